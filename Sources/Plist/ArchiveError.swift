@@ -1,0 +1,110 @@
+import Foundation
+
+/// The one error that ArchiveKit throws. It quotes no stored values and no passwords.
+public struct ArchiveError: Error, Sendable {
+  /// What went wrong. Later releases may add kinds, so a `switch` needs a `default`.
+  public struct Kind: Hashable, Sendable, CustomStringConvertible {
+    /// The kind in a few words.
+    public let description: String
+
+    /// The bytes are damaged, or are not a property list.
+    public static let corrupt = Kind(description: "corrupt data")
+    /// The archive names a class that the caller did not allow.
+    public static let disallowedClass = Kind(description: "disallowed class")
+    /// A stored value is of another type than the one asked for, or does not fit it.
+    public static let typeMismatch = Kind(description: "type mismatch")
+    /// A value that has no default is absent.
+    public static let missingValue = Kind(description: "missing value")
+    /// The data was written by a later version of the model or of ArchiveKit.
+    public static let tooNew = Kind(description: "too new")
+    /// The data is larger or deeper than the ``ArchiveLimits`` allow.
+    public static let limit = Kind(description: "limit exceeded")
+    /// A type, value or operation cannot be handled.
+    public static let unsupported = Kind(description: "unsupported")
+    /// Objects refer to each other in a way that cannot be rebuilt.
+    public static let cycle = Kind(description: "reference cycle")
+    /// The model's own code failed; see ``ArchiveError/underlyingError``.
+    public static let model = Kind(description: "model failure")
+    /// A store key is empty, too long or holds a control character.
+    public static let invalidKey = Kind(description: "invalid key")
+    /// A store's URL, options or configuration file is wrong.
+    public static let configuration = Kind(description: "bad configuration")
+    /// A write's condition did not hold. Nothing was written.
+    public static let conflict = Kind(description: "conflict")
+    /// The store was opened read-only.
+    public static let readOnly = Kind(description: "read-only store")
+    /// The store was closed.
+    public static let closed = Kind(description: "closed store")
+    /// The disk or server failed. Nothing was written.
+    public static let storage = Kind(description: "storage failure")
+    /// A write may or may not have taken effect, as a whole. Read before repeating it.
+    public static let outcomeUnknown = Kind(description: "outcome unknown")
+  }
+
+  /// What went wrong.
+  public var kind: Kind
+  /// The cause, with the place in the input where there is one.
+  public var message: String
+  /// What to do about it.
+  public var remedy: String?
+  /// The store key concerned.
+  public var key: String?
+  /// The property concerned, such as `contacts[3].address`. Empty for the root.
+  public var path = ""
+  /// The `errno`, LMDB code, zlib code or SQLSTATE behind the failure.
+  public var nativeCode: String?
+  /// The error that the model's own code threw.
+  public var underlyingError: (any Error)?
+
+  /// Creates an error, for use in a backend or a migration.
+  public init(_ kind: Kind, _ message: String, remedy: String? = nil, key: String? = nil, nativeCode: String? = nil) {
+    self.kind = kind
+    self.message = message
+    self.remedy = remedy
+    self.key = key
+    self.nativeCode = nativeCode
+  }
+}
+
+extension ArchiveError: CustomStringConvertible, LocalizedError {
+  /// Everything known about the failure, on one line and without control characters.
+  public var description: String {
+    var text = kind.description
+    if let key { text += " for key \"\(key)\"" }
+    if !path.isEmpty { text += " at \(path)" }
+    text += ": \(message)"
+    if let nativeCode { text += " (code \(nativeCode))" }
+    if let remedy { text += ". \(remedy)" }
+    return text.escapingControlCharacters
+  }
+
+  /// The same as ``description``.
+  public var errorDescription: String? { description }
+}
+
+extension String {
+  /// The text with everything that could steer a terminal written as `\u{…}`.
+  package var escapingControlCharacters: String {
+    guard unicodeScalars.contains(where: \.steersTerminal) else { return self }
+    return unicodeScalars.map { $0.steersTerminal ? "\\u{\(String($0.value, radix: 16))}" : String($0) }.joined()
+  }
+
+  /// `==` also accepts other Unicode spellings of the same text, which a plist keeps apart.
+  package func hasSameBytes(as other: String) -> Bool {
+    utf8.count == other.utf8.count && self == other && utf8.elementsEqual(other.utf8)
+  }
+
+  package func precedesInBytes(_ other: String) -> Bool {
+    utf8.lexicographicallyPrecedes(other.utf8)
+  }
+}
+
+extension Unicode.Scalar {
+  /// C0 and C1 controls, and the marks that reorder text.
+  package var steersTerminal: Bool {
+    switch value {
+    case 0..<0x20, 0x7F...0x9F, 0x2028...0x202E, 0x2066...0x2069: true
+    default: false
+    }
+  }
+}

@@ -1,0 +1,209 @@
+import Foundation
+
+/// Lazy access to the objects of a `bplist00`. Each object is checked against the file's bounds when it is fetched.
+@usableFromInline
+package struct BinaryPlist {
+  /// An object whose contents are known to lie inside the file.
+  @usableFromInline
+  package struct Object {
+    /// Where the contents start, after the marker and any length.
+    @usableFromInline package let start: Int32
+    /// Elements, pairs, characters or bytes, as the kind has it.
+    @usableFromInline let length: Int32
+    @usableFromInline package let index: Int32
+    @usableFromInline package let kind: Kind
+
+    @inlinable
+    init(start: Int, count: Int, index: Int, kind: Kind) {
+      self.start = Int32(truncatingIfNeeded: start)
+      self.length = Int32(truncatingIfNeeded: count)
+      self.index = Int32(truncatingIfNeeded: index)
+      self.kind = kind
+    }
+
+    @inlinable package var count: Int { Int(length) }
+  }
+
+  @usableFromInline
+  package enum Kind: UInt8 {
+    case null, bool, integer, real, date, data, asciiString, utf16String, uid, array, set, dictionary
+  }
+
+  @usableFromInline package let bytes: ByteView
+  @usableFromInline package let objectCount: Int
+  @usableFromInline package let topIndex: Int
+  @usableFromInline let tableStart: Int
+  @usableFromInline let offsetWidth: Int
+  @usableFromInline let referenceWidth: Int
+
+  package init(_ bytes: ByteView) throws {
+    guard bytes.count >= 42 else { throw Self.damage("the file is truncated", at: bytes.count) }
+    guard bytes.count <= Int32.max else { throw ArchiveLimits(maxSize: .max).sizeError }
+    guard bytes.matches("bplist0") else {
+      throw ArchiveError(.corrupt, "this binary plist is not of version 00, the only one that is read")
+    }
+    let trailer = bytes.count - 32
+    let (count, top, table) = (
+      bytes.bigEndian(at: trailer + 8, width: 8), bytes.bigEndian(at: trailer + 16, width: 8),
+      bytes.bigEndian(at: trailer + 24, width: 8)
+    )
+    offsetWidth = Int(bytes[trailer + 6])
+    referenceWidth = Int(bytes[trailer + 7])
+    guard offsetWidth > 0, referenceWidth > 0, count < trailer, top < count, table > 8, table < trailer,
+      table + count * UInt64(offsetWidth) == trailer
+    else { throw Self.damage("the trailer does not fit the file, which is truncated or damaged", at: trailer) }
+    self.bytes = bytes
+    objectCount = Int(count)
+    topIndex = Int(top)
+    tableStart = Int(table)
+  }
+
+  @inlinable @inline(__always)
+  package func object(_ index: Int) throws -> Object {
+    guard UInt(bitPattern: index) < UInt(bitPattern: objectCount) else { throw Self.dangling(at: tableStart) }
+    let entry = tableStart &+ index &* offsetWidth
+    let offset = Int(truncatingIfNeeded: number(at: entry, width: offsetWidth))
+    guard offset >= 8, offset < tableStart else { throw Self.damage("an offset is out of range", at: entry) }
+    let marker = bytes[offset]
+    let low = Int(marker & 15)
+    let kind: Kind
+    var (start, count, unit) = (offset &+ 1, low, 1)
+    switch marker &>> 4 {
+    case 8: (kind, count) = (.uid, low &+ 1)
+    case 5: kind = .asciiString
+    case 13: (kind, unit) = (.dictionary, 2 &* referenceWidth)
+    case 10: (kind, unit) = (.array, referenceWidth)
+    case 1 where low <= 4: (kind, count) = (.integer, 1 &<< low)
+    case 0 where low == 8 || low == 9: return Object(start: offset, count: low & 1, index: index, kind: .bool)
+    default:
+      (kind, count, unit) = try rareLayout(of: marker, at: offset)
+    }
+    if low == 15, kind != .uid { (start, count) = try extendedCount(at: start) }
+    guard count &* unit <= tableStart &- start else { throw Self.damage("a length is out of range", at: offset) }
+    return Object(start: start, count: count, index: index, kind: kind)
+  }
+
+  /// The index of the object at `position` in a container. A dictionary has all its keys first.
+  @inlinable @inline(__always)
+  package func reference(in container: Object, at position: Int) throws -> Int {
+    let place = Int(container.start) &+ position &* referenceWidth
+    let index = number(at: place, width: referenceWidth)
+    guard index < UInt64(truncatingIfNeeded: objectCount) else { throw Self.dangling(at: place) }
+    return Int(truncatingIfNeeded: index)
+  }
+
+  @inlinable @inline(__always)
+  package func uid(_ object: Object) throws -> Int {
+    let value = number(at: Int(object.start), width: object.count)
+    guard value <= UInt32.max else { throw Self.damage("a UID is wider than 32 bits", at: Int(object.start)) }
+    return Int(clamping: value)
+  }
+
+  /// The low 64 bits, and whether they stand for a negative number.
+  @inlinable @inline(__always)
+  package func integer(_ object: Object) throws -> (bits: UInt64, isNegative: Bool) {
+    guard object.count <= 8 else { return try wideInteger(at: Int(object.start)) }
+    let bits = bytes.bigEndian(at: Int(object.start), width: object.count)
+    return (bits, Int64(bitPattern: bits) < 0)
+  }
+
+  /// The value of a real, or a date's seconds since 2001.
+  @inlinable
+  package func real(_ object: Object) -> Double {
+    let bits = bytes.bigEndian(at: Int(object.start), width: object.count)
+    return object.count == 4 ? Double(Float(bitPattern: UInt32(truncatingIfNeeded: bits))) : Double(bitPattern: bits)
+  }
+
+  /// The bytes of a data object or an ASCII string.
+  @inlinable @inline(__always)
+  package func contents(_ object: Object) -> ByteView { bytes.slice(Int(object.start), count: object.count) }
+
+  /// The text of either kind of string.
+  @inlinable @inline(__always)
+  package func string(_ object: Object) throws -> String {
+    guard object.kind == .asciiString else { return try utf16String(object) }
+    // Some writers put UTF-8 here, which is unambiguous.
+    guard let text = contents(object).string else { throw Self.damage("text is invalid", at: Int(object.start)) }
+    return text
+  }
+
+  /// The value of an object that is no container.
+  @inline(__always)
+  package func leaf(_ object: Object) throws -> PlistValue? {
+    switch object.kind {
+    case .null: return .null
+    case .bool: return .bool(object.count == 1)
+    case .integer:
+      let (bits, isNegative) = try integer(object)
+      return isNegative ? .integer(Int64(bitPattern: bits)) : PlistValue(unsigned: bits)
+    case .real: return .real(real(object))
+    case .date: return .date(Date(timeIntervalSinceReferenceDate: real(object)))
+    case .data: return .data(contents(object).data)
+    case .asciiString, .utf16String: return .string(try string(object))
+    case .uid: return .uid(UInt32(try uid(object)))
+    case .array, .set, .dictionary: return nil
+    }
+  }
+
+  /// A number of any width; `UInt64.max` where it does not fit.
+  @inlinable @inline(__always)
+  func number(at start: Int, width: Int) -> UInt64 {
+    _fastPath(width <= 8) ? bytes.bigEndian(at: start, width: width) : wideNumber(at: start, width: width)
+  }
+
+  @usableFromInline
+  func wideNumber(at start: Int, width: Int) -> UInt64 {
+    let fits = (start..<start + width - 8).allSatisfy { bytes[$0] == 0 }
+    return fits ? bytes.bigEndian(at: start + width - 8, width: 8) : .max
+  }
+
+  @usableFromInline
+  func wideInteger(at start: Int) throws -> (bits: UInt64, isNegative: Bool) {
+    let (high, low) = (bytes.bigEndian(at: start, width: 8), bytes.bigEndian(at: start + 8, width: 8))
+    guard high == 0 || (high == .max && low > Int64.max) else {
+      throw Self.damage("an integer does not fit 64 bits", at: start)
+    }
+    return (low, high != 0)
+  }
+
+  @usableFromInline
+  func rareLayout(of marker: UInt8, at offset: Int) throws -> (Kind, count: Int, unit: Int) {
+    let low = Int(marker & 15)
+    switch marker {
+    case 0x00: return (.null, 0, 1)
+    case 0x22, 0x23: return (.real, 1 << low, 1)
+    case 0x33: return (.date, 8, 1)
+    case 0x40...0x4F: return (.data, low, 1)
+    case 0x60...0x6F: return (.utf16String, low, 2)
+    case 0xC0...0xCF: return (.set, low, referenceWidth)
+    default: throw Self.damage("an object is of an unknown type", at: offset)
+    }
+  }
+
+  @inlinable @inline(__always)
+  func extendedCount(at start: Int) throws -> (start: Int, count: Int) {
+    let marker = bytes[start]
+    guard marker >= 0x10, marker <= 0x14 else { throw Self.damage("a length is not an integer", at: start) }
+    let width = 1 &<< Int(marker & 15)
+    let count = number(at: start &+ 1, width: width)
+    guard count < tableStart else { throw Self.damage("a length is out of range", at: start) }
+    return (start &+ 1 &+ width, Int(truncatingIfNeeded: count))
+  }
+
+  @usableFromInline
+  func utf16String(_ object: Object) throws -> String {
+    let units = (0..<object.count).map { bytes.load(UInt16.self, at: Int(object.start) + 2 * $0).bigEndian }
+    guard let text = String(validating: units, as: UTF16.self) else {
+      throw Self.damage("text has an unpaired surrogate", at: Int(object.start))
+    }
+    return text
+  }
+
+  @usableFromInline
+  static func dangling(at offset: Int) -> any Error { damage("an object reference is out of range", at: offset) }
+
+  @usableFromInline @inline(never)
+  package static func damage(_ what: StaticString, at offset: Int) -> any Error {
+    ArchiveError(.corrupt, "\(what), at byte \(offset) of the binary plist")
+  }
+}

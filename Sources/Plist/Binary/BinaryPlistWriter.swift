@@ -1,0 +1,180 @@
+import Foundation
+
+/// Writes a `bplist00` without a value tree.
+///
+/// Leaves go straight into the output, and equal ones are written once. Containers wait until `finish`, because the
+/// width of their references depends on the final number of objects.
+@usableFromInline
+package struct BinaryPlistWriter: ~Copyable {
+  /// An object's index in the plist.
+  @usableFromInline package typealias Reference = UInt32
+
+  @usableFromInline var output = Buffer<UInt8>()
+  @usableFromInline var offsets = Buffer<UInt32>()
+  /// For each container: its index, marker, number of references, and the references.
+  @usableFromInline var containers = Buffer<UInt32>()
+  private var leaves = InternTable()
+
+  package init() {
+    output.reserve(additional: 512)
+    offsets.reserve(additional: 64)
+    containers.reserve(additional: 96)
+    output.append(literal: "bplist00")
+  }
+
+  /// No more than the size of the finished plist.
+  @inlinable package var sizeSoFar: Int { output.count &+ offsets.count &+ containers.count / 2 }
+
+  package mutating func null() -> Reference { leaf(marker: 0) }
+
+  package mutating func bool(_ value: Bool) -> Reference { leaf(marker: value ? 9 : 8) }
+
+  package mutating func integer(_ value: Int64) -> Reference {
+    let start = output.count
+    appendInteger(UInt64(bitPattern: value))
+    return intern(from: start)
+  }
+
+  package mutating func integer(unsigned value: UInt64) -> Reference {
+    if let signed = Int64(exactly: value) { return integer(signed) }
+    let start = output.count
+    output.append(0x14)
+    output.appendBigEndian(0, width: 8)
+    output.appendBigEndian(value, width: 8)
+    return intern(from: start)
+  }
+
+  package mutating func real(_ value: Double) -> Reference { leaf(marker: 0x23, value.bitPattern, width: 8) }
+
+  package mutating func real(_ value: Float) -> Reference { leaf(marker: 0x22, UInt64(value.bitPattern), width: 4) }
+
+  package mutating func date(_ value: Date) -> Reference {
+    leaf(marker: 0x33, value.timeIntervalSinceReferenceDate.bitPattern, width: 8)
+  }
+
+  package mutating func data(_ bytes: ByteView) -> Reference { leaf(marker: 0x40, contents: bytes) }
+
+  package mutating func string(_ text: String) -> Reference {
+    if let ascii = ByteView.lending(text, to: { $0.isASCII ? leaf(marker: 0x50, contents: $0) : nil }) { return ascii }
+    let start = output.count
+    appendHeader(marker: 0x60, count: text.utf16.count)
+    for unit in text.utf16 { output.appendBigEndian(UInt64(unit), width: 2) }
+    return intern(from: start)
+  }
+
+  /// Not shared: a keyed archive asks for each UID once.
+  @inlinable @inline(__always)
+  package mutating func uid(_ value: UInt32) -> Reference {
+    let reference = addObject(at: output.count)
+    let width = value <= 0xFF ? 1 : value <= 0xFFFF ? 2 : 4
+    output.appendBigEndian(UInt64(0x7F &+ width) &<< UInt64(8 &* width) | UInt64(value), width: width &+ 1)
+    return reference
+  }
+
+  /// An array of the references from `start` on, which are removed from the stack.
+  @inlinable @inline(__always)
+  package mutating func array(popping stack: inout Buffer<Reference>, from start: Int, isSet: Bool = false) -> Reference {
+    let reference = beginContainer(marker: isSet ? 0xC0 : 0xA0, references: stack.count &- start)
+    for position in start..<stack.count { containers.append(stack[position]) }
+    stack.truncate(to: start)
+    return reference
+  }
+
+  /// A dictionary of the keys and values that alternate from `start` on, which are removed from the stack.
+  @inlinable @inline(__always)
+  package mutating func dictionary(popping stack: inout Buffer<Reference>, from start: Int) -> Reference {
+    let pairs = (stack.count &- start) / 2
+    let reference = beginContainer(marker: 0xD0, references: 2 &* pairs)
+    for pair in 0..<pairs { containers.append(stack[start &+ 2 &* pair]) }
+    for pair in 0..<pairs { containers.append(stack[start &+ 2 &* pair &+ 1]) }
+    stack.truncate(to: start)
+    return reference
+  }
+
+  package mutating func finish(top: Reference, limits: ArchiveLimits) throws -> Data {
+    try limits.checkSize(sizeSoFar)
+    let referenceWidth = Self.width(of: UInt64(offsets.count))
+    output.reserve(additional: containers.count * referenceWidth + offsets.count * 4 + 48)
+    var position = 0
+    while position < containers.count {
+      let (marker, count) = (UInt8(containers[position + 1]), Int(containers[position + 2]))
+      offsets[Int(containers[position])] = UInt32(truncatingIfNeeded: output.count)
+      appendHeader(marker: marker, count: marker == 0xD0 ? count / 2 : count)
+      position += 3
+      for next in position..<position + count { output.appendBigEndian(UInt64(containers[next]), width: referenceWidth) }
+      position += count
+    }
+    let tableStart = UInt64(output.count)
+    let offsetWidth = Self.width(of: tableStart)
+    for index in 0..<offsets.count { output.appendBigEndian(UInt64(offsets[index]), width: offsetWidth) }
+    output.appendBigEndian(UInt64(offsetWidth << 8 | referenceWidth), width: 8)
+    output.appendBigEndian(UInt64(offsets.count), width: 8)
+    output.appendBigEndian(UInt64(top), width: 8)
+    output.appendBigEndian(tableStart, width: 8)
+    try limits.checkSize(output.count)
+    return output.takeData()
+  }
+
+  @inlinable @inline(__always)
+  mutating func addObject(at offset: Int) -> Reference {
+    offsets.append(UInt32(truncatingIfNeeded: offset))
+    return Reference(truncatingIfNeeded: offsets.count &- 1)
+  }
+
+  @inlinable @inline(__always)
+  mutating func beginContainer(marker: UInt32, references: Int) -> Reference {
+    let reference = addObject(at: 0)
+    containers.reserve(additional: references &+ 3)
+    containers.append(reference)
+    containers.append(marker)
+    containers.append(UInt32(truncatingIfNeeded: references))
+    return reference
+  }
+
+  @inline(__always)
+  private mutating func leaf(marker: UInt8, _ bits: UInt64 = 0, width: Int = 0) -> Reference {
+    let start = output.count
+    output.append(marker)
+    if width > 0 { output.appendBigEndian(bits, width: width) }
+    return intern(from: start)
+  }
+
+  @inline(__always)
+  private mutating func leaf(marker: UInt8, contents: ByteView) -> Reference {
+    let start = output.count
+    appendHeader(marker: marker, count: contents.count)
+    output.append(contents)
+    return intern(from: start)
+  }
+
+  /// Keeps the leaf just written at `start`, or takes it back if an equal one exists.
+  private mutating func intern(from start: Int) -> Reference {
+    let all = output.view
+    let written = all.slice(start, count: all.count - start)
+    let candidate = Reference(truncatingIfNeeded: offsets.count)
+    // A leaf's bytes state its own length, so a match at the start is a match of the whole.
+    let known = leaves.find(written, orInsert: candidate, offsets: offsets) { offset in
+      all.slice(offset, count: written.count).equals(written)
+    }
+    guard let known else { return addObject(at: start) }
+    output.truncate(to: start)
+    return known
+  }
+
+  @inline(__always)
+  private mutating func appendHeader(marker: UInt8, count: Int) {
+    output.append(marker | UInt8(truncatingIfNeeded: min(count, 15)))
+    if count >= 15 { appendInteger(UInt64(count)) }
+  }
+
+  @inline(__always)
+  private mutating func appendInteger(_ bits: UInt64) {
+    let width = Self.width(of: bits)
+    output.append(0x10 | UInt8(truncatingIfNeeded: width.trailingZeroBitCount))
+    output.appendBigEndian(bits, width: width)
+  }
+
+  private static func width(of value: UInt64) -> Int {
+    value <= 0xFF ? 1 : value <= 0xFFFF ? 2 : value <= 0xFFFF_FFFF ? 4 : 8
+  }
+}

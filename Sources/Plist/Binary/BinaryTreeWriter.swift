@@ -1,0 +1,76 @@
+import Foundation
+
+/// Writes a value tree as a binary plist.
+struct BinaryTreeWriter: ~Copyable {
+  private var writer = BinaryPlistWriter()
+  private var stack = Buffer<BinaryPlistWriter.Reference>()
+  private var uids: [UInt32: BinaryPlistWriter.Reference] = [:]
+  private let stackGuard = StackGuard()
+  private let limits: ArchiveLimits
+
+  static func write(_ value: PlistValue, limits: ArchiveLimits) throws -> Data {
+    var tree = BinaryTreeWriter(limits: limits)
+    try tree.push(value, depth: 1)
+    return try tree.writer.finish(top: tree.stack[0], limits: limits)
+  }
+
+  private init(limits: ArchiveLimits) { self.limits = limits }
+
+  private mutating func push(_ value: PlistValue, depth: Int) throws {
+    guard value.isContainer else { return try pushLeaf(value) }
+    guard depth <= limits.maxDepth else { throw limits.depthError(at: "in the value") }
+    try stackGuard.check()
+    let start = stack.count
+    for child in try Self.children(of: value) { try push(child, depth: depth + 1) }
+    close(value, from: start)
+  }
+
+  private static func children(of value: PlistValue) throws -> [PlistValue] {
+    switch value {
+    case .array(let elements), .set(let elements): return elements
+    case .dictionary(let dictionary):
+      if dictionary.entries.contains(where: \.key.isContainer) {
+        throw ArchiveError(.unsupported, "a dictionary key is a container")
+      }
+      return dictionary.sortedEntries.flatMap { [$0.key, $0.value] }
+    default: return []
+    }
+  }
+
+  private mutating func close(_ container: PlistValue, from start: Int) {
+    let reference =
+      switch container {
+      case .dictionary: writer.dictionary(popping: &stack, from: start)
+      case .set: writer.array(popping: &stack, from: start, isSet: true)
+      default: writer.array(popping: &stack, from: start)
+      }
+    stack.append(reference)
+  }
+
+  @inline(never)
+  private mutating func pushLeaf(_ value: PlistValue) throws {
+    try limits.checkSize(writer.sizeSoFar)
+    guard case .uid(let uid) = value else { return stack.append(writer.leaf(value)) }
+    let reference = uids[uid] ?? writer.uid(uid)
+    uids[uid] = reference
+    stack.append(reference)
+  }
+}
+
+extension BinaryPlistWriter {
+  /// Writes a value that is no container.
+  package mutating func leaf(_ value: PlistValue) -> Reference {
+    switch value {
+    case .null: null()
+    case .bool(let value): bool(value)
+    case .integer(let value): integer(value)
+    case .unsignedInteger(let value): integer(unsigned: value)
+    case .real(let value): real(value)
+    case .date(let value): date(value)
+    case .data(let value): ByteView.lending(value) { data($0) }
+    case .string(let value): string(value)
+    case .uid(let value): uid(value)
+    case .array, .set, .dictionary: preconditionFailure("A container is not a leaf")
+    }
+  }
+}

@@ -1,0 +1,147 @@
+import Foundation
+
+/// A growable array with one owner. It checks bounds like `Array`, but skips the uniqueness check on each write.
+@usableFromInline
+package struct Buffer<Element>: ~Copyable {
+  @usableFromInline var base: UnsafeMutablePointer<Element>
+  @usableFromInline var capacity = 0
+  @usableFromInline var length = 0
+
+  @inlinable
+  package init() {
+    // Never dereferenced while the capacity is zero.
+    base = UnsafeMutableRawPointer(bitPattern: 64).unsafelyUnwrapped.assumingMemoryBound(to: Element.self)
+  }
+
+  @inlinable
+  package init(repeating value: Element, count: Int) {
+    self.init()
+    append(value, times: count)
+  }
+
+  @inlinable
+  deinit {
+    guard capacity > 0 else { return }
+    base.deinitialize(count: length)
+    free(base)
+  }
+
+  @inlinable package var count: Int { length }
+
+  @inlinable
+  package subscript(index: Int) -> Element {
+    @inline(__always) unsafeAddress {
+      precondition(UInt(bitPattern: index) < UInt(bitPattern: length))
+      return UnsafePointer(base + index)
+    }
+    @inline(__always) unsafeMutableAddress {
+      precondition(UInt(bitPattern: index) < UInt(bitPattern: length))
+      return base + index
+    }
+  }
+
+  @inlinable @inline(__always)
+  package mutating func reserve(additional: Int) {
+    if _slowPath(capacity &- length < additional) { grow(by: additional) }
+  }
+
+  @inlinable @inline(never)
+  mutating func grow(by additional: Int) {
+    let wanted = max(length + additional, capacity * 2, 16)
+    guard let memory = realloc(capacity > 0 ? base : nil, wanted * MemoryLayout<Element>.stride) else {
+      fatalError("Out of memory")
+    }
+    base = memory.bindMemory(to: Element.self, capacity: wanted)
+    capacity = wanted
+  }
+
+  @inlinable @inline(__always)
+  package mutating func append(_ element: consuming Element) {
+    reserve(additional: 1)
+    (base + length).initialize(to: element)
+    length &+= 1
+  }
+
+  @inlinable
+  package mutating func append(_ element: Element, times: Int) {
+    precondition(times >= 0)
+    reserve(additional: times)
+    (base + length).initialize(repeating: element, count: times)
+    length &+= times
+  }
+
+  @inlinable @inline(__always)
+  package mutating func truncate(to count: Int) {
+    precondition(count >= 0 && count <= length)
+    (base + count).deinitialize(count: length &- count)
+    length = count
+  }
+
+  mutating func takeSuffix(from start: Int) -> [Element] {
+    precondition(start >= 0 && start <= length)
+    let taken = length - start
+    length = start
+    guard taken > 0 else { return [] }
+    return Array(unsafeUninitializedCapacity: taken) { [base] target, count in
+      target.baseAddress?.moveInitialize(from: base + start, count: taken)
+      count = taken
+    }
+  }
+
+  mutating func takePairs(from start: Int) -> [(key: Element, value: Element)] {
+    precondition(start >= 0 && start <= length && (length - start).isMultiple(of: 2))
+    let pairs = (length - start) / 2
+    length = start
+    guard pairs > 0 else { return [] }
+    return Array(unsafeUninitializedCapacity: pairs) { [source = base + start] target, count in
+      for pair in 0..<pairs {
+        target.initializeElement(at: pair, to: ((source + 2 * pair).move(), (source + 2 * pair + 1).move()))
+      }
+      count = pairs
+    }
+  }
+}
+
+extension Buffer where Element == UInt8 {
+  /// Valid until the buffer next changes.
+  @inlinable package var view: ByteView { ByteView(base, count: length) }
+
+  @inlinable @inline(__always)
+  package mutating func append(_ bytes: ByteView) {
+    reserve(additional: bytes.count)
+    UnsafeMutableRawPointer(base + length).copyMemory(from: bytes.base, byteCount: bytes.count)
+    length &+= bytes.count
+  }
+
+  mutating func append(literal: StaticString) { append(ByteView(literal)) }
+
+  mutating func append(text: String) { ByteView.lending(text) { append($0) } }
+
+  mutating func append(scalar: Unicode.Scalar) { UTF8.encode(scalar) { append($0) } }
+
+  /// Appends the low `width` bytes of `value`, the most significant first.
+  @inlinable @inline(__always)
+  package mutating func appendBigEndian(_ value: UInt64, width: Int) {
+    precondition(width >= 1 && width <= 8)
+    reserve(additional: 8)
+    let aligned = value &<< UInt64(truncatingIfNeeded: 64 &- 8 &* width)
+    UnsafeMutableRawPointer(base + length).storeBytes(of: aligned.bigEndian, as: UInt64.self)
+    length &+= width
+  }
+
+  /// Lends `size` unwritten bytes at the end to `fill`, which says how many it wrote.
+  package mutating func append(upTo size: Int, filledBy fill: (UnsafeMutablePointer<UInt8>) -> Int) {
+    reserve(additional: size)
+    let written = fill(base + length)
+    precondition(written >= 0 && written <= size)
+    length += written
+  }
+
+  /// Hands the bytes over and leaves the buffer empty. Large ones are not copied.
+  package mutating func takeData() -> Data {
+    defer { length = 0 }
+    guard length > 4096, let memory = realloc(base, length) else { return view.data }
+    capacity = 0
+    return Data(bytesNoCopy: memory, count: length, deallocator: .free)
+  }
+}

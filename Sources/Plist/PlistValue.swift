@@ -1,0 +1,116 @@
+import Foundation
+
+/// A property list value. Equality is exact: text compares by bytes and reals by bits, except that NaN equals NaN.
+public enum PlistValue: Sendable {
+  /// Nothing. Only the binary format has it.
+  case null
+  /// True or false.
+  case bool(Bool)
+  /// An integer that fits `Int64`.
+  case integer(Int64)
+  /// An integer above `Int64.max`.
+  case unsignedInteger(UInt64)
+  /// A floating-point number.
+  case real(Double)
+  /// A point in time.
+  case date(Date)
+  /// Bytes.
+  case data(Data)
+  /// Text.
+  case string(String)
+  /// A reference into a keyed archive's object table.
+  case uid(UInt32)
+  /// Values in order.
+  case array([PlistValue])
+  /// A set, in its stored order. Only the binary format has it.
+  case set([PlistValue])
+  /// Values by key.
+  case dictionary(PlistDictionary)
+
+  /// Reads a binary, XML or OpenStep property list, told apart by content.
+  public init(data: Data, limits: ArchiveLimits = ArchiveLimits()) throws {
+    try limits.checkSize(data.count)
+    self = try ByteView.lending(data) { bytes in
+      switch DataFormat(detecting: bytes) {
+      case .binary: try BinaryTreeReader.read(BinaryPlist(bytes), limits: limits)
+      case .xml: try TextEncoding.withUTF8(bytes) { try XMLPlistReader.read($0, limits: limits) }
+      case .openStep: try TextEncoding.withUTF8(bytes) { try OpenStepReader.read($0, limits: limits) }
+      case let other: throw other.notAPlistError
+      }
+    }
+  }
+
+  /// Writes the value with sorted keys, so that equal values give equal bytes.
+  ///
+  /// XML has no null, sets, non-text keys or fractions of a second in dates; these throw rather than get lost.
+  public func encoded(as format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
+    switch format {
+    case .binary: try BinaryTreeWriter.write(self, limits: limits)
+    case .xml: try XMLPlistWriter.write(self, limits: limits)
+    }
+  }
+
+  /// Whether this is a keyed archive rather than a plain property list.
+  public var isKeyedArchive: Bool { self["$archiver"] != nil && (self["$objects"] != nil || self["$top"] != nil) }
+
+  /// The value under `key`, if this is a dictionary that has it.
+  public subscript(key: String) -> PlistValue? {
+    if case .dictionary(let dictionary) = self { dictionary[key] } else { nil }
+  }
+
+  /// The text, if this is a string.
+  public var string: String? {
+    if case .string(let text) = self { text } else { nil }
+  }
+
+  package init(unsigned value: UInt64) {
+    self = Int64(exactly: value).map(PlistValue.integer) ?? .unsignedInteger(value)
+  }
+
+  var isContainer: Bool {
+    switch self {
+    case .array, .set, .dictionary: true
+    default: false
+    }
+  }
+}
+
+extension PlistValue: Hashable {
+  /// Compares exactly; the order of a dictionary's entries does not count.
+  public static func == (left: PlistValue, right: PlistValue) -> Bool {
+    switch (left, right) {
+    case (.string(let a), .string(let b)): a.hasSameBytes(as: b)
+    case (.null, .null): true
+    case (.bool(let a), .bool(let b)): a == b
+    case (.integer(let a), .integer(let b)): a == b
+    case (.unsignedInteger(let a), .unsignedInteger(let b)): a == b
+    case (.integer(let a), .unsignedInteger(let b)), (.unsignedInteger(let b), .integer(let a)): a == b
+    case (.real(let a), .real(let b)): bits(a) == bits(b)
+    case (.date(let a), .date(let b)): bits(a.timeIntervalSinceReferenceDate) == bits(b.timeIntervalSinceReferenceDate)
+    case (.data(let a), .data(let b)): a == b
+    case (.uid(let a), .uid(let b)): a == b
+    case (.array(let a), .array(let b)), (.set(let a), .set(let b)): a == b
+    case (.dictionary(let a), .dictionary(let b)): a == b
+    default: false
+    }
+  }
+
+  /// Hashes every byte of text and data, so that keys cannot be chosen to collide.
+  public func hash(into hasher: inout Hasher) {
+    switch self {
+    case .null: break
+    case .bool(let value): hasher.combine(value)
+    case .integer(let value): hasher.combine(value)
+    case .unsignedInteger(let value): hasher.combine(value)
+    case .real(let value): hasher.combine(Self.bits(value))
+    case .date(let value): hasher.combine(Self.bits(value.timeIntervalSinceReferenceDate))
+    case .data(let value): ByteView.lending(value) { $0.hash(into: &hasher) }
+    case .string(let value): ByteView.lending(value) { $0.hash(into: &hasher) }
+    case .uid(let value): hasher.combine(value)
+    case .array(let values), .set(let values): hasher.combine(values)
+    case .dictionary(let dictionary): hasher.combine(dictionary.entries.count)
+    }
+  }
+
+  private static func bits(_ value: Double) -> UInt64 { (value.isNaN ? Double.nan : value).bitPattern }
+}

@@ -1,0 +1,96 @@
+import Foundation
+
+/// Reads old-style text plists, `.strings` files and GNUstep's typed values, without recursion.
+struct OpenStepReader: ~Copyable {
+  /// A `.strings` file is a dictionary without braces.
+  private enum Container { case array, dictionary, stringsFile }
+
+  private var scanner: OpenStepScanner
+  private var frames: [(container: Container, firstValue: Int)] = []
+  private var builder = TreeBuilder()
+  private let limits: ArchiveLimits
+
+  static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> PlistValue {
+    var reader = OpenStepReader(utf8, limits: limits)
+    do {
+      return try reader.document()
+    } catch var error as ArchiveError where error.kind == .corrupt {
+      error.message = "this is neither a binary nor an XML plist, and as OpenStep text: \(error.message)"
+      throw error
+    }
+  }
+
+  private init(_ utf8: ByteView, limits: ArchiveLimits) {
+    scanner = OpenStepScanner(cursor: TextCursor(utf8))
+    self.limits = limits
+  }
+
+  private mutating func document() throws -> PlistValue {
+    try scanner.skipFiller()
+    if try isStringsFile() { frames.append((.stringsFile, 0)) } else { try value() }
+    while let frame = frames.last {
+      let isFirst = builder.values.count == frame.firstValue
+      if frame.container == .array {
+        try nextElement(from: frame.firstValue, isFirst: isFirst)
+      } else {
+        try nextEntry(in: frame.container, from: frame.firstValue, isFirst: isFirst)
+      }
+    }
+    try scanner.skipFiller()
+    guard scanner.cursor.isAtEnd else { throw scanner.cursor.expected("the end of the file") }
+    return builder.values[0]
+  }
+
+  /// A lone unquoted word counts as a broken `.strings` file, or any junk would read as a string.
+  private func isStringsFile() throws -> Bool {
+    var ahead = scanner
+    switch ahead.cursor.current {
+    case .ascii("{"), .ascii("("), .ascii("<"): return false
+    case .ascii("\""), .ascii("'"):
+      _ = try ahead.string()
+      try ahead.skipFiller()
+      return !ahead.cursor.isAtEnd
+    default: return true
+    }
+  }
+
+  private mutating func nextElement(from start: Int, isFirst: Bool) throws {
+    let isSeparated = try isFirst || scanner.skip(",")
+    if try scanner.skip(")") { return close(with: .array(builder.closeArray(from: start))) }
+    guard isSeparated else { throw scanner.cursor.expected("a comma or )") }
+    try value()
+  }
+
+  private mutating func nextEntry(in container: Container, from start: Int, isFirst: Bool) throws {
+    guard try isFirst || scanner.skip(";") else { throw scanner.cursor.expected("a semicolon") }
+    while try scanner.skip(";") {}
+    if try container == .stringsFile ? scanner.cursor.isAtEnd : scanner.skip("}") {
+      return close(with: .dictionary(builder.closeDictionary(from: start, firstWins: false)))
+    }
+    let key = PlistValue.string(try scanner.string())
+    builder.values.append(key)
+    if try scanner.skip("=") { return try value() }
+    // `"key";` stands for `"key" = "key";`.
+    guard scanner.cursor.current == .ascii(";") else { throw scanner.cursor.expected("=") }
+    builder.values.append(key)
+  }
+
+  private mutating func value() throws {
+    if try scanner.skip("(") { return try open(.array) }
+    if try scanner.skip("{") { return try open(.dictionary) }
+    let leaf = try scanner.skip("<") ? scanner.bracketedValue() : .string(scanner.string())
+    builder.values.append(leaf)
+  }
+
+  private mutating func open(_ container: Container) throws {
+    guard frames.count < limits.maxDepth else {
+      throw limits.depthError(at: scanner.cursor.place(of: scanner.cursor.position))
+    }
+    frames.append((container, builder.values.count))
+  }
+
+  private mutating func close(with value: PlistValue) {
+    frames.removeLast()
+    builder.values.append(value)
+  }
+}

@@ -1,0 +1,121 @@
+import Foundation
+
+/// The tokens of an old-style text plist.
+struct OpenStepScanner {
+  var cursor: TextCursor
+
+  /// Octal escapes from 0o200 on are in the NeXTSTEP character set.
+  private static let nextStepCharacters = Array(
+    ("\u{A0}ÀÁÂÃÄÅÇÈÉÊËÌÍÎÏÐÑÒÓÔÕÖÙÚÛÜÝÞµ×÷©¡¢£⁄¥ƒ§¤’“«‹›ﬁﬂ®–†‡·¦¶•‚„”»…‰¬"
+      + "¿¹ˋ´ˆ˜¯˘˙¨²˚¸³˝˛ˇ—±¼½¾àáâãäåçèéêëìÆíªîïðñŁØŒºòóôõöæùúûıüýłøœßþÿ").unicodeScalars)
+
+  /// Skips white space and comments.
+  mutating func skipFiller() throws {
+    while true {
+      cursor.skipSpace()
+      if cursor.skip("//") {
+        while !cursor.isAtEnd, cursor.current != 10, cursor.current != 13 { cursor.position += 1 }
+      } else if cursor.skip("/*") {
+        guard cursor.skip(past: "*/") else { throw cursor.expected("the end of a comment") }
+      } else if !(cursor.skip("\u{2028}") || cursor.skip("\u{2029}") || cursor.skip("\u{FEFF}")) {
+        return
+      }
+    }
+  }
+
+  mutating func skip(_ punctuation: Unicode.Scalar) throws -> Bool {
+    try skipFiller()
+    return cursor.skip(byte: punctuation)
+  }
+
+  mutating func string() throws -> String {
+    let start = cursor.position
+    let quote = Unicode.Scalar(cursor.current)
+    guard cursor.skip(byte: "\"") || cursor.skip(byte: "'") else {
+      while Self.isUnquoted(cursor.current) { cursor.position += 1 }
+      guard cursor.position > start else { throw cursor.expected("a value") }
+      return try cursor.validated(cursor.text(from: start), at: start)
+    }
+    var text = Buffer<UInt8>()
+    while !cursor.skip(byte: quote) {
+      let isEscaped = cursor.skip(byte: "\\")
+      guard !cursor.isAtEnd else { throw cursor.error("a quote is never closed", at: start) }
+      if isEscaped, let scalar = try escape() {
+        text.append(scalar: scalar)
+      } else {
+        text.append(cursor.current)
+        cursor.position += 1
+      }
+    }
+    return try cursor.validated(text.view, at: start)
+  }
+
+  /// What follows `<`: hexadecimal data, or one of GNUstep's typed values such as `<*I87>`.
+  mutating func bracketedValue() throws -> PlistValue {
+    let start = cursor.position
+    guard cursor.skip(past: ">") else { throw cursor.expected(">") }
+    let body = cursor.bytes.slice(start, count: cursor.position - 1 - start)
+    do throws(ScalarText.Problem) {
+      guard body.count >= 2, body[0] == .ascii("*") else { return .data(try Self.hexadecimal(body)) }
+      let text = body.slice(2, count: body.count - 2)
+      switch body[1] {
+      case .ascii("I"): return try ScalarText.integer(text)
+      case .ascii("R"): return .real(try ScalarText.real(text))
+      case .ascii("D"): return .date(try ScalarText.date(text))
+      case .ascii("B") where text.count == 1 && (text[0] == .ascii("Y") || text[0] == .ascii("N")):
+        return .bool(text[0] == .ascii("Y"))
+      default: throw ScalarText.Problem(cause: "a typed value is unknown")
+      }
+    } catch {
+      throw cursor.error(error.cause, at: start, remedy: error.remedy)
+    }
+  }
+
+  private static func hexadecimal(_ text: ByteView) throws(ScalarText.Problem) -> Data {
+    let digits = text.buffer.filter { !$0.isSpace }
+    var data = Data(capacity: digits.count / 2)
+    for index in stride(from: 0, to: digits.count, by: 2) {
+      guard index + 1 < digits.count, let high = digits[index].digit(radix: 16),
+        let low = digits[index + 1].digit(radix: 16)
+      else { throw ScalarText.Problem(cause: "data is not pairs of hexadecimal digits") }
+      data.append(high << 4 | low)
+    }
+    return data
+  }
+
+  /// Nil where the backslash only protects the next character.
+  private mutating func escape() throws -> Unicode.Scalar? {
+    let start = cursor.position
+    var value: UInt32
+    if cursor.current.digit(radix: 8) != nil {
+      value = number(radix: 8, digits: 3) & 0xFF
+      let extended = Int(value) - 0x80
+      if extended >= 0 { return Self.nextStepCharacters.dropFirst(extended).first ?? "\u{FFFD}" }
+    } else if cursor.bytes.peek(start + 1).digit(radix: 16) != nil, cursor.skip(byte: "U") || cursor.skip(byte: "u") {
+      value = number(radix: 16, digits: 4)
+      if (0xD800..<0xDC00).contains(value), cursor.skip("\\U") || cursor.skip("\\u") {
+        value = Unicode.Scalar.joining(value, number(radix: 16, digits: 4))
+      }
+    } else {
+      guard let control = "abtnvfr".utf8.enumerated().first(where: { $1 == cursor.current }) else { return nil }
+      cursor.position += 1
+      value = UInt32(7 + control.offset)
+    }
+    guard let scalar = Unicode.Scalar(value) else { throw cursor.error("an escape names no character", at: start) }
+    return scalar
+  }
+
+  private mutating func number(radix: UInt8, digits: Int) -> UInt32 {
+    var value: UInt32 = 0
+    for _ in 0..<digits {
+      guard let digit = cursor.current.digit(radix: radix) else { break }
+      value = value * UInt32(radix) + UInt32(digit)
+      cursor.position += 1
+    }
+    return value
+  }
+
+  private static func isUnquoted(_ byte: UInt8) -> Bool {
+    byte >= 0x80 || (byte | 32) &- 97 < 26 || byte &- 48 < 10 || "_$/:.-+".utf8.contains(byte)
+  }
+}

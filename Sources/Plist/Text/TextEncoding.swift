@@ -1,0 +1,106 @@
+import Foundation
+
+/// The encoding of a text plist, from its byte order mark or the pattern of its first bytes.
+struct TextEncoding {
+  private var unitWidth = 1
+  private var isBigEndian = false
+  private var markLength = 0
+
+  init(detecting bytes: ByteView) {
+    guard bytes.count >= 2 else { return }
+    let isLong = bytes.count >= 4
+    switch (bytes[0], bytes[1], bytes.peek(2), bytes.peek(3)) {
+    case (0xEF, 0xBB, 0xBF, _): markLength = 3
+    case (0xFF, 0xFE, 0, 0) where isLong: (unitWidth, markLength) = (4, 4)
+    case (0, 0, 0xFE, 0xFF): (unitWidth, isBigEndian, markLength) = (4, true, 4)
+    case (0xFF, 0xFE, _, _): (unitWidth, markLength) = (2, 2)
+    case (0xFE, 0xFF, _, _): (unitWidth, isBigEndian, markLength) = (2, true, 2)
+    case (0, 0, 0, 1...): (unitWidth, isBigEndian) = (4, true)
+    case (1..., 0, 0, 0) where isLong: unitWidth = 4
+    case (0, 1..., _, _): (unitWidth, isBigEndian) = (2, true)
+    case (1..., 0, _, _): unitWidth = 2
+    default: break
+    }
+  }
+
+  /// The code units after the byte order mark.
+  func units(of bytes: ByteView) -> some IteratorProtocol<UInt32> {
+    stride(from: markLength, through: bytes.count - unitWidth, by: unitWidth).lazy.map { start in
+      (0..<unitWidth).reduce(0) { $0 << 8 | UInt32(bytes[start + (isBigEndian ? $1 : unitWidth - 1 - $1)]) }
+    }.makeIterator()
+  }
+
+  /// Lends the text as UTF-8 without a byte order mark. The readers validate what was UTF-8 already.
+  static func withUTF8<Result>(_ bytes: ByteView, _ body: (ByteView) throws -> Result) throws -> Result {
+    let encoding = TextEncoding(detecting: bytes)
+    if encoding.unitWidth > 1 { return try ByteView.lending(encoding.transcode(bytes), to: body) }
+    if encoding.markLength == 0, let text = try legacyText(bytes) { return try ByteView.lending(text, to: body) }
+    return try body(bytes.slice(encoding.markLength, count: bytes.count - encoding.markLength))
+  }
+
+  private func transcode(_ bytes: ByteView) throws -> Data {
+    var output = Buffer<UInt8>()
+    var units = units(of: bytes)
+    var isValid = (bytes.count - markLength).isMultiple(of: unitWidth)
+    while var value = units.next() {
+      if unitWidth == 2, (0xD800..<0xDC00).contains(value), let low = units.next() {
+        value = Unicode.Scalar.joining(value, low)
+      }
+      guard let scalar = Unicode.Scalar(value) else {
+        isValid = false
+        break
+      }
+      output.append(scalar: scalar)
+    }
+    guard isValid else {
+      throw TextCursor(output.view).error("the text is not valid UTF-\(unitWidth * 8)", at: output.count)
+    }
+    return output.takeData()
+  }
+
+  /// The text, if an XML declaration names an 8-bit encoding other than UTF-8 and that makes a difference.
+  private static func legacyText(_ bytes: ByteView) throws -> String? {
+    guard let name = declaredEncoding(bytes), !name.hasPrefix("utf"), !name.hasSuffix("ascii"), !bytes.isASCII else {
+      return nil
+    }
+    let encoding: String.Encoding? =
+      switch name {
+      case "iso88591", "latin1", "l1": .isoLatin1
+      case "windows1252", "cp1252": .windowsCP1252
+      case "iso88592", "latin2": .isoLatin2
+      case "windows1250", "cp1250": .windowsCP1250
+      case "windows1251", "cp1251": .windowsCP1251
+      case "macintosh", "macroman", "xmacroman": .macOSRoman
+      case "shiftjis": .shiftJIS
+      case "eucjp": .japaneseEUC
+      default: nil
+      }
+    guard let encoding, let text = String(data: bytes.data, encoding: encoding) else {
+      let problem = encoding == nil ? "is not supported" : "does not fit the text"
+      throw ArchiveError(.corrupt, "the declared encoding \(name) \(problem)", remedy: "Save the file as UTF-8.")
+    }
+    return text
+  }
+
+  /// The name in lower case, without punctuation.
+  private static func declaredEncoding(_ bytes: ByteView) -> String? {
+    var cursor = TextCursor(bytes)
+    cursor.skipSpace()
+    while cursor.skip("<!--"), cursor.skip(past: "-->") { cursor.skipSpace() }
+    let start = cursor.position
+    guard cursor.skip("<?xml"), cursor.skip(past: "?>") else { return nil }
+    cursor = TextCursor(bytes.slice(start, count: cursor.position - start))
+    guard cursor.skip(past: "encoding") else { return nil }
+    let rest = cursor.bytes.buffer[cursor.position...]
+    let quoted = rest.split(omittingEmptySubsequences: false) { $0 == .ascii("\"") || $0 == .ascii("'") }
+    guard quoted.count > 2 else { return nil }
+    return String(decoding: quoted[1].prefix(40), as: UTF8.self).lowercased().filter { $0.isLetter || $0.isNumber }
+  }
+}
+
+extension Unicode.Scalar {
+  /// The code point of a surrogate pair; the invalid `high` itself if `low` is no second half.
+  static func joining(_ high: UInt32, _ low: UInt32) -> UInt32 {
+    (0xDC00..<0xE000).contains(low) ? 0x10000 + (high - 0xD800) << 10 + (low - 0xDC00) : high
+  }
+}

@@ -1,0 +1,123 @@
+import Foundation
+
+/// Writes a value tree as an XML plist, laid out as Apple's tools do.
+struct XMLPlistWriter: ~Copyable {
+  private var output = Buffer<UInt8>()
+  private let stackGuard = StackGuard()
+  private let limits: ArchiveLimits
+
+  static func write(_ value: PlistValue, limits: ArchiveLimits) throws -> Data {
+    var writer = XMLPlistWriter(limits: limits)
+    writer.output.append(
+      literal: """
+        <?xml version="1.0" encoding="UTF-8"?>
+        <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+        <plist version="1.0">
+
+        """)
+    try writer.write(value, depth: 0)
+    writer.line("</plist>", depth: 0)
+    try limits.checkSize(writer.output.count)
+    return writer.output.takeData()
+  }
+
+  private init(limits: ArchiveLimits) { self.limits = limits }
+
+  private mutating func write(_ value: PlistValue, depth: Int) throws {
+    try limits.checkSize(output.count)
+    try stackGuard.check()
+    if value.isContainer, depth >= limits.maxDepth { throw limits.depthError(at: "in the value") }
+    switch value {
+    case .array(let elements) where !elements.isEmpty:
+      line("<array>", depth: depth)
+      for element in elements { try write(element, depth: depth + 1) }
+      line("</array>", depth: depth)
+    case .dictionary(let dictionary) where !dictionary.entries.isEmpty:
+      try open(dictionary, depth: depth)
+      for entry in dictionary.sortedEntries {
+        try key(entry.key, depth: depth + 1)
+        try write(entry.value, depth: depth + 1)
+      }
+      line("</dict>", depth: depth)
+    default: try leaf(value, depth: depth)
+    }
+  }
+
+  private mutating func open(_ dictionary: PlistDictionary, depth: Int) throws {
+    guard dictionary.valueAsXMLUID == nil else { throw Self.needsBinary("a dictionary that only has the key CF$UID") }
+    line("<dict>", depth: depth)
+  }
+
+  private mutating func key(_ key: PlistValue, depth: Int) throws {
+    guard let text = key.string else { throw Self.needsBinary("a dictionary key that is not text") }
+    element("key", text, depth: depth)
+  }
+
+  @inline(never)
+  private mutating func leaf(_ value: PlistValue, depth: Int) throws {
+    switch value {
+    case .null: throw Self.needsBinary("null")
+    case .set: throw Self.needsBinary("a set")
+    case .array: line("<array/>", depth: depth)
+    case .dictionary: line("<dict/>", depth: depth)
+    case .bool(let value): line(value ? "<true/>" : "<false/>", depth: depth)
+    case .integer(let value): element("integer", String(value), depth: depth)
+    case .unsignedInteger(let value): element("integer", String(value), depth: depth)
+    case .string(let text): element("string", text, depth: depth)
+    case .real(let value):
+      let text = value.isNaN ? "nan" : value.isFinite ? value.description : value < 0 ? "-infinity" : "+infinity"
+      element("real", text, depth: depth)
+    case .date(let date):
+      guard let text = ScalarText.text(of: date) else {
+        throw Self.needsBinary("a date with a fraction of a second, or outside the years 0 to 9999")
+      }
+      element("date", text, depth: depth)
+    case .uid(let value):
+      line("<dict>", depth: depth)
+      line("<key>CF$UID</key>", depth: depth + 1)
+      element("integer", String(value), depth: depth + 1)
+      line("</dict>", depth: depth)
+    case .data(let data):
+      line("<data>", depth: depth)
+      ByteView.lending(data) { bytes in
+        for start in stride(from: 0, to: bytes.count, by: 57) {
+          output.append(9, times: min(depth, 8))
+          Base64.encode(bytes.slice(start, count: min(57, bytes.count - start)), into: &output)
+          output.append(10)
+        }
+      }
+      line("</data>", depth: depth)
+    }
+  }
+
+  private mutating func line(_ text: StaticString, depth: Int) {
+    output.append(9, times: depth)
+    output.append(literal: text)
+    output.append(10)
+  }
+
+  private mutating func element(_ name: StaticString, _ text: String, depth: Int) {
+    output.append(9, times: depth)
+    output.append(.ascii("<"))
+    output.append(literal: name)
+    output.append(.ascii(">"))
+    for scalar in text.unicodeScalars {
+      switch scalar {
+      case "<": output.append(literal: "&lt;")
+      case ">": output.append(literal: "&gt;")
+      case "&": output.append(literal: "&amp;")
+      case "\t", "\n", " "..."~": output.append(.ascii(scalar))
+      // A raw carriage return would be read as LF. XML 1.0 has no way to write the others, but Foundation reads this.
+      case "\0"..<" ", "\u{FFFE}", "\u{FFFF}": output.append(text: "&#\(scalar.value);")
+      default: output.append(scalar: scalar)
+      }
+    }
+    output.append(literal: "</")
+    output.append(literal: name)
+    output.append(literal: ">\n")
+  }
+
+  private static func needsBinary(_ what: String) -> ArchiveError {
+    ArchiveError(.unsupported, "an XML plist cannot hold \(what)", remedy: "Use the binary format.")
+  }
+}

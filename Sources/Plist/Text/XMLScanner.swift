@@ -1,0 +1,195 @@
+/// Splits XML into the tags of a plist and their text. It expands no entities beyond XML's own five.
+struct XMLScanner: ~Copyable {
+  enum Element: UInt8 {
+    case key, string, dict, array, integer, real, `true`, `false`, data, date, plist
+  }
+
+  struct Tag {
+    let element: Element
+    let isClosing: Bool
+    let isEmpty: Bool
+    let start: Int
+  }
+
+  var cursor: TextCursor
+  private var unescaped = Buffer<UInt8>()
+  /// Foundation writes a string's carriage returns raw, in a file whose own lines end in LF. So they count as line
+  /// ends, which XML reads as LF, only where the markup has them too.
+  private var markupHasCarriageReturns = false
+
+  init(_ bytes: ByteView) { cursor = TextCursor(bytes) }
+
+  @inline(__always)
+  mutating func nextTag() throws -> Tag {
+    try skipBetweenTags()
+    return try tag()
+  }
+
+  /// Skips white space, comments, processing instructions and the DOCTYPE.
+  @inline(__always)
+  mutating func skipBetweenTags() throws {
+    while true {
+      var position = cursor.position
+      while case let byte = cursor.bytes.peek(position), byte.isSpace {
+        if byte == 13 { markupHasCarriageReturns = true }
+        position &+= 1
+      }
+      cursor.position = position
+      let next = cursor.bytes.peek(position &+ 1)
+      guard next == .ascii("!") || next == .ascii("?"), cursor.current == .ascii("<") else { return }
+      if try !skipRemark() { try skipDoctype() }
+    }
+  }
+
+  /// The text of the element that `open` starts, valid until the next call. Consumes the closing tag.
+  @inline(__always)
+  mutating func text(of open: Tag) throws -> ByteView {
+    let start = cursor.position
+    if open.isEmpty { return cursor.text(from: start) }
+    var position = start
+    while case let byte = cursor.bytes.peek(position), byte != .ascii("<"), byte != .ascii("&"), byte > 13 {
+      position &+= 1
+    }
+    cursor.position = position
+    let text = cursor.bytes.matches("</", at: position) ? cursor.text(from: start) : try escapedText(from: start)
+    let close = try tag()
+    guard close.isClosing, close.element == open.element else {
+      throw cursor.error("expected </\(open.element)>", at: close.start)
+    }
+    return text
+  }
+
+  @inline(__always)
+  private mutating func tag() throws -> Tag {
+    let start = cursor.position
+    guard cursor.skip(byte: "<") else { throw cursor.expected("a tag") }
+    let isClosing = cursor.skip(byte: "/")
+    guard let element = element() else { throw unknownElement(at: start) }
+    let isEmpty = cursor.skip(byte: ">") ? false : try skipAttributes(ofTagAt: start)
+    return Tag(element: element, isClosing: isClosing, isEmpty: isEmpty, start: start)
+  }
+
+  @inline(__always)
+  private mutating func element() -> Element? {
+    switch cursor.current {
+    case .ascii("k"): cursor.skip("key") ? .key : nil
+    case .ascii("d"): cursor.skip("dict") ? .dict : cursor.skip("data") ? .data : cursor.skip("date") ? .date : nil
+    case .ascii("i"): cursor.skip("integer") ? .integer : nil
+    case .ascii("s"): cursor.skip("string") ? .string : nil
+    case .ascii("a"): cursor.skip("array") ? .array : nil
+    case .ascii("r"): cursor.skip("real") ? .real : nil
+    case .ascii("t"): cursor.skip("true") ? .true : nil
+    case .ascii("f"): cursor.skip("false") ? .false : nil
+    default: cursor.skip("plist") ? .plist : nil
+    }
+  }
+
+  private func unknownElement(at start: Int) -> ArchiveError {
+    var rest = cursor
+    guard rest.skip(past: ">") else { return rest.expected("the end of a tag") }
+    return cursor.error("this XML element is not part of a property list", at: start)
+  }
+
+  /// Returns whether the tag closes itself.
+  private mutating func skipAttributes(ofTagAt start: Int) throws -> Bool {
+    guard cursor.current.isSpace || cursor.current == .ascii("/") else { throw unknownElement(at: start) }
+    while !cursor.isAtEnd, cursor.current != .ascii("<") {
+      if cursor.skip("/>") { return true }
+      if cursor.skip(byte: ">") { return false }
+      skipCharacterOrQuote()
+    }
+    throw cursor.expected("the end of a tag")
+  }
+
+  private mutating func skipCharacterOrQuote() {
+    let quote = cursor.current
+    cursor.position += 1
+    guard quote == .ascii("\"") || quote == .ascii("'") else { return }
+    while !cursor.isAtEnd, !cursor.skip(byte: Unicode.Scalar(quote)) { cursor.position += 1 }
+  }
+
+  private mutating func skipRemark() throws -> Bool {
+    if cursor.skip("<!--") {
+      guard cursor.skip(past: "-->") else { throw cursor.expected("the end of a comment") }
+    } else if cursor.skip("<?") {
+      guard cursor.skip(past: "?>") else { throw cursor.expected("the end of a processing instruction") }
+    } else {
+      return false
+    }
+    return true
+  }
+
+  private mutating func skipDoctype() throws {
+    guard cursor.skip("<!DOCTYPE") || cursor.skip("<!doctype") else { throw cursor.expected("a tag") }
+    while !cursor.skip(byte: ">") {
+      guard !cursor.isAtEnd else { throw cursor.expected("the end of the DOCTYPE") }
+      if cursor.skip(byte: "[") {
+        cursor.skipSpace()
+        guard cursor.current == .ascii("]") else {
+          throw cursor.error("entity declarations and inline DTDs are not read", remedy: "Write the values out.")
+        }
+      }
+      skipCharacterOrQuote()
+    }
+  }
+
+  private mutating func escapedText(from start: Int) throws -> ByteView {
+    unescaped.truncate(to: 0)
+    unescaped.append(cursor.text(from: start))
+    while true {
+      guard !cursor.isAtEnd else { throw cursor.expected("a closing tag") }
+      if cursor.current == .ascii("&") {
+        let scalar = try entity()
+        unescaped.append(scalar: scalar)
+      } else if cursor.current != .ascii("<") {
+        copyCharacter()
+      } else if cursor.skip("<![CDATA[") {
+        while !cursor.skip("]]>") {
+          guard !cursor.isAtEnd else { throw cursor.expected("the end of a CDATA section") }
+          copyCharacter()
+        }
+      } else if try !skipRemark() {
+        return unescaped.view
+      }
+    }
+  }
+
+  @inline(__always)
+  private mutating func copyCharacter() {
+    let byte = cursor.current
+    cursor.position += 1
+    let isLineEnd = byte == 13 && markupHasCarriageReturns
+    if isLineEnd { _ = cursor.skip(byte: "\n") }
+    unescaped.append(isLineEnd ? 10 : byte)
+  }
+
+  private mutating func entity() throws -> Unicode.Scalar {
+    let start = cursor.position
+    if cursor.skip("&amp;") { return "&" }
+    if cursor.skip("&lt;") { return "<" }
+    if cursor.skip("&gt;") { return ">" }
+    if cursor.skip("&quot;") { return "\"" }
+    if cursor.skip("&apos;") { return "'" }
+    guard var value = characterReference() else {
+      throw cursor.error("an entity is unknown or malformed", at: start, remedy: "Write a literal & as &amp;.")
+    }
+    // Some writers escape the two halves of a surrogate pair one by one.
+    if (0xD800..<0xDC00).contains(value), let low = characterReference() {
+      value = Unicode.Scalar.joining(value, low)
+    }
+    guard let scalar = Unicode.Scalar(value) else { throw cursor.error("an entity names no character", at: start) }
+    return scalar
+  }
+
+  private mutating func characterReference() -> UInt32? {
+    guard cursor.skip("&#") else { return nil }
+    let radix: UInt8 = cursor.skip(byte: "x") || cursor.skip(byte: "X") ? 16 : 10
+    let start = cursor.position
+    var value: UInt32 = 0
+    while let digit = cursor.current.digit(radix: radix) {
+      value = min(value * UInt32(radix) + UInt32(digit), 0x110000)
+      cursor.position += 1
+    }
+    return cursor.position > start && cursor.skip(byte: ";") ? value : nil
+  }
+}
