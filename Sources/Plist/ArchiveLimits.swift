@@ -39,7 +39,7 @@ public struct ArchiveLimits: Hashable, Sendable {
     ArchiveError(.limit, "values nest deeper than \(maxObjectDepth) levels", remedy: Self.raise("maxObjectDepth"))
   }
 
-  func depthError(at place: String) -> ArchiveError {
+  package func depthError(at place: String) -> ArchiveError {
     ArchiveError(.limit, "containers nest deeper than \(maxDepth) levels \(place)", remedy: Self.raise("maxDepth"))
   }
 

@@ -57,6 +57,8 @@ extension DataFormat {
     }
   }
 
+  static let plainText = DataFormat(description: "plain text")
+
   var notAPlistError: ArchiveError {
     let remedy: String? =
       switch self {

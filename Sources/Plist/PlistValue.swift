@@ -40,6 +40,12 @@ public enum PlistValue: Sendable {
     }
   }
 
+  /// Also refuses loose text. Any word is a valid OpenStep plist, so damage would pass for a string.
+  package init(document data: Data, limits: ArchiveLimits) throws {
+    try self.init(data: data, limits: limits)
+    if !isContainer, DataFormat(detecting: data) == .openStep { throw DataFormat.plainText.notAPlistError }
+  }
+
   /// Writes the value with sorted keys, so that equal values give equal bytes.
   ///
   /// XML has no null, sets, non-text keys or fractions of a second in dates; these throw rather than get lost.

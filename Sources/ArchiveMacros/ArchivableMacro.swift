@@ -1,0 +1,49 @@
+import SwiftSyntax
+import SwiftSyntaxBuilder
+import SwiftSyntaxMacros
+
+/// A class gets its members in its body. A struct or enum gets them in an extension, and keeps its own initialisers.
+enum ArchivableMacro: MemberMacro, ExtensionMacro {
+  static var formatMode: FormatMode { .auto }
+
+  static func expansion(
+    of node: AttributeSyntax, providingMembersOf declaration: some DeclGroupSyntax, conformingTo protocols: [TypeSyntax],
+    in context: some MacroExpansionContext
+  ) throws -> [DeclSyntax] {
+    let model = Model(declaration, attribute: node)
+    model.problems.forEach(context.diagnose)
+    guard let declaration = declaration.as(ClassDeclSyntax.self) else { return [] }
+    return ClassMembers(declaration, model: model, missing: protocols).source.map { "\(raw: $0)" }
+  }
+
+  static func expansion(
+    of node: AttributeSyntax, attachedTo declaration: some DeclGroupSyntax, providingExtensionsOf type: some TypeSyntaxProtocol,
+    conformingTo protocols: [TypeSyntax], in context: some MacroExpansionContext
+  ) throws -> [ExtensionDeclSyntax] {
+    let model = Model(declaration, attribute: node)
+    var conformances = protocols.map(\.simpleName).filter { $0 == "Archivable" }
+    var body = ""
+    if let declaration = declaration.as(ClassDeclSyntax.self) {
+      if ClassMembers(declaration, model: model, missing: protocols).addsSecureCoding { conformances.append("NSSecureCoding") }
+      guard !conformances.isEmpty else { return [] }
+    } else if declaration.is(StructDeclSyntax.self) || declaration.is(EnumDeclSyntax.self) {
+      body = model.valueTypeMembers
+    } else {
+      return []
+    }
+    let clause = conformances.isEmpty ? "" : ": " + conformances.joined(separator: ", ")
+    return [try ExtensionDeclSyntax("extension \(type.trimmed)\(raw: clause) {\n\(raw: body)\n}")]
+  }
+}
+
+/// The macros that only tell `@Archivable` something.
+enum MarkerMacro: PeerMacro {
+  static func expansion(
+    of node: AttributeSyntax, providingPeersOf declaration: some DeclSyntaxProtocol, in context: some MacroExpansionContext
+  ) throws -> [DeclSyntax] {
+    guard let type = context.lexicalContext.first?.asProtocol((any DeclGroupSyntax).self),
+      type.attributes.named("Archivable") != nil
+    else { throw MacroExpansionErrorMessage("@\(node.attributeName.simpleName) works only in the body of an @Archivable type") }
+    return []
+  }
+}

@@ -1,0 +1,88 @@
+import SwiftSyntax
+
+/// The members that a class gets. They depend on its superclass and on the initialisers that it declares.
+struct ClassMembers {
+  private let model: Model
+  private let name: String
+  private let isFinal: Bool
+  private let isVisibleOutside: Bool
+  /// For members that a subclass overrides.
+  private let access: String
+  private let hasArchivableSuperclass: Bool
+  private let isNSObject: Bool
+  private let lacksSecureCoding: Bool
+  private let hasDesignatedInit: Bool
+  private let hasOwnCoder: Bool
+
+  /// `missing` has those of `Archivable`, `NSObjectProtocol` and `NSSecureCoding` to which the class does not conform.
+  init(_ declaration: ClassDeclSyntax, model: Model, missing: [TypeSyntax]) {
+    let missing = missing.map(\.simpleName)
+    let inherited = declaration.inheritanceClause?.inheritedTypes.map(\.type.simpleName) ?? []
+    let initialisers = declaration.memberBlock.members.compactMap { $0.decl.as(InitializerDeclSyntax.self) }
+    self.model = model
+    name = declaration.name.text
+    isFinal = declaration.modifiers.has(.final)
+    isVisibleOutside = declaration.modifiers.has(.open) || declaration.modifiers.has(.public)
+    access = declaration.modifiers.has(.open) ? "open" : "public"
+    hasArchivableSuperclass = !missing.contains("Archivable") && !inherited.contains("Archivable")
+    isNSObject = !missing.contains("NSObjectProtocol")
+    lacksSecureCoding = missing.contains("NSSecureCoding")
+    hasDesignatedInit = initialisers.contains { !$0.modifiers.has(.convenience) }
+    hasOwnCoder = initialisers.contains { $0.signature.parameterClause.parameters.map(\.firstName.text) == ["coder"] }
+  }
+
+  var addsSecureCoding: Bool { isNSObject && lacksSecureCoding && !hasOwnCoder && !hasArchivableSuperclass }
+
+  var source: [String] {
+    let override = hasArchivableSuperclass ? "override " : ""
+    let flags = (inheritsInitialisers ? ["isAssignedAfterInit"] : []) + (hasOwnCoder ? ["hasOwnCoder"] : [])
+    let schema = model.schema(of: name, above: hasArchivableSuperclass ? "super._archiveSchema" : nil, flags: flags)
+    return [
+      "\(access) \(override)class var _archiveSchema: _ArchiveSchema { \(schema) }",
+      """
+      \(access) \(override)func _archiveFields(to _writer: _FieldWriter) throws {
+      \(hasArchivableSuperclass ? "try super._archiveFields(to: _writer.above)" : "")
+      \(model.propertyWrites)
+      }
+      """,
+    ] + initialisers + secureCoding
+  }
+
+  /// Any initialiser added to such a class would cost it all those of its superclass.
+  private var inheritsInitialisers: Bool { hasArchivableSuperclass && !hasDesignatedInit }
+
+  private var initialisers: [String] {
+    guard !inheritsInitialisers else { return [] }
+    let reads =
+      model.properties.isEmpty || isFinal
+      ? model.propertyReads(from: "_reader") : "let _level = _reader.level(of: \(name).self)\n" + model.propertyReads(from: "_level")
+    let hasImplicitInit = !hasDesignatedInit && model.properties.allSatisfy(\.hasDefault)
+    if hasImplicitInit, isFinal, !isNSObject {
+      return ["public convenience init(_archive _reader: _FieldReader) throws {\nself.init()\n\(reads)\n}"]
+    }
+    let superCall = hasArchivableSuperclass ? "\ntry super.init(_archive: _reader)" : ""
+    let implicitInit = isNSObject ? "\(isVisibleOutside ? "public " : "")override init() { super.init() }" : "init() {}"
+    return ["public required init(_archive _reader: _FieldReader) throws {\n\(reads)\(superCall)\n}"] + (hasImplicitInit ? [implicitInit] : [])
+  }
+
+  private var secureCoding: [String] {
+    guard isNSObject, !hasOwnCoder, !inheritsInitialisers else { return [] }
+    let initialiser = """
+      public required convenience init?(coder: NSCoder) {
+      do {
+      let record = try _ForeignRecord(coder, for: Self.self)
+      try self.init(_archive: record.reader)
+      try record.finish(self)
+      } catch {
+      coder.failWithError(error)
+      return nil
+      }
+      }
+      """
+    let encode = "func encode(with coder: NSCoder) { _ForeignRecord.encode(self, with: coder) }"
+    let support = "class var supportsSecureCoding: Bool { true }"
+    guard hasArchivableSuperclass else { return [initialiser, "\(access) \(encode)", "\(access) \(support)"] }
+    // Apple's unarchiver wants the promise repeated wherever init(coder:) is.
+    return [initialiser, "\(access) override \(encode)", "#if canImport(ObjectiveC)\n\(access) override \(support)\n#endif"]
+  }
+}

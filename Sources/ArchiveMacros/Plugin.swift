@@ -1,0 +1,28 @@
+import SwiftSyntaxMacros
+
+// The toolchain ships SwiftSyntax without SwiftCompilerPlugin, so this is that module's entry point in brief.
+#if canImport(SwiftCompilerPlugin)
+  import SwiftCompilerPlugin
+
+  @main
+  struct Plugin: CompilerPlugin {
+    let providingMacros: [any Macro.Type] = [ArchivableMacro.self, MarkerMacro.self]
+  }
+#else
+  @_spi(PluginMessage) import SwiftCompilerPluginMessageHandling
+
+  @main
+  struct Plugin: PluginProvider {
+    static func main() throws {
+      try CompilerPluginMessageListener(connection: StandardIOMessageConnection(), provider: Plugin()).main()
+    }
+
+    func resolveMacro(moduleName: String, typeName: String) throws -> any Macro.Type {
+      switch typeName {
+      case "ArchivableMacro": ArchivableMacro.self
+      case "MarkerMacro": MarkerMacro.self
+      default: throw MacroExpansionErrorMessage("\(moduleName) has no macro \(typeName)")
+      }
+    }
+  }
+#endif

@@ -1,0 +1,33 @@
+@_exported import Foundation
+@_exported import Plist
+
+/// Writes object graphs as keyed archives that `NSKeyedUnarchiver` can read.
+public struct Archiver: Sendable {
+  /// The format to write.
+  public var format: ArchiveFormat
+  /// Class names to write in place of the types' own.
+  public var aliases: [String: Any.Type]
+  /// Classes that may be written although they only support `NSCoding`.
+  public var trustedClasses: [AnyClass]
+  /// What would be too large to read back.
+  public var limits: ArchiveLimits
+
+  /// Creates an archiver.
+  public init(
+    format: ArchiveFormat = .binary, aliases: [String: Any.Type] = [:], trusting trustedClasses: [AnyClass] = [],
+    limits: ArchiveLimits = ArchiveLimits()
+  ) {
+    self.format = format
+    self.aliases = aliases
+    self.trustedClasses = trustedClasses
+    self.limits = limits
+  }
+
+  /// Archives a value: an `@Archivable`, `NSSecureCoding` or `Codable` type, a Foundation value, or any collection
+  /// of these. Equal input gives equal bytes.
+  public func encode<Value>(_ value: Value) throws -> Data {
+    let session = EncodingSession(self)
+    let binary = try session.archive { try PlanCache.plan(for: Value.self).encode(value, to: session) }
+    return format == .binary ? binary : try PlistValue(data: binary, limits: limits).encoded(as: format, limits: limits)
+  }
+}

@@ -1,0 +1,49 @@
+struct AnyCodingKey: CodingKey {
+  let stringValue: String
+  let intValue: Int?
+
+  static var superKey: AnyCodingKey { AnyCodingKey(stringValue: "super") }
+
+  init(stringValue: String) { (self.stringValue, intValue) = (stringValue, Int(stringValue)) }
+
+  init(intValue: Int) { (stringValue, self.intValue) = ("[\(intValue)]", intValue) }
+}
+
+extension DecodingError {
+  var asArchiveError: ArchiveError {
+    var error: ArchiveError
+    let context: Context?
+    switch self {
+    case .keyNotFound(let key, let found): (error, context) = (.missing("value for \(key.stringValue)"), found)
+    case .valueNotFound(let type, let found), .typeMismatch(let type, let found):
+      (error, context) = (ArchiveError(.typeMismatch, "expected \(type)"), found)
+    case .dataCorrupted(let found):
+      (error, context) = (ArchiveError(.typeMismatch, "the type refused the stored value", remedy: "See underlyingError."), found)
+    @unknown default: (error, context) = (ArchiveError(.model, "the model's code failed"), nil)
+    }
+    if let original = context?.underlyingError as? ArchiveError { return original }
+    error.underlyingError = self
+    return error
+  }
+}
+
+extension DecodingSession {
+  /// The error to throw into a `Decodable`, which may catch a `DecodingError` and try another type.
+  /// Any other kind fails the whole decode, caught or not.
+  @inline(never)
+  func codableError(_ error: any Error, decoding type: Any.Type, node: Node?, at steps: [any CodingKey]) -> any Error {
+    let error = ArchiveError(wrapping: steps.reversed().reduce(error) { ArchiveError.inside($1.stringValue, $0) })
+    let context = DecodingError.Context(codingPath: codingPath + steps, debugDescription: error.message, underlyingError: error)
+    let createsNothing = { [plan = PlanCache.plan(forErased: type)] in plan.isFoundationValue && !plan.reachesInstances }
+    switch error.kind {
+    case .missingValue: return DecodingError.keyNotFound(steps.last ?? AnyCodingKey.superKey, context)
+    case .typeMismatch where node?.kind == .null: return DecodingError.valueNotFound(type, context)
+    case .typeMismatch: return DecodingError.typeMismatch(type, context)
+    case .disallowedClass where createsNothing(): return DecodingError.typeMismatch(type, context)
+    case .model: return error
+    default:
+      failure = failure ?? error
+      return error
+    }
+  }
+}

@@ -1,0 +1,123 @@
+// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+
+/// A `Codable` struct or enum: stored as ordinary dictionaries and arrays, which Foundation reads without the type.
+final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
+  override var hasHiddenChildren: Bool { true }
+
+  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    try session.encodable { try value.encode(to: $0) }.finish()
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
+    try session.decodable(node, plan: self) { try Value(from: $0) }
+  }
+}
+
+/// A type that is only `Encodable` or only `Decodable`.
+final class HalfCodablePlan<Value>: Plan<Value>, @unchecked Sendable {
+  private let decodable = Value.self as? any Decodable.Type
+
+  override var hasHiddenChildren: Bool { true }
+
+  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    guard let value = value as? any Encodable else { throw unsupported }
+    return try session.encodable { try value.encode(to: $0) }.finish()
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
+    guard let decodable, let value = try session.decodable(node, plan: self, make: decodable.init(from:)) as? Value else {
+      throw unsupported
+    }
+    return value
+  }
+}
+
+/// A class that is `Encodable`, `Decodable` or both. Shared references stay shared.
+final class CodableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
+  private let decodable = Object.self as? any Decodable.Type
+
+  override var isSelfNaming: Bool { false }
+
+  override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
+    guard let value = object as? any Encodable else { throw unsupported }
+    try session.encodable { try value.encode(to: $0) }.finish(at: place, as: self)
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
+    if try session.foundationClass(of: node) == nil, let plan = try session.select(for: node, declared: self), plan !== self {
+      try session.descend()
+      defer { session.ascend() }
+      let value = plan.isSelfNaming ? node : try session.wrappedValue(in: node)
+      return try cast(plan.decodeErased(value, from: session), found: node, in: session)
+    }
+    guard let decodable else { throw unsupported }
+    return try cast(session.decodableObject(decodable, from: node, plan: self), found: node, in: session)
+  }
+}
+
+extension EncodingSession {
+  @inline(__always)
+  func encodable(_ encode: (ValueEncoder) throws -> Void) throws -> ValueEncoder {
+    try descend()
+    defer { ascend() }
+    let encoder = ValueEncoder(session: self)
+    try encode(encoder)
+    return encoder
+  }
+}
+
+extension DecodingSession {
+  @inline(__always)
+  func decodable<Value>(_ node: Node, plan: AnyPlan, make: (any Decoder) throws -> Value) throws -> Value {
+    try descend()
+    defer { ascend() }
+    try charge(values: 1)
+    if try classUID(of: node) != nil, try foundationClass(of: node) == nil, try bearsName(node, of: plan) {
+      let wrapped = try field("AK.value", of: node)
+      return try make(ValueDecoder(session: self, node: wrapped ?? node, isVetted: wrapped == nil))
+    }
+    return try make(ValueDecoder(session: self, node: node))
+  }
+
+  func decodableObject(_ type: any Decodable.Type, from node: Node, plan: AnyPlan) throws -> AnyObject {
+    let key = SmallCache.key(plan.id, Int(max(node.uid, 0)))
+    if node.uid > 0, let position = instances.codablePositions[key] {
+      guard let object = instances.objects[Int(position)] else { throw ArchiveError.codableCycle(through: plan.type) }
+      instances.noteUse(of: position)
+      return object
+    }
+    if node.uid > 0 { instances.codablePositions[key] = Int32(truncatingIfNeeded: instances.objects.count) }
+    do {
+      return try create(node, isShared: false) { try decodable(node, plan: plan, make: type.init(from:)) as AnyObject }
+    } catch {
+      instances.codablePositions[key] = nil
+      throw error
+    }
+  }
+
+  /// A value that was saved before its type became `@Archivable`. Nil if it has to be read by its properties' names.
+  func earlierCodable(_ type: any Decodable.Type, from node: Node, plan: AnyPlan) throws -> Any? {
+    let (mark, earlierFailure) = (instances.waiting.count, failure)
+    do {
+      if plan.type is AnyClass { return try decodableObject(type, from: node, plan: plan) }
+      return try decodable(node, plan: plan, make: type.init(from:))
+    } catch let error where ArchiveError(wrapping: error).kind == .missingValue || node.isString {
+      // Synthesised decoding knows nothing of defaults and former names, or of enum cases as bare names.
+      instances.waiting.removeLast(instances.waiting.count - min(mark, instances.waiting.count))
+      failure = earlierFailure
+      return nil
+    }
+  }
+
+  /// An object of another class may still be the single value that a `Decodable` wraps, and is checked then.
+  fileprivate func bearsName(_ node: Node, of plan: AnyPlan) throws -> Bool {
+    guard let name = try classUID(of: node).map(className) else { return false }
+    return options.aliases[name] == plan.type || plan.names.fit(of: name) != nil
+  }
+}
+
+extension ArchiveError {
+  static func codableCycle(through type: Any.Type) -> ArchiveError {
+    ArchiveError(.cycle, "the Codable class \(type) contains itself", remedy: "Make it @Archivable.")
+  }
+}

@@ -1,0 +1,151 @@
+// The generic methods also stand in for those of the numbers that have no faster way here.
+
+final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
+  private let decoder: ValueDecoder
+  private var index: KeyIndex
+  private var session: DecodingSession { decoder.session }
+
+  init(decoder: ValueDecoder, index: KeyIndex) {
+    self.decoder = decoder
+    self.index = index
+  }
+
+  var codingPath: [any CodingKey] { decoder.codingPath }
+
+  var allKeys: [Key] {
+    session.failingLater(or: []) { try session.texts(of: index.keys).filter { $0 != "$class" }.compactMap(Key.init) }
+  }
+
+  func contains(_ key: Key) -> Bool {
+    session.failingLater(or: false) { try index.node(forKey: key.stringValue, in: session) != nil }
+  }
+
+  func decodeNil(forKey key: Key) throws -> Bool { try scalar(key, session.isNil) }
+  func decode(_ type: String.Type, forKey key: Key) throws -> String { try scalar(key) { try session.string($0) } }
+  func decode(_ type: Bool.Type, forKey key: Key) throws -> Bool { try scalar(key) { try session.bool($0) } }
+  func decode(_ type: Int.Type, forKey key: Key) throws -> Int { try scalar(key) { try session.integer($0) } }
+  func decode(_ type: Int128.Type, forKey key: Key) throws -> Int128 { try scalar(key, session.integer) }
+  func decode(_ type: UInt128.Type, forKey key: Key) throws -> UInt128 { try scalar(key, session.integer) }
+
+  func decode<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value {
+    try decoder.decode(type, from: node(key), at: key)
+  }
+
+  func decodeIfPresent<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value? {
+    guard contains(key) else { return nil }
+    // `encodeIfPresent` leaves out only the outer nil of a nested optional.
+    if PlanCache.plan(for: type).isOptional, session.isKeyed { return .some(try decode(type, forKey: key)) }
+    return try decodeNil(forKey: key) ? nil : try decode(type, forKey: key)
+  }
+
+  func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type, forKey key: Key) throws -> KeyedDecodingContainer<Nested> {
+    try superDecoder(forKey: key).container(keyedBy: type)
+  }
+
+  func nestedUnkeyedContainer(forKey key: Key) throws -> any UnkeyedDecodingContainer {
+    try superDecoder(forKey: key).unkeyedContainer()
+  }
+
+  func superDecoder() throws -> any Decoder { try decoder.nested(node(AnyCodingKey.superKey), at: AnyCodingKey.superKey) }
+  func superDecoder(forKey key: Key) throws -> any Decoder { try decoder.nested(node(key), at: key) }
+
+  @inline(__always)
+  private func node(_ key: some CodingKey) throws -> Node {
+    try decoder.read(Int.self, from: nil, at: key) {
+      guard let node = try index.node(forKey: key.stringValue, in: session) else {
+        throw ArchiveError(.missingValue, "the archive has no value for this key", remedy: "Make the property optional.")
+      }
+      return node
+    }
+  }
+
+  @inline(__always)
+  private func scalar<Value>(_ key: Key, _ read: (Node) throws -> Value) throws -> Value {
+    let node = try node(key)
+    return try decoder.read(Value.self, from: node, at: key) { try read(node) }
+  }
+}
+
+struct UnkeyedReader: UnkeyedDecodingContainer {
+  let decoder: ValueDecoder
+  let elements: Elements
+  var currentIndex = 0
+
+  var codingPath: [any CodingKey] { decoder.codingPath }
+  var count: Int? { elements.count }
+  var isAtEnd: Bool { currentIndex >= elements.count }
+
+  mutating func decodeNil() throws -> Bool {
+    let node = try current()
+    let isNil = try decoder.read(Bool.self, from: node, at: Position(intValue: currentIndex)) { try decoder.session.isNil(node) }
+    if isNil { currentIndex += 1 }
+    return isNil
+  }
+
+  mutating func decode(_ type: Int128.Type) throws -> Int128 { try next(type) }
+  mutating func decode(_ type: UInt128.Type) throws -> UInt128 { try next(type) }
+  mutating func decode<Value: Decodable>(_ type: Value.Type) throws -> Value { try next(type) }
+
+  mutating func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type) throws -> KeyedDecodingContainer<Nested> {
+    try advance { try $0.container(keyedBy: type) }
+  }
+
+  mutating func nestedUnkeyedContainer() throws -> any UnkeyedDecodingContainer { try advance { try $0.unkeyedContainer() } }
+  mutating func superDecoder() throws -> any Decoder { try advance { $0 } }
+
+  /// A key whose text is only made for an error.
+  private struct Position: CodingKey {
+    let intValue: Int?
+    var stringValue: String { "[\(intValue ?? 0)]" }
+
+    init(intValue: Int) { self.intValue = intValue }
+    init?(stringValue: String) { nil }
+  }
+
+  private func current() throws -> Node {
+    try decoder.read(Int.self, from: nil, at: Position(intValue: currentIndex)) {
+      guard !isAtEnd else { throw ArchiveError(.typeMismatch, "the stored array is too short") }
+      return try decoder.session.element(currentIndex, of: elements)
+    }
+  }
+
+  private mutating func next<Value>(_ type: Value.Type) throws -> Value {
+    let value = try decoder.decode(type, from: current(), at: Position(intValue: currentIndex))
+    currentIndex += 1
+    return value
+  }
+
+  private mutating func advance<Result>(_ open: (ValueDecoder) throws -> Result) throws -> Result {
+    let result = try open(decoder.nested(current(), at: Position(intValue: currentIndex)))
+    currentIndex += 1
+    return result
+  }
+}
+
+struct SingleReader: SingleValueDecodingContainer {
+  let decoder: ValueDecoder
+
+  var codingPath: [any CodingKey] { decoder.codingPath }
+
+  func decodeNil() -> Bool { decoder.session.failingLater(or: false) { try decoder.session.isNil(decoder.node) } }
+  func decode(_ type: Int128.Type) throws -> Int128 { try value(type) }
+  func decode(_ type: UInt128.Type) throws -> UInt128 { try value(type) }
+  func decode<Value: Decodable>(_ type: Value.Type) throws -> Value { try value(type) }
+
+  private func value<Value>(_ type: Value.Type) throws -> Value {
+    try decoder.decode(type, from: decoder.node, at: AnyCodingKey?.none)
+  }
+}
+
+extension DecodingSession {
+  /// For requirements that cannot throw. A failure ends the decode later.
+  fileprivate func failingLater<Result>(or fallback: Result, _ body: () throws -> Result) -> Result {
+    do {
+      try checkOpen()
+      return try body()
+    } catch {
+      failure = failure ?? error
+      return fallback
+    }
+  }
+}

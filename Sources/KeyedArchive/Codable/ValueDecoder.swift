@@ -1,0 +1,63 @@
+/// Offers one stored value to a `Decodable`.
+final class ValueDecoder: Decoder {
+  let session: DecodingSession
+  let node: Node
+  /// The way from the value's own decoder to this nested one.
+  let steps: [any CodingKey]
+  /// Whether the node's class is known to be the type being decoded, so that its fields may be read as keys.
+  private let isVetted: Bool
+
+  init(session: DecodingSession, node: Node, steps: [any CodingKey] = [], isVetted: Bool = false) {
+    self.session = session
+    self.node = node
+    self.steps = steps
+    self.isVetted = isVetted
+  }
+
+  var codingPath: [any CodingKey] { session.codingPath + steps }
+  var userInfo: [CodingUserInfoKey: Any] { [:] }
+
+  func container<Key: CodingKey>(keyedBy type: Key.Type) throws -> KeyedDecodingContainer<Key> {
+    try read([String: Int].self, from: node, at: AnyCodingKey?.none) {
+      let entries = isVetted ? try session.fields(of: node) : try session.entries(of: node)
+      return KeyedDecodingContainer(KeyedReader(decoder: self, index: try KeyIndex(entries, in: session)))
+    }
+  }
+
+  func unkeyedContainer() throws -> any UnkeyedDecodingContainer {
+    try read([Int].self, from: node, at: AnyCodingKey?.none) { UnkeyedReader(decoder: self, elements: try session.elements(of: node)) }
+  }
+
+  func singleValueContainer() -> any SingleValueDecodingContainer { SingleReader(decoder: self) }
+
+  /// Runs one step of decoding, and gives its error the form and the path that a `Decodable` expects.
+  @inline(__always)
+  func read<Result>(_ type: Any.Type, from node: Node?, at key: (some CodingKey)?, _ body: () throws -> Result) throws -> Result {
+    do {
+      try session.checkOpen()
+      return try body()
+    } catch {
+      throw session.codableError(error, decoding: type, node: node, at: steps + (key.map { [$0] } ?? []))
+    }
+  }
+
+  func decode<Value>(_ type: Value.Type, from node: Node, at key: (some CodingKey)?) throws -> Value {
+    let plan = PlanCache.plan(for: type)
+    return try read(type, from: node, at: key) {
+      guard let key, !plan.isFoundationValue || plan.reachesInstances else { return try plan.decode(node, from: session) }
+      session.codingPath += steps + [key]
+      defer { session.codingPath.removeLast(steps.count + 1) }
+      return try plan.decode(node, from: session)
+    }
+  }
+
+  func nested(_ node: Node, at key: some CodingKey) throws -> ValueDecoder {
+    try read(Int.self, from: node, at: key) {
+      // Nested containers can follow a cycle without decoding any value.
+      try session.descend()
+      session.ascend()
+      guard steps.count < session.options.limits.maxDepth else { throw session.options.limits.depthError(at: "in a value") }
+      return ValueDecoder(session: session, node: node, steps: steps + [key])
+    }
+  }
+}

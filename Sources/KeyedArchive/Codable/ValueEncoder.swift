@@ -1,0 +1,135 @@
+/// Collects what one `Encodable` writes. Its containers can be filled in any order, so they are closed at the end.
+final class ValueEncoder: Encoder {
+  private enum Shape { case nothing, keyed, unkeyed, single(Reference, isObject: Bool) }
+
+  let session: EncodingSession
+  /// The way from the value's own encoder to this nested one.
+  private let steps: [any CodingKey]
+  private var shape = Shape.nothing
+  /// A keyed container has keys and values in turn.
+  private var leaves: [Leaf] = []
+  private var keyPositions: [Leaf: Int] = [:]
+  private var nested: [Int: ValueEncoder] = [:]
+
+  init(session: EncodingSession, steps: [any CodingKey] = []) {
+    self.session = session
+    self.steps = steps
+  }
+
+  var codingPath: [any CodingKey] { session.codingPath + steps }
+  var userInfo: [CodingUserInfoKey: Any] { [:] }
+  var count: Int { leaves.count }
+
+  func container<Key: CodingKey>(keyedBy type: Key.Type) -> KeyedEncodingContainer<Key> {
+    if case .keyed = shape {} else { begin(.keyed) }
+    return KeyedEncodingContainer(KeyedWriter(encoder: self))
+  }
+
+  func unkeyedContainer() -> any UnkeyedEncodingContainer {
+    if case .unkeyed = shape {} else { begin(.unkeyed) }
+    return UnkeyedWriter(encoder: self)
+  }
+
+  func singleValueContainer() -> any SingleValueEncodingContainer { SingleWriter(encoder: self) }
+
+  func setSingle<Value>(_ value: Value) throws {
+    let plan = PlanCache.plan(for: Value.self)
+    begin(.single(try plan.encode(value, to: session), isObject: plan.reachesInstances))
+  }
+
+  /// Adds a value under a key, or at the end.
+  @inline(__always)
+  func add(forKey key: (some CodingKey)?, _ encode: (EncodingSession) throws -> Reference) throws {
+    do {
+      _ = try place(encode(session).leaf, forKey: key)
+    } catch {
+      let path = steps + [key ?? AnyCodingKey(intValue: count) as any CodingKey]
+      let error = path.reversed().reduce(error) { ArchiveError.inside($1.stringValue, $0) }
+      // Objects may be half written, so the archive is lost even if the caller carries on.
+      session.failure = session.failure ?? error
+      throw error
+    }
+  }
+
+  func add<Value>(_ value: Value, forKey key: (some CodingKey)?) throws {
+    let plan = PlanCache.plan(for: Value.self)
+    guard !plan.isFoundationValue || plan.reachesInstances else { return try add(forKey: key) { try plan.encodeElement(value, to: $0) } }
+    try add(forKey: key) { session in
+      session.codingPath += steps + [key ?? AnyCodingKey(intValue: count) as any CodingKey]
+      defer { session.codingPath.removeLast(steps.count + 1) }
+      return try plan.encodeElement(value, to: session)
+    }
+  }
+
+  func nestedEncoder(forKey key: (some CodingKey)?) -> ValueEncoder {
+    let step = key ?? AnyCodingKey(intValue: count) as any CodingKey
+    if let key, let position = keyPosition(session.keyLeaf(key.stringValue)), let known = nested[position + 1] { return known }
+    let encoder = ValueEncoder(session: session, steps: steps + [step])
+    nested[place(session.null.leaf, forKey: key)] = encoder
+    return encoder
+  }
+
+  @discardableResult
+  func finish(at place: Reference? = nil, as plan: AnyPlan? = nil) throws -> Reference {
+    if !nested.isEmpty { try finishNested() }
+    func push(from first: Int, by step: Int) {
+      for position in stride(from: first, to: leaves.count, by: step) { session.stack.append(leaves[position]) }
+    }
+    switch shape {
+    case .nothing, .keyed: return try session.dictionary(at: place) { push(from: 0, by: 2) } values: { push(from: 1, by: 2) }
+    case .unkeyed: return try session.collection(.array, at: place) { push(from: 0, by: 1) }
+    case .single(let value, let isObject):
+      guard let place, let plan else { return value }
+      // A copy of another object's entry would be read as a second object.
+      if isObject { return try session.wrap(value, naming: plan, at: place) }
+      return try session.fill(place, with: session.objects[Int(value.uid)])
+    }
+  }
+
+  private func finishNested() throws {
+    try session.descend()
+    defer { session.ascend() }
+    for (position, encoder) in nested.sorted(by: { $0.key < $1.key }) { leaves[position] = try encoder.finish().leaf }
+  }
+
+  private func begin(_ new: Shape) {
+    guard case .nothing = shape else {
+      session.failure = session.failure ?? ArchiveError(.model, "an Encodable wrote two different containers or values")
+      return
+    }
+    shape = new
+    if case .single = new {} else { leaves.reserveCapacity(16) }
+  }
+
+  /// The last value for a key wins.
+  @inline(__always)
+  private func place(_ leaf: Leaf, forKey key: (some CodingKey)?) -> Int {
+    if let key {
+      let keyLeaf = session.keyLeaf(key.stringValue)
+      if let position = keyPosition(keyLeaf) {
+        (leaves[position + 1], nested[position + 1]) = (leaf, nil)
+        return position + 1
+      }
+      if leaves.count >= 64 { keyPositions[keyLeaf] = leaves.count }
+      leaves.append(keyLeaf)
+    }
+    leaves.append(leaf)
+    return leaves.count - 1
+  }
+
+  private func keyPosition(_ key: Leaf) -> Int? {
+    stride(from: 0, to: min(leaves.count, 64), by: 2).first { leaves[$0] == key } ?? (leaves.count > 64 ? keyPositions[key] : nil)
+  }
+}
+
+extension EncodingSession {
+  /// For callers that cannot throw. A failure ends the archive later.
+  fileprivate func keyLeaf(_ key: String) -> Leaf {
+    do {
+      return try string(key).leaf
+    } catch {
+      failure = failure ?? error
+      return null.leaf
+    }
+  }
+}

@@ -1,0 +1,113 @@
+/// The `NSCoder` that a hand-written `encode(with:)` gets. No call traps: a failure ends the archive afterwards.
+final class EncodingCoder: NonTrappingCoder {
+  private struct Frame {
+    /// Where the object's keys start on the session's stack; nil outside `encode(with:)`.
+    var start: Int?
+    var nextUnkeyed = 0
+    var failure: (any Error)?
+  }
+
+  /// Nil once the archive is finished.
+  var session: EncodingSession?
+  private var frame = Frame()
+  private let anyPlan = PlanCache.plan(for: Any.self)
+
+  func write(at place: Reference, class classLeaf: Leaf, _ body: (NSCoder) -> Void) throws {
+    guard let session else { return }
+    let (outer, start) = (frame, session.stack.count)
+    frame = Frame(start: start)
+    defer { frame = outer }
+    body(self)
+    if let failure = frame.failure { throw failure }
+    try session.closeObject(from: start, class: classLeaf, at: place)
+  }
+
+  /// Adds a value under a key, or under the next number.
+  @inline(__always)
+  func put(_ key: String?, _ encode: (EncodingSession) throws -> Leaf) {
+    guard let session, let start = frame.start, frame.failure == nil else { return }
+    let name = key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"
+    if key == nil { frame.nextUnkeyed += 1 }
+    do {
+      let (keyLeaf, value) = (session.writer.string(name), try encode(session))
+      if let earlier = stride(from: start, to: session.stack.count, by: 2).first(where: { session.stack[$0] == keyLeaf }) {
+        session.stack[earlier + 1] = value
+      } else {
+        session.stack.append(keyLeaf)
+        session.stack.append(value)
+      }
+    } catch {
+      frame.failure = ArchiveError.inside(key ?? name, error)
+    }
+  }
+
+  override var error: (any Error)? { frame.failure }
+
+  override func failWithError(_ error: any Error) { frame.failure = frame.failure ?? error }
+
+  override func encode(_ object: Any?, forKey key: String) { putObject(object, key) }
+  override func encodeConditionalObject(_ object: Any?, forKey key: String) { putConditional(object, key) }
+  override func encode(_ value: Bool, forKey key: String) { put(key) { $0.bool(value) } }
+  override func encode(_ value: Int, forKey key: String) { put(key) { try $0.integer(value) } }
+  override func encode(_ value: Int32, forKey key: String) { put(key) { try $0.integer(value) } }
+  override func encode(_ value: Int64, forKey key: String) { put(key) { try $0.integer(value) } }
+  override func encode(_ value: Float, forKey key: String) { put(key) { $0.writer.real(value) } }
+  override func encode(_ value: Double, forKey key: String) { put(key) { $0.writer.real(value) } }
+
+  override func encodeBytes(_ bytes: UnsafePointer<UInt8>?, length: Int, forKey key: String) {
+    put(key) { $0.writer.data(ByteView(bytes, count: max(length, 0))) }
+  }
+
+  override func encode(_ object: Any?) { putObject(object, nil) }
+  override func encode(_ data: Data) { putObject(data, nil) }
+  override func encodeRootObject(_ object: Any) { putObject(object, nil) }
+  override func encodeBycopyObject(_ object: Any?) { putObject(object, nil) }
+  override func encodeByrefObject(_ object: Any?) { putObject(object, nil) }
+  override func encodeConditionalObject(_ object: Any?) { putConditional(object, nil) }
+
+  override func encodeValue(ofObjCType type: UnsafePointer<CChar>, at address: UnsafeRawPointer) {
+    put(nil) { try $0.scalars(ObjCScalars(type), at: address) }
+  }
+
+  override func encodeArray(ofObjCType type: UnsafePointer<CChar>, count: Int, at address: UnsafeRawPointer) {
+    put(nil) { try $0.scalars(ObjCScalars(type, count: count), at: address) }
+  }
+
+  override func encodeBytes(_ bytes: UnsafeRawPointer?, length: Int) {
+    let view = ByteView(bytes, count: max(length, 0))
+    put(nil) { try $0.integer(view.count) }
+    encodeArray(ofObjCType: "c", count: view.count, at: view.base)
+  }
+
+  private func putObject(_ object: Any?, _ key: String?) {
+    put(key) { session in try object.map { try anyPlan.encode($0, to: session).leaf } ?? session.null.leaf }
+  }
+
+  private func putConditional(_ object: Any?, _ key: String?) {
+    put(key) { try $0.conditional(object.flatMap(anyPlan.object)).leaf }
+  }
+}
+
+extension EncodingSession {
+  var coder: EncodingCoder {
+    let coder = extras.coder ?? EncodingCoder()
+    (coder.session, extras.coder) = (self, coder)
+    return coder
+  }
+
+  fileprivate func scalars(_ scalars: ObjCScalars, at address: UnsafeRawPointer) throws -> Leaf {
+    func leaf(_ position: Int) throws -> Leaf {
+      let value = scalars.load(position, from: address)
+      if let unsigned = value as? UInt64 { return try integer(unsigned) }
+      return try PlanCache.plan(forErased: type(of: value)).encodeErasedField(value, to: self)
+    }
+    guard let count = scalars.count else { return try leaf(0) }
+    let classLeaf = try describeClass([StoredNames.scalarArrayClass, "NSObject"])
+    let start = stack.count
+    put("NS.count", try integer(count))
+    put("NS.size", try integer(scalars.size))
+    put("NS.type", try integer(scalars.code))
+    for position in 0..<count { put("$\(position)", try leaf(position)) }
+    return try closeObject(from: start, class: classLeaf).leaf
+  }
+}

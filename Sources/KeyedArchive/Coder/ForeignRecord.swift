@@ -1,0 +1,85 @@
+/// For the macro: the `NSSecureCoding` of an `@Archivable` class, for coders other than ours.
+public final class _ForeignRecord {
+  private let scratch: DecodingSession
+  /// For the macro.
+  public let reader: _FieldReader
+
+  /// For the macro.
+  public static func encode(_ object: some Archivable & AnyObject, with coder: NSCoder) {
+    do {
+      let plan = PlanCache.plan(forErased: type(of: object as AnyObject))
+      let scratch = try ForeignCoder.scratchArchive(root: plan) { session in
+        let place = session.reserve()
+        try plan.write(object, at: place, to: session)
+        return place
+      }
+      try scratch.run { try hand($0, in: scratch, layout: plan.layout, to: coder) }
+    } catch {
+      coder.failWithError(error)
+    }
+  }
+
+  /// For the macro.
+  public init(_ coder: NSCoder, for type: any Archivable.Type) throws {
+    let plan = PlanCache.plan(forErased: type)
+    guard let layout = plan.layout else { throw plan.unsupported }
+    if let problem = layout.problem { throw problem }
+    scratch = try ForeignCoder.scratchArchive(root: plan) { try Self.copy(from: coder, plan: plan, layout: layout, to: $0) }
+    if let error = coder.error { throw error }
+    reader = try scratch.openRecord(scratch.rootNode(key: "root"), layout: layout)
+  }
+
+  /// For the macro.
+  public func finish(_ object: AnyObject) throws {
+    defer { scratch.close() }
+    try reader.assignRemainingFields(of: object)
+    if let failure = scratch.failure { throw failure }
+  }
+
+  private static func hand(_ record: Node, in session: DecodingSession, layout: RecordLayout?, to coder: NSCoder) throws {
+    let conditionalKeys = layout.map { layout in
+      (0..<layout.fields.count).filter { layout.fields[$0].hold != .strong }.map { layout.fields[$0].key }
+    }
+    for pair in 0..<record.object.count where try session.key(pair, of: record) != "$class" {
+      let (key, value) = (StoredNames.unescaped(try session.key(pair, of: record)), try session.value(pair, of: record))
+      switch value.kind {
+      case .bool where value.uid < 0: coder.encode(try session.bool(value), forKey: key)
+      case .integer where value.uid < 0: coder.encode(try session.integer(value) as Int64, forKey: key)
+      case .real where value.uid < 0 && value.object.count == 4: coder.encode(try session.rounded(value) as Float, forKey: key)
+      case .real where value.uid < 0: coder.encode(try session.double(value), forKey: key)
+      case _ where conditionalKeys?.contains(key) == true:
+        coder.encodeConditionalObject(try session.foundationObject(value), forKey: key)
+      default: coder.encode(try session.foundationObject(value), forKey: key)
+      }
+    }
+  }
+
+  private static func copy(from coder: NSCoder, plan: AnyPlan, layout: RecordLayout, to session: EncodingSession) throws -> Reference {
+    let classLeaf = try session.classReference(of: plan)
+    let start = session.stack.count
+    for (index, level) in layout.levels.enumerated() {
+      let key = layout.versionKey(ofLevel: index)
+      let version = coder.containsValue(forKey: key) ? coder.decodeInteger(forKey: key) : 1
+      guard !level.migrations.keys.contains(where: { $0 >= version }) else {
+        throw ArchiveError(
+          .unsupported, "\(level.type) needs a migration, but this coder cannot list the stored keys",
+          remedy: "Read the archive with Unarchiver.")
+      }
+      session.put(key, try session.integer(version))
+    }
+    for key in layout.keys where coder.containsValue(forKey: key.name) {
+      let field = layout.fields[key.slot].plan
+      let leaf: Leaf =
+        switch field.inlineKind {
+        case .bool: session.bool(coder.decodeBool(forKey: key.name))
+        case .integer: try session.integer(coder.decodeInt64(forKey: key.name))
+        case .float: session.writer.real(coder.decodeFloat(forKey: key.name))
+        case .double: session.writer.real(coder.decodeDouble(forKey: key.name))
+        case nil:
+          try PlanCache.plan(for: Any?.self).encode(coder.decodeObject(of: ForeignCoder.classes(for: plan), forKey: key.name), to: session).leaf
+        }
+      session.put(StoredNames.escaped(key.name), leaf)
+    }
+    return try session.closeObject(from: start, class: classLeaf)
+  }
+}

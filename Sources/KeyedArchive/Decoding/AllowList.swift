@@ -1,0 +1,106 @@
+/// The types that may be created at one place in the graph.
+final class Scope {
+  let id: Int32
+  let plans: [AnyPlan]
+  /// Set if the value itself must be of one of these classes; what is inside it may also be a plist class.
+  let required: [AnyPlan]?
+  var widened: Scope?
+
+  fileprivate init(id: Int32, plans: [AnyPlan], required: [AnyPlan]?) {
+    self.id = id
+    self.plans = plans
+    self.required = required
+  }
+}
+
+/// The types that the caller's code named. A stored class name only ever selects among these.
+final class AllowList {
+  private let aliases: [String: Any.Type]
+  private let root: AnyPlan
+  private let listedByCaller: [AnyPlan]
+  private var classScopes: [[ObjectIdentifier]: Scope] = [:]
+  private var recentClassScopes: [(classes: [AnyClass], scope: Scope)] = []
+  private var declaredScopes: [Int32: Scope] = [:]
+  /// Scopes are numbered downwards, since plans are numbered upwards and both are keys of one cache.
+  private var lastScopeID = Int32.max - 8
+
+  /// Every type that the requested one or a listed one refers to.
+  private lazy var reachable = Self.distinct(([root] + listedByCaller).flatMap(\.closure))
+  private lazy var listed = Self.distinct(listedByCaller + reachable.flatMap(\.listed))
+
+  /// For `Any` and Foundation's collections.
+  lazy var untypedScope = makeScope(listed)
+  lazy var protocolScope = makeScope(listed)
+
+  init(_ options: Unarchiver, root: AnyPlan) throws {
+    self.root = root
+    aliases = options.aliases
+    let types = options.allowedTypes + options.aliases.values + options.trustedClasses.map { $0 as Any.Type }
+    listedByCaller = Self.distinct(types.map(PlanCache.plan(forErased:)))
+    for twins in Dictionary(grouping: listedByCaller, by: \.names.current).values where twins.count > 1 {
+      let unnamed = twins.filter { twin in !aliases.values.contains { $0 == twin.type } }
+      if unnamed.count > 1 { throw Self.ambiguity(unnamed) }
+    }
+  }
+
+  /// The declared type and its known subclasses.
+  func candidates(for declared: AnyPlan) -> [AnyPlan] {
+    guard declared.type is AnyClass else { return [declared] }
+    return Self.distinct([declared] + (reachable + declared.closure).filter(declared.admits))
+  }
+
+  func scope(forDeclared declared: AnyPlan) -> Scope {
+    if let known = declaredScopes[declared.id] { return known }
+    let contents = declared.foundationClass == nil ? [] : listed
+    let scope = makeScope(candidates(for: declared) + contents, required: [declared])
+    declaredScopes[declared.id] = scope
+    return scope
+  }
+
+  /// For `decodeObject(of:forKey:)`.
+  func scope(forClasses classes: [AnyClass]) -> Scope {
+    for recent in recentClassScopes where recent.classes.elementsEqual(classes, by: { $0 == $1 }) { return recent.scope }
+    let key = classes.map { ObjectIdentifier($0) }
+    if let known = classScopes[key] { return known }
+    let plans = classes.map { PlanCache.plan(forErased: $0) }
+    let scope = makeScope(plans.flatMap(candidates) + listed.filter(\.isFoundationValue), required: plans)
+    classScopes[key] = scope
+    if recentClassScopes.count < 8 { recentClassScopes.append((classes, scope)) }
+    return scope
+  }
+
+  /// For `decodeObject(forKey:)`, which reaches what the enclosing call or the caller has allowed.
+  func widening(_ enclosing: Scope?) -> Scope {
+    let enclosing = enclosing ?? untypedScope
+    let scope = enclosing.widened ?? makeScope(enclosing.plans + reachable.filter { $0.isSelfNaming && !$0.isOptional })
+    enclosing.widened = scope
+    return scope
+  }
+
+  /// The type that a stored class name stands for.
+  func match(_ name: String, among candidates: [AnyPlan]) throws -> AnyPlan? {
+    if let aliased = aliases[name] { return candidates.first { $0.type == aliased } }
+    let fits = candidates.compactMap { plan in plan.names.fit(of: name).map { (plan: plan, fit: $0) } }
+    guard let best = fits.map(\.fit).max() else { return nil }
+    let winners = fits.filter { $0.fit == best }.map(\.plan)
+    guard winners.count == 1 else { throw Self.ambiguity(winners) }
+    return winners[0]
+  }
+
+  private func makeScope(_ plans: [AnyPlan], required: [AnyPlan]? = nil) -> Scope {
+    lastScopeID -= 1
+    return Scope(id: lastScopeID, plans: Self.distinct(plans), required: required)
+  }
+
+  private static func distinct(_ plans: [AnyPlan]) -> [AnyPlan] {
+    var seen: Set<Int32> = []
+    return plans.filter { seen.insert($0.id).inserted }
+  }
+
+  private static func ambiguity(_ plans: [AnyPlan]) -> ArchiveError {
+    let names = plans.map { String(reflecting: $0.type) }.sorted().joined(separator: " and ")
+    return ArchiveError(
+      .configuration, "the allowed types \(names) have the same name in archives",
+      remedy: "Give one another name with @Archivable(name:) or an alias.")
+  }
+}

@@ -1,0 +1,47 @@
+/// Tells a keyed archive from a plain plist, and finds its tables.
+struct ArchiveHeader {
+  let isKeyed: Bool
+  /// `$top`, or the root of a plain plist.
+  let top: BinaryPlist.Object
+  let objects: BinaryPlist.Object
+
+  init(_ plist: BinaryPlist) throws {
+    let root = try plist.object(plist.topIndex)
+    var top: BinaryPlist.Object?
+    var objects: BinaryPlist.Object?
+    var (hasArchiver, isLater) = (false, false)
+    for pair in 0..<(root.kind == .dictionary ? root.count : 0) {
+      let key = try plist.object(plist.reference(in: root, at: pair))
+      guard key.kind == .asciiString else { continue }
+      let name = plist.contents(key)
+      func value() throws -> BinaryPlist.Object { try plist.object(plist.reference(in: root, at: root.count + pair)) }
+      func exceeds(_ known: UInt64) throws -> Bool {
+        let number = try value()
+        return try number.kind == .integer && plist.integer(number).bits > known
+      }
+      if name.equals("$archiver") {
+        hasArchiver = true
+      } else if name.equals("$top") {
+        top = try top ?? value()
+      } else if name.equals("$objects") {
+        objects = try objects ?? value()
+      } else if try name.equals("$version") && exceeds(100_000) || name.equals("AK.format") && exceeds(1) {
+        isLater = true
+      }
+    }
+    isKeyed = hasArchiver && (top != nil || objects != nil)
+    guard isKeyed else {
+      (self.top, self.objects) = (root, root)
+      return
+    }
+    guard !isLater else { throw Self.laterFormat }
+    guard let top, let objects, top.kind == .dictionary, objects.kind == .array else { throw Self.missingTables }
+    (self.top, self.objects) = (top, objects)
+  }
+
+  static var laterFormat: ArchiveError {
+    ArchiveError(.tooNew, "the archive is in a later format", remedy: "Update ArchiveKit.")
+  }
+
+  static var missingTables: ArchiveError { .malformed("the keyed archive lacks a valid $top or $objects") }
+}

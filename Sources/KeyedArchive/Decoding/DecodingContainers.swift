@@ -1,0 +1,143 @@
+/// The members of a stored collection, or the keys or values of a dictionary.
+struct Elements {
+  let container: BinaryPlist.Object
+  var count: Int
+  var first = 0
+  var step = 1
+  /// The members' objects, where they stand under numbered keys and not in a list.
+  var scattered: [Int32]?
+}
+
+extension DecodingSession {
+  typealias Entries = (keys: Elements, values: Elements)
+
+  /// The value of an object's key.
+  @inline(__always)
+  func field(_ key: StaticString, of node: Node) throws -> Node? { try field(of: node) { $0.equals(key) } }
+
+  func field(text key: String, of node: Node) throws -> Node? {
+    guard ByteView.lending(key, to: \.isASCII) else {
+      return try (0..<node.object.count).first { try self.key($0, of: node) == key }.map { try value($0, of: node) }
+    }
+    return try field(of: node) { $0.equals(text: key) }
+  }
+
+  func requiredField(_ key: StaticString, of node: Node) throws -> Node {
+    guard let value = try field(key, of: node) else { throw ArchiveError.malformed("\(try describe(node)) lacks \(key)") }
+    return value
+  }
+
+  func key(_ pair: Int, of node: Node) throws -> String {
+    let key = try plist.object(plist.reference(in: node.object, at: pair))
+    guard key.kind == .asciiString || key.kind == .utf16String else { throw ArchiveError.malformed("a key is not text") }
+    return try hashing { try string(Node(object: key, uid: -1, kind: key.kind)) }
+  }
+
+  @inline(__always)
+  func valueIndex(_ pair: Int, of node: Node) throws -> Int {
+    try plist.reference(in: node.object, at: node.object.count &+ pair)
+  }
+
+  @inline(__always)
+  func value(_ pair: Int, of node: Node) throws -> Node { try self.node(valueIndex(pair, of: node)) }
+
+  @inline(__always)
+  func elementIndex(_ position: Int, of elements: borrowing Elements) throws -> Int {
+    if let scattered = elements.scattered { return Int(scattered[position]) }
+    return try plist.reference(in: elements.container, at: elements.first &+ position &* elements.step)
+  }
+
+  @inline(__always)
+  func element(_ position: Int, of elements: borrowing Elements) throws -> Node { try node(elementIndex(position, of: elements)) }
+
+  /// The members of an array, a set or an ordered set.
+  func elements(of node: Node) throws -> Elements {
+    if node.kind == .array || node.kind == .set { return try list(node) }
+    switch try foundationClass(of: node)?.family {
+    case .array, .set, .orderedSet: break
+    default: throw mismatch(node, expected: "an array or a set")
+    }
+    if let members = try field("NS.objects", of: node) { return try list(members) }
+    return try numbered("NS.object.", in: node, count: node.object.count - 1)
+  }
+
+  /// The entries of a dictionary. `Codable` writes one whose keys are not text as keys and values in turn.
+  func entries(of node: Node, orAlternating: Bool = false) throws -> Entries {
+    let object = node.object
+    if orAlternating, node.kind == .array, object.count.isMultiple(of: 2) {
+      try charge(values: object.count)
+      let keys = Elements(container: object, count: object.count / 2, step: 2)
+      return (keys, Elements(container: object, count: keys.count, first: 1, step: 2))
+    }
+    if node.kind == .dictionary, try classUID(of: node) == nil {
+      try charge(values: object.count)
+      return (Elements(container: object, count: object.count), Elements(container: object, count: object.count, first: object.count))
+    }
+    guard try foundationClass(of: node)?.family == .dictionary else { throw mismatch(node, expected: "a dictionary") }
+    guard let keys = try field("NS.keys", of: node) else {
+      return try (numbered("NS.key.", in: node, count: object.count / 2), numbered("NS.object.", in: node, count: object.count / 2))
+    }
+    let entries = try (keys: list(keys), values: list(requiredField("NS.objects", of: node)))
+    guard entries.keys.count == entries.values.count else {
+      throw ArchiveError.malformed("a dictionary has unequal numbers of keys and values")
+    }
+    return entries
+  }
+
+  /// The values under `prefix` followed by each number below `count`.
+  func numbered(_ prefix: String, in node: Node, count: Int) throws -> Elements {
+    try charge(values: node.object.count)
+    var members = [Int32](repeating: -1, count: min(max(count, 0), node.object.count))
+    for pair in 0..<node.object.count {
+      let key = try key(pair, of: node)
+      guard key.hasPrefix(prefix), let number = Int(key.dropFirst(prefix.count)), members.indices.contains(number) else {
+        continue
+      }
+      members[number] = Int32(try valueIndex(pair, of: node))
+    }
+    guard members.count == count, !members.contains(-1) else {
+      throw ArchiveError.malformed("\(try describe(node)) does not have the keys of its class")
+    }
+    return Elements(container: node.object, count: count, scattered: members)
+  }
+
+  @inline(__always)
+  func map<Value>(_ elements: Elements, _ decode: (Node) throws -> Value) throws -> [Value] {
+    var values: [Value] = []
+    // The count is real, but the values may be far larger than the references to them.
+    if elements.count > 0 { values.reserveCapacity(min(elements.count, (4 << 20) / MemoryLayout<Value>.stride + 1)) }
+    do {
+      for position in 0..<elements.count { values.append(try decode(element(position, of: elements))) }
+    } catch {
+      throw ArchiveError.inside(values.count, error)
+    }
+    return values
+  }
+
+  func values<Value>(_ elements: Elements, plan: Plan<Value>) throws -> [Value] {
+    try map(elements) { try plan.decode($0, from: self) }
+  }
+
+  func findInstances(among elements: Elements, plan: AnyPlan, into found: inout [StoredInstance]) throws {
+    guard plan.reachesInstances else { return }
+    _ = try map(elements) { try plan.findInstances(in: $0, from: self, into: &found) }
+  }
+
+  @inline(__always)
+  private func list(_ node: Node) throws -> Elements {
+    guard node.kind == .array || node.kind == .set else { throw ArchiveError.malformed("a collection has no list") }
+    try charge(values: node.object.count)
+    return Elements(container: node.object, count: node.object.count)
+  }
+
+  @inline(__always)
+  private func field(of node: Node, where matches: (ByteView) -> Bool) throws -> Node? {
+    guard node.kind == .dictionary else { return nil }
+    if node.object.count > 16 { try charge(values: node.object.count) }
+    for pair in 0..<node.object.count {
+      let key = try plist.object(plist.reference(in: node.object, at: pair))
+      if key.kind == .asciiString, matches(plist.contents(key)) { return try value(pair, of: node) }
+    }
+    return nil
+  }
+}

@@ -1,0 +1,176 @@
+// Creating objects once each, closing cycles, and keeping the recursion shallow.
+//
+// A field waits until its owner exists only if it leads back to that owner. Everything else is set by the
+// initialiser, so property observers do not run and other code sees complete objects.
+extension DecodingSession {
+  /// From here on, the objects below are created first, the deepest first.
+  private static var bottomUpDepth: Int { 16 }
+  /// Only code that hides its references gets this deep. Then every field waits that can.
+  private static var waitingDepth: Int { 48 }
+
+  private var isDeep: Bool { instances.isBuildingBottomUp || depth > Self.bottomUpDepth }
+
+  /// The object for a node, of the class that the allow-list selected.
+  func instance(_ node: Node, plan: AnyPlan) throws -> AnyObject {
+    if extras.externals != nil, let external = try external(node) { return external }
+    if let known = try existing(node, plan: plan) { return known }
+    let mark = instances.waiting.count
+    if depth >= Self.bottomUpDepth, plan.layout != nil, node.uid >= 0, instances.positions[Int(node.uid)] == InstanceTable.absent {
+      try buildBottomUp(below: (node, plan))
+      if let known = try existing(node, plan: plan) { return known }
+    }
+    let object = try create(node) { try plan.make(node, from: self) }
+    // The first object of a cycle closes it, so that whatever holds the cycle gets it complete.
+    if instances.waiting.count > mark, !isDeep, try !isInCycle(node.object.index, with: instances.owner.index) {
+      try fillWaitingFields(from: mark, within: node)
+    }
+    return object
+  }
+
+  /// The object that was already created for a node. Throws if it is still being created.
+  @inline(__always)
+  func existing(_ node: Node, plan: AnyPlan?) throws -> AnyObject? {
+    guard node.uid >= 0 else { return nil }
+    if instances.positions.count == 0 { instances.positions.append(InstanceTable.absent, times: objectCount) }
+    let position = instances.positions[Int(node.uid)]
+    guard position >= 0 else { return nil }
+    guard let object = instances.objects[Int(position)] else { throw try unfinished(node, plan: plan) }
+    instances.noteUse(of: position)
+    return object
+  }
+
+  func isBeingCreated(_ node: Node) -> Bool {
+    guard node.uid >= 0, instances.positions.count > 0, case let position = instances.positions[Int(node.uid)] else { return false }
+    return position >= 0 && instances.objects[Int(position)] == nil
+  }
+
+  /// Runs `make` as the owner of whatever it decodes. `existing` must have been asked first, if `isShared`.
+  @inline(__always)
+  func create(_ node: Node, isShared: Bool = true, make: () throws -> AnyObject) throws -> AnyObject {
+    try descend()
+    let position = Int32(truncatingIfNeeded: instances.objects.count)
+    let (outer, outerHashing) = (instances.owner, hashingDepth)
+    let uid = isShared ? Int(node.uid) : -1
+    instances.objects.append(nil)
+    instances.noteUse(of: position)
+    instances.owner = InstanceTable.Owner(position: position, index: node.object.index)
+    if uid >= 0 { (instances.positions[uid], hashingDepth) = (position, 0) }
+    defer {
+      (instances.owner, hashingDepth) = (outer, outerHashing)
+      ascend()
+    }
+    do {
+      let object = try make()
+      instances.objects[Int(position)] = object
+      return object
+    } catch {
+      if uid >= 0 { instances.positions[uid] = InstanceTable.absent }
+      throw error
+    }
+  }
+
+  /// Makes the object that is being created available to those that refer back to it.
+  func publish(_ object: AnyObject) {
+    if instances.owner.position >= 0 { instances.objects[Int(instances.owner.position)] = object }
+  }
+
+  /// Queues a field of the object that is being created, if it has to wait.
+  func putOff(field: Int, of layout: RecordLayout, stored: Int, owner: Int32) throws -> Bool {
+    do {
+      guard try mustWait(node(stored), plan: layout.fields[field].plan, owner: owner) else { return false }
+    } catch {
+      throw ArchiveError.inside(layout.fields[field].key, error)
+    }
+    instances.waiting.append(.init(owner: instances.owner, layout: layout, field: field, stored: stored))
+    return true
+  }
+
+  func mustWait(_ value: Node, plan: AnyPlan, owner: Int32) throws -> Bool {
+    guard value.kind == .dictionary || value.kind == .array, isKeyed, extras.externals == nil else { return false }
+    if depth >= Self.waitingDepth || (isDeep && plan.hashesInstances) { return true }
+    return try isInCycle(value.object.index, with: owner)
+  }
+
+  /// Fills sets and dictionaries last, once the objects in them are complete, since hashes read fields.
+  func fillWaitingFields(from mark: Int, within start: Node) throws {
+    var hashed: [InstanceTable.WaitingField] = []
+    var prepared = 0
+    while true {
+      if instances.waiting.count > mark, let next = instances.waiting.popLast() {
+        if next.layout.fields[next.field].plan.hashesInstances { hashed.append(next) } else { try fill(next, within: start) }
+      } else if prepared < hashed.count {
+        try createMembers(of: hashed[prepared], within: start)
+        prepared += 1
+      } else if let next = hashed.popLast() {
+        prepared -= 1
+        try fill(next, within: start)
+      } else {
+        return
+      }
+    }
+  }
+
+  private func fill(_ waiting: InstanceTable.WaitingField, within start: Node) throws {
+    // The owner is missing if it failed inside a `Decodable` that went on without it.
+    guard let object = instances.objects[Int(waiting.owner.position)] else { return }
+    try acting(as: waiting.owner, within: start) {
+      let field = waiting.layout.fields[waiting.field]
+      try field.set(value(of: field, in: .stored(index: Int32(waiting.stored))), on: object)
+    }
+  }
+
+  private func createMembers(of waiting: InstanceTable.WaitingField, within start: Node) throws {
+    let field = waiting.layout.fields[waiting.field]
+    var members: [StoredInstance] = []
+    try acting(as: waiting.owner, within: start) {
+      do {
+        try field.plan.findInstances(in: node(waiting.stored), from: self, into: &members)
+      } catch {
+        throw ArchiveError.inside(field.key, error)
+      }
+    }
+    for member in members {
+      try acting(as: waiting.owner, on: member.node.object.index, within: start) { _ = try instance(member.node, plan: member.plan) }
+    }
+  }
+
+  private func buildBottomUp(below top: StoredInstance) throws {
+    let wasBuilding = instances.isBuildingBottomUp
+    instances.isBuildingBottomUp = true
+    defer { instances.isBuildingBottomUp = wasBuilding }
+    var stack = [(instance: top, isSearched: false)]
+    while let (next, isSearched) = stack.popLast() {
+      try acting(as: instances.owner, on: next.node.object.index, within: top.node) {
+        if isSearched {
+          if !stack.isEmpty { _ = try instance(next.node, plan: next.plan) }
+        } else if let layout = next.plan.layout, next.node.uid >= 0, instances.positions[Int(next.node.uid)] == InstanceTable.absent {
+          instances.positions[Int(next.node.uid)] = InstanceTable.searched
+          var below: [StoredInstance] = []
+          try findInstances(inRecord: next.node, layout: layout, into: &below)
+          stack.append((next, true))
+          stack += below.map { ($0, false) }
+        }
+      }
+    }
+  }
+
+  /// Does work out of turn, where the call stack says nothing about the path of an error.
+  private func acting(as owner: InstanceTable.Owner, on index: Int32? = nil, within start: Node, _ work: () throws -> Void) throws {
+    let outer = instances.owner
+    instances.owner = owner
+    defer { instances.owner = outer }
+    do {
+      try work()
+    } catch {
+      throw ArchiveError.inside(try path(from: start, to: index ?? owner.index), error)
+    }
+  }
+
+  private func unfinished(_ node: Node, plan: AnyPlan?) throws -> ArchiveError {
+    guard let plan else { return ArchiveError(.cycle, "\(try describe(node)) contains itself") }
+    guard plan.layout == nil else { return .rigidCycle(through: plan.type) }
+    return ArchiveError(
+      .cycle, "\(plan.type) is needed while its init(coder:) is still running",
+      remedy: "Call coder.allowCycles(through: self) after super.init(), before decoding references.")
+  }
+}

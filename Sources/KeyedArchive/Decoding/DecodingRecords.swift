@@ -1,0 +1,109 @@
+/// Where a field's value is: nowhere, in the archive, or among the values that a migration supplied.
+enum Slot {
+  case missing
+  case stored(index: Int32)
+  case supplied(index: Int32)
+}
+
+// Sorting a record's stored keys into the slots of its layout.
+extension DecodingSession {
+  @inline(__always)
+  func withRecord<Value>(_ node: Node, layout: RecordLayout, _ body: (_FieldReader) throws -> Value) throws -> Value {
+    let start = slots.count
+    defer { slots.truncate(to: start) }
+    return try body(openRecord(node, layout: layout))
+  }
+
+  func openRecord(_ node: Node, layout: RecordLayout) throws -> _FieldReader {
+    let start = slots.count
+    slots.append(.missing, times: layout.caseSlot + 1)
+    var reader = _FieldReader(session: self, layout: layout, start: start, owner: node.object.index)
+    guard node.kind == .dictionary || layout.cases.isEmpty else {
+      try loadBareCase(node, into: reader)
+      return reader
+    }
+    let isObject = try classUID(of: node) != nil && foundationClass(of: node) == nil
+    reader.omitsNil = !isObject
+    let entries = try fields(of: node)
+    var knownKeys = 0
+    for position in 0..<entries.keys.count {
+      let keyIndex = try elementIndex(position, of: entries.keys)
+      let target = try cache.value(for: SmallCache.key(layout.id, keyIndex)) ?? resolveKey(keyIndex, layout: layout)
+      guard target >= 0 else { continue }
+      knownKeys += 1
+      // Odd targets are former names, which give way to the current one.
+      if target & 1 == 1, case .stored = slots[start + target / 2] { continue }
+      slots[start + target / 2] = .stored(index: Int32(truncatingIfNeeded: try elementIndex(position, of: entries.values)))
+    }
+    for level in 0..<layout.firstFields.count {
+      if case .stored = slots[start + layout.fields.count + level] { _ = try version(ofLevel: level, in: reader) }
+    }
+    if layout.hasMigrations || layout.unknownFieldsSlot != nil {
+      try evolve(reader) { try ArchiveRecord(entries, in: self) }
+    } else if !isObject, knownKeys == 0, entries.keys.count > 0, layout.fields.count > 0 {
+      throw mismatch(node, expected: layout.name)
+    }
+    return reader
+  }
+
+  /// The slot for a key, and whether the key is a former name.
+  func slot(forKey key: String, in layout: RecordLayout) -> (slot: Int, isFormer: Bool)? {
+    if let known = layout.keys.first(where: { $0.name == key }) { return (known.slot, known.isFormer) }
+    guard key.hasPrefix(StoredNames.versionPrefix) else { return nil }
+    let name = String(key.dropFirst(StoredNames.versionPrefix.count))
+    let fits = layout.levels.map { options.aliases[name] == $0.type ? .exact : $0.names.fit(of: name) }
+    guard let best = fits.compactMap({ $0 }).max(), let level = fits.lastIndex(of: best) else { return nil }
+    return (layout.fields.count + level, false)
+  }
+
+  /// The stored version of a class level. Throws if it is newer than the code.
+  func version(ofLevel level: Int, in reader: _FieldReader) throws -> Int {
+    guard case .stored(let index) = slots[reader.start + reader.layout.fields.count + level] else { return 1 }
+    let (stored, current): (Int, _) = (try integer(node(Int(index))), reader.layout.levels[level])
+    guard stored >= 1 else { throw ArchiveError.malformed("the version of \(current.type) is not positive") }
+    guard stored <= current.version else {
+      throw ArchiveError(
+        .tooNew, "the archive has version \(stored) of \(current.type), and this code knows version \(current.version)",
+        remedy: "Update the program.")
+    }
+    return stored
+  }
+
+  func findInstances(inRecord node: Node, layout: RecordLayout, into found: inout [StoredInstance]) throws {
+    try withRecord(node, layout: layout) { reader in
+      for index in try reader.fieldsInUse() where layout.fields[index].plan.reachesInstances {
+        guard case .stored(let stored) = slots[reader.start + layout.fields[index].slot] else { continue }
+        do {
+          let value = try self.node(Int(stored))
+          guard try !(layout.fields[index].canWait && mustWait(value, plan: layout.fields[index].plan, owner: reader.owner)) else { continue }
+          try layout.fields[index].plan.findInstances(in: value, from: self, into: &found)
+        } catch {
+          throw ArchiveError.inside(layout.fields[index].key, error)
+        }
+      }
+    }
+  }
+
+  private func loadBareCase(_ node: Node, into reader: _FieldReader) throws {
+    extras.migratedValues.append(try string(node))
+    let name = Slot.supplied(index: Int32(extras.migratedValues.count - 1))
+    slots[reader.start + reader.layout.caseSlot] = name
+    if reader.layout.hasMigrations { try evolve(reader) { ArchiveRecord([StoredNames.enumCase: name], in: self) } }
+  }
+
+  private func resolveKey(_ index: Int, layout: RecordLayout) throws -> Int {
+    let key = try node(index)
+    var target = -1
+    if key.kind == .asciiString, case let bytes = plist.contents(key.object), bytes.peek(0) != UInt8(ascii: "$"),
+      let known = layout.keys.first(where: { bytes.equals(text: $0.name) })
+    {
+      target = 2 * known.slot + (known.isFormer ? 1 : 0)
+    } else if index != classKeyIndex, key.object.count <= 4096,
+      let found = slot(forKey: StoredNames.unescaped(try keyText(key)), in: layout)
+    {
+      target = 2 * found.slot + (found.isFormer ? 1 : 0)
+    }
+    cache.insert(target, for: SmallCache.key(layout.id, index))
+    return target
+  }
+}

@@ -1,0 +1,134 @@
+/// For the macro: supplies the properties of one class level, or the payload of an enum case.
+public struct _FieldReader {
+  // Both outlive the reader, which exists for one call. Counting references to them would double the cost of a field.
+  unowned(unsafe) let session: DecodingSession
+  unowned(unsafe) let layout: RecordLayout
+  /// Where the record's slots start.
+  let start: Int
+  /// The record's object in the plist.
+  let owner: Int32
+  /// `Codable` leaves out a key whose value is nil.
+  var omitsNil = false
+  private var firstField: Int
+  private var level: Int
+
+  init(session: DecodingSession, layout: RecordLayout, start: Int, owner: Int32) {
+    self.session = session
+    self.layout = layout
+    self.start = start
+    self.owner = owner
+    level = layout.firstFields.count - 1
+    firstField = layout.firstFields[level]
+  }
+
+  /// For the macro: the reader for the level of `type`, which is this one or a superclass.
+  public func level(of type: Any.Type) -> _FieldReader {
+    var reader = self
+    reader.level = layout.levels.firstIndex { $0.type == type } ?? level
+    reader.firstField = layout.firstFields[reader.level]
+    return reader
+  }
+
+  /// For the macro: whether a property that has a default gets a stored value now.
+  public func has(_ index: Int) throws -> Bool { try isAvailable(firstField + index) }
+
+  /// For the macro: the value, after `has` said that there is one.
+  public func stored<Value>(_ index: Int) throws -> Value {
+    let index = firstField + index
+    if case .stored(let stored) = session.slots[start + layout.fields[index].slot], layout.fields[index].hold != .unowned,
+      let plan = layout.fields[index].plan.typed(as: Value.self)
+    {
+      do {
+        return try plan.decode(session.node(Int(stored)), from: session)
+      } catch {
+        throw ArchiveError.inside(layout.fields[index].key, error)
+      }
+    }
+    guard let value = try erasedValue(index) as? Value else { throw layout.fields[index].plan.unsupported }
+    return value
+  }
+
+  /// For the macro: the value of a property without a default, or an empty one until a cycle is closed.
+  public func required<Value>(_ index: Int) throws -> Value {
+    if try has(index) { return try stored(index) }
+    let field = layout.fields[firstField + index]
+    if case .missing = session.slots[start + field.slot], !(omitsNil && field.plan.isOptional) {
+      throw ArchiveError.inside(field.key, ArchiveError.missing("value for this property of \(layout.name)"))
+    }
+    return try PlanCache.plan(for: Value.self).emptyValue()
+  }
+
+  /// For the macro: the position of the stored enum case.
+  public func selectedCase() throws -> Int {
+    let name: String? =
+      switch session.slots[start + layout.caseSlot] {
+      case .stored(let index): try session.string(session.node(Int(index)))
+      case .supplied(let index): session.extras.migratedValues[Int(index)] as? String
+      case .missing: nil
+      }
+    guard let name,
+      let index = layout.cases.firstIndex(where: { $0[0] == name }) ?? layout.cases.firstIndex(where: { $0.contains(name) })
+    else { throw unknownCase }
+    return index
+  }
+
+  /// For the macro.
+  public var unknownCase: ArchiveError { .unknownCase(of: layout.levels[0].type) }
+
+  /// All fields, or for an enum those of the stored case.
+  func fieldsInUse() throws -> [Int] {
+    let selected = layout.cases.isEmpty ? nil : try selectedCase()
+    return (0..<layout.fields.count).filter { layout.fields[$0].caseIndex == selected }
+  }
+
+  /// Sets the properties of subclasses that inherit their initialisers.
+  func assignRemainingFields(of object: AnyObject) throws {
+    for index in 0..<layout.fields.count where try layout.fields[index].isAssignedAfterInit && isAvailable(index) {
+      try layout.fields[index].set(erasedValue(index), on: object)
+    }
+  }
+
+  @inline(__always)
+  private func isAvailable(_ index: Int) throws -> Bool {
+    switch session.slots[start + layout.fields[index].slot] {
+    case .missing: return false
+    case .supplied: return true
+    case .stored(let stored):
+      guard layout.fields[index].canWait, layout.fields[index].plan.reachesInstances else { return true }
+      return try !session.putOff(field: index, of: layout, stored: Int(stored), owner: owner)
+    }
+  }
+
+  @inline(never)
+  private func erasedValue(_ index: Int) throws -> Any {
+    try session.value(of: layout.fields[index], in: session.slots[start + layout.fields[index].slot])
+  }
+}
+
+extension RecordLayout.Field {
+  func set(_ value: Any, on object: AnyObject) throws {
+    guard assign?(object, value) == true else { throw ArchiveError.inside(key, plan.unsupported) }
+  }
+}
+
+extension DecodingSession {
+  func value(of field: RecordLayout.Field, in slot: Slot) throws -> Any {
+    do {
+      let value = try value(in: slot, plan: field.plan)
+      if field.hold == .unowned, let object = try field.plan.erasedObject(of: value) {
+        instances.unownedTargets.append(WeakObject(object: object))
+      }
+      return value
+    } catch {
+      throw ArchiveError.inside(field.key, error)
+    }
+  }
+
+  func value(in slot: Slot, plan: AnyPlan) throws -> Any {
+    switch slot {
+    case .missing: throw ArchiveError.missing("such key")
+    case .stored(let index): return try plan.decodeErased(node(Int(index)), from: self)
+    case .supplied(let index): return try plan.convert(extras.migratedValues[Int(index)], options: options)
+    }
+  }
+}

@@ -1,0 +1,157 @@
+/// The objects that an archive refers to, by identity.
+struct InstanceRegister: ~Copyable {
+  enum State { case reserved, writing, written }
+
+  struct Entry {
+    /// Held so that a temporary object's address is not used again.
+    let object: AnyObject
+    var place: Reference
+    var state = State.reserved
+  }
+
+  var entries = Buffer<Entry>()
+  var positions = SmallCache()
+  /// Objects left for later, which keeps the recursion shallow.
+  var postponed: [(entry: Int, plan: AnyPlan)] = []
+  /// The `@Archivable` object that cannot be created without the value now being written.
+  var dependent: Int?
+  var dependencies: [(dependent: Int, needed: Int)] = []
+  var mayHaveDependencyCycle = false
+  var unownedTargets: [(entry: Int, key: String)] = []
+}
+
+extension EncodingSession {
+  private static var postponingDepth: Int { 24 }
+
+  /// Writes an object of exactly the class of `plan`, once.
+  func instance(_ object: AnyObject, plan: AnyPlan) throws -> Reference {
+    switch purpose {
+    case .archive: break
+    case .bridge: if let external = try external(object) { return external }
+    case .fingerprint(let generations):
+      guard plan.foundationClass == nil else { break }
+      guard generations > 0 else { return null }
+      purpose = .fingerprint(generations: generations - 1)
+      defer { purpose = .fingerprint(generations: generations) }
+      return try write(object, plan: plan, canPostpone: false)
+    }
+    return try write(object, plan: plan, canPostpone: plan.layout != nil)
+  }
+
+  /// A reference that stays `$null` unless the object is written for another reason.
+  func conditional(_ object: AnyObject?) throws -> Reference {
+    guard let object else { return null }
+    switch purpose {
+    case .archive: return instances.entries[entry(for: object)].place
+    case .bridge: return try external(object) ?? instances.entries[entry(for: object)].place
+    case .fingerprint: return null
+    }
+  }
+
+  func unowned(_ object: AnyObject?, key: String) throws -> Reference {
+    if case .archive = purpose, let object {
+      let target = entry(for: object)
+      instances.unownedTargets.append((target, key))
+      noteDependency(on: target)
+    }
+    return try conditional(object)
+  }
+
+  /// Stores a value whose form does not name its type inside an object that does.
+  func wrap(_ stored: Reference, naming plan: AnyPlan, at place: Reference? = nil) throws -> Reference {
+    let start = stack.count
+    put(StoredNames.wrappedValue, stored.leaf)
+    return try closeObject(from: start, class: classReference(of: plan), at: place)
+  }
+
+  func entry(for object: AnyObject) -> Int {
+    let key = UInt64(UInt(bitPattern: ObjectIdentifier(object)))
+    if let known = instances.positions.value(for: key) { return known }
+    instances.positions.insert(instances.entries.count, for: key)
+    instances.entries.append(InstanceRegister.Entry(object: object, place: reserve()))
+    return instances.entries.count - 1
+  }
+
+  func finishInstances() throws {
+    while let (entry, plan) = instances.postponed.popLast() {
+      do {
+        try writeNow(entry, plan: plan)
+      } catch {
+        throw ArchiveError.inside("…\(plan.type)", error)
+      }
+    }
+    if let orphan = instances.unownedTargets.first(where: { instances.entries[$0.entry].state == .reserved }) {
+      throw ArchiveError.inside(orphan.key, ArchiveError.unownedTargetIsMissing)
+    }
+    if instances.mayHaveDependencyCycle { try checkDependencies() }
+  }
+
+  @inline(__always)
+  private func write(_ object: AnyObject, plan: AnyPlan, canPostpone: Bool) throws -> Reference {
+    let entry = entry(for: object)
+    if plan.layout != nil { noteDependency(on: entry) }
+    if instances.entries[entry].state == .reserved {
+      instances.entries[entry].state = .writing
+      if canPostpone, depth >= Self.postponingDepth {
+        instances.postponed.append((entry, plan))
+      } else {
+        try writeNow(entry, plan: plan)
+      }
+    } else if instances.entries[entry].state == .writing, !plan.isSelfNaming {
+      throw ArchiveError.codableCycle(through: plan.type)
+    }
+    return instances.entries[entry].place
+  }
+
+  @inline(__always)
+  private func writeNow(_ entry: Int, plan: AnyPlan) throws {
+    try descend()
+    let outer = instances.dependent
+    instances.dependent = plan.layout == nil ? nil : entry
+    defer {
+      instances.dependent = outer
+      ascend()
+    }
+    try plan.write(instances.entries[entry].object, at: instances.entries[entry].place, to: self)
+    instances.entries[entry].state = .written
+  }
+
+  @inline(__always)
+  private func noteDependency(on entry: Int) {
+    guard let dependent = instances.dependent else { return }
+    instances.dependencies.append((dependent, entry))
+    // A cycle has at least one reference to an object that was met earlier.
+    if entry <= dependent { instances.mayHaveDependencyCycle = true }
+  }
+
+  /// Refuses now what could not be decoded later: objects that each need the other in order to be created.
+  private func checkDependencies() throws {
+    var unmet = [Int](repeating: 0, count: instances.entries.count)
+    for dependency in instances.dependencies { unmet[dependency.dependent] += 1 }
+    let waiting = Dictionary(grouping: instances.dependencies, by: \.needed)
+    var ready = unmet.indices.filter { unmet[$0] == 0 }
+    while let next = ready.popLast() {
+      for dependency in waiting[next] ?? [] {
+        unmet[dependency.dependent] -= 1
+        if unmet[dependency.dependent] == 0 { ready.append(dependency.dependent) }
+      }
+    }
+    if let stuck = unmet.lastIndex(where: { $0 > 0 }) {
+      throw ArchiveError.rigidCycle(through: type(of: instances.entries[stuck].object))
+    }
+  }
+}
+
+extension ArchiveError {
+  static func rigidCycle(through type: Any.Type) -> ArchiveError {
+    ArchiveError(
+      .cycle, "\(type) cannot be created, because it needs itself first",
+      remedy: "Make one property of the cycle a var that is optional, weak, defaulted or a collection.")
+  }
+
+  static var unownedTargetIsMissing: ArchiveError {
+    ArchiveError(
+      .missingValue, "nothing else in the archive holds the object of an unowned property",
+      remedy: "Archive its owner too, or make the property weak.")
+  }
+}

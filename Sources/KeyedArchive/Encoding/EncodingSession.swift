@@ -1,0 +1,238 @@
+/// The index of an object in the binary plist.
+typealias Leaf = BinaryPlistWriter.Reference
+
+/// An entry of `$objects`, and the plist object that refers to it.
+struct Reference {
+  let uid: UInt32
+  let leaf: Leaf
+}
+
+/// The state of writing one archive, and the writing of its plain values.
+final class EncodingSession {
+  enum Purpose {
+    case archive
+    /// A throwaway archive whose bytes order the members of a set. It follows this many references to objects.
+    case fingerprint(generations: Int)
+    /// A throwaway archive on its way to another coder, which leaves `NSCoding` objects as they are.
+    case bridge
+  }
+
+  let options: Archiver
+  var purpose: Purpose
+  var writer = BinaryPlistWriter()
+  /// The references of the containers that are being written, innermost last.
+  var stack = Buffer<Leaf>()
+  var instances = InstanceRegister()
+  var depth = 0
+  /// The first failure that the model's code could have ignored.
+  var failure: (any Error)?
+  var codingPath: [any CodingKey] = []
+  /// For each plan, where its class reference and keys start in `recordKeys`.
+  var recordStarts = SmallCache()
+  var recordKeys = Buffer<Leaf>()
+  /// The name of the enum case that was begun last.
+  var latestCase = Reference(uid: 0, leaf: 0)
+  var extras = Extras()
+
+  let nullLeaf: Leaf
+  private(set) var null = Reference(uid: 0, leaf: 0)
+  private(set) var classKey: Leaf = 0
+  private(set) var objects = Buffer<Leaf>()
+  /// For each leaf that has an entry in `$objects`, its reference.
+  private var boxes = Buffer<Reference>()
+  private var commonLeaves = Buffer<Leaf>(repeating: 0, count: CommonLeaf.count)
+  private let stackGuard = StackGuard()
+
+  /// What most archives never need.
+  struct Extras {
+    var coder: EncodingCoder?
+    var nsNull: Reference?
+    var fingerprints: [ObjectIdentifier: (object: AnyObject, bytes: Data)] = [:]
+    var copiedObjects: [ObjectIdentifier: (source: RetainedObjects, places: [UInt32: Reference])] = [:]
+    var externals: [AnyObject] = []
+  }
+
+  /// Positions in `commonLeaves`, after the Foundation classes.
+  private enum CommonLeaf {
+    static let objectsKey = 2 * FoundationClass.Family.allCases.count
+    static let keysKey = objectsKey + 1
+    static let bools = objectsKey + 2
+    static let count = objectsKey + 4
+  }
+
+  init(_ options: Archiver, purpose: Purpose = .archive) {
+    self.options = options
+    self.purpose = purpose
+    nullLeaf = writer.string("$null")
+    classKey = writer.string("$class")
+    null = reserve()
+  }
+
+  func archive(root encodeRoot: () throws -> Reference) throws -> Data {
+    defer { extras.coder?.session = nil }
+    let root: Reference
+    do {
+      root = try encodeRoot()
+      try finishInstances()
+    } catch {
+      throw ArchiveError(wrapping: error)
+    }
+    if let failure { throw ArchiveError(wrapping: failure) }
+    stack.truncate(to: 0)
+    put("$version", writer.integer(100_000))
+    put("$archiver", writer.string("NSKeyedArchiver"))
+    put("root", root.leaf)
+    put("$top", writer.dictionary(popping: &stack, from: 4))
+    put("$objects", writer.array(popping: &objects, from: 0))
+    return try writer.finish(top: writer.dictionary(popping: &stack, from: 0), limits: options.limits)
+  }
+
+  @inline(__always)
+  func descend() throws {
+    guard depth < options.limits.maxObjectDepth else { throw options.limits.objectDepthError }
+    try stackGuard.check()
+    depth += 1
+  }
+
+  @inline(__always)
+  func ascend() { depth -= 1 }
+
+  /// A new entry, which holds `$null` until it is filled.
+  @inline(__always)
+  func reserve() -> Reference {
+    let uid = UInt32(truncatingIfNeeded: objects.count)
+    objects.append(nullLeaf)
+    return Reference(uid: uid, leaf: writer.uid(uid))
+  }
+
+  @inline(__always)
+  @discardableResult
+  func fill(_ place: Reference?, with leaf: Leaf) throws -> Reference {
+    if _slowPath(writer.sizeSoFar > options.limits.usableSize) { throw options.limits.sizeError }
+    let place = place ?? reserve()
+    objects[Int(place.uid)] = leaf
+    return place
+  }
+
+  /// The one entry for an immutable leaf.
+  @inline(__always)
+  func box(_ leaf: Leaf) throws -> Reference {
+    let index = Int(leaf)
+    if index >= boxes.count { boxes.append(Reference(uid: 0, leaf: 0), times: index - boxes.count + 64) }
+    if boxes[index].uid == 0 { boxes[index] = try fill(nil, with: leaf) }
+    return boxes[index]
+  }
+
+  func string(_ text: String) throws -> Reference {
+    let leaf = writer.string(text)
+    guard _slowPath(leaf == nullLeaf) else { return try box(leaf) }
+    // A bare "$null" means nil.
+    return try object(FoundationClass(.string)) { put("NS.string", leaf) }
+  }
+
+  func data(_ data: Data) throws -> Leaf {
+    try options.limits.checkSize(data.count)
+    return ByteView.lending(data) { writer.data($0) }
+  }
+
+  func bool(_ value: Bool) -> Leaf { common(CommonLeaf.bools + (value ? 1 : 0)) { writer.bool(value) } }
+
+  @inline(__always)
+  func integer(_ value: some FixedWidthInteger) throws -> Leaf {
+    if let signed = Int64(exactly: value) { return writer.integer(signed) }
+    guard let unsigned = UInt64(exactly: value) else {
+      throw ArchiveError(.unsupported, "a plist cannot hold an integer that does not fit 64 bits")
+    }
+    return writer.integer(unsigned: unsigned)
+  }
+
+  func nsNull() throws -> Reference {
+    let reference = try extras.nsNull ?? object(FoundationClass(.null)) {}
+    extras.nsNull = reference
+    return reference
+  }
+
+  func put(_ key: String, _ value: Leaf) {
+    stack.append(writer.string(key))
+    stack.append(value)
+  }
+
+  /// Ends an object whose keys and values were pushed from `start` on.
+  @inline(__always)
+  @discardableResult
+  func closeObject(from start: Int, class classLeaf: Leaf, at place: Reference? = nil) throws -> Reference {
+    stack.append(classKey)
+    stack.append(classLeaf)
+    return try fill(place, with: writer.dictionary(popping: &stack, from: start))
+  }
+
+  @inline(__always)
+  @discardableResult
+  func object(_ known: FoundationClass, at place: Reference? = nil, fields: () throws -> Void) throws -> Reference {
+    let start = stack.count
+    try fields()
+    let classLeaf = try common(known.ordinal) { try describeClass(known.ancestry) }
+    return try closeObject(from: start, class: classLeaf, at: place)
+  }
+
+  /// An array or set of the references that `elements` pushes.
+  @inline(__always)
+  @discardableResult
+  func collection(
+    _ family: FoundationClass.Family, isMutable: Bool = false, at place: Reference? = nil, elements: () throws -> Void
+  ) throws -> Reference {
+    try object(FoundationClass(family, isMutable: isMutable), at: place) {
+      try putList(key: common(CommonLeaf.objectsKey) { writer.string("NS.objects") }, elements)
+    }
+  }
+
+  @inline(__always)
+  @discardableResult
+  func dictionary(isMutable: Bool = false, at place: Reference? = nil, keys: () throws -> Void, values: () throws -> Void)
+    throws -> Reference
+  {
+    try object(FoundationClass(.dictionary, isMutable: isMutable), at: place) {
+      try putList(key: common(CommonLeaf.keysKey) { writer.string("NS.keys") }, keys)
+      try putList(key: common(CommonLeaf.objectsKey) { writer.string("NS.objects") }, values)
+    }
+  }
+
+  func push<Element>(_ elements: [Element], plan: Plan<Element>) throws {
+    var index = 0
+    do {
+      for element in elements {
+        stack.append(try plan.encodeElement(element, to: self).leaf)
+        index += 1
+      }
+    } catch {
+      throw ArchiveError.inside(index, error)
+    }
+  }
+
+  func describeClass(_ ancestry: [String]) throws -> Leaf {
+    let start = stack.count
+    put("$classname", writer.string(ancestry[0]))
+    putList(key: writer.string("$classes")) {
+      for name in ancestry { stack.append(writer.string(name)) }
+    }
+    if ancestry[0] == "NSDecimalNumberPlaceholder" {
+      // Linux has no such class, and falls back on the hint.
+      putList(key: writer.string("$classhints")) { stack.append(writer.string(ancestry[1])) }
+    }
+    return try fill(nil, with: writer.dictionary(popping: &stack, from: start)).leaf
+  }
+
+  @inline(__always)
+  private func putList(key: Leaf, _ elements: () throws -> Void) rethrows {
+    stack.append(key)
+    let start = stack.count
+    try elements()
+    stack.append(writer.array(popping: &stack, from: start))
+  }
+
+  @inline(__always)
+  private func common(_ position: Int, make: () throws -> Leaf) rethrows -> Leaf {
+    if commonLeaves[position] == 0 { commonLeaves[position] = try make() }
+    return commonLeaves[position]
+  }
+}

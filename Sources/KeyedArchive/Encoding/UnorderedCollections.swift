@@ -1,0 +1,46 @@
+// Sets and dictionaries are written in an order that follows from their content, so that equal input gives equal
+// bytes although Swift seeds its hashes anew in each process.
+extension EncodingSession {
+  /// Writes a set, or a dictionary whose values `value` encodes by position.
+  @discardableResult
+  func unordered<Key>(
+    _ family: FoundationClass.Family, isMutable: Bool = false, at place: Reference? = nil, keys: [Key],
+    keyPlan: Plan<Key>, value: ((Int) throws -> Reference)? = nil
+  ) throws -> Reference {
+    let order = keys.count > 1 ? try keyPlan.stableOrder(of: keys, in: self) : Array(keys.indices)
+    func push(_ encode: (Int) throws -> Reference) throws {
+      for (position, index) in order.enumerated() {
+        do {
+          stack.append(try encode(index).leaf)
+        } catch {
+          throw ArchiveError.inside(position, error)
+        }
+      }
+    }
+    func pushKeys() throws { try push { try keyPlan.encodeElement(keys[$0], to: self) } }
+    guard let value else { return try collection(family, isMutable: isMutable, at: place, elements: pushKeys) }
+    return try dictionary(isMutable: isMutable, at: place, keys: pushKeys) { try push(value) }
+  }
+
+  /// Orders values by their own archives. These include an object's properties but not the objects that it refers to,
+  /// since following those would take quadratic time in a dense graph.
+  func orderByContent<Value>(_ values: [Value], plan: Plan<Value>) throws -> [Int] {
+    var generations = 1
+    if case .fingerprint(let remaining) = purpose { generations = remaining }
+    if generations == 0, plan.layout != nil, plan.isReference { return Array(values.indices) }
+    let fingerprints = try values.map { value in
+      let object = plan.type is AnyClass ? try plan.object(of: value) : nil
+      if let object, let known = extras.fingerprints[ObjectIdentifier(object)] { return known.bytes }
+      let scratch = EncodingSession(options, purpose: .fingerprint(generations: generations))
+      scratch.depth = depth
+      let bytes = try scratch.archive { try plan.encode(value, to: scratch) }
+      if let object { extras.fingerprints[ObjectIdentifier(object)] = (object, bytes) }
+      return bytes
+    }
+    return values.indices.sorted { left, right in
+      ByteView.lending(fingerprints[left]) { left in
+        ByteView.lending(fingerprints[right]) { left.buffer.lexicographicallyPrecedes($0.buffer) }
+      }
+    }
+  }
+}

@@ -1,0 +1,56 @@
+// A decimal's mantissa is eight 16-bit words, the least significant first. Words past the length are garbage.
+extension Decimal: FoundationValue {
+  static var family: FoundationClass.Family { .decimal }
+
+  init(stored node: Node, in session: DecodingSession) throws {
+    let bytes = [UInt8](try session.data(session.requiredField("NS.mantissa", of: node)).prefix(17))
+    let byteOrder: Int = try session.field("NS.mantissa.bo", of: node).map(session.integer) ?? 1
+    guard bytes.count == 16, byteOrder == 1 || byteOrder == 2 else { throw Self.invalid }
+    let high = byteOrder == 1 ? 1 : 0
+    try self.init(
+      words: (0..<8).map { UInt16(bytes[2 * $0 + high]) << 8 | UInt16(bytes[2 * $0 + 1 - high]) },
+      length: session.integer(session.requiredField("NS.length", of: node)),
+      exponent: session.integer(session.requiredField("NS.exponent", of: node)),
+      isNegative: session.bool(session.requiredField("NS.negative", of: node)))
+  }
+
+  init(plain node: Node, in session: DecodingSession) throws {
+    if node.kind == .integer || node.kind == .real || node.isString {
+      let text = node.kind == .real ? "\(try session.double(node))" : try session.keyText(node)
+      // Decimal(string:) reads as far as it understands, so the whole text is checked first.
+      guard text.utf8.count <= 256, let rough = Double(text), !text.lowercased().contains("x"),
+        let value = rough.isNaN ? .nan : Decimal(string: text)
+      else { throw session.mismatch(node, expected: "a Decimal") }
+      self = value
+      return
+    }
+    guard let mantissa = try session.field("mantissa", of: node) else { throw session.mismatch(node, expected: "a Decimal") }
+    try self.init(
+      words: session.map(session.elements(of: mantissa), session.integer),
+      length: session.integer(session.requiredField("length", of: node)),
+      exponent: session.integer(session.requiredField("exponent", of: node)),
+      isNegative: session.bool(session.requiredField("isNegative", of: node)))
+  }
+
+  private init(words: [UInt16], length: Int, exponent: Int8, isNegative: Bool) throws {
+    guard words.count == 8, (0...8).contains(length) else { throw Self.invalid }
+    let mantissa = words.prefix(length).reversed().reduce(UInt128(0)) { $0 << 16 | UInt128($1) }
+    guard mantissa > 0 else {
+      self = length == 0 && isNegative ? .nan : .zero
+      return
+    }
+    guard let value = Decimal(string: "\(isNegative ? "-" : "")\(mantissa)e\(exponent)") else { throw Self.invalid }
+    self = value
+  }
+
+  func putFields(in session: EncodingSession) throws {
+    guard let mantissa = isNaN ? 0 : UInt128(significand.magnitude.description) else { throw Self.invalid }
+    let bytes = Data((0..<16).map { UInt8(truncatingIfNeeded: mantissa >> (8 * $0)) })
+    session.put("NS.mantissa", try session.data(bytes))
+    session.put("NS.mantissa.bo", try session.integer(1))
+    session.put("NS.exponent", try session.integer(isNaN ? 0 : exponent))
+    session.put("NS.length", try session.integer((143 - mantissa.leadingZeroBitCount) / 16))
+    session.put("NS.negative", session.bool(isNaN || self < 0))
+    session.put("NS.compact", session.bool(!mantissa.isMultiple(of: 10)))
+  }
+}

@@ -1,0 +1,94 @@
+/// One of the Foundation classes that ArchiveKit reads and writes itself, since their own methods trap on bad input.
+struct FoundationClass {
+  enum Family: Int, CaseIterable {
+    case string, data, number, decimal, date, null, array, dictionary
+    case set, orderedSet, countedSet, attributedString
+    case url, uuid, timeZone, locale, value, indexSet, indexPath
+
+    var holdsObjects: Bool { (Self.array.rawValue...Self.attributedString.rawValue).contains(rawValue) }
+
+    /// Allowed wherever no type is declared.
+    var isPlistClass: Bool { rawValue <= Self.dictionary.rawValue }
+  }
+
+  private struct Description {
+    let type: AnyClass
+    let classes: [ObjectIdentifier]
+    let names: [String]
+  }
+
+  let family: Family
+  let isMutable: Bool
+
+  init(_ family: Family, isMutable: Bool = false) {
+    self.family = family
+    self.isMutable = isMutable
+  }
+
+  init?(ordinal: Int) {
+    guard ordinal >= 0, let family = Family(rawValue: ordinal / 2) else { return nil }
+    self.init(family, isMutable: ordinal & 1 == 1)
+  }
+
+  /// Also for Foundation's private subclasses, but not for a user's.
+  init?(_ type: AnyClass) {
+    for candidate in KeyedArchive.ancestry(of: type) {
+      if let ordinal = Self.descriptions.firstIndex(where: { $0.type == candidate }) {
+        self.init(ordinal: ordinal)
+        return
+      }
+      let name = String(reflecting: candidate)
+      guard name.hasPrefix("Foundation.") || !name.contains(".") else { break }
+    }
+    return nil
+  }
+
+  init?(named name: ByteView) {
+    guard name.matches("NS") else { return nil }
+    if name.equals("NSDecimalNumber") {
+      self.init(.decimal)
+    } else {
+      self.init(ordinal: Self.descriptions.firstIndex { name.equals(text: $0.names[0]) } ?? -1)
+    }
+  }
+
+  var ordinal: Int { 2 * family.rawValue + (isMutable ? 1 : 0) }
+  var name: String { ancestry[0] }
+  var ancestry: [String] { Self.descriptions[ordinal].names }
+
+  /// Whether an object of this class may stand where `type` is declared.
+  func isKind(of type: Any.Type) -> Bool { Self.descriptions[ordinal].classes.contains(ObjectIdentifier(type)) }
+
+  private static let descriptions: [Description] = Family.allCases.flatMap { family in
+    let (immutable, mutable): (AnyClass, AnyClass?) = classes(of: family)
+    return [immutable, mutable ?? immutable].map { type in
+      let classes = KeyedArchive.ancestry(of: type)
+      let names = (family == .decimal ? ["NSDecimalNumberPlaceholder"] : []) + classes.map { String(describing: $0) }
+      return Description(type: type, classes: classes.map { ObjectIdentifier($0) }, names: names)
+    }
+  }
+
+  private static func classes(of family: Family) -> (immutable: AnyClass, mutable: AnyClass?) {
+    switch family {
+    case .string: (NSString.self, NSMutableString.self)
+    case .data: (NSData.self, NSMutableData.self)
+    case .number: (NSNumber.self, nil)
+    case .decimal: (NSDecimalNumber.self, nil)
+    case .date: (NSDate.self, nil)
+    case .null: (NSNull.self, nil)
+    case .array: (NSArray.self, NSMutableArray.self)
+    case .dictionary: (NSDictionary.self, NSMutableDictionary.self)
+    case .set: (NSSet.self, NSMutableSet.self)
+    case .orderedSet: (NSOrderedSet.self, NSMutableOrderedSet.self)
+    case .countedSet: (NSCountedSet.self, nil)
+    case .attributedString: (NSAttributedString.self, NSMutableAttributedString.self)
+    case .url: (NSURL.self, nil)
+    case .uuid: (NSUUID.self, nil)
+    case .timeZone: (NSTimeZone.self, nil)
+    case .locale: (NSLocale.self, nil)
+    case .value: (NSValue.self, nil)
+    case .indexSet: (NSIndexSet.self, NSMutableIndexSet.self)
+    case .indexPath: (NSIndexPath.self, nil)
+    }
+  }
+}

@@ -1,0 +1,180 @@
+/// A value type that is stored as one of Foundation's classes.
+protocol FoundationValue: BuiltInArchiving {
+  static var family: FoundationClass.Family { get }
+  /// Reads an object of the family.
+  init(stored node: Node, in session: DecodingSession) throws
+  /// Reads what a plain plist, or another coder, has in its place.
+  init(plain node: Node, in session: DecodingSession) throws
+  func putFields(in session: EncodingSession) throws
+}
+
+extension FoundationValue {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { FoundationValuePlan<Self>(&builder) }
+
+  init(_ node: Node, in session: DecodingSession) throws {
+    let isStored = try session.foundationClass(of: node)?.family == Self.family
+    self = isStored ? try Self(stored: node, in: session) : try Self(plain: node, in: session)
+  }
+
+  init(plain node: Node, in session: DecodingSession) throws {
+    guard let decodable = Self.self as? any Decodable.Type, try session.classUID(of: node) == nil,
+      let value = try decodable.init(from: ValueDecoder(session: session, node: node)) as? Self
+    else { throw session.mismatch(node, expected: "\(Self.self)") }
+    self = value
+  }
+
+  static var invalid: ArchiveError { .malformed("the stored \(Self.self) is not valid") }
+}
+
+/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+final class FoundationValuePlan<Value: FoundationValue>: Plan<Value>, @unchecked Sendable {
+  override init(_ builder: inout PlanBuilder) {
+    super.init(&builder)
+    foundationClass = FoundationClass(Value.family)
+  }
+
+  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    try session.object(FoundationClass(Value.family)) { try value.putFields(in: session) }
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Value { try Value(node, in: session) }
+}
+
+/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+final class DataPlan: Plan<Data>, @unchecked Sendable {
+  override var isFoundationValue: Bool { true }
+
+  override func encode(_ value: Data, to session: EncodingSession) throws -> Reference {
+    try session.box(session.data(value))
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Data { try session.data(node) }
+}
+
+extension Data: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { DataPlan(&builder) }
+}
+
+extension Date: FoundationValue {
+  static var family: FoundationClass.Family { .date }
+
+  init(stored node: Node, in session: DecodingSession) throws {
+    self.init(timeIntervalSinceReferenceDate: try session.double(session.requiredField("NS.time", of: node)))
+  }
+
+  init(plain node: Node, in session: DecodingSession) throws {
+    guard node.kind == .date else { throw session.mismatch(node, expected: "a date") }
+    self.init(timeIntervalSinceReferenceDate: session.plist.real(node.object))
+  }
+
+  func putFields(in session: EncodingSession) { session.put("NS.time", session.writer.real(timeIntervalSinceReferenceDate)) }
+}
+
+extension URL: FoundationValue {
+  static var family: FoundationClass.Family { .url }
+
+  init(stored node: Node, in session: DecodingSession) throws {
+    var parts: [String] = []
+    var next: Node? = node
+    while let current = next, current.kind != .null {
+      guard parts.count < 32, try session.foundationClass(of: current)?.family == .url else { throw Self.invalid }
+      parts.append(try session.string(session.requiredField("NS.relative", of: current)))
+      next = try session.field("NS.base", of: current)
+    }
+    try self.init(resolving: parts, in: session)
+  }
+
+  init(plain node: Node, in session: DecodingSession) throws {
+    guard !node.isString else {
+      try self.init(resolving: [session.string(node)], in: session)
+      return
+    }
+    var parts: [String] = []
+    var next: Node? = node
+    while let current = next {
+      guard parts.count < 32, let relative = try session.field("relative", of: current) else {
+        throw session.mismatch(current, expected: "a URL")
+      }
+      parts.append(try session.string(relative))
+      next = try session.field("base", of: current)
+    }
+    try self.init(resolving: parts, in: session)
+  }
+
+  /// Each part is relative to the next.
+  private init(resolving parts: [String], in session: DecodingSession) throws {
+    var url: URL?
+    for part in parts.reversed() {
+      try session.charge(values: part.utf8.count / 4)
+      guard let resolved = URL(string: part, relativeTo: url) else { throw Self.invalid }
+      url = resolved
+    }
+    guard let url else { throw Self.invalid }
+    self = url
+  }
+
+  func putFields(in session: EncodingSession) throws {
+    let base = try baseURL.map { base in try session.object(FoundationClass(.url)) { try base.putFields(in: session) } }
+    session.put("NS.base", (base ?? session.null).leaf)
+    session.put("NS.relative", try session.string(relativeString).leaf)
+  }
+}
+
+extension UUID: FoundationValue {
+  static var family: FoundationClass.Family { .uuid }
+
+  init(stored node: Node, in session: DecodingSession) throws {
+    let bytes = try session.data(session.requiredField("NS.uuidbytes", of: node))
+    guard bytes.count == 16 else { throw Self.invalid }
+    self = ByteView.lending(bytes) { $0.uuid }
+  }
+
+  func putFields(in session: EncodingSession) throws { session.put("NS.uuidbytes", try session.data(Data(uuid: self))) }
+}
+
+extension TimeZone: FoundationValue {
+  static var family: FoundationClass.Family { .timeZone }
+
+  /// The stored rules are ignored: Foundation's parser for them trusts its input.
+  init(stored node: Node, in session: DecodingSession) throws {
+    try self.init(validating: session.string(session.requiredField("NS.name", of: node)), in: session)
+  }
+
+  init(plain node: Node, in session: DecodingSession) throws {
+    try self.init(validating: session.string(session.field("identifier", of: node) ?? node), in: session)
+  }
+
+  private init(validating name: String, in session: DecodingSession) throws {
+    try session.charge(values: 8)
+    let isPlain = name.utf8.count <= 64 && name.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "/_+-:".contains($0)) }
+    guard isPlain, !name.hasPrefix("/"), let zone = TimeZone(identifier: name) else {
+      throw ArchiveError(.typeMismatch, "this system does not know the stored time zone")
+    }
+    self = zone
+  }
+
+  func putFields(in session: EncodingSession) throws {
+    guard TimeZone(identifier: identifier)?.secondsFromGMT() == secondsFromGMT() else {
+      throw ArchiveError(.unsupported, "the time zone's name does not give its offset", remedy: "Store the offset.")
+    }
+    session.put("NS.name", try session.string(identifier).leaf)
+    session.put("NS.data", try session.box(session.data(Data())).leaf)
+  }
+}
+
+extension Locale: FoundationValue {
+  static var family: FoundationClass.Family { .locale }
+
+  init(stored node: Node, in session: DecodingSession) throws {
+    try self.init(plain: session.requiredField("NS.identifier", of: node), in: session)
+  }
+
+  init(plain node: Node, in session: DecodingSession) throws {
+    let name = try session.string(session.field("identifier", of: node) ?? node)
+    guard name.utf8.count <= 156, name.utf8.allSatisfy({ (0x20..<0x7F).contains($0) }) else { throw Self.invalid }
+    try session.charge(values: 8)
+    self.init(identifier: name)
+  }
+
+  func putFields(in session: EncodingSession) throws { session.put("NS.identifier", try session.string(identifier).leaf) }
+}

@@ -1,0 +1,153 @@
+/// A struct that `NSValue` holds, told apart in archives by `NS.special`.
+protocol SpecialValue: FoundationValue, SendableMetatype {
+  static var special: Int { get }
+  init(fields node: Node, in session: DecodingSession) throws
+  init(boxed: NSValue)
+  var boxed: NSValue { get }
+  func putSpecialFields(in session: EncodingSession) throws
+}
+
+extension SpecialValue {
+  static var family: FoundationClass.Family { .value }
+
+  init(stored node: Node, in session: DecodingSession) throws {
+    guard try session.field("NS.special", of: node).map(session.integer) == Self.special else {
+      throw ArchiveError(.typeMismatch, "the stored NSValue does not hold a \(Self.self)")
+    }
+    try self.init(fields: node, in: session)
+  }
+
+  func putFields(in session: EncodingSession) throws {
+    session.put("NS.special", try session.integer(Self.special))
+    try putSpecialFields(in: session)
+  }
+
+  /// The numbers in text such as `{{0, 0}, {4, 3}}`.
+  fileprivate static func numbers(_ count: Int, _ key: StaticString, of node: Node, in session: DecodingSession) throws -> [Double] {
+    let text = try session.string(session.requiredField(key, of: node))
+    guard text.utf8.count <= 2048 else { throw invalid }
+    let parts = text.split { "{}, ".contains($0) }
+    let numbers = parts.compactMap(Double.init)
+    guard parts.count == count, numbers.count == count else { throw invalid }
+    return numbers
+  }
+}
+
+extension NSValue {
+  private static let specialTypes: [(type: any SpecialValue.Type, objCType: String)] = {
+    var samples: [any SpecialValue] = [NSRange(location: 0, length: 0)]
+    #if os(macOS) || !canImport(Darwin)
+      samples += [CGPoint.zero, CGSize.zero, CGRect.zero, NSEdgeInsets()]
+    #endif
+    return samples.map { (type(of: $0), $0.boxed.typeEncoding) }
+  }()
+
+  private static var unknownContents: ArchiveError {
+    ArchiveError(.unsupported, "an NSValue must hold a range, point, size, rectangle or edge insets")
+  }
+
+  static func special(stored node: Node, in session: DecodingSession) throws -> any SpecialValue {
+    let special: Int? = try session.field("NS.special", of: node).map(session.integer)
+    guard let known = specialTypes.first(where: { $0.type.special == special }) else { throw unknownContents }
+    return try known.type.init(fields: node, in: session)
+  }
+
+  func special() throws -> any SpecialValue {
+    guard let known = Self.specialTypes.first(where: { $0.objCType == typeEncoding }) else { throw Self.unknownContents }
+    return known.type.init(boxed: self)
+  }
+}
+
+extension NSRange: SpecialValue {
+  static var special: Int { 4 }
+
+  init(fields node: Node, in session: DecodingSession) throws {
+    try self.init(
+      location: session.integer(session.requiredField("NS.rangeval.location", of: node)),
+      length: session.integer(session.requiredField("NS.rangeval.length", of: node)))
+  }
+
+  init(boxed: NSValue) { self = boxed.rangeValue }
+
+  var boxed: NSValue { NSValue(range: self) }
+
+  func putSpecialFields(in session: EncodingSession) throws {
+    session.put("NS.rangeval.location", try session.box(session.integer(location)).leaf)
+    session.put("NS.rangeval.length", try session.box(session.integer(length)).leaf)
+  }
+}
+
+// Elsewhere NSValue gets these from UIKit, and the structs are archived as the Codable values that they are.
+#if os(macOS) || !canImport(Darwin)
+  extension CGPoint: SpecialValue {
+    static var special: Int { 1 }
+
+    init(fields node: Node, in session: DecodingSession) throws {
+      let numbers = try Self.numbers(2, "NS.pointval", of: node, in: session)
+      self.init(x: numbers[0], y: numbers[1])
+    }
+
+    init(boxed: NSValue) { self = boxed.pointValue }
+
+    var boxed: NSValue { NSValue(point: self) }
+
+    func putSpecialFields(in session: EncodingSession) throws {
+      session.put("NS.pointval", try session.string("{\(x), \(y)}").leaf)
+    }
+  }
+
+  extension CGSize: SpecialValue {
+    static var special: Int { 2 }
+
+    init(fields node: Node, in session: DecodingSession) throws {
+      let numbers = try Self.numbers(2, "NS.sizeval", of: node, in: session)
+      self.init(width: numbers[0], height: numbers[1])
+    }
+
+    init(boxed: NSValue) { self = boxed.sizeValue }
+
+    var boxed: NSValue { NSValue(size: self) }
+
+    func putSpecialFields(in session: EncodingSession) throws {
+      session.put("NS.sizeval", try session.string("{\(width), \(height)}").leaf)
+    }
+  }
+
+  extension CGRect: SpecialValue {
+    static var special: Int { 3 }
+
+    init(fields node: Node, in session: DecodingSession) throws {
+      let numbers = try Self.numbers(4, "NS.rectval", of: node, in: session)
+      self.init(x: numbers[0], y: numbers[1], width: numbers[2], height: numbers[3])
+    }
+
+    init(boxed: NSValue) { self = boxed.rectValue }
+
+    var boxed: NSValue { NSValue(rect: self) }
+
+    func putSpecialFields(in session: EncodingSession) throws {
+      session.put("NS.rectval", try session.string("{{\(origin.x), \(origin.y)}, {\(size.width), \(size.height)}}").leaf)
+    }
+  }
+
+  extension NSEdgeInsets: SpecialValue {
+    static var special: Int { 12 }
+
+    init(fields node: Node, in session: DecodingSession) throws {
+      func edge(_ key: StaticString) throws -> CGFloat { CGFloat(try session.double(session.requiredField(key, of: node))) }
+      try self.init(
+        top: edge("NS.edgeval.top"), left: edge("NS.edgeval.left"), bottom: edge("NS.edgeval.bottom"),
+        right: edge("NS.edgeval.right"))
+    }
+
+    init(boxed: NSValue) { self = boxed.edgeInsetsValue }
+
+    var boxed: NSValue { NSValue(edgeInsets: self) }
+
+    func putSpecialFields(in session: EncodingSession) {
+      for (edge, value) in [("top", top), ("left", left), ("bottom", bottom), ("right", right)] {
+        session.put("NS.edgeval." + edge, session.writer.real(Double(value)))
+      }
+    }
+  }
+#endif

@@ -1,0 +1,115 @@
+// Index sets, index paths and attribute runs store their numbers in base 128, the low digits first.
+extension EncodingSession {
+  func packed(_ numbers: [Int]) throws -> Leaf {
+    var bytes = Data()
+    for number in numbers {
+      var rest = UInt(bitPattern: number)
+      while rest >= 0x80 {
+        bytes.append(UInt8(truncatingIfNeeded: rest) | 0x80)
+        rest >>= 7
+      }
+      bytes.append(UInt8(rest))
+    }
+    return try object(FoundationClass(.data, isMutable: true)) { put("NS.data", try data(bytes)) }.leaf
+  }
+}
+
+extension DecodingSession {
+  func unpacked(_ node: Node) throws -> [Int] {
+    let bytes = try data(node)
+    try charge(values: bytes.count)
+    var numbers: [Int] = []
+    var (number, shift): (UInt, UInt) = (0, 0)
+    for byte in bytes {
+      guard shift < 63 || byte <= 1 else { throw ArchiveError.malformed("a packed number is too large") }
+      number |= UInt(byte & 0x7F) << shift
+      shift += 7
+      guard byte < 0x80 else { continue }
+      numbers.append(Int(bitPattern: number))
+      (number, shift) = (0, 0)
+    }
+    guard shift == 0 else { throw ArchiveError.malformed("a packed number is truncated") }
+    return numbers
+  }
+}
+
+extension IndexSet: FoundationValue {
+  static var family: FoundationClass.Family { .indexSet }
+
+  /// Foundation takes time in proportion to the ranges for each insertion.
+  private static var maxRanges: Int { 32_768 }
+
+  init(stored node: Node, in session: DecodingSession) throws {
+    let count: Int = try session.field("NSRangeCount", of: node).map(session.integer) ?? 0
+    var numbers: [Int] = []
+    if let packed = try session.field("NSRangeData", of: node) {
+      numbers = try session.unpacked(packed)
+    } else if count == 1 {
+      numbers = try [session.requiredField("NSLocation", of: node), session.requiredField("NSLength", of: node)].map(session.integer)
+    }
+    guard numbers.count.isMultiple(of: 2), numbers.count / 2 == count else { throw Self.invalid }
+    try self.init(locationsAndLengths: numbers, in: session)
+  }
+
+  init(plain node: Node, in session: DecodingSession) throws {
+    guard let ranges = try session.field("indexes", of: node) else { throw session.mismatch(node, expected: "an IndexSet") }
+    let numbers: [[Int]] = try session.map(session.elements(of: ranges)) {
+      try [session.requiredField("location", of: $0), session.requiredField("length", of: $0)].map(session.integer)
+    }
+    try self.init(locationsAndLengths: numbers.flatMap(\.self), in: session)
+  }
+
+  private init(locationsAndLengths numbers: [Int], in session: DecodingSession) throws {
+    guard numbers.count / 2 <= Self.maxRanges else { throw Self.tooManyRanges }
+    try session.charge(values: numbers.count * numbers.count / 16_384)
+    let ranges = try stride(from: 0, to: numbers.count, by: 2).map { position in
+      let (start, length) = (numbers[position], numbers[position + 1])
+      guard start >= 0, length >= 0, length <= Int.max - start else { throw Self.invalid }
+      return start..<start + length
+    }
+    let set = NSMutableIndexSet()
+    for range in ranges.sorted(by: { $0.lowerBound < $1.lowerBound }) where !range.isEmpty { set.add(in: NSRange(range)) }
+    self = set as IndexSet
+  }
+
+  func putFields(in session: EncodingSession) throws {
+    let ranges = Array(rangeView)
+    guard ranges.count <= Self.maxRanges else { throw Self.tooManyRanges }
+    session.put("NSRangeCount", try session.integer(ranges.count))
+    if ranges.count == 1 {
+      session.put("NSLocation", try session.integer(ranges[0].lowerBound))
+      session.put("NSLength", try session.integer(ranges[0].count))
+    } else if ranges.count > 1 {
+      session.put("NSRangeData", try session.packed(ranges.flatMap { [$0.lowerBound, $0.count] }))
+    }
+  }
+
+  private static var tooManyRanges: ArchiveError {
+    ArchiveError(.limit, "an index set has more than \(maxRanges) ranges", remedy: "Store the indexes in an array.")
+  }
+}
+
+extension IndexPath: FoundationValue {
+  static var family: FoundationClass.Family { .indexPath }
+
+  init(stored node: Node, in session: DecodingSession) throws {
+    let length: Int = try session.field("NSIndexPathLength", of: node).map(session.integer) ?? 0
+    var indexes: [Int] = []
+    if let packed = try session.field("NSIndexPathData", of: node) {
+      indexes = try session.unpacked(packed)
+    } else if length == 1 {
+      indexes = [try session.integer(session.requiredField("NSIndexPathValue", of: node))]
+    }
+    guard indexes.count == length else { throw Self.invalid }
+    self.init(indexes: indexes)
+  }
+
+  func putFields(in session: EncodingSession) throws {
+    session.put("NSIndexPathLength", try session.integer(count))
+    if count == 1 {
+      session.put("NSIndexPathValue", try session.integer(self[0]))
+    } else if count > 1 {
+      session.put("NSIndexPathData", try session.packed(Array(self)))
+    }
+  }
+}

@@ -1,0 +1,159 @@
+/// A keyed archive as inert data: it can be walked, edited and written back without any of its classes.
+///
+///     var graph = try ArchiveGraph(data: data)
+///     for id in graph.objectIDs {
+///       guard case .object(var object) = try graph.node(.uid(id)), object.className == "OldApp.Contact" else { continue }
+///       object.className = "Contact"
+///       try graph.replace(id, with: .object(object))
+///     }
+public struct ArchiveGraph: Equatable, Sendable {
+  /// What a field holds, or refers to.
+  public enum Node: Equatable, Sendable {
+    /// Nil.
+    case null
+    /// A plain value. An array may hold further references.
+    case value(PlistValue)
+    /// An instance of a class.
+    case object(Object)
+  }
+
+  /// A stored instance of a class.
+  public struct Object: Equatable, Sendable {
+    /// The name of its class.
+    public var className: String
+    /// The names of the superclasses, the nearest first.
+    public var superclassNames: [String]
+    /// The fields under their stored keys. A reference is a ``PlistValue/uid(_:)``.
+    public var fields: PlistDictionary
+
+    /// Creates an object.
+    public init(className: String, superclassNames: [String] = ["NSObject"], fields: PlistDictionary = [:]) {
+      self.className = className
+      self.superclassNames = superclassNames
+      self.fields = fields
+    }
+  }
+
+  /// The values that the archive starts from; usually one reference under `root`.
+  public var top: PlistDictionary
+  private var entries: [PlistValue]
+  /// `$archiver`, `$version` and whatever else the archive has at its top level.
+  private var header: PlistDictionary
+  /// The entries that describe the classes of added or edited objects.
+  private var classIDs: [[String]: UInt32] = [:]
+
+  /// Creates an archive with nothing in it.
+  public init() {
+    (top, entries) = ([:], [.string("$null")])
+    header = ["$archiver": .string("NSKeyedArchiver"), "$version": .integer(100_000)]
+  }
+
+  /// Reads a keyed archive in any format, and checks that every reference and class in it is sound.
+  public init(data: Data, limits: ArchiveLimits = ArchiveLimits()) throws {
+    try self.init(PlistValue(data: data, limits: limits))
+  }
+
+  package init(_ plist: PlistValue) throws {
+    guard plist.isKeyedArchive, case .dictionary(var header) = plist else {
+      throw ArchiveError(.typeMismatch, "this is a plain property list, not a keyed archive", remedy: "Read it as a PlistValue.")
+    }
+    for (key, known) in [("$version", Int64(100_000)), ("AK.format", 1)] {
+      if case .integer(let version) = header[key], version > known { throw ArchiveHeader.laterFormat }
+    }
+    guard case .dictionary(let top) = header["$top"], case .array(let entries) = header["$objects"] else {
+      throw ArchiveHeader.missingTables
+    }
+    (header["$top"], header["$objects"]) = (nil, nil)
+    (self.top, self.entries, self.header) = (top, entries, header)
+    try validate()
+  }
+
+  /// The identifiers of all instances of classes, whether or not anything refers to them.
+  public var objectIDs: [UInt32] { entries.indices.filter { entries[$0]["$class"] != nil }.map(UInt32.init) }
+
+  /// What a field's value stands for: the entry that it refers to, or the value itself.
+  public func node(_ value: PlistValue) throws -> Node {
+    guard case .uid(let id) = value else { return value == .null ? .null : .value(value) }
+    let entry = try entry(id)
+    guard case .dictionary(var fields) = entry, let reference = fields["$class"] else {
+      return entry == .string("$null") || entry == .null ? .null : .value(entry)
+    }
+    fields["$class"] = nil
+    let (name, description) = try describedClass(reference, of: Int(id))
+    guard case .array(let classes) = description["$classes"] else { return .object(Object(className: name, superclassNames: [], fields: fields)) }
+    return .object(Object(className: name, superclassNames: classes.dropFirst().prefix(64).compactMap(\.string), fields: fields))
+  }
+
+  /// Adds an entry, and returns the reference to put in a field or in ``top``.
+  public mutating func add(_ node: Node) -> PlistValue {
+    let entry = stored(node)
+    entries.append(entry)
+    return .uid(UInt32(entries.count - 1))
+  }
+
+  /// Changes an entry for everything that refers to it.
+  public mutating func replace(_ id: UInt32, with node: Node) throws {
+    _ = try entry(id)
+    let entry = stored(node)
+    entries[Int(id)] = entry
+  }
+
+  /// Writes the archive. Entries keep their identifiers.
+  public func encoded(as format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
+    try validate()
+    var plist = header
+    (plist["$top"], plist["$objects"]) = (.dictionary(top), .array(entries))
+    return try PlistValue.dictionary(plist).encoded(as: format, limits: limits)
+  }
+
+  /// Compares the archives entry by entry.
+  public static func == (left: ArchiveGraph, right: ArchiveGraph) -> Bool {
+    left.top == right.top && left.entries == right.entries && left.header == right.header
+  }
+
+  private func entry(_ id: UInt32) throws -> PlistValue {
+    guard id < entries.count else { throw ArchiveError.malformed("the UID \(id) refers to no object") }
+    return entries[Int(id)]
+  }
+
+  private func describedClass(_ reference: PlistValue, of id: Int) throws -> (name: String, description: PlistValue) {
+    guard case .uid(let classID) = reference, case let description = try entry(classID),
+      case .dictionary(let fields) = description, fields.entries.count <= 16, let stored = fields["$classname"]
+    else { throw ArchiveError.malformed("object \(id) has no valid class") }
+    var name = stored.string
+    if case .uid(let nameID) = stored { name = try entry(nameID).string }
+    guard let name else { throw ArchiveError.malformed("the class of object \(id) has no valid name") }
+    return (name, description)
+  }
+
+  private mutating func stored(_ node: Node) -> PlistValue {
+    switch node {
+    case .null: return .string("$null")
+    case .value(.string("$null")): return stored(.object(Object(className: "NSString", fields: ["NS.string": .string("$null")])))
+    case .value(let value): return value
+    case .object(var object):
+      let names = [object.className] + object.superclassNames
+      if classIDs[names] == nil {
+        classIDs[names] = UInt32(entries.count)
+        entries.append(.dictionary(["$classname": .string(object.className), "$classes": .array(names.map(PlistValue.string))]))
+      }
+      object.fields["$class"] = classIDs[names].map(PlistValue.uid)
+      return .dictionary(object.fields)
+    }
+  }
+
+  private func validate() throws {
+    for (id, entry) in entries.enumerated() {
+      if let reference = entry["$class"] { _ = try describedClass(reference, of: id) }
+    }
+    var pending = entries + [.dictionary(top)]
+    while let value = pending.popLast() {
+      switch value {
+      case .uid(let id): _ = try entry(id)
+      case .array(let members), .set(let members): pending += members
+      case .dictionary(let dictionary): pending += dictionary.entries.lazy.map(\.value)
+      default: break
+      }
+    }
+  }
+}

@@ -1,0 +1,46 @@
+/// Archives every stored property of a class or struct, or every case of an enum.
+///
+///     @Archivable final class Contact {
+///       var name = ""
+///       weak var manager: Contact?
+///       @ArchiveIgnored var cache: Data?
+///     }
+///
+/// A subclass needs the macro too. On an `NSObject` subclass it also supplies `NSSecureCoding`.
+///
+/// - Parameters:
+///   - name: The class name in archives. By default the type's own, without its module or outer types.
+///   - formerNames: Class names that earlier archives used.
+///   - version: The version of this type's own properties; see ``ArchiveMigration(from:)``.
+///   - allowing: Subclasses and conforming types that may be decoded wherever this type is in use.
+@attached(
+  member, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
+  names: named(init), named(_archiveSchema), named(_archiveFields), named(encode), named(supportsSecureCoding))
+@attached(
+  extension, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
+  names: named(init), named(_archiveSchema), named(_archiveFields))
+public macro Archivable(name: String? = nil, formerNames: [String] = [], version: Int = 1, allowing: [Any.Type] = []) =
+  #externalMacro(module: "ArchiveMacros", type: "ArchivableMacro")
+
+/// Leaves a property out of archives. It needs a default value, which it has after decoding.
+@attached(peer)
+public macro ArchiveIgnored() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
+
+/// Gives a property or an enum case a stable name in archives, or the names that earlier archives used.
+@attached(peer)
+public macro ArchiveKey(_ name: String? = nil, formerNames: [String] = []) =
+  #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
+
+/// Stores an optional reference only if something else in the archive holds the object, as `weak` does.
+@attached(peer)
+public macro ArchiveConditional() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
+
+/// Marks a static function that reshapes a stored record from one version to the next.
+///
+///     @ArchiveMigration(from: 1) static func wrapPhone(_ record: inout ArchiveRecord) throws {
+///       record.set([try record.remove(String.self, forKey: "phone")], forKey: "phones")
+///     }
+///
+/// Steps run in order, superclasses first. A step may run more than once for a record, so it has no side effects.
+@attached(peer)
+public macro ArchiveMigration(from version: Int) = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")

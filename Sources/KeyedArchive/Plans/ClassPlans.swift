@@ -1,0 +1,186 @@
+import Synchronization
+
+// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+
+/// A reference to a class. Used as it is for one that cannot be archived itself, though its subclasses may.
+class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
+  override var isReference: Bool { true }
+  override var isSelfNaming: Bool { true }
+  override var acceptsNSNull: Bool { Object.self == NSObject.self || Object.self == NSNull.self }
+
+  final override func admits(_ other: AnyPlan) -> Bool {
+    (other.type as? AnyClass).map(ancestry)?.contains { $0 == Object.self } ?? false
+  }
+
+  final override func object(of value: Object) -> AnyObject? { value }
+
+  override func encode(_ value: Object, to session: EncodingSession) throws -> Reference {
+    let actual: AnyClass = Swift.type(of: value as AnyObject)
+    guard actual != type else { return try session.instance(value, plan: self) }
+    let plan = PlanCache.plan(forErased: actual)
+    let stored = try plan.encodeErased(value, to: session)
+    return plan.isSelfNaming ? stored : try session.wrap(stored, naming: plan)
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
+    try cast(session.untyped(node, in: session.allowList.scope(forDeclared: self)), found: node, in: session)
+  }
+
+  @inline(__always)
+  final func cast<Found>(_ object: Found, found node: Node, in session: DecodingSession) throws -> Object {
+    guard let typed = object as? Object else { throw session.mismatch(node, expected: "\(type)") }
+    return typed
+  }
+
+  /// Decodes a class whose archives name it, or returns nil if this one holds one of Foundation's instead.
+  @inline(__always)
+  final func decodeNamed(_ node: Node, from session: DecodingSession) throws -> Object? {
+    guard let plan = try session.select(for: node, declared: self) else { return nil }
+    let object = try session.instance(node, plan: plan)
+    if Swift.type(of: object) == type { return unsafeDowncast(object, to: Object.self) }
+    return try cast(object, found: node, in: session)
+  }
+}
+
+final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
+  private let record: RecordLayout
+  private let create: (_FieldReader) throws -> AnyObject
+  private let writeFields: (AnyObject, _FieldWriter) throws -> Void
+  private let decodable = Object.self as? any Decodable.Type
+  /// Set if the class kept the `init(coder:)` with which its earlier archives were made.
+  private var earlierCoding: (any NSCoding.Type)?
+  private let hasCheckedSuperclasses = Atomic(false)
+
+  init<Model: Archivable>(_ model: Model.Type, _ builder: inout PlanBuilder) {
+    record = RecordLayout(Model._archiveSchema, of: Model.self, id: builder.nextID())
+    // `Model` is `Object`, seen through the protocol.
+    create = { unsafeBitCast(try Model(_archive: $0), to: AnyObject.self) }
+    writeFields = { try unsafeBitCast($0, to: Model.self)._archiveFields(to: $1) }
+    super.init(&builder)
+    layout = record
+    if record.problem == nil { names = record.levels[record.levels.count - 1].names }
+    if record.levels.last?.hasOwnCoder == true { earlierCoding = Object.self as? any NSSecureCoding.Type }
+  }
+
+  override var storedAncestry: [String] {
+    record.levels.reversed().map(\.names.current) + (Object.self is NSObject.Type ? ["NSObject"] : [])
+  }
+
+  override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
+    if !hasCheckedSuperclasses.load(ordering: .relaxed) { try checkSuperclasses(of: object) }
+    let writer = try session.beginRecord(self, layout: record)
+    try writeFields(object, writer)
+    _ = try session.endRecord(writer, at: place)
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
+    if let object = try decodeNamed(node, from: session) { return object }
+    if let decodable, let object = try session.earlierCodable(decodable, from: node, plan: self) {
+      return try cast(object, found: node, in: session)
+    }
+    return try cast(session.instance(node, plan: self), found: node, in: session)
+  }
+
+  override func make(_ node: Node, from session: DecodingSession) throws -> AnyObject {
+    if let problem = record.problem { throw problem }
+    if let earlierCoding, try session.hasFoundationStyleName(node, plan: self) {
+      return try session.coder.make(earlierCoding, from: node)
+    }
+    return try session.withRecord(node, layout: record) { reader in
+      let object = try create(reader)
+      if record.hasLevelsAssignedAfterInit { try reader.assignRemainingFields(of: object) }
+      return object
+    }
+  }
+
+  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
+    guard let plan = try session.select(for: node, declared: self), plan.layout != nil else { return }
+    if try earlierCoding == nil || !session.hasFoundationStyleName(node, plan: plan) { found.append((node, plan)) }
+  }
+
+  /// The macro cannot see a superclass without the macro, so an object has to show whether one stores anything.
+  private func checkSuperclasses(of object: AnyObject) throws {
+    if let problem = record.problem { throw problem }
+    for mirror in sequence(first: Mirror(reflecting: object), next: \.superclassMirror)
+    where !(mirror.subjectType is any Archivable.Type) && mirror.subjectType != NSObject.self {
+      guard let property = mirror.children.first else { continue }
+      throw ArchiveError(
+        .unsupported, "\(type) inherits \(property.label ?? "a property") from \(mirror.subjectType), and would lose it",
+        remedy: "Add @Archivable to \(mirror.subjectType).")
+    }
+    hasCheckedSuperclasses.store(true, ordering: .relaxed)
+  }
+}
+
+/// A class with hand-written `init(coder:)` and `encode(with:)`.
+final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
+  private let model: any NSCoding.Type
+  private let secureModel = Object.self as? any NSSecureCoding.Type
+  private let writeFields: (AnyObject, NSCoder) -> Void
+  /// On Linux, Foundation's own coding methods trap on bad input and on any coder but their own.
+  private let trappingAncestor: AnyClass?
+
+  init<Model: NSCoding>(_ model: Model.Type, _ builder: inout PlanBuilder) {
+    self.model = model
+    // `Model` is `Object`, seen through the protocol.
+    writeFields = { unsafeBitCast($0, to: Model.self).encode(with: $1) }
+    trappingAncestor = ancestry(of: Object.self).first {
+      $0 is any NSCoding.Type && String(reflecting: $0).hasPrefix("Foundation.")
+    }
+    super.init(&builder)
+    names = TypeNames(asFoundationWrites: Object.self)
+  }
+
+  override var storedAncestry: [String] { ancestry(of: Object.self).map { TypeNames(asFoundationWrites: $0).current } }
+
+  override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
+    try checkSafety(trusting: session.options.trustedClasses)
+    try session.coder.write(at: place, class: session.classReference(of: self)) { writeFields(object, $0) }
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
+    guard let object = try decodeNamed(node, from: session) else { throw session.refusal(of: node, allowed: [self]) }
+    return object
+  }
+
+  override func make(_ node: Node, from session: DecodingSession) throws -> AnyObject {
+    try checkSafety(trusting: session.options.trustedClasses)
+    return try session.coder.make(model, from: node)
+  }
+
+  private func checkSafety(trusting trusted: [AnyClass]) throws {
+    if let trappingAncestor {
+      throw ArchiveError(
+        .unsupported, "Foundation's own coding of \(trappingAncestor) is not safe on bad input",
+        remedy: "Archive its Swift value type, or the values that it is made from.")
+    }
+    guard secureModel?.supportsSecureCoding == true || trusted.contains(where: { $0 == type }) else {
+      throw ArchiveError(
+        .disallowedClass, "\(type) does not support secure coding",
+        remedy: "Adopt NSSecureCoding, or, for trusted data only, list the class under trusting:.")
+    }
+  }
+}
+
+/// One of Foundation's classes that ArchiveKit reads and writes itself.
+final class FoundationClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
+  private let known: FoundationClass
+
+  init(_ known: FoundationClass, _ builder: inout PlanBuilder) {
+    self.known = known
+    super.init(&builder)
+    foundationClass = known
+    names = TypeNames(of: Object.self, name: known.name)
+  }
+
+  override var isReference: Bool { known.family.holdsObjects }
+
+  override func encode(_ value: Object, to session: EncodingSession) throws -> Reference {
+    guard Swift.type(of: value as AnyObject) == type else { return try super.encode(value, to: session) }
+    return try session.plainValue(value, of: known) ?? session.instance(value, plan: self)
+  }
+
+  override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
+    try session.write(object, of: known, at: place)
+  }
+}

@@ -1,0 +1,160 @@
+// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+
+/// What arrays and sets have in common.
+class SequencePlan<Value, Element>: Plan<Value>, @unchecked Sendable {
+  final let element: Plan<Element>
+
+  override init(_ builder: inout PlanBuilder) {
+    element = builder.typedPlan(for: Element.self)
+    super.init(&builder)
+    children = [element]
+  }
+
+  final override var hasEmptyValue: Bool { true }
+  final override var isFoundationValue: Bool { true }
+
+  final override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
+    try session.findInstances(among: session.elements(of: node), plan: element, into: &found)
+  }
+}
+
+final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sendable {
+  override func emptyValue() -> [Element] { [] }
+
+  override func encode(_ value: [Element], to session: EncodingSession) throws -> Reference {
+    try session.collection(.array) { try session.push(value, plan: element) }
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> [Element] {
+    try session.values(session.elements(of: node), plan: element)
+  }
+}
+
+/// The commonest array, without the cost of generic code.
+final class StringArrayPlan: SequencePlan<[String], String>, @unchecked Sendable {
+  override func emptyValue() -> [String] { [] }
+
+  override func encode(_ value: [String], to session: EncodingSession) throws -> Reference {
+    try session.collection(.array) {
+      for text in value { session.stack.append(try session.string(text).leaf) }
+    }
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> [String] {
+    try session.map(session.elements(of: node)) { try session.string($0) }
+  }
+}
+
+final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @unchecked Sendable {
+  override var hashedChild: AnyPlan? { element }
+
+  override func emptyValue() -> Set<Element> { [] }
+
+  override func encode(_ value: Set<Element>, to session: EncodingSession) throws -> Reference {
+    let members = Array(value)
+    if element.hashesWeakly { try checkCollisions(among: members) }
+    return try session.unordered(.set, keys: members, keyPlan: element)
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Set<Element> {
+    let members = try session.hashing { try session.values(session.elements(of: node), plan: element) }
+    if element.hashesWeakly { try checkCollisions(among: members) }
+    let set = Set(members)
+    // Equal values merge without loss, but objects that merge were told apart by something that is missing now.
+    guard set.count == members.count || !element.isReference else { throw ArchiveError.equalKeys }
+    return set
+  }
+}
+
+final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked Sendable {
+  private let keyPlan: Plan<Key>
+  private let valuePlan: Plan<Value>
+
+  override init(_ builder: inout PlanBuilder) {
+    keyPlan = builder.typedPlan(for: Key.self)
+    valuePlan = builder.typedPlan(for: Value.self)
+    super.init(&builder)
+    children = [keyPlan, valuePlan]
+  }
+
+  override var hasEmptyValue: Bool { true }
+  override var isFoundationValue: Bool { true }
+  override var hashedChild: AnyPlan? { keyPlan }
+
+  override func emptyValue() -> [Key: Value] { [:] }
+
+  override func encode(_ value: [Key: Value], to session: EncodingSession) throws -> Reference {
+    let (keys, values) = (Array(value.keys), Array(value.values))
+    if keyPlan.hashesWeakly { try checkCollisions(among: keys) }
+    return try session.unordered(.dictionary, keys: keys, keyPlan: keyPlan) {
+      try self.valuePlan.encodeElement(values[$0], to: session)
+    }
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> [Key: Value] {
+    let entries = try session.entries(of: node, orAlternating: Key.self != String.self)
+    let keys = try session.hashing { try session.map(entries.keys) { try key($0, from: session) } }
+    if keyPlan.hashesWeakly { try checkCollisions(among: keys) }
+    let values = try session.values(entries.values, plan: valuePlan)
+    return try Dictionary(zip(keys, values)) { _, _ in throw ArchiveError.equalKeys }
+  }
+
+  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
+    let entries = try session.entries(of: node, orAlternating: Key.self != String.self)
+    try session.findInstances(among: entries.keys, plan: keyPlan, into: &found)
+    try session.findInstances(among: entries.values, plan: valuePlan, into: &found)
+  }
+
+  private func key(_ node: Node, from session: DecodingSession) throws -> Key {
+    if Key.self != String.self, node.isString {
+      let text = try session.string(node)
+      if let key = keyPlan.value(forPlainKey: text) { return key }
+      if node.uid < 0, let key = Self.key(fromCodingKey: text) { return key }
+    }
+    return try keyPlan.decode(node, from: session)
+  }
+
+  private static func key(fromCodingKey text: String) -> Key? {
+    (Key.self as? any CodingKeyRepresentable.Type)?.init(codingKey: AnyCodingKey(stringValue: text)) as? Key
+  }
+}
+
+/// Refuses keys whose hashes collide so often that building their table would take quadratic time.
+///
+/// Some types hash only part of a value: `Data` its first 80 bytes, `NSString` 96 characters, `NSArray` its count.
+func checkCollisions(among keys: [some Hashable]) throws {
+  let allowedComparisons = 200_000 + 64 * keys.count
+  guard keys.count > 512 else { return }
+  var counts = [Int: Int](minimumCapacity: keys.count)
+  var comparisons = 0
+  for key in keys {
+    let earlier = counts[key.hashValue, default: 0]
+    counts[key.hashValue] = earlier + 1
+    comparisons += earlier
+  }
+  guard comparisons <= allowedComparisons else {
+    throw ArchiveError(.limit, "too many keys or members have the same hash", remedy: "Hash more of each value.")
+  }
+}
+
+extension ArchiveError {
+  static var equalKeys: ArchiveError {
+    ArchiveError(
+      .typeMismatch, "two stored keys or members are equal in Swift, so one would be lost",
+      remedy: "Read the data as an ArchiveGraph or PlistValue, which keep them apart.")
+  }
+}
+
+extension Array: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan {
+    Element.self == String.self ? StringArrayPlan(&builder) : ArrayPlan<Element>(&builder)
+  }
+}
+
+extension Set: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { SetPlan<Element>(&builder) }
+}
+
+extension Dictionary: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { DictionaryPlan<Key, Value>(&builder) }
+}

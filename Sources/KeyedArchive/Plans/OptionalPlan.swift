@@ -1,0 +1,56 @@
+/// Nil is `$null`. Around a further optional, `.some` is an array of one, so that the two nils stay apart.
+///
+/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+final class OptionalPlan<Wrapped>: Plan<Wrapped?>, @unchecked Sendable {
+  private let wrapped: Plan<Wrapped>
+  private let isNested: Bool
+
+  override init(_ builder: inout PlanBuilder) {
+    wrapped = builder.typedPlan(for: Wrapped.self)
+    isNested = wrapped.isOptional
+    super.init(&builder)
+    children = [wrapped]
+  }
+
+  override var hasEmptyValue: Bool { true }
+  override var isOptional: Bool { true }
+  override var isFoundationValue: Bool { wrapped.isFoundationValue }
+  override var isSelfNaming: Bool { wrapped.isSelfNaming }
+
+  override func emptyValue() -> Wrapped? { nil }
+
+  override func object(of value: Wrapped?) throws -> AnyObject? { try value.flatMap(wrapped.object) }
+
+  override func encode(_ value: Wrapped?, to session: EncodingSession) throws -> Reference {
+    guard let value else { return session.null }
+    guard isNested else { return try wrapped.encode(value, to: session) }
+    return try session.collection(.array) { session.stack.append(try wrapped.encodeElement(value, to: session).leaf) }
+  }
+
+  /// Foundation drops `$null` from collections, but keeps `NSNull`.
+  override func encodeElement(_ value: Wrapped?, to session: EncodingSession) throws -> Reference {
+    value == nil && !wrapped.acceptsNSNull ? try session.nsNull() : try encode(value, to: session)
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Wrapped? {
+    guard let inner = try unwrap(node, from: session) else { return .none }
+    return .some(try wrapped.decode(inner, from: session))
+  }
+
+  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
+    if let inner = try unwrap(node, from: session) { try wrapped.findInstances(in: inner, from: session, into: &found) }
+  }
+
+  private func unwrap(_ node: Node, from session: DecodingSession) throws -> Node? {
+    if node.kind == .null { return nil }
+    if try !wrapped.acceptsNSNull && session.isNil(node) { return nil }
+    guard isNested, session.isKeyed else { return node }
+    let box = try session.elements(of: node)
+    guard box.count == 1 else { throw session.mismatch(node, expected: "a nested optional") }
+    return try session.element(0, of: box)
+  }
+}
+
+extension Optional: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { OptionalPlan<Wrapped>(&builder) }
+}

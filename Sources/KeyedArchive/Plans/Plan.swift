@@ -1,0 +1,147 @@
+/// How one type is encoded and decoded, worked out once and shared by all threads.
+///
+/// `@unchecked Sendable` is safe because a plan changes only while `PlanCache` builds it under its lock.
+class AnyPlan: @unchecked Sendable {
+  /// How a scalar stands directly in its object, as `encode(_:forKey:)` writes it.
+  enum InlineKind { case bool, integer, float, double }
+
+  final let type: Any.Type
+  final let id: Int32
+  final var names: TypeNames
+  final var layout: RecordLayout?
+  final var foundationClass: FoundationClass?
+  /// The plans of elements and properties.
+  final var children: [AnyPlan] = []
+  /// The types that the model lists with `allowing:`.
+  final var listed: [AnyPlan] = []
+  /// Whether a value can hold an object that has an identity.
+  final var reachesInstances = false
+  /// Whether building a value hashes such an object.
+  final var hashesInstances = false
+
+  init(type: Any.Type, builder: inout PlanBuilder) {
+    self.type = type
+    id = builder.nextID()
+    names = TypeNames(of: type)
+  }
+
+  var isReference: Bool { false }
+  /// Whether values can hold others that `children` does not list.
+  var hasHiddenChildren: Bool { false }
+  var hashedChild: AnyPlan? { nil }
+  var hasEmptyValue: Bool { false }
+  var isOptional: Bool { false }
+  var acceptsNSNull: Bool { false }
+  var inlineKind: InlineKind? { nil }
+  /// Whether the stored form is one of Foundation's, which needs no type to be read.
+  var isFoundationValue: Bool { foundationClass != nil }
+  /// Whether the stored form carries this type's name.
+  var isSelfNaming: Bool { false }
+  /// The names of the class and its superclasses.
+  var storedAncestry: [String] { [names.current] }
+
+  /// Whether a value of `other` may stand where this type is declared.
+  func admits(_ other: AnyPlan) -> Bool { false }
+
+  func encodeErased(_ value: Any, to session: EncodingSession) throws -> Reference { throw unsupported }
+
+  func encodeErasedField(_ value: Any, to session: EncodingSession) throws -> Leaf { throw unsupported }
+
+  func decodeErased(_ node: Node, from session: DecodingSession) throws -> Any { throw unsupported }
+
+  func erasedObject(of value: Any) throws -> AnyObject? { throw unsupported }
+
+  /// A value that a migration supplied, as this type.
+  func convert(_ value: Any, options: Unarchiver) throws -> Any { throw unsupported }
+
+  /// Writes an object of exactly this class into its reserved place.
+  func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws { throw unsupported }
+
+  /// Creates an object of exactly this class, which the allow-list has accepted.
+  func make(_ node: Node, from session: DecodingSession) throws -> AnyObject { throw unsupported }
+
+  /// Reports the `@Archivable` objects that a stored value holds directly, without creating anything.
+  func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {}
+
+  final var unsupported: ArchiveError {
+    ArchiveError(
+      .unsupported, "\(type) cannot be archived",
+      remedy: "Make it @Archivable, Codable or NSSecureCoding, or mark the property @ArchiveIgnored.")
+  }
+
+  /// This plan and all that it refers to.
+  final var closure: [AnyPlan] {
+    var found = [self]
+    var seen: Set = [id]
+    var next = 0
+    while next < found.count {
+      found += (found[next].children + found[next].listed).filter { seen.insert($0.id).inserted }
+      next += 1
+    }
+    return found
+  }
+}
+
+/// Used as it is for a type that cannot be archived. Subclasses are `Sendable` for the reason that `AnyPlan` gives.
+class Plan<Value>: AnyPlan, @unchecked Sendable {
+  init(_ builder: inout PlanBuilder) { super.init(type: Value.self, builder: &builder) }
+
+  func encode(_ value: Value, to session: EncodingSession) throws -> Reference { throw unsupported }
+
+  /// As the value of an object's key, where scalars stand inline.
+  func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf { try encode(value, to: session).leaf }
+
+  /// As a member of a collection.
+  func encodeElement(_ value: Value, to session: EncodingSession) throws -> Reference { try encode(value, to: session) }
+
+  func decode(_ node: Node, from session: DecodingSession) throws -> Value { throw unsupported }
+
+  /// What a property holds while it waits for its value.
+  func emptyValue() throws -> Value { throw unsupported }
+
+  /// The object that a weak or conditional property refers to.
+  func object(of value: Value) throws -> AnyObject? {
+    throw ArchiveError(.unsupported, "\(type) is not a reference", remedy: "Remove @ArchiveConditional.")
+  }
+
+  /// The positions of `values` in an order that does not depend on hashing.
+  func stableOrder(of values: [Value], in session: EncodingSession) throws -> [Int] {
+    try session.orderByContent(values, plan: self)
+  }
+
+  /// False where values cannot be chosen to collide.
+  var hashesWeakly: Bool { true }
+
+  /// The value for a dictionary key of a plain plist, where every key is text.
+  func value(forPlainKey key: String) -> Value? { nil }
+
+  final override func encodeErased(_ value: Any, to session: EncodingSession) throws -> Reference {
+    guard let value = value as? Value else { throw unsupported }
+    return try encode(value, to: session)
+  }
+
+  final override func encodeErasedField(_ value: Any, to session: EncodingSession) throws -> Leaf {
+    guard let value = value as? Value else { throw unsupported }
+    return try encodeField(value, to: session)
+  }
+
+  final override func decodeErased(_ node: Node, from session: DecodingSession) throws -> Any {
+    try decode(node, from: session)
+  }
+
+  final override func erasedObject(of value: Any) throws -> AnyObject? { try (value as? Value).flatMap(object) }
+
+  final override func convert(_ value: Any, options: Unarchiver) throws -> Any {
+    if let value = value as? Value { return value }
+    return try options.decode(Value.self, from: Archiver(limits: options.limits).encode(value))
+  }
+}
+
+extension AnyPlan {
+  /// This plan with its value type, if that is `Value`.
+  @inline(__always)
+  final func typed<Value>(as _: Value.Type) -> Plan<Value>? {
+    // Every plan for `Value` is a `Plan<Value>`; a checked cast would look up generic metadata on each call.
+    type == Value.self ? Unmanaged<Plan<Value>>.fromOpaque(Unmanaged.passUnretained(self).toOpaque()).takeUnretainedValue() : nil
+  }
+}

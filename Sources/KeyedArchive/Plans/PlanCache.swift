@@ -1,0 +1,123 @@
+import Synchronization
+
+/// The plans of all types met so far. They are never released.
+enum PlanCache {
+  private static let builder = Mutex(PlanBuilder())
+  /// Recent plans by a hash of their type, so that a lookup mostly takes no lock.
+  private static let recent = (0..<256).map { _ in RecentPlan() }
+
+  private final class RecentPlan: Sendable {
+    let plan = Atomic<Unmanaged<AnyPlan>?>(nil)
+  }
+
+  static func plan(forErased type: Any.Type) -> AnyPlan {
+    let entry = recent[Int((UInt64(UInt(bitPattern: ObjectIdentifier(type))) &* 0x9E37_79B9_7F4A_7C15) >> 56)]
+    if let plan = entry.plan.load(ordering: .acquiring)?.takeUnretainedValue(), plan.type == type { return plan }
+    let plan = builder.withLock { $0.finishedPlan(for: type) }
+    entry.plan.store(.passUnretained(plan), ordering: .releasing)
+    return plan
+  }
+
+  static func plan<Value>(for type: Value.Type) -> Plan<Value> { plan(forErased: type).requireTyped() }
+}
+
+extension AnyPlan {
+  fileprivate func requireTyped<Value>() -> Plan<Value> {
+    guard let plan = typed(as: Value.self) else { preconditionFailure("A plan is filed under its own type") }
+    return plan
+  }
+}
+
+/// Chooses the kind of plan for each type, and links plans up.
+struct PlanBuilder: Sendable {
+  private var plans: [ObjectIdentifier: AnyPlan] = [:]
+  private var unlinked: [AnyPlan] = []
+  private var lastID: Int32 = 0
+
+  mutating func nextID() -> Int32 {
+    lastID += 1
+    return lastID
+  }
+
+  /// The plan may not be linked yet.
+  mutating func plan(for type: Any.Type) -> AnyPlan {
+    if let known = plans[ObjectIdentifier(type)] { return known }
+    let plan = (type as? AnyClass).map { makeClassPlan(for: $0) } ?? makeValuePlan(for: type)
+    plans[ObjectIdentifier(type)] = plan
+    unlinked.append(plan)
+    return plan
+  }
+
+  mutating func typedPlan<Value>(for type: Value.Type) -> Plan<Value> { plan(for: type).requireTyped() }
+
+  fileprivate mutating func finishedPlan(for type: Any.Type) -> AnyPlan {
+    let root = plan(for: type)
+    var added: [AnyPlan] = []
+    while let next = unlinked.popLast() {
+      // Fields are linked afterwards, since a type can contain itself.
+      if let layout = next.layout {
+        next.children = layout.link(&self)
+        next.listed = layout.levels.flatMap(\.allowedTypes).map { plan(for: $0) }
+      }
+      added.append(next)
+    }
+    spread(\.reachesInstances, over: added) { $0.reachesInstances || $0.isReference || $0.hasHiddenChildren }
+    for plan in added { plan.hashesInstances = plan.hashedChild?.reachesInstances ?? false }
+    spread(\.hashesInstances, over: added.filter { !$0.isReference }) { $0.hashesInstances }
+    return root
+  }
+
+  /// Sets a flag on each plan for which `holds` is true, or which has a flagged child.
+  private func spread(_ flag: ReferenceWritableKeyPath<AnyPlan, Bool>, over plans: [AnyPlan], holds: (AnyPlan) -> Bool) {
+    var changed = true
+    while changed {
+      changed = false
+      for plan in plans where !plan[keyPath: flag] && (holds(plan) || plan.children.contains { $0[keyPath: flag] }) {
+        plan[keyPath: flag] = true
+        changed = true
+      }
+    }
+  }
+
+  private mutating func makeClassPlan(for type: AnyClass) -> AnyPlan {
+    func open<Object: AnyObject>(_: Object.Type, _ builder: inout PlanBuilder) -> AnyPlan {
+      if let model = type as? any Archivable.Type { return ArchivableClassPlan<Object>(model, &builder) }
+      if let known = FoundationClass(type) { return FoundationClassPlan<Object>(known, &builder) }
+      if let model = type as? any NSCoding.Type, type is any NSSecureCoding.Type || !(type is any Codable.Type) {
+        return CodingClassPlan<Object>(model, &builder)
+      }
+      if type is any Decodable.Type || type is any Encodable.Type { return CodableClassPlan<Object>(&builder) }
+      return ClassPlan<Object>(&builder)
+    }
+    return open(type, &self)
+  }
+
+  private mutating func makeValuePlan(for type: Any.Type) -> AnyPlan {
+    func archivable<Value: Archivable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
+      RecordPlan<Value>(&builder)
+    }
+    func codable<Value: Codable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan { CodablePlan<Value>(&builder) }
+    func raw<Value: RawRepresentable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
+      RawValuePlan<Value>(&builder)
+    }
+    func other<Value>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
+      if type is any Decodable.Type || type is any Encodable.Type { return HalfCodablePlan<Value>(&builder) }
+      let isExistential = type == AnyHashable.self || "\(Value.Type.self)".hasSuffix(".Protocol")
+      return isExistential ? ExistentialPlan<Value>(&builder) : Plan<Value>(&builder)
+    }
+    if let builtIn = type as? any BuiltInArchiving.Type { return builtIn.makePlan(&self) }
+    if let model = type as? any Archivable.Type {
+      let isEnum = !model._archiveSchema.levels[0].cases.isEmpty
+      if isEnum, let model = type as? any RawRepresentable.Type { return raw(model, &self) }
+      return archivable(model, &self)
+    }
+    if let model = type as? any Codable.Type { return codable(model, &self) }
+    if let model = type as? any RawRepresentable.Type { return raw(model, &self) }
+    return other(type, &self)
+  }
+}
+
+/// A standard library or Foundation value type with a plan of its own.
+protocol BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan
+}

@@ -1,0 +1,131 @@
+// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+
+final class StringPlan: Plan<String>, @unchecked Sendable {
+  override var isFoundationValue: Bool { true }
+  override var hashesWeakly: Bool { false }
+
+  override func encode(_ value: String, to session: EncodingSession) throws -> Reference { try session.string(value) }
+
+  override func encodeField(_ value: String, to session: EncodingSession) throws -> Leaf {
+    try session.string(value).leaf
+  }
+
+  override func encodeElement(_ value: String, to session: EncodingSession) throws -> Reference {
+    try session.string(value)
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> String { try session.string(node) }
+
+  override func stableOrder(of values: [String], in session: EncodingSession) -> [Int] { values.byteOrder }
+}
+
+extension [String] {
+  var byteOrder: [Int] { indices.sorted { self[$0].precedesInBytes(self[$1]) } }
+}
+
+/// A number or a Boolean: inline in an object, boxed anywhere else.
+class ScalarPlan<Value>: Plan<Value>, @unchecked Sendable {
+  final override var isFoundationValue: Bool { true }
+  final override var hashesWeakly: Bool { false }
+
+  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    try session.box(encodeField(value, to: session))
+  }
+}
+
+final class BoolPlan: ScalarPlan<Bool>, @unchecked Sendable {
+  override var inlineKind: InlineKind? { .bool }
+
+  override func encodeField(_ value: Bool, to session: EncodingSession) -> Leaf { session.bool(value) }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Bool { try session.bool(node) }
+}
+
+final class IntegerPlan<Value: FixedWidthInteger>: ScalarPlan<Value>, @unchecked Sendable {
+  /// Closures, because they are specialised for each width where the methods of a generic class are not.
+  fileprivate var write: (Value, EncodingSession) throws -> Leaf = { _, session in session.nullLeaf }
+  fileprivate var read: ((Node, DecodingSession) throws -> Value)?
+
+  /// Foundation's coder has no inline form for what may exceed `Int64`.
+  private let isInline = Value.max <= Int64.max
+
+  override var inlineKind: InlineKind? { isInline ? .integer : nil }
+
+  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    try session.box(write(value, session))
+  }
+
+  override func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf {
+    isInline ? try write(value, session) : try encode(value, to: session).leaf
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
+    guard let read else { throw unsupported }
+    return try read(node, session)
+  }
+
+  override func stableOrder(of values: [Value], in session: EncodingSession) -> [Int] {
+    values.indices.sorted { values[$0] < values[$1] }
+  }
+
+  override func value(forPlainKey key: String) -> Value? { Value(key) }
+}
+
+final class DoublePlan<Value: BinaryFloatingPoint>: ScalarPlan<Value>, @unchecked Sendable {
+  override var inlineKind: InlineKind? { .double }
+
+  override func encodeField(_ value: Value, to session: EncodingSession) -> Leaf { session.writer.real(Double(value)) }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Value { try session.rounded(node) }
+}
+
+final class FloatPlan: ScalarPlan<Float>, @unchecked Sendable {
+  override var inlineKind: InlineKind? { .float }
+
+  override func encodeField(_ value: Float, to session: EncodingSession) -> Leaf { session.writer.real(value) }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Float { try session.rounded(node) }
+}
+
+extension BuiltInArchiving where Self: FixedWidthInteger {
+  @inline(__always)
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan {
+    let plan = IntegerPlan<Self>(&builder)
+    plan.write = { try $1.integer($0) }
+    plan.read = { try $1.integer($0) }
+    return plan
+  }
+}
+
+extension Int: BuiltInArchiving {}
+extension Int8: BuiltInArchiving {}
+extension Int16: BuiltInArchiving {}
+extension Int32: BuiltInArchiving {}
+extension Int64: BuiltInArchiving {}
+extension Int128: BuiltInArchiving {}
+extension UInt: BuiltInArchiving {}
+extension UInt8: BuiltInArchiving {}
+extension UInt16: BuiltInArchiving {}
+extension UInt32: BuiltInArchiving {}
+extension UInt64: BuiltInArchiving {}
+extension UInt128: BuiltInArchiving {}
+
+extension String: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { StringPlan(&builder) }
+}
+
+extension Bool: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { BoolPlan(&builder) }
+}
+
+extension Float: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { FloatPlan(&builder) }
+}
+
+extension Double: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { DoublePlan<Double>(&builder) }
+}
+
+extension CGFloat: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { DoublePlan<CGFloat>(&builder) }
+}

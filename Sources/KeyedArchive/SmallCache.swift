@@ -1,0 +1,45 @@
+/// An open-addressed map between integers, for lookups that happen once for every object or key.
+struct SmallCache: ~Copyable {
+  /// A key of zero marks a free place.
+  private var entries = Buffer<(key: UInt64, value: Int)>()
+  private var used = 0
+  private let multiplier = Self.processMultiplier
+
+  /// Random, since an archive chooses some of the keys.
+  private static let processMultiplier = UInt64.random(in: .min ... .max) | 1
+
+  /// A key made of a positive identifier and an index.
+  @inline(__always)
+  static func key(_ id: Int32, _ index: Int = 0) -> UInt64 {
+    UInt64(truncatingIfNeeded: id) &<< 32 | UInt64(truncatingIfNeeded: index)
+  }
+
+  @inline(__always)
+  func value(for key: UInt64) -> Int? {
+    guard entries.count > 0 else { return nil }
+    let entry = entries[position(of: key)]
+    return entry.key == 0 ? nil : entry.value
+  }
+
+  /// The key must be new.
+  mutating func insert(_ value: Int, for key: UInt64) {
+    if used * 2 >= entries.count { grow() }
+    entries[position(of: key)] = (key, value)
+    used += 1
+  }
+
+  @inline(__always)
+  private func position(of key: UInt64) -> Int {
+    let mask = entries.count &- 1
+    let product = key.multipliedFullWidth(by: multiplier)
+    var position = Int(truncatingIfNeeded: ((product.high ^ product.low) &* 0x9E37_79B9_7F4A_7C15) &>> 32) & mask
+    while entries[position].key != 0, entries[position].key != key { position = (position &+ 1) & mask }
+    return position
+  }
+
+  private mutating func grow() {
+    var old = Buffer<(key: UInt64, value: Int)>(repeating: (0, 0), count: max(32, entries.count * 4))
+    swap(&old, &entries)
+    for index in 0..<old.count where old[index].key != 0 { entries[position(of: old[index].key)] = old[index] }
+  }
+}

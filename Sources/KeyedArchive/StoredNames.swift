@@ -1,0 +1,22 @@
+/// The keys and class names that ArchiveKit adds to Apple's format. They are stored, so they never change.
+enum StoredNames {
+  /// Followed by the name of the class level whose version it holds.
+  static let versionPrefix = "AK.version."
+  static let enumCase = "AK.case"
+  /// Holds a value whose stored form does not name its type.
+  static let wrappedValue = "AK.value"
+  /// Names the type of a value that passed through Foundation's archiver as a dictionary.
+  static let typeName = "AK.type"
+
+  /// Foundation's class for a C array of numbers.
+  static let scalarArrayClass = "_NSKeyedCoderOldStyleArray"
+
+  static func isBookkeeping(_ key: String) -> Bool { key.hasPrefix(versionPrefix) || key == typeName }
+
+  /// Keys that start with `$` belong to the archive format, so a user's gets a second one.
+  static func escaped(_ key: String) -> String { key.utf8.first == UInt8(ascii: "$") ? "$" + key : key }
+
+  static func unescaped(_ key: String) -> String {
+    key.utf8.starts(with: "$$".utf8) ? String(key.unicodeScalars.dropFirst()) : key
+  }
+}

@@ -1,0 +1,49 @@
+/// Reads keyed archives and plain property lists into typed values. The requested type is the allow-list.
+public struct Unarchiver: Sendable {
+  /// Further types that may stand where their superclass, a protocol of theirs or `Any` is declared.
+  public var allowedTypes: [Any.Type]
+  /// Class names in archives, and the types to read them as. These types are allowed too.
+  public var aliases: [String: Any.Type]
+  /// Classes that are allowed although they only support `NSCoding`. For trusted data only.
+  public var trustedClasses: [AnyClass]
+  /// What is too large to read.
+  public var limits: ArchiveLimits
+
+  /// Creates an unarchiver.
+  public init(
+    allowing allowedTypes: [Any.Type] = [], aliases: [String: Any.Type] = [:],
+    trusting trustedClasses: [AnyClass] = [], limits: ArchiveLimits = ArchiveLimits()
+  ) {
+    self.allowedTypes = allowedTypes
+    self.aliases = aliases
+    self.trustedClasses = trustedClasses
+    self.limits = limits
+  }
+
+  /// Decodes the value under `topKey` of a keyed archive, or the whole of a plain property list.
+  ///
+  /// The format is detected from the content. A failure anywhere in the graph fails the whole call.
+  public func decode<Value>(_ type: Value.Type, from data: Data, topKey: String = "root") throws -> Value {
+    try decode(data, topKey: topKey, within: nil)
+  }
+
+  func decode<Value>(_ data: Data, topKey: String, within outer: DecodingSession?) throws -> Value {
+    try limits.checkSize(data.count)
+    return try ByteView.lending(data) { bytes in
+      if bytes.matches("bplist") { return try decode(binary: bytes, topKey: topKey, within: outer) }
+      try outer?.charge(values: bytes.count / 4)
+      var unbounded = limits
+      unbounded.maxSize = .max
+      let binary = try PlistValue(document: data, limits: limits).encoded(as: .binary, limits: unbounded)
+      return try ByteView.lending(binary) { try decode(binary: $0, topKey: topKey, within: outer) }
+    }
+  }
+
+  private func decode<Value>(binary: ByteView, topKey: String, within outer: DecodingSession?) throws -> Value {
+    let plan = PlanCache.plan(for: Value.self)
+    let session = try DecodingSession(binary, options: self, root: plan)
+    func run() throws -> Value { try session.run(topKey: topKey) { try plan.decode($0, from: session) } }
+    guard let outer else { return try run() }
+    return try session.sharingBudget(of: outer, run)
+  }
+}
