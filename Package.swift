@@ -9,9 +9,12 @@ let hostLibraries: String? = {
   // The manifest's own runtime comes first: a swiftc on the path can be a version manager's proxy.
   let loaded = (try? String(contentsOfFile: "/proc/self/maps", encoding: .utf8)) ?? ""
   let runtime = loaded.split(separator: "\n").first { $0.hasSuffix("/pm/ManifestAPI/libPackageDescription.so") }
-  let fromRuntime = runtime.map { String($0.drop { $0 != "/" }.dropLast("pm/ManifestAPI/libPackageDescription.so".count)) + "host" }
+  let fromRuntime = runtime.map {
+    String($0.drop { $0 != "/" }.dropLast("pm/ManifestAPI/libPackageDescription.so".count)) + "host"
+  }
   let fromPath = searchPath.map {
-    URL(filePath: $0).resolvingSymlinksInPath().deletingLastPathComponent().deletingLastPathComponent().path + "/lib/swift/host"
+    URL(filePath: $0).resolvingSymlinksInPath().deletingLastPathComponent().deletingLastPathComponent().path
+      + "/lib/swift/host"
   }
   return ((fromRuntime.map { [$0] } ?? []) + fromPath).first {
     FileManager.default.fileExists(atPath: $0 + "/SwiftCompilerPluginMessageHandling.swiftmodule")
@@ -32,13 +35,55 @@ let macros: Target =
 /// Run-time exclusivity checks cost a third of the coders' time. Debug builds, and so the tests, keep them.
 let hotPath: [SwiftSetting] = [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
 
+func backend(_ name: String, _ dependencies: [Target.Dependency] = []) -> Target {
+  .target(
+    name: name, dependencies: ["ArchiveCore", "StoreSupport"] + dependencies, path: "Plugins/\(name)/Sources",
+    swiftSettings: hotPath)
+}
+
+func example(_ name: String, _ dependencies: Target.Dependency...) -> Target {
+  .executableTarget(name: name + "Example", dependencies: dependencies, path: "Examples/" + name)
+}
+
+let embeddedBackends = ["FileBackend", "DefaultsBackend", "LMDBBackend", "ZlibBackend"]
+let libraries =
+  ["ArchiveKit", "KeyedArchive", "ArchiveCore", "ArchiveStoreTesting", "PostgresBackend"] + embeddedBackends
+let withPostgres = TargetDependencyCondition.when(traits: ["Postgres"])
+
 let package = Package(
   name: "ArchiveKit",
   platforms: [.macOS(.v15), .iOS(.v18)],
-  dependencies: hostLibraries == nil ? [.package(url: "https://github.com/swiftlang/swift-syntax", "600.0.0"..<"700.0.0")] : [],
+  products: libraries.map { .library(name: $0, targets: [$0]) } + [
+    .executable(name: "archivectl", targets: ["archivectl"])
+  ],
+  traits: [.trait(name: "Postgres", description: "The PostgreSQL backend, which needs libpq 14 or later.")],
+  dependencies: hostLibraries == nil
+    ? [.package(url: "https://github.com/swiftlang/swift-syntax", "600.0.0"..<"700.0.0")] : [],
   targets: [
     .target(name: "Plist", swiftSettings: hotPath),
     macros,
     .target(name: "KeyedArchive", dependencies: ["Plist", "ArchiveMacros"], swiftSettings: hotPath),
+    .target(name: "StoreSupport", dependencies: ["Plist"], swiftSettings: hotPath),
+    .target(name: "ArchiveCore", dependencies: ["KeyedArchive", "StoreSupport"], swiftSettings: hotPath),
+    .systemLibrary(name: "CLMDB", path: "Plugins/LMDBBackend/CLMDB"),
+    .systemLibrary(name: "CZlib", path: "Plugins/ZlibBackend/CZlib"),
+    .systemLibrary(name: "CLibPQ", path: "Plugins/PostgresBackend/CLibPQ"),
+    backend("FileBackend"),
+    backend("DefaultsBackend"),
+    backend("LMDBBackend", ["CLMDB"]),
+    backend("ZlibBackend", ["CZlib"]),
+    backend("PostgresBackend", [.target(name: "CLibPQ", condition: withPostgres)]),
+    .target(
+      name: "ArchiveKit",
+      dependencies: (embeddedBackends + ["ArchiveCore", "PostgresBackend"]).map { .target(name: $0) }),
+    .target(name: "ArchiveStoreTesting", dependencies: ["ArchiveCore", "StoreSupport"]),
+    .executableTarget(name: "archivectl", dependencies: ["ArchiveKit", "StoreSupport"]),
+    example("Documents", "FileBackend"),
+    example("Preferences", "DefaultsBackend"),
+    example("Records", "LMDBBackend"),
+    example("Snapshots", "FileBackend", "ZlibBackend"),
+    example("Configured", "ArchiveKit"),
+    example("Evolution", "KeyedArchive"),
+    example("Service", "ArchiveKit"),
   ]
 )

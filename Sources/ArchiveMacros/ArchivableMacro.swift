@@ -7,7 +7,8 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
   static var formatMode: FormatMode { .auto }
 
   static func expansion(
-    of node: AttributeSyntax, providingMembersOf declaration: some DeclGroupSyntax, conformingTo protocols: [TypeSyntax],
+    of node: AttributeSyntax, providingMembersOf declaration: some DeclGroupSyntax,
+    conformingTo protocols: [TypeSyntax],
     in context: some MacroExpansionContext
   ) throws -> [DeclSyntax] {
     let model = Model(declaration, attribute: node)
@@ -17,14 +18,17 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
   }
 
   static func expansion(
-    of node: AttributeSyntax, attachedTo declaration: some DeclGroupSyntax, providingExtensionsOf type: some TypeSyntaxProtocol,
+    of node: AttributeSyntax, attachedTo declaration: some DeclGroupSyntax,
+    providingExtensionsOf type: some TypeSyntaxProtocol,
     conformingTo protocols: [TypeSyntax], in context: some MacroExpansionContext
   ) throws -> [ExtensionDeclSyntax] {
     let model = Model(declaration, attribute: node)
     var conformances = protocols.map(\.simpleName).filter { $0 == "Archivable" }
     var body = ""
     if let declaration = declaration.as(ClassDeclSyntax.self) {
-      if ClassMembers(declaration, model: model, missing: protocols).addsSecureCoding { conformances.append("NSSecureCoding") }
+      if ClassMembers(declaration, model: model, missing: protocols).addsSecureCoding {
+        conformances.append("NSSecureCoding")
+      }
       guard !conformances.isEmpty else { return [] }
     } else if declaration.is(StructDeclSyntax.self) || declaration.is(EnumDeclSyntax.self) {
       body = model.valueTypeMembers
@@ -39,11 +43,15 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
 /// The macros that only tell `@Archivable` something.
 enum MarkerMacro: PeerMacro {
   static func expansion(
-    of node: AttributeSyntax, providingPeersOf declaration: some DeclSyntaxProtocol, in context: some MacroExpansionContext
+    of node: AttributeSyntax, providingPeersOf declaration: some DeclSyntaxProtocol,
+    in context: some MacroExpansionContext
   ) throws -> [DeclSyntax] {
     guard let type = context.lexicalContext.first?.asProtocol((any DeclGroupSyntax).self),
       type.attributes.named("Archivable") != nil
-    else { throw MacroExpansionErrorMessage("@\(node.attributeName.simpleName) works only in the body of an @Archivable type") }
+    else {
+      throw MacroExpansionErrorMessage(
+        "@\(node.attributeName.simpleName) works only in the body of an @Archivable type")
+    }
     return []
   }
 }

@@ -55,14 +55,16 @@ struct ClassMembers {
     guard !inheritsInitialisers else { return [] }
     let reads =
       model.properties.isEmpty || isFinal
-      ? model.propertyReads(from: "_reader") : "let _level = _reader.level(of: \(name).self)\n" + model.propertyReads(from: "_level")
+      ? model.propertyReads(from: "_reader")
+      : "let _level = _reader.level(of: \(name).self)\n" + model.propertyReads(from: "_level")
     let hasImplicitInit = !hasDesignatedInit && model.properties.allSatisfy(\.hasDefault)
     if hasImplicitInit, isFinal, !isNSObject {
       return ["public convenience init(_archive _reader: _FieldReader) throws {\nself.init()\n\(reads)\n}"]
     }
     let superCall = hasArchivableSuperclass ? "\ntry super.init(_archive: _reader)" : ""
     let implicitInit = isNSObject ? "\(isVisibleOutside ? "public " : "")override init() { super.init() }" : "init() {}"
-    return ["public required init(_archive _reader: _FieldReader) throws {\n\(reads)\(superCall)\n}"] + (hasImplicitInit ? [implicitInit] : [])
+    return ["public required init(_archive _reader: _FieldReader) throws {\n\(reads)\(superCall)\n}"]
+      + (hasImplicitInit ? [implicitInit] : [])
   }
 
   private var secureCoding: [String] {
@@ -83,6 +85,8 @@ struct ClassMembers {
     let support = "class var supportsSecureCoding: Bool { true }"
     guard hasArchivableSuperclass else { return [initialiser, "\(access) \(encode)", "\(access) \(support)"] }
     // Apple's unarchiver wants the promise repeated wherever init(coder:) is.
-    return [initialiser, "\(access) override \(encode)", "#if canImport(ObjectiveC)\n\(access) override \(support)\n#endif"]
+    return [
+      initialiser, "\(access) override \(encode)", "#if canImport(ObjectiveC)\n\(access) override \(support)\n#endif",
+    ]
   }
 }

@@ -45,16 +45,22 @@ struct Model {
       }
     }
     if isEnum, cases.isEmpty { report(attribute, "an enum without cases has no value to archive") }
-    if let version = attribute.argument("version"), version.integerValue ?? 1 < 1 { report(version, "versions start at 1") }
+    if let version = attribute.argument("version"), version.integerValue ?? 1 < 1 {
+      report(version, "versions start at 1")
+    }
   }
 
   private mutating func add(_ variable: VariableDeclSyntax) {
-    guard !variable.modifiers.has(.static), !variable.modifiers.has(.class), !variable.modifiers.has(.override) else { return }
+    guard !variable.modifiers.has(.static), !variable.modifiers.has(.class), !variable.modifiers.has(.override) else {
+      return
+    }
     let isConstant = variable.bindingSpecifier.text == "let"
     let bindings = Array(variable.bindings)
     for (position, binding) in bindings.enumerated() where binding.isStored {
       // In `var a, b: Int` the last type counts for both.
-      let type = binding.initializer == nil ? bindings[position...].lazy.compactMap(\.typeAnnotation).first?.type : binding.typeAnnotation?.type
+      let type =
+        binding.initializer == nil
+        ? bindings[position...].lazy.compactMap(\.typeAnnotation).first?.type : binding.typeAnnotation?.type
       let name = binding.pattern.trimmedDescription
       let hasDefault = binding.initializer != nil || (!isConstant && type?.isOptional == true)
       if variable.attributes.named("ArchiveIgnored") != nil {
@@ -66,17 +72,24 @@ struct Model {
         properties.append(
           Property(
             name: name, names: names(name.filter { $0 != "`" }, attributes: variable.attributes, at: binding),
-            hasDefault: hasDefault, hold: variable.modifiers.has(.unowned) ? "unowned" : isConditional ? "conditional" : "strong"))
+            hasDefault: hasDefault,
+            hold: variable.modifiers.has(.unowned) ? "unowned" : isConditional ? "conditional" : "strong"))
       }
     }
   }
 
-  private static func problem(with binding: PatternBindingSyntax, of variable: VariableDeclSyntax, type: TypeSyntax?) -> String? {
+  private static func problem(with binding: PatternBindingSyntax, of variable: VariableDeclSyntax, type: TypeSyntax?)
+    -> String?
+  {
     let value = binding.initializer?.value
     let isTuple = value?.as(TupleExprSyntax.self)?.elements.count ?? 1 != 1
-    if !binding.pattern.is(IdentifierPatternSyntax.self) { return "declares several properties at once; declare each by itself" }
+    if !binding.pattern.is(IdentifierPatternSyntax.self) {
+      return "declares several properties at once; declare each by itself"
+    }
     if variable.modifiers.has(.lazy) { return "is lazy, so archiving would compute it; make it a plain property" }
-    if let part = type?.unarchivablePart ?? (isTuple ? "tuple" : value?.is(ClosureExprSyntax.self) == true ? "closure" : nil) {
+    if let part = type?.unarchivablePart
+      ?? (isTuple ? "tuple" : value?.is(ClosureExprSyntax.self) == true ? "closure" : nil)
+    {
       return "holds a \(part), which cannot be archived; use an @Archivable type"
     }
     if variable.bindingSpecifier.text == "let", value != nil {
@@ -93,7 +106,10 @@ struct Model {
       let label = parameter.firstName.flatMap { $0.text == "_" ? nil : $0.plainName }
       return (label: label, key: label ?? "_\(position)", type: parameter.type.trimmedDescription)
     }
-    cases.append(Case(name: element.name.text, names: names(element.name.plainName, attributes: attributes, at: element), payload: payload))
+    cases.append(
+      Case(
+        name: element.name.text, names: names(element.name.plainName, attributes: attributes, at: element),
+        payload: payload))
   }
 
   private mutating func add(_ function: FunctionDeclSyntax) {
@@ -104,7 +120,10 @@ struct Model {
     } else if migrations.contains(where: { $0.version == from.description }) {
       report(from, "another migration starts from this version")
     } else if let version = from.integerValue, let current, version < 1 || version >= current {
-      report(from, "a migration starts from an earlier version, and this type is at version \(current); raise @Archivable(version:)")
+      report(
+        from,
+        "a migration starts from an earlier version, and this type is at version \(current); raise @Archivable(version:)"
+      )
     } else {
       migrations.append((from.description, function.name.text))
     }
@@ -115,10 +134,13 @@ struct Model {
       if let nested = member.as(IfConfigDeclSyntax.self) { check(nested) }
       let variable = member.as(VariableDeclSyntax.self)
       let isStored = variable.map {
-        !$0.modifiers.has(.static) && $0.attributes.named("ArchiveIgnored") == nil && $0.bindings.contains(where: \.isStored)
+        !$0.modifiers.has(.static) && $0.attributes.named("ArchiveIgnored") == nil
+          && $0.bindings.contains(where: \.isStored)
       }
       if isStored == true || member.is(EnumCaseDeclSyntax.self) {
-        report(member, "a member under #if would make archives differ between builds; move it out, or mark it @ArchiveIgnored")
+        report(
+          member,
+          "a member under #if would make archives differ between builds; move it out, or mark it @ArchiveIgnored")
       }
     }
   }
@@ -126,7 +148,9 @@ struct Model {
   private mutating func names(_ own: String, attributes: AttributeListSyntax, at node: some SyntaxProtocol) -> String {
     let marker = attributes.named("ArchiveKey")
     let key = marker?.argument(nil).flatMap { $0.is(NilLiteralExprSyntax.self) ? nil : $0.description } ?? "\"\(own)\""
-    if !usedKeys.insert(key).inserted { report(node, "'\(own)' has the same name in archives as another member; change it with @ArchiveKey") }
+    if !usedKeys.insert(key).inserted {
+      report(node, "'\(own)' has the same name in archives as another member; change it with @ArchiveKey")
+    }
     if key.hasPrefix("\"AK.") { report(node, "keys that start with AK. are reserved") }
     return "[\(key)]" + (marker?.argument("formerNames").map { " + \($0)" } ?? "")
   }

@@ -5,11 +5,15 @@ extension Model {
     for label in ["name", "formerNames", "version", "allowing"] {
       if let value = attribute.argument(label) { arguments.append("\(label): \(value)") }
     }
-    if !migrations.isEmpty { arguments.append("migrations: " + list(migrations.map { "\($0.version): \(type).\($0.function)" })) }
+    if !migrations.isEmpty {
+      arguments.append("migrations: " + list(migrations.map { "\($0.version): \(type).\($0.function)" }))
+    }
     arguments += flags.map { "\($0): true" }
     if isEnum { arguments.append("cases: " + list(cases.map(\.names))) }
     let fields =
-      properties.map { "_ArchiveField(\($0.names), \\\(type).\($0.name), hasDefault: \($0.hasDefault), hold: .\($0.hold))" }
+      properties.map {
+        "_ArchiveField(\($0.names), \\\(type).\($0.name), hasDefault: \($0.hasDefault), hold: .\($0.hold))"
+      }
       + cases.enumerated().flatMap { index, item in
         item.payload.map { "_ArchiveField([\"\($0.key)\"], payload: (\($0.type)).self, ofCase: \(index))" }
       }
@@ -54,7 +58,8 @@ extension Model {
       let values = item.fields.map { ($0.label.map { "\($0): " } ?? "") + "_reader.required(\($0.index))" }
       return "case \(item.index): self = \(values.isEmpty ? "" : "try ").\(item.name)\(tuple(values))"
     }
-    return "switch try _reader.selectedCase() {\n\(branches.joined(separator: "\n"))\ndefault: throw _reader.unknownCase\n}"
+    return
+      "switch try _reader.selectedCase() {\n\(branches.joined(separator: "\n"))\ndefault: throw _reader.unknownCase\n}"
   }
 
   private var caseWrites: String {

@@ -1,7 +1,7 @@
 // Paths are put together while an error unwinds, so they cost nothing on success.
 extension ArchiveError {
   /// Any error as an `ArchiveError`. Another error's text may quote stored values, so only its type is named.
-  init(wrapping error: any Error) {
+  package init(wrapping error: any Error) {
     switch error {
     case let error as ArchiveError: self = error
     case let error as DecodingError: self = error.asArchiveError

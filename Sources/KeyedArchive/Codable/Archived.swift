@@ -45,7 +45,9 @@ extension KeyedDecodingContainer {
 extension CodingUserInfoKey {
   /// The ``Unarchiver`` with which ``Archived`` properties are decoded.
   public static let unarchiver: CodingUserInfoKey = {
-    guard let key = CodingUserInfoKey(rawValue: "ArchiveKit.unarchiver") else { preconditionFailure("Any text is a key") }
+    guard let key = CodingUserInfoKey(rawValue: "ArchiveKit.unarchiver") else {
+      preconditionFailure("Any text is a key")
+    }
     return key
   }()
 }

@@ -1,12 +1,12 @@
-struct AnyCodingKey: CodingKey {
-  let stringValue: String
-  let intValue: Int?
+package struct AnyCodingKey: CodingKey {
+  package let stringValue: String
+  package let intValue: Int?
 
   static var superKey: AnyCodingKey { AnyCodingKey(stringValue: "super") }
 
-  init(stringValue: String) { (self.stringValue, intValue) = (stringValue, Int(stringValue)) }
+  package init(stringValue: String) { (self.stringValue, intValue) = (stringValue, Int(stringValue)) }
 
-  init(intValue: Int) { (stringValue, self.intValue) = ("[\(intValue)]", intValue) }
+  package init(intValue: Int) { (stringValue, self.intValue) = ("[\(intValue)]", intValue) }
 }
 
 extension DecodingError {
@@ -18,7 +18,9 @@ extension DecodingError {
     case .valueNotFound(let type, let found), .typeMismatch(let type, let found):
       (error, context) = (ArchiveError(.typeMismatch, "expected \(type)"), found)
     case .dataCorrupted(let found):
-      (error, context) = (ArchiveError(.typeMismatch, "the type refused the stored value", remedy: "See underlyingError."), found)
+      (error, context) = (
+        ArchiveError(.typeMismatch, "the type refused the stored value", remedy: "See underlyingError."), found
+      )
     @unknown default: (error, context) = (ArchiveError(.model, "the model's code failed"), nil)
     }
     if let original = context?.underlyingError as? ArchiveError { return original }
@@ -33,8 +35,10 @@ extension DecodingSession {
   @inline(never)
   func codableError(_ error: any Error, decoding type: Any.Type, node: Node?, at steps: [any CodingKey]) -> any Error {
     let error = ArchiveError(wrapping: steps.reversed().reduce(error) { ArchiveError.inside($1.stringValue, $0) })
-    let context = DecodingError.Context(codingPath: codingPath + steps, debugDescription: error.message, underlyingError: error)
-    let createsNothing = { [plan = PlanCache.plan(forErased: type)] in plan.isFoundationValue && !plan.reachesInstances }
+    let context = DecodingError.Context(
+      codingPath: codingPath + steps, debugDescription: error.message, underlyingError: error)
+    let createsNothing = { [plan = PlanCache.plan(forErased: type)] in plan.isFoundationValue && !plan.reachesInstances
+    }
     switch error.kind {
     case .missingValue: return DecodingError.keyNotFound(steps.last ?? AnyCodingKey.superKey, context)
     case .typeMismatch where node?.kind == .null: return DecodingError.valueNotFound(type, context)

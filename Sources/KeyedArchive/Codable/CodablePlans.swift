@@ -25,7 +25,8 @@ final class HalfCodablePlan<Value>: Plan<Value>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    guard let decodable, let value = try session.decodable(node, plan: self, make: decodable.init(from:)) as? Value else {
+    guard let decodable, let value = try session.decodable(node, plan: self, make: decodable.init(from:)) as? Value
+    else {
       throw unsupported
     }
     return value
@@ -44,7 +45,9 @@ final class CodableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked S
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
-    if try session.foundationClass(of: node) == nil, let plan = try session.select(for: node, declared: self), plan !== self {
+    if try session.foundationClass(of: node) == nil, let plan = try session.select(for: node, declared: self),
+      plan !== self
+    {
       try session.descend()
       defer { session.ascend() }
       let value = plan.isSelfNaming ? node : try session.wrappedValue(in: node)

@@ -38,7 +38,9 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
     return try decodeNil(forKey: key) ? nil : try decode(type, forKey: key)
   }
 
-  func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type, forKey key: Key) throws -> KeyedDecodingContainer<Nested> {
+  func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type, forKey key: Key) throws -> KeyedDecodingContainer<
+    Nested
+  > {
     try superDecoder(forKey: key).container(keyedBy: type)
   }
 
@@ -46,14 +48,17 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
     try superDecoder(forKey: key).unkeyedContainer()
   }
 
-  func superDecoder() throws -> any Decoder { try decoder.nested(node(AnyCodingKey.superKey), at: AnyCodingKey.superKey) }
+  func superDecoder() throws -> any Decoder {
+    try decoder.nested(node(AnyCodingKey.superKey), at: AnyCodingKey.superKey)
+  }
   func superDecoder(forKey key: Key) throws -> any Decoder { try decoder.nested(node(key), at: key) }
 
   @inline(__always)
   private func node(_ key: some CodingKey) throws -> Node {
     try decoder.read(Int.self, from: nil, at: key) {
       guard let node = try index.node(forKey: key.stringValue, in: session) else {
-        throw ArchiveError(.missingValue, "the archive has no value for this key", remedy: "Make the property optional.")
+        throw ArchiveError(
+          .missingValue, "the archive has no value for this key", remedy: "Make the property optional.")
       }
       return node
     }
@@ -77,7 +82,9 @@ struct UnkeyedReader: UnkeyedDecodingContainer {
 
   mutating func decodeNil() throws -> Bool {
     let node = try current()
-    let isNil = try decoder.read(Bool.self, from: node, at: Position(intValue: currentIndex)) { try decoder.session.isNil(node) }
+    let isNil = try decoder.read(Bool.self, from: node, at: Position(intValue: currentIndex)) {
+      try decoder.session.isNil(node)
+    }
     if isNil { currentIndex += 1 }
     return isNil
   }
@@ -90,7 +97,9 @@ struct UnkeyedReader: UnkeyedDecodingContainer {
     try advance { try $0.container(keyedBy: type) }
   }
 
-  mutating func nestedUnkeyedContainer() throws -> any UnkeyedDecodingContainer { try advance { try $0.unkeyedContainer() } }
+  mutating func nestedUnkeyedContainer() throws -> any UnkeyedDecodingContainer {
+    try advance { try $0.unkeyedContainer() }
+  }
   mutating func superDecoder() throws -> any Decoder { try advance { $0 } }
 
   /// A key whose text is only made for an error.

@@ -17,7 +17,8 @@ struct KeyedWriter<Key: CodingKey>: KeyedEncodingContainerProtocol {
     try encoder.add(forKey: key) { try $0.conditional(object) }
   }
 
-  func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type, forKey key: Key) -> KeyedEncodingContainer<Nested> {
+  func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type, forKey key: Key) -> KeyedEncodingContainer<Nested>
+  {
     encoder.nestedEncoder(forKey: key).container(keyedBy: type)
   }
 

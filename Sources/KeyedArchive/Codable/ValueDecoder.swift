@@ -25,14 +25,18 @@ final class ValueDecoder: Decoder {
   }
 
   func unkeyedContainer() throws -> any UnkeyedDecodingContainer {
-    try read([Int].self, from: node, at: AnyCodingKey?.none) { UnkeyedReader(decoder: self, elements: try session.elements(of: node)) }
+    try read([Int].self, from: node, at: AnyCodingKey?.none) {
+      UnkeyedReader(decoder: self, elements: try session.elements(of: node))
+    }
   }
 
   func singleValueContainer() -> any SingleValueDecodingContainer { SingleReader(decoder: self) }
 
   /// Runs one step of decoding, and gives its error the form and the path that a `Decodable` expects.
   @inline(__always)
-  func read<Result>(_ type: Any.Type, from node: Node?, at key: (some CodingKey)?, _ body: () throws -> Result) throws -> Result {
+  func read<Result>(_ type: Any.Type, from node: Node?, at key: (some CodingKey)?, _ body: () throws -> Result) throws
+    -> Result
+  {
     do {
       try session.checkOpen()
       return try body()
@@ -44,7 +48,9 @@ final class ValueDecoder: Decoder {
   func decode<Value>(_ type: Value.Type, from node: Node, at key: (some CodingKey)?) throws -> Value {
     let plan = PlanCache.plan(for: type)
     return try read(type, from: node, at: key) {
-      guard let key, !plan.isFoundationValue || plan.reachesInstances else { return try plan.decode(node, from: session) }
+      guard let key, !plan.isFoundationValue || plan.reachesInstances else {
+        return try plan.decode(node, from: session)
+      }
       session.codingPath += steps + [key]
       defer { session.codingPath.removeLast(steps.count + 1) }
       return try plan.decode(node, from: session)
@@ -56,7 +62,9 @@ final class ValueDecoder: Decoder {
       // Nested containers can follow a cycle without decoding any value.
       try session.descend()
       session.ascend()
-      guard steps.count < session.options.limits.maxDepth else { throw session.options.limits.depthError(at: "in a value") }
+      guard steps.count < session.options.limits.maxDepth else {
+        throw session.options.limits.depthError(at: "in a value")
+      }
       return ValueDecoder(session: session, node: node, steps: steps + [key])
     }
   }

@@ -1,6 +1,9 @@
 /// Collects what one `Encodable` writes. Its containers can be filled in any order, so they are closed at the end.
 final class ValueEncoder: Encoder {
-  private enum Shape { case nothing, keyed, unkeyed, single(Reference, isObject: Bool) }
+  private enum Shape {
+    case nothing, keyed, unkeyed
+    case single(Reference, isObject: Bool)
+  }
 
   let session: EncodingSession
   /// The way from the value's own encoder to this nested one.
@@ -53,7 +56,9 @@ final class ValueEncoder: Encoder {
 
   func add<Value>(_ value: Value, forKey key: (some CodingKey)?) throws {
     let plan = PlanCache.plan(for: Value.self)
-    guard !plan.isFoundationValue || plan.reachesInstances else { return try add(forKey: key) { try plan.encodeElement(value, to: $0) } }
+    guard !plan.isFoundationValue || plan.reachesInstances else {
+      return try add(forKey: key) { try plan.encodeElement(value, to: $0) }
+    }
     try add(forKey: key) { session in
       session.codingPath += steps + [key ?? AnyCodingKey(intValue: count) as any CodingKey]
       defer { session.codingPath.removeLast(steps.count + 1) }
@@ -63,7 +68,9 @@ final class ValueEncoder: Encoder {
 
   func nestedEncoder(forKey key: (some CodingKey)?) -> ValueEncoder {
     let step = key ?? AnyCodingKey(intValue: count) as any CodingKey
-    if let key, let position = keyPosition(session.keyLeaf(key.stringValue)), let known = nested[position + 1] { return known }
+    if let key, let position = keyPosition(session.keyLeaf(key.stringValue)), let known = nested[position + 1] {
+      return known
+    }
     let encoder = ValueEncoder(session: session, steps: steps + [step])
     nested[place(session.null.leaf, forKey: key)] = encoder
     return encoder
@@ -76,7 +83,12 @@ final class ValueEncoder: Encoder {
       for position in stride(from: first, to: leaves.count, by: step) { session.stack.append(leaves[position]) }
     }
     switch shape {
-    case .nothing, .keyed: return try session.dictionary(at: place) { push(from: 0, by: 2) } values: { push(from: 1, by: 2) }
+    case .nothing, .keyed:
+      return try session.dictionary(at: place) {
+        push(from: 0, by: 2)
+      } values: {
+        push(from: 1, by: 2)
+      }
     case .unkeyed: return try session.collection(.array, at: place) { push(from: 0, by: 1) }
     case .single(let value, let isObject):
       guard let place, let plan else { return value }
@@ -118,7 +130,8 @@ final class ValueEncoder: Encoder {
   }
 
   private func keyPosition(_ key: Leaf) -> Int? {
-    stride(from: 0, to: min(leaves.count, 64), by: 2).first { leaves[$0] == key } ?? (leaves.count > 64 ? keyPositions[key] : nil)
+    stride(from: 0, to: min(leaves.count, 64), by: 2).first { leaves[$0] == key }
+      ?? (leaves.count > 64 ? keyPositions[key] : nil)
   }
 }
 

@@ -23,7 +23,8 @@ final class DecodingCoder: NonTrappingCoder {
     let object = model.init(coder: self)
     if let failure = frame.failure { throw failure }
     guard let object else {
-      throw ArchiveError(.model, "the init(coder:) of \(model) returned nil", remedy: "Have it call failWithError to say why.")
+      throw ArchiveError(
+        .model, "the init(coder:) of \(model) returned nil", remedy: "Have it call failWithError to say why.")
     }
     return object as AnyObject
   }
@@ -97,6 +98,8 @@ extension DecodingSession {
       try integer(requiredField("NS.count", of: node)) == count
     else { throw mismatch(node, expected: "a C array of \(count) numbers") }
     let members = try numbered("$", in: node, count: count)
-    for position in 0..<count { try scalars.store(element(position, of: members), from: self, at: position, in: address) }
+    for position in 0..<count {
+      try scalars.store(element(position, of: members), from: self, at: position, in: address)
+    }
   }
 }

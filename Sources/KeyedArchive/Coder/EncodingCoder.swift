@@ -30,7 +30,8 @@ final class EncodingCoder: NonTrappingCoder {
     if key == nil { frame.nextUnkeyed += 1 }
     do {
       let (keyLeaf, value) = (session.writer.string(name), try encode(session))
-      if let earlier = stride(from: start, to: session.stack.count, by: 2).first(where: { session.stack[$0] == keyLeaf }) {
+      if let earlier = stride(from: start, to: session.stack.count, by: 2).first(where: { session.stack[$0] == keyLeaf }
+      ) {
         session.stack[earlier + 1] = value
       } else {
         session.stack.append(keyLeaf)

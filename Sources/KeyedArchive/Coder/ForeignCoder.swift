@@ -45,14 +45,17 @@ extension EncodingSession {
 
 extension DecodingSession {
   func external(_ node: Node) throws -> AnyObject? {
-    guard let externals = extras.externals, try classUID(of: node).map(className) == ForeignCoder.externalClassName else {
+    guard let externals = extras.externals, try classUID(of: node).map(className) == ForeignCoder.externalClassName
+    else {
       return nil
     }
     let index: Int = try integer(requiredField("index", of: node))
     return externals.indices.contains(index) ? externals[index] : nil
   }
 
-  func externalPlan(_ node: Node) throws -> AnyPlan? { try external(node).map { PlanCache.plan(forErased: type(of: $0)) } }
+  func externalPlan(_ node: Node) throws -> AnyPlan? {
+    try external(node).map { PlanCache.plan(forErased: type(of: $0)) }
+  }
 
   /// A record has no class that Foundation could create, so it becomes a dictionary that names its type.
   func foundationObject(_ node: Node) throws -> Any? {

@@ -24,7 +24,9 @@ public final class _ForeignRecord {
     let plan = PlanCache.plan(forErased: type)
     guard let layout = plan.layout else { throw plan.unsupported }
     if let problem = layout.problem { throw problem }
-    scratch = try ForeignCoder.scratchArchive(root: plan) { try Self.copy(from: coder, plan: plan, layout: layout, to: $0) }
+    scratch = try ForeignCoder.scratchArchive(root: plan) {
+      try Self.copy(from: coder, plan: plan, layout: layout, to: $0)
+    }
     if let error = coder.error { throw error }
     reader = try scratch.openRecord(scratch.rootNode(key: "root"), layout: layout)
   }
@@ -36,7 +38,8 @@ public final class _ForeignRecord {
     if let failure = scratch.failure { throw failure }
   }
 
-  private static func hand(_ record: Node, in session: DecodingSession, layout: RecordLayout?, to coder: NSCoder) throws {
+  private static func hand(_ record: Node, in session: DecodingSession, layout: RecordLayout?, to coder: NSCoder) throws
+  {
     let conditionalKeys = layout.map { layout in
       (0..<layout.fields.count).filter { layout.fields[$0].hold != .strong }.map { layout.fields[$0].key }
     }
@@ -45,7 +48,8 @@ public final class _ForeignRecord {
       switch value.kind {
       case .bool where value.uid < 0: coder.encode(try session.bool(value), forKey: key)
       case .integer where value.uid < 0: coder.encode(try session.integer(value) as Int64, forKey: key)
-      case .real where value.uid < 0 && value.object.count == 4: coder.encode(try session.rounded(value) as Float, forKey: key)
+      case .real where value.uid < 0 && value.object.count == 4:
+        coder.encode(try session.rounded(value) as Float, forKey: key)
       case .real where value.uid < 0: coder.encode(try session.double(value), forKey: key)
       case _ where conditionalKeys?.contains(key) == true:
         coder.encodeConditionalObject(try session.foundationObject(value), forKey: key)
@@ -54,7 +58,9 @@ public final class _ForeignRecord {
     }
   }
 
-  private static func copy(from coder: NSCoder, plan: AnyPlan, layout: RecordLayout, to session: EncodingSession) throws -> Reference {
+  private static func copy(from coder: NSCoder, plan: AnyPlan, layout: RecordLayout, to session: EncodingSession) throws
+    -> Reference
+  {
     let classLeaf = try session.classReference(of: plan)
     let start = session.stack.count
     for (index, level) in layout.levels.enumerated() {
@@ -76,7 +82,9 @@ public final class _ForeignRecord {
         case .float: session.writer.real(coder.decodeFloat(forKey: key.name))
         case .double: session.writer.real(coder.decodeDouble(forKey: key.name))
         case nil:
-          try PlanCache.plan(for: Any?.self).encode(coder.decodeObject(of: ForeignCoder.classes(for: plan), forKey: key.name), to: session).leaf
+          try PlanCache.plan(for: Any?.self).encode(
+            coder.decodeObject(of: ForeignCoder.classes(for: plan), forKey: key.name), to: session
+          ).leaf
         }
       session.put(StoredNames.escaped(key.name), leaf)
     }

@@ -25,7 +25,9 @@ extension NSCoder {
     guard containsValue(forKey: key) else { return nil }
     do {
       let stored = decodeObject(of: ForeignCoder.classes(for: plan), forKey: key)
-      let scratch = try ForeignCoder.scratchArchive(root: plan) { try PlanCache.plan(for: Any?.self).encode(stored, to: $0) }
+      let scratch = try ForeignCoder.scratchArchive(root: plan) {
+        try PlanCache.plan(for: Any?.self).encode(stored, to: $0)
+      }
       return try scratch.run { try plan.decode($0, from: scratch) }
     } catch {
       failWithError(error)

@@ -67,12 +67,16 @@ class NonTrappingCoder: NSCoder {
 
     override func decodeObject(of classes: [AnyClass]?, forKey key: String) -> Any? { object(of: classes, forKey: key) }
 
-    override func withDecodedUnsafeBytes<Result>(forKey key: String, body: (UnsafeRawBufferPointer?) throws -> Result) rethrows -> Result {
+    override func withDecodedUnsafeBytes<Result>(forKey key: String, body: (UnsafeRawBufferPointer?) throws -> Result)
+      rethrows -> Result
+    {
       guard let data = bytes(forKey: key) else { return try body(nil) }
       return try data.withUnsafeBytes { try body($0) }
     }
 
-    override func withDecodedUnsafeBufferPointer<Result>(forKey key: String, body: (UnsafeBufferPointer<UInt8>?) throws -> Result) rethrows -> Result {
+    override func withDecodedUnsafeBufferPointer<Result>(
+      forKey key: String, body: (UnsafeBufferPointer<UInt8>?) throws -> Result
+    ) rethrows -> Result {
       try withDecodedUnsafeBytes(forKey: key) { try body($0?.assumingMemoryBound(to: UInt8.self)) }
     }
   #endif

@@ -41,8 +41,10 @@ struct ObjCScalars {
   }
 
   private static let types: [String: ScalarType] = [
-    "c": .init(Int8.self), "C": .init(UInt8.self), "s": .init(Int16.self), "S": .init(UInt16.self), "i": .init(Int32.self),
-    "I": .init(UInt32.self), "l": .init(Int32.self), "L": .init(UInt32.self), "q": .init(Int64.self), "Q": .init(UInt64.self),
+    "c": .init(Int8.self), "C": .init(UInt8.self), "s": .init(Int16.self), "S": .init(UInt16.self),
+    "i": .init(Int32.self),
+    "I": .init(UInt32.self), "l": .init(Int32.self), "L": .init(UInt32.self), "q": .init(Int64.self),
+    "Q": .init(UInt64.self),
     "f": .init(Float.self), "d": .init(Double.self), "B": .init(Bool.self),
   ]
 }

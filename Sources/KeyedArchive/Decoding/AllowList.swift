@@ -59,7 +59,9 @@ final class AllowList {
 
   /// For `decodeObject(of:forKey:)`.
   func scope(forClasses classes: [AnyClass]) -> Scope {
-    for recent in recentClassScopes where recent.classes.elementsEqual(classes, by: { $0 == $1 }) { return recent.scope }
+    for recent in recentClassScopes where recent.classes.elementsEqual(classes, by: { $0 == $1 }) {
+      return recent.scope
+    }
     let key = classes.map { ObjectIdentifier($0) }
     if let known = classScopes[key] { return known }
     let plans = classes.map { PlanCache.plan(forErased: $0) }

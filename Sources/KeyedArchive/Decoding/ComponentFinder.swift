@@ -35,7 +35,8 @@ extension DecodingSession {
   }
 
   private func container(_ position: Int, in parent: BinaryPlist.Object) throws -> Node? {
-    let child = try node(plist.reference(in: parent, at: parent.kind == .dictionary ? parent.count + position : position))
+    let child = try node(
+      plist.reference(in: parent, at: parent.kind == .dictionary ? parent.count + position : position))
     return child.isContainer ? child : nil
   }
 
@@ -76,7 +77,9 @@ extension DecodingSession {
       guard boundaries[boundaries.count - 1] == place else { continue }
       boundaries.truncate(to: boundaries.count - 1)
       instances.components.count += 1
-      for member in place - 1..<path.count { instances.components.marks[Int(path[member])] = -instances.components.count }
+      for member in place - 1..<path.count {
+        instances.components.marks[Int(path[member])] = -instances.components.count
+      }
       path.truncate(to: place - 1)
     }
   }

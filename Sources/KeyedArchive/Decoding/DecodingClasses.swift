@@ -52,7 +52,9 @@ extension DecodingSession {
     guard try classUID(of: node) != nil, try foundationClass(of: node) == nil else { return try entries(of: node) }
     let count = node.object.count
     try charge(values: count)
-    return (Elements(container: node.object, count: count), Elements(container: node.object, count: count, first: count))
+    return (
+      Elements(container: node.object, count: count), Elements(container: node.object, count: count, first: count)
+    )
   }
 
   /// Whether the object was written by hand-written methods or by Foundation, which both qualify the name.
@@ -92,7 +94,9 @@ extension DecodingSession {
     return try allowList.match(declared.names.current, among: allowList.candidates(for: declared)) === declared
   }
 
-  private func selection(for node: Node, classUID: Int, id: Int32, among candidates: () throws -> [AnyPlan]) throws -> AnyPlan? {
+  private func selection(for node: Node, classUID: Int, id: Int32, among candidates: () throws -> [AnyPlan]) throws
+    -> AnyPlan?
+  {
     let key = SmallCache.key(id, classUID)
     if let known = cache.value(for: key) { return extras.selections[known] }
     if let known = try foundationClass(described: classUID) {
@@ -154,7 +158,9 @@ extension DecodingSession {
   private func findClassKey(in node: Node) throws -> Int? {
     let pairs = 0..<node.object.count
     if pairs.count > 16 { try charge(values: pairs.count / 8) }
-    if let pair = try pairs.first(where: { try plist.reference(in: node.object, at: $0) == classKeyIndex }) { return pair }
+    if let pair = try pairs.first(where: { try plist.reference(in: node.object, at: $0) == classKeyIndex }) {
+      return pair
+    }
     for pair in pairs.reversed() {
       let key = try plist.object(plist.reference(in: node.object, at: pair))
       guard key.kind == .asciiString, plist.contents(key).equals("$class") else { continue }

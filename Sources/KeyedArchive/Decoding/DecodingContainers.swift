@@ -23,13 +23,17 @@ extension DecodingSession {
   }
 
   func requiredField(_ key: StaticString, of node: Node) throws -> Node {
-    guard let value = try field(key, of: node) else { throw ArchiveError.malformed("\(try describe(node)) lacks \(key)") }
+    guard let value = try field(key, of: node) else {
+      throw ArchiveError.malformed("\(try describe(node)) lacks \(key)")
+    }
     return value
   }
 
   func key(_ pair: Int, of node: Node) throws -> String {
     let key = try plist.object(plist.reference(in: node.object, at: pair))
-    guard key.kind == .asciiString || key.kind == .utf16String else { throw ArchiveError.malformed("a key is not text") }
+    guard key.kind == .asciiString || key.kind == .utf16String else {
+      throw ArchiveError.malformed("a key is not text")
+    }
     return try hashing { try string(Node(object: key, uid: -1, kind: key.kind)) }
   }
 
@@ -48,7 +52,9 @@ extension DecodingSession {
   }
 
   @inline(__always)
-  func element(_ position: Int, of elements: borrowing Elements) throws -> Node { try node(elementIndex(position, of: elements)) }
+  func element(_ position: Int, of elements: borrowing Elements) throws -> Node {
+    try node(elementIndex(position, of: elements))
+  }
 
   /// The members of an array, a set or an ordered set.
   func elements(of node: Node) throws -> Elements {
@@ -71,11 +77,17 @@ extension DecodingSession {
     }
     if node.kind == .dictionary, try classUID(of: node) == nil {
       try charge(values: object.count)
-      return (Elements(container: object, count: object.count), Elements(container: object, count: object.count, first: object.count))
+      return (
+        Elements(container: object, count: object.count),
+        Elements(container: object, count: object.count, first: object.count)
+      )
     }
     guard try foundationClass(of: node)?.family == .dictionary else { throw mismatch(node, expected: "a dictionary") }
     guard let keys = try field("NS.keys", of: node) else {
-      return try (numbered("NS.key.", in: node, count: object.count / 2), numbered("NS.object.", in: node, count: object.count / 2))
+      return try (
+        numbered("NS.key.", in: node, count: object.count / 2),
+        numbered("NS.object.", in: node, count: object.count / 2)
+      )
     }
     let entries = try (keys: list(keys), values: list(requiredField("NS.objects", of: node)))
     guard entries.keys.count == entries.values.count else {
@@ -90,7 +102,8 @@ extension DecodingSession {
     var members = [Int32](repeating: -1, count: min(max(count, 0), node.object.count))
     for pair in 0..<node.object.count {
       let key = try key(pair, of: node)
-      guard key.hasPrefix(prefix), let number = Int(key.dropFirst(prefix.count)), members.indices.contains(number) else {
+      guard key.hasPrefix(prefix), let number = Int(key.dropFirst(prefix.count)), members.indices.contains(number)
+      else {
         continue
       }
       members[number] = Int32(try valueIndex(pair, of: node))

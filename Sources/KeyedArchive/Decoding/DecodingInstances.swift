@@ -15,7 +15,9 @@ extension DecodingSession {
     if extras.externals != nil, let external = try external(node) { return external }
     if let known = try existing(node, plan: plan) { return known }
     let mark = instances.waiting.count
-    if depth >= Self.bottomUpDepth, plan.layout != nil, node.uid >= 0, instances.positions[Int(node.uid)] == InstanceTable.absent {
+    if depth >= Self.bottomUpDepth, plan.layout != nil, node.uid >= 0,
+      instances.positions[Int(node.uid)] == InstanceTable.absent
+    {
       try buildBottomUp(below: (node, plan))
       if let known = try existing(node, plan: plan) { return known }
     }
@@ -40,7 +42,9 @@ extension DecodingSession {
   }
 
   func isBeingCreated(_ node: Node) -> Bool {
-    guard node.uid >= 0, instances.positions.count > 0, case let position = instances.positions[Int(node.uid)] else { return false }
+    guard node.uid >= 0, instances.positions.count > 0, case let position = instances.positions[Int(node.uid)] else {
+      return false
+    }
     return position >= 0 && instances.objects[Int(position)] == nil
   }
 
@@ -97,7 +101,11 @@ extension DecodingSession {
     var prepared = 0
     while true {
       if instances.waiting.count > mark, let next = instances.waiting.popLast() {
-        if next.layout.fields[next.field].plan.hashesInstances { hashed.append(next) } else { try fill(next, within: start) }
+        if next.layout.fields[next.field].plan.hashesInstances {
+          hashed.append(next)
+        } else {
+          try fill(next, within: start)
+        }
       } else if prepared < hashed.count {
         try createMembers(of: hashed[prepared], within: start)
         prepared += 1
@@ -130,7 +138,9 @@ extension DecodingSession {
       }
     }
     for member in members {
-      try acting(as: waiting.owner, on: member.node.object.index, within: start) { _ = try instance(member.node, plan: member.plan) }
+      try acting(as: waiting.owner, on: member.node.object.index, within: start) {
+        _ = try instance(member.node, plan: member.plan)
+      }
     }
   }
 
@@ -143,7 +153,9 @@ extension DecodingSession {
       try acting(as: instances.owner, on: next.node.object.index, within: top.node) {
         if isSearched {
           if !stack.isEmpty { _ = try instance(next.node, plan: next.plan) }
-        } else if let layout = next.plan.layout, next.node.uid >= 0, instances.positions[Int(next.node.uid)] == InstanceTable.absent {
+        } else if let layout = next.plan.layout, next.node.uid >= 0,
+          instances.positions[Int(next.node.uid)] == InstanceTable.absent
+        {
           instances.positions[Int(next.node.uid)] = InstanceTable.searched
           var below: [StoredInstance] = []
           try findInstances(inRecord: next.node, layout: layout, into: &below)
@@ -155,7 +167,9 @@ extension DecodingSession {
   }
 
   /// Does work out of turn, where the call stack says nothing about the path of an error.
-  private func acting(as owner: InstanceTable.Owner, on index: Int32? = nil, within start: Node, _ work: () throws -> Void) throws {
+  private func acting(
+    as owner: InstanceTable.Owner, on index: Int32? = nil, within start: Node, _ work: () throws -> Void
+  ) throws {
     let outer = instances.owner
     instances.owner = owner
     defer { instances.owner = outer }

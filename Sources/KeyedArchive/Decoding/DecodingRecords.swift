@@ -33,7 +33,8 @@ extension DecodingSession {
       knownKeys += 1
       // Odd targets are former names, which give way to the current one.
       if target & 1 == 1, case .stored = slots[start + target / 2] { continue }
-      slots[start + target / 2] = .stored(index: Int32(truncatingIfNeeded: try elementIndex(position, of: entries.values)))
+      slots[start + target / 2] = .stored(
+        index: Int32(truncatingIfNeeded: try elementIndex(position, of: entries.values)))
     }
     for level in 0..<layout.firstFields.count {
       if case .stored = slots[start + layout.fields.count + level] { _ = try version(ofLevel: level, in: reader) }
@@ -75,7 +76,9 @@ extension DecodingSession {
         guard case .stored(let stored) = slots[reader.start + layout.fields[index].slot] else { continue }
         do {
           let value = try self.node(Int(stored))
-          guard try !(layout.fields[index].canWait && mustWait(value, plan: layout.fields[index].plan, owner: reader.owner)) else { continue }
+          guard
+            try !(layout.fields[index].canWait && mustWait(value, plan: layout.fields[index].plan, owner: reader.owner))
+          else { continue }
           try layout.fields[index].plan.findInstances(in: value, from: self, into: &found)
         } catch {
           throw ArchiveError.inside(layout.fields[index].key, error)

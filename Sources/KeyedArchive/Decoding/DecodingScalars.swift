@@ -4,13 +4,16 @@ extension DecodingSession {
 
   @inline(__always)
   func string(_ node: Node) throws -> String {
-    if _fastPath(node.kind == .asciiString && node.object.count < Self.longLeaf) { return try plist.string(node.object) }
+    if _fastPath(node.kind == .asciiString && node.object.count < Self.longLeaf) {
+      return try plist.string(node.object)
+    }
     return try uncommonString(node)
   }
 
   func data(_ node: Node) throws -> Data {
     guard node.kind == .data else {
-      guard try foundationClass(of: node)?.family == .data, let inner = try field("NS.data", of: node) ?? field("NS.bytes", of: node),
+      guard try foundationClass(of: node)?.family == .data,
+        let inner = try field("NS.data", of: node) ?? field("NS.bytes", of: node),
         inner.kind == .data
       else { throw mismatch(node, expected: "data") }
       return try data(inner)
@@ -57,7 +60,8 @@ extension DecodingSession {
   func rounded<Value: BinaryFloatingPoint>(_ node: Node) throws -> Value {
     let wide = try double(node)
     let value = Value(wide)
-    let fits = node.kind == .integer ? Double(value) == wide : value.isFinite == wide.isFinite && value.isZero == wide.isZero
+    let fits =
+      node.kind == .integer ? Double(value) == wide : value.isFinite == wide.isFinite && value.isZero == wide.isZero
     guard fits else { throw Self.doesNotFit(Value.self) }
     return value
   }
@@ -77,7 +81,8 @@ extension DecodingSession {
   func mismatch(_ node: Node, expected: String) -> any Error {
     do {
       let isForeign = try classUID(of: node) != nil && foundationClass(of: node) == nil
-      return ArchiveError(isForeign ? .disallowedClass : .typeMismatch, "expected \(expected), found \(try describe(node))")
+      return ArchiveError(
+        isForeign ? .disallowedClass : .typeMismatch, "expected \(expected), found \(try describe(node))")
     } catch {
       return error
     }
@@ -114,7 +119,9 @@ extension DecodingSession {
       throw ArchiveError.malformed("an NSString has no text")
     }
     return try shared(bytes, in: \.extras.longStrings) {
-      guard let text = plist.contents(bytes.object).string else { throw ArchiveError.malformed("text is not valid UTF-8") }
+      guard let text = plist.contents(bytes.object).string else {
+        throw ArchiveError.malformed("text is not valid UTF-8")
+      }
       return text
     }
   }

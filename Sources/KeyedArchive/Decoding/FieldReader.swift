@@ -35,7 +35,8 @@ public struct _FieldReader {
   /// For the macro: the value, after `has` said that there is one.
   public func stored<Value>(_ index: Int) throws -> Value {
     let index = firstField + index
-    if case .stored(let stored) = session.slots[start + layout.fields[index].slot], layout.fields[index].hold != .unowned,
+    if case .stored(let stored) = session.slots[start + layout.fields[index].slot],
+      layout.fields[index].hold != .unowned,
       let plan = layout.fields[index].plan.typed(as: Value.self)
     {
       do {
@@ -67,7 +68,8 @@ public struct _FieldReader {
       case .missing: nil
       }
     guard let name,
-      let index = layout.cases.firstIndex(where: { $0[0] == name }) ?? layout.cases.firstIndex(where: { $0.contains(name) })
+      let index = layout.cases.firstIndex(where: { $0[0] == name })
+        ?? layout.cases.firstIndex(where: { $0.contains(name) })
     else { throw unknownCase }
     return index
   }

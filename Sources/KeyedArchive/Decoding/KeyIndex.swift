@@ -19,7 +19,8 @@ struct KeyIndex {
       next = next + 1 == keys.count ? 0 : next + 1
       let stored = try session.element(position, of: keys)
       let isMatch =
-        stored.kind == .asciiString ? session.plist.contents(stored.object).equals(text: key) : try session.keyText(stored) == key
+        stored.kind == .asciiString
+        ? session.plist.contents(stored.object).equals(text: key) : try session.keyText(stored) == key
       if isMatch { return try session.element(position, of: values) }
     }
     return nil

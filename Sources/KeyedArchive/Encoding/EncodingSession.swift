@@ -188,7 +188,9 @@ final class EncodingSession {
 
   @inline(__always)
   @discardableResult
-  func dictionary(isMutable: Bool = false, at place: Reference? = nil, keys: () throws -> Void, values: () throws -> Void)
+  func dictionary(
+    isMutable: Bool = false, at place: Reference? = nil, keys: () throws -> Void, values: () throws -> Void
+  )
     throws -> Reference
   {
     try object(FoundationClass(.dictionary, isMutable: isMutable), at: place) {

@@ -99,7 +99,9 @@ extension EncodingSession {
     let start = recordKeys.count
     recordKeys.append(try describeClass(ancestry))
     if let layout = plan.layout {
-      for index in 0..<layout.fields.count { recordKeys.append(writer.string(StoredNames.escaped(layout.fields[index].key))) }
+      for index in 0..<layout.fields.count {
+        recordKeys.append(writer.string(StoredNames.escaped(layout.fields[index].key)))
+      }
     }
     recordStarts.insert(start, for: SmallCache.key(plan.id))
     return start

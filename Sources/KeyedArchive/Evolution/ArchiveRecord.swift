@@ -24,7 +24,9 @@ public struct ArchiveRecord {
     let plan = PlanCache.plan(for: type)
     if slots[key] == nil, plan.isOptional { return try plan.emptyValue() }
     do {
-      guard let value = try session.value(in: slots[key] ?? .missing, plan: plan) as? Value else { throw plan.unsupported }
+      guard let value = try session.value(in: slots[key] ?? .missing, plan: plan) as? Value else {
+        throw plan.unsupported
+      }
       return value
     } catch {
       throw ArchiveError.inside(key, error)
@@ -34,7 +36,9 @@ public struct ArchiveRecord {
   /// The fields of a stored child object or dictionary, whose class need not exist any more.
   public func record(forKey key: String) throws -> ArchiveRecord {
     try session.checkOpen()
-    guard case .stored(let index) = slots[key] else { throw ArchiveError.inside(key, ArchiveError.missing("such object")) }
+    guard case .stored(let index) = slots[key] else {
+      throw ArchiveError.inside(key, ArchiveError.missing("such object"))
+    }
     return try ArchiveRecord(session.fields(of: session.node(Int(index))), in: session)
   }
 

@@ -58,7 +58,9 @@ final class RetainedObjects: @unchecked Sendable {
     return value
   }
 
-  private func tree(_ object: BinaryPlist.Object, from session: DecodingSession, pending: inout [UInt32]) throws -> PlistValue {
+  private func tree(_ object: BinaryPlist.Object, from session: DecodingSession, pending: inout [UInt32]) throws
+    -> PlistValue
+  {
     try session.charge(values: 1)
     if let leaf = try session.plist.leaf(object) {
       try session.charge(bytes: object.count)
@@ -73,8 +75,11 @@ final class RetainedObjects: @unchecked Sendable {
       try tree(session.plist.object(session.plist.reference(in: object, at: $0)), from: session, pending: &pending)
     }
     guard object.kind == .dictionary else { return .array(children) }
-    guard children.prefix(object.count).allSatisfy({ $0.string != nil }) else { throw ArchiveError.malformed("a key is not text") }
-    return .dictionary(PlistDictionary((0..<object.count).reversed().map { (children[$0], children[object.count + $0]) }))
+    guard children.prefix(object.count).allSatisfy({ $0.string != nil }) else {
+      throw ArchiveError.malformed("a key is not text")
+    }
+    return .dictionary(
+      PlistDictionary((0..<object.count).reversed().map { (children[$0], children[object.count + $0]) }))
   }
 }
 
@@ -90,7 +95,9 @@ extension EncodingSession {
     }
   }
 
-  private func copy(_ value: PlistValue, from source: RetainedObjects, pending: inout [(uid: UInt32, place: Reference)]) throws -> Leaf {
+  private func copy(_ value: PlistValue, from source: RetainedObjects, pending: inout [(uid: UInt32, place: Reference)])
+    throws -> Leaf
+  {
     try descend()
     defer { ascend() }
     let start = stack.count
@@ -100,13 +107,17 @@ extension EncodingSession {
       for member in members { stack.append(try copy(member, from: source, pending: &pending)) }
       return writer.array(popping: &stack, from: start)
     case .dictionary(let dictionary):
-      for member in dictionary.sortedEntries.flatMap({ [$0.key, $0.value] }) { stack.append(try copy(member, from: source, pending: &pending)) }
+      for member in dictionary.sortedEntries.flatMap({ [$0.key, $0.value] }) {
+        stack.append(try copy(member, from: source, pending: &pending))
+      }
       return writer.dictionary(popping: &stack, from: start)
     default: return writer.leaf(value)
     }
   }
 
-  private func place(for uid: UInt32, of source: RetainedObjects, pending: inout [(uid: UInt32, place: Reference)]) throws -> Reference {
+  private func place(for uid: UInt32, of source: RetainedObjects, pending: inout [(uid: UInt32, place: Reference)])
+    throws -> Reference
+  {
     if source.entries[uid] == .string("$null") { return null }
     if let object = source.decoded[uid]?.object {
       return try PlanCache.plan(forErased: type(of: object)).encodeErased(object, to: self)

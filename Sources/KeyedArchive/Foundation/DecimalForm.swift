@@ -24,7 +24,9 @@ extension Decimal: FoundationValue {
       self = value
       return
     }
-    guard let mantissa = try session.field("mantissa", of: node) else { throw session.mismatch(node, expected: "a Decimal") }
+    guard let mantissa = try session.field("mantissa", of: node) else {
+      throw session.mismatch(node, expected: "a Decimal")
+    }
     try self.init(
       words: session.map(session.elements(of: mantissa), session.integer),
       length: session.integer(session.requiredField("length", of: node)),

@@ -59,7 +59,8 @@ extension DecodingSession {
       return isNegative || bits <= Int64.max ? NSNumber(value: Int64(bitPattern: bits)) : NSNumber(value: bits)
     default:
       // Archives from before Mac OS X 10.4 have numbers as objects.
-      guard let inner = try field("NS.intval", of: node) ?? field("NS.dblval", of: node) ?? field("NS.boolval", of: node),
+      guard
+        let inner = try field("NS.intval", of: node) ?? field("NS.dblval", of: node) ?? field("NS.boolval", of: node),
         inner.kind != .dictionary
       else { throw mismatch(node, expected: "a number") }
       return try number(inner)
@@ -103,10 +104,14 @@ extension DecodingSession {
       let entries = try entries(of: node)
       let keys = try texts(of: entries.keys).map { NSAttributedString.Key($0) }
       // Foundation compares the values of neighbouring runs.
-      return try Dictionary(zip(keys, hashing { try map(entries.values, member) })) { _, _ in throw ArchiveError.equalKeys }
+      return try Dictionary(zip(keys, hashing { try map(entries.values, member) })) { _, _ in
+        throw ArchiveError.equalKeys
+      }
     }
     guard let info = try field("NSAttributeInfo", of: node), info.kind != .null else {
-      if text.length > 0 { text.setAttributes(try attributes(stored), range: NSRange(location: 0, length: text.length)) }
+      if text.length > 0 {
+        text.setAttributes(try attributes(stored), range: NSRange(location: 0, length: text.length))
+      }
       return text
     }
     let (tables, runs) = try (elements(of: stored), unpacked(info))

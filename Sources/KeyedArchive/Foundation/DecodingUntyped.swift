@@ -14,7 +14,9 @@ extension DecodingSession {
   func untyped(_ node: Node, in scope: Scope, isInside: Bool = false) throws -> Any {
     let required = isInside ? nil : scope.required
     if let (plan, value) = try namedValue(node, in: scope) {
-      if let required, !required.contains(where: { $0 === plan || $0.admits(plan) }) { throw refusal(of: node, allowed: required) }
+      if let required, !required.contains(where: { $0 === plan || $0.admits(plan) }) {
+        throw refusal(of: node, allowed: required)
+      }
       return try named(value, plan: plan)
     }
     let stored = try storedClass(of: node)
@@ -23,12 +25,16 @@ extension DecodingSession {
       known = FoundationClass(stored.family, isMutable: true)
       guard required.contains(where: { known.isKind(of: $0.type) }) else { throw refusal(of: node, allowed: required) }
     }
-    if !known.family.isPlistClass, !scope.plans.contains(where: { $0.type != NSObject.self && known.isKind(of: $0.type) }) {
+    if !known.family.isPlistClass,
+      !scope.plans.contains(where: { $0.type != NSObject.self && known.isKind(of: $0.type) })
+    {
       if let value = try listedValue(node, family: known.family, in: scope) { return value }
     }
     // A mutable copy of an immutable value belongs to whoever asked for it.
     let isShared = node.uid >= 0 && known.isMutable == stored.isMutable
-    if known.family.holdsObjects { return try collection(node, known, in: scope, isShared: isShared && hashingDepth == 0) }
+    if known.family.holdsObjects {
+      return try collection(node, known, in: scope, isShared: isShared && hashingDepth == 0)
+    }
     if hashingDepth > 0 { try charge(bytes: node.object.count) }
     guard isShared else { return try leafObject(node, known) }
     return try existing(node, plan: nil) ?? create(node) { try leafObject(node, known) }
@@ -107,6 +113,7 @@ extension DecodingSession {
 
   private func include(_ inner: CollectionExtent) throws {
     guard inner.height <= options.limits.maxDepth else { throw options.limits.depthError(at: "in a collection") }
-    extras.extent = CollectionExtent(values: extras.extent.values &+ inner.values, height: max(extras.extent.height, inner.height))
+    extras.extent = CollectionExtent(
+      values: extras.extent.values &+ inner.values, height: max(extras.extent.height, inner.height))
   }
 }

@@ -92,7 +92,9 @@ extension EncodingSession {
   }
 
   private static func downcast<Object: AnyObject>(_ object: AnyObject, to: Object.Type = Object.self) throws -> Object {
-    guard let typed = object as? Object else { throw ArchiveError(.unsupported, "\(type(of: object)) is no \(Object.self)") }
+    guard let typed = object as? Object else {
+      throw ArchiveError(.unsupported, "\(type(of: object)) is no \(Object.self)")
+    }
     return typed
   }
 

@@ -67,7 +67,9 @@ extension Date: FoundationValue {
     self.init(timeIntervalSinceReferenceDate: session.plist.real(node.object))
   }
 
-  func putFields(in session: EncodingSession) { session.put("NS.time", session.writer.real(timeIntervalSinceReferenceDate)) }
+  func putFields(in session: EncodingSession) {
+    session.put("NS.time", session.writer.real(timeIntervalSinceReferenceDate))
+  }
 }
 
 extension URL: FoundationValue {
@@ -146,7 +148,8 @@ extension TimeZone: FoundationValue {
 
   private init(validating name: String, in session: DecodingSession) throws {
     try session.charge(values: 8)
-    let isPlain = name.utf8.count <= 64 && name.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "/_+-:".contains($0)) }
+    let isPlain =
+      name.utf8.count <= 64 && name.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "/_+-:".contains($0)) }
     guard isPlain, !name.hasPrefix("/"), let zone = TimeZone(identifier: name) else {
       throw ArchiveError(.typeMismatch, "this system does not know the stored time zone")
     }
@@ -176,5 +179,7 @@ extension Locale: FoundationValue {
     self.init(identifier: name)
   }
 
-  func putFields(in session: EncodingSession) throws { session.put("NS.identifier", try session.string(identifier).leaf) }
+  func putFields(in session: EncodingSession) throws {
+    session.put("NS.identifier", try session.string(identifier).leaf)
+  }
 }

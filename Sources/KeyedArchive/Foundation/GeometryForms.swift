@@ -23,7 +23,9 @@ extension SpecialValue {
   }
 
   /// The numbers in text such as `{{0, 0}, {4, 3}}`.
-  fileprivate static func numbers(_ count: Int, _ key: StaticString, of node: Node, in session: DecodingSession) throws -> [Double] {
+  fileprivate static func numbers(_ count: Int, _ key: StaticString, of node: Node, in session: DecodingSession) throws
+    -> [Double]
+  {
     let text = try session.string(session.requiredField(key, of: node))
     guard text.utf8.count <= 2048 else { throw invalid }
     let parts = text.split { "{}, ".contains($0) }
@@ -53,7 +55,9 @@ extension NSValue {
   }
 
   func special() throws -> any SpecialValue {
-    guard let known = Self.specialTypes.first(where: { $0.objCType == typeEncoding }) else { throw Self.unknownContents }
+    guard let known = Self.specialTypes.first(where: { $0.objCType == typeEncoding }) else {
+      throw Self.unknownContents
+    }
     return known.type.init(boxed: self)
   }
 }
@@ -126,7 +130,8 @@ extension NSRange: SpecialValue {
     var boxed: NSValue { NSValue(rect: self) }
 
     func putSpecialFields(in session: EncodingSession) throws {
-      session.put("NS.rectval", try session.string("{{\(origin.x), \(origin.y)}, {\(size.width), \(size.height)}}").leaf)
+      session.put(
+        "NS.rectval", try session.string("{{\(origin.x), \(origin.y)}, {\(size.width), \(size.height)}}").leaf)
     }
   }
 
@@ -134,7 +139,9 @@ extension NSRange: SpecialValue {
     static var special: Int { 12 }
 
     init(fields node: Node, in session: DecodingSession) throws {
-      func edge(_ key: StaticString) throws -> CGFloat { CGFloat(try session.double(session.requiredField(key, of: node))) }
+      func edge(_ key: StaticString) throws -> CGFloat {
+        CGFloat(try session.double(session.requiredField(key, of: node)))
+      }
       try self.init(
         top: edge("NS.edgeval.top"), left: edge("NS.edgeval.left"), bottom: edge("NS.edgeval.bottom"),
         right: edge("NS.edgeval.right"))

@@ -45,14 +45,17 @@ extension IndexSet: FoundationValue {
     if let packed = try session.field("NSRangeData", of: node) {
       numbers = try session.unpacked(packed)
     } else if count == 1 {
-      numbers = try [session.requiredField("NSLocation", of: node), session.requiredField("NSLength", of: node)].map(session.integer)
+      numbers = try [session.requiredField("NSLocation", of: node), session.requiredField("NSLength", of: node)].map(
+        session.integer)
     }
     guard numbers.count.isMultiple(of: 2), numbers.count / 2 == count else { throw Self.invalid }
     try self.init(locationsAndLengths: numbers, in: session)
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
-    guard let ranges = try session.field("indexes", of: node) else { throw session.mismatch(node, expected: "an IndexSet") }
+    guard let ranges = try session.field("indexes", of: node) else {
+      throw session.mismatch(node, expected: "an IndexSet")
+    }
     let numbers: [[Int]] = try session.map(session.elements(of: ranges)) {
       try [session.requiredField("location", of: $0), session.requiredField("length", of: $0)].map(session.integer)
     }
@@ -68,7 +71,9 @@ extension IndexSet: FoundationValue {
       return start..<start + length
     }
     let set = NSMutableIndexSet()
-    for range in ranges.sorted(by: { $0.lowerBound < $1.lowerBound }) where !range.isEmpty { set.add(in: NSRange(range)) }
+    for range in ranges.sorted(by: { $0.lowerBound < $1.lowerBound }) where !range.isEmpty {
+      set.add(in: NSRange(range))
+    }
     self = set as IndexSet
   }
 

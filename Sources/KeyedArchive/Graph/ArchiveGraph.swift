@@ -55,7 +55,8 @@ public struct ArchiveGraph: Equatable, Sendable {
 
   package init(_ plist: PlistValue) throws {
     guard plist.isKeyedArchive, case .dictionary(var header) = plist else {
-      throw ArchiveError(.typeMismatch, "this is a plain property list, not a keyed archive", remedy: "Read it as a PlistValue.")
+      throw ArchiveError(
+        .typeMismatch, "this is a plain property list, not a keyed archive", remedy: "Read it as a PlistValue.")
     }
     for (key, known) in [("$version", Int64(100_000)), ("AK.format", 1)] {
       if case .integer(let version) = header[key], version > known { throw ArchiveHeader.laterFormat }
@@ -66,6 +67,12 @@ public struct ArchiveGraph: Equatable, Sendable {
     (header["$top"], header["$objects"]) = (nil, nil)
     (self.top, self.entries, self.header) = (top, entries, header)
     try validate()
+  }
+
+  /// Throws unless the data is a sound property list or keyed archive.
+  package static func check(_ data: Data, limits: ArchiveLimits) throws {
+    let plist = try PlistValue(document: data, limits: limits)
+    if plist.isKeyedArchive { _ = try ArchiveGraph(plist) }
   }
 
   /// The identifiers of all instances of classes, whether or not anything refers to them.
@@ -80,8 +87,11 @@ public struct ArchiveGraph: Equatable, Sendable {
     }
     fields["$class"] = nil
     let (name, description) = try describedClass(reference, of: Int(id))
-    guard case .array(let classes) = description["$classes"] else { return .object(Object(className: name, superclassNames: [], fields: fields)) }
-    return .object(Object(className: name, superclassNames: classes.dropFirst().prefix(64).compactMap(\.string), fields: fields))
+    guard case .array(let classes) = description["$classes"] else {
+      return .object(Object(className: name, superclassNames: [], fields: fields))
+    }
+    return .object(
+      Object(className: name, superclassNames: classes.dropFirst().prefix(64).compactMap(\.string), fields: fields))
   }
 
   /// Adds an entry, and returns the reference to put in a field or in ``top``.
@@ -129,13 +139,15 @@ public struct ArchiveGraph: Equatable, Sendable {
   private mutating func stored(_ node: Node) -> PlistValue {
     switch node {
     case .null: return .string("$null")
-    case .value(.string("$null")): return stored(.object(Object(className: "NSString", fields: ["NS.string": .string("$null")])))
+    case .value(.string("$null")):
+      return stored(.object(Object(className: "NSString", fields: ["NS.string": .string("$null")])))
     case .value(let value): return value
     case .object(var object):
       let names = [object.className] + object.superclassNames
       if classIDs[names] == nil {
         classIDs[names] = UInt32(entries.count)
-        entries.append(.dictionary(["$classname": .string(object.className), "$classes": .array(names.map(PlistValue.string))]))
+        entries.append(
+          .dictionary(["$classname": .string(object.className), "$classes": .array(names.map(PlistValue.string))]))
       }
       object.fields["$class"] = classIDs[names].map(PlistValue.uid)
       return .dictionary(object.fields)

@@ -105,7 +105,8 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
     where !(mirror.subjectType is any Archivable.Type) && mirror.subjectType != NSObject.self {
       guard let property = mirror.children.first else { continue }
       throw ArchiveError(
-        .unsupported, "\(type) inherits \(property.label ?? "a property") from \(mirror.subjectType), and would lose it",
+        .unsupported,
+        "\(type) inherits \(property.label ?? "a property") from \(mirror.subjectType), and would lose it",
         remedy: "Add @Archivable to \(mirror.subjectType).")
     }
     hasCheckedSuperclasses.store(true, ordering: .relaxed)

@@ -13,7 +13,9 @@ class SequencePlan<Value, Element>: Plan<Value>, @unchecked Sendable {
   final override var hasEmptyValue: Bool { true }
   final override var isFoundationValue: Bool { true }
 
-  final override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
+  final override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance])
+    throws
+  {
     try session.findInstances(among: session.elements(of: node), plan: element, into: &found)
   }
 }

@@ -142,6 +142,7 @@ extension AnyPlan {
   @inline(__always)
   final func typed<Value>(as _: Value.Type) -> Plan<Value>? {
     // Every plan for `Value` is a `Plan<Value>`; a checked cast would look up generic metadata on each call.
-    type == Value.self ? Unmanaged<Plan<Value>>.fromOpaque(Unmanaged.passUnretained(self).toOpaque()).takeUnretainedValue() : nil
+    type == Value.self
+      ? Unmanaged<Plan<Value>>.fromOpaque(Unmanaged.passUnretained(self).toOpaque()).takeUnretainedValue() : nil
   }
 }

@@ -68,7 +68,8 @@ struct PlanBuilder: Sendable {
   }
 
   /// Sets a flag on each plan for which `holds` is true, or which has a flagged child.
-  private func spread(_ flag: ReferenceWritableKeyPath<AnyPlan, Bool>, over plans: [AnyPlan], holds: (AnyPlan) -> Bool) {
+  private func spread(_ flag: ReferenceWritableKeyPath<AnyPlan, Bool>, over plans: [AnyPlan], holds: (AnyPlan) -> Bool)
+  {
     var changed = true
     while changed {
       changed = false
@@ -96,7 +97,9 @@ struct PlanBuilder: Sendable {
     func archivable<Value: Archivable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
       RecordPlan<Value>(&builder)
     }
-    func codable<Value: Codable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan { CodablePlan<Value>(&builder) }
+    func codable<Value: Codable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
+      CodablePlan<Value>(&builder)
+    }
     func raw<Value: RawRepresentable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
       RawValuePlan<Value>(&builder)
     }

@@ -64,7 +64,9 @@ final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Senda
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    guard let value = Value(rawValue: try raw.decode(node, from: session)) else { throw ArchiveError.unknownCase(of: type) }
+    guard let value = Value(rawValue: try raw.decode(node, from: session)) else {
+      throw ArchiveError.unknownCase(of: type)
+    }
     return value
   }
 

@@ -73,7 +73,8 @@ package struct BinaryPlistWriter: ~Copyable {
 
   /// An array of the references from `start` on, which are removed from the stack.
   @inlinable @inline(__always)
-  package mutating func array(popping stack: inout Buffer<Reference>, from start: Int, isSet: Bool = false) -> Reference {
+  package mutating func array(popping stack: inout Buffer<Reference>, from start: Int, isSet: Bool = false) -> Reference
+  {
     let reference = beginContainer(marker: isSet ? 0xC0 : 0xA0, references: stack.count &- start)
     for position in start..<stack.count { containers.append(stack[position]) }
     stack.truncate(to: start)
@@ -101,7 +102,9 @@ package struct BinaryPlistWriter: ~Copyable {
       offsets[Int(containers[position])] = UInt32(truncatingIfNeeded: output.count)
       appendHeader(marker: marker, count: marker == 0xD0 ? count / 2 : count)
       position += 3
-      for next in position..<position + count { output.appendBigEndian(UInt64(containers[next]), width: referenceWidth) }
+      for next in position..<position + count {
+        output.appendBigEndian(UInt64(containers[next]), width: referenceWidth)
+      }
       position += count
     }
     let tableStart = UInt64(output.count)

@@ -94,7 +94,8 @@ package struct BinaryTreeReader: ~Copyable {
     } else {
       try checkDepth(frames.count + 1, at: object)
       visits[index] = .open
-      frames.append(Frame(container: object, firstValue: builder.values.count, extentBefore: extent, isRepeat: isRepeat))
+      frames.append(
+        Frame(container: object, firstValue: builder.values.count, extentBefore: extent, isRepeat: isRepeat))
       try charge(Extent(values: 1, bytes: 0))
     }
   }
@@ -110,7 +111,8 @@ package struct BinaryTreeReader: ~Copyable {
       }
     visits[Int(frame.container.index)] = .done
     if frame.isRepeat {
-      let size = Extent(values: extent.values - frame.extentBefore.values, bytes: extent.bytes - frame.extentBefore.bytes)
+      let size = Extent(
+        values: extent.values - frame.extentBefore.values, bytes: extent.bytes - frame.extentBefore.bytes)
       shared[frame.container.index] = (value, size, frame.height)
     }
     raiseParent(above: frame.height)

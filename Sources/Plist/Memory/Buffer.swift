@@ -130,9 +130,9 @@ extension Buffer where Element == UInt8 {
   }
 
   /// Lends `size` unwritten bytes at the end to `fill`, which says how many it wrote.
-  package mutating func append(upTo size: Int, filledBy fill: (UnsafeMutablePointer<UInt8>) -> Int) {
+  package mutating func append(upTo size: Int, filledBy fill: (UnsafeMutablePointer<UInt8>) throws -> Int) rethrows {
     reserve(additional: size)
-    let written = fill(base + length)
+    let written = try fill(base + length)
     precondition(written >= 0 && written <= size)
     length += written
   }

@@ -61,7 +61,8 @@ enum ScalarText {
       return value
     }
     cursor.skipSpace()
-    let year = cursor.skip(byte: "-") ? try -number(digits: 3...6, in: 0...999_999) : try number(digits: 4...6, in: 0...999_999)
+    let year =
+      cursor.skip(byte: "-") ? try -number(digits: 3...6, in: 0...999_999) : try number(digits: 4...6, in: 0...999_999)
     guard cursor.skip(byte: "-") else { throw problem }
     let month = try number(in: 1...12)
     guard cursor.skip(byte: "-") else { throw problem }

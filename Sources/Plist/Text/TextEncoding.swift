@@ -98,6 +98,11 @@ struct TextEncoding {
   }
 }
 
+extension Data {
+  /// Text in any Unicode encoding as UTF-8 without a byte order mark.
+  package func textAsUTF8() throws -> Data { try ByteView.lending(self) { try TextEncoding.withUTF8($0) { $0.data } } }
+}
+
 extension Unicode.Scalar {
   /// The code point of a surrogate pair; the invalid `high` itself if `low` is no second half.
   static func joining(_ high: UInt32, _ low: UInt32) -> UInt32 {

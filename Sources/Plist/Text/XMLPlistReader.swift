@@ -103,7 +103,9 @@ struct XMLPlistReader: ~Copyable {
   private mutating func leaf(_ tag: XMLScanner.Tag) throws -> PlistValue {
     guard tag.element != .plist else { throw scanner.cursor.error("<plist> is nested", at: tag.start) }
     let text = try scanner.text(of: tag)
-    if tag.element == .key || tag.element == .string { return .string(try scanner.cursor.validated(text, at: tag.start)) }
+    if tag.element == .key || tag.element == .string {
+      return .string(try scanner.cursor.validated(text, at: tag.start))
+    }
     do throws(ScalarText.Problem) {
       switch tag.element {
       case .integer: return try ScalarText.integer(text)

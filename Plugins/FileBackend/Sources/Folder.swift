@@ -1,0 +1,149 @@
+import ArchiveCore
+import StoreSupport
+
+/// Which file holds which key.
+///
+/// A key that is a usable name is the file's name. Any other, or one whose name is taken, is stored as
+/// `.archivekit/keys/<SHA-256>`, with the key beside it in `<SHA-256>.key`.
+final class Folder: Sendable {
+  let limits: ArchiveLimits
+  let lockPath: String
+  let reservedPath: String
+  private let path: String
+  private let hashedPath: String
+  /// Nil until a file has shown whether the volume merges names that differ in case.
+  private let foldsCase = Monitor<Bool?>(nil)
+
+  init(path: String, limits: ArchiveLimits) {
+    (self.path, self.limits) = (path, limits)
+    reservedPath = path + "/.archivekit"
+    (lockPath, hashedPath) = (reservedPath + "/lock", reservedPath + "/keys")
+  }
+
+  static func uniqueName() -> String { String(UInt128.random(in: 0 ... .max), radix: 36) }
+
+  func temporaryPath(_ name: String) -> String { reservedPath + "/tmp" + (name.isEmpty ? "" : "/" + name) }
+
+  /// This layout has no format file. A later one announces itself with one.
+  func checkFormat() throws {
+    guard try FileStatus(of: reservedPath + "/format") != nil else { return }
+    throw ArchiveError(.tooNew, "\(path) has a later layout", remedy: "Update ArchiveKit.")
+  }
+
+  func read(_ key: String) throws -> Data? {
+    for name in Self.plainNames(of: key) {
+      if let data = try Files.contents(of: path + "/" + name, followingLinks: false, limits: limits),
+        try isSpeltExactly(name)
+      {
+        return data
+      }
+    }
+    return try Files.contents(of: hashedFile(of: key), followingLinks: false, limits: limits)
+  }
+
+  /// The files that hold a key, the one that is read first. Only another program can make it more than one.
+  func files(of key: String) throws -> [String] {
+    try Self.plainNames(of: key).filter { try isFile(path + "/" + $0) && isSpeltExactly($0) }.map { path + "/" + $0 }
+      + [hashedFile(of: key)].filter(isFile)
+  }
+
+  func keys() throws -> [String] {
+    let plain = try Files.names(in: path).filter { name in
+      Self.plainNames(of: name.composed).contains { $0.hasSameBytes(as: name) }
+    }
+    return try plain + Files.names(in: hashedPath).filter { $0.utf8.count == 64 }.map(recordedKey)
+  }
+
+  /// Where a key's next value goes, and the file that it replaces. Call it under the lock.
+  func destination(for key: String) throws -> (path: String, old: FileStatus?) {
+    var isNameFree = false
+    for (position, name) in Self.plainNames(of: key).enumerated() {
+      let status = try FileStatus(of: path + "/" + name, followingLinks: false)
+      if let status, status.isRegular, try isSpeltExactly(name) { return (path + "/" + name, status) }
+      if position == 0 { isNameFree = status == nil }
+    }
+    let hashed = hashedFile(of: key)
+    let old = try FileStatus(of: hashed)
+    if isNameFree, old == nil { return (path + "/" + key, nil) }
+    if try Files.contents(of: hashed + ".key", limits: ArchiveLimits()) != Data(key.utf8) {
+      try Files.makeDirectory(hashedPath)
+      try Files.replace(hashed + ".key", via: temporaryPath(Self.uniqueName())) { try $0.append(Data(key.utf8)) }
+      try Files.syncDirectory(hashedPath)
+    }
+    return (hashed, old)
+  }
+
+  /// Returns the directories that changed. The file that is read goes last, so that no older value shows.
+  func remove(_ key: String) throws -> [String] {
+    try files(of: key).reversed().map { file in
+      try Files.removeIfPresent(file)
+      return Files.parent(of: file)
+    }
+  }
+
+  func syncValueDirectories() throws {
+    try Files.syncDirectory(path)
+    if try FileStatus(of: hashedPath) != nil { try Files.syncDirectory(hashedPath) }
+  }
+
+  /// Removes what killed writers left, and the records of removed keys. Call it under the lock, with no batch pending.
+  func removeLeftovers() throws {
+    for name in try Files.names(in: temporaryPath("")) { try Files.removeIfPresent(temporaryPath(name)) }
+    let names = Set(try Files.names(in: hashedPath))
+    let orphans = names.filter { $0.hasSuffix(".key") && !names.contains(String($0.dropLast(4))) }
+    // A value whose removal is not on disk yet could come back without its key.
+    if !orphans.isEmpty { try Files.syncDirectory(hashedPath) }
+    for name in orphans { try Files.removeIfPresent(hashedPath + "/" + name) }
+  }
+
+  /// The names under which a key can stand in the folder itself. Apple's file APIs write them decomposed.
+  private static func plainNames(of key: String) -> [String] {
+    guard key.utf8.count <= 255, !key.utf8.contains(UInt8(ascii: "/")) else { return [] }
+    if key.utf8.first == UInt8(ascii: "."), [".", "..", ".archivekit"].contains(key.lowercased()) { return [] }
+    guard !key.isASCII, case let decomposed = key.decomposedStringWithCanonicalMapping,
+      !decomposed.hasSameBytes(as: key)
+    else { return [key] }
+    return [key, decomposed]
+  }
+
+  private func hashedFile(of key: String) -> String { hashedPath + "/" + SHA256.hexDigest(of: key.utf8) }
+
+  private func isFile(_ path: String) throws -> Bool {
+    try FileStatus(of: path, followingLinks: false)?.isRegular == true
+  }
+
+  private func recordedKey(of name: String) throws -> String {
+    let record = hashedPath + "/" + name + ".key"
+    guard let bytes = try Files.contents(of: record, limits: ArchiveLimits()), SHA256.hexDigest(of: bytes) == name
+    else {
+      throw ArchiveError(
+        .corrupt, "\(record) is missing or damaged, so a value's key is unknown",
+        remedy: "Save that key again, or move the value's file out of the store.")
+    }
+    return String(decoding: bytes, as: UTF8.self)
+  }
+
+  /// Whether the existing file that `name` leads to has that name, and not the same in another case.
+  private func isSpeltExactly(_ name: String) throws -> Bool {
+    let known = foldsCase.withLock { $0 }
+    if known == false { return true }
+    let (upper, lower) = (name.uppercased(), name.lowercased())
+    if upper == lower { return true }
+    if known == nil, name.isASCII {
+      let own = try FileStatus(of: path + "/" + name)?.identity
+      let twin = try FileStatus(of: path + "/" + (name == upper ? lower : upper))?.identity
+      // Another writer may replace or remove the file in between, which proves nothing.
+      if own != nil, try FileStatus(of: path + "/" + name)?.identity == own { foldsCase.withLock { $0 = twin == own } }
+      if foldsCase.withLock({ $0 }) == false { return true }
+    } else if known == nil, try FileStatus(of: reservedPath) != nil {
+      let folds = try FileStatus(of: path + "/.ARCHIVEKIT") != nil
+      foldsCase.withLock { $0 = folds }
+      if !folds { return true }
+    }
+    #if canImport(Darwin)
+      return try URL(filePath: path + "/" + name).resourceValues(forKeys: [.nameKey]).name == name
+    #else
+      return try Files.names(in: path).contains(name)
+    #endif
+  }
+}

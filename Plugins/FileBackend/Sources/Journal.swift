@@ -1,0 +1,108 @@
+import ArchiveCore
+import StoreSupport
+
+/// Makes a batch atomic. Its values are staged first, and the batch counts from the moment that the journal exists.
+/// Until a writer has carried it out and removed it, readers look there first.
+struct Journal: Sendable {
+  enum Step: Equatable {
+    case write(staged: String)
+    case remove
+  }
+
+  private let folder: Folder
+  private let path: String
+  /// Reading a large journal for each key would take quadratic time.
+  private let cache = Monitor<(bytes: Data, steps: [String: Step])?>(nil)
+
+  init(folder: Folder) {
+    self.folder = folder
+    path = folder.reservedPath + "/journal"
+  }
+
+  func pending() throws -> [String: Step]? {
+    guard let bytes = try Files.contents(of: path, limits: Self.limits) else { return nil }
+    if let known = cache.withLock({ $0 }), known.bytes == bytes { return known.steps }
+    let steps = try parse(bytes)
+    cache.withLock { $0 = (bytes, steps) }
+    return steps
+  }
+
+  /// Call it under the lock.
+  func commit(_ changes: [StoreBatch.Change]) throws {
+    var steps: [String: Step] = [:]
+    do {
+      for change in changes { steps[change.key] = try change.data.map { try stage($0, forKey: change.key) } ?? .remove }
+      try Files.syncDirectory(folder.temporaryPath(""))
+      let bytes = try encode(steps)
+      try Files.replace(path, via: folder.temporaryPath(Folder.uniqueName())) { try $0.append(bytes) }
+    } catch {
+      // The disk may be full of staged files. If they cannot go now, a later writer removes them.
+      try? folder.removeLeftovers()
+      throw error
+    }
+    try afterCommitPoint { try carryOut(steps) }
+  }
+
+  /// Completes the batch of a writer that failed or was killed. Call it under the lock.
+  func finishPending() throws {
+    if let steps = try pending() { try carryOut(steps) }
+  }
+
+  private static var limits: ArchiveLimits { ArchiveLimits(maxSize: .max) }
+
+  private func stage(_ data: Data, forKey key: String) throws -> Step {
+    let name = Folder.uniqueName()
+    try Files.stage(at: folder.temporaryPath(name), accessOf: folder.destination(for: key).old) { try $0.append(data) }
+    return .write(staged: name)
+  }
+
+  /// Every step can be repeated. Nothing is relaxed here: a journal that came back would undo later writes.
+  private func carryOut(_ steps: [String: Step]) throws {
+    try Files.syncDirectory(folder.reservedPath)
+    for (key, step) in steps {
+      guard case .write(let name) = step else {
+        _ = try folder.remove(key)
+        continue
+      }
+      let staged = folder.temporaryPath(name)
+      if try FileStatus(of: staged) != nil { try Files.move(staged, to: folder.destination(for: key).path) }
+    }
+    try folder.syncValueDirectories()
+    try Files.removeIfPresent(path)
+    try Files.syncDirectory(folder.reservedPath)
+    cache.withLock { $0 = nil }
+  }
+
+  /// A plist with the format's number, and for each key its staged file, or no name for a removal.
+  private func encode(_ steps: [String: Step]) throws -> Data {
+    let entries = steps.map { key, step -> PlistDictionary.Entry in
+      if case .write(let name) = step { (.string(key), .string(name)) } else { (.string(key), .string("")) }
+    }
+    return try PlistValue.dictionary(["format": .integer(1), "steps": .dictionary(PlistDictionary(entries))]).encoded(
+      as: .binary, limits: Self.limits)
+  }
+
+  private func parse(_ bytes: Data) throws -> [String: Step] {
+    var damage = ArchiveError(
+      .corrupt, "the journal \(path) is damaged",
+      remedy: "Restore the store from a backup, or remove the journal to give up the rest of its batch.")
+    let plist: PlistValue
+    do {
+      plist = try PlistValue(data: bytes, limits: Self.limits)
+    } catch {
+      damage.underlyingError = error
+      throw damage
+    }
+    if case .integer(2...) = plist["format"] {
+      throw ArchiveError(.tooNew, "\(path) has a later format", remedy: "Update ArchiveKit.")
+    }
+    guard case .dictionary(let steps) = plist["steps"] else { throw damage }
+    let pairs = try steps.entries.map { entry -> (String, Step) in
+      guard let key = entry.key.string, KeyRange().contains(key), let name = entry.value.string,
+        name.allSatisfy({ $0.isLetter || $0.isNumber })
+      else { throw damage }
+      return (key, name.isEmpty ? .remove : .write(staged: name))
+    }
+    return Dictionary(pairs) { first, _ in first }
+  }
+}

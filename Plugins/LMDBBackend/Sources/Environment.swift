@@ -1,0 +1,140 @@
+import ArchiveCore
+import CLMDB
+import StoreSupport
+
+/// An open `MDB_env`. ``Database`` keeps its users apart where LMDB needs that.
+final class Environment {
+  let isWritable: Bool
+  /// Changes only while there are no users.
+  private(set) var mapSize = 0
+  private let handle: OpaquePointer
+  private let path: String
+  /// Holds the shared lock that keeps compaction away.
+  private let directory: OpenFile
+  private var table: MDB_dbi = 0
+  private var commitCount = 0
+
+  /// Nil if nothing was ever saved and nothing is to be created.
+  init?(path: String, access: Access, isAlone: Bool) throws {
+    let directory = try OpenFile(existing: path)
+    if !isAlone { try directory.lock(shared: true) }
+    let file = try FileStatus(of: path + "/data.mdb")
+    guard access == .creating || file?.size ?? 0 > 0 else { return nil }
+    var created: OpaquePointer?
+    try check(mdb_env_create(&created), "open \(path)")
+    guard let created else { return nil }
+    (handle, self.path, isWritable) = (created, path, access != .readOnly)
+    self.directory = directory
+    // Locks may be skipped only where nobody can write.
+    let flags = isWritable ? 0 : MDB_RDONLY | ((file?.permissions ?? 0) & 0o222 == 0 ? MDB_NOLOCK : 0)
+    try check(mdb_env_set_maxreaders(handle, 1024), "open \(path)")
+    try check(mdb_env_set_mapsize(handle, Self.roomyMapSize(for: file?.size ?? 0)), "open \(path)")
+    try check(mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600), "open \(path)")
+    try prepare()
+    if isWritable { try self.directory.sync() }
+  }
+
+  deinit { mdb_env_close(handle) }
+
+  @inline(__always)
+  func beginReading(reusing reader: inout Transaction?) throws -> Transaction {
+    if let reader {
+      try reader.renew()
+      return reader
+    }
+    let transaction = try begin(flags: MDB_RDONLY)
+    reader = transaction
+    return transaction
+  }
+
+  /// Only one thread at a time may call this.
+  func write<Result>(isDurable: Bool, _ body: (Transaction) throws -> Result) throws -> Result {
+    // The slot of a killed reader keeps pages from being used again.
+    if commitCount.isMultiple(of: 32) { try clearStaleReaders() }
+    commitCount &+= 1
+    try check(mdb_env_set_flags(handle, UInt32(MDB_NOMETASYNC), isDurable ? 0 : 1), "configure \(path)")
+    let transaction = try begin(flags: 0)
+    let result: Result
+    do {
+      result = try body(transaction)
+    } catch {
+      transaction.abort()
+      throw error
+    }
+    let status = mdb_txn_commit(transaction.handle)
+    guard status != MDB_SUCCESS else { return result }
+    var error = ArchiveError(lmdb: status, while: "commit to \(path)")
+    // LMDB gives up on an environment if, and only if, writing the page that makes a commit count has failed.
+    if hasGivenUp { error.kind = .outcomeUnknown }
+    throw error
+  }
+
+  func grow() throws {
+    try clearStaleReaders()
+    let used = try FileStatus(of: path + "/data.mdb")?.size ?? 0
+    try check(mdb_env_set_mapsize(handle, Self.roomyMapSize(for: max(used, mapSize))), "enlarge the map of \(path)")
+    mapSize = try info().me_mapsize
+  }
+
+  func writeCompactCopy(into target: String) throws {
+    let temporary = target + "/data.mdb.tmp"
+    try Files.removeIfPresent(temporary)
+    try Files.replace(target + "/data.mdb", via: temporary) {
+      try check(mdb_env_copyfd2(handle, $0.descriptor, UInt32(MDB_CP_COMPACT)), "copy \(path)")
+    }
+    try Files.syncDirectory(target)
+  }
+
+  /// The map is only address space; the file grows as it is used.
+  private static func roomyMapSize(for size: Int) -> Int { max(64, min(size >> 20, .max >> 22) * 2) << 20 }
+
+  private var hasGivenUp: Bool {
+    var probe: OpaquePointer?
+    let status = mdb_txn_begin(handle, nil, UInt32(MDB_RDONLY), &probe)
+    if status == MDB_SUCCESS { mdb_txn_abort(probe) }
+    return status == MDB_PANIC
+  }
+
+  private func prepare() throws {
+    mapSize = try info().me_mapsize
+    var descriptor: mdb_filehandle_t = -1
+    try check(mdb_env_get_fd(handle, &descriptor), "open \(path)")
+    try systemCall("configure \(path)") { fcntl(descriptor, F_SETFD, FD_CLOEXEC) }
+    try clearStaleReaders()
+    let transaction = try begin(flags: MDB_RDONLY)
+    defer { transaction.abort() }
+    var statistics = MDB_stat()
+    try check(mdb_env_stat(handle, &statistics), "open \(path)")
+    #if _pointerBitWidth(_64)
+      try checkNotTruncated(path + "/data.mdb", pageSize: Int(statistics.ms_psize))
+    #endif
+    try check(mdb_dbi_open(transaction.handle, nil, 0, &table), "open \(path)")
+    var flags: UInt32 = 0
+    try check(mdb_dbi_flags(transaction.handle, table, &flags), "open \(path)")
+    guard flags == 0 else {
+      throw ArchiveError(.configuration, "\(path) is another program's LMDB database, with its own key order")
+    }
+    try Transaction(handle: transaction.handle, table: table).checkFormat()
+  }
+
+  private func begin(flags: Int32) throws -> Transaction {
+    var transaction: OpaquePointer?
+    var status = mdb_txn_begin(handle, nil, UInt32(flags), &transaction)
+    if status == MDB_READERS_FULL {
+      try clearStaleReaders()
+      status = mdb_txn_begin(handle, nil, UInt32(flags), &transaction)
+    }
+    guard status == MDB_SUCCESS, let transaction else {
+      throw ArchiveError(lmdb: status, while: "begin a transaction on \(path)")
+    }
+    return Transaction(handle: transaction, table: table)
+  }
+
+  private func clearStaleReaders() throws { try check(mdb_reader_check(handle, nil), "check the readers of \(path)") }
+
+  private func info() throws -> MDB_envinfo {
+    var info = MDB_envinfo()
+    try check(mdb_env_info(handle, &info), "examine \(path)")
+    return info
+  }
+}

@@ -1,0 +1,66 @@
+#if Postgres
+  import ArchiveCore
+  import StoreSupport
+
+  /// Lends each connection to one thread at a time, and opens them as they are needed.
+  final class ConnectionPool: Sendable {
+    private struct State {
+      var idle: [Connection] = []
+      var lent = 0
+      var isClosed = false
+    }
+
+    private let size: Int
+    private let waitSeconds: Int
+    private let connect: @Sendable () throws -> Connection
+    private let state = Monitor(State())
+
+    init(size: Int, waitSeconds: Int, connect: @escaping @Sendable () throws -> Connection) {
+      (self.size, self.waitSeconds, self.connect) = (size, waitSeconds, connect)
+    }
+
+    func use<Result>(_ body: (Connection) throws -> Result) throws -> Result {
+      var connection = try borrow()
+      defer {
+        state.withLock { state in
+          state.lent -= 1
+          if let connection, connection.isUsable, !state.isClosed { state.idle.append(connection) }
+        }
+        state.wakeOne()
+      }
+      // Finding out now that the server has gone spares a write an unknown outcome.
+      if connection?.hasHungUp == true { connection = nil }
+      do {
+        connection = try connection ?? connect()
+      } catch let failure as ServerFailure {
+        throw failure.asError(.storage)
+      }
+      guard let connection else { throw ArchiveError.closedStore }
+      return try body(connection)
+    }
+
+    func dropIdleConnections() { _ = state.withLock { exchange(&$0.idle, with: []) } }
+
+    func close() {
+      state.withLock { $0.isClosed = true }
+      dropIdleConnections()
+      state.wakeAll()
+    }
+
+    /// Nil is the right to open a connection.
+    private func borrow() throws -> Connection? {
+      let place: Connection?? = try state.wait(seconds: Double(waitSeconds)) { state in
+        if state.isClosed { throw ArchiveError.closedStore }
+        guard state.lent < size else { return nil }
+        state.lent += 1
+        return .some(state.idle.popLast())
+      }
+      guard let place else {
+        throw ArchiveError(
+          .storage, "all \(size) connections stayed busy for \(waitSeconds) s",
+          remedy: "Raise pool_size or pool_timeout.")
+      }
+      return place
+    }
+  }
+#endif

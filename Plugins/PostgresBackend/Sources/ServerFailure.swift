@@ -1,0 +1,28 @@
+#if Postgres
+  import ArchiveCore
+
+  /// A failed exchange with the server, before it is known whether to try again.
+  struct ServerFailure: Error {
+    /// The primary message only: the server's details can quote stored values.
+    let message: String
+    /// The SQLSTATE.
+    var state: String?
+    var isConnectionLost = false
+    var isTimeout = false
+    var mayHaveCommitted = false
+
+    func asError(_ kind: ArchiveError.Kind) -> ArchiveError {
+      let remedy: String? =
+        if kind == .outcomeUnknown {
+          "Read the key to learn whether the write took effect."
+        } else if isTimeout || state == "57014" {
+          "Check the server's load, or raise statement_timeout."
+        } else if state == "42501" {
+          "Grant the role SELECT, INSERT, UPDATE and DELETE on the table, and create it beforehand if the role may not."
+        } else {
+          nil
+        }
+      return ArchiveError(kind, "PostgreSQL: " + message, remedy: remedy, nativeCode: state)
+    }
+  }
+#endif

@@ -1,0 +1,112 @@
+import ArchiveCore
+import CZlib
+import StoreSupport
+
+/// Compresses and inflates whole values. Streams are reused, since setting one up costs more than a small value.
+package final class Codec: Sendable {
+  let limits: ArchiveLimits
+  private let level: Int32
+  private let deflaters = Monitor<[Stream]>([])
+  private let inflaters = Monitor<[Stream]>([])
+
+  package init(level: Int = 6, limits: ArchiveLimits) { (self.level, self.limits) = (Int32(level), limits) }
+
+  func deflate(_ data: Data) throws -> Data {
+    try withStream(from: deflaters, level: level, input: data) { stream in
+      var output = Buffer<UInt8>()
+      let room = Int(deflateBound(stream, uLong(data.count)))
+      let status = Self.step(stream, into: &output, room: room) { CZlib.deflate($0, Z_FINISH) }
+      guard status == Z_STREAM_END else { throw Stream.failure(status) }
+      // Data that does not compress grows a little, and the store below has the same limit.
+      try limits.checkSize(output.count)
+      return output.takeData()
+    }
+  }
+
+  package func inflate(_ data: Data) throws -> Data {
+    let isGzip = data.first == 0x1F
+    return try withStream(from: inflaters, level: nil, input: data) { stream in
+      var output = Buffer<UInt8>()
+      while true {
+        let room = min(max(output.count, min(data.count * 4, 16 << 20), 2048), limits.usableSize - output.count + 1)
+        let status = Self.step(stream, into: &output, room: room) { CZlib.inflate($0, Z_NO_FLUSH) }
+        try limits.checkSize(output.count)
+        let problem: String
+        switch status {
+        case Z_STREAM_END where stream.pointee.avail_in == 0: return output.takeData()
+        case Z_STREAM_END where isGzip && stream.pointee.next_in.pointee == 0x1F:
+          // A gzip file can have several members.
+          guard inflateReset(stream) == Z_OK else { throw Stream.failure(Z_STREAM_ERROR) }
+          continue
+        case Z_STREAM_END: problem = "other bytes follow it"
+        case Z_OK, Z_BUF_ERROR:
+          if stream.pointee.avail_out == 0 { continue }
+          problem = "it is truncated"
+        case Z_NEED_DICT: problem = "it needs a preset dictionary"
+        case Z_DATA_ERROR: problem = stream.pointee.msg.map { String(cString: $0) } ?? "it is not valid"
+        default: throw Stream.failure(status)
+        }
+        let place = data.count - Int(stream.pointee.avail_in)
+        throw ArchiveError(
+          .corrupt, "the compressed value is damaged at byte \(place): \(problem)", nativeCode: "\(status)")
+      }
+    }
+  }
+
+  private static func step(
+    _ stream: z_streamp, into output: inout Buffer<UInt8>, room: Int, _ call: (z_streamp) -> Int32
+  ) -> Int32 {
+    var status = Z_OK
+    output.append(upTo: room) { target in
+      (stream.pointee.next_out, stream.pointee.avail_out) = (target, uInt(room))
+      status = call(stream)
+      return room - Int(stream.pointee.avail_out)
+    }
+    return status
+  }
+
+  private func withStream(from pool: Monitor<[Stream]>, level: Int32?, input: Data, _ body: (z_streamp) throws -> Data)
+    throws -> Data
+  {
+    // The size limit is below 2 GiB, so every length fits zlib's 32-bit counters.
+    try limits.checkSize(input.count)
+    let stream = try pool.withLock { $0.popLast() } ?? Stream(level: level)
+    defer { pool.withLock { if $0.count < 16 { $0.append(stream) } } }
+    try stream.reset()
+    return try ByteView.lending(input) { bytes in
+      stream.state.pointee.next_in = UnsafeMutablePointer(mutating: bytes.base.assumingMemoryBound(to: UInt8.self))
+      stream.state.pointee.avail_in = uInt(bytes.count)
+      return try body(stream.state)
+    }
+  }
+}
+
+/// A `z_stream`, which must keep its address.
+private final class Stream {
+  let state = z_streamp.allocate(capacity: 1)
+  private let isDeflating: Bool
+
+  /// Without a level it inflates, and detects zlib and gzip.
+  init(level: Int32?) throws {
+    isDeflating = level != nil
+    state.initialize(to: z_stream())
+    let size = Int32(MemoryLayout<z_stream>.size)
+    let status =
+      level.map { deflateInit_(state, $0, ZLIB_VERSION, size) } ?? inflateInit2_(state, 15 + 32, ZLIB_VERSION, size)
+    guard status == Z_OK else { throw Self.failure(status) }
+  }
+
+  deinit {
+    if isDeflating { deflateEnd(state) } else { inflateEnd(state) }
+    state.deallocate()
+  }
+
+  func reset() throws {
+    let status = isDeflating ? deflateReset(state) : inflateReset(state)
+    guard status == Z_OK else { throw Self.failure(status) }
+  }
+
+  static func failure(_ status: Int32) -> ArchiveError {
+    ArchiveError(.storage, "zlib failed: \(String(cString: zError(status)))", nativeCode: "\(status)")
+  }
+}

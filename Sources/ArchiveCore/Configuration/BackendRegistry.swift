@@ -1,0 +1,55 @@
+/// The backends that URLs can name.
+///
+///     let archives = try Archives(url: "redis://cache", backends: .standard.adding(.redis))
+public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
+  /// The backends. Of two with one scheme, the later one is used.
+  public private(set) var backends: [Backend]
+
+  /// Creates a registry with just these backends.
+  public init(arrayLiteral backends: Backend...) { self.backends = backends }
+
+  /// This registry with one more backend.
+  public func adding(_ backend: Backend) -> BackendRegistry {
+    var registry = self
+    registry.backends.append(backend)
+    return registry
+  }
+
+  /// Opens a store with its layers, without the checks that ``Archives`` adds. For testing a backend.
+  public func openStore(url: String) throws -> any ArchiveStore { try open(StoreConfiguration(url: url)).store }
+
+  func open(_ configuration: StoreConfiguration) throws -> (store: any ArchiveStore, settings: StoreSettings) {
+    let url = try StoreURL(configuration.url)
+    var stack = try url.schemes.map(backend(for:))
+    if stack.last?.isLayer == true { stack.append(try backend(for: "file")) }
+    guard case .store(let openStore) = stack.last?.opening, stack.dropLast().allSatisfy(\.isLayer) else {
+      throw ArchiveError(.configuration, "only a layer can stand before a +", remedy: validSchemes)
+    }
+    let options = url.options.merging(configuration.options) { _, explicit in explicit }
+    let valid = Set(stack.flatMap(\.options.keys) + StoreSettings.commonOptions.keys)
+    if let unknown = options.keys.sorted().first(where: { !valid.contains($0) }) {
+      throw ArchiveError(
+        .configuration, "\(url.schemes.joined(separator: "+")): has no option \"\(unknown.prefix(60))\"",
+        remedy: "Valid options: \(valid.sorted().joined(separator: ", ")).")
+    }
+    let common = try StoreSettings(address: url.address, isVerbatim: url.isBarePath, options: options)
+    var store = try openStore(common.restricted(to: stack[stack.count - 1]))
+    for layer in stack.reversed() {
+      if case .layer(let wrap) = layer.opening { store = try wrap(store, common.restricted(to: layer)) }
+    }
+    return (store, common)
+  }
+
+  private var validSchemes: String {
+    "Valid schemes: \(Set(backends.flatMap { [$0.scheme] + $0.aliases }).sorted().joined(separator: ", "))."
+  }
+
+  private func backend(for scheme: String) throws -> Backend {
+    if let found = backends.last(where: { $0.scheme == scheme || $0.aliases.contains(scheme) }) { return found }
+    let hint =
+      ["postgres", "postgresql"].contains(scheme)
+      ? "Turn on the package trait Postgres: .package(url: …, traits: [\"Postgres\"]), or swift build --traits Postgres. "
+      : ""
+    throw ArchiveError(.configuration, "no backend has the scheme \"\(scheme)\"", remedy: hint + validSchemes)
+  }
+}

@@ -1,0 +1,77 @@
+import StoreSupport
+
+/// A store's URL with further options, to read from a file or to embed in an app's own configuration.
+///
+///     { "url": "zlib+lmdb:///var/lib/app", "options": { "level": 6, "readonly": true } }
+public struct StoreConfiguration: Codable, Hashable, Sendable {
+  /// The store's URL.
+  public var url: String
+  /// Options as in the URL, over which they win. They need no percent-encoding.
+  public var options: [String: String]
+
+  /// Creates a configuration.
+  public init(url: String, options: [String: String] = [:]) {
+    self.url = url
+    self.options = options
+  }
+
+  /// Reads a JSON file or any kind of property list, told apart by content.
+  public init(contentsOfFile path: String) throws {
+    do {
+      let data = try OpenFile(existing: path).drain(limits: ArchiveLimits(maxSize: 1 << 20))
+      self = try Self.fromJSON(data) ?? Unarchiver().decode(Self.self, from: data)
+    } catch {
+      var error = ArchiveError(wrapping: error)
+      (error.kind, error.message) = (.configuration, "\(path): \(error.message)")
+      throw error
+    }
+  }
+
+  /// Decodes a configuration. Options may be text, whole numbers or Booleans, and a misspelt key is an error.
+  public init(from decoder: any Decoder) throws {
+    let container = try decoder.container(keyedBy: AnyCodingKey.self)
+    let keys = container.allKeys.map(\.stringValue)
+    if let unknown = keys.sorted().first(where: { $0 != "url" && $0 != "options" }) {
+      throw ArchiveError(
+        .configuration, "\"\(unknown.prefix(60))\" is not a setting", remedy: "Valid keys: url, options.")
+    }
+    guard keys.contains("url") else { throw ArchiveError(.configuration, "\"url\" is missing") }
+    url = try container.decode(String.self, forKey: AnyCodingKey(stringValue: "url"))
+    options =
+      try container.decodeIfPresent([String: OptionValue].self, forKey: AnyCodingKey(stringValue: "options"))?
+      .mapValues(\.text) ?? [:]
+  }
+
+  /// Nil if the data is not meant as JSON.
+  private static func fromJSON(_ data: Data) throws -> StoreConfiguration? {
+    let format = DataFormat(detecting: data)
+    guard format == .json || format == .openStep else { return nil }
+    let decoder = JSONDecoder()
+    // Configuration files are edited by hand, and get comments and trailing commas.
+    decoder.allowsJSON5 = true
+    do {
+      return try decoder.decode(Self.self, from: data.textAsUTF8())
+    } catch DecodingError.dataCorrupted(let context) {
+      guard format == .json else { return nil }
+      // The parser's own message can quote the text, and so a password.
+      let detail = (context.underlyingError as NSError?)?.userInfo[NSDebugDescriptionErrorKey] as? String
+      let place = detail?.firstRange(of: " around line ").flatMap { detail?[$0.lowerBound...].prefix { $0 != "." } }
+      throw ArchiveError(.configuration, "the JSON is not valid\(place ?? "")")
+    } catch DecodingError.typeMismatch(_, let context), DecodingError.valueNotFound(_, let context) {
+      let name = context.codingPath.last?.stringValue
+      throw ArchiveError(.configuration, "\(name.map { "\"\($0)\"" } ?? "the file") holds the wrong type of value")
+    }
+  }
+}
+
+private struct OptionValue: Decodable {
+  let text: String
+
+  init(from decoder: any Decoder) throws {
+    let value = try decoder.singleValueContainer()
+    // A plist reads a Boolean as a number too, which does no harm: flags also take 1 and 0.
+    text =
+      try (try? value.decode(Int.self)).map(String.init) ?? (try? value.decode(Bool.self)).map(String.init)
+      ?? value.decode(String.self)
+  }
+}

@@ -1,0 +1,47 @@
+/// The parts of a store's URL. Foundation's `URL` refuses host lists, and its errors could quote a password.
+struct StoreURL {
+  /// The layers, outermost first, and then the backend.
+  let schemes: [String]
+  /// What stands between the scheme and the options, still percent-encoded.
+  let address: String
+  let isBarePath: Bool
+  private(set) var options: [String: String] = [:]
+
+  init(_ url: String) throws {
+    let text = url.trimmingCharacters(in: .whitespacesAndNewlines).unicodeScalars[...]
+    guard !text.isEmpty, !text.contains("\0") else {
+      throw ArchiveError(
+        .configuration, "the store's URL is empty or holds a null character",
+        remedy: "Use one such as lmdb:///var/lib/app.")
+    }
+    let scheme = text.prefix { $0.isASCII && (Self.isWordPart($0) || "+-.".unicodeScalars.contains($0)) }
+    guard scheme.first?.properties.isAlphabetic == true, text[scheme.endIndex...].first == ":" else {
+      (schemes, address, isBarePath) = (["file"], String(text), true)
+      return
+    }
+    let rest = text[scheme.endIndex...].dropFirst()
+    // A question mark in a password does not start the options.
+    let credentialsEnd =
+      rest.starts(with: ["/", "/"]) ? rest.dropFirst(2).prefix { $0 != "/" }.firstIndex(of: "@") : nil
+    let queryStart = rest[(credentialsEnd ?? rest.startIndex)...].firstIndex(of: "?") ?? rest.endIndex
+    schemes = String(scheme).lowercased().split(separator: "+", omittingEmptySubsequences: false).map(String.init)
+    (address, isBarePath) = (String(rest[..<queryStart]), false)
+    for pair in rest[queryStart...].dropFirst().split(separator: "&") {
+      let name = pair.prefix { $0 != "=" }
+      guard name.allSatisfy({ Self.isWordPart($0) || $0 == "-" }), name.endIndex < pair.endIndex,
+        let value = String(pair[name.endIndex...].dropFirst()).removingPercentEncoding, !value.utf8.contains(0)
+      else {
+        throw ArchiveError(
+          .configuration, "an option in the URL is malformed",
+          remedy: "Write ?name=value&name=value, and percent-encode % ? & and @.")
+      }
+      guard options.updateValue(value, forKey: String(name)) == nil else {
+        throw ArchiveError(.configuration, "the option \"\(String(name))\" is given twice")
+      }
+    }
+  }
+
+  private static func isWordPart(_ scalar: Unicode.Scalar) -> Bool {
+    scalar.properties.isAlphabetic || ("0"..."9").contains(scalar) || scalar == "_"
+  }
+}

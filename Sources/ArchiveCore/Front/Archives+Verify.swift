@@ -1,0 +1,36 @@
+/// What ``Archives/verify(progress:)`` found.
+public struct VerifyReport: Sendable {
+  /// How many values are sound.
+  public internal(set) var soundCount = 0
+  /// An error for each value that is not, with its key.
+  public internal(set) var damaged: [ArchiveError] = []
+}
+
+extension Archives {
+  /// Reads every value, and checks that it is a sound archive or property list. No class is instantiated.
+  ///
+  /// - Parameter progress: Gets the number of values done so far.
+  public func verify(progress: (Int) -> Void = { _ in }) throws -> VerifyReport {
+    var report = VerifyReport()
+    try store.forEachPage(prefix: "") { page in
+      for key in page {
+        if try soundData(forKey: key, damaged: &report.damaged) != nil { report.soundCount += 1 }
+        progress(report.soundCount + report.damaged.count)
+      }
+    }
+    return report
+  }
+
+  /// Nil if the value is gone or damaged. A failure of the whole store throws.
+  func soundData(forKey key: String, damaged: inout [ArchiveError]) throws -> Data? {
+    do {
+      guard let data = try loadData(forKey: key) else { return nil }
+      try naming(key) { try ArchiveGraph.check(data, limits: unarchiver.limits) }
+      return data
+    } catch let error as ArchiveError where error.kind != .closed {
+      if error.kind == .storage { _ = try keys(limit: 1) }
+      damaged.append(error)
+      return nil
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import StoreSupport
+
+/// The rules for store keys.
+enum Key {
+  static var maxLength: Int { 1024 }
+
+  /// The key as backends get it.
+  static func canonical(_ key: String) throws -> String {
+    let composed = key.composed
+    guard let problem = problem(with: composed) else { return composed }
+    throw ArchiveError(
+      .invalidKey, problem, remedy: "A key is 1 to \(maxLength) bytes of UTF-8 without control characters.",
+      key: String(String.UnicodeScalarView(key.unicodeScalars.prefix(80))))
+  }
+
+  static func problem(with key: String) -> String? {
+    ByteView.lending(key) { bytes in
+      if bytes.count == 0 { return "the key is empty" }
+      if bytes.count > maxLength { return "the key has \(bytes.count) bytes" }
+      for index in 0..<bytes.count {
+        let byte = bytes[index]
+        if byte < 0x20 || byte == 0x7F || (byte == 0xC2 && bytes.peek(index + 1) < 0xA0) {
+          return "the key has a control character"
+        }
+      }
+      return nil
+    }
+  }
+}

@@ -1,0 +1,54 @@
+/// Writes and removals that happen together or not at all, and only if some conditions hold.
+public struct StoreBatch: Sendable {
+  /// A write or a removal.
+  public struct Change: Sendable {
+    /// The key.
+    public var key: String
+    /// The new bytes, or nil to remove the key.
+    public var data: Data?
+
+    /// Creates a change.
+    public init(key: String, data: Data?) {
+      self.key = key
+      self.data = data
+    }
+  }
+
+  /// What a key must hold before the batch.
+  public struct Condition: Sendable {
+    /// The key.
+    public var key: String
+    /// The revision that the key must have, or nil if it must be absent.
+    public var revision: Revision?
+
+    /// Creates a condition.
+    public init(key: String, revision: Revision?) {
+      self.key = key
+      self.revision = revision
+    }
+
+    /// The error to throw if the condition does not hold.
+    public var conflict: ArchiveError {
+      let what = revision == nil ? "the key already has a value" : "the value has changed since it was read"
+      return ArchiveError(.conflict, what, remedy: "Load it again, or use update.", key: key)
+    }
+  }
+
+  /// The changes. A backend never gets two for one key.
+  public var changes: [Change]
+  /// The conditions.
+  public var conditions: [Condition]
+
+  /// Creates a batch.
+  public init(changes: [Change] = [], conditions: [Condition] = []) {
+    self.changes = changes
+    self.conditions = conditions
+  }
+
+  /// Throws a conflict unless every condition holds. Call it while other writers are locked out.
+  public func checkConditions(reading read: (String) throws -> StoredValue?) throws {
+    for condition in conditions where try read(condition.key)?.revision != condition.revision {
+      throw condition.conflict
+    }
+  }
+}

@@ -1,0 +1,54 @@
+import StoreSupport
+
+/// Keeps a sample archive of each version of a model, and checks that all of them still load.
+public enum ModelHistory {
+  /// Records `sample` unless its model's version has a recording, and loads every recording. Commit the files.
+  ///
+  /// - Parameters:
+  ///   - sample: A value with every property set.
+  ///   - directory: Where the recordings are kept, under names such as `Contact-v2.plist`.
+  ///   - unarchiver: The one that the app uses.
+  /// - Returns: What each recording loads as, by its name without the extension, for further checks.
+  /// - Throws: A ``TestFailure`` if one does not load, or if a property is lost without a new version.
+  @discardableResult
+  public static func check<Model>(_ sample: Model, in directory: String, unarchiver: Unarchiver = Unarchiver()) throws
+    -> [String: Model]
+  {
+    let archiver = Archiver(format: .xml, trusting: unarchiver.trustedClasses, limits: unarchiver.limits)
+    let outline = ModelOutline(Model.self)
+    let prefix = outline.name.map { $0.isLetter || $0.isNumber ? String($0) : "_" }.joined() + "-v"
+    let current = prefix + outline.version + ".plist"
+    if try FileStatus(of: directory + "/" + current) == nil {
+      try Files.makeDirectory(directory)
+      try archiver.encode(sample).write(to: URL(filePath: directory + "/" + current), options: .atomic)
+    }
+    var (loaded, problems): ([String: Model], [String]) = ([:], [])
+    for file in try Files.names(in: directory).sorted() where file.hasPrefix(prefix) && file.hasSuffix(".plist") {
+      do {
+        let data = try OpenFile(existing: directory + "/" + file).drain(limits: unarchiver.limits)
+        let model = try unarchiver.decode(Model.self, from: data)
+        loaded[String(file.dropLast(".plist".count))] = model
+        guard file == current else { continue }
+        // A renamed property with a default loads without an error, and without its value.
+        let lost = try unreadProperties(in: data, of: outline)
+        try require(
+          lost.isEmpty, "\(lost.joined(separator: ", ")) would be lost. Give a former name, or raise the version.")
+      } catch {
+        problems.append("\(file): \(error)")
+      }
+    }
+    guard problems.isEmpty else { throw TestFailure(problems: problems) }
+    return loaded
+  }
+
+  /// The stored properties that no type of the model reads.
+  private static func unreadProperties(in data: Data, of outline: ModelOutline) throws -> [String] {
+    let graph = try ArchiveGraph(data: data)
+    let unread = try graph.objectIDs.flatMap { id -> [String] in
+      guard case .object(let object) = try graph.node(.uid(id)) else { return [] }
+      return object.fields.entries.compactMap(\.key.string).filter { outline.ignores($0, ofClass: object.className) }
+        .map { "\(object.className).\($0)" }
+    }
+    return Set(unread).sorted()
+  }
+}

@@ -1,0 +1,47 @@
+import Foundation
+
+/// What `stat` says about a file. Equal values of a settled file mean equal contents.
+package struct FileStatus: Equatable, Sendable {
+  package struct Identity: Hashable, Sendable {
+    let device: UInt64
+    let inode: UInt64
+  }
+
+  package let identity: Identity
+  package let size: Int
+  let owner: uid_t
+  let group: gid_t
+  private let mode: mode_t
+  private let changeSeconds: Int
+  private let changeNanoseconds: Int
+
+  init(_ info: stat) {
+    identity = Identity(device: UInt64(truncatingIfNeeded: info.st_dev), inode: UInt64(info.st_ino))
+    (size, mode, owner, group) = (Int(clamping: info.st_size), info.st_mode, info.st_uid, info.st_gid)
+    #if canImport(Darwin)
+      (changeSeconds, changeNanoseconds) = (info.st_ctimespec.tv_sec, info.st_ctimespec.tv_nsec)
+    #else
+      (changeSeconds, changeNanoseconds) = (info.st_ctim.tv_sec, info.st_ctim.tv_nsec)
+    #endif
+  }
+
+  /// Nil if nothing is there.
+  package init?(of path: String, followingLinks: Bool = true) throws {
+    var info = stat()
+    let result = try systemCall("examine \(path)", tolerating: meansAbsent) {
+      followingLinks ? stat(path, &info) : lstat(path, &info)
+    }
+    guard result != nil else { return nil }
+    self.init(info)
+  }
+
+  package var isRegular: Bool { mode & S_IFMT == S_IFREG }
+  package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
+  package var permissions: mode_t { mode & 0o777 }
+
+  /// Seconds since the last change.
+  package var age: Double { Date().timeIntervalSince1970 - Double(changeSeconds) - Double(changeNanoseconds) / 1e9 }
+
+  /// Timestamps are coarse, so a file that has just changed can change again without a new one.
+  package var isSettled: Bool { age > (changeNanoseconds == 0 ? 2.5 : 0.03) }
+}

@@ -1,0 +1,13 @@
+import Plist
+
+extension String {
+  package var isASCII: Bool { ByteView.lending(self) { $0.isASCII } }
+
+  /// The NFC spelling, by the very tables that `==` uses. Foundation's tables are older.
+  package var composed: String {
+    if isASCII { return self }
+    var bytes: [UInt8] = []
+    _withNFCCodeUnits { bytes.append($0) }
+    return String(decoding: bytes, as: UTF8.self)
+  }
+}

@@ -1,0 +1,130 @@
+import Foundation
+import Plist
+
+/// A file descriptor, closed when the value ends.
+package struct OpenFile: ~Copyable {
+  package let descriptor: Int32
+  private let path: String
+
+  private init(descriptor: Int32, path: String) {
+    self.descriptor = descriptor
+    self.path = path
+  }
+
+  /// Whatever was written has been synced by now, so `close` has nothing left to report.
+  deinit { close(descriptor) }
+
+  /// Nil if nothing is there, or a link that is not to be followed. A pipe in the file's place does not block.
+  package static func reading(_ path: String, followingLinks: Bool = true) throws -> OpenFile? {
+    let flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | (followingLinks ? 0 : O_NOFOLLOW)
+    func isAbsent(_ code: Int32) -> Bool { meansAbsent(code) || (!followingLinks && (code == ELOOP || code == ENXIO)) }
+    guard let descriptor = try systemCall("open \(path)", tolerating: isAbsent, { open(path, flags) }) else {
+      return nil
+    }
+    return OpenFile(descriptor: descriptor, path: path)
+  }
+
+  /// Opens a file for writing. A new one is private to the user.
+  package init(creating path: String, mustBeNew: Bool) throws {
+    let flags = O_WRONLY | O_CREAT | O_CLOEXEC | (mustBeNew ? O_EXCL : 0)
+    self.init(descriptor: try systemCall("create \(path)") { open(path, flags, 0o600) }, path: path)
+  }
+
+  /// Opens a directory, or waits for the writer of a pipe.
+  package init(existing path: String) throws {
+    self.init(descriptor: try systemCall("open \(path)") { open(path, O_RDONLY | O_CLOEXEC) }, path: path)
+  }
+
+  package static func standardInput() throws -> OpenFile {
+    OpenFile(descriptor: try systemCall("read standard input") { dup(STDIN_FILENO) }, path: "standard input")
+  }
+
+  package func status() throws -> FileStatus {
+    var info = stat()
+    try systemCall("examine \(path)") { fstat(descriptor, &info) }
+    return FileStatus(info)
+  }
+
+  /// Fewer bytes where the file ends first.
+  package func read(_ count: Int, at offset: Int = 0) throws -> Data {
+    var buffer = Buffer<UInt8>()
+    while buffer.count < count {
+      let (wanted, position) = (count - buffer.count, off_t(offset + buffer.count))
+      guard try fill(&buffer, upTo: wanted, { pread(descriptor, $0, wanted, position) }) else { break }
+    }
+    return buffer.takeData()
+  }
+
+  /// Reads to the end of a file or a pipe.
+  package func drain(limits: ArchiveLimits) throws -> Data {
+    var buffer = Buffer<UInt8>()
+    while try fill(&buffer, upTo: 1 << 16, { Foundation.read(descriptor, $0, 1 << 16) }) {
+      try limits.checkSize(buffer.count)
+    }
+    return buffer.takeData()
+  }
+
+  package func append(_ data: Data) throws { try Self.write(data, to: descriptor, named: path) }
+
+  package static func write(_ data: Data, to descriptor: Int32, named name: String) throws {
+    try ByteView.lending(data) { bytes in
+      var done = 0
+      while done < bytes.count {
+        done += try systemCall("write \(name)") { Foundation.write(descriptor, bytes.base + done, bytes.count - done) }
+      }
+    }
+  }
+
+  package func sync() throws {
+    #if canImport(Darwin)
+      // There fsync does not empty the drive's cache. Some volumes offer nothing better.
+      if fcntl(descriptor, F_FULLFSYNC) == 0 { return }
+    #endif
+    try systemCall("sync \(path)") { fsync(descriptor) }
+  }
+
+  /// Takes over the permissions of the file that this one replaces, and its owner where that is permitted.
+  package func adoptAccess(of old: FileStatus) throws {
+    if old.owner != geteuid() || old.group != getegid() {
+      try systemCall("set the owner of \(path)", tolerating: { $0 == EPERM }) {
+        fchown(descriptor, old.owner, old.group)
+      }
+    }
+    if old.permissions != 0o600 {
+      try systemCall("set the permissions of \(path)") { fchmod(descriptor, old.permissions) }
+    }
+  }
+
+  /// The lock belongs to this open file, so it keeps out other threads as well as other processes.
+  package func lock(shared: Bool) throws {
+    try systemCall("lock \(path)") { flock(descriptor, shared ? LOCK_SH : LOCK_EX) }
+  }
+
+  package func lockIfFree() throws -> Bool {
+    try systemCall("lock \(path)", tolerating: { $0 == EWOULDBLOCK }) { flock(descriptor, LOCK_EX | LOCK_NB) } != nil
+  }
+
+  package func whileLocked<Result>(shared: Bool, _ body: () throws -> Result) throws -> Result {
+    try lock(shared: shared)
+    // Closing would not be enough: a child process that is being started shares the descriptor for a moment.
+    defer { flock(descriptor, LOCK_UN) }
+    return try body()
+  }
+
+  /// Whether another process holds an `fcntl` lock on the first byte.
+  package func hasRecordLock() throws -> Bool {
+    var query = flock()
+    (query.l_type, query.l_len) = (Int16(F_WRLCK), 1)
+    try systemCall("examine the locks on \(path)") { fcntl(descriptor, F_GETLK, &query) }
+    return query.l_type != F_UNLCK
+  }
+
+  /// False at the end of the file.
+  private func fill(_ buffer: inout Buffer<UInt8>, upTo size: Int, _ call: (UnsafeMutablePointer<UInt8>) -> Int) throws
+    -> Bool
+  {
+    let before = buffer.count
+    try buffer.append(upTo: size) { target in try systemCall("read \(path)") { call(target) } }
+    return buffer.count > before
+  }
+}

@@ -1,0 +1,51 @@
+/// SHA-256 as in FIPS 180-4. It names keys that a backend cannot store verbatim.
+package enum SHA256 {
+  package static func hexDigest(of message: some Sequence<UInt8>) -> String {
+    digest(of: message).map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
+  }
+
+  package static func digest(of message: some Sequence<UInt8>) -> [UInt8] {
+    var bytes = Array(message)
+    let bits = UInt64(bytes.count) * 8
+    bytes += [0x80] + repeatElement(0, count: (119 - bytes.count % 64) % 64)
+    bytes += (0..<8).reversed().map { UInt8(truncatingIfNeeded: bits >> (8 * $0)) }
+    var state = initialState
+    for start in stride(from: 0, to: bytes.count, by: 64) { compress(bytes[start..<start + 64], into: &state) }
+    return state.flatMap { word in (0..<4).reversed().map { UInt8(truncatingIfNeeded: word >> (8 * $0)) } }
+  }
+
+  private static let primes = (2...311).filter { number in !(2..<number).contains(where: number.isMultiple) }
+  private static let initialState = primes.prefix(8).map { fraction(ofRoot: 2, of: $0) }
+  private static let roundConstants = primes.map { fraction(ofRoot: 3, of: $0) }
+
+  /// The first 32 bits after the point, found exactly by bisection.
+  private static func fraction(ofRoot degree: Int, of number: Int) -> UInt32 {
+    let root = (0..<36).reversed().reduce(UInt128(0)) { root, bit in
+      let trial = root | 1 << bit
+      return repeatElement(trial, count: degree).reduce(1, *) <= UInt128(number) << (32 * degree) ? trial : root
+    }
+    return UInt32(truncatingIfNeeded: root)
+  }
+
+  private static func compress(_ block: ArraySlice<UInt8>, into state: inout [UInt32]) {
+    func turn(_ word: UInt32, _ count: UInt32) -> UInt32 { word >> count | word << (32 - count) }
+    var words = stride(from: block.startIndex, to: block.endIndex, by: 4).map { start in
+      block[start..<start + 4].reduce(UInt32(0)) { $0 << 8 | UInt32($1) }
+    }
+    for index in 16..<64 {
+      let (early, late) = (words[index - 15], words[index - 2])
+      let first = turn(early, 7) ^ turn(early, 18) ^ early >> 3
+      let second = turn(late, 17) ^ turn(late, 19) ^ late >> 10
+      words.append(words[index - 16] &+ first &+ words[index - 7] &+ second)
+    }
+    var (a, b, c, d, e, f, g, h) = (state[0], state[1], state[2], state[3], state[4], state[5], state[6], state[7])
+    for (word, constant) in zip(words, roundConstants) {
+      let choice: UInt32 = (e & f) ^ (~e & g)
+      let majority: UInt32 = (a & b) ^ (a & c) ^ (b & c)
+      let carried = h &+ (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) &+ choice &+ constant &+ word
+      let fresh = (turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) &+ majority
+      (a, b, c, d, e, f, g, h) = (carried &+ fresh, a, b, c, d &+ carried, e, f, g)
+    }
+    state = zip(state, [a, b, c, d, e, f, g, h]).map(&+)
+  }
+}

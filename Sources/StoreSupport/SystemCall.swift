@@ -1,0 +1,53 @@
+import Foundation
+import Plist
+
+/// Makes a call that returns -1 on failure, again if a signal interrupts it. Nil for a tolerated `errno`.
+@inline(__always)
+@discardableResult
+package func systemCall<Result: BinaryInteger>(
+  _ action: @autoclosure () -> String, tolerating isTolerated: (Int32) -> Bool, _ call: () -> Result
+) throws -> Result? {
+  while true {
+    let result = call()
+    guard result == -1 else { return result }
+    let code = errno
+    if isTolerated(code) { return nil }
+    guard code == EINTR else { throw ArchiveError(errno: code, while: action()) }
+  }
+}
+
+@inline(__always)
+@discardableResult
+package func systemCall<Result: BinaryInteger>(_ action: @autoclosure () -> String, _ call: () -> Result) throws
+  -> Result
+{
+  try systemCall(action(), tolerating: { _ in false }, call) ?? -1
+}
+
+/// Whether an `errno` means that nothing has this name, or that nothing on this volume can have it.
+package func meansAbsent(_ code: Int32) -> Bool { code == ENOENT || code == ENAMETOOLONG || code == EILSEQ }
+
+/// Runs the steps that follow the moment at which a write became visible.
+package func afterCommitPoint(_ steps: () throws -> Void) throws {
+  do {
+    try steps()
+  } catch var error as ArchiveError {
+    error.kind = .outcomeUnknown
+    error.remedy = "The write is visible, but may not survive a power cut. " + (error.remedy ?? "Check the disk.")
+    throw error
+  }
+}
+
+extension ArchiveError {
+  package init(errno code: Int32, while action: String) {
+    let remedy: String? =
+      switch code {
+      case ENOSPC, EDQUOT: "Free some space and try again."
+      case EACCES, EPERM, EROFS: "Check the owner and the permissions."
+      case EMFILE, ENFILE: "Raise the limit on open files."
+      default: nil
+      }
+    self.init(
+      .storage, "could not \(action): \(String(cString: strerror(code)))", remedy: remedy, nativeCode: "\(code)")
+  }
+}

@@ -1,0 +1,50 @@
+import ArchiveKit
+
+/// A subcommand: its syntax, its help and its work.
+struct Command: Sendable {
+  /// The name, then the options and operands as the help shows them.
+  let usage: String
+  let summary: String
+  var details = ""
+  let examples: [String]
+  let operandCount: ClosedRange<Int>
+  var flags: Set<String> = []
+  var valueOptions: Set<String> = []
+  /// Returns whether all went well.
+  let run: @Sendable (Arguments, Console) throws -> Bool
+
+  static let all: [Command] = [
+    .put, .get, .list, .delete, .dump, .convert, .verify, .copy, .backup, .compact, .backends,
+  ]
+
+  var name: String { String(usage.prefix { $0 != " " }) }
+
+  static func named(_ name: String) throws -> Command {
+    if let command = all.first(where: { $0.name == name }) { return command }
+    // What was typed may be a URL with a password.
+    let shown = name.allSatisfy { $0.isLetter || $0 == "-" } ? " \"\(name)\"" : ""
+    throw UsageError(message: "unknown command\(shown); the commands are \(all.map(\.name).joined(separator: ", "))")
+  }
+
+  var help: String {
+    let paragraphs = [
+      "Usage: archivectl \(usage)", summary + ".", details,
+      "Examples:\n" + examples.map { "  archivectl \($0)" }.joined(separator: "\n"),
+    ]
+    return paragraphs.filter { !$0.isEmpty }.joined(separator: "\n\n")
+  }
+
+  static var overview: String {
+    """
+    Usage: archivectl COMMAND [ARGUMENTS]
+
+    Inspects and moves keyed archives, property lists and the stores that hold them.
+
+    \(all.map { "  " + $0.name.padding(toLength: 10, withPad: " ", startingAt: 0) + $0.summary }.joined(separator: "\n"))
+
+    A URL names a store, as in lmdb:///var/lib/app. A bare path is a directory of files.
+    archivectl help COMMAND shows its arguments and examples; archivectl --version, the version.
+    Exit status: 0, 1 for a failure or a missing key, 2 for wrong usage.
+    """
+  }
+}

@@ -1,0 +1,41 @@
+import ArchiveKit
+
+@main
+enum Main {
+  static let version = "1.0.0"
+
+  static func main() {
+    // A closed pipe then shows as an error from write, which ends the output quietly.
+    signal(SIGPIPE, SIG_IGN)
+    let console = Console()
+    do {
+      let isSuccess = try run(Array(CommandLine.arguments.dropFirst()), console: console)
+      try console.flush()
+      exit(isSuccess ? 0 : 1)
+    } catch let error as UsageError {
+      console.note("archivectl: \(error.message)")
+      console.note(error.command.map { "Usage: archivectl \($0.usage)" } ?? "Run archivectl --help for the commands.")
+      exit(2)
+    } catch {
+      console.note("archivectl: \(error is ArchiveError ? "\(error)" : error.localizedDescription)")
+      exit(1)
+    }
+  }
+
+  private static func run(_ words: [String], console: Console) throws -> Bool {
+    switch (words.first, words.dropFirst().first) {
+    case (nil, _): throw UsageError(message: "a command is missing")
+    case ("--version", _): try console.line("archivectl \(version)")
+    case ("help", let name?): try console.lines(Command.named(name).help)
+    case ("help", _), ("--help", _), ("-h", _): try console.lines(Command.overview)
+    case (let name?, _):
+      let command = try Command.named(name)
+      guard let arguments = try Arguments(words.dropFirst(), for: command) else {
+        try console.lines(command.help)
+        break
+      }
+      return try command.run(arguments, console)
+    }
+    return true
+  }
+}

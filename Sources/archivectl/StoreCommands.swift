@@ -1,0 +1,81 @@
+import ArchiveKit
+
+extension Command {
+  static let verify = Command(
+    usage: "verify URL", summary: "Read every value, and name the damaged ones",
+    details: "Exits with 1 if any value is damaged.", examples: ["verify lmdb:///var/lib/app"], operandCount: 1...1
+  ) { arguments, console in
+    let report = try Archives(existing: arguments[0]).verify { console.progress($0, "checked") }
+    for error in report.damaged { console.note("\(error)") }
+    try console.line("\(report.soundCount) sound, \(report.damaged.count) damaged")
+    return report.damaged.isEmpty
+  }
+
+  static let copy = Command(
+    usage: "copy [--dry-run] [--overwrite] FROM-URL TO-URL",
+    summary: "Copy all values to another store, and read them back",
+    details: """
+      Values that are there already are skipped, so it can be run again after an interruption.
+      Damaged values, and values that differ in TO-URL, are listed and left; the exit status is then 1.
+        --dry-run    write nothing
+        --overwrite  replace values that differ
+      """,
+    examples: ["copy file:///var/lib/app lmdb:///var/lib/app-db", "copy --dry-run lmdb:data postgres://app@db/app"],
+    operandCount: 2...2, flags: ["--dry-run", "--overwrite"]
+  ) { arguments, console in
+    let isDryRun = arguments.has("--dry-run")
+    let source = try Archives(existing: arguments[0])
+    let destination = try Archives(
+      configuration: StoreConfiguration(url: arguments[1], options: isDryRun ? ["readonly": "true"] : [:]))
+    let report = try source.copy(to: destination, overwrite: arguments.has("--overwrite"), dryRun: isDryRun) {
+      console.progress($0, "done")
+    }
+    for error in report.damaged { console.note("\(error)") }
+    for key in report.differingKeys {
+      console.note("\"\(key)\" has another value in the destination; --overwrite replaces it")
+    }
+    try console.line(
+      "\(report.copiedCount) \(isDryRun ? "to copy" : "copied"), \(report.identicalCount) already there, "
+        + "\(report.differingKeys.count) differing, \(report.damaged.count) damaged")
+    return report.damaged.isEmpty && report.differingKeys.isEmpty
+  }
+
+  static let backup = Command(
+    usage: "backup URL PATH", summary: "Write a consistent copy of an LMDB store, while it is in use",
+    details: "PATH becomes a store of its own. For other backends, use copy.",
+    examples: ["backup lmdb:///var/lib/app /backups/app-monday"], operandCount: 2...2
+  ) { arguments, _ in
+    try Archives(existing: arguments[0]).backup(to: arguments[1])
+    return true
+  }
+
+  static let compact = Command(
+    usage: "compact URL", summary: "Give unused space back",
+    details: "An LMDB store must not be open in another process. A file store loses its leftover temporary files.",
+    examples: ["compact lmdb:///var/lib/app"], operandCount: 1...1
+  ) { arguments, _ in
+    try Archives(existing: arguments[0], isReadOnly: false).compact()
+    return true
+  }
+
+  static let backends = Command(
+    usage: "backends", summary: "List the URL schemes and their options", examples: ["backends"], operandCount: 0...0
+  ) { _, console in
+    func describe(_ options: [String: String]) throws {
+      let groups = Dictionary(grouping: options.keys.sorted()) { options[$0] ?? "" }
+      for line in groups.map({ "    \($1.joined(separator: ", ")): \($0)" }).sorted() { try console.line(line) }
+    }
+    let backends = BackendRegistry.standard.backends
+    for backend in backends {
+      try console.line(
+        ([backend.scheme] + backend.aliases).map { $0 + ":" }.joined(separator: " ") + "  " + backend.summary)
+      try describe(backend.options)
+    }
+    if !backends.contains(where: { $0.scheme == "postgres" }) {
+      try console.line("postgres:  Not in this build; make install POSTGRES=1 adds it")
+    }
+    try console.line("Options of every store, as in lmdb:///dir?readonly=true&format=xml")
+    try describe(StoreSettings.commonOptions)
+    return true
+  }
+}
