@@ -141,11 +141,11 @@ enum ScalarText {
 }
 
 extension PlistValue {
-  /// ISO 8601 for a date of any precision, for display; nil outside the years 0 to 9999.
-  package static func displayText(of date: Date) -> String? {
+  /// ISO 8601 for a date of any precision, for display. Beyond the years 0 to 9999, its number of seconds.
+  package static func displayText(of date: Date) -> String {
     let seconds = date.timeIntervalSinceReferenceDate
     let whole = seconds.rounded(.down)
-    guard let text = ScalarText.text(of: Date(timeIntervalSinceReferenceDate: whole)) else { return nil }
+    guard let text = ScalarText.text(of: Date(timeIntervalSinceReferenceDate: whole)) else { return "\(seconds) s from 2001" }
     let microseconds = min(Int(((seconds - whole) * 1e6).rounded()), 999_999)
     return microseconds == 0 ? text : "\(text.dropLast()).\(String(1_000_000 + microseconds).dropFirst())Z"
   }

@@ -52,9 +52,7 @@ struct JSONPrinter {
   private static func json(_ outline: Outline) -> JSON {
     let body = json(outline.content)
     // Foundation's strings and collections are JSON's own.
-    let isNative = ["String", "Array", "Dictionary"].contains {
-      outline.className == "NS" + $0 || outline.className == "NSMutable" + $0
-    }
+    let isNative = outline.className.map(nativeClasses.contains) ?? false
     let className = isNative && outline.id == nil ? nil : outline.className
     let marks =
       (className.map { [("$class", JSON.text($0))] } ?? [])
@@ -76,6 +74,9 @@ struct JSONPrinter {
     case .nested(let document): .object([("$nested", json(document))])
     }
   }
+
+  private static let nativeClasses: Set = [
+"NSString", "NSMutableString", "NSArray", "NSMutableArray", "NSDictionary", "NSMutableDictionary"]
 
   private static let reserved: Set = [
     "$class", "$id", "$ref", "$cycle", "$value", "$entries", "$nested", "$deferred", "$data", "$date", "$real", "$uid",

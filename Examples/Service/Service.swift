@@ -19,6 +19,8 @@ func work(as worker: String, on archives: Archives) async throws -> Int {
   return finished
 }
 
+@main enum Service {
+static func main() async throws {
 let archives = try Archives.fromEnvironment(default: "lmdb:service-example")
 for number in 0..<40 {
   do {
@@ -29,10 +31,14 @@ for number in 0..<40 {
   }
 }
 
-let finished = try await withThrowingTaskGroup { group in
-  for _ in 0..<8 { group.addTask { [archives] in try await work(as: UUID().uuidString, on: archives) } }
-  return try await group.reduce(0, +)
+let finished = try await withThrowingTaskGroup(of: Int.self) { group in
+  for _ in 0..<8 { group.addTask { try await work(as: UUID().uuidString, on: archives) } }
+  var total = 0
+for try await count in group { total += count }
+return total
 }
 print(
   "This instance did \(finished) jobs; all instances counted \(try await archives.load(Int.self, forKey: "words") ?? 0) words"
 )
+}
+}
