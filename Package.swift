@@ -85,5 +85,9 @@ let package = Package(
     example("Configured", "ArchiveKit"),
     example("Evolution", "KeyedArchive"),
     example("Service", "ArchiveKit"),
+    .target(name: "TestSupport", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/TestSupport"),
+    .executableTarget(name: "StoreWorker", dependencies: ["ArchiveKit"], path: "Tests/StoreWorker"),
+    .testTarget(name: "PlistTests", dependencies: ["TestSupport"]),
+    .testTarget(name: "KeyedArchiveTests", dependencies: ["TestSupport"]),
   ]
 )

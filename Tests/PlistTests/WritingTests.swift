@@ -1,0 +1,71 @@
+import TestSupport
+import Testing
+
+@Suite struct WritingTests {
+  static let sample = PlistValue.dictionary([
+    "text": .string("a\r\nb\r<&>]]> é 😀\t "), "limits": .array([.unsignedInteger(.max), .integer(.min), .integer(0)]),
+    "reals": .array([.real(0.1), .real(-0.0), .real(5e-324), .real(.infinity)]), "data": .data(Data(0...255)),
+    "date": .date(Date(timeIntervalSinceReferenceDate: -86_401)), "\u{E9}": .bool(true), "e\u{301}": .bool(false),
+  ])
+
+  @Test(arguments: ArchiveFormat.allCases)
+  func othersReadTheSameValues(format: ArchiveFormat) throws {
+    let data = try Self.sample.encoded(as: format)
+    #expect(try PlistValue(data: data) == Self.sample)
+    let copy = try Child.python("sys.stdout.buffer.write(plistlib.dumps(plistlib.loads(sys.stdin.buffer.read()), fmt=plistlib.FMT_BINARY))", input: data)
+    #expect(try PlistValue(data: copy.data) == Self.sample)
+    #expect(try Child.run("plutil", "-lint", Scratch().write(data, to: "a.plist")).status == 0)
+  }
+
+  @Test func controlCharactersInXMLAreReadByFoundation() throws {
+    let text = "a\u{1}\u{1B}\r\u{FFFF}z"
+    let data = try PlistValue.array([.string(text)]).encoded(as: .xml)
+    #expect(try PropertyListSerialization.propertyList(from: data, format: nil) as? [String] == [text])
+    #expect(try PlistValue(data: data) == .array([.string(text)]))
+  }
+
+  @Test func nullCharacterInXMLIsReadByFoundation() throws {
+    let data = try PlistValue.array([.string("a\0b")]).encoded(as: .xml)
+    #expect(try PropertyListSerialization.propertyList(from: data, format: nil) as? [String] == ["a\0b"])
+  }
+
+  @Test(arguments: [
+    PlistValue.null, .set([]), .date(Date(timeIntervalSinceReferenceDate: 0.5)), .dictionary(["CF$UID": .integer(1)]),
+    .dictionary(PlistDictionary([(.integer(1), .bool(true))])),
+  ])
+  func whatXMLCannotCarryIsRefused(value: PlistValue) throws {
+    #expect(failure { try value.encoded(as: .xml) }?.remedy == "Use the binary format.")
+    #expect(try PlistValue(data: value.encoded(as: .binary)) == value)
+  }
+
+  @Test(arguments: ArchiveFormat.allCases)
+  func theOrderOfEntriesDoesNotChangeTheBytes(format: ArchiveFormat) throws {
+    let entries = (0..<50).map { (PlistValue.string("k\($0)"), PlistValue.integer($0)) }
+    let (forwards, backwards) = (PlistDictionary(entries), PlistDictionary(entries.reversed()))
+    #expect(try PlistValue.dictionary(forwards).encoded(as: format) == PlistValue.dictionary(backwards).encoded(as: format))
+  }
+
+  @Test(arguments: ArchiveFormat.allCases)
+  func randomTreesComeBack(format: ArchiveFormat) throws {
+    var random = SeededGenerator(seed: 5)
+    func text() -> String {
+      String(String.UnicodeScalarView((0..<random.below(20)).compactMap { _ in Unicode.Scalar(random.below(random.pick([128, 0x11000]))) }))
+    }
+    func tree(depth: Int) -> PlistValue {
+      switch random.below(depth == 0 ? 6 : 9) {
+      case 0: .string(text())
+      case 1: .integer(Int64(truncatingIfNeeded: random.next()) >> random.below(64))
+      case 2: .real(Double(bitPattern: random.next()))
+      case 3: .data(random.bytes(random.below(100)))
+      case 4: .date(Date(timeIntervalSinceReferenceDate: Double(random.below(300_000_000_000) - 63_000_000_000)))
+      case 5: .uid(UInt32(truncatingIfNeeded: random.next() >> random.below(64)))
+      case 6: .array((0..<random.below(20)).map { _ in tree(depth: depth - 1) })
+      default: .dictionary(PlistDictionary((0..<random.below(16)).map { _ in (.string(text()), tree(depth: depth - 1)) }))
+      }
+    }
+    for _ in 0..<60 {
+      let value = tree(depth: 3)
+      #expect(try PlistValue(data: value.encoded(as: format)) == value)
+    }
+  }
+}
