@@ -11,6 +11,8 @@ struct ClassMembers {
   private let hasArchivableSuperclass: Bool
   private let isNSObject: Bool
   private let lacksSecureCoding: Bool
+  /// Whether the class is final and plainly has no superclass, so that it cannot be an `NSObject`.
+  private let standsAlone: Bool
   private let hasDesignatedInit: Bool
   private let hasOwnCoder: Bool
 
@@ -27,11 +29,18 @@ struct ClassMembers {
     hasArchivableSuperclass = !missing.contains("Archivable") && !inherited.contains("Archivable")
     isNSObject = !missing.contains("NSObjectProtocol")
     lacksSecureCoding = missing.contains("NSSecureCoding")
+    standsAlone = isFinal && inherited.first.map(Self.commonProtocols.contains) ?? true
     hasDesignatedInit = initialisers.contains { !$0.modifiers.has(.convenience) }
     hasOwnCoder = initialisers.contains { $0.signature.parameterClause.parameters.map(\.firstName.text) == ["coder"] }
   }
 
-  var addsSecureCoding: Bool { isNSObject && lacksSecureCoding && !hasOwnCoder && !hasArchivableSuperclass }
+  private static let commonProtocols: Set = [
+    "Equatable", "Hashable", "Comparable", "Identifiable", "Codable", "Sendable", "CustomStringConvertible",
+  ]
+
+  /// Not only for `NSObject` subclasses: the compiler crashes on any subclass of a class for which the macro has
+  /// announced a conformance and not added it. For the same reason only the member role asks about `NSObjectProtocol`.
+  var addsSecureCoding: Bool { lacksSecureCoding && !hasArchivableSuperclass && !standsAlone && !(isFinal && hasOwnCoder) }
 
   var source: [String] {
     let override = hasArchivableSuperclass ? "override " : ""
@@ -68,7 +77,8 @@ struct ClassMembers {
   }
 
   private var secureCoding: [String] {
-    guard isNSObject, !hasOwnCoder, !inheritsInitialisers else { return [] }
+    if hasOwnCoder { return addsSecureCoding ? ["\(access) class var supportsSecureCoding: Bool { false }"] : [] }
+    guard addsSecureCoding || !lacksSecureCoding, !inheritsInitialisers else { return [] }
     let initialiser = """
       public required convenience init?(coder: NSCoder) {
       do {

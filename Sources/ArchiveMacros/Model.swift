@@ -23,6 +23,8 @@ struct Model {
   private(set) var properties: [Property] = []
   private(set) var cases: [Case] = []
   private(set) var migrations: [(version: String, function: String)] = []
+  /// The static properties that list allowed types. As an argument of the macro, a subclass would be a circular reference.
+  private(set) var allowLists: [String] = []
   private(set) var problems: [Diagnostic] = []
   private var usedKeys: Set<String> = []
 
@@ -51,6 +53,10 @@ struct Model {
   }
 
   private mutating func add(_ variable: VariableDeclSyntax) {
+    if variable.attributes.named("ArchiveAllowed") != nil {
+      guard variable.modifiers.has(.static) else { return report(variable, "a list of allowed types must be static") }
+      allowLists += variable.bindings.map(\.pattern.trimmedDescription)
+    }
     guard !variable.modifiers.has(.static), !variable.modifiers.has(.class), !variable.modifiers.has(.override) else {
       return
     }

@@ -2,9 +2,10 @@
 extension Model {
   func schema(of type: String, above: String? = nil, flags: [String] = []) -> String {
     var arguments = ["\(type).self"] + (above.map { ["above: \($0)"] } ?? [])
-    for label in ["name", "formerNames", "version", "allowing"] {
+    for label in ["name", "formerNames", "version"] {
       if let value = attribute.argument(label) { arguments.append("\(label): \(value)") }
     }
+    if !allowLists.isEmpty { arguments.append("allowing: " + allowLists.map { "\(type).\($0)" }.joined(separator: " + ")) }
     if !migrations.isEmpty {
       arguments.append("migrations: " + list(migrations.map { "\($0.version): \(type).\($0.function)" }))
     }

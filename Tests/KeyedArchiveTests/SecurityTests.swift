@@ -10,9 +10,15 @@ private protocol Shape {}
 @Archivable private final class Square: Shape { var side = 0 }
 private struct Line: Shape, Codable { var length = 0 }
 @Archivable private struct Drawing { var shapes: [any Shape] }
-@Archivable(allowing: [Circle.self]) private struct RoundDrawing { var shape: any Shape }
+@Archivable private struct RoundDrawing {
+@ArchiveAllowed static let kinds: [Any.Type] = [Circle.self]
+var shape: any Shape
+}
 
-@Archivable(allowing: [Car.self]) private class Vehicle { var wheels = 0 }
+@Archivable private class Vehicle {
+@ArchiveAllowed static let kinds = [Car.self]
+var wheels = 0
+}
 @Archivable private final class Car: Vehicle { var doors = 0 }
 @Archivable private final class Bike: Vehicle { var gears = 0 }
 

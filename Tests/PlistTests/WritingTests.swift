@@ -4,7 +4,7 @@ import Testing
 @Suite struct WritingTests {
   static let sample = PlistValue.dictionary([
     "text": .string("a\r\nb\r<&>]]> é 😀\t "), "limits": .array([.unsignedInteger(.max), .integer(.min), .integer(0)]),
-    "reals": .array([.real(0.1), .real(-0.0), .real(5e-324), .real(.infinity)]), "data": .data(Data(0...255)),
+    "reals": .array([.real(0.1), .real(-0.0), .real(.leastNonzeroMagnitude), .real(.infinity)]), "data": .data(Data(0...255)),
     "date": .date(Date(timeIntervalSinceReferenceDate: -86_401)), "\u{E9}": .bool(true), "e\u{301}": .bool(false),
   ])
 

@@ -17,7 +17,12 @@ enum ForeignCoder {
       NSString.self, NSNumber.self, NSData.self, NSDate.self, NSNull.self, NSArray.self, NSDictionary.self, NSSet.self,
       NSURL.self, NSUUID.self, NSTimeZone.self, NSLocale.self, NSValue.self, NSIndexSet.self, NSIndexPath.self,
     ]
-    return safe + plan.closure.compactMap { $0.type as? any NSCoding.Type }.compactMap { $0 as? AnyClass }
+    return safe + plan.closure.compactMap { $0.type as? AnyClass }.filter(codesItself)
+  }
+
+  /// Foundation is not made for an `@Archivable` class that is no `NSObject`, even one that conforms.
+  static func codesItself(_ type: AnyClass) -> Bool {
+    type is any NSCoding.Type && (type is NSObject.Type || !(type is any Archivable.Type))
   }
 
   /// Writes an archive that lives only between another coder and a model, and opens it.
@@ -34,7 +39,7 @@ extension EncodingSession {
   /// A placeholder for an object that the other coder writes itself.
   func external(_ object: AnyObject) throws -> Reference? {
     // Collections are taken apart on their way from the other coder, since they may stand for our records.
-    guard object is any NSCoding, FoundationClass(type(of: object)) == nil else { return nil }
+    guard ForeignCoder.codesItself(type(of: object)), FoundationClass(type(of: object)) == nil else { return nil }
     let classLeaf = try describeClass([ForeignCoder.externalClassName])
     let start = stack.count
     put("index", try integer(extras.externals.count))

@@ -12,14 +12,13 @@
 ///   - name: The class name in archives. By default the type's own, without its module or outer types.
 ///   - formerNames: Class names that earlier archives used.
 ///   - version: The version of this type's own properties; see ``ArchiveMigration(from:)``.
-///   - allowing: Subclasses and conforming types that may be decoded wherever this type is in use.
 @attached(
   member, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
   names: named(init), named(_archiveSchema), named(_archiveFields), named(encode), named(supportsSecureCoding))
 @attached(
-  extension, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
+  extension, conformances: Archivable, NSSecureCoding,
   names: named(init), named(_archiveSchema), named(_archiveFields))
-public macro Archivable(name: String? = nil, formerNames: [String] = [], version: Int = 1, allowing: [Any.Type] = []) =
+public macro Archivable(name: String? = nil, formerNames: [String] = [], version: Int = 1) =
   #externalMacro(module: "ArchiveMacros", type: "ArchivableMacro")
 
 /// Leaves a property out of archives. It needs a default value, which it has after decoding.
@@ -34,6 +33,12 @@ public macro ArchiveKey(_ name: String? = nil, formerNames: [String] = []) =
 /// Stores an optional reference only if something else in the archive holds the object, as `weak` does.
 @attached(peer)
 public macro ArchiveConditional() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
+
+/// Marks a static list of the subclasses and conforming types that may be decoded wherever this type is in use.
+///
+///     @ArchiveAllowed static let kinds: [Any.Type] = [Car.self, Bike.self]
+@attached(peer)
+public macro ArchiveAllowed() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
 
 /// Marks a static function that reshapes a stored record from one version to the next.
 ///

@@ -12,7 +12,7 @@ class AnyPlan: @unchecked Sendable {
   final var foundationClass: FoundationClass?
   /// The plans of elements and properties.
   final var children: [AnyPlan] = []
-  /// The types that the model lists with `allowing:`.
+  /// The types that the model lists with `@ArchiveAllowed`.
   final var listed: [AnyPlan] = []
   /// Whether a value can hold an object that has an identity.
   final var reachesInstances = false
