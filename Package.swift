@@ -86,8 +86,9 @@ let package = Package(
     example("Evolution", "KeyedArchive"),
     example("Service", "ArchiveKit"),
     .target(name: "TestSupport", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/TestSupport"),
-    .executableTarget(name: "StoreWorker", dependencies: ["ArchiveKit"], path: "Tests/StoreWorker"),
-    .testTarget(name: "PlistTests", dependencies: ["TestSupport"]),
-    .testTarget(name: "KeyedArchiveTests", dependencies: ["TestSupport"]),
+    .executableTarget(name: "StoreWorker", dependencies: ["TestSupport"], path: "Tests/StoreWorker"),
   ]
+    + ["Plist", "KeyedArchive", "Store", "CommandLine", "Postgres"].map {
+      .testTarget(name: $0 + "Tests", dependencies: ["TestSupport"])
+    }
 )

@@ -28,7 +28,7 @@ import Testing
 
   @Test func collections() throws {
     #expect(try read("Array") == ["baa", "baa", "black", "sheep"])
-    #expect(try read("OrderedSet") == NSOrderedSet(array: ["valgeir", "nico", "puzzle"]))
+    #expect(try read("OrderedSet") as NSOrderedSet == NSOrderedSet(array: ["valgeir", "nico", "puzzle"]))
     #expect(try read("NSSet-Numbers.archive") == Set(1...5))
     #expect(try (read("NSCountedSet-NumbersAppearingSeveralTimes.archive") as NSCountedSet).count(for: 3) == 5)
     let complex: [String: Any] = try read("Complex", allowing: [URL.self, UUID.self])

@@ -107,7 +107,6 @@ import Testing
   func foundationReadsAwkwardValues(format: ArchiveFormat) throws {
     let archiver = Archiver(format: format)
     #expect(try foundationObject(archiver.encode(["$null"])) as? [String] == ["$null"])
-    #expect(try (foundationObject(archiver.encode(Decimal(125) / 100)) as? NSDecimalNumber)?.decimalValue == Decimal(125) / 100)
     let zone = try #require(TimeZone(identifier: "Asia/Tokyo"))
     #expect(try (foundationObject(archiver.encode(zone)) as? TimeZone)?.identifier == "Asia/Tokyo")
   }

@@ -1,5 +1,5 @@
 // The other process in tests. Usage: StoreWorker JOB URL [NUMBER]
-import ArchiveKit
+import TestSupport
 
 let (job, url) = (CommandLine.arguments[1], CommandLine.arguments[2])
 let number = CommandLine.arguments.dropFirst(3).first.flatMap(Int.init) ?? 0
@@ -55,6 +55,7 @@ case "user-defaults":
   defaults?.set(7, forKey: "number")
   defaults?.set(["width": 3], forKey: "table")
   _ = defaults?.synchronize()
+case "fixture": try Fixture.write(to: archives)
 case "hashed":
   let table = Dictionary(uniqueKeysWithValues: (0..<20).map { (Tag(id: $0), Set((0..<9).map { "\($0)" })) })
   try FileHandle.standardOutput.write(contentsOf: Archiver().encode(table))

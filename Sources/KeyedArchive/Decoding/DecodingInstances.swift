@@ -97,6 +97,10 @@ extension DecodingSession {
 
   /// Fills sets and dictionaries last, once the objects in them are complete, since hashes read fields.
   func fillWaitingFields(from mark: Int, within start: Node) throws {
+    guard instances.waiting.count > mark else { return }
+    // Filling creates objects that fill their own fields, so it counts towards the depth at which that stops.
+    try descend()
+    defer { ascend() }
     var hashed: [InstanceTable.WaitingField] = []
     var prepared = 0
     while true {

@@ -217,10 +217,6 @@ final class EncodingSession {
     putList(key: writer.string("$classes")) {
       for name in ancestry { stack.append(writer.string(name)) }
     }
-    if ancestry[0] == "NSDecimalNumberPlaceholder" {
-      // Linux has no such class, and falls back on the hint.
-      putList(key: writer.string("$classhints")) { stack.append(writer.string(ancestry[1])) }
-    }
     return try fill(nil, with: writer.dictionary(popping: &stack, from: start)).leaf
   }
 

@@ -73,9 +73,8 @@ extension EncodingSession {
       lengthsAndIndexes += [range.length, runs.count]
       runs.append(Dictionary(attributes.map { ($0.rawValue, $1) }) { first, _ in first })
     }
-    if runs.count == 1 {
-      put("NSAttributes", try PlanCache.plan(for: [String: Any].self).encode(runs[0], to: self).leaf)
-    } else if runs.count > 1 {
+    // A single run has a shorter form, but on Linux Foundation cannot read it.
+    if !runs.isEmpty {
       put("NSAttributes", try PlanCache.plan(for: [[String: Any]].self).encode(runs, to: self).leaf)
       put("NSAttributeInfo", try packed(lengthsAndIndexes))
     }

@@ -1,0 +1,90 @@
+import TestSupport
+import Testing
+
+let tool = Child.product("archivectl")
+
+func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcome { try Child([tool] + words, input: input).wait() }
+
+@Suite struct CommandLineTests {
+  let scratch: Scratch
+
+  init() throws { scratch = try Scratch() }
+
+  @Test(arguments: Schemes.persistent)
+  func putGetListDelete(scheme: String) throws {
+    let (url, data) = (scratch.url(scheme), try Archiver().encode(["x"]))
+    #expect(try archivectl("put", url, "b/1", input: data).status == 0)
+    #expect(try archivectl("put", url, "a", scratch.write(data, to: "in")).status == 0)
+    #expect(try archivectl("get", url, "b/1").data == data && archivectl("dump", url, "a").text.contains(#"[0] "x""#))
+    #expect(try archivectl("list", url).lines == ["a", "b/1"] && archivectl("list", url, "b").lines == ["b/1"])
+    #expect(try [archivectl("delete", url, "a"), archivectl("delete", url, "a"), archivectl("get", url, "a")].map(\.status) == [0, 1, 1])
+    let junk = try archivectl("put", url, "c", input: Data("[1]"))
+    #expect(junk.status == 1 && junk.errors.contains("JSON") && junk.data.isEmpty)
+  }
+
+  @Test(arguments: Schemes.plain)
+  func readingNeverCreatesAStore(scheme: String) throws {
+    let url = scratch.url(scheme)
+    for words in [["list", url], ["get", url, "a"], ["dump", url, "a"], ["verify", url], ["compact", url], ["copy", url, scratch["to"]]] {
+      let outcome = try Child([tool] + words).wait()
+      #expect(outcome.status == 1 && outcome.errors.contains("there is no store"))
+    }
+    #expect(try scratch.names() == [])
+  }
+
+  @Test(arguments: [[], ["frob"], ["get", "x"], ["dump", "--yaml", "x"], ["convert", "--to", "json", "a", "b"]])
+  func wrongUsage(words: [String]) throws {
+    let outcome = try Child([tool] + words).wait()
+    #expect(outcome.status == 2 && outcome.data.isEmpty && !outcome.errors.isEmpty)
+  }
+
+  @Test func helpAndVersion() throws {
+    for name in ["put", "get", "list", "delete", "dump", "convert", "verify", "copy", "backup", "compact", "backends"] {
+      #expect(try archivectl("--help").text.contains("  \(name) ") && archivectl(name, "--help").text.contains("Examples:\n  archivectl \(name)"))
+    }
+    #expect(try archivectl("--version").lines == ["archivectl 1.0.0"] && archivectl("backends").text.contains("level: 0"))
+  }
+
+  @Test func convertThereAndBack() throws {
+    let data = try Archiver().encode(["a": Date(timeIntervalSinceReferenceDate: 0.5)])
+    let file = try scratch.write(data, to: "a")
+    #expect(try archivectl("convert", "--to", "xml", file, file).status == 0 && DataFormat(detecting: scratch.read("a")) == .xml)
+    #expect(try PlistValue(data: archivectl("convert", "--to=binary", file, "-").data) == PlistValue(data: data))
+  }
+
+  @Test func verifyAndCopyGoOnPastDamage() throws {
+    let (from, to) = (scratch.url("file"), scratch.url("zlib+lmdb", name: "to"))
+    try Archives(url: from).batch { for number in 0..<10 { try $0.save(number, forKey: "k\(number)") } }
+    try scratch.write(Data("bplist00"), to: "store/k3")
+    let verified = try archivectl("verify", from)
+    #expect(verified.status == 1 && verified.errors.contains("\"k3\"") && verified.lines == ["9 sound, 1 damaged"])
+    #expect(try archivectl("copy", "--dry-run", from, to).text.hasPrefix("9 to copy") && scratch.names() == ["store"])
+    let destination = try Archives(url: to)
+    try destination.save(1, forKey: "k1")
+    try destination.save(-2, forKey: "k2")
+    #expect(try archivectl("copy", from, to).lines == ["7 copied, 1 already there, 1 differing, 1 damaged"])
+    #expect(try destination.load(Int.self, forKey: "k2") == -2 && archivectl("delete", from, "k3").status == 0)
+    let again = try archivectl("copy", "--overwrite", from, to)
+    #expect(again.status == 0 && again.lines == ["1 copied, 8 already there, 0 differing, 0 damaged"])
+    #expect(try destination.load(Int.self, forKey: "k2") == 2)
+  }
+
+  @Test func backupAndCompact() throws {
+    try Worker.start("count", scratch.url("lmdb"), 3).succeed()
+    #expect(try archivectl("backup", scratch.url("zlib+lmdb"), scratch["copy"]).status == 0 && archivectl("compact", scratch.url("lmdb")).status == 0)
+    #expect(try Archives(url: "lmdb:" + scratch["copy"]).load(Int.self, forKey: "counter") == 3)
+    #expect(try archivectl("backup", scratch.path, scratch["other"]).errors.contains("no backup of its own"))
+  }
+
+  @Test func aClosedPipeEndsQuietly() throws {
+    let file = try scratch.write(Archiver().encode(Array(0..<20_000)), to: "long")
+    let outcome = try Child.run("bash", "-o", "pipefail", "-c", #""$0" dump "$1" | head -1"#, tool, file)
+    #expect(outcome.status == 0 && outcome.errors.isEmpty && outcome.lines.count == 1)
+  }
+
+  @Test func aTerminalGetsNoRawBytes() throws {
+    try Archives(url: scratch.path).save("\u{1B}[2J", forKey: "v")
+    let outcome = try Child.python("import pty; pty.spawn(sys.argv[1:])", tool, "get", scratch.path, "v")
+    #expect(outcome.text.contains("Redirect the output") && !outcome.data.contains(0x1B))
+  }
+}

@@ -1,0 +1,68 @@
+import StoreSupport
+import TestSupport
+import Testing
+
+/// A memory store with one fault.
+private struct BrokenStore: ArchiveStore {
+  enum Fault: CaseIterable { case ignoresConditions, foldsCase, cutsLongKeys, listsBackwards, dropsEmptyValues, appliesInSteps }
+
+  let fault: Fault
+  let base = MemoryStore()
+
+  func read(_ key: String) -> StoredValue? { base.read(stored(key)) }
+
+  func keys(in range: KeyRange) -> [String] { fault == .listsBackwards ? base.keys(in: range).reversed() : base.keys(in: range) }
+
+  func apply(_ batch: StoreBatch) throws {
+    var changes = batch.changes.map {
+      StoreBatch.Change(key: stored($0.key), data: fault == .dropsEmptyValues && $0.data?.isEmpty == true ? nil : $0.data)
+    }
+    if fault == .appliesInSteps, changes.count > 1 { try base.apply(StoreBatch(changes: [changes.removeFirst()])) }
+    try base.apply(StoreBatch(changes: changes, conditions: fault == .ignoresConditions ? [] : batch.conditions))
+  }
+
+  private func stored(_ key: String) -> String {
+    fault == .foldsCase ? key.lowercased() : fault == .cutsLongKeys ? String(key.prefix(511)) : key
+  }
+}
+
+@Suite struct ConformanceTests {
+  @Test(arguments: Schemes.all)
+  func everyBackend(scheme: String) throws {
+    let scratch = try Scratch()
+    try StoreConformance.run(isPersistent: Schemes.persistent.contains(scheme)) {
+      try BackendRegistry.standard.openStore(url: scratch.url(scheme, name: $0))
+    }
+  }
+
+  @Test(arguments: Schemes.plain)
+  func relaxedDurability(scheme: String) throws {
+    let scratch = try Scratch()
+    try StoreConformance.run(seed: 2) {
+      try BackendRegistry.standard.openStore(url: scratch.url(scheme, name: $0, options: "durability=relaxed"))
+    }
+  }
+
+  @Test(arguments: BrokenStore.Fault.allCases)
+  fileprivate func brokenStoresAreCaught(fault: BrokenStore.Fault) {
+    #expect(throws: TestFailure.self) { try StoreConformance.run(isPersistent: false) { _ in BrokenStore(fault: fault) } }
+  }
+
+  @Test func aStoreThatForgetsIsCaught() {
+    let error = #expect(throws: TestFailure.self) { try StoreConformance.run { _ in MemoryStore() } }
+    #expect(error?.problems.contains { $0.hasPrefix("persistence") } == true)
+  }
+
+  @Test(.enabled(if: Corpus.isPresent, "The corpus is absent"), arguments: Schemes.all)
+  func realFilesComeBackByteForByte(scheme: String) throws {
+    let (archives, files) = try (Archives(url: Scratch().url(scheme)), Corpus.files())
+    try archives.batch { for file in files { try $0.saveData(file.data, forKey: file.description) } }
+    for file in files { #expect(try archives.loadData(forKey: file.description) == file.data) }
+  }
+
+  @Test(arguments: [0, 55, 56, 64, 600])
+  func keysAreHashedWithSHA256(length: Int) throws {
+    let data = Data((0..<length).map { UInt8($0 % 251) })
+    #expect(try Child.run("sha256sum", input: data).text.prefix(64) == SHA256.hexDigest(of: data))
+  }
+}

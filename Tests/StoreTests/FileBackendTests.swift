@@ -1,0 +1,60 @@
+import TestSupport
+import Testing
+
+@Suite struct FileBackendTests {
+  let scratch: Scratch
+  let archives: Archives
+
+  init() throws {
+    scratch = try Scratch()
+    archives = try Archives(url: scratch["store"])
+  }
+
+  @Test func anOrdinaryKeyIsAPlainPrivateFile() throws {
+    try archives.save(["a"], forKey: "My 100% Notes.plist")
+    let file = scratch["store/My 100% Notes.plist"]
+    #expect(try Child.run("plutil", "-lint", file).status == 0)
+    #expect(try NSKeyedUnarchiver.unarchivedObject(ofClass: NSArray.self, from: Data(contentsOf: URL(filePath: file))) == ["a"])
+    #expect(try Child.run("stat", "-c", "%a", scratch["store"], file).lines == ["700", "600"])
+  }
+
+  @Test func filesThatAnAppPutThereAreKeys() throws {
+    try scratch.write(NSKeyedArchiver.archivedData(withRootObject: "hi", requiringSecureCoding: true), to: "store/cafe\u{301}")
+    try scratch.write(Data("<plist><integer>3</integer></plist>"), to: "store/n.plist")
+    try scratch.write(Data(), to: "store/folder/inner")
+    #expect(try archives.keys() == ["café", "n.plist"])
+    #expect(try archives.load(String.self, forKey: "caf\u{E9}") == "hi" && archives.load(Int.self, forKey: "n.plist") == 3)
+    try archives.save(1, forKey: "folder")
+    #expect(try archives.load(Int.self, forKey: "folder") == 1 && scratch.names(in: "store/folder") == ["inner"])
+  }
+
+  @Test func noKeyEscapesTheFolder() throws {
+    try scratch.write(Data("outside"), to: "secret")
+    try archives.save(0, forKey: "n")
+    try FileManager.default.createSymbolicLink(atPath: scratch["store/link"], withDestinationPath: scratch["secret"])
+    for key in ["../secret", scratch["secret"], "..", "link"] {
+      #expect(try archives.loadData(forKey: key) == nil)
+      try archives.save(1, forKey: key)
+    }
+    #expect(try scratch.names() == ["secret", "store"] && scratch.read("secret") == Data("outside"))
+  }
+
+  @Test func leftoversAreHiddenAndRemoved() throws {
+    try scratch.write(Data("half"), to: "store/.archivekit/tmp/abc")
+    #expect(try archives.keys() == [])
+    try archives.save(1, forKey: "n")
+    #expect(try scratch.names(in: "store/.archivekit/tmp") == [])
+  }
+
+  @Test func casesStayApartWhereTheVolumeMergesThem() throws {
+    let folding = ["LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "FOLD_CASE": "1"]
+    #expect(try Worker.start("cases", scratch["store"], environment: folding).succeed().lines == ["NAME=NAME", "name=again", "Name=nil"])
+    #expect(try scratch.names(in: "store/.archivekit/keys").count == 4)
+  }
+
+  @Test func documentsIsAFolderInTheHome() throws {
+    let home = ["HOME": scratch.path, "CFFIXED_USER_HOME": scratch.path]
+    try Worker.start("count", "documents:MyApp", 1, environment: home).succeed()
+    #expect(try scratch.names(in: "Documents/MyApp").contains("counter"))
+  }
+}

@@ -1,0 +1,69 @@
+import TestSupport
+import Testing
+
+@Suite struct LMDBBackendTests {
+  let scratch: Scratch
+  let archives: Archives
+
+  init() throws {
+    scratch = try Scratch()
+    archives = try Archives(url: scratch.url("lmdb"))
+    try archives.save(1, forKey: "n")
+  }
+
+  private var fileSize: Int { get throws { try scratch.read("store/data.mdb").count } }
+
+  @Test func followsAMapThatAnotherProcessGrew() throws {
+    try Worker.start("grow", scratch.url("lmdb"), 20).succeed()
+    #expect(try archives.loadData(forKey: "big-19") == Data(repeating: 19, count: 8 << 20))
+    try archives.save(2, forKey: "n")
+    #expect(try archives.keys().count == 21)
+  }
+
+  @Test func lmdbsOwnToolsOpenIt() throws {
+    try archives.save(1, forKey: String(repeating: "k", count: 1000))
+    #expect(try Child.run("mdb_stat", scratch["store"]).text.contains("Entries: 2"))
+    #expect(try Child.run("mdb_dump", "-p", scratch["store"]).text.contains("\n n\n bplist00"))
+  }
+
+  @Test func theSlotsOfKilledReadersAreCleared() throws {
+    let reader = try Worker.start("hold", scratch.url("lmdb"))
+    try reader.waitForOutput()
+    try reader.kill()
+    func isListed() throws -> Bool { try Child.run("mdb_stat", "-r", scratch["store"]).text.contains(" \(reader.identifier) ") }
+    #expect(try isListed())
+    for number in 0..<40 { try archives.save(number, forKey: "n") }
+    #expect(try !isListed())
+  }
+
+  @Test func anotherSpellingOfThePathIsTheSameStore() throws {
+    try FileManager.default.createSymbolicLink(atPath: scratch["link"], withDestinationPath: scratch["store"])
+    let twin = try Archives(url: "lmdb:" + scratch["link"])
+    try twin.save(2, forKey: "n")
+    try twin.close()
+    #expect(try archives.update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 3)
+  }
+
+  @Test func backupAndCompact() throws {
+    try archives.saveData(Data(count: 4 << 20), forKey: "big")
+    try archives.remove(forKey: "big")
+    try archives.backup(to: scratch["backup"])
+    #expect(try Archives(url: "lmdb:" + scratch["backup"]).keys() == ["n"])
+    #expect(failure { try archives.backup(to: scratch["backup"]) }?.kind == .conflict)
+    let other = try Worker.start("hold", scratch.url("lmdb"))
+    try other.waitForOutput()
+    #expect(try failure(archives.compact)?.kind == .conflict && fileSize > 4 << 20)
+    try other.kill()
+    try archives.compact()
+    #expect(try fileSize < 100_000 && archives.update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 2)
+  }
+
+  @Test(arguments: [100, 8192, 50_000])
+  func aTruncatedFileIsAnErrorNotASignal(length: Int) throws {
+    try archives.saveData(Data(count: 100_000), forKey: "big")
+    let cut = try scratch.read("store/data.mdb").prefix(length)
+    try scratch.write(cut, to: "cut/data.mdb")
+    #expect(failure { try Archives(url: "lmdb:" + scratch["cut"]).loadData(forKey: "big") }?.kind == .corrupt)
+    #expect(try scratch.read("cut/data.mdb") == cut)
+  }
+}

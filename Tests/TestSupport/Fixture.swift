@@ -1,0 +1,67 @@
+/// What the committed stores in Tests/Fixtures hold. These types and values never change.
+package enum Fixture {
+  @Archivable(version: 2) class Item {
+    private var code = 0
+    weak var crate: Crate?
+
+    init(code: Int) { self.code = code }
+    var text: String { "item \(code) in \(crate?.name ?? "nothing")" }
+  }
+
+  @Archivable final class Crate: Item {
+    private var code = ""
+    var name = ""
+    var items: [Item] = []
+    var states: [State] = []
+    var twice: [Int??] = []
+    var wide = Wrapper<UInt64>(value: 0)
+    var labels: [Int: Set<String>] = [:]
+    var price = Decimal(0)
+    var note: Note?
+    var extra: (any Sendable)?
+
+    convenience init(name: String) {
+      self.init(code: 7)
+      (self.name, code, items) = (name, "own", [Item(code: 8)])
+      (items[0].crate, states, twice) = (self, [.empty, .full(3, since: Date(timeIntervalSinceReferenceDate: 0.25))], [nil, .some(nil), 1])
+      (wide.value, labels, price) = (.max, [1: ["$null", "é"]], Decimal(1999) / 100)
+      (note, extra) = (Note(text: "hi", id: UUID(uuid: (1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6))), State.empty)
+    }
+
+    override var text: String {
+      let parts: [Any] = [super.text, code, items.map(\.text), states, twice, wide, labels[1]?.sorted() as Any, price, note as Any, extra as Any]
+      return "\(parts)"
+    }
+  }
+
+  @Archivable enum State {
+    case empty
+    case full(Int, since: Date)
+  }
+
+  @Archivable struct Wrapper<Value> { var value: Value }
+
+  struct Note: Codable {
+    let text: String
+    let id: UUID
+  }
+
+  private static let keys = ["plain", "needs/hashing", "é" + String(repeating: "k", count: 600), "xml"]
+
+  package static func write(to archives: Archives) throws {
+    for key in keys {
+      try archives.saveData(Archiver(format: key == "xml" ? .xml : .binary).encode(Crate(name: String(key.prefix(5)))), forKey: key)
+    }
+  }
+
+  /// The keys that are missing, surplus or read wrongly.
+  package static func differences(in archives: Archives) throws -> [String] {
+    var archives = archives
+    archives.unarchiver.allowedTypes = [State.self]
+    return try Set(archives.keys() + keys).filter { key in
+      let expected = Crate(name: String(key.prefix(5)))
+      guard let crate = try archives.load(Crate.self, forKey: key) else { return true }
+      return crate.text != expected.text || crate.items.first?.crate !== crate || !keys.contains(key)
+    }.sorted()
+  }
+}

@@ -1,0 +1,47 @@
+/// Starts `StoreWorker`, and checks what it left in a store.
+package enum Worker {
+  package static func start(_ job: String, _ url: String, _ number: Int = 0, environment: [String: String] = [:]) throws -> Child {
+    try Child([Child.product("StoreWorker"), job, url, "\(number)"], environment: environment)
+  }
+
+  /// The counter after 4 processes have added 500 each.
+  package static func countInFourProcesses(_ url: String) throws -> Int? {
+    for worker in try (0..<4).map({ _ in try start("count", url, 500) }) { try worker.succeed() }
+    return try Archives(url: url).load(Int.self, forKey: "counter")
+  }
+
+  /// The round of a value. Throws if it is torn.
+  package static func round(of key: String, in archives: Archives) throws -> Int? {
+    guard let value = try archives.load([String].self, forKey: key) else { return nil }
+    guard let round = Int(value[0]), value[1] == String(repeating: "\(round % 10)", count: 9000) else {
+      throw Child.Failure(description: "\(key) is torn")
+    }
+    return round
+  }
+
+  /// The round of the last batch. Throws if only part of it is there.
+  package static func batchRound(in archives: Archives) throws -> Int? {
+    let rounds = try ["a", "b/hashed", "c"].map { try round(of: $0, in: archives) }
+    let markers = try archives.keys(prefix: "only-")
+    guard Set(rounds).count == 1, markers == rounds[0].map({ ["only-\($0)"] }) ?? [] else {
+      throw Child.Failure(description: "half a batch: \(rounds) \(markers)")
+    }
+    return rounds[0]
+  }
+
+  /// Kills writers at random moments. Throws if an acknowledged write is lost.
+  package static func killWriters(_ count: Int, url: String) throws {
+    var (random, next) = (SeededGenerator(seed: 9), 1)
+    for _ in 0..<count {
+      let writer = try start("write-forever", url, next)
+      try writer.waitForOutput()
+      usleep(UInt32(random.below(20_000)))
+      let outcome = try writer.kill()
+      let reader = try Archives(configuration: StoreConfiguration(url: url, options: ["readonly": "true"]))
+      guard outcome.status == 128 + SIGKILL, let acknowledged = outcome.lines.last.flatMap({ Int($0) }),
+        let batch = try batchRound(in: reader), batch >= acknowledged, try round(of: "single", in: reader) ?? 0 >= acknowledged
+      else { throw Child.Failure(description: "a write was lost: \(outcome)") }
+      next = batch + 1
+    }
+  }
+}
