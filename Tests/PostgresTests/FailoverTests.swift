@@ -6,7 +6,9 @@
   @Suite(.serialized) struct FailoverTests {
     /// Counts up on four threads while `disturb` runs, and checks that nothing was lost or replayed.
     private func underLoad(_ archives: Archives, disturb: @escaping @Sendable (_ awaitWrites: () throws -> Void) throws -> Void) throws {
-      let (acknowledged, unknown, isOver) = (Atomic(0), Atomic(0), Atomic(false))
+      let acknowledged = Atomic(0)
+let unknown = Atomic(0)
+let isOver = Atomic(false)
       try inThreads(5) { thread in
         guard thread > 0 else {
           defer { isOver.store(true, ordering: .relaxed) }

@@ -82,7 +82,8 @@ private struct Pet: Codable, Equatable { var legs: Int }
   func readOnlyAndClosedStores(scheme: String) throws {
     let scratch = try Scratch()
     let reader = try Archives(url: scratch.url(scheme, options: "readonly=true"))
-    #expect(try reader.keys() == [] && failure { try reader.save(1, forKey: "n") }?.kind == .readOnly && scratch.names() == [])
+    #expect(failure { try reader.save(1, forKey: "n") }?.kind == .readOnly)
+    #expect(try reader.keys().isEmpty && scratch.names().isEmpty)
     let writer = try Archives(url: scratch.url(scheme))
     try writer.save(1, forKey: "n")
     try writer.close()
