@@ -98,7 +98,7 @@ private struct Pet: Codable, Equatable { var legs: Int }
     try raw.saveData(#require(try raw.loadData(forKey: "42")).dropLast(9), forKey: "42")
     let error = failure { try archives.load(Int.self, forKey: "42") }
     #expect(error?.kind == .corrupt && error?.key == "42")
-    #expect(try (0..<100).allSatisfy { try $0 == 42 || archives.load(Int.self, forKey: "\($0)") == $0 })
+    #expect(try (0..<100).filter { $0 != 42 }.allSatisfy { number in try archives.load(Int.self, forKey: "\(number)") == number })
     #expect(failure { try archives.update(Int.self, forKey: "42") { _ in 0 } }?.kind == .corrupt)
     let report = try archives.verify()
     #expect(report.soundCount == 99 && report.damaged.map(\.key) == ["42"])

@@ -96,6 +96,12 @@ extension ArchiveCollection {
   }
 
   /// Visits each value in key order, one in memory at a time. It is no snapshot: `body` may change the store.
+  public nonisolated(nonsending) func forEach(_ body: (_ key: String, _ value: Value) throws -> Void) async throws {
+    // Without this overload, a closure that never waits would select the blocking form.
+    try await forEach { key, value async throws in try body(key, value) }
+  }
+
+  /// The same, with a body that may wait.
   public nonisolated(nonsending) func forEach(
     _ body: nonisolated(nonsending) (_ key: String, _ value: Value) async throws -> Void
   ) async throws {
