@@ -102,6 +102,13 @@ final class Gadget: NSObject, NSSecureCoding {
     #expect(try reread(members.map { Data($0.reversed()) }, as: Set<Data>.self).count == 3000)
   }
 
+  @Test func collectionsThatWouldCrashFoundationAreRefused() throws {
+    #expect(failure { try reread([[1]: 2], as: NSDictionary.self) }?.kind == .unsupported)
+    #expect(failure { try reread(Set([Decimal(1)]), as: NSSet.self) }?.kind == .unsupported)
+    #expect(failure { try reread(Set([Decimal(1)]), as: Set<AnyHashable>.self) }?.kind == .unsupported)
+    #expect(try roundTrip([[1]: Set([Decimal(1)])]) == [[1]: [1]])
+  }
+
   @Test func errorsQuoteNoValuesAndNoControlCharacters() throws {
     #expect(failure { try reread("hunter2", as: Int.self) }?.description.contains("hunter2") == false)
     let data = try ArchiveGraph.data(className: "A\u{1B}[2J") { _ in [:] }

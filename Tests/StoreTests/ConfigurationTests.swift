@@ -36,7 +36,7 @@ import Testing
     #expect(failure { try Archives(configuration: configuration).save(1, forKey: "n") }?.kind == .readOnly)
   }
 
-  @Test(arguments: [(#"{"uri": "secret"}"#, "Valid keys"), ("{\"url\": \"secret\"\n\"a\"}", "line 2"), (#"{"url": 1}"#, "wrong type")])
+  @Test(arguments: [(#"{"uri": "secret"}"#, "Valid keys"), ("{\"url\": \"secret\"\n\"a\"}", "JSON is not valid"), (#"{"url": 1}"#, "wrong type")])
   func badFiles(text: String, hint: String) throws {
     let error = try #require(failure { try StoreConfiguration(contentsOfFile: Scratch().write(Data(text), to: "store")) })
     #expect(error.kind == .configuration && error.description.contains(hint) && !error.description.contains("secret"))

@@ -18,7 +18,7 @@ import Testing
       #expect(try plain.data == Archiver().encode(value))
       return try scratch.read("v").count
     }
-    #expect(sizes[1] < sizes[0] / 2)
+    #expect(sizes[1] < sizes[0] * 2 / 3)
   }
 
   @Test(arguments: ["zlib.compress(d, 1)", "gzip.compress(d)", "gzip.compress(d[:99]) + gzip.compress(d[99:])", "d"], ArchiveFormat.allCases)

@@ -79,6 +79,8 @@ final class FuzzObject: NSObject, NSSecureCoding {
     next = coder.decodeObject(of: FuzzObject.self, forKey: "next")
     contents = coder.decodeObject(of: Self.classes, forKey: "contents")
     _ = (coder.decodeInt32(forKey: "count"), coder.decodeFloat(forKey: "ratio"), coder.decodeObject(forKey: "loose") as? [Any])
+    // Apps cast what they decode, and on Linux that copies it.
+    _ = (contents as? [Any], contents as? [AnyHashable: Any], contents as? Set<AnyHashable>)
     coder.decodeArray(ofObjCType: "s", count: 2, at: &numbers)
   }
 

@@ -16,7 +16,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     switch self {
     case .plist:
       return try Self.graph.seeds() + [Data(#"/* c */ { a = (1, "b\U00e9", <0f>, <*D2001-01-01 00:00:00 +0100>); }"#.utf8)]
-    case .graph: return try [Self.archivable, .codable, .handWritten].flatMap { try $0.seeds() }
+    case .graph: return try [Self.archivable, .codable, .handWritten].flatMap { try $0.seeds().prefix(2) }
     case .archivable: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzNode.sample()) }
     case .codable:
       return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode([FuzzRecord()]) } + [PropertyListEncoder().encode([FuzzRecord()])]

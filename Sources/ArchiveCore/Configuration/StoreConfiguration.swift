@@ -51,12 +51,10 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     decoder.allowsJSON5 = true
     do {
       return try decoder.decode(Self.self, from: data.textAsUTF8())
-    } catch DecodingError.dataCorrupted(let context) {
+    } catch DecodingError.dataCorrupted {
       guard format == .json else { return nil }
       // The parser's own message can quote the text, and so a password.
-      let detail = (context.underlyingError as NSError?)?.userInfo[NSDebugDescriptionErrorKey] as? String
-      let place = detail?.firstRange(of: " around line ").flatMap { detail?[$0.lowerBound...].prefix { $0 != "." } }
-      throw ArchiveError(.configuration, "the JSON is not valid\(place ?? "")")
+      throw ArchiveError(.configuration, "the JSON is not valid", remedy: #"Write it as {"url": "lmdb:///dir", "options": {}}."#)
     } catch DecodingError.typeMismatch(_, let context), DecodingError.valueNotFound(_, let context) {
       let name = context.codingPath.last?.stringValue
       throw ArchiveError(.configuration, "\(name.map { "\"\($0)\"" } ?? "the file") holds the wrong type of value")

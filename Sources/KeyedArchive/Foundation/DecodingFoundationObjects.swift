@@ -10,7 +10,9 @@ extension DecodingSession {
       try charge(bytes: bytes.count)
       return known.isMutable ? NSMutableData(data: bytes) : NSData(data: bytes)
     case .number: return try number(node)
-    case .decimal: return NSDecimalNumber(decimal: try Decimal(node, in: self))
+    case .decimal:
+      if hashingDepth > 0 { try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal") }
+      return NSDecimalNumber(decimal: try Decimal(node, in: self))
     case .date: return try Date(node, in: self) as NSDate
     case .url: return try URL(node, in: self) as NSURL
     case .uuid: return try UUID(node, in: self) as NSUUID
@@ -43,10 +45,20 @@ extension DecodingSession {
     default:
       let entries = try entries(of: node)
       let (keys, values) = try (hashable(entries.keys, member), map(entries.values, member))
+      if keys.contains(where: { $0 is NSArray || $0 is NSDictionary }) {
+        try refuseOnLinux("casts an NSDictionary whose key is a collection", instead: "a typed Swift dictionary")
+      }
       let dictionary = NSDictionary.make(keys: keys, values: values, isMutable: known.isMutable)
       guard dictionary.count == keys.count else { throw ArchiveError.equalKeys }
       return dictionary
     }
+  }
+
+  /// For objects that would end the process once the model's code touched them.
+  private func refuseOnLinux(_ action: String, instead type: String) throws {
+    #if !canImport(ObjectiveC)
+      throw ArchiveError(.unsupported, "on Linux, Foundation crashes when it \(action)", remedy: "Decode it as \(type).")
+    #endif
   }
 
   private func number(_ node: Node) throws -> NSNumber {

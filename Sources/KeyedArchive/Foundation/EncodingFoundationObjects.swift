@@ -24,9 +24,8 @@ extension EncodingSession {
       try unordered(.set, isMutable: known.isMutable, at: place, keys: members, keyPlan: anyPlan)
     case .dictionary:
       let dictionary: NSDictionary = try Self.downcast(object)
-      var (keys, values): ([Any], [Any]) = ([], [])
-      dictionary.enumerateKeysAndObjects { key, _, _ in keys.append(Self.unwrapped(key)) }
-      values = Self.values(of: dictionary, forKeys: keys)
+      let keys = dictionary.allKeys.map(Self.unwrapped)
+      let values = Self.values(of: dictionary, forKeys: keys)
       try unordered(.dictionary, isMutable: known.isMutable, at: place, keys: keys, keyPlan: anyPlan) {
         try anyPlan.encode(values[$0], to: self)
       }
