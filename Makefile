@@ -51,7 +51,7 @@ api-check api-baseline: ## Compare the public API with the released one, or reco
 bench: ## Measure against Foundation and the C libraries; ONLY=word picks groups
 	@scripts/need-packages $(LIBRARIES) libplist-dev libpq-dev postgresql
 	$(SWIFT_BUILD) -c release --package-path Benchmarks
-	Benchmarks/.build/release/Benchmarks $(ONLY)
+	@scripts/bench $(ONLY)
 
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (600); ONLY=name picks targets
 	@scripts/need-packages $(LIBRARIES)

@@ -1,0 +1,63 @@
+import ArchiveKit
+
+/// The same contact, in each kind of model.
+protocol ContactModel {
+  init(_ plain: PlainContact)
+  var plain: PlainContact { get }
+}
+
+struct PlainContact: Codable, Equatable, ContactModel {
+  var name: String
+  var phone: String
+  var age: Int
+  var isFavorite: Bool
+  var tags: [String]
+
+  var plain: PlainContact { self }
+}
+
+extension PlainContact {
+  init(_ plain: PlainContact) { self = plain }
+
+  init(number: Int) {
+    self.init(
+      name: "Person number \(number)", phone: "555-\(number)", age: 18 + number % 70, isFavorite: number.isMultiple(of: 3),
+      tags: ["tag\(number % 20)", "tag\((number * 7 + 3) % 20)"])
+  }
+}
+
+@Archivable final class Contact: ContactModel {
+  var name = ""
+  var phone = ""
+  var age = 0
+  var isFavorite = false
+  var tags: [String] = []
+
+  init(_ plain: PlainContact) { (name, phone, age, isFavorite, tags) = (plain.name, plain.phone, plain.age, plain.isFavorite, plain.tags) }
+
+  var plain: PlainContact { PlainContact(name: name, phone: phone, age: age, isFavorite: isFavorite, tags: tags) }
+}
+
+final class CodingContact: NSObject, NSSecureCoding, ContactModel {
+  static var supportsSecureCoding: Bool { true }
+  let plain: PlainContact
+
+  init(_ plain: PlainContact) { self.plain = plain }
+
+  init?(coder: NSCoder) {
+    guard let name = coder.decodeObject(of: NSString.self, forKey: "name") as String?,
+      let phone = coder.decodeObject(of: NSString.self, forKey: "phone") as String?,
+      let tags = coder.decodeObject(of: [NSArray.self, NSString.self], forKey: "tags") as? [String]
+    else { return nil }
+    plain = PlainContact(
+      name: name, phone: phone, age: coder.decodeInteger(forKey: "age"), isFavorite: coder.decodeBool(forKey: "isFavorite"), tags: tags)
+  }
+
+  func encode(with coder: NSCoder) {
+    coder.encode(plain.name, forKey: "name")
+    coder.encode(plain.phone, forKey: "phone")
+    coder.encode(plain.age, forKey: "age")
+    coder.encode(plain.isFavorite, forKey: "isFavorite")
+    coder.encode(plain.tags, forKey: "tags")
+  }
+}

@@ -1,0 +1,27 @@
+// Usage: Benchmarks [GROUP...]. Run it through `make bench`, which starts the server and makes the scratch folder.
+import ArchiveKit
+
+let environment = ProcessInfo.processInfo.environment
+guard let folder = environment["XDG_CONFIG_HOME"], let postgres = environment["BENCH_POSTGRES_URL"] else {
+  print("Run make bench.")
+  exit(2)
+}
+let workload = try Workload(folder: folder)
+let groups: KeyValuePairs<String, () throws -> Void> = [
+  "coding": { try measureCoding(count: 10_000) },
+  "one": { try measureCoding(count: 1) },
+  "many": { try measureCoding(count: 100_000) },
+  "scaling": measureScaling,
+  "parsing": measureParsing,
+  "lmdb": workload.measureLMDB,
+  "files": workload.measureFiles,
+  "zlib": workload.measureZlib,
+  "postgres": { try workload.measurePostgres(url: postgres) },
+  "backends": { try workload.compareBackends(postgres: postgres) },
+]
+let wanted = CommandLine.arguments.dropFirst()
+guard wanted.allSatisfy(groups.map(\.key).contains) else {
+  print("The groups are: \(groups.map(\.key).joined(separator: " "))")
+  exit(2)
+}
+for (name, measure) in groups where wanted.isEmpty || wanted.contains(name) { try measure() }

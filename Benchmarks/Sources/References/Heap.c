@@ -1,0 +1,31 @@
+// Counts the bytes in use by replacing glibc's allocation functions with ones that call them.
+#include "References.h"
+#include <errno.h>
+#include <malloc.h>
+
+void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
+void *__libc_memalign(size_t, size_t), __libc_free(void *);
+
+static int is_watching;
+static long current, peak;
+
+static void *count(void *block, int sign) {
+  if (is_watching && block && (current += sign * (long)malloc_usable_size(block)) > peak) peak = current;
+  return block;
+}
+
+void *malloc(size_t size) { return count(__libc_malloc(size), 1); }
+void *calloc(size_t items, size_t size) { return count(__libc_calloc(items, size), 1); }
+void *realloc(void *block, size_t size) { return count(__libc_realloc(count(block, -1), size), 1); }
+void free(void *block) { __libc_free(count(block, -1)); }
+
+int posix_memalign(void **block, size_t alignment, size_t size) {
+  return (*block = count(__libc_memalign(alignment, size), 1)) ? 0 : ENOMEM;
+}
+
+void heap_watch(int is_on) {
+  if ((is_watching = is_on)) current = peak = 0;
+}
+
+long heap_current(void) { return current; }
+long heap_peak(void) { return peak; }

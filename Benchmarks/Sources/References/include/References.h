@@ -1,0 +1,28 @@
+// What each store is measured against: the C libraries and system calls, used directly. Any failure ends the process.
+#include <stddef.h>
+
+/// The reading functions copy the value to the heap, free it, and return its size.
+void ref_lmdb_open(const char *folder);
+size_t ref_lmdb_read(const char *key);
+void ref_lmdb_begin(void);
+void ref_lmdb_put(const char *key, const void *value, size_t size);
+void ref_lmdb_commit(void);
+
+size_t ref_file_read(const char *path);
+void ref_file_write(const char *folder, const char *temporary, const char *path, const void *value, size_t size);
+size_t ref_file_size(const char *path);
+
+size_t ref_deflate(const void *input, size_t size, void *output, size_t room);
+size_t ref_inflate(const void *input, size_t size, size_t room);
+
+void ref_postgres_open(const char *url);
+size_t ref_postgres_read(const char *key);
+void ref_postgres_write(const char *key, const void *value, size_t size);
+
+/// Parses a plist with libplist, frees it, and returns the length of its $objects.
+size_t ref_plist_parse(const void *bytes, size_t size);
+
+/// Starts watching the heap. Until the next start, these give the bytes allocated since: now, and at the most.
+void heap_watch(int is_on);
+long heap_current(void);
+long heap_peak(void);
