@@ -1,7 +1,18 @@
 /// A plist dictionary. Unlike `Dictionary`, it keeps keys apart that differ only in Unicode normalisation.
 public struct PlistDictionary: Sendable {
   /// A key and its value. Keys are text, except in unusual binary plists.
-  public typealias Entry = (key: PlistValue, value: PlistValue)
+  public struct Entry: Equatable, Sendable {
+    /// The key.
+    public var key: PlistValue
+    /// The value.
+    public var value: PlistValue
+
+    /// Creates an entry.
+    public init(key: PlistValue, value: PlistValue) {
+      self.key = key
+      self.value = value
+    }
+  }
 
   /// The entries, in the order in which they were read or added.
   public private(set) var entries: [Entry]
@@ -13,7 +24,7 @@ public struct PlistDictionary: Sendable {
 
   init(_ entries: consuming [Entry], firstWins: Bool) {
     self.entries = entries
-    if self.entries.count > 12 || hasRepeatedKey() { mergeRepeatedKeys(firstWins: firstWins) }
+    if self.entries.count > 64 || hasRepeatedKey() { mergeRepeatedKeys(firstWins: firstWins) }
   }
 
   /// The value under a text key.
@@ -25,7 +36,7 @@ public struct PlistDictionary: Sendable {
       switch (position(of: key), newValue) {
       case (let position?, let value?): entries[position].value = value
       case (let position?, nil): entries.remove(at: position)
-      case (nil, let value?): entries.append((.string(key), value))
+      case (nil, let value?): entries.append(Entry(key: .string(key), value: value))
       case (nil, nil): break
       }
     }
@@ -48,18 +59,25 @@ public struct PlistDictionary: Sendable {
   }
 
   private func hasRepeatedKey() -> Bool {
-    // One bit for each key's length and ends rules out nearly every comparison.
-    var seen: UInt64 = 0
+    // One bit for a summary of each key rules out nearly every comparison.
+    var seen = SIMD8<UInt64>()
     for later in entries.indices {
-      var summary = 0
-      if case .string(let text) = entries[later].key {
-        summary = text.utf8.count &* 11 &+ Int(text.utf8.first ?? 0) &* 3 &+ Int(text.utf8.last ?? 0)
-      }
-      let bit: UInt64 = 1 &<< UInt64(truncatingIfNeeded: summary)
-      if seen & bit != 0, (0..<later).contains(where: { entries[$0].key == entries[later].key }) { return true }
-      seen |= bit
+      var summary: UInt64 = 0
+      if case .string(let text) = entries[later].key { summary = Self.summary(of: text) &* 0x9E37_79B9_7F4A_7C15 }
+      let (word, bit) = (Int(summary >> 61), (1 as UInt64) &<< (summary >> 55))
+      if seen[word] & bit != 0, (0..<later).contains(where: { entries[$0].key == entries[later].key }) { return true }
+      seen[word] |= bit
     }
     return false
+  }
+
+  /// The first eight bytes and the length.
+  @inline(__always)
+  private static func summary(of text: String) -> UInt64 {
+    if let short = ShortText(text) { return short.low &+ UInt64(truncatingIfNeeded: short.count) }
+    return ByteView.lending(text) { bytes in
+      (0..<8).reduce(UInt64(bytes.count)) { $0 &+ UInt64(bytes.peek($1)) &<< UInt64(8 * $1) }
+    }
   }
 
   private mutating func mergeRepeatedKeys(firstWins: Bool) {
@@ -79,11 +97,11 @@ public struct PlistDictionary: Sendable {
 extension PlistDictionary: Equatable, ExpressibleByDictionaryLiteral {
   /// Creates a dictionary with text keys.
   public init(dictionaryLiteral elements: (String, PlistValue)...) {
-    self.init(elements.map { (.string($0), $1) })
+    self.init(elements.map { Entry(key: .string($0), value: $1) })
   }
 
   /// Compares the entries, whatever their order.
   public static func == (left: PlistDictionary, right: PlistDictionary) -> Bool {
-    left.entries.count == right.entries.count && left.sortedEntries.elementsEqual(right.sortedEntries, by: ==)
+    left.entries.count == right.entries.count && left.sortedEntries == right.sortedEntries
   }
 }

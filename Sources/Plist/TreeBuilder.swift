@@ -8,6 +8,6 @@ struct TreeBuilder: ~Copyable {
 
   /// The values from `start` on are keys and values in turn.
   mutating func closeDictionary(from start: Int, firstWins: Bool) -> PlistDictionary {
-    PlistDictionary(values.takePairs(from: start), firstWins: firstWins)
+    PlistDictionary(values.takeEntries(from: start), firstWins: firstWins)
   }
 }

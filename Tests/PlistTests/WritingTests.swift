@@ -31,7 +31,7 @@ import Testing
 
   @Test(arguments: [
     PlistValue.null, .set([]), .date(Date(timeIntervalSinceReferenceDate: 0.5)), .dictionary(["CF$UID": .integer(1)]),
-    .dictionary(PlistDictionary([(.integer(1), .bool(true))])),
+    .dictionary(PlistDictionary([.init(key: .integer(1), value: .bool(true))])),
   ])
   func whatXMLCannotCarryIsRefused(value: PlistValue) throws {
     #expect(failure { try value.encoded(as: .xml) }?.remedy == "Use the binary format.")
@@ -40,7 +40,7 @@ import Testing
 
   @Test(arguments: ArchiveFormat.allCases)
   func theOrderOfEntriesDoesNotChangeTheBytes(format: ArchiveFormat) throws {
-    let entries = (0..<50).map { (PlistValue.string("k\($0)"), PlistValue.integer($0)) }
+    let entries = (0..<50).map { PlistDictionary.Entry(key: .string("k\($0)"), value: .integer($0)) }
     let (forwards, backwards) = (PlistDictionary(entries), PlistDictionary(entries.reversed()))
     #expect(try PlistValue.dictionary(forwards).encoded(as: format) == PlistValue.dictionary(backwards).encoded(as: format))
   }
@@ -60,7 +60,7 @@ import Testing
       case 4: .date(Date(timeIntervalSinceReferenceDate: Double(random.below(300_000_000_000) - 63_000_000_000)))
       case 5: .uid(UInt32(truncatingIfNeeded: random.next() >> random.below(64)))
       case 6: .array((0..<random.below(20)).map { _ in tree(depth: depth - 1) })
-      default: .dictionary(PlistDictionary((0..<random.below(16)).map { _ in (.string(text()), tree(depth: depth - 1)) }))
+      default: .dictionary(PlistDictionary((0..<random.below(16)).map { _ in .init(key: .string(text()), value: tree(depth: depth - 1)) }))
       }
     }
     for _ in 0..<60 {

@@ -76,7 +76,8 @@ struct Journal: Sendable {
   /// A plist with the format's number, and for each key its staged file, or no name for a removal.
   private func encode(_ steps: [String: Step]) throws -> Data {
     let entries = steps.map { key, step -> PlistDictionary.Entry in
-      if case .write(let name) = step { (.string(key), .string(name)) } else { (.string(key), .string("")) }
+      guard case .write(let name) = step else { return .init(key: .string(key), value: .string("")) }
+ return .init(key: .string(key), value: .string(name))
     }
     return try PlistValue.dictionary(["format": .integer(1), "steps": .dictionary(PlistDictionary(entries))]).encoded(
       as: .binary, limits: Self.limits)

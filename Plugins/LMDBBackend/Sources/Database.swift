@@ -54,7 +54,8 @@ final class Database: Sendable {
 
   deinit {
     gate.withLock { gate in
-      for reader in gate.idleReaders { reader.abort() }
+      // The optimiser would otherwise close the environment first.
+      withExtendedLifetime(gate.environment) { for reader in gate.idleReaders { reader.abort() } }
       gate = Gate()
     }
     Self.registry.withLock { $0[identity] = nil }
@@ -103,7 +104,11 @@ final class Database: Sendable {
     while true {
       do {
         var (environment, reader) = enter(needsReader: needsReader)
-        defer { leave(returning: reader) }
+        defer {
+          // Whoever closes the environment next must hold the last reference to it.
+          environment = nil
+          leave(returning: reader)
+        }
         if let environment, environment.isWritable || access != .creating {
           mapSize = environment.mapSize
           return try body(environment, &reader)
@@ -174,7 +179,7 @@ final class Database: Sendable {
       return .some(gate.environment.take())
     }
     defer {
-      gate.withLock { ($0.environment, $0.isShut) = (environment, false) }
+      gate.withLock { ($0.environment, $0.isShut) = (environment.take(), false) }
       gate.wakeAll()
     }
     return try body(&environment)

@@ -75,7 +75,7 @@ extension DecodingSession {
     try descend()
     defer { ascend() }
     try charge(values: 1)
-    if try classUID(of: node) != nil, try foundationClass(of: node) == nil, try bearsName(node, of: plan) {
+    if try isModelObject(node), try bearsName(node, of: plan) {
       let wrapped = try field("AK.value", of: node)
       return try make(ValueDecoder(session: self, node: wrapped ?? node, isVetted: wrapped == nil))
     }

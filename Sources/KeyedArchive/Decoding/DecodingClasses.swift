@@ -6,6 +6,11 @@ extension DecodingSession {
   @inline(__always)
   func classUID(of node: Node) throws -> Int? {
     guard node.kind == .dictionary, isKeyed else { return nil }
+    if node.object.index == latestObject.index { return latestObject.classUID }
+    return try findClassUID(of: node)
+  }
+
+  private func findClassUID(of node: Node) throws -> Int? {
     var pair = node.object.count &- 1
     if try pair < 0 || plist.reference(in: node.object, at: pair) != classKeyIndex {
       guard let found = try findClassKey(in: node) else { return nil }
@@ -13,7 +18,8 @@ extension DecodingSession {
     }
     let reference = try plist.object(valueIndex(pair, of: node))
     guard reference.kind == .uid else { throw ArchiveError.malformed("an object's $class is not a reference") }
-    return try plist.uid(reference)
+    latestObject = (node.object.index, try plist.uid(reference))
+    return latestObject.classUID
   }
 
   func className(_ classUID: Int) throws -> String { try string(classNameNode(classUID)) }
@@ -48,13 +54,13 @@ extension DecodingSession {
   }
 
   /// The keys and values of an object, or the entries of a dictionary that stands in for one.
-  func fields(of node: Node) throws -> Entries {
-    guard try classUID(of: node) != nil, try foundationClass(of: node) == nil else { return try entries(of: node) }
-    let count = node.object.count
-    try charge(values: count)
-    return (
-      Elements(container: node.object, count: count), Elements(container: node.object, count: count, first: count)
-    )
+  func fields(of node: Node) throws -> Entries { try isModelObject(node) ? pairs(of: node) : entries(of: node) }
+
+  /// Whether this is an object of a class that is not Foundation's.
+  @inline(__always)
+  func isModelObject(_ node: Node) throws -> Bool {
+    guard let classUID = try classUID(of: node) else { return false }
+    return try foundationClass(described: classUID) == nil
   }
 
   /// Whether the object was written by hand-written methods or by Foundation, which both qualify the name.
@@ -80,7 +86,7 @@ extension DecodingSession {
   private func selectUncommon(for node: Node, classUID: Int, declared: AnyPlan) throws -> AnyPlan? {
     let key = SmallCache.key(declared.id, classUID)
     if cache.value(for: key) == nil, options.aliases.isEmpty, case let name = try classNameNode(classUID),
-      name.kind == .asciiString, plist.contents(name.object).equals(text: declared.names.current),
+      plist.isASCII(name.object, equalTo: declared.names.current),
       try declared.type is AnyClass == false || isOnlyCandidateOfItsName(declared)
     {
       cache.insert(Self.declaredItself, for: key)
@@ -142,6 +148,10 @@ extension DecodingSession {
   private func foundationClass(described classUID: Int) throws -> FoundationClass? {
     let key = SmallCache.key(Self.foundationClassTag, classUID)
     if let known = cache.value(for: key) { return FoundationClass(ordinal: known) }
+    return try findFoundationClass(described: classUID, key: key)
+  }
+
+  private func findFoundationClass(described classUID: Int, key: UInt64) throws -> FoundationClass? {
     let name = try classNameNode(classUID)
     let known = name.kind == .asciiString ? FoundationClass(named: plist.contents(name.object)) : nil
     cache.insert(known?.ordinal ?? -1, for: key)

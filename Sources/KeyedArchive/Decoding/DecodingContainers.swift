@@ -4,8 +4,8 @@ struct Elements {
   var count: Int
   var first = 0
   var step = 1
-  /// The members' objects, where they stand under numbered keys and not in a list.
-  var scattered: [Int32]?
+  /// Whether they stand under numbered keys and not in a list, so that the session holds their order.
+  var isScattered = false
 }
 
 extension DecodingSession {
@@ -47,7 +47,7 @@ extension DecodingSession {
 
   @inline(__always)
   func elementIndex(_ position: Int, of elements: borrowing Elements) throws -> Int {
-    if let scattered = elements.scattered { return Int(scattered[position]) }
+    if _slowPath(elements.isScattered) { return Int(extras.scattered[elements.first + position]) }
     return try plist.reference(in: elements.container, at: elements.first &+ position &* elements.step)
   }
 
@@ -75,13 +75,7 @@ extension DecodingSession {
       let keys = Elements(container: object, count: object.count / 2, step: 2)
       return (keys, Elements(container: object, count: keys.count, first: 1, step: 2))
     }
-    if node.kind == .dictionary, try classUID(of: node) == nil {
-      try charge(values: object.count)
-      return (
-        Elements(container: object, count: object.count),
-        Elements(container: object, count: object.count, first: object.count)
-      )
-    }
+    if node.kind == .dictionary, try classUID(of: node) == nil { return try pairs(of: node) }
     guard try foundationClass(of: node)?.family == .dictionary else { throw mismatch(node, expected: "a dictionary") }
     guard let keys = try field("NS.keys", of: node) else {
       return try (
@@ -95,6 +89,17 @@ extension DecodingSession {
     }
     return entries
   }
+
+  /// The keys and values of a plist dictionary, as they stand.
+  @inline(__always)
+  func pairs(of node: Node) throws -> Entries {
+    let count = node.object.count
+    try charge(values: count)
+    return (Elements(container: node.object, count: count), Elements(container: node.object, count: count, first: count))
+  }
+
+  @inline(__always)
+  func strings(_ node: Node) throws -> [String] { try map(elements(of: node)) { try string($0) } }
 
   /// The values under `prefix` followed by each number below `count`.
   func numbered(_ prefix: String, in node: Node, count: Int) throws -> Elements {
@@ -111,20 +116,21 @@ extension DecodingSession {
     guard members.count == count, !members.contains(-1) else {
       throw ArchiveError.malformed("\(try describe(node)) does not have the keys of its class")
     }
-    return Elements(container: node.object, count: count, scattered: members)
+    extras.scattered += members
+    return Elements(container: node.object, count: count, first: extras.scattered.count - count, isScattered: true)
   }
 
   @inline(__always)
   func map<Value>(_ elements: Elements, _ decode: (Node) throws -> Value) throws -> [Value] {
-    var values: [Value] = []
     // The count is real, but the values may be far larger than the references to them.
-    if elements.count > 0 { values.reserveCapacity(min(elements.count, (4 << 20) / MemoryLayout<Value>.stride + 1)) }
-    do {
-      for position in 0..<elements.count { values.append(try decode(element(position, of: elements))) }
-    } catch {
-      throw ArchiveError.inside(values.count, error)
+    if MemoryLayout<Value>.stride > 256 { try charge(bytes: elements.count * MemoryLayout<Value>.stride / 8) }
+    return try [Value](count: elements.count) { position in
+      do {
+        return try decode(element(position, of: elements))
+      } catch {
+        throw ArchiveError.inside(position, error)
+      }
     }
-    return values
   }
 
   func values<Value>(_ elements: Elements, plan: Plan<Value>) throws -> [Value] {

@@ -18,19 +18,20 @@ extension DecodingSession {
     let start = slots.count
     slots.append(.missing, times: layout.caseSlot + 1)
     var reader = _FieldReader(session: self, layout: layout, start: start, owner: node.object.index)
-    guard node.kind == .dictionary || layout.cases.isEmpty else {
-      try loadBareCase(node, into: reader)
+    guard node.kind == .dictionary || !layout.isEnum else {
+      try loadBareCase(node, into: &reader)
       return reader
     }
-    let isObject = try classUID(of: node) != nil && foundationClass(of: node) == nil
+    let isObject = try isModelObject(node)
     reader.omitsNil = !isObject
-    let entries = try fields(of: node)
+    let entries = isObject ? try pairs(of: node) : try entries(of: node)
     var knownKeys = 0
     for position in 0..<entries.keys.count {
       let keyIndex = try elementIndex(position, of: entries.keys)
       let target = try cache.value(for: SmallCache.key(layout.id, keyIndex)) ?? resolveKey(keyIndex, layout: layout)
       guard target >= 0 else { continue }
       knownKeys += 1
+      reader.directFields |= 1 << (target / 2) & layout.directFields
       // Odd targets are former names, which give way to the current one.
       if target & 1 == 1, case .stored = slots[start + target / 2] { continue }
       slots[start + target / 2] = .stored(
@@ -40,7 +41,7 @@ extension DecodingSession {
       if case .stored = slots[start + layout.fields.count + level] { _ = try version(ofLevel: level, in: reader) }
     }
     if layout.hasMigrations || layout.unknownFieldsSlot != nil {
-      try evolve(reader) { try ArchiveRecord(entries, in: self) }
+      try evolve(&reader) { try ArchiveRecord(entries, in: self) }
     } else if !isObject, knownKeys == 0, entries.keys.count > 0, layout.fields.count > 0 {
       throw mismatch(node, expected: layout.name)
     }
@@ -87,18 +88,18 @@ extension DecodingSession {
     }
   }
 
-  private func loadBareCase(_ node: Node, into reader: _FieldReader) throws {
+  private func loadBareCase(_ node: Node, into reader: inout _FieldReader) throws {
     extras.migratedValues.append(try string(node))
     let name = Slot.supplied(index: Int32(extras.migratedValues.count - 1))
     slots[reader.start + reader.layout.caseSlot] = name
-    if reader.layout.hasMigrations { try evolve(reader) { ArchiveRecord([StoredNames.enumCase: name], in: self) } }
+    if reader.layout.hasMigrations { try evolve(&reader) { ArchiveRecord([StoredNames.enumCase: name], in: self) } }
   }
 
   private func resolveKey(_ index: Int, layout: RecordLayout) throws -> Int {
     let key = try node(index)
     var target = -1
-    if key.kind == .asciiString, case let bytes = plist.contents(key.object), bytes.peek(0) != UInt8(ascii: "$"),
-      let known = layout.keys.first(where: { bytes.equals(text: $0.name) })
+    if plist.bytes.peek(Int(key.object.start)) != UInt8(ascii: "$"),
+      let known = layout.keys.first(where: { plist.isASCII(key.object, equalTo: $0.name) })
     {
       target = 2 * known.slot + (known.isFormer ? 1 : 0)
     } else if index != classKeyIndex, key.object.count <= 4096,

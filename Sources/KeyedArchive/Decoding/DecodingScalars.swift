@@ -80,7 +80,7 @@ extension DecodingSession {
   @inline(never)
   func mismatch(_ node: Node, expected: String) -> any Error {
     do {
-      let isForeign = try classUID(of: node) != nil && foundationClass(of: node) == nil
+      let isForeign = try isModelObject(node)
       return ArchiveError(
         isForeign ? .disallowedClass : .typeMismatch, "expected \(expected), found \(try describe(node))")
     } catch {

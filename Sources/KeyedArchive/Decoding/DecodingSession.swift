@@ -24,6 +24,8 @@ final class DecodingSession {
   /// What keys and classes were resolved to.
   var cache = SmallCache()
   var classKeyIndex = -1
+  /// An object's class is asked for several times in a row.
+  var latestObject: (index: Int32, classUID: Int) = (-1, 0)
   /// The values of the records that are being read, innermost last.
   var slots = Buffer<Slot>()
   var instances = InstanceTable()
@@ -43,6 +45,8 @@ final class DecodingSession {
   struct Extras {
     var allowList: AllowList?
     var coder: DecodingCoder?
+    /// The members of collections that have them under numbered keys.
+    var scattered: [Int32] = []
     var selections: [AnyPlan] = []
     var longStrings: [Int32: String] = [:]
     var longData: [Int32: Data] = [:]

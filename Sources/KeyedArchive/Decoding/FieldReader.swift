@@ -1,57 +1,97 @@
 /// For the macro: supplies the properties of one class level, or the payload of an enum case.
 public struct _FieldReader {
-  // Both outlive the reader, which exists for one call. Counting references to them would double the cost of a field.
-  unowned(unsafe) let session: DecodingSession
-  unowned(unsafe) let layout: RecordLayout
+  private let borrowedSession: Borrowed<DecodingSession>
+  private let borrowedLayout: Borrowed<RecordLayout>
   /// Where the record's slots start.
   let start: Int
   /// The record's object in the plist.
   let owner: Int32
   /// `Codable` leaves out a key whose value is nil.
   var omitsNil = false
-  private var firstField: Int
-  private var level: Int
+  /// Those of the layout's direct fields that have a stored value.
+  @usableFromInline var directFields: UInt64 = 0
+  @usableFromInline var firstField: Int
+
+  var session: DecodingSession { borrowedSession.object }
+  var layout: RecordLayout { borrowedLayout.object }
 
   init(session: DecodingSession, layout: RecordLayout, start: Int, owner: Int32) {
-    self.session = session
-    self.layout = layout
+    (borrowedSession, borrowedLayout) = (Borrowed(session), Borrowed(layout))
     self.start = start
     self.owner = owner
-    level = layout.firstFields.count - 1
-    firstField = layout.firstFields[level]
+    firstField = layout.firstFields[layout.firstFields.count - 1]
   }
 
   /// For the macro: the reader for the level of `type`, which is this one or a superclass.
   public func level(of type: Any.Type) -> _FieldReader {
     var reader = self
-    reader.level = layout.levels.firstIndex { $0.type == type } ?? level
-    reader.firstField = layout.firstFields[reader.level]
+    if let level = layout.levels.firstIndex(where: { $0.type == type }) { reader.firstField = layout.firstFields[level] }
     return reader
   }
 
   /// For the macro: whether a property that has a default gets a stored value now.
-  public func has(_ index: Int) throws -> Bool { try isAvailable(firstField + index) }
+  @inlinable
+  public func has(_ index: Int) throws -> Bool { try isDirect(index) || isAvailable(firstField + index) }
 
   /// For the macro: the value, after `has` said that there is one.
+  @inlinable @inline(__always)
   public func stored<Value>(_ index: Int) throws -> Value {
-    let index = firstField + index
-    if case .stored(let stored) = session.slots[start + layout.fields[index].slot],
-      layout.fields[index].hold != .unowned,
-      let plan = layout.fields[index].plan.typed(as: Value.self)
+    if Value.self == String.self, isDirect(index) { return same(try string(index)) }
+    if Value.self == Int.self, isDirect(index) { return same(try integer(index)) }
+    if Value.self == Bool.self, isDirect(index) { return same(try bool(index)) }
+    if Value.self == Double.self, isDirect(index) { return same(try double(index)) }
+    if Value.self == [String].self, isDirect(index) { return same(try strings(index)) }
+    return try planned(firstField + index)
+  }
+
+  /// For the macro: the value of a property without a default, or an empty one until a cycle is closed.
+  @inlinable @inline(__always)
+  public func required<Value>(_ index: Int) throws -> Value { try has(index) ? stored(index) : placeholder(index) }
+
+  @inlinable @inline(__always)
+  func isDirect(_ index: Int) -> Bool { directFields >> (firstField &+ index) & 1 == 1 }
+
+  @usableFromInline func string(_ index: Int) throws -> String { try direct(index) { try $0.string($1) } }
+  @usableFromInline func integer(_ index: Int) throws -> Int { try direct(index) { try $0.integer($1) } }
+  @usableFromInline func bool(_ index: Int) throws -> Bool { try direct(index) { try $0.bool($1) } }
+  @usableFromInline func double(_ index: Int) throws -> Double { try direct(index) { try $0.double($1) } }
+  @usableFromInline func strings(_ index: Int) throws -> [String] { try direct(index) { try $0.strings($1) } }
+
+  @inline(__always)
+  private func direct<Value>(_ index: Int, _ decode: (DecodingSession, Node) throws -> Value) throws -> Value {
+    do {
+      return try borrowedSession.use { session in
+        guard case .stored(let stored) = session.slots[start + firstField + index] else { throw ArchiveError.missing("value") }
+        return try decode(session, session.node(Int(stored)))
+      }
+    } catch {
+      throw ArchiveError.inside(layout.fields[firstField + index].key, error)
+    }
+  }
+
+  @usableFromInline
+  func planned<Value>(_ index: Int) throws -> Value {
+    let (session, layout) = (session, layout)
+    if case .stored(let stored) = session.slots[start + layout.fields[index].slot], layout.fields[index].hold != .unowned,
+      layout.fields[index].plan.type == Value.self
     {
       do {
-        return try plan.decode(session.node(Int(stored)), from: session)
+        return try layout.fields[index].plan.typed(as: Value.self).decode(session.node(Int(stored)), from: session)
       } catch {
         throw ArchiveError.inside(layout.fields[index].key, error)
       }
     }
+    return try erased(index)
+  }
+
+  @inline(never)
+  private func erased<Value>(_ index: Int) throws -> Value {
     guard let value = try erasedValue(index) as? Value else { throw layout.fields[index].plan.unsupported }
     return value
   }
 
-  /// For the macro: the value of a property without a default, or an empty one until a cycle is closed.
-  public func required<Value>(_ index: Int) throws -> Value {
-    if try has(index) { return try stored(index) }
+  @usableFromInline
+  func placeholder<Value>(_ index: Int) throws -> Value {
     let field = layout.fields[firstField + index]
     if case .missing = session.slots[start + field.slot], !(omitsNil && field.plan.isOptional) {
       throw ArchiveError.inside(field.key, ArchiveError.missing("value for this property of \(layout.name)"))
@@ -90,8 +130,9 @@ public struct _FieldReader {
     }
   }
 
-  @inline(__always)
-  private func isAvailable(_ index: Int) throws -> Bool {
+  @usableFromInline
+  func isAvailable(_ index: Int) throws -> Bool {
+    let (session, layout) = (session, layout)
     switch session.slots[start + layout.fields[index].slot] {
     case .missing: return false
     case .supplied: return true

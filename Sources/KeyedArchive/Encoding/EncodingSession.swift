@@ -130,6 +130,10 @@ final class EncodingSession {
     return try object(FoundationClass(.string)) { put("NS.string", leaf) }
   }
 
+  func strings(_ texts: [String]) throws -> Reference {
+    try collection(.array) { for text in texts { stack.append(try string(text).leaf) } }
+  }
+
   func data(_ data: Data) throws -> Leaf {
     try options.limits.checkSize(data.count)
     return ByteView.lending(data) { writer.data($0) }

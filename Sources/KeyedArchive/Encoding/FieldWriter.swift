@@ -1,14 +1,17 @@
 /// For the macro: takes the properties of one class level, or the payload of an enum case.
 public struct _FieldWriter {
-  // Both outlive the writer, which exists for one call. Counting references to them would double the cost of a field.
-  unowned(unsafe) let session: EncodingSession
-  unowned(unsafe) let layout: RecordLayout
+  fileprivate let borrowedSession: Borrowed<EncodingSession>
+  fileprivate let borrowedLayout: Borrowed<RecordLayout>
+  @usableFromInline let directFields: UInt64
   /// Where the record's class reference and keys are in the session's `recordKeys`.
   let keys: Int
   /// Where the record starts on the session's stack.
   let start: Int
   var level: Int
-  var firstField: Int
+  @usableFromInline var firstField: Int
+
+  private var session: EncodingSession { borrowedSession.object }
+  private var layout: RecordLayout { borrowedLayout.object }
 
   /// For the macro: the writer for the superclass.
   public var above: _FieldWriter {
@@ -19,17 +22,46 @@ public struct _FieldWriter {
   }
 
   /// For the macro.
+  @inlinable @inline(__always)
   public func write<Value>(_ value: Value, _ index: Int) throws {
-    let index = firstField + index
+    let index = firstField &+ index
+    if directFields >> index & 1 == 1 {
+      if Value.self == String.self { return try put(string: same(value), index) }
+      if Value.self == Int.self { return try put(integer: same(value), index) }
+      if Value.self == Bool.self { return try put(bool: same(value), index) }
+      if Value.self == Double.self { return try put(double: same(value), index) }
+      if Value.self == [String].self { return try put(strings: same(value), index) }
+    }
+    try put(planned: value, index)
+  }
+
+  @usableFromInline func put(string: String, _ index: Int) throws { try direct(index) { try $0.string(string).leaf } }
+  @usableFromInline func put(integer: Int, _ index: Int) throws { try direct(index) { try $0.integer(integer) } }
+  @usableFromInline func put(bool: Bool, _ index: Int) throws { try direct(index) { $0.bool(bool) } }
+  @usableFromInline func put(double: Double, _ index: Int) throws { try direct(index) { $0.writer.real(double) } }
+  @usableFromInline func put(strings: [String], _ index: Int) throws { try direct(index) { try $0.strings(strings).leaf } }
+
+  @inline(__always)
+  private func direct(_ index: Int, _ encode: (EncodingSession) throws -> Leaf) throws {
+    try borrowedSession.use { session in
+      let leaf = try encode(session)
+      session.stack.append(session.recordKeys[keys + 1 + index])
+      session.stack.append(leaf)
+    }
+  }
+
+  @usableFromInline
+  func put<Value>(planned value: Value, _ index: Int) throws {
+    let (session, layout) = (session, layout)
     let outer = session.instances.dependent
     if layout.fields[index].canWait { session.instances.dependent = nil }
     defer { session.instances.dependent = outer }
     do {
       let leaf: Leaf
       if layout.fields[index].hold == .strong, !layout.fields[index].holdsUnknownFields,
-        let plan = layout.fields[index].plan.typed(as: Value.self)
+        layout.fields[index].plan.type == Value.self
       {
-        leaf = try plan.encodeField(value, to: session)
+        leaf = try layout.fields[index].plan.typed(as: Value.self).encodeField(value, to: session)
       } else if let special = try writeSpecial(value, layout.fields[index]) {
         leaf = special
       } else {
@@ -70,15 +102,15 @@ extension EncodingSession {
   func beginRecord(_ plan: AnyPlan, layout: RecordLayout) throws -> _FieldWriter {
     let level = layout.firstFields.count - 1
     return _FieldWriter(
-      session: self, layout: layout, keys: try recordStart(of: plan), start: stack.count, level: level,
+      borrowedSession: Borrowed(self), borrowedLayout: Borrowed(layout), directFields: layout.directFields, keys: try recordStart(of: plan), start: stack.count, level: level,
       firstField: layout.firstFields[level])
   }
 
   @inline(__always)
-  func endRecord(_ record: _FieldWriter, at place: Reference? = nil) throws -> Reference {
-    if record.layout.hasVersions {
-      try putVersions(of: record.layout)
-    } else if stack.count == record.start + 2, !record.layout.cases.isEmpty {
+  func endRecord(_ record: _FieldWriter, layout: RecordLayout, at place: Reference? = nil) throws -> Reference {
+    if layout.hasVersions {
+      try putVersions(of: layout)
+    } else if stack.count == record.start + 2, layout.isEnum {
       // A case without payload is stored as its bare name.
       stack.truncate(to: record.start)
       return latestCase

@@ -65,13 +65,14 @@ public struct ArchiveRecord {
 
 extension DecodingSession {
   /// Runs the migrations that a record needs, and sorts its fields into the reader's slots again.
-  func evolve(_ reader: _FieldReader, record makeRecord: () throws -> ArchiveRecord) throws {
+  func evolve(_ reader: inout _FieldReader, record makeRecord: () throws -> ArchiveRecord) throws {
     let layout = reader.layout
     let steps = try layout.levels.enumerated().flatMap { index, level in
       let stored = try version(ofLevel: index, in: reader)
       return level.migrations.filter { $0.key >= stored }.sorted { $0.key < $1.key }.map(\.value)
     }
     guard !steps.isEmpty || layout.unknownFieldsSlot != nil else { return }
+    reader.directFields = 0
     var record = try makeRecord()
     for step in steps { try step(&record) }
     for slot in 0..<layout.fields.count { slots[reader.start + slot] = .missing }

@@ -10,9 +10,7 @@ extension DecodingSession {
       try charge(bytes: bytes.count)
       return known.isMutable ? NSMutableData(data: bytes) : NSData(data: bytes)
     case .number: return try number(node)
-    case .decimal:
-      if hashingDepth > 0 { try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal") }
-      return NSDecimalNumber(decimal: try Decimal(node, in: self))
+    case .decimal: return NSDecimalNumber(decimal: try Decimal(node, in: self))
     case .date: return try Date(node, in: self) as NSDate
     case .url: return try URL(node, in: self) as NSURL
     case .uuid: return try UUID(node, in: self) as NSUUID
@@ -55,7 +53,7 @@ extension DecodingSession {
   }
 
   /// For objects that would end the process once the model's code touched them.
-  private func refuseOnLinux(_ action: String, instead type: String) throws {
+  func refuseOnLinux(_ action: String, instead type: String) throws {
     #if !canImport(ObjectiveC)
       throw ArchiveError(.unsupported, "on Linux, Foundation crashes when it \(action)", remedy: "Decode it as \(type).")
     #endif

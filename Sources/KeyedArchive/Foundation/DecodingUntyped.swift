@@ -36,6 +36,7 @@ extension DecodingSession {
       return try collection(node, known, in: scope, isShared: isShared && hashingDepth == 0)
     }
     if hashingDepth > 0 { try charge(bytes: node.object.count) }
+    if hashingDepth > 0, known.family == .decimal { try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal") }
     guard isShared else { return try leafObject(node, known) }
     return try existing(node, plan: nil) ?? create(node) { try leafObject(node, known) }
   }

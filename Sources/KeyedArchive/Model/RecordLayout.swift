@@ -26,6 +26,8 @@ final class RecordLayout {
     let isFormer: Bool
   }
 
+  private static let directTypes: [Any.Type] = [String.self, Int.self, Bool.self, Double.self, [String].self]
+
   let id: Int32
   let levels: [_ArchiveSchema.Level]
   private(set) var firstFields = Buffer<Int>()
@@ -33,18 +35,22 @@ final class RecordLayout {
   /// Current names before former ones.
   private(set) var keys: [Key] = []
   private(set) var unknownFieldsSlot: Int?
+  /// A bit for each field that is a string, number or the like, which the macro's code handles without its plan.
+  private(set) var directFields: UInt64 = 0
   private(set) var problem: ArchiveError?
+  let isEnum: Bool
   let hasMigrations: Bool
   let hasVersions: Bool
   let hasLevelsAssignedAfterInit: Bool
 
   var name: String { levels[levels.count - 1].names.current }
   var cases: [[String]] { levels[0].cases }
-  var caseSlot: Int { fields.count + levels.count }
+  var caseSlot: Int { fields.count + firstFields.count }
 
   init(_ schema: _ArchiveSchema, of type: Any.Type, id: Int32) {
     self.id = id
     levels = schema.levels
+    isEnum = !levels[0].cases.isEmpty
     hasMigrations = levels.contains { !$0.migrations.isEmpty }
     hasVersions = levels.contains { $0.version > 1 }
     hasLevelsAssignedAfterInit = levels.contains(where: \.isAssignedAfterInit)
@@ -68,6 +74,9 @@ final class RecordLayout {
         slots[names[0]] = slot
         let plan = builder.plan(for: field.type)
         let holdsUnknownFields = field.type == UnknownFields.self
+        if field.hold == .strong, slot == fields.count, Self.directTypes.contains(where: { $0 == field.type }) {
+          directFields |= 1 << slot
+        }
         if holdsUnknownFields { unknownFieldsSlot = slot } else { add(names, slot: slot) }
         fields.append(
           Field(
@@ -77,7 +86,7 @@ final class RecordLayout {
             holdsUnknownFields: holdsUnknownFields))
       }
     }
-    if !cases.isEmpty { add([StoredNames.enumCase], slot: caseSlot) }
+    if isEnum { add([StoredNames.enumCase], slot: caseSlot) }
     keys = keys.filter { !$0.isFormer } + keys.filter(\.isFormer)
     return (0..<fields.count).map { fields[$0].plan }
   }

@@ -70,7 +70,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
     if !hasCheckedSuperclasses.load(ordering: .relaxed) { try checkSuperclasses(of: object) }
     let writer = try session.beginRecord(self, layout: record)
     try writeFields(object, writer)
-    _ = try session.endRecord(writer, at: place)
+    _ = try session.endRecord(writer, layout: record, at: place)
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {

@@ -37,13 +37,11 @@ final class StringArrayPlan: SequencePlan<[String], String>, @unchecked Sendable
   override func emptyValue() -> [String] { [] }
 
   override func encode(_ value: [String], to session: EncodingSession) throws -> Reference {
-    try session.collection(.array) {
-      for text in value { session.stack.append(try session.string(text).leaf) }
-    }
+    try session.strings(value)
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> [String] {
-    try session.map(session.elements(of: node)) { try session.string($0) }
+    try session.strings(node)
   }
 }
 

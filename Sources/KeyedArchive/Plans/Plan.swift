@@ -138,11 +138,11 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 }
 
 extension AnyPlan {
-  /// This plan with its value type, if that is `Value`.
+  /// This plan with its value type, which must be `Value`.
   @inline(__always)
-  final func typed<Value>(as _: Value.Type) -> Plan<Value>? {
+  final func typed<Value>(as _: Value.Type) -> Plan<Value> {
+    precondition(type == Value.self)
     // Every plan for `Value` is a `Plan<Value>`; a checked cast would look up generic metadata on each call.
-    type == Value.self
-      ? Unmanaged<Plan<Value>>.fromOpaque(Unmanaged.passUnretained(self).toOpaque()).takeUnretainedValue() : nil
+    return Unmanaged<Plan<Value>>.fromOpaque(Unmanaged.passUnretained(self).toOpaque()).takeUnretainedValue()
   }
 }

@@ -18,14 +18,7 @@ enum PlanCache {
     return plan
   }
 
-  static func plan<Value>(for type: Value.Type) -> Plan<Value> { plan(forErased: type).requireTyped() }
-}
-
-extension AnyPlan {
-  fileprivate func requireTyped<Value>() -> Plan<Value> {
-    guard let plan = typed(as: Value.self) else { preconditionFailure("A plan is filed under its own type") }
-    return plan
-  }
+  static func plan<Value>(for type: Value.Type) -> Plan<Value> { plan(forErased: type).typed(as: type) }
 }
 
 /// Chooses the kind of plan for each type, and links plans up.
@@ -48,7 +41,7 @@ struct PlanBuilder: Sendable {
     return plan
   }
 
-  mutating func typedPlan<Value>(for type: Value.Type) -> Plan<Value> { plan(for: type).requireTyped() }
+  mutating func typedPlan<Value>(for type: Value.Type) -> Plan<Value> { plan(for: type).typed(as: type) }
 
   fileprivate mutating func finishedPlan(for type: Any.Type) -> AnyPlan {
     let root = plan(for: type)

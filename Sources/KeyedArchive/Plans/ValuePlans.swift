@@ -13,14 +13,14 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   }
 
   /// An enum case without payload is stored as its bare name.
-  override var isSelfNaming: Bool { record.cases.isEmpty }
+  override var isSelfNaming: Bool { !record.isEnum }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
     try session.descend()
     defer { session.ascend() }
     let writer = try session.beginRecord(self, layout: record)
     try value._archiveFields(to: writer)
-    return try session.endRecord(writer)
+    return try session.endRecord(writer, layout: record)
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {

@@ -118,12 +118,17 @@ package struct BinaryPlist {
   @inlinable @inline(__always)
   package func contents(_ object: Object) -> ByteView { bytes.slice(Int(object.start), count: object.count) }
 
+  @inlinable @inline(__always)
+  package func isASCII(_ object: Object, equalTo text: String) -> Bool {
+    object.kind == .asciiString && bytes.has(text, at: Int(object.start), count: object.count)
+  }
+
   /// The text of either kind of string.
   @inlinable @inline(__always)
   package func string(_ object: Object) throws -> String {
     guard object.kind == .asciiString else { return try utf16String(object) }
     // Some writers put UTF-8 here, which is unambiguous.
-    guard let text = contents(object).string else { throw Self.damage("text is invalid", at: Int(object.start)) }
+    guard let text = bytes.string(at: Int(object.start), count: object.count) else { throw Self.damage("text is invalid", at: Int(object.start)) }
     return text
   }
 

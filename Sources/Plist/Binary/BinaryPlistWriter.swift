@@ -11,7 +11,7 @@ package struct BinaryPlistWriter: ~Copyable {
 
   @usableFromInline var output = Buffer<UInt8>()
   @usableFromInline var offsets = Buffer<UInt32>()
-  /// For each container: its index, marker, number of references, and the references.
+  /// For each container: its index, its number of references above two bits for its kind, and the references.
   @usableFromInline var containers = Buffer<UInt32>()
   private var leaves = InternTable()
 
@@ -30,9 +30,8 @@ package struct BinaryPlistWriter: ~Copyable {
   package mutating func bool(_ value: Bool) -> Reference { leaf(marker: value ? 9 : 8) }
 
   package mutating func integer(_ value: Int64) -> Reference {
-    let start = output.count
-    appendInteger(UInt64(bitPattern: value))
-    return intern(from: start)
+    let width = Self.width(of: UInt64(bitPattern: value))
+    return leaf(marker: 0x10 | UInt8(truncatingIfNeeded: width.trailingZeroBitCount), UInt64(bitPattern: value), width: width)
   }
 
   package mutating func integer(unsigned value: UInt64) -> Reference {
@@ -55,6 +54,13 @@ package struct BinaryPlistWriter: ~Copyable {
   package mutating func data(_ bytes: ByteView) -> Reference { leaf(marker: 0x40, contents: bytes) }
 
   package mutating func string(_ text: String) -> Reference {
+    if let short = ShortText(text), short.count < 15 {
+      return shortLeaf(marker: 0x50 | UInt8(truncatingIfNeeded: short.count), low: short.low, high: short.high, count: short.count)
+    }
+    return longString(text)
+  }
+
+  private mutating func longString(_ text: String) -> Reference {
     if let ascii = ByteView.lending(text, to: { $0.isASCII ? leaf(marker: 0x50, contents: $0) : nil }) { return ascii }
     let start = output.count
     appendHeader(marker: 0x60, count: text.utf16.count)
@@ -75,8 +81,8 @@ package struct BinaryPlistWriter: ~Copyable {
   @inlinable @inline(__always)
   package mutating func array(popping stack: inout Buffer<Reference>, from start: Int, isSet: Bool = false) -> Reference
   {
-    let reference = beginContainer(marker: isSet ? 0xC0 : 0xA0, references: stack.count &- start)
-    for position in start..<stack.count { containers.append(stack[position]) }
+    let reference = beginContainer(kind: isSet ? 2 : 0, references: stack.count &- start)
+    containers.append(stack, from: start, count: stack.count &- start, step: 1)
     stack.truncate(to: start)
     return reference
   }
@@ -85,31 +91,30 @@ package struct BinaryPlistWriter: ~Copyable {
   @inlinable @inline(__always)
   package mutating func dictionary(popping stack: inout Buffer<Reference>, from start: Int) -> Reference {
     let pairs = (stack.count &- start) / 2
-    let reference = beginContainer(marker: 0xD0, references: 2 &* pairs)
-    for pair in 0..<pairs { containers.append(stack[start &+ 2 &* pair]) }
-    for pair in 0..<pairs { containers.append(stack[start &+ 2 &* pair &+ 1]) }
+    let reference = beginContainer(kind: 3, references: 2 &* pairs)
+    containers.append(stack, from: start, count: pairs, step: 2)
+    containers.append(stack, from: start &+ 1, count: pairs, step: 2)
     stack.truncate(to: start)
     return reference
   }
 
   package mutating func finish(top: Reference, limits: ArchiveLimits) throws -> Data {
     try limits.checkSize(sizeSoFar)
+    guard containers.count < 1 << 30 else { throw limits.sizeError }
     let referenceWidth = Self.width(of: UInt64(offsets.count))
     output.reserve(additional: containers.count * referenceWidth + offsets.count * 4 + 48)
     var position = 0
     while position < containers.count {
-      let (marker, count) = (UInt8(containers[position + 1]), Int(containers[position + 2]))
+      let (marker, count) = (0xA0 + UInt8(containers[position + 1] & 3) << 4, Int(containers[position + 1] >> 2))
       offsets[Int(containers[position])] = UInt32(truncatingIfNeeded: output.count)
       appendHeader(marker: marker, count: marker == 0xD0 ? count / 2 : count)
-      position += 3
-      for next in position..<position + count {
-        output.appendBigEndian(UInt64(containers[next]), width: referenceWidth)
-      }
+      position += 2
+      output.appendBigEndian(containers, from: position, count: count, width: referenceWidth)
       position += count
     }
     let tableStart = UInt64(output.count)
     let offsetWidth = Self.width(of: tableStart)
-    for index in 0..<offsets.count { output.appendBigEndian(UInt64(offsets[index]), width: offsetWidth) }
+    output.appendBigEndian(offsets, from: 0, count: offsets.count, width: offsetWidth)
     output.appendBigEndian(UInt64(offsetWidth << 8 | referenceWidth), width: 8)
     output.appendBigEndian(UInt64(offsets.count), width: 8)
     output.appendBigEndian(UInt64(top), width: 8)
@@ -125,21 +130,17 @@ package struct BinaryPlistWriter: ~Copyable {
   }
 
   @inlinable @inline(__always)
-  mutating func beginContainer(marker: UInt32, references: Int) -> Reference {
+  mutating func beginContainer(kind: UInt32, references: Int) -> Reference {
     let reference = addObject(at: 0)
-    containers.reserve(additional: references &+ 3)
+    containers.reserve(additional: references &+ 2)
     containers.append(reference)
-    containers.append(marker)
-    containers.append(UInt32(truncatingIfNeeded: references))
+    containers.append(UInt32(truncatingIfNeeded: references) &<< 2 | kind)
     return reference
   }
 
   @inline(__always)
   private mutating func leaf(marker: UInt8, _ bits: UInt64 = 0, width: Int = 0) -> Reference {
-    let start = output.count
-    output.append(marker)
-    if width > 0 { output.appendBigEndian(bits, width: width) }
-    return intern(from: start)
+    shortLeaf(marker: marker, low: (bits &<< UInt64(truncatingIfNeeded: 64 &- 8 &* width)).byteSwapped, high: 0, count: width)
   }
 
   @inline(__always)
@@ -147,17 +148,40 @@ package struct BinaryPlistWriter: ~Copyable {
     let start = output.count
     appendHeader(marker: marker, count: contents.count)
     output.append(contents)
-    return intern(from: start)
+    return intern(from: start, contents: contents)
+  }
+
+  /// A leaf of a marker and up to 14 bytes, which is handled as two words with the first byte lowest.
+  private mutating func shortLeaf(marker: UInt8, low: UInt64, high: UInt64, count: Int) -> Reference {
+    let (first, second) = (UInt64(marker) | low &<< 8, low &>> 56 | high &<< 8)
+    let (start, mask) = (output.count, ShortText.mask(count &+ 1))
+    output.appendBigEndian(first.byteSwapped, width: 8)
+    output.appendBigEndian(second.byteSwapped, width: 8)
+    let all = output.view
+    let known = leaves.findOrAdd(hash: leaves.hash(low: first, high: second), offsets: offsets) {
+      all.load(UInt64.self, at: $0).littleEndian & mask.low == first
+        && all.load(UInt64.self, at: $0 &+ 8).littleEndian & mask.high == second
+    }
+    output.truncate(to: known == nil ? start &+ count &+ 1 : start)
+    return known ?? addObject(at: start)
   }
 
   /// Keeps the leaf just written at `start`, or takes it back if an equal one exists.
-  private mutating func intern(from start: Int) -> Reference {
+  private mutating func intern(from start: Int, contents: ByteView? = nil) -> Reference {
+    let length = output.count - start
+    if length < 16 {
+      // Equal leaves must take the same way, however their text was kept in memory.
+      output.append(0, times: 16)
+      let (marker, low, high) = (output[start], output.view.load(UInt64.self, at: start + 1), output.view.load(UInt64.self, at: start + 9))
+      output.truncate(to: start)
+      return shortLeaf(marker: marker, low: low.littleEndian, high: high.littleEndian, count: length - 1)
+    }
     let all = output.view
-    let written = all.slice(start, count: all.count - start)
-    let candidate = Reference(truncatingIfNeeded: offsets.count)
+    let written = all.slice(start, count: length)
+    // Reading bytes that were just written stalls the processor, so their source is hashed where there is one.
     // A leaf's bytes state its own length, so a match at the start is a match of the whole.
-    let known = leaves.find(written, orInsert: candidate, offsets: offsets) { offset in
-      all.slice(offset, count: written.count).equals(written)
+    let known = leaves.findOrAdd(hash: leaves.hash(contents ?? written), offsets: offsets) {
+      all.slice($0, count: length).equals(written)
     }
     guard let known else { return addObject(at: start) }
     output.truncate(to: start)

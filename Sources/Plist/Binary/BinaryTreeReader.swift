@@ -68,7 +68,13 @@ package struct BinaryTreeReader: ~Copyable {
 
   @inline(__always)
   private mutating func visit(_ object: BinaryPlist.Object) throws {
-    if object.count < 32, let leaf = try plist.leaf(object) {
+    if object.kind == .uid {
+      try charge(Extent(values: 1, bytes: 0))
+      builder.values.append(.uid(UInt32(truncatingIfNeeded: try plist.uid(object))))
+    } else if object.kind == .asciiString, object.count < 32 {
+      try charge(Extent(values: 1, bytes: 0))
+      builder.values.append(.string(try plist.string(object)))
+    } else if object.count < 32, let leaf = try plist.leaf(object) {
       try charge(Extent(values: 1, bytes: 0))
       builder.values.append(leaf)
     } else {

@@ -8,11 +8,10 @@ struct InternTable: ~Copyable {
   /// Random, so that values cannot be chosen to collide. The output does not depend on them.
   private static let processSeeds = (UInt64.random(in: .min ... .max), UInt64.random(in: .min ... .max))
 
+  /// The index of an equal leaf. Without one, this leaf is noted as the next of `offsets`.
   @inline(__always)
-  mutating func find(
-    _ bytes: ByteView, orInsert index: UInt32, offsets: borrowing Buffer<UInt32>, isEqualAt: (_ offset: Int) -> Bool
-  ) -> UInt32? {
-    let hash = hash(bytes) & 0xFFFF_FFFF_0000_0000
+  mutating func findOrAdd(hash: UInt64, offsets: borrowing Buffer<UInt32>, isEqualAt: (_ offset: Int) -> Bool) -> UInt32? {
+    let hash = hash & 0xFFFF_FFFF_0000_0000
     let mask = slots.count &- 1
     var position = Int(truncatingIfNeeded: hash &>> 32) & mask
     while slots[position] != 0 {
@@ -20,14 +19,29 @@ struct InternTable: ~Copyable {
       if slots[position] & 0xFFFF_FFFF_0000_0000 == hash, isEqualAt(Int(offsets[Int(found)])) { return found }
       position = (position &+ 1) & mask
     }
-    slots[position] = hash | UInt64(index &+ 1)
+    slots[position] = hash | UInt64(truncatingIfNeeded: offsets.count &+ 1)
     used &+= 1
-    if used &* 2 > slots.count { grow() }
+    if used &* 4 > slots.count &* 3 { grow() }
     return nil
   }
 
+  /// For a leaf of fewer than 16 bytes, padded with zeros.
+  @inline(__always)
+  func hash(low: UInt64, high: UInt64) -> UInt64 { mix(mix(seeds.0 ^ low) ^ high) }
+
+  /// For eight bytes or more.
+  @inline(__always)
+  func hash(_ bytes: ByteView) -> UInt64 {
+    var (state, index) = (seeds.0 &+ UInt64(truncatingIfNeeded: bytes.count), 0)
+    while index &+ 8 < bytes.count {
+      state = mix(state ^ bytes.load(UInt64.self, at: index))
+      index &+= 8
+    }
+    return mix(mix(state ^ bytes.load(UInt64.self, at: bytes.count &- 8)))
+  }
+
   private mutating func grow() {
-    var larger = Buffer<UInt64>(repeating: 0, count: slots.count * 4)
+    var larger = Buffer<UInt64>(repeating: 0, count: slots.count * (slots.count < 16_384 ? 4 : 2))
     let mask = larger.count - 1
     for old in 0..<slots.count where slots[old] != 0 {
       var position = Int(truncatingIfNeeded: slots[old] &>> 32) & mask
@@ -35,26 +49,6 @@ struct InternTable: ~Copyable {
       larger[position] = slots[old]
     }
     slots = larger
-  }
-
-  @inline(__always)
-  private func hash(_ bytes: ByteView) -> UInt64 {
-    let count = bytes.count
-    var state = seeds.0 &+ UInt64(truncatingIfNeeded: count)
-    var last: UInt64
-    if count >= 8 {
-      var index = 0
-      while index &+ 8 < count {
-        state = mix(state ^ bytes.load(UInt64.self, at: index))
-        index &+= 8
-      }
-      last = bytes.load(UInt64.self, at: count &- 8)
-    } else if count >= 4 {
-      last = UInt64(bytes.load(UInt32.self, at: 0)) &<< 32 | UInt64(bytes.load(UInt32.self, at: count &- 4))
-    } else {
-      last = UInt64(bytes.peek(0)) | UInt64(bytes.peek(1)) &<< 8 | UInt64(bytes.peek(2)) &<< 16
-    }
-    return mix(mix(state ^ last))
   }
 
   @inline(__always)

@@ -70,6 +70,16 @@ package struct Buffer<Element>: ~Copyable {
     length &+= times
   }
 
+  /// Appends every `step`th element of another buffer.
+  @inlinable @inline(__always)
+  mutating func append(_ other: borrowing Buffer, from start: Int, count: Int, step: Int) {
+    precondition(start >= 0 && step > 0 && count >= 0 && (count == 0 || start + (count - 1) * step < other.length))
+    reserve(additional: count)
+    let (source, target) = (other.base + start, base + length)
+    for index in 0..<count { (target + index).initialize(to: source[index &* step]) }
+    length &+= count
+  }
+
   @inlinable @inline(__always)
   package mutating func truncate(to count: Int) {
     precondition(count >= 0 && count <= length)
@@ -88,16 +98,33 @@ package struct Buffer<Element>: ~Copyable {
     }
   }
 
-  mutating func takePairs(from start: Int) -> [(key: Element, value: Element)] {
+}
+
+extension Buffer where Element == PlistValue {
+  mutating func takeEntries(from start: Int) -> [PlistDictionary.Entry] {
     precondition(start >= 0 && start <= length && (length - start).isMultiple(of: 2))
     let pairs = (length - start) / 2
     length = start
     guard pairs > 0 else { return [] }
     return Array(unsafeUninitializedCapacity: pairs) { [source = base + start] target, count in
       for pair in 0..<pairs {
-        target.initializeElement(at: pair, to: ((source + 2 * pair).move(), (source + 2 * pair + 1).move()))
+        target.initializeElement(at: pair, to: .init(key: (source + 2 * pair).move(), value: (source + 2 * pair + 1).move()))
       }
       count = pairs
+    }
+  }
+}
+
+extension Array {
+  /// Unlike `append`, this looks up no type metadata for each element where the code is not specialised.
+  @inlinable @inline(__always)
+  package init(count: Int, making element: (Int) throws -> Element) rethrows {
+    try self.init(unsafeUninitializedCapacity: count) { target, done in
+      guard let base = target.baseAddress else { return }
+      while done < count {
+        (base + done).initialize(to: try element(done))
+        done &+= 1
+      }
     }
   }
 }
@@ -127,6 +154,18 @@ extension Buffer where Element == UInt8 {
     let aligned = value &<< UInt64(truncatingIfNeeded: 64 &- 8 &* width)
     UnsafeMutableRawPointer(base + length).storeBytes(of: aligned.bigEndian, as: UInt64.self)
     length &+= width
+  }
+
+  @inline(__always)
+  mutating func appendBigEndian(_ numbers: borrowing Buffer<UInt32>, from start: Int, count: Int, width: Int) {
+    precondition(width >= 1 && width <= 8 && start >= 0 && count >= 0 && count <= numbers.length - start)
+    reserve(additional: count * width + 8)
+    let (source, target) = (numbers.base + start, UnsafeMutableRawPointer(base + length))
+    for index in 0..<count {
+      let aligned = UInt64(source[index]) &<< UInt64(truncatingIfNeeded: 64 &- 8 &* width)
+      target.storeBytes(of: aligned.bigEndian, toByteOffset: index &* width, as: UInt64.self)
+    }
+    length &+= count &* width
   }
 
   /// Lends `size` unwritten bytes at the end to `fill`, which says how many it wrote.

@@ -1,0 +1,18 @@
+/// A reference to an object that is known to outlive it, used without counting. Counting would double a field's cost.
+struct Borrowed<Object: AnyObject> {
+  private let reference: Unmanaged<Object>
+
+  init(_ object: Object) { reference = .passUnretained(object) }
+
+  var object: Object { reference.takeUnretainedValue() }
+
+  @inline(__always)
+  func use<Result>(_ body: (Object) throws -> Result) rethrows -> Result { try reference._withUnsafeGuaranteedRef(body) }
+}
+
+/// A value as the type that the caller has just found it to have. The optimiser removes both the test and the call.
+@inlinable @inline(__always)
+func same<Value, Known>(_ value: Value, as type: Known.Type = Known.self) -> Known {
+  precondition(Value.self == Known.self)
+  return unsafeBitCast(value, to: Known.self)
+}

@@ -1,0 +1,61 @@
+/// Up to 15 ASCII characters in two words, the first character lowest and zeros after the last.
+///
+/// `String` keeps such text inline in the same way, which is frozen in Swift's 64-bit ABI. Moving the words directly is
+/// several times faster than its initialisers. Where a platform has another layout, `isAvailable` is false.
+@usableFromInline
+package struct ShortText {
+  @usableFromInline let low: UInt64
+  @usableFromInline let high: UInt64
+  @usableFromInline let count: Int
+
+  @inlinable @inline(__always)
+  static var isAvailable: Bool {
+    guard MemoryLayout<String>.size == 16 else { return false }
+    return unsafeBitCast("abcdefghi" as String, to: (UInt64, UInt64).self) == (0x6867_6665_6463_6261, 0xE9 << 56 | 0x69)
+  }
+
+  /// Sixteen bytes must follow `start`, of which `count` are used.
+  @inlinable @inline(__always)
+  init?(_ bytes: ByteView, at start: Int, count: Int) {
+    guard Self.isAvailable, count < 16, start <= bytes.count &- 16 else { return nil }
+    let mask = Self.mask(count)
+    low = bytes.load(UInt64.self, at: start) & mask.low
+    high = bytes.load(UInt64.self, at: start &+ 8) & mask.high
+    self.count = count
+    guard (low | high) & 0x8080_8080_8080_8080 == 0 else { return nil }
+  }
+
+  @inlinable @inline(__always)
+  init?(_ text: String) {
+    guard Self.isAvailable, case let words = unsafeBitCast(text, to: (UInt64, UInt64).self), words.1 &>> 60 == 0xE else { return nil }
+    (low, high, count) = (words.0, words.1 & (.max &>> 8), Int(truncatingIfNeeded: words.1 &>> 56) & 15)
+  }
+
+  @inlinable @inline(__always)
+  var string: String { unsafeBitCast((low, high | UInt64(truncatingIfNeeded: 0xE0 | count) &<< 56), to: String.self) }
+
+  /// Keeps the first `count` of 16 bytes; `count` is below 16.
+  @inlinable @inline(__always)
+  static func mask(_ count: Int) -> (low: UInt64, high: UInt64) {
+    let partial = (1 as UInt64) &<< UInt64(truncatingIfNeeded: 8 &* count) &- 1
+    return count < 8 ? (partial, 0) : (.max, partial)
+  }
+}
+
+extension ByteView {
+  /// The text of `count` bytes from `start` on, or nil if they are not valid UTF-8.
+  @inlinable @inline(__always)
+  package func string(at start: Int, count: Int) -> String? {
+    if let short = ShortText(self, at: start, count: count) { return short.string }
+    return slice(start, count: count).string
+  }
+
+  /// Whether `count` bytes from `start` on are those of `text`.
+  @inlinable @inline(__always)
+  package func has(_ text: String, at start: Int, count: Int) -> Bool {
+    guard let wanted = ShortText(text), let found = ShortText(self, at: start, count: count) else {
+      return slice(start, count: count).equals(text: text)
+    }
+    return wanted.count == count && wanted.low == found.low && wanted.high == found.high
+  }
+}
