@@ -9,6 +9,7 @@ let package = Package(
     .target(
       name: "References",
       linkerSettings: ["lmdb", "z", "pq", "plist-2.0"].map { .linkedLibrary($0) }),
-    .executableTarget(name: "Benchmarks", dependencies: ["References", .product(name: "ArchiveKit", package: "ArchiveKit")]),
+    .executableTarget(
+      name: "Benchmarks", dependencies: ["References", .product(name: "ArchiveKit", package: "ArchiveKit")]),
   ]
 )

@@ -20,25 +20,25 @@ func work(as worker: String, on archives: Archives) async throws -> Int {
 }
 
 @main enum Service {
-static func main() async throws {
-let archives = try Archives.fromEnvironment(default: "lmdb:service-example")
-for number in 0..<40 {
-  do {
-    try await archives.collection("jobs", of: Job.self).save(
-      Job(text: "count these three"), forKey: "\(number)", if: .absent)
-  } catch let error as ArchiveError where error.kind == .conflict {
-    continue  // Another instance has queued it.
-  }
-}
+  static func main() async throws {
+    let archives = try Archives.fromEnvironment(default: "lmdb:service-example")
+    for number in 0..<40 {
+      do {
+        try await archives.collection("jobs", of: Job.self).save(
+          Job(text: "count these three"), forKey: "\(number)", if: .absent)
+      } catch let error as ArchiveError where error.kind == .conflict {
+        continue  // Another instance has queued it.
+      }
+    }
 
-let finished = try await withThrowingTaskGroup(of: Int.self) { group in
-  for _ in 0..<8 { group.addTask { try await work(as: UUID().uuidString, on: archives) } }
-  var total = 0
-for try await count in group { total += count }
-return total
-}
-print(
-  "This instance did \(finished) jobs; all instances counted \(try await archives.load(Int.self, forKey: "words") ?? 0) words"
-)
-}
+    let finished = try await withThrowingTaskGroup(of: Int.self) { group in
+      for _ in 0..<8 { group.addTask { try await work(as: UUID().uuidString, on: archives) } }
+      var total = 0
+      for try await count in group { total += count }
+      return total
+    }
+    print(
+      "This instance did \(finished) jobs; all instances counted \(try await archives.load(Int.self, forKey: "words") ?? 0) words"
+    )
+  }
 }

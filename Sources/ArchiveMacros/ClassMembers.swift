@@ -40,7 +40,9 @@ struct ClassMembers {
 
   /// Not only for `NSObject` subclasses: the compiler crashes on any subclass of a class for which the macro has
   /// announced a conformance and not added it. For the same reason only the member role asks about `NSObjectProtocol`.
-  var addsSecureCoding: Bool { lacksSecureCoding && !hasArchivableSuperclass && !standsAlone && !(isFinal && hasOwnCoder) }
+  var addsSecureCoding: Bool {
+    lacksSecureCoding && !hasArchivableSuperclass && !standsAlone && !(isFinal && hasOwnCoder)
+  }
 
   var source: [String] {
     let override = hasArchivableSuperclass ? "override " : ""

@@ -5,7 +5,9 @@ extension Model {
     for label in ["name", "formerNames", "version"] {
       if let value = attribute.argument(label) { arguments.append("\(label): \(value)") }
     }
-    if !allowLists.isEmpty { arguments.append("allowing: " + allowLists.map { "\(type).\($0)" }.joined(separator: " + ")) }
+    if !allowLists.isEmpty {
+      arguments.append("allowing: " + allowLists.map { "\(type).\($0)" }.joined(separator: " + "))
+    }
     if !migrations.isEmpty {
       arguments.append("migrations: " + list(migrations.map { "\($0.version): \(type).\($0.function)" }))
     }

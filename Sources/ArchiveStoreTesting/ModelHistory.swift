@@ -46,7 +46,7 @@ public enum ModelHistory {
     let graph = try ArchiveGraph(data: data)
     let unread = try graph.objectIDs.flatMap { id -> [String] in
       guard case .object(let object) = try graph.node(.uid(id)) else { return [] }
-      return object.fields.entries.compactMap(\.key.string).filter { outline.ignores($0, ofClass: object.className) }
+      return object.fields.keys.compactMap(\.string).filter { outline.ignores($0, ofClass: object.className) }
         .map { "\(object.className).\($0)" }
     }
     return Set(unread).sorted()

@@ -7,7 +7,9 @@ struct Borrowed<Object: AnyObject> {
   var object: Object { reference.takeUnretainedValue() }
 
   @inline(__always)
-  func use<Result>(_ body: (Object) throws -> Result) rethrows -> Result { try reference._withUnsafeGuaranteedRef(body) }
+  func use<Result>(_ body: (Object) throws -> Result) rethrows -> Result {
+    try reference._withUnsafeGuaranteedRef(body)
+  }
 }
 
 /// A value as the type that the caller has just found it to have. The optimiser removes both the test and the call.

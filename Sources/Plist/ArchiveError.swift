@@ -91,11 +91,14 @@ extension String {
 
   /// `==` also accepts other Unicode spellings of the same text, which a plist keeps apart.
   package func hasSameBytes(as other: String) -> Bool {
-    utf8.count == other.utf8.count && self == other && utf8.elementsEqual(other.utf8)
+    if let own = ShortText(self), let others = ShortText(other) {
+      return own.low == others.low && own.high == others.high && own.count == others.count
+    }
+    return utf8.count == other.utf8.count && self == other && utf8.elementsEqual(other.utf8)
   }
 
   package func precedesInBytes(_ other: String) -> Bool {
-    utf8.lexicographicallyPrecedes(other.utf8)
+    ByteView.lending(self) { own in ByteView.lending(other) { own.buffer.lexicographicallyPrecedes($0.buffer) } }
   }
 }
 

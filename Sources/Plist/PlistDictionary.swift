@@ -1,71 +1,76 @@
 /// A plist dictionary. Unlike `Dictionary`, it keeps keys apart that differ only in Unicode normalisation.
 public struct PlistDictionary: Sendable {
   /// A key and its value. Keys are text, except in unusual binary plists.
-  public struct Entry: Equatable, Sendable {
-    /// The key.
-    public var key: PlistValue
-    /// The value.
-    public var value: PlistValue
+  public typealias Entry = (key: PlistValue, value: PlistValue)
 
-    /// Creates an entry.
-    public init(key: PlistValue, value: PlistValue) {
-      self.key = key
-      self.value = value
-    }
-  }
-
-  /// The entries, in the order in which they were read or added.
-  public private(set) var entries: [Entry]
+  // Apart, so that the many objects of one class in an archive can share their keys.
+  /// The keys, in the order in which they were read or added.
+  public private(set) var keys: [PlistValue]
+  /// The values, in the order of their keys.
+  public private(set) var values: [PlistValue]
 
   /// Creates a dictionary. Of two equal keys the last one wins.
   public init(_ entries: [Entry] = []) {
-    self.init(entries, firstWins: false)
+    self.init(keys: entries.map(\.key), values: entries.map(\.value), firstWins: false)
   }
 
-  init(_ entries: consuming [Entry], firstWins: Bool) {
-    self.entries = entries
-    if self.entries.count > 64 || hasRepeatedKey() { mergeRepeatedKeys(firstWins: firstWins) }
+  init(keys: consuming [PlistValue], values: consuming [PlistValue], firstWins: Bool) {
+    self.init(distinctKeys: keys, values: values)
+    if self.keys.count > 64 || hasRepeatedKey() { mergeRepeatedKeys(firstWins: firstWins) }
   }
+
+  init(distinctKeys: consuming [PlistValue], values: consuming [PlistValue]) {
+    self.keys = distinctKeys
+    self.values = values
+  }
+
+  /// The number of entries.
+  public var count: Int { keys.count }
+
+  /// The keys with their values.
+  public var entries: [Entry] { zip(keys, values).map { ($0, $1) } }
 
   /// The value under a text key.
   ///
   /// - Complexity: O(*n*).
   public subscript(key: String) -> PlistValue? {
-    get { position(of: key).map { entries[$0].value } }
+    get { keys.firstIndex(of: .string(key)).map { values[$0] } }
     set {
-      switch (position(of: key), newValue) {
-      case (let position?, let value?): entries[position].value = value
-      case (let position?, nil): entries.remove(at: position)
-      case (nil, let value?): entries.append(Entry(key: .string(key), value: value))
+      switch (keys.firstIndex(of: .string(key)), newValue) {
+      case (let position?, let value?): values[position] = value
+      case (let position?, nil):
+        keys.remove(at: position)
+        values.remove(at: position)
+      case (nil, let value?):
+        keys.append(.string(key))
+        values.append(value)
       case (nil, nil): break
       }
     }
   }
 
   /// Text keys in byte order, after any other keys.
-  package var sortedEntries: [Entry] {
-    entries.sorted { left, right in
-      switch (left.key, right.key) {
+  package var sortedEntries: [Entry] { keyOrder.map { (keys[$0], values[$0]) } }
+
+  var keyOrder: [Int] {
+    keys.indices.sorted { left, right in
+      switch (keys[left], keys[right]) {
       case (.string(let a), .string(let b)): a.precedesInBytes(b)
       case (.string, _): false
       case (_, .string): true
-      default: "\(left.key)" < "\(right.key)"
+      default: "\(keys[left])" < "\(keys[right])"
       }
     }
-  }
-
-  private func position(of key: String) -> Int? {
-    entries.firstIndex { $0.key == .string(key) }
   }
 
   private func hasRepeatedKey() -> Bool {
     // One bit for a summary of each key rules out nearly every comparison.
     var seen = SIMD8<UInt64>()
-    for later in entries.indices {
+    for later in keys.indices {
       var summary: UInt64 = 0
-      if case .string(let text) = entries[later].key { summary = Self.summary(of: text) &* 0x9E37_79B9_7F4A_7C15 }
+      if case .string(let text) = keys[later] { summary = Self.summary(of: text) &* 0x9E37_79B9_7F4A_7C15 }
       let (word, bit) = (Int(summary >> 61), (1 as UInt64) &<< (summary >> 55))
-      if seen[word] & bit != 0, (0..<later).contains(where: { entries[$0].key == entries[later].key }) { return true }
+      if seen[word] & bit != 0, keys[..<later].contains(keys[later]) { return true }
       seen[word] |= bit
     }
     return false
@@ -81,27 +86,29 @@ public struct PlistDictionary: Sendable {
   }
 
   private mutating func mergeRepeatedKeys(firstWins: Bool) {
-    var positions = [PlistValue: Int](minimumCapacity: entries.count)
-    for entry in entries {
-      if let position = positions[entry.key] {
-        if !firstWins { entries[position].value = entry.value }
+    var positions = [PlistValue: Int](minimumCapacity: keys.count)
+    for (key, value) in zip(keys, values) {
+      if let position = positions[key] {
+        if !firstWins { values[position] = value }
       } else {
-        entries[positions.count] = entry
-        positions[entry.key] = positions.count
+        (keys[positions.count], values[positions.count]) = (key, value)
+        positions[key] = positions.count
       }
     }
-    entries.removeLast(entries.count - positions.count)
+    keys.removeLast(keys.count - positions.count)
+    values.removeLast(values.count - positions.count)
   }
 }
 
 extension PlistDictionary: Equatable, ExpressibleByDictionaryLiteral {
   /// Creates a dictionary with text keys.
   public init(dictionaryLiteral elements: (String, PlistValue)...) {
-    self.init(elements.map { Entry(key: .string($0), value: $1) })
+    self.init(elements.map { (.string($0), $1) })
   }
 
   /// Compares the entries, whatever their order.
   public static func == (left: PlistDictionary, right: PlistDictionary) -> Bool {
-    left.entries.count == right.entries.count && left.sortedEntries == right.sortedEntries
+    if left.keys == right.keys { return left.values == right.values }
+    return left.count == right.count && left.sortedEntries.elementsEqual(right.sortedEntries, by: ==)
   }
 }

@@ -114,7 +114,7 @@ extension PlistValue: Hashable {
     case .string(let value): ByteView.lending(value) { $0.hash(into: &hasher) }
     case .uid(let value): hasher.combine(value)
     case .array(let values), .set(let values): hasher.combine(values)
-    case .dictionary(let dictionary): hasher.combine(dictionary.entries.count)
+    case .dictionary(let dictionary): hasher.combine(dictionary.count)
     }
   }
 

@@ -25,6 +25,11 @@ package enum Files {
     throw ArchiveError(errno: ELOOP, while: "examine \(path)")
   }
 
+  /// Cheaper than a failing `open`.
+  package static func exists(_ path: String) throws -> Bool {
+    try systemCall("examine \(path)", tolerating: meansAbsent) { access(path, F_OK) } != nil
+  }
+
   /// Nil unless a regular file is there.
   package static func contents(of path: String, followingLinks: Bool = true, limits: ArchiveLimits) throws -> Data? {
     guard let file = try OpenFile.reading(path, followingLinks: followingLinks) else { return nil }

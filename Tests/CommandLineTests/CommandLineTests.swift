@@ -3,7 +3,9 @@ import Testing
 
 let tool = Child.product("archivectl")
 
-func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcome { try Child([tool] + words, input: input).wait() }
+func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcome {
+  try Child([tool] + words, input: input).wait()
+}
 
 @Suite struct CommandLineTests {
   let scratch: Scratch
@@ -17,7 +19,9 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
     #expect(try archivectl("put", url, "a", scratch.write(data, to: "in")).status == 0)
     #expect(try archivectl("get", url, "b/1").data == data && archivectl("dump", url, "a").text.contains(#"[0] "x""#))
     #expect(try archivectl("list", url).lines == ["a", "b/1"] && archivectl("list", url, "b").lines == ["b/1"])
-    #expect(try [archivectl("delete", url, "a"), archivectl("delete", url, "a"), archivectl("get", url, "a")].map(\.status) == [0, 1, 1])
+    #expect(
+      try [archivectl("delete", url, "a"), archivectl("delete", url, "a"), archivectl("get", url, "a")].map(\.status)
+        == [0, 1, 1])
     let junk = try archivectl("put", url, "c", input: Data("[1]"))
     #expect(junk.status == 1 && junk.errors.contains("JSON") && junk.data.isEmpty)
   }
@@ -25,7 +29,10 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
   @Test(arguments: Schemes.plain)
   func readingNeverCreatesAStore(scheme: String) throws {
     let url = scratch.url(scheme)
-    for words in [["list", url], ["get", url, "a"], ["dump", url, "a"], ["verify", url], ["compact", url], ["copy", url, scratch["to"]]] {
+    for words in [
+      ["list", url], ["get", url, "a"], ["dump", url, "a"], ["verify", url], ["compact", url],
+      ["copy", url, scratch["to"]],
+    ] {
       let outcome = try Child([tool] + words).wait()
       #expect(outcome.status == 1 && outcome.errors.contains("there is no store"))
     }
@@ -40,15 +47,20 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
 
   @Test func helpAndVersion() throws {
     for name in ["put", "get", "list", "delete", "dump", "convert", "verify", "copy", "backup", "compact", "backends"] {
-      #expect(try archivectl("--help").text.contains("  \(name) ") && archivectl(name, "--help").text.contains("Examples:\n  archivectl \(name)"))
+      #expect(
+        try archivectl("--help").text.contains("  \(name) ")
+          && archivectl(name, "--help").text.contains("Examples:\n  archivectl \(name)"))
     }
-    #expect(try archivectl("--version").lines == ["archivectl 1.0.0"] && archivectl("backends").text.contains("level: 0"))
+    #expect(
+      try archivectl("--version").lines == ["archivectl 1.0.0"] && archivectl("backends").text.contains("level: 0"))
   }
 
   @Test func convertThereAndBack() throws {
     let data = try Archiver().encode(["a": Date(timeIntervalSinceReferenceDate: 0.5)])
     let file = try scratch.write(data, to: "a")
-    #expect(try archivectl("convert", "--to", "xml", file, file).status == 0 && DataFormat(detecting: scratch.read("a")) == .xml)
+    #expect(
+      try archivectl("convert", "--to", "xml", file, file).status == 0
+        && DataFormat(detecting: scratch.read("a")) == .xml)
     #expect(try PlistValue(data: archivectl("convert", "--to=binary", file, "-").data) == PlistValue(data: data))
   }
 
@@ -71,7 +83,9 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
 
   @Test func backupAndCompact() throws {
     try Worker.start("count", scratch.url("lmdb"), 3).succeed()
-    #expect(try archivectl("backup", scratch.url("zlib+lmdb"), scratch["copy"]).status == 0 && archivectl("compact", scratch.url("lmdb")).status == 0)
+    #expect(
+      try archivectl("backup", scratch.url("zlib+lmdb"), scratch["copy"]).status == 0
+        && archivectl("compact", scratch.url("lmdb")).status == 0)
     #expect(try Archives(url: "lmdb:" + scratch["copy"]).load(Int.self, forKey: "counter") == 3)
     #expect(try archivectl("backup", scratch.path, scratch["other"]).errors.contains("no backup of its own"))
   }

@@ -13,7 +13,8 @@ import Testing
   private func sample() throws -> Data {
     let (team, member) = (Team(), Team())
     (team.members, member.parent, member.name) = ([member, member], team, "b")
-    let packed = try Child.python("sys.stdout.buffer.write(gzip.compress(sys.stdin.buffer.read()))", input: Archiver().encode([7]))
+    let packed = try Child.python(
+      "sys.stdout.buffer.write(gzip.compress(sys.stdin.buffer.read()))", input: Archiver().encode([7]))
     team.attachment = packed.data
     return try Archiver().encode(team)
   }
@@ -51,7 +52,8 @@ import Testing
     let teams = (0..<500).map { _ in Team() }
     for (team, next) in zip(teams, teams.dropFirst()) { team.members = [next] }
     let json = try archivectl("dump", "--json", "-", input: Archiver().encode(teams[0])).data
-    #expect(try Child.run("jq", #"[.. | objects | select(."$class" == "Team")] | length"#, input: json).lines == ["500"])
+    #expect(
+      try Child.run("jq", #"[.. | objects | select(."$class" == "Team")] | length"#, input: json).lines == ["500"])
   }
 
   @Test(.enabled(if: Corpus.isPresent, "The corpus is absent"), arguments: try Corpus.files())

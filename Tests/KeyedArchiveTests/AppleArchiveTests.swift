@@ -13,13 +13,16 @@ import Testing
 
 @Suite(.enabled(if: Corpus.isPresent, "The corpus is absent")) struct AppleArchiveTests {
   private func read<Value>(_ name: String, allowing: [Any.Type] = [], topKey: String = "root") throws -> Value {
-    let path = name.contains("/") ? name : "swift-corelibs-foundation/" + (name.contains(".") ? name : "NSKeyedUnarchiver-\(name)Test.plist")
+    let path =
+      name.contains("/")
+      ? name : "swift-corelibs-foundation/" + (name.contains(".") ? name : "NSKeyedUnarchiver-\(name)Test.plist")
     return try Unarchiver(allowing: allowing).decode(Value.self, from: Corpus.data(path), topKey: topKey)
   }
 
   @Test func models() throws {
     let complex: Foo = try read("bpylist2/complex_archive.plist")
-    #expect(complex.title == "yo" && complex.count == 42 && complex.active && complex.categories == ["banana", "apple"])
+    #expect(
+      complex.title == "yo" && complex.count == 42 && complex.active && complex.categories == ["banana", "apple"])
     #expect(complex.metadata == ["fruit": "kiwi", "veg": "asparagus"])
     #expect(try (read("bpylist2/recursive_archive.plist") as Foo).recursive?.title == "yo")
     let stamp = try #require((read("bpylist2/date_archive.plist") as Foo).stamp)
@@ -43,9 +46,13 @@ import Testing
     #expect(try (read("URL") as URL).absoluteString == "https://www.example.com/foo.xml")
     #expect(try (read("UUID") as UUID).uuidString == "0AD863BA-7584-40CF-8896-BD87B3280C34")
     #expect(try read("NSIndexPath-ManyIndices.archive") == IndexPath(indexes: [4, 8, 15, 16, 23, 42]))
-    #expect(try Array((read("NSIndexSet-ManyRanges.archive") as IndexSet).rangeView) == [0..<50, 100..<150, 1000..<1050, Int.max - 50..<Int.max])
+    #expect(
+      try Array((read("NSIndexSet-ManyRanges.archive") as IndexSet).rangeView) == [
+        0..<50, 100..<150, 1000..<1050, Int.max - 50..<Int.max,
+      ])
     let text: NSAttributedString = try read("NSAttributedString.archive")
-    #expect(text.string == "0123456789" && text.attribute(.init("Font"), at: 3, effectiveRange: nil) as? String == "Times")
+    #expect(
+      text.string == "0123456789" && text.attribute(.init("Font"), at: 3, effectiveRange: nil) as? String == "Times")
   }
 
   @Test func otherTopKeys() throws {

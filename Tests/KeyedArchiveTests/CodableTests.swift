@@ -99,7 +99,9 @@ private struct Theme: Codable {
 
   @Test func archivedValuesAreDecodedSecurely() throws {
     let (swapped, sound) = try (Archiver().encode(Gadget()), Archiver().encode(Colour(name: "", red: 0)))
-    #expect(failure { try JSONDecoder().decode(Theme.self, from: JSONEncoder().encode(["accent": swapped])) }?.kind == .disallowedClass)
+    #expect(
+      failure { try JSONDecoder().decode(Theme.self, from: JSONEncoder().encode(["accent": swapped])) }?.kind
+        == .disallowedClass)
     #expect(try JSONDecoder().decode(Theme.self, from: JSONEncoder().encode(["accent": sound])).sticker == nil)
   }
 }

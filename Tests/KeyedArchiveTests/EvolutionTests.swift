@@ -79,7 +79,10 @@ private enum Third {
 
   @Test func migrationsRunStepByStep() throws {
     #expect(try reread(First.Contact(), as: Second.Contact.self).phones == ["555"])
-    let (old, newer) = try (reread(First.Contact(), as: Third.Contact.self), reread(Second.Contact(name: "Bo X", phones: ["1", "2"]), as: Third.Contact.self))
+    let (old, newer) = try (
+      reread(First.Contact(), as: Third.Contact.self),
+      reread(Second.Contact(name: "Bo X", phones: ["1", "2"]), as: Third.Contact.self)
+    )
     #expect(old.first == "Ann" && old.numbers == ["555"] && newer.first == "Bo" && newer.numbers == ["1", "2"])
   }
 
@@ -96,6 +99,18 @@ private enum Third {
     let later = try PlistValue.dictionary(plist).encoded(as: .binary)
     #expect(failure { try Unarchiver().decode(Int.self, from: later) }?.kind == .tooNew)
     #expect(failure { try ArchiveGraph(data: later) }?.kind == .tooNew)
+  }
+
+  @Test func longArraysTakeTheSameRules() throws {
+    let contacts = (0..<3000).map { Second.Contact(name: "n\($0)", phones: ["\($0 % 300)", "$null", "é"]) }
+    #expect(try roundTrip(contacts).map(\.phones) == contacts.map(\.phones))
+    var seen = 0
+    let lateChange = try ArchiveGraph.editing(Archiver().encode(contacts), className: "Contact") {
+      seen += 1
+      if seen < 3000 { $0.fields["AK.version.Contact"] = .integer(1) }
+    }
+    let error = failure { try Unarchiver().decode([First.Contact].self, from: lateChange) }
+    #expect(error?.kind == .tooNew && error?.path == "[2999]")
   }
 
   @Test func olderCodeKeepsWhatItDoesNotKnow() throws {

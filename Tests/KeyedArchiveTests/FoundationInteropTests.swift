@@ -61,7 +61,8 @@ import Testing
   @Test(arguments: ArchiveFormat.allCases)
   func handWrittenClassesBothWays(format: ArchiveFormat) throws {
     let colour = Colour(name: "red", red: 1, shades: [Colour(name: "pink", red: 0.5)])
-    let theirs = try NSKeyedUnarchiver.unarchivedObject(ofClass: Colour.self, from: Archiver(format: format).encode(colour))
+    let theirs = try NSKeyedUnarchiver.unarchivedObject(
+      ofClass: Colour.self, from: Archiver(format: format).encode(colour))
     let ours = try Unarchiver().decode(Colour.self, from: foundationArchive(colour, format))
     for copy in [theirs, ours] { #expect(copy?.name == "red" && copy?.shades.map(\.red) == [0.5]) }
   }
@@ -71,7 +72,10 @@ import Testing
     let original = parcel()
     (original.stamp.price, original.mood) = (5, .loud(level: 11))
     let data = foundationArchive(original, format)
-    let copies = try [NSKeyedUnarchiver.unarchivedObject(ofClass: Parcel.self, from: data), Unarchiver().decode(Parcel.self, from: data)]
+    let copies = try [
+      NSKeyedUnarchiver.unarchivedObject(ofClass: Parcel.self, from: data),
+      Unarchiver().decode(Parcel.self, from: data),
+    ]
     for copy in copies {
       try check(copy)
       #expect(copy?.stamp.price == 5 && copy?.mood == .loud(level: 11))
@@ -89,16 +93,20 @@ import Testing
   @Test(arguments: ArchiveFormat.allCases)
   func foundationClassesBothWays(format: ArchiveFormat) throws {
     let objects: [NSObject] = [
-      NSString(string: "é😀\r"), NSNumber(value: Int64.min), NSNumber(value: 0.1), NSData(data: Data([1])), NSDate(timeIntervalSince1970: 0.25),
-      NSArray(array: [1, "a", NSNull()]), NSDictionary(dictionary: ["a": [1], 2: "b"]), NSSet(array: [1, 2]), NSOrderedSet(array: [2, 1]),
+      NSString(string: "é😀\r"), NSNumber(value: Int64.min), NSNumber(value: 0.1), NSData(data: Data([1])),
+      NSDate(timeIntervalSince1970: 0.25),
+      NSArray(array: [1, "a", NSNull()]), NSDictionary(dictionary: ["a": [1], 2: "b"]), NSSet(array: [1, 2]),
+      NSOrderedSet(array: [2, 1]),
       NSCountedSet(array: [1, 1]), NSUUID(), NSURL(fileURLWithPath: "/a"), NSLocale(localeIdentifier: "ja_JP"),
       NSValue(rect: CGRect(x: 1, y: 2, width: 3, height: 4)), NSValue(range: NSRange(location: 1, length: 2)),
-      NSIndexSet(indexSet: [1, 5, 6]), NSIndexPath(index: 4), NSAttributedString(string: "ab", attributes: [.init("k"): "v"]),
+      NSIndexSet(indexSet: [1, 5, 6]), NSIndexPath(index: 4),
+      NSAttributedString(string: "ab", attributes: [.init("k"): "v"]),
     ]
     for object in objects {
       let theirs = try foundationObject(Archiver(format: format).encode(object))
       #expect(NSArray(array: [theirs as Any]) == NSArray(array: [object]), "\(type(of: object))")
-      let ours = try Unarchiver(allowing: [type(of: object)]).decode(NSObject.self, from: foundationArchive(object, format))
+      let ours = try Unarchiver(allowing: [type(of: object)]).decode(
+        NSObject.self, from: foundationArchive(object, format))
       #expect(ours == object, "\(type(of: object))")
     }
   }

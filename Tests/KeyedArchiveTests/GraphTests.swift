@@ -16,7 +16,10 @@ import Testing
   static func == (left: Knot, right: Knot) -> Bool { left.id == right.id }
   func hash(into hasher: inout Hasher) { hasher.combine(id) }
 
-  var held: [Knot] { (next.map { [$0] } ?? []) + list + set.sorted { $0.id < $1.id } + byName.sorted { $0.key < $1.key }.map(\.value) + weights.keys.sorted { $0.id < $1.id } }
+  var held: [Knot] {
+    (next.map { [$0] } ?? []) + list + set.sorted { $0.id < $1.id } + byName.sorted { $0.key < $1.key }.map(\.value)
+      + weights.keys.sorted { $0.id < $1.id }
+  }
 
   /// Each object that is held from here, once.
   var all: [Knot] {
@@ -86,7 +89,9 @@ import Testing
   }
 
   @Test func aCycleOfConstantsThrows() throws {
-    let data = try ArchiveGraph.editing(Archiver().encode(Rigid(other: nil)), className: "Rigid") { $0.fields["other"] = .uid(1) }
+    let data = try ArchiveGraph.editing(Archiver().encode(Rigid(other: nil)), className: "Rigid") {
+      $0.fields["other"] = .uid(1)
+    }
     #expect(failure { try Unarchiver().decode(Rigid.self, from: data) }?.kind == .cycle)
   }
 
@@ -101,7 +106,10 @@ import Testing
         case "list": knot.list = [next]
         case "set": knot.set = [next]
         case "doubly": (knot.next, next.parent) = (next, knot)
-        default: (knot.list, knot.set) = ([next] + (0..<6).map { _ in random.pick(knots) }, [random.pick(knots), random.pick(knots)])
+        default:
+          (knot.list, knot.set) = (
+            [next] + (0..<6).map { _ in random.pick(knots) }, [random.pick(knots), random.pick(knots)]
+          )
         }
       }
       let copy = try roundTrip(knots[0])
@@ -133,7 +141,9 @@ import Testing
     let data = try graph.encoded(as: .binary)
     let kinds = try inThreads { _ in
       let deep = (0..<2500).reduce(Nest.end) { inner, _ in .inside(inner) }
-      return [failure { try Unarchiver().decode(Nest.self, from: data) }?.kind, failure { try Archiver().encode(deep) }?.kind]
+      return [
+        failure { try Unarchiver().decode(Nest.self, from: data) }?.kind, failure { try Archiver().encode(deep) }?.kind,
+      ]
     }
     #expect(kinds == [[.limit, .limit]])
   }

@@ -33,7 +33,9 @@ private final class Scripted: NSObject, NSSecureCoding {
   init?(coder: NSCoder) { Self.reading(coder) }
   func encode(with coder: NSCoder) { writing(coder) }
 
-  static func run(allowing: [Any.Type] = [], write: @escaping (NSCoder) -> Void, read: @escaping @Sendable (NSCoder) -> Void) throws {
+  static func run(
+    allowing: [Any.Type] = [], write: @escaping (NSCoder) -> Void, read: @escaping @Sendable (NSCoder) -> Void
+  ) throws {
     try $reading.withValue(read) { _ = try roundTrip(Scripted(write), allowing: allowing) }
   }
 }
@@ -85,9 +87,15 @@ private final class Insecure: NSObject, NSCoding {
     } read: { coder in
       #expect(coder.decodeBool(forKey: "bool") && coder.decodeInt64(forKey: "wide") == .min)
       #expect(coder.decodeInt32(forKey: "$narrow") == 7 && coder.decodeFloat(forKey: "float") == 0.1)
-      #expect(coder.containsValue(forKey: "nil") && !coder.containsValue(forKey: "absent") && coder.decodeInteger(forKey: "absent") == 0)
-      #expect(coder.decodeObject(of: NSString.self, forKey: "nil") == nil && coder.decodeObject(forKey: "conditional") == nil)
-      #expect(coder.decodeObject(of: [NSDictionary.self, NSDate.self], forKey: "table") as? [String: Date] == ["a": .distantPast])
+      #expect(
+        coder.containsValue(forKey: "nil") && !coder.containsValue(forKey: "absent")
+          && coder.decodeInteger(forKey: "absent") == 0)
+      #expect(
+        coder.decodeObject(of: NSString.self, forKey: "nil") == nil && coder.decodeObject(forKey: "conditional") == nil)
+      #expect(
+        coder.decodeObject(of: [NSDictionary.self, NSDate.self], forKey: "table") as? [String: Date] == [
+          "a": .distantPast
+        ])
       #expect(coder.withDecodedUnsafeBufferPointer(forKey: "bytes") { $0.map(Array.init) } == [1, 2, 3])
       #expect(coder.requiresSecureCoding && coder.error == nil)
     }
@@ -108,25 +116,75 @@ private final class Insecure: NSObject, NSCoding {
 
   @Test func anIgnoredFailureFailsTheDecode() {
     let error = failure {
-      try Scripted.run { $0.encode(Gadget(), forKey: "colour") } read: { _ = $0.decodeObject(of: Colour.self, forKey: "colour") }
+      try Scripted.run {
+        $0.encode(Gadget(), forKey: "colour")
+      } read: {
+        _ = $0.decodeObject(of: Colour.self, forKey: "colour")
+      }
     }
     #expect(error?.kind == .disallowedClass && error?.path == "colour")
-    #expect(failure { try Scripted.run { $0.encode("a", forKey: "n") } read: { _ = $0.decodeInteger(forKey: "n") } }?.kind == .typeMismatch)
-    #expect(failure { try Scripted.run { _ in } read: { $0.failWithError(CancellationError()) } }?.underlyingError is CancellationError)
+    #expect(
+      failure {
+        try Scripted.run {
+          $0.encode("a", forKey: "n")
+        } read: {
+          _ = $0.decodeInteger(forKey: "n")
+        }
+      }?.kind == .typeMismatch)
+    #expect(
+      failure {
+        try Scripted.run { _ in
+        } read: {
+          $0.failWithError(CancellationError())
+        }
+      }?.underlyingError is CancellationError)
   }
 
   @Test func untypedDecodingReachesOnlyWhatIsAllowed() throws {
-    #expect(failure { try Scripted.run { $0.encode([Gadget()], forKey: "x") } read: { _ = $0.decodeObject(forKey: "x") } }?.kind == .disallowedClass)
-    try Scripted.run(allowing: [Colour.self]) { $0.encode(Colour(name: "a", red: 1), forKey: "x") } read: {
+    #expect(
+      failure {
+        try Scripted.run {
+          $0.encode([Gadget()], forKey: "x")
+        } read: {
+          _ = $0.decodeObject(forKey: "x")
+        }
+      }?.kind == .disallowedClass)
+    try Scripted.run(allowing: [Colour.self]) {
+      $0.encode(Colour(name: "a", red: 1), forKey: "x")
+    } read: {
       #expect($0.decodeObject(forKey: "x") is Colour)
     }
   }
 
   @Test func misuseIsAnErrorNotATrap() {
-    #expect(failure { try Scripted.run { _ = $0.decodeObject(forKey: "x") } read: { _ in } }?.kind == .model)
-    #expect(failure { try Scripted.run { _ in } read: { $0.encode(1, forKey: "x") } }?.kind == .model)
-    #expect(failure { try Scripted.run { _ in } read: { _ = $0.decodeObject() } }?.kind == .missingValue)
-    #expect(failure { try Scripted.run { $0.encodeValue(ofObjCType: "{a=ii}", at: [0]) } read: { _ in } }?.kind == .unsupported)
+    #expect(
+      failure {
+        try Scripted.run {
+          _ = $0.decodeObject(forKey: "x")
+        } read: { _ in
+        }
+      }?.kind == .model)
+    #expect(
+      failure {
+        try Scripted.run { _ in
+        } read: {
+          $0.encode(1, forKey: "x")
+        }
+      }?.kind == .model)
+    #expect(
+      failure {
+        try Scripted.run { _ in
+        } read: {
+          _ = $0.decodeObject()
+        }
+      }?.kind == .missingValue)
+    #expect(
+      failure {
+        try Scripted.run {
+          $0.encodeValue(ofObjCType: "{a=ii}", at: [0])
+        } read: { _ in
+        }
+      }?.kind == .unsupported)
   }
 
   @Test func cyclesNeedOneLine() throws {
@@ -139,7 +197,9 @@ private final class Insecure: NSObject, NSCoding {
 
   @Test func aLongChainIsAnErrorNotACrash() throws {
     var graph = ArchiveGraph()
-    graph.top["root"] = (0..<20_000).reduce(PlistValue.uid(0)) { next, _ in graph.add(.object(.init(className: "Link", fields: ["next": next]))) }
+    graph.top["root"] = (0..<20_000).reduce(PlistValue.uid(0)) { next, _ in
+      graph.add(.object(.init(className: "Link", fields: ["next": next])))
+    }
     let data = try graph.encoded(as: .binary)
     #expect(try inThreads { _ in failure { try Unarchiver().decode(Link.self, from: data) }?.kind } == [.limit])
   }
@@ -147,7 +207,9 @@ private final class Insecure: NSObject, NSCoding {
   @Test func plainCodingNeedsTrust() throws {
     #expect(failure { try Archiver().encode(Insecure()) }?.kind == .disallowedClass)
     let data = try Archiver(trusting: [Insecure.self]).encode([Insecure()])
-    #expect(failure { try Unarchiver(allowing: [Insecure.self]).decode([Insecure].self, from: data) }?.kind == .disallowedClass)
+    #expect(
+      failure { try Unarchiver(allowing: [Insecure.self]).decode([Insecure].self, from: data) }?.kind
+        == .disallowedClass)
     #expect(try Unarchiver(trusting: [Insecure.self]).decode([Insecure].self, from: data).count == 1)
   }
 

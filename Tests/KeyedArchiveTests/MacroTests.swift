@@ -37,7 +37,10 @@ private final class Stray: Dog {
   @ArchiveKey("speak", formerNames: ["bark"]) case talk
 }
 
-@Archivable private enum Size: Int { case small = 1, large = 5 }
+@Archivable private enum Size: Int {
+  case small = 1
+  case large = 5
+}
 
 @Archivable private struct Box<Content: Equatable>: Equatable {
   let content: Content
@@ -76,9 +79,13 @@ private class PlainBase { var lost = 1 }
   @Test func storedForms() throws {
     let dog = try #require(try ArchiveGraph(data: Archiver().encode(Dog(name: "Rex"))).root)
     #expect(dog.className == "Dog" && dog.superclassNames == ["Animal"])
-    #expect(dog.fields["secret"] == .integer(1) && dog.fields["Dog.secret"] == .integer(2) && dog.fields["cache"] == nil)
+    #expect(
+      dog.fields["secret"] == .integer(1) && dog.fields["Dog.secret"] == .integer(2) && dog.fields["cache"] == nil)
     #expect(try ArchiveGraph(data: Archiver().encode(Box(content: 1))).root?.className == "Box<Int>")
-    #expect(try ArchiveGraph(data: Archiver().encode(Trick.fetch("a", metres: 1))).root?.fields.entries.compactMap(\.key.string) == ["AK.case", "_0", "metres"])
+    #expect(
+      try ArchiveGraph(data: Archiver().encode(Trick.fetch("a", metres: 1))).root?.fields.keys.compactMap(\.string) == [
+        "AK.case", "_0", "metres",
+      ])
     #expect(try reread(Trick.talk, as: String.self) == "speak" && reread(Size.large, as: Int.self) == 5)
     #expect(try reread("bark", as: Trick.self) == .talk)
     #expect(failure { try reread("beg", as: Trick.self) }?.kind == .typeMismatch)
@@ -104,7 +111,8 @@ private class PlainBase { var lost = 1 }
     #expect(failure { try Archiver().encode(OnPlainBase()) }?.message.contains("inherits lost from PlainBase") == true)
     struct Opaque: Equatable {}
     let error = failure { try Archiver().encode([Box(content: Opaque())]) }
-    #expect(error?.kind == .unsupported && error?.path == "[0].content" && error?.remedy?.contains("@ArchiveIgnored") == true)
+    #expect(
+      error?.kind == .unsupported && error?.path == "[0].content" && error?.remedy?.contains("@ArchiveIgnored") == true)
   }
 
   @Test func observersDoNotRun() throws {
@@ -116,16 +124,22 @@ private class PlainBase { var lost = 1 }
 
   @Test func mistakesAreCompileErrors() throws {
     let cases = [
-      ("struct A { var run: () -> Void }", "'run' holds a closure"), ("struct B { var pair = (1, 2) }", "'pair' holds a tuple"),
+      ("struct A { var run: () -> Void }", "'run' holds a closure"),
+      ("struct B { var pair = (1, 2) }", "'pair' holds a tuple"),
       ("struct C { let id = UUID() }", "'id' is a constant with an initial value"),
       ("class D { lazy var total = 1 }", "'total' is lazy"), ("actor E {}", "works on classes, structs and enums"),
       ("struct F { @ArchiveIgnored var cache: Int }", "'cache' is not archived, so it needs a default"),
       ("struct G { var a = 1; @ArchiveKey(\"a\") var b = 2 }", "'b' has the same name"),
-      ("struct H { @ArchiveMigration(from: 1) static func step(_ r: inout ArchiveRecord) {} }", "raise @Archivable(version:)"),
+      (
+        "struct H { @ArchiveMigration(from: 1) static func step(_ r: inout ArchiveRecord) {} }",
+        "raise @Archivable(version:)"
+      ),
     ]
-    let source = try Scratch().write(Data("import KeyedArchive\n" + cases.map { "@Archivable \($0.0)\n" }.joined()), to: "a.swift")
+    let source = try Scratch().write(
+      Data("import KeyedArchive\n" + cases.map { "@Archivable \($0.0)\n" }.joined()), to: "a.swift")
     let outcome = try Child.run(
-      "swiftc", "-typecheck", "-diagnostic-style", "llvm", source, "-I", Child.product("Modules"), "-load-plugin-executable",
+      "swiftc", "-typecheck", "-diagnostic-style", "llvm", source, "-I", Child.product("Modules"),
+      "-load-plugin-executable",
       Child.product("ArchiveMacros-tool") + "#ArchiveMacros")
     let errors = outcome.errors.split(separator: "\n").filter { $0.contains("error:") }
     for (_, message) in cases { #expect(errors.contains { $0.contains(message) }, "\(message) in \(errors)") }

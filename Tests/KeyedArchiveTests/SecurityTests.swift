@@ -11,13 +11,13 @@ private protocol Shape {}
 private struct Line: Shape, Codable { var length = 0 }
 @Archivable private struct Drawing { var shapes: [any Shape] }
 @Archivable private struct RoundDrawing {
-@ArchiveAllowed static let kinds: [Any.Type] = [Circle.self]
-var shape: any Shape
+  @ArchiveAllowed static let kinds: [Any.Type] = [Circle.self]
+  var shape: any Shape
 }
 
 @Archivable private class Vehicle {
-@ArchiveAllowed static let kinds = [Car.self]
-var wheels = 0
+  @ArchiveAllowed static let kinds = [Car.self]
+  var wheels = 0
 }
 @Archivable private final class Car: Vehicle { var doors = 0 }
 @Archivable private final class Bike: Vehicle { var gears = 0 }
@@ -37,7 +37,9 @@ final class Gadget: NSObject, NSSecureCoding {
 @Suite struct SecurityTests {
   @Test func theErrorGivesThePathAndTheClasses() throws {
     let book = Book(contacts: [Resident(), Resident(), Resident(), Resident(address: Address())])
-    let data = try ArchiveGraph.editing(Archiver().encode(book), className: "Address") { $0.className = "KeyedArchiveTests.Gadget" }
+    let data = try ArchiveGraph.editing(Archiver().encode(book), className: "Address") {
+      $0.className = "KeyedArchiveTests.Gadget"
+    }
     for unarchiver in [Unarchiver(), Unarchiver(allowing: [Gadget.self])] {
       let error = try #require(failure { try unarchiver.decode(Book.self, from: data) })
       #expect(error.kind == .disallowedClass && error.path == "contacts[3].address")
@@ -49,10 +51,13 @@ final class Gadget: NSObject, NSSecureCoding {
     let (list, table) = try (Archiver().encode([Gadget()]), Archiver().encode(["key": Gadget()]))
     let types: [(Any.Type, Data)] = [
       (Any.self, list), ([Any].self, list), (NSArray.self, list), ([NSObject].self, list), ([String].self, list),
-      (Set<AnyHashable>.self, list), ([Line].self, list), ([any Shape].self, list), (NSDictionary.self, table), ([String: Any].self, table),
+      (Set<AnyHashable>.self, list), ([Line].self, list), ([any Shape].self, list), (NSDictionary.self, table),
+      ([String: Any].self, table),
     ]
     for (type, data) in types {
-      func kind<Value>(_: Value.Type) -> ArchiveError.Kind? { failure { try Unarchiver().decode(Value.self, from: data) }?.kind }
+      func kind<Value>(_: Value.Type) -> ArchiveError.Kind? {
+        failure { try Unarchiver().decode(Value.self, from: data) }?.kind
+      }
       #expect(_openExistential(type, do: kind) == .disallowedClass, "\(type)")
     }
   }
@@ -75,7 +80,9 @@ final class Gadget: NSObject, NSSecureCoding {
   }
 
   @Test func twoAllowedTypesOfOneNameAreAnError() {
-    #expect(failure { try roundTrip(Drawing(shapes: [Circle()]), allowing: [Circle.self, Elsewhere.Circle.self]) }?.kind == .configuration)
+    #expect(
+      failure { try roundTrip(Drawing(shapes: [Circle()]), allowing: [Circle.self, Elsewhere.Circle.self]) }?.kind
+        == .configuration)
   }
 
   @Test func danglingReferencesThrow() throws {
@@ -88,7 +95,8 @@ final class Gadget: NSObject, NSSecureCoding {
   @Test func sharedReferencesCannotExpandWithoutBound() throws {
     var graph = ArchiveGraph()
     graph.top["root"] = (0..<6).reduce(graph.add(.value(.integer(1)))) { inner, _ in
-      graph.add(.object(.init(className: "NSArray", fields: ["NS.objects": .array(Array(repeating: inner, count: 100))])))
+      graph.add(
+        .object(.init(className: "NSArray", fields: ["NS.objects": .array(Array(repeating: inner, count: 100))])))
     }
     let data = try graph.encoded(as: .binary)
     #expect(failure { try Unarchiver().decode([[[[[[Int]]]]]].self, from: data) }?.kind == .limit)
@@ -117,6 +125,8 @@ final class Gadget: NSObject, NSSecureCoding {
 
   @Test func whatCannotBeReadBackIsNotWritten() {
     #expect(failure { try Archiver(limits: ArchiveLimits(maxSize: 1000)).encode(Array(0..<1000)) }?.kind == .limit)
-    #expect(failure { try Archiver(format: .xml, limits: ArchiveLimits(maxSize: 1000)).encode(Array(0..<20)) }?.kind == .limit)
+    #expect(
+      failure { try Archiver(format: .xml, limits: ArchiveLimits(maxSize: 1000)).encode(Array(0..<20)) }?.kind == .limit
+    )
   }
 }

@@ -18,7 +18,8 @@ import Testing
   @Test func integersToTheirLimits() throws {
     func limits<Number: FixedWidthInteger>(_: Number.Type) throws { try check(Number.min, 0, Number.max) }
     let types: [any FixedWidthInteger.Type] = [
-      Int.self, Int8.self, Int16.self, Int32.self, Int64.self, UInt.self, UInt8.self, UInt16.self, UInt32.self, UInt64.self,
+      Int.self, Int8.self, Int16.self, Int32.self, Int64.self, UInt.self, UInt8.self, UInt16.self, UInt32.self,
+      UInt64.self,
     ]
     for type in types { try limits(type) }
   }
@@ -28,7 +29,9 @@ import Testing
     try check(0.1, .pi, .greatestFiniteMagnitude, .leastNonzeroMagnitude, -Double.infinity)
     try check(Float(0.1), .greatestFiniteMagnitude, .leastNonzeroMagnitude, .infinity)
     try check(CGFloat(0.1))
-    #expect(try roundTrip(Double.nan, format).isNaN && roundTrip(Float.nan, format).isNaN && roundTrip(Decimal.nan, format).isNaN)
+    #expect(
+      try roundTrip(Double.nan, format).isNaN && roundTrip(Float.nan, format).isNaN
+        && roundTrip(Decimal.nan, format).isNaN)
     #expect(try roundTrip(-0.0, format).sign == .minus)
   }
 
@@ -49,7 +52,8 @@ import Testing
     try check(true, false)
     try check(Decimal(0), Decimal(-12345) / 1000, .greatestFiniteMagnitude, .leastNonzeroMagnitude, .pi, 1000)
     try check(Date(timeIntervalSinceReferenceDate: 0.123456789), .distantPast, .distantFuture)
-    try check(#require(URL(string: "b?c=%20", relativeTo: URL(string: "https://example.com/a/"))), URL(filePath: "/a b/é"))
+    try check(
+      #require(URL(string: "b?c=%20", relativeTo: URL(string: "https://example.com/a/"))), URL(filePath: "/a b/é"))
     try check(UUID())
     try check(Data(), Data(0...255))
     try check(#require(TimeZone(identifier: "Europe/Lisbon")), #require(TimeZone(secondsFromGMT: 5400)), .gmt)
@@ -71,6 +75,17 @@ import Testing
     try check(["a": nil, "b": 1] as [String: Int?])
   }
 
+  @Test func textOfEveryShortLengthIsStoredOnce() throws {
+    for length in 0..<40 {
+      let text = String("abcdefghijklmnopqrstuvwxyz0123456789ABCD".prefix(length))
+      var onTheHeap = String()
+      onTheHeap.reserveCapacity(100)
+      onTheHeap += text
+      try check([text, text + "\0", text + "é"])
+      #expect(try Archiver().encode([text, onTheHeap]) == Archiver().encode([text, text]))
+    }
+  }
+
   @Test func textThatLooksLikeTheFormat() throws {
     try check("$null", "", "$class", "a\r\n\0é😀")
     try check(String?.some("$null"), nil)
@@ -83,12 +98,17 @@ import Testing
     styled.addAttribute(.init("size"), value: 12, range: NSRange(location: 1, length: 2))
     let objects: [NSObject] = [
       NSString(string: "a"), NSMutableString(string: "a"), NSData(data: Data([1])), NSMutableData(data: Data([1])),
-      NSArray(array: [1, "a"]), NSMutableArray(array: [1, "a"]), NSDictionary(dictionary: ["a": 1, "b": "c", "d": 2.5]),
-      NSMutableDictionary(dictionary: [1: "a", 2: "b"]), NSSet(array: [1, 2]), NSMutableSet(array: ["a"]), NSOrderedSet(array: [2, 1]),
-      NSMutableOrderedSet(array: [2, 1]), NSCountedSet(array: [1, 1, 2]), NSAttributedString(attributedString: styled), styled,
-      NSIndexSet(index: 3), NSMutableIndexSet(index: 3), NSIndexPath(index: 2), NSDate(timeIntervalSince1970: 1.5), NSUUID(),
+      NSArray(array: [1, "a"]), NSMutableArray(array: [1, "a"]),
+      NSDictionary(dictionary: ["a": 1, "b": "c", "d": 2.5]),
+      NSMutableDictionary(dictionary: [1: "a", 2: "b"]), NSSet(array: [1, 2]), NSMutableSet(array: ["a"]),
+      NSOrderedSet(array: [2, 1]),
+      NSMutableOrderedSet(array: [2, 1]), NSCountedSet(array: [1, 1, 2]), NSAttributedString(attributedString: styled),
+      styled,
+      NSIndexSet(index: 3), NSMutableIndexSet(index: 3), NSIndexPath(index: 2), NSDate(timeIntervalSince1970: 1.5),
+      NSUUID(),
       NSURL(fileURLWithPath: "/a"), NSDecimalNumber(string: "1.25"), NSNull(), NSNumber(value: UInt64.max),
-      NSValue(range: NSRange(location: 1, length: 2)), NSValue(edgeInsets: NSEdgeInsets(top: 1, left: 2, bottom: 3, right: 4)),
+      NSValue(range: NSRange(location: 1, length: 2)),
+      NSValue(edgeInsets: NSEdgeInsets(top: 1, left: 2, bottom: 3, right: 4)),
       NSLocale(localeIdentifier: "ja_JP"), TimeZone.gmt as NSTimeZone,
     ]
     for object in objects {
@@ -108,14 +128,16 @@ import Testing
   }
 
   @Test func untypedValues() throws {
-    let copy = try roundTrip(["n": 1, "s": "a", "list": [1.5, true] as [Any], "when": Date.distantPast] as [String: Any])
+    let copy = try roundTrip(
+      ["n": 1, "s": "a", "list": [1.5, true] as [Any], "when": Date.distantPast] as [String: Any])
     #expect(copy["n"] as? Int == 1 && copy["s"] as? String == "a" && copy["when"] as? Date == .distantPast)
     #expect((copy["list"] as? [Any])?.first as? Double == 1.5)
   }
 
   @Test func keysThatSwiftWouldMergeThrow() throws {
     let data = try PlistValue.dictionary(["\u{E9}": .integer(1), "e\u{301}": .integer(2)]).encoded(as: .xml)
-    #expect(failure { try Unarchiver().decode([String: Int].self, from: data) }?.message.contains("would be lost") == true)
+    #expect(
+      failure { try Unarchiver().decode([String: Int].self, from: data) }?.message.contains("would be lost") == true)
   }
 
   @Test func equalInputGivesEqualBytesInEveryProcess() throws {

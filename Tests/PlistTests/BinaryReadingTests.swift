@@ -5,7 +5,8 @@ import Testing
   @Test(arguments: [1, 2, 3, 4, 5, 8, 16], [1, 2, 3, 4, 7, 8])
   func anyWidths(offsetWidth: Int, referenceWidth: Int) throws {
     let array = [0xA2] + bigEndian(1, width: referenceWidth) + bigEndian(2, width: referenceWidth)
-    let data = Data(objects: [array, [0x10, 7], [0x51, 0x78]], offsetWidth: offsetWidth, referenceWidth: referenceWidth)
+    let data = Data(
+      objects: [array, [0x10, 7], [0x51, 0x78]], offsetWidth: offsetWidth, referenceWidth: referenceWidth)
     #expect(try PlistValue(data: data) == .array([.integer(7), .string("x")]))
   }
 

@@ -6,7 +6,8 @@ import Testing
   func convertsToEachFormatAndBack(file: Corpus.File) throws {
     let value = try PlistValue(data: file.data)
     #expect(value.isKeyedArchive == file.isKeyed)
-    #expect(try DataFormat(detecting: file.data) == ["xml": .xml, "binary": .binary, "openstep": .openStep][file.encoding])
+    #expect(
+      try DataFormat(detecting: file.data) == ["xml": .xml, "binary": .binary, "openstep": .openStep][file.encoding])
     for format in ArchiveFormat.allCases { #expect(try PlistValue(data: value.encoded(as: format)) == value) }
   }
 

@@ -21,8 +21,10 @@ import Testing
   }
 
   static let openStep: [(String, PlistValue)] = [
-    ("// c\n{ a = (1, \"b c\",); /* d */ e = <0f BD>; }",
-     .dictionary(["a": .array([.string("1"), .string("b c")]), "e": .data(Data([15, 0xBD]))])),
+    (
+      "// c\n{ a = (1, \"b c\",); /* d */ e = <0f BD>; }",
+      .dictionary(["a": .array([.string("1"), .string("b c")]), "e": .data(Data([15, 0xBD]))])
+    ),
     (#""hi" = "a\n\U00e9\"\101"; "same";"#, .dictionary(["hi": .string("a\né\"A"), "same": .string("same")])),
     ("(Sam, Ann)", .array([.string("Sam"), .string("Ann")])), ("x = 1;", .dictionary(["x": .string("1")])),
     ("(<*I7>, <*BY>)", .array([.integer(7), .bool(true)])), ("/* nothing yet */", .dictionary([:])),

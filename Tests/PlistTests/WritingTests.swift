@@ -4,7 +4,8 @@ import Testing
 @Suite struct WritingTests {
   static let sample = PlistValue.dictionary([
     "text": .string("a\r\nb\r<&>]]> é 😀\t "), "limits": .array([.unsignedInteger(.max), .integer(.min), .integer(0)]),
-    "reals": .array([.real(0.1), .real(-0.0), .real(.leastNonzeroMagnitude), .real(.infinity)]), "data": .data(Data(0...255)),
+    "reals": .array([.real(0.1), .real(-0.0), .real(.leastNonzeroMagnitude), .real(.infinity)]),
+    "data": .data(Data(0...255)),
     "date": .date(Date(timeIntervalSinceReferenceDate: -86_401)), "\u{E9}": .bool(true), "e\u{301}": .bool(false),
   ])
 
@@ -12,7 +13,9 @@ import Testing
   func othersReadTheSameValues(format: ArchiveFormat) throws {
     let data = try Self.sample.encoded(as: format)
     #expect(try PlistValue(data: data) == Self.sample)
-    let copy = try Child.python("sys.stdout.buffer.write(plistlib.dumps(plistlib.loads(sys.stdin.buffer.read()), fmt=plistlib.FMT_BINARY))", input: data)
+    let copy = try Child.python(
+      "sys.stdout.buffer.write(plistlib.dumps(plistlib.loads(sys.stdin.buffer.read()), fmt=plistlib.FMT_BINARY))",
+      input: data)
     #expect(try PlistValue(data: copy.data) == Self.sample)
     #expect(try Child.run("plutil", "-lint", Scratch().write(data, to: "a.plist")).status == 0)
   }
@@ -31,7 +34,7 @@ import Testing
 
   @Test(arguments: [
     PlistValue.null, .set([]), .date(Date(timeIntervalSinceReferenceDate: 0.5)), .dictionary(["CF$UID": .integer(1)]),
-    .dictionary(PlistDictionary([.init(key: .integer(1), value: .bool(true))])),
+    .dictionary(PlistDictionary([(.integer(1), .bool(true))])),
   ])
   func whatXMLCannotCarryIsRefused(value: PlistValue) throws {
     #expect(failure { try value.encoded(as: .xml) }?.remedy == "Use the binary format.")
@@ -40,16 +43,19 @@ import Testing
 
   @Test(arguments: ArchiveFormat.allCases)
   func theOrderOfEntriesDoesNotChangeTheBytes(format: ArchiveFormat) throws {
-    let entries = (0..<50).map { PlistDictionary.Entry(key: .string("k\($0)"), value: .integer($0)) }
+    let entries = (0..<50).map { (PlistValue.string("k\($0)"), PlistValue.integer($0)) }
     let (forwards, backwards) = (PlistDictionary(entries), PlistDictionary(entries.reversed()))
-    #expect(try PlistValue.dictionary(forwards).encoded(as: format) == PlistValue.dictionary(backwards).encoded(as: format))
+    #expect(
+      try PlistValue.dictionary(forwards).encoded(as: format) == PlistValue.dictionary(backwards).encoded(as: format))
   }
 
   @Test(arguments: ArchiveFormat.allCases)
   func randomTreesComeBack(format: ArchiveFormat) throws {
     var random = SeededGenerator(seed: 5)
     func text() -> String {
-      String(String.UnicodeScalarView((0..<random.below(20)).compactMap { _ in Unicode.Scalar(random.below(random.pick([128, 0x11000]))) }))
+      String(
+        String.UnicodeScalarView(
+          (0..<random.below(20)).compactMap { _ in Unicode.Scalar(random.below(random.pick([128, 0x11000]))) }))
     }
     func tree(depth: Int) -> PlistValue {
       switch random.below(depth == 0 ? 6 : 9) {
@@ -60,7 +66,8 @@ import Testing
       case 4: .date(Date(timeIntervalSinceReferenceDate: Double(random.below(300_000_000_000) - 63_000_000_000)))
       case 5: .uid(UInt32(truncatingIfNeeded: random.next() >> random.below(64)))
       case 6: .array((0..<random.below(20)).map { _ in tree(depth: depth - 1) })
-      default: .dictionary(PlistDictionary((0..<random.below(16)).map { _ in .init(key: .string(text()), value: tree(depth: depth - 1)) }))
+      default:
+        .dictionary(PlistDictionary((0..<random.below(16)).map { _ in (.string(text()), tree(depth: depth - 1)) }))
       }
     }
     for _ in 0..<60 {

@@ -3,7 +3,8 @@ import Testing
 
 @Suite struct XMLReadingTests {
   static let prolog = #"<?xml version="1.0" encoding="UTF-8"?>"#
-  static let doctype = #"<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">"#
+  static let doctype =
+    #"<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">"#
   static let body = "<plist version=\"1.0\">\n<dict>\n<key>name</key>\n<string>Zoë\nLee</string>\n</dict>\n</plist>\n"
   static let clean = "\(prolog)\n\(doctype)\n\(body)"
   static let expected = PlistValue.dictionary(["name": .string("Zoë\nLee")])
@@ -17,7 +18,9 @@ import Testing
   ])
   func framingDoesNotMatter(text: String) throws { #expect(try PlistValue(data: Data(text)) == Self.expected) }
 
-  @Test(arguments: [String.Encoding.utf16LittleEndian, .utf16BigEndian, .utf32LittleEndian, .utf32BigEndian], ["", "\u{FEFF}"])
+  @Test(
+    arguments: [String.Encoding.utf16LittleEndian, .utf16BigEndian, .utf32LittleEndian, .utf32BigEndian],
+    ["", "\u{FEFF}"])
   func wideEncodings(encoding: String.Encoding, mark: String) throws {
     let data = try #require((mark + Self.clean.replacing("Lee", with: "😀")).data(using: encoding))
     #expect(try PlistValue(data: data)["name"] == .string("Zoë\n😀"))
@@ -34,15 +37,18 @@ import Testing
     ("<string>&#x1F600;&#128512;&#xD83D;&#xDE00;</string>", .string("😀😀😀")),
     ("<string>&lt;&gt;&amp;&quot;&apos;</string>", .string("<>&\"'")),
     ("<string> a\r\nb </string>", .string(" a\r\nb ")),
-    ("<array><string/><data/><dict/><array /><true></true></array>",
-     .array([.string(""), .data(Data()), .dictionary([:]), .array([]), .bool(true)])),
+    (
+      "<array><string/><data/><dict/><array /><true></true></array>",
+      .array([.string(""), .data(Data()), .dictionary([:]), .array([]), .bool(true)])
+    ),
     ("<dict><key/><false/></dict>", .dictionary(["": .bool(false)])),
     ("<dict><key>a</key><false/><key>a</key><true/></dict>", .dictionary(["a": .bool(true)])),
     ("<integer>\n -42 </integer>", .integer(-42)), ("<integer>0xFf</integer>", .integer(255)),
     ("<integer>-0x10</integer>", .integer(-16)), ("<integer>+007</integer>", .integer(7)),
     ("<integer>18446744073709551615</integer>", .unsignedInteger(.max)),
     ("<integer>-9223372036854775808</integer>", .integer(.min)),
-    ("<real> 1.5e3\n</real>", .real(1500)), ("<real>-infinity</real>", .real(-.infinity)), ("<real>NaN</real>", .real(.nan)),
+    ("<real> 1.5e3\n</real>", .real(1500)), ("<real>-infinity</real>", .real(-.infinity)),
+    ("<real>NaN</real>", .real(.nan)),
     ("<data>\n\taGVs\n\tbG8=\n</data>", .data(Data("hello"))), ("<data>aGVsbG8</data>", .data(Data("hello"))),
     ("<data>aA</data>", .data(Data("h"))),
     ("<date> 2001-01-01T00:00:10Z\n</date>", date(10)), ("<date>2001-01-01T00:00:10.25Z</date>", date(10.25)),
@@ -71,7 +77,9 @@ import Testing
   }
 
   @Test func columnsCountCharacters() {
-    #expect(failure { try read("<array><string>éé</string><real>1,5</real></array>") }?.message.hasSuffix("line 1, column 34") == true)
+    #expect(
+      failure { try read("<array><string>éé</string><real>1,5</real></array>") }?.message.hasSuffix("line 1, column 34")
+        == true)
   }
 
   @Test func invalidTextIsRefused() {
@@ -81,7 +89,9 @@ import Testing
 
   @Test(arguments: [#"<!ENTITY x "boom">"#, #"<!ENTITY x SYSTEM "secret.txt">"#])
   func entityDeclarationsAreRefused(declaration: String) {
-    let error = failure { try PlistValue(data: Data("<!DOCTYPE plist [\(declaration)]><plist><string>&x;</string></plist>")) }
+    let error = failure {
+      try PlistValue(data: Data("<!DOCTYPE plist [\(declaration)]><plist><string>&x;</string></plist>"))
+    }
     #expect(error?.message.contains("entity declarations") == true)
   }
 
@@ -91,7 +101,9 @@ import Testing
   }
 
   @Test func nestingIsLimited() throws {
-    func nested(_ depth: Int) -> String { String(repeating: "<array>", count: depth) + String(repeating: "</array>", count: depth) }
+    func nested(_ depth: Int) -> String {
+      String(repeating: "<array>", count: depth) + String(repeating: "</array>", count: depth)
+    }
     #expect(failure { try read(nested(512)) } == nil)
     #expect(failure { try read(nested(513)) }?.kind == .limit)
     #expect(failure { try read(nested(200_000)) }?.kind == .limit)

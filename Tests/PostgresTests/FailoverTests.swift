@@ -5,10 +5,12 @@
 
   @Suite(.serialized) struct FailoverTests {
     /// Counts up on four threads while `disturb` runs, and checks that nothing was lost or replayed.
-    private func underLoad(_ archives: Archives, disturb: @escaping @Sendable (_ awaitWrites: () throws -> Void) throws -> Void) throws {
+    private func underLoad(
+      _ archives: Archives, disturb: @escaping @Sendable (_ awaitWrites: () throws -> Void) throws -> Void
+    ) throws {
       let acknowledged = Atomic(0)
-let unknown = Atomic(0)
-let isOver = Atomic(false)
+      let unknown = Atomic(0)
+      let isOver = Atomic(false)
       try inThreads(5) { thread in
         guard thread > 0 else {
           defer { isOver.store(true, ordering: .relaxed) }
@@ -37,7 +39,8 @@ let isOver = Atomic(false)
       try underLoad(Archives(url: server.url())) { awaitWrites in
         for _ in 0..<3 {
           try awaitWrites()
-          try server.shell("main=$(head -1 postmaster.pid); kill -STOP $main; kill -KILL $(cat /proc/$main/task/$main/children) $main")
+          try server.shell(
+            "main=$(head -1 postmaster.pid); kill -STOP $main; kill -KILL $(cat /proc/$main/task/$main/children) $main")
           // It refuses to start until the killed processes have gone.
           try waitUntil { (try? server.start()) != nil }
         }

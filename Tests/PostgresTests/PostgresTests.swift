@@ -22,7 +22,9 @@
     }
 
     @Test func theServiceExampleRunsUnchanged() throws {
-      let copies = try (0..<3).map { _ in try Child([Child.product("ServiceExample")], environment: ["ARCHIVE_STORE_URL": server.url()]) }
+      let copies = try (0..<3).map { _ in
+        try Child([Child.product("ServiceExample")], environment: ["ARCHIVE_STORE_URL": server.url()])
+      }
       for copy in copies { try copy.succeed() }
       #expect(try Archives(url: server.url()).load(Int.self, forKey: "words") == 120)
     }
@@ -30,14 +32,18 @@
     @Test func variablesAndPasswordFiles() throws {
       let file = try Scratch().write(Data("*:*:*:admin:\(Cluster.password)\n"), to: "pgpass")
       chmod(file, 0o600)
-      let variables = ["PGHOST": "127.0.0.1", "PGPORT": "\(server.port)", "PGUSER": "admin", "PGDATABASE": "postgres", "PGPASSFILE": file]
+      let variables = [
+        "PGHOST": "127.0.0.1", "PGPORT": "\(server.port)", "PGUSER": "admin", "PGDATABASE": "postgres",
+        "PGPASSFILE": file,
+      ]
       try Worker.start("count", "postgresql://", 2, environment: variables).succeed()
       #expect(try Archives(url: server.url()).load(Int.self, forKey: "counter") == 2)
     }
 
     @Test func tls() throws {
       #expect(failure { try Archives(url: server.url("sslmode=require")).keys() }?.kind == .storage)
-      try server.shell("openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=127.0.0.1 -keyout server.key -out server.crt")
+      try server.shell(
+        "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=127.0.0.1 -keyout server.key -out server.crt")
       try server.sql("ALTER SYSTEM SET ssl = on")
       try server.crash()
       try server.start()
@@ -48,7 +54,10 @@
 
     @Test func passwordsStayOutOfErrors() throws {
       let host = "127.0.0.1:\(server.port)"
-      let urls = ["admin:hunter2@\(host)/postgres", "admin:hunter2%zz@\(host)", "admin:a@hunter2@\(host)", "admin:a/hunter2@\(host)", "\(host)?password=hunter2&bad=1"]
+      let urls = [
+        "admin:hunter2@\(host)/postgres", "admin:hunter2%zz@\(host)", "admin:a@hunter2@\(host)",
+        "admin:a/hunter2@\(host)", "\(host)?password=hunter2&bad=1",
+      ]
       for url in urls {
         let error = try #require(failure { try Archives(url: "postgres://" + url).keys() })
         #expect(!error.description.contains("hunter2"))
@@ -61,7 +70,8 @@
     }
 
     @Test func aRoleThatMayNotCreateUsesAnExistingTable() throws {
-      try server.sql("CREATE ROLE app LOGIN PASSWORD '\(Cluster.password)'", "REVOKE CREATE ON SCHEMA public FROM public")
+      try server.sql(
+        "CREATE ROLE app LOGIN PASSWORD '\(Cluster.password)'", "REVOKE CREATE ON SCHEMA public FROM public")
       let archives = try Archives(url: server.url(user: "app"))
       #expect(failure { try archives.save(1, forKey: "n") }?.nativeCode == "42501")
       try Archives(url: server.url()).save(1, forKey: "n")
@@ -71,7 +81,9 @@
 
     @Test func readingCommandsCreateNothing() throws {
       #expect(try Child.run(Child.product("archivectl"), "list", server.url()).errors.contains("there is no store"))
-      #expect(try Archives(url: server.url("readonly=true")).keys() == [] && server.sql("SELECT to_regclass('archives') IS NULL") == ["t"])
+      #expect(
+        try Archives(url: server.url("readonly=true")).keys() == []
+          && server.sql("SELECT to_regclass('archives') IS NULL") == ["t"])
     }
 
     @Test func listingUsesTheIndex() throws {
@@ -79,7 +91,8 @@
       try writer.batch { for number in 0..<2000 { $0.saveData(Data([1]), forKey: "k\(number)") } }
       #expect(try writer.keys(prefix: "k199").count == 11)
       try writer.close()
-      let statistics = "SELECT seq_tup_read, idx_tup_fetch FROM pg_stat_user_tables WHERE n_tup_ins = 2000 AND idx_tup_fetch > 0"
+      let statistics =
+        "SELECT seq_tup_read, idx_tup_fetch FROM pg_stat_user_tables WHERE n_tup_ins = 2000 AND idx_tup_fetch > 0"
       try waitUntil { try !server.sql(statistics).isEmpty }
       #expect(try server.sql(statistics) == ["0|11"])
     }

@@ -3,9 +3,11 @@ import Testing
 
 @Suite struct ConfigurationTests {
   @Test(arguments: [
-    ("redis://x", "Valid schemes: defaults, documents, file, lmdb, memory"), ("lmdb:x?levle=1", "Valid options: create, durability"),
+    ("redis://x", "Valid schemes: defaults, documents, file, lmdb, memory"),
+    ("lmdb:x?levle=1", "Valid options: create, durability"),
     ("zlib:x?level=10", "from 0 to 9"), ("file:x?format=json", "binary, xml"), ("file://host/x", "names a host"),
-    ("lmdb+file:x", "only a layer"), ("defaults:a/b", "without slashes"), ("", "empty"), ("file:x?readonly", "name=value"),
+    ("lmdb+file:x", "only a layer"), ("defaults:a/b", "without slashes"), ("", "empty"),
+    ("file:x?readonly", "name=value"),
   ])
   func mistakesAreExplained(url: String, hint: String) {
     let error = failure { try Archives(url: url) }
@@ -36,9 +38,13 @@ import Testing
     #expect(failure { try Archives(configuration: configuration).save(1, forKey: "n") }?.kind == .readOnly)
   }
 
-  @Test(arguments: [(#"{"uri": "secret"}"#, "Valid keys"), ("{\"url\": \"secret\"\n\"a\"}", "JSON is not valid"), (#"{"url": 1}"#, "wrong type")])
+  @Test(arguments: [
+    (#"{"uri": "secret"}"#, "Valid keys"), ("{\"url\": \"secret\"\n\"a\"}", "JSON is not valid"),
+    (#"{"url": 1}"#, "wrong type"),
+  ])
   func badFiles(text: String, hint: String) throws {
-    let error = try #require(failure { try StoreConfiguration(contentsOfFile: Scratch().write(Data(text), to: "store")) })
+    let error = try #require(
+      failure { try StoreConfiguration(contentsOfFile: Scratch().write(Data(text), to: "store")) })
     #expect(error.kind == .configuration && error.description.contains(hint) && !error.description.contains("secret"))
   }
 

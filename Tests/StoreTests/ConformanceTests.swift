@@ -4,18 +4,23 @@ import Testing
 
 /// A memory store with one fault.
 private struct BrokenStore: ArchiveStore {
-  enum Fault: CaseIterable { case ignoresConditions, foldsCase, cutsLongKeys, listsBackwards, dropsEmptyValues, appliesInSteps }
+  enum Fault: CaseIterable {
+    case ignoresConditions, foldsCase, cutsLongKeys, listsBackwards, dropsEmptyValues, appliesInSteps
+  }
 
   let fault: Fault
   let base = MemoryStore()
 
   func read(_ key: String) -> StoredValue? { base.read(stored(key)) }
 
-  func keys(in range: KeyRange) -> [String] { fault == .listsBackwards ? base.keys(in: range).reversed() : base.keys(in: range) }
+  func keys(in range: KeyRange) -> [String] {
+    fault == .listsBackwards ? base.keys(in: range).reversed() : base.keys(in: range)
+  }
 
   func apply(_ batch: StoreBatch) throws {
     var changes = batch.changes.map {
-      StoreBatch.Change(key: stored($0.key), data: fault == .dropsEmptyValues && $0.data?.isEmpty == true ? nil : $0.data)
+      StoreBatch.Change(
+        key: stored($0.key), data: fault == .dropsEmptyValues && $0.data?.isEmpty == true ? nil : $0.data)
     }
     if fault == .appliesInSteps, changes.count > 1 { try base.apply(StoreBatch(changes: [changes.removeFirst()])) }
     try base.apply(StoreBatch(changes: changes, conditions: fault == .ignoresConditions ? [] : batch.conditions))
@@ -45,7 +50,9 @@ private struct BrokenStore: ArchiveStore {
 
   @Test(arguments: BrokenStore.Fault.allCases)
   fileprivate func brokenStoresAreCaught(fault: BrokenStore.Fault) {
-    #expect(throws: TestFailure.self) { try StoreConformance.run(isPersistent: false) { _ in BrokenStore(fault: fault) } }
+    #expect(throws: TestFailure.self) {
+      try StoreConformance.run(isPersistent: false) { _ in BrokenStore(fault: fault) }
+    }
   }
 
   @Test func aStoreThatForgetsIsCaught() {

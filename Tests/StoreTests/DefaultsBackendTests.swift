@@ -10,7 +10,9 @@ import Testing
     #expect(try Worker.start("user-defaults", "memory:", environment: home).succeed().lines == ["[1, 2]"])
     try Worker.start("count", "defaults:com.example.shared", 2, environment: home).succeed()
     #expect(try archives.load(String.self, forKey: "text") == "hello" && archives.load(Int.self, forKey: "number") == 7)
-    #expect(try archives.load([String: Int].self, forKey: "table") == ["width": 3] && archives.load(Int.self, forKey: "counter") == 2)
+    #expect(
+      try archives.load([String: Int].self, forKey: "table") == ["width": 3]
+        && archives.load(Int.self, forKey: "counter") == 2)
     #expect(try Worker.start("user-defaults", "memory:", environment: home).succeed().lines == ["[1, 2]"])
   }
 
@@ -20,7 +22,9 @@ import Testing
     try scratch.write(PlistValue.dictionary(["theirs": .array([.real(0.1)])]).encoded(as: format), to: "store.plist")
     try Archives(url: scratch.url("defaults")).save(1, forKey: "ours")
     let data = try scratch.read("store.plist")
-    #expect(try PlistValue(data: data)["theirs"] == .array([.real(0.1)]) && DataFormat(detecting: data) == (format == .xml ? .xml : .binary))
+    #expect(
+      try PlistValue(data: data)["theirs"] == .array([.real(0.1)])
+        && DataFormat(detecting: data) == (format == .xml ? .xml : .binary))
   }
 
   @Test(arguments: ["<plist><dict><key>a</key>", "<plist><array/></plist>", ""])
@@ -28,7 +32,9 @@ import Testing
     let scratch = try Scratch()
     try scratch.write(Data(text), to: "store.plist")
     let archives = try Archives(url: scratch.url("defaults"))
-    #expect(failure { try archives.save(1, forKey: "n") }?.kind == .corrupt && failure { try archives.keys() }?.kind == .corrupt)
+    #expect(
+      failure { try archives.save(1, forKey: "n") }?.kind == .corrupt
+        && failure { try archives.keys() }?.kind == .corrupt)
     #expect(try scratch.read("store.plist") == Data(text))
   }
 

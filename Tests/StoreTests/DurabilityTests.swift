@@ -17,7 +17,8 @@ let faultLibrary = Result {
   @Test(arguments: Schemes.persistent)
   func killedWritersLoseNothing(scheme: String) throws {
     let scratch = try Scratch()
-    try Worker.killWriters(ProcessInfo.processInfo.environment["ARCHIVEKIT_KILLS"].flatMap(Int.init) ?? 24, url: scratch.url(scheme))
+    try Worker.killWriters(
+      ProcessInfo.processInfo.environment["ARCHIVEKIT_KILLS"].flatMap(Int.init) ?? 24, url: scratch.url(scheme))
     let archives = try Archives(url: scratch.url(scheme))
     try archives.save(0, forKey: "afterwards")
     #expect(try archives.verify().soundCount == 6)
@@ -34,12 +35,14 @@ let faultLibrary = Result {
         let url = scratch.url(scheme)
         if !isNew { try Worker.start(job, url, 1).succeed() }
         let faults = [
-          "LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "FAULT_STEP": "\(step)", "FAULT_ERRNO": "\(code)",
+          "LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "FAULT_STEP": "\(step)",
+          "FAULT_ERRNO": "\(code)",
         ]
         let outcome = try Worker.start(job, url, 2, environment: faults).wait()
         guard outcome.errors.hasPrefix("injected") else { break }
         let archives = try Archives(url: url)
-        let round = try (job == "batch" ? Worker.batchRound(in: archives) : Worker.round(of: "single", in: archives)) ?? 1
+        let round =
+          try (job == "batch" ? Worker.batchRound(in: archives) : Worker.round(of: "single", in: archives)) ?? 1
         let possible = outcome.text == "saved\n" ? [2] : outcome.text.hasPrefix("storage failure") ? [1] : [1, 2]
         #expect(possible.contains(round) && outcome.status == (code == 0 ? 128 + SIGKILL : 0), "\(job): \(outcome)")
         if outcome.text != "saved\n" { failures += 1 }

@@ -14,16 +14,21 @@ import Testing
     try archives.save(["a"], forKey: "My 100% Notes.plist")
     let file = scratch["store/My 100% Notes.plist"]
     #expect(try Child.run("plutil", "-lint", file).status == 0)
-    #expect(try NSKeyedUnarchiver.unarchivedObject(ofClass: NSArray.self, from: Data(contentsOf: URL(filePath: file))) == ["a"])
+    #expect(
+      try NSKeyedUnarchiver.unarchivedObject(ofClass: NSArray.self, from: Data(contentsOf: URL(filePath: file))) == [
+        "a"
+      ])
     #expect(try Child.run("stat", "-c", "%a", scratch["store"], file).lines == ["700", "600"])
   }
 
   @Test func filesThatAnAppPutThereAreKeys() throws {
-    try scratch.write(NSKeyedArchiver.archivedData(withRootObject: "hi", requiringSecureCoding: true), to: "store/cafe\u{301}")
+    try scratch.write(
+      NSKeyedArchiver.archivedData(withRootObject: "hi", requiringSecureCoding: true), to: "store/cafe\u{301}")
     try scratch.write(Data("<plist><integer>3</integer></plist>"), to: "store/n.plist")
     try scratch.write(Data(), to: "store/folder/inner")
     #expect(try archives.keys() == ["café", "n.plist"])
-    #expect(try archives.load(String.self, forKey: "caf\u{E9}") == "hi" && archives.load(Int.self, forKey: "n.plist") == 3)
+    #expect(
+      try archives.load(String.self, forKey: "caf\u{E9}") == "hi" && archives.load(Int.self, forKey: "n.plist") == 3)
     try archives.save(1, forKey: "folder")
     #expect(try archives.load(Int.self, forKey: "folder") == 1 && scratch.names(in: "store/folder") == ["inner"])
   }
@@ -48,7 +53,10 @@ import Testing
 
   @Test func casesStayApartWhereTheVolumeMergesThem() throws {
     let folding = ["LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "FOLD_CASE": "1"]
-    #expect(try Worker.start("cases", scratch["store"], environment: folding).succeed().lines == ["NAME=NAME", "name=again", "Name=nil"])
+    #expect(
+      try Worker.start("cases", scratch["store"], environment: folding).succeed().lines == [
+        "NAME=NAME", "name=again", "Name=nil",
+      ])
     #expect(try scratch.names(in: "store/.archivekit/keys").count == 4)
   }
 

@@ -15,7 +15,8 @@ private struct Pet: Codable, Equatable { var legs: Int }
     #expect(try archives.load(Person.self, forKey: "a") == nil && archives.keys() == [])
     for key in ["b2", "a", "b1", "b3"] { try archives.save(Person(key), forKey: key) }
     #expect(try archives.load(Person.self, forKey: "a")?.name == "a" && archives.contains(key: "b1"))
-    #expect(try archives.keys(prefix: "b", limit: 2) == ["b1", "b2"] && archives.keys(prefix: "b", after: "b2") == ["b3"])
+    #expect(
+      try archives.keys(prefix: "b", limit: 2) == ["b1", "b2"] && archives.keys(prefix: "b", after: "b2") == ["b3"])
     let error = failure { try archives.load(Pet.self, forKey: "a") }
     #expect(error?.kind == .disallowedClass && error?.key == "a")
     try archives.remove(forKey: "b1")
@@ -32,7 +33,8 @@ private struct Pet: Codable, Equatable { var legs: Int }
       #expect(failure { try archives.save(1, forKey: key) }?.kind == .invalidKey)
     }
     try archives.save(1, forKey: "e\u{301}")
-    #expect(try archives.load(Int.self, forKey: "\u{E9}") == 1 && archives.keys().map { Array($0.utf8) } == [[0xC3, 0xA9]])
+    #expect(
+      try archives.load(Int.self, forKey: "\u{E9}") == 1 && archives.keys().map { Array($0.utf8) } == [[0xC3, 0xA9]])
   }
 
   @Test(arguments: Schemes.all)
@@ -60,7 +62,9 @@ private struct Pet: Codable, Equatable { var legs: Int }
   @Test(arguments: Schemes.all)
   func collectionsDoNotCollide(scheme: String) throws {
     let archives = try Archives(url: Scratch().url(scheme))
-    let (people, pets) = (archives.collection("people", of: Person.self), archives.collection("people:pets", of: Pet.self))
+    let (people, pets) = (
+      archives.collection("people", of: Person.self), archives.collection("people:pets", of: Pet.self)
+    )
     try people.save(Person("Ann"), forKey: "first")
     try people.save(Person("Bo"), forKey: "pets:first")
     try pets.save(Pet(legs: 4), forKey: "first")
@@ -93,12 +97,17 @@ private struct Pet: Codable, Equatable { var legs: Int }
   @Test(arguments: Schemes.persistent)
   func oneDamagedValueHarmsOnlyItself(scheme: String) throws {
     let scratch = try Scratch()
-    let (archives, raw) = try (Archives(url: scratch.url(scheme)), Archives(url: scratch.url(scheme.replacing("zlib+", with: ""))))
+    let (archives, raw) = try (
+      Archives(url: scratch.url(scheme)), Archives(url: scratch.url(scheme.replacing("zlib+", with: "")))
+    )
     try archives.batch { for number in 0..<100 { try $0.save(number, forKey: "\(number)") } }
     try raw.saveData(#require(try raw.loadData(forKey: "42")).dropLast(9), forKey: "42")
     let error = failure { try archives.load(Int.self, forKey: "42") }
     #expect(error?.kind == .corrupt && error?.key == "42")
-    #expect(try (0..<100).filter { $0 != 42 }.allSatisfy { number in try archives.load(Int.self, forKey: "\(number)") == number })
+    #expect(
+      try (0..<100).filter { $0 != 42 }.allSatisfy { number in
+        try archives.load(Int.self, forKey: "\(number)") == number
+      })
     #expect(failure { try archives.update(Int.self, forKey: "42") { _ in 0 } }?.kind == .corrupt)
     let report = try archives.verify()
     #expect(report.soundCount == 99 && report.damaged.map(\.key) == ["42"])

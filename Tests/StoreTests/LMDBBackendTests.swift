@@ -30,7 +30,9 @@ import Testing
     let reader = try Worker.start("hold", scratch.url("lmdb"))
     try reader.waitForOutput()
     try reader.kill()
-    func isListed() throws -> Bool { try Child.run("mdb_stat", "-r", scratch["store"]).text.contains(" \(reader.identifier) ") }
+    func isListed() throws -> Bool {
+      try Child.run("mdb_stat", "-r", scratch["store"]).text.contains(" \(reader.identifier) ")
+    }
     #expect(try isListed())
     for number in 0..<40 { try archives.save(number, forKey: "n") }
     #expect(try !isListed())

@@ -28,9 +28,11 @@ import Testing
 
   @Test func laterLayoutsAreRefused() throws {
     try scratch.write(Data("2"), to: "file/.archivekit/format")
-    try scratch.write(PlistValue.dictionary(["format": .integer(2)]).encoded(as: .binary), to: "journal/.archivekit/journal")
+    try scratch.write(
+      PlistValue.dictionary(["format": .integer(2)]).encoded(as: .binary), to: "journal/.archivekit/journal")
     try Child(["mdb_load", "-T", scratch["lmdb"]], input: Data("\\00format\n2\n")).succeed()
-    #expect(failure { try open("file").keys() }?.kind == .tooNew && failure { try open("lmdb").keys() }?.kind == .tooNew)
+    #expect(
+      failure { try open("file").keys() }?.kind == .tooNew && failure { try open("lmdb").keys() }?.kind == .tooNew)
     #expect(failure { try Archives(url: scratch["journal"]).keys() }?.kind == .tooNew)
   }
 }

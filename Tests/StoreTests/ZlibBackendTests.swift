@@ -14,16 +14,21 @@ import Testing
   @Test func othersInflateOurValuesAtAnyLevel() throws {
     let sizes = try [0, 9].map { level in
       try Archives(url: "zlib:\(scratch.path)?level=\(level)").save(value, forKey: "v")
-      let plain = try Child.python("sys.stdout.buffer.write(zlib.decompress(sys.stdin.buffer.read()))", input: scratch.read("v"))
+      let plain = try Child.python(
+        "sys.stdout.buffer.write(zlib.decompress(sys.stdin.buffer.read()))", input: scratch.read("v"))
       #expect(try plain.data == Archiver().encode(value))
       return try scratch.read("v").count
     }
     #expect(sizes[1] < sizes[0] * 2 / 3)
   }
 
-  @Test(arguments: ["zlib.compress(d, 1)", "gzip.compress(d)", "gzip.compress(d[:99]) + gzip.compress(d[99:])", "d"], ArchiveFormat.allCases)
+  @Test(
+    arguments: ["zlib.compress(d, 1)", "gzip.compress(d)", "gzip.compress(d[:99]) + gzip.compress(d[99:])", "d"],
+    ArchiveFormat.allCases)
   func readsWhatOthersWrote(expression: String, format: ArchiveFormat) throws {
-    let stored = try Child.python("d = sys.stdin.buffer.read(); sys.stdout.buffer.write(\(expression))", input: Archiver(format: format).encode(value))
+    let stored = try Child.python(
+      "d = sys.stdin.buffer.read(); sys.stdout.buffer.write(\(expression))",
+      input: Archiver(format: format).encode(value))
     try scratch.write(stored.data, to: "v")
     #expect(try archives.load([String].self, forKey: "v") == value)
   }
@@ -39,18 +44,23 @@ import Testing
         flipped[position] ^= 1 << bit
         try scratch.write(flipped, to: "v")
         // The padding after the last code means nothing.
-        #expect(try failure { try archives.loadData(forKey: "v") }?.kind == .corrupt || archives.loadData(forKey: "v") == plain)
+        #expect(
+          try failure { try archives.loadData(forKey: "v") }?.kind == .corrupt
+            || archives.loadData(forKey: "v") == plain)
       }
     }
   }
 
   @Test func inflationStopsAtTheLimit() throws {
     try archives.saveData(Data(count: 20 << 20), forKey: "bomb")
-    #expect(failure { try Archives(url: "zlib:\(scratch.path)?max_size=1000000").loadData(forKey: "bomb") }?.kind == .limit)
+    #expect(
+      failure { try Archives(url: "zlib:\(scratch.path)?max_size=1000000").loadData(forKey: "bomb") }?.kind == .limit)
   }
 
   @Test func withoutTheLayerTheErrorSaysToAddIt() throws {
     try archives.save(1, forKey: "n")
-    #expect(failure { try Archives(url: scratch.path).load(Int.self, forKey: "n") }?.remedy?.contains("Add the zlib layer") == true)
+    #expect(
+      failure { try Archives(url: scratch.path).load(Int.self, forKey: "n") }?.remedy?.contains("Add the zlib layer")
+        == true)
   }
 }

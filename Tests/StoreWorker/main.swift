@@ -39,7 +39,9 @@ case "batch", "single":
     try archives.save(true, forKey: "afterwards")
   }
 case "grow":
-  for index in 0..<number { try archives.saveData(Data(repeating: UInt8(index), count: 8 << 20), forKey: "big-\(index)") }
+  for index in 0..<number {
+    try archives.saveData(Data(repeating: UInt8(index), count: 8 << 20), forKey: "big-\(index)")
+  }
 case "hold":
   try report("\(try archives.keys().count)")
   sleep(600)
@@ -47,7 +49,9 @@ case "cases":
   for key in ["Name", "name", "NAME"] { try archives.save(key, forKey: key) }
   try archives.remove(forKey: "Name")
   try archives.save("again", forKey: "name")
-  for key in try archives.keys() + ["Name"] { try report("\(key)=\(try archives.load(String.self, forKey: key) ?? "nil")") }
+  for key in try archives.keys() + ["Name"] {
+    try report("\(key)=\(try archives.load(String.self, forKey: key) ?? "nil")")
+  }
 case "user-defaults":
   let defaults = UserDefaults(suiteName: "com.example.shared")
   try report("\(try defaults?.data(forKey: "ours").map { try Unarchiver().decode([Int].self, from: $0) } ?? [])")

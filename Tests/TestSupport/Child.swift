@@ -46,7 +46,9 @@ package struct Child: Sendable {
     guard code == 0 else { throw Failure(description: "could not start \(command[0]): errno \(code)") }
   }
 
-  package static func run(_ command: String..., input: Data = Data(), environment: [String: String] = [:]) throws -> Outcome {
+  package static func run(_ command: String..., input: Data = Data(), environment: [String: String] = [:]) throws
+    -> Outcome
+  {
     try Child(command, input: input, environment: environment).wait()
   }
 

@@ -15,9 +15,13 @@ package final class Cluster: Sendable {
     folder = try Child(Self.asOwner + ["mktemp", "-d", "-t", "archivekit-postgres.XXXXXX"]).succeed().lines[0]
     port = try Self.freePort()
     if let primary {
-      try run("pg_basebackup", "-D", folder + "/data", "-R", "-c", "fast", "-h", primary.folder, "-p", "\(primary.port)", "-U", "admin")
+      try run(
+        "pg_basebackup", "-D", folder + "/data", "-R", "-c", "fast", "-h", primary.folder, "-p", "\(primary.port)",
+        "-U", "admin")
     } else {
-      try run("initdb", "-D", folder + "/data", "-U", "admin", "--auth-local=trust", "--auth-host=scram-sha-256", "--no-sync", "--locale=C")
+      try run(
+        "initdb", "-D", folder + "/data", "-U", "admin", "--auth-local=trust", "--auth-host=scram-sha-256", "--no-sync",
+        "--locale=C")
     }
     try start()
     if primary == nil { try sql("ALTER ROLE admin PASSWORD '\(Self.password)'") }
@@ -50,7 +54,9 @@ package final class Cluster: Sendable {
   package func sql(_ statements: String...) throws -> [String] { try session(statements).succeed().lines }
 
   /// Runs a program as the server's owner.
-  package func shell(_ command: String) throws { try Child(Self.asOwner + ["sh", "-c", "cd \(folder)/data && " + command]).succeed() }
+  package func shell(_ command: String) throws {
+    try Child(Self.asOwner + ["sh", "-c", "cd \(folder)/data && " + command]).succeed()
+  }
 
   private func session(_ statements: [String]) throws -> Child {
     try Child(
@@ -58,7 +64,8 @@ package final class Cluster: Sendable {
         + statements.flatMap { ["-c", $0] })
   }
 
-  private static let asOwner = getuid() == 0 ? ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env", "-C", "/"] : []
+  private static let asOwner =
+    getuid() == 0 ? ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env", "-C", "/"] : []
 
   private func run(_ program: String, _ arguments: String...) throws {
     try Child(Self.asOwner + [programs + program] + arguments).succeed()

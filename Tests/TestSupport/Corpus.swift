@@ -13,7 +13,8 @@ package enum Corpus {
     package var data: Data { get throws { try Corpus.data(description) } }
   }
 
-  package static let folder = ProcessInfo.processInfo.environment["ARCHIVEKIT_CORPUS"] ?? repository + "/../shared/corpus"
+  package static let folder =
+    ProcessInfo.processInfo.environment["ARCHIVEKIT_CORPUS"] ?? repository + "/../shared/corpus"
   package static let isPresent = FileManager.default.fileExists(atPath: folder + "/MANIFEST.tsv")
 
   package static func files() throws -> [File] {

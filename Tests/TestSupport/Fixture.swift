@@ -23,13 +23,18 @@ package enum Fixture {
     convenience init(name: String) {
       self.init(code: 7)
       (self.name, code, items) = (name, "own", [Item(code: 8)])
-      (items[0].crate, states, twice) = (self, [.empty, .full(3, since: Date(timeIntervalSinceReferenceDate: 0.25))], [nil, .some(nil), 1])
+      (items[0].crate, states, twice) = (
+        self, [.empty, .full(3, since: Date(timeIntervalSinceReferenceDate: 0.25))], [nil, .some(nil), 1]
+      )
       (wide.value, labels, price) = (.max, [1: ["$null", "é"]], Decimal(1999) / 100)
       (note, extra) = (Note(text: "hi", id: UUID(uuid: (1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6))), State.empty)
     }
 
     override var text: String {
-      let parts: [Any] = [super.text, code, items.map(\.text), states, twice, wide, labels[1]?.sorted() as Any, price, note as Any, extra as Any]
+      let parts: [Any] = [
+        super.text, code, items.map(\.text), states, twice, wide, labels[1]?.sorted() as Any, price, note as Any,
+        extra as Any,
+      ]
       return "\(parts)"
     }
   }
@@ -50,7 +55,8 @@ package enum Fixture {
 
   package static func write(to archives: Archives) throws {
     for key in keys {
-      try archives.saveData(Archiver(format: key == "xml" ? .xml : .binary).encode(Crate(name: String(key.prefix(5)))), forKey: key)
+      try archives.saveData(
+        Archiver(format: key == "xml" ? .xml : .binary).encode(Crate(name: String(key.prefix(5)))), forKey: key)
     }
   }
 

@@ -45,7 +45,10 @@ import ArchiveKit
 }
 
 struct FuzzRecord: Codable {
-  enum Choice: Codable { case none, some(Int8, text: String?) }
+  enum Choice: Codable {
+    case none
+    case some(Int8, text: String?)
+  }
   final class Link: Codable { var next: [Link] = [] }
 
   var choices = [Choice.none, .some(1, text: "a")]
@@ -63,7 +66,8 @@ struct FuzzRecord: Codable {
 final class FuzzObject: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   private static let classes: [AnyClass] = [
-    FuzzObject.self, NSArray.self, NSDictionary.self, NSSet.self, NSOrderedSet.self, NSCountedSet.self, NSAttributedString.self,
+    FuzzObject.self, NSArray.self, NSDictionary.self, NSSet.self, NSOrderedSet.self, NSCountedSet.self,
+    NSAttributedString.self,
     NSValue.self, NSURL.self, NSUUID.self, NSIndexSet.self, NSString.self, NSData.self, NSDate.self,
   ]
 
@@ -78,7 +82,10 @@ final class FuzzObject: NSObject, NSSecureCoding {
     coder.allowCycles(through: self)
     next = coder.decodeObject(of: FuzzObject.self, forKey: "next")
     contents = coder.decodeObject(of: Self.classes, forKey: "contents")
-    _ = (coder.decodeInt32(forKey: "count"), coder.decodeFloat(forKey: "ratio"), coder.decodeObject(forKey: "loose") as? [Any])
+    _ = (
+      coder.decodeInt32(forKey: "count"), coder.decodeFloat(forKey: "ratio"),
+      coder.decodeObject(forKey: "loose") as? [Any]
+    )
     // Apps cast what they decode, and on Linux that copies it.
     _ = (contents as? [Any], contents as? [AnyHashable: Any], contents as? Set<AnyHashable>)
     coder.decodeArray(ofObjCType: "s", count: 2, at: &numbers)
@@ -99,7 +106,8 @@ final class FuzzObject: NSObject, NSSecureCoding {
     root.next = root
     root.contents = NSMutableArray(array: [
       FuzzObject(), styled, NSSet(array: ["a", 1]), NSOrderedSet(array: [1.5]), NSCountedSet(array: [1, 1]), NSNull(),
-      NSDictionary(dictionary: [1: NSMutableData(data: Data([1]))]), NSValue(range: NSRange(1..<2)), NSDecimalNumber(string: "1.5"),
+      NSDictionary(dictionary: [1: NSMutableData(data: Data([1]))]), NSValue(range: NSRange(1..<2)),
+      NSDecimalNumber(string: "1.5"),
     ])
     return root
   }

@@ -9,17 +9,22 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
   }
 
   private static let limits = ArchiveLimits(maxSize: 4 << 20, maxExpansion: 20_000)
-  private static let unarchiver = Unarchiver(allowing: [FuzzBranch.self, FuzzKind.self, URL.self, NSSet.self], limits: limits)
+  private static let unarchiver = Unarchiver(
+    allowing: [FuzzBranch.self, FuzzKind.self, URL.self, NSSet.self], limits: limits)
 
   /// Sound inputs to start from.
   package func seeds() throws -> [Data] {
     switch self {
     case .plist:
-      return try Self.graph.seeds() + [Data(#"/* c */ { a = (1, "b\U00e9", <0f>, <*D2001-01-01 00:00:00 +0100>); }"#.utf8)]
+      return try Self.graph.seeds() + [
+        Data(#"/* c */ { a = (1, "b\U00e9", <0f>, <*D2001-01-01 00:00:00 +0100>); }"#.utf8)
+      ]
     case .graph: return try [Self.archivable, .codable, .handWritten].flatMap { try $0.seeds().prefix(2) }
     case .archivable: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzNode.sample()) }
     case .codable:
-      return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode([FuzzRecord()]) } + [PropertyListEncoder().encode([FuzzRecord()])]
+      return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode([FuzzRecord()]) } + [
+        PropertyListEncoder().encode([FuzzRecord()])
+      ]
     case .handWritten: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzObject.sample()) }
     case .zlib:
       let base = MemoryStore()
@@ -45,11 +50,19 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     switch self {
     case .plist:
       let value = try PlistValue(data: data, limits: Self.limits)
-      try Self.checkRewriting(value) { try value.encoded(as: $0, limits: Self.limits) } read: { try PlistValue(data: $0) }
+      try Self.checkRewriting(value) {
+        try value.encoded(as: $0, limits: Self.limits)
+      } read: {
+        try PlistValue(data: $0)
+      }
     case .graph:
       let graph = try ArchiveGraph(data: data, limits: Self.limits)
       for id in graph.objectIDs { _ = try graph.node(.uid(id)) }
-      try Self.checkRewriting(graph) { try graph.encoded(as: $0, limits: Self.limits) } read: { try ArchiveGraph(data: $0) }
+      try Self.checkRewriting(graph) {
+        try graph.encoded(as: $0, limits: Self.limits)
+      } read: {
+        try ArchiveGraph(data: $0)
+      }
     case .archivable: _ = try Archiver().encode(Self.unarchiver.decode(FuzzNode.self, from: data))
     case .codable: _ = try Archiver().encode(Self.unarchiver.decode([FuzzRecord].self, from: data))
     case .handWritten: _ = try Archiver().encode(Self.unarchiver.decode(FuzzObject.self, from: data))
@@ -60,7 +73,9 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     }
   }
 
-  private static func checkRewriting<Value: Equatable>(_ value: Value, write: (ArchiveFormat) throws -> Data, read: (Data) throws -> Value) throws {
+  private static func checkRewriting<Value: Equatable>(
+    _ value: Value, write: (ArchiveFormat) throws -> Data, read: (Data) throws -> Value
+  ) throws {
     for format in ArchiveFormat.allCases {
       let written = try write(format)
       guard (try? read(written)) == value else { throw Finding(description: "a value did not survive \(format)") }
@@ -68,6 +83,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
   }
 
   private static func compressing(_ base: MemoryStore) throws -> Archives {
-    try Archives(url: "zlib+base:?max_size=4000000", backends: [.zlib, Backend(scheme: "base", summary: "") { _ in base }])
+    try Archives(
+      url: "zlib+base:?max_size=4000000", backends: [.zlib, Backend(scheme: "base", summary: "") { _ in base }])
   }
 }

@@ -12,7 +12,9 @@ package func failure<Result>(_ body: () throws -> Result) -> ArchiveError? {
   }
 }
 
-package func roundTrip<Value>(_ value: Value, _ format: ArchiveFormat = .binary, allowing: [Any.Type] = []) throws -> Value {
+package func roundTrip<Value>(_ value: Value, _ format: ArchiveFormat = .binary, allowing: [Any.Type] = []) throws
+  -> Value
+{
   try Unarchiver(allowing: allowing).decode(Value.self, from: Archiver(format: format).encode(value))
 }
 
@@ -23,7 +25,9 @@ package func reread<Value>(_ value: some Any, as type: Value.Type, allowing: [An
 
 /// Runs `work` on threads with the stack that Apple platforms give a secondary thread.
 @discardableResult
-package func inThreads<Value: Sendable>(_ count: Int = 1, _ work: @escaping @Sendable (Int) throws -> Value) throws -> [Value] {
+package func inThreads<Value: Sendable>(_ count: Int = 1, _ work: @escaping @Sendable (Int) throws -> Value) throws
+  -> [Value]
+{
   let outcomes = Monitor<[Result<Value, any Error>]>([])
   for number in 0..<count {
     let thread = Thread {

@@ -1,6 +1,8 @@
 /// Starts `StoreWorker`, and checks what it left in a store.
 package enum Worker {
-  package static func start(_ job: String, _ url: String, _ number: Int = 0, environment: [String: String] = [:]) throws -> Child {
+  package static func start(_ job: String, _ url: String, _ number: Int = 0, environment: [String: String] = [:]) throws
+    -> Child
+  {
     try Child([Child.product("StoreWorker"), job, url, "\(number)"], environment: environment)
   }
 
@@ -39,7 +41,8 @@ package enum Worker {
       let outcome = try writer.kill()
       let reader = try Archives(configuration: StoreConfiguration(url: url, options: ["readonly": "true"]))
       guard outcome.status == 128 + SIGKILL, let acknowledged = outcome.lines.last.flatMap({ Int($0) }),
-        let batch = try batchRound(in: reader), batch >= acknowledged, try round(of: "single", in: reader) ?? 0 >= acknowledged
+        let batch = try batchRound(in: reader), batch >= acknowledged,
+        try round(of: "single", in: reader) ?? 0 >= acknowledged
       else { throw Child.Failure(description: "a write was lost: \(outcome)") }
       next = batch + 1
     }

@@ -29,15 +29,20 @@ struct Coder {
   }
 
   static func foundation(_ count: Int) throws -> Coder {
-    try Coder(count) { try NSKeyedArchiver.archivedData(withRootObject: $0, requiringSecureCoding: true) } decode: {
-      try NSKeyedUnarchiver.unarchivedObject(ofClasses: [NSArray.self, CodingContact.self], from: $0) as? [CodingContact] ?? []
+    try Coder(count) {
+      try NSKeyedArchiver.archivedData(withRootObject: $0, requiringSecureCoding: true)
+    } decode: {
+      try NSKeyedUnarchiver.unarchivedObject(ofClasses: [NSArray.self, CodingContact.self], from: $0)
+        as? [CodingContact] ?? []
     }
   }
 }
 
 /// Foundation's archiver takes quadratic time, and so minutes for 100,000 objects.
 func measureCoding(count: Int) throws {
-  let (macro, codable, hand) = try (Coder.ours(Contact.self, count), Coder.ours(PlainContact.self, count), Coder.ours(CodingContact.self, count))
+  let (macro, codable, hand) = try (
+    Coder.ours(Contact.self, count), Coder.ours(PlainContact.self, count), Coder.ours(CodingContact.self, count)
+  )
   let (json, foundation) = try (Coder.json(count), count <= 10_000 ? Coder.foundation(count) : nil)
   func target(_ ratio: Double) -> Double? { count == 10_000 ? ratio : nil }
   Table.start("\(count.formatted()) \(count == 1 ? "contact" : "contacts")")
@@ -45,11 +50,12 @@ func measureCoding(count: Int) throws {
     ("encode", \Coder.encode, "NSKeyedArchiver", "JSONEncoder", [250.0, 5, 40]),
     ("decode", \Coder.decode, "NSKeyedUnarchiver", "JSONDecoder", [35, 6, 5]),
   ] {
-    let times = try race(macro[keyPath: work], codable[keyPath: work], hand[keyPath: work], json[keyPath: work], seconds: 3)
+    let times = try race(
+      macro[keyPath: work], codable[keyPath: work], hand[keyPath: work], json[keyPath: work],
+      foundation?[keyPath: work] ?? {}, seconds: count == 1 ? 2 : 12)
     Table.faster("`@Archivable` \(verb)", times[0], than: plain, times[3], atLeast: target(targets[1]))
     Table.faster("`Codable` \(verb)", times[1], than: plain, times[3], atLeast: target(1.5))
-    guard let foundation else { continue }
-    let theirs = try race(foundation[keyPath: work])[0]
+    guard foundation != nil, case let theirs = times[4] else { continue }
     Table.faster("`@Archivable` \(verb)", times[0], than: keyed, theirs, atLeast: target(targets[0]))
     Table.faster("`NSSecureCoding` \(verb)", times[2], than: keyed, theirs, atLeast: target(targets[2]))
   }
@@ -57,9 +63,12 @@ func measureCoding(count: Int) throws {
   for (name, coder) in [("@Archivable", macro), ("Codable", codable), ("NSSecureCoding", hand)] {
     let (size, memory) = (Double(coder.data.count), try coder.decodingHeap())
     if let foundation, name != "Codable" {
-      Table.cost("`\(name)` size", size, over: "NSKeyedArchiver", Double(foundation.data.count), atMost: 1, unit: Table.size)
+      Table.cost(
+        "`\(name)` size", size, over: "NSKeyedArchiver", Double(foundation.data.count), atMost: 1, unit: Table.size)
     }
-    Table.cost("`\(name)` decode, peak memory beyond the result", Double(memory.peak - memory.result), over: "the archive", size, atMost: 2, unit: Table.size)
+    Table.cost(
+      "`\(name)` decode, peak memory beyond the result", Double(memory.peak - memory.result), over: "the archive", size,
+      atMost: 2, unit: Table.size)
   }
 }
 
@@ -78,8 +87,11 @@ func measureParsing() throws {
     for format in ArchiveFormat.allCases {
       let data = try DataFormat(detecting: archive) == .binary && format == .binary ? archive : tree.encoded(as: format)
       check(try PlistValue(data: data) == tree)
-      let times = try race({ _ = try PlistValue(data: data) }, { check(data.withUnsafeBytes { ref_plist_parse($0.baseAddress, $0.count) } == objects.count) })
-      Table.faster("\(name), \(format), \(Table.size(Double(data.count)))", times[0], than: "libplist", times[1], atLeast: target)
+      let times = try race(
+        { _ = try PlistValue(data: data) },
+        { check(data.withUnsafeBytes { ref_plist_parse($0.baseAddress, $0.count) } == objects.count) })
+      Table.faster(
+        "\(name), \(format), \(Table.size(Double(data.count)))", times[0], than: "libplist", times[1], atLeast: target)
     }
   }
 }
@@ -87,11 +99,17 @@ func measureParsing() throws {
 func measureScaling() throws {
   Table.start("Ten times the objects", columns: "Case | 100,000 contacts | 10,000 | Ratio | Target")
   for format in ArchiveFormat.allCases {
-    let (large, small) = try (Coder.ours(Contact.self, 100_000, format: format), Coder.ours(Contact.self, 10_000, format: format))
+    let (large, small) = try (
+      Coder.ours(Contact.self, 100_000, format: format), Coder.ours(Contact.self, 10_000, format: format)
+    )
     let times = try race(large.encode, small.encode, large.decode, small.decode, seconds: 4)
     Table.cost("Encode, \(format)", times[0], over: "", times[1], atMost: 12)
     Table.cost("Decode, \(format)", times[2], over: "", times[3], atMost: 12)
-    try Table.cost("Encode, \(format), peak memory", Double(heap(large.encode).peak), over: "", Double(heap(small.encode).peak), atMost: 12, unit: Table.size)
-    try Table.cost("Decode, \(format), peak memory", Double(large.decodingHeap().peak), over: "", Double(small.decodingHeap().peak), atMost: 12, unit: Table.size)
+    try Table.cost(
+      "Encode, \(format), peak memory", Double(heap(large.encode).peak), over: "", Double(heap(small.encode).peak),
+      atMost: 12, unit: Table.size)
+    try Table.cost(
+      "Decode, \(format), peak memory", Double(large.decodingHeap().peak), over: "", Double(small.decodingHeap().peak),
+      atMost: 12, unit: Table.size)
   }
 }

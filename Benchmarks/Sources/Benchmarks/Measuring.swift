@@ -1,18 +1,18 @@
 import ArchiveKit
 import References
 
-/// Seconds for each piece of work: the median of runs that take turns, so that all meet the same machine.
+/// Seconds for each piece of work: the median of runs of at least 50 ms that take turns, so that all meet the same machine.
 func race(_ contenders: () throws -> Void..., seconds budget: Double = 1.5) throws -> [Double] {
   func time(_ work: () throws -> Void, times: Int) rethrows -> Double {
     try ContinuousClock().measure { for _ in 0..<times { try work() } } / .seconds(times)
   }
   let first = try contenders.map { try time($0, times: 1) }
-  let repeats = try zip(contenders, first).map { $1 > 0.01 ? 1 : max(1, Int(0.005 / (try time($0, times: 5)))) }
-  var samples = first.map { $0 > budget ? [$0] : [] }
+  let repeats = try zip(contenders, first).map { $1 > 0.05 ? 1 : max(1, Int(0.05 / (try time($0, times: 5) + 1e-7))) }
+  var samples = first.map { _ in [Double]() }
   let deadline = ContinuousClock.now + .seconds(budget)
   for round in 0... {
     if round >= 5, .now > deadline { break }
-    for index in contenders.indices where first[index] <= budget {
+    for index in contenders.indices {
       samples[index].append(try time(contenders[index], times: repeats[index]))
     }
   }
@@ -36,7 +36,8 @@ func check(_ condition: Bool, line: Int = #line, file: String = #fileID) {
 /// Prints Markdown tables, ready for docs/performance.md.
 enum Table {
   static func start(_ title: String, columns: String = "Case | ArchiveKit | Reference | Ratio | Target") {
-    print("\n### \(title)\n\n| \(columns) |\n|" + String(repeating: " --- |", count: columns.split(separator: "|").count))
+    print(
+      "\n### \(title)\n\n| \(columns) |\n|" + String(repeating: " --- |", count: columns.split(separator: "|").count))
   }
 
   static func row(_ cells: String...) {
@@ -44,25 +45,35 @@ enum Table {
     fflush(nil)
   }
 
-  static func faster(_ title: String, _ ours: Double, than name: String, _ theirs: Double, atLeast target: Double? = nil) {
-    row(title, time(ours), "\(name) \(time(theirs))", "\(number(theirs / ours))× faster", verdict("≥", target) { theirs / ours >= $0 })
+  static func faster(
+    _ title: String, _ ours: Double, than name: String, _ theirs: Double, atLeast target: Double? = nil
+  ) {
+    row(
+      title, time(ours), "\(name) \(time(theirs))", "\(number(theirs / ours))× faster",
+      verdict("≥", target) { theirs / ours >= $0 })
   }
 
   static func cost(
-    _ title: String, _ ours: Double, over name: String, _ theirs: Double, atMost target: Double? = nil, unit: (Double) -> String = time
+    _ title: String, _ ours: Double, over name: String, _ theirs: Double, atMost target: Double? = nil,
+    unit: (Double) -> String = time
   ) {
-    row(title, unit(ours), "\(name) \(unit(theirs))", "\(number(ours / theirs))×", verdict("≤", target) { ours / theirs <= $0 })
+    row(
+      title, unit(ours), "\(name) \(unit(theirs))", "\(number(ours / theirs))×",
+      verdict("≤", target) { ours / theirs <= $0 })
   }
 
   static func time(_ seconds: Double) -> String {
-    seconds >= 1 ? "\(number(seconds)) s" : seconds >= 1e-3 ? "\(number(seconds * 1e3)) ms" : "\(number(seconds * 1e6)) µs"
+    seconds >= 1
+      ? "\(number(seconds)) s" : seconds >= 1e-3 ? "\(number(seconds * 1e3)) ms" : "\(number(seconds * 1e6)) µs"
   }
 
   static func size(_ bytes: Double) -> String {
     bytes >= 1e6 ? "\(number(bytes / 1e6)) MB" : bytes >= 1e3 ? "\(number(bytes / 1e3)) kB" : "\(Int(bytes)) B"
   }
 
-  private static func number(_ value: Double) -> String { String(format: value >= 100 ? "%.0f" : value >= 10 ? "%.1f" : "%.2f", value) }
+  private static func number(_ value: Double) -> String {
+    String(format: value >= 100 ? "%.0f" : value >= 10 ? "%.1f" : "%.2f", value)
+  }
 
   private static func verdict(_ sign: String, _ target: Double?, isMet: (Double) -> Bool) -> String {
     target.map { "\(sign) \(String(format: "%g", $0))" + (isMet($0) ? "" : " **missed**") } ?? ""

@@ -21,7 +21,8 @@ extension PlainContact {
 
   init(number: Int) {
     self.init(
-      name: "Person number \(number)", phone: "555-\(number)", age: 18 + number % 70, isFavorite: number.isMultiple(of: 3),
+      name: "Person number \(number)", phone: "555-\(number)", age: 18 + number % 70,
+      isFavorite: number.isMultiple(of: 3),
       tags: ["tag\(number % 20)", "tag\((number * 7 + 3) % 20)"])
   }
 }
@@ -33,7 +34,9 @@ extension PlainContact {
   var isFavorite = false
   var tags: [String] = []
 
-  init(_ plain: PlainContact) { (name, phone, age, isFavorite, tags) = (plain.name, plain.phone, plain.age, plain.isFavorite, plain.tags) }
+  init(_ plain: PlainContact) {
+    (name, phone, age, isFavorite, tags) = (plain.name, plain.phone, plain.age, plain.isFavorite, plain.tags)
+  }
 
   var plain: PlainContact { PlainContact(name: name, phone: phone, age: age, isFavorite: isFavorite, tags: tags) }
 }
@@ -50,7 +53,8 @@ final class CodingContact: NSObject, NSSecureCoding, ContactModel {
       let tags = coder.decodeObject(of: [NSArray.self, NSString.self], forKey: "tags") as? [String]
     else { return nil }
     plain = PlainContact(
-      name: name, phone: phone, age: coder.decodeInteger(forKey: "age"), isFavorite: coder.decodeBool(forKey: "isFavorite"), tags: tags)
+      name: name, phone: phone, age: coder.decodeInteger(forKey: "age"),
+      isFavorite: coder.decodeBool(forKey: "isFavorite"), tags: tags)
   }
 
   func encode(with coder: NSCoder) {

@@ -42,21 +42,25 @@ struct Workload {
     write((0..<100_000).map(Self.key))
     Table.start("LMDB, 100,000 keys")
     let reads = try race(
-      { check(ref_lmdb_read(next()) == bytes.count) }, { check(try archives.loadData(forKey: next())?.count == bytes.count) },
+      { check(ref_lmdb_read(next()) == bytes.count) },
+      { check(try archives.loadData(forKey: next())?.count == bytes.count) },
       { check(try archives.load(Contact.self, forKey: next())?.age == contact.age) })
     Table.cost("Read bytes", reads[1], over: "C API", reads[0], atMost: 1.5)
     Table.cost("Load a contact", reads[2], over: "C API, bytes only", reads[0], atMost: 4)
     let saves = try race({ try archives.save(contact, forKey: next()) }, { write([next()]) }, seconds: 3)
     Table.cost("Durable save", saves[0], over: "C API", saves[1], atMost: 1.2)
     let many = (0..<10_000).map(Self.key)
-    let batches = try race({ try archives.batch { for key in many { $0.saveData(data, forKey: key) } } }, { write(many) })
+    let batches = try race(
+      { try archives.batch { for key in many { $0.saveData(data, forKey: key) } } }, { write(many) })
     Table.cost("Batch of 10,000 values", batches[0], over: "C API", batches[1], atMost: 1.5)
     func save(threads: Int) {
       let group = DispatchGroup()
       for thread in 0..<threads {
         group.enter()
         Thread.detachNewThread { [data] in
-          for number in 0..<480 / threads { check((try? archives.saveData(data, forKey: Self.key(thread * 480 + number))) != nil) }
+          for number in 0..<480 / threads {
+            check((try? archives.saveData(data, forKey: Self.key(thread * 480 + number))) != nil)
+          }
           group.leave()
         }
       }
@@ -75,9 +79,13 @@ struct Workload {
       return paths[position % 1000]
     }
     Table.start("Files and defaults")
-    let reads = try race({ check(try archives.loadData(forKey: next())?.count == bytes.count) }, { check(ref_file_read(nextPath()) == bytes.count) })
+    let reads = try race(
+      { check(try archives.loadData(forKey: next())?.count == bytes.count) },
+      { check(ref_file_read(nextPath()) == bytes.count) })
     Table.cost("Files, read", reads[0], over: "system calls", reads[1], atMost: 1.5)
-    let writes = try race({ try archives.saveData(data, forKey: next()) }, { ref_file_write(bare, bare + "/new", nextPath(), bytes, bytes.count) }, seconds: 3)
+    let writes = try race(
+      { try archives.saveData(data, forKey: next()) },
+      { ref_file_write(bare, bare + "/new", nextPath(), bytes, bytes.count) }, seconds: 3)
     Table.cost("Files, durable write", writes[0], over: "system calls", writes[1], atMost: 1.5)
     let (domain, nextSetting) = (try open("defaults:bench", keys: 100), keys(100))
     let (theirs, file) = (UserDefaults(suiteName: "bench"), folder + "/bench.plist")
@@ -94,9 +102,13 @@ struct Workload {
       let (plain, name) = (Array(value), Table.size(Double(value.count)))
       var packed = [UInt8](repeating: 0, count: plain.count + 100)
       let size = ref_deflate(plain, plain.count, &packed, plain.count + 100)
-      let writes = try race({ try archives.saveData(value, forKey: "v") }, { check(ref_deflate(plain, plain.count, &packed, plain.count + 100) == size) })
+      let writes = try race(
+        { try archives.saveData(value, forKey: "v") },
+        { check(ref_deflate(plain, plain.count, &packed, plain.count + 100) == size) })
       Table.cost("Write \(name)", writes[0], over: "reused stream", writes[1], atMost: 1.2)
-      let reads = try race({ check(try archives.loadData(forKey: "v")?.count == plain.count) }, { check(ref_inflate(packed, size, plain.count) == plain.count) })
+      let reads = try race(
+        { check(try archives.loadData(forKey: "v")?.count == plain.count) },
+        { check(ref_inflate(packed, size, plain.count) == plain.count) })
       Table.cost("Read \(name)", reads[0], over: "reused stream", reads[1], atMost: 1.2)
     }
   }
@@ -106,9 +118,12 @@ struct Workload {
     ref_postgres_open(url)
     for number in 0..<2000 { ref_postgres_write(Self.key(number), bytes, bytes.count) }
     Table.start("PostgreSQL on the loopback address")
-    let reads = try race({ check(try archives.loadData(forKey: next())?.count == bytes.count) }, { check(ref_postgres_read(next()) == bytes.count) }, seconds: 3)
+    let reads = try race(
+      { check(try archives.loadData(forKey: next())?.count == bytes.count) },
+      { check(ref_postgres_read(next()) == bytes.count) }, seconds: 3)
     Table.cost("Read", reads[0], over: "prepared libpq", reads[1], atMost: 1.3)
-    let writes = try race({ try archives.saveData(data, forKey: next()) }, { ref_postgres_write(next(), bytes, bytes.count) }, seconds: 3)
+    let writes = try race(
+      { try archives.saveData(data, forKey: next()) }, { ref_postgres_write(next(), bytes, bytes.count) }, seconds: 3)
     Table.cost("Durable write", writes[0], over: "prepared libpq", writes[1], atMost: 1.3)
   }
 
@@ -116,10 +131,17 @@ struct Workload {
     Table.start("Each backend with 1,000 contacts", columns: "Backend | Load | Save | Save, relaxed | List the keys")
     let urls = ["file", "lmdb", "zlib", "zlib+lmdb"].map { "\($0):\(folder)/each-\($0)?" }
     for url in ["memory:?"] + urls + ["defaults:each?", postgres + "?table=each"] {
-      let (archives, relaxed, next) = (try open(url, keys: 1000), try Archives(url: url + "&durability=relaxed"), keys(1000))
-      let times = try race({ try archives.save(contact, forKey: next()) }, { try relaxed.save(contact, forKey: next()) })
-      let reads = try race({ check(try archives.load(Contact.self, forKey: next())?.age == contact.age) }, { check(try archives.keys().count == 1000) })
-      Table.row("`\(url.prefix { $0 != ":" }):`", Table.time(reads[0]), Table.time(times[0]), Table.time(times[1]), Table.time(reads[1]))
+      let (archives, relaxed, next) = (
+        try open(url, keys: 1000), try Archives(url: url + "&durability=relaxed"), keys(1000)
+      )
+      let times = try race(
+        { try archives.save(contact, forKey: next()) }, { try relaxed.save(contact, forKey: next()) })
+      let reads = try race(
+        { check(try archives.load(Contact.self, forKey: next())?.age == contact.age) },
+        { check(try archives.keys().count == 1000) })
+      Table.row(
+        "`\(url.prefix { $0 != ":" }):`", Table.time(reads[0]), Table.time(times[0]), Table.time(times[1]),
+        Table.time(reads[1]))
     }
   }
 }

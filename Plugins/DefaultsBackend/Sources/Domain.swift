@@ -35,7 +35,7 @@ struct Domain: Sendable {
     entries.removeAll { $0.key.string.map(changed.contains) ?? false }
     for change in changes {
       values[change.key] = change.data.map(PlistValue.data)
-      if let data = change.data { entries.append(.init(key: .string(change.key), value: .data(data))) }
+      if let data = change.data { entries.append((.string(change.key), .data(data))) }
     }
   }
 

@@ -20,7 +20,7 @@ struct Journal: Sendable {
   }
 
   func pending() throws -> [String: Step]? {
-    guard let bytes = try Files.contents(of: path, limits: Self.limits) else { return nil }
+    guard try Files.exists(path), let bytes = try Files.contents(of: path, limits: Self.limits) else { return nil }
     if let known = cache.withLock({ $0 }), known.bytes == bytes { return known.steps }
     let steps = try parse(bytes)
     cache.withLock { $0 = (bytes, steps) }
@@ -76,8 +76,7 @@ struct Journal: Sendable {
   /// A plist with the format's number, and for each key its staged file, or no name for a removal.
   private func encode(_ steps: [String: Step]) throws -> Data {
     let entries = steps.map { key, step -> PlistDictionary.Entry in
-      guard case .write(let name) = step else { return .init(key: .string(key), value: .string("")) }
- return .init(key: .string(key), value: .string(name))
+      if case .write(let name) = step { (.string(key), .string(name)) } else { (.string(key), .string("")) }
     }
     return try PlistValue.dictionary(["format": .integer(1), "steps": .dictionary(PlistDictionary(entries))]).encoded(
       as: .binary, limits: Self.limits)

@@ -54,7 +54,8 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     } catch DecodingError.dataCorrupted {
       guard format == .json else { return nil }
       // The parser's own message can quote the text, and so a password.
-      throw ArchiveError(.configuration, "the JSON is not valid", remedy: #"Write it as {"url": "lmdb:///dir", "options": {}}."#)
+      throw ArchiveError(
+        .configuration, "the JSON is not valid", remedy: #"Write it as {"url": "lmdb:///dir", "options": {}}."#)
     } catch DecodingError.typeMismatch(_, let context), DecodingError.valueNotFound(_, let context) {
       let name = context.codingPath.last?.stringValue
       throw ArchiveError(.configuration, "\(name.map { "\"\($0)\"" } ?? "the file") holds the wrong type of value")

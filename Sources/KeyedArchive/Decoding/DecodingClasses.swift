@@ -16,10 +16,14 @@ extension DecodingSession {
       guard let found = try findClassKey(in: node) else { return nil }
       pair = found
     }
-    let reference = try plist.object(valueIndex(pair, of: node))
+    let index = try valueIndex(pair, of: node)
+    if let uid = try plist.shortUID(at: index) {
+      latestObject = (node.object.index, Int(uid))
+      return Int(uid)
+    }
+    let reference = try plist.object(index)
     guard reference.kind == .uid else { throw ArchiveError.malformed("an object's $class is not a reference") }
-    latestObject = (node.object.index, try plist.uid(reference))
-    return latestObject.classUID
+    return try plist.uid(reference)
   }
 
   func className(_ classUID: Int) throws -> String { try string(classNameNode(classUID)) }

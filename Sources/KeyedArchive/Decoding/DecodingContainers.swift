@@ -63,6 +63,12 @@ extension DecodingSession {
     case .array, .set, .orderedSet: break
     default: throw mismatch(node, expected: "an array or a set")
     }
+    let first = try plist.reference(in: node.object, at: 0)
+    if try first == objectsKeyIndex || plist.isASCII(plist.object(first), equalTo: "NS.objects") {
+      objectsKeyIndex = first
+      let members = try plist.object(valueIndex(0, of: node))
+      if members.kind == .array { return try list(Node(object: members, uid: -1, kind: .array)) }
+    }
     if let members = try field("NS.objects", of: node) { return try list(members) }
     return try numbered("NS.object.", in: node, count: node.object.count - 1)
   }
@@ -95,11 +101,34 @@ extension DecodingSession {
   func pairs(of node: Node) throws -> Entries {
     let count = node.object.count
     try charge(values: count)
-    return (Elements(container: node.object, count: count), Elements(container: node.object, count: count, first: count))
+    return (
+      Elements(container: node.object, count: count), Elements(container: node.object, count: count, first: count)
+    )
   }
 
+  /// Lists of text tend to repeat a few words, so in a large archive recent ones are kept at hand.
   @inline(__always)
-  func strings(_ node: Node) throws -> [String] { try map(elements(of: node)) { try string($0) } }
+  func strings(_ node: Node) throws -> [String] {
+    let elements = try elements(of: node)
+    guard objectCount > 1024 else { return try map(elements, string) }
+    if recentWords.count == 0 { recentWords.append((-1, ""), times: 256) }
+    return try [String](count: elements.count) { position in
+      let index = try elementIndex(position, of: elements)
+      return recentWords[index & 255].index == index
+        ? recentWords[index & 255].text : try word(at: index, position: position)
+    }
+  }
+
+  private func word(at index: Int, position: Int) throws -> String {
+    do {
+      let node = try node(index)
+      let text = try string(node)
+      if node.isString, node.object.count < 16 { recentWords[index & 255] = (index, text) }
+      return text
+    } catch {
+      throw ArchiveError.inside(position, error)
+    }
+  }
 
   /// The values under `prefix` followed by each number below `count`.
   func numbered(_ prefix: String, in node: Node, count: Int) throws -> Elements {

@@ -23,6 +23,7 @@ extension DecodingSession {
       return reader
     }
     let isObject = try isModelObject(node)
+    if isObject, try loadKnownShape(node, into: &reader, layout: layout) { return reader }
     reader.omitsNil = !isObject
     let entries = isObject ? try pairs(of: node) : try entries(of: node)
     var knownKeys = 0
@@ -37,15 +38,25 @@ extension DecodingSession {
       slots[start + target / 2] = .stored(
         index: Int32(truncatingIfNeeded: try elementIndex(position, of: entries.values)))
     }
-    for level in 0..<layout.firstFields.count {
-      if case .stored = slots[start + layout.fields.count + level] { _ = try version(ofLevel: level, in: reader) }
-    }
+    try checkVersions(in: reader)
     if layout.hasMigrations || layout.unknownFieldsSlot != nil {
       try evolve(&reader) { try ArchiveRecord(entries, in: self) }
     } else if !isObject, knownKeys == 0, entries.keys.count > 0, layout.fields.count > 0 {
       throw mismatch(node, expected: layout.name)
+    } else if isObject, objectCount > 32 {
+      try noteShape(of: node, reader: reader, layout: layout)
     }
     return reader
+  }
+
+  @inline(__always)
+  func checkVersions(in reader: _FieldReader) throws {
+    let layout = reader.layout
+    for level in 0..<layout.firstFields.count {
+      if case .stored = slots[reader.start + layout.fields.count + level] {
+        _ = try version(ofLevel: level, in: reader)
+      }
+    }
   }
 
   /// The slot for a key, and whether the key is a former name.

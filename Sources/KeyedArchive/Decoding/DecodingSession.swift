@@ -24,6 +24,10 @@ final class DecodingSession {
   /// What keys and classes were resolved to.
   var cache = SmallCache()
   var classKeyIndex = -1
+  var objectsKeyIndex = -1
+  /// The keys of the records met so far, by layout.
+  var shapes = RecordShapes()
+  var recentWords = Buffer<(index: Int, text: String)>()
   /// An object's class is asked for several times in a row.
   var latestObject: (index: Int32, classUID: Int) = (-1, 0)
   /// The values of the records that are being read, innermost last.
@@ -145,6 +149,12 @@ final class DecodingSession {
 
   @inline(__always)
   func node(_ index: Int) throws -> Node {
+    if isKeyed, let uid = try plist.shortUID(at: index) { return try entry(Int(uid)) }
+    return try inlineNode(index)
+  }
+
+  /// The same, but faster for a value that is likely to stand inline.
+  func inlineNode(_ index: Int) throws -> Node {
     let object = try plist.object(index)
     guard object.kind == .uid, isKeyed else { return Node(object: object, uid: -1, kind: object.kind) }
     return try entry(plist.uid(object))

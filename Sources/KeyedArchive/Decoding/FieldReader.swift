@@ -25,12 +25,14 @@ public struct _FieldReader {
   /// For the macro: the reader for the level of `type`, which is this one or a superclass.
   public func level(of type: Any.Type) -> _FieldReader {
     var reader = self
-    if let level = layout.levels.firstIndex(where: { $0.type == type }) { reader.firstField = layout.firstFields[level] }
+    if let level = layout.levels.firstIndex(where: { $0.type == type }) {
+      reader.firstField = layout.firstFields[level]
+    }
     return reader
   }
 
   /// For the macro: whether a property that has a default gets a stored value now.
-  @inlinable
+  @inlinable @inline(__always)
   public func has(_ index: Int) throws -> Bool { try isDirect(index) || isAvailable(firstField + index) }
 
   /// For the macro: the value, after `has` said that there is one.
@@ -51,18 +53,30 @@ public struct _FieldReader {
   @inlinable @inline(__always)
   func isDirect(_ index: Int) -> Bool { directFields >> (firstField &+ index) & 1 == 1 }
 
-  @usableFromInline func string(_ index: Int) throws -> String { try direct(index) { try $0.string($1) } }
-  @usableFromInline func integer(_ index: Int) throws -> Int { try direct(index) { try $0.integer($1) } }
-  @usableFromInline func bool(_ index: Int) throws -> Bool { try direct(index) { try $0.bool($1) } }
-  @usableFromInline func double(_ index: Int) throws -> Double { try direct(index) { try $0.double($1) } }
-  @usableFromInline func strings(_ index: Int) throws -> [String] { try direct(index) { try $0.strings($1) } }
+  @usableFromInline func string(_ index: Int) throws -> String {
+    try direct(index, isInline: false) { try $0.string($1) }
+  }
+  @usableFromInline func integer(_ index: Int) throws -> Int {
+    try direct(index, isInline: true) { try $0.integer($1) }
+  }
+  @usableFromInline func bool(_ index: Int) throws -> Bool { try direct(index, isInline: true) { try $0.bool($1) } }
+  @usableFromInline func double(_ index: Int) throws -> Double {
+    try direct(index, isInline: true) { try $0.double($1) }
+  }
+  @usableFromInline func strings(_ index: Int) throws -> [String] {
+    try direct(index, isInline: false) { try $0.strings($1) }
+  }
 
   @inline(__always)
-  private func direct<Value>(_ index: Int, _ decode: (DecodingSession, Node) throws -> Value) throws -> Value {
+  private func direct<Value>(_ index: Int, isInline: Bool, _ decode: (DecodingSession, Node) throws -> Value) throws
+    -> Value
+  {
     do {
       return try borrowedSession.use { session in
-        guard case .stored(let stored) = session.slots[start + firstField + index] else { throw ArchiveError.missing("value") }
-        return try decode(session, session.node(Int(stored)))
+        guard case .stored(let stored) = session.slots[start + firstField + index] else {
+          throw ArchiveError.missing("value")
+        }
+        return try decode(session, isInline ? session.inlineNode(Int(stored)) : session.node(Int(stored)))
       }
     } catch {
       throw ArchiveError.inside(layout.fields[firstField + index].key, error)
@@ -72,7 +86,8 @@ public struct _FieldReader {
   @usableFromInline
   func planned<Value>(_ index: Int) throws -> Value {
     let (session, layout) = (session, layout)
-    if case .stored(let stored) = session.slots[start + layout.fields[index].slot], layout.fields[index].hold != .unowned,
+    if case .stored(let stored) = session.slots[start + layout.fields[index].slot],
+      layout.fields[index].hold != .unowned,
       layout.fields[index].plan.type == Value.self
     {
       do {

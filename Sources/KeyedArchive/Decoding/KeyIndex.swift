@@ -18,7 +18,9 @@ struct KeyIndex {
       let position = next
       next = next + 1 == keys.count ? 0 : next + 1
       let stored = try session.element(position, of: keys)
-      let isMatch = stored.kind == .asciiString ? session.plist.isASCII(stored.object, equalTo: key) : try session.keyText(stored) == key
+      let isMatch =
+        stored.kind == .asciiString
+        ? session.plist.isASCII(stored.object, equalTo: key) : try session.keyText(stored) == key
       if isMatch { return try session.element(position, of: values) }
     }
     return nil

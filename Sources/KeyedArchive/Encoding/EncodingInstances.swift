@@ -1,25 +1,4 @@
-/// The objects that an archive refers to, by identity.
-struct InstanceRegister: ~Copyable {
-  enum State { case reserved, writing, written }
-
-  struct Entry {
-    /// Held so that a temporary object's address is not used again.
-    let object: AnyObject
-    var place: Reference
-    var state = State.reserved
-  }
-
-  var entries = Buffer<Entry>()
-  var positions = SmallCache()
-  /// Objects left for later, which keeps the recursion shallow.
-  var postponed: [(entry: Int, plan: AnyPlan)] = []
-  /// The `@Archivable` object that cannot be created without the value now being written.
-  var dependent: Int?
-  var dependencies: [(dependent: Int, needed: Int)] = []
-  var mayHaveDependencyCycle = false
-  var unownedTargets: [(entry: Int, key: String)] = []
-}
-
+// Writing each object once, and keeping the recursion shallow.
 extension EncodingSession {
   private static var postponingDepth: Int { 24 }
 
@@ -65,9 +44,7 @@ extension EncodingSession {
   }
 
   func entry(for object: AnyObject) -> Int {
-    let key = UInt64(UInt(bitPattern: ObjectIdentifier(object)))
-    if let known = instances.positions.value(for: key) { return known }
-    instances.positions.insert(instances.entries.count, for: key)
+    if let known = instances.findOrAdd(object) { return known }
     instances.entries.append(InstanceRegister.Entry(object: object, place: reserve()))
     return instances.entries.count - 1
   }

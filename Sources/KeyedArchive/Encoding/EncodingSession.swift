@@ -38,8 +38,8 @@ final class EncodingSession {
   private(set) var null = Reference(uid: 0, leaf: 0)
   private(set) var classKey: Leaf = 0
   private(set) var objects = Buffer<Leaf>()
-  /// For each leaf that has an entry in `$objects`, its reference.
-  private var boxes = Buffer<Reference>()
+  /// The references of the leaves that got their entry in `$objects` some time after they were written.
+  private var lateBoxes = SmallCache()
   private var commonLeaves = Buffer<Leaf>(repeating: 0, count: CommonLeaf.count)
   private let stackGuard = StackGuard()
 
@@ -114,13 +114,22 @@ final class EncodingSession {
     return place
   }
 
-  /// The one entry for an immutable leaf.
+  /// The one entry for an immutable leaf. Its UID mostly follows it directly, which spares a table.
   @inline(__always)
   func box(_ leaf: Leaf) throws -> Reference {
-    let index = Int(leaf)
-    if index >= boxes.count { boxes.append(Reference(uid: 0, leaf: 0), times: index - boxes.count + 64) }
-    if boxes[index].uid == 0 { boxes[index] = try fill(nil, with: leaf) }
-    return boxes[index]
+    if Int(leaf) == writer.objectCount - 1 { return try fill(nil, with: leaf) }
+    if let uid = writer.uid(after: leaf), objects[Int(uid)] == leaf { return Reference(uid: uid, leaf: leaf + 1) }
+    return try boxLate(leaf)
+  }
+
+  private func boxLate(_ leaf: Leaf) throws -> Reference {
+    let key = SmallCache.key(1, Int(leaf))
+    if let known = lateBoxes.value(for: key) {
+      return Reference(uid: UInt32(truncatingIfNeeded: known >> 32), leaf: Leaf(truncatingIfNeeded: known))
+    }
+    let reference = try fill(nil, with: leaf)
+    lateBoxes.insert(Int(reference.uid) << 32 | Int(reference.leaf), for: key)
+    return reference
   }
 
   func string(_ text: String) throws -> Reference {
@@ -205,14 +214,22 @@ final class EncodingSession {
 
   func push<Element>(_ elements: [Element], plan: Plan<Element>) throws {
     var index = 0
+    let isMainArray = elements.count >= 2048 && objects.count < 64
     do {
       for element in elements {
         stack.append(try plan.encodeElement(element, to: self).leaf)
         index += 1
+        if isMainArray, index == 256 { expect(factor: elements.count / 256 + 1) }
       }
     } catch {
       throw ArchiveError.inside(index, error)
     }
+  }
+
+  private func expect(factor: Int) {
+    writer.expect(factor: factor)
+    objects.reserve(additional: min(objects.count * factor, 4 << 20))
+    instances.expect(count: min(instances.entries.count * factor, 1 << 20))
   }
 
   func describeClass(_ ancestry: [String]) throws -> Leaf {

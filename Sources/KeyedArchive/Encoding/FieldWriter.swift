@@ -39,7 +39,9 @@ public struct _FieldWriter {
   @usableFromInline func put(integer: Int, _ index: Int) throws { try direct(index) { try $0.integer(integer) } }
   @usableFromInline func put(bool: Bool, _ index: Int) throws { try direct(index) { $0.bool(bool) } }
   @usableFromInline func put(double: Double, _ index: Int) throws { try direct(index) { $0.writer.real(double) } }
-  @usableFromInline func put(strings: [String], _ index: Int) throws { try direct(index) { try $0.strings(strings).leaf } }
+  @usableFromInline func put(strings: [String], _ index: Int) throws {
+    try direct(index) { try $0.strings(strings).leaf }
+  }
 
   @inline(__always)
   private func direct(_ index: Int, _ encode: (EncodingSession) throws -> Leaf) throws {
@@ -102,7 +104,8 @@ extension EncodingSession {
   func beginRecord(_ plan: AnyPlan, layout: RecordLayout) throws -> _FieldWriter {
     let level = layout.firstFields.count - 1
     return _FieldWriter(
-      borrowedSession: Borrowed(self), borrowedLayout: Borrowed(layout), directFields: layout.directFields, keys: try recordStart(of: plan), start: stack.count, level: level,
+      borrowedSession: Borrowed(self), borrowedLayout: Borrowed(layout), directFields: layout.directFields,
+      keys: try recordStart(of: plan), start: stack.count, level: level,
       firstField: layout.firstFields[level])
   }
 

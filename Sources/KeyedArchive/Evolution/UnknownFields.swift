@@ -79,7 +79,7 @@ final class RetainedObjects: @unchecked Sendable {
       throw ArchiveError.malformed("a key is not text")
     }
     return .dictionary(
-      PlistDictionary((0..<object.count).reversed().map { .init(key: children[$0], value: children[object.count + $0]) }))
+      PlistDictionary((0..<object.count).reversed().map { (children[$0], children[object.count + $0]) }))
   }
 }
 

@@ -55,7 +55,8 @@ extension DecodingSession {
   /// For objects that would end the process once the model's code touched them.
   func refuseOnLinux(_ action: String, instead type: String) throws {
     #if !canImport(ObjectiveC)
-      throw ArchiveError(.unsupported, "on Linux, Foundation crashes when it \(action)", remedy: "Decode it as \(type).")
+      throw ArchiveError(
+        .unsupported, "on Linux, Foundation crashes when it \(action)", remedy: "Decode it as \(type).")
     #endif
   }
 

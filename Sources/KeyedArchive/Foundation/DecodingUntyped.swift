@@ -37,7 +37,9 @@ extension DecodingSession {
     }
     if hashingDepth > 0 { try charge(bytes: node.object.count) }
     if hashingDepth > 0, known.family == .decimal { try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal") }
-    guard isShared else { return try leafObject(node, known) }
+    // A number or short text is a plain value, and keeping it for the next reference would only cost memory.
+    let isSmall = node.kind != .dictionary && node.object.count < 64
+    guard isShared, !isSmall else { return try leafObject(node, known) }
     return try existing(node, plan: nil) ?? create(node) { try leafObject(node, known) }
   }
 

@@ -128,7 +128,7 @@ public struct ArchiveGraph: Equatable, Sendable {
 
   private func describedClass(_ reference: PlistValue, of id: Int) throws -> (name: String, description: PlistValue) {
     guard case .uid(let classID) = reference, case let description = try entry(classID),
-      case .dictionary(let fields) = description, fields.entries.count <= 16, let stored = fields["$classname"]
+      case .dictionary(let fields) = description, fields.count <= 16, let stored = fields["$classname"]
     else { throw ArchiveError.malformed("object \(id) has no valid class") }
     var name = stored.string
     if case .uid(let nameID) = stored { name = try entry(nameID).string }
@@ -163,7 +163,7 @@ public struct ArchiveGraph: Equatable, Sendable {
       switch value {
       case .uid(let id): _ = try entry(id)
       case .array(let members), .set(let members): pending += members
-      case .dictionary(let dictionary): pending += dictionary.entries.lazy.map(\.value)
+      case .dictionary(let dictionary): pending += dictionary.values
       default: break
       }
     }

@@ -36,6 +36,9 @@ package struct BinaryPlist {
   @usableFromInline let offsetWidth: Int
   @usableFromInline let referenceWidth: Int
 
+  /// A bit for each of their markers' upper halves.
+  @inlinable static var arrayAndDictionary: UInt16 { 1 << 0xA | 1 << 0xD }
+
   package init(_ bytes: ByteView) throws {
     guard bytes.count >= 42 else { throw Self.damage("the file is truncated", at: bytes.count) }
     guard bytes.count <= Int32.max else { throw ArchiveLimits(maxSize: .max).sizeError }
@@ -60,27 +63,50 @@ package struct BinaryPlist {
 
   @inlinable @inline(__always)
   package func object(_ index: Int) throws -> Object {
-    guard UInt(bitPattern: index) < UInt(bitPattern: objectCount) else { throw Self.dangling(at: tableStart) }
-    let entry = tableStart &+ index &* offsetWidth
-    let offset = Int(truncatingIfNeeded: number(at: entry, width: offsetWidth))
-    guard offset >= 8, offset < tableStart else { throw Self.damage("an offset is out of range", at: entry) }
+    let offset = try offset(of: index)
     let marker = bytes[offset]
     let low = Int(marker & 15)
-    let kind: Kind
-    var (start, count, unit) = (offset &+ 1, low, 1)
-    switch marker &>> 4 {
-    case 8: (kind, count) = (.uid, low &+ 1)
-    case 5: kind = .asciiString
-    case 13: (kind, unit) = (.dictionary, 2 &* referenceWidth)
-    case 10: (kind, unit) = (.array, referenceWidth)
-    case 1 where low <= 4: (kind, count) = (.integer, 1 &<< low)
-    case 0 where low == 8 || low == 9: return Object(start: offset, count: low & 1, index: index, kind: .bool)
-    default:
+    var (kind, start, count, unit) = (Kind.null, offset &+ 1, low, 1)
+    // Tests, not a switch: its jump costs more than all the rest.
+    if marker & 0xF0 == 0x50 {
+      kind = .asciiString
+    } else if Self.arrayAndDictionary &>> UInt16(marker &>> 4) & 1 == 1 {
+      (kind, unit) = marker >= 0xD0 ? (.dictionary, 2 &* referenceWidth) : (.array, referenceWidth)
+    } else if marker &- 0x10 <= 4 {
+      (kind, count) = (.integer, 1 &<< low)
+    } else if marker & 0xFE == 8 {
+      return Object(start: offset, count: low & 1, index: index, kind: .bool)
+    } else {
       (kind, count, unit) = try rareLayout(of: marker, at: offset)
     }
     if low == 15, kind != .uid { (start, count) = try extendedCount(at: start) }
     guard count &* unit <= tableStart &- start else { throw Self.damage("a length is out of range", at: offset) }
     return Object(start: start, count: count, index: index, kind: kind)
+  }
+
+  /// The object's value if it is a UID of up to four bytes, as most objects of a keyed archive are.
+  @inlinable @inline(__always)
+  package func shortUID(at index: Int) throws -> UInt32? {
+    let offset = try offset(of: index)
+    let word = bytes.load(UInt64.self, at: offset).bigEndian
+    let extra = Int(truncatingIfNeeded: word &>> 56) &- 0x80
+    guard UInt(bitPattern: extra) < 4, offset &+ extra &+ 2 <= tableStart else { return nil }
+    return UInt32(truncatingIfNeeded: word &>> 24) &>> UInt32(truncatingIfNeeded: 24 &- 8 &* extra)
+  }
+
+  /// Equal bytes mean that two dictionaries have the same keys in the same order.
+  @inlinable @inline(__always)
+  package func keyReferences(of dictionary: Object) -> ByteView {
+    bytes.slice(Int(dictionary.start), count: dictionary.count &* referenceWidth)
+  }
+
+  @inlinable @inline(__always)
+  func offset(of index: Int) throws -> Int {
+    guard UInt(bitPattern: index) < UInt(bitPattern: objectCount) else { throw Self.dangling(at: tableStart) }
+    let entry = tableStart &+ index &* offsetWidth
+    let offset = Int(truncatingIfNeeded: number(at: entry, width: offsetWidth))
+    guard offset >= 8, offset < tableStart else { throw Self.damage("an offset is out of range", at: entry) }
+    return offset
   }
 
   /// The index of the object at `position` in a container. A dictionary has all its keys first.
@@ -128,7 +154,9 @@ package struct BinaryPlist {
   package func string(_ object: Object) throws -> String {
     guard object.kind == .asciiString else { return try utf16String(object) }
     // Some writers put UTF-8 here, which is unambiguous.
-    guard let text = bytes.string(at: Int(object.start), count: object.count) else { throw Self.damage("text is invalid", at: Int(object.start)) }
+    guard let text = bytes.string(at: Int(object.start), count: object.count) else {
+      throw Self.damage("text is invalid", at: Int(object.start))
+    }
     return text
   }
 
@@ -180,6 +208,7 @@ package struct BinaryPlist {
     case 0x33: return (.date, 8, 1)
     case 0x40...0x4F: return (.data, low, 1)
     case 0x60...0x6F: return (.utf16String, low, 2)
+    case 0x80...0x8F: return (.uid, low + 1, 1)
     case 0xC0...0xCF: return (.set, low, referenceWidth)
     default: throw Self.damage("an object is of an unknown type", at: offset)
     }

@@ -25,13 +25,33 @@ package struct BinaryPlistWriter: ~Copyable {
   /// No more than the size of the finished plist.
   @inlinable package var sizeSoFar: Int { output.count &+ offsets.count &+ containers.count / 2 }
 
+  /// Makes room for a plist `factor` times the size so far. Growing in steps would touch twice the memory.
+  package mutating func expect(factor: Int) {
+    output.reserve(additional: min((output.count + 4 * (offsets.count + containers.count)) * factor, 64 << 20))
+    offsets.reserve(additional: min(offsets.count * factor, 4 << 20))
+    containers.reserve(additional: min(containers.count * factor * 5 / 4, 16 << 20))
+    leaves.expect(factor: factor)
+  }
+
+  /// The value of the object after this one, if that is a UID.
+  @inlinable @inline(__always)
+  package func uid(after reference: Reference) -> UInt32? {
+    guard Int(reference) + 1 < offsets.count, case let offset = Int(offsets[Int(reference) + 1]),
+      output[offset] & 0xF0 == 0x80
+    else { return nil }
+    return (0...Int(output[offset] & 3)).reduce(0) { $0 &<< 8 | UInt32(output[offset + 1 + $1]) }
+  }
+
+  @inlinable package var objectCount: Int { offsets.count }
+
   package mutating func null() -> Reference { leaf(marker: 0) }
 
   package mutating func bool(_ value: Bool) -> Reference { leaf(marker: value ? 9 : 8) }
 
   package mutating func integer(_ value: Int64) -> Reference {
     let width = Self.width(of: UInt64(bitPattern: value))
-    return leaf(marker: 0x10 | UInt8(truncatingIfNeeded: width.trailingZeroBitCount), UInt64(bitPattern: value), width: width)
+    return leaf(
+      marker: 0x10 | UInt8(truncatingIfNeeded: width.trailingZeroBitCount), UInt64(bitPattern: value), width: width)
   }
 
   package mutating func integer(unsigned value: UInt64) -> Reference {
@@ -55,7 +75,8 @@ package struct BinaryPlistWriter: ~Copyable {
 
   package mutating func string(_ text: String) -> Reference {
     if let short = ShortText(text), short.count < 15 {
-      return shortLeaf(marker: 0x50 | UInt8(truncatingIfNeeded: short.count), low: short.low, high: short.high, count: short.count)
+      return shortLeaf(
+        marker: 0x50 | UInt8(truncatingIfNeeded: short.count), low: short.low, high: short.high, count: short.count)
     }
     return longString(text)
   }
@@ -140,7 +161,8 @@ package struct BinaryPlistWriter: ~Copyable {
 
   @inline(__always)
   private mutating func leaf(marker: UInt8, _ bits: UInt64 = 0, width: Int = 0) -> Reference {
-    shortLeaf(marker: marker, low: (bits &<< UInt64(truncatingIfNeeded: 64 &- 8 &* width)).byteSwapped, high: 0, count: width)
+    shortLeaf(
+      marker: marker, low: (bits &<< UInt64(truncatingIfNeeded: 64 &- 8 &* width)).byteSwapped, high: 0, count: width)
   }
 
   @inline(__always)
@@ -172,7 +194,9 @@ package struct BinaryPlistWriter: ~Copyable {
     if length < 16 {
       // Equal leaves must take the same way, however their text was kept in memory.
       output.append(0, times: 16)
-      let (marker, low, high) = (output[start], output.view.load(UInt64.self, at: start + 1), output.view.load(UInt64.self, at: start + 9))
+      let (marker, low, high) = (
+        output[start], output.view.load(UInt64.self, at: start + 1), output.view.load(UInt64.self, at: start + 9)
+      )
       output.truncate(to: start)
       return shortLeaf(marker: marker, low: low.littleEndian, high: high.littleEndian, count: length - 1)
     }

@@ -11,11 +11,20 @@ package struct BinaryTreeReader: ~Copyable {
     var bytes = 0
   }
 
+  /// The distinct keys of a dictionary, for all that refer to the same objects.
+  private struct KnownKeys {
+    let references: ByteView
+    let keys: [PlistValue]
+    let bytes: Int
+  }
+
   private struct Frame {
     let container: BinaryPlist.Object
     let firstValue: Int
     let extentBefore: Extent
     let isRepeat: Bool
+    /// For a dictionary whose keys were met before, their place in `knownKeys`.
+    let keys: Int?
     var next = 0
     var height = 1
   }
@@ -26,7 +35,10 @@ package struct BinaryTreeReader: ~Copyable {
   private let byteBudget: Int
   private var visits: Buffer<Visit>
   private var frames = Buffer<Frame>()
-  private var builder = TreeBuilder()
+  private var values = Buffer<PlistValue>()
+  private var knownKeys = Buffer<KnownKeys>()
+  /// Places in `knownKeys`, by a summary of the references.
+  private var recentKeys = Buffer<Int32>(repeating: -1, count: 256)
   private var extent = Extent()
   private var shared: [Int32: (value: PlistValue, extent: Extent, height: Int)] = [:]
 
@@ -52,31 +64,33 @@ package struct BinaryTreeReader: ~Copyable {
       let end = isDictionary ? 2 * container.count : container.count
       var next = frames[top].next
       while next < end, frames.count == top + 1 {
-        let position = isDictionary ? next / 2 + (next & 1) * container.count : next
-        let child = try plist.object(plist.reference(in: container, at: position))
-        if isDictionary, next & 1 == 0, child.kind == .array || child.kind == .set || child.kind == .dictionary {
-          throw BinaryPlist.damage("a dictionary key is a container", at: Int(child.start))
-        }
+        let index = try plist.reference(in: container, at: next)
         next += 1
-        try visit(child)
+        if let uid = try plist.shortUID(at: index) {
+          extent.values += 1
+          values.append(.uid(uid))
+        } else {
+          try visit(plist.object(index), isKey: isDictionary && next <= container.count)
+        }
       }
+      try charge(Extent())
       frames[top].next = next
       if frames.count == top + 1 { close() }
     }
-    return builder.values[0]
+    return values[0]
   }
 
   @inline(__always)
-  private mutating func visit(_ object: BinaryPlist.Object) throws {
-    if object.kind == .uid {
+  private mutating func visit(_ object: BinaryPlist.Object, isKey: Bool = false) throws {
+    if isKey, object.kind == .array || object.kind == .set || object.kind == .dictionary {
+      throw BinaryPlist.damage("a dictionary key is a container", at: Int(object.start))
+    }
+    if object.kind == .asciiString, object.count < 32 {
       try charge(Extent(values: 1, bytes: 0))
-      builder.values.append(.uid(UInt32(truncatingIfNeeded: try plist.uid(object))))
-    } else if object.kind == .asciiString, object.count < 32 {
-      try charge(Extent(values: 1, bytes: 0))
-      builder.values.append(.string(try plist.string(object)))
+      values.append(.string(try plist.string(object)))
     } else if object.count < 32, let leaf = try plist.leaf(object) {
       try charge(Extent(values: 1, bytes: 0))
-      builder.values.append(leaf)
+      values.append(leaf)
     } else {
       try visitShareable(object)
     }
@@ -90,19 +104,22 @@ package struct BinaryTreeReader: ~Copyable {
       try charge(known.extent)
       try checkDepth(frames.count + known.height, at: object)
       raiseParent(above: known.height)
-      builder.values.append(known.value)
+      values.append(known.value)
     } else if let leaf = try plist.leaf(object) {
       let size = Extent(values: 1, bytes: object.count)
       try charge(size)
       visits[index] = .done
       if isRepeat { shared[object.index] = (leaf, size, 0) }
-      builder.values.append(leaf)
+      values.append(leaf)
     } else {
       try checkDepth(frames.count + 1, at: object)
       visits[index] = .open
+      let keys = object.kind == .dictionary ? findKeys(of: object) : nil
       frames.append(
-        Frame(container: object, firstValue: builder.values.count, extentBefore: extent, isRepeat: isRepeat))
-      try charge(Extent(values: 1, bytes: 0))
+        Frame(
+          container: object, firstValue: values.count, extentBefore: extent, isRepeat: isRepeat, keys: keys,
+          next: keys == nil ? 0 : object.count))
+      try charge(Extent(values: keys == nil ? 1 : 1 + object.count, bytes: keys.map { knownKeys[$0].bytes } ?? 0))
     }
   }
 
@@ -111,9 +128,9 @@ package struct BinaryTreeReader: ~Copyable {
     frames.truncate(to: frames.count - 1)
     let value: PlistValue =
       switch frame.container.kind {
-      case .dictionary: .dictionary(builder.closeDictionary(from: frame.firstValue, firstWins: true))
-      case .set: .set(builder.closeArray(from: frame.firstValue))
-      default: .array(builder.closeArray(from: frame.firstValue))
+      case .dictionary: .dictionary(closeDictionary(frame))
+      case .set: .set(values.takeSuffix(from: frame.firstValue))
+      default: .array(values.takeSuffix(from: frame.firstValue))
       }
     visits[Int(frame.container.index)] = .done
     if frame.isRepeat {
@@ -122,7 +139,32 @@ package struct BinaryTreeReader: ~Copyable {
       shared[frame.container.index] = (value, size, frame.height)
     }
     raiseParent(above: frame.height)
-    builder.values.append(value)
+    values.append(value)
+  }
+
+  private mutating func closeDictionary(_ frame: Frame) -> PlistDictionary {
+    if let known = frame.keys {
+      return PlistDictionary(distinctKeys: knownKeys[known].keys, values: values.takeSuffix(from: frame.firstValue))
+    }
+    let own = values.takeSuffix(from: frame.firstValue + frame.container.count)
+    let dictionary = PlistDictionary(keys: values.takeSuffix(from: frame.firstValue), values: own, firstWins: true)
+    if dictionary.count == frame.container.count, dictionary.keys.allSatisfy({ $0.string != nil }) {
+      let references = plist.keyReferences(of: frame.container)
+      recentKeys[Self.summary(of: references)] = Int32(knownKeys.count)
+      let lengths = dictionary.keys.lazy.compactMap(\.string?.utf8.count).filter { $0 >= 32 }
+      knownKeys.append(KnownKeys(references: references, keys: dictionary.keys, bytes: lengths.reduce(0, +)))
+    }
+    return dictionary
+  }
+
+  private func findKeys(of dictionary: BinaryPlist.Object) -> Int? {
+    let references = plist.keyReferences(of: dictionary)
+    let place = Int(recentKeys[Self.summary(of: references)])
+    return place >= 0 && knownKeys[place].references.equals(references) ? place : nil
+  }
+
+  private static func summary(of references: ByteView) -> Int {
+    (references.count &* 29 &+ Int(references.peek(3)) &* 7 &+ Int(references.peek(references.count - 1))) & 255
   }
 
   private mutating func raiseParent(above height: Int) {

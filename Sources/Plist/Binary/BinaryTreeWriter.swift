@@ -29,10 +29,11 @@ struct BinaryTreeWriter: ~Copyable {
     switch value {
     case .array(let elements), .set(let elements): return elements
     case .dictionary(let dictionary):
-      if dictionary.entries.contains(where: \.key.isContainer) {
+      if dictionary.keys.contains(where: \.isContainer) {
         throw ArchiveError(.unsupported, "a dictionary key is a container")
       }
-      return dictionary.sortedEntries.flatMap { [$0.key, $0.value] }
+      let order = dictionary.keyOrder
+      return Array(count: 2 * order.count) { ($0 & 1 == 0 ? dictionary.keys : dictionary.values)[order[$0 / 2]] }
     default: return []
     }
   }

@@ -10,7 +10,9 @@ struct InternTable: ~Copyable {
 
   /// The index of an equal leaf. Without one, this leaf is noted as the next of `offsets`.
   @inline(__always)
-  mutating func findOrAdd(hash: UInt64, offsets: borrowing Buffer<UInt32>, isEqualAt: (_ offset: Int) -> Bool) -> UInt32? {
+  mutating func findOrAdd(hash: UInt64, offsets: borrowing Buffer<UInt32>, isEqualAt: (_ offset: Int) -> Bool)
+    -> UInt32?
+  {
     let hash = hash & 0xFFFF_FFFF_0000_0000
     let mask = slots.count &- 1
     var position = Int(truncatingIfNeeded: hash &>> 32) & mask
@@ -21,7 +23,7 @@ struct InternTable: ~Copyable {
     }
     slots[position] = hash | UInt64(truncatingIfNeeded: offsets.count &+ 1)
     used &+= 1
-    if used &* 4 > slots.count &* 3 { grow() }
+    if used &* 4 > slots.count &* 3 { grow(to: slots.count * (slots.count < 16_384 ? 4 : 2)) }
     return nil
   }
 
@@ -40,8 +42,13 @@ struct InternTable: ~Copyable {
     return mix(mix(state ^ bytes.load(UInt64.self, at: bytes.count &- 8)))
   }
 
-  private mutating func grow() {
-    var larger = Buffer<UInt64>(repeating: 0, count: slots.count * (slots.count < 16_384 ? 4 : 2))
+  mutating func expect(factor: Int) {
+    let size = 1 << (Int.bitWidth - min(used * factor * 4 / 3, 1 << 20).leadingZeroBitCount)
+    if size > slots.count { grow(to: size) }
+  }
+
+  private mutating func grow(to size: Int) {
+    var larger = Buffer<UInt64>(repeating: 0, count: size)
     let mask = larger.count - 1
     for old in 0..<slots.count where slots[old] != 0 {
       var position = Int(truncatingIfNeeded: slots[old] &>> 32) & mask

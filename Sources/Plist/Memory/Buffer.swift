@@ -47,7 +47,8 @@ package struct Buffer<Element>: ~Copyable {
 
   @inlinable @inline(never)
   mutating func grow(by additional: Int) {
-    let wanted = max(length + additional, capacity * 2, 16)
+    // A large block is moved without a copy, so it can grow in small steps.
+    let wanted = max(length + additional, capacity < 4 << 20 ? capacity * 2 : capacity + capacity / 8, 16)
     guard let memory = realloc(capacity > 0 ? base : nil, wanted * MemoryLayout<Element>.stride) else {
       fatalError("Out of memory")
     }
@@ -98,21 +99,6 @@ package struct Buffer<Element>: ~Copyable {
     }
   }
 
-}
-
-extension Buffer where Element == PlistValue {
-  mutating func takeEntries(from start: Int) -> [PlistDictionary.Entry] {
-    precondition(start >= 0 && start <= length && (length - start).isMultiple(of: 2))
-    let pairs = (length - start) / 2
-    length = start
-    guard pairs > 0 else { return [] }
-    return Array(unsafeUninitializedCapacity: pairs) { [source = base + start] target, count in
-      for pair in 0..<pairs {
-        target.initializeElement(at: pair, to: .init(key: (source + 2 * pair).move(), value: (source + 2 * pair + 1).move()))
-      }
-      count = pairs
-    }
-  }
 }
 
 extension Array {

@@ -27,7 +27,8 @@ package struct ShortText {
 
   @inlinable @inline(__always)
   init?(_ text: String) {
-    guard Self.isAvailable, case let words = unsafeBitCast(text, to: (UInt64, UInt64).self), words.1 &>> 60 == 0xE else { return nil }
+    guard Self.isAvailable, case let words = unsafeBitCast(text, to: (UInt64, UInt64).self), words.1 &>> 60 == 0xE
+    else { return nil }
     (low, high, count) = (words.0, words.1 & (.max &>> 8), Int(truncatingIfNeeded: words.1 &>> 56) & 15)
   }
 

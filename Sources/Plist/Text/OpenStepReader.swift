@@ -65,7 +65,7 @@ struct OpenStepReader: ~Copyable {
     guard try isFirst || scanner.skip(";") else { throw scanner.cursor.expected("a semicolon") }
     while try scanner.skip(";") {}
     if try container == .stringsFile ? scanner.cursor.isAtEnd : scanner.skip("}") {
-      return close(with: .dictionary(builder.closeDictionary(from: start, firstWins: false)))
+      return close(with: .dictionary(builder.closeDictionary(from: start)))
     }
     let key = PlistValue.string(try scanner.string())
     builder.values.append(key)

@@ -145,7 +145,9 @@ extension PlistValue {
   package static func displayText(of date: Date) -> String {
     let seconds = date.timeIntervalSinceReferenceDate
     let whole = seconds.rounded(.down)
-    guard let text = ScalarText.text(of: Date(timeIntervalSinceReferenceDate: whole)) else { return "\(seconds) s from 2001" }
+    guard let text = ScalarText.text(of: Date(timeIntervalSinceReferenceDate: whole)) else {
+      return "\(seconds) s from 2001"
+    }
     let microseconds = min(Int(((seconds - whole) * 1e6).rounded()), 999_999)
     return microseconds == 0 ? text : "\(text.dropLast()).\(String(1_000_000 + microseconds).dropFirst())Z"
   }

@@ -91,7 +91,7 @@ struct XMLPlistReader: ~Copyable {
     frames.truncate(to: frames.count - 1)
     let value: PlistValue
     if frame.isDictionary {
-      let dictionary = builder.closeDictionary(from: frame.firstValue, firstWins: false)
+      let dictionary = builder.closeDictionary(from: frame.firstValue)
       value = dictionary.valueAsXMLUID.map(PlistValue.uid) ?? .dictionary(dictionary)
     } else {
       value = .array(builder.closeArray(from: frame.firstValue))
@@ -125,7 +125,7 @@ struct XMLPlistReader: ~Copyable {
 extension PlistDictionary {
   /// XML spells a UID as a dictionary with the one key `CF$UID`.
   var valueAsXMLUID: UInt32? {
-    guard entries.count == 1, case .integer(let value) = self["CF$UID"] else { return nil }
+    guard count == 1, case .integer(let value) = self["CF$UID"] else { return nil }
     return UInt32(exactly: value)
   }
 }

@@ -32,11 +32,11 @@ struct XMLPlistWriter: ~Copyable {
       line("<array>", depth: depth)
       for element in elements { try write(element, depth: depth + 1) }
       line("</array>", depth: depth)
-    case .dictionary(let dictionary) where !dictionary.entries.isEmpty:
+    case .dictionary(let dictionary) where !dictionary.keys.isEmpty:
       try open(dictionary, depth: depth)
-      for entry in dictionary.sortedEntries {
-        try key(entry.key, depth: depth + 1)
-        try write(entry.value, depth: depth + 1)
+      for position in dictionary.keyOrder {
+        try key(dictionary.keys[position], depth: depth + 1)
+        try write(dictionary.values[position], depth: depth + 1)
       }
       line("</dict>", depth: depth)
     default: try leaf(value, depth: depth)

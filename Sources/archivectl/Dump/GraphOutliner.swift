@@ -93,15 +93,15 @@ final class GraphOutliner {
   private func foundationContent(of object: ArchiveGraph.Object, depth: Int) throws -> Outline.Content? {
     let fields = object.fields
     func child(_ value: PlistValue) throws -> Outline { try outline(value, depth: depth + 1) }
-    if fields.entries.count == 2, case .array(let keys) = fields["NS.keys"],
+    if fields.count == 2, case .array(let keys) = fields["NS.keys"],
       case .array(let values) = fields["NS.objects"], keys.count == values.count
     {
       return Outliner.content(of: try zip(keys, values).map { try (child($0), child($1)) })
     }
     let numbered = Dictionary(fields.entries.map { ($0.key.string ?? "", $0.value) }) { first, _ in first }
-    let members = fields.entries.indices.compactMap { numbered["NS.object.\($0)"] }
-    if !members.isEmpty, members.count == fields.entries.count { return .list(try members.map(child)) }
-    guard fields.entries.count == 1,
+    let members = fields.keys.indices.compactMap { numbered["NS.object.\($0)"] }
+    if !members.isEmpty, members.count == fields.count { return .list(try members.map(child)) }
+    guard fields.count == 1,
       let only = fields["NS.objects"] ?? fields["NS.string"] ?? fields["NS.data"] ?? fields["NS.bytes"]
     else { return nil }
     if case .uid = only { return nil }

@@ -76,7 +76,8 @@ struct JSONPrinter {
   }
 
   private static let nativeClasses: Set = [
-"NSString", "NSMutableString", "NSArray", "NSMutableArray", "NSDictionary", "NSMutableDictionary"]
+    "NSString", "NSMutableString", "NSArray", "NSMutableArray", "NSDictionary", "NSMutableDictionary",
+  ]
 
   private static let reserved: Set = [
     "$class", "$id", "$ref", "$cycle", "$value", "$entries", "$nested", "$deferred", "$data", "$date", "$real", "$uid",

@@ -1,0 +1,52 @@
+/// The objects that an archive refers to, by identity.
+struct InstanceRegister: ~Copyable {
+  enum State { case reserved, writing, written }
+
+  struct Entry {
+    /// Held so that a temporary object's address is not used again.
+    let object: AnyObject
+    var place: Reference
+    var state = State.reserved
+  }
+
+  var entries = Buffer<Entry>()
+  /// An open-addressed table by identity: an entry's position plus one, or zero where free.
+  private var table = Buffer<UInt32>()
+  /// Objects left for later, which keeps the recursion shallow.
+  var postponed: [(entry: Int, plan: AnyPlan)] = []
+  /// The `@Archivable` object that cannot be created without the value now being written.
+  var dependent: Int?
+  var dependencies: [(dependent: Int, needed: Int)] = []
+  var mayHaveDependencyCycle = false
+  var unownedTargets: [(entry: Int, key: String)] = []
+
+  /// The position of an object's entry. Without one, the position of the next entry is noted for it.
+  @inline(__always)
+  mutating func findOrAdd(_ object: AnyObject) -> Int? {
+    if entries.count * 2 >= table.count { expect(count: max(8, entries.count * 2)) }
+    var place = firstPlace(of: object)
+    while table[place] != 0 {
+      if entries[Int(table[place] - 1)].object === object { return Int(table[place] - 1) }
+      place = (place + 1) & (table.count - 1)
+    }
+    table[place] = UInt32(truncatingIfNeeded: entries.count + 1)
+    return nil
+  }
+
+  mutating func expect(count: Int) {
+    guard count * 2 > table.count else { return }
+    entries.reserve(additional: count - entries.count)
+    table = Buffer(repeating: 0, count: 1 << (Int.bitWidth - (2 * count - 1).leadingZeroBitCount))
+    for position in 0..<entries.count {
+      var place = firstPlace(of: entries[position].object)
+      while table[place] != 0 { place = (place + 1) & (table.count - 1) }
+      table[place] = UInt32(position + 1)
+    }
+  }
+
+  @inline(__always)
+  private func firstPlace(of object: AnyObject) -> Int {
+    let product = UInt64(UInt(bitPattern: ObjectIdentifier(object))).multipliedFullWidth(by: 0x9E37_79B9_7F4A_7C15)
+    return Int(truncatingIfNeeded: (product.high ^ product.low) >> 24) & (table.count - 1)
+  }
+}
