@@ -1,32 +1,32 @@
 import ArchiveKit
 
-private typealias Callback = @convention(c) (UnsafePointer<UInt8>, Int) -> Int32
-private typealias Words = UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>
+private let target: FuzzTarget = {
+  guard let target = ProcessInfo.processInfo.environment["FUZZ_TARGET"].flatMap(FuzzTarget.init) else {
+    fatalError("FUZZ_TARGET must be one of \(FuzzTarget.allCases.map(\.rawValue))")
+  }
+  return target
+}()
 
-@_silgen_name("LLVMFuzzerRunDriver")
-private func runDriver(_ count: UnsafeMutablePointer<Int32>, _ words: UnsafeMutablePointer<Words>, _ callback: Callback)
-  -> Int32
+/// Adds sound inputs to the folder `FUZZ_SEEDS`.
+@_cdecl("LLVMFuzzerInitialize")
+public func initialize() -> Int32 {
+  guard let folder = ProcessInfo.processInfo.environment["FUZZ_SEEDS"] else { return 0 }
+  return crashingOnError {
+    for (number, seed) in try target.seeds().enumerated() { try seed.write(to: URL(filePath: "\(folder)/seed\(number)")) }
+  }
+}
 
-/// Takes libFuzzer's arguments. FUZZ_TARGET names the parser, and sound inputs are added to the folder FUZZ_SEEDS.
-@main enum Fuzzer {
-  static let target = ProcessInfo.processInfo.environment["FUZZ_TARGET"].flatMap(FuzzTarget.init)
+/// Runs one input.
+@_cdecl("LLVMFuzzerTestOneInput")
+public func testOneInput(_ bytes: UnsafeRawPointer, _ count: Int) -> Int32 {
+  crashingOnError { try target.run(Data(bytes: bytes, count: count)) }
+}
 
-  static func main() throws {
-    guard let target else { fatalError("FUZZ_TARGET must be one of \(FuzzTarget.allCases.map(\.rawValue))") }
-    if let folder = ProcessInfo.processInfo.environment["FUZZ_SEEDS"] {
-      for (number, seed) in try target.seeds().enumerated() {
-        try seed.write(to: URL(filePath: "\(folder)/seed\(number)"))
-      }
-    }
-    var (count, words) = (CommandLine.argc, CommandLine.unsafeArgv)
-    let status = runDriver(&count, &words) { bytes, length in
-      do {
-        try Fuzzer.target?.run(Data(bytes: bytes, count: length))
-      } catch {
-        fatalError("\(error)")
-      }
-      return 0
-    }
-    exit(status)
+private func crashingOnError(_ body: () throws -> Void) -> Int32 {
+  do {
+    try body()
+    return 0
+  } catch {
+    fatalError("\(error)")
   }
 }
