@@ -3,7 +3,7 @@ SWIFT_BUILD = swift build -Xswiftc -warnings-as-errors
 LIBRARIES = liblmdb-dev zlib1g-dev
 TEST_TOOLS = lmdb-utils python3 jq
 
-.PHONY: run test test-postgres test-threads test-kills test-docs examples lint api-check api-baseline bench fuzz install
+.PHONY: run test test-release test-postgres test-threads test-kills test-docs examples lint api-check api-baseline bench fuzz install
 
 run: ## Run one example on every embedded backend
 	@scripts/need-packages $(LIBRARIES)
@@ -14,6 +14,11 @@ test: ## Run the tests
 	@scripts/need-packages $(LIBRARIES) $(TEST_TOOLS)
 	$(SWIFT_BUILD) --build-tests
 	swift test --skip-build
+
+test-release: ## Run the tests with optimisation
+	@scripts/need-packages $(LIBRARIES) $(TEST_TOOLS)
+	$(SWIFT_BUILD) --build-tests -c release
+	swift test --skip-build -c release
 
 test-postgres: ## Run the PostgreSQL tests, on servers that they start themselves
 	@scripts/need-packages $(LIBRARIES) $(TEST_TOOLS) libpq-dev postgresql openssl
@@ -42,14 +47,16 @@ examples: ## Run every example
 
 lint:
 	swift format lint --strict --recursive --parallel Package.swift Sources Plugins Examples Tests \
-		$(wildcard Benchmarks/Package.swift Benchmarks/Sources Fuzz/Package.swift Fuzz/Sources)
+		Benchmarks/Package.swift Benchmarks/Sources Fuzz/Package.swift Fuzz/Sources
 
 api-check api-baseline: ## Compare the public API with the released one, or record it
-	@scripts/need-packages $(LIBRARIES) libpq-dev
+	@scripts/need-packages $(LIBRARIES) libpq-dev jq
 	@scripts/api $(@:api-%=%)
 
 bench: ## Measure against Foundation and the C libraries; ONLY=word picks groups
 	@scripts/need-packages $(LIBRARIES) libplist-dev libpq-dev postgresql
+	@# The build would not notice changes to inlined code of an indirect import.
+	@touch Benchmarks/Sources/Benchmarks/*.swift
 	$(SWIFT_BUILD) -c release --package-path Benchmarks
 	@scripts/bench $(ONLY)
 
