@@ -92,7 +92,7 @@ extension PlistValue: Hashable {
     case (.unsignedInteger(let a), .unsignedInteger(let b)): a == b
     case (.integer(let a), .unsignedInteger(let b)), (.unsignedInteger(let b), .integer(let a)): a == b
     case (.real(let a), .real(let b)): bits(a) == bits(b)
-    case (.date(let a), .date(let b)): bits(a.timeIntervalSinceReferenceDate) == bits(b.timeIntervalSinceReferenceDate)
+    case (.date(let a), .date(let b)): bits(a) == bits(b)
     case (.data(let a), .data(let b)): a == b
     case (.uid(let a), .uid(let b)): a == b
     case (.array(let a), .array(let b)), (.set(let a), .set(let b)): a == b
@@ -109,7 +109,7 @@ extension PlistValue: Hashable {
     case .integer(let value): hasher.combine(value)
     case .unsignedInteger(let value): hasher.combine(value)
     case .real(let value): hasher.combine(Self.bits(value))
-    case .date(let value): hasher.combine(Self.bits(value.timeIntervalSinceReferenceDate))
+    case .date(let value): hasher.combine(Self.bits(value))
     case .data(let value): ByteView.lending(value) { $0.hash(into: &hasher) }
     case .string(let value): ByteView.lending(value) { $0.hash(into: &hasher) }
     case .uid(let value): hasher.combine(value)
@@ -117,6 +117,9 @@ extension PlistValue: Hashable {
     case .dictionary(let dictionary): hasher.combine(dictionary.count)
     }
   }
+
+  /// Adding zero removes the sign of a negative zero, which is the same instant.
+  private static func bits(_ date: Date) -> UInt64 { bits(date.timeIntervalSinceReferenceDate + 0) }
 
   private static func bits(_ value: Double) -> UInt64 { (value.isNaN ? Double.nan : value).bitPattern }
 }

@@ -20,6 +20,11 @@ import Testing
     #expect(try Child.run("plutil", "-lint", Scratch().write(data, to: "a.plist")).status == 0)
   }
 
+  @Test func aDateOfNegativeZeroSurvivesXML() throws {
+    let date = PlistValue.date(Date(timeIntervalSinceReferenceDate: -0.0))
+    #expect(try PlistValue(data: date.encoded(as: .xml)) == date)
+  }
+
   @Test func controlCharactersInXMLAreReadByFoundation() throws {
     let text = "a\u{1}\u{1B}\r\u{FFFF}z"
     let data = try PlistValue.array([.string(text)]).encoded(as: .xml)
