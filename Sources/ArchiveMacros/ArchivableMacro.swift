@@ -1,3 +1,4 @@
+import SwiftDiagnostics
 import SwiftSyntax
 import SwiftSyntaxBuilder
 import SwiftSyntaxMacros
@@ -14,7 +15,12 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
     let model = Model(declaration, attribute: node)
     model.problems.forEach(context.diagnose)
     guard let declaration = declaration.as(ClassDeclSyntax.self) else { return [] }
-    return ClassMembers(declaration, model: model, missing: protocols).source.map { "\(raw: $0)" }
+    let members = ClassMembers(declaration, model: model, missing: protocols)
+    if members.inheritsInitialisers, let observed = model.properties.first(where: \.isObserved) {
+      let message = "the observers of '\(observed.name)' would run on decoding; declare an initialiser in this class"
+      context.diagnose(Diagnostic(node: declaration.name, message: MacroExpansionErrorMessage(message)))
+    }
+    return members.source.map { "\(raw: $0)" }
   }
 
   static func expansion(
@@ -36,7 +42,8 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
       return []
     }
     let clause = conformances.isEmpty ? "" : ": " + conformances.joined(separator: ", ")
-    return [try ExtensionDeclSyntax("extension \(type.trimmed)\(raw: clause) {\n\(raw: body)\n}")]
+    // Decoding runs on any thread, so the conformances must not pick up a module's default isolation.
+    return [try ExtensionDeclSyntax("nonisolated extension \(type.trimmed)\(raw: clause) {\n\(raw: body)\n}")]
   }
 }
 
@@ -46,6 +53,8 @@ enum MarkerMacro: PeerMacro {
     of node: AttributeSyntax, providingPeersOf declaration: some DeclSyntaxProtocol,
     in context: some MacroExpansionContext
   ) throws -> [DeclSyntax] {
+    // @Observable copies a property's attributes to its hidden storage.
+    if declaration.as(VariableDeclSyntax.self)?.attributes.named("ObservationIgnored") != nil { return [] }
     guard let type = context.lexicalContext.first?.asProtocol((any DeclGroupSyntax).self),
       type.attributes.named("Archivable") != nil
     else {

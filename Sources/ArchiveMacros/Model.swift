@@ -9,6 +9,7 @@ struct Model {
     /// An expression for the key and its former names.
     let names: String
     let hasDefault: Bool
+    let isObserved: Bool
     let hold: String
   }
 
@@ -35,10 +36,18 @@ struct Model {
       report(attribute, "@Archivable works on classes, structs and enums")
       return
     }
+    if let isolation = declaration.attributes.named("MainActor") {
+      report(isolation, "an @Archivable type is decoded on any thread, so it cannot be @MainActor")
+    }
+    let firstInherited = declaration.inheritanceClause?.inheritedTypes.first?.type.simpleName ?? ""
+    let hasRawValues = ["String", "Int", "UInt"].contains(String(firstInherited.prefix { !$0.isNumber }))
     for member in declaration.memberBlock.members.map(\.decl) {
       if let variable = member.as(VariableDeclSyntax.self) {
         add(variable)
       } else if let list = member.as(EnumCaseDeclSyntax.self) {
+        if hasRawValues, let name = list.attributes.named("ArchiveKey")?.argument(nil) {
+          report(name, "this case is stored as its raw value; change that instead")
+        }
         for element in list.elements { add(element, attributes: list.attributes) }
       } else if let function = member.as(FunctionDeclSyntax.self) {
         add(function)
@@ -78,7 +87,7 @@ struct Model {
         properties.append(
           Property(
             name: name, names: names(name.filter { $0 != "`" }, attributes: variable.attributes, at: binding),
-            hasDefault: hasDefault,
+            hasDefault: hasDefault, isObserved: binding.accessorBlock != nil,
             hold: variable.modifiers.has(.unowned) ? "unowned" : isConditional ? "conditional" : "strong"))
       }
     }

@@ -8,10 +8,13 @@ enum StoredNames {
   /// Names the type of a value that passed through Foundation's archiver as a dictionary.
   static let typeName = "AK.type"
 
+  /// Marks what the macro wrote for a class that also has an `init(coder:)` for its earlier archives.
+  static let writtenByMacro = "AK.macro"
+
   /// Foundation's class for a C array of numbers.
   static let scalarArrayClass = "_NSKeyedCoderOldStyleArray"
 
-  static func isBookkeeping(_ key: String) -> Bool { key.hasPrefix(versionPrefix) || key == typeName }
+  static func isBookkeeping(_ key: String) -> Bool { key.hasPrefix(versionPrefix) || key == typeName || key == writtenByMacro }
 
   /// Keys that start with `$` belong to the archive format, so a user's gets a second one.
   static func escaped(_ key: String) -> String { key.utf8.first == UInt8(ascii: "$") ? "$" + key : key }

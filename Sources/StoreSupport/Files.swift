@@ -107,9 +107,9 @@ package enum Files {
   }
 
   /// Removes a temporary file if `steps` fail. Theirs is the error to report, and a leftover is harmless.
-  package static func removing(_ temporary: String, onFailureOf steps: () throws -> Void) throws {
+  package static func removing<Result>(_ temporary: String, onFailureOf steps: () throws -> Result) throws -> Result {
     do {
-      try steps()
+      return try steps()
     } catch {
       unlink(temporary)
       throw error

@@ -1,5 +1,4 @@
 import ArchiveKit
-import StoreSupport
 
 extension Command {
   static let dump = Command(
@@ -35,9 +34,7 @@ extension Command {
     let output = try PlistValue(document: readInput(arguments[0]).inflatedIfCompressed(), limits: ArchiveLimits())
       .encoded(as: format)
     if arguments[1] != "-" {
-      let isDevice = try FileStatus(of: arguments[1])?.isRegular == false
-      let target = isDevice ? arguments[1] : try Files.resolvingLinks(arguments[1])
-      try output.write(to: URL(filePath: target), options: isDevice ? [] : .atomic)
+      try writeOutput(output, to: arguments[1])
     } else if !console.isTerminal {
       try console.write(output)
     } else if format == .xml {

@@ -3,7 +3,19 @@ import StoreSupport
 
 /// The bytes of a file, or of standard input for `-`.
 func readInput(_ path: String, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
-  try (path == "-" ? OpenFile.standardInput() : OpenFile(existing: path)).drain(limits: limits)
+  // An error would quote it, password and all.
+  let isURL = try path.contains("://") || (path.prefix { $0 != "/" }.contains(":") && FileStatus(of: path) == nil)
+  guard !isURL else { throw UsageError(message: "a URL stands where a file belongs; is a key missing?") }
+  return try (path == "-" ? OpenFile.standardInput() : OpenFile(existing: path)).drain(limits: limits)
+}
+
+/// Replaces a file in one step, keeping its permissions. A new file is private.
+func writeOutput(_ data: Data, to path: String) throws {
+  guard try FileStatus(of: path)?.isRegular != false else { return try OpenFile(creating: path, mustBeNew: false).append(data) }
+  let target = try Files.resolvingLinks(path)
+  let folder = Files.parent(of: target)
+  try Files.replace(target, via: "\(folder)/.archivectl-\(UUID())") { try $0.append(data) }
+  try Files.syncDirectory(folder)
 }
 
 extension Data {

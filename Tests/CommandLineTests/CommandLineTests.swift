@@ -39,10 +39,10 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
     #expect(try scratch.names() == [])
   }
 
-  @Test(arguments: [[], ["frob"], ["get", "x"], ["dump", "--yaml", "x"], ["convert", "--to", "json", "a", "b"]])
+  @Test(arguments: [[], ["frob"], ["get", "x"], ["dump", "postgres://u:secret@db"], ["dump", "--yaml", "x"], ["convert", "--to", "json", "a", "b"]])
   func wrongUsage(words: [String]) throws {
     let outcome = try Child([tool] + words).wait()
-    #expect(outcome.status == 2 && outcome.data.isEmpty && !outcome.errors.isEmpty)
+    #expect(outcome.status == 2 && outcome.data.isEmpty && !outcome.errors.isEmpty && !outcome.errors.contains("secret"))
   }
 
   @Test func helpAndVersion() throws {
@@ -58,9 +58,11 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
   @Test func convertThereAndBack() throws {
     let data = try Archiver().encode(["a": Date(timeIntervalSinceReferenceDate: 0.5)])
     let file = try scratch.write(data, to: "a")
+    chmod(file, 0o640)
     #expect(
       try archivectl("convert", "--to", "xml", file, file).status == 0
         && DataFormat(detecting: scratch.read("a")) == .xml)
+    #expect(try Child.run("stat", "-c", "%a", file).lines == ["640"])
     #expect(try PlistValue(data: archivectl("convert", "--to=binary", file, "-").data) == PlistValue(data: data))
   }
 
@@ -87,6 +89,7 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
       try archivectl("backup", scratch.url("zlib+lmdb"), scratch["copy"]).status == 0
         && archivectl("compact", scratch.url("lmdb")).status == 0)
     #expect(try Archives(url: "lmdb:" + scratch["copy"]).load(Int.self, forKey: "counter") == 3)
+    #expect(try archivectl("delete", scratch["store"], "data.mdb").errors.contains("is an LMDB store"))
     #expect(try archivectl("backup", scratch.path, scratch["other"]).errors.contains("no backup of its own"))
   }
 

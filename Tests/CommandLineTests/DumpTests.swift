@@ -48,6 +48,13 @@ import Testing
     #expect(try Child.run("jq", "-c", query, input: json).lines == [#"["Team","b",true,[7]]"#])
   }
 
+  @Test func deepPlistsInsideEachOther() throws {
+    let data = try (0..<9).reduce(Data()) { inner, _ in
+      try (0..<120).reduce(PlistValue.data(inner)) { value, _ in .array([.array([.array([.array([value])])])]) }.encoded(as: .binary)
+    }
+    #expect(try archivectl("dump", "-", input: data).lines.count == 482)
+  }
+
   @Test func aLongChainStaysReadableForJq() throws {
     let teams = (0..<500).map { _ in Team() }
     for (team, next) in zip(teams, teams.dropFirst()) { team.members = [next] }

@@ -101,6 +101,14 @@ private final class Insecure: NSObject, NSCoding {
     }
   }
 
+  @Test func theLastValueForAKeyWinsAmongMany() throws {
+    try Scripted.run { coder in
+      for number in 0..<200 { coder.encode(number, forKey: "k\(number % 100)") }
+    } read: { coder in
+      #expect((0..<100).allSatisfy { coder.decodeInteger(forKey: "k\($0)") == $0 + 100 })
+    }
+  }
+
   @Test func sequentialCalls() throws {
     try Scripted.run { coder in
       coder.encode("first" as Any?)

@@ -82,7 +82,7 @@
     @Test func readingCommandsCreateNothing() throws {
       #expect(try Child.run(Child.product("archivectl"), "list", server.url()).errors.contains("there is no store"))
       #expect(
-        try Archives(url: server.url("readonly=true")).keys() == []
+        try Archives(url: server.url()).keys() == []
           && server.sql("SELECT to_regclass('archives') IS NULL") == ["t"])
     }
 

@@ -31,6 +31,16 @@ import Testing
     #expect(counts == [100])
   }
 
+  @Test func anAsyncCallDoesNotKeepTheStoreAlive() async throws {
+    weak var store: MemoryStore?
+    do {
+      let fresh = MemoryStore()
+      store = fresh
+      try await Archives(store: fresh).save(1, forKey: "n")
+    }
+    try waitUntil { store == nil }
+  }
+
   @Test func aCancelledCallWritesNothing() async throws {
     let archives = try Archives(url: "memory:")
     let task = Task {

@@ -44,6 +44,23 @@ import Testing
     #expect(try scratch.names() == ["secret", "store"] && scratch.read("secret") == Data("outside"))
   }
 
+  @Test func aDamagedKeyRecordHarmsOnlyItsValue() throws {
+    for key in ["a/b", "plain"] { try archives.save(1, forKey: key) }
+    try scratch.write(Data("x"), to: "store/.archivekit/keys/" + scratch.names(in: "store/.archivekit/keys")[1])
+    let report = try archives.copy(to: Archives(url: "memory:"))
+    #expect(try report.copiedCount == 1 && report.damaged.count == 1 && archives.keys() == ["plain"])
+    try archives.save(2, forKey: "a/b")
+    #expect(try archives.verify().soundCount == 2)
+  }
+
+  @Test func aNameThatTheVolumeRefusesIsHashed() throws {
+    let folder = scratch.path + String(repeating: "/" + String(repeating: "d", count: 99), count: (3990 - scratch.path.count) / 100)
+    let (deep, keys) = (try Archives(url: folder), ["a", "b", "c"].map { String(repeating: $0, count: 250) })
+    try deep.save(1, forKey: keys[0])
+    try deep.batch { for key in keys.dropFirst() { try $0.save(2, forKey: key) } }
+    #expect(try deep.keys() == keys && keys.map { try deep.load(Int.self, forKey: $0) } == [1, 2, 2])
+  }
+
   @Test func leftoversAreHiddenAndRemoved() throws {
     try scratch.write(Data("half"), to: "store/.archivekit/tmp/abc")
     #expect(try archives.keys() == [])

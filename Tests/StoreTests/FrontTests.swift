@@ -113,6 +113,13 @@ private struct Pet: Codable, Equatable { var legs: Int }
     #expect(report.soundCount == 99 && report.damaged.map(\.key) == ["42"])
   }
 
+  @Test(arguments: Schemes.persistent)
+  func theSizeLimitHoldsForReads(scheme: String) throws {
+    let scratch = try Scratch()
+    try Archives(url: scratch.url(scheme)).save(1, forKey: "n")
+    #expect(failure { try Archives(url: scratch.url(scheme, options: "max_size=5")).loadData(forKey: "n") }?.kind == .limit)
+  }
+
   @Test func optionsReachTheArchiver() throws {
     let archives = try Archives(url: "memory:?format=xml&max_size=2000")
     try archives.save(1, forKey: "n")

@@ -2,6 +2,7 @@
 //   FAULT_FOLDER  only calls on files under this folder count
 //   FAULT_STEP    the number of the call that fails, from 1
 //   FAULT_ERRNO   its error, or 0 to kill the process there
+//   FAULT_PAUSE   if set, the process lingers before it is killed
 //   FOLD_CASE     if set, a name also finds a file that is spelt in another case
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -32,7 +33,8 @@ static int fails(const char *call, const char *path) {
   if (!getenv("FAULT_STEP") || !is_watched(path) || ++step != atoi(getenv("FAULT_STEP"))) return 0;
   fprintf(stderr, "injected into %s %s\n", call, path);
   errno = atoi(getenv("FAULT_ERRNO"));
-  if (errno == 0) raise(SIGKILL);
+  if (errno == 0 && getenv("FAULT_PAUSE")) usleep(300000);
+  if (atoi(getenv("FAULT_ERRNO")) == 0) raise(SIGKILL);
   return 1;
 }
 

@@ -60,6 +60,8 @@ final class FileStore: ArchiveStore {
     }
   }
 
+  func unlistedDamage() throws -> [ArchiveError] { try folder.valuesWithoutKeys() }
+
   func compact() throws { try whileWriting(folder.removeLeftovers) }
 
   /// Returns the directory that changed.
@@ -67,8 +69,7 @@ final class FileStore: ArchiveStore {
     let (target, old) = try folder.destination(for: key)
     let staged = folder.temporaryPath(Folder.uniqueName())
     try Files.stage(at: staged, accessOf: old) { try $0.append(data) }
-    try Files.removing(staged) { try Files.move(staged, to: target) }
-    return [Files.parent(of: target)]
+    return [Files.parent(of: try Files.removing(staged) { try folder.move(staged, to: target, forKey: key) })]
   }
 
   private func whileWriting(_ body: () throws -> Void) throws {

@@ -26,6 +26,11 @@ final class Folder: Sendable {
 
   /// This layout has no format file. A later one announces itself with one.
   func checkFormat() throws {
+    if try FileStatus(of: reservedPath) == nil, try FileStatus(of: path + "/data.mdb")?.isRegular == true,
+      try OpenFile.reading(path + "/data.mdb")?.read(4, at: 16) == Data([0xDE, 0xC0, 0xEF, 0xBE])
+    {
+      throw ArchiveError(.configuration, "\(path) is an LMDB store", remedy: "Start its URL with lmdb:.")
+    }
     guard try FileStatus(of: reservedPath + "/format") != nil else { return }
     throw ArchiveError(.tooNew, "\(path) has a later layout", remedy: "Update ArchiveKit.")
   }
@@ -51,7 +56,29 @@ final class Folder: Sendable {
     let plain = try Files.names(in: path).filter { name in
       Self.plainNames(of: name.composed).contains { $0.hasSameBytes(as: name) }
     }
-    return try plain + Files.names(in: hashedPath).filter { $0.utf8.count == 64 }.map(recordedKey)
+    return try plain + hashedNames().compactMap(recordedKey)
+  }
+
+  func valuesWithoutKeys() throws -> [ArchiveError] {
+    try hashedNames().filter { try recordedKey(of: $0) == nil && isFile(hashedPath + "/" + $0) }.map {
+      ArchiveError(
+        .corrupt, "\(hashedPath)/\($0).key is missing or damaged, so a value's key is unknown",
+        remedy: "Save that key again, or move the value's file out of the store.")
+    }
+  }
+
+  /// Moves a staged value to its destination, and returns where it went. Call it under the lock.
+  @discardableResult
+  func move(_ staged: String, to target: String, forKey key: String) throws -> String {
+    do {
+      try Files.move(staged, to: target)
+      return target
+    } catch let error as ArchiveError where [ENAMETOOLONG, EILSEQ, EINVAL].map(String.init).contains(error.nativeCode) {
+      // This volume refuses the name.
+      try record(key)
+      try Files.move(staged, to: hashedFile(of: key))
+      return hashedFile(of: key)
+    }
   }
 
   /// Where a key's next value goes, and the file that it replaces. Call it under the lock.
@@ -65,11 +92,7 @@ final class Folder: Sendable {
     let hashed = hashedFile(of: key)
     let old = try FileStatus(of: hashed)
     if isNameFree, old == nil { return (path + "/" + key, nil) }
-    if try Files.contents(of: hashed + ".key", limits: ArchiveLimits()) != Data(key.utf8) {
-      try Files.makeDirectory(hashedPath)
-      try Files.replace(hashed + ".key", via: temporaryPath(Self.uniqueName())) { try $0.append(Data(key.utf8)) }
-      try Files.syncDirectory(hashedPath)
-    }
+    try record(key)
     return (hashed, old)
   }
 
@@ -112,14 +135,18 @@ final class Folder: Sendable {
     try FileStatus(of: path, followingLinks: false)?.isRegular == true
   }
 
-  private func recordedKey(of name: String) throws -> String {
-    let record = hashedPath + "/" + name + ".key"
-    guard let bytes = try Files.contents(of: record, limits: ArchiveLimits()), SHA256.hexDigest(of: bytes) == name
-    else {
-      throw ArchiveError(
-        .corrupt, "\(record) is missing or damaged, so a value's key is unknown",
-        remedy: "Save that key again, or move the value's file out of the store.")
-    }
+  private func hashedNames() throws -> [String] { try Files.names(in: hashedPath).filter { $0.utf8.count == 64 } }
+
+  private func record(_ key: String) throws {
+    guard try recordedKey(of: SHA256.hexDigest(of: key.utf8)) == nil else { return }
+    try Files.makeDirectory(hashedPath)
+    try Files.replace(hashedFile(of: key) + ".key", via: temporaryPath(Self.uniqueName())) { try $0.append(Data(key.utf8)) }
+    try Files.syncDirectory(hashedPath)
+  }
+
+  /// Nil if the record is missing or damaged.
+  private func recordedKey(of name: String) throws -> String? {
+    guard let bytes = try OpenFile.reading(hashedPath + "/" + name + ".key")?.read(2048), SHA256.hexDigest(of: bytes) == name else { return nil }
     return String(decoding: bytes, as: UTF8.self)
   }
 

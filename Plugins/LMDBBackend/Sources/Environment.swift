@@ -29,7 +29,12 @@ final class Environment {
     let flags = isWritable ? 0 : MDB_RDONLY | ((file?.permissions ?? 0) & 0o222 == 0 ? MDB_NOLOCK : 0)
     try check(mdb_env_set_maxreaders(handle, 1024), "open \(path)")
     try check(mdb_env_set_mapsize(handle, Self.roomyMapSize(for: file?.size ?? 0)), "open \(path)")
-    try check(mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600), "open \(path)")
+    // The first opener resets the lock file. If it is killed halfway, one that waits inside LMDB would trust that
+    // file, and overwrite the latest commit. So openers take turns outside.
+    let turn = try file == nil ? OpenFile(creating: path + "/data.mdb", mustBeNew: false) : OpenFile(existing: path + "/data.mdb")
+    try turn.whileLocked(shared: false) {
+      try check(mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600), "open \(path)")
+    }
     try prepare()
     if isWritable { try self.directory.sync() }
   }
@@ -62,6 +67,10 @@ final class Environment {
       throw error
     }
     let status = mdb_txn_commit(transaction.handle)
+    #if canImport(Darwin)
+      // There LMDB 0.9.24 leaves a commit in the drive's cache.
+      if status == MDB_SUCCESS, isDurable { try afterCommitPoint { try OpenFile(existing: path + "/data.mdb").sync() } }
+    #endif
     guard status != MDB_SUCCESS else { return result }
     var error = ArchiveError(lmdb: status, while: "commit to \(path)")
     // LMDB gives up on an environment if, and only if, writing the page that makes a commit count has failed.
@@ -101,8 +110,13 @@ final class Environment {
     try check(mdb_env_get_fd(handle, &descriptor), "open \(path)")
     try systemCall("configure \(path)") { fcntl(descriptor, F_SETFD, FD_CLOEXEC) }
     try clearStaleReaders()
+    let lastCommit = try info().me_last_txnid
     let transaction = try begin(flags: MDB_RDONLY)
     defer { transaction.abort() }
+    // LMDB's own tools take no turn. A commit is announced just after it is written, so one step behind is normal.
+    guard mdb_txn_id(transaction.handle) + 1 >= lastCommit else {
+      throw ArchiveError(.storage, "another program was killed while it opened \(path)", remedy: "Try again.")
+    }
     var statistics = MDB_stat()
     try check(mdb_env_stat(handle, &statistics), "open \(path)")
     #if _pointerBitWidth(_64)

@@ -16,7 +16,7 @@ final class LMDBStore: ArchiveStore {
       throw ArchiveError(
         .configuration, "\(path) is not a directory", remedy: "Name the directory that holds data.mdb.")
     }
-    if settings.mustExist, try FileStatus(of: path + "/data.mdb") == nil { throw settings.missingStore(path) }
+    if settings.mustExist, try FileStatus(of: path + "/data.mdb")?.size ?? 0 == 0 { throw settings.missingStore(path) }
   }
 
   func read(_ key: String) throws -> StoredValue? {
@@ -27,6 +27,8 @@ final class LMDBStore: ArchiveStore {
 
   func keys(in range: KeyRange) throws -> [String] { try database()?.read(access) { try $0.keys(in: range) } ?? [] }
 
+  func unlistedDamage() throws -> [ArchiveError] { try database()?.read(access) { try $0.damagedLongEntries() } ?? [] }
+
   func apply(_ batch: StoreBatch) throws {
     if try database() == nil { try Files.makeDirectory(path) }
     guard let database = try database() else { throw ArchiveError(errno: ENOENT, while: "open \(path)") }
@@ -34,8 +36,8 @@ final class LMDBStore: ArchiveStore {
   }
 
   func backup(to target: String) throws {
-    guard try FileStatus(of: target + "/data.mdb") == nil else {
-      throw ArchiveError(.conflict, "\(target) already holds a store", remedy: "Name a new directory.")
+    guard try Files.names(in: target).allSatisfy({ $0 == "data.mdb.tmp" }) else {
+      throw ArchiveError(.conflict, "\(target) already holds files", remedy: "Name a new directory.")
     }
     let copied: Void? = try database()?.use(access) { environment in
       try Files.makeDirectory(target)

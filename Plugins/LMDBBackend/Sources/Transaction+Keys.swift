@@ -18,8 +18,9 @@ extension Transaction {
   func storedValue(forKey key: String, limits: ArchiveLimits) throws -> StoredValue? {
     guard var value = try Self.withStoredKey(key, get) else { return nil }
     if key.utf8.count > Self.longestVerbatim {
-      let entry = try Self.split(longEntry: value)
-      guard entry.key.equals(text: key) else { throw Self.damagedLongEntry }
+      guard let entry = Self.split(longEntry: value), entry.key.equals(text: key) else {
+        throw ArchiveError(.corrupt, "the record of this long key is damaged", remedy: "Save or remove the key.")
+      }
       value = entry.value
     }
     try limits.checkSize(value.count)
@@ -52,7 +53,7 @@ extension Transaction {
         }
         let isLong = stored.count > Self.longestVerbatim
         hasLongKeys = hasLongKeys || isLong
-        if let key = try (isLong ? Self.split(longEntry: value).key : stored).string, range.contains(key) {
+        if let key = isLong ? Self.longKey(stored, in: value) : stored.string, range.contains(key) {
           keys.append(key)
         }
         return true
@@ -62,19 +63,31 @@ extension Transaction {
     return Array(keys.prefix(range.limit))
   }
 
+  func damagedLongEntries() throws -> [ArchiveError] {
+    var errors: [ArchiveError] = []
+    try scan(from: ByteView("")) { stored, value in
+      guard stored.count > Self.longestVerbatim, Self.longKey(stored, in: value) == nil else { return true }
+      let start = String(decoding: stored.buffer.prefix(Self.keptPrefix), as: UTF8.self)
+      errors.append(ArchiveError(.corrupt, "only the start of this long key is known", remedy: "Save or remove the key.", key: start + "…"))
+      return true
+    }
+    return errors
+  }
+
   @inline(__always)
   private static func withStoredKey<Result>(_ key: String, _ body: (ByteView) throws -> Result) rethrows -> Result {
     guard key.utf8.count > longestVerbatim else { return try ByteView.lending(key, to: body) }
     return try ByteView.lending(Data(key.utf8.prefix(keptPrefix) + SHA256.digest(of: key.utf8)), to: body)
   }
 
-  private static func split(longEntry entry: ByteView) throws -> (key: ByteView, value: ByteView) {
+  private static func split(longEntry entry: ByteView) -> (key: ByteView, value: ByteView)? {
     let length = Int(entry.peek(0)) << 8 | Int(entry.peek(1))
-    guard length > longestVerbatim, length <= entry.count - 2 else { throw damagedLongEntry }
+    guard length > longestVerbatim, length <= entry.count - 2 else { return nil }
     return (entry.slice(2, count: length), entry.slice(2 + length, count: entry.count - 2 - length))
   }
 
-  private static var damagedLongEntry: ArchiveError {
-    ArchiveError(.corrupt, "the record of a long key is damaged", remedy: "Save or remove that key.")
+  /// Nil if the entry's record of its key is damaged.
+  private static func longKey(_ stored: ByteView, in entry: ByteView) -> String? {
+    split(longEntry: entry)?.key.string.flatMap { withStoredKey($0, stored.equals) ? $0 : nil }
   }
 }

@@ -6,20 +6,20 @@
   final class PostgresStore: ArchiveStore {
     private let table: Table
     private let pool: ConnectionPool
-    private let mayCreate: Bool
+    /// Set if the table must exist.
+    private let missingTable: ArchiveError?
     private let limits: ArchiveLimits
 
     init(settings: StoreSettings) throws {
       let (table, server) = try (Table(settings), ServerSettings(settings))
-      (self.table, limits, mayCreate) = (table, settings.limits, !settings.isReadOnly)
+      let missing = settings.mustExist ? settings.missingStore("the table \(table.quotedName)") : nil
+      (self.table, limits, missingTable) = (table, settings.limits, missing)
       pool = ConnectionPool(
         size: try settings.integer("pool_size", in: 1...1000) ?? 10,
         waitSeconds: try settings.integer("pool_timeout", in: 1...86_400) ?? 30
       ) {
         let connection = try Connection(server)
-        try Self.check(
-          table, on: connection,
-          missing: settings.mustExist ? settings.missingStore("the table \(table.quotedName)") : nil)
+        try Self.check(table, on: connection, missing: missing)
         return connection
       }
       if settings.mustExist { try pool.use { _ in } }
@@ -68,7 +68,8 @@
             do {
               return try connection.run(calls)
             } catch let failure as ServerFailure where failure.state == "42P01" {
-              guard mayCreate else { return [] }
+              if let missingTable { throw missingTable }
+              guard writes else { return [] }
               try createTable(on: connection)
               return try connection.run(calls)
             }

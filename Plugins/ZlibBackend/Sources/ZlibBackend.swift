@@ -40,6 +40,7 @@ private struct ZlibStore: ArchiveStore {
 
   func contains(_ key: String) throws -> Bool { try base.contains(key) }
   func keys(in range: KeyRange) throws -> [String] { try base.keys(in: range) }
+  func unlistedDamage() throws -> [ArchiveError] { try base.unlistedDamage() }
   func close() throws { try base.close() }
   func backup(to path: String) throws { try base.backup(to: path) }
   func compact() throws { try base.compact() }

@@ -7,7 +7,8 @@ final class BlockingPool: Sendable {
   private static var idleSeconds: Double { 5 }
 
   private struct State {
-    var jobs: ArraySlice<@Sendable () -> Void> = []
+    /// A slice keeps what it has dropped, so a job is taken out of its place: it holds the store.
+    var jobs: ArraySlice<(@Sendable () -> Void)?> = []
     var threads = 0
     var busy = 0
   }
@@ -33,17 +34,24 @@ final class BlockingPool: Sendable {
     if needsThread { Thread.detachNewThread { self.work() } } else { state.wakeOne() }
   }
 
+  /// False if none came in time.
+  private func runNextJob() -> Bool {
+    let job = state.wait(seconds: Self.idleSeconds) { state -> (@Sendable () -> Void)? in
+      guard !state.jobs.isEmpty else { return nil }
+      state.busy += 1
+      defer { state.jobs.removeFirst() }
+      return state.jobs[state.jobs.startIndex].take()
+    }
+    job?()
+    return job != nil
+  }
+
   private func work() {
     while true {
-      let job = state.wait(seconds: Self.idleSeconds) { state in
-        let job = state.jobs.popFirst()
-        if job != nil { state.busy += 1 }
-        return job
-      }
-      job?()
+      let hasWorked = runNextJob()
       let isDone = state.withLock { state in
-        if job != nil { state.busy -= 1 }
-        guard job == nil, state.jobs.isEmpty else { return false }
+        if hasWorked { state.busy -= 1 }
+        guard !hasWorked, state.jobs.isEmpty else { return false }
         state.threads -= 1
         return true
       }

@@ -48,7 +48,7 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     if let found = backends.last(where: { $0.scheme == scheme || $0.aliases.contains(scheme) }) { return found }
     let hint =
       ["postgres", "postgresql"].contains(scheme)
-      ? "Turn on the package trait Postgres: .package(url: …, traits: [\"Postgres\"]), or swift build --traits Postgres. "
+      ? "Turn on the package trait Postgres: .package(url: …, traits: [\"Postgres\"]), or for archivectl, make install POSTGRES=1. "
       : ""
     throw ArchiveError(.configuration, "no backend has the scheme \"\(scheme)\"", remedy: hint + validSchemes)
   }

@@ -44,6 +44,7 @@ extension Archives {
       }
     }
     try flush()
+    report.damaged += try store.unlistedDamage()
     return report
   }
 

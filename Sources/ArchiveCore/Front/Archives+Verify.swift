@@ -18,6 +18,7 @@ extension Archives {
         progress(report.soundCount + report.damaged.count)
       }
     }
+    report.damaged += try store.unlistedDamage()
     return report
   }
 

@@ -24,7 +24,13 @@ final class GuardedStore: Sendable {
     try await pool.run { try work(self) }
   }
 
-  func read(_ key: String) throws -> StoredValue? { try guarded(key) { try store.read(Key.canonical(key)) } }
+  func read(_ key: String) throws -> StoredValue? {
+    try guarded(key) {
+      let value = try store.read(Key.canonical(key))
+      try limits.checkSize(value?.data.count ?? 0)
+      return value
+    }
+  }
 
   func contains(_ key: String) throws -> Bool { try guarded(key) { try store.contains(Key.canonical(key)) } }
 
@@ -68,6 +74,8 @@ final class GuardedStore: Sendable {
     try guarded(nil, writes: true) {}
     try apply(StoreBatch(changes: keys(prefix: prefix, after: nil, limit: .max).map { .init(key: $0, data: nil) }))
   }
+
+  func unlistedDamage() throws -> [ArchiveError] { try guarded(nil) { try store.unlistedDamage() } }
 
   func backup(to path: String) throws { try guarded(nil) { try store.backup(to: path) } }
 

@@ -17,6 +17,9 @@ public protocol ArchiveStore: Sendable {
   /// Whether a key has a value, damaged or not. By default this reads it.
   func contains(_ key: String) throws -> Bool
 
+  /// An error for each value that is missing from listings because its key is damaged. By default there are none.
+  func unlistedDamage() throws -> [ArchiveError]
+
   /// Gives up files and connections. By default this does nothing.
   func close() throws
 
@@ -30,6 +33,9 @@ public protocol ArchiveStore: Sendable {
 extension ArchiveStore {
   /// Reads the value to see whether there is one.
   public func contains(_ key: String) throws -> Bool { try read(key) != nil }
+
+  /// Reports nothing.
+  public func unlistedDamage() throws -> [ArchiveError] { [] }
 
   /// Does nothing.
   public func close() throws {}

@@ -26,8 +26,10 @@ public struct Archived<Value>: Codable {
   public func encode(to encoder: any Encoder) throws {
     var archiver = (encoder as? ValueEncoder)?.session.options ?? Archiver()
     archiver.format = .binary
+    let data = try archiver.encode(wrappedValue)
+    if let encoder = encoder as? ValueEncoder { return try encoder.setArchive(data) }
     var container = encoder.singleValueContainer()
-    try container.encode(archiver.encode(wrappedValue))
+    try container.encode(data)
   }
 }
 

@@ -54,7 +54,7 @@ final class CodableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked S
       return try cast(plan.decodeErased(value, from: session), found: node, in: session)
     }
     guard let decodable else { throw unsupported }
-    return try cast(session.decodableObject(decodable, from: node, plan: self), found: node, in: session)
+    return try cast(session.decodableObject(from: node, plan: self, make: decodable.init(from:)), found: node, in: session)
   }
 }
 
@@ -71,7 +71,7 @@ extension EncodingSession {
 
 extension DecodingSession {
   @inline(__always)
-  func decodable<Value>(_ node: Node, plan: AnyPlan, make: (any Decoder) throws -> Value) throws -> Value {
+  func decodable<Value>(_ node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> Value) throws -> Value {
     try descend()
     defer { ascend() }
     try charge(values: 1)
@@ -82,7 +82,7 @@ extension DecodingSession {
     return try make(ValueDecoder(session: self, node: node))
   }
 
-  func decodableObject(_ type: any Decodable.Type, from node: Node, plan: AnyPlan) throws -> AnyObject {
+  func decodableObject(from node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> any Decodable) throws -> AnyObject {
     let key = SmallCache.key(plan.id, Int(max(node.uid, 0)))
     if node.uid > 0, let position = instances.codablePositions[key] {
       guard let object = instances.objects[Int(position)] else { throw ArchiveError.codableCycle(through: plan.type) }
@@ -91,24 +91,10 @@ extension DecodingSession {
     }
     if node.uid > 0 { instances.codablePositions[key] = Int32(truncatingIfNeeded: instances.objects.count) }
     do {
-      return try create(node, isShared: false) { try decodable(node, plan: plan, make: type.init(from:)) as AnyObject }
+      return try create(node, isShared: false) { try decodable(node, plan: plan, make: make) as AnyObject }
     } catch {
       instances.codablePositions[key] = nil
       throw error
-    }
-  }
-
-  /// A value that was saved before its type became `@Archivable`. Nil if it has to be read by its properties' names.
-  func earlierCodable(_ type: any Decodable.Type, from node: Node, plan: AnyPlan) throws -> Any? {
-    let (mark, earlierFailure) = (instances.waiting.count, failure)
-    do {
-      if plan.type is AnyClass { return try decodableObject(type, from: node, plan: plan) }
-      return try decodable(node, plan: plan, make: type.init(from:))
-    } catch let error where ArchiveError(wrapping: error).kind == .missingValue || node.isString {
-      // Synthesised decoding knows nothing of defaults and former names, or of enum cases as bare names.
-      instances.waiting.removeLast(instances.waiting.count - min(mark, instances.waiting.count))
-      failure = earlierFailure
-      return nil
     }
   }
 

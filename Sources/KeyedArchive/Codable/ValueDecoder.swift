@@ -5,7 +5,9 @@ final class ValueDecoder: Decoder {
   /// The way from the value's own decoder to this nested one.
   let steps: [any CodingKey]
   /// Whether the node's class is known to be the type being decoded, so that its fields may be read as keys.
-  private let isVetted: Bool
+  let isVetted: Bool
+  /// Collects the key types that are asked for, if set.
+  var codingKeys: CodingKeyTypes?
 
   init(session: DecodingSession, node: Node, steps: [any CodingKey] = [], isVetted: Bool = false) {
     self.session = session
@@ -18,7 +20,8 @@ final class ValueDecoder: Decoder {
   var userInfo: [CodingUserInfoKey: Any] { [:] }
 
   func container<Key: CodingKey>(keyedBy type: Key.Type) throws -> KeyedDecodingContainer<Key> {
-    try read([String: Int].self, from: node, at: AnyCodingKey?.none) {
+    codingKeys?.types.append(type)
+    return try read([String: Int].self, from: node, at: AnyCodingKey?.none) {
       let entries = isVetted ? try session.fields(of: node) : try session.entries(of: node)
       return KeyedDecodingContainer(KeyedReader(decoder: self, index: try KeyIndex(entries, in: session)))
     }

@@ -35,7 +35,14 @@ final class ValueEncoder: Encoder {
 
   func singleValueContainer() -> any SingleValueEncodingContainer { SingleWriter(encoder: self) }
 
+  /// Equal archives are stored apart: each is decoded anew, which the reader allows in proportion to the bytes.
+  func setArchive(_ data: Data) throws {
+    try session.checkOpen()
+    begin(.single(try session.box(ByteView.lending(data) { session.writer.unsharedData($0) }), isObject: false))
+  }
+
   func setSingle<Value>(_ value: Value) throws {
+    try session.checkOpen()
     let plan = PlanCache.plan(for: Value.self)
     begin(.single(try plan.encode(value, to: session), isObject: plan.reachesInstances))
   }
@@ -44,6 +51,7 @@ final class ValueEncoder: Encoder {
   @inline(__always)
   func add(forKey key: (some CodingKey)?, _ encode: (EncodingSession) throws -> Reference) throws {
     do {
+      try session.checkOpen()
       _ = try place(encode(session).leaf, forKey: key)
     } catch {
       let path = steps + [key ?? AnyCodingKey(intValue: count) as any CodingKey]
@@ -139,6 +147,7 @@ extension EncodingSession {
   /// For callers that cannot throw. A failure ends the archive later.
   fileprivate func keyLeaf(_ key: String) -> Leaf {
     do {
+      try checkOpen()
       return try string(key).leaf
     } catch {
       failure = failure ?? error

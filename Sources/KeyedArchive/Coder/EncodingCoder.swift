@@ -4,6 +4,8 @@ final class EncodingCoder: NonTrappingCoder {
     /// Where the object's keys start on the session's stack; nil outside `encode(with:)`.
     var start: Int?
     var nextUnkeyed = 0
+    /// Where the keys after the first 64 are, which would be slow to search.
+    var laterKeys: [Leaf: Int] = [:]
     var failure: (any Error)?
   }
 
@@ -30,10 +32,11 @@ final class EncodingCoder: NonTrappingCoder {
     if key == nil { frame.nextUnkeyed += 1 }
     do {
       let (keyLeaf, value) = (session.writer.string(name), try encode(session))
-      if let earlier = stride(from: start, to: session.stack.count, by: 2).first(where: { session.stack[$0] == keyLeaf }
-      ) {
+      let searched = min(session.stack.count, start + 128)
+      if let earlier = stride(from: start, to: searched, by: 2).first(where: { session.stack[$0] == keyLeaf }) ?? frame.laterKeys[keyLeaf] {
         session.stack[earlier + 1] = value
       } else {
+        if searched == start + 128 { frame.laterKeys[keyLeaf] = session.stack.count }
         session.stack.append(keyLeaf)
         session.stack.append(value)
       }

@@ -1,6 +1,7 @@
 /// The strongly connected components of the stored graph, found on demand with Gabow's algorithm and no recursion.
 struct ComponentFinder: ~Copyable {
   /// For each plist object: zero if unseen, its place on the path while open, and its component negated once known.
+  /// The number of a component is odd if a cycle can be reached from it.
   fileprivate var marks = Buffer<Int32>()
   fileprivate var count: Int32 = 0
 }
@@ -10,6 +11,8 @@ extension DecodingSession {
   func isInCycle(_ index: Int32, with other: Int32) throws -> Bool {
     try other >= 0 && component(of: Int(other)) == component(of: Int(index))
   }
+
+  func reachesCycle(_ index: Int32) throws -> Bool { try component(of: Int(index)) & 1 == 1 }
 
   /// The shortest path between two containers, in the model's terms. Used for errors only.
   func path(from start: Node, to target: Int32) throws -> String {
@@ -47,7 +50,7 @@ extension DecodingSession {
   }
 
   private func findComponents(from start: BinaryPlist.Object) throws {
-    var frames = Buffer<(object: BinaryPlist.Object, next: Int)>()
+    var frames = Buffer<(object: BinaryPlist.Object, next: Int, reachesCycle: Bool)>()
     var path = Buffer<Int32>()
     var boundaries = Buffer<Int32>()
     func enter(_ object: BinaryPlist.Object) throws {
@@ -55,7 +58,7 @@ extension DecodingSession {
       path.append(object.index)
       instances.components.marks[Int(object.index)] = Int32(path.count)
       boundaries.append(Int32(path.count))
-      frames.append((object, 0))
+      frames.append((object, 0, false))
     }
     defer {
       // Only left over after an error.
@@ -63,22 +66,24 @@ extension DecodingSession {
     }
     try enter(start)
     while frames.count > 0 {
-      let (object, next) = frames[frames.count - 1]
+      let (object, next, reachesCycle) = frames[frames.count - 1]
       if next < object.count {
         frames[frames.count - 1].next += 1
         guard let child = try container(next, in: object) else { continue }
         let mark = instances.components.marks[Int(child.object.index)]
+        if mark > 0 || mark & 1 == 1 { frames[frames.count - 1].reachesCycle = true }
         if mark == 0 { try enter(child.object) }
         while mark > 0, boundaries[boundaries.count - 1] > mark { boundaries.truncate(to: boundaries.count - 1) }
         continue
       }
       frames.truncate(to: frames.count - 1)
+      if reachesCycle, frames.count > 0 { frames[frames.count - 1].reachesCycle = true }
       let place = Int(instances.components.marks[Int(object.index)])
       guard boundaries[boundaries.count - 1] == place else { continue }
       boundaries.truncate(to: boundaries.count - 1)
       instances.components.count += 1
       for member in place - 1..<path.count {
-        instances.components.marks[Int(path[member])] = -instances.components.count
+        instances.components.marks[Int(path[member])] = -2 * instances.components.count - (reachesCycle ? 1 : 0)
       }
       path.truncate(to: place - 1)
     }

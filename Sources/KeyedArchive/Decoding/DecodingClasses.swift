@@ -67,12 +67,8 @@ extension DecodingSession {
     return try foundationClass(described: classUID) == nil
   }
 
-  /// Whether the object was written by hand-written methods or by Foundation, which both qualify the name.
-  func hasFoundationStyleName(_ node: Node, plan: AnyPlan) throws -> Bool {
-    guard let classUID = try classUID(of: node), try foundationClass(described: classUID) == nil else { return false }
-    let name = try className(classUID)
-    return name != plan.names.current && options.aliases[name] == nil
-  }
+  /// For a class that has both ways of coding: whether its own `encode(with:)` wrote this object.
+  func isHandWritten(_ node: Node) throws -> Bool { try isModelObject(node) && field(text: StoredNames.writtenByMacro, of: node) == nil }
 
   func refusal(of node: Node, allowed: [AnyPlan]) -> any Error {
     do {
@@ -145,7 +141,7 @@ extension DecodingSession {
     let names = allowed.isEmpty ? "only the plist classes" : allowed.map(\.names.current).joined(separator: ", ")
     return ArchiveError(
       .disallowedClass, "found the class \(name.prefix(200)); allowed here: \(names)",
-      remedy: "If it is expected, list its type with allowing:, or give a type this former name or alias.")
+      remedy: "If it is expected, add its type to the unarchiver's allowedTypes, or give a type this former name or alias.")
   }
 
   @inline(__always)

@@ -91,7 +91,9 @@ extension DecodingSession {
 
   func mustWait(_ value: Node, plan: AnyPlan, owner: Int32) throws -> Bool {
     guard value.kind == .dictionary || value.kind == .array, isKeyed, extras.externals == nil else { return false }
-    if depth >= Self.waitingDepth || (isDeep && plan.hashesInstances) { return true }
+    if depth >= Self.waitingDepth, !instances.needsCompleteValues { return true }
+    // Down here cycles are closed later, so an object that reaches one is not ready to be hashed.
+    if isDeep, plan.hashesInstances { return try reachesCycle(value.object.index) }
     return try isInCycle(value.object.index, with: owner)
   }
 
@@ -149,6 +151,9 @@ extension DecodingSession {
   }
 
   private func buildBottomUp(below top: StoredInstance) throws {
+    // A migration can start this again from within.
+    try descend()
+    defer { ascend() }
     let wasBuilding = instances.isBuildingBottomUp
     instances.isBuildingBottomUp = true
     defer { instances.isBuildingBottomUp = wasBuilding }

@@ -22,12 +22,14 @@ extension DecodingSession {
       try loadBareCase(node, into: &reader)
       return reader
     }
+    guard node.kind == .dictionary else { throw mismatch(node, expected: layout.name) }
     let isObject = try isModelObject(node)
     if isObject, try loadKnownShape(node, into: &reader, layout: layout) { return reader }
     reader.omitsNil = !isObject
     let entries = isObject ? try pairs(of: node) : try entries(of: node)
     var knownKeys = 0
-    for position in 0..<entries.keys.count {
+    // Backwards, so that of two equal keys the first wins.
+    for position in (0..<entries.keys.count).reversed() {
       let keyIndex = try elementIndex(position, of: entries.keys)
       let target = try cache.value(for: SmallCache.key(layout.id, keyIndex)) ?? resolveKey(keyIndex, layout: layout)
       guard target >= 0 else { continue }

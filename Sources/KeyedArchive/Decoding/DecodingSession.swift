@@ -51,6 +51,9 @@ final class DecodingSession {
     var coder: DecodingCoder?
     /// The members of collections that have them under numbered keys.
     var scattered: [Int32] = []
+    /// The types whose `Codable` form was found to need their record, by plan.
+    var readAsRecords: [Int32: CodingKeyTypes] = [:]
+    var longURLs: [Int32: URL] = [:]
     var selections: [AnyPlan] = []
     var longStrings: [Int32: String] = [:]
     var longData: [Int32: Data] = [:]
@@ -76,7 +79,8 @@ final class DecodingSession {
     objects = header.objects
     // A value can be visited a few times: to find objects in it, and by a `Decodable` that tries several types.
     remainingValues = options.limits.valueBudget(forSize: 4 * bytes.count)
-    remainingBytes = options.limits.usableSize
+    // Bytes are copied a few times too, as for data that holds an archive.
+    remainingBytes = options.limits.usableSize + 4 * bytes.count
     // The writer counts depth from the last object that it postponed, so the reader needs some slack.
     maxDepth = isKeyed ? min(options.limits.maxObjectDepth, .max / 2) + 64 : options.limits.maxDepth
   }
@@ -194,6 +198,12 @@ final class DecodingSession {
   func hashing<Value>(_ decode: () throws -> Value) rethrows -> Value {
     hashingDepth += 1
     defer { hashingDepth -= 1 }
+    return try completely(decode)
+  }
+
+  func completely<Value>(_ decode: () throws -> Value) rethrows -> Value {
+    let outer = exchange(&instances.needsCompleteValues, with: true)
+    defer { instances.needsCompleteValues = outer }
     return try decode()
   }
 }

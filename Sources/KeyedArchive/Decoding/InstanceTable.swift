@@ -34,6 +34,8 @@ struct InstanceTable: ~Copyable {
   var owner = Owner()
   var waiting: [WaitingField] = []
   var isBuildingBottomUp = false
+  /// Set while decoding for code that looks into the values at once: a hash or a migration.
+  var needsCompleteValues = false
   var components = ComponentFinder()
   var unownedTargets: [WeakObject] = []
   private var links = Buffer<(holder: Int32, held: Int32)>()

@@ -36,10 +36,10 @@ extension DecodingSession {
     }
     let first = shapes.pairs.count
     // Former names go first, so that current ones replace them.
-    for (pair, target) in targets.enumerated().reversed() where target >= 0 && target & 1 == 1 {
+    for (pair, target) in targets.enumerated() where target >= 0 && target & 1 == 1 {
       shapes.pairs.append((pair, target / 2))
     }
-    for (pair, target) in targets.enumerated() where target >= 0 && target & 1 == 0 {
+    for (pair, target) in targets.enumerated().reversed() where target >= 0 && target & 1 == 0 {
       shapes.pairs.append((pair, target / 2))
     }
     shapes.places.insert(shapes.shapes.count, for: SmallCache.key(layout.id))

@@ -21,18 +21,17 @@ extension EncodingSession {
   func conditional(_ object: AnyObject?) throws -> Reference {
     guard let object else { return null }
     switch purpose {
-    case .archive: return instances.entries[entry(for: object)].place
+    case .archive:
+      let target = entry(for: object)
+      noteDependency(on: target)
+      return instances.entries[target].place
     case .bridge: return try external(object) ?? instances.entries[entry(for: object)].place
     case .fingerprint: return null
     }
   }
 
   func unowned(_ object: AnyObject?, key: String) throws -> Reference {
-    if case .archive = purpose, let object {
-      let target = entry(for: object)
-      instances.unownedTargets.append((target, key))
-      noteDependency(on: target)
-    }
+    if case .archive = purpose, let object { instances.unownedTargets.append((entry(for: object), key)) }
     return try conditional(object)
   }
 
@@ -76,6 +75,8 @@ extension EncodingSession {
       }
     } else if instances.entries[entry].state == .writing, !plan.isSelfNaming {
       throw ArchiveError.codableCycle(through: plan.type)
+    } else if instances.entries[entry].state == .writing, plan.foundationClass != nil, entry > instances.innermostModel {
+      throw ArchiveError(.cycle, "\(plan.type) contains itself, and could not be read back")
     }
     return instances.entries[entry].place
   }
@@ -83,10 +84,11 @@ extension EncodingSession {
   @inline(__always)
   private func writeNow(_ entry: Int, plan: AnyPlan) throws {
     try descend()
-    let outer = instances.dependent
+    let outer = (instances.dependent, instances.innermostModel, instances.collectionDepth)
+    if plan.foundationClass == nil { (instances.innermostModel, instances.collectionDepth) = (entry, 0) }
     instances.dependent = plan.layout == nil ? nil : entry
     defer {
-      instances.dependent = outer
+      (instances.dependent, instances.innermostModel, instances.collectionDepth) = outer
       ascend()
     }
     try plan.write(instances.entries[entry].object, at: instances.entries[entry].place, to: self)
@@ -123,7 +125,7 @@ extension ArchiveError {
   static func rigidCycle(through type: Any.Type) -> ArchiveError {
     ArchiveError(
       .cycle, "\(type) cannot be created, because it needs itself first",
-      remedy: "Make one property of the cycle a var that is optional, weak, defaulted or a collection.")
+      remedy: "Make one class property in the cycle a var that is optional, weak, defaulted or a collection.")
   }
 
   static var unownedTargetIsMissing: ArchiveError {

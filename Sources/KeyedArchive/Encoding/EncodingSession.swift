@@ -41,6 +41,7 @@ final class EncodingSession {
   /// The references of the leaves that got their entry in `$objects` some time after they were written.
   private var lateBoxes = SmallCache()
   private var commonLeaves = Buffer<Leaf>(repeating: 0, count: CommonLeaf.count)
+  private var isOpen = true
   private let stackGuard = StackGuard()
 
   /// What most archives never need.
@@ -69,7 +70,10 @@ final class EncodingSession {
   }
 
   func archive(root encodeRoot: () throws -> Reference) throws -> Data {
-    defer { extras.coder?.session = nil }
+    defer { 
+extras.coder?.session = nil
+isOpen = false
+ }
     let root: Reference
     do {
       root = try encodeRoot()
@@ -85,6 +89,11 @@ final class EncodingSession {
     put("$top", writer.dictionary(popping: &stack, from: 4))
     put("$objects", writer.array(popping: &objects, from: 0))
     return try writer.finish(top: writer.dictionary(popping: &stack, from: 0), limits: options.limits)
+  }
+
+  @inline(__always)
+  func checkOpen() throws {
+    guard isOpen else { throw ArchiveError(.unsupported, "an encoder was used after encoding had ended") }
   }
 
   @inline(__always)

@@ -91,6 +91,11 @@ public struct _FieldWriter {
     // Swift opens an existential when it is passed to a generic function, so `Value` can be the real type.
     guard field.hold != .strong else { return try field.plan.encodeErasedField(value, to: session) }
     let object = try PlanCache.plan(for: Value.self).object(of: value)
+    let declared = field.plan.isOptional ? field.plan.children[0] : field.plan
+    if let actual = object.map({ type(of: $0) }), actual != declared.type, !PlanCache.plan(forErased: actual).isSelfNaming {
+      throw ArchiveError(
+        .unsupported, "a reference that is not strong cannot name the Codable class \(actual)", remedy: "Make \(actual) @Archivable.")
+    }
     if field.hold == .unowned { return try session.unowned(object, key: field.key).leaf }
     guard field.plan.isOptional else {
       throw ArchiveError(.unsupported, "a conditional reference can come back as nil", remedy: "Make it optional.")

@@ -16,6 +16,9 @@ struct InstanceRegister: ~Copyable {
   var postponed: [(entry: Int, plan: AnyPlan)] = []
   /// The `@Archivable` object that cannot be created without the value now being written.
   var dependent: Int?
+  /// The entry of the innermost object being written that is not Foundation's, and the untyped collections inside it.
+  var innermostModel = -1
+  var collectionDepth = 0
   var dependencies: [(dependent: Int, needed: Int)] = []
   var mayHaveDependencyCycle = false
   var unownedTargets: [(entry: Int, key: String)] = []

@@ -7,7 +7,10 @@ extension EncodingSession {
     _ family: FoundationClass.Family, isMutable: Bool = false, at place: Reference? = nil, keys: [Key],
     keyPlan: Plan<Key>, value: ((Int) throws -> Reference)? = nil
   ) throws -> Reference {
-    let order = keys.count > 1 ? try keyPlan.stableOrder(of: keys, in: self) : Array(keys.indices)
+    // Within a fingerprint, members stand as their own fingerprints. Encoding them again would double the time per level.
+    var prints: [Data]?
+    if case .fingerprint = purpose, keyPlan.hashesWeakly { prints = try fingerprints(of: keys, plan: keyPlan) }
+    let order = try prints?.byteOrder ?? (keys.count > 1 ? keyPlan.stableOrder(of: keys, in: self) : Array(keys.indices))
     func push(_ encode: (Int) throws -> Reference) throws {
       for (position, index) in order.enumerated() {
         do {
@@ -17,7 +20,7 @@ extension EncodingSession {
         }
       }
     }
-    func pushKeys() throws { try push { try keyPlan.encodeElement(keys[$0], to: self) } }
+    func pushKeys() throws { try push { index in try prints.map { try box(data($0[index])) } ?? keyPlan.encodeElement(keys[index], to: self) } }
     guard let value else { return try collection(family, isMutable: isMutable, at: place, elements: pushKeys) }
     return try dictionary(isMutable: isMutable, at: place, keys: pushKeys) { try push(value) }
   }
@@ -25,10 +28,15 @@ extension EncodingSession {
   /// Orders values by their own archives. These include an object's properties but not the objects that it refers to,
   /// since following those would take quadratic time in a dense graph.
   func orderByContent<Value>(_ values: [Value], plan: Plan<Value>) throws -> [Int] {
+    try fingerprints(of: values, plan: plan)?.byteOrder ?? Array(values.indices)
+  }
+
+  /// Nil for objects that are too far away to count.
+  private func fingerprints<Value>(of values: [Value], plan: Plan<Value>) throws -> [Data]? {
     var generations = 1
     if case .fingerprint(let remaining) = purpose { generations = remaining }
-    if generations == 0, plan.layout != nil, plan.isReference { return Array(values.indices) }
-    let fingerprints = try values.map { value in
+    if generations == 0, plan.layout != nil, plan.isReference { return nil }
+    return try values.map { value in
       let object = plan.type is AnyClass ? try plan.object(of: value) : nil
       if let object, let known = extras.fingerprints[ObjectIdentifier(object)] { return known.bytes }
       let scratch = EncodingSession(options, purpose: .fingerprint(generations: generations))
@@ -37,9 +45,14 @@ extension EncodingSession {
       if let object { extras.fingerprints[ObjectIdentifier(object)] = (object, bytes) }
       return bytes
     }
-    return values.indices.sorted { left, right in
-      ByteView.lending(fingerprints[left]) { left in
-        ByteView.lending(fingerprints[right]) { left.buffer.lexicographicallyPrecedes($0.buffer) }
+  }
+}
+
+extension [Data] {
+  fileprivate var byteOrder: [Int] {
+    indices.sorted { left, right in
+      ByteView.lending(self[left]) { left in
+        ByteView.lending(self[right]) { left.buffer.lexicographicallyPrecedes($0.buffer) }
       }
     }
   }

@@ -74,14 +74,14 @@ extension DecodingSession {
     guard !steps.isEmpty || layout.unknownFieldsSlot != nil else { return }
     reader.directFields = 0
     var record = try makeRecord()
-    for step in steps { try step(&record) }
+    try completely { for step in steps { try step(&record) } }
     for slot in 0..<layout.fields.count { slots[reader.start + slot] = .missing }
     var unknown: [String: Slot] = [:]
     for (key, value) in record.slots.sorted(by: { $0.key < $1.key }) {
       if let (slot, isFormer) = slot(forKey: key, in: layout) {
         if isFormer, case .missing = slots[reader.start + slot] {} else if isFormer { continue }
         slots[reader.start + slot] = value
-      } else if key != StoredNames.typeName {
+      } else if key != StoredNames.typeName, key != StoredNames.writtenByMacro {
         unknown[key] = value
       }
     }

@@ -70,12 +70,13 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
     if !hasCheckedSuperclasses.load(ordering: .relaxed) { try checkSuperclasses(of: object) }
     let writer = try session.beginRecord(self, layout: record)
     try writeFields(object, writer)
+    if earlierCoding != nil { session.put(StoredNames.writtenByMacro, session.bool(true)) }
     _ = try session.endRecord(writer, layout: record, at: place)
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
     if let object = try decodeNamed(node, from: session) { return object }
-    if let decodable, let object = try session.earlierCodable(decodable, from: node, plan: self) {
+    if let decodable, let object = try session.earlierCodable(decodable, from: node, plan: self, layout: record) {
       return try cast(object, found: node, in: session)
     }
     return try cast(session.instance(node, plan: self), found: node, in: session)
@@ -83,7 +84,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
 
   override func make(_ node: Node, from session: DecodingSession) throws -> AnyObject {
     if let problem = record.problem { throw problem }
-    if let earlierCoding, try session.hasFoundationStyleName(node, plan: self) {
+    if let earlierCoding, try session.isHandWritten(node) {
       return try session.coder.make(earlierCoding, from: node)
     }
     return try session.withRecord(node, layout: record) { reader in
@@ -95,7 +96,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
 
   override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
     guard let plan = try session.select(for: node, declared: self), plan.layout != nil else { return }
-    if try earlierCoding == nil || !session.hasFoundationStyleName(node, plan: plan) { found.append((node, plan)) }
+    if try earlierCoding == nil || !session.isHandWritten(node) { found.append((node, plan)) }
   }
 
   /// The macro cannot see a superclass without the macro, so an object has to show whether one stores anything.

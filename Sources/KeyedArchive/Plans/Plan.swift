@@ -40,6 +40,13 @@ class AnyPlan: @unchecked Sendable {
   /// The names of the class and its superclasses.
   var storedAncestry: [String] { [names.current] }
 
+  /// Finds the plans of the parts. That comes after the initialiser, since a type can contain itself.
+  func link(_ builder: inout PlanBuilder) {
+    guard let layout else { return }
+    children = layout.link(&builder)
+    listed = layout.levels.flatMap(\.allowedTypes).map { builder.plan(for: $0) }
+  }
+
   /// Whether a value of `other` may stand where this type is declared.
   func admits(_ other: AnyPlan) -> Bool { false }
 

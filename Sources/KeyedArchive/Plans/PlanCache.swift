@@ -47,11 +47,7 @@ struct PlanBuilder: Sendable {
     let root = plan(for: type)
     var added: [AnyPlan] = []
     while let next = unlinked.popLast() {
-      // Fields are linked afterwards, since a type can contain itself.
-      if let layout = next.layout {
-        next.children = layout.link(&self)
-        next.listed = layout.levels.flatMap(\.allowedTypes).map { plan(for: $0) }
-      }
+      next.link(&self)
       added.append(next)
     }
     spread(\.reachesInstances, over: added) { $0.reachesInstances || $0.isReference || $0.hasHiddenChildren }
@@ -93,8 +89,8 @@ struct PlanBuilder: Sendable {
     func codable<Value: Codable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
       CodablePlan<Value>(&builder)
     }
-    func raw<Value: RawRepresentable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
-      RawValuePlan<Value>(&builder)
+    func raw<Value: RawRepresentable>(_: Value.Type, byName: AnyPlan? = nil, _ builder: inout PlanBuilder) -> AnyPlan {
+      RawValuePlan<Value>(byName: byName, &builder)
     }
     func other<Value>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
       if type is any Decodable.Type || type is any Encodable.Type { return HalfCodablePlan<Value>(&builder) }
@@ -103,9 +99,9 @@ struct PlanBuilder: Sendable {
     }
     if let builtIn = type as? any BuiltInArchiving.Type { return builtIn.makePlan(&self) }
     if let model = type as? any Archivable.Type {
-      let isEnum = !model._archiveSchema.levels[0].cases.isEmpty
-      if isEnum, let model = type as? any RawRepresentable.Type { return raw(model, &self) }
-      return archivable(model, &self)
+      let record = archivable(model, &self)
+      guard record.layout?.isEnum == true, let model = type as? any RawRepresentable.Type else { return record }
+      return raw(model, byName: record, &self)
     }
     if let model = type as? any Codable.Type { return codable(model, &self) }
     if let model = type as? any RawRepresentable.Type { return raw(model, &self) }

@@ -26,10 +26,16 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
     try session.descend()
     defer { session.ascend() }
-    if try session.select(for: node, declared: self) == nil, let decodable,
-      let value = try session.earlierCodable(decodable, from: node, plan: self) as? Value
-    {
-      return value
+    if try session.select(for: node, declared: self) == nil {
+      if let (name, payload) = try session.renamedCodableCase(in: node, layout: record) {
+        return try session.withRecord(payload, layout: record) { reader in
+          session.slots[reader.start + record.caseSlot] = .stored(index: Int32(name))
+          return try Value(_archive: reader)
+        }
+      }
+      if let decodable, let earlier = try session.earlierCodable(decodable, from: node, plan: self, layout: record), let value = earlier as? Value {
+        return value
+      }
     }
     return try session.withRecord(node, layout: record) { try Value(_archive: $0) }
   }
@@ -44,19 +50,27 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
 
 /// An enum with raw values, an option set or the like: stored as its raw value.
 final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Sendable {
-  private let raw: Plan<Value.RawValue>
+  /// For an `@Archivable` enum, reads a case by its name or a former one.
+  private let byName: AnyPlan?
+  private var raw: Plan<Value.RawValue> { children[0].typed(as: Value.RawValue.self) }
 
-  override init(_ builder: inout PlanBuilder) {
-    raw = builder.typedPlan(for: Value.RawValue.self)
+  init(byName: AnyPlan? = nil, _ builder: inout PlanBuilder) {
+    self.byName = byName
     super.init(&builder)
-    children = [raw]
-    if let model = Value.self as? any Archivable.Type { names = model._archiveSchema.levels[0].names }
+    if let byName { names = byName.names }
+  }
+
+  override func link(_ builder: inout PlanBuilder) {
+    children = [builder.plan(for: Value.RawValue.self)]
+    byName?.link(&builder)
   }
 
   override var inlineKind: InlineKind? { raw.inlineKind }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
-    try raw.encode(value.rawValue, to: session)
+    try session.descend()
+    defer { session.ascend() }
+    return try raw.encode(value.rawValue, to: session)
   }
 
   override func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf {
@@ -64,9 +78,11 @@ final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Senda
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    guard let value = Value(rawValue: try raw.decode(node, from: session)) else {
-      throw ArchiveError.unknownCase(of: type)
-    }
+    try session.descend()
+    defer { session.ascend() }
+    let mayBeName = node.isString && byName != nil
+    if !mayBeName || Value.RawValue.self == String.self, let value = Value(rawValue: try raw.decode(node, from: session)) { return value }
+    guard mayBeName, let value = try byName?.decodeErased(node, from: session) as? Value else { throw ArchiveError.unknownCase(of: type) }
     return value
   }
 
@@ -96,6 +112,13 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     let plan = PlanCache.plan(forErased: Swift.type(of: inner))
     try session.descend()
     defer { session.ascend() }
+    if isUntyped, plan.hidesTypes, let loosened = Self.loosened(inner, plan: plan) {
+      return try PlanCache.plan(forErased: loosened.type).encodeErased(loosened.value, to: session)
+    }
+    let isCollection = plan.hasEmptyValue && !plan.isOptional || plan.foundationClass?.family.holdsObjects == true
+    if isCollection { session.instances.collectionDepth += 1 }
+    defer { if isCollection { session.instances.collectionDepth -= 1 } }
+    guard session.instances.collectionDepth <= session.options.limits.maxDepth else { throw session.options.limits.depthError(at: "in a collection") }
     let stored = try plan.encodeErased(inner, to: session)
     let needsNoName = plan.isSelfNaming || (isUntyped && (plan.isFoundationValue || plan.isOptional))
     return needsNoName ? stored : try session.wrap(stored, naming: plan)
@@ -120,9 +143,24 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     try plan.findInstances(in: value, from: session, into: &found)
   }
 
+  /// A collection or optional with members of type `Any`, so that each is stored with its type's name.
+  private static func loosened(_ value: Any, plan: AnyPlan) -> (value: Any, type: Any.Type)? {
+    if plan.isOptional { return (Mirror(reflecting: value).children.first?.value as Any, Any?.self) }
+    if plan.children.count == 2 { return (value as? [AnyHashable: Any]).map { ($0, [AnyHashable: Any].self) } }
+    if plan.hashedChild != nil { return (value as? Set<AnyHashable>).map { ($0, Set<AnyHashable>.self) } }
+    return (value as? [Any]).map { ($0, [Any].self) }
+  }
+
   private static func unboxed(_ value: Value) -> Any {
     let erased: Any = value
     return Swift.type(of: erased) == AnyHashable.self ? (erased as? AnyHashable)?.base ?? erased : erased
+  }
+}
+
+extension AnyPlan {
+  /// Whether this is a collection or optional whose members' stored forms do not say what they are.
+  fileprivate var hidesTypes: Bool {
+    hasEmptyValue && children.contains { $0.hasEmptyValue ? $0.hidesTypes : !($0.isFoundationValue || $0.isSelfNaming || $0.isReference && !($0.type is AnyClass)) }
   }
 }
 

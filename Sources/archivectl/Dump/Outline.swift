@@ -1,8 +1,10 @@
 import ArchiveKit
 
 /// A value as `dump` shows it: a tree, in which an object stands once and is otherwise referred to.
-struct Outline {
-  indirect enum Content {
+///
+/// `Sendable` is spelt out because the compiler can run into a cycle when it infers that.
+struct Outline: Sendable {
+  indirect enum Content: Sendable {
     /// No container.
     case leaf(PlistValue)
     /// A date, URL or the like, as people write it.
@@ -22,7 +24,7 @@ struct Outline {
   }
 
   /// A whole archive or plist.
-  struct Document {
+  struct Document: Sendable {
     let format: String
     let root: Outline
     var deferred: [Outline] = []

@@ -45,7 +45,7 @@ final class Outliner {
 
   /// Data that only looks like a plist is shown as the data that it is.
   private func nested(_ data: Data, depth: Int) -> Outline.Document? {
-    guard nesting < 8, remainingValues > 0, remainingBytes > 0,
+    guard nesting < 8, depth < 100, remainingValues > 0, remainingBytes > 0,
       [.binary, .xml, .zlib, .gzip].contains(DataFormat(detecting: data))
     else { return nil }
     nesting += 1
