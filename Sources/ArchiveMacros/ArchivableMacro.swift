@@ -20,7 +20,7 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
       let message = "the observers of '\(observed.name)' would run on decoding; declare an initialiser in this class"
       context.diagnose(Diagnostic(node: declaration.name, message: MacroExpansionErrorMessage(message)))
     }
-    return members.source.map { "\(raw: $0)" }
+    return members.source.map { "\(raw: $0.hasPrefix("#") ? "" : "nonisolated ")\(raw: $0)" }
   }
 
   static func expansion(

@@ -14,7 +14,9 @@ enum StoredNames {
   /// Foundation's class for a C array of numbers.
   static let scalarArrayClass = "_NSKeyedCoderOldStyleArray"
 
-  static func isBookkeeping(_ key: String) -> Bool { key.hasPrefix(versionPrefix) || key == typeName || key == writtenByMacro }
+  static func isBookkeeping(_ key: String) -> Bool {
+    key.hasPrefix(versionPrefix) || key == typeName || key == writtenByMacro
+  }
 
   /// Keys that start with `$` belong to the archive format, so a user's gets a second one.
   static func escaped(_ key: String) -> String { key.utf8.first == UInt8(ascii: "$") ? "$" + key : key }

@@ -11,7 +11,9 @@ func readInput(_ path: String, limits: ArchiveLimits = ArchiveLimits()) throws -
 
 /// Replaces a file in one step, keeping its permissions. A new file is private.
 func writeOutput(_ data: Data, to path: String) throws {
-  guard try FileStatus(of: path)?.isRegular != false else { return try OpenFile(creating: path, mustBeNew: false).append(data) }
+  guard try FileStatus(of: path)?.isRegular != false else {
+    return try OpenFile(creating: path, mustBeNew: false).append(data)
+  }
   let target = try Files.resolvingLinks(path)
   let folder = Files.parent(of: target)
   try Files.replace(target, via: "\(folder)/.archivectl-\(UUID())") { try $0.append(data) }

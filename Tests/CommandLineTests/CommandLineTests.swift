@@ -39,10 +39,14 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
     #expect(try scratch.names() == [])
   }
 
-  @Test(arguments: [[], ["frob"], ["get", "x"], ["dump", "postgres://u:secret@db"], ["dump", "--yaml", "x"], ["convert", "--to", "json", "a", "b"]])
+  @Test(arguments: [
+    [], ["frob"], ["get", "x"], ["dump", "postgres://u:secret@db"], ["dump", "--yaml", "x"],
+    ["convert", "--to", "json", "a", "b"],
+  ])
   func wrongUsage(words: [String]) throws {
     let outcome = try Child([tool] + words).wait()
-    #expect(outcome.status == 2 && outcome.data.isEmpty && !outcome.errors.isEmpty && !outcome.errors.contains("secret"))
+    #expect(
+      outcome.status == 2 && outcome.data.isEmpty && !outcome.errors.isEmpty && !outcome.errors.contains("secret"))
   }
 
   @Test func helpAndVersion() throws {

@@ -50,7 +50,8 @@ import Testing
 
   @Test func deepPlistsInsideEachOther() throws {
     let data = try (0..<9).reduce(Data()) { inner, _ in
-      try (0..<120).reduce(PlistValue.data(inner)) { value, _ in .array([.array([.array([.array([value])])])]) }.encoded(as: .binary)
+      try (0..<120).reduce(PlistValue.data(inner)) { value, _ in .array([.array([.array([.array([value])])])]) }
+        .encoded(as: .binary)
     }
     #expect(try archivectl("dump", "-", input: data).lines.count == 482)
   }

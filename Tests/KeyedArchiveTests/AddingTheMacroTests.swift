@@ -72,7 +72,8 @@ private enum After {
   }
 
   @Test func deepValuesWithANewProperty() throws {
-    let tree = try reread((0..<25).reduce(Before.Tree()) { inner, _ in Before.Tree(kids: [inner]) }, as: After.Tree.self)
+    let tree = try reread(
+      (0..<25).reduce(Before.Tree()) { inner, _ in Before.Tree(kids: [inner]) }, as: After.Tree.self)
     #expect(Array(sequence(first: tree, next: \.kids.first)).count == 26)
     let nodes = (0..<30).map { _ in Before.List() }
     for (node, next) in zip(nodes, nodes.dropFirst()) { node.next = next }

@@ -16,11 +16,12 @@ private struct Part: Codable, Hashable { var number: Int }
 
   init(next: Shelf?) {
     self.next = next
-    labels = Set((1...2).map { number in
-      let label = Label()
-      label.parts = [Part(number: number)]
-      return label
-    })
+    labels = Set(
+      (1...2).map { number in
+        let label = Label()
+        label.parts = [Part(number: number)]
+        return label
+      })
   }
 }
 
@@ -45,7 +46,10 @@ private enum Twin {
 }
 
 @Archivable private enum Shade: String { @ArchiveKey(formerNames: ["grey"]) case gray }
-@Archivable private indirect enum Bush: Hashable { case leaf, node(Set<Bush>) }
+@Archivable private indirect enum Bush: Hashable {
+  case leaf
+  case node(Set<Bush>)
+}
 @Archivable private struct Back { weak var owner: Holder? }
 
 @Archivable private final class Holder {
@@ -85,13 +89,19 @@ private final class Hoarder: Encodable {
   private func shelves(_ count: Int) -> Shelf { (1..<count).reduce(Shelf(next: nil)) { next, _ in Shelf(next: next) } }
 
   @Test func setsDeepInAGraphAreCompleteWhenOthersReadThem() throws {
-    #expect(try sequence(first: roundTrip(shelves(60)), next: \.next).allSatisfy { $0.labels == Shelf(next: nil).labels })
-    #expect(try sequence(first: reread(shelves(60), as: MigratedShelf.self), next: \.rest).map(\.partCount) == Array(repeating: 2, count: 60))
+    #expect(
+      try sequence(first: roundTrip(shelves(60)), next: \.next).allSatisfy { $0.labels == Shelf(next: nil).labels })
+    #expect(
+      try sequence(first: reread(shelves(60), as: MigratedShelf.self), next: \.rest).map(\.partCount)
+        == Array(repeating: 2, count: 60))
   }
 
   @Test func migrationsThatReadALongChainThrow() throws {
     let data = try Archiver().encode(shelves(400))
-    #expect(try inThreads { _ in failure { try Unarchiver(limits: .init(maxObjectDepth: 200)).decode(MigratedShelf.self, from: data) }?.kind } == [.limit])
+    #expect(
+      try inThreads { _ in
+        failure { try Unarchiver(limits: .init(maxObjectDepth: 200)).decode(MigratedShelf.self, from: data) }?.kind
+      } == [.limit])
   }
 
   @Test func namesOfSubclassesAndRawCases() throws {
@@ -108,8 +118,11 @@ private final class Hoarder: Encodable {
   }
 
   @Test func valuesInsideAnyKeepTheirType() throws {
-    let copy = try roundTrip([[Shade.gray], Shade?.some(.gray) as Any, ["a": [Shade.gray]], Set([Shade.gray])] as [Any], allowing: [Shade.self, NSSet.self])
-    #expect(copy[0] as? [Shade] == [.gray] && copy[1] as? Shade == .gray && copy[2] as? [String: [Shade]] == ["a": [.gray]])
+    let copy = try roundTrip(
+      [[Shade.gray], Shade?.some(.gray) as Any, ["a": [Shade.gray]], Set([Shade.gray])] as [Any],
+      allowing: [Shade.self, NSSet.self])
+    #expect(
+      copy[0] as? [Shade] == [.gray] && copy[1] as? Shade == .gray && copy[2] as? [String: [Shade]] == ["a": [.gray]])
     #expect(copy[3] as? Set<Shade> == [.gray])
   }
 
@@ -117,7 +130,9 @@ private final class Hoarder: Encodable {
     let (holder, child, array) = (Holder(), PlainChild(), NSMutableArray())
     holder.back.owner = holder
     array.add(array)
-    #expect(failure { try Archiver().encode(holder) }?.kind == .cycle && failure { try Archiver().encode(array) }?.kind == .cycle)
+    #expect(
+      failure { try Archiver().encode(holder) }?.kind == .cycle
+        && failure { try Archiver().encode(array) }?.kind == .cycle)
     #expect(failure { try Archiver().encode(Watcher(strong: child, weak: child)) }?.kind == .unsupported)
     let deep = (0..<20).reduce(1 as Any) { inner, _ in [inner] }
     #expect(failure { try Archiver(limits: .init(maxDepth: 10)).encode(deep) }?.kind == .limit)
@@ -141,7 +156,8 @@ private final class Hoarder: Encodable {
 
   @Test func codableTypesThatMixContainersAndInitialisers() throws {
     let (id, date) = (Wrapped(UUID()), Wrapped(Date(timeIntervalSinceReferenceDate: 0.5)))
-    #expect(try roundTrip(id) == id && roundTrip(date) == date && roundTrip(Wrapped(["$class": 1])) == Wrapped(["$class": 1]))
+    #expect(
+      try roundTrip(id) == id && roundTrip(date) == date && roundTrip(Wrapped(["$class": 1])) == Wrapped(["$class": 1]))
   }
 
   @Test func anEncoderThatIsKeptThrows() throws {

@@ -129,7 +129,8 @@ private class PlainBase { var lost = 1 }
       ("struct C { let id = UUID() }", "'id' is a constant with an initial value"),
       ("class D { lazy var total = 1 }", "'total' is lazy"), ("actor E {}", "works on classes, structs and enums"),
       ("struct F { @ArchiveIgnored var cache: Int }", "'cache' is not archived, so it needs a default"),
-      ("@MainActor struct I {}", "cannot be @MainActor"), ("enum J: String { @ArchiveKey(\"z\") case a }", "stored as its raw value"),
+      ("@MainActor struct I {}", "cannot be @MainActor"),
+      ("enum J: String { @ArchiveKey(\"z\") case a }", "stored as its raw value"),
       ("class K {}; @Archivable class L: K { var a = 1 { didSet {} } }", "the observers of 'a' would run"),
       ("struct G { var a = 1; @ArchiveKey(\"a\") var b = 2 }", "'b' has the same name"),
       (
@@ -142,18 +143,24 @@ private class PlainBase { var lost = 1 }
   }
 
   @Test func observationAndDefaultIsolation() throws {
-    let observed = "import Observation\n@Observable @Archivable final class A { @ArchiveIgnored var a = 0; @ArchiveKey(\"c\") var b = 0 }"
+    let observed =
+      "import Observation\n@Observable @Archivable final class A { @ArchiveIgnored var a = 0; @ArchiveKey(\"c\") var b = 0 }"
     #expect(try compileErrors(in: observed) == [])
     let isolation = ["-default-isolation", "MainActor"]
     let free = "@Archivable nonisolated class B { var a = 1 }; @Archivable nonisolated struct C { var a = 1 }"
     #expect(try compileErrors(in: free, flags: isolation) == [])
-    #expect(try compileErrors(in: "@Archivable final class D { var a = 1 }", flags: isolation).contains { $0.contains("main actor") })
+    #expect(
+      try compileErrors(in: "@Archivable final class D { var a = 1 }", flags: isolation).contains {
+        $0.contains("main actor")
+      })
   }
 
   private func compileErrors(in source: String, flags: [String] = []) throws -> [Substring] {
     let file = try Scratch().write(Data("import KeyedArchive\n" + source), to: "a.swift")
     let plugin = ["-load-plugin-executable", Child.product("ArchiveMacros-tool") + "#ArchiveMacros"]
-    let command = ["swiftc", "-typecheck", "-swift-version", "6", "-diagnostic-style", "llvm", file, "-I", Child.product("Modules")]
+    let command = [
+      "swiftc", "-typecheck", "-swift-version", "6", "-diagnostic-style", "llvm", file, "-I", Child.product("Modules"),
+    ]
     return try Child(command + plugin + flags).wait().errors.split(separator: "\n").filter { $0.contains("error:") }
   }
 }

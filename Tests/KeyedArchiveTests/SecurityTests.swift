@@ -114,6 +114,8 @@ final class Gadget: NSObject, NSSecureCoding {
     #expect(failure { try reread([[1]: 2], as: NSDictionary.self) }?.kind == .unsupported)
     #expect(failure { try reread(Set([Decimal(1)]), as: NSSet.self) }?.kind == .unsupported)
     #expect(failure { try reread(Set([Decimal(1)]), as: Set<AnyHashable>.self) }?.kind == .unsupported)
+    let sets = Set([Set([["a": 1]]), Set([["a": 2]])])
+    #expect(try failure { try reread(sets, as: NSSet.self) }?.kind == .unsupported && roundTrip(sets) == sets)
     #expect(try roundTrip([[1]: Set([Decimal(1)])]) == [[1]: [1]])
   }
 

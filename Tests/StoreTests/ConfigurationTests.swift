@@ -19,11 +19,19 @@ import Testing
     #expect(error?.remedy?.contains("trait Postgres") == true && error?.description.contains("secret") == false)
   }
 
-  @Test(arguments: ["host=db password=secret", "postgres://u:a/b?secret=x@db/app", "postgres://db?user=me@x&password=secret"])
+  @Test(arguments: [
+    "host=db password=secret", "postgres://u:a/b?secret=x@db/app", "postgres://db?user=me@x&password=secret",
+  ])
   func aMistypedURLIsNotQuoted(url: String) throws {
-    let error = try #require(failure { try Archives(url: url, backends: .standard.adding(Backend(scheme: "postgres", summary: "") { _ in MemoryStore() })) })
+    let error = try #require(
+      failure {
+        try Archives(
+          url: url, backends: .standard.adding(Backend(scheme: "postgres", summary: "") { _ in MemoryStore() }))
+      })
     #expect(error.kind == .configuration && !error.description.contains("secret"))
-    #expect(failure { try StoreConfiguration(contentsOfFile: "postgres://u:secret@db") }?.description.contains("secret") == false)
+    #expect(
+      failure { try StoreConfiguration(contentsOfFile: "postgres://u:secret@db") }?.description.contains("secret")
+        == false)
   }
 
   @Test func pathsMayBeBareOrEscaped() throws {

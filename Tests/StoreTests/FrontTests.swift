@@ -117,7 +117,8 @@ private struct Pet: Codable, Equatable { var legs: Int }
   func theSizeLimitHoldsForReads(scheme: String) throws {
     let scratch = try Scratch()
     try Archives(url: scratch.url(scheme)).save(1, forKey: "n")
-    #expect(failure { try Archives(url: scratch.url(scheme, options: "max_size=5")).loadData(forKey: "n") }?.kind == .limit)
+    #expect(
+      failure { try Archives(url: scratch.url(scheme, options: "max_size=5")).loadData(forKey: "n") }?.kind == .limit)
   }
 
   @Test func optionsReachTheArchiver() throws {

@@ -51,16 +51,20 @@ import Testing
     for key in ["a", "b"] { try archives.save(1, forKey: key) }
     try archives.close()
     let faults = [
-      "LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "FAULT_STEP": "\(step)", "FAULT_ERRNO": "0", "FAULT_PAUSE": "1",
+      "LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "FAULT_STEP": "\(step)", "FAULT_ERRNO": "0",
+      "FAULT_PAUSE": "1",
     ]
     let doomed = try Worker.start("single", scratch.url("lmdb"), environment: faults)
     try doomed.waitForOutput()
     try Worker.start("count", scratch.url("lmdb"), 1).succeed()
-    #expect(try doomed.wait().status == 128 + SIGKILL && Archives(url: scratch.url("lmdb")).keys() == ["a", "b", "counter", "n"])
+    #expect(
+      try doomed.wait().status == 128 + SIGKILL
+        && Archives(url: scratch.url("lmdb")).keys() == ["a", "b", "counter", "n"])
   }
 
   @Test func aDamagedLongKeyHarmsOnlyItself() throws {
-    try Child(["mdb_load", "-T", scratch["store"]], input: Data(String(repeating: "k", count: 511) + "\njunk\n")).succeed()
+    try Child(["mdb_load", "-T", scratch["store"]], input: Data(String(repeating: "k", count: 511) + "\njunk\n"))
+      .succeed()
     #expect(try archives.keys() == ["n"] && archives.verify().damaged.map(\.kind) == [.corrupt])
   }
 

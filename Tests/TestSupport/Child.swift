@@ -71,7 +71,9 @@ package struct Child: Sendable {
     return outcome
   }
 
-  package func waitForOutput() throws { try waitUntil { try !scratch.read("out").isEmpty || !scratch.read("errors").isEmpty } }
+  package func waitForOutput() throws {
+    try waitUntil { try !scratch.read("out").isEmpty || !scratch.read("errors").isEmpty }
+  }
 
   @discardableResult
   package func kill() throws -> Outcome {

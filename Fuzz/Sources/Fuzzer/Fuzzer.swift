@@ -12,7 +12,9 @@ private let target: FuzzTarget = {
 public func initialize() -> Int32 {
   guard let folder = ProcessInfo.processInfo.environment["FUZZ_SEEDS"] else { return 0 }
   return crashingOnError {
-    for (number, seed) in try target.seeds().enumerated() { try seed.write(to: URL(filePath: "\(folder)/seed\(number)")) }
+    for (number, seed) in try target.seeds().enumerated() {
+      try seed.write(to: URL(filePath: "\(folder)/seed\(number)"))
+    }
   }
 }
 

@@ -140,13 +140,17 @@ final class Folder: Sendable {
   private func record(_ key: String) throws {
     guard try recordedKey(of: SHA256.hexDigest(of: key.utf8)) == nil else { return }
     try Files.makeDirectory(hashedPath)
-    try Files.replace(hashedFile(of: key) + ".key", via: temporaryPath(Self.uniqueName())) { try $0.append(Data(key.utf8)) }
+    try Files.replace(hashedFile(of: key) + ".key", via: temporaryPath(Self.uniqueName())) {
+      try $0.append(Data(key.utf8))
+    }
     try Files.syncDirectory(hashedPath)
   }
 
   /// Nil if the record is missing or damaged.
   private func recordedKey(of name: String) throws -> String? {
-    guard let bytes = try OpenFile.reading(hashedPath + "/" + name + ".key")?.read(2048), SHA256.hexDigest(of: bytes) == name else { return nil }
+    guard let bytes = try OpenFile.reading(hashedPath + "/" + name + ".key")?.read(2048),
+      SHA256.hexDigest(of: bytes) == name
+    else { return nil }
     return String(decoding: bytes, as: UTF8.self)
   }
 

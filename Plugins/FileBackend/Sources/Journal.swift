@@ -65,7 +65,9 @@ struct Journal: Sendable {
         continue
       }
       let staged = folder.temporaryPath(name)
-      if try FileStatus(of: staged) != nil { try folder.move(staged, to: folder.destination(for: key).path, forKey: key) }
+      if try FileStatus(of: staged) != nil {
+        try folder.move(staged, to: folder.destination(for: key).path, forKey: key)
+      }
     }
     try folder.syncValueDirectories()
     try Files.removeIfPresent(path)

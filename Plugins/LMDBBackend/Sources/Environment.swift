@@ -31,7 +31,9 @@ final class Environment {
     try check(mdb_env_set_mapsize(handle, Self.roomyMapSize(for: file?.size ?? 0)), "open \(path)")
     // The first opener resets the lock file. If it is killed halfway, one that waits inside LMDB would trust that
     // file, and overwrite the latest commit. So openers take turns outside.
-    let turn = try file == nil ? OpenFile(creating: path + "/data.mdb", mustBeNew: false) : OpenFile(existing: path + "/data.mdb")
+    let turn =
+      try file == nil
+      ? OpenFile(creating: path + "/data.mdb", mustBeNew: false) : OpenFile(existing: path + "/data.mdb")
     try turn.whileLocked(shared: false) {
       try check(mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600), "open \(path)")
     }

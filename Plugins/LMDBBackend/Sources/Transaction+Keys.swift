@@ -68,7 +68,9 @@ extension Transaction {
     try scan(from: ByteView("")) { stored, value in
       guard stored.count > Self.longestVerbatim, Self.longKey(stored, in: value) == nil else { return true }
       let start = String(decoding: stored.buffer.prefix(Self.keptPrefix), as: UTF8.self)
-      errors.append(ArchiveError(.corrupt, "only the start of this long key is known", remedy: "Save or remove the key.", key: start + "…"))
+      errors.append(
+        ArchiveError(
+          .corrupt, "only the start of this long key is known", remedy: "Save or remove the key.", key: start + "…"))
       return true
     }
     return errors

@@ -18,7 +18,8 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
   /// Reads a JSON file or any kind of property list, told apart by content.
   public init(contentsOfFile path: String) throws {
     guard !path.contains("://") else {
-      throw ArchiveError(.configuration, "a URL stands where a configuration file belongs", remedy: "Use ARCHIVE_STORE_URL.")
+      throw ArchiveError(
+        .configuration, "a URL stands where a configuration file belongs", remedy: "Use ARCHIVE_STORE_URL.")
     }
     do {
       let data = try OpenFile(existing: path).drain(limits: ArchiveLimits(maxSize: 1 << 20))

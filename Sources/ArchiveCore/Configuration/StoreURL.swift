@@ -17,7 +17,9 @@ struct StoreURL {
     let scheme = text.prefix { $0.isASCII && (Self.isWordPart($0) || "+-.".unicodeScalars.contains($0)) }
     guard scheme.first?.properties.isAlphabetic == true, text[scheme.endIndex...].first == ":" else {
       guard !url.contains("password="), !url.contains("://") else {
-        throw ArchiveError(.configuration, "this is neither a URL nor a path", remedy: "Write scheme://…, as in postgres://user@host/db.")
+        throw ArchiveError(
+          .configuration, "this is neither a URL nor a path", remedy: "Write scheme://…, as in postgres://user@host/db."
+        )
       }
       (schemes, address, isBarePath) = (["file"], String(text), true)
       return
@@ -31,9 +33,12 @@ struct StoreURL {
     (address, isBarePath) = (String(rest[..<queryStart]), false)
     // Part of a password could end up as a host or an option, which errors name.
     let host = credentialsEnd.map { rest[$0..<queryStart] } ?? rest[queryStart..<queryStart]
-    let hasStrayAt = credentialsEnd == nil && rest.starts(with: ["/", "/"]) && rest.dropFirst(2).first != "/" && rest[queryStart...].contains("@")
+    let hasStrayAt =
+      credentialsEnd == nil && rest.starts(with: ["/", "/"]) && rest.dropFirst(2).first != "/"
+      && rest[queryStart...].contains("@")
     guard !host.prefix(while: { $0 != "/" }).contains("="), !hasStrayAt else {
-      throw ArchiveError(.configuration, "the URL is ambiguous", remedy: "Percent-encode @ / and ? in passwords and options.")
+      throw ArchiveError(
+        .configuration, "the URL is ambiguous", remedy: "Percent-encode @ / and ? in passwords and options.")
     }
     for pair in rest[queryStart...].dropFirst().split(separator: "&") {
       let name = pair.prefix { $0 != "=" }

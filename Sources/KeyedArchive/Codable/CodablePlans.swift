@@ -54,7 +54,8 @@ final class CodableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked S
       return try cast(plan.decodeErased(value, from: session), found: node, in: session)
     }
     guard let decodable else { throw unsupported }
-    return try cast(session.decodableObject(from: node, plan: self, make: decodable.init(from:)), found: node, in: session)
+    return try cast(
+      session.decodableObject(from: node, plan: self, make: decodable.init(from:)), found: node, in: session)
   }
 }
 
@@ -82,7 +83,8 @@ extension DecodingSession {
     return try make(ValueDecoder(session: self, node: node))
   }
 
-  func decodableObject(from node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> any Decodable) throws -> AnyObject {
+  func decodableObject(from node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> any Decodable) throws -> AnyObject
+  {
     let key = SmallCache.key(plan.id, Int(max(node.uid, 0)))
     if node.uid > 0, let position = instances.codablePositions[key] {
       guard let object = instances.objects[Int(position)] else { throw ArchiveError.codableCycle(through: plan.type) }

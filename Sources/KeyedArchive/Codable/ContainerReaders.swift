@@ -13,7 +13,9 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   var codingPath: [any CodingKey] { decoder.codingPath }
 
   var allKeys: [Key] {
-    session.failingLater(or: []) { try session.texts(of: index.keys).filter { !decoder.isVetted || $0 != "$class" }.compactMap(Key.init) }
+    session.failingLater(or: []) {
+      try session.texts(of: index.keys).filter { !decoder.isVetted || $0 != "$class" }.compactMap(Key.init)
+    }
   }
 
   func contains(_ key: Key) -> Bool {
@@ -144,7 +146,9 @@ struct SingleReader: SingleValueDecodingContainer {
   private func value<Value>(_ type: Value.Type) throws -> Value {
     // `UUID(from:)` and `Date(from:)` ask for the forms that their own `encode(to:)` writes.
     if decoder.node.kind == .dictionary, type == String.self || type == Double.self {
-      let family = decoder.session.failingLater(or: nil) { try decoder.session.foundationClass(of: decoder.node)?.family }
+      let family = decoder.session.failingLater(or: nil) {
+        try decoder.session.foundationClass(of: decoder.node)?.family
+      }
       if family == .uuid, type == String.self { return same(try value(UUID.self).uuidString) }
       if family == .date, type == Double.self { return same(try value(Date.self).timeIntervalSinceReferenceDate) }
     }

@@ -33,7 +33,9 @@ final class EncodingCoder: NonTrappingCoder {
     do {
       let (keyLeaf, value) = (session.writer.string(name), try encode(session))
       let searched = min(session.stack.count, start + 128)
-      if let earlier = stride(from: start, to: searched, by: 2).first(where: { session.stack[$0] == keyLeaf }) ?? frame.laterKeys[keyLeaf] {
+      if let earlier = stride(from: start, to: searched, by: 2).first(where: { session.stack[$0] == keyLeaf })
+        ?? frame.laterKeys[keyLeaf]
+      {
         session.stack[earlier + 1] = value
       } else {
         if searched == start + 128 { frame.laterKeys[keyLeaf] = session.stack.count }

@@ -68,7 +68,9 @@ extension DecodingSession {
   }
 
   /// For a class that has both ways of coding: whether its own `encode(with:)` wrote this object.
-  func isHandWritten(_ node: Node) throws -> Bool { try isModelObject(node) && field(text: StoredNames.writtenByMacro, of: node) == nil }
+  func isHandWritten(_ node: Node) throws -> Bool {
+    try isModelObject(node) && field(text: StoredNames.writtenByMacro, of: node) == nil
+  }
 
   func refusal(of node: Node, allowed: [AnyPlan]) -> any Error {
     do {
@@ -141,7 +143,8 @@ extension DecodingSession {
     let names = allowed.isEmpty ? "only the plist classes" : allowed.map(\.names.current).joined(separator: ", ")
     return ArchiveError(
       .disallowedClass, "found the class \(name.prefix(200)); allowed here: \(names)",
-      remedy: "If it is expected, add its type to the unarchiver's allowedTypes, or give a type this former name or alias.")
+      remedy:
+        "If it is expected, add its type to the unarchiver's allowedTypes, or give a type this former name or alias.")
   }
 
   @inline(__always)

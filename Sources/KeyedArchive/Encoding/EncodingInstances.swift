@@ -75,7 +75,8 @@ extension EncodingSession {
       }
     } else if instances.entries[entry].state == .writing, !plan.isSelfNaming {
       throw ArchiveError.codableCycle(through: plan.type)
-    } else if instances.entries[entry].state == .writing, plan.foundationClass != nil, entry > instances.innermostModel {
+    } else if instances.entries[entry].state == .writing, plan.foundationClass != nil, entry > instances.innermostModel
+    {
       throw ArchiveError(.cycle, "\(plan.type) contains itself, and could not be read back")
     }
     return instances.entries[entry].place

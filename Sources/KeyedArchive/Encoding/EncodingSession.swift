@@ -70,10 +70,10 @@ final class EncodingSession {
   }
 
   func archive(root encodeRoot: () throws -> Reference) throws -> Data {
-    defer { 
-extras.coder?.session = nil
-isOpen = false
- }
+    defer {
+      extras.coder?.session = nil
+      isOpen = false
+    }
     let root: Reference
     do {
       root = try encodeRoot()

@@ -92,9 +92,12 @@ public struct _FieldWriter {
     guard field.hold != .strong else { return try field.plan.encodeErasedField(value, to: session) }
     let object = try PlanCache.plan(for: Value.self).object(of: value)
     let declared = field.plan.isOptional ? field.plan.children[0] : field.plan
-    if let actual = object.map({ type(of: $0) }), actual != declared.type, !PlanCache.plan(forErased: actual).isSelfNaming {
+    if let actual = object.map({ type(of: $0) }), actual != declared.type,
+      !PlanCache.plan(forErased: actual).isSelfNaming
+    {
       throw ArchiveError(
-        .unsupported, "a reference that is not strong cannot name the Codable class \(actual)", remedy: "Make \(actual) @Archivable.")
+        .unsupported, "a reference that is not strong cannot name the Codable class \(actual)",
+        remedy: "Make \(actual) @Archivable.")
     }
     if field.hold == .unowned { return try session.unowned(object, key: field.key).leaf }
     guard field.plan.isOptional else {

@@ -10,7 +10,8 @@ extension EncodingSession {
     // Within a fingerprint, members stand as their own fingerprints. Encoding them again would double the time per level.
     var prints: [Data]?
     if case .fingerprint = purpose, keyPlan.hashesWeakly { prints = try fingerprints(of: keys, plan: keyPlan) }
-    let order = try prints?.byteOrder ?? (keys.count > 1 ? keyPlan.stableOrder(of: keys, in: self) : Array(keys.indices))
+    let order =
+      try prints?.byteOrder ?? (keys.count > 1 ? keyPlan.stableOrder(of: keys, in: self) : Array(keys.indices))
     func push(_ encode: (Int) throws -> Reference) throws {
       for (position, index) in order.enumerated() {
         do {
@@ -20,7 +21,9 @@ extension EncodingSession {
         }
       }
     }
-    func pushKeys() throws { try push { index in try prints.map { try box(data($0[index])) } ?? keyPlan.encodeElement(keys[index], to: self) } }
+    func pushKeys() throws {
+      try push { index in try prints.map { try box(data($0[index])) } ?? keyPlan.encodeElement(keys[index], to: self) }
+    }
     guard let value else { return try collection(family, isMutable: isMutable, at: place, elements: pushKeys) }
     return try dictionary(isMutable: isMutable, at: place, keys: pushKeys) { try push(value) }
   }

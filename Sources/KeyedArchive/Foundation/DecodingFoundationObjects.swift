@@ -87,6 +87,9 @@ extension DecodingSession {
         return key as NSObject
       }
     }
+    if hashingDepth > 0, members.contains(where: { $0 is NSArray || $0 is NSDictionary }) {
+      try refuseOnLinux("compares sets that hold collections", instead: "a typed Swift set")
+    }
     try checkCollisions(among: members)
     return members
   }

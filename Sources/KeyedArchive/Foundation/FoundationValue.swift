@@ -77,7 +77,9 @@ extension URL: FoundationValue {
 
   init(stored node: Node, in session: DecodingSession) throws {
     // Equal URLs share their text, and parsing a long one again each time would use up the budget.
-    if try session.field("NS.base", of: node)?.kind == .null, let text = try session.field("NS.relative", of: node), text.isString, text.object.count >= 64 {
+    if try session.field("NS.base", of: node)?.kind == .null, let text = try session.field("NS.relative", of: node),
+      text.isString, text.object.count >= 64
+    {
       self = try session.extras.longURLs[text.object.index] ?? URL(resolving: [session.string(text)], in: session)
       session.extras.longURLs[text.object.index] = self
       if session.hashingDepth > 0 { try session.charge(bytes: text.object.count) }

@@ -62,7 +62,8 @@ final class RecordLayout {
         remedy: "Add @Archivable to \(skipped).")
     } else if Set(levels.map(\.names.current)).count < levels.count {
       problem = ArchiveError(
-        .configuration, "\(type) has the same name in archives as a superclass", remedy: "Give one another name with @Archivable(name:).")
+        .configuration, "\(type) has the same name in archives as a superclass",
+        remedy: "Give one another name with @Archivable(name:).")
     }
   }
 
@@ -72,7 +73,10 @@ final class RecordLayout {
       firstFields.append(fields.count)
       for field in level.fields {
         let isShadowing = level.cases.isEmpty && slots[field.names[0]] != nil
-        let names = isShadowing ? ([level.names.current] + level.names.former).flatMap { owner in field.names.map { "\(owner).\($0)" } } : field.names
+        let names =
+          isShadowing
+          ? ([level.names.current] + level.names.former).flatMap { owner in field.names.map { "\(owner).\($0)" } }
+          : field.names
         let slot = slots[names[0]] ?? fields.count
         slots[names[0]] = slot
         let plan = builder.plan(for: field.type)

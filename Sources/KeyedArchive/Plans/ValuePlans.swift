@@ -33,7 +33,9 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
           return try Value(_archive: reader)
         }
       }
-      if let decodable, let earlier = try session.earlierCodable(decodable, from: node, plan: self, layout: record), let value = earlier as? Value {
+      if let decodable, let earlier = try session.earlierCodable(decodable, from: node, plan: self, layout: record),
+        let value = earlier as? Value
+      {
         return value
       }
     }
@@ -81,8 +83,14 @@ final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Senda
     try session.descend()
     defer { session.ascend() }
     let mayBeName = node.isString && byName != nil
-    if !mayBeName || Value.RawValue.self == String.self, let value = Value(rawValue: try raw.decode(node, from: session)) { return value }
-    guard mayBeName, let value = try byName?.decodeErased(node, from: session) as? Value else { throw ArchiveError.unknownCase(of: type) }
+    if !mayBeName || Value.RawValue.self == String.self,
+      let value = Value(rawValue: try raw.decode(node, from: session))
+    {
+      return value
+    }
+    guard mayBeName, let value = try byName?.decodeErased(node, from: session) as? Value else {
+      throw ArchiveError.unknownCase(of: type)
+    }
     return value
   }
 
@@ -118,7 +126,9 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     let isCollection = plan.hasEmptyValue && !plan.isOptional || plan.foundationClass?.family.holdsObjects == true
     if isCollection { session.instances.collectionDepth += 1 }
     defer { if isCollection { session.instances.collectionDepth -= 1 } }
-    guard session.instances.collectionDepth <= session.options.limits.maxDepth else { throw session.options.limits.depthError(at: "in a collection") }
+    guard session.instances.collectionDepth <= session.options.limits.maxDepth else {
+      throw session.options.limits.depthError(at: "in a collection")
+    }
     let stored = try plan.encodeErased(inner, to: session)
     let needsNoName = plan.isSelfNaming || (isUntyped && (plan.isFoundationValue || plan.isOptional))
     return needsNoName ? stored : try session.wrap(stored, naming: plan)
@@ -160,7 +170,11 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
 extension AnyPlan {
   /// Whether this is a collection or optional whose members' stored forms do not say what they are.
   fileprivate var hidesTypes: Bool {
-    hasEmptyValue && children.contains { $0.hasEmptyValue ? $0.hidesTypes : !($0.isFoundationValue || $0.isSelfNaming || $0.isReference && !($0.type is AnyClass)) }
+    hasEmptyValue
+      && children.contains {
+        $0.hasEmptyValue
+          ? $0.hidesTypes : !($0.isFoundationValue || $0.isSelfNaming || $0.isReference && !($0.type is AnyClass))
+      }
   }
 }
 

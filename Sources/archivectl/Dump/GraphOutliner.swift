@@ -85,7 +85,8 @@ final class GraphOutliner {
     case .object(let object):
       let content = try plainTexts[id].map(Outline.Content.plain) ?? foundationContent(of: object, depth: depth)
       return Outline(
-        content: try content ?? outline(.dictionary(object.fields), depth: depth).content, className: object.className == "NSDecimalNumberPlaceholder" ? "NSDecimalNumber" : object.className)
+        content: try content ?? outline(.dictionary(object.fields), depth: depth).content,
+        className: object.className == "NSDecimalNumberPlaceholder" ? "NSDecimalNumber" : object.className)
     }
   }
 
