@@ -55,8 +55,7 @@ api-check api-baseline: ## Compare the public API with the released one, or reco
 
 bench: ## Measure against Foundation and the C libraries; ONLY=word picks groups
 	@scripts/need-packages $(LIBRARIES) libplist-dev libpq-dev postgresql
-	@# The build would not notice changes to inlined code of an indirect import.
-	@touch Benchmarks/Sources/Benchmarks/*.swift
+	@scripts/refresh-client Benchmarks
 	$(SWIFT_BUILD) -c release --package-path Benchmarks
 	@scripts/bench $(ONLY)
 

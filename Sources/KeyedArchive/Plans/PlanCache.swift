@@ -2,7 +2,10 @@ import Synchronization
 
 /// The plans of all types met so far. They are never released.
 enum PlanCache {
-  private static let builder = Mutex(PlanBuilder())
+  /// Not a `Mutex`, which the thread sanitizer does not know on Linux: it would report races in every app.
+  private static let lock = NSLock()
+  /// Safe because it is reached only under the lock.
+  nonisolated(unsafe) private static var builder = PlanBuilder()
   /// Recent plans by a hash of their type, so that a lookup mostly takes no lock.
   private static let recent = (0..<256).map { _ in RecentPlan() }
 
@@ -13,7 +16,7 @@ enum PlanCache {
   static func plan(forErased type: Any.Type) -> AnyPlan {
     let entry = recent[Int((UInt64(UInt(bitPattern: ObjectIdentifier(type))) &* 0x9E37_79B9_7F4A_7C15) >> 56)]
     if let plan = entry.plan.load(ordering: .acquiring)?.takeUnretainedValue(), plan.type == type { return plan }
-    let plan = builder.withLock { $0.finishedPlan(for: type) }
+    let plan = lock.withLock { builder.finishedPlan(for: type) }
     entry.plan.store(.passUnretained(plan), ordering: .releasing)
     return plan
   }
