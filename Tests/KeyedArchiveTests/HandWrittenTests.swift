@@ -195,6 +195,32 @@ private final class Insecure: NSObject, NSCoding {
       }?.kind == .unsupported)
   }
 
+  @Test func noCallTrapsInEitherDirection() {
+    @Sendable func writeEverything(_ coder: NSCoder) {
+      coder.encodeRootObject("a")
+      coder.encodeBycopyObject("a")
+      coder.encodeByrefObject("a")
+      coder.encodeConditionalObject("a")
+      coder.encodePropertyList(["a"])
+      coder.encodeBytes([1, 2] as [UInt8], length: 2)
+      coder.encodeArray(ofObjCType: "q", count: 1, at: [1])
+      coder.encode(NSRect(x: 1, y: 2, width: 3, height: 4), forKey: "rect")
+      coder.encode("{nonsense", forKey: "point")
+    }
+    @Sendable func readEverything(_ coder: NSCoder) {
+      var number = 0
+      _ = (coder.systemVersion, coder.version(forClassName: "A"), coder.allowedClasses, coder.decodingFailurePolicy)
+      _ = (coder.decodeRect(forKey: "rect"), coder.decodePoint(forKey: "point"), coder.decodeSize(forKey: "absent"))
+      _ = (coder.decodePropertyList(), coder.decodePropertyList(forKey: "rect"), coder.decodeCInt(forKey: "absent"))
+      _ = coder.withDecodedUnsafeBytes(forKey: "absent") { $0?.count }
+      coder.decodeValue(ofObjCType: "q", at: &number)
+      coder.decodeArray(ofObjCType: "q", count: 1, at: &number)
+    }
+    #expect(failure { try Scripted.run(write: writeEverything, read: readEverything) }?.kind == .typeMismatch)
+    #expect(failure { try Scripted.run(write: writeEverything, read: writeEverything) }?.kind == .model)
+    #expect(failure { try Scripted.run(write: readEverything, read: readEverything) }?.kind == .model)
+  }
+
   @Test func cyclesNeedOneLine() throws {
     let (plain, ring) = (Link(), RingLink())
     (plain.next, ring.next) = (plain, ring)
