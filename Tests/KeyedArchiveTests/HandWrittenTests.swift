@@ -25,18 +25,20 @@ final class Colour: NSObject, NSSecureCoding {
 
 /// Lets a test script both coding methods.
 private final class Scripted: NSObject, NSSecureCoding {
-  @TaskLocal static var reading: @Sendable (NSCoder) -> Void = { _ in }
+  struct Reading { let run: @Sendable (NSCoder) -> Void }
+
+  @TaskLocal static var reading = Reading { _ in }
   static var supportsSecureCoding: Bool { true }
   private var writing: (NSCoder) -> Void = { _ in }
 
   init(_ writing: @escaping (NSCoder) -> Void) { self.writing = writing }
-  init?(coder: NSCoder) { Self.reading(coder) }
+  init?(coder: NSCoder) { Self.reading.run(coder) }
   func encode(with coder: NSCoder) { writing(coder) }
 
   static func run(
     allowing: [Any.Type] = [], write: @escaping (NSCoder) -> Void, read: @escaping @Sendable (NSCoder) -> Void
   ) throws {
-    try $reading.withValue(read) { _ = try roundTrip(Scripted(write), allowing: allowing) }
+    try $reading.withValue(Reading(run: read)) { _ = try roundTrip(Scripted(write), allowing: allowing) }
   }
 }
 

@@ -26,7 +26,8 @@ import Testing
       .dictionary(["a": .array([.string("1"), .string("b c")]), "e": .data(Data([15, 0xBD]))])
     ),
     (#""hi" = "a\n\U00e9\"\101"; "same";"#, .dictionary(["hi": .string("a\né\"A"), "same": .string("same")])),
-    ("(Sam, Ann)", .array([.string("Sam"), .string("Ann")])), ("x = 1;", .dictionary(["x": .string("1")])),
+    ("<0fbd>", .data(Data([15, 0xBD]))), ("(Sam, Ann)", .array([.string("Sam"), .string("Ann")])),
+    ("x = 1;", .dictionary(["x": .string("1")])),
     ("(<*I7>, <*BY>)", .array([.integer(7), .bool(true)])), ("/* nothing yet */", .dictionary([:])),
   ]
 

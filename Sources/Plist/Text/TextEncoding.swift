@@ -24,11 +24,22 @@ struct TextEncoding {
   }
 
   /// The code units after the byte order mark.
-  func units(of bytes: ByteView) -> some IteratorProtocol<UInt32> {
-    stride(from: markLength, through: bytes.count - unitWidth, by: unitWidth).lazy.map { start in
-      (0..<unitWidth).reduce(0) { $0 << 8 | UInt32(bytes[start + (isBigEndian ? $1 : unitWidth - 1 - $1)]) }
-    }.makeIterator()
+  ///
+  /// A type of its own: with an opaque iterator, Swift 6.3's optimiser loses the position between calls.
+  struct Units {
+    fileprivate let encoding: TextEncoding
+    fileprivate let bytes: ByteView
+    fileprivate var position: Int
+
+    mutating func next() -> UInt32? {
+      let (start, width) = (position, encoding.unitWidth)
+      guard start + width <= bytes.count else { return nil }
+      position += width
+      return (0..<width).reduce(0) { $0 << 8 | UInt32(bytes[start + (encoding.isBigEndian ? $1 : width - 1 - $1)]) }
+    }
   }
+
+  func units(of bytes: ByteView) -> Units { Units(encoding: self, bytes: bytes, position: markLength) }
 
   /// Lends the text as UTF-8 without a byte order mark. The readers validate what was UTF-8 already.
   static func withUTF8<Result>(_ bytes: ByteView, _ body: (ByteView) throws -> Result) throws -> Result {
