@@ -90,7 +90,9 @@ final class EncodingCoder: NonTrappingCoder {
   }
 
   private func putConditional(_ object: Any?, _ key: String?) {
-    put(key) { try $0.conditional(object.flatMap(anyPlan.object)).leaf }
+    // A value has no identity, so nothing else can hold it.
+    let reference = object.flatMap { type(of: $0) is AnyClass ? $0 as AnyObject : nil }
+    put(key) { try $0.conditional(reference).leaf }
   }
 }
 
