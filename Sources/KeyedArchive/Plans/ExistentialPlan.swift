@@ -1,0 +1,80 @@
+/// `Any`, `AnyHashable` or a protocol: the archive names the real type, which must be listed.
+///
+/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
+  private let isUntyped = [Any.self, AnyHashable.self, AnyObject.self].contains { $0 == Value.self }
+
+  override var isReference: Bool { true }
+  override var acceptsNSNull: Bool { isUntyped }
+  override var isFoundationValue: Bool { isUntyped }
+
+  /// Conformance can only be checked on a value, so any type that was listed gets that far.
+  override func admits(_ other: AnyPlan) -> Bool { true }
+
+  override func object(of value: Value) throws -> AnyObject? {
+    let inner = Self.unboxed(value)
+    return Swift.type(of: inner) is AnyClass ? inner as AnyObject : try super.object(of: value)
+  }
+
+  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    let inner = Self.unboxed(value)
+    let plan = PlanCache.plan(forErased: Swift.type(of: inner))
+    try session.descend()
+    defer { session.ascend() }
+    if isUntyped, plan.hidesTypes, let loosened = Self.loosened(inner, plan: plan) {
+      return try PlanCache.plan(forErased: loosened.type).encodeErased(loosened.value, to: session)
+    }
+    let isCollection = plan.hasEmptyValue && !plan.isOptional || plan.foundationClass?.family.holdsObjects == true
+    if isCollection { session.instances.collectionDepth += 1 }
+    defer { if isCollection { session.instances.collectionDepth -= 1 } }
+    guard session.instances.collectionDepth <= session.options.limits.maxDepth else {
+      throw session.options.limits.depthError(at: "in a collection")
+    }
+    let stored = try plan.encodeErased(inner, to: session)
+    let needsNoName = plan.isSelfNaming || (isUntyped && (plan.isFoundationValue || plan.isOptional))
+    return needsNoName ? stored : try session.wrap(stored, naming: plan)
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
+    let scope = try isUntyped ? session.allowList.untypedScope : session.allowList.protocolScope
+    if node.kind == .null, Value.self == Any.self, let nothing = Any?.none as Any as? Value { return nothing }
+    let found = isUntyped && node.isString ? try session.string(node) : try session.untyped(node, in: scope)
+    guard let value = found as? Value else { throw session.mismatch(node, expected: "\(type)") }
+    return value
+  }
+
+  override func stableOrder(of values: [Value], in session: EncodingSession) throws -> [Int] {
+    let texts = values.compactMap { Self.unboxed($0) as? String }
+    return texts.count == values.count ? texts.byteOrder : try super.stableOrder(of: values, in: session)
+  }
+
+  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
+    let scope = try isUntyped ? session.allowList.untypedScope : session.allowList.protocolScope
+    guard let (plan, value) = try session.namedValue(node, in: scope), plan.layout != nil else { return }
+    try plan.findInstances(in: value, from: session, into: &found)
+  }
+
+  /// A collection or optional with members of type `Any`, so that each is stored with its type's name.
+  private static func loosened(_ value: Any, plan: AnyPlan) -> (value: Any, type: Any.Type)? {
+    if plan.isOptional { return (Mirror(reflecting: value).children.first?.value as Any, Any?.self) }
+    if plan.children.count == 2 { return (value as? [AnyHashable: Any]).map { ($0, [AnyHashable: Any].self) } }
+    if plan.hashedChild != nil { return (value as? Set<AnyHashable>).map { ($0, Set<AnyHashable>.self) } }
+    return (value as? [Any]).map { ($0, [Any].self) }
+  }
+
+  private static func unboxed(_ value: Value) -> Any {
+    let erased: Any = value
+    return Swift.type(of: erased) == AnyHashable.self ? (erased as? AnyHashable)?.base ?? erased : erased
+  }
+}
+
+extension AnyPlan {
+  /// Whether this is a collection or optional whose members' stored forms do not say what they are.
+  fileprivate var hidesTypes: Bool {
+    hasEmptyValue
+      && children.contains {
+        $0.hasEmptyValue
+          ? $0.hidesTypes : !($0.isFoundationValue || $0.isSelfNaming || $0.isReference && !($0.type is AnyClass))
+      }
+  }
+}
