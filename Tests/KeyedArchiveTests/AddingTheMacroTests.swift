@@ -5,7 +5,10 @@ private enum Before {
   struct Price: Codable { var amount = 5 }
   struct Note: Codable { var text: String? = "milk" }
   struct User: Codable {
-    enum CodingKeys: String, CodingKey { case id, name = "full_name" }
+    enum CodingKeys: String, CodingKey {
+      case id
+      case name = "full_name"
+    }
     var id = 7
     var name = "Ann"
   }
@@ -24,12 +27,18 @@ private enum After {
   }
   @Archivable struct Note: Codable { @ArchiveKey(formerNames: ["text"]) var body: String? }
   @Archivable struct User: Codable {
-    enum CodingKeys: String, CodingKey { case id, name = "full_name" }
+    enum CodingKeys: String, CodingKey {
+      case id
+      case name = "full_name"
+    }
     var id = 0
     var name = ""
   }
   @Archivable struct GrownUser: Codable {
-    enum CodingKeys: String, CodingKey { case id, age, name = "full_name" }
+    enum CodingKeys: String, CodingKey {
+      case id, age
+      case name = "full_name"
+    }
     var id = 0
     var name = ""
     var age = 0
