@@ -53,8 +53,9 @@ import Testing
 
   @Test func inflationStopsAtTheLimit() throws {
     try archives.saveData(Data(count: 20 << 20), forKey: "bomb")
+    #expect(try archives.loadData(forKey: "bomb") == Data(count: 20 << 20))
     #expect(
-      failure { try Archives(url: "zlib:\(scratch.path)?max_size=1000000").loadData(forKey: "bomb") }?.kind == .limit)
+      failure { try Archives(url: "zlib:\(scratch.path)?max_size=15000000").loadData(forKey: "bomb") }?.kind == .limit)
   }
 
   @Test func withoutTheLayerTheErrorSaysToAddIt() throws {

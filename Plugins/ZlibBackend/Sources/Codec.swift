@@ -23,14 +23,27 @@ package final class Codec: Sendable {
     }
   }
 
-  package func inflate(_ data: Data) throws -> Data {
+  package func inflate(_ data: Data) throws -> Data { try inflate(data, keepsOutput: true) }
+
+  private func inflate(_ data: Data, keepsOutput: Bool) throws -> Data {
     let isGzip = data.first == 0x1F
     return try withStream(from: inflaters, level: nil, input: data) { stream in
       var output = Buffer<UInt8>()
+      var (total, isMeasured) = (0, !keepsOutput)
       while true {
-        let room = min(max(output.count, min(data.count * 4, 16 << 20), 2048), limits.usableSize - output.count + 1)
-        let status = Self.step(stream, into: &output, room: room) { CZlib.inflate($0, Z_NO_FLUSH) }
-        try limits.checkSize(output.count)
+        // What inflates this much may be a bomb, so it is measured before it gets more memory.
+        if !isMeasured, total > 4 << 20, total / 100 > data.count - Int(stream.pointee.avail_in) {
+          _ = try inflate(data, keepsOutput: false)
+          isMeasured = true
+        }
+        if !keepsOutput { output.truncate(to: 0) }
+        let wanted = keepsOutput ? max(total, min(data.count * 4, 4 << 20), 2048) : 256 << 10
+        let before = output.count
+        let status = Self.step(stream, into: &output, room: min(wanted, limits.usableSize - total + 1)) {
+          CZlib.inflate($0, Z_NO_FLUSH)
+        }
+        total += output.count - before
+        try limits.checkSize(total)
         let problem: String
         switch status {
         case Z_STREAM_END where stream.pointee.avail_in == 0: return output.takeData()

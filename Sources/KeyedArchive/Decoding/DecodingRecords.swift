@@ -45,7 +45,7 @@ extension DecodingSession {
       try evolve(&reader) { try ArchiveRecord(entries, in: self) }
     } else if !isObject, knownKeys == 0, entries.keys.count > 0, layout.fields.count > 0 {
       throw mismatch(node, expected: layout.name)
-    } else if isObject, objectCount > 32 {
+    } else if isObject, !isSmall {
       try noteShape(of: node, reader: reader, layout: layout)
     }
     return reader
@@ -109,13 +109,16 @@ extension DecodingSession {
   }
 
   private func resolveKey(_ index: Int, layout: RecordLayout) throws -> Int {
-    let key = try node(index)
+    if index == classKeyIndex { return -1 }
+    let key = try inlineNode(index)
     var target = -1
     if plist.bytes.peek(Int(key.object.start)) != UInt8(ascii: "$"),
-      let known = layout.keys.first(where: { plist.isASCII(key.object, equalTo: $0.name) })
+      let field = layout.field(where: { plist.isASCII(key.object, equalTo: $0) })
     {
-      target = 2 * known.slot + (known.isFormer ? 1 : 0)
-    } else if index != classKeyIndex, key.object.count <= 4096,
+      // In a small archive, looking again costs less than keeping the answer.
+      if isSmall { return 2 * field }
+      target = 2 * field
+    } else if key.object.count <= 4096,
       let found = slot(forKey: StoredNames.unescaped(try keyText(key)), in: layout)
     {
       target = 2 * found.slot + (found.isFormer ? 1 : 0)

@@ -104,6 +104,8 @@ final class DecodingSession {
 
   var objectCount: Int { isKeyed ? objects.count : 0 }
 
+  var isSmall: Bool { plist.objectCount <= 96 }
+
   var allowList: AllowList {
     get throws {
       let list = try extras.allowList ?? AllowList(options, root: root)

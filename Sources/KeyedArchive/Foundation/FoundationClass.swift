@@ -45,7 +45,11 @@ struct FoundationClass {
 
   init?(named name: ByteView) {
     guard name.matches("NS") else { return nil }
-    if name.equals("NSDecimalNumber") {
+    if name.equals("NSArray") {
+      self.init(.array)
+    } else if name.equals("NSDictionary") {
+      self.init(.dictionary)
+    } else if name.equals("NSDecimalNumber") {
       self.init(.decimal)
     } else {
       self.init(ordinal: Self.descriptions.firstIndex { name.equals(text: $0.names[0]) } ?? -1)

@@ -98,6 +98,15 @@ final class RecordLayout {
     return (0..<fields.count).map { fields[$0].plan }
   }
 
+  /// The slot of the first field whose current key matches.
+  @inline(__always)
+  func field(where matches: (String) -> Bool) -> Int? {
+    for index in 0..<fields.count where !fields[index].holdsUnknownFields && matches(fields[index].key) {
+      return fields[index].slot
+    }
+    return nil
+  }
+
   func versionKey(ofLevel level: Int) -> String { StoredNames.versionPrefix + levels[level].names.current }
 
   private func add(_ names: [String], slot: Int) {
