@@ -21,9 +21,10 @@ extension DecodingSession {
       try !layout.isEnum && node.kind == .dictionary
       && (foundationClass(of: node)?.family ?? .dictionary) == .dictionary
     let keys = isKeyed ? try texts(of: entries(of: node).keys) : []
-    let (known, others) = (
-      keys.filter { slot(forKey: $0, in: layout) != nil }, keys.filter { slot(forKey: $0, in: layout) == nil }
-    )
+    var (known, others): ([String], [String]) = ([], [])
+    for key in keys {
+      if slot(forKey: key, in: layout) == nil { others.append(key) } else { known.append(key) }
+    }
     // Trying both ways at each level of a tree would take exponential time.
     if isKeyed, let codingKeys = extras.readAsRecords[plan.id], !others.contains(where: codingKeys.include) {
       return nil

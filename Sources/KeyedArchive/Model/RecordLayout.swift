@@ -6,7 +6,6 @@ final class RecordLayout {
   struct Field {
     /// Not yet escaped.
     let key: String
-    let formerKeys: [String]
     /// Plans are never released.
     unowned(unsafe) let plan: AnyPlan
     /// The field's own index, except for enum payloads, which share a slot where they share a label.
@@ -87,7 +86,7 @@ final class RecordLayout {
         if holdsUnknownFields { unknownFieldsSlot = slot } else { add(names, slot: slot) }
         fields.append(
           Field(
-            key: names[0], formerKeys: Array(names.dropFirst()), plan: plan, slot: slot, hold: field.hold,
+            key: names[0], plan: plan, slot: slot, hold: field.hold,
             caseIndex: field.caseIndex, assign: field.assign, isAssignedAfterInit: level.isAssignedAfterInit,
             canWait: field.assign != nil && (field.hasDefault || plan.hasEmptyValue),
             holdsUnknownFields: holdsUnknownFields))
