@@ -40,8 +40,8 @@ extension StoreConformance {
         outcomes.wakeAll()
       }
     }
-    let finished = outcomes.wait(seconds: 300) { $0.count == count ? $0 : nil }
-    try require(finished != nil, "the threads did not finish, which suggests a deadlock")
-    for outcome in finished ?? [] { try outcome.get() }
+    let finished = outcomes.withLock(when: { $0.count == count }, orAfter: 300) { $0 }
+    try require(finished.count == count, "the threads did not finish, which suggests a deadlock")
+    for outcome in finished { try outcome.get() }
   }
 }

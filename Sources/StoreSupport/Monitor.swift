@@ -16,28 +16,28 @@ package final class Monitor<State>: @unchecked Sendable {
     return try body(&state)
   }
 
-  /// Runs `attempt` now and after each wake-up, until it gives a result.
+  /// Asks `isReady` now and after each wake-up, and runs `body` without letting go of the lock in between.
   @inline(__always)
-  package func wait<Result>(for attempt: (inout State) throws -> Result?) rethrows -> Result {
+  package func withLock<Result>(when isReady: (State) -> Bool, _ body: (inout State) throws -> Result) rethrows
+    -> Result
+  {
     condition.lock()
     defer { condition.unlock() }
-    while true {
-      if let result = try attempt(&state) { return result }
-      condition.wait()
-    }
+    while !isReady(state) { condition.wait() }
+    return try body(&state)
   }
 
-  /// Nil if the time runs out first.
-  package func wait<Result>(seconds: Double, for attempt: (inout State) throws -> Result?) rethrows -> Result? {
+  /// The same, but `body` also runs when the time is up.
+  package func withLock<Result>(
+    when isReady: (State) -> Bool, orAfter seconds: Double, _ body: (inout State) throws -> Result
+  ) rethrows -> Result {
     condition.lock()
     defer { condition.unlock() }
-    if let result = try attempt(&state) { return result }
-    let deadline = Date(timeIntervalSinceNow: seconds)
-    while true {
-      let isInTime = condition.wait(until: deadline)
-      if let result = try attempt(&state) { return result }
-      guard isInTime else { return nil }
+    if !isReady(state) {
+      let deadline = Date(timeIntervalSinceNow: seconds)
+      while condition.wait(until: deadline), !isReady(state) {}
     }
+    return try body(&state)
   }
 
   package func wakeOne() { condition.signal() }

@@ -66,6 +66,15 @@ import Testing
     #expect(try await archives.keys().count == 3000)
   }
 
+  /// Few threads, so that the one that closes is often the store's last user.
+  @Test(arguments: Schemes.plain)
+  func aStoreIsWholeWhileItsLastUserCloses(scheme: String) throws {
+    let url = try Scratch().url(scheme)
+    try Archives(url: url).save(7, forKey: "n")
+    let answers = try inThreads(2) { _ in try (0..<1000).map { _ in try Archives(url: url).keys() } }
+    #expect(Set(answers.joined()) == [["n"]])
+  }
+
   @Test func lmdbGrowsWhileOthersReadOpenAndClose() throws {
     let url = try Scratch().url("lmdb")
     try Archives(url: url).save(7, forKey: "n")

@@ -38,7 +38,7 @@ package func inThreads<Value: Sendable>(_ count: Int = 1, _ work: @escaping @Sen
     thread.stackSize = 512 << 10
     thread.start()
   }
-  return try outcomes.wait { $0.count == count ? $0 : nil }.map { try $0.get() }
+  return try outcomes.withLock(when: { $0.count == count }) { $0 }.map { try $0.get() }
 }
 
 extension Data {

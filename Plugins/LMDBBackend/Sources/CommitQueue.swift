@@ -30,9 +30,8 @@ final class CommitQueue: Sendable {
       return state.lastTicket
     }
     while true {
-      let role: Role = state.wait { state in
+      let role: Role = state.withLock(when: { $0.outcomes[ticket] != nil || !$0.hasLeader }) { state in
         if let outcome = state.outcomes.removeValue(forKey: ticket) { return .report(outcome) }
-        guard !state.hasLeader else { return nil }
         state.hasLeader = true
         return .lead(exchange(&state.waiting, with: []))
       }

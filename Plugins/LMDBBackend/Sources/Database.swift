@@ -16,7 +16,6 @@ final class Database: Sendable {
     /// Finished read transactions, which keep their slots in the reader table.
     var idleReaders: [Transaction] = []
     var users = 0
-    var waiters = 0
     var isShut = false
   }
 
@@ -37,9 +36,14 @@ final class Database: Sendable {
 
   static func shared(at path: String) throws -> Database? {
     guard let identity = try FileStatus(of: path)?.identity else { return nil }
-    return try registry.wait { registry in
-      // An entry without a database is one that is still closing.
-      if let registration = registry[identity] { return registration.database }
+    var existing: Database?
+    // An entry without a database is one that is still closing.
+    func isSettled(_ registry: [FileStatus.Identity: Registration]) -> Bool {
+      existing = registry[identity]?.database
+      return existing != nil || registry[identity] == nil
+    }
+    return try registry.withLock(when: isSettled) { registry -> Database in
+      if let existing { return existing }
       let database = Database(path: path, identity: identity, directory: try OpenFile(existing: path))
       registry[identity] = Registration(database: database)
       return database
@@ -123,14 +127,7 @@ final class Database: Sendable {
 
   @inline(__always)
   private func enter(needsReader: Bool) -> (Environment?, Transaction?) {
-    var isWaiting = false
-    return gate.wait { gate in
-      guard !gate.isShut, !needsReader || gate.users < Self.maxReaders else {
-        if !isWaiting { gate.waiters += 1 }
-        isWaiting = true
-        return nil
-      }
-      if isWaiting { gate.waiters -= 1 }
+    gate.withLock(when: { !$0.isShut && (!needsReader || $0.users < Self.maxReaders) }) { gate in
       gate.users += 1
       return (gate.environment, needsReader ? gate.idleReaders.popLast() : nil)
     }
@@ -138,12 +135,11 @@ final class Database: Sendable {
 
   @inline(__always)
   private func leave(returning reader: Transaction?) {
-    let isAwaited = gate.withLock { gate in
+    gate.withLock { gate in
       if let reader { gate.idleReaders.append(reader) }
       gate.users -= 1
-      return gate.waiters > 0 || gate.isShut
     }
-    if isAwaited { gate.wakeAll() }
+    gate.wakeAll()
   }
 
   private func open(_ access: Access) throws -> Bool {
@@ -172,11 +168,10 @@ final class Database: Sendable {
   }
 
   private func alone<Result>(_ body: (inout Environment?) throws -> Result) rethrows -> Result {
-    _ = gate.wait { exchange(&$0.isShut, with: true) ? nil : true }
-    var environment: Environment? = gate.wait { gate in
-      guard gate.users == 0 else { return nil }
+    gate.withLock(when: { !$0.isShut }) { $0.isShut = true }
+    var environment = gate.withLock(when: { $0.users == 0 }) { gate in
       while let reader = gate.idleReaders.popLast() { reader.abort() }
-      return .some(gate.environment.take())
+      return gate.environment.take()
     }
     defer {
       gate.withLock { ($0.environment, $0.isShut) = (environment.take(), false) }

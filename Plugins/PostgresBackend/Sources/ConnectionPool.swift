@@ -49,18 +49,16 @@
 
     /// Nil is the right to open a connection.
     private func borrow() throws -> Connection? {
-      let place: Connection?? = try state.wait(seconds: Double(waitSeconds)) { state in
+      try state.withLock(when: { $0.isClosed || $0.lent < size }, orAfter: Double(waitSeconds)) { state in
         if state.isClosed { throw ArchiveError.closedStore }
-        guard state.lent < size else { return nil }
+        guard state.lent < size else {
+          throw ArchiveError(
+            .storage, "all \(size) connections stayed busy for \(waitSeconds) s",
+            remedy: "Raise pool_size or pool_timeout.")
+        }
         state.lent += 1
-        return .some(state.idle.popLast())
+        return state.idle.popLast()
       }
-      guard let place else {
-        throw ArchiveError(
-          .storage, "all \(size) connections stayed busy for \(waitSeconds) s",
-          remedy: "Raise pool_size or pool_timeout.")
-      }
-      return place
     }
   }
 #endif

@@ -6,9 +6,11 @@ final class BlockingPool: Sendable {
   private static var maxThreads: Int { 32 }
   private static var idleSeconds: Double { 5 }
 
+  private typealias Job = @Sendable () -> Void
+
   private struct State {
     /// A slice keeps what it has dropped, so a job is taken out of its place: it holds the store.
-    var jobs: ArraySlice<(@Sendable () -> Void)?> = []
+    var jobs: ArraySlice<Job?> = []
     var threads = 0
     var busy = 0
   }
@@ -24,7 +26,7 @@ final class BlockingPool: Sendable {
     }
   }
 
-  private func submit(_ job: @escaping @Sendable () -> Void) {
+  private func submit(_ job: @escaping Job) {
     let needsThread = state.withLock { state in
       state.jobs.append(job)
       guard state.busy + state.jobs.count > state.threads, state.threads < Self.maxThreads else { return false }
@@ -36,7 +38,7 @@ final class BlockingPool: Sendable {
 
   /// False if none came in time.
   private func runNextJob() -> Bool {
-    let job = state.wait(seconds: Self.idleSeconds) { state -> (@Sendable () -> Void)? in
+    let job = state.withLock(when: { !$0.jobs.isEmpty }, orAfter: Self.idleSeconds) { state -> Job? in
       guard !state.jobs.isEmpty else { return nil }
       state.busy += 1
       defer { state.jobs.removeFirst() }

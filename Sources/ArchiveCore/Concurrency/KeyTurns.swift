@@ -10,7 +10,7 @@ final class KeyTurns: Sendable {
 
   func withTurn<Value>(on key: String, _ body: () throws -> Value) rethrows -> Value {
     // The wait is bounded, so that updates nested in opposite orders cannot block each other for good.
-    let isOwner = threadTurns.wait(seconds: 2) { $0.insert(key).inserted ? true : nil } ?? false
+    let isOwner = threadTurns.withLock(when: { !$0.contains(key) }, orAfter: 2) { $0.insert(key).inserted }
     defer {
       if isOwner {
         threadTurns.withLock { _ = $0.remove(key) }
