@@ -75,6 +75,25 @@ private struct Pet: Codable, Equatable { var legs: Int }
     #expect(try people.keys() == [] && pets.load(forKey: "first") == Pet(legs: 4))
   }
 
+  @Test func collectionsHaveTheStoresConditionsAndKeyRules() throws {
+    let pets = try Archives(url: "memory:").collection("pets", of: Pet.self)
+    #expect(failure { try pets.save(Pet(legs: 0), forKey: "") }?.kind == .invalidKey)
+    try pets.save(Pet(legs: 4), forKey: "rex")
+    let (pet, stale) = try #require(try pets.loadWithRevision(forKey: "rex"))
+    try pets.save(Pet(legs: pet.legs - 1), forKey: "rex", if: .unchanged(since: stale))
+    #expect(failure { try pets.remove(forKey: "rex", if: .unchanged(since: stale)) }?.kind == .conflict)
+    #expect(try pets.load(forKey: "rex") == Pet(legs: 3))
+  }
+
+  @Test func collectionsHaveConditionsInAsyncCode() async throws {
+    let pets = try Archives(url: "memory:").collection("pets", of: Pet.self)
+    try await pets.save(Pet(legs: 4), forKey: "rex")
+    let (_, revision) = try #require(try await pets.loadWithRevision(forKey: "rex"))
+    await #expect(throws: ArchiveError.self) { try await pets.remove(forKey: "rex", if: .absent) }
+    try await pets.remove(forKey: "rex", if: .unchanged(since: revision))
+    #expect(try await pets.keys() == [])
+  }
+
   @Test func fallbacksAreNeverStored() throws {
     let archives = try Archives(url: "memory:")
     try archives.register(fallback: 10, forKey: "n")

@@ -10,34 +10,44 @@ public struct ArchiveCollection<Value>: Sendable {
   }
 
   /// The key in the store, for conditions, fallbacks and removals in a batch.
-  public func storeKey(for key: String) -> String { prefix + key }
+  public func storeKey(for key: String) throws -> String {
+    // With the prefix, an empty key would pass the store's check.
+    try prefix + (key.isEmpty ? Key.canonical(key) : key)
+  }
 
   /// The value under a key, or nil.
-  public func load(forKey key: String) throws -> Value? { try archives.load(Value.self, forKey: prefix + key) }
+  public func load(forKey key: String) throws -> Value? { try archives.load(Value.self, forKey: storeKey(for: key)) }
+
+  /// The stored value with the revision for ``SaveCondition/unchanged(since:)``.
+  public func loadWithRevision(forKey key: String) throws -> (value: Value, revision: Revision)? {
+    try archives.loadWithRevision(Value.self, forKey: storeKey(for: key))
+  }
 
   /// Whether a value is stored under a key.
-  public func contains(key: String) throws -> Bool { try archives.contains(key: prefix + key) }
+  public func contains(key: String) throws -> Bool { try archives.contains(key: storeKey(for: key)) }
 
   /// Saves a value.
   public func save(_ value: Value, forKey key: String, if condition: SaveCondition? = nil) throws {
-    try archives.save(value, forKey: prefix + key, if: condition)
+    try archives.save(value, forKey: storeKey(for: key), if: condition)
   }
 
   /// Replaces a value with one computed from it, atomically. `transform` may run more than once.
   @discardableResult
   public func update(forKey key: String, _ transform: (Value?) throws -> Value) throws -> Value {
-    try archives.update(Value.self, forKey: prefix + key, transform)
+    try archives.update(Value.self, forKey: storeKey(for: key), transform)
   }
 
   /// Removes a key, if it is there.
-  public func remove(forKey key: String) throws { try archives.remove(forKey: prefix + key) }
+  public func remove(forKey key: String, if condition: SaveCondition? = nil) throws {
+    try archives.remove(forKey: storeKey(for: key), if: condition)
+  }
 
   /// Removes all values of the collection in one batch.
   public func removeAll() throws { try archives.removeAll(prefix: prefix) }
 
   /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
   public func keys(prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] {
-    try archives.keys(prefix: storeKey(for: prefix), after: after.map(storeKey), limit: limit).map(ownKey)
+    try archives.keys(prefix: self.prefix + prefix, after: after.map { self.prefix + $0 }, limit: limit).map(ownKey)
   }
 
   /// Visits each value in key order, one in memory at a time. It is no snapshot: `body` may change the store.
@@ -57,19 +67,26 @@ public struct ArchiveCollection<Value>: Sendable {
 extension ArchiveCollection {
   /// The value under a key, or nil.
   public nonisolated(nonsending) func load(forKey key: String) async throws -> Value? {
-    try await archives.load(Value.self, forKey: prefix + key)
+    try await archives.load(Value.self, forKey: storeKey(for: key))
+  }
+
+  /// The stored value with the revision for ``SaveCondition/unchanged(since:)``.
+  public nonisolated(nonsending) func loadWithRevision(forKey key: String) async throws -> (
+    value: Value, revision: Revision
+  )? {
+    try await archives.loadWithRevision(Value.self, forKey: storeKey(for: key))
   }
 
   /// Whether a value is stored under a key.
   public nonisolated(nonsending) func contains(key: String) async throws -> Bool {
-    try await archives.contains(key: prefix + key)
+    try await archives.contains(key: storeKey(for: key))
   }
 
   /// Saves a value.
   public nonisolated(nonsending) func save(_ value: Value, forKey key: String, if condition: SaveCondition? = nil)
     async throws
   {
-    try await archives.save(value, forKey: prefix + key, if: condition)
+    try await archives.save(value, forKey: storeKey(for: key), if: condition)
   }
 
   /// Replaces a value with one computed from it, atomically. `transform` may run more than once.
@@ -77,12 +94,12 @@ extension ArchiveCollection {
   public nonisolated(nonsending) func update(forKey key: String, _ transform: (Value?) throws -> Value) async throws
     -> Value
   {
-    try await archives.update(Value.self, forKey: prefix + key, transform)
+    try await archives.update(Value.self, forKey: storeKey(for: key), transform)
   }
 
   /// Removes a key, if it is there.
-  public nonisolated(nonsending) func remove(forKey key: String) async throws {
-    try await archives.remove(forKey: prefix + key)
+  public nonisolated(nonsending) func remove(forKey key: String, if condition: SaveCondition? = nil) async throws {
+    try await archives.remove(forKey: storeKey(for: key), if: condition)
   }
 
   /// Removes all values of the collection in one batch.
@@ -92,7 +109,8 @@ extension ArchiveCollection {
   public nonisolated(nonsending) func keys(prefix: String = "", after: String? = nil, limit: Int = .max) async throws
     -> [String]
   {
-    try await archives.keys(prefix: storeKey(for: prefix), after: after.map(storeKey), limit: limit).map(ownKey)
+    try await archives.keys(prefix: self.prefix + prefix, after: after.map { self.prefix + $0 }, limit: limit).map(
+      ownKey)
   }
 
   /// Visits each value in key order, one in memory at a time. It is no snapshot: `body` may change the store.
