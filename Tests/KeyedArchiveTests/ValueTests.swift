@@ -48,6 +48,19 @@ import Testing
     #expect(try reread(Float(1.5), as: Double.self) == 1.5)
   }
 
+  @Test func aCharacterIsTextOfLengthOne() throws {
+    try check(Character("a"), "\r\n", "👩‍👩‍👧")
+    try check([Character("b"): 2, "a": 1])
+    #expect(try reread(Character("é"), as: String.self) == "é")
+    for text in ["", "ab"] { #expect(failure { try reread(text, as: Character.self) }?.kind == .typeMismatch) }
+  }
+
+  @Test func aValueThatIsTooLargeIsNamed() {
+    let (archiver, text) = (Archiver(limits: ArchiveLimits(maxSize: 1000)), String(repeating: "a", count: 2000))
+    #expect(failure { try archiver.encode([Field(value: text)]) }?.path == "[0].value")
+    #expect(failure { try archiver.encode(Field(value: [text])) }?.path == "value")
+  }
+
   @Test func foundationValues() throws {
     try check(true, false)
     try check(Decimal(0), Decimal(-12345) / 1000, .greatestFiniteMagnitude, .leastNonzeroMagnitude, .pi, 1000)

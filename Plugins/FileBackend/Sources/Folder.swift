@@ -138,9 +138,10 @@ final class Folder: Sendable {
   private func hashedNames() throws -> [String] { try Files.names(in: hashedPath).filter { $0.utf8.count == 64 } }
 
   private func record(_ key: String) throws {
-    guard try recordedKey(of: SHA256.hexDigest(of: key.utf8)) == nil else { return }
+    let name = SHA256.hexDigest(of: key.utf8)
+    guard try recordedKey(of: name) == nil else { return }
     try Files.makeDirectory(hashedPath)
-    try Files.replace(hashedFile(of: key) + ".key", via: temporaryPath(Self.uniqueName())) {
+    try Files.replace(hashedPath + "/" + name + ".key", via: temporaryPath(Self.uniqueName())) {
       try $0.append(Data(key.utf8))
     }
     try Files.syncDirectory(hashedPath)

@@ -45,10 +45,14 @@ public struct _FieldWriter {
 
   @inline(__always)
   private func direct(_ index: Int, _ encode: (EncodingSession) throws -> Leaf) throws {
-    try borrowedSession.use { session in
-      let leaf = try encode(session)
-      session.stack.append(session.recordKeys[keys + 1 + index])
-      session.stack.append(leaf)
+    do {
+      try borrowedSession.use { session in
+        let leaf = try encode(session)
+        session.stack.append(session.recordKeys[keys + 1 + index])
+        session.stack.append(leaf)
+      }
+    } catch {
+      throw ArchiveError.inside(layout.fields[index].key, error)
     }
   }
 

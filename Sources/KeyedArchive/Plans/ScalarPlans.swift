@@ -19,6 +19,25 @@ final class StringPlan: Plan<String>, @unchecked Sendable {
   override func stableOrder(of values: [String], in session: EncodingSession) -> [Int] { values.byteOrder }
 }
 
+final class CharacterPlan: Plan<Character>, @unchecked Sendable {
+  override var hashesWeakly: Bool { false }
+
+  override func encode(_ value: Character, to session: EncodingSession) throws -> Reference {
+    try session.string(String(value))
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Character {
+    // One character can be of any length, and finding its end reads all of it.
+    let text = try session.hashing { try session.string(node) }
+    guard text.count == 1, let character = text.first else { throw session.mismatch(node, expected: "one character") }
+    return character
+  }
+
+  override func stableOrder(of values: [Character], in session: EncodingSession) -> [Int] {
+    values.map(String.init).byteOrder
+  }
+}
+
 extension [String] {
   var byteOrder: [Int] { indices.sorted { self[$0].precedesInBytes(self[$1]) } }
 }
@@ -112,6 +131,10 @@ extension UInt128: BuiltInArchiving {}
 
 extension String: BuiltInArchiving {
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { StringPlan(&builder) }
+}
+
+extension Character: BuiltInArchiving {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { CharacterPlan(&builder) }
 }
 
 extension Bool: BuiltInArchiving {

@@ -67,7 +67,7 @@ package struct BinaryPlist {
     let marker = bytes[offset]
     let low = Int(marker & 15)
     var (kind, start, count, unit) = (Kind.null, offset &+ 1, low, 1)
-    // Tests, not a switch: its jump costs more than all the rest.
+    // The common kinds only, since this is inlined into every reader.
     if marker & 0xF0 == 0x50 {
       kind = .asciiString
     } else if Self.arrayAndDictionary &>> UInt16(marker &>> 4) & 1 == 1 {
