@@ -28,6 +28,7 @@ struct Model {
   private(set) var allowLists: [String] = []
   private(set) var problems: [Diagnostic] = []
   private var usedKeys: Set<String> = []
+  private var formerKeys: [ExprSyntax] = []
 
   init(_ declaration: some DeclGroupSyntax, attribute: AttributeSyntax) {
     self.attribute = attribute
@@ -58,6 +59,11 @@ struct Model {
     if isEnum, cases.isEmpty { report(attribute, "an enum without cases has no value to archive") }
     if let version = attribute.argument("version"), version.integerValue ?? 1 < 1 {
       report(version, "versions start at 1")
+    } else if isEnum, hasRawValues, let version = attribute.argument("version"), version.integerValue != 1 {
+      report(version, "an enum that is stored as its raw value has no version; migrate in the type that holds it")
+    }
+    for name in formerKeys where usedKeys.contains(name.trimmedDescription) {
+      report(name, "this is also the current name of a member, which would get the old value; rename it in a migration")
     }
   }
 
@@ -167,6 +173,8 @@ struct Model {
       report(node, "'\(own)' has the same name in archives as another member; change it with @ArchiveKey")
     }
     if key.hasPrefix("\"AK.") { report(node, "keys that start with AK. are reserved") }
+    let former = marker?.argument("formerNames")?.as(ArrayExprSyntax.self)?.elements.map(\.expression) ?? []
+    formerKeys += former.filter { $0.trimmedDescription != key }
     return "[\(key)]" + (marker?.argument("formerNames").map { " + \($0)" } ?? "")
   }
 

@@ -11,6 +11,9 @@ enum StoredNames {
   /// Marks what the macro wrote for a class that also has an `init(coder:)` for its earlier archives.
   static let writtenByMacro = "AK.macro"
 
+  /// The class of a placeholder in a scratch archive.
+  static let externalClass = "AK.external"
+
   /// Foundation's class for a C array of numbers.
   static let scalarArrayClass = "_NSKeyedCoderOldStyleArray"
 

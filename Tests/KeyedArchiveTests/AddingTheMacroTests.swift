@@ -1,7 +1,24 @@
 import TestSupport
 import Testing
 
+private protocol Shape {}
+
 private enum Before {
+  struct Circle: Codable, Shape { var radius = 9.0 }
+  class Animal: Codable { var name = "Rex" }
+  final class Dog: Animal {}
+  final class Cat: Animal {
+    override func encode(to encoder: any Encoder) throws {
+      var container = encoder.container(keyedBy: Keys.self)
+      try container.encode(9, forKey: .lives)
+      try super.encode(to: container.superEncoder())
+    }
+
+    private enum Keys: CodingKey { case lives }
+  }
+  enum Payment: Codable { case cash(amount: Int) }
+  struct Sounds: Codable { var alert: String? }
+  final class Tag: Codable { var text: String? }
   struct Price: Codable { var amount = 5 }
   struct Note: Codable { var text: String? = "milk" }
   struct User: Codable {
@@ -18,6 +35,37 @@ private enum Before {
 }
 
 private enum After {
+  @Archivable struct Circle: Codable, Shape { var radius = 0.0 }
+  @Archivable class Animal { var name = "" }
+  @Archivable final class Dog: Animal {}
+  @Archivable final class Cat: Animal { var lives = 0 }
+  @Archivable(version: 2) enum Payment: Codable, Equatable {
+    case coins(amount: Int)
+
+    @ArchiveMigration(from: 1) static func toCents(_ record: inout ArchiveRecord) throws {
+      try Price.toCents(&record)
+      if try record.value(String.self, forKey: "AK.case") == "cash" { record.set("coins", forKey: "AK.case") }
+    }
+  }
+  @Archivable(version: 2) struct Money: Codable {
+    var cents = 0
+
+    init(from decoder: any Decoder) throws { cents = try Int(from: decoder) }
+
+    @ArchiveMigration(from: 1) static func toCents(_ record: inout ArchiveRecord) throws {
+      record.set(try record.remove(Int.self, forKey: "AK.value") * 100, forKey: "cents")
+    }
+  }
+  @Archivable(version: 2) struct Careless {
+    var cents = 0
+
+    @ArchiveMigration(from: 1) static func rename(_ record: inout ArchiveRecord) { record.rename("a", to: "cents") }
+  }
+  @Archivable struct Sounds: Codable {
+    var alert: String? = "ding"
+    var volume = 3
+  }
+  @Archivable final class Tag: Codable { @ArchiveKey(formerNames: ["text"]) var body: String? }
   @Archivable(version: 2) struct Price: Codable {
     var amount = 0
 
@@ -59,16 +107,63 @@ private enum After {
   }
 }
 
-@Archivable(name: "App.Legacy", formerNames: ["Old"]) private final class Legacy: NSObject, NSSecureCoding {
-  static var supportsSecureCoding: Bool { true }
+@Archivable(name: "App.Legacy", formerNames: ["Old"]) private class Legacy: NSObject, NSSecureCoding {
+  class var supportsSecureCoding: Bool { true }
   var text = ""
 
   override init() {}
-  init?(coder: NSCoder) { text = coder.decodeObject(of: NSString.self, forKey: "TXT") as String? ?? "" }
+  required init?(coder: NSCoder) { text = coder.decodeObject(of: NSString.self, forKey: "TXT") as String? ?? "" }
+  func encode(with coder: NSCoder) { coder.encode(text, forKey: "TXT") }
+}
+
+@Archivable private final class LegacyChild: Legacy {}
+
+@Archivable private final class Insecure: NSObject, NSCoding {
+  var text = ""
+
+  init?(coder: NSCoder) { text = coder.decodeObject(forKey: "TXT") as? String ?? "" }
   func encode(with coder: NSCoder) { coder.encode(text, forKey: "TXT") }
 }
 
 @Suite struct AddingTheMacroTests {
+  @Test func codableValuesBehindAProtocolOrASuperclass() throws {
+    let shapes = try reread([Before.Circle()] as [any Shape], as: [any Shape].self, allowing: [After.Circle.self])
+    #expect((shapes.first as? After.Circle)?.radius == 9)
+    let dog = Before.Dog()
+    let animals = try reread([dog, dog] as [Before.Animal], as: [After.Animal].self, allowing: [After.Dog.self])
+    #expect(animals.map(\.name) == ["Rex", "Rex"] && animals[0] === animals[1] && animals[0] is After.Dog)
+    #expect(failure { try reread(Before.Cat(), as: After.Cat.self) }?.message.hasSuffix("the key super") == true)
+  }
+
+  @Test func migrationsReachCodableEnumsAndSingleValues() throws {
+    #expect(try reread(Before.Payment.cash(amount: 5), as: After.Payment.self) == .coins(amount: 500))
+    #expect(try reread(5, as: After.Money.self).cents == 500)
+    #expect(failure { try reread(5, as: After.Careless.self) }?.remedy?.contains("AK.value") == true)
+  }
+
+  @Test func whatCodableLeftOutStaysNil() throws {
+    let sounds = try reread(Before.Sounds(), as: After.Sounds.self)
+    #expect(sounds.alert == nil && sounds.volume == 3)
+    #expect(try Unarchiver().decode(After.Sounds.self, from: Data("{}")).alert == "ding")
+  }
+
+  @Test func aCodableObjectStaysShared() throws {
+    let (empty, full) = (Before.Tag(), Before.Tag())
+    full.text = "x"
+    let tags = try reread([empty, full, empty], as: [After.Tag].self)
+    #expect(tags.map(\.body) == [nil, "x", nil] && tags[0] === tags[2])
+  }
+
+  @Test func aKeptInitialiserIsInheritedAndNeedsSecureCoding() throws {
+    func archive(_ name: String) throws -> Data {
+      try ArchiveGraph.data(className: name) { ["TXT": $0.add(.value(.string("hi")))] }
+    }
+    let child = try Unarchiver().decode(LegacyChild.self, from: archive("LegacyChild"))
+    #expect(try child.text == "hi" && roundTrip(child).text == "hi")
+    #expect(failure { try Unarchiver().decode(Insecure.self, from: archive("Insecure")) }?.kind == .disallowedClass)
+    #expect(try Unarchiver(trusting: [Insecure.self]).decode(Insecure.self, from: archive("Insecure")).text == "hi")
+  }
+
   @Test func migrationsAndFormerNamesApplyToCodableArchives() throws {
     #expect(try reread([Before.Price(), Before.Price()], as: [After.Price].self).map(\.amount) == [500, 500])
     #expect(try reread(Before.Note(), as: After.Note.self).body == "milk")

@@ -1,7 +1,23 @@
 import TestSupport
 import Testing
 
+private final class Shared: Codable { var number = 1 }
+
+@Archivable private final class Page: Hashable {
+  weak var book: AnyObject?
+  var unknown = UnknownFields()
+
+  static func == (left: Page, right: Page) -> Bool { left === right }
+  func hash(into hasher: inout Hasher) { hasher.combine(ObjectIdentifier(self)) }
+}
+
 private enum First {
+  @Archivable final class Book { var page = Page() }
+  @Archivable final class Reader {
+    weak var current: Page?
+    var first: Shared?
+    var unknown = UnknownFields()
+  }
   @Archivable struct Contact {
     var name = "Ann Lee"
     var phone = "555"
@@ -16,6 +32,20 @@ private enum First {
 }
 
 private enum Second {
+  @Archivable(version: 2) final class Book {
+    var pages: Set<Page> = []
+
+    @ArchiveMigration(from: 1) static func collect(_ record: inout ArchiveRecord) throws {
+      record.set([try record.remove(Page.self, forKey: "page")], forKey: "pages")
+    }
+  }
+  @Archivable final class Reader {
+    weak var current: Page?
+    var pages = [Page()]
+    var first: Shared?
+    var second: Shared?
+  }
+  @Archivable(version: 2) enum Level: Double { case low = 1 }
   @Archivable(version: 2) struct Contact {
     var name = ""
     var phones: [String]
@@ -121,6 +151,30 @@ private enum Third {
     let back = try reread(older, as: Second.Note.self)
     #expect(older.unknown.keys == ["attachments"] && back.text == "edited" && back.attachments.map(\.size) == [9, 9])
     #expect(back.attachments.first === back.attachments.last && back.attachments.first?.note === back)
+  }
+
+  @Test func referencesBetweenKnownAndUnknownFieldsSurvive() throws {
+    let (reader, shared) = (Second.Reader(), Shared())
+    (reader.current, reader.first, reader.second) = (reader.pages[0], shared, shared)
+    var older: First.Reader? = try reread(reader, as: First.Reader.self)
+    let back = try reread(older, as: Second.Reader.self)
+    #expect(back.current === back.pages[0] && back.first != nil && back.first === back.second)
+    weak let page = older?.current
+    #expect(page != nil)
+    older = nil
+    #expect(page == nil)
+  }
+
+  @Test func objectsKeepTheirIdentityWhenAMigrationsValueIsConverted() throws {
+    let book = First.Book()
+    book.page.book = book
+    let migrated = try reread(book, as: Second.Book.self, allowing: [Second.Book.self])
+    #expect(migrated.pages.map { $0.book === migrated } == [true])
+  }
+
+  @Test func aRawValueHasNoVersion() {
+    #expect(failure { try Archiver().encode(Second.Level.low) }?.kind == .unsupported)
+    #expect(failure { try reread(1.0, as: Second.Level.self) }?.kind == .unsupported)
   }
 
   @Test func aliasesWorkInBothDirections() throws {

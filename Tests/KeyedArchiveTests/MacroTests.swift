@@ -132,13 +132,15 @@ private class PlainBase { var lost = 1 }
       ("@MainActor struct I {}", "cannot be @MainActor"),
       ("enum J: String { @ArchiveKey(\"z\") case a }", "stored as its raw value"),
       ("class K {}; @Archivable class L: K { var a = 1 { didSet {} } }", "the observers of 'a' would run"),
+      ("(version: 2) enum M: Int { case a }", "stored as its raw value has no version"),
+      ("struct N { var a = 1; @ArchiveKey(formerNames: [\"a\"]) var b = 2 }", "also the current name of a member"),
       ("struct G { var a = 1; @ArchiveKey(\"a\") var b = 2 }", "'b' has the same name"),
       (
         "struct H { @ArchiveMigration(from: 1) static func step(_ r: inout ArchiveRecord) {} }",
         "raise @Archivable(version:)"
       ),
     ]
-    let errors = try compileErrors(in: cases.map { "@Archivable \($0.0)\n" }.joined())
+    let errors = try compileErrors(in: cases.map { "@Archivable\($0.0.hasPrefix("(") ? "" : " ")\($0.0)\n" }.joined())
     for (_, message) in cases { #expect(errors.contains { $0.contains(message) }, "\(message) in \(errors)") }
   }
 

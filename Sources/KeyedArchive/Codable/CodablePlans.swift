@@ -63,7 +63,12 @@ extension EncodingSession {
   @inline(__always)
   func encodable(_ encode: (ValueEncoder) throws -> Void) throws -> ValueEncoder {
     try descend()
-    defer { ascend() }
+    let outer = instances.link
+    defer {
+      instances.link = outer
+      ascend()
+    }
+    hideLink()
     let encoder = ValueEncoder(session: self)
     try encode(encoder)
     return encoder

@@ -141,7 +141,20 @@ struct SingleReader: SingleValueDecodingContainer {
   func decodeNil() -> Bool { decoder.session.failingLater(or: false) { try decoder.session.isNil(decoder.node) } }
   func decode(_ type: Int128.Type) throws -> Int128 { try value(type) }
   func decode(_ type: UInt128.Type) throws -> UInt128 { try value(type) }
-  func decode<Value: Decodable>(_ type: Value.Type) throws -> Value { try value(type) }
+
+  func decode<Value: Decodable>(_ type: Value.Type) throws -> Value {
+    // A wrapper may have called the value's own `encode(to:)`, which knows nothing of Foundation's classes.
+    let plan = PlanCache.plan(for: type)
+    guard let family = plan.foundationClass?.family, decoder.session.isKeyed, !plan.reachesInstances else {
+      return try value(type)
+    }
+    let stored = try decoder.read(type, from: decoder.node, at: AnyCodingKey?.none) {
+      try decoder.session.storedClass(of: decoder.node).family
+    }
+    let isOwnForm =
+      stored != family && (family == .date ? stored == .number : stored == .array || stored == .dictionary)
+    return isOwnForm ? try Value(from: decoder) : try value(type)
+  }
 
   private func value<Value>(_ type: Value.Type) throws -> Value {
     // `UUID(from:)` and `Date(from:)` ask for the forms that their own `encode(to:)` writes.

@@ -12,21 +12,19 @@ final class CodingKeyTypes {
 extension DecodingSession {
   /// Nil if the value has to be read as a record.
   func earlierCodable(_ type: any Decodable.Type, from node: Node, plan: AnyPlan, layout: RecordLayout) throws -> Any? {
-    if layout.isEnum, node.isString, case let name = try string(node),
-      layout.cases.contains(where: { $0.contains(name) })
-    {
-      return nil
-    }
-    let isKeyed =
-      try !layout.isEnum && node.kind == .dictionary
-      && (foundationClass(of: node)?.family ?? .dictionary) == .dictionary
+    if layout.isEnum, try layout.hasMigrations || namesOwnCase(node, of: layout) { return nil }
+    let isKeyed = try !layout.isEnum && isDictionary(node)
+    guard isKeyed || !layout.hasMigrations else { return nil }
     let keys = isKeyed ? try texts(of: entries(of: node).keys) : []
     var (known, others): ([String], [String]) = ([], [])
     for key in keys {
       if slot(forKey: key, in: layout) == nil { others.append(key) } else { known.append(key) }
     }
+    let identity = SmallCache.key(plan.id, Int(max(node.uid, 0)))
     // Trying both ways at each level of a tree would take exponential time.
-    if isKeyed, let codingKeys = extras.readAsRecords[plan.id], !others.contains(where: codingKeys.include) {
+    if isKeyed, instances.codablePositions[identity] == nil, let codingKeys = extras.readAsRecords[plan.id],
+      !others.contains(where: codingKeys.include)
+    {
       return nil
     }
 
@@ -39,14 +37,11 @@ extension DecodingSession {
       let value: Any =
         plan.type is AnyClass
         ? try decodableObject(from: node, plan: plan, make: make) : try decodable(node, plan: plan, make: make)
-      if !isKeyed || codingKeys.types.isEmpty || (!layout.hasMigrations && known.allSatisfy(codingKeys.include)) {
-        return value
-      }
-      instances.codablePositions[SmallCache.key(plan.id, Int(max(node.uid, 0)))] = nil
+      if !layout.hasMigrations, codingKeys.types.isEmpty || known.allSatisfy(codingKeys.include) { return value }
+      instances.codablePositions[identity] = nil
     } catch {
       let kind = ArchiveError(wrapping: error).kind
-      let isMigrated = layout.hasMigrations && kind == .typeMismatch && (isKeyed || node.isString)
-      guard isMigrated || (isKeyed && kind == .missingValue) else { throw error }
+      guard isKeyed, kind == .missingValue || (layout.hasMigrations && kind == .typeMismatch) else { throw error }
       failure = earlierFailure
     }
     if let lost = others.first(where: codingKeys.include) {
@@ -59,13 +54,10 @@ extension DecodingSession {
     return nil
   }
 
-  /// The name and payload of a case in the form that `Codable` synthesises, if it has been renamed since.
-  func renamedCodableCase(in node: Node, layout: RecordLayout) throws -> (name: Int, payload: Node)? {
-    guard layout.isEnum, node.kind == .dictionary, try !isModelObject(node), case let entries = try entries(of: node),
-      entries.keys.count == 1,
-      case let name = try keyText(element(0, of: entries.keys)),
-      layout.cases.contains(where: { $0.dropFirst().contains(name) })
-    else { return nil }
-    return try (elementIndex(0, of: entries.keys), element(0, of: entries.values))
+  /// Whether this is a bare name as the macro writes it, or the synthesised form of a case that was renamed since.
+  private func namesOwnCase(_ node: Node, of layout: RecordLayout) throws -> Bool {
+    if node.isString, case let name = try string(node) { return layout.cases.contains { $0.contains(name) } }
+    guard let name = try codableCase(in: node)?.name else { return false }
+    return layout.cases.contains { $0.dropFirst().contains(name) }
   }
 }

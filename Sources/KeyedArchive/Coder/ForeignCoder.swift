@@ -3,8 +3,6 @@
 /// A value is written to a scratch archive in which `NSCoding` objects are only placeholders, and that is read as
 /// Foundation's collections. Decoding goes the other way.
 enum ForeignCoder {
-  static let externalClassName = "AK.external"
-
   /// The value as objects that Foundation's archiver takes.
   static func objects(_ encode: (EncodingSession) throws -> Reference) throws -> Any? {
     let scratch = try scratchArchive(root: PlanCache.plan(for: Any.self), encode)
@@ -27,41 +25,11 @@ enum ForeignCoder {
 
   /// Writes an archive that lives only between another coder and a model, and opens it.
   static func scratchArchive(root: AnyPlan, _ encode: (EncodingSession) throws -> Reference) throws -> DecodingSession {
-    let encoding = EncodingSession(Archiver(), purpose: .bridge)
-    let data = try encoding.archive { try encode(encoding) }
-    let session = try DecodingSession(copying: data, options: Unarchiver(), root: root)
-    session.extras.externals = encoding.extras.externals
-    return session
-  }
-}
-
-extension EncodingSession {
-  /// A placeholder for an object that the other coder writes itself.
-  func external(_ object: AnyObject) throws -> Reference? {
-    // Collections are taken apart on their way from the other coder, since they may stand for our records.
-    guard ForeignCoder.codesItself(type(of: object)), FoundationClass(type(of: object)) == nil else { return nil }
-    let classLeaf = try describeClass([ForeignCoder.externalClassName])
-    let start = stack.count
-    put("index", try integer(extras.externals.count))
-    extras.externals.append(object)
-    return try closeObject(from: start, class: classLeaf)
+    try DecodingSession(scratch: .bridge, options: Unarchiver(), root: root, encode)
   }
 }
 
 extension DecodingSession {
-  func external(_ node: Node) throws -> AnyObject? {
-    guard let externals = extras.externals, try classUID(of: node).map(className) == ForeignCoder.externalClassName
-    else {
-      return nil
-    }
-    let index: Int = try integer(requiredField("index", of: node))
-    return externals.indices.contains(index) ? externals[index] : nil
-  }
-
-  func externalPlan(_ node: Node) throws -> AnyPlan? {
-    try external(node).map { PlanCache.plan(forErased: type(of: $0)) }
-  }
-
   /// A record has no class that Foundation could create, so it becomes a dictionary that names its type.
   func foundationObject(_ node: Node) throws -> Any? {
     if node.kind == .null { return nil }

@@ -108,11 +108,13 @@ extension DecodingSession {
     let key = SmallCache.key(id, classUID)
     if let known = cache.value(for: key) { return extras.selections[known] }
     if let known = try foundationClass(described: classUID) {
-      guard known.family == .dictionary, let name = try typeName(inDictionary: node) else { return nil }
+      guard known.family == .dictionary, known.isMutable || extras.externals != nil,
+        let name = try typeName(inDictionary: node)
+      else { return nil }
       return try match(name, among: candidates())
     }
     let name = try className(classUID)
-    if extras.externals != nil, name == ForeignCoder.externalClassName { return try externalPlan(node) }
+    if extras.externals != nil, name == StoredNames.externalClass { return try externalPlan(node) }
     let plan = try match(name, among: candidates())
     cache.insert(extras.selections.count, for: key)
     extras.selections.append(plan)
@@ -127,7 +129,7 @@ extension DecodingSession {
     return plan
   }
 
-  /// Values without a class of their own pass through Foundation's archiver as dictionaries that name their type.
+  /// Values without a class of their own pass through Foundation's archiver as mutable dictionaries that name their type.
   private func typeName(inDictionary node: Node) throws -> String? {
     let entries = try entries(of: node)
     for position in 0..<entries.keys.count {

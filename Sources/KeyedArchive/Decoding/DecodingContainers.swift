@@ -76,10 +76,11 @@ extension DecodingSession {
   /// The entries of a dictionary. `Codable` writes one whose keys are not text as keys and values in turn.
   func entries(of node: Node, orAlternating: Bool = false) throws -> Entries {
     let object = node.object
-    if orAlternating, node.kind == .array, object.count.isMultiple(of: 2) {
-      try charge(values: object.count)
-      let keys = Elements(container: object, count: object.count / 2, step: 2)
-      return (keys, Elements(container: object, count: keys.count, first: 1, step: 2))
+    if orAlternating, try node.kind == .array || foundationClass(of: node)?.family == .array,
+      case let all = try elements(of: node), !all.isScattered, all.count.isMultiple(of: 2)
+    {
+      let keys = Elements(container: all.container, count: all.count / 2, step: 2)
+      return (keys, Elements(container: all.container, count: keys.count, first: 1, step: 2))
     }
     if node.kind == .dictionary, try classUID(of: node) == nil { return try pairs(of: node) }
     guard try foundationClass(of: node)?.family == .dictionary else { throw mismatch(node, expected: "a dictionary") }

@@ -1,6 +1,6 @@
 // Creating objects once each, closing cycles, and keeping the recursion shallow.
 //
-// A field waits until its owner exists only if it leads back to that owner. Everything else is set by the
+// A field waits only if it leads back to its owner, through something that does not exist yet. Everything else is set by the
 // initialiser, so property observers do not run and other code sees complete objects.
 extension DecodingSession {
   /// From here on, the objects below are created first, the deepest first.
@@ -14,6 +14,11 @@ extension DecodingSession {
   func instance(_ node: Node, plan: AnyPlan) throws -> AnyObject {
     if extras.externals != nil, let external = try external(node) { return external }
     if let known = try existing(node, plan: plan) { return known }
+    if plan.layout != nil, let inner = try valueInWrapper(node) {
+      try descend()
+      defer { ascend() }
+      return try plan.decodeErased(inner, from: self) as AnyObject
+    }
     let mark = instances.waiting.count
     if depth >= Self.bottomUpDepth, plan.layout != nil, node.uid >= 0,
       instances.positions[Int(node.uid)] == InstanceTable.absent
@@ -41,11 +46,11 @@ extension DecodingSession {
     return object
   }
 
-  func isBeingCreated(_ node: Node) -> Bool {
-    guard node.uid >= 0, instances.positions.count > 0, case let position = instances.positions[Int(node.uid)] else {
-      return false
-    }
-    return position >= 0 && instances.objects[Int(position)] == nil
+  func isBeingCreated(_ node: Node) -> Bool { position(of: node).map { instances.objects[$0] == nil } ?? false }
+
+  private func position(of node: Node) -> Int? {
+    guard node.uid >= 0, instances.positions.count > 0, instances.positions[Int(node.uid)] >= 0 else { return nil }
+    return Int(instances.positions[Int(node.uid)])
   }
 
   /// Runs `make` as the owner of whatever it decodes. `existing` must have been asked first, if `isShared`.
@@ -75,6 +80,7 @@ extension DecodingSession {
 
   /// Makes the object that is being created available to those that refer back to it.
   func publish(_ object: AnyObject) {
+    instances.hasIncompleteObjects = true
     if instances.owner.position >= 0 { instances.objects[Int(instances.owner.position)] = object }
   }
 
@@ -85,12 +91,18 @@ extension DecodingSession {
     } catch {
       throw ArchiveError.inside(layout.fields[field].key, error)
     }
+    instances.hasIncompleteObjects = true
     instances.waiting.append(.init(owner: instances.owner, layout: layout, field: field, stored: stored))
     return true
   }
 
   func mustWait(_ value: Node, plan: AnyPlan, owner: Int32) throws -> Bool {
     guard value.kind == .dictionary || value.kind == .array, isKeyed, extras.externals == nil else { return false }
+    if let position = position(of: value), instances.objects[position] != nil, try isModelObject(value),
+      (plan.isOptional ? plan.children[0] : plan).isReference
+    {
+      return false
+    }
     if depth >= Self.waitingDepth, !instances.needsCompleteValues { return true }
     // Down here cycles are closed later, so an object that reaches one is not ready to be hashed.
     if isDeep, plan.hashesInstances { return try reachesCycle(value.object.index) }

@@ -3,6 +3,8 @@ enum Slot {
   case missing
   case stored(index: Int32)
   case supplied(index: Int32)
+
+  var isMissing: Bool { if case .missing = self { true } else { false } }
 }
 
 // Sorting a record's stored keys into the slots of its layout.
@@ -18,22 +20,26 @@ extension DecodingSession {
     let start = slots.count
     slots.append(.missing, times: layout.caseSlot + 1)
     var reader = _FieldReader(session: self, layout: layout, start: start, owner: node.object.index)
-    guard node.kind == .dictionary || !layout.isEnum else {
-      try loadBareCase(node, into: &reader)
+    guard try isModelObject(node) else {
+      try loadEarlierForm(node, into: &reader)
       return reader
     }
-    guard node.kind == .dictionary else { throw mismatch(node, expected: layout.name) }
-    let isObject = try isModelObject(node)
-    if isObject, try loadKnownShape(node, into: &reader, layout: layout) { return reader }
-    reader.omitsNil = !isObject
-    let entries = isObject ? try pairs(of: node) : try entries(of: node)
-    var knownKeys = 0
+    if try loadKnownShape(node, into: &reader, layout: layout) { return reader }
+    if try load(pairs(of: node), into: &reader), !isSmall { try noteShape(of: node, reader: reader, layout: layout) }
+    return reader
+  }
+
+  /// Returns whether the keys alone decided the slots, as they then will for any record with the same keys.
+  @inline(__always)
+  func load(_ entries: Entries, into reader: inout _FieldReader) throws -> Bool {
+    let (layout, start) = (reader.layout, reader.start)
+    var hasQualifiedKeys = false
     // Backwards, so that of two equal keys the first wins.
     for position in (0..<entries.keys.count).reversed() {
       let keyIndex = try elementIndex(position, of: entries.keys)
       let target = try cache.value(for: SmallCache.key(layout.id, keyIndex)) ?? resolveKey(keyIndex, layout: layout)
+      if target == Self.qualifiedKey { hasQualifiedKeys = true }
       guard target >= 0 else { continue }
-      knownKeys += 1
       reader.directFields |= 1 << (target / 2) & layout.directFields
       // Odd targets are former names, which give way to the current one.
       if target & 1 == 1, case .stored = slots[start + target / 2] { continue }
@@ -41,14 +47,10 @@ extension DecodingSession {
         index: Int32(truncatingIfNeeded: try elementIndex(position, of: entries.values)))
     }
     try checkVersions(in: reader)
-    if layout.hasMigrations || layout.unknownFieldsSlot != nil {
-      try evolve(&reader) { try ArchiveRecord(entries, in: self) }
-    } else if !isObject, knownKeys == 0, entries.keys.count > 0, layout.fields.count > 0 {
-      throw mismatch(node, expected: layout.name)
-    } else if isObject, !isSmall {
-      try noteShape(of: node, reader: reader, layout: layout)
-    }
-    return reader
+    let needsRecord = hasQualifiedKeys || layout.hasMigrations || layout.unknownFieldsSlot != nil
+    if needsRecord { try evolve(&reader, hasQualifiedKeys: hasQualifiedKeys) { try ArchiveRecord(entries, in: self) } }
+    if !layout.namesakes.isEmpty { try checkNamesakes(in: reader) }
+    return !needsRecord
   }
 
   @inline(__always)
@@ -61,14 +63,16 @@ extension DecodingSession {
     }
   }
 
-  /// The slot for a key, and whether the key is a former name.
-  func slot(forKey key: String, in layout: RecordLayout) -> (slot: Int, isFormer: Bool)? {
-    if let known = layout.keys.first(where: { $0.name == key }) { return (known.slot, known.isFormer) }
+  func slot(forKey key: String, in layout: RecordLayout) -> (slot: Int, rank: RecordLayout.Rank)? {
+    if let known = layout.keys.first(where: { $0.name == key }) { return (known.slot, known.rank) }
     guard key.hasPrefix(StoredNames.versionPrefix) else { return nil }
     let name = String(key.dropFirst(StoredNames.versionPrefix.count))
     let fits = layout.levels.map { options.aliases[name] == $0.type ? .exact : $0.names.fit(of: name) }
-    guard let best = fits.compactMap({ $0 }).max(), let level = fits.lastIndex(of: best) else { return nil }
-    return (layout.fields.count + level, false)
+    guard let best = fits.compactMap({ $0 }).max(),
+      // A class that was split off its superclass has that one's name as a former name.
+      let level = layout.levels.firstIndex(where: { $0.names.current == name }) ?? fits.lastIndex(of: best)
+    else { return nil }
+    return (layout.fields.count + level, .current)
   }
 
   /// The stored version of a class level. Throws if it is newer than the code.
@@ -101,11 +105,19 @@ extension DecodingSession {
     }
   }
 
-  private func loadBareCase(_ node: Node, into reader: inout _FieldReader) throws {
-    extras.migratedValues.append(try string(node))
-    let name = Slot.supplied(index: Int32(extras.migratedValues.count - 1))
-    slots[reader.start + reader.layout.caseSlot] = name
-    if reader.layout.hasMigrations { try evolve(&reader) { ArchiveRecord([StoredNames.enumCase: name], in: self) } }
+  /// The target of a key that outranks a current one.
+  private static var qualifiedKey: Int { -2 }
+
+  /// An archive from before one of two namesakes existed does not say which of them its value belongs to.
+  private func checkNamesakes(in reader: _FieldReader) throws {
+    for (own, inherited) in reader.layout.namesakes {
+      guard slots[reader.start + own].isMissing, case .stored = slots[reader.start + inherited] else { continue }
+      throw ArchiveError.inside(
+        reader.layout.fields[inherited].key,
+        ArchiveError(
+          .typeMismatch, "\(reader.layout.name) has two properties of this name, and the archive has one value",
+          remedy: "Give the newer property another key with @ArchiveKey."))
+    }
   }
 
   private func resolveKey(_ index: Int, layout: RecordLayout) throws -> Int {
@@ -121,7 +133,7 @@ extension DecodingSession {
     } else if key.object.count <= 4096,
       let found = slot(forKey: StoredNames.unescaped(try keyText(key)), in: layout)
     {
-      target = 2 * found.slot + (found.isFormer ? 1 : 0)
+      target = found.rank == .qualified ? Self.qualifiedKey : 2 * found.slot + (found.rank == .former ? 1 : 0)
     }
     cache.insert(target, for: SmallCache.key(layout.id, index))
     return target

@@ -58,6 +58,7 @@ final class DecodingSession {
     var longStrings: [Int32: String] = [:]
     var longData: [Int32: Data] = [:]
     var migratedValues: [Any] = []
+    var hashChecks: [() -> Bool] = []
     /// Of the Foundation collection that is being read.
     var extent = CollectionExtent()
     /// The Foundation collections being read that hold each other directly.
@@ -122,6 +123,7 @@ final class DecodingSession {
       let root = try rootNode(key: topKey)
       value = try decode(root)
       try fillWaitingFields(from: 0, within: root)
+      if instances.hasIncompleteObjects { try checkThatHashesHeld() }
     } catch {
       throw ArchiveError(wrapping: error)
     }
@@ -132,9 +134,9 @@ final class DecodingSession {
 
   func close() {
     isOpen = false
-    extras.retained?.remember(from: self)
     extras.coder?.session = nil
-    extras.migratedValues = []
+    (extras.migratedValues, extras.hashChecks) = ([], [])
+    extras.retained?.remember(from: self)
     instances.release()
   }
 

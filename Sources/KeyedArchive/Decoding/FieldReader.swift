@@ -6,8 +6,6 @@ public struct _FieldReader {
   let start: Int
   /// The record's object in the plist.
   let owner: Int32
-  /// `Codable` leaves out a key whose value is nil.
-  var omitsNil = false
   /// Those of the layout's direct fields that have a stored value.
   @usableFromInline var directFields: UInt64 = 0
   @usableFromInline var firstField: Int
@@ -108,7 +106,7 @@ public struct _FieldReader {
   @usableFromInline
   func placeholder<Value>(_ index: Int) throws -> Value {
     let field = layout.fields[firstField + index]
-    if case .missing = session.slots[start + field.slot], !(omitsNil && field.plan.isOptional) {
+    if session.slots[start + field.slot].isMissing {
       throw ArchiveError.inside(field.key, ArchiveError.missing("value for this property of \(layout.name)"))
     }
     return try PlanCache.plan(for: Value.self).emptyValue()

@@ -33,6 +33,8 @@ struct InstanceTable: ~Copyable {
   var codablePositions: [UInt64: Int32] = [:]
   var owner = Owner()
   var waiting: [WaitingField] = []
+  /// Set once a field has had to wait, or an object was handed out during its initialiser.
+  var hasIncompleteObjects = false
   var isBuildingBottomUp = false
   /// Set while decoding for code that looks into the values at once: a hash or a migration.
   var needsCompleteValues = false

@@ -6,15 +6,13 @@ extension EncodingSession {
   func instance(_ object: AnyObject, plan: AnyPlan) throws -> Reference {
     switch purpose {
     case .archive: break
-    case .bridge: if let external = try external(object) { return external }
-    case .fingerprint(let generations):
+    case .bridge, .conversion: if let external = try external(object) { return external }
+    case .fingerprint(let followsReferences):
       guard plan.foundationClass == nil else { break }
-      guard generations > 0 else { return null }
-      purpose = .fingerprint(generations: generations - 1)
-      defer { purpose = .fingerprint(generations: generations) }
-      return try write(object, plan: plan, canPostpone: false)
+      guard followsReferences else { return null }
+      return try box(integer(digest(of: object) { try $0.write(object, plan: plan, canPostpone: false) }))
     }
-    return try write(object, plan: plan, canPostpone: plan.layout != nil)
+    return try write(object, plan: plan, canPostpone: plan.layout != nil && instances.link != .hidden)
   }
 
   /// A reference that stays `$null` unless the object is written for another reason.
@@ -25,7 +23,7 @@ extension EncodingSession {
       let target = entry(for: object)
       noteDependency(on: target)
       return instances.entries[target].place
-    case .bridge: return try external(object) ?? instances.entries[entry(for: object)].place
+    case .bridge, .conversion: return try external(object) ?? instances.entries[entry(for: object)].place
     case .fingerprint: return null
     }
   }
@@ -46,6 +44,12 @@ extension EncodingSession {
     if let known = instances.findOrAdd(object) { return known }
     instances.entries.append(InstanceRegister.Entry(object: object, place: reserve()))
     return instances.entries.count - 1
+  }
+
+  /// From here on objects are written in place, so that a chain too deep to be read is refused now.
+  @inline(__always)
+  func hideLink() {
+    if instances.link == .visible { instances.link = .hidden }
   }
 
   func finishInstances() throws {
@@ -85,11 +89,11 @@ extension EncodingSession {
   @inline(__always)
   private func writeNow(_ entry: Int, plan: AnyPlan) throws {
     try descend()
-    let outer = (instances.dependent, instances.innermostModel, instances.collectionDepth)
+    let outer = (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth)
     if plan.foundationClass == nil { (instances.innermostModel, instances.collectionDepth) = (entry, 0) }
-    instances.dependent = plan.layout == nil ? nil : entry
+    if plan.layout == nil { hideLink() } else { (instances.dependent, instances.link) = (entry, .visible) }
     defer {
-      (instances.dependent, instances.innermostModel, instances.collectionDepth) = outer
+      (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth) = outer
       ascend()
     }
     try plan.write(instances.entries[entry].object, at: instances.entries[entry].place, to: self)

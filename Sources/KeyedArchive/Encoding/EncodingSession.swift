@@ -11,10 +11,12 @@ struct Reference {
 final class EncodingSession {
   enum Purpose {
     case archive
-    /// A throwaway archive whose bytes order the members of a set. It follows this many references to objects.
-    case fingerprint(generations: Int)
+    /// A throwaway archive whose bytes order the members of a set.
+    case fingerprint(followsReferences: Bool)
     /// A throwaway archive on its way to another coder, which leaves `NSCoding` objects as they are.
     case bridge
+    /// A throwaway archive that gives a migration's value its property's type, and leaves the models' objects as they are.
+    case conversion
   }
 
   let options: Archiver
@@ -49,6 +51,7 @@ final class EncodingSession {
     var coder: EncodingCoder?
     var nsNull: Reference?
     var fingerprints: [ObjectIdentifier: (object: AnyObject, bytes: Data)] = [:]
+    var digests: Digests?
     var copiedObjects: [ObjectIdentifier: (source: RetainedObjects, places: [UInt32: Reference])] = [:]
     var externals: [AnyObject] = []
   }

@@ -59,9 +59,9 @@ public struct _FieldWriter {
   @usableFromInline
   func put<Value>(planned value: Value, _ index: Int) throws {
     let (session, layout) = (session, layout)
-    let outer = session.instances.dependent
-    if layout.fields[index].canWait { session.instances.dependent = nil }
-    defer { session.instances.dependent = outer }
+    let outer = (session.instances.dependent, session.instances.link)
+    if layout.fields[index].canWait { (session.instances.dependent, session.instances.link) = (nil, .waiting) }
+    defer { (session.instances.dependent, session.instances.link) = outer }
     do {
       let leaf: Leaf
       if layout.fields[index].hold == .strong, !layout.fields[index].holdsUnknownFields,

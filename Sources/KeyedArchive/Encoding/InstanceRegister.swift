@@ -2,6 +2,16 @@
 struct InstanceRegister: ~Copyable {
   enum State { case reserved, writing, written }
 
+  /// The way from the innermost `@Archivable` object to the value now being written.
+  enum Link {
+    /// Through declared types, which the decoder can search.
+    case visible
+    /// Through a property that can be set later.
+    case waiting
+    /// Through code or untyped collections, which the decoder can only recurse into.
+    case hidden
+  }
+
   struct Entry {
     /// Held so that a temporary object's address is not used again.
     let object: AnyObject
@@ -16,6 +26,7 @@ struct InstanceRegister: ~Copyable {
   var postponed: [(entry: Int, plan: AnyPlan)] = []
   /// The `@Archivable` object that cannot be created without the value now being written.
   var dependent: Int?
+  var link = Link.visible
   /// The entry of the innermost object being written that is not Foundation's, and the untyped collections inside it.
   var innermostModel = -1
   var collectionDepth = 0

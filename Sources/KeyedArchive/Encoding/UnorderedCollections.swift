@@ -9,7 +9,11 @@ extension EncodingSession {
   ) throws -> Reference {
     // Within a fingerprint, members stand as their own fingerprints. Encoding them again would double the time per level.
     var prints: [Data]?
-    if case .fingerprint = purpose, keyPlan.hashesWeakly { prints = try fingerprints(of: keys, plan: keyPlan) }
+    if case .fingerprint = purpose, keyPlan.hashesWeakly {
+      prints = try fingerprints(of: keys, plan: keyPlan)
+      // Keys that do not count give their values no order either.
+      guard prints != nil else { return try box(integer(keys.count)) }
+    }
     let order =
       try prints?.byteOrder ?? (keys.count > 1 ? keyPlan.stableOrder(of: keys, in: self) : Array(keys.indices))
     func push(_ encode: (Int) throws -> Reference) throws {
@@ -36,19 +40,41 @@ extension EncodingSession {
 
   /// Nil for objects that are too far away to count.
   private func fingerprints<Value>(of values: [Value], plan: Plan<Value>) throws -> [Data]? {
-    var generations = 1
-    if case .fingerprint(let remaining) = purpose { generations = remaining }
-    if generations == 0, plan.layout != nil, plan.isReference { return nil }
+    var followsReferences = true
+    if case .fingerprint(let follows) = purpose { followsReferences = follows }
+    if !followsReferences, plan.layout != nil, plan.isReference { return nil }
     return try values.map { value in
       let object = plan.type is AnyClass ? try plan.object(of: value) : nil
       if let object, let known = extras.fingerprints[ObjectIdentifier(object)] { return known.bytes }
-      let scratch = EncodingSession(options, purpose: .fingerprint(generations: generations))
-      scratch.depth = depth
-      let bytes = try scratch.archive { try plan.encode(value, to: scratch) }
+      let bytes = try fingerprint(followingReferences: followsReferences) { try plan.encode(value, to: $0) }
       if let object { extras.fingerprints[ObjectIdentifier(object)] = (object, bytes) }
       return bytes
     }
   }
+
+  /// What an object stands as in a fingerprint. Each member of a set may refer to the same large one.
+  func digest(of object: AnyObject, write: (EncodingSession) throws -> Reference) throws -> UInt64 {
+    if let known = extras.digests?.byObject[ObjectIdentifier(object)] { return known.digest }
+    let bytes = try fingerprint(followingReferences: false, write)
+    // FNV-1a, which is the same in every process.
+    let digest = ByteView.lending(bytes) {
+      $0.buffer.reduce(0xCBF2_9CE4_8422_2325 as UInt64) { ($0 ^ UInt64($1)) &* 0x100_0000_01B3 }
+    }
+    extras.digests?.byObject[ObjectIdentifier(object)] = (object, digest)
+    return digest
+  }
+
+  private func fingerprint(followingReferences: Bool, _ write: (EncodingSession) throws -> Reference) throws -> Data {
+    let scratch = EncodingSession(options, purpose: .fingerprint(followsReferences: followingReferences))
+    extras.digests = extras.digests ?? Digests()
+    (scratch.depth, scratch.extras.digests) = (depth, extras.digests)
+    return try scratch.archive { try write(scratch) }
+  }
+}
+
+/// Shared by an archive and all its fingerprints.
+final class Digests {
+  fileprivate var byObject: [ObjectIdentifier: (object: AnyObject, digest: UInt64)] = [:]
 }
 
 extension [Data] {

@@ -1,6 +1,6 @@
 /// The stored fields of one object, for a migration to reshape. Valid only during that migration.
 public struct ArchiveRecord {
-  private(set) var slots: [String: Slot]
+  var slots: [String: Slot]
   private let session: DecodingSession
 
   init(_ slots: [String: Slot], in session: DecodingSession) {
@@ -43,10 +43,7 @@ public struct ArchiveRecord {
   }
 
   /// Adds or replaces a field.
-  public mutating func set<Value>(_ value: Value, forKey key: String) {
-    session.extras.migratedValues.append(value)
-    slots[key] = .supplied(index: Int32(truncatingIfNeeded: session.extras.migratedValues.count - 1))
-  }
+  public mutating func set<Value>(_ value: Value, forKey key: String) { slots[key] = session.supply(value) }
 
   /// Decodes a field as ``value(_:forKey:)`` does, and removes it.
   public mutating func remove<Value>(_ type: Value.Type, forKey key: String) throws -> Value {
@@ -60,33 +57,5 @@ public struct ArchiveRecord {
   /// Moves a field to another key, if it is there.
   public mutating func rename(_ key: String, to newKey: String) {
     if let slot = slots.removeValue(forKey: key) { slots[newKey] = slot }
-  }
-}
-
-extension DecodingSession {
-  /// Runs the migrations that a record needs, and sorts its fields into the reader's slots again.
-  func evolve(_ reader: inout _FieldReader, record makeRecord: () throws -> ArchiveRecord) throws {
-    let layout = reader.layout
-    let steps = try layout.levels.enumerated().flatMap { index, level in
-      let stored = try version(ofLevel: index, in: reader)
-      return level.migrations.filter { $0.key >= stored }.sorted { $0.key < $1.key }.map(\.value)
-    }
-    guard !steps.isEmpty || layout.unknownFieldsSlot != nil else { return }
-    reader.directFields = 0
-    var record = try makeRecord()
-    try completely { for step in steps { try step(&record) } }
-    for slot in 0..<layout.fields.count { slots[reader.start + slot] = .missing }
-    var unknown: [String: Slot] = [:]
-    for (key, value) in record.slots.sorted(by: { $0.key < $1.key }) {
-      if let (slot, isFormer) = slot(forKey: key, in: layout) {
-        if isFormer, case .missing = slots[reader.start + slot] {} else if isFormer { continue }
-        slots[reader.start + slot] = value
-      } else if key != StoredNames.typeName, key != StoredNames.writtenByMacro {
-        unknown[key] = value
-      }
-    }
-    guard let slot = layout.unknownFieldsSlot else { return }
-    extras.migratedValues.append(try UnknownFields(unknown, in: self))
-    slots[reader.start + slot] = .supplied(index: Int32(truncatingIfNeeded: extras.migratedValues.count - 1))
   }
 }

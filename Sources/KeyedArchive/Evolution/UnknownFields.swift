@@ -9,6 +9,7 @@
 public struct UnknownFields: Sendable, Hashable {
   fileprivate var fields: [(key: String, value: PlistValue)] = []
   fileprivate var source: RetainedObjects?
+  private var keeper: RetainedObjects.Keeper?
 
   /// Creates an empty value.
   public init() {}
@@ -18,8 +19,9 @@ public struct UnknownFields: Sendable, Hashable {
       // What a migration set for no property is its own scratch value.
       guard case .stored(let index) = slot else { continue }
       let retained = session.extras.retained ?? RetainedObjects()
-      (session.extras.retained, source) = (retained, retained)
-      fields.append((key, try retained.copy(Int(index), from: session)))
+      let keeper = keeper ?? RetainedObjects.Keeper()
+      (session.extras.retained, source, self.keeper) = (retained, retained, keeper)
+      fields.append((key, try retained.copy(Int(index), from: session, for: keeper)))
     }
   }
 
@@ -31,56 +33,6 @@ public struct UnknownFields: Sendable, Hashable {
 
   /// Hashes the keys.
   public func hash(into hasher: inout Hasher) { hasher.combine(keys) }
-}
-
-/// The entries of one archive that its unknown fields refer to.
-///
-/// `@unchecked Sendable` is safe because it changes only during the decode that creates it.
-final class RetainedObjects: @unchecked Sendable {
-  fileprivate var entries: [UInt32: PlistValue] = [:]
-  /// Entries that were also decoded. While such an object lives, it is written in place of its copy.
-  fileprivate var decoded: [UInt32: WeakObject] = [:]
-
-  func remember(from session: DecodingSession) {
-    for uid in entries.keys where Int(uid) < session.instances.positions.count {
-      let position = Int(session.instances.positions[Int(uid)])
-      if position >= 0 { decoded[uid] = WeakObject(object: session.instances.objects[position]) }
-    }
-  }
-
-  fileprivate func copy(_ index: Int, from session: DecodingSession) throws -> PlistValue {
-    var pending: [UInt32] = []
-    let value = try tree(session.plist.object(index), from: session, pending: &pending)
-    while let uid = pending.popLast() {
-      guard entries[uid] == nil else { continue }
-      entries[uid] = try tree(session.entry(Int(uid)).object, from: session, pending: &pending)
-    }
-    return value
-  }
-
-  private func tree(_ object: BinaryPlist.Object, from session: DecodingSession, pending: inout [UInt32]) throws
-    -> PlistValue
-  {
-    try session.charge(values: 1)
-    if let leaf = try session.plist.leaf(object) {
-      try session.charge(bytes: object.count)
-      guard case .uid(let uid) = leaf else { return leaf }
-      guard session.isKeyed else { throw ArchiveError.malformed("a plain plist holds a UID") }
-      pending.append(uid)
-      return leaf
-    }
-    try session.descend()
-    defer { session.ascend() }
-    let children = try (0..<object.count * (object.kind == .dictionary ? 2 : 1)).map {
-      try tree(session.plist.object(session.plist.reference(in: object, at: $0)), from: session, pending: &pending)
-    }
-    guard object.kind == .dictionary else { return .array(children) }
-    guard children.prefix(object.count).allSatisfy({ $0.string != nil }) else {
-      throw ArchiveError.malformed("a key is not text")
-    }
-    return .dictionary(
-      PlistDictionary((0..<object.count).reversed().map { (children[$0], children[object.count + $0]) }))
-  }
 }
 
 extension EncodingSession {

@@ -52,14 +52,6 @@ extension DecodingSession {
     }
   }
 
-  /// For objects that would end the process once the model's code touched them.
-  func refuseOnLinux(_ action: String, instead type: String) throws {
-    #if !canImport(ObjectiveC)
-      throw ArchiveError(
-        .unsupported, "on Linux, Foundation crashes when it \(action)", remedy: "Decode it as \(type).")
-    #endif
-  }
-
   private func number(_ node: Node) throws -> NSNumber {
     switch node.kind {
     case .bool: return NSNumber(value: try bool(node))
@@ -90,7 +82,7 @@ extension DecodingSession {
     if hashingDepth > 0, members.contains(where: { $0 is NSArray || $0 is NSDictionary }) {
       try refuseOnLinux("compares sets that hold collections", instead: "a typed Swift set")
     }
-    try checkCollisions(among: members)
+    try check(keys: members, mayReachObjects: true)
     return members
   }
 
@@ -148,4 +140,12 @@ extension NSDictionary {
     for (key, value) in zip(keys, values) { dictionary[key] = value }
     return isMutable ? dictionary : dictionary.copy() as? NSDictionary ?? dictionary
   }
+}
+
+/// For objects that would end the process once the model's code touched them.
+func refuseOnLinux(_ action: String, instead type: String) throws {
+  #if !canImport(ObjectiveC)
+    throw ArchiveError(
+      .unsupported, "on Linux, Foundation crashes when it \(action)", remedy: "Declare it as \(type).")
+  #endif
 }

@@ -25,6 +25,11 @@ extension EncodingSession {
     case .dictionary:
       let dictionary: NSDictionary = try Self.downcast(object)
       let keys = dictionary.allKeys.map(Self.unwrapped)
+      if case .archive = purpose, known.isMutable, dictionary[StoredNames.typeName] != nil {
+        throw ArchiveError(
+          .unsupported, "in an NSMutableDictionary, the key \(StoredNames.typeName) is reserved",
+          remedy: "Use a Swift dictionary or an NSDictionary.")
+      }
       let values = Self.values(of: dictionary, forKeys: keys)
       try unordered(.dictionary, isMutable: known.isMutable, at: place, keys: keys, keyPlan: anyPlan) {
         try anyPlan.encode(values[$0], to: self)

@@ -183,12 +183,17 @@ extension Locale: FoundationValue {
 
   init(plain node: Node, in session: DecodingSession) throws {
     let name = try session.string(session.field("identifier", of: node) ?? node)
-    guard name.utf8.count <= 156, name.utf8.allSatisfy({ (0x20..<0x7F).contains($0) }) else { throw Self.invalid }
+    guard Self.isPlain(name) else { throw Self.invalid }
     try session.charge(values: 8)
     self.init(identifier: name)
   }
 
   func putFields(in session: EncodingSession) throws {
+    guard Self.isPlain(identifier) else { throw ArchiveError(.unsupported, "the locale's identifier is not valid") }
     session.put("NS.identifier", try session.string(identifier).leaf)
+  }
+
+  private static func isPlain(_ identifier: String) -> Bool {
+    identifier.utf8.count <= 156 && identifier.utf8.allSatisfy { (0x20..<0x7F).contains($0) }
   }
 }

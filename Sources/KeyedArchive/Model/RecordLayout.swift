@@ -14,15 +14,23 @@ final class RecordLayout {
     let caseIndex: Int?
     let assign: _ArchiveField.Assignment?
     let isAssignedAfterInit: Bool
+    let hasDefault: Bool
     /// Whether the object can be created first and get this value afterwards.
     let canWait: Bool
     let holdsUnknownFields: Bool
   }
 
+  /// Of the stored keys that lead to one slot, the highest rank wins.
+  enum Rank: Comparable {
+    case former, current
+    /// With the class's name in front, from a time when a superclass had a property of the same name.
+    case qualified
+  }
+
   struct Key {
     let name: String
     let slot: Int
-    let isFormer: Bool
+    let rank: Rank
   }
 
   private static let directTypes: [Any.Type] = [String.self, Int.self, Bool.self, Double.self, [String].self]
@@ -31,8 +39,10 @@ final class RecordLayout {
   let levels: [_ArchiveSchema.Level]
   private(set) var firstFields = Buffer<Int>()
   private(set) var fields = Buffer<Field>()
-  /// Current names before former ones.
+  /// The highest rank first.
   private(set) var keys: [Key] = []
+  /// The slots of properties that have the same name in a class and a superclass.
+  private(set) var namesakes: [(own: Int, inherited: Int)] = []
   private(set) var unknownFieldsSlot: Int?
   /// A bit for each field that is a string, number or the like, which the macro's code handles without its plan.
   private(set) var directFields: UInt64 = 0
@@ -68,14 +78,18 @@ final class RecordLayout {
 
   func link(_ builder: inout PlanBuilder) -> [AnyPlan] {
     var slots: [String: Int] = [:]
-    for level in levels {
+    for (depth, level) in levels.enumerated() {
       firstFields.append(fields.count)
+      let owners = depth == 0 ? [] : ([level.names.current] + level.names.former).map { $0.prefix { $0 != "<" } }
       for field in level.fields {
-        let isShadowing = level.cases.isEmpty && slots[field.names[0]] != nil
-        let names =
-          isShadowing
-          ? ([level.names.current] + level.names.former).flatMap { owner in field.names.map { "\(owner).\($0)" } }
-          : field.names
+        let qualified = owners.flatMap { owner in field.names.map { "\(owner).\($0)" } }
+        var names = field.names
+        if let inherited = slots[names[0]], depth > 0 {
+          names = qualified + names.dropFirst()
+          if field.type != UnknownFields.self { namesakes.append((fields.count, inherited)) }
+        } else if field.type != UnknownFields.self {
+          keys += qualified.map { Key(name: $0, slot: fields.count, rank: .qualified) }
+        }
         let slot = slots[names[0]] ?? fields.count
         slots[names[0]] = slot
         let plan = builder.plan(for: field.type)
@@ -88,12 +102,13 @@ final class RecordLayout {
           Field(
             key: names[0], plan: plan, slot: slot, hold: field.hold,
             caseIndex: field.caseIndex, assign: field.assign, isAssignedAfterInit: level.isAssignedAfterInit,
+            hasDefault: field.hasDefault,
             canWait: field.assign != nil && (field.hasDefault || plan.hasEmptyValue),
             holdsUnknownFields: holdsUnknownFields))
       }
     }
     if isEnum { add([StoredNames.enumCase], slot: caseSlot) }
-    keys = keys.filter { !$0.isFormer } + keys.filter(\.isFormer)
+    keys.sort { $0.rank > $1.rank }
     return (0..<fields.count).map { fields[$0].plan }
   }
 
@@ -109,6 +124,6 @@ final class RecordLayout {
   func versionKey(ofLevel level: Int) -> String { StoredNames.versionPrefix + levels[level].names.current }
 
   private func add(_ names: [String], slot: Int) {
-    keys += names.enumerated().map { Key(name: $1, slot: slot, isFormer: $0 > 0) }
+    keys += names.enumerated().map { Key(name: $1, slot: slot, rank: $0 > 0 ? .former : .current) }
   }
 }

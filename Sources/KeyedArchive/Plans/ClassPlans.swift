@@ -4,6 +4,8 @@ import Synchronization
 
 /// A reference to a class. Used as it is for one that cannot be archived itself, though its subclasses may.
 class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
+  private let secureModel = Object.self as? any NSSecureCoding.Type
+
   override var isReference: Bool { true }
   override var isSelfNaming: Bool { true }
   override var acceptsNSNull: Bool { Object.self == NSObject.self || Object.self == NSNull.self }
@@ -32,6 +34,14 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
     return typed
   }
 
+  final func checkSecureCoding(trusting trusted: [AnyClass]) throws {
+    guard secureModel?.supportsSecureCoding == true || trusted.contains(where: { $0 == type }) else {
+      throw ArchiveError(
+        .disallowedClass, "\(type) does not support secure coding",
+        remedy: "Adopt NSSecureCoding, or, for trusted data only, list the class under trusting:.")
+    }
+  }
+
   /// Decodes a class whose archives name it, or returns nil if this one holds one of Foundation's instead.
   @inline(__always)
   final func decodeNamed(_ node: Node, from session: DecodingSession) throws -> Object? {
@@ -47,19 +57,23 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   private let create: (_FieldReader) throws -> AnyObject
   private let writeFields: (AnyObject, _FieldWriter) throws -> Void
   private let decodable = Object.self as? any Decodable.Type
-  /// Set if the class kept the `init(coder:)` with which its earlier archives were made.
+  /// Set if the class kept, or inherits, the `init(coder:)` with which its earlier archives were made.
   private var earlierCoding: (any NSCoding.Type)?
+  private let marksItsObjects: Bool
   private let hasCheckedSuperclasses = Atomic(false)
 
   init<Model: Archivable>(_ model: Model.Type, _ builder: inout PlanBuilder) {
     record = RecordLayout(Model._archiveSchema, of: Model.self, id: builder.nextID())
+    marksItsObjects = record.levels.contains(where: \.hasOwnCoder)
     // `Model` is `Object`, seen through the protocol.
     create = { unsafeBitCast(try Model(_archive: $0), to: AnyObject.self) }
     writeFields = { try unsafeBitCast($0, to: Model.self)._archiveFields(to: $1) }
     super.init(&builder)
     layout = record
     if record.problem == nil { names = record.levels[record.levels.count - 1].names }
-    if record.levels.last?.hasOwnCoder == true { earlierCoding = Object.self as? any NSSecureCoding.Type }
+    if record.levels.last(where: { !$0.isAssignedAfterInit })?.hasOwnCoder == true {
+      earlierCoding = Object.self as? any NSCoding.Type
+    }
   }
 
   override var storedAncestry: [String] {
@@ -70,7 +84,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
     if !hasCheckedSuperclasses.load(ordering: .relaxed) { try checkSuperclasses(of: object) }
     let writer = try session.beginRecord(self, layout: record)
     try writeFields(object, writer)
-    if earlierCoding != nil { session.put(StoredNames.writtenByMacro, session.bool(true)) }
+    if marksItsObjects { session.put(StoredNames.writtenByMacro, session.bool(true)) }
     _ = try session.endRecord(writer, layout: record, at: place)
   }
 
@@ -85,6 +99,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   override func make(_ node: Node, from session: DecodingSession) throws -> AnyObject {
     if let problem = record.problem { throw problem }
     if let earlierCoding, try session.isHandWritten(node) {
+      try checkSecureCoding(trusting: session.options.trustedClasses)
       return try session.coder.make(earlierCoding, from: node)
     }
     return try session.withRecord(node, layout: record) { reader in
@@ -95,7 +110,9 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   }
 
   override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    guard let plan = try session.select(for: node, declared: self), plan.layout != nil else { return }
+    guard let plan = try session.select(for: node, declared: self), plan.layout != nil,
+      try session.valueInWrapper(node) == nil
+    else { return }
     if try earlierCoding == nil || !session.isHandWritten(node) { found.append((node, plan)) }
   }
 
@@ -117,7 +134,6 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
 /// A class with hand-written `init(coder:)` and `encode(with:)`.
 final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
   private let model: any NSCoding.Type
-  private let secureModel = Object.self as? any NSSecureCoding.Type
   private let writeFields: (AnyObject, NSCoder) -> Void
   /// On Linux, Foundation's own coding methods trap on bad input and on any coder but their own.
   private let trappingAncestor: AnyClass?
@@ -156,11 +172,7 @@ final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
         .unsupported, "Foundation's own coding of \(trappingAncestor) is not safe on bad input",
         remedy: "Archive its Swift value type, or the values that it is made from.")
     }
-    guard secureModel?.supportsSecureCoding == true || trusted.contains(where: { $0 == type }) else {
-      throw ArchiveError(
-        .disallowedClass, "\(type) does not support secure coding",
-        remedy: "Adopt NSSecureCoding, or, for trusted data only, list the class under trusting:.")
-    }
+    try checkSecureCoding(trusting: trusted)
   }
 }
 

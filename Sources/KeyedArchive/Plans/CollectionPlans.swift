@@ -58,7 +58,7 @@ final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @un
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Set<Element> {
     let members = try session.hashing { try session.values(session.elements(of: node), plan: element) }
-    if element.hashesWeakly { try checkCollisions(among: members) }
+    if element.hashesWeakly { try session.check(keys: members, mayReachObjects: element.reachesInstances) }
     let set = Set(members)
     // Equal values merge without loss, but objects that merge were told apart by something that is missing now.
     guard set.count == members.count || !element.isReference else { throw ArchiveError.equalKeys }
@@ -94,7 +94,7 @@ final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked
   override func decode(_ node: Node, from session: DecodingSession) throws -> [Key: Value] {
     let entries = try session.entries(of: node, orAlternating: Key.self != String.self)
     let keys = try session.hashing { try session.map(entries.keys) { try key($0, from: session) } }
-    if keyPlan.hashesWeakly { try checkCollisions(among: keys) }
+    if keyPlan.hashesWeakly { try session.check(keys: keys, mayReachObjects: keyPlan.reachesInstances) }
     let values = try session.values(entries.values, plan: valuePlan)
     return try Dictionary(zip(keys, values)) { _, _ in throw ArchiveError.equalKeys }
   }
@@ -116,32 +116,6 @@ final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked
 
   private static func key(fromCodingKey text: String) -> Key? {
     (Key.self as? any CodingKeyRepresentable.Type)?.init(codingKey: AnyCodingKey(stringValue: text)) as? Key
-  }
-}
-
-/// Refuses keys whose hashes collide so often that building their table would take quadratic time.
-///
-/// Some types hash only part of a value: `Data` its first 80 bytes, `NSString` 96 characters, `NSArray` its count.
-func checkCollisions(among keys: [some Hashable]) throws {
-  let allowedComparisons = 200_000 + 64 * keys.count
-  guard keys.count > 512 else { return }
-  var counts = [Int: Int](minimumCapacity: keys.count)
-  var comparisons = 0
-  for key in keys {
-    let earlier = counts[key.hashValue, default: 0]
-    counts[key.hashValue] = earlier + 1
-    comparisons += earlier
-  }
-  guard comparisons <= allowedComparisons else {
-    throw ArchiveError(.limit, "too many keys or members have the same hash", remedy: "Hash more of each value.")
-  }
-}
-
-extension ArchiveError {
-  static var equalKeys: ArchiveError {
-    ArchiveError(
-      .typeMismatch, "two stored keys or members are equal in Swift, so one would be lost",
-      remedy: "Read the data as an ArchiveGraph or PlistValue, which keep them apart.")
   }
 }
 

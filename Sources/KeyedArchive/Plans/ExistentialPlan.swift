@@ -21,12 +21,24 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     let plan = PlanCache.plan(forErased: Swift.type(of: inner))
     try session.descend()
     defer { session.ascend() }
+    if let key = plan.hashedChild {
+      if key.foundationClass?.family == .decimal {
+        try refuseOnLinux("hashes an NSDecimalNumber", instead: "a typed collection")
+      }
+      if plan.children.count == 2, key.hasEmptyValue, !key.isOptional {
+        try refuseOnLinux("casts an NSDictionary whose key is a collection", instead: "a typed Swift dictionary")
+      }
+    }
     if isUntyped, plan.hidesTypes, let loosened = Self.loosened(inner, plan: plan) {
       return try PlanCache.plan(forErased: loosened.type).encodeErased(loosened.value, to: session)
     }
     let isCollection = plan.hasEmptyValue && !plan.isOptional || plan.foundationClass?.family.holdsObjects == true
-    if isCollection { session.instances.collectionDepth += 1 }
-    defer { if isCollection { session.instances.collectionDepth -= 1 } }
+    let outer = (session.instances.collectionDepth, session.instances.link)
+    defer { (session.instances.collectionDepth, session.instances.link) = outer }
+    if isCollection {
+      session.instances.collectionDepth += 1
+      session.hideLink()
+    }
     guard session.instances.collectionDepth <= session.options.limits.maxDepth else {
       throw session.options.limits.depthError(at: "in a collection")
     }
@@ -38,7 +50,8 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
     let scope = try isUntyped ? session.allowList.untypedScope : session.allowList.protocolScope
     if node.kind == .null, Value.self == Any.self, let nothing = Any?.none as Any as? Value { return nothing }
-    let found = isUntyped && node.isString ? try session.string(node) : try session.untyped(node, in: scope)
+    var found = isUntyped && node.isString ? try session.string(node) : try session.untyped(node, in: scope)
+    if Value.self == AnyHashable.self { found = try Self.swiftValue(of: found, from: node, in: session) }
     guard let value = found as? Value else { throw session.mismatch(node, expected: "\(type)") }
     return value
   }
@@ -52,6 +65,29 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     let scope = try isUntyped ? session.allowList.untypedScope : session.allowList.protocolScope
     guard let (plan, value) = try session.namedValue(node, in: scope), plan.layout != nil else { return }
     try plan.findInstances(in: value, from: session, into: &found)
+  }
+
+  /// On Linux a key and its Foundation twin have different hashes, and programs look up the Swift value.
+  private static func swiftValue(of object: Any, from node: Node, in session: DecodingSession) throws -> Any {
+    switch node.kind {
+    case .bool: return try session.bool(node)
+    case .integer:
+      let number: Int128 = try session.integer(node)
+      if let small = Int(exactly: number) { return small }
+      return number < 0 ? Int64(clamping: number) as Any : UInt64(clamping: number)
+    case .real: return try session.double(node)
+    case .data: return try session.data(node)
+    default: break
+    }
+    guard Swift.type(of: object) is AnyClass, let known = FoundationClass(Swift.type(of: object as AnyObject)) else {
+      return object
+    }
+    return switch known.family {
+    case .date: try Date(node, in: session)
+    case .url: try URL(node, in: session)
+    case .uuid: try UUID(node, in: session)
+    default: object
+    }
   }
 
   /// A collection or optional with members of type `Any`, so that each is stored with its type's name.

@@ -71,7 +71,10 @@ class AnyPlan: @unchecked Sendable {
   func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {}
 
   final var unsupported: ArchiveError {
-    ArchiveError(
+    if nestsTooDeep(type) {
+      return ArchiveError(.limit, "generic arguments nest deeper than \(maxGenericDepth) levels")
+    }
+    return ArchiveError(
       .unsupported, "\(type) cannot be archived",
       remedy: "Make it @Archivable, Codable or NSSecureCoding, or mark the property @ArchiveIgnored.")
   }
@@ -140,7 +143,10 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 
   final override func convert(_ value: Any, options: Unarchiver) throws -> Any {
     if let value = value as? Value { return value }
-    return try options.decode(Value.self, from: Archiver(limits: options.limits).encode(value))
+    let scratch = try DecodingSession(scratch: .conversion, options: options, root: self) {
+      try PlanCache.plan(forErased: Swift.type(of: value)).encodeErased(value, to: $0)
+    }
+    return try scratch.run { try decode($0, from: scratch) }
   }
 }
 

@@ -74,7 +74,9 @@ struct PlanBuilder: Sendable {
 
   private mutating func makeClassPlan(for type: AnyClass) -> AnyPlan {
     func open<Object: AnyObject>(_: Object.Type, _ builder: inout PlanBuilder) -> AnyPlan {
-      if let model = type as? any Archivable.Type { return ArchivableClassPlan<Object>(model, &builder) }
+      if let model = type as? any Archivable.Type {
+        return nestsTooDeep(type) ? ClassPlan<Object>(&builder) : ArchivableClassPlan<Object>(model, &builder)
+      }
       if let known = FoundationClass(type) { return FoundationClassPlan<Object>(known, &builder) }
       if let model = type as? any NSCoding.Type, type is any NSSecureCoding.Type || !(type is any Codable.Type) {
         return CodingClassPlan<Object>(model, &builder)
@@ -87,7 +89,7 @@ struct PlanBuilder: Sendable {
 
   private mutating func makeValuePlan(for type: Any.Type) -> AnyPlan {
     func archivable<Value: Archivable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
-      RecordPlan<Value>(&builder)
+      nestsTooDeep(type) ? Plan<Value>(&builder) : RecordPlan<Value>(&builder)
     }
     func codable<Value: Codable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
       CodablePlan<Value>(&builder)
@@ -109,6 +111,17 @@ struct PlanBuilder: Sendable {
     if let model = type as? any Codable.Type { return codable(model, &self) }
     if let model = type as? any RawRepresentable.Type { return raw(model, &self) }
     return other(type, &self)
+  }
+}
+
+let maxGenericDepth = 10
+
+/// A type that holds itself with a larger argument, as `Tree<T>` holding `Tree<[T]>`, would need plans without end.
+func nestsTooDeep(_ type: Any.Type) -> Bool {
+  var depth = 0
+  return "\(type)".utf8.contains { byte in
+    depth += byte == UInt8(ascii: "<") ? 1 : byte == UInt8(ascii: ">") ? -1 : 0
+    return depth > maxGenericDepth
   }
 }
 

@@ -27,23 +27,19 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     try session.descend()
     defer { session.ascend() }
     if try session.select(for: node, declared: self) == nil {
-      if let (name, payload) = try session.renamedCodableCase(in: node, layout: record) {
-        return try session.withRecord(payload, layout: record) { reader in
-          session.slots[reader.start + record.caseSlot] = .stored(index: Int32(name))
-          return try Value(_archive: reader)
-        }
-      }
       if let decodable, let earlier = try session.earlierCodable(decodable, from: node, plan: self, layout: record),
         let value = earlier as? Value
       {
         return value
       }
+    } else if let inner = try session.valueInWrapper(node) {
+      return try decode(inner, from: session)
     }
     return try session.withRecord(node, layout: record) { try Value(_archive: $0) }
   }
 
   override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    guard try session.select(for: node, declared: self) != nil else { return }
+    guard try session.select(for: node, declared: self) != nil, try session.valueInWrapper(node) == nil else { return }
     try session.descend()
     defer { session.ascend() }
     try session.findInstances(inRecord: node, layout: record, into: &found)
@@ -54,7 +50,16 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
 final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Sendable {
   /// For an `@Archivable` enum, reads a case by its name or a former one.
   private let byName: AnyPlan?
-  private var raw: Plan<Value.RawValue> { children[0].typed(as: Value.RawValue.self) }
+  private var raw: Plan<Value.RawValue> {
+    get throws {
+      guard byName?.layout?.hasVersions != true else {
+        throw ArchiveError(
+          .unsupported, "\(type) is stored as its raw value, which has no place for a version",
+          remedy: "Keep its raw values as they are, or migrate in the type that holds it.")
+      }
+      return children[0].typed(as: Value.RawValue.self)
+    }
+  }
 
   init(byName: AnyPlan? = nil, _ builder: inout PlanBuilder) {
     self.byName = byName
@@ -67,7 +72,7 @@ final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Senda
     byName?.link(&builder)
   }
 
-  override var inlineKind: InlineKind? { raw.inlineKind }
+  override var inlineKind: InlineKind? { children[0].inlineKind }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
     try session.descend()

@@ -1,0 +1,68 @@
+/// The entries of one archive that its unknown fields refer to.
+///
+/// `@unchecked Sendable` is safe because it changes only during the decode that creates it.
+final class RetainedObjects: @unchecked Sendable {
+  /// Holds the objects that only unknown fields hold strongly, so that weak references to them last.
+  ///
+  /// `@unchecked Sendable` is safe for the same reason, and it never hands them out.
+  final class Keeper: @unchecked Sendable {
+    fileprivate var objects: [AnyObject] = []
+  }
+
+  private(set) var entries: [UInt32: PlistValue] = [:]
+  /// Entries that were also decoded. While such an object lives, it is written in place of its copy.
+  private(set) var decoded: [UInt32: WeakObject] = [:]
+  /// For each entry, the keeper of the first fields that led to it. Emptied when the decode ends.
+  private var keepers: [UInt32: Keeper] = [:]
+
+  func remember(from session: DecodingSession) {
+    defer { keepers = [:] }
+    let named = entries.keys.filter { Int($0) < session.instances.positions.count }.map {
+      (uid: $0, position: session.instances.positions[Int($0)])
+    }
+    let codable = session.instances.codablePositions.sorted { $0.key < $1.key }.map {
+      (uid: UInt32(truncatingIfNeeded: $0.key), position: $0.value)
+    }
+    for (uid, position) in codable + named where position >= 0 && entries[uid] != nil {
+      let isOrphan = isKnownUniquelyReferenced(&session.instances.objects[Int(position)])
+      guard let object = session.instances.objects[Int(position)] else { continue }
+      decoded[uid] = WeakObject(object: object)
+      if isOrphan { keepers[uid]?.objects.append(object) }
+    }
+  }
+
+  func copy(_ index: Int, from session: DecodingSession, for keeper: Keeper) throws -> PlistValue {
+    var pending: [UInt32] = []
+    let value = try tree(session.plist.object(index), from: session, pending: &pending)
+    while let uid = pending.popLast() {
+      guard entries[uid] == nil else { continue }
+      keepers[uid] = keeper
+      entries[uid] = try tree(session.entry(Int(uid)).object, from: session, pending: &pending)
+    }
+    return value
+  }
+
+  private func tree(_ object: BinaryPlist.Object, from session: DecodingSession, pending: inout [UInt32]) throws
+    -> PlistValue
+  {
+    try session.charge(values: 1)
+    if let leaf = try session.plist.leaf(object) {
+      try session.charge(bytes: object.count)
+      guard case .uid(let uid) = leaf else { return leaf }
+      guard session.isKeyed else { throw ArchiveError.malformed("a plain plist holds a UID") }
+      pending.append(uid)
+      return leaf
+    }
+    try session.descend()
+    defer { session.ascend() }
+    let children = try (0..<object.count * (object.kind == .dictionary ? 2 : 1)).map {
+      try tree(session.plist.object(session.plist.reference(in: object, at: $0)), from: session, pending: &pending)
+    }
+    guard object.kind == .dictionary else { return .array(children) }
+    guard children.prefix(object.count).allSatisfy({ $0.string != nil }) else {
+      throw ArchiveError.malformed("a key is not text")
+    }
+    return .dictionary(
+      PlistDictionary((0..<object.count).reversed().map { (children[$0], children[object.count + $0]) }))
+  }
+}

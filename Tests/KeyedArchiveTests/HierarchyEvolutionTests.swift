@@ -1,0 +1,66 @@
+import TestSupport
+import Testing
+
+private enum OneID {
+  @Archivable class Base {}
+  @Archivable final class Sub: Base { var id = 0 }
+}
+
+private enum TwoIDs {
+  @Archivable class Base { private var id = 1 }
+  @Archivable final class Sub: Base { var id = 2 }
+  @Archivable final class Generic<Value>: Base { var id = 0 }
+}
+
+private enum Resolved {
+  @Archivable class Base { @ArchiveKey("baseID") private var id = 1 }
+  @Archivable final class Sub: Base { var id = 0 }
+}
+
+private enum Earlier {
+  @Archivable(version: 2) class Root { var cents = 500 }
+  @Archivable final class Leaf: Root {}
+}
+
+@Archivable(version: 2) private class Priced {
+  var cents = 0
+
+  @ArchiveMigration(from: 1) static func toCents(_ record: inout ArchiveRecord) throws {
+    record.set(try record.value(Int.self, forKey: "cents") * 100, forKey: "cents")
+  }
+}
+
+@Archivable private final class Leaf: Priced {}
+@Archivable(formerNames: ["Priced"]) private final class SplitOff: Priced {}
+
+@Suite struct HierarchyEvolutionTests {
+  @Test(arguments: [1, 200])
+  func aPropertyKeepsItsValueWhenItsNamesakeGoes(count: Int) throws {
+    let loaded = try reread((0..<count).map { _ in TwoIDs.Sub() }, as: [OneID.Sub].self)
+    #expect(loaded.map(\.id) == Array(repeating: 2, count: count))
+  }
+
+  @Test func oneValueForTwoNamesakesIsNotGuessedAt() throws {
+    let old = OneID.Sub()
+    old.id = 77
+    let error = failure { try reread(old, as: TwoIDs.Sub.self) }
+    #expect(error?.kind == .typeMismatch && error?.path == "id")
+    #expect(try reread(old, as: Resolved.Sub.self).id == 77)
+  }
+
+  @Test func aNamesakesKeyHasNoGenericArguments() throws {
+    let old = TwoIDs.Generic<Int>()
+    old.id = 77
+    #expect(try reread(old, as: TwoIDs.Generic<String>.self).id == 77)
+  }
+
+  @Test func aClassThatWasSplitOffLeavesItsSuperclassItsVersion() throws {
+    let (split, whole) = (SplitOff(), Priced())
+    (split.cents, whole.cents) = (5, 6)
+    #expect(try roundTrip(split).cents == 5 && reread(whole, as: SplitOff.self).cents == 6)
+  }
+
+  @Test func aRenamedSuperclassDoesNotMigrateTwice() {
+    #expect(failure { try reread(Earlier.Leaf(), as: Leaf.self) }?.message.hasSuffix("but one of Root") == true)
+  }
+}
