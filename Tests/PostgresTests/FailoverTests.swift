@@ -41,6 +41,8 @@
           try awaitWrites()
           try server.shell(
             "main=$(head -1 postmaster.pid); kill -STOP $main; kill -KILL $(cat /proc/$main/task/$main/children) $main")
+          // These name the killed server, whose number stays taken until something reaps it.
+          try server.shell("sed -i '1s/.*/2147483647/' postmaster.pid; rm -f ../.s.PGSQL.*.lock")
           // It refuses to start until the killed processes have gone.
           try waitUntil { (try? server.start()) != nil }
         }
@@ -73,8 +75,8 @@
 
     @Test func aCommitThatNoStandbyConfirmedIsUnknown() throws {
       let server = try Cluster()
-      let archives = try Archives(url: server.url("statement_timeout=1"))
-      try archives.save(1, forKey: "n")
+      let archives = try Archives(url: server.url("statement_timeout=2"))
+      try Archives(url: server.url()).save(1, forKey: "n")
       try server.sql("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
       try server.crash()
       try server.start()

@@ -17,7 +17,8 @@
     }
 
     @Test func killedClientsLoseNothing() throws {
-      try Worker.killWriters(12, url: server.url())
+      // The server may still commit a killed client's last batch, between two of the reads that check it.
+      try Worker.killWriters(12, url: server.url()) { try server.waitForClientsToLeave() }
       #expect(try Archives(url: server.url()).verify().soundCount == 5)
     }
 
@@ -79,6 +80,18 @@
       #expect(try archives.update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 2)
     }
 
+    @Test func aTableInAForbiddenSchemaIsNotAnEmptyStore() throws {
+      try Archives(url: server.url()).save(1, forKey: "n")
+      try server.sql(
+        "CREATE ROLE app LOGIN PASSWORD '\(Cluster.password)'", "REVOKE ALL ON SCHEMA public FROM public",
+        "GRANT SELECT ON archives TO app", "CREATE SCHEMA elsewhere", "CREATE TABLE elsewhere.other (key bytea)")
+      let archives = try Archives(url: server.url(user: "app"))
+      #expect(failure { try archives.load(Int.self, forKey: "n") }?.remedy?.contains("USAGE") == true)
+      #expect(try Archives(url: server.url("table=other", user: "app")).keys() == [])
+      try server.sql("GRANT USAGE ON SCHEMA public TO app")
+      #expect(try archives.load(Int.self, forKey: "n") == 1)
+    }
+
     @Test func readingCommandsCreateNothing() throws {
       #expect(try Child.run(Child.product("archivectl"), "list", server.url()).errors.contains("there is no store"))
       #expect(
@@ -98,8 +111,8 @@
     }
 
     @Test func thePoolIsBoundedAndWaitsEnd() throws {
-      let archives = try Archives(url: server.url("pool_size=2&pool_timeout=1&statement_timeout=3"))
-      try archives.save(1, forKey: "n")
+      let archives = try Archives(url: server.url("pool_size=2&pool_timeout=1&statement_timeout=4"))
+      try Archives(url: server.url()).save(1, forKey: "n")
       let blocker = try server.session("BEGIN", "LOCK archives", "SELECT 'locked'", "SELECT pg_sleep(600)")
       try blocker.waitForOutput()
       let errors = try inThreads(4) { _ in failure { try archives.save(2, forKey: "n") } }
@@ -111,7 +124,10 @@
     }
 
     @Test func aSilentServerTimesOut() throws {
-      let archives = try Archives(url: server.url("statement_timeout=1&connect_timeout=2"))
+      let archives = try Archives(url: server.url("statement_timeout=1&connect_timeout=4"))
+      try Archives(url: server.url()).save(1, forKey: "n")
+      try server.waitForClientsToLeave()
+      // This prepares the statement, so that the next write is sent at once.
       try archives.save(1, forKey: "n")
       let session = try server.sql("SELECT pid FROM pg_stat_activity WHERE application_name = 'ArchiveKit'")[0]
       let processes = "\(session) $(head -1 postmaster.pid)"

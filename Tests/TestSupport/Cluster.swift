@@ -53,6 +53,10 @@ package final class Cluster: Sendable {
   @discardableResult
   package func sql(_ statements: String...) throws -> [String] { try session(statements).succeed().lines }
 
+  package func waitForClientsToLeave() throws {
+    try waitUntil { try sql("SELECT pid FROM pg_stat_activity WHERE application_name = 'ArchiveKit'").isEmpty }
+  }
+
   /// Runs a program as the server's owner.
   package func shell(_ command: String) throws {
     try Child(Self.asOwner + ["sh", "-c", "cd \(folder)/data && " + command]).succeed()

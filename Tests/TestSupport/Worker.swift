@@ -32,18 +32,20 @@ package enum Worker {
   }
 
   /// Kills writers at random moments. Throws if an acknowledged write is lost.
-  package static func killWriters(_ count: Int, url: String) throws {
+  package static func killWriters(_ count: Int, url: String, afterKill: () throws -> Void = {}) throws {
     var (random, next) = (SeededGenerator(seed: 9), 1)
     for _ in 0..<count {
       let writer = try start("write-forever", url, next)
       try writer.waitForOutput()
       usleep(UInt32(random.below(20_000)))
       let outcome = try writer.kill()
+      try afterKill()
       let reader = try Archives(configuration: StoreConfiguration(url: url, options: ["readonly": "true"]))
       guard outcome.status == 128 + SIGKILL, let acknowledged = outcome.lines.last.flatMap({ Int($0) }),
         let batch = try batchRound(in: reader), batch >= acknowledged,
         try round(of: "single", in: reader) ?? 0 >= acknowledged
       else { throw Child.Failure(description: "a write was lost: \(outcome)") }
+      try reader.close()
       next = batch + 1
     }
   }

@@ -68,6 +68,11 @@
             do {
               return try connection.run(calls)
             } catch let failure as ServerFailure where failure.state == "42P01" {
+              guard try connection.run([table.findForbidden]).isEmpty else {
+                throw ArchiveError(
+                  .storage, "the table \(table.quotedName) is in a schema that this role may not use",
+                  remedy: "Grant the role USAGE on that schema.", nativeCode: "42501")
+              }
               if let missingTable { throw missingTable }
               guard writes else { return [] }
               try createTable(on: connection)

@@ -20,6 +20,8 @@
     let read: Statement
     let contains: Statement
     let list: Statement
+    /// Finds the table in a schema of the search path that the role may not use. The server skips these silently.
+    let findForbidden: Call
     private let put: Statement
     private let lock: Statement
     private let apply: Statement
@@ -41,6 +43,14 @@
       list = Statement(
         name: "list",
         sql: "SELECT key FROM \(table) WHERE key >= $1::bytea AND key < $2::bytea ORDER BY key LIMIT $3::int4")
+      let forbidden = """
+        SELECT nspname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+        WHERE relname = $1::text AND NOT has_schema_privilege(relnamespace, 'USAGE') AND nspname::text IN (
+          SELECT replace(btrim(entry, ' "'), '$user', current_user)
+          FROM unnest(string_to_array(current_setting('search_path'), ',')) AS entry
+        ) AND \(settings.options["schema"] == nil)
+        """
+      findForbidden = (Statement(name: "forbidden", sql: forbidden), [Data(name.utf8)])
       put = Statement(
         name: "put",
         sql:
