@@ -25,6 +25,17 @@ package enum Files {
     throw ArchiveError(errno: ELOOP, while: "examine \(path)")
   }
 
+  /// The path without links. Nil if nothing is there.
+  package static func realPath(_ path: String) throws -> String? {
+    guard let resolved = realpath(path, nil) else {
+      if meansAbsent(errno) { return nil }
+      throw ArchiveError(errno: errno, while: "examine \(path)")
+    }
+    defer { free(resolved) }
+    // A name that is not UTF-8 can only be reached the way it was given.
+    return String(validatingCString: resolved) ?? path
+  }
+
   /// Cheaper than a failing `open`.
   package static func exists(_ path: String) throws -> Bool {
     try systemCall("examine \(path)", tolerating: meansAbsent) { access(path, F_OK) } != nil

@@ -96,7 +96,7 @@ package struct OpenFile: ~Copyable {
   }
 
   /// The lock belongs to this open file, so it keeps out other threads as well as other processes.
-  package func lock(shared: Bool) throws {
+  fileprivate func lock(shared: Bool) throws {
     try systemCall("lock \(path)") { flock(descriptor, shared ? LOCK_SH : LOCK_EX) }
   }
 
@@ -106,10 +106,12 @@ package struct OpenFile: ~Copyable {
 
   package func whileLocked<Result>(shared: Bool, _ body: () throws -> Result) throws -> Result {
     try lock(shared: shared)
-    // Closing would not be enough: a child process that is being started shares the descriptor for a moment.
-    defer { flock(descriptor, LOCK_UN) }
+    defer { unlock() }
     return try body()
   }
+
+  /// Closing would not be enough: a child process that is being started shares the descriptor for a moment.
+  fileprivate func unlock() { flock(descriptor, LOCK_UN) }
 
   /// Whether another process holds an `fcntl` lock on the first byte.
   package func hasRecordLock() throws -> Bool {
@@ -127,4 +129,17 @@ package struct OpenFile: ~Copyable {
     try buffer.append(upTo: size) { target in try systemCall("read \(path)") { call(target) } }
     return buffer.count > before
   }
+}
+
+/// A lock on a file or directory, held until the value ends.
+package struct HeldLock: ~Copyable {
+  private let file: OpenFile
+
+  package init(on path: String, shared: Bool) throws {
+    let file = try OpenFile(existing: path)
+    try file.lock(shared: shared)
+    self.file = file
+  }
+
+  deinit { file.unlock() }
 }

@@ -1,3 +1,4 @@
+import StoreSupport
 import TestSupport
 import Testing
 
@@ -68,6 +69,21 @@ import Testing
     #expect(try archives.keys() == [])
     try archives.save(1, forKey: "n")
     #expect(try scratch.names(in: "store/.archivekit/tmp") == [])
+  }
+
+  @Test func aListingWaitsBehindAWaitingWriter() throws {
+    try archives.save(1, forKey: "a")
+    let reserved = scratch["store/.archivekit"]
+    let listed = Monitor<[String]?>(nil)
+    // This stands for a listing that is under way.
+    try OpenFile(existing: reserved + "/lock").whileLocked(shared: true) {
+      Thread.detachNewThread { #expect(failure { try archives.save(1, forKey: "b") } == nil) }
+      try waitUntil { try Child.run("flock", "--shared", "--nonblock", reserved, "true").status != 0 }
+      Thread.detachNewThread { listed.withLock { $0 = (try? archives.keys()) ?? [] } }
+      usleep(50_000)
+    }
+    try waitUntil { listed.withLock { $0 != nil } }
+    #expect(listed.withLock { $0 } == ["a", "b"])
   }
 
   @Test func casesStayApartWhereTheVolumeMergesThem() throws {

@@ -1,3 +1,4 @@
+import Synchronization
 import TestSupport
 import Testing
 
@@ -60,6 +61,64 @@ import Testing
     #expect(
       try doomed.wait().status == 128 + SIGKILL
         && Archives(url: scratch.url("lmdb")).keys() == ["a", "b", "counter", "n"])
+  }
+
+  @Test func processesOpenAndCloseAtOnce() throws {
+    try archives.close()
+    for worker in try (0..<3).map({ _ in try Worker.start("reopen", scratch.url("lmdb"), 500) }) {
+      #expect(try worker.succeed().lines == Array(repeating: "1", count: 500))
+    }
+  }
+
+  @Test(arguments: ["rm -r store", "mv store old; cp -r backup store", "cp backup/data.mdb new; mv new store/data.mdb"])
+  func noWriteIsAcknowledgedIntoFilesThatHaveGone(change: String) throws {
+    try archives.backup(to: scratch["backup"])
+    try archives.save(2, forKey: "n")
+    try Child(["sh", "-c", "cd '\(scratch.path)'; " + change]).succeed()
+    #expect(failure { try archives.save(3, forKey: "n") }?.kind == .storage)
+    let fresh = try Archives(url: scratch.url("lmdb"))
+    #expect(try fresh.load(Int.self, forKey: "n") == (change.hasPrefix("rm") ? nil : 1))
+    try fresh.save(4, forKey: "later")
+    #expect(try Child.run("mdb_dump", "-p", scratch["store"]).text.contains("\n later\n"))
+  }
+
+  @Test func aHandleNeverReopensAnotherDirectory() throws {
+    try archives.backup(to: scratch["backup"])
+    try Child(["sh", "-c", "cd '\(scratch.path)'; mv store old; mv backup store"]).succeed()
+    #expect(failure(archives.compact)?.kind == .storage)
+    try Archives(url: scratch.url("lmdb", name: "old")).save(2, forKey: "n")
+    #expect(try Archives(url: scratch.url("lmdb")).load(Int.self, forKey: "n") == 1)
+  }
+
+  @Test func aLinkThatIsPointedElsewhereMovesNoWrite() throws {
+    try archives.backup(to: scratch["other"])
+    try archives.close()
+    try Child(["ln", "-s", scratch["store"], scratch["link"]]).succeed()
+    let reader = try Archives(url: scratch.url("lmdb", name: "link", options: "readonly=true"))
+    #expect(try reader.keys() == ["n"])
+    try Child(["ln", "-sfn", scratch["other"], scratch["link"]]).succeed()
+    try Archives(url: scratch.url("lmdb")).save(2, forKey: "n")
+    #expect(try reader.load(Int.self, forKey: "n") == 2)
+    #expect(try Archives(url: scratch.url("lmdb", name: "other")).load(Int.self, forKey: "n") == 1)
+  }
+
+  @Test func startingProcessesDoesNotHinderCompaction() throws {
+    let isDone = Atomic(false)
+    try inThreads(3) { thread in
+      while thread > 0, !isDone.load(ordering: .relaxed) { try Child(["true"]).succeed() }
+      defer { isDone.store(true, ordering: .relaxed) }
+      for _ in 0..<(thread == 0 ? 30 : 0) {
+        #expect(try archives.keys() == ["n"])
+        try archives.compact()
+      }
+    }
+  }
+
+  @Test func ofTwoBackupsToOnePlaceOneSucceeds() throws {
+    try archives.saveData(Data(count: 8 << 20), forKey: "big")
+    let errors = try inThreads(2) { _ in failure { try archives.backup(to: scratch["backup"]) }?.kind }
+    #expect(Set(errors) == [nil, .conflict])
+    #expect(try Archives(url: "lmdb:" + scratch["backup"]).loadData(forKey: "big")?.count == 8 << 20)
   }
 
   @Test func aDamagedLongKeyHarmsOnlyItself() throws {

@@ -23,6 +23,8 @@ let archives = try Archives(url: url)
 switch job {
 case "count":
   for _ in 0..<number { try archives.update(Int.self, forKey: "counter") { ($0 ?? 0) + 1 } }
+case "reopen":
+  for _ in 0..<number { try report("\(try Archives(url: url).keys().count)") }
 case "write-forever":
   for round in number... {
     try writeBatch(round, to: archives)

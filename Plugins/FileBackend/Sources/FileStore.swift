@@ -43,11 +43,13 @@ final class FileStore: ArchiveStore {
   func keys(in range: KeyRange) throws -> [String] {
     func list() throws -> [String] {
       let pending = try journal.pending() ?? [:]
-      return range.page(from: try (folder.keys() + pending.keys).filter { pending[$0] != .remove })
+      return try (folder.keys() + pending.keys).filter { pending[$0] != .remove }
     }
     // Reading a directory can miss a file that is being replaced.
-    guard let lock = try OpenFile.reading(folder.lockPath) else { return try list() }
-    return try lock.whileLocked(shared: true, list)
+    guard let lock = try OpenFile.reading(folder.lockPath) else { return range.page(from: try list()) }
+    // A waiting writer holds this turnstile. Listings that overlap would otherwise keep it out for good.
+    try OpenFile.reading(folder.reservedPath)?.whileLocked(shared: true) {}
+    return range.page(from: try lock.whileLocked(shared: true, list))
   }
 
   func apply(_ batch: StoreBatch) throws {
@@ -76,11 +78,13 @@ final class FileStore: ArchiveStore {
     let isFirst = !isPrepared.load(ordering: .relaxed)
     do {
       if isFirst { try Files.makeDirectory(folder.temporaryPath("")) }
-      try OpenFile(creating: folder.lockPath, mustBeNew: false).whileLocked(shared: false) {
-        try journal.finishPending()
-        if isFirst { try folder.removeLeftovers() }
-        isPrepared.store(true, ordering: .relaxed)
-        try body()
+      try OpenFile(existing: folder.reservedPath).whileLocked(shared: false) {
+        try OpenFile(creating: folder.lockPath, mustBeNew: false).whileLocked(shared: false) {
+          try journal.finishPending()
+          if isFirst { try folder.removeLeftovers() }
+          isPrepared.store(true, ordering: .relaxed)
+          try body()
+        }
       }
     } catch let error as ArchiveError where !isFirst && error.kind == .storage && error.nativeCode == "\(ENOENT)" {
       // The directory was removed under us.

@@ -28,30 +28,33 @@ final class Database: Sendable {
   private static let registry = Monitor<[FileStatus.Identity: Registration]>([:])
 
   let commits = CommitQueue()
-  private let path: String
+  /// Without links, which could be pointed elsewhere. It follows a directory that is opened under a new name.
+  private let path: Monitor<String>
   private let identity: FileStatus.Identity
   /// Held so that no other directory can get this one's identity.
   private let directory: OpenFile
   private let gate = Monitor(Gate())
 
   static func shared(at path: String) throws -> Database? {
-    guard let identity = try FileStatus(of: path)?.identity else { return nil }
+    guard let path = try Files.realPath(path), let identity = try FileStatus(of: path)?.identity else { return nil }
     var existing: Database?
     // An entry without a database is one that is still closing.
     func isSettled(_ registry: [FileStatus.Identity: Registration]) -> Bool {
       existing = registry[identity]?.database
       return existing != nil || registry[identity] == nil
     }
-    return try registry.withLock(when: isSettled) { registry -> Database in
+    let database = try registry.withLock(when: isSettled) { registry in
       if let existing { return existing }
       let database = Database(path: path, identity: identity, directory: try OpenFile(existing: path))
       registry[identity] = Registration(database: database)
       return database
     }
+    try existing?.catchUp(with: path)
+    return database
   }
 
   private init(path: String, identity: FileStatus.Identity, directory: consuming OpenFile) {
-    self.path = path
+    self.path = Monitor(path)
     self.identity = identity
     self.directory = directory
   }
@@ -87,6 +90,7 @@ final class Database: Sendable {
   func compact() throws {
     try alone { environment in
       environment = nil
+      let path = try checkedPath()
       let lock = try OpenFile(existing: path)
       // Every open environment holds a shared lock on the directory, and LMDB's own tools a lock in lock.mdb.
       guard try lock.lockIfFree(), try OpenFile.reading(path + "/lock.mdb")?.hasRecordLock() != true else {
@@ -142,11 +146,24 @@ final class Database: Sendable {
     gate.wakeAll()
   }
 
+  /// Throws if another directory, or none, has taken this one's place.
+  private func checkedPath() throws -> String {
+    let path = path.withLock { $0 }
+    guard try FileStatus(of: path)?.identity == identity else { throw ArchiveError.displaced(path) }
+    return path
+  }
+
+  /// A new user gets what is at its path now, although earlier ones still have the old files open.
+  private func catchUp(with newPath: String) throws {
+    if try FileStatus(of: path.withLock { $0 })?.identity != identity { path.withLock { $0 = newPath } }
+    if try gate.withLock({ try $0.environment?.isInPlace }) == false { reset() }
+  }
+
   private func open(_ access: Access) throws -> Bool {
     try alone { environment in
       if let open = environment, open.isWritable || access != .creating { return true }
       environment = nil
-      environment = try Environment(path: path, access: access, isAlone: false)
+      environment = try Environment(path: checkedPath(), access: access, isAlone: false)
       return environment != nil
     }
   }

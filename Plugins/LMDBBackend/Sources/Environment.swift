@@ -9,39 +9,54 @@ final class Environment {
   private(set) var mapSize = 0
   private let handle: OpaquePointer
   private let path: String
-  /// Holds the shared lock that keeps compaction away.
-  private let directory: OpenFile
+  /// Keeps compaction away.
+  private let presence: HeldLock?
+  /// Openers and closers take turns on it.
+  private let dataFile: OpenFile
+  private let dataIdentity: FileStatus.Identity
   private var table: MDB_dbi = 0
   private var commitCount = 0
 
   /// Nil if nothing was ever saved and nothing is to be created.
   init?(path: String, access: Access, isAlone: Bool) throws {
-    let directory = try OpenFile(existing: path)
-    if !isAlone { try directory.lock(shared: true) }
+    let presence = isAlone ? nil : try HeldLock(on: path, shared: true)
     let file = try FileStatus(of: path + "/data.mdb")
     guard access == .creating || file?.size ?? 0 > 0 else { return nil }
+    let dataFile =
+      try file == nil
+      ? OpenFile(creating: path + "/data.mdb", mustBeNew: false) : OpenFile(existing: path + "/data.mdb")
+    dataIdentity = try dataFile.status().identity
     var created: OpaquePointer?
     try check(mdb_env_create(&created), "open \(path)")
     guard let created else { return nil }
     (handle, self.path, isWritable) = (created, path, access != .readOnly)
-    self.directory = directory
+    self.presence = presence
+    self.dataFile = dataFile
     // Locks may be skipped only where nobody can write.
     let flags = isWritable ? 0 : MDB_RDONLY | ((file?.permissions ?? 0) & 0o222 == 0 ? MDB_NOLOCK : 0)
     try check(mdb_env_set_maxreaders(handle, 1024), "open \(path)")
     try check(mdb_env_set_mapsize(handle, Self.roomyMapSize(for: file?.size ?? 0)), "open \(path)")
     // The first opener resets the lock file. If it is killed halfway, one that waits inside LMDB would trust that
     // file, and overwrite the latest commit. So openers take turns outside.
-    let turn =
-      try file == nil
-      ? OpenFile(creating: path + "/data.mdb", mustBeNew: false) : OpenFile(existing: path + "/data.mdb")
-    try turn.whileLocked(shared: false) {
+    try self.dataFile.whileLocked(shared: false) {
       try check(mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600), "open \(path)")
     }
     try prepare()
-    if isWritable { try self.directory.sync() }
+    if isWritable { try Files.syncDirectory(path) }
   }
 
-  deinit { mdb_env_close(handle) }
+  deinit {
+    // On closing, LMDB 0.9.27 to 0.9.31 destroy the mutexes that an opener may be about to use.
+    do {
+      try dataFile.whileLocked(shared: false) { mdb_env_close(handle) }
+    } catch {
+      // Without its turn, closing can at worst make another process's opening fail.
+      mdb_env_close(handle)
+    }
+  }
+
+  /// False once the data file has been removed, moved or replaced: no later opener would find what is written here.
+  var isInPlace: Bool { get throws { try FileStatus(of: path + "/data.mdb")?.identity == dataIdentity } }
 
   @inline(__always)
   func beginReading(reusing reader: inout Transaction?) throws -> Transaction {
@@ -56,6 +71,7 @@ final class Environment {
 
   /// Only one thread at a time may call this.
   func write<Result>(isDurable: Bool, _ body: (Transaction) throws -> Result) throws -> Result {
+    guard try isInPlace else { throw ArchiveError.displaced(path) }
     // The slot of a killed reader keeps pages from being used again.
     if commitCount.isMultiple(of: 32) { try clearStaleReaders() }
     commitCount &+= 1
@@ -152,5 +168,11 @@ final class Environment {
     var info = MDB_envinfo()
     try check(mdb_env_info(handle, &info), "examine \(path)")
     return info
+  }
+}
+
+extension ArchiveError {
+  static func displaced(_ path: String) -> ArchiveError {
+    ArchiveError(.storage, "\(path) was removed, moved or replaced while it was open", remedy: "Open the store again.")
   }
 }

@@ -36,12 +36,19 @@ final class LMDBStore: ArchiveStore {
   }
 
   func backup(to target: String) throws {
-    guard try Files.names(in: target).allSatisfy({ $0 == "data.mdb.tmp" }) else {
-      throw ArchiveError(.conflict, "\(target) already holds files", remedy: "Name a new directory.")
+    func checkTarget() throws {
+      guard try Files.names(in: target).allSatisfy({ $0 == "data.mdb.tmp" }) else {
+        throw ArchiveError(.conflict, "\(target) already holds files", remedy: "Name a new directory.")
+      }
     }
+    try checkTarget()
     let copied: Void? = try database()?.use(access) { environment in
       try Files.makeDirectory(target)
-      try environment.writeCompactCopy(into: target)
+      // Another backup to the same place would take this one's temporary file for a leftover.
+      try OpenFile(existing: target).whileLocked(shared: false) {
+        try checkTarget()
+        try environment.writeCompactCopy(into: target)
+      }
     }
     guard copied != nil else { throw ArchiveError(.storage, "nothing was ever saved at \(path)") }
   }
