@@ -32,6 +32,29 @@ import Testing
     #expect(try PlistValue(data: data) == .string(text))
   }
 
+  @Test(arguments: [
+    ("macintosh", "café Müller ∆"), ("ISO-8859-2", "Łódź"), ("ISO-8859-5", "Мир"), ("ISO-8859-9", "İğ"),
+    ("ISO-8859-15", "€œ"), ("windows-1250", "Žluť"), ("windows-1251", "Мир"), ("windows-1254", "İğ"),
+    ("windows-1255", "שלום"), ("KOI8-R", "Мир"), ("Shift_JIS", #"表\ｱ~"#), ("EUC-JP", "日本語"), ("GB2312", "中文"),
+    ("Big5", "許功蓋"), ("EUC-KR", "한국어"),
+  ])
+  func legacyEncodingsThatPythonWrote(name: String, text: String) throws {
+    let xml = Data("<?xml version='1.0' encoding='\(name)'?><plist><string>\(text)</string></plist>")
+    let script = "sys.stdout.buffer.write(sys.stdin.buffer.read().decode().encode(sys.argv[1]))"
+    #expect(try PlistValue(data: Child.python(script, name, input: xml).data) == .string(text))
+  }
+
+  @Test(arguments: [("EUC-JP", "does not fit"), ("ISO-2022-CN-EXT", "is not supported")])
+  func aDeclaredEncodingThatCannotBeRead(name: String, problem: String) throws {
+    let data = Data("<?xml version='1.0' encoding='\(name)'?><plist><string>") + [0xA4] + Data("</string></plist>")
+    #expect(failure { try PlistValue(data: data) }?.message.contains(problem) == true)
+  }
+
+  @Test(arguments: ["\0", "\u{1A}", "\r\n\0\0"])
+  func aStringsFileMayBePadded(padding: String) throws {
+    #expect(try PlistValue(data: Data(#""a" = "b";"# + padding)) == .dictionary(["a": .string("b")]))
+  }
+
   static let forms: [(String, PlistValue)] = [
     ("<string>a<![CDATA[<b>&amp;]]>c</string>", .string("a<b>&amp;c")),
     ("<string>&#x1F600;&#128512;&#xD83D;&#xDE00;</string>", .string("😀😀😀")),

@@ -21,7 +21,9 @@ struct OpenStepReader: ~Copyable {
   }
 
   private init(_ utf8: ByteView, limits: ArchiveLimits) {
-    scanner = OpenStepScanner(cursor: TextCursor(utf8))
+    // Some tools end a file with NUL or Ctrl-Z.
+    let padding = utf8.buffer.reversed().prefix { $0 == 0 || $0 == 0x1A || $0.isSpace }.count
+    scanner = OpenStepScanner(cursor: TextCursor(utf8.slice(0, count: utf8.count - padding)))
     self.limits = limits
   }
 

@@ -69,28 +69,12 @@ struct TextEncoding {
     return output.takeData()
   }
 
-  /// The text, if an XML declaration names an 8-bit encoding other than UTF-8 and that makes a difference.
-  private static func legacyText(_ bytes: ByteView) throws -> String? {
+  /// The text, if an XML declaration names an encoding other than UTF-8 and that makes a difference.
+  private static func legacyText(_ bytes: ByteView) throws -> Data? {
     guard let name = declaredEncoding(bytes), !name.hasPrefix("utf"), !name.hasSuffix("ascii"), !bytes.isASCII else {
       return nil
     }
-    let encoding: String.Encoding? =
-      switch name {
-      case "iso88591", "latin1", "l1": .isoLatin1
-      case "windows1252", "cp1252": .windowsCP1252
-      case "iso88592", "latin2": .isoLatin2
-      case "windows1250", "cp1250": .windowsCP1250
-      case "windows1251", "cp1251": .windowsCP1251
-      case "macintosh", "macroman", "xmacroman": .macOSRoman
-      case "shiftjis": .shiftJIS
-      case "eucjp": .japaneseEUC
-      default: nil
-      }
-    guard let encoding, let text = String(data: bytes.data, encoding: encoding) else {
-      let problem = encoding == nil ? "is not supported" : "does not fit the text"
-      throw ArchiveError(.corrupt, "the declared encoding \(name) \(problem)", remedy: "Save the file as UTF-8.")
-    }
-    return text
+    return try LegacyEncoding.utf8(of: bytes, declaredAs: name)
   }
 
   /// The name in lower case, without punctuation.
