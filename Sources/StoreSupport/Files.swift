@@ -92,7 +92,7 @@ package enum Files {
   }
 
   /// The regular files in a directory whose names are UTF-8. None if the directory is absent.
-  package static func names(in path: String) throws -> [String] {
+  package static func names(in path: String, skipped: (_ repairedName: String) -> Void = { _ in }) throws -> [String] {
     guard let directory = opendir(path) else {
       if errno == ENOENT { return [] }
       throw ArchiveError(errno: errno, while: "list \(path)")
@@ -103,10 +103,13 @@ package enum Files {
       errno = 0
       guard let entry = readdir(directory) else { break }
       // An entry is only as long as its name, so the name's field must not be copied whole.
-      guard let start = entry.pointer(to: \.d_name),
-        let name = String(validatingCString: UnsafeRawPointer(start).assumingMemoryBound(to: CChar.self))
-      else { continue }
+      guard let start = entry.pointer(to: \.d_name) else { continue }
+      let text = UnsafeRawPointer(start).assumingMemoryBound(to: CChar.self)
       let type = Int(entry.pointee.d_type)
+      guard let name = String(validatingCString: text) else {
+        if type == DT_REG || type == DT_UNKNOWN { skipped(String(cString: text)) }
+        continue
+      }
       if try type == DT_REG
         || type == DT_UNKNOWN && FileStatus(of: path + "/" + name, followingLinks: false)?.isRegular == true
       {

@@ -34,6 +34,31 @@ import Testing
     #expect(try archives.load(Int.self, forKey: "folder") == 1 && scratch.names(in: "store/folder") == ["inner"])
   }
 
+  @Test(arguments: ["\u{FA19}田", "caf\u{E9} re\u{301}sume\u{301}", "\u{212B}"])
+  func anAppsFileInAnySpellingIsAKey(name: String) throws {
+    try Child(["sh", "-c", #"mkdir "$0"; cat > "$0/$1""#, scratch["store"], name], input: Archiver().encode(1))
+      .succeed()
+    #expect(try archives.load(Int.self, forKey: name) == 1 && archives.keys() == [name])
+    try archives.save(2, forKey: name)
+    #expect(
+      try scratch.names(in: "store").count == 2 && Archives(url: scratch["store"]).load(Int.self, forKey: name) == 2)
+    try archives.remove(forKey: name)
+    #expect(try scratch.names(in: "store") == [".archivekit"])
+  }
+
+  @Test func aCopyReportsTheFilesThatNoKeyLeadsTo() throws {
+    try archives.save(1, forKey: "é")
+    let script = #"cd "$0"; for name in 'e\314\201' 'caf\351' 'a\tb'; do cp é "$(printf "$name")"; done"#
+    try Child(["sh", "-c", script, scratch["store"]]).succeed()
+    let report = try archives.copy(to: Archives(url: "memory:"))
+    #expect(report.copiedCount == 1 && report.damaged.map(\.kind) == [.invalidKey, .invalidKey, .conflict])
+  }
+
+  @Test func anLMDBStoreIsNotOpenedInItsFolder() throws {
+    try archives.save(1, forKey: "n")
+    #expect(failure { try Archives(url: scratch.url("lmdb")) }?.kind == .configuration)
+  }
+
   @Test func noKeyEscapesTheFolder() throws {
     try scratch.write(Data("outside"), to: "secret")
     try archives.save(0, forKey: "n")

@@ -62,7 +62,7 @@ final class FileStore: ArchiveStore {
     }
   }
 
-  func unlistedDamage() throws -> [ArchiveError] { try folder.valuesWithoutKeys() }
+  func unlistedDamage() throws -> [ArchiveError] { try folder.valuesWithoutKeys() + folder.unreachableFiles() }
 
   func compact() throws { try whileWriting(folder.removeLeftovers) }
 

@@ -11,11 +11,12 @@ final class Folder: Sendable {
   let reservedPath: String
   private let path: String
   private let hashedPath: String
+  private let names: FileNames
   /// Nil until a file has shown whether the volume merges names that differ in case.
   private let foldsCase = Monitor<Bool?>(nil)
 
   init(path: String, limits: ArchiveLimits) {
-    (self.path, self.limits) = (path, limits)
+    (self.path, self.limits, names) = (path, limits, FileNames(path: path))
     reservedPath = path + "/.archivekit"
     (lockPath, hashedPath) = (reservedPath + "/lock", reservedPath + "/keys")
   }
@@ -36,7 +37,7 @@ final class Folder: Sendable {
   }
 
   func read(_ key: String) throws -> Data? {
-    for name in Self.plainNames(of: key) {
+    for name in try names.candidates(for: key) {
       if let data = try Files.contents(of: path + "/" + name, followingLinks: false, limits: limits),
         try isSpeltExactly(name)
       {
@@ -48,15 +49,26 @@ final class Folder: Sendable {
 
   /// The files that hold a key, the one that is read first. Only another program can make it more than one.
   func files(of key: String) throws -> [String] {
-    try Self.plainNames(of: key).filter { try isFile(path + "/" + $0) && isSpeltExactly($0) }.map { path + "/" + $0 }
+    try names.candidates(for: key).filter { try isFile(path + "/" + $0) && isSpeltExactly($0) }.map { path + "/" + $0 }
       + [hashedFile(of: key)].filter(isFile)
   }
 
-  func keys() throws -> [String] {
-    let plain = try Files.names(in: path).filter { name in
-      Self.plainNames(of: name.composed).contains { $0.hasSameBytes(as: name) }
+  func keys() throws -> [String] { try names.list() + hashedNames().compactMap(recordedKey) }
+
+  /// Files that another program put here, and that no key leads to.
+  func unreachableFiles() throws -> [ArchiveError] {
+    var invalid: [String] = []
+    let listed = try names.list { invalid.append($0) }
+    invalid += listed.filter { !KeyRange().contains($0.composed) }
+    let doubled = Dictionary(grouping: listed, by: \.self).filter { $0.value.count > 1 }.keys
+    return invalid.sorted().map {
+      ArchiveError(.invalidKey, "the name of the file \($0.debugDescription) is no valid key", remedy: "Rename it.")
     }
-    return try plain + hashedNames().compactMap(recordedKey)
+      + doubled.sorted().map {
+        ArchiveError(
+          .conflict, "several files have this name in different Unicode spellings, and only one is read",
+          remedy: "Rename the others.", key: $0.composed)
+      }
   }
 
   func valuesWithoutKeys() throws -> [ArchiveError] {
@@ -84,10 +96,10 @@ final class Folder: Sendable {
   /// Where a key's next value goes, and the file that it replaces. Call it under the lock.
   func destination(for key: String) throws -> (path: String, old: FileStatus?) {
     var isNameFree = false
-    for (position, name) in Self.plainNames(of: key).enumerated() {
+    for (position, name) in try names.candidates(for: key).enumerated() {
       let status = try FileStatus(of: path + "/" + name, followingLinks: false)
       if let status, status.isRegular, try isSpeltExactly(name) { return (path + "/" + name, status) }
-      if position == 0 { isNameFree = status == nil }
+      if position == 0 { isNameFree = status == nil && FileNames.isUsable(key) }
     }
     let hashed = hashedFile(of: key)
     let old = try FileStatus(of: hashed)
@@ -117,16 +129,6 @@ final class Folder: Sendable {
     // A value whose removal is not on disk yet could come back without its key.
     if !orphans.isEmpty { try Files.syncDirectory(hashedPath) }
     for name in orphans { try Files.removeIfPresent(hashedPath + "/" + name) }
-  }
-
-  /// The names under which a key can stand in the folder itself. Apple's file APIs write them decomposed.
-  private static func plainNames(of key: String) -> [String] {
-    guard key.utf8.count <= 255, !key.utf8.contains(UInt8(ascii: "/")) else { return [] }
-    if key.utf8.first == UInt8(ascii: "."), [".", "..", ".archivekit"].contains(key.lowercased()) { return [] }
-    guard !key.isASCII, case let decomposed = key.decomposedStringWithCanonicalMapping,
-      !decomposed.hasSameBytes(as: key)
-    else { return [key] }
-    return [key, decomposed]
   }
 
   private func hashedFile(of key: String) -> String { hashedPath + "/" + SHA256.hexDigest(of: key.utf8) }

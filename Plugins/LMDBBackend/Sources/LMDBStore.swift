@@ -16,6 +16,10 @@ final class LMDBStore: ArchiveStore {
       throw ArchiveError(
         .configuration, "\(path) is not a directory", remedy: "Name the directory that holds data.mdb.")
     }
+    if try Files.exists(path + "/.archivekit"), try !Files.exists(path + "/data.mdb") {
+      throw ArchiveError(
+        .configuration, "\(path) is a file store", remedy: "Start its URL with file:, or name another directory.")
+    }
     if settings.mustExist, try FileStatus(of: path + "/data.mdb")?.size ?? 0 == 0 { throw settings.missingStore(path) }
   }
 

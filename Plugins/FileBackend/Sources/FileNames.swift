@@ -1,0 +1,48 @@
+import ArchiveCore
+import StoreSupport
+
+/// The names under which a key can stand in the folder itself.
+///
+/// Ours are in NFC, and Apple's file APIs write them decomposed. Any other spelling can only be found by reading the
+/// directory, which is done for the first key that is not ASCII, and by each listing.
+final class FileNames: Sendable {
+  private let path: String
+  /// By key. Nil until the directory has been read.
+  private let unusual = Monitor<[String: [String]]?>(nil)
+
+  init(path: String) { self.path = path }
+
+  /// The one that is read comes first.
+  func candidates(for key: String) throws -> [String] {
+    if !key.isASCII, unusual.withLock({ $0 == nil }) { _ = try list() }
+    let usual = Self.usualNames(of: key)
+    return unusual.withLock { $0?[key] }.map { usual + $0 } ?? usual
+  }
+
+  /// The folder's files whose names are UTF-8.
+  func list(skipped: (String) -> Void = { _ in }) throws -> [String] {
+    let names = try Files.names(in: path, skipped: skipped).filter { !Self.isReserved($0) }
+    let others = names.filter { name in
+      !name.isASCII && !Self.usualNames(of: name.composed).contains { $0.hasSameBytes(as: name) }
+    }
+    unusual.withLock { $0 = Dictionary(grouping: others.sorted { $0.precedesInBytes($1) }, by: \.self) }
+    return names
+  }
+
+  /// Whether a new file can have the key as its name.
+  static func isUsable(_ key: String) -> Bool {
+    key.utf8.count <= 255 && !key.utf8.contains(UInt8(ascii: "/")) && !isReserved(key)
+  }
+
+  private static func isReserved(_ name: String) -> Bool {
+    name.utf8.first == UInt8(ascii: ".") && [".", "..", ".archivekit"].contains(name.lowercased())
+  }
+
+  private static func usualNames(of key: String) -> [String] {
+    guard isUsable(key) else { return [] }
+    guard !key.isASCII, case let decomposed = key.decomposedStringWithCanonicalMapping,
+      !decomposed.hasSameBytes(as: key)
+    else { return [key] }
+    return [key, decomposed]
+  }
+}
