@@ -28,7 +28,8 @@ public struct ArchiveLimits: Hashable, Sendable {
   package func valueBudget(forSize size: Int) -> Int { min(maxExpansion, Int.max / 4) + size }
 
   package var sizeError: ArchiveError {
-    ArchiveError(.limit, "the data is larger than \(usableSize) bytes", remedy: Self.raise("maxSize"))
+    ArchiveError(
+      .limit, "the data is larger than \(usableSize) bytes", remedy: Self.raise("maxSize, or a store's max_size"))
   }
 
   package var expansionError: ArchiveError {

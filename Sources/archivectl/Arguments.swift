@@ -1,3 +1,5 @@
+import ArchiveKit
+
 struct UsageError: Error {
   let message: String
   var command: Command?
@@ -7,6 +9,11 @@ struct UsageError: Error {
 struct Arguments {
   private var operands: [String] = []
   private var options: [String: String] = [:]
+  private(set) var limits = ArchiveLimits()
+
+  static var limitOptions: [String: WritableKeyPath<ArchiveLimits, Int>] {
+    ["--max-size": \.maxSize, "--max-expansion": \.maxExpansion]
+  }
 
   /// Nil if help was asked for.
   init?(_ words: ArraySlice<String>, for command: Command) throws {
@@ -19,9 +26,9 @@ struct Arguments {
         return nil
       } else if command.flags.contains(word) {
         options[word] = ""
-      } else if command.valueOptions.contains(name) {
-        options[name] = name == word ? rest.popFirst() : String(word.dropFirst(name.count + 1))
-      } else if word.hasPrefix("--") {
+      } else if command.valueOptions.contains(name) || Self.limitOptions[name] != nil {
+        options[name] = name == word ? rest.popFirst() ?? "" : String(word.dropFirst(name.count + 1))
+      } else if word.hasPrefix("--") || (word.hasPrefix("-") && word != "-" && operands.count != command.keyPosition) {
         throw UsageError(message: "\(command.name) has no option \(name)", command: command)
       } else {
         operands.append(word)
@@ -30,6 +37,13 @@ struct Arguments {
     guard command.operandCount.contains(operands.count) else {
       let problem = operands.count < command.operandCount.lowerBound ? "few" : "many"
       throw UsageError(message: "too \(problem) arguments", command: command)
+    }
+    for (name, limit) in Self.limitOptions {
+      guard let text = options[name] else { continue }
+      guard let number = Int32(text), number > 0 else {
+        throw UsageError(message: "\(name) must be a number from 1 to \(Int32.max)", command: command)
+      }
+      limits[keyPath: limit] = Int(number)
     }
   }
 

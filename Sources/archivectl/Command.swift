@@ -8,6 +8,8 @@ struct Command: Sendable {
   var details = ""
   let examples: [String]
   let operandCount: ClosedRange<Int>
+  /// The operand that may start with a dash.
+  var keyPosition: Int?
   var flags: Set<String> = []
   var valueOptions: Set<String> = []
   /// Returns whether all went well.
@@ -43,6 +45,7 @@ struct Command: Sendable {
     \(all.map { "  " + $0.name.padding(toLength: 10, withPad: " ", startingAt: 0) + $0.summary }.joined(separator: "\n"))
 
     A URL names a store, as in lmdb:///var/lib/app. A bare path is a directory of files.
+    For trusted data that exceeds a limit, every command takes --max-size BYTES and --max-expansion VALUES.
     archivectl help COMMAND shows its arguments and examples; archivectl --version, the version.
     Exit status: 0, 1 for a failure or a missing key, 2 for wrong usage.
     """

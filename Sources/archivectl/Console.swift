@@ -37,6 +37,16 @@ final class Console {
     writeError(text.escapingControlCharacters + "\n")
   }
 
+  /// Where the library names a limit, this names the tool's option.
+  func note(_ error: any Error, prefix: String = "") {
+    guard var error = error as? ArchiveError else { return note(prefix + error.localizedDescription) }
+    for (limit, option) in ["maxSize": "--max-size", "maxExpansion": "--max-expansion"]
+    where error.remedy?.contains("ArchiveLimits." + limit) == true {
+      error.remedy = "If the data is trusted, raise \(option)."
+    }
+    note(prefix + "\(error)")
+  }
+
   func progress(_ count: Int, _ verb: String) {
     guard showsProgress, .now - lastProgress > .milliseconds(200) else { return }
     (lastProgress, isProgressVisible) = (.now, true)

@@ -8,12 +8,12 @@ extension Command {
       An object that is referred to again is labelled #N; later references are -> #N, marked (cycle) where they lead back.
       """,
     examples: ["dump Contact.plist", "dump lmdb:///var/lib/app priya", "dump --json Contact.plist | jq .root.name"],
-    operandCount: 1...2, flags: ["--json"]
+    operandCount: 1...2, keyPosition: 1, flags: ["--json"]
   ) { arguments, console in
     let data =
-      try arguments.optional(1).map { try Archives(existing: arguments[0]).requireData(forKey: $0) }
-      ?? readInput(arguments[0])
-    let document = try Outliner().document(data)
+      try arguments.optional(1).map { try arguments.store(0, for: .reading).requireData(forKey: $0) }
+      ?? readInput(arguments[0], limits: arguments.limits)
+    let document = try Outliner(limits: arguments.limits).document(data)
     if arguments.has("--json") {
       try JSONPrinter(console: console).print(document)
     } else {
@@ -31,9 +31,10 @@ extension Command {
     guard let format = arguments.value(of: "--to").flatMap(ArchiveFormat.init) else {
       throw UsageError(message: "--to must be xml or binary", command: try named("convert"))
     }
-    let output = try PlistValue(document: readInput(arguments[0]).inflatedIfCompressed(), limits: ArchiveLimits())
-      .encoded(as: format)
-    if arguments[1] != "-" {
+    let limits = arguments.limits
+    let input = try readInput(arguments[0], limits: limits).inflatedIfCompressed(limits: limits)
+    let output = try PlistValue(document: input, limits: limits).encoded(as: format, limits: limits)
+    if !["-", "/dev/stdout"].contains(arguments[1]) {
       try writeOutput(output, to: arguments[1])
     } else if !console.isTerminal {
       try console.write(output)

@@ -2,15 +2,24 @@ import ArchiveKit
 import StoreSupport
 
 /// The bytes of a file, or of standard input for `-`.
-func readInput(_ path: String, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
-  // An error would quote it, password and all.
-  let isURL = try path.contains("://") || (path.prefix { $0 != "/" }.contains(":") && FileStatus(of: path) == nil)
-  guard !isURL else { throw UsageError(message: "a URL stands where a file belongs; is a key missing?") }
+func readInput(_ path: String, limits: ArchiveLimits) throws -> Data {
+  try refuseURL(path, hint: "is a key missing?")
   return try (path == "-" ? OpenFile.standardInput() : OpenFile(existing: path)).drain(limits: limits)
+}
+
+/// An error about such a file would quote it, password and all.
+func refuseURL(_ path: String, hint: String) throws {
+  let isURL = try path.contains("://") || (path.prefix { $0 != "/" }.contains(":") && FileStatus(of: path) == nil)
+  guard !isURL else { throw UsageError(message: "a URL stands where a path belongs; " + hint) }
 }
 
 /// Replaces a file in one step, keeping its permissions. A new file is private.
 func writeOutput(_ data: Data, to path: String) throws {
+  // These lead to whatever the shell has redirected, which is not ours to replace.
+  let number = path.wholeMatch(of: /\/(?:dev|proc\/self)\/fd\/(\d+)/).flatMap { Int32($0.1) }
+  if let descriptor = number ?? (path == "/dev/stderr" ? STDERR_FILENO : nil) {
+    return try OpenFile.write(data, to: descriptor, named: path)
+  }
   guard try FileStatus(of: path)?.isRegular != false else {
     return try OpenFile(creating: path, mustBeNew: false).append(data)
   }
@@ -23,19 +32,28 @@ func writeOutput(_ data: Data, to path: String) throws {
 extension Data {
   var isCompressed: Bool { [.zlib, .gzip].contains(DataFormat(detecting: self)) }
 
-  func inflatedIfCompressed(limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
+  func inflatedIfCompressed(limits: ArchiveLimits) throws -> Data {
     isCompressed ? try Codec(limits: limits).inflate(self) : self
   }
 }
 
-extension Archives {
-  /// A mistyped path is an error, not a new and empty store.
-  init(existing url: String, isReadOnly: Bool = true) throws {
-    try self.init(
-      configuration: StoreConfiguration(
-        url: url, options: isReadOnly ? ["create": "false", "readonly": "true"] : ["create": "false"]))
-  }
+extension Arguments {
+  /// For the first two, a mistyped path is an error, not a new and empty store. `planning` is a dry run of `creating`.
+  enum Access { case reading, changing, creating, planning }
 
+  /// The store that an operand names.
+  func store(_ position: Int, for access: Access) throws -> Archives {
+    var options: [String: String] = [:]
+    options["max_size"] = value(of: "--max-size")
+    if access == .reading || access == .changing { options["create"] = "false" }
+    if access == .reading || access == .planning { options["readonly"] = "true" }
+    var archives = try Archives(configuration: StoreConfiguration(url: self[position], options: options))
+    archives.unarchiver.limits.maxExpansion = limits.maxExpansion
+    return archives
+  }
+}
+
+extension Archives {
   func requireData(forKey key: String) throws -> Data {
     guard let data = try loadData(forKey: key) else { throw ArchiveError.noSuchKey(key) }
     return data

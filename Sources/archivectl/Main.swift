@@ -9,7 +9,7 @@ enum Main {
     signal(SIGPIPE, SIG_IGN)
     let console = Console()
     do {
-      let isSuccess = try run(Array(CommandLine.arguments.dropFirst()), console: console)
+      let isSuccess = try run(words(), console: console)
       try console.flush()
       exit(isSuccess ? 0 : 1)
     } catch let error as UsageError {
@@ -17,8 +17,19 @@ enum Main {
       console.note(error.command.map { "Usage: archivectl \($0.usage)" } ?? "Run archivectl --help for the commands.")
       exit(2)
     } catch {
-      console.note("archivectl: \(error is ArchiveError ? "\(error)" : error.localizedDescription)")
+      console.note(error, prefix: "archivectl: ")
       exit(1)
+    }
+  }
+
+  /// `CommandLine.arguments` would repair what is not UTF-8, and so make one key of two.
+  private static func words() throws -> [String] {
+    try (1..<max(1, Int(CommandLine.argc))).map { position in
+      guard let word = CommandLine.unsafeArgv[position].flatMap({ String(validatingCString: $0) }) else {
+        throw UsageError(
+          message: "argument \(position) is not UTF-8; a file of such a name can come from standard input")
+      }
+      return word
     }
   }
 

@@ -5,32 +5,34 @@ extension Command {
     usage: "verify URL", summary: "Read every value, and name the damaged ones",
     details: "Exits with 1 if any value is damaged.", examples: ["verify lmdb:///var/lib/app"], operandCount: 1...1
   ) { arguments, console in
-    let report = try Archives(existing: arguments[0]).verify { console.progress($0, "checked") }
-    for error in report.damaged { console.note("\(error)") }
+    let report = try arguments.store(0, for: .reading).verify { console.progress($0, "checked") }
+    for error in report.damaged { console.note(error) }
     try console.line("\(report.soundCount) sound, \(report.damaged.count) damaged")
     return report.damaged.isEmpty
   }
 
   static let copy = Command(
-    usage: "copy [--dry-run] [--overwrite] FROM-URL TO-URL",
+    usage: "copy [--dry-run] [--overwrite] [--unchecked] FROM-URL TO-URL",
     summary: "Copy all values to another store, and read them back",
     details: """
       Values that are there already are skipped, so it can be run again after an interruption.
       Damaged values, and values that differ in TO-URL, are listed and left; the exit status is then 1.
         --dry-run    write nothing
         --overwrite  replace values that differ
+        --unchecked  also copy bytes that are no sound plist or archive
       """,
     examples: ["copy file:///var/lib/app lmdb:///var/lib/app-db", "copy --dry-run lmdb:data postgres://app@db/app"],
-    operandCount: 2...2, flags: ["--dry-run", "--overwrite"]
+    operandCount: 2...2, flags: ["--dry-run", "--overwrite", "--unchecked"]
   ) { arguments, console in
     let isDryRun = arguments.has("--dry-run")
-    let source = try Archives(existing: arguments[0])
-    let destination = try Archives(
-      configuration: StoreConfiguration(url: arguments[1], options: isDryRun ? ["readonly": "true"] : [:]))
-    let report = try source.copy(to: destination, overwrite: arguments.has("--overwrite"), dryRun: isDryRun) {
+    let source = try arguments.store(0, for: .reading)
+    let report = try source.copy(
+      to: arguments.store(1, for: isDryRun ? .planning : .creating), overwrite: arguments.has("--overwrite"),
+      dryRun: isDryRun, checksValues: !arguments.has("--unchecked")
+    ) {
       console.progress($0, "done")
     }
-    for error in report.damaged { console.note("\(error)") }
+    for error in report.damaged { console.note(error) }
     for key in report.differingKeys {
       console.note("\"\(key)\" has another value in the destination; --overwrite replaces it")
     }
@@ -45,7 +47,8 @@ extension Command {
     details: "PATH becomes a store of its own. For other backends, use copy.",
     examples: ["backup lmdb:///var/lib/app /backups/app-monday"], operandCount: 2...2
   ) { arguments, _ in
-    try Archives(existing: arguments[0]).backup(to: arguments[1])
+    try refuseURL(arguments[1], hint: "name a new directory")
+    try arguments.store(0, for: .reading).backup(to: arguments[1])
     return true
   }
 
@@ -54,7 +57,7 @@ extension Command {
     details: "An LMDB store must not be open in another process. A file store loses its leftover temporary files.",
     examples: ["compact lmdb:///var/lib/app"], operandCount: 1...1
   ) { arguments, _ in
-    try Archives(existing: arguments[0], isReadOnly: false).compact()
+    try arguments.store(0, for: .changing).compact()
     return true
   }
 

@@ -41,7 +41,8 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
 
   @Test(arguments: [
     [], ["frob"], ["get", "x"], ["dump", "postgres://u:secret@db"], ["dump", "--yaml", "x"],
-    ["convert", "--to", "json", "a", "b"],
+    ["convert", "--to", "json", "a", "b"], ["copy", "a", "-n"], ["dump", "-j", "a"], ["backup", "lmdb:a", "lmdb:b"],
+    ["dump", "a", "--max-size"], ["dump", "--max-expansion=0", "a"],
   ])
   func wrongUsage(words: [String]) throws {
     let outcome = try Child([tool] + words).wait()
@@ -85,6 +86,44 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
     let again = try archivectl("copy", "--overwrite", from, to)
     #expect(again.status == 0 && again.lines == ["1 copied, 8 already there, 0 differing, 0 damaged"])
     #expect(try destination.load(Int.self, forKey: "k2") == 2)
+  }
+
+  @Test func aKeyMayStartWithADashButMustBeUTF8() throws {
+    let file = try scratch.write(Archiver().encode(1), to: "in")
+    #expect(try archivectl("put", scratch["store"], "-1", file).status == 0)
+    #expect(try Child.run("bash", "-c", #""$0" put "$1" $'caf\xe9' "$2""#, tool, scratch["store"], file).status == 2)
+    #expect(try archivectl("list", scratch["store"]).lines == ["-1"])
+  }
+
+  @Test(arguments: ["/dev/stdout", "/dev/fd/1"])
+  func convertKeepsWhatARedirectionHolds(output: String) throws {
+    let log = try scratch.write(Data("precious\n"), to: "log")
+    try Child(["sh", "-c", #""$0" convert --to xml - "$1" >> "$2""#, tool, output, log], input: Data("(a)")).succeed()
+    #expect(try scratch.read("log").starts(with: Data("precious\n<?xml")))
+  }
+
+  @Test func limitsCanBeSet() throws {
+    let data = try Child.python("plistlib.dump([[0] * 99] * 99, sys.stdout.buffer, fmt=plistlib.FMT_BINARY)").data
+    for words in [["dump", "-"], ["convert", "--to=xml", "-", "-"], ["put", scratch["store"], "k"]] {
+      for option in ["--max-size", "--max-expansion"] {
+        #expect(try Child([tool] + words + [option, "50"], input: data).wait().errors.contains("raise \(option)."))
+      }
+      #expect(try Child([tool] + words + ["--max-expansion=10000"], input: data).wait().status == 0)
+    }
+  }
+
+  @Test func copyListsWhatIsTooLargeOrNoPlist() throws {
+    let (from, to) = (scratch.url("file"), scratch.url("lmdb", name: "to", options: "max_size=1000"))
+    try Archives(url: from).batch {
+      try $0.save(Data(count: 5000), forKey: "large")
+      try $0.save(1, forKey: "small")
+      $0.saveData(Data(#"{"a": 1}"#), forKey: "json")
+    }
+    #expect(
+      try archivectl("copy", "--dry-run", from, to).lines == ["1 to copy, 0 already there, 0 differing, 2 damaged"])
+    #expect(
+      try archivectl("copy", "--unchecked", from, to).lines == ["2 copied, 0 already there, 0 differing, 1 damaged"])
+    #expect(try archivectl("get", to, "json").text == #"{"a": 1}"#)
   }
 
   @Test func backupAndCompact() throws {

@@ -19,6 +19,18 @@ import Testing
     return try Archiver().encode(team)
   }
 
+  @Test func jsonKeysStayDistinct() throws {
+    let json = try archivectl("dump", "--json", "-", input: Data("{$id = a; $$id = b; id = c;}")).data
+    #expect(try JSONDecoder().decode([String: String].self, from: json) == ["$$id": "a", "$$$id": "b", "id": "c"])
+  }
+
+  @Test func aDanglingReferenceIsPlaced() throws {
+    let text = "{$archiver = a; $top = {}; $objects = ($null, {friends = (x);});}"
+    let xml = try String(decoding: PlistValue(data: Data(text)).encoded(as: .xml), as: UTF8.self)
+      .replacing("<string>x</string>", with: "<dict><key>CF$UID</key><integer>9</integer></dict>")
+    #expect(try archivectl("dump", "-", input: Data(xml)).errors.contains(#"object 1, under "friends", has the UID 9"#))
+  }
+
   @Test func tree() throws {
     let expected = #"""
       # a keyed archive in a binary plist

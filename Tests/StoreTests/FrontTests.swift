@@ -85,6 +85,19 @@ private struct Pet: Codable, Equatable { var legs: Int }
     #expect(try pets.load(forKey: "rex") == Pet(legs: 3))
   }
 
+  @Test func aBatchTakesOnlyItsOwnStoresCollections() throws {
+    let (archives, other) = try (Archives(url: "memory:"), Archives(url: "memory:"))
+    let pets = archives.collection("pets", of: Pet.self)
+    try pets.save(Pet(legs: 4), forKey: "rex")
+    #expect(failure { try other.batch { try $0.save(Pet(legs: 2), forKey: "a", in: pets) } }?.kind == .configuration)
+    #expect(failure { try archives.batch { try $0.require(.absent, forKey: "rex", in: pets) } }?.kind == .conflict)
+    try archives.batch {
+      try $0.remove(forKey: "rex", in: pets)
+      try $0.save(Pet(legs: 2), forKey: "polly", in: pets)
+    }
+    #expect(try pets.keys() == ["polly"] && other.keys() == [])
+  }
+
   @Test func collectionsHaveConditionsInAsyncCode() async throws {
     let pets = try Archives(url: "memory:").collection("pets", of: Pet.self)
     try await pets.save(Pet(legs: 4), forKey: "rex")

@@ -1,6 +1,6 @@
 /// The values of one type under one name. In the store, their keys are `name:key`.
 public struct ArchiveCollection<Value>: Sendable {
-  private let archives: Archives
+  let archives: Archives
   private let prefix: String
 
   init(name: String, archives: Archives) {
@@ -9,7 +9,7 @@ public struct ArchiveCollection<Value>: Sendable {
     prefix = name.composed.unicodeScalars.map { $0 == "%" ? "%25" : $0 == ":" ? "%3A" : String($0) }.joined() + ":"
   }
 
-  /// The key in the store, for conditions, fallbacks and removals in a batch.
+  /// The key in the store, for fallbacks and for reading the bytes.
   public func storeKey(for key: String) throws -> String {
     // With the prefix, an empty key would pass the store's check.
     try prefix + (key.isEmpty ? Key.canonical(key) : key)
@@ -18,7 +18,7 @@ public struct ArchiveCollection<Value>: Sendable {
   /// The value under a key, or nil.
   public func load(forKey key: String) throws -> Value? { try archives.load(Value.self, forKey: storeKey(for: key)) }
 
-  /// The stored value with the revision for ``SaveCondition/unchanged(since:)``.
+  /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
   public func loadWithRevision(forKey key: String) throws -> (value: Value, revision: Revision)? {
     try archives.loadWithRevision(Value.self, forKey: storeKey(for: key))
   }
@@ -27,7 +27,7 @@ public struct ArchiveCollection<Value>: Sendable {
   public func contains(key: String) throws -> Bool { try archives.contains(key: storeKey(for: key)) }
 
   /// Saves a value.
-  public func save(_ value: Value, forKey key: String, if condition: SaveCondition? = nil) throws {
+  public func save(_ value: Value, forKey key: String, if condition: WriteCondition? = nil) throws {
     try archives.save(value, forKey: storeKey(for: key), if: condition)
   }
 
@@ -38,7 +38,7 @@ public struct ArchiveCollection<Value>: Sendable {
   }
 
   /// Removes a key, if it is there.
-  public func remove(forKey key: String, if condition: SaveCondition? = nil) throws {
+  public func remove(forKey key: String, if condition: WriteCondition? = nil) throws {
     try archives.remove(forKey: storeKey(for: key), if: condition)
   }
 
@@ -70,7 +70,7 @@ extension ArchiveCollection {
     try await archives.load(Value.self, forKey: storeKey(for: key))
   }
 
-  /// The stored value with the revision for ``SaveCondition/unchanged(since:)``.
+  /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
   public nonisolated(nonsending) func loadWithRevision(forKey key: String) async throws -> (
     value: Value, revision: Revision
   )? {
@@ -83,7 +83,7 @@ extension ArchiveCollection {
   }
 
   /// Saves a value.
-  public nonisolated(nonsending) func save(_ value: Value, forKey key: String, if condition: SaveCondition? = nil)
+  public nonisolated(nonsending) func save(_ value: Value, forKey key: String, if condition: WriteCondition? = nil)
     async throws
   {
     try await archives.save(value, forKey: storeKey(for: key), if: condition)
@@ -98,7 +98,7 @@ extension ArchiveCollection {
   }
 
   /// Removes a key, if it is there.
-  public nonisolated(nonsending) func remove(forKey key: String, if condition: SaveCondition? = nil) async throws {
+  public nonisolated(nonsending) func remove(forKey key: String, if condition: WriteCondition? = nil) async throws {
     try await archives.remove(forKey: storeKey(for: key), if: condition)
   }
 

@@ -6,7 +6,7 @@ extension Archives {
     try decode(await store.offPool { try $0.read(key) }, forKey: key)
   }
 
-  /// The stored value with the revision for ``SaveCondition/unchanged(since:)``. Fallbacks do not count.
+  /// The stored value with the revision for ``WriteCondition/unchanged(since:)``. Fallbacks do not count.
   public nonisolated(nonsending) func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) async throws -> (
     value: Value, revision: Revision
   )? {
@@ -32,20 +32,20 @@ extension Archives {
 
   /// Saves a value. When this returns, the value is on disk.
   public nonisolated(nonsending) func save<Value>(
-    _ value: Value, forKey key: String, if condition: SaveCondition? = nil
+    _ value: Value, forKey key: String, if condition: WriteCondition? = nil
   ) async throws {
     try await saveData(encode(value, forKey: key), forKey: key, if: condition)
   }
 
   /// Saves bytes that are an archive or a property list already, unchanged and unchecked.
-  public nonisolated(nonsending) func saveData(_ data: Data, forKey key: String, if condition: SaveCondition? = nil)
+  public nonisolated(nonsending) func saveData(_ data: Data, forKey key: String, if condition: WriteCondition? = nil)
     async throws
   {
     try await store.offPool { try $0.apply(StoreBatch(key: key, data: data, condition: condition)) }
   }
 
   /// Removes a key, if it is there.
-  public nonisolated(nonsending) func remove(forKey key: String, if condition: SaveCondition? = nil) async throws {
+  public nonisolated(nonsending) func remove(forKey key: String, if condition: WriteCondition? = nil) async throws {
     try await store.offPool { try $0.apply(StoreBatch(key: key, data: nil, condition: condition)) }
   }
 

@@ -1,4 +1,4 @@
-/// What ``Archives/copy(to:overwrite:dryRun:progress:)`` did, or in a dry run would do.
+/// What ``Archives/copy(to:overwrite:dryRun:checksValues:progress:)`` did, or in a dry run would do.
 public struct CopyReport: Sendable {
   /// How many values were written and read back.
   public internal(set) var copiedCount = 0
@@ -6,7 +6,7 @@ public struct CopyReport: Sendable {
   public internal(set) var identicalCount = 0
   /// The keys that were left alone, because the destination has another value for them.
   public internal(set) var differingKeys: [String] = []
-  /// An error for each value that could not be read, with its key.
+  /// An error for each value that could not be read or is too large for the destination, with its key.
   public internal(set) var damaged: [ArchiveError] = []
 }
 
@@ -19,11 +19,13 @@ extension Archives {
   ///   - destination: The store to fill. Its other keys are kept.
   ///   - overwrite: Whether to replace values that differ.
   ///   - dryRun: Whether to report only, and write nothing.
+  ///   - checksValues: Whether to leave out bytes that are no sound archive or property list.
   ///   - progress: Gets the number of keys done so far.
   /// - Returns: The counts, and the keys that were not copied.
   /// - Throws: If either store fails as a whole.
   public func copy(
-    to destination: Archives, overwrite: Bool = false, dryRun: Bool = false, progress: (Int) -> Void = { _ in }
+    to destination: Archives, overwrite: Bool = false, dryRun: Bool = false, checksValues: Bool = true,
+    progress: (Int) -> Void = { _ in }
   ) throws -> CopyReport {
     var report = CopyReport()
     var pending: [(key: String, data: Data)] = []
@@ -34,7 +36,11 @@ extension Archives {
     }
     try store.forEachPage(prefix: "") { page in
       for key in page {
-        if let data = try soundData(forKey: key, damaged: &report.damaged) {
+        let data = try data(forKey: key, damaged: &report.damaged) { data in
+          if checksValues { try ArchiveGraph.check(data, limits: unarchiver.limits) }
+          try destination.store.limits.checkSize(data.count)
+        }
+        if let data {
           pending.append((key, data))
           pendingBytes += data.count
         }

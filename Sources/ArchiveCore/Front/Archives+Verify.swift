@@ -14,7 +14,10 @@ extension Archives {
     var report = VerifyReport()
     try store.forEachPage(prefix: "") { page in
       for key in page {
-        if try soundData(forKey: key, damaged: &report.damaged) != nil { report.soundCount += 1 }
+        let data = try data(forKey: key, damaged: &report.damaged) {
+          try ArchiveGraph.check($0, limits: unarchiver.limits)
+        }
+        if data != nil { report.soundCount += 1 }
         progress(report.soundCount + report.damaged.count)
       }
     }
@@ -22,11 +25,11 @@ extension Archives {
     return report
   }
 
-  /// Nil if the value is gone or damaged. A failure of the whole store throws.
-  func soundData(forKey key: String, damaged: inout [ArchiveError]) throws -> Data? {
+  /// Nil if the value is gone, damaged or fails the check. A failure of the whole store throws.
+  func data(forKey key: String, damaged: inout [ArchiveError], check: (Data) throws -> Void) throws -> Data? {
     do {
       guard let data = try loadData(forKey: key) else { return nil }
-      try naming(key) { try ArchiveGraph.check(data, limits: unarchiver.limits) }
+      try naming(key) { try check(data) }
       return data
     } catch let error as ArchiveError where error.kind != .closed {
       if error.kind == .storage { _ = try keys(limit: 1) }

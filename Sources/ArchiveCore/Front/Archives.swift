@@ -4,7 +4,7 @@
 ///     try archives.save(contact, forKey: "priya")
 ///     let priya = try archives.load(Contact.self, forKey: "priya")
 public struct Archives: Sendable {
-  /// Encodes what is saved. Set aliases and limits here.
+  /// Encodes what is saved. Set aliases here. The store's option `max_size` bounds the result too.
   public var archiver: Archiver
   /// Decodes what is loaded. List allowed subclasses here.
   public var unarchiver: Unarchiver
@@ -51,7 +51,7 @@ public struct Archives: Sendable {
     try decode(store.read(key), forKey: key)
   }
 
-  /// The stored value with the revision for ``SaveCondition/unchanged(since:)``. Fallbacks do not count.
+  /// The stored value with the revision for ``WriteCondition/unchanged(since:)``. Fallbacks do not count.
   public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (
     value: Value, revision: Revision
   )? {
@@ -76,17 +76,17 @@ public struct Archives: Sendable {
   }
 
   /// Saves a value. When this returns, the value is on disk.
-  public func save<Value>(_ value: Value, forKey key: String, if condition: SaveCondition? = nil) throws {
+  public func save<Value>(_ value: Value, forKey key: String, if condition: WriteCondition? = nil) throws {
     try saveData(encode(value, forKey: key), forKey: key, if: condition)
   }
 
   /// Saves bytes that are an archive or a property list already, unchanged and unchecked.
-  public func saveData(_ data: Data, forKey key: String, if condition: SaveCondition? = nil) throws {
+  public func saveData(_ data: Data, forKey key: String, if condition: WriteCondition? = nil) throws {
     try store.apply(StoreBatch(key: key, data: data, condition: condition))
   }
 
   /// Removes a key, if it is there.
-  public func remove(forKey key: String, if condition: SaveCondition? = nil) throws {
+  public func remove(forKey key: String, if condition: WriteCondition? = nil) throws {
     try store.apply(StoreBatch(key: key, data: nil, condition: condition))
   }
 
@@ -154,7 +154,7 @@ public struct Archives: Sendable {
     Value, StoreBatch
   ) {
     let value = try transform(decode(stored, forKey: key))
-    let condition: SaveCondition = stored.map { .unchanged(since: $0.revision) } ?? .absent
+    let condition: WriteCondition = stored.map { .unchanged(since: $0.revision) } ?? .absent
     return (value, StoreBatch(key: key, data: try encode(value, forKey: key), condition: condition))
   }
 }

@@ -158,14 +158,31 @@ public struct ArchiveGraph: Equatable, Sendable {
     for (id, entry) in entries.enumerated() {
       if let reference = entry["$class"] { _ = try describedClass(reference, of: id) }
     }
-    var pending = entries + [.dictionary(top)]
+    try checkReferences(in: .dictionary(top), owner: { "$top" })
+    for (id, entry) in entries.enumerated() { try checkReferences(in: entry, owner: { "object \(id)" }) }
+  }
+
+  private func checkReferences(in entry: PlistValue, owner: () -> String) throws {
+    guard let id = danglingID(in: entry) else { return }
+    var place = owner()
+    if case .dictionary(let fields) = entry,
+      let key = fields.entries.first(where: { danglingID(in: $0.value) == id })?.key.string
+    {
+      place += ", under \"\(key.prefix(60))\","
+    }
+    throw ArchiveError.malformed("\(place) has the UID \(id), which refers to no object")
+  }
+
+  private func danglingID(in entry: PlistValue) -> UInt32? {
+    var pending = [entry]
     while let value = pending.popLast() {
       switch value {
-      case .uid(let id): _ = try entry(id)
+      case .uid(let id) where id >= entries.count: return id
       case .array(let members), .set(let members): pending += members
       case .dictionary(let dictionary): pending += dictionary.values
       default: break
       }
     }
+    return nil
   }
 }

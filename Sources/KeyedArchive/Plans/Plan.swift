@@ -74,6 +74,11 @@ class AnyPlan: @unchecked Sendable {
     if nestsTooDeep(type) {
       return ArchiveError(.limit, "generic arguments nest deeper than \(maxGenericDepth) levels")
     }
+    if type == PlistValue.self || type == ArchiveGraph.self {
+      return ArchiveError(
+        .unsupported, "\(type) stands for a whole file",
+        remedy: "Use its init(data:) and encoded(as:), with loadData and saveData.")
+    }
     return ArchiveError(
       .unsupported, "\(type) cannot be archived",
       remedy: "Make it @Archivable, Codable or NSSecureCoding, or mark the property @ArchiveIgnored.")

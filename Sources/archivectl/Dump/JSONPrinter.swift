@@ -67,7 +67,7 @@ struct JSONPrinter {
     case .plain(let text): .text(text)
     case .list(let members): .array(members.map(json))
     case .fields(let fields):
-      .object(fields.map { (reserved.contains($0.key) ? "$" + $0.key : $0.key, json($0.value)) })
+      .object(fields.map { (escaped($0.key), json($0.value)) })
     case .pairs(let pairs): .object([("$entries", .array(pairs.map { .array([json($0.key), json($0.value)]) }))])
     case .reference(let id, let note):
       .object([("$ref", .literal("\(id)"))] + (note == .cycle ? [("$cycle", .literal("true"))] : []))
@@ -82,6 +82,10 @@ struct JSONPrinter {
   private static let reserved: Set = [
     "$class", "$id", "$ref", "$cycle", "$value", "$entries", "$nested", "$deferred", "$data", "$date", "$real", "$uid",
   ]
+
+  private static func escaped(_ key: String) -> String {
+    key.hasPrefix("$") && reserved.contains("$" + key.drop { $0 == "$" }) ? "$" + key : key
+  }
 
   private static func json(_ value: PlistValue) -> JSON {
     switch value {

@@ -2,10 +2,14 @@ import ArchiveKit
 
 /// Turns bytes into an outline. One budget covers a file and all that is nested in it.
 final class Outliner {
-  private let limits = ArchiveLimits()
-  private var remainingValues = ArchiveLimits().maxExpansion
-  private var remainingBytes = ArchiveLimits().maxSize
+  private let limits: ArchiveLimits
+  private var remainingValues: Int
+  private var remainingBytes: Int
   private var nesting = 0
+
+  init(limits: ArchiveLimits) {
+    (self.limits, remainingValues, remainingBytes) = (limits, limits.maxExpansion, limits.maxSize)
+  }
 
   func document(_ stored: Data, depth: Int = 0) throws -> Outline.Document {
     let data = try stored.inflatedIfCompressed(limits: ArchiveLimits(maxSize: remainingBytes))
