@@ -16,7 +16,7 @@ struct Model {
   struct Case {
     let name: String
     let names: String
-    let payload: [(label: String?, key: String, type: String)]
+    let payload: [(label: String?, key: String, type: String, defaultValue: String?)]
   }
 
   let attribute: AttributeSyntax
@@ -125,7 +125,10 @@ struct Model {
         report(parameter, "'\(element.name.text)' holds a \(part), which cannot be archived; use an @Archivable type")
       }
       let label = parameter.firstName.flatMap { $0.text == "_" ? nil : $0.plainName }
-      return (label: label, key: label ?? "_\(position)", type: parameter.type.trimmedDescription)
+      return (
+        label: label, key: label ?? "_\(position)", type: parameter.type.trimmedDescription,
+        defaultValue: parameter.defaultValue?.value.trimmedDescription
+      )
     }
     cases.append(
       Case(

@@ -48,17 +48,22 @@ extension Model {
   }
 
   /// Each case with the positions of its payload among all fields.
-  private var numberedCases: [(index: Int, name: String, fields: [(index: Int, label: String?)])] {
+  private var numberedCases: [(index: Int, name: String, fields: Range<Int>)] {
     var next = 0
     return cases.enumerated().map { index, item in
       defer { next += item.payload.count }
-      return (index, item.name, item.payload.enumerated().map { (next + $0, $1.label) })
+      return (index, item.name, next..<next + item.payload.count)
     }
   }
 
   private var caseReads: String {
     let branches = numberedCases.map { item in
-      let values = item.fields.map { ($0.label.map { "\($0): " } ?? "") + "_reader.required(\($0.index))" }
+      let values = zip(item.fields, cases[item.index].payload).map { index, value in
+        let defaulted = value.defaultValue.map {
+          "_reader.has(\(index)) ? (_reader.stored(\(index)) as \(value.type)) : (\($0))"
+        }
+        return (value.label.map { "\($0): " } ?? "") + (defaulted ?? "_reader.required(\(index))")
+      }
       return "case \(item.index): self = \(values.isEmpty ? "" : "try ").\(item.name)\(tuple(values))"
     }
     return
@@ -67,8 +72,8 @@ extension Model {
 
   private var caseWrites: String {
     let branches = numberedCases.map { item in
-      "case .\(item.name)\(tuple(item.fields.map { "let value\($0.index)" })):\ntry _writer.select(case: \(item.index))"
-        + item.fields.map { "\ntry _writer.write(value\($0.index), \($0.index))" }.joined()
+      "case .\(item.name)\(tuple(item.fields.map { "let value\($0)" })):\ntry _writer.select(case: \(item.index))"
+        + item.fields.map { "\ntry _writer.write(value\($0), \($0))" }.joined()
     }
     return cases.isEmpty ? "" : "switch self {\n\(branches.joined(separator: "\n"))\n}"
   }

@@ -47,6 +47,17 @@ private struct Counted: Codable, Hashable {
 
 @Archivable private final class Wheel { var spokes: Set<Spoke> = [] }
 
+private enum Role: String, Codable { case player }
+
+@Archivable private final class Squad { var players: Set<Player> = [] }
+
+@Archivable private final class Player: Hashable {
+  var roles: [Role: Squad] = [:]
+
+  static func == (left: Player, right: Player) -> Bool { left === right }
+  func hash(into hasher: inout Hasher) { hasher.combine(roles.count) }
+}
+
 @Suite struct HashedCycleTests {
   private let club = Club()
   private let members = (0..<20).map { _ in Member() }
@@ -65,6 +76,14 @@ private struct Counted: Codable, Hashable {
     club.roster.members = Set(members)
     let loaded = try roundTrip(club).roster.members
     #expect(members.count(where: loaded.contains) == 20)
+  }
+
+  @Test func aMemberMayHashItsTableOfPlainKeys() throws {
+    let (squad, players) = (Squad(), [Player(), Player(), Player()])
+    for player in players { player.roles = [.player: squad] }
+    squad.players = Set(players)
+    let loaded = try roundTrip(players[0])
+    #expect(loaded.roles[.player]?.players.contains(loaded) == true)
   }
 
   @Test func membersThatReferToTheirOwnerTakeLinearWork() throws {

@@ -23,6 +23,12 @@ private struct Link: Codable { let target: CodableChain }
   init(next: Any?) { self.next = next }
 }
 
+@Archivable private final class ObjectChain: NSObject {
+  let next: NSObject?
+
+  init(next: NSObject?) { self.next = next }
+}
+
 @Archivable private final class Owner {
   let hand: Hand
 
@@ -69,6 +75,13 @@ private final class Hand: NSObject, NSSecureCoding {
     #expect(failure { try archiver.encode(untyped) }?.kind == .limit)
   }
 
+  @Test func aConstantChainThroughAPlainSuperclass() throws {
+    let chain = (0..<300).reduce(ObjectChain(next: nil)) { next, _ in ObjectChain(next: next) }
+    let limits = ArchiveLimits(maxObjectDepth: 100)
+    let copy = try Unarchiver(limits: limits).decode(ObjectChain.self, from: Archiver(limits: limits).encode(chain))
+    #expect(Array(sequence(first: copy) { $0.next as? ObjectChain }).count == 301)
+  }
+
   @Test func aCycleThroughAConstantAndAHandWrittenClass() throws {
     let owner = Owner(hand: Hand())
     owner.hand.owner = owner
@@ -88,6 +101,9 @@ private final class Hand: NSObject, NSSecureCoding {
     #if !canImport(ObjectiveC)
       #expect(failure { try Archiver().encode([[[1]: 2]] as [Any]) }?.kind == .unsupported)
       #expect(failure { try Archiver().encode([Set([Decimal(1)])] as [Any]) }?.kind == .unsupported)
+      for key in [Decimal(1), [1, 2]] as [AnyHashable] {
+        #expect(failure { try Archiver().encode([key: 1]) }?.kind == .unsupported)
+      }
     #endif
   }
 

@@ -89,7 +89,9 @@ final class Gadget: NSObject, NSSecureCoding {
     var plist = try #require(String(data: Archiver(format: .xml).encode(Resident(address: Address())), encoding: .utf8))
     plist.replace("<integer>3</integer>", with: "<integer>99</integer>")
     #expect(failure { try Unarchiver().decode(Resident.self, from: Data(plist)) }?.kind == .corrupt)
-    #expect(failure { try ArchiveGraph(data: Data(plist)) }?.message == "the UID 99 refers to no object")
+    #expect(
+      failure { try ArchiveGraph(data: Data(plist)) }?.message
+        == #"object 4, under "street", has the UID 99, which refers to no object"#)
   }
 
   @Test func sharedReferencesCannotExpandWithoutBound() throws {

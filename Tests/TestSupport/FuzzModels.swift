@@ -15,6 +15,7 @@ import ArchiveKit
 
   @ArchiveMigration(from: 1) static func renumber(_ record: inout ArchiveRecord) throws {
     record.set(try record.remove(Int8.self, forKey: "id"), forKey: "id")
+    record.set(try record.value([FuzzNode].self, forKey: "friends"), forKey: "friends")
   }
 
   static func == (left: FuzzNode, right: FuzzNode) -> Bool { left.id == right.id }

@@ -2,7 +2,9 @@
 
 /// A `Codable` struct or enum: stored as ordinary dictionaries and arrays, which Foundation reads without the type.
 final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
-  override var hasHiddenChildren: Bool { true }
+  override var hasHiddenChildren: Bool {
+    !(Value.self is any RawRepresentable<String>.Type || Value.self is any RawRepresentable<Int>.Type)
+  }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
     try session.encodable { try value.encode(to: $0) }.finish()

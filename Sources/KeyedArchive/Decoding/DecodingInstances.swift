@@ -48,6 +48,12 @@ extension DecodingSession {
 
   func isBeingCreated(_ node: Node) -> Bool { position(of: node).map { instances.objects[$0] == nil } ?? false }
 
+  /// Whether an object is being created, or waits for those below it.
+  func isUnfinished(_ node: Node) -> Bool {
+    isBeingCreated(node)
+      || node.uid >= 0 && instances.positions.count > 0 && instances.positions[Int(node.uid)] == InstanceTable.searched
+  }
+
   private func position(of node: Node) -> Int? {
     guard node.uid >= 0, instances.positions.count > 0, instances.positions[Int(node.uid)] >= 0 else { return nil }
     return Int(instances.positions[Int(node.uid)])
@@ -91,9 +97,13 @@ extension DecodingSession {
     } catch {
       throw ArchiveError.inside(layout.fields[field].key, error)
     }
-    instances.hasIncompleteObjects = true
-    instances.waiting.append(.init(owner: instances.owner, layout: layout, field: field, stored: stored))
+    putOff(field: field, of: layout, value: .stored(index: Int32(truncatingIfNeeded: stored)))
     return true
+  }
+
+  func putOff(field: Int, of layout: RecordLayout, value: Slot) {
+    instances.hasIncompleteObjects = true
+    instances.waiting.append(.init(owner: instances.owner, layout: layout, field: field, value: value))
   }
 
   func mustWait(_ value: Node, plan: AnyPlan, owner: Int32) throws -> Bool {
@@ -109,57 +119,10 @@ extension DecodingSession {
     return try isInCycle(value.object.index, with: owner)
   }
 
-  /// Fills sets and dictionaries last, once the objects in them are complete, since hashes read fields.
-  func fillWaitingFields(from mark: Int, within start: Node) throws {
-    guard instances.waiting.count > mark else { return }
-    // Filling creates objects that fill their own fields, so it counts towards the depth at which that stops.
-    try descend()
-    defer { ascend() }
-    var hashed: [InstanceTable.WaitingField] = []
-    var prepared = 0
-    while true {
-      if instances.waiting.count > mark, let next = instances.waiting.popLast() {
-        if next.layout.fields[next.field].plan.hashesInstances {
-          hashed.append(next)
-        } else {
-          try fill(next, within: start)
-        }
-      } else if prepared < hashed.count {
-        try createMembers(of: hashed[prepared], within: start)
-        prepared += 1
-      } else if let next = hashed.popLast() {
-        prepared -= 1
-        try fill(next, within: start)
-      } else {
-        return
-      }
-    }
-  }
-
-  private func fill(_ waiting: InstanceTable.WaitingField, within start: Node) throws {
-    // The owner is missing if it failed inside a `Decodable` that went on without it.
-    guard let object = instances.objects[Int(waiting.owner.position)] else { return }
-    try acting(as: waiting.owner, within: start) {
-      let field = waiting.layout.fields[waiting.field]
-      try field.set(value(of: field, in: .stored(index: Int32(waiting.stored))), on: object)
-    }
-  }
-
-  private func createMembers(of waiting: InstanceTable.WaitingField, within start: Node) throws {
-    let field = waiting.layout.fields[waiting.field]
-    var members: [StoredInstance] = []
-    try acting(as: waiting.owner, within: start) {
-      do {
-        try field.plan.findInstances(in: node(waiting.stored), from: self, into: &members)
-      } catch {
-        throw ArchiveError.inside(field.key, error)
-      }
-    }
-    for member in members {
-      try acting(as: waiting.owner, on: member.node.object.index, within: start) {
-        _ = try instance(member.node, plan: member.plan)
-      }
-    }
+  /// Closes the cycles inside a value before an `init(coder:)` sees it, also where `instance` leaves that for later.
+  func closeCycles(in value: Node, from mark: Int) throws {
+    guard depth < Self.waitingDepth, try !isInCycle(value.object.index, with: instances.owner.index) else { return }
+    try fillWaitingFields(from: mark, within: value)
   }
 
   private func buildBottomUp(below top: StoredInstance) throws {
@@ -188,7 +151,7 @@ extension DecodingSession {
   }
 
   /// Does work out of turn, where the call stack says nothing about the path of an error.
-  private func acting(
+  func acting(
     as owner: InstanceTable.Owner, on index: Int32? = nil, within start: Node, _ work: () throws -> Void
   ) throws {
     let outer = instances.owner
@@ -196,6 +159,8 @@ extension DecodingSession {
     defer { instances.owner = outer }
     do {
       try work()
+    } catch let error as ArchiveError where error.kind == .cycle && instances.expectsCycleErrors {
+      throw error
     } catch {
       throw ArchiveError.inside(try path(from: start, to: index ?? owner.index), error)
     }

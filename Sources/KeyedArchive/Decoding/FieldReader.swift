@@ -148,7 +148,14 @@ public struct _FieldReader {
     let (session, layout) = (session, layout)
     switch session.slots[start + layout.fields[index].slot] {
     case .missing: return false
-    case .supplied: return true
+    case .supplied(let supplied):
+      // A set that is made from a migration's array must not be built before its members are linked.
+      guard layout.fields[index].canWait, layout.fields[index].plan.hashesInstances,
+        session.instances.hasIncompleteObjects,
+        layout.fields[index].plan.needsConversion(session.extras.migratedValues[Int(supplied)])
+      else { return true }
+      session.putOff(field: index, of: layout, value: .supplied(index: supplied))
+      return false
     case .stored(let stored):
       guard layout.fields[index].canWait, layout.fields[index].plan.reachesInstances else { return true }
       return try !session.putOff(field: index, of: layout, stored: Int(stored), owner: owner)
@@ -184,7 +191,7 @@ extension DecodingSession {
     switch slot {
     case .missing: throw ArchiveError.missing("such key")
     case .stored(let index): return try plan.decodeErased(node(Int(index)), from: self)
-    case .supplied(let index): return try plan.convert(extras.migratedValues[Int(index)], options: options)
+    case .supplied(let index): return try plan.convert(extras.migratedValues[Int(index)], in: self)
     }
   }
 }

@@ -18,7 +18,7 @@ struct InstanceTable: ~Copyable {
     let owner: Owner
     unowned(unsafe) let layout: RecordLayout
     let field: Int
-    let stored: Int
+    let value: Slot
   }
 
   /// Marks in `positions` an entry that was searched for objects, but not created yet.
@@ -38,6 +38,8 @@ struct InstanceTable: ~Copyable {
   var isBuildingBottomUp = false
   /// Set while decoding for code that looks into the values at once: a hash or a migration.
   var needsCompleteValues = false
+  /// Set while fields are filled on trial. Finding the path of each failure would take quadratic time.
+  var expectsCycleErrors = false
   var components = ComponentFinder()
   var unownedTargets: [WeakObject] = []
   private var links = Buffer<(holder: Int32, held: Int32)>()

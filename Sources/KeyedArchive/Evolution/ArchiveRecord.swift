@@ -1,6 +1,20 @@
 /// The stored fields of one object, for a migration to reshape. Valid only during that migration.
+///
+/// A property's key also finds what is stored under one of its former names.
 public struct ArchiveRecord {
+  /// What the steps have decoded. Decoding it again for its property would double the time with each level of a tree.
+  final class Reads {
+    fileprivate var values: [UInt64: Any] = [:]
+
+    func take(_ index: Int32, as plan: AnyPlan) -> Any? {
+      values.removeValue(forKey: SmallCache.key(plan.id, Int(index)))
+    }
+  }
+
   var slots: [String: Slot]
+  /// Nil for a child's record.
+  var layout: RecordLayout?
+  private(set) var reads = Reads()
   private let session: DecodingSession
 
   init(_ slots: [String: Slot], in session: DecodingSession) {
@@ -15,17 +29,22 @@ public struct ArchiveRecord {
     }
   }
 
-  /// The names of the fields, sorted.
+  /// The names of the fields as they are stored, sorted.
   public var keys: [String] { slots.keys.filter { !StoredNames.isBookkeeping($0) }.sorted() }
 
   /// Decodes a field. One that is absent is nil if `Value` is optional, and an error otherwise.
+  ///
+  /// The object that is being migrated does not exist yet, so a property that holds it is still empty.
   public func value<Value>(_ type: Value.Type, forKey key: String) throws -> Value {
     try session.checkOpen()
-    let plan = PlanCache.plan(for: type)
-    if slots[key] == nil, plan.isOptional { return try plan.emptyValue() }
+    let (plan, slot) = (PlanCache.plan(for: type), slots[storedKey(for: key)])
+    if slot == nil, plan.isOptional { return try plan.emptyValue() }
     do {
-      guard let value = try session.value(in: slots[key] ?? .missing, plan: plan) as? Value else {
-        throw plan.unsupported
+      let mark = session.instances.waiting.count
+      guard let value = try session.value(in: slot ?? .missing, plan: plan) as? Value else { throw plan.unsupported }
+      if case .stored(let index) = slot, case let node = try session.node(Int(index)), node.isContainer {
+        try session.fillWaitingFields(from: mark, within: node, wherePossible: true)
+        reads.values[SmallCache.key(plan.id, Int(index))] = .some(value)
       }
       return value
     } catch {
@@ -36,14 +55,19 @@ public struct ArchiveRecord {
   /// The fields of a stored child object or dictionary, whose class need not exist any more.
   public func record(forKey key: String) throws -> ArchiveRecord {
     try session.checkOpen()
-    guard case .stored(let index) = slots[key] else {
+    guard case .stored(let index) = slots[storedKey(for: key)] else {
       throw ArchiveError.inside(key, ArchiveError.missing("such object"))
     }
-    return try ArchiveRecord(session.fields(of: session.node(Int(index))), in: session)
+    var child = try ArchiveRecord(session.fields(of: session.node(Int(index))), in: session)
+    child.reads = reads
+    return child
   }
 
   /// Adds or replaces a field.
-  public mutating func set<Value>(_ value: Value, forKey key: String) { slots[key] = session.supply(value) }
+  public mutating func set<Value>(_ value: Value, forKey key: String) {
+    remove(forKey: key)
+    slots[key] = session.supply(value)
+  }
 
   /// Decodes a field as ``value(_:forKey:)`` does, and removes it.
   public mutating func remove<Value>(_ type: Value.Type, forKey key: String) throws -> Value {
@@ -52,10 +76,23 @@ public struct ArchiveRecord {
   }
 
   /// Removes a field, if it is there.
-  public mutating func remove(forKey key: String) { slots[key] = nil }
+  public mutating func remove(forKey key: String) { slots[storedKey(for: key)] = nil }
 
   /// Moves a field to another key, if it is there.
   public mutating func rename(_ key: String, to newKey: String) {
-    if let slot = slots.removeValue(forKey: key) { slots[newKey] = slot }
+    if let slot = slots.removeValue(forKey: storedKey(for: key)) { slots[newKey] = slot }
+  }
+
+  /// Takes over a field of a ``record(forKey:)``, if it is there. Like `rename`, this decodes nothing.
+  public mutating func copy(_ key: String, from child: ArchiveRecord, to newKey: String) throws {
+    guard child.session === session else { throw ArchiveError(.unsupported, "the record is of another archive") }
+    if let slot = child.slots[child.storedKey(for: key)] { slots[newKey] = slot }
+  }
+
+  private func storedKey(for key: String) -> String {
+    guard slots[key] == nil, let keys = layout?.keys,
+      let slot = keys.first(where: { $0.name == key && $0.rank == .current })?.slot
+    else { return key }
+    return keys.first { $0.slot == slot && $0.rank == .former && slots[$0.name] != nil }?.name ?? key
   }
 }

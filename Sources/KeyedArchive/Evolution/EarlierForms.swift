@@ -40,22 +40,32 @@ extension DecodingSession {
     let entries = try entries(of: fields)
     _ = try load(entries, into: &reader)
     let keys = try texts(of: entries.keys)
-    if !keys.isEmpty, layout.fields.count > 0, (0...layout.caseSlot).allSatisfy({ slots[start + $0].isMissing }) {
+    let mayBeAllNil =
+      isKeyed && !layout.isEnum && (0..<layout.fields.count).allSatisfy { layout.fields[$0].plan.isOptional }
+    if !keys.isEmpty, layout.fields.count > 0, !mayBeAllNil,
+      (0...layout.caseSlot).allSatisfy({ slots[start + $0].isMissing })
+    {
       throw mismatch(node, expected: layout.name)
     }
     if layout.levels.count > 1, !layout.hasMigrations, keys.contains("super"), slot(forKey: "super", in: layout) == nil
     {
-      throw ArchiveError(
-        .typeMismatch, "\(layout.name) was saved as Codable, with its superclass's values under the key super",
-        remedy: "Keep its init(from:), or move them in a migration.")
+      throw ArchiveError.superEncoded(layout)
     }
     // `Codable` leaves out a key whose value is nil, so a default would bring back what was cleared.
     let wasCodable = isKeyed && !keys.contains(StoredNames.typeName)
     for index in 0..<layout.fields.count where layout.fields[index].plan.isOptional {
       let field = layout.fields[index]
       if slots[start + field.slot].isMissing, wasCodable || !field.hasDefault {
-        slots[start + field.slot] = supply(Any?.none as Any)
+        slots[start + field.slot] = supply(try field.plan.erasedEmptyValue())
       }
     }
+  }
+}
+
+extension ArchiveError {
+  static func superEncoded(_ layout: RecordLayout) -> ArchiveError {
+    ArchiveError(
+      .typeMismatch, "\(layout.name) was saved as Codable, with its superclass's values under the key super",
+      remedy: "Keep its init(from:), or have a migration copy them from that record and remove it.")
   }
 }

@@ -17,6 +17,7 @@ extension DecodingSession {
     guard !steps.isEmpty || layout.unknownFieldsSlot != nil || hasQualifiedKeys else { return }
     reader.directFields = 0
     var record = try makeRecord()
+    record.layout = layout
     if case .supplied = slots[start + layout.caseSlot] {
       record.slots[StoredNames.enumCase] = slots[start + layout.caseSlot]
     }
@@ -37,7 +38,14 @@ extension DecodingSession {
         unknown[key] = value
       }
     }
-    for field in known.sorted(by: { $0.rank < $1.rank }) { slots[start + field.slot] = field.value }
+    if !steps.isEmpty, layout.levels.count > 1, unknown["super"] != nil { throw ArchiveError.superEncoded(layout) }
+    for (slot, _, value) in known.sorted(by: { $0.rank < $1.rank }) {
+      slots[start + slot] = value
+      guard slot < layout.fields.count, case .stored(let index) = value,
+        let decoded = record.reads.take(index, as: layout.fields[slot].plan)
+      else { continue }
+      slots[start + slot] = supply(decoded)
+    }
     if let slot = layout.unknownFieldsSlot { slots[start + slot] = supply(try UnknownFields(unknown, in: self)) }
   }
 

@@ -38,6 +38,10 @@ public struct UnknownFields: Sendable, Hashable {
 extension EncodingSession {
   func put(_ unknown: UnknownFields, besides layout: RecordLayout) throws {
     guard let source = unknown.source, case .archive = purpose else { return }
+    // Only the release that knows these fields can tell whether they may wait, and it has written them once.
+    let outer = (instances.dependent, instances.link)
+    (instances.dependent, instances.link) = (nil, .waiting)
+    defer { (instances.dependent, instances.link) = outer }
     var pending: [(uid: UInt32, place: Reference)] = []
     for (key, value) in unknown.fields where !layout.keys.contains(where: { $0.name == key }) {
       put(StoredNames.escaped(key), try copy(value, from: source, pending: &pending))

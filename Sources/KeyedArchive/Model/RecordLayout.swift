@@ -90,6 +90,13 @@ final class RecordLayout {
         } else if field.type != UnknownFields.self {
           keys += qualified.map { Key(name: $0, slot: fields.count, rank: .qualified) }
         }
+        if depth > 0,
+          keys.contains(where: { $0.name == names[0] && $0.rank == .former && $0.slot < firstFields[depth] })
+        {
+          problem = ArchiveError(
+            .configuration, "the key \(names[0]) of \(level.type) is a former name in a superclass",
+            remedy: "Give it the key \"\(qualified[0])\", which it had while both had that name.")
+        }
         let slot = slots[names[0]] ?? fields.count
         slots[names[0]] = slot
         let plan = builder.plan(for: field.type)

@@ -28,6 +28,14 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
     try cast(session.untyped(node, in: session.allowList.scope(forDeclared: self)), found: node, in: session)
   }
 
+  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
+    guard Swift.type(of: self) == ClassPlan.self,
+      let (plan, value) = try session.namedValue(node, in: session.allowList.scope(forDeclared: self)),
+      plan.layout != nil
+    else { return }
+    try plan.findInstances(in: value, from: session, into: &found)
+  }
+
   @inline(__always)
   final func cast<Found>(_ object: Found, found node: Node, in session: DecodingSession) throws -> Object {
     guard let typed = object as? Object else { throw session.mismatch(node, expected: "\(type)") }
@@ -100,7 +108,12 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
     if let problem = record.problem { throw problem }
     if let earlierCoding, try session.isHandWritten(node) {
       try checkSecureCoding(trusting: session.options.trustedClasses)
-      return try session.coder.make(earlierCoding, from: node)
+      let object = try session.coder.make(earlierCoding, from: node)
+      // A subclass that inherits this initialiser has properties of which it knows nothing.
+      if record.hasLevelsAssignedAfterInit {
+        try session.withRecord(node, layout: record) { try $0.assignRemainingFields(of: object) }
+      }
+      return object
     }
     return try session.withRecord(node, layout: record) { reader in
       let object = try create(reader)

@@ -60,8 +60,13 @@ final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @un
     let members = try session.hashing { try session.values(session.elements(of: node), plan: element) }
     if element.hashesWeakly { try session.check(keys: members, mayReachObjects: element.reachesInstances) }
     let set = Set(members)
-    // Equal values merge without loss, but objects that merge were told apart by something that is missing now.
-    guard set.count == members.count || !element.isReference else { throw ArchiveError.equalKeys }
+    // Equal values merge without loss, unless their unknown fields differ. Objects that merge were told apart by
+    // something that is missing now.
+    if set.count < members.count,
+      element.isReference || element.closure.contains(where: { $0.layout?.unknownFieldsSlot != nil })
+    {
+      throw ArchiveError.equalKeys
+    }
     return set
   }
 }

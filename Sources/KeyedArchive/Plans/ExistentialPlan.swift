@@ -21,6 +21,12 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     let plan = PlanCache.plan(forErased: Swift.type(of: inner))
     try session.descend()
     defer { session.ascend() }
+    if Value.self == AnyHashable.self {
+      if plan.type == Decimal.self { try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal") }
+      if plan.hasEmptyValue, !plan.isOptional {
+        try refuseOnLinux("casts an NSDictionary whose key is a collection", instead: "\(plan.type), not AnyHashable")
+      }
+    }
     if let key = plan.hashedChild {
       if key.foundationClass?.family == .decimal {
         try refuseOnLinux("hashes an NSDecimalNumber", instead: "a typed collection")

@@ -59,7 +59,11 @@ class AnyPlan: @unchecked Sendable {
   func erasedObject(of value: Any) throws -> AnyObject? { throw unsupported }
 
   /// A value that a migration supplied, as this type.
-  func convert(_ value: Any, options: Unarchiver) throws -> Any { throw unsupported }
+  func convert(_ value: Any, in session: DecodingSession) throws -> Any { throw unsupported }
+
+  func needsConversion(_ value: Any) -> Bool { true }
+
+  func erasedEmptyValue() throws -> Any { throw unsupported }
 
   /// Writes an object of exactly this class into its reserved place.
   func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws { throw unsupported }
@@ -146,13 +150,21 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 
   final override func erasedObject(of value: Any) throws -> AnyObject? { try (value as? Value).flatMap(object) }
 
-  final override func convert(_ value: Any, options: Unarchiver) throws -> Any {
+  final override func convert(_ value: Any, in session: DecodingSession) throws -> Any {
     if let value = value as? Value { return value }
-    let scratch = try DecodingSession(scratch: .conversion, options: options, root: self) {
+    let scratch = try DecodingSession(scratch: .conversion, options: session.options, root: self) {
       try PlanCache.plan(forErased: Swift.type(of: value)).encodeErased(value, to: $0)
     }
-    return try scratch.run { try decode($0, from: scratch) }
+    scratch.instances.hasIncompleteObjects = session.instances.hasIncompleteObjects
+    return try scratch.run { root in
+      defer { session.extras.hashChecks += scratch.extras.hashChecks }
+      return try decode(root, from: scratch)
+    }
   }
+
+  final override func needsConversion(_ value: Any) -> Bool { !(value is Value) }
+
+  final override func erasedEmptyValue() throws -> Any { try emptyValue() }
 }
 
 extension AnyPlan {

@@ -105,7 +105,10 @@ struct PlanBuilder: Sendable {
     if let builtIn = type as? any BuiltInArchiving.Type { return builtIn.makePlan(&self) }
     if let model = type as? any Archivable.Type {
       let record = archivable(model, &self)
-      guard record.layout?.isEnum == true, let model = type as? any RawRepresentable.Type else { return record }
+      // With payloads, the conformance is hand-written and may come later, so it must not change the stored form.
+      guard let layout = record.layout, layout.isEnum, layout.levels[0].fields.isEmpty,
+        let model = type as? any RawRepresentable.Type
+      else { return record }
       return raw(model, byName: record, &self)
     }
     if let model = type as? any Codable.Type { return codable(model, &self) }
