@@ -111,12 +111,19 @@ extension DecodingSession {
   @inline(__always)
   func strings(_ node: Node) throws -> [String] {
     let elements = try elements(of: node)
-    guard objectCount > 1024 else { return try map(elements, string) }
-    if recentWords.count == 0 { recentWords.append((-1, ""), times: 256) }
-    return try [String](count: elements.count) { position in
+    let keepsWords = objectCount > 1024
+    if keepsWords, recentWords.count == 0 { recentWords.append((-1, ""), times: 256) }
+    @inline(__always) func member(_ position: Int) throws -> String {
       let index = try elementIndex(position, of: elements)
-      return recentWords[index & 255].index == index
+      return keepsWords && recentWords[index & 255].index == index
         ? recentWords[index & 255].text : try word(at: index, position: position)
+    }
+    // A literal spares the lookup of type metadata that every other way to make an array has.
+    return switch elements.count {
+    case 1: try [member(0)]
+    case 2: try [member(0), member(1)]
+    case 3: try [member(0), member(1), member(2)]
+    default: try [String](count: elements.count, making: member)
     }
   }
 
@@ -124,7 +131,7 @@ extension DecodingSession {
     do {
       let node = try node(index)
       let text = try string(node)
-      if node.isString, node.object.count < 16 { recentWords[index & 255] = (index, text) }
+      if recentWords.count > 0, node.isString, node.object.count < 16 { recentWords[index & 255] = (index, text) }
       return text
     } catch {
       throw ArchiveError.inside(position, error)

@@ -37,7 +37,8 @@ extension DecodingSession {
     // Backwards, so that of two equal keys the first wins.
     for position in (0..<entries.keys.count).reversed() {
       let keyIndex = try elementIndex(position, of: entries.keys)
-      let target = try cache.value(for: SmallCache.key(layout.id, keyIndex)) ?? resolveKey(keyIndex, layout: layout)
+      let target =
+        try cache.value(for: SmallCache.key(layout.id, keyIndex)) ?? resolveKey(keyIndex, at: position, layout: layout)
       if target == Self.qualifiedKey { hasQualifiedKeys = true }
       guard target >= 0 else { continue }
       reader.directFields |= 1 << (target / 2) & layout.directFields
@@ -120,12 +121,12 @@ extension DecodingSession {
     }
   }
 
-  private func resolveKey(_ index: Int, layout: RecordLayout) throws -> Int {
+  private func resolveKey(_ index: Int, at position: Int, layout: RecordLayout) throws -> Int {
     if index == classKeyIndex { return -1 }
     let key = try inlineNode(index)
     var target = -1
     if plist.bytes.peek(Int(key.object.start)) != UInt8(ascii: "$"),
-      let field = layout.field(where: { plist.isASCII(key.object, equalTo: $0) })
+      let field = layout.field(guess: position, where: { plist.isASCII(key.object, equalTo: $0) })
     {
       // In a small archive, looking again costs less than keeping the answer.
       if isSmall { return 2 * field }

@@ -119,9 +119,10 @@ final class RecordLayout {
     return (0..<fields.count).map { fields[$0].plan }
   }
 
-  /// The slot of the first field whose current key matches.
+  /// The slot of the field whose current key matches. Keys mostly come in the fields' order, so `guess` is tried first.
   @inline(__always)
-  func field(where matches: (String) -> Bool) -> Int? {
+  func field(guess: Int, where matches: (String) -> Bool) -> Int? {
+    if guess < fields.count, !fields[guess].holdsUnknownFields, matches(fields[guess].key) { return fields[guess].slot }
     for index in 0..<fields.count where !fields[index].holdsUnknownFields && matches(fields[index].key) {
       return fields[index].slot
     }

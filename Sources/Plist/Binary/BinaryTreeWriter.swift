@@ -4,7 +4,9 @@ import Foundation
 struct BinaryTreeWriter: ~Copyable {
   private var writer = BinaryPlistWriter()
   private var stack = Buffer<BinaryPlistWriter.Reference>()
-  private var uids: [UInt32: BinaryPlistWriter.Reference] = [:]
+  /// By UID: its reference plus one, or zero. A UID far beyond the objects so far is in `distantUIDs` instead.
+  private var uids = Buffer<BinaryPlistWriter.Reference>()
+  private var distantUIDs: [UInt32: BinaryPlistWriter.Reference] = [:]
   private let stackGuard = StackGuard()
   private let limits: ArchiveLimits
 
@@ -52,9 +54,19 @@ struct BinaryTreeWriter: ~Copyable {
   private mutating func pushLeaf(_ value: PlistValue) throws {
     try limits.checkSize(writer.sizeSoFar)
     guard case .uid(let uid) = value else { return stack.append(writer.leaf(value)) }
-    let reference = uids[uid] ?? writer.uid(uid)
-    uids[uid] = reference
-    stack.append(reference)
+    stack.append(reference(for: uid))
+  }
+
+  private mutating func reference(for uid: UInt32) -> BinaryPlistWriter.Reference {
+    guard uid < 1024 + 16 * writer.objectCount else {
+      let reference = distantUIDs[uid] ?? writer.uid(uid)
+      distantUIDs[uid] = reference
+      return reference
+    }
+    let place = Int(uid)
+    if place >= uids.count { uids.append(0, times: place + 1 - uids.count) }
+    if uids[place] == 0 { uids[place] = (distantUIDs[uid] ?? writer.uid(uid)) + 1 }
+    return uids[place] - 1
   }
 }
 

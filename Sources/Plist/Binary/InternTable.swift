@@ -1,7 +1,9 @@
 /// An open-addressed table from a leaf's bytes to its index; several times faster here than `Dictionary`.
 struct InternTable: ~Copyable {
-  /// The hash in the upper half and the index plus one in the lower; zero where free.
+  /// The hash in the upper half and the index in the lower.
   private var slots = Buffer<UInt64>(repeating: 0, count: 64)
+  /// Some bits of each slot's hash, or zero where it is free. These stay in the cache when the slots no longer do.
+  private var tags = Buffer<UInt8>(repeating: 0, count: 64)
   private var used = 0
   private let seeds = Self.processSeeds
 
@@ -16,12 +18,16 @@ struct InternTable: ~Copyable {
     let hash = hash & 0xFFFF_FFFF_0000_0000
     let mask = slots.count &- 1
     var position = Int(truncatingIfNeeded: hash &>> 32) & mask
-    while slots[position] != 0 {
-      let found = UInt32(truncatingIfNeeded: slots[position]) &- 1
-      if slots[position] & 0xFFFF_FFFF_0000_0000 == hash, isEqualAt(Int(offsets[Int(found)])) { return found }
+    let tag = Self.tag(of: hash)
+    while tags[position] != 0 {
+      if tags[position] == tag, case let found = UInt32(truncatingIfNeeded: slots[position]),
+        isEqualAt(Int(offsets[Int(found)]))
+      {
+        return found
+      }
       position = (position &+ 1) & mask
     }
-    slots[position] = hash | UInt64(truncatingIfNeeded: offsets.count &+ 1)
+    (slots[position], tags[position]) = (hash | UInt64(truncatingIfNeeded: offsets.count), tag)
     used &+= 1
     if used &* 4 > slots.count &* 3 { grow(to: slots.count * (slots.count < 16_384 ? 4 : 2)) }
     return nil
@@ -49,14 +55,19 @@ struct InternTable: ~Copyable {
 
   private mutating func grow(to size: Int) {
     var larger = Buffer<UInt64>(repeating: 0, count: size)
-    let mask = larger.count - 1
-    for old in 0..<slots.count where slots[old] != 0 {
+    var largerTags = Buffer<UInt8>(repeating: 0, count: size)
+    let mask = size - 1
+    for old in 0..<slots.count where tags[old] != 0 {
       var position = Int(truncatingIfNeeded: slots[old] &>> 32) & mask
-      while larger[position] != 0 { position = (position &+ 1) & mask }
-      larger[position] = slots[old]
+      while largerTags[position] != 0 { position = (position &+ 1) & mask }
+      (larger[position], largerTags[position]) = (slots[old], tags[old])
     }
     slots = larger
+    tags = largerTags
   }
+
+  @inline(__always)
+  private static func tag(of hash: UInt64) -> UInt8 { max(1, UInt8(truncatingIfNeeded: hash &>> 56)) }
 
   @inline(__always)
   private func mix(_ value: UInt64) -> UInt64 {
