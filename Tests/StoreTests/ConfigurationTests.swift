@@ -63,6 +63,15 @@ import Testing
     #expect(error.kind == .configuration && error.description.contains(hint) && !error.description.contains("secret"))
   }
 
+  @Test(arguments: ["postgres://app:secret@db/app", "postgres://db/app?password=secret", "lmdb:data"])
+  func printingShowsNoPassword(url: String) {
+    let configuration = StoreConfiguration(url: url, options: ["password": "secret", "readonly": "true"])
+    var dumped = ""
+    dump(configuration, to: &dumped)
+    #expect(!(dumped + String(reflecting: configuration)).contains("secret"))
+    #expect("\(configuration)" == (url == "lmdb:data" ? url : "postgres:…") + ", password: …, readonly: true")
+  }
+
   @Test func aBackendFromElsewhereRegistersInOneLine() throws {
     let shared = MemoryStore()
     let backends = BackendRegistry.standard.adding(Backend(scheme: "mine", summary: "") { _ in shared })
