@@ -53,6 +53,7 @@ import Testing
   @Test(arguments: ["\0", "\u{1A}", "\r\n\0\0"])
   func aStringsFileMayBePadded(padding: String) throws {
     #expect(try PlistValue(data: Data(#""a" = "b";"# + padding)) == .dictionary(["a": .string("b")]))
+    #expect(failure { try PlistValue(data: Data(#""a" = "b";"# + padding + "\0\0")) }?.kind == .corrupt)
   }
 
   static let forms: [(String, PlistValue)] = [

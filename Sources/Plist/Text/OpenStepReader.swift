@@ -21,8 +21,8 @@ struct OpenStepReader: ~Copyable {
   }
 
   private init(_ utf8: ByteView, limits: ArchiveLimits) {
-    // Some tools end a file with NUL or Ctrl-Z.
-    let padding = utf8.buffer.reversed().prefix { $0 == 0 || $0 == 0x1A || $0.isSpace }.count
+    // Some tools end a file with NUL or Ctrl-Z. A longer run of zeros is what a crash leaves.
+    let padding = utf8.buffer.reversed().prefix(2).prefix { $0 == 0 || $0 == 0x1A }.count
     scanner = OpenStepScanner(cursor: TextCursor(utf8.slice(0, count: utf8.count - padding)))
     self.limits = limits
   }
