@@ -6,6 +6,9 @@ import SwiftSyntaxMacros
 struct Model {
   struct Property {
     let name: String
+    /// What to assign so that no observer runs.
+    let storage: String
+    let isWrapped: Bool
     /// An expression for the key and its former names.
     let names: String
     let hasDefault: Bool
@@ -16,7 +19,7 @@ struct Model {
   struct Case {
     let name: String
     let names: String
-    let payload: [(label: String?, key: String, type: String, defaultValue: String?)]
+    let payload: [(label: String?, key: String, type: String, hasDefault: Bool)]
   }
 
   let attribute: AttributeSyntax
@@ -27,12 +30,15 @@ struct Model {
   /// The static properties that list allowed types. As an argument of the macro, a subclass would be a circular reference.
   private(set) var allowLists: [String] = []
   private(set) var problems: [Diagnostic] = []
+  private(set) var observesInherited = false
+  private let isObservable: Bool
   private var usedKeys: Set<String> = []
   private var formerKeys: [ExprSyntax] = []
 
   init(_ declaration: some DeclGroupSyntax, attribute: AttributeSyntax) {
     self.attribute = attribute
     isEnum = declaration.is(EnumDeclSyntax.self)
+    isObservable = declaration.attributes.named("Observable") != nil
     guard isEnum || declaration.is(ClassDeclSyntax.self) || declaration.is(StructDeclSyntax.self) else {
       report(attribute, "@Archivable works on classes, structs and enums")
       return
@@ -72,6 +78,7 @@ struct Model {
       guard variable.modifiers.has(.static) else { return report(variable, "a list of allowed types must be static") }
       allowLists += variable.bindings.map(\.pattern.trimmedDescription)
     }
+    if variable.modifiers.has(.override), variable.bindings.contains(where: \.isStored) { observesInherited = true }
     guard !variable.modifiers.has(.static), !variable.modifiers.has(.class), !variable.modifiers.has(.override) else {
       return
     }
@@ -85,14 +92,21 @@ struct Model {
       let name = binding.pattern.trimmedDescription
       let hasDefault = binding.initializer != nil || (!isConstant && type?.isOptional == true)
       if variable.attributes.named("ArchiveIgnored") != nil {
-        if !hasDefault { report(binding, "'\(name)' is not archived, so it needs a default value") }
+        // A wrapper may have its default among its arguments, which only the compiler can tell.
+        if !hasDefault, !variable.attributes.hasWrapper {
+          report(binding, "'\(name)' is not archived, so it needs a default value")
+        }
       } else if let problem = Self.problem(with: binding, of: variable, type: type) {
         report(binding, "'\(name)' \(problem), or mark it @ArchiveIgnored")
       } else {
         let isConditional = variable.modifiers.has(.weak) || variable.attributes.named("ArchiveConditional") != nil
+        let isTracked =
+          isObservable && binding.accessorBlock != nil && variable.attributes.named("ObservationIgnored") == nil
         properties.append(
           Property(
-            name: name, names: names(name.filter { $0 != "`" }, attributes: variable.attributes, at: binding),
+            name: name, storage: isTracked ? "_" + name.filter { $0 != "`" } : name,
+            isWrapped: variable.attributes.hasWrapper,
+            names: names(name.filter { $0 != "`" }, attributes: variable.attributes, at: binding),
             hasDefault: hasDefault, isObserved: binding.accessorBlock != nil,
             hold: variable.modifiers.has(.unowned) ? "unowned" : isConditional ? "conditional" : "strong"))
       }
@@ -127,7 +141,7 @@ struct Model {
       let label = parameter.firstName.flatMap { $0.text == "_" ? nil : $0.plainName }
       return (
         label: label, key: label ?? "_\(position)", type: parameter.type.trimmedDescription,
-        defaultValue: parameter.defaultValue?.value.trimmedDescription
+        hasDefault: parameter.defaultValue != nil
       )
     }
     cases.append(

@@ -11,7 +11,7 @@ extension Model {
     if !migrations.isEmpty {
       arguments.append("migrations: " + list(migrations.map { "\($0.version): \(type).\($0.function)" }))
     }
-    arguments += flags.map { "\($0): true" }
+    arguments += (flags + (observesInherited ? ["observesInherited"] : [])).map { "\($0): true" }
     if isEnum { arguments.append("cases: " + list(cases.map(\.names))) }
     let fields =
       properties.map {
@@ -23,10 +23,15 @@ extension Model {
     return "_ArchiveSchema(\((arguments + ["fields: " + list(fields)]).joined(separator: ", ")))"
   }
 
+  /// A wrapper's setter needs all properties initialised, and its observers must not overwrite what was restored.
   func propertyReads(from reader: String) -> String {
-    properties.enumerated().map { index, property in
+    func turn(_ property: Property) -> Int {
+      property.hasDefault ? (property.isWrapped && property.isObserved ? 2 : 3) : property.isWrapped ? 1 : 0
+    }
+    return properties.enumerated().sorted { (turn($0.element), $0.offset) < (turn($1.element), $1.offset) }.map {
+      index, property in
       property.hasDefault
-        ? "if try \(reader).has(\(index)) { self.\(property.name) = try \(reader).stored(\(index)) }"
+        ? "if try \(reader).has(\(index)) { self.\(property.storage) = try \(reader).stored(\(index)) }"
         : "self.\(property.name) = try \(reader).required(\(index))"
     }.joined(separator: "\n")
   }
@@ -57,17 +62,34 @@ extension Model {
   }
 
   private var caseReads: String {
-    let branches = numberedCases.map { item in
-      let values = zip(item.fields, cases[item.index].payload).map { index, value in
-        let defaulted = value.defaultValue.map {
-          "_reader.has(\(index)) ? (_reader.stored(\(index)) as \(value.type)) : (\($0))"
-        }
-        return (value.label.map { "\($0): " } ?? "") + (defaulted ?? "_reader.required(\(index))")
-      }
-      return "case \(item.index): self = \(values.isEmpty ? "" : "try ").\(item.name)\(tuple(values))"
-    }
+    let branches = numberedCases.map { "case \($0.index):\n" + read(cases[$0.index], fields: $0.fields) }
     return
       "switch try _reader.selectedCase() {\n\(branches.joined(separator: "\n"))\ndefault: throw _reader.unknownCase\n}"
+  }
+
+  /// Defaults are taken from a case that the compiler builds, since their names can mean something else in here.
+  private func read(_ item: Case, fields: Range<Int>) -> String {
+    let values = zip(fields, item.payload).enumerated().map { position, value in
+      let canBeLeftOut = value.1.label != nil || item.payload[position...].allSatisfy(\.hasDefault)
+      return (
+        index: value.0, label: value.1.label.map { "\($0): " } ?? "", type: value.1.type,
+        isDefaulted: value.1.hasDefault && canBeLeftOut
+      )
+    }
+    let required = values.filter { !$0.isDefaulted }.map { "\($0.label)_reader.required(\($0.index))" }
+    let attempt = required.isEmpty ? "" : "try "
+    guard required.count < values.count else { return "self = \(attempt).\(item.name)\(tuple(required))" }
+    let all = values.map {
+      $0.label + ($0.isDefaulted ? "_reader.has(\($0.index)) ? (_reader.stored(\($0.index)) as \($0.type)) : " : "")
+        + "value\($0.index)"
+    }
+    // Without the collection, the compiler warns that the outcome is known.
+    return """
+      switch \(attempt)Swift.CollectionOfOne(Self.\(item.name)(\(required.joined(separator: ", "))))[0] {
+      case .\(item.name)\(tuple(fields.map { "let value\($0)" })): self = try .\(item.name)\(tuple(all))
+      \(cases.count > 1 ? "default: throw _reader.unknownCase" : "")
+      }
+      """
   }
 
   private var caseWrites: String {

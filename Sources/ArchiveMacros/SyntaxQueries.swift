@@ -21,6 +21,14 @@ extension AttributeListSyntax {
   func named(_ name: String) -> AttributeSyntax? {
     lazy.compactMap { $0.as(AttributeSyntax.self) }.first { $0.attributeName.simpleName == name }
   }
+
+  /// Whether any attribute may be a property wrapper.
+  var hasWrapper: Bool {
+    let markers = ["ArchiveKey", "ArchiveIgnored", "ArchiveConditional", "ObservationIgnored"]
+    return compactMap { $0.as(AttributeSyntax.self)?.attributeName.simpleName }.contains {
+      $0.first?.isUppercase == true && !markers.contains($0)
+    }
+  }
 }
 
 extension AttributeSyntax {

@@ -10,6 +10,8 @@ enum StoredNames {
 
   /// Marks what the macro wrote for a class that also has an `init(coder:)` for its earlier archives.
   static let writtenByMacro = "AK.macro"
+  /// Marks a time zone or locale that follows the system's.
+  static let autoupdating = "AK.autoupdating"
 
   /// The class of a placeholder in a scratch archive.
   static let externalClass = "AK.external"

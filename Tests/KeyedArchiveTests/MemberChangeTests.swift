@@ -27,6 +27,32 @@ private enum Before {
 }
 
 private enum After {
+  static let speed = 1.5
+
+  @Archivable enum Only: Equatable { case one(Int = 1, Int, Int = 3) }
+
+  @Archivable enum Kind: RawRepresentable {
+    case other(String)
+
+    var rawValue: String {
+      switch self {
+      case .other(let text): text
+      }
+    }
+
+    init(rawValue: String) { self = .other(rawValue) }
+  }
+
+  @Archivable(version: 2) struct Name {
+    @ArchiveKey(formerNames: ["name"]) var first = ""
+    var last = ""
+
+    @ArchiveMigration(from: 1) static func split(_ record: inout ArchiveRecord) throws {
+      record.set(try String(record.value(String.self, forKey: "name").prefix(3)), forKey: "first")
+      record.set(try String(record.value(String.self, forKey: "name").suffix(3)), forKey: "last")
+    }
+  }
+
   @Archivable(version: 2) struct Price {
     @ArchiveKey(formerNames: ["cost"]) var cents: Int?
 
@@ -37,7 +63,7 @@ private enum After {
 
   @Archivable enum Event: Equatable, RawRepresentable {
     case opened(by: String? = "nobody")
-    case moved(Int, speed: Double = 1.5)
+    case moved(Int, speed: Double = speed)
 
     var rawValue: String {
       switch self {
@@ -76,6 +102,24 @@ private enum After {
     let events = try reread([Before.Event.opened, .moved(2)], as: [After.Event].self)
     #expect(events.map(\.rawValue) == ["opened by nobody", "moved 2 at 1.5"])
     #expect(try roundTrip(After.Event.opened(by: nil)).rawValue == "opened by nil")
+  }
+
+  @Test func defaultsWithoutLabels() throws {
+    #expect(try roundTrip(After.Only.one(7, 8, 9)) == .one(7, 8, 9))
+    #expect(try reread(["one": ["_0": 7, "_1": 8]], as: After.Only.self) == .one(7, 8, 3))
+  }
+
+  @Test func anEnumWithPayloadsReadsItsEarlierRawValue() throws {
+    #expect(try reread("z", as: After.Kind.self).rawValue == "z")
+  }
+
+  @Test func settingAFieldKeepsWhatIsUnderItsFormerName() throws {
+    let name = try reread(["name": "Ann Lee"], as: After.Name.self)
+    #expect(name.first == "Ann" && name.last == "Lee")
+  }
+
+  @Test func trueDuplicatesMerge() throws {
+    #expect(try reread([Before.Tag(), Before.Tag()], as: Set<Before.Tag>.self).count == 1)
   }
 
   @Test func membersThatDifferInUnknownFieldsAreNotMerged() {

@@ -12,7 +12,7 @@ import Testing
 
 @Archivable private final class Cart {
   var items: [Item] = []
-  var owners: [AnyObject] = []
+  var favourites: Set<Item> = []
 }
 
 @Archivable private final class Row {
@@ -57,6 +57,15 @@ private enum After {
     }
   }
 
+  @Archivable(formerNames: ["Order"], version: 2) final class Basket {
+    var cart: Cart?
+    var count = -1
+
+    @ArchiveMigration(from: 1) static func count(_ record: inout ArchiveRecord) throws {
+      record.set(try record.value(Cart.self, forKey: "cart").items.count, forKey: "count")
+    }
+  }
+
   @Archivable(version: 2) final class Stop {
     var number = 0
     var links = Links()
@@ -87,24 +96,6 @@ private enum After {
   }
 }
 
-private final class Receipt: NSObject, NSSecureCoding {
-  static var supportsSecureCoding: Bool { true }
-  var count = -1
-  var previous: Receipt?
-
-  init(after previous: Receipt?) { self.previous = previous }
-
-  init?(coder: NSCoder) {
-    count = coder.decodeValue(Cart.self, forKey: "cart")?.items.count ?? -1
-    previous = coder.decodeObject(of: Receipt.self, forKey: "previous")
-  }
-
-  func encode(with coder: NSCoder) {
-    #expect(failure { try coder.encodeValue(fullCart(), forKey: "cart") } == nil)
-    coder.encode(previous, forKey: "previous")
-  }
-}
-
 @Suite struct MigrationsInGraphsTests {
   private let allowed: [Any.Type] = [After.Order.self, Cart.self]
 
@@ -121,33 +112,36 @@ private final class Receipt: NSObject, NSSecureCoding {
     #expect(orders.allSatisfy { order in (0..<20).allSatisfy { order.items.contains(Item($0, in: order)) } })
   }
 
-  @Test func whatNeedsTheMigratedObjectIsLinkedAfterwards() throws {
+  @Test func aChildThatIsDroppedHalfFilledIsAnError() throws {
     let order = Before.Order()
     order.cart = fullCart(in: order)
-    order.cart?.owners = [order]
-    defer { order.cart = nil }
-    #expect(try reread(order, as: After.Order.self, allowing: allowed).count == 20)
+    order.cart?.favourites = [Item(1, in: order)]
+    let error = failure { try reread(order, as: After.Order.self, allowing: allowed) }
+    #expect(error?.message == "a migration dropped a Cart whose favourites could not be filled yet")
   }
 
-  @Test(arguments: 0..<UInt64(40))
+  @Test func aKeptChildsSetIsFilledLast() throws {
+    let order = Before.Order()
+    order.cart = fullCart(in: order)
+    order.cart?.favourites = [Item(1, in: order)]
+    let copy = try reread(order, as: After.Basket.self, allowing: [After.Basket.self])
+    #expect(copy.count == 20 && copy.cart?.favourites.contains(Item(1, in: copy)) == true)
+  }
+
+  @Test(arguments: 0..<UInt64(12))
   func randomGraphsSurviveAMigrationThatDecodesTheirLinks(seed: UInt64) throws {
     var random = SeededGenerator(seed: seed)
-    let stops = (0...random.below(24)).map { _ in Before.Stop() }
+    let stops = (0...random.below(400)).map { _ in Before.Stop() }
     for (number, stop) in stops.enumerated() {
       (stop.number, stop.favourite) = (number, stops[random.below(stops.count)])
       stop.links.stops = (0..<random.below(4)).map { _ in stops[random.below(stops.count)] }
     }
-    let copies = try reread(stops, as: [After.Stop].self)
+    let data = try Archiver().encode(stops)
+    let copies = try Unarchiver(limits: ArchiveLimits(maxObjectDepth: 40)).decode([After.Stop].self, from: data)
     for (stop, copy) in zip(stops, copies) {
       #expect(copy.number == stop.number && copy.favourite === stop.favourite.map { copies[$0.number] })
       #expect(copy.links.stops.elementsEqual(stop.links.stops) { $0 === copies[$1.number] })
     }
-  }
-
-  @Test func anInitialiserSeesItsChildrenLinked() throws {
-    let last = (0..<30).reduce(nil) { previous, _ in Receipt(after: previous) }
-    let copy = try reread(last, as: Receipt.self, allowing: [Cart.self])
-    #expect(sequence(first: copy, next: \.previous).map(\.count) == Array(repeating: 20, count: 30))
   }
 
   @Test func aFieldMovesOutOfAChildWithoutBeingDecoded() throws {

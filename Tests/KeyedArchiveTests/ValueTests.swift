@@ -15,6 +15,12 @@ import Testing
     }
   }
 
+  @Test func whatFollowsTheSystemGoesOnDoingSo() throws {
+    let (zones, locales) = ([TimeZone.autoupdatingCurrent, .current], [Locale.autoupdatingCurrent, .current])
+    #expect(try roundTrip(zones).map { $0 == .autoupdatingCurrent } == [true, false])
+    #expect(try roundTrip(locales).map { $0 == .autoupdatingCurrent } == [true, false])
+  }
+
   @Test func integersToTheirLimits() throws {
     func limits<Number: FixedWidthInteger>(_: Number.Type) throws { try check(Number.min, 0, Number.max) }
     let types: [any FixedWidthInteger.Type] = [

@@ -55,7 +55,7 @@ extension DecodingSession {
   }
 
   /// Whether this is a bare name as the macro writes it, or the synthesised form of a case that was renamed since.
-  private func namesOwnCase(_ node: Node, of layout: RecordLayout) throws -> Bool {
+  func namesOwnCase(_ node: Node, of layout: RecordLayout) throws -> Bool {
     if node.isString, case let name = try string(node) { return layout.cases.contains { $0.contains(name) } }
     guard let name = try codableCase(in: node)?.name else { return false }
     return layout.cases.contains { $0.dropFirst().contains(name) }

@@ -36,12 +36,7 @@ final class DecodingCoder: NonTrappingCoder {
     let name = key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"
     if key == nil { frame.nextUnkeyed += 1 }
     do {
-      if let node = try frame.fields?.node(forKey: name, in: session) {
-        let mark = session.instances.waiting.count
-        let value = try decode(session, node)
-        if session.instances.waiting.count > mark { try session.closeCycles(in: node, from: mark) }
-        return value
-      }
+      if let node = try frame.fields?.node(forKey: name, in: session) { return try decode(session, node) }
       if key == nil { throw ArchiveError(.missingValue, "the object has no further unkeyed value") }
     } catch {
       frame.failure = ArchiveError.inside(key ?? name, error)

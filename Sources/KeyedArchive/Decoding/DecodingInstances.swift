@@ -6,7 +6,7 @@ extension DecodingSession {
   /// From here on, the objects below are created first, the deepest first.
   private static var bottomUpDepth: Int { 16 }
   /// Only code that hides its references gets this deep. Then every field waits that can.
-  private static var waitingDepth: Int { 48 }
+  static var waitingDepth: Int { 48 }
 
   private var isDeep: Bool { instances.isBuildingBottomUp || depth > Self.bottomUpDepth }
 
@@ -119,12 +119,6 @@ extension DecodingSession {
     return try isInCycle(value.object.index, with: owner)
   }
 
-  /// Closes the cycles inside a value before an `init(coder:)` sees it, also where `instance` leaves that for later.
-  func closeCycles(in value: Node, from mark: Int) throws {
-    guard depth < Self.waitingDepth, try !isInCycle(value.object.index, with: instances.owner.index) else { return }
-    try fillWaitingFields(from: mark, within: value)
-  }
-
   private func buildBottomUp(below top: StoredInstance) throws {
     // A migration can start this again from within.
     try descend()
@@ -159,7 +153,8 @@ extension DecodingSession {
     defer { instances.owner = outer }
     do {
       try work()
-    } catch let error as ArchiveError where error.kind == .cycle && instances.expectsCycleErrors {
+    } catch let error as ArchiveError where error.kind == .cycle && instances.isOnTrial {
+      // Finding the path of each such failure would take quadratic time.
       throw error
     } catch {
       throw ArchiveError.inside(try path(from: start, to: index ?? owner.index), error)

@@ -66,6 +66,7 @@ final class DecodingSession {
     /// The archive's bytes, if they are not borrowed.
     var ownedBytes: AnyObject?
     var retained: RetainedObjects?
+    var unknownFieldCount = 0
     /// Set only for an archive on its way from or to another coder.
     var externals: [AnyObject]?
   }
@@ -123,7 +124,10 @@ final class DecodingSession {
       let root = try rootNode(key: topKey)
       value = try decode(root)
       try fillWaitingFields(from: 0, within: root)
-      if instances.hasIncompleteObjects { try checkThatHashesHeld() }
+      if instances.hasIncompleteObjects {
+        try checkThatHashesHeld()
+        try checkThatMigrationsDroppedNothing()
+      }
     } catch {
       throw ArchiveError(wrapping: error)
     }

@@ -38,8 +38,10 @@ struct InstanceTable: ~Copyable {
   var isBuildingBottomUp = false
   /// Set while decoding for code that looks into the values at once: a hash or a migration.
   var needsCompleteValues = false
-  /// Set while fields are filled on trial. Finding the path of each failure would take quadratic time.
-  var expectsCycleErrors = false
+  /// Set while fields are filled early for a migration, where a `cycle` error only means that a field goes on waiting.
+  var isOnTrial = false
+  /// The fields that a migration may have seen empty, although they hold more than a way back.
+  var unseen: [WaitingField] = []
   var components = ComponentFinder()
   var unownedTargets: [WeakObject] = []
   private var links = Buffer<(holder: Int32, held: Int32)>()

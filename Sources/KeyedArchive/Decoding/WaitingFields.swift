@@ -10,11 +10,11 @@ extension DecodingSession {
     // Filling creates objects that fill their own fields, so it counts towards the depth at which that stops.
     try descend()
     var (hashed, blocked, prepared): ([WaitingField], [WaitingField], _) = ([], [], 0)
-    let outer = instances.expectsCycleErrors
-    instances.expectsCycleErrors = outer || wherePossible
+    let outer = instances.isOnTrial
+    instances.isOnTrial = outer || wherePossible
     defer {
       instances.waiting += blocked.reversed()
-      instances.expectsCycleErrors = outer
+      instances.isOnTrial = outer
       ascend()
     }
     func succeeds(_ step: (WaitingField, Node) throws -> Void, with field: WaitingField) throws -> Bool {
@@ -35,16 +35,42 @@ extension DecodingSession {
         } else if try !succeeds(fill, with: next) {
           blocked.append(next)
         }
+      } else if !blocked.isEmpty {
+        // Their members' hashes may read what is still waiting.
+        blocked += hashed
+        return
       } else if prepared < hashed.count {
-        // A member that cannot be created yet stops the filling below as well.
-        _ = try succeeds(createMembers, with: hashed[prepared])
-        prepared += 1
+        if try succeeds(createMembers, with: hashed[prepared]) {
+          prepared += 1
+        } else {
+          blocked.append(hashed.remove(at: prepared))
+        }
       } else if let next = hashed.popLast() {
         prepared -= 1
         if try !succeeds(fill, with: next) { blocked.append(next) }
       } else {
         return
       }
+    }
+  }
+
+  /// Links a value that a migration has decoded, as far as that is possible before the migrated object exists.
+  func linkForMigration(_ value: Node, from mark: Int) throws {
+    if depth < Self.waitingDepth { try fillWaitingFields(from: mark, within: value, wherePossible: true) }
+    for field in instances.waiting.dropFirst(mark) {
+      if case .stored(let index) = field.value, try isUnfinished(node(Int(index))) { continue }
+      instances.unseen.append(field)
+    }
+  }
+
+  /// An object that nothing holds in the end was taken apart, and what it was still waiting for went with it.
+  func checkThatMigrationsDroppedNothing() throws {
+    (extras.migratedValues, extras.hashChecks) = ([], [])
+    for field in instances.unseen where isKnownUniquelyReferenced(&instances.objects[Int(field.owner.position)]) {
+      throw ArchiveError(
+        .cycle,
+        "a migration dropped a \(field.layout.name) whose \(field.layout.fields[field.field].key) could not be filled yet",
+        remedy: "Read its fields through record(forKey:), and move them with copy(_:from:to:).")
     }
   }
 

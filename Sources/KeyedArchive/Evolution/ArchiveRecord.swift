@@ -2,8 +2,13 @@
 ///
 /// A property's key also finds what is stored under one of its former names.
 public struct ArchiveRecord {
-  /// What the steps have decoded. Decoding it again for its property would double the time with each level of a tree.
+  /// What the steps of one object have read.
   final class Reads {
+    /// The object in the plist.
+    var owner: Int32 = -1
+    /// Kept in case a step catches it.
+    fileprivate(set) var postponement: ArchiveError?
+    /// Decoding these again for their properties would double the time with each level of a tree.
     fileprivate var values: [UInt64: Any] = [:]
 
     func take(_ index: Int32, as plan: AnyPlan) -> Any? {
@@ -41,9 +46,16 @@ public struct ArchiveRecord {
     if slot == nil, plan.isOptional { return try plan.emptyValue() }
     do {
       let mark = session.instances.waiting.count
+      let container = try container(in: slot)
+      // Otherwise each object's step would start the next one's, through the whole graph.
+      if session.instances.isOnTrial, let container, try session.isInCycle(container.object.index, with: reads.owner) {
+        let error = ArchiveError(.cycle, "a migration needs an object that another migration is still waiting for")
+        reads.postponement = error
+        throw error
+      }
       guard let value = try session.value(in: slot ?? .missing, plan: plan) as? Value else { throw plan.unsupported }
-      if case .stored(let index) = slot, case let node = try session.node(Int(index)), node.isContainer {
-        try session.fillWaitingFields(from: mark, within: node, wherePossible: true)
+      if let container, case .stored(let index) = slot {
+        try session.linkForMigration(container, from: mark)
         reads.values[SmallCache.key(plan.id, Int(index))] = .some(value)
       }
       return value
@@ -64,10 +76,7 @@ public struct ArchiveRecord {
   }
 
   /// Adds or replaces a field.
-  public mutating func set<Value>(_ value: Value, forKey key: String) {
-    remove(forKey: key)
-    slots[key] = session.supply(value)
-  }
+  public mutating func set<Value>(_ value: Value, forKey key: String) { slots[key] = session.supply(value) }
 
   /// Decodes a field as ``value(_:forKey:)`` does, and removes it.
   public mutating func remove<Value>(_ type: Value.Type, forKey key: String) throws -> Value {
@@ -87,6 +96,13 @@ public struct ArchiveRecord {
   public mutating func copy(_ key: String, from child: ArchiveRecord, to newKey: String) throws {
     guard child.session === session else { throw ArchiveError(.unsupported, "the record is of another archive") }
     if let slot = child.slots[child.storedKey(for: key)] { slots[newKey] = slot }
+  }
+
+  private func container(in slot: Slot?) throws -> Node? {
+    guard case .stored(let index) = slot, case let node = try session.node(Int(index)), node.isContainer else {
+      return nil
+    }
+    return node
   }
 
   private func storedKey(for key: String) -> String {

@@ -17,12 +17,14 @@ extension DecodingSession {
     guard !steps.isEmpty || layout.unknownFieldsSlot != nil || hasQualifiedKeys else { return }
     reader.directFields = 0
     var record = try makeRecord()
-    record.layout = layout
+    (record.layout, record.reads.owner) = (layout, reader.owner)
     if case .supplied = slots[start + layout.caseSlot] {
       record.slots[StoredNames.enumCase] = slots[start + layout.caseSlot]
     }
     if !steps.isEmpty { try checkSuperclassNames(in: record, for: reader) }
-    try completely { for step in steps { try step(&record) } }
+    let outcome = Result { try completely { for step in steps { try step(&record) } } }
+    if let postponement = record.reads.postponement { throw postponement }
+    try outcome.get()
     guard record.slots[StoredNames.wrappedValue] == nil else {
       throw ArchiveError(
         .typeMismatch, "\(layout.name) was saved as a single value, and no migration took it",

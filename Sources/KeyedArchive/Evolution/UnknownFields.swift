@@ -19,6 +19,7 @@ public struct UnknownFields: Sendable, Hashable {
       // What a migration set for no property is its own scratch value.
       guard case .stored(let index) = slot else { continue }
       let retained = session.extras.retained ?? RetainedObjects()
+      session.extras.unknownFieldCount += 1
       let keeper = keeper ?? RetainedObjects.Keeper()
       (session.extras.retained, source, self.keeper) = (retained, retained, keeper)
       fields.append((key, try retained.copy(Int(index), from: session, for: keeper)))

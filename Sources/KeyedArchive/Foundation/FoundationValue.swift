@@ -148,7 +148,11 @@ extension TimeZone: FoundationValue {
 
   /// The stored rules are ignored: Foundation's parser for them trusts its input.
   init(stored node: Node, in session: DecodingSession) throws {
-    try self.init(validating: session.string(session.requiredField("NS.name", of: node)), in: session)
+    if try session.followsSystem(node) {
+      self = .autoupdatingCurrent
+    } else {
+      try self.init(validating: session.string(session.requiredField("NS.name", of: node)), in: session)
+    }
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
@@ -171,6 +175,7 @@ extension TimeZone: FoundationValue {
     }
     session.put("NS.name", try session.string(identifier).leaf)
     session.put("NS.data", try session.box(session.data(Data())).leaf)
+    if self == .autoupdatingCurrent { session.put(StoredNames.autoupdating, session.bool(true)) }
   }
 }
 
@@ -178,7 +183,11 @@ extension Locale: FoundationValue {
   static var family: FoundationClass.Family { .locale }
 
   init(stored node: Node, in session: DecodingSession) throws {
-    try self.init(plain: session.requiredField("NS.identifier", of: node), in: session)
+    if try session.followsSystem(node) {
+      self = .autoupdatingCurrent
+    } else {
+      try self.init(plain: session.requiredField("NS.identifier", of: node), in: session)
+    }
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
@@ -191,9 +200,16 @@ extension Locale: FoundationValue {
   func putFields(in session: EncodingSession) throws {
     guard Self.isPlain(identifier) else { throw ArchiveError(.unsupported, "the locale's identifier is not valid") }
     session.put("NS.identifier", try session.string(identifier).leaf)
+    if self == .autoupdatingCurrent { session.put(StoredNames.autoupdating, session.bool(true)) }
   }
 
   private static func isPlain(_ identifier: String) -> Bool {
     identifier.utf8.count <= 156 && identifier.utf8.allSatisfy { (0x20..<0x7F).contains($0) }
+  }
+}
+
+extension DecodingSession {
+  fileprivate func followsSystem(_ node: Node) throws -> Bool {
+    try field(text: StoredNames.autoupdating, of: node).map(bool) ?? false
   }
 }

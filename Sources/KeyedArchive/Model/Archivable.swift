@@ -23,6 +23,7 @@ public struct _ArchiveSchema {
     let cases: [[String]]
     let isAssignedAfterInit: Bool
     let hasOwnCoder: Bool
+    let observesInherited: Bool
   }
 
   /// The base class first.
@@ -32,12 +33,12 @@ public struct _ArchiveSchema {
   public init(
     _ type: Any.Type, above: _ArchiveSchema? = nil, name: String? = nil, formerNames: [String] = [], version: Int = 1,
     allowing: [Any.Type] = [], migrations: [Int: Migration] = [:], isAssignedAfterInit: Bool = false,
-    hasOwnCoder: Bool = false, cases: [[String]] = [], fields: [_ArchiveField]
+    hasOwnCoder: Bool = false, observesInherited: Bool = false, cases: [[String]] = [], fields: [_ArchiveField]
   ) {
     let level = Level(
       type: type, names: TypeNames(of: type, name: name, formerNames: formerNames), version: version,
       allowedTypes: allowing, migrations: migrations, fields: fields, cases: cases,
-      isAssignedAfterInit: isAssignedAfterInit, hasOwnCoder: hasOwnCoder)
+      isAssignedAfterInit: isAssignedAfterInit, hasOwnCoder: hasOwnCoder, observesInherited: observesInherited)
     levels = (above?.levels ?? []) + [level]
   }
 }

@@ -73,6 +73,12 @@ final class RecordLayout {
       problem = ArchiveError(
         .configuration, "\(type) has the same name in archives as a superclass",
         remedy: "Give one another name with @Archivable(name:).")
+    } else if let observer = levels.lastIndex(where: \.observesInherited),
+      let late = levels[..<observer].first(where: { $0.isAssignedAfterInit && !$0.fields.isEmpty })
+    {
+      problem = ArchiveError(
+        .unsupported, "the observers that \(levels[observer].type) adds could run on decoding",
+        remedy: "Declare an initialiser in \(late.type).")
     }
   }
 

@@ -57,14 +57,13 @@ final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @un
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Set<Element> {
+    let unknownBefore = session.extras.unknownFieldCount
     let members = try session.hashing { try session.values(session.elements(of: node), plan: element) }
     if element.hashesWeakly { try session.check(keys: members, mayReachObjects: element.reachesInstances) }
     let set = Set(members)
     // Equal values merge without loss, unless their unknown fields differ. Objects that merge were told apart by
     // something that is missing now.
-    if set.count < members.count,
-      element.isReference || element.closure.contains(where: { $0.layout?.unknownFieldsSlot != nil })
-    {
+    if set.count < members.count, element.isReference || session.extras.unknownFieldCount > unknownBefore {
       throw ArchiveError.equalKeys
     }
     return set

@@ -89,7 +89,15 @@ struct PlanBuilder: Sendable {
 
   private mutating func makeValuePlan(for type: Any.Type) -> AnyPlan {
     func archivable<Value: Archivable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
-      nestsTooDeep(type) ? Plan<Value>(&builder) : RecordPlan<Value>(&builder)
+      guard !nestsTooDeep(type) else { return Plan<Value>(&builder) }
+      let record = RecordPlan<Value>(&builder)
+      guard let layout = record.layout, layout.isEnum, let model = type as? any RawRepresentable.Type else {
+        return record
+      }
+      if layout.levels[0].fields.isEmpty { return raw(model, byName: record, &builder) }
+      // With payloads, the conformance is hand-written and may come later, so it must not change the stored form.
+      if !layout.hasMigrations { record.earlierRawValue = raw(model, &builder) }
+      return record
     }
     func codable<Value: Codable>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
       CodablePlan<Value>(&builder)
@@ -103,14 +111,7 @@ struct PlanBuilder: Sendable {
       return isExistential ? ExistentialPlan<Value>(&builder) : Plan<Value>(&builder)
     }
     if let builtIn = type as? any BuiltInArchiving.Type { return builtIn.makePlan(&self) }
-    if let model = type as? any Archivable.Type {
-      let record = archivable(model, &self)
-      // With payloads, the conformance is hand-written and may come later, so it must not change the stored form.
-      guard let layout = record.layout, layout.isEnum, layout.levels[0].fields.isEmpty,
-        let model = type as? any RawRepresentable.Type
-      else { return record }
-      return raw(model, byName: record, &self)
-    }
+    if let model = type as? any Archivable.Type { return archivable(model, &self) }
     if let model = type as? any Codable.Type { return codable(model, &self) }
     if let model = type as? any RawRepresentable.Type { return raw(model, &self) }
     return other(type, &self)

@@ -4,12 +4,19 @@
 final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   private let record: RecordLayout
   private let decodable = Value.self as? any Decodable.Type
+  /// For an enum that was stored as its raw value before it had the macro.
+  var earlierRawValue: AnyPlan?
 
   override init(_ builder: inout PlanBuilder) {
     record = RecordLayout(Value._archiveSchema, of: Value.self, id: builder.nextID())
     super.init(&builder)
     layout = record
     names = record.levels[0].names
+  }
+
+  override func link(_ builder: inout PlanBuilder) {
+    super.link(&builder)
+    earlierRawValue?.link(&builder)
   }
 
   /// An enum case without payload is stored as its bare name.
@@ -31,6 +38,9 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
         let value = earlier as? Value
       {
         return value
+      }
+      if let earlierRawValue, !node.isContainer, try !session.namesOwnCase(node, of: record) {
+        return try earlierRawValue.typed(as: Value.self).decode(node, from: session)
       }
     } else if let inner = try session.valueInWrapper(node) {
       return try decode(inner, from: session)
