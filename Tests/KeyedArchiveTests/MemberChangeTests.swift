@@ -5,7 +5,10 @@ import Testing
 
 private enum Before {
   @Archivable struct Price { var cost = 5 }
-  @Archivable enum Event { case opened, moved(Int) }
+  @Archivable enum Event {
+    case opened
+    case moved(Int)
+  }
 
   @Archivable struct Tag: Hashable {
     var name = ""
