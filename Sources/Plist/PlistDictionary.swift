@@ -58,7 +58,7 @@ public struct PlistDictionary: Sendable {
       case (.string(let a), .string(let b)): a.precedesInBytes(b)
       case (.string, _): false
       case (_, .string): true
-      default: "\(keys[left])" < "\(keys[right])"
+      default: keys[left].precedes(keys[right])
       }
     }
   }

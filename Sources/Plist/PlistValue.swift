@@ -118,6 +118,26 @@ extension PlistValue: Hashable {
     }
   }
 
+  /// Some fixed order for the keys that are not text. Descriptions would not do: that of a date can trap.
+  func precedes(_ other: PlistValue) -> Bool {
+    guard case .data(let own) = self, case .data(let others) = other else { return rank < other.rank }
+    return own.lexicographicallyPrecedes(others)
+  }
+
+  private var rank: (kind: Int, bits: UInt64) {
+    switch self {
+    case .null: (0, 0)
+    case .bool(let value): (1, value ? 1 : 0)
+    case .integer(let value): (value < 0 ? 2 : 3, UInt64(bitPattern: value))
+    case .unsignedInteger(let value): (3, value)
+    case .real(let value): (4, Self.bits(value))
+    case .date(let value): (5, Self.bits(value))
+    case .uid(let value): (6, UInt64(value))
+    case .data: (7, 0)
+    case .string, .array, .set, .dictionary: (8, 0)
+    }
+  }
+
   /// Adding zero removes the sign of a negative zero, which is the same instant.
   private static func bits(_ date: Date) -> UInt64 { bits(date.timeIntervalSinceReferenceDate + 0) }
 

@@ -9,6 +9,15 @@ import Testing
     "date": .date(Date(timeIntervalSinceReferenceDate: -86_401)), "\u{E9}": .bool(true), "e\u{301}": .bool(false),
   ])
 
+  @Test func keysThatAreNotTextHaveOneOrder() throws {
+    let dates = [Double.nan, .infinity, 0.25, 0.5].map { PlistValue.date(Date(timeIntervalSinceReferenceDate: $0)) }
+    let keys = dates + [.data(Data([1])), .data(Data([2])), .integer(-1), .unsignedInteger(.max), .bool(true), .null]
+    let entries = keys.enumerated().map { (key: $1, value: PlistValue.integer(Int64($0))) }
+    let data = try PlistValue.dictionary(PlistDictionary(entries)).encoded(as: .binary)
+    let isSame = try PlistValue(data: data) == .dictionary(PlistDictionary(entries))
+    #expect(try isSame && PlistValue.dictionary(PlistDictionary(entries.reversed())).encoded(as: .binary) == data)
+  }
+
   @Test(arguments: ArchiveFormat.allCases)
   func othersReadTheSameValues(format: ArchiveFormat) throws {
     let data = try Self.sample.encoded(as: format)
