@@ -49,6 +49,12 @@ extension DecodingSession {
     return (plan, plan.isSelfNaming ? node : try wrappedValue(in: node))
   }
 
+  /// For a place whose declared type leaves the real one to the archive.
+  func findInstances(namedBy node: Node, in scope: Scope, into found: inout [StoredInstance]) throws {
+    guard let (plan, value) = try namedValue(node, in: scope), plan.layout != nil else { return }
+    try plan.findInstances(in: value, from: self, into: &found)
+  }
+
   func wrappedValue(in node: Node) throws -> Node {
     var fields = try KeyIndex(fields(of: node), in: self)
     guard let value = try fields.node(forKey: StoredNames.wrappedValue, in: self) else {

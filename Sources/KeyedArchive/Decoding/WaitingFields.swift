@@ -18,7 +18,7 @@ extension DecodingSession {
       ascend()
     }
     func succeeds(_ step: (WaitingField, Node) throws -> Void, with field: WaitingField) throws -> Bool {
-      if wherePossible, case .stored(let index) = field.value, try isUnfinished(node(Int(index))) { return false }
+      if wherePossible, try holdsUnfinishedObject(field) { return false }
       let earlierFailure = failure
       do {
         try step(field, start)
@@ -57,10 +57,8 @@ extension DecodingSession {
   /// Links a value that a migration has decoded, as far as that is possible before the migrated object exists.
   func linkForMigration(_ value: Node, from mark: Int) throws {
     if depth < Self.waitingDepth { try fillWaitingFields(from: mark, within: value, wherePossible: true) }
-    for field in instances.waiting.dropFirst(mark) {
-      if case .stored(let index) = field.value, try isUnfinished(node(Int(index))) { continue }
-      instances.unseen.append(field)
-    }
+    let unseen = try instances.waiting.dropFirst(mark).filter { try !holdsUnfinishedObject($0) }
+    instances.unseen += unseen
   }
 
   /// An object that nothing holds in the end was taken apart, and what it was still waiting for went with it.
@@ -72,6 +70,11 @@ extension DecodingSession {
         "a migration dropped a \(field.layout.name) whose \(field.layout.fields[field.field].key) could not be filled yet",
         remedy: "Read its fields through record(forKey:), and move them with copy(_:from:to:).")
     }
+  }
+
+  private func holdsUnfinishedObject(_ field: WaitingField) throws -> Bool {
+    guard case .stored(let index) = field.value else { return false }
+    return try isUnfinished(node(Int(index)))
   }
 
   private func fill(_ waiting: WaitingField, within start: Node) throws {

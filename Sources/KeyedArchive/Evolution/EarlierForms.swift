@@ -40,12 +40,10 @@ extension DecodingSession {
     let entries = try entries(of: fields)
     _ = try load(entries, into: &reader)
     let keys = try texts(of: entries.keys)
-    let mayBeAllNil =
-      isKeyed && !layout.isEnum && (0..<layout.fields.count).allSatisfy { layout.fields[$0].plan.isOptional }
-    if !keys.isEmpty, layout.fields.count > 0, !mayBeAllNil,
-      (0...layout.caseSlot).allSatisfy({ slots[start + $0].isMissing })
-    {
-      throw mismatch(node, expected: layout.name)
+    if !keys.isEmpty, layout.fields.count > 0, (0...layout.caseSlot).allSatisfy({ slots[start + $0].isMissing }) {
+      let mayBeAllNil =
+        isKeyed && !layout.isEnum && (0..<layout.fields.count).allSatisfy { layout.fields[$0].plan.isOptional }
+      guard mayBeAllNil else { throw mismatch(node, expected: layout.name) }
     }
     if layout.levels.count > 1, !layout.hasMigrations, keys.contains("super"), slot(forKey: "super", in: layout) == nil
     {

@@ -29,11 +29,8 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
   }
 
   override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    guard Swift.type(of: self) == ClassPlan.self,
-      let (plan, value) = try session.namedValue(node, in: session.allowList.scope(forDeclared: self)),
-      plan.layout != nil
-    else { return }
-    try plan.findInstances(in: value, from: session, into: &found)
+    guard Swift.type(of: self) == ClassPlan.self else { return }
+    try session.findInstances(namedBy: node, in: session.allowList.scope(forDeclared: self), into: &found)
   }
 
   @inline(__always)

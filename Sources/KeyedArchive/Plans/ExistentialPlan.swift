@@ -69,8 +69,7 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
 
   override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
     let scope = try isUntyped ? session.allowList.untypedScope : session.allowList.protocolScope
-    guard let (plan, value) = try session.namedValue(node, in: scope), plan.layout != nil else { return }
-    try plan.findInstances(in: value, from: session, into: &found)
+    try session.findInstances(namedBy: node, in: scope, into: &found)
   }
 
   /// On Linux a key and its Foundation twin have different hashes, and programs look up the Swift value.
