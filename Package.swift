@@ -35,20 +35,20 @@ let macros: Target =
 /// Run-time exclusivity checks cost a third of the coders' time. Debug builds, and so the tests, keep them.
 let hotPath: [SwiftSetting] = [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
 
+/// A plugin sees only public API, as one outside the package would.
 func backend(_ name: String, _ dependencies: [Target.Dependency] = []) -> Target {
   .target(
-    name: name, dependencies: ["ArchiveCore", "StoreSupport"] + dependencies, path: "Plugins/\(name)/Sources",
-    swiftSettings: hotPath)
+    name: name, dependencies: ["ArchiveBackendKit"] + dependencies, path: "Plugins/\(name)/Sources",
+    packageAccess: false, swiftSettings: hotPath)
 }
 
 func example(_ name: String, _ dependencies: Target.Dependency...) -> Target {
   .executableTarget(name: name + "Example", dependencies: dependencies, path: "Examples/" + name)
 }
 
-let embeddedBackends = ["FileBackend", "DefaultsBackend", "LMDBBackend", "ZlibBackend"]
+let backends = ["File", "Defaults", "LMDB", "Zlib", "SQLite", "Postgres"].map { $0 + "Backend" }
 let libraries =
-  ["ArchiveKit", "KeyedArchive", "ArchiveCore", "ArchiveStoreTesting", "PostgresBackend"] + embeddedBackends
-let withPostgres = TargetDependencyCondition.when(traits: ["Postgres"])
+  ["ArchiveKit", "KeyedArchive", "ArchiveCore", "ArchiveBackendKit", "ArchiveStoreTesting"] + backends
 
 let package = Package(
   name: "ArchiveKit",
@@ -56,15 +56,21 @@ let package = Package(
   products: libraries.map { .library(name: $0, targets: [$0]) } + [
     .executable(name: "archivectl", targets: ["archivectl"])
   ],
-  traits: [.trait(name: "Postgres", description: "The PostgreSQL backend, which needs libpq 14 or later.")],
+  traits: [
+    .trait(name: "Postgres", description: "The PostgreSQL backend, which needs libpq 14 or later."),
+    .trait(name: "SQLite", description: "The SQLite backend, which needs SQLite 3.37 or later."),
+  ],
   dependencies: hostLibraries == nil
     ? [.package(url: "https://github.com/swiftlang/swift-syntax", "600.0.0"..<"700.0.0")] : [],
   targets: [
     .target(name: "Plist", swiftSettings: hotPath),
     macros,
     .target(name: "KeyedArchive", dependencies: ["Plist", "ArchiveMacros"], swiftSettings: hotPath),
-    .target(name: "StoreSupport", dependencies: ["Plist"], swiftSettings: hotPath),
+    .systemLibrary(name: "CLinux"),
+    .target(name: "StoreSupport", dependencies: ["Plist", "CLinux"], swiftSettings: hotPath),
     .target(name: "ArchiveCore", dependencies: ["KeyedArchive", "StoreSupport"], swiftSettings: hotPath),
+    .target(name: "ArchiveBackendKit", dependencies: ["ArchiveCore", "StoreSupport"]),
+    .systemLibrary(name: "CSQLite", path: "Plugins/SQLiteBackend/CSQLite"),
     .systemLibrary(name: "CLMDB", path: "Plugins/LMDBBackend/CLMDB"),
     .systemLibrary(name: "CZlib", path: "Plugins/ZlibBackend/CZlib"),
     .systemLibrary(name: "CLibPQ", path: "Plugins/PostgresBackend/CLibPQ"),
@@ -72,10 +78,11 @@ let package = Package(
     backend("DefaultsBackend"),
     backend("LMDBBackend", ["CLMDB"]),
     backend("ZlibBackend", ["CZlib"]),
-    backend("PostgresBackend", [.target(name: "CLibPQ", condition: withPostgres)]),
+    backend("PostgresBackend", [.target(name: "CLibPQ", condition: .when(traits: ["Postgres"]))]),
+    backend("SQLiteBackend", [.target(name: "CSQLite", condition: .when(traits: ["SQLite"]))]),
     .target(
       name: "ArchiveKit",
-      dependencies: (embeddedBackends + ["ArchiveCore", "PostgresBackend"]).map { .target(name: $0) }),
+      dependencies: (backends + ["ArchiveCore"]).map { .target(name: $0) }),
     .target(name: "ArchiveStoreTesting", dependencies: ["ArchiveCore", "StoreSupport"]),
     .executableTarget(name: "archivectl", dependencies: ["ArchiveKit", "StoreSupport"]),
     example("Documents", "FileBackend"),
@@ -85,6 +92,8 @@ let package = Package(
     example("Configured", "ArchiveKit"),
     example("Evolution", "KeyedArchive"),
     example("Service", "ArchiveKit"),
+    example("Notes", "SQLiteBackend"),
+    example("Cache", "LMDBBackend"),
     .target(name: "TestSupport", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/TestSupport"),
     .executableTarget(name: "StoreWorker", dependencies: ["TestSupport"], path: "Tests/StoreWorker"),
   ]

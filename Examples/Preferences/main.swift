@@ -1,19 +1,23 @@
-// An editor's preferences, in the plist that UserDefaults uses on Linux.
+// An editor's preferences, in the plist that UserDefaults uses on Linux. A second process changes one, and this follows.
 import DefaultsBackend
 
-struct Appearance: Codable {
-  var theme = "light"
-  var fontSize = 13
-}
+let launches = Preference("launches", default: 0)
+let theme = Preference("theme", default: "light")
 
 let url = CommandLine.arguments.dropFirst().first ?? "defaults:com.example.archivekit-editor"
 let preferences = try Archives(url: url, backends: [.defaults])
-try preferences.register(fallback: Appearance(), forKey: "appearance")
 
-let launches = try preferences.update(Int.self, forKey: "launches") { ($0 ?? 0) + 1 }
-var appearance = try preferences.load(Appearance.self, forKey: "appearance") ?? Appearance()
-print("Launch \(launches): \(appearance.theme) theme at \(appearance.fontSize) points")
+if let choice = CommandLine.arguments.dropFirst(2).first {
+  try await preferences.set(choice, for: theme)
+  exit(0)
+}
 
-appearance.theme = appearance.theme == "light" ? "dark" : "light"
-try preferences.save(appearance, forKey: "appearance")
-print("The next launch will be \(appearance.theme)")
+try await preferences.set(preferences.value(for: launches) + 1, for: launches)
+let first = try await preferences.value(for: theme)
+print("Launch \(try await preferences.value(for: launches)): \(first) theme")
+
+_ = try Process.run(URL(filePath: CommandLine.arguments[0]), arguments: [url, first == "light" ? "dark" : "light"])
+for try await current in preferences.values(for: theme) where current != first {
+  print("Another process chose the \(current) theme")
+  break
+}

@@ -1,44 +1,73 @@
-// Workers that share a job list and a tally. Start any number of copies, on lmdb: or, across hosts, on postgres:.
+// A shop's users, accounts and orders. Start any number of copies, on lmdb:, sqlite: or, across hosts, postgres:.
 import ArchiveKit
 
-@Archivable struct Job {
-  var text: String
-  var worker: String?
+@Archivable struct User {
+  var name: String
+  var email: String
 }
 
-func work(as worker: String, on archives: Archives) async throws -> Int {
-  let jobs = archives.collection("jobs", of: Job.self)
-  var finished = 0
-  for key in try await jobs.keys().shuffled() {
-    // The update is atomic, so exactly one worker ends up with each job.
-    let job = try await jobs.update(forKey: key) { Job(text: $0?.text ?? "", worker: $0?.worker ?? worker) }
-    guard job.worker == worker else { continue }
-    try await archives.update(Int.self, forKey: "words") { ($0 ?? 0) + job.text.split(separator: " ").count }
-    finished += 1
+@Archivable struct Order {
+  var user: String
+  var item: String
+  var date: Date
+}
+
+struct Shop {
+  struct Overdrawn: Error {}
+
+  static let byEmail = ArchiveIndex<User, String>("email", unique: true) { $0.email.lowercased() }
+  static let byDate = ArchiveIndex<Order, Date>("date") { $0.date }
+
+  let archives: Archives
+  var users: ArchiveCollection<User> { archives.collection("users", of: User.self).indexed(by: Self.byEmail) }
+  var balances: ArchiveCollection<Int> { archives.collection("balances", of: Int.self) }
+  var orders: ArchiveCollection<Order> { archives.collection("orders", of: Order.self).indexed(by: Self.byDate) }
+
+  /// Returns the user who has this address, who is new unless there was one.
+  func signUp(_ user: User) async throws -> String {
+    try await archives.transaction { transaction in
+      if let known = try transaction.entries(in: users, where: Self.byEmail, equals: user.email.lowercased()).first {
+        return known.key
+      }
+      let id = UUID().uuidString
+      try transaction.save(user, forKey: id, in: users)
+      try transaction.save(1000, forKey: id, in: balances)
+      return id
+    }
   }
-  return finished
+
+  func buy(_ item: String, for price: Int, from seller: String, as buyer: String) async throws {
+    try await archives.transaction { transaction in
+      guard try transaction.update(forKey: buyer, in: balances, { ($0 ?? 0) - price }) >= 0 else { throw Overdrawn() }
+      try transaction.update(forKey: seller, in: balances) { ($0 ?? 0) + price }
+      try transaction.save(Order(user: buyer, item: item, date: Date()), forKey: UUID().uuidString, in: orders)
+    }
+  }
+
+  func audit() async throws -> Int { try await balances.entries().reduce(0) { $0 + $1.value } }
 }
 
 @main enum Service {
   static func main() async throws {
-    let archives = try Archives.fromEnvironment(default: "lmdb:service-example")
-    for number in 0..<40 {
-      do {
-        try await archives.collection("jobs", of: Job.self).save(
-          Job(text: "count these three"), forKey: "\(number)", if: .absent)
-      } catch let error as ArchiveError where error.kind == .conflict {
-        continue  // Another instance has queued it.
-      }
-    }
+    let shop = Shop(archives: try Archives.fromEnvironment(default: "lmdb:service-example"))
+    var ids: [String] = []
+    for name in ["Ann", "Bo", "Cy"] { ids.append(try await shop.signUp(User(name: name, email: "\(name)@example.com"))) }
 
-    let finished = try await withThrowingTaskGroup(of: Int.self) { group in
-      for _ in 0..<8 { group.addTask { try await work(as: UUID().uuidString, on: archives) } }
-      var total = 0
-      for try await count in group { total += count }
-      return total
+    var totals: Set<Int> = []
+    try await withThrowingTaskGroup(of: Int.self) { [ids] group in
+      for number in 0..<60 {
+        group.addTask {
+          try await shop.buy("Book \(number)", for: 5, from: ids[number % 3], as: ids[(number + 1) % 3])
+          return try await shop.audit()
+        }
+      }
+      for try await total in group { totals.insert(total) }
     }
-    print(
-      "This instance did \(finished) jobs; all instances counted \(try await archives.load(Int.self, forKey: "words") ?? 0) words"
-    )
+    print("Every audit found \(totals.map(String.init).joined(separator: " or "))")
+
+    let bo = try await shop.users.entries(where: Shop.byEmail, equals: "bo@example.com").first
+    print("bo@example.com is \(bo?.value.name ?? "nobody")")
+    let newest = try await shop.orders.entries(by: Shop.byDate, limit: 3, descending: true)
+    print("The newest of \(try await shop.orders.count()) orders: \(newest.map(\.value.item))")
   }
 }

@@ -7,16 +7,22 @@
 #if Postgres
   @_exported import PostgresBackend
 #endif
+#if SQLite
+  @_exported import SQLiteBackend
+#endif
 
 extension BackendRegistry {
-  /// All backends of this package; PostgreSQL only with the package trait `Postgres`.
+  /// All backends of this package; SQLite and PostgreSQL only with the package traits `SQLite` and `Postgres`.
   public static var standard: BackendRegistry {
-    let embedded: BackendRegistry = [.file, .documents, .defaults, .lmdb, .zlib, .memory]
-    #if Postgres
-      return embedded.adding(.postgres)
-    #else
-      return embedded
+    var registry: BackendRegistry = [.file, .documents, .defaults, .lmdb, .memory, .zlib]
+    registry = registry.adding(.cache)
+    #if SQLite
+      registry = registry.adding(.sqlite)
     #endif
+    #if Postgres
+      registry = registry.adding(.postgres)
+    #endif
+    return registry
   }
 }
 

@@ -31,7 +31,7 @@ extension StoreConformance {
     try require(Set(contested.map { try stores[0].read($0)?.data }).count == 1, "two batches were mixed")
   }
 
-  private static func inThreads(_ count: Int, _ work: @escaping @Sendable (Int) throws -> Void) throws {
+  static func inThreads(_ count: Int, _ work: @escaping @Sendable (Int) throws -> Void) throws {
     let outcomes = Monitor<[Result<Void, any Error>]>([])
     for thread in 0..<count {
       Thread.detachNewThread {

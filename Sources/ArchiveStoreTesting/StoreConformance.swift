@@ -4,7 +4,7 @@
 ///       try StoreConformance.run { name in try MyStore(table: name) }
 ///     }
 public enum StoreConformance {
-  /// Runs every check, and throws a ``TestFailure`` that lists those which failed.
+  /// Runs the checks for all stores and for each declared capability, and throws a ``TestFailure`` that lists those which failed.
   ///
   /// - Parameters:
   ///   - isPersistent: Whether opening a name again, even while it is open, reaches the same values.
@@ -16,11 +16,15 @@ public enum StoreConformance {
   {
     let run = String(UInt32.random(in: 0 ... .max), radix: 36)
     var problems: [String] = []
-    func check(_ title: String, _ body: (any ArchiveStore, _ reopen: () throws -> any ArchiveStore) throws -> Void) {
+    func check(_ title: String, if needed: StoreCapabilities = [], _ body: (any ArchiveStore, _ reopen: () throws -> any ArchiveStore) throws -> Void) {
       let name = title.filter(\.isLetter) + run
       do {
         let store = try open(name)
-        try withoutActuallyEscaping(open) { open in try body(store) { try open(name) } }
+        if store.capabilities.contains(needed) {
+          try withoutActuallyEscaping(open) { open in
+            try body(store) { isPersistent ? try open(name) : store }
+          }
+        }
         try store.close()
       } catch {
         problems.append("\(title): \(error)")
@@ -31,9 +35,18 @@ public enum StoreConformance {
     check("listing") { store, _ in try checkListing(store) }
     check("conditions") { store, _ in try checkConditions(store) }
     check("random operations") { store, _ in try checkRandomOperations(store, seed: seed) }
-    check("concurrent updates") { store, reopen in try checkUpdates([store, isPersistent ? reopen() : store]) }
-    check("concurrent batches") { store, reopen in try checkBatches([store, isPersistent ? reopen() : store]) }
+    check("concurrent updates") { store, reopen in try checkUpdates([store, reopen()]) }
+    check("concurrent batches") { store, reopen in try checkBatches([store, reopen()]) }
     if isPersistent { check("persistence", checkPersistence) }
+    check("snapshots", if: .snapshots) { try checkSnapshots($0, writer: $1()) }
+    check("exclusive writes", if: .exclusiveWrites) { try checkExclusiveWrites([$0, $1()]) }
+    check("reserved records", if: .reservedRecords) { try checkReservedRecords($0, other: $1()) }
+    check("hints", if: .hints) { try checkHints($0, writer: $1()) }
+    check("backup", if: .backup) { store, _ in try checkBackup(store) }
+    check("compaction", if: .compaction) { store, _ in try checkCompaction(store) }
+    check("native values", if: .nativeValues) { store, _ in try checkNativeValues(store) }
+    check("transactions", if: [.snapshots, .exclusiveWrites]) { try checkHistories([$0, $1()], seed: seed) }
+    check("indexes and deadlines", if: .records) { store, _ in try checkIndexesAndDeadlines(store, seed: seed) }
     guard problems.isEmpty else { throw TestFailure(problems: problems) }
   }
 }

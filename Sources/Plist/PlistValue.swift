@@ -40,8 +40,8 @@ public enum PlistValue: Sendable {
     }
   }
 
-  /// Also refuses loose text. Any word is a valid OpenStep plist, so damage would pass for a string.
-  package init(document data: Data, limits: ArchiveLimits) throws {
+  /// Reads a property list, but not loose text. Any word is a valid OpenStep plist, so damage would pass for a string.
+  public init(document data: Data, limits: ArchiveLimits) throws {
     try self.init(data: data, limits: limits)
     if !isContainer, DataFormat(detecting: data) == .openStep { throw DataFormat.plainText.notAPlistError }
   }

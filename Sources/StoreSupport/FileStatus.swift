@@ -1,14 +1,17 @@
 import Foundation
 
 /// What `stat` says about a file. Equal values of a settled file mean equal contents.
-package struct FileStatus: Equatable, Sendable {
-  package struct Identity: Hashable, Sendable {
+public struct FileStatus: Equatable, Sendable {
+  /// Tells a file from any other that exists at the same time.
+  public struct Identity: Hashable, Sendable {
     let device: UInt64
     let inode: UInt64
   }
 
-  package let identity: Identity
-  package let size: Int
+  /// Which file this is.
+  public let identity: Identity
+  /// The length in bytes.
+  public let size: Int
   let owner: uid_t
   let group: gid_t
   private let mode: mode_t
@@ -26,7 +29,7 @@ package struct FileStatus: Equatable, Sendable {
   }
 
   /// Nil if nothing is there.
-  package init?(of path: String, followingLinks: Bool = true) throws {
+  public init?(of path: String, followingLinks: Bool = true) throws {
     var info = stat()
     let result = try systemCall("examine \(path)", tolerating: meansAbsent) {
       followingLinks ? stat(path, &info) : lstat(path, &info)
@@ -35,13 +38,16 @@ package struct FileStatus: Equatable, Sendable {
     self.init(info)
   }
 
-  package var isRegular: Bool { mode & S_IFMT == S_IFREG }
-  package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
-  package var permissions: mode_t { mode & 0o777 }
+  /// Whether this is an ordinary file.
+  public var isRegular: Bool { mode & S_IFMT == S_IFREG }
+  /// Whether this is a directory.
+  public var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
+  /// The nine permission bits.
+  public var permissions: mode_t { mode & 0o777 }
 
   /// Seconds since the last change.
-  package var age: Double { Date().timeIntervalSince1970 - Double(changeSeconds) - Double(changeNanoseconds) / 1e9 }
+  public var age: Double { Date().timeIntervalSince1970 - Double(changeSeconds) - Double(changeNanoseconds) / 1e9 }
 
   /// Timestamps are coarse, so a file that has just changed can change again without a new one.
-  package var isSettled: Bool { age > (changeNanoseconds == 0 ? 2.5 : 0.03) }
+  public var isSettled: Bool { age > (changeNanoseconds == 0 ? 2.5 : 0.03) }
 }

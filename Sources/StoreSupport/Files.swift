@@ -1,15 +1,17 @@
+import CLinux
 import Foundation
 import Plist
 
 /// Whole-file operations that are atomic and durable.
-package enum Files {
-  package static func parent(of path: String) -> String {
+public enum Files {
+  /// The directory that holds a path.
+  public static func parent(of path: String) -> String {
     guard let slash = path.utf8.lastIndex(of: UInt8(ascii: "/")) else { return "." }
     return slash == path.startIndex ? "/" : String(decoding: path.utf8[..<slash], as: UTF8.self)
   }
 
   /// Replacing a link would cut it, so a write goes to where the link leads.
-  package static func resolvingLinks(_ path: String) throws -> String {
+  public static func resolvingLinks(_ path: String) throws -> String {
     var path = path
     for _ in 0..<40 {
       var target = [UInt8](repeating: 0, count: Int(PATH_MAX))
@@ -26,7 +28,7 @@ package enum Files {
   }
 
   /// The path without links. Nil if nothing is there.
-  package static func realPath(_ path: String) throws -> String? {
+  public static func realPath(_ path: String) throws -> String? {
     guard let resolved = realpath(path, nil) else {
       if meansAbsent(errno) { return nil }
       throw ArchiveError(errno: errno, while: "examine \(path)")
@@ -37,12 +39,12 @@ package enum Files {
   }
 
   /// Cheaper than a failing `open`.
-  package static func exists(_ path: String) throws -> Bool {
+  public static func exists(_ path: String) throws -> Bool {
     try systemCall("examine \(path)", tolerating: meansAbsent) { access(path, F_OK) } != nil
   }
 
   /// Nil unless a regular file is there.
-  package static func contents(of path: String, followingLinks: Bool = true, limits: ArchiveLimits) throws -> Data? {
+  public static func contents(of path: String, followingLinks: Bool = true, limits: ArchiveLimits) throws -> Data? {
     guard let file = try OpenFile.reading(path, followingLinks: followingLinks) else { return nil }
     let status = try file.status()
     guard status.isRegular else { return nil }
@@ -51,48 +53,73 @@ package enum Files {
   }
 
   /// Makes a directory and its missing parents, private to the user.
-  package static func makeDirectory(_ path: String) throws {
+  ///
+  /// Where root makes one `insideStore`, it belongs to the owner of its parent.
+  public static func makeDirectory(_ path: String, insideStore: Bool = false) throws {
     guard try FileStatus(of: path)?.isDirectory != true else { return }
     let parent = parent(of: path)
-    if parent != path { try makeDirectory(parent) }
-    try systemCall("create the directory \(path)", tolerating: { $0 == EEXIST }) { mkdir(path, 0o700) }
+    if parent != path { try makeDirectory(parent, insideStore: insideStore) }
+    let made = try systemCall("create the directory \(path)", tolerating: { $0 == EEXIST }) { mkdir(path, 0o700) }
     guard try FileStatus(of: path)?.isDirectory == true else {
       throw ArchiveError(errno: ENOTDIR, while: "use \(path)")
     }
+    if made != nil, insideStore { try OpenFile.reading(path, followingLinks: false)?.adoptOwner(of: parent) }
     try syncDirectory(parent)
   }
 
-  package static func syncDirectory(_ path: String) throws { try OpenFile(existing: path).sync() }
+  /// Waits until a directory's entries are on disk.
+  public static func syncDirectory(_ path: String) throws { try OpenFile(existing: path).sync() }
 
-  /// Writes and syncs a new file, and leaves nothing behind if that fails.
-  package static func stage(at path: String, accessOf old: FileStatus? = nil, fill: (borrowing OpenFile) throws -> Void)
-    throws
-  {
+  /// Waits until the contents of some files on one volume are on disk. Many take one flush of the volume.
+  public static func sync(_ paths: [String]) throws {
+    #if os(Linux)
+      if paths.count >= 32 {
+        let file = try OpenFile(existing: paths[0])
+        try systemCall("sync \(paths[0])") { syncfs(file.descriptor) }
+        return
+      }
+    #endif
+    for path in paths { try OpenFile(existing: path).sync() }
+  }
+
+  /// Creates a file that must be new. It gets the access of `model`; if there is none, it is private.
+  public static func create(_ path: String, like model: String) throws -> OpenFile {
     let file = try OpenFile(creating: path, mustBeNew: true)
     try removing(path) {
-      if let old { try file.adoptAccess(of: old) }
+      if model != path, try FileStatus(of: model, followingLinks: false)?.isRegular == true {
+        try file.adoptAccess(of: model)
+      } else {
+        try file.adoptOwner(of: parent(of: model))
+      }
+    }
+    return file
+  }
+
+  /// Replaces a file in one step, keeping its access, and leaves nothing behind if that fails.
+  ///
+  /// The file is synced, and its directory is not.
+  public static func replace(_ path: String, via temporary: String, fill: (borrowing OpenFile) throws -> Void) throws {
+    let file = try create(temporary, like: path)
+    try removing(temporary) {
       try fill(file)
       try file.sync()
+      try move(temporary, to: path)
     }
   }
 
-  /// Replaces a file in one step. The directory is not synced yet.
-  package static func replace(_ path: String, via temporary: String, fill: (borrowing OpenFile) throws -> Void) throws {
-    try stage(at: temporary, accessOf: FileStatus(of: path), fill: fill)
-    try removing(temporary) { try move(temporary, to: path) }
-  }
-
-  package static func move(_ path: String, to target: String) throws {
+  /// Renames a file, replacing what has the new name.
+  public static func move(_ path: String, to target: String) throws {
     try systemCall("replace \(target)") { rename(path, target) }
   }
 
+  /// Removes a file. Returns whether there was one.
   @discardableResult
-  package static func removeIfPresent(_ path: String) throws -> Bool {
+  public static func removeIfPresent(_ path: String) throws -> Bool {
     try systemCall("remove \(path)", tolerating: meansAbsent) { unlink(path) } != nil
   }
 
   /// The regular files in a directory whose names are UTF-8. None if the directory is absent.
-  package static func names(in path: String, skipped: (_ repairedName: String) -> Void = { _ in }) throws -> [String] {
+  public static func names(in path: String, skipped: (_ repairedName: String) -> Void = { _ in }) throws -> [String] {
     guard let directory = opendir(path) else {
       if errno == ENOENT { return [] }
       throw ArchiveError(errno: errno, while: "list \(path)")
@@ -121,7 +148,7 @@ package enum Files {
   }
 
   /// Removes a temporary file if `steps` fail. Theirs is the error to report, and a leftover is harmless.
-  package static func removing<Result>(_ temporary: String, onFailureOf steps: () throws -> Result) throws -> Result {
+  public static func removing<Result>(_ temporary: String, onFailureOf steps: () throws -> Result) throws -> Result {
     do {
       return try steps()
     } catch {

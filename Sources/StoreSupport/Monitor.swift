@@ -3,44 +3,41 @@ import Foundation
 /// State under a lock, with a way to wait until it changes.
 ///
 /// `@unchecked Sendable` is safe because the state is reached only while the lock is held.
-package final class Monitor<State>: @unchecked Sendable {
-  private let condition = NSCondition()
-  private var state: State
+public final class Monitor<State>: @unchecked Sendable {
+  @usableFromInline let condition = NSCondition()
+  @usableFromInline var state: State
 
-  package init(_ state: State) { self.state = state }
+  /// Creates a monitor.
+  public init(_ state: State) { self.state = state }
 
-  @inline(__always)
-  package func withLock<Result>(_ body: (inout State) throws -> Result) rethrows -> Result {
+  /// Runs `body` under the lock.
+  @inlinable @inline(__always)
+  public func withLock<Result>(_ body: (inout State) throws -> Result) rethrows -> Result {
     condition.lock()
     defer { condition.unlock() }
     return try body(&state)
   }
 
-  /// Asks `isReady` now and after each wake-up, and runs `body` without letting go of the lock in between.
-  @inline(__always)
-  package func withLock<Result>(when isReady: (State) -> Bool, _ body: (inout State) throws -> Result) rethrows
-    -> Result
-  {
-    condition.lock()
-    defer { condition.unlock() }
-    while !isReady(state) { condition.wait() }
-    return try body(&state)
-  }
-
-  /// The same, but `body` also runs when the time is up.
-  package func withLock<Result>(
-    when isReady: (State) -> Bool, orAfter seconds: Double, _ body: (inout State) throws -> Result
+  /// Asks `isReady` now and after each ``wakeAll()``, and runs `body` without letting go of the lock in between.
+  ///
+  /// With `seconds`, `body` also runs when that time is up.
+  @inlinable @inline(__always)
+  public func withLock<Result>(
+    when isReady: (State) -> Bool, orAfter seconds: Double? = nil, _ body: (inout State) throws -> Result
   ) rethrows -> Result {
     condition.lock()
     defer { condition.unlock() }
-    if !isReady(state) {
+    if let seconds, !isReady(state) {
       let deadline = Date(timeIntervalSinceNow: seconds)
       while condition.wait(until: deadline), !isReady(state) {}
     }
+    while seconds == nil, !isReady(state) { condition.wait() }
     return try body(&state)
   }
 
-  package func wakeOne() { condition.signal() }
+  /// Lets one waiting thread look at the state again.
+  public func wakeOne() { condition.signal() }
 
-  package func wakeAll() { condition.broadcast() }
+  /// Lets all waiting threads look at the state again.
+  public func wakeAll() { condition.broadcast() }
 }

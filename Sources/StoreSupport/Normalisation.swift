@@ -3,6 +3,8 @@ import Plist
 extension String {
   package var isASCII: Bool { ByteView.lending(self) { $0.isASCII } }
 
+  package var isComposed: Bool { isASCII || composed.hasSameBytes(as: self) }
+
   /// The NFC spelling, by the very tables that `==` uses. Foundation's tables are older.
   package var composed: String {
     if isASCII { return self }

@@ -2,9 +2,10 @@ import Foundation
 import Plist
 
 /// A file descriptor, closed when the value ends.
-package struct OpenFile: ~Copyable {
-  package let descriptor: Int32
-  private let path: String
+public struct OpenFile: ~Copyable, Sendable {
+  /// For C calls. Do not close it.
+  public let descriptor: Int32
+  let path: String
 
   private init(descriptor: Int32, path: String) {
     self.descriptor = descriptor
@@ -15,7 +16,7 @@ package struct OpenFile: ~Copyable {
   deinit { close(descriptor) }
 
   /// Nil if nothing is there, or a link that is not to be followed. A pipe in the file's place does not block.
-  package static func reading(_ path: String, followingLinks: Bool = true) throws -> OpenFile? {
+  public static func reading(_ path: String, followingLinks: Bool = true) throws -> OpenFile? {
     let flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | (followingLinks ? 0 : O_NOFOLLOW)
     func isAbsent(_ code: Int32) -> Bool { meansAbsent(code) || (!followingLinks && (code == ELOOP || code == ENXIO)) }
     guard let descriptor = try systemCall("open \(path)", tolerating: isAbsent, { open(path, flags) }) else {
@@ -31,7 +32,7 @@ package struct OpenFile: ~Copyable {
   }
 
   /// Opens a directory, or waits for the writer of a pipe.
-  package init(existing path: String) throws {
+  public init(existing path: String) throws {
     self.init(descriptor: try systemCall("open \(path)") { open(path, O_RDONLY | O_CLOEXEC) }, path: path)
   }
 
@@ -39,14 +40,15 @@ package struct OpenFile: ~Copyable {
     OpenFile(descriptor: try systemCall("read standard input") { dup(STDIN_FILENO) }, path: "standard input")
   }
 
-  package func status() throws -> FileStatus {
+  /// What the file is like now.
+  public func status() throws -> FileStatus {
     var info = stat()
     try systemCall("examine \(path)") { fstat(descriptor, &info) }
     return FileStatus(info)
   }
 
   /// Fewer bytes where the file ends first.
-  package func read(_ count: Int, at offset: Int = 0) throws -> Data {
+  public func read(_ count: Int, at offset: Int = 0) throws -> Data {
     var buffer = Buffer<UInt8>()
     while buffer.count < count {
       let (wanted, position) = (count - buffer.count, off_t(offset + buffer.count))
@@ -64,7 +66,8 @@ package struct OpenFile: ~Copyable {
     return buffer.takeData()
   }
 
-  package func append(_ data: Data) throws { try Self.write(data, to: descriptor, named: path) }
+  /// Writes all of `data`.
+  public func append(_ data: Data) throws { try Self.write(data, to: descriptor, named: path) }
 
   package static func write(_ data: Data, to descriptor: Int32, named name: String) throws {
     try ByteView.lending(data) { bytes in
@@ -75,50 +78,16 @@ package struct OpenFile: ~Copyable {
     }
   }
 
-  package func sync() throws {
+  /// Waits until what was written is on disk.
+  public func sync() throws {
     #if canImport(Darwin)
       // There fsync does not empty the drive's cache. Some volumes offer nothing better.
       if fcntl(descriptor, F_FULLFSYNC) == 0 { return }
     #endif
-    try systemCall("sync \(path)") { fsync(descriptor) }
-  }
-
-  /// Takes over the permissions of the file that this one replaces, and its owner where that is permitted.
-  package func adoptAccess(of old: FileStatus) throws {
-    if old.owner != geteuid() || old.group != getegid() {
-      try systemCall("set the owner of \(path)", tolerating: { $0 == EPERM }) {
-        fchown(descriptor, old.owner, old.group)
-      }
+    // EINVAL comes from file systems that have no way to sync a directory.
+    try systemCall("sync \(path)", tolerating: { $0 == EINVAL && (try? status().isDirectory) == true }) {
+      fsync(descriptor)
     }
-    if old.permissions != 0o600 {
-      try systemCall("set the permissions of \(path)") { fchmod(descriptor, old.permissions) }
-    }
-  }
-
-  /// The lock belongs to this open file, so it keeps out other threads as well as other processes.
-  fileprivate func lock(shared: Bool) throws {
-    try systemCall("lock \(path)") { flock(descriptor, shared ? LOCK_SH : LOCK_EX) }
-  }
-
-  package func lockIfFree() throws -> Bool {
-    try systemCall("lock \(path)", tolerating: { $0 == EWOULDBLOCK }) { flock(descriptor, LOCK_EX | LOCK_NB) } != nil
-  }
-
-  package func whileLocked<Result>(shared: Bool, _ body: () throws -> Result) throws -> Result {
-    try lock(shared: shared)
-    defer { unlock() }
-    return try body()
-  }
-
-  /// Closing would not be enough: a child process that is being started shares the descriptor for a moment.
-  fileprivate func unlock() { flock(descriptor, LOCK_UN) }
-
-  /// Whether another process holds an `fcntl` lock on the first byte.
-  package func hasRecordLock() throws -> Bool {
-    var query = flock()
-    (query.l_type, query.l_len) = (Int16(F_WRLCK), 1)
-    try systemCall("examine the locks on \(path)") { fcntl(descriptor, F_GETLK, &query) }
-    return query.l_type != F_UNLCK
   }
 
   /// False at the end of the file.
@@ -129,17 +98,4 @@ package struct OpenFile: ~Copyable {
     try buffer.append(upTo: size) { target in try systemCall("read \(path)") { call(target) } }
     return buffer.count > before
   }
-}
-
-/// A lock on a file or directory, held until the value ends.
-package struct HeldLock: ~Copyable {
-  private let file: OpenFile
-
-  package init(on path: String, shared: Bool) throws {
-    let file = try OpenFile(existing: path)
-    try file.lock(shared: shared)
-    self.file = file
-  }
-
-  deinit { file.unlock() }
 }

@@ -1,10 +1,12 @@
 /// SHA-256 as in FIPS 180-4. It names keys that a backend cannot store verbatim.
-package enum SHA256 {
-  package static func hexDigest(of message: some Sequence<UInt8>) -> String {
-    digest(of: message).map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
+public enum SHA256 {
+  /// The digest as 64 lower-case digits.
+  public static func hexDigest(of message: some Sequence<UInt8>) -> String {
+    digest(of: message).hex
   }
 
-  package static func digest(of message: some Sequence<UInt8>) -> [UInt8] {
+  /// The digest's 32 bytes.
+  public static func digest(of message: some Sequence<UInt8>) -> [UInt8] {
     var bytes = Array(message)
     let bits = UInt64(bytes.count) * 8
     bytes += [0x80] + repeatElement(0, count: (119 - bytes.count % 64) % 64)
@@ -47,5 +49,19 @@ package enum SHA256 {
       (a, b, c, d, e, f, g, h) = (carried &+ fresh, a, b, c, d &+ carried, e, f, g)
     }
     state = zip(state, [a, b, c, d, e, f, g, h]).map(&+)
+  }
+}
+
+extension Collection<UInt8> {
+  /// Two lower-case digits for each byte, which sort as the bytes do.
+  package var hex: String {
+    func digit(_ number: UInt8) -> UInt8 { number + (number < 10 ? 48 : 87) }
+    var digits: [UInt8] = []
+    digits.reserveCapacity(count * 2)
+    for byte in self {
+      digits.append(digit(byte >> 4))
+      digits.append(digit(byte & 15))
+    }
+    return String(decoding: digits, as: UTF8.self)
   }
 }

@@ -4,7 +4,7 @@ import Plist
 /// Makes a call that returns -1 on failure, again if a signal interrupts it. Nil for a tolerated `errno`.
 @inline(__always)
 @discardableResult
-package func systemCall<Result: BinaryInteger>(
+public func systemCall<Result: BinaryInteger>(
   _ action: @autoclosure () -> String, tolerating isTolerated: (Int32) -> Bool, _ call: () -> Result
 ) throws -> Result? {
   while true {
@@ -16,9 +16,10 @@ package func systemCall<Result: BinaryInteger>(
   }
 }
 
+/// Makes a call that returns -1 on failure, and throws its `errno`.
 @inline(__always)
 @discardableResult
-package func systemCall<Result: BinaryInteger>(_ action: @autoclosure () -> String, _ call: () -> Result) throws
+public func systemCall<Result: BinaryInteger>(_ action: @autoclosure () -> String, _ call: () -> Result) throws
   -> Result
 {
   try systemCall(action(), tolerating: { _ in false }, call) ?? -1
@@ -27,8 +28,8 @@ package func systemCall<Result: BinaryInteger>(_ action: @autoclosure () -> Stri
 /// Whether an `errno` means that nothing has this name, or that nothing on this volume can have it.
 package func meansAbsent(_ code: Int32) -> Bool { code == ENOENT || code == ENAMETOOLONG || code == EILSEQ }
 
-/// Runs the steps that follow the moment at which a write became visible.
-package func afterCommitPoint(_ steps: () throws -> Void) throws {
+/// Runs the steps that follow the moment at which a write became visible. Their errors become `outcomeUnknown`.
+public func afterCommitPoint(_ steps: () throws -> Void) throws {
   do {
     try steps()
   } catch var error as ArchiveError {
@@ -39,7 +40,8 @@ package func afterCommitPoint(_ steps: () throws -> Void) throws {
 }
 
 extension ArchiveError {
-  package init(errno code: Int32, while action: String) {
+  /// A `storage` error for a failed system call, with a remedy where there is one.
+  public init(errno code: Int32, while action: String) {
     let remedy: String? =
       switch code {
       case ENOSPC, EDQUOT: "Free some space and try again."
@@ -50,4 +52,7 @@ extension ArchiveError {
     self.init(
       .storage, "could not \(action): \(String(cString: strerror(code)))", remedy: remedy, nativeCode: "\(code)")
   }
+
+  /// Whether this came from a system call that failed with one of the codes.
+  public func isErrno(_ codes: Int32...) -> Bool { codes.contains { nativeCode == "\($0)" } }
 }

@@ -16,7 +16,7 @@ struct Command: Sendable {
   let run: @Sendable (Arguments, Console) throws -> Bool
 
   static let all: [Command] = [
-    .put, .get, .list, .delete, .dump, .convert, .verify, .copy, .backup, .compact, .backends,
+    .put, .get, .list, .delete, .watch, .dump, .convert, .verify, .copy, .backup, .compact, .backends,
   ]
 
   var name: String { String(usage.prefix { $0 != " " }) }

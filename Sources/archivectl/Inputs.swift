@@ -10,7 +10,7 @@ func readInput(_ path: String, limits: ArchiveLimits) throws -> Data {
 /// An error about such a file would quote it, password and all.
 func refuseURL(_ path: String, hint: String) throws {
   let scheme = path.prefix { $0 != ":" }.split(separator: "+").first.map(String.init) ?? ""
-  let schemes = BackendRegistry.standard.backends.flatMap { [$0.scheme] + $0.aliases } + ["postgres", "postgresql"]
+  let schemes = BackendRegistry.standard.backends.flatMap { [$0.scheme] + $0.aliases } + BackendRegistry.optionalSchemes.keys
   let isURL =
     try path.contains("://") || (path.contains(":") && schemes.contains(scheme) && FileStatus(of: path) == nil)
   guard !isURL else { throw UsageError(message: "a URL stands where a path belongs; " + hint) }
@@ -36,7 +36,7 @@ extension Data {
   var isCompressed: Bool { [.zlib, .gzip].contains(DataFormat(detecting: self)) }
 
   func inflatedIfCompressed(limits: ArchiveLimits) throws -> Data {
-    isCompressed ? try Codec(limits: limits).inflate(self) : self
+    isCompressed ? try ZlibTransform(limits: limits).decode(self, forKey: "") : self
   }
 }
 

@@ -22,12 +22,16 @@
       #expect(try Archives(url: server.url()).verify().soundCount == 5)
     }
 
+    @Test func transactionsOfSeveralProcessesAreSerialisable() throws {
+      try Worker.checkHistories(server.url())
+      try Worker.killTransactions(6, url: server.url("table=killed"))
+    }
+
     @Test func theServiceExampleRunsUnchanged() throws {
       let copies = try (0..<3).map { _ in
         try Child([Child.product("ServiceExample")], environment: ["ARCHIVE_STORE_URL": server.url()])
       }
-      for copy in copies { try copy.succeed() }
-      #expect(try Archives(url: server.url()).load(Int.self, forKey: "words") == 120)
+      for copy in copies { #expect(try copy.succeed().text.contains("Every audit found 3000")) }
     }
 
     @Test func variablesAndPasswordFiles() throws {

@@ -31,7 +31,53 @@ private struct BrokenStore: ArchiveStore {
   }
 }
 
+/// Declares a capability, and has at best a pretence of it.
+private struct Boaster: ArchiveStore {
+  let capabilities: StoreCapabilities
+  let base = MemoryStore()
+  var mayHoldReservedRecords: Bool { false }
+
+  func read(_ key: String) -> StoredValue? { base.read(key) }
+  func keys(in range: KeyRange) -> [String] { base.keys(in: range) }
+  func apply(_ batch: StoreBatch) throws { try base.apply(batch) }
+  func backup(to path: String) {}
+  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result { try body(Latest(base: base)) }
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws { try base.apply(base.withSnapshot(makeBatch)) }
+
+  struct Latest: StoreSnapshot {
+    let base: MemoryStore
+
+    func read(_ key: String) -> StoredValue? { base.read(key) }
+    func keys(in scan: KeyScan) throws -> [String] { try base.withSnapshot { try $0.keys(in: scan) } }
+  }
+}
+
 @Suite struct ConformanceTests {
+  @Test(arguments: [StoreCapabilities.snapshots, .exclusiveWrites, .reservedRecords, .hints, .backup, .compaction, .nativeValues])
+  func aFalseDeclarationIsCaught(capability: StoreCapabilities) {
+    let error = #expect(throws: TestFailure.self) { try StoreConformance.run(isPersistent: false) { _ in Boaster(capabilities: capability) } }
+    #expect(error?.problems.map { $0.hasPrefix("\(capability):") } == [true])
+  }
+
+  @Test func aThreeMethodStoreAndLayerStillPass() throws {
+    try StoreConformance.run(isPersistent: false) { _ in ThreeMethods(base: MemoryStore()) }
+    try StoreConformance.run(isPersistent: false) { _ in try BackendRegistry.withPlugins.openStore(url: "padded+memory:") }
+  }
+
+  @Test func theLayerSuiteCatchesWhatThreeMethodsLose() throws {
+    let error = #expect(throws: TestFailure.self) { try StoreConformance.run(layer: .padded) }
+    #expect(error?.problems.map { String($0.prefix { $0 != ":" }) } == ["damage", "closing", "backup", "size"])
+    for layer in [Backend.zlib, .reversed] { try StoreConformance.run(layer: layer) }
+  }
+
+  @Test(arguments: Schemes.all)
+  func aStoreHasWhatItsBackendAndLayersDeclare(scheme: String) throws {
+    let stack = BackendRegistry.standard.backends.filter { scheme.split(separator: "+").contains($0.scheme[...]) }
+    let store = try BackendRegistry.standard.openStore(url: Scratch().url(scheme))
+    #expect(store.capabilities == stack.dropFirst().reduce(stack[0].capabilities) { $0.intersection($1.capabilities) })
+    #expect(store.capabilities.contains(.records))
+  }
+
   @Test(arguments: Schemes.all)
   func everyBackend(scheme: String) throws {
     let scratch = try Scratch()

@@ -12,7 +12,7 @@ import Testing
 
   private func open(_ scheme: String) throws -> Archives { try Archives(url: scratch.url(scheme, name: scheme)) }
 
-  @Test(arguments: Schemes.persistent)
+  @Test(arguments: Schemes.persistent.filter { !$0.hasSuffix("sqlite") })
   func opensWholeAndTakesWrites(scheme: String) throws {
     #expect(try Fixture.differences(in: open(scheme)) == [])
     try open(scheme).remove(forKey: "needs/hashing")

@@ -61,6 +61,70 @@ case "user-defaults":
   defaults?.set(7, forKey: "number")
   defaults?.set(["width": 3], forKey: "table")
   _ = defaults?.synchronize()
+case "history":
+  try FileHandle.standardOutput.write(contentsOf: JSONEncoder().encode(History.run(40, client: number, seed: 1, on: archives)))
+case "build-index":
+  try archives.collection("numbers", of: Int.self).buildIndex(Worker.byRemainder) { try? report("\($0)") }
+case "transfer-forever":
+  for round in number... {
+    try Worker.transfer(round, in: archives)
+    try report("\(round)")
+  }
+case "many": try archives.batch { for index in 0..<number { try $0.save(index, forKey: "\(index)") } }
+case "hold-lock":
+  try BackendRegistry.standard.openStore(url: url).applyExclusively { _ in
+    try report("locked")
+    sleep(600)
+    return StoreBatch()
+  }
+case "one-oversized":
+  let failures = try inThreads(5) { [archives] thread in
+    (0..<(thread == 0 ? 20 : 400)).count { _ in
+      failure { try archives.saveData(Data(count: thread == 0 ? 8 << 20 : 9), forKey: "\(thread)") } != nil && thread > 0
+    }
+  }
+  try report("\(failures.reduce(0, +))")
+case "set": try archives.save(number, forKey: "n")
+case "fill-cache":
+  for index in 0..<60 { try archives.saveData(Data(count: 100 + index), forKey: "\(number)-\(index)") }
+case "rival":
+  for round in 0... {
+    try archives.update(Int.self, forKey: "n") { ($0 ?? 0) + 1 }
+    try archives.save(round, forKey: "item:\(round % 7)")
+    if round == 0 { try report("running") }
+  }
+case "as-nobody":
+  guard setgid(65534) == 0, setuid(65534) == 0 else { exit(2) }
+  let own = try Archives(url: url)
+  if number > 0 { try own.save(number, forKey: "n") }
+  try report("\(try own.snapshot { try $0.load(Int.self, forKey: "n") } ?? 0)")
+case "small-address-space":
+  var limit = rlimit(rlim_cur: 600 << 20, rlim_max: 600 << 20)
+  setrlimit(__rlimit_resource_t(RLIMIT_AS.rawValue), &limit)
+  var saved = 0
+  while (try? archives.saveData(Data(count: 8 << 20), forKey: "\(saved)")) != nil { saved += 1 }
+  try report("\(try saved > 4 && archives.keys().count == saved)")
+case "no-threads":
+  Task.detached { [archives] in
+    var limit = rlimit(rlim_cur: 1, rlim_max: 1)
+    guard setuid(65534) == 0 || getuid() != 0, setrlimit(__rlimit_resource_t(__RLIMIT_NPROC.rawValue), &limit) == 0 else { exit(2) }
+    do { _ = try await archives.keys() } catch { print(error) }
+    exit(0)
+  }
+  sleep(100)
+case "fill-disk":
+  var saved = 0
+  while (try? archives.saveData(Data(count: 3000), forKey: "\(saved)")) != nil { saved += 1 }
+  for size in [4096, 1] { while (try? Data(count: size).write(to: URL(filePath: "filler-\(UUID())"))) != nil {} }
+  let isWhole = try archives.keys().count == saved
+  try archives.removeAll()
+  try report("\(saved > 10) \(isWhole) \(try archives.keys().count)")
+case "read-preferences":
+  let defaults = UserDefaults(suiteName: "com.example.shared")
+  try report("\(defaults?.bool(forKey: "flag") ?? false) \(defaults?.integer(forKey: "size") ?? 0) \(defaults?.stringArray(forKey: "names") ?? []) \(defaults?.data(forKey: "bytes")?.count ?? 0)")
+  defaults?.set(false, forKey: "flag")
+  defaults?.set(2.5, forKey: "zoom")
+  _ = defaults?.synchronize()
 case "fixture": try Fixture.write(to: archives)
 case "hashed":
   let table = Dictionary(uniqueKeysWithValues: (0..<20).map { (Tag(id: $0), Set((0..<9).map { "\($0)" })) })

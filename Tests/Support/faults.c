@@ -4,6 +4,7 @@
 //   FAULT_ERRNO   its error, or 0 to kill the process there
 //   FAULT_PAUSE   if set, the process lingers before it is killed
 //   FOLD_CASE     if set, a name also finds a file that is spelt in another case
+//   COUNT_SYNCS   if set, each sync prints a dot, and that of a directory fails with EINVAL
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -69,7 +70,12 @@ int lstat(const char *path, struct stat *info) { return REAL(lstat)(FOLDED(path)
 int mkdir(const char *path, mode_t mode) { return fails("mkdir", path) ? -1 : REAL(mkdir)(path, mode); }
 int unlink(const char *path) { return fails("unlink", path) ? -1 : REAL(unlink)(FOLDED(path)); }
 int rename(const char *from, const char *to) { return fails("rename", to) ? -1 : REAL(rename)(from, FOLDED(to)); }
-int fsync(int file) { return fails_on("fsync", file) ? -1 : REAL(fsync)(file); }
+int fsync(int file) {
+  struct stat info;
+  if (getenv("COUNT_SYNCS") && fputc('.', stderr) && fstat(file, &info) == 0 && S_ISDIR(info.st_mode)) return errno = EINVAL, -1;
+  return fails_on("fsync", file) ? -1 : REAL(fsync)(file);
+}
+
 int fdatasync(int file) { return fails_on("fdatasync", file) ? -1 : REAL(fdatasync)(file); }
 int ftruncate(int file, off_t size) { return fails_on("ftruncate", file) ? -1 : REAL(ftruncate)(file, size); }
 int flock(int file, int how) { return how != LOCK_UN && fails_on("flock", file) ? -1 : REAL(flock)(file, how); }
@@ -86,3 +92,14 @@ ssize_t pwrite(int file, const void *bytes, size_t count, off_t at) {
 ssize_t writev(int file, const struct iovec *parts, int count) {
   return fails_on("writev", file) ? -1 : REAL(writev)(file, parts, count);
 }
+
+// SQLite calls these by their large-file names.
+int open64(const char *path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  int mode = flags & O_CREAT ? va_arg(rest, int) : 0;
+  va_end(rest);
+  return open(path, flags, mode);
+}
+
+ssize_t pwrite64(int file, const void *bytes, size_t count, off_t at) { return pwrite(file, bytes, count, at); }

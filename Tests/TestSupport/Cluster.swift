@@ -68,14 +68,14 @@ package final class Cluster: Sendable {
         + statements.flatMap { ["-c", $0] })
   }
 
-  private static let asOwner =
+  package static let asOwner =
     getuid() == 0 ? ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env", "-C", "/"] : []
 
   private func run(_ program: String, _ arguments: String...) throws {
     try Child(Self.asOwner + [programs + program] + arguments).succeed()
   }
 
-  private static func freePort() throws -> Int {
+  package static func freePort() throws -> Int {
     let script = "import socket; s = socket.socket(); s.bind(('127.0.0.1', 0)); print(s.getsockname()[1])"
     return try Int(Child.python(script).lines[0]) ?? 0
   }

@@ -1,4 +1,4 @@
-import Foundation
+import ArchiveKit
 
 /// A temporary folder. It is removed when the process ends, so that no store loses it early.
 package struct Scratch: Sendable {
@@ -36,7 +36,7 @@ package struct Scratch: Sendable {
 }
 
 package enum Schemes {
-  package static let plain = ["file", "defaults", "lmdb"]
+  package static let plain = ["file", "defaults", "lmdb"] + BackendRegistry.standard.backends.map(\.scheme).filter { $0 == "sqlite" }
   package static let persistent = plain + plain.map { "zlib+" + $0 }
   package static let all = persistent + ["memory", "zlib+memory"]
 }

@@ -6,6 +6,43 @@ package enum Worker {
     try Child([Child.product("StoreWorker"), job, url, "\(number)"], environment: environment)
   }
 
+  package static let byRemainder = ArchiveIndex<Int, Int>("remainder") { $0 % 7 }
+
+  /// Moves an amount between two of five indexed accounts, which sum to zero, and notes the round.
+  package static func transfer(_ round: Int, in archives: Archives) throws {
+    let accounts = archives.collection("numbers", of: Int.self).indexed(by: byRemainder)
+    try archives.transaction { transaction in
+      try transaction.update(forKey: "\(round % 5)", in: accounts) { ($0 ?? 0) - round }
+      try transaction.update(forKey: "\(round % 3)", in: accounts) { ($0 ?? 0) + round }
+      try transaction.save(round, forKey: "round", expiresIn: .seconds(3600))
+    }
+  }
+
+  /// Throws unless the transactions of three processes have a serial order.
+  package static func checkHistories(_ url: String) throws {
+    try History.prepare(Archives(url: url))
+    let entries = try (1...3).map { try start("history", url, $0) }.flatMap { try JSONDecoder().decode([HistoryEntry].self, from: $0.succeed().data) }
+    try History.check(entries, against: Archives(url: url))
+  }
+
+  /// Kills writers of transactions. Throws if one is torn or lost, or if the index is not whole.
+  package static func killTransactions(_ count: Int, url: String, afterKill: () throws -> Void = {}) throws {
+    var (random, next) = (SeededGenerator(seed: 4), 1)
+    for _ in 0..<count {
+      let writer = try start("transfer-forever", url, next)
+      try writer.waitForOutput()
+      usleep(UInt32(random.below(20_000)))
+      let outcome = try writer.kill()
+      try afterKill()
+      let archives = try Archives(url: url)
+      let (round, sum) = try archives.snapshot { try ($0.load(Int.self, forKey: "round") ?? 0, $0.entries(Int.self, prefix: "numbers:").reduce(0) { $0 + $1.value }) }
+      guard sum == 0, round >= outcome.lines.last.flatMap({ Int($0) }) ?? .max, try archives.verify().damaged.isEmpty else {
+        throw Child.Failure(description: "a transaction was torn or lost: \(outcome)")
+      }
+      next = round + 1
+    }
+  }
+
   /// The counter after 4 processes have added 500 each.
   package static func countInFourProcesses(_ url: String) throws -> Int? {
     for worker in try (0..<4).map({ _ in try start("count", url, 500) }) { try worker.succeed() }

@@ -1,5 +1,5 @@
-import ArchiveCore
-import StoreSupport
+import ArchiveBackendKit
+import Synchronization
 
 /// A domain's file, parsed once for each change and replaced whole by each write.
 final class DefaultsStore: ArchiveStore {
@@ -13,34 +13,56 @@ final class DefaultsStore: ArchiveStore {
   private let path: String
   private let isDurable: Bool
   private let snapshot = Monitor<Snapshot?>(nil)
+  private let hasRecords = Atomic(false)
 
-  init(directory: String, domain: String, settings: StoreSettings) throws {
-    path = "\(directory)/\(domain).plist"
-    isDurable = settings.isDurable
+  static var capabilities: StoreCapabilities { [.records, .nativeValues, DirectoryHints.capability] }
+
+  init(path: String, settings: StoreSettings) throws {
+    (self.path, isDurable) = (path, settings.isDurable)
     if settings.mustExist, try FileStatus(of: path) == nil { throw settings.missingStore(path) }
   }
 
-  func read(_ key: String) throws -> StoredValue? { try current().value(forKey: key) }
+  var capabilities: StoreCapabilities { Self.capabilities }
+  var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
 
-  func keys(in range: KeyRange) throws -> [String] { range.page(from: try current().keys) }
+  func read(_ key: String) throws -> StoredValue? { try current().read(key) }
 
-  func apply(_ batch: StoreBatch) throws {
+  func keys(in range: KeyRange) throws -> [String] { try current().keys(in: KeyScan(range)) }
+
+  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result { try body(current()) }
+
+  func hints() throws -> any StoreHints { try DirectoryHints([path, Files.resolvingLinks(path)].map(Files.parent)) }
+
+  func apply(_ batch: StoreBatch) throws { try applyExclusively { _ in batch } }
+
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     let target = try Files.resolvingLinks(path)
     let directory = Files.parent(of: target)
     let hidden = directory + "/." + URL(filePath: target).lastPathComponent
     try Files.makeDirectory(directory)
     // The lock has a file of its own, since the domain's file is replaced.
-    try OpenFile(creating: hidden + ".lock", mustBeNew: false).whileLocked(shared: false) {
+    try OpenFile.lockFile(hidden + ".lock", like: target).whileLocked(shared: false) {
+      let batch = try makeBatch(current())
+      // UserDefaults takes no lock, and may have written meanwhile.
       var domain = try current()
-      try batch.checkConditions(reading: domain.value)
+      try batch.checkConditions(reading: domain.read)
       guard !batch.changes.isEmpty else { return }
-      domain.apply(batch.changes)
+      try domain.apply(batch.changes)
       let bytes = try domain.encoded()
       try Files.removeIfPresent(hidden + ".tmp")
-      try Files.replace(target, via: hidden + ".tmp") { try $0.append(bytes) }
-      snapshot.withLock { $0 = Snapshot(domain: domain, bytes: bytes, status: nil) }
+      do {
+        try Files.replace(target, via: hidden + ".tmp") { try $0.append(bytes) }
+        remember(Snapshot(domain: domain, bytes: bytes, status: nil))
+      } catch let error as ArchiveError where error.isErrno(ENOSPC, EDQUOT) && domain.isEmpty {
+        try Files.removeIfPresent(target)
+      }
       if isDurable { try afterCommitPoint { try Files.syncDirectory(directory) } }
     }
+  }
+
+  private func remember(_ latest: Snapshot) {
+    if latest.domain.hasRecords { hasRecords.store(true, ordering: .releasing) }
+    snapshot.withLock { $0 = latest }
   }
 
   private func current() throws -> Domain {
@@ -73,7 +95,7 @@ final class DefaultsStore: ArchiveStore {
     let bytes = try file.read(status.size)
     guard try file.status() == status else { return nil }
     let domain = try snapshot.withLock { $0?.bytes == bytes ? $0?.domain : nil } ?? Domain(bytes)
-    snapshot.withLock { $0 = Snapshot(domain: domain, bytes: bytes, status: isSettled ? status : nil) }
+    remember(Snapshot(domain: domain, bytes: bytes, status: isSettled ? status : nil))
     return domain
   }
 }

@@ -1,10 +1,16 @@
-import ArchiveCore
+import ArchiveBackendKit
 
 /// The contents of a domain's file. Entries that others wrote are kept exactly as they are.
-struct Domain: Sendable {
+struct Domain: StoreSnapshot, Sendable {
+  /// The entry that holds all reserved records. XML can carry its name, and no user's key can be it.
+  private static var recordsEntry: String { "\u{7F}ArchiveKit" }
+
   private var entries: [PlistDictionary.Entry] = []
   /// By key, which in Swift covers all its Unicode spellings. The last spelling in the file wins.
   private var values: [String: PlistValue] = [:]
+  /// By key without its prefix.
+  private var records: [String: Data] = [:]
+  private var listing = Monitor<SortedKeys?>(nil)
   private var format = ArchiveFormat.xml
 
   /// The size limit is for each value, and a domain holds many.
@@ -16,31 +22,57 @@ struct Domain: Sendable {
     guard case .dictionary(let dictionary) = try PlistValue(data: data, limits: Self.limits) else {
       throw ArchiveError(.corrupt, "its top level is not a dictionary")
     }
-    entries = dictionary.entries
+    entries = dictionary.entries.filter { $0.key.string != Self.recordsEntry }
     format = DataFormat(detecting: data) == .binary ? .binary : .xml
-    for entry in entries { if let key = entry.key.string { values[key] = entry.value } }
+    for entry in entries { if let key = entry.key.string, !ReservedKey.contains(key) { values[key] = entry.value } }
+    guard let reserved = dictionary[Self.recordsEntry] else { return }
+    let mark = Data((reserved["format"]?.string ?? "").utf8)
+    guard try LayoutMarker.hasReservedRecords(mark, at: "the domain"), case .dictionary(let stored) = reserved["records"] else {
+      throw ArchiveError(.corrupt, "its reserved records are missing")
+    }
+    for case (.string(let name), .data(let data)) in stored.entries { records[name] = data }
   }
 
-  var keys: some Sequence<String> { values.keys }
+  var hasRecords: Bool { !records.isEmpty }
+  var isEmpty: Bool { entries.isEmpty && records.isEmpty }
 
   /// A data entry is an archive. Any other is offered as a plain plist.
-  func value(forKey key: String) throws -> StoredValue? {
+  func read(_ key: String) throws -> StoredValue? {
+    if ReservedKey.contains(key) { return records[String(key.dropFirst())].map { StoredValue($0) } }
     guard let value = values[key] else { return nil }
     if case .data(let data) = value { return StoredValue(data) }
-    return StoredValue(try value.encoded(as: .binary, limits: Self.limits))
+    var stored = StoredValue(try value.encoded(as: .binary, limits: Self.limits))
+    stored.isNative = true
+    return stored
   }
 
-  mutating func apply(_ changes: [StoreBatch.Change]) {
+  func keys(in scan: KeyScan) -> [String] {
+    listing.withLock { listing in
+      let sorted = listing ?? SortedKeys(values.keys + records.keys.map { ReservedKey.prefix + $0 })
+      listing = sorted
+      return sorted
+    }.keys(in: scan)
+  }
+
+  mutating func apply(_ changes: [StoreBatch.Change]) throws {
     let changed = Set(changes.map(\.key))
     entries.removeAll { $0.key.string.map(changed.contains) ?? false }
+    listing = Monitor(nil)
     for change in changes {
-      values[change.key] = change.data.map(PlistValue.data)
-      if let data = change.data { entries.append((.string(change.key), .data(data))) }
+      guard !ReservedKey.contains(change.key) else {
+        records[String(change.key.dropFirst())] = change.data
+        continue
+      }
+      let value = try change.data.map { change.isNative ? try PlistValue(data: $0, limits: Self.limits) : .data($0) }
+      values[change.key] = value
+      if let value { entries.append((.string(change.key), value)) }
     }
   }
 
   func encoded() throws -> Data {
-    let plist = PlistValue.dictionary(PlistDictionary(entries))
+    let stored = PlistValue.dictionary(PlistDictionary(records.map { (.string($0), .data($1)) }))
+    let reserved = PlistValue.dictionary(["format": .string(LayoutMarker.reservedRecords), "records": stored])
+    let plist = PlistValue.dictionary(PlistDictionary(entries + (hasRecords ? [(.string(Self.recordsEntry), reserved)] : [])))
     do {
       return try plist.encoded(as: format, limits: Self.limits)
     } catch let error as ArchiveError where error.kind == .unsupported {

@@ -1,5 +1,4 @@
-import ArchiveCore
-import StoreSupport
+import ArchiveBackendKit
 
 /// The names under which a key can stand in the folder itself.
 ///
@@ -23,11 +22,14 @@ final class FileNames: Sendable {
   func list(skipped: (String) -> Void = { _ in }) throws -> [String] {
     let names = try Files.names(in: path, skipped: skipped).filter { !Self.isReserved($0) }
     let others = names.filter { name in
-      !name.isASCII && !Self.usualNames(of: name.composed).contains { $0.hasSameBytes(as: name) }
+      !name.isASCII && Self.key(of: name).map(Self.usualNames)?.contains { $0.utf8.elementsEqual(name.utf8) } == false
     }
-    unusual.withLock { $0 = Dictionary(grouping: others.sorted { $0.precedesInBytes($1) }, by: \.self) }
+    unusual.withLock { $0 = Dictionary(grouping: others.sorted { $0.utf8.lexicographicallyPrecedes($1.utf8) }, by: \.self) }
     return names
   }
+
+  /// Nil for a name that is no valid key.
+  static func key(of name: String) -> String? { SortedKeys([name]).keys(in: KeyScan()).first }
 
   /// Whether a new file can have the key as its name.
   static func isUsable(_ key: String) -> Bool {
@@ -41,8 +43,12 @@ final class FileNames: Sendable {
   private static func usualNames(of key: String) -> [String] {
     guard isUsable(key) else { return [] }
     guard !key.isASCII, case let decomposed = key.decomposedStringWithCanonicalMapping,
-      !decomposed.hasSameBytes(as: key)
+      !decomposed.utf8.elementsEqual(key.utf8)
     else { return [key] }
     return [key, decomposed]
   }
+}
+
+extension String {
+  var isASCII: Bool { utf8.allSatisfy { $0 < 0x80 } }
 }

@@ -1,92 +1,116 @@
-import ArchiveCore
-import StoreSupport
+import ArchiveBackendKit
 import Synchronization
 
-/// A file per key. Writers take turns under one lock; readers take none, since files are only ever replaced whole.
+/// A file per key. Writers take turns, and keep the old files for whoever has a snapshot open.
 final class FileStore: ArchiveStore {
   private let folder: Folder
-  private let journal: Journal
+  private let latest: LatestFiles
+  private let locks: Locks
   private let isDurable: Bool
   private let isPrepared = Atomic(false)
+  /// Why some snapshots have no undo log, and hold the lock instead. A write from their closures would hang.
+  private let obstacles = Monitor<[ArchiveError]>([])
+
+  static var capabilities: StoreCapabilities { [.records, .compaction, DirectoryHints.capability] }
 
   init(directory: String, settings: StoreSettings) throws {
     folder = Folder(path: directory, limits: settings.limits)
-    journal = Journal(folder: folder)
-    isDurable = settings.isDurable
+    (latest, locks, isDurable) = (LatestFiles(folder: folder), Locks(of: folder), settings.isDurable)
     let status = try FileStatus(of: directory)
     if status == nil, settings.mustExist { throw settings.missingStore(directory) }
     guard status?.isDirectory != false else {
       throw ArchiveError(
         .configuration, "\(directory) is not a directory", remedy: "A file store is a directory with a file per key.")
     }
-    try folder.checkFormat()
+    try folder.checkIsNotLMDB()
+    try latest.checkLayout()
   }
 
-  func read(_ key: String) throws -> StoredValue? {
-    switch try journal.pending()?[key] {
-    case .remove: return nil
-    case .write(let staged):
-      // If the staged file is gone, it has been moved into place.
-      if let data = try Files.contents(of: folder.temporaryPath(staged), limits: folder.limits) {
-        return StoredValue(data)
+  var capabilities: StoreCapabilities { Self.capabilities }
+  var mayHoldReservedRecords: Bool { latest.hasRecords }
+
+  func read(_ key: String) throws -> StoredValue? { try latest.read(key) }
+
+  func read(_ keys: [String]) throws -> [StoredValue?] { try locks.readingFiles { try latest.read(keys) } }
+
+  func contains(_ key: String) throws -> Bool { try latest.contains(key) }
+
+  func keys(in range: KeyRange) throws -> [String] { try locks.readingFiles { try latest.keys(in: KeyScan(range)) } }
+
+  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    let snapshot: any StoreSnapshot
+    do {
+      snapshot = try locks.readingFiles {
+        _ = try latest.pending()
+        guard try locks.exist else {
+          return UnwrittenFolder(latest: latest, locks: locks, listing: try latest.listing(reserved: false))
+        }
+        return FileSnapshot(of: latest, locks: locks, undo: try UndoLog(in: folder))
       }
-    case nil: break
+    } catch let error as ArchiveError where error.isErrno(EACCES, EPERM, EROFS, ENOSPC, EDQUOT, ENOENT) {
+      guard try locks.exist else { throw error }
+      obstacles.withLock { $0.append(error) }
+      defer { obstacles.withLock { _ = $0.popLast() } }
+      return try locks.readingFiles { try body(latest) }
     }
-    return try folder.read(key).map { StoredValue($0) }
+    return try body(snapshot)
   }
 
-  func contains(_ key: String) throws -> Bool {
-    if let step = try journal.pending()?[key] { return step != .remove }
-    return try !folder.files(of: key).isEmpty
-  }
+  func apply(_ batch: StoreBatch) throws { try applyExclusively { _ in batch } }
 
-  func keys(in range: KeyRange) throws -> [String] {
-    func list() throws -> [String] {
-      let pending = try journal.pending() ?? [:]
-      return try (folder.keys() + pending.keys).filter { pending[$0] != .remove }
-    }
-    // Reading a directory can miss a file that is being replaced.
-    guard let lock = try OpenFile.reading(folder.lockPath) else { return range.page(from: try list()) }
-    // A waiting writer holds this turnstile. Listings that overlap would otherwise keep it out for good.
-    try OpenFile.reading(folder.reservedPath)?.whileLocked(shared: true) {}
-    return range.page(from: try lock.whileLocked(shared: true, list))
-  }
-
-  func apply(_ batch: StoreBatch) throws {
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try whileWriting {
-      try batch.checkConditions { try folder.read($0).map { StoredValue($0) } }
-      guard batch.changes.count <= 1 else { return try journal.commit(batch.changes) }
-      guard let change = batch.changes.first else { return }
-      let changed = try change.data.map { try write($0, forKey: change.key) } ?? folder.remove(change.key)
-      if isDurable { try afterCommitPoint { try changed.forEach(Files.syncDirectory) } }
+      let batch = try makeBatch(latest)
+      try batch.checkConditions(reading: latest.read)
+      if !batch.changes.isEmpty { try locks.changingFiles { try commit(batch.changes) } }
     }
+  }
+
+  func hints() throws -> any StoreHints {
+    try DirectoryHints(folder.directories(reserved: false) + folder.directories(reserved: true))
   }
 
   func unlistedDamage() throws -> [ArchiveError] { try folder.valuesWithoutKeys() + folder.unreachableFiles() }
 
-  func compact() throws { try whileWriting(folder.removeLeftovers) }
+  func compact() throws {
+    try whileWriting {
+      try folder.removeLeftovers()
+      try locks.changingFiles { try UndoLog.preserve([], in: folder) }
+    }
+  }
+
+  private func commit(_ changes: [StoreBatch.Change]) throws {
+    if changes.contains(where: { ReservedKey.contains($0.key) }) { try latest.markLayout() }
+    try UndoLog.preserve(changes.lazy.map(\.key), in: folder)
+    guard changes.count == 1, let change = changes.first else { return try latest.journal.commit(changes) }
+    let changed = try change.data.map { try write($0, forKey: change.key) } ?? folder.remove(change.key)
+    if isDurable { try afterCommitPoint { try changed.forEach(Files.syncDirectory) } }
+  }
 
   /// Returns the directory that changed.
   private func write(_ data: Data, forKey key: String) throws -> [String] {
-    let (target, old) = try folder.destination(for: key)
-    let staged = folder.temporaryPath(Folder.uniqueName())
-    try Files.stage(at: staged, accessOf: old) { try $0.append(data) }
-    return [Files.parent(of: try Files.removing(staged) { try folder.move(staged, to: target, forKey: key) })]
+    let (target, staged) = (try folder.destination(for: key), folder.temporaryPath(Folder.uniqueName()))
+    return try Files.removing(staged) {
+      try folder.stage(data, forKey: key, at: staged, replacing: target).sync()
+      return [Files.parent(of: try folder.move(staged, to: target, forKey: key))]
+    }
   }
 
   private func whileWriting(_ body: () throws -> Void) throws {
+    if let obstacle = obstacles.withLock({ $0.last }) { throw obstacle }
     let isFirst = !isPrepared.load(ordering: .relaxed)
     do {
-      if isFirst { try Files.makeDirectory(folder.temporaryPath("")) }
-      try OpenFile(existing: folder.reservedPath).whileLocked(shared: false) {
-        try OpenFile(creating: folder.lockPath, mustBeNew: false).whileLocked(shared: false) {
-          try journal.finishPending()
-          if isFirst { try folder.removeLeftovers() }
-          isPrepared.store(true, ordering: .relaxed)
-          try body()
-        }
+      if isFirst {
+        try Files.makeDirectory(folder.path)
+        try Files.makeDirectory(folder.temporaryPath(""), insideStore: true)
       }
-    } catch let error as ArchiveError where !isFirst && error.kind == .storage && error.nativeCode == "\(ENOENT)" {
+      try locks.amongWriters {
+        if try latest.pending() != nil { try locks.changingFiles(latest.journal.finishPending) }
+        if isFirst { try folder.removeLeftovers() }
+        isPrepared.store(true, ordering: .relaxed)
+        try body()
+      }
+    } catch let error as ArchiveError where !isFirst && error.kind == .storage && error.isErrno(ENOENT) {
       // The directory was removed under us.
       isPrepared.store(false, ordering: .relaxed)
       try whileWriting(body)

@@ -1,5 +1,4 @@
-import ArchiveCore
-import StoreSupport
+import ArchiveBackendKit
 
 /// Which file holds which key.
 ///
@@ -7,9 +6,9 @@ import StoreSupport
 /// `.archivekit/keys/<SHA-256>`, with the key beside it in `<SHA-256>.key`.
 final class Folder: Sendable {
   let limits: ArchiveLimits
-  let lockPath: String
+  let path: String
   let reservedPath: String
-  private let path: String
+  let records: RecordFiles
   private let hashedPath: String
   private let names: FileNames
   /// Nil until a file has shown whether the volume merges names that differ in case.
@@ -18,25 +17,44 @@ final class Folder: Sendable {
   init(path: String, limits: ArchiveLimits) {
     (self.path, self.limits, names) = (path, limits, FileNames(path: path))
     reservedPath = path + "/.archivekit"
-    (lockPath, hashedPath) = (reservedPath + "/lock", reservedPath + "/keys")
+    (hashedPath, records) = (reservedPath + "/keys", RecordFiles(path: reservedPath + "/records"))
   }
+
+  /// The directories that hold users' values, or reserved records.
+  func directories(reserved: Bool) -> [String] { reserved ? [records.path] : [path, hashedPath] }
 
   static func uniqueName() -> String { String(UInt128.random(in: 0 ... .max), radix: 36) }
 
   func temporaryPath(_ name: String) -> String { reservedPath + "/tmp" + (name.isEmpty ? "" : "/" + name) }
 
-  /// This layout has no format file. A later one announces itself with one.
-  func checkFormat() throws {
-    if try FileStatus(of: reservedPath) == nil, try FileStatus(of: path + "/data.mdb")?.isRegular == true,
-      try OpenFile.reading(path + "/data.mdb")?.read(4, at: 16) == Data([0xDE, 0xC0, 0xEF, 0xBE])
-    {
-      throw ArchiveError(.configuration, "\(path) is an LMDB store", remedy: "Start its URL with lmdb:.")
+  /// A file store would list an LMDB store's files as values, and `removeAll` would delete them.
+  func checkIsNotLMDB() throws {
+    guard try FileStatus(of: reservedPath) == nil, try FileStatus(of: path + "/data.mdb")?.isRegular == true,
+      let header = try OpenFile.reading(path + "/data.mdb")?.read(32),
+      // The magic number's place depends on the version and on the size of a word.
+      stride(from: 8, through: 28, by: 4).contains(where: { header.dropFirst($0).starts(with: [0xDE, 0xC0, 0xEF, 0xBE]) })
+    else { return }
+    throw ArchiveError(.configuration, "\(path) is an LMDB store", remedy: "Start its URL with lmdb:.")
+  }
+
+  /// The value in a file that holds a key.
+  func value(in file: String, forKey key: String) throws -> Data? {
+    guard ReservedKey.contains(key) else { return try Files.contents(of: file, followingLinks: false, limits: limits) }
+    return try records.value(in: file, forKey: key)
+  }
+
+  /// Writes a value to a temporary file, which is not synced yet.
+  func stage(_ data: Data, forKey key: String, at staged: String, replacing target: String) throws -> OpenFile {
+    let file = try Files.create(staged, like: target)
+    try Files.removing(staged) {
+      if ReservedKey.contains(key) { try file.append(records.header(for: key)) }
+      try file.append(data)
     }
-    guard try FileStatus(of: reservedPath + "/format") != nil else { return }
-    throw ArchiveError(.tooNew, "\(path) has a later layout", remedy: "Update ArchiveKit.")
+    return file
   }
 
   func read(_ key: String) throws -> Data? {
+    if ReservedKey.contains(key) { return try value(in: records.file(of: key), forKey: key) }
     for name in try names.candidates(for: key) {
       if let data = try Files.contents(of: path + "/" + name, followingLinks: false, limits: limits),
         try isSpeltExactly(name)
@@ -49,17 +67,20 @@ final class Folder: Sendable {
 
   /// The files that hold a key, the one that is read first. Only another program can make it more than one.
   func files(of key: String) throws -> [String] {
-    try names.candidates(for: key).filter { try isFile(path + "/" + $0) && isSpeltExactly($0) }.map { path + "/" + $0 }
+    if ReservedKey.contains(key) { return try [records.file(of: key)].filter(isFile) }
+    return try names.candidates(for: key).filter { try isFile(path + "/" + $0) && isSpeltExactly($0) }.map { path + "/" + $0 }
       + [hashedFile(of: key)].filter(isFile)
   }
 
-  func keys() throws -> [String] { try names.list() + hashedNames().compactMap(recordedKey) }
+  func keys(reserved: Bool) throws -> [String] {
+    try reserved ? records.keys() : names.list().filter { !ReservedKey.contains($0) } + hashedNames().compactMap(recordedKey)
+  }
 
   /// Files that another program put here, and that no key leads to.
   func unreachableFiles() throws -> [ArchiveError] {
     var invalid: [String] = []
     let listed = try names.list { invalid.append($0) }
-    invalid += listed.filter { !KeyRange().contains($0.composed) }
+    invalid += listed.filter { FileNames.key(of: $0) == nil }
     let doubled = Dictionary(grouping: listed, by: \.self).filter { $0.value.count > 1 }.keys
     return invalid.sorted().map {
       ArchiveError(.invalidKey, "the name of the file \($0.debugDescription) is no valid key", remedy: "Rename it.")
@@ -67,7 +88,7 @@ final class Folder: Sendable {
       + doubled.sorted().map {
         ArchiveError(
           .conflict, "several files have this name in different Unicode spellings, and only one is read",
-          remedy: "Rename the others.", key: $0.composed)
+          remedy: "Rename the others.", key: FileNames.key(of: $0))
       }
   }
 
@@ -85,7 +106,7 @@ final class Folder: Sendable {
     do {
       try Files.move(staged, to: target)
       return target
-    } catch let error as ArchiveError where [ENAMETOOLONG, EILSEQ, EINVAL].map(String.init).contains(error.nativeCode) {
+    } catch let error as ArchiveError where error.isErrno(ENAMETOOLONG, EILSEQ, EINVAL) && !ReservedKey.contains(key) {
       // This volume refuses the name.
       try record(key)
       try Files.move(staged, to: hashedFile(of: key))
@@ -93,19 +114,19 @@ final class Folder: Sendable {
     }
   }
 
-  /// Where a key's next value goes, and the file that it replaces. Call it under the lock.
-  func destination(for key: String) throws -> (path: String, old: FileStatus?) {
+  /// Where a key's next value goes. Call it under the lock.
+  func destination(for key: String) throws -> String {
+    if ReservedKey.contains(key) { return records.file(of: key) }
     var isNameFree = false
     for (position, name) in try names.candidates(for: key).enumerated() {
       let status = try FileStatus(of: path + "/" + name, followingLinks: false)
-      if let status, status.isRegular, try isSpeltExactly(name) { return (path + "/" + name, status) }
+      if let status, status.isRegular, try isSpeltExactly(name) { return path + "/" + name }
       if position == 0 { isNameFree = status == nil && FileNames.isUsable(key) }
     }
     let hashed = hashedFile(of: key)
-    let old = try FileStatus(of: hashed)
-    if isNameFree, old == nil { return (path + "/" + key, nil) }
+    if isNameFree, try FileStatus(of: hashed) == nil { return path + "/" + key }
     try record(key)
-    return (hashed, old)
+    return hashed
   }
 
   /// Returns the directories that changed. The file that is read goes last, so that no older value shows.
@@ -118,7 +139,7 @@ final class Folder: Sendable {
 
   func syncValueDirectories() throws {
     try Files.syncDirectory(path)
-    if try FileStatus(of: hashedPath) != nil { try Files.syncDirectory(hashedPath) }
+    for directory in [hashedPath, records.path] where try Files.exists(directory) { try Files.syncDirectory(directory) }
   }
 
   /// Removes what killed writers left, and the records of removed keys. Call it under the lock, with no batch pending.
@@ -142,7 +163,7 @@ final class Folder: Sendable {
   private func record(_ key: String) throws {
     let name = SHA256.hexDigest(of: key.utf8)
     guard try recordedKey(of: name) == nil else { return }
-    try Files.makeDirectory(hashedPath)
+    try Files.makeDirectory(hashedPath, insideStore: true)
     try Files.replace(hashedPath + "/" + name + ".key", via: temporaryPath(Self.uniqueName())) {
       try $0.append(Data(key.utf8))
     }

@@ -1,5 +1,4 @@
-import ArchiveCore
-import StoreSupport
+import ArchiveBackendKit
 
 /// Makes a batch atomic. Its values are staged first, and the batch counts from the moment that the journal exists.
 /// Until a writer has carried it out and removed it, readers look there first.
@@ -11,8 +10,8 @@ struct Journal: Sendable {
 
   private let folder: Folder
   private let path: String
-  /// Reading a large journal for each key would take quadratic time.
-  private let cache = Monitor<(bytes: Data, steps: [String: Step])?>(nil)
+  /// Reading a large journal for each key would take quadratic time. The status is nil until the file has settled.
+  private let cache = Monitor<(status: FileStatus?, bytes: Data, steps: [String: Step])?>(nil)
 
   init(folder: Folder) {
     self.folder = folder
@@ -20,10 +19,12 @@ struct Journal: Sendable {
   }
 
   func pending() throws -> [String: Step]? {
-    guard try Files.exists(path), let bytes = try Files.contents(of: path, limits: Self.limits) else { return nil }
-    if let known = cache.withLock({ $0 }), known.bytes == bytes { return known.steps }
-    let steps = try parse(bytes)
-    cache.withLock { $0 = (bytes, steps) }
+    guard let status = try FileStatus(of: path) else { return nil }
+    let (known, isSettled) = (cache.withLock { $0 }, status.isSettled)
+    if let known, known.status == status { return known.steps }
+    guard let bytes = try Files.contents(of: path, limits: Self.limits) else { return nil }
+    let steps = try known.flatMap { $0.bytes == bytes ? $0.steps : nil } ?? parse(bytes)
+    cache.withLock { $0 = (isSettled ? status : nil, bytes, steps) }
     return steps
   }
 
@@ -32,6 +33,7 @@ struct Journal: Sendable {
     var steps: [String: Step] = [:]
     do {
       for change in changes { steps[change.key] = try change.data.map { try stage($0, forKey: change.key) } ?? .remove }
+      try Files.sync(steps.values.compactMap { if case .write(let name) = $0 { folder.temporaryPath(name) } else { nil } })
       try Files.syncDirectory(folder.temporaryPath(""))
       let bytes = try encode(steps)
       try Files.replace(path, via: folder.temporaryPath(Folder.uniqueName())) { try $0.append(bytes) }
@@ -52,7 +54,7 @@ struct Journal: Sendable {
 
   private func stage(_ data: Data, forKey key: String) throws -> Step {
     let name = Folder.uniqueName()
-    try Files.stage(at: folder.temporaryPath(name), accessOf: folder.destination(for: key).old) { try $0.append(data) }
+    _ = try folder.stage(data, forKey: key, at: folder.temporaryPath(name), replacing: folder.destination(for: key))
     return .write(staged: name)
   }
 
@@ -66,7 +68,7 @@ struct Journal: Sendable {
       }
       let staged = folder.temporaryPath(name)
       if try FileStatus(of: staged) != nil {
-        try folder.move(staged, to: folder.destination(for: key).path, forKey: key)
+        try folder.move(staged, to: folder.destination(for: key), forKey: key)
       }
     }
     try folder.syncValueDirectories()
@@ -100,7 +102,7 @@ struct Journal: Sendable {
     }
     guard case .dictionary(let steps) = plist["steps"] else { throw damage }
     let pairs = try steps.entries.map { entry -> (String, Step) in
-      guard let key = entry.key.string, KeyRange().contains(key), let name = entry.value.string,
+      guard let key = entry.key.string, ReservedKey.contains(key) || KeyRange().contains(key), let name = entry.value.string,
         name.allSatisfy({ $0.isLetter || $0.isNumber })
       else { throw damage }
       return (key, name.isEmpty ? .remove : .write(staged: name))

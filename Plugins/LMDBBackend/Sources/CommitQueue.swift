@@ -1,76 +1,97 @@
-import ArchiveCore
-import StoreSupport
+import ArchiveBackendKit
 
-/// Lets concurrent writers share a commit. One of them applies all waiting batches, on its own thread, as LMDB demands.
+/// Lets concurrent writers share a commit. One of them applies the waiting batches, on its own thread, as LMDB demands.
 final class CommitQueue: Sendable {
   private struct Request {
     let ticket: Int
-    let batch: StoreBatch
+    /// Nil for a writer that needs a transaction of its own.
+    let batch: StoreBatch?
     let isDurable: Bool
+    let call = StoreCall.current
   }
+
+  /// Nil if the shared commit failed, perhaps through another's fault.
+  private typealias Outcome = Result<Void, any Error>?
 
   private struct State {
     var waiting: [Request] = []
-    var outcomes: [Int: Result<Void, any Error>] = [:]
+    var outcomes: [Int: Outcome] = [:]
     var lastTicket = 0
     var hasLeader = false
-  }
 
-  private enum Role {
-    case lead([Request])
-    case report(Result<Void, any Error>)
+    mutating func enqueue(_ batch: StoreBatch?, isDurable: Bool) -> Int {
+      lastTicket += 1
+      waiting.append(Request(ticket: lastTicket, batch: batch, isDurable: isDurable))
+      return lastTicket
+    }
+
+    func isNext(_ ticket: Int) -> Bool { !hasLeader && waiting.first?.ticket == ticket }
   }
 
   private let state = Monitor(State())
 
   func submit(_ batch: StoreBatch, isDurable: Bool, to database: Database) throws {
-    let ticket = state.withLock { state in
-      state.lastTicket += 1
-      state.waiting.append(Request(ticket: state.lastTicket, batch: batch, isDurable: isDurable))
-      return state.lastTicket
+    try StoreCall.current?.beginWaiting()
+    let ticket = state.withLock { $0.enqueue(batch, isDurable: isDurable) }
+    var outcome: Outcome = nil
+    let group = state.withLock(when: { $0.outcomes[ticket] != nil || $0.isNext(ticket) }) { state -> [Request] in
+      if let known = state.outcomes.removeValue(forKey: ticket) {
+        outcome = known
+        return []
+      }
+      state.hasLeader = true
+      let group = Array(state.waiting.prefix { $0.batch != nil })
+      state.waiting.removeFirst(group.count)
+      return group
     }
-    while true {
-      let role: Role = state.withLock(when: { $0.outcomes[ticket] != nil || !$0.hasLeader }) { state in
-        if let outcome = state.outcomes.removeValue(forKey: ticket) { return .report(outcome) }
-        state.hasLeader = true
-        return .lead(exchange(&state.waiting, with: []))
-      }
-      switch role {
-      case .report(let outcome): return try outcome.get()
-      case .lead(let group):
-        let outcomes = Self.commit(group, to: database)
-        state.withLock { state in
-          for (request, outcome) in zip(group, outcomes) { state.outcomes[request.ticket] = outcome }
-          state.hasLeader = false
-        }
-        state.wakeAll()
-      }
+    if !group.isEmpty {
+      let outcomes = Self.commit(group, to: database)
+      outcome = outcomes[0]
+      resign(reporting: zip(group.map(\.ticket), outcomes).dropFirst())
+    }
+    try outcome?.get() ?? submitAlone(isDurable: isDurable, to: database) { _ in batch }
+  }
+
+  func submitAlone(isDurable: Bool, to database: Database, makeBatch: (Transaction) throws -> StoreBatch) throws {
+    try StoreCall.current?.beginWaiting()
+    let ticket = state.withLock { $0.enqueue(nil, isDurable: isDurable) }
+    state.withLock(when: { $0.isNext(ticket) }) { state in
+      state.hasLeader = true
+      state.waiting.removeFirst()
+    }
+    defer { resign(reporting: []) }
+    try database.write(isDurable: isDurable) { transaction in
+      try StoreCall.current?.endWaiting()
+      let batch = try makeBatch(transaction)
+      try transaction.checkConditions(of: batch)
+      try transaction.apply(batch.changes)
     }
   }
 
-  private static func commit(_ group: [Request], to database: Database) -> [Result<Void, any Error>] {
+  private func resign(reporting outcomes: some Sequence<(Int, Outcome)>) {
+    state.withLock { state in
+      for (ticket, outcome) in outcomes { state.outcomes[ticket] = .some(outcome) }
+      state.hasLeader = false
+    }
+    state.wakeAll()
+  }
+
+  private static func commit(_ group: [Request], to database: Database) -> [Outcome] {
     do {
-      let outcomes = try database.use(.creating) { environment in
-        try environment.write(isDurable: group.contains(where: \.isDurable)) { transaction in
-          try group.map { try apply($0.batch, in: transaction) }
+      return try database.write(isDurable: group.contains(where: \.isDurable)) { transaction in
+        try group.map { request in
+          // A failed condition fails this batch alone, since nothing of it has been written.
+          let checked = Result {
+            try request.call?.endWaiting()
+            try request.batch.map(transaction.checkConditions) ?? ()
+          }
+          if case .success = checked { try transaction.apply(request.batch?.changes ?? []) }
+          return checked
         }
       }
-      guard let outcomes else { throw ArchiveError(.storage, "the environment could not be created") }
-      return outcomes
     } catch {
-      if (error as? ArchiveError)?.kind == .outcomeUnknown { database.reset() }
-      return group.map { _ in .failure(error) }
+      let isFinal = group.count == 1 || (error as? ArchiveError)?.kind == .outcomeUnknown
+      return group.map { _ in isFinal ? .failure(error) : nil }
     }
-  }
-
-  /// A failed condition fails this batch alone, since nothing of it has been written.
-  private static func apply(_ batch: StoreBatch, in transaction: Transaction) throws -> Result<Void, any Error> {
-    let checked = Result {
-      try batch.checkConditions { try transaction.storedValue(forKey: $0, limits: ArchiveLimits(maxSize: .max)) }
-    }
-    if case .success = checked {
-      for change in batch.changes { try transaction.set(change.data, forKey: change.key) }
-    }
-    return checked
   }
 }

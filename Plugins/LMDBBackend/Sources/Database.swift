@@ -1,6 +1,5 @@
-import ArchiveCore
+import ArchiveBackendKit
 import CLMDB
-import StoreSupport
 
 /// What a user needs of an environment.
 enum Access {
@@ -11,10 +10,21 @@ enum Access {
 ///
 /// Opening, resizing and closing unmap memory, so they wait until all users have left.
 final class Database: Sendable {
+  /// The read transaction of a snapshot. It holds no pointer into the map between two reads, and so survives a resize.
+  final class Pin {
+    let hasRecords: Bool
+    /// Nil once it has ended. It changes under the gate's lock, and never during a read.
+    fileprivate var transaction: Transaction?
+    fileprivate var lock: HeldLock?
+
+    fileprivate init(_ transaction: Transaction, hasRecords: Bool) { (self.transaction, self.hasRecords) = (transaction, hasRecords) }
+  }
+
   private struct Gate {
     var environment: Environment?
     /// Finished read transactions, which keep their slots in the reader table.
     var idleReaders: [Transaction] = []
+    var pins: [ObjectIdentifier: Pin] = [:]
     var users = 0
     var isShut = false
   }
@@ -71,11 +81,57 @@ final class Database: Sendable {
 
   /// Nil if nothing was ever saved.
   @inline(__always)
-  func read<Result>(_ access: Access, _ body: (Transaction) throws -> Result) throws -> Result? {
+  func read<Result>(_ access: Access, _ body: (Transaction, _ hasRecords: Bool) throws -> Result) throws -> Result? {
     try run(access, needsReader: true) { environment, reader in
+      let lock = try environment.lockOutWriters()
       let transaction = try environment.beginReading(reusing: &reader)
-      defer { transaction.reset() }
-      return try body(transaction)
+      defer { withExtendedLifetime(lock) { transaction.reset() } }
+      return try body(transaction, environment.hasRecords(in: transaction))
+    }
+  }
+
+  /// Nil if nothing was ever saved.
+  func pin(_ access: Access) throws -> Pin? {
+    try run(access, needsReader: true) { environment, reader in
+      let lock = try environment.lockOutWriters()
+      let transaction = try environment.beginReading(reusing: &reader)
+      defer { if reader != nil { transaction.reset() } }
+      let pin = Pin(transaction, hasRecords: try environment.hasRecords(in: transaction))
+      reader = nil
+      pin.lock = lock
+      gate.withLock { $0.pins[ObjectIdentifier(pin)] = pin }
+      return pin
+    }
+  }
+
+  func unpin(_ pin: Pin) {
+    gate.withLock { gate in
+      gate.pins[ObjectIdentifier(pin)] = nil
+      guard let transaction = pin.transaction.take() else { return }
+      transaction.reset()
+      pin.lock = nil
+      if gate.isShut || gate.idleReaders.count >= Self.maxReaders { transaction.abort() } else { gate.idleReaders.append(transaction) }
+    }
+    gate.wakeAll()
+  }
+
+  @inline(__always)
+  func use<Result>(_ pin: Pin, _ body: (Transaction) throws -> Result) throws -> Result {
+    gate.withLock(when: { !$0.isShut }) { $0.users += 1 }
+    defer { leave(returning: nil) }
+    guard let transaction = pin.transaction else {
+      throw ArchiveError(.conflict, "the store was compacted or opened anew during this snapshot", remedy: "Try again.")
+    }
+    return try body(transaction)
+  }
+
+  func write<Result>(isDurable: Bool, _ body: (Transaction) throws -> Result) throws -> Result {
+    do {
+      if let result = try use(.creating, { try $0.write(isDurable: isDurable, body) }) { return result }
+      throw ArchiveError(.storage, "the environment could not be created")
+    } catch let error as ArchiveError where error.kind == .outcomeUnknown {
+      reset()
+      throw error
     }
   }
 
@@ -85,11 +141,15 @@ final class Database: Sendable {
   }
 
   /// Closes the environment, so that the next user opens it afresh.
-  func reset() { alone { $0 = nil } }
+  func reset() {
+    awaitSnapshots()
+    alone(close)
+  }
 
   func compact() throws {
+    awaitSnapshots()
     try alone { environment in
-      environment = nil
+      close(&environment)
       let path = try checkedPath()
       let lock = try OpenFile(existing: path)
       // Every open environment holds a shared lock on the directory, and LMDB's own tools a lock in lock.mdb.
@@ -160,9 +220,10 @@ final class Database: Sendable {
   }
 
   private func open(_ access: Access) throws -> Bool {
-    try alone { environment in
+    if access == .creating, gate.withLock({ $0.environment?.isWritable == false }) { awaitSnapshots() }
+    return try alone { environment in
       if let open = environment, open.isWritable || access != .creating { return true }
-      environment = nil
+      close(&environment)
       environment = try Environment(path: checkedPath(), access: access, isAlone: false)
       return environment != nil
     }
@@ -173,15 +234,29 @@ final class Database: Sendable {
     if error.isLMDB(MDB_PANIC) { reset() }
     guard error.isLMDB(MDB_MAP_FULL) || error.isLMDB(MDB_MAP_RESIZED) else { throw error }
     try alone { environment in
-      guard environment?.mapSize == mapSize else { return }
+      guard environment?.mapSize == mapSize, let size = try environment?.nextMapSize() else { return }
       do {
-        try environment?.grow()
+        try environment?.resizeMap(to: size)
       } catch {
         // A failed remap has lost the map.
-        environment = nil
+        close(&environment)
         throw error
       }
     }
+  }
+
+  /// The wait is bounded, since the caller may be inside one of them.
+  private func awaitSnapshots() { gate.withLock(when: { $0.pins.isEmpty }, orAfter: 5) { _ in } }
+
+  /// Call it while alone.
+  private func close(_ environment: inout Environment?) {
+    gate.withLock { gate in
+      for pin in exchange(&gate.pins, with: [:]).values {
+        pin.transaction.take()?.abort()
+        pin.lock = nil
+      }
+    }
+    environment = nil
   }
 
   private func alone<Result>(_ body: (inout Environment?) throws -> Result) rethrows -> Result {
@@ -195,5 +270,15 @@ final class Database: Sendable {
       gate.wakeAll()
     }
     return try body(&environment)
+  }
+}
+
+extension OpenFile {
+  /// Whether another process holds an `fcntl` lock on the first byte.
+  fileprivate func hasRecordLock() throws -> Bool {
+    var query = flock()
+    (query.l_type, query.l_len) = (Int16(F_WRLCK), 1)
+    try systemCall("examine the locks of LMDB") { fcntl(descriptor, F_GETLK, &query) }
+    return query.l_type != F_UNLCK
   }
 }

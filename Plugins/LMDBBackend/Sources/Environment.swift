@@ -1,6 +1,6 @@
-import ArchiveCore
+import ArchiveBackendKit
 import CLMDB
-import StoreSupport
+import Synchronization
 
 /// An open `MDB_env`. ``Database`` keeps its users apart where LMDB needs that.
 final class Environment {
@@ -11,9 +11,13 @@ final class Environment {
   private let path: String
   /// Keeps compaction away.
   private let presence: HeldLock?
-  /// Openers and closers take turns on it.
+  /// Openers, closers and commits take turns on it.
   private let dataFile: OpenFile
   private let dataIdentity: FileStatus.Identity
+  /// A user who may not write the lock file has no reader's slot, and keeps commits out while reading instead.
+  private let readsWithoutSlot: Bool
+  private let isMarked = Atomic(false)
+  private let lastUnmarkedCommit = Atomic(-1)
   private var table: MDB_dbi = 0
   private var commitCount = 0
 
@@ -22,24 +26,35 @@ final class Environment {
     let presence = isAlone ? nil : try HeldLock(on: path, shared: true)
     let file = try FileStatus(of: path + "/data.mdb")
     guard access == .creating || file?.size ?? 0 > 0 else { return nil }
-    let dataFile =
-      try file == nil
-      ? OpenFile(creating: path + "/data.mdb", mustBeNew: false) : OpenFile(existing: path + "/data.mdb")
+    let dataFile = try OpenFile.lockFile(path + "/data.mdb")
+    let hasLockFile = try Files.exists(path + "/lock.mdb")
+    let mayLock = Self.mayWrite(hasLockFile ? path + "/lock.mdb" : path)
+    let isWritable = access == .creating || access == .existing && mayLock && Self.mayWrite(path + "/data.mdb")
+    let isFrozen = !isWritable && (file?.permissions ?? 0) & 0o222 == 0
+    // LMDB would create it for this user alone, who may be root.
+    if !hasLockFile, mayLock, !isFrozen { _ = try OpenFile.lockFile(path + "/lock.mdb", like: path + "/data.mdb") }
+    readsWithoutSlot = !isWritable && !mayLock && !isFrozen
     dataIdentity = try dataFile.status().identity
     var created: OpaquePointer?
     try check(mdb_env_create(&created), "open \(path)")
     guard let created else { return nil }
-    (handle, self.path, isWritable) = (created, path, access != .readOnly)
+    (handle, self.path, self.isWritable) = (created, path, isWritable)
     self.presence = presence
     self.dataFile = dataFile
-    // Locks may be skipped only where nobody can write.
-    let flags = isWritable ? 0 : MDB_RDONLY | ((file?.permissions ?? 0) & 0o222 == 0 ? MDB_NOLOCK : 0)
+    let flags = isWritable ? 0 : MDB_RDONLY | (isFrozen || readsWithoutSlot ? MDB_NOLOCK : 0)
     try check(mdb_env_set_maxreaders(handle, 1024), "open \(path)")
-    try check(mdb_env_set_mapsize(handle, Self.roomyMapSize(for: file?.size ?? 0)), "open \(path)")
+    try check(mdb_env_set_mapsize(handle, Self.mapSize(holding: file?.size ?? 0, mapped: 0) ?? 1 << 20), "open \(path)")
     // The first opener resets the lock file. If it is killed halfway, one that waits inside LMDB would trust that
     // file, and overwrite the latest commit. So openers take turns outside.
     try self.dataFile.whileLocked(shared: false) {
-      try check(mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600), "open \(path)")
+      let status = mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600)
+      // LMDB 1.0 has a longer page header, so its magic number stands further on.
+      if status == MDB_INVALID, try OpenFile(existing: path + "/data.mdb").read(4, at: 24) == Data([0xDE, 0xC0, 0xEF, 0xBE]) {
+        throw ArchiveError(
+          .tooNew, "\(path) is a store of LMDB 1.0, whose file format differs",
+          remedy: "Export it with the mdb_dump of LMDB 1.0, and import it with the mdb_load of 0.9.")
+      }
+      try check(status, "open \(path)")
     }
     try prepare()
     if isWritable { try Files.syncDirectory(path) }
@@ -69,6 +84,20 @@ final class Environment {
     return transaction
   }
 
+  @inline(__always)
+  func lockOutWriters() throws -> HeldLock? { readsWithoutSlot ? try HeldLock(on: path + "/data.mdb", shared: true) : nil }
+
+  /// For a read transaction. The marker is looked up once for each commit.
+  @inline(__always)
+  func hasRecords(in transaction: Transaction) throws -> Bool {
+    if isMarked.load(ordering: .relaxed) { return true }
+    let commit = transaction.commitNumber
+    if commit == lastUnmarkedCommit.load(ordering: .relaxed) { return false }
+    let hasRecords = try transaction.hasRecords()
+    if hasRecords { isMarked.store(true, ordering: .relaxed) } else { lastUnmarkedCommit.store(commit, ordering: .relaxed) }
+    return hasRecords
+  }
+
   /// Only one thread at a time may call this.
   func write<Result>(isDurable: Bool, _ body: (Transaction) throws -> Result) throws -> Result {
     guard try isInPlace else { throw ArchiveError.displaced(path) }
@@ -80,11 +109,15 @@ final class Environment {
     let result: Result
     do {
       result = try body(transaction)
+      // Not through the kit: this wait comes too late to be cancelled.
+      try systemCall("lock \(path)") { flock(dataFile.descriptor, LOCK_EX) }
     } catch {
       transaction.abort()
       throw error
     }
     let status = mdb_txn_commit(transaction.handle)
+    flock(dataFile.descriptor, LOCK_UN)
+    DirectoryHints.touch(dataFile)
     #if canImport(Darwin)
       // There LMDB 0.9.24 leaves a commit in the drive's cache.
       if status == MDB_SUCCESS, isDurable { try afterCommitPoint { try OpenFile(existing: path + "/data.mdb").sync() } }
@@ -96,10 +129,18 @@ final class Environment {
     throw error
   }
 
-  func grow() throws {
+  /// Throws if there is no room for a larger map, since a remap that fails loses the old one too.
+  func nextMapSize() throws -> Int {
     try clearStaleReaders()
-    let used = try FileStatus(of: path + "/data.mdb")?.size ?? 0
-    try check(mdb_env_set_mapsize(handle, Self.roomyMapSize(for: max(used, mapSize))), "enlarge the map of \(path)")
+    let used = max(try FileStatus(of: path + "/data.mdb")?.size ?? 0, mapSize)
+    if let size = Self.mapSize(holding: used, mapped: mapSize) { return size }
+    var error = ArchiveError(errno: ENOMEM, while: "enlarge the map of \(path)")
+    error.remedy = "Raise the limit on the process's address space."
+    throw error
+  }
+
+  func resizeMap(to size: Int) throws {
+    try check(mdb_env_set_mapsize(handle, size), "enlarge the map of \(path)")
     mapSize = try info().me_mapsize
   }
 
@@ -112,8 +153,17 @@ final class Environment {
     try Files.syncDirectory(target)
   }
 
-  /// The map is only address space; the file grows as it is used.
-  private static func roomyMapSize(for size: Int) -> Int { max(64, min(size >> 20, .max >> 22) * 2) << 20 }
+  /// Twice `size`, or as much as leaves the process some address space. The file grows only as it is used.
+  private static func mapSize(holding size: Int, mapped: Int) -> Int? {
+    let megabytes = min(size >> 20, .max >> 23) + 1
+    return sequence(first: max(64 - megabytes, megabytes)) { $0 > 1 ? $0 / 2 : nil }.lazy.map { (megabytes + $0) << 20 }.first {
+      let length = $0 - mapped + 64 << 20
+      let probe = mmap(nil, length, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0)
+      return probe != MAP_FAILED && munmap(probe, length) == 0
+    }
+  }
+
+  private static func mayWrite(_ path: String) -> Bool { faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 }
 
   private var hasGivenUp: Bool {
     var probe: OpaquePointer?
@@ -128,9 +178,10 @@ final class Environment {
     try check(mdb_env_get_fd(handle, &descriptor), "open \(path)")
     try systemCall("configure \(path)") { fcntl(descriptor, F_SETFD, FD_CLOEXEC) }
     try clearStaleReaders()
+    let lock = try lockOutWriters()
     let lastCommit = try info().me_last_txnid
     let transaction = try begin(flags: MDB_RDONLY)
-    defer { transaction.abort() }
+    defer { withExtendedLifetime(lock) { transaction.abort() } }
     // LMDB's own tools take no turn. A commit is announced just after it is written, so one step behind is normal.
     guard mdb_txn_id(transaction.handle) + 1 >= lastCommit else {
       throw ArchiveError(.storage, "another program was killed while it opened \(path)", remedy: "Try again.")
@@ -146,7 +197,7 @@ final class Environment {
     guard flags == 0 else {
       throw ArchiveError(.configuration, "\(path) is another program's LMDB database, with its own key order")
     }
-    try Transaction(handle: transaction.handle, table: table).checkFormat()
+    _ = try Transaction(handle: transaction.handle, table: table).hasRecords()
   }
 
   private func begin(flags: Int32) throws -> Transaction {
@@ -155,6 +206,12 @@ final class Environment {
     if status == MDB_READERS_FULL {
       try clearStaleReaders()
       status = mdb_txn_begin(handle, nil, UInt32(flags), &transaction)
+    }
+    // LMDB tells readers apart by their process identifiers.
+    guard status != EAGAIN else {
+      throw ArchiveError(
+        .configuration, "a process with the same identifier has \(path) open, which happens across containers",
+        remedy: "Let them share a PID namespace, or use another backend.", nativeCode: "\(status)")
     }
     guard status == MDB_SUCCESS, let transaction else {
       throw ArchiveError(lmdb: status, while: "begin a transaction on \(path)")

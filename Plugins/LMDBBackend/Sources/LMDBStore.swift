@@ -1,5 +1,5 @@
-import ArchiveCore
-import StoreSupport
+import ArchiveBackendKit
+import Synchronization
 
 /// One user of a directory's ``Database``. Nothing is created before the first write.
 final class LMDBStore: ArchiveStore {
@@ -8,6 +8,9 @@ final class LMDBStore: ArchiveStore {
   private let isDurable: Bool
   private let limits: ArchiveLimits
   private let attachment = Monitor<(database: Database?, isClosed: Bool)>((nil, false))
+  private let hasRecords = Atomic(false)
+
+  static var capabilities: StoreCapabilities { [.records, .backup, .compaction, DirectoryHints.capability] }
 
   init(path: String, settings: StoreSettings) throws {
     (self.path, isDurable, limits) = (path, settings.isDurable, settings.limits)
@@ -23,21 +26,40 @@ final class LMDBStore: ArchiveStore {
     if settings.mustExist, try FileStatus(of: path + "/data.mdb")?.size ?? 0 == 0 { throw settings.missingStore(path) }
   }
 
-  func read(_ key: String) throws -> StoredValue? {
-    try database()?.read(access) { try $0.storedValue(forKey: key, limits: limits) } ?? nil
+  var capabilities: StoreCapabilities { Self.capabilities }
+  var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
+
+  func read(_ key: String) throws -> StoredValue? { try withState { try $0.read(key) } ?? nil }
+
+  func read(_ keys: [String]) throws -> [StoredValue?] { try withState { try keys.map($0.read) } ?? keys.map { _ in nil } }
+
+  func contains(_ key: String) throws -> Bool { try withState { try $0.contains(key) } ?? false }
+
+  func keys(in range: KeyRange) throws -> [String] { try withState { try $0.keys(in: KeyScan(range)) } ?? [] }
+
+  func unlistedDamage() throws -> [ArchiveError] { try withState { try $0.damagedLongEntries() } ?? [] }
+
+  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    guard let database = try database(), let pin = try database.pin(access) else { return try MemoryStore().withSnapshot(body) }
+    defer { database.unpin(pin) }
+    note(hasRecords: pin.hasRecords)
+    return try body(PinnedState(pin: pin, database: database, limits: limits))
   }
-
-  func contains(_ key: String) throws -> Bool { try database()?.read(access) { try $0.contains(key) } ?? false }
-
-  func keys(in range: KeyRange) throws -> [String] { try database()?.read(access) { try $0.keys(in: range) } ?? [] }
-
-  func unlistedDamage() throws -> [ArchiveError] { try database()?.read(access) { try $0.damagedLongEntries() } ?? [] }
 
   func apply(_ batch: StoreBatch) throws {
-    if try database() == nil { try Files.makeDirectory(path) }
-    guard let database = try database() else { throw ArchiveError(errno: ENOENT, while: "open \(path)") }
+    let database = try createdDatabase()
     try database.commits.submit(batch, isDurable: isDurable, to: database)
   }
+
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    let database = try createdDatabase()
+    try database.commits.submitAlone(isDurable: isDurable, to: database) { transaction in
+      note(hasRecords: try transaction.hasRecords())
+      return try makeBatch(TransactionState(transaction: transaction, limits: limits))
+    }
+  }
+
+  func hints() throws -> any StoreHints { try DirectoryHints([path]) }
 
   func backup(to target: String) throws {
     func checkTarget() throws {
@@ -61,6 +83,26 @@ final class LMDBStore: ArchiveStore {
 
   func close() { _ = attachment.withLock { exchange(&$0, with: (nil, true)) } }
 
+  /// Nil if nothing was ever saved.
+  @inline(__always)
+  private func withState<Result>(_ body: (TransactionState) throws -> Result) throws -> Result? {
+    try database()?.read(access) { transaction, hasRecords in
+      note(hasRecords: hasRecords)
+      return try body(TransactionState(transaction: transaction, limits: limits))
+    }
+  }
+
+  @inline(__always)
+  private func note(hasRecords isSeen: Bool) {
+    if isSeen, !mayHoldReservedRecords { hasRecords.store(true, ordering: .releasing) }
+  }
+
+  private func createdDatabase() throws -> Database {
+    if try database() == nil { try Files.makeDirectory(path) }
+    guard let database = try database() else { throw ArchiveError(errno: ENOENT, while: "open \(path)") }
+    return database
+  }
+
   /// Nil while the directory does not exist.
   @inline(__always)
   private func database() throws -> Database? {
@@ -70,5 +112,22 @@ final class LMDBStore: ArchiveStore {
       attachment.database = try Database.shared(at: path)
       return attachment.database
     }
+  }
+}
+
+/// A snapshot. It is inside the gate only for each read, so the map can grow while its closure runs.
+private struct PinnedState: StoreSnapshot {
+  let pin: Database.Pin
+  let database: Database
+  let limits: ArchiveLimits
+
+  func read(_ key: String) throws -> StoredValue? { try use { try $0.read(key) } }
+  func read(_ keys: [String]) throws -> [StoredValue?] { try use { try keys.map($0.read) } }
+  func contains(_ key: String) throws -> Bool { try use { try $0.contains(key) } }
+  func keys(in scan: KeyScan) throws -> [String] { try use { try $0.keys(in: scan) } }
+  func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws { try use { try $0.scan(scan, visit: visit) } }
+
+  private func use<Result>(_ body: (TransactionState) throws -> Result) throws -> Result {
+    try database.use(pin) { try body(TransactionState(transaction: $0, limits: limits)) }
   }
 }

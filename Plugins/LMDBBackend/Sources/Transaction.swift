@@ -1,11 +1,15 @@
-import ArchiveCore
+import ArchiveBackendKit
 import CLMDB
-import StoreSupport
 
-/// An `MDB_txn`. The bytes that it lends are valid until it next changes anything, or ends.
+/// Bytes that a transaction lends. They are valid until it changes anything or ends, or until the map moves.
+typealias Bytes = UnsafeRawBufferPointer
+
+/// An `MDB_txn`.
 struct Transaction {
   let handle: OpaquePointer
   let table: MDB_dbi
+
+  var commitNumber: Int { mdb_txn_id(handle) }
 
   func abort() { mdb_txn_abort(handle) }
 
@@ -14,7 +18,7 @@ struct Transaction {
   func renew() throws { try check(mdb_txn_renew(handle), "begin reading") }
 
   @inline(__always)
-  func get(_ key: ByteView) throws -> ByteView? {
+  func get(_ key: Bytes) throws -> Bytes? {
     var (key, value) = (MDB_val(key), MDB_val())
     let status = mdb_get(handle, table, &key, &value)
     if status == MDB_NOTFOUND { return nil }
@@ -22,33 +26,45 @@ struct Transaction {
     return value.bytes
   }
 
-  func put(_ key: ByteView, _ value: ByteView?) throws {
+  func put(_ key: Bytes, _ value: Bytes?) throws {
     var (key, stored) = (MDB_val(key), value.map(MDB_val.init) ?? MDB_val())
     let status = value == nil ? mdb_del(handle, table, &key, nil) : mdb_put(handle, table, &key, &stored, 0)
     if status != MDB_NOTFOUND { try check(status, "write") }
   }
 
-  /// Visits the entries from `start` on, until `visit` returns false.
-  func scan(from start: ByteView, visit: (_ key: ByteView, _ value: ByteView) throws -> Bool) throws {
+  /// Visits the entries from `start` upwards, or those below it downwards, until `visit` returns false.
+  @inline(__always)
+  func walk(from start: [UInt8], descending: Bool, visit: (_ key: Bytes, _ value: Bytes) throws -> Bool) throws {
     var cursor: OpaquePointer?
     try check(mdb_cursor_open(handle, table, &cursor), "list")
     defer { mdb_cursor_close(cursor) }
-    var (key, value) = (MDB_val(start), MDB_val())
-    var status = mdb_cursor_get(cursor, &key, &value, start.count == 0 ? MDB_FIRST : MDB_SET_RANGE)
-    while status != MDB_NOTFOUND {
-      try check(status, "list")
-      guard try visit(key.bytes, value.bytes) else { return }
-      status = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)
+    try start.withUnsafeBytes { start in
+      var (key, value) = (MDB_val(start), MDB_val())
+      var status = mdb_cursor_get(cursor, &key, &value, MDB_SET_RANGE)
+      if descending, status == MDB_SUCCESS || status == MDB_NOTFOUND {
+        status = mdb_cursor_get(cursor, &key, &value, status == MDB_SUCCESS ? MDB_PREV : MDB_LAST)
+      }
+      while status != MDB_NOTFOUND {
+        try check(status, "list")
+        guard try visit(key.bytes, value.bytes) else { return }
+        status = mdb_cursor_get(cursor, &key, &value, descending ? MDB_PREV : MDB_NEXT)
+      }
     }
   }
 }
 
-extension MDB_val {
-  fileprivate init(_ bytes: ByteView) {
-    self.init(mv_size: bytes.count, mv_data: UnsafeMutableRawPointer(mutating: bytes.base))
-  }
+extension Bytes {
+  var data: Data { baseAddress.map { Data(bytes: $0, count: count) } ?? Data() }
 
-  fileprivate var bytes: ByteView { ByteView(mv_data, count: mv_size) }
+  /// Nil unless this is UTF-8.
+  @inline(__always)
+  var text: String? { allSatisfy { $0 < 0x80 } ? String(decoding: self, as: UTF8.self) : String(validating: self, as: UTF8.self) }
+}
+
+extension MDB_val {
+  fileprivate init(_ bytes: Bytes) { self.init(mv_size: bytes.count, mv_data: UnsafeMutableRawPointer(mutating: bytes.baseAddress)) }
+
+  fileprivate var bytes: Bytes { Bytes(start: mv_data, count: mv_data == nil ? 0 : max(mv_size, 0)) }
 }
 
 @inline(__always)

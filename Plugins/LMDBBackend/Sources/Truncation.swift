@@ -1,5 +1,4 @@
-import ArchiveCore
-import StoreSupport
+import ArchiveBackendKit
 
 /// Throws if the data file lacks a page that is in use: LMDB would touch it through its map, and die of SIGBUS.
 ///
@@ -52,6 +51,6 @@ private struct Page {
 
   /// Zero beyond the page.
   private func number<Word: FixedWidthInteger & BitwiseCopyable>(_ type: Word.Type, at offset: Int) -> Int {
-    ByteView.lending(bytes) { offset + Word.bitWidth / 8 <= $0.count ? Int(clamping: $0.load(type, at: offset)) : 0 }
+    bytes.withUnsafeBytes { offset + Word.bitWidth / 8 <= $0.count ? Int(clamping: $0.loadUnaligned(fromByteOffset: offset, as: type)) : 0 }
   }
 }

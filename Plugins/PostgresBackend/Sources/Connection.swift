@@ -1,7 +1,9 @@
 #if Postgres
-  import ArchiveCore
+  import ArchiveBackendKit
   import CLibPQ
-  import StoreSupport
+
+  /// The columns of each row that a statement gave.
+  typealias Rows = [[Data?]]
 
   /// A `PGconn`, driven without blocking so that a server that has gone silent cannot hold a call for ever.
   final class Connection {
@@ -13,12 +15,14 @@
     private var deadline = ContinuousClock.now
     private var prepared: Set<String> = []
     private var isCommitUnconfirmed = false
+    private var isAnswerOwed = false
+    private var isCancelling = false
 
     init(_ settings: ServerSettings) throws {
-      let connected = LibPQ.withPointers(to: settings.parameters.map { Data($0.keyword.utf8) + [0] }) { keywords in
-        LibPQ.withPointers(to: settings.parameters.map { Data($0.value.utf8) + [0] }) {
-          PQconnectdbParams(keywords, $0, 1)
-        }
+      var connected: OpaquePointer?
+      for parameters in settings.attempts where PQstatus(connected) != CONNECTION_OK {
+        PQfinish(connected)
+        connected = LibPQ.connect(parameters)
       }
       guard let connected else { throw ServerFailure(message: "out of memory") }
       (handle, patience) = (connected, .seconds(settings.statementSeconds + 2))
@@ -35,10 +39,24 @@
 
     deinit { PQfinish(handle) }
 
+    var socket: Int32 { PQsocket(handle) }
+
     /// An idle connection has nothing to read, unless it is the server's farewell.
-    var hasHungUp: Bool {
-      var socket = pollfd(fd: PQsocket(handle), events: Int16(POLLIN), revents: 0)
-      return poll(&socket, 1, 0) != 0
+    func isReady() -> Bool {
+      if exchange(&isAnswerOwed, with: false), (try? collect(isPipeline: false)) == nil { return false }
+      var socket = pollfd(fd: socket, events: Int16(POLLIN), revents: 0)
+      return isUsable && PQtransactionStatus(handle) == PQTRANS_IDLE && poll(&socket, 1, 0) == 0
+    }
+
+    /// Sends a statement whose answer only the connection's next user waits for. If it fails, the connection is dropped.
+    func post(_ script: String) {
+      isAnswerOwed = isUsable && PQsendQuery(handle, script) == 1 && PQflush(handle) == 0
+      isUsable = isAnswerOwed
+    }
+
+    func discardNotifications() throws {
+      try consumeInput()
+      while let notification = PQnotifies(handle) { PQfreemem(notification) }
     }
 
     /// Runs statements without parameters, as one transaction.
@@ -47,8 +65,8 @@
       _ = try collect(isPipeline: false)
     }
 
-    /// Runs the calls as one transaction. Returns the first column of the last one's rows.
-    func run(_ calls: [Call]) throws -> [Data?] {
+    /// Runs the calls as one transaction. Returns the rows of each.
+    func run(_ calls: [Call]) throws -> [Rows] {
       for (statement, _) in calls where !prepared.contains(statement.name) {
         guard PQsendPrepare(handle, statement.name, statement.sql, 0, nil) == 1 else { throw lost() }
         _ = try collect(isPipeline: false)
@@ -79,22 +97,24 @@
     }
 
     /// Reads until the server is ready again, since only then has a transaction committed.
-    private func collect(isPipeline: Bool) throws -> [Data?] {
+    private func collect(isPipeline: Bool) throws -> [Rows] {
       deadline = .now + patience
-      var rows: [Data?] = []
+      var rows: [Rows] = []
       var failure: ServerFailure?
       var emptyResults = 0
       results: while true {
         try awaitResult()
         guard let result = PQgetResult(handle) else {
           emptyResults += 1
-          guard PQstatus(handle) == CONNECTION_OK, emptyResults < 8 else { throw lost() }
+          guard PQstatus(handle) == CONNECTION_OK, emptyResults < 16 else { throw lost() }
           if isPipeline { continue } else { break }
         }
         defer { PQclear(result) }
         switch PQresultStatus(result) {
         case PGRES_PIPELINE_SYNC: break results
-        case PGRES_TUPLES_OK, PGRES_COMMAND_OK: rows = (0..<PQntuples(result)).map { Self.value(at: $0, of: result) }
+        case PGRES_TUPLES_OK, PGRES_COMMAND_OK: 
+          let columns = 0..<PQnfields(result)
+          rows.append((0..<PQntuples(result)).map { row in columns.map { Self.value(row, $0, of: result) } })
         case PGRES_PIPELINE_ABORTED: continue
         default:
           let message = Self.field("M", of: result)
@@ -105,7 +125,8 @@
       }
       if isPipeline, PQexitPipelineMode(handle) != 1 { isUsable = false }
       guard let failure else { return rows }
-      if failure.state == "25006" { isUsable = false }
+      if ["25006", "26000", "42P05"].contains(failure.state) { isUsable = false }
+      if failure.state == "57014", StoreCall.current?.isCancelled == true { throw CancellationError() }
       throw failure
     }
 
@@ -114,15 +135,39 @@
         let unsent = PQflush(handle)
         guard unsent >= 0 else { throw lost() }
         if PQisBusy(handle) == 0 { return }
-        var socket = pollfd(fd: PQsocket(handle), events: Int16(unsent == 1 ? POLLIN | POLLOUT : POLLIN), revents: 0)
-        let milliseconds = Int32(clamping: Int((deadline - .now) / .milliseconds(1)))
-        let ready = milliseconds > 0 ? poll(&socket, 1, milliseconds) : 0
-        guard ready != 0 else {
+        var socket = pollfd(fd: socket, events: Int16(unsent == 1 ? POLLIN | POLLOUT : POLLIN), revents: 0)
+        let ready = poll(&socket, 1, 50)
+        guard ready >= 0 || errno == EINTR else { throw lost() }
+        try consumeInput()
+        guard ready == 0 || deadline < .now else { continue }
+        if !isCancelling, deadline < .now || StoreCall.current?.isCancelled == true {
+          cancelStatement()
+        } else if deadline < .now {
           var failure = lost("the server did not answer in time")
           failure.isTimeout = true
           throw failure
         }
-        guard ready > 0 || errno == EINTR, PQconsumeInput(handle) == 1 else { throw lost() }
+      }
+    }
+
+    /// Some versions of libpq leave part of a TLS record in a buffer, where `poll` does not see it.
+    private func consumeInput() throws {
+      for _ in 0..<(PQsslInUse(handle) == 1 ? 3 : 1) {
+        guard PQconsumeInput(handle) == 1 else { throw lost() }
+        if PQtransactionStatus(handle) == PQTRANS_ACTIVE, PQisBusy(handle) == 0 { return }
+      }
+    }
+
+    /// An abandoned statement would keep its place on the server, and could commit at any later time.
+    private func cancelStatement() {
+      // The request could hit a later statement, so this connection has none.
+      (isCancelling, isUsable, deadline) = (true, false, max(deadline, .now + .seconds(2)))
+      let request = UInt(bitPattern: PQgetCancel(handle))
+      // Sending it blocks for as long as the server is silent. The statement's own answer tells whether it worked.
+      Thread.detachNewThread {
+        var message = [CChar](repeating: 0, count: 256)
+        PQcancel(OpaquePointer(bitPattern: request), &message, Int32(message.count))
+        PQfreeCancel(OpaquePointer(bitPattern: request))
       }
     }
 
@@ -133,9 +178,9 @@
       return ServerFailure(message: text, state: state, isConnectionLost: true)
     }
 
-    private static func value(at row: Int32, of result: OpaquePointer) -> Data? {
-      PQgetisnull(result, row, 0) == 1
-        ? nil : ByteView(PQgetvalue(result, row, 0), count: Int(PQgetlength(result, row, 0))).data
+    private static func value(_ row: Int32, _ column: Int32, of result: OpaquePointer) -> Data? {
+      guard PQgetisnull(result, row, column) == 0, let bytes = PQgetvalue(result, row, column) else { return nil }
+      return Data(bytes: bytes, count: Int(PQgetlength(result, row, column)))
     }
 
     /// A field of an error or notice, by the protocol's letter for it.

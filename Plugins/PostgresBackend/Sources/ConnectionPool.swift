@@ -1,6 +1,5 @@
 #if Postgres
-  import ArchiveCore
-  import StoreSupport
+  import ArchiveBackendKit
 
   /// Lends each connection to one thread at a time, and opens them as they are needed.
   final class ConnectionPool: Sendable {
@@ -20,23 +19,30 @@
     }
 
     func use<Result>(_ body: (Connection) throws -> Result) throws -> Result {
-      var connection = try borrow()
-      defer {
-        state.withLock { state in
-          state.lent -= 1
-          if let connection, connection.isUsable, !state.isClosed { state.idle.append(connection) }
-        }
-        state.wakeOne()
-      }
-      // Finding out now that the server has gone spares a write an unknown outcome.
-      if connection?.hasHungUp == true { connection = nil }
-      do {
-        connection = try connection ?? connect()
-      } catch let failure as ServerFailure {
-        throw failure.asError(.storage)
-      }
-      guard let connection else { throw ArchiveError.closedStore }
+      let connection = try borrow()
+      defer { giveBack(connection) }
       return try body(connection)
+    }
+
+    func borrow() throws -> Connection {
+      let idle = try reserve()
+      do {
+        try StoreCall.current?.endWaiting()
+        // Finding out now that the server has gone spares a write an unknown outcome.
+        if let idle, idle.isReady() { return idle }
+        return try connect()
+      } catch {
+        giveBack(nil)
+        throw (error as? ServerFailure)?.asError(.storage) ?? error
+      }
+    }
+
+    func giveBack(_ connection: Connection?) {
+      state.withLock { state in
+        state.lent -= 1
+        if let connection, connection.isUsable, !state.isClosed { state.idle.append(connection) }
+      }
+      state.wakeOne()
     }
 
     func dropIdleConnections() { _ = state.withLock { exchange(&$0.idle, with: []) } }
@@ -48,8 +54,11 @@
     }
 
     /// Nil is the right to open a connection.
-    private func borrow() throws -> Connection? {
-      try state.withLock(when: { $0.isClosed || $0.lent < size }, orAfter: Double(waitSeconds)) { state in
+    private func reserve() throws -> Connection? {
+      let call = StoreCall.current
+      try call?.beginWaiting()
+      let seconds = Double(waitSeconds) - (call?.timeInQueue ?? .zero) / .seconds(1)
+      return try state.withLock(when: { $0.isClosed || $0.lent < size }, orAfter: seconds) { state in
         if state.isClosed { throw ArchiveError.closedStore }
         guard state.lent < size else {
           throw ArchiveError(

@@ -1,5 +1,5 @@
 #if Postgres
-  import ArchiveCore
+  import ArchiveBackendKit
   import CLibPQ
 
   /// The parts of libpq that need no connection.
@@ -19,16 +19,37 @@
       return true
     }
 
+    static func connect(_ parameters: [(keyword: String, value: String)]) -> OpaquePointer? {
+      withPointers(to: parameters.map { Data($0.keyword.utf8) + [0] }) { keywords in
+        withPointers(to: parameters.map { Data($0.value.utf8) + [0] }) { PQconnectdbParams(keywords, $0, 1) }
+      }
+    }
+
+    /// The options as libpq completes them from the environment and a service file.
+    static func resolved(_ parameters: [(keyword: String, value: String)]) -> [String: String] {
+      // An invalid mode stops it before it reaches for the network.
+      guard let handle = connect(parameters + [("sslmode", "only resolve")]) else { return [:] }
+      defer { PQfinish(handle) }
+      guard let options = PQconninfo(handle) else { return [:] }
+      defer { PQconninfoFree(options) }
+      var values: [String: String] = [:]
+      for option in (0...).lazy.map({ options[$0] }).prefix(while: { $0.keyword != nil }) {
+        values[String(cString: option.keyword)] = option.val.map { String(cString: $0) }
+      }
+      return values
+    }
+
     /// Lends C pointers to some byte strings. None is null, which would mean SQL's NULL.
     static func withPointers<Result>(to values: [Data], _ body: ([UnsafePointer<CChar>?]) throws -> Result) rethrows
       -> Result
     {
       var pointers: [UnsafePointer<CChar>?] = []
       pointers.reserveCapacity(values.count + 1)
+      let nothing: StaticString = ""
       func lend() throws -> Result {
         guard pointers.count < values.count else { return try body(pointers + [nil]) }
-        return try ByteView.lending(values[pointers.count]) { bytes in
-          pointers.append(bytes.base.assumingMemoryBound(to: CChar.self))
+        return try values[pointers.count].withUnsafeBytes { bytes in
+          pointers.append((bytes.baseAddress ?? UnsafeRawPointer(nothing.utf8Start)).assumingMemoryBound(to: CChar.self))
           return try lend()
         }
       }

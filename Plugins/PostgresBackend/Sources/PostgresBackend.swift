@@ -8,7 +8,7 @@
       summary: "A PostgreSQL table, shared between hosts: postgres://user@host1,host2/db",
       options: Dictionary(LibPQ.keywords.map { ($0, "as in libpq") }) { first, _ in first }.merging(ownOptions) {
         _, own in own
-      }
+      }, capabilities: PostgresStore.capabilities
     ) { try PostgresStore(settings: $0) }
 
     static let ownOptions = [

@@ -1,84 +1,162 @@
 #if Postgres
-  import ArchiveCore
-  import StoreSupport
+  import ArchiveBackendKit
+  import Synchronization
 
   /// A table with a row per key. This decides what is tried again: reads, and writes that are known to have failed.
   final class PostgresStore: ArchiveStore {
-    private let table: Table
+    let table: Table
+    let limits: ArchiveLimits
+    private let server: ServerSettings
     private let pool: ConnectionPool
-    /// Set if the table must exist.
-    private let missingTable: ArchiveError?
-    private let limits: ArchiveLimits
+    private let presence: TablePresence
+    private let isMarked = Atomic(false)
+
+    static var capabilities: StoreCapabilities { [.records, .hints] }
 
     init(settings: StoreSettings) throws {
       let (table, server) = try (Table(settings), ServerSettings(settings))
-      let missing = settings.mustExist ? settings.missingStore("the table \(table.quotedName)") : nil
-      (self.table, limits, missingTable) = (table, settings.limits, missing)
+      let presence = TablePresence(table, settings: settings)
+      (self.table, self.server, self.presence, limits) = (table, server, presence, settings.limits)
       pool = ConnectionPool(
         size: try settings.integer("pool_size", in: 1...1000) ?? 10,
         waitSeconds: try settings.integer("pool_timeout", in: 1...86_400) ?? 30
       ) {
         let connection = try Connection(server)
-        try Self.check(table, on: connection, missing: missing)
+        _ = try presence.hasMarkedComment(on: connection)
         return connection
       }
       if settings.mustExist { try pool.use { _ in } }
     }
 
-    func read(_ key: String) throws -> StoredValue? {
-      guard let row = try run([(table.read, [Data(key.utf8)])], writes: false).first else { return nil }
-      guard let row else { throw limits.sizeError }
-      return StoredValue(row)
-    }
+    var capabilities: StoreCapabilities { Self.capabilities }
+    var mayHoldReservedRecords: Bool { isMarked.load(ordering: .acquiring) }
 
-    func contains(_ key: String) throws -> Bool {
-      try !run([(table.contains, [Data(key.utf8)])], writes: false).isEmpty
-    }
+    func noteMarker() { isMarked.store(true, ordering: .releasing) }
 
-    func keys(in range: KeyRange) throws -> [String] {
-      let prefix = Data(range.prefix.utf8)
-      var start = range.after.flatMap { $0.precedesInBytes(range.prefix) ? nil : Data($0.utf8) + [0] } ?? prefix
-      var keys: [String] = []
-      while keys.count < range.limit {
-        // UTF-8 has no byte 0xFF. Short pages keep each statement within its time.
-        let wanted = min(range.limit - keys.count, 50_000)
-        let rows = try run([(table.list, [start, prefix + [0xFF], Data(int4: wanted)])], writes: false).compactMap(
-          \.self)
-        keys += rows.compactMap { String(validating: $0, as: UTF8.self) }.filter(range.contains)
-        guard rows.count == wanted, let last = rows.last else { break }
-        start = last + [0]
+    func read(_ key: String) throws -> StoredValue? { try latest.read(key) }
+    func read(_ keys: [String]) throws -> [StoredValue?] { try latest.read(keys) }
+    func contains(_ key: String) throws -> Bool { try latest.contains(key) }
+    func keys(in range: KeyRange) throws -> [String] { try latest.keys(in: KeyScan(range)) }
+
+    /// The transaction begins with the first read, in the same round trip.
+    func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+      var (held, isEmpty): (Connection?, Bool) = (nil, false)
+      defer {
+        held?.post("ROLLBACK")
+        if let held { pool.giveBack(held) }
       }
-      return keys
+      return try body(
+        TableState(store: self) { [self] calls in
+          if let held { return try reporting { try held.run(calls) } }
+          let results: [Rows]? = isEmpty ? nil : try retrying(writes: false) {
+            let connection = try pool.borrow()
+            defer { if held == nil { pool.giveBack(connection) } }
+            let results = try presence.run([Table.beginReading] + calls, on: connection, creating: false)
+            if results != nil { held = connection }
+            return results
+          }
+          isEmpty = results == nil
+          return results.map { Array($0.dropFirst()) } ?? calls.map { _ in [] }
+        })
     }
 
     func apply(_ batch: StoreBatch) throws {
-      guard let failed = try run(table.calls(for: batch), writes: true).first else { return }
-      throw batch.conditions.first { Data($0.key.utf8) == failed }?.conflict
-        ?? ArchiveError(.conflict, "a condition did not hold")
+      if needsMarker(batch) { try markLayout() }
+      try writing { connection in
+        func run(_ calls: Call...) throws -> [Data?]? { try presence.run(calls, on: connection, creating: true)?.last?.first }
+        let shortcut = mayHoldReservedRecords && !batch.conditions.isEmpty ? nil : table.shortcut(for: batch)
+        try conclude(batch, with: shortcut.flatMap { try run($0) } ?? run(table.locks(for: batch), table.applying(batch)), on: connection)
+      }
+    }
+
+    func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+      let isDone = try writing { connection in
+        var isOpen = true
+        defer { if isOpen { connection.post("ROLLBACK") } }
+        let batch: StoreBatch
+        do {
+          _ = try presence.run([Table.beginWriting, table.lockAll], on: connection, creating: true)
+          batch = try makeBatch(TableState(store: self) { [self] calls in try reporting { try connection.run(calls) } })
+        } catch var failure as ServerFailure {
+          failure.mayHaveCommitted = false
+          throw failure
+        }
+        guard !needsMarker(batch) else { return false }
+        guard !batch.changes.isEmpty || !batch.conditions.isEmpty else { return true }
+        let outcome = try connection.run([table.applying(batch), Table.commit])[0].first
+        isOpen = false
+        try conclude(batch, with: outcome, on: connection)
+        return true
+      }
+      guard !isDone else { return }
+      try markLayout()
+      try applyExclusively(makeBatch)
+    }
+
+    func hints() throws -> any StoreHints {
+      try reporting {
+        let connection = try Connection(server)
+        try connection.run(script: table.listen)
+        return Notifications(connection)
+      }
     }
 
     func close() { pool.close() }
 
-    private func run(_ calls: [Call], writes: Bool) throws -> [Data?] {
+    private var latest: TableState {
+      TableState(store: self) { [self] calls in
+        try retrying(writes: false) { try pool.use { try presence.run(calls, on: $0, creating: false) } } ?? calls.map { _ in [] }
+      }
+    }
+
+    /// A notification inside the commit would hold a lock of the whole server through the flush.
+    private func conclude(_ batch: StoreBatch, with outcome: [Data?]?, on connection: Connection) throws {
+      if let failed = outcome?.dropFirst().first ?? nil {
+        throw batch.conditions.first { Data($0.key.utf8) == failed }?.conflict ?? ArchiveError(.conflict, "a condition did not hold")
+      }
+      if outcome?[0].isTrue == true, !batch.changes.isEmpty { connection.post(table.notify) }
+    }
+
+    private func needsMarker(_ batch: StoreBatch) -> Bool {
+      !mayHoldReservedRecords && batch.changes.contains { ReservedKey.contains($0.key) }
+    }
+
+    /// A transaction of its own, which can be repeated.
+    private func markLayout() throws {
+      try retrying(writes: false) {
+        try pool.use { connection in
+          guard try presence.run([table.findMarker], on: connection, creating: true)?[0].isEmpty == true else { return }
+          do {
+            try connection.run(script: table.marking(withComment: !presence.hasMarkedComment(on: connection)))
+          } catch let failure as ServerFailure where failure.state == "42501" {
+            var error = failure.asError(.storage)
+            error.remedy = "Have its owner run: COMMENT ON TABLE \(table.quotedName) IS '\(Table.markedComment)'."
+            throw error
+          }
+        }
+      }
+      noteMarker()
+    }
+
+    private func writing<Result>(_ body: (Connection) throws -> Result) throws -> Result {
+      try retrying(writes: true) { try pool.use(body) }
+    }
+
+    /// For what cannot be tried again, because it is part of a transaction.
+    private func reporting<Result>(_ body: () throws -> Result) throws -> Result {
+      do {
+        return try body()
+      } catch let failure as ServerFailure {
+        throw failure.asError(.storage)
+      }
+    }
+
+    private func retrying<Result>(writes: Bool, _ body: () throws -> Result) throws -> Result {
       var attempts = 0
       while true {
         attempts += 1
         do {
-          return try pool.use { connection in
-            do {
-              return try connection.run(calls)
-            } catch let failure as ServerFailure where failure.state == "42P01" {
-              guard try connection.run([table.findForbidden]).isEmpty else {
-                throw ArchiveError(
-                  .storage, "the table \(table.quotedName) is in a schema that this role may not use",
-                  remedy: "Grant the role USAGE on that schema.", nativeCode: "42501")
-              }
-              if let missingTable { throw missingTable }
-              guard writes else { return [] }
-              try createTable(on: connection)
-              return try connection.run(calls)
-            }
-          }
+          return try body()
         } catch let failure as ServerFailure {
           // A server that refuses writes has been demoted, and a new connection looks for its successor.
           let isDemoted = failure.state == "25006"
@@ -90,23 +168,16 @@
         }
       }
     }
+  }
 
-    private func createTable(on connection: Connection) throws {
-      do {
-        try connection.run(script: table.creation)
-      } catch let failure as ServerFailure where ["42P07", "42710", "23505"].contains(failure.state) {
-        // Someone who does not take our lock has just created it.
-      }
-    }
+  /// A connection of its own that listens.
+  private final class Notifications: StoreHints {
+    private let connection: Connection
 
-    /// This layout has no marker. A later one announces itself in the table's comment.
-    private static func check(_ table: Table, on connection: Connection, missing: ArchiveError?) throws {
-      let sql = "SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass($1::text)"
-      let rows = try connection.run([(Statement(name: "format", sql: sql), [Data(table.quotedName.utf8)])])
-      if rows.isEmpty, let missing { throw missing }
-      if rows.first??.starts(with: "ArchiveKit format".utf8) == true {
-        throw ArchiveError(.tooNew, "the table \(table.quotedName) has a later layout", remedy: "Update ArchiveKit.")
-      }
-    }
+    init(_ connection: Connection) { self.connection = connection }
+
+    var descriptor: Int32 { connection.socket }
+
+    func acknowledge() throws { try connection.discardNotifications() }
   }
 #endif

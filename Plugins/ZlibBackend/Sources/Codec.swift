@@ -1,21 +1,20 @@
-import ArchiveCore
+import ArchiveBackendKit
 import CZlib
-import StoreSupport
 
 /// Compresses and inflates whole values. Streams are reused, since setting one up costs more than a small value.
-package final class Codec: Sendable {
+final class Codec: Sendable {
   let limits: ArchiveLimits
   private let level: Int32
   private let deflaters = Monitor<[Stream]>([])
   private let inflaters = Monitor<[Stream]>([])
 
-  package init(level: Int = 6, limits: ArchiveLimits) { (self.level, self.limits) = (Int32(level), limits) }
+  init(level: Int, limits: ArchiveLimits) { (self.level, self.limits) = (Int32(clamping: level), limits) }
 
   func deflate(_ data: Data) throws -> Data {
     try withStream(from: deflaters, level: level, input: data) { stream in
-      var output = Buffer<UInt8>()
+      var output = Output()
       let room = Int(deflateBound(stream, uLong(data.count)))
-      let status = Self.step(stream, into: &output, room: room) { CZlib.deflate($0, Z_FINISH) }
+      let status = try output.fill(from: stream, room: room) { CZlib.deflate($0, Z_FINISH) }
       guard status == Z_STREAM_END else { throw Stream.failure(status) }
       // Data that does not compress grows a little, and the store below has the same limit.
       try limits.checkSize(output.count)
@@ -23,12 +22,12 @@ package final class Codec: Sendable {
     }
   }
 
-  package func inflate(_ data: Data) throws -> Data { try inflate(data, keepsOutput: true) }
+  func inflate(_ data: Data) throws -> Data { try inflate(data, keepsOutput: true) }
 
   private func inflate(_ data: Data, keepsOutput: Bool) throws -> Data {
     let isGzip = data.first == 0x1F
     return try withStream(from: inflaters, level: nil, input: data) { stream in
-      var output = Buffer<UInt8>()
+      var output = Output()
       var (total, isMeasured) = (0, !keepsOutput)
       while true {
         // What inflates this much may be a bomb, so it is measured before it gets more memory.
@@ -36,10 +35,10 @@ package final class Codec: Sendable {
           _ = try inflate(data, keepsOutput: false)
           isMeasured = true
         }
-        if !keepsOutput { output.truncate(to: 0) }
+        if !keepsOutput { output.count = 0 }
         let wanted = keepsOutput ? max(total, min(data.count * 4, 4 << 20), 2048) : 256 << 10
         let before = output.count
-        let status = Self.step(stream, into: &output, room: min(wanted, limits.usableSize - total + 1)) {
+        let status = try output.fill(from: stream, room: min(wanted, min(limits.maxSize, Int(Int32.max)) - total + 1)) {
           CZlib.inflate($0, Z_NO_FLUSH)
         }
         total += output.count - before
@@ -51,6 +50,9 @@ package final class Codec: Sendable {
           // A gzip file can have several members.
           guard inflateReset(stream) == Z_OK else { throw Stream.failure(Z_STREAM_ERROR) }
           continue
+        case Z_STREAM_END where isGzip && data.suffix(Int(stream.pointee.avail_in)).allSatisfy({ $0 == 0 }):
+          // Tapes and block devices pad with zeros.
+          return output.takeData()
         case Z_STREAM_END: problem = "other bytes follow it"
         case Z_OK, Z_BUF_ERROR:
           if stream.pointee.avail_out == 0 { continue }
@@ -66,18 +68,6 @@ package final class Codec: Sendable {
     }
   }
 
-  private static func step(
-    _ stream: z_streamp, into output: inout Buffer<UInt8>, room: Int, _ call: (z_streamp) -> Int32
-  ) -> Int32 {
-    var status = Z_OK
-    output.append(upTo: room) { target in
-      (stream.pointee.next_out, stream.pointee.avail_out) = (target, uInt(room))
-      status = call(stream)
-      return room - Int(stream.pointee.avail_out)
-    }
-    return status
-  }
-
   private func withStream(from pool: Monitor<[Stream]>, level: Int32?, input: Data, _ body: (z_streamp) throws -> Data)
     throws -> Data
   {
@@ -86,11 +76,32 @@ package final class Codec: Sendable {
     let stream = try pool.withLock { $0.popLast() } ?? Stream(level: level)
     defer { pool.withLock { if $0.count < 16 { $0.append(stream) } } }
     try stream.reset()
-    return try ByteView.lending(input) { bytes in
-      stream.state.pointee.next_in = UnsafeMutablePointer(mutating: bytes.base.assumingMemoryBound(to: UInt8.self))
+    return try input.withUnsafeBytes { bytes in
+      stream.state.pointee.next_in = UnsafeMutablePointer(mutating: bytes.baseAddress?.assumingMemoryBound(to: UInt8.self))
       stream.state.pointee.avail_in = uInt(bytes.count)
       return try body(stream.state)
     }
+  }
+}
+
+/// Memory that zlib writes into, and that becomes a `Data` without being cleared or copied.
+private struct Output: ~Copyable {
+  var count = 0
+  private var base: UnsafeMutableRawPointer?
+
+  deinit { free(base) }
+
+  mutating func fill(from stream: z_streamp, room: Int, _ call: (z_streamp) -> Int32) throws -> Int32 {
+    guard let grown = realloc(base, count + room) else { throw Stream.failure(Z_MEM_ERROR) }
+    base = grown
+    (stream.pointee.next_out, stream.pointee.avail_out) = (grown.assumingMemoryBound(to: UInt8.self) + count, uInt(room))
+    defer { count += room - Int(stream.pointee.avail_out) }
+    return call(stream)
+  }
+
+  mutating func takeData() -> Data {
+    guard count > 0, let bytes = base.take() else { return Data() }
+    return Data(bytesNoCopy: realloc(bytes, count) ?? bytes, count: count, deallocator: .free)
   }
 }
 

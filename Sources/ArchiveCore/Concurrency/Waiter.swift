@@ -1,32 +1,42 @@
 import StoreSupport
 
-/// A suspended task that is resumed once: by whoever claims it first, or by its cancellation.
-final class Waiter<Value: Sendable>: Sendable {
+/// A suspended task that is resumed once, by whoever comes first.
+final class Waiter<Value>: Sendable {
+  /// `@unchecked Sendable` is safe because the value was made for this task by a `Sendable` closure, which keeps no
+  /// reference to it.
+  private struct Parcel: @unchecked Sendable {
+    let value: Value
+  }
+
   private enum State {
     case fresh, over
-    case waiting(CheckedContinuation<Value, any Error>)
+    case waiting(CheckedContinuation<Parcel, any Error>)
   }
 
   private let state = Monitor(State.fresh)
 
-  nonisolated(nonsending) static func wait(enqueue: (Waiter) -> Void) async throws -> Value {
-    let waiter = Waiter()
-    return try await withTaskCancellationHandler {
-      try await withCheckedThrowingContinuation { continuation in
-        let isWanted = waiter.state.withLock { state in
-          guard case .fresh = state else { return false }
-          state = .waiting(continuation)
-          return true
+  nonisolated(nonsending) func wait(start: () -> Void, onCancel: @Sendable () -> Void) async throws -> Value {
+    try await withTaskCancellationHandler(
+      operation: {
+        try await withCheckedThrowingContinuation { continuation in
+          let isWanted = state.withLock { state in
+            guard case .fresh = state else { return false }
+            state = .waiting(continuation)
+            return true
+          }
+          if isWanted { start() } else { continuation.resume(throwing: CancellationError()) }
         }
-        if isWanted { enqueue(waiter) } else { continuation.resume(throwing: CancellationError()) }
-      }
-    } onCancel: {
-      waiter.claim()?.resume(throwing: CancellationError())
-    }
+      }, onCancel: onCancel
+    ).value
   }
 
-  /// The duty to resume the task. Nil if it was cancelled.
-  func claim() -> CheckedContinuation<Value, any Error>? {
-    if case .waiting(let continuation) = state.withLock({ exchange(&$0, with: .over) }) { continuation } else { nil }
+  /// False if the task was resumed before.
+  @discardableResult
+  func resume(with result: Result<Value, any Error>) -> Bool {
+    guard case .waiting(let continuation) = state.withLock({ exchange(&$0, with: .over) }) else { return false }
+    continuation.resume(with: result.map(Parcel.init))
+    return true
   }
+
+  @Sendable func cancel() { resume(with: .failure(CancellationError())) }
 }

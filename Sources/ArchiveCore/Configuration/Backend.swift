@@ -3,6 +3,9 @@ public struct Backend: Sendable {
   enum Opening {
     case store(@Sendable (StoreSettings) throws -> any ArchiveStore)
     case layer(@Sendable (any ArchiveStore, StoreSettings) throws -> any ArchiveStore)
+    case transform(@Sendable (StoreSettings) throws -> any ValueTransform)
+    /// Eviction has to keep deadlines and indexes right, so it is done above all layers, wherever it is named.
+    case cache
   }
 
   /// The URL scheme, in lower case.
@@ -13,6 +16,8 @@ public struct Backend: Sendable {
   public let summary: String
   /// The names of its own URL options, each with a short description. Any other option is an error.
   public let options: [String: String]
+  /// What a backend's stores can do, or what a layer passes on from the store below.
+  public let capabilities: StoreCapabilities
   let opening: Opening
 
   /// Describes a backend. Opening should create nothing: that waits for the first write.
@@ -20,19 +25,56 @@ public struct Backend: Sendable {
     scheme: String, aliases: [String] = [], summary: String, options: [String: String] = [:],
     open: @escaping @Sendable (StoreSettings) throws -> any ArchiveStore
   ) {
-    (self.scheme, self.aliases) = (scheme.lowercased(), aliases.map { $0.lowercased() })
-    (self.summary, self.options, opening) = (summary, options, .store(open))
+    self.init(scheme, aliases, summary, options, [], .store(open))
   }
 
-  /// Describes a layer, written as `layer+scheme:`. On its own it stands for `layer+file:`.
+  /// Describes a backend whose stores declare `capabilities`.
+  public init(
+    scheme: String, aliases: [String] = [], summary: String, options: [String: String] = [:],
+    capabilities: StoreCapabilities, open: @escaping @Sendable (StoreSettings) throws -> any ArchiveStore
+  ) {
+    self.init(scheme, aliases, summary, options, capabilities, .store(open))
+  }
+
+  /// Describes a layer that only changes bytes, written as `layer+scheme:`. On its own it stands for `layer+file:`.
+  public init(
+    transform scheme: String, summary: String, options: [String: String] = [:],
+    make: @escaping @Sendable (StoreSettings) throws -> any ValueTransform
+  ) {
+    self.init(scheme, [], summary, options, .transformable, .transform(make))
+  }
+
+  /// Describes a layer that is a store of its own around another. It can do only what it implements and declares.
   public init(
     layer scheme: String, summary: String, options: [String: String] = [:],
     wrap: @escaping @Sendable (any ArchiveStore, StoreSettings) throws -> any ArchiveStore
   ) {
-    (self.scheme, aliases) = (scheme.lowercased(), [])
-    (self.summary, self.options, opening) = (summary, options, .layer(wrap))
+    self.init(scheme, [], summary, options, [], .layer(wrap))
+  }
+
+  init(
+    _ scheme: String, _ aliases: [String], _ summary: String, _ options: [String: String],
+    _ capabilities: StoreCapabilities, _ opening: Opening
+  ) {
+    (self.scheme, self.aliases) = (scheme.lowercased(), aliases.map { $0.lowercased() })
+    (self.summary, self.options, self.capabilities, self.opening) = (summary, options, capabilities, opening)
+  }
+
+  /// Puts this layer around a store, and nothing in between. For checking the layer.
+  package func wrap(_ store: any ArchiveStore, options: [String: String]) throws -> any ArchiveStore {
+    try wrap(store, settings: StoreSettings(address: "", isVerbatim: false, options: options)) { $0 }
+  }
+
+  /// A layer that is a store of its own gets the one below through `exposing`.
+  func wrap(_ store: any ArchiveStore, settings: StoreSettings, exposing: (any ArchiveStore) -> any ArchiveStore) throws -> any ArchiveStore {
+    switch opening {
+    case .layer(let wrap): try wrap(exposing(store), settings.restricted(to: self))
+    case .transform(let make): TransformedStore(base: store, transform: try make(settings.restricted(to: self)), limits: settings.limits)
+    case .cache: store
+    case .store: throw ArchiveError(.configuration, "\(scheme) is no layer")
+    }
   }
 
   /// Whether this wraps another store.
-  public var isLayer: Bool { if case .layer = opening { true } else { false } }
+  public var isLayer: Bool { if case .store = opening { false } else { true } }
 }

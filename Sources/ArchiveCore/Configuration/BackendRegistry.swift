@@ -15,10 +15,12 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     return registry
   }
 
-  /// Opens a store with its layers, without the checks that ``Archives`` adds. For testing a backend.
-  public func openStore(url: String) throws -> any ArchiveStore { try open(StoreConfiguration(url: url)).store }
+  /// Opens a store with its layers, without the checks of keys that ``Archives`` adds. For testing a backend.
+  public func openStore(url: String) throws -> any ArchiveStore {
+    ExposedStore(records: try open(StoreConfiguration(url: url)).records)
+  }
 
-  func open(_ configuration: StoreConfiguration) throws -> (store: any ArchiveStore, settings: StoreSettings) {
+  func open(_ configuration: StoreConfiguration) throws -> (records: RecordKeeper, settings: StoreSettings) {
     let url = try StoreURL(configuration.url)
     var stack = try url.schemes.map(backend(for:))
     if stack.last?.isLayer == true { stack.append(try backend(for: "file")) }
@@ -34,10 +36,21 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     }
     let common = try StoreSettings(address: url.address, isVerbatim: url.isBarePath, options: options)
     var store = try openStore(common.restricted(to: stack[stack.count - 1]))
-    for layer in stack.reversed() {
-      if case .layer(let wrap) = layer.opening { store = try wrap(store, common.restricted(to: layer)) }
+    var lineage = [(name: "the backend \(stack[stack.count - 1].scheme)", capabilities: store.capabilities)]
+    var capacity: Int?
+    for layer in stack.dropLast().reversed() {
+      if case .cache = layer.opening { capacity = try Cache.capacity(in: common) }
+      store = try layer.wrap(store, settings: common) { ExposedStore(records: RecordKeeper($0, lineage: lineage, settings: common)) }
+      lineage.append(("the layer \(layer.scheme)", store.capabilities))
     }
-    return (store, common)
+    let records = RecordKeeper(store, lineage: lineage, settings: common, capacity: capacity)
+    if capacity != nil { try records.require(.records, for: "a cache") }
+    return (records, common)
+  }
+
+  /// The schemes that a package trait brings, with its name.
+  package static var optionalSchemes: [String: String] {
+    ["postgres": "Postgres", "postgresql": "Postgres", "sqlite": "SQLite"]
   }
 
   private var validSchemes: String {
@@ -47,9 +60,9 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
   private func backend(for scheme: String) throws -> Backend {
     if let found = backends.last(where: { $0.scheme == scheme || $0.aliases.contains(scheme) }) { return found }
     let hint =
-      ["postgres", "postgresql"].contains(scheme)
-      ? "Turn on the package trait Postgres: .package(url: …, traits: [\"Postgres\"]), or for archivectl, make install POSTGRES=1. "
-      : ""
+      Self.optionalSchemes[scheme].map {
+        "Turn on the package trait \($0): .package(url: …, traits: [\"\($0)\"]), or for archivectl, make install TRAITS=\($0). "
+      } ?? ""
     throw ArchiveError(.configuration, "no backend has the scheme \"\(scheme)\"", remedy: hint + validSchemes)
   }
 }

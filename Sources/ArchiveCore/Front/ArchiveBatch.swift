@@ -12,7 +12,7 @@ public struct WriteCondition: Hashable, Sendable {
 /// Changes that are made together; see ``Archives/batch(_:)``. Of two changes to one key, the later one counts.
 public struct ArchiveBatch {
   private let archives: Archives
-  private(set) var contents = StoreBatch()
+  var commit = Commit()
 
   init(archives: Archives) { self.archives = archives }
 
@@ -21,18 +21,32 @@ public struct ArchiveBatch {
     saveData(try archives.encode(value, forKey: key), forKey: key)
   }
 
+  /// Adds a value that expires once `lifetime` has passed. Nil means never.
+  public mutating func save<Value>(_ value: Value, forKey key: String, expiresIn lifetime: Duration?) throws {
+    add(try archives.encode(value, forKey: key), of: value, forKey: key, indexes: [], deadline: deadline(after: lifetime))
+  }
+
   /// Adds a value to a collection of the same store.
   public mutating func save<Value>(_ value: Value, forKey key: String, in collection: ArchiveCollection<Value>) throws {
-    try save(value, forKey: storeKey(for: key, in: collection))
+    try save(value, forKey: key, in: collection, expiresIn: nil)
+  }
+
+  /// Adds a value to a collection of the same store. It expires once `lifetime` has passed; nil means never.
+  public mutating func save<Value>(
+    _ value: Value, forKey key: String, in collection: ArchiveCollection<Value>, expiresIn lifetime: Duration?
+  ) throws {
+    let key = try storeKey(for: key, in: collection)
+    let data = try archives.encode(value, forKey: key)
+    add(data, of: value, forKey: key, indexes: collection.indexes, deadline: deadline(after: lifetime))
   }
 
   /// Adds bytes that are an archive or a property list already.
   public mutating func saveData(_ data: Data, forKey key: String) {
-    contents.changes.append(.init(key: key, data: data))
+    commit.add(.init(key: key, data: data))
   }
 
   /// Removes a key, if it is there.
-  public mutating func remove(forKey key: String) { contents.changes.append(.init(key: key, data: nil)) }
+  public mutating func remove(forKey key: String) { commit.add(.init(key: key, data: nil)) }
 
   /// Removes a key from a collection of the same store, if it is there.
   public mutating func remove<Value>(forKey key: String, in collection: ArchiveCollection<Value>) throws {
@@ -41,7 +55,7 @@ public struct ArchiveBatch {
 
   /// Makes the whole batch depend on what a key holds before it.
   public mutating func require(_ condition: WriteCondition, forKey key: String) {
-    contents.conditions.append(.init(key: key, revision: condition.revision))
+    commit.batch.conditions.append(.init(key: key, revision: condition.revision))
   }
 
   /// Makes the whole batch depend on what a key of a collection holds before it.
@@ -51,20 +65,18 @@ public struct ArchiveBatch {
     require(condition, forKey: try storeKey(for: key, in: collection))
   }
 
-  private func storeKey<Value>(for key: String, in collection: ArchiveCollection<Value>) throws -> String {
-    guard collection.archives.store === archives.store else {
-      throw ArchiveError(
-        .configuration, "the collection is from another Archives than the batch",
-        remedy: "Get both from one Archives, or from its copies.", key: key)
-    }
-    return try collection.storeKey(for: key)
+  mutating func add<Value>(_ data: Data, of value: Value, forKey key: String, indexes: [BoundIndex<Value>], deadline: Deadline) {
+    if case .none = deadline, indexes.isEmpty { return saveData(data, forKey: key) }
+    var extras = Commit.Extras(deadline: deadline)
+    for index in indexes { extras.indexValues[index.definition] = index.keys(value) }
+    commit.add(.init(key: key, data: data), extras, indexes: indexes.map(\.erased))
   }
-}
 
-extension StoreBatch {
-  init(key: String, data: Data?, condition: WriteCondition?) {
-    self.init(
-      changes: [Change(key: key, data: data)],
-      conditions: condition.map { [Condition(key: key, revision: $0.revision)] } ?? [])
+  private func deadline(after lifetime: Duration?) -> Deadline {
+    lifetime.map { .at(archives.store.records.time(after: $0)) } ?? .none
+  }
+
+  private func storeKey<Value>(for key: String, in collection: ArchiveCollection<Value>) throws -> String {
+    try naming(key) { try collection.checked(in: archives) }.storeKey(for: key)
   }
 }

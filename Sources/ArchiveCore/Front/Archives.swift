@@ -12,7 +12,8 @@ public struct Archives: Sendable {
 
   /// Uses a store that is already open.
   public init(store: any ArchiveStore) {
-    self.init(GuardedStore(store, isReadOnly: false, limits: ArchiveLimits()), format: .binary)
+    let lineage = [(name: "\(type(of: store))", capabilities: store.capabilities)]
+    self.init((store as? ExposedStore)?.records ?? RecordKeeper(store, lineage: lineage, settings: nil), format: .binary)
   }
 
   /// Opens the store that a URL names. A bare path means `file:`.
@@ -22,12 +23,12 @@ public struct Archives: Sendable {
 
   /// Opens the store that a configuration names.
   public init(configuration: StoreConfiguration, backends: BackendRegistry) throws {
-    let (store, settings) = try naming(nil) { try backends.open(configuration) }
-    self.init(GuardedStore(store, isReadOnly: settings.isReadOnly, limits: settings.limits), format: settings.format)
+    let (records, settings) = try naming(nil) { try backends.open(configuration) }
+    self.init(records, format: settings.format)
   }
 
-  private init(_ store: GuardedStore, format: ArchiveFormat) {
-    self.store = store
+  private init(_ records: RecordKeeper, format: ArchiveFormat) {
+    store = GuardedStore(records)
     archiver = Archiver(format: format, limits: store.limits)
     unarchiver = Unarchiver(limits: store.limits)
   }
@@ -46,28 +47,8 @@ public struct Archives: Sendable {
     return try Archives(url: url, backends: backends)
   }
 
-  /// The value under a key, else its registered fallback, else nil. A value that cannot be read throws.
-  public func load<Value>(_ type: Value.Type, forKey key: String) throws -> Value? {
-    try decode(store.read(key), forKey: key)
-  }
-
-  /// The stored value with the revision for ``WriteCondition/unchanged(since:)``. Fallbacks do not count.
-  public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (
-    value: Value, revision: Revision
-  )? {
-    try store.read(key).map { (try decode($0.data, forKey: key), $0.revision) }
-  }
-
-  /// The stored archive itself.
-  public func loadData(forKey key: String) throws -> Data? { try store.read(key)?.data }
-
-  /// Whether a value is stored under a key. Fallbacks do not count.
-  public func contains(key: String) throws -> Bool { try store.contains(key) }
-
-  /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
-  public func keys(prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] {
-    try store.keys(prefix: prefix, after: after, limit: limit)
-  }
+  /// What the store can do, through all its layers.
+  public var capabilities: StoreCapabilities { store.records.capabilities }
 
   /// Sets what `load` and `update` see while a key is absent. It is never stored.
   public func register<Value>(fallback value: Value, forKey key: String) throws {
@@ -75,60 +56,14 @@ public struct Archives: Sendable {
     store.fallbacks.withLock { $0[key] = data }
   }
 
-  /// Saves a value. When this returns, the value is on disk.
-  public func save<Value>(_ value: Value, forKey key: String, if condition: WriteCondition? = nil) throws {
-    try saveData(encode(value, forKey: key), forKey: key, if: condition)
-  }
-
-  /// Saves bytes that are an archive or a property list already, unchanged and unchecked.
-  public func saveData(_ data: Data, forKey key: String, if condition: WriteCondition? = nil) throws {
-    try store.apply(StoreBatch(key: key, data: data, condition: condition))
-  }
-
-  /// Removes a key, if it is there.
-  public func remove(forKey key: String, if condition: WriteCondition? = nil) throws {
-    try store.apply(StoreBatch(key: key, data: nil, condition: condition))
-  }
-
-  /// Removes, in one batch, all keys that start with `prefix` now.
-  public func removeAll(prefix: String = "") throws { try store.removeAll(prefix: prefix) }
-
-  /// Makes all the changes that `build` asks for, or none of them, also across a crash.
-  public func batch(_ build: (inout ArchiveBatch) throws -> Void) throws { try store.apply(collect(build)) }
-
-  /// Replaces a value with one computed from it, atomically across threads and processes.
-  ///
-  /// `transform` runs again if another writer came first, so it should have no side effects.
-  @discardableResult
-  public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws
-    -> Value
-  {
-    func attempt() throws -> Value? {
-      let (value, batch) = try replacement(for: store.read(key), key: key, transform)
-      return try store.applyUnlessConflict(batch) ? value : nil
-    }
-    if let value = try attempt() { return value }
-    return try store.turns.withTurn(on: key) {
-      for pause in Backoff() {
-        if pause > 0 { Thread.sleep(forTimeInterval: pause) }
-        if let value = try attempt() { return value }
-      }
-      throw Backoff.exhausted(key: key)
-    }
-  }
-
   /// The values of one type under one name, with keys of their own.
   public func collection<Value>(_ name: String, of type: Value.Type) -> ArchiveCollection<Value> {
     ArchiveCollection(name: name, archives: self)
   }
 
-  /// Writes a consistent copy of the store to a new path, where the backend can.
-  public func backup(to path: String) throws { try store.backup(to: path) }
-
-  /// Gives unused space back, where the backend can.
-  public func compact() throws { try store.compact() }
-
-  /// Gives up files and connections now, for all copies of this value. Otherwise the last copy does so.
+  /// Waits for running calls, ends observers, and gives up files and connections, for all copies of this value.
+  ///
+  /// Without it, the last copy gives them up.
   public func close() throws { try store.close() }
 
   func encode<Value>(_ value: Value, forKey key: String) throws -> Data {
@@ -144,17 +79,13 @@ public struct Archives: Sendable {
     return .some(try decode(data, forKey: key) as Value)
   }
 
-  func collect(_ build: (inout ArchiveBatch) throws -> Void) rethrows -> StoreBatch {
-    var batch = ArchiveBatch(archives: self)
-    try build(&batch)
-    return batch.contents
+  func decode<Value>(_ values: [StoredValue?], forKeys keys: [String]) throws -> [String: Value] {
+    var found = [String: Value](minimumCapacity: keys.count)
+    for (key, stored) in zip(keys, values) { found[key] = try decode(stored, forKey: key) as Value? }
+    return found
   }
 
-  func replacement<Value>(for stored: StoredValue?, key: String, _ transform: (Value?) throws -> Value) throws -> (
-    Value, StoreBatch
-  ) {
-    let value = try transform(decode(stored, forKey: key))
-    let condition: WriteCondition = stored.map { .unchanged(since: $0.revision) } ?? .absent
-    return (value, StoreBatch(key: key, data: try encode(value, forKey: key), condition: condition))
+  func decode<Value>(_ entries: [StoredEntry], dropping prefix: String = "") throws -> [ArchiveEntry<Value>] {
+    try entries.map { ArchiveEntry(key: $0.droppingBytes(prefix.utf8.count), value: try decode($1.data, forKey: $0)) }
   }
 }

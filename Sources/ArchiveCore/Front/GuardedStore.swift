@@ -1,98 +1,88 @@
 import StoreSupport
-import Synchronization
 
 /// The checks that stand once above all backends, and the state that copies of one `Archives` share.
 final class GuardedStore: Sendable {
-  /// Some backends sort all their keys for each page.
-  static var pageSize: Int { 10_000 }
-
-  let turns = KeyTurns()
+  let records: RecordKeeper
+  let admission: Admission
+  let observers: Observers
+  let turns = Turn.Queue()
+  let updaters = TaskQueues()
   let fallbacks = Monitor<[String: Data]>([:])
-  let limits: ArchiveLimits
-  private let store: any ArchiveStore
-  private let isReadOnly: Bool
-  private let isClosed = Atomic(false)
-  private let pool = BlockingPool()
+  let readLane = StorageThreads.Lane(writes: false)
+  let writeLane = StorageThreads.Lane(writes: true)
 
-  init(_ store: any ArchiveStore, isReadOnly: Bool, limits: ArchiveLimits) {
-    (self.store, self.isReadOnly, self.limits) = (store, isReadOnly, limits)
+  init(_ records: RecordKeeper) {
+    self.records = records
+    admission = Admission(closeStore: records.store.close)
+    observers = Observers(of: records, admission: admission)
   }
 
-  nonisolated(nonsending) func offPool<Value: Sendable>(_ work: @escaping @Sendable (GuardedStore) throws -> Value)
-    async throws -> Value
-  {
-    try await pool.run { try work(self) }
+  var limits: ArchiveLimits { records.limits }
+
+  @inline(__always)
+  func admitting<Value>(_ key: String? = nil, _ body: () throws -> Value) throws -> Value {
+    try naming(key) { try admission.admit(body) }
   }
 
   func read(_ key: String) throws -> StoredValue? {
-    try guarded(key) {
-      let value = try store.read(Key.canonical(key))
-      try limits.checkSize(value?.data.count ?? 0)
-      return value
-    }
+    try admitting(key) { try limits.checked(records.read(Key.canonical(key)), forKey: key) }
   }
 
-  func contains(_ key: String) throws -> Bool { try guarded(key) { try store.contains(Key.canonical(key)) } }
+  func read(_ keys: [String]) throws -> [StoredValue?] {
+    try admitting { try zip(keys, records.read(keys.map(Key.canonical))).map { try limits.checked($1, forKey: $0) } }
+  }
+
+  func contains(_ key: String) throws -> Bool { try admitting(key) { try records.contains(Key.canonical(key)) } }
 
   func keys(prefix: String, after: String?, limit: Int) throws -> [String] {
-    try guarded(nil) {
-      limit > 0 ? try store.keys(in: KeyRange(prefix: prefix.composed, after: after?.composed, limit: limit)) : []
+    try admitting {
+      limit > 0 ? try records.keys(in: KeyRange(prefix: prefix.composed, after: after?.composed, limit: limit)) : []
     }
   }
 
-  func forEachPage(prefix: String, _ body: ([String]) throws -> Void) throws {
-    var after: String?
-    repeat {
-      let page = try keys(prefix: prefix, after: after, limit: Self.pageSize)
-      if !page.isEmpty { try body(page) }
-      after = page.count < Self.pageSize ? nil : page.last
-    } while after != nil
+  /// For reads of our own, which may be repeated.
+  func withState<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try admitting { try records.withState(body) }
   }
 
-  func apply(_ batch: consuming StoreBatch) throws {
-    var batch = batch
-    try guarded(batch.changes.count == 1 ? batch.changes[0].key : nil, writes: true) {
-      for index in batch.conditions.indices {
-        batch.conditions[index].key = try Key.canonical(batch.conditions[index].key)
-      }
-      var isAscending = true
-      for index in batch.changes.indices {
-        let key = try Key.canonical(batch.changes[index].key)
-        try naming(key) { try limits.checkSize(batch.changes[index].data?.count ?? 0) }
-        batch.changes[index].key = key
-        isAscending = isAscending && (index == 0 || batch.changes[index - 1].key < key)
-      }
-      if !isAscending {
-        var seen = Set<String>(minimumCapacity: batch.changes.count)
-        batch.changes = batch.changes.reversed().filter { seen.insert($0.key).inserted }.reversed()
-      }
-      if !batch.changes.isEmpty || !batch.conditions.isEmpty { try store.apply(batch) }
+  func apply(_ commit: consuming Commit, reads: ReadSet? = nil) throws {
+    try admitting(commit.onlyKey) { try applyAdmitted(&commit, reads: reads, turn: nil) }
+  }
+
+  func applyAdmitted(_ commit: inout Commit, reads: ReadSet?, turn: Turn?) throws {
+    try records.checkWritable()
+    try commit.normalise(limits: limits)
+    guard !commit.batch.changes.isEmpty || !commit.batch.conditions.isEmpty else { return }
+    Contender.noteWrite()
+    try records.apply(commit, reads: reads, turn: turn)
+  }
+
+  /// For a write that keeps the records right by itself.
+  func maintain<Result>(_ body: (RecordKeeper) throws -> Result) throws -> Result {
+    try admission.admitClosure {
+      try records.checkWritable()
+      Contender.noteWrite()
+      return try body(records)
     }
   }
 
   func removeAll(prefix: String) throws {
-    try guarded(nil, writes: true) {}
-    try apply(StoreBatch(changes: keys(prefix: prefix, after: nil, limit: .max).map { .init(key: $0, data: nil) }))
+    try admitting { try records.checkWritable() }
+    try remove(keys(prefix: prefix, after: nil, limit: .max)[...])
   }
-
-  func unlistedDamage() throws -> [ArchiveError] { try guarded(nil) { try store.unlistedDamage() } }
-
-  func backup(to path: String) throws { try guarded(nil) { try store.backup(to: path) } }
-
-  func compact() throws { try guarded(nil, writes: true) { try store.compact() } }
 
   func close() throws {
-    if !isClosed.exchange(true, ordering: .acquiringAndReleasing) { try store.close() }
+    observers.close()
+    try admission.close()
   }
 
-  @inline(__always)
-  private func guarded<Value>(_ key: String?, writes: Bool = false, _ body: () throws -> Value) throws -> Value {
-    try naming(key) {
-      if isClosed.load(ordering: .acquiring) { throw ArchiveError.closedStore }
-      if writes, isReadOnly {
-        throw ArchiveError(.readOnly, "the store cannot be changed", remedy: "Open it without readonly=true.")
-      }
-      return try body()
+  /// A batch needs room of its own. On a full disk its parts go one by one, and each makes room for the next.
+  private func remove(_ keys: ArraySlice<String>) throws {
+    do {
+      try apply(Commit(StoreBatch(changes: keys.map { .init(key: $0, data: nil) })))
+    } catch let error as ArchiveError where keys.count > 1 && error.kind == .storage && error.isErrno(ENOSPC, EDQUOT) {
+      try remove(keys.prefix(keys.count / 2))
+      try remove(keys.dropFirst(keys.count / 2))
     }
   }
 }
@@ -105,11 +95,19 @@ func naming<Value>(_ key: String?, _ body: () throws -> Value) throws -> Value {
   } catch var error as ArchiveError {
     error.key = error.key ?? key
     throw error
-  } catch {
+  } catch let error where !(error is CancellationError) {
     var wrapped = ArchiveError(
       .storage, "the backend threw \(type(of: error))", remedy: "See underlyingError.", key: key)
     wrapped.underlyingError = error
     throw wrapped
+  }
+}
+
+extension ArchiveLimits {
+  @inline(__always)
+  func checked(_ value: StoredValue?, forKey key: String) throws -> StoredValue? {
+    try naming(key) { try checkSize(value?.data.count ?? 0) }
+    return value
   }
 }
 

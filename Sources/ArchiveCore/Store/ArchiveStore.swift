@@ -3,7 +3,8 @@
 /// A place that keeps bytes under keys. Programs use it through ``Archives``.
 ///
 /// ``Archives`` checks and normalises keys, and enforces read-only mode and closing, so a backend need not.
-/// Methods may block, and are called from many threads at once. Requirements added later will have defaults.
+/// Methods may block, and are called from many threads at once. Three are required; ``capabilities`` says which
+/// of the others a store has.
 public protocol ArchiveStore: Sendable {
   /// The value under a key, or nil if there is none. A damaged value throws.
   func read(_ key: String) throws -> StoredValue?
@@ -28,6 +29,31 @@ public protocol ArchiveStore: Sendable {
 
   /// Gives unused space back. By default this throws.
   func compact() throws
+
+  /// What the store can do beyond the required methods. By default, nothing.
+  var capabilities: StoreCapabilities { get }
+
+  /// Lends one state, which later writes do not change. Other threads, and `body` itself, may write meanwhile.
+  ///
+  /// `body` runs once, and its first read fixes the state at the latest. If the state cannot be kept, its reads throw a `conflict` error.
+  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result
+
+  /// The values under some keys in one state. By default this takes a snapshot.
+  func read(_ keys: [String]) throws -> [StoredValue?]
+
+  /// Keeps all other writers out, lends the latest state to `makeBatch`, and applies its batch.
+  ///
+  /// `makeBatch` may be called again if the store has to start over. If it throws, nothing is written.
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws
+
+  /// False only while every state in which this store has found a key had no reserved records.
+  ///
+  /// It is asked after each read, so it must be a mere look at a flag. By default it is true, which is always right,
+  /// and costs a look for a deadline with each read.
+  var mayHoldReservedRecords: Bool { get }
+
+  /// Subscribes to changes, and creates nothing.
+  func hints() throws -> any StoreHints
 }
 
 extension ArchiveStore {
@@ -47,6 +73,32 @@ extension ArchiveStore {
 
   /// Throws an `unsupported` error.
   public func compact() throws { throw ArchiveError(.unsupported, "this backend has nothing to compact") }
+
+  /// None.
+  public var capabilities: StoreCapabilities { [] }
+
+  /// Throws an `unsupported` error.
+  public func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    throw lacking(.snapshots)
+  }
+
+  /// Reads from a snapshot.
+  public func read(_ keys: [String]) throws -> [StoredValue?] { try withSnapshot { try $0.read(keys) } }
+
+  /// Throws an `unsupported` error.
+  public func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    throw lacking(.exclusiveWrites)
+  }
+
+  /// True.
+  public var mayHoldReservedRecords: Bool { true }
+
+  /// Throws an `unsupported` error.
+  public func hints() throws -> any StoreHints { throw lacking(.hints) }
+
+  private func lacking(_ capability: StoreCapabilities) -> ArchiveError {
+    ArchiveError(.unsupported, "\(Self.self) has no \(capability)")
+  }
 }
 
 /// The bytes under a key, and which version of the value they are.
@@ -55,6 +107,8 @@ public struct StoredValue: Sendable {
   public var data: Data
   /// What a condition names to require this version. A layer passes it through unchanged.
   public var revision: Revision
+  /// Whether the store holds this as a plist value of its own; see ``StoreBatch/Change/isNative``.
+  public var isNative = false
 
   /// Creates a value. By default the bytes are their own revision, which needs no bookkeeping.
   public init(_ data: Data, revision: Revision? = nil) {

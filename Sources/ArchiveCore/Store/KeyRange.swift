@@ -19,7 +19,7 @@ public struct KeyRange: Sendable {
   /// Whether a name is a valid key in NFC, and lies in the range.
   public func contains(_ name: String) -> Bool {
     name.utf8.starts(with: prefix.utf8) && after?.precedesInBytes(name) != false && Key.problem(with: name) == nil
-      && (name.isASCII || name.composed.hasSameBytes(as: name))
+      && name.isComposed
   }
 
   /// The page, for a backend that has its names in no order. Names that are no valid keys are left out.

@@ -1,31 +1,76 @@
 import StoreSupport
+import Synchronization
 
 /// A store that lasts as long as it is held, for tests and previews. Each one is separate.
 public final class MemoryStore: ArchiveStore {
-  private let values = Monitor<[String: Data]>([:])
+  private struct State: StoreSnapshot {
+    var values = SortedMap<Data>()
+    var records = SortedMap<Data>()
+
+    func read(_ key: String) -> StoredValue? {
+      (ReservedKey.contains(key) ? records[key] : values[key]).map { StoredValue($0) }
+    }
+
+    func keys(in scan: KeyScan) -> [String] { (scan.isReserved ? records : values).entries(in: scan).map(\.key) }
+
+    func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
+      try (scan.isReserved ? records : values).scan(scan) { try visit($0, StoredValue($1)) }
+    }
+  }
+
+  private let state = Mutex(State())
+  /// Apart from the state's lock, so that readers pass an exclusive write.
+  private let writing = Mutex(())
+  private let hasRecords = Atomic(false)
 
   /// Creates an empty store.
   public init() {}
 
+  /// Snapshots, exclusive writes and reserved records.
+  public var capabilities: StoreCapabilities { .records }
+
+  /// Whether a reserved record was ever written.
+  public var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
+
   /// The value under a key.
-  public func read(_ key: String) -> StoredValue? { values.withLock { $0[key] }.map { StoredValue($0) } }
+  public func read(_ key: String) -> StoredValue? { state.withLock { $0.read(key) } }
 
   /// The keys in a range.
-  public func keys(in range: KeyRange) -> [String] { range.page(from: values.withLock { Array($0.keys) }) }
+  public func keys(in range: KeyRange) -> [String] { state.withLock { $0.keys(in: KeyScan(range)) } }
 
   /// Applies a batch.
-  public func apply(_ batch: StoreBatch) throws {
-    try values.withLock { values in
-      try batch.checkConditions { values[$0].map { StoredValue($0) } }
-      for change in batch.changes { values[change.key] = change.data }
+  public func apply(_ batch: StoreBatch) throws { try writing.withLock { _ in try commit(batch) } }
+
+  /// Lends a copy of the values, which shares their memory.
+  public func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try body(state.withLock { $0 })
+  }
+
+  /// Keeps other writers out while a batch is made.
+  public func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    try writing.withLock { _ in try commit(withSnapshot(makeBatch)) }
+  }
+
+  private func commit(_ batch: StoreBatch) throws {
+    try state.withLock { state in
+      try batch.checkConditions(reading: state.read)
+      for change in batch.changes {
+        guard ReservedKey.contains(change.key) else {
+          state.values[change.key.composed] = change.data
+          continue
+        }
+        hasRecords.store(true, ordering: .releasing)
+        state.records[change.key] = change.data
+      }
     }
   }
 }
 
 extension Backend {
   /// `memory:`, a new and empty ``MemoryStore`` each time that it is opened.
-  public static let memory = Backend(scheme: "memory", summary: "Values in memory, for tests and previews") {
-    settings in
+  public static let memory = Backend(
+    scheme: "memory", summary: "Values in memory, for tests and previews", capabilities: .records
+  ) { settings in
     guard settings.address.allSatisfy({ $0 == "/" }) else {
       throw ArchiveError(.configuration, "a memory store has no name or path", remedy: "Write memory: alone.")
     }

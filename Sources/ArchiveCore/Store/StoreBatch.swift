@@ -6,6 +6,8 @@ public struct StoreBatch: Sendable {
     public var key: String
     /// The new bytes, or nil to remove the key.
     public var data: Data?
+    /// Whether the bytes are a plain plist, which a store with ``StoreCapabilities/nativeValues`` holds as such.
+    public var isNative = false
 
     /// Creates a change.
     public init(key: String, data: Data?) {

@@ -1,0 +1,56 @@
+import ArchiveBackendKit
+
+/// The files as they were when an undo log was begun.
+final class FileSnapshot: StoreSnapshot {
+  private let latest: LatestFiles
+  private let locks: Locks
+  private let undo: UndoLog
+  private var listings: [Bool: SortedKeys] = [:]
+
+  init(of latest: LatestFiles, locks: Locks, undo: UndoLog) { (self.latest, self.locks, self.undo) = (latest, locks, undo) }
+
+  func read(_ key: String) throws -> StoredValue? {
+    let present = Result { try latest.read(key) }
+    try undo.catchUp()
+    guard let wasThere = undo.changed[key] else { return try present.get() }
+    let kept = wasThere ? try latest.folder.value(in: undo.file(of: key), forKey: key) : nil
+    try undo.catchUp()
+    return kept.map { StoredValue($0) }
+  }
+
+  func contains(_ key: String) throws -> Bool {
+    let isThere = try latest.contains(key)
+    try undo.catchUp()
+    return undo.changed[key] ?? isThere
+  }
+
+  func keys(in scan: KeyScan) throws -> [String] {
+    if let listing = listings[scan.isReserved] { return listing.keys(in: scan) }
+    var listing = try locks.readingFiles { try latest.listing(reserved: scan.isReserved) }
+    try undo.catchUp()
+    if !undo.changed.isEmpty {
+      let present = listing.keys(in: KeyScan(prefix: scan.isReserved ? ReservedKey.prefix : ""))
+      listing = SortedKeys(present.filter { undo.changed[$0] == nil } + undo.changed.filter(\.value).keys)
+    }
+    listings[scan.isReserved] = listing
+    return listing.keys(in: scan)
+  }
+}
+
+/// A folder that no writer of ours has used, in which a reader must create nothing. It holds until the first write.
+struct UnwrittenFolder: StoreSnapshot {
+  let latest: LatestFiles
+  let locks: Locks
+  let listing: SortedKeys
+
+  func read(_ key: String) throws -> StoredValue? {
+    guard listing.keys(in: KeyScan(prefix: key, limit: 1)) == [key] else { return nil }
+    let value = try latest.read(key)
+    guard try !locks.exist else {
+      throw ArchiveError(.conflict, "the store's first write came during this snapshot", remedy: "Try again.")
+    }
+    return value
+  }
+
+  func keys(in scan: KeyScan) -> [String] { listing.keys(in: scan) }
+}

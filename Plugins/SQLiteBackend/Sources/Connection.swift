@@ -1,0 +1,169 @@
+#if SQLite
+  import ArchiveBackendKit
+  import CSQLite
+
+  /// An `sqlite3` handle, used by one thread at a time.
+  final class Connection {
+    let path: String
+    private let handle: OpaquePointer
+
+    /// Reads nothing yet, and creates nothing.
+    init(path: String, isReadOnly: Bool, busySeconds: Int) throws {
+      var opened: OpaquePointer?
+      let flags = (isReadOnly ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE) | SQLITE_OPEN_NOMUTEX
+      let status = sqlite3_open_v2(path, &opened, flags, nil)
+      guard let opened else { throw ArchiveError(errno: ENOMEM, while: "open \(path)") }
+      (self.path, handle) = (path, opened)
+      try check(status)
+      sqlite3_extended_result_codes(handle, 1)
+      sqlite3_busy_handler(
+        handle,
+        { seconds, attempt in
+          guard attempt < Int(bitPattern: seconds) * 200, StoreCall.current?.isCancelled != true else { return 0 }
+          usleep(5000)
+          return 1
+        }, UnsafeMutableRawPointer(bitPattern: busySeconds))
+    }
+
+    /// This waits for the statements to be finalised.
+    deinit { sqlite3_close_v2(handle) }
+
+    var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
+
+    /// Changes with each commit that this connection has made or seen.
+    var dataVersion: UInt32 { control(SQLITE_FCNTL_DATA_VERSION, 0 as UInt32).value }
+
+    var hasMoved: Bool { control(SQLITE_FCNTL_HAS_MOVED, 0 as Int32).value != 0 }
+
+    /// The first bytes of the file. This takes no lock and touches no journal, so another program's file stays as it is.
+    ///
+    /// A descriptor of our own would not do: closing it drops the locks of all connections in the process.
+    func header() throws -> [UInt8] {
+      var bytes = [UInt8](repeating: 0, count: 100)
+      let file = control(SQLITE_FCNTL_FILE_POINTER, nil as UnsafeMutablePointer<sqlite3_file>?).value
+      let status = file?.pointee.pMethods?.pointee.xRead(file, &bytes, 100, 0) ?? SQLITE_CANTOPEN
+      let shortRead = SQLITE_IOERR | 2 << 8
+      if status != shortRead { try check(status) }
+      return bytes
+    }
+
+    /// Leaves the log and its index in place on closing, since a user who may only read cannot create them.
+    func keepLogFiles() { _ = control(SQLITE_FCNTL_PERSIST_WAL, 1 as Int32) }
+
+    /// Claims the disk space for a database of some size.
+    func allocate(_ size: Int) throws {
+      _ = control(SQLITE_FCNTL_CHUNK_SIZE, 32_768 as Int32)
+      let status = control(SQLITE_FCNTL_SIZE_HINT, Int64(size)).status
+      // posix_fallocate leaves no errno.
+      if status != SQLITE_OK { throw ArchiveError(errno: lastErrno(of: handle) ?? ENOSPC, while: "enlarge \(path)") }
+    }
+
+    func run(_ script: String) throws { try check(sqlite3_exec(handle, script, nil, nil, nil)) }
+
+    func prepare(_ sql: String) throws -> Statement {
+      var statement: OpaquePointer?
+      try check(sqlite3_prepare_v3(handle, sql, -1, UInt32(SQLITE_PREPARE_PERSISTENT), &statement, nil))
+      return Statement(statement, path: path)
+    }
+
+    private func control<Value: BitwiseCopyable>(_ operation: Int32, _ value: Value) -> (status: Int32, value: Value) {
+      var value = value
+      return (withUnsafeMutablePointer(to: &value) { sqlite3_file_control(handle, nil, operation, $0) }, value)
+    }
+
+    private func check(_ status: Int32) throws {
+      if status != SQLITE_OK { throw failure(status, of: handle, at: path) }
+    }
+  }
+
+  /// An `sqlite3_stmt`.
+  final class Statement {
+    private let handle: OpaquePointer?
+    private let path: String
+
+    fileprivate init(_ handle: OpaquePointer?, path: String) { (self.handle, self.path) = (handle, path) }
+
+    deinit { sqlite3_finalize(handle) }
+
+    /// Runs the statement with a text and a blob as its parameters, and visits its rows until `visit` returns false.
+    @inline(__always)
+    func run(text: String? = nil, blob: Data? = nil, visit: (Statement) throws -> Bool = { _ in true }) throws {
+      if var text { try text.withUTF8 { try bind(UnsafeRawBufferPointer($0), at: 1) } }
+      guard let blob else { return try step(visit) }
+      try blob.withUnsafeBytes { bytes in
+        defer { sqlite3_bind_null(handle, 2) }
+        // A null pointer would bind NULL.
+        try check(bytes.isEmpty ? sqlite3_bind_zeroblob(handle, 2, 0) : sqlite3_bind_blob64(handle, 2, bytes.baseAddress, UInt64(bytes.count), nil))
+        try step(visit)
+      }
+    }
+
+    /// The bounds are compared as bytes, and need not be UTF-8.
+    func run(between scan: KeyScan, visit: (Statement) throws -> Bool) throws {
+      try scan.lowerBound.withUnsafeBytes { try bind($0, at: 1) }
+      try scan.upperBound.withUnsafeBytes { try bind($0, at: 2) }
+      try step(visit)
+    }
+
+    func number(_ column: Int32 = 0) -> Int { Int(clamping: sqlite3_column_int64(handle, column)) }
+
+    /// Nil for NULL.
+    @inline(__always)
+    func data(_ column: Int32 = 0) -> Data? {
+      guard sqlite3_column_type(handle, column) != SQLITE_NULL else { return nil }
+      return sqlite3_column_blob(handle, column).map { Data(bytes: $0, count: Int(sqlite3_column_bytes(handle, column))) } ?? Data()
+    }
+
+    /// Nil unless it is UTF-8.
+    func text(_ column: Int32 = 0) -> String? {
+      let start = sqlite3_column_text(handle, column)
+      return String(validating: UnsafeBufferPointer(start: start, count: Int(sqlite3_column_bytes(handle, column))), as: UTF8.self)
+    }
+
+    private func bind(_ text: UnsafeRawBufferPointer, at position: Int32) throws {
+      let copying = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
+      try check(sqlite3_bind_text(handle, position, text.baseAddress?.assumingMemoryBound(to: CChar.self), Int32(clamping: text.count), copying))
+    }
+
+    @inline(__always)
+    private func step(_ visit: (Statement) throws -> Bool) throws {
+      defer { sqlite3_reset(handle) }
+      while case let status = sqlite3_step(handle), status != SQLITE_DONE {
+        if status != SQLITE_ROW { try check(status) }
+        guard try visit(self) else { return }
+      }
+    }
+
+    private func check(_ status: Int32) throws {
+      if status != SQLITE_OK { throw failure(status, of: sqlite3_db_handle(handle), at: path) }
+    }
+  }
+
+  /// SQLite keeps one for the log, one for the database and one for the connection.
+  private func lastErrno(of connection: OpaquePointer?) -> Int32? {
+    let codes = [SQLITE_FCNTL_JOURNAL_POINTER, SQLITE_FCNTL_FILE_POINTER].map { which in
+      var (file, code): (UnsafeMutablePointer<sqlite3_file>?, Int32) = (nil, 0)
+      sqlite3_file_control(connection, nil, which, &file)
+      _ = file?.pointee.pMethods?.pointee.xFileControl(file, SQLITE_FCNTL_LAST_ERRNO, &code)
+      return code
+    }
+    return (codes + [sqlite3_system_errno(connection)]).first { $0 != 0 }
+  }
+
+  private func failure(_ status: Int32, of connection: OpaquePointer?, at path: String) -> any Error {
+    let (message, code) = ("\(path): \(String(cString: sqlite3_errmsg(connection)))", "SQLite \(status)")
+    switch status & 0xFF {
+    case SQLITE_FULL: return ArchiveError(errno: ENOSPC, while: "write to \(path)")
+    case SQLITE_IOERR, SQLITE_CANTOPEN:
+      return lastErrno(of: connection).map { ArchiveError(errno: $0, while: "use \(path)") } ?? ArchiveError(.storage, message, nativeCode: code)
+    case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR:
+      return ArchiveError(.corrupt, message, remedy: "Restore the store from a backup.", nativeCode: code)
+    case SQLITE_BUSY where StoreCall.current?.isCancelled == true: return CancellationError()
+    case SQLITE_BUSY:
+      return ArchiveError(.storage, message, remedy: "Another program holds the lock. Stop it, or raise busy_timeout.", nativeCode: code)
+    case SQLITE_READONLY: return ArchiveError(.storage, message, remedy: "Check the owner and the permissions.", nativeCode: code)
+    case SQLITE_TOOBIG: return ArchiveError(.limit, message, nativeCode: code)
+    default: return ArchiveError(.storage, message, nativeCode: code)
+    }
+  }
+#endif

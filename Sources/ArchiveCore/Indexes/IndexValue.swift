@@ -1,0 +1,122 @@
+import StoreSupport
+
+/// What an ``ArchiveIndex`` can order records by.
+///
+/// Text, numbers, dates, UUIDs, Booleans and ``IndexPair``s conform. An enum with such a raw value only has to say so.
+public protocol IndexValue: Sendable {
+  /// The value as it is stored and compared. Return that of one of the built-in types.
+  var indexKey: IndexKey { get }
+}
+
+/// An index value as bytes that sort as the values do. None is the start of another, so they can be joined.
+public struct IndexKey: Hashable, Sendable {
+  /// The first byte of every value. Ranges without an upper bound stop after it, and so leave NaN out.
+  static var ordinary: UInt8 { 1 }
+
+  let bytes: [UInt8]
+
+  init(bytes: [UInt8]) { self.bytes = bytes }
+
+  fileprivate init(_ content: [UInt8]) { bytes = [Self.ordinary] + content }
+}
+
+/// Two values, ordered by the first and then by the second.
+public struct IndexPair<First: IndexValue, Second: IndexValue>: IndexValue {
+  /// The value that counts most.
+  public var first: First
+  /// The value that orders pairs with the same first.
+  public var second: Second
+
+  /// Creates a pair.
+  public init(_ first: First, _ second: Second) { (self.first, self.second) = (first, second) }
+
+  /// Both keys, joined.
+  public var indexKey: IndexKey { IndexKey(bytes: first.indexKey.bytes + second.indexKey.bytes) }
+}
+
+extension IndexPair: Comparable {
+  /// Whether an index takes the two for the same.
+  public static func == (left: Self, right: Self) -> Bool { left.indexKey == right.indexKey }
+
+  /// The order of an index.
+  public static func < (left: Self, right: Self) -> Bool {
+    left.indexKey.bytes.lexicographicallyPrecedes(right.indexKey.bytes)
+  }
+}
+
+extension String: IndexValue {
+  /// Ordered as `<` orders strings. Case matters.
+  public var indexKey: IndexKey {
+    var bytes = [IndexKey.ordinary]
+    bytes.reserveCapacity(utf8.count + 2)
+    // A zero ends the text, so the two lowest bytes are escaped.
+    for byte in composed.utf8 {
+      if byte < 2 { bytes.append(1) }
+      bytes.append(byte < 2 ? byte + 1 : byte)
+    }
+    bytes.append(0)
+    return IndexKey(bytes: bytes)
+  }
+}
+
+extension IndexValue where Self: FixedWidthInteger {
+  /// The same for equal integers of any type of up to 64 bits.
+  public var indexKey: IndexKey { IndexKey([self < 0 ? 0 : 1] + UInt64(truncatingIfNeeded: self).bigEndianBytes) }
+}
+
+extension Int: IndexValue {}
+extension Int8: IndexValue {}
+extension Int16: IndexValue {}
+extension Int32: IndexValue {}
+extension Int64: IndexValue {}
+extension UInt: IndexValue {}
+extension UInt8: IndexValue {}
+extension UInt16: IndexValue {}
+extension UInt32: IndexValue {}
+extension UInt64: IndexValue {}
+
+extension Double: IndexValue {
+  /// The two zeros are one value. So are all NaNs, which lie in no range.
+  public var indexKey: IndexKey {
+    guard !isNaN else { return IndexKey(bytes: [IndexKey.ordinary + 1]) }
+    return IndexKey((self < 0 ? ~bitPattern : bitPattern | 1 << 63).bigEndianBytes)
+  }
+}
+
+extension Float: IndexValue {
+  /// That of the `Double`.
+  public var indexKey: IndexKey { Double(self).indexKey }
+}
+
+extension Decimal: IndexValue {
+  /// The sign, the magnitude and the digits.
+  public var indexKey: IndexKey {
+    guard !isNaN else { return Double.nan.indexKey }
+    guard !isZero else { return IndexKey([1]) }
+    var digits = significand.description.utf8.filter { $0 != UInt8(ascii: "-") }
+    let magnitude = exponent + digits.count + 1000
+    while digits.last == UInt8(ascii: "0") { digits.removeLast() }
+    let content = [UInt8(magnitude >> 8), UInt8(magnitude & 0xFF)] + digits + [0]
+    return IndexKey(self < 0 ? [0] + content.map(~) : [2] + content)
+  }
+}
+
+extension Date: IndexValue {
+  /// That of the time interval.
+  public var indexKey: IndexKey { timeIntervalSinceReferenceDate.indexKey }
+}
+
+extension UUID: IndexValue {
+  /// That of the text.
+  public var indexKey: IndexKey { uuidString.indexKey }
+}
+
+extension Bool: IndexValue {
+  /// False comes first.
+  public var indexKey: IndexKey { IndexKey([self ? 1 : 0]) }
+}
+
+extension IndexValue where Self: RawRepresentable, RawValue: IndexValue {
+  /// That of the raw value.
+  public var indexKey: IndexKey { rawValue.indexKey }
+}

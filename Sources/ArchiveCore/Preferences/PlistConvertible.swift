@@ -1,0 +1,45 @@
+/// A type whose values a property list can hold as they are.
+protocol PlistConvertible {
+  /// Nil for a value that it cannot hold after all.
+  var plistValue: PlistValue? { get }
+}
+
+extension PlistConvertible where Self: FixedWidthInteger {
+  var plistValue: PlistValue? { Int64(exactly: self).map(PlistValue.integer) ?? .unsignedInteger(UInt64(clamping: self)) }
+}
+
+extension Int: PlistConvertible {}
+extension Int8: PlistConvertible {}
+extension Int16: PlistConvertible {}
+extension Int32: PlistConvertible {}
+extension Int64: PlistConvertible {}
+extension UInt: PlistConvertible {}
+extension UInt8: PlistConvertible {}
+extension UInt16: PlistConvertible {}
+extension UInt32: PlistConvertible {}
+extension UInt64: PlistConvertible {}
+
+extension Bool: PlistConvertible { var plistValue: PlistValue? { .bool(self) } }
+extension Double: PlistConvertible { var plistValue: PlistValue? { .real(self) } }
+extension Float: PlistConvertible { var plistValue: PlistValue? { .real(Double(self)) } }
+extension String: PlistConvertible { var plistValue: PlistValue? { .string(self) } }
+extension Date: PlistConvertible { var plistValue: PlistValue? { .date(self) } }
+extension Data: PlistConvertible { var plistValue: PlistValue? { .data(self) } }
+
+extension Optional: PlistConvertible where Wrapped: PlistConvertible {
+  var plistValue: PlistValue? { self?.plistValue }
+}
+
+extension Array: PlistConvertible where Element: PlistConvertible {
+  var plistValue: PlistValue? {
+    let values = compactMap(\.plistValue)
+    return values.count == count ? .array(values) : nil
+  }
+}
+
+extension Dictionary: PlistConvertible where Key == String, Value: PlistConvertible {
+  var plistValue: PlistValue? {
+    let entries = compactMapValues(\.plistValue).sorted { $0.key < $1.key }.map { (PlistValue.string($0), $1) }
+    return entries.count == count ? .dictionary(PlistDictionary(entries)) : nil
+  }
+}

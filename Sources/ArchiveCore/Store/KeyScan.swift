@@ -1,0 +1,96 @@
+import StoreSupport
+
+/// A run of keys, in either direction. The bounds are compared with the keys' UTF-8 bytes.
+///
+/// A scan covers users' keys or reserved ones, never both.
+public struct KeyScan: Sendable {
+  /// No key is below this. It is never empty.
+  public internal(set) var lowerBound: [UInt8]
+  /// All keys are below this.
+  public internal(set) var upperBound: [UInt8]
+  /// Whether the greatest key comes first.
+  public let isDescending: Bool
+  /// The greatest number of keys.
+  public var limit: Int
+
+  /// The keys that start with `prefix` and, in the scan's direction, come after `after`.
+  public init(prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) {
+    // UTF-8 has no byte 0xFF, and no user's key starts below a space.
+    (lowerBound, upperBound) = (prefix.isEmpty ? [0x20] : Array(prefix.utf8), prefix.utf8 + [0xFF])
+    (isDescending, self.limit) = (descending, max(limit, 0))
+    if let after { resume(after: after.utf8, count: 0) }
+  }
+
+  /// The scan that gives a range's page.
+  public init(_ range: KeyRange) {
+    let isPossible = range.prefix.utf8.first ?? 0x20 >= 0x20
+    self.init(prefix: range.prefix, after: range.after, limit: isPossible ? range.limit : 0)
+  }
+
+  /// Whether this covers reserved keys.
+  public var isReserved: Bool { lowerBound[0] < 0x20 }
+
+  /// Whether a name is a valid key in NFC, and lies between the bounds.
+  public func contains(_ name: String) -> Bool {
+    place(of: name) == 0 && (isReserved || Key.problem(with: name) == nil && name.isComposed)
+  }
+
+  /// Leaves out the `count` keys that were seen, the last of which is `key`.
+  public mutating func resume(after key: some Collection<UInt8>, count: Int) {
+    limit -= count
+    if isDescending {
+      if key.lexicographicallyPrecedes(upperBound) { upperBound = Array(key) }
+    } else if !key.lexicographicallyPrecedes(lowerBound) {
+      lowerBound = Array(key) + [0]
+    }
+  }
+
+  /// Negative below the bounds, positive above them.
+  func place(of name: String) -> Int {
+    ByteView.lending(name) { $0.precedes(lowerBound) ? -1 : $0.precedes(upperBound) ? 0 : 1 }
+  }
+}
+
+/// A list of keys that answers scans by bisection, for a backend that has its names in no order.
+public struct SortedKeys: Sendable {
+  private let keys: [String]
+
+  /// Sorts some names, in any Unicode spelling. Those that are no valid keys are left out.
+  public init(_ names: some Sequence<String>) {
+    // In NFC, the order of strings is that of their bytes.
+    let sorted = names.map(\.composed).filter { ReservedKey.contains($0) || Key.problem(with: $0) == nil }.sorted()
+    keys = sorted.indices.compactMap { $0 > 0 && sorted[$0] == sorted[$0 - 1] ? nil : sorted[$0] }
+  }
+
+  /// The keys of a scan.
+  public func keys(in scan: KeyScan) -> [String] {
+    let run = keys[keys.indices(in: scan, key: \.self)]
+    return scan.isDescending ? run.suffix(scan.limit).reversed() : Array(run.prefix(scan.limit))
+  }
+}
+
+extension Array {
+  /// The first index at which `isReached` holds. It must hold from there on.
+  @inline(__always)
+  func bisect(_ isReached: (Element) -> Bool) -> Int {
+    var (low, high) = (0, count)
+    while low < high {
+      let middle = (low + high) / 2
+      if isReached(self[middle]) { high = middle } else { low = middle + 1 }
+    }
+    return low
+  }
+
+  /// The part of a sorted array that lies between a scan's bounds.
+  func indices(in scan: KeyScan, key: (Element) -> String) -> Range<Int> {
+    bisect { scan.place(of: key($0)) >= 0 }..<bisect { scan.place(of: key($0)) > 0 }
+  }
+}
+
+extension ByteView {
+  @inline(__always)
+  fileprivate func precedes(_ bound: [UInt8]) -> Bool {
+    let order = memcmp(base, bound, Swift.min(count, bound.count))
+    return order < 0 || order == 0 && count < bound.count
+  }
+}

@@ -1,0 +1,69 @@
+/// Values under keys in NFC, in order. It is a list of short runs, so changing a copy duplicates little.
+struct SortedMap<Value: Sendable>: Sendable {
+  private typealias Run = [(key: String, value: Value)]
+
+  /// None is empty.
+  private var runs: [Run] = []
+
+  var isEmpty: Bool { runs.isEmpty }
+
+  subscript(key: String) -> Value? {
+    get {
+      guard let (run, index) = position(of: key), index < runs[run].count, runs[run][index].key == key else {
+        return nil
+      }
+      return runs[run][index].value
+    }
+    set {
+      guard let (run, index) = position(of: key) else {
+        if let newValue { runs = [[(key, newValue)]] }
+        return
+      }
+      switch (index < runs[run].count && runs[run][index].key == key, newValue) {
+      case (true, let value?): runs[run][index].value = value
+      case (true, nil): runs[run].remove(at: index)
+      case (false, let value?): runs[run].insert((key, value), at: index)
+      case (false, nil): return
+      }
+      if runs[run].isEmpty {
+        runs.remove(at: run)
+      } else if runs[run].count > 256 {
+        runs.replaceSubrange(run...run, with: [Array(runs[run][..<128]), Array(runs[run][128...])])
+      }
+    }
+  }
+
+  /// Visits the entries of a scan, until `visit` returns false.
+  func scan(_ scan: KeyScan, visit: (String, Value) throws -> Bool) rethrows {
+    let first = runs.bisect { scan.place(of: $0[$0.count - 1].key) >= 0 }
+    let covered = first..<max(first, runs.bisect { scan.place(of: $0[0].key) > 0 })
+    var remaining = scan.limit
+    for step in covered {
+      let run = runs[scan.isDescending ? covered.upperBound - 1 - (step - first) : step]
+      let indices = run.indices(in: scan, key: \.key)
+      for offset in 0..<min(indices.count, remaining) {
+        let entry = run[scan.isDescending ? indices.upperBound - 1 - offset : indices.lowerBound + offset]
+        guard try visit(entry.key, entry.value) else { return }
+      }
+      remaining -= indices.count
+      if remaining <= 0 { return }
+    }
+  }
+
+  func entries(in scan: KeyScan) -> [(key: String, value: Value)] {
+    var entries: Run = []
+    self.scan(scan) {
+      entries.append(($0, $1))
+      return true
+    }
+    return entries
+  }
+
+  /// Where the key is or belongs. Nil in an empty map.
+  @inline(__always)
+  private func position(of key: String) -> (run: Int, index: Int)? {
+    guard !runs.isEmpty else { return nil }
+    let run = max(runs.bisect { key < $0[0].key } - 1, 0)
+    return (run, runs[run].bisect { !($0.key < key) })
+  }
+}

@@ -1,0 +1,54 @@
+/// A transaction of one key, whose closure runs on the caller.
+struct Update<Value> {
+  private typealias Run = (commit: Commit, reads: ReadSet)
+
+  private let key: String
+  private let archives: Archives
+  private let indexes: [BoundIndex<Value>]
+  private let contender: Contender
+
+  init(_ key: String, in archives: Archives, indexes: [BoundIndex<Value>] = []) {
+    (self.key, self.archives, self.indexes) = (key, archives, indexes)
+    contender = Contender(archives.store, key: key)
+  }
+
+  func run(_ transform: (Value?) throws -> Value) throws -> Value {
+    defer { contender.end() }
+    var (value, last) = try attempt(on: archives.reading(key).run(), transform)
+    while let stored = try committing(last).run() { (value, last) = try attempt(on: stored, transform) }
+    return value
+  }
+
+  nonisolated(nonsending) func run(_ transform: (Value?) throws -> Value) async throws -> Value {
+    try await archives.store.updaters.inTurn(on: key) { try await contend(transform) }
+  }
+
+  private nonisolated(nonsending) func contend(_ transform: (Value?) throws -> Value) async throws -> Value {
+    defer { contender.end() }
+    var (value, last) = try attempt(on: await archives.reading(key).run(), transform)
+    while let stored = try await committing(last).run() { (value, last) = try attempt(on: stored, transform) }
+    return value
+  }
+
+  private func attempt(on stored: StoredValue?, _ transform: (Value?) throws -> Value) throws -> (Value, Run) {
+    try contender.run {
+      let value = try transform(archives.decode(stored, forKey: key))
+      var batch = ArchiveBatch(archives: archives)
+      batch.add(try archives.encode(value, forKey: key), of: value, forKey: key, indexes: indexes, deadline: .kept)
+      return (value, (batch.commit, ReadSet(key: key.composed, revision: stored?.revision)))
+    }
+  }
+
+  /// Gives nil once a run has been committed, and else the value for the next.
+  private func committing(_ last: Run) -> Call<StoredValue??, StoredValue??> {
+    // The writers in the other lane may all be waiting for this turn to end.
+    archives.store.call(contender.hasTurn ? .read : .update) { [contender, key] store in
+      try store.admitting(key) {
+        guard try !contender.commit(last.commit, reads: last.reads) else { return nil }
+        try contender.awaitNextRun()
+        if contender.hasTurn, let stored = try contender.reading({ try $0.read(key.composed) }) { return .some(stored) }
+        return .some(try store.records.read(key.composed))
+      }
+    }
+  }
+}

@@ -1,0 +1,72 @@
+#if SQLite
+  import TestSupport
+  import Testing
+
+  @Suite struct SQLiteBackendTests {
+    let scratch: Scratch
+    let archives: Archives
+
+    init() throws {
+      scratch = try Scratch()
+      archives = try Archives(url: scratch.url("sqlite", options: "busy_timeout=1"))
+    }
+
+    @discardableResult
+    private func sql(_ script: String) throws -> [String] { try Child(["sqlite3", scratch["store"], script]).succeed().lines }
+
+    @Test func sqlitesOwnShellReadsIt() throws {
+      try archives.saveData(Data([1, 2]), forKey: "\u{E9}")
+      #expect(try sql("SELECT key, hex(value) FROM archives; PRAGMA journal_mode") == ["\u{E9}|0102", "wal"])
+      try sql("PRAGMA user_version = 2")
+      #expect(failure { try Archives(url: scratch.url("sqlite")).keys() }?.kind == .tooNew)
+    }
+
+    @Test(arguments: ["DELETE", "WAL"])
+    func anotherProgramsDatabaseStaysUnchanged(mode: String) throws {
+      try sql("PRAGMA journal_mode = \(mode); CREATE TABLE archives (key, value)")
+      let before = try scratch.read("store")
+      #expect(failure { try archives.save(1, forKey: "n") }?.message.contains("another program's") == true)
+      #expect(try failure { try archives.keys() }?.kind == .configuration && scratch.read("store") == before && scratch.names() == ["store"])
+    }
+
+    @Test(arguments: [0, 100, 4096])
+    func aDamagedDatabaseStaysUnchanged(offset: Int) throws {
+      try Worker.start("batch", scratch.url("sqlite", name: "sound"), 1).succeed()
+      try Archives(url: scratch.url("sqlite", name: "sound")).backup(to: scratch["copy"])
+      try Child(["sqlite3", scratch["copy"], "PRAGMA journal_mode = WAL"]).succeed()
+      var bytes = try scratch.read("copy")
+      bytes.replaceSubrange(offset..<offset + 8192, with: Data(repeating: 0xAA, count: 8192))
+      try scratch.write(bytes, to: "store")
+      #expect(failure { try archives.loadData(forKey: "a") }?.kind == .corrupt && failure { try archives.save(1, forKey: "n") }?.kind == .corrupt)
+      try archives.close()
+      #expect(try scratch.read("store") == bytes)
+    }
+
+    @Test func aLockedDatabaseIsReadButNotWritten() throws {
+      try archives.save(1, forKey: "n")
+      let holder = try Child(["python3", "-uc", "import sqlite3, sys, time; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN IMMEDIATE'); print(1); time.sleep(600)", scratch["store"]])
+      try holder.waitForOutput()
+      #expect(try failure { try archives.save(2, forKey: "n") }?.remedy?.contains("busy_timeout") == true && archives.load(Int.self, forKey: "n") == 1)
+      try holder.kill()
+      try archives.save(3, forKey: "n")
+    }
+
+    @Test func noWriteGoesIntoAFileThatHasGoneOrReplaysItsLog() throws {
+      try archives.save(1, forKey: "old")
+      try FileManager.default.removeItem(atPath: scratch["store"])
+      #expect(failure { try archives.save(2, forKey: "n") }?.kind == .storage)
+      try Worker.start("set", scratch.url("sqlite"), 3).succeed()
+      #expect(try Archives(url: scratch.url("sqlite")).keys() == ["n"])
+    }
+
+    @Test func backupAndCompact() throws {
+      try archives.saveData(Data(count: 4 << 20), forKey: "big")
+      try archives.save(1, forKey: "n")
+      try archives.remove(forKey: "big")
+      try archives.backup(to: scratch["backup"])
+      #expect(failure { try archives.backup(to: scratch["backup"]) }?.kind == .conflict)
+      try archives.compact()
+      #expect(try scratch.read("store").count < 100_000 && Archives(url: "sqlite:" + scratch["backup"]).update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 2)
+    }
+  }
+#endif
