@@ -46,7 +46,7 @@ func example(_ name: String, _ dependencies: Target.Dependency...) -> Target {
   .executableTarget(name: name + "Example", dependencies: dependencies, path: "Examples/" + name)
 }
 
-let backends = ["File", "Defaults", "LMDB", "Zlib", "SQLite", "Postgres"].map { $0 + "Backend" }
+let backends = ["File", "Defaults", "LMDB", "Zlib", "SQLite", "Postgres", "Encryption"].map { $0 + "Backend" }
 let libraries =
   ["ArchiveKit", "KeyedArchive", "ArchiveCore", "ArchiveBackendKit", "ArchiveStoreTesting"] + backends
 
@@ -59,11 +59,12 @@ let package = Package(
   traits: [
     .trait(name: "Postgres", description: "The PostgreSQL backend, which needs libpq 14 or later."),
     .trait(name: "SQLite", description: "The SQLite backend, which needs SQLite 3.37 or later."),
+    .trait(name: "Encryption", description: "The layer encrypted+, which needs libcrypto of OpenSSL 3."),
   ],
   dependencies: hostLibraries == nil
     ? [.package(url: "https://github.com/swiftlang/swift-syntax", "600.0.0"..<"700.0.0")] : [],
   targets: [
-    .target(name: "Plist", swiftSettings: hotPath),
+    .target(name: "Plist", dependencies: ["CLinux"], swiftSettings: hotPath),
     macros,
     .target(name: "KeyedArchive", dependencies: ["Plist", "ArchiveMacros"], swiftSettings: hotPath),
     .systemLibrary(name: "CLinux"),
@@ -74,6 +75,8 @@ let package = Package(
     .systemLibrary(name: "CLMDB", path: "Plugins/LMDBBackend/CLMDB"),
     .systemLibrary(name: "CZlib", path: "Plugins/ZlibBackend/CZlib"),
     .systemLibrary(name: "CLibPQ", path: "Plugins/PostgresBackend/CLibPQ"),
+    .systemLibrary(name: "CCrypto", path: "Plugins/EncryptionBackend/CCrypto"),
+    backend("EncryptionBackend", [.target(name: "CCrypto", condition: .when(traits: ["Encryption"]))]),
     backend("FileBackend"),
     backend("DefaultsBackend"),
     backend("LMDBBackend", ["CLMDB"]),

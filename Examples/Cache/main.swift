@@ -6,7 +6,7 @@ let archives = try Archives(url: url, backends: [.lmdb, .cache])
 let thumbnails = archives.collection("thumbnails", of: Data.self)
 
 var rendered: [String] = []
-func thumbnail(of photo: String) throws -> Data {
+@MainActor func thumbnail(of photo: String) throws -> Data {
   if let known = try thumbnails.load(forKey: photo) { return known }
   let image = Data(count: 20_000)
   rendered.append(photo)

@@ -8,13 +8,13 @@ let url = CommandLine.arguments.dropFirst().first ?? "defaults:com.example.archi
 let preferences = try Archives(url: url, backends: [.defaults])
 
 if let choice = CommandLine.arguments.dropFirst(2).first {
-  try await preferences.set(choice, for: theme)
+  try preferences.set(choice, for: theme)
   exit(0)
 }
 
-try await preferences.set(preferences.value(for: launches) + 1, for: launches)
-let first = try await preferences.value(for: theme)
-print("Launch \(try await preferences.value(for: launches)): \(first) theme")
+try preferences.set(preferences.value(for: launches) + 1, for: launches)
+let first = try preferences.value(for: theme)
+print("Launch \(try preferences.value(for: launches)): \(first) theme")
 
 _ = try Process.run(URL(filePath: CommandLine.arguments[0]), arguments: [url, first == "light" ? "dark" : "light"])
 for try await current in preferences.values(for: theme) where current != first {

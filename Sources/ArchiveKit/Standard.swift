@@ -4,6 +4,9 @@
 @_exported import LMDBBackend
 @_exported import ZlibBackend
 
+#if Encryption
+  @_exported import EncryptionBackend
+#endif
 #if Postgres
   @_exported import PostgresBackend
 #endif
@@ -12,10 +15,13 @@
 #endif
 
 extension BackendRegistry {
-  /// All backends of this package; SQLite and PostgreSQL only with the package traits `SQLite` and `Postgres`.
+  /// All backends and layers of this package, with those of the traits that are on.
   public static var standard: BackendRegistry {
     var registry: BackendRegistry = [.file, .documents, .defaults, .lmdb, .memory, .zlib]
-    registry = registry.adding(.cache)
+    registry = registry.adding(.cache).adding(.checked)
+    #if Encryption
+      registry = registry.adding(.encrypted)
+    #endif
     #if SQLite
       registry = registry.adding(.sqlite)
     #endif

@@ -23,7 +23,8 @@ extension StoreConformance {
     for prefix in prefixes + long {
       let all = keys.filter { $0.utf8.starts(with: prefix.utf8) }.sorted { $0.precedesInBytes($1) }
       try require(snapshot.count(in: KeyScan(prefix: prefix)) == all.count, "a count is wrong")
-      for (after, descending) in ([nil] + long + all.prefix(3) + all.suffix(3)).flatMap({ [($0, false), ($0, true)] }) {
+      let starts: [String?] = (long + all.prefix(3) + all.suffix(3)).map(\.self)
+      for (after, descending) in ([nil] + starts).flatMap({ [($0, false), ($0, true)] }) {
         let scan = KeyScan(prefix: prefix, after: after, limit: after == nil ? .max : 4, descending: descending)
         let expected = (descending ? all.reversed() : all).filter { key in
           after.map { descending ? key.precedesInBytes($0) : $0.precedesInBytes(key) } ?? true

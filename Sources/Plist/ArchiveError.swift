@@ -37,6 +37,10 @@ public struct ArchiveError: Error, Sendable {
     public static let closed = Kind(description: "closed store")
     /// The disk or server failed. Nothing was written.
     public static let storage = Kind(description: "storage failure")
+    /// A value was encrypted with a key that is not among those at hand.
+    public static let unknownKey = Kind(description: "unknown encryption key")
+    /// A value lacks the encryption or checksum that its store's layer requires.
+    public static let unprotected = Kind(description: "unprotected value")
     /// A write may or may not have taken effect, as a whole. Read before repeating it.
     public static let outcomeUnknown = Kind(description: "outcome unknown")
   }

@@ -29,6 +29,8 @@ public struct DataFormat: Hashable, Sendable, CustomStringConvertible {
   public static let zlib = DataFormat(description: "zlib-compressed data")
   /// A gzip stream.
   public static let gzip = DataFormat(description: "gzip-compressed data")
+  /// A value of a store with the layer `encrypted+`.
+  public static let encrypted = DataFormat(description: "an encrypted value")
   /// No bytes, or only white space.
   public static let empty = DataFormat(description: "an empty file")
   /// None of the others.
@@ -44,6 +46,8 @@ extension DataFormat {
   package init(detecting bytes: ByteView) {
     if bytes.matches("bplist") {
       self = .binary
+    } else if bytes.matches("\0AKe") {
+      self = .encrypted
     } else if bytes.matches("NIBArchive") {
       self = .nibArchive
     } else if bytes.matches("\u{4}\u{B}streamtyped") || bytes.matches("\u{4}\u{B}typedstream") {
@@ -63,6 +67,7 @@ extension DataFormat {
     let remedy: String? =
       switch self {
       case .zlib, .gzip: "Add the zlib layer to the store's URL, as in zlib+lmdb:, or inflate it first."
+      case .encrypted: "Add the layer and its keys to the store's URL, as in encrypted+lmdb:///dir?keyfile=keys."
       case .json: "Read it with JSONDecoder."
       case .typedStream: "Write it again with NSKeyedArchiver."
       default: nil

@@ -107,6 +107,20 @@ public enum Files {
     }
   }
 
+  /// Has `fill` write to an empty, private file, and names that `path` once it is on disk. Nothing may be there yet.
+  public static func publish(_ path: String, fill: (borrowing OpenFile, _ temporary: String) throws -> Void) throws {
+    let directory = parent(of: URL(filePath: path).path)
+    try makeDirectory(directory)
+    try OpenFile(existing: directory).whileLocked(shared: false) {
+      guard try FileStatus(of: path) == nil else {
+        throw ArchiveError(.conflict, "\(path) exists already", remedy: "Name a new file.")
+      }
+      let temporary = directory + "/.archivekit-\(UUID())"
+      try replace(path, via: temporary) { try fill($0, temporary) }
+    }
+    try syncDirectory(directory)
+  }
+
   /// Renames a file, replacing what has the new name.
   public static func move(_ path: String, to target: String) throws {
     try systemCall("replace \(target)") { rename(path, target) }

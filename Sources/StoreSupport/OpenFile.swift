@@ -58,7 +58,7 @@ public struct OpenFile: ~Copyable, Sendable {
   }
 
   /// Reads to the end of a file or a pipe.
-  package func drain(limits: ArchiveLimits) throws -> Data {
+  public func drain(limits: ArchiveLimits) throws -> Data {
     var buffer = Buffer<UInt8>()
     while try fill(&buffer, upTo: 1 << 16, { Foundation.read(descriptor, $0, 1 << 16) }) {
       try limits.checkSize(buffer.count)

@@ -16,7 +16,8 @@ struct Command: Sendable {
   let run: @Sendable (Arguments, Console) throws -> Bool
 
   static let all: [Command] = [
-    .put, .get, .list, .delete, .watch, .dump, .convert, .verify, .copy, .backup, .compact, .backends,
+    .put, .get, .list, .delete, .watch, .dump, .convert, .verify, .copy, .backup, .compact, .rewrite, .stats, .keygen,
+    .backends, .completions, .manual,
   ]
 
   var name: String { String(usage.prefix { $0 != " " }) }
@@ -40,10 +41,18 @@ struct Command: Sendable {
     """
     Usage: archivectl COMMAND [ARGUMENTS]
 
-    Inspects and moves keyed archives, property lists and the stores that hold them.
+    It \(purpose).
 
-    \(all.map { "  " + $0.name.padding(toLength: 10, withPad: " ", startingAt: 0) + $0.summary }.joined(separator: "\n"))
+    \(all.map { "  " + $0.name.padding(toLength: 13, withPad: " ", startingAt: 0) + $0.summary }.joined(separator: "\n"))
 
+    \(generalHelp)
+    """
+  }
+
+  static var purpose: String { "inspects and moves keyed archives, property lists and the stores that hold them" }
+
+  static var generalHelp: String {
+    """
     A URL names a store, as in lmdb:///var/lib/app. A bare path is a directory of files.
     For trusted data that exceeds a limit, every command takes --max-size BYTES and --max-expansion VALUES.
     archivectl help COMMAND shows its arguments and examples; archivectl --version, the version.

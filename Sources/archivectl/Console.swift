@@ -53,6 +53,20 @@ final class Console {
     writeError("\r\(count) \(verb)…")
   }
 
+  /// For work that cannot say how far it is.
+  func showingTime(_ work: @escaping @Sendable () throws -> Void) throws {
+    let (outcome, start) = (Monitor<Result<Void, any Error>?>(nil), ContinuousClock.now)
+    try startThread {
+      let result = Result(catching: work)
+      outcome.withLock { $0 = result }
+      outcome.wakeAll()
+    }
+    while true {
+      if let result = outcome.withLock(when: { $0 != nil }, orAfter: 1, { $0 }) { return try result.get() }
+      progress(Int((.now - start) / .seconds(1)), "s")
+    }
+  }
+
   private func clearProgress() {
     if exchange(&isProgressVisible, with: false) { writeError("\r\u{1B}[K") }
   }

@@ -43,12 +43,16 @@ extension Command {
   }
 
   static let backup = Command(
-    usage: "backup URL PATH", summary: "Write a consistent copy of an LMDB store, while it is in use",
-    details: "PATH becomes a store of its own. For other backends, use copy.",
+    usage: "backup URL PATH", summary: "Write one state of a store to a new path, while it is in use",
+    details: """
+      PATH becomes a store of the same backend, or a file store for PostgreSQL. Its values stay compressed and
+      encrypted, so open it with the same layers. To restore it, copy it, or move it into place.
+      """,
     examples: ["backup lmdb:///var/lib/app /backups/app-monday"], operandCount: 2...2
-  ) { arguments, _ in
-    try refuseURL(arguments[1], hint: "name a new directory")
-    try arguments.store(0, for: .reading).backup(to: arguments[1])
+  ) { arguments, console in
+    try refuseURL(arguments[1], hint: "name a new path")
+    let archives = try arguments.store(0, for: .reading)
+    try console.showingTime { try archives.backup(to: arguments[1]) }
     return true
   }
 
@@ -56,8 +60,8 @@ extension Command {
     usage: "compact URL", summary: "Give unused space back",
     details: "An LMDB store must not be open in another process. A file store loses its leftover temporary files.",
     examples: ["compact lmdb:///var/lib/app"], operandCount: 1...1
-  ) { arguments, _ in
-    try arguments.store(0, for: .changing).compact()
+  ) { arguments, console in
+    try console.showingTime(arguments.store(0, for: .changing).compact)
     return true
   }
 

@@ -15,7 +15,7 @@ extension Command {
       try Dictionary(uniqueKeysWithValues: snapshot.keys(prefix: prefix).map { key in
         do {
           return (key, try snapshot.loadData(forKey: key) ?? Data())
-        } catch let error as ArchiveError where error.kind == .corrupt || error.kind == .limit {
+        } catch let error as ArchiveError where error.isAboutValue {
           return (key, Data("\(error)".utf8))
         }
       })

@@ -56,7 +56,7 @@ private struct Boaster: ArchiveStore {
   @Test(arguments: [StoreCapabilities.snapshots, .exclusiveWrites, .reservedRecords, .hints, .backup, .compaction, .nativeValues])
   func aFalseDeclarationIsCaught(capability: StoreCapabilities) {
     let error = #expect(throws: TestFailure.self) { try StoreConformance.run(isPersistent: false) { _ in Boaster(capabilities: capability) } }
-    #expect(error?.problems.map { $0.hasPrefix("\(capability):") } == [true])
+    #expect(error?.problems.contains { $0.hasPrefix("\(capability):") } == true)
   }
 
   @Test func aThreeMethodStoreAndLayerStillPass() throws {

@@ -15,7 +15,7 @@ final class DefaultsStore: ArchiveStore {
   private let snapshot = Monitor<Snapshot?>(nil)
   private let hasRecords = Atomic(false)
 
-  static var capabilities: StoreCapabilities { [.records, .nativeValues, DirectoryHints.capability] }
+  static var capabilities: StoreCapabilities { [.records, .nativeValues, .backup, DirectoryHints.capability] }
 
   init(path: String, settings: StoreSettings) throws {
     (self.path, isDurable) = (path, settings.isDurable)
@@ -58,6 +58,11 @@ final class DefaultsStore: ArchiveStore {
       }
       if isDurable { try afterCommitPoint { try Files.syncDirectory(directory) } }
     }
+  }
+
+  func backup(to target: String) throws {
+    let bytes = try current().encoded()
+    try Files.publish(target) { file, _ in try file.append(bytes) }
   }
 
   private func remember(_ latest: Snapshot) {

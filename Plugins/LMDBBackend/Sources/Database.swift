@@ -91,12 +91,12 @@ final class Database: Sendable {
   }
 
   /// Nil if nothing was ever saved.
-  func pin(_ access: Access) throws -> Pin? {
+  func pin(_ access: Access, readsPages: Bool = true) throws -> Pin? {
     try run(access, needsReader: true) { environment, reader in
       let lock = try environment.lockOutWriters()
       let transaction = try environment.beginReading(reusing: &reader)
       defer { if reader != nil { transaction.reset() } }
-      let pin = Pin(transaction, hasRecords: try environment.hasRecords(in: transaction))
+      let pin = Pin(transaction, hasRecords: try readsPages && environment.hasRecords(in: transaction))
       reader = nil
       pin.lock = lock
       gate.withLock { $0.pins[ObjectIdentifier(pin)] = pin }

@@ -20,6 +20,7 @@ final class Environment {
   private let lastUnmarkedCommit = Atomic(-1)
   private var table: MDB_dbi = 0
   private var commitCount = 0
+  private var knowsLayout = false
 
   /// Nil if nothing was ever saved and nothing is to be created.
   init?(path: String, access: Access, isAlone: Bool) throws {
@@ -108,6 +109,9 @@ final class Environment {
     let transaction = try begin(flags: 0)
     let result: Result
     do {
+      // Opening reads no page, so that a damaged file can be held while it is inspected.
+      if !knowsLayout { _ = try transaction.hasRecords() }
+      knowsLayout = true
       result = try body(transaction)
       // Not through the kit: this wait comes too late to be cancelled.
       try systemCall("lock \(path)") { flock(dataFile.descriptor, LOCK_EX) }
@@ -186,18 +190,13 @@ final class Environment {
     guard mdb_txn_id(transaction.handle) + 1 >= lastCommit else {
       throw ArchiveError(.storage, "another program was killed while it opened \(path)", remedy: "Try again.")
     }
-    var statistics = MDB_stat()
-    try check(mdb_env_stat(handle, &statistics), "open \(path)")
-    #if _pointerBitWidth(_64)
-      try checkNotTruncated(path + "/data.mdb", pageSize: Int(statistics.ms_psize))
-    #endif
+    try checkNotTruncated(path + "/data.mdb")
     try check(mdb_dbi_open(transaction.handle, nil, 0, &table), "open \(path)")
     var flags: UInt32 = 0
     try check(mdb_dbi_flags(transaction.handle, table, &flags), "open \(path)")
     guard flags == 0 else {
       throw ArchiveError(.configuration, "\(path) is another program's LMDB database, with its own key order")
     }
-    _ = try Transaction(handle: transaction.handle, table: table).hasRecords()
   }
 
   private func begin(flags: Int32) throws -> Transaction {

@@ -7,7 +7,8 @@ final class LMDBStore: ArchiveStore {
   private let access: Access
   private let isDurable: Bool
   private let limits: ArchiveLimits
-  private let attachment = Monitor<(database: Database?, isClosed: Bool)>((nil, false))
+  private let attachment = Monitor<(database: Database?, salvage: Salvage?, isClosed: Bool)>((nil, nil, false))
+  private let isDamaged = Atomic(false)
   private let hasRecords = Atomic(false)
 
   static var capabilities: StoreCapabilities { [.records, .backup, .compaction, DirectoryHints.capability] }
@@ -29,17 +30,25 @@ final class LMDBStore: ArchiveStore {
   var capabilities: StoreCapabilities { Self.capabilities }
   var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
 
-  func read(_ key: String) throws -> StoredValue? { try withState { try $0.read(key) } ?? nil }
+  func read(_ key: String) throws -> StoredValue? {
+    if let salvage { return try salvage.read(key) }
+    return try withState { try $0.read(key) } ?? nil
+  }
 
-  func read(_ keys: [String]) throws -> [StoredValue?] { try withState { try keys.map($0.read) } ?? keys.map { _ in nil } }
+  func read(_ keys: [String]) throws -> [StoredValue?] {
+    try salvage?.read(keys) ?? withState { try keys.map($0.read) } ?? keys.map { _ in nil }
+  }
 
-  func contains(_ key: String) throws -> Bool { try withState { try $0.contains(key) } ?? false }
+  func contains(_ key: String) throws -> Bool { try salvage?.contains(key) ?? withState { try $0.contains(key) } ?? false }
 
-  func keys(in range: KeyRange) throws -> [String] { try withState { try $0.keys(in: KeyScan(range)) } ?? [] }
+  func keys(in range: KeyRange) throws -> [String] {
+    try salvage?.keys(in: KeyScan(range)) ?? withState { try $0.keys(in: KeyScan(range)) } ?? []
+  }
 
-  func unlistedDamage() throws -> [ArchiveError] { try withState { try $0.damagedLongEntries() } ?? [] }
+  func unlistedDamage() throws -> [ArchiveError] { try inspect()?.damage ?? withState { try $0.damagedLongEntries() } ?? [] }
 
   func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    if let salvage { return try body(salvage) }
     guard let database = try database(), let pin = try database.pin(access) else { return try MemoryStore().withSnapshot(body) }
     defer { database.unpin(pin) }
     note(hasRecords: pin.hasRecords)
@@ -68,6 +77,7 @@ final class LMDBStore: ArchiveStore {
       }
     }
     try checkTarget()
+    if let damage = try inspect()?.damage.first { throw damage }
     let copied: Void? = try database()?.use(access) { environment in
       try Files.makeDirectory(target)
       // Another backup to the same place would take this one's temporary file for a leftover.
@@ -79,9 +89,25 @@ final class LMDBStore: ArchiveStore {
     guard copied != nil else { throw ArchiveError(.storage, "nothing was ever saved at \(path)") }
   }
 
-  func compact() throws { try database()?.compact() }
+  func compact() throws {
+    if let damage = try inspect()?.damage.first { throw damage }
+    try database()?.compact()
+  }
 
-  func close() { _ = attachment.withLock { exchange(&$0, with: (nil, true)) } }
+  func close() { _ = attachment.withLock { exchange(&$0, with: (nil, nil, true)) } }
+
+  /// Once damage is found, all reads go to what is left, and writes are refused.
+  @inline(__always)
+  private var salvage: Salvage? { isDamaged.load(ordering: .acquiring) ? attachment.withLock { $0.salvage } : nil }
+
+  private func inspect() throws -> Salvage? {
+    guard let found = try salvage ?? database().flatMap({ try Salvage(of: $0, in: path, access: access, limits: limits) })
+    else { return nil }
+    attachment.withLock { if !$0.isClosed { $0.salvage = found } }
+    note(hasRecords: true)
+    isDamaged.store(true, ordering: .releasing)
+    return found
+  }
 
   /// Nil if nothing was ever saved.
   @inline(__always)
@@ -98,6 +124,7 @@ final class LMDBStore: ArchiveStore {
   }
 
   private func createdDatabase() throws -> Database {
+    if let damage = salvage?.damage.first { throw damage }
     if try database() == nil { try Files.makeDirectory(path) }
     guard let database = try database() else { throw ArchiveError(errno: ENOENT, while: "open \(path)") }
     return database

@@ -29,7 +29,7 @@
         attempts = [given]
       } else {
         // A service that asks for any server cannot be told from one that is silent. A writable one suits both.
-        attempts = [[("target_session_attrs", "read-write")] + given] + (resolved["service"] ?? environment["PGSERVICE"] == nil ? [] : [given])
+        attempts = [[("target_session_attrs", "read-write")] + given] + (settings.options["service"] ?? environment["PGSERVICE"] == nil ? [] : [given])
       }
       statementSeconds = try settings.integer("statement_timeout", in: 1...86_400) ?? 30
       // Locks come before each snapshot only under read committed. A plan made for a new, empty table would scan it.

@@ -45,21 +45,16 @@
         guard try !exists else { return }
         // The log of a database that was deleted would be replayed into this one.
         for suffix in ["-new", "-new-wal", "-new-shm", "-wal", "-shm"] { try Files.removeIfPresent(path + suffix) }
-        try publish(path, via: path + "-new") {
-          try Connection(path: $0, isReadOnly: false, busySeconds: 0).run(Table.creation)
+        let temporary = path + "-new"
+        // Closing a descriptor after the move would drop the locks that SQLite holds for this process.
+        _ = try Files.create(temporary, like: path)
+        try Files.removing(temporary) {
+          try Connection(path: temporary, isReadOnly: false, busySeconds: 0).run(Table.creation)
+          try Files.sync([temporary])
+          try Files.move(temporary, to: path)
         }
+        try Files.syncDirectory(Files.parent(of: path))
       }
-    }
-
-    /// Has SQLite fill an empty file, and gives that its name once it is on disk.
-    func publish(_ target: String, via temporary: String, fill: (String) throws -> Void) throws {
-      _ = try Files.create(temporary, like: target)
-      try Files.removing(temporary) {
-        try fill(temporary)
-        try Files.sync([temporary])
-        try Files.move(temporary, to: target)
-      }
-      try Files.syncDirectory(Files.parent(of: target))
     }
 
     /// Up to 3.51.2, SQLite can lose commits when a checkpoint races another connection's write. Ours never do.

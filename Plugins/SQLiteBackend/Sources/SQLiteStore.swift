@@ -70,14 +70,7 @@
     func hints() throws -> any StoreHints { try DirectoryHints([Files.parent(of: file.path)]) }
 
     func backup(to path: String) throws {
-      let copied: Void? = try withTable { table in
-        let directory = Files.parent(of: path)
-        try Files.makeDirectory(directory)
-        try OpenFile(existing: directory).whileLocked(shared: false) {
-          guard try FileStatus(of: path) == nil else { throw ArchiveError(.conflict, "\(path) exists already", remedy: "Name a new file.") }
-          try file.publish(path, via: URL(filePath: directory).path + "/.archivekit-\(UUID())") { try table.number("VACUUM INTO ?1", $0) }
-        }
-      }
+      let copied: Void? = try withTable { table in try Files.publish(path) { try table.number("VACUUM INTO ?1", $1) } }
       guard copied != nil else { throw ArchiveError(.storage, "nothing was ever saved at \(file.path)") }
     }
 

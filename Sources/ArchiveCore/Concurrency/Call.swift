@@ -4,15 +4,26 @@
 /// need not be `Sendable`.
 struct Call<Stored, Result> {
   let store: GuardedStore
-  let kind: OperationKind
+  let kind: ArchiveOperation.Kind
   let work: @Sendable (GuardedStore) throws -> Stored
   let finish: (Stored) throws -> Result
 
   @inline(__always)
-  func run() throws -> Result { try finish(work(store)) }
+  func run() throws -> Result { try store.operations.run(kind) { try runAsStep() } }
 
   nonisolated(nonsending) func run() async throws -> Result {
-    try finish(await StorageThreads.run(in: kind.writes ? store.writeLane : store.readLane) { [store, work] in try work(store) })
+    try await store.operations.run(kind) { try await runAsStep(meter: $0) }
+  }
+
+  /// As part of a larger operation.
+  @inline(__always)
+  func runAsStep() throws -> Result { try finish(work(store)) }
+
+  nonisolated(nonsending) func runAsStep(meter: Meter?) async throws -> Result {
+    let stored = try await StorageThreads.run(in: kind.writes ? store.writeLane : store.readLane) { [store, work] in
+      try meter.measuring { try work(store) }
+    }
+    return try meter.measuring { try finish(stored) }
   }
 
   @inline(__always)
@@ -23,13 +34,7 @@ struct Call<Stored, Result> {
 
 extension GuardedStore {
   @inline(__always)
-  func call<Stored>(_ kind: OperationKind, _ work: @escaping @Sendable (GuardedStore) throws -> Stored) -> Call<Stored, Stored> {
+  func call<Stored>(_ kind: ArchiveOperation.Kind, _ work: @escaping @Sendable (GuardedStore) throws -> Stored) -> Call<Stored, Stored> {
     Call(store: self, kind: kind, work: work) { $0 }
   }
-}
-
-enum OperationKind {
-  case read, list, snapshot, write, update, transaction, maintenance
-
-  var writes: Bool { self != .read && self != .list && self != .snapshot }
 }

@@ -36,12 +36,17 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     }
     let common = try StoreSettings(address: url.address, isVerbatim: url.isBarePath, options: options)
     var store = try openStore(common.restricted(to: stack[stack.count - 1]))
-    var lineage = [(name: "the backend \(stack[stack.count - 1].scheme)", capabilities: store.capabilities)]
+    var lineage = Lineage(store, named: "the backend \(stack[stack.count - 1].scheme)")
+    if store.capabilities.intersection([.snapshots, .backup]) == .snapshots {
+      lineage.backup = { [store] in try backUp(store, to: $0) }
+    }
     var capacity: Int?
     for layer in stack.dropLast().reversed() {
       if case .cache = layer.opening { capacity = try Cache.capacity(in: common) }
       store = try layer.wrap(store, settings: common) { ExposedStore(records: RecordKeeper($0, lineage: lineage, settings: common)) }
-      lineage.append(("the layer \(layer.scheme)", store.capabilities))
+      lineage.add(store, named: "the layer \(layer.scheme)")
+      // Such a layer may keep more than the store below has, so a backup has to pass through it.
+      if case .layer = layer.opening { lineage.backup = nil }
     }
     let records = RecordKeeper(store, lineage: lineage, settings: common, capacity: capacity)
     if capacity != nil { try records.require(.records, for: "a cache") }
@@ -50,7 +55,7 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
 
   /// The schemes that a package trait brings, with its name.
   package static var optionalSchemes: [String: String] {
-    ["postgres": "Postgres", "postgresql": "Postgres", "sqlite": "SQLite"]
+    ["postgres": "Postgres", "postgresql": "Postgres", "sqlite": "SQLite", "encrypted": "Encryption"]
   }
 
   private var validSchemes: String {

@@ -14,6 +14,7 @@ public struct StoreSettings: Sendable {
   public private(set) var mustExist = false
   /// The size beyond which a value should not even be read.
   public private(set) var limits = ArchiveLimits()
+  private(set) var hidesKeys = false
   private(set) var format = ArchiveFormat.binary
   private let isVerbatim: Bool
 
@@ -23,15 +24,16 @@ public struct StoreSettings: Sendable {
     "readonly": "true refuses every write",
     "create": "false makes a store that does not exist an error",
     "max_size": "the largest value in bytes (268435456)",
+    "hide_keys": "true keeps store keys out of errors",
   ]
 
   init(address: String, isVerbatim: Bool, options: [String: String]) throws {
     (self.address, self.isVerbatim, self.options) = (address, isVerbatim, options)
-    let flags = ["true": true, "false": false, "1": true, "0": false, "yes": true, "no": false]
     format = try choice("format", ["binary": .binary, "xml": .xml]) ?? format
     isDurable = try choice("durability", ["full": true, "relaxed": false]) ?? true
-    isReadOnly = try choice("readonly", flags) ?? false
-    mustExist = try choice("create", flags) == false
+    isReadOnly = try flag("readonly") ?? false
+    hidesKeys = try flag("hide_keys") ?? false
+    mustExist = try flag("create") == false
     limits.maxSize = try integer("max_size", in: 1...Int(Int32.max)) ?? limits.maxSize
   }
 
@@ -71,6 +73,11 @@ public struct StoreSettings: Sendable {
     return number
   }
 
+  /// An option as true or false, or nil if it is not given.
+  public func flag(_ option: String) throws -> Bool? {
+    try choice(option, ["true": true, "false": false, "1": true, "0": false, "yes": true, "no": false])
+  }
+
   /// The error to throw if ``mustExist`` is set and nothing is at `location`.
   public func missingStore(_ location: String) -> ArchiveError {
     ArchiveError(.configuration, "there is no store at \(location)", remedy: "Check the URL.")
@@ -82,7 +89,8 @@ public struct StoreSettings: Sendable {
     return settings
   }
 
-  private func choice<Value>(_ option: String, _ values: [String: Value]) throws -> Value? {
+  /// What an option's word stands for, or nil if it is not given.
+  public func choice<Value>(_ option: String, _ values: [String: Value]) throws -> Value? {
     guard let text = options[option] else { return nil }
     guard let value = values[text.trimmingCharacters(in: .whitespaces).lowercased()] else {
       throw ArchiveError(.configuration, "\(option) must be one of: \(values.keys.sorted().joined(separator: ", "))")

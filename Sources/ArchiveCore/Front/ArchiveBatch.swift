@@ -77,6 +77,6 @@ public struct ArchiveBatch {
   }
 
   private func storeKey<Value>(for key: String, in collection: ArchiveCollection<Value>) throws -> String {
-    try naming(key) { try collection.checked(in: archives) }.storeKey(for: key)
+    try archives.store.screening(key) { try collection.checked(in: archives).storeKey(for: key) }
   }
 }

@@ -36,7 +36,7 @@ extension ArchiveCollection {
   /// It works in batches while other writers go on, and keeps deadlines. After an interruption, run it again, from
   /// the start or `after` the last key that `progress` got. Returns how many values changed.
   @discardableResult
-  public func rewrite(after: String? = nil, progress: (_ count: Int, _ lastKey: String) -> Void = { _, _ in }) throws -> Int { try rewriteAll(after: after, progress: progress) }
+  public func rewrite(after: String? = nil, progress: (_ count: Int, _ lastKey: String) -> Void = { _, _ in }) throws -> Int { try archives.store.operations.run(.maintenance) { try rewriteAll(after: after, progress: progress) } }
 
   /// Loads each value and saves those that come out different, so that migrations run once and for all.
   ///
@@ -52,7 +52,7 @@ extension ArchiveCollection {
   }
 
   private func rewriteAll(after: String?, progress: (Int, String) -> Void) throws -> Int {
-    try archives.rewrite(KeyScan(in: prefix, "", after), progress: { progress($0, ownKey($1)) }) { key, data, batch in
+    try archives.replace(KeyScan(in: prefix, "", after), progress: { progress($0, ownKey($1)) }) { key, data, batch in
       let value: Value = try archives.decode(data, forKey: key)
       let fresh = try archives.encode(value, forKey: key)
       if fresh != data { batch.add(fresh, of: value, forKey: key, indexes: indexes, deadline: .kept) }

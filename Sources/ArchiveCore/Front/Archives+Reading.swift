@@ -18,10 +18,10 @@ extension Archives {
   public nonisolated(nonsending) func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) async throws -> (value: Value, revision: Revision)? { try await loadingWithRevision(type, forKey: key).run() }
 
   /// The stored archive itself.
-  public func loadData(forKey key: String) throws -> Data? { try reading(key).then { $0?.data }.run() }
+  public func loadData(forKey key: String) throws -> Data? { try reading(key).then { $0?.countedData }.run() }
 
   /// The stored archive itself.
-  public nonisolated(nonsending) func loadData(forKey key: String) async throws -> Data? { try await reading(key).then { $0?.data }.run() }
+  public nonisolated(nonsending) func loadData(forKey key: String) async throws -> Data? { try await reading(key).then { $0?.countedData }.run() }
 
   /// Whether a value is stored under a key. Fallbacks do not count.
   public func contains(key: String) throws -> Bool { try finding(key).run() }

@@ -12,7 +12,7 @@ public struct Archives: Sendable {
 
   /// Uses a store that is already open.
   public init(store: any ArchiveStore) {
-    let lineage = [(name: "\(type(of: store))", capabilities: store.capabilities)]
+    let lineage = Lineage(store, named: "\(type(of: store))")
     self.init((store as? ExposedStore)?.records ?? RecordKeeper(store, lineage: lineage, settings: nil), format: .binary)
   }
 
@@ -52,7 +52,7 @@ public struct Archives: Sendable {
 
   /// Sets what `load` and `update` see while a key is absent. It is never stored.
   public func register<Value>(fallback value: Value, forKey key: String) throws {
-    let (key, data) = (try Key.canonical(key), try encode(value, forKey: key))
+    let (key, data) = (try store.screening { try Key.canonical(key) }, try encode(value, forKey: key))
     store.fallbacks.withLock { $0[key] = data }
   }
 
@@ -67,11 +67,12 @@ public struct Archives: Sendable {
   public func close() throws { try store.close() }
 
   func encode<Value>(_ value: Value, forKey key: String) throws -> Data {
-    try naming(key) { try archiver.encode(value) }
+    try store.screening(key) { try archiver.encode(value) }
   }
 
   func decode<Value>(_ data: Data, forKey key: String) throws -> Value {
-    try naming(key) { try unarchiver.decode(Value.self, from: data) }
+    Meter.count(bytes: data.count)
+    return try store.screening(key) { try unarchiver.decode(Value.self, from: data) }
   }
 
   func decode<Value>(_ stored: StoredValue?, forKey key: String) throws -> Value? {

@@ -5,6 +5,8 @@ final class GuardedStore: Sendable {
   let records: RecordKeeper
   let admission: Admission
   let observers: Observers
+  let operations: Operations
+  let probe = Probe()
   let turns = Turn.Queue()
   let updaters = TaskQueues()
   let fallbacks = Monitor<[String: Data]>([:])
@@ -13,6 +15,7 @@ final class GuardedStore: Sendable {
 
   init(_ records: RecordKeeper) {
     self.records = records
+    operations = Operations(hidesKeys: records.hidesKeys)
     admission = Admission(closeStore: records.store.close)
     observers = Observers(of: records, admission: admission)
   }
@@ -22,6 +25,12 @@ final class GuardedStore: Sendable {
   @inline(__always)
   func admitting<Value>(_ key: String? = nil, _ body: () throws -> Value) throws -> Value {
     try naming(key) { try admission.admit(body) }
+  }
+
+  /// For an error that can reach a user's code before an operation ends, or outside any.
+  @inline(__always)
+  func screening<Value>(_ key: String? = nil, _ body: () throws -> Value) throws -> Value {
+    try operations.screening { try naming(key, body) }
   }
 
   func read(_ key: String) throws -> StoredValue? {
@@ -55,6 +64,7 @@ final class GuardedStore: Sendable {
     guard !commit.batch.changes.isEmpty || !commit.batch.conditions.isEmpty else { return }
     Contender.noteWrite()
     try records.apply(commit, reads: reads, turn: turn)
+    Meter.count(bytes: commit.batch.changes.reduce(0) { $0 + ($1.data?.count ?? 0) })
   }
 
   /// For a write that keeps the records right by itself.

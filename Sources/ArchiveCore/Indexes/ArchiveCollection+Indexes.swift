@@ -28,7 +28,7 @@ extension ArchiveCollection {
   ///
   /// `afresh` discards what it holds, for when another program has changed values. `progress` gets the number done.
   public func buildIndex<Key>(_ index: ArchiveIndex<Value, Key>, afresh: Bool = false, progress: (Int) -> Void = { _ in }) throws {
-    try build(bound(index).erased, afresh: afresh, progress: progress)
+    try archives.store.operations.run(.maintenance) { try build(bound(index).erased, afresh: afresh, progress: progress) }
   }
 
   /// Builds an index now instead of on first use, or goes on with a build that was interrupted.

@@ -10,6 +10,7 @@ extension RecordKeeper {
   /// Lists an index in place of its earlier versions.
   func define(_ definition: IndexDefinition) throws {
     try require(.records, for: "an index")
+    try checkAllowsIndexes()
     try write { draft in
       guard try draft.catalog.index(definition) == nil else { return }
       draft.catalog.dropIndex(like: definition)

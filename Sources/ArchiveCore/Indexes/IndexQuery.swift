@@ -9,7 +9,7 @@ struct IndexQuery<Value>: Sendable {
 
   let index: BoundIndex<Value>
   private var lower: Cut = (IndexKey(bytes: []), [])
-  private var upper: Cut = (IndexKey(bytes: [IndexKey.ordinary]), [0xFF])
+  private var upper: Cut = (IndexKey(bytes: [IndexKey.ordinary + 1]), [])
   private let limit: Int
   private let isDescending: Bool
 
@@ -54,6 +54,7 @@ struct IndexQuery<Value>: Sendable {
     -> [ArchiveEntry<Value>]?
   {
     try keeper.require(.records, for: "an index")
+    try keeper.checkAllowsIndexes()
     let stored = try keeper.catalog(in: state).catalog.index(index.definition)
     let unreached = try stored?.isBuilt == true ? nil : stored?.unreached(in: state) ?? KeyScan(prefix: prefix)
     // A unique index that is built refuses the writers that leave keys waiting.

@@ -40,5 +40,5 @@ struct ExposedStore: ArchiveStore {
   func hints() throws -> any StoreHints { try base.hints() }
   func unlistedDamage() throws -> [ArchiveError] { try base.unlistedDamage() }
   func close() throws { try base.close() }
-  func backup(to path: String) throws { try base.backup(to: path) }
+  func backup(to path: String) throws { try records.backup(to: path) }
 }

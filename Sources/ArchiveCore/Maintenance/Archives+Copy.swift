@@ -36,6 +36,8 @@ extension Archives {
       if checksValues { try ArchiveGraph.check(data, limits: unarchiver.limits) }
       try destination.store.limits.checkSize(data.count)
     }
+    // A backend that has found itself damaged refuses to go on with a write.
+    _ = try destination.store.admitting(nil, destination.store.records.store.unlistedDamage)
     let damaged = try Survey.run(on: store) { survey in
       for index in survey.catalog.indexes where !dryRun { try destination.store.maintain { try $0.define(index.definition) } }
       try survey.forEachGroup(check: check, progress: progress) { survey, values in

@@ -7,7 +7,7 @@ struct Survey {
 
   /// Returns the damage.
   static func run(on store: GuardedStore, _ body: (inout Survey) throws -> Void) throws -> [ArchiveError] {
-    try store.admission.admitClosure {
+    try store.operations.run(.maintenance) { try store.admission.admitClosure {
       let records = store.records
       func survey(_ state: any StoreSnapshot) throws -> [ArchiveError] {
         var survey = Survey(state: state, records: records)
@@ -19,7 +19,7 @@ struct Survey {
         let unlisted = try records.store.unlistedDamage()
         return try (records.capabilities.contains(.snapshots) ? records.withSnapshot(survey) : survey(records.latest)) + unlisted
       }
-    }
+    } }
   }
 
   private init(state: any StoreSnapshot, records: RecordKeeper) { (self.state, self.records) = (state, records) }

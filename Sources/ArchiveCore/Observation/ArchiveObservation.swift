@@ -90,7 +90,7 @@ extension Archives {
   func observation<Element>(of key: String, decode: @escaping @Sendable (StoredValue?) throws -> Element) -> ArchiveObservation<Element> {
     ArchiveObservation(observers: store.observers) {
       do {
-        let stored = try store.read(key)
+        let stored = try store.screening { try store.read(key) }
         return (ReadSet(key: key.composed, revision: stored?.revision), { try decode(stored) })
       } catch let error as ArchiveError where error.kind != .storage {
         return (ReadSet(damaged: key.composed), { throw error })

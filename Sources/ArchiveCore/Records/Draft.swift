@@ -32,7 +32,7 @@ struct Draft {
     let values: [Data?]
     do {
       values = keys.isEmpty ? [] : try stored.read(keys).map { $0?.data }
-    } catch let error as ArchiveError where error.isAboutValue && !(stored is Recorder) {
+    } catch let error as ArchiveError where error.isAboutValue && error.kind != .unknownKey && !(stored is Recorder) {
       values = keys.count == 1 ? [Data()] : try keys.flatMap { try records([$0]) }
     }
     return zip(keys, values).map { records[$0] ?? $1 }

@@ -8,6 +8,7 @@ extension RecordKeeper {
   /// Throws a stale read if `reads` no longer hold.
   func apply(_ commit: Commit, reads: ReadSet? = nil, turn: Turn? = nil) throws {
     if commit.needsRecords { try require(.records, for: commit.indexes.isEmpty ? "a deadline" : "an index") }
+    if !commit.indexes.isEmpty { try checkAllowsIndexes() }
     if commit.batch.changes.isEmpty, capabilities.contains(.snapshots) {
       return try ReadSet.check(commit.batch.conditions, in: read(commit.batch.conditions.map(\.key)))
     }

@@ -3,22 +3,21 @@ import StoreSupport
 /// Reads and writes a store so that its reserved records stay true: expired values are hidden, and each write
 /// carries the changes to deadlines, indexes and the cache's accounts. A store without records pays one flag per read.
 final class RecordKeeper: Sendable {
-  /// The backend and then each layer, with what the store can do up to there.
-  typealias Lineage = [(name: String, capabilities: StoreCapabilities)]
-
   let store: any ArchiveStore
   let capabilities: StoreCapabilities
   let isReadOnly: Bool
   let limits: ArchiveLimits
+  let hidesKeys: Bool
   let cache: Cache?
   let clock = Monitor<@Sendable () -> Date>({ Date() })
   let sweeping = Monitor(SweepSchedule())
-  private let lineage: Lineage
+  let lineage: Lineage
   let knownCatalog = Monitor<(catalog: Catalog, revision: Revision)?>(nil)
 
   init(_ store: any ArchiveStore, lineage: Lineage, settings: StoreSettings?, capacity: Int? = nil) {
     (self.store, capabilities, self.lineage) = (store, store.capabilities, lineage)
     (isReadOnly, limits) = (settings?.isReadOnly ?? false, settings?.limits ?? ArchiveLimits())
+    hidesKeys = settings?.hidesKeys ?? false
     cache = capacity.map(Cache.init)
   }
 
@@ -30,7 +29,7 @@ final class RecordKeeper: Sendable {
 
   func require(_ needed: StoreCapabilities, for feature: String) throws {
     guard !capabilities.contains(needed) else { return }
-    let culprit = lineage.first { !$0.capabilities.contains(needed) }?.name ?? "the store"
+    let culprit = lineage.culprit(lacking: needed)
     throw ArchiveError(
       .unsupported, "\(feature) needs what \(culprit) lacks: \(needed.subtracting(capabilities))",
       remedy: "Use a backend that declares it. A layer that is a ValueTransform passes it on.")

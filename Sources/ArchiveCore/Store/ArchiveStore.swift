@@ -18,7 +18,9 @@ public protocol ArchiveStore: Sendable {
   /// Whether a key has a value, damaged or not. By default this reads it.
   func contains(_ key: String) throws -> Bool
 
-  /// An error for each value that is missing from listings because its key is damaged. By default there are none.
+  /// An error for all damage that keeps values out of listings. By default there is none.
+  ///
+  /// `verify` and `copy` call it before they read, so it may examine the whole store.
   func unlistedDamage() throws -> [ArchiveError]
 
   /// Gives up files and connections. By default this does nothing.

@@ -14,7 +14,7 @@ public struct StoreCapabilities: OptionSet, Hashable, Sendable, CustomStringConv
   public static let reservedRecords = Self(rawValue: 1 << 2)
   /// ``ArchiveStore/hints()`` tells when another process may have written.
   public static let hints = Self(rawValue: 1 << 3)
-  /// ``ArchiveStore/backup(to:)`` works.
+  /// ``ArchiveStore/backup(to:)`` works. Without it, a backend with snapshots is backed up as a file store.
   public static let backup = Self(rawValue: 1 << 4)
   /// ``ArchiveStore/compact()`` works.
   public static let compaction = Self(rawValue: 1 << 5)

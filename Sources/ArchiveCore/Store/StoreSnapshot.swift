@@ -114,7 +114,7 @@ extension KeyScan {
 
 extension ArchiveError {
   /// Whether this can be the fault of one value, in a store that is sound otherwise.
-  var isAboutValue: Bool { kind == .corrupt || kind == .limit }
+  package var isAboutValue: Bool { kind == .corrupt || kind == .limit || kind == .unknownKey || kind == .unprotected }
 }
 
 /// A store's own calls in the shape of a snapshot. Each sees the latest state.

@@ -23,7 +23,7 @@ public class ArchiveSnapshot {
   }
 
   /// The stored archive itself.
-  public func loadData(forKey key: String) throws -> Data? { try read(key)?.data }
+  public func loadData(forKey key: String) throws -> Data? { try read(key)?.countedData }
 
   /// Whether a value is stored under a key.
   public func contains(key: String) throws -> Bool { try withState(key) { try $0.contains(Key.canonical(key)) } }
@@ -77,11 +77,10 @@ public class ArchiveSnapshot {
 
   @inline(__always)
   func withState<Result>(_ key: String? = nil, _ body: (any StoreSnapshot) throws -> Result) throws -> Result {
-    guard let state else {
-      throw ArchiveError(
-        .closed, "the snapshot or transaction was used after its closure", remedy: "Return the values that you need.", key: key)
+    try archives.store.screening(key) {
+      if let state { return try body(state) }
+      throw ArchiveError(.closed, "the snapshot or transaction was used after its closure", remedy: "Return the values that you need.")
     }
-    return try naming(key) { try body(state) }
   }
 }
 

@@ -55,7 +55,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
     try withState { _ in try records.checkWritable() }
     var own = ArchiveBatch(archives: archives)
     try add(&own)
-    try own.commit.normalise(limits: records.limits)
+    try archives.store.screening { try own.commit.normalise(limits: records.limits) }
     for change in own.commit.batch.changes {
       let extras = own.commit.extras[change.key]
       batch.commit.add(change, extras, indexes: own.commit.indexes)

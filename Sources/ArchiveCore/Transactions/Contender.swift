@@ -67,6 +67,7 @@ final class Contender: Sendable {
 
   /// Waits until the closure should run again.
   func awaitNextRun() throws {
+    Meter.countRetry()
     let locksStore = store.records.capabilities.contains(.exclusiveWrites)
     let (pause, lease) = try state.withLock { state -> (Double, Double?) in
       let hadTurn = state.turn != nil

@@ -13,21 +13,28 @@ struct Update<Value> {
   }
 
   func run(_ transform: (Value?) throws -> Value) throws -> Value {
-    defer { contender.end() }
-    var (value, last) = try attempt(on: archives.reading(key).run(), transform)
-    while let stored = try committing(last).run() { (value, last) = try attempt(on: stored, transform) }
-    return value
+    try archives.store.operations.run(.update) {
+      defer { contender.end() }
+      var (value, last) = try attempt(on: archives.reading(key).runAsStep(), transform)
+      while let stored = try committing(last).runAsStep() { (value, last) = try attempt(on: stored, transform) }
+      return value
+    }
   }
 
   nonisolated(nonsending) func run(_ transform: (Value?) throws -> Value) async throws -> Value {
-    try await archives.store.updaters.inTurn(on: key) { try await contend(transform) }
+    try await archives.store.operations.run(.update) { meter in
+      try await archives.store.updaters.inTurn(on: key) { try await contend(transform, meter: meter) }
+    }
   }
 
-  private nonisolated(nonsending) func contend(_ transform: (Value?) throws -> Value) async throws -> Value {
+  private nonisolated(nonsending) func contend(_ transform: (Value?) throws -> Value, meter: Meter?) async throws -> Value {
     defer { contender.end() }
-    var (value, last) = try attempt(on: await archives.reading(key).run(), transform)
-    while let stored = try await committing(last).run() { (value, last) = try attempt(on: stored, transform) }
-    return value
+    var stored = try await archives.reading(key).runAsStep(meter: meter)
+    while true {
+      let (value, run) = try meter.measuring { try attempt(on: stored, transform) }
+      guard let next = try await committing(run).runAsStep(meter: meter) else { return value }
+      stored = next
+    }
   }
 
   private func attempt(on stored: StoredValue?, _ transform: (Value?) throws -> Value) throws -> (Value, Run) {

@@ -1,5 +1,9 @@
 import Foundation
 
+#if os(Linux)
+  internal import CLinux
+#endif
+
 /// Turns a recursion that would overflow this thread's stack into an error. Use it on the thread that made it.
 @usableFromInline
 package struct StackGuard {
@@ -41,12 +45,8 @@ package struct StackGuard {
     #if canImport(Darwin)
       return UInt(bitPattern: pthread_get_stackaddr_np(pthread_self())) - UInt(pthread_get_stacksize_np(pthread_self()))
     #else
-      // Glibc declares pthread_getattr_np only under _GNU_SOURCE, which Swift does not set.
-      typealias GetAttributes = @convention(c) (pthread_t, UnsafeMutablePointer<pthread_attr_t>) -> Int32
       var attributes = pthread_attr_t()
-      guard let symbol = dlsym(nil, "pthread_getattr_np"),
-        unsafeBitCast(symbol, to: GetAttributes.self)(pthread_self(), &attributes) == 0
-      else {
+      guard pthread_getattr_np(pthread_self(), &attributes) == 0 else {
         // The bounds are unknown, so allow what even a small stack has.
         return withUnsafeMutablePointer(to: &attributes) { UInt(bitPattern: $0) } - (384 << 10)
       }

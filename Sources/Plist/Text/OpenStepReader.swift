@@ -9,6 +9,8 @@ struct OpenStepReader: ~Copyable {
   private var frames: [(container: Container, firstValue: Int)] = []
   private var builder = TreeBuilder()
   private let limits: ArchiveLimits
+  /// Two bytes of this text make a value that takes dozens in memory, so the size limit is no bound.
+  private var remainingValues: Int
 
   static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> PlistValue {
     var reader = OpenStepReader(utf8, limits: limits)
@@ -24,7 +26,7 @@ struct OpenStepReader: ~Copyable {
     // Some tools end a file with NUL or Ctrl-Z. A longer run of zeros is what a crash leaves.
     let padding = utf8.buffer.reversed().prefix(2).prefix { $0 == 0 || $0 == 0x1A }.count
     scanner = OpenStepScanner(cursor: TextCursor(utf8.slice(0, count: utf8.count - padding)))
-    self.limits = limits
+    (self.limits, remainingValues) = (limits, limits.valueBudget(forSize: 8 << 20))
   }
 
   private mutating func document() throws -> PlistValue {
@@ -69,6 +71,7 @@ struct OpenStepReader: ~Copyable {
     if try container == .stringsFile ? scanner.cursor.isAtEnd : scanner.skip("}") {
       return close(with: .dictionary(builder.closeDictionary(from: start)))
     }
+    try count()
     let key = PlistValue.string(try scanner.string())
     builder.values.append(key)
     if try scanner.skip("=") { return try value() }
@@ -77,7 +80,14 @@ struct OpenStepReader: ~Copyable {
     builder.values.append(key)
   }
 
+  private mutating func count() throws {
+    remainingValues -= 1
+    guard remainingValues < 0 else { return }
+    throw ArchiveError(.limit, "the text has more than \(limits.valueBudget(forSize: 8 << 20)) values", remedy: limits.expansionError.remedy)
+  }
+
   private mutating func value() throws {
+    try count()
     if try scanner.skip("(") { return try open(.array) }
     if try scanner.skip("{") { return try open(.dictionary) }
     let leaf = try scanner.skip("<") ? scanner.bracketedValue() : .string(scanner.string())

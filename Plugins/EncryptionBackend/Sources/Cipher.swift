@@ -1,0 +1,145 @@
+#if Encryption
+  import ArchiveCore
+  import CCrypto
+  import Synchronization
+
+  /// libcrypto's AES-256-GCM under a key that its HKDF-SHA-256 derives for each value, so nonces never run out.
+  ///
+  /// `@unchecked Sendable` is safe because the pool lends each to one thread at a time.
+  final class Cipher: @unchecked Sendable {
+    /// Where the parts of an envelope start. The label and the salt are authenticated, followed by the store key.
+    private static var salt: Int { 8 }
+    private static var nonce: Int { 24 }
+    private static var text: Int { 36 }
+    private static var tagSize: Int { 16 }
+
+    /// Setting a context up takes longer than sealing a small value.
+    private static let idle = Mutex<[Cipher]>([])
+
+    private let gcm = EVP_CIPHER_CTX_new()
+    private let hkdf: OpaquePointer?
+    private let subkey = UnsafeMutablePointer<UInt8>.allocate(capacity: 32)
+
+    static func using<Result>(_ body: (Cipher) throws -> Result) throws -> Result {
+      let cipher = try idle.withLock { $0.popLast() } ?? Cipher()
+      defer { OPENSSL_cleanse(cipher.subkey, 32) }
+      let result = try body(cipher)
+      idle.withLock { $0.append(cipher) }
+      return result
+    }
+
+    static func randomBytes(_ count: Int32) throws -> Data {
+      var bytes = [UInt8](repeating: 0, count: Int(count))
+      try check(RAND_priv_bytes(&bytes, count))
+      return Data(bytes)
+    }
+
+    private init() throws {
+      let (algorithm, derivation) = (EVP_CIPHER_fetch(nil, "AES-256-GCM", nil), EVP_KDF_fetch(nil, "HKDF", nil))
+      defer {
+        EVP_CIPHER_free(algorithm)
+        EVP_KDF_free(derivation)
+      }
+      hkdf = EVP_KDF_CTX_new(derivation)
+      try Self.check(gcm == nil || hkdf == nil ? 0 : EVP_CipherInit_ex2(gcm, algorithm, nil, nil, 1, nil))
+      let (digest, info): (StaticString, StaticString) = ("SHA256", "ArchiveKit value")
+      let parameters = [
+        Self.parameter("digest", digest.utf8Start, digest.utf8CodeUnitCount, type: OSSL_PARAM_UTF8_STRING),
+        Self.parameter("info", info.utf8Start, info.utf8CodeUnitCount), OSSL_PARAM(),
+      ]
+      try Self.check(EVP_KDF_CTX_set_params(hkdf, parameters))
+    }
+
+    deinit {
+      EVP_CIPHER_CTX_free(gcm)
+      EVP_KDF_CTX_free(hkdf)
+      subkey.deallocate()
+    }
+
+    /// Four bytes that are derived with a salt of a length which no value has.
+    func fingerprint(of secret: Data) throws -> Data {
+      let salt: StaticString = "ArchiveKit key id"
+      try derive(from: secret, salt: salt.utf8Start, count: salt.utf8CodeUnitCount)
+      return Data(bytes: subkey, count: 4)
+    }
+
+    func seal(_ value: Data, label: Data, secret: Data, key: String) throws -> Data {
+      let (size, envelope) = try Self.allocate(value.count + Self.text + Self.tagSize)
+      let sealed = Data(bytesNoCopy: envelope, count: size, deallocator: .free)
+      label.copyBytes(to: envelope, count: Self.salt)
+      try Self.check(RAND_bytes(envelope + Self.salt, Int32(Self.text - Self.salt)))
+      try begin(label: label, envelope, secret: secret, key: key, encrypts: true)
+      try value.withUnsafeBytes { try process($0.baseAddress, count: $0.count, into: envelope + Self.text) }
+      var unused: Int32 = 0
+      try Self.check(EVP_CipherFinal_ex(gcm, envelope + size - Self.tagSize, &unused))
+      try Self.check(EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_GET_TAG, Int32(Self.tagSize), envelope + size - Self.tagSize))
+      return sealed
+    }
+
+    /// Nil unless the envelope is authentic, were its label this one.
+    func open(_ sealed: Data, label: Data, secret: Data, key: String) throws -> Data? {
+      try sealed.withUnsafeBytes { bytes in
+        guard bytes.count >= Self.text + Self.tagSize, let envelope = bytes.baseAddress?.assumingMemoryBound(to: UInt8.self)
+        else { return nil }
+        let (size, output) = try Self.allocate(bytes.count - Self.text - Self.tagSize)
+        var (isAuthentic, unused): (Bool, Int32) = (false, 0)
+        defer {
+          // libcrypto writes the plaintext before it looks at the tag.
+          if !isAuthentic { OPENSSL_cleanse(output, size) }
+          if !isAuthentic || size == 0 { free(output) }
+        }
+        try begin(label: label, envelope, secret: secret, key: key, encrypts: false)
+        try process(envelope + Self.text, count: size, into: output)
+        let tag = UnsafeMutablePointer(mutating: envelope + Self.text + size)
+        try Self.check(EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_SET_TAG, Int32(Self.tagSize), tag))
+        isAuthentic = EVP_CipherFinal_ex(gcm, output, &unused) == 1
+        guard isAuthentic else {
+          ERR_clear_error()
+          return nil
+        }
+        return size == 0 ? Data() : Data(bytesNoCopy: output, count: size, deallocator: .free)
+      }
+    }
+
+    private func begin(label: Data, _ envelope: UnsafePointer<UInt8>, secret: Data, key: String, encrypts: Bool) throws {
+      try derive(from: secret, salt: envelope + Self.salt, count: Self.nonce - Self.salt)
+      try Self.check(EVP_CipherInit_ex2(gcm, nil, subkey, envelope + Self.nonce, encrypts ? 1 : 0, nil))
+      try label.withUnsafeBytes { try process($0.baseAddress, count: $0.count, into: nil) }
+      try process(envelope + Self.salt, count: Self.nonce - Self.salt, into: nil)
+      var key = key
+      try key.withUTF8 { try process($0.baseAddress, count: $0.count, into: nil) }
+    }
+
+    /// Without an output, the bytes are only authenticated.
+    private func process(_ input: UnsafeRawPointer?, count: Int, into output: UnsafeMutablePointer<UInt8>?) throws {
+      var written: Int32 = 0
+      if count > 0 { try Self.check(EVP_CipherUpdate(gcm, output, &written, input?.assumingMemoryBound(to: UInt8.self), Int32(count))) }
+    }
+
+    private func derive(from secret: Data, salt: UnsafePointer<UInt8>, count: Int) throws {
+      try secret.withUnsafeBytes { secret in
+        let parameters = [Self.parameter("key", secret.baseAddress, secret.count), Self.parameter("salt", salt, count), OSSL_PARAM()]
+        try Self.check(EVP_KDF_derive(hkdf, subkey, 32, parameters))
+      }
+    }
+
+    private static func parameter(_ name: StaticString, _ bytes: UnsafeRawPointer?, _ count: Int, type: Int32 = OSSL_PARAM_OCTET_STRING) -> OSSL_PARAM {
+      OSSL_PARAM(
+        key: UnsafeRawPointer(name.utf8Start).assumingMemoryBound(to: CChar.self), data_type: UInt32(type),
+        data: UnsafeMutableRawPointer(mutating: bytes), data_size: count, return_size: -1)
+    }
+
+    private static func allocate(_ size: Int) throws -> (Int, UnsafeMutablePointer<UInt8>) {
+      try ArchiveLimits(maxSize: .max).checkSize(size)
+      guard let memory = malloc(max(size, 1)) else { throw ArchiveError(.storage, "there is no memory for \(size) bytes") }
+      return (size, memory.assumingMemoryBound(to: UInt8.self))
+    }
+
+    private static func check(_ status: Int32) throws {
+      guard status <= 0 else { return }
+      let reason = ERR_reason_error_string(ERR_get_error()).map { String(cString: $0) }
+      ERR_clear_error()
+      throw ArchiveError(.storage, "libcrypto failed: \(reason ?? "it gave no reason")")
+    }
+  }
+#endif

@@ -1,0 +1,59 @@
+#if Encryption
+  import ArchiveCore
+
+  /// A stored value is a mark, its key's tag, a salt, and AES-GCM's nonce, ciphertext and tag, as CryptoKit joins them.
+  struct EncryptionTransform: ConfidentialTransform {
+    private static let mark = Data("\0AKe".utf8)
+
+    let ring: KeyRing
+    let migrates: Bool
+    let allowsIndexes: Bool
+
+    func encode(_ data: Data, forKey key: String) throws -> Data {
+      let primary = try ring.current()[0]
+      return try Cipher.using { try $0.seal(data, label: Self.mark + primary.tag, secret: primary.secret, key: key) }
+    }
+
+    func decode(_ data: Data, forKey key: String) throws -> Data {
+      guard let tag = Self.tag(of: data) else { return try plain(data) }
+      func open(with candidate: EncryptionKey) throws -> Data? {
+        try Cipher.using { try $0.open(data, label: Self.mark + candidate.tag, secret: candidate.secret, key: key) }
+      }
+      for candidate in ring.known where candidate.tag == tag {
+        if let value = try open(with: candidate) { return value }
+      }
+      let keys = try ring.current(atOnce: true)
+      for candidate in keys {
+        guard let value = try open(with: candidate) else { continue }
+        // Otherwise only the tag is damaged.
+        if candidate.tag == tag { return value } else { throw Self.tampering }
+      }
+      guard !keys.contains(where: { $0.tag == tag }) else { throw Self.tampering }
+      throw ArchiveError(
+        .unknownKey, "the value needs key \(tag.digits), and those at hand are \(keys.map(\.id).joined(separator: ", "))",
+        remedy: "Add that key, or check that these are the store's keys.")
+    }
+
+    func keyIDs() throws -> [String] { try ring.current(atOnce: true).map(\.id) }
+
+    func keyID(of stored: Data) -> String? { Self.tag(of: stored)?.digits }
+
+    private func plain(_ data: Data) throws -> Data {
+      // A migration must not take a damaged envelope for plaintext.
+      let start = data.prefix(Self.mark.count)
+      guard zip(start, Self.mark).count(where: ==) < Self.mark.count - 1 else { throw Self.tampering }
+      if migrates { return data }
+      throw ArchiveError(
+        .unprotected, "the value is not encrypted, so anyone may have put it there",
+        remedy: "To encrypt a store, copy it, or rewrite it with migrate=true.")
+    }
+
+    private static func tag(of stored: Data) -> Data? {
+      stored.count >= 8 && stored.starts(with: mark) ? stored.dropFirst(4).prefix(4) : nil
+    }
+
+    private static var tampering: ArchiveError {
+      ArchiveError(.corrupt, "the value is damaged, forged, or that of another key", remedy: "Restore it from a backup.")
+    }
+  }
+#endif

@@ -1,0 +1,119 @@
+import ArchiveBackendKit
+
+/// A walk over all pages of one commit, with plain reads. It finds what would crash LMDB or hide keys from it.
+///
+/// A read transaction has to keep writers from using those pages again meanwhile.
+struct Inspection: ~Copyable {
+  /// Gets a key, and where in the file its value is.
+  typealias Visit = (_ key: ArraySlice<UInt8>, _ value: Range<Int>) throws -> Void
+
+  private enum Use: UInt8 { case unseen, free, seen }
+  private typealias Bounds = (lower: ArraySlice<UInt8>?, upper: ArraySlice<UInt8>?)
+
+  private(set) var problems: [String] = []
+  private let file: OpenFile
+  private let header: Header
+  private var uses: [Use]
+  private var entryCount = 0
+
+  init(_ path: String, header: Header) throws {
+    (file, self.header) = (try OpenFile(existing: path), header)
+    uses = Array(repeating: .unseen, count: min(try file.status().size / header.pageSize, header.lastPage + 1))
+  }
+
+  /// Passes on each entry that can be believed, and then those of leaves that the damage has cut off.
+  mutating func run(_ visit: Visit) throws {
+    var lists: [Range<Int>] = []
+    try walk(header.freePages, isOrdered: false) { lists.append($1) }
+    for list in lists { try markFree(Page(bytes: Array(file.read(list.count, at: list.lowerBound)))) }
+    let knowsFreePages = problems.isEmpty
+    try walk(header.data, isOrdered: true, visit)
+    // Otherwise a leaf that nothing leads to could be an old version.
+    guard knowsFreePages, !problems.isEmpty else { return }
+    for number in uses.indices.dropFirst(2) where uses[number] == .unseen {
+      guard case let page = try read(number), page.number == number, page.isLeaf, page.nodes().isComplete else { continue }
+      try walk(number, depth: 1, within: (nil, nil), visit)
+    }
+  }
+
+  private mutating func walk(_ tree: Header.Tree, isOrdered: Bool, _ visit: Visit) throws {
+    let known = problems.count
+    entryCount = 0
+    if let root = tree.root { try walk(root, depth: min(tree.depth, 32), within: isOrdered ? (nil, nil) : nil, visit) }
+    guard entryCount != tree.entryCount, isOrdered || problems.count == known else { return }
+    problems.append("only \(entryCount) of \(tree.entryCount) \(isOrdered ? "entries" : "lists of free pages") can be reached")
+  }
+
+  private mutating func walk(_ number: Int, depth: Int, within bounds: Bounds?, _ visit: Visit) throws {
+    guard depth > -32, claim(number, count: 1) else { return }
+    let page = try read(number)
+    var (nodes, isSound) = page.nodes()
+    isSound = isSound && page.number == number && (depth > 1 ? page.isBranch && nodes.count > (bounds == nil ? 0 : 1) : depth == 1 && page.isLeaf)
+    // The first key of a branch is never looked at.
+    let keys = nodes.map { page.bytes[$0.key] }
+    if let bounds, case let run = keys.dropFirst(page.isBranch ? 1 : 0) {
+      let isInside = run.first.map { bounds.lower.map($0.lexicographicallyPrecedes) != true } != false
+        && run.last.map { bounds.upper.map($0.lexicographicallyPrecedes) != false } != false
+      isSound = isSound && isInside && zip(run, run.dropFirst()).allSatisfy { $0.lexicographicallyPrecedes($1) }
+    }
+    if !isSound { problems.append("page \(number) is damaged") }
+    for (index, node) in nodes.enumerated() {
+      if page.isBranch, let child = node.page {
+        let inner = bounds.map { (index == 0 ? $0.lower : keys[index], index + 1 < keys.count ? keys[index + 1] : $0.upper) }
+        try walk(child, depth: depth - 1, within: isSound ? inner : inner.map { _ in (nil, nil) }, visit)
+      } else if let start = try node.page == nil ? number * header.pageSize + node.key.upperBound : start(ofLarge: node) {
+        entryCount += 1
+        try visit(keys[index], start..<start + node.valueSize)
+      }
+    }
+  }
+
+  private mutating func start(ofLarge node: Page.Node) throws -> Int? {
+    guard let number = node.page, claim(number, count: 1) else { return nil }
+    let page = Page(bytes: Array(try file.read(16, at: number * header.pageSize)))
+    guard page.number == number, let count = page.overflowCount, count * header.pageSize >= 16 + node.valueSize else {
+      problems.append("page \(number) is damaged")
+      return nil
+    }
+    return count == 1 || claim(number + 1, count: count - 1) ? number * header.pageSize + 16 : nil
+  }
+
+  private mutating func markFree(_ list: Page) {
+    let count = list.word(Int64.self, at: 0)
+    guard (0..<list.bytes.count / 8).contains(count) else { return problems.append("a list of free pages is damaged") }
+    for number in (0..<count).map({ list.word(Int64.self, at: 8 + 8 * $0) }) {
+      // The file can end before pages that were freed without ever being written.
+      guard number >= 2, number <= header.lastPage, number >= uses.count || uses[number] == .unseen else {
+        return problems.append("a list of free pages is damaged")
+      }
+      if number < uses.count { uses[number] = .free }
+    }
+  }
+
+  private mutating func claim(_ number: Int, count: Int) -> Bool {
+    guard number >= 2, number <= uses.count - count else {
+      problems.append("the file is truncated, or a page leads beyond it")
+      return false
+    }
+    guard uses[number..<number + count].allSatisfy({ $0 == .unseen }) else {
+      problems.append("page \(number) has two uses")
+      return false
+    }
+    for index in number..<number + count { uses[index] = .seen }
+    return true
+  }
+
+  private func read(_ number: Int) throws -> Page { Page(bytes: Array(try file.read(header.pageSize, at: number * header.pageSize))) }
+}
+
+/// Throws if the file lacks a page that is in use: LMDB would touch it through its map, and die of SIGBUS.
+///
+/// A sound file can be short too, so a short one is inspected.
+func checkNotTruncated(_ path: String) throws {
+  let file = try OpenFile(existing: path)
+  guard let header = try Header.all(in: file).first, try header.lastPage >= file.status().size / header.pageSize else { return }
+  var inspection = try Inspection(path, header: header)
+  try inspection.run { _, _ in }
+  guard !inspection.problems.isEmpty else { return }
+  throw ArchiveError(.corrupt, "\(path) is truncated", remedy: Salvage.remedy)
+}

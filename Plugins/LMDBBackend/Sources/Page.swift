@@ -1,0 +1,97 @@
+import ArchiveBackendKit
+
+/// A page of data.mdb, read without trusting it.
+///
+/// LMDB documents no layout, but it is fixed for data version 1, which each header states. These are the offsets of a
+/// 64-bit build. LMDB itself follows what a page says through its map, and so dies of a damaged one.
+struct Page {
+  struct Node {
+    let key: Range<Int>
+    /// A branch's child, or the first page of a large value.
+    let page: Int?
+    let valueSize: Int
+    let end: Int
+  }
+
+  let bytes: [UInt8]
+
+  var number: Int { word(Int64.self, at: 0) }
+  /// Without the bits that only mean something in memory.
+  private var flags: Int { word(UInt16.self, at: 10) & 0x3FEF }
+  var isBranch: Bool { flags == 1 }
+  var isLeaf: Bool { flags == 2 }
+  /// How many pages a large value takes, if this is its first.
+  var overflowCount: Int? { flags == 4 ? word(UInt32.self, at: 12) : nil }
+
+  /// The nodes that can be believed, and whether that is all of them.
+  ///
+  /// LMDB packs nodes without gaps, so a sound one ends where another starts, or with the page.
+  func nodes() -> (nodes: [Node], isComplete: Bool) {
+    let (lower, upper) = (word(UInt16.self, at: 12), word(UInt16.self, at: 14))
+    let isOrderly = lower > 16 && lower.isMultiple(of: 2) && lower <= upper && upper <= bytes.count
+    let offsets = stride(from: 16, to: min(lower, upper, bytes.count), by: 2).map { word(UInt16.self, at: $0) }
+    let starts = Set(offsets)
+    let nodes = offsets.compactMap(node).filter { $0.end == bytes.count || $0.end < bytes.count && starts.contains($0.end) }
+    return (nodes, isOrderly && nodes.count == offsets.count && starts.count == offsets.count && starts.min() == upper)
+  }
+
+  private func node(at offset: Int) -> Node? {
+    let (low, high, keyEnd) = (word(UInt32.self, at: offset), word(UInt16.self, at: offset + 4), offset + 8 + word(UInt16.self, at: offset + 6))
+    guard offset >= 16, offset.isMultiple(of: 2), keyEnd - offset - 8 <= 511, isBranch || high <= 2 else { return nil }
+    let isLarge = !isBranch && high == 1
+    let end = keyEnd + (isBranch ? 0 : isLarge ? 8 : low)
+    return Node(
+      key: offset + 8..<keyEnd, page: isBranch ? low | high << 32 : isLarge ? word(Int64.self, at: keyEnd) : nil,
+      valueSize: low, end: end + end % 2)
+  }
+
+  /// Zero beyond the page.
+  func word<Word: FixedWidthInteger & BitwiseCopyable>(_ type: Word.Type, at offset: Int) -> Int {
+    bytes.withUnsafeBytes { offset + Word.bitWidth / 8 <= $0.count ? Int(clamping: $0.loadUnaligned(fromByteOffset: offset, as: type)) : 0 }
+  }
+}
+
+/// What one of the first two pages says about a commit.
+struct Header {
+  struct Tree {
+    /// Nil if the tree is empty.
+    let root: Int?
+    let depth: Int
+    let entryCount: Int
+  }
+
+  let commit: Int
+  let pageSize: Int
+  let lastPage: Int
+  let freePages: Tree
+  let data: Tree
+  /// Whether the keys have an order or duplicates that only another program knows about.
+  let isForeign: Bool
+
+  /// The sound ones, the latest first.
+  static func all(in file: borrowing OpenFile) throws -> [Header] {
+    var headers: [Header] = []
+    for (number, offset) in [(0, 0)] + (9...16).map({ (1, 1 << $0) }) {
+      guard let header = Header(Page(bytes: Array(try file.read(152, at: offset))), number: number),
+        number == 0 || header.pageSize == offset
+      else { continue }
+      headers.append(header)
+    }
+    // Only the second can prove its page size.
+    if let size = headers.last?.pageSize { headers.removeAll { $0.pageSize != size } }
+    return headers.sorted { $0.commit > $1.commit }
+  }
+
+  private init?(_ page: Page, number: Int) {
+    func tree(at offset: Int) -> Tree {
+      let root = page.word(Int64.self, at: offset + 40)
+      return Tree(root: root == -1 ? nil : root, depth: page.word(UInt16.self, at: offset + 6), entryCount: page.word(Int64.self, at: offset + 32))
+    }
+    (commit, lastPage, pageSize) = (page.word(Int64.self, at: 144), page.word(Int64.self, at: 136), page.word(UInt32.self, at: 40))
+    (freePages, data, isForeign) = (tree(at: 40), tree(at: 88), page.word(UInt16.self, at: 92) != 0)
+    guard MemoryLayout<Int>.size == 8, page.word(UInt16.self, at: 10) & 8 == 8, page.word(UInt64.self, at: 16) == 0x1_BEEF_C0DE,
+      pageSize.nonzeroBitCount == 1, (512...65_536).contains(pageSize), (1..<1 << 40).contains(lastPage),
+      commit == 0 || commit > 0 && commit % 2 == number
+    else { return nil }
+  }
+}

@@ -1,0 +1,28 @@
+/// A transform that keeps values secret, under keys that can be rotated.
+public protocol ConfidentialTransform: ValueTransform {
+  /// Whether the user accepts indexes. Their values are part of the names of records, which no transform changes.
+  var allowsIndexes: Bool { get }
+
+  /// Names for the keys at hand, which give nothing away. The first is that of the key for new values.
+  func keyIDs() throws -> [String]
+
+  /// The name of the key that some stored bytes need. Nil if they are not encrypted.
+  func keyID(of stored: Data) -> String?
+}
+
+extension ArchiveStore {
+  /// The outermost such transform that no other kind of layer hides, with the store below it.
+  var confidentialLayer: (transform: any ConfidentialTransform, base: any ArchiveStore)? {
+    guard let layer = self as? TransformedStore else { return nil }
+    return (layer.transform as? any ConfidentialTransform).map { ($0, layer.base) } ?? layer.base.confidentialLayer
+  }
+}
+
+extension RecordKeeper {
+  func checkAllowsIndexes() throws {
+    guard lineage.refusesIndexes else { return }
+    throw ArchiveError(
+      .unsupported, "an index would expose its values, which are not encrypted",
+      remedy: "To accept that, add indexes=exposed to the URL.")
+  }
+}

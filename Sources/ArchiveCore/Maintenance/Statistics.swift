@@ -1,0 +1,61 @@
+/// What a store holds, as `archivectl stats` shows it. Sizes are those before any layer.
+package struct Statistics: Encodable {
+  package struct Size: Encodable {
+    package let key: String
+    package let bytes: Int
+  }
+
+  package struct Index: Encodable {
+    package let prefix: String
+    package let name: String
+    package let version: Int
+    package let isUnique: Bool
+    package let isBuilt: Bool
+    package let entries: Int
+  }
+
+  package var keys = 0
+  package var bytes = 0
+  package var damaged = 0
+  package var deadlines = 0
+  package var largest: [Size] = []
+  /// The number of objects of each class.
+  package var classes: [String: Int] = [:]
+  package var formats: [String: Int] = [:]
+  package var indexes: [Index] = []
+  package var keyIDs: [String: Int] = [:]
+
+  fileprivate mutating func add(_ data: Data, forKey key: String, limits: ArchiveLimits) {
+    (keys, bytes) = (keys + 1, bytes + data.count)
+    largest.insert(Size(key: key, bytes: data.count), at: largest.bisect { $0.bytes < data.count })
+    if largest.count > 10 { largest.removeLast() }
+    // Any bytes may be stored. Whether they should have been a plist is for `verify` to say.
+    let plist = try? PlistValue(document: data, limits: limits)
+    let graph = plist.flatMap { try? ArchiveGraph($0) }
+    let format = [DataFormat.binary: "binary", .xml: "XML", .openStep: "OpenStep"][DataFormat(detecting: data)]
+    formats[plist.flatMap { _ in format }.map { $0 + (graph == nil ? " plist" : " archive") } ?? "other", default: 0] += 1
+    for id in graph?.objectIDs ?? [] {
+      if case .object(let object)? = try? graph?.node(.uid(id)) { classes[object.className, default: 0] += 1 }
+    }
+  }
+}
+
+extension Archives {
+  package func statistics(progress: (Int) -> Void) throws -> Statistics {
+    var statistics = Statistics()
+    let damaged = try Survey.run(on: store) { survey in
+      try survey.forEachGroup(progress: progress) { survey, values in
+        for (key, value) in values { statistics.add(value.data, forKey: key, limits: unarchiver.limits) }
+        guard survey.catalog.hasDeadlines, case let state = survey.state else { return }
+        statistics.deadlines += try survey.tolerating { try state.deadlines(of: values.map(\.key)).count { $0 != nil } } ?? 0
+      }
+      statistics.indexes = try survey.catalog.indexes.map { index in
+        Statistics.Index(
+          prefix: index.definition.prefix, name: index.definition.name, version: index.definition.version,
+          isUnique: index.definition.isUnique, isBuilt: index.isBuilt, entries: try survey.state.count(in: index.entries.all))
+      }
+    }
+    statistics.damaged = damaged.count
+    return statistics
+  }
+}

@@ -1,0 +1,132 @@
+import StoreSupport
+import Synchronization
+
+/// The boundary of each public call. Here it is measured, its error loses its key, and `shutdown` learns of it.
+final class Operations: Sendable {
+  private struct Tasks {
+    var running = 0
+    /// Not nil once the store is shutting down.
+    var drainers: [Waiter<Void>]?
+  }
+
+  private let hidesKeys: Bool
+  private let handler = Mutex<(@Sendable (ArchiveOperation) -> Void)?>(nil)
+  private let isWatched: Atomic<Bool>
+  private let tasks = Mutex(Tasks())
+
+  init(hidesKeys: Bool) {
+ self.hidesKeys = hidesKeys
+ isWatched = Atomic(hidesKeys)
+ }
+
+  func setHandler(_ new: (@Sendable (ArchiveOperation) -> Void)?) {
+    handler.withLock { handler in
+      handler = new
+      isWatched.store(hidesKeys || new != nil, ordering: .relaxed)
+    }
+  }
+
+  @inline(__always)
+  func run<Result>(_ kind: ArchiveOperation.Kind, _ body: () throws -> Result) throws -> Result {
+    guard isWatched.load(ordering: .relaxed) else { return try body() }
+    let meter = Meter()
+    return try report(Swift.Result { try meter.measuring(body) }, of: kind, meter: meter)
+  }
+
+  nonisolated(nonsending) func run<Result>(_ kind: ArchiveOperation.Kind, _ body: nonisolated(nonsending) (Meter?) async throws -> Result) async throws -> Result {
+    try tasks.withLock { tasks in
+      guard tasks.drainers == nil else { throw ArchiveError.closedStore }
+      tasks.running += 1
+    }
+    defer { endTask() }
+    guard isWatched.load(ordering: .relaxed) else { return try await body(nil) }
+    let meter = Meter()
+    let outcome: Swift.Result<Result, any Error>
+    do { outcome = .success(try await body(meter)) } catch { outcome = .failure(error) }
+    return try report(outcome, of: kind, meter: meter)
+  }
+
+  /// Refuses new `async` calls, and waits for those that were made.
+  func drain() async throws {
+    let waiter = Waiter<Void>()
+    try await waiter.wait {
+      tasks.withLock { tasks in
+        tasks.drainers = (tasks.drainers ?? []) + [waiter]
+        tasks.running += 1
+      }
+      endTask()
+    } onCancel: {}
+  }
+
+  /// For an error that a user's code can catch before the call ends.
+  @inline(__always)
+  func screening<Result>(_ body: () throws -> Result) throws -> Result {
+    do {
+      return try body()
+    } catch let error as ArchiveError where hidesKeys {
+      throw error.withoutKey
+    }
+  }
+
+  private func endTask() {
+    let drainers = tasks.withLock { tasks in
+      tasks.running -= 1
+      return tasks.running == 0 ? tasks.drainers : nil
+    }
+    for drainer in drainers ?? [] { drainer.resume(with: .success(())) }
+  }
+
+  private func report<Result>(_ outcome: Swift.Result<Result, any Error>, of kind: ArchiveOperation.Kind, meter: Meter) throws -> Result {
+    let error: (any Error)? = if case .failure(let error) = outcome { error } else { nil }
+    handler.withLock { $0 }?(
+      ArchiveOperation(
+        kind: kind, duration: .now - meter.start, bytes: meter.bytes.load(ordering: .relaxed),
+        retries: meter.retries.load(ordering: .relaxed), succeeded: error == nil, errorKind: (error as? ArchiveError)?.kind))
+    return try screening(outcome.get)
+  }
+}
+
+/// The counts of one call, which the threads that work for it add to.
+final class Meter: Sendable {
+  private static let running = ThreadLocal<Meter>()
+
+  fileprivate let start = ContinuousClock.now
+  fileprivate let bytes = Atomic(0)
+  fileprivate let retries = Atomic(0)
+
+  static func count(bytes: @autoclosure () -> Int) { running.value?.bytes.wrappingAdd(bytes(), ordering: .relaxed) }
+
+  static func countRetry() { running.value?.retries.wrappingAdd(1, ordering: .relaxed) }
+
+  fileprivate func measuring<Result>(_ body: () throws -> Result) rethrows -> Result { try Self.running.withValue(self, body) }
+}
+
+extension Meter? {
+  @inline(__always)
+  func measuring<Result>(_ body: () throws -> Result) rethrows -> Result {
+    guard let self else { return try body() }
+    return try self.measuring(body)
+  }
+}
+
+extension StoredValue {
+  /// The bytes, for a caller that takes them without decoding.
+  var countedData: Data {
+    Meter.count(bytes: data.count)
+    return data
+  }
+}
+
+extension ArchiveError {
+  /// A message can have a key in it too, most often as a file's name in that of a failed system call.
+  fileprivate var withoutKey: ArchiveError {
+    var error = self
+    error.key = nil
+    if let code = nativeCode.flatMap({ Int32($0) }), (1..<200).contains(code), kind == .storage || kind == .outcomeUnknown {
+      error.message = String(cString: strerror(code))
+    } else if let key, message.contains(key) {
+      error.message = "the details would show a key"
+    }
+    return error
+  }
+}
