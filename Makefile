@@ -1,70 +1,83 @@
 PREFIX ?= /usr/local
+# What make install adds to the default backends, as in TRAITS=SQLite,Encryption, or TRAITS=all.
+TRAITS ?= $(if $(POSTGRES),Postgres)
+
+ALL = Postgres,SQLite,Encryption
 SWIFT_BUILD = swift build -Xswiftc -warnings-as-errors
-LIBRARIES = liblmdb-dev zlib1g-dev
-TEST_TOOLS = lmdb-utils python3 jq
+# Each trait's library.
+libraries = liblmdb-dev zlib1g-dev $(if $(findstring Postgres,$1),libpq-dev) \
+	$(if $(findstring SQLite,$1),libsqlite3-dev) $(if $(findstring Encryption,$1),libssl-dev)
+TEST_TOOLS = $(call libraries,$(ALL)) lmdb-utils sqlite3 acl python3 python3-cryptography jq groff-base
+INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
+SHARE = $(DESTDIR)$(PREFIX)/share
 
-.PHONY: run test test-release test-postgres test-threads test-kills test-docs examples lint api-check api-baseline bench fuzz install
+.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-drill test-docs examples lint \
+	api-check api-baseline bench fuzz install
 
-run: ## Run one example on every embedded backend
-	@scripts/need-packages $(LIBRARIES)
+run: ## Run one example on every default backend
+	@scripts/need-packages $(call libraries)
 	$(SWIFT_BUILD) --product ConfiguredExample
 	@scripts/run-examples configured
 
-test: ## Run the tests
-	@scripts/need-packages $(LIBRARIES) $(TEST_TOOLS)
-	$(SWIFT_BUILD) --build-tests
-	swift test --skip-build
+build-tests:
+	@scripts/need-packages $(TEST_TOOLS)
+	$(SWIFT_BUILD) --build-tests --traits $(ALL)
+
+test: build-tests ## Run the tests that need no server
+	swift test --skip-build --traits $(ALL) --skip PostgresTests
+
+test-postgres: build-tests ## Run the PostgreSQL tests, on servers that they start themselves
+	@scripts/need-packages postgresql openssl pgbouncer
+	swift test --skip-build --traits $(ALL) --filter PostgresTests
 
 test-release: ## Run the tests with optimisation
-	@scripts/need-packages $(LIBRARIES) $(TEST_TOOLS)
-	$(SWIFT_BUILD) --build-tests -c release
-	swift test --skip-build -c release
-
-test-postgres: ## Run the PostgreSQL tests, on servers that they start themselves
-	@scripts/need-packages $(LIBRARIES) $(TEST_TOOLS) libpq-dev postgresql openssl
-	$(SWIFT_BUILD) --build-tests --traits Postgres --scratch-path .build/postgres
-	swift test --skip-build --traits Postgres --scratch-path .build/postgres --filter PostgresTests
+	@scripts/need-packages $(TEST_TOOLS)
+	$(SWIFT_BUILD) --build-tests --traits $(ALL) -c release
+	swift test --skip-build --traits $(ALL) -c release --skip PostgresTests
 
 test-threads: ## Run the concurrency tests under the thread sanitizer
-	@scripts/need-packages $(LIBRARIES) $(TEST_TOOLS)
+	@scripts/need-packages $(TEST_TOOLS)
 	swift build --build-tests --sanitize thread --scratch-path .build/threads
 	TSAN_OPTIONS="halt_on_error=1" swift test --skip-build --sanitize thread --scratch-path .build/threads \
-		--filter 'ConcurrencyTests|ConformanceTests/everyBackend'
+		--filter 'ConcurrencyTests|ConformanceTests/everyBackend|OperationTests'
 
-test-kills: ## Kill 1,000 writers on each persistent backend
-	@scripts/need-packages $(LIBRARIES) $(TEST_TOOLS)
-	$(SWIFT_BUILD) --build-tests
-	ARCHIVEKIT_KILLS=1000 swift test --skip-build --filter killedWriters
+test-kills: build-tests ## Kill 1,000 writers on each persistent backend
+	ARCHIVEKIT_KILLS=1000 swift test --skip-build --traits $(ALL) --filter killedWriters
+
+test-drill: build-tests ## Encrypt a store that is in use, rotate its key, back it up, damage it and restore it
+	@scripts/drill "$$(swift build --show-bin-path)"
 
 test-docs: ## Build and run the manual's samples, as a client package
-	@scripts/need-packages $(LIBRARIES) git
+	@scripts/need-packages $(call libraries,$(ALL)) git
 	@scripts/test-docs
 
-examples: ## Run every example
-	@scripts/need-packages $(LIBRARIES)
-	$(SWIFT_BUILD)
+examples: build-tests ## Run every example
 	@scripts/run-examples all
 
 lint:
 	swift format lint --strict --recursive --parallel Package.swift Sources Plugins Examples Tests \
 		Benchmarks/Package.swift Benchmarks/Sources Fuzz/Package.swift Fuzz/Sources
 
-api-check api-baseline: ## Compare the public API with the released one, or record it
-	@scripts/need-packages $(LIBRARIES) libpq-dev jq
+api-check api-baseline: build-tests ## Compare the public API with the released one, or record it
 	@scripts/api $(@:api-%=%)
 
 bench: ## Measure against Foundation and the C libraries; ONLY=word picks groups
-	@scripts/need-packages $(LIBRARIES) libplist-dev libpq-dev postgresql
+	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev postgresql
 	@scripts/refresh-client Benchmarks
 	$(SWIFT_BUILD) -c release --package-path Benchmarks
 	@scripts/bench $(ONLY)
 
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (600); ONLY=name picks targets
-	@scripts/need-packages $(LIBRARIES)
+	@scripts/need-packages $(call libraries,Encryption)
 	@scripts/fuzz $(ONLY)
 
-install: ## Install archivectl under PREFIX; POSTGRES=1 adds that backend
-	@scripts/need-packages $(LIBRARIES) $(if $(POSTGRES),libpq-dev)
-	swift build -c release --product archivectl $(if $(POSTGRES),--traits Postgres)
-	install -d "$(DESTDIR)$(PREFIX)/bin"
+install: ## Install archivectl under PREFIX, with its manual page and completions
+	@scripts/need-packages $(call libraries,$(INSTALLED))
+	swift build -c release --product archivectl $(if $(INSTALLED),--traits $(INSTALLED))
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(SHARE)/man/man1" "$(SHARE)/bash-completion/completions" \
+		"$(SHARE)/zsh/site-functions" "$(SHARE)/fish/vendor_completions.d"
 	install -m 755 .build/release/archivectl "$(DESTDIR)$(PREFIX)/bin/archivectl"
+	.build/release/archivectl manual > "$(SHARE)/man/man1/archivectl.1"
+	.build/release/archivectl completions bash > "$(SHARE)/bash-completion/completions/archivectl"
+	.build/release/archivectl completions zsh > "$(SHARE)/zsh/site-functions/_archivectl"
+	.build/release/archivectl completions fish > "$(SHARE)/fish/vendor_completions.d/archivectl.fish"

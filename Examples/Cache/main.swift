@@ -17,4 +17,6 @@ var rendered: [String] = []
 for number in 0..<500 { _ = try [thumbnail(of: "cover"), thumbnail(of: "photo \(number)")] }
 
 let size = try archives.keys().reduce(0) { try $0 + (archives.loadData(forKey: $1)?.count ?? 0) }
-print("The cover was rendered \(rendered.count { $0 == "cover" }) time; \(try thumbnails.count()) thumbnails take \(size) bytes")
+print(
+  "The cover was rendered \(rendered.count { $0 == "cover" }) time; \(try thumbnails.count()) thumbnails take \(size) bytes"
+)

@@ -7,7 +7,8 @@ import SQLiteBackend
 }
 
 #if SQLite
-  let archives = try Archives(url: CommandLine.arguments.dropFirst().first ?? "sqlite:notes-example.db", backends: [.sqlite])
+  let archives = try Archives(
+    url: CommandLine.arguments.dropFirst().first ?? "sqlite:notes-example.db", backends: [.sqlite])
   let byTag = ArchiveIndex<Note, String>("tag") { $0.tags }
   let notes = archives.collection("notes", of: Note.self).indexed(by: byTag)
 

@@ -51,7 +51,9 @@ struct Shop {
   static func main() async throws {
     let shop = Shop(archives: try Archives.fromEnvironment(default: "lmdb:service-example"))
     var ids: [String] = []
-    for name in ["Ann", "Bo", "Cy"] { ids.append(try await shop.signUp(User(name: name, email: "\(name)@example.com"))) }
+    for name in ["Ann", "Bo", "Cy"] {
+      ids.append(try await shop.signUp(User(name: name, email: "\(name)@example.com")))
+    }
 
     var totals: Set<Int> = []
     try await withThrowingTaskGroup(of: Int.self) { [ids] group in

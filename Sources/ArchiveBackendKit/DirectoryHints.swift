@@ -40,7 +40,8 @@ public final class DirectoryHints: StoreHints {
     #if os(Linux)
       var events = [UInt8](repeating: 0, count: 4096)
       while try systemCall(
-        "watch \(directories[0])", tolerating: { $0 == EAGAIN }, { read(descriptor, &events, events.count) }) ?? 0 > 2048
+        "watch \(directories[0])", tolerating: { $0 == EAGAIN }, { read(descriptor, &events, events.count) }) ?? 0
+        > 2048
       {}
       // A directory can appear between the look at it and the watch on its parent.
       while case let current = try directories.map(watch), current != watches {

@@ -2,19 +2,24 @@ import StoreSupport
 
 extension StoreConformance {
   static func checkSnapshots(_ store: any ArchiveStore, writer: any ArchiveStore) throws {
-    try store.withSnapshot { try require($0.read("a") == nil && $0.keys(in: KeyScan()).isEmpty, "a new store is not empty") }
+    try store.withSnapshot {
+      try require($0.read("a") == nil && $0.keys(in: KeyScan()).isEmpty, "a new store is not empty")
+    }
     try store.apply(StoreBatch(changes: awkwardKeys.map { .init(key: $0, data: Data($0.utf8)) }))
     try store.withSnapshot { snapshot in
       try require(snapshot.contains("a"), "a key is missing")
-      try writer.apply(StoreBatch(changes: [.init(key: "a", data: Data()), .init(key: "e", data: nil), .init(key: "b", data: Data())]))
+      try writer.apply(
+        StoreBatch(changes: [.init(key: "a", data: Data()), .init(key: "e", data: nil), .init(key: "b", data: Data())]))
       try store.set("e", Data([1]))
       try store.set("z", nil)
       try require(
-        snapshot.read(["a", "b", "e", "z", "a"]).map { $0?.data } == ["a", nil, "e", "z", "a"].map { $0.map { Data($0.utf8) } }
+        snapshot.read(["a", "b", "e", "z", "a"]).map { $0?.data }
+          == ["a", nil, "e", "z", "a"].map { $0.map { Data($0.utf8) } }
           && snapshot.contains("z") && !snapshot.contains("b"), "a later write shows in a snapshot")
       try checkScans(of: snapshot, holding: awkwardKeys, prefixes: ["", "a", "k", "\u{E9}", "none"])
     }
-    try require(store.read(["z", "e"]).map { $0?.data } == [nil, Data([1])], "reading several keys gives wrong values")
+    try require(
+      store.read(["z", "e"]).map { $0?.data } == [nil, Data([1])], "reading several keys gives wrong values")
   }
 
   /// Each value has to be its key's bytes.
@@ -34,7 +39,9 @@ extension StoreConformance {
           visited.append(value.data == Data(key.utf8) ? key : "")
           return visited.count < 3
         }
-        try require(snapshot.keys(in: scan) == Array(expected) && visited == Array(expected.prefix(3)), "a scan under \"\(prefix.prefix(20))\" is wrong")
+        try require(
+          snapshot.keys(in: scan) == Array(expected) && visited == Array(expected.prefix(3)),
+          "a scan under \"\(prefix.prefix(20))\" is wrong")
       }
     }
   }
@@ -42,7 +49,9 @@ extension StoreConformance {
   static func checkExclusiveWrites(_ stores: [any ArchiveStore]) throws {
     struct Refusal: Error {}
     let outcome = Result { try stores[0].applyExclusively { _ in throw Refusal() } }
-    guard case .failure(is Refusal) = outcome else { throw TestFailure(problems: ["the closure's error came back as \(outcome)"]) }
+    guard case .failure(is Refusal) = outcome else {
+      throw TestFailure(problems: ["the closure's error came back as \(outcome)"])
+    }
     try inThreads(4) { thread in
       let store = stores[thread % stores.count]
       for round in 0..<10 {
@@ -66,13 +75,17 @@ extension StoreConformance {
     try store.set("a", Data([1]))
     try require(other.read("a") != nil, "a second user does not see a write")
     try store.apply(StoreBatch(changes: names.map { .init(key: $0, data: Data($0.utf8)) }))
-    try require(other.read("a")?.data == Data([1]) && other.mayHoldReservedRecords, "the flag for reserved records stays false")
+    try require(
+      other.read("a")?.data == Data([1]) && other.mayHoldReservedRecords, "the flag for reserved records stays false")
     try require(other.lists(["a"]) && other.unlistedDamage().isEmpty, "reserved records show in a listing")
-    try require(!store.accepts(StoreBatch(conditions: [.init(key: names[0], revision: nil)])), "a condition on a record is ignored")
+    try require(
+      !store.accepts(StoreBatch(conditions: [.init(key: names[0], revision: nil)])),
+      "a condition on a record is ignored")
     try require(names.allSatisfy { try other.read($0)?.data == Data($0.utf8) }, "a reserved record lost its value")
     guard store.capabilities.contains(.snapshots) else { return }
     try other.withSnapshot { snapshot in
-      try require(snapshot.keys(in: KeyScan()) == ["a"] && snapshot.count(in: KeyScan()) == 1, "reserved records show in a scan")
+      try require(
+        snapshot.keys(in: KeyScan()) == ["a"] && snapshot.count(in: KeyScan()) == 1, "reserved records show in a scan")
       try checkScans(of: snapshot, holding: names, prefixes: ["", "a", "k"].map { ReservedKey.prefix + $0 })
     }
   }
@@ -106,6 +119,8 @@ extension StoreConformance {
 
   static func checkNativeValues(_ store: any ArchiveStore) throws {
     try Archives(store: store).set(14, for: Preference("size", default: 0))
-    try require(store.read("size").map { try $0.isNative && PlistValue(data: $0.data) == .integer(14) } == true, "a number did not stay native")
+    try require(
+      store.read("size").map { try $0.isNative && PlistValue(data: $0.data) == .integer(14) } == true,
+      "a number did not stay native")
   }
 }

@@ -22,15 +22,19 @@ extension StoreConformance {
     var model: [String: (value: [Int], deadline: Int)] = [:]
     for step in 0..<50 {
       time.withLock { $0 = step }
-      let (key, value, lifetime) = ("\(random.below(9))", (0..<random.below(3)).map { _ in random.below(9) - 4 }, random.pick([nil, 2, 9]))
+      let (key, value, lifetime) = (
+        "\(random.below(9))", (0..<random.below(3)).map { _ in random.below(9) - 4 }, random.pick([nil, 2, 9])
+      )
       let writer = step < 8 || random.below(4) == 0 ? plain : indexed
       model[key] = random.below(6) == 0 ? nil : (value, lifetime.map { step + $0 } ?? .max)
-      try model[key] == nil ? writer.remove(forKey: key) : writer.save(value, forKey: key, expiresIn: lifetime.map { .seconds($0) })
+      try model[key] == nil
+        ? writer.remove(forKey: key) : writer.save(value, forKey: key, expiresIn: lifetime.map { .seconds($0) })
       guard step >= 8 else { continue }
       let living = model.filter { $0.value.deadline > step }.mapValues(\.value).sorted { $0.key < $1.key }
       let (range, place) = (random.below(5) - 4..<random.below(5), "at step \(step) with seed \(seed)")
       let expected = range.flatMap { number in living.filter { $0.value.contains(number) }.map(\.key) }
-      try require(plain.entries().elementsEqual(living) { $0.key == $1.key && $0.value == $1.value }, "a scan is wrong \(place)")
+      try require(
+        plain.entries().elementsEqual(living) { $0.key == $1.key && $0.value == $1.value }, "a scan is wrong \(place)")
       try require(indexed.entries(where: index, in: range).map(\.key) == expected, "an index answer is wrong \(place)")
     }
     try require(archives.verify().damaged.isEmpty, "the index does not pass verify")

@@ -17,7 +17,9 @@ package enum History {
   }
 
   /// Each client needs a number of its own, from 1. Without `validatesRanges`, the commit does not check the listings.
-  package static func run(_ count: Int, client: Int, seed: UInt64, on archives: Archives, validatesRanges: Bool = true) throws -> [HistoryEntry] {
+  package static func run(_ count: Int, client: Int, seed: UInt64, on archives: Archives, validatesRanges: Bool = true)
+    throws -> [HistoryEntry]
+  {
     var random = SeededGenerator(seed: seed &* 1000 &+ UInt64(client))
     return try (0..<count).map { step in
       let (id, kind) = (client * 1_000_000 + step, random.below(5))
@@ -26,7 +28,8 @@ package enum History {
         var entry = HistoryEntry()
         func read(_ key: String) throws { entry.reads[key] = .some(try transaction.load(Int.self, forKey: key)) }
         func list(_ prefix: String) throws {
-          entry.listings[prefix] = try validatesRanges ? transaction.keys(prefix: prefix) : archives.keys(prefix: prefix)
+          entry.listings[prefix] =
+            try validatesRanges ? transaction.keys(prefix: prefix) : archives.keys(prefix: prefix)
         }
         switch kind {
         case 0, 1:
@@ -38,14 +41,18 @@ package enum History {
         case 3:
           for prefix in ["old:", group] { try list(prefix) }
           let old = entry.listings["old:"] ?? []
-          if !old.isEmpty, case let key = old[id % old.count], try transaction.contains(key: key) { entry.writes[key] = .some(nil) }
+          if !old.isEmpty, case let key = old[id % old.count], try transaction.contains(key: key) {
+            entry.writes[key] = .some(nil)
+          }
         default:
           for key in [first, second] { try read(key) }
           try list(group)
         }
         // Gives the rivals time to get in between.
         usleep(300)
-        for (key, value) in entry.writes { try value.map { try transaction.save($0, forKey: key) } ?? transaction.remove(forKey: key) }
+        for (key, value) in entry.writes {
+          try value.map { try transaction.save($0, forKey: key) } ?? transaction.remove(forKey: key)
+        }
         return entry
       }
     }
@@ -55,19 +62,24 @@ package enum History {
   package static func check(_ entries: [HistoryEntry], against archives: Archives) throws {
     var (model, pending) = (initial, entries)
     func observes(_ entry: HistoryEntry, _ state: [String: Int]) -> Bool {
-      entry.reads.allSatisfy { state[$0] == $1 } && entry.listings.allSatisfy { prefix, keys in state.keys.filter { $0.hasPrefix(prefix) }.sorted() == keys }
+      entry.reads.allSatisfy { state[$0] == $1 }
+        && entry.listings.allSatisfy { prefix, keys in state.keys.filter { $0.hasPrefix(prefix) }.sorted() == keys }
     }
     // What is overwritten never comes back, so an entry may go next unless it would spoil another's view for good.
     func spoils(_ entry: HistoryEntry, _ other: HistoryEntry) -> Bool {
       entry.writes.keys.contains { key in
-        other.reads[key] == .some(model[key]) || other.listings.contains { key.hasPrefix($0) && $1.contains(key) == (model[key] != nil) }
+        other.reads[key] == .some(model[key])
+          || other.listings.contains { key.hasPrefix($0) && $1.contains(key) == (model[key] != nil) }
       }
     }
     while !pending.isEmpty {
       let next = pending.indices.first { index in
-        observes(pending[index], model) && !pending.indices.contains { $0 != index && spoils(pending[index], pending[$0]) }
+        observes(pending[index], model)
+          && !pending.indices.contains { $0 != index && spoils(pending[index], pending[$0]) }
       }
-      guard let next else { throw TestFailure(problems: ["no serial order explains \(pending.count) of \(entries.count) transactions"]) }
+      guard let next else {
+        throw TestFailure(problems: ["no serial order explains \(pending.count) of \(entries.count) transactions"])
+      }
       for (key, value) in pending.remove(at: next).writes { model[key] = value }
     }
     let stored = Dictionary(uniqueKeysWithValues: try archives.entries(Int.self).map { ($0.key, $0.value) })

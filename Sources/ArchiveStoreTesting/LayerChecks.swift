@@ -23,7 +23,9 @@ extension StoreConformance {
         problems.append("\(title): \(error)")
       }
     }
-    check("damage") { store, _ in try require(store.unlistedDamage().count == 1, "verify does not learn of the damage below") }
+    check("damage") { store, _ in
+      try require(store.unlistedDamage().count == 1, "verify does not learn of the damage below")
+    }
     check("closing") { store, base in
       try store.close()
       try require(base.received("close"), "the store below stays open")

@@ -16,7 +16,10 @@ public enum StoreConformance {
   {
     let run = String(UInt32.random(in: 0 ... .max), radix: 36)
     var problems: [String] = []
-    func check(_ title: String, if needed: StoreCapabilities = [], _ body: (any ArchiveStore, _ reopen: () throws -> any ArchiveStore) throws -> Void) {
+    func check(
+      _ title: String, if needed: StoreCapabilities = [],
+      _ body: (any ArchiveStore, _ reopen: () throws -> any ArchiveStore) throws -> Void
+    ) {
       let name = title.filter(\.isLetter) + run
       do {
         let store = try open(name)

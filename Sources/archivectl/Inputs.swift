@@ -10,7 +10,8 @@ func readInput(_ path: String, limits: ArchiveLimits) throws -> Data {
 /// An error about such a file would quote it, password and all.
 func refuseURL(_ path: String, hint: String) throws {
   let scheme = path.prefix { $0 != ":" }.split(separator: "+").first.map(String.init) ?? ""
-  let schemes = BackendRegistry.standard.backends.flatMap { [$0.scheme] + $0.aliases } + BackendRegistry.optionalSchemes.keys
+  let schemes =
+    BackendRegistry.standard.backends.flatMap { [$0.scheme] + $0.aliases } + BackendRegistry.optionalSchemes.keys
   let isURL =
     try path.contains("://") || (path.contains(":") && schemes.contains(scheme) && FileStatus(of: path) == nil)
   guard !isURL else { throw UsageError(message: "a URL stands where a path belongs; " + hint) }

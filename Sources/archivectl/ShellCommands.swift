@@ -14,8 +14,10 @@ extension Command {
     usage: "manual", summary: "Print the manual page", examples: ["manual | man -l -"], operandCount: 0...0
   ) { _, console in
     func roff(_ text: String) -> String {
-      text.split(separator: "\n").map { "\\&" + $0.replacing("\\", with: "\\e").replacing("-", with: "\\-").replacing("'", with: "\\(aq") }
-        .joined(separator: "\n.br\n")
+      text.split(separator: "\n").map {
+        "\\&" + $0.replacing("\\", with: "\\e").replacing("-", with: "\\-").replacing("'", with: "\\(aq")
+      }
+      .joined(separator: "\n.br\n")
     }
     var page = [
       ".TH ARCHIVECTL 1 \"\" \"archivectl \(Main.version)\"", ".SH NAME", "archivectl \\- " + purpose, ".SH SYNOPSIS",
@@ -29,10 +31,16 @@ extension Command {
     return true
   }
 
-  private var optionNames: [String] { (flags.union(valueOptions).union(Arguments.limitOptions.keys) + ["--help"]).sorted() }
+  private var optionNames: [String] {
+    (flags.union(valueOptions).union(Arguments.limitOptions.keys) + ["--help"]).sorted()
+  }
 
   /// The usage shows a choice of words as `a|b`.
-  private var choices: [String] { usage.split(separator: " ").filter { $0.count > 1 && $0.contains("|") }.flatMap { $0.split(separator: "|").map(String.init) } }
+  private var choices: [String] {
+    usage.split(separator: " ").filter { $0.count > 1 && $0.contains("|") }.flatMap {
+      $0.split(separator: "|").map(String.init)
+    }
+  }
 
   private static var bashScript: String {
     """

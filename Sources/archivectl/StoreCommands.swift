@@ -66,7 +66,8 @@ extension Command {
   }
 
   static let backends = Command(
-    usage: "backends", summary: "List the URL schemes, what each can do, and their options", examples: ["backends"], operandCount: 0...0
+    usage: "backends", summary: "List the URL schemes, what each can do, and their options", examples: ["backends"],
+    operandCount: 0...0
   ) { _, console in
     func describe(_ options: [String: String]) throws {
       let groups = Dictionary(grouping: options.keys.sorted()) { options[$0] ?? "" }
@@ -79,7 +80,8 @@ extension Command {
       try console.line("    \(backend.isLayer ? "passes on" : "capabilities"): \(backend.capabilities)")
       try describe(backend.options)
     }
-    for (scheme, trait) in BackendRegistry.optionalSchemes.sorted(by: <) where !backends.contains(where: { ([$0.scheme] + $0.aliases).contains(scheme) }) {
+    for (scheme, trait) in BackendRegistry.optionalSchemes.sorted(by: <)
+    where !backends.contains(where: { ([$0.scheme] + $0.aliases).contains(scheme) }) {
       try console.line("\(scheme):  Not in this build; make install TRAITS=\(trait) adds it")
     }
     try console.line("Options of every store, as in lmdb:///dir?readonly=true&format=xml")

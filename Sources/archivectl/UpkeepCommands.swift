@@ -33,7 +33,8 @@ extension Command {
   static let stats = Command(
     usage: "stats [--json] URL", summary: "Show what a store holds: sizes, classes, formats, indexes and key use",
     details: "Sizes are those of the values before any layer.",
-    examples: ["stats lmdb:///var/lib/app", "stats --json lmdb:data | jq .largest"], operandCount: 1...1, flags: ["--json"]
+    examples: ["stats lmdb:///var/lib/app", "stats --json lmdb:data | jq .largest"], operandCount: 1...1,
+    flags: ["--json"]
   ) { arguments, console in
     let archives = try arguments.store(0, for: .reading)
     var statistics = try archives.statistics { console.progress($0, "read") }
@@ -49,8 +50,12 @@ extension Command {
     func section(_ title: String, _ lines: [String]) throws {
       for line in lines.isEmpty ? [] : [title] + lines.map({ "  " + $0 }) { try console.line(line) }
     }
-    func ranked(_ counts: [String: Int]) -> [String] { counts.sorted { ($1.value, $0.key) < ($0.value, $1.key) }.map { "\($1)  \($0)" } }
-    try console.line("\(statistics.keys) keys, \(statistics.bytes) bytes, \(statistics.deadlines) with a deadline, \(statistics.damaged) damaged")
+    func ranked(_ counts: [String: Int]) -> [String] {
+      counts.sorted { ($1.value, $0.key) < ($0.value, $1.key) }.map { "\($1)  \($0)" }
+    }
+    try console.line(
+      "\(statistics.keys) keys, \(statistics.bytes) bytes, \(statistics.deadlines) with a deadline, \(statistics.damaged) damaged"
+    )
     try section("Largest values, in bytes", statistics.largest.map { "\($0.bytes)  \($0.key)" })
     try section("Formats", ranked(statistics.formats))
     try section("Objects by class", ranked(statistics.classes))

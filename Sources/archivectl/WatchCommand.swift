@@ -8,17 +8,19 @@ extension Command {
       Each line is a mark and a key: = for those there at the start, then + added, ~ changed and - removed or expired.
       Changes that follow each other quickly can show as one. The store need not exist yet.
       """,
-    examples: ["watch lmdb:///var/lib/app", "watch defaults:com.example.app window."], operandCount: 1...2, keyPosition: 1
+    examples: ["watch lmdb:///var/lib/app", "watch defaults:com.example.app window."], operandCount: 1...2,
+    keyPosition: 1
   ) { arguments, console in
     var known: [String: Data]?
     let states = try arguments.store(0, for: .planning).observe { [prefix = arguments.optional(1) ?? ""] snapshot in
-      try Dictionary(uniqueKeysWithValues: snapshot.keys(prefix: prefix).map { key in
-        do {
-          return (key, try snapshot.loadData(forKey: key) ?? Data())
-        } catch let error as ArchiveError where error.isAboutValue {
-          return (key, Data("\(error)".utf8))
-        }
-      })
+      try Dictionary(
+        uniqueKeysWithValues: snapshot.keys(prefix: prefix).map { key in
+          do {
+            return (key, try snapshot.loadData(forKey: key) ?? Data())
+          } catch let error as ArchiveError where error.isAboutValue {
+            return (key, Data("\(error)".utf8))
+          }
+        })
     }
     for state in BlockingSequence(states) {
       let state = try state.get()

@@ -27,6 +27,18 @@
       try Worker.killTransactions(6, url: server.url("table=killed"))
     }
 
+    @Test func aBackupIsAFileStoreThatCopiesBack() throws {
+      let (scratch, archives) = try (Scratch(), Archives(url: "checked+" + server.url()))
+      for round in 1...9 { try Worker.transfer(round, in: archives) }
+      try archives.backup(to: scratch["store"])
+      let restored = try Archives(url: server.url("table=restored"))
+      #expect(try Archives(url: scratch.url("checked+file")).copy(to: restored).copiedCount == 6)
+      try Worker.checkRestored(restored)
+      try archives.ping()
+      try server.crash()
+      #expect(failure { try archives.ping() }?.kind == .storage)
+    }
+
     @Test func theServiceExampleRunsUnchanged() throws {
       let copies = try (0..<3).map { _ in
         try Child([Child.product("ServiceExample")], environment: ["ARCHIVE_STORE_URL": server.url()])

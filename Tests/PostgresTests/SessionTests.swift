@@ -14,15 +14,22 @@
       try server.start()
       let archives = try Archives(url: server.url("statement_timeout=1"))
       #expect(failure { try archives.save(2, forKey: "n") }?.remedy?.hasPrefix("Read the key") == true)
-      #expect(try archives.load(Int.self, forKey: "n") == 2 && server.sql("SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == [])
+      #expect(
+        try archives.load(Int.self, forKey: "n") == 2
+          && server.sql("SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == [])
     }
 
     @Test func aRenamedTableIsAnErrorNotAnEmptyStore() throws {
       let archives = try Archives(url: server.url())
       try archives.save(1, forKey: "n")
       try server.sql("ALTER TABLE archives RENAME TO moved")
-      let errors = [failure { try archives.keys() }, failure { try archives.save(2, forKey: "n") }, failure { try archives.count() }]
-      #expect(try errors.allSatisfy { $0?.message.contains("renamed") == true } && server.sql("SELECT to_regclass('archives') IS NULL") == ["t"])
+      let errors = [
+        failure { try archives.keys() }, failure { try archives.save(2, forKey: "n") },
+        failure { try archives.count() },
+      ]
+      #expect(
+        try errors.allSatisfy { $0?.message.contains("renamed") == true }
+          && server.sql("SELECT to_regclass('archives') IS NULL") == ["t"])
     }
 
     @Test func aStandbyThatDefaultsToSerializableAndAServiceThatAsksForIt() throws {
@@ -32,7 +39,9 @@
       #expect(try Archives(url: standby.url("readonly=true")).entries(Int.self).map(\.value) == [1])
       for wish in ["standby", "any"] {
         let file = try Scratch().write(Data("[app]\ntarget_session_attrs=\(wish)\n"), to: "services")
-        #expect(try Worker.start("reopen", standby.url("service=app"), 1, environment: ["PGSERVICEFILE": file]).succeed().lines == ["1"])
+        #expect(
+          try Worker.start("reopen", standby.url("service=app"), 1, environment: ["PGSERVICEFILE": file]).succeed()
+            .lines == ["1"])
       }
     }
 
@@ -42,12 +51,15 @@
         [databases]\npostgres = host=\(server.folder) port=\(server.port) user=admin\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = \(port)
         unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 1
         """
-      let bouncer = try Child(Cluster.asOwner + ["/usr/sbin/pgbouncer", Scratch().write(Data(settings), to: "bouncer.ini")])
+      let bouncer = try Child(
+        Cluster.asOwner + ["/usr/sbin/pgbouncer", Scratch().write(Data(settings), to: "bouncer.ini")])
       defer { _ = try? bouncer.kill() }
       let url = "postgres://admin@127.0.0.1:\(port)/postgres"
       try waitUntil { failure { try Archives(url: url).save(1, forKey: "n") } == nil }
       let error = failure { try Archives(url: url).save(2, forKey: "n") }
-      #expect(try error?.remedy?.contains("transaction mode") ?? (Archives(url: server.url()).load(Int.self, forKey: "n") == 2))
+      #expect(
+        try error?.remedy?.contains("transaction mode")
+          ?? (Archives(url: server.url()).load(Int.self, forKey: "n") == 2))
     }
 
     @Test func waitsCountOurOwnQueueAndCanBeCancelled() async throws {
@@ -87,14 +99,18 @@
       let archives = try Archives(url: server.url())
       try archives.save(1, forKey: "n", expiresIn: .seconds(99))
       #expect(try server.sql("SELECT obj_description('archives'::regclass)") == ["ArchiveKit format 1+records"])
-      let blocker = try server.session("BEGIN", "SELECT 'locked' FROM archives WHERE key = 'n' FOR UPDATE", "SELECT pg_sleep(600)")
+      let blocker = try server.session(
+        "BEGIN", "SELECT 'locked' FROM archives WHERE key = 'n' FOR UPDATE", "SELECT pg_sleep(600)")
       try blocker.waitForOutput()
       try inThreads(2) { [server] thread in
         if thread == 1 { try waitUntil { try !server.sql("SELECT pid FROM pg_locks WHERE NOT granted").isEmpty } }
         try archives.transaction { try $0.update(Int.self, forKey: thread == 0 ? "n" : "other") { ($0 ?? 0) + 1 } }
-        if thread == 1 { try server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") }
+        if thread == 1 {
+          try server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+        }
       }
-      #expect(try archives.load(Int.self, forKeys: ["n", "other"]) == ["n": 2, "other": 1] && blocker.wait().status != 0)
+      #expect(
+        try archives.load(Int.self, forKeys: ["n", "other"]) == ["n": 2, "other": 1] && blocker.wait().status != 0)
     }
   }
 #endif

@@ -41,8 +41,12 @@ private struct Boaster: ArchiveStore {
   func keys(in range: KeyRange) -> [String] { base.keys(in: range) }
   func apply(_ batch: StoreBatch) throws { try base.apply(batch) }
   func backup(to path: String) {}
-  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result { try body(Latest(base: base)) }
-  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws { try base.apply(base.withSnapshot(makeBatch)) }
+  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try body(Latest(base: base))
+  }
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    try base.apply(base.withSnapshot(makeBatch))
+  }
 
   struct Latest: StoreSnapshot {
     let base: MemoryStore
@@ -53,15 +57,21 @@ private struct Boaster: ArchiveStore {
 }
 
 @Suite struct ConformanceTests {
-  @Test(arguments: [StoreCapabilities.snapshots, .exclusiveWrites, .reservedRecords, .hints, .backup, .compaction, .nativeValues])
+  @Test(arguments: [
+    StoreCapabilities.snapshots, .exclusiveWrites, .reservedRecords, .hints, .backup, .compaction, .nativeValues,
+  ])
   func aFalseDeclarationIsCaught(capability: StoreCapabilities) {
-    let error = #expect(throws: TestFailure.self) { try StoreConformance.run(isPersistent: false) { _ in Boaster(capabilities: capability) } }
+    let error = #expect(throws: TestFailure.self) {
+      try StoreConformance.run(isPersistent: false) { _ in Boaster(capabilities: capability) }
+    }
     #expect(error?.problems.contains { $0.hasPrefix("\(capability):") } == true)
   }
 
   @Test func aThreeMethodStoreAndLayerStillPass() throws {
     try StoreConformance.run(isPersistent: false) { _ in ThreeMethods(base: MemoryStore()) }
-    try StoreConformance.run(isPersistent: false) { _ in try BackendRegistry.withPlugins.openStore(url: "padded+memory:") }
+    try StoreConformance.run(isPersistent: false) { _ in
+      try BackendRegistry.withPlugins.openStore(url: "padded+memory:")
+    }
   }
 
   @Test func theLayerSuiteCatchesWhatThreeMethodsLose() throws {

@@ -22,7 +22,9 @@ let faultLibrary = Result {
     let archives = try Archives(url: scratch.url(scheme))
     try archives.save(0, forKey: "afterwards")
     #expect(try archives.verify().soundCount == 6)
-    if scheme.hasSuffix("file") { #expect(try Child.run("find", scratch["store/.archivekit/tmp"], "-type", "f").lines == []) }
+    if scheme.hasSuffix("file") {
+      #expect(try Child.run("find", scratch["store/.archivekit/tmp"], "-type", "f").lines == [])
+    }
   }
 
   /// An error number of zero kills the writer at that step.
@@ -48,7 +50,9 @@ let faultLibrary = Result {
         if outcome.text != "saved\n" { failures += 1 }
         // Where SQLite cannot open a file, it tries again to read it, and reports what comes of that.
         let isRetold = scheme.hasSuffix("sqlite") && outcome.errors.hasPrefix("injected into open")
-        if code != 0, outcome.text != "saved\n", !isRetold { #expect(outcome.text.contains("(code \(code))"), "\(outcome)") }
+        if code != 0, outcome.text != "saved\n", !isRetold {
+          #expect(outcome.text.contains("(code \(code))"), "\(outcome)")
+        }
         try archives.save(3, forKey: "a")
         #expect(try archives.load(Int.self, forKey: "a") == 3 && archives.verify().damaged.isEmpty)
       }

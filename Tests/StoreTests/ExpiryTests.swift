@@ -15,7 +15,8 @@ import Testing
     clock.advance(4.999)
     #expect(try archives.count() == 3)
     clock.advance(0.001)
-    #expect(try archives.keys(limit: 1) == ["cleared"] && archives.count() == 1 && archives.entries(Int.self).count == 1)
+    #expect(
+      try archives.keys(limit: 1) == ["cleared"] && archives.count() == 1 && archives.entries(Int.self).count == 1)
     #expect(try archives.load(Int.self, forKey: "batch") == nil && !archives.contains(key: "updated"))
     #expect(failure { try archives.save(3, forKey: "batch", if: .unchanged(since: revision)) }?.kind == .conflict)
     try archives.save(3, forKey: "batch", if: .absent)
@@ -33,7 +34,8 @@ import Testing
     clock.advance(5)
     try archives.save(0, forKey: "other")
     let left = try scratch.names(in: "store").count - 2
-    #expect(try left < 100 && archives.removeExpired() == left && scratch.names(in: "store") == [".archivekit", "other"])
+    #expect(
+      try left < 100 && archives.removeExpired() == left && scratch.names(in: "store") == [".archivekit", "other"])
   }
 
   @Test(arguments: ["lmdb", "memory"])
@@ -68,7 +70,10 @@ import Testing
     let scratch = try Scratch()
     let (files, lmdb) = try (Archives(url: scratch.url("file", name: "files")), Archives(url: scratch.url("lmdb")))
     func marks() throws -> [Bool] {
-      try [scratch.names(in: "files/.archivekit").contains("format"), Child.run("mdb_dump", "-p", scratch["store"]).text.contains("\\00format")]
+      try [
+        scratch.names(in: "files/.archivekit").contains("format"),
+        Child.run("mdb_dump", "-p", scratch["store"]).text.contains("\\00format"),
+      ]
     }
     for archives in [files, lmdb] { try archives.transaction { try $0.save($0.count(), forKey: "n") } }
     #expect(try marks() == [false, false])
@@ -79,7 +84,9 @@ import Testing
 
 @Suite struct CacheTests {
   private func size(of archives: Archives) throws -> Int {
-    try archives.snapshot { snapshot in try snapshot.keys().reduce(0) { try $0 + (snapshot.loadData(forKey: $1)?.count ?? 0) } }
+    try archives.snapshot { snapshot in
+      try snapshot.keys().reduce(0) { try $0 + (snapshot.loadData(forKey: $1)?.count ?? 0) }
+    }
   }
 
   @Test(arguments: Schemes.plain + ["memory"])
@@ -107,13 +114,17 @@ import Testing
     let cache = try Archives(url: scratch.url("cache+lmdb", options: "capacity=1000"))
     try cache.save(1, forKey: "n")
     let before = try scratch.read("store/data.mdb")
-    #expect(try (0..<500).allSatisfy { _ in try cache.load(Int.self, forKey: "n") == 1 } && scratch.read("store/data.mdb") == before)
+    #expect(
+      try (0..<500).allSatisfy { _ in try cache.load(Int.self, forKey: "n") == 1 }
+        && scratch.read("store/data.mdb") == before)
   }
 
   @Test func evictionKeepsIndexesRight() throws {
     let cache = try Archives(url: "cache+memory:?capacity=1000")
     let numbers = cache.collection("n", of: Int.self).indexed(by: Worker.byRemainder)
     for number in 10..<60 { try numbers.save(number, forKey: "\(number)", expiresIn: .seconds(99)) }
-    #expect(try size(of: cache) <= 1000 && numbers.entries(by: Worker.byRemainder).count == numbers.count() && cache.verify().damaged.isEmpty)
+    #expect(
+      try size(of: cache) <= 1000 && numbers.entries(by: Worker.byRemainder).count == numbers.count()
+        && cache.verify().damaged.isEmpty)
   }
 }

@@ -29,16 +29,22 @@ private final class Legacy: NSObject, NSSecureCoding {
   func uniqueValuesInSavesBatchesAndTransactions(scheme: String) throws {
     let archives = try Archives(url: Scratch().url(scheme))
     let users = users(in: archives)
-    for (key, email) in [("ann", "a"), ("bo", "b"), ("x", nil), ("y", nil)] { try users.save(User(email: email), forKey: key) }
+    for (key, email) in [("ann", "a"), ("bo", "b"), ("x", nil), ("y", nil)] {
+      try users.save(User(email: email), forKey: key)
+    }
     #expect(failure { try users.save(User(email: "a"), forKey: "cy") }?.kind == .conflict)
     #expect(failure { try users.update(forKey: "bo") { _ in User(email: "a") } }?.kind == .conflict)
-    #expect(failure { try archives.batch { for key in ["c", "d"] { try $0.save(User(email: "c"), forKey: key, in: users) } } }?.kind == .conflict)
+    #expect(
+      failure {
+        try archives.batch { for key in ["c", "d"] { try $0.save(User(email: "c"), forKey: key, in: users) } }
+      }?.kind == .conflict)
     try archives.transaction { transaction in
       try transaction.save(User(email: "b", age: 3), forKey: "ann", in: users)
       try transaction.save(User(email: "a", age: 2), forKey: "bo", in: users)
       #expect(try transaction.entries(in: users, where: byAge, in: 1...).map(\.key) == ["bo", "ann"])
     }
-    #expect(try users.entries(where: byEmail, equals: "a").map(\.key) == ["bo"] && users.entries(by: byEmail).count == 2)
+    #expect(
+      try users.entries(where: byEmail, equals: "a").map(\.key) == ["bo"] && users.entries(by: byEmail).count == 2)
     try archives.remove(forKey: "users:bo")
     try users.save(User(email: "a"), forKey: "cy")
     #expect(try archives.keys().count == 4 && archives.count() == 4 && archives.verify().damaged.isEmpty)
@@ -49,7 +55,9 @@ private final class Legacy: NSObject, NSSecureCoding {
     let url = try Scratch().url(scheme)
     let errors = try inThreads(4) { thread in
       let users = try users(in: Archives(url: url))
-      return (0..<8).map { round in failure { try users.save(User(email: "\(round)"), forKey: "\(thread)-\(round)") }?.kind }
+      return (0..<8).map { round in
+        failure { try users.save(User(email: "\(round)"), forKey: "\(thread)-\(round)") }?.kind
+      }
     }
     #expect(errors.joined().count { $0 == nil } == 8 && errors.joined().count { $0 == .conflict } == 24)
   }
@@ -63,11 +71,15 @@ private final class Legacy: NSObject, NSSecureCoding {
         for (position, key) in sorted.enumerated() {
           #expect(try numbers.entries(where: index, equals: key).map(\.value) == [position])
           #expect(try numbers.entries(where: index, in: ..<key).map(\.value) == Array(0..<position))
-          #expect(try numbers.entries(where: index, in: key...sorted[sorted.count - 1]).map(\.value) == Array(position..<sorted.count))
+          #expect(
+            try numbers.entries(where: index, in: key...sorted[sorted.count - 1]).map(\.value)
+              == Array(position..<sorted.count))
         }
         for descending in [false, true] {
           var pages: [ArchiveEntry<Int>] = []
-          while let next = try numbers.entries(by: index, after: pages.last?.position, limit: 1, descending: descending).first { pages.append(next) }
+          while let next = try numbers.entries(by: index, after: pages.last?.position, limit: 1, descending: descending)
+            .first
+          { pages.append(next) }
           #expect(pages.map(\.value) == (descending ? sorted.indices.reversed() : Array(sorted.indices)))
         }
       }
@@ -83,7 +95,9 @@ private final class Legacy: NSObject, NSSecureCoding {
 
   @Test func allThreeKindsOfModel() throws {
     let archives = try Archives(url: "memory:")
-    let (byName, byNumber) = (ArchiveIndex<Pet, String>("name") { $0.name }, ArchiveIndex<Legacy, Bool>("odd") { $0.number % 2 == 1 })
+    let (byName, byNumber) = (
+      ArchiveIndex<Pet, String>("name") { $0.name }, ArchiveIndex<Legacy, Bool>("odd") { $0.number % 2 == 1 }
+    )
     let (pets, old) = (archives.collection("pets", of: Pet.self), archives.collection("old", of: Legacy.self))
     try pets.indexed(by: byName).save(Pet(name: "Zoe\u{301}"), forKey: "1")
     for number in 1...3 { try old.save(Legacy(number), forKey: "\(number)") }
@@ -96,7 +110,9 @@ private final class Legacy: NSObject, NSSecureCoding {
     let plain = archives.collection("users", of: User.self)
     for key in ["ann", "bo"] { try plain.save(User(email: "same"), forKey: key) }
     let error = failure { try plain.buildIndex(byEmail) }
-    #expect(try error?.kind == .conflict && error?.message.contains(#""users:ann" and "users:bo""#) == true && plain.count() == 2)
+    #expect(
+      try error?.kind == .conflict && error?.message.contains(#""users:ann" and "users:bo""#) == true
+        && plain.count() == 2)
     try plain.save(User(email: "other"), forKey: "bo")
     #expect(try plain.entries(where: byEmail, equals: "same").map(\.key) == ["ann"])
   }
@@ -123,7 +139,9 @@ private final class Legacy: NSObject, NSSecureCoding {
     try users.save(User(email: "a", age: 1), forKey: "ann")
     #expect(try scratch.names(in: "store") == [".archivekit", "users:ann"])
     try scratch.write(Archiver().encode(User(email: "a", age: 2)), to: "store/users:ann")
-    #expect(try users.entries(where: byAge, equals: 1).isEmpty && archives.verify().damaged.map(\.key) == ["users:ann", "users:ann"])
+    #expect(
+      try users.entries(where: byAge, equals: 1).isEmpty
+        && archives.verify().damaged.map(\.key) == ["users:ann", "users:ann"])
     try users.buildIndex(byAge, afresh: true)
     try users.buildIndex(byEmail, afresh: true)
     #expect(try users.entries(where: byAge, equals: 2).count == 1 && archives.verify().damaged.isEmpty)
@@ -144,7 +162,9 @@ private final class Legacy: NSObject, NSSecureCoding {
     var done = 0
     try numbers.buildIndex(Worker.byRemainder) { done = $0 }
     #expect(try done < 2200 && archives.verify().damaged.isEmpty)
-    #expect(try numbers.entries(where: Worker.byRemainder, equals: 3).map(\.key) == numbers.entries().filter { $0.value % 7 == 3 }.map(\.key))
+    #expect(
+      try numbers.entries(where: Worker.byRemainder, equals: 3).map(\.key)
+        == numbers.entries().filter { $0.value % 7 == 3 }.map(\.key))
   }
 
   @Test(arguments: Schemes.plain)

@@ -13,7 +13,8 @@ import Testing
     let numbers = archives.collection("n", of: Int.self).indexed(by: Worker.byRemainder)
     var note = archives.values(Note.self, forKey: "note").makeAsyncIterator()
     var count = archives.observe { try $0.count(in: numbers) }.makeAsyncIterator()
-    var hits = archives.observe { try $0.entries(in: numbers, where: Worker.byRemainder, equals: 1).map(\.value) }.makeAsyncIterator()
+    var hits = archives.observe { try $0.entries(in: numbers, where: Worker.byRemainder, equals: 1).map(\.value) }
+      .makeAsyncIterator()
     #expect(try await note.next().map { $0 == nil } == true)
     #expect(try await count.next() == 0)
     #expect(try await hits.next() == [] && scratch.names() == [])
@@ -78,7 +79,10 @@ import Testing
     let archives = try Archives(url: Scratch().url("file"))
     try await archives.save("text", forKey: "n")
     await #expect(throws: ArchiveError.self) { for try await _ in archives.values(Int.self, forKey: "n") {} }
-    var (first, second) = (archives.values(String.self, forKey: "n").makeAsyncIterator(), archives.values(String.self, forKey: "n").makeAsyncIterator())
+    var (first, second) = (
+      archives.values(String.self, forKey: "n").makeAsyncIterator(),
+      archives.values(String.self, forKey: "n").makeAsyncIterator()
+    )
     _ = try await (first.next(), second.next())
     let task = Task { try await archives.values(String.self, forKey: "n").reduce(0) { count, _ in count + 1 } }
     task.cancel()
@@ -102,7 +106,11 @@ import Testing
     func wait(until isDone: () -> Bool) async throws { while !isDone() { try await Task.sleep(for: .milliseconds(2)) } }
     let (archives, title) = (try Archives(url: "memory:?max_size=500"), Preference("title", default: "none"))
     let (holder, runs) = (ObservedValue(title, in: archives), Runs())
-    withObservationTracking { _ = holder.value } onChange: { runs.count.add(1, ordering: .relaxed) }
+    withObservationTracking {
+      _ = holder.value
+    } onChange: {
+      runs.count.add(1, ordering: .relaxed)
+    }
     try await archives.set("stored", for: title)
     try await wait { holder.value == "stored" }
     for text in ["a", "b", "c"] { holder.value = text }
@@ -152,15 +160,21 @@ private final class Runs: Sendable { let count = Atomic(0) }
     try archives.set(true, for: Preference("flag", default: false))
     try archives.set(14, for: Preference("size", default: 0))
     let errors = [
-      failure { try archives.value(for: Preference("flag", default: 0)) }, failure { try archives.value(for: Preference("size", default: false)) },
-      failure { try archives.value(for: Preference("size", default: "")) }, failure { try archives.value(for: Preference("size", default: Data())) },
+      failure { try archives.value(for: Preference("flag", default: 0)) },
+      failure { try archives.value(for: Preference("size", default: false)) },
+      failure { try archives.value(for: Preference("size", default: "")) },
+      failure { try archives.value(for: Preference("size", default: Data())) },
     ]
-    #expect(try errors.allSatisfy { $0?.kind == .typeMismatch } && archives.value(for: Preference("size", default: 0)) == 14)
+    #expect(
+      try errors.allSatisfy { $0?.kind == .typeMismatch } && archives.value(for: Preference("size", default: 0)) == 14)
   }
 
   @Test func userDefaultsReadsOursAndWeFollowItsWrites() async throws {
     let scratch = try Scratch()
-    let (archives, flag) = (try Archives(url: "defaults:com.example.shared?directory=" + scratch[".config"]), Preference("flag", default: false))
+    let (archives, flag) = (
+      try Archives(url: "defaults:com.example.shared?directory=" + scratch[".config"]),
+      Preference("flag", default: false)
+    )
     try await archives.set(true, for: flag)
     try await archives.set(14, for: Preference("size", default: 0))
     try await archives.set(["a"], for: Preference("names", default: []))
@@ -169,7 +183,9 @@ private final class Runs: Sendable { let count = Atomic(0) }
     var flags = archives.values(for: flag).makeAsyncIterator()
     #expect(try await flags.next() == true)
     let environment = ["HOME": scratch.path, "XDG_CONFIG_HOME": scratch[".config"]]
-    #expect(try Worker.start("read-preferences", "memory:", environment: environment).succeed().lines == [#"true 14 ["a"] 3"#])
+    #expect(
+      try Worker.start("read-preferences", "memory:", environment: environment).succeed().lines == [#"true 14 ["a"] 3"#]
+    )
     #expect(try await flags.next() == false)
     #expect(try await archives.value(for: Preference("zoom", default: 0.0)) == 2.5)
     #expect(try await !archives.contains(key: "timed"))

@@ -12,7 +12,9 @@
     }
 
     @discardableResult
-    private func sql(_ script: String) throws -> [String] { try Child(["sqlite3", scratch["store"], script]).succeed().lines }
+    private func sql(_ script: String) throws -> [String] {
+      try Child(["sqlite3", scratch["store"], script]).succeed().lines
+    }
 
     @Test func sqlitesOwnShellReadsIt() throws {
       try archives.saveData(Data([1, 2]), forKey: "\u{E9}")
@@ -26,7 +28,9 @@
       try sql("PRAGMA journal_mode = \(mode); CREATE TABLE archives (key, value)")
       let before = try scratch.read("store")
       #expect(failure { try archives.save(1, forKey: "n") }?.message.contains("another program's") == true)
-      #expect(try failure { try archives.keys() }?.kind == .configuration && scratch.read("store") == before && scratch.names() == ["store"])
+      #expect(
+        try failure { try archives.keys() }?.kind == .configuration && scratch.read("store") == before
+          && scratch.names() == ["store"])
     }
 
     @Test(arguments: [0, 100, 4096])
@@ -37,16 +41,24 @@
       var bytes = try scratch.read("copy")
       bytes.replaceSubrange(offset..<offset + 8192, with: Data(repeating: 0xAA, count: 8192))
       try scratch.write(bytes, to: "store")
-      #expect(failure { try archives.loadData(forKey: "a") }?.kind == .corrupt && failure { try archives.save(1, forKey: "n") }?.kind == .corrupt)
+      #expect(
+        failure { try archives.loadData(forKey: "a") }?.kind == .corrupt
+          && failure { try archives.save(1, forKey: "n") }?.kind == .corrupt)
       try archives.close()
       #expect(try scratch.read("store") == bytes)
     }
 
     @Test func aLockedDatabaseIsReadButNotWritten() throws {
       try archives.save(1, forKey: "n")
-      let holder = try Child(["python3", "-uc", "import sqlite3, sys, time; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN IMMEDIATE'); print(1); time.sleep(600)", scratch["store"]])
+      let holder = try Child([
+        "python3", "-uc",
+        "import sqlite3, sys, time; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN IMMEDIATE'); print(1); time.sleep(600)",
+        scratch["store"],
+      ])
       try holder.waitForOutput()
-      #expect(try failure { try archives.save(2, forKey: "n") }?.remedy?.contains("busy_timeout") == true && archives.load(Int.self, forKey: "n") == 1)
+      #expect(
+        try failure { try archives.save(2, forKey: "n") }?.remedy?.contains("busy_timeout") == true
+          && archives.load(Int.self, forKey: "n") == 1)
       try holder.kill()
       try archives.save(3, forKey: "n")
     }
@@ -66,7 +78,9 @@
       try archives.backup(to: scratch["backup"])
       #expect(failure { try archives.backup(to: scratch["backup"]) }?.kind == .conflict)
       try archives.compact()
-      #expect(try scratch.read("store").count < 100_000 && Archives(url: "sqlite:" + scratch["backup"]).update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 2)
+      #expect(
+        try scratch.read("store").count < 100_000
+          && Archives(url: "sqlite:" + scratch["backup"]).update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 2)
     }
   }
 #endif

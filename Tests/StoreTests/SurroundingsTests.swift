@@ -12,12 +12,17 @@ private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
 
   init() throws { scratch = try Scratch() }
 
-  private func shell(_ script: String) throws -> [String] { try Child(["sh", "-ec", "cd '\(scratch.path)'; " + script]).succeed().lines }
+  private func shell(_ script: String) throws -> [String] {
+    try Child(["sh", "-ec", "cd '\(scratch.path)'; " + script]).succeed().lines
+  }
 
   @Test(.enabled(if: mayUnshare, "Needs a mount namespace"), arguments: Schemes.plain)
   func aFullDiskLosesNothingAndCanBeCleared(scheme: String) throws {
-    let script = "mount -t tmpfs -o size=600k none '\(scratch.path)'; cd '\(scratch.path)'; exec \"$0\" fill-disk \"$1\""
-    #expect(try Child(["unshare", "-m", "sh", "-ec", script, Child.product("StoreWorker"), scratch.url(scheme)]).succeed().lines == ["true true 0"])
+    let script =
+      "mount -t tmpfs -o size=600k none '\(scratch.path)'; cd '\(scratch.path)'; exec \"$0\" fill-disk \"$1\""
+    #expect(
+      try Child(["unshare", "-m", "sh", "-ec", script, Child.product("StoreWorker"), scratch.url(scheme)]).succeed()
+        .lines == ["true true 0"])
   }
 
   @Test(.enabled(if: isRoot, "Needs root"), arguments: Schemes.plain)
@@ -46,7 +51,10 @@ private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
     try Worker.start("set", scratch.url("file"), 1).succeed()
     _ = try shell("chgrp -R 65534 store; chmod -R g+rwX store; setfacl -m u:1234:r store/n")
     try Worker.start("as-nobody", scratch.url("file"), 2).succeed()
-    #expect(try shell("stat -c %g store/n; getfacl -cn store/n") == ["65534", "user::rw-", "user:1234:r--", "group::rw-", "mask::rw-", "other::---"])
+    #expect(
+      try shell("stat -c %g store/n; getfacl -cn store/n") == [
+        "65534", "user::rw-", "user:1234:r--", "group::rw-", "mask::rw-", "other::---",
+      ])
   }
 
   @Test(.enabled(if: mayUnshare, "Needs a PID namespace"))
@@ -61,7 +69,10 @@ private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
   }
 
   @Test func lmdbStillReadsAfterItsMapCouldNotGrow() throws {
-    #expect(try Worker.start("small-address-space", scratch.url("lmdb", options: "durability=relaxed")).succeed().lines == ["true"])
+    #expect(
+      try Worker.start("small-address-space", scratch.url("lmdb", options: "durability=relaxed")).succeed().lines == [
+        "true"
+      ])
     _ = try shell("rm -r store")
   }
 
@@ -73,19 +84,26 @@ private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
 
   @Test func aBatchOfFilesTakesFewSyncsAndNoDirectorySync() throws {
     let environment = ["LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "COUNT_SYNCS": "1"]
-    let outcome = try Worker.start("many", scratch.url("file", options: "durability=relaxed"), 300, environment: environment).succeed()
+    let outcome = try Worker.start(
+      "many", scratch.url("file", options: "durability=relaxed"), 300, environment: environment
+    ).succeed()
     #expect(try (1...15).contains(outcome.errors.count) && Archives(url: scratch.url("file")).count() == 300)
   }
 
   @Test func defaultsFollowTheHomeVariable() throws {
-    try Worker.start("set", "defaults:com.example.archivekit-home", 4, environment: ["HOME": scratch.path, "XDG_CONFIG_HOME": ""]).succeed()
+    try Worker.start(
+      "set", "defaults:com.example.archivekit-home", 4, environment: ["HOME": scratch.path, "XDG_CONFIG_HOME": ""]
+    ).succeed()
     #expect(try scratch.names(in: ".config").contains("com.example.archivekit-home.plist"))
   }
 
   @Test func anOpenedStoreKeepsItsOptionsUnderArchivesAndLayers() throws {
     let store = try BackendRegistry.standard.openStore(url: scratch.url("file", options: "readonly=true"))
     #expect(failure { try Archives(store: store).save(1, forKey: "n") }?.kind == .readOnly)
-    #expect(failure { try Archives(url: "padded+memory:?max_size=9", backends: .withPlugins).saveData(Data(count: 9), forKey: "n") }?.kind == .limit)
+    #expect(
+      failure {
+        try Archives(url: "padded+memory:?max_size=9", backends: .withPlugins).saveData(Data(count: 9), forKey: "n")
+      }?.kind == .limit)
   }
 
   @Test func aPaddedGzipValueReads() throws {
@@ -135,6 +153,8 @@ private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
   @Test(.enabled(if: mayUnshare, "Needs a mount namespace"))
   func anOversizedLMDBWriteFailsAlone() throws {
     let script = "mount -t tmpfs -o size=4m none '\(scratch.path)'; exec \"$0\" one-oversized \"$1\""
-    #expect(try Child(["unshare", "-m", "sh", "-ec", script, Child.product("StoreWorker"), scratch.url("lmdb")]).succeed().lines == ["0"])
+    #expect(
+      try Child(["unshare", "-m", "sh", "-ec", script, Child.product("StoreWorker"), scratch.url("lmdb")]).succeed()
+        .lines == ["0"])
   }
 }

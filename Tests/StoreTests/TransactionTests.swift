@@ -12,7 +12,8 @@ import Testing
     try archives.batch { for number in 1...5 { try $0.save(number, forKey: "\(number)", in: numbers) } }
     try archives.register(fallback: 9, forKey: "other")
     #expect(try archives.load(Int.self, forKeys: ["n:1", "none", "other"]) == ["n:1": 1, "other": 9])
-    #expect(try numbers.load(forKeys: ["2", "7"]) == ["2": 2] && numbers.count() == 5 && archives.count(prefix: "n:3") == 1)
+    #expect(
+      try numbers.load(forKeys: ["2", "7"]) == ["2": 2] && numbers.count() == 5 && archives.count(prefix: "n:3") == 1)
     #expect(try numbers.entries(after: "4", limit: 2, descending: true).map(\.key) == ["3", "2"])
     #expect(try archives.entries(Int.self, after: "n:3").map(\.value) == [4, 5] && numbers.entries(limit: 0).isEmpty)
   }
@@ -26,7 +27,8 @@ import Testing
       try transaction.remove(forKey: "a")
       try transaction.save(1, forKey: "bb")
       try transaction.update(Int.self, forKey: "bb") { ($0 ?? 0) + 1 }
-      #expect(try transaction.keys(limit: 2) == ["b", "bb"] && transaction.count() == 3 && !transaction.contains(key: "a"))
+      #expect(
+        try transaction.keys(limit: 2) == ["b", "bb"] && transaction.count() == 3 && !transaction.contains(key: "a"))
       #expect(try transaction.entries(Int.self, descending: true).map(\.value) == [0, 2, 0])
     }
     #expect(throws: Refusal.self) {
@@ -70,17 +72,23 @@ import Testing
   }
 
   @Test(arguments: Schemes.plain + ["zlib+lmdb"])
-  func historiesOfSeveralProcessesAreSerialisable(scheme: String) throws { try Worker.checkHistories(Scratch().url(scheme)) }
+  func historiesOfSeveralProcessesAreSerialisable(scheme: String) throws {
+    try Worker.checkHistories(Scratch().url(scheme))
+  }
 
   @Test func theCheckerFailsWithoutRangeValidation() throws {
     let archives = try Archives(url: "memory:")
     try History.prepare(archives)
-    let entries = try inThreads(4) { try History.run(60, client: $0 + 1, seed: 1, on: archives, validatesRanges: false) }
+    let entries = try inThreads(4) {
+      try History.run(60, client: $0 + 1, seed: 1, on: archives, validatesRanges: false)
+    }
     #expect(throws: TestFailure.self) { try History.check(Array(entries.joined()), against: archives) }
   }
 
   @Test(arguments: Schemes.plain)
-  func aKilledTransactionLeavesAllOrNothing(scheme: String) throws { try Worker.killTransactions(8, url: Scratch().url(scheme)) }
+  func aKilledTransactionLeavesAllOrNothing(scheme: String) throws {
+    try Worker.killTransactions(8, url: Scratch().url(scheme))
+  }
 
   @Test(arguments: Schemes.plain)
   func aSlowClosureGetsItsTurn(scheme: String) throws {
@@ -133,7 +141,9 @@ import Testing
   @Test func aThreeMethodStoreGetsWhatIsSound() throws {
     let archives = try Archives(url: "padded+memory:", backends: .withPlugins)
     try inThreads(3) { _ in
-      for _ in 0..<20 { try archives.transaction { for key in ["a", "b"] { try $0.update(Int.self, forKey: key) { ($0 ?? 0) + 1 } } } }
+      for _ in 0..<20 {
+        try archives.transaction { for key in ["a", "b"] { try $0.update(Int.self, forKey: key) { ($0 ?? 0) + 1 } } }
+      }
     }
     #expect(try archives.load(Int.self, forKeys: ["a", "b"]) == ["a": 60, "b": 60] && archives.count() == 2)
     #expect(try archives.entries(Int.self, descending: true).map(\.key) == ["b", "a"])
@@ -179,7 +189,8 @@ import Testing
     #expect(failure { try numbers.rewrite { last = $1 } }?.key == "n:140")
     try archives.remove(forKey: "n:140")
     #expect(try numbers.rewrite(after: last) >= 19 && numbers.rewrite() == 0)
-    #expect(try archives.keys().allSatisfy { try archives.loadData(forKey: $0).map(DataFormat.init(detecting:)) == .binary })
+    #expect(
+      try archives.keys().allSatisfy { try archives.loadData(forKey: $0).map(DataFormat.init(detecting:)) == .binary })
     clock.advance(5)
     #expect(try numbers.count() == 0)
   }

@@ -62,7 +62,8 @@ case "user-defaults":
   defaults?.set(["width": 3], forKey: "table")
   _ = defaults?.synchronize()
 case "history":
-  try FileHandle.standardOutput.write(contentsOf: JSONEncoder().encode(History.run(40, client: number, seed: 1, on: archives)))
+  try FileHandle.standardOutput.write(
+    contentsOf: JSONEncoder().encode(History.run(40, client: number, seed: 1, on: archives)))
 case "build-index":
   try archives.collection("numbers", of: Int.self).buildIndex(Worker.byRemainder) { try? report("\($0)") }
 case "transfer-forever":
@@ -80,7 +81,8 @@ case "hold-lock":
 case "one-oversized":
   let failures = try inThreads(5) { [archives] thread in
     (0..<(thread == 0 ? 20 : 400)).count { _ in
-      failure { try archives.saveData(Data(count: thread == 0 ? 8 << 20 : 9), forKey: "\(thread)") } != nil && thread > 0
+      failure { try archives.saveData(Data(count: thread == 0 ? 8 << 20 : 9), forKey: "\(thread)") } != nil
+        && thread > 0
     }
   }
   try report("\(failures.reduce(0, +))")
@@ -107,7 +109,8 @@ case "small-address-space":
 case "no-threads":
   Task.detached { [archives] in
     var limit = rlimit(rlim_cur: 1, rlim_max: 1)
-    guard setuid(65534) == 0 || getuid() != 0, setrlimit(__rlimit_resource_t(__RLIMIT_NPROC.rawValue), &limit) == 0 else { exit(2) }
+    guard setuid(65534) == 0 || getuid() != 0, setrlimit(__rlimit_resource_t(__RLIMIT_NPROC.rawValue), &limit) == 0
+    else { exit(2) }
     do { _ = try await archives.keys() } catch { print(error) }
     exit(0)
   }
@@ -121,7 +124,9 @@ case "fill-disk":
   try report("\(saved > 10) \(isWhole) \(try archives.keys().count)")
 case "read-preferences":
   let defaults = UserDefaults(suiteName: "com.example.shared")
-  try report("\(defaults?.bool(forKey: "flag") ?? false) \(defaults?.integer(forKey: "size") ?? 0) \(defaults?.stringArray(forKey: "names") ?? []) \(defaults?.data(forKey: "bytes")?.count ?? 0)")
+  try report(
+    "\(defaults?.bool(forKey: "flag") ?? false) \(defaults?.integer(forKey: "size") ?? 0) \(defaults?.stringArray(forKey: "names") ?? []) \(defaults?.data(forKey: "bytes")?.count ?? 0)"
+  )
   defaults?.set(false, forKey: "flag")
   defaults?.set(2.5, forKey: "zoom")
   _ = defaults?.synchronize()

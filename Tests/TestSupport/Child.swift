@@ -75,6 +75,10 @@ package struct Child: Sendable {
     try waitUntil { try !scratch.read("out").isEmpty || !scratch.read("errors").isEmpty }
   }
 
+  package func waitForOutput(containing text: String) throws {
+    try waitUntil { try scratch.read("out").contains(text.utf8) }
+  }
+
   @discardableResult
   package func kill() throws -> Outcome {
     Foundation.kill(identifier, SIGKILL)

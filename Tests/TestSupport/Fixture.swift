@@ -51,6 +51,9 @@ package enum Fixture {
     let id: UUID
   }
 
+  /// The bytes 0 to 31, as an encryption key.
+  package static let keyLine = "ak1-094ba89a-000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"
+
   private static let keys = ["plain", "needs/hashing", "é" + String(repeating: "k", count: 600), "xml"]
 
   package static func write(to archives: Archives) throws {

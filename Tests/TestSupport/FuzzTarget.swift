@@ -2,7 +2,10 @@ import ArchiveKit
 
 /// The parsers under fuzzing. Each takes any bytes, and may only succeed or throw an `ArchiveError`.
 package enum FuzzTarget: String, CaseIterable, Sendable {
-  case plist, graph, archivable, codable, handWritten, zlib
+  case plist, graph, archivable, codable, handWritten, zlib, checked
+  #if Encryption
+    case encrypted
+  #endif
 
   package struct Finding: Error {
     let description: String
@@ -26,10 +29,10 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
         PropertyListEncoder().encode([FuzzRecord()])
       ]
     case .handWritten: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzObject.sample()) }
-    case .zlib:
+    default:
       let base = MemoryStore()
       return try Self.codable.seeds().compactMap {
-        try Self.compressing(base).saveData($0, forKey: "k")
+        try layer(over: base).saveData($0, forKey: "k")
         return base.read("k")?.data
       }
     }
@@ -66,10 +69,10 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     case .archivable: _ = try Archiver().encode(Self.unarchiver.decode(FuzzNode.self, from: data))
     case .codable: _ = try Archiver().encode(Self.unarchiver.decode([FuzzRecord].self, from: data))
     case .handWritten: _ = try Archiver().encode(Self.unarchiver.decode(FuzzObject.self, from: data))
-    case .zlib:
+    default:
       let base = MemoryStore()
       try base.apply(StoreBatch(changes: [.init(key: "k", data: data)]))
-      _ = try Self.compressing(base).loadData(forKey: "k")
+      _ = try layer(over: base).loadData(forKey: "k")
     }
   }
 
@@ -82,8 +85,11 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     }
   }
 
-  private static func compressing(_ base: MemoryStore) throws -> Archives {
-    try Archives(
-      url: "zlib+base:?max_size=4000000", backends: [.zlib, Backend(scheme: "base", summary: "") { _ in base }])
+  private func layer(over base: MemoryStore) throws -> Archives {
+    var backends: BackendRegistry = [.zlib, .checked, Backend(scheme: "base", summary: "") { _ in base }]
+    #if Encryption
+      backends = backends.adding(.encrypted(keys: [try EncryptionKey(bytes: Data(count: 32))]))
+    #endif
+    return try Archives(url: rawValue + "+base:?max_size=4000000", backends: backends)
   }
 }

@@ -93,19 +93,10 @@ package final class TestClock: Sendable {
   private let seconds = Monitor(0.0)
 
   package init(for stores: Archives...) {
-    for archives in stores { archives.setClock { [seconds] in Date(timeIntervalSince1970: 2e9 + seconds.withLock { $0 }) } }
+    for archives in stores {
+      archives.setClock { [seconds] in Date(timeIntervalSince1970: 2e9 + seconds.withLock { $0 }) }
+    }
   }
 
   package func advance(_ step: Double) { seconds.withLock { $0 += step } }
-}
-
-/// Runs blocking code from an `async` test, where the `async` overloads would be chosen.
-package func blocking<Result>(_ body: () throws -> Result) rethrows -> Result { try body() }
-
-extension AsyncIteratorProtocol {
-  /// Skips states until one matches. False if the sequence ends first.
-  package mutating func reaches(_ isWanted: (Element) -> Bool) async throws -> Bool {
-    while let element = try await next() { if isWanted(element) { return true } }
-    return false
-  }
 }

@@ -27,8 +27,12 @@ package struct Scratch: Sendable {
     try FileManager.default.contentsOfDirectory(atPath: self[folder]).sorted()
   }
 
-  /// The URL of a store in this folder, for a scheme such as `zlib+lmdb`.
+  /// The URL of a store in this folder, for a scheme such as `zlib+lmdb`. An encrypted one uses the file `keys`.
   package func url(_ scheme: String, name: String = "store", options: String = "") -> String {
+    let options = options + (scheme.contains("encrypted") ? "&keyfile=" + self["keys"] : "")
+    if scheme.contains("encrypted"), access(self["keys"], F_OK) != 0 {
+      _ = FileManager.default.createFile(atPath: self["keys"], contents: Data(Fixture.keyLine))
+    }
     if scheme.hasSuffix("memory") { return "\(scheme):?\(options)" }
     return scheme.hasSuffix("defaults")
       ? "\(scheme):\(name)?directory=\(path)&\(options)" : "\(scheme)://\(self[name])?\(options)"
@@ -36,7 +40,8 @@ package struct Scratch: Sendable {
 }
 
 package enum Schemes {
-  package static let plain = ["file", "defaults", "lmdb"] + BackendRegistry.standard.backends.map(\.scheme).filter { $0 == "sqlite" }
+  package static let plain =
+    ["file", "defaults", "lmdb"] + BackendRegistry.standard.backends.map(\.scheme).filter { $0 == "sqlite" }
   package static let persistent = plain + plain.map { "zlib+" + $0 }
   package static let all = persistent + ["memory", "zlib+memory"]
 }

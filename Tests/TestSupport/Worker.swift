@@ -18,10 +18,22 @@ package enum Worker {
     }
   }
 
+  /// Throws unless a store holds one state of such transfers, with its index and its deadline.
+  package static func checkRestored(_ archives: Archives) throws {
+    let (statistics, sum) = try (
+      archives.statistics { _ in }, archives.entries(Int.self, prefix: "numbers:").reduce(0) { $0 + $1.value }
+    )
+    guard sum == 0, statistics.deadlines == 1, statistics.indexes.map(\.entries) == [statistics.keys - 1],
+      try archives.verify().damaged.isEmpty
+    else { throw Child.Failure(description: "not one whole state: \(statistics)") }
+  }
+
   /// Throws unless the transactions of three processes have a serial order.
   package static func checkHistories(_ url: String) throws {
     try History.prepare(Archives(url: url))
-    let entries = try (1...3).map { try start("history", url, $0) }.flatMap { try JSONDecoder().decode([HistoryEntry].self, from: $0.succeed().data) }
+    let entries = try (1...3).map { try start("history", url, $0) }.flatMap {
+      try JSONDecoder().decode([HistoryEntry].self, from: $0.succeed().data)
+    }
     try History.check(entries, against: Archives(url: url))
   }
 
@@ -35,8 +47,13 @@ package enum Worker {
       let outcome = try writer.kill()
       try afterKill()
       let archives = try Archives(url: url)
-      let (round, sum) = try archives.snapshot { try ($0.load(Int.self, forKey: "round") ?? 0, $0.entries(Int.self, prefix: "numbers:").reduce(0) { $0 + $1.value }) }
-      guard sum == 0, round >= outcome.lines.last.flatMap({ Int($0) }) ?? .max, try archives.verify().damaged.isEmpty else {
+      let (round, sum) = try archives.snapshot {
+        try (
+          $0.load(Int.self, forKey: "round") ?? 0, $0.entries(Int.self, prefix: "numbers:").reduce(0) { $0 + $1.value }
+        )
+      }
+      guard sum == 0, round >= outcome.lines.last.flatMap({ Int($0) }) ?? .max, try archives.verify().damaged.isEmpty
+      else {
         throw Child.Failure(description: "a transaction was torn or lost: \(outcome)")
       }
       next = round + 1

@@ -21,7 +21,9 @@ extension Backend {
       let environment = ProcessInfo.processInfo.environment.filter { $0.value.hasPrefix("/") }
       if let directory = environment["XDG_CONFIG_HOME"] { return [directory] }
       // UserDefaults goes by HOME. Release 1.0 went by the user's account.
-      return [environment["CFFIXED_USER_HOME"] ?? environment["HOME"], NSHomeDirectory()].compactMap { $0.map { $0 + "/.config" } }
+      return [environment["CFFIXED_USER_HOME"] ?? environment["HOME"], NSHomeDirectory()].compactMap {
+        $0.map { $0 + "/.config" }
+      }
     #endif
   }
 }

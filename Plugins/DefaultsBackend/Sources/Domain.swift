@@ -27,7 +27,9 @@ struct Domain: StoreSnapshot, Sendable {
     for entry in entries { if let key = entry.key.string, !ReservedKey.contains(key) { values[key] = entry.value } }
     guard let reserved = dictionary[Self.recordsEntry] else { return }
     let mark = Data((reserved["format"]?.string ?? "").utf8)
-    guard try LayoutMarker.hasReservedRecords(mark, at: "the domain"), case .dictionary(let stored) = reserved["records"] else {
+    guard try LayoutMarker.hasReservedRecords(mark, at: "the domain"),
+      case .dictionary(let stored) = reserved["records"]
+    else {
       throw ArchiveError(.corrupt, "its reserved records are missing")
     }
     for case (.string(let name), .data(let data)) in stored.entries { records[name] = data }
@@ -72,7 +74,8 @@ struct Domain: StoreSnapshot, Sendable {
   func encoded() throws -> Data {
     let stored = PlistValue.dictionary(PlistDictionary(records.map { (.string($0), .data($1)) }))
     let reserved = PlistValue.dictionary(["format": .string(LayoutMarker.reservedRecords), "records": stored])
-    let plist = PlistValue.dictionary(PlistDictionary(entries + (hasRecords ? [(.string(Self.recordsEntry), reserved)] : [])))
+    let plist = PlistValue.dictionary(
+      PlistDictionary(entries + (hasRecords ? [(.string(Self.recordsEntry), reserved)] : [])))
     do {
       return try plist.encoded(as: format, limits: Self.limits)
     } catch let error as ArchiveError where error.kind == .unsupported {

@@ -72,14 +72,16 @@
       try value.withUnsafeBytes { try process($0.baseAddress, count: $0.count, into: envelope + Self.text) }
       var unused: Int32 = 0
       try Self.check(EVP_CipherFinal_ex(gcm, envelope + size - Self.tagSize, &unused))
-      try Self.check(EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_GET_TAG, Int32(Self.tagSize), envelope + size - Self.tagSize))
+      try Self.check(
+        EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_GET_TAG, Int32(Self.tagSize), envelope + size - Self.tagSize))
       return sealed
     }
 
     /// Nil unless the envelope is authentic, were its label this one.
     func open(_ sealed: Data, label: Data, secret: Data, key: String) throws -> Data? {
       try sealed.withUnsafeBytes { bytes in
-        guard bytes.count >= Self.text + Self.tagSize, let envelope = bytes.baseAddress?.assumingMemoryBound(to: UInt8.self)
+        guard bytes.count >= Self.text + Self.tagSize,
+          let envelope = bytes.baseAddress?.assumingMemoryBound(to: UInt8.self)
         else { return nil }
         let (size, output) = try Self.allocate(bytes.count - Self.text - Self.tagSize)
         var (isAuthentic, unused): (Bool, Int32) = (false, 0)
@@ -101,7 +103,8 @@
       }
     }
 
-    private func begin(label: Data, _ envelope: UnsafePointer<UInt8>, secret: Data, key: String, encrypts: Bool) throws {
+    private func begin(label: Data, _ envelope: UnsafePointer<UInt8>, secret: Data, key: String, encrypts: Bool) throws
+    {
       try derive(from: secret, salt: envelope + Self.salt, count: Self.nonce - Self.salt)
       try Self.check(EVP_CipherInit_ex2(gcm, nil, subkey, envelope + Self.nonce, encrypts ? 1 : 0, nil))
       try label.withUnsafeBytes { try process($0.baseAddress, count: $0.count, into: nil) }
@@ -113,17 +116,24 @@
     /// Without an output, the bytes are only authenticated.
     private func process(_ input: UnsafeRawPointer?, count: Int, into output: UnsafeMutablePointer<UInt8>?) throws {
       var written: Int32 = 0
-      if count > 0 { try Self.check(EVP_CipherUpdate(gcm, output, &written, input?.assumingMemoryBound(to: UInt8.self), Int32(count))) }
+      if count > 0 {
+        try Self.check(
+          EVP_CipherUpdate(gcm, output, &written, input?.assumingMemoryBound(to: UInt8.self), Int32(count)))
+      }
     }
 
     private func derive(from secret: Data, salt: UnsafePointer<UInt8>, count: Int) throws {
       try secret.withUnsafeBytes { secret in
-        let parameters = [Self.parameter("key", secret.baseAddress, secret.count), Self.parameter("salt", salt, count), OSSL_PARAM()]
+        let parameters = [
+          Self.parameter("key", secret.baseAddress, secret.count), Self.parameter("salt", salt, count), OSSL_PARAM(),
+        ]
         try Self.check(EVP_KDF_derive(hkdf, subkey, 32, parameters))
       }
     }
 
-    private static func parameter(_ name: StaticString, _ bytes: UnsafeRawPointer?, _ count: Int, type: Int32 = OSSL_PARAM_OCTET_STRING) -> OSSL_PARAM {
+    private static func parameter(
+      _ name: StaticString, _ bytes: UnsafeRawPointer?, _ count: Int, type: Int32 = OSSL_PARAM_OCTET_STRING
+    ) -> OSSL_PARAM {
       OSSL_PARAM(
         key: UnsafeRawPointer(name.utf8Start).assumingMemoryBound(to: CChar.self), data_type: UInt32(type),
         data: UnsafeMutableRawPointer(mutating: bytes), data_size: count, return_size: -1)
@@ -131,7 +141,9 @@
 
     private static func allocate(_ size: Int) throws -> (Int, UnsafeMutablePointer<UInt8>) {
       try ArchiveLimits(maxSize: .max).checkSize(size)
-      guard let memory = malloc(max(size, 1)) else { throw ArchiveError(.storage, "there is no memory for \(size) bytes") }
+      guard let memory = malloc(max(size, 1)) else {
+        throw ArchiveError(.storage, "there is no memory for \(size) bytes")
+      }
       return (size, memory.assumingMemoryBound(to: UInt8.self))
     }
 

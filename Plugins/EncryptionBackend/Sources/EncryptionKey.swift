@@ -14,18 +14,24 @@
 
     /// Takes 32 random bytes as a key. A password is no such thing.
     public init(bytes: Data) throws {
-      guard bytes.count == 32 else { throw ArchiveError(.configuration, "an encryption key has 32 bytes, not \(bytes.count)") }
+      guard bytes.count == 32 else {
+        throw ArchiveError(.configuration, "an encryption key has 32 bytes, not \(bytes.count)")
+      }
       (secret, tag) = (Data(Array(bytes)), try Cipher.using { try $0.fingerprint(of: bytes) })
     }
 
     /// Reads a line of a key file.
     public init(line: String) throws {
       let remedy = "Copy the whole line that archivectl keygen printed."
-      guard let (_, id, digits) = line.trimmingCharacters(in: .whitespacesAndNewlines).wholeMatch(of: Self.pattern)?.output else {
+      guard
+        let (_, id, digits) = line.trimmingCharacters(in: .whitespacesAndNewlines).wholeMatch(of: Self.pattern)?.output
+      else {
         throw ArchiveError(.configuration, "this is no encryption key", remedy: remedy)
       }
       try self.init(bytes: Data(digits.matches(of: /../).compactMap { UInt8($0.output, radix: 16) }))
-      guard self.id == id.lowercased() else { throw ArchiveError(.configuration, "the key is mistyped", remedy: remedy) }
+      guard self.id == id.lowercased() else {
+        throw ArchiveError(.configuration, "the key is mistyped", remedy: remedy)
+      }
     }
 
     /// The key's name, which gives nothing away.

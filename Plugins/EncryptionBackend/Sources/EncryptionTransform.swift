@@ -30,7 +30,8 @@
       }
       guard !keys.contains(where: { $0.tag == tag }) else { throw Self.tampering }
       throw ArchiveError(
-        .unknownKey, "the value needs key \(tag.digits), and those at hand are \(keys.map(\.id).joined(separator: ", "))",
+        .unknownKey,
+        "the value needs key \(tag.digits), and those at hand are \(keys.map(\.id).joined(separator: ", "))",
         remedy: "Add that key, or check that these are the store's keys.")
     }
 
@@ -53,7 +54,8 @@
     }
 
     private static var tampering: ArchiveError {
-      ArchiveError(.corrupt, "the value is damaged, forged, or that of another key", remedy: "Restore it from a backup.")
+      ArchiveError(
+        .corrupt, "the value is damaged, forged, or that of another key", remedy: "Restore it from a backup.")
     }
   }
 #endif

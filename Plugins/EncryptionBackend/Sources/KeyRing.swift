@@ -32,7 +32,7 @@
           do {
             let isSettled = status.isSettled
             (state.keys, state.status) = (try Self.read(path), isSettled ? status : nil)
-          } catch where try FileStatus(of: path)?.age ?? 0 < 1 {
+          } catch  where try FileStatus(of: path)?.age ?? 0 < 1 {
             // Someone is in the middle of writing it.
           }
         }
@@ -48,12 +48,16 @@
         guard let text = String(validating: data, as: UTF8.self), !data.contains(0) else {
           throw ArchiveError(.configuration, "it is not UTF-8 text", remedy: "Save it as UTF-8.")
         }
-        let lines = text.replacing("\u{FEFF}", with: "").split(omittingEmptySubsequences: false, whereSeparator: \.isNewline)
-        let keys = try zip(1..., lines.map { $0.prefix { $0 != "#" } }).filter { !$1.allSatisfy(\.isWhitespace) }.map { number, line in
+        let lines = text.replacing("\u{FEFF}", with: "").split(
+          omittingEmptySubsequences: false, whereSeparator: \.isNewline)
+        let keys = try zip(1..., lines.map { $0.prefix { $0 != "#" } }).filter { !$1.allSatisfy(\.isWhitespace) }.map {
+          number, line in
           place = "line \(number) of the key file \(path)"
           return try EncryptionKey(line: String(line))
         }
-        guard !keys.isEmpty else { throw ArchiveError(.configuration, "it has no key", remedy: "Add one with archivectl keygen.") }
+        guard !keys.isEmpty else {
+          throw ArchiveError(.configuration, "it has no key", remedy: "Add one with archivectl keygen.")
+        }
         return keys
       } catch var error as ArchiveError {
         (error.kind, error.message) = (.configuration, "\(place): \(error.message)")

@@ -24,7 +24,9 @@ final class FileNames: Sendable {
     let others = names.filter { name in
       !name.isASCII && Self.key(of: name).map(Self.usualNames)?.contains { $0.utf8.elementsEqual(name.utf8) } == false
     }
-    unusual.withLock { $0 = Dictionary(grouping: others.sorted { $0.utf8.lexicographicallyPrecedes($1.utf8) }, by: \.self) }
+    unusual.withLock {
+      $0 = Dictionary(grouping: others.sorted { $0.utf8.lexicographicallyPrecedes($1.utf8) }, by: \.self)
+    }
     return names
   }
 

@@ -7,7 +7,9 @@ final class FileSnapshot: StoreSnapshot {
   private let undo: UndoLog
   private var listings: [Bool: SortedKeys] = [:]
 
-  init(of latest: LatestFiles, locks: Locks, undo: UndoLog) { (self.latest, self.locks, self.undo) = (latest, locks, undo) }
+  init(of latest: LatestFiles, locks: Locks, undo: UndoLog) {
+    (self.latest, self.locks, self.undo) = (latest, locks, undo)
+  }
 
   func read(_ key: String) throws -> StoredValue? {
     let present = Result { try latest.read(key) }

@@ -32,7 +32,9 @@ final class Folder: Sendable {
     guard try FileStatus(of: reservedPath) == nil, try FileStatus(of: path + "/data.mdb")?.isRegular == true,
       let header = try OpenFile.reading(path + "/data.mdb")?.read(32),
       // The magic number's place depends on the version and on the size of a word.
-      stride(from: 8, through: 28, by: 4).contains(where: { header.dropFirst($0).starts(with: [0xDE, 0xC0, 0xEF, 0xBE]) })
+      stride(from: 8, through: 28, by: 4).contains(where: {
+        header.dropFirst($0).starts(with: [0xDE, 0xC0, 0xEF, 0xBE])
+      })
     else { return }
     throw ArchiveError(.configuration, "\(path) is an LMDB store", remedy: "Start its URL with lmdb:.")
   }
@@ -68,12 +70,15 @@ final class Folder: Sendable {
   /// The files that hold a key, the one that is read first. Only another program can make it more than one.
   func files(of key: String) throws -> [String] {
     if ReservedKey.contains(key) { return try [records.file(of: key)].filter(isFile) }
-    return try names.candidates(for: key).filter { try isFile(path + "/" + $0) && isSpeltExactly($0) }.map { path + "/" + $0 }
+    return try names.candidates(for: key).filter { try isFile(path + "/" + $0) && isSpeltExactly($0) }.map {
+      path + "/" + $0
+    }
       + [hashedFile(of: key)].filter(isFile)
   }
 
   func keys(reserved: Bool) throws -> [String] {
-    try reserved ? records.keys() : names.list().filter { !ReservedKey.contains($0) } + hashedNames().compactMap(recordedKey)
+    try reserved
+      ? records.keys() : names.list().filter { !ReservedKey.contains($0) } + hashedNames().compactMap(recordedKey)
   }
 
   /// Files that another program put here, and that no key leads to.

@@ -33,7 +33,8 @@ struct Journal: Sendable {
     var steps: [String: Step] = [:]
     do {
       for change in changes { steps[change.key] = try change.data.map { try stage($0, forKey: change.key) } ?? .remove }
-      try Files.sync(steps.values.compactMap { if case .write(let name) = $0 { folder.temporaryPath(name) } else { nil } })
+      try Files.sync(
+        steps.values.compactMap { if case .write(let name) = $0 { folder.temporaryPath(name) } else { nil } })
       try Files.syncDirectory(folder.temporaryPath(""))
       let bytes = try encode(steps)
       try Files.replace(path, via: folder.temporaryPath(Folder.uniqueName())) { try $0.append(bytes) }
@@ -102,7 +103,8 @@ struct Journal: Sendable {
     }
     guard case .dictionary(let steps) = plist["steps"] else { throw damage }
     let pairs = try steps.entries.map { entry -> (String, Step) in
-      guard let key = entry.key.string, ReservedKey.contains(key) || KeyRange().contains(key), let name = entry.value.string,
+      guard let key = entry.key.string, ReservedKey.contains(key) || KeyRange().contains(key),
+        let name = entry.value.string,
         name.allSatisfy({ $0.isLetter || $0.isNumber })
       else { throw damage }
       return (key, name.isEmpty ? .remove : .write(staged: name))

@@ -48,7 +48,9 @@ final class LatestFiles: StoreSnapshot, Sendable {
 
   /// The steps of a batch that is not carried out yet. This also looks at the layout marker.
   func pending() throws -> [String: Journal.Step]? {
-    guard let status = try FileStatus(of: folder.reservedPath), quietStatus.withLock({ $0 != status }) else { return nil }
+    guard let status = try FileStatus(of: folder.reservedPath), quietStatus.withLock({ $0 != status }) else {
+      return nil
+    }
     let isSettled = status.isSettled
     let steps = try journal.pending()
     try checkLayout()

@@ -8,14 +8,18 @@ struct Locks: Sendable {
   private let turnstilePath: String
 
   init(of folder: Folder) {
-    (writersPath, filesPath, turnstilePath) = (folder.reservedPath, folder.reservedPath + "/lock", folder.temporaryPath(""))
+    (writersPath, filesPath, turnstilePath) = (
+      folder.reservedPath, folder.reservedPath + "/lock", folder.temporaryPath("")
+    )
   }
 
   /// Whether a writer has ever come as far as changing files.
   var exist: Bool { get throws { try Files.exists(filesPath) } }
 
   /// Keeps other writers out, and lets readers pass.
-  func amongWriters(_ body: () throws -> Void) throws { try OpenFile(existing: writersPath).whileLocked(shared: false, body) }
+  func amongWriters(_ body: () throws -> Void) throws {
+    try OpenFile(existing: writersPath).whileLocked(shared: false, body)
+  }
 
   /// Keeps readers of many files out too. Call it among writers.
   func changingFiles(_ body: () throws -> Void) throws {

@@ -14,7 +14,9 @@ struct RecordFiles: Sendable {
   func header(for key: String) -> Data { name(of: key) == nil ? Data(key.utf8) + [0] : Data() }
 
   func value(in file: String, forKey key: String) throws -> Data? {
-    guard let data = try Files.contents(of: file, followingLinks: false, limits: ArchiveLimits().forKey(key)) else { return nil }
+    guard let data = try Files.contents(of: file, followingLinks: false, limits: ArchiveLimits().forKey(key)) else {
+      return nil
+    }
     let header = header(for: key)
     guard data.starts(with: header) else { throw ArchiveError(.corrupt, "\(file) is damaged") }
     return header.isEmpty ? data : Data(data.dropFirst(header.count))
@@ -23,11 +25,15 @@ struct RecordFiles: Sendable {
   func keys() throws -> [String] {
     try Files.names(in: path).compactMap { name in
       guard name.hasPrefix("~") else { return name.removingPercentEncoding.map { ReservedKey.prefix + $0 } }
-      return try (OpenFile.reading(path + "/" + name)?.read(2048)).map { String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self) }
+      return try (OpenFile.reading(path + "/" + name)?.read(2048)).map {
+        String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self)
+      }
     }.filter(ReservedKey.contains)
   }
 
   private func name(of key: String) -> String? {
-    key.dropFirst().addingPercentEncoding(withAllowedCharacters: Self.plain).flatMap { (1...240).contains($0.utf8.count) ? $0 : nil }
+    key.dropFirst().addingPercentEncoding(withAllowedCharacters: Self.plain).flatMap {
+      (1...240).contains($0.utf8.count) ? $0 : nil
+    }
   }
 }

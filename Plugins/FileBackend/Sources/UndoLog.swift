@@ -34,7 +34,8 @@ final class UndoLog {
   /// Reads the entries that are new. Call it after reading the store, since writers log before they change.
   func catchUp() throws {
     guard let size = try FileStatus(of: directory + "/log")?.size else {
-      throw ArchiveError(.conflict, "a writer could not keep the snapshot's values", remedy: "Check the disk, and try again.")
+      throw ArchiveError(
+        .conflict, "a writer could not keep the snapshot's values", remedy: "Check the disk, and try again.")
     }
     guard size > logSize, let bytes = try OpenFile.reading(directory + "/log")?.read(size - logSize, at: logSize),
       let end = bytes.lastIndex(of: 0)
@@ -49,7 +50,9 @@ final class UndoLog {
   /// Keeps the present values of some keys for all open snapshots. Call it under the lock, before changing them.
   static func preserve(_ keys: some Sequence<String>, in folder: Folder) throws {
     let parent = parent(in: folder)
-    guard try Files.exists(parent), case let names = try FileManager.default.contentsOfDirectory(atPath: parent), !names.isEmpty else { return }
+    guard try Files.exists(parent), case let names = try FileManager.default.contentsOfDirectory(atPath: parent),
+      !names.isEmpty
+    else { return }
     let files = try keys.map { ($0, try folder.files(of: $0).first) }
     let entries = files.map { "\n\($1 == nil ? "-" : "+")\($0)\0" }.joined()
     for directory in names.map({ parent + "/" + $0 }) {
@@ -69,7 +72,9 @@ final class UndoLog {
 
   private static func parent(in folder: Folder) -> String { folder.temporaryPath("snapshots") }
 
-  private static func file(of key: String, in directory: String) -> String { directory + "/" + SHA256.hexDigest(of: key.utf8) }
+  private static func file(of key: String, in directory: String) -> String {
+    directory + "/" + SHA256.hexDigest(of: key.utf8)
+  }
 
   private static func keep(_ source: String, as target: String) throws {
     guard link(source, target) != 0, errno != EEXIST else { return }

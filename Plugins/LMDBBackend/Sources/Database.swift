@@ -17,7 +17,9 @@ final class Database: Sendable {
     fileprivate var transaction: Transaction?
     fileprivate var lock: HeldLock?
 
-    fileprivate init(_ transaction: Transaction, hasRecords: Bool) { (self.transaction, self.hasRecords) = (transaction, hasRecords) }
+    fileprivate init(_ transaction: Transaction, hasRecords: Bool) {
+      (self.transaction, self.hasRecords) = (transaction, hasRecords)
+    }
   }
 
   private struct Gate {
@@ -110,7 +112,11 @@ final class Database: Sendable {
       guard let transaction = pin.transaction.take() else { return }
       transaction.reset()
       pin.lock = nil
-      if gate.isShut || gate.idleReaders.count >= Self.maxReaders { transaction.abort() } else { gate.idleReaders.append(transaction) }
+      if gate.isShut || gate.idleReaders.count >= Self.maxReaders {
+        transaction.abort()
+      } else {
+        gate.idleReaders.append(transaction)
+      }
     }
     gate.wakeAll()
   }

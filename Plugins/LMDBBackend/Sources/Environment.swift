@@ -50,7 +50,9 @@ final class Environment {
     try self.dataFile.whileLocked(shared: false) {
       let status = mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600)
       // LMDB 1.0 has a longer page header, so its magic number stands further on.
-      if status == MDB_INVALID, try OpenFile(existing: path + "/data.mdb").read(4, at: 24) == Data([0xDE, 0xC0, 0xEF, 0xBE]) {
+      if status == MDB_INVALID,
+        try OpenFile(existing: path + "/data.mdb").read(4, at: 24) == Data([0xDE, 0xC0, 0xEF, 0xBE])
+      {
         throw ArchiveError(
           .tooNew, "\(path) is a store of LMDB 1.0, whose file format differs",
           remedy: "Export it with the mdb_dump of LMDB 1.0, and import it with the mdb_load of 0.9.")
@@ -86,7 +88,9 @@ final class Environment {
   }
 
   @inline(__always)
-  func lockOutWriters() throws -> HeldLock? { readsWithoutSlot ? try HeldLock(on: path + "/data.mdb", shared: true) : nil }
+  func lockOutWriters() throws -> HeldLock? {
+    readsWithoutSlot ? try HeldLock(on: path + "/data.mdb", shared: true) : nil
+  }
 
   /// For a read transaction. The marker is looked up once for each commit.
   @inline(__always)
@@ -95,7 +99,11 @@ final class Environment {
     let commit = transaction.commitNumber
     if commit == lastUnmarkedCommit.load(ordering: .relaxed) { return false }
     let hasRecords = try transaction.hasRecords()
-    if hasRecords { isMarked.store(true, ordering: .relaxed) } else { lastUnmarkedCommit.store(commit, ordering: .relaxed) }
+    if hasRecords {
+      isMarked.store(true, ordering: .relaxed)
+    } else {
+      lastUnmarkedCommit.store(commit, ordering: .relaxed)
+    }
     return hasRecords
   }
 
@@ -160,11 +168,12 @@ final class Environment {
   /// Twice `size`, or as much as leaves the process some address space. The file grows only as it is used.
   private static func mapSize(holding size: Int, mapped: Int) -> Int? {
     let megabytes = min(size >> 20, .max >> 23) + 1
-    return sequence(first: max(64 - megabytes, megabytes)) { $0 > 1 ? $0 / 2 : nil }.lazy.map { (megabytes + $0) << 20 }.first {
-      let length = $0 - mapped + 64 << 20
-      let probe = mmap(nil, length, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0)
-      return probe != MAP_FAILED && munmap(probe, length) == 0
-    }
+    return sequence(first: max(64 - megabytes, megabytes)) { $0 > 1 ? $0 / 2 : nil }.lazy.map { (megabytes + $0) << 20 }
+      .first {
+        let length = $0 - mapped + 64 << 20
+        let probe = mmap(nil, length, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0)
+        return probe != MAP_FAILED && munmap(probe, length) == 0
+      }
   }
 
   private static func mayWrite(_ path: String) -> Bool { faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 }

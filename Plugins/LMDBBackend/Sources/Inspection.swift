@@ -17,8 +17,10 @@ struct Inspection: ~Copyable {
   private var entryCount = 0
 
   init(_ path: String, header: Header) throws {
-    (file, self.header) = (try OpenFile(existing: path), header)
+    let file = try OpenFile(existing: path)
     uses = Array(repeating: .unseen, count: min(try file.status().size / header.pageSize, header.lastPage + 1))
+    self.file = file
+    self.header = header
   }
 
   /// Passes on each entry that can be believed, and then those of leaves that the damage has cut off.
@@ -31,7 +33,9 @@ struct Inspection: ~Copyable {
     // Otherwise a leaf that nothing leads to could be an old version.
     guard knowsFreePages, !problems.isEmpty else { return }
     for number in uses.indices.dropFirst(2) where uses[number] == .unseen {
-      guard case let page = try read(number), page.number == number, page.isLeaf, page.nodes().isComplete else { continue }
+      guard case let page = try read(number), page.number == number, page.isLeaf, page.nodes().isComplete else {
+        continue
+      }
       try walk(number, depth: 1, within: (nil, nil), visit)
     }
   }
@@ -41,27 +45,34 @@ struct Inspection: ~Copyable {
     entryCount = 0
     if let root = tree.root { try walk(root, depth: min(tree.depth, 32), within: isOrdered ? (nil, nil) : nil, visit) }
     guard entryCount != tree.entryCount, isOrdered || problems.count == known else { return }
-    problems.append("only \(entryCount) of \(tree.entryCount) \(isOrdered ? "entries" : "lists of free pages") can be reached")
+    problems.append(
+      "only \(entryCount) of \(tree.entryCount) \(isOrdered ? "entries" : "lists of free pages") can be reached")
   }
 
   private mutating func walk(_ number: Int, depth: Int, within bounds: Bounds?, _ visit: Visit) throws {
     guard depth > -32, claim(number, count: 1) else { return }
     let page = try read(number)
     var (nodes, isSound) = page.nodes()
-    isSound = isSound && page.number == number && (depth > 1 ? page.isBranch && nodes.count > (bounds == nil ? 0 : 1) : depth == 1 && page.isLeaf)
+    isSound =
+      isSound && page.number == number
+      && (depth > 1 ? page.isBranch && nodes.count > (bounds == nil ? 0 : 1) : depth == 1 && page.isLeaf)
     // The first key of a branch is never looked at.
     let keys = nodes.map { page.bytes[$0.key] }
     if let bounds, case let run = keys.dropFirst(page.isBranch ? 1 : 0) {
-      let isInside = run.first.map { bounds.lower.map($0.lexicographicallyPrecedes) != true } != false
+      let isInside =
+        run.first.map { bounds.lower.map($0.lexicographicallyPrecedes) != true } != false
         && run.last.map { bounds.upper.map($0.lexicographicallyPrecedes) != false } != false
       isSound = isSound && isInside && zip(run, run.dropFirst()).allSatisfy { $0.lexicographicallyPrecedes($1) }
     }
     if !isSound { problems.append("page \(number) is damaged") }
     for (index, node) in nodes.enumerated() {
       if page.isBranch, let child = node.page {
-        let inner = bounds.map { (index == 0 ? $0.lower : keys[index], index + 1 < keys.count ? keys[index + 1] : $0.upper) }
+        let inner = bounds.map {
+          (index == 0 ? $0.lower : keys[index], index + 1 < keys.count ? keys[index + 1] : $0.upper)
+        }
         try walk(child, depth: depth - 1, within: isSound ? inner : inner.map { _ in (nil, nil) }, visit)
-      } else if let start = try node.page == nil ? number * header.pageSize + node.key.upperBound : start(ofLarge: node) {
+      } else if let start = try node.page == nil ? number * header.pageSize + node.key.upperBound : start(ofLarge: node)
+      {
         entryCount += 1
         try visit(keys[index], start..<start + node.valueSize)
       }
@@ -103,7 +114,9 @@ struct Inspection: ~Copyable {
     return true
   }
 
-  private func read(_ number: Int) throws -> Page { Page(bytes: Array(try file.read(header.pageSize, at: number * header.pageSize))) }
+  private func read(_ number: Int) throws -> Page {
+    Page(bytes: Array(try file.read(header.pageSize, at: number * header.pageSize)))
+  }
 }
 
 /// Throws if the file lacks a page that is in use: LMDB would touch it through its map, and die of SIGBUS.
@@ -111,7 +124,9 @@ struct Inspection: ~Copyable {
 /// A sound file can be short too, so a short one is inspected.
 func checkNotTruncated(_ path: String) throws {
   let file = try OpenFile(existing: path)
-  guard let header = try Header.all(in: file).first, try header.lastPage >= file.status().size / header.pageSize else { return }
+  guard let header = try Header.all(in: file).first, try header.lastPage >= file.status().size / header.pageSize else {
+    return
+  }
   var inspection = try Inspection(path, header: header)
   try inspection.run { _, _ in }
   guard !inspection.problems.isEmpty else { return }

@@ -39,17 +39,23 @@ final class LMDBStore: ArchiveStore {
     try salvage?.read(keys) ?? withState { try keys.map($0.read) } ?? keys.map { _ in nil }
   }
 
-  func contains(_ key: String) throws -> Bool { try salvage?.contains(key) ?? withState { try $0.contains(key) } ?? false }
+  func contains(_ key: String) throws -> Bool {
+    try salvage?.contains(key) ?? withState { try $0.contains(key) } ?? false
+  }
 
   func keys(in range: KeyRange) throws -> [String] {
     try salvage?.keys(in: KeyScan(range)) ?? withState { try $0.keys(in: KeyScan(range)) } ?? []
   }
 
-  func unlistedDamage() throws -> [ArchiveError] { try inspect()?.damage ?? withState { try $0.damagedLongEntries() } ?? [] }
+  func unlistedDamage() throws -> [ArchiveError] {
+    try inspect()?.damage ?? withState { try $0.damagedLongEntries() } ?? []
+  }
 
   func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     if let salvage { return try body(salvage) }
-    guard let database = try database(), let pin = try database.pin(access) else { return try MemoryStore().withSnapshot(body) }
+    guard let database = try database(), let pin = try database.pin(access) else {
+      return try MemoryStore().withSnapshot(body)
+    }
     defer { database.unpin(pin) }
     note(hasRecords: pin.hasRecords)
     return try body(PinnedState(pin: pin, database: database, limits: limits))
@@ -101,7 +107,8 @@ final class LMDBStore: ArchiveStore {
   private var salvage: Salvage? { isDamaged.load(ordering: .acquiring) ? attachment.withLock { $0.salvage } : nil }
 
   private func inspect() throws -> Salvage? {
-    guard let found = try salvage ?? database().flatMap({ try Salvage(of: $0, in: path, access: access, limits: limits) })
+    guard
+      let found = try salvage ?? database().flatMap({ try Salvage(of: $0, in: path, access: access, limits: limits) })
     else { return nil }
     attachment.withLock { if !$0.isClosed { $0.salvage = found } }
     note(hasRecords: true)
@@ -152,7 +159,9 @@ private struct PinnedState: StoreSnapshot {
   func read(_ keys: [String]) throws -> [StoredValue?] { try use { try keys.map($0.read) } }
   func contains(_ key: String) throws -> Bool { try use { try $0.contains(key) } }
   func keys(in scan: KeyScan) throws -> [String] { try use { try $0.keys(in: scan) } }
-  func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws { try use { try $0.scan(scan, visit: visit) } }
+  func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
+    try use { try $0.scan(scan, visit: visit) }
+  }
 
   private func use<Result>(_ body: (TransactionState) throws -> Result) throws -> Result {
     try database.use(pin) { try body(TransactionState(transaction: $0, limits: limits)) }

@@ -31,12 +31,16 @@ struct Page {
     let isOrderly = lower > 16 && lower.isMultiple(of: 2) && lower <= upper && upper <= bytes.count
     let offsets = stride(from: 16, to: min(lower, upper, bytes.count), by: 2).map { word(UInt16.self, at: $0) }
     let starts = Set(offsets)
-    let nodes = offsets.compactMap(node).filter { $0.end == bytes.count || $0.end < bytes.count && starts.contains($0.end) }
+    let nodes = offsets.compactMap(node).filter {
+      $0.end == bytes.count || $0.end < bytes.count && starts.contains($0.end)
+    }
     return (nodes, isOrderly && nodes.count == offsets.count && starts.count == offsets.count && starts.min() == upper)
   }
 
   private func node(at offset: Int) -> Node? {
-    let (low, high, keyEnd) = (word(UInt32.self, at: offset), word(UInt16.self, at: offset + 4), offset + 8 + word(UInt16.self, at: offset + 6))
+    let (low, high, keyEnd) = (
+      word(UInt32.self, at: offset), word(UInt16.self, at: offset + 4), offset + 8 + word(UInt16.self, at: offset + 6)
+    )
     guard offset >= 16, offset.isMultiple(of: 2), keyEnd - offset - 8 <= 511, isBranch || high <= 2 else { return nil }
     let isLarge = !isBranch && high == 1
     let end = keyEnd + (isBranch ? 0 : isLarge ? 8 : low)
@@ -47,7 +51,9 @@ struct Page {
 
   /// Zero beyond the page.
   func word<Word: FixedWidthInteger & BitwiseCopyable>(_ type: Word.Type, at offset: Int) -> Int {
-    bytes.withUnsafeBytes { offset + Word.bitWidth / 8 <= $0.count ? Int(clamping: $0.loadUnaligned(fromByteOffset: offset, as: type)) : 0 }
+    bytes.withUnsafeBytes {
+      offset + Word.bitWidth / 8 <= $0.count ? Int(clamping: $0.loadUnaligned(fromByteOffset: offset, as: type)) : 0
+    }
   }
 }
 
@@ -85,11 +91,16 @@ struct Header {
   private init?(_ page: Page, number: Int) {
     func tree(at offset: Int) -> Tree {
       let root = page.word(Int64.self, at: offset + 40)
-      return Tree(root: root == -1 ? nil : root, depth: page.word(UInt16.self, at: offset + 6), entryCount: page.word(Int64.self, at: offset + 32))
+      return Tree(
+        root: root == -1 ? nil : root, depth: page.word(UInt16.self, at: offset + 6),
+        entryCount: page.word(Int64.self, at: offset + 32))
     }
-    (commit, lastPage, pageSize) = (page.word(Int64.self, at: 144), page.word(Int64.self, at: 136), page.word(UInt32.self, at: 40))
+    (commit, lastPage, pageSize) = (
+      page.word(Int64.self, at: 144), page.word(Int64.self, at: 136), page.word(UInt32.self, at: 40)
+    )
     (freePages, data, isForeign) = (tree(at: 40), tree(at: 88), page.word(UInt16.self, at: 92) != 0)
-    guard MemoryLayout<Int>.size == 8, page.word(UInt16.self, at: 10) & 8 == 8, page.word(UInt64.self, at: 16) == 0x1_BEEF_C0DE,
+    guard MemoryLayout<Int>.size == 8, page.word(UInt16.self, at: 10) & 8 == 8,
+      page.word(UInt64.self, at: 16) == 0x1_BEEF_C0DE,
       pageSize.nonzeroBitCount == 1, (512...65_536).contains(pageSize), (1..<1 << 40).contains(lastPage),
       commit == 0 || commit > 0 && commit % 2 == number
     else { return nil }

@@ -29,7 +29,9 @@ final class Salvage: StoreSnapshot, @unchecked Sendable {
     // The lock keeps commits out, which write a header in place.
     func headers() throws -> [Header] { try file.whileLocked(shared: true) { try Header.all(in: file) } }
     guard case let first = try headers(), let latest = first.first, !latest.isForeign else { return nil }
-    var problems = first.count == 2 && first[0].commit - first[1].commit <= 1 ? [] : ["a header is damaged, so the last commit may be lost"]
+    var problems =
+      first.count == 2 && first[0].commit - first[1].commit <= 1
+      ? [] : ["a header is damaged, so the last commit may be lost"]
     var hold: Hold?
     do {
       if problems.isEmpty { hold = try database.pin(access, readsPages: false).map { Hold(database, $0) } }
@@ -44,12 +46,15 @@ final class Salvage: StoreSnapshot, @unchecked Sendable {
     var places: [String: Range<Int>] = [:]
     inspection = try Inspection(path, header: header)
     try inspection.run { stored, value in
-      let start = stored.count > StoredKeys.longestVerbatim ? try file.read(min(value.count, 4096), at: value.lowerBound) : Data()
+      let start =
+        stored.count > StoredKeys.longestVerbatim ? try file.read(min(value.count, 4096), at: value.lowerBound) : Data()
       let key = stored.withUnsafeBytes { stored in start.withUnsafeBytes { StoredKeys.entry(stored, $0)?.key } }
       if let key, places[key] == nil { places[key] = value.dropFirst(StoredKeys.header(for: key)?.count ?? 0) }
     }
     var seen: Set<String> = []
-    damage = problems.filter { seen.insert($0).inserted }.map { ArchiveError(.corrupt, "\(path): \($0)", remedy: Self.remedy) }
+    damage = problems.filter { seen.insert($0).inserted }.map {
+      ArchiveError(.corrupt, "\(path): \($0)", remedy: Self.remedy)
+    }
     (self.limits, self.places, listing, self.hold) = (limits, places, SortedKeys(places.keys), hold)
     self.file = try OpenFile(existing: path)
   }

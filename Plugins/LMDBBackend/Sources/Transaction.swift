@@ -58,11 +58,15 @@ extension Bytes {
 
   /// Nil unless this is UTF-8.
   @inline(__always)
-  var text: String? { allSatisfy { $0 < 0x80 } ? String(decoding: self, as: UTF8.self) : String(validating: self, as: UTF8.self) }
+  var text: String? {
+    allSatisfy { $0 < 0x80 } ? String(decoding: self, as: UTF8.self) : String(validating: self, as: UTF8.self)
+  }
 }
 
 extension MDB_val {
-  fileprivate init(_ bytes: Bytes) { self.init(mv_size: bytes.count, mv_data: UnsafeMutableRawPointer(mutating: bytes.baseAddress)) }
+  fileprivate init(_ bytes: Bytes) {
+    self.init(mv_size: bytes.count, mv_data: UnsafeMutableRawPointer(mutating: bytes.baseAddress))
+  }
 
   fileprivate var bytes: Bytes { Bytes(start: mv_data, count: mv_data == nil ? 0 : max(mv_size, 0)) }
 }

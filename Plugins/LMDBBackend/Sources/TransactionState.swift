@@ -10,7 +10,8 @@ struct TransactionState: StoreSnapshot {
     guard var value = try StoredKeys.with(key, transaction.get) else { return nil }
     if let header = StoredKeys.header(for: key) {
       guard value.starts(with: header) else {
-        throw ArchiveError(.corrupt, "the record of this long key is damaged", remedy: "Save or remove the key.", key: key)
+        throw ArchiveError(
+          .corrupt, "the record of this long key is damaged", remedy: "Save or remove the key.", key: key)
       }
       value = Bytes(rebasing: value[header.count...])
     }
@@ -35,7 +36,9 @@ struct TransactionState: StoreSnapshot {
   func damagedLongEntries() throws -> [ArchiveError] {
     var errors: [ArchiveError] = []
     try transaction.walk(from: [0], descending: false) { stored, value in
-      if stored.count > StoredKeys.longestVerbatim, StoredKeys.entry(stored, value) == nil { errors.append(StoredKeys.damage(at: stored)) }
+      if stored.count > StoredKeys.longestVerbatim, StoredKeys.entry(stored, value) == nil {
+        errors.append(StoredKeys.damage(at: stored))
+      }
       return true
     }
     return errors
@@ -43,26 +46,33 @@ struct TransactionState: StoreSnapshot {
 
   @inline(__always)
   private func stored(_ value: Bytes, forKey key: String) throws -> StoredValue {
-    if value.count > min(limits.maxSize, Int(Int32.max)), !ReservedKey.contains(key) { throw limits.sizeError(forKey: key) }
+    if value.count > min(limits.maxSize, Int(Int32.max)), !ReservedKey.contains(key) {
+      throw limits.sizeError(forKey: key)
+    }
     return StoredValue(value.data)
   }
 
   /// Keys that share their first 479 bytes stand together but in no order, so their whole group is read and sorted.
   private func walk(_ scan: KeyScan, visit: (String, Bytes) throws -> Bool) throws {
-    let (kept, lower, upper) = (StoredKeys.keptPrefix, Array(scan.lowerBound.prefix(StoredKeys.keptPrefix)), scan.upperBound)
+    let (kept, lower, upper) = (
+      StoredKeys.keptPrefix, Array(scan.lowerBound.prefix(StoredKeys.keptPrefix)), scan.upperBound
+    )
     var remaining = scan.limit
     var group: [(key: String, value: Bytes)] = []
     func offer(_ key: String, _ value: Bytes) throws {
       if remaining > 0 { remaining = try visit(key, value) ? remaining - 1 : 0 }
     }
     func offerGroup() throws {
-      for (key, value) in exchange(&group, with: []).sorted(by: { ($0.key < $1.key) != scan.isDescending }) { try offer(key, value) }
+      for (key, value) in exchange(&group, with: []).sorted(by: { ($0.key < $1.key) != scan.isDescending }) {
+        try offer(key, value)
+      }
     }
     let top = upper.count < kept ? upper : Array(upper[..<kept]) + [UInt8](repeating: 0xFF, count: 32)
     try transaction.walk(from: scan.isDescending ? top : lower, descending: scan.isDescending) { stored, value in
       if let member = group.first, !stored.starts(with: member.key.utf8.prefix(kept)) { try offerGroup() }
       guard let (key, value) = StoredKeys.entry(stored, value), scan.contains(key) else {
-        return remaining > 0 && (scan.isDescending ? !stored.lexicographicallyPrecedes(lower) : stored.lexicographicallyPrecedes(top))
+        return remaining > 0
+          && (scan.isDescending ? !stored.lexicographicallyPrecedes(lower) : stored.lexicographicallyPrecedes(top))
       }
       if stored.count < kept { try offer(key, value) } else { group.append((key, value)) }
       return remaining > 0

@@ -112,7 +112,7 @@
         defer { PQclear(result) }
         switch PQresultStatus(result) {
         case PGRES_PIPELINE_SYNC: break results
-        case PGRES_TUPLES_OK, PGRES_COMMAND_OK: 
+        case PGRES_TUPLES_OK, PGRES_COMMAND_OK:
           let columns = 0..<PQnfields(result)
           rows.append((0..<PQntuples(result)).map { row in columns.map { Self.value(row, $0, of: result) } })
         case PGRES_PIPELINE_ABORTED: continue

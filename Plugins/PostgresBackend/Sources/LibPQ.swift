@@ -49,7 +49,8 @@
       func lend() throws -> Result {
         guard pointers.count < values.count else { return try body(pointers + [nil]) }
         return try values[pointers.count].withUnsafeBytes { bytes in
-          pointers.append((bytes.baseAddress ?? UnsafeRawPointer(nothing.utf8Start)).assumingMemoryBound(to: CChar.self))
+          pointers.append(
+            (bytes.baseAddress ?? UnsafeRawPointer(nothing.utf8Start)).assumingMemoryBound(to: CChar.self))
           return try lend()
         }
       }

@@ -48,13 +48,16 @@
       return try body(
         TableState(store: self) { [self] calls in
           if let held { return try reporting { try held.run(calls) } }
-          let results: [Rows]? = isEmpty ? nil : try retrying(writes: false) {
-            let connection = try pool.borrow()
-            defer { if held == nil { pool.giveBack(connection) } }
-            let results = try presence.run([Table.beginReading] + calls, on: connection, creating: false)
-            if results != nil { held = connection }
-            return results
-          }
+          let results: [Rows]? =
+            isEmpty
+            ? nil
+            : try retrying(writes: false) {
+              let connection = try pool.borrow()
+              defer { if held == nil { pool.giveBack(connection) } }
+              let results = try presence.run([Table.beginReading] + calls, on: connection, creating: false)
+              if results != nil { held = connection }
+              return results
+            }
           isEmpty = results == nil
           return results.map { Array($0.dropFirst()) } ?? calls.map { _ in [] }
         })
@@ -63,9 +66,13 @@
     func apply(_ batch: StoreBatch) throws {
       if needsMarker(batch) { try markLayout() }
       try writing { connection in
-        func run(_ calls: Call...) throws -> [Data?]? { try presence.run(calls, on: connection, creating: true)?.last?.first }
+        func run(_ calls: Call...) throws -> [Data?]? {
+          try presence.run(calls, on: connection, creating: true)?.last?.first
+        }
         let shortcut = mayHoldReservedRecords && !batch.conditions.isEmpty ? nil : table.shortcut(for: batch)
-        try conclude(batch, with: shortcut.flatMap { try run($0) } ?? run(table.locks(for: batch), table.applying(batch)), on: connection)
+        try conclude(
+          batch, with: shortcut.flatMap { try run($0) } ?? run(table.locks(for: batch), table.applying(batch)),
+          on: connection)
       }
     }
 
@@ -105,14 +112,16 @@
 
     private var latest: TableState {
       TableState(store: self) { [self] calls in
-        try retrying(writes: false) { try pool.use { try presence.run(calls, on: $0, creating: false) } } ?? calls.map { _ in [] }
+        try retrying(writes: false) { try pool.use { try presence.run(calls, on: $0, creating: false) } }
+          ?? calls.map { _ in [] }
       }
     }
 
     /// A notification inside the commit would hold a lock of the whole server through the flush.
     private func conclude(_ batch: StoreBatch, with outcome: [Data?]?, on connection: Connection) throws {
       if let failed = outcome?.dropFirst().first ?? nil {
-        throw batch.conditions.first { Data($0.key.utf8) == failed }?.conflict ?? ArchiveError(.conflict, "a condition did not hold")
+        throw batch.conditions.first { Data($0.key.utf8) == failed }?.conflict
+          ?? ArchiveError(.conflict, "a condition did not hold")
       }
       if outcome?[0].isTrue == true, !batch.changes.isEmpty { connection.post(table.notify) }
     }

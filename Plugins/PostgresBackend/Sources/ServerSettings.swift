@@ -21,15 +21,19 @@
           remedy: "Write postgres://user:password@host:port/database, and percent-encode @ / ? and % in the password.")
       }
       let options = settings.options.filter { Backend.ownOptions[$0.key] == nil }.map { ($0.key, $0.value) }
-      var given = [("fallback_application_name", "ArchiveKit"), ("dbname", uri)] + options + [("client_encoding", "UTF8")]
+      var given =
+        [("fallback_application_name", "ArchiveKit"), ("dbname", uri)] + options + [("client_encoding", "UTF8")]
       let resolved = LibPQ.resolved(given)
       if resolved["connect_timeout"] == nil { given.append(("connect_timeout", "10")) }
       let environment = ProcessInfo.processInfo.environment
-      if settings.isReadOnly || resolved["target_session_attrs"] != "any" || environment["PGTARGETSESSIONATTRS"] != nil {
+      if settings.isReadOnly || resolved["target_session_attrs"] != "any" || environment["PGTARGETSESSIONATTRS"] != nil
+      {
         attempts = [given]
       } else {
         // A service that asks for any server cannot be told from one that is silent. A writable one suits both.
-        attempts = [[("target_session_attrs", "read-write")] + given] + (settings.options["service"] ?? environment["PGSERVICE"] == nil ? [] : [given])
+        attempts =
+          [[("target_session_attrs", "read-write")] + given]
+          + (settings.options["service"] ?? environment["PGSERVICE"] == nil ? [] : [given])
       }
       statementSeconds = try settings.integer("statement_timeout", in: 1...86_400) ?? 30
       // Locks come before each snapshot only under read committed. A plan made for a new, empty table would scan it.

@@ -67,12 +67,16 @@
       contains = Statement("SELECT key FROM \(table) WHERE key = $1::bytea")
       count = Statement("SELECT count(*)::text \(range)")
       findMarker = (contains, [Self.markerKey])
-      findComment = (Statement("SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass($1::text)"), [Data(table.utf8)])
+      findComment = (
+        Statement("SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass($1::text)"),
+        [Data(table.utf8)]
+      )
       lists = pages(of: "key")
       scans = pages(of: "key, CASE WHEN octet_length(value) <= \(min(settings.limits.maxSize, 16_384)) THEN value END")
       listen = "LISTEN archivekit_\(lockClass); SELECT pg_advisory_lock_shared(\(lockClass), -2)"
       notify = "NOTIFY archivekit_\(lockClass)"
-      let hasListeners = "CASE WHEN pg_try_advisory_lock(\(lockClass), -2) THEN NOT pg_advisory_unlock(\(lockClass), -2) ELSE true END"
+      let hasListeners =
+        "CASE WHEN pg_try_advisory_lock(\(lockClass), -2) THEN NOT pg_advisory_unlock(\(lockClass), -2) ELSE true END"
       let forbidden = """
         SELECT nspname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
         WHERE relname = $1::text AND NOT has_schema_privilege(relnamespace, 'USAGE') AND nspname::text IN (
@@ -81,7 +85,8 @@
         ) AND \(settings.options["schema"] == nil)
         """
       findForbidden = (Statement(forbidden), [Data(name.utf8)])
-      let insert = "INSERT INTO \(table) (key, value) SELECT $1::bytea, $2::bytea FROM pg_advisory_xact_lock(\(lockClass), $3::int4)"
+      let insert =
+        "INSERT INTO \(table) (key, value) SELECT $1::bytea, $2::bytea FROM pg_advisory_xact_lock(\(lockClass), $3::int4)"
       put = Statement("\(insert) \(upsert) RETURNING \(hasListeners)")
       putIfUnmarked = Statement("\(insert) WHERE NOT \(isMarked) \(upsert) RETURNING \(hasListeners)")
       lock = Statement(
@@ -91,15 +96,15 @@
         """)
       apply = Statement(
         """
-          WITH failed AS (
-            SELECT wanted.key FROM unnest($1::bytea[], $2::bytea[]) AS wanted (key, value)
-            WHERE (SELECT stored.value FROM \(table) AS stored WHERE stored.key = wanted.key) IS DISTINCT FROM wanted.value LIMIT 1
-          ), removed AS (
-            DELETE FROM \(table) WHERE key = ANY ($3::bytea[]) AND NOT EXISTS (SELECT FROM failed)
-          ), saved AS (
-            INSERT INTO \(table) (key, value) SELECT * FROM unnest($4::bytea[], $5::bytea[]) WHERE NOT EXISTS (SELECT FROM failed) \(upsert)
-          ) SELECT \(hasListeners), (SELECT key FROM failed)
-          """)
+        WITH failed AS (
+          SELECT wanted.key FROM unnest($1::bytea[], $2::bytea[]) AS wanted (key, value)
+          WHERE (SELECT stored.value FROM \(table) AS stored WHERE stored.key = wanted.key) IS DISTINCT FROM wanted.value LIMIT 1
+        ), removed AS (
+          DELETE FROM \(table) WHERE key = ANY ($3::bytea[]) AND NOT EXISTS (SELECT FROM failed)
+        ), saved AS (
+          INSERT INTO \(table) (key, value) SELECT * FROM unnest($4::bytea[], $5::bytea[]) WHERE NOT EXISTS (SELECT FROM failed) \(upsert)
+        ) SELECT \(hasListeners), (SELECT key FROM failed)
+        """)
     }
 
     var lockAll: Call { locking((0..<256).map { ($0, true) }) }
@@ -122,14 +127,19 @@
     ///
     /// It gives whether anyone listens, or no row if there is a marker.
     func shortcut(for batch: StoreBatch) -> Call? {
-      guard batch.changes.count == 1, case let change = batch.changes[0], let data = change.data, data.count < 900_000_000,
+      guard batch.changes.count == 1, case let change = batch.changes[0], let data = change.data,
+        data.count < 900_000_000,
         batch.conditions.allSatisfy({ $0.revision == nil && ReservedKey.contains($0.key) })
       else { return nil }
-      return (batch.conditions.isEmpty ? put : putIfUnmarked, [Data(change.key.utf8), data, Data(int4: Self.stripe(change.key))])
+      return (
+        batch.conditions.isEmpty ? put : putIfUnmarked,
+        [Data(change.key.utf8), data, Data(int4: Self.stripe(change.key))]
+      )
     }
 
     func locks(for batch: StoreBatch) -> Call {
-      let stripes = batch.changes.map { (Self.stripe($0.key), true) } + batch.conditions.map { (Self.stripe($0.key), false) }
+      let stripes =
+        batch.changes.map { (Self.stripe($0.key), true) } + batch.conditions.map { (Self.stripe($0.key), false) }
       return locking(Dictionary(stripes) { $0 || $1 }.sorted { $0.key < $1.key })
     }
 

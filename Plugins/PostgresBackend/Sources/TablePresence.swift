@@ -10,7 +10,9 @@
     private let wasSeen = Atomic(false)
 
     init(_ table: Table, settings: StoreSettings) {
-      (self.table, missingTable) = (table, settings.mustExist ? settings.missingStore("the table \(table.quotedName)") : nil)
+      (self.table, missingTable) = (
+        table, settings.mustExist ? settings.missingStore("the table \(table.quotedName)") : nil
+      )
     }
 
     /// Nil if there is no table, and none is to be created.
@@ -43,7 +45,9 @@
 
     /// Throws if the table's comment announces a later layout.
     func hasMarkedComment(on connection: Connection) throws -> Bool {
-      guard let row = try connection.run([table.findComment])[0].first else { return try missingTable.map { throw $0 } ?? false }
+      guard let row = try connection.run([table.findComment])[0].first else {
+        return try missingTable.map { throw $0 } ?? false
+      }
       wasSeen.store(true, ordering: .relaxed)
       let start = "ArchiveKit format "
       let mark = row[0].flatMap { $0.starts(with: start.utf8.dropLast()) ? $0.dropFirst(start.utf8.count) : nil }

@@ -53,7 +53,9 @@
         let wanted = min(rest.limit, withValues ? 1000 : 50_000)
         let rows = try rows(of: table.page(of: rest, limit: wanted, withValues: withValues))
         for row in rows {
-          guard let key = row[0].flatMap({ String(validating: $0, as: UTF8.self) }), scan.contains(key) else { continue }
+          guard let key = row[0].flatMap({ String(validating: $0, as: UTF8.self) }), scan.contains(key) else {
+            continue
+          }
           guard try visit(key, row) else { return }
           rest.limit -= 1
         }

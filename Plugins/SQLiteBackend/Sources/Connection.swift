@@ -93,7 +93,10 @@
       try blob.withUnsafeBytes { bytes in
         defer { sqlite3_bind_null(handle, 2) }
         // A null pointer would bind NULL.
-        try check(bytes.isEmpty ? sqlite3_bind_zeroblob(handle, 2, 0) : sqlite3_bind_blob64(handle, 2, bytes.baseAddress, UInt64(bytes.count), nil))
+        try check(
+          bytes.isEmpty
+            ? sqlite3_bind_zeroblob(handle, 2, 0)
+            : sqlite3_bind_blob64(handle, 2, bytes.baseAddress, UInt64(bytes.count), nil))
         try step(visit)
       }
     }
@@ -111,18 +114,24 @@
     @inline(__always)
     func data(_ column: Int32 = 0) -> Data? {
       guard sqlite3_column_type(handle, column) != SQLITE_NULL else { return nil }
-      return sqlite3_column_blob(handle, column).map { Data(bytes: $0, count: Int(sqlite3_column_bytes(handle, column))) } ?? Data()
+      return sqlite3_column_blob(handle, column).map {
+        Data(bytes: $0, count: Int(sqlite3_column_bytes(handle, column)))
+      } ?? Data()
     }
 
     /// Nil unless it is UTF-8.
     func text(_ column: Int32 = 0) -> String? {
       let start = sqlite3_column_text(handle, column)
-      return String(validating: UnsafeBufferPointer(start: start, count: Int(sqlite3_column_bytes(handle, column))), as: UTF8.self)
+      return String(
+        validating: UnsafeBufferPointer(start: start, count: Int(sqlite3_column_bytes(handle, column))), as: UTF8.self)
     }
 
     private func bind(_ text: UnsafeRawBufferPointer, at position: Int32) throws {
       let copying = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
-      try check(sqlite3_bind_text(handle, position, text.baseAddress?.assumingMemoryBound(to: CChar.self), Int32(clamping: text.count), copying))
+      try check(
+        sqlite3_bind_text(
+          handle, position, text.baseAddress?.assumingMemoryBound(to: CChar.self), Int32(clamping: text.count), copying)
+      )
     }
 
     @inline(__always)
@@ -155,13 +164,16 @@
     switch status & 0xFF {
     case SQLITE_FULL: return ArchiveError(errno: ENOSPC, while: "write to \(path)")
     case SQLITE_IOERR, SQLITE_CANTOPEN:
-      return lastErrno(of: connection).map { ArchiveError(errno: $0, while: "use \(path)") } ?? ArchiveError(.storage, message, nativeCode: code)
+      return lastErrno(of: connection).map { ArchiveError(errno: $0, while: "use \(path)") }
+        ?? ArchiveError(.storage, message, nativeCode: code)
     case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR:
       return ArchiveError(.corrupt, message, remedy: "Restore the store from a backup.", nativeCode: code)
     case SQLITE_BUSY where StoreCall.current?.isCancelled == true: return CancellationError()
     case SQLITE_BUSY:
-      return ArchiveError(.storage, message, remedy: "Another program holds the lock. Stop it, or raise busy_timeout.", nativeCode: code)
-    case SQLITE_READONLY: return ArchiveError(.storage, message, remedy: "Check the owner and the permissions.", nativeCode: code)
+      return ArchiveError(
+        .storage, message, remedy: "Another program holds the lock. Stop it, or raise busy_timeout.", nativeCode: code)
+    case SQLITE_READONLY:
+      return ArchiveError(.storage, message, remedy: "Check the owner and the permissions.", nativeCode: code)
     case SQLITE_TOOBIG: return ArchiveError(.limit, message, nativeCode: code)
     default: return ArchiveError(.storage, message, nativeCode: code)
     }

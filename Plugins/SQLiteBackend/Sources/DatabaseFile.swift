@@ -22,7 +22,9 @@
       let connection = try Connection(path: path, isReadOnly: settings.isReadOnly, busySeconds: busySeconds)
       let header = try connection.header()
       guard header.starts(with: "SQLite format 3\0".utf8) else {
-        throw ArchiveError(.corrupt, "\(path) is no SQLite database, or its start is damaged", remedy: "Check the URL, or restore a backup.")
+        throw ArchiveError(
+          .corrupt, "\(path) is no SQLite database, or its start is damaged",
+          remedy: "Check the URL, or restore a backup.")
       }
       guard header[68..<72].reduce(0, { $0 << 8 | Int($1) }) == Table.applicationID else {
         throw ArchiveError(.configuration, "\(path) is another program's SQLite database", remedy: "Name a new file.")
@@ -34,7 +36,9 @@
         PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 8388608
         """)
       // A backup comes without a log, in which state a snapshot would keep writers out.
-      if header[18] != 2, !settings.isReadOnly, access(path, W_OK) == 0 { try whileLocked { _ in try connection.run("PRAGMA journal_mode = WAL") } }
+      if header[18] != 2, !settings.isReadOnly, access(path, W_OK) == 0 {
+        try whileLocked { _ in try connection.run("PRAGMA journal_mode = WAL") }
+      }
       return try Table(connection, limits: settings.limits)
     }
 
@@ -67,7 +71,9 @@
     func setReserve(isHeld: Bool) throws {
       let lock = try FileHandle(forWritingTo: URL(filePath: path + "-lock"))
       try lock.truncate(atOffset: isHeld ? lock.seekToEnd() : 0)
-      if isHeld, case let missing = 65_536 - Int(try lock.offset()), missing > 0 { try lock.write(contentsOf: Data(count: missing)) }
+      if isHeld, case let missing = 65_536 - Int(try lock.offset()), missing > 0 {
+        try lock.write(contentsOf: Data(count: missing))
+      }
     }
 
     var exists: Bool { get throws { try FileStatus(of: path)?.size ?? 0 > 0 } }

@@ -63,7 +63,9 @@
           try attempt()
         }
         // The write has succeeded, and a disk that has no room for the reserve is found out by the next.
-        if !isRemoval, !hasReserve.load(ordering: .relaxed) { hasReserve.store((try? file.setReserve(isHeld: true)) != nil, ordering: .relaxed) }
+        if !isRemoval, !hasReserve.load(ordering: .relaxed) {
+          hasReserve.store((try? file.setReserve(isHeld: true)) != nil, ordering: .relaxed)
+        }
       }
     }
 
@@ -96,7 +98,9 @@
       let isDone: Void? = try withTable { table in
         try file.whileLocked { lock in
           guard !table.connection.hasMoved else {
-            throw ArchiveError(.storage, "\(file.path) was removed, moved or replaced while it was open", remedy: "Open the store again.")
+            throw ArchiveError(
+              .storage, "\(file.path) was removed, moved or replaced while it was open", remedy: "Open the store again."
+            )
           }
           defer { end(table) }
           try body(table)
@@ -138,7 +142,9 @@
 
     /// False if a transaction is still open, which closing the connection then ends.
     @discardableResult
-    private func end(_ table: Table) -> Bool { !table.connection.isInTransaction || (try? table.number("ROLLBACK")) != nil }
+    private func end(_ table: Table) -> Bool {
+      !table.connection.isInTransaction || (try? table.number("ROLLBACK")) != nil
+    }
 
     private func noteRecords(in table: Table) throws {
       if !mayHoldReservedRecords, try table.hasRecords() { hasRecords.store(true, ordering: .releasing) }

@@ -74,7 +74,8 @@
     }
 
     func apply(_ changes: [StoreBatch.Change]) throws {
-      let put = try statement("INSERT INTO archives VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = excluded.value")
+      let put = try statement(
+        "INSERT INTO archives VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = excluded.value")
       let remove = try statement("DELETE FROM archives WHERE key = ?1")
       for change in changes { try (change.data == nil ? remove : put).run(text: change.key, blob: change.data) }
     }
@@ -83,7 +84,8 @@
       var problems: [ArchiveError] = []
       try statement("PRAGMA integrity_check(20)").run { row in
         guard let text = row.text(), text != "ok" else { return true }
-        problems.append(ArchiveError(.corrupt, "\(connection.path): \(text)", remedy: "Copy the store, or restore a backup."))
+        problems.append(
+          ArchiveError(.corrupt, "\(connection.path): \(text)", remedy: "Copy the store, or restore a backup."))
         return true
       }
       return problems
@@ -103,7 +105,8 @@
     private func walk(_ scan: KeyScan, columns: String, visit: (String, Statement) throws -> Bool) throws {
       var remaining = scan.limit
       guard remaining > 0 else { return }
-      let sql = "SELECT \(columns) FROM archives WHERE key >= ?1 AND key < ?2 ORDER BY key \(scan.isDescending ? "DESC" : "ASC")"
+      let sql =
+        "SELECT \(columns) FROM archives WHERE key >= ?1 AND key < ?2 ORDER BY key \(scan.isDescending ? "DESC" : "ASC")"
       try statement(sql).run(between: scan) { row in
         guard let key = row.text(), scan.contains(key) else { return true }
         remaining -= 1

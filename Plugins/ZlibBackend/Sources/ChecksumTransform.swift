@@ -42,7 +42,9 @@ struct ChecksumTransform: ValueTransform {
   }
 
   private static func checksum(of value: UnsafeRawBufferPointer, forKey key: String) -> UInt32 {
-    let start = key.withCString { crc32_z(0, UnsafeRawPointer($0).assumingMemoryBound(to: UInt8.self), key.utf8.count + 1) }
+    let start = key.withCString {
+      crc32_z(0, UnsafeRawPointer($0).assumingMemoryBound(to: UInt8.self), key.utf8.count + 1)
+    }
     // A null pointer would start the sum afresh.
     guard let bytes = value.baseAddress?.assumingMemoryBound(to: UInt8.self) else { return UInt32(start) }
     return UInt32(crc32_z(start, bytes, value.count))

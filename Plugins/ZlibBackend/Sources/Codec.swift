@@ -77,7 +77,8 @@ final class Codec: Sendable {
     defer { pool.withLock { if $0.count < 16 { $0.append(stream) } } }
     try stream.reset()
     return try input.withUnsafeBytes { bytes in
-      stream.state.pointee.next_in = UnsafeMutablePointer(mutating: bytes.baseAddress?.assumingMemoryBound(to: UInt8.self))
+      stream.state.pointee.next_in = UnsafeMutablePointer(
+        mutating: bytes.baseAddress?.assumingMemoryBound(to: UInt8.self))
       stream.state.pointee.avail_in = uInt(bytes.count)
       return try body(stream.state)
     }
@@ -94,7 +95,9 @@ private struct Output: ~Copyable {
   mutating func fill(from stream: z_streamp, room: Int, _ call: (z_streamp) -> Int32) throws -> Int32 {
     guard let grown = realloc(base, count + room) else { throw Stream.failure(Z_MEM_ERROR) }
     base = grown
-    (stream.pointee.next_out, stream.pointee.avail_out) = (grown.assumingMemoryBound(to: UInt8.self) + count, uInt(room))
+    (stream.pointee.next_out, stream.pointee.avail_out) = (
+      grown.assumingMemoryBound(to: UInt8.self) + count, uInt(room)
+    )
     defer { count += room - Int(stream.pointee.avail_out) }
     return call(stream)
   }

@@ -28,7 +28,9 @@ final class Admission: Sendable {
   @inline(__always)
   func admit<Result>(_ call: () throws -> Result) throws -> Result {
     defer { if calls.subtract(1, ordering: .acquiringAndReleasing).newValue == Self.closedBit { wakeClosers() } }
-    guard calls.add(1, ordering: .acquiringAndReleasing).newValue < Self.closedBit else { throw ArchiveError.closedStore }
+    guard calls.add(1, ordering: .acquiringAndReleasing).newValue < Self.closedBit else {
+      throw ArchiveError.closedStore
+    }
     return try call()
   }
 
@@ -41,10 +43,15 @@ final class Admission: Sendable {
 
   func close() throws {
     calls.bitwiseOr(Self.closedBit, ordering: .acquiringAndReleasing)
-    guard !sequence(first: Self.scope.value, next: { $0?.outer.map(Optional.some) }).contains(where: { $0?.admission === self }) else {
+    guard
+      !sequence(first: Self.scope.value, next: { $0?.outer.map(Optional.some) }).contains(where: {
+        $0?.admission === self
+      })
+    else {
       return closesLater.store(true, ordering: .releasing)
     }
-    let isFirst = phase.withLock(when: { $0 != .closing && calls.load(ordering: .acquiring) == Self.closedBit }) { phase in
+    let isFirst = phase.withLock(when: { $0 != .closing && calls.load(ordering: .acquiring) == Self.closedBit }) {
+      phase in
       defer { if phase == .draining { phase = .closing } }
       return phase == .draining
     }

@@ -34,7 +34,9 @@ struct Call<Stored, Result> {
 
 extension GuardedStore {
   @inline(__always)
-  func call<Stored>(_ kind: ArchiveOperation.Kind, _ work: @escaping @Sendable (GuardedStore) throws -> Stored) -> Call<Stored, Stored> {
+  func call<Stored>(_ kind: ArchiveOperation.Kind, _ work: @escaping @Sendable (GuardedStore) throws -> Stored) -> Call<
+    Stored, Stored
+  > {
     Call(store: self, kind: kind, work: work) { $0 }
   }
 }

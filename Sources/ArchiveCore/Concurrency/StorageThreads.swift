@@ -32,7 +32,9 @@ enum StorageThreads {
 
     /// The least served of the lanes that may start a job.
     var nextLane: Lane? {
-      queues.lazy.filter { !$1.jobs.isEmpty && $1.running < maxThreads - busy - ($1.running > 0 ? $0.spared : 0) }.min { $0.1.running < $1.1.running }?.key
+      queues.lazy.filter { !$1.jobs.isEmpty && $1.running < maxThreads - busy - ($1.running > 0 ? $0.spared : 0) }.min {
+        $0.1.running < $1.1.running
+      }?.key
     }
 
     mutating func takeJob(from lane: Lane) -> Job? {

@@ -6,7 +6,9 @@ import StoreSupport
 final class TaskQueues: Sendable {
   private let queues = Monitor<[String: ArraySlice<Waiter<Void>>]>([:])
 
-  nonisolated(nonsending) func inTurn<Result>(on key: String, _ body: nonisolated(nonsending) () async throws -> Result) async throws -> Result {
+  nonisolated(nonsending) func inTurn<Result>(on key: String, _ body: nonisolated(nonsending) () async throws -> Result)
+    async throws -> Result
+  {
     let waiter = Waiter<Void>()
     try await waiter.wait(
       start: {

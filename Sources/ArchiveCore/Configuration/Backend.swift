@@ -66,10 +66,13 @@ public struct Backend: Sendable {
   }
 
   /// A layer that is a store of its own gets the one below through `exposing`.
-  func wrap(_ store: any ArchiveStore, settings: StoreSettings, exposing: (any ArchiveStore) -> any ArchiveStore) throws -> any ArchiveStore {
+  func wrap(_ store: any ArchiveStore, settings: StoreSettings, exposing: (any ArchiveStore) -> any ArchiveStore) throws
+    -> any ArchiveStore
+  {
     switch opening {
     case .layer(let wrap): try wrap(exposing(store), settings.restricted(to: self))
-    case .transform(let make): TransformedStore(base: store, transform: try make(settings.restricted(to: self)), limits: settings.limits)
+    case .transform(let make):
+      TransformedStore(base: store, transform: try make(settings.restricted(to: self)), limits: settings.limits)
     case .cache: store
     case .store: throw ArchiveError(.configuration, "\(scheme) is no layer")
     }

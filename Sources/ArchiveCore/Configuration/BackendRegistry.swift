@@ -43,7 +43,9 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     var capacity: Int?
     for layer in stack.dropLast().reversed() {
       if case .cache = layer.opening { capacity = try Cache.capacity(in: common) }
-      store = try layer.wrap(store, settings: common) { ExposedStore(records: RecordKeeper($0, lineage: lineage, settings: common)) }
+      store = try layer.wrap(store, settings: common) {
+        ExposedStore(records: RecordKeeper($0, lineage: lineage, settings: common))
+      }
       lineage.add(store, named: "the layer \(layer.scheme)")
       // Such a layer may keep more than the store below has, so a backup has to pass through it.
       if case .layer = layer.opening { lineage.backup = nil }

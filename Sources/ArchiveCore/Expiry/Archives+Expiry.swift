@@ -13,5 +13,7 @@ extension Archives {
     Observers.noteWrite()
   }
 
-  private var sweeping: Call<Int, Int> { store.call(.maintenance) { try $0.maintain { try $0.removeExpired(atMost: .max) } } }
+  private var sweeping: Call<Int, Int> {
+    store.call(.maintenance) { try $0.maintain { try $0.removeExpired(atMost: .max) } }
+  }
 }

@@ -15,7 +15,8 @@ struct SweepSchedule {
 extension RecordKeeper {
   /// It comes before the write, so that a failure means that the write was not made.
   func sweepIfDue(writing count: Int) throws {
-    guard try (knownCatalog.withLock { $0?.catalog } ?? catalog(in: LatestState(store: store)).catalog).hasDeadlines else {
+    guard try (knownCatalog.withLock { $0?.catalog } ?? catalog(in: LatestState(store: store)).catalog).hasDeadlines
+    else {
       return
     }
     let now = now

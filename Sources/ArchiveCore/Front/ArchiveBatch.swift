@@ -23,7 +23,8 @@ public struct ArchiveBatch {
 
   /// Adds a value that expires once `lifetime` has passed. Nil means never.
   public mutating func save<Value>(_ value: Value, forKey key: String, expiresIn lifetime: Duration?) throws {
-    add(try archives.encode(value, forKey: key), of: value, forKey: key, indexes: [], deadline: deadline(after: lifetime))
+    add(
+      try archives.encode(value, forKey: key), of: value, forKey: key, indexes: [], deadline: deadline(after: lifetime))
   }
 
   /// Adds a value to a collection of the same store.
@@ -65,7 +66,9 @@ public struct ArchiveBatch {
     require(condition, forKey: try storeKey(for: key, in: collection))
   }
 
-  mutating func add<Value>(_ data: Data, of value: Value, forKey key: String, indexes: [BoundIndex<Value>], deadline: Deadline) {
+  mutating func add<Value>(
+    _ data: Data, of value: Value, forKey key: String, indexes: [BoundIndex<Value>], deadline: Deadline
+  ) {
     if case .none = deadline, indexes.isEmpty { return saveData(data, forKey: key) }
     var extras = Commit.Extras(deadline: deadline)
     for index in indexes { extras.indexValues[index.definition] = index.keys(value) }

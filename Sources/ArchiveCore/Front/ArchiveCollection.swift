@@ -17,46 +17,72 @@ public struct ArchiveCollection<Value>: Sendable {
   }
 
   /// The value under a key, or nil.
-  public func load(forKey key: String) throws -> Value? { try archives.loading(Value.self, forKey: storeKey(for: key)).run() }
+  public func load(forKey key: String) throws -> Value? {
+    try archives.loading(Value.self, forKey: storeKey(for: key)).run()
+  }
 
   /// The value under a key, or nil.
-  public nonisolated(nonsending) func load(forKey key: String) async throws -> Value? { try await archives.loading(Value.self, forKey: storeKey(for: key)).run() }
+  public nonisolated(nonsending) func load(forKey key: String) async throws -> Value? {
+    try await archives.loading(Value.self, forKey: storeKey(for: key)).run()
+  }
 
   /// The values under some keys, all from one state. Keys without a value are left out.
-  public func load(forKeys keys: [String]) throws -> [String: Value] { try archives.loading(Value.self, forKeys: keys.map(storeKey)).then(byOwnKey).run() }
+  public func load(forKeys keys: [String]) throws -> [String: Value] {
+    try archives.loading(Value.self, forKeys: keys.map(storeKey)).then(byOwnKey).run()
+  }
 
   /// The values under some keys, all from one state. Keys without a value are left out.
-  public nonisolated(nonsending) func load(forKeys keys: [String]) async throws -> [String: Value] { try await archives.loading(Value.self, forKeys: keys.map(storeKey)).then(byOwnKey).run() }
+  public nonisolated(nonsending) func load(forKeys keys: [String]) async throws -> [String: Value] {
+    try await archives.loading(Value.self, forKeys: keys.map(storeKey)).then(byOwnKey).run()
+  }
 
   /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
-  public func loadWithRevision(forKey key: String) throws -> (value: Value, revision: Revision)? { try archives.loadingWithRevision(Value.self, forKey: storeKey(for: key)).run() }
+  public func loadWithRevision(forKey key: String) throws -> (value: Value, revision: Revision)? {
+    try archives.loadingWithRevision(Value.self, forKey: storeKey(for: key)).run()
+  }
 
   /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
-  public nonisolated(nonsending) func loadWithRevision(forKey key: String) async throws -> (value: Value, revision: Revision)? { try await archives.loadingWithRevision(Value.self, forKey: storeKey(for: key)).run() }
+  public nonisolated(nonsending) func loadWithRevision(forKey key: String) async throws -> (
+    value: Value, revision: Revision
+  )? { try await archives.loadingWithRevision(Value.self, forKey: storeKey(for: key)).run() }
 
   /// Whether a value is stored under a key.
   public func contains(key: String) throws -> Bool { try archives.finding(storeKey(for: key)).run() }
 
   /// Whether a value is stored under a key.
-  public nonisolated(nonsending) func contains(key: String) async throws -> Bool { try await archives.finding(storeKey(for: key)).run() }
+  public nonisolated(nonsending) func contains(key: String) async throws -> Bool {
+    try await archives.finding(storeKey(for: key)).run()
+  }
 
   /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
-  public func keys(prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] { try listing(prefix: prefix, after: after, limit: limit).run() }
+  public func keys(prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] {
+    try listing(prefix: prefix, after: after, limit: limit).run()
+  }
 
   /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
-  public nonisolated(nonsending) func keys(prefix: String = "", after: String? = nil, limit: Int = .max) async throws -> [String] { try await listing(prefix: prefix, after: after, limit: limit).run() }
+  public nonisolated(nonsending) func keys(prefix: String = "", after: String? = nil, limit: Int = .max) async throws
+    -> [String]
+  { try await listing(prefix: prefix, after: after, limit: limit).run() }
 
   /// The number of keys that start with `prefix`.
   public func count(prefix: String = "") throws -> Int { try archives.counting(prefix: self.prefix + prefix).run() }
 
   /// The number of keys that start with `prefix`.
-  public nonisolated(nonsending) func count(prefix: String = "") async throws -> Int { try await archives.counting(prefix: self.prefix + prefix).run() }
+  public nonisolated(nonsending) func count(prefix: String = "") async throws -> Int {
+    try await archives.counting(prefix: self.prefix + prefix).run()
+  }
 
   /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
-  public func entries(prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) throws -> [ArchiveEntry<Value>] { try scanning(KeyScan(in: self.prefix, prefix, after, limit, descending)).run() }
+  public func entries(prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) throws
+    -> [ArchiveEntry<Value>]
+  { try scanning(KeyScan(in: self.prefix, prefix, after, limit, descending)).run() }
 
   /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
-  public nonisolated(nonsending) func entries(prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) async throws -> [ArchiveEntry<Value>] { try await scanning(KeyScan(in: self.prefix, prefix, after, limit, descending)).run() }
+  public nonisolated(nonsending) func entries(
+    prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
+  ) async throws -> [ArchiveEntry<Value>] {
+    try await scanning(KeyScan(in: self.prefix, prefix, after, limit, descending)).run()
+  }
 
   func ownKey(_ storeKey: String) -> String { storeKey.droppingBytes(prefix.utf8.count) }
 
@@ -68,13 +94,16 @@ public struct ArchiveCollection<Value>: Sendable {
   func checked(in archives: Archives) throws -> Self {
     guard self.archives.store === archives.store else {
       throw ArchiveError(
-        .configuration, "the collection is from another Archives", remedy: "Get both from one Archives, or from its copies.")
+        .configuration, "the collection is from another Archives",
+        remedy: "Get both from one Archives, or from its copies.")
     }
     return self
   }
 
   private func listing(prefix: String, after: String?, limit: Int) -> Call<[String], [String]> {
-    archives.listing(prefix: self.prefix + prefix, after: after.map { self.prefix + $0 }, limit: limit).then { $0.map(ownKey) }
+    archives.listing(prefix: self.prefix + prefix, after: after.map { self.prefix + $0 }, limit: limit).then {
+      $0.map(ownKey)
+    }
   }
 
   private func scanning(_ scan: KeyScan) -> Call<[StoredEntry], [ArchiveEntry<Value>]> {

@@ -1,27 +1,41 @@
 extension Archives {
   /// The value under a key, else its registered fallback, else nil. A value that cannot be read throws.
-  public func load<Value>(_ type: Value.Type, forKey key: String) throws -> Value? { try loading(type, forKey: key).run() }
+  public func load<Value>(_ type: Value.Type, forKey key: String) throws -> Value? {
+    try loading(type, forKey: key).run()
+  }
 
   /// The value under a key, else its registered fallback, else nil. A value that cannot be read throws.
-  public nonisolated(nonsending) func load<Value>(_ type: Value.Type, forKey key: String) async throws -> Value? { try await loading(type, forKey: key).run() }
+  public nonisolated(nonsending) func load<Value>(_ type: Value.Type, forKey key: String) async throws -> Value? {
+    try await loading(type, forKey: key).run()
+  }
 
   /// The values under some keys, all from one state. Keys that have no value and no fallback are left out.
-  public func load<Value>(_ type: Value.Type, forKeys keys: [String]) throws -> [String: Value] { try loading(type, forKeys: keys).run() }
+  public func load<Value>(_ type: Value.Type, forKeys keys: [String]) throws -> [String: Value] {
+    try loading(type, forKeys: keys).run()
+  }
 
   /// The values under some keys, all from one state. Keys that have no value and no fallback are left out.
-  public nonisolated(nonsending) func load<Value>(_ type: Value.Type, forKeys keys: [String]) async throws -> [String: Value] { try await loading(type, forKeys: keys).run() }
+  public nonisolated(nonsending) func load<Value>(_ type: Value.Type, forKeys keys: [String]) async throws -> [String:
+    Value]
+  { try await loading(type, forKeys: keys).run() }
 
   /// The stored value with the revision for ``WriteCondition/unchanged(since:)``. Fallbacks do not count.
-  public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (value: Value, revision: Revision)? { try loadingWithRevision(type, forKey: key).run() }
+  public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (
+    value: Value, revision: Revision
+  )? { try loadingWithRevision(type, forKey: key).run() }
 
   /// The stored value with the revision for ``WriteCondition/unchanged(since:)``. Fallbacks do not count.
-  public nonisolated(nonsending) func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) async throws -> (value: Value, revision: Revision)? { try await loadingWithRevision(type, forKey: key).run() }
+  public nonisolated(nonsending) func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) async throws -> (
+    value: Value, revision: Revision
+  )? { try await loadingWithRevision(type, forKey: key).run() }
 
   /// The stored archive itself.
   public func loadData(forKey key: String) throws -> Data? { try reading(key).then { $0?.countedData }.run() }
 
   /// The stored archive itself.
-  public nonisolated(nonsending) func loadData(forKey key: String) async throws -> Data? { try await reading(key).then { $0?.countedData }.run() }
+  public nonisolated(nonsending) func loadData(forKey key: String) async throws -> Data? {
+    try await reading(key).then { $0?.countedData }.run()
+  }
 
   /// Whether a value is stored under a key. Fallbacks do not count.
   public func contains(key: String) throws -> Bool { try finding(key).run() }
@@ -30,22 +44,34 @@ extension Archives {
   public nonisolated(nonsending) func contains(key: String) async throws -> Bool { try await finding(key).run() }
 
   /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
-  public func keys(prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] { try listing(prefix: prefix, after: after, limit: limit).run() }
+  public func keys(prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] {
+    try listing(prefix: prefix, after: after, limit: limit).run()
+  }
 
   /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
-  public nonisolated(nonsending) func keys(prefix: String = "", after: String? = nil, limit: Int = .max) async throws -> [String] { try await listing(prefix: prefix, after: after, limit: limit).run() }
+  public nonisolated(nonsending) func keys(prefix: String = "", after: String? = nil, limit: Int = .max) async throws
+    -> [String]
+  { try await listing(prefix: prefix, after: after, limit: limit).run() }
 
   /// The number of keys that start with `prefix`.
   public func count(prefix: String = "") throws -> Int { try counting(prefix: prefix).run() }
 
   /// The number of keys that start with `prefix`.
-  public nonisolated(nonsending) func count(prefix: String = "") async throws -> Int { try await counting(prefix: prefix).run() }
+  public nonisolated(nonsending) func count(prefix: String = "") async throws -> Int {
+    try await counting(prefix: prefix).run()
+  }
 
   /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
-  public func entries<Value>(_ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) throws -> [ArchiveEntry<Value>] { try scanning(type, KeyScan(in: "", prefix, after, limit, descending)).run() }
+  public func entries<Value>(
+    _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
+  ) throws -> [ArchiveEntry<Value>] { try scanning(type, KeyScan(in: "", prefix, after, limit, descending)).run() }
 
   /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
-  public nonisolated(nonsending) func entries<Value>(_ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) async throws -> [ArchiveEntry<Value>] { try await scanning(type, KeyScan(in: "", prefix, after, limit, descending)).run() }
+  public nonisolated(nonsending) func entries<Value>(
+    _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
+  ) async throws -> [ArchiveEntry<Value>] {
+    try await scanning(type, KeyScan(in: "", prefix, after, limit, descending)).run()
+  }
 
   @inline(__always)
   func reading(_ key: String) -> Call<StoredValue?, StoredValue?> { store.call(.read) { try $0.read(key) } }
@@ -59,7 +85,9 @@ extension Archives {
     store.call(.read) { try $0.read(keys) }.then { try decode($0, forKeys: keys) }
   }
 
-  func loadingWithRevision<Value>(_ type: Value.Type, forKey key: String) -> Call<StoredValue?, (value: Value, revision: Revision)?> {
+  func loadingWithRevision<Value>(_ type: Value.Type, forKey key: String) -> Call<
+    StoredValue?, (value: Value, revision: Revision)?
+  > {
     reading(key).then { try $0.map { (try decode($0.data, forKey: key), $0.revision) } }
   }
 
@@ -73,7 +101,9 @@ extension Archives {
     store.call(.list) { try $0.withState { try $0.count(in: KeyScan(in: prefix)) } }
   }
 
-  func scanning<Value>(_ type: Value.Type, _ scan: KeyScan, dropping prefix: String = "") -> Call<[StoredEntry], [ArchiveEntry<Value>]> {
+  func scanning<Value>(_ type: Value.Type, _ scan: KeyScan, dropping prefix: String = "") -> Call<
+    [StoredEntry], [ArchiveEntry<Value>]
+  > {
     store.call(.list) { store in try store.admitting { try store.records.entries(in: scan) } }
       .then { try decode($0, dropping: prefix) }
   }

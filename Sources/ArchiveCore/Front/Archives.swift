@@ -13,7 +13,8 @@ public struct Archives: Sendable {
   /// Uses a store that is already open.
   public init(store: any ArchiveStore) {
     let lineage = Lineage(store, named: "\(type(of: store))")
-    self.init((store as? ExposedStore)?.records ?? RecordKeeper(store, lineage: lineage, settings: nil), format: .binary)
+    self.init(
+      (store as? ExposedStore)?.records ?? RecordKeeper(store, lineage: lineage, settings: nil), format: .binary)
   }
 
   /// Opens the store that a URL names. A bare path means `file:`.

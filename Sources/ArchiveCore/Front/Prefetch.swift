@@ -4,7 +4,8 @@ struct Prefetch: Sendable {
   private var largest = 1
 
   /// The values of the first few keys. An error is about the very first.
-  mutating func values(of keys: ArraySlice<String>, read: ([String]) throws -> [StoredValue?]) throws -> [StoredValue?] {
+  mutating func values(of keys: ArraySlice<String>, read: ([String]) throws -> [StoredValue?]) throws -> [StoredValue?]
+  {
     do {
       let values = try read(Array(keys.prefix(size)))
       largest = values.reduce(largest - largest / 8) { max($0, $1?.data.count ?? 0) }

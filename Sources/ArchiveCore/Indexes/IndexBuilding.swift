@@ -71,7 +71,8 @@ extension RecordKeeper {
 extension StoredIndex {
   /// The keys that the build has not reached.
   func unreached(in state: any StoreSnapshot) throws -> KeyScan {
-    KeyScan(prefix: definition.prefix, after: try state.read(cursorKey).map { String(decoding: $0.data, as: UTF8.self) })
+    KeyScan(
+      prefix: definition.prefix, after: try state.read(cursorKey).map { String(decoding: $0.data, as: UTF8.self) })
   }
 
   /// The next values to enter, and the last key that was looked at.

@@ -44,7 +44,8 @@ struct IndexQuery<Value>: Sendable {
       case let range as PartialRangeFrom<Key>: (range.lowerBound, nil)
       case let range as PartialRangeUpTo<Key>: (nil, (range.upperBound, false))
       case let range as PartialRangeThrough<Key>: (nil, (range.upperBound, true))
-      default: throw ArchiveError(.unsupported, "the bounds of \(type(of: range)) are unknown", remedy: "Use ..< or ... .")
+      default:
+        throw ArchiveError(.unsupported, "the bounds of \(type(of: range)) are unknown", remedy: "Use ..< or ... .")
       }
     try self.init(index, from.map { ($0.indexKey, true) }, to.map { ($0.indexKey, $1) }, after, limit, descending)
   }
@@ -59,7 +60,9 @@ struct IndexQuery<Value>: Sendable {
     let unreached = try stored?.isBuilt == true ? nil : stored?.unreached(in: state) ?? KeyScan(prefix: prefix)
     // A unique index that is built refuses the writers that leave keys waiting.
     let waiting = stored?.isBuilt == true && index.definition.isUnique ? nil : stored?.waiting
-    let lacksKeys = try [unreached, waiting?.all].contains { try $0.map { try !state.keys(in: $0.limited(to: 1)).isEmpty } == true }
+    let lacksKeys = try [unreached, waiting?.all].contains {
+      try $0.map { try !state.keys(in: $0.limited(to: 1)).isEmpty } == true
+    }
     if lacksKeys || stored?.isBuilt == false, !isBehind() { return nil }
     var hits = try stored.map { try listed(in: $0, of: state) } ?? []
     func examine(_ key: String, _ data: Data?) throws {
@@ -97,7 +100,9 @@ struct IndexQuery<Value>: Sendable {
 
   private func page(of hits: [Hit]) -> [Hit] {
     let sorted = hits.sorted { precedes($0.entry, $1.entry) }
-    return sorted.indices.filter { $0 == 0 || sorted[$0].entry != sorted[$0 - 1].entry }.prefix(limit).map { sorted[$0] }
+    return sorted.indices.filter { $0 == 0 || sorted[$0].entry != sorted[$0 - 1].entry }.prefix(limit).map {
+      sorted[$0]
+    }
   }
 
   /// The hits that the index lists, in order.

@@ -106,7 +106,8 @@ extension Catalog {
 
   /// A writer with an earlier version counts as one that does not know the index.
   func isReadyForWrites(to definition: IndexDefinition) throws -> Bool {
-    if indexes.contains(where: { $0.definition.isNamed(like: definition) && $0.definition.version > definition.version }) {
+    if indexes.contains(where: { $0.definition.isNamed(like: definition) && $0.definition.version > definition.version }
+    ) {
       return true
     }
     return try index(definition).map { $0.isBuilt || !definition.isUnique } ?? false

@@ -16,10 +16,13 @@ struct ExposedStore: ArchiveStore {
 
   func apply(_ batch: StoreBatch) throws {
     if !batch.changes.isEmpty { try records.checkWritable() }
-    for change in batch.changes where !ReservedKey.contains(change.key) { try naming(change.key) { try records.limits.checkSize(change.data?.count ?? 0) } }
+    for change in batch.changes where !ReservedKey.contains(change.key) {
+      try naming(change.key) { try records.limits.checkSize(change.data?.count ?? 0) }
+    }
     // A caller that names a reserved record keeps them all itself.
     let keepsRecords =
-      batch.conditions.contains { ReservedKey.contains($0.key) } || batch.changes.contains { ReservedKey.contains($0.key) }
+      batch.conditions.contains { ReservedKey.contains($0.key) }
+      || batch.changes.contains { ReservedKey.contains($0.key) }
     try keepsRecords ? base.apply(batch) : records.apply(Commit(batch))
   }
 

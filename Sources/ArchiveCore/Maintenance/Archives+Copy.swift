@@ -39,7 +39,9 @@ extension Archives {
     // A backend that has found itself damaged refuses to go on with a write.
     _ = try destination.store.admitting(nil, destination.store.records.store.unlistedDamage)
     let damaged = try Survey.run(on: store) { survey in
-      for index in survey.catalog.indexes where !dryRun { try destination.store.maintain { try $0.define(index.definition) } }
+      for index in survey.catalog.indexes where !dryRun {
+        try destination.store.maintain { try $0.define(index.definition) }
+      }
       try survey.forEachGroup(check: check, progress: progress) { survey, values in
         pending += try survey.parcels(of: values)
         if pending.count >= 500 || pending.reduce(0, { $0 + $1.value.data.count }) >= 8 << 20 { try flush() }

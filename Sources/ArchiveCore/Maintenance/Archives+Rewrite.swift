@@ -19,7 +19,9 @@ extension Archives {
   }
 
   /// The same, with `progress` on a storage thread.
-  public nonisolated(nonsending) func rewrite(progress: @escaping @Sendable (Int) -> Void = { _ in }) async throws -> RewriteReport {
+  public nonisolated(nonsending) func rewrite(progress: @escaping @Sendable (Int) -> Void = { _ in }) async throws
+    -> RewriteReport
+  {
     try await store.call(.maintenance) { try $0.maintain { try $0.rewrite(progress: progress) } }.run()
   }
 
@@ -47,36 +49,43 @@ extension RecordKeeper {
     var (report, prefetch) = (RewriteReport(), Prefetch())
     let unlisted = try naming(nil, store.unlistedDamage)
     if try !catalog(in: LatestState(store: store)).catalog.indexes.isEmpty { try checkAllowsIndexes() }
-    report.damaged = try unlisted + store.visitAll { keys in
-      var (readCount, userCount) = (0, 0)
-      func batch(in state: any StoreSnapshot) throws -> StoreBatch {
-        let values = try prefetch.values(of: keys, read: state.read)
-        var batch = StoreBatch()
-        for case (let key, let value?) in zip(keys, values) {
-          batch.changes.append(.init(key: key, data: value.data))
-          batch.changes[batch.changes.count - 1].isNative = value.isNative
-          if !capabilities.contains(.exclusiveWrites) { batch.conditions.append(.init(key: key, revision: value.revision)) }
+    report.damaged =
+      try unlisted
+      + store.visitAll { keys in
+        var (readCount, userCount) = (0, 0)
+        func batch(in state: any StoreSnapshot) throws -> StoreBatch {
+          let values = try prefetch.values(of: keys, read: state.read)
+          var batch = StoreBatch()
+          for case (let key, let value?) in zip(keys, values) {
+            batch.changes.append(.init(key: key, data: value.data))
+            batch.changes[batch.changes.count - 1].isNative = value.isNative
+            if !capabilities.contains(.exclusiveWrites) {
+              batch.conditions.append(.init(key: key, revision: value.revision))
+            }
+          }
+          (readCount, userCount) = (values.count, batch.changes.count { !ReservedKey.contains($0.key) })
+          return batch
         }
-        (readCount, userCount) = (values.count, batch.changes.count { !ReservedKey.contains($0.key) })
-        return batch
+        do {
+          try capabilities.contains(.exclusiveWrites)
+            ? store.applyExclusively(batch) : store.apply(batch(in: LatestState(store: store)))
+        } catch let error as ArchiveError where error.kind == .conflict {
+          prefetch.shrink()
+          return 0
+        }
+        report.rewrittenCount += userCount
+        progress(report.rewrittenCount)
+        return readCount
       }
-      do {
-        try capabilities.contains(.exclusiveWrites) ? store.applyExclusively(batch) : store.apply(batch(in: LatestState(store: store)))
-      } catch let error as ArchiveError where error.kind == .conflict {
-        prefetch.shrink()
-        return 0
-      }
-      report.rewrittenCount += userCount
-      progress(report.rewrittenCount)
-      return readCount
-    }
     return report
   }
 }
 
 extension ArchiveStore {
   /// The scans of all users' keys and of all reserved ones.
-  var wholeScans: [KeyScan] { [KeyScan()] + (capabilities.contains(.records) ? [KeyScan(prefix: ReservedKey.prefix)] : []) }
+  var wholeScans: [KeyScan] {
+    [KeyScan()] + (capabilities.contains(.records) ? [KeyScan(prefix: ReservedKey.prefix)] : [])
+  }
 
   /// Offers all keys to `step`, which says how many it took. Returns the errors that it threw about a first key.
   fileprivate func visitAll(_ step: (ArraySlice<String>) throws -> Int) throws -> [ArchiveError] {

@@ -33,7 +33,8 @@ package struct Statistics: Encodable {
     let plist = try? PlistValue(document: data, limits: limits)
     let graph = plist.flatMap { try? ArchiveGraph($0) }
     let format = [DataFormat.binary: "binary", .xml: "XML", .openStep: "OpenStep"][DataFormat(detecting: data)]
-    formats[plist.flatMap { _ in format }.map { $0 + (graph == nil ? " plist" : " archive") } ?? "other", default: 0] += 1
+    formats[plist.flatMap { _ in format }.map { $0 + (graph == nil ? " plist" : " archive") } ?? "other", default: 0] +=
+      1
     for id in graph?.objectIDs ?? [] {
       if case .object(let object)? = try? graph?.node(.uid(id)) { classes[object.className, default: 0] += 1 }
     }
@@ -47,12 +48,14 @@ extension Archives {
       try survey.forEachGroup(progress: progress) { survey, values in
         for (key, value) in values { statistics.add(value.data, forKey: key, limits: unarchiver.limits) }
         guard survey.catalog.hasDeadlines, case let state = survey.state else { return }
-        statistics.deadlines += try survey.tolerating { try state.deadlines(of: values.map(\.key)).count { $0 != nil } } ?? 0
+        statistics.deadlines +=
+          try survey.tolerating { try state.deadlines(of: values.map(\.key)).count { $0 != nil } } ?? 0
       }
       statistics.indexes = try survey.catalog.indexes.map { index in
         Statistics.Index(
           prefix: index.definition.prefix, name: index.definition.name, version: index.definition.version,
-          isUnique: index.definition.isUnique, isBuilt: index.isBuilt, entries: try survey.state.count(in: index.entries.all))
+          isUnique: index.definition.isUnique, isBuilt: index.isBuilt,
+          entries: try survey.state.count(in: index.entries.all))
       }
     }
     statistics.damaged = damaged.count

@@ -29,9 +29,12 @@ extension Survey {
   }
 
   private mutating func checkDeadlines(of keys: [String]) throws {
-    let timed = try zip(keys, state.deadlines(of: keys)).compactMap { key, time in time.map { (key, Deadline.byTime[$0, key]) } }
+    let timed = try zip(keys, state.deadlines(of: keys)).compactMap { key, time in
+      time.map { (key, Deadline.byTime[$0, key]) }
+    }
     for ((key, _), record) in zip(timed, try state.read(timed.map(\.1))) where record == nil {
-      damaged.append(ArchiveError(.corrupt, "the value's deadline is not scheduled", remedy: "Save the key again.", key: key))
+      damaged.append(
+        ArchiveError(.corrupt, "the value's deadline is not scheduled", remedy: "Save the key again.", key: key))
     }
   }
 
@@ -47,7 +50,8 @@ extension Survey {
         report("does not know this value, which another program has written", in: index, key: key)
       }
     }
-    for (entry, record) in zip(expected, try state.read(expected.map(index.recordKey))) where record?.data != entry.record {
+    for (entry, record) in zip(expected, try state.read(expected.map(index.recordKey)))
+    where record?.data != entry.record {
       report("lacks an entry", in: index, key: entry.key)
     }
   }
@@ -61,7 +65,8 @@ extension Survey {
   }
 
   private mutating func report(_ problem: String, in index: StoredIndex, key: String? = nil) {
-    damaged.append(ArchiveError(.corrupt, "\(index.definition.title) \(problem)", remedy: "Build the index afresh.", key: key))
+    damaged.append(
+      ArchiveError(.corrupt, "\(index.definition.title) \(problem)", remedy: "Build the index afresh.", key: key))
   }
 }
 

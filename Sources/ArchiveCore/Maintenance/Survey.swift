@@ -7,19 +7,22 @@ struct Survey {
 
   /// Returns the damage.
   static func run(on store: GuardedStore, _ body: (inout Survey) throws -> Void) throws -> [ArchiveError] {
-    try store.operations.run(.maintenance) { try store.admission.admitClosure {
-      let records = store.records
-      func survey(_ state: any StoreSnapshot) throws -> [ArchiveError] {
-        var survey = Survey(state: state, records: records)
-        survey.catalog = try survey.tolerating { try records.catalog(in: state).catalog } ?? Catalog()
-        try body(&survey)
-        return survey.damaged
+    try store.operations.run(.maintenance) {
+      try store.admission.admitClosure {
+        let records = store.records
+        func survey(_ state: any StoreSnapshot) throws -> [ArchiveError] {
+          var survey = Survey(state: state, records: records)
+          survey.catalog = try survey.tolerating { try records.catalog(in: state).catalog } ?? Catalog()
+          try body(&survey)
+          return survey.damaged
+        }
+        return try naming(nil) {
+          let unlisted = try records.store.unlistedDamage()
+          return try (records.capabilities.contains(.snapshots) ? records.withSnapshot(survey) : survey(records.latest))
+            + unlisted
+        }
       }
-      return try naming(nil) {
-        let unlisted = try records.store.unlistedDamage()
-        return try (records.capabilities.contains(.snapshots) ? records.withSnapshot(survey) : survey(records.latest)) + unlisted
-      }
-    } }
+    }
   }
 
   private init(state: any StoreSnapshot, records: RecordKeeper) { (self.state, self.records) = (state, records) }
@@ -53,7 +56,9 @@ struct Survey {
   mutating func tolerating<Result>(_ key: String? = nil, _ read: () throws -> Result) throws -> Result? {
     do {
       return .some(try naming(key, read))
-    } catch let error as ArchiveError where error.kind != .closed && error.kind != .conflict && (key != nil || error.isAboutValue) {
+    } catch let error as ArchiveError
+      where error.kind != .closed && error.kind != .conflict && (key != nil || error.isAboutValue)
+    {
       if error.kind == .storage { _ = try state.keys(in: KeyScan(limit: 1)) }
       damaged.append(error)
       return nil

@@ -51,7 +51,8 @@ public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
     let watch = Observers.Watch(reads: reads, limit: limit.map { .now + $0 }) {
       waiter.resume(with: .success(try run()))
     } end: { error in
-      waiter.resume(with: error.flatMap { ($0 as? ArchiveError)?.kind == .closed ? nil : .failure($0) } ?? .success(nil))
+      waiter.resume(
+        with: error.flatMap { ($0 as? ArchiveError)?.kind == .closed ? nil : .failure($0) } ?? .success(nil))
     }
     defer { observers.remove(watch) }
     do {
@@ -66,7 +67,9 @@ extension Archives {
   /// Runs `read` on a snapshot, and again whenever what it read has changed.
   ///
   /// All closures of one store take turns on one thread, so keep them short.
-  public func observe<Element>(_ read: @escaping @Sendable (ArchiveSnapshot) throws -> Element) -> ArchiveObservation<Element> {
+  public func observe<Element>(_ read: @escaping @Sendable (ArchiveSnapshot) throws -> Element) -> ArchiveObservation<
+    Element
+  > {
     ArchiveObservation(observers: store.observers) {
       let (snapshot, reads, outcome) = try store.records.withState { state in
         let recorder = Recorder(state)
@@ -87,7 +90,9 @@ extension Archives {
     observation(of: key) { try decode($0, forKey: key) }
   }
 
-  func observation<Element>(of key: String, decode: @escaping @Sendable (StoredValue?) throws -> Element) -> ArchiveObservation<Element> {
+  func observation<Element>(of key: String, decode: @escaping @Sendable (StoredValue?) throws -> Element)
+    -> ArchiveObservation<Element>
+  {
     ArchiveObservation(observers: store.observers) {
       do {
         let stored = try store.screening { try store.read(key) }
@@ -101,5 +106,7 @@ extension Archives {
 
 extension ArchiveCollection {
   /// What `load` gives for a key, now and after each change.
-  public func values(forKey key: String) -> ArchiveObservation<Value?> { archives.values(Value.self, forKey: prefix + key) }
+  public func values(forKey key: String) -> ArchiveObservation<Value?> {
+    archives.values(Value.self, forKey: prefix + key)
+  }
 }

@@ -34,14 +34,18 @@ public final class ObservedValue<Value> {
 
   /// Holds a preference.
   public convenience init(_ preference: Preference<Value>, in archives: Archives) {
-    self.init(preference.key, preference.defaultValue, archives) { try preference.value(of: $0, in: archives) } saving: {
+    self.init(preference.key, preference.defaultValue, archives) {
+      try preference.value(of: $0, in: archives)
+    } saving: {
       try archives.setting($0, for: preference)
     }
   }
 
   /// Holds what `load` gives for a key, or else `defaultValue`.
   public convenience init(key: String, default defaultValue: Value, in archives: Archives) {
-    self.init(key, defaultValue, archives) { try archives.decode($0, forKey: key) ?? defaultValue } saving: {
+    self.init(key, defaultValue, archives) {
+      try archives.decode($0, forKey: key) ?? defaultValue
+    } saving: {
       archives.writing(try archives.encode($0, forKey: key), forKey: key, if: nil)
     }
   }

@@ -16,7 +16,10 @@ final class Observers: Sendable {
     /// When to give up waiting for a change.
     let limit: ContinuousClock.Instant?
 
-    init(reads: ReadSet?, limit: ContinuousClock.Instant?, deliver: @escaping @Sendable () throws -> Void, end: @escaping @Sendable ((any Error)?) -> Void) {
+    init(
+      reads: ReadSet?, limit: ContinuousClock.Instant?, deliver: @escaping @Sendable () throws -> Void,
+      end: @escaping @Sendable ((any Error)?) -> Void
+    ) {
       (self.reads, self.limit, self.deliver, self.end) = (reads, limit, deliver, end)
     }
   }

@@ -91,9 +91,12 @@ struct Rounds {
       case true?: break
       }
     }
-    func changed(in state: any StoreSnapshot) throws -> [Watch] { try undecided.filter { try $0.reads?.holds(in: state) != true } }
+    func changed(in state: any StoreSnapshot) throws -> [Watch] {
+      try undecided.filter { try $0.reads?.holds(in: state) != true }
+    }
     guard !undecided.isEmpty else { return stale }
-    return try stale + (records.capabilities.contains(.snapshots) ? records.withState(changed) : changed(in: records.latest))
+    return try stale
+      + (records.capabilities.contains(.snapshots) ? records.withState(changed) : changed(in: records.latest))
   }
 
   private func end(_ watch: Watch, with error: (any Error)?) {

@@ -24,7 +24,8 @@ extension Archives {
   /// Reads from the store, and throws if that fails or takes longer than `timeout`. It creates nothing.
   public nonisolated(nonsending) func ping(timeout: Duration = .seconds(5)) async throws {
     let waiter = Waiter<Void>()
-    try await waiter.wait(start: { store.probe.ask(store, within: timeout) { waiter.resume(with: $0) } }, onCancel: waiter.cancel)
+    try await waiter.wait(
+      start: { store.probe.ask(store, within: timeout) { waiter.resume(with: $0) } }, onCancel: waiter.cancel)
   }
 }
 
@@ -42,7 +43,8 @@ final class Probe: Sendable {
       return askers == nil
     }
     DispatchQueue.global().asyncAfter(deadline: .now() + min(timeout, .seconds(86_400)) / .seconds(1)) {
-      self.askers.withLock { $0?.removeValue(forKey: id) }?(.failure(ArchiveError(.storage, "the store did not answer within \(timeout)")))
+      self.askers.withLock { $0?.removeValue(forKey: id) }?(
+        .failure(ArchiveError(.storage, "the store did not answer within \(timeout)")))
     }
     guard isFirst else { return }
     do {

@@ -15,9 +15,9 @@ final class Operations: Sendable {
   private let tasks = Mutex(Tasks())
 
   init(hidesKeys: Bool) {
- self.hidesKeys = hidesKeys
- isWatched = Atomic(hidesKeys)
- }
+    self.hidesKeys = hidesKeys
+    isWatched = Atomic(hidesKeys)
+  }
 
   func setHandler(_ new: (@Sendable (ArchiveOperation) -> Void)?) {
     handler.withLock { handler in
@@ -33,7 +33,9 @@ final class Operations: Sendable {
     return try report(Swift.Result { try meter.measuring(body) }, of: kind, meter: meter)
   }
 
-  nonisolated(nonsending) func run<Result>(_ kind: ArchiveOperation.Kind, _ body: nonisolated(nonsending) (Meter?) async throws -> Result) async throws -> Result {
+  nonisolated(nonsending) func run<Result>(
+    _ kind: ArchiveOperation.Kind, _ body: nonisolated(nonsending) (Meter?) async throws -> Result
+  ) async throws -> Result {
     try tasks.withLock { tasks in
       guard tasks.drainers == nil else { throw ArchiveError.closedStore }
       tasks.running += 1
@@ -55,7 +57,8 @@ final class Operations: Sendable {
         tasks.running += 1
       }
       endTask()
-    } onCancel: {}
+    } onCancel: {
+    }
   }
 
   /// For an error that a user's code can catch before the call ends.
@@ -76,12 +79,15 @@ final class Operations: Sendable {
     for drainer in drainers ?? [] { drainer.resume(with: .success(())) }
   }
 
-  private func report<Result>(_ outcome: Swift.Result<Result, any Error>, of kind: ArchiveOperation.Kind, meter: Meter) throws -> Result {
+  private func report<Result>(_ outcome: Swift.Result<Result, any Error>, of kind: ArchiveOperation.Kind, meter: Meter)
+    throws -> Result
+  {
     let error: (any Error)? = if case .failure(let error) = outcome { error } else { nil }
     handler.withLock { $0 }?(
       ArchiveOperation(
         kind: kind, duration: .now - meter.start, bytes: meter.bytes.load(ordering: .relaxed),
-        retries: meter.retries.load(ordering: .relaxed), succeeded: error == nil, errorKind: (error as? ArchiveError)?.kind))
+        retries: meter.retries.load(ordering: .relaxed), succeeded: error == nil,
+        errorKind: (error as? ArchiveError)?.kind))
     return try screening(outcome.get)
   }
 }
@@ -98,7 +104,9 @@ final class Meter: Sendable {
 
   static func countRetry() { running.value?.retries.wrappingAdd(1, ordering: .relaxed) }
 
-  fileprivate func measuring<Result>(_ body: () throws -> Result) rethrows -> Result { try Self.running.withValue(self, body) }
+  fileprivate func measuring<Result>(_ body: () throws -> Result) rethrows -> Result {
+    try Self.running.withValue(self, body)
+  }
 }
 
 extension Meter? {
@@ -122,7 +130,9 @@ extension ArchiveError {
   fileprivate var withoutKey: ArchiveError {
     var error = self
     error.key = nil
-    if let code = nativeCode.flatMap({ Int32($0) }), (1..<200).contains(code), kind == .storage || kind == .outcomeUnknown {
+    if let code = nativeCode.flatMap({ Int32($0) }), (1..<200).contains(code),
+      kind == .storage || kind == .outcomeUnknown
+    {
       error.message = String(cString: strerror(code))
     } else if let key, message.contains(key) {
       error.message = "the details would show a key"

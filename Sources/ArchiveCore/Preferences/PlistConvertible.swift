@@ -5,7 +5,9 @@ protocol PlistConvertible {
 }
 
 extension PlistConvertible where Self: FixedWidthInteger {
-  var plistValue: PlistValue? { Int64(exactly: self).map(PlistValue.integer) ?? .unsignedInteger(UInt64(clamping: self)) }
+  var plistValue: PlistValue? {
+    Int64(exactly: self).map(PlistValue.integer) ?? .unsignedInteger(UInt64(clamping: self))
+  }
 }
 
 extension Int: PlistConvertible {}

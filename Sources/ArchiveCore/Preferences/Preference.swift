@@ -13,7 +13,9 @@ public struct Preference<Value> {
 
   func value(of stored: StoredValue?, in archives: Archives) throws -> Value {
     // A store of plist values hands out a data entry as it is.
-    if let stored, !stored.isNative, Self.isData, archives.capabilities.contains(.nativeValues), let data = stored.data as? Value {
+    if let stored, !stored.isNative, Self.isData, archives.capabilities.contains(.nativeValues),
+      let data = stored.data as? Value
+    {
       return data
     }
     guard let value: Value = try archives.decode(stored, forKey: key) else { return defaultValue }
@@ -21,7 +23,9 @@ public struct Preference<Value> {
     if let stored, let own = (value as? any PlistConvertible)?.plistValue, own != .bool(true), own != .bool(false),
       stored.data.count < 256, case .bool = try PlistValue(data: stored.data)
     {
-      throw ArchiveError(.typeMismatch, "a Boolean is stored where \(Value.self) is wanted", key: key)
+      try archives.store.screening(key) {
+        throw ArchiveError(.typeMismatch, "a Boolean is stored where \(Value.self) is wanted")
+      }
     }
     return value
   }
@@ -41,7 +45,9 @@ extension Archives {
   }
 
   /// Stores a preference's value.
-  public func set<Value>(_ value: Value, for preference: Preference<Value>) throws { try setting(value, for: preference).run() }
+  public func set<Value>(_ value: Value, for preference: Preference<Value>) throws {
+    try setting(value, for: preference).run()
+  }
 
   /// Stores a preference's value.
   public nonisolated(nonsending) func set<Value>(_ value: Value, for preference: Preference<Value>) async throws {
@@ -49,7 +55,9 @@ extension Archives {
   }
 
   /// Removes the stored value, so that the default holds again.
-  public func reset<Value>(_ preference: Preference<Value>) throws { try writing(nil, forKey: preference.key, if: nil).run() }
+  public func reset<Value>(_ preference: Preference<Value>) throws {
+    try writing(nil, forKey: preference.key, if: nil).run()
+  }
 
   /// Removes the stored value, so that the default holds again.
   public nonisolated(nonsending) func reset<Value>(_ preference: Preference<Value>) async throws {
@@ -67,7 +75,7 @@ extension Archives {
     switch convertible?.plistValue {
     case .data(let data) where capabilities.contains(.nativeValues): change.data = data
     case let plist?:
-      change.data = try naming(change.key) { try plist.encoded(as: archiver.format, limits: archiver.limits) }
+      change.data = try store.screening(change.key) { try plist.encoded(as: archiver.format, limits: archiver.limits) }
       change.isNative = true
     case nil where isNil(value) && isNil(preference.defaultValue): break
     case nil: change.data = try encode(value, forKey: change.key)

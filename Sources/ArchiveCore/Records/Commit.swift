@@ -37,7 +37,9 @@ struct Commit: Sendable {
 
   /// Brings the keys into the form that backends get, and leaves one change for each.
   mutating func normalise(limits: ArchiveLimits) throws {
-    for index in batch.conditions.indices { batch.conditions[index].key = try Key.canonical(batch.conditions[index].key) }
+    for index in batch.conditions.indices {
+      batch.conditions[index].key = try Key.canonical(batch.conditions[index].key)
+    }
     var isAscending = true
     for index in batch.changes.indices {
       let key = try Key.canonical(batch.changes[index].key)

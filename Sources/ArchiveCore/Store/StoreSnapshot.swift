@@ -99,10 +99,12 @@ typealias StoredEntry = (key: String, value: StoredValue)
 
 extension KeyScan {
   /// A user's arguments, within a collection's prefix. They cannot reach reserved keys.
-  init(in base: String, _ prefix: String = "", _ after: String? = nil, _ limit: Int = .max, _ descending: Bool = false) {
+  init(in base: String, _ prefix: String = "", _ after: String? = nil, _ limit: Int = .max, _ descending: Bool = false)
+  {
     let prefix = (base + prefix).composed
     let isPossible = prefix.utf8.first ?? 0x20 >= 0x20
-    self.init(prefix: prefix, after: after.map { (base + $0).composed }, limit: isPossible ? limit : 0, descending: descending)
+    self.init(
+      prefix: prefix, after: after.map { (base + $0).composed }, limit: isPossible ? limit : 0, descending: descending)
   }
 
   func limited(to most: Int) -> KeyScan {

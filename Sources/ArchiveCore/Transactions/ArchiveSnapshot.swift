@@ -18,7 +18,9 @@ public class ArchiveSnapshot {
   }
 
   /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
-  public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (value: Value, revision: Revision)? {
+  public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (
+    value: Value, revision: Revision
+  )? {
     try read(key).map { (try archives.decode($0.data, forKey: key), $0.revision) }
   }
 
@@ -79,7 +81,8 @@ public class ArchiveSnapshot {
   func withState<Result>(_ key: String? = nil, _ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try archives.store.screening(key) {
       if let state { return try body(state) }
-      throw ArchiveError(.closed, "the snapshot or transaction was used after its closure", remedy: "Return the values that you need.")
+      throw ArchiveError(
+        .closed, "the snapshot or transaction was used after its closure", remedy: "Return the values that you need.")
     }
   }
 }
@@ -103,7 +106,9 @@ extension ArchiveSnapshot {
   }
 
   /// A collection's keys, in the order of their UTF-8 bytes.
-  public func keys<Value>(in collection: ArchiveCollection<Value>, prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] {
+  public func keys<Value>(
+    in collection: ArchiveCollection<Value>, prefix: String = "", after: String? = nil, limit: Int = .max
+  ) throws -> [String] {
     let scan = try KeyScan(in: collection.checked(in: archives).prefix, prefix, after, limit)
     return try withState { try $0.keys(in: scan) }.map(collection.ownKey)
   }
@@ -115,17 +120,22 @@ extension ArchiveSnapshot {
 
   /// A collection's keys with their values, in key order.
   public func entries<Value>(
-    in collection: ArchiveCollection<Value>, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
+    in collection: ArchiveCollection<Value>, prefix: String = "", after: String? = nil, limit: Int = .max,
+    descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
     let scan = try KeyScan(in: collection.checked(in: archives).prefix, prefix, after, limit, descending)
     return try collection.archives.decode(withState { try $0.entries(in: scan) }, dropping: collection.prefix)
   }
 
   /// Visits each value of a collection in key order, in bounded memory.
-  public func forEach<Value>(in collection: ArchiveCollection<Value>, _ body: (_ key: String, _ value: Value) throws -> Void) throws {
+  public func forEach<Value>(
+    in collection: ArchiveCollection<Value>, _ body: (_ key: String, _ value: Value) throws -> Void
+  ) throws {
     var rest = try KeyScan(in: collection.checked(in: archives).prefix)
     while case let entries = try withState(nil, { try $0.chunk(of: rest) }), let last = entries.last {
-      for (key, stored) in entries { try body(collection.ownKey(key), collection.archives.decode(stored.data, forKey: key)) }
+      for (key, stored) in entries {
+        try body(collection.ownKey(key), collection.archives.decode(stored.data, forKey: key))
+      }
       rest.resume(after: last.key.utf8, count: 0)
     }
   }
@@ -149,7 +159,8 @@ extension ArchiveSnapshot {
 
   /// All records of an index, in its order.
   public func entries<Value, Key>(
-    in collection: ArchiveCollection<Value>, by index: ArchiveIndex<Value, Key>, after: String? = nil, limit: Int = .max,
+    in collection: ArchiveCollection<Value>, by index: ArchiveIndex<Value, Key>, after: String? = nil,
+    limit: Int = .max,
     descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
     try answer(IndexQuery(collection.checked(in: archives).bound(index), nil, nil, after, limit, descending))

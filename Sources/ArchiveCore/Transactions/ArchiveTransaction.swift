@@ -25,13 +25,17 @@ public final class ArchiveTransaction: ArchiveSnapshot {
 
   /// Replaces a value with one computed from it. Its deadline stays.
   @discardableResult
-  public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws -> Value {
+  public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws
+    -> Value
+  {
     try keepingDeadline(transform(load(type, forKey: key)), forKey: key, indexes: [])
   }
 
   /// Replaces a value of a collection with one computed from it. Its deadline stays.
   @discardableResult
-  public func update<Value>(forKey key: String, in collection: ArchiveCollection<Value>, _ transform: (Value?) throws -> Value) throws -> Value {
+  public func update<Value>(
+    forKey key: String, in collection: ArchiveCollection<Value>, _ transform: (Value?) throws -> Value
+  ) throws -> Value {
     let value = try transform(load(forKey: key, in: collection))
     return try keepingDeadline(value, forKey: collection.storeKey(for: key), indexes: collection.indexes)
   }
@@ -63,10 +67,13 @@ public final class ArchiveTransaction: ArchiveSnapshot {
     }
   }
 
-  private func keepingDeadline<Value>(_ value: Value, forKey key: String, indexes: [BoundIndex<Value>]) throws -> Value {
+  private func keepingDeadline<Value>(_ value: Value, forKey key: String, indexes: [BoundIndex<Value>]) throws -> Value
+  {
     let data = try archives.encode(value, forKey: key)
     var deadline = Deadline.kept
-    if let earlier = overlay.changes[key.composed] { deadline = earlier.flatMap { _ in batch.commit.extras[key]?.deadline } ?? .none }
+    if let earlier = overlay.changes[key.composed] {
+      deadline = earlier.flatMap { _ in batch.commit.extras[key]?.deadline } ?? .none
+    }
     try change { $0.add(data, of: value, forKey: key, indexes: indexes, deadline: deadline) }
     return value
   }

@@ -1,9 +1,13 @@
 extension Archives {
   /// Runs `body` once, on one state of the store. Writers go on meanwhile.
-  public func snapshot<Result>(_ body: (ArchiveSnapshot) throws -> Result) throws -> Result { try store.operations.run(.snapshot) { try runSnapshot(body) } }
+  public func snapshot<Result>(_ body: (ArchiveSnapshot) throws -> Result) throws -> Result {
+    try store.operations.run(.snapshot) { try runSnapshot(body) }
+  }
 
   /// Runs `body` once, on a storage thread and on one state of the store. Writers go on meanwhile.
-  public nonisolated(nonsending) func snapshot<Result>(_ body: @escaping @Sendable (ArchiveSnapshot) throws -> Result) async throws -> Result {
+  public nonisolated(nonsending) func snapshot<Result>(_ body: @escaping @Sendable (ArchiveSnapshot) throws -> Result)
+    async throws -> Result
+  {
     try await store.call(.snapshot) { _ in try runSnapshot(body) }.run()
   }
 
@@ -11,11 +15,15 @@ extension Archives {
   ///
   /// `body` runs again if another writer has changed what it read, so it should have no side effects.
   @discardableResult
-  public func transaction<Result>(_ body: (ArchiveTransaction) throws -> Result) throws -> Result { try store.operations.run(.transaction) { try runTransaction(body) } }
+  public func transaction<Result>(_ body: (ArchiveTransaction) throws -> Result) throws -> Result {
+    try store.operations.run(.transaction) { try runTransaction(body) }
+  }
 
   /// The same, with `body` on a storage thread.
   @discardableResult
-  public nonisolated(nonsending) func transaction<Result>(_ body: @escaping @Sendable (ArchiveTransaction) throws -> Result) async throws -> Result {
+  public nonisolated(nonsending) func transaction<Result>(
+    _ body: @escaping @Sendable (ArchiveTransaction) throws -> Result
+  ) async throws -> Result {
     try await store.call(.transaction) { _ in try runTransaction(body) }.run()
   }
 

@@ -27,7 +27,9 @@ struct ReadSet: Sendable {
     do {
       for start in stride(from: 0, to: conditions.count, by: 500) {
         let part = conditions[start...].prefix(500)
-        guard try state.read(part.map(\.key)).elementsEqual(part, by: { $0?.revision == $1.revision }) else { return false }
+        guard try state.read(part.map(\.key)).elementsEqual(part, by: { $0?.revision == $1.revision }) else {
+          return false
+        }
       }
     } catch let error as ArchiveError where error.isAboutValue {
       return false

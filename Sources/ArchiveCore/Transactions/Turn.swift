@@ -66,7 +66,9 @@ final class Turn: Sendable {
     }) {
       let outcome = Result {
         guard turn.state.withLock({ $0.isWanted }) else { return }
-        guard turn.store.capabilities.contains(.exclusiveWrites) else { return _ = try turn.hold(LatestState(store: turn.store)) }
+        guard turn.store.capabilities.contains(.exclusiveWrites) else {
+          return _ = try turn.hold(LatestState(store: turn.store))
+        }
         try turn.store.applyExclusively(turn.hold)
       }
       turn.state.withLock { ($0.outcome, $0.isWanted, $0.errand) = (outcome, false, nil) }

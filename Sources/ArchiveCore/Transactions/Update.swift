@@ -27,7 +27,9 @@ struct Update<Value> {
     }
   }
 
-  private nonisolated(nonsending) func contend(_ transform: (Value?) throws -> Value, meter: Meter?) async throws -> Value {
+  private nonisolated(nonsending) func contend(_ transform: (Value?) throws -> Value, meter: Meter?) async throws
+    -> Value
+  {
     defer { contender.end() }
     var stored = try await archives.reading(key).runAsStep(meter: meter)
     while true {

@@ -83,7 +83,9 @@ struct OpenStepReader: ~Copyable {
   private mutating func count() throws {
     remainingValues -= 1
     guard remainingValues < 0 else { return }
-    throw ArchiveError(.limit, "the text has more than \(limits.valueBudget(forSize: 8 << 20)) values", remedy: limits.expansionError.remedy)
+    throw ArchiveError(
+      .limit, "the text has more than \(limits.valueBudget(forSize: 8 << 20)) values",
+      remedy: limits.expansionError.remedy)
   }
 
   private mutating func value() throws {

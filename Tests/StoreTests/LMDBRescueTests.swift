@@ -1,0 +1,64 @@
+import TestSupport
+import Testing
+
+/// LMDB follows a damaged page through its map, so a fault here ends the process.
+@Suite struct LMDBRescueTests {
+  let scratch: Scratch
+  let file: Data
+  let values = Dictionary(
+    uniqueKeysWithValues: (0..<600).map { ("key\($0)", String(repeating: "\($0) ", count: $0 % 50 == 0 ? 2000 : 9)) })
+
+  init() throws {
+    scratch = try Scratch()
+    let archives = try Archives(url: scratch.url("checked+lmdb"))
+    try archives.batch { [values] in for (key, value) in values.sorted(by: <) { try $0.save(value, forKey: key) } }
+    // Both headers then lead to all values.
+    try archives.save(values["key1"], forKey: "key1")
+    try archives.close()
+    file = try scratch.read("store/data.mdb")
+  }
+
+  /// How many values a copy saves. It must be all, unless the damage is reported.
+  private func rescue(_ damaged: Data) throws -> Int {
+    let folder = try Scratch()
+    try folder.write(damaged, to: "store/data.mdb")
+    let (archives, copy) = try (Archives(url: folder.url("checked+lmdb")), Archives(url: "memory:"))
+    let (verified, copied) = try (archives.verify(), archives.copy(to: copy))
+    let saved = try copy.entries(String.self)
+    #expect(saved.allSatisfy { values[$0.key] == $0.value } && verified.soundCount == saved.count)
+    #expect(saved.count == values.count || !verified.damaged.isEmpty && !copied.damaged.isEmpty)
+    try archives.close()
+    #expect(try folder.read("store/data.mdb") == damaged)
+    return saved.count
+  }
+
+  @Test func aFlippedBitInAPagesHeadIsReportedOrHarmless() throws {
+    var random = SeededGenerator(seed: 14)
+    for _ in 0..<150 {
+      var damaged = file
+      damaged[random.below(file.count / 4096) * 4096 + random.below(40)] ^= 1 << random.below(8)
+      #expect(try rescue(damaged) > 550)
+    }
+  }
+
+  @Test func aZeroedPageCostsOnlyItsOwnValues() throws {
+    for page in 0..<file.count / 4096 {
+      var damaged = file
+      damaged.resetBytes(in: page * 4096..<(page + 1) * 4096)
+      #expect(try rescue(damaged) > 550, "page \(page)")
+    }
+  }
+
+  @Test func aDamagedStoreIsNeitherBackedUpNorWritten() throws {
+    var damaged = file
+    let page = try #require(file.firstRange(of: Data("key333"))).lowerBound / 4096
+    damaged.resetBytes(in: page * 4096..<(page + 1) * 4096)
+    try scratch.write(damaged, to: "damaged/data.mdb")
+    let archives = try Archives(url: scratch.url("checked+lmdb", name: "damaged"))
+    let errors = [
+      failure { try archives.backup(to: scratch["backup"]) }, failure(archives.compact),
+      failure { try archives.save("", forKey: "new") }, failure { try archives.loadData(forKey: "key333") },
+    ]
+    #expect(try errors.allSatisfy { $0?.kind == .corrupt } && scratch.read("damaged/data.mdb") == damaged)
+  }
+}
