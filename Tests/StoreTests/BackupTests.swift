@@ -12,7 +12,8 @@ import Testing
     let options = layers.contains("encrypted") ? "indexes=exposed" : ""
     let archives = try Archives(url: scratch.url(layers + base, options: options))
     try Worker.transfer(1, in: archives)
-    let (isDone, name) = (Atomic(false), base == "defaults" ? "backup.plist" : "backup")
+    let isDone = Atomic(false)
+    let name = base == "defaults" ? "backup.plist" : "backup"
     try inThreads(2) { thread in
       defer { isDone.store(true, ordering: .relaxed) }
       if thread == 0 { try archives.backup(to: scratch[name]) }

@@ -20,8 +20,8 @@
       try Archives(url: scratch.url("encrypted+" + base, options: options))
     }
 
-    private func open(with keys: EncryptionKey...) throws -> Archives {
-      try Archives(url: "encrypted+file:" + scratch["store"], backends: [.file, .encrypted(keys: keys)])
+    private func open(with key: EncryptionKey, _ others: EncryptionKey...) throws -> Archives {
+      try Archives(url: "encrypted+file:" + scratch["store"], backends: [.file, .encrypted(keys: [key] + others)])
     }
 
     @Test func pythonsCryptographyReadsAndWritesTheStoredForm() throws {

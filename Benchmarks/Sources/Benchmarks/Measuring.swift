@@ -27,6 +27,28 @@ func heap<Result>(_ work: () throws -> Result) rethrows -> (peak: Int, result: I
   return withExtendedLifetime(result) { (heap_peak(), heap_current()) }
 }
 
+func inParallel(_ threads: Int, _ work: @escaping @Sendable (Int) throws -> Void) {
+  let group = DispatchGroup()
+  for thread in 0..<threads {
+    group.enter()
+    Thread.detachNewThread {
+      check((try? work(thread)) != nil)
+      group.leave()
+    }
+  }
+  group.wait()
+}
+
+/// Runs asynchronous work to its end.
+func finish(_ work: @escaping @Sendable () async throws -> Void) {
+  let done = DispatchSemaphore(value: 0)
+  Task.detached {
+    check((try? await work()) != nil)
+    done.signal()
+  }
+  done.wait()
+}
+
 func check(_ condition: Bool, line: Int = #line, file: String = #fileID) {
   guard !condition else { return }
   print("A result is wrong at \(file):\(line)")
@@ -71,11 +93,11 @@ enum Table {
     bytes >= 1e6 ? "\(number(bytes / 1e6)) MB" : bytes >= 1e3 ? "\(number(bytes / 1e3)) kB" : "\(Int(bytes)) B"
   }
 
-  private static func number(_ value: Double) -> String {
+  static func number(_ value: Double) -> String {
     String(format: value >= 100 ? "%.0f" : value >= 10 ? "%.1f" : "%.2f", value)
   }
 
-  private static func verdict(_ sign: String, _ target: Double?, isMet: (Double) -> Bool) -> String {
+  static func verdict(_ sign: String, _ target: Double?, isMet: (Double) -> Bool) -> String {
     target.map { "\(sign) \(String(format: "%g", $0))" + (isMet($0) ? "" : " **missed**") } ?? ""
   }
 }

@@ -6,7 +6,7 @@ struct Workload {
   let folder: String
   let contact = Contact(PlainContact(number: 12_345))
   let data: Data
-  private let bytes: [UInt8]
+  let bytes: [UInt8]
 
   init(folder: String) throws {
     (self.folder, data) = (folder, try Archiver().encode(contact))
@@ -14,7 +14,7 @@ struct Workload {
   }
 
   /// Gives the keys in a scattered order, round and round.
-  private func keys(_ count: Int) -> () -> String {
+  func keys(_ count: Int) -> () -> String {
     let keys = (0..<count).map { Self.key($0 * 7919 % count) }
     var position = 0
     return {
@@ -23,9 +23,9 @@ struct Workload {
     }
   }
 
-  private static func key(_ number: Int) -> String { "c\(1_000_000 + number)" }
+  static func key(_ number: Int) -> String { "c\(1_000_000 + number)" }
 
-  private func open(_ url: String, keys count: Int) throws -> Archives {
+  func open(_ url: String, keys count: Int) throws -> Archives {
     let archives = try Archives(url: url)
     try archives.batch { for number in 0..<count { $0.saveData(data, forKey: Self.key(number)) } }
     return archives
@@ -54,20 +54,34 @@ struct Workload {
       { try archives.batch { for key in many { $0.saveData(data, forKey: key) } } }, { write(many) })
     Table.cost("Batch of 10,000 values", batches[0], over: "C API", batches[1], atMost: 1.5)
     func save(threads: Int) {
-      let group = DispatchGroup()
-      for thread in 0..<threads {
-        group.enter()
-        Thread.detachNewThread { [data] in
-          for number in 0..<480 / threads {
-            check((try? archives.saveData(data, forKey: Self.key(thread * 480 + number))) != nil)
-          }
-          group.leave()
-        }
+      inParallel(threads) { [data] thread in
+        for number in 0..<480 / threads { try archives.saveData(data, forKey: Self.key(thread * 480 + number)) }
       }
-      group.wait()
     }
     let shared = try race({ save(threads: 16) }, { save(threads: 1) }, seconds: 3)
     Table.faster("Durable save, 16 writers", shared[0] / 480, than: "one writer", shared[1] / 480, atLeast: 4)
+  }
+
+  func measureSQLite() throws {
+    let (archives, next) = (try open("sqlite:\(folder)/ours.db", keys: 2000), keys(2000))
+    ref_sqlite_open(folder + "/bare.db")
+    for number in 0..<2000 { ref_sqlite_write(Self.key(number), bytes, bytes.count) }
+    Table.start("SQLite")
+    let reads = try race(
+      { check(try archives.loadData(forKey: next())?.count == bytes.count) },
+      { check(ref_sqlite_read(next()) == bytes.count) })
+    Table.cost("Read", reads[0], over: "prepared statement", reads[1], atMost: 1.3)
+    // SQLite skips a write that changes nothing.
+    var value = bytes
+    func changed() -> [UInt8] {
+      value[100] &+= 1
+      value[101] &+= value[100] == 0 ? 1 : 0
+      return value
+    }
+    let writes = try race(
+      { try archives.saveData(Data(changed()), forKey: next()) }, { ref_sqlite_write(next(), changed(), bytes.count) },
+      seconds: 3)
+    Table.cost("Durable write", writes[0], over: "prepared statement", writes[1], atMost: 1.2)
   }
 
   func measureFiles() throws {
@@ -129,7 +143,7 @@ struct Workload {
 
   func compareBackends(postgres: String) throws {
     Table.start("Each backend with 1,000 contacts", columns: "Backend | Load | Save | Save, relaxed | List the keys")
-    let urls = ["file", "lmdb", "zlib", "zlib+lmdb"].map { "\($0):\(folder)/each-\($0)?" }
+    let urls = ["file", "lmdb", "sqlite", "zlib", "zlib+lmdb"].map { "\($0):\(folder)/each-\($0)?" }
     for url in ["memory:?"] + urls + ["defaults:each?", postgres + "?table=each"] {
       let (archives, relaxed, next) = (
         try open(url, keys: 1000), try Archives(url: url + "&durability=relaxed"), keys(1000)

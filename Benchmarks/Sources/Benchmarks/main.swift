@@ -6,6 +6,7 @@ guard let folder = environment["XDG_CONFIG_HOME"], let postgres = environment["B
   print("Run make bench.")
   exit(2)
 }
+if CommandLine.arguments.dropFirst().first == Echo.flag { try Echo.serve(Array(CommandLine.arguments.dropFirst(2))) }
 let workload = try Workload(folder: folder)
 let groups: KeyValuePairs<String, () throws -> Void> = [
   "coding": { try measureCoding(count: 10_000) },
@@ -14,9 +15,16 @@ let groups: KeyValuePairs<String, () throws -> Void> = [
   "scaling": measureScaling,
   "parsing": measureParsing,
   "lmdb": workload.measureLMDB,
+  "sqlite": workload.measureSQLite,
   "files": workload.measureFiles,
   "zlib": workload.measureZlib,
   "postgres": { try workload.measurePostgres(url: postgres) },
+  "scans": { try workload.measureScans(postgres: postgres) },
+  "keys": { try workload.measureManyKeys(postgres: postgres) },
+  "indexes": workload.measureIndexes,
+  "observers": { try workload.measureObservers(postgres: postgres) },
+  "cache": workload.measureCache,
+  "protection": workload.measureProtection,
   "backends": { try workload.compareBackends(postgres: postgres) },
 ]
 let wanted = CommandLine.arguments.dropFirst()

@@ -1,31 +1,21 @@
 #include "References.h"
+#include "Shared.h"
 #include <fcntl.h>
 #include <lmdb.h>
 #include <plist/plist.h>
+#include <poll.h>
 #include <postgresql/libpq-fe.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
-
-#define MUST(condition) ((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), exit(1)))
-
-/// Volatile, so that the compiler keeps the copy.
-static void *volatile block;
-
-static size_t copy(const void *bytes, size_t size) {
-  memcpy(block = malloc(size), bytes, size);
-  free(block);
-  return size;
-}
 
 static MDB_env *environment;
 static MDB_txn *writing;
 static MDB_dbi table;
 
 void ref_lmdb_open(const char *folder) {
+  if (environment) mdb_env_close(environment);
   MUST(!mkdir(folder, 0700) && !mdb_env_create(&environment) && !mdb_env_set_mapsize(environment, 1 << 30));
   MUST(!mdb_env_open(environment, folder, MDB_NOTLS, 0600));
   ref_lmdb_begin();
@@ -47,6 +37,25 @@ void ref_lmdb_commit(void) { MUST(!mdb_txn_commit(writing)); }
 
 void ref_lmdb_put(const char *key, const void *value, size_t size) {
   MUST(!mdb_put(writing, table, &(MDB_val){strlen(key), (void *)key}, &(MDB_val){size, (void *)value}, 0));
+}
+
+size_t ref_lmdb_scan(void (*visit)(const void *key, size_t key_size, const void *value, size_t size)) {
+  MDB_txn *reading;
+  MDB_cursor *cursor;
+  MDB_val name, value;
+  size_t count = 0;
+  MUST(!mdb_txn_begin(environment, NULL, MDB_RDONLY, &reading) && !mdb_cursor_open(reading, table, &cursor));
+  for (; !mdb_cursor_get(cursor, &name, &value, MDB_NEXT); count++) visit(name.mv_data, name.mv_size, value.mv_data, value.mv_size);
+  mdb_cursor_close(cursor);
+  mdb_txn_abort(reading);
+  return count;
+}
+
+const void *ref_lmdb_get(const char *key, size_t *size) {
+  MDB_val value;
+  MUST(!mdb_get(writing, table, &(MDB_val){strlen(key), (void *)key}, &value));
+  *size = value.mv_size;
+  return value.mv_data;
 }
 
 size_t ref_file_read(const char *path) {
@@ -95,8 +104,11 @@ static void finish(PGresult *result) {
 }
 
 void ref_postgres_open(const char *url) {
+  if (connection) return;
   connection = PQconnectdb(url);
   finish(PQexec(connection, "CREATE TABLE bare (key bytea PRIMARY KEY, value bytea NOT NULL)"));
+  finish(PQprepare(connection, "many", "SELECT key, value FROM bare WHERE key = ANY($1::bytea[])", 0, NULL));
+  finish(PQprepare(connection, "page", "SELECT key, value FROM bare WHERE key > $1 ORDER BY key LIMIT 100", 0, NULL));
   finish(PQprepare(connection, "read", "SELECT value FROM bare WHERE key = $1", 0, NULL));
   finish(PQprepare(
       connection, "write", "INSERT INTO bare VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET value = excluded.value", 0, NULL));
@@ -111,6 +123,34 @@ size_t ref_postgres_read(const char *key) {
 
 void ref_postgres_write(const char *key, const void *value, size_t size) {
   finish(PQexecPrepared(connection, "write", 2, (const char *[]){key, value}, (int[]){strlen(key), size}, (int[]){1, 1}, 1));
+}
+
+static size_t rows(PGresult *result, void (*visit)(const void *, size_t, const void *, size_t)) {
+  int count = PQntuples(result);
+  for (int row = 0; row < count; row++)
+    visit(PQgetvalue(result, row, 0), PQgetlength(result, row, 0), PQgetvalue(result, row, 1), PQgetlength(result, row, 1));
+  finish(result);
+  return count;
+}
+
+size_t ref_postgres_rows(const char *statement, const char *argument, void (*visit)(const void *, size_t, const void *, size_t)) {
+  return rows(PQexecPrepared(connection, statement, 1, &argument, NULL, NULL, 1), visit);
+}
+
+void ref_postgres_notify(void) { finish(PQexec(connection, "NOTIFY bare")); }
+
+void ref_postgres_listen(const char *url, void (*wake)(void)) {
+  PGconn *listener = PQconnectdb(url);
+  finish(PQexec(listener, "LISTEN bare"));
+  for (PGnotify *note; poll(&(struct pollfd){PQsocket(listener), POLLIN}, 1, -1) && PQconsumeInput(listener);)
+    while ((note = PQnotifies(listener))) PQfreemem(note), wake();
+}
+
+void ref_inotify_listen(const char *path, void (*wake)(void)) {
+  char events[4096];
+  int watcher = inotify_init();
+  MUST(inotify_add_watch(watcher, path, IN_ATTRIB) >= 0);
+  while (read(watcher, events, sizeof events) > 0) wake();
 }
 
 size_t ref_plist_parse(const void *bytes, size_t size) {

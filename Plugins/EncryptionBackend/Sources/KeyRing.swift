@@ -15,10 +15,14 @@
 
     init(_ keys: [EncryptionKey]) throws {
       guard !keys.isEmpty else { throw ArchiveError(.configuration, "no encryption key was given") }
-      (path, state) = (nil, Mutex(State(keys: keys)))
+      path = nil
+      state = Mutex(State(keys: keys))
     }
 
-    init(file: String) throws { (path, state) = (file, Mutex(State(keys: try Self.read(file)))) }
+    init(file: String) throws {
+      path = file
+      state = Mutex(State(keys: try Self.read(file)))
+    }
 
     /// The keys as they were last read. Never empty.
     var known: [EncryptionKey] { state.withLock { $0.keys } }
@@ -32,8 +36,9 @@
           do {
             let isSettled = status.isSettled
             (state.keys, state.status) = (try Self.read(path), isSettled ? status : nil)
-          } catch  where try FileStatus(of: path)?.age ?? 0 < 1 {
-            // Someone is in the middle of writing it.
+          } catch {
+            // Within a second of a change, someone may still be writing it.
+            guard try FileStatus(of: path)?.age ?? 0 < 1 else { throw error }
           }
         }
         state.nextLook = .now + .milliseconds(100)

@@ -7,6 +7,17 @@ size_t ref_lmdb_read(const char *key);
 void ref_lmdb_begin(void);
 void ref_lmdb_put(const char *key, const void *value, size_t size);
 void ref_lmdb_commit(void);
+/// The bytes under a key, within the open write transaction.
+const void *ref_lmdb_get(const char *key, size_t *size);
+size_t ref_lmdb_scan(void (*visit)(const void *key, size_t key_size, const void *value, size_t size));
+
+void ref_sqlite_open(const char *path);
+size_t ref_sqlite_read(const char *key);
+void ref_sqlite_write(const char *key, const void *value, size_t size);
+
+/// The steps of the encrypted layer. A sealed value is 52 bytes longer, and opening it returns its size.
+void ref_seal(const char *key, const void *value, size_t size, unsigned char *sealed);
+size_t ref_open(const char *key, const unsigned char *sealed, size_t size);
 
 size_t ref_file_read(const char *path);
 void ref_file_write(const char *folder, const char *temporary, const char *path, const void *value, size_t size);
@@ -18,6 +29,13 @@ size_t ref_inflate(const void *input, size_t size, size_t room);
 void ref_postgres_open(const char *url);
 size_t ref_postgres_read(const char *key);
 void ref_postgres_write(const char *key, const void *value, size_t size);
+/// Runs "many", with an array of keys, or "page", with the key before it. Returns the number of rows.
+size_t ref_postgres_rows(const char *statement, const char *argument, void (*visit)(const void *, size_t, const void *, size_t));
+
+/// The listeners call `wake` for each notification or change of a file's times, and never return.
+void ref_postgres_notify(void);
+void ref_postgres_listen(const char *url, void (*wake)(void));
+void ref_inotify_listen(const char *path, void (*wake)(void));
 
 /// Parses a plist with libplist, frees it, and returns the length of its $objects.
 size_t ref_plist_parse(const void *bytes, size_t size);
