@@ -1,0 +1,14 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MUST(condition) ((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), exit(1)))
+
+/// Volatile, so that the compiler keeps the copy.
+static void *volatile block;
+
+static inline size_t copy(const void *bytes, size_t size) {
+  memcpy(block = malloc(size), bytes, size);
+  free(block);
+  return size;
+}
