@@ -55,6 +55,7 @@ examples: build-tests ## Run every example
 	@scripts/run-examples all
 
 lint:
+	@scripts/check-imports
 	swift format lint --strict --recursive --parallel Package.swift Sources Plugins Examples Tests \
 		Benchmarks/Package.swift Benchmarks/Sources Fuzz/Package.swift Fuzz/Sources
 

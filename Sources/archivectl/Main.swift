@@ -2,7 +2,7 @@ import ArchiveKit
 
 @main
 enum Main {
-  static let version = "1.0.0"
+  static let version = "1.1.0"
 
   static func main() {
     // A closed pipe then shows as an error from write, which ends the output quietly.

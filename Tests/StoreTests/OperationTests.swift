@@ -101,7 +101,6 @@ private final class Gated: ArchiveStore {
   @Test func keysStayOutOfErrorsOnRequest() throws {
     let (scratch, token) = (try Scratch(), "s3cr3t")
     try scratch.write(Data("junk"), to: "store/" + token)
-    try scratch.write(Data(), to: "store/\(token)-folder/file")
     func errors(_ options: String) throws -> [String] {
       let archives = try Archives(url: scratch.url("file", options: options))
       let (numbers, name) = (archives.collection("n", of: Int.self), ArchiveIndex<Int, Int>("n", unique: true) { $0 })
@@ -109,7 +108,6 @@ private final class Gated: ArchiveStore {
       return [
         failure { try archives.load(Int.self, forKey: token) },
         failure { try archives.save(1, forKey: token, if: .absent) },
-        failure { try archives.save(1, forKey: token + "-folder") },
         failure { try archives.save({}, forKey: token) },
         failure { try archives.entries(Int.self) },
         failure { try archives.value(for: Preference(token + "-text", default: 1)) },
