@@ -64,7 +64,7 @@ let package = Package(
   dependencies: hostLibraries == nil
     ? [.package(url: "https://github.com/swiftlang/swift-syntax", "600.0.0"..<"700.0.0")] : [],
   targets: [
-    .target(name: "Plist", dependencies: ["CLinux"], swiftSettings: hotPath),
+    .target(name: "Plist", swiftSettings: hotPath),
     macros,
     .target(name: "KeyedArchive", dependencies: ["Plist", "ArchiveMacros"], swiftSettings: hotPath),
     .systemLibrary(name: "CLinux"),

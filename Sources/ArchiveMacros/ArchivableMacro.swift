@@ -16,10 +16,6 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
     model.problems.forEach(context.diagnose)
     guard let declaration = declaration.as(ClassDeclSyntax.self) else { return [] }
     let members = ClassMembers(declaration, model: model, missing: protocols)
-    if members.inheritsInitialisers, let observed = model.properties.first(where: \.isObserved) {
-      let message = "the observers of '\(observed.name)' would run on decoding; declare an initialiser in this class"
-      context.diagnose(Diagnostic(node: declaration.name, message: MacroExpansionErrorMessage(message)))
-    }
     return members.source.map { "\(raw: $0.hasPrefix("#") ? "" : "nonisolated ")\(raw: $0)" }
   }
 

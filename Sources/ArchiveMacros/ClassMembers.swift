@@ -60,7 +60,7 @@ struct ClassMembers {
   }
 
   /// Any initialiser added to such a class would cost it all those of its superclass.
-  var inheritsInitialisers: Bool { hasArchivableSuperclass && !hasDesignatedInit }
+  private var inheritsInitialisers: Bool { hasArchivableSuperclass && !hasDesignatedInit }
 
   private var initialisers: [String] {
     guard !inheritsInitialisers else { return [] }

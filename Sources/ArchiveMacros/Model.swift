@@ -12,6 +12,7 @@ struct Model {
     /// An expression for the key and its former names.
     let names: String
     let hasDefault: Bool
+    let isConstant: Bool
     let isObserved: Bool
     let hold: String
   }
@@ -107,7 +108,7 @@ struct Model {
             name: name, storage: isTracked ? "_" + name.filter { $0 != "`" } : name,
             isWrapped: variable.attributes.hasWrapper,
             names: names(name.filter { $0 != "`" }, attributes: variable.attributes, at: binding),
-            hasDefault: hasDefault, isObserved: binding.accessorBlock != nil,
+            hasDefault: hasDefault, isConstant: isConstant, isObserved: binding.accessorBlock != nil,
             hold: variable.modifiers.has(.unowned) ? "unowned" : isConditional ? "conditional" : "strong"))
       }
     }

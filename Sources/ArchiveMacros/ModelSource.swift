@@ -16,6 +16,7 @@ extension Model {
     let fields =
       properties.map {
         "_ArchiveField(\($0.names), \\\(type).\($0.name), hasDefault: \($0.hasDefault), hold: .\($0.hold))"
+          + ".declared(as: \"\($0.name.filter { $0 != "`" })\", isObserved: \($0.isObserved))"
       }
       + cases.enumerated().flatMap { index, item in
         item.payload.map { "_ArchiveField([\"\($0.key)\"], payload: (\($0.type)).self, ofCase: \(index))" }
@@ -28,12 +29,18 @@ extension Model {
     func turn(_ property: Property) -> Int {
       property.hasDefault ? (property.isWrapped && property.isObserved ? 2 : 3) : property.isWrapped ? 1 : 0
     }
-    return properties.enumerated().sorted { (turn($0.element), $0.offset) < (turn($1.element), $1.offset) }.map {
-      index, property in
-      property.hasDefault
-        ? "if try \(reader).has(\(index)) { self.\(property.storage) = try \(reader).stored(\(index)) }"
-        : "self.\(property.name) = try \(reader).required(\(index))"
-    }.joined(separator: "\n")
+    func reads(inTurns turns: Range<Int>) -> [String] {
+      turns.flatMap { number in properties.enumerated().filter { turn($0.element) == number } }.map { index, property in
+        property.hasDefault
+          ? "if try \(reader).has(\(index)) { self.\(property.storage) = try \(reader).stored(\(index)) }"
+          : "self.\(property.name) = try \(reader).required(\(index))"
+      }
+    }
+    let exposed = properties.contains { turn($0) == 2 } ? properties.filter { turn($0) == 0 && !$0.isConstant } : []
+    let keep = exposed.enumerated().map { "let _kept\($0) = self.\($1.name)" }
+    let restore = exposed.enumerated().map { "self.\($1.storage) = _kept\($0)" }
+    return [reads(inTurns: 0..<2), keep, reads(inTurns: 2..<3), restore, reads(inTurns: 3..<4)].joined()
+      .joined(separator: "\n")
   }
 
   var propertyWrites: String {

@@ -24,25 +24,26 @@ public struct Unarchiver: Sendable {
   ///
   /// The format is detected from the content. A failure anywhere in the graph fails the whole call.
   public func decode<Value>(_ type: Value.Type, from data: Data, topKey: String = "root") throws -> Value {
-    try decode(data, topKey: topKey, within: nil)
+    try decode(data, plan: PlanCache.plan(forErased: type), topKey: topKey, within: nil)
   }
 
-  func decode<Value>(_ data: Data, topKey: String, within outer: DecodingSession?) throws -> Value {
+  func decode<Value>(_ data: Data, plan: AnyPlan, topKey: String, within outer: DecodingSession?) throws -> Value {
     try limits.checkSize(data.count)
     return try ByteView.lending(data) { bytes in
-      if bytes.matches("bplist") { return try decode(binary: bytes, topKey: topKey, within: outer) }
+      if bytes.matches("bplist") { return try decode(binary: bytes, plan: plan, topKey: topKey, within: outer) }
       try outer?.charge(values: bytes.count / 4)
       var unbounded = limits
       unbounded.maxSize = .max
       let binary = try PlistValue(document: data, limits: limits).encoded(as: .binary, limits: unbounded)
-      return try ByteView.lending(binary) { try decode(binary: $0, topKey: topKey, within: outer) }
+      return try ByteView.lending(binary) { try decode(binary: $0, plan: plan, topKey: topKey, within: outer) }
     }
   }
 
-  private func decode<Value>(binary: ByteView, topKey: String, within outer: DecodingSession?) throws -> Value {
-    let plan = PlanCache.plan(for: Value.self)
+  private func decode<Value>(binary: ByteView, plan: AnyPlan, topKey: String, within outer: DecodingSession?) throws
+    -> Value
+  {
     let session = try DecodingSession(binary, options: self, root: plan)
-    func run() throws -> Value { try session.run(topKey: topKey) { try plan.decode($0, from: session) } }
+    func run() throws -> Value { try session.run(topKey: topKey) { try session.decode($0, plan: plan) } }
     guard let outer else { return try run() }
     return try session.sharingBudget(of: outer, run)
   }

@@ -16,6 +16,45 @@ import Testing
   var name = "club"
   var roster = Roster()
   weak var team: Team?
+  var founders: Founders?
+}
+
+private struct Founders: Codable { let team: Team }
+
+/// Its constant set hashes the reference that leads back to it.
+@Archivable private final class League {
+  private(set) var fixtures: Fixtures
+
+  init(_ make: (League) -> Set<Fixture>) {
+    fixtures = Fixtures(all: [])
+    fixtures = Fixtures(all: make(self))
+  }
+}
+
+@Archivable private struct Fixtures { let all: Set<Fixture> }
+
+@Archivable private final class Fixture: Hashable {
+  weak var league: League?
+
+  init(league: League) { self.league = league }
+  static func == (left: Fixture, right: Fixture) -> Bool { left === right }
+  func hash(into hasher: inout Hasher) { hasher.combine(league == nil) }
+}
+
+@Archivable private final class Folder: Hashable {
+  var newest: Folder?
+  var children: Set<Folder> = []
+  weak var parent: Folder?
+
+  init() {}
+
+  init(holding child: Folder) {
+    (newest, children) = (child, [child])
+    child.parent = self
+  }
+
+  static func == (left: Folder, right: Folder) -> Bool { left.children == right.children }
+  func hash(into hasher: inout Hasher) { hasher.combine(children) }
 }
 
 private struct Roster: Codable { var members: Set<Member> = [] }
@@ -64,12 +103,27 @@ private enum Role: String, Codable { case player }
 
   init() { for (number, member) in members.enumerated() { (member.number, member.club) = (number, club) } }
 
+  @Test func aConstantTableIsBuiltBeforeAWeakLinkIsSet() throws {
+    let team = Team(members: Set(members))
+    club.team = team
+    let copy = try roundTrip(team)
+    #expect(members.allSatisfy(copy.members.contains) && copy.members.first?.club?.team === copy)
+  }
+
   @Test func aTableThatCannotWaitForItsKeysIsAnError() throws {
     for team in [Team(members: Set(members)), Team(ranks: [members[0]: 1])] {
-      club.team = team
-      let data = try Archiver().encode(team)
-      #expect(failure { try Unarchiver().decode(Team.self, from: data) }?.kind == .cycle)
+      club.founders = Founders(team: team)
+      let data = try Archiver().encode(members[0])
+      #expect(try Unarchiver().decode(Member.self, from: data).club?.founders?.team.ranks.count == team.ranks.count)
     }
+    let league = League { Set([Fixture(league: $0)]) }
+    #expect(failure { try roundTrip(league) }?.kind == .cycle)
+  }
+
+  @Test func aKeyMayHashATableOfItsOwn() throws {
+    let root = (0..<5).reduce(Folder()) { child, _ in Folder(holding: child) }
+    let copy = try roundTrip(root)
+    #expect(copy.children.contains(try #require(root.children.first)) && copy.newest?.parent === copy)
   }
 
   @Test func aSetInsideACodableValueFindsItsMembers() throws {

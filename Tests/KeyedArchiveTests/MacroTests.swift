@@ -131,7 +131,6 @@ private class PlainBase { var lost = 1 }
       ("struct F { @ArchiveIgnored var cache: Int }", "'cache' is not archived, so it needs a default"),
       ("@MainActor struct I {}", "cannot be @MainActor"),
       ("enum J: String { @ArchiveKey(\"z\") case a }", "stored as its raw value"),
-      ("class K {}; @Archivable class L: K { var a = 1 { didSet {} } }", "the observers of 'a' would run"),
       ("(version: 2) enum M: Int { case a }", "stored as its raw value has no version"),
       ("struct N { var a = 1; @ArchiveKey(formerNames: [\"a\"]) var b = 2 }", "also the current name of a member"),
       ("struct G { var a = 1; @ArchiveKey(\"a\") var b = 2 }", "'b' has the same name"),

@@ -12,10 +12,26 @@ import Testing
 @Archivable @Observable private final class Draft {
   var edits = 0
   var text = "" { didSet { edits += 1 } }
+  var original: Draft? { didSet { edits += 1 } }
+}
+
+private protocol Edited: AnyObject { var edits: Int { get } }
+
+@Archivable private final class Ring: Edited, Hashable {
+  var edits = 0
+  var visits = 0
+  var next: Ring? { didSet { (edits, next!.visits) = (edits + 1, next!.visits + 1) } }
+  var peers: Set<Ring> = [] { willSet { edits += 1 } }
+  weak var back: Ring? { didSet { edits += 1 } }
+  weak var delegate: (any Edited)? { didSet { edits += 1 } }
+  @Setting var wrapped: Ring? = nil { didSet { edits += 1 } }
+
+  static func == (left: Ring, right: Ring) -> Bool { left === right }
+  func hash(into hasher: inout Hasher) { hasher.combine(ObjectIdentifier(self)) }
 }
 
 @Archivable private struct Dial {
-  var turns = 0
+  var turns: Int
   @Setting var position = 0 { didSet { turns += 1 } }
 }
 
@@ -33,7 +49,7 @@ import Testing
 
 @Suite struct ObserverTests {
   @Test func observersChangeNothingThatWasSaved() throws {
-    var (draft, dial) = (Draft(), Dial())
+    var (draft, dial) = (Draft(), Dial(turns: 0))
     (draft.text, dial.position) = ("a", 5)
     (draft, dial) = try (roundTrip(draft), roundTrip(dial))
     #expect(draft.text == "a" && draft.edits == 1 && dial.position == 5 && dial.turns == 1)
@@ -46,7 +62,41 @@ import Testing
     #expect(copy.size == 7 && copy.zoom == 4 && copy.title == "a")
   }
 
-  @Test func anObserverThatCannotBeBypassedIsRefused() {
-    #expect(failure { try Archiver().encode(Watched()) }?.remedy == "Declare an initialiser in Sized.")
+  @Test func norDoThoseOfASubclassThatInheritsItsInitialisers() throws {
+    let watched = Watched()
+    watched.size = 3
+    let copy = try roundTrip(watched)
+    #expect(copy.size == 3 && copy.edits == 1)
+  }
+
+  @Test func norDoThoseOfPropertiesThatAreLinkedLater() throws {
+    let (first, second) = (Ring(), Ring())
+    for (ring, other) in [(first, second), (second, first)] {
+      (ring.next, ring.peers, ring.back, ring.delegate, ring.wrapped) = (other, [other], other, other, other)
+    }
+    let copy = try roundTrip(first, allowing: [Ring.self])
+    let other = try #require(copy.next)
+    #expect([copy, other].map(\.edits) == [5, 5] && [copy, other].map(\.visits) == [1, 1])
+    for (ring, other) in [(copy, other), (other, copy)] {
+      #expect(ring.next === other && ring.peers == [other] && ring.back === other && ring.wrapped === other)
+      #expect(ring.delegate === other && ring.delegate?.edits == 5)
+    }
+  }
+
+  @Test func aWeakPropertyThatIsLinkedLaterStaysWeak() throws {
+    let (parent, child) = (Ring(), Ring())
+    (parent.next, child.back, child.delegate) = (child, parent, parent)
+    var copy = try roundTrip(parent as Ring?, allowing: [Ring.self])
+    let orphan = try #require(copy?.next)
+    #expect(orphan.back === copy)
+    copy = nil
+    #expect(orphan.back == nil && orphan.delegate == nil)
+  }
+
+  @Test func anObservableInACycle() throws {
+    let draft = Draft()
+    draft.original = draft
+    let copy = try roundTrip(draft)
+    #expect(copy.original === copy && copy.edits == 1)
   }
 }

@@ -85,9 +85,15 @@ private final class Hand: NSObject, NSSecureCoding {
   @Test func aCycleThroughAConstantAndAHandWrittenClass() throws {
     let owner = Owner(hand: Hand())
     owner.hand.owner = owner
-    #expect(failure { try Archiver().encode(owner) }?.kind == .cycle)
+    let copy = try roundTrip(owner)
+    #expect(copy.hand.owner === copy)
     let hand = try roundTrip(owner.hand)
     #expect(hand.owner?.hand === hand)
+  }
+
+  @Test func anEmptyURL() throws {
+    let url = try #require(URLComponents().url)
+    #expect(try roundTrip([url]) == [url])
   }
 
   @Test func ourOwnKeyInAUsersDictionary() throws {

@@ -98,6 +98,17 @@ private final class Gated: ArchiveStore {
     #expect(!stored.isEmpty)
   }
 
+  @Test func theHandlerAndTheClockCanBeUsedForEver() throws {
+    let counts = try inThreads { _ in
+      let (archives, count) = (try Archives(url: "memory:"), Monitor(0))
+      try archives.save(1, forKey: "k", expiresIn: .seconds(3600))
+      archives.onOperation { _ in count.withLock { $0 += 1 } }
+      for _ in 0..<20_000 { _ = try archives.loadData(forKey: "k") }
+      return count.withLock { $0 }
+    }
+    #expect(counts == [20_000])
+  }
+
   @Test func keysStayOutOfErrorsOnRequest() throws {
     let (scratch, token) = (try Scratch(), "s3cr3t")
     try scratch.write(Data("junk"), to: "store/" + token)

@@ -66,13 +66,25 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
       } read: {
         try ArchiveGraph(data: $0)
       }
-    case .archivable: _ = try Archiver().encode(Self.unarchiver.decode(FuzzNode.self, from: data))
-    case .codable: _ = try Archiver().encode(Self.unarchiver.decode([FuzzRecord].self, from: data))
-    case .handWritten: _ = try Archiver().encode(Self.unarchiver.decode(FuzzObject.self, from: data))
+    case .archivable: try Self.checkReloading(FuzzNode.self, from: data)
+    case .codable: try Self.checkReloading([FuzzRecord].self, from: data)
+    case .handWritten: try Self.checkReloading(FuzzObject.self, from: data)
     default:
       let base = MemoryStore()
       try base.apply(StoreBatch(changes: [.init(key: "k", data: data)]))
       _ = try layer(over: base).loadData(forKey: "k")
+    }
+  }
+
+  /// Whatever loads can be saved, and that loads again.
+  private static func checkReloading<Model>(_ type: Model.Type, from data: Data) throws {
+    let model = try unarchiver.decode(type, from: data)
+    do {
+      var generous = unarchiver
+      generous.limits = ArchiveLimits()
+      _ = try generous.decode(type, from: Archiver().encode(model))
+    } catch {
+      throw Finding(description: "a value that loaded did not survive saving: \(error)")
     }
   }
 

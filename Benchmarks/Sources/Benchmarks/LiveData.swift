@@ -23,12 +23,16 @@ enum Echo {
     exit(1)
   }
 
-  private static func answer() { withUnsafeBytes(of: DispatchTime.now().uptimeNanoseconds) { _ = write(1, $0.baseAddress, 8) } }
+  private static func answer() {
+    withUnsafeBytes(of: DispatchTime.now().uptimeNanoseconds) { _ = write(1, $0.baseAddress, 8) }
+  }
 
   /// The median time from the return of a save to the answer.
   static func latency(of archives: Archives, _ arguments: String..., signal: () -> Void = {}) throws -> Double {
     let (child, answers) = (Process(), Pipe())
-    (child.executableURL, child.arguments) = (URL(filePath: "/proc/self/exe").resolvingSymlinksInPath(), [flag] + arguments)
+    (child.executableURL, child.arguments) = (
+      URL(filePath: "/proc/self/exe").resolvingSymlinksInPath(), [flag] + arguments
+    )
     child.standardOutput = answers
     try archives.save(-1, forKey: "tick")
     try child.run()
@@ -72,7 +76,8 @@ extension Workload {
     let before = clock()
     sleep(5)
     Table.cost(
-      "1,000 idle observers, processor time a second", Double(clock() - before) / 5e6, over: "1% of a core", 0.01, atMost: 1)
+      "1,000 idle observers, processor time a second", Double(clock() - before) / 5e6, over: "1% of a core", 0.01,
+      atMost: 1)
     let writes = try race(
       { try archives.saveData(data, forKey: next()) }, { try quiet.saveData(data, forKey: next()) }, seconds: 5)
     Table.cost("Durable save beside them", writes[0], over: "no observers", writes[1], atMost: 1.25)
@@ -97,7 +102,11 @@ extension Workload {
     srand48(1)
     for _ in 0..<50_000 {
       let rank = Int(exp(drand48() * log(10_000)))
-      if try small.loadData(forKey: Self.key(rank)) != nil { hits += 1 } else { try small.saveData(data, forKey: Self.key(rank)) }
+      if try small.loadData(forKey: Self.key(rank)) != nil {
+        hits += 1
+      } else {
+        try small.saveData(data, forKey: Self.key(rank))
+      }
       if let place = recent.lastIndex(of: rank) {
         exactHits += 1
         recent.remove(at: place)

@@ -2,7 +2,8 @@ import ArchiveKit
 import References
 
 /// What a program does with a row that a C library lends it.
-private let decodeRow: @convention(c) (UnsafeRawPointer?, Int, UnsafeRawPointer?, Int) -> Void = { key, length, value, size in
+private let decodeRow: @convention(c) (UnsafeRawPointer?, Int, UnsafeRawPointer?, Int) -> Void = {
+  key, length, value, size in
   let key = String(decoding: UnsafeRawBufferPointer(start: key, count: length), as: UTF8.self)
   let contact = try? Unarchiver().decode(Contact.self, from: Data(UnsafeRawBufferPointer(start: value, count: size)))
   check(contact != nil && !key.isEmpty)
@@ -42,7 +43,8 @@ extension Workload {
       let times = try race(walks[0], walks[1])
       Table.cost("`\(scheme):`", times[0], over: "", times[1], atMost: 12)
       try Table.cost(
-        "`\(scheme):`, peak memory", Double(heap(walks[0]).peak), over: "", Double(heap(walks[1]).peak), unit: Table.size)
+        "`\(scheme):`, peak memory", Double(heap(walks[0]).peak), over: "", Double(heap(walks[1]).peak),
+        unit: Table.size)
     }
   }
 
@@ -140,7 +142,8 @@ extension Workload {
       Table.cost("Look up in a unique index", times[0], over: "load by key", times[1], atMost: 3)
     }
     for (row, name) in ["Build an index", "Rewrite", "Back up"].enumerated() {
-      Table.cost("\(name), peak memory", peaks[1][row], over: "100,000 records", peaks[0][row], atMost: 1.5, unit: Table.size)
+      Table.cost(
+        "\(name), peak memory", peaks[1][row], over: "100,000 records", peaks[0][row], atMost: 1.5, unit: Table.size)
     }
   }
 }

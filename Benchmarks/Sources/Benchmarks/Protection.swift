@@ -12,11 +12,14 @@ extension Workload {
       let writes = try race({ try archives.saveData(value, forKey: "v") }, { ref_seal("v", plain, size, &sealed) })
       Table.cost("Encrypt \(name) into the memory store", writes[0], over: "libcrypto", writes[1], atMost: 1.3)
       let reads = try race(
-        { check(try archives.loadData(forKey: "v")?.count == size) }, { check(ref_open("v", sealed, size + 52) == size) })
+        { check(try archives.loadData(forKey: "v")?.count == size) },
+        { check(ref_open("v", sealed, size + 52) == size) })
       Table.cost("Decrypt \(name)", reads[0], over: "libcrypto", reads[1], atMost: 1.3)
     }
     let next = keys(100_000)
-    let (plain, checked) = try (open("lmdb:\(folder)/unchecked", keys: 100_000), open("checked+lmdb:\(folder)/checked", keys: 100_000))
+    let (plain, checked) = try (
+      open("lmdb:\(folder)/unchecked", keys: 100_000), open("checked+lmdb:\(folder)/checked", keys: 100_000)
+    )
     let metered = try Archives(url: "lmdb:\(folder)/unchecked")
     metered.onOperation { check($0.succeeded) }
     let loads = try race(

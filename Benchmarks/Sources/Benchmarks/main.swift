@@ -13,6 +13,7 @@ let groups: KeyValuePairs<String, () throws -> Void> = [
   "one": { try measureCoding(count: 1) },
   "many": { try measureCoding(count: 100_000) },
   "scaling": measureScaling,
+  "graphs": measureGraphs,
   "parsing": measureParsing,
   "lmdb": workload.measureLMDB,
   "sqlite": workload.measureSQLite,

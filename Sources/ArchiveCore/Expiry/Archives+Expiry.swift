@@ -9,7 +9,7 @@ extension Archives {
 
   /// Replaces the clock by which values expire, for all copies of this value. For tests.
   public func setClock(_ now: @escaping @Sendable () -> Date) {
-    store.records.clock.withLock { $0 = now }
+    store.records.clock.withLock { $0 = Callback(call: now) }
     Observers.noteWrite()
   }
 

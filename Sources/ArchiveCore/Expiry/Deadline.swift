@@ -31,7 +31,7 @@ extension RecordKeeper {
   var now: Int64 { time(after: .zero) }
 
   func time(after lifetime: Duration) -> Int64 {
-    let start = (clock.withLock { $0 }().timeIntervalSince1970 * 1e6).rounded()
+    let start = (clock.withLock { $0 }.call(()).timeIntervalSince1970 * 1e6).rounded()
     let microseconds = start + (lifetime / .microseconds(1)).rounded(.up)
     return microseconds > 0 ? Int64(min(microseconds, 0x1p62)) : 0
   }

@@ -24,7 +24,7 @@ extension ArchiveCollection {
   }
 
   private func decode(_ entry: StoredEntry?) throws -> (String, Value)? {
-    try entry.map { (ownKey($0.key), try archives.decode($0.value.data, forKey: $0.key)) }
+    try entry.map { (ownKey($0.key), try archives.decode(type, from: $0.value.data, forKey: $0.key)) }
   }
 }
 

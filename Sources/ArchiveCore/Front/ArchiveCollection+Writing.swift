@@ -22,14 +22,14 @@ extension ArchiveCollection {
   /// Replaces a value with one computed from it, atomically. `transform` may run more than once.
   @discardableResult
   public func update(forKey key: String, _ transform: (Value?) throws -> Value) throws -> Value {
-    try Update(storeKey(for: key), in: archives, indexes: indexes).run(transform)
+    try Update(type, forKey: storeKey(for: key), in: archives, indexes: indexes).run(transform)
   }
 
   /// Replaces a value with one computed from it, atomically. `transform` may run more than once.
   @discardableResult
   public nonisolated(nonsending) func update(forKey key: String, _ transform: (Value?) throws -> Value) async throws
     -> Value
-  { try await Update(storeKey(for: key), in: archives, indexes: indexes).run(transform) }
+  { try await Update(type, forKey: storeKey(for: key), in: archives, indexes: indexes).run(transform) }
 
   /// Removes a key, if it is there.
   public func remove(forKey key: String, if condition: WriteCondition? = nil) throws {
@@ -77,7 +77,7 @@ extension ArchiveCollection {
 
   private func rewriteAll(after: String?, progress: (Int, String) -> Void) throws -> Int {
     try archives.replace(KeyScan(in: prefix, "", after), progress: { progress($0, ownKey($1)) }) { key, data, batch in
-      let value: Value = try archives.decode(data, forKey: key)
+      let value: Value = try archives.decode(type, from: data, forKey: key)
       let fresh = try archives.encode(value, forKey: key)
       if fresh != data { batch.add(fresh, of: value, forKey: key, indexes: indexes, deadline: .kept) }
     }

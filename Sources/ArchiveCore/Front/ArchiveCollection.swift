@@ -2,10 +2,11 @@
 public struct ArchiveCollection<Value>: Sendable {
   let archives: Archives
   let prefix: String
+  let type: Value.Type
   var indexes: [BoundIndex<Value>] = []
 
-  init(name: String, archives: Archives) {
-    self.archives = archives
+  init(name: String, of type: Value.Type, archives: Archives) {
+    (self.type, self.archives) = (type, archives)
     // Escaped, so that no collection's keys start with another's prefix.
     prefix = name.composed.unicodeScalars.map { $0 == "%" ? "%25" : $0 == ":" ? "%3A" : String($0) }.joined() + ":"
   }
@@ -18,33 +19,33 @@ public struct ArchiveCollection<Value>: Sendable {
 
   /// The value under a key, or nil.
   public func load(forKey key: String) throws -> Value? {
-    try archives.loading(Value.self, forKey: storeKey(for: key)).run()
+    try archives.loading(type, forKey: storeKey(for: key)).run()
   }
 
   /// The value under a key, or nil.
   public nonisolated(nonsending) func load(forKey key: String) async throws -> Value? {
-    try await archives.loading(Value.self, forKey: storeKey(for: key)).run()
+    try await archives.loading(type, forKey: storeKey(for: key)).run()
   }
 
   /// The values under some keys, all from one state. Keys without a value are left out.
   public func load(forKeys keys: [String]) throws -> [String: Value] {
-    try archives.loading(Value.self, forKeys: keys.map(storeKey)).then(byOwnKey).run()
+    try archives.loading(type, forKeys: keys.map(storeKey)).then(byOwnKey).run()
   }
 
   /// The values under some keys, all from one state. Keys without a value are left out.
   public nonisolated(nonsending) func load(forKeys keys: [String]) async throws -> [String: Value] {
-    try await archives.loading(Value.self, forKeys: keys.map(storeKey)).then(byOwnKey).run()
+    try await archives.loading(type, forKeys: keys.map(storeKey)).then(byOwnKey).run()
   }
 
   /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
   public func loadWithRevision(forKey key: String) throws -> (value: Value, revision: Revision)? {
-    try archives.loadingWithRevision(Value.self, forKey: storeKey(for: key)).run()
+    try archives.loadingWithRevision(type, forKey: storeKey(for: key)).run()
   }
 
   /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
   public nonisolated(nonsending) func loadWithRevision(forKey key: String) async throws -> (
     value: Value, revision: Revision
-  )? { try await archives.loadingWithRevision(Value.self, forKey: storeKey(for: key)).run() }
+  )? { try await archives.loadingWithRevision(type, forKey: storeKey(for: key)).run() }
 
   /// Whether a value is stored under a key.
   public func contains(key: String) throws -> Bool { try archives.finding(storeKey(for: key)).run() }
@@ -107,6 +108,6 @@ public struct ArchiveCollection<Value>: Sendable {
   }
 
   private func scanning(_ scan: KeyScan) -> Call<[StoredEntry], [ArchiveEntry<Value>]> {
-    archives.scanning(Value.self, scan, dropping: prefix)
+    archives.scanning(type, scan, dropping: prefix)
   }
 }

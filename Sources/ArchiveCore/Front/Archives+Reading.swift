@@ -78,17 +78,17 @@ extension Archives {
 
   @inline(__always)
   func loading<Value>(_ type: Value.Type, forKey key: String) -> Call<StoredValue?, Value?> {
-    Call(store: store, kind: .read, work: { try $0.read(key) }, finish: { try decode($0, forKey: key) })
+    Call(store: store, kind: .read, work: { try $0.read(key) }, finish: { try decode(type, from: $0, forKey: key) })
   }
 
   func loading<Value>(_ type: Value.Type, forKeys keys: [String]) -> Call<[StoredValue?], [String: Value]> {
-    store.call(.read) { try $0.read(keys) }.then { try decode($0, forKeys: keys) }
+    store.call(.read) { try $0.read(keys) }.then { try decode(type, from: $0, forKeys: keys) }
   }
 
   func loadingWithRevision<Value>(_ type: Value.Type, forKey key: String) -> Call<
     StoredValue?, (value: Value, revision: Revision)?
   > {
-    reading(key).then { try $0.map { (try decode($0.data, forKey: key), $0.revision) } }
+    reading(key).then { try $0.map { (try decode(type, from: $0.data, forKey: key), $0.revision) } }
   }
 
   func finding(_ key: String) -> Call<Bool, Bool> { store.call(.read) { try $0.contains(key) } }
@@ -105,6 +105,6 @@ extension Archives {
     [StoredEntry], [ArchiveEntry<Value>]
   > {
     store.call(.list) { store in try store.admitting { try store.records.entries(in: scan) } }
-      .then { try decode($0, dropping: prefix) }
+      .then { try decode(type, from: $0, dropping: prefix) }
   }
 }

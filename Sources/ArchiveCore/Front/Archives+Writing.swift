@@ -65,7 +65,7 @@ extension Archives {
   public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws
     -> Value
   {
-    try Update(key, in: self).run(transform)
+    try Update(type, forKey: key, in: self).run(transform)
   }
 
   /// Replaces a value with one computed from it, atomically across tasks, threads and processes. Its deadline stays.
@@ -75,7 +75,7 @@ extension Archives {
   public nonisolated(nonsending) func update<Value>(
     _ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value
   ) async throws -> Value {
-    try await Update(key, in: self).run(transform)
+    try await Update(type, forKey: key, in: self).run(transform)
   }
 
   @inline(__always)

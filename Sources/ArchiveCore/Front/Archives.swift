@@ -59,7 +59,7 @@ public struct Archives: Sendable {
 
   /// The values of one type under one name, with keys of their own.
   public func collection<Value>(_ name: String, of type: Value.Type) -> ArchiveCollection<Value> {
-    ArchiveCollection(name: name, archives: self)
+    ArchiveCollection(name: name, of: type, archives: self)
   }
 
   /// Waits for running calls, ends observers, and gives up files and connections, for all copies of this value.
@@ -71,23 +71,28 @@ public struct Archives: Sendable {
     try store.screening(key) { try archiver.encode(value) }
   }
 
-  func decode<Value>(_ data: Data, forKey key: String) throws -> Value {
+  func decode<Value>(_ type: Value.Type, from data: Data, forKey key: String) throws -> Value {
     Meter.count(bytes: data.count)
-    return try store.screening(key) { try unarchiver.decode(Value.self, from: data) }
+    return try store.screening(key) { try unarchiver.decode(type, from: data) }
   }
 
-  func decode<Value>(_ stored: StoredValue?, forKey key: String) throws -> Value? {
+  func decode<Value>(_ type: Value.Type, from stored: StoredValue?, forKey key: String) throws -> Value? {
     guard let data = stored?.data ?? store.fallbacks.withLock({ $0[key] }) else { return .none }
-    return .some(try decode(data, forKey: key) as Value)
+    return .some(try decode(type, from: data, forKey: key) as Value)
   }
 
-  func decode<Value>(_ values: [StoredValue?], forKeys keys: [String]) throws -> [String: Value] {
+  func decode<Value>(_ type: Value.Type, from values: [StoredValue?], forKeys keys: [String]) throws -> [String: Value]
+  {
     var found = [String: Value](minimumCapacity: keys.count)
-    for (key, stored) in zip(keys, values) { found[key] = try decode(stored, forKey: key) as Value? }
+    for (key, stored) in zip(keys, values) { found[key] = try decode(type, from: stored, forKey: key) as Value? }
     return found
   }
 
-  func decode<Value>(_ entries: [StoredEntry], dropping prefix: String = "") throws -> [ArchiveEntry<Value>] {
-    try entries.map { ArchiveEntry(key: $0.droppingBytes(prefix.utf8.count), value: try decode($1.data, forKey: $0)) }
+  func decode<Value>(_ type: Value.Type, from entries: [StoredEntry], dropping prefix: String = "") throws
+    -> [ArchiveEntry<Value>]
+  {
+    try entries.map {
+      ArchiveEntry(key: $0.droppingBytes(prefix.utf8.count), value: try decode(type, from: $1.data, forKey: $0))
+    }
   }
 }

@@ -79,7 +79,7 @@ extension ArchiveCollection {
   public nonisolated(nonsending) func dropIndex(named name: String) async throws { try await dropping(name).run() }
 
   func bound<Key>(_ index: ArchiveIndex<Value, Key>) -> BoundIndex<Value> {
-    index.bound(toPrefix: prefix, in: archives)
+    index.bound(to: self)
   }
 
   private func querying(_ query: IndexQuery<Value>) -> Call<[ArchiveEntry<Value>], [ArchiveEntry<Value>]> {

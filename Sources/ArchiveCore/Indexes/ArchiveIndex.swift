@@ -29,10 +29,13 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
     keys = { Set(values($0).map(\.indexKey)).sorted { $0.bytes.lexicographicallyPrecedes($1.bytes) } }
   }
 
-  func bound(toPrefix prefix: String, in archives: Archives) -> BoundIndex<Value> {
+  func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {
     BoundIndex(
-      definition: IndexDefinition(prefix: prefix, name: name, version: version, isUnique: isUnique), keys: keys,
-      decode: { try archives.decode($0, forKey: $1) })
+      definition: IndexDefinition(prefix: collection.prefix, name: name, version: version, isUnique: isUnique),
+      keys: keys,
+      decode: { [archives = collection.archives, type = collection.type] in
+        try archives.decode(type, from: $0, forKey: $1)
+      })
   }
 }
 

@@ -87,7 +87,7 @@ extension Archives {
 
   /// What `load` gives for a key, now and after each change.
   public func values<Value>(_ type: Value.Type, forKey key: String) -> ArchiveObservation<Value?> {
-    observation(of: key) { try decode($0, forKey: key) }
+    observation(of: key) { try decode(type, from: $0, forKey: key) }
   }
 
   func observation<Element>(of key: String, decode: @escaping @Sendable (StoredValue?) throws -> Element)
@@ -107,6 +107,6 @@ extension Archives {
 extension ArchiveCollection {
   /// What `load` gives for a key, now and after each change.
   public func values(forKey key: String) -> ArchiveObservation<Value?> {
-    archives.values(Value.self, forKey: prefix + key)
+    archives.values(type, forKey: prefix + key)
   }
 }

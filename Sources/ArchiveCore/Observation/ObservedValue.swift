@@ -44,7 +44,7 @@ public final class ObservedValue<Value> {
   /// Holds what `load` gives for a key, or else `defaultValue`.
   public convenience init(key: String, default defaultValue: Value, in archives: Archives) {
     self.init(key, defaultValue, archives) {
-      try archives.decode($0, forKey: key) ?? defaultValue
+      try archives.decode(Value.self, from: $0, forKey: key) ?? defaultValue
     } saving: {
       archives.writing(try archives.encode($0, forKey: key), forKey: key, if: nil)
     }

@@ -10,7 +10,7 @@ final class Operations: Sendable {
   }
 
   private let hidesKeys: Bool
-  private let handler = Mutex<(@Sendable (ArchiveOperation) -> Void)?>(nil)
+  private let handler = Mutex<Callback<ArchiveOperation, Void>?>(nil)
   private let isWatched: Atomic<Bool>
   private let tasks = Mutex(Tasks())
 
@@ -21,7 +21,7 @@ final class Operations: Sendable {
 
   func setHandler(_ new: (@Sendable (ArchiveOperation) -> Void)?) {
     handler.withLock { handler in
-      handler = new
+      handler = new.map(Callback.init)
       isWatched.store(hidesKeys || new != nil, ordering: .relaxed)
     }
   }
@@ -83,7 +83,7 @@ final class Operations: Sendable {
     throws -> Result
   {
     let error: (any Error)? = if case .failure(let error) = outcome { error } else { nil }
-    handler.withLock { $0 }?(
+    handler.withLock { $0 }?.call(
       ArchiveOperation(
         kind: kind, duration: .now - meter.start, bytes: meter.bytes.load(ordering: .relaxed),
         retries: meter.retries.load(ordering: .relaxed), succeeded: error == nil,

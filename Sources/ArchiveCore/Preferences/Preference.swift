@@ -18,7 +18,7 @@ public struct Preference<Value> {
     {
       return data
     }
-    guard let value: Value = try archives.decode(stored, forKey: key) else { return defaultValue }
+    guard let value: Value = try archives.decode(Value.self, from: stored, forKey: key) else { return defaultValue }
     // The unarchiver takes a Boolean for a number, as Foundation's does.
     if let stored, let own = (value as? any PlistConvertible)?.plistValue, own != .bool(true), own != .bool(false),
       stored.data.count < 256, case .bool = try PlistValue(data: stored.data)

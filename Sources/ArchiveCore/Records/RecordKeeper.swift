@@ -9,7 +9,7 @@ final class RecordKeeper: Sendable {
   let limits: ArchiveLimits
   let hidesKeys: Bool
   let cache: Cache?
-  let clock = Monitor<@Sendable () -> Date>({ Date() })
+  let clock = Monitor(Callback<Void, Date> { Date() })
   let sweeping = Monitor(SweepSchedule())
   let lineage: Lineage
   let knownCatalog = Monitor<(catalog: Catalog, revision: Revision)?>(nil)

@@ -9,19 +9,19 @@ public class ArchiveSnapshot {
 
   /// The value under a key, else its registered fallback, else nil.
   public func load<Value>(_ type: Value.Type, forKey key: String) throws -> Value? {
-    try archives.decode(read(key), forKey: key)
+    try archives.decode(type, from: read(key), forKey: key)
   }
 
   /// The values under some keys. Keys that have no value and no fallback are left out.
   public func load<Value>(_ type: Value.Type, forKeys keys: [String]) throws -> [String: Value] {
-    try archives.decode(read(keys), forKeys: keys)
+    try archives.decode(type, from: read(keys), forKeys: keys)
   }
 
   /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
   public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (
     value: Value, revision: Revision
   )? {
-    try read(key).map { (try archives.decode($0.data, forKey: key), $0.revision) }
+    try read(key).map { (try archives.decode(type, from: $0.data, forKey: key), $0.revision) }
   }
 
   /// The stored archive itself.
@@ -42,7 +42,7 @@ public class ArchiveSnapshot {
   public func entries<Value>(
     _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
-    try archives.decode(withState { try $0.entries(in: KeyScan(in: "", prefix, after, limit, descending)) })
+    try archives.decode(type, from: withState { try $0.entries(in: KeyScan(in: "", prefix, after, limit, descending)) })
   }
 
   /// The keys of a scan that differ from what is stored.
@@ -91,13 +91,13 @@ extension ArchiveSnapshot {
   /// The value under a key of a collection, or nil.
   public func load<Value>(forKey key: String, in collection: ArchiveCollection<Value>) throws -> Value? {
     let key = try collection.checked(in: archives).storeKey(for: key)
-    return try collection.archives.decode(read(key), forKey: key)
+    return try collection.archives.decode(collection.type, from: read(key), forKey: key)
   }
 
   /// The values under some keys of a collection. Keys without a value are left out.
   public func load<Value>(forKeys keys: [String], in collection: ArchiveCollection<Value>) throws -> [String: Value] {
     let keys = try keys.map(collection.checked(in: archives).storeKey)
-    return try collection.byOwnKey(collection.archives.decode(read(keys), forKeys: keys))
+    return try collection.byOwnKey(collection.archives.decode(collection.type, from: read(keys), forKeys: keys))
   }
 
   /// Whether a collection has a value under a key.
@@ -124,7 +124,8 @@ extension ArchiveSnapshot {
     descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
     let scan = try KeyScan(in: collection.checked(in: archives).prefix, prefix, after, limit, descending)
-    return try collection.archives.decode(withState { try $0.entries(in: scan) }, dropping: collection.prefix)
+    return try collection.archives.decode(
+      collection.type, from: withState { try $0.entries(in: scan) }, dropping: collection.prefix)
   }
 
   /// Visits each value of a collection in key order, in bounded memory.
@@ -134,7 +135,7 @@ extension ArchiveSnapshot {
     var rest = try KeyScan(in: collection.checked(in: archives).prefix)
     while case let entries = try withState(nil, { try $0.chunk(of: rest) }), let last = entries.last {
       for (key, stored) in entries {
-        try body(collection.ownKey(key), collection.archives.decode(stored.data, forKey: key))
+        try body(collection.ownKey(key), collection.archives.decode(collection.type, from: stored.data, forKey: key))
       }
       rest.resume(after: last.key.utf8, count: 0)
     }

@@ -2,13 +2,14 @@
 struct Update<Value> {
   private typealias Run = (commit: Commit, reads: ReadSet)
 
+  private let type: Value.Type
   private let key: String
   private let archives: Archives
   private let indexes: [BoundIndex<Value>]
   private let contender: Contender
 
-  init(_ key: String, in archives: Archives, indexes: [BoundIndex<Value>] = []) {
-    (self.key, self.archives, self.indexes) = (key, archives, indexes)
+  init(_ type: Value.Type, forKey key: String, in archives: Archives, indexes: [BoundIndex<Value>] = []) {
+    (self.type, self.key, self.archives, self.indexes) = (type, key, archives, indexes)
     contender = Contender(archives.store, key: key)
   }
 
@@ -41,7 +42,7 @@ struct Update<Value> {
 
   private func attempt(on stored: StoredValue?, _ transform: (Value?) throws -> Value) throws -> (Value, Run) {
     try contender.run {
-      let value = try transform(archives.decode(stored, forKey: key))
+      let value = try transform(archives.decode(type, from: stored, forKey: key))
       var batch = ArchiveBatch(archives: archives)
       batch.add(try archives.encode(value, forKey: key), of: value, forKey: key, indexes: indexes, deadline: .kept)
       return (value, (batch.commit, ReadSet(key: key.composed, revision: stored?.revision)))

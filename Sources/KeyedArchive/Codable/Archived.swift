@@ -1,9 +1,10 @@
-/// Puts an `NSSecureCoding` or `@Archivable` value inside a `Codable` type, as archive data, for any coder.
+/// Puts an `NSSecureCoding` or `@Archivable` value inside a `Codable` type, for any coder.
 ///
 ///     struct Theme: Codable {
 ///       @Archived var accent: Colour
 ///     }
 ///
+/// Under ``Archiver`` the value is part of the enclosing graph. Other coders get it as archive data.
 /// The property's type is the allow-list. To allow more, put an ``Unarchiver`` in the decoder's `userInfo` under
 /// `.unarchiver`.
 @propertyWrapper
@@ -16,20 +17,38 @@ public struct Archived<Value>: Codable {
 
   /// Decodes the archive securely.
   public init(from decoder: any Decoder) throws {
+    let (own, plan) = (decoder as? ValueDecoder, PlanCache.plan(for: Value.self))
+    if let own, let joined = try own.joinedValue(plan) {
+      wrappedValue = joined
+      return
+    }
     let data = try decoder.singleValueContainer().decode(Data.self)
-    let outer = (decoder as? ValueDecoder)?.session
-    let unarchiver = outer?.options ?? decoder.userInfo[.unarchiver] as? Unarchiver ?? Unarchiver()
-    wrappedValue = try unarchiver.decode(data, topKey: "root", within: outer)
+    let unarchiver = own?.session.options ?? decoder.userInfo[.unarchiver] as? Unarchiver ?? Unarchiver()
+    wrappedValue = try unarchiver.decode(data, plan: plan, topKey: "root", within: own?.session)
   }
 
-  /// Encodes the value as archive data.
+  /// Encodes the value.
   public func encode(to encoder: any Encoder) throws {
-    var archiver = (encoder as? ValueEncoder)?.session.options ?? Archiver()
-    archiver.format = .binary
-    let data = try archiver.encode(wrappedValue)
-    if let encoder = encoder as? ValueEncoder { return try encoder.setArchive(data) }
-    var container = encoder.singleValueContainer()
-    try container.encode(data)
+    guard let own = encoder as? ValueEncoder else {
+      var container = encoder.singleValueContainer()
+      return try container.encode(Archiver().encode(wrappedValue))
+    }
+    if case .bridge = own.session.purpose { return try own.setSingle(own.session.options.encode(wrappedValue)) }
+    // In an array of one, it cannot be mistaken for archive data.
+    try own.setSingle([wrappedValue])
+  }
+}
+
+extension ValueDecoder {
+  /// Nil if the value is stored as archive data.
+  fileprivate func joinedValue<Value>(_ plan: Plan<Value>) throws -> Value? {
+    try read(Value.self, from: node, at: AnyCodingKey?.none) {
+      guard try session.foundationClass(of: node)?.family == .array else { return nil }
+      let box = try session.elements(of: node)
+      guard box.count == 1 else { throw session.mismatch(node, expected: "an @Archived value") }
+      try session.allowList.add(root: plan)
+      return .some(try plan.decode(session.element(0, of: box), from: session))
+    }
   }
 }
 

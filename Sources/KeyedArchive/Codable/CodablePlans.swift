@@ -92,30 +92,14 @@ extension DecodingSession {
 
   func decodableObject(from node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> any Decodable) throws -> AnyObject
   {
-    let key = SmallCache.key(plan.id, Int(max(node.uid, 0)))
-    if node.uid > 0, let position = instances.codablePositions[key] {
-      guard let object = instances.objects[Int(position)] else { throw ArchiveError.codableCycle(through: plan.type) }
-      instances.noteUse(of: position)
-      return object
-    }
-    if node.uid > 0 { instances.codablePositions[key] = Int32(truncatingIfNeeded: instances.objects.count) }
-    do {
-      return try create(node, isShared: false) { try decodable(node, plan: plan, make: make) as AnyObject }
-    } catch {
-      instances.codablePositions[key] = nil
-      throw error
-    }
+    let identity = node.uid > 0 ? InstanceTable.Identity.codable(SmallCache.key(plan.id, Int(node.uid))) : .none
+    return try existing(identity, node, plan: plan)
+      ?? completing(node) { try create(identity, node) { try decodable(node, plan: plan, make: make) as AnyObject } }
   }
 
   /// An object of another class may still be the single value that a `Decodable` wraps, and is checked then.
   fileprivate func bearsName(_ node: Node, of plan: AnyPlan) throws -> Bool {
     guard let name = try classUID(of: node).map(className) else { return false }
     return options.aliases[name] == plan.type || plan.names.fit(of: name) != nil
-  }
-}
-
-extension ArchiveError {
-  static func codableCycle(through type: Any.Type) -> ArchiveError {
-    ArchiveError(.cycle, "the Codable class \(type) contains itself", remedy: "Make it @Archivable.")
   }
 }

@@ -49,14 +49,14 @@ final class ValueDecoder: Decoder {
   }
 
   func decode<Value>(_ type: Value.Type, from node: Node, at key: (some CodingKey)?) throws -> Value {
-    let plan = PlanCache.plan(for: type)
+    let plan = PlanCache.plan(forErased: type)
     return try read(type, from: node, at: key) {
       guard let key, !plan.isFoundationValue || plan.reachesInstances else {
-        return try plan.decode(node, from: session)
+        return try session.decode(node, plan: plan)
       }
       session.codingPath += steps + [key]
       defer { session.codingPath.removeLast(steps.count + 1) }
-      return try plan.decode(node, from: session)
+      return try session.decode(node, plan: plan)
     }
   }
 

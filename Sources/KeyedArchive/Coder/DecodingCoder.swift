@@ -8,6 +8,9 @@ final class DecodingCoder: NonTrappingCoder {
     var failure: (any Error)?
     /// What the call that asked for this object allowed.
     var enclosingScope: Scope?
+    var hasGivenObjects = false
+    /// The members of a collection whose own `encode(with:)` was handed the coder, by their numbered keys.
+    var members: [String: NSObject] = [:]
   }
 
   /// Nil once decoding has ended.
@@ -21,6 +24,10 @@ final class DecodingCoder: NonTrappingCoder {
     let outer = exchange(&frame, with: Frame(fields: fields, enclosingScope: activeScope))
     defer { frame = outer }
     let object = model.init(coder: self)
+    if object != nil, frame.hasGivenObjects, session.instances.isOwnerReplaced {
+      // It ignored the failure, and may have told those objects of a copy that is about to be dropped.
+      session.failure = session.failure ?? ArchiveError.needsItself(PlanCache.plan(forErased: model))
+    }
     if let failure = frame.failure { throw failure }
     guard let object else {
       throw ArchiveError(
@@ -36,7 +43,12 @@ final class DecodingCoder: NonTrappingCoder {
     let name = key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"
     if key == nil { frame.nextUnkeyed += 1 }
     do {
-      if let node = try frame.fields?.node(forKey: name, in: session) { return try decode(session, node) }
+      if let node = try frame.fields?.node(forKey: name, in: session) {
+        let uses = session.instances.useCount
+        let value = try decode(session, node)
+        if session.instances.useCount > uses { frame.hasGivenObjects = true }
+        return value
+      }
       if key == nil { throw ArchiveError(.missingValue, "the object has no further unkeyed value") }
     } catch {
       frame.failure = ArchiveError.inside(key ?? name, error)
@@ -51,7 +63,11 @@ final class DecodingCoder: NonTrappingCoder {
   #endif
 
   override func failWithError(_ error: any Error) { frame.failure = frame.failure ?? error }
-  override func containsValue(forKey key: String) -> Bool { read(key) { _, _ in true } ?? false }
+
+  override func containsValue(forKey key: String) -> Bool {
+    read(key) { try !(key == "NS.objects" && numberMembers(of: $1, in: $0)) } ?? (frame.members[key] != nil)
+  }
+
   override func decodeBool(forKey key: String) -> Bool { read(key) { try $0.bool($1) } ?? false }
   override func decodeInteger(forKey key: String) -> Int { read(key) { try $0.integer($1) as Int } ?? 0 }
   override func decodeInt32(forKey key: String) -> Int32 { read(key) { try $0.integer($1) as Int32 } ?? 0 }
@@ -61,7 +77,7 @@ final class DecodingCoder: NonTrappingCoder {
   override func bytes(forKey key: String) -> Data? { read(key) { $1.kind == .null ? nil : try $0.data($1) } }
   override func decodeData() -> Data? { read(nil) { $1.kind == .null ? nil : try $0.data($1) } }
   override func decodeObject() -> Any? { readObject(of: nil, nil) }
-  override func decodeObject(forKey key: String) -> Any? { readObject(of: nil, key) }
+  override func decodeObject(forKey key: String) -> Any? { readObject(of: nil, key) ?? frame.members[key] }
   override func object(of classes: [AnyClass]?, forKey key: String) -> Any? { readObject(of: classes, key) }
 
   override func decodeValue(ofObjCType type: UnsafePointer<CChar>, at address: UnsafeMutableRawPointer) {
@@ -70,6 +86,30 @@ final class DecodingCoder: NonTrappingCoder {
 
   override func decodeArray(ofObjCType type: UnsafePointer<CChar>, count: Int, at address: UnsafeMutableRawPointer) {
     read(nil) { try $0.scalars(ObjCScalars(type, count: count), from: $1, into: address) }
+  }
+
+  /// On Linux, `NSDictionary(coder:)` and the like trap on a list from any coder but their own. Where there is no
+  /// list they ask for numbered keys, so they get it under those.
+  private func numberMembers(of list: Node, in session: DecodingSession) throws -> Bool {
+    guard list.kind == .array, list.uid < 0 else { return false }
+    let scope = try session.allowList.widening(frame.enclosingScope)
+    func member(_ node: Node) throws -> NSObject {
+      guard let object = try session.untyped(node, in: scope) as AnyObject as? NSObject else {
+        throw session.mismatch(node, expected: "an NSObject")
+      }
+      return object
+    }
+    let values = try session.map(session.elements(of: list), member)
+    let keys = try frame.fields?.node(forKey: "NS.keys", in: session).map {
+      try session.dictionaryKeys(session.elements(of: $0), member)
+    }
+    guard keys?.count ?? values.count == values.count, keys?.allSatisfy({ $0 is any NSCopying }) != false else {
+      throw ArchiveError.malformed("a dictionary's keys do not fit its values")
+    }
+    for (number, value) in values.enumerated() {
+      (frame.members["NS.object.\(number)"], frame.members["NS.key.\(number)"]) = (value, keys?[number])
+    }
+    return true
   }
 
   private func readObject(of classes: [AnyClass]?, _ key: String?) -> Any? {

@@ -3,7 +3,7 @@ extension NSCoder {
   ///
   /// Call it in `init(coder:)`, after `super.init()` and before decoding the references that lead back.
   public func allowCycles(through object: AnyObject) {
-    (self as? DecodingCoder)?.session?.publish(object)
+    (self as? DecodingCoder)?.session?.instances.publish(object)
   }
 
   /// Encodes any value that ``Archiver`` takes, such as a `Codable` struct, from a hand-written `encode(with:)`.
@@ -20,15 +20,15 @@ extension NSCoder {
 
   /// Decodes what ``encodeValue(_:forKey:)`` wrote. Nil if the key is absent, or if the decode has failed.
   public func decodeValue<Value>(_ type: Value.Type, forKey key: String) -> Value? {
-    let plan = PlanCache.plan(for: type)
-    if let coder = self as? DecodingCoder { return coder.read(key) { try plan.decode($1, from: $0) } }
+    let plan = PlanCache.plan(forErased: type)
+    if let coder = self as? DecodingCoder { return coder.read(key) { try $0.decode($1, plan: plan) as Value } }
     guard containsValue(forKey: key) else { return nil }
     do {
       let stored = decodeObject(of: ForeignCoder.classes(for: plan), forKey: key)
       let scratch = try ForeignCoder.scratchArchive(root: plan) {
         try PlanCache.plan(for: Any?.self).encode(stored, to: $0)
       }
-      return try scratch.run { try plan.decode($0, from: scratch) }
+      return try scratch.run { try scratch.decode($0, plan: plan) as Value }
     } catch {
       failWithError(error)
       return nil

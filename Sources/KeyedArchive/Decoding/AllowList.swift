@@ -16,7 +16,7 @@ final class Scope {
 /// The types that the caller's code named. A stored class name only ever selects among these.
 final class AllowList {
   private let aliases: [String: Any.Type]
-  private let root: AnyPlan
+  private var roots: [AnyPlan]
   private let listedByCaller: [AnyPlan]
   private var classScopes: [[ObjectIdentifier]: Scope] = [:]
   private var recentClassScopes: [(classes: [AnyClass], scope: Scope)] = []
@@ -25,7 +25,7 @@ final class AllowList {
   private var lastScopeID = Int32.max - 8
 
   /// Every type that the requested one or a listed one refers to.
-  private lazy var reachable = Self.distinct(([root] + listedByCaller).flatMap(\.closure))
+  private(set) lazy var reachable = Self.distinct((roots + listedByCaller).flatMap(\.closure))
   private lazy var listed = Self.distinct(listedByCaller + reachable.flatMap(\.listed))
 
   /// For `Any` and Foundation's collections.
@@ -33,7 +33,7 @@ final class AllowList {
   lazy var protocolScope = makeScope(listed)
 
   init(_ options: Unarchiver, root: AnyPlan) throws {
-    self.root = root
+    roots = [root]
     aliases = options.aliases
     let types = options.allowedTypes + options.aliases.values + options.trustedClasses.map { $0 as Any.Type }
     listedByCaller = Self.distinct(types.map(PlanCache.plan(forErased:)))
@@ -41,6 +41,16 @@ final class AllowList {
       let unnamed = twins.filter { twin in !aliases.values.contains { $0 == twin.type } }
       if unnamed.count > 1 { throw Self.ambiguity(unnamed) }
     }
+  }
+
+  /// Allows what a further requested type allows.
+  func add(root: AnyPlan) {
+    guard !roots.contains(where: { $0 === root }) else { return }
+    roots.append(root)
+    reachable = Self.distinct(reachable + root.closure)
+    listed = Self.distinct(listed + reachable.flatMap(\.listed))
+    (untypedScope, protocolScope) = (makeScope(listed), makeScope(listed))
+    (classScopes, recentClassScopes, declaredScopes) = ([:], [], [:])
   }
 
   /// The declared type and its known subclasses.
@@ -87,6 +97,12 @@ final class AllowList {
     let winners = fits.filter { $0.fit == best }.map(\.plan)
     guard winners.count == 1 else { throw Self.ambiguity(winners) }
     return winners[0]
+  }
+
+  /// The same, but nil unless only one type fits at all.
+  func onlyMatch(_ name: String, among candidates: [AnyPlan]) -> AnyPlan? {
+    let fits = candidates.filter { plan in aliases[name].map { $0 == plan.type } ?? (plan.names.fit(of: name) != nil) }
+    return fits.count == 1 ? fits[0] : nil
   }
 
   private func makeScope(_ plans: [AnyPlan], required: [AnyPlan]? = nil) -> Scope {

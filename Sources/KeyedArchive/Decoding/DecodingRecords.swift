@@ -37,8 +37,7 @@ extension DecodingSession {
     // Backwards, so that of two equal keys the first wins.
     for position in (0..<entries.keys.count).reversed() {
       let keyIndex = try elementIndex(position, of: entries.keys)
-      let target =
-        try cache.value(for: SmallCache.key(layout.id, keyIndex)) ?? resolveKey(keyIndex, at: position, layout: layout)
+      let target = try target(ofKey: keyIndex, at: position, in: layout)
       if target == Self.qualifiedKey { hasQualifiedKeys = true }
       guard target >= 0 else { continue }
       reader.directFields |= 1 << (target / 2) & layout.directFields
@@ -89,25 +88,14 @@ extension DecodingSession {
     return stored
   }
 
-  func findInstances(inRecord node: Node, layout: RecordLayout, into found: inout [StoredInstance]) throws {
-    try withRecord(node, layout: layout) { reader in
-      for index in try reader.fieldsInUse() where layout.fields[index].plan.reachesInstances {
-        guard case .stored(let stored) = slots[reader.start + layout.fields[index].slot] else { continue }
-        do {
-          let value = try self.node(Int(stored))
-          guard
-            try !(layout.fields[index].canWait && mustWait(value, plan: layout.fields[index].plan, owner: reader.owner))
-          else { continue }
-          try layout.fields[index].plan.findInstances(in: value, from: self, into: &found)
-        } catch {
-          throw ArchiveError.inside(layout.fields[index].key, error)
-        }
-      }
-    }
+  /// Twice the slot that a key leads to, plus one for a former name. Negative for any other key.
+  @inline(__always)
+  func target(ofKey index: Int, at position: Int, in layout: RecordLayout) throws -> Int {
+    try cache.value(for: SmallCache.key(layout.id, index)) ?? resolveKey(index, at: position, layout: layout)
   }
 
   /// The target of a key that outranks a current one.
-  private static var qualifiedKey: Int { -2 }
+  static var qualifiedKey: Int { -2 }
 
   /// An archive from before one of two namesakes existed does not say which of them its value belongs to.
   private func checkNamesakes(in reader: _FieldReader) throws {

@@ -139,7 +139,7 @@ public struct _FieldReader {
   /// Sets the properties of subclasses that inherit their initialisers.
   func assignRemainingFields(of object: AnyObject) throws {
     for index in 0..<layout.fields.count where try layout.fields[index].isAssignedAfterInit && isAvailable(index) {
-      try layout.fields[index].set(erasedValue(index), on: object)
+      try layout.set(field: index, to: erasedValue(index), on: object)
     }
   }
 
@@ -154,23 +154,22 @@ public struct _FieldReader {
         session.instances.hasIncompleteObjects,
         layout.fields[index].plan.needsConversion(session.extras.migratedValues[Int(supplied)])
       else { return true }
-      session.putOff(field: index, of: layout, value: .supplied(index: supplied))
-      return false
     case .stored(let stored):
       guard layout.fields[index].canWait, layout.fields[index].plan.reachesInstances else { return true }
-      return try !session.putOff(field: index, of: layout, stored: Int(stored), owner: owner)
+      do {
+        guard try session.mustWait(layout.fields[index], of: layout, for: session.node(Int(stored)), owner: owner)
+        else { return true }
+      } catch {
+        throw ArchiveError.inside(layout.fields[index].key, error)
+      }
     }
+    session.instances.putOff(field: index, value: session.slots[start + layout.fields[index].slot])
+    return false
   }
 
   @inline(never)
   private func erasedValue(_ index: Int) throws -> Any {
     try session.value(of: layout.fields[index], in: session.slots[start + layout.fields[index].slot])
-  }
-}
-
-extension RecordLayout.Field {
-  func set(_ value: Any, on object: AnyObject) throws {
-    guard assign?(object, value) == true else { throw ArchiveError.inside(key, plan.unsupported) }
   }
 }
 

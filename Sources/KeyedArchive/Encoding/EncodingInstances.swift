@@ -69,7 +69,7 @@ extension EncodingSession {
   @inline(__always)
   private func write(_ object: AnyObject, plan: AnyPlan, canPostpone: Bool) throws -> Reference {
     let entry = entry(for: object)
-    if plan.layout != nil { noteDependency(on: entry) }
+    if plan.needsItsValuesFirst { noteDependency(on: entry) }
     if instances.entries[entry].state == .reserved {
       instances.entries[entry].state = .writing
       if canPostpone, depth >= Self.postponingDepth {
@@ -77,8 +77,6 @@ extension EncodingSession {
       } else {
         try writeNow(entry, plan: plan)
       }
-    } else if instances.entries[entry].state == .writing, !plan.isSelfNaming {
-      throw ArchiveError.codableCycle(through: plan.type)
     } else if instances.entries[entry].state == .writing, plan.foundationClass != nil, entry > instances.innermostModel
     {
       throw ArchiveError(.cycle, "\(plan.type) contains itself, and could not be read back")
@@ -90,8 +88,11 @@ extension EncodingSession {
   private func writeNow(_ entry: Int, plan: AnyPlan) throws {
     try descend()
     let outer = (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth)
-    if plan.foundationClass == nil { (instances.innermostModel, instances.collectionDepth) = (entry, 0) }
-    if plan.layout == nil { hideLink() } else { (instances.dependent, instances.link) = (entry, .visible) }
+    if plan.foundationClass == nil {
+      (instances.innermostModel, instances.collectionDepth) = (entry, 0)
+      instances.dependent = plan.needsItsValuesFirst ? entry : nil
+    }
+    if plan.layout == nil { hideLink() } else { instances.link = .visible }
     defer {
       (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth) = outer
       ascend()
@@ -121,16 +122,33 @@ extension EncodingSession {
       }
     }
     if let stuck = unmet.lastIndex(where: { $0 > 0 }) {
-      throw ArchiveError.rigidCycle(through: type(of: instances.entries[stuck].object))
+      throw ArchiveError.needsItself(PlanCache.plan(forErased: type(of: instances.entries[stuck].object)))
     }
   }
 }
 
+extension AnyPlan {
+  /// Not so for a hand-written class, which may allow cycles. Only its initialiser can tell.
+  fileprivate var needsItsValuesFirst: Bool { layout != nil || !isSelfNaming }
+}
+
 extension ArchiveError {
-  static func rigidCycle(through type: Any.Type) -> ArchiveError {
-    ArchiveError(
-      .cycle, "\(type) cannot be created, because it needs itself first",
-      remedy: "Make one class property in the cycle a var that is optional, weak, defaulted or a collection.")
+  static func needsItself(_ plan: AnyPlan) -> ArchiveError {
+    let (message, remedy) =
+      switch (plan.layout, plan.isSelfNaming) {
+      case (_?, _):
+        (
+          "\(plan.type) cannot be created, because it needs itself first",
+          "Make one class property in the cycle a var that is optional, weak, defaulted or a collection."
+        )
+      case (nil, false): ("the Codable class \(plan.type) contains itself", "Make it @Archivable.")
+      case (nil, true):
+        (
+          "\(plan.type) is needed while its init(coder:) is still running",
+          "Call coder.allowCycles(through: self) after super.init(), before decoding references."
+        )
+      }
+    return ArchiveError(.cycle, message, remedy: remedy)
   }
 
   static var unownedTargetIsMissing: ArchiveError {

@@ -4,11 +4,11 @@ struct InstanceRegister: ~Copyable {
 
   /// The way from the innermost `@Archivable` object to the value now being written.
   enum Link {
-    /// Through declared types, which the decoder can search.
+    /// Through declared types, which the decoder follows without recursion.
     case visible
     /// Through a property that can be set later.
     case waiting
-    /// Through code or untyped collections, which the decoder can only recurse into.
+    /// Through code or untyped collections, into which the decoder may have to recurse.
     case hidden
   }
 
@@ -24,7 +24,7 @@ struct InstanceRegister: ~Copyable {
   private var table = Buffer<UInt32>()
   /// Objects left for later, which keeps the recursion shallow.
   var postponed: [(entry: Int, plan: AnyPlan)] = []
-  /// The `@Archivable` object that cannot be created without the value now being written.
+  /// The object that cannot be created without the value now being written.
   var dependent: Int?
   var link = Link.visible
   /// The entry of the innermost object being written that is not Foundation's, and the untyped collections inside it.

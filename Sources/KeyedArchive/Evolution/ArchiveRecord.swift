@@ -4,10 +4,6 @@
 public struct ArchiveRecord {
   /// What the steps of one object have read.
   final class Reads {
-    /// The object in the plist.
-    var owner: Int32 = -1
-    /// Kept in case a step catches it.
-    fileprivate(set) var postponement: ArchiveError?
     /// Decoding these again for their properties would double the time with each level of a tree.
     fileprivate var values: [UInt64: Any] = [:]
 
@@ -27,7 +23,7 @@ public struct ArchiveRecord {
     self.session = session
   }
 
-  init(_ entries: DecodingSession.Entries, in session: DecodingSession) throws {
+  init(_ entries: ArchiveReader.Entries, in session: DecodingSession) throws {
     self.init([:], in: session)
     for (position, key) in try session.texts(of: entries.keys).enumerated().reversed() where key != "$class" {
       slots[StoredNames.unescaped(key)] = .stored(index: Int32(try session.elementIndex(position, of: entries.values)))
@@ -42,20 +38,11 @@ public struct ArchiveRecord {
   /// The object that is being migrated does not exist yet, so a property that holds it is still empty.
   public func value<Value>(_ type: Value.Type, forKey key: String) throws -> Value {
     try session.checkOpen()
-    let (plan, slot) = (PlanCache.plan(for: type), slots[storedKey(for: key)])
-    if slot == nil, plan.isOptional { return try plan.emptyValue() }
+    let (plan, slot) = (PlanCache.plan(forErased: type), slots[storedKey(for: key)])
+    if slot == nil, plan.isOptional { return try plan.typed(as: type).emptyValue() }
     do {
-      let mark = session.instances.waiting.count
-      let container = try container(in: slot)
-      // Otherwise each object's step would start the next one's, through the whole graph.
-      if session.instances.isOnTrial, let container, try session.isInCycle(container.object.index, with: reads.owner) {
-        let error = ArchiveError(.cycle, "a migration needs an object that another migration is still waiting for")
-        reads.postponement = error
-        throw error
-      }
       guard let value = try session.value(in: slot ?? .missing, plan: plan) as? Value else { throw plan.unsupported }
-      if let container, case .stored(let index) = slot {
-        try session.linkForMigration(container, from: mark)
+      if case .stored(let index) = slot, try session.node(Int(index)).isContainer {
         reads.values[SmallCache.key(plan.id, Int(index))] = .some(value)
       }
       return value
@@ -96,13 +83,6 @@ public struct ArchiveRecord {
   public mutating func copy(_ key: String, from child: ArchiveRecord, to newKey: String) throws {
     guard child.session === session else { throw ArchiveError(.unsupported, "the record is of another archive") }
     if let slot = child.slots[child.storedKey(for: key)] { slots[newKey] = slot }
-  }
-
-  private func container(in slot: Slot?) throws -> Node? {
-    guard case .stored(let index) = slot, case let node = try session.node(Int(index)), node.isContainer else {
-      return nil
-    }
-    return node
   }
 
   private func storedKey(for key: String) -> String {

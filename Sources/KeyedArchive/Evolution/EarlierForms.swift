@@ -1,14 +1,6 @@
 // Reading a record from what is not an object of its class: a case's bare name, a plain plist, or what the type
 // stored before it became `@Archivable`.
 extension DecodingSession {
-  /// The value inside an object that only names its type, as a `Codable` value behind a protocol or superclass is stored.
-  @inline(__always)
-  func valueInWrapper(_ node: Node) throws -> Node? { node.object.count == 2 ? try field("AK.value", of: node) : nil }
-
-  func isDictionary(_ node: Node) throws -> Bool {
-    try node.kind == .dictionary && (classUID(of: node) == nil || foundationClass(of: node)?.family == .dictionary)
-  }
-
   func loadEarlierForm(_ node: Node, into reader: inout _FieldReader) throws {
     let layout = reader.layout
     if try isDictionary(node) {

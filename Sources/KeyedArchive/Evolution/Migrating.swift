@@ -17,14 +17,16 @@ extension DecodingSession {
     guard !steps.isEmpty || layout.unknownFieldsSlot != nil || hasQualifiedKeys else { return }
     reader.directFields = 0
     var record = try makeRecord()
-    (record.layout, record.reads.owner) = (layout, reader.owner)
+    record.layout = layout
     if case .supplied = slots[start + layout.caseSlot] {
       record.slots[StoredNames.enumCase] = slots[start + layout.caseSlot]
     }
     if !steps.isEmpty { try checkSuperclassNames(in: record, for: reader) }
-    let outcome = Result { try completely { for step in steps { try step(&record) } } }
-    if let postponement = record.reads.postponement { throw postponement }
-    try outcome.get()
+    for step in steps {
+      let outer = exchange(&instances.migrating, with: reader.owner)
+      defer { instances.migrating = outer }
+      try step(&record)
+    }
     guard record.slots[StoredNames.wrappedValue] == nil else {
       throw ArchiveError(
         .typeMismatch, "\(layout.name) was saved as a single value, and no migration took it",

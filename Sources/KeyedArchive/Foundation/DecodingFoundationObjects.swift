@@ -42,14 +42,19 @@ extension DecodingSession {
       return known.isMutable ? text : NSAttributedString(attributedString: text)
     default:
       let entries = try entries(of: node)
-      let (keys, values) = try (hashable(entries.keys, member), map(entries.values, member))
-      if keys.contains(where: { $0 is NSArray || $0 is NSDictionary }) {
-        try refuseOnLinux("casts an NSDictionary whose key is a collection", instead: "a typed Swift dictionary")
-      }
+      let (keys, values) = try (dictionaryKeys(entries.keys, member), map(entries.values, member))
       let dictionary = NSDictionary.make(keys: keys, values: values, isMutable: known.isMutable)
       guard dictionary.count == keys.count else { throw ArchiveError.equalKeys }
       return dictionary
     }
+  }
+
+  func dictionaryKeys(_ elements: Elements, _ member: (Node) throws -> Any) throws -> [NSObject] {
+    let keys = try hashable(elements, member)
+    if keys.contains(where: { $0 is NSArray || $0 is NSDictionary }) {
+      try refuseOnLinux("casts an NSDictionary whose key is a collection", instead: "a typed Swift dictionary")
+    }
+    return keys
   }
 
   private func number(_ node: Node) throws -> NSNumber {

@@ -25,22 +25,20 @@ extension DecodingSession {
       known = FoundationClass(stored.family, isMutable: true)
       guard required.contains(where: { known.isKind(of: $0.type) }) else { throw refusal(of: node, allowed: required) }
     }
-    if !known.family.isPlistClass,
-      !scope.plans.contains(where: { $0.type != NSObject.self && known.isKind(of: $0.type) })
-    {
+    if !known.family.isPlistClass, !scope.plans.contains(where: { known.isKind(of: $0.type) }) {
       if let value = try listedValue(node, family: known.family, in: scope) { return value }
     }
     // A mutable copy of an immutable value belongs to whoever asked for it.
     let isShared = node.uid >= 0 && known.isMutable == stored.isMutable
     if known.family.holdsObjects {
-      return try collection(node, known, in: scope, isShared: isShared && hashingDepth == 0)
+      return try completing(node) { try collection(node, known, in: scope, isShared: isShared && hashingDepth == 0) }
     }
     if hashingDepth > 0 { try charge(bytes: node.object.count) }
     if hashingDepth > 0, known.family == .decimal { try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal") }
     // A number or short text is a plain value, and keeping it for the next reference would only cost memory.
     let isSmall = node.kind != .dictionary && node.object.count < 64
     guard isShared, !isSmall else { return try leafObject(node, known) }
-    return try existing(node, plan: nil) ?? create(node) { try leafObject(node, known) }
+    return try existing(node.identity, node, plan: nil) ?? create(node.identity, node) { try leafObject(node, known) }
   }
 
   private func named(_ value: Node, plan: AnyPlan) throws -> Any {
@@ -50,20 +48,6 @@ extension DecodingSession {
     try descend()
     defer { ascend() }
     return try plan.decodeErased(value, from: self)
-  }
-
-  func storedClass(of node: Node) throws -> FoundationClass {
-    switch node.kind {
-    case .null: FoundationClass(.null)
-    case .bool, .integer, .real: FoundationClass(.number)
-    case .date: FoundationClass(.date)
-    case .data: FoundationClass(.data)
-    case .asciiString, .utf16String: FoundationClass(.string)
-    case .array: FoundationClass(.array)
-    case .set: FoundationClass(.set)
-    case .dictionary: try foundationClass(of: node) ?? FoundationClass(.dictionary)
-    case .uid: throw mismatch(node, expected: "a value")
-    }
   }
 
   /// The Swift value if its type was listed, nil if the class's twin was, and an error if neither was.
@@ -81,22 +65,21 @@ extension DecodingSession {
 
   private func collection(_ node: Node, _ known: FoundationClass, in scope: Scope, isShared: Bool) throws -> AnyObject {
     let key = SmallCache.key(Self.extentTag, Int(max(node.uid, 0)))
-    if isShared, let packed = cache.value(for: key), let object = try existing(node, plan: nil) {
+    if isShared, let packed = cache.value(for: key), let object = try existing(node.identity, node, plan: nil) {
       try charge(values: packed >> 16)
       try include(CollectionExtent(values: packed >> 16, height: packed & 0xFFFF))
       return object
     }
     // One that is still being read is read again, so that nothing sees it incomplete.
-    let isFirst = isShared && !isBeingCreated(node)
+    let isFirst = isShared && !instances.isBeingCreated(node)
     if isShared, !isFirst, extras.openCollections.contains(node.uid) {
       throw ArchiveError(.cycle, "\(known.name) contains itself", remedy: "Read the data as an ArchiveGraph.")
     }
-    if isFirst { _ = try existing(node, plan: nil) }
     let outer = extras.extent
     extras.extent = CollectionExtent(values: 1, height: 0)
     extras.openCollections.append(node.uid)
     defer { extras.openCollections.removeLast() }
-    let object = try create(node, isShared: isFirst) {
+    let object = try create(isFirst ? node.identity : .none, node) {
       try collectionObject(node, known) { member in
         extras.extent.values += 1
         guard member.kind == .dictionary, try foundationClass(of: member) == nil, isKeyed else {

@@ -117,14 +117,21 @@ extension URL: FoundationValue {
     var url: URL?
     for part in parts.reversed() {
       try session.charge(values: part.utf8.count / 4)
-      guard let resolved = URL(string: part, relativeTo: url) else { throw Self.invalid }
+      guard let resolved = Self.parsing(part, relativeTo: url) else { throw Self.invalid }
       url = resolved
     }
     guard let url else { throw Self.invalid }
     self = url
   }
 
+  private static func parsing(_ text: String, relativeTo base: URL?) -> URL? {
+    text.isEmpty ? URLComponents().url(relativeTo: base) : URL(string: text, relativeTo: base)
+  }
+
   func putFields(in session: EncodingSession) throws {
+    guard Self.parsing(relativeString, relativeTo: baseURL) != nil else {
+      throw ArchiveError(.unsupported, "Foundation cannot parse this URL's own text", remedy: "Store the text.")
+    }
     let base = try baseURL.map { base in try session.object(FoundationClass(.url)) { try base.putFields(in: session) } }
     session.put("NS.base", (base ?? session.null).leaf)
     session.put("NS.relative", try session.string(relativeString).leaf)
@@ -208,7 +215,7 @@ extension Locale: FoundationValue {
   }
 }
 
-extension DecodingSession {
+extension ArchiveReader {
   fileprivate func followsSystem(_ node: Node) throws -> Bool {
     try field(text: StoredNames.autoupdating, of: node).map(bool) ?? false
   }

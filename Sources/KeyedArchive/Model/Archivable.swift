@@ -64,6 +64,8 @@ public struct _ArchiveField {
   var caseIndex: Int?
   /// Nil unless this is a `var` of a class.
   var assign: Assignment?
+  /// The property's name in the source, and whether it has observers there.
+  var declaration = (name: "", isObserved: false)
 
   /// For the macro. The names are the key followed by its former names.
   public init<Owner, Value>(
@@ -79,6 +81,13 @@ public struct _ArchiveField {
       owner[keyPath: writable] = value
       return true
     }
+  }
+
+  /// For the macro.
+  public func declared(as name: String, isObserved: Bool) -> _ArchiveField {
+    var field = self
+    field.declaration = (name, isObserved)
+    return field
   }
 
   /// For the macro.

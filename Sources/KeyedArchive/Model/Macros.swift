@@ -46,6 +46,6 @@ public macro ArchiveAllowed() = #externalMacro(module: "ArchiveMacros", type: "M
 ///       record.set([try record.remove(String.self, forKey: "phone")], forKey: "phones")
 ///     }
 ///
-/// Steps run in order, superclasses first. A step may run more than once for a record, so it has no side effects.
+/// Steps run in order, superclasses first. Each runs once for an object, and should only change the record.
 @attached(peer)
 public macro ArchiveMigration(from version: Int) = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")

@@ -13,6 +13,9 @@ final class RecordLayout {
     let hold: _ArchiveField.Hold
     let caseIndex: Int?
     let assign: _ArchiveField.Assignment?
+    let mayBeObserved: Bool
+    /// Set only in a class that has observers.
+    let storage: PropertyStorage?
     let isAssignedAfterInit: Bool
     let hasDefault: Bool
     /// Whether the object can be created first and get this value afterwards.
@@ -73,17 +76,13 @@ final class RecordLayout {
       problem = ArchiveError(
         .configuration, "\(type) has the same name in archives as a superclass",
         remedy: "Give one another name with @Archivable(name:).")
-    } else if let observer = levels.lastIndex(where: \.observesInherited),
-      let late = levels[..<observer].first(where: { $0.isAssignedAfterInit && !$0.fields.isEmpty })
-    {
-      problem = ArchiveError(
-        .unsupported, "the observers that \(levels[observer].type) adds could run on decoding",
-        remedy: "Declare an initialiser in \(late.type).")
     }
   }
 
   func link(_ builder: inout PlanBuilder) -> [AnyPlan] {
     var slots: [String: Int] = [:]
+    let observesInherited = levels.contains(where: \.observesInherited)
+    let hasObservers = observesInherited || levels.contains { $0.fields.contains(where: \.declaration.isObserved) }
     for (depth, level) in levels.enumerated() {
       firstFields.append(fields.count)
       let owners = depth == 0 ? [] : ([level.names.current] + level.names.former).map { $0.prefix { $0 != "<" } }
@@ -114,7 +113,10 @@ final class RecordLayout {
         fields.append(
           Field(
             key: names[0], plan: plan, slot: slot, hold: field.hold,
-            caseIndex: field.caseIndex, assign: field.assign, isAssignedAfterInit: level.isAssignedAfterInit,
+            caseIndex: field.caseIndex, assign: field.assign,
+            mayBeObserved: observesInherited || field.declaration.isObserved,
+            storage: hasObservers ? PropertyStorage(of: field, in: level.type) : nil,
+            isAssignedAfterInit: level.isAssignedAfterInit,
             hasDefault: field.hasDefault,
             canWait: field.assign != nil && (field.hasDefault || plan.hasEmptyValue),
             holdsUnknownFields: holdsUnknownFields))
@@ -133,6 +135,17 @@ final class RecordLayout {
       return fields[index].slot
     }
     return nil
+  }
+
+  /// Sets a property of an object that exists, so that no observer changes what is restored.
+  func set(field index: Int, to value: Any, on object: AnyObject) throws {
+    let field = fields[index]
+    if field.mayBeObserved, field.storage?.write(value, to: object) == true { return }
+    // A property wrapper can only be set through its observers, so their changes are taken back.
+    let others = field.mayBeObserved ? (0..<fields.count).compactMap { fields[$0].storage } : []
+    let values = others.map { $0.read(from: object) }
+    guard field.assign?(object, value) == true else { throw ArchiveError.inside(field.key, field.plan.unsupported) }
+    for case (let storage, let value?) in zip(others, values) { _ = storage.write(value, to: object) }
   }
 
   func versionKey(ofLevel level: Int) -> String { StoredNames.versionPrefix + levels[level].names.current }

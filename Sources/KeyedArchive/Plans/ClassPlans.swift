@@ -28,11 +28,6 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
     try cast(session.untyped(node, in: session.allowList.scope(forDeclared: self)), found: node, in: session)
   }
 
-  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    guard Swift.type(of: self) == ClassPlan.self else { return }
-    try session.findInstances(namedBy: node, in: session.allowList.scope(forDeclared: self), into: &found)
-  }
-
   @inline(__always)
   final func cast<Found>(_ object: Found, found node: Node, in session: DecodingSession) throws -> Object {
     guard let typed = object as? Object else { throw session.mismatch(node, expected: "\(type)") }
@@ -112,18 +107,22 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
       }
       return object
     }
+    guard record.hasMigrations else { return try session.withRecord(node, layout: record, make(from:)) }
+    if let begun = session.instances.migrated.last(where: { $0.owner == node.object.index && $0.layout === record }) {
+      return try make(from: begun)
+    }
     return try session.withRecord(node, layout: record) { reader in
-      let object = try create(reader)
-      if record.hasLevelsAssignedAfterInit { try reader.assignRemainingFields(of: object) }
-      return object
+      session.instances.migrated.append(reader)
+      defer { session.instances.migrated.removeLast() }
+      return try make(from: reader)
     }
   }
 
-  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    guard let plan = try session.select(for: node, declared: self), plan.layout != nil,
-      try session.valueInWrapper(node) == nil
-    else { return }
-    if try earlierCoding == nil || !session.isHandWritten(node) { found.append((node, plan)) }
+  @inline(__always)
+  private func make(from reader: _FieldReader) throws -> AnyObject {
+    let object = try create(reader)
+    if record.hasLevelsAssignedAfterInit { try reader.assignRemainingFields(of: object) }
+    return object
   }
 
   /// The macro cannot see a superclass without the macro, so an object has to show whether one stores anything.

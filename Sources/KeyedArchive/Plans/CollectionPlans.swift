@@ -13,10 +13,8 @@ class SequencePlan<Value, Element>: Plan<Value>, @unchecked Sendable {
   final override var hasEmptyValue: Bool { true }
   final override var isFoundationValue: Bool { true }
 
-  final override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance])
-    throws
-  {
-    try session.findInstances(among: session.elements(of: node), plan: element, into: &found)
+  final func members(of node: Node, from session: DecodingSession) throws -> [Element] {
+    try session.map(session.elements(of: node)) { try element.decode($0, from: session) }
   }
 }
 
@@ -28,7 +26,7 @@ final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sen
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> [Element] {
-    try session.values(session.elements(of: node), plan: element)
+    try members(of: node, from: session)
   }
 }
 
@@ -58,7 +56,7 @@ final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @un
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Set<Element> {
     let unknownBefore = session.extras.unknownFieldCount
-    let members = try session.hashing { try session.values(session.elements(of: node), plan: element) }
+    let members = try session.hashing { try self.members(of: node, from: session) }
     if element.hashesWeakly { try session.check(keys: members, mayReachObjects: element.reachesInstances) }
     let set = Set(members)
     // Equal values merge without loss, unless their unknown fields differ. Objects that merge were told apart by
@@ -99,14 +97,8 @@ final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked
     let entries = try session.entries(of: node, orAlternating: Key.self != String.self)
     let keys = try session.hashing { try session.map(entries.keys) { try key($0, from: session) } }
     if keyPlan.hashesWeakly { try session.check(keys: keys, mayReachObjects: keyPlan.reachesInstances) }
-    let values = try session.values(entries.values, plan: valuePlan)
+    let values = try session.map(entries.values) { try valuePlan.decode($0, from: session) }
     return try Dictionary(zip(keys, values)) { _, _ in throw ArchiveError.equalKeys }
-  }
-
-  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    let entries = try session.entries(of: node, orAlternating: Key.self != String.self)
-    try session.findInstances(among: entries.keys, plan: keyPlan, into: &found)
-    try session.findInstances(among: entries.values, plan: valuePlan, into: &found)
   }
 
   private func key(_ node: Node, from session: DecodingSession) throws -> Key {

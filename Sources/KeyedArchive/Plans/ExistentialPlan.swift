@@ -67,11 +67,6 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     return texts.count == values.count ? texts.byteOrder : try super.stableOrder(of: values, in: session)
   }
 
-  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    let scope = try isUntyped ? session.allowList.untypedScope : session.allowList.protocolScope
-    try session.findInstances(namedBy: node, in: scope, into: &found)
-  }
-
   /// On Linux a key and its Foundation twin have different hashes, and programs look up the Swift value.
   private static func swiftValue(of object: Any, from node: Node, in session: DecodingSession) throws -> Any {
     switch node.kind {

@@ -37,10 +37,6 @@ final class OptionalPlan<Wrapped>: Plan<Wrapped?>, @unchecked Sendable {
     return .some(try wrapped.decode(inner, from: session))
   }
 
-  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    if let inner = try unwrap(node, from: session) { try wrapped.findInstances(in: inner, from: session, into: &found) }
-  }
-
   private func unwrap(_ node: Node, from session: DecodingSession) throws -> Node? {
     if node.kind == .null { return nil }
     if try !wrapped.acceptsNSNull && session.isNil(node) { return nil }

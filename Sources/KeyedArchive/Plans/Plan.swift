@@ -18,6 +18,10 @@ class AnyPlan: @unchecked Sendable {
   final var reachesInstances = false
   /// Whether building a value hashes such an object.
   final var hashesInstances = false
+  /// Whether a value can hold objects other than through the declared properties of `@Archivable` types.
+  final var hidesInstances = false
+  /// Whether this is an `@Archivable` class whose objects can hold others, or whose migrations can decode some.
+  final var hasLinks = false
 
   init(type: Any.Type, builder: inout PlanBuilder) {
     self.type = type
@@ -70,9 +74,6 @@ class AnyPlan: @unchecked Sendable {
 
   /// Creates an object of exactly this class, which the allow-list has accepted.
   func make(_ node: Node, from session: DecodingSession) throws -> AnyObject { throw unsupported }
-
-  /// Reports the `@Archivable` objects that a stored value holds directly, without creating anything.
-  func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {}
 
   final var unsupported: ArchiveError {
     if nestsTooDeep(type) {

@@ -21,7 +21,7 @@ enum PlanCache {
     return plan
   }
 
-  static func plan<Value>(for type: Value.Type) -> Plan<Value> { plan(forErased: type).typed(as: type) }
+  static func plan<Value>(for type: Value.Type) -> Plan<Value> { plan(forErased: Value.self).typed(as: type) }
 }
 
 /// Chooses the kind of plan for each type, and links plans up.
@@ -54,8 +54,15 @@ struct PlanBuilder: Sendable {
       added.append(next)
     }
     spread(\.reachesInstances, over: added) { $0.reachesInstances || $0.isReference || $0.hasHiddenChildren }
-    for plan in added { plan.hashesInstances = plan.hashedChild?.reachesInstances ?? false }
-    spread(\.hashesInstances, over: added.filter { !$0.isReference }) { $0.hashesInstances }
+    for plan in added {
+      plan.hashesInstances = plan.hashedChild?.reachesInstances ?? false
+      plan.hidesInstances = plan.layout == nil && (plan.isReference || plan.hasHiddenChildren)
+      guard plan.isReference, let layout = plan.layout else { continue }
+      plan.hasLinks = layout.hasMigrations || plan.children.contains(where: \.reachesInstances)
+    }
+    let values = added.filter { !$0.isReference }
+    spread(\.hashesInstances, over: values) { $0.hashesInstances }
+    spread(\.hidesInstances, over: values) { $0.hidesInstances }
     return root
   }
 

@@ -47,13 +47,6 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     }
     return try session.withRecord(node, layout: record) { try Value(_archive: $0) }
   }
-
-  override func findInstances(in node: Node, from session: DecodingSession, into found: inout [StoredInstance]) throws {
-    guard try session.select(for: node, declared: self) != nil, try session.valueInWrapper(node) == nil else { return }
-    try session.descend()
-    defer { session.ascend() }
-    try session.findInstances(inRecord: node, layout: record, into: &found)
-  }
 }
 
 /// An enum with raw values, an option set or the like: stored as its raw value.

@@ -1,7 +1,9 @@
 import Foundation
 
 #if os(Linux)
-  internal import CLinux
+  /// Swift's Glibc module leaves this out, and a module map of our own would be one that every client has to find.
+  @_silgen_name("pthread_getattr_np")
+  private func pthreadAttributes(_ thread: pthread_t, _ attributes: UnsafeMutablePointer<pthread_attr_t>) -> Int32
 #endif
 
 /// Turns a recursion that would overflow this thread's stack into an error. Use it on the thread that made it.
@@ -46,7 +48,7 @@ package struct StackGuard {
       return UInt(bitPattern: pthread_get_stackaddr_np(pthread_self())) - UInt(pthread_get_stacksize_np(pthread_self()))
     #else
       var attributes = pthread_attr_t()
-      guard pthread_getattr_np(pthread_self(), &attributes) == 0 else {
+      guard pthreadAttributes(pthread_self(), &attributes) == 0 else {
         // The bounds are unknown, so allow what even a small stack has.
         return withUnsafeMutablePointer(to: &attributes) { UInt(bitPattern: $0) } - (384 << 10)
       }

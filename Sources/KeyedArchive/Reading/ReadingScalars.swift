@@ -1,4 +1,4 @@
-extension DecodingSession {
+extension ArchiveReader {
   /// From this size on a leaf is built once and shared.
   private static var longLeaf: Int { 64 }
 
@@ -19,7 +19,7 @@ extension DecodingSession {
       return try data(inner)
     }
     guard node.object.count >= Self.longLeaf else { return plist.contents(node.object).data }
-    return try shared(node, in: \.extras.longData) { plist.contents(node.object).data }
+    return try shared(node, in: \.longData) { plist.contents(node.object).data }
   }
 
   /// Old archives have 0 and 1 for a Boolean.
@@ -111,14 +111,14 @@ extension DecodingSession {
   private func uncommonString(_ node: Node) throws -> String {
     if node.isString {
       guard node.object.count >= Self.longLeaf else { return try plist.string(node.object) }
-      return try shared(node, in: \.extras.longStrings) { try plist.string(node.object) }
+      return try shared(node, in: \.longStrings) { try plist.string(node.object) }
     }
     guard try foundationClass(of: node)?.family == .string else { throw mismatch(node, expected: "text") }
     if let inner = try field("NS.string", of: node), inner.isString { return try string(inner) }
     guard let bytes = try field("NS.bytes", of: node), bytes.kind == .data else {
       throw ArchiveError.malformed("an NSString has no text")
     }
-    return try shared(bytes, in: \.extras.longStrings) {
+    return try shared(bytes, in: \.longStrings) {
       guard let text = plist.contents(bytes.object).string else {
         throw ArchiveError.malformed("text is not valid UTF-8")
       }
@@ -127,7 +127,7 @@ extension DecodingSession {
   }
 
   private func shared<Value>(
-    _ node: Node, in table: ReferenceWritableKeyPath<DecodingSession, [Int32: Value]>, make: () throws -> Value
+    _ node: Node, in table: ReferenceWritableKeyPath<ArchiveReader, [Int32: Value]>, make: () throws -> Value
   ) throws -> Value {
     if let known = self[keyPath: table][node.object.index] {
       if hashingDepth > 0 { try charge(bytes: node.object.count) }

@@ -4,11 +4,11 @@ struct Elements {
   var count: Int
   var first = 0
   var step = 1
-  /// Whether they stand under numbered keys and not in a list, so that the session holds their order.
+  /// Whether they stand under numbered keys and not in a list, so that the reader holds their order.
   var isScattered = false
 }
 
-extension DecodingSession {
+extension ArchiveReader {
   typealias Entries = (keys: Elements, values: Elements)
 
   /// The value of an object's key.
@@ -47,7 +47,7 @@ extension DecodingSession {
 
   @inline(__always)
   func elementIndex(_ position: Int, of elements: borrowing Elements) throws -> Int {
-    if _slowPath(elements.isScattered) { return Int(extras.scattered[elements.first + position]) }
+    if _slowPath(elements.isScattered) { return Int(scattered[elements.first + position]) }
     return try plist.reference(in: elements.container, at: elements.first &+ position &* elements.step)
   }
 
@@ -153,8 +153,8 @@ extension DecodingSession {
     guard members.count == count, !members.contains(-1) else {
       throw ArchiveError.malformed("\(try describe(node)) does not have the keys of its class")
     }
-    extras.scattered += members
-    return Elements(container: node.object, count: count, first: extras.scattered.count - count, isScattered: true)
+    scattered += members
+    return Elements(container: node.object, count: count, first: scattered.count - count, isScattered: true)
   }
 
   @inline(__always)
@@ -168,15 +168,6 @@ extension DecodingSession {
         throw ArchiveError.inside(position, error)
       }
     }
-  }
-
-  func values<Value>(_ elements: Elements, plan: Plan<Value>) throws -> [Value] {
-    try map(elements) { try plan.decode($0, from: self) }
-  }
-
-  func findInstances(among elements: Elements, plan: AnyPlan, into found: inout [StoredInstance]) throws {
-    guard plan.reachesInstances else { return }
-    _ = try map(elements) { try plan.findInstances(in: $0, from: self, into: &found) }
   }
 
   @inline(__always)

@@ -6,28 +6,28 @@ struct KeyIndex {
   private var next = 0
   private var table: [String: Int]?
 
-  init(_ entries: DecodingSession.Entries, in session: DecodingSession) throws {
+  init(_ entries: ArchiveReader.Entries, in reader: ArchiveReader) throws {
     (keys, values) = entries
     guard keys.count > 24 else { return }
-    table = Dictionary(try session.texts(of: keys).enumerated().map { ($1, $0) }) { first, _ in first }
+    table = Dictionary(try reader.texts(of: keys).enumerated().map { ($1, $0) }) { first, _ in first }
   }
 
-  mutating func node(forKey key: String, in session: DecodingSession) throws -> Node? {
-    if let table { return try table[key].map { try session.element($0, of: values) } }
+  mutating func node(forKey key: String, in reader: ArchiveReader) throws -> Node? {
+    if let table { return try table[key].map { try reader.element($0, of: values) } }
     for _ in 0..<keys.count {
       let position = next
       next = next + 1 == keys.count ? 0 : next + 1
-      let stored = try session.element(position, of: keys)
+      let stored = try reader.element(position, of: keys)
       let isMatch =
         stored.kind == .asciiString
-        ? session.plist.isASCII(stored.object, equalTo: key) : try session.keyText(stored) == key
-      if isMatch { return try session.element(position, of: values) }
+        ? reader.plist.isASCII(stored.object, equalTo: key) : try reader.keyText(stored) == key
+      if isMatch { return try reader.element(position, of: values) }
     }
     return nil
   }
 }
 
-extension DecodingSession {
+extension ArchiveReader {
   func texts(of keys: Elements) throws -> [String] { try hashing { try map(keys, keyText) } }
 
   func keyText(_ key: Node) throws -> String {

@@ -1,0 +1,89 @@
+/// The strongly connected components of the stored graph, found on demand with Gabow's algorithm and no recursion.
+///
+/// Containers are named by their index in the plist.
+final class Components {
+  private struct Frame {
+    let index: Int32
+    var next: Int32 = 0
+    var height: UInt8 = 0
+    var leadsBack = false
+  }
+
+  /// A graph of this many levels is too tall to be built by recursion alone.
+  private static var tall: UInt8 { 24 }
+
+  private unowned let reader: ArchiveReader
+  /// For each plist object: zero if unseen, its place on the path while open, and then its component's number inverted.
+  private var marks: Buffer<Int32>
+  /// The height counts the components on the longest way down, up to `tall`.
+  private var traits = Buffer<(height: UInt8, isCycle: Bool)>()
+
+  init(_ reader: ArchiveReader) {
+    self.reader = reader
+    marks = Buffer(repeating: 0, count: reader.plist.objectCount)
+  }
+
+  @inline(__always)
+  func number(of index: Int32) throws -> Int32 {
+    if marks[Int(index)] >= 0 { try search(from: index) }
+    return ~marks[Int(index)]
+  }
+
+  /// Whether two containers are the same, or can each be reached from the other.
+  func join(_ index: Int32, _ other: Int32) throws -> Bool { try other >= 0 && number(of: other) == number(of: index) }
+
+  func isInCycle(_ node: Node) throws -> Bool { try traits(of: node).isCycle }
+
+  func isTall(_ node: Node) throws -> Bool { try traits(of: node).height == Self.tall }
+
+  private func traits(of node: Node) throws -> (height: UInt8, isCycle: Bool) {
+    // The search can move the buffer.
+    let number = try number(of: node.object.index)
+    return traits[Int(number)]
+  }
+
+  private func search(from start: Int32) throws {
+    var frames = Buffer<Frame>()
+    var path = Buffer<Int32>()
+    var boundaries = Buffer<Int32>()
+    func enter(_ object: BinaryPlist.Object) throws {
+      try reader.charge(values: object.count / 2)
+      path.append(object.index)
+      marks[Int(object.index)] = Int32(path.count)
+      boundaries.append(Int32(path.count))
+      frames.append(Frame(index: object.index))
+    }
+    defer {
+      // Only left over after an error.
+      for place in 0..<path.count { marks[Int(path[place])] = 0 }
+    }
+    try enter(reader.plist.object(Int(start)))
+    descending: while frames.count > 0 {
+      let top = frames.count - 1
+      let object = try reader.plist.object(Int(frames[top].index))
+      while Int(frames[top].next) < object.count {
+        frames[top].next += 1
+        guard let child = try reader.container(Int(frames[top].next - 1), in: object) else { continue }
+        let mark = marks[Int(child.object.index)]
+        if mark == 0 {
+          try enter(child.object)
+          continue descending
+        }
+        if mark < 0 { frames[top].height = max(frames[top].height, traits[Int(~mark)].height) }
+        if mark > 0 { frames[top].leadsBack = true }
+        while mark > 0, boundaries[boundaries.count - 1] > mark { boundaries.truncate(to: boundaries.count - 1) }
+      }
+      var done = frames[top]
+      frames.truncate(to: top)
+      let place = Int(marks[Int(done.index)])
+      if boundaries[boundaries.count - 1] == place {
+        boundaries.truncate(to: boundaries.count - 1)
+        done.height = min(done.height + 1, Self.tall)
+        for member in place - 1..<path.count { marks[Int(path[member])] = ~Int32(traits.count) }
+        traits.append((done.height, done.leadsBack || place < path.count))
+        path.truncate(to: place - 1)
+      }
+      if top > 0 { frames[top - 1].height = max(frames[top - 1].height, done.height) }
+    }
+  }
+}

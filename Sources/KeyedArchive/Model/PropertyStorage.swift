@@ -1,0 +1,73 @@
+/// Where a class keeps a property, so that it can be set as an initialiser sets it: without running observers.
+///
+/// The language has no way to do that once the object exists. So this asks the runtime for the property's offset, with
+/// the functions behind `Mirror`, which are part of Swift's stable ABI. `ObserverTests` pins what it relies on.
+struct PropertyStorage {
+  private let type: Any.Type
+  private let offset: Int
+  private let isWeak: Bool
+
+  /// Nil for a constant, an unowned or wrapped property, and a build without reflection metadata.
+  init?(of field: _ArchiveField, in owner: Any.Type) {
+    guard field.assign != nil, field.hold != .unowned else { return nil }
+    // A class's own properties come after those that it inherits.
+    for index in (0..<propertyCount(of: owner)).reversed() {
+      var traits = PropertyTraits()
+      let type = propertyType(in: owner, index, &traits)
+      let name = traits.name.map { String(cString: $0) }
+      traits.free?(traits.name)
+      // The underscore is that of `@Observable`.
+      guard name == field.declaration.name || name == "_" + field.declaration.name else { continue }
+      guard type == field.type else { return nil }
+      (self.type, offset, isWeak) = (type, propertyOffset(in: owner, index), !traits.isStrong)
+      return
+    }
+    return nil
+  }
+
+  /// Nil for a weak property.
+  func read(from object: AnyObject) -> Any? {
+    func load<Value>(_: Value.Type) -> Any { address(in: object).load(as: Value.self) }
+    return isWeak ? nil : .some(_openExistential(type, do: load))
+  }
+
+  /// False if the value is of another type.
+  func write(_ value: Any, to object: AnyObject) -> Bool {
+    func store<Value>(_: Value.Type) -> Bool {
+      guard let value = value as? Value else { return false }
+      let place = address(in: object)
+      guard isWeak else {
+        place.assumingMemoryBound(to: Value.self).pointee = value
+        return true
+      }
+      // The reference comes first. For a protocol, its witness tables follow as they are.
+      withUnsafeBytes(of: value) { bytes in
+        let size = MemoryLayout<AnyObject?>.size
+        place.assumingMemoryBound(to: WeakObject.self).pointee.object = bytes.load(as: AnyObject?.self)
+        UnsafeMutableRawBufferPointer(start: place + size, count: bytes.count - size).copyBytes(from: bytes[size...])
+      }
+      return true
+    }
+    return _openExistential(type, do: store)
+  }
+
+  private func address(in object: AnyObject) -> UnsafeMutableRawPointer {
+    Unmanaged.passUnretained(object).toOpaque() + offset
+  }
+}
+
+private struct PropertyTraits {
+  var name: UnsafePointer<CChar>?
+  var free: (@convention(c) (UnsafePointer<CChar>?) -> Void)?
+  var isStrong = false
+  var isVariable = false
+}
+
+@_silgen_name("swift_reflectionMirror_recursiveCount")
+private func propertyCount(of type: Any.Type) -> Int
+
+@_silgen_name("swift_reflectionMirror_recursiveChildMetadata")
+private func propertyType(in type: Any.Type, _ index: Int, _ traits: UnsafeMutablePointer<PropertyTraits>) -> Any.Type
+
+@_silgen_name("swift_reflectionMirror_recursiveChildOffset")
+private func propertyOffset(in type: Any.Type, _ index: Int) -> Int

@@ -1,0 +1,117 @@
+// What an object says about its class.
+extension ArchiveReader {
+  private static var foundationClassTag: Int32 { .max }
+
+  /// The entry that describes an object's class; nil for anything but an object.
+  @inline(__always)
+  func classUID(of node: Node) throws -> Int? {
+    guard node.kind == .dictionary, isKeyed else { return nil }
+    if node.object.index == latestObject.index { return latestObject.classUID }
+    return try findClassUID(of: node)
+  }
+
+  private func findClassUID(of node: Node) throws -> Int? {
+    var pair = node.object.count &- 1
+    if try pair < 0 || plist.reference(in: node.object, at: pair) != classKeyIndex {
+      guard let found = try findClassKey(in: node) else { return nil }
+      pair = found
+    }
+    let index = try valueIndex(pair, of: node)
+    if let uid = try plist.shortUID(at: index) {
+      latestObject = (node.object.index, Int(uid))
+      return Int(uid)
+    }
+    let reference = try plist.object(index)
+    guard reference.kind == .uid else { throw ArchiveError.malformed("an object's $class is not a reference") }
+    return try plist.uid(reference)
+  }
+
+  func className(_ classUID: Int) throws -> String { try string(classNameNode(classUID)) }
+
+  @inline(__always)
+  func foundationClass(of node: Node) throws -> FoundationClass? {
+    try classUID(of: node).flatMap(foundationClass(described:))
+  }
+
+  func wrappedValue(in node: Node) throws -> Node {
+    var fields = try KeyIndex(fields(of: node), in: self)
+    guard let value = try fields.node(forKey: StoredNames.wrappedValue, in: self) else {
+      throw ArchiveError.malformed("\(try describe(node)) holds no value")
+    }
+    return value
+  }
+
+  /// The keys and values of an object, or the entries of a dictionary that stands in for one.
+  func fields(of node: Node) throws -> Entries { try isModelObject(node) ? pairs(of: node) : entries(of: node) }
+
+  /// Whether this is an object of a class that is not Foundation's.
+  @inline(__always)
+  func isModelObject(_ node: Node) throws -> Bool {
+    guard let classUID = try classUID(of: node) else { return false }
+    return try foundationClass(described: classUID) == nil
+  }
+
+  /// For a class that has both ways of coding: whether its own `encode(with:)` wrote this object.
+  func isHandWritten(_ node: Node) throws -> Bool {
+    try isModelObject(node) && field(text: StoredNames.writtenByMacro, of: node) == nil
+  }
+
+  /// The value inside an object that only names its type, as a `Codable` value behind a protocol or superclass is stored.
+  @inline(__always)
+  func valueInWrapper(_ node: Node) throws -> Node? { node.object.count == 2 ? try field("AK.value", of: node) : nil }
+
+  /// The class that Foundation would make of a value that is no model's object.
+  func storedClass(of node: Node) throws -> FoundationClass {
+    switch node.kind {
+    case .null: FoundationClass(.null)
+    case .bool, .integer, .real: FoundationClass(.number)
+    case .date: FoundationClass(.date)
+    case .data: FoundationClass(.data)
+    case .asciiString, .utf16String: FoundationClass(.string)
+    case .array: FoundationClass(.array)
+    case .set: FoundationClass(.set)
+    case .dictionary: try foundationClass(of: node) ?? FoundationClass(.dictionary)
+    case .uid: throw mismatch(node, expected: "a value")
+    }
+  }
+
+  func isDictionary(_ node: Node) throws -> Bool {
+    try node.kind == .dictionary && (classUID(of: node) == nil || foundationClass(of: node)?.family == .dictionary)
+  }
+
+  @inline(__always)
+  func foundationClass(described classUID: Int) throws -> FoundationClass? {
+    let key = SmallCache.key(Self.foundationClassTag, classUID)
+    if let known = cache.value(for: key) { return FoundationClass(ordinal: known) }
+    return try findFoundationClass(described: classUID, key: key)
+  }
+
+  private func findFoundationClass(described classUID: Int, key: UInt64) throws -> FoundationClass? {
+    let name = try classNameNode(classUID)
+    let known = name.kind == .asciiString ? FoundationClass(named: plist.contents(name.object)) : nil
+    cache.insert(known?.ordinal ?? -1, for: key)
+    return known
+  }
+
+  func classNameNode(_ classUID: Int) throws -> Node {
+    guard let name = try field("$classname", of: entry(classUID)), name.isString, name.object.count <= 4096 else {
+      throw ArchiveError.malformed("an object's class has no valid name")
+    }
+    return name
+  }
+
+  private func findClassKey(in node: Node) throws -> Int? {
+    let pairs = 0..<node.object.count
+    if pairs.count > 16 { try charge(values: pairs.count / 8) }
+    if let pair = try pairs.first(where: { try plist.reference(in: node.object, at: $0) == classKeyIndex }) {
+      return pair
+    }
+    for pair in pairs.reversed() {
+      let key = try plist.object(plist.reference(in: node.object, at: pair))
+      guard key.kind == .asciiString, plist.contents(key).equals("$class") else { continue }
+      classKeyIndex = Int(key.index)
+      return pair
+    }
+    return nil
+  }
+}
