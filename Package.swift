@@ -94,6 +94,7 @@ let package = Package(
     example("Snapshots", "FileBackend", "ZlibBackend"),
     example("Configured", "ArchiveKit"),
     example("Evolution", "KeyedArchive"),
+    example("Theme", "KeyedArchive"),
     example("Service", "ArchiveKit"),
     example("Notes", "SQLiteBackend"),
     example("Cache", "LMDBBackend"),

@@ -16,7 +16,7 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
     model.problems.forEach(context.diagnose)
     guard let declaration = declaration.as(ClassDeclSyntax.self) else { return [] }
     let members = ClassMembers(declaration, model: model, missing: protocols)
-    return members.source.map { "\(raw: $0.hasPrefix("#") ? "" : "nonisolated ")\(raw: $0)" }
+    return members.source.map { "\(raw: $0)" }
   }
 
   static func expansion(
@@ -27,19 +27,30 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
     let model = Model(declaration, attribute: node)
     var conformances = protocols.map(\.simpleName).filter { $0 == "Archivable" }
     var body = ""
+    let isMainActor = declaration.attributes.named("MainActor") != nil
     if let declaration = declaration.as(ClassDeclSyntax.self) {
       if ClassMembers(declaration, model: model, missing: protocols).addsSecureCoding {
         conformances.append("NSSecureCoding")
       }
       guard !conformances.isEmpty else { return [] }
     } else if declaration.is(StructDeclSyntax.self) || declaration.is(EnumDeclSyntax.self) {
-      body = model.valueTypeMembers
+      // Release 1.0 coded a value on any thread even where its module's default isolates it, so that stays.
+      body = model.valueTypeMembers(checksIsolation: isMainActor || !model.migrations.isEmpty)
     } else {
       return []
     }
-    let clause = conformances.isEmpty ? "" : ": " + conformances.joined(separator: ", ")
-    // Decoding runs on any thread, so the conformances must not pick up a module's default isolation.
-    return [try ExtensionDeclSyntax("nonisolated extension \(type.trimmed)\(raw: clause) {\n\(raw: body)\n}")]
+    let clause =
+      conformances.isEmpty ? "" : ": " + conformances.map { isMainActor ? "@MainActor " + $0 : $0 }.joined(separator: ", ")
+    // An extension takes its module's default isolation, whatever its type says. Nor can a value be left to take
+    // its isolation from a protocol, since the conformance would not follow.
+    let scopes: [any DeclGroupSyntax] =
+      [declaration] + context.lexicalContext.compactMap { $0.asProtocol((any DeclGroupSyntax).self) }
+    let mayInheritIsolation =
+      !body.isEmpty && declaration.inheritsPlainly.contains(false) && model.hasOnlyLiteralDefaults
+      && model.migrations.isEmpty && model.allowLists.isEmpty && !model.isEnum
+    let isFree = !isMainActor && (mayInheritIsolation || scopes.contains { $0.modifiers.has(.nonisolated) })
+    let head = "\(isFree ? "nonisolated " : "")extension \(type.trimmed)\(clause)"
+    return [try ExtensionDeclSyntax("\(raw: head) {\n\(raw: body)\n}")]
   }
 }
 

@@ -22,21 +22,18 @@ struct ClassMembers {
     let inherited = declaration.inheritanceClause?.inheritedTypes.map(\.type.simpleName) ?? []
     let initialisers = declaration.memberBlock.members.compactMap { $0.decl.as(InitializerDeclSyntax.self) }
     self.model = model
-    name = declaration.name.text
+    let parameters = declaration.genericParameterClause?.parameters.map(\.name.text)
+    name = declaration.name.text + (parameters.map { "<" + $0.joined(separator: ", ") + ">" } ?? "")
     isFinal = declaration.modifiers.has(.final)
     isVisibleOutside = declaration.modifiers.has(.open) || declaration.modifiers.has(.public)
     access = declaration.modifiers.has(.open) ? "open" : "public"
     hasArchivableSuperclass = !missing.contains("Archivable") && !inherited.contains("Archivable")
     isNSObject = !missing.contains("NSObjectProtocol")
     lacksSecureCoding = missing.contains("NSSecureCoding")
-    standsAlone = isFinal && inherited.first.map(Self.commonProtocols.contains) ?? true
+    standsAlone = isFinal && declaration.inheritsPlainly.first ?? true
     hasDesignatedInit = initialisers.contains { !$0.modifiers.has(.convenience) }
     hasOwnCoder = initialisers.contains { $0.signature.parameterClause.parameters.map(\.firstName.text) == ["coder"] }
   }
-
-  private static let commonProtocols: Set = [
-    "Equatable", "Hashable", "Comparable", "Identifiable", "Codable", "Sendable", "CustomStringConvertible",
-  ]
 
   /// Not only for `NSObject` subclasses: the compiler crashes on any subclass of a class for which the macro has
   /// announced a conformance and not added it. For the same reason only the member role asks about `NSObjectProtocol`.
@@ -47,17 +44,21 @@ struct ClassMembers {
   var source: [String] {
     let override = hasArchivableSuperclass ? "override " : ""
     let flags = (inheritsInitialisers ? ["isAssignedAfterInit"] : []) + (hasOwnCoder ? ["hasOwnCoder"] : [])
-    let schema = model.schema(of: name, above: hasArchivableSuperclass ? "super._archiveSchema" : nil, flags: flags)
+    let schema = model.schema(
+      of: name, above: hasArchivableSuperclass ? "super._archiveSchema" : nil, flags: flags, checksIsolation: true)
     return [
-      "\(access) \(override)class var _archiveSchema: _ArchiveSchema { \(schema) }",
+      "\(silencer)\(access) \(override)class var _archiveSchema: _ArchiveSchema {\n\(schema)\n}",
       """
-      \(access) \(override)func _archiveFields(to _writer: _FieldWriter) throws {
+      \(silencer)\(access) \(override)func _archiveFields(to _writer: _FieldWriter) throws {
       \(hasArchivableSuperclass ? "try super._archiveFields(to: _writer.above)" : "")
       \(model.propertyWrites)
       }
       """,
     ] + initialisers + secureCoding
   }
+
+  /// A superclass may have deprecated members too, and then so are its generated ones.
+  private var silencer: String { model.hasDeprecatedMembers || hasArchivableSuperclass ? Model.deprecation : "" }
 
   /// Any initialiser added to such a class would cost it all those of its superclass.
   private var inheritsInitialisers: Bool { hasArchivableSuperclass && !hasDesignatedInit }
@@ -67,14 +68,14 @@ struct ClassMembers {
     let reads =
       model.properties.isEmpty || isFinal
       ? model.propertyReads(from: "_reader")
-      : "let _level = _reader.level(of: \(name).self)\n" + model.propertyReads(from: "_level")
+      : "typealias _Model = \(name)\nlet _level = _reader.level(of: _Model.self)\n" + model.propertyReads(from: "_level")
     let hasImplicitInit = !hasDesignatedInit && model.properties.allSatisfy(\.hasDefault)
     if hasImplicitInit, isFinal, !isNSObject {
-      return ["public convenience init(_archive _reader: _FieldReader) throws {\nself.init()\n\(reads)\n}"]
+      return ["\(silencer)public convenience init(_archive _reader: _FieldReader) throws {\nself.init()\n\(reads)\n}"]
     }
     let superCall = hasArchivableSuperclass ? "\ntry super.init(_archive: _reader)" : ""
     let implicitInit = isNSObject ? "\(isVisibleOutside ? "public " : "")override init() { super.init() }" : "init() {}"
-    return ["public required init(_archive _reader: _FieldReader) throws {\n\(reads)\(superCall)\n}"]
+    return ["\(silencer)public required init(_archive _reader: _FieldReader) throws {\n\(reads)\(superCall)\n}"]
       + (hasImplicitInit ? [implicitInit] : [])
   }
 
@@ -85,7 +86,7 @@ struct ClassMembers {
       public required convenience init?(coder: NSCoder) {
       do {
       let record = try _ForeignRecord(coder, for: Self.self)
-      try self.init(_archive: record.reader)
+      try self.init(\(silencer.isEmpty ? "_archive" : "_forwarding"): record.reader)
       try record.finish(self)
       } catch {
       coder.failWithError(error)

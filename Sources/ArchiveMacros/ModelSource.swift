@@ -1,27 +1,47 @@
 // The pieces of generated code that classes, structs and enums share.
 extension Model {
-  func schema(of type: String, above: String? = nil, flags: [String] = []) -> String {
-    var arguments = ["\(type).self"] + (above.map { ["above: \($0)"] } ?? [])
+  /// Uses of what is deprecated give no warning in a declaration that is deprecated itself.
+  static var deprecation: String { "@available(*, deprecated, message: \"Only ArchiveKit calls this.\") " }
+
+  /// Types are named only where the compiler expects one, since in an expression a member of that name would win.
+  func schema(of type: String, above: String? = nil, flags: [String] = [], checksIsolation: Bool) -> String {
+    var arguments = ["_Model.self"] + (above.map { ["above: \($0)"] } ?? [])
     for label in ["name", "formerNames", "version"] {
       if let value = attribute.argument(label) { arguments.append("\(label): \(value)") }
     }
     if !allowLists.isEmpty {
-      arguments.append("allowing: " + allowLists.map { "\(type).\($0)" }.joined(separator: " + "))
+      arguments.append("allowing: " + allowLists.map { "_Model.\($0)" }.joined(separator: " + "))
     }
     if !migrations.isEmpty {
-      arguments.append("migrations: " + list(migrations.map { "\($0.version): \(type).\($0.function)" }))
+      arguments.append("migrations: " + list(migrations.map { "\($0.version): _Model.\($0.function)" }))
     }
     arguments += (flags + (observesInherited ? ["observesInherited"] : [])).map { "\($0): true" }
-    if isEnum { arguments.append("cases: " + list(cases.map(\.names))) }
-    let fields =
-      properties.map {
-        "_ArchiveField(\($0.names), \\\(type).\($0.name), hasDefault: \($0.hasDefault), hold: .\($0.hold))"
-          + ".declared(as: \"\($0.name.filter { $0 != "`" })\", isObserved: \($0.isObserved))"
+    if isEnum {
+      let names = cases.enumerated().map { choice("[Swift.String]", $1.condition, $1.names, else: "[\"AK.absent.\($0)\"]") }
+      arguments.append("cases: " + list(names))
+    }
+    var fields: [String] = []
+    func add(_ field: String, under condition: String?, payload: String? = nil) {
+      // It keeps the positions of the others.
+      let absent = "_ArchiveField([\"AK.absent.\(type).\(fields.count)\"], payload: Swift.Bool.self, ofCase: -1)"
+      let alias = payload.map { "typealias _Payload = \($0)\n" } ?? ""
+      fields.append(choice("_ArchiveField", condition, field, else: absent, after: alias))
+    }
+    for property in properties {
+      add(
+        "_ArchiveField(\(property.names), \\_Model.\(property.name), hasDefault: \(property.hasDefault), "
+          + "hold: .\(property.hold)).declared(as: \"\(property.name.filter { $0 != "`" })\", "
+          + "isObserved: \(property.isObserved))", under: property.condition)
+    }
+    for (index, item) in cases.enumerated() {
+      for part in item.payload {
+        add(
+          "_ArchiveField([\"\(part.key)\"], payload: _Payload.self, ofCase: \(index))", under: item.condition,
+          payload: part.type)
       }
-      + cases.enumerated().flatMap { index, item in
-        item.payload.map { "_ArchiveField([\"\($0.key)\"], payload: (\($0.type)).self, ofCase: \(index))" }
-      }
-    return "_ArchiveSchema(\((arguments + ["fields: " + list(fields)]).joined(separator: ", ")))"
+    }
+    return "typealias _Model = \(type)\nreturn _ArchiveSchema("
+      + (arguments + ["fields: " + list(fields)]).joined(separator: ", ") + (checksIsolation ? ").isolated()" : ")")
   }
 
   /// A wrapper's setter needs all properties initialised, and its observers must not overwrite what was restored.
@@ -31,32 +51,37 @@ extension Model {
     }
     func reads(inTurns turns: Range<Int>) -> [String] {
       turns.flatMap { number in properties.enumerated().filter { turn($0.element) == number } }.map { index, property in
-        property.hasDefault
+        let read =
+          property.hasDefault
           ? "if try \(reader).has(\(index)) { self.\(property.storage) = try \(reader).stored(\(index)) }"
           : "self.\(property.name) = try \(reader).required(\(index))"
+        return under(property.condition, read)
       }
     }
     let exposed = properties.contains { turn($0) == 2 } ? properties.filter { turn($0) == 0 && !$0.isConstant } : []
-    let keep = exposed.enumerated().map { "let _kept\($0) = self.\($1.name)" }
-    let restore = exposed.enumerated().map { "self.\($1.storage) = _kept\($0)" }
+    let keep = exposed.enumerated().map { under($1.condition, "let _kept\($0) = self.\($1.name)") }
+    let restore = exposed.enumerated().map { under($1.condition, "self.\($1.storage) = _kept\($0)") }
     return [reads(inTurns: 0..<2), keep, reads(inTurns: 2..<3), restore, reads(inTurns: 3..<4)].joined()
       .joined(separator: "\n")
   }
 
   var propertyWrites: String {
-    properties.enumerated().map { "try _writer.write(self.\($1.name), \($0))" }.joined(separator: "\n")
+    properties.enumerated().map { under($1.condition, "try _writer.write(self.\($1.name), \($0))") }.joined(separator: "\n")
   }
 
-  var valueTypeMembers: String {
-    """
-    public static var _archiveSchema: _ArchiveSchema { \(schema(of: "Self")) }
-    public init(_archive _reader: _FieldReader) throws {
-    \(isEnum ? caseReads : propertyReads(from: "_reader"))
-    }
-    public func _archiveFields(to _writer: _FieldWriter) throws {
-    \(isEnum ? caseWrites : propertyWrites)
-    }
-    """
+  func valueTypeMembers(checksIsolation: Bool) -> String {
+    let silencer = hasDeprecatedMembers ? Self.deprecation : ""
+    return """
+      \(silencer)public static var _archiveSchema: _ArchiveSchema {
+      \(schema(of: "Self", checksIsolation: checksIsolation))
+      }
+      \(silencer)public init(_archive _reader: _FieldReader) throws {
+      \(isEnum ? caseReads : propertyReads(from: "_reader"))
+      }
+      \(silencer)public func _archiveFields(to _writer: _FieldWriter) throws {
+      \(isEnum ? caseWrites : propertyWrites)
+      }
+      """
   }
 
   /// Each case with the positions of its payload among all fields.
@@ -69,7 +94,10 @@ extension Model {
   }
 
   private var caseReads: String {
-    let branches = numberedCases.map { "case \($0.index):\n" + read(cases[$0.index], fields: $0.fields) }
+    let branches = numberedCases.map { index, _, fields in
+      let check = cases[index].availability.map { "guard #available(\($0)) else { throw _reader.unknownCase }\n" }
+      return under(cases[index].condition, "case \(index):\n" + (check ?? "") + read(cases[index], fields: fields))
+    }
     return
       "switch try _reader.selectedCase() {\n\(branches.joined(separator: "\n"))\ndefault: throw _reader.unknownCase\n}"
   }
@@ -100,11 +128,33 @@ extension Model {
   }
 
   private var caseWrites: String {
-    let branches = numberedCases.map { item in
-      "case .\(item.name)\(tuple(item.fields.map { "let value\($0)" })):\ntry _writer.select(case: \(item.index))"
-        + item.fields.map { "\ntry _writer.write(value\($0), \($0))" }.joined()
+    let overloaded = overloadedCases.map(\.name)
+    var branches = numberedCases.filter { !overloaded.contains($0.name) }.map { item in
+      under(
+        cases[item.index].condition,
+        "case .\(item.name)\(tuple(item.fields.map { "let value\($0)" })):\ntry _writer.select(case: \(item.index))"
+          + item.fields.map { "\ntry _writer.write(value\($0), \($0))" }.joined())
+    }
+    if !overloaded.isEmpty {
+      let signatures = numberedCases.filter { overloaded.contains($0.name) }.map {
+        "\"\(cases[$0.index].signature)\": \($0.index)"
+      }
+      branches.append("default: try _writer.write(overloadedCase: self, signatures: \(list(signatures)))")
     }
     return cases.isEmpty ? "" : "switch self {\n\(branches.joined(separator: "\n"))\n}"
+  }
+
+  private func under(_ condition: String?, _ code: String) -> String {
+    condition.map { "#if \($0)\n\(code)\n#endif" } ?? code
+  }
+
+  /// An expression that depends on an `#if`, or needs a declaration.
+  private func choice(_ type: String, _ condition: String?, _ value: String, else other: String, after setup: String = "")
+    -> String
+  {
+    guard condition != nil || !setup.isEmpty else { return value }
+    let body = setup + "return " + value
+    return "{ () -> \(type) in\n\(condition.map { "#if \($0)\n\(body)\n#else\nreturn \(other)\n#endif" } ?? body)\n}()"
   }
 
   private func list(_ items: [String]) -> String { "[" + items.joined(separator: ", ") + "]" }

@@ -22,9 +22,24 @@ extension AttributeListSyntax {
     lazy.compactMap { $0.as(AttributeSyntax.self) }.first { $0.attributeName.simpleName == name }
   }
 
+  var globalActor: AttributeSyntax? {
+    lazy.compactMap { $0.as(AttributeSyntax.self) }.first { $0.attributeName.simpleName.hasSuffix("Actor") }
+  }
+
+  /// What the `@available` attributes say. The versions are those of the short form.
+  var availability: (isDeprecated: Bool, isUnavailable: Bool, versions: String?) {
+    let lists = compactMap { $0.as(AttributeSyntax.self)?.arguments?.as(AvailabilityArgumentListSyntax.self) }
+    let words = lists.map { $0.map(\.argument.trimmedDescription) }
+    return (
+      words.joined().contains { $0.hasPrefix("deprecated") },
+      words.contains { $0.first == "*" && $0.contains("unavailable") },
+      words.first { $0.count > 1 && $0.last == "*" }?.joined(separator: ", ")
+    )
+  }
+
   /// Whether any attribute may be a property wrapper.
   var hasWrapper: Bool {
-    let markers = ["ArchiveKey", "ArchiveIgnored", "ArchiveConditional", "ObservationIgnored"]
+    let markers = ["ArchiveKey", "ArchiveIgnored", "ArchiveConditional", "ObservationIgnored", "MainActor"]
     return compactMap { $0.as(AttributeSyntax.self)?.attributeName.simpleName }.contains {
       $0.first?.isUppercase == true && !markers.contains($0)
     }
@@ -48,6 +63,37 @@ extension TokenSyntax {
 
 extension ExprSyntax {
   var integerValue: Int? { self.as(IntegerLiteralExprSyntax.self).flatMap { Int($0.literal.text) } }
+
+  /// Whether this has the same value in every run.
+  var isLiteral: Bool {
+    switch self.as(ExprSyntaxEnum.self) {
+    case .integerLiteralExpr, .floatLiteralExpr, .booleanLiteralExpr, .nilLiteralExpr: true
+    case .stringLiteralExpr(let text): text.segments.allSatisfy { $0.is(StringSegmentSyntax.self) }
+    case .prefixOperatorExpr(let signed): signed.expression.isLiteral
+    case .arrayExpr(let array): array.elements.allSatisfy(\.expression.isLiteral)
+    case .dictionaryExpr(let table):
+      table.content.as(DictionaryElementListSyntax.self)?.allSatisfy { $0.key.isLiteral && $0.value.isLiteral } ?? true
+    default: false
+    }
+  }
+}
+
+extension PatternSyntax {
+  var identifiers: [String] {
+    self.as(TuplePatternSyntax.self)?.elements.flatMap(\.pattern.identifiers)
+      ?? (self.is(WildcardPatternSyntax.self) ? [] : [trimmedDescription])
+  }
+}
+
+extension DeclGroupSyntax {
+  private static var commonProtocols: Set<String> {
+    ["Equatable", "Hashable", "Comparable", "Identifiable", "Codable", "Sendable", "CustomStringConvertible"]
+  }
+
+  /// For each inherited type, whether it is a protocol that brings no superclass and no isolation.
+  var inheritsPlainly: [Bool] {
+    inheritanceClause?.inheritedTypes.map { Self.commonProtocols.contains($0.type.simpleName) } ?? []
+  }
 }
 
 extension PatternBindingSyntax {

@@ -9,7 +9,8 @@ public enum ModelHistory {
   ///   - directory: Where the recordings are kept, under names such as `Contact-v2.plist`.
   ///   - unarchiver: The one that the app uses.
   /// - Returns: What each recording loads as, by its name without the extension, for further checks.
-  /// - Throws: A ``TestFailure`` if one does not load, or if a property is lost without a new version.
+  /// - Throws: A ``TestFailure`` if one does not load, a property is lost without a new version, or one has a type
+  ///   that cannot be archived.
   @discardableResult
   public static func check<Model>(_ sample: Model, in directory: String, unarchiver: Unarchiver = Unarchiver()) throws
     -> [String: Model]
@@ -22,7 +23,7 @@ public enum ModelHistory {
       try Files.makeDirectory(directory)
       try archiver.encode(sample).write(to: URL(filePath: directory + "/" + current), options: .atomic)
     }
-    var (loaded, problems): ([String: Model], [String]) = ([:], [])
+    var (loaded, problems): ([String: Model], [String]) = ([:], outline.dormantProblems)
     for file in try Files.names(in: directory).sorted() where file.hasPrefix(prefix) && file.hasSuffix(".plist") {
       do {
         let data = try OpenFile(existing: directory + "/" + file).drain(limits: unarchiver.limits)

@@ -13,6 +13,11 @@ enum StoredNames {
   /// Marks a time zone or locale that follows the system's.
   static let autoupdating = "AK.autoupdating"
 
+  /// Marks a locale that was the current one, with the user's preferences.
+  static let current = "AK.current"
+  /// Holds a value that Apple's own keys can only round.
+  static let exact = "AK.exact"
+
   /// The class of a placeholder in a scratch archive.
   static let externalClass = "AK.external"
 

@@ -9,6 +9,10 @@ public struct Unarchiver: Sendable {
   /// What is too large to read.
   public var limits: ArchiveLimits
 
+  /// Whether an object of a class that is not allowed is read as its nearest superclass that is. Its other fields are lost,
+  /// unless that class has ``UnknownFields``.
+  public var readsUnknownSubclasses = false
+
   /// Creates an unarchiver.
   public init(
     allowing allowedTypes: [Any.Type] = [], aliases: [String: Any.Type] = [:],
@@ -27,7 +31,12 @@ public struct Unarchiver: Sendable {
     try decode(data, plan: PlanCache.plan(forErased: type), topKey: topKey, within: nil)
   }
 
-  func decode<Value>(_ data: Data, plan: AnyPlan, topKey: String, within outer: DecodingSession?) throws -> Value {
+  /// Decodes all top keys of a keyed archive together, as the properties of a struct or the entries of a dictionary.
+  public func decodeTopKeys<Value>(_ type: Value.Type, from data: Data) throws -> Value {
+    try decode(data, plan: PlanCache.plan(forErased: type), topKey: nil, within: nil)
+  }
+
+  func decode<Value>(_ data: Data, plan: AnyPlan, topKey: String?, within outer: DecodingSession?) throws -> Value {
     try limits.checkSize(data.count)
     return try ByteView.lending(data) { bytes in
       if bytes.matches("bplist") { return try decode(binary: bytes, plan: plan, topKey: topKey, within: outer) }
@@ -39,7 +48,7 @@ public struct Unarchiver: Sendable {
     }
   }
 
-  private func decode<Value>(binary: ByteView, plan: AnyPlan, topKey: String, within outer: DecodingSession?) throws
+  private func decode<Value>(binary: ByteView, plan: AnyPlan, topKey: String?, within outer: DecodingSession?) throws
     -> Value
   {
     let session = try DecodingSession(binary, options: self, root: plan)

@@ -73,7 +73,7 @@ public enum PlistValue: Sendable {
     self = Int64(exactly: value).map(PlistValue.integer) ?? .unsignedInteger(value)
   }
 
-  var isContainer: Bool {
+  package var isContainer: Bool {
     switch self {
     case .array, .set, .dictionary: true
     default: false

@@ -22,9 +22,24 @@ extension Command {
     return true
   }
 
+  static let models = Command(
+    usage: "models FILE", summary: "Print Swift declarations that load a keyed archive",
+    details: """
+      Each class becomes an @Archivable class, with the properties and types that this file shows.
+      A value that fits no simple type is an ArchivedValue, which keeps it as it is.
+      """,
+    examples: ["models Scene.sks > Models.swift"], operandCount: 1...1
+  ) { arguments, console in
+    let limits = arguments.limits
+    let input = try readInput(arguments[0], limits: limits).inflatedIfCompressed(limits: limits)
+    let survey = try ClassSurvey(ArchiveGraph(PlistValue(document: input, limits: limits)), limits: limits)
+    for line in ModelPrinter(survey).lines { try console.line(line) }
+    return true
+  }
+
   static let convert = Command(
     usage: "convert --to xml|binary IN OUT", summary: "Rewrite a plist or archive in another format",
-    details: "IN and OUT may be - or the same file. What XML cannot carry is refused, never dropped.",
+    details: "IN and OUT may be - or the same file. XML drops fractions of a second, with a note; what else it cannot carry is refused.",
     examples: ["convert --to xml Contact.plist Contact.xml", "convert --to binary Localizable.strings -"],
     operandCount: 2...2, valueOptions: ["--to"]
   ) { arguments, console in
@@ -33,7 +48,11 @@ extension Command {
     }
     let limits = arguments.limits
     let input = try readInput(arguments[0], limits: limits).inflatedIfCompressed(limits: limits)
-    let output = try PlistValue(document: input, limits: limits).encoded(as: format, limits: limits)
+    let value = try PlistValue(document: input, limits: limits)
+    let output = try value.encoded(as: format, limits: limits)
+    if format == .xml, case let count = value.fractionalDateCount, count > 0 {
+      console.note("XML holds whole seconds, so the fraction of \(count) \(count == 1 ? "date" : "dates") was dropped")
+    }
     if !["-", "/dev/stdout"].contains(arguments[1]) {
       try writeOutput(output, to: arguments[1])
     } else if !console.isTerminal {

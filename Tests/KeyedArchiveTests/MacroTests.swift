@@ -127,9 +127,9 @@ private class PlainBase { var lost = 1 }
       ("struct A { var run: () -> Void }", "'run' holds a closure"),
       ("struct B { var pair = (1, 2) }", "'pair' holds a tuple"),
       ("struct C { let id = UUID() }", "'id' is a constant with an initial value"),
-      ("class D { lazy var total = 1 }", "'total' is lazy"), ("actor E {}", "works on classes, structs and enums"),
+      ("actor E {}", "works on classes, structs and enums"),
       ("struct F { @ArchiveIgnored var cache: Int }", "'cache' is not archived, so it needs a default"),
-      ("@MainActor struct I {}", "cannot be @MainActor"),
+      ("@OtherActor struct I {}", "the main actor, and to no other"),
       ("enum J: String { @ArchiveKey(\"z\") case a }", "stored as its raw value"),
       ("(version: 2) enum M: Int { case a }", "stored as its raw value has no version"),
       ("struct N { var a = 1; @ArchiveKey(formerNames: [\"a\"]) var b = 2 }", "also the current name of a member"),
@@ -150,18 +150,42 @@ private class PlainBase { var lost = 1 }
     let isolation = ["-default-isolation", "MainActor"]
     let free = "@Archivable nonisolated class B { var a = 1 }; @Archivable nonisolated struct C { var a = 1 }"
     #expect(try compileErrors(in: free, flags: isolation) == [])
-    #expect(
-      try compileErrors(in: "@Archivable final class D { var a = 1 }", flags: isolation).contains {
-        $0.contains("main actor")
-      })
+  }
+
+  @Test func aConstantThatCannotBeRestoredHasAFixIt() throws {
+    #expect(try compile("@Archivable struct A { let id = UUID() }").errors.contains("note: make it a var"))
+  }
+
+  @Test func aModuleWhoseDefaultIsolationIsTheMainActor() throws {
+    let source = """
+      @Archivable struct Size { var width = 1 }
+      @Archivable class Window { var size = Size() }
+      @Archivable final class Panel: Window { var floats = true }
+      @Archivable(version: 2) struct Desk {
+        var window = Window()
+        @ArchiveMigration(from: 1) static func step(_ record: inout ArchiveRecord) {}
+      }
+      @Archivable nonisolated final class Free {
+        @Archivable struct Part { var number = 1 }
+        var part = Part()
+      }
+      nonisolated func again<Value>(_ value: Value) -> String {
+        do { return "\\(type(of: try Unarchiver().decode(Value.self, from: Archiver().encode(value))))" } catch { return "refused" }
+      }
+      print(again(Size()), again(Panel()), again(Desk()), again(Free()))
+      let (size, panel, desk) = (Size(), Panel(), Desk())
+      print(await Task.detached { [size, panel, desk] in [again(size), again(panel), again(desk), again(Free())] }.value)
+      print(again(Panel()))
+      """
+    let output = try Program.run(source, flags: ["-default-isolation", "MainActor"]).lines
+    #expect(output == ["Size Panel Desk Free", #"["Size", "refused", "refused", "Free"]"#, "Panel"])
   }
 
   private func compileErrors(in source: String, flags: [String] = []) throws -> [Substring] {
-    let file = try Scratch().write(Data("import KeyedArchive\n" + source), to: "a.swift")
-    let plugin = ["-load-plugin-executable", Child.product("ArchiveMacros-tool") + "#ArchiveMacros"]
-    let command = [
-      "swiftc", "-typecheck", "-swift-version", "6", "-diagnostic-style", "llvm", file, "-I", Child.product("Modules"),
-    ]
-    return try Child(command + plugin + flags).wait().errors.split(separator: "\n").filter { $0.contains("error:") }
+    try compile(source, flags: flags).errors.split(separator: "\n").filter { $0.contains("error:") }
+  }
+
+  private func compile(_ source: String, flags: [String] = []) throws -> Child.Outcome {
+    try Program.compile(source, in: Scratch(), flags: ["-typecheck"] + flags)
   }
 }

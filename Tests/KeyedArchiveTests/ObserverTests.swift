@@ -20,7 +20,12 @@ private protocol Edited: AnyObject { var edits: Int { get } }
 @Archivable private final class Ring: Edited, Hashable {
   var edits = 0
   var visits = 0
-  var next: Ring? { didSet { (edits, next!.visits) = (edits + 1, next!.visits + 1) } }
+  var next: Ring? {
+    didSet {
+      edits += 1
+      next?.visits += 1
+    }
+  }
   var peers: Set<Ring> = [] { willSet { edits += 1 } }
   weak var back: Ring? { didSet { edits += 1 } }
   weak var delegate: (any Edited)? { didSet { edits += 1 } }

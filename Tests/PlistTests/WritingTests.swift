@@ -41,13 +41,19 @@ import Testing
     #expect(try PlistValue(data: data) == .array([.string(text)]))
   }
 
+  @Test(arguments: [(700_000_000.25, "2023-03-08T20:26:40Z"), (-0.5, "2000-12-31T23:59:59Z")])
+  func xmlHasWholeSeconds(seconds: Double, text: String) throws {
+    let data = try PlistValue.date(Date(timeIntervalSinceReferenceDate: seconds)).encoded(as: .xml)
+    #expect(String(decoding: data, as: UTF8.self).contains("<date>\(text)</date>"))
+  }
+
   @Test func nullCharacterInXMLIsReadByFoundation() throws {
     let data = try PlistValue.array([.string("a\0b")]).encoded(as: .xml)
     #expect(try PropertyListSerialization.propertyList(from: data, format: nil) as? [String] == ["a\0b"])
   }
 
   @Test(arguments: [
-    PlistValue.null, .set([]), .date(Date(timeIntervalSinceReferenceDate: 0.5)), .dictionary(["CF$UID": .integer(1)]),
+    PlistValue.null, .set([]), .date(Date(timeIntervalSinceReferenceDate: 1e12)), .dictionary(["CF$UID": .integer(1)]),
     .dictionary(PlistDictionary([(.integer(1), .bool(true))])),
   ])
   func whatXMLCannotCarryIsRefused(value: PlistValue) throws {

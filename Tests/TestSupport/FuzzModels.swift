@@ -113,3 +113,63 @@ final class FuzzObject: NSObject, NSSecureCoding {
     return root
   }
 }
+
+@Archivable struct FuzzStyle {
+  var colors = [ArchivedColor(red: 1, green: 0.5, blue: 0), ArchivedColor(red: 0, green: 0, blue: 1, kit: .uiKit)]
+  var fonts = [ArchivedFont(name: "Menlo", size: 12), ArchivedFont(name: "Futura", size: 9, kit: .uiKit)]
+  var text: ArchivedText?
+  var attributed: NSAttributedString?
+  var kept: Set<ArchivedValue> = []
+  var nested = NestedArchive(ArchivedColor(red: 0, green: 0, blue: 0))
+
+  static func sample() throws -> FuzzStyle {
+    var style = FuzzStyle()
+    var run = ArchivedText.Run("a😀", font: style.fonts[0], color: style.colors[0], link: URL(filePath: "/a"))
+    run.otherAttributes["NSParagraphStyle"] = try ArchivedValue(FuzzNode.sample())
+    style.text = ArchivedText(runs: [run, .init("b")])
+    style.attributed = try Unarchiver().decode(NSAttributedString.self, from: Archiver().encode(style.text))
+    style.kept = try [ArchivedValue([1]), ArchivedValue("a")]
+    return style
+  }
+}
+
+@Archivable struct FuzzFoundation {
+  var objects: [NSObject] = []
+  var calendar = Calendar(identifier: .gregorian)
+  var components = DateComponents(year: 2001)
+  var interval = DateInterval(start: .distantPast, duration: 1)
+  var characters: CharacterSet?
+  var length = Measurement(value: 1, unit: UnitLength.miles)
+  var fuel = Measurement(value: 1, unit: UnitFuelEfficiency.milesPerGallon)
+  var transform = AffineTransform(scale: 0.1)
+  var wide = Int128.max
+  var tables: [Set<Int>] = []
+  var map: [String: Int] = [:]
+
+  static func sample() throws -> ArchivedValue {
+    var sample = FuzzFoundation()
+    var name = PersonNameComponents()
+    name.givenName = "Ann"
+    sample.objects = [
+      NSError(domain: "a", code: 1, userInfo: ["b": NSError(domain: "c", code: 2), "d": URL(filePath: "/e")]),
+      sample.calendar as NSCalendar, sample.components as NSDateComponents, sample.interval as NSDateInterval,
+      sample.length as NSMeasurement, sample.transform as NSAffineTransform, name as NSPersonNameComponents,
+      try NSRegularExpression(pattern: "a(b)+[c-e]{2}"), NSNotification(name: .init("n"), object: "o", userInfo: ["p": 1]),
+    ]
+    // These have forms that ArchiveKit only reads.
+    var graph = try ArchiveGraph(data: Archiver().encode(sample))
+    func object(_ name: String, _ fields: PlistDictionary) -> PlistValue {
+      graph.add(.object(.init(className: name, fields: fields)))
+    }
+    guard case .uid(let id) = graph.top["root"], case .object(var root) = try graph.node(.uid(id)) else {
+      throw CancellationError()
+    }
+    let (one, key) = (graph.add(.value(.integer(1))), graph.add(.value(.string("k"))))
+    let table = object("NSHashTable", ["$0": .integer(0), "$1": one, "$2": .uid(0)])
+    root.fields["tables"] = object("NSArray", ["NS.objects": .array([table])])
+    root.fields["map"] = object("NSMapTable", ["$0": .integer(0), "$1": .integer(0), "$2": key, "$3": one, "$4": .uid(0)])
+    root.fields["characters"] = object("NSCharacterSet", ["NSRange": .integer(65 << 32 | 3), "NSIsInverted": .bool(true)])
+    try graph.replace(id, with: .object(root))
+    return try Unarchiver().decode(ArchivedValue.self, from: graph.encoded(as: .binary))
+  }
+}

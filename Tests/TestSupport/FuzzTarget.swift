@@ -2,7 +2,7 @@ import ArchiveKit
 
 /// The parsers under fuzzing. Each takes any bytes, and may only succeed or throw an `ArchiveError`.
 package enum FuzzTarget: String, CaseIterable, Sendable {
-  case plist, graph, archivable, codable, handWritten, zlib, checked
+  case plist, graph, archivable, codable, handWritten, apple, foundation, zlib, checked
   #if Encryption
     case encrypted
   #endif
@@ -20,7 +20,8 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     switch self {
     case .plist:
       return try Self.graph.seeds() + [
-        Data(#"/* c */ { a = (1, "b\U00e9", <0f>, <*D2001-01-01 00:00:00 +0100>); }"#.utf8)
+        Data(#"/* c */ { a = (1, "b\U00e9", <0f>, <*D2001-01-01 00:00:00 +0100>, <[aGk=]>); }"#.utf8),
+        Data(#"<array><dict ID="1"><key>a</key><string ID="2">b</string></dict><dict IDREF="1"/></array>"#.utf8),
       ]
     case .graph: return try [Self.archivable, .codable, .handWritten].flatMap { try $0.seeds().prefix(2) }
     case .archivable: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzNode.sample()) }
@@ -29,6 +30,8 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
         PropertyListEncoder().encode([FuzzRecord()])
       ]
     case .handWritten: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzObject.sample()) }
+    case .apple: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzStyle.sample()) }
+    case .foundation: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzFoundation.sample()) }
     default:
       let base = MemoryStore()
       return try Self.codable.seeds().compactMap {
@@ -53,22 +56,24 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     switch self {
     case .plist:
       let value = try PlistValue(data: data, limits: Self.limits)
-      try Self.checkRewriting(value) {
-        try value.encoded(as: $0, limits: Self.limits)
+      try Self.checkRewriting(value, isExactInXML: value.fractionalDateCount == 0) {
+        try $0.encoded(as: $1, limits: Self.limits)
       } read: {
         try PlistValue(data: $0)
       }
     case .graph:
       let graph = try ArchiveGraph(data: data, limits: Self.limits)
       for id in graph.objectIDs { _ = try graph.node(.uid(id)) }
-      try Self.checkRewriting(graph) {
-        try graph.encoded(as: $0, limits: Self.limits)
+      try Self.checkRewriting(graph, isExactInXML: PlistValue(data: data).fractionalDateCount == 0) {
+        try $0.encoded(as: $1, limits: Self.limits)
       } read: {
         try ArchiveGraph(data: $0)
       }
     case .archivable: try Self.checkReloading(FuzzNode.self, from: data)
     case .codable: try Self.checkReloading([FuzzRecord].self, from: data)
     case .handWritten: try Self.checkReloading(FuzzObject.self, from: data)
+    case .apple: try Self.checkReloading(FuzzStyle.self, from: data)
+    case .foundation: try Self.checkReloading(FuzzFoundation.self, from: data)
     default:
       let base = MemoryStore()
       try base.apply(StoreBatch(changes: [.init(key: "k", data: data)]))
@@ -89,11 +94,11 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
   }
 
   private static func checkRewriting<Value: Equatable>(
-    _ value: Value, write: (ArchiveFormat) throws -> Data, read: (Data) throws -> Value
+    _ value: Value, isExactInXML: Bool, write: (Value, ArchiveFormat) throws -> Data, read: (Data) throws -> Value
   ) throws {
     for format in ArchiveFormat.allCases {
-      let written = try write(format)
-      guard (try? read(written)) == value else { throw Finding(description: "a value did not survive \(format)") }
+      let (written, isExact) = (try write(value, format), format == .binary || isExactInXML)
+      guard let copy = try? read(written), try isExact ? copy == value : write(copy, format) == written else { throw Finding(description: "a value did not survive \(format)") }
     }
   }
 

@@ -8,6 +8,8 @@
     let secret: Data
     /// What each value carries, to say which key it needs.
     let tag: Data
+    /// The start of each value that it encrypts.
+    let label: Data
 
     /// Makes a new, random key.
     public init() throws { try self.init(bytes: Cipher.randomBytes(32)) }
@@ -18,6 +20,7 @@
         throw ArchiveError(.configuration, "an encryption key has 32 bytes, not \(bytes.count)")
       }
       (secret, tag) = (Data(Array(bytes)), try Cipher.using { try $0.fingerprint(of: bytes) })
+      label = EncryptionTransform.mark + tag
     }
 
     /// Reads a line of a key file.

@@ -3,7 +3,7 @@
 
   /// A stored value is a mark, its key's tag, a salt, and AES-GCM's nonce, ciphertext and tag, as CryptoKit joins them.
   struct EncryptionTransform: ConfidentialTransform {
-    private static let mark = Data("\0AKe".utf8)
+    static let mark = Data("\0AKe".utf8)
 
     let ring: KeyRing
     let migrates: Bool
@@ -11,13 +11,13 @@
 
     func encode(_ data: Data, forKey key: String) throws -> Data {
       let primary = try ring.current()[0]
-      return try Cipher.using { try $0.seal(data, label: Self.mark + primary.tag, secret: primary.secret, key: key) }
+      return try Cipher.using { try $0.seal(data, label: primary.label, secret: primary.secret, key: key) }
     }
 
     func decode(_ data: Data, forKey key: String) throws -> Data {
       guard let tag = Self.tag(of: data) else { return try plain(data) }
       func open(with candidate: EncryptionKey) throws -> Data? {
-        try Cipher.using { try $0.open(data, label: Self.mark + candidate.tag, secret: candidate.secret, key: key) }
+        try Cipher.using { try $0.open(data, label: candidate.label, secret: candidate.secret, key: key) }
       }
       for candidate in ring.known where candidate.tag == tag {
         if let value = try open(with: candidate) { return value }
@@ -50,7 +50,8 @@
     }
 
     private static func tag(of stored: Data) -> Data? {
-      stored.count >= 8 && stored.starts(with: mark) ? stored.dropFirst(4).prefix(4) : nil
+      // Slices of a large `Data` are allocated, and these small values are not.
+      stored.withUnsafeBytes { $0.count >= 8 && $0.starts(with: "\0AKe".utf8) ? Data($0[4..<8]) : nil }
     }
 
     private static var tampering: ArchiveError {

@@ -29,7 +29,7 @@ extension ArchiveCollection {
   @discardableResult
   public nonisolated(nonsending) func update(forKey key: String, _ transform: (Value?) throws -> Value) async throws
     -> Value
-  { try await Update(type, forKey: storeKey(for: key), in: archives, indexes: indexes).run(transform) }
+  { try await Update(type, forKey: storeKey(for: key), in: archives, indexes: indexes).runAwaiting(transform) }
 
   /// Removes a key, if it is there.
   public func remove(forKey key: String, if condition: WriteCondition? = nil) throws {

@@ -52,7 +52,9 @@ extension Archives {
 
   /// Makes all the changes that `build` asks for, or none of them, also across a crash.
   public func batch(_ build: (inout ArchiveBatch) throws -> Void) throws { try writing(build).run() }
+}
 
+extension Archives {
   /// Makes all the changes that `build` asks for, or none of them, also across a crash.
   public nonisolated(nonsending) func batch(_ build: (inout ArchiveBatch) throws -> Void) async throws {
     try await writing(build).run()
@@ -75,7 +77,7 @@ extension Archives {
   public nonisolated(nonsending) func update<Value>(
     _ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value
   ) async throws -> Value {
-    try await Update(type, forKey: key, in: self).run(transform)
+    try await Update(type, forKey: key, in: self).runAwaiting(transform)
   }
 
   @inline(__always)

@@ -22,7 +22,7 @@ struct Update<Value> {
     }
   }
 
-  nonisolated(nonsending) func run(_ transform: (Value?) throws -> Value) async throws -> Value {
+  nonisolated(nonsending) func runAwaiting(_ transform: (Value?) throws -> Value) async throws -> Value {
     try await archives.store.operations.run(.update) { meter in
       try await archives.store.updaters.inTurn(on: key) { try await contend(transform, meter: meter) }
     }

@@ -17,23 +17,15 @@ public struct Archived<Value>: Codable {
 
   /// Decodes the archive securely.
   public init(from decoder: any Decoder) throws {
-    let (own, plan) = (decoder as? ValueDecoder, PlanCache.plan(for: Value.self))
-    if let own, let joined = try own.joinedValue(plan) {
-      wrappedValue = joined
-      return
-    }
-    let data = try decoder.singleValueContainer().decode(Data.self)
-    let unarchiver = own?.session.options ?? decoder.userInfo[.unarchiver] as? Unarchiver ?? Unarchiver()
-    wrappedValue = try unarchiver.decode(data, plan: plan, topKey: "root", within: own?.session)
+    let joined = try (decoder as? ValueDecoder)?.joinedValue(PlanCache.plan(for: Value.self))
+    wrappedValue = try joined ?? NestedArchive(from: decoder).value
   }
 
   /// Encodes the value.
   public func encode(to encoder: any Encoder) throws {
-    guard let own = encoder as? ValueEncoder else {
-      var container = encoder.singleValueContainer()
-      return try container.encode(Archiver().encode(wrappedValue))
+    guard let own = encoder as? ValueEncoder, own.session.purpose != .bridge else {
+      return try NestedArchive(wrappedValue).encode(to: encoder)
     }
-    if case .bridge = own.session.purpose { return try own.setSingle(own.session.options.encode(wrappedValue)) }
     // In an array of one, it cannot be mistaken for archive data.
     try own.setSingle([wrappedValue])
   }

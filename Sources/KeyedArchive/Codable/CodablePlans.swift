@@ -83,11 +83,8 @@ extension DecodingSession {
     try descend()
     defer { ascend() }
     try charge(values: 1)
-    if try isModelObject(node), try bearsName(node, of: plan) {
-      let wrapped = try field("AK.value", of: node)
-      return try make(ValueDecoder(session: self, node: wrapped ?? node, isVetted: wrapped == nil))
-    }
-    return try make(ValueDecoder(session: self, node: node))
+    let wrapped = try isModelObject(node) && bearsName(node, of: plan) ? field("AK.value", of: node) : nil
+    return try make(ValueDecoder(session: self, node: wrapped ?? node))
   }
 
   func decodableObject(from node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> any Decodable) throws -> AnyObject

@@ -14,7 +14,8 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
 
   var allKeys: [Key] {
     session.failingLater(or: []) {
-      try session.texts(of: index.keys).filter { !decoder.isVetted || $0 != "$class" }.compactMap(Key.init)
+      let isObject = try session.isModelObject(decoder.node)
+      return try session.texts(of: index.keys).filter { !isObject || $0 != "$class" }.compactMap(Key.init)
     }
   }
 

@@ -4,16 +4,13 @@ final class ValueDecoder: Decoder {
   let node: Node
   /// The way from the value's own decoder to this nested one.
   let steps: [any CodingKey]
-  /// Whether the node's class is known to be the type being decoded, so that its fields may be read as keys.
-  let isVetted: Bool
   /// Collects the key types that are asked for, if set.
   var codingKeys: CodingKeyTypes?
 
-  init(session: DecodingSession, node: Node, steps: [any CodingKey] = [], isVetted: Bool = false) {
+  init(session: DecodingSession, node: Node, steps: [any CodingKey] = []) {
     self.session = session
     self.node = node
     self.steps = steps
-    self.isVetted = isVetted
   }
 
   var codingPath: [any CodingKey] { session.codingPath + steps }
@@ -22,7 +19,7 @@ final class ValueDecoder: Decoder {
   func container<Key: CodingKey>(keyedBy type: Key.Type) throws -> KeyedDecodingContainer<Key> {
     codingKeys?.types.append(type)
     return try read([String: Int].self, from: node, at: AnyCodingKey?.none) {
-      let entries = isVetted ? try session.fields(of: node) : try session.entries(of: node)
+      let entries = try session.fields(of: node)
       return KeyedDecodingContainer(KeyedReader(decoder: self, index: try KeyIndex(entries, in: session)))
     }
   }

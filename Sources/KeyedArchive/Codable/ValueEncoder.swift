@@ -35,6 +35,12 @@ final class ValueEncoder: Encoder {
 
   func singleValueContainer() -> any SingleValueEncodingContainer { SingleWriter(encoder: self) }
 
+  /// Equal archives are stored apart: each is decoded anew, which the reader allows in proportion to the bytes.
+  func setArchive(_ data: Data) throws {
+    try session.checkOpen()
+    begin(.single(try session.box(ByteView.lending(data) { session.writer.unsharedData($0) }), isObject: false))
+  }
+
   func setSingle<Value>(_ value: Value) throws {
     try session.checkOpen()
     let plan = PlanCache.plan(for: Value.self)

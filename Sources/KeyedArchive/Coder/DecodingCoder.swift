@@ -16,7 +16,7 @@ final class DecodingCoder: NonTrappingCoder {
   /// Nil once decoding has ended.
   var session: DecodingSession?
   private var frame = Frame()
-  private var activeScope: Scope?
+  private(set) var activeScope: Scope?
 
   func make(_ model: any NSCoding.Type, from node: Node) throws -> AnyObject {
     guard let session else { throw ArchiveError(.unsupported, "a coder was used after decoding had ended") }

@@ -86,6 +86,10 @@ final class EncodingCoder: NonTrappingCoder {
   }
 
   private func putObject(_ object: Any?, _ key: String?) {
+    // Apple's platforms bridge these, and so their readers ask for the class.
+    let object = object.map { value in
+      PlanCache.plan(forErased: type(of: value)).isNative ? (value as? any TwinValue)?.erasedObject ?? value : value
+    }
     put(key) { session in try object.map { try anyPlan.encode($0, to: session).leaf } ?? session.null.leaf }
   }
 

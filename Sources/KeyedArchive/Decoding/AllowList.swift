@@ -5,6 +5,7 @@ final class Scope {
   /// Set if the value itself must be of one of these classes; what is inside it may also be a plist class.
   let required: [AnyPlan]?
   var widened: Scope?
+  var withFoundation: Scope?
 
   fileprivate init(id: Int32, plans: [AnyPlan], required: [AnyPlan]?) {
     self.id = id
@@ -37,7 +38,7 @@ final class AllowList {
     aliases = options.aliases
     let types = options.allowedTypes + options.aliases.values + options.trustedClasses.map { $0 as Any.Type }
     listedByCaller = Self.distinct(types.map(PlanCache.plan(forErased:)))
-    for twins in Dictionary(grouping: listedByCaller, by: \.names.current).values where twins.count > 1 {
+    for twins in Dictionary(grouping: listedByCaller.filter { !$0.isNative }, by: \.names.current).values where twins.count > 1 {
       let unnamed = twins.filter { twin in !aliases.values.contains { $0 == twin.type } }
       if unnamed.count > 1 { throw Self.ambiguity(unnamed) }
     }
@@ -89,12 +90,25 @@ final class AllowList {
     return scope
   }
 
+  /// For what an error or a notification carries: Foundation's own classes, and what the enclosing call allowed.
+  func scope(inside enclosing: Scope?) -> Scope {
+    let enclosing = enclosing ?? untypedScope
+    let scope = enclosing.withFoundation ?? makeScope(enclosing.plans + PlanCache.plan(for: NSObject.self).closure)
+    enclosing.withFoundation = scope
+    return scope
+  }
+
   /// The type that a stored class name stands for.
   func match(_ name: String, among candidates: [AnyPlan]) throws -> AnyPlan? {
     if let aliased = aliases[name] { return candidates.first { $0.type == aliased } }
     let fits = candidates.compactMap { plan in plan.names.fit(of: name).map { (plan: plan, fit: $0) } }
-    guard let best = fits.map(\.fit).max() else { return nil }
-    let winners = fits.filter { $0.fit == best }.map(\.plan)
+    let own = fits.filter { !$0.plan.isNative }
+    guard let best = own.map(\.fit).max() else {
+      // A user's class of the same name in some module is not Apple's.
+      let exact = fits.filter { $0.fit != .withoutModule || name.hasPrefix("Foundation.") }.map(\.plan)
+      return exact.first { $0.names.current == name } ?? exact.first
+    }
+    let winners = own.filter { $0.fit == best }.map(\.plan)
     guard winners.count == 1 else { throw Self.ambiguity(winners) }
     return winners[0]
   }

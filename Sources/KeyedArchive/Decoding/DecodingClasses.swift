@@ -13,7 +13,7 @@ extension DecodingSession {
     guard let classUID = try classUID(of: node),
       let plan = try selection(for: node, classUID: classUID, id: scope.id, among: { scope.plans })
     else { return nil }
-    return (plan, plan.isSelfNaming ? node : try wrappedValue(in: node))
+    return (plan, plan.isSelfNaming || plan.isNative ? node : try wrappedValue(in: node))
   }
 
   func refusal(of node: Node, allowed: [AnyPlan]) -> any Error {
@@ -59,18 +59,21 @@ extension DecodingSession {
     }
     let name = try className(classUID)
     if extras.externals != nil, name == StoredNames.externalClass { return try externalPlan(node) }
-    let plan = try match(name, among: candidates())
+    let plan = try match(name, among: candidates(), orAncestorOf: node)
     cache.insert(extras.selections.count, for: key)
     extras.selections.append(plan)
     return plan
   }
 
-  private func match(_ name: String, among candidates: [AnyPlan]) throws -> AnyPlan {
+  private func match(_ name: String, among candidates: [AnyPlan], orAncestorOf node: Node? = nil) throws -> AnyPlan {
     try charge(values: 16 + name.utf8.count / 4)
-    guard let plan = try allowList.match(name, among: candidates) else {
-      throw Self.refusal(ofClass: name, allowed: candidates)
+    if let plan = try allowList.match(name, among: candidates) { return plan }
+    let tolerant = candidates.filter { options.readsUnknownSubclasses || $0.readsSubclasses }
+    for ancestor in try tolerant.isEmpty ? [] : node.map(ancestry)?.dropFirst() ?? [] {
+      try charge(values: 16 + ancestor.utf8.count / 4)
+      if let plan = try allowList.match(ancestor, among: tolerant) { return plan }
     }
-    return plan
+    throw Self.refusal(ofClass: name, allowed: candidates)
   }
 
   /// Values without a class of their own pass through Foundation's archiver as mutable dictionaries that name their type.
@@ -86,7 +89,9 @@ extension DecodingSession {
   }
 
   private static func refusal(ofClass name: String, allowed: [AnyPlan]) -> ArchiveError {
-    let names = allowed.isEmpty ? "only the plist classes" : allowed.map(\.names.current).joined(separator: ", ")
+    // `NSObject` admits dozens of Foundation's classes.
+    let shown = allowed.count(where: \.isNative) > 8 ? allowed.filter { !$0.isNative } : allowed
+    let names = shown.isEmpty ? "only the plist classes" : shown.map(\.names.current).joined(separator: ", ")
     return ArchiveError(
       .disallowedClass, "found the class \(name.prefix(200)); allowed here: \(names)",
       remedy:

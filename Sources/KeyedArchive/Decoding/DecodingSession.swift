@@ -77,7 +77,13 @@ final class DecodingSession: ArchiveReader {
     }
   }
 
-  func run<Value>(topKey: String = "root", decode: (Node) throws -> Value) throws -> Value {
+  var retained: RetainedObjects {
+    let retained = extras.retained ?? RetainedObjects()
+    extras.retained = retained
+    return retained
+  }
+
+  func run<Value>(topKey: String? = "root", decode: (Node) throws -> Value) throws -> Value {
     let value: Value
     do {
       defer { close() }

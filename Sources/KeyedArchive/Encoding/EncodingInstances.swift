@@ -129,20 +129,20 @@ extension EncodingSession {
 
 extension AnyPlan {
   /// Not so for a hand-written class, which may allow cycles. Only its initialiser can tell.
-  fileprivate var needsItsValuesFirst: Bool { layout != nil || !isSelfNaming }
+  fileprivate var needsItsValuesFirst: Bool { layout != nil || !isSelfNaming || isNative }
 }
 
 extension ArchiveError {
   static func needsItself(_ plan: AnyPlan) -> ArchiveError {
     let (message, remedy) =
-      switch (plan.layout, plan.isSelfNaming) {
-      case (_?, _):
+      switch (plan.layout != nil || plan.isNative, plan.isSelfNaming) {
+      case (true, _):
         (
           "\(plan.type) cannot be created, because it needs itself first",
           "Make one class property in the cycle a var that is optional, weak, defaulted or a collection."
         )
-      case (nil, false): ("the Codable class \(plan.type) contains itself", "Make it @Archivable.")
-      case (nil, true):
+      case (false, false): ("the Codable class \(plan.type) contains itself", "Make it @Archivable.")
+      case (false, true):
         (
           "\(plan.type) is needed while its init(coder:) is still running",
           "Call coder.allowCycles(through: self) after super.init(), before decoding references."

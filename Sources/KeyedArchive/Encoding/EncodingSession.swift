@@ -9,7 +9,7 @@ struct Reference {
 
 /// The state of writing one archive, and the writing of its plain values.
 final class EncodingSession {
-  enum Purpose {
+  enum Purpose: Equatable {
     case archive
     /// A throwaway archive whose bytes order the members of a set.
     case fingerprint(followsReferences: Bool)
@@ -50,6 +50,7 @@ final class EncodingSession {
   struct Extras {
     var coder: EncodingCoder?
     var nsNull: Reference?
+    var classes: [[String]: Leaf] = [:]
     var fingerprints: [ObjectIdentifier: (object: AnyObject, bytes: Data)] = [:]
     var digests: Digests?
     var copiedObjects: [ObjectIdentifier: (source: RetainedObjects, places: [UInt32: Reference])] = [:]
@@ -165,10 +166,8 @@ final class EncodingSession {
   @inline(__always)
   func integer(_ value: some FixedWidthInteger) throws -> Leaf {
     if let signed = Int64(exactly: value) { return writer.integer(signed) }
-    guard let unsigned = UInt64(exactly: value) else {
-      throw ArchiveError(.unsupported, "a plist cannot hold an integer that does not fit 64 bits")
-    }
-    return writer.integer(unsigned: unsigned)
+    // A plist's integers end at 64 bits.
+    return UInt64(exactly: value).map { writer.integer(unsigned: $0) } ?? writer.string(String(value))
   }
 
   func nsNull() throws -> Reference {

@@ -86,6 +86,24 @@ public struct _FieldWriter {
     session.put(StoredNames.enumCase, session.latestCase.leaf)
   }
 
+  /// For the macro: writes a case that shares its name with another, which a pattern cannot tell apart.
+  ///
+  /// Each signature is a case's name and the keys of its payload, or empty for one that has none.
+  public func write(overloadedCase value: some Any, signatures: [String: Int]) throws {
+    let child = Mirror(reflecting: value).children.first
+    var payload = child.map { [(key: "_0", value: $0.value)] } ?? []
+    if let tuple = child.map({ Mirror(reflecting: $0.value) }), tuple.displayStyle == .tuple {
+      payload = tuple.children.map { (($0.label ?? "").replacing(".", with: "_"), $0.value) }
+    }
+    guard let index = signatures[([child?.label ?? ""] + payload.map(\.key)).joined(separator: " ")] else {
+      throw ArchiveError(.unsupported, "\(layout.name) hides its case behind a custom mirror")
+    }
+    try select(case: index)
+    for (field, part) in zip((0..<layout.fields.count).filter { layout.fields[$0].caseIndex == index }, payload) {
+      try put(planned: part.value, field)
+    }
+  }
+
   @inline(never)
   private func writeSpecial<Value>(_ value: Value, _ field: RecordLayout.Field) throws -> Leaf? {
     if field.holdsUnknownFields, let unknown = value as? UnknownFields {

@@ -1,4 +1,4 @@
-/// The entries of one archive that its unknown fields refer to.
+/// The entries of one archive that its unknown fields and kept values refer to.
 ///
 /// `@unchecked Sendable` is safe because it changes only during the decode that creates it.
 final class RetainedObjects: @unchecked Sendable {
@@ -31,9 +31,9 @@ final class RetainedObjects: @unchecked Sendable {
     }
   }
 
-  func copy(_ index: Int, from session: DecodingSession, for keeper: Keeper) throws -> PlistValue {
-    var pending: [UInt32] = []
-    let value = try tree(session.plist.object(index), from: session, pending: &pending)
+  func copy(_ node: Node, from session: DecodingSession, for keeper: Keeper) throws -> PlistValue {
+    var pending = node.uid >= 0 ? [UInt32(node.uid)] : []
+    let value = try pending.first.map(PlistValue.uid) ?? tree(node.object, from: session, pending: &pending)
     while let uid = pending.popLast() {
       guard entries[uid] == nil else { continue }
       keepers[uid] = keeper
@@ -64,5 +64,72 @@ final class RetainedObjects: @unchecked Sendable {
     }
     return .dictionary(
       PlistDictionary((0..<object.count).reversed().map { (children[$0], children[object.count + $0]) }))
+  }
+}
+
+extension EncodingSession {
+  /// Writes a kept value as it stands in a field, and the entries that it refers to.
+  func copy(_ value: PlistValue, from source: RetainedObjects?) throws -> Leaf {
+    try copyingEntries(of: source) { try copy(value, from: source, pending: &$0) }
+  }
+
+  func reference(to value: PlistValue, in source: RetainedObjects?) throws -> Reference {
+    guard case .uid(let uid) = value else {
+      // A bare "$null" would come back as nil.
+      return try value.string.map(string) ?? fill(nil, with: copy(value, from: source))
+    }
+    return try copyingEntries(of: source) { try place(for: uid, of: source, pending: &$0) }
+  }
+
+  private typealias Pending = [(uid: UInt32, place: Reference)]
+
+  private func copyingEntries<Result>(of source: RetainedObjects?, _ start: (inout Pending) throws -> Result) throws
+    -> Result
+  {
+    // Only the release that knows these values can tell whether they may wait, and it has written them once.
+    let outer = (instances.dependent, instances.link)
+    (instances.dependent, instances.link) = (nil, .waiting)
+    defer { (instances.dependent, instances.link) = outer }
+    var pending: Pending = []
+    let result = try start(&pending)
+    while let (uid, place) = pending.popLast() {
+      try fill(place, with: copy(source?.entries[uid] ?? .string("$null"), from: source, pending: &pending))
+    }
+    return result
+  }
+
+  private func copy(_ value: PlistValue, from source: RetainedObjects?, pending: inout Pending)
+    throws -> Leaf
+  {
+    try descend()
+    defer { ascend() }
+    let start = stack.count
+    switch value {
+    case .uid(let uid): return try place(for: uid, of: source, pending: &pending).leaf
+    case .array(let members), .set(let members):
+      for member in members { stack.append(try copy(member, from: source, pending: &pending)) }
+      return writer.array(popping: &stack, from: start)
+    case .dictionary(let dictionary):
+      for member in dictionary.sortedEntries.flatMap({ [$0.key, $0.value] }) {
+        stack.append(try copy(member, from: source, pending: &pending))
+      }
+      return writer.dictionary(popping: &stack, from: start)
+    default: return writer.leaf(value)
+    }
+  }
+
+  private func place(for uid: UInt32, of source: RetainedObjects?, pending: inout Pending)
+    throws -> Reference
+  {
+    guard let source, source.entries[uid] != .string("$null") else { return null }
+    if let object = source.decoded[uid]?.object {
+      return try PlanCache.plan(forErased: type(of: object)).encodeErased(object, to: self)
+    }
+    let key = ObjectIdentifier(source)
+    if let known = extras.copiedObjects[key]?.places[uid] { return known }
+    let place = reserve()
+    extras.copiedObjects[key, default: (source, [:])].places[uid] = place
+    pending.append((uid, place))
+    return place
   }
 }

@@ -24,14 +24,14 @@ extension Decimal: FoundationValue {
       self = value
       return
     }
-    guard let mantissa = try session.field("mantissa", of: node) else {
+    guard let mantissa = try session.member("mantissa", of: node) else {
       throw session.mismatch(node, expected: "a Decimal")
     }
     try self.init(
       words: session.map(session.elements(of: mantissa), session.integer),
-      length: session.integer(session.requiredField("length", of: node)),
-      exponent: session.integer(session.requiredField("exponent", of: node)),
-      isNegative: session.bool(session.requiredField("isNegative", of: node)))
+      length: session.integer(session.requiredMember("length", of: node)),
+      exponent: session.integer(session.requiredMember("exponent", of: node)),
+      isNegative: session.bool(session.requiredMember("isNegative", of: node)))
   }
 
   private init(words: [UInt16], length: Int, exponent: Int8, isNegative: Bool) throws {

@@ -105,38 +105,6 @@ extension DecodingSession {
     }
     return set
   }
-
-  private func attributedString(_ node: Node, _ member: (Node) throws -> Any) throws -> NSMutableAttributedString {
-    let plain = try string(requiredField("NSString", of: node))
-    try charge(bytes: 2 * plain.utf8.count)
-    let text = NSMutableAttributedString(string: plain)
-    guard let stored = try field("NSAttributes", of: node), stored.kind != .null else { return text }
-    func attributes(_ node: Node) throws -> [NSAttributedString.Key: Any] {
-      let entries = try entries(of: node)
-      let keys = try texts(of: entries.keys).map { NSAttributedString.Key($0) }
-      // Foundation compares the values of neighbouring runs.
-      return try Dictionary(zip(keys, hashing { try map(entries.values, member) })) { _, _ in
-        throw ArchiveError.equalKeys
-      }
-    }
-    guard let info = try field("NSAttributeInfo", of: node), info.kind != .null else {
-      if text.length > 0 {
-        text.setAttributes(try attributes(stored), range: NSRange(location: 0, length: text.length))
-      }
-      return text
-    }
-    let (tables, runs) = try (elements(of: stored), unpacked(info))
-    var start = 0
-    for position in stride(from: 0, to: runs.count, by: 2) {
-      guard position + 1 < runs.count, (0...text.length - start).contains(runs[position]),
-        (0..<tables.count).contains(runs[position + 1])
-      else { throw ArchiveError.malformed("an attributed string's runs do not fit it") }
-      let range = NSRange(location: start, length: runs[position])
-      if range.length > 0 { text.setAttributes(try attributes(element(runs[position + 1], of: tables)), range: range) }
-      start += range.length
-    }
-    return text
-  }
 }
 
 extension NSDictionary {

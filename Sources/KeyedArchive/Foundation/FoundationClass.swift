@@ -37,20 +37,23 @@ struct FoundationClass {
         self.init(ordinal: ordinal)
         return
       }
-      let name = String(reflecting: candidate)
-      guard name.hasPrefix("Foundation.") || !name.contains(".") else { break }
+      guard isFoundations(candidate) else { break }
     }
     return nil
   }
 
   init?(named name: ByteView) {
-    guard name.matches("NS") else { return nil }
+    guard name.matches("NS") || name.matches("__NS") else { return nil }
     if name.equals("NSArray") {
       self.init(.array)
     } else if name.equals("NSDictionary") {
       self.init(.dictionary)
     } else if name.equals("NSDecimalNumber") {
       self.init(.decimal)
+    } else if name.equals("NSAutoLocale") {
+      self.init(.locale)
+    } else if name.equals("__NSLocalTimeZone") {
+      self.init(.timeZone)
     } else {
       self.init(ordinal: Self.descriptions.firstIndex { name.equals(text: $0.names[0]) } ?? -1)
     }

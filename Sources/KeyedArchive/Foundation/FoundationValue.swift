@@ -16,8 +16,10 @@ extension FoundationValue {
     self = isStored ? try Self(stored: node, in: session) : try Self(plain: node, in: session)
   }
 
-  init(plain node: Node, in session: DecodingSession) throws {
-    guard let decodable = Self.self as? any Decodable.Type, try session.classUID(of: node) == nil,
+  init(plain node: Node, in session: DecodingSession) throws { try self.init(decoding: node, in: session) }
+
+  init(decoding node: Node, in session: DecodingSession) throws {
+    guard let decodable = Self.self as? any Decodable.Type, try !session.isModelObject(node),
       let value = try decodable.init(from: ValueDecoder(session: session, node: node)) as? Self
     else { throw session.mismatch(node, expected: "\(Self.self)") }
     self = value
@@ -103,11 +105,11 @@ extension URL: FoundationValue {
     var parts: [String] = []
     var next: Node? = node
     while let current = next {
-      guard parts.count < 32, let relative = try session.field("relative", of: current) else {
+      guard parts.count < 32, let relative = try session.member("relative", of: current) else {
         throw session.mismatch(current, expected: "a URL")
       }
       parts.append(try session.string(relative))
-      next = try session.field("base", of: current)
+      next = try session.member("base", of: current)
     }
     try self.init(resolving: parts, in: session)
   }
@@ -163,7 +165,11 @@ extension TimeZone: FoundationValue {
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
-    try self.init(validating: session.string(session.field("identifier", of: node) ?? node), in: session)
+    if try session.member("autoupdating", of: node).map(session.bool) == true {
+      self = .autoupdatingCurrent
+    } else {
+      try self.init(validating: session.string(session.member("identifier", of: node) ?? node), in: session)
+    }
   }
 
   private init(validating name: String, in session: DecodingSession) throws {
@@ -194,11 +200,18 @@ extension Locale: FoundationValue {
       self = .autoupdatingCurrent
     } else {
       try self.init(plain: session.requiredField("NS.identifier", of: node), in: session)
+      if try session.field(text: StoredNames.current, of: node) != nil, identifier == Self.current.identifier {
+        self = .current
+      }
     }
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
-    let name = try session.string(session.field("identifier", of: node) ?? node)
+    if let kind: Int = try session.member("current", of: node).map(session.integer), kind == 1 || kind == 2 {
+      self = kind == 1 ? .current : .autoupdatingCurrent
+      return
+    }
+    let name = try session.string(session.member("identifier", of: node) ?? node)
     guard Self.isPlain(name) else { throw Self.invalid }
     try session.charge(values: 8)
     self.init(identifier: name)
@@ -208,6 +221,7 @@ extension Locale: FoundationValue {
     guard Self.isPlain(identifier) else { throw ArchiveError(.unsupported, "the locale's identifier is not valid") }
     session.put("NS.identifier", try session.string(identifier).leaf)
     if self == .autoupdatingCurrent { session.put(StoredNames.autoupdating, session.bool(true)) }
+    if self == .current, self != Locale(identifier: identifier) { session.put(StoredNames.current, session.bool(true)) }
   }
 
   private static func isPlain(_ identifier: String) -> Bool {
@@ -217,6 +231,7 @@ extension Locale: FoundationValue {
 
 extension ArchiveReader {
   fileprivate func followsSystem(_ node: Node) throws -> Bool {
-    try field(text: StoredNames.autoupdating, of: node).map(bool) ?? false
+    try field(text: StoredNames.autoupdating, of: node).map(bool)
+      ?? ["NSAutoLocale", "__NSLocalTimeZone"].contains(classUID(of: node).map(className))
   }
 }

@@ -17,6 +17,11 @@ extension SpecialValue {
     try self.init(fields: node, in: session)
   }
 
+  /// Apple's keyed calls for points, sizes and rectangles store the text alone.
+  init(plain node: Node, in session: DecodingSession) throws {
+    self = try node.isString ? Self(fields: node, in: session) : Self(decoding: node, in: session)
+  }
+
   func putFields(in session: EncodingSession) throws {
     session.put("NS.special", try session.integer(Self.special))
     try putSpecialFields(in: session)
@@ -26,7 +31,7 @@ extension SpecialValue {
   fileprivate static func numbers(_ count: Int, _ key: StaticString, of node: Node, in session: DecodingSession) throws
     -> [Double]
   {
-    let text = try session.string(session.requiredField(key, of: node))
+    let text = try session.string(node.isString ? node : session.requiredField(key, of: node))
     guard text.utf8.count <= 2048 else { throw invalid }
     let parts = text.split { "{}, ".contains($0) }
     let numbers = parts.compactMap(Double.init)

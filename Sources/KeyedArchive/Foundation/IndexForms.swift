@@ -53,11 +53,11 @@ extension IndexSet: FoundationValue {
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
-    guard let ranges = try session.field("indexes", of: node) else {
+    guard let ranges = try session.member("indexes", of: node) else {
       throw session.mismatch(node, expected: "an IndexSet")
     }
     let numbers: [[Int]] = try session.map(session.elements(of: ranges)) {
-      try [session.requiredField("location", of: $0), session.requiredField("length", of: $0)].map(session.integer)
+      try [session.requiredMember("location", of: $0), session.requiredMember("length", of: $0)].map(session.integer)
     }
     try self.init(locationsAndLengths: numbers.flatMap(\.self), in: session)
   }

@@ -8,6 +8,11 @@ public protocol Archivable {
   func _archiveFields(to writer: _FieldWriter) throws
 }
 
+extension Archivable {
+  /// For the macro, whose own initialiser is marked as deprecated if it has to set a property that is.
+  public init(_forwarding reader: _FieldReader) throws { try self.init(_archive: reader) }
+}
+
 /// For the macro: what it found in a type, and in the `@Archivable` classes above it.
 public struct _ArchiveSchema {
   /// For the macro.
@@ -24,10 +29,11 @@ public struct _ArchiveSchema {
     let isAssignedAfterInit: Bool
     let hasOwnCoder: Bool
     let observesInherited: Bool
+    var isIsolated = false
   }
 
   /// The base class first.
-  let levels: [Level]
+  private(set) var levels: [Level]
 
   /// For the macro. Each case is its name followed by its former names.
   public init(
@@ -40,6 +46,13 @@ public struct _ArchiveSchema {
       allowedTypes: allowing, migrations: migrations, fields: fields, cases: cases,
       isAssignedAfterInit: isAssignedAfterInit, hasOwnCoder: hasOwnCoder, observesInherited: observesInherited)
     levels = (above?.levels ?? []) + [level]
+  }
+
+  /// For the macro, which cannot see a module's default isolation.
+  public func isolated(to actor: (any Actor)? = #isolation) -> _ArchiveSchema {
+    var schema = self
+    schema.levels[levels.count - 1].isIsolated = actor != nil
+    return schema
   }
 }
 

@@ -1,12 +1,14 @@
 /// What the testing module needs to know about a type and the `@Archivable` types in it.
 package struct ModelOutline {
   package let name: String
+  package let dormantProblems: [String]
   private let layouts: [RecordLayout]
   private let ownType: Any.Type
 
   package init(_ type: Any.Type) {
     let plan = PlanCache.plan(forErased: type)
     (name, layouts, ownType) = (plan.names.current, plan.closure.compactMap(\.layout), type)
+    dormantProblems = plan.closure.flatMap(\.dormantProblems)
   }
 
   /// The type's own version, and then those of its parts that are past their first, as in `2-Address3`.
@@ -24,5 +26,22 @@ package struct ModelOutline {
     let readers = layouts.filter { $0.levels.last?.names.fit(of: className) != nil }
     return !readers.isEmpty && !StoredNames.isBookkeeping(key)
       && !readers.contains { $0.keys.contains { $0.name == key } }
+  }
+}
+
+extension AnyPlan {
+  /// The properties that can be saved only for as long as they are nil or empty, or their case is not in use.
+  ///
+  /// Such a model cannot be refused, since programs that save one work.
+  var dormantProblems: [String] {
+    func culprit(in plan: AnyPlan) -> AnyPlan? {
+      plan.isArchivable ? (plan.hasEmptyValue ? plan.children.lazy.compactMap(culprit).first : nil) : plan
+    }
+    guard let layout else { return [] }
+    return (0..<layout.fields.count).map { layout.fields[$0] }.compactMap { field in
+      guard !field.holdsUnknownFields, layout.isEnum || field.plan.isArchivable, let culprit = culprit(in: field.plan)
+      else { return nil }
+      return "saving \(type) will fail once \(field.key) holds a value: \(culprit.unsupported)"
+    }
   }
 }

@@ -14,6 +14,8 @@ struct TypeNames {
     former = formerNames
   }
 
+  init(current: String, former: [String]) { (self.current, self.former) = (current, former) }
+
   /// The name that Foundation's archiver writes.
   init(asFoundationWrites type: AnyClass) {
     #if canImport(ObjectiveC)
@@ -64,4 +66,9 @@ struct TypeNames {
 /// A class and its superclasses, the class itself first.
 func ancestry(of type: AnyClass) -> [AnyClass] {
   Array(sequence(first: type, next: _getSuperclass))
+}
+
+func isFoundations(_ type: AnyClass) -> Bool {
+  let name = String(reflecting: type)
+  return name.hasPrefix("Foundation.") || !name.contains(".")
 }

@@ -22,6 +22,10 @@ class AnyPlan: @unchecked Sendable {
   final var hidesInstances = false
   /// Whether this is an `@Archivable` class whose objects can hold others, or whose migrations can decode some.
   final var hasLinks = false
+  /// Whether this is or holds a model that is isolated to the main actor.
+  final var needsMainActor = false
+  /// False for a type that is no class and of which no value can ever be archived.
+  final var isArchivable = true
 
   init(type: Any.Type, builder: inout PlanBuilder) {
     self.type = type
@@ -41,11 +45,19 @@ class AnyPlan: @unchecked Sendable {
   var isFoundationValue: Bool { foundationClass != nil }
   /// Whether the stored form carries this type's name.
   var isSelfNaming: Bool { false }
+  /// Whether this is ArchiveKit's own way to read one of Apple's classes, which gives way to a user's.
+  var isNative: Bool { false }
+  /// Whether it reads an object of an unknown subclass without losing anything.
+  var readsSubclasses: Bool { false }
   /// The names of the class and its superclasses.
   var storedAncestry: [String] { [names.current] }
 
   /// Finds the plans of the parts. That comes after the initialiser, since a type can contain itself.
   func link(_ builder: inout PlanBuilder) {
+    if let type = type as? AnyClass, layout == nil, isFoundations(type) {
+      children = NativeClass.all.filter { ancestry(of: $0.type).dropFirst().contains { $0 == type } }
+        .map { builder.plan(for: $0.type) }
+    }
     guard let layout else { return }
     children = layout.link(&builder)
     listed = layout.levels.flatMap(\.allowedTypes).map { builder.plan(for: $0) }
@@ -75,7 +87,7 @@ class AnyPlan: @unchecked Sendable {
   /// Creates an object of exactly this class, which the allow-list has accepted.
   func make(_ node: Node, from session: DecodingSession) throws -> AnyObject { throw unsupported }
 
-  final var unsupported: ArchiveError {
+  var unsupported: ArchiveError {
     if nestsTooDeep(type) {
       return ArchiveError(.limit, "generic arguments nest deeper than \(maxGenericDepth) levels")
     }

@@ -14,6 +14,12 @@ enum PlanCache {
   }
 
   static func plan(forErased type: Any.Type) -> AnyPlan {
+    let plan = cachedPlan(for: type)
+    return plan.needsMainActor && !MainActor.isCurrent ? lock.withLock { builder.offActorPlan(for: type) } : plan
+  }
+
+  @inline(__always)
+  private static func cachedPlan(for type: Any.Type) -> AnyPlan {
     let entry = recent[Int((UInt64(UInt(bitPattern: ObjectIdentifier(type))) &* 0x9E37_79B9_7F4A_7C15) >> 56)]
     if let plan = entry.plan.load(ordering: .acquiring)?.takeUnretainedValue(), plan.type == type { return plan }
     let plan = lock.withLock { builder.finishedPlan(for: type) }
@@ -27,6 +33,7 @@ enum PlanCache {
 /// Chooses the kind of plan for each type, and links plans up.
 struct PlanBuilder: Sendable {
   private var plans: [ObjectIdentifier: AnyPlan] = [:]
+  private var offActorPlans: [ObjectIdentifier: AnyPlan] = [:]
   private var unlinked: [AnyPlan] = []
   private var lastID: Int32 = 0
 
@@ -46,6 +53,13 @@ struct PlanBuilder: Sendable {
 
   mutating func typedPlan<Value>(for type: Value.Type) -> Plan<Value> { plan(for: type).typed(as: type) }
 
+  fileprivate mutating func offActorPlan(for type: Any.Type) -> AnyPlan {
+    func open<Value>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan { OffActorPlan<Value>(&builder) }
+    let plan = offActorPlans[ObjectIdentifier(type)] ?? open(type, &self)
+    offActorPlans[ObjectIdentifier(type)] = plan
+    return plan
+  }
+
   fileprivate mutating func finishedPlan(for type: Any.Type) -> AnyPlan {
     let root = plan(for: type)
     var added: [AnyPlan] = []
@@ -63,6 +77,10 @@ struct PlanBuilder: Sendable {
     let values = added.filter { !$0.isReference }
     spread(\.hashesInstances, over: values) { $0.hashesInstances }
     spread(\.hidesInstances, over: values) { $0.hidesInstances }
+    spread(\.needsMainActor, over: added) { $0.layout?.levels.contains(where: \.isIsolated) == true }
+    for problem in added.flatMap(\.dormantProblems) {
+      try? FileHandle.standardError.write(contentsOf: Data("ArchiveKit: warning: \(problem)\n".utf8))
+    }
     return root
   }
 
@@ -85,6 +103,7 @@ struct PlanBuilder: Sendable {
         return nestsTooDeep(type) ? ClassPlan<Object>(&builder) : ArchivableClassPlan<Object>(model, &builder)
       }
       if let known = FoundationClass(type) { return FoundationClassPlan<Object>(known, &builder) }
+      if let native = NativeClass(type) { return NativeClassPlan<Object>(native, &builder) }
       if let model = type as? any NSCoding.Type, type is any NSSecureCoding.Type || !(type is any Codable.Type) {
         return CodingClassPlan<Object>(model, &builder)
       }
@@ -115,9 +134,13 @@ struct PlanBuilder: Sendable {
     func other<Value>(_: Value.Type, _ builder: inout PlanBuilder) -> AnyPlan {
       if type is any Decodable.Type || type is any Encodable.Type { return HalfCodablePlan<Value>(&builder) }
       let isExistential = type == AnyHashable.self || "\(Value.Type.self)".hasSuffix(".Protocol")
-      return isExistential ? ExistentialPlan<Value>(&builder) : Plan<Value>(&builder)
+      let plan = isExistential ? ExistentialPlan<Value>(&builder) : Plan<Value>(&builder)
+      plan.isArchivable = isExistential
+      return plan
     }
-    if let builtIn = type as? any BuiltInArchiving.Type { return builtIn.makePlan(&self) }
+    if let builtIn = type as? any BuiltInArchiving.Type, !(type is any Convertible.Type && type is any Codable.Type) {
+      return builtIn.makePlan(&self)
+    }
     if let model = type as? any Archivable.Type { return archivable(model, &self) }
     if let model = type as? any Codable.Type { return codable(model, &self) }
     if let model = type as? any RawRepresentable.Type { return raw(model, &self) }

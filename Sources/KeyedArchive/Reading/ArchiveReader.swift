@@ -49,14 +49,15 @@ extension ArchiveReader {
 
   var isSmall: Bool { plist.objectCount <= 96 }
 
-  func rootNode(key: String) throws -> Node {
+  func rootNode(key: String?) throws -> Node {
     guard isKeyed else { return try node(Int(top.index)) }
     let table = Node(object: top, uid: -1, kind: .dictionary)
+    guard let key else { return table }
     if let root = try field(text: key, of: table) ?? field(text: StoredNames.escaped(key), of: table) { return root }
     let present = try (0..<min(top.count, 12)).map { try self.key($0, of: table).prefix(60) }
     throw ArchiveError(
       .missingValue, "the archive has no top key \"\(key)\"; it has: \(present.sorted().joined(separator: ", "))",
-      remedy: "Pass one of them as topKey.")
+      remedy: "Pass one of them as topKey, or use decodeTopKeys.")
   }
 
   @inline(__always)

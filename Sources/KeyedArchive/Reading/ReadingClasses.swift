@@ -33,6 +33,15 @@ extension ArchiveReader {
     try classUID(of: node).flatMap(foundationClass(described:))
   }
 
+  /// The names of an object's class and its superclasses below `NSObject`. None for any other value.
+  func ancestry(of node: Node) throws -> [String] {
+    guard let classUID = try classUID(of: node) else { return [] }
+    guard let list = try field("$classes", of: entry(classUID)), list.kind == .array, list.object.count <= 64 else {
+      return [try className(classUID)]
+    }
+    return try [className(classUID)] + texts(of: elements(of: list)).dropFirst().filter { $0 != "NSObject" }
+  }
+
   func wrappedValue(in node: Node) throws -> Node {
     var fields = try KeyIndex(fields(of: node), in: self)
     guard let value = try fields.node(forKey: StoredNames.wrappedValue, in: self) else {

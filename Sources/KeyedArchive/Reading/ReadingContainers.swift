@@ -61,7 +61,11 @@ extension ArchiveReader {
     if node.kind == .array || node.kind == .set { return try list(node) }
     switch try foundationClass(of: node)?.family {
     case .array, .set, .orderedSet: break
-    default: throw mismatch(node, expected: "an array or a set")
+    default:
+      guard let members = try pointerTable("NSHashTable", width: 1, in: node) else {
+        throw mismatch(node, expected: "an array or a set")
+      }
+      return members[0]
     }
     let first = try plist.reference(in: node.object, at: 0)
     if try first == objectsKeyIndex || plist.isASCII(plist.object(first), equalTo: "NS.objects") {
@@ -83,7 +87,12 @@ extension ArchiveReader {
       return (keys, Elements(container: all.container, count: keys.count, first: 1, step: 2))
     }
     if node.kind == .dictionary, try classUID(of: node) == nil { return try pairs(of: node) }
-    guard try foundationClass(of: node)?.family == .dictionary else { throw mismatch(node, expected: "a dictionary") }
+    guard try foundationClass(of: node)?.family == .dictionary else {
+      guard let columns = try pointerTable("NSMapTable", width: 2, in: node) else {
+        throw mismatch(node, expected: "a dictionary")
+      }
+      return (columns[0], columns[1])
+    }
     guard let keys = try field("NS.keys", of: node) else {
       return try (
         numbered("NS.key.", in: node, count: object.count / 2),
@@ -155,6 +164,32 @@ extension ArchiveReader {
     }
     scattered += members
     return Elements(container: node.object, count: count, first: scattered.count - count, isScattered: true)
+  }
+
+  /// The columns of an `NSHashTable` or `NSMapTable`. Its unkeyed values are a row of options, the rows, and a nil.
+  /// A row with nil in it had a weak reference to an object that was not archived.
+  private func pointerTable(_ name: String, width: Int, in node: Node) throws -> [Elements]? {
+    guard try classUID(of: node).map(className) == name else { return nil }
+    let all = try numbered("$", in: node, count: node.object.count - (field("NS.count", of: node) == nil ? 1 : 2))
+    let rows = try (1..<max(all.count / width, 1)).filter { row in
+      try (0..<width).allSatisfy { try element(row * width + $0, of: all).kind != .null }
+    }
+    return try (0..<width).map { column in
+      scattered += try rows.map { Int32(try elementIndex($0 * width + column, of: all)) }
+      return Elements(container: node.object, count: rows.count, first: scattered.count - rows.count, isScattered: true)
+    }
+  }
+
+  /// The value of a key, in a plain dictionary or an `NSDictionary`.
+  func member(_ key: String, of node: Node) throws -> Node? {
+    guard try isDictionary(node) else { return nil }
+    var index = try KeyIndex(entries(of: node), in: self)
+    return try index.node(forKey: key, in: self)
+  }
+
+  func requiredMember(_ key: String, of node: Node) throws -> Node {
+    guard let value = try member(key, of: node) else { throw ArchiveError.malformed("\(try describe(node)) lacks \(key)") }
+    return value
   }
 
   @inline(__always)

@@ -42,6 +42,10 @@ extension ArchiveReader {
       value = Value(exactly: plist.real(node.object))
     } else if node.kind == .bool {
       value = Value(exactly: node.object.count)
+    } else if Value.bitWidth > 64, node.kind == .asciiString, node.object.count <= 40,
+      let wide = Value(try string(node))
+    {
+      value = wide
     } else {
       throw mismatch(node, expected: "an integer")
     }

@@ -227,10 +227,8 @@ package struct BinaryPlist {
   @usableFromInline
   func utf16String(_ object: Object) throws -> String {
     let units = (0..<object.count).map { bytes.load(UInt16.self, at: Int(object.start) + 2 * $0).bigEndian }
-    guard let text = String(validating: units, as: UTF16.self) else {
-      throw Self.damage("text has an unpaired surrogate", at: Int(object.start))
-    }
-    return text
+    // Text that was cut in the middle of an emoji is common, and its half reads as U+FFFD.
+    return String(decoding: units, as: UTF16.self)
   }
 
   @usableFromInline

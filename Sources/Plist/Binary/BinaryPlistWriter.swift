@@ -73,6 +73,13 @@ package struct BinaryPlistWriter: ~Copyable {
 
   package mutating func data(_ bytes: ByteView) -> Reference { leaf(marker: 0x40, contents: bytes) }
 
+  package mutating func unsharedData(_ bytes: ByteView) -> Reference {
+    let reference = addObject(at: output.count)
+    appendHeader(marker: 0x40, count: bytes.count)
+    output.append(bytes)
+    return reference
+  }
+
   package mutating func string(_ text: String) -> Reference {
     if let short = ShortText(text), short.count < 15 {
       return shortLeaf(

@@ -17,7 +17,9 @@ struct OpenStepScanner {
         while !cursor.isAtEnd, cursor.current != 10, cursor.current != 13 { cursor.position += 1 }
       } else if cursor.skip("/*") {
         guard cursor.skip(past: "*/") else { throw cursor.expected("the end of a comment") }
-      } else if !(cursor.skip("\u{2028}") || cursor.skip("\u{2029}") || cursor.skip("\u{FEFF}")) {
+      } else if let scalar = wideScalar, scalar.properties.isWhitespace || scalar == "\u{FEFF}" {
+        cursor.position += UTF8.width(scalar)
+      } else {
         return
       }
     }
@@ -32,7 +34,7 @@ struct OpenStepScanner {
     let start = cursor.position
     let quote = Unicode.Scalar(cursor.current)
     guard cursor.skip(byte: "\"") || cursor.skip(byte: "'") else {
-      while Self.isUnquoted(cursor.current) { cursor.position += 1 }
+      while Self.isUnquoted(cursor.current), try !endsWord() { cursor.position += 1 }
       guard cursor.position > start else { throw cursor.expected("a value") }
       return try cursor.validated(cursor.text(from: start), at: start)
     }
@@ -50,12 +52,33 @@ struct OpenStepScanner {
     return try cursor.validated(text.view, at: start)
   }
 
-  /// What follows `<`: hexadecimal data, or one of GNUstep's typed values such as `<*I87>`.
+  /// The character here, unless it is ASCII or damaged.
+  private var wideScalar: Unicode.Scalar? {
+    guard cursor.current >= 0xC2 else { return nil }
+    var (bytes, decoder) = (cursor.bytes.buffer[cursor.position...].makeIterator(), UTF8())
+    return if case .scalarValue(let scalar) = decoder.decode(&bytes) { scalar } else { nil }
+  }
+
+  /// A word processor's spaces and quotation marks must not become part of a key unseen.
+  private func endsWord() throws -> Bool {
+    guard let scalar = wideScalar else { return false }
+    if scalar.properties.isWhitespace || scalar == "\u{FEFF}" { return true }
+    let isInvisible = scalar.properties.generalCategory == .format && !scalar.properties.isJoinControl
+    guard isInvisible || scalar.properties.isQuotationMark else { return false }
+    throw cursor.error(
+      "\(scalar.properties.name?.lowercased() ?? "a special character") stands outside quotes",
+      remedy: "Remove it, or use straight quotation marks.")
+  }
+
+  /// What follows `<`: hexadecimal data, or GNUstep's base64 `<[aGk=]>` and typed values such as `<*I87>`.
   mutating func bracketedValue() throws -> PlistValue {
     let start = cursor.position
     guard cursor.skip(past: ">") else { throw cursor.expected(">") }
     let body = cursor.bytes.slice(start, count: cursor.position - 1 - start)
     do throws(ScalarText.Problem) {
+      if body.count >= 2, body[0] == .ascii("["), body[body.count - 1] == .ascii("]") {
+        return .data(try Base64.decode(body.slice(1, count: body.count - 2)))
+      }
       guard body.count >= 2, body[0] == .ascii("*") else { return .data(try Self.hexadecimal(body)) }
       let text = body.slice(2, count: body.count - 2)
       switch body[1] {
@@ -93,16 +116,15 @@ struct OpenStepScanner {
       if extended >= 0 { return Self.nextStepCharacters.dropFirst(extended).first ?? "\u{FFFD}" }
     } else if cursor.bytes.peek(start + 1).digit(radix: 16) != nil, cursor.skip(byte: "U") || cursor.skip(byte: "u") {
       value = number(radix: 16, digits: 4)
-      if (0xD800..<0xDC00).contains(value), cursor.skip("\\U") || cursor.skip("\\u") {
-        value = Unicode.Scalar.joining(value, number(radix: 16, digits: 4))
-      }
+      let end = cursor.position
+      let joined = Unicode.Scalar.joining(value, cursor.skip("\\U") || cursor.skip("\\u") ? number(radix: 16, digits: 4) : nil)
+      if let joined { value = joined } else { cursor.position = end }
     } else {
       guard let control = "abtnvfr".utf8.enumerated().first(where: { $1 == cursor.current }) else { return nil }
       cursor.position += 1
       value = UInt32(7 + control.offset)
     }
-    guard let scalar = Unicode.Scalar(value) else { throw cursor.error("an escape names no character", at: start) }
-    return scalar
+    return Unicode.Scalar(replacingSurrogate: value)
   }
 
   private mutating func number(radix: UInt8, digits: Int) -> UInt32 {

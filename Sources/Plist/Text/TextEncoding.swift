@@ -54,10 +54,9 @@ struct TextEncoding {
     var units = units(of: bytes)
     var isValid = (bytes.count - markLength).isMultiple(of: unitWidth)
     while var value = units.next() {
-      if unitWidth == 2, (0xD800..<0xDC00).contains(value), let low = units.next() {
-        value = Unicode.Scalar.joining(value, low)
-      }
-      guard let scalar = Unicode.Scalar(value) else {
+      var ahead = units
+      if unitWidth == 2, let joined = Unicode.Scalar.joining(value, ahead.next()) { (value, units) = (joined, ahead) }
+      guard let scalar = Unicode.Scalar(replacingSurrogate: value) else {
         isValid = false
         break
       }
@@ -99,8 +98,12 @@ extension Data {
 }
 
 extension Unicode.Scalar {
-  /// The code point of a surrogate pair; the invalid `high` itself if `low` is no second half.
-  static func joining(_ high: UInt32, _ low: UInt32) -> UInt32 {
-    (0xDC00..<0xE000).contains(low) ? 0x10000 + (high - 0xD800) << 10 + (low - 0xDC00) : high
+  /// Half of a surrogate pair is U+FFFD.
+  init?(replacingSurrogate value: UInt32) { self.init((0xD800..<0xE000).contains(value) ? 0xFFFD : value) }
+
+  /// The code point of a surrogate pair, if this is one. `low` is read only after a first half.
+  static func joining(_ high: UInt32, _ low: @autoclosure () -> UInt32?) -> UInt32? {
+    guard (0xD800..<0xDC00).contains(high), let low = low(), (0xDC00..<0xE000).contains(low) else { return nil }
+    return 0x10000 + (high - 0xD800) << 10 + (low - 0xDC00)
   }
 }

@@ -9,6 +9,10 @@ struct XMLPlistReader: ~Copyable {
   private var frames = Buffer<Frame>()
   private var builder = TreeBuilder()
   private let limits: ArchiveLimits
+  /// IOKit writes a value once with an `ID`, and then refers to it with `IDREF`.
+  private var labelled: [String: PlistValue] = [:]
+  private var openLabels: [(depth: Int, label: String)] = []
+  private var remainingCopies: Int
 
   static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> PlistValue {
     var reader = XMLPlistReader(utf8, limits: limits)
@@ -17,7 +21,7 @@ struct XMLPlistReader: ~Copyable {
 
   private init(_ utf8: ByteView, limits: ArchiveLimits) {
     scanner = XMLScanner(utf8)
-    self.limits = limits
+    (self.limits, remainingCopies) = (limits, limits.valueBudget(forSize: utf8.count))
   }
 
   private mutating func document() throws -> PlistValue {
@@ -36,8 +40,8 @@ struct XMLPlistReader: ~Copyable {
       tag = try scanner.nextTag()
       guard tag.element == .plist, tag.isClosing else { throw scanner.cursor.error("expected </plist>", at: tag.start) }
     }
-    // Padding after the end is harmless, but a second document or value would be lost.
-    try scanner.skipBetweenTags()
+    // Padding and stray closing tags after the end are harmless, but a second document or value would be lost.
+    repeat { try scanner.skipBetweenTags() } while scanner.cursor.skip("</") && scanner.cursor.skip(past: ">")
     guard scanner.cursor.current != .ascii("<") else { throw scanner.cursor.error("more XML follows the plist") }
     return builder.values[0]
   }
@@ -53,11 +57,48 @@ struct XMLPlistReader: ~Copyable {
     guard expectsKey == (tag.element == .key) else {
       throw scanner.cursor.error(expectsKey ? "expected <key>" : "expected a value, not <key>", at: tag.start)
     }
+    if tag.hasAttributes { return try openLabelled(tag) }
     guard tag.element == .dict || tag.element == .array else {
       let value = try leaf(tag)
       return builder.values.append(value)
     }
     if tag.element == .dict, !tag.isEmpty, let uid = try plainUID() { return builder.values.append(uid) }
+    try openContainer(tag)
+  }
+
+  private mutating func openLabelled(_ tag: XMLScanner.Tag) throws {
+    let label = scanner.attribute("ID", of: tag)
+    if let reference = scanner.attribute("IDREF", of: tag) {
+      guard let value = labelled[reference], try scanner.text(of: tag).buffer.allSatisfy(\.isSpace) else {
+        throw scanner.cursor.error("an IDREF names no earlier value, or has one of its own", at: tag.start)
+      }
+      guard tag.element != .key || value.string != nil else { throw scanner.cursor.error("a key is not text", at: tag.start) }
+      try charge(copyOf: value, at: tag)
+      builder.values.append(value)
+    } else if tag.element == .dict || tag.element == .array {
+      if let label { openLabels.append((frames.count, label)) }
+      try openContainer(tag)
+    } else {
+      let value = try leaf(tag)
+      builder.values.append(value)
+      if let label { labelled[label] = value }
+    }
+  }
+
+  /// References can expand exponentially, and nest deeper than the text does.
+  private mutating func charge(copyOf value: PlistValue, at tag: XMLScanner.Tag) throws {
+    var pending = [(value: value, depth: frames.count)]
+    while let (next, depth) = pending.popLast() {
+      remainingCopies -= 1
+      guard remainingCopies >= 0 else { throw limits.expansionError }
+      if next.isContainer, depth >= limits.maxDepth { throw limits.depthError(at: scanner.cursor.place(of: tag.start)) }
+      if case .array(let members) = next { pending += members.map { ($0, depth + 1) } }
+      if case .dictionary(let dictionary) = next { pending += dictionary.values.map { ($0, depth + 1) } }
+    }
+  }
+
+  @inline(__always)
+  private mutating func openContainer(_ tag: XMLScanner.Tag) throws {
     guard frames.count < limits.maxDepth else { throw limits.depthError(at: scanner.cursor.place(of: tag.start)) }
     frames.append(Frame(isDictionary: tag.element == .dict, firstValue: builder.values.count))
     if tag.isEmpty { try close(tag) }
@@ -96,6 +137,7 @@ struct XMLPlistReader: ~Copyable {
     } else {
       value = .array(builder.closeArray(from: frame.firstValue))
     }
+    if openLabels.last?.depth == frames.count { labelled[openLabels.removeLast().label] = value }
     builder.values.append(value)
   }
 

@@ -68,8 +68,9 @@ struct XMLPlistWriter: ~Copyable {
       let text = value.isNaN ? "nan" : value.isFinite ? value.description : value < 0 ? "-infinity" : "+infinity"
       element("real", text, depth: depth)
     case .date(let date):
-      guard let text = ScalarText.text(of: date) else {
-        throw Self.needsBinary("a date with a fraction of a second, or outside the years 0 to 9999")
+      // Apple's readers refuse a fraction of a second.
+      guard let text = ScalarText.text(of: date.wholeSecond) else {
+        throw Self.needsBinary("a date outside the years 0 to 9999")
       }
       element("date", text, depth: depth)
     case .uid(let value):
@@ -119,5 +120,25 @@ struct XMLPlistWriter: ~Copyable {
 
   private static func needsBinary(_ what: String) -> ArchiveError {
     ArchiveError(.unsupported, "an XML plist cannot hold \(what)", remedy: "Use the binary format.")
+  }
+}
+
+extension Date {
+  fileprivate var wholeSecond: Date { Date(timeIntervalSinceReferenceDate: timeIntervalSinceReferenceDate.rounded(.down)) }
+}
+
+extension PlistValue {
+  /// The number of dates whose fraction of a second XML drops.
+  package var fractionalDateCount: Int {
+    var (pending, count) = ([self], 0)
+    while let next = pending.popLast() {
+      switch next {
+      case .date(let date) where date != date.wholeSecond: count += 1
+      case .array(let members): pending += members
+      case .dictionary(let dictionary): pending += dictionary.values
+      default: break
+      }
+    }
+    return count
   }
 }

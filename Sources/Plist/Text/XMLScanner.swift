@@ -9,6 +9,7 @@ struct XMLScanner: ~Copyable {
     let isClosing: Bool
     let isEmpty: Bool
     let start: Int
+    let hasAttributes: Bool
   }
 
   var cursor: TextCursor
@@ -65,8 +66,28 @@ struct XMLScanner: ~Copyable {
     guard cursor.skip(byte: "<") else { throw cursor.expected("a tag") }
     let isClosing = cursor.skip(byte: "/")
     guard let element = element() else { throw unknownElement(at: start) }
+    let nameEnd = cursor.position
     let isEmpty = cursor.skip(byte: ">") ? false : try skipAttributes(ofTagAt: start)
-    return Tag(element: element, isClosing: isClosing, isEmpty: isEmpty, start: start)
+    return Tag(
+      element: element, isClosing: isClosing, isEmpty: isEmpty, start: start,
+      hasAttributes: cursor.position &- nameEnd > 4)
+  }
+
+  /// The value of an attribute of the tag that was just read.
+  func attribute(_ name: StaticString, of tag: Tag) -> String? {
+    var rest = TextCursor(cursor.text(from: tag.start))
+    while !rest.isAtEnd {
+      let followsSpace = rest.current.isSpace
+      rest.skipCharacterOrQuote()
+      guard followsSpace, rest.skip(name) else { continue }
+      rest.skipSpace()
+      guard rest.skip(byte: "=") else { continue }
+      rest.skipSpace()
+      let start = rest.position
+      rest.skipCharacterOrQuote()
+      return rest.isAtEnd ? nil : String(decoding: rest.text(from: start).buffer.dropFirst().dropLast(), as: UTF8.self)
+    }
+    return nil
   }
 
   @inline(__always)
@@ -96,16 +117,9 @@ struct XMLScanner: ~Copyable {
     while !cursor.isAtEnd, cursor.current != .ascii("<") {
       if cursor.skip("/>") { return true }
       if cursor.skip(byte: ">") { return false }
-      skipCharacterOrQuote()
+      cursor.skipCharacterOrQuote()
     }
     throw cursor.expected("the end of a tag")
-  }
-
-  private mutating func skipCharacterOrQuote() {
-    let quote = cursor.current
-    cursor.position += 1
-    guard quote == .ascii("\"") || quote == .ascii("'") else { return }
-    while !cursor.isAtEnd, !cursor.skip(byte: Unicode.Scalar(quote)) { cursor.position += 1 }
   }
 
   private mutating func skipRemark() throws -> Bool {
@@ -129,7 +143,7 @@ struct XMLScanner: ~Copyable {
           throw cursor.error("entity declarations and inline DTDs are not read", remedy: "Write the values out.")
         }
       }
-      skipCharacterOrQuote()
+      cursor.skipCharacterOrQuote()
     }
   }
 
@@ -174,10 +188,11 @@ struct XMLScanner: ~Copyable {
       throw cursor.error("an entity is unknown or malformed", at: start, remedy: "Write a literal & as &amp;.")
     }
     // Some writers escape the two halves of a surrogate pair one by one.
-    if (0xD800..<0xDC00).contains(value), let low = characterReference() {
-      value = Unicode.Scalar.joining(value, low)
+    let end = cursor.position
+    if let joined = Unicode.Scalar.joining(value, characterReference()) { value = joined } else { cursor.position = end }
+    guard let scalar = Unicode.Scalar(replacingSurrogate: value) else {
+      throw cursor.error("an entity names no character", at: start)
     }
-    guard let scalar = Unicode.Scalar(value) else { throw cursor.error("an entity names no character", at: start) }
     return scalar
   }
 
@@ -191,5 +206,14 @@ struct XMLScanner: ~Copyable {
       cursor.position += 1
     }
     return cursor.position > start && cursor.skip(byte: ";") ? value : nil
+  }
+}
+
+extension TextCursor {
+  fileprivate mutating func skipCharacterOrQuote() {
+    let quote = current
+    position += 1
+    guard quote == .ascii("\"") || quote == .ascii("'") else { return }
+    while !isAtEnd, !skip(byte: Unicode.Scalar(quote)) { position += 1 }
   }
 }

@@ -1,0 +1,80 @@
+extension AttributeScopes {
+  /// The attributes of an ``ArchivedText``, apart from its links, which are Foundation's.
+  public struct ArchivedAttributes: AttributeScope {
+    /// The key of ``archivedFont``.
+    public enum FontKey: AttributedStringKey {
+      /// What it holds.
+      public typealias Value = ArchivedFont
+      /// Its name.
+      public static let name = "ArchiveKit.font"
+    }
+
+    /// The key of ``archivedColor``.
+    public enum ColorKey: AttributedStringKey {
+      /// What it holds.
+      public typealias Value = ArchivedColor
+      /// Its name.
+      public static let name = "ArchiveKit.color"
+    }
+
+    /// The key of ``archivedBackgroundColor``.
+    public enum BackgroundColorKey: AttributedStringKey {
+      /// What it holds.
+      public typealias Value = ArchivedColor
+      /// Its name.
+      public static let name = "ArchiveKit.backgroundColor"
+    }
+
+    /// The key of ``otherArchivedAttributes``.
+    public enum OthersKey: AttributedStringKey {
+      /// What it holds.
+      public typealias Value = [String: ArchivedValue]
+      /// Its name.
+      public static let name = "ArchiveKit.others"
+    }
+
+    /// A run's font.
+    public let archivedFont: FontKey
+    /// A run's colour.
+    public let archivedColor: ColorKey
+    /// A run's background colour.
+    public let archivedBackgroundColor: BackgroundColorKey
+    /// A run's other attributes.
+    public let otherArchivedAttributes: OthersKey
+  }
+}
+
+extension AttributeDynamicLookup {
+  /// Lets a run have properties such as `archivedFont`.
+  public subscript<Key: AttributedStringKey>(dynamicMember path: KeyPath<AttributeScopes.ArchivedAttributes, Key>) -> Key {
+    self[Key.self]
+  }
+}
+
+extension AttributedString {
+  /// Converts a text, with all its attributes.
+  public init(_ text: ArchivedText) {
+    self.init()
+    for run in text.runs {
+      var piece = AttributedString(run.text)
+      (piece.archivedFont, piece.archivedColor) = (run.font, run.color)
+      (piece.archivedBackgroundColor, piece.link) = (run.backgroundColor, run.link)
+      piece.otherArchivedAttributes = run.otherAttributes.isEmpty ? nil : run.otherAttributes
+      append(piece)
+    }
+  }
+}
+
+extension ArchivedText {
+  /// Converts back. Links and the attributes of `AttributeScopes.ArchivedAttributes` are kept.
+  public init(_ text: AttributedString) {
+    self.init(
+      runs: text.runs.map { piece in
+        var run = Run(
+          String(String.UnicodeScalarView(text.unicodeScalars[piece.range])), font: piece.archivedFont,
+          color: piece.archivedColor, link: piece.link)
+        (run.backgroundColor, run.otherAttributes) = (piece.archivedBackgroundColor, piece.otherArchivedAttributes ?? [:])
+        return run
+      })
+  }
+}

@@ -1,0 +1,95 @@
+/// How ArchiveKit itself reads and writes one of Apple's classes.
+///
+/// Unlike a ``FoundationClass``, such a class is chosen through the allow-list, so a user's type can stand in for it.
+struct NativeForm<Value> {
+  /// The class name, and those of its superclasses below `NSObject`.
+  let ancestry: [String]
+  var otherNames: [String] = []
+  let read: (StoredFields) throws -> Value
+  let write: (Value, FieldSink) throws -> Void
+}
+
+/// The fields of one stored object or dictionary, by key.
+struct StoredFields {
+  let session: DecodingSession
+  let node: Node
+  private let nodes: [String: Node]
+
+  init(_ node: Node, in session: DecodingSession) throws {
+    (self.session, self.node) = (session, node)
+    let entries = try session.fields(of: node)
+    nodes = try Dictionary(zip(session.texts(of: entries.keys), session.map(entries.values) { $0 })) { first, _ in first }
+  }
+
+  var className: String? { get throws { try session.classUID(of: node).map(session.className) } }
+
+  func has(_ key: String) -> Bool { nodes[key] != nil }
+
+  /// Nil if the key is absent or holds nil.
+  func optional<Value>(_ key: String, as type: Value.Type = Value.self) throws -> Value? {
+    try read(key) { try PlanCache.plan(for: type).decode($0, from: session) }
+  }
+
+  func required<Value>(_ key: String, as type: Value.Type = Value.self) throws -> Value {
+    guard let value = try optional(key, as: type) else { throw invalid(key, "is missing") }
+    return value
+  }
+
+  func read<Value>(_ key: String, _ decode: (Node) throws -> Value) throws -> Value? {
+    do {
+      guard let node = nodes[key], try !session.isNil(node) else { return nil }
+      return try decode(node)
+    } catch {
+      throw ArchiveError.inside(key, error)
+    }
+  }
+
+  /// A value of any class that ArchiveKit reads itself, or that is allowed where this object stands.
+  func untyped(_ node: Node) throws -> Any {
+    try session.untyped(node, in: session.allowList.scope(inside: session.extras.coder?.activeScope), isInside: true)
+  }
+
+  /// The fields as they are.
+  func kept(except read: [String] = []) throws -> KeptObject {
+    let fields = try nodes.filter { !(read + ["$class", StoredNames.typeName]).contains($0.key) }.sorted { $0.key < $1.key }
+      .map { ($0.key, try ArchivedValue($0.value, in: session)) }
+    let isObject = try session.isModelObject(node) || !session.isDictionary(node)
+    return KeptObject(
+      ancestry: isObject ? try session.ancestry(of: node) : [try required(StoredNames.typeName)],
+      fields: Dictionary(uniqueKeysWithValues: fields))
+  }
+
+  func invalid(_ key: String, _ problem: String = "is not valid") -> any Error {
+    ArchiveError.inside(key, ArchiveError.malformed("the stored value \(problem)"))
+  }
+}
+
+/// Takes the fields of the object that is being written.
+struct FieldSink {
+  let session: EncodingSession
+
+  /// Leaves nil out.
+  func put<Value>(_ key: String, _ value: Value?) throws {
+    do {
+      if let value { session.put(key, try PlanCache.plan(for: Value.self).encodeField(value, to: session)) }
+    } catch {
+      throw ArchiveError.inside(key, error)
+    }
+  }
+
+  /// As `encodeBytes` stores them.
+  func put(_ key: String, bytes: Data) throws { session.put(key, try session.data(bytes)) }
+}
+
+extension EncodingSession {
+  @discardableResult
+  func object(ancestry: [String], at place: Reference? = nil, fields: (FieldSink) throws -> Void) throws -> Reference {
+    try descend()
+    defer { ascend() }
+    let classLeaf = try extras.classes[ancestry] ?? describeClass(ancestry + ["NSObject"])
+    extras.classes[ancestry] = classLeaf
+    let start = stack.count
+    try fields(FieldSink(session: self))
+    return try closeObject(from: start, class: classLeaf, at: place)
+  }
+}

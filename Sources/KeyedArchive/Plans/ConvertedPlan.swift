@@ -1,0 +1,58 @@
+/// A type that is stored as another.
+///
+/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+final class ConvertedPlan<Value, Stored>: Plan<Value>, @unchecked Sendable {
+  private let store: (Value) -> Stored
+  private let restore: (Stored) -> Value
+
+  init(_ builder: inout PlanBuilder, store: @escaping (Value) -> Stored, restore: @escaping (Stored) -> Value) {
+    (self.store, self.restore) = (store, restore)
+    super.init(&builder)
+  }
+
+  override func link(_ builder: inout PlanBuilder) { children = [builder.plan(for: Stored.self)] }
+
+  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    try children[0].typed(as: Stored.self).encode(store(value), to: session)
+  }
+
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
+    restore(try children[0].typed(as: Stored.self).decode(node, from: session))
+  }
+}
+
+/// A type of the standard library that is not `Codable`. Where an app has made it so, that form is used instead.
+protocol Convertible: BuiltInArchiving {}
+
+extension ArraySlice: Convertible {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan {
+    ConvertedPlan<Self, [Element]>(&builder, store: Array.init) { $0[...] }
+  }
+}
+
+extension Substring: Convertible {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan {
+    ConvertedPlan<Self, String>(&builder, store: String.init) { $0[...] }
+  }
+}
+
+@Archivable(name: "Result") private enum StoredResult<Success, Failure> {
+  case success(Success)
+  case failure(Failure)
+}
+
+extension Result: Convertible {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan {
+    ConvertedPlan<Self, StoredResult<Success, Failure>>(&builder) {
+      switch $0 {
+      case .success(let value): .success(value)
+      case .failure(let error): .failure(error)
+      }
+    } restore: {
+      switch $0 {
+      case .success(let value): .success(value)
+      case .failure(let error): .failure(error)
+      }
+    }
+  }
+}

@@ -1,0 +1,64 @@
+import TestSupport
+import Testing
+
+@Suite struct ModelsTests {
+  @Test func theDeclarationsHaveTheTypesThatTheFileShows() throws {
+    let data = try ArchiveGraph.data(className: "App.Note") { graph in
+      let tags = graph.add(.object(.init(className: "NSArray", fields: ["NS.objects": .array([graph.add(.value(.string("a")))])])))
+      return ["NSTags": tags, "default": .real(1), "a\"\n\u{1B}b": .bool(true), "next": graph.add(.null)]
+    }
+    let lines = try archivectl("models", "-", input: data).lines
+    let expected = [
+      #"@Archivable(name: "App.Note")"#, "final class NoteModel: StoredModel {", #"  @ArchiveKey("NSTags") var tags: [String]?"#,
+      #"  @ArchiveKey("a\"\n\u{1B}b") var aB: Bool?"#, "  var `default`: Double?", "  var next: ArchivedValue?", "}",
+    ]
+    #expect(lines.suffix(7) == expected[...] && lines.contains("  var root: NoteModel?"))
+  }
+
+  @Test(.enabled(if: Corpus.isPresent))
+  func theyCompileAndLoadEveryArchiveOfTheCorpus() throws {
+    let files = try Corpus.files().filter(\.isKeyed)
+    let source = try files.enumerated().map { number, file in
+      let models = try archivectl("models", file.path).lines.filter { !$0.hasPrefix("import") }
+      return "enum File\(number) {\n\(models.joined(separator: "\n"))\n}\ncheck(File\(number).TopKeys.self, \"\(file.path)\")"
+    }
+    let check = """
+      func check<Top>(_ type: Top.Type, _ path: String) {
+        do {
+          let top = try Unarchiver().decodeTopKeys(type, from: Data(contentsOf: URL(filePath: path)))
+          _ = try Unarchiver().decode(type, from: Archiver().encode(top))
+          print("loaded")
+        } catch { print(path, error) }
+      }
+      """
+    let outcome = try Program.run(([check] + source).joined(separator: "\n"))
+    #expect(files.count > 70 && outcome.lines == files.map { _ in "loaded" }, "\(outcome.lines.filter { $0 != "loaded" }) \(outcome)")
+  }
+
+  @Test func dumpShowsAColourAsAColour() throws {
+    let data = try Archiver().encode(ArchivedColor(red: 1, green: 0.5, blue: 0))
+    #expect(
+      try archivectl("dump", "-", input: data).lines.last
+        == "root: NSColor #FF8000 (red 1, green 0.5, blue 0, alpha 1, calibratedRGB)")
+  }
+
+  @Test func convertSaysThatItDroppedAFraction() throws {
+    let data = try PlistValue.array([.date(Date(timeIntervalSinceReferenceDate: 0.5))]).encoded(as: .binary)
+    let outcome = try archivectl("convert", "--to", "xml", "-", "-", input: data)
+    #expect(outcome.status == 0 && outcome.errors.contains("the fraction of 1 date was dropped"))
+  }
+
+  @Test(.enabled(if: Corpus.isPresent))
+  func theThemeExampleChangesOneColourAndNothingElse() throws {
+    let (scratch, name) = (try Scratch(), "terminal-snazzy/Snazzy.terminal")
+    let printed = try Child.run(Child.product("ThemeExample"), Corpus.folder + "/" + name, scratch["out"]).lines
+    #expect(printed.count == 20 && printed.contains { $0.hasPrefix("BackgroundColor #20232C") })
+    guard case .dictionary(var before) = try PlistValue(data: Corpus.data(name)),
+      case .dictionary(var after) = try PlistValue(data: scratch.read("out")), case .data(let text) = after["TextColor"]
+    else { throw CancellationError() }
+    let color = try Unarchiver().decode(ArchivedColor.self, from: text)
+    #expect([color.red, color.green, color.blue] == [1, 0.5, 0] && color.space == .profile)
+    (before["TextColor"], after["TextColor"]) = (nil, nil)
+    #expect(before == after)
+  }
+}

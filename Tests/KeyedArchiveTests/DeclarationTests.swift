@@ -1,0 +1,123 @@
+import ArchiveStoreTesting
+import Observation
+import TestSupport
+import Testing
+
+@Archivable private enum Tier: Equatable {
+  case basic
+  @available(*, deprecated) case legacy
+  @available(*, unavailable) case gone
+  @available(macOS 26, iOS 26, *) case future(Int)
+  #if os(Linux)
+    case local(String)
+  #else
+    case local(Data)
+  #endif
+}
+
+@Archivable private class Dated {
+  @available(*, deprecated) var old = 0
+}
+
+@Archivable private final class Undated: Dated {
+  var new = 0
+
+  override init() { super.init() }
+}
+
+@Archivable private struct Mixed {
+  let kind = "circle"
+  let sizes = [1, -2]
+  var (width, height) = (1, 2)
+  lazy var area = width * height
+  #if os(Linux)
+    var native = 1
+  #elseif DEBUG
+    var native = "debug"
+  #endif
+  #if NEVER_DEFINED
+    var absent: NoSuchType
+  #endif
+  var last: Result<Int, CocoaFailure> = .failure(CocoaFailure())
+  var head: ArraySlice<Int> = []
+}
+
+private struct CocoaFailure: Error, Codable, Equatable {}
+
+// swift-format-ignore: AlwaysUseLowerCamelCase
+@Archivable private enum Scalar: Equatable {
+  case String(String)
+  case Bool(Bool)
+  case item(Int)
+  @ArchiveKey("pair") case item(Int, Int)
+  @ArchiveKey("named") case item(name: String?)
+}
+
+// swift-format-ignore: AlwaysUseLowerCamelCase
+@Archivable private class Tag { var Tag = "" }
+
+@MainActor @Observable @Archivable private final class Settings {
+  var name = ""
+  var layout = Layout()
+  weak var parent: Settings?
+
+  init() {}
+}
+
+@MainActor @Archivable private struct Layout { var columns = 2 }
+
+@MainActor @Archivable private class Controller: NSObject { var title = "" }
+
+private struct Opaque {}
+@Archivable private struct Dormant { var values: [Opaque?] = [] }
+
+/// The macro takes what synthesised `Codable` takes. This file is built with warnings as errors.
+@Suite struct DeclarationTests {
+  @Test func availabilityAndConditions() throws {
+    #expect(try roundTrip([Tier.basic, .local(.init())]) == [.basic, .local(.init())])
+    #expect(try "\(reread("legacy", as: Tier.self))" == "legacy")
+    #expect(failure { try reread("gone", as: Tier.self) }?.kind == .typeMismatch)
+    #expect(try ArchiveGraph(data: Archiver().encode(roundTrip(Undated()))).root?.fields == ["old": .integer(0), "new": .integer(0)])
+  }
+
+  @Test func constantsLazyPropertiesAndPlainTypes() throws {
+    var mixed = Mixed()
+    (mixed.height, mixed.native, mixed.last, mixed.head) = (5, 7, .success(4), [1, 2, 3][1...])
+    var copy = try roundTrip(mixed)
+    #expect([copy.area, copy.native] == [5, 7] && copy.last == .success(4) && copy.head == [2, 3])
+    let keys = try ArchiveGraph(data: Archiver().encode(mixed)).root?.fields.keys.compactMap(\.string)
+    #expect(keys == ["width", "height", "native", "last", "head"])
+  }
+
+  @Test func shadowedAndOverloadedNames() throws {
+    let values: [Scalar] = [.String("a"), .Bool(true), .item(1), .item(2, 3), .item(name: nil), .item(name: "b")]
+    #expect(try roundTrip(values) == values)
+    let tag = Tag()
+    tag.Tag = "a"
+    #expect(try roundTrip(tag).Tag == "a")
+  }
+
+  @Test @MainActor func aMainActorModelIsCodedOnlyThere() async throws {
+    let settings = Settings()
+    (settings.name, settings.layout.columns, settings.parent) = ("dark", 3, settings)
+    let (archives, data) = (try Archives(url: "memory:"), try Archiver().encode([settings]))
+    try await archives.save(settings, forKey: "settings")
+    let copy = try await archives.load(Settings.self, forKey: "settings")
+    #expect(try copy?.name == "dark" && copy?.layout.columns == 3 && copy?.parent === copy && roundTrip(Controller()).title == "")
+    let remedies = await Task.detached {
+      [
+        failure { try Unarchiver().decode([Settings].self, from: data) }, failure { try Archiver().encode([settings] as [Any]) },
+        failure { try archives.load(Layout.self, forKey: "settings") },
+      ].map { $0?.remedy }
+    }.value
+    #expect(remedies.allSatisfy { $0?.contains("from the main actor") == true })
+  }
+
+  @Test func aTypeThatCanNeverBeArchivedIsReportedWhileItIsEmpty() throws {
+    let problem = #expect(throws: TestFailure.self) { try ModelHistory.check(Dormant(), in: Scratch()["history"]) }
+    #expect("\(try #require(problem))".contains("will fail once values holds a value"))
+    let program = "struct Opaque {}\n@Archivable struct Box { var a: Opaque? }\n_ = try Archiver().encode(Box())"
+    let outcome = try Program.run(program)
+    #expect(outcome.status == 0 && outcome.errors.hasPrefix("ArchiveKit: warning: saving Box will fail once a holds"))
+  }
+}
