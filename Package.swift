@@ -47,6 +47,13 @@ func example(_ name: String, _ dependencies: Target.Dependency...) -> Target {
 }
 
 let backends = ["File", "Defaults", "LMDB", "Zlib", "SQLite", "Postgres", "Encryption"].map { $0 + "Backend" }
+// Apple's platforms have no LMDB, so there ArchiveKit includes it only on request.
+#if os(Linux)
+  let lmdb: (condition: TargetDependencyCondition?, settings: [SwiftSetting]) = (nil, [.define("LMDB")])
+#else
+  let lmdb: (condition: TargetDependencyCondition?, settings: [SwiftSetting]) = (.when(traits: ["LMDB"]), [])
+#endif
+
 let libraries =
   ["ArchiveKit", "KeyedArchive", "ArchiveCore", "ArchiveBackendKit", "ArchiveStoreTesting"] + backends
 
@@ -57,6 +64,7 @@ let package = Package(
     .executable(name: "archivectl", targets: ["archivectl"])
   ],
   traits: [
+    .trait(name: "LMDB", description: "The LMDB backend on Apple's platforms. On Linux it is always there."),
     .trait(name: "Postgres", description: "The PostgreSQL backend, which needs libpq 14 or later."),
     .trait(name: "SQLite", description: "The SQLite backend, which needs SQLite 3.37 or later."),
     .trait(name: "Encryption", description: "The layer encrypted+, which needs libcrypto of OpenSSL 3."),
@@ -85,7 +93,9 @@ let package = Package(
     backend("SQLiteBackend", [.target(name: "CSQLite", condition: .when(traits: ["SQLite"]))]),
     .target(
       name: "ArchiveKit",
-      dependencies: (backends + ["ArchiveCore"]).map { .target(name: $0) }),
+      dependencies: (backends + ["ArchiveCore"]).map {
+        .target(name: $0, condition: $0 == "LMDBBackend" ? lmdb.condition : nil)
+      }, swiftSettings: lmdb.settings),
     .target(name: "ArchiveStoreTesting", dependencies: ["ArchiveCore", "StoreSupport"]),
     .executableTarget(name: "archivectl", dependencies: ["ArchiveKit", "StoreSupport"]),
     example("Documents", "FileBackend"),

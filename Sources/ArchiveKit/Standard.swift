@@ -1,11 +1,13 @@
 @_exported import ArchiveCore
 @_exported import DefaultsBackend
 @_exported import FileBackend
-@_exported import LMDBBackend
 @_exported import ZlibBackend
 
 #if Encryption
   @_exported import EncryptionBackend
+#endif
+#if LMDB
+  @_exported import LMDBBackend
 #endif
 #if Postgres
   @_exported import PostgresBackend
@@ -17,8 +19,11 @@
 extension BackendRegistry {
   /// All backends and layers of this package, with those of the traits that are on.
   public static var standard: BackendRegistry {
-    var registry: BackendRegistry = [.file, .documents, .defaults, .lmdb, .memory, .zlib]
-    registry = registry.adding(.cache).adding(.checked)
+    var registry: BackendRegistry = [.file, .documents, .defaults]
+    #if LMDB
+      registry = registry.adding(.lmdb)
+    #endif
+    registry = registry.adding(.memory).adding(.zlib).adding(.cache).adding(.checked)
     #if Encryption
       registry = registry.adding(.encrypted)
     #endif

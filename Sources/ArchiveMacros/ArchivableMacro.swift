@@ -3,8 +3,21 @@ import SwiftSyntax
 import SwiftSyntaxBuilder
 import SwiftSyntaxMacros
 
+enum ArchivableMacro: ModelMacro {
+  static var addsSecureCoding: Bool { true }
+}
+
+/// The macro where there is an Objective-C runtime.
+enum InteropArchivableMacro: ModelMacro {
+  static var addsSecureCoding: Bool { false }
+}
+
+protocol ModelMacro: MemberMacro, ExtensionMacro {
+  static var addsSecureCoding: Bool { get }
+}
+
 /// A class gets its members in its body. A struct or enum gets them in an extension, and keeps its own initialisers.
-enum ArchivableMacro: MemberMacro, ExtensionMacro {
+extension ModelMacro {
   static var formatMode: FormatMode { .auto }
 
   static func expansion(
@@ -15,7 +28,7 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
     let model = Model(declaration, attribute: node)
     model.problems.forEach(context.diagnose)
     guard let declaration = declaration.as(ClassDeclSyntax.self) else { return [] }
-    let members = ClassMembers(declaration, model: model, missing: protocols)
+    let members = ClassMembers(declaration, model: model, missing: protocols, mayConform: addsSecureCoding)
     return members.source.map { "\(raw: $0)" }
   }
 
@@ -29,7 +42,7 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
     var body = ""
     let isMainActor = declaration.attributes.named("MainActor") != nil
     if let declaration = declaration.as(ClassDeclSyntax.self) {
-      if ClassMembers(declaration, model: model, missing: protocols).addsSecureCoding {
+      if ClassMembers(declaration, model: model, missing: protocols, mayConform: addsSecureCoding).addsSecureCoding {
         conformances.append("NSSecureCoding")
       }
       guard !conformances.isEmpty else { return [] }
@@ -40,7 +53,8 @@ enum ArchivableMacro: MemberMacro, ExtensionMacro {
       return []
     }
     let clause =
-      conformances.isEmpty ? "" : ": " + conformances.map { isMainActor ? "@MainActor " + $0 : $0 }.joined(separator: ", ")
+      conformances.isEmpty
+      ? "" : ": " + conformances.map { isMainActor ? "@MainActor " + $0 : $0 }.joined(separator: ", ")
     // An extension takes its module's default isolation, whatever its type says. Nor can a value be left to take
     // its isolation from a protocol, since the conformance would not follow.
     let scopes: [any DeclGroupSyntax] =

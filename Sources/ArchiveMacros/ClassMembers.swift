@@ -11,13 +11,15 @@ struct ClassMembers {
   private let hasArchivableSuperclass: Bool
   private let isNSObject: Bool
   private let lacksSecureCoding: Bool
-  /// Whether the class is final and plainly has no superclass, so that it cannot be an `NSObject`.
-  private let standsAlone: Bool
+  private let inheritsSecureCoding: Bool
+  /// Not only for `NSObject` subclasses: the compiler crashes on any subclass of a class for which the macro has
+  /// announced a conformance and not added it. For the same reason only the member role asks about `NSObjectProtocol`.
+  let addsSecureCoding: Bool
   private let hasDesignatedInit: Bool
   private let hasOwnCoder: Bool
 
   /// `missing` has those of `Archivable`, `NSObjectProtocol` and `NSSecureCoding` to which the class does not conform.
-  init(_ declaration: ClassDeclSyntax, model: Model, missing: [TypeSyntax]) {
+  init(_ declaration: ClassDeclSyntax, model: Model, missing: [TypeSyntax], mayConform: Bool) {
     let missing = missing.map(\.simpleName)
     let inherited = declaration.inheritanceClause?.inheritedTypes.map(\.type.simpleName) ?? []
     let initialisers = declaration.memberBlock.members.compactMap { $0.decl.as(InitializerDeclSyntax.self) }
@@ -30,15 +32,13 @@ struct ClassMembers {
     hasArchivableSuperclass = !missing.contains("Archivable") && !inherited.contains("Archivable")
     isNSObject = !missing.contains("NSObjectProtocol")
     lacksSecureCoding = missing.contains("NSSecureCoding")
-    standsAlone = isFinal && declaration.inheritsPlainly.first ?? true
+    inheritsSecureCoding = hasArchivableSuperclass && (mayConform || !inherited.contains("NSSecureCoding"))
     hasDesignatedInit = initialisers.contains { !$0.modifiers.has(.convenience) }
     hasOwnCoder = initialisers.contains { $0.signature.parameterClause.parameters.map(\.firstName.text) == ["coder"] }
-  }
-
-  /// Not only for `NSObject` subclasses: the compiler crashes on any subclass of a class for which the macro has
-  /// announced a conformance and not added it. For the same reason only the member role asks about `NSObjectProtocol`.
-  var addsSecureCoding: Bool {
-    lacksSecureCoding && !hasArchivableSuperclass && !standsAlone && !(isFinal && hasOwnCoder)
+    // A final class that plainly has no superclass cannot be an `NSObject`.
+    let standsAlone = isFinal && declaration.inheritsPlainly.first ?? true
+    addsSecureCoding =
+      mayConform && lacksSecureCoding && !hasArchivableSuperclass && !standsAlone && !(isFinal && hasOwnCoder)
   }
 
   var source: [String] {
@@ -68,7 +68,8 @@ struct ClassMembers {
     let reads =
       model.properties.isEmpty || isFinal
       ? model.propertyReads(from: "_reader")
-      : "typealias _Model = \(name)\nlet _level = _reader.level(of: _Model.self)\n" + model.propertyReads(from: "_level")
+      : "typealias _Model = \(name)\nlet _level = _reader.level(of: _Model.self)\n"
+        + model.propertyReads(from: "_level")
     let hasImplicitInit = !hasDesignatedInit && model.properties.allSatisfy(\.hasDefault)
     if hasImplicitInit, isFinal, !isNSObject {
       return ["\(silencer)public convenience init(_archive _reader: _FieldReader) throws {\nself.init()\n\(reads)\n}"]
@@ -96,7 +97,7 @@ struct ClassMembers {
       """
     let encode = "func encode(with coder: NSCoder) { _ForeignRecord.encode(self, with: coder) }"
     let support = "class var supportsSecureCoding: Bool { true }"
-    guard hasArchivableSuperclass else { return [initialiser, "\(access) \(encode)", "\(access) \(support)"] }
+    guard inheritsSecureCoding else { return [initialiser, "\(access) \(encode)", "\(access) \(support)"] }
     // Apple's unarchiver wants the promise repeated wherever init(coder:) is.
     return [
       initialiser, "\(access) override \(encode)", "#if canImport(ObjectiveC)\n\(access) override \(support)\n#endif",

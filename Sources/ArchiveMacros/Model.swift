@@ -168,7 +168,9 @@ struct Model {
     return type?.unarchivablePart ?? (isTuple ? "tuple" : value?.is(ClosureExprSyntax.self) == true ? "closure" : nil)
   }
 
-  private mutating func reportConstant(_ name: String, in variable: VariableDeclSyntax, at binding: PatternBindingSyntax) {
+  private mutating func reportConstant(
+    _ name: String, in variable: VariableDeclSyntax, at binding: PatternBindingSyntax
+  ) {
     let message = """
       '\(name)' is a constant with an initial value, so it cannot be restored; make it a var, set it in an initialiser, \
       or mark it @ArchiveIgnored
@@ -179,7 +181,8 @@ struct Model {
     problems.append(Diagnostic(node: binding, message: MacroExpansionErrorMessage(message), fixIt: fix))
   }
 
-  private mutating func add(_ element: EnumCaseElementSyntax, attributes: AttributeListSyntax, under condition: String?) {
+  private mutating func add(_ element: EnumCaseElementSyntax, attributes: AttributeListSyntax, under condition: String?)
+  {
     let availability = attributes.availability
     guard !availability.isUnavailable else { return }
     if availability.isDeprecated { hasDeprecatedMembers = true }

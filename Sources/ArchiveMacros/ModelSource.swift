@@ -17,7 +17,9 @@ extension Model {
     }
     arguments += (flags + (observesInherited ? ["observesInherited"] : [])).map { "\($0): true" }
     if isEnum {
-      let names = cases.enumerated().map { choice("[Swift.String]", $1.condition, $1.names, else: "[\"AK.absent.\($0)\"]") }
+      let names = cases.enumerated().map {
+        choice("[Swift.String]", $1.condition, $1.names, else: "[\"AK.absent.\($0)\"]")
+      }
       arguments.append("cases: " + list(names))
     }
     var fields: [String] = []
@@ -66,7 +68,8 @@ extension Model {
   }
 
   var propertyWrites: String {
-    properties.enumerated().map { under($1.condition, "try _writer.write(self.\($1.name), \($0))") }.joined(separator: "\n")
+    properties.enumerated().map { under($1.condition, "try _writer.write(self.\($1.name), \($0))") }.joined(
+      separator: "\n")
   }
 
   func valueTypeMembers(checksIsolation: Bool) -> String {
@@ -149,7 +152,9 @@ extension Model {
   }
 
   /// An expression that depends on an `#if`, or needs a declaration.
-  private func choice(_ type: String, _ condition: String?, _ value: String, else other: String, after setup: String = "")
+  private func choice(
+    _ type: String, _ condition: String?, _ value: String, else other: String, after setup: String = ""
+  )
     -> String
   {
     guard condition != nil || !setup.isEmpty else { return value }

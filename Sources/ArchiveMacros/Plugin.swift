@@ -6,7 +6,7 @@ import SwiftSyntaxMacros
 
   @main
   struct Plugin: CompilerPlugin {
-    let providingMacros: [any Macro.Type] = [ArchivableMacro.self, MarkerMacro.self]
+    let providingMacros: [any Macro.Type] = [ArchivableMacro.self, InteropArchivableMacro.self, MarkerMacro.self]
   }
 #else
   @_spi(PluginMessage) import SwiftCompilerPluginMessageHandling
@@ -20,6 +20,7 @@ import SwiftSyntaxMacros
     func resolveMacro(moduleName: String, typeName: String) throws -> any Macro.Type {
       switch typeName {
       case "ArchivableMacro": ArchivableMacro.self
+      case "InteropArchivableMacro": InteropArchivableMacro.self
       case "MarkerMacro": MarkerMacro.self
       default: throw MacroExpansionErrorMessage("\(moduleName) has no macro \(typeName)")
       }

@@ -48,11 +48,20 @@ public enum PlistValue: Sendable {
 
   /// Writes the value with sorted keys, so that equal values give equal bytes.
   ///
-  /// XML has no null, sets, non-text keys or fractions of a second in dates; these throw rather than get lost.
+  /// XML has no null, sets or non-text keys, which throw. Its dates have whole seconds, as Foundation's readers demand.
   public func encoded(as format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
     switch format {
     case .binary: try BinaryTreeWriter.write(self, limits: limits)
     case .xml: try XMLPlistWriter.write(self, limits: limits)
+    }
+  }
+
+  /// Writes the value in this format if that holds it exactly, and else as binary.
+  public func encoded(preferring format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
+    do {
+      return try encoded(as: format == .xml && fractionalDateCount > 0 ? .binary : format, limits: limits)
+    } catch let error as ArchiveError where error.kind == .unsupported {
+      return try encoded(as: .binary, limits: limits)
     }
   }
 

@@ -6,6 +6,8 @@ extension String {
   package var isComposed: Bool { isASCII || composed.hasSameBytes(as: self) }
 
   /// The NFC spelling, by the very tables that `==` uses. Foundation's tables are older.
+  ///
+  /// The standard library has no documented way to get it. `AssumptionTests` checks the underscored one.
   package var composed: String {
     if isASCII { return self }
     var bytes: [UInt8] = []

@@ -1,4 +1,6 @@
 /// SHA-256 as in FIPS 180-4. It names keys that a backend cannot store verbatim.
+///
+/// It is our own because libcrypto is optional, and stored names depend on it in the default build.
 public enum SHA256 {
   /// The digest as 64 lower-case digits.
   public static func hexDigest(of message: some Sequence<UInt8>) -> String {

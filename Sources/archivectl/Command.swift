@@ -16,7 +16,8 @@ struct Command: Sendable {
   let run: @Sendable (Arguments, Console) throws -> Bool
 
   static let all: [Command] = [
-    .put, .get, .list, .delete, .watch, .dump, .models, .convert, .verify, .copy, .backup, .compact, .rewrite, .stats, .keygen,
+    .put, .get, .list, .delete, .watch, .dump, .models, .convert, .verify, .copy, .backup, .compact, .rewrite, .stats,
+    .keygen,
     .backends, .completions, .manual,
   ]
 

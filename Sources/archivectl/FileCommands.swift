@@ -39,7 +39,8 @@ extension Command {
 
   static let convert = Command(
     usage: "convert --to xml|binary IN OUT", summary: "Rewrite a plist or archive in another format",
-    details: "IN and OUT may be - or the same file. XML drops fractions of a second, with a note; what else it cannot carry is refused.",
+    details:
+      "IN and OUT may be - or the same file. XML drops fractions of a second, with a note; what else it cannot carry is refused.",
     examples: ["convert --to xml Contact.plist Contact.xml", "convert --to binary Localizable.strings -"],
     operandCount: 2...2, valueOptions: ["--to"]
   ) { arguments, console in

@@ -4,12 +4,14 @@ import Testing
 @Suite struct ModelsTests {
   @Test func theDeclarationsHaveTheTypesThatTheFileShows() throws {
     let data = try ArchiveGraph.data(className: "App.Note") { graph in
-      let tags = graph.add(.object(.init(className: "NSArray", fields: ["NS.objects": .array([graph.add(.value(.string("a")))])])))
+      let tags = graph.add(
+        .object(.init(className: "NSArray", fields: ["NS.objects": .array([graph.add(.value(.string("a")))])])))
       return ["NSTags": tags, "default": .real(1), "a\"\n\u{1B}b": .bool(true), "next": graph.add(.null)]
     }
     let lines = try archivectl("models", "-", input: data).lines
     let expected = [
-      #"@Archivable(name: "App.Note")"#, "final class NoteModel: StoredModel {", #"  @ArchiveKey("NSTags") var tags: [String]?"#,
+      #"@Archivable(name: "App.Note")"#, "final class NoteModel: StoredModel {",
+      #"  @ArchiveKey("NSTags") var tags: [String]?"#,
       #"  @ArchiveKey("a\"\n\u{1B}b") var aB: Bool?"#, "  var `default`: Double?", "  var next: ArchivedValue?", "}",
     ]
     #expect(lines.suffix(7) == expected[...] && lines.contains("  var root: NoteModel?"))
@@ -20,7 +22,8 @@ import Testing
     let files = try Corpus.files().filter(\.isKeyed)
     let source = try files.enumerated().map { number, file in
       let models = try archivectl("models", file.path).lines.filter { !$0.hasPrefix("import") }
-      return "enum File\(number) {\n\(models.joined(separator: "\n"))\n}\ncheck(File\(number).TopKeys.self, \"\(file.path)\")"
+      return
+        "enum File\(number) {\n\(models.joined(separator: "\n"))\n}\ncheck(File\(number).TopKeys.self, \"\(file.path)\")"
     }
     let check = """
       func check<Top>(_ type: Top.Type, _ path: String) {
@@ -32,7 +35,9 @@ import Testing
       }
       """
     let outcome = try Program.run(([check] + source).joined(separator: "\n"))
-    #expect(files.count > 70 && outcome.lines == files.map { _ in "loaded" }, "\(outcome.lines.filter { $0 != "loaded" }) \(outcome)")
+    #expect(
+      files.count > 70 && outcome.lines == files.map { _ in "loaded" },
+      "\(outcome.lines.filter { $0 != "loaded" }) \(outcome)")
   }
 
   @Test func dumpShowsAColourAsAColour() throws {

@@ -58,7 +58,9 @@ import Testing
   @Test func otherTopKeys() throws {
     #expect(try read("go-ios/primitives.bin", topKey: "$6") == "Hello, World!")
     #expect(try read("go-ios/primitives.bin", topKey: "$11") == 42)
-    #expect(failure { try read("go-ios/primitives.bin") as Int }?.remedy == "Pass one of them as topKey.")
+    #expect(
+      failure { try read("go-ios/primitives.bin") as Int }?.remedy
+        == "Pass one of them as topKey, or use decodeTopKeys.")
   }
 
   @Test func anArrayThatContainsItself() throws {

@@ -28,42 +28,61 @@ private final class HandWritten: NSObject, NSSecureCoding {
 @Archivable(name: "NSColor") private final class StandIn: NSObject { @ArchiveKey("NSRGB") var components = Data() }
 
 @Suite struct AppleValueTests {
-  private let text = ArchivedText(runs: [.init("Hé😀", font: menlo, color: orange), .init("link", link: URL(filePath: "/a"))])
+  private let text = ArchivedText(runs: [
+    .init("Hé😀", font: menlo, color: orange), .init("link", link: URL(filePath: "/a")),
+  ])
 
   @Test(arguments: ArchiveFormat.allCases)
   func theyWorkInEveryKindOfModel(format: ArchiveFormat) throws {
-    let (macro, plain) = (Macro(color: orange, font: menlo, texts: [text]), Plain(color: orange, font: menlo, text: text))
+    let (macro, plain) = (
+      Macro(color: orange, font: menlo, texts: [text]), Plain(color: orange, font: menlo, text: text)
+    )
     #expect(try roundTrip(macro, format) == macro && roundTrip(plain, format) == plain)
     #expect(try roundTrip(HandWritten(orange), format).color == orange)
     #expect(try JSONDecoder().decode(Plain.self, from: JSONEncoder().encode(plain)) == plain)
-    #expect(try roundTrip([orange, menlo] as [Any], allowing: [ArchivedColor.self, ArchivedFont.self])[1] as? ArchivedFont == menlo)
+    #expect(
+      try roundTrip([orange, menlo] as [Any], allowing: [ArchivedColor.self, ArchivedFont.self])[1] as? ArchivedFont
+        == menlo)
   }
 
   @Test func eitherKitsClassesAreWritten() throws {
     var (color, font) = (orange, menlo)
     let mac = try ArchiveGraph(data: Archiver().encode(color)).root
-    #expect(mac?.className == "NSColor" && mac?.fields == ["NSColorSpace": .integer(1), "NSRGB": .data(Data("1.0 0.5 0.0 0.25\0"))])
+    #expect(
+      mac?.className == "NSColor"
+        && mac?.fields == ["NSColorSpace": .integer(1), "NSRGB": .data(Data("1.0 0.5 0.0 0.25\0"))])
     (color.kit, font.kit) = (.uiKit, .uiKit)
     let phone = try ArchiveGraph(data: Archiver().encode(color)).root
     #expect(phone?.className == "UIColor" && phone?.fields["UIGreen"] == .real(0.5))
     #expect(try phone?.fields["UIColorComponentCount"] == .integer(4) && roundTrip(color) == color)
-    #expect(try ArchiveGraph(data: Archiver().encode(font)).root?.fields["UIFontPointSize"] == .real(14) && roundTrip(font) == font)
+    #expect(
+      try ArchiveGraph(data: Archiver().encode(font)).root?.fields["UIFontPointSize"] == .real(14)
+        && roundTrip(font) == font)
   }
 
   @Test func eachStoredFormOfAColour() throws {
     func read(_ name: String, _ fields: PlistDictionary) throws -> String {
       var graph = ArchiveGraph()
       let base = name.hasPrefix("UI") ? ["UIColor"] : []
-      graph.top["root"] = graph.add(.object(.init(className: name, superclassNames: base + ["NSObject"], fields: fields)))
+      graph.top["root"] = graph.add(
+        .object(.init(className: name, superclassNames: base + ["NSObject"], fields: fields)))
       let color = try Unarchiver().decode(ArchivedColor.self, from: graph.encoded(as: .binary))
       #expect(try ArchiveGraph(data: Archiver().encode(color)).root == graph.root)
       return "\(color.red) \(color.green) \(color.blue) \(color.alpha) \(color.space)"
     }
-    #expect(try read("NSColor", ["NSColorSpace": .integer(4), "NSWhite": .data(Data("0.5 0.25\0"))]) == "0.5 0.5 0.5 0.25 deviceWhite")
-    #expect(try read("NSColor", ["NSColorSpace": .integer(5), "NSCMYK": .data(Data("1 0 0 0.5\0"))]) == "0.0 0.5 0.5 1.0 deviceCMYK")
+    #expect(
+      try read("NSColor", ["NSColorSpace": .integer(4), "NSWhite": .data(Data("0.5 0.25\0"))])
+        == "0.5 0.5 0.5 0.25 deviceWhite")
+    #expect(
+      try read("NSColor", ["NSColorSpace": .integer(5), "NSCMYK": .data(Data("1 0 0 0.5\0"))])
+        == "0.0 0.5 0.5 1.0 deviceCMYK")
     #expect(try read("NSColor", ["NSColorSpace": .integer(10), "NSImage": .uid(0)]) == "0.0 0.0 0.0 0.0 unknown")
-    #expect(try read("UICachedDeviceWhiteColor", ["UIWhite": .real(0.25), "UIAlpha": .real(1)]) == "0.25 0.25 0.25 1.0 deviceWhite")
-    let exact: PlistDictionary = ["UIRed": .real(0.125), "UIRed-Double": .real(0.1), "UIGreen": .real(0), "UIBlue": .real(1)]
+    #expect(
+      try read("UICachedDeviceWhiteColor", ["UIWhite": .real(0.25), "UIAlpha": .real(1)])
+        == "0.25 0.25 0.25 1.0 deviceWhite")
+    let exact: PlistDictionary = [
+      "UIRed": .real(0.125), "UIRed-Double": .real(0.1), "UIGreen": .real(0), "UIBlue": .real(1),
+    ]
     #expect(try read("UIDeviceRGBColor", exact) == "0.1 0.0 1.0 1.0 deviceRGB")
     let error = failure { try read("NSColor", ["NSRGB": .data(Data("1 x 0"))]) }
     #expect(error?.kind == .corrupt && error?.path == "NSRGB")

@@ -77,7 +77,10 @@ private struct Opaque {}
     #expect(try roundTrip([Tier.basic, .local(.init())]) == [.basic, .local(.init())])
     #expect(try "\(reread("legacy", as: Tier.self))" == "legacy")
     #expect(failure { try reread("gone", as: Tier.self) }?.kind == .typeMismatch)
-    #expect(try ArchiveGraph(data: Archiver().encode(roundTrip(Undated()))).root?.fields == ["old": .integer(0), "new": .integer(0)])
+    #expect(
+      try ArchiveGraph(data: Archiver().encode(roundTrip(Undated()))).root?.fields == [
+        "old": .integer(0), "new": .integer(0),
+      ])
   }
 
   @Test func constantsLazyPropertiesAndPlainTypes() throws {
@@ -103,10 +106,13 @@ private struct Opaque {}
     let (archives, data) = (try Archives(url: "memory:"), try Archiver().encode([settings]))
     try await archives.save(settings, forKey: "settings")
     let copy = try await archives.load(Settings.self, forKey: "settings")
-    #expect(try copy?.name == "dark" && copy?.layout.columns == 3 && copy?.parent === copy && roundTrip(Controller()).title == "")
+    #expect(
+      try copy?.name == "dark" && copy?.layout.columns == 3 && copy?.parent === copy
+        && roundTrip(Controller()).title == "")
     let remedies = await Task.detached {
       [
-        failure { try Unarchiver().decode([Settings].self, from: data) }, failure { try Archiver().encode([settings] as [Any]) },
+        failure { try Unarchiver().decode([Settings].self, from: data) },
+        failure { try Archiver().encode([settings] as [Any]) },
         failure { try archives.load(Layout.self, forKey: "settings") },
       ].map { $0?.remedy }
     }.value

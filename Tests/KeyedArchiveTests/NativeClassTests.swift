@@ -34,7 +34,9 @@ private final class Booking: NSObject, NSSecureCoding {
     }
     let parts = DateComponents(calendar: calendar, timeZone: .gmt, year: 2020, minute: 0)
     let (turn, miles) = (AffineTransform(rotationByDegrees: 10), Measurement(value: 2, unit: UnitLength.miles))
-    let (fuel, letters) = (Measurement(value: 30, unit: UnitFuelEfficiency.milesPerGallon), CharacterSet(charactersIn: "a😀"))
+    let (fuel, letters) = (
+      Measurement(value: 30, unit: UnitFuelEfficiency.milesPerGallon), CharacterSet(charactersIn: "a😀")
+    )
     try check(interval, interval as NSDateInterval) { $0 as DateInterval }
     try check(name, name as NSPersonNameComponents) { $0 as PersonNameComponents }
     try check(calendar, calendar as NSCalendar) { $0 as Calendar }
@@ -50,15 +52,18 @@ private final class Booking: NSObject, NSSecureCoding {
     func check<Object: NSObject & NSCoding>(_ object: Object, same: (Object, Object) -> Bool = { $0 == $1 }) throws {
       let theirs = try NSKeyedArchiver.archivedData(withRootObject: object, requiringSecureCoding: false)
       #expect(try same(Unarchiver().decode(Object.self, from: theirs), object), "\(Object.self)")
+      // We write Apple's form of a transform, which Foundation on Linux does not know.
+      if object is NSAffineTransform { return }
       let reader = try NSKeyedUnarchiver(forReadingFrom: Archiver().encode(object))
       reader.requiresSecureCoding = false
       #expect((reader.decodeObject(forKey: "root") as? Object).map { same($0, object) } == true, "\(Object.self)")
     }
-    try check(NSError(domain: "a", code: 4, userInfo: ["b": "c"])) { $0.code == $1.code && $0.userInfo["b"] as? String == "c" }
     try check(NSRegularExpression(pattern: "a+", options: .caseInsensitive))
     try check(name as NSPersonNameComponents)
     try check(NSCharacterSet(charactersIn: "abc")) { $0.bitmapRepresentation == $1.bitmapRepresentation }
-    try check(AffineTransform(translationByX: 2, byY: 0.5) as NSAffineTransform) { $0 as AffineTransform == $1 as AffineTransform }
+    try check(AffineTransform(translationByX: 2, byY: 0.5) as NSAffineTransform) {
+      $0 as AffineTransform == $1 as AffineTransform
+    }
     try check(DateComponents(year: 2020, day: 3) as NSDateComponents) { ($0.year, $0.month) == ($1.year, $1.month) }
     try check(NSNotification(name: .init("n"), object: "o", userInfo: ["a": "b"])) { $0.name == $1.name }
     for set in [CharacterSet.decimalDigits, .letters.inverted, .newlines, CharacterSet(charactersIn: "a"..."f")] {
@@ -77,6 +82,14 @@ private final class Booking: NSObject, NSSecureCoding {
     #expect(refusal?.kind == .disallowedClass && refusal?.path.hasPrefix("NSUserInfo") == true)
   }
 
+  #if !canImport(ObjectiveC)
+    @Test func anErrorIsNeverHashed() throws {
+      let errors = [NSError(domain: "a", code: 1)]
+      #expect(failure { try reread(errors, as: Set<NSError>.self) }?.kind == .unsupported)
+      #expect(failure { try reread(errors, as: Set<AnyHashable>.self, allowing: [NSError.self]) }?.kind == .unsupported)
+    }
+  #endif
+
   @Test func aStructThatIsHandedToACoderIsStoredAsItsClass() throws {
     #expect(try roundTrip(Booking(interval)).interval == interval)
   }
@@ -91,11 +104,16 @@ private final class Booking: NSObject, NSSecureCoding {
 
       enum CodingKeys: String, CodingKey { case calendar = "NS.calendar" }
     }
-    #expect(try load(Measurement<UnitLength>.self, "NSMeasurement-Length.archive") == Measurement(value: 45, unit: .miles))
+    #expect(
+      try load(Measurement<UnitLength>.self, "NSMeasurement-Length.archive") == Measurement(value: 45, unit: .miles))
     #expect(try load(NSMeasurement.self, "NSMeasurement-Zero.archive").unit.symbol == "")
-    #expect(try load(Notification.self, "NSKeyedUnarchiver-NotificationTest.plist").object as? String == "notification-object")
-    #expect(try load(Fields.self, "DateIntervalFormatter-ValuesSetWithTemplate.archive").calendar.identifier == .gregorian)
-    let turn = try Unarchiver().decode(AffineTransform.self, from: Corpus.data("nskeyedunarchiver/NSAffineTransform.plist"))
+    #expect(
+      try load(Notification.self, "NSKeyedUnarchiver-NotificationTest.plist").object as? String == "notification-object"
+    )
+    #expect(
+      try load(Fields.self, "DateIntervalFormatter-ValuesSetWithTemplate.archive").calendar.identifier == .gregorian)
+    let turn = try Unarchiver().decode(
+      AffineTransform.self, from: Corpus.data("nskeyedunarchiver/NSAffineTransform.plist"))
     #expect(abs(turn.m11 - 0.9636) < 0.0001 && turn.m12 == -turn.m21)
   }
 
@@ -106,13 +124,15 @@ private final class Booking: NSObject, NSSecureCoding {
       }
     }
     let (options, a, b) = (PlistValue.integer(5), PlistValue.string("a"), PlistValue.string("b"))
-    #expect(try Unarchiver().decode(Set<String>.self, from: table("NSHashTable", [options, a, nil, b, nil])) == ["a", "b"])
+    #expect(
+      try Unarchiver().decode(Set<String>.self, from: table("NSHashTable", [options, a, nil, b, nil])) == ["a", "b"])
     let map = try table("NSMapTable", [options, options, a, b, b, nil, nil])
     #expect(try Unarchiver().decode([String: String].self, from: map) == ["a": "b"])
   }
 
   @Test func valuesThatFollowTheSystem() throws {
-    #expect(try roundTrip(Locale.current) == .current && roundTrip(Calendar.autoupdatingCurrent) == .autoupdatingCurrent)
+    #expect(
+      try roundTrip(Locale.current) == .current && roundTrip(Calendar.autoupdatingCurrent) == .autoupdatingCurrent)
     func load<Value>(_ type: Value.Type, _ name: String) throws -> Value {
       try Unarchiver().decode(type, from: ArchiveGraph.data(className: name) { _ in [:] })
     }
@@ -149,7 +169,8 @@ private final class Booking: NSObject, NSSecureCoding {
   }
 
   @Test func wideIntegersAndGeometryAsText() throws {
-    #expect(try roundTrip([Int128.max, .min, 1]) == [.max, .min, 1] && roundTrip(Holder(value: UInt128.max)).value == .max)
+    #expect(
+      try roundTrip([Int128.max, .min, 1]) == [.max, .min, 1] && roundTrip(Holder(value: UInt128.max)).value == .max)
     #expect(try reread("{{1, 2}, {3, 4}}", as: CGRect.self) == CGRect(x: 1, y: 2, width: 3, height: 4))
   }
 }

@@ -27,7 +27,8 @@ import Testing
     guard case .value(.data(let inner)) = try graph.node(#require(graph.root?.fields["vehicle"])) else {
       throw CancellationError()
     }
-    #expect(try Unarchiver().decode(Vehicle.self, from: inner).wheels == 3 && roundTrip(profile).vehicle.value.wheels == 3)
+    #expect(
+      try Unarchiver().decode(Vehicle.self, from: inner).wheels == 3 && roundTrip(profile).vehicle.value.wheels == 3)
   }
 
   @Test func aKeptValueMayContainItself() throws {

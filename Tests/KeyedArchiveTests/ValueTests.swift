@@ -50,7 +50,7 @@ import Testing
     #expect(failure { try reread(Int.max, as: Double.self) }?.kind == .typeMismatch)
     #expect(failure { try reread(2, as: Bool.self) }?.kind == .typeMismatch)
     #expect(failure { try reread("1", as: Int.self) }?.kind == .typeMismatch)
-    #expect(failure { try Archiver().encode(Int128.max) }?.kind == .unsupported)
+    #expect(failure { try reread(Int128.max, as: Int.self) }?.kind == .typeMismatch)
     #expect(try reread(Float(1.5), as: Double.self) == 1.5)
   }
 

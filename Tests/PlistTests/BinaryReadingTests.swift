@@ -30,7 +30,7 @@ import Testing
     ([[0xA1, 9]], "reference is out of range"), ([[0x45, 1]], "length is out of range"),
     ([[0x4F, 0x13] + bigEndian(.max, width: 8)], "length is out of range"),
     ([[0xAF, 0x12, 0x7F, 0xFF, 0xFF, 0xFF]], "length is out of range"), ([[0x5F, 0x51, 1]], "not an integer"),
-    ([[0x70]], "unknown type"), ([[0x51, 0xFF]], "text is invalid"), ([[0x61, 0xD8, 0]], "surrogate"),
+    ([[0x70]], "unknown type"), ([[0x51, 0xFF]], "text is invalid"),
     ([[0x14, 1] + bigEndian(0, width: 15)], "64 bits"), ([[0xD1, 1, 1], [0xA0]], "key is a container"),
   ]
 

@@ -16,7 +16,8 @@ import Testing
     "<date>2001-02-03T04:05:06Z</date>", "<date>0001-01-01T00:00:00Z</date>", "<date>1-01-01T00:00:00Z</date>",
     "<date>-0001-01-01T00:00:00Z</date>", "<date>2016-12-31T23:59:60Z</date>", "<date>2001-01-01T24:00:00Z</date>",
     "<date>0000-12-30T00:00:00Z</date>", "<data>aGk=</data>", "<data>\n\taG\n\tk=\n</data>", "<data></data>", "<data/>",
-    "<data>aGk=aGk=</data>", "<array/>", "<dict/>", "<array></array>", "<dict> </dict>", "<key>loose</key>",
+    "<data>aGk=aGk=</data>", "<array/>", "<dict/>", "<array></array>", "<dict> </dict>",
+    "<array><key>loose</key></array>",
   ]
   private static let fillers = ["", "", "\n", " \t", "\r\n", "<!-- a -->", "<?pi b?>", "<!-- <true/> - -->"]
   private static let prologs = [
@@ -25,7 +26,8 @@ import Testing
   ]
   private static let endings = ["", "\n", "</plist>", "\0", "junk", "<!-- a -->", "</dict></plist>", "<!-- cut", "<"]
   private static let words = [
-    "a", "\"a b\"", "'a\"b'", "a.b/c:d-e_f$", "12", "\"\"", #""\n\t\\\"\a\q""#, #""\101\351""#, #""\U00e9\Ud83d\Ude00""#,
+    "a", "\"a b\"", "'a\"b'", "a.b/c:d-e_f$", "12", "\"\"", #""\n\t\\\"\a\q""#, #""\101\351""#,
+    #""\U00e9\Ud83d\Ude00""#,
     #""\U41""#, "\"é😀\"", "<0f a0>", "<>", "()", "{}", "( a, )", "\"a\nb\"", "{ a; }",
   ]
   private static let spaces = ["", "", " ", "\n", "\r\n", " /* a */ ", " // a\n", "\u{2028}", "\u{B}\u{C}"]
@@ -49,7 +51,8 @@ import Testing
       switch depth == 0 ? 2 : random.below(3) {
       case 0: return "(" + (0..<count).map { _ in gap() + text(depth - 1) + gap() }.joined(separator: ",") + ")"
       case 1:
-        return "{" + (0..<count).map { _ in gap() + "k\(random.below(3))\(gap())=\(gap())" + text(depth - 1) + gap() + ";" }
+        return "{"
+          + (0..<count).map { _ in gap() + "k\(random.below(3))\(gap())=\(gap())" + text(depth - 1) + gap() + ";" }
           .joined() + gap() + "}"
       default: return random.pick(Self.words)
       }
@@ -59,15 +62,18 @@ import Testing
       let document =
         round % 3 == 0
         ? "{ top = \(text(2)); }"
-        : random.pick(Self.prologs) + "<plist version=\"1.0\">" + xml(random.below(3)) + "</plist>" + random.pick(Self.endings)
+        : random.pick(Self.prologs) + "<plist version=\"1.0\">" + xml(random.below(3)) + "</plist>"
+          + random.pick(Self.endings)
       let data = Data(document.utf8)
       guard let theirs = try? PropertyListSerialization.propertyList(from: data, format: nil) else { continue }
-      let expected = try PlistValue(data: PropertyListSerialization.data(fromPropertyList: theirs, format: .binary, options: 0))
+      let expected = try PlistValue(
+        data: PropertyListSerialization.data(fromPropertyList: theirs, format: .binary, options: 0))
       compared += 1
       let ours = Result { try PlistValue(data: data) }
       if (try? ours.get()) != expected { differences.append("\(document.debugDescription): \(ours), not \(expected)") }
     }
-    #expect(compared > 2000 && differences.sorted { $0.count < $1.count }.prefix(25).isEmpty)
+    #expect(compared > 2000)
+    #expect(differences.isEmpty, "\(differences.sorted { $0.count < $1.count }.prefix(40).joined(separator: "\n"))")
   }
 
   @Test func halfAnEmojiHarmsNothingElse() throws {
@@ -89,7 +95,9 @@ import Testing
       try read(#"<array ID="1"><integer size="8" ID='2'>5</integer></array><array IDREF="1"/><integer IDREF="2"/>"#)
         == .array([list, list, .integer(5)]))
     #expect(failure { try read(#"<array ID="1"><array IDREF="1"/></array>"#) }?.kind == .corrupt)
-    let doubling = (1...40).map { #"<array ID="\#($0)"><array IDREF="\#($0 - 1)"/><array IDREF="\#($0 - 1)"/></array>"# }
+    let doubling = (1...40).map {
+      #"<array ID="\#($0)"><array IDREF="\#($0 - 1)"/><array IDREF="\#($0 - 1)"/></array>"#
+    }
     #expect(failure { try read(#"<array ID="0"/>"# + doubling.joined()) }?.kind == .limit)
   }
 

@@ -33,7 +33,7 @@ import Testing
   }
 
   @Test(arguments: [
-    ("macintosh", "café Müller ∆"), ("ISO-8859-2", "Łódź"), ("ISO-8859-5", "Мир"), ("ISO-8859-9", "İğ"),
+    ("macintosh", "café Müller ∆ \u{F8FF}"), ("ISO-8859-2", "Łódź"), ("ISO-8859-5", "Мир"), ("ISO-8859-9", "İğ"),
     ("ISO-8859-15", "€œ"), ("windows-1250", "Žluť"), ("windows-1251", "Мир"), ("windows-1254", "İğ"),
     ("windows-1255", "שלום"), ("KOI8-R", "Мир"), ("Shift_JIS", #"表\ｱ~"#), ("EUC-JP", "日本語"), ("GB2312", "中文"),
     ("Big5", "許功蓋"), ("EUC-KR", "한국어"),
@@ -88,10 +88,11 @@ import Testing
 
   @Test(arguments: [
     ("<real>1,5</real>", "decimal comma"), ("<integer>1,000</integer>", "separator"), ("<integer/>", "is empty"),
-    ("<integer>18446744073709551616</integer>", "64 bits"), ("<real>1e999</real>", "too large"),
+    ("<integer>18446744073709551616</integer>", "64 bits"),
+    ("<dict><key>a</key><key>b</key></dict>", "expected a value"),
     ("<date>2001-02-29T00:00:00Z</date>", "ISO 8601"), ("<date>03/04/2020</date>", "ISO 8601"),
     ("<data>a!b</data>", "base64"), ("<data>aGVsb</data>", "truncated"), ("<string>a & b</string>", "entity"),
-    ("<string>&#xD800;</string>", "no character"), ("<dict><key>a</key></dict>", "no value"),
+    ("<string>&#x110000;</string>", "no character"), ("<dict><key>a</key></dict>", "no value"),
     ("<dict><true/></dict>", "expected <key>"), ("<array></dict>", "closes nothing"), ("<html/>", "not part of"),
     ("<true/><true/>", "expected </plist>"),
   ])

@@ -45,7 +45,8 @@ import Testing
     "\u{FEFF}// mine\r\n{\"url\": \"zlib+memory:\", \"options\": {\"level\": \"1\", \"readonly\": true,},}",
     "<plist><dict><key>url</key><string>zlib+memory:</string><key>options</key><dict><key>level</key><integer>1</integer>"
       + "<key>readonly</key><true/></dict></dict></plist>",
-    #"{ url = "zlib+memory:"; options = { level = 1; readonly = YES; }; }"#,
+    "/* a = b */ {options: {level: 1, readonly: true}, url: 'zlib+memory:'}",
+    #"// note: mine\#n{ url = "zlib+memory:"; options = { level = 1; readonly = YES; }; }"#,
   ])
   func files(text: String) throws {
     let configuration = try StoreConfiguration(contentsOfFile: Scratch().write(Data(text), to: "store"))

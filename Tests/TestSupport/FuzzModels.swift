@@ -154,7 +154,8 @@ final class FuzzObject: NSObject, NSSecureCoding {
       NSError(domain: "a", code: 1, userInfo: ["b": NSError(domain: "c", code: 2), "d": URL(filePath: "/e")]),
       sample.calendar as NSCalendar, sample.components as NSDateComponents, sample.interval as NSDateInterval,
       sample.length as NSMeasurement, sample.transform as NSAffineTransform, name as NSPersonNameComponents,
-      try NSRegularExpression(pattern: "a(b)+[c-e]{2}"), NSNotification(name: .init("n"), object: "o", userInfo: ["p": 1]),
+      try NSRegularExpression(pattern: "a(b)+[c-e]{2}"),
+      NSNotification(name: .init("n"), object: "o", userInfo: ["p": 1]),
     ]
     // These have forms that ArchiveKit only reads.
     var graph = try ArchiveGraph(data: Archiver().encode(sample))
@@ -167,8 +168,10 @@ final class FuzzObject: NSObject, NSSecureCoding {
     let (one, key) = (graph.add(.value(.integer(1))), graph.add(.value(.string("k"))))
     let table = object("NSHashTable", ["$0": .integer(0), "$1": one, "$2": .uid(0)])
     root.fields["tables"] = object("NSArray", ["NS.objects": .array([table])])
-    root.fields["map"] = object("NSMapTable", ["$0": .integer(0), "$1": .integer(0), "$2": key, "$3": one, "$4": .uid(0)])
-    root.fields["characters"] = object("NSCharacterSet", ["NSRange": .integer(65 << 32 | 3), "NSIsInverted": .bool(true)])
+    root.fields["map"] = object(
+      "NSMapTable", ["$0": .integer(0), "$1": .integer(0), "$2": key, "$3": one, "$4": .uid(0)])
+    root.fields["characters"] = object(
+      "NSCharacterSet", ["NSRange": .integer(65 << 32 | 3), "NSIsInverted": .bool(true)])
     try graph.replace(id, with: .object(root))
     return try Unarchiver().decode(ArchivedValue.self, from: graph.encoded(as: .binary))
   }

@@ -98,7 +98,9 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
   ) throws {
     for format in ArchiveFormat.allCases {
       let (written, isExact) = (try write(value, format), format == .binary || isExactInXML)
-      guard let copy = try? read(written), try isExact ? copy == value : write(copy, format) == written else { throw Finding(description: "a value did not survive \(format)") }
+      guard let copy = try? read(written), try isExact ? copy == value : write(copy, format) == written else {
+        throw Finding(description: "a value did not survive \(format)")
+      }
     }
   }
 

@@ -2,9 +2,10 @@ import Foundation
 
 /// Compiles Swift source against the built `KeyedArchive`, with warnings as errors.
 package enum Program {
+  package static let plugin = ["-load-plugin-executable", Child.product("ArchiveMacros-tool") + "#ArchiveMacros"]
+
   package static func compile(_ source: String, in scratch: Scratch, flags: [String]) throws -> Child.Outcome {
     let file = try scratch.write(Data(("import KeyedArchive\n" + source).utf8), to: "main.swift")
-    let plugin = ["-load-plugin-executable", Child.product("ArchiveMacros-tool") + "#ArchiveMacros"]
     let options = ["-swift-version", "6", "-warnings-as-errors", "-diagnostic-style", "llvm"]
     return try Child(["swiftc", file, "-I", Child.product("Modules")] + options + plugin + flags).wait()
   }

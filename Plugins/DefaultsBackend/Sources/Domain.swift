@@ -76,11 +76,6 @@ struct Domain: StoreSnapshot, Sendable {
     let reserved = PlistValue.dictionary(["format": .string(LayoutMarker.reservedRecords), "records": stored])
     let plist = PlistValue.dictionary(
       PlistDictionary(entries + (hasRecords ? [(.string(Self.recordsEntry), reserved)] : [])))
-    do {
-      return try plist.encoded(as: format, limits: Self.limits)
-    } catch let error as ArchiveError where error.kind == .unsupported {
-      // Someone's entry has what XML cannot carry. Foundation reads a binary domain as well.
-      return try plist.encoded(as: .binary, limits: Self.limits)
-    }
+    return try plist.encoded(preferring: format, limits: Self.limits)
   }
 }

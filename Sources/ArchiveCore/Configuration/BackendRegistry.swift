@@ -57,7 +57,7 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
 
   /// The schemes that a package trait brings, with its name.
   package static var optionalSchemes: [String: String] {
-    ["postgres": "Postgres", "postgresql": "Postgres", "sqlite": "SQLite", "encrypted": "Encryption"]
+    ["postgres": "Postgres", "postgresql": "Postgres", "sqlite": "SQLite", "lmdb": "LMDB", "encrypted": "Encryption"]
   }
 
   private var validSchemes: String {

@@ -23,7 +23,7 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     }
     do {
       let data = try OpenFile(existing: path).drain(limits: ArchiveLimits(maxSize: 1 << 20))
-      self = try Self.fromJSON(data) ?? Unarchiver().decode(Self.self, from: data)
+      self = try Self.isJSON(data) ? Self.fromJSON(data) : Unarchiver().decode(Self.self, from: data)
     } catch {
       var error = ArchiveError(wrapping: error)
       (error.kind, error.message) = (.configuration, "\(path): \(error.message)")
@@ -46,17 +46,21 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
       .mapValues(\.text) ?? [:]
   }
 
-  /// Nil if the data is not meant as JSON.
-  private static func fromJSON(_ data: Data) throws -> StoreConfiguration? {
+  /// JSON with comments or bare keys starts like an OpenStep plist. Outside comments, the first separator tells them apart.
+  private static func isJSON(_ data: Data) throws -> Bool {
     let format = DataFormat(detecting: data)
-    guard format == .json || format == .openStep else { return nil }
+    guard format == .openStep else { return format == .json }
+    let text = String(decoding: try data.textAsUTF8(), as: UTF8.self)
+    return text.prefixMatch(of: #/(?://.*|/\*[\s\S]*?(?:\*/|$)|[^:=])*+([:=])/#)?.1 != "="
+  }
+
+  private static func fromJSON(_ data: Data) throws -> StoreConfiguration {
     let decoder = JSONDecoder()
     // Configuration files are edited by hand, and get comments and trailing commas.
     decoder.allowsJSON5 = true
     do {
       return try decoder.decode(Self.self, from: data.textAsUTF8())
     } catch DecodingError.dataCorrupted {
-      guard format == .json else { return nil }
       // The parser's own message can quote the text, and so a password.
       throw ArchiveError(
         .configuration, "the JSON is not valid", remedy: #"Write it as {"url": "lmdb:///dir", "options": {}}."#)

@@ -75,7 +75,9 @@ extension Archives {
     switch convertible?.plistValue {
     case .data(let data) where capabilities.contains(.nativeValues): change.data = data
     case let plist?:
-      change.data = try store.screening(change.key) { try plist.encoded(as: archiver.format, limits: archiver.limits) }
+      change.data = try store.screening(change.key) {
+        try plist.encoded(preferring: archiver.format, limits: archiver.limits)
+      }
       change.isNative = true
     case nil where isNil(value) && isNil(preference.defaultValue): break
     case nil: change.data = try encode(value, forKey: change.key)

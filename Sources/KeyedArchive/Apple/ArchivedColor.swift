@@ -76,7 +76,9 @@ public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertibl
     if keepsProfile { stored["NSComponents"] = .data(Data(text(components + [alpha]).utf8)) }
     if !keepsProfile { stored["NSCustomColorSpace"] = nil }
     guard kit == .uiKit else { return }
-    for (key, value) in zip(isGrey ? ["UIWhite"] : ["UIRed", "UIGreen", "UIBlue"], components) { stored[key] = .real(value) }
+    for (key, value) in zip(isGrey ? ["UIWhite"] : ["UIRed", "UIGreen", "UIBlue"], components) {
+      stored[key] = .real(value)
+    }
     (stored["UIAlpha"], stored["UIColorComponentCount"]) = (.real(alpha), .integer(isGrey ? 2 : 4))
   }
 

@@ -106,7 +106,9 @@ extension ArchivedText.Run {
   }
 
   fileprivate var attributes: [String: Any] {
-    let known: [String: Any?] = ["NSFont": font, "NSColor": color, "NSBackgroundColor": backgroundColor, "NSLink": link]
+    let known: [String: Any?] = [
+      "NSFont": font, "NSColor": color, "NSBackgroundColor": backgroundColor, "NSLink": link,
+    ]
     return known.compactMapValues { $0 }.merging(otherAttributes.mapValues { $0 }) { own, _ in own }
   }
 }

@@ -16,7 +16,9 @@ public struct ArchivedValue: Sendable, Hashable, Codable {
   }
 
   /// The name of its class. Nil for text, a number, data and nil.
-  public var className: String? { resolved(value)["$class"].flatMap { resolved($0)["$classname"] }.map(resolved)?.string }
+  public var className: String? {
+    resolved(value)["$class"].flatMap { resolved($0)["$classname"] }.map(resolved)?.string
+  }
 
   /// Reads it as a type of your own, such as a `Codable` struct with some of its fields.
   public func decode<Value>(_ type: Value.Type, using unarchiver: Unarchiver = Unarchiver()) throws -> Value {

@@ -5,7 +5,9 @@ extension DecodingSession {
     let text = try string(requiredField("NSString", of: node))
     try charge(bytes: 2 * text.utf8.count)
     let length = text.utf16.count
-    guard let stored = try field("NSAttributes", of: node), stored.kind != .null else { return (text, [(0..<length, nil)]) }
+    guard let stored = try field("NSAttributes", of: node), stored.kind != .null else {
+      return (text, [(0..<length, nil)])
+    }
     guard let info = try field("NSAttributeInfo", of: node), info.kind != .null else {
       return (text, [(0..<length, stored)])
     }

@@ -46,7 +46,9 @@ extension AttributeScopes {
 
 extension AttributeDynamicLookup {
   /// Lets a run have properties such as `archivedFont`.
-  public subscript<Key: AttributedStringKey>(dynamicMember path: KeyPath<AttributeScopes.ArchivedAttributes, Key>) -> Key {
+  public subscript<Key: AttributedStringKey>(dynamicMember path: KeyPath<AttributeScopes.ArchivedAttributes, Key>)
+    -> Key
+  {
     self[Key.self]
   }
 }
@@ -73,7 +75,9 @@ extension ArchivedText {
         var run = Run(
           String(String.UnicodeScalarView(text.unicodeScalars[piece.range])), font: piece.archivedFont,
           color: piece.archivedColor, link: piece.link)
-        (run.backgroundColor, run.otherAttributes) = (piece.archivedBackgroundColor, piece.otherArchivedAttributes ?? [:])
+        (run.backgroundColor, run.otherAttributes) = (
+          piece.archivedBackgroundColor, piece.otherArchivedAttributes ?? [:]
+        )
         return run
       })
   }

@@ -44,7 +44,15 @@ class NonTrappingCoder: NSCoder {
     /// The bytes that `decodeBytes` lends must outlive the call.
     private var lentBytes: [NSData] = []
 
-    override func __decodeObject(of type: AnyClass, forKey key: String) -> Any? { object(of: [type], forKey: key) }
+    /// Swift hides this method of `NSCoder`, so it can only be answered by its selector.
+    @objc(decodeObjectOfClass:forKey:)
+    func decodeObject(ofClass type: AnyClass, forKey key: String) -> Any? { object(of: [type], forKey: key) }
+
+    override func encodeCInt(_ value: Int32, forKey key: String) { encode(value, forKey: key) }
+
+    override func decodeValue(ofObjCType type: UnsafePointer<CChar>, at address: UnsafeMutableRawPointer, size: Int) {
+      decodeValue(ofObjCType: type, at: address)
+    }
 
     override func __decodeObject(ofClasses classes: Set<AnyHashable>?, forKey key: String) -> Any? {
       object(of: (classes as NSSet?)?.allObjects.compactMap { $0 as? AnyClass }, forKey: key)

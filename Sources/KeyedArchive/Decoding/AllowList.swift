@@ -38,7 +38,8 @@ final class AllowList {
     aliases = options.aliases
     let types = options.allowedTypes + options.aliases.values + options.trustedClasses.map { $0 as Any.Type }
     listedByCaller = Self.distinct(types.map(PlanCache.plan(forErased:)))
-    for twins in Dictionary(grouping: listedByCaller.filter { !$0.isNative }, by: \.names.current).values where twins.count > 1 {
+    for twins in Dictionary(grouping: listedByCaller.filter { !$0.isNative }, by: \.names.current).values
+    where twins.count > 1 {
       let unnamed = twins.filter { twin in !aliases.values.contains { $0 == twin.type } }
       if unnamed.count > 1 { throw Self.ambiguity(unnamed) }
     }

@@ -24,7 +24,9 @@ extension ArchiveGraph {
     ByteView.lending(className) { FoundationClass(named: $0) != nil }
   }
 
-  private func describeObjects(limits: ArchiveLimits, _ describe: (DecodingSession, KeyedArchive.Node) throws -> String?) throws
+  private func describeObjects(
+    limits: ArchiveLimits, _ describe: (DecodingSession, KeyedArchive.Node) throws -> String?
+  ) throws
     -> [UInt32: String]
   {
     var roomy = limits

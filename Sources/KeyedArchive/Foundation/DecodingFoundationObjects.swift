@@ -54,6 +54,12 @@ extension DecodingSession {
     if keys.contains(where: { $0 is NSArray || $0 is NSDictionary }) {
       try refuseOnLinux("casts an NSDictionary whose key is a collection", instead: "a typed Swift dictionary")
     }
+    #if canImport(ObjectiveC)
+      guard keys.allSatisfy({ $0 is any NSCopying }) else {
+        throw ArchiveError(
+          .unsupported, "an NSDictionary cannot copy its key", remedy: "Declare it as a typed Swift dictionary.")
+      }
+    #endif
     return keys
   }
 

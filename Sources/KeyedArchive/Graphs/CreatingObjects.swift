@@ -17,6 +17,7 @@ extension DecodingSession {
   /// The object for a node, of the class that the allow-list selected.
   func instance(_ node: Node, plan: AnyPlan) throws -> AnyObject {
     if extras.externals != nil, let external = try external(node) { return external }
+    if hashingDepth > 0, plan.type == NSError.self { try refuseOnLinux("hashes an NSError", instead: "an array") }
     try extras.order?.claim(node, as: plan)
     if let known = try existing(node.identity, node, plan: plan) { return known }
     if plan.layout != nil, let inner = try valueInWrapper(node) {

@@ -1,25 +1,40 @@
-/// Archives every stored property of a class or struct, or every case of an enum.
-///
-///     @Archivable final class Contact {
-///       var name = ""
-///       weak var manager: Contact?
-///       @ArchiveIgnored var cache: Data?
-///     }
-///
-/// A subclass needs the macro too. On an `NSObject` subclass it also supplies `NSSecureCoding`.
-///
-/// - Parameters:
-///   - name: The class name in archives. By default the type's own, without its module or outer types.
-///   - formerNames: Class names that earlier archives used.
-///   - version: The version of this type's own properties; see ``ArchiveMigration(from:)``.
-@attached(
-  member, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
-  names: named(init), named(_archiveSchema), named(_archiveFields), named(encode), named(supportsSecureCoding))
-@attached(
-  extension, conformances: Archivable, NSSecureCoding,
-  names: named(init), named(_archiveSchema), named(_archiveFields))
-public macro Archivable(name: String? = nil, formerNames: [String] = [], version: Int = 1) =
-  #externalMacro(module: "ArchiveMacros", type: "ArchivableMacro")
+#if _runtime(_ObjC)
+  /// Archives every stored property of a class or struct, or every case of an enum. A subclass needs the macro too.
+  ///
+  /// A class that lists `NSSecureCoding` gets its members. Objective-C refuses that conformance for nested, private and
+  /// generic classes, so the macro does not add it.
+  @attached(
+    member, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
+    names: named(init), named(_archiveSchema), named(_archiveFields), named(encode), named(supportsSecureCoding))
+  @attached(
+    extension, conformances: Archivable,
+    names: named(init), named(_archiveSchema), named(_archiveFields))
+  public macro Archivable(name: String? = nil, formerNames: [String] = [], version: Int = 1) =
+    #externalMacro(module: "ArchiveMacros", type: "InteropArchivableMacro")
+#else
+  /// Archives every stored property of a class or struct, or every case of an enum.
+  ///
+  ///     @Archivable final class Contact {
+  ///       var name = ""
+  ///       weak var manager: Contact?
+  ///       @ArchiveIgnored var cache: Data?
+  ///     }
+  ///
+  /// A subclass needs the macro too. On an `NSObject` subclass it also supplies `NSSecureCoding`.
+  ///
+  /// - Parameters:
+  ///   - name: The class name in archives. By default the type's own, without its module or outer types.
+  ///   - formerNames: Class names that earlier archives used.
+  ///   - version: The version of this type's own properties; see ``ArchiveMigration(from:)``.
+  @attached(
+    member, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
+    names: named(init), named(_archiveSchema), named(_archiveFields), named(encode), named(supportsSecureCoding))
+  @attached(
+    extension, conformances: Archivable, NSSecureCoding,
+    names: named(init), named(_archiveSchema), named(_archiveFields))
+  public macro Archivable(name: String? = nil, formerNames: [String] = [], version: Int = 1) =
+    #externalMacro(module: "ArchiveMacros", type: "ArchivableMacro")
+#endif
 
 /// Leaves a property out of archives. It needs a default value, which it has after decoding.
 @attached(peer)

@@ -69,6 +69,12 @@ func ancestry(of type: AnyClass) -> [AnyClass] {
 }
 
 func isFoundations(_ type: AnyClass) -> Bool {
-  let name = String(reflecting: type)
-  return name.hasPrefix("Foundation.") || !name.contains(".")
+  #if canImport(ObjectiveC)
+    // There, Foundation's classes have no module, and neither have those that an app writes in Objective-C.
+    guard let image = class_getImageName(type).map({ String(cString: $0) }) else { return false }
+    return ["/Foundation", "/CoreFoundation", "/libobjc.A.dylib", "/libswiftCore.dylib"].contains(
+      where: image.hasSuffix)
+  #else
+    String(reflecting: type).hasPrefix("Foundation.")
+  #endif
 }

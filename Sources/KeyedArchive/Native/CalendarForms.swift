@@ -54,7 +54,8 @@ extension NativeClass {
 
   private static let interval = NativeClass(["NSDateInterval"], twin: DateInterval.self) { fields in
     let start: Date = try fields.required("NS.startDate")
-    let duration = try fields.optional("NS.duration") ?? fields.required("NS.endDate", as: Date.self).timeIntervalSince(start)
+    let duration =
+      try fields.optional("NS.duration") ?? fields.required("NS.endDate", as: Date.self).timeIntervalSince(start)
     guard duration >= 0 else { throw fields.invalid("NS.endDate", "lies before the start") }
     return NSDateInterval(start: start, duration: duration)
   } write: { interval, sink in

@@ -1,6 +1,8 @@
 extension NativeClass {
   static let characterSets = [
-    NativeClass(["NSCharacterSet"], twin: CharacterSet.self) { try CharacterSet($0).object } write: {
+    NativeClass(["NSCharacterSet"], twin: CharacterSet.self) {
+      try CharacterSet($0).object
+    } write: {
       try $1.put("NSBitmap", bytes: $0.bitmapRepresentation)
     },
     NativeClass(["NSMutableCharacterSet", "NSCharacterSet"]) {
@@ -52,7 +54,8 @@ extension CharacterSet: TwinValue {
   private static func bitmap(_ key: String, in fields: StoredFields) throws -> Data? {
     guard let bitmap: Data = try fields.optional(key) else { return nil }
     let planes = stride(from: 8192, to: bitmap.count, by: 8193).prefix(17).map { bitmap[bitmap.startIndex + $0] }
-    guard bitmap.count <= 8192 || bitmap.count == 8192 + planes.count * 8193, planes.allSatisfy({ (1...16).contains($0) }),
+    guard bitmap.count <= 8192 || bitmap.count == 8192 + planes.count * 8193,
+      planes.allSatisfy({ (1...16).contains($0) }),
       Set(planes).count == planes.count
     else { throw fields.invalid(key) }
     return bitmap

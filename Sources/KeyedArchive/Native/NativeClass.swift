@@ -32,7 +32,8 @@ struct NativeClass: @unchecked Sendable {
   private static let simple = [error, notification, regularExpression, personName] + transforms
 
   private static let error = NativeClass(["NSError"]) { fields in
-    try NSError(domain: fields.required("NSDomain"), code: fields.required("NSCode"), userInfo: fields.info("NSUserInfo"))
+    try NSError(
+      domain: fields.required("NSDomain"), code: fields.required("NSCode"), userInfo: fields.info("NSUserInfo"))
   } write: { error, sink in
     try sink.put("NSDomain", error.domain)
     try sink.put("NSCode", error.code)
@@ -86,21 +87,33 @@ struct NativeClass: @unchecked Sendable {
     private static let transforms = [
       NativeClass(["NSAffineTransform"], twin: AffineTransform.self) { fields in
         if let exact: AffineTransform = try fields.optional(StoredNames.exact) { return exact.object }
-        guard let bytes: Data = try fields.optional("NSTransformStruct") else { return NSAffineTransform() }
-        guard bytes.count == 24 else { throw fields.invalid("NSTransformStruct") }
-        let parts = ByteView.lending(bytes) { bytes in
-          (0..<6).map { CGFloat(Float(bitPattern: bytes.load(UInt32.self, at: 4 * $0).bigEndian)) }
-        }
+        guard let parts = try transformParts(in: fields) else { return NSAffineTransform() }
         return AffineTransform(m11: parts[0], m12: parts[1], m21: parts[2], m22: parts[3], tX: parts[4], tY: parts[5])
           .object
       } write: { object, sink in
         let exact = AffineTransform(object)
         let parts = [exact.m11, exact.m12, exact.m21, exact.m22, exact.tX, exact.tY]
-        let bytes = parts.flatMap { part in [24, 16, 8, 0].map { UInt8(truncatingIfNeeded: Float(part).bitPattern >> $0) } }
+        let bytes = parts.flatMap { part in
+          [24, 16, 8, 0].map { UInt8(truncatingIfNeeded: Float(part).bitPattern >> $0) }
+        }
         try sink.put("NSTransformStruct", bytes: Data(bytes))
         if parts.contains(where: { CGFloat(Float($0)) != $0 }) { try sink.put(StoredNames.exact, exact) }
       }
     ]
+
+    private static func transformParts(in fields: StoredFields) throws -> [CGFloat]? {
+      guard let bytes: Data = try fields.optional("NSTransformStruct") else {
+        // Foundation on Linux writes an unkeyed array.
+        return try fields.read("$0") { node in
+          let array = try StoredFields(node, in: fields.session)
+          return try (0..<6).map { try array.required("$\($0)") }
+        }
+      }
+      guard bytes.count == 24 else { throw fields.invalid("NSTransformStruct") }
+      return ByteView.lending(bytes) { bytes in
+        (0..<6).map { CGFloat(Float(bitPattern: bytes.load(UInt32.self, at: 4 * $0).bigEndian)) }
+      }
+    }
   #else
     private static let transforms: [NativeClass] = []
   #endif

@@ -17,8 +17,10 @@ struct StoredFields {
 
   init(_ node: Node, in session: DecodingSession) throws {
     (self.session, self.node) = (session, node)
-    let entries = try session.fields(of: node)
-    nodes = try Dictionary(zip(session.texts(of: entries.keys), session.map(entries.values) { $0 })) { first, _ in first }
+    let isObject = try session.classUID(of: node) != nil && !session.isDictionary(node)
+    let entries = try isObject ? session.pairs(of: node) : session.entries(of: node)
+    nodes = try Dictionary(zip(session.texts(of: entries.keys), session.map(entries.values) { $0 })) { first, _ in first
+    }
   }
 
   var className: String? { get throws { try session.classUID(of: node).map(session.className) } }
@@ -51,8 +53,10 @@ struct StoredFields {
 
   /// The fields as they are.
   func kept(except read: [String] = []) throws -> KeptObject {
-    let fields = try nodes.filter { !(read + ["$class", StoredNames.typeName]).contains($0.key) }.sorted { $0.key < $1.key }
-      .map { ($0.key, try ArchivedValue($0.value, in: session)) }
+    let fields = try nodes.filter { !(read + ["$class", StoredNames.typeName]).contains($0.key) }.sorted {
+      $0.key < $1.key
+    }
+    .map { ($0.key, try ArchivedValue($0.value, in: session)) }
     let isObject = try session.isModelObject(node) || !session.isDictionary(node)
     return KeptObject(
       ancestry: isObject ? try session.ancestry(of: node) : [try required(StoredNames.typeName)],
@@ -68,10 +72,12 @@ struct StoredFields {
 struct FieldSink {
   let session: EncodingSession
 
-  /// Leaves nil out.
+  /// A missing number is left out. A missing object is nil, since Foundation fails on a key that is absent.
   func put<Value>(_ key: String, _ value: Value?) throws {
     do {
-      if let value { session.put(key, try PlanCache.plan(for: Value.self).encodeField(value, to: session)) }
+      guard value != nil || Value.self != Int.self && Value.self != Bool.self else { return }
+      session.put(
+        key, try value.map { try PlanCache.plan(for: Value.self).encodeField($0, to: session) } ?? session.null.leaf)
     } catch {
       throw ArchiveError.inside(key, error)
     }

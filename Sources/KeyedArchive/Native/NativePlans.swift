@@ -104,7 +104,9 @@ final class NativeValuePlan<Value: NativeValue>: Plan<Value>, @unchecked Sendabl
   override var readsSubclasses: Bool { true }
   override var hasHiddenChildren: Bool { Value.self == Notification.self }
 
-  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference { try value.encode(in: session) }
+  override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    try value.encode(in: session)
+  }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
     try session.descend()

@@ -25,7 +25,8 @@ extension NativeClass {
   private static let linear = NativeClass(
     ["NSUnitConverterLinear", "NSUnitConverter"], otherNames: ["UnitConverterLinear"]
   ) { fields in
-    try UnitConverterLinear(coefficient: fields.required("NS.coefficient"), constant: fields.optional("NS.constant") ?? 0)
+    try UnitConverterLinear(
+      coefficient: fields.required("NS.coefficient"), constant: fields.optional("NS.constant") ?? 0)
   } write: { converter, sink in
     try sink.put("NS.coefficient", converter.coefficient)
     try sink.put("NS.constant", converter.constant)
@@ -42,7 +43,7 @@ extension NativeClass {
     } write: { unit, sink in
       try sink.put("NS.symbol", unit.symbol)
       if let linear = unit.converter as? UnitConverterLinear { return try sink.put("NS.converter", linear) }
-      guard reciprocals.contains(where: { $0 === unit.converter }) else {
+      guard reciprocals.contains(where: { Swift.type(of: $0) == Swift.type(of: unit.converter) }) else {
         throw ArchiveError(.unsupported, "the unit has a converter of its own", remedy: "Convert to a standard unit.")
       }
       let converter = try sink.session.object(ancestry: ["NSUnitConverterReciprocal", "NSUnitConverter"]) {
@@ -55,8 +56,10 @@ extension NativeClass {
   }
 
   /// Foundation has no way to make one of these.
-  private static let reciprocals = [UnitFuelEfficiency.litersPer100Kilometers, .milesPerGallon, .milesPerImperialGallon]
-    .map(\.converter).filter { !($0 is UnitConverterLinear) }
+  private static let reciprocals = [
+    UnitFuelEfficiency.litersPer100Kilometers, .milesPerGallon, .milesPerImperialGallon,
+  ]
+  .map(\.converter).filter { !($0 is UnitConverterLinear) }
 
   private static func converter(_ fields: StoredFields) throws -> UnitConverter {
     guard let value: Double = try fields.optional("NS.reciprocalValue") ?? fields.optional("NS.reciprocal") else {

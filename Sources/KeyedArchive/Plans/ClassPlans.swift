@@ -152,7 +152,7 @@ final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
     // `Model` is `Object`, seen through the protocol.
     writeFields = { unsafeBitCast($0, to: Model.self).encode(with: $1) }
     trappingAncestor = ancestry(of: Object.self).first {
-      $0 is any NSCoding.Type && String(reflecting: $0).hasPrefix("Foundation.")
+      $0 is any NSCoding.Type && isFoundations($0)
     }
     super.init(&builder)
     names = TypeNames(asFoundationWrites: Object.self)

@@ -188,7 +188,9 @@ extension ArchiveReader {
   }
 
   func requiredMember(_ key: String, of node: Node) throws -> Node {
-    guard let value = try member(key, of: node) else { throw ArchiveError.malformed("\(try describe(node)) lacks \(key)") }
+    guard let value = try member(key, of: node) else {
+      throw ArchiveError.malformed("\(try describe(node)) lacks \(key)")
+    }
     return value
   }
 

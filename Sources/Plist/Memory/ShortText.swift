@@ -2,6 +2,7 @@
 ///
 /// `String` keeps such text inline in the same way, which is frozen in Swift's 64-bit ABI. Moving the words directly is
 /// several times faster than its initialisers. Where a platform has another layout, `isAvailable` is false.
+/// `AssumptionTests` compares both ways.
 @usableFromInline
 package struct ShortText {
   @usableFromInline let low: UInt64

@@ -117,7 +117,8 @@ struct OpenStepScanner {
     } else if cursor.bytes.peek(start + 1).digit(radix: 16) != nil, cursor.skip(byte: "U") || cursor.skip(byte: "u") {
       value = number(radix: 16, digits: 4)
       let end = cursor.position
-      let joined = Unicode.Scalar.joining(value, cursor.skip("\\U") || cursor.skip("\\u") ? number(radix: 16, digits: 4) : nil)
+      let joined = Unicode.Scalar.joining(
+        value, cursor.skip("\\U") || cursor.skip("\\u") ? number(radix: 16, digits: 4) : nil)
       if let joined { value = joined } else { cursor.position = end }
     } else {
       guard let control = "abtnvfr".utf8.enumerated().first(where: { $1 == cursor.current }) else { return nil }

@@ -41,9 +41,6 @@ enum ScalarText {
     guard !trimmed.buffer.contains(0), let value = trimmed.string.flatMap(Double.init) else {
       throw malformed("a real", text)
     }
-    if value.isInfinite, trimmed[trimmed.count - 1].digit(radix: 10) != nil {
-      throw Problem(cause: "a real is too large for a Double")
-    }
     return value
   }
 
@@ -61,8 +58,10 @@ enum ScalarText {
       return value
     }
     cursor.skipSpace()
+    // Outside Foundation's own spelling, a short first number could be a day or a month.
+    let digits = text.buffer.last == .ascii("Z") ? 1...6 : 4...6
     let year =
-      cursor.skip(byte: "-") ? try -number(digits: 3...6, in: 0...999_999) : try number(digits: 4...6, in: 0...999_999)
+      cursor.skip(byte: "-") ? try -number(digits: 1...6, in: 0...999_999) : try number(digits: digits, in: 0...999_999)
     guard cursor.skip(byte: "-") else { throw problem }
     let month = try number(in: 1...12)
     guard cursor.skip(byte: "-") else { throw problem }
@@ -72,7 +71,7 @@ enum ScalarText {
     var fraction = 0.0
     let hasTime = cursor.skip(byte: "T") || cursor.skip(byte: "t")
     if hasTime || (cursor.skip(byte: " ") && cursor.current.digit(radix: 10) != nil) {
-      seconds += try number(in: 0...23) * 3600
+      seconds += cursor.skip("24:00:00") ? 86_400 : try number(in: 0...23) * 3600
       if cursor.skip(byte: ":") { seconds += try number(in: 0...59) * 60 }
       if cursor.skip(byte: ":") {
         seconds += try number(in: 0...60)

@@ -50,22 +50,16 @@ struct TextEncoding {
   }
 
   private func transcode(_ bytes: ByteView) throws -> Data {
-    var output = Buffer<UInt8>()
-    var units = units(of: bytes)
-    var isValid = (bytes.count - markLength).isMultiple(of: unitWidth)
-    while var value = units.next() {
-      var ahead = units
-      if unitWidth == 2, let joined = Unicode.Scalar.joining(value, ahead.next()) { (value, units) = (joined, ahead) }
-      guard let scalar = Unicode.Scalar(replacingSurrogate: value) else {
-        isValid = false
-        break
-      }
-      output.append(scalar: scalar)
+    let units = sequence(state: units(of: bytes)) { $0.next() }
+    // Half of a surrogate pair becomes U+FFFD.
+    let text =
+      unitWidth == 2
+      ? String(decoding: units.map(UInt16.init(truncatingIfNeeded:)), as: UTF16.self)
+      : String(validating: units, as: UTF32.self)
+    guard let text, (bytes.count - markLength).isMultiple(of: unitWidth) else {
+      throw ArchiveError(.corrupt, "the text is not valid UTF-\(unitWidth * 8)")
     }
-    guard isValid else {
-      throw TextCursor(output.view).error("the text is not valid UTF-\(unitWidth * 8)", at: output.count)
-    }
-    return output.takeData()
+    return Data(text.utf8)
   }
 
   /// The text, if an XML declaration names an encoding other than UTF-8 and that makes a difference.

@@ -41,8 +41,13 @@ struct XMLPlistReader: ~Copyable {
       guard tag.element == .plist, tag.isClosing else { throw scanner.cursor.error("expected </plist>", at: tag.start) }
     }
     // Padding and stray closing tags after the end are harmless, but a second document or value would be lost.
-    repeat { try scanner.skipBetweenTags() } while scanner.cursor.skip("</") && scanner.cursor.skip(past: ">")
-    guard scanner.cursor.current != .ascii("<") else { throw scanner.cursor.error("more XML follows the plist") }
+    var rest = scanner.cursor
+    repeat {
+      rest.skipSpace()
+    } while rest.skip("<!--") ? rest.skip(past: "-->") : (rest.skip("</") || rest.skip("<?")) && rest.skip(past: ">")
+    guard rest.current != .ascii("<") || rest.position + 1 == rest.bytes.count else {
+      throw rest.error("more XML follows the plist")
+    }
     return builder.values[0]
   }
 
@@ -54,7 +59,8 @@ struct XMLPlistReader: ~Copyable {
 
   @inline(__always)
   private mutating func open(_ tag: XMLScanner.Tag) throws {
-    guard expectsKey == (tag.element == .key) else {
+    // Foundation reads a stray key as text. In a dictionary, that would shift all that follows a missing value.
+    guard expectsKey == (tag.element == .key) || frames.count == 0 || !frames[frames.count - 1].isDictionary else {
       throw scanner.cursor.error(expectsKey ? "expected <key>" : "expected a value, not <key>", at: tag.start)
     }
     if tag.hasAttributes { return try openLabelled(tag) }
@@ -72,7 +78,9 @@ struct XMLPlistReader: ~Copyable {
       guard let value = labelled[reference], try scanner.text(of: tag).buffer.allSatisfy(\.isSpace) else {
         throw scanner.cursor.error("an IDREF names no earlier value, or has one of its own", at: tag.start)
       }
-      guard tag.element != .key || value.string != nil else { throw scanner.cursor.error("a key is not text", at: tag.start) }
+      guard tag.element != .key || value.string != nil else {
+        throw scanner.cursor.error("a key is not text", at: tag.start)
+      }
       try charge(copyOf: value, at: tag)
       builder.values.append(value)
     } else if tag.element == .dict || tag.element == .array {

@@ -80,10 +80,10 @@ struct XMLPlistWriter: ~Copyable {
       line("</dict>", depth: depth)
     case .data(let data):
       line("<data>", depth: depth)
-      ByteView.lending(data) { bytes in
-        for start in stride(from: 0, to: bytes.count, by: 57) {
+      ByteView.lending(data.base64EncodedData()) { bytes in
+        for start in stride(from: 0, to: bytes.count, by: 76) {
           output.append(9, times: min(depth, 8))
-          Base64.encode(bytes.slice(start, count: min(57, bytes.count - start)), into: &output)
+          output.append(bytes.slice(start, count: min(76, bytes.count - start)))
           output.append(10)
         }
       }
@@ -124,7 +124,9 @@ struct XMLPlistWriter: ~Copyable {
 }
 
 extension Date {
-  fileprivate var wholeSecond: Date { Date(timeIntervalSinceReferenceDate: timeIntervalSinceReferenceDate.rounded(.down)) }
+  fileprivate var wholeSecond: Date {
+    Date(timeIntervalSinceReferenceDate: timeIntervalSinceReferenceDate.rounded(.down))
+  }
 }
 
 extension PlistValue {

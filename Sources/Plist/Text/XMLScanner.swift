@@ -189,7 +189,11 @@ struct XMLScanner: ~Copyable {
     }
     // Some writers escape the two halves of a surrogate pair one by one.
     let end = cursor.position
-    if let joined = Unicode.Scalar.joining(value, characterReference()) { value = joined } else { cursor.position = end }
+    if let joined = Unicode.Scalar.joining(value, characterReference()) {
+      value = joined
+    } else {
+      cursor.position = end
+    }
     guard let scalar = Unicode.Scalar(replacingSurrogate: value) else {
       throw cursor.error("an entity names no character", at: start)
     }
