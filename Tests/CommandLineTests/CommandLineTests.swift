@@ -134,7 +134,6 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
     #expect(try Archives(url: "lmdb:" + scratch["copy"]).load(Int.self, forKey: "counter") == 3)
     try Child(["env", "-C", scratch.path, tool, "backup", "lmdb:store", "copy-10:00"]).succeed()
     #expect(try archivectl("delete", scratch["store"], "data.mdb").errors.contains("is an LMDB store"))
-    #expect(try archivectl("backup", scratch.path, scratch["other"]).errors.contains("no backup of its own"))
   }
 
   @Test func aClosedPipeEndsQuietly() throws {

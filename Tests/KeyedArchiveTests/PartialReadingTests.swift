@@ -10,6 +10,8 @@ import Testing
   @Test func aCodableStructReadsAnObjectsFields() throws {
     struct Fields: Decodable, Equatable { let load: Double }
     #expect(try reread([Truck()], as: [Fields].self) == [Fields(load: 2.5)])
+    struct Unrelated: Decodable { let title: String? }
+    #expect(failure { try reread(Truck(), as: Unrelated.self) }?.kind == .disallowedClass)
   }
 
   @Test func anUnknownSubclassIsReadAsItsAncestorOnRequest() throws {

@@ -51,7 +51,7 @@ final class Gadget: NSObject, NSSecureCoding {
     let (list, table) = try (Archiver().encode([Gadget()]), Archiver().encode(["key": Gadget()]))
     let types: [(Any.Type, Data)] = [
       (Any.self, list), ([Any].self, list), (NSArray.self, list), ([NSObject].self, list), ([String].self, list),
-      (Set<AnyHashable>.self, list), ([any Shape].self, list), (NSDictionary.self, table),
+      (Set<AnyHashable>.self, list), ([Line].self, list), ([any Shape].self, list), (NSDictionary.self, table),
       ([String: Any].self, table),
     ]
     for (type, data) in types {
@@ -60,8 +60,6 @@ final class Gadget: NSObject, NSSecureCoding {
       }
       #expect(_openExistential(type, do: kind) == .disallowedClass, "\(type)")
     }
-    // A `Codable` struct only looks at the object's fields.
-    #expect(failure { try Unarchiver().decode([Line].self, from: list) }?.kind == .missingValue)
   }
 
   @Test func subclassesNeedListing() throws {

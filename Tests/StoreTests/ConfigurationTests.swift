@@ -3,7 +3,7 @@ import Testing
 
 @Suite struct ConfigurationTests {
   @Test(arguments: [
-    ("redis://x", "defaults, documents, file, lmdb, memory"),
+    ("redis://x", "Valid schemes: cache, checked, defaults, documents"),
     ("lmdb:x?levle=1", "Valid options: create, durability"),
     ("zlib:x?level=10", "from 0 to 9"), ("file:x?format=json", "binary, xml"), ("file://host/x", "names a host"),
     ("lmdb+file:x", "only a layer"), ("defaults:a/b", "without slashes"), ("", "empty"),

@@ -114,7 +114,7 @@ case "no-threads":
     do { _ = try await archives.keys() } catch { print(error) }
     exit(0)
   }
-  sleep(100)
+  while true { pause() }
 case "fill-disk":
   var saved = 0
   while (try? archives.saveData(Data(count: 3000), forKey: "\(saved)")) != nil { saved += 1 }

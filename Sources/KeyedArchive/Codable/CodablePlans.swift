@@ -83,8 +83,9 @@ extension DecodingSession {
     try descend()
     defer { ascend() }
     try charge(values: 1)
-    let wrapped = try isModelObject(node) && bearsName(node, of: plan) ? field("AK.value", of: node) : nil
-    return try make(ValueDecoder(session: self, node: wrapped ?? node))
+    let isOwn = try isModelObject(node) && bearsName(node, of: plan)
+    let wrapped = isOwn ? try field("AK.value", of: node) : nil
+    return try make(ValueDecoder(session: self, node: wrapped ?? node, isVetted: isOwn && wrapped == nil))
   }
 
   func decodableObject(from node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> any Decodable) throws -> AnyObject

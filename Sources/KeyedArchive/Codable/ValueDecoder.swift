@@ -4,13 +4,16 @@ final class ValueDecoder: Decoder {
   let node: Node
   /// The way from the value's own decoder to this nested one.
   let steps: [any CodingKey]
+  /// Whether the node's class is known to be the type being decoded.
+  let isVetted: Bool
   /// Collects the key types that are asked for, if set.
   var codingKeys: CodingKeyTypes?
 
-  init(session: DecodingSession, node: Node, steps: [any CodingKey] = []) {
+  init(session: DecodingSession, node: Node, steps: [any CodingKey] = [], isVetted: Bool = false) {
     self.session = session
     self.node = node
     self.steps = steps
+    self.isVetted = isVetted
   }
 
   var codingPath: [any CodingKey] { session.codingPath + steps }
@@ -19,7 +22,13 @@ final class ValueDecoder: Decoder {
   func container<Key: CodingKey>(keyedBy type: Key.Type) throws -> KeyedDecodingContainer<Key> {
     codingKeys?.types.append(type)
     return try read([String: Int].self, from: node, at: AnyCodingKey?.none) {
-      let entries = try session.fields(of: node)
+      var entries = try session.fields(of: node)
+      // An object of another class is read only if it has one of the keys. A wrong type must not load as an empty value.
+      if !isVetted, try session.isModelObject(node),
+        try !session.texts(of: entries.keys).contains(where: { $0 != "$class" && Key(stringValue: $0) != nil })
+      {
+        entries = try session.entries(of: node)
+      }
       return KeyedDecodingContainer(KeyedReader(decoder: self, index: try KeyIndex(entries, in: session)))
     }
   }
