@@ -11,7 +11,7 @@ TEST_TOOLS = $(call libraries,$(ALL)) lmdb-utils sqlite3 acl python3 python3-cry
 INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
-.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-drill test-docs examples lint \
+.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-drill test-docs docs examples lint \
 	api-check api-baseline bench fuzz install
 
 run: ## Run one example on every default backend
@@ -50,6 +50,9 @@ test-drill: build-tests ## Encrypt a store that is in use, rotate its key, back 
 test-docs: ## Build and run the manual's samples, as a client package
 	@scripts/need-packages $(call libraries,$(ALL)) git
 	@scripts/test-docs
+
+docs: build-tests ## Build the reference and the manual with DocC, into .build/docs
+	@scripts/docs
 
 examples: build-tests ## Run every example
 	@scripts/run-examples all

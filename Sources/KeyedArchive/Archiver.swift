@@ -26,8 +26,9 @@ public struct Archiver: Sendable {
   /// Archives a value: an `@Archivable`, `NSSecureCoding` or `Codable` type, a Foundation value, or any collection
   /// of these. Equal input gives equal bytes.
   public func encode<Value>(_ value: Value) throws -> Data {
-    let session = EncodingSession(self)
-    let binary = try session.archive { try PlanCache.plan(for: Value.self).encode(value, to: session) }
+    let plan = PlanCache.plan(for: Value.self)
+    let template = (aliases.isEmpty ? plan.opening(of: value)?.template : nil) ?? .bare
+    let binary = try template.archive(self) { try plan.encode(value, to: $0) }
     return format == .binary ? binary : try PlistValue(data: binary, limits: limits).encoded(as: format, limits: limits)
   }
 }

@@ -29,6 +29,13 @@ struct SmallCache: ~Copyable {
   }
 
   @inline(__always)
+  mutating func removeAll() {
+    guard used > 0 else { return }
+    for index in 0..<entries.count { entries[index].key = 0 }
+    used = 0
+  }
+
+  @inline(__always)
   private func position(of key: UInt64) -> Int {
     let mask = entries.count &- 1
     let product = key.multipliedFullWidth(by: multiplier)

@@ -51,7 +51,8 @@ public struct Unarchiver: Sendable {
   private func decode<Value>(binary: ByteView, plan: AnyPlan, topKey: String?, within outer: DecodingSession?) throws
     -> Value
   {
-    let session = try DecodingSession(binary, options: self, root: plan)
+    let session = try DecodingSession(
+      binary, options: self, root: plan, expecting: plan.usualOpening?.template ?? .bare)
     func run() throws -> Value { try session.run(topKey: topKey) { try session.decode($0, plan: plan) } }
     guard let outer else { return try run() }
     return try session.sharingBudget(of: outer, run)

@@ -74,7 +74,9 @@ extension ArchiveError: CustomStringConvertible, LocalizedError {
   /// Everything known about the failure, on one line and without control characters.
   public var description: String {
     var text = kind.description
-    if let key { text += " for key \"\(key)\"" }
+    if let key {
+      text += key.utf8.first == 1 ? " for the reserved record \"\(key.dropFirst())\"" : " for key \"\(key)\""
+    }
     if !path.isEmpty { text += " at \(path)" }
     text += ": \(message)"
     if let nativeCode { text += " (code \(nativeCode))" }

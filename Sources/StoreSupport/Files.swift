@@ -97,8 +97,10 @@ public enum Files {
 
   /// Replaces a file in one step, keeping its access, and leaves nothing behind if that fails.
   ///
-  /// The file is synced, and its directory is not.
+  /// The file is synced, and its directory is not. What a killed writer left at `temporary` is removed, so writers that
+  /// share that name must hold a lock.
   public static func replace(_ path: String, via temporary: String, fill: (borrowing OpenFile) throws -> Void) throws {
+    try removeIfPresent(temporary)
     let file = try create(temporary, like: path)
     try removing(temporary) {
       try fill(file)

@@ -163,5 +163,10 @@
       try server.sql("\\i \(repository)/Tests/Fixtures/1/postgres.sql")
       #expect(try Fixture.differences(in: Archives(url: server.url())) == [])
     }
+
+    @Test func theReleasedLayoutWithRecordsOpensWhole() throws {
+      try server.sql("\\i \(repository)/Tests/Fixtures/1.1/postgres.sql")
+      #expect(try RecordsFixture.differences(in: Archives(url: server.url("readonly=true"))) == [])
+    }
   }
 #endif

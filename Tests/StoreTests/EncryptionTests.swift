@@ -24,6 +24,13 @@
       try Archives(url: "encrypted+file:" + scratch["store"], backends: [.file, .encrypted(keys: [key] + others)])
     }
 
+    @Test func aWrongKeyChangesNothing() throws {
+      try open(with: first).save("mine", forKey: "note")
+      #expect(failure { try open(with: second).save("theirs", forKey: "note") }?.kind == .unknownKey)
+      #expect(failure { try open(with: second).remove(forKey: "note") }?.kind == .unknownKey)
+      #expect(try open(with: first).load(String.self, forKey: "note") == "mine")
+    }
+
     @Test func pythonsCryptographyReadsAndWritesTheStoredForm() throws {
       try open().saveData(Data("a secret"), forKey: "note")
       let script = """

@@ -19,6 +19,16 @@ import Testing
     #expect(try Fixture.differences(in: open(scheme)) == ["needs/hashing"])
   }
 
+  @Test(arguments: RecordsFixture.stores)
+  func storesWithRecordsOpenWholeAndTakeWrites(scheme: String, options: String) throws {
+    let copy = try Scratch()
+    try Child(["cp", "-R", repository + "/Tests/Fixtures/1.1/.", copy.path]).succeed()
+    let url = copy.url(scheme, name: scheme, options: options)
+    #expect(try RecordsFixture.differences(in: Archives(url: url + "&readonly=true")) == [])
+    try Archives(url: url).set(15, for: Preference("size", default: 0))
+    #expect(try RecordsFixture.differences(in: Archives(url: url)).contains("preference"))
+  }
+
   @Test func aPendingJournalIsHonouredAndFinished() throws {
     let archives = try Archives(url: scratch["journal"])
     #expect(try Worker.batchRound(in: archives) == 2)

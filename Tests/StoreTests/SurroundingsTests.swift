@@ -112,6 +112,12 @@ private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
     #expect(try Archives(url: scratch.url("zlib")).loadData(forKey: "n") == plain)
   }
 
+  @Test func replacingAFileGetsPastWhatAKilledWriterLeft() throws {
+    try scratch.write(Data("half"), to: "db.new")
+    try Files.replace(scratch["db"], via: scratch["db.new"]) { try $0.append(Data("whole")) }
+    #expect(try scratch.read("db") == Data("whole") && scratch.names() == ["db"])
+  }
+
   @Test func anAsyncCallThrowsWhenNoThreadCanStart() throws {
     #expect(try Worker.start("no-threads", "memory:").succeed().text.contains("could not start a thread"))
   }

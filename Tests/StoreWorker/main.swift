@@ -131,6 +131,7 @@ case "read-preferences":
   defaults?.set(2.5, forKey: "zoom")
   _ = defaults?.synchronize()
 case "fixture": try Fixture.write(to: archives)
+case "records-fixture": try RecordsFixture.write(to: archives)
 case "hashed":
   let table = Dictionary(uniqueKeysWithValues: (0..<20).map { (Tag(id: $0), Set((0..<9).map { "\($0)" })) })
   try FileHandle.standardOutput.write(contentsOf: Archiver().encode(table))

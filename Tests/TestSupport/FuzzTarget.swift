@@ -81,9 +81,20 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     }
   }
 
+  /// Nil if it does not load. `bplist01` is read like `bplist00`, but matches no template.
+  package static func decodeBothWays<Model>(_ type: Model.Type, from data: Data) throws -> Model? {
+    let plain = data.starts(with: "bplist00".utf8) ? Data("bplist01".utf8) + data.dropFirst(8) : data
+    let models = [data, plain].map { try? unarchiver.decode(type, from: $0) }
+    let archives = models.map { try? $0.map(Archiver().encode) }
+    guard archives[0] == archives[1] else {
+      throw Finding(description: "a template changed what was read")
+    }
+    return models[0]
+  }
+
   /// Whatever loads can be saved, and that loads again.
   private static func checkReloading<Model>(_ type: Model.Type, from data: Data) throws {
-    let model = try unarchiver.decode(type, from: data)
+    let model = try decodeBothWays(type, from: data) ?? unarchiver.decode(type, from: data)
     do {
       var generous = unarchiver
       generous.limits = ArchiveLimits()

@@ -49,7 +49,6 @@ final class DefaultsStore: ArchiveStore {
       guard !batch.changes.isEmpty else { return }
       try domain.apply(batch.changes)
       let bytes = try domain.encoded()
-      try Files.removeIfPresent(hidden + ".tmp")
       do {
         try Files.replace(target, via: hidden + ".tmp") { try $0.append(bytes) }
         remember(Snapshot(domain: domain, bytes: bytes, status: nil))

@@ -25,7 +25,7 @@
 
     /// Reads a line of a key file.
     public init(line: String) throws {
-      let remedy = "Copy the whole line that archivectl keygen printed."
+      let remedy = "Copy the whole line that archivectl keygen printed, or that key.line gave."
       guard
         let (_, id, digits) = line.trimmingCharacters(in: .whitespacesAndNewlines).wholeMatch(of: Self.pattern)?.output
       else {

@@ -39,14 +39,15 @@ final class FileSnapshot: StoreSnapshot {
   }
 }
 
-/// A folder that no writer of ours has used, in which a reader must create nothing. It holds until the first write.
+/// A folder that no writer of ours has used, or a copy without its lock file, in which a reader must create nothing. It holds until the first write.
 struct UnwrittenFolder: StoreSnapshot {
   let latest: LatestFiles
   let locks: Locks
-  let listing: SortedKeys
+  let values: SortedKeys
+  let records: SortedKeys
 
   func read(_ key: String) throws -> StoredValue? {
-    guard listing.keys(in: KeyScan(prefix: key, limit: 1)) == [key] else { return nil }
+    guard keys(in: KeyScan(prefix: key, limit: 1)) == [key] else { return nil }
     let value = try latest.read(key)
     guard try !locks.exist else {
       throw ArchiveError(.conflict, "the store's first write came during this snapshot", remedy: "Try again.")
@@ -54,5 +55,5 @@ struct UnwrittenFolder: StoreSnapshot {
     return value
   }
 
-  func keys(in scan: KeyScan) -> [String] { listing.keys(in: scan) }
+  func keys(in scan: KeyScan) -> [String] { (scan.isReserved ? records : values).keys(in: scan) }
 }

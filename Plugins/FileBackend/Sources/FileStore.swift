@@ -43,7 +43,9 @@ final class FileStore: ArchiveStore {
       snapshot = try locks.readingFiles {
         _ = try latest.pending()
         guard try locks.exist else {
-          return UnwrittenFolder(latest: latest, locks: locks, listing: try latest.listing(reserved: false))
+          return try UnwrittenFolder(
+            latest: latest, locks: locks, values: latest.listing(reserved: false),
+            records: latest.listing(reserved: true))
         }
         return FileSnapshot(of: latest, locks: locks, undo: try UndoLog(in: folder))
       }

@@ -81,6 +81,10 @@ final class Database: Sendable {
     Self.registry.wakeAll()
   }
 
+  var admitsReaders: Bool {
+    gate.withLock { !$0.isShut && $0.users < Self.maxReaders && $0.environment?.readsWithoutSlot == false }
+  }
+
   /// Nil if nothing was ever saved.
   @inline(__always)
   func read<Result>(_ access: Access, _ body: (Transaction, _ hasRecords: Bool) throws -> Result) throws -> Result? {

@@ -15,7 +15,7 @@ final class Environment {
   private let dataFile: OpenFile
   private let dataIdentity: FileStatus.Identity
   /// A user who may not write the lock file has no reader's slot, and keeps commits out while reading instead.
-  private let readsWithoutSlot: Bool
+  let readsWithoutSlot: Bool
   private let isMarked = Atomic(false)
   private let lastUnmarkedCommit = Atomic(-1)
   private var table: MDB_dbi = 0
@@ -157,9 +157,7 @@ final class Environment {
   }
 
   func writeCompactCopy(into target: String) throws {
-    let temporary = target + "/data.mdb.tmp"
-    try Files.removeIfPresent(temporary)
-    try Files.replace(target + "/data.mdb", via: temporary) {
+    try Files.replace(target + "/data.mdb", via: target + "/data.mdb.tmp") {
       try check(mdb_env_copyfd2(handle, $0.descriptor, UInt32(MDB_CP_COMPACT)), "copy \(path)")
     }
     try Files.syncDirectory(target)

@@ -29,6 +29,7 @@ final class LMDBStore: ArchiveStore {
 
   var capabilities: StoreCapabilities { Self.capabilities }
   var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
+  var readsAtOnce: Bool { salvage == nil && attachment.withLock { $0.database?.admitsReaders == true } }
 
   func read(_ key: String) throws -> StoredValue? {
     if let salvage { return try salvage.read(key) }

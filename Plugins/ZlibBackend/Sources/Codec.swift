@@ -4,14 +4,21 @@ import CZlib
 /// Compresses and inflates whole values. Streams are reused, since setting one up costs more than a small value.
 final class Codec: Sendable {
   let limits: ArchiveLimits
-  private let level: Int32
-  private let deflaters = Monitor<[Stream]>([])
+  /// By level.
+  private let deflaters = (0...9).map { _ in Monitor<[Stream]>([]) }
   private let inflaters = Monitor<[Stream]>([])
 
-  init(level: Int, limits: ArchiveLimits) { (self.level, self.limits) = (Int32(clamping: level), limits) }
+  init(limits: ArchiveLimits) { self.limits = limits }
 
-  func deflate(_ data: Data) throws -> Data {
-    try withStream(from: deflaters, level: level, input: data) { stream in
+  /// How a stream names its dictionary.
+  static func identifier(of dictionary: Data) -> UInt32 {
+    dictionary.withUnsafeBytes { UInt32(adler32_z(1, $0.baseAddress?.assumingMemoryBound(to: UInt8.self), $0.count)) }
+  }
+
+  func deflate(_ data: Data, level: Int, dictionary: Data? = nil) throws -> Data {
+    guard deflaters.indices.contains(level) else { throw ArchiveError(.configuration, "zlib's levels are 0 to 9") }
+    return try withStream(from: deflaters[level], level: Int32(level), input: data) { stream in
+      if let dictionary { try Self.set(dictionary, of: stream, with: deflateSetDictionary) }
       var output = Output()
       let room = Int(deflateBound(stream, uLong(data.count)))
       let status = try output.fill(from: stream, room: room) { CZlib.deflate($0, Z_FINISH) }
@@ -22,9 +29,7 @@ final class Codec: Sendable {
     }
   }
 
-  func inflate(_ data: Data) throws -> Data { try inflate(data, keepsOutput: true) }
-
-  private func inflate(_ data: Data, keepsOutput: Bool) throws -> Data {
+  func inflate(_ data: Data, keepsOutput: Bool = true, dictionary: (UInt32) throws -> Data) throws -> Data {
     let isGzip = data.first == 0x1F
     return try withStream(from: inflaters, level: nil, input: data) { stream in
       var output = Output()
@@ -32,7 +37,7 @@ final class Codec: Sendable {
       while true {
         // What inflates this much may be a bomb, so it is measured before it gets more memory.
         if !isMeasured, total > 4 << 20, total / 100 > data.count - Int(stream.pointee.avail_in) {
-          _ = try inflate(data, keepsOutput: false)
+          _ = try inflate(data, keepsOutput: false, dictionary: dictionary)
           isMeasured = true
         }
         if !keepsOutput { output.count = 0 }
@@ -57,7 +62,10 @@ final class Codec: Sendable {
         case Z_OK, Z_BUF_ERROR:
           if stream.pointee.avail_out == 0 { continue }
           problem = "it is truncated"
-        case Z_NEED_DICT: problem = "it needs a preset dictionary"
+        case Z_NEED_DICT:
+          try Self.set(
+            dictionary(UInt32(truncatingIfNeeded: stream.pointee.adler)), of: stream, with: inflateSetDictionary)
+          continue
         case Z_DATA_ERROR: problem = stream.pointee.msg.map { String(cString: $0) } ?? "it is not valid"
         default: throw Stream.failure(status)
         }
@@ -66,6 +74,15 @@ final class Codec: Sendable {
           .corrupt, "the compressed value is damaged at byte \(place): \(problem)", nativeCode: "\(status)")
       }
     }
+  }
+
+  private static func set(
+    _ dictionary: Data, of stream: z_streamp, with call: (z_streamp?, UnsafePointer<UInt8>?, uInt) -> Int32
+  ) throws {
+    let status = dictionary.withUnsafeBytes {
+      call(stream, $0.baseAddress?.assumingMemoryBound(to: UInt8.self), uInt($0.count))
+    }
+    guard status == Z_OK else { throw Stream.failure(status) }
   }
 
   private func withStream(from pool: Monitor<[Stream]>, level: Int32?, input: Data, _ body: (z_streamp) throws -> Data)

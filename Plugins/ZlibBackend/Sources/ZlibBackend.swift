@@ -4,27 +4,52 @@ extension Backend {
   /// `zlib+lmdb:///dir?level=6`: compresses the values of any other store. `zlib:///dir` is short for `zlib+file:`.
   public static let zlib = Backend(
     transform: "zlib", summary: "Compresses the values of any store: zlib+lmdb:///dir, or zlib:///dir for files",
-    options: ["level": "0 (store only) to 9 (smallest); 6 by default"]
-  ) { ZlibTransform(level: try $0.integer("level", in: 0...9) ?? 6, limits: $0.limits) }
+    options: [
+      "level": "0 (store only) to 9 (smallest); by default 6, or 1 where more gains nothing",
+      "dictionary": "true compresses small values against an earlier one, which the store then keeps for good",
+    ]
+  ) {
+    try ZlibTransform(
+      level: $0.integer("level", in: 0...9), usesDictionaries: $0.flag("dictionary") ?? false, limits: $0.limits)
+  }
 }
 
 /// Writes zlib streams. Reads those, gzip, and the plists that the store held before the layer was added.
-public struct ZlibTransform: ValueTransform {
+public struct ZlibTransform: RecordKeepingTransform {
   private let codec: Codec
+  private let level: Int?
+  private let usesDictionaries: Bool
+  private let dictionaries = Dictionaries()
 
-  /// Creates a transform with a level from 0 to 9. It inflates nothing beyond the limits.
-  public init(level: Int = 6, limits: ArchiveLimits = ArchiveLimits()) { codec = Codec(level: level, limits: limits) }
+  /// Creates a transform with a level from 0 to 9, or one that suits each value. It inflates nothing beyond the limits.
+  public init(level: Int? = nil, usesDictionaries: Bool = false, limits: ArchiveLimits = ArchiveLimits()) {
+    (codec, self.level, self.usesDictionaries) = (Codec(limits: limits), level, usesDictionaries)
+  }
 
   /// Compresses a value. Reserved records are too small to gain, and stay readable without the layer.
   public func encode(_ data: Data, forKey key: String) throws -> Data {
-    ReservedKey.contains(key) ? data : try codec.deflate(data)
+    ReservedKey.contains(key) ? data : try codec.deflate(data, level: level ?? Self.level(for: data))
   }
 
+  /// The same, with a dictionary if those are in use and the value is small.
+  public func encode(_ data: Data, forKey key: String, records: any StoreSnapshot, adding: inout [String: Data]) throws
+    -> Data
+  {
+    guard usesDictionaries, (1...Dictionaries.largestValue).contains(data.count), !ReservedKey.contains(key) else {
+      return try encode(data, forKey: key)
+    }
+    let dictionary = try dictionaries.dictionary(for: data, forKey: key, records: records, adding: &adding)
+    return try codec.deflate(data, level: level ?? 6, dictionary: dictionary)
+  }
+
+  /// Inflates a value that needs no dictionary.
+  public func decode(_ data: Data, forKey key: String) throws -> Data { try decode(data, forKey: key) { _ in nil } }
+
   /// Inflates a value, unless it is a sound property list as it is.
-  public func decode(_ data: Data, forKey key: String) throws -> Data {
+  public func decode(_ data: Data, forKey key: String, record: (String) throws -> Data?) throws -> Data {
     if ReservedKey.contains(key) { return data }
     switch DataFormat(detecting: data) {
-    case .zlib, .gzip: return try codec.inflate(data)
+    case .zlib, .gzip: return try codec.inflate(data) { try dictionaries.dictionary($0, forKey: key, record: record) }
     case .binary: return data
     default:
       // A stream with a damaged header can look like the start of text, so text has to prove itself.
@@ -36,5 +61,13 @@ public struct ZlibTransform: ValueTransform {
         throw error
       }
     }
+  }
+
+  /// A large binary plist of small objects is mostly tables of numbers. There a longer search for matches takes five times
+  /// as long, and gives more bytes.
+  private static func level(for data: Data) -> Int {
+    guard data.count >= 64 << 10, DataFormat(detecting: data) == .binary else { return 6 }
+    let objectCount = data.suffix(24).prefix(8).reduce(UInt64(0)) { $0 << 8 | UInt64($1) }
+    return objectCount >= data.count / 32 ? 1 : 6
   }
 }

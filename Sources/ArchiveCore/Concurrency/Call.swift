@@ -7,6 +7,8 @@ struct Call<Stored, Result> {
   let kind: ArchiveOperation.Kind
   let work: @Sendable (GuardedStore) throws -> Stored
   let finish: (Stored) throws -> Result
+  /// Such work stays on the caller if the store can do it at once.
+  var readsOneKey = false
 
   @inline(__always)
   func run() throws -> Result { try store.operations.run(kind) { try runAsStep() } }
@@ -20,6 +22,10 @@ struct Call<Stored, Result> {
   func runAsStep() throws -> Result { try finish(work(store)) }
 
   nonisolated(nonsending) func runAsStep(meter: Meter?) async throws -> Result {
+    if readsOneKey, store.records.store.readsAtOnce {
+      try Task.checkCancellation()
+      return try meter.measuring(runAsStep)
+    }
     let stored = try await StorageThreads.run(in: kind.writes ? store.writeLane : store.readLane) { [store, work] in
       try meter.measuring { try work(store) }
     }
@@ -28,7 +34,8 @@ struct Call<Stored, Result> {
 
   @inline(__always)
   func then<Next>(_ next: @escaping (Result) throws -> Next) -> Call<Stored, Next> {
-    Call<Stored, Next>(store: store, kind: kind, work: work) { [finish] in try next(finish($0)) }
+    Call<Stored, Next>(
+      store: store, kind: kind, work: work, finish: { [finish] in try next(finish($0)) }, readsOneKey: readsOneKey)
   }
 }
 
@@ -37,6 +44,6 @@ extension GuardedStore {
   func call<Stored>(_ kind: ArchiveOperation.Kind, _ work: @escaping @Sendable (GuardedStore) throws -> Stored) -> Call<
     Stored, Stored
   > {
-    Call(store: self, kind: kind, work: work) { $0 }
+    Call(store: self, kind: kind, work: work, finish: { $0 })
   }
 }

@@ -9,7 +9,7 @@ public struct WriteCondition: Hashable, Sendable {
   public static func unchanged(since revision: Revision) -> WriteCondition { WriteCondition(revision: revision) }
 }
 
-/// Changes that are made together; see ``Archives/batch(_:)``. Of two changes to one key, the later one counts.
+/// Changes that are made together; see `batch` of ``Archives``. Of two changes to one key, the later one counts.
 public struct ArchiveBatch {
   private let archives: Archives
   var commit = Commit()

@@ -74,11 +74,15 @@ extension Archives {
   }
 
   @inline(__always)
-  func reading(_ key: String) -> Call<StoredValue?, StoredValue?> { store.call(.read) { try $0.read(key) } }
+  func reading(_ key: String) -> Call<StoredValue?, StoredValue?> {
+    Call(store: store, kind: .read, work: { try $0.read(key) }, finish: { $0 }, readsOneKey: true)
+  }
 
   @inline(__always)
   func loading<Value>(_ type: Value.Type, forKey key: String) -> Call<StoredValue?, Value?> {
-    Call(store: store, kind: .read, work: { try $0.read(key) }, finish: { try decode(type, from: $0, forKey: key) })
+    Call(
+      store: store, kind: .read, work: { try $0.read(key) }, finish: { try decode(type, from: $0, forKey: key) },
+      readsOneKey: true)
   }
 
   func loading<Value>(_ type: Value.Type, forKeys keys: [String]) -> Call<[StoredValue?], [String: Value]> {

@@ -10,6 +10,24 @@ public protocol ConfidentialTransform: ValueTransform {
   func keyID(of stored: Data) -> String?
 }
 
+extension ConfidentialTransform {
+  /// Throws if the store's first values all need other keys, so that a program with a wrong key replaces none of them.
+  func checkKeys(against base: any ArchiveStore) throws {
+    var refusal: ArchiveError?
+    for key in try base.keys(in: KeyRange(limit: 8)) {
+      do {
+        guard let stored = try base.read(key), keyID(of: stored.data) != nil else { continue }
+        _ = try decode(stored.data, forKey: key)
+        return
+      } catch let error as ArchiveError where error.isAboutValue {
+        // Damage says nothing about the keys.
+        if error.kind == .unknownKey { refusal = error }
+      }
+    }
+    if let refusal { throw refusal }
+  }
+}
+
 extension ArchiveStore {
   /// The outermost such transform that no other kind of layer hides, with the store below it.
   var confidentialLayer: (transform: any ConfidentialTransform, base: any ArchiveStore)? {

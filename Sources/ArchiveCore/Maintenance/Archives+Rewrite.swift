@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// What ``Archives/rewrite(progress:)`` did.
+/// What `rewrite` of ``Archives`` did.
 public struct RewriteReport: Sendable {
   /// How many values were stored again.
   public internal(set) var rewrittenCount = 0

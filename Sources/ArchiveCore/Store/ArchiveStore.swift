@@ -54,6 +54,11 @@ public protocol ArchiveStore: Sendable {
   /// and costs a look for a deadline with each read.
   var mayHoldReservedRecords: Bool { get }
 
+  /// Whether reading one key now would wait for no lock, server or system call. By default it would.
+  ///
+  /// If so, an `async` load stays on its caller's thread, which is several times faster.
+  var readsAtOnce: Bool { get }
+
   /// Subscribes to changes, and creates nothing.
   func hints() throws -> any StoreHints
 }
@@ -94,6 +99,9 @@ extension ArchiveStore {
 
   /// True.
   public var mayHoldReservedRecords: Bool { true }
+
+  /// False.
+  public var readsAtOnce: Bool { false }
 
   /// Throws an `unsupported` error.
   public func hints() throws -> any StoreHints { throw lacking(.hints) }

@@ -32,6 +32,9 @@ public final class MemoryStore: ArchiveStore {
   /// Whether a reserved record was ever written.
   public var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
 
+  /// True.
+  public var readsAtOnce: Bool { true }
+
   /// The value under a key.
   public func read(_ key: String) -> StoredValue? { state.withLock { $0.read(key) } }
 

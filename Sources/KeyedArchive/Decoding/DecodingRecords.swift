@@ -91,7 +91,8 @@ extension DecodingSession {
   /// Twice the slot that a key leads to, plus one for a former name. Negative for any other key.
   @inline(__always)
   func target(ofKey index: Int, at position: Int, in layout: RecordLayout) throws -> Int {
-    try cache.value(for: SmallCache.key(layout.id, index)) ?? resolveKey(index, at: position, layout: layout)
+    if isSmall, let known = template?.use({ $0.target(ofKey: index, in: layout) }), known >= 0 { return known }
+    return try cache.value(for: SmallCache.key(layout.id, index)) ?? resolveKey(index, at: position, layout: layout)
   }
 
   /// The target of a key that outranks a current one.

@@ -43,12 +43,12 @@ final class DecodingSession: ArchiveReader {
     var externals: [AnyObject]?
   }
 
-  init(_ bytes: ByteView, options: Unarchiver, root: AnyPlan) throws {
+  init(_ bytes: ByteView, options: Unarchiver, root: AnyPlan, expecting template: Template? = nil) throws {
     self.options = options
     self.root = root
     // The writer counts depth from the last object that it postponed, so the reader needs some slack.
     maxDepth = min(options.limits.maxObjectDepth, .max / 2) + 64
-    try super.init(bytes, limits: options.limits)
+    try super.init(bytes, limits: options.limits, expecting: template)
     if !isKeyed { maxDepth = options.limits.maxDepth }
   }
 

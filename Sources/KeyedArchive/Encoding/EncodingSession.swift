@@ -19,7 +19,7 @@ final class EncodingSession {
     case conversion
   }
 
-  let options: Archiver
+  private(set) var options: Archiver
   var purpose: Purpose
   var writer = BinaryPlistWriter()
   /// The references of the containers that are being written, innermost last.
@@ -36,15 +36,16 @@ final class EncodingSession {
   var latestCase = Reference(uid: 0, leaf: 0)
   var extras = Extras()
 
-  let nullLeaf: Leaf
+  let header: Template.Header
   private(set) var null = Reference(uid: 0, leaf: 0)
-  private(set) var classKey: Leaf = 0
   private(set) var objects = Buffer<Leaf>()
   /// The references of the leaves that got their entry in `$objects` some time after they were written.
   private var lateBoxes = SmallCache()
   private var commonLeaves = Buffer<Leaf>(repeating: 0, count: CommonLeaf.count)
   private var isOpen = true
-  private let stackGuard = StackGuard()
+  private var stackGuard = StackGuard()
+  /// The state to which `rewind` goes back.
+  private var marked = (objects: 0, recordKeys: 0, leaves: Leaf(0), opening: Int32(0))
 
   /// What most archives never need.
   struct Extras {
@@ -65,13 +66,59 @@ final class EncodingSession {
     static let count = objectsKey + 4
   }
 
-  init(_ options: Archiver, purpose: Purpose = .archive) {
+  /// Writes the header's leaves, and not yet the entry for nil.
+  init(leaves options: Archiver, purpose: Purpose = .archive) {
     self.options = options
     self.purpose = purpose
-    nullLeaf = writer.string("$null")
-    classKey = writer.string("$class")
+    header = Template.Header(
+      null: writer.string("$null"), classKey: writer.string("$class"), className: writer.string("$classname"),
+      classes: writer.string("$classes"), version: writer.string("$version"), versionNumber: writer.integer(100_000),
+      archiver: writer.string("$archiver"), archiverName: writer.string("NSKeyedArchiver"), top: writer.string("$top"),
+      root: writer.string("root"), objects: writer.string("$objects"))
+  }
+
+  convenience init(_ options: Archiver, purpose: Purpose) {
+    self.init(leaves: options, purpose: purpose)
     null = reserve()
   }
+
+  /// Writes what is certain to be needed by an archive that has a value of this type.
+  convenience init(opening plan: AnyPlan?, _ options: Archiver) throws {
+    self.init(leaves: options)
+    _ = writeNames(of: plan)
+    null = reserve()
+    if let plan { _ = try classReference(of: plan) }
+    if plan?.layout?.holdsArray == true {
+      _ = common(CommonLeaf.objectsKey) { writer.string("NS.objects") }
+      _ = try common(FoundationClass(.array).ordinal) { try describeClass(FoundationClass(.array).ancestry) }
+    }
+    writer.mark()
+    marked = (objects.count, recordKeys.count, Leaf(writer.objectCount), plan?.id ?? 0)
+  }
+
+  /// Returns the keys of the type's fields.
+  func writeNames(of plan: AnyPlan?) -> [Leaf] {
+    guard let plan, let layout = plan.layout else { return [] }
+    for name in plan.storedAncestry { _ = writer.string(name) }
+    return (0..<layout.fields.count).map { writer.string(StoredNames.escaped(layout.fields[$0].key)) }
+  }
+
+  /// Forgets a small archive that was finished, all but its opening.
+  func rewind() {
+    writer.rewind()
+    objects.truncate(to: marked.objects)
+    instances.removeAll()
+    for position in 0..<commonLeaves.count where commonLeaves[position] >= marked.leaves { commonLeaves[position] = 0 }
+    if recordKeys.count > marked.recordKeys {
+      recordKeys.truncate(to: marked.recordKeys)
+      recordStarts.removeAll()
+      if marked.recordKeys > 0 { recordStarts.insert(0, for: SmallCache.key(marked.opening)) }
+    }
+    lateBoxes.removeAll()
+    extras = Extras()
+  }
+
+  func reopen(_ options: Archiver) { (self.options, stackGuard, isOpen) = (options, StackGuard(), true) }
 
   func archive(root encodeRoot: () throws -> Reference) throws -> Data {
     defer {
@@ -87,11 +134,11 @@ final class EncodingSession {
     }
     if let failure { throw ArchiveError(wrapping: failure) }
     stack.truncate(to: 0)
-    put("$version", writer.integer(100_000))
-    put("$archiver", writer.string("NSKeyedArchiver"))
-    put("root", root.leaf)
-    put("$top", writer.dictionary(popping: &stack, from: 4))
-    put("$objects", writer.array(popping: &objects, from: 0))
+    put(header.version, header.versionNumber)
+    put(header.archiver, header.archiverName)
+    put(header.root, root.leaf)
+    put(header.top, writer.dictionary(popping: &stack, from: 4))
+    put(header.objects, writer.array(of: objects))
     return try writer.finish(top: writer.dictionary(popping: &stack, from: 0), limits: options.limits)
   }
 
@@ -114,7 +161,7 @@ final class EncodingSession {
   @inline(__always)
   func reserve() -> Reference {
     let uid = UInt32(truncatingIfNeeded: objects.count)
-    objects.append(nullLeaf)
+    objects.append(header.null)
     return Reference(uid: uid, leaf: writer.uid(uid))
   }
 
@@ -147,7 +194,7 @@ final class EncodingSession {
 
   func string(_ text: String) throws -> Reference {
     let leaf = writer.string(text)
-    guard _slowPath(leaf == nullLeaf) else { return try box(leaf) }
+    guard _slowPath(leaf == header.null) else { return try box(leaf) }
     // A bare "$null" means nil.
     return try object(FoundationClass(.string)) { put("NS.string", leaf) }
   }
@@ -176,8 +223,11 @@ final class EncodingSession {
     return reference
   }
 
-  func put(_ key: String, _ value: Leaf) {
-    stack.append(writer.string(key))
+  func put(_ key: String, _ value: Leaf) { put(writer.string(key), value) }
+
+  @inline(__always)
+  private func put(_ key: Leaf, _ value: Leaf) {
+    stack.append(key)
     stack.append(value)
   }
 
@@ -185,7 +235,7 @@ final class EncodingSession {
   @inline(__always)
   @discardableResult
   func closeObject(from start: Int, class classLeaf: Leaf, at place: Reference? = nil) throws -> Reference {
-    stack.append(classKey)
+    stack.append(header.classKey)
     stack.append(classLeaf)
     return try fill(place, with: writer.dictionary(popping: &stack, from: start))
   }
@@ -245,8 +295,8 @@ final class EncodingSession {
 
   func describeClass(_ ancestry: [String]) throws -> Leaf {
     let start = stack.count
-    put("$classname", writer.string(ancestry[0]))
-    putList(key: writer.string("$classes")) {
+    put(header.className, writer.string(ancestry[0]))
+    putList(key: header.classes) {
       for name in ancestry { stack.append(writer.string(name)) }
     }
     return try fill(nil, with: writer.dictionary(popping: &stack, from: start)).leaf

@@ -47,6 +47,15 @@ struct InstanceRegister: ~Copyable {
     return nil
   }
 
+  /// For a register whose archive was finished.
+  mutating func removeAll() {
+    link = .visible
+    guard entries.count > 0 else { return }
+    entries.truncate(to: 0)
+    for place in 0..<table.count { table[place] = 0 }
+    (dependencies, mayHaveDependencyCycle, unownedTargets) = ([], false, [])
+  }
+
   mutating func expect(count: Int) {
     guard count * 2 > table.count else { return }
     entries.reserve(additional: count - entries.count)

@@ -57,6 +57,7 @@ final class RecordLayout {
 
   var name: String { levels[levels.count - 1].names.current }
   var cases: [[String]] { levels[0].cases }
+  var holdsArray: Bool { (0..<fields.count).contains { fields[$0].plan.isArray && fields[$0].caseIndex == nil } }
   var caseSlot: Int { fields.count + firstFields.count }
 
   init(_ schema: _ArchiveSchema, of type: Any.Type, id: Int32) {

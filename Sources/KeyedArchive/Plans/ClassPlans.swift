@@ -16,6 +16,10 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
 
   final override func object(of value: Object) -> AnyObject? { value }
 
+  final override func opening(of value: Object) -> AnyPlan? {
+    Swift.type(of: value as AnyObject) == type ? usualOpening : nil
+  }
+
   override func encode(_ value: Object, to session: EncodingSession) throws -> Reference {
     let actual: AnyClass = Swift.type(of: value as AnyObject)
     guard actual != type else { return try session.instance(value, plan: self) }
@@ -146,6 +150,7 @@ final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
   private let writeFields: (AnyObject, NSCoder) -> Void
   /// On Linux, Foundation's own coding methods trap on bad input and on any coder but their own.
   private let trappingAncestor: AnyClass?
+  private let classNames = ancestry(of: Object.self).map { TypeNames(asFoundationWrites: $0).current }
 
   init<Model: NSCoding>(_ model: Model.Type, _ builder: inout PlanBuilder) {
     self.model = model
@@ -158,7 +163,7 @@ final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
     names = TypeNames(asFoundationWrites: Object.self)
   }
 
-  override var storedAncestry: [String] { ancestry(of: Object.self).map { TypeNames(asFoundationWrites: $0).current } }
+  override var storedAncestry: [String] { classNames }
 
   override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
     try checkSafety(trusting: session.options.trustedClasses)

@@ -19,6 +19,11 @@ class SequencePlan<Value, Element>: Plan<Value>, @unchecked Sendable {
 }
 
 final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sendable {
+  override var isArray: Bool { true }
+  override var usualOpening: AnyPlan? { element.usualOpening }
+
+  override func opening(of value: [Element]) -> AnyPlan? { value.isEmpty ? nil : element.opening(of: value[0]) }
+
   override func emptyValue() -> [Element] { [] }
 
   override func encode(_ value: [Element], to session: EncodingSession) throws -> Reference {
@@ -32,6 +37,8 @@ final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sen
 
 /// The commonest array, without the cost of generic code.
 final class StringArrayPlan: SequencePlan<[String], String>, @unchecked Sendable {
+  override var isArray: Bool { true }
+
   override func emptyValue() -> [String] { [] }
 
   override func encode(_ value: [String], to session: EncodingSession) throws -> Reference {

@@ -1,3 +1,5 @@
+import Synchronization
+
 /// How one type is encoded and decoded, worked out once and shared by all threads.
 ///
 /// `@unchecked Sendable` is safe because a plan changes only while `PlanCache` builds it under its lock.
@@ -26,6 +28,7 @@ class AnyPlan: @unchecked Sendable {
   final var needsMainActor = false
   /// False for a type that is no class and of which no value can ever be archived.
   final var isArchivable = true
+  final let lazyTemplate = AtomicLazyReference<Template>()
 
   init(type: Any.Type, builder: inout PlanBuilder) {
     self.type = type
@@ -49,6 +52,9 @@ class AnyPlan: @unchecked Sendable {
   var isNative: Bool { false }
   /// Whether it reads an object of an unknown subclass without losing anything.
   var readsSubclasses: Bool { false }
+  /// The `@Archivable` type that an archive with this root is likely to open with.
+  var usualOpening: AnyPlan? { layout?.isEnum == false && layout?.problem == nil ? self : nil }
+  var isArray: Bool { false }
   /// The names of the class and its superclasses.
   var storedAncestry: [String] { [names.current] }
 
@@ -119,6 +125,9 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
   init(_ builder: inout PlanBuilder) { super.init(type: Value.self, builder: &builder) }
 
   func encode(_ value: Value, to session: EncodingSession) throws -> Reference { throw unsupported }
+
+  /// The `@Archivable` type of which the archive of this value is certain to have an object.
+  func opening(of value: Value) -> AnyPlan? { usualOpening }
 
   /// As the value of an object's key, where scalars stand inline.
   func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf { try encode(value, to: session).leaf }

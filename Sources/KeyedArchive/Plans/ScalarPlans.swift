@@ -62,7 +62,7 @@ final class BoolPlan: ScalarPlan<Bool>, @unchecked Sendable {
 
 final class IntegerPlan<Value: FixedWidthInteger>: ScalarPlan<Value>, @unchecked Sendable {
   /// Closures, because they are specialised for each width where the methods of a generic class are not.
-  fileprivate var write: (Value, EncodingSession) throws -> Leaf = { _, session in session.nullLeaf }
+  fileprivate var write: (Value, EncodingSession) throws -> Leaf = { _, session in session.header.null }
   fileprivate var read: ((Node, DecodingSession) throws -> Value)?
 
   /// Foundation's coder has no inline form for what may exceed `Int64`.

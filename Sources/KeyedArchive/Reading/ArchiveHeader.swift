@@ -5,8 +5,27 @@ struct ArchiveHeader {
   let top: BinaryPlist.Object
   let objects: BinaryPlist.Object
 
-  init(_ plist: BinaryPlist) throws {
+  /// `known` has the numbers of the header's leaves, if the plist begins as our archives do.
+  @inline(__always)
+  init(_ plist: BinaryPlist, known: Template.Header?) throws {
     let root = try plist.object(plist.topIndex)
+    func part(_ position: Int) throws -> Int { try plist.reference(in: root, at: position) }
+    if let known, root.kind == .dictionary, root.count == 4, try part(0) == known.version,
+      try part(1) == known.archiver,
+      try part(2) == known.top, try part(3) == known.objects, try part(4) == known.versionNumber
+    {
+      try self.init(top: plist.object(part(6)), objects: plist.object(part(7)))
+    } else {
+      try self.init(plist, root: root)
+    }
+  }
+
+  private init(top: BinaryPlist.Object, objects: BinaryPlist.Object) throws {
+    guard top.kind == .dictionary, objects.kind == .array else { throw Self.missingTables }
+    (isKeyed, self.top, self.objects) = (true, top, objects)
+  }
+
+  private init(_ plist: BinaryPlist, root: BinaryPlist.Object) throws {
     var top: BinaryPlist.Object?
     var objects: BinaryPlist.Object?
     var (hasArchiver, isLater) = (false, false)

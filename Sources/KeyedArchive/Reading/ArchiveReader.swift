@@ -15,9 +15,12 @@ class ArchiveReader {
   final let limits: ArchiveLimits
   final let plist: BinaryPlist
   final let isKeyed: Bool
+  /// Set if the archive begins with the leaves of this template.
+  final let template: Borrowed<Template>?
   /// What keys and classes were resolved to.
   final var cache = SmallCache()
   final var classKeyIndex = -1
+  final var classNameKeyIndex = -1
   final var objectsKeyIndex = -1
   final var recentWords = Buffer<(index: Int, text: String)>()
   /// An object's class is asked for several times in a row.
@@ -33,10 +36,17 @@ class ArchiveReader {
   private let top: BinaryPlist.Object
   private let objects: BinaryPlist.Object
 
-  init(_ bytes: ByteView, limits: ArchiveLimits) throws {
+  init(_ bytes: ByteView, limits: ArchiveLimits, expecting expected: Template?) throws {
     self.limits = limits
     plist = try BinaryPlist(bytes)
-    let header = try ArchiveHeader(plist)
+    var known: Template.Header?
+    if let expected, plist.begins(with: expected.leaves) {
+      (template, known) = (Borrowed(expected), expected.header)
+      (classKeyIndex, classNameKeyIndex) = (Int(expected.header.classKey), Int(expected.header.className))
+    } else {
+      template = nil
+    }
+    let header = try ArchiveHeader(plist, known: known)
     (isKeyed, top, objects) = (header.isKeyed, header.top, header.objects)
     // A value can be visited a few times: to order the objects in it, and by a `Decodable` that tries several types.
     // Bytes are copied a few times too, as for data that holds an archive.
@@ -53,6 +63,9 @@ extension ArchiveReader {
     guard isKeyed else { return try node(Int(top.index)) }
     let table = Node(object: top, uid: -1, kind: .dictionary)
     guard let key else { return table }
+    if let template, top.count > 0, key == "root", try plist.reference(in: top, at: 0) == template.use(\.header.root) {
+      return try value(0, of: table)
+    }
     if let root = try field(text: key, of: table) ?? field(text: StoredNames.escaped(key), of: table) { return root }
     let present = try (0..<min(top.count, 12)).map { try self.key($0, of: table).prefix(60) }
     throw ArchiveError(

@@ -103,7 +103,13 @@ extension ArchiveReader {
   }
 
   func classNameNode(_ classUID: Int) throws -> Node {
-    guard let name = try field("$classname", of: entry(classUID)), name.isString, name.object.count <= 4096 else {
+    let description = try entry(classUID)
+    let isFirst =
+      try description.kind == .dictionary && description.object.count == 2
+      && plist.reference(in: description.object, at: 0) == classNameKeyIndex
+    guard let name = try isFirst ? inlineNode(valueIndex(0, of: description)) : field("$classname", of: description),
+      name.isString, name.object.count <= 4096
+    else {
       throw ArchiveError.malformed("an object's class has no valid name")
     }
     return name

@@ -14,6 +14,7 @@ package struct BinaryPlistWriter: ~Copyable {
   /// For each container: its index, its number of references above two bits for its kind, and the references.
   @usableFromInline var containers = Buffer<UInt32>()
   private var leaves = InternTable()
+  private var marked = (output: 0, offsets: 0, containers: 0)
 
   package init() {
     output.reserve(additional: 512)
@@ -31,6 +32,24 @@ package struct BinaryPlistWriter: ~Copyable {
     offsets.reserve(additional: min(offsets.count * factor, 4 << 20))
     containers.reserve(additional: min(containers.count * factor * 5 / 4, 16 << 20))
     leaves.expect(factor: factor)
+  }
+
+  package mutating func mark() {
+    marked = (output.count, offsets.count, containers.count)
+    leaves.mark()
+  }
+
+  /// Goes back to the mark, after finishing a plist of up to 4 KiB.
+  package mutating func rewind() {
+    output.truncate(to: marked.output)
+    offsets.truncate(to: marked.offsets)
+    containers.truncate(to: marked.containers)
+    leaves.rewind(from: marked.offsets)
+    var position = 0
+    while position < containers.count {
+      offsets[Int(containers[position])] = 0
+      position += 2 + Int(containers[position + 1] >> 2)
+    }
   }
 
   /// The value of the object after this one, if that is a UID.
@@ -115,6 +134,12 @@ package struct BinaryPlistWriter: ~Copyable {
     return reference
   }
 
+  package mutating func array(of members: borrowing Buffer<Reference>) -> Reference {
+    let reference = beginContainer(kind: 0, references: members.count)
+    containers.append(members, from: 0, count: members.count, step: 1)
+    return reference
+  }
+
   /// A dictionary of the keys and values that alternate from `start` on, which are removed from the stack.
   @inlinable @inline(__always)
   package mutating func dictionary(popping stack: inout Buffer<Reference>, from start: Int) -> Reference {
@@ -148,7 +173,7 @@ package struct BinaryPlistWriter: ~Copyable {
     output.appendBigEndian(UInt64(top), width: 8)
     output.appendBigEndian(tableStart, width: 8)
     try limits.checkSize(output.count)
-    return output.takeData()
+    return output.count <= 4096 ? output.view.data : output.takeData()
   }
 
   @inlinable @inline(__always)

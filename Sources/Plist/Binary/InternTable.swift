@@ -5,6 +5,9 @@ struct InternTable: ~Copyable {
   /// Some bits of each slot's hash, or zero where it is free. These stay in the cache when the slots no longer do.
   private var tags = Buffer<UInt8>(repeating: 0, count: 64)
   private var used = 0
+  /// `tags` and `used` at the mark.
+  private var markedTags = Buffer<UInt8>()
+  private var markedUsed = 0
   private let seeds = Self.processSeeds
 
   /// Random, so that values cannot be chosen to collide. The output does not depend on them.
@@ -51,6 +54,25 @@ struct InternTable: ~Copyable {
   mutating func expect(factor: Int) {
     let size = 1 << (Int.bitWidth - min(used * factor * 4 / 3, 1 << 20).leadingZeroBitCount)
     if size > slots.count { grow(to: size) }
+  }
+
+  mutating func mark() {
+    markedTags.truncate(to: 0)
+    markedTags.append(tags.view)
+    markedUsed = used
+  }
+
+  /// Forgets the leaves since the mark, of which `first` is the lowest index.
+  mutating func rewind(from first: Int) {
+    used = markedUsed
+    guard tags.count == markedTags.count else {
+      // Growing has moved the earlier leaves.
+      for place in 0..<tags.count where UInt32(truncatingIfNeeded: slots[place]) >= first { tags[place] = 0 }
+      grow(to: slots.count)
+      return mark()
+    }
+    tags.truncate(to: 0)
+    tags.append(markedTags.view)
   }
 
   private mutating func grow(to size: Int) {

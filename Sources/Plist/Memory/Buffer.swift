@@ -144,12 +144,21 @@ extension Buffer where Element == UInt8 {
 
   @inline(__always)
   mutating func appendBigEndian(_ numbers: borrowing Buffer<UInt32>, from start: Int, count: Int, width: Int) {
-    precondition(width >= 1 && width <= 8 && start >= 0 && count >= 0 && count <= numbers.length - start)
+    precondition(
+      width <= 8 && width.nonzeroBitCount == 1 && start >= 0 && count >= 0 && count <= numbers.length - start)
     reserve(additional: count * width + 8)
     let (source, target) = (numbers.base + start, UnsafeMutableRawPointer(base + length))
-    for index in 0..<count {
-      let aligned = UInt64(source[index]) &<< UInt64(truncatingIfNeeded: 64 &- 8 &* width)
-      target.storeBytes(of: aligned.bigEndian, toByteOffset: index &* width, as: UInt64.self)
+    @inline(__always) func store<Number: FixedWidthInteger & BitwiseCopyable>(as _: Number.Type) {
+      for index in 0..<count {
+        target.storeBytes(
+          of: Number(truncatingIfNeeded: source[index]).bigEndian, toByteOffset: index &* width, as: Number.self)
+      }
+    }
+    switch width {
+    case 1: store(as: UInt8.self)
+    case 2: store(as: UInt16.self)
+    case 4: store(as: UInt32.self)
+    default: store(as: UInt64.self)
     }
     length &+= count &* width
   }

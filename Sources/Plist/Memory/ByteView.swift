@@ -75,6 +75,11 @@ package struct ByteView {
   @inlinable @inline(__always)
   package func equals(text: String) -> Bool { count == text.utf8.count && Self.lending(text) { equals($0) } }
 
+  @inline(__always)
+  func has(_ part: [UInt8], at start: Int) -> Bool {
+    part.withUnsafeBytes { slice(start, count: $0.count).equals(ByteView($0.baseAddress ?? base, count: $0.count)) }
+  }
+
   package func starts(with prefix: [UInt8]) -> Bool { buffer.starts(with: prefix) }
 
   @inlinable @inline(__always)

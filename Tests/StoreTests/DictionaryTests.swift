@@ -1,0 +1,65 @@
+import TestSupport
+import Testing
+
+@Archivable private struct Contact: Equatable {
+  var name: String
+  var phone: String
+  var age: Int
+  var tags = ["family", "work"]
+
+  init(_ number: Int) { (name, phone, age) = ("Person number \(number)", "555-\(number)", 18 + number) }
+}
+
+@Suite struct DictionaryTests {
+  @Test(arguments: Schemes.plain)
+  func smallValuesShrinkToAThirdAndEveryReaderLoadsThem(scheme: String) throws {
+    let scratch = try Scratch()
+    let url = scratch.url("zlib+" + scheme)
+    let archives = try Archives(configuration: StoreConfiguration(url: url, options: ["dictionary": "true"]))
+    try archives.transaction { for number in 0..<3 { try $0.save(Contact(number), forKey: "contact:\(number)") } }
+    try archives.save(Contact(3), forKey: "contact:3")
+    let stored = try #require(try Archives(url: scratch.url(scheme)).loadData(forKey: "contact:3"))
+    #expect(try stored.count * 100 <= Archiver().encode(Contact(3)).count * 35)
+
+    let (reader, copy) = (try Archives(url: url), try Archives(url: "zlib+memory:"))
+    #expect(
+      try reader.entries(Contact.self).map(\.value) == (0...3).map(Contact.init) && reader.verify().damaged.isEmpty)
+    _ = try Archives(url: url).copy(to: copy)
+    #expect(try copy.load(Contact.self, forKey: "contact:1") == Contact(1))
+  }
+
+  @Test func aFailedCommitLeavesNoDictionaryToRelyOn() throws {
+    let url = try Scratch().url("zlib+lmdb", options: "create=true")
+    let archives = try Archives(url: url + "&dictionary=true")
+    try archives.save(Data(count: 20_000), forKey: "contact:0")
+    #expect(failure { try archives.save(Contact(0), forKey: "contact:0", if: .absent) }?.kind == .conflict)
+    try archives.save(Contact(1), forKey: "contact:1")
+    #expect(try Archives(url: url).load(Contact.self, forKey: "contact:1") == Contact(1))
+  }
+
+  #if Encryption
+    @Test func aDictionaryIsEncryptedRotatedAndBackedUp() throws {
+      let (scratch, old, new) = (try Scratch(), try EncryptionKey(), try EncryptionKey())
+      func open(_ name: String, _ keys: EncryptionKey...) throws -> Archives {
+        try Archives(
+          url: "zlib+encrypted+lmdb:\(scratch[name])?dictionary=true",
+          backends: .standard.adding(.encrypted(keys: keys)))
+      }
+      try open("store", old).save(Contact(1), forKey: "contact:1")
+      #expect(try scratch.read("store/data.mdb").firstRange(of: Data("Person".utf8)) == nil)
+      #expect(try open("store", new, old).rewrite().damaged.isEmpty)
+      try open("store", new).backup(to: scratch["backup"])
+      #expect(try open("backup", new).load(Contact.self, forKey: "contact:1") == Contact(1))
+    }
+  #endif
+
+  @Test func aLargeArchiveIsNoLargerByDefaultThanAtLevelSix() throws {
+    var random = SeededGenerator(seed: 1)
+    let prose = (0..<50_000).map { _ in random.pick(["keyed", "archive", "store", "of", "the", "value"]) }.joined(
+      separator: " ")
+    for data in try [Archiver().encode((0..<5000).map(Contact.init)), Archiver().encode(prose)] {
+      #expect(
+        try ZlibTransform().encode(data, forKey: "a").count <= ZlibTransform(level: 6).encode(data, forKey: "a").count)
+    }
+  }
+}
