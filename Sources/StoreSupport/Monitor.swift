@@ -1,6 +1,6 @@
 import Foundation
 
-/// State under a lock, with a way to wait until it changes.
+/// State under a lock, with a way to wait until it changes. Unlike a `Mutex`, the thread sanitizer knows it on Linux.
 ///
 /// `@unchecked Sendable` is safe because the state is reached only while the lock is held.
 public final class Monitor<State>: @unchecked Sendable {

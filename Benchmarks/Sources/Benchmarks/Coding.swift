@@ -47,14 +47,14 @@ func measureCoding(count: Int) throws {
   func target(_ ratio: Double) -> Double? { count == 10_000 ? ratio : nil }
   Table.start("\(count.formatted()) \(count == 1 ? "contact" : "contacts")")
   for (verb, work, keyed, plain, targets) in [
-    ("encode", \Coder.encode, "NSKeyedArchiver", "JSONEncoder", [250.0, 5, 40]),
-    ("decode", \Coder.decode, "NSKeyedUnarchiver", "JSONDecoder", [35, 6, 5]),
+    ("encode", \Coder.encode, "NSKeyedArchiver", "JSONEncoder", [250.0, 14, 40]),
+    ("decode", \Coder.decode, "NSKeyedUnarchiver", "JSONDecoder", [35, 11, 10]),
   ] {
     let times = try race(
       macro[keyPath: work], codable[keyPath: work], hand[keyPath: work], json[keyPath: work],
       foundation?[keyPath: work] ?? {}, seconds: count == 1 ? 2 : 12)
-    Table.faster("`@Archivable` \(verb)", times[0], than: plain, times[3], atLeast: target(targets[1]))
-    Table.faster("`Codable` \(verb)", times[1], than: plain, times[3], atLeast: target(1.5))
+    Table.faster("`@Archivable` \(verb)", times[0], than: plain, times[3], atLeast: count == 1 ? 6 : target(targets[1]))
+    Table.faster("`Codable` \(verb)", times[1], than: plain, times[3], atLeast: target(4))
     guard foundation != nil, case let theirs = times[4] else { continue }
     Table.faster("`@Archivable` \(verb)", times[0], than: keyed, theirs, atLeast: target(targets[0]))
     Table.faster("`NSSecureCoding` \(verb)", times[2], than: keyed, theirs, atLeast: target(targets[2]))
@@ -91,7 +91,8 @@ func measureParsing() throws {
         { _ = try PlistValue(data: data) },
         { check(data.withUnsafeBytes { ref_plist_parse($0.baseAddress, $0.count) } == objects.count) })
       Table.faster(
-        "\(name), \(format), \(Table.size(Double(data.count)))", times[0], than: "libplist", times[1], atLeast: target)
+        "\(name), \(format), \(Table.size(Double(data.count)))", times[0], than: "libplist", times[1],
+        atLeast: target.map { format == .binary ? 2 * $0 : $0 })
     }
   }
 }

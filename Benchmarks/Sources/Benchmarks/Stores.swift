@@ -46,7 +46,14 @@ struct Workload {
       { check(try archives.loadData(forKey: next())?.count == bytes.count) },
       { check(try archives.load(Contact.self, forKey: next())?.age == contact.age) })
     Table.cost("Read bytes", reads[1], over: "C API", reads[0], atMost: 1.5)
-    Table.cost("Load a contact", reads[2], over: "C API, bytes only", reads[0], atMost: 4)
+    Table.cost("Load a contact", reads[2], over: "C API, bytes only", reads[0], atMost: 2)
+    for (name, store) in [("LMDB", archives), ("memory", try open("memory:", keys: 1000))] {
+      let (keys, age) = ((0..<10_000).map { Self.key($0 % 1000) }, contact.age)
+      let loads = try race(
+        { finish { for key in keys { check(try await store.load(Contact.self, forKey: key)?.age == age) } } },
+        { for key in keys { check(try store.load(Contact.self, forKey: key)?.age == age) } })
+      Table.cost("`async` load, \(name)", loads[0] / 10_000, over: "blocking", loads[1] / 10_000, atMost: 1.5)
+    }
     let saves = try race({ try archives.save(contact, forKey: next()) }, { write([next()]) }, seconds: 3)
     Table.cost("Durable save", saves[0], over: "C API", saves[1], atMost: 1.2)
     let many = (0..<10_000).map(Self.key)
@@ -111,20 +118,34 @@ struct Workload {
 
   func measureZlib() throws {
     Table.start("zlib over the memory store")
-    let archives = try Archives(url: "zlib+memory:")
-    for value in [data, try Coder.ours(Contact.self, 10_000).data] {
+    let (archives, large) = (try Archives(url: "zlib+memory:?level=6"), try Coder.ours(Contact.self, 10_000).data)
+    for value in [data, large] {
       let (plain, name) = (Array(value), Table.size(Double(value.count)))
       var packed = [UInt8](repeating: 0, count: plain.count + 100)
       let size = ref_deflate(plain, plain.count, &packed, plain.count + 100)
       let writes = try race(
         { try archives.saveData(value, forKey: "v") },
         { check(ref_deflate(plain, plain.count, &packed, plain.count + 100) == size) })
-      Table.cost("Write \(name)", writes[0], over: "reused stream", writes[1], atMost: 1.2)
+      Table.cost("Write \(name), level 6", writes[0], over: "reused stream", writes[1], atMost: 1.2)
       let reads = try race(
         { check(try archives.loadData(forKey: "v")?.count == plain.count) },
         { check(ref_inflate(packed, size, plain.count) == plain.count) })
       Table.cost("Read \(name)", reads[0], over: "reused stream", reads[1], atMost: 1.2)
     }
+    let base = MemoryStore()
+    let backends: BackendRegistry = [.zlib, Backend(scheme: "base", summary: "", capabilities: .records) { _ in base }]
+    let usual = try Archives(url: "zlib+base:?dictionary=true", backends: backends)
+    func size(_ key: String) -> Double { Double(base.read(key)?.data.count ?? 0) }
+    let writes = try race({ try usual.saveData(large, forKey: "v") }, { try archives.saveData(large, forKey: "v") })
+    Table.faster(
+      "Write \(Table.size(Double(large.count))), by default", writes[0], than: "level 6", writes[1], atLeast: 3)
+    let thorough = try ZlibTransform(level: 6).encode(large, forKey: "v").count
+    Table.cost("Its size", size("v"), over: "level 6", Double(thorough), atMost: 1, unit: Table.size)
+    try usual.save(Contact(PlainContact(number: 7)), forKey: "c1")
+    try usual.save(contact, forKey: "c2")
+    Table.cost(
+      "One contact's size, with `dictionary=true`", size("c2"), over: "plain", Double(data.count), atMost: 0.35,
+      unit: Table.size)
   }
 
   func measurePostgres(url: String) throws {

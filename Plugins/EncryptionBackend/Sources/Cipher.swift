@@ -1,7 +1,6 @@
 #if Encryption
-  import ArchiveCore
+  import ArchiveBackendKit
   import CCrypto
-  import Synchronization
 
   /// libcrypto's AES-256-GCM under a key that its HKDF-SHA-256 derives for each value, so nonces never run out.
   ///
@@ -14,7 +13,7 @@
     private static var tagSize: Int { 16 }
 
     /// Setting a context up takes longer than sealing a small value.
-    private static let idle = Mutex<[Cipher]>([])
+    private static let idle = Monitor<[Cipher]>([])
 
     private let gcm = EVP_CIPHER_CTX_new()
     private let hkdf: OpaquePointer?

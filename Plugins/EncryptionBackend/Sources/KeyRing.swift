@@ -1,6 +1,5 @@
 #if Encryption
   import ArchiveBackendKit
-  import Synchronization
 
   /// The keys at hand. Those of a file follow it, so that they can be rotated under a running program.
   final class KeyRing: Sendable {
@@ -11,17 +10,17 @@
     }
 
     private let path: String?
-    private let state: Mutex<State>
+    private let state: Monitor<State>
 
     init(_ keys: [EncryptionKey]) throws {
       guard !keys.isEmpty else { throw ArchiveError(.configuration, "no encryption key was given") }
       path = nil
-      state = Mutex(State(keys: keys))
+      state = Monitor(State(keys: keys))
     }
 
     init(file: String) throws {
       path = file
-      state = Mutex(State(keys: try Self.read(file)))
+      state = Monitor(State(keys: try Self.read(file)))
     }
 
     /// The keys as they were last read. Never empty.

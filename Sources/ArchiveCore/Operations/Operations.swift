@@ -10,9 +10,9 @@ final class Operations: Sendable {
   }
 
   private let hidesKeys: Bool
-  private let handler = Mutex<Callback<ArchiveOperation, Void>?>(nil)
+  private let handler = Monitor<Callback<ArchiveOperation, Void>?>(nil)
   private let isWatched: Atomic<Bool>
-  private let tasks = Mutex(Tasks())
+  private let tasks = Monitor(Tasks())
 
   init(hidesKeys: Bool) {
     self.hidesKeys = hidesKeys

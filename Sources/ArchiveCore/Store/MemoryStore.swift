@@ -18,9 +18,9 @@ public final class MemoryStore: ArchiveStore {
     }
   }
 
-  private let state = Mutex(State())
+  private let state = Monitor(State())
   /// Apart from the state's lock, so that readers pass an exclusive write.
-  private let writing = Mutex(())
+  private let writing = NSLock()
   private let hasRecords = Atomic(false)
 
   /// Creates an empty store.
@@ -42,7 +42,7 @@ public final class MemoryStore: ArchiveStore {
   public func keys(in range: KeyRange) -> [String] { state.withLock { $0.keys(in: KeyScan(range)) } }
 
   /// Applies a batch.
-  public func apply(_ batch: StoreBatch) throws { try writing.withLock { _ in try commit(batch) } }
+  public func apply(_ batch: StoreBatch) throws { try writing.withLock { try commit(batch) } }
 
   /// Lends a copy of the values, which shares their memory.
   public func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
@@ -51,7 +51,7 @@ public final class MemoryStore: ArchiveStore {
 
   /// Keeps other writers out while a batch is made.
   public func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    try writing.withLock { _ in try commit(withSnapshot(makeBatch)) }
+    try writing.withLock { try commit(withSnapshot(makeBatch)) }
   }
 
   private func commit(_ batch: StoreBatch) throws {

@@ -277,8 +277,9 @@ final class EncodingSession {
     var index = 0
     let isMainArray = elements.count >= 2048 && objects.count < 64
     do {
-      for element in elements {
-        stack.append(try plan.encodeElement(element, to: self).leaf)
+      // Generic code would look up an iterator's type first.
+      while index < elements.count {
+        stack.append(try plan.encodeElement(elements[index], to: self).leaf)
         index += 1
         if isMainArray, index == 256 { expect(factor: elements.count / 256 + 1) }
       }

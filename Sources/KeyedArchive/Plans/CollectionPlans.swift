@@ -22,7 +22,7 @@ final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sen
   override var isArray: Bool { true }
   override var usualOpening: AnyPlan? { element.usualOpening }
 
-  override func opening(of value: [Element]) -> AnyPlan? { value.isEmpty ? nil : element.opening(of: value[0]) }
+  override func opening(of value: [Element]) -> AnyPlan? { value.count == 0 ? nil : element.opening(of: value[0]) }
 
   override func emptyValue() -> [Element] { [] }
 
