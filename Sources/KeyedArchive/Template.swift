@@ -46,7 +46,7 @@ final class Template: @unchecked Sendable {
   @inline(__always)
   func archive(_ options: Archiver, root: (EncodingSession) throws -> Reference) throws -> Data {
     var session =
-      try spare.exchange(nil, ordering: .acquiring)?.takeRetainedValue() ?? EncodingSession(opening: plan, options)
+      spare.exchange(nil, ordering: .acquiring)?.takeRetainedValue() ?? EncodingSession(opening: plan, options)
     session.reopen(options)
     let data = try session.archive { try root(session) }
     // A model can have kept its encoder.

@@ -36,6 +36,7 @@ import Testing
       let general = try Archiver(aliases: ["Other": Tiny.self]).encode(value)
       let copy = try Unarchiver(allowing: [GoldCard.self]).decode([Card].self, from: data)
       #expect(try data.count == general.count && Archiver().encode(copy) == data)
+      #expect(try PlistValue(data: data) == PlistValue(data: general))
       #expect(copy.map { [$0.name] + $0.tags } == value.map { [$0.name] + $0.tags })
     }
   }

@@ -44,8 +44,10 @@ final class EncodingSession {
   private var commonLeaves = Buffer<Leaf>(repeating: 0, count: CommonLeaf.count)
   private var isOpen = true
   private var stackGuard = StackGuard()
-  /// The state to which `rewind` goes back.
-  private var marked = (objects: 0, recordKeys: 0, leaves: Leaf(0), opening: Int32(0))
+  /// The type that the session was begun for, and its class's description. Its keys are the first in `recordKeys`.
+  private(set) var opening = (planID: Int32(0), description: Leaf(0))
+  private var arrayDescription: Leaf?
+  private var markedKeys = 0
 
   /// What most archives never need.
   struct Extras {
@@ -83,17 +85,18 @@ final class EncodingSession {
   }
 
   /// Writes what is certain to be needed by an archive that has a value of this type.
-  convenience init(opening plan: AnyPlan?, _ options: Archiver) throws {
+  convenience init(opening plan: AnyPlan?, _ options: Archiver) {
     self.init(leaves: options)
-    _ = writeNames(of: plan)
-    null = reserve()
-    if let plan { _ = try classReference(of: plan) }
-    if plan?.layout?.holdsArray == true {
-      _ = common(CommonLeaf.objectsKey) { writer.string("NS.objects") }
-      _ = try common(FoundationClass(.array).ordinal) { try describeClass(FoundationClass(.array).ancestry) }
+    let keys = writeNames(of: plan)
+    if let plan {
+      // Their entries in `$objects` come where they are first needed, so the root stays the first, as it is for Foundation.
+      opening = (plan.id, classDescription(plan.storedAncestry))
+      for leaf in [0] + keys { recordKeys.append(leaf) }
     }
+    if plan?.layout?.holdsArray == true { arrayDescription = classDescription(FoundationClass(.array).ancestry) }
+    null = reserve()
     writer.mark()
-    marked = (objects.count, recordKeys.count, Leaf(writer.objectCount), plan?.id ?? 0)
+    markedKeys = recordKeys.count
   }
 
   /// Returns the keys of the type's fields.
@@ -106,14 +109,13 @@ final class EncodingSession {
   /// Forgets a small archive that was finished, all but its opening.
   func rewind() {
     writer.rewind()
-    objects.truncate(to: marked.objects)
+    objects.truncate(to: 1)
     instances.removeAll()
-    for position in 0..<commonLeaves.count where commonLeaves[position] >= marked.leaves { commonLeaves[position] = 0 }
-    if recordKeys.count > marked.recordKeys {
-      recordKeys.truncate(to: marked.recordKeys)
-      recordStarts.removeAll()
-      if marked.recordKeys > 0 { recordStarts.insert(0, for: SmallCache.key(marked.opening)) }
-    }
+    commonLeaves.truncate(to: 0)
+    commonLeaves.append(0, times: CommonLeaf.count)
+    recordKeys.truncate(to: markedKeys)
+    if markedKeys > 0 { recordKeys[0] = 0 }
+    recordStarts.removeAll()
     lateBoxes.removeAll()
     extras = Extras()
   }
@@ -245,7 +247,7 @@ final class EncodingSession {
   func object(_ known: FoundationClass, at place: Reference? = nil, fields: () throws -> Void) throws -> Reference {
     let start = stack.count
     try fields()
-    let classLeaf = try common(known.ordinal) { try describeClass(known.ancestry) }
+    let classLeaf = try common(known.ordinal) { try describe(known) }
     return try closeObject(from: start, class: classLeaf, at: place)
   }
 
@@ -294,13 +296,22 @@ final class EncodingSession {
     instances.expect(count: min(instances.entries.count * factor, 1 << 20))
   }
 
-  func describeClass(_ ancestry: [String]) throws -> Leaf {
+  func describeClass(_ ancestry: [String]) throws -> Leaf { try fill(nil, with: classDescription(ancestry)).leaf }
+
+  private func describe(_ known: FoundationClass) throws -> Leaf {
+    guard let arrayDescription, known.ordinal == FoundationClass(.array).ordinal else {
+      return try describeClass(known.ancestry)
+    }
+    return try fill(nil, with: arrayDescription).leaf
+  }
+
+  private func classDescription(_ ancestry: [String]) -> Leaf {
     let start = stack.count
     put(header.className, writer.string(ancestry[0]))
     putList(key: header.classes) {
       for name in ancestry { stack.append(writer.string(name)) }
     }
-    return try fill(nil, with: writer.dictionary(popping: &stack, from: start)).leaf
+    return writer.dictionary(popping: &stack, from: start)
   }
 
   @inline(__always)

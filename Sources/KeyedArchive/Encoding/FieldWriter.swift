@@ -155,7 +155,11 @@ extension EncodingSession {
 
   @inline(__always)
   private func recordStart(of plan: AnyPlan) throws -> Int {
-    try recordStarts.value(for: SmallCache.key(plan.id)) ?? prepare(plan)
+    guard plan.id == opening.planID else {
+      return try recordStarts.value(for: SmallCache.key(plan.id)) ?? prepare(plan)
+    }
+    if recordKeys[0] == 0 { recordKeys[0] = try fill(nil, with: opening.description).leaf }
+    return 0
   }
 
   private func prepare(_ plan: AnyPlan) throws -> Int {
