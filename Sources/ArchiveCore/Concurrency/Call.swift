@@ -17,6 +17,19 @@ struct Call<Stored, Result> {
     try await store.operations.run(kind) { try await runAsStep(meter: $0) }
   }
 
+  /// The same as `then(next).run()`. Generic code pays for each type of `Call`, which shows in the fastest loads.
+  @inline(__always)
+  func run<Next>(then next: (Result) throws -> Next) throws -> Next {
+    try store.operations.run(kind) { try next(runAsStep()) }
+  }
+
+  nonisolated(nonsending) func runAwaiting<Next>(then next: (Result) throws -> Next) async throws -> Next {
+    try await store.operations.run(kind) { meter in
+      let result = try await runAsStep(meter: meter)
+      return try meter.measuring { try next(result) }
+    }
+  }
+
   /// As part of a larger operation.
   @inline(__always)
   func runAsStep() throws -> Result { try finish(work(store)) }

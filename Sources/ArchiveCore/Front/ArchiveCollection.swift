@@ -19,12 +19,12 @@ public struct ArchiveCollection<Value>: Sendable {
 
   /// The value under a key, or nil.
   public func load(forKey key: String) throws -> Value? {
-    try archives.loading(type, forKey: storeKey(for: key)).run()
+    try archives.load(type, forKey: storeKey(for: key))
   }
 
   /// The value under a key, or nil.
   public nonisolated(nonsending) func load(forKey key: String) async throws -> Value? {
-    try await archives.loading(type, forKey: storeKey(for: key)).run()
+    try await archives.load(type, forKey: storeKey(for: key))
   }
 
   /// The values under some keys, all from one state. Keys without a value are left out.

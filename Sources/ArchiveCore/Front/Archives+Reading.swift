@@ -1,12 +1,12 @@
 extension Archives {
   /// The value under a key, else its registered fallback, else nil. A value that cannot be read throws.
   public func load<Value>(_ type: Value.Type, forKey key: String) throws -> Value? {
-    try loading(type, forKey: key).run()
+    try reading(key).run { try decode(type, from: $0, forKey: key) }
   }
 
   /// The value under a key, else its registered fallback, else nil. A value that cannot be read throws.
   public nonisolated(nonsending) func load<Value>(_ type: Value.Type, forKey key: String) async throws -> Value? {
-    try await loading(type, forKey: key).run()
+    try await reading(key).runAwaiting { try decode(type, from: $0, forKey: key) }
   }
 
   /// The values under some keys, all from one state. Keys that have no value and no fallback are left out.
@@ -30,11 +30,11 @@ extension Archives {
   )? { try await loadingWithRevision(type, forKey: key).run() }
 
   /// The stored archive itself.
-  public func loadData(forKey key: String) throws -> Data? { try reading(key).then { $0?.countedData }.run() }
+  public func loadData(forKey key: String) throws -> Data? { try reading(key).run { $0?.countedData } }
 
   /// The stored archive itself.
   public nonisolated(nonsending) func loadData(forKey key: String) async throws -> Data? {
-    try await reading(key).then { $0?.countedData }.run()
+    try await reading(key).runAwaiting { $0?.countedData }
   }
 
   /// Whether a value is stored under a key. Fallbacks do not count.
@@ -76,13 +76,6 @@ extension Archives {
   @inline(__always)
   func reading(_ key: String) -> Call<StoredValue?, StoredValue?> {
     Call(store: store, kind: .read, work: { try $0.read(key) }, finish: { $0 }, readsOneKey: true)
-  }
-
-  @inline(__always)
-  func loading<Value>(_ type: Value.Type, forKey key: String) -> Call<StoredValue?, Value?> {
-    Call(
-      store: store, kind: .read, work: { try $0.read(key) }, finish: { try decode(type, from: $0, forKey: key) },
-      readsOneKey: true)
   }
 
   func loading<Value>(_ type: Value.Type, forKeys keys: [String]) -> Call<[StoredValue?], [String: Value]> {

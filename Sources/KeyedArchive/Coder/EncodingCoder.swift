@@ -86,11 +86,16 @@ final class EncodingCoder: NonTrappingCoder {
   }
 
   private func putObject(_ object: Any?, _ key: String?) {
-    // Apple's platforms bridge these, and so their readers ask for the class.
-    let object = object.map { value in
-      PlanCache.plan(forErased: type(of: value)).isNative ? (value as? any TwinValue)?.erasedObject ?? value : value
+    put(key) { session in
+      guard let object else { return session.null.leaf }
+      let kind = type(of: object)
+      if kind == String.self, let text = object as? String { return try session.string(text).leaf }
+      // Apple's platforms bridge these, and so their readers ask for the class.
+      if PlanCache.plan(forErased: kind).isNative, let twin = object as? any TwinValue {
+        return try anyPlan.encode(twin.erasedObject ?? object, to: session).leaf
+      }
+      return try anyPlan.encode(object, to: session).leaf
     }
-    put(key) { session in try object.map { try anyPlan.encode($0, to: session).leaf } ?? session.null.leaf }
   }
 
   private func putConditional(_ object: Any?, _ key: String?) {

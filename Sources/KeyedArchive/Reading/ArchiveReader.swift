@@ -22,6 +22,7 @@ class ArchiveReader {
   final var classKeyIndex = -1
   final var classNameKeyIndex = -1
   final var objectsKeyIndex = -1
+  final var keysKeyIndex = -1
   final var recentWords = Buffer<(index: Int, text: String)>()
   /// An object's class is asked for several times in a row.
   final var latestObject: (index: Int32, classUID: Int) = (-1, 0)

@@ -17,17 +17,26 @@ struct KeyIndex {
     for _ in 0..<keys.count {
       let position = next
       next = next + 1 == keys.count ? 0 : next + 1
-      let stored = try reader.element(position, of: keys)
-      let isMatch =
-        stored.kind == .asciiString
-        ? reader.plist.isASCII(stored.object, equalTo: key) : try reader.keyText(stored) == key
-      if isMatch { return try reader.element(position, of: values) }
+      if try reader.isKey(reader.elementIndex(position, of: keys), equalTo: key) {
+        return try reader.element(position, of: values)
+      }
     }
     return nil
   }
 }
 
 extension ArchiveReader {
+  /// In a large archive, the same few keys come again and again.
+  @inline(__always)
+  fileprivate func isKey(_ index: Int, equalTo key: String) throws -> Bool {
+    if recentWords.count > 0, recentWords[index & 255].index == index { return recentWords[index & 255].text == key }
+    let stored = try node(index)
+    guard stored.kind == .asciiString else { return try keyText(stored) == key }
+    guard plist.isASCII(stored.object, equalTo: key) else { return false }
+    if stored.object.count < 16, keepsWords { recentWords[index & 255] = (index, key) }
+    return true
+  }
+
   func texts(of keys: Elements) throws -> [String] { try hashing { try map(keys, keyText) } }
 
   func keyText(_ key: Node) throws -> String {

@@ -30,7 +30,8 @@ extension ArchiveReader {
 
   @inline(__always)
   func foundationClass(of node: Node) throws -> FoundationClass? {
-    try classUID(of: node).flatMap(foundationClass(described:))
+    guard let classUID = try classUID(of: node) else { return nil }
+    return try foundationClass(described: classUID)
   }
 
   /// The names of an object's class and its superclasses below `NSObject`. None for any other value.

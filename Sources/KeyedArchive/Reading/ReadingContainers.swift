@@ -67,9 +67,7 @@ extension ArchiveReader {
       }
       return members[0]
     }
-    let first = try plist.reference(in: node.object, at: 0)
-    if try first == objectsKeyIndex || plist.isASCII(plist.object(first), equalTo: "NS.objects") {
-      objectsKeyIndex = first
+    if try isKey(0, of: node, "NS.objects", known: &objectsKeyIndex) {
       let members = try plist.object(valueIndex(0, of: node))
       if members.kind == .array { return try list(Node(object: members, uid: -1, kind: .array)) }
     }
@@ -93,13 +91,19 @@ extension ArchiveReader {
       }
       return (columns[0], columns[1])
     }
-    guard let keys = try field("NS.keys", of: node) else {
+    let isUsual =
+      try object.count == 3 && isKey(0, of: node, "NS.keys", known: &keysKeyIndex)
+      && isKey(1, of: node, "NS.objects", known: &objectsKeyIndex)
+    guard let keys = try isUsual ? inlineNode(valueIndex(0, of: node)) : field("NS.keys", of: node) else {
       return try (
         numbered("NS.key.", in: node, count: object.count / 2),
         numbered("NS.object.", in: node, count: object.count / 2)
       )
     }
-    let entries = try (keys: list(keys), values: list(requiredField("NS.objects", of: node)))
+    let entries = try (
+      keys: list(keys),
+      values: list(isUsual ? inlineNode(valueIndex(1, of: node)) : requiredField("NS.objects", of: node))
+    )
     guard entries.keys.count == entries.values.count else {
       throw ArchiveError.malformed("a dictionary has unequal numbers of keys and values")
     }
@@ -116,12 +120,18 @@ extension ArchiveReader {
     )
   }
 
+  /// Whether `recentWords` is in use, which it is from now on if the archive is large.
+  @inline(__always)
+  var keepsWords: Bool {
+    if recentWords.count == 0, objectCount > 1024 { recentWords.append((-1, ""), times: 256) }
+    return recentWords.count > 0
+  }
+
   /// Lists of text tend to repeat a few words, so in a large archive recent ones are kept at hand.
   @inline(__always)
   func strings(_ node: Node) throws -> [String] {
     let elements = try elements(of: node)
-    let keepsWords = objectCount > 1024
-    if keepsWords, recentWords.count == 0 { recentWords.append((-1, ""), times: 256) }
+    let keepsWords = keepsWords
     @inline(__always) func member(_ position: Int) throws -> String {
       let index = try elementIndex(position, of: elements)
       return keepsWords && recentWords[index & 255].index == index
@@ -134,6 +144,15 @@ extension ArchiveReader {
     case 3: try [member(0), member(1), member(2)]
     default: try [String](count: elements.count, making: member)
     }
+  }
+
+  /// `known` is the object that was last found to have this text.
+  @inline(__always)
+  private func isKey(_ pair: Int, of node: Node, _ text: String, known: inout Int) throws -> Bool {
+    let index = try plist.reference(in: node.object, at: pair)
+    guard try index == known || plist.isASCII(plist.object(index), equalTo: text) else { return false }
+    known = index
+    return true
   }
 
   private func word(at index: Int, position: Int) throws -> String {

@@ -80,12 +80,8 @@ struct XMLPlistWriter: ~Copyable {
       line("</dict>", depth: depth)
     case .data(let data):
       line("<data>", depth: depth)
-      ByteView.lending(data.base64EncodedData()) { bytes in
-        for start in stride(from: 0, to: bytes.count, by: 76) {
-          output.append(9, times: min(depth, 8))
-          output.append(bytes.slice(start, count: min(76, bytes.count - start)))
-          output.append(10)
-        }
+      for first in stride(from: data.startIndex, to: data.endIndex, by: 57 << 10) {
+        lines(of: data[first..<min(first + 57 << 10, data.endIndex)].base64EncodedData(), depth: depth)
       }
       line("</data>", depth: depth)
     }
@@ -116,6 +112,16 @@ struct XMLPlistWriter: ~Copyable {
     output.append(literal: "</")
     output.append(literal: name)
     output.append(literal: ">\n")
+  }
+
+  private mutating func lines(of base64: Data, depth: Int) {
+    ByteView.lending(base64) { bytes in
+      for start in stride(from: 0, to: bytes.count, by: 76) {
+        output.append(9, times: min(depth, 8))
+        output.append(bytes.slice(start, count: min(76, bytes.count - start)))
+        output.append(10)
+      }
+    }
   }
 
   private static func needsBinary(_ what: String) -> ArchiveError {
