@@ -63,5 +63,11 @@ final class Template: @unchecked Sendable {
 
 extension AnyPlan {
   /// Plans are never released, so neither is this.
-  final var template: Template { lazyTemplate.load() ?? lazyTemplate.storeIfNil(Template(self)) }
+  final var template: Template {
+    if let known = lazyTemplate.load(ordering: .acquiring) { return known.takeUnretainedValue() }
+    let new = Unmanaged.passRetained(Template(self))
+    let earlier = lazyTemplate.compareExchange(expected: nil, desired: new, ordering: .acquiringAndReleasing).original
+    if earlier != nil { new.release() }
+    return (earlier ?? new).takeUnretainedValue()
+  }
 }

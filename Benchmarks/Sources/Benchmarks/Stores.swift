@@ -169,8 +169,15 @@ struct Workload {
       let (archives, relaxed, next) = (
         try open(url, keys: 1000), try Archives(url: url + "&durability=relaxed"), keys(1000)
       )
+      // SQLite skips a write that changes nothing.
+      var number = 0
+      func changed() -> Contact {
+        number += 1
+        contact.phone = "555-\(10_000 + number % 89_999)"
+        return contact
+      }
       let times = try race(
-        { try archives.save(contact, forKey: next()) }, { try relaxed.save(contact, forKey: next()) })
+        { try archives.save(changed(), forKey: next()) }, { try relaxed.save(changed(), forKey: next()) })
       let reads = try race(
         { check(try archives.load(Contact.self, forKey: next())?.age == contact.age) },
         { check(try archives.keys().count == 1000) })

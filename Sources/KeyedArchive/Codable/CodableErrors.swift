@@ -9,6 +9,15 @@ package struct AnyCodingKey: CodingKey {
   package init(intValue: Int) { (stringValue, self.intValue) = ("[\(intValue)]", intValue) }
 }
 
+/// A place in an unkeyed container. Its text is only made for an error.
+struct PositionKey: CodingKey {
+  let intValue: Int?
+  var stringValue: String { "[\(intValue ?? 0)]" }
+
+  init(intValue: Int) { self.intValue = intValue }
+  init?(stringValue: String) { nil }
+}
+
 extension DecodingError {
   var asArchiveError: ArchiveError {
     var error: ArchiveError

@@ -85,7 +85,7 @@ struct UnkeyedReader: UnkeyedDecodingContainer {
 
   mutating func decodeNil() throws -> Bool {
     let node = try current()
-    let isNil = try decoder.read(Bool.self, from: node, at: Position(intValue: currentIndex)) {
+    let isNil = try decoder.read(Bool.self, from: node, at: PositionKey(intValue: currentIndex)) {
       try decoder.session.isNil(node)
     }
     if isNil { currentIndex += 1 }
@@ -105,30 +105,21 @@ struct UnkeyedReader: UnkeyedDecodingContainer {
   }
   mutating func superDecoder() throws -> any Decoder { try advance { $0 } }
 
-  /// A key whose text is only made for an error.
-  private struct Position: CodingKey {
-    let intValue: Int?
-    var stringValue: String { "[\(intValue ?? 0)]" }
-
-    init(intValue: Int) { self.intValue = intValue }
-    init?(stringValue: String) { nil }
-  }
-
   private func current() throws -> Node {
-    try decoder.read(Int.self, from: nil, at: Position(intValue: currentIndex)) {
+    try decoder.read(Int.self, from: nil, at: PositionKey(intValue: currentIndex)) {
       guard !isAtEnd else { throw ArchiveError(.typeMismatch, "the stored array is too short") }
       return try decoder.session.element(currentIndex, of: elements)
     }
   }
 
   private mutating func next<Value>(_ type: Value.Type) throws -> Value {
-    let value = try decoder.decode(type, from: current(), at: Position(intValue: currentIndex))
+    let value = try decoder.decode(type, from: current(), at: PositionKey(intValue: currentIndex))
     currentIndex += 1
     return value
   }
 
   private mutating func advance<Result>(_ open: (ValueDecoder) throws -> Result) throws -> Result {
-    let result = try open(decoder.nested(current(), at: Position(intValue: currentIndex)))
+    let result = try open(decoder.nested(current(), at: PositionKey(intValue: currentIndex)))
     currentIndex += 1
     return result
   }
@@ -149,7 +140,7 @@ struct SingleReader: SingleValueDecodingContainer {
     guard let family = plan.foundationClass?.family, decoder.session.isKeyed, !plan.reachesInstances else {
       return try value(type)
     }
-    let stored = try decoder.read(type, from: decoder.node, at: AnyCodingKey?.none) {
+    let stored = try decoder.read(type, from: decoder.node, at: nil) {
       try decoder.session.storedClass(of: decoder.node).family
     }
     let isOwnForm =
@@ -166,7 +157,7 @@ struct SingleReader: SingleValueDecodingContainer {
       if family == .uuid, type == String.self { return same(try value(UUID.self).uuidString) }
       if family == .date, type == Double.self { return same(try value(Date.self).timeIntervalSinceReferenceDate) }
     }
-    return try decoder.decode(type, from: decoder.node, at: AnyCodingKey?.none)
+    return try decoder.decode(type, from: decoder.node, at: nil)
   }
 }
 

@@ -32,7 +32,7 @@ struct KeyedWriter<Key: CodingKey>: KeyedEncodingContainerProtocol {
 
 struct UnkeyedWriter: UnkeyedEncodingContainer {
   let encoder: ValueEncoder
-  private var end: AnyCodingKey? { nil }
+  private var end: PositionKey { PositionKey(intValue: count) }
 
   var codingPath: [any CodingKey] { encoder.codingPath }
   var count: Int { encoder.count }

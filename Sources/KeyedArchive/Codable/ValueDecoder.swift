@@ -21,7 +21,7 @@ final class ValueDecoder: Decoder {
 
   func container<Key: CodingKey>(keyedBy type: Key.Type) throws -> KeyedDecodingContainer<Key> {
     codingKeys?.types.append(type)
-    return try read([String: Int].self, from: node, at: AnyCodingKey?.none) {
+    return try read([String: Int].self, from: node, at: nil) {
       var entries = try session.fields(of: node)
       // An object of another class is read only if it has one of the keys. A wrong type must not load as an empty value.
       if !isVetted, try session.isModelObject(node),
@@ -34,7 +34,7 @@ final class ValueDecoder: Decoder {
   }
 
   func unkeyedContainer() throws -> any UnkeyedDecodingContainer {
-    try read([Int].self, from: node, at: AnyCodingKey?.none) {
+    try read([Int].self, from: node, at: nil) {
       UnkeyedReader(decoder: self, elements: try session.elements(of: node))
     }
   }
@@ -42,22 +42,26 @@ final class ValueDecoder: Decoder {
   func singleValueContainer() -> any SingleValueDecodingContainer { SingleReader(decoder: self) }
 
   /// Runs one step of decoding, and gives its error the form and the path that a `Decodable` expects.
+  ///
+  /// The key is a closure because making it an optional or an existential costs as much as reading a value.
   @inline(__always)
-  func read<Result>(_ type: Any.Type, from node: Node?, at key: (some CodingKey)?, _ body: () throws -> Result) throws
+  func read<Result>(
+    _ type: Any.Type, from node: Node?, at key: @autoclosure () -> (any CodingKey)?, _ body: () throws -> Result
+  ) throws
     -> Result
   {
     do {
       try session.checkOpen()
       return try body()
     } catch {
-      throw session.codableError(error, decoding: type, node: node, at: steps + (key.map { [$0] } ?? []))
+      throw session.codableError(error, decoding: type, node: node, at: steps + (key().map { [$0] } ?? []))
     }
   }
 
-  func decode<Value>(_ type: Value.Type, from node: Node, at key: (some CodingKey)?) throws -> Value {
+  func decode<Value>(_ type: Value.Type, from node: Node, at key: @autoclosure () -> (any CodingKey)?) throws -> Value {
     let plan = PlanCache.plan(forErased: type)
-    return try read(type, from: node, at: key) {
-      guard let key, !plan.isFoundationValue || plan.reachesInstances else {
+    return try read(type, from: node, at: key()) {
+      guard !plan.isFoundationValue || plan.reachesInstances, let key = key() else {
         return try session.decode(node, plan: plan)
       }
       session.codingPath += steps + [key]

@@ -22,9 +22,10 @@ final class ValueEncoder: Encoder {
   var codingPath: [any CodingKey] { session.codingPath + steps }
   var userInfo: [CodingUserInfoKey: Any] { [:] }
   var count: Int { leaves.count }
+  private var isKeyed: Bool { if case .keyed = shape { true } else { false } }
 
   func container<Key: CodingKey>(keyedBy type: Key.Type) -> KeyedEncodingContainer<Key> {
-    if case .keyed = shape {} else { begin(.keyed) }
+    if !isKeyed { begin(.keyed) }
     return KeyedEncodingContainer(KeyedWriter(encoder: self))
   }
 
@@ -47,14 +48,14 @@ final class ValueEncoder: Encoder {
     begin(.single(try plan.encode(value, to: session), isObject: plan.reachesInstances))
   }
 
-  /// Adds a value under a key, or at the end.
+  /// Adds a value under a key, which an unkeyed container ignores.
   @inline(__always)
-  func add(forKey key: (some CodingKey)?, _ encode: (EncodingSession) throws -> Reference) throws {
+  func add(forKey key: some CodingKey, _ encode: (EncodingSession) throws -> Reference) throws {
     do {
       try session.checkOpen()
       _ = try place(encode(session).leaf, forKey: key)
     } catch {
-      let path = steps + [key ?? AnyCodingKey(intValue: count) as any CodingKey]
+      let path = steps + [key]
       let error = path.reversed().reduce(error) { ArchiveError.inside($1.stringValue, $0) }
       // Objects may be half written, so the archive is lost even if the caller carries on.
       session.failure = session.failure ?? error
@@ -62,24 +63,23 @@ final class ValueEncoder: Encoder {
     }
   }
 
-  func add<Value>(_ value: Value, forKey key: (some CodingKey)?) throws {
+  func add<Value>(_ value: Value, forKey key: some CodingKey) throws {
     let plan = PlanCache.plan(for: Value.self)
     guard !plan.isFoundationValue || plan.reachesInstances else {
       return try add(forKey: key) { try plan.encodeElement(value, to: $0) }
     }
     try add(forKey: key) { session in
-      session.codingPath += steps + [key ?? AnyCodingKey(intValue: count) as any CodingKey]
+      session.codingPath += steps + [key]
       defer { session.codingPath.removeLast(steps.count + 1) }
       return try plan.encodeElement(value, to: session)
     }
   }
 
-  func nestedEncoder(forKey key: (some CodingKey)?) -> ValueEncoder {
-    let step = key ?? AnyCodingKey(intValue: count) as any CodingKey
-    if let key, let position = keyPosition(session.keyLeaf(key.stringValue)), let known = nested[position + 1] {
+  func nestedEncoder(forKey key: some CodingKey) -> ValueEncoder {
+    if isKeyed, let position = keyPosition(session.keyLeaf(key.stringValue)), let known = nested[position + 1] {
       return known
     }
-    let encoder = ValueEncoder(session: session, steps: steps + [step])
+    let encoder = ValueEncoder(session: session, steps: steps + [key])
     nested[place(session.null.leaf, forKey: key)] = encoder
     return encoder
   }
@@ -123,8 +123,8 @@ final class ValueEncoder: Encoder {
 
   /// The last value for a key wins.
   @inline(__always)
-  private func place(_ leaf: Leaf, forKey key: (some CodingKey)?) -> Int {
-    if let key {
+  private func place(_ leaf: Leaf, forKey key: some CodingKey) -> Int {
+    if isKeyed {
       let keyLeaf = session.keyLeaf(key.stringValue)
       if let position = keyPosition(keyLeaf) {
         (leaves[position + 1], nested[position + 1]) = (leaf, nil)

@@ -18,7 +18,8 @@ final class DecodingCoder: NonTrappingCoder {
   private var frame = Frame()
   private(set) var activeScope: Scope?
 
-  func make(_ model: any NSCoding.Type, from node: Node) throws -> AnyObject {
+  /// `Model` must be a class, as on Linux the protocol does not say.
+  func make<Model: NSCoding>(_ model: Model.Type, from node: Node) throws -> AnyObject {
     guard let session else { throw ArchiveError(.unsupported, "a coder was used after decoding had ended") }
     let fields = try KeyIndex(session.fields(of: node), in: session)
     let outer = exchange(&frame, with: Frame(fields: fields, enclosingScope: activeScope))
@@ -33,7 +34,7 @@ final class DecodingCoder: NonTrappingCoder {
       throw ArchiveError(
         .model, "the init(coder:) of \(model) returned nil", remedy: "Have it call failWithError to say why.")
     }
-    return object as AnyObject
+    return unsafeBitCast(object, to: AnyObject.self)
   }
 
   /// Reads the value under a key, or under the next number. Nil if there is none or it fails.

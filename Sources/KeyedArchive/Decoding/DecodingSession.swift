@@ -105,6 +105,12 @@ final class DecodingSession: ArchiveReader {
   @inline(__always)
   func decode<Value>(_ node: Node, plan: AnyPlan) throws -> Value {
     if plan.type == Value.self { return try plan.typed(as: Value.self).decode(node, from: self) }
+    return try decode(node, subclass: plan)
+  }
+
+  /// Apart, since a function with a cast looks up type metadata on every call.
+  @inline(never)
+  private func decode<Value>(_ node: Node, subclass plan: AnyPlan) throws -> Value {
     guard let value = try plan.decodeErased(node, from: self) as? Value else { throw plan.unsupported }
     return value
   }

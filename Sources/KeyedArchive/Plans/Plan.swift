@@ -28,7 +28,8 @@ class AnyPlan: @unchecked Sendable {
   final var needsMainActor = false
   /// False for a type that is no class and of which no value can ever be archived.
   final var isArchivable = true
-  final let lazyTemplate = AtomicLazyReference<Template>()
+  /// Not an `AtomicLazyReference`, which looks up type metadata on each load.
+  final let lazyTemplate = Atomic<Unmanaged<Template>?>(nil)
 
   init(type: Any.Type, builder: inout PlanBuilder) {
     self.type = type

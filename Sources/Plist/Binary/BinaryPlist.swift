@@ -77,7 +77,7 @@ package struct BinaryPlist {
     } else if marker & 0xFE == 8 {
       return Object(start: offset, count: low & 1, index: index, kind: .bool)
     } else {
-      (kind, count, unit) = try rareLayout(of: marker, at: offset)
+      (kind, count, unit) = try Self.rareLayout(of: marker, at: offset, referenceWidth: referenceWidth)
     }
     if low == 15, kind != .uid { (start, count) = try extendedCount(at: start) }
     guard count &* unit <= tableStart &- start else { throw Self.damage("a length is out of range", at: offset) }
@@ -128,7 +128,7 @@ package struct BinaryPlist {
   /// The low 64 bits, and whether they stand for a negative number.
   @inlinable @inline(__always)
   package func integer(_ object: Object) throws -> (bits: UInt64, isNegative: Bool) {
-    guard object.count <= 8 else { return try wideInteger(at: Int(object.start)) }
+    guard object.count <= 8 else { return try Self.wideInteger(in: bytes, at: Int(object.start)) }
     let bits = bytes.bigEndian(at: Int(object.start), width: object.count)
     return (bits, Int64(bitPattern: bits) < 0)
   }
@@ -152,7 +152,7 @@ package struct BinaryPlist {
   /// The text of either kind of string.
   @inlinable @inline(__always)
   package func string(_ object: Object) throws -> String {
-    guard object.kind == .asciiString else { return try utf16String(object) }
+    guard object.kind == .asciiString else { return Self.utf16String(object, in: bytes) }
     // Some writers put UTF-8 here, which is unambiguous.
     guard let text = bytes.string(at: Int(object.start), count: object.count) else {
       throw Self.damage("text is invalid", at: Int(object.start))
@@ -181,17 +181,20 @@ package struct BinaryPlist {
   /// A number of any width; `UInt64.max` where it does not fit.
   @inlinable @inline(__always)
   func number(at start: Int, width: Int) -> UInt64 {
-    _fastPath(width <= 8) ? bytes.bigEndian(at: start, width: width) : wideNumber(at: start, width: width)
+    _fastPath(width <= 8)
+      ? bytes.bigEndian(at: start, width: width) : Self.wideNumber(in: bytes, at: start, width: width)
   }
 
+  // The rare cases are static: a call that took `self` would make every reader copy it first.
+
   @usableFromInline
-  func wideNumber(at start: Int, width: Int) -> UInt64 {
+  static func wideNumber(in bytes: ByteView, at start: Int, width: Int) -> UInt64 {
     let fits = (start..<start + width - 8).allSatisfy { bytes[$0] == 0 }
     return fits ? bytes.bigEndian(at: start + width - 8, width: 8) : .max
   }
 
   @usableFromInline
-  func wideInteger(at start: Int) throws -> (bits: UInt64, isNegative: Bool) {
+  static func wideInteger(in bytes: ByteView, at start: Int) throws -> (bits: UInt64, isNegative: Bool) {
     let (high, low) = (bytes.bigEndian(at: start, width: 8), bytes.bigEndian(at: start + 8, width: 8))
     guard high == 0 || (high == .max && low > Int64.max) else {
       throw Self.damage("an integer does not fit 64 bits", at: start)
@@ -200,7 +203,8 @@ package struct BinaryPlist {
   }
 
   @usableFromInline
-  func rareLayout(of marker: UInt8, at offset: Int) throws -> (Kind, count: Int, unit: Int) {
+  static func rareLayout(of marker: UInt8, at offset: Int, referenceWidth: Int) throws -> (Kind, count: Int, unit: Int)
+  {
     let low = Int(marker & 15)
     switch marker {
     case 0x00: return (.null, 0, 1)
@@ -225,7 +229,7 @@ package struct BinaryPlist {
   }
 
   @usableFromInline
-  func utf16String(_ object: Object) throws -> String {
+  static func utf16String(_ object: Object, in bytes: ByteView) -> String {
     let units = (0..<object.count).map { bytes.load(UInt16.self, at: Int(object.start) + 2 * $0).bigEndian }
     // Text that was cut in the middle of an emoji is common, and its half reads as U+FFFD.
     return String(decoding: units, as: UTF16.self)

@@ -92,13 +92,19 @@ package struct Buffer<Element>: ~Copyable {
     precondition(start >= 0 && start <= length)
     let taken = length - start
     length = start
-    guard taken > 0 else { return [] }
-    return Array(unsafeUninitializedCapacity: taken) { [base] target, count in
-      target.baseAddress?.moveInitialize(from: base + start, count: taken)
-      count = taken
+    let first = base + start
+    // A literal spares the lookup of type metadata that every other way to make an array has.
+    return switch taken {
+    case 0: []
+    case 1: [first.move()]
+    case 2: [first.move(), (first + 1).move()]
+    default:
+      Array(unsafeUninitializedCapacity: taken) { target, count in
+        target.baseAddress?.moveInitialize(from: first, count: taken)
+        count = taken
+      }
     }
   }
-
 }
 
 extension Array {
