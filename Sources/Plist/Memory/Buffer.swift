@@ -111,6 +111,11 @@ extension Array {
   /// Unlike `append`, this looks up no type metadata for each element where the code is not specialised.
   @inlinable @inline(__always)
   package init(count: Int, making element: (Int) throws -> Element) rethrows {
+    // Without capacity, the initialiser below writes to the storage that all empty arrays share, on every thread.
+    guard count > 0 else {
+      self.init()
+      return
+    }
     try self.init(unsafeUninitializedCapacity: count) { target, done in
       guard let base = target.baseAddress else { return }
       while done < count {

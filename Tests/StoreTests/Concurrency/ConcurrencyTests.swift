@@ -31,6 +31,14 @@ import Testing
     #expect(counts == [100])
   }
 
+  @Test func threadsDecodeEmptyArraysWithoutARace() throws {
+    let data = try Archiver().encode([[String]](repeating: [], count: 100))
+    try inThreads(8) { _ in
+      let decoded = try Unarchiver().decode([[String]].self, from: data)
+      #expect(decoded == Array(repeating: [], count: 100))
+    }
+  }
+
   @Test func anAsyncCallDoesNotKeepTheStoreAlive() async throws {
     weak var store: MemoryStore?
     do {
