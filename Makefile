@@ -12,7 +12,7 @@ INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
 .PHONY: run build-tests test test-release test-postgres test-threads test-kills test-drill test-docs docs examples lint \
-	api-check api-baseline bench fuzz install
+	api-check api-baseline build-tools bench fuzz install
 
 run: ## Run one example on every default backend
 	@scripts/need-packages $(call libraries)
@@ -64,6 +64,11 @@ lint:
 
 api-check api-baseline: build-tests ## Compare the public API with the released one, or record it
 	@scripts/api $(@:api-%=%)
+
+build-tools: ## Compile the benchmarks and the fuzzer, which are packages of their own
+	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev
+	$(SWIFT_BUILD) --package-path Benchmarks
+	$(SWIFT_BUILD) --package-path Fuzz
 
 bench: ## Measure against Foundation and the C libraries; ONLY=word picks groups
 	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev postgresql

@@ -56,7 +56,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     switch self {
     case .plist:
       let value = try PlistValue(data: data, limits: Self.limits)
-      try Self.checkRewriting(value, isExactInXML: value.fractionalDateCount == 0) {
+      try Self.checkRewriting(value, isExactInXML: Self.hasWholeSeconds(value)) {
         try $0.encoded(as: $1, limits: Self.limits)
       } read: {
         try PlistValue(data: $0)
@@ -64,7 +64,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     case .graph:
       let graph = try ArchiveGraph(data: data, limits: Self.limits)
       for id in graph.objectIDs { _ = try graph.node(.uid(id)) }
-      try Self.checkRewriting(graph, isExactInXML: PlistValue(data: data).fractionalDateCount == 0) {
+      try Self.checkRewriting(graph, isExactInXML: Self.hasWholeSeconds(PlistValue(data: data))) {
         try $0.encoded(as: $1, limits: Self.limits)
       } read: {
         try ArchiveGraph(data: $0)
@@ -112,6 +112,16 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
       guard let copy = try? read(written), try isExact ? copy == value : write(copy, format) == written else {
         throw Finding(description: "a value did not survive \(format)")
       }
+    }
+  }
+
+  /// XML drops fractions of a second.
+  private static func hasWholeSeconds(_ value: PlistValue) -> Bool {
+    switch value {
+    case .date(let date): date.timeIntervalSinceReferenceDate.rounded() == date.timeIntervalSinceReferenceDate
+    case .array(let members): members.allSatisfy(hasWholeSeconds)
+    case .dictionary(let dictionary): dictionary.values.allSatisfy(hasWholeSeconds)
+    default: true
     }
   }
 
