@@ -67,7 +67,9 @@ api-check api-baseline: build-tests ## Compare the public API with the released 
 
 build-tools: ## Compile the benchmarks and the fuzzer, which are packages of their own
 	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev
+	@scripts/refresh-client Benchmarks
 	$(SWIFT_BUILD) --package-path Benchmarks
+	@scripts/refresh-client Fuzz
 	$(SWIFT_BUILD) --package-path Fuzz
 
 bench: ## Measure against Foundation and the C libraries; ONLY=word picks groups
