@@ -37,6 +37,39 @@ extension OpenFile {
   fileprivate func unlock() { flock(descriptor, LOCK_UN) }
 }
 
+#if os(Linux)
+  // C libraries lock ranges of bytes with POSIX locks, which a process loses when it closes any descriptor of the file,
+  // as by copying it. These locks conflict with those, but belong to the open file, and so survive.
+  extension OpenFile {
+    private static var getLock: Int32 { 36 }  // F_OFD_GETLK
+    private static var setLock: Int32 { 37 }  // F_OFD_SETLK
+
+    /// Sets this file's lock on some bytes to `F_RDLCK`, `F_WRLCK` or `F_UNLCK`. False if another lock is in the way.
+    @discardableResult
+    public func setLock(_ type: Int32, on bytes: Range<Int>) throws -> Bool {
+      var request = Self.request(type, on: bytes)
+      return try systemCall("lock \(path)", tolerating: { $0 == EAGAIN || $0 == EACCES }) {
+        fcntl(descriptor, Self.setLock, &request)
+      } != nil
+    }
+
+    /// Whether anything but this open file holds a lock on some bytes.
+    public func isLockedByOthers(_ bytes: Range<Int>) throws -> Bool {
+      var request = Self.request(F_WRLCK, on: bytes)
+      try systemCall("examine the locks of \(path)") { fcntl(descriptor, Self.getLock, &request) }
+      return request.l_type != F_UNLCK
+    }
+
+    private static func request(_ type: Int32, on bytes: Range<Int>) -> flock {
+      var request = flock()
+      request.l_type = Int16(type)
+      request.l_start = off_t(bytes.lowerBound)
+      request.l_len = off_t(bytes.count)
+      return request
+    }
+  }
+#endif
+
 /// A lock on a file or directory, held until the value ends.
 public struct HeldLock: ~Copyable {
   private let file: OpenFile

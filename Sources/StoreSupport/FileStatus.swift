@@ -45,6 +45,9 @@ public struct FileStatus: Equatable, Sendable {
   /// The nine permission bits.
   public var permissions: mode_t { mode & 0o777 }
 
+  /// Whether every user may change this file, or replace others' files in this directory.
+  public var isOpenToAll: Bool { mode & S_IWOTH != 0 && !(isDirectory && mode & S_ISVTX != 0) }
+
   /// Seconds since the last change.
   public var age: Double { Date().timeIntervalSince1970 - Double(changeSeconds) - Double(changeNanoseconds) / 1e9 }
 

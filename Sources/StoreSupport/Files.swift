@@ -109,20 +109,6 @@ public enum Files {
     }
   }
 
-  /// Has `fill` write to an empty, private file, and names that `path` once it is on disk. Nothing may be there yet.
-  public static func publish(_ path: String, fill: (borrowing OpenFile, _ temporary: String) throws -> Void) throws {
-    let directory = parent(of: URL(filePath: path).path)
-    try makeDirectory(directory)
-    try OpenFile(existing: directory).whileLocked(shared: false) {
-      guard try FileStatus(of: path) == nil else {
-        throw ArchiveError(.conflict, "\(path) exists already", remedy: "Name a new file.")
-      }
-      let temporary = directory + "/.archivekit-\(UUID())"
-      try replace(path, via: temporary) { try fill($0, temporary) }
-    }
-    try syncDirectory(directory)
-  }
-
   /// Renames a file, replacing what has the new name.
   public static func move(_ path: String, to target: String) throws {
     try systemCall("replace \(target)") { rename(path, target) }
@@ -135,6 +121,8 @@ public enum Files {
   }
 
   /// The regular files in a directory whose names are UTF-8. None if the directory is absent.
+  ///
+  /// `skipped` gets the name of each other entry.
   public static func names(in path: String, skipped: (_ repairedName: String) -> Void = { _ in }) throws -> [String] {
     guard let directory = opendir(path) else {
       if errno == ENOENT { return [] }
@@ -150,17 +138,27 @@ public enum Files {
       let text = UnsafeRawPointer(start).assumingMemoryBound(to: CChar.self)
       let type = Int(entry.pointee.d_type)
       guard let name = String(validatingCString: text) else {
-        if type == DT_REG || type == DT_UNKNOWN { skipped(String(cString: text)) }
+        skipped(String(cString: text))
         continue
       }
       if try type == DT_REG
         || type == DT_UNKNOWN && FileStatus(of: path + "/" + name, followingLinks: false)?.isRegular == true
       {
         names.append(name)
+      } else if name != ".", name != ".." {
+        skipped(name)
       }
     }
     guard errno == 0 else { throw ArchiveError(errno: errno, while: "list \(path)") }
     return names
+  }
+
+  /// Whether a directory has no entries of any kind. It reads no more than the first few.
+  public static func isEmptyDirectory(_ path: String) throws -> Bool {
+    guard let directory = opendir(path) else { throw ArchiveError(errno: errno, while: "list \(path)") }
+    defer { closedir(directory) }
+    // The first two are "." and "..".
+    return (0..<3).contains { _ in readdir(directory) == nil }
   }
 
   /// Removes a temporary file if `steps` fail. Theirs is the error to report, and a leftover is harmless.

@@ -1,3 +1,4 @@
+import CLinux
 import Foundation
 import Plist
 
@@ -25,6 +26,13 @@ public struct OpenFile: ~Copyable, Sendable {
     return OpenFile(descriptor: descriptor, path: path)
   }
 
+  /// Opens a file for reading and writing. Nil if nothing is there.
+  public static func updating(_ path: String) throws -> OpenFile? {
+    guard let descriptor = try systemCall("open \(path)", tolerating: meansAbsent, { open(path, O_RDWR | O_CLOEXEC) })
+    else { return nil }
+    return OpenFile(descriptor: descriptor, path: path)
+  }
+
   /// Opens a file for writing. A new one is private to the user.
   package init(creating path: String, mustBeNew: Bool) throws {
     let flags = O_WRONLY | O_CREAT | O_CLOEXEC | (mustBeNew ? O_EXCL : 0)
@@ -47,6 +55,9 @@ public struct OpenFile: ~Copyable, Sendable {
     return FileStatus(info)
   }
 
+  /// False once the path with which this was opened leads to another file, or to none.
+  public var isInPlace: Bool { get throws { try FileStatus(of: path)?.identity == status().identity } }
+
   /// Fewer bytes where the file ends first.
   public func read(_ count: Int, at offset: Int = 0) throws -> Data {
     var buffer = Buffer<UInt8>()
@@ -68,6 +79,24 @@ public struct OpenFile: ~Copyable, Sendable {
 
   /// Writes all of `data`.
   public func append(_ data: Data) throws { try Self.write(data, to: descriptor, named: path) }
+
+  /// Writes all of `data` at an offset.
+  public func write(_ data: Data, at offset: Int) throws {
+    try systemCall("write \(path)") { lseek(descriptor, off_t(offset), SEEK_SET) }
+    try append(data)
+  }
+
+  /// Makes sure that the disk has room for some bytes, and leaves the file's length as it is.
+  ///
+  /// Where the platform or the volume cannot do that, this does nothing.
+  public func claimSpace(for bytes: Range<Int>) throws {
+    #if os(Linux)
+      let keepingLength: Int32 = 1
+      try systemCall("write \(path)", tolerating: { $0 == EOPNOTSUPP || $0 == ENOSYS }) {
+        fallocate(descriptor, keepingLength, off_t(bytes.lowerBound), off_t(bytes.count))
+      }
+    #endif
+  }
 
   package static func write(_ data: Data, to descriptor: Int32, named name: String) throws {
     try ByteView.lending(data) { bytes in

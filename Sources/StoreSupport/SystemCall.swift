@@ -53,6 +53,16 @@ extension ArchiveError {
       .storage, "could not \(action): \(String(cString: strerror(code)))", remedy: remedy, nativeCode: "\(code)")
   }
 
+  /// The error for a store whose files were taken away from under it. Observers end with it at once.
+  public static func displaced(_ path: String) -> ArchiveError {
+    ArchiveError(
+      .storage, "\(path) was removed, moved or replaced while it was open", remedy: "Open the store again.",
+      nativeCode: "\(ESTALE)")
+  }
+
+  /// Whether nothing was written because the disk or the user's quota is full.
+  public var isLackOfSpace: Bool { kind == .storage && isErrno(ENOSPC, EDQUOT) }
+
   /// Whether this came from a system call that failed with one of the codes.
   public func isErrno(_ codes: Int32...) -> Bool { codes.contains { nativeCode == "\($0)" } }
 }
