@@ -31,7 +31,8 @@ extension Draft {
     let state = try records([Cache.cursorKey, Cache.totalKey])
     let keys = try stored.keys(in: KeyScan(after: state[0].map { String(decoding: $0, as: UTF8.self) }, limit: 500))
     var total = state[1]?.number() ?? 0
-    for (key, old) in zip(keys, try accounts(of: keys)) where old == nil {
+    // What is not counted is never evicted, and so an app's own files stay.
+    for (key, old) in zip(keys, try accounts(of: keys)) where try old == nil && live.keeper.isOwn(key) {
       replace(nil, with: (Int64(try records([key])[0]?.count ?? 0), 0), forKey: key, total: &total)
     }
     catalog.sizes = keys.count < 500 ? .counted : .counting

@@ -42,10 +42,14 @@ extension Archives {
     try await writing(nil, forKey: key, if: condition).run()
   }
 
-  /// Removes all keys that start with `prefix` now: in one batch, or on a full disk in several.
+  /// Removes all keys that start with `prefix`: in one step, or on a full disk in several.
+  ///
+  /// In a folder, it removes keyed archives and what the store wrote, and leaves other files.
   public func removeAll(prefix: String = "") throws { try removingAll(prefix: prefix).run() }
 
-  /// Removes all keys that start with `prefix` now: in one batch, or on a full disk in several.
+  /// Removes all keys that start with `prefix`: in one step, or on a full disk in several.
+  ///
+  /// In a folder, it removes keyed archives and what the store wrote, and leaves other files.
   public nonisolated(nonsending) func removeAll(prefix: String = "") async throws {
     try await removingAll(prefix: prefix).run()
   }

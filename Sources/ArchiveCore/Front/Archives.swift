@@ -68,12 +68,20 @@ public struct Archives: Sendable {
   public func close() throws { try store.close() }
 
   func encode<Value>(_ value: Value, forKey key: String) throws -> Data {
-    try store.screening(key) { try archiver.encode(value) }
+    var data = try store.screening(key) { try archiver.encode(value) }
+    Checksum.add(to: &data)
+    return data
   }
 
   func decode<Value>(_ type: Value.Type, from data: Data, forKey key: String) throws -> Value {
     Meter.count(bytes: data.count)
-    return try store.screening(key) { try unarchiver.decode(type, from: data) }
+    return try store.screening(key) {
+      guard try Checksum.check(data) == .wrappedBytes, let bytes = DataEntry.unwrap(data) else {
+        return try unarchiver.decode(type, from: data)
+      }
+      try Checksum.check(bytes)
+      return try unarchiver.decode(type, from: bytes)
+    }
   }
 
   func decode<Value>(_ type: Value.Type, from stored: StoredValue?, forKey key: String) throws -> Value? {

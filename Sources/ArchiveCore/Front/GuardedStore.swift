@@ -10,6 +10,8 @@ final class GuardedStore: Sendable {
   let turns = Turn.Queue()
   let updaters = TaskQueues()
   let fallbacks = Monitor<[String: Data]>([:])
+  /// By the key of the preference that each overrides.
+  let launchArguments = Monitor<[String: String]>([:])
   let readLane = StorageThreads.Lane(writes: false)
   let writeLane = StorageThreads.Lane(writes: true)
 
@@ -76,24 +78,9 @@ final class GuardedStore: Sendable {
     }
   }
 
-  func removeAll(prefix: String) throws {
-    try admitting { try records.checkWritable() }
-    try remove(keys(prefix: prefix, after: nil, limit: .max)[...])
-  }
-
   func close() throws {
     observers.close()
     try admission.close()
-  }
-
-  /// A batch needs room of its own. On a full disk its parts go one by one, and each makes room for the next.
-  private func remove(_ keys: ArraySlice<String>) throws {
-    do {
-      try apply(Commit(StoreBatch(changes: keys.map { .init(key: $0, data: nil) })))
-    } catch let error as ArchiveError where keys.count > 1 && error.kind == .storage && error.isErrno(ENOSPC, EDQUOT) {
-      try remove(keys.prefix(keys.count / 2))
-      try remove(keys.dropFirst(keys.count / 2))
-    }
   }
 }
 

@@ -6,6 +6,14 @@ import Observation
 ///     volume.value = 0.8
 @MainActor @Observable
 public final class ObservedValue<Value> {
+  /// What the program can have made a new value from.
+  private enum Basis {
+    case nothing
+    /// It has read the default while the stored value was not known.
+    case defaultValue
+    case knownValue
+  }
+
   /// False until the store has answered. Until then ``value`` is the default.
   public private(set) var isLoaded = false
   /// Why the last save failed, or else why the stored value cannot be read. Nil while all is well.
@@ -16,17 +24,26 @@ public final class ObservedValue<Value> {
   private var loadError: (any Error)?
   private let states: ArchiveObservation<StoredValue?>
   private let decode: (StoredValue?) throws -> Value
-  private let saving: (Value) throws -> Call<Void, Void>
+  private let encode: (Value) throws -> StoreBatch.Change
+  private let archives: Archives
+  @ObservationIgnored private var basis = Basis.nothing
   /// The newest change that has not been started. Earlier ones are dropped.
-  @ObservationIgnored private var unsaved: Result<Call<Void, Void>, any Error>?
+  @ObservationIgnored private var unsaved: Result<StoreBatch.Change, any Error>?
   @ObservationIgnored private var saver: Task<Void, Never>?
   @ObservationIgnored private var follower: Task<Void, Never>?
 
   /// The value. A new one shows at once, and gives way to the stored one if it cannot be saved.
+  ///
+  /// An edit of the default never replaces a stored value that has not been loaded: its save fails with `conflict`.
   public var value: Value {
-    get { current }
+    get {
+      if basis == .nothing { basis = .defaultValue }
+      return current
+    }
     set {
-      (current, unsaved) = (newValue, Result { try saving(newValue) })
+      if basis == .nothing { basis = .knownValue }
+      current = newValue
+      unsaved = Result { try encode(newValue) }
       follower?.cancel()
       saver = saver ?? Task { await saveAll() }
     }
@@ -36,8 +53,8 @@ public final class ObservedValue<Value> {
   public convenience init(_ preference: Preference<Value>, in archives: Archives) {
     self.init(preference.key, preference.defaultValue, archives) {
       try preference.value(of: $0, in: archives)
-    } saving: {
-      try archives.setting($0, for: preference)
+    } encode: {
+      try preference.change(to: $0, in: archives)
     }
   }
 
@@ -45,16 +62,20 @@ public final class ObservedValue<Value> {
   public convenience init(key: String, default defaultValue: Value, in archives: Archives) {
     self.init(key, defaultValue, archives) {
       try archives.decode(Value.self, from: $0, forKey: key) ?? defaultValue
-    } saving: {
-      archives.writing(try archives.encode($0, forKey: key), forKey: key, if: nil)
+    } encode: {
+      StoreBatch.Change(key: key, data: try archives.encode($0, forKey: key))
     }
   }
 
   private init(
     _ key: String, _ initial: Value, _ archives: Archives, decode: @escaping (StoredValue?) throws -> Value,
-    saving: @escaping (Value) throws -> Call<Void, Void>
+    encode: @escaping (Value) throws -> StoreBatch.Change
   ) {
-    (current, states, self.decode, self.saving) = (initial, archives.observation(of: key) { $0 }, decode, saving)
+    current = initial
+    states = archives.observation(of: key) { $0 }
+    self.decode = decode
+    self.encode = encode
+    self.archives = archives
     follow()
   }
 
@@ -69,7 +90,7 @@ public final class ObservedValue<Value> {
   private func saveAll() async {
     while let change = unsaved.take() {
       do {
-        try await change.get().run()
+        try await save(change.get())
         saveError = nil
       } catch {
         saveError = error
@@ -78,6 +99,18 @@ public final class ObservedValue<Value> {
     saver = nil
     // Starting afresh rules out a state from before the save.
     follow()
+  }
+
+  private func save(_ change: StoreBatch.Change) async throws {
+    let condition: WriteCondition? = basis == .defaultValue ? .absent : nil
+    do {
+      try await archives.writing(if: condition, forKey: change.key) { $0.commit.add(change) }.run()
+    } catch var error as ArchiveError where error.kind == .conflict && condition != nil {
+      error.message = "the default was edited before the stored value had loaded, so the stored one was kept"
+      error.remedy = "Wait for isLoaded before editing."
+      throw error
+    }
+    basis = .knownValue
   }
 
   private func follow() {
@@ -96,7 +129,10 @@ public final class ObservedValue<Value> {
 
   private func show(_ stored: StoredValue?) {
     do {
-      (current, loadError, isLoaded) = (try decode(stored), nil, true)
+      current = try decode(stored)
+      loadError = nil
+      isLoaded = true
+      basis = .knownValue
     } catch {
       loadError = error
     }

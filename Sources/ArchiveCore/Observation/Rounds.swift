@@ -34,7 +34,8 @@ struct Rounds {
       if isDue { failingSince = nil }
     } catch {
       let since = failingSince ?? .now
-      let isPassing = (error as? ArchiveError)?.kind == .storage && since + Self.patience > .now
+      let mayPass = (error as? ArchiveError).map { $0.kind == .storage && !$0.isErrno(ESTALE) } == true
+      let isPassing = mayPass && since + Self.patience > .now
       (failingSince, nextPoll) = (isPassing ? since : nil, .now + .milliseconds(250))
       for watch in watches where !isPassing || watch.reads == nil { end(watch, with: error) }
     }

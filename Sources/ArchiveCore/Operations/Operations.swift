@@ -121,7 +121,7 @@ extension StoredValue {
   /// The bytes, for a caller that takes them without decoding.
   var countedData: Data {
     Meter.count(bytes: data.count)
-    return data
+    return DataEntry.unwrap(data) ?? data
   }
 }
 

@@ -19,6 +19,7 @@ struct Catalog: Codable, Equatable, Sendable {
 
   init(_ data: Data) throws {
     struct Header: Decodable { let format: Int }
+    if let layer = MissingLayer(formOf: data) { throw layer.error }
     do {
       guard try JSONDecoder().decode(Header.self, from: data).format == 1 else {
         throw ArchiveError(.tooNew, "the store's catalog has a later format", remedy: "Update ArchiveKit.")
@@ -29,6 +30,14 @@ struct Catalog: Codable, Equatable, Sendable {
         .corrupt, "the store's catalog of indexes and deadlines is unreadable",
         remedy: "Open the store with the layers that wrote it, or copy its values to a new one.")
     }
+  }
+
+  /// Whether a reserved key is the catalog or one of the records that it describes, and not a record of some layer.
+  static func describes(_ key: String) -> Bool {
+    let name = key.dropFirst().prefix { $0 != ":" }
+    let isOfIndex = name.first == "i" && Int(name.dropFirst()) != nil
+    return isOfIndex || [Self.key, Cache.totalKey, Cache.cursorKey].contains(key)
+      || [Deadline.byKey, Deadline.byTime, Cache.byKey, Cache.byUse].contains { key.utf8.starts(with: $0.prefix.utf8) }
   }
 
   func encoded() throws -> Data {

@@ -1,5 +1,5 @@
 // A commit takes the cheapest of three ways that is open to it:
-// 1. Where there are no records, the batch goes to the store as it is, on the condition that there are still none.
+// 1. Where there is no catalog, the batch goes to the store as it is, on the condition that there is still none.
 // 2. The records are read without a lock, and all that was read becomes conditions. Such writes run side by side.
 // 3. Under the store's exclusive lock. This can check ranges, and cannot lose a race.
 extension RecordKeeper {
@@ -34,7 +34,9 @@ extension RecordKeeper {
     }
     if try turn?.commit(draft) == true { return }
     let hasRanges = reads?.hasRanges == true
-    if !hasRanges, cache == nil, !commit.needsRecords, !mayHoldRecords, try applyPlainly(commit.batch, reads: reads) {
+    // A layer's records, such as the list of an encrypted store's keys, come without a catalog.
+    let hasCatalog = mayHoldRecords && knownCatalog.withLock { $0 != nil }
+    if !hasRanges, cache == nil, !commit.needsRecords, !hasCatalog, try applyPlainly(commit.batch, reads: reads) {
       return
     }
     if mayHoldRecords { try sweepIfDue(writing: commit.batch.changes.count) }

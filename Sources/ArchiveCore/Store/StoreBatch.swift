@@ -8,6 +8,8 @@ public struct StoreBatch: Sendable {
     public var data: Data?
     /// Whether the bytes are a plain plist, which a store with ``StoreCapabilities/nativeValues`` holds as such.
     public var isNative = false
+    /// Whether the bytes are a copy of another program's file, which a ``SharedFolderStore`` must not take for its own.
+    public var isForeign = false
 
     /// Creates a change.
     public init(key: String, data: Data?) {

@@ -48,8 +48,13 @@ public final class ArchiveTransaction: ArchiveSnapshot {
     try change { try $0.remove(forKey: key, in: collection) }
   }
 
-  /// Removes all keys that start with `prefix`.
-  public func removeAll(prefix: String = "") throws { for key in try keys(prefix: prefix) { try remove(forKey: key) } }
+  /// Removes all keys that start with `prefix`. In a folder, it leaves the files that are no archives and not the store's.
+  public func removeAll(prefix: String = "") throws {
+    for key in try keys(prefix: prefix) {
+      let isOwn = try overlay.changes[key] != nil || withState { _ in try archives.store.records.isOwn(key) }
+      if isOwn { try remove(forKey: key) }
+    }
+  }
 
   override func changedKeys(in scan: KeyScan) -> [String] { overlay.changed(in: scan).map(\.key) }
 
