@@ -7,9 +7,16 @@ extension Backend {
     scheme: "defaults", summary: "One plist per domain, shared with UserDefaults on Linux: defaults:com.example.app",
     options: ["directory": "the folder of the domain's plist"], capabilities: DefaultsStore.capabilities
   ) { settings in
-    let file = try "/" + settings.name() + ".plist"
-    let paths = try (settings.path("directory").map { [$0] } ?? standardDirectories).map { $0 + file }
-    return try DefaultsStore(path: paths.first(where: Files.exists) ?? paths[0], settings: settings)
+    let name = try settings.name()
+    let directories = settings.options["directory"].map { [$0] } ?? standardDirectories
+    guard !directories.contains("") else { throw ArchiveError(.configuration, "the option directory is empty") }
+    let paths = directories.map { $0 + "/" + name + ".plist" }
+    let path = try settings.resolve(paths.count == 1 ? paths[0] : paths.first(where: Files.exists) ?? paths[0])
+    if name.hasSuffix(".plist") || name.hasPrefix("\"") || name.hasPrefix("'"), try !Files.exists(path) {
+      throw ArchiveError(
+        .configuration, "there is no domain at \(path)", remedy: "Write the domain's name without quotes or .plist.")
+    }
+    return try DefaultsStore(path: path, settings: settings)
   }
 
   /// A domain stays in the first of these that has it.

@@ -41,7 +41,8 @@ final class DefaultsStore: ArchiveStore {
     let hidden = directory + "/." + URL(filePath: target).lastPathComponent
     try Files.makeDirectory(directory)
     // The lock has a file of its own, since the domain's file is replaced.
-    try OpenFile.lockFile(hidden + ".lock", like: target).whileLocked(shared: false) {
+    let lock = try OpenFile.lockFile(hidden + ".lock", like: target)
+    try lock.whileLocked(shared: false) {
       let batch = try makeBatch(current())
       // UserDefaults takes no lock, and may have written meanwhile.
       var domain = try current()
@@ -49,6 +50,8 @@ final class DefaultsStore: ArchiveStore {
       guard !batch.changes.isEmpty else { return }
       try domain.apply(batch.changes)
       let bytes = try domain.encoded()
+      // A lock file that has been removed keeps nobody out, so the write starts again.
+      guard try lock.isInPlace else { return try applyExclusively(makeBatch) }
       do {
         try Files.replace(target, via: hidden + ".tmp") { try $0.append(bytes) }
         remember(Snapshot(domain: domain, bytes: bytes, status: nil))

@@ -13,7 +13,13 @@ extension Backend {
     scheme: "documents", summary: "Files in a folder of the user's Documents: documents:MyApp",
     capabilities: FileStore.capabilities
   ) {
-    let documents = FileManager.default.urls(for: .documentDirectory, in: .userDomainMask).first?.path
-    return try FileStore(directory: (documents ?? NSHomeDirectory() + "/Documents") + "/" + $0.name(), settings: $0)
+    try FileStore(directory: $0.resolve(documentsDirectory + "/" + $0.name()), settings: $0)
+  }
+
+  /// With `~` for the home directory, since Foundation goes by the user's account and not by `HOME`.
+  private static var documentsDirectory: String {
+    let home = NSHomeDirectory()
+    let path = FileManager.default.urls(for: .documentDirectory, in: .userDomainMask).first?.path ?? home + "/Documents"
+    return path.hasPrefix(home + "/") ? "~" + path.dropFirst(home.count) : path
   }
 }

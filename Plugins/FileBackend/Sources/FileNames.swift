@@ -15,12 +15,18 @@ final class FileNames: Sendable {
   func candidates(for key: String) throws -> [String] {
     if !key.isASCII, unusual.withLock({ $0 == nil }) { _ = try list() }
     let usual = Self.usualNames(of: key)
-    return unusual.withLock { $0?[key] }.map { usual + $0 } ?? usual
+    let all = unusual.withLock { $0?[key] }.map { usual + $0 } ?? usual
+    return SystemFile(name: key) == nil ? all : try all.filter { try SystemFile(name: $0, in: path) == nil }
   }
 
-  /// The folder's files whose names are UTF-8.
+  /// The folder's files whose names are UTF-8. `skipped` gets all else that a user would miss in a copy.
   func list(skipped: (String) -> Void = { _ in }) throws -> [String] {
-    let names = try Files.names(in: path, skipped: skipped).filter { !Self.isReserved($0) }
+    let files = try Files.names(in: path) { if !Self.isReserved($0) { skipped($0) } }
+    let names = try files.filter { name in
+      let systemFile = try SystemFile(name: name, in: path)
+      if systemFile == .placeholder { skipped(name) }
+      return systemFile == nil && !Self.isReserved(name)
+    }
     let others = names.filter { name in
       !name.isASCII && Self.key(of: name).map(Self.usualNames)?.contains { $0.utf8.elementsEqual(name.utf8) } == false
     }

@@ -2,10 +2,11 @@ import ArchiveBackendKit
 import Synchronization
 
 /// A file per key. Writers take turns, and keep the old files for whoever has a snapshot open.
-final class FileStore: ArchiveStore {
+final class FileStore: SharedFolderStore {
   private let folder: Folder
   private let latest: LatestFiles
   private let locks: Locks
+  private let notes: WriteNotes
   private let isDurable: Bool
   private let isPrepared = Atomic(false)
   /// Why some snapshots have no undo log, and hold the lock instead. A write from their closures would hang.
@@ -16,6 +17,7 @@ final class FileStore: ArchiveStore {
   init(directory: String, settings: StoreSettings) throws {
     folder = Folder(path: directory, limits: settings.limits)
     (latest, locks, isDurable) = (LatestFiles(folder: folder), Locks(of: folder), settings.isDurable)
+    notes = WriteNotes(folder: folder)
     let status = try FileStatus(of: directory)
     if status == nil, settings.mustExist { throw settings.missingStore(directory) }
     guard status?.isDirectory != false else {
@@ -61,10 +63,15 @@ final class FileStore: ArchiveStore {
   func apply(_ batch: StoreBatch) throws { try applyExclusively { _ in batch } }
 
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    try whileWriting {
+    try whileWriting { lock in
       let batch = try makeBatch(latest)
       try batch.checkConditions(reading: latest.read)
-      if !batch.changes.isEmpty { try locks.changingFiles { try commit(batch.changes) } }
+      guard !batch.changes.isEmpty else { return }
+      // A lock that has been removed keeps nobody out, so the write starts again.
+      guard try lock.isInPlace else { throw ArchiveError(errno: ENOENT, while: "lock \(folder.reservedPath)") }
+      try notes.noteWrites(in: batch.changes)
+      try locks.changingFiles { try commit(batch.changes) }
+      notes.noteRemovals(in: batch.changes)
     }
   }
 
@@ -72,10 +79,24 @@ final class FileStore: ArchiveStore {
     try DirectoryHints(folder.directories(reserved: false) + folder.directories(reserved: true))
   }
 
-  func unlistedDamage() throws -> [ArchiveError] { try folder.valuesWithoutKeys() + folder.unreachableFiles() }
+  func unlistedDamage() throws -> [ArchiveError] { try folder.valuesWithoutKeys() + folder.filesWithOneName() }
+
+  func unlistedItems() throws -> [String] { try folder.unlistedItems() }
+
+  func origin(ofKey key: String) throws -> ValueOrigin {
+    guard let file = try folder.files(of: key).first else { return .store }
+    let checksums = try notes.checksums(ofKey: key)
+    if !checksums.isEmpty, try FileStatus(of: file)?.size ?? 0 <= Int32.max {
+      guard let data = try Files.contents(of: file, limits: ArchiveLimits(maxSize: .max)) else { return .store }
+      // A writer may have come in between.
+      if try (checksums + notes.checksums(ofKey: key)).contains(CRC32C.checksum(of: data)) { return .store }
+    }
+    guard Files.parent(of: file) == folder.path else { return .storeUnverified }
+    return checksums.isEmpty ? .unknown : .changed
+  }
 
   func compact() throws {
-    try whileWriting {
+    try whileWriting { _ in
       try folder.removeLeftovers()
       try locks.changingFiles { try UndoLog.preserve([], in: folder) }
     }
@@ -98,7 +119,7 @@ final class FileStore: ArchiveStore {
     }
   }
 
-  private func whileWriting(_ body: () throws -> Void) throws {
+  private func whileWriting(_ body: (_ lock: borrowing OpenFile) throws -> Void) throws {
     if let obstacle = obstacles.withLock({ $0.last }) { throw obstacle }
     let isFirst = !isPrepared.load(ordering: .relaxed)
     do {
@@ -106,11 +127,11 @@ final class FileStore: ArchiveStore {
         try Files.makeDirectory(folder.path)
         try Files.makeDirectory(folder.temporaryPath(""), insideStore: true)
       }
-      try locks.amongWriters {
+      try locks.amongWriters { lock in
         if try latest.pending() != nil { try locks.changingFiles(latest.journal.finishPending) }
         if isFirst { try folder.removeLeftovers() }
         isPrepared.store(true, ordering: .relaxed)
-        try body()
+        try body(lock)
       }
     } catch let error as ArchiveError where !isFirst && error.kind == .storage && error.isErrno(ENOENT) {
       // The directory was removed under us.

@@ -27,7 +27,7 @@ final class Folder: Sendable {
 
   func temporaryPath(_ name: String) -> String { reservedPath + "/tmp" + (name.isEmpty ? "" : "/" + name) }
 
-  /// A file store would list an LMDB store's files as values, and `removeAll` would delete them.
+  /// A file store would list an LMDB store's files as values.
   func checkIsNotLMDB() throws {
     guard try FileStatus(of: reservedPath) == nil, try FileStatus(of: path + "/data.mdb")?.isRegular == true,
       let header = try OpenFile.reading(path + "/data.mdb")?.read(32),
@@ -81,20 +81,19 @@ final class Folder: Sendable {
       ? records.keys() : names.list().filter { !ReservedKey.contains($0) } + hashedNames().compactMap(recordedKey)
   }
 
-  /// Files that another program put here, and that no key leads to.
-  func unreachableFiles() throws -> [ArchiveError] {
-    var invalid: [String] = []
-    let listed = try names.list { invalid.append($0) }
-    invalid += listed.filter { FileNames.key(of: $0) == nil }
-    let doubled = Dictionary(grouping: listed, by: \.self).filter { $0.value.count > 1 }.keys
-    return invalid.sorted().map {
-      ArchiveError(.invalidKey, "the name of the file \($0.debugDescription) is no valid key", remedy: "Rename it.")
+  /// What another program put here, and no key leads to.
+  func unlistedItems() throws -> [String] {
+    var skipped: [String] = []
+    let listed = try names.list { skipped.append($0) }
+    return skipped + listed.filter { ReservedKey.contains($0) || FileNames.key(of: $0) == nil }
+  }
+
+  func filesWithOneName() throws -> [ArchiveError] {
+    try Dictionary(grouping: names.list(), by: \.self).filter { $0.value.count > 1 }.keys.sorted().map {
+      ArchiveError(
+        .conflict, "several files have this name in different Unicode spellings, and only one is read",
+        remedy: "Rename the others.", key: FileNames.key(of: $0))
     }
-      + doubled.sorted().map {
-        ArchiveError(
-          .conflict, "several files have this name in different Unicode spellings, and only one is read",
-          remedy: "Rename the others.", key: FileNames.key(of: $0))
-      }
   }
 
   func valuesWithoutKeys() throws -> [ArchiveError] {
@@ -126,7 +125,7 @@ final class Folder: Sendable {
     for (position, name) in try names.candidates(for: key).enumerated() {
       let status = try FileStatus(of: path + "/" + name, followingLinks: false)
       if let status, status.isRegular, try isSpeltExactly(name) { return path + "/" + name }
-      if position == 0 { isNameFree = status == nil && FileNames.isUsable(key) }
+      if position == 0 { isNameFree = status == nil && FileNames.isUsable(key) && SystemFile(name: key) == nil }
     }
     let hashed = hashedFile(of: key)
     if isNameFree, try FileStatus(of: hashed) == nil { return path + "/" + key }

@@ -17,8 +17,9 @@ struct Locks: Sendable {
   var exist: Bool { get throws { try Files.exists(filesPath) } }
 
   /// Keeps other writers out, and lets readers pass.
-  func amongWriters(_ body: () throws -> Void) throws {
-    try OpenFile(existing: writersPath).whileLocked(shared: false, body)
+  func amongWriters(_ body: (_ lock: borrowing OpenFile) throws -> Void) throws {
+    let lock = try OpenFile(existing: writersPath)
+    try lock.whileLocked(shared: false) { try body(lock) }
   }
 
   /// Keeps readers of many files out too. Call it among writers.
