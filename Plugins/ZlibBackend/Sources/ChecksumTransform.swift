@@ -16,6 +16,8 @@ struct ChecksumTransform: ValueTransform {
 
   let migrates: Bool
 
+  var detectsDamage: Bool { !migrates }
+
   func encode(_ data: Data, forKey key: String) -> Data {
     let trailer = UInt64(data.withUnsafeBytes { Self.checksum(of: $0, forKey: key) }) << 32 | UInt64(Self.mark)
     var stored = Data(capacity: data.count + 8)

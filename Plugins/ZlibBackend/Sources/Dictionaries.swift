@@ -1,60 +1,70 @@
 import ArchiveBackendKit
 
 /// The preset dictionaries of one store. Each is the first small value of its group of keys, kept for good as a reserved
-/// record. Its name has its checksum, which a stream states too, so writers that race only leave a second one.
+/// record. Its name is only its group, since no layer hides a name.
+///
+/// Release 1.1 added the dictionary's checksum to the name. Those records are still read, and still used for writing.
 final class Dictionaries: Sendable {
+  private struct Identity: Hashable {
+    let group: UInt32
+    /// What a stream names its dictionary by.
+    let checksum: UInt32
+  }
+
   /// A larger value has enough to learn from in itself.
   static var largestValue: Int { 16 << 10 }
   private static var largestDictionary: Int { 4 << 10 }
   private static var groups: UInt32 { 64 }
 
-  /// Only what was read from the store, by name.
-  private let known = Monitor<[String: Data]>([:])
+  /// Only what was read from the store.
+  private let known = Monitor<[Identity: Data]>([:])
 
   /// The dictionary to compress with. Without one, this value becomes it.
+  ///
+  /// It is read for each write, since the store may have been restored to a state that has another.
   func dictionary(for value: Data, forKey key: String, records: any StoreSnapshot, adding: inout [String: Data]) throws
     -> Data
   {
-    let prefix = Self.prefix(for: key)
-    if let added = adding.first(where: { $0.key.hasPrefix(prefix) }) { return added.value }
-    // What was known may be gone, if the store was restored meanwhile.
-    if let (name, dictionary) = known.withLock({ $0.first { $0.key.utf8.starts(with: prefix.utf8) } }),
-      try records.contains(name)
+    let name = Self.name(of: Self.group(of: key))
+    if let dictionary = try adding[name] ?? records.read(name)?.data { return dictionary }
+    if let earlierName = try records.keys(in: KeyScan(prefix: name + ":", limit: 1)).first,
+      let dictionary = try records.read(earlierName)?.data,
+      earlierName == Self.earlierName(of: Self.group(of: key), checksum: Codec.identifier(of: dictionary))
     {
       return dictionary
     }
-    if let name = try records.keys(in: KeyScan(prefix: prefix, limit: 1)).first, let stored = try records.read(name) {
-      return try remember(stored.data, as: name, in: prefix)
-    }
     let dictionary = Data(value.prefix(Self.largestDictionary))
-    adding[prefix + String(Codec.identifier(of: dictionary), radix: 16)] = dictionary
+    adding[name] = dictionary
     return dictionary
   }
 
-  func dictionary(_ identifier: UInt32, forKey key: String, record: (String) throws -> Data?) throws -> Data {
-    let prefix = Self.prefix(for: key)
-    let name = prefix + String(identifier, radix: 16)
-    if let dictionary = known.withLock({ $0[name] }) { return dictionary }
-    guard let stored = try record(name) else {
-      throw ArchiveError(.corrupt, "the compressed value needs a dictionary that the store does not have")
-    }
-    return try remember(stored, as: name, in: prefix)
-  }
-
-  private func remember(_ dictionary: Data, as name: String, in prefix: String) throws -> Data {
-    guard name == prefix + String(Codec.identifier(of: dictionary), radix: 16) else {
-      throw ArchiveError(.corrupt, "a compression dictionary is damaged", remedy: "Restore the store from a backup.")
+  /// The dictionary that a stream names by its checksum.
+  func dictionary(_ checksum: UInt32, forKey key: String, record: (String) throws -> Data?) throws -> Data {
+    let identity = Identity(group: Self.group(of: key), checksum: checksum)
+    if let dictionary = known.withLock({ $0[identity] }) { return dictionary }
+    let stored =
+      try record(Self.earlierName(of: identity.group, checksum: checksum)) ?? record(Self.name(of: identity.group))
+    guard let stored, Codec.identifier(of: stored) == checksum else {
+      throw ArchiveError(
+        .corrupt, "the compressed value needs a dictionary that is missing or damaged",
+        remedy: "Restore the store from a backup.")
     }
     known.withLock { known in
       if known.count >= 2 * Self.groups { known = [:] }
-      known[name] = dictionary
+      known[identity] = stored
     }
-    return dictionary
+    return stored
   }
 
   /// Keys that begin with the same letters, as those of a collection do, mostly hold one type.
-  private static func prefix(for key: String) -> String {
+  private static func group(of key: String) -> UInt32 {
     let letters = key.utf8.prefix { (97...122).contains($0 | 32) }
-    return ReservedKey.prefix + "z:\(letters.reduce(UInt32(0)) { $0 &* 31 &+ UInt32($1) } % groups):"
+    return letters.reduce(UInt32(0)) { $0 &* 31 &+ UInt32($1) } % groups
+  }
+
+  private static func name(of group: UInt32) -> String { ReservedKey.prefix + "z:\(group)" }
+
+  private static func earlierName(of group: UInt32, checksum: UInt32) -> String {
+    name(of: group) + ":" + String(checksum, radix: 16)
   }
 }

@@ -26,6 +26,9 @@ public struct ZlibTransform: RecordKeepingTransform {
     (codec, self.level, self.usesDictionaries) = (Codec(limits: limits), level, usesDictionaries)
   }
 
+  /// True: a stream ends with a checksum of its value.
+  public var detectsDamage: Bool { true }
+
   /// Compresses a value. Reserved records are too small to gain, and stay readable without the layer.
   public func encode(_ data: Data, forKey key: String) throws -> Data {
     ReservedKey.contains(key) ? data : try codec.deflate(data, level: level ?? Self.level(for: data))
@@ -48,17 +51,19 @@ public struct ZlibTransform: RecordKeepingTransform {
   /// Inflates a value, unless it is a sound property list as it is.
   public func decode(_ data: Data, forKey key: String, record: (String) throws -> Data?) throws -> Data {
     if ReservedKey.contains(key) { return data }
-    switch DataFormat(detecting: data) {
-    case .zlib, .gzip: return try codec.inflate(data) { try dictionaries.dictionary($0, forKey: key, record: record) }
-    case .binary: return data
-    default:
-      // A stream with a damaged header can look like the start of text, so text has to prove itself.
+    if data.starts(with: "bplist".utf8) { return data }
+    do {
+      return try codec.inflate(data) { try dictionaries.dictionary($0, forKey: key, record: record) }
+    } catch let streamError as ArchiveError where streamError.kind == .corrupt {
+      // Text can start as a stream does, and a damaged stream as text does. So each has to prove itself: the stream by
+      // its checksum, and the text by being a sound plist.
       do {
         _ = try PlistValue(document: data, limits: codec.limits)
         return data
-      } catch var error as ArchiveError {
-        error.message = "the value is neither compressed nor a sound property list: \(error.message)"
-        throw error
+      } catch var textError as ArchiveError {
+        if [.zlib, .gzip].contains(DataFormat(detecting: data)) { throw streamError }
+        textError.message = "the value is neither compressed nor a sound property list: \(textError.message)"
+        throw textError
       }
     }
   }

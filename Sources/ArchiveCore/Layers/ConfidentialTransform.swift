@@ -1,38 +1,30 @@
 /// A transform that keeps values secret, under keys that can be rotated.
+///
+/// A store with such a layer lists the keys that it uses, and refuses the writes of anyone who has none of them.
 public protocol ConfidentialTransform: ValueTransform {
   /// Whether the user accepts indexes. Their values are part of the names of records, which no transform changes.
   var allowsIndexes: Bool { get }
 
   /// Names for the keys at hand, which give nothing away. The first is that of the key for new values.
+  ///
+  /// It is called once for each commit.
   func keyIDs() throws -> [String]
 
   /// The name of the key that some stored bytes need. Nil if they are not encrypted.
   func keyID(of stored: Data) -> String?
+
+  /// The bytes to store for a value, under one of the ``keyIDs()``: the first that no `rewrite` has retired.
+  func encode(_ data: Data, forKey key: String, keyID: String) throws -> Data
 }
 
 extension ConfidentialTransform {
-  /// Throws if the store's first values all need other keys, so that a program with a wrong key replaces none of them.
-  func checkKeys(against base: any ArchiveStore) throws {
-    var refusal: ArchiveError?
-    for key in try base.keys(in: KeyRange(limit: 8)) {
-      do {
-        guard let stored = try base.read(key), keyID(of: stored.data) != nil else { continue }
-        _ = try decode(stored.data, forKey: key)
-        return
-      } catch let error as ArchiveError where error.isAboutValue {
-        // Damage says nothing about the keys.
-        if error.kind == .unknownKey { refusal = error }
-      }
+  /// Encrypts under the first key, and throws `unknownKey` if another is asked for.
+  public func encode(_ data: Data, forKey key: String, keyID: String) throws -> Data {
+    let stored = try encode(data, forKey: key)
+    guard self.keyID(of: stored) == keyID else {
+      throw ArchiveError(.unknownKey, "the store now uses key \(keyID)", remedy: "Make that key the first.")
     }
-    if let refusal { throw refusal }
-  }
-}
-
-extension ArchiveStore {
-  /// The outermost such transform that no other kind of layer hides, with the store below it.
-  var confidentialLayer: (transform: any ConfidentialTransform, base: any ArchiveStore)? {
-    guard let layer = self as? TransformedStore else { return nil }
-    return (layer.transform as? any ConfidentialTransform).map { ($0, layer.base) } ?? layer.base.confidentialLayer
+    return stored
   }
 }
 

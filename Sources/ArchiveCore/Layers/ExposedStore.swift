@@ -2,13 +2,10 @@
 ///
 /// Such code may know nothing of reserved records. Its reads still hide what has expired, and its writes keep
 /// deadlines and indexes right. It cannot get round `readonly=true` or `max_size` either.
-struct ExposedStore: ArchiveStore {
+struct ExposedStore: ForwardingStore {
   let records: RecordKeeper
 
-  private var base: any ArchiveStore { records.store }
-
-  var capabilities: StoreCapabilities { base.capabilities }
-  var mayHoldReservedRecords: Bool { base.mayHoldReservedRecords }
+  var base: any ArchiveStore { records.store }
 
   func read(_ key: String) throws -> StoredValue? { try records.read(key) }
   func contains(_ key: String) throws -> Bool { try records.contains(key) }
@@ -36,12 +33,5 @@ struct ExposedStore: ArchiveStore {
     try base.compact()
   }
 
-  func read(_ keys: [String]) throws -> [StoredValue?] { try base.read(keys) }
-  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
-    try base.withSnapshot(body)
-  }
-  func hints() throws -> any StoreHints { try base.hints() }
-  func unlistedDamage() throws -> [ArchiveError] { try base.unlistedDamage() }
-  func close() throws { try base.close() }
   func backup(to path: String) throws { try records.backup(to: path) }
 }

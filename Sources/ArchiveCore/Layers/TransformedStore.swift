@@ -1,21 +1,30 @@
-import Synchronization
-
 /// A store whose values pass through a transform. Revisions stay those of the stored bytes.
-final class TransformedStore: ArchiveStore {
+final class TransformedStore: ForwardingStore {
+  /// A batch as the store below gets it.
+  private struct EncodedBatch {
+    var batch: StoreBatch
+    /// Whether it writes a record of the layer's own, such as a dictionary. Two writers must not do that at once.
+    var addsRecords: Bool
+  }
+
   let base: any ArchiveStore
   let transform: any ValueTransform
+  /// Set if the transform encrypts.
+  let keyGuard: KeyGuard?
   private let recordKeeping: (any RecordKeepingTransform)?
   private let limits: ArchiveLimits
-  private let hasCheckedKeys = Atomic(false)
 
   init(base: any ArchiveStore, transform: any ValueTransform, limits: ArchiveLimits) {
-    (self.base, self.transform, self.limits) = (base, transform, limits)
+    self.base = base
+    self.transform = transform
+    self.limits = limits
     recordKeeping = transform as? any RecordKeepingTransform
+    // A store has one list of keys, which belongs to the lowest layer that encrypts.
+    let keepsKeyList = base.capabilities.contains(.records) && base.confidentialLayer == nil
+    keyGuard = (transform as? any ConfidentialTransform).map { KeyGuard($0, keepsList: keepsKeyList) }
   }
 
   var capabilities: StoreCapabilities { base.capabilities.intersection(.transformable) }
-  var mayHoldReservedRecords: Bool { base.mayHoldReservedRecords }
-  var readsAtOnce: Bool { base.readsAtOnce }
 
   func read(_ key: String) throws -> StoredValue? {
     try base.read(key).map { try decoded($0, forKey: key, read: base.read) }
@@ -23,42 +32,69 @@ final class TransformedStore: ArchiveStore {
 
   func read(_ keys: [String]) throws -> [StoredValue?] { try decoded(base.read(keys), forKeys: keys, read: base.read) }
 
-  func apply(_ batch: StoreBatch) throws {
-    try checkKeysOnce()
-    try base.apply(encoded(batch, records: LatestState(store: base)))
-  }
-
   func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try base.withSnapshot { try body(Snapshot(base: $0, store: self)) }
   }
 
+  func apply(_ batch: StoreBatch) throws {
+    let encoded = try encoded(batch, in: LatestState(store: base))
+    if !encoded.addsRecords {
+      do {
+        return try base.apply(encoded.batch)
+      } catch let error as ArchiveError where keyGuard?.keepsList == true && error.mayBeConflict(over: KeyList.key) {
+        // The store's keys have changed, so the values may need another one.
+      }
+    }
+    try applyExclusively { _ in batch }
+  }
+
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    try checkKeysOnce()
-    try base.applyExclusively { try encoded(makeBatch(Snapshot(base: $0, store: self)), records: $0) }
+    try applyLocked { try encoded(makeBatch(Snapshot(base: $0, store: self)), in: $0).batch }
   }
 
-  func contains(_ key: String) throws -> Bool { try base.contains(key) }
-  func keys(in range: KeyRange) throws -> [String] { try base.keys(in: range) }
-  func hints() throws -> any StoreHints { try base.hints() }
-  func unlistedDamage() throws -> [ArchiveError] { try base.unlistedDamage() }
-  func close() throws { try base.close() }
-  func backup(to path: String) throws { try base.backup(to: path) }
-  func compact() throws { try base.compact() }
-
-  private func checkKeysOnce() throws {
-    guard !hasCheckedKeys.load(ordering: .relaxed) else { return }
-    try (transform as? any ConfidentialTransform)?.checkKeys(against: base)
-    hasCheckedKeys.store(true, ordering: .relaxed)
+  /// Makes this handle's first key the store's only one, so that no writer saves under another from now on.
+  func retireOtherKeys() throws {
+    guard let keyGuard, keyGuard.keepsList, try base.contains(KeyList.key) || !base.keys(in: KeyRange(limit: 1)).isEmpty
+    else { return }
+    try applyLocked { state in
+      let list = try keyGuard.permit(in: state, retiringOtherKeys: true).newList
+      return StoreBatch(changes: list.map { [.init(key: KeyList.key, data: $0)] } ?? [])
+    }
   }
 
-  private func encoded(_ batch: StoreBatch, records: @autoclosure () -> any StoreSnapshot) throws -> StoreBatch {
+  /// Applies a batch for the store below, which is made under its lock and from its latest list of keys.
+  private func applyLocked(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    guard let keyGuard else { return try base.applyExclusively(makeBatch) }
+    var addsOnlyKeyList = false
+    do {
+      try base.applyExclusively { state in
+        keyGuard.forgetList()
+        let batch = try makeBatch(state)
+        let records = batch.changes.map(\.key).filter(ReservedKey.contains)
+        if records.contains(KeyList.key) { keyGuard.forgetList() }
+        addsOnlyKeyList = records == [KeyList.key]
+        return batch
+      }
+    } catch let error as ArchiveError where error.kind == .unsupported && addsOnlyKeyList {
+      // On PostgreSQL, only the table's owner may give it its first reserved record.
+      keyGuard.stopKeepingList()
+      try base.applyExclusively(makeBatch)
+    }
+  }
+
+  private func encoded(_ batch: StoreBatch, in state: @autoclosure () -> any StoreSnapshot) throws -> EncodedBatch {
+    guard !batch.changes.isEmpty else { return EncodedBatch(batch: batch, addsRecords: false) }
+    let permit = try keyGuard?.permit(in: state())
     var added: [String: Data] = [:]
+    added[KeyList.key] = permit?.newList
+    func encode(_ data: Data, forKey key: String) throws -> Data {
+      if let recordKeeping { return try recordKeeping.encode(data, forKey: key, records: state(), adding: &added) }
+      if let keyGuard, let permit { return try keyGuard.transform.encode(data, forKey: key, keyID: permit.keyID) }
+      return try transform.encode(data, forKey: key)
+    }
     let changes = try batch.changes.map { change in
       try naming(change.key) {
-        let data = try change.data.map {
-          try recordKeeping?.encode($0, forKey: change.key, records: records(), adding: &added)
-            ?? transform.encode($0, forKey: change.key)
-        }
+        let data = try change.data.map { try encode($0, forKey: change.key) }
         // A value can grow, and the store below refuses to read what is over the limit.
         if !ReservedKey.contains(change.key) { try limits.checkSize(data?.count ?? 0) }
         return StoreBatch.Change(key: change.key, data: data)
@@ -67,7 +103,10 @@ final class TransformedStore: ArchiveStore {
     guard added.isEmpty || base.capabilities.contains(.records) && added.keys.allSatisfy(ReservedKey.contains) else {
       throw ArchiveError(.unsupported, "\(type(of: transform)) needs reserved records, which the store below lacks")
     }
-    return StoreBatch(changes: added.map { .init(key: $0, data: $1) } + changes, conditions: batch.conditions)
+    let encoded = StoreBatch(
+      changes: added.map { .init(key: $0, data: $1) } + changes,
+      conditions: permit.map { $0.conditions + batch.conditions } ?? batch.conditions)
+    return EncodedBatch(batch: encoded, addsRecords: !added.isEmpty)
   }
 
   private func decoded(_ value: StoredValue, forKey key: String, read: (String) throws -> StoredValue?) throws
@@ -81,11 +120,12 @@ final class TransformedStore: ArchiveStore {
     } catch var error as ArchiveError {
       error.key = error.key ?? key
       throw error
-    } catch {
-      var damage = ArchiveError(
-        .corrupt, "\(type(of: transform)) threw \(type(of: error))", remedy: "See underlyingError.", key: key)
-      damage.underlyingError = error
-      throw damage
+    } catch let error where !(error is CancellationError) {
+      // A transform reports damage as `corrupt`. Any other failure, such as that of a key server, may pass.
+      var failure = ArchiveError(
+        .storage, "\(type(of: transform)) threw \(type(of: error))", remedy: "See underlyingError.", key: key)
+      failure.underlyingError = error
+      throw failure
     }
   }
 
@@ -112,5 +152,13 @@ final class TransformedStore: ArchiveStore {
     func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
       try base.scan(scan) { try visit($0, store.decoded($1, forKey: $0, read: base.read)) }
     }
+  }
+}
+
+extension ArchiveStore {
+  /// The outermost layer that encrypts and that no other kind of layer hides, with the store below it.
+  var confidentialLayer: (transform: any ConfidentialTransform, base: any ArchiveStore)? {
+    guard let layer = self as? TransformedStore else { return nil }
+    return layer.keyGuard.map { ($0.transform, layer.base) } ?? layer.base.confidentialLayer
   }
 }

@@ -8,10 +8,21 @@ public protocol ValueTransform: Sendable {
 
   /// The value that some stored bytes stand for. Throw a `corrupt` error if they are damaged.
   func decode(_ data: Data, forKey key: String) throws -> Data
+
+  /// Whether decoding notices every change to the stored bytes, as with a checksum. By default it does not.
+  ///
+  /// If so, `verify` and `copy` take bytes that are no property list for sound, since they were saved that way.
+  var detectsDamage: Bool { get }
+}
+
+extension ValueTransform {
+  /// False, so `verify` reports the values that are no property lists.
+  public var detectsDamage: Bool { false }
 }
 
 /// A transform that needs reserved records of its own, such as a compression dictionary. They go to the store below as
-/// they are, in the same commit as the value, and stay for good. `copy` leaves them behind, since it transforms anew.
+/// they are, in the same commit as the value and while other writers are kept out, and stay for good.
+/// `copy` leaves them behind, since it transforms anew.
 public protocol RecordKeepingTransform: ValueTransform {
   /// The bytes to store for a value. `adding` has the records that this commit writes, by their reserved keys.
   func encode(_ data: Data, forKey key: String, records: any StoreSnapshot, adding: inout [String: Data]) throws -> Data

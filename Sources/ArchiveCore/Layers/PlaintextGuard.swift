@@ -1,0 +1,62 @@
+import Synchronization
+
+/// Stands below the layers of every handle that does not encrypt, and refuses its writes if the store is encrypted.
+final class PlaintextGuard: ForwardingStore {
+  let base: any ArchiveStore
+  /// That the store has no ``KeyList``. Empty if the backend could not keep one.
+  private let conditions: [StoreBatch.Condition]
+  private let isEnabled = Atomic(true)
+  private let hasSampled = Atomic(false)
+
+  init(_ base: any ArchiveStore) {
+    self.base = base
+    conditions = base.capabilities.contains(.records) ? [.init(key: KeyList.key, revision: nil)] : []
+  }
+
+  /// For a handle that turns out to have an encrypting layer, while it is being opened.
+  func disable() { isEnabled.store(false, ordering: .relaxed) }
+
+  func apply(_ batch: StoreBatch) throws {
+    guard isEnabled.load(ordering: .relaxed), !batch.changes.isEmpty else { return try base.apply(batch) }
+    try guarding { try base.apply(guarded(batch)) }
+  }
+
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    guard isEnabled.load(ordering: .relaxed) else { return try base.applyExclusively(makeBatch) }
+    try guarding { try base.applyExclusively { try guarded(makeBatch($0)) } }
+  }
+
+  /// Throws if the store is encrypted and this handle lacks the layer.
+  func checkNotEncrypted() throws {
+    guard isEnabled.load(ordering: .relaxed), try hasKeyList() || holdsEncryptedValues() else { return }
+    throw MissingLayer.encrypted.error
+  }
+
+  private func guarded(_ batch: StoreBatch) -> StoreBatch {
+    batch.changes.isEmpty ? batch : StoreBatch(changes: batch.changes, conditions: conditions + batch.conditions)
+  }
+
+  private func guarding(_ write: () throws -> Void) throws {
+    if !hasSampled.load(ordering: .relaxed) {
+      guard try !holdsEncryptedValues() else { throw MissingLayer.encrypted.error }
+      hasSampled.store(true, ordering: .relaxed)
+    }
+    do {
+      try write()
+    } catch let error as ArchiveError where error.mayBeConflict(over: KeyList.key) {
+      throw try hasKeyList() ? MissingLayer.encrypted.error : error
+    }
+  }
+
+  private func hasKeyList() throws -> Bool { try !conditions.isEmpty && base.contains(KeyList.key) }
+
+  /// A store of release 1.1 has no list of keys, and neither has one without reserved records.
+  private func holdsEncryptedValues() throws -> Bool {
+    try MissingLayer(shownBy: LatestState(store: base)) == .encrypted
+  }
+}
+
+extension ArchiveError {
+  /// Whether this says that a condition on `record` failed. A backend need not name the key.
+  func mayBeConflict(over record: String) -> Bool { kind == .conflict && !isStaleRead && (key ?? record) == record }
+}
