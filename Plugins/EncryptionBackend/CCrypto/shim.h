@@ -3,3 +3,12 @@
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 #include <openssl/rand.h>
+
+/// Keeps libcrypto from cleaning up at exit. Where it does so all the same, it calls `before_cleanup` first.
+static inline void archivekit_start_libcrypto(void (*before_cleanup)(void)) {
+  // OpenSSL 4 has no clean-up at exit.
+#if OPENSSL_VERSION_MAJOR < 4
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+  OPENSSL_atexit(before_cleanup);
+#endif
+}

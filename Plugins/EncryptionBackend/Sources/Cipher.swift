@@ -4,7 +4,7 @@
 
   /// libcrypto's AES-256-GCM under a key that its HKDF-SHA-256 derives for each value, so nonces never run out.
   ///
-  /// `@unchecked Sendable` is safe because the pool lends each to one thread at a time.
+  /// `@unchecked Sendable` is safe because ``CipherPool`` lends each to one thread at a time.
   final class Cipher: @unchecked Sendable {
     /// Where the parts of an envelope start. The label and the salt are authenticated, followed by the store key.
     private static var salt: Int { 8 }
@@ -12,28 +12,11 @@
     private static var text: Int { 36 }
     private static var tagSize: Int { 16 }
 
-    /// Setting a context up takes longer than sealing a small value.
-    private static let idle = Monitor<[Cipher]>([])
-
     private let gcm = EVP_CIPHER_CTX_new()
     private let hkdf: OpaquePointer?
     private let subkey = UnsafeMutablePointer<UInt8>.allocate(capacity: 32)
 
-    static func using<Result>(_ body: (Cipher) throws -> Result) throws -> Result {
-      let cipher = try idle.withLock { $0.popLast() } ?? Cipher()
-      defer { OPENSSL_cleanse(cipher.subkey, 32) }
-      let result = try body(cipher)
-      idle.withLock { $0.append(cipher) }
-      return result
-    }
-
-    static func randomBytes(_ count: Int32) throws -> Data {
-      var bytes = [UInt8](repeating: 0, count: Int(count))
-      try check(RAND_priv_bytes(&bytes, count))
-      return Data(bytes)
-    }
-
-    private init() throws {
+    init() throws {
       let (algorithm, derivation) = (EVP_CIPHER_fetch(nil, "AES-256-GCM", nil), EVP_KDF_fetch(nil, "HKDF", nil))
       defer {
         EVP_CIPHER_free(algorithm)
@@ -53,6 +36,15 @@
       EVP_CIPHER_CTX_free(gcm)
       EVP_KDF_CTX_free(hkdf)
       subkey.deallocate()
+    }
+
+    /// Erases the key that was derived last.
+    func wipe() { OPENSSL_cleanse(subkey, 32) }
+
+    func randomBytes(_ count: Int32) throws -> Data {
+      var bytes = [UInt8](repeating: 0, count: Int(count))
+      try Self.check(RAND_priv_bytes(&bytes, count))
+      return Data(bytes)
     }
 
     /// Four bytes that are derived with a salt of a length which no value has.

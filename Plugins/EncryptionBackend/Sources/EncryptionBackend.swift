@@ -16,7 +16,13 @@
     }
 
     /// The same layer, with keys from a keychain or a secrets manager. The first encrypts, and all decrypt.
-    public static func encrypted(keys: [EncryptionKey]) -> Backend { encrypting([:]) { _ in try KeyRing(keys) } }
+    ///
+    /// With this layer among the backends, a URL that lacks `encrypted+` is refused, since it would store plaintext.
+    public static func encrypted(keys: [EncryptionKey]) -> Backend {
+      var layer = encrypting([:]) { _ in try KeyRing(keys) }
+      layer.isRequired = true
+      return layer
+    }
 
     private static func encrypting(
       _ options: [String: String], keys: @escaping @Sendable (StoreSettings) throws -> KeyRing

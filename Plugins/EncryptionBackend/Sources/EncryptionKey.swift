@@ -5,6 +5,8 @@
   public struct EncryptionKey: Sendable, CustomStringConvertible, CustomReflectable {
     static var pattern: Regex<(Substring, Substring, Substring)> { /ak1-([0-9a-f]{8})-([0-9a-f]{64})/.ignoresCase() }
 
+    /// The key's name, which gives nothing away.
+    public let id: String
     let secret: Data
     /// What each value carries, to say which key it needs.
     let tag: Data
@@ -12,14 +14,16 @@
     let label: Data
 
     /// Makes a new, random key.
-    public init() throws { try self.init(bytes: Cipher.randomBytes(32)) }
+    public init() throws { try self.init(bytes: CipherPool.using { try $0.randomBytes(32) }) }
 
     /// Takes 32 random bytes as a key. A password is no such thing.
     public init(bytes: Data) throws {
       guard bytes.count == 32 else {
         throw ArchiveError(.configuration, "an encryption key has 32 bytes, not \(bytes.count)")
       }
-      (secret, tag) = (Data(Array(bytes)), try Cipher.using { try $0.fingerprint(of: bytes) })
+      secret = Data(Array(bytes))
+      tag = try CipherPool.using { try $0.fingerprint(of: bytes) }
+      id = tag.digits
       label = EncryptionTransform.mark + tag
     }
 
@@ -37,9 +41,6 @@
       }
     }
 
-    /// The key's name, which gives nothing away.
-    public var id: String { tag.digits }
-
     /// The secret itself, as a line for a key file.
     public var line: String { "ak1-\(id)-\(secret.digits)" }
 
@@ -51,6 +52,6 @@
   }
 
   extension Data {
-    var digits: String { map { String(format: "%02x", $0) }.joined() }
+    var digits: String { map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined() }
   }
 #endif

@@ -9,20 +9,26 @@
     let migrates: Bool
     let allowsIndexes: Bool
 
-    func encode(_ data: Data, forKey key: String) throws -> Data {
-      let primary = try ring.current()[0]
-      return try Cipher.using { try $0.seal(data, label: primary.label, secret: primary.secret, key: key) }
+    var detectsDamage: Bool { !migrates }
+
+    func encode(_ data: Data, forKey key: String) throws -> Data { try seal(data, forKey: key, with: ring.latest()[0]) }
+
+    func encode(_ data: Data, forKey key: String, keyID: String) throws -> Data {
+      guard let chosen = ring.known.first(where: { $0.id == keyID }) else {
+        throw ArchiveError(.unknownKey, "key \(keyID) left the key file during this write", remedy: "Try again.")
+      }
+      return try seal(data, forKey: key, with: chosen)
     }
 
     func decode(_ data: Data, forKey key: String) throws -> Data {
       guard let tag = Self.tag(of: data) else { return try plain(data) }
       func open(with candidate: EncryptionKey) throws -> Data? {
-        try Cipher.using { try $0.open(data, label: candidate.label, secret: candidate.secret, key: key) }
+        try CipherPool.using { try $0.open(data, label: candidate.label, secret: candidate.secret, key: key) }
       }
-      for candidate in ring.known where candidate.tag == tag {
+      for candidate in try ring.recent() where candidate.tag == tag {
         if let value = try open(with: candidate) { return value }
       }
-      let keys = try ring.current(atOnce: true)
+      let keys = try ring.latest()
       for candidate in keys {
         guard let value = try open(with: candidate) else { continue }
         // Otherwise only the tag is damaged.
@@ -35,9 +41,13 @@
         remedy: "Add that key, or check that these are the store's keys.")
     }
 
-    func keyIDs() throws -> [String] { try ring.current(atOnce: true).map(\.id) }
+    func keyIDs() throws -> [String] { try ring.latest().map(\.id) }
 
     func keyID(of stored: Data) -> String? { Self.tag(of: stored)?.digits }
+
+    private func seal(_ data: Data, forKey key: String, with chosen: EncryptionKey) throws -> Data {
+      try CipherPool.using { try $0.seal(data, label: chosen.label, secret: chosen.secret, key: key) }
+    }
 
     private func plain(_ data: Data) throws -> Data {
       // A migration must not take a damaged envelope for plaintext.

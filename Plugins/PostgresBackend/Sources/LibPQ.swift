@@ -19,8 +19,18 @@
       return true
     }
 
+    /// By default OpenSSL frees its state when the process exits, while other threads may still be using TLS through it.
+    /// It is looked up by name, since only libpq links it, if at all.
+    private static let keepOpenSSLAtExit: Void = {
+      guard let symbol = dlsym(dlopen(nil, RTLD_NOW), "OPENSSL_init_crypto") else { return }
+      let start = unsafeBitCast(symbol, to: (@convention(c) (UInt64, UnsafeRawPointer?) -> Int32).self)
+      let noAtExit: UInt64 = 0x0008_0000
+      _ = start(noAtExit, nil)
+    }()
+
     static func connect(_ parameters: [(keyword: String, value: String)]) -> OpaquePointer? {
-      withPointers(to: parameters.map { Data($0.keyword.utf8) + [0] }) { keywords in
+      keepOpenSSLAtExit
+      return withPointers(to: parameters.map { Data($0.keyword.utf8) + [0] }) { keywords in
         withPointers(to: parameters.map { Data($0.value.utf8) + [0] }) { PQconnectdbParams(keywords, $0, 1) }
       }
     }

@@ -138,7 +138,7 @@
           do {
             try connection.run(script: table.marking(withComment: !presence.hasMarkedComment(on: connection)))
           } catch let failure as ServerFailure where failure.state == "42501" {
-            var error = failure.asError(.storage)
+            var error = failure.asError(.unsupported)
             error.remedy = "Have its owner run: COMMENT ON TABLE \(table.quotedName) IS '\(Table.markedComment)'."
             throw error
           }
