@@ -18,6 +18,8 @@ public struct Backend: Sendable {
   public let options: [String: String]
   /// What a backend's stores can do, or what a layer passes on from the store below.
   public let capabilities: StoreCapabilities
+  /// Whether a registry that has this layer refuses the URLs that do not name it. By default it does not.
+  public var isRequired = false
   let opening: Opening
 
   /// Describes a backend. Opening should create nothing: that waits for the first write.

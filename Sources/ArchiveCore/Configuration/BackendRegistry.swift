@@ -34,15 +34,23 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
         .configuration, "\(url.schemes.joined(separator: "+")): has no option \"\(unknown.prefix(60))\"",
         remedy: "Valid options: \(valid.sorted().joined(separator: ", ")).")
     }
-    let common = try StoreSettings(address: url.address, isVerbatim: url.isBarePath, options: options)
-    var store = try openStore(common.restricted(to: stack[stack.count - 1]))
-    var lineage = Lineage(store, named: "the backend \(stack[stack.count - 1].scheme)")
-    if store.capabilities.intersection([.snapshots, .backup]) == .snapshots {
-      lineage.backup = { [store] in try backUp(store, to: $0) }
+    try checkRequiredLayers(areIn: stack)
+    let common = try StoreSettings(
+      address: url.address, isVerbatim: url.isBarePath, options: options, baseDirectory: configuration.baseDirectory)
+    let backend = try openStore(common.restricted(to: stack[stack.count - 1]))
+    let plaintextGuard = PlaintextGuard(backend)
+    var lineage = Lineage(backend, named: "the backend \(stack[stack.count - 1].scheme)")
+    lineage.plaintextGuard = plaintextGuard
+    if backend.capabilities.intersection([.snapshots, .backup]) == .snapshots {
+      lineage.backup = { try backUp(backend, to: $0) }
     }
+    var store: any ArchiveStore = plaintextGuard
     var capacity: Int?
     for layer in stack.dropLast().reversed() {
-      if case .cache = layer.opening { capacity = try Cache.capacity(in: common) }
+      if case .cache = layer.opening {
+        capacity = try Cache.capacity(in: common)
+        continue
+      }
       store = try layer.wrap(store, settings: common) {
         ExposedStore(records: RecordKeeper($0, lineage: lineage, settings: common))
       }
@@ -58,6 +66,14 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
   /// The schemes that a package trait brings, with its name.
   package static var optionalSchemes: [String: String] {
     ["postgres": "Postgres", "postgresql": "Postgres", "sqlite": "SQLite", "lmdb": "LMDB", "encrypted": "Encryption"]
+  }
+
+  private func checkRequiredLayers(areIn stack: [Backend]) throws {
+    for layer in backends where layer.isRequired && !stack.contains(where: { $0.scheme == layer.scheme }) {
+      throw ArchiveError(
+        .configuration, "the layer \(layer.scheme)+ was set up in code, but the URL does not name it",
+        remedy: "Start the URL with \(layer.scheme)+. To open a store without the layer, leave it out of backends.")
+    }
   }
 
   private var validSchemes: String {

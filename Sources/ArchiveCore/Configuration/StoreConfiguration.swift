@@ -8,6 +8,10 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
   public var url: String
   /// Options as in the URL, over which they win. They need no percent-encoding.
   public var options: [String: String]
+  /// The folder of the file that this was read from, at which its relative paths start.
+  private(set) var baseDirectory: String?
+
+  private enum CodingKeys: CodingKey { case url, options }
 
   /// Creates a configuration.
   public init(url: String, options: [String: String] = [:]) {
@@ -16,6 +20,8 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
   }
 
   /// Reads a JSON file or any kind of property list, told apart by content.
+  ///
+  /// A relative path in the file starts at the file's folder, so it names one store from any working directory.
   public init(contentsOfFile path: String) throws {
     guard !path.contains("://") else {
       throw ArchiveError(
@@ -23,7 +29,11 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     }
     do {
       let data = try OpenFile(existing: path).drain(limits: ArchiveLimits(maxSize: 1 << 20))
+      guard DataFormat(detecting: data) != .empty else {
+        throw ArchiveError(.configuration, "the file is empty", remedy: #"Write {"url": "lmdb:///dir"} into it."#)
+      }
       self = try Self.isJSON(data) ? Self.fromJSON(data) : Unarchiver().decode(Self.self, from: data)
+      baseDirectory = try Self.folder(of: path)
     } catch {
       var error = ArchiveError(wrapping: error)
       (error.kind, error.message) = (.configuration, "\(path): \(error.message)")
@@ -44,6 +54,24 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     options =
       try container.decodeIfPresent([String: OptionValue].self, forKey: AnyCodingKey(stringValue: "options"))?
       .mapValues(\.text) ?? [:]
+  }
+
+  /// Whether the URLs and the options are the same, wherever they were read from.
+  public static func == (left: Self, right: Self) -> Bool { left.url == right.url && left.options == right.options }
+
+  /// Hashes the URL and the options.
+  public func hash(into hasher: inout Hasher) {
+    hasher.combine(url)
+    hasher.combine(options)
+  }
+
+  /// Nil for a pipe or standard input, which are in no folder that a path could be meant to start from.
+  private static func folder(of path: String) throws -> String? {
+    let folder = Files.parent(of: path)
+    guard try FileStatus(of: path)?.isRegular == true, !["/dev", "/dev/fd", "/proc/self/fd"].contains(folder) else {
+      return nil
+    }
+    return try Files.realPath(folder)
   }
 
   /// JSON with comments or bare keys starts like an OpenStep plist. Outside comments, the first separator tells them apart.

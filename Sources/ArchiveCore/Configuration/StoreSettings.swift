@@ -17,6 +17,7 @@ public struct StoreSettings: Sendable {
   private(set) var hidesKeys = false
   private(set) var format = ArchiveFormat.binary
   private let isVerbatim: Bool
+  private let paths: PathResolver
 
   package static let commonOptions = [
     "format": "binary (the default) or xml, for writing; reading detects the format",
@@ -27,8 +28,11 @@ public struct StoreSettings: Sendable {
     "hide_keys": "true keeps store keys out of errors",
   ]
 
-  init(address: String, isVerbatim: Bool, options: [String: String]) throws {
-    (self.address, self.isVerbatim, self.options) = (address, isVerbatim, options)
+  init(address: String, isVerbatim: Bool, options: [String: String], baseDirectory: String? = nil) throws {
+    self.address = address
+    self.isVerbatim = isVerbatim
+    self.options = options
+    paths = PathResolver(baseDirectory: baseDirectory)
     format = try choice("format", ["binary": .binary, "xml": .xml]) ?? format
     isDurable = try choice("durability", ["full": true, "relaxed": false]) ?? true
     isReadOnly = try flag("readonly") ?? false
@@ -47,21 +51,30 @@ public struct StoreSettings: Sendable {
   }
 
   /// The address as an absolute path. It may be given as `///absolute`, `/absolute`, `relative` or `~/in-home`.
+  ///
+  /// It throws as ``resolve(_:)`` does.
   public func path() throws -> String {
-    guard !isVerbatim else { return try Self.absolute(address) }
+    guard !isVerbatim else { return try resolve(address) }
     guard let start = ["///", "//localhost/"].first(where: { address.utf8.starts(with: $0.utf8) }) else {
       guard !address.hasPrefix("//") else {
         throw ArchiveError(
           .configuration, "the URL names a host where a path belongs",
           remedy: "Write scheme:///absolute/path or scheme:relative/path.")
       }
-      return try Self.absolute(decoded(address))
+      return try paths.resolve(decoded(address), typed: address)
     }
-    return try Self.absolute("/" + decoded(String(address.unicodeScalars.dropFirst(start.count))))
+    let typed = "/" + String(address.unicodeScalars.dropFirst(start.count))
+    return try paths.resolve(decoded(typed), typed: typed)
   }
 
   /// An option as an absolute path, or nil if it is not given.
-  public func path(_ option: String) throws -> String? { try options[option].map(Self.absolute) }
+  public func path(_ option: String) throws -> String? { try options[option].map(resolve) }
+
+  /// Makes a path absolute, so that it stays put if the working directory changes.
+  ///
+  /// `~` is `HOME`. A relative path starts at the folder of the configuration file, or else at the working directory.
+  /// Throws a `configuration` error if nothing is there yet and the path looks mistyped, as with an unexpanded `$HOME`.
+  public func resolve(_ path: String) throws -> String { try paths.resolve(path) }
 
   /// An option as a whole number in a range, or nil if it is not given.
   public func integer(_ option: String, in range: ClosedRange<Int>) throws -> Int? {
@@ -103,20 +116,5 @@ public struct StoreSettings: Sendable {
       throw ArchiveError(.configuration, "the URL has a bad percent escape", remedy: "Write a percent sign as %25.")
     }
     return plain
-  }
-
-  /// Fixed when the store is opened, so that it stays put if the working directory changes.
-  private static func absolute(_ path: String) throws -> String {
-    guard !path.isEmpty else {
-      throw ArchiveError(.configuration, "a path is missing", remedy: "Write scheme:///absolute/path.")
-    }
-    var parts = path.unicodeScalars.split(separator: "/").map(String.init).filter { $0 != "." }
-    var base = path.utf8.first == UInt8(ascii: "/") ? "" : FileManager.default.currentDirectoryPath
-    if path == "~" || path.hasPrefix("~/") {
-      base = NSHomeDirectory()
-      parts.removeFirst()
-    }
-    let joined = ([base == "/" ? "" : base] + parts).joined(separator: "/")
-    return joined.isEmpty ? "/" : joined
   }
 }

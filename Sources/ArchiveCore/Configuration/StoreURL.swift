@@ -8,7 +8,10 @@ struct StoreURL {
   private(set) var options: [String: String] = [:]
 
   init(_ url: String) throws {
-    let text = url.trimmingCharacters(in: .whitespacesAndNewlines).unicodeScalars[...]
+    // Editors and web pages add marks that cannot be seen.
+    let blanks = CharacterSet.whitespacesAndNewlines.union(
+      CharacterSet(charactersIn: "\u{FEFF}\u{200B}\u{200E}\u{2060}"))
+    let text = url.trimmingCharacters(in: blanks).unicodeScalars[...]
     guard !text.isEmpty, !text.contains("\0") else {
       throw ArchiveError(
         .configuration, "the store's URL is empty or holds a null character",
@@ -16,11 +19,7 @@ struct StoreURL {
     }
     let scheme = text.prefix { $0.isASCII && (Self.isWordPart($0) || "+-.".unicodeScalars.contains($0)) }
     guard scheme.first?.properties.isAlphabetic == true, text[scheme.endIndex...].first == ":" else {
-      guard !url.contains("password="), !url.contains("://") else {
-        throw ArchiveError(
-          .configuration, "this is neither a URL nor a path", remedy: "Write scheme://…, as in postgres://user@host/db."
-        )
-      }
+      try Self.checkIsPath(String(text))
       (schemes, address, isBarePath) = (["file"], String(text), true)
       return
     }
@@ -53,6 +52,22 @@ struct StoreURL {
         throw ArchiveError(.configuration, "the option \"\(String(name))\" is given twice")
       }
     }
+  }
+
+  /// Throws for text without a scheme that was probably meant as a URL. It would become a folder of plain files.
+  private static func checkIsPath(_ text: String) throws {
+    let isAnchored = ["/", "./", "../", "~/"].contains(where: text.hasPrefix)
+    let hasColon = text.unicodeScalars.contains(":") || text.contains("：")
+    if hasColon, text.first.map(PathMistake.quotes.contains) == true {
+      throw ArchiveError(
+        .configuration, "the URL starts with a quote",
+        remedy: "Remove the quotes. Only a shell does that, and the readers of many environment files do not.")
+    }
+    let isBackendName = text.contains(#/^(?:(?:lmdb|memory|postgres(?:ql)?|sqlite)(?:$|[\/ ])|[a-z+]+\/\/)/#)
+    guard hasColon && !isAnchored || isBackendName || text.contains("password=") || text.contains("://") else { return }
+    throw ArchiveError(
+      .configuration, "this is neither a URL nor a path",
+      remedy: "Write scheme:…, as in lmdb:///dir or postgres://user@host/db. If it is a folder, start it with ./ or /.")
   }
 
   private static func isWordPart(_ scalar: Unicode.Scalar) -> Bool {
