@@ -1,7 +1,24 @@
+#if canImport(CoreGraphics)
+  import CoreGraphics
+#endif
+
 /// A type whose values a property list can hold as they are.
 protocol PlistConvertible {
   /// Nil for a value that it cannot hold after all.
   var plistValue: PlistValue? { get }
+}
+
+extension PlistValue {
+  /// Nil unless a property list can hold the value, or its raw value, as it is.
+  init?(plain value: Any) {
+    if let convertible = value as? any PlistConvertible, let plist = convertible.plistValue {
+      self = plist
+    } else if let representable = value as? any RawRepresentable {
+      self.init(plain: representable.rawValue)
+    } else {
+      return nil
+    }
+  }
 }
 
 extension PlistConvertible where Self: FixedWidthInteger {
@@ -24,24 +41,26 @@ extension UInt64: PlistConvertible {}
 extension Bool: PlistConvertible { var plistValue: PlistValue? { .bool(self) } }
 extension Double: PlistConvertible { var plistValue: PlistValue? { .real(self) } }
 extension Float: PlistConvertible { var plistValue: PlistValue? { .real(Double(self)) } }
+extension CGFloat: PlistConvertible { var plistValue: PlistValue? { .real(Double(self)) } }
 extension String: PlistConvertible { var plistValue: PlistValue? { .string(self) } }
 extension Date: PlistConvertible { var plistValue: PlistValue? { .date(self) } }
 extension Data: PlistConvertible { var plistValue: PlistValue? { .data(self) } }
 
-extension Optional: PlistConvertible where Wrapped: PlistConvertible {
-  var plistValue: PlistValue? { self?.plistValue }
+extension Optional: PlistConvertible {
+  var plistValue: PlistValue? { flatMap { PlistValue(plain: $0) } }
 }
 
-extension Array: PlistConvertible where Element: PlistConvertible {
+extension Array: PlistConvertible {
   var plistValue: PlistValue? {
-    let values = compactMap(\.plistValue)
+    let values = compactMap { PlistValue(plain: $0) }
     return values.count == count ? .array(values) : nil
   }
 }
 
-extension Dictionary: PlistConvertible where Key == String, Value: PlistConvertible {
+extension Dictionary: PlistConvertible where Key == String {
   var plistValue: PlistValue? {
-    let entries = compactMapValues(\.plistValue).sorted { $0.key < $1.key }.map { (PlistValue.string($0), $1) }
+    let values = compactMapValues { PlistValue(plain: $0) }
+    let entries = values.sorted { $0.key < $1.key }.map { (PlistValue.string($0), $1) }
     return entries.count == count ? .dictionary(PlistDictionary(entries)) : nil
   }
 }

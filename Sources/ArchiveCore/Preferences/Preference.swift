@@ -1,7 +1,7 @@
 /// A typed setting with a default.
 ///
-/// Booleans, numbers, text, dates, data, and arrays and dictionaries of these are stored as plist values, which
-/// `UserDefaults` and `plutil` read. Any other type is an archive.
+/// Booleans, numbers, text, dates, data, types with such a raw value, and arrays and dictionaries of these are stored as
+/// plist values, which `UserDefaults` and `plutil` read. So is a file URL, as its path. Any other type is an archive.
 public struct Preference<Value> {
   /// The key in the store.
   public let key: String
@@ -10,27 +10,6 @@ public struct Preference<Value> {
 
   /// Creates a preference.
   public init(_ key: String, default defaultValue: Value) { (self.key, self.defaultValue) = (key, defaultValue) }
-
-  func value(of stored: StoredValue?, in archives: Archives) throws -> Value {
-    // A store of plist values hands out a data entry as it is.
-    if let stored, !stored.isNative, Self.isData, archives.capabilities.contains(.nativeValues),
-      let data = stored.data as? Value
-    {
-      return data
-    }
-    guard let value: Value = try archives.decode(Value.self, from: stored, forKey: key) else { return defaultValue }
-    // The unarchiver takes a Boolean for a number, as Foundation's does.
-    if let stored, let own = (value as? any PlistConvertible)?.plistValue, own != .bool(true), own != .bool(false),
-      stored.data.count < 256, case .bool = try PlistValue(data: stored.data)
-    {
-      try archives.store.screening(key) {
-        throw ArchiveError(.typeMismatch, "a Boolean is stored where \(Value.self) is wanted")
-      }
-    }
-    return value
-  }
-
-  private static var isData: Bool { Value.self == Data.self || Value.self == Data?.self }
 }
 
 extension Preference: Sendable where Value: Sendable {}
@@ -69,19 +48,8 @@ extension Archives {
     observation(of: preference.key) { try preference.value(of: $0, in: self) }
   }
 
-  func setting<Value>(_ value: Value, for preference: Preference<Value>) throws -> Call<Void, Void> {
-    var change = StoreBatch.Change(key: preference.key, data: nil)
-    let convertible = value as? any PlistConvertible
-    switch convertible?.plistValue {
-    case .data(let data) where capabilities.contains(.nativeValues): change.data = data
-    case let plist?:
-      change.data = try store.screening(change.key) {
-        try plist.encoded(preferring: archiver.format, limits: archiver.limits)
-      }
-      change.isNative = true
-    case nil where isNil(value) && isNil(preference.defaultValue): break
-    case nil: change.data = try encode(value, forKey: change.key)
-    }
+  private func setting<Value>(_ value: Value, for preference: Preference<Value>) throws -> Call<Void, Void> {
+    let change = try preference.change(to: value, in: self)
     return writing { $0.commit.add(change) }
   }
 
@@ -96,5 +64,3 @@ extension ArchiveSnapshot {
     try preference.value(of: read(preference.key), in: archives)
   }
 }
-
-private func isNil(_ value: some Any) -> Bool { if case Optional<Any>.none = value as Any { true } else { false } }

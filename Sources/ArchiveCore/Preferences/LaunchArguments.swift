@@ -1,0 +1,35 @@
+extension Archives {
+  /// Lets arguments such as `-volume 0.8 -isMuted YES` stand in for preferences, as they do for `UserDefaults`.
+  ///
+  /// They hold for all copies of this value, and are never stored. Call it before reading or observing a preference.
+  public func overridePreferences(with arguments: [String] = CommandLine.arguments) {
+    var texts: [String: String] = [:]
+    for (name, text) in zip(arguments, arguments.dropFirst()) where Self.isName(name) && !Self.isName(text) {
+      texts[String(name.dropFirst())] = text
+    }
+    store.launchArguments.withLock { $0 = texts }
+  }
+
+  private static func isName(_ argument: String) -> Bool {
+    argument.hasPrefix("-") && argument.count > 1 && Double(argument) == nil
+  }
+}
+
+extension Preference {
+  /// The first meaning of an argument that fits the preference's type.
+  func value(ofArgument text: String, in archives: Archives) throws -> Value {
+    let flag = ["yes": true, "true": true, "1": true, "no": false, "false": false, "0": false][text.lowercased()]
+    let meanings: [PlistValue?] = [
+      .string(text), Int64(text).map(PlistValue.integer), Double(text).map(PlistValue.real), flag.map(PlistValue.bool),
+      try? PlistValue(data: Data(text.utf8)),
+    ]
+    for case let plist? in meanings {
+      let outcome = Result { try value(in: plist.encoded(as: .binary), of: archives) }
+      if case .success(let value) = outcome { return value }
+    }
+    return try archives.store.screening(key) {
+      throw ArchiveError(
+        .typeMismatch, "the launch argument is no \(Value.self)", remedy: "Correct it, or leave it out.")
+    }
+  }
+}

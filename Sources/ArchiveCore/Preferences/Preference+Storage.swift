@@ -1,0 +1,101 @@
+// How a preference's value becomes bytes, and comes back.
+extension Preference {
+  func value(of stored: StoredValue?, in archives: Archives) throws -> Value {
+    if let argument = archives.store.launchArguments.withLock({ $0[key] }) {
+      return try value(ofArgument: argument, in: archives)
+    }
+    guard let stored else { return try archives.decode(Value.self, from: nil, forKey: key) ?? defaultValue }
+    if let bytes = rawBytes(of: stored, in: archives), let value = bytes as? Value { return value }
+    return try value(in: stored.data, of: archives)
+  }
+
+  func change(to value: Value, in archives: Archives) throws -> StoreBatch.Change {
+    var change = StoreBatch.Change(key: key, data: nil)
+    if isNil(value), isNil(defaultValue) { return change }
+    var archives = archives
+    switch Self.plist(for: value) {
+    case .data(let bytes) where Checksum.tag(of: bytes) != nil:
+      // In a domain, bytes with a checksum are a value that a store encoded. So these need an encoding of their own.
+      archives.archiver.format = .binary
+    case .data(let bytes) where Self.isData && archives.capabilities.contains(.nativeValues):
+      change.data = bytes
+    case .data where !Self.isData:
+      // A domain hands out a data entry without a plist around it, which only `Data` can read.
+      break
+    case let plist?:
+      var data = try archives.store.screening(key) {
+        try plist.encoded(preferring: archives.archiver.format, limits: archives.archiver.limits)
+      }
+      Checksum.add(to: &data)
+      // A type can have a raw value and yet decode itself from something else.
+      guard let copy = try? self.value(in: data, of: archives), Self.isAlike(Self.plist(for: copy), plist) else {
+        break
+      }
+      change.data = data
+      change.isNative = true
+    case nil: break
+    }
+    change.data = try change.data ?? archives.encode(value, forKey: key)
+    return change
+  }
+
+  /// Decodes an archive or a plain plist.
+  func value(in data: Data, of archives: Archives) throws -> Value {
+    if let value = try valueOfText(in: data, of: archives) { return value }
+    let value = try archives.decode(Value.self, from: data, forKey: key) as Value
+    // The unarchiver takes a Boolean for a number, as Foundation's does.
+    if data.count < 256, let own = PlistValue(plain: value), own != .bool(true), own != .bool(false),
+      case .bool = try PlistValue(data: data)
+    {
+      try archives.store.screening(key) {
+        throw ArchiveError(.typeMismatch, "a Boolean is stored where \(Value.self) is wanted")
+      }
+    }
+    return value
+  }
+
+  private static var isData: Bool { Value.self == Data.self || Value.self == Data?.self }
+  private static var isURL: Bool { Value.self == URL.self || Value.self == URL?.self }
+
+  /// `UserDefaults` keeps a file URL as its path.
+  private static func plist(for value: Value) -> PlistValue? {
+    guard isURL, let url = value as? URL else { return PlistValue(plain: value) }
+    let path = url.path(percentEncoded: false)
+    return url.isFileURL && url.baseURL == nil && URL(filePath: path) == url ? .string(path) : nil
+  }
+
+  /// XML keeps a date to the second, so only the kind of a value is compared, and the text of a text.
+  private static func isAlike(_ copy: PlistValue?, _ original: PlistValue) -> Bool {
+    switch (copy, original) {
+    case (nil, _): false
+    case (.string(let copy)?, .string(let original)): copy == original
+    default: true
+    }
+  }
+
+  /// The bytes of a `Data` preference that are stored without a plist around them.
+  private func rawBytes(of stored: StoredValue, in archives: Archives) -> Data? {
+    guard Self.isData, !stored.isNative else { return nil }
+    if let bytes = DataEntry.unwrap(stored.data) { return bytes }
+    guard Checksum.tag(of: stored.data) == nil else { return nil }
+    let isRaw =
+      archives.capabilities.contains(.nativeValues)
+      || !Checksum.hasTrailer(stored.data) && DataEntry.isArchiveOfOtherType(stored.data)
+    return isRaw ? stored.data : nil
+  }
+
+  /// Plain text that the unarchiver would misread: a path as a relative URL, and "$null" as nil.
+  private func valueOfText(in data: Data, of archives: Archives) throws -> Value? {
+    guard Self.isURL || Value.self == String?.self else { return .none }
+    let plist = try archives.store.screening(key) {
+      try Checksum.check(data)
+      return try PlistValue(data: data, limits: archives.unarchiver.limits)
+    }
+    guard case .string(let text) = plist else { return .none }
+    guard Self.isURL else { return text as? Value }
+    guard text.hasPrefix("/") || text == "~" || text.hasPrefix("~/") else { return .none }
+    return URL(filePath: text.hasPrefix("/") ? text : PathResolver.home + text.dropFirst()) as? Value
+  }
+}
+
+private func isNil(_ value: some Any) -> Bool { if case Optional<Any>.none = value as Any { true } else { false } }
