@@ -33,6 +33,13 @@ func writeOutput(_ data: Data, to path: String) throws {
   try Files.syncDirectory(folder)
 }
 
+/// The shell creates the file of a redirection with its umask, which mostly lets every user read it.
+func makeOutputPrivate() throws {
+  guard let status = try FileStatus(of: "/dev/stdout"), status.isRegular, status.size == 0 else { return }
+  // A file that belongs to someone else keeps the permissions that its owner chose.
+  try systemCall("make the output private", tolerating: { $0 == EPERM }) { fchmod(STDOUT_FILENO, 0o600) }
+}
+
 extension Data {
   var isCompressed: Bool { [.zlib, .gzip].contains(DataFormat(detecting: self)) }
 

@@ -7,7 +7,7 @@ extension Command {
   ) { arguments, console in
     let report = try arguments.store(0, for: .reading).verify { console.progress($0, "checked") }
     for error in report.damaged { console.note(error) }
-    try console.line("\(report.soundCount) sound, \(report.damaged.count) damaged")
+    try console.summary("\(report.soundCount) sound, \(report.damaged.count) damaged", skipped: report.skipped)
     return report.damaged.isEmpty
   }
 
@@ -17,6 +17,7 @@ extension Command {
     details: """
       Values that are there already are skipped, so it can be run again after an interruption.
       Damaged values, and values that differ in TO-URL, are listed and left; the exit status is then 1.
+      A folder's other files, subfolders and links are listed as skipped.
         --dry-run    write nothing
         --overwrite  replace values that differ
         --unchecked  also copy bytes that are no sound plist or archive
@@ -36,9 +37,9 @@ extension Command {
     for key in report.differingKeys {
       console.note("\"\(key)\" has another value in the destination; --overwrite replaces it")
     }
-    try console.line(
+    try console.summary(
       "\(report.copiedCount) \(isDryRun ? "to copy" : "copied"), \(report.identicalCount) already there, "
-        + "\(report.differingKeys.count) differing, \(report.damaged.count) damaged")
+        + "\(report.differingKeys.count) differing, \(report.damaged.count) damaged", skipped: report.skipped)
     return report.damaged.isEmpty && report.differingKeys.isEmpty
   }
 
@@ -87,5 +88,13 @@ extension Command {
     try console.line("Options of every store, as in lmdb:///dir?readonly=true&format=xml")
     try describe(StoreSettings.commonOptions)
     return true
+  }
+}
+
+extension Console {
+  /// Names what a pass over a store has skipped, and ends with its counts.
+  func summary(_ counts: String, skipped: [String]) throws {
+    for name in skipped { note("skipped \"\(name)\", which is no value of the store") }
+    try line(skipped.isEmpty ? counts : "\(counts), \(skipped.count) skipped")
   }
 }

@@ -7,6 +7,7 @@ extension Command {
     examples: ["keygen > keys"], operandCount: 0...0
   ) { _, console in
     #if Encryption
+      try makeOutputPrivate()
       try console.line(EncryptionKey().line)
       return true
     #else
@@ -25,7 +26,7 @@ extension Command {
     let archives = try arguments.store(0, for: .changing)
     let report = try archives.rewrite { console.progress($0, "rewritten") }
     for error in report.damaged { console.note(error) }
-    try console.line("\(report.rewrittenCount) rewritten, \(report.damaged.count) damaged")
+    try console.summary("\(report.rewrittenCount) rewritten, \(report.damaged.count) damaged", skipped: report.skipped)
     for line in try archives.keyUse().map(describe) ?? [] { try console.line(line) }
     return report.damaged.isEmpty
   }

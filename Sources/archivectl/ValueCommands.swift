@@ -13,7 +13,7 @@ extension Command {
       throw ArchiveError(
         .unsupported, "the input is compressed", remedy: "Inflate it first, as archivectl convert does.")
     }
-    try ArchiveGraph.check(data, limits: archives.unarchiver.limits)
+    try Checksum.checkPlist(data, limits: archives.unarchiver.limits)
     try archives.saveData(data, forKey: arguments[1])
     return true
   }

@@ -8,6 +8,8 @@ public struct CopyReport: Sendable {
   public internal(set) var differingKeys: [String] = []
   /// An error for each value that could not be read or is too large for the destination, with its key.
   public internal(set) var damaged: [ArchiveError] = []
+  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  public internal(set) var skipped: [String] = []
 }
 
 extension Archives {
@@ -32,23 +34,25 @@ extension Archives {
     func flush() throws {
       try destination.receive(exchange(&pending, with: []), overwrite: overwrite, dryRun: dryRun, report: &report)
     }
-    func check(_ data: Data) throws {
-      if checksValues { try ArchiveGraph.check(data, limits: unarchiver.limits) }
-      try destination.store.limits.checkSize(data.count)
+    func check(_ entry: StoredEntry) throws {
+      if checksValues { try store.records.checkIsSound(entry, limits: unarchiver.limits) }
+      try destination.store.limits.checkSize(entry.value.data.count)
     }
     // A backend that has found itself damaged refuses to go on with a write.
     _ = try destination.store.admitting(nil, destination.store.records.store.unlistedDamage)
-    let damaged = try Survey.run(on: store) { survey in
+    let findings = try Survey.run(on: store) { survey in
+      if checksValues { try survey.records.checkHasAllLayers() }
       for index in survey.catalog.indexes where !dryRun {
         try destination.store.maintain { try $0.define(index.definition) }
       }
       try survey.forEachGroup(check: check, progress: progress) { survey, values in
-        pending += try survey.parcels(of: values)
-        if pending.count >= 500 || pending.reduce(0, { $0 + $1.value.data.count }) >= 8 << 20 { try flush() }
+        pending += try survey.parcels(of: values, for: destination.store.records)
+        if pending.count >= 500 || pending.reduce(0, { $0 + ($1.change.data?.count ?? 0) }) >= 8 << 20 { try flush() }
       }
       try flush()
     }
-    report.damaged = damaged
+    report.damaged = findings.damaged
+    report.skipped = findings.skipped
     return report
   }
 
@@ -57,19 +61,17 @@ extension Archives {
     var differing: [String]
     repeat {
       (commit, differing) = (Commit(), [])
-      for (parcel, existing) in zip(parcels, try holdings(of: parcels.map(\.key))) {
-        if existing?.data == parcel.value.data, existing?.deadline == parcel.extras.deadline.time { continue }
+      for (parcel, existing) in zip(parcels, try holdings(of: parcels.map(\.change.key))) {
+        if parcel.change.gives(existing?.value), existing?.deadline == parcel.extras.deadline.time { continue }
         guard overwrite || existing == nil else {
-          differing.append(parcel.key)
+          differing.append(parcel.change.key)
           continue
         }
-        var change = StoreBatch.Change(key: parcel.key, data: parcel.value.data)
-        change.isNative = parcel.value.isNative
-        commit.add(change, parcel.extras)
+        commit.add(parcel.change, parcel.extras)
       }
     } while try !dryRun && !applyUnlessStale(commit, ReadSet(absent: overwrite ? [] : commit.batch.changes.map(\.key)))
     for (change, copy) in zip(commit.batch.changes, dryRun ? [] : try holdings(of: commit.batch.changes.map(\.key)))
-    where copy?.data != change.data {
+    where !change.gives(copy?.value) {
       let mayHaveGone = store.records.cache != nil || commit.extras[change.key]?.deadline.time != nil
       guard copy != nil || !mayHaveGone else { continue }
       throw ArchiveError(
@@ -90,14 +92,14 @@ extension Archives {
     }
   }
 
-  /// What the destination has. A damaged value has no data, and so differs.
-  private func holdings(of keys: [String]) throws -> [(data: Data?, deadline: Int64?)?] {
+  /// What the destination has. A damaged value is nil, and so differs.
+  private func holdings(of keys: [String]) throws -> [(value: StoredValue?, deadline: Int64?)?] {
     do {
       return try store.admitting {
         let state = store.records.latest
         let values = try state.read(keys)
         let deadlines = store.records.mayHoldRecords ? try state.deadlines(of: keys) : keys.map { _ in nil }
-        return zip(values, deadlines).map { value, deadline in value.map { ($0.data, deadline) } }
+        return zip(values, deadlines).map { value, deadline in value.map { ($0, deadline) } }
       }
     } catch let error as ArchiveError where error.isAboutValue {
       guard keys.count == 1 else { return try keys.flatMap { try holdings(of: [$0]) } }
@@ -107,11 +109,15 @@ extension Archives {
   }
 }
 
-private typealias Parcel = (key: String, value: StoredValue, extras: Commit.Extras)
+private typealias Parcel = (change: StoreBatch.Change, extras: Commit.Extras)
 
 extension Survey {
-  fileprivate func parcels(of values: [StoredEntry]) throws -> [Parcel] {
-    var parcels: [Parcel] = values.map { ($0.key, $0.value, Commit.Extras()) }
+  fileprivate func parcels(of values: [StoredEntry], for destination: RecordKeeper) throws -> [Parcel] {
+    var parcels: [Parcel] = try values.map { entry in
+      var change = try StoreBatch.Change(copying: entry, from: records.capabilities, to: destination.capabilities)
+      change.isForeign = try destination.lineage.folder != nil && !records.isOwn(entry.key)
+      return (change, Commit.Extras())
+    }
     for (position, time) in try (catalog.hasDeadlines ? state.deadlines(of: values.map(\.key)) : []).enumerated() {
       parcels[position].extras.deadline = time.map(Deadline.at) ?? .none
     }

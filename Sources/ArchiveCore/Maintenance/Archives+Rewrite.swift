@@ -6,12 +6,15 @@ public struct RewriteReport: Sendable {
   public internal(set) var rewrittenCount = 0
   /// An error for each value or reserved record that was left as it is, because it could not be read.
   public internal(set) var damaged: [ArchiveError] = []
+  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  public internal(set) var skipped: [String] = []
 }
 
 extension Archives {
   /// Stores every value again under today's layers and keys, in short commits, while other writers go on.
   ///
-  /// What loads stays the same, deadlines and indexes included. Revisions can change.
+  /// What loads stays the same, deadlines and indexes included. Revisions can change. From its start, no writer of an
+  /// encrypted store saves under any key but this handle's first.
   ///
   /// - Parameter progress: Gets the number of values done so far.
   public func rewrite(progress: (Int) -> Void = { _ in }) throws -> RewriteReport {
@@ -33,10 +36,12 @@ extension Archives {
     let known = try transform.keyIDs()
     var (counts, prefetch) = (Dictionary(known.map { ($0, 0) }) { $1 }, Prefetch())
     let damaged = try store.admitting {
-      try base.visitAll { keys in
-        let values = try prefetch.values(of: keys, read: LatestState(store: base).read)
-        for case let value? in values { counts[transform.keyID(of: value.data) ?? "", default: 0] += 1 }
-        return values.count
+      try base.wholeScans.flatMap { scan in
+        try base.visit(scan, where: { try $0 != KeyList.key && !store.records.isOtherFile($0) }) { keys in
+          let values = try prefetch.values(of: keys, read: LatestState(store: base).read)
+          for case let value? in values { counts[transform.keyID(of: value.data) ?? "", default: 0] += 1 }
+          return values.count
+        }
       }
     }
     if !damaged.isEmpty { counts["?"] = damaged.count }
@@ -46,38 +51,70 @@ extension Archives {
 
 extension RecordKeeper {
   fileprivate func rewrite(progress: (Int) -> Void) throws -> RewriteReport {
-    var (report, prefetch) = (RewriteReport(), Prefetch())
-    let unlisted = try naming(nil, store.unlistedDamage)
+    var report = RewriteReport()
+    let unlistedDamage = try naming(nil, store.unlistedDamage)
+    try naming(nil, checkHasAllLayers)
     if try !catalog(in: LatestState(store: store)).catalog.indexes.isEmpty { try checkAllowsIndexes() }
-    report.damaged =
-      try unlisted
-      + store.visitAll { keys in
-        var (readCount, userCount) = (0, 0)
-        func batch(in state: any StoreSnapshot) throws -> StoreBatch {
-          let values = try prefetch.values(of: keys, read: state.read)
-          var batch = StoreBatch()
-          for case (let key, let value?) in zip(keys, values) {
-            batch.changes.append(.init(key: key, data: value.data))
-            batch.changes[batch.changes.count - 1].isNative = value.isNative
-            if !capabilities.contains(.exclusiveWrites) {
-              batch.conditions.append(.init(key: key, revision: value.revision))
-            }
-          }
-          (readCount, userCount) = (values.count, batch.changes.count { !ReservedKey.contains($0.key) })
-          return batch
-        }
-        do {
-          try capabilities.contains(.exclusiveWrites)
-            ? store.applyExclusively(batch) : store.apply(batch(in: LatestState(store: store)))
-        } catch let error as ArchiveError where error.kind == .conflict {
-          prefetch.shrink()
-          return 0
-        }
-        report.rewrittenCount += userCount
-        progress(report.rewrittenCount)
-        return readCount
+    for layer in lineage.encryptingLayers { try naming(nil, layer.retireOtherKeys) }
+
+    var skipped = try lineage.folder?.unlistedItems() ?? []
+    var rewrittenCount = 0
+    func isValue(_ key: String) throws -> Bool {
+      guard try isOtherFile(key) else { return true }
+      skipped.append(key)
+      return false
+    }
+    var damaged = try rewrite(KeyScan(), in: store, where: isValue) { count in
+      rewrittenCount += count
+      progress(rewrittenCount)
+    }
+    if keepsRecords {
+      let reserved = KeyScan(prefix: ReservedKey.prefix)
+      damaged += try rewrite(reserved, in: store, where: Catalog.describes)
+      // A layer reads its own records from the store below it, so the layers above must not change them.
+      damaged += try rewrite(reserved, in: lineage.layerRecordStore ?? store) {
+        !Catalog.describes($0) && $0 != KeyList.key
       }
+    }
+    report.rewrittenCount = rewrittenCount
+    report.damaged = unlistedDamage + damaged
+    report.skipped = skipped.sorted()
     return report
+  }
+
+  /// Returns the damage. `progress` gets the number of values in each commit.
+  private func rewrite(
+    _ scan: KeyScan, in store: any ArchiveStore, where isIncluded: (String) throws -> Bool,
+    progress: (Int) -> Void = { _ in }
+  ) throws -> [ArchiveError] {
+    let isExclusive = store.capabilities.contains(.exclusiveWrites)
+    var prefetch = Prefetch()
+    return try store.visit(scan, where: isIncluded) { keys in
+      var readCount = 0
+      var writtenCount = 0
+      func batch(in state: any StoreSnapshot) throws -> StoreBatch {
+        let values = try prefetch.values(of: keys, read: state.read)
+        var batch = StoreBatch()
+        for case (let key, let value?) in zip(keys, values) {
+          var change = StoreBatch.Change(key: key, data: value.data)
+          change.isNative = value.isNative
+          change.isForeign = try origin(ofKey: key) != .store
+          batch.changes.append(change)
+          if !isExclusive { batch.conditions.append(.init(key: key, revision: value.revision)) }
+        }
+        readCount = values.count
+        writtenCount = batch.changes.count
+        return batch
+      }
+      do {
+        try isExclusive ? store.applyExclusively(batch) : store.apply(batch(in: LatestState(store: store)))
+      } catch let error as ArchiveError where error.kind == .conflict {
+        prefetch.shrink()
+        return 0
+      }
+      progress(writtenCount)
+      return readCount
+    }
   }
 }
 
@@ -87,23 +124,23 @@ extension ArchiveStore {
     [KeyScan()] + (capabilities.contains(.records) ? [KeyScan(prefix: ReservedKey.prefix)] : [])
   }
 
-  /// Offers all keys to `step`, which says how many it took. Returns the errors that it threw about a first key.
-  fileprivate func visitAll(_ step: (ArraySlice<String>) throws -> Int) throws -> [ArchiveError] {
+  /// Offers some keys to `step`, which says how many it took. Returns the errors that it threw about a first key.
+  fileprivate func visit(
+    _ scan: KeyScan, where isIncluded: (String) throws -> Bool, _ step: (ArraySlice<String>) throws -> Int
+  ) throws -> [ArchiveError] {
     var damaged: [ArchiveError] = []
-    for scan in wholeScans {
-      try LatestState(store: self).forEachPage(of: scan) { page in
-        var keys = page[...]
-        while let first = keys.first {
-          if StoreCall.current?.isCancelled == true { throw CancellationError() }
-          do {
-            keys = keys.dropFirst(try naming(nil) { try step(keys) })
-          } catch let error as ArchiveError where error.isAboutValue && error.key == first {
-            damaged.append(error)
-            keys.removeFirst()
-          }
+    try LatestState(store: self).forEachPage(of: scan) { page in
+      var keys = try page.filter(isIncluded)[...]
+      while let first = keys.first {
+        if StoreCall.current?.isCancelled == true { throw CancellationError() }
+        do {
+          keys = keys.dropFirst(try naming(nil) { try step(keys) })
+        } catch let error as ArchiveError where error.isAboutValue && error.key == first {
+          damaged.append(error)
+          keys.removeFirst()
         }
-        return true
       }
+      return true
     }
     return damaged
   }

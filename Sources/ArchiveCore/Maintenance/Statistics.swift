@@ -44,7 +44,7 @@ package struct Statistics: Encodable {
 extension Archives {
   package func statistics(progress: (Int) -> Void) throws -> Statistics {
     var statistics = Statistics()
-    let damaged = try Survey.run(on: store) { survey in
+    let findings = try Survey.run(on: store) { survey in
       try survey.forEachGroup(progress: progress) { survey, values in
         for (key, value) in values { statistics.add(value.data, forKey: key, limits: unarchiver.limits) }
         guard survey.catalog.hasDeadlines, case let state = survey.state else { return }
@@ -58,7 +58,7 @@ extension Archives {
           entries: try survey.state.count(in: index.entries.all))
       }
     }
-    statistics.damaged = damaged.count
+    statistics.damaged = findings.damaged.count
     return statistics
   }
 }
