@@ -169,7 +169,9 @@ final class Database: Sendable {
           remedy: "Stop it first, or make a backup, which is compact too.")
       }
       try lock.whileLocked(shared: false) {
-        try Environment(path: path, access: .existing, isAlone: true)?.writeCompactCopy(into: path)
+        guard let environment = try Environment(path: path, access: .existing, isAlone: true) else { return }
+        try Files.replace(path + "/data.mdb", via: path + "/data.mdb.tmp", fill: environment.writeCompactCopy)
+        try Files.syncDirectory(path)
       }
     }
   }

@@ -13,8 +13,12 @@ final class Environment {
   private let presence: HeldLock?
   /// Openers, closers and commits take turns on it.
   private let dataFile: OpenFile
-  private let dataIdentity: FileStatus.Identity
-  /// A user who may not write the lock file has no reader's slot, and keeps commits out while reading instead.
+  /// Nil where LMDB uses none.
+  private let lockFile: LockFile?
+  /// The data file's greatest length and latest commit so far. Neither goes back unless the file is overwritten.
+  private let progress = Monitor((size: 0, commit: 0))
+  private let placeCheck = Throttle()
+  /// Without the right or the room to write the lock file, a reader has no slot, and keeps commits out instead.
   let readsWithoutSlot: Bool
   private let isMarked = Atomic(false)
   private let lastUnmarkedCommit = Atomic(-1)
@@ -27,28 +31,42 @@ final class Environment {
     let presence = isAlone ? nil : try HeldLock(on: path, shared: true)
     let file = try FileStatus(of: path + "/data.mdb")
     guard access == .creating || file?.size ?? 0 > 0 else { return nil }
+    // A killed compaction leaves this copy. None is running, since it would hold the directory's lock.
+    if access != .readOnly, Self.mayWrite(path) { try Files.removeIfPresent(path + "/data.mdb.tmp") }
     let dataFile = try OpenFile.lockFile(path + "/data.mdb")
     let hasLockFile = try Files.exists(path + "/lock.mdb")
     let mayLock = Self.mayWrite(hasLockFile ? path + "/lock.mdb" : path)
-    let isWritable = access == .creating || access == .existing && mayLock && Self.mayWrite(path + "/data.mdb")
-    let isFrozen = !isWritable && (file?.permissions ?? 0) & 0o222 == 0
-    // LMDB would create it for this user alone, who may be root.
-    if !hasLockFile, mayLock, !isFrozen { _ = try OpenFile.lockFile(path + "/lock.mdb", like: path + "/data.mdb") }
-    readsWithoutSlot = !isWritable && !mayLock && !isFrozen
-    dataIdentity = try dataFile.status().identity
+    let wantsToWrite = access == .creating || access == .existing && mayLock && Self.mayWrite(path + "/data.mdb")
+    let isFrozen = !wantsToWrite && (file?.permissions ?? 0) & 0o222 == 0
+    var lockFile: LockFile?
+    do {
+      if wantsToWrite || mayLock && !isFrozen { lockFile = try LockFile(in: path) }
+    } catch let error as ArchiveError where error.isLackOfSpace && access != .creating {
+      // A full disk can still be read, without a slot.
+    }
+    let isWritable = wantsToWrite && lockFile != nil
+    readsWithoutSlot = lockFile == nil && !isFrozen
+    self.lockFile = lockFile
     var created: OpaquePointer?
     try check(mdb_env_create(&created), "open \(path)")
     guard let created else { return nil }
     (handle, self.path, self.isWritable) = (created, path, isWritable)
     self.presence = presence
     self.dataFile = dataFile
-    let flags = isWritable ? 0 : MDB_RDONLY | (isFrozen || readsWithoutSlot ? MDB_NOLOCK : 0)
-    try check(mdb_env_set_maxreaders(handle, 1024), "open \(path)")
+    let flags = isWritable ? 0 : MDB_RDONLY | (lockFile == nil ? MDB_NOLOCK : 0)
+    try check(mdb_env_set_maxreaders(handle, UInt32(LockFile.maxReaders)), "open \(path)")
     try check(mdb_env_set_mapsize(handle, Self.mapSize(holding: file?.size ?? 0, mapped: 0) ?? 1 << 20), "open \(path)")
     // The first opener resets the lock file. If it is killed halfway, one that waits inside LMDB would trust that
     // file, and overwrite the latest commit. So openers take turns outside.
     try self.dataFile.whileLocked(shared: false) {
+      let isNew = try self.dataFile.status().size == 0
       let status = mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600)
+      // Half of a new file's first pages would look like a damaged store for good.
+      if status != MDB_SUCCESS, isNew, isWritable {
+        let error = explainingShortWrite(ArchiveError(lmdb: status, while: "create \(path)"))
+        try systemCall("empty \(path)/data.mdb") { truncate(path + "/data.mdb", 0) }
+        throw error
+      }
       // LMDB 1.0 has a longer page header, so its magic number stands further on.
       if status == MDB_INVALID,
         try OpenFile(existing: path + "/data.mdb").read(4, at: 24) == Data([0xDE, 0xC0, 0xEF, 0xBE])
@@ -58,8 +76,10 @@ final class Environment {
           remedy: "Export it with the mdb_dump of LMDB 1.0, and import it with the mdb_load of 0.9.")
       }
       try check(status, "open \(path)")
+      try lockFile?.holdTable()
     }
     try prepare()
+    try lockFile?.holdSlots()
     if isWritable { try Files.syncDirectory(path) }
   }
 
@@ -73,11 +93,25 @@ final class Environment {
     }
   }
 
-  /// False once the data file has been removed, moved or replaced: no later opener would find what is written here.
-  var isInPlace: Bool { get throws { try FileStatus(of: path + "/data.mdb")?.identity == dataIdentity } }
+  /// False once a file has been removed, moved, replaced or overwritten. What is read here is then out of date, and no
+  /// later opener would find what is written.
+  var isInPlace: Bool {
+    get throws {
+      guard try dataFile.isInPlace, try lockFile?.isInPlace != false else { return false }
+      let earlier = progress.withLock { $0 }
+      let size = try dataFile.status().size
+      // The length comes first, since the commit's number is read through the map.
+      guard size >= earlier.size, case let commit = try info().me_last_txnid, commit >= earlier.commit else {
+        return false
+      }
+      noteProgress(size: size, commit: commit)
+      return true
+    }
+  }
 
   @inline(__always)
   func beginReading(reusing reader: inout Transaction?) throws -> Transaction {
+    try placeCheck.check(checkIsInPlace)
     if let reader {
       try reader.renew()
       return reader
@@ -109,25 +143,33 @@ final class Environment {
 
   /// Only one thread at a time may call this.
   func write<Result>(isDurable: Bool, _ body: (Transaction) throws -> Result) throws -> Result {
-    guard try isInPlace else { throw ArchiveError.displaced(path) }
+    try checkIsInPlace()
     // The slot of a killed reader keeps pages from being used again.
     if commitCount.isMultiple(of: 32) { try clearStaleReaders() }
     commitCount &+= 1
     try check(mdb_env_set_flags(handle, UInt32(MDB_NOMETASYNC), isDurable ? 0 : 1), "configure \(path)")
     let transaction = try begin(flags: 0)
+    let commit = transaction.commitNumber
     let result: Result
     do {
+      // The lock file counts commits too, and the two differ once a copy has been written over the data file.
+      guard try info().me_last_txnid == commit - 1 else { throw ArchiveError.displaced(path) }
       // Opening reads no page, so that a damaged file can be held while it is inspected.
       if !knowsLayout { _ = try transaction.hasRecords() }
       knowsLayout = true
       result = try body(transaction)
       // Not through the kit: this wait comes too late to be cancelled.
       try systemCall("lock \(path)") { flock(dataFile.descriptor, LOCK_EX) }
+      // The waits for the two locks can have been long.
+      try checkIsInPlace()
     } catch {
+      flock(dataFile.descriptor, LOCK_UN)
       transaction.abort()
-      throw error
+      throw (error as? ArchiveError).map(explainingShortWrite) ?? error
     }
     let status = mdb_txn_commit(transaction.handle)
+    // A transaction without changes makes no commit, so its own number will not do.
+    if status == MDB_SUCCESS, let latest = try? info().me_last_txnid { noteProgress(size: 0, commit: latest) }
     flock(dataFile.descriptor, LOCK_UN)
     DirectoryHints.touch(dataFile)
     #if canImport(Darwin)
@@ -137,7 +179,8 @@ final class Environment {
     guard status != MDB_SUCCESS else { return result }
     var error = ArchiveError(lmdb: status, while: "commit to \(path)")
     // LMDB gives up on an environment if, and only if, writing the page that makes a commit count has failed.
-    if hasGivenUp { error.kind = .outcomeUnknown }
+    guard hasGivenUp else { throw explainingShortWrite(error) }
+    error.kind = .outcomeUnknown
     throw error
   }
 
@@ -156,11 +199,31 @@ final class Environment {
     mapSize = try info().me_mapsize
   }
 
-  func writeCompactCopy(into target: String) throws {
-    try Files.replace(target + "/data.mdb", via: target + "/data.mdb.tmp") {
-      try check(mdb_env_copyfd2(handle, $0.descriptor, UInt32(MDB_CP_COMPACT)), "copy \(path)")
+  func writeCompactCopy(to file: borrowing OpenFile) throws {
+    let lock = try lockOutWriters()
+    defer { withExtendedLifetime(lock) {} }
+    try checkIsInPlace()
+    try check(mdb_env_copyfd2(handle, file.descriptor, UInt32(MDB_CP_COMPACT)), "copy \(path)")
+  }
+
+  private func checkIsInPlace() throws {
+    guard try isInPlace else { throw ArchiveError.displaced(path) }
+  }
+
+  private func noteProgress(size: Int, commit: Int) {
+    progress.withLock { $0 = (max($0.size, size), max($0.commit, commit)) }
+  }
+
+  /// LMDB reports a write that fits only in part as EIO. Asking for more room shows whether that was the cause.
+  private func explainingShortWrite(_ error: ArchiveError) -> ArchiveError {
+    guard error.isErrno(EIO) else { return error }
+    do {
+      let size = try dataFile.status().size
+      try OpenFile.updating(path + "/data.mdb")?.claimSpace(for: size..<size + 65_536)
+      return error
+    } catch let refusal {
+      return (refusal as? ArchiveError).flatMap { $0.isLackOfSpace ? $0 : nil } ?? error
     }
-    try Files.syncDirectory(target)
   }
 
   /// Twice `size`, or as much as leaves the process some address space. The file grows only as it is used.
@@ -197,6 +260,10 @@ final class Environment {
     guard mdb_txn_id(transaction.handle) + 1 >= lastCommit else {
       throw ArchiveError(.storage, "another program was killed while it opened \(path)", remedy: "Try again.")
     }
+    guard try info().me_last_txnid >= mdb_txn_id(transaction.handle) else {
+      throw ArchiveError(
+        .storage, "\(path) was overwritten while another process has it open", remedy: "Stop that process first.")
+    }
     try checkNotTruncated(path + "/data.mdb")
     try check(mdb_dbi_open(transaction.handle, nil, 0, &table), "open \(path)")
     var flags: UInt32 = 0
@@ -231,11 +298,5 @@ final class Environment {
     var info = MDB_envinfo()
     try check(mdb_env_info(handle, &info), "examine \(path)")
     return info
-  }
-}
-
-extension ArchiveError {
-  static func displaced(_ path: String) -> ArchiveError {
-    ArchiveError(.storage, "\(path) was removed, moved or replaced while it was open", remedy: "Open the store again.")
   }
 }

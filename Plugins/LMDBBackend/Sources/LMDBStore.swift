@@ -78,20 +78,16 @@ final class LMDBStore: ArchiveStore {
   func hints() throws -> any StoreHints { try DirectoryHints([path]) }
 
   func backup(to target: String) throws {
-    func checkTarget() throws {
-      guard try Files.names(in: target).allSatisfy({ $0 == "data.mdb.tmp" }) else {
-        throw ArchiveError(.conflict, "\(target) already holds files", remedy: "Name a new directory.")
-      }
+    guard try Files.names(in: target).allSatisfy({ $0 == "data.mdb.tmp" }) else {
+      throw ArchiveError(.conflict, "\(target) already holds files", remedy: "Name a new directory.")
     }
-    try checkTarget()
     if let damage = try inspect()?.damage.first { throw damage }
     let copied: Void? = try database()?.use(access) { environment in
-      try Files.makeDirectory(target)
-      // Another backup to the same place would take this one's temporary file for a leftover.
-      try OpenFile(existing: target).whileLocked(shared: false) {
-        try checkTarget()
-        try environment.writeCompactCopy(into: target)
+      func write(into directory: String) throws {
+        try Files.publish(directory + "/data.mdb") { file, _ in try environment.writeCompactCopy(to: file) }
       }
+      // A directory that exists may be a mount point, which cannot be replaced.
+      try Files.exists(target) ? write(into: target) : Files.publishDirectory(target, fill: write)
     }
     guard copied != nil else { throw ArchiveError(.storage, "nothing was ever saved at \(path)") }
   }
