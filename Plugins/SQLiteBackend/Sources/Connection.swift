@@ -4,25 +4,34 @@
 
   /// An `sqlite3` handle, used by one thread at a time.
   final class Connection {
+    enum Mode {
+      case readWrite, readOnly
+      /// Reads the database alone, without any lock or log. It is right only for as long as nobody writes.
+      case immutable
+    }
+
     let path: String
     private let handle: OpaquePointer
 
     /// Reads nothing yet, and creates nothing.
-    init(path: String, isReadOnly: Bool, busySeconds: Int) throws {
+    init(path: String, mode: Mode, busySeconds: Int) throws {
       var opened: OpaquePointer?
-      let flags = (isReadOnly ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE) | SQLITE_OPEN_NOMUTEX
-      let status = sqlite3_open_v2(path, &opened, flags, nil)
+      var flags = (mode == .readWrite ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX
+      var name = path
+      if mode == .immutable {
+        flags |= SQLITE_OPEN_URI
+        name = "file:\(path.addingPercentEncoding(withAllowedCharacters: .alphanumerics) ?? path)?immutable=1"
+      }
+      #if os(Linux)
+        let status = sqlite3_open_v2(name, &opened, flags, LockingFileSystem.name)
+      #else
+        let status = sqlite3_open_v2(name, &opened, flags, nil)
+      #endif
       guard let opened else { throw ArchiveError(errno: ENOMEM, while: "open \(path)") }
       (self.path, handle) = (path, opened)
       try check(status)
       sqlite3_extended_result_codes(handle, 1)
-      sqlite3_busy_handler(
-        handle,
-        { seconds, attempt in
-          guard attempt < Int(bitPattern: seconds) * 200, StoreCall.current?.isCancelled != true else { return 0 }
-          usleep(5000)
-          return 1
-        }, UnsafeMutableRawPointer(bitPattern: busySeconds))
+      waitForLocks(seconds: busySeconds)
     }
 
     /// This waits for the statements to be finalised.
@@ -33,14 +42,29 @@
     /// Changes with each commit that this connection has made or seen.
     var dataVersion: UInt32 { control(SQLITE_FCNTL_DATA_VERSION, 0 as UInt32).value }
 
-    var hasMoved: Bool { control(SQLITE_FCNTL_HAS_MOVED, 0 as Int32).value != 0 }
+    func waitForLocks(seconds: Int) {
+      sqlite3_busy_handler(
+        handle,
+        { seconds, attempt in
+          guard attempt < Int(bitPattern: seconds) * 200, StoreCall.current?.isCancelled != true else { return 0 }
+          usleep(5000)
+          return 1
+        }, UnsafeMutableRawPointer(bitPattern: seconds))
+    }
+
+    /// Keeps the connection from moving its log into the database when it closes.
+    func abandonLog() {
+      #if os(Linux)
+        databaseFile.flatMap(LockingFileSystem.locks)?.refusesExclusiveLock = true
+      #endif
+    }
 
     /// The first bytes of the file. This takes no lock and touches no journal, so another program's file stays as it is.
     ///
     /// A descriptor of our own would not do: closing it drops the locks of all connections in the process.
     func header() throws -> [UInt8] {
       var bytes = [UInt8](repeating: 0, count: 100)
-      let file = control(SQLITE_FCNTL_FILE_POINTER, nil as UnsafeMutablePointer<sqlite3_file>?).value
+      let file = databaseFile
       let status = file?.pointee.pMethods?.pointee.xRead(file, &bytes, 100, 0) ?? SQLITE_CANTOPEN
       let shortRead = SQLITE_IOERR | 2 << 8
       if status != shortRead { try check(status) }
@@ -54,6 +78,8 @@
     func allocate(_ size: Int) throws {
       _ = control(SQLITE_FCNTL_CHUNK_SIZE, 32_768 as Int32)
       let status = control(SQLITE_FCNTL_SIZE_HINT, Int64(size)).status
+      // SQLite would round the length up when it shortens the file too, and so keep old pages past the end.
+      _ = control(SQLITE_FCNTL_CHUNK_SIZE, 0 as Int32)
       // posix_fallocate leaves no errno.
       if status != SQLITE_OK { throw ArchiveError(errno: lastErrno(of: handle) ?? ENOSPC, while: "enlarge \(path)") }
     }
@@ -64,6 +90,10 @@
       var statement: OpaquePointer?
       try check(sqlite3_prepare_v3(handle, sql, -1, UInt32(SQLITE_PREPARE_PERSISTENT), &statement, nil))
       return Statement(statement, path: path)
+    }
+
+    private var databaseFile: UnsafeMutablePointer<sqlite3_file>? {
+      control(SQLITE_FCNTL_FILE_POINTER, nil as UnsafeMutablePointer<sqlite3_file>?).value
     }
 
     private func control<Value: BitwiseCopyable>(_ operation: Int32, _ value: Value) -> (status: Int32, value: Value) {
@@ -145,6 +175,23 @@
 
     private func check(_ status: Int32) throws {
       if status != SQLITE_OK { throw failure(status, of: sqlite3_db_handle(handle), at: path) }
+    }
+  }
+
+  extension ArchiveError {
+    /// Whether this is one of SQLite's primary result codes.
+    func isSQLite(_ codes: Int32...) -> Bool {
+      guard let nativeCode, nativeCode.hasPrefix("SQLite "), let status = Int32(nativeCode.dropFirst(7)) else {
+        return false
+      }
+      return codes.contains(status & 0xFF)
+    }
+
+    var isBusy: Bool { isSQLite(SQLITE_BUSY) }
+
+    /// Whether this can mean that there is no right or no room to create the log's files.
+    var mayMeanUnwritableFolder: Bool {
+      isSQLite(SQLITE_READONLY, SQLITE_CANTOPEN, SQLITE_IOERR) || isErrno(EACCES, EPERM, EROFS, ENOENT, ENOSPC, EDQUOT)
     }
   }
 

@@ -5,7 +5,7 @@
   struct DatabaseFile: Sendable {
     let path: String
     private let settings: StoreSettings
-    private let busySeconds: Int
+    let busySeconds: Int
 
     init(_ settings: StoreSettings) throws {
       // SQLite names its own files after where a link leads.
@@ -17,29 +17,73 @@
     }
 
     /// Nil if nothing was ever saved.
-    func open() throws -> Table? {
+    func open(forWriting: Bool) throws -> OpenDatabase? {
       guard try exists else { return nil }
-      let connection = try Connection(path: path, isReadOnly: settings.isReadOnly, busySeconds: busySeconds)
-      let header = try connection.header()
-      guard header.starts(with: "SQLite format 3\0".utf8) else {
+      let mayWrite = !settings.isReadOnly && access(path, W_OK) == 0
+      let connection = try Connection(
+        path: path, mode: settings.isReadOnly ? .readOnly : .readWrite, busySeconds: busySeconds)
+      let header = try Header(of: connection)
+      try check(header)
+      if !mayWrite, try hasStrayLog(connection) { return try openImmutable() }
+      do {
+        connection.keepLogFiles()
+        // A backup comes without a log, in which state a snapshot would keep writers out.
+        if !header.usesLog, mayWrite { try startLog(of: connection) }
+        try configure(connection)
+        return try OpenDatabase(connection, limits: settings.limits)
+      } catch let error as ArchiveError where !forWriting && error.mayMeanUnwritableFolder {
+        guard try !Header(of: connection).needsLog(at: path), try !Files.exists(path + "-journal") else { throw error }
+        return try openImmutable()
+      }
+    }
+
+    /// For where the log's files cannot be created, as among an app's resources or on a full disk.
+    private func openImmutable() throws -> OpenDatabase {
+      let status = try FileStatus(of: path)
+      let connection = try Connection(path: path, mode: .immutable, busySeconds: 0)
+      try configure(connection)
+      guard let status else { throw ArchiveError.displaced(path) }
+      return try OpenDatabase(connection, limits: settings.limits, immutableStatus: status)
+    }
+
+    private func check(_ header: Header) throws {
+      guard header.isSQLite else {
+        // A database consists of whole pages.
+        guard try header.isOurs || FileStatus(of: path)?.size.isMultiple(of: 4096) == true else {
+          throw ArchiveError(.configuration, "\(path) is no SQLite database", remedy: "Check the URL.")
+        }
         throw ArchiveError(
           .corrupt, "\(path) is no SQLite database, or its start is damaged",
           remedy: "Check the URL, or restore a backup.")
       }
-      guard header[68..<72].reduce(0, { $0 << 8 | Int($1) }) == Table.applicationID else {
+      guard header.isOurs else {
         throw ArchiveError(.configuration, "\(path) is another program's SQLite database", remedy: "Name a new file.")
       }
-      connection.keepLogFiles()
+    }
+
+    private func configure(_ connection: Connection) throws {
       try connection.run(
         """
         PRAGMA synchronous = \(settings.isDurable ? "FULL" : "NORMAL"); PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF;
         PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 8388608
         """)
-      // A backup comes without a log, in which state a snapshot would keep writers out.
-      if header[18] != 2, !settings.isReadOnly, access(path, W_OK) == 0 {
-        try whileLocked { _ in try connection.run("PRAGMA journal_mode = WAL") }
+    }
+
+    private func startLog(of connection: Connection) throws {
+      try whileLocked { _ in
+        if try hasStrayLog(connection) {
+          // It is kept, since it can hold the last saves of the database that was replaced.
+          try Files.move(path + "-wal", to: path + "-wal-replaced")
+          try Files.removeIfPresent(path + "-shm")
+        }
+        try connection.run("PRAGMA journal_mode = WAL")
       }
-      return try Table(connection, limits: settings.limits)
+    }
+
+    /// Whether a backup has been put in the place of a database whose log is still there. SQLite would replay that.
+    private func hasStrayLog(_ connection: Connection) throws -> Bool {
+      // In this order, since a database is marked before it gets a log.
+      try FileStatus(of: path + "-wal")?.size ?? 0 > 0 && !Header(of: connection).usesLog
     }
 
     /// The file appears whole, so nobody ever finds one that is half set up.
@@ -53,7 +97,7 @@
         // Closing a descriptor after the move would drop the locks that SQLite holds for this process.
         _ = try Files.create(temporary, like: path)
         try Files.removing(temporary) {
-          try Connection(path: temporary, isReadOnly: false, busySeconds: 0).run(Table.creation)
+          try Connection(path: temporary, mode: .readWrite, busySeconds: 0).run(Table.creation)
           try Files.sync([temporary])
           try Files.move(temporary, to: path)
         }

@@ -5,8 +5,9 @@
   /// A database in WAL mode, with a connection for each call that is running.
   final class SQLiteStore: ArchiveStore {
     private let file: DatabaseFile
-    /// Nil once the store is closed.
-    private let idle = Monitor<[Table]?>([])
+    private let pool: ConnectionPool
+    /// Since when another program has had the database locked. Nil after each write that got in.
+    private let lockedSince = Monitor<ContinuousClock.Instant?>(nil)
     private let hasRecords = Atomic(false)
     private let hasReserve = Atomic(false)
 
@@ -14,6 +15,7 @@
 
     init(settings: StoreSettings) throws {
       file = try DatabaseFile(settings)
+      pool = ConnectionPool(file: file)
       if settings.mustExist, try !file.exists { throw settings.missingStore(file.path) }
     }
 
@@ -26,10 +28,15 @@
 
     func keys(in range: KeyRange) throws -> [String] { try reading { try $0.keys(in: KeyScan(range)) } ?? [] }
 
-    func unlistedDamage() throws -> [ArchiveError] { try reading { try $0.problems() } ?? [] }
+    func unlistedDamage() throws -> [ArchiveError] {
+      // SQLite words a read that has failed as a problem of the file. Real damage shows a second time.
+      guard try reading({ try $0.problems() })?.isEmpty == false else { return [] }
+      return try reading { try $0.problems() } ?? []
+    }
 
     func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
-      try withTable { table in
+      try pool.lend { database in
+        let table = database.table
         try table.number("BEGIN")
         try table.number("PRAGMA schema_version")
         try noteRecords(in: table)
@@ -43,7 +50,6 @@
       try writing { table in
         var isRemoval = false
         func attempt() throws {
-          try table.number("BEGIN IMMEDIATE")
           try noteRecords(in: table)
           let batch = try makeBatch(table)
           isRemoval = batch.changes.allSatisfy { $0.data == nil }
@@ -53,13 +59,14 @@
         }
         do {
           try attempt()
-        } catch let error as ArchiveError where error.kind == .storage && error.isErrno(ENOSPC, EDQUOT) {
+        } catch let error as ArchiveError where error.isLackOfSpace {
           // A checkpoint needs no space, and lets the log start again from its beginning.
           if table.connection.isInTransaction { try table.number("ROLLBACK") }
           try table.number("PRAGMA wal_checkpoint(PASSIVE)")
           guard isRemoval else { throw error }
           hasReserve.store(false, ordering: .relaxed)
           try file.setReserve(isHeld: false)
+          try table.number("BEGIN IMMEDIATE")
           try attempt()
         }
         // The write has succeeded, and a disk that has no room for the reserve is found out by the next.
@@ -72,15 +79,31 @@
     func hints() throws -> any StoreHints { try DirectoryHints([Files.parent(of: file.path)]) }
 
     func backup(to path: String) throws {
-      let copied: Void? = try withTable { table in try Files.publish(path) { try table.number("VACUUM INTO ?1", $1) } }
+      let copied: Void? = try pool.lend { database in
+        try Files.publish(path) { _, temporary in
+          try database.table.number("VACUUM INTO ?1", temporary)
+          guard try !database.isOutdated else {
+            throw ArchiveError(.conflict, "\(file.path) changed while it was copied", remedy: "Try again.")
+          }
+        }
+      }
       guard copied != nil else { throw ArchiveError(.storage, "nothing was ever saved at \(file.path)") }
     }
 
     func compact() throws {
-      if try file.exists { try writing { try $0.connection.run("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)") } }
+      guard try file.exists else { return }
+      try writing { table in
+        try table.connection.run("ROLLBACK; VACUUM")
+        // Its first number says whether a reader was in the way. What was removed is then still in the files.
+        guard try table.number("PRAGMA wal_checkpoint(TRUNCATE)") == 0 else {
+          throw ArchiveError(
+            .conflict, "a reader still needs the old pages of \(file.path), so they were not cleared",
+            remedy: "Compact again when its snapshot has ended.")
+        }
+      }
     }
 
-    func close() { _ = idle.withLock { $0.take() } }
+    func close() { pool.close() }
 
     /// The space for new pages is claimed first, so that a full disk never keeps the log from being checkpointed.
     private func commit(_ table: Table) throws {
@@ -94,56 +117,55 @@
       }
     }
 
+    /// Runs `body` in a write transaction, and ends that if `body` does not.
     private func writing(_ body: (Table) throws -> Void) throws {
-      let isDone: Void? = try withTable { table in
-        try file.whileLocked { lock in
-          guard !table.connection.hasMoved else {
-            throw ArchiveError(
-              .storage, "\(file.path) was removed, moved or replaced while it was open", remedy: "Open the store again."
-            )
+      let start = ContinuousClock.now - (StoreCall.current?.timeInQueue ?? .zero)
+      while true {
+        let isDone = try pool.lend(forWriting: true) { database in
+          try file.whileLocked { lock in
+            try pool.checkIsInPlace(database)
+            guard try begin(in: database.table, waitingSince: start) else { return false }
+            defer { database.table.rollBack() }
+            try body(database.table)
+            DirectoryHints.touch(lock)
+            return true
           }
-          defer { end(table) }
-          try body(table)
-          DirectoryHints.touch(lock)
+        }
+        switch isDone {
+        case true?: return
+        case nil: try file.create()
+        // The wait is outside our own lock. Inside, the waits of all writers would add up.
+        case false?: usleep(5000)
         }
       }
-      guard isDone == nil else { return }
-      try file.create()
-      try writing(body)
+    }
+
+    /// False if another program has the database locked, and it is too early to give up.
+    private func begin(in table: Table, waitingSince start: ContinuousClock.Instant) throws -> Bool {
+      table.connection.waitForLocks(seconds: 0)
+      defer { table.connection.waitForLocks(seconds: file.busySeconds) }
+      do {
+        try table.number("BEGIN IMMEDIATE")
+      } catch let error as ArchiveError where error.isBusy {
+        let since = lockedSince.withLock { since in
+          let earliest = since ?? .now
+          since = earliest
+          return earliest
+        }
+        guard max(start, since) + .seconds(file.busySeconds) > .now else { throw error }
+        return false
+      }
+      lockedSince.withLock { $0 = nil }
+      return true
     }
 
     @inline(__always)
     private func reading<Result>(_ body: (Table) throws -> Result) throws -> Result? {
-      try withTable { table in
-        let result = try body(table)
-        try noteRecords(in: table)
+      try pool.lend(mayRepeat: true) { database in
+        let result = try body(database.table)
+        try noteRecords(in: database.table)
         return result
       }
-    }
-
-    /// Nil if nothing was ever saved.
-    @inline(__always)
-    private func withTable<Result>(_ body: (Table) throws -> Result) throws -> Result? {
-      let pooled = try idle.withLock { idle in
-        guard idle != nil else { throw ArchiveError.closedStore }
-        return idle?.popLast()
-      }
-      guard let table = try pooled ?? file.open() else { return nil }
-      var isSound = true
-      defer { if end(table), isSound { idle.withLock { if $0?.count ?? 0 < 16 { $0?.append(table) } } } }
-      do {
-        return try body(table)
-      } catch let error as ArchiveError where error.kind == .storage || error.kind == .outcomeUnknown {
-        // A connection that could not open a file for writing stays read-only.
-        isSound = false
-        throw error
-      }
-    }
-
-    /// False if a transaction is still open, which closing the connection then ends.
-    @discardableResult
-    private func end(_ table: Table) -> Bool {
-      !table.connection.isInTransaction || (try? table.number("ROLLBACK")) != nil
     }
 
     private func noteRecords(in table: Table) throws {

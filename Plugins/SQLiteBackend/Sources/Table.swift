@@ -91,6 +91,10 @@
       return problems
     }
 
+    /// Ends the transaction, if there is one. False if it is still open.
+    @discardableResult
+    func rollBack() -> Bool { !connection.isInTransaction || (try? number("ROLLBACK")) != nil }
+
     /// Runs a statement, and returns the first number that it gives.
     @discardableResult
     func number(_ sql: String, _ parameter: String? = nil) throws -> Int {
