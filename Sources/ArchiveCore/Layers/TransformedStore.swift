@@ -146,11 +146,34 @@ final class TransformedStore: ForwardingStore {
       try store.decoded(base.read(keys), forKeys: keys, read: base.read)
     }
     func contains(_ key: String) throws -> Bool { try base.contains(key) }
-    func keys(in scan: KeyScan) throws -> [String] { try base.keys(in: scan) }
-    func count(in scan: KeyScan) throws -> Int { try base.count(in: scan) }
+
+    func keys(in scan: KeyScan) throws -> [String] {
+      guard let wider = try makingRoomForKeyList(scan) else { return try base.keys(in: scan) }
+      return try Array(base.keys(in: wider).filter { $0 != KeyList.key }.prefix(scan.limit))
+    }
+
+    func count(in scan: KeyScan) throws -> Int {
+      try makingRoomForKeyList(scan) == nil ? base.count(in: scan) : keys(in: scan).count
+    }
 
     func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
-      try base.scan(scan) { try visit($0, store.decoded($1, forKey: $0, read: base.read)) }
+      let wider = try makingRoomForKeyList(scan)
+      var remaining = scan.limit
+      try base.scan(wider ?? scan) { key, value in
+        if wider != nil, key == KeyList.key { return true }
+        remaining -= 1
+        return try visit(key, store.decoded(value, forKey: key, read: base.read)) && remaining > 0
+      }
+    }
+
+    /// The list of keys is the layer's own, and is left out. Nil for a scan that does not come across it.
+    private func makingRoomForKeyList(_ scan: KeyScan) throws -> KeyScan? {
+      guard store.keyGuard?.keepsList == true, scan.limit > 0, scan.isReserved, scan.contains(KeyList.key),
+        try base.contains(KeyList.key)
+      else { return nil }
+      var wider = scan
+      if wider.limit < .max { wider.limit += 1 }
+      return wider
     }
   }
 }
