@@ -113,7 +113,7 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
   }
 
   @Test func copyListsWhatIsTooLargeOrNoPlist() throws {
-    let (from, to) = (scratch.url("file"), scratch.url("lmdb", name: "to", options: "max_size=1000"))
+    let (from, to) = (scratch.url("lmdb"), scratch.url("lmdb", name: "to", options: "max_size=1000"))
     try Archives(url: from).batch {
       try $0.save(Data(count: 5000), forKey: "large")
       try $0.save(1, forKey: "small")

@@ -58,14 +58,14 @@ import Testing
     let bomb = Data(objects: (1...60).map { [0xA2, $0, $0] } + [[9]])
     #expect(failure { try PlistValue(data: bomb) }?.kind == .limit)
     #expect(failure { try Unarchiver().decode(NSArray.self, from: bomb) }?.kind == .limit)
-    #expect(failure { try PlistValue(data: Data(objects: (1...10).map { [0xA2, $0, $0] } + [[9]])) } == nil)
+    #expect(throws: Never.self) { try PlistValue(data: Data(objects: (1...10).map { [0xA2, $0, $0] } + [[9]])) }
   }
 
   @Test func nestingIsLimited() {
     func nested(_ depth: Int) -> Data {
       Data(objects: (1..<depth).map { [0xA1] + bigEndian($0, width: 2) } + [[0xA0]], referenceWidth: 2)
     }
-    #expect(failure { try PlistValue(data: nested(512)) } == nil)
+    #expect(throws: Never.self) { try PlistValue(data: nested(512)) }
     #expect(failure { try PlistValue(data: nested(513)) }?.kind == .limit)
   }
 

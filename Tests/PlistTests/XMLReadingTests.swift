@@ -129,9 +129,9 @@ import Testing
     func nested(_ depth: Int) -> String {
       String(repeating: "<array>", count: depth) + String(repeating: "</array>", count: depth)
     }
-    #expect(failure { try read(nested(512)) } == nil)
+    #expect(throws: Never.self) { try read(nested(512)) }
     #expect(failure { try read(nested(513)) }?.kind == .limit)
     #expect(failure { try read(nested(200_000)) }?.kind == .limit)
-    #expect(failure { try PlistValue(data: Data(nested(600)), limits: ArchiveLimits(maxDepth: 600)) } == nil)
+    #expect(throws: Never.self) { try PlistValue(data: Data(nested(600)), limits: ArchiveLimits(maxDepth: 600)) }
   }
 }

@@ -55,7 +55,7 @@
         Cluster.asOwner + ["/usr/sbin/pgbouncer", Scratch().write(Data(settings), to: "bouncer.ini")])
       defer { _ = try? bouncer.kill() }
       let url = "postgres://admin@127.0.0.1:\(port)/postgres"
-      try waitUntil { failure { try Archives(url: url).save(1, forKey: "n") } == nil }
+      try waitUntil { (try? Archives(url: url).save(1, forKey: "n")) != nil }
       let error = failure { try Archives(url: url).save(2, forKey: "n") }
       #expect(
         try error?.remedy?.contains("transaction mode")

@@ -128,7 +128,9 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
   private func layer(over base: MemoryStore) throws -> Archives {
     var backends: BackendRegistry = [.zlib, .checked, Backend(scheme: "base", summary: "") { _ in base }]
     #if Encryption
-      backends = backends.adding(.encrypted(keys: [try EncryptionKey(bytes: Data(count: 32))]))
+      if self == .encrypted {
+        backends = backends.adding(.encrypted(keys: [try EncryptionKey(bytes: Data(count: 32))]))
+      }
     #endif
     return try Archives(url: rawValue + "+base:?max_size=4000000", backends: backends)
   }

@@ -2,7 +2,7 @@
 @_exported import ArchiveStoreTesting
 import StoreSupport
 
-/// The error that `body` throws. Nil if it throws none, or one of another type.
+/// The error that `body` throws. Nil if it throws none, or one of another type, so nil is no proof of success.
 package func failure<Result>(_ body: () throws -> Result) -> ArchiveError? {
   do {
     _ = try body()
@@ -21,6 +21,13 @@ package func roundTrip<Value>(_ value: Value, _ format: ArchiveFormat = .binary,
 /// Archives a value of one type and reads it as another.
 package func reread<Value>(_ value: some Any, as type: Value.Type, allowing: [Any.Type] = []) throws -> Value {
   try Unarchiver(allowing: allowing).decode(type, from: Archiver().encode(value))
+}
+
+/// The bytes that a store makes of a value: its archive, with a checksum.
+package func storedForm(of value: some Any) throws -> Data? {
+  let archives = try Archives(url: "memory:")
+  try archives.save(value, forKey: "value")
+  return try archives.loadData(forKey: "value")
 }
 
 /// Runs `work` on threads with the stack that Apple platforms give a secondary thread.

@@ -30,7 +30,7 @@ import Testing
     let archives = try Archives(url: scratch.url("file"))
     let clock = TestClock(for: archives)
     try archives.batch { for number in 0..<100 { try $0.save(number, forKey: "\(number)", expiresIn: .seconds(5)) } }
-    #expect(try scratch.read("store/7") == Archiver().encode(7))
+    #expect(try scratch.read("store/7") == storedForm(of: 7))
     clock.advance(5)
     try archives.save(0, forKey: "other")
     let left = try scratch.names(in: "store").count - 2

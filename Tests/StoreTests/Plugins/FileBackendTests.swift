@@ -51,7 +51,8 @@ import Testing
     let script = #"cd "$0"; for name in 'e\314\201' 'caf\351' 'a\tb'; do cp é "$(printf "$name")"; done"#
     try Child(["sh", "-c", script, scratch["store"]]).succeed()
     let report = try archives.copy(to: Archives(url: "memory:"))
-    #expect(report.copiedCount == 1 && report.damaged.map(\.kind) == [.invalidKey, .invalidKey, .conflict])
+    #expect(report.copiedCount == 1 && report.damaged.map(\.kind) == [.conflict])
+    #expect(report.skipped.count == 2)
   }
 
   @Test func anLMDBStoreIsNotOpenedInItsFolder() throws {
@@ -99,16 +100,24 @@ import Testing
   @Test func aListingWaitsBehindAWaitingWriter() throws {
     try archives.save(1, forKey: "a")
     let reserved = scratch["store/.archivekit"]
-    let listed = Monitor<[String]?>(nil)
+    let saved = Monitor<Result<Void, any Error>?>(nil)
+    let listed = Monitor<Result<[String], any Error>?>(nil)
     // This stands for a listing that is under way.
     try OpenFile(existing: reserved + "/lock").whileLocked(shared: true) {
-      Thread.detachNewThread { #expect(failure { try archives.save(1, forKey: "b") } == nil) }
+      Thread.detachNewThread {
+        let outcome = Result { try archives.save(1, forKey: "b") }
+        saved.withLock { $0 = outcome }
+      }
       try waitUntil { try Child.run("flock", "--shared", "--nonblock", reserved, "true").status != 0 }
-      Thread.detachNewThread { listed.withLock { $0 = (try? archives.keys()) ?? [] } }
+      Thread.detachNewThread {
+        let outcome = Result { try archives.keys() }
+        listed.withLock { $0 = outcome }
+      }
       usleep(50_000)
     }
-    try waitUntil { listed.withLock { $0 != nil } }
-    #expect(listed.withLock { $0 } == ["a", "b"])
+    try waitUntil { saved.withLock { $0 != nil } && listed.withLock { $0 != nil } }
+    try saved.withLock { try $0?.get() }
+    #expect(try listed.withLock { try $0?.get() } == ["a", "b"])
   }
 
   @Test func casesStayApartWhereTheVolumeMergesThem() throws {

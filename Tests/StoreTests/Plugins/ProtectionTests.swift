@@ -13,6 +13,14 @@ import Testing
     try Archives(url: scratch.url(scheme, options: options))
   }
 
+  /// A store with a layer, and a way past that layer and its guards to the stored bytes.
+  private func openBothWays(_ layer: String, options: String = "") throws -> (guarded: Archives, bare: Archives) {
+    let base = MemoryStore()
+    let backends = BackendRegistry.standard.adding(Backend(scheme: "base", summary: "") { _ in base })
+    let url = scratch.url(layer + "+memory", options: options).replacing("+memory:", with: "+base:")
+    return (try Archives(url: url, backends: backends), Archives(store: base))
+  }
+
   @Test(arguments: layers)
   func theLayerKeepsEveryPromise(layer: String) throws {
     let options = layer == "encrypted" ? "indexes=exposed" : ""
@@ -23,7 +31,7 @@ import Testing
 
   @Test(arguments: layers, ["", "migrate=true"])
   func noFlippedBitIsReturnedAsData(layer: String, options: String) throws {
-    let (guarded, bare) = try (open(layer + "+lmdb", options: options), open("lmdb", options: "durability=relaxed"))
+    let (guarded, bare) = try openBothWays(layer, options: options)
     try guarded.save(["a value"], forKey: "k")
     let stored = try #require(try bare.loadData(forKey: "k"))
     for bit in 0..<stored.count * 8 {
@@ -36,7 +44,7 @@ import Testing
 
   @Test(arguments: layers)
   func noCutOrSwappedValueIsReturnedAsData(layer: String) throws {
-    let (guarded, bare) = try (open(layer + "+lmdb"), open("lmdb", options: "durability=relaxed"))
+    let (guarded, bare) = try openBothWays(layer)
     try guarded.save("a value", forKey: "k")
     let stored = try #require(try bare.loadData(forKey: "k"))
     try bare.saveData(stored, forKey: "other")

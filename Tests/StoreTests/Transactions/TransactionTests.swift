@@ -116,10 +116,16 @@ import Testing
     let (archives, copy) = try (Archives(url: url), Archives(url: "memory:"))
     try archives.batch { for number in 10..<40 { try $0.save(0, forKey: "\(number)") } }
     _ = try Archives(url: url + "&readonly=true").copy(to: copy) { done in
-      if done == 2 { try? archives.batch { for number in 10..<50 { try $0.save(1, forKey: "\(number)") } } }
+      guard done == 2 else { return }
+      #expect(throws: Never.self) {
+        try archives.batch { for number in 10..<50 { try $0.save(1, forKey: "\(number)") } }
+      }
     }
     #expect(try copy.entries(Int.self).map(\.value) == Array(repeating: 0, count: 30) && archives.count() == 40)
-    #expect(try archives.verify { _ in try? archives.remove(forKey: "49") }.soundCount == 40)
+    let report = try archives.verify { _ in
+      #expect(throws: Never.self) { try archives.remove(forKey: "49") }
+    }
+    #expect(try report.soundCount == 40 && archives.count() == 39)
   }
 
   @Test func anUnknownOutcomeIsNotRetried() throws {
