@@ -3,61 +3,46 @@ import Synchronization
 import TestSupport
 import Testing
 
-private let isRoot = getuid() == 0
-private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
-
-/// Other users, full disks, containers and limits.
+/// Other users, containers and limits.
 @Suite struct SurroundingsTests {
   let scratch: Scratch
 
   init() throws { scratch = try Scratch() }
 
-  private func shell(_ script: String) throws -> [String] {
-    try Child(["sh", "-ec", "cd '\(scratch.path)'; " + script]).succeed().lines
-  }
-
-  @Test(.enabled(if: mayUnshare, "Needs a mount namespace"), arguments: Schemes.plain)
-  func aFullDiskLosesNothingAndCanBeCleared(scheme: String) throws {
-    let script =
-      "mount -t tmpfs -o size=600k none '\(scratch.path)'; cd '\(scratch.path)'; exec \"$0\" fill-disk \"$1\""
-    #expect(
-      try Child(["unshare", "-m", "sh", "-ec", script, Child.product("StoreWorker"), scratch.url(scheme)]).succeed()
-        .lines == ["true true 0"])
-  }
-
-  @Test(.enabled(if: isRoot, "Needs root"), arguments: Schemes.plain)
+  @Test(.enabled(if: Machine.isRoot, "Needs root"), arguments: Schemes.plain)
   func rootLeavesNothingThatStopsTheOwner(scheme: String) throws {
-    _ = try shell(scheme == "file" || scheme == "lmdb" ? "mkdir store; chown -R 65534:65534 ." : "chown 65534:65534 .")
+    try scratch.shell(
+      scheme == "file" || scheme == "lmdb" ? "mkdir store; chown -R 65534:65534 ." : "chown 65534:65534 .")
     let archives = try Archives(url: scratch.url(scheme))
     try archives.save(1, forKey: "n", expiresIn: .seconds(999))
     #expect(try archives.snapshot { try $0.count() } == 1)
     try archives.close()
     if scheme == "lmdb" {
-      _ = try shell("rm store/lock.mdb")
+      try scratch.shell("rm store/lock.mdb")
       try Worker.start("reopen", scratch.url(scheme, options: "readonly=true"), 1).succeed()
     }
     #expect(try Worker.start("as-nobody", scratch.url(scheme), 2).succeed().lines == ["2"])
   }
 
-  @Test(.enabled(if: isRoot, "Needs root"), arguments: Schemes.plain, ["", "readonly=true"])
+  @Test(.enabled(if: Machine.isRoot, "Needs root"), arguments: Schemes.plain, ["", "readonly=true"])
   func aUserWhoMayOnlyReadCanLoad(scheme: String, options: String) throws {
     try Worker.start("set", scratch.url(scheme), 5).succeed()
-    _ = try shell("chmod -R a+rX .")
+    try scratch.shell("chmod -R a+rX .")
     #expect(try Worker.start("as-nobody", scratch.url(scheme, options: options)).succeed().lines == ["5"])
   }
 
-  @Test(.enabled(if: isRoot, "Needs root"))
+  @Test(.enabled(if: Machine.isRoot, "Needs root"))
   func aReplacedValueKeepsItsGroupAndACL() throws {
     try Worker.start("set", scratch.url("file"), 1).succeed()
-    _ = try shell("chgrp -R 65534 store; chmod -R g+rwX store; setfacl -m u:1234:r store/n")
+    try scratch.shell("chgrp -R 65534 store; chmod -R g+rwX store; setfacl -m u:1234:r store/n")
     try Worker.start("as-nobody", scratch.url("file"), 2).succeed()
     #expect(
-      try shell("stat -c %g store/n; getfacl -cn store/n") == [
+      try scratch.shell("stat -c %g store/n; getfacl -cn store/n") == [
         "65534", "user::rw-", "user:1234:r--", "group::rw-", "mask::rw-", "other::---",
       ])
   }
 
-  @Test(.enabled(if: mayUnshare, "Needs a PID namespace"))
+  @Test(.enabled(if: Machine.mayUnshare, "Needs a PID namespace"))
   func lmdbInTwoContainersNamesTheCause() throws {
     try Worker.start("set", scratch.url("lmdb"), 1).succeed()
     let command = ["unshare", "-pf", "--kill-child", Child.product("StoreWorker")]
@@ -73,7 +58,7 @@ private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
       try Worker.start("small-address-space", scratch.url("lmdb", options: "durability=relaxed")).succeed().lines == [
         "true"
       ])
-    _ = try shell("rm -r store")
+    try scratch.shell("rm -r store")
   }
 
   @Test func aStoreOfLMDB1IsRefusedByName() throws {
@@ -154,13 +139,5 @@ private let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
     try holder.kill()
     try archives.close()
     #expect(try await Archives(url: url).load(Int.self, forKey: "n") == 0)
-  }
-
-  @Test(.enabled(if: mayUnshare, "Needs a mount namespace"))
-  func anOversizedLMDBWriteFailsAlone() throws {
-    let script = "mount -t tmpfs -o size=4m none '\(scratch.path)'; exec \"$0\" one-oversized \"$1\""
-    #expect(
-      try Child(["unshare", "-m", "sh", "-ec", script, Child.product("StoreWorker"), scratch.url("lmdb")]).succeed()
-        .lines == ["0"])
   }
 }

@@ -1,4 +1,4 @@
-// The other process in tests. Usage: StoreWorker JOB URL [NUMBER]
+// The other process in tests. Usage: StoreWorker JOB URL [NUMBER [PATH]]
 import TestSupport
 
 let (job, url) = (CommandLine.arguments[1], CommandLine.arguments[2])
@@ -81,12 +81,28 @@ case "hold-lock":
 case "one-oversized":
   let failures = try inThreads(5) { [archives] thread in
     (0..<(thread == 0 ? 20 : 400)).count { _ in
-      failure { try archives.saveData(Data(count: thread == 0 ? 8 << 20 : 9), forKey: "\(thread)") } != nil
-        && thread > 0
+      (try? archives.saveData(Data(count: thread == 0 ? 8 << 20 : 9), forKey: "\(thread)")) == nil && thread > 0
     }
   }
   try report("\(failures.reduce(0, +))")
 case "set": try archives.save(number, forKey: "n")
+case "get": try report("\(try archives.load(Int.self, forKey: "n") ?? 0)")
+case "from-environment": try report(failure { try Archives.fromEnvironment(default: url) }?.message ?? "opened")
+case "save-bytes":
+  try report(failure { try archives.saveData(Data(count: number), forKey: "bytes") }?.nativeCode ?? "no code")
+case "back-up":
+  // With a number, the system kills this process when a file passes that size.
+  if number > 0 { die(whenAFileExceeds: number) }
+  try archives.backup(to: CommandLine.arguments[4])
+case "back-up-as-nobody":
+  becomeNobody()
+  for round in 0..<number { try Archives(url: url).backup(to: CommandLine.arguments[4] + "/\(round)") }
+case "drop-root":
+  becomeNobody()
+  try archives.save(number, forKey: "n")
+  try report("\(try archives.load(Int.self, forKey: "n") ?? 0)")
+case "save-in-threads": try report("\(try saveInThreads(number, to: archives))")
+case "exit-while-saving": exitWhileSaving(to: archives)
 case "fill-cache":
   for index in 0..<60 { try archives.saveData(Data(count: 100 + index), forKey: "\(number)-\(index)") }
 case "rival":
@@ -96,7 +112,7 @@ case "rival":
     if round == 0 { try report("running") }
   }
 case "as-nobody":
-  guard setgid(65534) == 0, setuid(65534) == 0 else { exit(2) }
+  becomeNobody()
   let own = try Archives(url: url)
   if number > 0 { try own.save(number, forKey: "n") }
   try report("\(try own.snapshot { try $0.load(Int.self, forKey: "n") } ?? 0)")
@@ -122,6 +138,11 @@ case "fill-disk":
   let isWhole = try archives.keys().count == saved
   try archives.removeAll()
   try report("\(saved > 10) \(isWhole) \(try archives.keys().count)")
+case "exchange-url":
+  let defaults = UserDefaults(suiteName: "com.example.shared")
+  try report(defaults?.url(forKey: "ours")?.absoluteString ?? "nil")
+  defaults?.set(URL(filePath: "/srv/their notes.txt"), forKey: "theirs")
+  _ = defaults?.synchronize()
 case "read-preferences":
   let defaults = UserDefaults(suiteName: "com.example.shared")
   try report(

@@ -1,4 +1,4 @@
-import Foundation
+import ArchiveKit
 
 /// Public files that others wrote. They are not part of the repository; tests that need them skip where they are absent.
 package enum Corpus {
@@ -24,6 +24,20 @@ package enum Corpus {
       return File(
         description: cells[0], isKeyed: cells[1] == "keyed", encoding: cells[2], isReadByPlistlib: cells[8] == "ok",
         isReadByPlutil: cells[9] == "ok")
+    }
+  }
+
+  /// Throws unless each keyed archive is stored, is found sound, and comes back the same from the store and a copy.
+  package static func checkRoundTrip(through archives: Archives) throws {
+    let keyed = try files().filter(\.isKeyed)
+    try archives.batch { for file in keyed { try $0.saveData(file.data, forKey: file.description) } }
+    let copy = try Archives(url: "memory:")
+    let damaged = try archives.verify().damaged + archives.copy(to: copy).damaged
+    guard damaged.isEmpty, !keyed.isEmpty else { throw Child.Failure(description: "\(damaged)") }
+    for file in keyed {
+      for store in [archives, copy] where try store.loadData(forKey: file.description) != file.data {
+        throw Child.Failure(description: "\(file) has changed")
+      }
     }
   }
 

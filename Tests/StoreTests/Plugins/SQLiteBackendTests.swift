@@ -63,6 +63,20 @@
       try archives.save(3, forKey: "n")
     }
 
+    /// If each save began to wait only when the one before it had given up, the later ones would outlast the lock.
+    @Test func savesThatQueueGiveUpTogether() throws {
+      try archives.save(0, forKey: "n")
+      let script = """
+        import sqlite3, sys, time
+        database = sqlite3.connect(sys.argv[1]); database.execute('BEGIN IMMEDIATE'); print(1); time.sleep(30)
+        """
+      let holder = try Child(["python3", "-uc", script, scratch["store"]])
+      try holder.waitForOutput()
+      let errors = try inThreads(40) { thread in failure { try archives.save(thread, forKey: "n") } }
+      try holder.kill()
+      #expect(errors.allSatisfy { $0?.remedy?.contains("busy_timeout") == true })
+    }
+
     @Test func noWriteGoesIntoAFileThatHasGoneOrReplaysItsLog() throws {
       try archives.save(1, forKey: "old")
       try FileManager.default.removeItem(atPath: scratch["store"])

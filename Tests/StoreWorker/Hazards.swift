@@ -1,0 +1,38 @@
+// What a process does to itself in order to meet a hazard.
+import TestSupport
+
+func becomeNobody() {
+  guard setgid(65534) == 0, setuid(65534) == 0 else { exit(2) }
+}
+
+func die(whenAFileExceeds size: Int) {
+  var limit = rlimit(rlim_cur: rlim_t(size), rlim_max: rlim_t(size))
+  setrlimit(__rlimit_resource_t(RLIMIT_FSIZE.rawValue), &limit)
+  signal(SIGXFSZ) { _ in raise(SIGKILL) }
+}
+
+/// Returns how many of the values load again.
+func saveInThreads(_ count: Int, to archives: Archives) throws -> Int {
+  try inThreads(8) { thread in
+    for number in 0..<count { try archives.save(number, forKey: "\(thread) \(number)") }
+  }
+  return try archives.entries(Int.self).count
+}
+
+func exitWhileSaving(to archives: Archives) -> Never {
+  // Another library's clean-up, which takes a moment.
+  atexit { usleep(50_000) }
+  for thread in 0..<4 {
+    Thread.detachNewThread { while true { _ = failure { try archives.save(0, forKey: "\(thread)") } } }
+  }
+  usleep(50_000)
+  exit(0)
+}
+
+private let delaysWiping = ProcessInfo.processInfo.environment["DELAY_WIPING"] != nil
+
+/// Stands in for libcrypto's function, whose writes the thread sanitizer cannot see. The delay widens a race.
+@_cdecl("OPENSSL_cleanse") public func wipe(_ bytes: UnsafeMutableRawPointer, _ count: Int) {
+  if delaysWiping, Int.random(in: 0..<16) == 0 { usleep(1) }
+  memset(bytes, 0, count)
+}
