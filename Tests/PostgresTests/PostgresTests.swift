@@ -39,6 +39,38 @@
       #expect(failure { try archives.ping() }?.kind == .storage)
     }
 
+    @Test func theNextBackupRemovesWhatAKilledOneLeft() throws {
+      let scratch = try Scratch()
+      try Archives(url: server.url()).save(Data(count: 900_000), forKey: "large")
+      #expect(try scratch.shell("$WORKER back-up '\(server.url())' 400000 monday || echo $?") == ["\(128 + SIGKILL)"])
+      #expect(try scratch.names().count == 1)
+      try Archives(url: server.url()).backup(to: scratch["monday"])
+      #expect(try scratch.names() == ["monday"])
+    }
+
+    @Test(.enabled(if: Corpus.isPresent, "The corpus is absent"))
+    func realArchivesComeBackTheSame() throws {
+      try Corpus.checkRoundTrip(through: Archives(url: server.url()))
+      #if Encryption
+        let keys = BackendRegistry.standard.adding(.encrypted(keys: [try EncryptionKey()]))
+        try Corpus.checkRoundTrip(through: Archives(url: "encrypted+" + server.url("table=vault"), backends: keys))
+      #endif
+    }
+
+    #if Encryption
+      @Test func anEncryptedTableRefusesPlaintextAndOtherKeys() throws {
+        func open() throws -> Archives {
+          try Archives(
+            url: "encrypted+" + server.url(), backends: .standard.adding(.encrypted(keys: [EncryptionKey()])))
+        }
+        let vault = try open()
+        try vault.save(1, forKey: "n")
+        #expect(failure { try open().save(2, forKey: "n") }?.kind == .unknownKey)
+        #expect(failure { try Archives(url: server.url()).save(3, forKey: "n") }?.kind == .configuration)
+        #expect(try vault.load(Int.self, forKey: "n") == 1)
+      }
+    #endif
+
     @Test func theServiceExampleRunsUnchanged() throws {
       let copies = try (0..<3).map { _ in
         try Child([Child.product("ServiceExample")], environment: ["ARCHIVE_STORE_URL": server.url()])

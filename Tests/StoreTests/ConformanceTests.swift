@@ -123,6 +123,13 @@ private struct Boaster: ArchiveStore {
     for file in files { #expect(try archives.loadData(forKey: file.description) == file.data) }
   }
 
+  @Test(
+    .enabled(if: Corpus.isPresent, "The corpus is absent"), arguments: Schemes.plain + ["memory"],
+    [""] + ProtectionTests.layers.map { $0 + "+" })
+  func realArchivesComeBackTheSame(scheme: String, layer: String) throws {
+    try Corpus.checkRoundTrip(through: Archives(url: Scratch().url(layer + scheme)))
+  }
+
   @Test(arguments: [0, 55, 56, 64, 600])
   func keysAreHashedWithSHA256(length: Int) throws {
     let data = Data((0..<length).map { UInt8($0 % 251) })

@@ -36,4 +36,15 @@ import Testing
     try Child(["sh", "-c", "cd '\(scratch.path)' && rm -rf store* && mv \(name) \(place)"]).succeed()
     try Worker.checkRestored(Archives(url: scratch.url(scheme, options: options)))
   }
+
+  @Test(arguments: Schemes.plain)
+  func theNextBackupRemovesWhatAKilledOneLeft(scheme: String) throws {
+    let url = scratch.url(scheme)
+    try Archives(url: url).save(Data(count: 900_000), forKey: "large")
+    #expect(try scratch.shell("$WORKER back-up '\(url)' 400000 backups/monday || echo $?") == ["\(128 + SIGKILL)"])
+    let left = try scratch.names(in: "backups")
+    #expect(left.count == 1 && left != ["monday"])
+    try Archives(url: url).backup(to: scratch["backups/tuesday"])
+    #expect(try scratch.names(in: "backups") == ["tuesday"])
+  }
 }

@@ -37,6 +37,26 @@ import Testing
     #expect(try Archives(url: url).load(Contact.self, forKey: "contact:1") == Contact(1))
   }
 
+  @Test(arguments: ProtectionTests.layers, ["%@+zlib+lmdb", "zlib+%@+lmdb"])
+  func aLayerAddedAboveOrBelowKeepsEveryValue(layer: String, template: String) throws {
+    let scratch = try Scratch()
+    let before = try Archives(url: scratch.url("zlib+lmdb", options: "dictionary=true"))
+    for number in 0..<5 { try before.save(Contact(number), forKey: "contact:\(number)") }
+    let url = scratch.url(template.replacing("%@", with: layer), options: "dictionary=true")
+    #expect(try Archives(url: url + "&migrate=true").rewrite().damaged.isEmpty)
+    #expect(try Archives(url: url).entries(Contact.self).map(\.value) == (0..<5).map(Contact.init))
+  }
+
+  @Test func firstValuesWithOneAdlerSumAreSavedAtOnce() throws {
+    for _ in 0..<20 {
+      let url = try Scratch().url("zlib+lmdb", options: "dictionary=true")
+      let archives = try Archives(url: url)
+      let texts = ["121", "202"].map { Data("A customer with quite an ordinary name, and the order " + $0) }
+      try inThreads(2) { try archives.saveData(texts[$0], forKey: "order-\($0)") }
+      #expect(try (0..<2).map { try Archives(url: url).loadData(forKey: "order-\($0)") } == texts)
+    }
+  }
+
   #if Encryption
     @Test func aDictionaryIsEncryptedRotatedAndBackedUp() throws {
       let (scratch, old, new) = (try Scratch(), try EncryptionKey(), try EncryptionKey())

@@ -11,12 +11,24 @@ import Testing
     archives = try Archives(url: "zlib:" + scratch.path)
   }
 
+  /// Some short streams have no control character, and so look like text.
+  @Test(arguments: 0...9)
+  func whateverIsSavedAtAnyLevelLoads(level: Int) throws {
+    let archives = try Archives(url: "zlib+memory:?level=\(level)")
+    let pairs = [388, 283, 169, 337, 98, 423, 167, 409, 151, 283, 338, 328, 276, 396, 251, 424, 434, 207]
+    let points = stride(from: 0, to: pairs.count, by: 2).map { #"{"x":\#(pairs[$0]),"y":\#(pairs[$0 + 1])}"# }
+    for text in ["[" + points.joined(separator: ",") + "]", "", "x^ plain text"] {
+      try archives.saveData(Data(text), forKey: "route")
+      #expect(try archives.loadData(forKey: "route") == Data(text))
+    }
+  }
+
   @Test func othersInflateOurValuesAtAnyLevel() throws {
     let sizes = try [0, 9].map { level in
       try Archives(url: "zlib:\(scratch.path)?level=\(level)").save(value, forKey: "v")
       let plain = try Child.python(
         "sys.stdout.buffer.write(zlib.decompress(sys.stdin.buffer.read()))", input: scratch.read("v"))
-      #expect(try plain.data == Archiver().encode(value))
+      #expect(try plain.data == storedForm(of: value))
       return try scratch.read("v").count
     }
     #expect(sizes[1] < sizes[0] * 2 / 3)
