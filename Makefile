@@ -8,6 +8,9 @@ SWIFT_BUILD = swift build -Xswiftc -warnings-as-errors
 libraries = liblmdb-dev zlib1g-dev $(if $(findstring Postgres,$1),libpq-dev) \
 	$(if $(findstring SQLite,$1),libsqlite3-dev) $(if $(findstring Encryption,$1),libssl-dev)
 TEST_TOOLS = $(call libraries,$(ALL)) lmdb-utils sqlite3 acl python3 python3-cryptography jq groff-base
+THREAD_TESTS = ConcurrencyTests ConformanceTests/everyBackend OperationTests TransactionTests ObservationTests \
+	RemoveAllTests EncryptionTests KeyTests/noValueIsSealed SQLiteBackendTests BackupTests/aBackupOfABusyStore \
+	PostgresTests.PostgresTests/conformance PostgresTests.PostgresTests/transactions
 INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
@@ -37,9 +40,10 @@ test-release: ## Run the tests with optimisation
 
 test-threads: ## Run the concurrency tests under the thread sanitizer
 	@scripts/need-packages $(TEST_TOOLS)
-	swift build --build-tests --sanitize thread --scratch-path .build/threads
-	TSAN_OPTIONS="halt_on_error=1" swift test --skip-build --sanitize thread --scratch-path .build/threads \
-		--filter 'ConcurrencyTests|ConformanceTests/everyBackend|OperationTests'
+	@scripts/need-packages postgresql
+	swift build --build-tests --traits $(ALL) --sanitize thread --scratch-path .build/threads
+	TSAN_OPTIONS="halt_on_error=1" swift test --skip-build --traits $(ALL) --sanitize thread \
+		--scratch-path .build/threads $(addprefix --filter ,$(THREAD_TESTS))
 
 test-kills: build-tests ## Kill 1,000 writers on each persistent backend
 	ARCHIVEKIT_KILLS=1000 swift test --skip-build --traits $(ALL) --filter killedWriters
