@@ -28,5 +28,30 @@ extension Workload {
       { check(try metered.load(Contact.self, forKey: next()) != nil) }, seconds: 4)
     Table.cost("Load from `checked+lmdb:`", loads[1], over: "plain", loads[0], atMost: 1.1)
     Table.cost("Load with a metrics handler", loads[2], over: "none", loads[0])
+    try measureChecksum(beside: plain)
+  }
+
+  /// `summed` has 100,000 contacts with checksums.
+  private func measureChecksum(beside summed: Archives) throws {
+    let next = keys(100_000)
+    let bare = try Archives(url: "lmdb:\(folder)/bare-archives")
+    let archive = try Archiver().encode(contact)
+    try bare.batch { for number in 0..<100_000 { $0.saveData(archive, forKey: Self.key(number)) } }
+    let loads = try race(
+      { check(try summed.load(Contact.self, forKey: next()) != nil) },
+      { check(try bare.load(Contact.self, forKey: next()) != nil) }, seconds: 4)
+    Table.cost("Load a contact from LMDB, with its checksum", loads[0], over: "without", loads[1], atMost: 1.1)
+    let contacts = (0..<11_500).map { Contact(PlainContact(number: $0)) }
+    try measureChecksum(saving: contacts, named: "contacts")
+    try measureChecksum(saving: Data(repeating: 7, count: 2_000_000), named: "bytes")
+  }
+
+  private func measureChecksum(saving value: some Any, named name: String) throws {
+    let archives = try Archives(url: "lmdb:\(folder)/large-\(name)")
+    let size = Table.size(Double(try Archiver().encode(value).count))
+    let saves = try race(
+      { try archives.save(value, forKey: "v") },
+      { try archives.saveData(Archiver().encode(value), forKey: "v") }, seconds: 4)
+    Table.cost("Save \(size) of \(name) to LMDB, with a checksum", saves[0], over: "without", saves[1], atMost: 1.1)
   }
 }

@@ -9,7 +9,11 @@ struct Workload {
   let bytes: [UInt8]
 
   init(folder: String) throws {
-    (self.folder, data) = (folder, try Archiver().encode(contact))
+    self.folder = folder
+    // As a store writes it, with its checksum.
+    let archives = try Archives(url: "memory:")
+    try archives.save(contact, forKey: "contact")
+    data = try archives.loadData(forKey: "contact") ?? Data()
     bytes = Array(data)
   }
 
