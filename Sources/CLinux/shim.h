@@ -1,6 +1,9 @@
 // What Swift's Glibc module leaves out.
 #ifdef __linux__
+#include <linux/stat.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <sys/sysmacros.h>
 #include <sys/types.h>
 
 int fallocate(int descriptor, int mode, off_t offset, off_t length);
@@ -8,4 +11,15 @@ int syncfs(int descriptor);
 long getxattr(const char *path, const char *name, void *value, size_t size);
 int fsetxattr(int descriptor, const char *name, const void *value, size_t size, int flags);
 int fremovexattr(int descriptor, const char *name);
+int statx(int directory, const char *path, int flags, unsigned int mask, struct statx *result);
+
+// The device and the inode of a file, as stat gives them, without asking for its times.
+static inline int archivekit_identify(const char *path, uint64_t *device, uint64_t *inode) {
+  const int working_directory = -100;
+  struct statx info;
+  if (statx(working_directory, path, 0, STATX_INO, &info) != 0) return -1;
+  *device = makedev(info.stx_dev_major, info.stx_dev_minor);
+  *inode = info.stx_ino;
+  return 0;
+}
 #endif

@@ -41,8 +41,8 @@ extension OpenFile {
   // C libraries lock ranges of bytes with POSIX locks, which a process loses when it closes any descriptor of the file,
   // as by copying it. These locks conflict with those, but belong to the open file, and so survive.
   extension OpenFile {
-    private static var getLock: Int32 { 36 }  // F_OFD_GETLK
-    private static var setLock: Int32 { 37 }  // F_OFD_SETLK
+    static var getLock: Int32 { 36 }  // F_OFD_GETLK
+    static var setLock: Int32 { 37 }  // F_OFD_SETLK
 
     /// Sets this file's lock on some bytes to `F_RDLCK`, `F_WRLCK` or `F_UNLCK`. False if another lock is in the way.
     @discardableResult
@@ -60,7 +60,7 @@ extension OpenFile {
       return request.l_type != F_UNLCK
     }
 
-    private static func request(_ type: Int32, on bytes: Range<Int>) -> flock {
+    static func request(_ type: Int32, on bytes: Range<Int>) -> flock {
       var request = flock()
       request.l_type = Int16(type)
       request.l_start = off_t(bytes.lowerBound)

@@ -1,3 +1,4 @@
+import CLinux
 import Foundation
 
 /// What `stat` says about a file. Equal values of a settled file mean equal contents.
@@ -6,6 +7,20 @@ public struct FileStatus: Equatable, Sendable {
   public struct Identity: Hashable, Sendable {
     let device: UInt64
     let inode: UInt64
+
+    /// That of the file at a path. Nil if nothing is there.
+    ///
+    /// Prefer this to a whole status for a file that is being written. Once Linux has told a file's times, the next
+    /// write must record a new one, which makes its sync slower by half.
+    public static func of(_ path: String) throws -> Identity? {
+      #if os(Linux)
+        var device: UInt64 = 0
+        var inode: UInt64 = 0
+        // Some sandboxes refuse the call. Any real failure shows below too.
+        if archivekit_identify(path, &device, &inode) == 0 { return Identity(device: device, inode: inode) }
+      #endif
+      return try FileStatus(of: path)?.identity
+    }
   }
 
   /// Which file this is.

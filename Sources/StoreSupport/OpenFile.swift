@@ -14,13 +14,14 @@ public struct OpenFile: ~Copyable, Sendable {
   }
 
   /// Whatever was written has been synced by now, so `close` has nothing left to report.
-  deinit { close(descriptor) }
+  deinit { Descriptors.release(descriptor) }
 
   /// Nil if nothing is there, or a link that is not to be followed. A pipe in the file's place does not block.
   public static func reading(_ path: String, followingLinks: Bool = true) throws -> OpenFile? {
     let flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | (followingLinks ? 0 : O_NOFOLLOW)
     func isAbsent(_ code: Int32) -> Bool { meansAbsent(code) || (!followingLinks && (code == ELOOP || code == ENXIO)) }
-    guard let descriptor = try systemCall("open \(path)", tolerating: isAbsent, { open(path, flags) }) else {
+    guard let descriptor = try systemCall("open \(path)", tolerating: isAbsent, { Descriptors.open(path, flags) })
+    else {
       return nil
     }
     return OpenFile(descriptor: descriptor, path: path)
@@ -28,7 +29,9 @@ public struct OpenFile: ~Copyable, Sendable {
 
   /// Opens a file for reading and writing. Nil if nothing is there.
   public static func updating(_ path: String) throws -> OpenFile? {
-    guard let descriptor = try systemCall("open \(path)", tolerating: meansAbsent, { open(path, O_RDWR | O_CLOEXEC) })
+    guard
+      let descriptor = try systemCall(
+        "open \(path)", tolerating: meansAbsent, { Descriptors.open(path, O_RDWR | O_CLOEXEC) })
     else { return nil }
     return OpenFile(descriptor: descriptor, path: path)
   }
@@ -41,7 +44,7 @@ public struct OpenFile: ~Copyable, Sendable {
 
   /// Opens a directory, or waits for the writer of a pipe.
   public init(existing path: String) throws {
-    self.init(descriptor: try systemCall("open \(path)") { open(path, O_RDONLY | O_CLOEXEC) }, path: path)
+    self.init(descriptor: try systemCall("open \(path)") { Descriptors.open(path, O_RDONLY | O_CLOEXEC) }, path: path)
   }
 
   package static func standardInput() throws -> OpenFile {

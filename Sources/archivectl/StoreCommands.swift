@@ -94,7 +94,7 @@ extension Command {
 extension Console {
   /// Names what a pass over a store has skipped, and ends with its counts.
   func summary(_ counts: String, skipped: [String]) throws {
-    for name in skipped { note("skipped \"\(name)\", which is no value of the store") }
+    for name in skipped { note("skipped \"\(name)\", which is not known to be a value of the store") }
     try line(skipped.isEmpty ? counts : "\(counts), \(skipped.count) skipped")
   }
 }

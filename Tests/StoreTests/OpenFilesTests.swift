@@ -88,6 +88,25 @@ import Testing
     }
   }
 
+  @Test func theAppsOwnLocksSurviveOurReadingItsFiles() throws {
+    let path = try scratch.write(Data("a database"), to: "store/app.db")
+    let descriptor = open(path, O_RDWR | O_CLOEXEC)
+    #expect(lockf(descriptor, F_TLOCK, 0) == 0)
+    let archives = try Archives(url: scratch.url("cache+file", options: "capacity=9000"))
+    try archives.save(1, forKey: "n")
+    for _ in 0..<20 { #expect(try archives.verify().skipped == ["app.db"]) }
+    try archives.removeAll()
+    func openCount() throws -> Int { try scratch.shell("find /proc/\(getpid())/fd -lname '\(path)' || true").count }
+    let script = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    #expect(try Child.run("python3", "-c", script, path).errors.contains("BlockingIOError"))
+    // The app's descriptor, and one of ours that has to stay open.
+    #expect(try openCount() == 2)
+
+    close(descriptor)
+    _ = try archives.verify()
+    #expect(try openCount() == 0)
+  }
+
   #if SQLite
     @Test func savesAreKeptAfterTheAppHasReadItsDatabase() throws {
       let archives = try Archives(url: scratch.url("sqlite"))

@@ -101,9 +101,9 @@ final class Environment {
       let earlier = progress.withLock { $0 }
       let size = try dataFile.status().size
       // The length comes first, since the commit's number is read through the map.
-      guard size >= earlier.size, case let commit = try info().me_last_txnid, commit >= earlier.commit else {
-        return false
-      }
+      guard size >= earlier.size else { return false }
+      let commit = try info().me_last_txnid
+      guard commit >= earlier.commit else { return false }
       noteProgress(size: size, commit: commit)
       return true
     }

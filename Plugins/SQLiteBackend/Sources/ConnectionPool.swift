@@ -35,8 +35,8 @@
           throw ArchiveError(.conflict, "\(file.path) changed while it was read without locks", remedy: "Try again.")
         }
         if case .failure(let error as ArchiveError) = outcome {
-          // A file that is being replaced looks damaged.
-          if error.kind == .corrupt { try checkIsInPlace(database) }
+          // A file that is being replaced looks damaged, and a folder that is gone looks like a failing disk.
+          if error.kind == .corrupt || error.kind == .storage { try checkIsInPlace(database) }
           // A connection that could not open a file for writing stays read-only.
           if error.kind == .storage && !error.isBusy || error.kind == .outcomeUnknown { throw error }
         }
@@ -61,7 +61,8 @@
           if try !forWriting && !database.isOutdated { return database }
           continue
         }
-        try forWriting ? checkIsInPlace(database) : placeCheck.check { try checkIsInPlace(database) }
+        // A writer looks once it has the lock.
+        if !forWriting { try placeCheck.check { try checkIsInPlace(database) } }
         return database
       }
       // A new connection must not open other files than those in use.

@@ -28,7 +28,7 @@
     /// Rounded up, so that the extension is aligned.
     private static let extensionOffset = (Int(unix?.pointee.szOsFile ?? 0) + 15) / 16 * 16
     /// SQLite holds an index by a POSIX lock until ours is in place. Closing the index meanwhile would drop that.
-    private static let indexOpening = Monitor(())
+    private static let indexOpening = NSLock()
 
     private static var unix: UnsafeMutablePointer<sqlite3_vfs>? { sqlite3_vfs_find("unix") }
 
@@ -96,7 +96,7 @@
       address: UnsafeMutablePointer<UnsafeMutableRawPointer?>?
     ) -> Int32 {
       call(on: file) { locks, original in
-        try indexOpening.withLock { _ in
+        try indexOpening.withLock {
           let status = original.xShmMap(file, region, size, extends, address)
           guard status == SQLITE_OK || status & 0xFF == SQLITE_READONLY else { return status }
           try locks.openIndex(isSetUp: status == SQLITE_OK || status == SQLITE_READONLY)
@@ -107,7 +107,7 @@
 
     private static func unmapIndex(_ file: File?, deletes: Int32) -> Int32 {
       call(on: file) { locks, original in
-        try indexOpening.withLock { _ in
+        try indexOpening.withLock {
           let status = original.xShmUnmap(file, deletes)
           try locks.closeIndex()
           return status

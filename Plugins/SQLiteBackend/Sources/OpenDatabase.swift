@@ -54,7 +54,7 @@
       for path in paths { identities[path] = try FileStatus(of: path)?.identity }
     }
 
-    var isInPlace: Bool { get throws { try identities.allSatisfy { try FileStatus(of: $0)?.identity == $1 } } }
+    var isInPlace: Bool { get throws { try identities.allSatisfy { try FileStatus.Identity.of($0) == $1 } } }
   }
 
   /// The first bytes of a database file (sqlite.org/fileformat.html).

@@ -44,6 +44,13 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     if backend.capabilities.intersection([.snapshots, .backup]) == .snapshots {
       lineage.backup = { try backUp(backend, to: $0) }
     }
+    if let zlib = backends.last(where: { $0.scheme == "zlib" }), case .transform(let make) = zlib.opening {
+      let isInUse = url.schemes.contains(zlib.scheme)
+      // A stream that cannot be inflated by itself needs one of the layer's dictionaries.
+      lineage.isFromZlibLayer = { data in
+        !isInUse && (try? make(common.restricted(to: zlib)).decode(data, forKey: ""))?.claimsToBePlist != false
+      }
+    }
     var store: any ArchiveStore = plaintextGuard
     var capacity: Int?
     for layer in stack.dropLast().reversed() {

@@ -10,7 +10,7 @@ enum PathMistake {
     let problem = problemAtStart ?? names.suffix(newComponents).compactMap(problem(inName:)).first
     guard let problem else { return }
     throw ArchiveError(
-      .configuration, "the path \(problem), so it would name a new and empty store",
+      .configuration, "the path \(problem), so it would not name the place that is meant",
       remedy: "Correct it. If it is meant as it stands, create that folder or file first.")
   }
 
@@ -30,7 +30,7 @@ enum PathMistake {
   }
 
   private static func problem(inName name: Substring) -> String? {
-    if name.contains(#/^\$[A-Za-z_]|\$\{|\$\(?[A-Z_]{2}|%[A-Z_]{3,}%|\{\{/#) {
+    if name.contains(#/^\$[A-Za-z_]|\$\{|\$\(?[A-Z_]{2}|%[A-Z_]{3,}%(?![0-9A-F]{2})|\{\{/#) {
       return "has a variable that was not expanded"
     }
     if name == "~" { return "has ~ where it does not mean the home directory" }

@@ -33,6 +33,14 @@ struct PathResolver: Sendable {
     return resolved
   }
 
+  /// For what is about to be created, and so may have any name. Only the folders above it can be mistyped.
+  func resolve(new path: String) throws -> String {
+    let resolved = try Self.absolute(path, from: FileManager.default.currentDirectoryPath, home: Self.home)
+    guard !path.isEmpty else { return try resolve(path) }
+    try PathMistake.check(Files.parent(of: path), newComponents: Self.missingComponentCount(of: resolved) - 1)
+    return resolved
+  }
+
   private static func isInHome(_ path: String) -> Bool { path == "~" || path.utf8.starts(with: "~/".utf8) }
 
   private static func absolute(_ path: String, from directory: String, home: String) throws -> String {

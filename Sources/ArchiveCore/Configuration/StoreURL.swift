@@ -63,7 +63,9 @@ struct StoreURL {
         .configuration, "the URL starts with a quote",
         remedy: "Remove the quotes. Only a shell does that, and the readers of many environment files do not.")
     }
-    let isBackendName = text.contains(#/^(?:(?:lmdb|memory|postgres(?:ql)?|sqlite)(?:$|[\/ ])|[a-z+]+\/\/)/#)
+    let isBackendName =
+      text.contains(#/^(?:(?:lmdb|memory|postgres(?:ql)?|sqlite)(?:$|[\/ ])|[a-z+]+\/\/)/#)
+      && !FileManager.default.fileExists(atPath: text)
     guard hasColon && !isAnchored || isBackendName || text.contains("password=") || text.contains("://") else { return }
     throw ArchiveError(
       .configuration, "this is neither a URL nor a path",

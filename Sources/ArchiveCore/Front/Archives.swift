@@ -77,7 +77,7 @@ public struct Archives: Sendable {
     Meter.count(bytes: data.count)
     return try store.screening(key) {
       guard try Checksum.check(data) == .wrappedBytes, let bytes = DataEntry.unwrap(data) else {
-        return try unarchiver.decode(type, from: data)
+        return try unarchiver.decodeStored(type, from: data)
       }
       try Checksum.check(bytes)
       return try unarchiver.decode(type, from: bytes)

@@ -8,6 +8,8 @@ final class KeyGuard: Sendable {
   /// What one commit has to do.
   struct Permit {
     let keyID: String
+    /// Until it is, only a commit that encrypts something may add the list, which keeps plain writers out for good.
+    let isStoreEncrypted: Bool
     /// What the commit depends on.
     var conditions: [StoreBatch.Condition] = []
     /// Set if the list has to change, which takes the store's lock.
@@ -52,6 +54,16 @@ final class KeyGuard: Sendable {
 
   /// Throws `unknownKey` unless the handle has one of the store's keys.
   func permit(in store: any StoreSnapshot, retiringOtherKeys: Bool = false) throws -> Permit {
+    do {
+      return try decide(in: store, retiringOtherKeys: retiringOtherKeys)
+    } catch let error as ArchiveError where error.kind == .unknownKey {
+      // The store may have got other keys since its list was read.
+      forgetList()
+      return try decide(in: store, retiringOtherKeys: retiringOtherKeys)
+    }
+  }
+
+  private func decide(in store: any StoreSnapshot, retiringOtherKeys: Bool) throws -> Permit {
     let keyIDs = try transform.keyIDs()
     guard let firstID = keyIDs.first else { throw ArchiveError(.configuration, "no encryption key was given") }
     let stored = try storedList(in: store)
@@ -59,12 +71,13 @@ final class KeyGuard: Sendable {
     if !keyIDs.contains(where: list.active.contains) {
       if let found = try keyInUse(among: keyIDs, in: store, beside: stored) { list.add(found) }
     }
+    let isEncrypted = !list.active.isEmpty
     if retiringOtherKeys { list.retireAll(except: firstID) }
     guard let keyID = keyIDs.first(where: { !list.retired.contains($0) }) else {
       throw Self.refusal(of: keyIDs, by: list)
     }
     list.add(keyID)
-    var permit = Permit(keyID: keyID)
+    var permit = Permit(keyID: keyID, isStoreEncrypted: isEncrypted)
     guard keepsList else { return permit }
     if list != stored.list || retiringOtherKeys { permit.newList = try list.encoded() }
     if !stored.isUnreadable { permit.conditions = [.init(key: KeyList.key, revision: stored.revision)] }

@@ -26,10 +26,9 @@ final class PlaintextGuard: ForwardingStore {
     try guarding { try base.applyExclusively { try guarded(makeBatch($0)) } }
   }
 
-  /// Throws if the store is encrypted and this handle lacks the layer.
-  func checkNotEncrypted() throws {
-    guard isEnabled.load(ordering: .relaxed), try hasKeyList() || holdsEncryptedValues() else { return }
-    throw MissingLayer.encrypted.error
+  /// Whether the store is encrypted although this handle lacks the layer.
+  func isStoreEncrypted() throws -> Bool {
+    try isEnabled.load(ordering: .relaxed) && (hasKeyList() || holdsEncryptedValues())
   }
 
   private func guarded(_ batch: StoreBatch) -> StoreBatch {
@@ -51,8 +50,18 @@ final class PlaintextGuard: ForwardingStore {
   private func hasKeyList() throws -> Bool { try !conditions.isEmpty && base.contains(KeyList.key) }
 
   /// A store of release 1.1 has no list of keys, and neither has one without reserved records.
+  ///
+  /// The first archive answers. The search goes only so far past a folder's other files, which can be large.
   private func holdsEncryptedValues() throws -> Bool {
-    try MissingLayer(shownBy: LatestState(store: base)) == .encrypted
+    var bytesLeft = 64 << 20
+    for key in try base.keys(in: KeyRange(limit: 64)) where bytesLeft > 0 {
+      // A value that cannot be read shows nothing, and whoever needs it gets the error.
+      guard let data = try? base.read(key)?.data else { continue }
+      if let layer = MissingLayer(formOf: data) { return layer == .encrypted }
+      if data.claimsToBePlist, Checksum.hasTrailer(data) || data.mentionsArchiver { return false }
+      bytesLeft -= data.count
+    }
+    return false
   }
 }
 

@@ -57,8 +57,9 @@ final class TransformedStore: ForwardingStore {
     guard let keyGuard, keyGuard.keepsList, try base.contains(KeyList.key) || !base.keys(in: KeyRange(limit: 1)).isEmpty
     else { return }
     try applyLocked { state in
-      let list = try keyGuard.permit(in: state, retiringOtherKeys: true).newList
-      return StoreBatch(changes: list.map { [.init(key: KeyList.key, data: $0)] } ?? [])
+      let permit = try keyGuard.permit(in: state, retiringOtherKeys: true)
+      guard permit.isStoreEncrypted, let list = permit.newList else { return StoreBatch() }
+      return StoreBatch(changes: [.init(key: KeyList.key, data: list)])
     }
   }
 
@@ -86,7 +87,9 @@ final class TransformedStore: ForwardingStore {
     guard !batch.changes.isEmpty else { return EncodedBatch(batch: batch, addsRecords: false) }
     let permit = try keyGuard?.permit(in: state())
     var added: [String: Data] = [:]
-    added[KeyList.key] = permit?.newList
+    if let permit, permit.isStoreEncrypted || batch.changes.contains(where: { $0.data != nil }) {
+      added[KeyList.key] = permit.newList
+    }
     func encode(_ data: Data, forKey key: String) throws -> Data {
       if let recordKeeping { return try recordKeeping.encode(data, forKey: key, records: state(), adding: &added) }
       if let keyGuard, let permit { return try keyGuard.transform.encode(data, forKey: key, keyID: permit.keyID) }

@@ -37,7 +37,8 @@ extension Archives {
     var (counts, prefetch) = (Dictionary(known.map { ($0, 0) }) { $1 }, Prefetch())
     let damaged = try store.admitting {
       try base.wholeScans.flatMap { scan in
-        try base.visit(scan, where: { try $0 != KeyList.key && !store.records.isOtherFile($0) }) { keys in
+        try base.visit(scan, where: { try $0 != KeyList.key && store.records.ownership(ofKey: $0) >= .likely }) {
+          keys in
           let values = try prefetch.values(of: keys, read: LatestState(store: base).read)
           for case let value? in values { counts[transform.keyID(of: value.data) ?? "", default: 0] += 1 }
           return values.count
@@ -53,14 +54,16 @@ extension RecordKeeper {
   fileprivate func rewrite(progress: (Int) -> Void) throws -> RewriteReport {
     var report = RewriteReport()
     let unlistedDamage = try naming(nil, store.unlistedDamage)
-    try naming(nil, checkHasAllLayers)
+    // Compressed values may pass through the other layers as they are.
+    if let layer = try naming(nil, missingLayer), layer != .zlib { throw layer.error }
+    try naming(nil, checkLeavesNoPlainRecords)
     if try !catalog(in: LatestState(store: store)).catalog.indexes.isEmpty { try checkAllowsIndexes() }
     for layer in lineage.encryptingLayers { try naming(nil, layer.retireOtherKeys) }
 
     var skipped = try lineage.folder?.unlistedItems() ?? []
     var rewrittenCount = 0
     func isValue(_ key: String) throws -> Bool {
-      guard try isOtherFile(key) else { return true }
+      guard try ownership(ofKey: key) < .likely else { return true }
       skipped.append(key)
       return false
     }
@@ -72,15 +75,31 @@ extension RecordKeeper {
       let reserved = KeyScan(prefix: ReservedKey.prefix)
       damaged += try rewrite(reserved, in: store, where: Catalog.describes)
       // A layer reads its own records from the store below it, so the layers above must not change them.
-      damaged += try rewrite(reserved, in: lineage.layerRecordStore ?? store) {
-        !Catalog.describes($0) && $0 != KeyList.key
-      }
+      damaged += try rewrite(reserved, in: lineage.layerRecordStore ?? store, where: Self.isLayerRecord)
     }
     report.rewrittenCount = rewrittenCount
     report.damaged = unlistedDamage + damaged
     report.skipped = skipped.sorted()
     return report
   }
+
+  /// A zlib dictionary is part of a value. Encryption that is added above its layer would never reach it.
+  private func checkLeavesNoPlainRecords() throws {
+    guard keepsRecords, let below = lineage.layerRecordStore, below.confidentialLayer == nil,
+      let transform = lineage.encryptingLayers.first?.keyGuard?.transform, !transform.detectsDamage
+    else { return }
+    _ = try below.visit(KeyScan(prefix: ReservedKey.prefix), where: Self.isLayerRecord) { keys in
+      for case let record? in try below.read(Array(keys)) where transform.keyID(of: record.data) == nil {
+        throw ArchiveError(
+          .configuration,
+          "a layer below encrypted+ keeps records, such as zlib's dictionaries, that would stay plaintext",
+          remedy: "Name that layer first, as in zlib+encrypted+, or copy the store.")
+      }
+      return keys.count
+    }
+  }
+
+  private static func isLayerRecord(_ key: String) -> Bool { !Catalog.describes(key) && key != KeyList.key }
 
   /// Returns the damage. `progress` gets the number of values in each commit.
   private func rewrite(

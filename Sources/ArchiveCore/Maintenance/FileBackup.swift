@@ -30,5 +30,5 @@ extension BackendRegistry {
 }
 
 extension RecordKeeper {
-  func backup(to path: String) throws { try (lineage.backup ?? store.backup)(PathResolver().resolve(path)) }
+  func backup(to path: String) throws { try (lineage.backup ?? store.backup)(PathResolver().resolve(new: path)) }
 }

@@ -1,9 +1,13 @@
 extension RecordKeeper {
   /// Throws one error for a store that was opened without a layer, in place of one for each of its values.
   func checkHasAllLayers() throws {
-    guard let plaintextGuard = lineage.plaintextGuard else { return }
-    try plaintextGuard.checkNotEncrypted()
-    if let layer = try MissingLayer(shownBy: LatestState(store: store)) { throw layer.error }
+    if let layer = try missingLayer() { throw layer.error }
+  }
+
+  func missingLayer() throws -> MissingLayer? {
+    guard let plaintextGuard = lineage.plaintextGuard else { return nil }
+    if try plaintextGuard.isStoreEncrypted() { return .encrypted }
+    return try MissingLayer(shownBy: LatestState(store: store), isFromZlibLayer: lineage.isFromZlibLayer)
   }
 
   /// Throws unless a value is a sound archive or property list, or other bytes that are known to be as they were saved.

@@ -74,7 +74,7 @@ struct Survey {
       }
     } catch let error as ArchiveError where ![.closed, .conflict, .configuration].contains(error.kind) {
       let isUnreadableDisk = error.isErrno(EIO)
-      if let key, !isUnreadableDisk, try records.isOtherFile(key) {
+      if let key, !isUnreadableDisk, try records.ownership(ofKey: key) == .other {
         skipped.append(key)
         return nil
       }

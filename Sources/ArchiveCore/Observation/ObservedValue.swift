@@ -26,6 +26,7 @@ public final class ObservedValue<Value> {
   private let decode: (StoredValue?) throws -> Value
   private let encode: (Value) throws -> StoreBatch.Change
   private let archives: Archives
+  private let initial: Value
   @ObservationIgnored private var basis = Basis.nothing
   /// The newest change that has not been started. Earlier ones are dropped.
   @ObservationIgnored private var unsaved: Result<StoreBatch.Change, any Error>?
@@ -71,6 +72,7 @@ public final class ObservedValue<Value> {
     _ key: String, _ initial: Value, _ archives: Archives, decode: @escaping (StoredValue?) throws -> Value,
     encode: @escaping (Value) throws -> StoreBatch.Change
   ) {
+    self.initial = initial
     current = initial
     states = archives.observation(of: key) { $0 }
     self.decode = decode
@@ -106,8 +108,9 @@ public final class ObservedValue<Value> {
     do {
       try await archives.writing(if: condition, forKey: change.key) { $0.commit.add(change) }.run()
     } catch var error as ArchiveError where error.kind == .conflict && condition != nil {
-      error.message = "the default was edited before the stored value had loaded, so the stored one was kept"
-      error.remedy = "Wait for isLoaded before editing."
+      error.message = "the default was edited while the stored value was not loaded, so the stored one was kept"
+      error.remedy =
+        loadError == nil ? "Wait for isLoaded before editing." : "It cannot be read. To replace it, remove it first."
       throw error
     }
     basis = .knownValue
@@ -134,6 +137,7 @@ public final class ObservedValue<Value> {
       isLoaded = true
       basis = .knownValue
     } catch {
+      if !isLoaded { current = initial }
       loadError = error
     }
   }

@@ -10,38 +10,40 @@ extension Preference {
   }
 
   func change(to value: Value, in archives: Archives) throws -> StoreBatch.Change {
-    var change = StoreBatch.Change(key: key, data: nil)
-    if isNil(value), isNil(defaultValue) { return change }
-    var archives = archives
-    switch Self.plist(for: value) {
-    case .data(let bytes) where Checksum.tag(of: bytes) != nil:
+    if isNil(value), isNil(defaultValue) { return StoreBatch.Change(key: key, data: nil) }
+    guard let plist = Self.plist(for: value) else { return try archiving(value, in: archives) }
+    if case .data(let bytes) = plist {
       // In a domain, bytes with a checksum are a value that a store encoded. So these need an encoding of their own.
-      archives.archiver.format = .binary
-    case .data(let bytes) where Self.isData && archives.capabilities.contains(.nativeValues):
-      change.data = bytes
-    case .data where !Self.isData:
+      if Checksum.tag(of: bytes) != nil { return try archiving(value, as: .binary, in: archives) }
       // A domain hands out a data entry without a plist around it, which only `Data` can read.
-      break
-    case let plist?:
-      var data = try archives.store.screening(key) {
-        try plist.encoded(preferring: archives.archiver.format, limits: archives.archiver.limits)
-      }
-      Checksum.add(to: &data)
-      // A type can have a raw value and yet decode itself from something else.
-      guard let copy = try? self.value(in: data, of: archives), Self.isAlike(Self.plist(for: copy), plist) else {
-        break
-      }
-      change.data = data
-      change.isNative = true
-    case nil: break
+      guard Self.isData else { return try archiving(value, in: archives) }
+      if archives.capabilities.contains(.nativeValues) { return StoreBatch.Change(key: key, data: bytes) }
     }
-    change.data = try change.data ?? archives.encode(value, forKey: key)
+    return try nativeChange(to: plist, in: archives) ?? archiving(value, in: archives)
+  }
+
+  private func archiving(_ value: Value, as format: ArchiveFormat? = nil, in archives: Archives) throws
+    -> StoreBatch.Change
+  {
+    var archives = archives
+    if let format { archives.archiver.format = format }
+    return StoreBatch.Change(key: key, data: try archives.encode(value, forKey: key))
+  }
+
+  /// Nil if the plist would not read back: a type can have a raw value and yet decode itself from something else.
+  private func nativeChange(to plist: PlistValue, in archives: Archives) throws -> StoreBatch.Change? {
+    var data = try archives.store.screening(key) {
+      try plist.encoded(preferring: archives.archiver.format, limits: archives.archiver.limits)
+    }
+    Checksum.add(to: &data)
+    guard let copy = try? value(in: data, of: archives), Self.isAlike(Self.plist(for: copy), plist) else { return nil }
+    var change = StoreBatch.Change(key: key, data: data)
+    change.isNative = true
     return change
   }
 
   /// Decodes an archive or a plain plist.
   func value(in data: Data, of archives: Archives) throws -> Value {
-    if let value = try valueOfText(in: data, of: archives) { return value }
     let value = try archives.decode(Value.self, from: data, forKey: key) as Value
     // The unarchiver takes a Boolean for a number, as Foundation's does.
     if data.count < 256, let own = PlistValue(plain: value), own != .bool(true), own != .bool(false),
@@ -82,19 +84,6 @@ extension Preference {
       archives.capabilities.contains(.nativeValues)
       || !Checksum.hasTrailer(stored.data) && DataEntry.isArchiveOfOtherType(stored.data)
     return isRaw ? stored.data : nil
-  }
-
-  /// Plain text that the unarchiver would misread: a path as a relative URL, and "$null" as nil.
-  private func valueOfText(in data: Data, of archives: Archives) throws -> Value? {
-    guard Self.isURL || Value.self == String?.self else { return .none }
-    let plist = try archives.store.screening(key) {
-      try Checksum.check(data)
-      return try PlistValue(data: data, limits: archives.unarchiver.limits)
-    }
-    guard case .string(let text) = plist else { return .none }
-    guard Self.isURL else { return text as? Value }
-    guard text.hasPrefix("/") || text == "~" || text.hasPrefix("~/") else { return .none }
-    return URL(filePath: text.hasPrefix("/") ? text : PathResolver.home + text.dropFirst()) as? Value
   }
 }
 

@@ -46,11 +46,7 @@ package enum Checksum {
 
   /// Whether `data` ends as a plist with a checksum does, whatever has become of its start.
   static func hasTrailer(_ data: Data) -> Bool {
-    ByteView.lending(data) { bytes in
-      guard bytes.count > trailerSize, tag(in: bytes) != nil else { return false }
-      // The three numbers that end a trailer have eight bytes each, and never need the upper four.
-      return [24, 16, 8].allSatisfy { bytes.load(UInt32.self, at: bytes.count - $0) == 0 }
-    }
+    data.endsAsBinaryPlist && ByteView.lending(data, to: tag(in:)) != nil
   }
 
   /// Throws unless `data` is a sound archive or property list that matches its checksum, if it has one.

@@ -1,24 +1,36 @@
-// Tells a store's values from the files that an app keeps in the same folder. Other stores have only values.
+/// How sure it is that a file in a store's folder is one of its values. Other stores have only values.
+enum Ownership: Comparable {
+  /// Another program's file. `verify` and `copy` skip it unless it is a sound property list.
+  case other
+  /// It can be a damaged value, or an app's property list. `verify` and `copy` check it, and nothing changes it.
+  case doubtful
+  /// It has the very form in which release 1.1 wrote a preference. `rewrite` stores it again.
+  case likely
+  /// A keyed archive, or something else that the store wrote. Only these are removed unless they are named.
+  case certain
+}
+
 extension RecordKeeper {
   func origin(ofKey key: String) throws -> ValueOrigin { try lineage.folder?.origin(ofKey: key) ?? .storeUnverified }
 
-  /// Whether a key holds a keyed archive or something else that the store wrote. In doubt it does not.
-  func isOwn(_ key: String) throws -> Bool {
-    let origin = try origin(ofKey: key)
-    guard origin == .changed || origin == .unknown else { return true }
-    guard let raw = try readIfPossible(key, in: lineage.backend) else { return false }
-    if [.encrypted, .checked].contains(MissingLayer(formOf: raw)) || isArchive(raw) { return true }
-    // This is what damage leaves of a value.
-    if origin == .changed, DataFormat(detecting: raw) == .binary || raw.allSatisfy({ $0 == 0 }) { return true }
-    guard let decoded = try readIfPossible(key, in: store), decoded != raw else { return false }
-    // The zlib layer reads gzip files, and never writes one.
-    return isArchive(decoded) || DataFormat(detecting: raw) != .gzip
-  }
+  func isOwn(_ key: String) throws -> Bool { try ownership(ofKey: key) == .certain }
 
-  /// Whether a key holds a file that the store never wrote, and that does not even claim to be a property list.
-  func isOtherFile(_ key: String) throws -> Bool {
-    guard try origin(ofKey: key) == .unknown, try !isOwn(key) else { return false }
-    return try readIfPossible(key, in: lineage.backend)?.claimsToBePlist != true
+  func ownership(ofKey key: String) throws -> Ownership {
+    let origin = try origin(ofKey: key)
+    guard origin == .changed || origin == .unknown else { return .certain }
+    let atLeast: Ownership = origin == .changed ? .doubtful : .other
+    guard let raw = try readIfPossible(key, in: lineage.backend) else { return atLeast }
+    if [.encrypted, .checked].contains(MissingLayer(formOf: raw)) || isArchive(raw) { return .certain }
+
+    // This is what damage leaves of a value.
+    let isZeroed = raw.allSatisfy { $0 == 0 }
+    if origin == .changed, isZeroed || DataFormat(detecting: raw) == .binary { return .certain }
+
+    let decoded = try readIfPossible(key, in: store) ?? raw
+    if isArchive(decoded) { return .certain }
+    if isInOurEncoding(decoded) { return .likely }
+    let mayBeDamaged = isZeroed && !raw.isEmpty || raw.endsAsBinaryPlist && raw.mentionsArchiver
+    return mayBeDamaged || decoded.claimsToBePlist ? .doubtful : atLeast
   }
 
   /// Nil for a file that is too large, that is not for this user to read, or that a layer refuses.
@@ -33,9 +45,13 @@ extension RecordKeeper {
   /// Whether this is a keyed archive or has a store's checksum, or is what damage has left of either.
   private func isArchive(_ data: Data) -> Bool {
     if Checksum.hasTrailer(data) { return true }
-    guard data.claimsToBePlist, data.range(of: Data("$archiver".utf8)) != nil else { return false }
+    guard data.claimsToBePlist, data.mentionsArchiver else { return false }
     // An app's own plist can hold an archive, or merely that word.
     return (try? PlistValue(data: data, limits: limits))?.isKeyedArchive ?? true
+  }
+
+  private func isInOurEncoding(_ data: Data) -> Bool {
+    DataFormat(detecting: data) == .binary && (try? PlistValue(data: data, limits: limits).encoded(as: .binary)) == data
   }
 }
 
@@ -46,4 +62,14 @@ extension Data {
     return format == .binary || Checksum.hasTrailer(self)
       || format == .xml && prefix(1024).range(of: Data("plist".utf8)) != nil
   }
+
+  /// The three numbers that end a trailer have eight bytes each, and never need the upper four.
+  var endsAsBinaryPlist: Bool {
+    ByteView.lending(self) { bytes in
+      bytes.count > 32 && [24, 16, 8].allSatisfy { bytes.load(UInt32.self, at: bytes.count - $0) == 0 }
+        && bytes.load(UInt32.self, at: bytes.count - 4) != 0
+    }
+  }
+
+  var mentionsArchiver: Bool { range(of: Data("$archiver".utf8)) != nil }
 }

@@ -48,4 +48,21 @@ import Testing
     let error = failure { try StoreConfiguration(contentsOfFile: scratch.write(Data(text), to: "app.json")) }
     #expect(error?.kind == .configuration && error?.message.contains("empty") == true)
   }
+
+  @Test func escapesAreNoVariables() throws {
+    try Archives(url: URL(filePath: scratch["список_дел"]).absoluteString).save(1, forKey: "n")
+    #expect(try scratch.names() == ["список_дел"])
+  }
+
+  @Test func aFolderThatExistsMayBeNamedLikeABackend() throws {
+    #expect(try scratch.shell("$WORKER set ./memory/agent 3; $WORKER get memory/agent") == ["3"])
+  }
+
+  @Test func aBackupMayHaveAnyNameInAFolderThatIsNotMistyped() throws {
+    let archives = try Archives(url: "memory:")
+    try archives.save(1, forKey: "n")
+    try archives.backup(to: scratch["Monday,"])
+    #expect(failure { try archives.backup(to: scratch["$BACKUPS/monday"]) }?.kind == .configuration)
+    #expect(try scratch.names() == ["Monday,"])
+  }
 }

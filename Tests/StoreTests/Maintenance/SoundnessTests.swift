@@ -52,4 +52,11 @@ import Testing
     store.failuresLeft.store(99, ordering: .relaxed)
     #expect(failure { try archives.verify() }?.kind == .storage)
   }
+
+  @Test(arguments: ["file", "zlib+lmdb", "checked+lmdb"])
+  func anAppsOwnCompressedBytesAreNoMissingLayer(scheme: String) throws {
+    let archives = try Archives(url: scratch.url(scheme))
+    try archives.saveData(ZlibTransform().encode(Data("a tile of a map"), forKey: "tile"), forKey: "tile")
+    #expect(try archives.verify().soundCount == 1 && archives.rewrite().rewrittenCount == 1)
+  }
 }

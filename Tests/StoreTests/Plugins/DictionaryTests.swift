@@ -43,7 +43,13 @@ import Testing
     let before = try Archives(url: scratch.url("zlib+lmdb", options: "dictionary=true"))
     for number in 0..<5 { try before.save(Contact(number), forKey: "contact:\(number)") }
     let url = scratch.url(template.replacing("%@", with: layer), options: "dictionary=true")
-    #expect(try Archives(url: url + "&migrate=true").rewrite().damaged.isEmpty)
+    let migrating = try Archives(url: url + "&migrate=true")
+    guard !url.hasPrefix("encrypted+") else {
+      // The dictionary would stay plaintext.
+      #expect(failure { try migrating.rewrite() }?.remedy?.contains("zlib+encrypted+") == true)
+      return try before.save(Contact(5), forKey: "contact:5")
+    }
+    #expect(try migrating.rewrite().damaged.isEmpty)
     #expect(try Archives(url: url).entries(Contact.self).map(\.value) == (0..<5).map(Contact.init))
   }
 

@@ -78,5 +78,15 @@
       #expect(failure { try open(scheme, with: new).save(2, forKey: "z") }?.kind == .unknownKey)
       #expect(try open(scheme, with: old).load(Int.self, forKey: "z") == 1)
     }
+
+    @Test func anIdleWriterOfAnEmptyStoreFollowsARotation() throws {
+      let service = try Archives(url: scratch.url("encrypted+lmdb"))
+      try service.save(1, forKey: "job")
+      try service.remove(forKey: "job")
+      _ = try open("lmdb", with: new, old).rewrite()
+      try install(new)
+      try service.save(2, forKey: "job")
+      #expect(try open("lmdb", with: new).load(Int.self, forKey: "job") == 2)
+    }
   }
 #endif

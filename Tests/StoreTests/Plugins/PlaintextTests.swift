@@ -35,7 +35,7 @@
     @Test func aStoreWithoutAListOfKeysIsGuardedByItsValues() throws {
       try Archives(url: scratch.url("encrypted+file")).save(1, forKey: "n")
       // Release 1.1 kept none.
-      try scratch.shell("rm -r store/.archivekit")
+      try scratch.shell("rm -r store/.archivekit; echo photo > store/holiday.jpg")
       #expect(failure { try Archives(url: scratch.url("file")).save(2, forKey: "n") }?.kind == .configuration)
       let other = BackendRegistry.standard.adding(.encrypted(keys: [try EncryptionKey()]))
       let wrong = try Archives(url: "encrypted+" + scratch.url("file"), backends: other)
@@ -54,6 +54,17 @@
       #expect(try migrating.rewrite().rewrittenCount == count / 2)
       if migrating.capabilities.contains(.compaction) { try migrating.compact() }
       #expect(try scratch.files(holding: "SECRET") == [])
+    }
+
+    @Test(arguments: Schemes.plain)
+    func aStoreInWhichNothingWasEncryptedStaysPlain(scheme: String) throws {
+      let plain = try Archives(url: scratch.url(scheme))
+      try plain.save(1, forKey: "n")
+      let mistaken = try Archives(url: scratch.url("encrypted+" + scheme))
+      #expect(try mistaken.rewrite().damaged.map(\.kind) == [.unprotected])
+      try mistaken.remove(forKey: "absent")
+      try plain.save(2, forKey: "n")
+      #expect(try plain.verify().soundCount == 1)
     }
 
     #if SQLite

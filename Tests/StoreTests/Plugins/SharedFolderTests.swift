@@ -74,8 +74,26 @@ import Testing
   @Test(arguments: ProtectionTests.layers)
   func addingALayerLeavesOtherFilesAsTheyAre(layer: String) throws {
     try Archives(url: scratch.url("file")).save(1, forKey: "n")
+    try scratch.write(PlistValue.integer(3).encoded(as: .binary), to: "store/preference of 1.1")
+    try scratch.write(PlistValue.dictionary(["a": .integer(1)]).encoded(as: .xml), to: "store/Info.plist")
     let report = try Archives(url: scratch.url(layer + "+file", options: "migrate=true")).rewrite()
-    #expect(report.rewrittenCount == 1 && report.skipped == ["holiday.jpg"])
+    #expect(report.rewrittenCount == 2 && report.skipped == ["Info.plist", "holiday.jpg"])
     #expect(try scratch.read("store/holiday.jpg") == Self.photo)
+  }
+
+  @Test func aLayerThatDecodesAnyBytesClaimsNoFile() throws {
+    let archives = try Archives(url: scratch.url("reversed+file"), backends: .withPlugins)
+    try archives.save(1, forKey: "n")
+    try archives.removeAll()
+    #expect(try archives.keys() == ["holiday.jpg"])
+  }
+
+  @Test func damageToAnArchiveWithoutANoteIsReported() throws {
+    let archive = try Archiver().encode("text")
+    try scratch.write(Data(count: archive.count), to: "store/zeroed")
+    try scratch.write(Data("X") + archive.dropFirst(), to: "store/start")
+    try scratch.write(archive.prefix(20), to: "store/cut")
+    let report = try Archives(url: scratch.url("file")).verify()
+    #expect(report.damaged.map(\.key) == ["cut", "start", "zeroed"] && report.skipped == ["holiday.jpg"])
   }
 }

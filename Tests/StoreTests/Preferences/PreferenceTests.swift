@@ -1,7 +1,7 @@
 import TestSupport
 import Testing
 
-@Suite struct PreferenceTests {
+@Suite(.timeLimit(.minutes(10))) struct PreferenceTests {
   private struct Window: Codable, Equatable { var width: Int }
 
   @Test(arguments: Schemes.all)
@@ -136,5 +136,24 @@ import Testing
     new.value.append("tea")
     try await new.flush()
     #expect(try await archives.load([String].self, forKey: "new") == ["tea"])
+  }
+
+  @Test func loadReadsAFileURLThatWasSetAsAPreference() throws {
+    let archives = try Archives(url: "memory:")
+    let file = URL(filePath: "/srv/my notes#1.txt")
+    try archives.set(file, for: Preference("last", default: URL(filePath: "/")))
+    #expect(try archives.load(URL.self, forKey: "last") == file)
+  }
+
+  @MainActor @Test func anEditNeverReplacesAValueThatCannotBeRead() async throws {
+    let archives = try Archives(url: "memory:")
+    try await archives.set("large", for: Preference("size", default: ""))
+    let size = ObservedValue(Preference("size", default: 12), in: archives)
+    while size.error == nil { try await Task.sleep(for: .milliseconds(2)) }
+    size.value += 2
+    let error = await #expect(throws: ArchiveError.self) { try await size.flush() }
+    #expect(error?.remedy?.contains("remove it first") == true)
+    while size.value != 12 { try await Task.sleep(for: .milliseconds(2)) }
+    #expect(try await archives.load(String.self, forKey: "size") == "large")
   }
 }

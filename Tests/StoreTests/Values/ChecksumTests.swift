@@ -27,8 +27,9 @@ import Testing
   @Test func theChecksumIsCRC32CAtAnyLengthAndAlignment() {
     #expect(CRC32C.checksum(of: Data("123456789")) == 0xE306_9283)
     var random = SeededGenerator(seed: 2)
-    let bytes = Data((0..<30_000).map { _ in UInt8(random.below(256)) })
-    for length in Array(0...70) + (0..<25).map({ _ in random.below(29_000) }) {
+    let bytes = Data((0..<120_000).map { _ in UInt8(random.below(256)) })
+    // From 49,152 bytes on, three parts are summed side by side.
+    for length in Array(0...70) + [49_151, 49_152, 98_305] + (0..<6).map({ _ in random.below(119_000) }) {
       let part = bytes.dropFirst(length % 9).prefix(length)
       #expect(CRC32C.checksum(of: part) == reference(part), "length \(length)")
     }
