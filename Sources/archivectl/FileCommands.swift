@@ -19,6 +19,9 @@ extension Command {
     } else {
       try TreePrinter(console: console).print(document)
     }
+    // What is left of a damaged value is worth showing first.
+    try console.flush()
+    try Checksum.check(data)
     return true
   }
 
@@ -49,6 +52,7 @@ extension Command {
     }
     let limits = arguments.limits
     let input = try readInput(arguments[0], limits: limits).inflatedIfCompressed(limits: limits)
+    try Checksum.check(input)
     let value = try PlistValue(document: input, limits: limits)
     let output = try value.encoded(as: format, limits: limits)
     if format == .xml, case let count = value.fractionalDateCount, count > 0 {

@@ -126,6 +126,15 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
     #expect(try archivectl("get", to, "json").text == #"{"a": 1}"#)
   }
 
+  @Test func aValueThatFailsItsChecksumIsShownButNotPassedOn() throws {
+    let stored = try #require(try storedForm(of: "someone"))
+    let file = try scratch.write(Data(stored.replacing("one".utf8, with: "two".utf8)), to: "damaged")
+    let dumped = try archivectl("dump", file)
+    #expect(dumped.status == 1 && dumped.text.contains("sometwo") && dumped.errors.contains("checksum"))
+    #expect(try archivectl("convert", "--to", "xml", file, "-").errors.contains("checksum"))
+    #expect(try archivectl("put", scratch.url("file"), "name", file).errors.contains("checksum"))
+  }
+
   @Test func backupAndCompact() throws {
     try Worker.start("count", scratch.url("lmdb"), 3).succeed()
     #expect(

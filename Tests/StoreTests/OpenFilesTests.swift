@@ -88,6 +88,14 @@ import Testing
     }
   }
 
+  @Test func noLMDBSaveFollowsALinkToWhereItUsedToLead() throws {
+    try scratch.shell("$WORKER set lmdb:first 1; $WORKER set lmdb:second 2; ln -s first store")
+    let archives = try Archives(url: scratch.url("lmdb"))
+    try archives.save(3, forKey: "n")
+    try scratch.shell("ln -sfn second store")
+    #expect(failure { try archives.save(4, forKey: "n") }?.kind == .storage)
+  }
+
   @Test func theAppsOwnLocksSurviveOurReadingItsFiles() throws {
     let path = try scratch.write(Data("a database"), to: "store/app.db")
     let descriptor = open(path, O_RDWR | O_CLOEXEC)

@@ -98,6 +98,7 @@ final class FileStore: SharedFolderStore {
   func compact() throws {
     try whileWriting { _ in
       try folder.removeLeftovers()
+      try notes.compact()
       try locks.changingFiles { try UndoLog.preserve([], in: folder) }
     }
   }

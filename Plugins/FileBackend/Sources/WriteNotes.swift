@@ -56,6 +56,21 @@ final class WriteNotes: Sendable {
     try? append(keys.map { Entry(keyHash: Self.hash(of: $0), checksum: nil) })
   }
 
+  /// Forgets the checksums of values that are gone, from which a short one could be guessed. Call it under the lock.
+  func compact() throws {
+    guard try Files.exists(path) else { return }
+    var entries: [Entry] = []
+    for key in try folder.keys(reserved: false) {
+      let noted = try checksums(ofKey: key)
+      guard let last = noted.last, let file = try folder.files(of: key).first else { continue }
+      // The earlier of two is needed only if the later write has failed.
+      let data = try noted.count > 1 ? Files.contents(of: file, limits: ArchiveLimits(maxSize: .max)) : nil
+      let actual = data.map(CRC32C.checksum(of:))
+      entries.append(Entry(keyHash: Self.hash(of: key), checksum: noted.first { $0 == actual } ?? last))
+    }
+    try replaceLog(with: entries)
+  }
+
   private func append(_ entries: [Entry]) throws {
     guard !entries.isEmpty else { return }
     let log = try OpenFile.updating(path) ?? create()
@@ -79,7 +94,10 @@ final class WriteNotes: Sendable {
     var contents = Contents()
     try catchUp(&contents)
     let entries = contents.checksums.flatMap { hash, checksums in checksums.map { Entry(keyHash: hash, checksum: $0) } }
-    guard entries.count * Entry.size <= length / 2 else { return }
+    if entries.count * Entry.size <= length / 2 { try replaceLog(with: entries) }
+  }
+
+  private func replaceLog(with entries: [Entry]) throws {
     try Files.replace(path, via: folder.temporaryPath(Folder.uniqueName())) { try $0.append(Self.encode(entries)) }
   }
 

@@ -42,7 +42,7 @@ final class Database: Sendable {
   let commits = CommitQueue()
   /// Without links, which could be pointed elsewhere. It follows a directory that is opened under a new name.
   private let path: Monitor<String>
-  private let identity: FileStatus.Identity
+  let identity: FileStatus.Identity
   /// Held so that no other directory can get this one's identity.
   private let directory: OpenFile
   private let gate = Monitor(Gate())

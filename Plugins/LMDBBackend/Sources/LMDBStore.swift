@@ -131,6 +131,8 @@ final class LMDBStore: ArchiveStore {
     if let damage = salvage?.damage.first { throw damage }
     if try database() == nil { try Files.makeDirectory(path) }
     guard let database = try database() else { throw ArchiveError(errno: ENOENT, while: "open \(path)") }
+    // The database knows only where the path once led, and a link on the way may lead elsewhere by now.
+    guard try FileStatus.Identity.of(path) == database.identity else { throw ArchiveError.displaced(path) }
     return database
   }
 

@@ -120,6 +120,18 @@
       }
     }
 
-    var exists: Bool { get throws { try FileStatus(of: path)?.size ?? 0 > 0 } }
+    /// An empty file, as `mktemp` leaves it, is a new store. One that has been emptied is not.
+    var exists: Bool {
+      get throws {
+        guard let size = try FileStatus(of: path)?.size else { return false }
+        // Only a write puts the reserve into the lock file. The database may just have been created, so look again.
+        guard size == 0, try FileStatus(of: path + "-lock")?.size ?? 0 > 0 else { return size > 0 }
+        let latestSize = try FileStatus(of: path)?.size
+        guard latestSize == 0 else { return latestSize != nil }
+        throw ArchiveError(
+          .corrupt, "\(path) held a database, and is empty now", remedy: "Restore a backup, or remove it to start anew."
+        )
+      }
+    }
   }
 #endif

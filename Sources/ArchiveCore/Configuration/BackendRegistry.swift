@@ -38,18 +38,13 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     let common = try StoreSettings(
       address: url.address, isVerbatim: url.isBarePath, options: options, baseDirectory: configuration.baseDirectory)
     let backend = try openStore(common.restricted(to: stack[stack.count - 1]))
-    let plaintextGuard = PlaintextGuard(backend)
+    let zlibProbe = zlibProbe(for: url, settings: common)
+    let plaintextGuard = PlaintextGuard(backend, zlibProbe: zlibProbe)
     var lineage = Lineage(backend, named: "the backend \(stack[stack.count - 1].scheme)")
     lineage.plaintextGuard = plaintextGuard
+    lineage.zlibProbe = zlibProbe
     if backend.capabilities.intersection([.snapshots, .backup]) == .snapshots {
       lineage.backup = { try backUp(backend, to: $0) }
-    }
-    if let zlib = backends.last(where: { $0.scheme == "zlib" }), case .transform(let make) = zlib.opening {
-      let isInUse = url.schemes.contains(zlib.scheme)
-      // A stream that cannot be inflated by itself needs one of the layer's dictionaries.
-      lineage.isFromZlibLayer = { data in
-        !isInUse && (try? make(common.restricted(to: zlib)).decode(data, forKey: ""))?.claimsToBePlist != false
-      }
     }
     var store: any ArchiveStore = plaintextGuard
     var capacity: Int?
@@ -73,6 +68,14 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
   /// The schemes that a package trait brings, with its name.
   package static var optionalSchemes: [String: String] {
     ["postgres": "Postgres", "postgresql": "Postgres", "sqlite": "SQLite", "lmdb": "LMDB", "encrypted": "Encryption"]
+  }
+
+  private func zlibProbe(for url: StoreURL, settings: StoreSettings) -> ZlibProbe {
+    guard let zlib = backends.last(where: { $0.scheme == "zlib" }), case .transform(let make) = zlib.opening else {
+      return ZlibProbe()
+    }
+    return ZlibProbe(
+      makeTransform: { try make(settings.restricted(to: zlib)) }, isLayerInUse: url.schemes.contains(zlib.scheme))
   }
 
   private func checkRequiredLayers(areIn stack: [Backend]) throws {

@@ -17,7 +17,7 @@ enum PathMistake {
   private static func problem(withStartOf path: String) -> String? {
     let scheme = #/(?:cache|checked|defaults|documents|encrypted|file|lmdb|memory|postgres(?:ql)?|sqlite|zlib)/#
     let firstName = path.prefix { $0 != "/" }
-    if path.first.map(quotes.contains) == true { return "starts with a quote" }
+    if path.first != "<", path.first.map(quotes.contains) == true { return "starts with a quote" }
     if path.first?.isWhitespace == true { return "starts with a space" }
     if path.hasPrefix("~"), firstName != "~" { return "starts with ~ and a name, which only a shell expands" }
     if path == ":memory:" { return "is SQLite's name for what is written memory: here" }
@@ -30,7 +30,9 @@ enum PathMistake {
   }
 
   private static func problem(inName name: Substring) -> String? {
-    if name.contains(#/^\$[A-Za-z_]|\$\{|\$\(?[A-Z_]{2}|%[A-Z_]{3,}%(?![0-9A-F]{2})|\{\{/#) {
+    if name.contains(
+      #/(?:^|[-_.])\$[A-Za-z_]|\$[{(]|\$[A-Z_]{2}|^<.+>$|^%[A-Za-z_]{3,}%$|%[A-Z_]{3,}%(?![0-9A-F]{2})|\{\{/#)
+    {
       return "has a variable that was not expanded"
     }
     if name == "~" { return "has ~ where it does not mean the home directory" }

@@ -23,7 +23,8 @@ struct PathResolver: Sendable {
     guard !Self.holdsData(resolved) else { return resolved }
     // Release 1.1 went by the working directory and the user's account.
     let earlier = try? Self.absolute(path, from: workingDirectory, home: NSHomeDirectory())
-    if let earlier, Self.holdsData(earlier) {
+    // At one and the same place, another process may just have created the store.
+    if let earlier, earlier != resolved, Self.holdsData(earlier) {
       let rule = Self.isInHome(path) ? "~ means HOME" : "A relative path starts at the configuration file's folder"
       throw ArchiveError(
         .configuration, "there is nothing at \(resolved), but there is at \(earlier)",

@@ -17,14 +17,14 @@ enum MissingLayer: String {
   }
 
   /// The layer whose form the first eight values of a store all have. Most stores answer with their first value.
-  init?(shownBy store: any StoreSnapshot, isFromZlibLayer: (Data) -> Bool) throws {
+  init?(shownBy store: any StoreSnapshot, zlibProbe: ZlibProbe) throws {
     var found: MissingLayer?
     for key in try store.keys(in: KeyScan(limit: 8)) {
       // A value that cannot be read shows nothing, and whoever needs it gets the error.
       guard let data = try? store.read(key)?.data else { continue }
       let layer = MissingLayer(formOf: data)
       guard layer != nil, found == nil || layer == found else { return nil }
-      guard layer != .zlib || isFromZlibLayer(data) else { return nil }
+      guard layer != .zlib || zlibProbe.showsMissingLayer(data) else { return nil }
       found = layer
     }
     guard let found else { return nil }

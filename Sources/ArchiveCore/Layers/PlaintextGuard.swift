@@ -5,11 +5,13 @@ final class PlaintextGuard: ForwardingStore {
   let base: any ArchiveStore
   /// That the store has no ``KeyList``. Empty if the backend could not keep one.
   private let conditions: [StoreBatch.Condition]
+  private let zlibProbe: ZlibProbe
   private let isEnabled = Atomic(true)
   private let hasSampled = Atomic(false)
 
-  init(_ base: any ArchiveStore) {
+  init(_ base: any ArchiveStore, zlibProbe: ZlibProbe) {
     self.base = base
+    self.zlibProbe = zlibProbe
     conditions = base.capabilities.contains(.records) ? [.init(key: KeyList.key, revision: nil)] : []
   }
 
@@ -51,14 +53,16 @@ final class PlaintextGuard: ForwardingStore {
 
   /// A store of release 1.1 has no list of keys, and neither has one without reserved records.
   ///
-  /// The first archive answers. The search goes only so far past a folder's other files, which can be large.
+  /// The search goes on past a few plain values, and only so far past a folder's other files, which can be large.
   private func holdsEncryptedValues() throws -> Bool {
     var bytesLeft = 64 << 20
-    for key in try base.keys(in: KeyRange(limit: 64)) where bytesLeft > 0 {
+    var plainValuesLeft = 8
+    for key in try base.keys(in: KeyRange(limit: 64)) where bytesLeft > 0 && plainValuesLeft > 0 {
       // A value that cannot be read shows nothing, and whoever needs it gets the error.
-      guard let data = try? base.read(key)?.data else { continue }
-      if let layer = MissingLayer(formOf: data) { return layer == .encrypted }
-      if data.claimsToBePlist, Checksum.hasTrailer(data) || data.mentionsArchiver { return false }
+      guard let stored = try? base.read(key)?.data else { continue }
+      let data = zlibProbe.contents(of: stored) ?? stored
+      if MissingLayer(formOf: data) == .encrypted { return true }
+      if data.hasFormOfValue { plainValuesLeft -= 1 }
       bytesLeft -= data.count
     }
     return false

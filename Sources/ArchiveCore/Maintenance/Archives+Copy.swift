@@ -42,6 +42,8 @@ extension Archives {
     _ = try destination.store.admitting(nil, destination.store.records.store.unlistedDamage)
     let findings = try Survey.run(on: store) { survey in
       if checksValues { try survey.records.checkHasAllLayers() }
+      try survey.records.checkNeedsNoDictionaries(in: survey.state)
+      try survey.checkPassedDeadlines()
       for index in survey.catalog.indexes where !dryRun {
         try destination.store.maintain { try $0.define(index.definition) }
       }

@@ -26,6 +26,7 @@ extension Archives {
         report.soundCount += values.count
         try survey.checkRecords(of: values)
       }
+      try survey.checkPassedDeadlines()
       for index in survey.catalog.indexes { try survey.checkEntries(of: index) }
     }
     report.damaged = findings.damaged

@@ -4,10 +4,18 @@ extension RecordKeeper {
     if let layer = try missingLayer() { throw layer.error }
   }
 
+  /// A copy takes no records of a layer along, and without its dictionary a compressed value is lost.
+  func checkNeedsNoDictionaries(in state: any StoreSnapshot) throws {
+    guard keepsRecords, lineage.plaintextGuard != nil, !lineage.zlibProbe.isLayerInUse else { return }
+    guard try state.keys(in: KeyScan(prefix: ReservedKey.prefix + "z:", limit: 1)).isEmpty else {
+      throw MissingLayer.zlib.error
+    }
+  }
+
   func missingLayer() throws -> MissingLayer? {
     guard let plaintextGuard = lineage.plaintextGuard else { return nil }
     if try plaintextGuard.isStoreEncrypted() { return .encrypted }
-    return try MissingLayer(shownBy: LatestState(store: store), isFromZlibLayer: lineage.isFromZlibLayer)
+    return try MissingLayer(shownBy: LatestState(store: store), zlibProbe: lineage.zlibProbe)
   }
 
   /// Throws unless a value is a sound archive or property list, or other bytes that are known to be as they were saved.

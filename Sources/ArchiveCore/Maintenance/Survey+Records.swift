@@ -8,6 +8,17 @@ extension Survey {
     }
   }
 
+  /// A value whose deadline damage has moved into the past is in no listing, so only its records can show that.
+  mutating func checkPassedDeadlines() throws {
+    guard catalog.hasDeadlines else { return }
+    let now = records.now
+    let prefixLength = Deadline.byKey.prefix.utf8.count
+    try forEachGroup(in: Deadline.byKey.all) { survey, deadlines in
+      let passed = deadlines.filter { $0.value.data.number() ?? .max <= now }
+      try survey.tolerate { try $0.checkDeadlines(of: passed.map { $0.key.droppingBytes(prefixLength) }) }
+    }
+  }
+
   /// Finds entries that no receipt accounts for.
   mutating func checkEntries(of index: StoredIndex) throws {
     try forEachGroup(in: index.entries.all) { survey, records in

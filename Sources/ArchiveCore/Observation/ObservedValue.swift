@@ -9,8 +9,8 @@ public final class ObservedValue<Value> {
   /// What the program can have made a new value from.
   private enum Basis {
     case nothing
-    /// It has read the default while the stored value was not known.
-    case defaultValue
+    /// It has read the default or an earlier value, while the stored one was not known.
+    case standIn
     case knownValue
   }
 
@@ -35,10 +35,10 @@ public final class ObservedValue<Value> {
 
   /// The value. A new one shows at once, and gives way to the stored one if it cannot be saved.
   ///
-  /// An edit of the default never replaces a stored value that has not been loaded: its save fails with `conflict`.
+  /// An edit never replaces a stored value that has not been loaded, or cannot be: its save fails with `conflict`.
   public var value: Value {
     get {
-      if basis == .nothing { basis = .defaultValue }
+      if basis == .nothing { basis = .standIn }
       return current
     }
     set {
@@ -104,11 +104,11 @@ public final class ObservedValue<Value> {
   }
 
   private func save(_ change: StoreBatch.Change) async throws {
-    let condition: WriteCondition? = basis == .defaultValue ? .absent : nil
+    let condition: WriteCondition? = basis == .standIn ? .absent : nil
     do {
       try await archives.writing(if: condition, forKey: change.key) { $0.commit.add(change) }.run()
     } catch var error as ArchiveError where error.kind == .conflict && condition != nil {
-      error.message = "the default was edited while the stored value was not loaded, so the stored one was kept"
+      error.message = "the value was edited while the stored one was not loaded, so the stored one was kept"
       error.remedy =
         loadError == nil ? "Wait for isLoaded before editing." : "It cannot be read. To replace it, remove it first."
       throw error
@@ -138,6 +138,7 @@ public final class ObservedValue<Value> {
       basis = .knownValue
     } catch {
       if !isLoaded { current = initial }
+      if basis == .knownValue { basis = .nothing }
       loadError = error
     }
   }

@@ -13,20 +13,17 @@ extension Preference {
     if isNil(value), isNil(defaultValue) { return StoreBatch.Change(key: key, data: nil) }
     guard let plist = Self.plist(for: value) else { return try archiving(value, in: archives) }
     if case .data(let bytes) = plist {
-      // In a domain, bytes with a checksum are a value that a store encoded. So these need an encoding of their own.
-      if Checksum.tag(of: bytes) != nil { return try archiving(value, as: .binary, in: archives) }
       // A domain hands out a data entry without a plist around it, which only `Data` can read.
-      guard Self.isData else { return try archiving(value, in: archives) }
+      guard Self.isData, !Self.isEncodedByStore(bytes, in: archives) else { return try archiving(value, in: archives) }
       if archives.capabilities.contains(.nativeValues) { return StoreBatch.Change(key: key, data: bytes) }
     }
     return try nativeChange(to: plist, in: archives) ?? archiving(value, in: archives)
   }
 
-  private func archiving(_ value: Value, as format: ArchiveFormat? = nil, in archives: Archives) throws
-    -> StoreBatch.Change
-  {
+  private func archiving(_ value: Value, in archives: Archives) throws -> StoreBatch.Change {
     var archives = archives
-    if let format { archives.archiver.format = format }
+    // In a domain, only its checksum tells this archive from the bytes of a `Data` preference.
+    if Self.isData { archives.archiver.format = .binary }
     return StoreBatch.Change(key: key, data: try archives.encode(value, forKey: key))
   }
 
@@ -79,11 +76,15 @@ extension Preference {
   private func rawBytes(of stored: StoredValue, in archives: Archives) -> Data? {
     guard Self.isData, !stored.isNative else { return nil }
     if let bytes = DataEntry.unwrap(stored.data) { return bytes }
-    guard Checksum.tag(of: stored.data) == nil else { return nil }
-    let isRaw =
-      archives.capabilities.contains(.nativeValues)
-      || !Checksum.hasTrailer(stored.data) && DataEntry.isArchiveOfOtherType(stored.data)
+    guard !Self.isEncodedByStore(stored.data, in: archives) else { return nil }
+    let isRaw = archives.capabilities.contains(.nativeValues) || DataEntry.isArchiveOfOtherType(stored.data)
     return isRaw ? stored.data : nil
+  }
+
+  /// Whether some bytes are what a store makes of a value, sound or not, or through a layer that this handle lacks.
+  private static func isEncodedByStore(_ bytes: Data, in archives: Archives) -> Bool {
+    let data = archives.store.records.lineage.zlibProbe.contents(of: bytes) ?? bytes
+    return Checksum.hasTrailer(data) || [.encrypted, .checked].contains(MissingLayer(formOf: data))
   }
 }
 

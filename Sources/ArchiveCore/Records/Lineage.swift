@@ -12,8 +12,7 @@ struct Lineage: Sendable {
   private(set) var layerRecordStore: (any ArchiveStore)?
   /// Nil for a store that was not opened from a URL, and so cannot have forgotten a layer.
   var plaintextGuard: PlaintextGuard?
-  /// Tells a value that the zlib layer has compressed from compressed bytes that an app has saved.
-  var isFromZlibLayer: @Sendable (Data) -> Bool = { _ in true }
+  var zlibProbe = ZlibProbe()
   /// Stands in for a backend's own backup.
   var backup: (@Sendable (_ path: String) throws -> Void)?
   /// The backend and then each layer, with what the store can do up to there.

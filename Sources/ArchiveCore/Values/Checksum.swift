@@ -6,7 +6,7 @@ import StoreSupport
 /// bytes but the checksum's own four. Other writers leave zeros there, so their files have no tag and are not checked.
 package enum Checksum {
   /// What the plist stands for. The values differ in every bit, so that damage does not turn one into the other.
-  enum Tag: UInt8 {
+  package enum Tag: UInt8 {
     /// An archive, or a preference's plain value.
     case value = 0xAC
     /// Bytes that are wrapped in a plist; see ``DataEntry``.
@@ -27,7 +27,7 @@ package enum Checksum {
   /// Throws `corrupt` if `data` has a checksum and does not match it. Returns the tag, or nil if there is no checksum.
   @discardableResult
   @inline(__always)
-  static func check(_ data: Data) throws -> Tag? {
+  package static func check(_ data: Data) throws -> Tag? {
     try ByteView.lending(data) { bytes in
       guard isBinaryPlist(bytes), let tag = tag(in: bytes) else { return nil }
       guard isMatching(bytes) else { throw mismatch }

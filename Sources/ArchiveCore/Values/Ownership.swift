@@ -71,5 +71,10 @@ extension Data {
     }
   }
 
+  /// Whether this looks like an archive or like the work of a built-in layer, and so unlike an app's other files.
+  var hasFormOfValue: Bool {
+    Checksum.hasTrailer(self) || MissingLayer(formOf: self) != nil || claimsToBePlist && mentionsArchiver
+  }
+
   var mentionsArchiver: Bool { range(of: Data("$archiver".utf8)) != nil }
 }

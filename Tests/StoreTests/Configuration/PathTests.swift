@@ -11,7 +11,8 @@ import Testing
     (#""lmdb:data""#, "quote"), ("'encrypted+sqlite:vault.db?keyfile=key'", "quote"), ("lmdb:$HOME/data", "variable"),
     ("file:${STATE}/app", "variable"), ("lmdb:~someone/data", "shell"), ("file:lmdb:data", "URL"),
     ("lmdb:data&readonly=true", "option"), ("lmdb:data # ours", "comment"), ("file:data/~/app", "~"),
-    ("defaults:app?directory=$HOME", "variable"),
+    ("defaults:app?directory=$HOME", "variable"), ("lmdb:$(pwd)/x", "variable"), ("lmdb:app-$env", "variable"),
+    ("./%AppData%/x", "variable"), ("lmdb:<path>", "variable"),
   ])
   func aMistypedPathIsRefused(url: String, hint: String) {
     let error = failure { try Archives(url: url) }

@@ -61,10 +61,30 @@
       let plain = try Archives(url: scratch.url(scheme))
       try plain.save(1, forKey: "n")
       let mistaken = try Archives(url: scratch.url("encrypted+" + scheme))
-      #expect(try mistaken.rewrite().damaged.map(\.kind) == [.unprotected])
+      #expect(failure { try mistaken.rewrite() }?.kind == .unprotected)
+      #expect(failure { try mistaken.save(2, forKey: "other") }?.kind == .unprotected)
+      try plain.remove(forKey: "n")
       try mistaken.remove(forKey: "absent")
       try plain.save(2, forKey: "n")
       #expect(try plain.verify().soundCount == 1)
+    }
+
+    @Test(arguments: ["lmdb", "zlib+lmdb"])
+    func aPlainValueDoesNotHideTheEncryptedOnesOfAnEarlierRelease(scheme: String) throws {
+      let vault = try Archives(url: scratch.url("encrypted+file", name: "vault"))
+      try vault.save(1, forKey: "z")
+      try Archives(url: scratch.url(scheme)).batch { batch in
+        try batch.save(0, forKey: "a")
+        batch.saveData(try scratch.read("vault/z"), forKey: "z")
+      }
+      #expect(failure { try Archives(url: scratch.url(scheme)).save(2, forKey: "z") }?.kind == .configuration)
+    }
+
+    @Test func aWriterThatCannotReadTheListOfKeysReplacesNothing() throws {
+      let owner = try Archives(url: scratch.url("checked+encrypted+lmdb"))
+      try owner.save(1, forKey: "n")
+      let error = failure { try Archives(url: scratch.url("encrypted+checked+lmdb")).save(2, forKey: "n") }
+      #expect(try error?.description.contains("order") == true && owner.load(Int.self, forKey: "n") == 1)
     }
 
     #if SQLite

@@ -96,5 +96,11 @@
         try scratch.read("store").count < 100_000
           && Archives(url: "sqlite:" + scratch["backup"]).update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 2)
     }
+
+    @Test func anEmptyFileIsNewUnlessItHeldADatabase() throws {
+      try scratch.shell(": > store; $WORKER set sqlite:store 1; : > store")
+      #expect(failure { try archives.load(Int.self, forKey: "n") }?.kind == .corrupt)
+      #expect(try scratch.shell("rm store; $WORKER set sqlite:store 2; $WORKER get sqlite:store") == ["2"])
+    }
   }
 #endif

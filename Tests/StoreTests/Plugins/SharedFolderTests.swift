@@ -96,4 +96,15 @@ import Testing
     let report = try Archives(url: scratch.url("file")).verify()
     #expect(report.damaged.map(\.key) == ["cut", "start", "zeroed"] && report.skipped == ["holiday.jpg"])
   }
+
+  @Test func compactForgetsTheChecksumsOfValuesThatAreGone() throws {
+    let archives = try Archives(url: scratch.url("file"))
+    for key in ["removed", "replaced"] { try archives.saveData(Data("4711"), forKey: key) }
+    try archives.remove(forKey: "removed")
+    try archives.saveData(Data("other"), forKey: "replaced")
+    try archives.compact()
+    #expect(try scratch.read("store/.archivekit/written").count == 16)
+    try archives.removeAll()
+    #expect(try archives.keys() == ["holiday.jpg"])
+  }
 }

@@ -156,4 +156,29 @@ import Testing
     while size.value != 12 { try await Task.sleep(for: .milliseconds(2)) }
     #expect(try await archives.load(String.self, forKey: "size") == "large")
   }
+
+  @Test(arguments: ["zlib"] + ProtectionTests.layers)
+  func aDataPreferenceIsNeverTheWorkOfAForgottenLayer(layer: String) throws {
+    let scratch = try Scratch()
+    let token = Preference("token", default: Data())
+    try Archives(url: scratch.url(layer + "+defaults")).set(Data([1, 2]), for: token)
+    let bare = try Archives(url: scratch.url("defaults"))
+    #expect(failure { try bare.value(for: token) }?.kind == .corrupt)
+
+    // Such bytes can be a preference all the same.
+    let bytes = try #require(try bare.loadData(forKey: "token"))
+    let other = try Archives(url: scratch.url("defaults", name: "other"))
+    try other.set(bytes, for: token)
+    #expect(try other.value(for: token) == bytes)
+  }
+
+  @Test func aDataPreferenceIsNeverItsOwnArchive() throws {
+    let archives = try Archives(url: Scratch().url("defaults", options: "format=xml"))
+    let token = Preference<Data?>("token", default: Data([1]))
+    try archives.set(nil, for: token)
+    #expect(try archives.value(for: token) == nil)
+    let stored = try #require(try storedForm(of: Data("some bytes")))
+    try archives.saveData(Data(stored.replacing("some".utf8, with: "same".utf8)), forKey: "token")
+    #expect(failure { try archives.value(for: token) }?.kind == .corrupt)
+  }
 }
