@@ -13,8 +13,9 @@ enum Descriptors {
     }
 
     private static let spares = Monitor<[FileStatus.Identity: [Spare]]>([:])
-    /// Spares the usual call the lock.
+    /// Mostly there are none, and then no call needs the lock.
     private static let hasSpares = Atomic(false)
+    private static let sweeps = Throttle(milliseconds: 1000)
 
     /// As `open`.
     static func open(_ path: String, _ flags: Int32) -> Int32 {
@@ -22,17 +23,28 @@ enum Descriptors {
     }
 
     static func release(_ descriptor: Int32) {
+      let isLocked = hasOtherLocks(descriptor)
       var info = stat()
-      if isLockedByOthers(descriptor), fstat(descriptor, &info) == 0, unlock(descriptor) {
-        let spare = Spare(descriptor: descriptor, accessMode: fcntl(descriptor, F_GETFL) & O_ACCMODE)
-        spares.withLock { spares in
-          spares[FileStatus(info).identity, default: []].append(spare)
-          hasSpares.store(true, ordering: .relaxed)
-        }
+      guard isLocked || hasSpares.load(ordering: .relaxed), fstat(descriptor, &info) == 0 else {
+        close(descriptor)
+        return
+      }
+      let identity = FileStatus(info).identity
+      if isLocked, unlock(descriptor) {
+        keep(descriptor, of: identity)
       } else {
         close(descriptor)
+        closeUnlockedSpares(of: [identity])
       }
-      if hasSpares.load(ordering: .relaxed) { closeUnlockedSpares() }
+      sweeps.check { closeUnlockedSpares(of: spares.withLock { Array($0.keys) }) }
+    }
+
+    private static func keep(_ descriptor: Int32, of identity: FileStatus.Identity) {
+      let spare = Spare(descriptor: descriptor, accessMode: fcntl(descriptor, F_GETFL) & O_ACCMODE)
+      spares.withLock { spares in
+        spares[identity, default: []].append(spare)
+        hasSpares.store(true, ordering: .relaxed)
+      }
     }
 
     private static func takeSpare(for path: String, flags: Int32) -> Int32? {
@@ -47,18 +59,19 @@ enum Descriptors {
       }
     }
 
-    private static func closeUnlockedSpares() {
+    private static func closeUnlockedSpares(of identities: [FileStatus.Identity]) {
       spares.withLock { spares in
-        for (identity, group) in spares where group.first.map({ isLockedByOthers($0.descriptor) }) != true {
-          for spare in group { close(spare.descriptor) }
-          spares[identity] = nil
+        for identity in identities {
+          if let first = spares[identity]?.first, hasOtherLocks(first.descriptor) { continue }
+          for spare in spares.removeValue(forKey: identity) ?? [] { close(spare.descriptor) }
         }
         hasSpares.store(!spares.isEmpty, ordering: .relaxed)
       }
     }
 
-    /// The system names only one lock, so that of another process can hide one of ours.
-    private static func isLockedByOthers(_ descriptor: Int32) -> Bool {
+    /// Whether the file has any lock that is not this descriptor's. The system names only one, and that of another
+    /// process can hide one of this process, so all of them count.
+    private static func hasOtherLocks(_ descriptor: Int32) -> Bool {
       var request = OpenFile.request(F_WRLCK, on: wholeFile)
       return fcntl(descriptor, OpenFile.getLock, &request) == 0 && request.l_type != F_UNLCK
     }
@@ -66,7 +79,7 @@ enum Descriptors {
     /// Gives up the locks that belong to this descriptor alone.
     private static func unlock(_ descriptor: Int32) -> Bool {
       var request = OpenFile.request(F_UNLCK, on: wholeFile)
-      return fcntl(descriptor, OpenFile.setLock, &request) == 0
+      return fcntl(descriptor, OpenFile.setLock, &request) == 0 && flock(descriptor, LOCK_UN) == 0
     }
 
     /// A length of zero means all that follows.

@@ -5,9 +5,12 @@ import Synchronization
 public final class Throttle: Sendable {
   /// In nanoseconds of the system's uptime.
   private let nextCheck = Atomic<UInt64>(0)
+  private let interval: UInt64
 
   /// Creates a throttle whose first check is due at once.
-  public init() {}
+  public convenience init() { self.init(milliseconds: 1) }
+
+  init(milliseconds: UInt64) { interval = milliseconds * 1_000_000 }
 
   /// Runs `check`, unless one has passed within the last millisecond. A check that throws is due again at once.
   @inline(__always)
@@ -15,6 +18,6 @@ public final class Throttle: Sendable {
     let now = DispatchTime.now().uptimeNanoseconds
     guard now >= nextCheck.load(ordering: .relaxed) else { return }
     try check()
-    nextCheck.store(now + 1_000_000, ordering: .relaxed)
+    nextCheck.store(now + interval, ordering: .relaxed)
   }
 }

@@ -77,20 +77,21 @@ import Testing
     let url = scratch.url("lmdb", options: "durability=relaxed")
     try Worker.start("many", url, 3000).succeed()
     try scratch.shell("chmod -R a+rX .; mkdir backups; chown 65534 backups")
-    let writer = try Worker.start("rival", url)
+    let writer = try Worker.start("churn", url, 3000)
     try writer.waitForOutput()
-    let backups = Result { try scratch.shell("$WORKER back-up-as-nobody 'lmdb:store?readonly=true' 8 backups") }
+    let backups = Result { try scratch.shell("$WORKER back-up-as-nobody 'lmdb:store?readonly=true' 20 backups") }
     try writer.kill()
     _ = try backups.get()
-    for round in 0..<8 {
+    for round in 0..<20 {
       let report = try Archives(url: "lmdb:" + scratch["backups/\(round)"]).verify()
-      #expect(report.damaged.isEmpty && report.soundCount > 3000)
+      #expect(report.damaged.isEmpty && report.soundCount == 3000)
     }
   }
 
-  @Test func noLMDBSaveFollowsALinkToWhereItUsedToLead() throws {
-    try scratch.shell("$WORKER set lmdb:first 1; $WORKER set lmdb:second 2; ln -s first store")
-    let archives = try Archives(url: scratch.url("lmdb"))
+  @Test(arguments: databases)
+  func noSaveFollowsALinkToWhereItUsedToLead(scheme: String) throws {
+    try scratch.shell("$WORKER set \(scheme):first 1; $WORKER set \(scheme):second 2; ln -s first store")
+    let archives = try Archives(url: scratch.url(scheme))
     try archives.save(3, forKey: "n")
     try scratch.shell("ln -sfn second store")
     #expect(failure { try archives.save(4, forKey: "n") }?.kind == .storage)

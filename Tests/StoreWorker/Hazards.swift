@@ -34,5 +34,7 @@ private let delaysWiping = ProcessInfo.processInfo.environment["DELAY_WIPING"] !
 /// Stands in for libcrypto's function, whose writes the thread sanitizer cannot see. The delay widens a race.
 @_cdecl("OPENSSL_cleanse") public func wipe(_ bytes: UnsafeMutableRawPointer, _ count: Int) {
   if delaysWiping, Int.random(in: 0..<16) == 0 { usleep(1) }
-  memset(bytes, 0, count)
+  // Nor does it see those of `memset`.
+  let start = bytes.assumingMemoryBound(to: UInt8.self)
+  for offset in 0..<count { start[offset] = 0 }
 }

@@ -99,6 +99,8 @@ case "back-up-as-nobody":
   for round in 0..<number { try Archives(url: url).backup(to: CommandLine.arguments[4] + "/\(round)") }
 case "drop-root":
   becomeNobody()
+  // Long enough for the key file to be looked at again.
+  usleep(1_200_000)
   try archives.save(number, forKey: "n")
   try report("\(try archives.load(Int.self, forKey: "n") ?? 0)")
 case "save-in-threads": try report("\(try saveInThreads(number, to: archives))")
@@ -109,6 +111,14 @@ case "rival":
   for round in 0... {
     try archives.update(Int.self, forKey: "n") { ($0 ?? 0) + 1 }
     try archives.save(round, forKey: "item:\(round % 7)")
+    if round == 0 { try report("running") }
+  }
+case "churn":
+  var random = SeededGenerator(seed: 1)
+  for round in 0... {
+    try archives.batch { batch in
+      for _ in 0..<50 { try batch.save(Data(count: random.below(3000)), forKey: "\(random.below(number))") }
+    }
     if round == 0 { try report("running") }
   }
 case "as-nobody":

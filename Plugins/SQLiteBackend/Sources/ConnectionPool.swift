@@ -47,7 +47,7 @@
 
     /// Once this has thrown, so does every later call: the store would otherwise go on with other contents.
     func checkIsInPlace(_ database: OpenDatabase) throws {
-      if try !database.isInPlace { throw refuseAsDisplaced() }
+      if try !database.isInPlace || file.isRelinked { throw refuseAsDisplaced() }
     }
 
     private func refuseAsDisplaced() -> ArchiveError {

@@ -4,17 +4,23 @@
   /// Opens, creates and locks the database.
   struct DatabaseFile: Sendable {
     let path: String
+    private let namedPath: String
     private let settings: StoreSettings
     let busySeconds: Int
 
     init(_ settings: StoreSettings) throws {
       // SQLite names its own files after where a link leads.
-      (path, self.settings) = (try Files.resolvingLinks(settings.path()), settings)
+      namedPath = try settings.path()
+      path = try Files.resolvingLinks(namedPath)
+      self.settings = settings
       busySeconds = try settings.integer("busy_timeout", in: 0...86_400) ?? 5
       guard try FileStatus(of: path)?.isRegular != false else {
         throw ArchiveError(.configuration, "\(path) is not a file", remedy: "Name a file, as in sqlite:///dir/app.db.")
       }
     }
+
+    /// Whether the store was named by a link that leads elsewhere by now.
+    var isRelinked: Bool { get throws { try namedPath != path && Files.resolvingLinks(namedPath) != path } }
 
     /// Nil if nothing was ever saved.
     func open(forWriting: Bool) throws -> OpenDatabase? {
@@ -129,7 +135,8 @@
         let latestSize = try FileStatus(of: path)?.size
         guard latestSize == 0 else { return latestSize != nil }
         throw ArchiveError(
-          .corrupt, "\(path) held a database, and is empty now", remedy: "Restore a backup, or remove it to start anew."
+          .corrupt, "\(path) held a database, and is empty now",
+          remedy: "Restore a backup. To start anew, remove it or \(path)-lock."
         )
       }
     }

@@ -8,7 +8,7 @@ final class KeyGuard: Sendable {
   /// What one commit has to do.
   struct Permit {
     let keyID: String
-    /// Until it is, only a commit that encrypts something may add the list, which keeps plain writers out for good.
+    /// The list keeps plain writers out for good. So a store without encrypted values gets it only with its first one.
     let isStoreEncrypted: Bool
     /// What the commit depends on.
     var conditions: [StoreBatch.Condition] = []
@@ -109,7 +109,11 @@ final class KeyGuard: Sendable {
     if case .success(nil) = outcome, !stored.list.active.isEmpty {
       outcome = .failure(Self.refusal(of: keyIDs, by: stored.list))
     }
-    if case .success(nil) = outcome { try checkMayStartEncrypting(store, isListUnreadable: stored.isUnreadable) }
+    if case .success(nil) = outcome, stored.isUnreadable, try !store.keys(in: KeyScan(limit: 1)).isEmpty {
+      throw ArchiveError(
+        .configuration, "the layers after encrypted+ cannot read this store's list of keys",
+        remedy: "Name the layers with which the store was written, in the same order.")
+    }
     state.withLock { $0.lastSearch = Search(keyIDs: keyIDs, listRevision: stored.revision, outcome: outcome) }
     return try outcome.get()
   }
@@ -134,29 +138,6 @@ final class KeyGuard: Sendable {
       return true
     }
     return outcome
-  }
-
-  /// The first encrypted value keeps plain writers out for good, which a mistaken URL must not do to a store in use.
-  private func checkMayStartEncrypting(_ store: any StoreSnapshot, isListUnreadable: Bool) throws {
-    let keys = try store.keys(in: KeyScan(limit: 8))
-    guard keys.isEmpty || !isListUnreadable else {
-      throw ArchiveError(
-        .configuration, "the layers after encrypted+ cannot read this store's list of keys",
-        remedy: "Name the layers with which the store was written, in the same order.")
-    }
-    for key in keys {
-      // A value that cannot be read shows nothing, and whoever needs it gets the error.
-      guard let data = try? store.read(key)?.data, data.hasFormOfValue else { continue }
-      do {
-        _ = try transform.decode(data, forKey: key)
-      } catch let error as ArchiveError where error.kind == .unprotected {
-        throw ArchiveError(
-          .unprotected, "this store's values are not encrypted",
-          remedy: "To encrypt a store, copy it, or rewrite it with migrate=true.")
-      } catch let error as ArchiveError where error.isAboutValue {
-        continue
-      }
-    }
   }
 
   private static func refusal(of keyIDs: [String], by list: KeyList) -> ArchiveError {

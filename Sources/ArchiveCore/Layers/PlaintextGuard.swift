@@ -1,12 +1,20 @@
 import Synchronization
 
-/// Stands below the layers of every handle that does not encrypt, and refuses its writes if the store is encrypted.
+/// Stands below the layers of every handle, and keeps it from mixing plain and encrypted values by a mistaken URL.
 final class PlaintextGuard: ForwardingStore {
+  /// What the layers above do.
+  enum Role: UInt8, AtomicRepresentable {
+    case writesPlaintext
+    case encrypts
+    /// They encrypt, and also read plain values.
+    case migrates
+  }
+
   let base: any ArchiveStore
   /// That the store has no ``KeyList``. Empty if the backend could not keep one.
   private let conditions: [StoreBatch.Condition]
   private let zlibProbe: ZlibProbe
-  private let isEnabled = Atomic(true)
+  private let role = Atomic(Role.writesPlaintext)
   private let hasSampled = Atomic(false)
 
   init(_ base: any ArchiveStore, zlibProbe: ZlibProbe) {
@@ -16,57 +24,56 @@ final class PlaintextGuard: ForwardingStore {
   }
 
   /// For a handle that turns out to have an encrypting layer, while it is being opened.
-  func disable() { isEnabled.store(false, ordering: .relaxed) }
+  func assume(_ newRole: Role) { role.store(newRole, ordering: .relaxed) }
 
   func apply(_ batch: StoreBatch) throws {
-    guard isEnabled.load(ordering: .relaxed), !batch.changes.isEmpty else { return try base.apply(batch) }
+    guard !batch.changes.isEmpty else { return try base.apply(batch) }
     try guarding { try base.apply(guarded(batch)) }
   }
 
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    guard isEnabled.load(ordering: .relaxed) else { return try base.applyExclusively(makeBatch) }
     try guarding { try base.applyExclusively { try guarded(makeBatch($0)) } }
   }
 
   /// Whether the store is encrypted although this handle lacks the layer.
-  func isStoreEncrypted() throws -> Bool {
-    try isEnabled.load(ordering: .relaxed) && (hasKeyList() || holdsEncryptedValues())
-  }
+  func isStoreEncrypted() throws -> Bool { try writesPlaintext && (hasKeyList() || sample().showsEncryptedStore) }
+
+  private var writesPlaintext: Bool { role.load(ordering: .relaxed) == .writesPlaintext }
 
   private func guarded(_ batch: StoreBatch) -> StoreBatch {
-    batch.changes.isEmpty ? batch : StoreBatch(changes: batch.changes, conditions: conditions + batch.conditions)
+    guard writesPlaintext, !batch.changes.isEmpty else { return batch }
+    return StoreBatch(changes: batch.changes, conditions: conditions + batch.conditions)
   }
 
   private func guarding(_ write: () throws -> Void) throws {
     if !hasSampled.load(ordering: .relaxed) {
-      guard try !holdsEncryptedValues() else { throw MissingLayer.encrypted.error }
+      try checkValuesFitRole()
       hasSampled.store(true, ordering: .relaxed)
     }
     do {
       try write()
-    } catch let error as ArchiveError where error.mayBeConflict(over: KeyList.key) {
+    } catch let error as ArchiveError where writesPlaintext && error.mayBeConflict(over: KeyList.key) {
       throw try hasKeyList() ? MissingLayer.encrypted.error : error
+    }
+  }
+
+  private func checkValuesFitRole() throws {
+    switch role.load(ordering: .relaxed) {
+    case .writesPlaintext:
+      if try sample().showsEncryptedStore { throw MissingLayer.encrypted.error }
+    case .encrypts:
+      // The first encrypted value would keep the store's plain writers out for good.
+      guard try !hasKeyList(), try sample().showsPlainStore else { return }
+      throw ArchiveError(
+        .unprotected, "this store's values are not encrypted",
+        remedy: "To encrypt a store, copy it, or rewrite it with migrate=true.")
+    case .migrates: return
     }
   }
 
   private func hasKeyList() throws -> Bool { try !conditions.isEmpty && base.contains(KeyList.key) }
 
-  /// A store of release 1.1 has no list of keys, and neither has one without reserved records.
-  ///
-  /// The search goes on past a few plain values, and only so far past a folder's other files, which can be large.
-  private func holdsEncryptedValues() throws -> Bool {
-    var bytesLeft = 64 << 20
-    var plainValuesLeft = 8
-    for key in try base.keys(in: KeyRange(limit: 64)) where bytesLeft > 0 && plainValuesLeft > 0 {
-      // A value that cannot be read shows nothing, and whoever needs it gets the error.
-      guard let stored = try? base.read(key)?.data else { continue }
-      let data = zlibProbe.contents(of: stored) ?? stored
-      if MissingLayer(formOf: data) == .encrypted { return true }
-      if data.hasFormOfValue { plainValuesLeft -= 1 }
-      bytesLeft -= data.count
-    }
-    return false
-  }
+  private func sample() throws -> ValueSample { try ValueSample(of: base, zlibProbe: zlibProbe) }
 }
 
 extension ArchiveError {

@@ -84,7 +84,7 @@ extension Preference {
   /// Whether some bytes are what a store makes of a value, sound or not, or through a layer that this handle lacks.
   private static func isEncodedByStore(_ bytes: Data, in archives: Archives) -> Bool {
     let data = archives.store.records.lineage.zlibProbe.contents(of: bytes) ?? bytes
-    return Checksum.hasTrailer(data) || [.encrypted, .checked].contains(MissingLayer(formOf: data))
+    return Checksum.hasTrailer(data) || data.hasMarkOfLayer
   }
 }
 

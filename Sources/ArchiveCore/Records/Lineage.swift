@@ -33,7 +33,7 @@ struct Lineage: Sendable {
     if layer.transform is any RecordKeepingTransform, layerRecordStore == nil { layerRecordStore = layer.base }
     guard layer.keyGuard != nil else { return }
     encryptingLayers.append(layer)
-    plaintextGuard?.disable()
+    plaintextGuard?.assume(layer.transform.detectsDamage ? .encrypts : .migrates)
   }
 
   func culprit(lacking needed: StoreCapabilities) -> String {

@@ -20,17 +20,23 @@ extension RecordKeeper {
     guard origin == .changed || origin == .unknown else { return .certain }
     let atLeast: Ownership = origin == .changed ? .doubtful : .other
     guard let raw = try readIfPossible(key, in: lineage.backend) else { return atLeast }
-    if [.encrypted, .checked].contains(MissingLayer(formOf: raw)) || isArchive(raw) { return .certain }
+    let inflated = lineage.zlibProbe.contents(of: raw) ?? raw
+    if try inflated.hasMarkOfLayer || isArchive(raw) || isEncrypted(key) { return .certain }
 
     // This is what damage leaves of a value.
-    let isZeroed = raw.allSatisfy { $0 == 0 }
-    if origin == .changed, isZeroed || DataFormat(detecting: raw) == .binary { return .certain }
+    if origin == .changed, raw.allSatisfy({ $0 == 0 }) || DataFormat(detecting: raw) == .binary { return .certain }
 
     let decoded = try readIfPossible(key, in: store) ?? raw
     if isArchive(decoded) { return .certain }
     if isInOurEncoding(decoded) { return .likely }
-    let mayBeDamaged = isZeroed && !raw.isEmpty || raw.endsAsBinaryPlist && raw.mentionsArchiver
-    return mayBeDamaged || decoded.claimsToBePlist ? .doubtful : atLeast
+    let hasDamagedStart = raw.endsAsBinaryPlist && raw.mentionsArchiver
+    return hasDamagedStart || decoded.claimsToBePlist ? .doubtful : atLeast
+  }
+
+  /// Whatever layers lie below the one that encrypts.
+  private func isEncrypted(_ key: String) throws -> Bool {
+    guard let (transform, base) = store.confidentialLayer else { return false }
+    return try readIfPossible(key, in: base).flatMap(transform.keyID) != nil
   }
 
   /// Nil for a file that is too large, that is not for this user to read, or that a layer refuses.
@@ -44,8 +50,8 @@ extension RecordKeeper {
 
   /// Whether this is a keyed archive or has a store's checksum, or is what damage has left of either.
   private func isArchive(_ data: Data) -> Bool {
+    guard data.claimsToBeArchive else { return false }
     if Checksum.hasTrailer(data) { return true }
-    guard data.claimsToBePlist, data.mentionsArchiver else { return false }
     // An app's own plist can hold an archive, or merely that word.
     return (try? PlistValue(data: data, limits: limits))?.isKeyedArchive ?? true
   }
@@ -71,10 +77,11 @@ extension Data {
     }
   }
 
-  /// Whether this looks like an archive or like the work of a built-in layer, and so unlike an app's other files.
-  var hasFormOfValue: Bool {
-    Checksum.hasTrailer(self) || MissingLayer(formOf: self) != nil || claimsToBePlist && mentionsArchiver
-  }
+  /// Whether this looks like a keyed archive or has a store's checksum, sound or not.
+  var claimsToBeArchive: Bool { Checksum.hasTrailer(self) || claimsToBePlist && mentionsArchiver }
+
+  /// Whether this has the mark of `encrypted+` or `checked+`, which no other program's file has.
+  var hasMarkOfLayer: Bool { [.encrypted, .checked].contains(MissingLayer(formOf: self)) }
 
   var mentionsArchiver: Bool { range(of: Data("$archiver".utf8)) != nil }
 }

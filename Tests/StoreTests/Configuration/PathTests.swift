@@ -47,7 +47,7 @@ import Testing
   @Test(arguments: ["", " \n"])
   func anEmptyConfigurationFileIsCalledEmpty(text: String) throws {
     let error = failure { try StoreConfiguration(contentsOfFile: scratch.write(Data(text), to: "app.json")) }
-    #expect(error?.kind == .configuration && error?.message.contains("empty") == true)
+    #expect(error?.kind == .configuration && error?.message.hasSuffix("the file is empty") == true)
   }
 
   @Test func escapesAreNoVariables() throws {

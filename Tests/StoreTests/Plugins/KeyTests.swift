@@ -79,6 +79,18 @@
       #expect(try open(scheme, with: old).load(Int.self, forKey: "z") == 1)
     }
 
+    @Test(arguments: ["", "dictionary=true"])
+    func aRewriteReachesEncryptedFilesThatHaveNoNote(options: String) throws {
+      let url = scratch.url("encrypted+zlib+file", options: options)
+      try Archives(url: url).saveData(Data([1, 2, 3]), forKey: "token")
+      // Release 1.1 kept no notes.
+      try scratch.shell("rm store/.archivekit/written")
+      try install(new, old)
+      #expect(try Archives(url: url).rewrite().rewrittenCount == 1)
+      try install(new)
+      #expect(try Archives(url: url).loadData(forKey: "token") == Data([1, 2, 3]))
+    }
+
     @Test func anIdleWriterOfAnEmptyStoreFollowsARotation() throws {
       let service = try Archives(url: scratch.url("encrypted+lmdb"))
       try service.save(1, forKey: "job")

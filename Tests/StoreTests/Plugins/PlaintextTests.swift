@@ -87,6 +87,23 @@
       #expect(try error?.description.contains("order") == true && owner.load(Int.self, forKey: "n") == 1)
     }
 
+    @Test func aStrayEncryptedFileDoesNotBlockAPlainStore() throws {
+      let plain = try Archives(url: scratch.url("file"))
+      try plain.batch { for key in ["a", "b"] { try $0.save(1, forKey: key) } }
+      try Archives(url: scratch.url("encrypted+file", name: "vault")).save(1, forKey: "stray")
+      try scratch.shell("cp vault/stray store")
+      try Archives(url: scratch.url("file")).remove(forKey: "stray")
+      #expect(try plain.keys() == ["a", "b"])
+    }
+
+    @Test func onlyArchivesMakeAFolderAPlainStore() throws {
+      try scratch.shell("mkdir store; for n in 1 2 3 4 5 6 7 8 9; do echo 'x^2' > store/IMG$n; done; cp -r store used")
+      try Archives(url: scratch.url("encrypted+file")).save(1, forKey: "n")
+      try Archives(url: scratch.url("file", name: "used")).save(1, forKey: "n")
+      let mistaken = try Archives(url: scratch.url("encrypted+file", name: "used"))
+      #expect(failure { try mistaken.save(2, forKey: "n") }?.kind == .unprotected)
+    }
+
     #if SQLite
       @Test func compactThrowsWhileAReaderKeepsPlaintextAlive() throws {
         let plain = try Archives(url: scratch.url("sqlite"))

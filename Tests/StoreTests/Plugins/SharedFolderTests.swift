@@ -90,11 +90,11 @@ import Testing
 
   @Test func damageToAnArchiveWithoutANoteIsReported() throws {
     let archive = try Archiver().encode("text")
-    try scratch.write(Data(count: archive.count), to: "store/zeroed")
+    try scratch.write(Data(count: 4096), to: "store/download.part")
     try scratch.write(Data("X") + archive.dropFirst(), to: "store/start")
     try scratch.write(archive.prefix(20), to: "store/cut")
     let report = try Archives(url: scratch.url("file")).verify()
-    #expect(report.damaged.map(\.key) == ["cut", "start", "zeroed"] && report.skipped == ["holiday.jpg"])
+    #expect(report.damaged.map(\.key) == ["cut", "start"] && report.skipped == ["download.part", "holiday.jpg"])
   }
 
   @Test func compactForgetsTheChecksumsOfValuesThatAreGone() throws {
