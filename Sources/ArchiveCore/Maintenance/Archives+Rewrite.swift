@@ -52,7 +52,6 @@ extension Archives {
 
 extension RecordKeeper {
   fileprivate func rewrite(progress: (Int) -> Void) throws -> RewriteReport {
-    var report = RewriteReport()
     let unlistedDamage = try naming(nil, store.unlistedDamage)
     // Compressed values may pass through the other layers as they are.
     if let layer = try naming(nil, missingLayer), layer != .zlib { throw layer.error }
@@ -60,16 +59,16 @@ extension RecordKeeper {
     if try !catalog(in: LatestState(store: store)).catalog.indexes.isEmpty { try checkAllowsIndexes() }
     for layer in lineage.encryptingLayers { try naming(nil, layer.retireOtherKeys) }
 
-    var skipped = try lineage.folder?.unlistedItems() ?? []
-    var rewrittenCount = 0
+    var report = RewriteReport()
+    report.skipped = try lineage.folder?.unlistedItems() ?? []
     func isValue(_ key: String) throws -> Bool {
       guard try ownership(ofKey: key) < .likely else { return true }
-      skipped.append(key)
+      report.skipped.append(key)
       return false
     }
     var damaged = try rewrite(KeyScan(), in: store, where: isValue) { count in
-      rewrittenCount += count
-      progress(rewrittenCount)
+      report.rewrittenCount += count
+      progress(report.rewrittenCount)
     }
     if keepsRecords {
       let reserved = KeyScan(prefix: ReservedKey.prefix)
@@ -77,9 +76,8 @@ extension RecordKeeper {
       // A layer reads its own records from the store below it, so the layers above must not change them.
       damaged += try rewrite(reserved, in: lineage.layerRecordStore ?? store, where: Self.isLayerRecord)
     }
-    report.rewrittenCount = rewrittenCount
     report.damaged = unlistedDamage + damaged
-    report.skipped = skipped.sorted()
+    report.skipped.sort()
     return report
   }
 
