@@ -59,7 +59,7 @@ public struct OpenFile: ~Copyable, Sendable {
   }
 
   /// False once the path with which this was opened leads to another file, or to none.
-  public var isInPlace: Bool { get throws { try FileStatus(of: path)?.identity == status().identity } }
+  public var isInPlace: Bool { get throws { try FileStatus.Identity.of(path) == status().identity } }
 
   /// Fewer bytes where the file ends first.
   public func read(_ count: Int, at offset: Int = 0) throws -> Data {

@@ -55,7 +55,7 @@ final class DefaultsStore: ArchiveStore {
       do {
         try Files.replace(target, via: hidden + ".tmp") { try $0.append(bytes) }
         remember(Snapshot(domain: domain, bytes: bytes, status: nil))
-      } catch let error as ArchiveError where error.isErrno(ENOSPC, EDQUOT) && domain.isEmpty {
+      } catch let error as ArchiveError where error.isLackOfSpace && domain.isEmpty {
         try Files.removeIfPresent(target)
       }
       if isDurable { try afterCommitPoint { try Files.syncDirectory(directory) } }

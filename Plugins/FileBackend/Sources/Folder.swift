@@ -189,10 +189,10 @@ final class Folder: Sendable {
     let (upper, lower) = (name.uppercased(), name.lowercased())
     if upper == lower { return true }
     if known == nil, name.isASCII {
-      let own = try FileStatus(of: path + "/" + name)?.identity
-      let twin = try FileStatus(of: path + "/" + (name == upper ? lower : upper))?.identity
+      let own = try FileStatus.Identity.of(path + "/" + name)
+      let twin = try FileStatus.Identity.of(path + "/" + (name == upper ? lower : upper))
       // Another writer may replace or remove the file in between, which proves nothing.
-      if own != nil, try FileStatus(of: path + "/" + name)?.identity == own { foldsCase.withLock { $0 = twin == own } }
+      if own != nil, try FileStatus.Identity.of(path + "/" + name) == own { foldsCase.withLock { $0 = twin == own } }
       if foldsCase.withLock({ $0 }) == false { return true }
     } else if known == nil, try FileStatus(of: reservedPath) != nil {
       let folds = try FileStatus(of: path + "/.ARCHIVEKIT") != nil

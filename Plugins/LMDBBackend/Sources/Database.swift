@@ -48,7 +48,7 @@ final class Database: Sendable {
   private let gate = Monitor(Gate())
 
   static func shared(at path: String) throws -> Database? {
-    guard let path = try Files.realPath(path), let identity = try FileStatus(of: path)?.identity else { return nil }
+    guard let path = try Files.realPath(path), let identity = try FileStatus.Identity.of(path) else { return nil }
     var existing: Database?
     // An entry without a database is one that is still closing.
     func isSettled(_ registry: [FileStatus.Identity: Registration]) -> Bool {
@@ -221,13 +221,13 @@ final class Database: Sendable {
   /// Throws if another directory, or none, has taken this one's place.
   private func checkedPath() throws -> String {
     let path = path.withLock { $0 }
-    guard try FileStatus(of: path)?.identity == identity else { throw ArchiveError.displaced(path) }
+    guard try FileStatus.Identity.of(path) == identity else { throw ArchiveError.displaced(path) }
     return path
   }
 
   /// A new user gets what is at its path now, although earlier ones still have the old files open.
   private func catchUp(with newPath: String) throws {
-    if try FileStatus(of: path.withLock { $0 })?.identity != identity { path.withLock { $0 = newPath } }
+    if try FileStatus.Identity.of(path.withLock { $0 }) != identity { path.withLock { $0 = newPath } }
     if try gate.withLock({ try $0.environment?.isInPlace }) == false { reset() }
   }
 

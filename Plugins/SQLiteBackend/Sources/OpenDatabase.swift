@@ -21,7 +21,7 @@
     /// A log that was merely deleted is still wanted, since it holds the latest saves.
     deinit {
       let log = path + "-wal"
-      let isLogValid = try? !isOverwritten && [nil, footprint.identities[log]].contains(FileStatus(of: log)?.identity)
+      let isLogValid = try? !isOverwritten && [nil, footprint.identities[log]].contains(FileStatus.Identity.of(log))
       if usesLog, isLogValid != true { table.connection.abandonLog() }
     }
 
@@ -51,7 +51,7 @@
     init() {}
 
     init(of paths: [String]) throws {
-      for path in paths { identities[path] = try FileStatus(of: path)?.identity }
+      for path in paths { identities[path] = try FileStatus.Identity.of(path) }
     }
 
     var isInPlace: Bool { get throws { try identities.allSatisfy { try FileStatus.Identity.of($0) == $1 } } }
