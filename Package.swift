@@ -111,8 +111,10 @@ let package = Package(
     example("Cache", "LMDBBackend"),
     .target(name: "TestSupport", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/TestSupport"),
     .executableTarget(name: "StoreWorker", dependencies: ["TestSupport"], path: "Tests/StoreWorker"),
+    .target(name: "Simulation", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/Simulation"),
+    .executableTarget(name: "simulate", dependencies: ["Simulation"], path: "Tests/Simulate"),
   ]
     + ["Plist", "KeyedArchive", "Store", "CommandLine", "Postgres"].map {
-      .testTarget(name: $0 + "Tests", dependencies: ["TestSupport"])
+      .testTarget(name: $0 + "Tests", dependencies: ["TestSupport", "Simulation"])
     }
 )

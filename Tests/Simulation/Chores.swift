@@ -1,0 +1,142 @@
+import ArchiveKit
+
+/// Runs the calls that take many steps, and checks what each promises.
+final class Chores {
+  /// Judges a chore's result, once the oracle knows of all its commits.
+  private typealias Check = () throws -> Void
+
+  private(set) var hasStoredValuesAgain = false
+  private let oracle: Oracle
+  /// The last copy that any program has made.
+  private var backup: (archives: Archives, contents: Contents)?
+
+  init(oracle: Oracle) { self.oracle = oracle }
+
+  /// Returns the error that the chore threw. `didEnd` says whether a fault was planted in it.
+  func run(_ chore: Chore, by program: Program, in attempt: Oracle.Attempt, didEnd: () throws -> Bool) throws
+    -> ArchiveError?
+  {
+    let restored = chore == .restore ? backup?.contents : nil
+    if chore == .restore || chore == .rewrite { hasStoredValuesAgain = true }
+    var check: Check = {}
+    var failure: ArchiveError?
+    do {
+      check = try perform(chore, by: program, in: attempt)
+    } catch let error as ArchiveError {
+      failure = error
+    }
+    let hadFault = try didEnd()
+    try check()
+    try oracle.checkChanges(of: attempt, areAmong: restored ?? [:])
+    guard let failure else { return nil }
+    let isFromFault = hadFault && [.storage, .outcomeUnknown, .conflict].contains(failure.kind)
+    guard isFromFault || explains(failure, of: chore, in: attempt) else { throw Violation("\(chore) threw \(failure)") }
+    return failure
+  }
+
+  private func perform(_ chore: Chore, by program: Program, in attempt: Oracle.Attempt) throws -> Check {
+    let items = program.items
+    switch chore {
+    case .forEach:
+      var visited: [(key: String, item: Item)] = []
+      try items.forEach { visited.append((StoreKeys.collection + $0, $1)) }
+      return { try self.check(visited: visited, in: attempt) }
+    case .verify:
+      let report = try program.archives.verify()
+      return { try self.check(report, in: attempt) }
+    case .copy:
+      let store = MemoryStore()
+      let copy = Program(Archives(store: store), indexVersion: nil)
+      copy.time = attempt.time
+      let report = try program.archives.copy(to: copy.archives, checksValues: false)
+      return { self.backup = (copy.archives, try self.check(report, ofCopy: Archives(store: store), in: attempt)) }
+    case .restore:
+      guard let (source, contents) = backup else { break }
+      let report = try source.copy(to: program.archives, overwrite: true, checksValues: false)
+      return { try self.check(report, ofRestoring: contents, in: attempt) }
+    case .rewrite:
+      let damaged = try program.archives.rewrite().damaged
+      guard damaged.isEmpty else { throw Violation("rewrite reports \(damaged)") }
+    case .rewriteCollection: try items.rewrite()
+    case .removeExpired:
+      try program.archives.removeExpired()
+      return { try self.checkNothingExpiredIsLeft(after: attempt) }
+    case .ping: try program.archives.ping()
+    case .buildSeats, .rebuildSeats:
+      oracle.mayBindSeats = true
+      try items.buildIndex(program.bySeat, afresh: chore == .rebuildSeats)
+    case .buildTags, .rebuildTags: try items.buildIndex(program.byTag, afresh: chore == .rebuildTags)
+    case .dropSeats: try items.dropIndex(named: program.bySeat.name)
+    case .dropTags: try items.dropIndex(named: program.byTag.name)
+    }
+    return {}
+  }
+
+  private func explains(_ error: ArchiveError, of chore: Chore, in attempt: Oracle.Attempt) -> Bool {
+    let window = oracle.window(of: attempt)
+    switch (chore, error.kind) {
+    case (.forEach, .corrupt), (.rewriteCollection, .corrupt):
+      return window.contains { $0[error.key ?? ""].map { $0.item == nil } == true }
+    case (.buildSeats, .conflict), (.rebuildSeats, .conflict):
+      return window.contains { !$0.rivals(of: error.key ?? "").isEmpty }
+    case (.buildSeats, .tooNew), (.rebuildSeats, .tooNew), (.buildTags, .tooNew), (.rebuildTags, .tooNew):
+      return true
+    case (.restore, .unsupported): return oracle.mayBindSeats
+    default: return false
+    }
+  }
+
+  private func checkNothingExpiredIsLeft(after attempt: Oracle.Attempt) throws {
+    let expired = oracle.states[attempt.start].contents.filter { !$0.value.isVisible(at: attempt.time) }
+    for (key, value) in expired where oracle.window(of: attempt).allSatisfy({ $0[key] == value }) {
+      throw Violation("removeExpired has left \(key)")
+    }
+  }
+
+  private func check(visited: [(key: String, item: Item)], in attempt: Oracle.Attempt) throws {
+    let window = oracle.window(of: attempt).map { $0.visible(at: attempt.time) }
+    let keys = visited.map(\.key)
+    let lasting = StoreKeys.all.filter { key in StoreKeys.own(key) != nil && window.allSatisfy { $0[key] != nil } }
+    guard keys == Set(keys).sorted(), lasting.allSatisfy(keys.contains),
+      visited.allSatisfy({ key, item in window.contains { $0[key] == .item(item) } })
+    else { throw Violation("forEach has visited \(visited)") }
+  }
+
+  private func check(_ report: VerifyReport, in attempt: Oracle.Attempt) throws {
+    let isRight = oracle.window(of: attempt).contains { contents in
+      let visible = contents.visible(at: attempt.time)
+      let onlyNamesBadValues = report.damaged.allSatisfy { error in
+        guard let key = error.key, let value = contents[key] else { return false }
+        return value.item == nil || !contents.rivals(of: key).isEmpty
+      }
+      return onlyNamesBadValues && (visible.count { $0.value.item != nil }...visible.count).contains(report.soundCount)
+    }
+    guard isRight else { throw Violation("verify has found \(report)") }
+  }
+
+  /// Returns what the copy holds.
+  private func check(_ report: CopyReport, ofCopy copy: Archives, in attempt: Oracle.Attempt) throws -> Contents {
+    let contents = try oracle.state(of: copy).contents
+    // Of values that break a unique index, one is left behind and named.
+    let named = report.damaged.compactMap(\.key)
+    let isOneState = oracle.window(of: attempt).contains { state in
+      named.allSatisfy { !state.rivals(of: $0).isEmpty }
+        && state.visible(at: attempt.time).filter { !named.contains($0.key) } == contents
+    }
+    guard isOneState else { throw Violation("copy has made \(contents), and reports \(report)") }
+    try oracle.checkReads(of: copy, give: contents)
+    return contents
+  }
+
+  private func check(_ report: CopyReport, ofRestoring contents: Contents, in attempt: Oracle.Attempt) throws {
+    let window = oracle.window(of: attempt)
+    for (key, value) in contents where value.isVisible(at: attempt.time) && attempt.capacity == nil {
+      guard !window.contains(where: { $0[key] == value }) else { continue }
+      let isSeatTaken = window.contains { !$0.merging([key: value]) { $1 }.rivals(of: key).isEmpty }
+      let isTakenInSource = !contents.rivals(of: key).isEmpty
+      guard isSeatTaken || isTakenInSource, report.damaged.contains(where: { $0.key == key }) else {
+        throw Violation("a restore has left \(key) out, and reports \(report)")
+      }
+    }
+  }
+}

@@ -1,0 +1,181 @@
+import ArchiveKit
+
+/// What the simulated programs store. It names its own deadline, so the values alone say what each reader should see.
+@Archivable struct Item: Hashable, Sendable {
+  /// No two writes have the same.
+  var id: Int
+  var seat: Int
+  var tags: [String]
+  var updateCount = 0
+  /// In seconds of the simulated clocks.
+  var deadline: Int?
+
+  /// What `update` makes of the value that it finds.
+  func replacing(_ old: Item?) -> Item {
+    var item = self
+    item.updateCount = (old?.updateCount ?? 0) + 1
+    item.deadline = old?.deadline
+    return item
+  }
+}
+
+enum Value: Hashable, Sendable {
+  case item(Item)
+  /// Bytes that no program can decode.
+  case junk(id: Int)
+
+  var item: Item? { if case .item(let item) = self { item } else { nil } }
+
+  func isVisible(at time: Int) -> Bool { item?.deadline ?? .max > time }
+
+  static func junkData(id: Int) -> Data { Data([0xFF, 0]) + Data(String(id).utf8) }
+}
+
+/// The plain dictionary that a store is compared with.
+typealias Contents = [String: Value]
+
+extension Contents {
+  func visible(at time: Int) -> Contents { filter { $0.value.isVisible(at: time) } }
+
+  /// The other keys of the collection whose items have the same seat as that of `key`.
+  func rivals(of key: String) -> [String] {
+    guard key.hasPrefix(StoreKeys.collection), let seat = self[key]?.item?.seat else { return [] }
+    return filter { $0.key != key && $0.key.hasPrefix(StoreKeys.collection) && $0.value.item?.seat == seat }.map(\.key)
+  }
+}
+
+enum StoreKeys {
+  static let collection = "items:"
+  /// Few, so that calls keep meeting.
+  static let all = ["a", "b", "c", "d", "e", "f"].map { collection + $0 } + ["plain1", "plain2"]
+
+  static func own(_ key: String) -> String? {
+    key.hasPrefix(collection) ? String(key.dropFirst(collection.count)) : nil
+  }
+}
+
+/// One read or write. A call is one of them, or several in a batch, snapshot or transaction.
+enum Action: Sendable {
+  case load(String)
+  case loadMany([String])
+  case contains(String)
+  case keys(prefix: String, after: String?, limit: Int)
+  case count(prefix: String)
+  case entries(limit: Int, descending: Bool)
+  case findSeat(Int)
+  case findTags(ClosedRange<String>, limit: Int, descending: Bool)
+  case save(String, Item)
+  case saveJunk(String, id: Int)
+  case update(String, Item)
+  case remove(String)
+  case removeAll(prefix: String)
+  /// A condition: the key holds this item, or is absent.
+  case require(String, Item?)
+
+  var savedKey: String? {
+    switch self {
+    case .save(let key, _), .saveJunk(let key, _), .update(let key, _): key
+    default: nil
+    }
+  }
+}
+
+/// What a read gave.
+enum Answer: Equatable, Sendable {
+  case number(Int)
+  case keys([String])
+  /// By their ids, which stand for all that is in them.
+  case items([Int])
+
+  init(_ items: [Item?]) { self = .items(items.map { $0.map { $0.id * 1000 + $0.updateCount } ?? -1 }) }
+}
+
+/// What a call gave: its answers, or the kind of its error.
+enum Outcome: Equatable, Sendable {
+  case answers([Answer])
+  case failure(ArchiveError.Kind)
+}
+
+/// Runs a call on a dictionary, as if nothing else happened meanwhile.
+struct Model {
+  private struct Undecodable: Error {}
+
+  private(set) var contents: Contents
+  private let time: Int
+  /// Whether the program knows the unique index.
+  private let checksSeats: Bool
+
+  init(_ contents: Contents, at time: Int, checksSeats: Bool) {
+    self.contents = contents
+    self.time = time
+    self.checksSeats = checksSeats
+  }
+
+  /// A call that fails leaves the contents as they were.
+  mutating func run(_ actions: [Action]) -> Outcome {
+    let before = contents
+    let outcome = attempt(actions)
+    if case .failure = outcome { contents = before }
+    return outcome
+  }
+
+  private mutating func attempt(_ actions: [Action]) -> Outcome {
+    for case .require(let key, let item) in actions where visible[key] != item.map(Value.item) {
+      return .failure(.conflict)
+    }
+    guard let answers = try? actions.compactMap({ try perform($0) }) else { return .failure(.corrupt) }
+    let hasDuplicate = actions.compactMap(\.savedKey).contains { !visible.rivals(of: $0).isEmpty }
+    return checksSeats && hasDuplicate ? .failure(.conflict) : .answers(answers)
+  }
+
+  private var visible: Contents { contents.visible(at: time) }
+
+  private mutating func perform(_ action: Action) throws -> Answer? {
+    switch action {
+    case .load(let key): return Answer([try load(key)])
+    case .loadMany(let keys): return Answer(try keys.map(load))
+    case .contains(let key): return .number(visible[key] == nil ? 0 : 1)
+    case .keys(let prefix, let after, let limit):
+      return .keys(Array(keys(prefix).filter { $0 > after ?? "" }.prefix(limit)))
+    case .count(let prefix): return .number(keys(prefix).count)
+    case .entries(let limit, let descending):
+      let keys = keys(StoreKeys.collection)
+      return Answer(try (descending ? keys.reversed() : keys).prefix(limit).map(load))
+    case .findSeat(let seat): return Answer(indexedItems.map(\.item).filter { $0.seat == seat })
+    case .findTags(let range, let limit, let descending):
+      return Answer(Array(items(withTagsIn: range, descending: descending).prefix(limit)))
+    case .save(let key, let item): contents[key] = .item(item)
+    case .saveJunk(let key, let id): contents[key] = .junk(id: id)
+    case .update(let key, let item):
+      let updated = item.replacing(try load(key))
+      contents[key] = .item(updated)
+      return Answer([updated])
+    case .remove(let key): contents[key] = nil
+    case .removeAll(let prefix): for key in keys(prefix) { contents[key] = nil }
+    case .require: break
+    }
+    return nil
+  }
+
+  private func keys(_ prefix: String) -> [String] { visible.keys.filter { $0.hasPrefix(prefix) }.sorted() }
+
+  private func load(_ key: String) throws -> Item? {
+    guard let value = contents[key], value.isVisible(at: time) else { return nil }
+    guard let item = value.item else { throw Undecodable() }
+    return item
+  }
+
+  /// A query leaves junk out.
+  private var indexedItems: [(key: String, item: Item)] {
+    keys(StoreKeys.collection).compactMap { key in contents[key]?.item.map { (key, $0) } }
+  }
+
+  /// Each item once, at the first of its tags in the query's direction.
+  private func items(withTagsIn range: ClosedRange<String>, descending: Bool) -> [Item] {
+    let placed = indexedItems.compactMap { key, item in
+      let tags = item.tags.filter(range.contains)
+      return (descending ? tags.max() : tags.min()).map { (place: $0 + " " + key, item: item) }
+    }
+    return placed.sorted { descending ? $0.place > $1.place : $0.place < $1.place }.map(\.item)
+  }
+}

@@ -1,0 +1,172 @@
+import ArchiveKit
+import ArchiveStoreTesting
+
+/// A broken promise.
+struct Violation: Error, CustomStringConvertible {
+  let description: String
+
+  init(_ description: String) { self.description = description }
+}
+
+/// Knows every state that the store has had, and judges each call by them.
+///
+/// The order of the commits is the serial order. A call is right if the model, run on one of the states between the
+/// call's start and its end, gives the same outcome and leads to the state that followed. Beyond that, a commit may only
+/// remove what has expired for its writer, or what a cache has no room for.
+final class Oracle {
+  struct State {
+    var contents = Contents()
+    var sizes: [String: Int] = [:]
+    /// The program whose commit led to it.
+    var writer: Int?
+  }
+
+  /// A call that has ended.
+  struct Attempt {
+    let program: Int
+    /// The position of the state in which it began.
+    let start: Int
+    let time: Int
+    let checksSeats: Bool
+    /// Set if the program's handle is a cache.
+    let capacity: Int?
+  }
+
+  private(set) var states = [State()]
+  /// Whether any program has made a write or a build after which the unique index may refuse those who do not know it.
+  var mayBindSeats = false
+  private let inspector: Archives
+  private let hasAllFeatures: Bool
+  private var random: SeededGenerator
+  private var decoded: [Data: Value] = [:]
+
+  /// `inspector` is a read-only handle that the scheduler never interrupts.
+  init(inspector: Archives, hasAllFeatures: Bool, seed: UInt64) {
+    self.inspector = inspector
+    self.hasAllFeatures = hasAllFeatures
+    random = SeededGenerator(seed: seed)
+  }
+
+  var position: Int { states.count - 1 }
+
+  func window(of attempt: Attempt) -> [Contents] { states[attempt.start...].map(\.contents) }
+
+  /// Notes the state after a commit. Now and then it also asks what a reader with any clock and index version sees.
+  func noteCommit(by program: Int) throws {
+    var state = try state(of: inspector)
+    state.writer = program
+    if state.contents != states[position].contents { states.append(state) }
+    if hasAllFeatures, random.below(4) == 0 { try checkReads(of: inspector, give: state.contents) }
+  }
+
+  /// All that a store holds, expired or not.
+  func state(of archives: Archives) throws -> State {
+    archives.setClock { .distantPast }
+    var state = State()
+    for key in try archives.keys() {
+      guard let data = try archives.loadData(forKey: key) else { throw Violation("\(key) is listed and has no value") }
+      let value = try decoded[data] ?? Self.decode(data)
+      decoded[data] = value
+      state.contents[key] = value
+      state.sizes[key] = data.count
+    }
+    return state
+  }
+
+  /// Compares a store's deadlines and indexes with its values.
+  func checkReads(of archives: Archives, give contents: Contents) throws {
+    let reader = Program(archives, indexVersion: 1 + random.below(2))
+    let deadlines = contents.values.compactMap { $0.item?.deadline }.sorted()
+    reader.time = random.pick(deadlines + [0]) - random.below(2)
+    let seat = random.pick(contents.values.compactMap { $0.item?.seat }.sorted() + [0])
+    let actions: [Action] = [
+      .keys(prefix: "", after: nil, limit: .max), .findSeat(seat), .findTags("p"..."s", limit: .max, descending: false),
+    ]
+    var model = Model(contents, at: reader.time, checksSeats: false)
+    let expected = model.run(actions)
+    let found = Outcome.answers(try reader.perform(.snapshot(actions)))
+    guard found == expected else {
+      throw Violation("at time \(reader.time), \(actions) gave \(found), and the values say \(expected)")
+    }
+  }
+
+  /// `outcome` is nil if the call may or may not have taken effect.
+  func check(_ actions: [Action], gave outcome: Outcome?, in attempt: Attempt) throws {
+    let own = commits(of: attempt)
+    let unexplained = own.filter { !isCleanup(from: states[$0 - 1].contents, to: $0, in: attempt) }
+    if unexplained.isEmpty, outcome == nil || mayBeRefused(actions, with: outcome) { return }
+    guard unexplained.count <= 1 else { throw Violation("the call took effect \(unexplained.count) times") }
+
+    // A call that has changed nothing can stand at any state.
+    let unchanged = unexplained.isEmpty ? (attempt.start...position).map { ($0, $0) } : []
+    let changed = (unexplained.isEmpty ? own : unexplained).map { ($0 - 1, $0) }
+    var expected: [Outcome] = []
+    for (before, after) in changed + unchanged {
+      var model = Model(states[before].contents, at: attempt.time, checksSeats: attempt.checksSeats)
+      let modelOutcome = model.run(actions)
+      expected.append(modelOutcome)
+      guard outcome == nil || outcome == modelOutcome else { continue }
+      let isExplained =
+        before == after
+        ? model.contents == states[after].contents : isCleanup(from: model.contents, to: after, in: attempt)
+      guard isExplained else { continue }
+      if case .answers = modelOutcome, before != after { try checkInvariants(after: actions, at: after, in: attempt) }
+      return
+    }
+    throw Violation("no serial order explains this call. The model gives one of \(expected)")
+  }
+
+  /// Throws unless each of a call's commits has only cleaned up, or written some of `values`.
+  func checkChanges(of attempt: Attempt, areAmong values: Contents = [:]) throws {
+    for after in commits(of: attempt) {
+      let written = values.filter { states[after].contents[$0.key] == $0.value }
+      let expected = states[after - 1].contents.merging(written) { $1 }
+      guard isCleanup(from: expected, to: after, in: attempt, isExact: values.isEmpty) else {
+        throw Violation("the call changed values that it must leave alone")
+      }
+    }
+  }
+
+  private func commits(of attempt: Attempt) -> [Int] {
+    (attempt.start...position).dropFirst().filter { states[$0].writer == attempt.program }
+  }
+
+  /// A unique index refuses the writers that cannot tell whether they would break it.
+  private func mayBeRefused(_ actions: [Action], with outcome: Outcome?) -> Bool {
+    outcome == .failure(.unsupported) && mayBindSeats
+      && actions.contains { $0.savedKey?.hasPrefix(StoreKeys.collection) == true }
+  }
+
+  /// Whether a state is `expected`, less what has expired and what a cache had to evict.
+  private func isCleanup(from expected: Contents, to after: Int, in attempt: Attempt, isExact: Bool = true) -> Bool {
+    let state = states[after]
+    guard state.contents.allSatisfy({ expected[$0.key] == $0.value }) else { return false }
+    let evicted = expected.visible(at: attempt.time).keys.filter { state.contents[$0] == nil }
+    guard !evicted.isEmpty else { return true }
+    guard let capacity = attempt.capacity else { return false }
+    guard isExact else { return true }
+    // Only a save evicts, and never the value that it saves.
+    let before = states[after - 1]
+    guard expected != before.contents, evicted.allSatisfy({ expected[$0] == before.contents[$0] }) else { return false }
+    let largest = evicted.compactMap { before.sizes[$0] }.max() ?? 0
+    let keepsExpired = state.contents.values.contains { !$0.isVisible(at: attempt.time) }
+    return state.sizes.values.reduce(largest, +) > capacity && !keepsExpired
+  }
+
+  private func checkInvariants(after actions: [Action], at position: Int, in attempt: Attempt) throws {
+    let state = states[position]
+    let saved = actions.compactMap(\.savedKey).filter { state.contents[$0] != nil }
+    // Even an expired rival breaks uniqueness, since another clock can show it.
+    if attempt.checksSeats, let key = saved.first(where: { !state.contents.rivals(of: $0).isEmpty }) {
+      throw Violation("\(key) was saved with the seat of \(state.contents.rivals(of: key))")
+    }
+    if let capacity = attempt.capacity, !saved.isEmpty, state.sizes.values.reduce(0, +) > capacity {
+      throw Violation("the cache is over its capacity")
+    }
+  }
+
+  private static func decode(_ data: Data) throws -> Value {
+    guard data.first == 0xFF else { return .item(try Unarchiver().decode(Item.self, from: data)) }
+    return .junk(id: Int(String(decoding: data.dropFirst(2), as: UTF8.self)) ?? 0)
+  }
+}

@@ -1,0 +1,39 @@
+import ArchiveKit
+import ArchiveStoreTesting
+import StoreSupport
+
+/// The simulator's workload on a real store. Its programs take turns, and no fault is planted.
+package enum Replay {
+  /// Throws a description of the first broken promise. `url` must name an empty store, and end in its options.
+  package static func run(seed: UInt64, callCount: Int, url: String, backends: BackendRegistry = .standard) throws {
+    let inspector = try Archives(url: url + "&readonly=true", backends: backends)
+    let run = Run(seed: seed, inspector: inspector, hasAllFeatures: true)
+    let programs = try run.profiles.map { profile in
+      let url = profile.capacity.map { "cache+\(url)&capacity=\($0)" } ?? url
+      return Program(try Archives(url: url, backends: backends), indexVersion: profile.indexVersion)
+    }
+    var random = SeededGenerator(seed: seed)
+    do {
+      for number in 0..<callCount {
+        let index = random.below(programs.count)
+        try run.makeCall(number, by: index, programs[index], blocking: blocking) {
+          try run.oracle.noteCommit(by: index)
+          return false
+        }
+      }
+    } catch {
+      throw Violation("Seed \(seed) on \(url): \(error)\n" + run.transcript.suffix(12).joined(separator: "\n"))
+    }
+  }
+
+  private static func blocking(_ call: @escaping @Sendable () async throws -> [Answer]) throws -> [Answer] {
+    let outcome = Monitor<Result<[Answer], any Error>?>(nil)
+    Task.detached {
+      let result: Result<[Answer], any Error>
+      do { result = .success(try await call()) } catch { result = .failure(error) }
+      outcome.withLock { $0 = result }
+      outcome.wakeAll()
+    }
+    return try outcome.withLock(when: { $0 != nil }) { $0 }?.get() ?? []
+  }
+}

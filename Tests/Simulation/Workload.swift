@@ -1,0 +1,108 @@
+import ArchiveStoreTesting
+
+/// One thing that a program does with a store.
+enum Call: Sendable {
+  /// Through `Archives` or a collection. A save or removal can come with a condition.
+  case single(Action, condition: Action? = nil)
+  case batch([Action])
+  case snapshot([Action])
+  case transaction([Action])
+  /// The first state that an observer gets.
+  case observation([Action])
+  case chore(Chore)
+
+  var actions: [Action] {
+    switch self {
+    case .single(let action, let condition): (condition.map { [$0] } ?? []) + [action]
+    case .batch(let actions), .snapshot(let actions), .transaction(let actions), .observation(let actions): actions
+    case .chore: []
+    }
+  }
+}
+
+/// A call that takes many steps, or that must change no value.
+enum Chore: CaseIterable, Sendable {
+  case forEach, verify, copy, restore, rewrite, rewriteCollection, removeExpired, ping
+  case buildSeats, buildTags, rebuildSeats, rebuildTags, dropSeats, dropTags
+}
+
+/// Makes up the calls of one program.
+struct Workload {
+  var random: SeededGenerator
+  /// Of the next item. Each call has a range of its own.
+  var nextID: Int
+  let time: Int
+  /// False for a backend that has only the three required methods.
+  let hasAllFeatures: Bool
+  /// What the program has loaded with its revision, and so can make a condition of.
+  let loaded: (key: String, item: Item)?
+
+  mutating func nextCall() -> Call {
+    switch random.below(hasAllFeatures ? 100 : 75) {
+    case ..<18: .single(read())
+    case ..<42: .single(write())
+    case ..<50: conditionalWrite()
+    case ..<58: .batch(several { $0.blindWrite() } + (random.below(3) == 0 ? [condition(on: key())] : []))
+    case ..<75: .transaction(several { $0.random.below(2) == 0 ? $0.read() : $0.write() } + [write()])
+    case ..<82: .snapshot(several { $0.read() })
+    case ..<85: .observation(several { $0.read() })
+    default: .chore(random.pick(Chore.allCases))
+    }
+  }
+
+  mutating func read() -> Action {
+    let prefix = random.pick(["", StoreKeys.collection, "plain"])
+    let limit = random.pick([1, 2, 3, .max])
+    let descending = random.below(2) == 0
+    switch random.below(hasAllFeatures ? 12 : 4) {
+    case 0, 1: return .load(key())
+    case 2: return .loadMany([key(), key(), key()])
+    case 3: return .contains(key())
+    case 4: return .keys(prefix: prefix, after: random.below(2) == 0 ? nil : key(), limit: limit)
+    case 5, 6: return .count(prefix: prefix)
+    case 7: return .entries(limit: limit, descending: descending)
+    case 8, 9: return .findSeat(seat())
+    default:
+      let bounds = [tag(), tag()].sorted()
+      return .findTags(bounds[0]...bounds[1], limit: limit, descending: descending)
+    }
+  }
+
+  private mutating func write() -> Action {
+    switch random.below(30) {
+    case 0 where hasAllFeatures: .removeAll(prefix: random.pick(["", StoreKeys.collection, "plain"]))
+    case ..<10: .update(key(), item())
+    default: blindWrite()
+    }
+  }
+
+  private mutating func blindWrite() -> Action {
+    switch random.below(40) {
+    case 0: .saveJunk(key(), id: item().id)
+    case ..<10: .remove(key())
+    default: .save(key(), item())
+    }
+  }
+
+  private mutating func conditionalWrite() -> Call {
+    let key = random.below(2) == 0 ? key() : loaded?.key ?? key()
+    return .single(random.below(4) == 0 ? .remove(key) : .save(key, item()), condition: condition(on: key))
+  }
+
+  private func condition(on key: String) -> Action { .require(key, loaded?.key == key ? loaded?.item : nil) }
+
+  private mutating func several(_ make: (inout Workload) -> Action) -> [Action] {
+    (0...random.below(4)).map { _ in make(&self) }
+  }
+
+  private mutating func item() -> Item {
+    nextID += 1
+    let expires = hasAllFeatures && random.below(3) == 0
+    let tags = (0..<random.below(4)).map { _ in tag() }
+    return Item(id: nextID, seat: seat(), tags: tags, deadline: expires ? time + 1 + random.below(6) : nil)
+  }
+
+  private mutating func key() -> String { random.pick(StoreKeys.all) }
+  private mutating func seat() -> Int { random.below(9) }
+  private mutating func tag() -> String { random.pick(["p", "q", "r", "s"]) }
+}
