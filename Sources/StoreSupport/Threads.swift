@@ -49,7 +49,14 @@ package struct ThreadLocal<Value: AnyObject>: Sendable {
 }
 
 /// Wakes one thread that may be waiting for a descriptor too.
-package final class Doorbell: Sendable {
+package protocol Doorbell: AnyObject, Sendable {
+  func ring()
+
+  /// Waits for a ring, for `descriptor` or until the time is up. Returns whether `descriptor` has something to read.
+  func wait(orFor descriptor: Int32?, upTo limit: Duration) -> Bool
+}
+
+package final class PipeDoorbell: Doorbell {
   private let ends: [Int32]
 
   package init() throws {
@@ -66,7 +73,6 @@ package final class Doorbell: Sendable {
   /// A full pipe is ringing already.
   package func ring() { _ = write(ends[1], "!", 1) }
 
-  /// Waits for a ring, for `descriptor` or until the time is up. Returns whether `descriptor` has something to read.
   package func wait(orFor descriptor: Int32?, upTo limit: Duration) -> Bool {
     var watched = [ends[0], descriptor ?? -1].map { pollfd(fd: $0, events: Int16(POLLIN), revents: 0) }
     let milliseconds = (min(max(limit, .zero), .seconds(3600)) / .milliseconds(1)).rounded(.up)

@@ -68,15 +68,3 @@ public final class MemoryStore: ArchiveStore {
     }
   }
 }
-
-extension Backend {
-  /// `memory:`, a new and empty ``MemoryStore`` each time that it is opened.
-  public static let memory = Backend(
-    scheme: "memory", summary: "Values in memory, for tests and previews", capabilities: .records
-  ) { settings in
-    guard settings.address.allSatisfy({ $0 == "/" }) else {
-      throw ArchiveError(.configuration, "a memory store has no name or path", remedy: "Write memory: alone.")
-    }
-    return MemoryStore()
-  }
-}

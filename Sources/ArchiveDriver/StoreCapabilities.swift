@@ -25,7 +25,7 @@ public struct StoreCapabilities: OptionSet, Hashable, Sendable, CustomStringConv
   public static let records: Self = [.snapshots, .exclusiveWrites, .reservedRecords]
 
   /// What a ``ValueTransform`` passes on.
-  static let transformable: Self = [.records, .hints, .backup, .compaction]
+  package static let transformable: Self = [.records, .hints, .backup, .compaction]
 
   /// The names, or "none".
   public var description: String {

@@ -5,9 +5,9 @@ import StoreSupport
 /// A scan covers users' keys or reserved ones, never both.
 public struct KeyScan: Sendable {
   /// No key is below this. It is never empty.
-  public internal(set) var lowerBound: [UInt8]
+  public package(set) var lowerBound: [UInt8]
   /// All keys are below this.
-  public internal(set) var upperBound: [UInt8]
+  public package(set) var upperBound: [UInt8]
   /// Whether the greatest key comes first.
   public let isDescending: Bool
   /// The greatest number of keys.
@@ -16,8 +16,10 @@ public struct KeyScan: Sendable {
   /// The keys that start with `prefix` and, in the scan's direction, come after `after`.
   public init(prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) {
     // UTF-8 has no byte 0xFF, and no user's key starts below a space.
-    (lowerBound, upperBound) = (prefix.isEmpty ? [0x20] : Array(prefix.utf8), prefix.utf8 + [0xFF])
-    (isDescending, self.limit) = (descending, max(limit, 0))
+    lowerBound = prefix.isEmpty ? [0x20] : Array(prefix.utf8)
+    upperBound = prefix.utf8 + [0xFF]
+    isDescending = descending
+    self.limit = max(limit, 0)
     if let after { resume(after: after.utf8, count: 0) }
   }
 
@@ -43,6 +45,12 @@ public struct KeyScan: Sendable {
     } else if !key.lexicographicallyPrecedes(lowerBound) {
       lowerBound = Array(key) + [0]
     }
+  }
+
+  package func limited(to most: Int) -> KeyScan {
+    var scan = self
+    scan.limit = min(limit, most)
+    return scan
   }
 
   /// Negative below the bounds, positive above them.
@@ -72,7 +80,7 @@ public struct SortedKeys: Sendable {
 extension Array {
   /// The first index at which `isReached` holds. It must hold from there on.
   @inline(__always)
-  func bisect(_ isReached: (Element) -> Bool) -> Int {
+  package func bisect(_ isReached: (Element) -> Bool) -> Int {
     var (low, high) = (0, count)
     while low < high {
       let middle = (low + high) / 2

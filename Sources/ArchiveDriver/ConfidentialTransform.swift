@@ -27,12 +27,3 @@ extension ConfidentialTransform {
     return stored
   }
 }
-
-extension RecordKeeper {
-  func checkAllowsIndexes() throws {
-    guard lineage.refusesIndexes else { return }
-    throw ArchiveError(
-      .unsupported, "an index would expose its values, which are not encrypted",
-      remedy: "To accept that, add indexes=exposed to the URL.")
-  }
-}

@@ -1,8 +1,9 @@
-@_exported import KeyedArchive
+@_exported import Foundation
+@_exported import Plist
 
-/// A place that keeps bytes under keys. Programs use it through ``Archives``.
+/// A place that keeps bytes under keys. Programs use it through `Archives`.
 ///
-/// ``Archives`` checks and normalises keys, and enforces read-only mode and closing, so a backend need not.
+/// `Archives` checks and normalises keys, and enforces read-only mode and closing, so a backend need not.
 /// Methods may block, and are called from many threads at once. Three are required; ``capabilities`` says which
 /// of the others a store has.
 public protocol ArchiveStore: Sendable {

@@ -1,11 +1,11 @@
 import StoreSupport
 
 /// The rules for store keys.
-enum Key {
+package enum Key {
   static var maxLength: Int { 1024 }
 
   /// The key as backends get it.
-  static func canonical(_ key: String) throws -> String {
+  package static func canonical(_ key: String) throws -> String {
     let composed = key.composed
     guard let problem = problem(with: composed) else { return composed }
     throw ArchiveError(
@@ -13,7 +13,7 @@ enum Key {
       key: String(String.UnicodeScalarView(key.unicodeScalars.prefix(80))))
   }
 
-  static func problem(with key: String) -> String? {
+  package static func problem(with key: String) -> String? {
     ByteView.lending(key) { bytes in
       if bytes.count == 0 { return "the key is empty" }
       if bytes.count > maxLength { return "the key has \(bytes.count) bytes" }

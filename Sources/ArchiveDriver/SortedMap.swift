@@ -1,13 +1,13 @@
 /// Values under keys in NFC, in order. It is a list of short runs, so changing a copy duplicates little.
-struct SortedMap<Value: Sendable>: Sendable {
+package struct SortedMap<Value: Sendable>: Sendable {
   private typealias Run = [(key: String, value: Value)]
 
   /// None is empty.
   private var runs: [Run] = []
 
-  var isEmpty: Bool { runs.isEmpty }
+  package init() {}
 
-  subscript(key: String) -> Value? {
+  package subscript(key: String) -> Value? {
     get {
       guard let (run, index) = position(of: key), index < runs[run].count, runs[run][index].key == key else {
         return nil
@@ -50,7 +50,7 @@ struct SortedMap<Value: Sendable>: Sendable {
     }
   }
 
-  func entries(in scan: KeyScan) -> [(key: String, value: Value)] {
+  package func entries(in scan: KeyScan) -> [(key: String, value: Value)] {
     var entries: Run = []
     self.scan(scan) {
       entries.append(($0, $1))

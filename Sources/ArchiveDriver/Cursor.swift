@@ -1,0 +1,116 @@
+/// Walks a range of keys in short steps and bounded memory. Each step may use another state of the store.
+///
+/// Its position is the last key that it has passed. To go on from a stored one, call ``advance(past:)`` on a new cursor.
+package struct Cursor: Sendable {
+  /// A key with what reading it gave. The value is nil if the key has gone since it was listed.
+  package struct Item: Sendable {
+    package let key: String
+    package let value: Result<StoredValue?, ArchiveError>
+
+    package init(key: String, value: Result<StoredValue?, ArchiveError>) {
+      self.key = key
+      self.value = value
+    }
+
+    /// Nil for a key that has gone, or whose value is damaged.
+    package var soundValue: StoredValue? { if case .success(let value) = value { value } else { nil } }
+    package var error: ArchiveError? { if case .failure(let error) = value { error } else { nil } }
+  }
+
+  /// Large, since some backends sort all their keys for each listing.
+  package static var pageSize: Int { 10_000 }
+  private static var bytesPerStep: Int { 4 << 20 }
+
+  /// What comes after the keys that have been listed.
+  private var unlisted: KeyScan
+  private var listed: ArraySlice<String> = []
+  /// How many values to read at once. It grows for as long as they are small and sound.
+  private var stepSize = 1
+  private var largestValue = 1
+
+  package init(_ scan: KeyScan) { unlisted = scan }
+
+  /// The listed keys that have not been passed yet.
+  package var upcomingKeys: ArraySlice<String> { listed }
+
+  /// Lists more keys if it has to. False at the end. Keys for which `isIncluded` is false are passed over.
+  package mutating func hasMore(
+    in state: some StoreSnapshot, pageSize: Int = pageSize, where isIncluded: (String) throws -> Bool = { _ in true }
+  ) throws -> Bool {
+    while listed.isEmpty, unlisted.limit > 0 {
+      let page = try state.keys(in: unlisted.limited(to: pageSize))
+      if let last = page.last { unlisted.resume(after: last.utf8, count: page.count) }
+      if page.count < pageSize { unlisted.limit = 0 }
+      listed = try page.filter(isIncluded)[...]
+    }
+    return !listed.isEmpty
+  }
+
+  /// Reads the next few listed keys, and does not pass them. A value that cannot be read comes alone, with its error.
+  package mutating func read(in state: some StoreSnapshot) throws -> [Item] {
+    let keys = Array(listed.prefix(stepSize))
+    guard let first = keys.first else { return [] }
+    do {
+      let values = keys.count == 1 ? [try naming(first) { try state.read(first) }] : try state.read(keys)
+      largestValue = values.reduce(largestValue - largestValue / 8) { max($0, $1?.data.count ?? 0) }
+      stepSize = max(1, min(stepSize * 2, 1000, Self.bytesPerStep / largestValue))
+      return zip(keys, values).map { Item(key: $0, value: .success($1)) }
+    } catch let error as ArchiveError where error.kind != .conflict {
+      stepSize = 1
+      return keys.count == 1 ? [Item(key: first, value: .failure(error))] : try read(in: state)
+    }
+  }
+
+  package mutating func advance(past key: String) {
+    let isDescending = unlisted.isDescending
+    listed = listed.drop { !(isDescending ? $0.precedesInBytes(key) : key.precedesInBytes($0)) }
+    unlisted.resume(after: key.utf8, count: 0)
+  }
+
+  /// Passes a number of listed keys.
+  package mutating func advance(by count: Int) { listed = listed.dropFirst(count) }
+
+  /// Makes the next step one value long, for a walk whose read-ahead keeps going to waste.
+  package mutating func shortenSteps() { stepSize = 1 }
+
+  /// The next keys, or nil at the end.
+  package mutating func nextKeys(in state: some StoreSnapshot, atMost count: Int = pageSize) throws -> [String]? {
+    try hasMore(in: state, pageSize: count) ? Array(exchange(&listed, with: [])) : nil
+  }
+
+  /// The next keys with their values, or nil at the end.
+  package mutating func next(in state: some StoreSnapshot) throws -> [Item]? {
+    guard try hasMore(in: state) else { return nil }
+    let items = try read(in: state)
+    advance(by: items.count)
+    return items
+  }
+
+  /// The same in one call to the store and with no listing ahead, which suits a walk that may stop early.
+  package mutating func nextScanned(in state: some StoreSnapshot, atMost count: Int = 500) throws -> [Item]? {
+    guard listed.isEmpty, unlisted.limit > 0 else { return try next(in: state) }
+    var items: [Item] = []
+    var size = 0
+    do {
+      try state.scan(unlisted.limited(to: count)) { key, value in
+        items.append(Item(key: key, value: .success(value)))
+        size += value.data.count
+        return size < Self.bytesPerStep
+      }
+      if items.count < count, size < Self.bytesPerStep { unlisted.limit = items.count }
+    } catch let error as ArchiveError where error.isAboutValue {
+      // A scan cannot go past a damaged value, and a listing can.
+      if items.isEmpty { return try hasMore(in: state, pageSize: 1) ? next(in: state) : nil }
+    }
+    guard let last = items.last else { return nil }
+    unlisted.resume(after: last.key.utf8, count: items.count)
+    return items
+  }
+}
+
+extension [Cursor.Item] {
+  /// The keys that have values. Throws the error of the first that cannot be read.
+  package func entries() throws -> [StoredEntry] {
+    try compactMap { item in try item.value.get().map { (item.key, $0) } }
+  }
+}

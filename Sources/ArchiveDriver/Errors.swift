@@ -1,0 +1,37 @@
+/// Says that another writer has changed what was read. It is the only error after which work is tried again.
+package struct StaleRead: Error {
+  package init() {}
+}
+
+extension ArchiveError {
+  /// The error for any use of a store after it was closed.
+  public static var closedStore: ArchiveError {
+    ArchiveError(.closed, "the store was closed", remedy: "Open it again.")
+  }
+
+  /// Whether this can be the fault of one value, in a store that is sound otherwise.
+  package var isAboutValue: Bool { kind == .corrupt || kind == .limit || kind == .unknownKey || kind == .unprotected }
+}
+
+/// Adds the key to an error that `body` throws.
+@inlinable @inline(__always)
+package func naming<Value>(_ key: String?, _ body: () throws -> Value) throws -> Value {
+  do {
+    return try body()
+  } catch {
+    throw named(error, key: key)
+  }
+}
+
+@usableFromInline
+func named(_ error: any Error, key: String?) -> any Error {
+  if error is CancellationError || error is StaleRead { return error }
+  if var error = error as? ArchiveError {
+    error.key = error.key ?? key
+    return error
+  }
+  // An error of another type comes from a third party's backend.
+  var wrapped = ArchiveError(.storage, "the backend threw \(type(of: error))", remedy: "See underlyingError.", key: key)
+  wrapped.underlyingError = error
+  return wrapped
+}
