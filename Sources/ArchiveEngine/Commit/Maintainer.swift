@@ -1,0 +1,40 @@
+/// Keeps one kind of reserved record true. To add one, implement this and list it in `Engine`.
+protocol Maintainer: Sendable {
+  /// Given some keys' new values, and their old records in the draft, changes the records that follow from them.
+  func update(for changes: [Change], in draft: Draft) throws
+
+  /// Whether a reserved key is one of this maintainer's.
+  func owns(_ record: String) -> Bool
+
+  /// Reports the records that disagree with each other or with the values.
+  func verify(in inspection: Inspection) throws
+
+  /// Does what has to be done once, before a copy's values are written. `destination` is nil in a dry run.
+  func beginCopy(from source: Inspection, to destination: Engine?) throws
+
+  /// Gives the copies of some values the notes from which their records can be made again.
+  func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) throws
+
+  /// Of some copies whose bytes a store already has, the keys of those that it needs all the same.
+  func keys(outdatedBy copies: [Change], in state: any StoreSnapshot) throws -> [String]
+}
+
+extension Maintainer {
+  func verify(in inspection: Inspection) {}
+  func beginCopy(from source: Inspection, to destination: Engine?) {}
+  func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) {}
+  func keys(outdatedBy copies: [Change], in state: any StoreSnapshot) -> [String] { [] }
+}
+
+/// The changes of a commit that would break a maintainer's rule, such as uniqueness. Nothing was written.
+struct Refusals: Error {
+  struct Refusal {
+    let key: String
+    /// The key whose value is in the way.
+    let obstacle: String
+    let error: ArchiveError
+  }
+
+  let first: Refusal
+  let all: [Refusal]
+}

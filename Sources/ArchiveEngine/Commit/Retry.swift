@@ -1,0 +1,75 @@
+import StoreSupport
+
+/// The one retry loop. It runs some work again after a stale read, and after nothing else.
+///
+/// `@unchecked Sendable` is safe because one call uses it, and passes it from thread to thread without sharing it.
+package final class Retry: @unchecked Sendable {
+  /// Far beyond what contention causes.
+  private static var maxAttempts: Int { 10_000 }
+  /// For a closure that even the lock does not help, such as one that spoils its own reads.
+  private static var maxHopelessAttempts: Int { 300 }
+  private static var attemptsBeforeLocking: Int { 3 }
+  private static var maxLostLocks: Int { 4 }
+
+  /// Counts from 1.
+  package private(set) var attempt = 1
+  /// Set while other writers are kept out for this attempt.
+  package private(set) var lock: WriteLock?
+  private let storage: Storage
+  private let key: String?
+  private let takesLock: Bool
+  private var lostLocks = 0
+  private var longestAttempt = Duration.zero
+
+  /// With `takesLock`, work that keeps losing races gets the write lock, so that it always gets through. That is for a
+  /// user's closure, which must never run inside the store's own exclusive write.
+  package init(on storage: Storage, key: String? = nil, takesLock: Bool = false) {
+    self.storage = storage
+    self.key = key
+    self.takesLock = takesLock
+  }
+
+  deinit { lock?.release() }
+
+  package func run<Result>(_ work: (Retry) throws -> Result) throws -> Result {
+    defer { lock?.release() }
+    while true {
+      do {
+        return try takesLock ? attempting { try work(self) } : work(self)
+      } catch is StaleRead {
+        try prepareNextAttempt()
+      }
+    }
+  }
+
+  /// Runs a user's closure. This and ``prepareNextAttempt()`` are the loop's halves, for a caller that has to `await`.
+  package func attempting<Result>(_ closure: () throws -> Result) rethrows -> Result {
+    if let lock { return try lock.whileRunning(closure) }
+    let start = storage.environment.uptime
+    defer { longestAttempt = max(longestAttempt, storage.environment.uptime - start) }
+    return try closure()
+  }
+
+  /// Waits until the work should run again.
+  package func prepareNextAttempt() throws {
+    if let lock = lock.take() {
+      lock.release()
+      if storage.canLock { lostLocks += 1 }
+    }
+    let isHopeless = lostLocks >= Self.maxLostLocks
+    guard attempt < (isHopeless ? Self.maxHopelessAttempts : Self.maxAttempts) else {
+      throw ArchiveError(
+        .conflict, "what the closure read changed during each of its runs",
+        remedy: "Make sure that it does not change those keys through the outer Archives.", key: key)
+    }
+    attempt += 1
+    let wantsLock = takesLock && !isHopeless && attempt > Self.attemptsBeforeLocking
+    if attempt > 2, !(wantsLock && storage.canLock) {
+      // A random pause lets rivals fall out of step.
+      let pause = min(.microseconds(200) * attempt, Duration.milliseconds(5)) * storage.environment.random()
+      try StoreCall.waiting { storage.environment.sleep(for: pause) }
+    }
+    guard wantsLock else { return }
+    lock = try WriteLock(on: storage, lease: max(.milliseconds(500), longestAttempt * 4) * (1 << lostLocks))
+  }
+}

@@ -1,0 +1,119 @@
+/// A state with changes on top that are not committed yet.
+package final class Transaction: StoreSnapshot {
+  private struct ScanBounds: Hashable {
+    let lower: [UInt8]
+    let upper: [UInt8]
+    let isDescending: Bool
+
+    init(_ scan: KeyScan) {
+      lower = scan.lowerBound
+      upper = scan.upperBound
+      isDescending = scan.isDescending
+    }
+  }
+
+  /// What readers see, without the changes.
+  package let base: any StoreSnapshot
+  /// In the order in which they were made.
+  package private(set) var changes: [Change] = []
+  private let engine: Engine
+  /// The position of each key's last change.
+  private var positions = SortedMap<Int>()
+  private var savedValues = SortedMap<Data>()
+  /// For each scan, the end of a run at its start that the changes have replaced. A transaction that takes one record
+  /// after another from the front of a range would otherwise pass all of them again each time.
+  private var replacedRuns: [ScanBounds: String] = [:]
+
+  fileprivate init(over base: any StoreSnapshot, engine: Engine) {
+    self.base = base
+    self.engine = engine
+  }
+
+  package func add(_ change: Change) throws {
+    try engine.checkWritable()
+    var write = Write([change])
+    try write.normalise(limits: engine.options.limits)
+    let key = write.changes[0].key
+    positions[key] = changes.count
+    savedValues[key] = engine.isHiddenAtOnce(change) ? nil : change.data
+    changes += write.changes
+  }
+
+  package func lastChange(of key: String) -> Change? { positions[key].map { changes[$0] } }
+
+  package func isChanged(_ key: String) -> Bool { positions[key] != nil }
+
+  /// A scan of the base, less the run at its start that ``noteReplaced(through:atStartOf:)`` has been told of.
+  func skippingReplaced(_ scan: KeyScan) -> KeyScan {
+    var rest = scan
+    if let last = replacedRuns[ScanBounds(scan)] { rest.resume(after: last.utf8, count: 0) }
+    return rest
+  }
+
+  func noteReplaced(through key: String, atStartOf scan: KeyScan) { replacedRuns[ScanBounds(scan)] = key }
+
+  package func read(_ key: String) throws -> StoredValue? {
+    try isChanged(key) ? savedValues[key].map { StoredValue($0) } : base.read(key)
+  }
+
+  package func read(_ keys: [String]) throws -> [StoredValue?] {
+    var unchanged = try base.read(keys.filter { !isChanged($0) })[...]
+    return try keys.map { isChanged($0) ? try read($0) : unchanged.removeFirst() }
+  }
+
+  package func contains(_ key: String) throws -> Bool {
+    try isChanged(key) ? savedValues[key] != nil : base.contains(key)
+  }
+
+  package func keys(in scan: KeyScan) throws -> [String] {
+    guard hasChanges(in: scan) else { return try base.keys(in: scan) }
+    var rest = skippingReplaced(scan)
+    rest.limit = .max
+    var cursor = Cursor(rest)
+    var keys: [String] = []
+    var pageSize = min(scan.limit, Cursor.pageSize)
+    while keys.count < scan.limit, let page = try cursor.nextKeys(in: base, atMost: pageSize) {
+      if keys.isEmpty, let last = page.prefix(while: isChanged).last { noteReplaced(through: last, atStartOf: scan) }
+      keys += page.filter { !isChanged($0) }
+      pageSize = min(pageSize * 2, Cursor.pageSize)
+    }
+    keys += savedValues.entries(in: scan).map(\.key)
+    return Array(keys.sorted { scan.isDescending ? $0 > $1 : $0 < $1 }.prefix(scan.limit))
+  }
+
+  package func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
+    try hasChanges(in: scan) ? scanKeyByKey(scan, visit: visit) : base.scan(scan, visit: visit)
+  }
+
+  package func count(in scan: KeyScan) throws -> Int {
+    try hasChanges(in: scan) ? countKeyByKey(in: scan) : base.count(in: scan)
+  }
+
+  private func hasChanges(in scan: KeyScan) -> Bool { !positions.entries(in: scan.limited(to: 1)).isEmpty }
+}
+
+extension Engine {
+  /// Runs `body` on one state, and gives its changes with all that they depend on. It can throw a stale read.
+  package func runTransaction<Result>(under lock: WriteLock?, _ body: (Transaction) throws -> Result) throws -> (
+    result: Result, write: Write, reads: ReadSet
+  ) {
+    try storage.withOneState(under: lock) { state in
+      let recorder = Recorder(state, keepingRevisionsUpTo: storage.revisionBudget)
+      let transaction = Transaction(over: visible(recorder), engine: self)
+      let hadRecords = storage.mayHoldRecords
+      let result = try recorder.unlessStale { try body(transaction) }
+      // A listing has looked for no hidden values if the store had no records, and so depends on that.
+      if storage.keepsRecords, !hadRecords, recorder.reads.hasRanges { _ = try recorder.read(Catalog.key) }
+      return (result, Write(transaction.changes), recorder.reads)
+    }
+  }
+
+  /// A key's value as readers see it, with all that a write which follows from it depends on.
+  package func readForUpdate(_ key: String, under lock: WriteLock?) throws -> (value: StoredValue?, reads: ReadSet) {
+    try Retry(on: storage).run { retry in
+      let lockedState = retry.attempt == 1 ? lock?.state : nil
+      let recorder = Recorder(lockedState ?? storage.latest, keepingRevisionsUpTo: .max)
+      return (try visible(recorder).read(key), recorder.reads)
+    }
+  }
+}

@@ -1,0 +1,77 @@
+/// A write or removal of one key, with notes for the maintainers, such as its deadline.
+package struct Change: Sendable {
+  package var stored: StoreBatch.Change
+  /// Each maintainer picks out those of its own type.
+  package var notes: [any Sendable] = []
+  /// Whether this only stores a value in another form, and so is no use of it.
+  package var isUpkeep = false
+
+  package init(_ stored: StoreBatch.Change) { self.stored = stored }
+
+  package init(key: String, data: Data?) { stored = StoreBatch.Change(key: key, data: data) }
+
+  package var key: String { stored.key }
+  package var data: Data? { stored.data }
+
+  package func note<Note>(_ type: Note.Type) -> Note? {
+    for case let note as Note in notes { return note }
+    return nil
+  }
+}
+
+/// Changes to users' keys that are made together, if some conditions hold for what readers see.
+package struct Write: Sendable {
+  /// Of two changes to one key, the later one counts.
+  package var changes: [Change]
+  package var conditions: [StoreBatch.Condition]
+
+  package init(_ changes: [Change] = [], conditions: [StoreBatch.Condition] = []) {
+    self.changes = changes
+    self.conditions = conditions
+  }
+
+  package var onlyKey: String? { changes.count == 1 ? changes[0].key : nil }
+
+  /// Brings the keys into the form that backends get, and leaves one change for each.
+  package mutating func normalise(limits: ArchiveLimits) throws {
+    for index in conditions.indices { conditions[index].key = try Key.canonical(conditions[index].key) }
+    var isAscending = true
+    for index in changes.indices {
+      let key = try Key.canonical(changes[index].key)
+      try naming(key) { try limits.checkSize(changes[index].data?.count ?? 0) }
+      changes[index].stored.key = key
+      isAscending = isAscending && (index == 0 || changes[index - 1].key < key)
+    }
+    guard !isAscending else { return }
+    var seen = Set<String>(minimumCapacity: changes.count)
+    changes = changes.reversed().filter { seen.insert($0.key).inserted }.reversed()
+  }
+}
+
+extension Engine {
+  /// Commits a normalised write. Throws a stale read if `reads` no longer hold.
+  package func apply(_ write: Write, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil) throws {
+    if !write.changes.isEmpty { try checkWritable() }
+    if reads.hasRanges { try require(.exclusiveWrites, for: "a transaction that lists keys") }
+    do {
+      try commit(given: reads, under: lock, locksAtOnce: options.capacity != nil && !write.changes.isEmpty) { draft in
+        try draft.check(write.conditions)
+        try draft.add(write.changes)
+      }
+    } catch let refusals as Refusals {
+      throw refusals.first.error
+    }
+  }
+
+  /// Commits what `plan` puts into a draft, with all that the maintainers add. See `Storage.commit`.
+  func commit(
+    given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
+    _ plan: (Draft) throws -> Void
+  ) throws {
+    try storage.commit(given: reads, under: lock, locksAtOnce: locksAtOnce) { attempt in
+      let draft = try Draft(attempt, engine: self)
+      try plan(draft)
+      return try draft.finish()
+    }
+  }
+}

@@ -1,0 +1,75 @@
+@_exported import ArchiveDriver
+import StoreSupport
+
+/// Reads and writes the keys and bytes of one open store, so that its reserved records stay true.
+///
+/// This file is where the features meet. Elsewhere, none of them names another.
+package final class Engine: Sendable {
+  package struct Options: Sendable {
+    package var limits = ArchiveLimits()
+    package var isReadOnly = false
+    package var hidesKeys = false
+    /// Set if the store is used as a cache.
+    package var capacity: Int?
+
+    package init() {}
+  }
+
+  package let storage: Storage
+  package let layers: LayerStack
+  package let options: Options
+  package let expiry: Expiry
+  /// In the order in which they see each write.
+  let maintainers: [any Maintainer]
+  let catalogCache = CatalogCache()
+  private let cache: Cache
+
+  /// `didCommit` is called after each commit that has changed something.
+  package init(
+    _ layers: LayerStack, options: Options, environment: any Environment, didCommit: @escaping @Sendable () -> Void
+  ) {
+    self.layers = layers
+    self.options = options
+    storage = Storage(layers.store, environment: environment, didCommit: didCommit)
+    expiry = Expiry(environment: environment)
+    cache = Cache(capacity: options.capacity, environment: environment)
+    maintainers = [expiry, IndexMaintainer(), cache]
+  }
+
+  /// Throws an error that names the backend or layer which lacks something.
+  package func require(_ needed: StoreCapabilities, for feature: String) throws {
+    guard !storage.capabilities.contains(needed) else { return }
+    throw ArchiveError(
+      .unsupported,
+      "\(feature) needs what \(layers.culprit(lacking: needed)) lacks: \(needed.subtracting(storage.capabilities))",
+      remedy: "Use a backend that declares it. A layer that is a ValueTransform passes it on.")
+  }
+
+  package func checkWritable() throws {
+    guard options.isReadOnly else { return }
+    throw ArchiveError(.readOnly, "the store cannot be changed", remedy: "Open it without readonly=true.")
+  }
+
+  /// A state as readers see it: without the values that are still stored, but hidden.
+  package func visible(_ stored: any StoreSnapshot) -> any StoreSnapshot {
+    UnexpiredState(stored, expiry: expiry, storage: storage)
+  }
+
+  /// Those of some stored keys that are hidden.
+  func hidden(among keys: [String], in stored: any StoreSnapshot) throws -> Set<String> {
+    try storage.mayHoldRecords ? Expiry.expired(among: keys, at: expiry.now, in: stored) : []
+  }
+
+  /// Whether a store with this catalog can have hidden values.
+  func mayHideValues(_ catalog: Catalog) -> Bool { catalog.hasDeadlines }
+
+  func isHiddenAtOnce(_ change: Change) -> Bool { change.note(Deadline.self)?.time.map { $0 <= expiry.now } ?? false }
+
+  /// Removes hidden values, a few at a time, for as long as more room is needed.
+  func removeHidden(in draft: Draft, while needsRoom: () throws -> Bool) throws {
+    if draft.catalog.hasDeadlines { try expiry.sweep(in: draft, while: needsRoom) }
+  }
+
+  /// Tells a cache that a program has loaded a value. Upkeep never calls this.
+  package func noteUse(of key: String) { if options.capacity != nil { cache.uses.note(key) } }
+}

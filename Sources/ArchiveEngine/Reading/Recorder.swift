@@ -1,0 +1,112 @@
+/// Reads from a state, and keeps the ``ReadSet``.
+package final class Recorder: StoreSnapshot {
+  package private(set) var reads = ReadSet()
+  private let state: any StoreSnapshot
+  /// Says whether the reads so far are of one state. Only a store without snapshots needs that.
+  private let confirm: ((ReadSet) throws -> Bool)?
+  private var positions: [String: Int] = [:]
+  /// How many more bytes of revisions to keep. After that, keys are remembered by their digests.
+  private var budget: Int
+  /// Set once the reads can no longer be of one state, whatever a user's closure makes of the error.
+  private var isStale = false
+
+  package init(
+    _ state: any StoreSnapshot, keepingRevisionsUpTo budget: Int, confirm: ((ReadSet) throws -> Bool)? = nil
+  ) {
+    self.state = state
+    self.budget = budget
+    self.confirm = confirm
+  }
+
+  /// Throws a stale read if there was one during `body`, even if `body` has caught it.
+  package func unlessStale<Result>(_ body: () throws -> Result) throws -> Result {
+    let outcome = Swift.Result(catching: body)
+    guard !isStale else { throw StaleRead() }
+    return try outcome.get()
+  }
+
+  /// Records a read without making it.
+  func assume(_ key: String, has revision: Revision?) { reads.keys.append((key, .revision(revision))) }
+
+  package func read(_ key: String) throws -> StoredValue? { try read([key])[0] }
+
+  package func read(_ keys: [String]) throws -> [StoredValue?] {
+    try recording { try state.readEach(keys).map(record) }.map { try $0.value.get() }
+  }
+
+  package func contains(_ key: String) throws -> Bool {
+    let item = try recording { try record(state.readEach([key])[0]) }
+    return try item.error == nil ? item.soundValue != nil : state.contains(key)
+  }
+
+  package func keys(in scan: KeyScan) throws -> [String] {
+    try recording {
+      let keys = try state.keys(in: scan)
+      reads.ranges.append((.keys, scan, Digest(of: keys).value))
+      return keys
+    }
+  }
+
+  package func count(in scan: KeyScan) throws -> Int {
+    try recording {
+      let count = try state.count(in: scan)
+      reads.ranges.append((.count, scan, count))
+      return count
+    }
+  }
+
+  package func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
+    // Separate reads are confirmed as conditions, which need each key's revision.
+    guard confirm == nil else {
+      let keys = try keys(in: scan)
+      for case (let key, let value?) in zip(keys, try read(keys)) where try !visit(key, value) { return }
+      return
+    }
+    var digest = Digest()
+    var count = 0
+    var covered = scan
+    defer { reads.ranges.append((.values, covered, digest.value)) }
+    do {
+      try recording {
+        try state.scan(scan) { key, value in
+          digest.add(key, value)
+          count += 1
+          let goesOn = try visit(key, value)
+          if !goesOn { covered.limit = count }
+          return goesOn
+        }
+      }
+    } catch let error as ArchiveError where error.isAboutValue {
+      digest.addDamage()
+      throw error
+    }
+  }
+
+  private func record(_ item: Cursor.Item) -> Cursor.Item {
+    if let position = positions[item.key] {
+      if !reads.keys[position].seen.matches(item) { isStale = true }
+      return item
+    }
+    positions[item.key] = reads.keys.count
+    switch item.value {
+    case .failure: reads.keys.append((item.key, .damaged))
+    case .success(let value?) where budget <= 0: reads.keys.append((item.key, .digest(Digest(of: value).value)))
+    case .success(let value):
+      budget -= value?.revision.token.count ?? 0
+      reads.keys.append((item.key, .revision(value?.revision)))
+    }
+    return item
+  }
+
+  private func recording<Result>(_ read: () throws -> Result) throws -> Result {
+    do {
+      let result = try read()
+      if let confirm, !isStale, reads.keys.count + reads.ranges.count > 1 { isStale = try !confirm(reads) }
+      if !isStale { return result }
+    } catch let error where error is StaleRead || (error as? ArchiveError)?.kind == .conflict {
+      // That is how a backend says that it has lost a snapshot.
+      isStale = true
+    }
+    throw StaleRead()
+  }
+}
