@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// What an ``ArchiveIndex`` can order records by.
+/// What an `ArchiveIndex` can order records by.
 ///
 /// Text, numbers, dates, UUIDs, Booleans and ``IndexPair``s conform. An enum with such a raw value only has to say so.
 public protocol IndexValue: Sendable {
@@ -13,7 +13,7 @@ public struct IndexKey: Hashable, Sendable {
   /// The first byte of every value. Ranges without an upper bound stop after it, and so leave NaN out.
   static var ordinary: UInt8 { 1 }
 
-  let bytes: [UInt8]
+  package let bytes: [UInt8]
 
   init(bytes: [UInt8]) { self.bytes = bytes }
 
@@ -28,7 +28,10 @@ public struct IndexPair<First: IndexValue, Second: IndexValue>: IndexValue {
   public var second: Second
 
   /// Creates a pair.
-  public init(_ first: First, _ second: Second) { (self.first, self.second) = (first, second) }
+  public init(_ first: First, _ second: Second) {
+    self.first = first
+    self.second = second
+  }
 
   /// Both keys, joined.
   public var indexKey: IndexKey { IndexKey(bytes: first.indexKey.bytes + second.indexKey.bytes) }

@@ -7,7 +7,10 @@ struct StoredIndex: Codable, Equatable, Sendable {
     let value: IndexKey
     let key: String
 
-    init(value: IndexKey, key: String) { (self.value, self.key) = (value, key) }
+    init(value: IndexKey, key: String) {
+      self.value = value
+      self.key = key
+    }
 
     /// Nil for a damaged record.
     init?(_ record: Data) {
@@ -33,7 +36,10 @@ struct StoredIndex: Codable, Equatable, Sendable {
     let fingerprint: Int64
     let values: [IndexKey]
 
-    init(for data: Data, values: [IndexKey]) { (fingerprint, self.values) = (Self.fingerprint(of: data), values) }
+    init(for data: Data, values: [IndexKey]) {
+      fingerprint = Self.fingerprint(of: data)
+      self.values = values
+    }
 
     /// Nil for a damaged record, and for the empty one of a key that waits to be indexed.
     init?(_ record: Data) {
@@ -44,13 +50,15 @@ struct StoredIndex: Codable, Equatable, Sendable {
       values = parts.compactMap { if case .data(let bytes) = $0 { IndexKey(bytes: Array(bytes)) } else { nil } }
     }
 
+    func isFor(_ data: Data) -> Bool { fingerprint == Self.fingerprint(of: data) }
+
     func record() throws -> Data {
       try PlistValue.array([.integer(fingerprint)] + values.map { .data(Data($0.bytes)) })
         .encoded(as: .binary, limits: Self.limits)
     }
 
     /// 64-bit FNV-1a.
-    static func fingerprint(of data: Data) -> Int64 {
+    private static func fingerprint(of data: Data) -> Int64 {
       ByteView.lending(data) { bytes in
         Int64(bitPattern: bytes.buffer.reduce(0xCBF2_9CE4_8422_2325) { ($0 ^ UInt64($1)) &* 0x100_0000_01B3 })
       }
@@ -59,20 +67,57 @@ struct StoredIndex: Codable, Equatable, Sendable {
     private static var limits: ArchiveLimits { ArchiveLimits(maxSize: .max) }
   }
 
+  /// Why a key has no entries. Queries examine the values of such keys one by one.
+  enum Wait: String {
+    /// A writer has saved it without knowing the index.
+    case unexamined = ""
+    /// A build could not decode it.
+    case undecodable
+    /// Another key has one of its values in a unique index. Its receipt lists them.
+    case duplicate
+
+    /// A damaged record counts as unexamined.
+    init(_ record: Data?) {
+      self = record.flatMap { Wait(rawValue: String(decoding: $0, as: UTF8.self)) } ?? .unexamined
+    }
+
+    var record: Data { Data(rawValue.utf8) }
+  }
+
   /// How much of a value goes into a record's key.
   static var keptBytes: Int { 200 }
 
   /// A rebuilt index gets a new one, so no old record can pass for one of its own.
   let id: Int
   let definition: IndexDefinition
+  /// Whether the build has reached all keys and, in a unique index, none waits.
   var isBuilt = false
 
   var entries: RecordFamily { RecordFamily("i\(id):e") }
   var receipts: RecordFamily { RecordFamily("i\(id):r") }
-  /// The keys that a writer saved without knowing the index.
+  /// The keys that have no entries, each with its ``Wait``.
   var waiting: RecordFamily { RecordFamily("i\(id):w") }
   /// The last key that the build has reached.
   var cursorKey: String { RecordFamily("i\(id)")["cursor"] }
+
+  /// The cursor of a unique index that has reached all keys, some of which wait. It comes after the collection's keys.
+  var endCursor: Data { Data((definition.prefix.dropLast() + ";").utf8) }
+
+  /// The keys that the build has not reached, given its cursor's record. Nil if it has reached them all.
+  func unreached(after cursor: Data?) -> KeyScan? {
+    guard !isBuilt, cursor != endCursor else { return nil }
+    let position = cursor.map { String(decoding: $0, as: UTF8.self) }
+    return KeyScan(prefix: definition.prefix, after: position.flatMap { definition.covers($0) ? $0 : nil })
+  }
+
+  func unreached(in state: any StoreSnapshot) throws -> KeyScan? {
+    isBuilt ? nil : unreached(after: try state.readEach([cursorKey])[0].soundValue?.data)
+  }
+
+  /// Nil for each key that has none, or whose receipt is damaged.
+  func receipts(of keys: [String], in state: any StoreSnapshot) throws -> [Receipt?] {
+    try state.readEach(keys.map { receipts[$0] }).map { $0.soundValue.flatMap { Receipt($0.data) } }
+  }
 
   static func allRecords(of id: Int) -> KeyScan { RecordFamily("i\(id)").all }
 
@@ -86,35 +131,4 @@ struct StoredIndex: Codable, Equatable, Sendable {
 
   /// In a unique index the value alone names the record, so that two writers of it always meet.
   func recordKey(of entry: Entry) -> String { stem(of: entry.value) + (definition.isUnique ? "" : " " + entry.key) }
-}
-
-extension Catalog {
-  /// Nil unless the store has this version of the index. A later version there is an error.
-  func index(_ definition: IndexDefinition) throws -> StoredIndex? {
-    guard let index = indexes.first(where: { $0.definition.isNamed(like: definition) }),
-      index.definition.version >= definition.version
-    else { return nil }
-    guard index.definition.version == definition.version else {
-      throw ArchiveError(
-        .tooNew, "the store has version \(index.definition.version) of \(definition.title)", remedy: "Update the app.")
-    }
-    guard index.definition == definition else {
-      throw ArchiveError(.configuration, "\(definition.title) has changed its uniqueness", remedy: "Raise its version.")
-    }
-    return index
-  }
-
-  /// A writer with an earlier version counts as one that does not know the index.
-  func isReadyForWrites(to definition: IndexDefinition) throws -> Bool {
-    if indexes.contains(where: { $0.definition.isNamed(like: definition) && $0.definition.version > definition.version }
-    ) {
-      return true
-    }
-    return try index(definition).map { $0.isBuilt || !definition.isUnique } ?? false
-  }
-
-  mutating func dropIndex(like definition: IndexDefinition) {
-    droppedIndexes += indexes.filter { $0.definition.isNamed(like: definition) }.map(\.id)
-    indexes.removeAll { $0.definition.isNamed(like: definition) }
-  }
 }

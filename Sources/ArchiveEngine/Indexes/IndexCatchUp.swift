@@ -1,0 +1,47 @@
+/// Builds the indexes that one call's queries have found lacking keys, so that the next query need not examine values.
+package final class IndexCatchUp {
+  let engine: Engine
+  private let interrupts: Bool
+  private var lagging: [IndexSource] = []
+  /// Each index is built at most once for a call. After that, a query answers without it.
+  private var tried = Set<IndexDefinition>()
+
+  /// With `interrupts`, a query on a lagging index throws a stale read, for work that can run again after the build.
+  package init(_ engine: Engine, interrupts: Bool) {
+    self.engine = engine
+    self.interrupts = interrupts
+  }
+
+  func noteLag(of source: IndexSource) throws {
+    guard !engine.options.isReadOnly, tried.insert(source.definition).inserted else { return }
+    lagging.append(source)
+    if interrupts { throw StaleRead() }
+  }
+
+  /// Runs work that lends a state to queries, and builds once that state has been given back.
+  package func afterwards<Result>(_ work: () throws -> Result) throws -> Result {
+    let outcome = Swift.Result(catching: work)
+    guard !lagging.isEmpty else { return try outcome.get() }
+    for source in exchange(&lagging, with: []) {
+      do {
+        try engine.build(source, for: .query)
+      } catch let error as ArchiveError where [.storage, .outcomeUnknown, .unsupported].contains(error.kind) {
+        // A query needs no write: it has its answer from the values, also on a full disk. If reading fails too, it throws.
+      }
+    }
+    if interrupts { throw StaleRead() }
+    return try outcome.get()
+  }
+}
+
+extension Engine {
+  /// Answers from a state of its own, after bringing the index up to date where that is possible.
+  package func hits(of query: IndexQuery, didSkip: @escaping (ArchiveError) -> Void) throws -> [IndexReader.Hit] {
+    let catchUp = IndexCatchUp(self, interrupts: true)
+    return try Retry(on: storage).run { _ in
+      try catchUp.afterwards {
+        try storage.readingOnce { try IndexReader(visible($0), catchUp: catchUp, didSkip: didSkip).hits(of: query) }
+      }
+    }
+  }
+}

@@ -1,0 +1,38 @@
+/// A transaction's own entries in one index. They are kept like stored ones, so a lookup costs the same however many
+/// there are.
+final class UncommittedEntries {
+  let index: StoredIndex
+  let records = MemoryStore()
+  private let source: IndexSource
+  private var recordsByKey: [String: [String]] = [:]
+  /// How many of the transaction's changes have been entered.
+  private var followedCount = 0
+
+  init(_ source: IndexSource) {
+    self.source = source
+    // Until the commit, two keys may have the same unique value.
+    index = StoredIndex(id: 0, definition: source.definition.standIn, isBuilt: true)
+  }
+
+  /// Enters the changes that are new since the last call.
+  func follow(_ transaction: Transaction, didSkip: (ArchiveError) -> Void) throws {
+    for change in transaction.changes[followedCount...] where source.definition.covers(change.key) {
+      let entries = try values(of: change, didSkip: didSkip).map { StoredIndex.Entry(value: $0, key: change.key) }
+      let added = entries.map { StoreBatch.Change(key: index.recordKey(of: $0), data: $0.record) }
+      let removed = recordsByKey.updateValue(added.map(\.key), forKey: change.key) ?? []
+      try records.apply(StoreBatch(changes: removed.map { StoreBatch.Change(key: $0, data: nil) } + added))
+    }
+    followedCount = transaction.changes.count
+  }
+
+  private func values(of change: Change, didSkip: (ArchiveError) -> Void) throws -> [IndexKey] {
+    if let values = change.indexValues(in: source.definition)?.values { return values }
+    let item = Cursor.Item(key: change.key, value: .success(change.data.map { StoredValue($0) }))
+    switch try source.evaluate([item])[0] {
+    case .success(let evaluation): return evaluation.values
+    case .failure(let error): didSkip(error)
+    case nil: break
+    }
+    return []
+  }
+}
