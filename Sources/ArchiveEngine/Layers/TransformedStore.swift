@@ -1,5 +1,5 @@
 /// A store whose values pass through a transform. Revisions stay those of the stored bytes.
-final class TransformedStore: ForwardingStore {
+package final class TransformedStore: ForwardingStore {
   /// A batch as the store below gets it.
   private struct EncodedBatch {
     var batch: StoreBatch
@@ -7,14 +7,14 @@ final class TransformedStore: ForwardingStore {
     var addsRecords: Bool
   }
 
-  let base: any ArchiveStore
+  package let base: any ArchiveStore
   let transform: any ValueTransform
   /// Set if the transform encrypts.
   let keyGuard: KeyGuard?
   private let recordKeeping: (any RecordKeepingTransform)?
   private let limits: ArchiveLimits
 
-  init(base: any ArchiveStore, transform: any ValueTransform, limits: ArchiveLimits) {
+  package init(base: any ArchiveStore, transform: any ValueTransform, limits: ArchiveLimits) {
     self.base = base
     self.transform = transform
     self.limits = limits
@@ -24,19 +24,21 @@ final class TransformedStore: ForwardingStore {
     keyGuard = (transform as? any ConfidentialTransform).map { KeyGuard($0, keepsList: keepsKeyList) }
   }
 
-  var capabilities: StoreCapabilities { base.capabilities.intersection(.transformable) }
+  package var capabilities: StoreCapabilities { base.capabilities.intersection(.transformable) }
 
-  func read(_ key: String) throws -> StoredValue? {
+  package func read(_ key: String) throws -> StoredValue? {
     try base.read(key).map { try decoded($0, forKey: key, read: base.read) }
   }
 
-  func read(_ keys: [String]) throws -> [StoredValue?] { try decoded(base.read(keys), forKeys: keys, read: base.read) }
+  package func read(_ keys: [String]) throws -> [StoredValue?] {
+    try decoded(base.read(keys), forKeys: keys, read: base.read)
+  }
 
-  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+  package func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try base.withSnapshot { try body(Snapshot(base: $0, store: self)) }
   }
 
-  func apply(_ batch: StoreBatch) throws {
+  package func apply(_ batch: StoreBatch) throws {
     let encoded = try encoded(batch, in: LatestState(store: base))
     if !encoded.addsRecords {
       do {
@@ -48,7 +50,7 @@ final class TransformedStore: ForwardingStore {
     try applyExclusively { _ in batch }
   }
 
-  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+  package func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try applyLocked { try encoded(makeBatch(Snapshot(base: $0, store: self)), in: $0).batch }
   }
 

@@ -10,23 +10,23 @@ enum Ownership: Comparable {
   case certain
 }
 
-extension RecordKeeper {
-  func origin(ofKey key: String) throws -> ValueOrigin { try lineage.folder?.origin(ofKey: key) ?? .storeUnverified }
+extension Engine {
+  func origin(ofKey key: String) throws -> ValueOrigin { try layers.folder?.origin(ofKey: key) ?? .storeUnverified }
 
-  func isOwn(_ key: String) throws -> Bool { try ownership(ofKey: key) == .certain }
+  package func isOwn(_ key: String) throws -> Bool { try ownership(ofKey: key) == .certain }
 
   func ownership(ofKey key: String) throws -> Ownership {
     let origin = try origin(ofKey: key)
     guard origin == .changed || origin == .unknown else { return .certain }
     let atLeast: Ownership = origin == .changed ? .doubtful : .other
-    guard let raw = try readIfPossible(key, in: lineage.backend) else { return atLeast }
-    let inflated = lineage.zlibProbe.contents(of: raw) ?? raw
+    guard let raw = try readIfPossible(key, in: layers.backend) else { return atLeast }
+    let inflated = layers.zlibProbe.contents(of: raw) ?? raw
     if try inflated.hasMarkOfLayer || isArchive(raw) || isEncrypted(key) { return .certain }
 
     // This is what damage leaves of a value.
     if origin == .changed, raw.allSatisfy({ $0 == 0 }) || DataFormat(detecting: raw) == .binary { return .certain }
 
-    let decoded = try readIfPossible(key, in: store) ?? raw
+    let decoded = try readIfPossible(key, in: storage.store) ?? raw
     if isArchive(decoded) { return .certain }
     if isInOurEncoding(decoded) { return .likely }
     let hasDamagedStart = raw.endsAsBinaryPlist && raw.mentionsArchiver
@@ -35,7 +35,7 @@ extension RecordKeeper {
 
   /// Whatever layers lie below the one that encrypts.
   private func isEncrypted(_ key: String) throws -> Bool {
-    guard let (transform, base) = store.confidentialLayer else { return false }
+    guard let (transform, base) = storage.store.confidentialLayer else { return false }
     return try readIfPossible(key, in: base).flatMap(transform.keyID) != nil
   }
 
@@ -53,11 +53,12 @@ extension RecordKeeper {
     guard data.claimsToBeArchive else { return false }
     if Checksum.hasTrailer(data) { return true }
     // An app's own plist can hold an archive, or merely that word.
-    return (try? PlistValue(data: data, limits: limits))?.isKeyedArchive ?? true
+    return (try? PlistValue(data: data, limits: options.limits))?.isKeyedArchive ?? true
   }
 
   private func isInOurEncoding(_ data: Data) -> Bool {
-    DataFormat(detecting: data) == .binary && (try? PlistValue(data: data, limits: limits).encoded(as: .binary)) == data
+    DataFormat(detecting: data) == .binary
+      && (try? PlistValue(data: data, limits: options.limits).encoded(as: .binary)) == data
   }
 }
 
@@ -81,7 +82,7 @@ extension Data {
   var claimsToBeArchive: Bool { Checksum.hasTrailer(self) || claimsToBePlist && mentionsArchiver }
 
   /// Whether this has the mark of `encrypted+` or `checked+`, which no other program's file has.
-  var hasMarkOfLayer: Bool { [.encrypted, .checked].contains(MissingLayer(formOf: self)) }
+  package var hasMarkOfLayer: Bool { [.encrypted, .checked].contains(MissingLayer(formOf: self)) }
 
   var mentionsArchiver: Bool { range(of: Data("$archiver".utf8)) != nil }
 }

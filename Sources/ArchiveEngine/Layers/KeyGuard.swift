@@ -121,21 +121,18 @@ final class KeyGuard: Sendable {
   /// Stops at the first value that needs one of `keyIDs`. Fails if there is none, and some value needs another key.
   private func searchValues(for keyIDs: [String], in store: any StoreSnapshot) throws -> Result<String?, ArchiveError> {
     var outcome = Result<String?, ArchiveError>.success(nil)
-    try store.forEachPage(of: KeyScan(), size: 1000) { keys in
+    var cursor = Cursor(KeyScan())
+    while let keys = try cursor.nextKeys(in: store, atMost: 1000) {
       for key in keys {
         do {
           guard let data = try store.read(key)?.data, let needed = transform.keyID(of: data) else { continue }
-          if keyIDs.contains(needed) {
-            outcome = .success(needed)
-            return false
-          }
+          if keyIDs.contains(needed) { return .success(needed) }
           // Only the transform can tell another key from a damaged name of ours.
           if case .success = outcome { _ = try transform.decode(data, forKey: key) }
         } catch let error as ArchiveError where error.isAboutValue {
           if error.kind == .unknownKey { outcome = .failure(error) }
         }
       }
-      return true
     }
     return outcome
   }

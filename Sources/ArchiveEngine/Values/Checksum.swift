@@ -1,3 +1,4 @@
+import KeyedArchive
 import StoreSupport
 
 /// The checksum that a store puts into each binary plist that it encodes.
@@ -16,7 +17,7 @@ package enum Checksum {
   private static var trailerSize: Int { 32 }
 
   /// Adds the checksum if `data` is a binary plist. XML has no place for one.
-  static func add(to data: inout Data, tag: Tag = .value) {
+  package static func add(to data: inout Data, tag: Tag = .value) {
     guard ByteView.lending(data, to: isBinaryPlist) else { return }
     let trailer = data.endIndex - trailerSize
     data[trailer] = tag.rawValue
@@ -45,7 +46,7 @@ package enum Checksum {
   }
 
   /// Whether `data` ends as a plist with a checksum does, whatever has become of its start.
-  static func hasTrailer(_ data: Data) -> Bool {
+  package static func hasTrailer(_ data: Data) -> Bool {
     data.endsAsBinaryPlist && ByteView.lending(data, to: tag(in:)) != nil
   }
 

@@ -78,5 +78,5 @@ final class PlaintextGuard: ForwardingStore {
 
 extension ArchiveError {
   /// Whether this says that a condition on `record` failed. A backend need not name the key.
-  func mayBeConflict(over record: String) -> Bool { kind == .conflict && !isStaleRead && (key ?? record) == record }
+  func mayBeConflict(over record: String) -> Bool { kind == .conflict && (key ?? record) == record }
 }

@@ -1,3 +1,5 @@
+import KeyedArchive
+
 /// What a store holds, as `archivectl stats` shows it. Sizes are those before any layer.
 package struct Statistics: Encodable {
   package struct Size: Encodable {
@@ -26,7 +28,8 @@ package struct Statistics: Encodable {
   package var keyIDs: [String: Int] = [:]
 
   fileprivate mutating func add(_ data: Data, forKey key: String, limits: ArchiveLimits) {
-    (keys, bytes) = (keys + 1, bytes + data.count)
+    keys += 1
+    bytes += data.count
     largest.insert(Size(key: key, bytes: data.count), at: largest.bisect { $0.bytes < data.count })
     if largest.count > 10 { largest.removeLast() }
     // Any bytes may be stored. Whether they should have been a plist is for `verify` to say.
@@ -41,21 +44,21 @@ package struct Statistics: Encodable {
   }
 }
 
-extension Archives {
-  package func statistics(progress: (Int) -> Void) throws -> Statistics {
+extension Engine {
+  package func statistics(limits: ArchiveLimits, progress: (Int) -> Void) throws -> Statistics {
     var statistics = Statistics()
-    let findings = try Survey.run(on: store) { survey in
-      try survey.forEachGroup(progress: progress) { survey, values in
-        for (key, value) in values { statistics.add(value.data, forKey: key, limits: unarchiver.limits) }
-        guard survey.catalog.hasDeadlines, case let state = survey.state else { return }
-        statistics.deadlines +=
-          try survey.tolerating { try state.deadlines(of: values.map(\.key)).count { $0 != nil } } ?? 0
+    let findings = try Inspection.run(on: self) { inspection in
+      try inspection.forEachGroup(progress: progress) { entries in
+        for (key, value) in entries { statistics.add(value.data, forKey: key, limits: limits) }
+        guard inspection.catalog.hasDeadlines else { return }
+        let deadlines = try inspection.state.readEach(entries.map { Expiry.byKey[$0.key] })
+        statistics.deadlines += deadlines.count { $0.soundValue != nil }
       }
-      statistics.indexes = try survey.catalog.indexes.map { index in
+      statistics.indexes = try inspection.catalog.indexes.map { index in
         Statistics.Index(
           prefix: index.definition.prefix, name: index.definition.name, version: index.definition.version,
           isUnique: index.definition.isUnique, isBuilt: index.isBuilt,
-          entries: try survey.state.count(in: index.entries.all))
+          entries: try inspection.state.count(in: index.entries.all))
       }
     }
     statistics.damaged = findings.damaged.count

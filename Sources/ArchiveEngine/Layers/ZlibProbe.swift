@@ -1,12 +1,17 @@
 /// Looks into compressed bytes, to tell the values of the zlib layer from such bytes that an app has saved.
-struct ZlibProbe: Sendable {
+package struct ZlibProbe: Sendable {
   /// Nil if the program lacks the layer.
-  var makeTransform: (@Sendable () throws -> any ValueTransform)?
+  private let makeTransform: (@Sendable () throws -> any ValueTransform)?
   /// Whether the handle has the layer.
-  var isLayerInUse = false
+  let isLayerInUse: Bool
+
+  package init(makeTransform: (@Sendable () throws -> any ValueTransform)? = nil, isLayerInUse: Bool = false) {
+    self.makeTransform = makeTransform
+    self.isLayerInUse = isLayerInUse
+  }
 
   /// Nil for other bytes, and for a stream that is damaged or needs one of the layer's dictionaries.
-  func contents(of data: Data) -> Data? {
+  package func contents(of data: Data) -> Data? {
     DataFormat(detecting: data) == .zlib ? try? makeTransform?().decode(data, forKey: "") : nil
   }
 

@@ -1,0 +1,74 @@
+/// A backend with the layers around it, and what the engine has to know about them.
+package struct LayerStack: Sendable {
+  /// The outermost layer.
+  package private(set) var store: any ArchiveStore
+  /// The backend, without any layer.
+  package let backend: any ArchiveStore
+  /// The same, if other programs keep their files among its values.
+  let folder: (any SharedFolderStore)?
+  package let zlibProbe: ZlibProbe
+  /// Stands in for a backend's own backup.
+  package var backup: (@Sendable (_ path: String) throws -> Void)?
+  /// The layers that encrypt, the lowest first.
+  private(set) var encryptingLayers: [TransformedStore] = []
+  /// Whether some layer notices every change to the stored bytes.
+  private(set) var detectsDamage = false
+  /// The store below the lowest layer that keeps records of its own. Layers further up must never change those.
+  private(set) var layerRecordStore: (any ArchiveStore)?
+  /// Nil for a store that was not opened from a URL, and so cannot have forgotten a layer.
+  private let plaintextGuard: PlaintextGuard?
+  /// The backend and then each layer, with what the store can do up to there.
+  private var levels: [(name: String, capabilities: StoreCapabilities)]
+
+  /// `zlibProbe` is given for a backend that a URL has named.
+  package init(_ backend: any ArchiveStore, named name: String, zlibProbe: ZlibProbe? = nil) {
+    self.backend = backend
+    self.zlibProbe = zlibProbe ?? ZlibProbe()
+    folder = backend as? any SharedFolderStore
+    plaintextGuard = zlibProbe.map { PlaintextGuard(backend, zlibProbe: $0) }
+    store = plaintextGuard ?? backend
+    levels = [(name, backend.capabilities)]
+  }
+
+  var refusesIndexes: Bool { encryptingLayers.contains { $0.keyGuard?.transform.allowsIndexes == false } }
+
+  /// Adds a layer that has been put around ``store``.
+  package mutating func add(_ wrapper: any ArchiveStore, named name: String) {
+    store = wrapper
+    levels.append((name, wrapper.capabilities))
+    guard let layer = wrapper as? TransformedStore else {
+      // Such a layer may keep more than the store below has, so a backup has to pass through it.
+      backup = nil
+      return
+    }
+    if layer.transform.detectsDamage { detectsDamage = true }
+    if layer.transform is any RecordKeepingTransform, layerRecordStore == nil { layerRecordStore = layer.base }
+    guard layer.keyGuard != nil else { return }
+    encryptingLayers.append(layer)
+    plaintextGuard?.assume(layer.transform.detectsDamage ? .encrypts : .migrates)
+  }
+
+  /// Writes one state of the store to a new, absolute path.
+  package func backUp(to path: String) throws { try (backup ?? store.backup)(path) }
+
+  func culprit(lacking needed: StoreCapabilities) -> String {
+    levels.first { !$0.capabilities.contains(needed) }?.name ?? "the store"
+  }
+
+  /// Throws one error for a store that was opened without a layer, in place of one for each of its values.
+  func checkIsComplete() throws {
+    if let layer = try missingLayer() { throw layer.error }
+  }
+
+  /// A copy takes no records of a layer along, and without its dictionary a compressed value is lost.
+  func checkNeedsNoDictionaries(in state: any StoreSnapshot) throws {
+    guard store.capabilities.contains(.records), plaintextGuard != nil, !zlibProbe.isLayerInUse else { return }
+    if try state.hasKeys(in: KeyScan(prefix: ReservedKey.prefix + "z:")) { throw MissingLayer.zlib.error }
+  }
+
+  func missingLayer() throws -> MissingLayer? {
+    guard let plaintextGuard else { return nil }
+    if try plaintextGuard.isStoreEncrypted() { return .encrypted }
+    return try MissingLayer(shownBy: LatestState(store: store), zlibProbe: zlibProbe)
+  }
+}

@@ -1,0 +1,19 @@
+extension LayerStack {
+  /// Writes one state of the backend's own bytes into another backend, reserved records included.
+  package func copyBackend(to destination: any ArchiveStore) throws {
+    let reserved = backend.capabilities.contains(.records) ? [KeyScan(prefix: ReservedKey.prefix)] : []
+    try backend.withSnapshot { state in
+      for scan in [KeyScan()] + reserved {
+        var cursor = Cursor(scan)
+        while let items = try cursor.nextScanned(in: state) {
+          let changes = try items.entries().map { key, value in
+            var change = StoreBatch.Change(key: key, data: value.data)
+            change.isForeign = try folder.map { try $0.origin(ofKey: key) != .store } ?? false
+            return change
+          }
+          try destination.apply(StoreBatch(changes: changes))
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,159 @@
+/// What `copy` did, or in a dry run would do.
+public struct CopyReport: Sendable {
+  /// How many values were written and read back.
+  public internal(set) var copiedCount = 0
+  /// How many values the destination had already.
+  public internal(set) var identicalCount = 0
+  /// The keys that were left alone, because the destination has another value for them.
+  public internal(set) var differingKeys: [String] = []
+  /// An error for each value that could not be read or that the destination refuses, with its key.
+  public internal(set) var damaged: [ArchiveError] = []
+  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  public internal(set) var skipped: [String] = []
+}
+
+/// Copies one state of a store to another store, in short commits.
+package final class Copy {
+  private let source: Engine
+  private let destination: Engine
+  private let overwrites: Bool
+  private let isDryRun: Bool
+  private var report = CopyReport()
+  /// What the destination has refused so far. The value that is in the way may still be overwritten.
+  private var postponed: [Refusals.Refusal] = []
+
+  package init(from source: Engine, to destination: Engine, overwrites: Bool, isDryRun: Bool) {
+    self.source = source
+    self.destination = destination
+    self.overwrites = overwrites
+    self.isDryRun = isDryRun
+  }
+
+  /// With `limits`, it leaves out the bytes that are no sound archive or property list within them.
+  package func run(checkingWithin limits: ArchiveLimits?, progress: (Int) -> Void) throws -> CopyReport {
+    func check(_ entry: StoredEntry) throws {
+      if let limits { try source.checkIsSound(entry, limits: limits) }
+      try destination.options.limits.checkSize(entry.value.data.count)
+    }
+    // A backend that has found itself damaged refuses to go on with a write.
+    _ = try destination.storage.store.unlistedDamage()
+    let findings = try Inspection.run(on: source) { inspection in
+      if limits != nil { try source.layers.checkIsComplete() }
+      try source.layers.checkNeedsNoDictionaries(in: inspection.state)
+      for maintainer in source.maintainers {
+        try maintainer.beginCopy(from: inspection, to: isDryRun ? nil : destination)
+      }
+      var pending: [Change] = []
+      try inspection.forEachGroup(check: check, progress: progress) { entries in
+        pending += try copies(of: entries, from: inspection)
+        guard pending.count >= 500 || pending.reduce(0, { $0 + ($1.data?.count ?? 0) }) >= 8 << 20 else { return }
+        postponed += try deliver(exchange(&pending, with: []))
+      }
+      postponed += try deliver(pending)
+      try deliverPostponed(from: inspection)
+    }
+    report.damaged = findings.damaged + report.damaged
+    report.skipped = findings.skipped
+    return report
+  }
+
+  private func copies(of entries: [StoredEntry], from inspection: Inspection) throws -> [Change] {
+    var copies = try entries.map { entry in
+      var change = try StoreBatch.Change(
+        copying: entry, from: source.storage.capabilities, to: destination.storage.capabilities)
+      change.isForeign = try destination.layers.folder != nil && !source.isOwn(entry.key)
+      return Change(change)
+    }
+    for maintainer in source.maintainers { try maintainer.annotate(&copies, of: entries, from: inspection) }
+    return copies
+  }
+
+  /// Values that have changed hands are in each other's way, so they go in one commit.
+  private func deliverPostponed(from inspection: Inspection) throws {
+    let entries = try inspection.state.readEach(postponed.map(\.key).sorted()).entries()
+    report.damaged += try deliver(copies(of: entries, from: inspection)).map(\.error)
+  }
+
+  /// Writes the copies that the destination lacks and accepts. Returns its refusals.
+  private func deliver(_ copies: [Change]) throws -> [Refusals.Refusal] {
+    var refused: [Refusals.Refusal] = []
+    var rest = copies
+    while !rest.isEmpty {
+      do {
+        try write(rest)
+        break
+      } catch let refusals as Refusals {
+        let offered = Set(rest.map(\.key))
+        let more = withDependents(refusals.all).filter { offered.contains($0.key) }
+        let keys = Set(more.map(\.key))
+        refused += more
+        rest.removeAll { keys.contains($0.key) }
+      } catch var error as ArchiveError where error.kind == .limit {
+        // A cache takes only so much at once.
+        guard rest.count == 1 else {
+          return try refused + deliver(Array(rest[..<(rest.count / 2)])) + deliver(Array(rest[(rest.count / 2)...]))
+        }
+        error.key = rest.removeFirst().key
+        report.damaged.append(error)
+      }
+    }
+    return refused
+  }
+
+  /// A key that is refused keeps its old value, and so stays in the way of those that have been waiting for it.
+  private func withDependents(_ refusals: [Refusals.Refusal]) -> [Refusals.Refusal] {
+    let waiting = Dictionary(grouping: postponed, by: \.obstacle)
+    var keys = Set<String>()
+    var all = refusals.filter { keys.insert($0.key).inserted }
+    var position = 0
+    while position < all.count {
+      all += (waiting[all[position].key] ?? []).filter { keys.insert($0.key).inserted }
+      position += 1
+    }
+    return all
+  }
+
+  private func write(_ copies: [Change]) throws {
+    var plan = (changes: [Change](), differingKeys: [String]())
+    if isDryRun {
+      plan = try destination.storage.withBestState { try compare(copies, with: $0) }
+    } else {
+      try destination.checkWritable()
+      try destination.commit(locksAtOnce: true) { draft in
+        plan = try compare(copies, with: draft.state)
+        try draft.add(plan.changes)
+      }
+      try readBack(plan.changes)
+    }
+    report.copiedCount += plan.changes.count
+    report.differingKeys += plan.differingKeys
+    report.identicalCount += copies.count - plan.changes.count - plan.differingKeys.count
+  }
+
+  /// Sorts out the copies that a state of the destination has already, and those that it has other values for.
+  private func compare(_ copies: [Change], with state: any StoreSnapshot) throws -> ([Change], [String]) {
+    let existing = try state.readEach(copies.map(\.key))
+    let present = existing.filter { $0.soundValue != nil || $0.error != nil }.map(\.key)
+    let taken = Set(present).subtracting(try destination.hidden(among: present, in: state))
+    let alike = zip(copies, existing).filter { taken.contains($1.key) && $0.stored.gives($1.soundValue) }.map(\.0)
+    var identical = Set(alike.map(\.key))
+    for maintainer in destination.maintainers where destination.storage.keepsRecords {
+      identical.subtract(try maintainer.keys(outdatedBy: alike, in: state))
+    }
+    let needed = copies.filter { !identical.contains($0.key) }
+    guard !overwrites else { return (needed, []) }
+    return (needed.filter { !taken.contains($0.key) }, needed.map(\.key).filter(taken.contains))
+  }
+
+  private func readBack(_ changes: [Change]) throws {
+    for (change, item) in zip(changes, try destination.storage.latest.readEach(changes.map(\.key))) {
+      // A value can have been evicted or swept since.
+      let hasGone = item.soundValue == nil && item.error == nil
+      let mayGo = destination.options.capacity != nil || !change.notes.isEmpty
+      guard !change.stored.gives(item.soundValue), !(hasGone && mayGo) else { continue }
+      throw ArchiveError(
+        .conflict, "the copy differs from what was written", remedy: "Stop other writers, and check the disk.",
+        key: change.key)
+    }
+  }
+}

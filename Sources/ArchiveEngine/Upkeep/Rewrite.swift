@@ -1,0 +1,122 @@
+import StoreSupport
+
+/// What `rewrite` of a store did.
+public struct RewriteReport: Sendable {
+  /// How many values were stored again.
+  public internal(set) var rewrittenCount = 0
+  /// An error for each value or reserved record that was left as it is, because it could not be read.
+  public internal(set) var damaged: [ArchiveError] = []
+  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  public internal(set) var skipped: [String] = []
+}
+
+extension Engine {
+  /// Stores every value and record again. Their bytes above the layers stay the same, so no maintainer takes part.
+  package func rewrite(progress: (Int) -> Void) throws -> RewriteReport {
+    try checkWritable()
+    let unlistedDamage = try storage.store.unlistedDamage()
+    // Compressed values may pass through the other layers as they are.
+    if let layer = try layers.missingLayer(), layer != .zlib { throw layer.error }
+    try checkLeavesNoPlainRecords()
+    if try !catalog(in: storage.latest).indexes.isEmpty { try checkAllowsIndexes() }
+    WriteLock.makeWay(forWriteTo: storage)
+    for layer in layers.encryptingLayers { try layer.retireOtherKeys() }
+
+    var skipped = try layers.folder?.unlistedItems() ?? []
+    func isValue(_ key: String) throws -> Bool {
+      guard try ownership(ofKey: key) < .likely else { return true }
+      skipped.append(key)
+      return false
+    }
+    var rewrittenCount = 0
+    var damaged = try rewrite(KeyScan(), in: storage, where: isValue) { count in
+      rewrittenCount += count
+      progress(rewrittenCount)
+    }
+    if storage.keepsRecords {
+      let reserved = KeyScan(prefix: ReservedKey.prefix)
+      damaged += try rewrite(reserved, in: storage, where: isMaintained)
+      // A layer reads its own records from the store below it, so the layers above must not change them.
+      let below = layers.layerRecordStore.map { Storage($0, environment: storage.environment) {} }
+      damaged += try rewrite(reserved, in: below ?? storage, where: isLayerRecord)
+    }
+    return RewriteReport(rewrittenCount: rewrittenCount, damaged: unlistedDamage + damaged, skipped: skipped.sorted())
+  }
+
+  /// How many values and reserved records need each key, the unused ones included. Nil unless the store is encrypted.
+  ///
+  /// What is not encrypted counts under the empty name, and what cannot be read under a question mark.
+  package func keyUse() throws -> (counts: [String: Int], known: [String])? {
+    guard let (transform, base) = storage.store.confidentialLayer else { return nil }
+    let known = try transform.keyIDs()
+    let state = LatestState(store: base)
+    var counts = Dictionary(known.map { ($0, 0) }) { $1 }
+    for scan in storage.wholeScans {
+      var cursor = Cursor(scan)
+      while try cursor.hasMore(in: state, where: { try $0 != KeyList.key && ownership(ofKey: $0) >= .likely }) {
+        for item in try cursor.next(in: state) ?? [] {
+          if item.error?.isAboutValue == true {
+            counts["?", default: 0] += 1
+          } else if let value = try item.value.get() {
+            counts[transform.keyID(of: value.data) ?? "", default: 0] += 1
+          }
+        }
+      }
+    }
+    return (counts, known)
+  }
+
+  private func isMaintained(_ key: String) -> Bool { key == Catalog.key || maintainers.contains { $0.owns(key) } }
+
+  private func isLayerRecord(_ key: String) -> Bool { !isMaintained(key) && key != KeyList.key }
+
+  /// A zlib dictionary is part of a value. Encryption that is added above its layer would never reach it.
+  private func checkLeavesNoPlainRecords() throws {
+    guard storage.keepsRecords, let below = layers.layerRecordStore, below.confidentialLayer == nil,
+      let transform = layers.encryptingLayers.first?.keyGuard?.transform, !transform.detectsDamage
+    else { return }
+    let state = LatestState(store: below)
+    var cursor = Cursor(KeyScan(prefix: ReservedKey.prefix))
+    while let keys = try cursor.nextKeys(in: state) {
+      let records = try state.readEach(keys.filter(isLayerRecord)).compactMap(\.soundValue)
+      guard records.contains(where: { transform.keyID(of: $0.data) == nil }) else { continue }
+      throw ArchiveError(
+        .configuration,
+        "a layer below encrypted+ keeps records, such as zlib's dictionaries, that would stay plaintext",
+        remedy: "Name that layer first, as in zlib+encrypted+, or copy the store.")
+    }
+  }
+
+  /// Returns the damage. `progress` gets the number of values in each commit.
+  private func rewrite(
+    _ scan: KeyScan, in storage: Storage, where isIncluded: (String) throws -> Bool,
+    progress: (Int) -> Void = { _ in }
+  ) throws -> [ArchiveError] {
+    var damaged: [ArchiveError] = []
+    var cursor = Cursor(scan)
+    while try cursor.hasMore(in: storage.latest, where: isIncluded) {
+      if StoreCall.current?.isCancelled == true { throw CancellationError() }
+      var items: [Cursor.Item] = []
+      do {
+        try storage.commit(locksAtOnce: true) { attempt in
+          items = try cursor.read(in: attempt.state)
+          return try items.entries().map { key, value in
+            var change = StoreBatch.Change(key: key, data: value.data)
+            change.isNative = value.isNative
+            change.isForeign = try origin(ofKey: key) != .store
+            return change
+          }
+        }
+        progress(items.count { $0.soundValue != nil })
+        cursor.advance(by: items.count)
+      } catch let error as ArchiveError where error.isAboutValue && items.contains(where: { $0.key == error.key }) {
+        // One value cannot be read, or has grown too large to be written. It is found by going one at a time.
+        cursor.shortenSteps()
+        guard items.count == 1 else { continue }
+        damaged.append(error)
+        cursor.advance(by: 1)
+      }
+    }
+    return damaged
+  }
+}
