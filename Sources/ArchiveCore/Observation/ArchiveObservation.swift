@@ -7,26 +7,28 @@ import StoreSupport
 public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
   /// What a run read, and how the consumer gets its element. That step decodes, so models need not be `Sendable`.
   typealias Run = (reads: ReadSet, element: () throws -> Element)
+  private typealias Next = (run: Watch.LastRun, element: () throws -> Element)
 
-  let observers: Observers
+  let scheduler: ObserverScheduler
   let run: @Sendable () throws -> Run
 
   /// Waits for one state after another.
   public struct AsyncIterator: AsyncIteratorProtocol {
     fileprivate var observation: ArchiveObservation?
-    fileprivate var membership: Observers.Membership?
-    fileprivate var reads: ReadSet?
+    fileprivate var membership: ObserverScheduler.Membership?
+    fileprivate var lastRun: Watch.LastRun?
 
     /// The next state, or nil at the end.
     public mutating func next(isolation actor: isolated (any Actor)?) async throws -> Element? {
       guard let observation = observation.take() else { return nil }
-      let membership = try membership.take() ?? observation.observers.join()
+      let membership = try membership.take() ?? observation.scheduler.join()
       var damage: (any Error)?
-      while let run = try await observation.run(after: reads, within: damage == nil ? nil : .seconds(1)) {
-        reads = run.reads
+      while let next = try await observation.next(after: lastRun, within: damage == nil ? nil : .seconds(1)) {
+        lastRun = next.run
         do {
-          let element = try run.element()
-          (self.observation, self.membership) = (observation, membership)
+          let element = try next.element()
+          self.observation = observation
+          self.membership = membership
           return .some(element)
         } catch let error as ArchiveError where error.kind == .corrupt {
           // Another program may be in the middle of writing the file.
@@ -46,17 +48,21 @@ public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
   public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(observation: self) }
 
   /// Nil if the wait ended without a change.
-  private nonisolated(nonsending) func run(after reads: ReadSet?, within limit: Duration?) async throws -> Run? {
-    let waiter = Waiter<Run?>()
-    let watch = Observers.Watch(reads: reads, limit: limit.map { .now + $0 }) {
-      waiter.resume(with: .success(try run()))
+  private nonisolated(nonsending) func next(after lastRun: Watch.LastRun?, within limit: Duration?) async throws
+    -> Next?
+  {
+    let waiter = Waiter<Next?>()
+    let watch = Watch(lastRun: lastRun) { measured in
+      let (reads, element) = try run()
+      waiter.resume(with: .success((measured(reads), element)))
     } end: { error in
-      waiter.resume(
-        with: error.flatMap { ($0 as? ArchiveError)?.kind == .closed ? nil : .failure($0) } ?? .success(nil))
+      let failure = (error as? ArchiveError)?.kind == .closed ? nil : error
+      waiter.resume(with: failure.map(Result.failure) ?? .success(nil))
     }
-    defer { observers.remove(watch) }
+    var id: Int?
+    defer { if let id { scheduler.remove(id) } }
     do {
-      return try await waiter.wait(start: { observers.add(watch) }, onCancel: waiter.cancel)
+      return try await waiter.wait(start: { id = scheduler.add(watch, endingAfter: limit) }, onCancel: waiter.cancel)
     } catch is CancellationError {
       return nil
     }
@@ -66,22 +72,21 @@ public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
 extension Archives {
   /// Runs `read` on a snapshot, and again whenever what it read has changed.
   ///
-  /// All closures of one store take turns on one thread, so keep them short.
+  /// It runs on a background thread. One that is slow or fails holds up no other observer.
   public func observe<Element>(_ read: @escaping @Sendable (ArchiveSnapshot) throws -> Element) -> ArchiveObservation<
     Element
   > {
-    ArchiveObservation(observers: store.observers) {
-      let (snapshot, reads, outcome) = try store.records.withState { state in
-        let recorder = Recorder(state)
-        let snapshot = ArchiveSnapshot(recorder, of: self)
-        guard let outcome = try recorder.unlessVoid({ Result { try snapshot.lending { try read(snapshot) } } }) else {
-          throw ArchiveError.staleRead
+    let engine = store.engine
+    return ArchiveObservation(scheduler: store.observers) {
+      let catchUp = IndexCatchUp(engine, interrupts: true)
+      return try Retry(on: engine.storage).run { _ in
+        try catchUp.afterwards {
+          try engine.storage.withOneState { state in
+            let (reads, outcome) = try record(in: engine.visible(state), catchUp: catchUp, read)
+            return (reads, outcome.get)
+          }
         }
-        return (snapshot, recorder.reads, outcome)
       }
-      let result = outcome.flatMap { element in Result { try snapshot.catchUp() }.map { element } }
-      if case .failure(let error as ArchiveError) = result, error.kind == .storage { throw error }
-      return (reads, result.get)
     }
   }
 
@@ -93,14 +98,26 @@ extension Archives {
   func observation<Element>(of key: String, decode: @escaping @Sendable (StoredValue?) throws -> Element)
     -> ArchiveObservation<Element>
   {
-    ArchiveObservation(observers: store.observers) {
-      do {
-        let stored = try store.screening { try store.read(key) }
-        return (ReadSet(key: key.composed, revision: stored?.revision), { try decode(stored) })
-      } catch let error as ArchiveError where error.kind != .storage {
-        return (ReadSet(damaged: key.composed), { throw error })
+    let engine = store.engine
+    return ArchiveObservation(scheduler: store.observers) {
+      try Retry(on: engine.storage).run { _ in
+        let catchUp = IndexCatchUp(engine, interrupts: false)
+        let (reads, outcome) = try record(in: engine.latest, catchUp: catchUp) { try $0.read(key) }
+        return (reads, { try decode(outcome.get()) })
       }
     }
+  }
+
+  /// A failure of the store throws, since it may pass. Any other error is the outcome of the read.
+  private func record<Element>(
+    in state: any StoreSnapshot, catchUp: IndexCatchUp, _ read: (ArchiveSnapshot) throws -> Element
+  ) throws -> (ReadSet, Result<Element, any Error>) {
+    // With no revisions, a value that is stored again as it was is no change, even if it was encrypted anew.
+    let recorder = Recorder(state, keepingRevisionsUpTo: 0)
+    let snapshot = ArchiveSnapshot(recorder, of: self, catchUp: catchUp)
+    let outcome = try recorder.unlessStale { Result { try snapshot.lending { try read(snapshot) } } }
+    if case .failure(let error as ArchiveError) = outcome, error.kind == .storage { throw error }
+    return (recorder.reads, outcome)
   }
 }
 

@@ -106,7 +106,7 @@ public final class ObservedValue<Value> {
   private func save(_ change: StoreBatch.Change) async throws {
     let condition: WriteCondition? = basis == .standIn ? .absent : nil
     do {
-      try await archives.writing(if: condition, forKey: change.key) { $0.commit.add(change) }.run()
+      try await archives.writing(Change(change), if: condition).run()
     } catch var error as ArchiveError where error.kind == .conflict && condition != nil {
       error.message = "the value was edited while the stored one was not loaded, so the stored one was kept"
       error.remedy =

@@ -1,0 +1,209 @@
+import StoreSupport
+
+/// Serves the observers of one store. While there are any, one thread waits for hints and starts the checks that are due.
+///
+/// That thread never reads the store, so no observer can stall it. An observer is only looked after while its consumer
+/// waits for the next state, so a slow consumer holds nothing.
+final class ObserverScheduler: Sendable {
+  /// Keeps the thread and its subscription to hints alive between two waits.
+  final class Membership: Sendable {
+    fileprivate let scheduler: ObserverScheduler
+
+    fileprivate init(_ scheduler: ObserverScheduler) { self.scheduler = scheduler }
+
+    deinit { scheduler.change { $0.memberCount -= 1 } }
+  }
+
+  private struct State {
+    var list = WatchList()
+    var memberCount = 0
+    var isClosed = false
+    /// Set while the thread runs.
+    var doorbell: (any Doorbell)?
+    /// Counts the backend's hints and the deadlines that have passed. With the process's commits, that is the hint count.
+    var outsideHintCount = 0
+    var hasHints = false
+    /// The uptime at which the next value expires.
+    var nextDeadline: Duration?
+  }
+
+  private let engine: Engine
+  private let runtime: Runtime
+  private let admission: Admission
+  private let threads: ObserverThreads
+  private let state = Monitor(State())
+
+  init(of engine: Engine, runtime: Runtime, admission: Admission) {
+    self.engine = engine
+    self.runtime = runtime
+    self.admission = admission
+    threads = ObserverThreads(environment: runtime.environment)
+  }
+
+  func join() throws -> Membership {
+    try state.withLock { state in
+      if state.isClosed { throw ArchiveError.closedStore }
+      if state.doorbell == nil {
+        let doorbell = try runtime.environment.makeDoorbell()
+        try runtime.environment.startThread { self.serve(doorbell) }
+        state.doorbell = doorbell
+      }
+      state.memberCount += 1
+    }
+    return Membership(self)
+  }
+
+  /// Returns the watch's number.
+  func add(_ watch: Watch, endingAfter limit: Duration?) -> Int? {
+    let now = now
+    guard let id = change({ $0.isClosed ? nil : $0.list.add(watch, limit: limit.map { now + $0 }, at: now) }) else {
+      watch.end(nil)
+      return nil
+    }
+    if watch.lastRun == nil { submit([delivery(to: id)]) }
+    return id
+  }
+
+  func remove(_ id: Int) { _ = state.withLock { $0.list.remove(id) } }
+
+  func close() {
+    change { $0.isClosed = true }
+    endAll(with: nil)
+  }
+
+  private var now: Duration { runtime.environment.uptime }
+
+  @discardableResult
+  private func change<Result>(_ body: (inout State) -> Result) -> Result {
+    let (result, doorbell) = state.withLock { (body(&$0), $0.doorbell) }
+    doorbell?.ring()
+    return result
+  }
+
+  private func submit(_ jobs: [ObserverThreads.Job]) {
+    do {
+      try threads.submit(jobs)
+    } catch {
+      endAll(with: error)
+    }
+  }
+
+  private func endAll(with error: (any Error)?) {
+    let watches = state.withLock { state in state.list.watches.keys.sorted().compactMap { state.list.remove($0) } }
+    for watch in watches { watch.end(error) }
+  }
+
+  private func serve(_ doorbell: any Doorbell) {
+    var hints = HintSubscription(to: engine.storage, admission: admission)
+    var isHinted = false
+    while true {
+      let hasNews = hints.renew(isHinted: isHinted, at: now)
+      let now = now
+      let commitCount = runtime.commitCount
+      var checks: [WatchList.Check] = []
+      var overdue: [Watch] = []
+      let wait: (until: Duration, needsHints: Bool)? = state.withLock { state in
+        guard state.memberCount > 0, !state.isClosed else {
+          state.doorbell = nil
+          return nil
+        }
+        let isPastDeadline = state.nextDeadline.map { $0 <= now } ?? false
+        if isPastDeadline { state.nextDeadline = nil }
+        if hasNews || isPastDeadline { state.outsideHintCount += 1 }
+        state.hasHints = hints.descriptor != nil
+        let hintCount = commitCount + state.outsideHintCount
+        overdue = state.list.removeOverdue(at: now)
+        checks = state.list.beginChecks(at: now, hintCount: hintCount)
+        let dueTimes = [state.list.dueTime(hintCount: hintCount), state.nextDeadline]
+        return (dueTimes.compactMap(\.self).min() ?? now + .seconds(60), state.list.needsHints(beyond: hintCount))
+      }
+      guard let wait else { return }
+      submit(checks.map { check in { self.run(check) } })
+      for watch in overdue { watch.end(nil) }
+      // While every group is due anyway, hints are left to gather, so that a busy writer does not keep this thread busy.
+      isHinted =
+        wait.needsHints
+        ? runtime.waitForCommit(after: commitCount, at: doorbell, orFor: hints.descriptor, upTo: wait.until - now)
+        : doorbell.wait(orFor: nil, upTo: wait.until - now)
+    }
+  }
+
+  private func run(_ check: WatchList.Check) {
+    let clock = engine.expiry.now
+    do {
+      let stale = try naming(nil) { try admission.admit { try staleWatches(in: check) } }
+      let now = now
+      let due = change { $0.list.finish(check, stale: stale, at: now, hasHints: $0.hasHints) }
+      submit(due.dropFirst().map(delivery))
+      guard let first = due.first else { return noteNextDeadline(after: clock) }
+      deliver(first)
+    } catch {
+      let isStoreSound = (try? admission.admit { try engine.storage.store.contains("ping") }) != nil
+      let now = now
+      for watch in change({ $0.list.fail(check, with: error, isStoreSound: isStoreSound, at: now) }) {
+        watch.end(error)
+      }
+    }
+  }
+
+  private func staleWatches(in check: WatchList.Check) throws -> [Int] {
+    // Most observers read single keys, and one read serves many of them.
+    let owners = check.watches.flatMap { repeatElement($0.id, count: $0.reads.keys.count) }
+    let changed = try ReadSet.changedKeys(among: check.watches.flatMap(\.reads.keys), in: engine.latest)
+    var stale = Set(changed.map { owners[$0] })
+    let wide = check.watches.filter { $0.reads.hasRanges && !stale.contains($0.id) }
+    if !wide.isEmpty {
+      stale.formUnion(try engine.reading { state in try wide.filter { try !$0.reads.rangesHold(in: state) }.map(\.id) })
+    }
+    return stale.sorted()
+  }
+
+  private func delivery(to id: Int) -> ObserverThreads.Job { { self.deliver(id) } }
+
+  private func deliver(_ id: Int) {
+    guard let watch = state.withLock({ $0.list.watches[id] }) else { return }
+    let hintCount = runtime.commitCount + state.withLock { $0.outsideHintCount }
+    let clock = engine.expiry.now
+    let start = now
+    do {
+      try admission.admitClosure {
+        try watch.deliver { Watch.LastRun(reads: $0, hintCount: hintCount, cost: now - start) }
+      }
+      noteNextDeadline(after: clock)
+    } catch {
+      let now = now
+      change { $0.list.fail(id, with: error, at: now) }?.end(error)
+    }
+  }
+
+  /// Expiry changes what observers see, and gives no hint. If this look fails, polling finds the change.
+  private func noteNextDeadline(after clock: Int64) {
+    guard let pause = try? admission.admit({ try engine.timeUntilDeadline(after: clock) }) else { return }
+    let time = now + pause
+    change { $0.nextDeadline = min($0.nextDeadline ?? time, time) }
+  }
+}
+
+/// A backend's hints. They only save time: without them the store is polled more often, and a lasting fault shows there.
+private struct HintSubscription {
+  private let storage: Storage
+  private let admission: Admission
+  private var hints: (any StoreHints)?
+  private var nextAttempt = Duration.zero
+
+  init(to storage: Storage, admission: Admission) {
+    self.storage = storage
+    self.admission = admission
+  }
+
+  var descriptor: Int32? { hints?.descriptor }
+
+  /// Takes the hints away, and subscribes where it has to. Returns whether the store may have changed.
+  mutating func renew(isHinted: Bool, at now: Duration) -> Bool {
+    if isHinted, (try? hints?.acknowledge()) == nil { hints = nil }
+    guard hints == nil, storage.capabilities.contains(.hints), nextAttempt <= now else { return isHinted }
+    hints = try? admission.admit(storage.store.hints)
+    nextAttempt = now + .seconds(1)
+    return isHinted || hints != nil
+  }
+}

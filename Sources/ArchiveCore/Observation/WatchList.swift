@@ -1,0 +1,130 @@
+/// The watches of one store, in their groups. It only decides; ``ObserverScheduler`` does the work.
+struct WatchList {
+  /// One comparison of a group with the store.
+  struct Check: Sendable {
+    let group: Int
+    let id: Int
+    let watches: [(id: Int, reads: ReadSet)]
+  }
+
+  /// The group of the quick watches. Any other has the number of its only member.
+  private static var sharedGroup: Int { 0 }
+  /// How long a store may fail before its observers end with the error.
+  private static var patience: Duration { .seconds(300) }
+
+  private(set) var watches: [Int: Watch] = [:]
+  /// A watch whose closure is running is in none.
+  private var groups: [Int: WatchGroup] = [:]
+  /// The uptimes at which some watches end without a change.
+  private var limits: [Int: Duration] = [:]
+  private var lastID = 0
+
+  mutating func add(_ watch: Watch, limit: Duration?, at now: Duration) -> Int {
+    lastID += 1
+    watches[lastID] = watch
+    limits[lastID] = limit
+    if let run = watch.lastRun { place(lastID, alone: watch.isSlow(at: run.cost), checkedAt: run.hintCount, at: now) }
+    return lastID
+  }
+
+  @discardableResult
+  mutating func remove(_ id: Int) -> Watch? {
+    leaveGroup(id)
+    limits[id] = nil
+    return watches.removeValue(forKey: id)
+  }
+
+  /// Whether a hint could make some check due.
+  func needsHints(beyond hintCount: Int) -> Bool {
+    groups.values.contains { !$0.members.isEmpty && $0.checkedHintCount >= hintCount }
+  }
+
+  /// When the next check is due, or a limit is reached.
+  func dueTime(hintCount: Int) -> Duration? {
+    let waiting = groups.filter { !$1.members.isEmpty && ($0 == Self.sharedGroup || $1.check == nil) }
+    return (waiting.values.map { $0.dueTime(hintCount: hintCount) } + limits.values).min()
+  }
+
+  mutating func removeOverdue(at now: Duration) -> [Watch] {
+    limits.filter { $0.value <= now }.keys.sorted().compactMap { remove($0) }
+  }
+
+  mutating func beginChecks(at now: Duration, hintCount: Int) -> [Check] {
+    // A shared check that does not end is stuck at some key, and only separate checks can tell at which.
+    if let shared = groups[Self.sharedGroup], shared.check != nil, shared.dueTime(hintCount: hintCount) <= now {
+      splitSharedGroup(at: now)
+    }
+    let due = groups.filter { !$1.members.isEmpty && $1.check == nil && $1.dueTime(hintCount: hintCount) <= now }
+    return due.keys.sorted().map { group in
+      lastID += 1
+      groups[group]?.check = (now, lastID)
+      groups[group]?.checkedHintCount = hintCount
+      let members = groups[group]?.members.sorted() ?? []
+      return Check(
+        group: group, id: lastID, watches: members.compactMap { id in watches[id]?.lastRun.map { (id, $0.reads) } })
+    }
+  }
+
+  /// Returns those of the stale watches whose closures are to run now.
+  mutating func finish(_ check: Check, stale: [Int], at now: Duration, hasHints: Bool) -> [Int] {
+    guard let group = groups[check.group], let running = group.check, running.id == check.id else { return [] }
+    groups[check.group]?.finishCheck(at: now, hasHints: hasHints)
+    let members = check.watches.map(\.id).filter(group.members.contains)
+    let staleMembers = stale.filter(group.members.contains)
+    for id in staleMembers { leaveGroup(id) }
+    for id in Set(members).subtracting(staleMembers) where watches[id]?.failingSince != nil {
+      watches[id]?.failingSince = nil
+    }
+    if check.group != Self.sharedGroup, staleMembers.isEmpty,
+      watches[check.group]?.isSlow(at: now - running.start) == false
+    {
+      place(check.group, alone: false, checkedAt: group.checkedHintCount, at: now)
+    }
+    return staleMembers
+  }
+
+  /// Returns the watches that have to end. `isStoreSound` says that the error is not that of the whole store.
+  mutating func fail(_ check: Check, with error: any Error, isStoreSound: Bool, at now: Duration) -> [Watch] {
+    guard groups[check.group]?.check?.id == check.id else { return [] }
+    guard check.group != Self.sharedGroup || !isStoreSound else {
+      splitSharedGroup(at: now)
+      return []
+    }
+    groups[check.group]?.backOff(at: now)
+    return check.watches.compactMap { mustEnd($0.id, with: error, at: now) ? remove($0.id) : nil }
+  }
+
+  /// The same for a watch whose closure could not read the store.
+  mutating func fail(_ id: Int, with error: any Error, at now: Duration) -> Watch? {
+    guard watches[id]?.lastRun != nil, !mustEnd(id, with: error, at: now) else { return remove(id) }
+    place(id, alone: true, checkedAt: -1, at: now)
+    groups[id]?.backOff(at: now)
+    return nil
+  }
+
+  private mutating func mustEnd(_ id: Int, with error: any Error, at now: Duration) -> Bool {
+    let since = watches[id]?.failingSince ?? now
+    watches[id]?.failingSince = since
+    let mayPass = (error as? ArchiveError).map { $0.kind == .storage && !$0.isErrno(ESTALE) } ?? false
+    return !mayPass || since + Self.patience <= now
+  }
+
+  private mutating func splitSharedGroup(at now: Duration) {
+    for id in groups.removeValue(forKey: Self.sharedGroup)?.members ?? [] {
+      place(id, alone: true, checkedAt: -1, at: now)
+    }
+  }
+
+  private mutating func place(_ id: Int, alone: Bool, checkedAt hintCount: Int, at now: Duration) {
+    leaveGroup(id)
+    var group = groups.removeValue(forKey: alone ? id : Self.sharedGroup) ?? WatchGroup(at: now)
+    group.members.insert(id)
+    group.checkedHintCount = min(group.checkedHintCount, hintCount)
+    groups[alone ? id : Self.sharedGroup] = group
+  }
+
+  private mutating func leaveGroup(_ id: Int) {
+    groups[id] = nil
+    groups[Self.sharedGroup]?.members.remove(id)
+  }
+}
