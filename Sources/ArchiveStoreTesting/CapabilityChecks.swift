@@ -91,7 +91,7 @@ extension StoreConformance {
   }
 
   static func checkHints(_ store: any ArchiveStore, writer: any ArchiveStore) throws {
-    let (hints, doorbell) = try (store.hints(), Doorbell())
+    let (hints, doorbell) = try (store.hints(), PipeDoorbell())
     for byte: UInt8 in 1...3 {
       while doorbell.wait(orFor: hints.descriptor, upTo: .milliseconds(20)) { try hints.acknowledge() }
       try writer.set("key", Data([byte]))

@@ -32,7 +32,10 @@ extension StoreConformance {
       guard step >= 8 else { continue }
       let living = model.filter { $0.value.deadline > step }.mapValues(\.value).sorted { $0.key < $1.key }
       let (range, place) = (random.below(5) - 4..<random.below(5), "at step \(step) with seed \(seed)")
-      let expected = range.flatMap { number in living.filter { $0.value.contains(number) }.map(\.key) }
+      // A record appears once, at the first of its values that is in the range.
+      let expected = range.flatMap { number in
+        living.filter { $0.value.filter(range.contains).min() == number }.map(\.key)
+      }
       try require(
         plain.entries().elementsEqual(living) { $0.key == $1.key && $0.value == $1.value }, "a scan is wrong \(place)")
       try require(indexed.entries(where: index, in: range).map(\.key) == expected, "an index answer is wrong \(place)")

@@ -65,7 +65,9 @@ case "history":
   try FileHandle.standardOutput.write(
     contentsOf: JSONEncoder().encode(History.run(40, client: number, seed: 1, on: archives)))
 case "build-index":
-  try archives.collection("numbers", of: Int.self).buildIndex(Worker.byRemainder) { try? report("\($0)") }
+  try archives.collection("numbers", of: Int.self).buildIndex(Worker.byRemainder) {
+    if $0 >= 500 { try? report("\($0)") }
+  }
 case "transfer-forever":
   for round in number... {
     try Worker.transfer(round, in: archives)

@@ -22,18 +22,10 @@ public struct Backend: Sendable {
   public var isRequired = false
   let opening: Opening
 
-  /// Describes a backend. Opening should create nothing: that waits for the first write.
+  /// Describes a backend whose stores declare `capabilities`. Opening should create nothing: that waits for the first write.
   public init(
     scheme: String, aliases: [String] = [], summary: String, options: [String: String] = [:],
-    open: @escaping @Sendable (StoreSettings) throws -> any ArchiveStore
-  ) {
-    self.init(scheme, aliases, summary, options, [], .store(open))
-  }
-
-  /// Describes a backend whose stores declare `capabilities`.
-  public init(
-    scheme: String, aliases: [String] = [], summary: String, options: [String: String] = [:],
-    capabilities: StoreCapabilities, open: @escaping @Sendable (StoreSettings) throws -> any ArchiveStore
+    capabilities: StoreCapabilities = [], open: @escaping @Sendable (StoreSettings) throws -> any ArchiveStore
   ) {
     self.init(scheme, aliases, summary, options, capabilities, .store(open))
   }
@@ -58,8 +50,12 @@ public struct Backend: Sendable {
     _ scheme: String, _ aliases: [String], _ summary: String, _ options: [String: String],
     _ capabilities: StoreCapabilities, _ opening: Opening
   ) {
-    (self.scheme, self.aliases) = (scheme.lowercased(), aliases.map { $0.lowercased() })
-    (self.summary, self.options, self.capabilities, self.opening) = (summary, options, capabilities, opening)
+    self.scheme = scheme.lowercased()
+    self.aliases = aliases.map { $0.lowercased() }
+    self.summary = summary
+    self.options = options
+    self.capabilities = capabilities
+    self.opening = opening
   }
 
   /// Puts this layer around a store, and nothing in between. For checking the layer.
@@ -82,4 +78,21 @@ public struct Backend: Sendable {
 
   /// Whether this wraps another store.
   public var isLayer: Bool { if case .store = opening { false } else { true } }
+}
+
+extension Backend {
+  /// `memory:`, a new and empty ``MemoryStore`` each time that it is opened.
+  public static let memory = Backend(
+    scheme: "memory", summary: "Values in memory, for tests and previews", capabilities: .records
+  ) { settings in
+    guard settings.address.allSatisfy({ $0 == "/" }) else {
+      throw ArchiveError(.configuration, "a memory store has no name or path", remedy: "Write memory: alone.")
+    }
+    return MemoryStore()
+  }
+
+  /// `cache+lmdb:///dir?capacity=100000000`: keeps at most that many bytes of values, and evicts the least recently used.
+  public static let cache = Backend(
+    "cache", [], "Evicts the least recently used values: cache+lmdb:///dir?capacity=100000000",
+    ["capacity": "the most bytes of values, before compression; required"], [.transformable, .nativeValues], .cache)
 }

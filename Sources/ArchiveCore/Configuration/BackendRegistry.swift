@@ -1,3 +1,5 @@
+import StoreSupport
+
 /// The backends that URLs can name.
 ///
 ///     let archives = try Archives(url: "redis://cache", backends: .standard.adding(.redis))
@@ -17,10 +19,10 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
 
   /// Opens a store with its layers, without the checks of keys that ``Archives`` adds. For testing a backend.
   public func openStore(url: String) throws -> any ArchiveStore {
-    ExposedStore(records: try open(StoreConfiguration(url: url)).records)
+    ExposedStore(try open(StoreConfiguration(url: url), runtime: .shared).engine)
   }
 
-  func open(_ configuration: StoreConfiguration) throws -> (records: RecordKeeper, settings: StoreSettings) {
+  func open(_ configuration: StoreConfiguration, runtime: Runtime) throws -> (engine: Engine, settings: StoreSettings) {
     let url = try StoreURL(configuration.url)
     var stack = try url.schemes.map(backend(for:))
     if stack.last?.isLayer == true { stack.append(try backend(for: "file")) }
@@ -38,31 +40,40 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     let common = try StoreSettings(
       address: url.address, isVerbatim: url.isBarePath, options: options, baseDirectory: configuration.baseDirectory)
     let backend = try openStore(common.restricted(to: stack[stack.count - 1]))
-    let zlibProbe = zlibProbe(for: url, settings: common)
-    let plaintextGuard = PlaintextGuard(backend, zlibProbe: zlibProbe)
-    var lineage = Lineage(backend, named: "the backend \(stack[stack.count - 1].scheme)")
-    lineage.plaintextGuard = plaintextGuard
-    lineage.zlibProbe = zlibProbe
+    var layers = LayerStack(
+      backend, named: "the backend \(stack[stack.count - 1].scheme)", zlibProbe: zlibProbe(for: url, settings: common))
     if backend.capabilities.intersection([.snapshots, .backup]) == .snapshots {
-      lineage.backup = { try backUp(backend, to: $0) }
+      layers.backup = { [layers] in try backUpAsFiles(layers, to: $0) }
     }
-    var store: any ArchiveStore = plaintextGuard
-    var capacity: Int?
+    var engineOptions = common.engineOptions
     for layer in stack.dropLast().reversed() {
       if case .cache = layer.opening {
-        capacity = try Cache.capacity(in: common)
+        engineOptions.capacity = try common.cacheCapacity()
         continue
       }
-      store = try layer.wrap(store, settings: common) {
-        ExposedStore(records: RecordKeeper($0, lineage: lineage, settings: common))
+      let wrapper = try layer.wrap(layers.store, settings: common) { _ in
+        ExposedStore(runtime.engine(for: layers, options: common.engineOptions))
       }
-      lineage.add(store, named: "the layer \(layer.scheme)")
-      // Such a layer may keep more than the store below has, so a backup has to pass through it.
-      if case .layer = layer.opening { lineage.backup = nil }
+      layers.add(wrapper, named: "the layer \(layer.scheme)")
     }
-    let records = RecordKeeper(store, lineage: lineage, settings: common, capacity: capacity)
-    if capacity != nil { try records.require(.records, for: "a cache") }
-    return (records, common)
+    let engine = runtime.engine(for: layers, options: engineOptions)
+    if engineOptions.capacity != nil { try engine.require(.records, for: "a cache") }
+    return (engine, common)
+  }
+
+  /// Writes one state of a backend's own bytes as a file store, which gets its name only when it is complete.
+  private func backUpAsFiles(_ layers: LayerStack, to path: String) throws {
+    guard case .store(let openFiles)? = backends.last(where: { $0.scheme == "file" })?.opening else {
+      throw ArchiveError(
+        .unsupported, "this store's backup is a file store", remedy: "Open it with .file among the backends.")
+    }
+    if let damage = try layers.backend.unlistedDamage().first { throw damage }
+    try Files.publishDirectory(path) { partial in
+      let files = try openFiles(
+        StoreSettings(address: partial, isVerbatim: true, options: ["max_size": "\(Int32.max)"]))
+      try layers.copyBackend(to: files)
+      try files.close()
+    }
   }
 
   /// The schemes that a package trait brings, with its name.

@@ -96,6 +96,21 @@ public struct StoreSettings: Sendable {
     ArchiveError(.configuration, "there is no store at \(location)", remedy: "Check the URL.")
   }
 
+  var engineOptions: Engine.Options {
+    var options = Engine.Options()
+    options.limits = limits
+    options.isReadOnly = isReadOnly
+    options.hidesKeys = hidesKeys
+    return options
+  }
+
+  func cacheCapacity() throws -> Int {
+    guard let capacity = try integer("capacity", in: 1...Int.max / 4) else {
+      throw ArchiveError(.configuration, "a cache needs a capacity", remedy: "Add ?capacity=BYTES to the URL.")
+    }
+    return capacity
+  }
+
   func restricted(to backend: Backend) -> StoreSettings {
     var settings = self
     settings.options = options.filter { backend.options[$0.key] != nil }

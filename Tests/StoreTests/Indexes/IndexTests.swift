@@ -129,7 +129,8 @@ private final class Legacy: NSObject, NSSecureCoding {
     #expect(try reader.entries(where: byAge, equals: 2).count == 1 && reader.entries(where: byAge, equals: 1).isEmpty)
     let doubled = ArchiveIndex<User, Int>("age", version: 2) { $0.age * 2 }
     #expect(try plain.entries(where: doubled, equals: 4).count == 1)
-    #expect(failure { try plain.entries(where: byAge, equals: 2) }?.kind == .tooNew)
+    #expect(try plain.entries(where: byAge, equals: 2).count == 1)
+    #expect(failure { try plain.buildIndex(byAge) }?.kind == .tooNew)
   }
 
   @Test func verifyFindsAFileThatBypassedTheIndexAndARebuildMendsIt() throws {

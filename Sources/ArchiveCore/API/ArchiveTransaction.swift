@@ -1,0 +1,74 @@
+/// A state with changes of its own, which its reads see. They are committed together when the closure returns.
+public final class ArchiveTransaction: ArchiveSnapshot {
+  private let transaction: Transaction
+
+  init(_ transaction: Transaction, of archives: Archives, catchUp: IndexCatchUp) {
+    self.transaction = transaction
+    super.init(transaction, changedBy: transaction, of: archives, catchUp: catchUp)
+  }
+
+  /// Saves a value, as it is now. With a `lifetime` it expires.
+  public func save<Value>(_ value: Value, forKey key: String, expiresIn lifetime: Duration? = nil) throws {
+    try add(archives.change(to: value, forKey: key, deadline: archives.deadline(after: lifetime)))
+  }
+
+  /// Saves a value in a collection of the same store. With a `lifetime` it expires.
+  public func save<Value>(
+    _ value: Value, forKey key: String, in collection: ArchiveCollection<Value>, expiresIn lifetime: Duration? = nil
+  ) throws {
+    let key = try archives.storeKey(for: key, in: collection)
+    let deadline = archives.deadline(after: lifetime)
+    try add(archives.change(to: value, forKey: key, indexes: collection.indexes, deadline: deadline))
+  }
+
+  /// Saves bytes that are an archive or a property list already.
+  public func saveData(_ data: Data, forKey key: String) throws { try add(Change(key: key, data: data)) }
+
+  /// Replaces a value with one computed from it. Its deadline stays.
+  @discardableResult
+  public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws
+    -> Value
+  {
+    let stored = try read(key)
+    let value = try transform(archives.decode(type, from: stored, forKey: key))
+    try add(archives.change(to: value, forKey: key, deadline: stored == nil ? nil : deadline(ofKey: key)))
+    return value
+  }
+
+  /// Replaces a value of a collection with one computed from it. Its deadline stays.
+  @discardableResult
+  public func update<Value>(
+    forKey key: String, in collection: ArchiveCollection<Value>, _ transform: (Value?) throws -> Value
+  ) throws -> Value {
+    let key = try archives.storeKey(for: key, in: collection)
+    let stored = try read(key)
+    let value = try transform(collection.archives.decode(collection.type, from: stored, forKey: key))
+    let deadline = stored == nil ? nil : deadline(ofKey: key)
+    try add(archives.change(to: value, forKey: key, indexes: collection.indexes, deadline: deadline))
+    return value
+  }
+
+  /// Removes a key, if it is there.
+  public func remove(forKey key: String) throws { try add(Change(key: key, data: nil)) }
+
+  /// Removes a key from a collection of the same store, if it is there.
+  public func remove<Value>(forKey key: String, in collection: ArchiveCollection<Value>) throws {
+    try remove(forKey: archives.storeKey(for: key, in: collection))
+  }
+
+  /// Removes all keys that start with `prefix`. In a folder, it leaves the files that are no archives and not the store's.
+  public func removeAll(prefix: String = "") throws {
+    for key in try keys(prefix: prefix) {
+      let isOwn = try transaction.isChanged(key) || withState { _ in try archives.store.engine.isOwn(key) }
+      if isOwn { try remove(forKey: key) }
+    }
+  }
+
+  func add(_ change: Change) throws { try withState { _ in try transaction.add(change) } }
+
+  /// That of a key's value, which may be one that this transaction has saved.
+  private func deadline(ofKey key: String) -> Deadline? {
+    guard let earlier = transaction.lastChange(of: key.composed) else { return .kept }
+    return earlier.note(Deadline.self)
+  }
+}

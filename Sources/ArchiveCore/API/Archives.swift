@@ -1,0 +1,114 @@
+@_exported import ArchiveEngine
+@_exported import KeyedArchive
+
+/// Saves and loads values of any archivable type in a store. Copies share the store, and any thread may use them.
+///
+///     let archives = try Archives(url: "lmdb:///var/lib/app")
+///     try archives.save(contact, forKey: "priya")
+///     let priya = try archives.load(Contact.self, forKey: "priya")
+public struct Archives: Sendable {
+  /// Encodes what is saved. Set aliases here. The store's option `max_size` bounds the result too.
+  public var archiver: Archiver
+  /// Decodes what is loaded. List allowed subclasses here.
+  public var unarchiver: Unarchiver
+  let store: StoreHandle
+
+  /// Uses a store that is already open.
+  public init(store: any ArchiveStore) {
+    let layers = LayerStack(store, named: "\(type(of: store))")
+    let engine = (store as? ExposedStore)?.engine ?? Runtime.shared.engine(for: layers, options: Engine.Options())
+    self.init(engine, runtime: .shared, format: .binary)
+  }
+
+  /// Opens the store that a URL names. A bare path means `file:`.
+  public init(url: String, backends: BackendRegistry) throws {
+    try self.init(configuration: StoreConfiguration(url: url), backends: backends)
+  }
+
+  /// Opens the store that a configuration names.
+  public init(configuration: StoreConfiguration, backends: BackendRegistry) throws {
+    try self.init(configuration: configuration, backends: backends, runtime: .shared)
+  }
+
+  package init(configuration: StoreConfiguration, backends: BackendRegistry, runtime: Runtime) throws {
+    let (engine, settings) = try naming(nil) { try backends.open(configuration, runtime: runtime) }
+    self.init(engine, runtime: runtime, format: settings.format)
+  }
+
+  private init(_ engine: Engine, runtime: Runtime, format: ArchiveFormat) {
+    store = StoreHandle(engine, runtime: runtime)
+    archiver = Archiver(format: format, limits: store.limits)
+    unarchiver = Unarchiver(limits: store.limits)
+  }
+
+  /// Opens the URL in `ARCHIVE_STORE_URL`, else the file named by `ARCHIVE_STORE_CONFIG`, else the default URL.
+  public static func fromEnvironment(default defaultURL: String? = nil, backends: BackendRegistry) throws -> Archives {
+    let environment = ProcessInfo.processInfo.environment.filter { !$0.value.isEmpty }
+    if environment["ARCHIVE_STORE_URL"] == nil, let path = environment["ARCHIVE_STORE_CONFIG"] {
+      return try Archives(configuration: StoreConfiguration(contentsOfFile: path), backends: backends)
+    }
+    guard let url = environment["ARCHIVE_STORE_URL"] ?? defaultURL else {
+      throw ArchiveError(
+        .configuration, "no store is configured",
+        remedy: "Set ARCHIVE_STORE_URL to a URL, or ARCHIVE_STORE_CONFIG to a file.")
+    }
+    return try Archives(url: url, backends: backends)
+  }
+
+  /// What the store can do, through all its layers.
+  public var capabilities: StoreCapabilities { store.engine.storage.capabilities }
+
+  /// Sets what `load` and `update` see while a key is absent. It is never stored.
+  public func register<Value>(fallback value: Value, forKey key: String) throws {
+    let key = try store.screening { try Key.canonical(key) }
+    let data = try encode(value, forKey: key)
+    store.fallbacks.withLock { $0[key] = data }
+  }
+
+  /// The values of one type under one name, with keys of their own.
+  public func collection<Value>(_ name: String, of type: Value.Type) -> ArchiveCollection<Value> {
+    ArchiveCollection(name: name, of: type, archives: self)
+  }
+
+  /// Waits for running calls, ends observers, and gives up files and connections, for all copies of this value.
+  ///
+  /// Without it, the last copy gives them up.
+  public func close() throws { try store.close() }
+
+  func encode<Value>(_ value: Value, forKey key: String) throws -> Data {
+    var data = try store.screening(key) { try archiver.encode(value) }
+    Checksum.add(to: &data)
+    return data
+  }
+
+  func decode<Value>(_ type: Value.Type, from data: Data, forKey key: String) throws -> Value {
+    Meter.count(bytes: data.count)
+    return try store.screening(key) {
+      guard try Checksum.check(data) == .wrappedBytes, let bytes = DataEntry.unwrap(data) else {
+        return try unarchiver.decodeStored(type, from: data)
+      }
+      try Checksum.check(bytes)
+      return try unarchiver.decode(type, from: bytes)
+    }
+  }
+
+  func decode<Value>(_ type: Value.Type, from stored: StoredValue?, forKey key: String) throws -> Value? {
+    guard let data = stored?.data ?? store.fallbacks.withLock({ $0[key] }) else { return .none }
+    return .some(try decode(type, from: data, forKey: key) as Value)
+  }
+
+  func decode<Value>(_ type: Value.Type, from values: [StoredValue?], forKeys keys: [String]) throws -> [String: Value]
+  {
+    var found = [String: Value](minimumCapacity: keys.count)
+    for (key, stored) in zip(keys, values) { found[key] = try decode(type, from: stored, forKey: key) as Value? }
+    return found
+  }
+
+  func decode<Value>(_ type: Value.Type, from entries: [StoredEntry], dropping prefix: String = "") throws
+    -> [ArchiveEntry<Value>]
+  {
+    try entries.map {
+      ArchiveEntry(key: $0.droppingBytes(prefix.utf8.count), value: try decode(type, from: $1.data, forKey: $0))
+    }
+  }
+}

@@ -1,0 +1,91 @@
+// How a preference's value becomes bytes, and comes back.
+extension Preference {
+  func value(of stored: StoredValue?, in archives: Archives) throws -> Value {
+    if let argument = archives.store.launchArguments.withLock({ $0[key] }) {
+      return try value(ofArgument: argument, in: archives)
+    }
+    guard let stored else { return try archives.decode(Value.self, from: nil, forKey: key) ?? defaultValue }
+    if let bytes = rawBytes(of: stored, in: archives), let value = bytes as? Value { return value }
+    return try value(in: stored.data, of: archives)
+  }
+
+  func change(to value: Value, in archives: Archives) throws -> StoreBatch.Change {
+    if isNil(value), isNil(defaultValue) { return StoreBatch.Change(key: key, data: nil) }
+    guard let plist = Self.plist(for: value) else { return try archiving(value, in: archives) }
+    if case .data(let bytes) = plist {
+      // A domain hands out a data entry without a plist around it, which only `Data` can read.
+      guard Self.isData, !Self.isEncodedByStore(bytes, in: archives) else { return try archiving(value, in: archives) }
+      if archives.capabilities.contains(.nativeValues) { return StoreBatch.Change(key: key, data: bytes) }
+    }
+    return try nativeChange(to: plist, in: archives) ?? archiving(value, in: archives)
+  }
+
+  private func archiving(_ value: Value, in archives: Archives) throws -> StoreBatch.Change {
+    var archives = archives
+    // In a domain, only its checksum tells this archive from the bytes of a `Data` preference.
+    if Self.isData { archives.archiver.format = .binary }
+    return StoreBatch.Change(key: key, data: try archives.encode(value, forKey: key))
+  }
+
+  /// Nil if the plist would not read back: a type can have a raw value and yet decode itself from something else.
+  private func nativeChange(to plist: PlistValue, in archives: Archives) throws -> StoreBatch.Change? {
+    var data = try archives.store.screening(key) {
+      try plist.encoded(preferring: archives.archiver.format, limits: archives.archiver.limits)
+    }
+    Checksum.add(to: &data)
+    guard let copy = try? value(in: data, of: archives), Self.isAlike(Self.plist(for: copy), plist) else { return nil }
+    var change = StoreBatch.Change(key: key, data: data)
+    change.isNative = true
+    return change
+  }
+
+  /// Decodes an archive or a plain plist.
+  func value(in data: Data, of archives: Archives) throws -> Value {
+    let value = try archives.decode(Value.self, from: data, forKey: key) as Value
+    // The unarchiver takes a Boolean for a number, as Foundation's does.
+    if data.count < 256, let own = PlistValue(plain: value), own != .bool(true), own != .bool(false),
+      case .bool = try PlistValue(data: data)
+    {
+      try archives.store.screening(key) {
+        throw ArchiveError(.typeMismatch, "a Boolean is stored where \(Value.self) is wanted")
+      }
+    }
+    return value
+  }
+
+  private static var isData: Bool { Value.self == Data.self || Value.self == Data?.self }
+  private static var isURL: Bool { Value.self == URL.self || Value.self == URL?.self }
+
+  /// `UserDefaults` keeps a file URL as its path.
+  private static func plist(for value: Value) -> PlistValue? {
+    guard isURL, let url = value as? URL else { return PlistValue(plain: value) }
+    let path = url.path(percentEncoded: false)
+    return url.isFileURL && url.baseURL == nil && URL(filePath: path) == url ? .string(path) : nil
+  }
+
+  /// XML keeps a date to the second, so only the kind of a value is compared, and the text of a text.
+  private static func isAlike(_ copy: PlistValue?, _ original: PlistValue) -> Bool {
+    switch (copy, original) {
+    case (nil, _): false
+    case (.string(let copy)?, .string(let original)): copy == original
+    default: true
+    }
+  }
+
+  /// The bytes of a `Data` preference that are stored without a plist around them.
+  private func rawBytes(of stored: StoredValue, in archives: Archives) -> Data? {
+    guard Self.isData, !stored.isNative else { return nil }
+    if let bytes = DataEntry.unwrap(stored.data) { return bytes }
+    guard !Self.isEncodedByStore(stored.data, in: archives) else { return nil }
+    let isRaw = archives.capabilities.contains(.nativeValues) || DataEntry.isArchiveOfOtherType(stored.data)
+    return isRaw ? stored.data : nil
+  }
+
+  /// Whether some bytes are what a store makes of a value, sound or not, or through a layer that this handle lacks.
+  private static func isEncodedByStore(_ bytes: Data, in archives: Archives) -> Bool {
+    let data = archives.store.engine.layers.zlibProbe.contents(of: bytes) ?? bytes
+    return Checksum.hasTrailer(data) || data.hasMarkOfLayer
+  }
+}
+
+private func isNil(_ value: some Any) -> Bool { if case Optional<Any>.none = value as Any { true } else { false } }

@@ -1,0 +1,114 @@
+import StoreSupport
+import Synchronization
+
+/// The boundary of each public call. Here it is measured, its error loses its key, and `shutdown` learns of it.
+final class Operations: Sendable {
+  private struct Tasks {
+    var running = 0
+    /// Not nil once the store is shutting down.
+    var drainers: [Waiter<Void>]?
+  }
+
+  let skipHandler = Monitor<Callback<ArchiveError, Void>?>(nil)
+  private let hidesKeys: Bool
+  private let environment: any Environment
+  private let handler = Monitor<Callback<ArchiveOperation, Void>?>(nil)
+  private let isWatched: Atomic<Bool>
+  private let tasks = Monitor(Tasks())
+
+  init(hidesKeys: Bool, environment: any Environment) {
+    self.hidesKeys = hidesKeys
+    self.environment = environment
+    isWatched = Atomic(hidesKeys)
+  }
+
+  func setHandler(_ new: (@Sendable (ArchiveOperation) -> Void)?) {
+    handler.withLock { handler in
+      handler = new.map(Callback.init)
+      isWatched.store(hidesKeys || new != nil, ordering: .relaxed)
+    }
+  }
+
+  @inline(__always)
+  func run<Result>(_ kind: ArchiveOperation.Kind, _ body: () throws -> Result) throws -> Result {
+    guard isWatched.load(ordering: .relaxed) else { return try body() }
+    let meter = Meter(start: environment.uptime)
+    return try report(Swift.Result { try meter.measuring(body) }, of: kind, meter: meter)
+  }
+
+  nonisolated(nonsending) func run<Result>(
+    _ kind: ArchiveOperation.Kind, _ body: nonisolated(nonsending) (Meter?) async throws -> Result
+  ) async throws -> Result {
+    try tasks.withLock { tasks in
+      guard tasks.drainers == nil else { throw ArchiveError.closedStore }
+      tasks.running += 1
+    }
+    defer { endTask() }
+    guard isWatched.load(ordering: .relaxed) else { return try await body(nil) }
+    let meter = Meter(start: environment.uptime)
+    let outcome: Swift.Result<Result, any Error>
+    do { outcome = .success(try await body(meter)) } catch { outcome = .failure(error) }
+    return try report(outcome, of: kind, meter: meter)
+  }
+
+  /// Refuses new `async` calls, and waits for those that were made.
+  func drain() async throws {
+    let waiter = Waiter<Void>()
+    try await waiter.wait {
+      tasks.withLock { tasks in
+        tasks.drainers = (tasks.drainers ?? []) + [waiter]
+        tasks.running += 1
+      }
+      endTask()
+    } onCancel: {
+    }
+  }
+
+  /// For an error that a user's code can catch before the call ends.
+  @inline(__always)
+  func screening<Result>(_ body: () throws -> Result) throws -> Result {
+    do {
+      return try body()
+    } catch let error as ArchiveError where hidesKeys {
+      throw error.withoutKey
+    }
+  }
+
+  func reportSkipped(_ error: ArchiveError) { skipHandler.withLock { $0 }?.call(hidesKeys ? error.withoutKey : error) }
+
+  private func endTask() {
+    let drainers = tasks.withLock { tasks in
+      tasks.running -= 1
+      return tasks.running == 0 ? tasks.drainers : nil
+    }
+    for drainer in drainers ?? [] { drainer.resume(with: .success(())) }
+  }
+
+  private func report<Result>(_ outcome: Swift.Result<Result, any Error>, of kind: ArchiveOperation.Kind, meter: Meter)
+    throws -> Result
+  {
+    let error: (any Error)? = if case .failure(let error) = outcome { error } else { nil }
+    handler.withLock { $0 }?.call(
+      ArchiveOperation(
+        kind: kind, duration: environment.uptime - meter.start, bytes: meter.bytes.load(ordering: .relaxed),
+        retries: meter.retries.load(ordering: .relaxed), succeeded: error == nil,
+        errorKind: (error as? ArchiveError)?.kind))
+    return try screening(outcome.get)
+  }
+}
+
+extension ArchiveError {
+  /// A message can have a key in it too, most often as a file's name in that of a failed system call.
+  fileprivate var withoutKey: ArchiveError {
+    var error = self
+    error.key = nil
+    if let code = nativeCode.flatMap({ Int32($0) }), (1..<200).contains(code),
+      kind == .storage || kind == .outcomeUnknown
+    {
+      error.message = String(cString: strerror(code))
+    } else if let key, message.contains(key) {
+      error.message = "the details would show a key"
+    }
+    return error
+  }
+}

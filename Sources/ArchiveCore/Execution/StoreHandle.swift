@@ -1,0 +1,88 @@
+import StoreSupport
+
+/// An open store, with all that the copies of one `Archives` share.
+final class StoreHandle: Sendable {
+  let engine: Engine
+  let runtime: Runtime
+  let admission: Admission
+  let observers: ObserverScheduler
+  let operations: Operations
+  let probe = Probe()
+  let updaters = TaskQueues()
+  let fallbacks = Monitor<[String: Data]>([:])
+  /// By the key of the preference that each overrides.
+  let launchArguments = Monitor<[String: String]>([:])
+  let readLane = StorageThreads.Lane(writes: false)
+  let writeLane = StorageThreads.Lane(writes: true)
+  let limits: ArchiveLimits
+
+  init(_ engine: Engine, runtime: Runtime) {
+    self.engine = engine
+    self.runtime = runtime
+    limits = engine.options.limits
+    operations = Operations(hidesKeys: engine.options.hidesKeys, environment: runtime.environment)
+    admission = Admission(environment: runtime.environment, closeStore: engine.storage.store.close)
+    observers = ObserverScheduler(of: engine, runtime: runtime, admission: admission)
+  }
+
+  /// Runs a call to the engine, unless the store is closed.
+  @inline(__always)
+  func admitting<Value>(_ key: String? = nil, _ body: () throws -> Value) throws -> Value {
+    try naming(key) { try admission.admit(body) }
+  }
+
+  /// The same for long work, which may call a user's closure for its progress.
+  func maintaining<Value>(_ body: (Engine) throws -> Value) throws -> Value {
+    try naming(nil) { try admission.admitClosure { try body(engine) } }
+  }
+
+  /// For an error that can reach a user's code before an operation ends, or outside any.
+  @inline(__always)
+  func screening<Value>(_ key: String? = nil, _ body: () throws -> Value) throws -> Value {
+    try operations.screening { try naming(key, body) }
+  }
+
+  func read(_ key: String) throws -> StoredValue? {
+    try admitting(key) { try limits.checked(engine.read(Key.canonical(key)), forKey: key) }
+  }
+
+  func read(_ keys: [String]) throws -> [StoredValue?] {
+    try admitting { try zip(keys, engine.read(keys.map(Key.canonical))).map { try limits.checked($1, forKey: $0) } }
+  }
+
+  /// Commits a write for a call that has been admitted. Throws a stale read if `reads` no longer hold.
+  func commit(_ write: consuming Write, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil) throws {
+    var write = write
+    try naming(write.onlyKey) {
+      try engine.checkWritable()
+      try write.normalise(limits: limits)
+      guard !write.changes.isEmpty || !write.conditions.isEmpty else { return }
+      try engine.apply(write, given: reads, under: lock)
+    }
+    Meter.count(bytes: write.changes.reduce(0) { $0 + ($1.data?.count ?? 0) })
+  }
+
+  @Sendable func close() throws {
+    observers.close()
+    try admission.close()
+  }
+}
+
+extension ArchiveLimits {
+  @inline(__always)
+  func checked(_ value: StoredValue?, forKey key: String) throws -> StoredValue? {
+    try naming(key) { try checkSize(value?.data.count ?? 0) }
+    return value
+  }
+}
+
+extension KeyScan {
+  /// A user's arguments, within a collection's prefix. They cannot reach reserved keys.
+  init(in base: String, _ prefix: String = "", _ after: String? = nil, _ limit: Int = .max, _ descending: Bool = false)
+  {
+    let prefix = (base + prefix).composed
+    let isPossible = prefix.utf8.first ?? 0x20 >= 0x20
+    self.init(
+      prefix: prefix, after: after.map { (base + $0).composed }, limit: isPossible ? limit : 0, descending: descending)
+  }
+}

@@ -1,0 +1,65 @@
+import StoreSupport
+
+/// A way to find the values of a collection by something other than their keys.
+///
+///     let byEmail = ArchiveIndex<User, String>("email", unique: true) { $0.email }
+///     let users = archives.collection("users", of: User.self).indexed(by: byEmail)
+///     let ann = try users.entries(where: byEmail, equals: "ann@example.com").first
+public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
+  /// What the store knows it by, within its collection.
+  public let name: String
+  /// Whether no two records may have the same value.
+  public let isUnique: Bool
+  /// Raise it when the closure or the uniqueness changes, and the index is built anew.
+  public let version: Int
+  private let values: @Sendable (Value) -> [IndexKey]
+
+  /// Creates an index with one value for each record. Nil leaves a record out.
+  public init(_ name: String, unique: Bool = false, version: Int = 1, value: @escaping @Sendable (Value) -> Key?) {
+    self.name = name
+    isUnique = unique
+    self.version = version
+    self.values = { value($0).map { [$0.indexKey] } ?? [] }
+  }
+
+  /// Creates an index with any number of values for each record.
+  @_disfavoredOverload
+  public init<Keys: Sequence<Key> & SendableMetatype>(
+    _ name: String, unique: Bool = false, version: Int = 1, values: @escaping @Sendable (Value) -> Keys
+  ) {
+    self.name = name
+    isUnique = unique
+    self.version = version
+    self.values = { Set(values($0).map(\.indexKey)).sorted { $0.bytes.lexicographicallyPrecedes($1.bytes) } }
+  }
+
+  func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {
+    let definition = IndexDefinition(prefix: collection.prefix, name: name, version: version, isUnique: isUnique)
+    let source = IndexSource(definition) { [archives = collection.archives, type = collection.type, values] entries in
+      try Caller.run {
+        try entries.map { key, stored in
+          do {
+            let value: Value = try archives.decode(type, from: stored.data, forKey: key)
+            return .success(IndexSource.Evaluation(model: Decoded(value), values: values(value)))
+          } catch let error as ArchiveError {
+            return .failure(error)
+          }
+        }
+      }
+    }
+    return BoundIndex(source: source, values: values)
+  }
+}
+
+/// An index of one collection.
+struct BoundIndex<Value>: Sendable {
+  let source: IndexSource
+  let values: @Sendable (Value) -> [IndexKey]
+}
+
+/// Carries a model through the engine, which knows no types.
+final class Decoded<Value> {
+  let value: Value
+
+  init(_ value: Value) { self.value = value }
+}
