@@ -1,0 +1,153 @@
+import ArchiveKit
+import ArchiveStoreTesting
+import StoreSupport
+
+/// An environment in which one thread runs at a time, and a seed decides which. Its time passes only by steps and waits.
+///
+/// `@unchecked Sendable` is safe because only the running thread touches the state, and it hands over through a semaphore.
+final class Scheduler: Environment, @unchecked Sendable {
+  private final class Runner: @unchecked Sendable {
+    let mayRun = DispatchSemaphore(value: 0)
+    /// Nil unless it waits.
+    var isReady: (() -> Bool)?
+    var wakeTime: Duration?
+  }
+
+  private final class Bell: Doorbell, @unchecked Sendable {
+    private let scheduler: Scheduler
+    private var isRinging = false
+
+    init(_ scheduler: Scheduler) { self.scheduler = scheduler }
+
+    func ring() { isRinging = true }
+
+    func wait(orFor descriptor: Int32?, upTo limit: Duration) -> Bool {
+      scheduler.block(upTo: limit) { isRinging }
+      isRinging = false
+      return false
+    }
+  }
+
+  /// Runs the jobs of a task on the thread that waits for it.
+  private final class Executor: TaskExecutor, @unchecked Sendable {
+    var jobs: [UnownedJob] = []
+    var outcome: Result<[Answer], any Error>?
+
+    func enqueue(_ job: consuming ExecutorJob) { jobs.append(UnownedJob(job)) }
+  }
+
+  private(set) var uptime = Duration.zero
+  /// How far the system's clock has been set, beyond the passing of time.
+  var clockOffset = 0.0
+  /// How often the seed has decided who runs.
+  private(set) var stepCount = 0
+  var generator: SeededGenerator
+  private var runners: [Runner] = []
+  private var current = Runner()
+  private let hasEnded = DispatchSemaphore(value: 0)
+  /// Out of 100 steps, how many may go to another thread. Runs differ in this, since faults hide at both extremes.
+  private let switchRate: Int
+
+  init(seed: UInt64) {
+    generator = SeededGenerator(seed: seed)
+    switchRate = generator.pick([3, 15, 50, 100])
+  }
+
+  var date: Date { Date(timeIntervalSince1970: 2e9 + uptime / .seconds(1) + clockOffset) }
+
+  func random() -> Double { Double(generator.below(1001)) / 1000 }
+
+  func sleep(for duration: Duration) { block(upTo: duration) { false } }
+
+  func makeDoorbell() -> any Doorbell { Bell(self) }
+
+  func startThread(_ body: @escaping @Sendable () -> Void) throws {
+    let runner = Runner()
+    runners.append(runner)
+    // What the body holds must be released while this thread still has its turn.
+    let pending = Monitor<Callback<Void, Void>?>(Callback(body))
+    try StoreSupport.startThread { [self] in
+      runner.mayRun.wait()
+      pending.withLock { $0.take() }?.call(())
+      runners.removeAll { $0 === runner }
+      _ = handOver()
+    }
+  }
+
+  func wait<State, Result>(
+    on monitor: Monitor<State>, upTo limit: Duration?, until isReady: (State) -> Bool,
+    then body: (inout State) -> Result
+  ) -> Result {
+    block(upTo: limit) { monitor.withLock { isReady($0) } }
+    return monitor.withLock(body)
+  }
+
+  /// Runs `main` and all threads that it starts. False if some of them would never end.
+  func run(_ main: @escaping @Sendable () -> Void) throws -> Bool {
+    try startThread(main)
+    _ = handOver()
+    hasEnded.wait()
+    return runners.isEmpty
+  }
+
+  /// A point at which another thread may run.
+  func step() {
+    stepCount += 1
+    uptime += .microseconds(20)
+    guard generator.below(100) < switchRate else { return }
+    pause()
+  }
+
+  func block(upTo limit: Duration? = nil, until isReady: () -> Bool) {
+    let runner = current
+    withoutActuallyEscaping(isReady) { isReady in
+      runner.isReady = isReady
+      runner.wakeTime = limit.map { uptime + $0 }
+      pause()
+      runner.isReady = nil
+      runner.wakeTime = nil
+    }
+  }
+
+  /// Runs an `async` call on this thread, so that the seed decides its order too.
+  func blocking(_ call: @escaping @Sendable () async throws -> [Answer]) throws -> [Answer] {
+    let executor = Executor()
+    Task(executorPreference: executor) {
+      do { executor.outcome = .success(try await call()) } catch { executor.outcome = .failure(error) }
+    }
+    while true {
+      if let outcome = executor.outcome { return try outcome.get() }
+      block { !executor.jobs.isEmpty }
+      executor.jobs.removeFirst().runSynchronously(on: executor.asUnownedTaskExecutor())
+    }
+  }
+
+  private func pause() {
+    let runner = current
+    if handOver(from: runner) { runner.mayRun.wait() }
+  }
+
+  /// Picks the next thread. Returns whether it is another than `runner`.
+  private func handOver(from runner: Runner? = nil) -> Bool {
+    uptime += .microseconds(1)
+    var ready = runners.filter(isReady)
+    if ready.isEmpty, let next = runners.compactMap(\.wakeTime).min() {
+      uptime = next
+      ready = runners.filter(isReady)
+    }
+    // No run needs this long, so some threads are waiting for each other.
+    guard !ready.isEmpty, uptime < .seconds(3600) else {
+      hasEnded.signal()
+      return true
+    }
+    let next = generator.pick(ready)
+    guard next !== runner else { return false }
+    current = next
+    next.mayRun.signal()
+    return true
+  }
+
+  private func isReady(_ runner: Runner) -> Bool {
+    runner.wakeTime.map { $0 <= uptime } == true || runner.isReady?() ?? true
+  }
+}

@@ -1,0 +1,85 @@
+import ArchiveKit
+import ArchiveStoreTesting
+
+/// A program that only observes. Its states must be ones that the store has had, in their order, and end with the last.
+///
+/// `@unchecked Sendable` is safe because the scheduler runs one thread at a time.
+final class Watcher: @unchecked Sendable {
+  private let actions: [Action]
+  private let run: Run
+  private let scheduler: Scheduler
+  private let open: () throws -> (Program, SimulatedStore)
+  private var opened: (program: Program, store: SimulatedStore)?
+  /// What its clock has shown.
+  private var times = [0]
+  /// The earliest state that can have given the last outcome.
+  private var position = 0
+  private var lastOutcome: Outcome?
+  private var isFinishing = false
+  private var isClosed = false
+
+  init(seed: UInt64, run: Run, scheduler: Scheduler, open: @escaping () throws -> (Program, SimulatedStore)) {
+    var workload = Workload(
+      random: SeededGenerator(seed: seed), nextID: 0, time: 0, hasAllFeatures: run.hasAllFeatures, loaded: nil)
+    actions = (0...workload.random.below(2)).map { _ in workload.read() }
+    self.run = run
+    self.scheduler = scheduler
+    self.open = open
+  }
+
+  /// Observes until the store is closed, and starts again after each error.
+  func watch() throws {
+    while !isClosed {
+      let (program, store) = try open()
+      opened = (program, store)
+      program.time = times[times.count - 1]
+      if isFinishing { store.faultRate = 0 }
+      do {
+        _ = try scheduler.blocking { [self] in
+          for try await answers in program.observe(actions) { try check(.answers(answers)) }
+          return []
+        }
+      } catch let error as ArchiveError {
+        if !(error.kind == .storage && store.hadFault) { try check(.failure(error.kind)) }
+        scheduler.sleep(for: .milliseconds(500))
+      }
+    }
+  }
+
+  /// Ends the faults, and moves the clock so that some values expire.
+  func finish() {
+    isFinishing = true
+    times.append(scheduler.generator.below(20))
+    opened?.program.time = times[1]
+    opened?.store.faultRate = 0
+    // An observer waits out a failing store for minutes, and a killed one never comes back.
+    if opened?.store.isKilled == true { try? opened?.program.archives.close() }
+  }
+
+  func checkHasLastState() throws {
+    let expected = outcome(at: run.oracle.position, time: times[times.count - 1])
+    guard lastOutcome == expected else {
+      throw Violation("an observer of \(actions) is left with \(lastOutcome as Any), and should have \(expected)")
+    }
+  }
+
+  func close() throws {
+    isClosed = true
+    try opened?.program.archives.close()
+  }
+
+  private func check(_ found: Outcome) throws {
+    run.note("an observer of \(self.actions) gets \(found)")
+    let match = (position...run.oracle.position).first { position in
+      times.contains { outcome(at: position, time: $0) == found }
+    }
+    guard let match else { throw Violation("no state since the last gives an observer \(found)") }
+    position = match
+    lastOutcome = found
+  }
+
+  private func outcome(at position: Int, time: Int) -> Outcome {
+    var model = Model(run.oracle.states[position].contents, at: time, checksSeats: false)
+    return model.run(actions)
+  }
+}
