@@ -15,7 +15,7 @@ INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
 .PHONY: run build-tests test test-release test-postgres test-threads test-kills test-drill test-docs docs examples lint \
-	api-check api-baseline build-tools bench fuzz install
+	build-tools bench fuzz install
 
 run: ## Run one example on every default backend
 	@scripts/need-packages $(call libraries)
@@ -65,9 +65,6 @@ lint:
 	@scripts/check-imports
 	swift format lint --strict --recursive --parallel Package.swift Sources Plugins Examples Tests \
 		Benchmarks/Package.swift Benchmarks/Sources Fuzz/Package.swift Fuzz/Sources
-
-api-check api-baseline: build-tests ## Compare the public API with the released one, or record it
-	@scripts/api $(@:api-%=%)
 
 build-tools: ## Compile the benchmarks and the fuzzer, which are packages of their own
 	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev
