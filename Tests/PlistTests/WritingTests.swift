@@ -47,6 +47,25 @@ import Testing
     #expect(String(decoding: data, as: UTF8.self).contains("<date>\(text)</date>"))
   }
 
+  @Test(arguments: [
+    (-63_145_526_400, "0000-01-01T00:00:00Z"), (-63_140_428_800, "0000-02-29T00:00:00Z"),
+    (-63_113_904_001, "0000-12-31T23:59:59Z"), (-13_198_032_000, "1582-10-10T00:00:00Z"),
+    (-12_622_780_801, "1600-12-31T23:59:59Z"), (12_622_780_800, "2401-01-01T00:00:00Z"),
+    (252_423_993_599, "9999-12-31T23:59:59Z"),
+  ])
+  func datesAreGregorianInEveryYear(seconds: Double, text: String) throws {
+    let date = PlistValue.date(Date(timeIntervalSinceReferenceDate: seconds))
+    let data = try date.encoded(as: .xml)
+    #expect(String(decoding: data, as: UTF8.self).contains("<date>\(text)</date>"))
+    #expect(try PlistValue(data: data) == date)
+  }
+
+  @Test(arguments: [-63_145_526_401, 252_423_993_600, -0x1p63, 0x1p63, .infinity, Double.nan])
+  func xmlHasNoDateBeyondFourDigits(seconds: Double) {
+    let date = PlistValue.date(Date(timeIntervalSinceReferenceDate: seconds))
+    #expect(failure { try date.encoded(as: .xml) }?.kind == .unsupported)
+  }
+
   @Test func nullCharacterInXMLIsReadByFoundation() throws {
     let data = try PlistValue.array([.string("a\0b")]).encoded(as: .xml)
     #expect(try PropertyListSerialization.propertyList(from: data, format: nil) as? [String] == ["a\0b"])

@@ -78,6 +78,8 @@ import Testing
     ("<date> 2001-01-01T00:00:10Z\n</date>", date(10)), ("<date>2001-01-01T00:00:10.25Z</date>", date(10.25)),
     ("<date>2001-01-01T02:30:00+02:30</date>", date(0)), ("<date>2000-12-31T19:00:00-0500</date>", date(0)),
     ("<date>2004-03-01</date>", date(1155 * 86_400)), ("<date>0000-12-30T00:00:00Z</date>", date(-63_114_076_800)),
+    ("<date>-0001-12-31T00:00:00Z</date>", date(-63_145_612_800)),
+    ("<date>999999-12-31T00:00:00Z</date>", date(31_493_806_387_200)),
     ("<dict><key>CF$UID</key> <integer> 7 </integer></dict>", .uid(7)),
   ]
 
@@ -94,6 +96,9 @@ import Testing
     ("<data>a!b</data>", "base64"), ("<data>aGVsb</data>", "truncated"), ("<string>a & b</string>", "entity"),
     ("<string>&#x110000;</string>", "no character"), ("<dict><key>a</key></dict>", "no value"),
     ("<dict><true/></dict>", "expected <key>"), ("<array></dict>", "closes nothing"), ("<html/>", "not part of"),
+    ("<date>1500-02-29</date>", "ISO 8601"), ("<date>2001-04-31</date>", "ISO 8601"),
+    ("<integer>-9223372036854775809</integer>", "64 bits"), ("<integer>0x</integer>", "not a plain number"),
+    ("<string>&#99999999999;</string>", "no character"),
     ("<true/><true/>", "expected </plist>"),
   ])
   func faultsAreNamedWithTheirPlace(element: String, cause: String) throws {

@@ -129,13 +129,7 @@ struct OpenStepScanner {
   }
 
   private mutating func number(radix: UInt8, digits: Int) -> UInt32 {
-    var value: UInt32 = 0
-    for _ in 0..<digits {
-      guard let digit = cursor.current.digit(radix: radix) else { break }
-      value = value * UInt32(radix) + UInt32(digit)
-      cursor.position += 1
-    }
-    return value
+    UInt32(cursor.digits(radix: radix, atMost: digits), radix: Int(radix)) ?? 0
   }
 
   private static func isUnquoted(_ byte: UInt8) -> Bool {

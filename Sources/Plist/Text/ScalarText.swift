@@ -16,18 +16,11 @@ enum ScalarText {
     if !isNegative { _ = cursor.skip(byte: "+") }
     cursor.skipSpace()
     let radix: UInt8 = cursor.skip("0x") || cursor.skip("0X") ? 16 : 10
-    let start = cursor.position
-    var magnitude: UInt64 = 0
-    while let digit = cursor.current.digit(radix: radix) {
-      let shifted = magnitude.multipliedReportingOverflow(by: UInt64(radix))
-      let sum = shifted.partialValue.addingReportingOverflow(UInt64(digit))
-      guard !shifted.overflow, !sum.overflow else { throw tooLarge }
-      magnitude = sum.partialValue
-      cursor.position &+= 1
-    }
-    let hasDigits = cursor.position > start
+    let digits = cursor.digits(radix: radix)
+    guard !digits.isEmpty else { throw malformed("an integer", text) }
+    guard let magnitude = UInt64(digits, radix: Int(radix)) else { throw tooLarge }
     cursor.skipSpace()
-    guard hasDigits, cursor.isAtEnd else { throw malformed("an integer", text) }
+    guard cursor.isAtEnd else { throw malformed("an integer", text) }
     guard isNegative else { return PlistValue(unsigned: magnitude) }
     guard magnitude <= Int64.min.magnitude else { throw tooLarge }
     return .integer(Int64(truncatingIfNeeded: 0 &- magnitude))
@@ -49,12 +42,8 @@ enum ScalarText {
     let problem = Problem(cause: "a date is not a valid ISO 8601 date", remedy: "Write it as 2001-12-31T23:59:59Z.")
     var cursor = TextCursor(text)
     func number(digits: ClosedRange<Int> = 2...2, in range: ClosedRange<Int>) throws(Problem) -> Int {
-      var (value, count) = (0, 0)
-      while count < digits.upperBound, let digit = cursor.current.digit(radix: 10) {
-        (value, count) = (value * 10 + Int(digit), count + 1)
-        cursor.position += 1
-      }
-      guard digits.contains(count), range.contains(value) else { throw problem }
+      let run = cursor.digits(atMost: digits.upperBound)
+      guard digits.contains(run.utf8.count), let value = Int(run), range.contains(value) else { throw problem }
       return value
     }
     cursor.skipSpace()
@@ -65,9 +54,8 @@ enum ScalarText {
     guard cursor.skip(byte: "-") else { throw problem }
     let month = try number(in: 1...12)
     guard cursor.skip(byte: "-") else { throw problem }
-    let monthStart = days(year: year, month: month)
-    let day = try number(in: 1...days(year: year, month: month + 1) - monthStart)
-    var seconds = (monthStart + day - 1) * 86_400
+    let day = try number(in: 1...31)
+    guard var seconds = midnight(year: year, month: month, day: day) else { throw problem }
     var fraction = 0.0
     let hasTime = cursor.skip(byte: "T") || cursor.skip(byte: "t")
     if hasTime || (cursor.skip(byte: " ") && cursor.current.digit(radix: 10) != nil) {
@@ -76,10 +64,8 @@ enum ScalarText {
       if cursor.skip(byte: ":") {
         seconds += try number(in: 0...60)
         if cursor.skip(byte: ".") || cursor.skip(byte: ",") {
-          let start = cursor.position
-          while cursor.current.digit(radix: 10) != nil { cursor.position += 1 }
-          guard cursor.position > start, let value = cursor.text(from: start).string.flatMap({ Double("0." + $0) })
-          else { throw problem }
+          let decimals = cursor.digits()
+          guard !decimals.isEmpty, let value = Double("0." + decimals) else { throw problem }
           fraction = value
         }
       }
@@ -101,30 +87,32 @@ enum ScalarText {
 
   /// Nil unless the date is a whole second in the years 0 to 9999.
   static func text(of date: Date) -> String? {
-    guard let seconds = Int(exactly: date.timeIntervalSinceReferenceDate),
-      (days(year: 0, month: 1) * 86_400..<days(year: 10_000, month: 1) * 86_400).contains(seconds)
+    guard let seconds = Int(exactly: date.timeIntervalSinceReferenceDate) else { return nil }
+    let (cycles, rest) = seconds.quotientAndRemainder(dividingBy: cycle.seconds)
+    let nearby = Date(timeIntervalSinceReferenceDate: Double(rest)).formatted(.iso8601)
+    guard let nearbyYear = Int(nearby.prefix(4)) else { return nil }
+    let year = nearbyYear + cycles * cycle.years
+    guard (0...9999).contains(year) else { return nil }
+    return String(repeating: "0", count: 4 - String(year).count) + String(year) + nearby.dropFirst(4)
+  }
+
+  /// The Gregorian calendar repeats after this time. Foundation's is Julian before 1582 and has no year 0, so it is
+  /// only asked about the same day within one cycle of 2001.
+  private static let cycle = (years: 400, seconds: 146_097 * 86_400)
+
+  private static let calendar = {
+    var calendar = Calendar(identifier: .gregorian)
+    calendar.timeZone = .gmt
+    return calendar
+  }()
+
+  /// Seconds from 2001 to the start of a day, or nil if the month has no such day.
+  private static func midnight(year: Int, month: Int, day: Int) -> Int? {
+    let (cycles, rest) = (year - 2001).quotientAndRemainder(dividingBy: cycle.years)
+    guard let nearby = calendar.date(from: DateComponents(year: 2001 + rest, month: month, day: day)),
+      calendar.component(.day, from: nearby) == day
     else { return nil }
-    let day = floorDivide(seconds, 86_400)
-    var year = 2002 + floorDivide(day * 400, 146_097)
-    while days(year: year, month: 1) > day { year -= 1 }
-    var month = 12
-    while days(year: year, month: month) > day { month -= 1 }
-    let time = seconds - day * 86_400
-    func two(_ value: Int) -> String { value < 10 ? "0\(value)" : "\(value)" }
-    return "\(two(year / 100))\(two(year % 100))-\(two(month))-\(two(day - days(year: year, month: month) + 1))"
-      + "T\(two(time / 3600)):\(two(time / 60 % 60)):\(two(time % 60))Z"
-  }
-
-  /// Days from 2001-01-01 to the first of a month, which may be 13.
-  private static func days(year: Int, month: Int) -> Int {
-    let whole = year - 2001
-    let isLeap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)
-    let beforeMonth = (367 * month - 362) / 12 - (month <= 2 ? 0 : isLeap ? 1 : 2)
-    return whole * 365 + floorDivide(whole, 4) - floorDivide(whole, 100) + floorDivide(whole, 400) + beforeMonth
-  }
-
-  private static func floorDivide(_ value: Int, _ divisor: Int) -> Int {
-    value / divisor - (value % divisor < 0 ? 1 : 0)
+    return Int(nearby.timeIntervalSinceReferenceDate) + cycles * cycle.seconds
   }
 
   private static var tooLarge: Problem { Problem(cause: "an integer does not fit 64 bits") }

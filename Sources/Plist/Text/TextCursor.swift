@@ -38,6 +38,14 @@ struct TextCursor {
     while current.isSpace { position &+= 1 }
   }
 
+  /// Moves behind a run of digits, and returns it. It is empty if there is none.
+  @inline(__always)
+  mutating func digits(radix: UInt8 = 10, atMost limit: Int = .max) -> String {
+    let start = position
+    while position &- start < limit, current.digit(radix: radix) != nil { position &+= 1 }
+    return String(decoding: text(from: start).buffer, as: UTF8.self)
+  }
+
   @inline(__always)
   func text(from start: Int) -> ByteView { bytes.slice(start, count: position &- start) }
 

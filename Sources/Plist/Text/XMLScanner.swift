@@ -203,13 +203,10 @@ struct XMLScanner: ~Copyable {
   private mutating func characterReference() -> UInt32? {
     guard cursor.skip("&#") else { return nil }
     let radix: UInt8 = cursor.skip(byte: "x") || cursor.skip(byte: "X") ? 16 : 10
-    let start = cursor.position
-    var value: UInt32 = 0
-    while let digit = cursor.current.digit(radix: radix) {
-      value = min(value * UInt32(radix) + UInt32(digit), 0x110000)
-      cursor.position += 1
-    }
-    return cursor.position > start && cursor.skip(byte: ";") ? value : nil
+    let digits = cursor.digits(radix: radix)
+    guard !digits.isEmpty, cursor.skip(byte: ";") else { return nil }
+    // A number that overflows is still a reference, though to no character.
+    return UInt32(digits, radix: Int(radix)) ?? .max
   }
 }
 
