@@ -74,7 +74,7 @@ import Testing
     ("<real> 1.5e3\n</real>", .real(1500)), ("<real>-infinity</real>", .real(-.infinity)),
     ("<real>NaN</real>", .real(.nan)),
     ("<data>\n\taGVs\n\tbG8=\n</data>", .data(Data("hello"))), ("<data>aGVsbG8</data>", .data(Data("hello"))),
-    ("<data>aA</data>", .data(Data("h"))),
+    ("<data>aA</data>", .data(Data("h"))), ("<data>aA==aGk=\naGVs</data>", .data(Data("hhihel"))),
     ("<date> 2001-01-01T00:00:10Z\n</date>", date(10)), ("<date>2001-01-01T00:00:10.25Z</date>", date(10.25)),
     ("<date>2001-01-01T02:30:00+02:30</date>", date(0)), ("<date>2000-12-31T19:00:00-0500</date>", date(0)),
     ("<date>2004-03-01</date>", date(1155 * 86_400)), ("<date>0000-12-30T00:00:00Z</date>", date(-63_114_076_800)),

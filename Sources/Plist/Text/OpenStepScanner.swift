@@ -77,7 +77,7 @@ struct OpenStepScanner {
     let body = cursor.bytes.slice(start, count: cursor.position - 1 - start)
     do throws(ScalarText.Problem) {
       if body.count >= 2, body[0] == .ascii("["), body[body.count - 1] == .ascii("]") {
-        return .data(try Base64.decode(body.slice(1, count: body.count - 2)))
+        return .data(try ScalarText.data(body.slice(1, count: body.count - 2)))
       }
       guard body.count >= 2, body[0] == .ascii("*") else { return .data(try Self.hexadecimal(body)) }
       let text = body.slice(2, count: body.count - 2)

@@ -1,6 +1,6 @@
 import Foundation
 
-/// Numbers and dates as the text formats spell them.
+/// Numbers, dates and data as the text formats spell them.
 enum ScalarText {
   /// Why some text is no valid scalar. The reader adds the place.
   struct Problem: Error {
@@ -35,6 +35,21 @@ enum ScalarText {
       throw malformed("a real", text)
     }
     return value
+  }
+
+  /// Reads base64 that may be wrapped, unpadded or in several pieces.
+  static func data(_ text: ByteView) throws(Problem) -> Data {
+    var data = Data()
+    // Foundation's option to skip white space would also skip stray characters, which mean damage.
+    for piece in text.buffer.filter({ !$0.isSpace }).split(separator: .ascii("=")) {
+      // Zero bits complete the last group. The bytes that they add are dropped again.
+      let missing = (4 - piece.count % 4) % 4
+      let groups = Data(piece) + Data(repeating: .ascii("A"), count: missing)
+      guard let bytes = Data(base64Encoded: groups) else { throw Problem(cause: "data is not valid base64") }
+      guard missing < 3 else { throw Problem(cause: "base64 data is truncated") }
+      data += bytes.dropLast(missing)
+    }
+    return data
   }
 
   /// Reads ISO 8601 in the proleptic Gregorian calendar. The time, its seconds and the zone are optional.

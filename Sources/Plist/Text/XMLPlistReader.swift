@@ -161,7 +161,7 @@ struct XMLPlistReader: ~Copyable {
       case .integer: return try ScalarText.integer(text)
       case .real: return .real(try ScalarText.real(text))
       case .date: return .date(try ScalarText.date(text))
-      case .data: return .data(try Base64.decode(text))
+      case .data: return .data(try ScalarText.data(text))
       default:
         guard text.buffer.allSatisfy(\.isSpace) else { throw ScalarText.Problem(cause: "a Boolean holds text") }
         return .bool(tag.element == .true)
