@@ -1,3 +1,5 @@
+import Plist
+
 /// SHA-256 as in FIPS 180-4. It names keys that a backend cannot store verbatim.
 ///
 /// It is our own because libcrypto is optional, and stored names depend on it in the default build.
@@ -51,19 +53,5 @@ public enum SHA256 {
       (a, b, c, d, e, f, g, h) = (carried &+ fresh, a, b, c, d &+ carried, e, f, g)
     }
     state = zip(state, [a, b, c, d, e, f, g, h]).map(&+)
-  }
-}
-
-extension Collection<UInt8> {
-  /// Two lower-case digits for each byte, which sort as the bytes do.
-  package var hex: String {
-    func digit(_ number: UInt8) -> UInt8 { number + (number < 10 ? 48 : 87) }
-    var digits: [UInt8] = []
-    digits.reserveCapacity(count * 2)
-    for byte in self {
-      digits.append(digit(byte >> 4))
-      digits.append(digit(byte & 15))
-    }
-    return String(decoding: digits, as: UTF8.self)
   }
 }

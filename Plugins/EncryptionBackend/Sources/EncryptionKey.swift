@@ -1,5 +1,5 @@
 #if Encryption
-  import ArchiveCore
+  import ArchiveBackendKit
 
   /// A secret of 256 bits. Printing it shows only its name.
   public struct EncryptionKey: Sendable, CustomStringConvertible, CustomReflectable {
@@ -23,7 +23,7 @@
       }
       secret = Data(Array(bytes))
       tag = try CipherPool.using { try $0.fingerprint(of: bytes) }
-      id = tag.digits
+      id = String(hexadecimalOf: tag)
       label = EncryptionTransform.mark + tag
     }
 
@@ -42,16 +42,12 @@
     }
 
     /// The secret itself, as a line for a key file.
-    public var line: String { "ak1-\(id)-\(secret.digits)" }
+    public var line: String { "ak1-\(id)-\(String(hexadecimalOf: secret))" }
 
     /// The name.
     public var description: String { "key \(id)" }
 
     /// The same, for `dump` and debuggers.
     public var customMirror: Mirror { Mirror(self, children: ["id": id]) }
-  }
-
-  extension Data {
-    var digits: String { map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined() }
   }
 #endif

@@ -1,5 +1,5 @@
 #if Encryption
-  import ArchiveCore
+  import ArchiveBackendKit
 
   /// A stored value is a mark, its key's tag, a salt, and AES-GCM's nonce, ciphertext and tag, as CryptoKit joins them.
   struct EncryptionTransform: ConfidentialTransform {
@@ -37,13 +37,14 @@
       guard !keys.contains(where: { $0.tag == tag }) else { throw Self.tampering }
       throw ArchiveError(
         .unknownKey,
-        "the value needs key \(tag.digits), and those at hand are \(keys.map(\.id).joined(separator: ", "))",
+        "the value needs key \(String(hexadecimalOf: tag)), and those at hand are "
+          + keys.map(\.id).joined(separator: ", "),
         remedy: "Add that key, or check that these are the store's keys.")
     }
 
     func keyIDs() throws -> [String] { try ring.latest().map(\.id) }
 
-    func keyID(of stored: Data) -> String? { Self.tag(of: stored)?.digits }
+    func keyID(of stored: Data) -> String? { Self.tag(of: stored).map(String.init(hexadecimalOf:)) }
 
     private func seal(_ data: Data, forKey key: String, with chosen: EncryptionKey) throws -> Data {
       try CipherPool.using { try $0.seal(data, label: chosen.label, secret: chosen.secret, key: key) }

@@ -49,7 +49,7 @@ public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertibl
   /// As in `#FF8000 (red 1, green 0.5, blue 0, alpha 1, calibratedRGB)`.
   public var description: String {
     guard space != .unknown else { return name ?? "a colour without components" }
-    let digits = [red, green, blue].map { String(format: "%02X", Int($0 > 0 ? min($0, 1) * 255 + 0.5 : 0)) }.joined()
+    let digits = [red, green, blue].map { UInt8($0 > 0 ? min($0, 1) * 255 + 0.5 : 0) }.hex.uppercased()
     let parts = String(format: "red %.4g, green %.4g, blue %.4g, alpha %.4g", red, green, blue, alpha)
     return (name.map { $0 + " " } ?? "") + "#\(digits) (\(parts), \(space))"
   }

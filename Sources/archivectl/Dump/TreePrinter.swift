@@ -63,7 +63,7 @@ struct TreePrinter {
     case .string(let text): JSONPrinter.quoted(text)
     case .uid(let id): "UID \(id)"
     case .data(let data):
-      "<\(data.count) bytes\(data.isEmpty ? "" : ": ")\(data.prefix(32).map { String(format: "%02x", $0) }.joined())\(data.count > 32 ? "…" : "")>"
+      "<\(data.count) bytes\(data.isEmpty ? "" : ": ")\(data.prefix(32).hex)\(data.count > 32 ? "…" : "")>"
     case .null, .array, .set, .dictionary: "nil"
     }
   }
