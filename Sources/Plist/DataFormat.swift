@@ -57,7 +57,7 @@ extension DataFormat {
     } else if Self.isZlib(bytes) {
       self = .zlib
     } else {
-      self = Self.otherCompression.first { bytes.starts(with: $0.magic) }?.format ?? Self.textFormat(of: bytes)
+      self = Self.otherCompression.first { bytes.buffer.starts(with: $0.magic) }?.format ?? Self.textFormat(of: bytes)
     }
   }
 

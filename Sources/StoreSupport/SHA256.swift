@@ -14,10 +14,10 @@ public enum SHA256 {
     var bytes = Array(message)
     let bits = UInt64(bytes.count) * 8
     bytes += [0x80] + repeatElement(0, count: (119 - bytes.count % 64) % 64)
-    bytes += (0..<8).reversed().map { UInt8(truncatingIfNeeded: bits >> (8 * $0)) }
+    withUnsafeBytes(of: bits.bigEndian) { bytes += $0 }
     var state = initialState
     for start in stride(from: 0, to: bytes.count, by: 64) { compress(bytes[start..<start + 64], into: &state) }
-    return state.flatMap { word in (0..<4).reversed().map { UInt8(truncatingIfNeeded: word >> (8 * $0)) } }
+    return state.map(\.bigEndian).withUnsafeBytes { Array($0) }
   }
 
   private static let primes = (2...311).filter { number in !(2..<number).contains(where: number.isMultiple) }

@@ -123,21 +123,16 @@ final class WriteNotes: Sendable {
   }
 
   private static func encode(_ entries: [Entry]) -> Data {
-    var bytes: [UInt8] = []
-    for entry in entries {
-      let rest = entry.checksum.map { 1 << 32 | UInt64($0) } ?? 2 << 32
-      for word in [entry.keyHash, rest] {
-        for index in 0..<8 { bytes.append(UInt8(truncatingIfNeeded: word >> (8 * index))) }
-      }
-    }
-    return Data(bytes)
+    let words = entries.flatMap { entry in [entry.keyHash, entry.checksum.map { 1 << 32 | UInt64($0) } ?? 2 << 32] }
+    return words.map(\.littleEndian).withUnsafeBytes { Data($0) }
   }
 
   /// Leaves out what a power cut has filled with other bytes.
   private static func decode(_ data: Data) -> [Entry] {
-    let bytes = [UInt8](data)
-    func word(at start: Int) -> UInt64 { bytes[start..<start + 8].reversed().reduce(0) { $0 << 8 | UInt64($1) } }
-    return stride(from: 0, through: bytes.count - Entry.size, by: Entry.size).compactMap { start in
+    func word(at start: Int) -> UInt64 {
+      UInt64(littleEndian: data.withUnsafeBytes { $0.loadUnaligned(fromByteOffset: start, as: UInt64.self) })
+    }
+    return stride(from: 0, through: data.count - Entry.size, by: Entry.size).compactMap { start in
       let rest = word(at: start + 8)
       switch rest >> 32 {
       case 1: return Entry(keyHash: word(at: start), checksum: UInt32(truncatingIfNeeded: rest))

@@ -80,8 +80,6 @@ package struct ByteView {
     part.withUnsafeBytes { slice(start, count: $0.count).equals(ByteView($0.baseAddress ?? base, count: $0.count)) }
   }
 
-  package func starts(with prefix: [UInt8]) -> Bool { buffer.starts(with: prefix) }
-
   @inlinable @inline(__always)
   package var isASCII: Bool {
     var bits: UInt64 = 0

@@ -49,8 +49,8 @@ struct OpenStepReader: ~Copyable {
   private func isStringsFile() throws -> Bool {
     var ahead = scanner
     switch ahead.cursor.current {
-    case .ascii("{"), .ascii("("), .ascii("<"): return false
-    case .ascii("\""), .ascii("'"):
+    case UInt8(ascii: "{"), UInt8(ascii: "("), UInt8(ascii: "<"): return false
+    case UInt8(ascii: "\""), UInt8(ascii: "'"):
       _ = try ahead.string()
       try ahead.skipFiller()
       return !ahead.cursor.isAtEnd
@@ -76,7 +76,7 @@ struct OpenStepReader: ~Copyable {
     builder.values.append(key)
     if try scanner.skip("=") { return try value() }
     // `"key";` stands for `"key" = "key";`.
-    guard scanner.cursor.current == .ascii(";") else { throw scanner.cursor.expected("=") }
+    guard scanner.cursor.current == UInt8(ascii: ";") else { throw scanner.cursor.expected("=") }
     builder.values.append(key)
   }
 

@@ -76,17 +76,17 @@ struct OpenStepScanner {
     guard cursor.skip(past: ">") else { throw cursor.expected(">") }
     let body = cursor.bytes.slice(start, count: cursor.position - 1 - start)
     do throws(ScalarText.Problem) {
-      if body.count >= 2, body[0] == .ascii("["), body[body.count - 1] == .ascii("]") {
+      if body.count >= 2, body[0] == UInt8(ascii: "["), body[body.count - 1] == UInt8(ascii: "]") {
         return .data(try ScalarText.data(body.slice(1, count: body.count - 2)))
       }
-      guard body.count >= 2, body[0] == .ascii("*") else { return .data(try Self.hexadecimal(body)) }
+      guard body.count >= 2, body[0] == UInt8(ascii: "*") else { return .data(try Self.hexadecimal(body)) }
       let text = body.slice(2, count: body.count - 2)
       switch body[1] {
-      case .ascii("I"): return try ScalarText.integer(text)
-      case .ascii("R"): return .real(try ScalarText.real(text))
-      case .ascii("D"): return .date(try ScalarText.date(text))
-      case .ascii("B") where text.count == 1 && (text[0] == .ascii("Y") || text[0] == .ascii("N")):
-        return .bool(text[0] == .ascii("Y"))
+      case UInt8(ascii: "I"): return try ScalarText.integer(text)
+      case UInt8(ascii: "R"): return .real(try ScalarText.real(text))
+      case UInt8(ascii: "D"): return .date(try ScalarText.date(text))
+      case UInt8(ascii: "B") where text.count == 1 && (text[0] == UInt8(ascii: "Y") || text[0] == UInt8(ascii: "N")):
+        return .bool(text[0] == UInt8(ascii: "Y"))
       default: throw ScalarText.Problem(cause: "a typed value is unknown")
       }
     } catch {

@@ -41,10 +41,10 @@ enum ScalarText {
   static func data(_ text: ByteView) throws(Problem) -> Data {
     var data = Data()
     // Foundation's option to skip white space would also skip stray characters, which mean damage.
-    for piece in text.buffer.filter({ !$0.isSpace }).split(separator: .ascii("=")) {
+    for piece in text.buffer.filter({ !$0.isSpace }).split(separator: UInt8(ascii: "=")) {
       // Zero bits complete the last group. The bytes that they add are dropped again.
       let missing = (4 - piece.count % 4) % 4
-      let groups = Data(piece) + Data(repeating: .ascii("A"), count: missing)
+      let groups = Data(piece) + Data(repeating: UInt8(ascii: "A"), count: missing)
       guard let bytes = Data(base64Encoded: groups) else { throw Problem(cause: "data is not valid base64") }
       guard missing < 3 else { throw Problem(cause: "base64 data is truncated") }
       data += bytes.dropLast(missing)
@@ -63,7 +63,7 @@ enum ScalarText {
     }
     cursor.skipSpace()
     // Outside Foundation's own spelling, a short first number could be a day or a month.
-    let digits = text.buffer.last == .ascii("Z") ? 1...6 : 4...6
+    let digits = text.buffer.last == UInt8(ascii: "Z") ? 1...6 : 4...6
     let year =
       cursor.skip(byte: "-") ? try -number(digits: 1...6, in: 0...999_999) : try number(digits: digits, in: 0...999_999)
     guard cursor.skip(byte: "-") else { throw problem }
@@ -133,7 +133,7 @@ enum ScalarText {
   private static var tooLarge: Problem { Problem(cause: "an integer does not fit 64 bits") }
 
   private static func malformed(_ what: String, _ text: ByteView) -> Problem {
-    if text.buffer.contains(.ascii(",")) {
+    if text.buffer.contains(UInt8(ascii: ",")) {
       return Problem(
         cause: "\(what) has a comma, which could be a decimal comma or a thousands separator",
         remedy: "Write it with a decimal point and no separators.")

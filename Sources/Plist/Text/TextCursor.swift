@@ -19,7 +19,7 @@ struct TextCursor {
 
   @inline(__always)
   mutating func skip(byte: Unicode.Scalar) -> Bool {
-    guard current == .ascii(byte) else { return false }
+    guard current == UInt8(ascii: byte) else { return false }
     position &+= 1
     return true
   }
@@ -81,9 +81,6 @@ struct TextCursor {
 }
 
 extension UInt8 {
-  @inline(__always)
-  static func ascii(_ scalar: Unicode.Scalar) -> UInt8 { UInt8(truncatingIfNeeded: scalar.value) }
-
   @inline(__always)
   var isSpace: Bool { self == 32 || self &- 9 < 5 }
 

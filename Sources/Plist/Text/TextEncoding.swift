@@ -80,7 +80,7 @@ struct TextEncoding {
     cursor = TextCursor(bytes.slice(start, count: cursor.position - start))
     guard cursor.skip(past: "encoding") else { return nil }
     let rest = cursor.bytes.buffer[cursor.position...]
-    let quoted = rest.split(omittingEmptySubsequences: false) { $0 == .ascii("\"") || $0 == .ascii("'") }
+    let quoted = rest.split(omittingEmptySubsequences: false) { $0 == UInt8(ascii: "\"") || $0 == UInt8(ascii: "'") }
     guard quoted.count > 2 else { return nil }
     return String(decoding: quoted[1].prefix(40), as: UTF8.self).lowercased().filter { $0.isLetter || $0.isNumber }
   }

@@ -45,7 +45,7 @@ struct XMLPlistReader: ~Copyable {
     repeat {
       rest.skipSpace()
     } while rest.skip("<!--") ? rest.skip(past: "-->") : (rest.skip("</") || rest.skip("<?")) && rest.skip(past: ">")
-    guard rest.current != .ascii("<") || rest.position + 1 == rest.bytes.count else {
+    guard rest.current != UInt8(ascii: "<") || rest.position + 1 == rest.bytes.count else {
       throw rest.error("more XML follows the plist")
     }
     return builder.values[0]

@@ -95,15 +95,15 @@ struct XMLPlistWriter: ~Copyable {
 
   private mutating func element(_ name: StaticString, _ text: String, depth: Int) {
     output.append(9, times: depth)
-    output.append(.ascii("<"))
+    output.append(UInt8(ascii: "<"))
     output.append(literal: name)
-    output.append(.ascii(">"))
+    output.append(UInt8(ascii: ">"))
     for scalar in text.unicodeScalars {
       switch scalar {
       case "<": output.append(literal: "&lt;")
       case ">": output.append(literal: "&gt;")
       case "&": output.append(literal: "&amp;")
-      case "\t", "\n", " "..."~": output.append(.ascii(scalar))
+      case "\t", "\n", " "..."~": output.append(UInt8(ascii: scalar))
       // A raw carriage return would be read as LF. XML 1.0 has no way to write the others, but Foundation reads this.
       case "\0"..<" ", "\u{FFFE}", "\u{FFFF}": output.append(text: "&#\(scalar.value);")
       default: output.append(scalar: scalar)

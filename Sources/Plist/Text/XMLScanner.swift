@@ -37,7 +37,7 @@ struct XMLScanner: ~Copyable {
       }
       cursor.position = position
       let next = cursor.bytes.peek(position &+ 1)
-      guard next == .ascii("!") || next == .ascii("?"), cursor.current == .ascii("<") else { return }
+      guard next == UInt8(ascii: "!") || next == UInt8(ascii: "?"), cursor.current == UInt8(ascii: "<") else { return }
       if try !skipRemark() { try skipDoctype() }
     }
   }
@@ -48,7 +48,7 @@ struct XMLScanner: ~Copyable {
     let start = cursor.position
     if open.isEmpty { return cursor.text(from: start) }
     var position = start
-    while case let byte = cursor.bytes.peek(position), byte != .ascii("<"), byte != .ascii("&"), byte > 13 {
+    while case let byte = cursor.bytes.peek(position), byte != UInt8(ascii: "<"), byte != UInt8(ascii: "&"), byte > 13 {
       position &+= 1
     }
     cursor.position = position
@@ -93,14 +93,15 @@ struct XMLScanner: ~Copyable {
   @inline(__always)
   private mutating func element() -> Element? {
     switch cursor.current {
-    case .ascii("k"): cursor.skip("key") ? .key : nil
-    case .ascii("d"): cursor.skip("dict") ? .dict : cursor.skip("data") ? .data : cursor.skip("date") ? .date : nil
-    case .ascii("i"): cursor.skip("integer") ? .integer : nil
-    case .ascii("s"): cursor.skip("string") ? .string : nil
-    case .ascii("a"): cursor.skip("array") ? .array : nil
-    case .ascii("r"): cursor.skip("real") ? .real : nil
-    case .ascii("t"): cursor.skip("true") ? .true : nil
-    case .ascii("f"): cursor.skip("false") ? .false : nil
+    case UInt8(ascii: "k"): cursor.skip("key") ? .key : nil
+    case UInt8(ascii: "d"):
+      cursor.skip("dict") ? .dict : cursor.skip("data") ? .data : cursor.skip("date") ? .date : nil
+    case UInt8(ascii: "i"): cursor.skip("integer") ? .integer : nil
+    case UInt8(ascii: "s"): cursor.skip("string") ? .string : nil
+    case UInt8(ascii: "a"): cursor.skip("array") ? .array : nil
+    case UInt8(ascii: "r"): cursor.skip("real") ? .real : nil
+    case UInt8(ascii: "t"): cursor.skip("true") ? .true : nil
+    case UInt8(ascii: "f"): cursor.skip("false") ? .false : nil
     default: cursor.skip("plist") ? .plist : nil
     }
   }
@@ -113,8 +114,8 @@ struct XMLScanner: ~Copyable {
 
   /// Returns whether the tag closes itself.
   private mutating func skipAttributes(ofTagAt start: Int) throws -> Bool {
-    guard cursor.current.isSpace || cursor.current == .ascii("/") else { throw unknownElement(at: start) }
-    while !cursor.isAtEnd, cursor.current != .ascii("<") {
+    guard cursor.current.isSpace || cursor.current == UInt8(ascii: "/") else { throw unknownElement(at: start) }
+    while !cursor.isAtEnd, cursor.current != UInt8(ascii: "<") {
       if cursor.skip("/>") { return true }
       if cursor.skip(byte: ">") { return false }
       cursor.skipCharacterOrQuote()
@@ -139,7 +140,7 @@ struct XMLScanner: ~Copyable {
       guard !cursor.isAtEnd else { throw cursor.expected("the end of the DOCTYPE") }
       if cursor.skip(byte: "[") {
         cursor.skipSpace()
-        guard cursor.current == .ascii("]") else {
+        guard cursor.current == UInt8(ascii: "]") else {
           throw cursor.error("entity declarations and inline DTDs are not read", remedy: "Write the values out.")
         }
       }
@@ -152,10 +153,10 @@ struct XMLScanner: ~Copyable {
     unescaped.append(cursor.text(from: start))
     while true {
       guard !cursor.isAtEnd else { throw cursor.expected("a closing tag") }
-      if cursor.current == .ascii("&") {
+      if cursor.current == UInt8(ascii: "&") {
         let scalar = try entity()
         unescaped.append(scalar: scalar)
-      } else if cursor.current != .ascii("<") {
+      } else if cursor.current != UInt8(ascii: "<") {
         copyCharacter()
       } else if cursor.skip("<![CDATA[") {
         while !cursor.skip("]]>") {
@@ -214,7 +215,7 @@ extension TextCursor {
   fileprivate mutating func skipCharacterOrQuote() {
     let quote = current
     position += 1
-    guard quote == .ascii("\"") || quote == .ascii("'") else { return }
+    guard quote == UInt8(ascii: "\"") || quote == UInt8(ascii: "'") else { return }
     while !isAtEnd, !skip(byte: Unicode.Scalar(quote)) { position += 1 }
   }
 }
