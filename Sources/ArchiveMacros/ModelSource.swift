@@ -16,6 +16,7 @@ extension Model {
       arguments.append("migrations: " + list(migrations.map { "\($0.version): _Model.\($0.function)" }))
     }
     arguments += (flags + (observesInherited ? ["observesInherited"] : [])).map { "\($0): true" }
+    if checksIsolation { arguments.append("isolation: #isolation") }
     if isEnum {
       let names = cases.enumerated().map {
         choice("[Swift.String]", $1.condition, $1.names, else: "[\"AK.absent.\($0)\"]")
@@ -32,7 +33,7 @@ extension Model {
     for property in properties {
       add(
         "_ArchiveField(\(property.names), \\_Model.\(property.name), hasDefault: \(property.hasDefault), "
-          + "hold: .\(property.hold)).declared(as: \"\(property.name.filter { $0 != "`" })\", "
+          + "hold: .\(property.hold), declaredAs: \"\(property.name.filter { $0 != "`" })\", "
           + "isObserved: \(property.isObserved))", under: property.condition)
     }
     for (index, item) in cases.enumerated() {
@@ -43,7 +44,7 @@ extension Model {
       }
     }
     return "typealias _Model = \(type)\nreturn _ArchiveSchema("
-      + (arguments + ["fields: " + list(fields)]).joined(separator: ", ") + (checksIsolation ? ").isolated()" : ")")
+      + (arguments + ["fields: " + list(fields)]).joined(separator: ", ") + ")"
   }
 
   /// A wrapper's setter needs all properties initialised, and its observers must not overwrite what was restored.

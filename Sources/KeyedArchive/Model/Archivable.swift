@@ -15,8 +15,7 @@ extension Archivable {
 
 /// For the macro: what it found in a type, and in the `@Archivable` classes above it.
 public struct _ArchiveSchema {
-  /// For the macro.
-  public typealias Migration = (inout ArchiveRecord) throws -> Void
+  typealias Migration = (inout ArchiveRecord) throws -> Void
 
   struct Level {
     let type: Any.Type
@@ -29,30 +28,27 @@ public struct _ArchiveSchema {
     let isAssignedAfterInit: Bool
     let hasOwnCoder: Bool
     let observesInherited: Bool
-    var isIsolated = false
+    let isIsolated: Bool
   }
 
   /// The base class first.
-  private(set) var levels: [Level]
+  let levels: [Level]
 
   /// For the macro. Each case is its name followed by its former names.
+  ///
+  /// The macro cannot see a module's default isolation, so it has the compiler fill in `isolation`.
   public init(
     _ type: Any.Type, above: _ArchiveSchema? = nil, name: String? = nil, formerNames: [String] = [], version: Int = 1,
-    allowing: [Any.Type] = [], migrations: [Int: Migration] = [:], isAssignedAfterInit: Bool = false,
-    hasOwnCoder: Bool = false, observesInherited: Bool = false, cases: [[String]] = [], fields: [_ArchiveField]
+    allowing: [Any.Type] = [], migrations: [Int: (inout ArchiveRecord) throws -> Void] = [:],
+    isAssignedAfterInit: Bool = false, hasOwnCoder: Bool = false, observesInherited: Bool = false,
+    isolation: (any Actor)? = nil, cases: [[String]] = [], fields: [_ArchiveField]
   ) {
     let level = Level(
       type: type, names: TypeNames(of: type, name: name, formerNames: formerNames), version: version,
       allowedTypes: allowing, migrations: migrations, fields: fields, cases: cases,
-      isAssignedAfterInit: isAssignedAfterInit, hasOwnCoder: hasOwnCoder, observesInherited: observesInherited)
+      isAssignedAfterInit: isAssignedAfterInit, hasOwnCoder: hasOwnCoder, observesInherited: observesInherited,
+      isIsolated: isolation != nil)
     levels = (above?.levels ?? []) + [level]
-  }
-
-  /// For the macro, which cannot see a module's default isolation.
-  public func isolated(to actor: (any Actor)? = #isolation) -> _ArchiveSchema {
-    var schema = self
-    schema.levels[levels.count - 1].isIsolated = actor != nil
-    return schema
   }
 }
 
@@ -82,25 +78,20 @@ public struct _ArchiveField {
 
   /// For the macro. The names are the key followed by its former names.
   public init<Owner, Value>(
-    _ names: [String], _ property: KeyPath<Owner, Value>, hasDefault: Bool = false, hold: Hold = .strong
+    _ names: [String], _ property: KeyPath<Owner, Value>, hasDefault: Bool, hold: Hold, declaredAs name: String,
+    isObserved: Bool
   ) {
     self.names = names
     self.type = Value.self
     self.hasDefault = hasDefault
     self.hold = hold
+    declaration = (name, isObserved)
     guard Owner.self is AnyClass, let writable = property as? ReferenceWritableKeyPath<Owner, Value> else { return }
     assign = { owner, value in
       guard let owner = owner as? Owner, let value = value as? Value else { return false }
       owner[keyPath: writable] = value
       return true
     }
-  }
-
-  /// For the macro.
-  public func declared(as name: String, isObserved: Bool) -> _ArchiveField {
-    var field = self
-    field.declaration = (name, isObserved)
-    return field
   }
 
   /// For the macro.
