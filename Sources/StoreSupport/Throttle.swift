@@ -8,11 +8,9 @@ public final class Throttle: Sendable {
   private let interval: UInt64
 
   /// Creates a throttle whose first check is due at once.
-  public convenience init() { self.init(milliseconds: 1) }
+  public init(milliseconds: UInt32 = 1) { interval = UInt64(milliseconds) * 1_000_000 }
 
-  init(milliseconds: UInt64) { interval = milliseconds * 1_000_000 }
-
-  /// Runs `check`, unless one has passed within the last millisecond. A check that throws is due again at once.
+  /// Runs `check`, unless one has passed within the interval. A check that throws is due again at once.
   @inline(__always)
   public func check(_ check: () throws -> Void) rethrows {
     let now = DispatchTime.now().uptimeNanoseconds
