@@ -8,7 +8,7 @@ public struct Archiver: Sendable {
   /// Class names to write in place of the types' own.
   public var aliases: [String: Any.Type]
   /// Classes that may be written although they only support `NSCoding`.
-  public var trustedClasses: [AnyClass]
+  package var trustedClasses: [AnyClass]
   /// What would be too large to read back.
   public var limits: ArchiveLimits
 

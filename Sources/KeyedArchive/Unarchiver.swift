@@ -5,7 +5,7 @@ public struct Unarchiver: Sendable {
   /// Class names in archives, and the types to read them as. These types are allowed too.
   public var aliases: [String: Any.Type]
   /// Classes that are allowed although they only support `NSCoding`. For trusted data only.
-  public var trustedClasses: [AnyClass]
+  package var trustedClasses: [AnyClass]
   /// What is too large to read.
   public var limits: ArchiveLimits
 

@@ -66,7 +66,7 @@ public enum PlistValue: Sendable {
   }
 
   /// Whether this is a keyed archive rather than a plain property list.
-  public var isKeyedArchive: Bool { self["$archiver"] != nil && (self["$objects"] != nil || self["$top"] != nil) }
+  package var isKeyedArchive: Bool { self["$archiver"] != nil && (self["$objects"] != nil || self["$top"] != nil) }
 
   /// The value under `key`, if this is a dictionary that has it.
   public subscript(key: String) -> PlistValue? {

@@ -154,7 +154,7 @@ public enum Files {
   }
 
   /// Whether a directory has no entries of any kind. It reads no more than the first few.
-  public static func isEmptyDirectory(_ path: String) throws -> Bool {
+  package static func isEmptyDirectory(_ path: String) throws -> Bool {
     guard let directory = opendir(path) else { throw ArchiveError(errno: errno, while: "list \(path)") }
     defer { closedir(directory) }
     // The first two are "." and "..".

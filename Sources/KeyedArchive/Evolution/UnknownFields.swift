@@ -27,7 +27,7 @@ public struct UnknownFields: Sendable, Hashable {
   }
 
   /// The names of the fields, sorted.
-  public var keys: [String] { fields.map(\.key) }
+  package var keys: [String] { fields.map(\.key) }
 
   /// Compares the keys.
   public static func == (left: UnknownFields, right: UnknownFields) -> Bool { left.keys == right.keys }
