@@ -1,8 +1,10 @@
 /// Up to 15 ASCII characters in two words, the first character lowest and zeros after the last.
 ///
-/// `String` keeps such text inline in the same way, which is frozen in Swift's 64-bit ABI. Moving the words directly is
-/// several times faster than its initialisers. Where a platform has another layout, `isAvailable` is false.
-/// `AssumptionTests` compares both ways.
+/// `String` keeps such text inline in the same way, which is frozen in Swift's 64-bit ABI. Where a platform has another
+/// layout, `isAvailable` is false. `AssumptionTests` compares both ways.
+///
+/// With the library's calls in its place, `make bench` takes 20% to 34% longer to encode one contact, 15% longer to
+/// encode 10,000 with `@Archivable`, and 25% longer to parse XML.
 @usableFromInline
 package struct ShortText {
   @usableFromInline let low: UInt64
