@@ -31,6 +31,11 @@ import Testing
     #expect(try archivectl("dump", "-", input: Data(xml)).errors.contains(#"object 1, under "friends", has the UID 9"#))
   }
 
+  @Test func dataIsShownInHexadecimal() throws {
+    let plist = try PlistValue.array([.data(Data([0, 0x0F, 0xA0, 0xFF]))]).encoded(as: .binary)
+    #expect(try archivectl("dump", "-", input: plist).text.contains("<4 bytes: 000fa0ff>"))
+  }
+
   @Test func tree() throws {
     let expected = #"""
       # a keyed archive in a binary plist
