@@ -7,6 +7,7 @@ final class FileStore: SharedFolderStore {
   private let latest: LatestFiles
   private let locks: Locks
   private let notes: WriteNotes
+  private let reserve: SpaceReserve
   private let isDurable: Bool
   private let isPrepared = Atomic(false)
   /// Why some snapshots have no undo log, and hold the lock instead. A write from their closures would hang.
@@ -18,6 +19,7 @@ final class FileStore: SharedFolderStore {
     folder = Folder(path: directory, limits: settings.limits)
     (latest, locks, isDurable) = (LatestFiles(folder: folder), Locks(of: folder), settings.isDurable)
     notes = WriteNotes(folder: folder)
+    reserve = SpaceReserve(in: folder)
     let status = try FileStatus(of: directory)
     if status == nil, settings.mustExist { throw settings.missingStore(directory) }
     guard status?.isDirectory != false else {
@@ -70,7 +72,11 @@ final class FileStore: SharedFolderStore {
       // A lock that has been removed keeps nobody out, so the write starts again.
       guard try lock.isInPlace else { throw ArchiveError(errno: ENOENT, while: "lock \(folder.reservedPath)") }
       try notes.noteWrites(in: batch.changes)
-      try locks.changingFiles { try commit(batch.changes) }
+      let isRemoval = batch.changes.allSatisfy { $0.data == nil || ReservedKey.contains($0.key) }
+      try locks.changingFiles {
+        try isRemoval ? reserve.lending { try commit(batch.changes) } : commit(batch.changes)
+      }
+      if latest.hasRecords { reserve.refill() }
       notes.noteRemovals(in: batch.changes)
     }
   }
