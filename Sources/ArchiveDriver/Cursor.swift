@@ -2,19 +2,36 @@
 ///
 /// Its position is the last key that it has passed. To go on from a stored one, call ``advance(past:)`` on a new cursor.
 package struct Cursor: Sendable {
-  /// A key with what reading it gave. The value is nil if the key has gone since it was listed.
+  /// A key with what reading it gave.
   package struct Item: Sendable {
     package let key: String
-    package let value: Result<StoredValue?, ArchiveError>
+    /// Nil for a key that has gone, or whose value cannot be read.
+    package let soundValue: StoredValue?
+    /// Kept in a box, since an `ArchiveError` is several times as large as the rest.
+    private let failure: (any Error)?
 
-    package init(key: String, value: Result<StoredValue?, ArchiveError>) {
+    package init(key: String, value: StoredValue?) {
       self.key = key
-      self.value = value
+      soundValue = value
+      failure = nil
     }
 
-    /// Nil for a key that has gone, or whose value is damaged.
-    package var soundValue: StoredValue? { if case .success(let value) = value { value } else { nil } }
-    package var error: ArchiveError? { if case .failure(let error) = value { error } else { nil } }
+    package init(key: String, error: ArchiveError) {
+      self.key = key
+      soundValue = nil
+      failure = error
+    }
+
+    package var isReadable: Bool { failure == nil }
+    package var error: ArchiveError? { failure.flatMap { $0 as? ArchiveError } }
+
+    /// Throws what reading it threw.
+    package var value: StoredValue? {
+      get throws {
+        if let failure { throw failure }
+        return soundValue
+      }
+    }
   }
 
   /// Large, since some backends sort all their keys for each listing.
@@ -54,10 +71,10 @@ package struct Cursor: Sendable {
       let values = keys.count == 1 ? [try naming(first) { try state.read(first) }] : try state.read(keys)
       largestValue = values.reduce(largestValue - largestValue / 8) { max($0, $1?.data.count ?? 0) }
       stepSize = max(1, min(stepSize * 2, 1000, Self.bytesPerStep / largestValue))
-      return zip(keys, values).map { Item(key: $0, value: .success($1)) }
+      return zip(keys, values).map { Item(key: $0, value: $1) }
     } catch let error as ArchiveError where error.kind != .conflict {
       stepSize = 1
-      return keys.count == 1 ? [Item(key: first, value: .failure(error))] : try read(in: state)
+      return keys.count == 1 ? [Item(key: first, error: error)] : try read(in: state)
     }
   }
 
@@ -93,7 +110,7 @@ package struct Cursor: Sendable {
     var size = 0
     do {
       try state.scan(unlisted.limited(to: count)) { key, value in
-        items.append(Item(key: key, value: .success(value)))
+        items.append(Item(key: key, value: value))
         size += value.data.count
         return size < Self.bytesPerStep
       }
@@ -111,6 +128,6 @@ package struct Cursor: Sendable {
 extension [Cursor.Item] {
   /// The keys that have values. Throws the error of the first that cannot be read.
   package func entries() throws -> [StoredEntry] {
-    try compactMap { item in try item.value.get().map { (item.key, $0) } }
+    try compactMap { item in try item.value.map { (item.key, $0) } }
   }
 }

@@ -68,11 +68,11 @@ extension StoreSnapshot {
   package func readEach(_ keys: [String]) throws -> [Cursor.Item] {
     guard !keys.isEmpty else { return [] }
     do {
-      let values = keys.count == 1 ? [try naming(keys[0]) { try read(keys[0]) }] : try read(keys)
-      return zip(keys, values).map { Cursor.Item(key: $0, value: .success($1)) }
+      guard keys.count > 1 else { return [Cursor.Item(key: keys[0], value: try naming(keys[0]) { try read(keys[0]) })] }
+      return zip(keys, try read(keys)).map { Cursor.Item(key: $0, value: $1) }
     } catch let error as ArchiveError where error.isAboutValue {
       guard keys.count == 1 else { return try keys.flatMap { try readEach([$0]) } }
-      return [Cursor.Item(key: keys[0], value: .failure(error))]
+      return [Cursor.Item(key: keys[0], error: error)]
     }
   }
 }

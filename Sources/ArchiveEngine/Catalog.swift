@@ -41,23 +41,36 @@ struct Catalog: Codable, Equatable, Sendable {
 
 /// The catalog that a handle has seen last. It spares most calls the parsing, and most writes the read.
 final class CatalogCache: Sendable {
-  private let last = Monitor<(catalog: Catalog, revision: Revision?)>((Catalog(), nil))
+  final class Version: Sendable {
+    /// Nil if the store has none.
+    let catalog: Catalog?
+    let revision: Revision?
+    /// That the store still has this version.
+    let condition: [StoreBatch.Condition]
 
-  /// The revision is nil if no catalog has been seen.
-  var lastSeen: (catalog: Catalog, revision: Revision?) { last.withLock { $0 } }
+    init(_ catalog: Catalog? = nil, revision: Revision? = nil) {
+      self.catalog = catalog
+      self.revision = revision
+      condition = [StoreBatch.Condition(key: Catalog.key, revision: revision)]
+    }
+  }
 
-  func catalog(in state: any StoreSnapshot) throws -> Catalog {
+  private let last = Monitor(Version())
+
+  var lastSeen: Version { last.withLock { $0 } }
+
+  func catalog(in state: any StoreSnapshot) throws -> Catalog? {
     let stored = try state.read(Catalog.key)
     let known = lastSeen
     if known.revision == stored?.revision { return known.catalog }
-    let catalog = try stored.map { try Catalog($0.data) } ?? Catalog()
-    last.withLock { $0 = (catalog, stored?.revision) }
-    return catalog
+    let version = Version(try stored.map { try Catalog($0.data) }, revision: stored?.revision)
+    last.withLock { $0 = version }
+    return version.catalog
   }
 }
 
 extension Engine {
   func catalog(in state: any StoreSnapshot) throws -> Catalog {
-    try storage.keepsRecords ? catalogCache.catalog(in: state) : Catalog()
+    try (storage.keepsRecords ? catalogCache.catalog(in: state) : nil) ?? Catalog()
   }
 }

@@ -60,6 +60,9 @@ package final class Engine: Sendable {
     try storage.mayHoldRecords ? Expiry.expired(among: keys, at: expiry.now, in: stored) : []
   }
 
+  /// Whether some changes could give a store its first reserved records.
+  func asksForRecords(_ changes: [Change]) -> Bool { options.capacity != nil || changes.contains { !$0.notes.isEmpty } }
+
   /// Whether a store with this catalog can have hidden values.
   func mayHideValues(_ catalog: Catalog) -> Bool { catalog.hasDeadlines }
 
@@ -68,6 +71,11 @@ package final class Engine: Sendable {
   /// Removes hidden values, a few at a time, for as long as more room is needed.
   func removeHidden(in draft: Draft, while needsRoom: () throws -> Bool) throws {
     if draft.catalog.hasDeadlines { try expiry.sweep(in: draft, while: needsRoom) }
+  }
+
+  /// Throws if the store has records that would show what this handle's layers are meant to hide.
+  func checkLayersSuitRecords() throws {
+    if try !catalog(in: storage.latest).indexes.isEmpty { try checkAllowsIndexes() }
   }
 
   /// Tells a cache that a program has loaded a value. Upkeep never calls this.

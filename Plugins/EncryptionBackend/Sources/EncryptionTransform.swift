@@ -62,7 +62,10 @@
 
     private static func tag(of stored: Data) -> Data? {
       // Slices of a large `Data` are allocated, and these small values are not.
-      stored.withUnsafeBytes { $0.count >= 8 && $0.starts(with: "\0AKe".utf8) ? Data($0[4..<8]) : nil }
+      stored.withUnsafeBytes { bytes in
+        guard bytes.count >= 8, bytes.starts(with: "\0AKe".utf8) else { return nil }
+        return Data(UnsafeRawBufferPointer(rebasing: bytes[4..<8]))
+      }
     }
 
     private static var tampering: ArchiveError {

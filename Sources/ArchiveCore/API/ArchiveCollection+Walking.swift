@@ -49,7 +49,8 @@ private struct Walk: Sendable {
   mutating func next() throws -> StoredEntry? {
     let item = items.removeFirst()
     visitedCount += 1
-    return try store.screening { try store.limits.checked(item.value.get(), forKey: item.key) }.map { (item.key, $0) }
+    if !item.isReadable { _ = try store.screening { try item.value } }
+    return item.soundValue.map { (item.key, $0) }
   }
 
   /// False at the end.

@@ -90,7 +90,8 @@ extension Archives {
 
   @inline(__always)
   func writing(_ change: Change, if condition: WriteCondition? = nil) -> Call<Void, Void> {
-    writing(Write([change], conditions: condition.map { [.init(key: change.key, revision: $0.revision)] } ?? []))
+    let conditions = condition.map { [StoreBatch.Condition(key: change.key, revision: $0.revision)] }
+    return writing(Write([change], conditions: conditions ?? []))
   }
 
   func removingAll(prefix: String) -> Call<Void, Void> {

@@ -74,7 +74,10 @@ final class Operations: Sendable {
     }
   }
 
-  func reportSkipped(_ error: ArchiveError) { skipHandler.withLock { $0 }?.call(hidesKeys ? error.withoutKey : error) }
+  func reportSkipped(_ error: any Error) {
+    guard let error = error as? ArchiveError else { return }
+    skipHandler.withLock { $0 }?.call(hidesKeys ? error.withoutKey : error)
+  }
 
   private func endTask() {
     let drainers = tasks.withLock { tasks in

@@ -53,11 +53,13 @@ final class StoreHandle: Sendable {
   /// Commits a write for a call that has been admitted. Throws a stale read if `reads` no longer hold.
   func commit(_ write: consuming Write, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil) throws {
     var write = write
-    try naming(write.onlyKey) {
+    do {
       try engine.checkWritable()
       try write.normalise(limits: limits)
       guard !write.changes.isEmpty || !write.conditions.isEmpty else { return }
       try engine.apply(write, given: reads, under: lock)
+    } catch {
+      try naming(write.onlyKey) { throw error }
     }
     Meter.count(bytes: write.changes.reduce(0) { $0 + ($1.data?.count ?? 0) })
   }

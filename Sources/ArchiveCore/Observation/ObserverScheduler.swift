@@ -1,11 +1,12 @@
 import StoreSupport
 
-/// Serves the observers of one store. While there are any, one thread waits for hints and starts the checks that are due.
+/// Serves the observers of one store. While there are any, one of its threads waits for hints.
 ///
-/// That thread never reads the store, so no observer can stall it. An observer is only looked after while its consumer
+/// When a check is due, that thread passes the waiting on to another and makes the check, so no observer can hold the
+/// waiting up. An observer is only looked after while its consumer
 /// waits for the next state, so a slow consumer holds nothing.
 final class ObserverScheduler: Sendable {
-  /// Keeps the thread and its subscription to hints alive between two waits.
+  /// Keeps the subscription to hints alive between two waits.
   final class Membership: Sendable {
     fileprivate let scheduler: ObserverScheduler
 
@@ -18,7 +19,7 @@ final class ObserverScheduler: Sendable {
     var list = WatchList()
     var memberCount = 0
     var isClosed = false
-    /// Set while the thread runs.
+    /// Set while a thread waits for hints.
     var doorbell: (any Doorbell)?
     /// Counts the backend's hints and the deadlines that have passed. With the process's commits, that is the hint count.
     var outsideHintCount = 0
@@ -45,7 +46,8 @@ final class ObserverScheduler: Sendable {
       if state.isClosed { throw ArchiveError.closedStore }
       if state.doorbell == nil {
         let doorbell = try runtime.environment.makeDoorbell()
-        try runtime.environment.startThread { self.serve(doorbell) }
+        let hints = HintSubscription(to: engine.storage, admission: admission)
+        try threads.submit([{ self.waitForChecks(at: doorbell, hints: hints) }])
         state.doorbell = doorbell
       }
       state.memberCount += 1
@@ -93,8 +95,7 @@ final class ObserverScheduler: Sendable {
     for watch in watches { watch.end(error) }
   }
 
-  private func serve(_ doorbell: any Doorbell) {
-    var hints = HintSubscription(to: engine.storage, admission: admission)
+  private func waitForChecks(at doorbell: any Doorbell, hints: HintSubscription) {
     var isHinted = false
     while true {
       let hasNews = hints.renew(isHinted: isHinted, at: now)
@@ -118,8 +119,11 @@ final class ObserverScheduler: Sendable {
         return (dueTimes.compactMap(\.self).min() ?? now + .seconds(60), state.list.needsHints(beyond: hintCount))
       }
       guard let wait else { return }
-      submit(checks.map { check in { self.run(check) } })
       for watch in overdue { watch.end(nil) }
+      if let first = checks.first {
+        submit([{ self.waitForChecks(at: doorbell, hints: hints) }] + checks.dropFirst().map(job))
+        return run(first)
+      }
       // While every group is due anyway, hints are left to gather, so that a busy writer does not keep this thread busy.
       isHinted =
         wait.needsHints
@@ -128,12 +132,16 @@ final class ObserverScheduler: Sendable {
     }
   }
 
+  private func job(for check: WatchList.Check) -> ObserverThreads.Job { { self.run(check) } }
+
   private func run(_ check: WatchList.Check) {
     let clock = engine.expiry.now
     do {
       let stale = try naming(nil) { try admission.admit { try staleWatches(in: check) } }
       let now = now
-      let due = change { $0.list.finish(check, stale: stale, at: now, hasHints: $0.hasHints) }
+      let due = state.withLock { $0.list.finish(check, stale: stale, at: now, hasHints: $0.hasHints) }
+      // The watches that are left may be due again.
+      state.withLock { $0.list.watches.count > due.count ? $0.doorbell : nil }?.ring()
       submit(due.dropFirst().map(delivery))
       guard let first = due.first else { return noteNextDeadline(after: clock) }
       deliver(first)
@@ -185,7 +193,9 @@ final class ObserverScheduler: Sendable {
 }
 
 /// A backend's hints. They only save time: without them the store is polled more often, and a lasting fault shows there.
-private struct HintSubscription {
+///
+/// `@unchecked Sendable` is safe because only the thread whose job is to wait uses it, and it hands that job on under a lock.
+private final class HintSubscription: @unchecked Sendable {
   private let storage: Storage
   private let admission: Admission
   private var hints: (any StoreHints)?
@@ -199,7 +209,7 @@ private struct HintSubscription {
   var descriptor: Int32? { hints?.descriptor }
 
   /// Takes the hints away, and subscribes where it has to. Returns whether the store may have changed.
-  mutating func renew(isHinted: Bool, at now: Duration) -> Bool {
+  func renew(isHinted: Bool, at now: Duration) -> Bool {
     if isHinted, (try? hints?.acknowledge()) == nil { hints = nil }
     guard hints == nil, storage.capabilities.contains(.hints), nextAttempt <= now else { return isHinted }
     hints = try? admission.admit(storage.store.hints)

@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// The threads on which one store's observers read. A second one starts only when the first makes no headway, so many
+/// The threads on which one store's observers read. Beyond a few, one starts only when the others make no headway, so many
 /// quick observers share a thread, and a slow one holds up nobody.
 final class ObserverThreads: Sendable {
   typealias Job = @Sendable () -> Void
@@ -30,18 +30,23 @@ final class ObserverThreads: Sendable {
   }
 
   private func findThread() throws {
-    try state.withLock { state in
-      guard !state.jobs.isEmpty, state.idleCount == 0, !state.hasStandby, state.threadCount < Self.maxThreads else {
-        return
+    let hasIdleThread = try state.withLock { state in
+      guard !state.jobs.isEmpty else { return false }
+      guard state.idleCount == 0, !state.hasStandby, state.threadCount < Self.maxThreads else {
+        return state.idleCount > 0
       }
       do {
         try environment.startThread(serve)
         state.hasStandby = true
-      } catch  where state.threadCount > 0 {
-        // The threads that exist will get to the jobs.
+      } catch {
+        // The threads that exist will get to the jobs. Without any, the jobs must not run at some later time.
+        guard state.threadCount == 0 else { return false }
+        state.jobs = []
+        throw error
       }
+      return false
     }
-    state.wakeOne()
+    if hasIdleThread { state.wakeOne() }
   }
 
   @Sendable private func serve() {
@@ -59,8 +64,8 @@ final class ObserverThreads: Sendable {
     while true {
       let isNeeded: Bool? = state.withLock { state in
         let isStuck = state.takenCount == exchange(&lastCount, with: state.takenCount)
-        // Two threads stay for a while, so that a burst of jobs need not start one.
-        let isNeeded = state.threadCount == 0 || (state.jobs.isEmpty ? state.threadCount < 2 : isStuck)
+        // One thread waits for hints, one reads, and one is ready to take over the waiting.
+        let isNeeded = state.threadCount < 3 || isStuck && !state.jobs.isEmpty
         guard isNeeded || state.jobs.isEmpty else { return nil }
         state.hasStandby = false
         if isNeeded { state.threadCount += 1 }

@@ -11,7 +11,7 @@ extension ArchiveCollection {
     where index: ArchiveIndex<Value, Key>, equals value: Key, after: String? = nil, limit: Int = .max,
     descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
-    try answering(query(index, .equal(to: value), after, limit, descending)).run()
+    try answering(query(index, .equal(to: value), after, limit, descending)).run(then: entries(of:))
   }
 
   /// The records that have a value in an index, in key order. For the next page, pass the last `position` as `after`.
@@ -19,33 +19,37 @@ extension ArchiveCollection {
     where index: ArchiveIndex<Value, Key>, equals value: Key, after: String? = nil, limit: Int = .max,
     descending: Bool = false
   ) async throws -> [ArchiveEntry<Value>] {
-    try await answering(query(index, .equal(to: value), after, limit, descending)).run()
+    try await answering(query(index, .equal(to: value), after, limit, descending)).runAwaiting(then: entries(of:))
   }
 
   /// The records whose values lie in a range, in index order. For the next page, pass the last `position` as `after`.
   public func entries<Key>(
     where index: ArchiveIndex<Value, Key>, in range: some RangeExpression<Key>, after: String? = nil, limit: Int = .max,
     descending: Bool = false
-  ) throws -> [ArchiveEntry<Value>] { try answering(query(index, IndexBounds(range), after, limit, descending)).run() }
+  ) throws -> [ArchiveEntry<Value>] {
+    try answering(query(index, IndexBounds(range), after, limit, descending)).run(then: entries(of:))
+  }
 
   /// The records whose values lie in a range, in index order. For the next page, pass the last `position` as `after`.
   public nonisolated(nonsending) func entries<Key>(
     where index: ArchiveIndex<Value, Key>, in range: some RangeExpression<Key>, after: String? = nil, limit: Int = .max,
     descending: Bool = false
   ) async throws -> [ArchiveEntry<Value>] {
-    try await answering(query(index, IndexBounds(range), after, limit, descending)).run()
+    try await answering(query(index, IndexBounds(range), after, limit, descending)).runAwaiting(then: entries(of:))
   }
 
   /// All records of an index, in its order. For the next page, pass the last `position` as `after`.
   public func entries<Key>(
     by index: ArchiveIndex<Value, Key>, after: String? = nil, limit: Int = .max, descending: Bool = false
-  ) throws -> [ArchiveEntry<Value>] { try answering(query(index, IndexBounds(), after, limit, descending)).run() }
+  ) throws -> [ArchiveEntry<Value>] {
+    try answering(query(index, IndexBounds(), after, limit, descending)).run(then: entries(of:))
+  }
 
   /// All records of an index, in its order. For the next page, pass the last `position` as `after`.
   public nonisolated(nonsending) func entries<Key>(
     by index: ArchiveIndex<Value, Key>, after: String? = nil, limit: Int = .max, descending: Bool = false
   ) async throws -> [ArchiveEntry<Value>] {
-    try await answering(query(index, IndexBounds(), after, limit, descending)).run()
+    try await answering(query(index, IndexBounds(), after, limit, descending)).runAwaiting(then: entries(of:))
   }
 
   /// Builds an index now instead of on first use, or goes on with a build that was interrupted.
@@ -83,19 +87,21 @@ extension ArchiveCollection {
   }
 
   func entries(of hits: [IndexReader.Hit]) -> [ArchiveEntry<Value>] {
-    hits.compactMap { hit in
-      (hit.model as? Decoded<Value>).map {
-        ArchiveEntry(key: ownKey(hit.key), value: $0.value, indexPosition: hit.position)
-      }
+    var entries: [ArchiveEntry<Value>] = []
+    entries.reserveCapacity(hits.count)
+    for hit in hits {
+      guard let decoded = hit.model as? Decoded<Value> else { continue }
+      entries.append(ArchiveEntry(key: ownKey(hit.key), value: decoded.value, indexPosition: hit.position))
     }
+    return entries
   }
 
   private func bound<Key>(_ index: ArchiveIndex<Value, Key>) -> BoundIndex<Value> { index.bound(to: self) }
 
-  private func answering(_ query: IndexQuery) -> Call<[IndexReader.Hit], [ArchiveEntry<Value>]> {
+  private func answering(_ query: IndexQuery) -> Call<[IndexReader.Hit], [IndexReader.Hit]> {
     archives.store.call(.list) { store in
       try store.admitting { try store.engine.hits(of: query, didSkip: store.operations.reportSkipped) }
-    }.then(entries(of:))
+    }
   }
 
   private func dropping(_ name: String) -> Call<Void, Void> {

@@ -35,18 +35,8 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
 
   func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {
     let definition = IndexDefinition(prefix: collection.prefix, name: name, version: version, isUnique: isUnique)
-    let source = IndexSource(definition) { [archives = collection.archives, type = collection.type, values] entries in
-      try Caller.run {
-        try entries.map { key, stored in
-          do {
-            let value: Value = try archives.decode(type, from: stored.data, forKey: key)
-            return .success(IndexSource.Evaluation(model: Decoded(value), values: values(value)))
-          } catch let error as ArchiveError {
-            return .failure(error)
-          }
-        }
-      }
-    }
+    let decoder = IndexDecoder(collection: collection, values: values)
+    let source = IndexSource(definition) { items in try Caller.run { items.map(decoder.evaluate) } }
     return BoundIndex(source: source, values: values)
   }
 }
@@ -55,6 +45,29 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
 struct BoundIndex<Value>: Sendable {
   let source: IndexSource
   let values: @Sendable (Value) -> [IndexKey]
+}
+
+/// Decodes a collection's values, and finds their values in one index.
+private final class IndexDecoder<Value>: Sendable {
+  private let archives: Archives
+  private let type: Value.Type
+  private let values: @Sendable (Value) -> [IndexKey]
+
+  init(collection: ArchiveCollection<Value>, values: @escaping @Sendable (Value) -> [IndexKey]) {
+    archives = collection.archives
+    type = collection.type
+    self.values = values
+  }
+
+  func evaluate(_ item: Cursor.Item) -> Result<IndexSource.Evaluation, any Error>? {
+    do {
+      guard let data = try item.value?.data else { return nil }
+      let value: Value = try archives.decode(type, from: data, forKey: item.key)
+      return .success(IndexSource.Evaluation(model: Decoded(value), values: values(value)))
+    } catch {
+      return .failure(error)
+    }
+  }
 }
 
 /// Carries a model through the engine, which knows no types.

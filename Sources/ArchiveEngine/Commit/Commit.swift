@@ -4,13 +4,39 @@ struct Prerequisite: Error {
 }
 
 /// What a plan works with.
-struct CommitAttempt {
-  /// The store before the commit, with hidden values and reserved records.
-  let state: any StoreSnapshot
-  /// Set in the first attempt, which may assume what it would read. If that is wrong, the next attempt reads.
-  let assumptions: Recorder?
+final class CommitAttempt {
+  /// Whether the plan may assume what it would read, and make that a condition. If it is wrong, the next attempt reads.
+  let mayAssume: Bool
   /// Whether the plan may put the commit off for work that is merely due. It can do so once.
   let mayBePutOff: Bool
+  /// Nil under the store's lock, and as long as the plan has read nothing.
+  fileprivate var recorder: Recorder?
+  private let storage: Storage
+  private let source: Source
+
+  fileprivate enum Source {
+    /// Under the store's own exclusive write, nothing that the plan reads can change.
+    case locked(any StoreSnapshot)
+    case unlocked(WriteLock?)
+  }
+
+  fileprivate init(on storage: Storage, reading source: Source, mayAssume: Bool = false, mayBePutOff: Bool) {
+    self.storage = storage
+    self.source = source
+    self.mayAssume = mayAssume
+    self.mayBePutOff = mayBePutOff
+  }
+
+  /// The store before the commit, with hidden values and reserved records.
+  var state: any StoreSnapshot {
+    switch source {
+    case .locked(let state): return state
+    case .unlocked(let lock):
+      let state = recorder ?? Recorder(lock?.state ?? storage.latest, keepingRevisionsUpTo: storage.revisionBudget)
+      recorder = state
+      return state
+    }
+  }
 }
 
 // The one commit. A plan reads the store and says what to change. Its changes are applied if all that it read still holds,
@@ -26,10 +52,10 @@ extension Storage {
   ///   - earlierReads: What the changes also depend on. If that does not hold, this throws a stale read.
   ///   - lock: The lock that the caller holds, if any. The commit ends it.
   ///   - locksAtOnce: For a plan that lists ranges or is sure to meet rivals. Others try twice without the lock.
-  ///   - plan: Gives the changes. It may run under the lock, so it must call no user's code.
+  ///   - plan: Gives the changes, and its assumptions as conditions. It may run under the lock, so it must call no user's code.
   func commit(
     given earlierReads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
-    plan: (CommitAttempt) throws -> [StoreBatch.Change]
+    plan: (CommitAttempt) throws -> StoreBatch
   ) throws {
     if lock == nil { WriteLock.makeWay(forWriteTo: self) }
     var heldLock = canLock ? lock : nil
@@ -41,13 +67,11 @@ extension Storage {
         let needsLock = locksAtOnce || retry.attempt > 2 || !earlierReads.isOnlyConditions
         do {
           if canLock, needsLock, lock == nil {
-            try planUnderLock(given: earlierReads) {
-              try plan(CommitAttempt(state: $0, assumptions: nil, mayBePutOff: mayBePutOff))
-            }
+            try planUnderLock(given: earlierReads, mayBePutOff: mayBePutOff, plan: plan)
           } else {
-            try planAndCheck(given: earlierReads, under: lock) {
-              try plan(CommitAttempt(state: $0, assumptions: retry.attempt == 1 ? $0 : nil, mayBePutOff: mayBePutOff))
-            }
+            let attempt = CommitAttempt(
+              on: self, reading: .unlocked(lock), mayAssume: retry.attempt == 1, mayBePutOff: mayBePutOff)
+            try planAndCheck(attempt, given: earlierReads, under: lock, plan: plan)
           }
         } catch let prerequisite as Prerequisite {
           lock?.release()
@@ -61,43 +85,53 @@ extension Storage {
     }
   }
 
-  /// Under the lock, what the plan reads cannot change, so it needs no check.
-  private func planUnderLock(given earlierReads: ReadSet, plan: (any StoreSnapshot) throws -> [StoreBatch.Change])
+  private func planUnderLock(given earlierReads: ReadSet, mayBePutOff: Bool, plan: (CommitAttempt) throws -> StoreBatch)
     throws
   {
     var hasChanges = false
     try store.applyExclusively { state in
       guard try earlierReads.holds(in: state) else { throw StaleCaller() }
-      let changes = try plan(state)
-      hasChanges = !changes.isEmpty
-      return StoreBatch(changes: changes)
+      let batch = try plan(CommitAttempt(on: self, reading: .locked(state), mayBePutOff: mayBePutOff))
+      hasChanges = !batch.changes.isEmpty
+      return batch
     }
     if hasChanges { didCommit() }
   }
 
   private func planAndCheck(
-    given earlierReads: ReadSet, under lock: WriteLock?, plan: (Recorder) throws -> [StoreBatch.Change]
+    _ attempt: CommitAttempt, given earlierReads: ReadSet, under lock: WriteLock?,
+    plan: (CommitAttempt) throws -> StoreBatch
   ) throws {
-    let recorder = Recorder(lock?.state ?? latest, keepingRevisionsUpTo: revisionBudget)
-    let changes = Result { try recorder.unlessStale { try plan(recorder) } }
-    var reads = recorder.reads
-    reads.add(earlierReads)
-    switch changes {
-    case .success(let changes) where !changes.isEmpty:
-      if try apply(changes, ifUnchanged: reads, under: lock) { return didCommit() }
-    case .failure(let error) where !Self.isVerdict(error): throw error
-    default:
+    var batch = StoreBatch()
+    var verdict: (any Error)?
+    do {
+      batch = try plan(attempt)
+    } catch  where Self.isVerdict(error) {
+      // It may rest on an assumption, which an attempt that reads can do without.
+      guard !attempt.mayAssume else { throw StaleRead() }
+      verdict = error
+    }
+    var reads = earlierReads
+    if let recorder = attempt.recorder { reads.add(recorder.reads) }
+    if batch.changes.isEmpty {
       // The plan's reads were of no single state, so even a refusal counts only if they all hold.
       lock?.release()
-      if try holds(reads) { return _ = try changes.get() }
+      reads.keys += batch.conditions.map { ($0.key, .revision($0.revision)) }
+      if try holds(reads) {
+        if let verdict { throw verdict }
+        return
+      }
+    } else if try apply(batch, ifUnchanged: reads, under: lock) {
+      return didCommit()
     }
     throw try holds(earlierReads) ? StaleRead() : StaleCaller()
   }
 
   /// False if a read has become stale. A backend checks revisions by itself, and this checks the rest under its lock.
-  private func apply(_ changes: [StoreBatch.Change], ifUnchanged reads: ReadSet, under lock: WriteLock?) throws -> Bool
-  {
-    let batch = StoreBatch(changes: changes, conditions: reads.conditions)
+  private func apply(_ planned: StoreBatch, ifUnchanged reads: ReadSet, under lock: WriteLock?) throws -> Bool {
+    let batch =
+      reads.keys.isEmpty
+      ? planned : StoreBatch(changes: planned.changes, conditions: planned.conditions + reads.conditions)
     func checkedBatch(in state: any StoreSnapshot) throws -> StoreBatch {
       guard try reads.holdsBeyondConditions(in: state) else { throw StaleRead() }
       return batch

@@ -10,24 +10,27 @@ final class Draft {
   var catalog: Catalog
   var refusals: [Refusals.Refusal] = []
   private let attempt: CommitAttempt
-  private let storedCatalog: Catalog
+  /// Nil if the store has none.
+  private let storedCatalog: Catalog?
+  private var assumptions: [StoreBatch.Condition] = []
   private var changes: [StoreBatch.Change] = []
   private var records: [String: Record] = [:]
   private var prerequisites: [@Sendable (Engine) throws -> Void] = []
   /// The keys of the first `changes`. Few commits ask for them, so they are gathered late.
   private var changedKeys = Set<String>()
+  private var hasMaintainers = false
 
   init(_ attempt: CommitAttempt, engine: Engine) throws {
     self.attempt = attempt
     self.engine = engine
-    if engine.storage.keepsRecords, let assumptions = attempt.assumptions {
+    if attempt.mayAssume, engine.storage.keepsRecords {
       let known = engine.catalogCache.lastSeen
-      assumptions.assume(Catalog.key, has: known.revision)
       storedCatalog = known.catalog
+      assumptions = known.condition
     } else {
-      storedCatalog = try engine.catalog(in: attempt.state)
+      storedCatalog = try engine.storage.keepsRecords ? engine.catalogCache.catalog(in: attempt.state) : nil
     }
-    catalog = storedCatalog
+    catalog = storedCatalog ?? Catalog()
   }
 
   /// The store before this commit, with hidden values and reserved records.
@@ -44,10 +47,7 @@ final class Draft {
   /// Throws a user's conflict unless some conditions hold for what readers see.
   func check(_ conditions: [StoreBatch.Condition]) throws {
     guard !conditions.isEmpty else { return }
-    if let assumptions = attempt.assumptions, !engine.mayHideValues(catalog) {
-      for condition in conditions { assumptions.assume(condition.key, has: condition.revision) }
-      return
-    }
+    guard !attempt.mayAssume || engine.mayHideValues(catalog) else { return assumptions += conditions }
     let values = try engine.visible(state).read(conditions.map(\.key))
     for (condition, value) in zip(conditions, values) where value?.revision != condition.revision {
       throw condition.conflict
@@ -57,7 +57,11 @@ final class Draft {
   /// Adds changes to keys that have none yet, and lets each maintainer follow them.
   func add(_ newChanges: [Change]) throws {
     guard !newChanges.isEmpty else { return }
-    changes += newChanges.lazy.map(\.stored)
+    if changes.isEmpty { changes.reserveCapacity(newChanges.count) }
+    for change in newChanges { changes.append(change.stored) }
+    // Without a catalog there are no records to keep, until a note or a cache asks for some.
+    hasMaintainers = hasMaintainers || storedCatalog != nil || engine.asksForRecords(newChanges)
+    guard hasMaintainers else { return }
     for maintainer in engine.maintainers { try maintainer.update(for: newChanges, in: self) }
   }
 
@@ -77,7 +81,7 @@ final class Draft {
     for item in try state.readEach(keys.filter { records[$0] == nil }) {
       if let error = item.error, error.kind == .unknownKey { throw error }
       let data = item.soundValue?.data
-      records[item.key] = item.error == nil ? Record(data: data, stored: .some(data)) : Record(data: Data())
+      records[item.key] = item.isReadable ? Record(data: data, stored: .some(data)) : Record(data: Data())
     }
     return keys.map { records[$0]?.data }
   }
@@ -86,15 +90,14 @@ final class Draft {
 
   func set(_ data: Data?, forRecord key: String) { records[key, default: Record()].data = data }
 
-  /// All changes, for the store.
-  func finish() throws -> [StoreBatch.Change] {
+  func finish() throws -> StoreBatch {
     guard !isPutOff else {
       throw Prerequisite { [prerequisites, engine] in for work in prerequisites { try work(engine) } }
     }
     if let first = refusals.first { throw Refusals(first: first, all: refusals) }
-    if catalog != storedCatalog { set(try catalog.encoded(), forRecord: Catalog.key) }
-    guard !records.isEmpty else { return changes }
+    if catalog != storedCatalog ?? Catalog() { set(try catalog.encoded(), forRecord: Catalog.key) }
+    guard !records.isEmpty else { return StoreBatch(changes: changes, conditions: assumptions) }
     let changed = records.compactMap { $1.stored == .some($1.data) ? nil : StoreBatch.Change(key: $0, data: $1.data) }
-    return changes + changed.sorted { $0.key < $1.key }
+    return StoreBatch(changes: changes + changed.sorted { $0.key < $1.key }, conditions: assumptions)
   }
 }

@@ -1,3 +1,5 @@
+import StoreSupport
+
 /// A write or removal of one key, with notes for the maintainers, such as its deadline.
 package struct Change: Sendable {
   package var stored: StoreBatch.Change
@@ -39,7 +41,8 @@ package struct Write: Sendable {
     for index in changes.indices {
       let key = try Key.canonical(changes[index].key)
       try naming(key) { try limits.checkSize(changes[index].data?.count ?? 0) }
-      changes[index].stored.key = key
+      // Most keys are in that form already, and changing one copies the array.
+      if !changes[index].key.isASCII { changes[index].stored.key = key }
       isAscending = isAscending && (index == 0 || changes[index - 1].key < key)
     }
     guard !isAscending else { return }

@@ -9,7 +9,7 @@ extension Expiry {
         let key = Self.byKey.key(of: record.key)
         if let time = try inspection.value(of: record)?.data.number() {
           timed.append((key, time))
-        } else if record.error == nil {
+        } else if record.isReadable {
           inspection.damaged.append(Self.damagedDeadline(ofKey: key))
         }
       }
@@ -29,7 +29,7 @@ extension Expiry {
     for (position, record) in try source.state.readEach(entries.map { Self.byKey[$0.key] }).enumerated() {
       if let time = record.soundValue?.data.number() {
         copies[position].notes.append(Deadline.at(time))
-      } else if record.error != nil || record.soundValue != nil {
+      } else if !record.isReadable || record.soundValue != nil {
         damaged[entries[position].key] = position
       }
     }

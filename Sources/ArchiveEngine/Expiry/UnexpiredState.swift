@@ -33,7 +33,9 @@ final class UnexpiredState: StoreSnapshot {
       if !storage.mayHoldRecords { return values }
     }
     // Read each key's deadline in the same call. Reserved keys have none, so repeat the key to keep the halves aligned.
-    var names = keys
+    var names: [String] = []
+    names.reserveCapacity(keys.count * 2)
+    names += keys
     for key in keys { names.append(ReservedKey.contains(key) ? key : Expiry.byKey[key]) }
     var values: [StoredValue?]
     do {

@@ -114,7 +114,7 @@ private struct IndexBuild {
   /// Returns how far any build has come. Nil if one has reached all keys.
   @discardableResult
   private func enter(_ items: [Cursor.Item], movingCursorTo key: String?) throws -> String? {
-    let statuses: [IndexWriter.Status] = try zip(items, source.evaluate(items)).map { item, result in
+    let statuses: [IndexWriter.Status] = try zip(items, source.evaluations(of: items)).map { item, result in
       switch (result, item.soundValue) {
       case (.success(let evaluation), let value?): .entered(.init(for: value.data, values: evaluation.values))
       case (.failure, _): .waiting(.undecodable)
@@ -161,6 +161,6 @@ private struct IndexBuild {
 extension Cursor.Item {
   /// The bytes decide, since a revision also changes when a value is only encrypted anew.
   fileprivate func holdsSame(as other: Cursor.Item) -> Bool {
-    soundValue?.data == other.soundValue?.data && (error == nil) == (other.error == nil)
+    soundValue?.data == other.soundValue?.data && isReadable == other.isReadable
   }
 }

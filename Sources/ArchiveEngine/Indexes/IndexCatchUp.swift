@@ -36,7 +36,7 @@ package final class IndexCatchUp {
 
 extension Engine {
   /// Answers from a state of its own, after bringing the index up to date where that is possible.
-  package func hits(of query: IndexQuery, didSkip: @escaping (ArchiveError) -> Void) throws -> [IndexReader.Hit] {
+  package func hits(of query: IndexQuery, didSkip: @escaping (any Error) -> Void) throws -> [IndexReader.Hit] {
     let catchUp = IndexCatchUp(self, interrupts: true)
     return try Retry(on: storage).run { _ in
       try catchUp.afterwards {

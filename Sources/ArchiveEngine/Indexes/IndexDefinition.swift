@@ -40,7 +40,8 @@ package struct IndexSource: Sendable {
     }
   }
 
-  package typealias Evaluate = @Sendable ([StoredEntry]) throws -> [Result<Evaluation, ArchiveError>]
+  /// Gives nil for a key without a value, and a failure for a value that cannot be read or decoded.
+  package typealias Evaluate = @Sendable ([Cursor.Item]) throws -> [Result<Evaluation, any Error>?]
 
   package let definition: IndexDefinition
   private let evaluate: Evaluate
@@ -52,14 +53,12 @@ package struct IndexSource: Sendable {
   }
 
   /// Nil for a key that has gone. A value that is itself at fault fails alone, and any other failure throws.
-  func evaluate(_ items: [Cursor.Item]) throws -> [Result<Evaluation, ArchiveError>?] {
-    let entries = items.compactMap { item in item.soundValue.map { (item.key, $0) } }
-    var results = try (entries.isEmpty ? [] : evaluate(entries))[...]
-    return try items.map { item in
-      let result = item.error.map(Result.failure) ?? (item.soundValue == nil ? nil : results.popFirst())
-      if case .failure(let error) = result, !Self.faultsOfValues.contains(error.kind) { throw error }
-      return result
+  func evaluations(of items: [Cursor.Item]) throws -> [Result<Evaluation, any Error>?] {
+    let results = try items.isEmpty ? [] : evaluate(items)
+    for case .failure(let error) in results {
+      guard let kind = (error as? ArchiveError)?.kind, Self.faultsOfValues.contains(kind) else { throw error }
     }
+    return results
   }
 
   private static let faultsOfValues: Set<ArchiveError.Kind> = [

@@ -40,7 +40,7 @@ extension IndexMaintainer {
     var cursor = Cursor(KeyScan(prefix: index.definition.prefix))
     while let items = try inspection.nextVisible(at: &cursor) {
       let entries = try items.filter {
-        $0.error == nil && !waiting.contains($0.key) && unreached?.contains($0.key) != true
+        $0.isReadable && !waiting.contains($0.key) && unreached?.contains($0.key) != true
           && !inspection.hasRejected($0.key)
       }.entries()
       var expected: [StoredIndex.Entry] = []

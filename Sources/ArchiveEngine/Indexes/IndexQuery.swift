@@ -15,7 +15,10 @@ package struct IndexQuery: Sendable {
     let value: IndexKey
     let tail: [UInt8]
 
-    func isAbove(_ entry: StoredIndex.Entry) -> Bool { entry.position.lexicographicallyPrecedes(value.bytes + tail) }
+    func isAbove(_ entry: StoredIndex.Entry) -> Bool {
+      guard entry.value == value else { return entry.value.bytes.lexicographicallyPrecedes(value.bytes) }
+      return entry.key.utf8.lexicographicallyPrecedes(tail)
+    }
   }
 
   package let source: IndexSource

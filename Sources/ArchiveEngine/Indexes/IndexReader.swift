@@ -23,12 +23,12 @@ package final class IndexReader {
   private let state: any StoreSnapshot
   private let transaction: Transaction?
   private let catchUp: IndexCatchUp
-  private let didSkip: (ArchiveError) -> Void
+  private let didSkip: (any Error) -> Void
   private var uncommitted: [IndexDefinition: UncommittedEntries] = [:]
 
   package init(
     _ state: any StoreSnapshot, changedBy transaction: Transaction? = nil, catchUp: IndexCatchUp,
-    didSkip: @escaping (ArchiveError) -> Void
+    didSkip: @escaping (any Error) -> Void
   ) {
     engine = catchUp.engine
     self.state = transaction?.base ?? state
@@ -73,7 +73,7 @@ package final class IndexReader {
   private func isReplaced(_ key: String) -> Bool { transaction?.isChanged(key) == true }
 
   private func evaluate(_ items: [Cursor.Item], for query: IndexQuery) throws -> [IndexSource.Evaluation?] {
-    try query.source.evaluate(items).map { result in
+    try query.source.evaluations(of: items).map { result in
       if case .failure(let error) = result { didSkip(error) }
       return try? result?.get()
     }
@@ -172,8 +172,9 @@ package final class IndexReader {
   }
 
   private func parse(_ records: [Cursor.Item], of index: StoredIndex) throws -> [StoredIndex.Entry] {
-    try records.entries().map { record in
-      if let entry = StoredIndex.Entry(record.value.data) { return entry }
+    try records.compactMap { record in
+      guard let data = try record.value?.data else { return nil }
+      if let entry = StoredIndex.Entry(data) { return entry }
       throw ArchiveError(.corrupt, "\(index.definition.title) has a damaged entry", remedy: "Build the index afresh.")
     }
   }

@@ -15,7 +15,7 @@ final class UncommittedEntries {
   }
 
   /// Enters the changes that are new since the last call.
-  func follow(_ transaction: Transaction, didSkip: (ArchiveError) -> Void) throws {
+  func follow(_ transaction: Transaction, didSkip: (any Error) -> Void) throws {
     for change in transaction.changes[followedCount...] where source.definition.covers(change.key) {
       let entries = try values(of: change, didSkip: didSkip).map { StoredIndex.Entry(value: $0, key: change.key) }
       let added = entries.map { StoreBatch.Change(key: index.recordKey(of: $0), data: $0.record) }
@@ -25,10 +25,10 @@ final class UncommittedEntries {
     followedCount = transaction.changes.count
   }
 
-  private func values(of change: Change, didSkip: (ArchiveError) -> Void) throws -> [IndexKey] {
+  private func values(of change: Change, didSkip: (any Error) -> Void) throws -> [IndexKey] {
     if let values = change.indexValues(in: source.definition)?.values { return values }
-    let item = Cursor.Item(key: change.key, value: .success(change.data.map { StoredValue($0) }))
-    switch try source.evaluate([item])[0] {
+    let item = Cursor.Item(key: change.key, value: change.data.map { StoredValue($0) })
+    switch try source.evaluations(of: [item])[0] {
     case .success(let evaluation): return evaluation.values
     case .failure(let error): didSkip(error)
     case nil: break

@@ -12,11 +12,10 @@ package struct ReadSet: Sendable {
     case damaged
 
     package func matches(_ item: Cursor.Item) -> Bool {
-      switch (self, item.value) {
-      case (.revision(let revision), .success(let value)): revision == value?.revision
-      case (.digest(let digest), .success(let value?)): digest == Digest(of: value).value
-      case (.damaged, .failure): true
-      default: false
+      switch self {
+      case .revision(let revision): item.isReadable && revision == item.soundValue?.revision
+      case .digest(let digest): digest == item.soundValue.map { Digest(of: $0).value }
+      case .damaged: !item.isReadable
       }
     }
   }

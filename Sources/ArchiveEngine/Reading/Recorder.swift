@@ -25,18 +25,15 @@ package final class Recorder: StoreSnapshot {
     return try outcome.get()
   }
 
-  /// Records a read without making it.
-  func assume(_ key: String, has revision: Revision?) { reads.keys.append((key, .revision(revision))) }
-
   package func read(_ key: String) throws -> StoredValue? { try read([key])[0] }
 
   package func read(_ keys: [String]) throws -> [StoredValue?] {
-    try recording { try state.readEach(keys).map(record) }.map { try $0.value.get() }
+    try recording { try state.readEach(keys).map(record) }.map { try $0.value }
   }
 
   package func contains(_ key: String) throws -> Bool {
     let item = try recording { try record(state.readEach([key])[0]) }
-    return try item.error == nil ? item.soundValue != nil : state.contains(key)
+    return try item.isReadable ? item.soundValue != nil : state.contains(key)
   }
 
   package func keys(in scan: KeyScan) throws -> [String] {
@@ -88,12 +85,13 @@ package final class Recorder: StoreSnapshot {
       return item
     }
     positions[item.key] = reads.keys.count
-    switch item.value {
-    case .failure: reads.keys.append((item.key, .damaged))
-    case .success(let value?) where budget <= 0: reads.keys.append((item.key, .digest(Digest(of: value).value)))
-    case .success(let value):
-      budget -= value?.revision.token.count ?? 0
-      reads.keys.append((item.key, .revision(value?.revision)))
+    if !item.isReadable {
+      reads.keys.append((item.key, .damaged))
+    } else if let value = item.soundValue, budget <= 0 {
+      reads.keys.append((item.key, .digest(Digest(of: value).value)))
+    } else {
+      budget -= item.soundValue?.revision.token.count ?? 0
+      reads.keys.append((item.key, .revision(item.soundValue?.revision)))
     }
     return item
   }

@@ -133,7 +133,7 @@ package final class Copy {
   /// Sorts out the copies that a state of the destination has already, and those that it has other values for.
   private func compare(_ copies: [Change], with state: any StoreSnapshot) throws -> ([Change], [String]) {
     let existing = try state.readEach(copies.map(\.key))
-    let present = existing.filter { $0.soundValue != nil || $0.error != nil }.map(\.key)
+    let present = existing.filter { $0.soundValue != nil || !$0.isReadable }.map(\.key)
     let taken = Set(present).subtracting(try destination.hidden(among: present, in: state))
     let alike = zip(copies, existing).filter { taken.contains($1.key) && $0.stored.gives($1.soundValue) }.map(\.0)
     var identical = Set(alike.map(\.key))
@@ -148,7 +148,7 @@ package final class Copy {
   private func readBack(_ changes: [Change]) throws {
     for (change, item) in zip(changes, try destination.storage.latest.readEach(changes.map(\.key))) {
       // A value can have been evicted or swept since.
-      let hasGone = item.soundValue == nil && item.error == nil
+      let hasGone = item.soundValue == nil && item.isReadable
       let mayGo = destination.options.capacity != nil || !change.notes.isEmpty
       guard !change.stored.gives(item.soundValue), !(hasGone && mayGo) else { continue }
       throw ArchiveError(

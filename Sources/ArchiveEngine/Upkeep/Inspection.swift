@@ -64,7 +64,7 @@ final class Inspection {
 
   /// Nil if it could not be read, which is reported.
   func value(of item: Cursor.Item) throws -> StoredValue? {
-    try item.error == nil ? item.soundValue : tolerating(item.key) { try state.read(item.key) } ?? nil
+    try item.isReadable ? item.soundValue : tolerating(item.key) { try state.read(item.key) } ?? nil
   }
 
   /// Nil if a value is damaged, or is another program's file. Any other failure throws.

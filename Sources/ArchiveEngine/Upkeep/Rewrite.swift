@@ -18,7 +18,7 @@ extension Engine {
     // Compressed values may pass through the other layers as they are.
     if let layer = try layers.missingLayer(), layer != .zlib { throw layer.error }
     try checkLeavesNoPlainRecords()
-    if try !catalog(in: storage.latest).indexes.isEmpty { try checkAllowsIndexes() }
+    try checkLayersSuitRecords()
     WriteLock.makeWay(forWriteTo: storage)
     for layer in layers.encryptingLayers { try layer.retireOtherKeys() }
 
@@ -57,7 +57,7 @@ extension Engine {
         for item in try cursor.next(in: state) ?? [] {
           if item.error?.isAboutValue == true {
             counts["?", default: 0] += 1
-          } else if let value = try item.value.get() {
+          } else if let value = try item.value {
             counts[transform.keyID(of: value.data) ?? "", default: 0] += 1
           }
         }
@@ -100,12 +100,13 @@ extension Engine {
       do {
         try storage.commit(locksAtOnce: true) { attempt in
           items = try cursor.read(in: attempt.state)
-          return try items.entries().map { key, value in
+          let changes = try items.entries().map { key, value in
             var change = StoreBatch.Change(key: key, data: value.data)
             change.isNative = value.isNative
             change.isForeign = try origin(ofKey: key) != .store
             return change
           }
+          return StoreBatch(changes: changes)
         }
         progress(items.count { $0.soundValue != nil })
         cursor.advance(by: items.count)

@@ -1,6 +1,6 @@
 extension Collection<UInt8> {
   /// Two lower-case digits for each byte, which sort as the bytes do.
-  package var hex: String {
+  @inlinable package var hex: String {
     func digit(_ number: UInt8) -> UInt8 { number + (number < 10 ? 48 : 87) }
     var digits: [UInt8] = []
     digits.reserveCapacity(count * 2)
