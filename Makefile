@@ -2,19 +2,21 @@ PREFIX ?= /usr/local
 # What make install adds to the default backends, as in TRAITS=SQLite,Encryption, or TRAITS=all.
 TRAITS ?= $(if $(POSTGRES),Postgres)
 
+SIMULATE_SECONDS ?= 60
+
 ALL = Postgres,SQLite,Encryption
 SWIFT_BUILD = swift build -Xswiftc -warnings-as-errors
 # Each trait's library.
 libraries = liblmdb-dev zlib1g-dev $(if $(findstring Postgres,$1),libpq-dev) \
 	$(if $(findstring SQLite,$1),libsqlite3-dev) $(if $(findstring Encryption,$1),libssl-dev)
 TEST_TOOLS = $(call libraries,$(ALL)) lmdb-utils sqlite3 acl python3 python3-cryptography jq groff-base
-THREAD_TESTS = ConcurrencyTests ConformanceTests/everyBackend OperationTests TransactionTests ObservationTests \
+THREAD_TESTS = ConcurrencyTests ConformanceTests/everyBackend OperationTests TransactionTests ObservationTests ObserverIsolationTests CallerTests \
 	EncryptionTests KeyTests/noValueIsSealed SQLiteBackendTests BackupTests/aBackupOfABusyStore \
 	PostgresTests.PostgresTests/conformance PostgresTests.PostgresTests/transactions
 INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
-.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-drill test-docs docs examples lint \
+.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-drill test-docs simulate docs examples lint \
 	build-tools bench fuzz install
 
 run: ## Run one example on every default backend
@@ -47,6 +49,11 @@ test-threads: ## Run the concurrency tests under the thread sanitizer
 
 test-kills: build-tests ## Kill 1,000 writers on each persistent backend
 	ARCHIVEKIT_KILLS=1000 swift test --skip-build --traits $(ALL) --filter killedWriters
+
+simulate: ## Simulate random systems for SIMULATE_SECONDS (60); SEED=number picks the first
+	@scripts/need-packages $(call libraries,$(ALL))
+	$(SWIFT_BUILD) -c release --traits $(ALL) --product simulate
+	.build/release/simulate $(SIMULATE_SECONDS) $(SEED)
 
 test-drill: build-tests ## Encrypt a store that is in use, rotate its key, back it up, damage it and restore it
 	@scripts/drill "$$(swift build --show-bin-path)"

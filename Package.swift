@@ -116,7 +116,7 @@ let package = Package(
     .target(name: "Simulation", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/Simulation"),
     .executableTarget(name: "simulate", dependencies: ["Simulation"], path: "Tests/Simulate"),
   ]
-    + ["Plist", "KeyedArchive", "Store", "CommandLine", "Postgres"].map {
+    + ["Plist", "KeyedArchive", "Store", "Simulation", "CommandLine", "Postgres"].map {
       .testTarget(name: $0 + "Tests", dependencies: ["TestSupport", "Simulation"])
     }
 )

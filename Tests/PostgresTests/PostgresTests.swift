@@ -1,4 +1,5 @@
 #if Postgres
+  import Simulation
   import TestSupport
   import Testing
 
@@ -10,6 +11,10 @@
     @Test(arguments: ["", "zlib+"])
     func conformance(layer: String) throws {
       try StoreConformance.run { try BackendRegistry.standard.openStore(url: layer + server.url("table=\($0)")) }
+    }
+
+    @Test func theSimulatorsWorkload() throws {
+      for seed in UInt64(1)...3 { try Replay.run(seed: seed, callCount: 120, url: server.url("table=seed\(seed)")) }
     }
 
     @Test func fourProcessesStartTogetherAndLoseNoUpdate() throws {

@@ -1,6 +1,5 @@
 import ArchiveKit
 import ArchiveStoreTesting
-import StoreSupport
 
 /// The simulator's workload on a real store. Its programs take turns, and no fault is planted.
 package enum Replay {
@@ -16,7 +15,7 @@ package enum Replay {
     do {
       for number in 0..<callCount {
         let index = random.below(programs.count)
-        try run.makeCall(number, by: index, programs[index], blocking: blocking) {
+        try run.makeCall(number, by: index, programs[index], blocking: SystemEnvironment().blocking) {
           try run.oracle.noteCommit(by: index)
           return false
         }
@@ -24,16 +23,5 @@ package enum Replay {
     } catch {
       throw Violation("Seed \(seed) on \(url): \(error)\n" + run.transcript.suffix(12).joined(separator: "\n"))
     }
-  }
-
-  private static func blocking(_ call: @escaping @Sendable () async throws -> [Answer]) throws -> [Answer] {
-    let outcome = Monitor<Result<[Answer], any Error>?>(nil)
-    Task.detached {
-      let result: Result<[Answer], any Error>
-      do { result = .success(try await call()) } catch { result = .failure(error) }
-      outcome.withLock { $0 = result }
-      outcome.wakeAll()
-    }
-    return try outcome.withLock(when: { $0 != nil }) { $0 }?.get() ?? []
   }
 }

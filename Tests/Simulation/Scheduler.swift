@@ -28,14 +28,6 @@ final class Scheduler: Environment, @unchecked Sendable {
     }
   }
 
-  /// Runs the jobs of a task on the thread that waits for it.
-  private final class Executor: TaskExecutor, @unchecked Sendable {
-    var jobs: [UnownedJob] = []
-    var outcome: Result<[Answer], any Error>?
-
-    func enqueue(_ job: consuming ExecutorJob) { jobs.append(UnownedJob(job)) }
-  }
-
   private(set) var uptime = Duration.zero
   /// How far the system's clock has been set, beyond the passing of time.
   var clockOffset = 0.0
@@ -106,19 +98,6 @@ final class Scheduler: Environment, @unchecked Sendable {
       pause()
       runner.isReady = nil
       runner.wakeTime = nil
-    }
-  }
-
-  /// Runs an `async` call on this thread, so that the seed decides its order too.
-  func blocking(_ call: @escaping @Sendable () async throws -> [Answer]) throws -> [Answer] {
-    let executor = Executor()
-    Task(executorPreference: executor) {
-      do { executor.outcome = .success(try await call()) } catch { executor.outcome = .failure(error) }
-    }
-    while true {
-      if let outcome = executor.outcome { return try outcome.get() }
-      block { !executor.jobs.isEmpty }
-      executor.jobs.removeFirst().runSynchronously(on: executor.asUnownedTaskExecutor())
     }
   }
 

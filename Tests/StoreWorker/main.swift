@@ -150,6 +150,17 @@ case "fill-disk":
   let isWhole = try archives.keys().count == saved
   try archives.removeAll()
   try report("\(saved > 10) \(isWhole) \(try archives.keys().count)")
+case "keep-records":
+  let numbers = archives.collection("numbers", of: Int.self).indexed(by: Worker.byRemainder)
+  try archives.batch { batch in
+    for index in 0..<number { try batch.save(index, forKey: "\(index)", in: numbers, expiresIn: .seconds(3600)) }
+  }
+case "remove-with-records":
+  try archives.remove(forKey: "numbers:\(number)")
+  try report("\(try archives.count())")
+case "remove-expired":
+  archives.setClock { Date() + 7200 }
+  try report("\(try archives.removeExpired())")
 case "exchange-url":
   let defaults = UserDefaults(suiteName: "com.example.shared")
   try report(defaults?.url(forKey: "ours")?.absoluteString ?? "nil")

@@ -8,7 +8,7 @@ import Testing
 
 private struct Pet: Codable, Equatable { var legs: Int }
 
-@Suite struct FrontTests {
+@Suite struct ArchivesTests {
   @Test(arguments: Schemes.all)
   func saveLoadListRemove(scheme: String) throws {
     let archives = try Archives(url: Scratch().url(scheme))

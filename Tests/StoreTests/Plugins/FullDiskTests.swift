@@ -13,6 +13,17 @@ import Testing
     #expect(try scratch.shell(onDiskOf: "600k", "$WORKER fill-disk '\(scratch.url(scheme))'") == ["true true 0"])
   }
 
+  @Test(arguments: ["file:store", "cache+file:store?capacity=9000000"])
+  func valuesWithReservedRecordsCanBeRemoved(url: String) throws {
+    let script = """
+      $WORKER keep-records '\(url)' 600
+      \(fill); $WORKER remove-with-records '\(url)' 0
+      cat /dev/zero >> filler 2> /dev/null || true; $WORKER remove-with-records '\(url)' 1
+      cat /dev/zero >> filler 2> /dev/null || true; $WORKER remove-expired '\(url)'
+      """
+    #expect(try scratch.shell(onDiskOf: "20m", script) == ["599", "598", "598"])
+  }
+
   @Test func anOversizedLMDBWriteFailsAlone() throws {
     #expect(try scratch.shell(onDiskOf: "4m", "$WORKER one-oversized lmdb:store") == ["0"])
   }

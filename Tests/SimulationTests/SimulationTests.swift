@@ -1,0 +1,25 @@
+import Simulation
+import TestSupport
+import Testing
+
+@Suite struct SimulationTests {
+  @Test func fixedSeedsBreakNoPromise() throws {
+    for seed in UInt64(1)...60 { try Simulator.run(seed: seed, shortens: false) }
+  }
+
+  /// Each process orders its dictionaries differently, and that must not show.
+  @Test(arguments: [1, 2, 3])
+  func aSeedGivesTheSameRunInAnotherProcess(seed: UInt64) throws {
+    let report = try Simulator.run(seed: seed)
+    let lines = try Child([Child.product("simulate"), "0", "\(seed)"]).succeed().lines
+    #expect(
+      lines.dropLast().elementsEqual(report.transcript) && lines.last?.contains(" \(report.stepCount) steps") == true)
+  }
+
+  @Test(arguments: Schemes.plain + ["zlib+checked+lmdb"])
+  func theWorkloadRunsOnARealBackend(scheme: String) throws {
+    for seed in UInt64(1)...3 {
+      try Replay.run(seed: seed, callCount: 120, url: Scratch().url(scheme, options: "durability=relaxed"))
+    }
+  }
+}

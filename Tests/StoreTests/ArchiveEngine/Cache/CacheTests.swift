@@ -1,0 +1,117 @@
+import StoreSupport
+import TestSupport
+import Testing
+
+@Suite struct CacheTests {
+  private func size(of archives: Archives) throws -> Int {
+    try archives.snapshot { snapshot in
+      try snapshot.keys().reduce(0) { try $0 + (snapshot.loadData(forKey: $1)?.count ?? 0) }
+    }
+  }
+
+  @Test(arguments: Schemes.plain + ["memory"])
+  func theLeastRecentlyUsedGoesFirst(scheme: String) throws {
+    let cache = try Archives(url: Scratch().url("cache+" + scheme, options: "capacity=300"))
+    for key in ["a", "b", "c"] { try cache.saveData(Data(count: 100), forKey: key) }
+    _ = try cache.loadData(forKey: "a")
+    #expect(failure { try cache.saveData(Data(count: 301), forKey: "large") }?.kind == .limit)
+    #expect(try cache.keys() == ["a", "b", "c"])
+    try cache.saveData(Data(count: 150), forKey: "d")
+    #expect(try cache.keys() == ["a", "d"])
+  }
+
+  @Test(arguments: Schemes.plain)
+  func processesShareTheCapacityAndEarlierValuesCount(scheme: String) throws {
+    let scratch = try Scratch()
+    try Archives(url: scratch.url(scheme)).saveData(Data(count: 1500), forKey: "earlier")
+    let url = scratch.url("cache+" + scheme, options: "capacity=2000")
+    for worker in try (0..<3).map({ try Worker.start("fill-cache", url, $0) }) { try worker.succeed() }
+    #expect((1840...2000).contains(try size(of: Archives(url: url))))
+  }
+
+  @Test func readsDoNotCommit() throws {
+    let scratch = try Scratch()
+    let cache = try Archives(url: scratch.url("cache+lmdb", options: "capacity=1000"))
+    try cache.save(1, forKey: "n")
+    let before = try scratch.read("store/data.mdb")
+    #expect(
+      try (0..<500).allSatisfy { _ in try cache.load(Int.self, forKey: "n") == 1 }
+        && scratch.read("store/data.mdb") == before)
+  }
+
+  @Test func evictionKeepsIndexesRight() throws {
+    let cache = try Archives(url: "cache+memory:?capacity=1000")
+    let numbers = cache.collection("n", of: Int.self).indexed(by: Worker.byRemainder)
+    for number in 10..<60 { try numbers.save(number, forKey: "\(number)", expiresIn: .seconds(99)) }
+    #expect(
+      try size(of: cache) <= 1000 && numbers.entries(by: Worker.byRemainder).count == numbers.count()
+        && cache.verify().damaged.isEmpty)
+  }
+
+  @Test func expiredValuesGoBeforeLiveOnes() throws {
+    let cache = try Archives(url: "cache+memory:?capacity=100000")
+    let clock = TestClock(for: cache)
+    try cache.saveData(Data(count: 1000), forKey: "live")
+    try cache.batch {
+      for number in 0..<90 { try $0.save(Data(count: 800), forKey: "\(number)", expiresIn: .seconds(5)) }
+    }
+    clock.advance(5)
+    try cache.saveData(Data(count: 98_000), forKey: "large")
+    #expect(try cache.keys() == ["large", "live"])
+  }
+
+  @Test func filesThatACleanerHasDeletedTakeNoRoom() throws {
+    let scratch = try Scratch()
+    let url = scratch.url("cache+file", options: "capacity=1000")
+    for key in ["a", "b", "c"] { try Archives(url: url).saveData(Data(count: 300), forKey: key) }
+    try scratch.shell("rm store/b store/c")
+    let cache = try Archives(url: url)
+    for key in ["d", "e"] { try cache.saveData(Data(count: 300), forKey: key) }
+    #expect(try cache.keys() == ["a", "d", "e"])
+  }
+
+  @Test(arguments: ["verify", "copy", "build", "rewrite", "migrate"])
+  func upkeepIsNoUse(chore: String) throws {
+    var cache = try Archives(url: "cache+memory:?capacity=10000&format=xml")
+    for key in ["c", "b", "a"] { try cache.save(Data(count: 1500), forKey: "photos:" + key) }
+    cache.archiver.format = .binary
+    let photos = cache.collection("photos", of: Data.self)
+    switch chore {
+    case "verify": _ = try cache.verify()
+    case "copy": _ = try cache.copy(to: Archives(url: "memory:"))
+    case "build": try photos.buildIndex(ArchiveIndex<Data, Int>("size") { $0.count })
+    case "rewrite": _ = try cache.rewrite()
+    default: #expect(try photos.rewrite() == 3)
+    }
+    let room = try 10_000 - cache.statistics { _ in }.bytes
+    try cache.saveData(Data(count: room + 1), forKey: "new")
+    #expect(try photos.keys() == ["a", "b"])
+  }
+
+  @Test func theOrderOfUseSurvivesAClockThatIsSetBack() throws {
+    let url = try Scratch().url("cache+lmdb", options: "capacity=300")
+    for key in ["a", "b", "c"] { try Archives(url: url).saveData(Data(count: 100), forKey: key) }
+    let cache = try Archives(
+      configuration: StoreConfiguration(url: url), backends: .standard, runtime: Runtime(DayEarlier()))
+    _ = try cache.loadData(forKey: "a")
+    for key in ["d", "e"] { try cache.saveData(Data(count: 100), forKey: key) }
+    #expect(try cache.keys() == ["a", "d", "e"])
+  }
+}
+
+private struct DayEarlier: Environment {
+  private let system = SystemEnvironment()
+
+  var date: Date { system.date - 86_400 }
+  var uptime: Duration { system.uptime }
+
+  func random() -> Double { system.random() }
+  func sleep(for duration: Duration) { system.sleep(for: duration) }
+  func startThread(_ body: @escaping @Sendable () -> Void) throws { try system.startThread(body) }
+  func makeDoorbell() throws -> any Doorbell { try system.makeDoorbell() }
+
+  func wait<State, Result>(
+    on monitor: Monitor<State>, upTo limit: Duration?, until isReady: (State) -> Bool,
+    then body: (inout State) -> Result
+  ) -> Result { system.wait(on: monitor, upTo: limit, until: isReady, then: body) }
+}

@@ -1,0 +1,65 @@
+import TestSupport
+import Testing
+
+@Suite struct CopyTests {
+  private let bySeat = ArchiveIndex<Int, Int>("seat", unique: true) { $0 }
+
+  private func seating(_ seats: [String: Int], in store: any ArchiveStore = MemoryStore()) throws -> Archives {
+    let archives = Archives(store: store)
+    let guests = archives.collection("g", of: Int.self).indexed(by: bySeat)
+    try archives.batch { for (key, seat) in seats { try $0.save(seat, forKey: key, in: guests) } }
+    return archives
+  }
+
+  private func numbered(_ seat: (Int) -> Int) -> [String: Int] {
+    Dictionary(uniqueKeysWithValues: (1000..<2200).map { ("\($0)", seat($0)) })
+  }
+
+  private func seats(in archives: Archives) throws -> [String: Int] {
+    let entries = try archives.collection("g", of: Int.self).entries(by: bySeat)
+    return Dictionary(uniqueKeysWithValues: entries.map { ($0.key, $0.value) })
+  }
+
+  @Test func uniqueValuesMayChangeHands() throws {
+    let destination = try seating(numbered { 3199 - $0 })
+    let report = try seating(numbered { $0 }).copy(to: destination, overwrite: true)
+    #expect(report.copiedCount == 1200 && report.damaged.isEmpty)
+    #expect(try seats(in: destination) == numbered { $0 })
+  }
+
+  @Test func aValueThatIsTakenIsReportedAndTheRestRestored() throws {
+    let destination = try seating(["newcomer": 2])
+    let report = try seating(["ann": 1, "bo": 2, "cy": 3]).copy(to: destination, overwrite: true)
+    #expect(report.copiedCount == 2 && report.damaged.map(\.key) == ["g:bo"] && report.damaged[0].kind == .conflict)
+    #expect(try seats(in: destination) == ["ann": 1, "newcomer": 2, "cy": 3])
+  }
+
+  @Test func aChainOfValuesThatEndsAtATakenOneIsRefusedWhole() throws {
+    let before = numbered { $0 }.merging(["newcomer": 2200]) { $1 }
+    let destination = try seating(before)
+    let report = try seating(numbered { $0 + 1 }).copy(to: destination, overwrite: true)
+    #expect(try report.damaged.count == 1200 && seats(in: destination) == before)
+  }
+
+  @Test func aCacheIsFilledAsBySavingEachValue() throws {
+    let source = try Archives(url: "memory:")
+    let cache = try Archives(url: "cache+memory:?capacity=100000")
+    for number in 10..<30 { try source.save(Data(count: 30_000), forKey: "\(number)") }
+    try source.save(Data(count: 200_000), forKey: "large")
+    #expect(try source.copy(to: cache).damaged.map(\.key) == ["large"] && cache.keys() == ["27", "28", "29"])
+  }
+
+  @Test func noDamagedRecordCostsAValueOrItsDeadline() throws {
+    let store = InterceptedStore()
+    let source = try seating(["ann": 1, "bo": 2], in: store)
+    try source.save(0, forKey: "token", expiresIn: .seconds(60))
+    let records = try store.withSnapshot { try $0.keys(in: KeyScan(prefix: ReservedKey.prefix)) }
+    for damaged in records.map({ [$0] }) + [records] {
+      store.beforeEachRead { if damaged.contains($0) { throw ArchiveError(.corrupt, "a bad sector", key: $0) } }
+      let copy = try Archives(url: "memory:")
+      #expect(try source.copy(to: copy).copiedCount == 3 && seats(in: copy) == ["ann": 1, "bo": 2])
+      copy.setClock { Date() + 61 }
+      #expect(try !copy.contains(key: "token") && !source.verify().damaged.isEmpty)
+    }
+  }
+}

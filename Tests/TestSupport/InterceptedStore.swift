@@ -1,0 +1,40 @@
+import StoreSupport
+
+/// A memory store that calls a closure before each read of a key, in any state. That closure can throw or wait.
+package final class InterceptedStore: ArchiveStore {
+  package let base = MemoryStore()
+  private let hook = Monitor(Callback<String, Result<Void, any Error>> { _ in .success(()) })
+
+  package init() {}
+
+  package var capabilities: StoreCapabilities { .records }
+
+  package func beforeEachRead(_ body: @escaping @Sendable (_ key: String) throws -> Void) {
+    hook.withLock { $0 = Callback { key in Result { try body(key) } } }
+  }
+
+  package func read(_ key: String) throws -> StoredValue? { try withSnapshot { try $0.read(key) } }
+  package func keys(in range: KeyRange) -> [String] { base.keys(in: range) }
+  package func apply(_ batch: StoreBatch) throws { try base.apply(batch) }
+
+  package func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try base.withSnapshot { try body(State(base: $0, store: self)) }
+  }
+
+  package func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    try base.applyExclusively { try makeBatch(State(base: $0, store: self)) }
+  }
+
+  private struct State: StoreSnapshot {
+    let base: any StoreSnapshot
+    let store: InterceptedStore
+
+    func keys(in scan: KeyScan) throws -> [String] { try base.keys(in: scan) }
+    func contains(_ key: String) throws -> Bool { try base.contains(key) }
+
+    func read(_ key: String) throws -> StoredValue? {
+      try store.hook.withLock { $0 }.call(key).get()
+      return try base.read(key)
+    }
+  }
+}
