@@ -16,14 +16,3 @@ public protocol ConfidentialTransform: ValueTransform {
   /// The bytes to store for a value, under one of the ``keyIDs()``: the first that no `rewrite` has retired.
   func encode(_ data: Data, forKey key: String, keyID: String) throws -> Data
 }
-
-extension ConfidentialTransform {
-  /// Encrypts under the first key, and throws `unknownKey` if another is asked for.
-  public func encode(_ data: Data, forKey key: String, keyID: String) throws -> Data {
-    let stored = try encode(data, forKey: key)
-    guard self.keyID(of: stored) == keyID else {
-      throw ArchiveError(.unknownKey, "the store now uses key \(keyID)", remedy: "Make that key the first.")
-    }
-    return stored
-  }
-}

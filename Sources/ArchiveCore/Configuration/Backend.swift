@@ -77,7 +77,7 @@ public struct Backend: Sendable {
   }
 
   /// Whether this wraps another store.
-  public var isLayer: Bool { if case .store = opening { false } else { true } }
+  package var isLayer: Bool { if case .store = opening { false } else { true } }
 }
 
 extension Backend {

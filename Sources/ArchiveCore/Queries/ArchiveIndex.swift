@@ -8,13 +8,14 @@ import StoreSupport
 public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   /// What the store knows it by, within its collection.
   public let name: String
-  /// Whether no two records may have the same value.
-  public let isUnique: Bool
-  /// Raise it when the closure or the uniqueness changes, and the index is built anew.
-  public let version: Int
+  package let isUnique: Bool
+  package let version: Int
   private let values: @Sendable (Value) -> [IndexKey]
 
   /// Creates an index with one value for each record. Nil leaves a record out.
+  ///
+  /// With `unique`, no two records may have the same value. Raise `version` when that or the closure changes, and the
+  /// index is built anew.
   public init(_ name: String, unique: Bool = false, version: Int = 1, value: @escaping @Sendable (Value) -> Key?) {
     self.name = name
     isUnique = unique
