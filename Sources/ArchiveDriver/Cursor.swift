@@ -78,13 +78,14 @@ package struct Cursor: Sendable {
     }
   }
 
+  /// Passes a key and all before it, whether they have been listed or not.
   package mutating func advance(past key: String) {
     let isDescending = unlisted.isDescending
     listed = listed.drop { !(isDescending ? $0.precedesInBytes(key) : key.precedesInBytes($0)) }
     unlisted.resume(after: key.utf8, count: 0)
   }
 
-  /// Passes a number of listed keys.
+  /// Passes a number of listed keys, such as those that ``read(in:)`` has given.
   package mutating func advance(by count: Int) { listed = listed.dropFirst(count) }
 
   /// Makes the next step one value long, for a walk whose read-ahead keeps going to waste.

@@ -3,7 +3,7 @@ import StoreSupport
 
 /// Reads and writes the keys and bytes of one open store, so that its reserved records stay true.
 ///
-/// This file is where the features meet. Elsewhere, none of them names another.
+/// The features meet in this folder. Elsewhere, none of them names another.
 package final class Engine: Sendable {
   package struct Options: Sendable {
     package var limits = ArchiveLimits()
@@ -72,6 +72,9 @@ package final class Engine: Sendable {
   func removeHidden(in draft: Draft, while needsRoom: () throws -> Bool) throws {
     if draft.catalog.hasDeadlines { try expiry.sweep(in: draft, while: needsRoom) }
   }
+
+  /// Does what the writes of earlier transactions have put off.
+  func catchUpBeforeTransaction() throws { if storage.mayHoldRecords { try expiry.dueSweep()?(self) } }
 
   /// Throws if the store has records that would show what this handle's layers are meant to hide.
   func checkLayersSuitRecords() throws {

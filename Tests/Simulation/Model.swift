@@ -37,6 +37,11 @@ typealias Contents = [String: Value]
 extension Contents {
   func visible(at time: Int) -> Contents { filter { $0.value.isVisible(at: time) } }
 
+  /// Whether a key has got a seat that another has too. It may keep one that it has shared before.
+  func hasNewRival(of key: String, since earlier: Contents) -> Bool {
+    self[key]?.item?.seat != earlier[key]?.item?.seat && !rivals(of: key).isEmpty
+  }
+
   /// The other keys of the collection whose items have the same seat as that of `key`.
   func rivals(of key: String) -> [String] {
     guard key.hasPrefix(StoreKeys.collection), let seat = self[key]?.item?.seat else { return [] }
@@ -123,8 +128,9 @@ struct Model {
     for case .require(let key, let item) in actions where visible[key] != item.map(Value.item) {
       return .failure(.conflict)
     }
+    let before = visible
     guard let answers = try? actions.compactMap({ try perform($0) }) else { return .failure(.corrupt) }
-    let hasDuplicate = actions.compactMap(\.savedKey).contains { !visible.rivals(of: $0).isEmpty }
+    let hasDuplicate = actions.compactMap(\.savedKey).contains { visible.hasNewRival(of: $0, since: before) }
     return checksSeats && hasDuplicate ? .failure(.conflict) : .answers(answers)
   }
 

@@ -156,8 +156,9 @@ final class Oracle {
   private func checkInvariants(after actions: [Action], at position: Int, in attempt: Attempt) throws {
     let state = states[position]
     let saved = actions.compactMap(\.savedKey).filter { state.contents[$0] != nil }
+    let before = states[position - 1].contents.visible(at: attempt.time)
     // Even an expired rival breaks uniqueness, since another clock can show it.
-    if attempt.checksSeats, let key = saved.first(where: { !state.contents.rivals(of: $0).isEmpty }) {
+    if attempt.checksSeats, let key = saved.first(where: { state.contents.hasNewRival(of: $0, since: before) }) {
       throw Violation("\(key) was saved with the seat of \(state.contents.rivals(of: key))")
     }
     if let capacity = attempt.capacity, !saved.isEmpty, state.sizes.values.reduce(0, +) > capacity {

@@ -73,6 +73,9 @@ public class ArchiveSnapshot {
     try withState { _ in try indexReader?.hits(of: query) ?? [] }
   }
 
+  /// Whether a key differs from what is stored.
+  func isChanged(_ key: String) -> Bool { false }
+
   /// Runs the user's closure, after which this throws.
   func lending<Result>(_ body: () throws -> Result) rethrows -> Result {
     defer {
@@ -139,7 +142,8 @@ extension ArchiveSnapshot {
   ) throws {
     var cursor = try Cursor(KeyScan(in: collection.checked(in: archives).prefix))
     while let entries = try withState(nil, { try cursor.nextScanned(in: $0)?.entries() }) {
-      for (key, stored) in entries {
+      for (key, readAhead) in entries {
+        guard let stored = try isChanged(key) ? withState(key, { try $0.read(key) }) : readAhead else { continue }
         try body(collection.ownKey(key), collection.archives.decode(collection.type, from: stored.data, forKey: key))
       }
     }

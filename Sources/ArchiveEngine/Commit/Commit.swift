@@ -43,7 +43,7 @@ final class CommitAttempt {
 // ranges included, and otherwise it runs again.
 extension Storage {
   /// What the caller has read before the commit no longer holds, so only the caller can try again.
-  private struct StaleCaller: Error {}
+  private struct StaleEarlierReads: Error {}
 
   /// A revision can be a whole value, so a read set keeps only this many bytes of them.
   var revisionBudget: Int { canLock ? 16 << 20 : .max }
@@ -57,7 +57,7 @@ extension Storage {
     given earlierReads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
     plan: (CommitAttempt) throws -> StoreBatch
   ) throws {
-    if lock == nil { WriteLock.makeWay(forWriteTo: self) }
+    if lock == nil { WriteLock.releaseIfHeld(on: self) }
     var heldLock = canLock ? lock : nil
     var mayBePutOff = heldLock == nil
     do {
@@ -80,7 +80,7 @@ extension Storage {
           throw StaleRead()
         }
       }
-    } catch is StaleCaller {
+    } catch is StaleEarlierReads {
       throw StaleRead()
     }
   }
@@ -90,7 +90,7 @@ extension Storage {
   {
     var hasChanges = false
     try store.applyExclusively { state in
-      guard try earlierReads.holds(in: state) else { throw StaleCaller() }
+      guard try earlierReads.holds(in: state) else { throw StaleEarlierReads() }
       let batch = try plan(CommitAttempt(on: self, reading: .locked(state), mayBePutOff: mayBePutOff))
       hasChanges = !batch.changes.isEmpty
       return batch
@@ -103,13 +103,13 @@ extension Storage {
     plan: (CommitAttempt) throws -> StoreBatch
   ) throws {
     var batch = StoreBatch()
-    var verdict: (any Error)?
+    var planError: (any Error)?
     do {
       batch = try plan(attempt)
-    } catch  where Self.isVerdict(error) {
+    } catch  where Self.followsFromReads(error) {
       // It may rest on an assumption, which an attempt that reads can do without.
       guard !attempt.mayAssume else { throw StaleRead() }
-      verdict = error
+      planError = error
     }
     var reads = earlierReads
     if let recorder = attempt.recorder { reads.add(recorder.reads) }
@@ -118,13 +118,13 @@ extension Storage {
       lock?.release()
       reads.keys += batch.conditions.map { ($0.key, .revision($0.revision)) }
       if try holds(reads) {
-        if let verdict { throw verdict }
+        if let planError { throw planError }
         return
       }
     } else if try apply(batch, ifUnchanged: reads, under: lock) {
       return didCommit()
     }
-    throw try holds(earlierReads) ? StaleRead() : StaleCaller()
+    throw try holds(earlierReads) ? StaleRead() : StaleEarlierReads()
   }
 
   /// False if a read has become stale. A backend checks revisions by itself, and this checks the rest under its lock.
@@ -153,7 +153,7 @@ extension Storage {
   }
 
   /// Whether an error follows from what a plan has read, and is no failure of the store.
-  private static func isVerdict(_ error: any Error) -> Bool {
+  private static func followsFromReads(_ error: any Error) -> Bool {
     error is Refusals || (error as? ArchiveError).map { $0.kind != .storage } == true
   }
 }

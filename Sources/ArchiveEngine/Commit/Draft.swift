@@ -7,6 +7,8 @@ final class Draft {
   }
 
   let engine: Engine
+  /// Whether the caller has listed keys before this commit.
+  let dependsOnRanges: Bool
   var catalog: Catalog
   var refusals: [Refusals.Refusal] = []
   private let attempt: CommitAttempt
@@ -20,7 +22,8 @@ final class Draft {
   private var changedKeys = Set<String>()
   private var hasMaintainers = false
 
-  init(_ attempt: CommitAttempt, engine: Engine) throws {
+  init(_ attempt: CommitAttempt, engine: Engine, dependsOnRanges: Bool) throws {
+    self.dependsOnRanges = dependsOnRanges
     self.attempt = attempt
     self.engine = engine
     if attempt.mayAssume, engine.storage.keepsRecords {

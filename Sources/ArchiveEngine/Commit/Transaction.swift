@@ -97,7 +97,8 @@ extension Engine {
   package func runTransaction<Result>(under lock: WriteLock?, _ body: (Transaction) throws -> Result) throws -> (
     result: Result, write: Write, reads: ReadSet
   ) {
-    try storage.withOneState(under: lock) { state in
+    if lock == nil { try catchUpBeforeTransaction() }
+    return try storage.withOneState(under: lock) { state in
       let recorder = Recorder(state, keepingRevisionsUpTo: storage.revisionBudget)
       let transaction = Transaction(over: visible(recorder), engine: self)
       let hadRecords = storage.mayHoldRecords

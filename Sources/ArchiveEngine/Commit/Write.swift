@@ -72,7 +72,7 @@ extension Engine {
     _ plan: (Draft) throws -> Void
   ) throws {
     try storage.commit(given: reads, under: lock, locksAtOnce: locksAtOnce) { attempt in
-      let draft = try Draft(attempt, engine: self)
+      let draft = try Draft(attempt, engine: self, dependsOnRanges: reads.hasRanges)
       try plan(draft)
       return try draft.finish()
     }

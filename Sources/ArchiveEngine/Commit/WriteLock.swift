@@ -53,7 +53,7 @@ package final class WriteLock: Sendable {
   var state: (any StoreSnapshot)? { storage.canLock ? LockedState(lock: self) : nil }
 
   /// A write from inside a closure would only wait for that closure's own lease to end, so this ends it now.
-  static func makeWay(forWriteTo storage: Storage) {
+  static func releaseIfHeld(on storage: Storage) {
     if let lock = current.value, lock.storage === storage { lock.release() }
   }
 

@@ -3,10 +3,11 @@ struct SweepSchedule {
   private var saves = 0
   private var lastSweep: Int64 = 0
 
+  mutating func note(saves count: Int) { saves += count }
+
   /// How many values to remove now. It is more than were saved, so that sweeping catches up.
-  mutating func allowance(afterSaving count: Int, at now: Int64) -> Int {
-    saves += count
-    guard saves >= 16 || abs(now - lastSweep) >= 1_000_000 else { return 0 }
+  mutating func allowance(at now: Int64) -> Int {
+    guard saves >= 16 || saves > 0 && abs(now - lastSweep) >= 1_000_000 else { return 0 }
     lastSweep = now
     return max(64, exchange(&saves, with: 0) * 2)
   }
@@ -15,10 +16,24 @@ struct SweepSchedule {
 extension Expiry {
   /// The sweep comes before the write, so that a failure means that the write was not made.
   func sweepIfDue(before draft: Draft, saving count: Int) {
-    guard count > 0, draft.mayBePutOff else { return }
+    guard count > 0 else { return }
+    sweepSchedule.withLock { $0.note(saves: count) }
+    // It would change the ranges that a transaction has read, so there it is left to the start of the next.
+    guard draft.mayBePutOff, !draft.dependsOnRanges, let sweep = dueSweep() else { return }
+    draft.putOff(until: sweep)
+  }
+
+  func dueSweep() -> (@Sendable (Engine) throws -> Void)? {
     let now = now
-    let allowance = sweepSchedule.withLock { $0.allowance(afterSaving: count, at: now) }
-    if allowance > 0 { draft.putOff { try $0.removeExpired(atMost: allowance) } }
+    let allowance = sweepSchedule.withLock { $0.allowance(at: now) }
+    guard allowance > 0 else { return nil }
+    return { engine in
+      do {
+        try engine.removeExpired(atMost: allowance)
+      } catch let error as ArchiveError where error.isAboutValue {
+        // A value that cannot be swept must not stop the saves of others. `removeExpired` and `verify` report it.
+      }
+    }
   }
 
   /// Removes the values that some passed deadlines are of, and returns how many.

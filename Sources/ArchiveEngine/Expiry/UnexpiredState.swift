@@ -8,7 +8,7 @@ final class UnexpiredState: StoreSnapshot {
   private let storage: Storage
   /// One time for the whole state.
   private lazy var now = expiry.now
-  private var knowsOfExpired: Bool?
+  private var hasExpiredValues: Bool?
 
   init(_ stored: any StoreSnapshot, expiry: Expiry, storage: Storage) {
     self.stored = stored
@@ -77,7 +77,7 @@ final class UnexpiredState: StoreSnapshot {
 
   func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
     guard try !hasExpired(in: scan) else { return try scanKeyByKey(scan, visit: visit) }
-    var isChecked = knowsOfExpired != nil || scan.isReserved
+    var isChecked = hasExpiredValues != nil || scan.isReserved
     var mustRestart = false
     try stored.scan(scan) { key, value in
       mustRestart = !isChecked && storage.mayHoldRecords
@@ -94,8 +94,8 @@ final class UnexpiredState: StoreSnapshot {
 
   private func hasExpired(in scan: KeyScan) throws -> Bool {
     guard !scan.isReserved, storage.mayHoldRecords else { return false }
-    knowsOfExpired = try knowsOfExpired ?? stored.hasKeys(in: Expiry.passed(by: now))
-    return knowsOfExpired == true
+    hasExpiredValues = try hasExpiredValues ?? stored.hasKeys(in: Expiry.passed(by: now))
+    return hasExpiredValues == true
   }
 
   private func unexpired(among keys: [String]) throws -> [String] {

@@ -25,7 +25,7 @@ package final class IndexCatchUp {
     for source in exchange(&lagging, with: []) {
       do {
         try engine.build(source, for: .query)
-      } catch let error as ArchiveError where [.storage, .outcomeUnknown, .unsupported].contains(error.kind) {
+      } catch is ArchiveError {
         // A query needs no write: it has its answer from the values, also on a full disk. If reading fails too, it throws.
       }
     }

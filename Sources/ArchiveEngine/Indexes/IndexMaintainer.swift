@@ -1,8 +1,13 @@
+import StoreSupport
+
 /// Keeps the entries of all indexes in the catalog.
 ///
 /// An index is listed there before anything else. From then on every writer either enters its keys or marks them as
 /// waiting, so a build only has to enter the values that have not changed since it read them.
 struct IndexMaintainer: Maintainer {
+  /// The unique indexes whose waiting keys this handle has examined.
+  private let reexamined = Monitor(Set<Int>())
+
   func owns(_ record: String) -> Bool {
     let name = record.dropFirst().prefix { $0 != ":" }
     return name.first == "i" && Int(name.dropFirst()) != nil
@@ -37,9 +42,12 @@ struct IndexMaintainer: Maintainer {
     if draft.catalog.supersedes(source.definition) { return true }
     guard let index = try draft.catalog.index(source.definition) else { return false }
     if index.isBuilt || !index.definition.isUnique { return true }
-    // This program may be able to decode what another could not, and a duplicate may have been mended.
-    guard !draft.mayBePutOff, index.unreached(after: try draft.record(index.cursorKey)) == nil else { return false }
-    return try !index.waitingKeys(in: draft.state).contains { $0.wait == .unexamined }
+    guard index.unreached(after: try draft.record(index.cursorKey)) == nil else { return false }
+    let waiting = try index.waitingKeys(in: draft.state)
+    guard !waiting.contains(where: { $0.wait == .unexamined }) else { return false }
+    // This program may be able to decode what another could not. And once no key waits, a build makes writes cheap again.
+    guard draft.mayBePutOff else { return true }
+    return !waiting.isEmpty && !reexamined.withLock { $0.insert(index.id).inserted }
   }
 }
 
@@ -51,6 +59,10 @@ extension StoredIndex {
       keys += records.map { (waiting.key(of: $0.key), Wait($0.soundValue?.data)) }
     }
     return keys
+  }
+
+  var damagedEntry: ArchiveError {
+    ArchiveError(.corrupt, "\(definition.title) has a damaged entry", remedy: "Build the index afresh.")
   }
 
   func duplicateError(key: String, rival: String) -> ArchiveError {

@@ -57,7 +57,12 @@ package final class IndexReader {
       while let items = try cursor.nextScanned(in: state) { try examine(items, for: query, into: &hits) }
     }
     for start in stride(from: 0, to: waiting.count, by: 100) {
-      try examine(state.readEach(waiting[start...].prefix(100).map(\.key)), for: query, into: &hits)
+      let group = waiting[start...].prefix(100)
+      let decoded = try examine(state.readEach(group.map(\.key)), for: query, into: &hits)
+      // This program can decode what an earlier one could not.
+      if group.contains(where: { $0.wait == .undecodable && decoded.contains($0.key) }) {
+        try catchUp.noteLag(of: query.source)
+      }
     }
     if let transaction, !transaction.changes.isEmpty {
       let entries = uncommitted[query.source.definition] ?? UncommittedEntries(query.source)
@@ -79,16 +84,20 @@ package final class IndexReader {
     }
   }
 
-  /// Adds the hits among some values that have no entries.
-  private func examine(_ items: [Cursor.Item], for query: IndexQuery, into hits: inout [Hit]) throws {
+  /// Adds the hits among some values that have no entries. Returns the keys of those that could be decoded.
+  @discardableResult
+  private func examine(_ items: [Cursor.Item], for query: IndexQuery, into hits: inout [Hit]) throws -> [String] {
+    var decoded: [String] = []
     let items = items.filter { !isReplaced($0.key) }
     for case (let item, let evaluation?) in zip(items, try evaluate(items, for: query)) {
+      decoded.append(item.key)
       guard let entry = query.place(of: item.key, withValues: evaluation.values), query.contains(entry) else {
         continue
       }
       hits.append(Hit(entry: entry, model: evaluation.model))
     }
     if hits.count / 2 > max(query.limit, 500) { hits = page(of: hits, for: query) }
+    return decoded
   }
 
   private func page(of hits: [Hit], for query: IndexQuery) -> [Hit] {
@@ -109,17 +118,17 @@ package final class IndexReader {
       return hits
     }
     let scan = query.scan(of: index)
-    let replacer = isStored ? transaction : nil
-    var cursor = Cursor(replacer?.skippingReplaced(scan) ?? scan)
+    let overlay = isStored ? transaction : nil
+    var cursor = Cursor(overlay?.skippingReplaced(scan) ?? scan)
     var isAllReplaced = true
     var stepSize = min(query.limit, 500)
     while hits.count < query.limit, let step = try cursor.nextScanned(in: records, atMost: stepSize),
       let last = step.last
     {
       var entries = try parse(step, of: index)
-      if let replacer, isAllReplaced {
+      if let overlay, isAllReplaced {
         let replacedCount = entries.prefix { isReplaced($0.key) }.count
-        if replacedCount > 0 { replacer.noteReplaced(through: step[replacedCount - 1].key, atStartOf: scan) }
+        if replacedCount > 0 { overlay.noteReplaced(through: step[replacedCount - 1].key, atStartOf: scan) }
         isAllReplaced = replacedCount == entries.count
       }
       // Long values that start alike stand in no order, so they are read and sorted together.
@@ -148,7 +157,7 @@ package final class IndexReader {
       let items = try (isStored ? state : transaction ?? state).readEach(group.map(\.key))
       for case (let entry, (let item, let evaluation?)) in zip(group, zip(items, try evaluate(items, for: query))) {
         guard evaluation.values.contains(entry.value) else {
-          if isStored { try checkHasChanged(item, in: index) }
+          if isStored { try checkHasChanged(item, since: entry, in: index) }
           continue
         }
         guard evaluation.values.count == 1 || query.place(of: entry.key, withValues: evaluation.values) == entry else {
@@ -159,11 +168,11 @@ package final class IndexReader {
     }
   }
 
-  /// For a value that does not fit its entry. That is to be expected only if another program has replaced it.
-  private func checkHasChanged(_ item: Cursor.Item, in index: StoredIndex) throws {
-    guard let data = item.soundValue?.data, try index.receipts(of: [item.key], in: state)[0]?.isFor(data) == true else {
-      return
-    }
+  /// For a value that does not fit its entry. That is to be expected only if it is no longer what was entered.
+  private func checkHasChanged(_ item: Cursor.Item, since entry: StoredIndex.Entry, in index: StoredIndex) throws {
+    guard let data = item.soundValue?.data, let receipt = try index.receipts(of: [item.key], in: state)[0],
+      receipt.isFor(data), receipt.values.contains(entry.value)
+    else { return }
     throw ArchiveError(
       .configuration, "\(index.definition.title) now gets other values from the same stored bytes",
       remedy:
@@ -175,7 +184,7 @@ package final class IndexReader {
     try records.compactMap { record in
       guard let data = try record.value?.data else { return nil }
       if let entry = StoredIndex.Entry(data) { return entry }
-      throw ArchiveError(.corrupt, "\(index.definition.title) has a damaged entry", remedy: "Build the index afresh.")
+      throw index.damagedEntry
     }
   }
 }

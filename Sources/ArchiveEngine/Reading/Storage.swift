@@ -23,9 +23,6 @@ package final class Storage: Sendable {
   /// Each read of this sees the latest state.
   package var latest: LatestState { LatestState(store: store, storage: self) }
 
-  /// The scans of all users' keys and of all reserved ones.
-  var wholeScans: [KeyScan] { [KeyScan()] + (keepsRecords ? [KeyScan(prefix: ReservedKey.prefix)] : []) }
-
   /// Lends one state to work that may run again, and runs it again if the store loses that state.
   package func reading<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try Retry(on: self).run { _ in try readingOnce(body) }
@@ -66,6 +63,13 @@ package final class Storage: Sendable {
       return false
     }
     return try reads.holdsBeyondConditions(in: latest)
+  }
+}
+
+extension ArchiveStore {
+  /// The scans of all users' keys and of all reserved ones.
+  var wholeScans: [KeyScan] {
+    [KeyScan()] + (capabilities.contains(.records) ? [KeyScan(prefix: ReservedKey.prefix)] : [])
   }
 }
 

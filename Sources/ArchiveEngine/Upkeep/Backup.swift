@@ -1,9 +1,8 @@
 extension LayerStack {
   /// Writes one state of the backend's own bytes into another backend, reserved records included.
   package func copyBackend(to destination: any ArchiveStore) throws {
-    let reserved = backend.capabilities.contains(.records) ? [KeyScan(prefix: ReservedKey.prefix)] : []
     try backend.withSnapshot { state in
-      for scan in [KeyScan()] + reserved {
+      for scan in backend.wholeScans {
         var cursor = Cursor(scan)
         while let items = try cursor.nextScanned(in: state) {
           let changes = try items.entries().map { key, value in

@@ -19,7 +19,7 @@ extension Engine {
     if let layer = try layers.missingLayer(), layer != .zlib { throw layer.error }
     try checkLeavesNoPlainRecords()
     try checkLayersSuitRecords()
-    WriteLock.makeWay(forWriteTo: storage)
+    WriteLock.releaseIfHeld(on: storage)
     for layer in layers.encryptingLayers { try layer.retireOtherKeys() }
 
     var skipped = try layers.folder?.unlistedItems() ?? []
@@ -51,7 +51,7 @@ extension Engine {
     let known = try transform.keyIDs()
     let state = LatestState(store: base)
     var counts = Dictionary(known.map { ($0, 0) }) { $1 }
-    for scan in storage.wholeScans {
+    for scan in base.wholeScans {
       var cursor = Cursor(scan)
       while try cursor.hasMore(in: state, where: { try $0 != KeyList.key && ownership(ofKey: $0) >= .likely }) {
         for item in try cursor.next(in: state) ?? [] {

@@ -33,6 +33,15 @@ private enum Earlier {
     #expect(try numbers.entries(by: index).map(\.value) == [1, 2, 3] && archives.verify().damaged.isEmpty)
   }
 
+  @Test func aProgramThatCanDecodeAValueEntersIt() throws {
+    let archives = try Archives(url: "memory:")
+    try archives.save("text", forKey: "n:a")
+    #expect(try archives.collection("n", of: Int.self).entries(by: byValue).isEmpty)
+    let byLength = ArchiveIndex<String, Int>("value") { $0.count }
+    #expect(try archives.collection("n", of: String.self).entries(by: byLength).count == 1)
+    #expect(try archives.verify().damaged.isEmpty && archives.statistics { _ in }.indexes.map(\.entries) == [1])
+  }
+
   @Test func aValueThatIsDamagedAfterItWasEnteredIsLeftOut() throws {
     let store = InterceptedStore()
     let numbers = Archives(store: store).collection("n", of: Int.self).indexed(by: byValue)

@@ -22,6 +22,38 @@ import Testing
     }
   }
 
+  @Test func transactionsThatListSweepAndRunOnce() throws {
+    let store = MemoryStore()
+    let archives = Archives(store: store)
+    let clock = TestClock(for: archives)
+    try archives.batch { for number in 0..<200 { try $0.save(0, forKey: "old\(number)", expiresIn: .seconds(1)) } }
+    clock.advance(2)
+    var runCount = 0
+    for round in 0..<6 {
+      try archives.transaction { transaction in
+        runCount += 1
+        for number in 0..<20 { try transaction.save(transaction.count(), forKey: "new\(round)-\(number)") }
+      }
+    }
+    #expect(runCount == 6 && store.keys(in: KeyRange(prefix: "old")).isEmpty)
+  }
+
+  @Test func forEachInATransactionSeesWhatItsBodyChanges() throws {
+    let archives = try Archives(url: "memory:")
+    let numbers = archives.collection("n", of: Int.self)
+    for number in 1...3 { try numbers.save(number, forKey: "\(number)") }
+    var seen: [Int] = []
+    try archives.transaction { transaction in
+      try transaction.forEach(in: numbers) { key, number in
+        seen.append(number)
+        guard key == "1" else { return }
+        try transaction.remove(forKey: "2", in: numbers)
+        try transaction.save(30, forKey: "3", in: numbers)
+      }
+    }
+    #expect(seen == [1, 30])
+  }
+
   @Test func aUsersConflictIsNeverRetried() throws {
     let archives = try Archives(url: "memory:")
     try archives.save(1, forKey: "taken")

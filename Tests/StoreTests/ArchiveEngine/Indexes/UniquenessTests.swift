@@ -47,6 +47,33 @@ import Testing
     #expect(try guests.entries(by: bySeat).map(\.key) == ["cy", "di", "bo"] && archives.verify().damaged.isEmpty)
   }
 
+  @Test func bothOfTwoDuplicatesCanBeSavedWithTheValueThatTheyHave() throws {
+    for key in ["ann", "bo"] { try plain.save(7, forKey: key) }
+    for key in ["ann", "bo", "ann"] { try guests.save(7, forKey: key) }
+    #expect(
+      failure { try archives.batch { for key in ["cy", "ann"] { try $0.save(7, forKey: key, in: guests) } } }?.key
+        == "guests:cy")
+    #expect(try guests.entries(where: bySeat, equals: 7).map(\.key) == ["ann", "bo"])
+  }
+
+  @Test func damageToTheIndexNeitherFreesAValueNorBlocksOne() throws {
+    let store = MemoryStore()
+    let guests = Archives(store: store).collection("guests", of: Int.self).indexed(by: bySeat)
+    func damage(_ family: String) throws {
+      let records = try store.withSnapshot { try $0.keys(in: KeyScan(prefix: ReservedKey.prefix + "i1:" + family)) }
+      try store.apply(StoreBatch(changes: records.map { .init(key: $0, data: Data([0xFF])) }))
+    }
+    try guests.save(1, forKey: "ann")
+    try damage("e:")
+    #expect(failure { try guests.save(1, forKey: "bo") }?.kind == .corrupt)
+    try guests.save(1, forKey: "ann")
+    try damage("r:")
+    try guests.save(2, forKey: "ann")
+    #expect(try guests.entries(by: bySeat).map(\.value) == [2])
+    try guests.save(1, forKey: "bo")
+    #expect(try guests.entries(by: bySeat).map(\.key) == ["bo", "ann"])
+  }
+
   @Test func theSaveThatEndsADuplicateGoesThrough() throws {
     for key in ["ann", "bo"] { try plain.save(7, forKey: key) }
     #expect(failure { try guests.buildIndex(bySeat) }?.kind == .conflict)
