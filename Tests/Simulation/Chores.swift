@@ -85,7 +85,6 @@ final class Chores {
       // A copy reads each value back, and stops if another writer has replaced it.
       return oracle.states[attempt.start...].contains { $0.writer != attempt.program }
         && error.message.contains("differs")
-    case (.restore, .unsupported): return oracle.mayBindSeats
     default: return false
     }
   }
@@ -121,12 +120,8 @@ final class Chores {
   /// Returns what the copy holds.
   private func check(_ report: CopyReport, ofCopy copy: Archives, in attempt: Oracle.Attempt) throws -> Contents {
     let contents = try oracle.state(of: copy).contents
-    // Of values that break a unique index, one is left behind and named.
-    let named = report.damaged.compactMap(\.key)
-    let isOneState = oracle.window(of: attempt).contains { state in
-      named.allSatisfy { !state.rivals(of: $0).isEmpty }
-        && state.visible(at: attempt.time).filter { !named.contains($0.key) } == contents
-    }
+    let isOneState =
+      report.damaged.isEmpty && oracle.window(of: attempt).contains { $0.visible(at: attempt.time) == contents }
     guard isOneState else { throw Violation("copy has made \(contents), and reports \(report)") }
     try oracle.checkReads(of: copy, give: contents)
     return contents
@@ -136,9 +131,11 @@ final class Chores {
     let window = oracle.window(of: attempt)
     for (key, value) in contents where value.isVisible(at: attempt.time) && attempt.capacity == nil {
       guard !window.contains(where: { $0[key] == value }) else { continue }
+      // A source that does not know the seats cannot show that they are free.
+      let refusal = report.damaged.first { $0.key == key }
       let isSeatTaken = window.contains { !$0.merging([key: value]) { $1 }.rivals(of: key).isEmpty }
-      let isTakenInSource = !contents.rivals(of: key).isEmpty
-      guard isSeatTaken || isTakenInSource, report.damaged.contains(where: { $0.key == key }) else {
+      let isRight = refusal?.kind == .conflict ? isSeatTaken : refusal?.kind == .unsupported && oracle.mayBindSeats
+      guard isRight else {
         throw Violation("a restore has left \(key) out, and reports \(report)")
       }
     }

@@ -13,6 +13,8 @@ final class ObserverThreads: Sendable {
     var idleCount = 0
     /// Whether a new thread is looking on, to see if it is needed.
     var hasStandby = false
+    /// How many more threads may start without looking on. So their number doubles while the jobs are stuck.
+    var credit = 0
   }
 
   private static var maxThreads: Int { 256 }
@@ -65,7 +67,8 @@ final class ObserverThreads: Sendable {
       let isNeeded: Bool? = state.withLock { state in
         let isStuck = state.takenCount == exchange(&lastCount, with: state.takenCount)
         // One thread waits for hints, one reads, and one is ready to take over the waiting.
-        let isNeeded = state.threadCount < 3 || isStuck && !state.jobs.isEmpty
+        let isNeeded = state.threadCount < 3 || (isStuck || state.credit > 0) && !state.jobs.isEmpty
+        state.credit = state.jobs.isEmpty ? 0 : isStuck ? state.threadCount : max(state.credit - 1, 0)
         guard isNeeded || state.jobs.isEmpty else { return nil }
         state.hasStandby = false
         if isNeeded { state.threadCount += 1 }

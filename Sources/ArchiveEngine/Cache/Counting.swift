@@ -13,7 +13,7 @@ extension Cache {
     }
   }
 
-  /// Removes the records of the values that have gone. It takes at most a fiftieth of a handle's time.
+  /// Removes the records of the values that have gone. The next time is set so that this takes a fiftieth of all.
   @Sendable func forgetDeletedValues(in engine: Engine) throws {
     let environment = engine.storage.environment
     let start = environment.uptime

@@ -2,9 +2,10 @@ extension Cache {
   /// Takes room from what no reader can see, and only then from the least recently used values.
   func makeRoom(upTo capacity: Int, besides savedSize: Int, in draft: Draft) throws {
     guard try total(in: draft) > capacity else { return }
-    if draft.mayBePutOff, nextRecount.withLock({ $0 }) <= draft.engine.storage.environment.uptime {
-      return draft.putOff(until: forgetDeletedValues)
-    }
+    // Other programs work in a shared folder all the time, and each eviction there lists it anyway.
+    let isRecountDue =
+      draft.engine.layers.folder != nil || nextRecount.withLock { $0 } <= draft.engine.storage.environment.uptime
+    if draft.mayBePutOff, isRecountDue { return draft.putOff(until: forgetDeletedValues) }
     try draft.engine.removeHidden(in: draft) { try total(in: draft) > capacity }
 
     var excess = try total(in: draft) - Int64(capacity)

@@ -30,8 +30,8 @@ extension Maintainer {
 struct Refusals: Error {
   struct Refusal {
     let key: String
-    /// The key whose value is in the way.
-    let obstacle: String
+    /// Whether another key's value is in the way, so that the change may pass together with one to that key.
+    let mayPass: Bool
     let error: ArchiveError
   }
 

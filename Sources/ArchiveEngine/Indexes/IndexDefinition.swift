@@ -73,6 +73,8 @@ package struct IndexValues: Sendable {
   let values: [IndexKey]?
   /// Nil for a copy, which has none of the app's code.
   let source: IndexSource?
+  /// For a copy, the keys that share a unique value in its source.
+  private(set) var sharers: [IndexKey: Set<String>] = [:]
 
   package init(_ values: [IndexKey], from source: IndexSource) {
     definition = source.definition
@@ -80,7 +82,8 @@ package struct IndexValues: Sendable {
     self.source = source
   }
 
-  init(copying values: [IndexKey]?, in definition: IndexDefinition) {
+  init(copying values: [IndexKey]?, sharers: [IndexKey: Set<String>], in definition: IndexDefinition) {
+    self.sharers = sharers
     self.definition = definition
     self.values = values
     source = nil

@@ -23,13 +23,12 @@ extension IndexMaintainer {
   func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) throws {
     for index in source.catalog.indexes {
       let positions = entries.indices.filter { index.definition.covers(entries[$0].key) }
-      let keys = positions.map { entries[$0].key }
-      let receipts = try index.receipts(of: keys, in: source.state)
-      // A duplicate has a receipt too, and must wait in the copy as it does here.
-      let waits = try source.state.readEach(keys.map { index.waiting[$0] })
-      for (position, (receipt, wait)) in zip(positions, zip(receipts, waits)) {
-        let isCurrent = wait.soundValue == nil && receipt?.isFor(entries[position].value.data) == true
-        copies[position].notes.append(IndexValues(copying: isCurrent ? receipt?.values : nil, in: index.definition))
+      let receipts = try index.receipts(of: positions.map { entries[$0].key }, in: source.state)
+      // Duplicates that the source has from before its index may be copied, and no new ones may arise.
+      let sharers = try positions.isEmpty ? [:] : index.sharers(in: source.state).mapValues(Set.init)
+      for (position, receipt) in zip(positions, receipts) {
+        let values = receipt?.isFor(entries[position].value.data) == true ? receipt?.values : nil
+        copies[position].notes.append(IndexValues(copying: values, sharers: sharers, in: index.definition))
       }
     }
   }
@@ -72,21 +71,6 @@ extension IndexMaintainer {
       where receipt?.values.contains(entry.value) != true {
         inspection.report("has an entry too many", in: index, key: entry.key)
       }
-    }
-  }
-}
-
-extension StoredIndex {
-  /// An error for each waiting key one of whose unique values another key still has.
-  func duplicates(in state: any StoreSnapshot) throws -> [ArchiveError] {
-    guard definition.isUnique, !isBuilt else { return [] }
-    let keys = try waitingKeys(in: state).filter { $0.wait == .duplicate }.map(\.key)
-    var earlierHolders: [IndexKey: String] = [:]
-    return try zip(keys, receipts(of: keys, in: state)).compactMap { key, receipt in
-      let values = receipt?.values ?? []
-      let owners = try state.readEach(values.map(stem)).compactMap { $0.soundValue.flatMap { Entry($0.data) }?.key }
-      let rivals = owners + values.compactMap { earlierHolders.updateValue(key, forKey: $0) }
-      return rivals.first.map { duplicateError(key: key, rival: $0) }
     }
   }
 }

@@ -3,10 +3,11 @@ struct IndexWriter {
   /// What the index is to say about a key.
   enum Status {
     case absent
-    case entered(StoredIndex.Receipt)
+    case entered(StoredIndex.Receipt, sharers: [IndexKey: Set<String>] = [:])
     case waiting(StoredIndex.Wait)
 
-    var values: [IndexKey] { if case .entered(let receipt) = self { receipt.values } else { [] } }
+    var values: [IndexKey] { if case .entered(let receipt, _) = self { receipt.values } else { [] } }
+    var sharers: [IndexKey: Set<String>] { if case .entered(_, let sharers) = self { sharers } else { [:] } }
   }
 
   typealias Update = (key: String, status: Status)
@@ -21,21 +22,22 @@ struct IndexWriter {
 
   /// Follows a write. A change that would give a unique value to a second key is refused.
   func follow(_ changes: [Change]) throws {
-    try write(changes.map { ($0.key, try status(after: $0)) }, isBuilding: false)
+    try write(changes.map { ($0.key, status(after: $0)) }, isBuilding: false)
   }
 
   /// Enters values that are stored already.
   func build(_ updates: [Update]) throws { try write(updates, isBuilding: true) }
 
-  private func status(after change: Change) throws -> Status {
+  private func status(after change: Change) -> Status {
     guard let data = change.data else { return .absent }
     let note = change.indexValues(in: index.definition)
-    if let values = note?.values { return .entered(StoredIndex.Receipt(for: data, values: values)) }
-    guard note != nil || !index.definition.isUnique else {
-      throw ArchiveError(
+    if let note, let values = note.values { return .entered(.init(for: data, values: values), sharers: note.sharers) }
+    if note == nil, index.definition.isUnique {
+      let error = ArchiveError(
         .unsupported, "this write could break \(index.definition.title), which is unique",
         remedy: "Save through a collection that is indexed(by:) its current version, or drop the index.",
         key: change.key)
+      draft.refusals.append(.init(key: change.key, mayPass: false, error: error))
     }
     return .waiting(.unexamined)
   }
@@ -51,18 +53,19 @@ struct IndexWriter {
       if mayHaveWaited || isBuilding { draft.set(nil, forRecord: index.waiting[key]) }
       switch status {
       case .absent: draft.set(nil, forRecord: index.receipts[key])
-      case .entered(let receipt): draft.set(try receipt.record(), forRecord: index.receipts[key])
+      case .entered(let receipt, _): draft.set(try receipt.record(), forRecord: index.receipts[key])
       case .waiting(let wait):
         draft.set(Data(), forRecord: index.receipts[key])
         index.mark(key, as: wait, in: draft)
       }
       if index.definition.isUnique {
-        claims.append(UniqueValues.Claim(key: key, oldValues: oldValues ?? [], values: status.values))
+        claims.append(
+          UniqueValues.Claim(key: key, oldValues: oldValues ?? [], values: status.values, sharers: status.sharers))
       } else {
         replaceEntries(of: key, from: Set(oldValues ?? []), to: Set(status.values))
       }
     }
-    if index.definition.isUnique { try UniqueValues(index, in: draft, isBuilding: isBuilding).settle(claims) }
+    if index.definition.isUnique { try UniqueValues(claims, to: index, in: draft, isBuilding: isBuilding).settle() }
   }
 
   private func replaceEntries(of key: String, from old: Set<IndexKey>, to new: Set<IndexKey>) {

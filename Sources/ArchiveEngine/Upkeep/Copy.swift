@@ -74,7 +74,7 @@ package final class Copy {
     report.damaged += try deliver(copies(of: entries, from: inspection)).map(\.error)
   }
 
-  /// Writes the copies that the destination lacks and accepts. Returns its refusals.
+  /// Writes the copies that the destination lacks and accepts. Returns the refusals that may pass later.
   private func deliver(_ copies: [Change]) throws -> [Refusals.Refusal] {
     var refused: [Refusals.Refusal] = []
     var rest = copies
@@ -83,10 +83,10 @@ package final class Copy {
         try write(rest)
         break
       } catch let refusals as Refusals {
-        let offered = Set(rest.map(\.key))
-        let more = withDependents(refusals.all).filter { offered.contains($0.key) }
-        let keys = Set(more.map(\.key))
-        refused += more
+        var keys = Set<String>()
+        for refusal in refusals.all where keys.insert(refusal.key).inserted {
+          if refusal.mayPass, overwrites { refused.append(refusal) } else { report.damaged.append(refusal.error) }
+        }
         rest.removeAll { keys.contains($0.key) }
       } catch var error as ArchiveError where error.kind == .limit {
         // A cache takes only so much at once.
@@ -98,19 +98,6 @@ package final class Copy {
       }
     }
     return refused
-  }
-
-  /// A key that is refused keeps its old value, and so stays in the way of those that have been waiting for it.
-  private func withDependents(_ refusals: [Refusals.Refusal]) -> [Refusals.Refusal] {
-    let waiting = Dictionary(grouping: postponed, by: \.obstacle)
-    var keys = Set<String>()
-    var all = refusals.filter { keys.insert($0.key).inserted }
-    var position = 0
-    while position < all.count {
-      all += (waiting[all[position].key] ?? []).filter { keys.insert($0.key).inserted }
-      position += 1
-    }
-    return all
   }
 
   private func write(_ copies: [Change]) throws {

@@ -68,6 +68,9 @@ import Testing
     let cache = try Archives(url: url)
     for key in ["d", "e"] { try cache.saveData(Data(count: 300), forKey: key) }
     #expect(try cache.keys() == ["a", "d", "e"])
+    try scratch.shell("rm store/e")
+    try cache.saveData(Data(count: 300), forKey: "f")
+    #expect(try cache.keys() == ["a", "d", "f"])
   }
 
   @Test(arguments: ["verify", "copy", "build", "rewrite", "migrate"])

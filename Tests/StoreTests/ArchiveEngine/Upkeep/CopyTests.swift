@@ -1,3 +1,4 @@
+import StoreSupport
 import TestSupport
 import Testing
 
@@ -39,6 +40,36 @@ import Testing
     let destination = try seating(before)
     let report = try seating(numbered { $0 + 1 }).copy(to: destination, overwrite: true)
     #expect(try report.damaged.count == 1200 && seats(in: destination) == before)
+  }
+
+  @Test func valuesThatEachMoveOnePlaceAreCopiedInFewCommits() throws {
+    let store = InterceptedStore()
+    let destination = try seating(numbered { $0 }, in: store)
+    let readCount = Monitor(0)
+    store.beforeEachRead { _ in readCount.withLock { $0 += 1 } }
+    #expect(try seating(numbered { $0 + 1 }).copy(to: destination, overwrite: true).copiedCount == 1200)
+    #expect(readCount.withLock { $0 } < 30 * 1200)
+    #expect(try seats(in: destination) == numbered { $0 + 1 })
+  }
+
+  @Test func duplicatesAreCopiedAndMakeNoNewOnes() throws {
+    let source = try Archives(url: "memory:")
+    for key in ["g:ann", "g:bo"] { try source.save(7, forKey: key) }
+    try source.collection("g", of: Int.self).indexed(by: bySeat).save(1, forKey: "cy")
+    let empty = try Archives(url: "memory:")
+    #expect(try source.copy(to: empty).damaged.isEmpty && seats(in: empty) == ["ann": 7, "bo": 7, "cy": 1])
+    let taken = try seating(["mine": 7])
+    #expect(try source.copy(to: taken).damaged.map(\.key) == ["g:ann", "g:bo"])
+    #expect(try seats(in: taken) == ["mine": 7, "cy": 1])
+  }
+
+  @Test func aBackupFromBeforeAUniqueIndexRestoresAllElse() throws {
+    let backup = try Archives(url: "memory:")
+    for key in ["a", "g:ann", "z"] { try backup.save(1, forKey: key) }
+    let destination = try seating(["bo": 2])
+    let report = try backup.copy(to: destination, overwrite: true)
+    #expect(report.damaged.map(\.key) == ["g:ann"] && report.damaged.map(\.kind) == [.unsupported])
+    #expect(try destination.keys() == ["a", "g:bo", "z"])
   }
 
   @Test func aCacheIsFilledAsBySavingEachValue() throws {
