@@ -118,6 +118,35 @@ extension Workload {
     Table.cost("LMDB, a transaction on two keys", transfers[0], over: "C API, decoded", transfers[1], atMost: 1.3)
   }
 
+  /// Two transactions are open at once, so that their lookups can take turns. Neither is committed.
+  private func measureLookupsInTransactions(
+    on archives: Archives, in contacts: ArchiveCollection<Contact>, by byPhone: ArchiveIndex<Contact, String>
+  ) throws {
+    struct Measured: Error {}
+    func lookups(in transaction: ArchiveTransaction, afterWrites count: Int) throws -> () throws -> Void {
+      for number in 2_000_000..<2_000_000 + count {
+        try transaction.save(Contact(PlainContact(number: number)), forKey: "new\(number)", in: contacts)
+      }
+      var number = 0
+      func lookUp() throws {
+        number = (number + 7919) % 10_000
+        check(try transaction.entries(in: contacts, where: byPhone, equals: "555-\(number)").count == 1)
+      }
+      // The first lookup enters the writes so far.
+      try lookUp()
+      return lookUp
+    }
+    do {
+      try archives.transaction { long in
+        try archives.transaction { short in
+          let times = try race(lookups(in: long, afterWrites: 100_000), lookups(in: short, afterWrites: 10), seconds: 2)
+          Table.cost("The same in a transaction of 100,000 writes", times[0], over: "of 10", times[1], atMost: 1.25)
+          throw Measured()
+        }
+      }
+    } catch is Measured {}
+  }
+
   func measureIndexes() throws {
     let byPhone = ArchiveIndex<Contact, String>("phone", unique: true) { $0.phone }
     var peaks: [[Double]] = []
@@ -140,6 +169,7 @@ extension Workload {
         { check(try contacts.entries(where: byPhone, equals: "555-\(next())").count == 1) },
         { check(try contacts.load(forKey: Self.key(next())) != nil) }, seconds: 3)
       Table.cost("Look up in a unique index", times[0], over: "load by key", times[1], atMost: 3)
+      try measureLookupsInTransactions(on: archives, in: contacts, by: byPhone)
     }
     for (row, name) in ["Build an index", "Rewrite", "Back up"].enumerated() {
       Table.cost(

@@ -51,7 +51,7 @@ extension Storage {
   /// - Parameters:
   ///   - earlierReads: What the changes also depend on. If that does not hold, this throws a stale read.
   ///   - lock: The lock that the caller holds, if any. The commit ends it.
-  ///   - locksAtOnce: For a plan that lists ranges or is sure to meet rivals. Others try twice without the lock.
+  ///   - locksAtOnce: For a plan that lists ranges or is sure to meet rivals. Others take it only after a lost race.
   ///   - plan: Gives the changes, and its assumptions as conditions. It may run under the lock, so it must call no user's code.
   func commit(
     given earlierReads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
@@ -60,11 +60,12 @@ extension Storage {
     if lock == nil { WriteLock.releaseIfHeld(on: self) }
     var heldLock = canLock ? lock : nil
     var mayBePutOff = heldLock == nil
+    var hasLostRace = false
     do {
       try Retry(on: self).run { retry in
         let lock = heldLock.take()
         defer { lock?.release() }
-        let needsLock = locksAtOnce || retry.attempt > 2 || !earlierReads.isOnlyConditions
+        let needsLock = locksAtOnce || hasLostRace || !earlierReads.isOnlyConditions
         do {
           if canLock, needsLock, lock == nil {
             try planUnderLock(given: earlierReads, mayBePutOff: mayBePutOff, plan: plan)
@@ -77,6 +78,10 @@ extension Storage {
           lock?.release()
           mayBePutOff = false
           try prerequisite.run()
+          throw StaleRead()
+        } catch is StaleRead {
+          // The first attempt may only have assumed wrongly.
+          hasLostRace = retry.attempt > 1
           throw StaleRead()
         }
       }
