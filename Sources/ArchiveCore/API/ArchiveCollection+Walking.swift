@@ -6,7 +6,10 @@ extension ArchiveCollection {
       if let (key, value) = try decode(walk.next()) { try body(key, value) }
     }
   }
+}
 
+// An extension of its own, since the linter takes the blocking and the `async` form of a call for ambiguous.
+extension ArchiveCollection {
   /// Visits each value in key order, in bounded memory. It is no snapshot: `body` may change the store.
   public nonisolated(nonsending) func forEach(_ body: (_ key: String, _ value: Value) throws -> Void) async throws {
     // Without this overload, a closure that never waits would select the blocking form.

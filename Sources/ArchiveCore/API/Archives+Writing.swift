@@ -50,7 +50,10 @@ extension Archives {
 
   /// Makes all the changes that `build` asks for, or none of them, also across a crash.
   public func batch(_ build: (inout ArchiveBatch) throws -> Void) throws { try writing(build).run() }
+}
 
+// An extension of its own, since the linter takes the blocking and the `async` form of a call for ambiguous.
+extension Archives {
   /// Makes all the changes that `build` asks for, or none of them, also across a crash.
   public nonisolated(nonsending) func batch(_ build: (inout ArchiveBatch) throws -> Void) async throws {
     try await writing(build).run()
