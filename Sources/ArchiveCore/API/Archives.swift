@@ -84,6 +84,7 @@ public struct Archives: Sendable {
   func decode<Value>(_ type: Value.Type, from data: Data, forKey key: String) throws -> Value {
     Meter.count(bytes: data.count)
     return try store.screening(key) {
+      try store.limits.checkSize(data.count)
       guard try Checksum.check(data) == .wrappedBytes, let bytes = DataEntry.unwrap(data) else {
         return try unarchiver.decodeStored(type, from: data)
       }

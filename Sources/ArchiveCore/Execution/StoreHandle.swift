@@ -47,7 +47,7 @@ final class StoreHandle: Sendable {
   }
 
   func read(_ keys: [String]) throws -> [StoredValue?] {
-    try admitting { try zip(keys, engine.read(keys.map(Key.canonical))).map { try limits.checked($1, forKey: $0) } }
+    try admitting { try engine.read(keys.map(Key.canonical)) }
   }
 
   /// Commits a write for a call that has been admitted. Throws a stale read if `reads` no longer hold.

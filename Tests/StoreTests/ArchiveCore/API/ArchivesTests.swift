@@ -153,6 +153,21 @@ private struct Pet: Codable, Equatable { var legs: Int }
       failure { try Archives(url: scratch.url(scheme, options: "max_size=5")).loadData(forKey: "n") }?.kind == .limit)
   }
 
+  @Test(arguments: Schemes.persistent)
+  func theSizeLimitHoldsWhateverTheUnarchiverAllows(scheme: String) throws {
+    let scratch = try Scratch()
+    let byValue = ArchiveIndex<Int, Int>("value") { $0 }
+    try Archives(url: scratch.url(scheme)).save(1, forKey: "n:1")
+    var archives = try Archives(url: scratch.url(scheme, options: "max_size=100&readonly=true"))
+    archives.unarchiver = Unarchiver()
+    let numbers = archives.collection("n", of: Int.self)
+    #expect(failure { try numbers.load(forKeys: ["1"]) }?.kind == .limit)
+    #expect(failure { try numbers.entries() }?.kind == .limit)
+    #expect(failure { try numbers.forEach { _, _ in } }?.kind == .limit)
+    #expect(failure { try archives.snapshot { try $0.load(forKeys: ["1"], in: numbers) } }?.kind == .limit)
+    #expect(try numbers.entries(by: byValue).isEmpty)
+  }
+
   @Test func optionsReachTheArchiver() throws {
     let archives = try Archives(url: "memory:?format=xml&max_size=2000")
     try archives.save(1, forKey: "n")
