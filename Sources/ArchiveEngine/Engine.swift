@@ -68,6 +68,9 @@ package final class Engine: Sendable {
 
   func isHiddenAtOnce(_ change: Change) -> Bool { change.note(Deadline.self)?.time.map { $0 <= expiry.now } ?? false }
 
+  /// Whether a saved value can be evicted or swept, and so be gone although no program has removed it.
+  func mayDiscard(_ change: Change) -> Bool { options.capacity != nil || change.note(Deadline.self)?.time != nil }
+
   /// Removes hidden values, a few at a time, for as long as more room is needed.
   func removeHidden(in draft: Draft, while needsRoom: () throws -> Bool) throws {
     if draft.catalog.hasDeadlines { try expiry.sweep(in: draft, while: needsRoom) }

@@ -5,6 +5,8 @@ import StoreSupport
 /// Stamps follow the system's clock in nanoseconds, so that processes agree without talking. But they never go back: if
 /// the store has a stamp from the future, they run ahead of the clock from then on.
 final class UseLog: Sendable {
+  typealias Read = (key: String, stamp: Int64)
+
   private struct State {
     var lastStamp: Int64 = 0
     /// How far the stamps are ahead of the clock.
@@ -57,12 +59,20 @@ final class UseLog: Sendable {
 
   func lastRead(of key: String) -> Int64? { state.withLock { $0.reads[key] } }
 
-  func takeReads(atMost count: Int) -> [(key: String, stamp: Int64)] {
+  /// They stay in the log until ``forget(_:)``, since the commit that is to record them can fail.
+  func oldestReads(atMost count: Int) -> [Read] {
+    state.withLock { state in state.queue.prefix(count).map { ($0, state.reads[$0] ?? 0) } }
+  }
+
+  /// Takes out what ``oldestReads(atMost:)`` gave. A key that has been read again goes to the end of the queue.
+  func forget(_ recorded: [Read]) {
     state.withLock { state in
-      let keys = Array(state.queue.prefix(count))
-      state.queue.removeFirst(keys.count)
+      // Another thread's commit can have recorded the same reads.
+      for read in recorded where state.queue.first == read.key {
+        state.queue.removeFirst()
+        if state.reads[read.key] == read.stamp { state.reads[read.key] = nil } else { state.queue.append(read.key) }
+      }
       if state.queue.isEmpty { state.queue = [] }
-      return keys.map { ($0, state.reads.removeValue(forKey: $0) ?? 0) }
     }
   }
 

@@ -11,6 +11,7 @@ final class Draft {
   let dependsOnRanges: Bool
   var catalog: Catalog
   var refusals: [Refusals.Refusal] = []
+  private(set) var completions: [() -> Void] = []
   private let attempt: CommitAttempt
   /// Nil if the store has none.
   private let storedCatalog: Catalog?
@@ -46,6 +47,9 @@ final class Draft {
 
   /// Gives this draft up. The commit is tried again after `work`, which makes commits of its own.
   func putOff(until work: @escaping @Sendable (Engine) throws -> Void) { prerequisites.append(work) }
+
+  /// Runs `completion` if this draft is committed. What a maintainer keeps in memory must not change before that.
+  func afterCommit(_ completion: @escaping () -> Void) { completions.append(completion) }
 
   /// Throws a user's conflict unless some conditions hold for what readers see.
   func check(_ conditions: [StoreBatch.Condition]) throws {

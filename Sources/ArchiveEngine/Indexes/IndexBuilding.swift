@@ -8,6 +8,7 @@ enum BuildPurpose {
 extension Engine {
   /// Builds an index on request. If it is unique and two values are the same, that throws and binds no new writers.
   package func buildIndex(_ source: IndexSource, afresh: Bool, progress: (Int) -> Void) throws {
+    try checkWritable()
     let definition = source.definition
     let before = try catalog(in: storage.latest)
     if let later = before.index(namedLike: definition), before.supersedes(definition) {
@@ -33,7 +34,6 @@ extension Engine {
 
   /// Lists an index, unless the store has it or a later version.
   func define(_ definition: IndexDefinition, for purpose: BuildPurpose = .write, afresh: Bool = false) throws {
-    try checkWritable()
     try checkAllowsIndexes()
     try commit { draft in
       guard let target = try draft.catalog.target(definition, for: purpose) else { return }

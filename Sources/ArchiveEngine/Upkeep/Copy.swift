@@ -101,11 +101,9 @@ package final class Copy {
   }
 
   private func write(_ copies: [Change]) throws {
-    var plan = (changes: [Change](), differingKeys: [String]())
-    if isDryRun {
-      plan = try destination.storage.withBestState { try compare(copies, with: $0) }
-    } else {
-      try destination.checkWritable()
+    // Looking first keeps a repeated copy from holding other writers back over values that are there already.
+    var plan = try destination.storage.withBestState { try compare(copies, with: $0) }
+    if !isDryRun, !plan.changes.isEmpty {
       try destination.commit(locksAtOnce: true) { draft in
         plan = try compare(copies, with: draft.state)
         try draft.add(plan.changes)
@@ -118,7 +116,9 @@ package final class Copy {
   }
 
   /// Sorts out the copies that a state of the destination has already, and those that it has other values for.
-  private func compare(_ copies: [Change], with state: any StoreSnapshot) throws -> ([Change], [String]) {
+  private func compare(_ copies: [Change], with state: any StoreSnapshot) throws -> (
+    changes: [Change], differingKeys: [String]
+  ) {
     let existing = try state.readEach(copies.map(\.key))
     let present = existing.filter { $0.soundValue != nil || !$0.isReadable }.map(\.key)
     let taken = Set(present).subtracting(try destination.hidden(among: present, in: state))
@@ -134,10 +134,9 @@ package final class Copy {
 
   private func readBack(_ changes: [Change]) throws {
     for (change, item) in zip(changes, try destination.storage.latest.readEach(changes.map(\.key))) {
-      // A value can have been evicted or swept since.
+      if change.stored.gives(item.soundValue) { continue }
       let hasGone = item.soundValue == nil && item.isReadable
-      let mayGo = destination.options.capacity != nil || !change.notes.isEmpty
-      guard !change.stored.gives(item.soundValue), !(hasGone && mayGo) else { continue }
+      if hasGone, destination.mayDiscard(change) { continue }
       throw ArchiveError(
         .conflict, "the copy differs from what was written", remedy: "Stop other writers, and check the disk.",
         key: change.key)

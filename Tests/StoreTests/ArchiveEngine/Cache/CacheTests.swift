@@ -39,6 +39,29 @@ import Testing
         && scratch.read("store/data.mdb") == before)
   }
 
+  @Test func aReadStillCountsAfterARefusedWrite() throws {
+    let cache = try Archives(url: "cache+memory:?capacity=10000")
+    let byValue = ArchiveIndex<Int, Int>("value", unique: true) { $0 }
+    let numbers = cache.collection("n", of: Int.self).indexed(by: byValue)
+    for number in 1...3 { try numbers.save(number, forKey: "\(number)") }
+    #expect(try numbers.load(forKey: "1") == 1)
+    #expect(failure { try numbers.save(3, forKey: "duplicate") }?.kind == .conflict)
+    let room = try 10_000 - cache.statistics { _ in }.bytes
+    try cache.saveData(Data(count: room + 1), forKey: "large")
+    #expect(try numbers.keys() == ["1", "3"])
+  }
+
+  @Test func otherHandlesLearnOfReadsWithTheNextWrites() throws {
+    let url = try Scratch().url("cache+lmdb", options: "capacity=20000&durability=relaxed")
+    let reader = try Archives(url: url)
+    let keys = (100..<300).map { "\($0)" }
+    try reader.batch { for key in keys { $0.saveData(Data(count: 100), forKey: key) } }
+    for key in keys.prefix(100) { _ = try reader.loadData(forKey: key) }
+    for _ in 0..<4 { try reader.saveData(Data(), forKey: "empty") }
+    try Archives(url: url).saveData(Data(count: 10_000), forKey: "large")
+    #expect(try reader.keys() == keys.prefix(100) + ["empty", "large"])
+  }
+
   @Test func evictionKeepsIndexesRight() throws {
     let cache = try Archives(url: "cache+memory:?capacity=1000")
     let numbers = cache.collection("n", of: Int.self).indexed(by: Worker.byRemainder)

@@ -80,6 +80,25 @@ import Testing
     #expect(try source.copy(to: cache).damaged.map(\.key) == ["large"] && cache.keys() == ["27", "28", "29"])
   }
 
+  @Test func anIndexedValueThatTheDestinationLosesIsNoticed() throws {
+    let store = LosingStore(lostKey: "g:ann")
+    let error = failure { try seating(["ann": 1]).copy(to: Archives(store: store)) }
+    #expect(error?.kind == .conflict && error?.key == "g:ann")
+  }
+
+  @Test(arguments: Schemes.plain)
+  func aCopyThatFindsNothingToDoNeedsNoWrite(scheme: String) throws {
+    let scratch = try Scratch()
+    let source = try seating(["ann": 1, "bo": 2])
+    let writable = try Archives(url: scratch.url(scheme))
+    #expect(try source.copy(to: writable).copiedCount == 2)
+    try writable.close()
+    let readOnly = try Archives(url: scratch.url(scheme, options: "readonly=true"))
+    #expect(try source.copy(to: readOnly).identicalCount == 2)
+    try source.save(3, forKey: "new")
+    #expect(failure { try source.copy(to: readOnly) }?.kind == .readOnly)
+  }
+
   @Test func noDamagedRecordCostsAValueOrItsDeadline() throws {
     let store = InterceptedStore()
     let source = try seating(["ann": 1, "bo": 2], in: store)
@@ -91,6 +110,22 @@ import Testing
       #expect(try source.copy(to: copy).copiedCount == 3 && seats(in: copy) == ["ann": 1, "bo": 2])
       copy.setClock { Date() + 61 }
       #expect(try !copy.contains(key: "token") && !source.verify().damaged.isEmpty)
+    }
+  }
+}
+
+/// Acknowledges the writes of one key without making them.
+private struct LosingStore: ForwardingStore {
+  let base: any ArchiveStore = MemoryStore()
+  let lostKey: String
+
+  func apply(_ batch: StoreBatch) throws { try applyExclusively { _ in batch } }
+
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    try base.applyExclusively { state in
+      var batch = try makeBatch(state)
+      batch.changes.removeAll { $0.key == lostKey }
+      return batch
     }
   }
 }
