@@ -75,11 +75,11 @@ final class Cache: Maintainer {
 
   /// Reads never commit. Writes take them along, a few at a time, so that other processes learn of them.
   private func recordReads(in draft: Draft) throws {
-    let reads = uses.oldestReads(atMost: 32)
+    let reads = uses.borrowReads(atMost: 32)
+    draft.whenEnded { [uses] isCommitted in uses.giveBack(reads, areRecorded: isCommitted) }
     for (read, old) in zip(reads, try accounts(of: reads.map(\.key), in: draft)) {
       guard let old, old.use < read.stamp else { continue }
       try replace(old, with: Account(size: old.size, use: read.stamp), forKey: read.key, in: draft)
     }
-    if !reads.isEmpty { draft.afterCommit { [uses] in uses.forget(reads) } }
   }
 }

@@ -13,7 +13,7 @@ final class UseLog: Sendable {
     var lead: Int64 = 0
     var hasSeenStore = false
     var reads: [String: Int64] = [:]
-    /// The keys of `reads`, in the order in which they are to be recorded.
+    /// The keys of `reads` that no commit has borrowed, in the order in which they are to be recorded.
     var queue: ArraySlice<String> = []
 
     mutating func stamp(at clock: Int64) -> Int64 {
@@ -24,6 +24,9 @@ final class UseLog: Sendable {
 
   /// Leaves room to add any lead, also after damage to a record.
   private static var greatestStamp: Int64 { .max / 2 }
+
+  /// A process that only reads must not grow for ever.
+  private static var maxReads: Int { 200_000 }
 
   private let environment: any Environment
   private let state = Monitor(State())
@@ -36,12 +39,8 @@ final class UseLog: Sendable {
 
   func note(_ key: String) {
     state.withLock { state in
-      // A process that only reads must not grow for ever.
-      if state.queue.count >= 200_000 {
-        state.reads = [:]
-        state.queue = []
-      }
       if state.reads.updateValue(state.stamp(at: clock), forKey: key) == nil { state.queue.append(key) }
+      if state.queue.count > Self.maxReads { state.reads[state.queue.removeFirst()] = nil }
     }
   }
 
@@ -59,20 +58,26 @@ final class UseLog: Sendable {
 
   func lastRead(of key: String) -> Int64? { state.withLock { $0.reads[key] } }
 
-  /// They stay in the log until ``forget(_:)``, since the commit that is to record them can fail.
-  func oldestReads(atMost count: Int) -> [Read] {
-    state.withLock { state in state.queue.prefix(count).map { ($0, state.reads[$0] ?? 0) } }
+  /// The next reads for a commit to record. No other commit gets them meanwhile, but evictions still see them.
+  func borrowReads(atMost count: Int) -> [Read] {
+    state.withLock { state in
+      let keys = Array(state.queue.prefix(count))
+      state.queue.removeFirst(keys.count)
+      if state.queue.isEmpty { state.queue = [] }
+      return keys.map { ($0, state.reads[$0] ?? 0) }
+    }
   }
 
-  /// Takes out what ``oldestReads(atMost:)`` gave. A key that has been read again goes to the end of the queue.
-  func forget(_ recorded: [Read]) {
+  /// Queues a key again if its commit has failed, or if it has been read once more since.
+  func giveBack(_ borrowed: [Read], areRecorded: Bool) {
     state.withLock { state in
-      // Another thread's commit can have recorded the same reads.
-      for read in recorded where state.queue.first == read.key {
-        state.queue.removeFirst()
-        if state.reads[read.key] == read.stamp { state.reads[read.key] = nil } else { state.queue.append(read.key) }
+      for (key, stamp) in borrowed {
+        if areRecorded, state.reads[key] == stamp {
+          state.reads[key] = nil
+        } else {
+          state.queue.append(key)
+        }
       }
-      if state.queue.isEmpty { state.queue = [] }
     }
   }
 

@@ -11,7 +11,6 @@ final class Draft {
   let dependsOnRanges: Bool
   var catalog: Catalog
   var refusals: [Refusals.Refusal] = []
-  private(set) var completions: [() -> Void] = []
   private let attempt: CommitAttempt
   /// Nil if the store has none.
   private let storedCatalog: Catalog?
@@ -21,6 +20,7 @@ final class Draft {
   private var prerequisites: [@Sendable (Engine) throws -> Void] = []
   /// The keys of the first `changes`. Few commits ask for them, so they are gathered late.
   private var changedKeys = Set<String>()
+  private var completions: [(_ isCommitted: Bool) -> Void] = []
   private var hasMaintainers = false
 
   init(_ attempt: CommitAttempt, engine: Engine, dependsOnRanges: Bool) throws {
@@ -48,8 +48,10 @@ final class Draft {
   /// Gives this draft up. The commit is tried again after `work`, which makes commits of its own.
   func putOff(until work: @escaping @Sendable (Engine) throws -> Void) { prerequisites.append(work) }
 
-  /// Runs `completion` if this draft is committed. What a maintainer keeps in memory must not change before that.
-  func afterCommit(_ completion: @escaping () -> Void) { completions.append(completion) }
+  /// Lets a maintainer bring what it keeps in memory into line with the outcome. An unknown one counts as a failure.
+  func whenEnded(_ completion: @escaping (_ isCommitted: Bool) -> Void) { completions.append(completion) }
+
+  func end(isCommitted: Bool) { for completion in completions { completion(isCommitted) } }
 
   /// Throws a user's conflict unless some conditions hold for what readers see.
   func check(_ conditions: [StoreBatch.Condition]) throws {

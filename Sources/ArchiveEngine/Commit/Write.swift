@@ -54,6 +54,7 @@ package struct Write: Sendable {
 extension Engine {
   /// Commits a normalised write. Throws a stale read if `reads` no longer hold.
   package func apply(_ write: Write, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil) throws {
+    if !write.changes.isEmpty { try checkWritable() }
     if reads.hasRanges { try require(.exclusiveWrites, for: "a transaction that lists keys") }
     do {
       try commit(given: reads, under: lock, locksAtOnce: options.capacity != nil && !write.changes.isEmpty) { draft in
@@ -70,17 +71,15 @@ extension Engine {
     given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
     _ plan: (Draft) throws -> Void
   ) throws {
-    // Taking a store's lock can create its files.
-    if locksAtOnce { try checkWritable() }
-    var completions: [() -> Void] = []
+    var lastDraft: Draft?
+    defer { lastDraft?.end(isCommitted: false) }
     try storage.commit(given: reads, under: lock, locksAtOnce: locksAtOnce) { attempt in
+      lastDraft.take()?.end(isCommitted: false)
       let draft = try Draft(attempt, engine: self, dependsOnRanges: reads.hasRanges)
+      lastDraft = draft
       try plan(draft)
-      let batch = try draft.finish()
-      if !batch.changes.isEmpty { try checkWritable() }
-      completions = draft.completions
-      return batch
+      return try draft.finish()
     }
-    for completion in completions { completion() }
+    lastDraft.take()?.end(isCommitted: true)
   }
 }

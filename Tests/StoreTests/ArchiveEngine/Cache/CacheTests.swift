@@ -51,15 +51,33 @@ import Testing
     #expect(try numbers.keys() == ["1", "3"])
   }
 
-  @Test func otherHandlesLearnOfReadsWithTheNextWrites() throws {
-    let url = try Scratch().url("cache+lmdb", options: "capacity=20000&durability=relaxed")
+  @Test(arguments: [1, 8])
+  func eachWriteTellsOtherHandlesOfSomeReads(writerCount: Int) async throws {
+    let scratch = try Scratch()
+    let url = scratch.url("cache+lmdb", options: "capacity=25600&durability=relaxed")
     let reader = try Archives(url: url)
-    let keys = (100..<300).map { "\($0)" }
-    try reader.batch { for key in keys { $0.saveData(Data(count: 100), forKey: key) } }
-    for key in keys.prefix(100) { _ = try reader.loadData(forKey: key) }
-    for _ in 0..<4 { try reader.saveData(Data(), forKey: "empty") }
-    try Archives(url: url).saveData(Data(count: 10_000), forKey: "large")
-    #expect(try reader.keys() == keys.prefix(100) + ["empty", "large"])
+    let keys = (1000..<3560).map { "\($0)" }
+    try await reader.batch { for key in keys { $0.saveData(Data(count: 10), forKey: key) } }
+    for key in keys.prefix(1280) { _ = try await reader.loadData(forKey: key) }
+    try await withThrowingDiscardingTaskGroup { group in
+      for _ in 0..<writerCount {
+        group.addTask { for _ in 0..<40 / writerCount { try await reader.saveData(Data(), forKey: "empty") } }
+      }
+    }
+    try await Archives(url: url).saveData(Data(count: 12_800), forKey: "large")
+    #expect(try await reader.keys() == keys.prefix(1280) + ["empty", "large"])
+  }
+
+  @Test func aFullLogOfReadsForgetsOnlyTheOldest() throws {
+    let store = try BackendRegistry.standard.openStore(url: "cache+memory:?capacity=200")
+    let engine = try #require(store as? ExposedStore).engine
+    let cache = Archives(store: store)
+    for key in ["read", "unread"] { try cache.saveData(Data(count: 100), forKey: key) }
+    for number in 0..<150_000 { engine.noteUse(of: "\(number)") }
+    _ = try cache.loadData(forKey: "read")
+    for number in 150_000..<250_000 { engine.noteUse(of: "\(number)") }
+    try cache.saveData(Data(count: 100), forKey: "new")
+    #expect(try cache.keys() == ["new", "read"])
   }
 
   @Test func evictionKeepsIndexesRight() throws {
