@@ -68,8 +68,13 @@ package final class Engine: Sendable {
 
   func isHiddenAtOnce(_ change: Change) -> Bool { change.note(Deadline.self)?.time.map { $0 <= expiry.now } ?? false }
 
-  /// Whether a saved value can be evicted or swept, and so be gone although no program has removed it.
-  func mayDiscard(_ change: Change) -> Bool { options.capacity != nil || change.note(Deadline.self)?.time != nil }
+  /// Whether a value that was just saved can have been evicted or swept, and so be gone although nobody removed it.
+  func mayDiscard(_ change: Change) -> Bool {
+    if options.capacity != nil { return true }
+    guard let deadline = change.note(Deadline.self)?.time else { return false }
+    // The program that sweeps can have a clock that is somewhat ahead.
+    return deadline <= expiry.time(after: .seconds(60))
+  }
 
   /// Removes hidden values, a few at a time, for as long as more room is needed.
   func removeHidden(in draft: Draft, while needsRoom: () throws -> Bool) throws {

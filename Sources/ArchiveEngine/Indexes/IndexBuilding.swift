@@ -34,10 +34,15 @@ extension Engine {
 
   /// Lists an index, unless the store has it or a later version.
   func define(_ definition: IndexDefinition, for purpose: BuildPurpose = .write, afresh: Bool = false) throws {
+    func unlistedTarget(in catalog: Catalog) throws -> IndexDefinition? {
+      guard let target = try catalog.target(definition, for: purpose) else { return nil }
+      return try afresh || catalog.index(target) == nil ? target : nil
+    }
     try checkAllowsIndexes()
+    guard try unlistedTarget(in: catalog(in: storage.latest)) != nil else { return }
+    try checkWritable()
     try commit { draft in
-      guard let target = try draft.catalog.target(definition, for: purpose) else { return }
-      guard try afresh || draft.catalog.index(target) == nil else { return }
+      guard let target = try unlistedTarget(in: draft.catalog) else { return }
       draft.catalog.define(target, isBuilt: try !draft.state.hasKeys(in: KeyScan(prefix: target.prefix)))
     }
     try removeDroppedIndexes()

@@ -32,6 +32,7 @@ package final class Copy {
   /// With `limits`, it leaves out the bytes that are no sound archive or property list within them.
   package func run(checkingWithin limits: ArchiveLimits?, progress: (Int) -> Void) throws -> CopyReport {
     func check(_ entry: StoredEntry) throws {
+      try source.options.limits.checkSize(entry.value.data.count)
       if let limits { try source.checkIsSound(entry, limits: limits) }
       try destination.options.limits.checkSize(entry.value.data.count)
     }
@@ -102,8 +103,9 @@ package final class Copy {
 
   private func write(_ copies: [Change]) throws {
     // Looking first keeps a repeated copy from holding other writers back over values that are there already.
-    var plan = try destination.storage.withBestState { try compare(copies, with: $0) }
+    var plan = try compare(copies, with: destination.storage.latest)
     if !isDryRun, !plan.changes.isEmpty {
+      try destination.checkWritable()
       try destination.commit(locksAtOnce: true) { draft in
         plan = try compare(copies, with: draft.state)
         try draft.add(plan.changes)

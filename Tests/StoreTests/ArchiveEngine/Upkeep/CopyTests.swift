@@ -86,6 +86,42 @@ import Testing
     #expect(error?.kind == .conflict && error?.key == "g:ann")
   }
 
+  @Test func onlyADeadlineThatIsNearExplainsALostValue() throws {
+    let source = try Archives(url: "memory:")
+    try source.save(1, forKey: "soon", expiresIn: .seconds(50))
+    try source.save(2, forKey: "later", expiresIn: .seconds(3600))
+    #expect(try source.copy(to: Archives(store: LosingStore(lostKey: "soon"))).copiedCount == 2)
+    #expect(failure { try source.copy(to: Archives(store: LosingStore(lostKey: "later"))) }?.key == "later")
+  }
+
+  @Test func aLostSnapshotOfTheDestinationDoesNotStopACopy() throws {
+    let source = try Archives(url: "memory:")
+    for key in ["a", "b"] { try source.save(1, forKey: key) }
+    let destination = Archives(store: SnapshotLosingStore())
+    #expect(try source.copy(to: destination).copiedCount == 2 && destination.keys() == ["a", "b"])
+  }
+
+  @Test func aValuePastTheSourcesSizeLimitIsNotCopied() throws {
+    let scratch = try Scratch()
+    try Archives(url: scratch.url("defaults")).save(Data(count: 5000), forKey: "large")
+    var source = try Archives(url: scratch.url("defaults", options: "max_size=1000"))
+    source.unarchiver = Unarchiver()
+    #expect(try source.copy(to: Archives(url: "memory:")).damaged.map(\.kind) == [.limit])
+  }
+
+  @Test func aCopyThatFindsNothingToDoLeavesADroppedIndexAlone() throws {
+    let store = MemoryStore()
+    let destination = try seating(["ann": 1], in: store)
+    let catalogKey = ReservedKey.prefix + "catalog"
+    let catalog = String(decoding: try #require(store.read(catalogKey)).data, as: UTF8.self)
+    // This is what a kill leaves in the middle of `dropIndex`.
+    let interrupted = Data(catalog.replacing(#""droppedIndexes":[]"#, with: #""droppedIndexes":[7]"#).utf8)
+    try #require(interrupted != Data(catalog.utf8))
+    try store.apply(StoreBatch(changes: [.init(key: catalogKey, data: interrupted)]))
+    #expect(try seating(["ann": 1]).copy(to: destination).identicalCount == 1)
+    #expect(store.read(catalogKey)?.data == interrupted)
+  }
+
   @Test(arguments: Schemes.plain)
   func aCopyThatFindsNothingToDoNeedsNoWrite(scheme: String) throws {
     let scratch = try Scratch()
@@ -127,5 +163,22 @@ private struct LosingStore: ForwardingStore {
       batch.changes.removeAll { $0.key == lostKey }
       return batch
     }
+  }
+}
+
+/// Loses its first snapshot, as LMDB does when it is compacted.
+private struct SnapshotLosingStore: ForwardingStore {
+  let base: any ArchiveStore = MemoryStore()
+  private let hasLostOne = Monitor(false)
+
+  func apply(_ batch: StoreBatch) throws { try base.apply(batch) }
+
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    try base.applyExclusively(makeBatch)
+  }
+
+  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    guard hasLostOne.withLock({ exchange(&$0, with: true) }) else { throw ArchiveError(.conflict, "it was compacted") }
+    return try base.withSnapshot(body)
   }
 }
