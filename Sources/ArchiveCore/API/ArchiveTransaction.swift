@@ -29,10 +29,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws
     -> Value
   {
-    let stored = try read(key)
-    let value = try transform(archives.decode(type, from: stored, forKey: key))
-    try add(archives.change(to: value, forKey: key, deadline: stored == nil ? nil : deadline(ofKey: key)))
-    return value
+    try update(type, forKey: key, decodedBy: archives, indexes: [], transform)
   }
 
   /// Replaces a value of a collection with one computed from it. Its deadline stays.
@@ -41,11 +38,8 @@ public final class ArchiveTransaction: ArchiveSnapshot {
     forKey key: String, in collection: ArchiveCollection<Value>, _ transform: (Value?) throws -> Value
   ) throws -> Value {
     let key = try archives.storeKey(for: key, in: collection)
-    let stored = try read(key)
-    let value = try transform(collection.archives.decode(collection.type, from: stored, forKey: key))
-    let deadline = stored == nil ? nil : deadline(ofKey: key)
-    try add(archives.change(to: value, forKey: key, indexes: collection.indexes, deadline: deadline))
-    return value
+    return try update(
+      collection.type, forKey: key, decodedBy: collection.archives, indexes: collection.indexes, transform)
   }
 
   /// Removes a key, if it is there.
@@ -67,6 +61,17 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   override func isChanged(_ key: String) -> Bool { transaction.isChanged(key) }
 
   func add(_ change: Change) throws { try withState { _ in try transaction.add(change) } }
+
+  private func update<Value>(
+    _ type: Value.Type, forKey key: String, decodedBy decoder: Archives, indexes: [BoundIndex<Value>],
+    _ transform: (Value?) throws -> Value
+  ) throws -> Value {
+    let stored = try read(key)
+    let value = try transform(decoder.decode(type, from: stored, forKey: key))
+    let deadline = stored == nil ? nil : deadline(ofKey: key)
+    try add(archives.change(to: value, forKey: key, indexes: indexes, deadline: deadline))
+    return value
+  }
 
   /// That of a key's value, which may be one that this transaction has saved.
   private func deadline(ofKey key: String) -> Deadline? {

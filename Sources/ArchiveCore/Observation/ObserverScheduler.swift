@@ -146,7 +146,7 @@ final class ObserverScheduler: Sendable {
       guard let first = due.first else { return noteNextDeadline(after: clock) }
       deliver(first)
     } catch {
-      let isStoreSound = (try? admission.admit { try engine.storage.store.contains("ping") }) != nil
+      let isStoreSound = (try? admission.admit { try engine.storage.ping() }) != nil
       let now = now
       for watch in change({ $0.list.fail(check, with: error, isStoreSound: isStoreSound, at: now) }) {
         watch.end(error)

@@ -31,7 +31,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
     self.name = name
     isUnique = unique
     self.version = version
-    self.values = { Set(values($0).map(\.indexKey)).sorted { $0.bytes.lexicographicallyPrecedes($1.bytes) } }
+    self.values = { Set(values($0).map(\.indexKey)).sorted { $0.precedes($1) } }
   }
 
   func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {

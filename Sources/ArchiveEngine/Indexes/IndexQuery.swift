@@ -16,7 +16,7 @@ package struct IndexQuery: Sendable {
     let tail: [UInt8]
 
     func isAbove(_ entry: StoredIndex.Entry) -> Bool {
-      guard entry.value == value else { return entry.value.bytes.lexicographicallyPrecedes(value.bytes) }
+      guard entry.value == value else { return entry.value.precedes(value) }
       return entry.key.utf8.lexicographicallyPrecedes(tail)
     }
   }

@@ -18,6 +18,8 @@ public struct IndexKey: Hashable, Sendable {
   init(bytes: [UInt8]) { self.bytes = bytes }
 
   fileprivate init(_ content: [UInt8]) { bytes = [Self.ordinary] + content }
+
+  package func precedes(_ other: IndexKey) -> Bool { bytes.lexicographicallyPrecedes(other.bytes) }
 }
 
 /// Two values, ordered by the first and then by the second.
@@ -42,9 +44,7 @@ extension IndexPair: Comparable {
   public static func == (left: Self, right: Self) -> Bool { left.indexKey == right.indexKey }
 
   /// The order of an index.
-  public static func < (left: Self, right: Self) -> Bool {
-    left.indexKey.bytes.lexicographicallyPrecedes(right.indexKey.bytes)
-  }
+  public static func < (left: Self, right: Self) -> Bool { left.indexKey.precedes(right.indexKey) }
 }
 
 extension String: IndexValue {

@@ -151,7 +151,7 @@ extension StoredIndex {
   /// For each value that some waiting key has, all keys that have it. That with the entry comes first.
   func sharers(in state: any StoreSnapshot) throws -> [IndexKey: [String]] {
     var sharers = try waitingDuplicates(in: state)
-    let values = sharers.keys.sorted { $0.bytes.lexicographicallyPrecedes($1.bytes) }
+    let values = sharers.keys.sorted { $0.precedes($1) }
     for (value, record) in zip(values, try state.readEach(values.map(stem))) {
       if let owner = record.soundValue.flatMap({ Entry($0.data) })?.key { sharers[value]?.insert(owner, at: 0) }
     }

@@ -11,6 +11,8 @@ package struct ReadSet: Sendable {
     case digest(Int)
     case damaged
 
+    var isRevision: Bool { if case .revision = self { true } else { false } }
+
     package func matches(_ item: Cursor.Item) -> Bool {
       switch self {
       case .revision(let revision): item.isReadable && revision == item.soundValue?.revision
@@ -34,7 +36,7 @@ package struct ReadSet: Sendable {
   }
 
   /// Whether a backend can check all of this by itself.
-  var isOnlyConditions: Bool { ranges.isEmpty && keys.allSatisfy { if case .revision = $1 { true } else { false } } }
+  var isOnlyConditions: Bool { ranges.isEmpty && keys.allSatisfy(\.seen.isRevision) }
 
   /// Whether one call to the store can check it.
   var isOneRead: Bool { keys.count <= Self.keysPerRead && isOnlyConditions }
@@ -53,7 +55,7 @@ package struct ReadSet: Sendable {
 
   func holdsBeyondConditions(in state: any StoreSnapshot) throws -> Bool {
     var rest = self
-    rest.keys.removeAll { if case .revision = $1 { true } else { false } }
+    rest.keys.removeAll(where: \.seen.isRevision)
     return try rest.holds(in: state)
   }
 

@@ -23,6 +23,9 @@ package final class Storage: Sendable {
   /// Each read of this sees the latest state.
   package var latest: LatestState { LatestState(store: store, storage: self) }
 
+  /// Throws unless the store answers a read.
+  package func ping() throws { _ = try store.contains("ping") }
+
   /// Lends one state to work that may run again, and runs it again if the store loses that state.
   package func reading<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try Retry(on: self).run { _ in try readingOnce(body) }
@@ -48,7 +51,7 @@ package final class Storage: Sendable {
   }
 
   /// Lends one state if the store has snapshots, and else the latest, to work that must run only once.
-  package func withBestState<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+  func withBestState<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try hasSnapshots ? store.withSnapshot(body) : body(latest)
   }
 
