@@ -47,6 +47,21 @@ public struct KeyScan: Sendable {
     }
   }
 
+  /// The parts that lie outside and inside ``ReservedKey/packedPrefix``, in the scan's order. Each has the whole limit.
+  public var partsByPacking: [(scan: KeyScan, isPacked: Bool)] {
+    guard isReserved else { return [(self, false)] }
+    let borders = [lowerBound, Self.packed.lowerBound, Self.packed.upperBound, upperBound]
+    let parts = (0..<3).compactMap { position -> (scan: KeyScan, isPacked: Bool)? in
+      var part = self
+      if lowerBound.lexicographicallyPrecedes(borders[position]) { part.lowerBound = borders[position] }
+      if borders[position + 1].lexicographicallyPrecedes(upperBound) { part.upperBound = borders[position + 1] }
+      return part.lowerBound.lexicographicallyPrecedes(part.upperBound) ? (part, position == 1) : nil
+    }
+    return isDescending ? parts.reversed() : parts
+  }
+
+  private static let packed = KeyScan(prefix: ReservedKey.packedPrefix)
+
   package func limited(to most: Int) -> KeyScan {
     var scan = self
     scan.limit = min(limit, most)
@@ -61,20 +76,28 @@ public struct KeyScan: Sendable {
 
 /// A list of keys that answers scans by bisection, for a backend that has its names in no order.
 public struct SortedKeys: Sendable {
-  private let keys: [String]
+  private var keys: SortedMap<Void>
 
   /// Sorts some names, in any Unicode spelling. Those that are no valid keys are left out.
   public init(_ names: some Sequence<String>) {
     // In NFC, the order of strings is that of their bytes.
-    let sorted = names.map(\.composed).filter { ReservedKey.contains($0) || Key.problem(with: $0) == nil }.sorted()
-    keys = sorted.indices.compactMap { $0 > 0 && sorted[$0] == sorted[$0 - 1] ? nil : sorted[$0] }
+    let sorted = names.map(\.composed).filter(Self.isValid).sorted()
+    keys = SortedMap(
+      sorted: sorted.indices.compactMap { $0 > 0 && sorted[$0] == sorted[$0 - 1] ? nil : (sorted[$0], ()) })
   }
 
   /// The keys of a scan.
-  public func keys(in scan: KeyScan) -> [String] {
-    let run = keys[keys.indices(in: scan, key: \.self)]
-    return scan.isDescending ? run.suffix(scan.limit).reversed() : Array(run.prefix(scan.limit))
+  public func keys(in scan: KeyScan) -> [String] { keys.entries(in: scan).map(\.key) }
+
+  /// The number of keys in a scan that has no limit.
+  public func count(in scan: KeyScan) -> Int { keys.count(in: scan) }
+
+  /// Adds or removes a name. That takes little time, even while a copy of the list is in use.
+  public mutating func set(_ name: String, isPresent: Bool) {
+    if case let key = name.composed, Self.isValid(key) { keys[key] = isPresent ? () : nil }
   }
+
+  private static func isValid(_ key: String) -> Bool { ReservedKey.contains(key) || Key.problem(with: key) == nil }
 }
 
 extension Array {

@@ -13,6 +13,8 @@ public final class MemoryStore: ArchiveStore {
 
     func keys(in scan: KeyScan) -> [String] { (scan.isReserved ? records : values).entries(in: scan).map(\.key) }
 
+    func count(in scan: KeyScan) -> Int { (scan.isReserved ? records : values).count(in: scan) }
+
     func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
       try (scan.isReserved ? records : values).scan(scan) { try visit($0, StoredValue($1)) }
     }

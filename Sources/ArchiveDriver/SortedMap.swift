@@ -7,6 +7,11 @@ package struct SortedMap<Value: Sendable>: Sendable {
 
   package init() {}
 
+  /// No key may come twice.
+  init(sorted entries: [(key: String, value: Value)]) {
+    runs = stride(from: 0, to: entries.count, by: 192).map { Array(entries[$0...].prefix(192)) }
+  }
+
   package subscript(key: String) -> Value? {
     get {
       guard let (run, index) = position(of: key), index < runs[run].count, runs[run][index].key == key else {
@@ -35,11 +40,10 @@ package struct SortedMap<Value: Sendable>: Sendable {
 
   /// Visits the entries of a scan, until `visit` returns false.
   func scan(_ scan: KeyScan, visit: (String, Value) throws -> Bool) rethrows {
-    let first = runs.bisect { scan.place(of: $0[$0.count - 1].key) >= 0 }
-    let covered = first..<max(first, runs.bisect { scan.place(of: $0[0].key) > 0 })
+    let covered = runs(in: scan)
     var remaining = scan.limit
     for step in covered {
-      let run = runs[scan.isDescending ? covered.upperBound - 1 - (step - first) : step]
+      let run = runs[scan.isDescending ? covered.upperBound - 1 - (step - covered.lowerBound) : step]
       let indices = run.indices(in: scan, key: \.key)
       for offset in 0..<min(indices.count, remaining) {
         let entry = run[scan.isDescending ? indices.upperBound - 1 - offset : indices.lowerBound + offset]
@@ -57,6 +61,19 @@ package struct SortedMap<Value: Sendable>: Sendable {
       return true
     }
     return entries
+  }
+
+  func count(in scan: KeyScan) -> Int {
+    let covered = runs(in: scan)
+    return covered.reduce(0) { count, run in
+      let isWhole = run > covered.lowerBound && run < covered.upperBound - 1
+      return count + (isWhole ? runs[run].count : runs[run].indices(in: scan, key: \.key).count)
+    }
+  }
+
+  private func runs(in scan: KeyScan) -> Range<Int> {
+    let first = runs.bisect { scan.place(of: $0[$0.count - 1].key) >= 0 }
+    return first..<max(first, runs.bisect { scan.place(of: $0[0].key) > 0 })
   }
 
   /// Where the key is or belongs. Nil in an empty map.

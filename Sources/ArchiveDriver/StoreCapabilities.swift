@@ -41,6 +41,14 @@ public enum ReservedKey {
   /// What each starts with. The rest is at most 2,000 bytes of UTF-8 in NFC, without control characters.
   public static var prefix: String { "\u{1}" }
 
+  /// What those start with of which a store has one or more for each value. They are small, and many have no content.
+  ///
+  /// A backend may keep them apart, in a form that suits them. Release 1.1 wrote none.
+  public static var packedPrefix: String { "\u{1}#" }
+
+  /// Whether a key starts with ``packedPrefix``.
+  @inlinable public static func isPacked(_ key: String) -> Bool { key.utf8.starts(with: "\u{1}#".utf8) }
+
   /// Whether a key is reserved.
   @inlinable public static func contains(_ key: String) -> Bool { key.utf8.first == 1 }
 }

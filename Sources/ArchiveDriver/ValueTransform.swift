@@ -1,7 +1,7 @@
 /// A layer that only changes bytes. It inherits all that the store below can do.
 ///
-/// Reserved records pass through it too; ``ReservedKey/contains(_:)`` tells them. Both methods are called from many
-/// threads at once.
+/// Reserved records that have content pass through it too; ``ReservedKey/contains(_:)`` tells them. Both methods are
+/// called from many threads at once.
 public protocol ValueTransform: Sendable {
   /// The bytes to store for a value.
   func encode(_ data: Data, forKey key: String) throws -> Data
@@ -21,7 +21,7 @@ extension ValueTransform {
 }
 
 /// A transform that needs reserved records of its own, such as a compression dictionary. They go to the store below as
-/// they are, in the same commit as the value and while other writers are kept out, and stay for good.
+/// they are, in the same commit as the value and while other writers are kept out, and stay until they are obsolete.
 /// `copy` leaves them behind, since it transforms anew.
 public protocol RecordKeepingTransform: ValueTransform {
   /// The bytes to store for a value. `adding` has the records that this commit writes, by their reserved keys.
@@ -29,4 +29,12 @@ public protocol RecordKeepingTransform: ValueTransform {
 
   /// The value that some stored bytes stand for. `record` reads a reserved key.
   func decode(_ data: Data, forKey key: String, record: (String) throws -> Data?) throws -> Data
+
+  /// Whether only values in an earlier form need a record, so that `rewrite` may remove it. By default none is.
+  func isObsolete(record: String) -> Bool
+}
+
+extension RecordKeepingTransform {
+  /// False.
+  public func isObsolete(record: String) -> Bool { false }
 }

@@ -3,6 +3,7 @@
 #include <linux/stat.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <sys/types.h>
 
@@ -20,6 +21,17 @@ static inline int archivekit_identify(const char *path, uint64_t *device, uint64
   if (statx(working_directory, path, 0, STATX_INO, &info) != 0) return -1;
   *device = makedev(info.stx_dev_major, info.stx_dev_minor);
   *inode = info.stx_ino;
+  return 0;
+}
+
+// Whether a path is on a kind of volume that only this kernel changes: ext, XFS, Btrfs, tmpfs, overlay, ZFS or F2FS.
+static inline int archivekit_is_local(const char *path) {
+  struct statfs info;
+  if (statfs(path, &info) != 0) return 0;
+  const uint32_t kinds[] = {0xEF53, 0x58465342, 0x9123683E, 0x01021994, 0x794C7630, 0x2FC12FC1, 0xF2F52010};
+  for (size_t index = 0; index < sizeof kinds / sizeof *kinds; index++) {
+    if ((uint32_t)info.f_type == kinds[index]) return 1;
+  }
   return 0;
 }
 #endif
