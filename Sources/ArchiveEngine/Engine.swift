@@ -1,9 +1,10 @@
 @_exported import ArchiveDriver
 import StoreSupport
+import Synchronization
 
 /// Reads and writes the keys and bytes of one open store, so that its reserved records stay true.
 ///
-/// The features meet in this folder. Elsewhere, none of them names another.
+/// The features meet in this folder, and in the records and their upgrade. Elsewhere, none of them names another.
 package final class Engine: Sendable {
   package struct Options: Sendable {
     package var limits = ArchiveLimits()
@@ -22,6 +23,8 @@ package final class Engine: Sendable {
   /// In the order in which they see each write.
   let maintainers: [any Maintainer]
   let catalogCache = CatalogCache()
+  let hasCheckedFormat = Atomic(false)
+  let indexes: IndexMaintainer
   private let cache: Cache
 
   /// `didCommit` is called after each commit that has changed something.
@@ -31,9 +34,10 @@ package final class Engine: Sendable {
     self.layers = layers
     self.options = options
     storage = Storage(layers.store, environment: environment, didCommit: didCommit)
-    expiry = Expiry(environment: environment)
+    expiry = Expiry(catalogCache: catalogCache, environment: environment)
     cache = Cache(capacity: options.capacity, environment: environment)
-    maintainers = [expiry, IndexMaintainer(), cache]
+    indexes = IndexMaintainer(environment: environment)
+    maintainers = [expiry, indexes, cache]
   }
 
   /// Throws an error that names the backend or layer which lacks something.
@@ -57,7 +61,7 @@ package final class Engine: Sendable {
 
   /// Those of some stored keys that are hidden.
   func hidden(among keys: [String], in stored: any StoreSnapshot) throws -> Set<String> {
-    try storage.mayHoldRecords ? Expiry.expired(among: keys, at: expiry.now, in: stored) : []
+    try storage.mayHoldRecords ? expiry.expired(among: keys, at: expiry.now, in: stored) : []
   }
 
   /// Whether some changes could give a store its first reserved records.
@@ -66,12 +70,12 @@ package final class Engine: Sendable {
   /// Whether a store with this catalog can have hidden values.
   func mayHideValues(_ catalog: Catalog) -> Bool { catalog.hasDeadlines }
 
-  func isHiddenAtOnce(_ change: Change) -> Bool { change.note(Deadline.self)?.time.map { $0 <= expiry.now } ?? false }
+  func isHiddenAtOnce(_ change: Change) -> Bool { change.deadline?.time.map { $0 <= expiry.now } ?? false }
 
   /// Whether a value that was just saved can have been evicted or swept, and so be gone although nobody removed it.
   func mayDiscard(_ change: Change) -> Bool {
     if options.capacity != nil { return true }
-    guard let deadline = change.note(Deadline.self)?.time else { return false }
+    guard let deadline = change.deadline?.time else { return false }
     // The program that sweeps can have a clock that is somewhat ahead.
     return deadline <= expiry.time(after: .seconds(60))
   }
@@ -86,7 +90,8 @@ package final class Engine: Sendable {
 
   /// Throws if the store has records that would show what this handle's layers are meant to hide.
   func checkLayersSuitRecords() throws {
-    if try !catalog(in: storage.latest).indexes.isEmpty { try checkAllowsIndexes() }
+    guard storage.keepsRecords, layers.refusesIndexes else { return }
+    if try !storage.reading(allIndexes).isEmpty { try checkAllowsIndexes() }
   }
 
   /// Tells a cache that a program has loaded a value. Upkeep never calls this.

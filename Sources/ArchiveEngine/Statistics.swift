@@ -51,14 +51,12 @@ extension Engine {
       try inspection.forEachGroup(progress: progress) { entries in
         for (key, value) in entries { statistics.add(value.data, forKey: key, limits: limits) }
         guard inspection.catalog.hasDeadlines else { return }
-        let deadlines = try inspection.state.readEach(entries.map { Expiry.byKey[$0.key] })
-        statistics.deadlines += deadlines.count { $0.soundValue != nil }
+        statistics.deadlines += try expiry.deadlines(of: entries.map(\.key), in: inspection.state).count { $0 != nil }
       }
-      statistics.indexes = try inspection.catalog.indexes.map { index in
+      statistics.indexes = try inspection.indexes().map { index in
         Statistics.Index(
           prefix: index.definition.prefix, name: index.definition.name, version: index.definition.version,
-          isUnique: index.definition.isUnique, isBuilt: index.isBuilt,
-          entries: try inspection.state.count(in: index.entries.all))
+          isUnique: index.isBinding, isBuilt: index.isBuilt, entries: try inspection.entryCount(of: index))
       }
     }
     statistics.damaged = findings.damaged.count

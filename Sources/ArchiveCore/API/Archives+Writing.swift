@@ -85,7 +85,7 @@ extension Archives {
   {
     var change = Change(key: key, data: try encode(value, forKey: key))
     if let deadline { change.notes.append(deadline) }
-    for index in indexes { change.notes.append(IndexValues(index.values(value), from: index.source)) }
+    if !indexes.isEmpty { change.notes.append(IndexNote(indexes.map { .init($0.values(value), from: $0.source) })) }
     return change
   }
 

@@ -105,7 +105,6 @@ extension ArchiveCollection {
   }
 
   private func dropping(_ name: String) -> Call<Void, Void> {
-    let definition = IndexDefinition(prefix: prefix, name: name)
-    return archives.store.call(.maintenance) { try $0.maintaining { try $0.dropIndex(namedLike: definition) } }
+    archives.store.call(.maintenance) { [prefix] in try $0.maintaining { try $0.dropIndex(named: name, of: prefix) } }
   }
 }

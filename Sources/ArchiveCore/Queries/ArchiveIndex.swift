@@ -11,6 +11,8 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   package let isUnique: Bool
   package let version: Int
   private let values: @Sendable (Value) -> [IndexKey]
+  private let valueType = String(describing: Key.self)
+  private let modelVersion = ModelOutline.versionNumbers(of: Value.self)
 
   /// Creates an index with one value for each record. Nil leaves a record out.
   ///
@@ -35,7 +37,9 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   }
 
   func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {
-    let definition = IndexDefinition(prefix: collection.prefix, name: name, version: version, isUnique: isUnique)
+    let definition = IndexDefinition(
+      prefix: collection.prefix, name: name, version: version, isUnique: isUnique, valueType: valueType,
+      modelVersion: modelVersion)
     let decoder = IndexDecoder(collection: collection, values: values)
     let source = IndexSource(definition) { items in try Caller.run { items.map(decoder.evaluate) } }
     return BoundIndex(source: source, values: values)

@@ -2,31 +2,19 @@ import StoreSupport
 
 /// Keeps the size and the last use of each value, in any store that has been a cache. With a capacity, it also evicts.
 final class Cache: Maintainer {
-  struct Account {
-    let size: Int64
-    let use: Int64
-  }
-
-  /// Each key's account.
-  static let byKey = RecordFamily("s")
-  /// The same keys in the order of their last use.
-  static let byUse = RecordFamily("l")
-  static let totalKey = ReservedKey.prefix + "total"
+  static let timeline = Timeline("u", of: "last use") { $0.account?.use }
+  /// The sum of the sizes.
+  static let totalKey = ReservedKey.packedPrefix + "total"
   /// How far the values that the store had before have been counted.
-  static let cursorKey = ReservedKey.prefix + "counted"
+  static let cursorKey = ReservedKey.packedPrefix + "counted"
 
   let uses: UseLog
-  /// The uptime from which to look again for values that have been deleted behind the cache's back.
-  let nextRecount = Monitor(Duration.zero)
+  let recountSchedule = Monitor(RecountSchedule())
   private let capacity: Int?
 
   init(capacity: Int?, environment: any Environment) {
     self.capacity = capacity
     uses = UseLog(environment: environment)
-  }
-
-  func owns(_ record: String) -> Bool {
-    Self.byKey.contains(record) || Self.byUse.contains(record) || record == Self.totalKey || record == Self.cursorKey
   }
 
   func update(for changes: [Change], in draft: Draft) throws {
@@ -41,45 +29,50 @@ final class Cache: Maintainer {
     }
     guard draft.catalog.sizes != nil else { return }
 
-    let mayEvict = try total(in: draft) + Int64(savedSize) > capacity ?? .max
+    let mayEvict = try Self.total(in: draft) + Int64(savedSize) > capacity ?? .max
     if isSaving, mayEvict || !uses.hasSeenStore {
-      let newest = try draft.state.keys(in: KeyScan(prefix: Self.byUse.prefix, limit: 1, descending: true)).first
-      uses.follow(newest: newest.map { Self.byUse.timeAndKey(of: $0).time } ?? 0)
+      let newest = try draft.state.keys(in: Self.timeline.latest).first
+      uses.follow(newest: newest.map { Self.timeline.timeAndKey(of: $0).time } ?? 0)
     }
-    for (change, old) in zip(changes, try accounts(of: changes.map(\.key), in: draft)) {
-      let keptUse = change.isUpkeep ? old?.use : nil
-      let new = change.data.map { Account(size: Int64($0.count), use: keptUse ?? uses.stamp()) }
-      try replace(old, with: new, forKey: change.key, in: draft)
+    for (change, summary) in zip(changes, try draft.summaries(of: changes.map(\.key))) {
+      let keptUse = change.isUpkeep ? summary.contents.account?.use : nil
+      let account = change.data.map { Summary.Account(size: Int64($0.count), use: keptUse ?? uses.stamp()) }
+      try Self.setAccount(account, in: summary, of: draft)
     }
     guard let capacity, isSaving else { return }
     try makeRoom(upTo: capacity, besides: savedSize, in: draft)
     if !draft.isPutOff { try recordReads(in: draft) }
   }
 
-  func total(in draft: Draft) throws -> Int64 { min(try draft.record(Self.totalKey)?.number() ?? 0, .max / 2) }
-
-  func accounts(of keys: [String], in draft: Draft) throws -> [Account?] {
-    try draft.records(keys.map { Self.byKey[$0] }).map { record in
-      guard let size = record?.number(0, of: 2), let use = record?.number(1, of: 2) else { return nil }
-      return Account(size: min(size, Int64(Int32.max)), use: use)
-    }
+  /// Nil if the record is damaged.
+  static func total(in record: Data?) -> Int64? {
+    guard let record else { return 0 }
+    return RecordReader.read(record) { $0.number() }.map { min($0, .max / 2) }
   }
 
-  func replace(_ old: Account?, with new: Account?, forKey key: String, in draft: Draft) throws {
-    if let old { draft.set(nil, forRecord: Self.byUse[old.use, key]) }
-    if let new { draft.set(Data(), forRecord: Self.byUse[new.use, key]) }
-    draft.set(new.map { Data(numbers: $0.size, $0.use) }, forRecord: Self.byKey[key])
-    let total = max(0, try total(in: draft) - (old?.size ?? 0)) + (new?.size ?? 0)
-    draft.set(Data(numbers: total), forRecord: Self.totalKey)
+  static func total(in draft: Draft) throws -> Int64 {
+    try total(in: draft.record(totalKey)) ?? sumOfSizes(in: draft.state)
+  }
+
+  static func setTotal(_ total: Int64, in draft: Draft) {
+    var writer = RecordWriter()
+    writer.append(UInt64(clamping: total))
+    draft.set(writer.finish(), forRecord: totalKey)
+  }
+
+  static func setAccount(_ account: Summary.Account?, in summary: Draft.KeySummary, of draft: Draft) throws {
+    let old = exchange(&summary.contents.account, with: account)
+    timeline.move(summary.key, from: old?.use, to: account?.use, in: draft)
+    setTotal(max(0, try total(in: draft) - (old?.size ?? 0)) + (account?.size ?? 0), in: draft)
   }
 
   /// Reads never commit. Writes take them along, a few at a time, so that other processes learn of them.
   private func recordReads(in draft: Draft) throws {
     let reads = uses.borrowReads(atMost: 32)
     draft.whenEnded { [uses] isCommitted in uses.giveBack(reads, areRecorded: isCommitted) }
-    for (read, old) in zip(reads, try accounts(of: reads.map(\.key), in: draft)) {
-      guard let old, old.use < read.stamp else { continue }
-      try replace(old, with: Account(size: old.size, use: read.stamp), forKey: read.key, in: draft)
+    for (read, summary) in zip(reads, try draft.summaries(of: reads.map(\.key))) {
+      guard let old = summary.contents.account, old.use < read.stamp else { continue }
+      try Self.setAccount(Summary.Account(size: old.size, use: read.stamp), in: summary, of: draft)
     }
   }
 }

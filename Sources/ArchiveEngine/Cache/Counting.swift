@@ -1,3 +1,11 @@
+/// When to look for values that have been deleted behind the cache's back.
+struct RecountSchedule {
+  /// An uptime.
+  var next = Duration.zero
+  /// In a shared folder, how many more files than accounts the last look has left.
+  var surplus: Int?
+}
+
 // The accounts can differ from the values in two ways: a store had values before it was a cache, and another program, such
 // as a disk cleaner, deletes some.
 extension Cache {
@@ -18,14 +26,26 @@ extension Cache {
     let environment = engine.storage.environment
     let start = environment.uptime
     // Other threads need not do the same meanwhile.
-    nextRecount.withLock { $0 = start + .seconds(60) }
-    var cursor = Cursor(Self.byKey.all)
+    recountSchedule.withLock { $0 = RecountSchedule(next: start + .seconds(60)) }
+    var cursor = Cursor(Summary.family.all)
     while let deleted = try engine.storage.reading({ try nextDeletedKeys(at: &cursor, in: $0) }) {
       guard !deleted.isEmpty else { continue }
       try engine.commit(locksAtOnce: true) { draft in try draft.remove(deleted.filter { try !draft.state.contains($0) })
       }
     }
-    nextRecount.withLock { $0 = start + (environment.uptime - start) * 50 }
+    let surplus = try engine.layers.folder == nil ? nil : engine.storage.reading(Self.surplus)
+    recountSchedule.withLock { $0 = RecountSchedule(next: start + (environment.uptime - start) * 50, surplus: surplus) }
+  }
+
+  func isRecountDue(in draft: Draft) throws -> Bool {
+    let schedule = recountSchedule.withLock { $0 }
+    guard schedule.next > draft.engine.storage.environment.uptime else { return true }
+    // Other programs work in a shared folder all the time, and its files are quick to count.
+    return try schedule.surplus.map { try $0 != Self.surplus(in: draft.state) } ?? false
+  }
+
+  private static func surplus(in state: any StoreSnapshot) throws -> Int {
+    try state.count(in: KeyScan()) - state.count(in: timeline.all)
   }
 
   private func countMore(in draft: Draft) throws {
@@ -36,18 +56,19 @@ extension Cache {
     }
     let keys = try cursor.nextKeys(in: draft.state, atMost: pageSize) ?? []
     // What is not counted is never evicted, and so an app's own files stay.
-    for (key, old) in zip(keys, try accounts(of: keys, in: draft)) where try old == nil && draft.engine.isOwn(key) {
-      let size = try draft.state.readEach([key])[0].soundValue?.data.count ?? 0
-      try replace(nil, with: Account(size: Int64(size), use: 0), forKey: key, in: draft)
+    for summary in try draft.summaries(of: keys)
+    where try summary.contents.account == nil && draft.engine.isOwn(summary.key) {
+      let account = Summary.Account(size: try Self.size(ofKey: summary.key, in: draft.state), use: 0)
+      try Self.setAccount(account, in: summary, of: draft)
     }
     let position = keys.count < pageSize ? nil : keys.last
     draft.catalog.sizes = position == nil ? .counted : .counting
     draft.set(position.map { Data($0.utf8) }, forRecord: Self.cursorKey)
   }
 
-  /// Those of the next accounts that have no value. Nil at the end.
+  /// Those of the next summaries that have no value. Nil at the end.
   private func nextDeletedKeys(at cursor: inout Cursor, in state: any StoreSnapshot) throws -> [String]? {
-    let keys = try cursor.nextKeys(in: state)?.map(Self.byKey.key).filter { Key.problem(with: $0) == nil }
+    let keys = try cursor.nextKeys(in: state)?.map(Summary.family.key).filter { Key.problem(with: $0) == nil }
     guard let keys, let first = keys.first, let last = keys.last else { return keys }
     var range = KeyScan()
     range.lowerBound = Array(first.utf8)

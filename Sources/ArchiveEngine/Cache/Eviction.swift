@@ -1,30 +1,27 @@
 extension Cache {
   /// Takes room from what no reader can see, and only then from the least recently used values.
   func makeRoom(upTo capacity: Int, besides savedSize: Int, in draft: Draft) throws {
-    guard try total(in: draft) > capacity else { return }
-    // Other programs work in a shared folder all the time, and each eviction there lists it anyway.
-    let isRecountDue =
-      draft.engine.layers.folder != nil || nextRecount.withLock { $0 } <= draft.engine.storage.environment.uptime
-    if draft.mayBePutOff, isRecountDue { return draft.putOff(until: forgetDeletedValues) }
-    try draft.engine.removeHidden(in: draft) { try total(in: draft) > capacity }
+    guard try Self.total(in: draft) > capacity else { return }
+    if draft.mayBePutOff, try isRecountDue(in: draft) { return draft.putOff(until: forgetDeletedValues) }
+    try draft.engine.removeHidden(in: draft) { try Self.total(in: draft) > capacity }
 
-    var excess = try total(in: draft) - Int64(capacity)
+    var excess = try Self.total(in: draft) - Int64(capacity)
     var candidates = Candidates(uses: uses)
     var victims: [String] = []
     while excess > 0, let key = try candidates.next(in: draft) {
-      guard let account = try accounts(of: [key], in: draft)[0] else { continue }
+      guard let account = try draft.summaries(of: [key])[0].contents.account else { continue }
       victims.append(key)
       excess -= account.size
     }
     try draft.remove(victims)
     // All else has gone, so the total was wrong.
-    if excess > 0 { draft.set(Data(numbers: Int64(savedSize)), forRecord: Self.totalKey) }
+    if excess > 0 { Self.setTotal(Int64(savedSize), in: draft) }
   }
 
   /// The keys that a commit may evict, the least recently used first.
   private struct Candidates {
     let uses: UseLog
-    private var cursor = Cursor(Cache.byUse.all)
+    private var cursor = Cursor(Cache.timeline.all)
     private var pageSize = 8
     /// The least recently used is last.
     private var listed: [(key: String, use: Int64)] = []
@@ -35,7 +32,7 @@ extension Cache {
     mutating func next(in draft: Draft) throws -> String? {
       // A read that is not recorded yet can put a key behind some that are still unlisted.
       while listed.last?.use ?? .max > listedUpTo {
-        let page = try cursor.nextKeys(in: draft.state, atMost: pageSize)?.map(Cache.byUse.timeAndKey) ?? []
+        let page = try cursor.nextKeys(in: draft.state, atMost: pageSize)?.map(Cache.timeline.timeAndKey) ?? []
         listed += page.filter { !draft.isChanging($0.key) }.map { ($1, max($0, uses.lastRead(of: $1) ?? 0)) }
         listed.sort { $0.use > $1.use }
         listedUpTo = page.last?.time ?? .max

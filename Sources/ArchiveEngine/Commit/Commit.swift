@@ -50,7 +50,7 @@ extension Storage {
 
   /// - Parameters:
   ///   - earlierReads: What the changes also depend on. If that does not hold, this throws a stale read.
-  ///   - lock: The lock that the caller holds, if any. The commit ends it.
+  ///   - lock: The lock that the caller holds, if any. The commit ends it, unless it throws a ``Survey``.
   ///   - locksAtOnce: For a plan that lists ranges or is sure to meet rivals. Others take it only after a lost race.
   ///   - plan: Gives the changes, and its assumptions as conditions. It may run under the lock, so it must call no user's code.
   func commit(
@@ -64,7 +64,8 @@ extension Storage {
     do {
       try Retry(on: self).run { retry in
         let lock = heldLock.take()
-        defer { lock?.release() }
+        var keepsLock = false
+        defer { if !keepsLock { lock?.release() } }
         let needsLock = locksAtOnce || hasLostRace || !earlierReads.isOnlyConditions
         do {
           if canLock, needsLock, lock == nil {
@@ -79,6 +80,9 @@ extension Storage {
           mayBePutOff = false
           try prerequisite.run()
           throw StaleRead()
+        } catch let survey as Survey {
+          keepsLock = true
+          throw survey
         } catch is StaleRead {
           // The first attempt may only have assumed wrongly.
           hasLostRace = retry.attempt > 1

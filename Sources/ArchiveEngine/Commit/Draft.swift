@@ -6,6 +6,23 @@ final class Draft {
     var stored: Data??
   }
 
+  /// One key's summary, which maintainers change in place.
+  final class KeySummary {
+    let key: String
+    var contents: Summary
+    fileprivate let record: String
+    /// What the store has. The outer nil means that this is damaged.
+    fileprivate let stored: Data??
+
+    fileprivate init(key: String, item: Cursor.Item) throws {
+      let summary = try Summary.stored(in: item)
+      self.key = key
+      contents = summary ?? Summary()
+      record = item.key
+      stored = summary.map { _ in item.soundValue?.data }
+    }
+  }
+
   let engine: Engine
   /// Whether the caller has listed keys before this commit.
   let dependsOnRanges: Bool
@@ -17,11 +34,14 @@ final class Draft {
   private var assumptions: [StoreBatch.Condition] = []
   private var changes: [StoreBatch.Change] = []
   private var records: [String: Record] = [:]
+  private var summaries: [String: KeySummary] = [:]
   private var prerequisites: [@Sendable (Engine) throws -> Void] = []
   /// The keys of the first `changes`. Few commits ask for them, so they are gathered late.
   private var changedKeys = Set<String>()
   private var completions: [(_ isCommitted: Bool) -> Void] = []
   private var hasMaintainers = false
+
+  private static var damagedRecord: Data { Data([0]) }
 
   init(_ attempt: CommitAttempt, engine: Engine, dependsOnRanges: Bool) throws {
     self.dependsOnRanges = dependsOnRanges
@@ -85,12 +105,12 @@ final class Draft {
     return changedKeys.contains(key)
   }
 
-  /// Some reserved records, with this draft's changes. A damaged one reads as empty, so that it can be replaced.
+  /// Some reserved records, with this draft's changes. One that cannot be read fails its checksum, and can be replaced.
   func records(_ keys: [String]) throws -> [Data?] {
     for item in try state.readEach(keys.filter { records[$0] == nil }) {
       if let error = item.error, error.kind == .unknownKey { throw error }
       let data = item.soundValue?.data
-      records[item.key] = item.isReadable ? Record(data: data, stored: .some(data)) : Record(data: Data())
+      records[item.key] = item.isReadable ? Record(data: data, stored: .some(data)) : Record(data: Self.damagedRecord)
     }
     return keys.map { records[$0]?.data }
   }
@@ -99,14 +119,40 @@ final class Draft {
 
   func set(_ data: Data?, forRecord key: String) { records[key, default: Record()].data = data }
 
+  /// The names of the records in a scan that has no limit, with this draft's changes.
+  func recordNames(in scan: KeyScan) throws -> [String] {
+    let unchanged = try state.keys(in: scan).filter { records[$0] == nil }
+    return (unchanged + records.filter { $0.value.data != nil && scan.contains($0.key) }.keys).sorted()
+  }
+
+  /// Some keys' summaries, with this draft's changes. The maintainers recover one that is damaged.
+  func summaries(of keys: [String]) throws -> [KeySummary] {
+    let unread = summaries.isEmpty ? keys : keys.filter { summaries[$0] == nil }
+    var damaged: [KeySummary] = []
+    summaries.reserveCapacity(summaries.count + unread.count)
+    for (key, item) in zip(unread, try state.readEach(unread.map { Summary.family[$0] })) {
+      guard summaries[key] == nil else { continue }
+      let summary = try KeySummary(key: key, item: item)
+      summaries[key] = summary
+      if summary.stored == nil { damaged.append(summary) }
+    }
+    for maintainer in engine.maintainers where !damaged.isEmpty { try maintainer.recover(damaged, in: self) }
+    return keys.compactMap { summaries[$0] }
+  }
+
   func finish() throws -> StoreBatch {
     guard !isPutOff else {
       throw Prerequisite { [prerequisites, engine] in for work in prerequisites { try work(engine) } }
     }
     if let first = refusals.first { throw Refusals(first: first, all: refusals) }
     if catalog != storedCatalog ?? Catalog() { set(try catalog.encoded(), forRecord: Catalog.key) }
-    guard !records.isEmpty else { return StoreBatch(changes: changes, conditions: assumptions) }
-    let changed = records.compactMap { $1.stored == .some($1.data) ? nil : StoreBatch.Change(key: $0, data: $1.data) }
-    return StoreBatch(changes: changes + changed.sorted { $0.key < $1.key }, conditions: assumptions)
+    guard !records.isEmpty || !summaries.isEmpty else { return StoreBatch(changes: changes, conditions: assumptions) }
+    var changed = records.compactMap { $1.stored == .some($1.data) ? nil : StoreBatch.Change(key: $0, data: $1.data) }
+    for summary in summaries.values {
+      let data = summary.contents.record
+      if summary.stored != .some(data) { changed.append(StoreBatch.Change(key: summary.record, data: data)) }
+    }
+    changed.sort { $0.key < $1.key }
+    return StoreBatch(changes: changes + changed, conditions: assumptions)
   }
 }

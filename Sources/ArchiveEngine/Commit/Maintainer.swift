@@ -1,13 +1,19 @@
 /// Keeps one kind of reserved record true. To add one, implement this and list it in `Engine`.
 protocol Maintainer: Sendable {
-  /// Given some keys' new values, and their old records in the draft, changes the records that follow from them.
+  /// Given some keys' new values, and their old summaries in the draft, changes the records that follow from them.
   func update(for changes: [Change], in draft: Draft) throws
-
-  /// Whether a reserved key is one of this maintainer's.
-  func owns(_ record: String) -> Bool
 
   /// Reports the records that disagree with each other or with the values.
   func verify(in inspection: Inspection) throws
+
+  /// Fills in its part of some summaries that were damaged, and are empty now.
+  func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws
+
+  /// Fills in its part of a catalog that was damaged.
+  func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws
+
+  /// Brings its records back into line with the summaries.
+  func mend(in engine: Engine) throws
 
   /// Does what has to be done once, before a copy's values are written. `destination` is nil in a dry run.
   func beginCopy(from source: Inspection, to destination: Engine?) throws
@@ -20,7 +26,6 @@ protocol Maintainer: Sendable {
 }
 
 extension Maintainer {
-  func verify(in inspection: Inspection) {}
   func beginCopy(from source: Inspection, to destination: Engine?) {}
   func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) {}
   func keys(outdatedBy copies: [Change], in state: any StoreSnapshot) -> [String] { [] }

@@ -57,7 +57,19 @@ extension Engine {
     if !write.changes.isEmpty { try checkWritable() }
     if reads.hasRanges { try require(.exclusiveWrites, for: "a transaction that lists keys") }
     do {
-      try commit(given: reads, under: lock, locksAtOnce: options.capacity != nil && !write.changes.isEmpty) { draft in
+      try commit(write, given: reads, under: lock)
+    } catch let survey as Survey {
+      try commit(write, after: survey, given: reads, under: lock)
+    }
+  }
+
+  func commit(_ write: Write, given reads: ReadSet, under lock: WriteLock?) throws {
+    let isWriting = !write.changes.isEmpty
+    // Without the lock, each summary is read twice: to plan, and to check that it still holds.
+    let readsMuch = write.changes.count >= 100 && catalogCache.lastSeen.catalog != nil
+    let locksAtOnce = isWriting && options.capacity != nil || readsMuch
+    do {
+      try commit(given: reads, under: lock, locksAtOnce: locksAtOnce, upgradesFirst: isWriting) { draft in
         try draft.check(write.conditions)
         try draft.add(write.changes)
       }
@@ -69,7 +81,7 @@ extension Engine {
   /// Commits what `plan` puts into a draft, with all that the maintainers add. See `Storage.commit`.
   func commit(
     given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
-    _ plan: (Draft) throws -> Void
+    upgradesFirst: Bool = true, _ plan: (Draft) throws -> Void
   ) throws {
     var lastDraft: Draft?
     defer { lastDraft?.end(isCommitted: false) }
@@ -77,7 +89,11 @@ extension Engine {
       lastDraft.take()?.end(isCommitted: false)
       let draft = try Draft(attempt, engine: self, dependsOnRanges: reads.hasRanges)
       lastDraft = draft
-      try plan(draft)
+      if upgradesFirst, mayNeedUpgrade(draft.catalog) {
+        draft.putOff { try $0.upgradeIfNeeded() }
+      } else {
+        try plan(draft)
+      }
       return try draft.finish()
     }
     lastDraft.take()?.end(isCommitted: true)

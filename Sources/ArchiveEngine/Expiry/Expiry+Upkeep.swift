@@ -1,49 +1,26 @@
 extension Expiry {
-  /// Damage can move a deadline into the past. Its value is then in no listing, so only the records can show that.
-  func verify(in inspection: Inspection) throws {
-    guard inspection.engine.storage.keepsRecords else { return }
-    var cursor = Cursor(Self.byKey.all)
-    while let records = try cursor.next(in: inspection.state) {
-      var timed: [(key: String, time: Int64)] = []
-      for record in records {
-        let key = Self.byKey.key(of: record.key)
-        if let time = try inspection.value(of: record)?.data.number() {
-          timed.append((key, time))
-        } else if record.isReadable {
-          inspection.damaged.append(Self.damagedDeadline(ofKey: key))
-        }
-      }
-      let scheduled = try inspection.state.readEach(timed.map { Self.byTime[$1, $0] })
-      for ((key, _), record) in zip(timed, scheduled) where record.soundValue == nil {
-        inspection.damaged.append(
-          ArchiveError(.corrupt, "the value's deadline is not scheduled", remedy: "Save the key again.", key: key))
-      }
-    }
+  func verify(in inspection: Inspection) throws { try Self.timeline.verify(in: inspection) }
+
+  func mend(in engine: Engine) throws { try Self.timeline.mend(in: engine) }
+
+  func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws {
+    guard draft.catalog.hasDeadlines else { return }
+    let times = try Self.timeline.times(of: Set(summaries.map(\.key)), in: draft.state)
+    for summary in summaries { summary.contents.deadline = times[summary.key] }
   }
 
-  func beginCopy(from source: Inspection, to destination: Engine?) throws { try verify(in: source) }
+  func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws {
+    catalog.hasDeadlines = try state.hasKeys(in: Self.timeline.all)
+  }
 
   func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) throws {
     guard source.engine.storage.mayHoldRecords else { return }
-    var damaged: [String: Int] = [:]
-    for (position, record) in try source.state.readEach(entries.map { Self.byKey[$0.key] }).enumerated() {
-      if let time = record.soundValue?.data.number() {
-        copies[position].notes.append(Deadline.at(time))
-      } else if !record.isReadable || record.soundValue != nil {
-        damaged[entries[position].key] = position
-      }
-    }
-    // The names of the other records hold each deadline too, so damage need not make a value last for ever.
-    var cursor = Cursor(Self.byTime.all)
-    while !damaged.isEmpty, let records = try cursor.nextKeys(in: source.state) {
-      for (time, key) in records.map(Self.byTime.timeAndKey) {
-        if let position = damaged.removeValue(forKey: key) { copies[position].notes.append(Deadline.at(max(time, 0))) }
-      }
+    for case (let position, let time?) in try deadlines(of: entries.map(\.key), in: source.state).enumerated() {
+      copies[position].notes.append(Deadline.at(time))
     }
   }
 
   func keys(outdatedBy copies: [Change], in state: any StoreSnapshot) throws -> [String] {
-    let records = try state.readEach(copies.map { Self.byKey[$0.key] })
-    return zip(copies, records).filter { $0.note(Deadline.self)?.time != $1.soundValue?.data.number() }.map(\.0.key)
+    zip(copies, try deadlines(of: copies.map(\.key), in: state)).filter { $0.deadline?.time != $1 }.map(\.0.key)
   }
 }

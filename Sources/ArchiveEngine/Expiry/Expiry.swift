@@ -14,15 +14,16 @@ package enum Deadline: Sendable {
 /// That clock decides when a value is hidden and when it is swept, and nothing else. Until it is swept, an expired value
 /// is in its indexes and in a cache's accounts like any other, since another clock may still show it.
 package final class Expiry: Maintainer {
-  /// Each key's deadline.
-  static let byKey = RecordFamily("d")
-  /// The same keys in the order of their deadlines.
-  static let byTime = RecordFamily("e")
+  static let timeline = Timeline("d", of: "deadline") { $0.deadline }
 
+  let catalogCache: CatalogCache
   let sweepSchedule = Monitor(SweepSchedule())
   private let clock: Monitor<Callback<Void, Date>>
 
-  init(environment: any Environment) { clock = Monitor(Callback { environment.date }) }
+  init(catalogCache: CatalogCache, environment: any Environment) {
+    self.catalogCache = catalogCache
+    clock = Monitor(Callback { environment.date })
+  }
 
   package var now: Int64 { time(after: .zero) }
 
@@ -34,50 +35,61 @@ package final class Expiry: Maintainer {
     return microseconds > 0 ? Int64(min(microseconds, 0x1p62)) : 0
   }
 
-  /// The records of the deadlines up to `time`.
-  static func passed(by time: Int64) -> KeyScan {
-    var scan = byTime.all
-    scan.upperBound = byTime[time, ""].utf8 + [0xFF]
-    return scan
+  /// This is right in either format, and whatever record is damaged.
+  func deadlines(of keys: [String], in state: any StoreSnapshot) throws -> [Int64?] {
+    let catalog = try keys.isEmpty ? Catalog() : catalogCache.readableCatalog(in: state)
+    guard catalog?.hasDeadlines != false else { return keys.map { _ in nil } }
+    // An upgrade moves deadlines from here into the summaries, so reading in this order misses none.
+    let earlier = try catalog?.isCurrent == true ? nil : Format1.deadlines(of: keys, in: state)
+    let summaries = try state.readEach(keys.map { Summary.family[$0] }).map { item in
+      item.isReadable ? item.soundValue.map { Summary($0.data) } ?? Summary() : nil
+    }
+    let damaged = zip(keys, summaries).filter { $1 == nil }.map(\.0)
+    let recovered = try Self.timeline.times(of: Set(damaged), in: state)
+    return keys.indices.map { summaries[$0]?.deadline ?? recovered[keys[$0]] ?? earlier?[$0] }
   }
 
-  /// A key whose deadline is damaged is not among them, so that `verify` finds it.
-  static func expired(among keys: [String], at time: Int64, in state: any StoreSnapshot) throws -> Set<String> {
-    let deadlines = try state.readEach(keys.map { byKey[$0] })
-    return Set(zip(keys, deadlines).filter { $1.soundValue?.data.number() ?? .max <= time }.map(\.0))
-  }
-
-  static func damagedDeadline(ofKey key: String) -> ArchiveError {
-    ArchiveError(.corrupt, "the value's deadline is damaged", remedy: "Save or remove the key.", key: key)
+  func expired(among keys: [String], at time: Int64, in state: any StoreSnapshot) throws -> Set<String> {
+    Set(zip(keys, try deadlines(of: keys, in: state)).filter { $1 ?? .max <= time }.map(\.0))
   }
 
   func update(for changes: [Change], in draft: Draft) throws {
     if draft.catalog.hasDeadlines {
       sweepIfDue(before: draft, saving: changes.count { $0.data != nil })
     } else {
-      guard changes.contains(where: { !$0.notes.isEmpty && $0.note(Deadline.self)?.time != nil }) else { return }
+      guard changes.contains(where: { $0.deadline?.time != nil }) else { return }
       try draft.engine.require(.records, for: "a deadline")
       draft.catalog.hasDeadlines = true
     }
-    let changes = changes.filter { if case .kept = $0.note(Deadline.self) { false } else { true } }
-    for (change, record) in zip(changes, try draft.records(changes.map { Self.byKey[$0.key] })) {
-      let time = change.data == nil ? nil : change.note(Deadline.self)?.time
-      if let old = record?.number() { draft.set(nil, forRecord: Self.byTime[old, change.key]) }
-      if let time { draft.set(Data(), forRecord: Self.byTime[time, change.key]) }
-      draft.set(time.map { Data(numbers: $0) }, forRecord: Self.byKey[change.key])
+    let changes = changes.filter { if case .kept = $0.deadline { false } else { true } }
+    for (change, summary) in zip(changes, try draft.summaries(of: changes.map(\.key))) {
+      Self.setDeadline(change.data == nil ? nil : change.deadline?.time, in: summary, of: draft)
     }
   }
 
-  func owns(_ record: String) -> Bool { Self.byKey.contains(record) || Self.byTime.contains(record) }
+  static func setDeadline(_ time: Int64?, in summary: Draft.KeySummary, of draft: Draft) {
+    timeline.move(summary.key, from: summary.contents.deadline, to: time, in: draft)
+    summary.contents.deadline = time
+  }
+}
+
+extension Change {
+  var deadline: Deadline? { note(Deadline.self) }
 }
 
 extension Engine {
   /// How long it is until the first deadline after `time`, a reading of the expiry clock.
   package func timeUntilDeadline(after time: Int64) throws -> Duration? {
-    guard storage.mayHoldRecords, try catalog(in: storage.latest).hasDeadlines else { return nil }
-    var later = Expiry.byTime.all.limited(to: 1)
-    later.lowerBound = Expiry.passed(by: time).upperBound
-    let next = try storage.reading { try $0.keys(in: later).first }
-    return next.map { .microseconds(max(Expiry.byTime.timeAndKey(of: $0).time, 0) - expiry.now) }
+    guard storage.mayHoldRecords else { return nil }
+    let catalog = try catalogCache.readableCatalog(in: storage.latest)
+    guard catalog?.hasDeadlines != false else { return nil }
+    var later = Expiry.timeline.all.limited(to: 1)
+    later.lowerBound = Expiry.timeline.through(time).upperBound
+    let next = try storage.reading { state in
+      let current = try state.keys(in: later).first.map { Expiry.timeline.timeAndKey(of: $0).time }
+      let earlier = try catalog?.isCurrent == true ? nil : Format1.firstDeadline(after: time, in: state)
+      return [current, earlier].compactMap(\.self).min()
+    }
+    return next.map { .microseconds($0 - expiry.now) }
   }
 }

@@ -39,18 +39,18 @@ extension Expiry {
   /// Removes the values that some passed deadlines are of, and returns how many.
   @discardableResult
   func sweep(_ records: [String], in draft: Draft) throws -> Int {
-    let due = records.filter { !draft.isChanging(Self.byTime.timeAndKey(of: $0).key) }
-    let scheduled = due.map(Self.byTime.timeAndKey)
+    let due = records.filter { !draft.isChanging(Self.timeline.timeAndKey(of: $0).key) }
+    let scheduled = due.map(Self.timeline.timeAndKey)
     // A record that disagrees with the key's own deadline is left from damage, and goes alone.
-    let deadlines = try draft.records(scheduled.map { Self.byKey[$0.key] })
-    let expired = zip(scheduled, deadlines).filter { $0.time == $1?.number() }.map(\.0.key)
+    let summaries = try draft.summaries(of: scheduled.map(\.key))
+    let expired = zip(scheduled, summaries).filter { $0.time == $1.contents.deadline }.map(\.0.key)
     for record in due { draft.set(nil, forRecord: record) }
     try draft.remove(expired)
     return expired.count
   }
 
   func sweep(in draft: Draft, while needsRoom: () throws -> Bool) throws {
-    var cursor = Cursor(Self.passed(by: now))
+    var cursor = Cursor(Self.timeline.through(now))
     while try needsRoom(), let records = try cursor.nextKeys(in: draft.state, atMost: 32) {
       try sweep(records, in: draft)
     }
@@ -63,7 +63,8 @@ extension Engine {
   package func removeExpired(atMost limit: Int = .max) throws -> Int {
     try checkWritable()
     guard storage.keepsRecords else { return 0 }
-    let due = Expiry.passed(by: expiry.now)
+    try upgradeIfNeeded()
+    let due = Expiry.timeline.through(expiry.now)
     var examinedCount = 0
     var removedCount = 0
     try removeInSteps { size in

@@ -2,8 +2,8 @@
 ///
 /// Only a read shows whether the store has any reserved records. So while it seems to have none, each call reads first
 /// and asks again afterwards.
-final class UnexpiredState: StoreSnapshot {
-  private let stored: any StoreSnapshot
+final class UnexpiredState: StateView {
+  let stored: any StoreSnapshot
   private let expiry: Expiry
   private let storage: Storage
   /// One time for the whole state.
@@ -32,27 +32,45 @@ final class UnexpiredState: StoreSnapshot {
       let values = try stored.read(keys)
       if !storage.mayHoldRecords { return values }
     }
-    // Read each key's deadline in the same call. Reserved keys have none, so repeat the key to keep the halves aligned.
-    var names: [String] = []
-    names.reserveCapacity(keys.count * 2)
-    names += keys
-    for key in keys { names.append(ReservedKey.contains(key) ? key : Expiry.byKey[key]) }
-    var values: [StoredValue?]
     do {
-      values = try stored.read(names)
-    } catch let error as ArchiveError where error.isAboutValue {
-      // An expired value is absent, even if it is damaged.
-      let expired = try Expiry.expired(among: keys, at: now, in: stored)
-      guard !expired.isEmpty else { throw error }
-      return try keys.map { expired.contains($0) ? nil : try read($0) }
+      if let values = try readWithDeadlines(keys) { return values }
+    } catch let error as ArchiveError where error.isAboutValue || error.kind == .configuration {
+      // Some value or record is unreadable. The slow way shows whether that matters.
     }
+    return try stored is LatestState ? storage.reading { try readSlowly(keys, in: $0) } : readSlowly(keys, in: stored)
+  }
+
+  /// One call to the store, for what the catalog that was seen last makes necessary. Nil if that was not enough.
+  private func readWithDeadlines(_ keys: [String]) throws -> [StoredValue?]? {
+    let expected = expiry.catalogCache.lastSeen.catalog
+    let readsSummaries = expected?.hasDeadlines == true && expected?.isCurrent == true
+    // A store keeps its deadlines and its format from then on, so only an earlier state can be different.
+    let readsCatalog = !(readsSummaries && stored is LatestState)
+    var names: [String] = []
+    names.reserveCapacity(keys.count * 2 + 1)
+    names += keys
+    // Reserved keys have no summary, so repeat the key to keep the halves aligned.
+    if readsSummaries { for key in keys { names.append(ReservedKey.contains(key) ? key : Summary.family[key]) } }
+    if readsCatalog { names.append(Catalog.key) }
+    var values = try stored.read(names)
+    if readsCatalog {
+      let catalog = try expiry.catalogCache.version(of: values.removeLast()).catalog
+      guard catalog?.hasDeadlines != true || readsSummaries && catalog?.isCurrent == true else { return nil }
+    }
+    guard readsSummaries else { return values }
     for index in keys.indices where values[index] != nil && !ReservedKey.contains(keys[index]) {
       guard let record = values[keys.count + index] else { continue }
-      guard let deadline = record.data.number() else { throw Expiry.damagedDeadline(ofKey: keys[index]) }
-      if deadline <= now { values[index] = nil }
+      guard let summary = Summary(record.data) else { return nil }
+      if summary.deadline ?? .max <= now { values[index] = nil }
     }
     values.removeLast(keys.count)
     return values
+  }
+
+  /// An expired value is absent, even if it is damaged.
+  private func readSlowly(_ keys: [String], in state: any StoreSnapshot) throws -> [StoredValue?] {
+    let expired = try expiry.expired(among: keys.filter { !ReservedKey.contains($0) }, at: now, in: state)
+    return try state.readEach(keys).map { expired.contains($0.key) ? nil : try $0.value }
   }
 
   func contains(_ key: String) throws -> Bool {
@@ -94,12 +112,18 @@ final class UnexpiredState: StoreSnapshot {
 
   private func hasExpired(in scan: KeyScan) throws -> Bool {
     guard !scan.isReserved, storage.mayHoldRecords else { return false }
-    hasExpiredValues = try hasExpiredValues ?? stored.hasKeys(in: Expiry.passed(by: now))
+    hasExpiredValues = try hasExpiredValues ?? findsExpiredValues()
     return hasExpiredValues == true
   }
 
+  private func findsExpiredValues() throws -> Bool {
+    let catalog = try expiry.catalogCache.readableCatalog(in: stored)
+    guard catalog?.hasDeadlines != false else { return false }
+    return try catalog?.isCurrent != true || stored.hasKeys(in: Expiry.timeline.through(now))
+  }
+
   private func unexpired(among keys: [String]) throws -> [String] {
-    let expired = try Expiry.expired(among: keys, at: now, in: stored)
+    let expired = try expiry.expired(among: keys, at: now, in: stored)
     return keys.filter { !expired.contains($0) }
   }
 }

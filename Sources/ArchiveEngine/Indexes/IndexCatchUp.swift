@@ -24,7 +24,7 @@ package final class IndexCatchUp {
     guard !lagging.isEmpty else { return try outcome.get() }
     for source in exchange(&lagging, with: []) {
       do {
-        try engine.build(source, for: .query)
+        try engine.prepare(source, for: .query)
       } catch is ArchiveError {
         // A query needs no write: it has its answer from the values, also on a full disk. If reading fails too, it throws.
       }

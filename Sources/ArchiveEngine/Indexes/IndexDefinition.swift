@@ -1,34 +1,50 @@
-/// An index as the code knows it and as the catalog lists it.
+/// An index as the code knows it and as the store lists it.
 package struct IndexDefinition: Codable, Hashable, Sendable {
+  /// How one definition of an index relates to another.
+  enum Relation { case same, later, earlier, different }
+
   /// What the collection's keys start with.
   package let prefix: String
   package let name: String
   let version: Int
-  let isUnique: Bool
+  var isUnique: Bool
+  /// The name of the values' type. Nil in an index from release 1.1, until a writer fills it in.
+  let valueType: String?
+  /// A later model's numbers come after an earlier one's. Nil in the same case.
+  let modelVersion: [Int]?
 
-  private static var standInSuffix: String { " (built by a query)" }
-
-  package init(prefix: String, name: String, version: Int = 0, isUnique: Bool = false) {
+  package init(prefix: String, name: String, version: Int, isUnique: Bool, valueType: String, modelVersion: [Int]) {
     self.prefix = prefix
     self.name = name
     self.version = version
     self.isUnique = isUnique
+    self.valueType = valueType
+    self.modelVersion = modelVersion
   }
 
   var title: String { "the index \"\(name)\" of \"\(prefix.dropLast())\"" }
 
-  /// What a query builds where building the index itself would change a rule. It has the same entries, and binds nobody.
-  var standIn: IndexDefinition { IndexDefinition(prefix: prefix, name: name + Self.standInSuffix, version: version) }
-
-  var isStandIn: Bool { !isUnique && name.hasSuffix(Self.standInSuffix) }
-
-  func isNamed(like other: IndexDefinition) -> Bool { prefix == other.prefix && name == other.name }
-
   func covers(_ key: String) -> Bool { key.utf8.starts(with: prefix.utf8) }
+
+  func relation(to stored: IndexDefinition) throws -> Relation {
+    guard version == stored.version else { return version > stored.version ? .later : .earlier }
+    guard isUnique == stored.isUnique else {
+      throw ArchiveError(.configuration, "\(title) has changed its uniqueness", remedy: "Raise its version.")
+    }
+    if let model = modelVersion, let storedModel = stored.modelVersion, model != storedModel {
+      return model.lexicographicallyPrecedes(storedModel) ? .earlier : .later
+    }
+    return valueType == stored.valueType || valueType == nil || stored.valueType == nil ? .same : .different
+  }
+
+  /// The prefix of the collection that a key would be in. Nil for a key without a colon.
+  static func prefix(ofKey key: String) -> String? {
+    key.utf8.firstIndex(of: UInt8(ascii: ":")).map { String(decoding: key.utf8[...$0], as: UTF8.self) }
+  }
 }
 
 /// What the engine needs of an app's code in order to build or query an index.
-package struct IndexSource: Sendable {
+package final class IndexSource: Sendable {
   /// A decoded value with its values in the index.
   package struct Evaluation {
     package let model: AnyObject
@@ -61,85 +77,12 @@ package struct IndexSource: Sendable {
     return results
   }
 
+  /// Nil for a key that has gone, and for a value that cannot be read or decoded.
+  func values(of items: [Cursor.Item]) throws -> [[IndexKey]?] {
+    try evaluations(of: items).map { if case .success(let evaluation) = $0 { evaluation.values } else { nil } }
+  }
+
   private static let faultsOfValues: Set<ArchiveError.Kind> = [
     .corrupt, .limit, .unprotected, .disallowedClass, .typeMismatch, .missingValue, .tooNew, .cycle, .model,
   ]
-}
-
-/// The note that gives a saved value's entries in one index.
-package struct IndexValues: Sendable {
-  let definition: IndexDefinition
-  /// Nil where a copy cannot vouch for them.
-  let values: [IndexKey]?
-  /// Nil for a copy, which has none of the app's code.
-  let source: IndexSource?
-  /// For a copy, the keys that share a unique value in its source.
-  private(set) var sharers: [IndexKey: Set<String>] = [:]
-
-  package init(_ values: [IndexKey], from source: IndexSource) {
-    definition = source.definition
-    self.values = values
-    self.source = source
-  }
-
-  init(copying values: [IndexKey]?, sharers: [IndexKey: Set<String>], in definition: IndexDefinition) {
-    self.sharers = sharers
-    self.definition = definition
-    self.values = values
-    source = nil
-  }
-}
-
-extension Change {
-  func indexValues(in definition: IndexDefinition) -> IndexValues? {
-    for case let note as IndexValues in notes where note.definition == definition { return note }
-    return nil
-  }
-}
-
-extension Catalog {
-  /// Nil unless the store has this very version of the index.
-  func index(_ definition: IndexDefinition) throws -> StoredIndex? {
-    guard let index = index(namedLike: definition), index.definition.version == definition.version else { return nil }
-    guard index.definition.isUnique == definition.isUnique else {
-      throw ArchiveError(.configuration, "\(definition.title) has changed its uniqueness", remedy: "Raise its version.")
-    }
-    return index
-  }
-
-  func index(namedLike definition: IndexDefinition) -> StoredIndex? {
-    indexes.first { $0.definition.isNamed(like: definition) }
-  }
-
-  /// Whether the store has a later version. A program with this one then counts as one that does not know the index.
-  func supersedes(_ definition: IndexDefinition) -> Bool {
-    index(namedLike: definition)?.definition.version ?? .min > definition.version
-  }
-
-  /// What a query may build and use for an index. Nil if it has to examine the values.
-  ///
-  /// A read changes no rule. So it neither starts a unique index nor replaces one.
-  func definitionForQueries(_ definition: IndexDefinition) throws -> IndexDefinition? {
-    if try index(definition) != nil { return definition }
-    if supersedes(definition) { return nil }
-    guard definition.isUnique || index(namedLike: definition)?.definition.isUnique == true else { return definition }
-    return supersedes(definition.standIn) ? nil : definition.standIn
-  }
-
-  /// Lists an index in place of its other versions and its stand-in.
-  mutating func define(_ definition: IndexDefinition, isBuilt: Bool) {
-    dropIndex(namedLike: definition)
-    lastIndexID &+= 1
-    indexes.append(StoredIndex(id: lastIndexID, definition: definition, isBuilt: isBuilt))
-  }
-
-  mutating func dropIndex(namedLike definition: IndexDefinition) {
-    let dropped = [definition, definition.standIn].compactMap { index(namedLike: $0)?.id }
-    droppedIndexes += dropped
-    indexes.removeAll { dropped.contains($0.id) }
-  }
-
-  mutating func setIsBuilt(_ isBuilt: Bool, of index: StoredIndex) {
-    for position in indexes.indices where indexes[position].id == index.id { indexes[position].isBuilt = isBuilt }
-  }
 }

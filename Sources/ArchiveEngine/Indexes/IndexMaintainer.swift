@@ -1,83 +1,123 @@
 import StoreSupport
 
-/// Keeps the entries of all indexes in the catalog.
+/// Keeps the entries of all indexes that the store lists.
 ///
-/// An index is listed there before anything else. From then on every writer either enters its keys or marks them as
-/// waiting, so a build only has to enter the values that have not changed since it read them.
-struct IndexMaintainer: Maintainer {
-  /// The unique indexes whose waiting keys this handle has examined.
-  private let reexamined = Monitor(Set<Int>())
+/// An index is listed before anything else. From then on every writer either enters its keys or marks them, so a build
+/// only has to enter the values that have not changed since it read them.
+final class IndexMaintainer: Maintainer {
+  /// A change to a key of one collection.
+  private typealias Member = (change: Change, note: IndexNote?)
 
-  func owns(_ record: String) -> Bool {
-    let name = record.dropFirst().prefix { $0 != ":" }
-    return name.first == "i" && Int(name.dropFirst()) != nil
-  }
+  let lists = IndexListCache()
+  let roles: IndexRoles
+  /// The unique indexes whose undecodable values this handle has tried.
+  private let retried = Monitor(Set<Int>())
+
+  init(environment: any Environment) { roles = IndexRoles(environment: environment) }
 
   func update(for changes: [Change], in draft: Draft) throws {
-    for source in sources(of: changes) where try !isReady(for: source, in: draft) {
-      // A unique index has to be complete before it can judge a write. Any other can be finished by its first query.
-      draft.putOff { try source.definition.isUnique ? $0.build(source, for: .write) : $0.define(source.definition) }
+    let members = changes.map { (change: $0, note: $0.indexNote) }
+    guard draft.catalog.lastIndexID > 0 || members.contains(where: { $0.note != nil }) else { return }
+    if members.contains(where: { $0.note != nil }) { try draft.engine.checkAllowsIndexes() }
+    let collections = Self.byCollection(members)
+    // One read serves all that follows.
+    _ = try draft.records(collections.map { IndexList.family[$0.prefix] })
+    var owners: [ObjectIdentifier: Bool] = [:]
+    for (prefix, members) in collections {
+      let list = try draft.indexList(of: prefix)
+      for source in Self.sources(of: members) {
+        owners[ObjectIdentifier(source)] = try prepare(source, for: list[source.definition.name], in: draft)
+      }
     }
     guard !draft.isPutOff else { return }
-    for index in draft.catalog.indexes {
-      let covered = changes.filter { index.definition.covers($0.key) }
-      if !covered.isEmpty { try IndexWriter(index, in: draft).follow(covered) }
+    for (prefix, members) in collections {
+      for source in Self.sources(of: members)
+      where source.definition.isUnique && owners[ObjectIdentifier(source)] == false {
+        try UniquenessScan(source: source).enforce(on: members.map(\.change), in: draft)
+      }
+      try follow(members, of: prefix, in: draft) { owners[ObjectIdentifier($0)] == true }
     }
+  }
+
+  /// Whether the source is the index's owner. If some work is needed first, this puts the draft off.
+  private func prepare(_ source: IndexSource, for index: StoredIndex?, in draft: Draft) throws -> Bool {
+    let role = try roles.knownRole(of: source.definition, in: index)
+    guard role != .guest else { return false }
+    guard role == .owner, let index, canJudgeSaves(index, in: draft) else {
+      draft.putOff { try $0.prepare(source, for: .save) }
+      return false
+    }
+    if index.definition.valueType == nil { try draft.change(index) { $0.definition = source.definition } }
+    return true
+  }
+
+  /// A unique index has to be complete before it can judge a save. Any other can be finished by its first query.
+  private func canJudgeSaves(_ index: StoredIndex, in draft: Draft) -> Bool {
+    guard index.definition.isUnique else { return true }
+    guard index.isBinding, index.isBuilt, !index.hasMarks else { return false }
+    // This program may be able to decode what another could not.
+    return !(index.hasUndecodable && draft.mayBePutOff && retried.withLock { $0.insert(index.id).inserted })
+  }
+
+  private func follow(_ members: [Member], of prefix: String, in draft: Draft, isOwner: (IndexSource) -> Bool) throws {
+    let list = try draft.indexList(of: prefix)
+    guard !list.isEmpty else { return }
+    let summaries = try draft.summaries(of: members.map(\.change.key))
+    for (member, summary) in zip(members, summaries) {
+      summary.contents.listings.removeAll { list[id: $0.indexID] == nil }
+      summary.contents.listings.reserveCapacity(list.indexes.count)
+      summary.contents.fingerprint = member.change.data.map(Summary.fingerprint) ?? 0
+    }
+    for index in list.indexes {
+      let statuses = try members.map { try status(of: $0, in: index, draft: draft, isOwner: isOwner) }
+      try IndexWriter(index, in: draft).write(statuses, to: summaries, isBuilding: false)
+    }
+  }
+
+  private func status(of member: Member, in index: StoredIndex, draft: Draft, isOwner: (IndexSource) -> Bool) throws
+    -> IndexWriter.Status
+  {
+    guard member.change.data != nil else { return .absent }
+    guard let part = member.note?.part(named: index.definition.name) else {
+      if index.isBinding {
+        let error = ArchiveError(
+          .unsupported, "this write could break \(index.definition.title), which is unique",
+          remedy: "Save through a collection that is indexed(by:) it, or drop the index.", key: member.change.key)
+        draft.refusals.append(.init(key: member.change.key, mayPass: false, error: error))
+      }
+      return .marked
+    }
+    let fits = try part.source.map(isOwner) ?? (part.definition.relation(to: index.definition) == .same)
+    guard fits, let values = part.values else { return .marked }
+    return .entered(values, sharers: part.sharers)
+  }
+
+  private static func byCollection(_ members: [Member]) -> [(prefix: String, members: [Member])] {
+    var collections: [(prefix: String, members: [Member])] = []
+    var positions: [String: Int] = [:]
+    var position = 0
+    for member in members {
+      // Most keys are in the same collection as the one before.
+      if collections.isEmpty || !member.change.key.utf8.starts(with: collections[position].prefix.utf8) {
+        guard let prefix = IndexDefinition.prefix(ofKey: member.change.key) else { continue }
+        position = positions[prefix] ?? collections.count
+        positions[prefix] = position
+        if position == collections.count { collections.append((prefix, [])) }
+      }
+      collections[position].members.append(member)
+    }
+    return collections
   }
 
   /// The indexes that the writer of some changes knows.
-  private func sources(of changes: [Change]) -> [IndexSource] {
+  private static func sources(of members: [Member]) -> [IndexSource] {
+    var seen = Set<ObjectIdentifier>()
     var sources: [IndexSource] = []
-    for change in changes {
-      for case let note as IndexValues in change.notes
-      where !sources.contains(where: { $0.definition == note.definition }) {
-        if let source = note.source { sources.append(source) }
+    for case let note? in members.lazy.map(\.note) {
+      for case let source? in note.parts.lazy.map(\.source) where seen.insert(ObjectIdentifier(source)).inserted {
+        sources.append(source)
       }
     }
     return sources
-  }
-
-  private func isReady(for source: IndexSource, in draft: Draft) throws -> Bool {
-    try draft.engine.checkAllowsIndexes()
-    if draft.catalog.supersedes(source.definition) { return true }
-    guard let index = try draft.catalog.index(source.definition) else { return false }
-    if index.isBuilt || !index.definition.isUnique { return true }
-    guard index.unreached(after: try draft.record(index.cursorKey)) == nil else { return false }
-    let waiting = try index.waitingKeys(in: draft.state)
-    guard !waiting.contains(where: { $0.wait == .unexamined }) else { return false }
-    // This program may be able to decode what another could not. And once no key waits, a build makes writes cheap again.
-    guard draft.mayBePutOff else { return true }
-    return !waiting.isEmpty && !reexamined.withLock { $0.insert(index.id).inserted }
-  }
-}
-
-extension StoredIndex {
-  func waitingKeys(in state: any StoreSnapshot) throws -> [(key: String, wait: Wait)] {
-    var cursor = Cursor(waiting.all)
-    var keys: [(key: String, wait: Wait)] = []
-    while let records = try cursor.nextScanned(in: state) {
-      keys += records.map { (waiting.key(of: $0.key), Wait($0.soundValue?.data)) }
-    }
-    return keys
-  }
-
-  var damagedEntry: ArchiveError {
-    ArchiveError(.corrupt, "\(definition.title) has a damaged entry", remedy: "Build the index afresh.")
-  }
-
-  func duplicateError(key: String, rival: String) -> ArchiveError {
-    ArchiveError(
-      .conflict, "\"\(rival)\" and \"\(key)\" have the same value in \(definition.title), which is unique",
-      remedy: "Change or remove one of them.", key: key)
-  }
-}
-
-extension Engine {
-  func checkAllowsIndexes() throws {
-    try require(.records, for: "an index")
-    guard layers.refusesIndexes else { return }
-    throw ArchiveError(
-      .unsupported, "an index would expose its values, which are not encrypted",
-      remedy: "To accept that, add indexes=exposed to the URL.")
   }
 }

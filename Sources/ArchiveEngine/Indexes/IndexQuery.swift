@@ -15,7 +15,7 @@ package struct IndexQuery: Sendable {
     let value: IndexKey
     let tail: [UInt8]
 
-    func isAbove(_ entry: StoredIndex.Entry) -> Bool {
+    func isAbove(_ entry: IndexEntry) -> Bool {
       guard entry.value == value else { return entry.value.precedes(value) }
       return entry.key.utf8.lexicographicallyPrecedes(tail)
     }
@@ -39,7 +39,8 @@ package struct IndexQuery: Sendable {
       value: to?.value ?? IndexKey(bytes: [IndexKey.ordinary + 1]), tail: to?.isIncluded == true ? [0xFF] : [])
     range = (lower, upper)
     guard let after else { return }
-    guard let entry = Data(base64Encoded: after).flatMap(StoredIndex.Entry.init), source.definition.covers(entry.key)
+    guard let entry = Data(base64Encoded: after).flatMap(IndexEntry.init(position:)),
+      source.definition.covers(entry.key)
     else {
       throw ArchiveError(.invalidKey, "after: is no place in this index", remedy: "Pass the position of an entry.")
     }
@@ -53,28 +54,27 @@ package struct IndexQuery: Sendable {
   /// The value that the query asks for, if it is only one.
   var onlyValue: IndexKey? { lower.value == upper.value ? lower.value : nil }
 
-  func contains(_ entry: StoredIndex.Entry) -> Bool { !lower.isAbove(entry) && upper.isAbove(entry) }
+  func contains(_ entry: IndexEntry) -> Bool { !lower.isAbove(entry) && upper.isAbove(entry) }
 
   /// Where a key with some values stands in the whole answer. It appears once, at the first value that is in the range.
-  func place(of key: String, withValues values: [IndexKey]) -> StoredIndex.Entry? {
-    let entries = values.map { StoredIndex.Entry(value: $0, key: key) }
+  func place(of key: String, withValues values: [IndexKey]) -> IndexEntry? {
+    let entries = values.map { IndexEntry(value: $0, key: key) }
     return entries.filter { !range.lower.isAbove($0) && range.upper.isAbove($0) }.min(by: precedes)
   }
 
-  func precedes(_ first: StoredIndex.Entry, _ second: StoredIndex.Entry) -> Bool {
-    (isDescending ? second : first).position.lexicographicallyPrecedes((isDescending ? first : second).position)
+  func precedes(_ first: IndexEntry, _ second: IndexEntry) -> Bool {
+    isDescending ? second.precedes(first) : first.precedes(second)
   }
 
   /// The records of an index that lie between the cuts, and perhaps a few more.
-  func scan(of index: StoredIndex) -> KeyScan {
+  func scan(of entries: IndexEntries) -> KeyScan {
     func bound(_ cut: Cut, wide: [UInt8]) -> [UInt8] {
-      let isLong = cut.value.bytes.count > StoredIndex.keptBytes
-      guard !isLong || onlyValue != nil else { return index.group(of: cut.value).utf8 + wide }
-      let stem = Array(index.stem(of: cut.value).utf8)
+      guard !cut.value.isLong || onlyValue != nil else { return entries.group(of: cut.value) + wide }
+      let stem = entries.stem(of: cut.value)
       if cut.tail.isEmpty || cut.tail == [0xFF] { return stem + cut.tail }
-      return stem + (index.definition.isUnique ? wide : [0x20] + cut.tail)
+      return stem + (entries.index.definition.isUnique ? wide : entries.suffix(forKey: cut.tail))
     }
-    var scan = KeyScan(prefix: index.entries.prefix, descending: isDescending)
+    var scan = KeyScan(prefix: ReservedKey.packedPrefix, descending: isDescending)
     scan.lowerBound = bound(lower, wide: [])
     scan.upperBound = bound(upper, wide: [0xFF])
     return scan

@@ -5,18 +5,21 @@
 package final class IndexReader {
   /// What a later query can go on from.
   package struct Position: Sendable, CustomStringConvertible {
-    fileprivate let entry: StoredIndex.Entry
+    fileprivate let entry: IndexEntry
 
-    package var description: String { entry.record.base64EncodedString() }
+    package var description: String { entry.position.base64EncodedString() }
   }
 
   package struct Hit {
-    fileprivate let entry: StoredIndex.Entry
+    fileprivate let entry: IndexEntry
     package let model: AnyObject
 
     package var key: String { entry.key }
     package var position: Position { Position(entry: entry) }
   }
+
+  /// The stored index cannot give the answer, because an entry is damaged or the closure has changed.
+  private struct Unreliable: Error {}
 
   private let engine: Engine
   /// What readers see, without a transaction's changes.
@@ -39,40 +42,65 @@ package final class IndexReader {
 
   package func hits(of query: IndexQuery) throws -> [Hit] {
     try engine.checkAllowsIndexes()
-    let catalog = try engine.catalog(in: state)
-    let definition = try catalog.definitionForQueries(query.source.definition)
-    let index = try definition.flatMap { try catalog.index($0) }
-    let unreached = try index == nil ? KeyScan(prefix: query.source.definition.prefix) : index?.unreached(in: state)
-    let waiting = try index.map { $0.isBuilt && $0.definition.isUnique ? [] : try $0.waitingKeys(in: state) } ?? []
-    let hasUnreached = try unreached.map(state.hasKeys) ?? false
-    let isUnfinished = index?.isBuilt == false && waiting.isEmpty
-    if definition != nil, hasUnreached || isUnfinished || waiting.contains(where: { $0.wait == .unexamined }) {
-      try catchUp.noteLag(of: query.source)
+    var hits: [Hit]
+    do {
+      hits = try storedHits(of: query, using: ownIndex(of: query.source))
+    } catch is Unreliable {
+      // If the closure has changed, this asks for the index to be built again.
+      _ = try ownIndex(of: query.source)
+      hits = try storedHits(of: query, using: nil)
     }
+    if let transaction, !transaction.changes.isEmpty {
+      let own = uncommitted[query.source.definition] ?? UncommittedEntries(query.source)
+      uncommitted[query.source.definition] = own
+      try own.follow(transaction, didSkip: didSkip)
+      let ownHits = try own.records.withSnapshot { try listed(in: own.layout, of: $0, isStored: false, for: query) }
+      if !ownHits.isEmpty { hits = page(of: hits + ownHits, for: query) }
+    }
+    for hit in hits { engine.noteUse(of: hit.key) }
+    return hits
+  }
 
-    var hits = try index.map { try listed(in: $0, of: state, isStored: true, for: query) } ?? []
-    let listedCount = hits.count
-    if hasUnreached, let unreached {
+  /// Nil unless the store has this program's version of the index. If it could get it, this asks for that.
+  private func ownIndex(of source: IndexSource) throws -> StoredIndex? {
+    guard let list = try engine.indexes.lists.list(of: source.definition.prefix, in: state) else { return nil }
+    let index = list[source.definition.name]
+    let role = try lookingAside { try engine.indexes.roles.role(of: source, in: index, of: $0) }
+    // For an empty collection there is nothing to build, and the query must not create the store.
+    if role == .successor, index?.isBinding != true, try state.hasKeys(in: KeyScan(prefix: source.definition.prefix)) {
+      try catchUp.noteLag(of: source)
+    }
+    return role == .owner ? index : nil
+  }
+
+  /// Runs a check whose reads are no part of the answer. Nil if the store has lost the state, as the next read will find.
+  private func lookingAside<Result>(_ check: (any StoreSnapshot) throws -> Result) throws -> Result? {
+    do {
+      return try check(state.unrecorded)
+    } catch let error where error is StaleRead || (error as? ArchiveError)?.kind == .conflict {
+      return nil
+    }
+  }
+
+  /// Without an index, it examines all values.
+  private func storedHits(of query: IndexQuery, using index: StoredIndex?) throws -> [Hit] {
+    let unreached = try index == nil ? KeyScan(prefix: query.source.definition.prefix) : index?.unreached(in: state)
+    if let index, !index.isBuilt || index.hasMarks { try catchUp.noteLag(of: query.source) }
+    var hits = try index.map { try listed(in: IndexEntries(of: $0), of: state, isStored: true, for: query) } ?? []
+    guard unreached != nil || index?.hasMarks == true || index?.hasUndecodable == true else { return hits }
+
+    if let unreached {
       var cursor = Cursor(unreached)
       while let items = try cursor.nextScanned(in: state) { try examine(items, for: query, into: &hits) }
     }
+    let undecodable = try index?.undecodableKeys(in: state) ?? []
+    let waiting = try undecodable + (index?.markedKeys(in: state) ?? [])
     for start in stride(from: 0, to: waiting.count, by: 100) {
-      let group = waiting[start...].prefix(100)
-      let decoded = try examine(state.readEach(group.map(\.key)), for: query, into: &hits)
+      let decoded = try examine(state.readEach(Array(waiting[start...].prefix(100))), for: query, into: &hits)
       // This program can decode what an earlier one could not.
-      if group.contains(where: { $0.wait == .undecodable && decoded.contains($0.key) }) {
-        try catchUp.noteLag(of: query.source)
-      }
+      if start < undecodable.count, !decoded.isEmpty { try catchUp.noteLag(of: query.source) }
     }
-    if let transaction, !transaction.changes.isEmpty {
-      let entries = uncommitted[query.source.definition] ?? UncommittedEntries(query.source)
-      uncommitted[query.source.definition] = entries
-      try entries.follow(transaction, didSkip: didSkip)
-      hits += try entries.records.withSnapshot { try listed(in: entries.index, of: $0, isStored: false, for: query) }
-    }
-    if hits.count != listedCount || hasUnreached || !waiting.isEmpty { hits = page(of: hits, for: query) }
-    for hit in hits { engine.noteUse(of: hit.key) }
-    return hits
+    return page(of: hits, for: query)
   }
 
   private func isReplaced(_ key: String) -> Bool { transaction?.isChanged(key) == true }
@@ -107,17 +135,21 @@ package final class IndexReader {
   }
 
   /// The hits that an index lists, in order. Its entries are in `records`, and are either stored or a transaction's.
-  private func listed(in index: StoredIndex, of records: any StoreSnapshot, isStored: Bool, for query: IndexQuery)
-    throws
-    -> [Hit]
+  private func listed(in layout: IndexEntries, of records: any StoreSnapshot, isStored: Bool, for query: IndexQuery)
+    throws -> [Hit]
   {
     var hits: [Hit] = []
+    let index = layout.index
     if let value = query.onlyValue, index.definition.isUnique {
-      let entries = try parse(records.readEach([index.stem(of: value)]), of: index)
-      try check(entries, in: index, isStored: isStored, for: query, into: &hits)
-      return hits
+      let found = try records.readEach([layout.uniqueName(of: value)]).filter { $0.soundValue != nil || !$0.isReadable }
+      let entries = try parse(found, in: layout)
+      // Otherwise several keys share the value.
+      if entries.count == found.count {
+        try check(entries, in: index, isStored: isStored, for: query, into: &hits)
+        return hits
+      }
     }
-    let scan = query.scan(of: index)
+    let scan = query.scan(of: layout)
     let overlay = isStored ? transaction : nil
     var cursor = Cursor(overlay?.skippingReplaced(scan) ?? scan)
     var isAllReplaced = true
@@ -125,22 +157,22 @@ package final class IndexReader {
     while hits.count < query.limit, let step = try cursor.nextScanned(in: records, atMost: stepSize),
       let last = step.last
     {
-      var entries = try parse(step, of: index)
+      var entries = try parse(step, in: layout)
+      isAllReplaced = isAllReplaced && entries.count == step.count
       if let overlay, isAllReplaced {
         let replacedCount = entries.prefix { isReplaced($0.key) }.count
         if replacedCount > 0 { overlay.noteReplaced(through: step[replacedCount - 1].key, atStartOf: scan) }
         isAllReplaced = replacedCount == entries.count
       }
       // Long values that start alike stand in no order, so they are read and sorted together.
-      if query.onlyValue == nil, let open = entries.last, open.isLong {
-        var group = Cursor(
-          KeyScan(prefix: index.group(of: open.value), after: last.key, descending: query.isDescending))
+      if query.onlyValue == nil, let prefix = layout.group(ofLongValueIn: last.key) {
+        var group = Cursor(KeyScan(prefix: prefix, after: last.key, descending: query.isDescending))
         while let more = try group.nextScanned(in: records), let end = more.last {
-          entries += try parse(more, of: index)
+          entries += try parse(more, in: layout)
           cursor.advance(past: end.key)
         }
       }
-      if entries.contains(where: \.isLong) { entries.sort(by: query.precedes) }
+      if entries.contains(where: \.value.isLong) { entries.sort(by: query.precedes) }
       try check(entries, in: index, isStored: isStored, for: query, into: &hits)
       stepSize = min(stepSize * 2, 500)
     }
@@ -148,43 +180,43 @@ package final class IndexReader {
   }
 
   private func check(
-    _ entries: [StoredIndex.Entry], in index: StoredIndex, isStored: Bool, for query: IndexQuery, into hits: inout [Hit]
+    _ entries: [IndexEntry], in index: StoredIndex, isStored: Bool, for query: IndexQuery, into hits: inout [Hit]
   ) throws {
     var rest = entries.filter { query.contains($0) && !(isStored && isReplaced($0.key)) }[...]
     while hits.count < query.limit, !rest.isEmpty {
       let group = rest.prefix(query.limit - hits.count)
       rest.removeFirst(group.count)
       let items = try (isStored ? state : transaction ?? state).readEach(group.map(\.key))
+      var doubtful: [(item: Cursor.Item, values: [IndexKey])] = []
       for case (let entry, (let item, let evaluation?)) in zip(group, zip(items, try evaluate(items, for: query))) {
-        guard evaluation.values.contains(entry.value) else {
-          if isStored { try checkHasChanged(item, since: entry, in: index) }
-          continue
-        }
-        guard evaluation.values.count == 1 || query.place(of: entry.key, withValues: evaluation.values) == entry else {
-          continue
-        }
+        let values = evaluation.values
+        let isOnlyValue = values.count == 1 && values[0] == entry.value
+        if !isOnlyValue { doubtful.append((item, values)) }
+        guard isOnlyValue || query.place(of: entry.key, withValues: values) == entry else { continue }
         hits.append(Hit(entry: entry, model: evaluation.model))
       }
+      if isStored, !doubtful.isEmpty { try checkClosure(of: query.source, gave: doubtful, in: index) }
     }
   }
 
-  /// For a value that does not fit its entry. That is to be expected only if it is no longer what was entered.
-  private func checkHasChanged(_ item: Cursor.Item, since entry: StoredIndex.Entry, in index: StoredIndex) throws {
-    guard let data = item.soundValue?.data, let receipt = try index.receipts(of: [item.key], in: state)[0],
-      receipt.isFor(data), receipt.values.contains(entry.value)
-    else { return }
-    throw ArchiveError(
-      .configuration, "\(index.definition.title) now gets other values from the same stored bytes",
-      remedy:
-        "If its closure has changed, raise its version. If it reads a property whose default is new at each load, "
-        + "call rewrite on the collection.", key: item.key)
+  /// Throws if the closure has given other values than the index has entered for the same bytes.
+  private func checkClosure(
+    of source: IndexSource, gave results: [(item: Cursor.Item, values: [IndexKey])], in index: StoredIndex
+  ) throws {
+    let disagrees = try lookingAside {
+      try IndexRoles.disagree(results.map(\.values), for: results.map(\.item), with: index, in: $0)
+    }
+    if disagrees == true { engine.indexes.roles.note(source.definition, hasPassed: false, in: index) }
+    guard disagrees == false else { throw Unreliable() }
   }
 
-  private func parse(_ records: [Cursor.Item], of index: StoredIndex) throws -> [StoredIndex.Entry] {
+  private func parse(_ records: [Cursor.Item], in layout: IndexEntries) throws -> [IndexEntry] {
     try records.compactMap { record in
-      guard let data = try record.value?.data else { return nil }
-      if let entry = StoredIndex.Entry(data) { return entry }
-      throw index.damagedEntry
+      switch layout.reading(of: record) {
+      case .entry(let entry): return entry
+      case .shared: return nil
+      case .damaged: throw Unreliable()
+      }
     }
   }
 }

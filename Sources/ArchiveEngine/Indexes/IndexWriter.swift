@@ -3,85 +3,106 @@ struct IndexWriter {
   /// What the index is to say about a key.
   enum Status {
     case absent
-    case entered(StoredIndex.Receipt, sharers: [IndexKey: Set<String>] = [:])
-    case waiting(StoredIndex.Wait)
+    /// For a copy, `sharers` has the keys that have each of the values in its source.
+    case entered([IndexKey], sharers: [IndexKey: Set<String>] = [:])
+    case marked
+    case undecodable
 
-    var values: [IndexKey] { if case .entered(let receipt, _) = self { receipt.values } else { [] } }
-    var sharers: [IndexKey: Set<String>] { if case .entered(_, let sharers) = self { sharers } else { [:] } }
+    /// For a stored value whose values in the index are known, or else are `otherwise`.
+    init(of item: Cursor.Item, values: [IndexKey]?, otherwise: Status = .marked) {
+      let hasGone = item.isReadable && item.soundValue == nil
+      self = hasGone ? .absent : values.map { .entered($0) } ?? otherwise
+    }
   }
 
-  typealias Update = (key: String, status: Status)
-
   private let index: StoredIndex
+  private let entries: IndexEntries
   private let draft: Draft
 
   init(_ index: StoredIndex, in draft: Draft) {
     self.index = index
     self.draft = draft
-  }
-
-  /// Follows a write. A change that would give a unique value to a second key is refused.
-  func follow(_ changes: [Change]) throws {
-    try write(changes.map { ($0.key, status(after: $0)) }, isBuilding: false)
+    entries = IndexEntries(of: index)
   }
 
   /// Enters values that are stored already.
-  func build(_ updates: [Update]) throws { try write(updates, isBuilding: true) }
-
-  private func status(after change: Change) -> Status {
-    guard let data = change.data else { return .absent }
-    let note = change.indexValues(in: index.definition)
-    if let note, let values = note.values { return .entered(.init(for: data, values: values), sharers: note.sharers) }
-    if note == nil, index.definition.isUnique {
-      let error = ArchiveError(
-        .unsupported, "this write could break \(index.definition.title), which is unique",
-        remedy: "Save through a collection that is indexed(by:) its current version, or drop the index.",
-        key: change.key)
-      draft.refusals.append(.init(key: change.key, mayPass: false, error: error))
+  static func build(_ id: Int, of prefix: String, from updates: [(item: Cursor.Item, status: Status)], in draft: Draft)
+    throws
+  {
+    let summaries = try draft.summaries(of: updates.map(\.item.key))
+    var replaced: [Draft.KeySummary] = []
+    for (update, summary) in zip(updates, summaries) {
+      guard let fingerprint = update.item.soundValue.map({ Summary.fingerprint(of: $0.data) }) else { continue }
+      if summary.contents.fingerprint != fingerprint, !summary.contents.listings.isEmpty { replaced.append(summary) }
+      summary.contents.fingerprint = fingerprint
     }
-    return .waiting(.unexamined)
+    // Another program has replaced these values, so what the other indexes have entered for them is stale too.
+    try mark(replaced, of: prefix, in: draft)
+    guard let index = try draft.indexList(of: prefix)[id: id] else { return }
+    try IndexWriter(index, in: draft).write(updates.map(\.status), to: summaries, isBuilding: true)
   }
 
-  private func write(_ updates: [Update], isBuilding: Bool) throws {
+  /// Marks some keys in all indexes of their collection.
+  static func mark(_ summaries: [Draft.KeySummary], of prefix: String, in draft: Draft) throws {
+    guard !summaries.isEmpty else { return }
+    for index in try draft.soundIndexList(of: prefix)?.indexes ?? [] {
+      try IndexWriter(index, in: draft).write(summaries.map { _ in .marked }, to: summaries, isBuilding: true)
+    }
+  }
+
+  /// Unless it is building, a change that would give a unique value to a second key is refused.
+  func write(_ statuses: [Status], to summaries: [Draft.KeySummary], isBuilding: Bool) throws {
+    try updateWaitingKeys(to: statuses, of: summaries, isBuilding: isBuilding)
     var claims: [UniqueValues.Claim] = []
-    let records = try draft.records(updates.map { index.receipts[$0.key] })
-    // Known records are written only if they change, so a build that finds nothing new commits nothing.
-    if isBuilding { _ = try draft.records(updates.map { index.waiting[$0.key] }) }
-    for ((key, status), record) in zip(updates, records) {
-      let oldValues = record.flatMap(StoredIndex.Receipt.init)?.values
-      let mayHaveWaited = oldValues == nil ? record != nil : index.definition.isUnique && !index.isBuilt
-      if mayHaveWaited || isBuilding { draft.set(nil, forRecord: index.waiting[key]) }
-      switch status {
-      case .absent: draft.set(nil, forRecord: index.receipts[key])
-      case .entered(let receipt, _): draft.set(try receipt.record(), forRecord: index.receipts[key])
-      case .waiting(let wait):
-        draft.set(Data(), forRecord: index.receipts[key])
-        index.mark(key, as: wait, in: draft)
+    for (status, summary) in zip(statuses, summaries) {
+      let old = summary.contents[indexID: index.id] ?? []
+      var claim = UniqueValues.Claim(key: summary.key, oldValues: old)
+      if case .entered(let values, let sharers) = status {
+        claim.values = values
+        claim.sharers = sharers
+        summary.contents[indexID: index.id] = values
+      } else {
+        summary.contents[indexID: index.id] = nil
       }
       if index.definition.isUnique {
-        claims.append(
-          UniqueValues.Claim(key: key, oldValues: oldValues ?? [], values: status.values, sharers: status.sharers))
+        claims.append(claim)
       } else {
-        replaceEntries(of: key, from: Set(oldValues ?? []), to: Set(status.values))
+        replaceEntries(of: summary.key, from: old, to: claim.values)
       }
     }
-    if index.definition.isUnique { try UniqueValues(claims, to: index, in: draft, isBuilding: isBuilding).settle() }
+    guard index.definition.isUnique else { return }
+    try UniqueValues(claims, in: entries, draft: draft, refusesDuplicates: index.isBinding && !isBuilding).settle()
   }
 
-  private func replaceEntries(of key: String, from old: Set<IndexKey>, to new: Set<IndexKey>) {
-    for value in old.symmetricDifference(new) {
-      let entry = StoredIndex.Entry(value: value, key: key)
-      draft.set(new.contains(value) ? entry.record : nil, forRecord: index.recordKey(of: entry))
+  private func updateWaitingKeys(to statuses: [Status], of summaries: [Draft.KeySummary], isBuilding: Bool) throws {
+    let isMarked = statuses.map { if case .marked = $0 { true } else { false } }
+    let isUndecodable = statuses.map { if case .undecodable = $0 { true } else { false } }
+    let hasMarks = index.hasMarks || isMarked.contains(true)
+    let hasUndecodable = index.hasUndecodable || isUndecodable.contains(true)
+    guard hasMarks || hasUndecodable else { return }
+    let families =
+      (hasMarks ? [(index.marks, isMarked)] : []) + (hasUndecodable ? [(index.undecodable, isUndecodable)] : [])
+    for (family, isMember) in families {
+      let names = summaries.map { family[$0.key] }
+      // Known records are written only if they change, so a build that finds nothing new commits nothing.
+      if isBuilding { _ = try draft.records(names) }
+      for (name, isMember) in zip(names, isMember) { draft.set(isMember ? Data() : nil, forRecord: name) }
+    }
+    try draft.change(index) { index in
+      index.hasMarks = index.hasMarks || hasMarks
+      index.hasUndecodable = index.hasUndecodable || hasUndecodable
     }
   }
-}
 
-extension StoredIndex {
-  func mark(_ key: String, as wait: Wait, in draft: Draft) {
-    draft.set(wait.record, forRecord: waiting[key])
-    // Writers and queries look for a unique index's waiting keys only while it does not count as built.
-    guard definition.isUnique, isBuilt else { return }
-    draft.catalog.setIsBuilt(false, of: self)
-    draft.set(endCursor, forRecord: cursorKey)
+  private func replaceEntries(of key: String, from old: [IndexKey], to new: [IndexKey]) {
+    guard old != new else { return }
+    let kept = old.isEmpty ? [] : Set(old).intersection(new)
+    for value in old where !kept.contains(value) {
+      draft.set(nil, forRecord: entries.ordinaryName(of: IndexEntry(value: value, key: key)))
+    }
+    for value in new where !kept.contains(value) {
+      let entry = IndexEntry(value: value, key: key)
+      draft.set(entries.ordinaryContent(of: entry), forRecord: entries.ordinaryName(of: entry))
+    }
   }
 }

@@ -1,7 +1,7 @@
 /// A transaction's own entries in one index. They are kept like stored ones, so a lookup costs the same however many
 /// there are.
 final class UncommittedEntries {
-  let index: StoredIndex
+  let layout: IndexEntries
   let records = MemoryStore()
   private let source: IndexSource
   private var recordsByKey: [String: [String]] = [:]
@@ -11,14 +11,18 @@ final class UncommittedEntries {
   init(_ source: IndexSource) {
     self.source = source
     // Until the commit, two keys may have the same unique value.
-    index = StoredIndex(id: 0, definition: source.definition.standIn, isBuilt: true)
+    var definition = source.definition
+    definition.isUnique = false
+    layout = IndexEntries(of: StoredIndex(id: 0, definition: definition))
   }
 
   /// Enters the changes that are new since the last call.
   func follow(_ transaction: Transaction, didSkip: (any Error) -> Void) throws {
     for change in transaction.changes[followedCount...] where source.definition.covers(change.key) {
-      let entries = try values(of: change, didSkip: didSkip).map { StoredIndex.Entry(value: $0, key: change.key) }
-      let added = entries.map { StoreBatch.Change(key: index.recordKey(of: $0), data: $0.record) }
+      let entries = try values(of: change, didSkip: didSkip).map { IndexEntry(value: $0, key: change.key) }
+      let added = entries.map {
+        StoreBatch.Change(key: layout.ordinaryName(of: $0), data: layout.ordinaryContent(of: $0))
+      }
       let removed = recordsByKey.updateValue(added.map(\.key), forKey: change.key) ?? []
       try records.apply(StoreBatch(changes: removed.map { StoreBatch.Change(key: $0, data: nil) } + added))
     }
@@ -26,7 +30,9 @@ final class UncommittedEntries {
   }
 
   private func values(of change: Change, didSkip: (any Error) -> Void) throws -> [IndexKey] {
-    if let values = change.indexValues(in: source.definition)?.values { return values }
+    if let values = change.indexNote?.parts.first(where: { $0.definition == source.definition })?.values {
+      return values
+    }
     let item = Cursor.Item(key: change.key, value: change.data.map { StoredValue($0) })
     switch try source.evaluations(of: [item])[0] {
     case .success(let evaluation): return evaluation.values

@@ -15,6 +15,7 @@ package struct LayerStack: Sendable {
   private(set) var detectsDamage = false
   /// The store below the lowest layer that keeps records of its own. Layers further up must never change those.
   private(set) var layerRecordStore: (any ArchiveStore)?
+  private var recordKeepers: [any RecordKeepingTransform] = []
   /// Nil for a store that was not opened from a URL, and so cannot have forgotten a layer.
   private let plaintextGuard: PlaintextGuard?
   /// The backend and then each layer, with what the store can do up to there.
@@ -42,7 +43,10 @@ package struct LayerStack: Sendable {
       return
     }
     if layer.transform.detectsDamage { detectsDamage = true }
-    if layer.transform is any RecordKeepingTransform, layerRecordStore == nil { layerRecordStore = layer.base }
+    if let keeper = layer.transform as? any RecordKeepingTransform {
+      recordKeepers.append(keeper)
+      layerRecordStore = layerRecordStore ?? layer.base
+    }
     guard layer.keyGuard != nil else { return }
     encryptingLayers.append(layer)
     plaintextGuard?.assume(layer.transform.detectsDamage ? .encrypts : .migrates)
@@ -50,6 +54,13 @@ package struct LayerStack: Sendable {
 
   /// Writes one state of the store to a new, absolute path.
   package func backUp(to path: String) throws { try (backup ?? store.backup)(path) }
+
+  /// The layers' own records that only values in an earlier form need.
+  func obsoleteRecords(in state: any StoreSnapshot) throws -> [String] {
+    guard !recordKeepers.isEmpty, store.capabilities.contains(.records) else { return [] }
+    let scans = KeyScan(prefix: ReservedKey.prefix).partsByPacking.filter { !$0.isPacked }.map(\.scan)
+    return try scans.flatMap(state.keys).filter { record in recordKeepers.contains { $0.isObsolete(record: record) } }
+  }
 
   func culprit(lacking needed: StoreCapabilities) -> String {
     levels.first { !$0.capabilities.contains(needed) }?.name ?? "the store"

@@ -27,11 +27,20 @@ package final class TransformedStore: ForwardingStore {
   package var capabilities: StoreCapabilities { base.capabilities.intersection(.transformable) }
 
   package func read(_ key: String) throws -> StoredValue? {
-    try base.read(key).map { try decoded($0, forKey: key, read: base.read) }
+    try readingAgain { try base.read(key).map { try decoded($0, forKey: key, read: base.read) } }
   }
 
   package func read(_ keys: [String]) throws -> [StoredValue?] {
-    try decoded(base.read(keys), forKeys: keys, read: base.read)
+    try readingAgain { try decoded(base.read(keys), forKeys: keys, read: base.read) }
+  }
+
+  /// Between the read of a value and that of its record, a rewrite can replace the one and remove the other.
+  private func readingAgain<Result>(_ read: () throws -> Result) throws -> Result {
+    do {
+      return try read()
+    } catch let error as ArchiveError where error.kind == .corrupt && recordKeeping != nil {
+      return try read()
+    }
   }
 
   package func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
@@ -53,6 +62,9 @@ package final class TransformedStore: ForwardingStore {
   package func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try applyLocked { try encoded(makeBatch(Snapshot(base: $0, store: self)), in: $0).batch }
   }
+
+  /// A reserved record without content, such as an index entry, has nothing to hide or to check.
+  static func skipsLayers(_ data: Data, forKey key: String) -> Bool { data.isEmpty && ReservedKey.isPacked(key) }
 
   /// Makes this handle's first key the store's only one, so that no writer saves under another from now on.
   func retireOtherKeys() throws {
@@ -93,6 +105,7 @@ package final class TransformedStore: ForwardingStore {
       added[KeyList.key] = permit.newList
     }
     func encode(_ data: Data, forKey key: String) throws -> Data {
+      if Self.skipsLayers(data, forKey: key) { return data }
       if let recordKeeping { return try recordKeeping.encode(data, forKey: key, records: state(), adding: &added) }
       if let keyGuard, let permit { return try keyGuard.transform.encode(data, forKey: key, keyID: permit.keyID) }
       return try transform.encode(data, forKey: key)
@@ -117,6 +130,7 @@ package final class TransformedStore: ForwardingStore {
   private func decoded(_ value: StoredValue, forKey key: String, read: (String) throws -> StoredValue?) throws
     -> StoredValue
   {
+    if Self.skipsLayers(value.data, forKey: key) { return value }
     do {
       let data =
         try recordKeeping?.decode(value.data, forKey: key) { try read($0)?.data }

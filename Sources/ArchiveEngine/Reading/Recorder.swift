@@ -1,5 +1,5 @@
 /// Reads from a state, and keeps the ``ReadSet``.
-package final class Recorder: StoreSnapshot {
+package final class Recorder: StateView {
   package private(set) var reads = ReadSet()
   private let state: any StoreSnapshot
   /// Says whether the reads so far are of one state. Only a store without snapshots needs that.
@@ -17,6 +17,8 @@ package final class Recorder: StoreSnapshot {
     self.budget = budget
     self.confirm = confirm
   }
+
+  var stored: any StoreSnapshot { state }
 
   /// Throws a stale read if there was one during `body`, even if `body` has caught it.
   package func unlessStale<Result>(_ body: () throws -> Result) throws -> Result {

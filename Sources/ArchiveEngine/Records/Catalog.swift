@@ -5,15 +5,17 @@ struct Catalog: Codable, Equatable, Sendable {
   enum Sizes: String, Codable { case counting, counted }
 
   static let key = ReservedKey.prefix + "catalog"
+  static var latestFormat: Int { 2 }
 
-  var format = 1
+  var format = latestFormat
+  /// Once set, it stays.
   var hasDeadlines = false
-  var indexes: [StoredIndex] = []
-  /// The identifiers of indexes whose records are still to be removed.
-  var droppedIndexes: [Int] = []
+  /// Zero as long as the store has had no index.
   var lastIndexID = 0
   /// Set once the store has been used as a cache.
   var sizes: Sizes?
+  /// The indexes of format 1. The list stays until the upgrade is complete, even if it is empty.
+  var indexes: [Format1.Index]?
 
   init() {}
 
@@ -21,16 +23,23 @@ struct Catalog: Codable, Equatable, Sendable {
     struct Header: Decodable { let format: Int }
     if let layer = MissingLayer(formOf: data) { throw layer.error }
     do {
-      guard try JSONDecoder().decode(Header.self, from: data).format == 1 else {
+      guard try JSONDecoder().decode(Header.self, from: data).format <= Self.latestFormat else {
         throw ArchiveError(.tooNew, "the store's catalog has a later format", remedy: "Update ArchiveKit.")
       }
       self = try JSONDecoder().decode(Catalog.self, from: data)
     } catch is DecodingError {
-      throw ArchiveError(
-        .corrupt, "the store's catalog of indexes and deadlines is unreadable",
-        remedy: "Open the store with the layers that wrote it, or copy its values to a new one.")
+      throw Self.damage
     }
   }
+
+  static var damage: ArchiveError {
+    ArchiveError(
+      .corrupt, "the store's catalog of indexes and deadlines is unreadable",
+      remedy: "Open the store with the layers that wrote it. If it is damaged, rewrite the store.")
+  }
+
+  /// False for a store of format 1, and while that is being upgraded.
+  var isCurrent: Bool { format == Self.latestFormat && indexes == nil }
 
   func encoded() throws -> Data {
     let encoder = JSONEncoder()
@@ -59,13 +68,23 @@ final class CatalogCache: Sendable {
 
   var lastSeen: Version { last.withLock { $0 } }
 
-  func catalog(in state: any StoreSnapshot) throws -> Catalog? {
-    let stored = try state.read(Catalog.key)
+  func catalog(in state: any StoreSnapshot) throws -> Catalog? { try version(of: state.read(Catalog.key)).catalog }
+
+  func version(of stored: StoredValue?) throws -> Version {
     let known = lastSeen
-    if known.revision == stored?.revision { return known.catalog }
+    if known.revision == stored?.revision { return known }
     let version = Version(try stored.map { try Catalog($0.data) }, revision: stored?.revision)
     last.withLock { $0 = version }
-    return version.catalog
+    return version
+  }
+
+  /// Nil if it is damaged, or written through a layer that this handle lacks. Values can be read all the same.
+  func readableCatalog(in state: any StoreSnapshot) throws -> Catalog? {
+    do {
+      return try catalog(in: state) ?? Catalog()
+    } catch let error as ArchiveError where error.isAboutValue || error.kind == .configuration {
+      return nil
+    }
   }
 }
 

@@ -10,6 +10,7 @@ final class Inspection {
   private var skipped: [String] = []
   /// The keys that could not be read or have failed their check.
   private var rejectedKeys = Set<String>()
+  private var facts: [ObjectIdentifier: Any] = [:]
 
   private init(_ state: any StoreSnapshot, engine: Engine) {
     self.state = state
@@ -31,6 +32,14 @@ final class Inspection {
       try body(inspection)
       return (inspection.damaged + unlistedDamage, (inspection.skipped + unlistedItems).sorted())
     }
+  }
+
+  /// Something that is found once for the whole pass. Its type tells it from other such things.
+  func remembering<Fact>(_ find: () throws -> Fact) rethrows -> Fact {
+    if let known = facts[ObjectIdentifier(Fact.self)] as? Fact { return known }
+    let fact = try find()
+    facts[ObjectIdentifier(Fact.self)] = fact
+    return fact
   }
 
   func hasRejected(_ key: String) -> Bool { rejectedKeys.contains(key) }

@@ -20,6 +20,7 @@ extension Engine {
     try checkLeavesNoPlainRecords()
     try checkLayersSuitRecords()
     WriteLock.releaseIfHeld(on: storage)
+    try mendRecords()
     for layer in layers.encryptingLayers { try layer.retireOtherKeys() }
 
     var skipped = try layers.folder?.unlistedItems() ?? []
@@ -34,6 +35,7 @@ extension Engine {
       progress(rewrittenCount)
     }
     if storage.keepsRecords {
+      if damaged.isEmpty, unlistedDamage.isEmpty { try removeObsoleteRecords(unlessNeededBy: skipped) }
       let reserved = KeyScan(prefix: ReservedKey.prefix)
       damaged += try rewrite(reserved, in: storage, where: isMaintained)
       // A layer reads its own records from the store below it, so the layers above must not change them.
@@ -57,7 +59,7 @@ extension Engine {
         for item in try cursor.next(in: state) ?? [] {
           if item.error?.isAboutValue == true {
             counts["?", default: 0] += 1
-          } else if let value = try item.value {
+          } else if let value = try item.value, !TransformedStore.skipsLayers(value.data, forKey: item.key) {
             counts[transform.keyID(of: value.data) ?? "", default: 0] += 1
           }
         }
@@ -66,7 +68,21 @@ extension Engine {
     return (counts, known)
   }
 
-  private func isMaintained(_ key: String) -> Bool { key == Catalog.key || maintainers.contains { $0.owns(key) } }
+  /// Call it once all values but the skipped ones have been stored again.
+  private func removeObsoleteRecords(unlessNeededBy skipped: [String]) throws {
+    let obsolete = try storage.reading(layers.obsoleteRecords)
+    guard !obsolete.isEmpty else { return }
+    let backend = LatestState(store: layers.backend)
+    for key in skipped where Key.problem(with: key) == nil {
+      guard let data = try? backend.read(key)?.data else { continue }
+      if DataFormat(detecting: data) == .zlib { return }
+    }
+    try commit { draft in for record in obsolete { draft.set(nil, forRecord: record) } }
+  }
+
+  private func isMaintained(_ key: String) -> Bool {
+    key == Catalog.key || ReservedKey.isPacked(key) || Format1.scans.contains { $0.contains(key) }
+  }
 
   private func isLayerRecord(_ key: String) -> Bool { !isMaintained(key) && key != KeyList.key }
 

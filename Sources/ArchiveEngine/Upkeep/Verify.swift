@@ -18,7 +18,8 @@ extension Engine {
     let findings = try Inspection.run(on: self) { inspection in
       try layers.checkIsComplete()
       try inspection.forEachGroup(check: check, progress: progress) { soundCount += $0.count }
-      for maintainer in maintainers { try maintainer.verify(in: inspection) }
+      try verifyRecords(in: inspection)
+      for maintainer in maintainers where storage.keepsRecords { try maintainer.verify(in: inspection) }
     }
     return VerifyReport(soundCount: soundCount, damaged: findings.damaged, skipped: findings.skipped)
   }

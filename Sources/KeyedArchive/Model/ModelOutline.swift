@@ -20,6 +20,16 @@ package struct ModelOutline {
     return (["\(levels.first { $0.type == ownType }?.version ?? 1)"] + Set(parts).sorted()).joined(separator: "-")
   }
 
+  /// Numbers that grow with each migration: the type's own version, and how many steps its parts have made in all.
+  package static func versionNumbers(of type: Any.Type) -> [Int] {
+    var versions: [ObjectIdentifier: Int] = [:]
+    for level in PlanCache.plan(forErased: type).closure.compactMap(\.layout).flatMap(\.levels) {
+      versions[ObjectIdentifier(level.type)] = level.version
+    }
+    let own = versions.removeValue(forKey: ObjectIdentifier(type)) ?? 1
+    return [own, versions.values.reduce(0) { $0 &+ $1 &- 1 }]
+  }
+
   /// Whether decoding passes over this key of a stored object.
   package func ignores(_ storedKey: String, ofClass className: String) -> Bool {
     let key = StoredNames.unescaped(storedKey)

@@ -1,0 +1,49 @@
+extension Cache {
+  func verify(in inspection: Inspection) throws {
+    guard inspection.catalog.sizes != nil else { return }
+    try Self.timeline.verify(in: inspection)
+    if try !Self.isTotalRight(in: inspection.state) { inspection.reportMendable("the cache's total size is wrong") }
+  }
+
+  func mend(in engine: Engine) throws {
+    guard try engine.catalog(in: engine.storage.latest).sizes != nil else { return }
+    try Self.timeline.mend(in: engine)
+    guard try !engine.storage.reading(Self.isTotalRight) else { return }
+    try engine.commit(locksAtOnce: true) { Self.setTotal(try Self.sumOfSizes(in: $0.state), in: $0) }
+  }
+
+  func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws {
+    guard draft.catalog.sizes != nil else { return }
+    let uses = try Self.timeline.times(of: Set(summaries.map(\.key)), in: draft.state)
+    for summary in summaries {
+      guard let use = uses[summary.key] else { continue }
+      summary.contents.account = Summary.Account(size: try Self.size(ofKey: summary.key, in: draft.state), use: use)
+    }
+  }
+
+  func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws {
+    if try state.contains(Self.totalKey) { catalog.sizes = .counting }
+  }
+
+  static func size(ofKey key: String, in state: any StoreSnapshot) throws -> Int64 {
+    Int64(try state.readEach([key])[0].soundValue?.data.count ?? 0)
+  }
+
+  /// A value whose summary is damaged counts with its own size.
+  static func sumOfSizes(in state: any StoreSnapshot) throws -> Int64 {
+    var sum: Int64 = 0
+    var cursor = Cursor(Summary.family.all)
+    while let items = try cursor.nextScanned(in: state) {
+      for item in items {
+        let recorded = item.soundValue.flatMap { Summary($0.data) }.map { $0.account?.size ?? 0 }
+        sum += try recorded ?? size(ofKey: Summary.family.key(of: item.key), in: state)
+      }
+    }
+    return sum
+  }
+
+  private static func isTotalRight(in state: any StoreSnapshot) throws -> Bool {
+    let record = try state.readEach([totalKey])[0]
+    return try record.isReadable && total(in: record.soundValue?.data) == sumOfSizes(in: state)
+  }
+}

@@ -1,0 +1,44 @@
+/// A look at the store with the app's code, which no plan may run. A maintainer throws it to get notes on its changes.
+///
+/// The write is then tried again with those notes, and depends on all that the survey has read.
+struct Survey: Error {
+  let run: @Sendable (_ state: any StoreSnapshot, _ changes: inout [Change]) throws -> Void
+}
+
+extension Engine {
+  /// What the caller had read before the survey no longer holds, so only the caller can try again.
+  private struct StaleCaller: Error {}
+
+  func commit(_ write: Write, after survey: Survey, given reads: ReadSet, under callersLock: WriteLock?) throws {
+    var surveys = [survey]
+    do {
+      try Retry(on: storage, key: write.onlyKey, takesLock: true).run { retry in
+        let lock = retry.attempt == 1 ? callersLock : retry.lock
+        defer { lock?.release() }
+        var (surveyed, allReads) = try run(surveys, on: write, under: lock)
+        allReads.add(reads)
+        do {
+          try commit(surveyed, given: allReads, under: lock)
+        } catch let further as Survey {
+          surveys.append(further)
+          throw StaleRead()
+        } catch is StaleRead {
+          throw try storage.holds(reads) ? StaleRead() : StaleCaller()
+        }
+      }
+    } catch is StaleCaller {
+      throw StaleRead()
+    }
+  }
+
+  private func run(_ surveys: [Survey], on write: Write, under lock: WriteLock?) throws -> (Write, ReadSet) {
+    try storage.withOneState(under: lock) { state in
+      var surveyed = write
+      let recorder = Recorder(state, keepingRevisionsUpTo: storage.revisionBudget)
+      try recorder.unlessStale {
+        for survey in surveys { try survey.run(visible(recorder), &surveyed.changes) }
+      }
+      return (surveyed, recorder.reads)
+    }
+  }
+}

@@ -1,0 +1,154 @@
+import StoreSupport
+
+/// Says that a key has a value in an index.
+struct IndexEntry: Equatable {
+  let value: IndexKey
+  let key: String
+
+  init(value: IndexKey, key: String) {
+    self.value = value
+    self.key = key
+  }
+
+  /// Nil unless this is a ``position``.
+  init?(position: Data) {
+    let bytes = Array(position)
+    guard let end = bytes.firstIndex(of: 0), let key = String(validating: bytes[..<end], as: UTF8.self),
+      Key.problem(with: key) == nil
+    else { return nil }
+    self.init(value: IndexKey(bytes: Array(bytes[(end + 1)...])), key: key)
+  }
+
+  /// What a later query can go on from.
+  var position: Data { Data(key.utf8 + [0] + value.bytes) }
+
+  func precedes(_ other: IndexEntry) -> Bool {
+    value == other.value ? key.utf8.lexicographicallyPrecedes(other.key.utf8) : value.precedes(other.value)
+  }
+}
+
+extension IndexKey {
+  /// How much of a value goes into a record's name.
+  static var keptBytes: Int { 240 }
+
+  /// Long values that start alike stand together, but in no order.
+  var isLong: Bool { bytes.count > Self.keptBytes }
+}
+
+/// The records in which one index keeps its entries.
+///
+/// An ordinary record is named by the value and the key, and is empty. In a unique index the value alone, its stem,
+/// names a record that holds the key, so that two writers of a value always meet. If several keys share the value, that
+/// record is empty, and each of them has an ordinary one.
+struct IndexEntries {
+  /// What a record says.
+  enum Reading {
+    case entry(IndexEntry)
+    case shared
+    case damaged
+  }
+
+  let index: StoredIndex
+  private let namePrefix: [UInt8]
+  private let keyPrefix: [UInt8]
+
+  private static var space: UInt8 { UInt8(ascii: " ") }
+  private static var tilde: UInt8 { UInt8(ascii: "~") }
+
+  init(of index: StoredIndex) {
+    self.index = index
+    namePrefix = Array(RecordFamily("\(index.id)").prefix.utf8)
+    keyPrefix = Array(index.definition.prefix.utf8)
+  }
+
+  /// The first byte of a value is below 4, so its text starts with a zero.
+  var all: KeyScan { KeyScan(prefix: RecordFamily("\(index.id)")["0"]) }
+
+  /// What the records of all long values start with that have the same first bytes as this one.
+  func group(of value: IndexKey) -> [UInt8] {
+    var name: [UInt8] = []
+    name.reserveCapacity(namePrefix.count + min(value.bytes.count, IndexKey.keptBytes) * 4 / 3 + 48)
+    name += namePrefix
+    SortableText.append(value.bytes.prefix(IndexKey.keptBytes), to: &name)
+    return name
+  }
+
+  /// The same for the value in a record's name. Nil unless it is long.
+  func group(ofLongValueIn name: String) -> String? {
+    let start = name.utf8.prefix { $0 != Self.space && $0 != Self.tilde }
+    return name.utf8.dropFirst(start.count).first == Self.tilde ? String(decoding: start, as: UTF8.self) : nil
+  }
+
+  /// What the records of one value start with.
+  func stem(of value: IndexKey) -> [UInt8] {
+    var name = group(of: value)
+    guard value.isLong else { return name }
+    name.append(Self.tilde)
+    SortableText.append(SHA256.digest(of: value.bytes), to: &name)
+    return name
+  }
+
+  /// What follows the stem in the name of a key's ordinary record.
+  func suffix(forKey key: some Collection<UInt8>) -> [UInt8] { [Self.space] + key.dropFirst(keyPrefix.count) }
+
+  func ordinaryRecords(of value: IndexKey) -> KeyScan { KeyScan(prefix: uniqueName(of: value) + " ") }
+
+  func uniqueName(of value: IndexKey) -> String { String(decoding: stem(of: value), as: UTF8.self) }
+
+  func ordinaryName(of entry: IndexEntry) -> String {
+    var name = stem(of: entry.value)
+    name.append(Self.space)
+    ByteView.lending(entry.key) { name += $0.buffer.dropFirst(keyPrefix.count) }
+    return String(decoding: name, as: UTF8.self)
+  }
+
+  func ordinaryContent(of entry: IndexEntry) -> Data {
+    guard entry.value.isLong else { return Data() }
+    var writer = RecordWriter()
+    writer.append(bytes: entry.value.bytes)
+    return writer.finish()
+  }
+
+  func uniqueContent(of entry: IndexEntry) -> Data {
+    var writer = RecordWriter()
+    if entry.value.isLong { writer.append(bytes: entry.value.bytes) }
+    writer.append(bytes: entry.key.utf8.dropFirst(keyPrefix.count))
+    return writer.finish()
+  }
+
+  /// The key in the name of one of a value's ordinary records.
+  func key(inOrdinaryName name: String) -> String {
+    String(decoding: keyPrefix + name.utf8.drop { $0 != Self.space }.dropFirst(), as: UTF8.self)
+  }
+
+  func reading(of record: Cursor.Item) -> Reading { reading(of: record.key, content: record.soundValue?.data) }
+
+  /// `content` is nil if it could not be read.
+  func reading(of name: String, content: Data?) -> Reading {
+    ByteView.lending(name) { name in
+      let text = name.buffer.dropFirst(namePrefix.count)
+      let (kept, length) = SortableText.bytes(atStartOf: text)
+      let rest = text.dropFirst(length)
+      let isLong = rest.first == Self.tilde
+      let ownKey = rest.firstIndex(of: Self.space).map { rest[($0 + 1)...] }
+      if let ownKey, !isLong { return entry(value: kept, ownKey: ownKey) }
+      guard let content, ownKey != nil || index.definition.isUnique else { return .damaged }
+      if ownKey == nil, content.isEmpty { return .shared }
+      let parsed: Reading? = RecordReader.read(content) { reader in
+        guard let value = isLong ? reader.bytes() : kept, let ownKey = ownKey.map(Array.init) ?? reader.bytes() else {
+          return nil
+        }
+        return entry(value: value, ownKey: ownKey)
+      }
+      return parsed ?? .damaged
+    }
+  }
+
+  private func entry(value: [UInt8], ownKey: some Collection<UInt8>) -> Reading {
+    let key = String(unsafeUninitializedCapacity: keyPrefix.count + ownKey.count) { buffer in
+      let start = buffer.initialize(fromContentsOf: keyPrefix)
+      return buffer[start...].initialize(fromContentsOf: ownKey)
+    }
+    return Key.problem(with: key) == nil ? .entry(IndexEntry(value: IndexKey(bytes: value), key: key)) : .damaged
+  }
+}

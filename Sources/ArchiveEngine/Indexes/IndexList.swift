@@ -1,0 +1,121 @@
+import StoreSupport
+
+/// The indexes of one collection. It is a record of its own, so a save reads nothing about other collections.
+struct IndexList: Codable, Equatable, Sendable {
+  static let family = RecordFamily("c")
+
+  private(set) var indexes: [StoredIndex] = []
+  /// The identifiers of indexes whose records are still to be removed.
+  var dropped: [Int] = []
+
+  init() {}
+
+  /// Nil for a damaged record.
+  init?(_ record: Data) {
+    guard let json = RecordReader.read(record, { $0.bytes() }),
+      let list = try? JSONDecoder().decode(Self.self, from: Data(json))
+    else { return nil }
+    self = list
+  }
+
+  var isEmpty: Bool { indexes.isEmpty && dropped.isEmpty }
+
+  /// Nil if there is nothing to record.
+  func record() throws -> Data? {
+    guard !isEmpty else { return nil }
+    let encoder = JSONEncoder()
+    encoder.outputFormatting = .sortedKeys
+    var writer = RecordWriter()
+    writer.append(bytes: try encoder.encode(self))
+    return writer.finish()
+  }
+
+  /// An index that is removed, or replaced by one with another identifier, is dropped.
+  subscript(name: String) -> StoredIndex? {
+    get { indexes.first { $0.definition.name == name } }
+    set {
+      if let old = self[name], old.id != newValue?.id { dropped.append(old.id) }
+      indexes.removeAll { $0.definition.name == name }
+      if let newValue { indexes.insert(newValue, at: indexes.bisect { $0.id > newValue.id }) }
+    }
+  }
+
+  subscript(id id: Int) -> StoredIndex? { indexes.first { $0.id == id } }
+
+  static func damage(of prefix: String) -> ArchiveError {
+    ArchiveError(
+      .corrupt, "the list of the indexes of \"\(prefix.dropLast())\" is damaged", remedy: "Build each of them afresh.")
+  }
+}
+
+/// The lists that a handle has seen last, which spares most calls the parsing.
+final class IndexListCache: Sendable {
+  private let known = Monitor<[String: (record: Data, list: IndexList)]>([:])
+
+  private static var capacity: Int { 10_000 }
+
+  /// Nil if the record is damaged.
+  func list(of prefix: String, from record: Data?) -> IndexList? {
+    guard let record else { return IndexList() }
+    if let last = known.withLock({ $0[prefix] }), last.record == record { return last.list }
+    guard let list = IndexList(record) else { return nil }
+    known.withLock { known in
+      if known.count >= Self.capacity { known = [:] }
+      known[prefix] = (record, list)
+    }
+    return list
+  }
+
+  func list(of prefix: String, in state: any StoreSnapshot) throws -> IndexList? {
+    let record = try state.readEach([IndexList.family[prefix]])[0]
+    if let error = record.error, error.kind == .unknownKey { throw error }
+    return record.isReadable ? list(of: prefix, from: record.soundValue?.data) : nil
+  }
+}
+
+extension Draft {
+  /// With this draft's changes. Nil if the record is damaged.
+  func soundIndexList(of prefix: String) throws -> IndexList? {
+    try engine.indexes.lists.list(of: prefix, from: record(IndexList.family[prefix]))
+  }
+
+  func indexList(of prefix: String) throws -> IndexList {
+    guard let list = try soundIndexList(of: prefix) else { throw IndexList.damage(of: prefix) }
+    return list
+  }
+
+  func set(_ list: IndexList, of prefix: String) throws { set(try list.record(), forRecord: IndexList.family[prefix]) }
+
+  /// Changes the state of an index, if the store still lists it.
+  func change(_ index: StoredIndex, _ change: (inout StoredIndex) -> Void) throws {
+    var list = try indexList(of: index.definition.prefix)
+    guard let current = list[id: index.id] else { return }
+    var changed = current
+    change(&changed)
+    guard changed != current else { return }
+    list[index.definition.name] = changed
+    try set(list, of: index.definition.prefix)
+  }
+}
+
+extension Engine {
+  /// Each collection's list, or nil for one that is damaged.
+  func indexLists(in state: any StoreSnapshot) throws -> [(prefix: String, list: IndexList?)] {
+    try state.keys(in: IndexList.family.all).map(IndexList.family.key).map {
+      ($0, try indexes.lists.list(of: $0, in: state))
+    }
+  }
+
+  /// In either format.
+  func allIndexes(in state: any StoreSnapshot) throws -> [StoredIndex] {
+    guard storage.keepsRecords else { return [] }
+    guard let earlier = try catalogCache.readableCatalog(in: state)?.indexes else {
+      return try indexLists(in: state).flatMap { $0.list?.indexes ?? [] }
+    }
+    return earlier.map { earlier in
+      var index = StoredIndex(earlier)
+      index.isBuilt = earlier.isBuilt
+      return index
+    }
+  }
+}

@@ -1,0 +1,180 @@
+/// Why a program wants the store to have its version of an index.
+enum IndexPurpose: Equatable {
+  /// A read changes no rule. So it neither starts a uniqueness nor replaces one, and upgrades no store.
+  case query
+  case save
+  /// `buildIndex`, which replaces any other version.
+  case request(afresh: Bool)
+}
+
+extension Engine {
+  /// Builds an index on request. If it is unique and two values are the same, that throws and binds no new writers.
+  package func buildIndex(_ source: IndexSource, afresh: Bool, progress: (Int) -> Void) throws {
+    try checkWritable()
+    try checkAllowsIndexes()
+    if afresh {
+      try mendRecords()
+      try mendIndexList(of: source.definition.prefix)
+    }
+    guard let index = try prepare(source, for: .request(afresh: afresh), progress: progress) else { return }
+    let duplicates = try storage.reading(IndexEntries(of: index).duplicates)
+    if var error = duplicates.first {
+      error.message = duplicates.prefix(10).map(\.message).joined(separator: "; ")
+      throw error
+    }
+    try bind(index)
+  }
+
+  package func dropIndex(named name: String, of prefix: String) throws {
+    try checkWritable()
+    guard storage.keepsRecords else { return }
+    try commit { draft in
+      var list = try draft.indexList(of: prefix)
+      list[name] = nil
+      try draft.set(list, of: prefix)
+    }
+    try removeDroppedIndexes(of: prefix)
+  }
+
+  /// Lists an index if the purpose allows that, and enters the keys that it lacks. Nil if the store keeps another version.
+  @discardableResult
+  func prepare(_ source: IndexSource, for purpose: IndexPurpose, progress: (Int) -> Void = { _ in }) throws
+    -> StoredIndex?
+  {
+    guard try purpose != .query || catalog(in: storage.latest).isCurrent else { return nil }
+    try upgradeIfNeeded()
+    var purpose = purpose
+    var doneCount = 0
+    let index: StoredIndex? = try Retry(on: storage).run { _ in
+      guard let index = try list(source, for: purpose) else { return nil }
+      if purpose == .request(afresh: true) { purpose = .request(afresh: false) }
+      if purpose == .save { try bind(index) }
+      // A save needs only a unique index to be complete.
+      guard purpose != .save || index.definition.isUnique else { return index }
+      try IndexBuild(index: index, source: source, engine: self).run { count in
+        doneCount += count
+        progress(doneCount)
+      }
+      return index
+    }
+    try removeDroppedIndexes(of: source.definition.prefix)
+    return index
+  }
+
+  /// Lists an index for a copy, unless the store has it or a later version.
+  func list(copyOf definition: IndexDefinition) throws {
+    func isNeeded(in list: IndexList?) throws -> Bool {
+      try list?[definition.name].map { [.later, .different].contains(try definition.relation(to: $0.definition)) }
+        ?? true
+    }
+    try checkAllowsIndexes()
+    guard try isNeeded(in: indexes.lists.list(of: definition.prefix, in: storage.latest)) else { return }
+    try checkWritable()
+    try commit { draft in
+      guard try isNeeded(in: draft.indexList(of: definition.prefix)) else { return }
+      try draft.listIndex(definition) { $0.isBinding = definition.isUnique }
+    }
+    try removeDroppedIndexes(of: definition.prefix)
+  }
+
+  /// Throws a stale read if another program replaces the index meanwhile.
+  private func list(_ source: IndexSource, for purpose: IndexPurpose) throws -> StoredIndex? {
+    let definition = source.definition
+    let (stored, role) = try storage.reading { state in
+      guard let list = try indexes.lists.list(of: definition.prefix, in: state) else {
+        throw IndexList.damage(of: definition.prefix)
+      }
+      return (list[definition.name], try indexes.roles.role(of: source, in: list[definition.name], of: state))
+    }
+    if role == .owner, purpose != .request(afresh: true) { return stored }
+    if purpose == .query, role == .guest || stored?.isBinding == true { return nil }
+    if purpose == .save, role == .guest { return nil }
+
+    let hasSameVersion = try stored.map { [.same, .different].contains(try definition.relation(to: $0.definition)) }
+    let now = storage.environment.date.timeIntervalSince1970
+    var listed: StoredIndex?
+    try commit { draft in
+      let current = try draft.indexList(of: definition.prefix)[definition.name]
+      listed = nil
+      guard current?.id == stored?.id, current?.isBinding == stored?.isBinding else { return }
+      listed = try draft.listIndex(definition) { index in
+        index.isBinding = definition.isUnique && (purpose == .save || current?.isBinding == true)
+        if hasSameVersion == true { index.replacementTime = role == .owner ? current?.replacementTime : now }
+      }
+    }
+    guard let listed else { throw StaleRead() }
+    indexes.roles.note(definition, hasPassed: true, in: listed)
+    return listed
+  }
+
+  private func bind(_ index: StoredIndex) throws {
+    guard index.definition.isUnique, !index.isBinding else { return }
+    try commit { try $0.change(index) { $0.isBinding = true } }
+  }
+
+  /// Starts a damaged list again. The records of the indexes that it had are those that no other list accounts for.
+  private func mendIndexList(of prefix: String) throws {
+    guard try indexes.lists.list(of: prefix, in: storage.latest) == nil else { return }
+    try commit(locksAtOnce: true) { draft in
+      guard try draft.soundIndexList(of: prefix) == nil else { return }
+      let others = try indexLists(in: draft.state).compactMap(\.list)
+      let known = Set(others.flatMap { $0.indexes.map(\.id) + $0.dropped })
+      var list = IndexList()
+      list.dropped = try IndexMaintainer.identifiersWithRecords(in: draft.state).filter { !known.contains($0) }
+      try draft.set(list, of: prefix)
+    }
+  }
+
+  private func removeDroppedIndexes(of prefix: String) throws {
+    guard let dropped = try indexes.lists.list(of: prefix, in: storage.latest)?.dropped, !dropped.isEmpty else {
+      return
+    }
+    for id in dropped {
+      var records = Cursor(StoredIndex.allRecords(of: id))
+      while let names = try records.nextKeys(in: storage.latest, atMost: 5000) {
+        try commit { draft in for name in names { draft.set(nil, forRecord: name) } }
+      }
+    }
+    var summaries = Cursor(KeyScan(prefix: Summary.family[prefix]))
+    while let names = try summaries.nextKeys(in: storage.latest, atMost: 1000) {
+      try commit(locksAtOnce: true) { draft in
+        for summary in try draft.summaries(of: names.map(Summary.family.key)) {
+          summary.contents.listings.removeAll { dropped.contains($0.indexID) }
+        }
+      }
+    }
+    try commit { draft in
+      var list = try draft.indexList(of: prefix)
+      list.dropped.removeAll(where: dropped.contains)
+      try draft.set(list, of: prefix)
+    }
+  }
+
+  func checkAllowsIndexes() throws {
+    try require(.records, for: "an index")
+    guard layers.refusesIndexes else { return }
+    throw ArchiveError(
+      .unsupported, "an index would expose its values, which are not encrypted",
+      remedy: "To accept that, add indexes=exposed to the URL.")
+  }
+}
+
+extension Draft {
+  /// Lists an index in place of any other with its name.
+  @discardableResult
+  fileprivate func listIndex(_ definition: IndexDefinition, configure: (inout StoredIndex) -> Void) throws
+    -> StoredIndex
+  {
+    // A damaged catalog can have a number that is too low.
+    repeat {
+      catalog.lastIndexID = min(max(catalog.lastIndexID, 0), .max / 2) + 1
+    } while try state.hasKeys(in: StoredIndex.allRecords(of: catalog.lastIndexID))
+    var index = StoredIndex(id: catalog.lastIndexID, definition: definition)
+    index.isBuilt = try !state.hasKeys(in: KeyScan(prefix: definition.prefix))
+    configure(&index)
+    var list = try indexList(of: definition.prefix)
+    list[definition.name] = index
+    try set(list, of: definition.prefix)
+    return index
+  }
+}

@@ -1,0 +1,72 @@
+import StoreSupport
+
+/// Builds a record's content: numbers in groups of seven bits, the lowest first, then bytes, and last a CRC-32C of all.
+struct RecordWriter {
+  private var bytes: [UInt8] = []
+
+  init() { bytes.reserveCapacity(96) }
+
+  mutating func append(_ number: UInt64) {
+    var rest = number
+    while rest >= 0x80 {
+      bytes.append(UInt8(truncatingIfNeeded: rest) | 0x80)
+      rest >>= 7
+    }
+    bytes.append(UInt8(rest))
+  }
+
+  mutating func append(_ number: Int) { append(UInt64(clamping: number)) }
+
+  /// Writes their number first.
+  mutating func append(bytes more: some Collection<UInt8>) {
+    append(more.count)
+    bytes.append(contentsOf: more)
+  }
+
+  consuming func finish() -> Data {
+    let checksum = bytes.withUnsafeBytes { CRC32C.checksum(of: ByteView($0.baseAddress, count: $0.count)) }
+    for shift in stride(from: 24, through: 0, by: -8) { bytes.append(UInt8(truncatingIfNeeded: checksum >> shift)) }
+    return Data(bytes)
+  }
+}
+
+/// Reads what a ``RecordWriter`` has built. Each call gives nil if the record does not go on as expected.
+struct RecordReader {
+  private let content: ByteView
+  private var position = 0
+
+  /// Nil if the checksum shows damage.
+  @inline(__always)
+  static func read<Value>(_ record: Data, _ body: (inout RecordReader) -> Value?) -> Value? {
+    ByteView.lending(record) { bytes in
+      guard bytes.count >= 4 else { return nil }
+      var reader = RecordReader(content: bytes.slice(0, count: bytes.count - 4))
+      let checksum = bytes.load(UInt32.self, at: reader.content.count).bigEndian
+      return checksum == CRC32C.checksum(of: reader.content) ? body(&reader) : nil
+    }
+  }
+
+  var isAtEnd: Bool { position == content.count }
+
+  /// It is never negative.
+  mutating func number() -> Int64? {
+    var number: Int64 = 0
+    for shift in stride(from: 0, to: 63, by: 7) where !isAtEnd {
+      let byte = content[position]
+      position += 1
+      number |= Int64(byte & 0x7F) << shift
+      if byte < 0x80 { return number }
+    }
+    return nil
+  }
+
+  mutating func bytes() -> [UInt8]? {
+    guard let count = number(), count <= content.count - position else { return nil }
+    defer { position += Int(count) }
+    return Array(content.slice(position, count: Int(count)).buffer)
+  }
+}
+
+extension UInt64 {
+  var bigEndianBytes: [UInt8] { withUnsafeBytes(of: bigEndian, Array.init) }
+}

@@ -1,0 +1,99 @@
+import StoreSupport
+
+/// All that the maintainers have recorded about one key, so that they can undo it without the app's code.
+struct Summary {
+  /// What a cache knows of a value.
+  struct Account {
+    let size: Int64
+    let use: Int64
+  }
+
+  /// The values that have been entered in one index.
+  struct Listing {
+    let indexID: Int
+    let values: [IndexKey]
+  }
+
+  static let family = RecordFamily("")
+
+  /// In microseconds since 1970.
+  var deadline: Int64?
+  var account: Account?
+  /// Of the bytes that were indexed. It shows what another program has changed.
+  var fingerprint: UInt32 = 0
+  var listings: [Listing] = []
+
+  init() {}
+
+  /// Nil for a damaged record.
+  init?(_ record: Data) {
+    guard let summary = RecordReader.read(record, Self.init(from:)) else { return nil }
+    self = summary
+  }
+
+  private init?(from reader: inout RecordReader) {
+    guard let deadline = reader.number(), let use = reader.number() else { return nil }
+    if deadline > 0 { self.deadline = deadline - 1 }
+    if use > 0 {
+      guard let size = reader.number() else { return nil }
+      account = Account(size: min(size, Int64(Int32.max)), use: use - 1)
+    }
+    guard !reader.isAtEnd else { return }
+    guard let fingerprint = reader.number() else { return nil }
+    self.fingerprint = UInt32(truncatingIfNeeded: fingerprint)
+    while !reader.isAtEnd {
+      guard let id = reader.number(), let count = reader.number() else { return nil }
+      var values: [IndexKey] = []
+      for _ in 0..<count {
+        guard let bytes = reader.bytes() else { return nil }
+        values.append(IndexKey(bytes: bytes))
+      }
+      listings.append(Listing(indexID: Int(clamping: id), values: values))
+    }
+  }
+
+  /// Nil if there is nothing to record.
+  var record: Data? {
+    guard deadline != nil || account != nil || !listings.isEmpty else { return nil }
+    var writer = RecordWriter()
+    // Zero stands for none.
+    writer.append(deadline.map { UInt64(clamping: min($0, .max - 1)) + 1 } ?? 0)
+    writer.append(account.map { UInt64(clamping: min($0.use, .max - 1)) + 1 } ?? 0)
+    if let account { writer.append(UInt64(clamping: account.size)) }
+    if !listings.isEmpty { writer.append(UInt64(fingerprint)) }
+    for listing in listings {
+      writer.append(listing.indexID)
+      writer.append(listing.values.count)
+      for value in listing.values { writer.append(bytes: value.bytes) }
+    }
+    return writer.finish()
+  }
+
+  /// Nil for a key that the index has not entered.
+  subscript(indexID id: Int) -> [IndexKey]? {
+    get { listings.first { $0.indexID == id }?.values }
+    set {
+      let position = listings.firstIndex { $0.indexID >= id } ?? listings.count
+      if position < listings.count, listings[position].indexID == id { listings.remove(at: position) }
+      if let newValue { listings.insert(Listing(indexID: id, values: newValue), at: position) }
+    }
+  }
+
+  /// The values that an index has entered for these very bytes.
+  func values(inIndex id: Int, for data: Data) -> [IndexKey]? {
+    fingerprint == Self.fingerprint(of: data) ? self[indexID: id] : nil
+  }
+
+  static func fingerprint(of data: Data) -> UInt32 { CRC32C.checksum(of: data) }
+
+  /// An empty one for a key that has none, and nil for a damaged one.
+  static func stored(in item: Cursor.Item) throws -> Summary? {
+    if let error = item.error, error.kind == .unknownKey { throw error }
+    guard let data = item.soundValue?.data else { return item.isReadable ? Summary() : nil }
+    return Summary(data)
+  }
+
+  static func stored(for keys: [String], in state: any StoreSnapshot) throws -> [Summary?] {
+    try state.readEach(keys.map { family[$0] }).map(stored)
+  }
+}

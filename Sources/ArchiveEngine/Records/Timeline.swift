@@ -1,0 +1,96 @@
+/// Keys in the order of a time that their summaries have. Each is a record with no content.
+struct Timeline: Sendable {
+  /// What the times are, for messages.
+  let subject: String
+  let time: @Sendable (Summary) -> Int64?
+  private let family: RecordFamily
+
+  init(_ name: String, of subject: String, time: @escaping @Sendable (Summary) -> Int64?) {
+    family = RecordFamily(name)
+    self.subject = subject
+    self.time = time
+  }
+
+  var all: KeyScan { family.all }
+  var latest: KeyScan { KeyScan(prefix: family.prefix, limit: 1, descending: true) }
+
+  /// `time` must not be negative.
+  subscript(time: Int64, key: String) -> String {
+    var name = Array(family.prefix.utf8)
+    SortableText.append(UInt64(bitPattern: time).bigEndianBytes, to: &name)
+    name.append(UInt8(ascii: " "))
+    name += key.utf8
+    return String(decoding: name, as: UTF8.self)
+  }
+
+  /// The records up to a time, and with it.
+  func through(_ time: Int64) -> KeyScan {
+    var scan = all
+    scan.upperBound = self[time, ""].utf8 + [0xFF]
+    return scan
+  }
+
+  func timeAndKey(of record: String) -> (time: Int64, key: String) {
+    let start = family.prefix.utf8.count
+    let (bytes, length) = SortableText.bytes(atStartOf: record.utf8.dropFirst(start).prefix(11))
+    let time = bytes.reduce(Int64(0)) { $0 << 8 | Int64($1) }
+    return (max(time, 0), record.droppingBytes(start + length + 1))
+  }
+
+  /// The latest time of each of some keys whose summaries are damaged. This reads the whole timeline.
+  func times(of keys: Set<String>, in state: any StoreSnapshot) throws -> [String: Int64] {
+    var times: [String: Int64] = [:]
+    var cursor = Cursor(all)
+    while !keys.isEmpty, let records = try cursor.nextKeys(in: state) {
+      for (time, key) in records.map(timeAndKey) where keys.contains(key) { times[key] = time }
+    }
+    return times
+  }
+
+  func move(_ key: String, from old: Int64?, to new: Int64?, in draft: Draft) {
+    guard old != new else { return }
+    if let old { draft.set(nil, forRecord: self[old, key]) }
+    if let new { draft.set(Data(), forRecord: self[new, key]) }
+  }
+
+  /// The records that are missing, surplus or unreadable, going by the summaries that are sound.
+  func faultyRecords(in state: any StoreSnapshot) throws -> [String] {
+    var faulty: [String] = []
+    var summaries = Cursor(Summary.family.all)
+    while let items = try summaries.nextScanned(in: state) {
+      let expected = try items.compactMap { item in
+        try Summary.stored(in: item).flatMap(time).map { self[$0, Summary.family.key(of: item.key)] }
+      }
+      faulty += try state.readEach(expected).filter { $0.soundValue?.data.isEmpty != true }.map(\.key)
+    }
+    var records = Cursor(all)
+    while let names = try records.nextKeys(in: state, atMost: 1000) {
+      let keys = names.map { timeAndKey(of: $0).key }
+      for case (let name, (let key, let summary?)) in zip(names, zip(keys, try Summary.stored(for: keys, in: state)))
+      where time(summary).map({ self[$0, key] }) != name {
+        faulty.append(name)
+      }
+    }
+    return faulty
+  }
+
+  func verify(in inspection: Inspection) throws {
+    for record in try faultyRecords(in: inspection.state) {
+      inspection.reportMendable("the record of this value's \(subject) is damaged", key: timeAndKey(of: record).key)
+    }
+  }
+
+  func mend(in engine: Engine) throws {
+    let faulty = try engine.storage.reading(faultyRecords)
+    for start in stride(from: 0, to: faulty.count, by: 500) {
+      let records = faulty[start...].prefix(500)
+      let keys = records.map { timeAndKey(of: $0).key }
+      try engine.commit(locksAtOnce: true) { draft in
+        for (record, summary) in zip(records, try draft.summaries(of: keys)) {
+          let isWanted = time(summary.contents).map { self[$0, summary.key] } == record
+          draft.set(isWanted ? Data() : nil, forRecord: record)
+        }
+      }
+    }
+  }
+}
