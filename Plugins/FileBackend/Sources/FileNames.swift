@@ -27,9 +27,7 @@ final class FileNames: Sendable {
       if systemFile == .placeholder { skipped(name) }
       return systemFile == nil && !Self.isReserved(name)
     }
-    let others = names.filter { name in
-      !name.isASCII && Self.key(of: name).map(Self.usualNames)?.contains { $0.utf8.elementsEqual(name.utf8) } == false
-    }
+    let others = names.filter(Self.isUnusual)
     unusual.withLock {
       $0 = Dictionary(grouping: others.sorted { $0.utf8.lexicographicallyPrecedes($1.utf8) }, by: \.self)
     }
@@ -38,6 +36,11 @@ final class FileNames: Sendable {
 
   /// Nil for a name that is no valid key.
   static func key(of name: String) -> String? { SortedKeys([name]).keys(in: KeyScan()).first }
+
+  /// Whether a name spells its key in a way that only a listing can find.
+  static func isUnusual(_ name: String) -> Bool {
+    !name.isASCII && key(of: name).map(usualNames)?.contains { $0.utf8.elementsEqual(name.utf8) } == false
+  }
 
   /// Whether a new file can have the key as its name.
   static func isUsable(_ key: String) -> Bool {

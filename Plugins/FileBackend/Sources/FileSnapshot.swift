@@ -26,16 +26,17 @@ final class FileSnapshot: StoreSnapshot {
     return undo.changed[key] ?? isThere
   }
 
-  func keys(in scan: KeyScan) throws -> [String] {
-    if let listing = listings[scan.isReserved] { return listing.keys(in: scan) }
-    var listing = try locks.readingFiles { try latest.listing(reserved: scan.isReserved) }
+  func keys(in scan: KeyScan) throws -> [String] { try listing(reserved: scan.isReserved).keys(in: scan) }
+
+  func count(in scan: KeyScan) throws -> Int { try listing(reserved: scan.isReserved).count(in: scan) }
+
+  private func listing(reserved: Bool) throws -> SortedKeys {
+    if let listing = listings[reserved] { return listing }
+    var listing = try locks.readingFiles { try latest.listing(reserved: reserved) }
     try undo.catchUp()
-    if !undo.changed.isEmpty {
-      let present = listing.keys(in: KeyScan(prefix: scan.isReserved ? ReservedKey.prefix : ""))
-      listing = SortedKeys(present.filter { undo.changed[$0] == nil } + undo.changed.filter(\.value).keys)
-    }
-    listings[scan.isReserved] = listing
-    return listing.keys(in: scan)
+    for (key, wasThere) in undo.changed { listing.set(key, isPresent: wasThere) }
+    listings[reserved] = listing
+    return listing
   }
 }
 

@@ -6,6 +6,7 @@ final class FileStore: SharedFolderStore {
   private let folder: Folder
   private let latest: LatestFiles
   private let locks: Locks
+  private let log: RecordLog
   private let notes: WriteNotes
   private let reserve: SpaceReserve
   private let isDurable: Bool
@@ -18,6 +19,7 @@ final class FileStore: SharedFolderStore {
   init(directory: String, settings: StoreSettings) throws {
     folder = Folder(path: directory, limits: settings.limits)
     (latest, locks, isDurable) = (LatestFiles(folder: folder), Locks(of: folder), settings.isDurable)
+    log = RecordLog(in: folder)
     notes = WriteNotes(folder: folder)
     reserve = SpaceReserve(in: folder)
     let status = try FileStatus(of: directory)
@@ -33,11 +35,16 @@ final class FileStore: SharedFolderStore {
   var capabilities: StoreCapabilities { Self.capabilities }
   var mayHoldReservedRecords: Bool { latest.hasRecords }
 
-  func read(_ key: String) throws -> StoredValue? { try latest.read(key) }
+  /// Use it while no file changes.
+  private var state: FolderState { FolderState(of: latest, log: log) }
 
-  func read(_ keys: [String]) throws -> [StoredValue?] { try locks.readingFiles { try latest.read(keys) } }
+  func read(_ key: String) throws -> StoredValue? { try ReservedKey.isPacked(key) ? read([key])[0] : latest.read(key) }
 
-  func contains(_ key: String) throws -> Bool { try latest.contains(key) }
+  func read(_ keys: [String]) throws -> [StoredValue?] { try locks.readingFiles { try state.read(keys) } }
+
+  func contains(_ key: String) throws -> Bool {
+    try ReservedKey.isPacked(key) ? locks.readingFiles { try state.contains(key) } : latest.contains(key)
+  }
 
   func keys(in range: KeyRange) throws -> [String] { try locks.readingFiles { try latest.keys(in: KeyScan(range)) } }
 
@@ -47,17 +54,18 @@ final class FileStore: SharedFolderStore {
       snapshot = try locks.readingFiles {
         _ = try latest.pending()
         guard try locks.exist else {
-          return try UnwrittenFolder(
+          let files = try UnwrittenFolder(
             latest: latest, locks: locks, values: latest.listing(reserved: false),
             records: latest.listing(reserved: true))
+          return try FolderState(of: files, log: log).pinned()
         }
-        return FileSnapshot(of: latest, locks: locks, undo: try UndoLog(in: folder))
+        return try FolderState(of: FileSnapshot(of: latest, locks: locks, undo: UndoLog(in: folder)), log: log).pinned()
       }
     } catch let error as ArchiveError where error.isErrno(EACCES, EPERM, EROFS, ENOSPC, EDQUOT, ENOENT) {
       guard try locks.exist else { throw error }
       obstacles.withLock { $0.append(error) }
       defer { obstacles.withLock { _ = $0.popLast() } }
-      return try locks.readingFiles { try body(latest) }
+      return try locks.readingFiles { try body(state) }
     }
     return try body(snapshot)
   }
@@ -66,8 +74,9 @@ final class FileStore: SharedFolderStore {
 
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try whileWriting { lock in
-      let batch = try makeBatch(latest)
-      try batch.checkConditions(reading: latest.read)
+      let state = state
+      let batch = try makeBatch(state)
+      try batch.checkConditions(reading: state.read)
       guard !batch.changes.isEmpty else { return }
       // A lock that has been removed keeps nobody out, so the write starts again.
       guard try lock.isInPlace else { throw ArchiveError(errno: ENOENT, while: "lock \(folder.reservedPath)") }
@@ -78,6 +87,7 @@ final class FileStore: SharedFolderStore {
       }
       if latest.hasRecords { reserve.refill() }
       notes.noteRemovals(in: batch.changes)
+      tidy(after: batch.changes)
     }
   }
 
@@ -85,7 +95,9 @@ final class FileStore: SharedFolderStore {
     try DirectoryHints(folder.directories(reserved: false) + folder.directories(reserved: true))
   }
 
-  func unlistedDamage() throws -> [ArchiveError] { try folder.valuesWithoutKeys() + folder.filesWithOneName() }
+  func unlistedDamage() throws -> [ArchiveError] {
+    try folder.valuesWithoutKeys() + folder.filesWithOneName() + locks.readingFiles { try log.damage(in: latest) }
+  }
 
   func unlistedItems() throws -> [String] { try folder.unlistedItems() }
 
@@ -105,12 +117,28 @@ final class FileStore: SharedFolderStore {
     try whileWriting { _ in
       try folder.removeLeftovers()
       try notes.compact()
-      try locks.changingFiles { try UndoLog.preserve([], in: folder) }
+      try locks.changingFiles {
+        try UndoLog.preserve([], in: folder)
+        if try latest.contains(LogHead.key) { try commitFiles([log.append([], to: latest, compacting: true)]) }
+      }
+      try log.removeOutdated(in: latest, alsoLost: true)
     }
   }
 
   private func commit(_ changes: [StoreBatch.Change]) throws {
-    if changes.contains(where: { ReservedKey.contains($0.key) }) { try latest.markLayout() }
+    let packed = changes.filter { ReservedKey.isPacked($0.key) }
+    if changes.contains(where: { ReservedKey.contains($0.key) }) { try latest.markLayout(hasLog: !packed.isEmpty) }
+    guard !packed.isEmpty else { return try commitFiles(changes) }
+    try commitFiles(changes.filter { !ReservedKey.isPacked($0.key) } + [log.append(packed, to: latest)])
+  }
+
+  /// The write has succeeded, so what cannot be removed now is left for `compact`.
+  private func tidy(after changes: [StoreBatch.Change]) {
+    try? folder.forget(removedKeys: changes.filter { $0.data == nil && !ReservedKey.contains($0.key) }.map(\.key))
+    if changes.contains(where: { ReservedKey.isPacked($0.key) }) { try? log.removeOutdated(in: latest) }
+  }
+
+  private func commitFiles(_ changes: [StoreBatch.Change]) throws {
     try UndoLog.preserve(changes.lazy.map(\.key), in: folder)
     guard changes.count == 1, let change = changes.first else { return try latest.journal.commit(changes) }
     let changed = try change.data.map { try write($0, forKey: change.key) } ?? folder.remove(change.key)

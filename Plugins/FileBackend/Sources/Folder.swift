@@ -76,9 +76,14 @@ final class Folder: Sendable {
       + [hashedFile(of: key)].filter(isFile)
   }
 
-  func keys(reserved: Bool) throws -> [String] {
-    try reserved
-      ? records.keys() : names.list().filter { !ReservedKey.contains($0) } + hashedNames().compactMap(recordedKey)
+  /// The keys whose files are in the folder itself, in any spelling.
+  func namedKeys() throws -> [String] { try names.list().filter { !ReservedKey.contains($0) } }
+
+  /// The other keys, by the names of their files.
+  func hashedKeys() throws -> [String: String] {
+    var keys: [String: String] = [:]
+    for name in try hashedNames() { keys[name] = try recordedKey(of: name) }
+    return keys
   }
 
   /// What another program put here, and no key leads to.
@@ -146,14 +151,24 @@ final class Folder: Sendable {
     for directory in [hashedPath, records.path] where try Files.exists(directory) { try Files.syncDirectory(directory) }
   }
 
+  /// Removes the files that say which key a removed value had. Call it under the lock.
+  func forget(removedKeys keys: [String]) throws {
+    guard !keys.isEmpty, try Files.exists(hashedPath) else { return }
+    try removeKeyFiles(keys.map { hashedFile(of: $0) + ".key" }.filter(Files.exists))
+  }
+
   /// Removes what killed writers left, and the records of removed keys. Call it under the lock, with no batch pending.
   func removeLeftovers() throws {
     for name in try Files.names(in: temporaryPath("")) { try Files.removeIfPresent(temporaryPath(name)) }
     let names = Set(try Files.names(in: hashedPath))
     let orphans = names.filter { $0.hasSuffix(".key") && !names.contains(String($0.dropLast(4))) }
+    try removeKeyFiles(orphans.map { hashedPath + "/" + $0 })
+  }
+
+  private func removeKeyFiles(_ paths: [String]) throws {
     // A value whose removal is not on disk yet could come back without its key.
-    if !orphans.isEmpty { try Files.syncDirectory(hashedPath) }
-    for name in orphans { try Files.removeIfPresent(hashedPath + "/" + name) }
+    if !paths.isEmpty { try Files.syncDirectory(hashedPath) }
+    for path in paths { try Files.removeIfPresent(path) }
   }
 
   private func hashedFile(of key: String) -> String { hashedPath + "/" + SHA256.hexDigest(of: key.utf8) }
@@ -175,7 +190,7 @@ final class Folder: Sendable {
   }
 
   /// Nil if the record is missing or damaged.
-  private func recordedKey(of name: String) throws -> String? {
+  func recordedKey(of name: String) throws -> String? {
     guard let bytes = try OpenFile.reading(hashedPath + "/" + name + ".key")?.read(2048),
       SHA256.hexDigest(of: bytes) == name
     else { return nil }

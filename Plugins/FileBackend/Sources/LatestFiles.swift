@@ -8,10 +8,18 @@ final class LatestFiles: StoreSnapshot, Sendable {
   private let isMarked = Atomic(false)
   /// The reserved directory when it last had no journal. While it stays so, the marker has not changed either.
   private let quietStatus = Monitor<FileStatus?>(nil)
-  /// For users' keys and for reserved ones, each with the statuses of its directories.
-  private let listings = Monitor<[Bool: (statuses: [FileStatus?], keys: SortedKeys)]>([:])
+  private let valueListing: KeyListing
+  private let recordListing: KeyListing
 
-  init(folder: Folder) { (self.folder, journal) = (folder, Journal(folder: folder)) }
+  /// The marker of a store that has a ``RecordLog``. Release 1.1 refuses it, instead of missing its deadlines.
+  private static var logMark: Data { Data((LayoutMarker.reservedRecords + "+log").utf8) }
+
+  init(folder: Folder) {
+    self.folder = folder
+    journal = Journal(folder: folder)
+    valueListing = KeyListing(of: folder, reserved: false)
+    recordListing = KeyListing(of: folder, reserved: true)
+  }
 
   var hasRecords: Bool { isMarked.load(ordering: .acquiring) }
 
@@ -33,16 +41,13 @@ final class LatestFiles: StoreSnapshot, Sendable {
 
   func keys(in scan: KeyScan) throws -> [String] { try listing(reserved: scan.isReserved).keys(in: scan) }
 
-  /// Call it while no file changes: reading a directory can miss a file that is being replaced.
+  func count(in scan: KeyScan) throws -> Int { try listing(reserved: scan.isReserved).count(in: scan) }
+
+  /// Call it while no file changes.
   func listing(reserved: Bool) throws -> SortedKeys {
-    if let steps = try pending() {
-      return SortedKeys(try (folder.keys(reserved: reserved) + steps.keys).filter { steps[$0] != .remove })
-    }
-    let statuses = try folder.directories(reserved: reserved).map { try FileStatus(of: $0) }
-    if let known = listings.withLock({ $0[reserved] }), known.statuses == statuses { return known.keys }
-    let isSettled = statuses.allSatisfy { $0?.isSettled != false }
-    let keys = SortedKeys(try folder.keys(reserved: reserved))
-    listings.withLock { $0[reserved] = isSettled ? (statuses, keys) : nil }
+    let steps = try pending() ?? [:]
+    var keys = try (reserved ? recordListing : valueListing).keys()
+    for (key, step) in steps { keys.set(key, isPresent: step != .remove) }
     return keys
   }
 
@@ -59,20 +64,24 @@ final class LatestFiles: StoreSnapshot, Sendable {
   }
 
   func checkLayout() throws {
-    let mark = try Files.exists(markerPath) ? OpenFile.reading(markerPath)?.read(64) : nil
-    if try LayoutMarker.hasReservedRecords(mark, at: folder.path) { isMarked.store(true, ordering: .releasing) }
+    let mark = try mark()
+    if try mark == Self.logMark || LayoutMarker.hasReservedRecords(mark, at: folder.path) {
+      isMarked.store(true, ordering: .releasing)
+    }
   }
 
   /// Call it under the lock, before a reserved record is written.
-  func markLayout() throws {
-    guard try !Files.exists(markerPath) || !Files.exists(folder.records.path) else { return }
+  func markLayout(hasLog: Bool) throws {
+    let mark = try mark()
+    let needed = hasLog || mark == Self.logMark ? Self.logMark : Data(LayoutMarker.reservedRecords.utf8)
+    guard try mark != needed || !Files.exists(folder.records.path) else { return }
     try Files.makeDirectory(folder.records.path, insideStore: true)
-    try Files.replace(markerPath, via: folder.temporaryPath(Folder.uniqueName())) {
-      try $0.append(Data(LayoutMarker.reservedRecords.utf8))
-    }
+    try Files.replace(markerPath, via: folder.temporaryPath(Folder.uniqueName())) { try $0.append(needed) }
     isMarked.store(true, ordering: .releasing)
     try Files.syncDirectory(folder.reservedPath)
   }
+
+  private func mark() throws -> Data? { try Files.exists(markerPath) ? OpenFile.reading(markerPath)?.read(64) : nil }
 
   private var markerPath: String { folder.reservedPath + "/format" }
 }

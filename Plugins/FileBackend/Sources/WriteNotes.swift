@@ -60,7 +60,7 @@ final class WriteNotes: Sendable {
   func compact() throws {
     guard try Files.exists(path) else { return }
     var entries: [Entry] = []
-    for key in try folder.keys(reserved: false) {
+    for key in try folder.namedKeys() + folder.hashedKeys().values {
       let noted = try checksums(ofKey: key)
       guard let last = noted.last, let file = try folder.files(of: key).first else { continue }
       // The earlier of two is needed only if the later write has failed.

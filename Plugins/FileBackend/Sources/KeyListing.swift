@@ -1,0 +1,80 @@
+import ArchiveBackendKit
+
+/// The keys of a folder's values, or of its records' files, kept in memory.
+///
+/// A small folder is read again when it has changed. In a large one, only the names that have changed are looked at.
+final class KeyListing: Sendable {
+  private struct Known {
+    var keys: SortedKeys
+    /// By the names of their files.
+    var hashedKeys: [String: String]
+    let statuses: [FileStatus?]
+    /// Whether any further change will show in the statuses.
+    let isSettled: Bool
+    var changes: DirectoryChanges?
+  }
+
+  private let folder: Folder
+  private let isReserved: Bool
+  private let directories: [String]
+  private let known = Monitor<Known?>(nil)
+
+  /// A user can have only so many watches, so they are spent where they save time.
+  private static var keysWorthWatching: Int { 256 }
+
+  init(of folder: Folder, reserved: Bool) {
+    self.folder = folder
+    isReserved = reserved
+    directories = folder.directories(reserved: reserved)
+  }
+
+  /// Call it while no file changes: reading a directory can miss a file that is being replaced.
+  func keys() throws -> SortedKeys {
+    try known.withLock { known in
+      let statuses = try directories.map { try FileStatus(of: $0) }
+      var last = known.take()
+      let wasLarge = last?.keys.count(in: KeyScan()) ?? 0 >= Self.keysWorthWatching
+      if var listing = last.take(), try update(&listing, to: statuses) {
+        known = listing
+        return listing.keys
+      }
+      let listing = try list(withStatuses: statuses, watching: wasLarge)
+      known = listing
+      return listing.keys
+    }
+  }
+
+  private func list(withStatuses statuses: [FileStatus?], watching: Bool) throws -> Known {
+    let isSettled = statuses.allSatisfy { $0?.isSettled != false }
+    let existing = zip(directories, statuses).filter { $1 != nil }.map(\.0)
+    let changes = watching ? DirectoryChanges(existing) : nil
+    let hashedKeys = try isReserved ? [:] : folder.hashedKeys()
+    let keys = try isReserved ? folder.records.keys() : folder.namedKeys() + hashedKeys.values
+    return Known(
+      keys: SortedKeys(keys), hashedKeys: hashedKeys, statuses: statuses, isSettled: isSettled, changes: changes)
+  }
+
+  /// False if the directories have to be read again.
+  private func update(_ listing: inout Known, to statuses: [FileStatus?]) throws -> Bool {
+    guard let watch = listing.changes else { return listing.isSettled && listing.statuses == statuses }
+    guard listing.statuses.map(\.?.identity) == statuses.map(\.?.identity), let changes = try watch.take() else {
+      return false
+    }
+    var keys = Set<String>()
+    for (directory, name) in changes {
+      if directory == folder.path {
+        guard let key = FileNames.key(of: name) else { continue }
+        guard !FileNames.isUnusual(name) else { return false }
+        keys.insert(key)
+      } else {
+        let hash = String(name.prefix(64))
+        let recorded = try folder.recordedKey(of: hash)
+        guard let key = recorded ?? listing.hashedKeys[hash] else { continue }
+        listing.hashedKeys[hash] = recorded
+        keys.insert(key)
+      }
+    }
+    for key in keys { listing.keys.set(key, isPresent: try !folder.files(of: key).isEmpty) }
+    return true
+  }
+}
