@@ -61,7 +61,7 @@
           try attempt()
         } catch let error as ArchiveError where error.isLackOfSpace {
           // A checkpoint needs no space, and lets the log start again from its beginning.
-          if table.connection.isInTransaction { try table.number("ROLLBACK") }
+          guard table.rollBack() else { throw error }
           try table.number("PRAGMA wal_checkpoint(PASSIVE)")
           guard isRemoval else { throw error }
           hasReserve.store(false, ordering: .relaxed)

@@ -1,7 +1,9 @@
 #if SQLite
   import ArchiveBackendKit
 
-  /// The table of keys and values, on one connection.
+  /// The tables of keys and values, on one connection.
+  ///
+  /// Packed records have a table of their own, from the first of them on. It has no row ids, and so stores each key once.
   final class Table: StoreSnapshot {
     /// "ArKt".
     static var applicationID: Int { 0x4172_4B74 }
@@ -12,21 +14,28 @@
       """
     }
 
+    /// Release 1.1 refuses this version, instead of missing the store's deadlines.
+    private static var recordsCreation: String {
+      "CREATE TABLE records (key TEXT NOT NULL PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID; PRAGMA user_version = 2"
+    }
+
     let connection: Connection
     private(set) var pageSize = 0
     private let limits: ArchiveLimits
-    private let value: String
-    private let get: Statement
+    private let archives: Statements
+    private var knownRecords: Statements?
+    /// Whether the open transaction has created the table of records, which a rollback would take away again.
+    private var hasCreatedRecords = false
     private var statements: [String: Statement] = [:]
     private var versionWithoutRecords: UInt32?
 
     init(_ connection: Connection, limits: ArchiveLimits) throws {
       (self.connection, self.limits) = (connection, limits)
       // Asking for the length reads no value.
-      value = "CASE WHEN length(value) <= \(limits.maxSize) OR key < ' ' THEN value END"
-      get = try connection.prepare("SELECT \(value) FROM archives WHERE key = ?1")
+      let value = "CASE WHEN length(value) <= \(limits.maxSize) OR key < ' ' THEN value END"
+      archives = try Statements(of: "archives", value: value, on: connection)
       pageSize = try number("PRAGMA page_size")
-      guard try number("PRAGMA user_version") <= 1 else {
+      guard try number("PRAGMA user_version") <= 2 else {
         throw ArchiveError(.tooNew, "\(connection.path) has a later layout", remedy: "Update ArchiveKit.")
       }
     }
@@ -35,25 +44,28 @@
     func hasRecords() throws -> Bool {
       let version = connection.dataVersion
       guard version != versionWithoutRecords else { return false }
-      let hasRecords = try number("SELECT EXISTS (SELECT 1 FROM archives WHERE key < ' ')") == 1
+      let hasRecords = try records() != nil || number("SELECT EXISTS (SELECT 1 FROM archives WHERE key < ' ')") == 1
       if !hasRecords { versionWithoutRecords = version }
       return hasRecords
     }
 
     func read(_ key: String) throws -> StoredValue? {
       var found: StoredValue?
-      try get.run(text: key) { row in
+      try table(isPacked: ReservedKey.isPacked(key))?.get.run(text: key) { row in
         found = try stored(row.data(), forKey: key)
         return false
       }
       return found
     }
 
-    func contains(_ key: String) throws -> Bool { try number("SELECT count(*) FROM archives WHERE key = ?1", key) > 0 }
+    func contains(_ key: String) throws -> Bool {
+      guard let table = try table(isPacked: ReservedKey.isPacked(key)) else { return false }
+      return try number("SELECT count(*) FROM \(table.name) WHERE key = ?1", key) > 0
+    }
 
     func keys(in scan: KeyScan) throws -> [String] {
       var keys: [String] = []
-      try walk(scan, columns: "key") { key, _ in
+      try walk(scan, withValues: false) { key, _ in
         keys.append(key)
         return true
       }
@@ -61,23 +73,26 @@
     }
 
     func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
-      try walk(scan, columns: "key, " + value) { try visit($0, stored($1.data(1), forKey: $0)) }
+      try walk(scan, withValues: true) { try visit($0, stored($1.data(1), forKey: $0)) }
     }
 
     func count(in scan: KeyScan) throws -> Int {
       var count = 0
-      try statement("SELECT count(*) FROM archives WHERE key >= ?1 AND key < ?2").run(between: scan) { row in
-        count = row.number()
-        return false
+      for (part, isPacked) in scan.partsByPacking {
+        guard let table = try table(isPacked: isPacked) else { continue }
+        try statement("SELECT count(*) FROM \(table.name) WHERE key >= ?1 AND key < ?2").run(between: part) { row in
+          count += row.number()
+          return false
+        }
       }
       return count
     }
 
     func apply(_ changes: [StoreBatch.Change]) throws {
-      let put = try statement(
-        "INSERT INTO archives VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = excluded.value")
-      let remove = try statement("DELETE FROM archives WHERE key = ?1")
-      for change in changes { try (change.data == nil ? remove : put).run(text: change.key, blob: change.data) }
+      for change in changes {
+        let table = try ReservedKey.isPacked(change.key) ? createdRecords() : archives
+        try (change.data == nil ? table.remove : table.put).run(text: change.key, blob: change.data)
+      }
     }
 
     func problems() throws -> [ArchiveError] {
@@ -93,7 +108,11 @@
 
     /// Ends the transaction, if there is one. False if it is still open.
     @discardableResult
-    func rollBack() -> Bool { !connection.isInTransaction || (try? number("ROLLBACK")) != nil }
+    func rollBack() -> Bool {
+      if hasCreatedRecords { knownRecords = nil }
+      hasCreatedRecords = false
+      return !connection.isInTransaction || (try? number("ROLLBACK")) != nil
+    }
 
     /// Runs a statement, and returns the first number that it gives.
     @discardableResult
@@ -106,16 +125,35 @@
       return number
     }
 
-    private func walk(_ scan: KeyScan, columns: String, visit: (String, Statement) throws -> Bool) throws {
+    private func walk(_ scan: KeyScan, withValues: Bool, visit: (String, Statement) throws -> Bool) throws {
       var remaining = scan.limit
-      guard remaining > 0 else { return }
-      let sql =
-        "SELECT \(columns) FROM archives WHERE key >= ?1 AND key < ?2 ORDER BY key \(scan.isDescending ? "DESC" : "ASC")"
-      try statement(sql).run(between: scan) { row in
-        guard let key = row.text(), scan.contains(key) else { return true }
-        remaining -= 1
-        return try visit(key, row) && remaining > 0
+      for (part, isPacked) in scan.partsByPacking {
+        guard remaining > 0, let table = try table(isPacked: isPacked) else { continue }
+        try table.listing(withValues: withValues, descending: scan.isDescending).run(between: part) { row in
+          guard let key = row.text(), part.contains(key) else { return true }
+          remaining = try visit(key, row) ? remaining - 1 : 0
+          return remaining > 0
+        }
       }
+    }
+
+    /// Nil if there are no packed records yet.
+    private func table(isPacked: Bool) throws -> Statements? { try isPacked ? records() : archives }
+
+    private func records() throws -> Statements? {
+      if knownRecords == nil, try number("PRAGMA user_version") >= 2 {
+        knownRecords = try Statements(of: "records", value: "value", on: connection)
+      }
+      return knownRecords
+    }
+
+    private func createdRecords() throws -> Statements {
+      if let records = try records() { return records }
+      hasCreatedRecords = true
+      try connection.run(Self.recordsCreation)
+      let records = try Statements(of: "records", value: "value", on: connection)
+      knownRecords = records
+      return records
     }
 
     private func stored(_ data: Data?, forKey key: String) throws -> StoredValue {
