@@ -15,6 +15,15 @@ final class Codec: Sendable {
     dictionary.withUnsafeBytes { UInt32(adler32_z(1, $0.baseAddress?.assumingMemoryBound(to: UInt8.self), $0.count)) }
   }
 
+  /// That in the header of a stream which needs a dictionary.
+  static func dictionaryIdentifier(in stream: Data) -> UInt32? {
+    let needsDictionary: UInt8 = 0x20
+    guard stream.count >= 6, stream.first == 0x78, stream[stream.startIndex + 1] & needsDictionary != 0 else {
+      return nil
+    }
+    return stream.dropFirst(2).prefix(4).reduce(0) { $0 << 8 | UInt32($1) }
+  }
+
   func deflate(_ data: Data, level: Int, dictionary: Data? = nil) throws -> Data {
     guard deflaters.indices.contains(level) else { throw ArchiveError(.configuration, "zlib's levels are 0 to 9") }
     return try withStream(from: deflaters[level], level: Int32(level), input: data) { stream in
@@ -29,7 +38,7 @@ final class Codec: Sendable {
     }
   }
 
-  func inflate(_ data: Data, keepsOutput: Bool = true, dictionary: (UInt32) throws -> Data) throws -> Data {
+  func inflate(_ data: Data, keepsOutput: Bool = true, dictionary: Data?) throws -> Data {
     let isGzip = data.first == 0x1F
     return try withStream(from: inflaters, level: nil, input: data) { stream in
       var output = Output()
@@ -63,8 +72,11 @@ final class Codec: Sendable {
           if stream.pointee.avail_out == 0 { continue }
           problem = "it is truncated"
         case Z_NEED_DICT:
-          try Self.set(
-            dictionary(UInt32(truncatingIfNeeded: stream.pointee.adler)), of: stream, with: inflateSetDictionary)
+          guard let dictionary, Self.identifier(of: dictionary) == stream.pointee.adler else {
+            problem = "it needs a dictionary that the store lacks"
+            break
+          }
+          try Self.set(dictionary, of: stream, with: inflateSetDictionary)
           continue
         case Z_DATA_ERROR: problem = stream.pointee.msg.map { String(cString: $0) } ?? "it is not valid"
         default: throw Stream.failure(status)

@@ -6,7 +6,7 @@ extension Backend {
     transform: "zlib", summary: "Compresses the values of any store: zlib+lmdb:///dir, or zlib:///dir for files",
     options: [
       "level": "0 (store only) to 9 (smallest); by default 6, or 1 where more gains nothing",
-      "dictionary": "true compresses small values against an earlier one, which the store then keeps for good",
+      "dictionary": "true compresses small archives against their model's structure, which the store then keeps",
     ]
   ) {
     try ZlibTransform(
@@ -41,9 +41,14 @@ public struct ZlibTransform: RecordKeepingTransform {
     guard usesDictionaries, (1...Dictionaries.largestValue).contains(data.count), !ReservedKey.contains(key) else {
       return try encode(data, forKey: key)
     }
-    let dictionary = try dictionaries.dictionary(for: data, forKey: key, records: records, adding: &adding)
-    return try codec.deflate(data, level: level ?? 6, dictionary: dictionary)
+    guard let dictionary = try dictionaries.dictionary(for: data, forKey: key, records: records, adding: &adding) else {
+      return try encode(data, forKey: key)
+    }
+    return try codec.deflate(data, level: level ?? 6, dictionary: dictionary.contents) + dictionary.hash
   }
+
+  /// True for a dictionary of release 1.1, which is a copy of a user's value.
+  public func isObsolete(record: String) -> Bool { Dictionaries.isEarlier(record) }
 
   /// Inflates a value that needs no dictionary.
   public func decode(_ data: Data, forKey key: String) throws -> Data { try decode(data, forKey: key) { _ in nil } }
@@ -53,7 +58,11 @@ public struct ZlibTransform: RecordKeepingTransform {
     if ReservedKey.contains(key) { return data }
     if data.starts(with: "bplist".utf8) { return data }
     do {
-      return try codec.inflate(data) { try dictionaries.dictionary($0, forKey: key, record: record) }
+      let dictionary = try Codec.dictionaryIdentifier(in: data).map {
+        try dictionaries.dictionary(of: data, checksum: $0, forKey: key, record: record)
+      }
+      return try codec.inflate(
+        dictionary.map { data.dropLast($0.hash.count) } ?? data, dictionary: dictionary?.contents)
     } catch let streamError as ArchiveError where streamError.kind == .corrupt {
       // Text can start as a stream does, and a damaged stream as text does. So each has to prove itself: the stream by
       // its checksum, and the text by being a sound plist.
