@@ -23,6 +23,8 @@ let groups: KeyValuePairs<String, () throws -> Void> = [
   "scans": { try workload.measureScans(postgres: postgres) },
   "keys": { try workload.measureManyKeys(postgres: postgres) },
   "indexes": workload.measureIndexes,
+  "orders": workload.measureOrders,
+  "growth": workload.measureGrowth,
   "observers": { try workload.measureObservers(postgres: postgres) },
   "cache": workload.measureCache,
   "protection": workload.measureProtection,

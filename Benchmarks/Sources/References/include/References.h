@@ -15,6 +15,14 @@ void ref_sqlite_open(const char *path);
 size_t ref_sqlite_read(const char *key);
 void ref_sqlite_write(const char *key, const void *value, size_t size);
 
+void ref_orders_open(const char *path);
+void ref_orders_run(const char *sql);
+void ref_orders_insert(
+    const char *key, const char *number, const char *customer, const char *status, long cents, double placed);
+size_t ref_orders_load(const char *key);
+size_t ref_orders_query(const char *customer);
+void ref_orders_close(void);
+
 /// The steps of the encrypted layer. A sealed value is 52 bytes longer, and opening it returns its size.
 void ref_seal(const char *key, const void *value, size_t size, unsigned char *sealed);
 size_t ref_open(const char *key, const unsigned char *sealed, size_t size);
