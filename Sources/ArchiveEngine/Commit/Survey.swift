@@ -2,6 +2,7 @@
 ///
 /// The write is then tried again with those notes, and depends on all that the survey has read.
 struct Survey: Error {
+  /// `state` has the hidden values too.
   let run: @Sendable (_ state: any StoreSnapshot, _ changes: inout [Change]) throws -> Void
 }
 
@@ -36,7 +37,7 @@ extension Engine {
       var surveyed = write
       let recorder = Recorder(state, keepingRevisionsUpTo: storage.revisionBudget)
       try recorder.unlessStale {
-        for survey in surveys { try survey.run(visible(recorder), &surveyed.changes) }
+        for survey in surveys { try survey.run(recorder, &surveyed.changes) }
       }
       return (surveyed, recorder.reads)
     }

@@ -31,11 +31,11 @@ final class IndexMaintainer: Maintainer {
     }
     guard !draft.isPutOff else { return }
     for (prefix, members) in collections {
+      try follow(members, of: prefix, in: draft) { owners[ObjectIdentifier($0)] == true }
       for source in Self.sources(of: members)
       where source.definition.isUnique && owners[ObjectIdentifier(source)] == false {
         try UniquenessScan(source: source).enforce(on: members.map(\.change), in: draft)
       }
-      try follow(members, of: prefix, in: draft) { owners[ObjectIdentifier($0)] == true }
     }
   }
 

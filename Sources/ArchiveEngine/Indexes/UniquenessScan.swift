@@ -5,20 +5,25 @@ struct UniquenessScan: Sendable {
     let definition: IndexDefinition
     /// Another key that has one of its new values.
     let rival: String?
+    /// A hidden value gives way, and has to go in the same commit: a clock that steps back would show it again.
+    let hiddenRivals: [String]
   }
 
   let source: IndexSource
 
   func enforce(on changes: [Change], in draft: Draft) throws {
+    var hiddenRivals: [String] = []
     for change in changes where values(of: change) != nil {
       let verdicts = change.notes.compactMap { $0 as? Verdict }
       guard let verdict = verdicts.first(where: { $0.definition == source.definition }) else {
-        throw Survey(run: judge)
+        throw Survey { [engine = draft.engine] in try judge(&$1, in: $0, of: engine) }
       }
+      hiddenRivals += verdict.hiddenRivals
       guard let rival = verdict.rival else { continue }
       let error = source.definition.duplicateError(key: change.key, rival: rival)
       draft.refusals.append(.init(key: change.key, mayPass: true, error: error))
     }
+    try draft.remove(hiddenRivals)
   }
 
   /// Nil unless the change is a save through this index.
@@ -26,7 +31,7 @@ struct UniquenessScan: Sendable {
     change.indexNote?.parts.first { $0.definition == source.definition }?.values
   }
 
-  @Sendable private func judge(in state: any StoreSnapshot, changes: inout [Change]) throws {
+  private func judge(_ changes: inout [Change], in state: any StoreSnapshot, of engine: Engine) throws {
     let changedKeys = Set(changes.map(\.key))
     // The keys that will have each of the saved values.
     var holders: [IndexKey: [String]] = [:]
@@ -44,13 +49,15 @@ struct UniquenessScan: Sendable {
         for value in values { holders[value]?.append(item.key) }
       }
     }
+    let hidden = try engine.hidden(among: Set(holders.values.filter { $0.count > 1 }.joined()).sorted(), in: state)
     for (position, change) in changes.enumerated() {
+      guard let values = values(of: change) else { continue }
       // Keys that share a value already can still be saved.
-      guard let newValues = values(of: change)?.filter({ oldValues[change.key]?.contains($0) != true }) else {
-        continue
-      }
-      let rival = newValues.lazy.flatMap { holders[$0] ?? [] }.first { $0 != change.key }
-      changes[position].notes.append(Verdict(definition: source.definition, rival: rival))
+      let kept = hidden.contains(change.key) ? [] : oldValues[change.key] ?? []
+      let rivals = values.filter { !kept.contains($0) }.flatMap { holders[$0] ?? [] }.filter { $0 != change.key }
+      let rival = rivals.first { changedKeys.contains($0) || !hidden.contains($0) }
+      changes[position].notes.append(
+        Verdict(definition: source.definition, rival: rival, hiddenRivals: rival == nil ? rivals : []))
     }
   }
 }
