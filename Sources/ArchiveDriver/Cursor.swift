@@ -108,6 +108,7 @@ package struct Cursor: Sendable {
   package mutating func nextScanned(in state: some StoreSnapshot, atMost count: Int = 500) throws -> [Item]? {
     guard listed.isEmpty, unlisted.limit > 0 else { return try next(in: state) }
     var items: [Item] = []
+    items.reserveCapacity(min(count, 64))
     var size = 0
     do {
       try state.scan(unlisted.limited(to: count)) { key, value in

@@ -133,6 +133,10 @@ final class RecordLog: Sendable {
 
   /// Nil if a copy is missing.
   private func append(_ entries: Data, after head: LogHead) throws -> LogHead? {
+    // A commit that found the disk full has left its entries behind, and a smaller one needs their room.
+    for path in paths(of: head) where try FileStatus(of: path)?.size ?? 0 > head.length {
+      try systemCall("shorten \(path)") { truncate(path, off_t(head.length)) }
+    }
     for path in paths(of: head) {
       guard let file = try OpenFile.updating(path) else { return nil }
       try file.write(entries, at: head.length)

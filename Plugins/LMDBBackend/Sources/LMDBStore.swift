@@ -37,7 +37,7 @@ final class LMDBStore: ArchiveStore {
   }
 
   func read(_ keys: [String]) throws -> [StoredValue?] {
-    try salvage?.read(keys) ?? withState { try keys.map($0.read) } ?? keys.map { _ in nil }
+    try salvage?.read(keys) ?? withState { try $0.read(keys) } ?? keys.map { _ in nil }
   }
 
   func contains(_ key: String) throws -> Bool {
@@ -155,7 +155,7 @@ private struct PinnedState: StoreSnapshot {
   let limits: ArchiveLimits
 
   func read(_ key: String) throws -> StoredValue? { try use { try $0.read(key) } }
-  func read(_ keys: [String]) throws -> [StoredValue?] { try use { try keys.map($0.read) } }
+  func read(_ keys: [String]) throws -> [StoredValue?] { try use { try $0.read(keys) } }
   func contains(_ key: String) throws -> Bool { try use { try $0.contains(key) } }
   func keys(in scan: KeyScan) throws -> [String] { try use { try $0.keys(in: scan) } }
   func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {

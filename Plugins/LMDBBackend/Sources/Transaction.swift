@@ -26,30 +26,57 @@ struct Transaction {
     return value.bytes
   }
 
-  func put(_ key: Bytes, _ value: Bytes?) throws {
-    var (key, stored) = (MDB_val(key), value.map(MDB_val.init) ?? MDB_val())
-    let status = value == nil ? mdb_del(handle, table, &key, nil) : mdb_put(handle, table, &key, &stored, 0)
+  /// Call it while no cursor is open, since LMDB has a history of faults with cursors that outlive a removal.
+  func remove(_ key: Bytes) throws {
+    var key = MDB_val(key)
+    let status = mdb_del(handle, table, &key, nil)
     if status != MDB_NOTFOUND { try check(status, "write") }
+  }
+
+  @inline(__always)
+  func withCursor<Result>(_ body: (TableCursor) throws -> Result) throws -> Result {
+    var cursor: OpaquePointer?
+    try check(mdb_cursor_open(handle, table, &cursor), "open a cursor")
+    defer { mdb_cursor_close(cursor) }
+    return try body(TableCursor(handle: cursor))
   }
 
   /// Visits the entries from `start` upwards, or those below it downwards, until `visit` returns false.
   @inline(__always)
   func walk(from start: [UInt8], descending: Bool, visit: (_ key: Bytes, _ value: Bytes) throws -> Bool) throws {
-    var cursor: OpaquePointer?
-    try check(mdb_cursor_open(handle, table, &cursor), "list")
-    defer { mdb_cursor_close(cursor) }
-    try start.withUnsafeBytes { start in
-      var (key, value) = (MDB_val(start), MDB_val())
-      var status = mdb_cursor_get(cursor, &key, &value, MDB_SET_RANGE)
-      if descending, status == MDB_SUCCESS || status == MDB_NOTFOUND {
-        status = mdb_cursor_get(cursor, &key, &value, status == MDB_SUCCESS ? MDB_PREV : MDB_LAST)
-      }
-      while status != MDB_NOTFOUND {
-        try check(status, "list")
-        guard try visit(key.bytes, value.bytes) else { return }
-        status = mdb_cursor_get(cursor, &key, &value, descending ? MDB_PREV : MDB_NEXT)
+    try withCursor { cursor in
+      try start.withUnsafeBytes { start in
+        var (key, value) = (MDB_val(start), MDB_val())
+        var status = mdb_cursor_get(cursor.handle, &key, &value, MDB_SET_RANGE)
+        if descending, status == MDB_SUCCESS || status == MDB_NOTFOUND {
+          status = mdb_cursor_get(cursor.handle, &key, &value, status == MDB_SUCCESS ? MDB_PREV : MDB_LAST)
+        }
+        while status != MDB_NOTFOUND {
+          try check(status, "list")
+          guard try visit(key.bytes, value.bytes) else { return }
+          status = mdb_cursor_get(cursor.handle, &key, &value, descending ? MDB_PREV : MDB_NEXT)
+        }
       }
     }
+  }
+}
+
+/// An `MDB_cursor`. It finds a key without a search from the root if that is on the same page as the one before.
+struct TableCursor {
+  fileprivate let handle: OpaquePointer?
+
+  @inline(__always)
+  func get(_ key: Bytes) throws -> Bytes? {
+    var (key, value) = (MDB_val(key), MDB_val())
+    let status = mdb_cursor_get(handle, &key, &value, MDB_SET)
+    if status == MDB_NOTFOUND { return nil }
+    try check(status, "read")
+    return value.bytes
+  }
+
+  func put(_ key: Bytes, _ value: Bytes) throws {
+    var (key, value) = (MDB_val(key), MDB_val(value))
+    try check(mdb_cursor_put(handle, &key, &value, 0), "write")
   }
 }
 

@@ -6,8 +6,15 @@ struct TransactionState: StoreSnapshot {
   let limits: ArchiveLimits
 
   @inline(__always)
-  func read(_ key: String) throws -> StoredValue? {
-    guard var value = try StoredKeys.with(key, transaction.get) else { return nil }
+  func read(_ key: String) throws -> StoredValue? { try value(in: StoredKeys.with(key, transaction.get), forKey: key) }
+
+  func read(_ keys: [String]) throws -> [StoredValue?] {
+    try transaction.withCursor { cursor in try keys.map { try value(in: StoredKeys.with($0, cursor.get), forKey: $0) } }
+  }
+
+  @inline(__always)
+  private func value(in entry: Bytes?, forKey key: String) throws -> StoredValue? {
+    guard var value = entry else { return nil }
     if let header = StoredKeys.header(for: key) {
       guard value.starts(with: header) else {
         throw ArchiveError(
@@ -92,16 +99,26 @@ extension Transaction {
   }
 
   func apply(_ changes: [StoreBatch.Change]) throws {
-    if changes.contains(where: { ReservedKey.contains($0.key) }), try !hasRecords() {
-      try set(Data(LayoutMarker.reservedRecords.utf8), forKey: StoredKeys.marker)
+    let needsMarker = try changes.contains { ReservedKey.contains($0.key) } && !hasRecords()
+    for position in changes.indices where changes[position].data == nil {
+      try StoredKeys.with(changes[position].key, remove)
     }
-    for change in changes { try set(change.data, forKey: change.key) }
+    try withCursor { cursor in
+      if needsMarker { try cursor.set(Data(LayoutMarker.reservedRecords.utf8), forKey: StoredKeys.marker) }
+      for change in changes {
+        if let data = change.data { try cursor.set(data, forKey: change.key) }
+      }
+    }
   }
+}
 
-  private func set(_ data: Data?, forKey key: String) throws {
+extension TableCursor {
+  @inline(__always)
+  fileprivate func set(_ data: Data, forKey key: String) throws {
+    let header = StoredKeys.header(for: key)
     try StoredKeys.with(key) { stored in
-      guard let data else { return try put(stored, nil) }
-      try (StoredKeys.header(for: key).map { $0 + data } ?? data).withUnsafeBytes { try put(stored, $0) }
+      guard let header else { return try data.withUnsafeBytes { try put(stored, $0) } }
+      try (header + data).withUnsafeBytes { try put(stored, $0) }
     }
   }
 }

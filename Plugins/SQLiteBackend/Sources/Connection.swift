@@ -118,7 +118,16 @@
     /// Runs the statement with a text and a blob as its parameters, and visits its rows until `visit` returns false.
     @inline(__always)
     func run(text: String? = nil, blob: Data? = nil, visit: (Statement) throws -> Bool = { _ in true }) throws {
-      if var text { try text.withUTF8 { try bind(UnsafeRawBufferPointer($0), at: 1) } }
+      guard var text else { return try run(blob: blob, visit: visit) }
+      try text.withUTF8 { bytes in
+        defer { sqlite3_bind_null(handle, 1) }
+        try bind(UnsafeRawBufferPointer(bytes), at: 1, copying: false)
+        try run(blob: blob, visit: visit)
+      }
+    }
+
+    @inline(__always)
+    private func run(blob: Data?, visit: (Statement) throws -> Bool) throws {
       guard let blob else { return try step(visit) }
       try blob.withUnsafeBytes { bytes in
         defer { sqlite3_bind_null(handle, 2) }
@@ -133,8 +142,8 @@
 
     /// The bounds are compared as bytes, and need not be UTF-8.
     func run(between scan: KeyScan, visit: (Statement) throws -> Bool) throws {
-      try scan.lowerBound.withUnsafeBytes { try bind($0, at: 1) }
-      try scan.upperBound.withUnsafeBytes { try bind($0, at: 2) }
+      try scan.lowerBound.withUnsafeBytes { try bind($0, at: 1, copying: true) }
+      try scan.upperBound.withUnsafeBytes { try bind($0, at: 2, copying: true) }
       try step(visit)
     }
 
@@ -152,16 +161,15 @@
     /// Nil unless it is UTF-8.
     func text(_ column: Int32 = 0) -> String? {
       let start = sqlite3_column_text(handle, column)
-      return String(
-        validating: UnsafeBufferPointer(start: start, count: Int(sqlite3_column_bytes(handle, column))), as: UTF8.self)
+      let bytes = UnsafeBufferPointer(start: start, count: Int(sqlite3_column_bytes(handle, column)))
+      // Decoding is much quicker than validating, and ASCII needs no more.
+      return bytes.allSatisfy { $0 < 0x80 } ? String(decoding: bytes, as: UTF8.self) : String(validating: bytes, as: UTF8.self)
     }
 
-    private func bind(_ text: UnsafeRawBufferPointer, at position: Int32) throws {
-      let copying = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
-      try check(
-        sqlite3_bind_text(
-          handle, position, text.baseAddress?.assumingMemoryBound(to: CChar.self), Int32(clamping: text.count), copying)
-      )
+    private func bind(_ text: UnsafeRawBufferPointer, at position: Int32, copying: Bool) throws {
+      let transient = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
+      let start = text.baseAddress?.assumingMemoryBound(to: CChar.self)
+      try check(sqlite3_bind_text(handle, position, start, Int32(clamping: text.count), copying ? transient : nil))
     }
 
     @inline(__always)

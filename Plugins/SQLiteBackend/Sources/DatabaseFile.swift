@@ -67,11 +67,12 @@
       }
     }
 
+    /// The cache of 8 MB holds the inner pages and the keys of some 200,000 values, so that loading one reads one page.
     private func configure(_ connection: Connection) throws {
       try connection.run(
         """
         PRAGMA synchronous = \(settings.isDurable ? "FULL" : "NORMAL"); PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF;
-        PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 8388608
+        PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -8192
         """)
     }
 

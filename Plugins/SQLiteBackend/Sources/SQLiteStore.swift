@@ -24,6 +24,14 @@
 
     func read(_ key: String) throws -> StoredValue? { try reading { try $0.read(key) } ?? nil }
 
+    func read(_ keys: [String]) throws -> [StoredValue?] {
+      let values = try reading { table in
+        try table.number("BEGIN")
+        return try table.read(keys)
+      }
+      return values ?? keys.map { _ in nil }
+    }
+
     func contains(_ key: String) throws -> Bool { try reading { try $0.contains(key) } ?? false }
 
     func keys(in range: KeyRange) throws -> [String] { try reading { try $0.keys(in: KeyScan(range)) } ?? [] }

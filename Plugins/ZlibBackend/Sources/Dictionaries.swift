@@ -24,7 +24,7 @@ final class Dictionaries: Sendable {
   /// The same for those of release 1.1, by name.
   private let knownEarlier = Monitor<[String: Data]>([:])
 
-  /// The dictionary to compress with. Without one, this value gives it, if it is an archive.
+  /// The dictionary to compress with. Without one, this value gives it, if it is a binary archive.
   ///
   /// The store is asked for each write, since it may have been restored to a state that has another.
   func dictionary(for value: Data, forKey key: String, records: any StoreSnapshot, adding: inout [String: Data]) throws
@@ -36,7 +36,7 @@ final class Dictionaries: Sendable {
     {
       return Entry(contents: contents, hash: hash)
     }
-    guard let contents = try Skeleton.of(value).map({ Data($0.prefix(Self.largestDictionary)) }) else { return nil }
+    guard let contents = Skeleton.of(value).map({ Data($0.prefix(Self.largestDictionary)) }) else { return nil }
     let hash = Self.hash(of: contents)
     adding[choice] = hash
     adding[Self.name(ofHash: hash)] = contents

@@ -1,45 +1,83 @@
 import ArchiveBackendKit
 
-/// What archives of one model have in common: the names of classes, the keys, and the property list around them.
+/// What binary archives of one model have in common: the names of classes, the keys, and the property list around them.
 ///
-/// It has none of the values, so it can stay in a store after they have been removed.
+/// It is an archive's own bytes less every value, so it can stay in a store after the values have been removed.
 struct Skeleton {
-  /// Equal values would be stored once, and the rest would then lie elsewhere than in a real archive.
-  private var placeholderCount = 0
+  private let bytes: [UInt8]
+  /// The keys and the names of classes.
+  private var names = Set(["$null", "NSKeyedArchiver"].map { Array($0.utf8) })
 
-  private static var mostObjects: Int { 64 }
-  private static var mostElements: Int { 8 }
+  private static var headerSize: Int { 8 }
+  private static var trailerSize: Int { 32 }
+  /// The integer 100,000, which every archive has.
+  private static var archiveVersion: [UInt8] { [0x12, 0x00, 0x01, 0x86, 0xA0] }
 
-  /// Nil for anything but a keyed archive, where nothing tells structure from a user's text.
-  static func of(_ value: Data) throws -> Data? {
-    guard let plist = try? PlistValue(data: value), plist["$archiver"]?.string == "NSKeyedArchiver",
-      case .array(let objects)? = plist["$objects"]
+  /// Nil for anything but a binary keyed archive, since elsewhere nothing tells structure from a user's text.
+  static func of(_ value: Data) -> Data? {
+    guard DataFormat(detecting: value) == .binary, let plist = try? PlistValue(data: value),
+      plist["$archiver"]?.string == "NSKeyedArchiver", case .array(let objects)? = plist["$objects"]
     else { return nil }
-    var skeleton = Skeleton()
-    let archive = PlistValue.dictionary([
-      "$archiver": .string("NSKeyedArchiver"),
-      "$objects": .array([.string("$null")] + objects.dropFirst().prefix(mostObjects).map { skeleton.object($0) }),
-      "$top": .dictionary(["root": .uid(1)]),
-      "$version": .integer(100_000),
-    ])
-    return try archive.encoded(as: DataFormat(detecting: value) == .xml ? .xml : .binary)
+    var skeleton = Skeleton(bytes: Array(value))
+    for object in objects + [plist, plist["$top"] ?? plist] { skeleton.addNames(in: object) }
+    return skeleton.contents()
   }
 
-  private mutating func object(_ object: PlistValue) -> PlistValue {
-    guard case .dictionary(let fields) = object else { return placeholder(for: object) }
-    guard fields["$classname"] == nil else { return object }
-    return .dictionary(PlistDictionary(fields.entries.map { ($0.key, placeholder(for: $0.value)) }))
-  }
-
-  private mutating func placeholder(for value: PlistValue) -> PlistValue {
-    placeholderCount += 1
-    switch value {
-    case .uid: return value
-    case .bool: return .bool(false)
-    case .integer, .unsignedInteger: return .integer(Int64(placeholderCount))
-    case .real: return .real(Double(placeholderCount))
-    case .array(let elements): return .array(elements.prefix(Self.mostElements).map { placeholder(for: $0) })
-    default: return .string("\(placeholderCount)")
+  private mutating func addNames(in object: PlistValue) {
+    guard case .dictionary(let fields) = object else { return }
+    var found = fields.entries.compactMap(\.key.string)
+    if let className = fields["$classname"]?.string, case .array(let ancestors)? = fields["$classes"] {
+      found += [className] + ancestors.compactMap(\.string)
     }
+    names.formUnion(found.map { Array($0.utf8) })
+  }
+
+  /// The parser has accepted the trailer, so the table of offsets lies within the bytes.
+  private func contents() -> Data {
+    let trailer = Array(bytes.suffix(Self.trailerSize))
+    let offsetSize = Int(trailer[6])
+    let tableStart = Self.number(trailer[24...])
+    let table = (0..<Self.number(trailer[8..<16])).map { bytes[(tableStart + $0 * offsetSize)...].prefix(offsetSize) }
+    let starts = Set(table.map(Self.number)).filter { $0 < tableStart }.sorted()
+
+    var contents = Data(bytes.prefix(Self.headerSize))
+    var firstValue = tableStart
+    for (start, end) in zip(starts, starts.dropFirst() + [tableStart]) {
+      if let structure = structure(atStartOf: bytes[start..<end], referenceSize: Int(trailer[7])) {
+        contents += structure
+      } else {
+        firstValue = min(firstValue, start)
+      }
+    }
+    // The later offsets would show how long the values were.
+    contents += table.prefix { Self.number($0) <= firstValue }.joined()
+    // The trailer starts with a checksum of the values, and ends with their total length.
+    return contents + trailer[5..<30]
+  }
+
+  /// Nil if the object is a value.
+  private func structure(atStartOf object: ArraySlice<UInt8>, referenceSize: Int) -> ArraySlice<UInt8>? {
+    guard let marker = object.first else { return nil }
+    if object.starts(with: Self.archiveVersion) { return object.prefix(Self.archiveVersion.count) }
+    var count = Int(marker & 0x0F)
+    var content = object.dropFirst()
+    if count == 0x0F, let countMarker = content.first {
+      let countSize = 1 << Int(countMarker & 0x03)
+      count = min(Self.number(content.dropFirst().prefix(countSize)), object.count)
+      content = content.dropFirst(1 + countSize)
+    }
+    let (text, uid, array, dictionary): (UInt8, UInt8, UInt8, UInt8) = (0x50, 0x80, 0xA0, 0xD0)
+    switch marker & 0xF0 {
+    case text where names.contains(Array(content.prefix(count))): content = content.prefix(count)
+    case uid: content = content.prefix(count + 1)
+    case array: content = content.prefix(count * referenceSize)
+    case dictionary: content = content.prefix(2 * count * referenceSize)
+    default: return nil
+    }
+    return object[..<content.endIndex]
+  }
+
+  private static func number(_ bytes: ArraySlice<UInt8>) -> Int {
+    Int(clamping: bytes.reduce(UInt64(0)) { $0 << 8 | UInt64($1) })
   }
 }

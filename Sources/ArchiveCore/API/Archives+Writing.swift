@@ -85,7 +85,11 @@ extension Archives {
   {
     var change = Change(key: key, data: try encode(value, forKey: key))
     if let deadline { change.notes.append(deadline) }
-    if !indexes.isEmpty { change.notes.append(IndexNote(indexes.map { .init($0.values(value), from: $0.source) })) }
+    guard !indexes.isEmpty else { return change }
+    var parts: [IndexNote.Part] = []
+    parts.reserveCapacity(indexes.count)
+    for index in indexes { parts.append(IndexNote.Part(index.values(value), from: index.origin)) }
+    change.notes.append(IndexNote(parts))
     return change
   }
 

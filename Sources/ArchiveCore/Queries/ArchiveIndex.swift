@@ -18,11 +18,9 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   ///
   /// With `unique`, no two records may have the same value. Raise `version` when that or the closure changes, and the
   /// index is built anew.
+  @inlinable
   public init(_ name: String, unique: Bool = false, version: Int = 1, value: @escaping @Sendable (Value) -> Key?) {
-    self.name = name
-    isUnique = unique
-    self.version = version
-    self.values = { value($0).map { [$0.indexKey] } ?? [] }
+    self.init(named: name, unique: unique, version: version) { if let key = value($0) { [key.indexKey] } else { [] } }
   }
 
   /// Creates an index with any number of values for each record.
@@ -30,10 +28,17 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   public init<Keys: Sequence<Key> & SendableMetatype>(
     _ name: String, unique: Bool = false, version: Int = 1, values: @escaping @Sendable (Value) -> Keys
   ) {
+    self.init(named: name, unique: unique, version: version) {
+      Set(values($0).map(\.indexKey)).sorted { $0.precedes($1) }
+    }
+  }
+
+  @usableFromInline
+  init(named name: String, unique: Bool, version: Int, keys: @escaping @Sendable (Value) -> [IndexKey]) {
     self.name = name
     isUnique = unique
     self.version = version
-    self.values = { Set(values($0).map(\.indexKey)).sorted { $0.precedes($1) } }
+    values = keys
   }
 
   func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {
@@ -41,14 +46,15 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
       prefix: collection.prefix, name: name, version: version, isUnique: isUnique, valueType: valueType,
       modelVersion: modelVersion)
     let decoder = IndexDecoder(collection: collection, values: values)
-    let source = IndexSource(definition) { items in try Caller.run { items.map(decoder.evaluate) } }
-    return BoundIndex(source: source, values: values)
+    let source = IndexSource(definition) { items in try Caller.run { decoder.evaluate(items) } }
+    return BoundIndex(source: source, origin: IndexNote.Origin(source), values: values)
   }
 }
 
 /// An index of one collection.
 struct BoundIndex<Value>: Sendable {
   let source: IndexSource
+  let origin: IndexNote.Origin
   let values: @Sendable (Value) -> [IndexKey]
 }
 
@@ -56,6 +62,8 @@ struct BoundIndex<Value>: Sendable {
 private final class IndexDecoder<Value>: Sendable {
   private let archives: Archives
   private let type: Value.Type
+  /// Kept, since finding it anew for each value is slow.
+  private let boxType = Decoded<Value>.self
   private let values: @Sendable (Value) -> [IndexKey]
 
   init(collection: ArchiveCollection<Value>, values: @escaping @Sendable (Value) -> [IndexKey]) {
@@ -64,11 +72,13 @@ private final class IndexDecoder<Value>: Sendable {
     self.values = values
   }
 
-  func evaluate(_ item: Cursor.Item) -> Result<IndexSource.Evaluation, any Error>? {
+  func evaluate(_ items: [Cursor.Item]) -> [Result<IndexSource.Evaluation, any Error>?] { items.map { evaluate($0) } }
+
+  private func evaluate(_ item: Cursor.Item) -> Result<IndexSource.Evaluation, any Error>? {
     do {
       guard let data = try item.value?.data else { return nil }
       let value: Value = try archives.decode(type, from: data, forKey: item.key)
-      return .success(IndexSource.Evaluation(model: Decoded(value), values: values(value)))
+      return .success(IndexSource.Evaluation(model: boxType.init(value), values: values(value)))
     } catch {
       return .failure(error)
     }

@@ -1,25 +1,25 @@
 /// A commit in the making: changes to values, and those to reserved records that follow from them.
 final class Draft {
-  private struct Record {
-    var data: Data?
-    /// What the store has. The outer nil means that this is not known.
-    var stored: Data??
-  }
-
   /// One key's summary, which maintainers change in place.
   final class KeySummary {
     let key: String
-    var contents: Summary
+    var contents = Summary()
     fileprivate let record: String
-    /// What the store has. The outer nil means that this is damaged.
-    fileprivate let stored: Data??
+    /// What the store has, unless that is damaged.
+    fileprivate var stored: Data?
+    fileprivate var isDamaged = false
 
-    fileprivate init(key: String, item: Cursor.Item) throws {
-      let summary = try Summary.stored(in: item)
+    fileprivate init(key: String, record: String) {
       self.key = key
+      self.record = record
+    }
+
+    fileprivate func load(_ item: Cursor.Item) throws {
+      guard item.soundValue != nil || !item.isReadable else { return }
+      let summary = try Summary.stored(in: item)
       contents = summary ?? Summary()
-      record = item.key
-      stored = summary.map { _ in item.soundValue?.data }
+      stored = item.soundValue?.data
+      isDamaged = summary == nil
     }
   }
 
@@ -33,15 +33,15 @@ final class Draft {
   private let storedCatalog: Catalog?
   private var assumptions: [StoreBatch.Condition] = []
   private var changes: [StoreBatch.Change] = []
-  private var records: [String: Record] = [:]
-  private var summaries: [String: KeySummary] = [:]
+  private var records = DraftRecords()
+  private var summaries: [KeySummary] = []
+  /// Of the first `summaries`. An import asks for its keys once and in order, so this is gathered late.
+  private var summariesByKey: [String: KeySummary] = [:]
   private var prerequisites: [@Sendable (Engine) throws -> Void] = []
   /// The keys of the first `changes`. Few commits ask for them, so they are gathered late.
   private var changedKeys = Set<String>()
   private var completions: [(_ isCommitted: Bool) -> Void] = []
   private var hasMaintainers = false
-
-  private static var damagedRecord: Data { Data([0]) }
 
   init(_ attempt: CommitAttempt, engine: Engine, dependsOnRanges: Bool) throws {
     self.dependsOnRanges = dependsOnRanges
@@ -106,38 +106,40 @@ final class Draft {
   }
 
   /// Some reserved records, with this draft's changes. One that cannot be read fails its checksum, and can be replaced.
-  func records(_ keys: [String]) throws -> [Data?] {
-    for item in try state.readEach(keys.filter { records[$0] == nil }) {
-      if let error = item.error, error.kind == .unknownKey { throw error }
-      let data = item.soundValue?.data
-      records[item.key] = item.isReadable ? Record(data: data, stored: .some(data)) : Record(data: Self.damagedRecord)
-    }
-    return keys.map { records[$0]?.data }
-  }
+  func records(_ keys: [String]) throws -> [Data?] { try records.read(keys, from: state) }
 
   func record(_ key: String) throws -> Data? { try records([key])[0] }
 
-  func set(_ data: Data?, forRecord key: String) { records[key, default: Record()].data = data }
+  func set(_ data: Data?, forRecord key: String) { records.set(data, forKey: key) }
+
+  /// Sets some records if none of them exists or is named twice, and else changes nothing.
+  func createRecords(_ keys: [String], with contents: [Data]) throws -> Bool {
+    try records.create(keys, with: contents, in: state)
+  }
+
+  /// Prepares for so many more records.
+  func expectRecords(_ count: Int) { records.reserveRoom(for: count) }
 
   /// The names of the records in a scan that has no limit, with this draft's changes.
-  func recordNames(in scan: KeyScan) throws -> [String] {
-    let unchanged = try state.keys(in: scan).filter { records[$0] == nil }
-    return (unchanged + records.filter { $0.value.data != nil && scan.contains($0.key) }.keys).sorted()
-  }
+  func recordNames(in scan: KeyScan) throws -> [String] { try records.names(in: scan, over: state) }
 
   /// Some keys' summaries, with this draft's changes. The maintainers recover one that is damaged.
   func summaries(of keys: [String]) throws -> [KeySummary] {
-    let unread = summaries.isEmpty ? keys : keys.filter { summaries[$0] == nil }
-    var damaged: [KeySummary] = []
-    summaries.reserveCapacity(summaries.count + unread.count)
-    for (key, item) in zip(unread, try state.readEach(unread.map { Summary.family[$0] })) {
-      guard summaries[key] == nil else { continue }
-      let summary = try KeySummary(key: key, item: item)
-      summaries[key] = summary
-      if summary.stored == nil { damaged.append(summary) }
+    let firstNew = summaries.count
+    let areAllNew = firstNew == 0 && keys.indices.dropFirst().allSatisfy { keys[$0 - 1] < keys[$0] }
+    for summary in summaries[summariesByKey.count...] { summariesByKey[summary.key] = summary }
+    let found = keys.map { key in
+      if !areAllNew, let known = summariesByKey[key] { return known }
+      let summary = KeySummary(key: key, record: Summary.family[key])
+      if !areAllNew { summariesByKey[key] = summary }
+      summaries.append(summary)
+      return summary
     }
+    let unread = Array(summaries[firstNew...])
+    for (summary, item) in zip(unread, try state.readEach(unread.map(\.record))) { try summary.load(item) }
+    let damaged = unread.filter(\.isDamaged)
     for maintainer in engine.maintainers where !damaged.isEmpty { try maintainer.recover(damaged, in: self) }
-    return keys.compactMap { summaries[$0] }
+    return found
   }
 
   func finish() throws -> StoreBatch {
@@ -146,13 +148,13 @@ final class Draft {
     }
     if let first = refusals.first { throw Refusals(first: first, all: refusals) }
     if catalog != storedCatalog ?? Catalog() { set(try catalog.encoded(), forRecord: Catalog.key) }
-    guard !records.isEmpty || !summaries.isEmpty else { return StoreBatch(changes: changes, conditions: assumptions) }
-    var changed = records.compactMap { $1.stored == .some($1.data) ? nil : StoreBatch.Change(key: $0, data: $1.data) }
-    for summary in summaries.values {
+    var changes = exchange(&changes, with: [])
+    changes.reserveCapacity(changes.count + records.count + summaries.count)
+    records.appendChanges(to: &changes)
+    for summary in summaries {
       let data = summary.contents.record
-      if summary.stored != .some(data) { changed.append(StoreBatch.Change(key: summary.record, data: data)) }
+      if summary.isDamaged || summary.stored != data { changes.append(.init(key: summary.record, data: data)) }
     }
-    changed.sort { $0.key < $1.key }
-    return StoreBatch(changes: changes + changed, conditions: assumptions)
+    return StoreBatch(changes: changes, conditions: assumptions)
   }
 }

@@ -15,8 +15,10 @@ package struct Change: Sendable {
   package var key: String { stored.key }
   package var data: Data? { stored.data }
 
+  @inline(__always)
   package func note<Note>(_ type: Note.Type) -> Note? {
-    for case let note as Note in notes { return note }
+    // Comparing types is much quicker than a cast that fails.
+    for note in notes where Swift.type(of: note) == Note.self { return note as? Note }
     return nil
   }
 }

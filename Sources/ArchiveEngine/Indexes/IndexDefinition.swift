@@ -24,7 +24,7 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
 
   var title: String { "the index \"\(name)\" of \"\(prefix.dropLast())\"" }
 
-  func covers(_ key: String) -> Bool { key.utf8.starts(with: prefix.utf8) }
+  func covers(_ key: String) -> Bool { key.startsWithBytes(of: prefix) }
 
   func relation(to stored: IndexDefinition) throws -> Relation {
     guard version == stored.version else { return version > stored.version ? .later : .earlier }

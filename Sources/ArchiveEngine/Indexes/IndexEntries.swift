@@ -39,7 +39,7 @@ extension IndexKey {
 ///
 /// An ordinary record is named by the value and the key, and is empty. In a unique index the value alone, its stem,
 /// names a record that holds the key, so that two writers of a value always meet. If several keys share the value, that
-/// record is empty, and each of them has an ordinary one.
+/// record only says so, and each of them has an ordinary one.
 struct IndexEntries {
   /// What a record says.
   enum Reading {
@@ -49,29 +49,30 @@ struct IndexEntries {
   }
 
   let index: StoredIndex
-  private let namePrefix: [UInt8]
-  private let keyPrefix: [UInt8]
+  private let namePrefix: String
+  private let keyPrefix: String
+
+  /// What a unique record holds in place of a key, if several share its value.
+  static let sharedContent = {
+    var writer = RecordWriter()
+    writer.append(bytes: [])
+    return writer.finish()
+  }()
 
   private static var space: UInt8 { UInt8(ascii: " ") }
   private static var tilde: UInt8 { UInt8(ascii: "~") }
 
   init(of index: StoredIndex) {
     self.index = index
-    namePrefix = Array(RecordFamily("\(index.id)").prefix.utf8)
-    keyPrefix = Array(index.definition.prefix.utf8)
+    namePrefix = RecordFamily("\(index.id)").prefix
+    keyPrefix = index.definition.prefix
   }
 
   /// The first byte of a value is below 4, so its text starts with a zero.
   var all: KeyScan { KeyScan(prefix: RecordFamily("\(index.id)")["0"]) }
 
   /// What the records of all long values start with that have the same first bytes as this one.
-  func group(of value: IndexKey) -> [UInt8] {
-    var name: [UInt8] = []
-    name.reserveCapacity(namePrefix.count + min(value.bytes.count, IndexKey.keptBytes) * 4 / 3 + 48)
-    name += namePrefix
-    SortableText.append(value.bytes.prefix(IndexKey.keptBytes), to: &name)
-    return name
-  }
+  func group(of value: IndexKey) -> [UInt8] { Array(stem(of: value).prefix { $0 != Self.tilde }) }
 
   /// The same for the value in a record's name. Nil unless it is long.
   func group(ofLongValueIn name: String) -> String? {
@@ -80,26 +81,23 @@ struct IndexEntries {
   }
 
   /// What the records of one value start with.
-  func stem(of value: IndexKey) -> [UInt8] {
-    var name = group(of: value)
-    guard value.isLong else { return name }
-    name.append(Self.tilde)
-    SortableText.append(SHA256.digest(of: value.bytes), to: &name)
-    return name
-  }
+  func stem(of value: IndexKey) -> [UInt8] { Array(uniqueName(of: value).utf8) }
 
   /// What follows the stem in the name of a key's ordinary record.
-  func suffix(forKey key: some Collection<UInt8>) -> [UInt8] { [Self.space] + key.dropFirst(keyPrefix.count) }
+  func suffix(forKey key: some Collection<UInt8>) -> [UInt8] { [Self.space] + key.dropFirst(keyPrefix.utf8.count) }
 
   func ordinaryRecords(of value: IndexKey) -> KeyScan { KeyScan(prefix: uniqueName(of: value) + " ") }
 
-  func uniqueName(of value: IndexKey) -> String { String(decoding: stem(of: value), as: UTF8.self) }
+  func uniqueName(of value: IndexKey) -> String {
+    NameWriter.name(ofAtMost: stemLength(of: value)) { appendStem(of: value, to: &$0) }
+  }
 
   func ordinaryName(of entry: IndexEntry) -> String {
-    var name = stem(of: entry.value)
-    name.append(Self.space)
-    ByteView.lending(entry.key) { name += $0.buffer.dropFirst(keyPrefix.count) }
-    return String(decoding: name, as: UTF8.self)
+    NameWriter.name(ofAtMost: stemLength(of: entry.value) + 1 + entry.key.utf8.count) { name in
+      appendStem(of: entry.value, to: &name)
+      name.append(Self.space)
+      name.append(entry.key, droppingBytes: keyPrefix.utf8.count)
+    }
   }
 
   func ordinaryContent(of entry: IndexEntry) -> Data {
@@ -112,13 +110,13 @@ struct IndexEntries {
   func uniqueContent(of entry: IndexEntry) -> Data {
     var writer = RecordWriter()
     if entry.value.isLong { writer.append(bytes: entry.value.bytes) }
-    writer.append(bytes: entry.key.utf8.dropFirst(keyPrefix.count))
+    ByteView.lending(entry.key) { writer.append(bytes: $0.buffer.dropFirst(keyPrefix.utf8.count)) }
     return writer.finish()
   }
 
   /// The key in the name of one of a value's ordinary records.
   func key(inOrdinaryName name: String) -> String {
-    String(decoding: keyPrefix + name.utf8.drop { $0 != Self.space }.dropFirst(), as: UTF8.self)
+    keyPrefix + String(decoding: name.utf8.drop { $0 != Self.space }.dropFirst(), as: UTF8.self)
   }
 
   func reading(of record: Cursor.Item) -> Reading { reading(of: record.key, content: record.soundValue?.data) }
@@ -126,14 +124,14 @@ struct IndexEntries {
   /// `content` is nil if it could not be read.
   func reading(of name: String, content: Data?) -> Reading {
     ByteView.lending(name) { name in
-      let text = name.buffer.dropFirst(namePrefix.count)
+      let text = name.buffer.dropFirst(namePrefix.utf8.count)
       let (kept, length) = SortableText.bytes(atStartOf: text)
       let rest = text.dropFirst(length)
       let isLong = rest.first == Self.tilde
       let ownKey = rest.firstIndex(of: Self.space).map { rest[($0 + 1)...] }
       if let ownKey, !isLong { return entry(value: kept, ownKey: ownKey) }
       guard let content, ownKey != nil || index.definition.isUnique else { return .damaged }
-      if ownKey == nil, content.isEmpty { return .shared }
+      if ownKey == nil, content == Self.sharedContent { return .shared }
       let parsed: Reading? = RecordReader.read(content) { reader in
         guard let value = isLong ? reader.bytes() : kept, let ownKey = ownKey.map(Array.init) ?? reader.bytes() else {
           return nil
@@ -144,10 +142,23 @@ struct IndexEntries {
     }
   }
 
+  private func stemLength(of value: IndexKey) -> Int {
+    let hashLength = value.isLong ? 1 + SortableText.length(forBytes: 32) : 0
+    return namePrefix.utf8.count + SortableText.length(forBytes: min(value.bytes.count, IndexKey.keptBytes)) + hashLength
+  }
+
+  private func appendStem(of value: IndexKey, to name: inout NameWriter) {
+    name.append(namePrefix)
+    SortableText.append(value.bytes.prefix(IndexKey.keptBytes), to: &name)
+    guard value.isLong else { return }
+    name.append(Self.tilde)
+    SortableText.append(SHA256.digest(of: value.bytes), to: &name)
+  }
+
   private func entry(value: [UInt8], ownKey: some Collection<UInt8>) -> Reading {
-    let key = String(unsafeUninitializedCapacity: keyPrefix.count + ownKey.count) { buffer in
-      let start = buffer.initialize(fromContentsOf: keyPrefix)
-      return buffer[start...].initialize(fromContentsOf: ownKey)
+    let key = NameWriter.name(ofAtMost: keyPrefix.utf8.count + ownKey.count) { key in
+      key.append(keyPrefix)
+      for byte in ownKey { key.append(byte) }
     }
     return Key.problem(with: key) == nil ? .entry(IndexEntry(value: IndexKey(bytes: value), key: key)) : .damaged
   }

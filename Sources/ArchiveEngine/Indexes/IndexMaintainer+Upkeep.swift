@@ -59,9 +59,8 @@ extension IndexMaintainer {
       let values = try source.enteredValues(of: positions.map { entries[$0] }, in: index)
       // Duplicates that the source has may be copied, and no new ones may arise.
       let sharers = try IndexEntries(of: index).sharers(of: values.flatMap { $0 ?? [] }, in: source.state)
-      for (position, values) in zip(positions, values) {
-        parts[position].append(IndexNote.Part(copying: values, sharers: sharers, in: index.definition))
-      }
+      let origin = IndexNote.Origin(copying: index.definition, sharers: sharers)
+      for (position, values) in zip(positions, values) { parts[position].append(IndexNote.Part(values, from: origin)) }
     }
     for (position, parts) in parts.enumerated() where !parts.isEmpty { copies[position].notes.append(IndexNote(parts)) }
   }

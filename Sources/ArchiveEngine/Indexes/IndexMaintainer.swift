@@ -5,9 +5,6 @@ import StoreSupport
 /// An index is listed before anything else. From then on every writer either enters its keys or marks them, so a build
 /// only has to enter the values that have not changed since it read them.
 final class IndexMaintainer: Maintainer {
-  /// A change to a key of one collection.
-  private typealias Member = (change: Change, note: IndexNote?)
-
   let lists = IndexListCache()
   let roles: IndexRoles
   /// The unique indexes whose undecodable values this handle has tried.
@@ -16,25 +13,24 @@ final class IndexMaintainer: Maintainer {
   init(environment: any Environment) { roles = IndexRoles(environment: environment) }
 
   func update(for changes: [Change], in draft: Draft) throws {
-    let members = changes.map { (change: $0, note: $0.indexNote) }
-    guard draft.catalog.lastIndexID > 0 || members.contains(where: { $0.note != nil }) else { return }
-    if members.contains(where: { $0.note != nil }) { try draft.engine.checkAllowsIndexes() }
-    let collections = Self.byCollection(members)
+    let hasNotes = changes.contains { $0.indexNote != nil }
+    guard draft.catalog.lastIndexID > 0 || hasNotes else { return }
+    if hasNotes { try draft.engine.checkAllowsIndexes() }
+    let collections = CollectionChanges.all(among: changes)
     // One read serves all that follows.
     _ = try draft.records(collections.map { IndexList.family[$0.prefix] })
-    var owners: [ObjectIdentifier: Bool] = [:]
-    for (prefix, members) in collections {
-      let list = try draft.indexList(of: prefix)
-      for source in Self.sources(of: members) {
-        owners[ObjectIdentifier(source)] = try prepare(source, for: list[source.definition.name], in: draft)
+    var owners = Set<ObjectIdentifier>()
+    for collection in collections {
+      let list = try draft.indexList(of: collection.prefix)
+      for source in collection.sources where try prepare(source, for: list[source.definition.name], in: draft) {
+        owners.insert(ObjectIdentifier(source))
       }
     }
     guard !draft.isPutOff else { return }
-    for (prefix, members) in collections {
-      try follow(members, of: prefix, in: draft) { owners[ObjectIdentifier($0)] == true }
-      for source in Self.sources(of: members)
-      where source.definition.isUnique && owners[ObjectIdentifier(source)] == false {
-        try UniquenessScan(source: source).enforce(on: members.map(\.change), in: draft)
+    for collection in collections {
+      try follow(collection, in: draft, owners: owners)
+      for source in collection.sources where source.definition.isUnique && !owners.contains(ObjectIdentifier(source)) {
+        try UniquenessScan(source: source).enforce(on: changes, in: draft)
       }
     }
   }
@@ -59,65 +55,50 @@ final class IndexMaintainer: Maintainer {
     return !(index.hasUndecodable && draft.mayBePutOff && retried.withLock { $0.insert(index.id).inserted })
   }
 
-  private func follow(_ members: [Member], of prefix: String, in draft: Draft, isOwner: (IndexSource) -> Bool) throws {
-    let list = try draft.indexList(of: prefix)
+  private func follow(_ changes: CollectionChanges, in draft: Draft, owners: Set<ObjectIdentifier>) throws {
+    let list = try draft.indexList(of: changes.prefix)
     guard !list.isEmpty else { return }
-    let summaries = try draft.summaries(of: members.map(\.change.key))
-    for (member, summary) in zip(members, summaries) {
-      summary.contents.listings.removeAll { list[id: $0.indexID] == nil }
-      summary.contents.listings.reserveCapacity(list.indexes.count)
-      summary.contents.fingerprint = member.change.data.map(Summary.fingerprint) ?? 0
+    let identifiers = list.indexes.map(\.id)
+    let summaries = try draft.summaries(of: changes.keys)
+    for (summary, fingerprint) in zip(summaries, changes.fingerprints) {
+      summary.contents.listings.removeAll { !identifiers.contains($0.indexID) }
+      summary.contents.listings.reserveCapacity(identifiers.count)
+      summary.contents.fingerprint = fingerprint ?? 0
     }
+    draft.expectRecords(summaries.count * identifiers.count)
     for index in list.indexes {
-      let statuses = try members.map { try status(of: $0, in: index, draft: draft, isOwner: isOwner) }
+      let statuses = try changes.runs.flatMap { try self.statuses(of: $0, among: changes, in: index, owners: owners) }
+      if index.isBinding { refuseStrangers(among: changes, to: index, in: draft) }
       try IndexWriter(index, in: draft).write(statuses, to: summaries, isBuilding: false)
     }
   }
 
-  private func status(of member: Member, in index: StoredIndex, draft: Draft, isOwner: (IndexSource) -> Bool) throws
-    -> IndexWriter.Status
-  {
-    guard member.change.data != nil else { return .absent }
-    guard let part = member.note?.part(named: index.definition.name) else {
-      if index.isBinding {
+  private func statuses(
+    of run: CollectionChanges.Run, among changes: CollectionChanges, in index: StoredIndex, owners: Set<ObjectIdentifier>
+  ) throws -> [IndexWriter.Status] {
+    let fittingPart = try run.note?.parts.firstIndex { part in
+      guard part.origin.definition.name == index.definition.name else { return false }
+      return try part.origin.source.map { owners.contains(ObjectIdentifier($0)) }
+        ?? (part.origin.definition.relation(to: index.definition) == .same)
+    }
+    return run.positions.map { position in
+      guard changes.fingerprints[position] != nil else { return .absent }
+      guard let fittingPart, let part = changes.notes[position]?.parts[fittingPart], let values = part.values else {
+        return .marked
+      }
+      return .entered(values, origin: part.origin)
+    }
+  }
+
+  /// A writer that does not know a unique index cannot tell whether it would break it.
+  private func refuseStrangers(among changes: CollectionChanges, to index: StoredIndex, in draft: Draft) {
+    for run in changes.runs where run.note?.parts.contains(where: { $0.origin.definition.name == index.definition.name }) != true {
+      for position in run.positions where changes.fingerprints[position] != nil {
         let error = ArchiveError(
           .unsupported, "this write could break \(index.definition.title), which is unique",
-          remedy: "Save through a collection that is indexed(by:) it, or drop the index.", key: member.change.key)
-        draft.refusals.append(.init(key: member.change.key, mayPass: false, error: error))
-      }
-      return .marked
-    }
-    let fits = try part.source.map(isOwner) ?? (part.definition.relation(to: index.definition) == .same)
-    guard fits, let values = part.values else { return .marked }
-    return .entered(values, sharers: part.sharers)
-  }
-
-  private static func byCollection(_ members: [Member]) -> [(prefix: String, members: [Member])] {
-    var collections: [(prefix: String, members: [Member])] = []
-    var positions: [String: Int] = [:]
-    var position = 0
-    for member in members {
-      // Most keys are in the same collection as the one before.
-      if collections.isEmpty || !member.change.key.utf8.starts(with: collections[position].prefix.utf8) {
-        guard let prefix = IndexDefinition.prefix(ofKey: member.change.key) else { continue }
-        position = positions[prefix] ?? collections.count
-        positions[prefix] = position
-        if position == collections.count { collections.append((prefix, [])) }
-      }
-      collections[position].members.append(member)
-    }
-    return collections
-  }
-
-  /// The indexes that the writer of some changes knows.
-  private static func sources(of members: [Member]) -> [IndexSource] {
-    var seen = Set<ObjectIdentifier>()
-    var sources: [IndexSource] = []
-    for case let note? in members.lazy.map(\.note) {
-      for case let source? in note.parts.lazy.map(\.source) where seen.insert(ObjectIdentifier(source)).inserted {
-        sources.append(source)
+          remedy: "Save through a collection that is indexed(by:) it, or drop the index.", key: changes.keys[position])
+        draft.refusals.append(.init(key: changes.keys[position], mayPass: false, error: error))
       }
     }
-    return sources
   }
 }

@@ -1,34 +1,34 @@
 /// The note that gives a saved value's values in each index that its writer knows.
 package final class IndexNote: Sendable {
-  package struct Part: Sendable {
-    enum Origin {
-      case app(IndexSource)
-      /// A copy has none of the app's code. It knows the keys that share a unique value in its source.
-      case copy(IndexDefinition, sharers: [IndexKey: Set<String>])
+  /// An index as a writer knows it. The notes of many values share one.
+  package final class Origin: Sendable {
+    let definition: IndexDefinition
+    /// Nil for a copy, which has none of the app's code.
+    let source: IndexSource?
+    /// For a copy, the keys that share each unique value in its source.
+    let sharers: [IndexKey: Set<String>]
+
+    package init(_ source: IndexSource) {
+      definition = source.definition
+      self.source = source
+      sharers = [:]
     }
 
+    init(copying definition: IndexDefinition, sharers: [IndexKey: Set<String>]) {
+      self.definition = definition
+      source = nil
+      self.sharers = sharers
+    }
+  }
+
+  package struct Part: Sendable {
     let origin: Origin
     /// Nil where a copy cannot vouch for them.
     let values: [IndexKey]?
 
-    package init(_ values: [IndexKey], from source: IndexSource) {
-      origin = .app(source)
+    package init(_ values: [IndexKey]?, from origin: Origin) {
+      self.origin = origin
       self.values = values
-    }
-
-    init(copying values: [IndexKey]?, sharers: [IndexKey: Set<String>], in definition: IndexDefinition) {
-      origin = .copy(definition, sharers: sharers)
-      self.values = values
-    }
-
-    var source: IndexSource? { if case .app(let source) = origin { source } else { nil } }
-    var sharers: [IndexKey: Set<String>] { if case .copy(_, let sharers) = origin { sharers } else { [:] } }
-
-    var definition: IndexDefinition {
-      switch origin {
-      case .app(let source): source.definition
-      case .copy(let definition, _): definition
-      }
     }
   }
 
@@ -36,7 +36,14 @@ package final class IndexNote: Sendable {
 
   package init(_ parts: [Part]) { self.parts = parts }
 
-  func part(named name: String) -> Part? { parts.first { $0.definition.name == name } }
+  func values(in definition: IndexDefinition) -> [IndexKey]? {
+    parts.first { $0.origin.definition == definition }?.values
+  }
+
+  /// Whether the two have parts for the same indexes, in the same order.
+  func hasOrigins(of other: IndexNote) -> Bool {
+    parts.count == other.parts.count && parts.indices.allSatisfy { parts[$0].origin === other.parts[$0].origin }
+  }
 }
 
 extension Change {

@@ -1,3 +1,5 @@
+import StoreSupport
+
 /// One page of an index: a range of its values, a direction, a position to go on from, and a limit.
 package struct IndexQuery: Sendable {
   package struct Bound: Sendable {
@@ -17,7 +19,7 @@ package struct IndexQuery: Sendable {
 
     func isAbove(_ entry: IndexEntry) -> Bool {
       guard entry.value == value else { return entry.value.precedes(value) }
-      return entry.key.utf8.lexicographicallyPrecedes(tail)
+      return !tail.isEmpty && ByteView.lending(entry.key) { $0.buffer.lexicographicallyPrecedes(tail) }
     }
   }
 

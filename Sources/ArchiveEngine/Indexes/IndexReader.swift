@@ -107,8 +107,12 @@ package final class IndexReader {
 
   private func evaluate(_ items: [Cursor.Item], for query: IndexQuery) throws -> [IndexSource.Evaluation?] {
     try query.source.evaluations(of: items).map { result in
-      if case .failure(let error) = result { didSkip(error) }
-      return try? result?.get()
+      switch result {
+      case .success(let evaluation): return evaluation
+      case .failure(let error): didSkip(error)
+      case nil: break
+      }
+      return nil
     }
   }
 
@@ -182,17 +186,22 @@ package final class IndexReader {
   private func check(
     _ entries: [IndexEntry], in index: StoredIndex, isStored: Bool, for query: IndexQuery, into hits: inout [Hit]
   ) throws {
-    var rest = entries.filter { query.contains($0) && !(isStored && isReplaced($0.key)) }[...]
+    let overlay = isStored ? transaction : nil
+    var rest = entries.filter { query.contains($0) && overlay?.isChanged($0.key) != true }[...]
     while hits.count < query.limit, !rest.isEmpty {
       let group = rest.prefix(query.limit - hits.count)
       rest.removeFirst(group.count)
       let items = try (isStored ? state : transaction ?? state).readEach(group.map(\.key))
+      let evaluations = try evaluate(items, for: query)
       var doubtful: [(item: Cursor.Item, values: [IndexKey])] = []
-      for case (let entry, (let item, let evaluation?)) in zip(group, zip(items, try evaluate(items, for: query))) {
-        let values = evaluation.values
-        let isOnlyValue = values.count == 1 && values[0] == entry.value
-        if !isOnlyValue { doubtful.append((item, values)) }
-        guard isOnlyValue || query.place(of: entry.key, withValues: values) == entry else { continue }
+      hits.reserveCapacity(group.count)
+      for position in items.indices {
+        guard let evaluation = evaluations[position] else { continue }
+        let entry = group[group.startIndex + position]
+        if evaluation.values.count != 1 || evaluation.values[0] != entry.value {
+          doubtful.append((items[position], evaluation.values))
+          guard query.place(of: entry.key, withValues: evaluation.values) == entry else { continue }
+        }
         hits.append(Hit(entry: entry, model: evaluation.model))
       }
       if isStored, !doubtful.isEmpty { try checkClosure(of: query.source, gave: doubtful, in: index) }

@@ -19,6 +19,21 @@ public struct IndexKey: Hashable, Sendable {
 
   fileprivate init(_ content: [UInt8]) { bytes = [Self.ordinary] + content }
 
+  /// A number's eight bytes, after a byte for its sign if it needs one.
+  fileprivate init(sign: UInt8? = nil, number: UInt64) {
+    var bytes: [UInt8] = []
+    bytes.reserveCapacity(10)
+    bytes.append(Self.ordinary)
+    if let sign { bytes.append(sign) }
+    for shift in stride(from: 56, through: 0, by: -8) { bytes.append(UInt8(truncatingIfNeeded: number >> shift)) }
+    self.bytes = bytes
+  }
+
+  /// Whether an index takes the two for the same.
+  public static func == (left: IndexKey, right: IndexKey) -> Bool {
+    left.bytes.count == right.bytes.count && memcmp(left.bytes, right.bytes, left.bytes.count) == 0
+  }
+
   package func precedes(_ other: IndexKey) -> Bool { bytes.lexicographicallyPrecedes(other.bytes) }
 }
 
@@ -50,12 +65,16 @@ extension IndexPair: Comparable {
 extension String: IndexValue {
   /// Ordered as `<` orders strings. Case matters.
   public var indexKey: IndexKey {
-    var bytes = [IndexKey.ordinary]
-    bytes.reserveCapacity(utf8.count + 2)
-    // A zero ends the text, so the two lowest bytes are escaped.
-    for byte in composed.utf8 {
-      if byte < 2 { bytes.append(1) }
-      bytes.append(byte < 2 ? byte + 1 : byte)
+    var bytes: [UInt8] = []
+    ByteView.lending(composed) { text in
+      bytes.reserveCapacity(text.count + 2)
+      bytes.append(IndexKey.ordinary)
+      // A zero ends the text, so the two lowest bytes are escaped.
+      if text.buffer.contains(where: { $0 < 2 }) {
+        bytes += text.buffer.flatMap { $0 < 2 ? [1, $0 + 1] : [$0] }
+      } else {
+        bytes += text.buffer
+      }
     }
     bytes.append(0)
     return IndexKey(bytes: bytes)
@@ -64,7 +83,7 @@ extension String: IndexValue {
 
 extension IndexValue where Self: FixedWidthInteger {
   /// The same for equal integers of any type of up to 64 bits.
-  public var indexKey: IndexKey { IndexKey([self < 0 ? 0 : 1] + UInt64(truncatingIfNeeded: self).bigEndianBytes) }
+  public var indexKey: IndexKey { IndexKey(sign: self < 0 ? 0 : 1, number: UInt64(truncatingIfNeeded: self)) }
 }
 
 extension Int: IndexValue {}
@@ -82,7 +101,7 @@ extension Double: IndexValue {
   /// The two zeros are one value. So are all NaNs, which lie in no range.
   public var indexKey: IndexKey {
     guard !isNaN else { return IndexKey(bytes: [IndexKey.ordinary + 1]) }
-    return IndexKey((self < 0 ? ~bitPattern : bitPattern | 1 << 63).bigEndianBytes)
+    return IndexKey(number: self < 0 ? ~bitPattern : bitPattern | 1 << 63)
   }
 }
 

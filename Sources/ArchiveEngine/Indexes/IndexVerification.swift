@@ -55,7 +55,7 @@ struct IndexVerification {
     if index.definition.isUnique {
       ordinary = []
       for (entry, record) in zip(expected, try state.readEach(expected.map { entries.uniqueName(of: $0.value) })) {
-        if record.soundValue?.data.isEmpty == true {
+        if record.soundValue?.data == IndexEntries.sharedContent {
           ordinary.append(entry)
         } else if record.soundValue?.data != entries.uniqueContent(of: entry) {
           missing.append(entry)

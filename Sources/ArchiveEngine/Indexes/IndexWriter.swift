@@ -3,8 +3,8 @@ struct IndexWriter {
   /// What the index is to say about a key.
   enum Status {
     case absent
-    /// For a copy, `sharers` has the keys that have each of the values in its source.
-    case entered([IndexKey], sharers: [IndexKey: Set<String>] = [:])
+    /// A build has no origin.
+    case entered([IndexKey], origin: IndexNote.Origin? = nil)
     case marked
     case undecodable
 
@@ -55,19 +55,14 @@ struct IndexWriter {
     try updateWaitingKeys(to: statuses, of: summaries, isBuilding: isBuilding)
     var claims: [UniqueValues.Claim] = []
     for (status, summary) in zip(statuses, summaries) {
-      let old = summary.contents[indexID: index.id] ?? []
-      var claim = UniqueValues.Claim(key: summary.key, oldValues: old)
-      if case .entered(let values, let sharers) = status {
-        claim.values = values
-        claim.sharers = sharers
-        summary.contents[indexID: index.id] = values
-      } else {
-        summary.contents[indexID: index.id] = nil
-      }
+      var new: [IndexKey]?
+      var origin: IndexNote.Origin?
+      if case .entered(let values, let known) = status { (new, origin) = (values, known) }
+      let old = summary.contents.replaceValues(inIndex: index.id, with: new) ?? []
       if index.definition.isUnique {
-        claims.append(claim)
+        claims.append(UniqueValues.Claim(key: summary.key, oldValues: old, values: new ?? [], origin: origin))
       } else {
-        replaceEntries(of: summary.key, from: old, to: claim.values)
+        replaceEntries(of: summary.key, from: old, to: new ?? [])
       }
     }
     guard index.definition.isUnique else { return }
@@ -96,11 +91,15 @@ struct IndexWriter {
 
   private func replaceEntries(of key: String, from old: [IndexKey], to new: [IndexKey]) {
     guard old != new else { return }
-    let kept = old.isEmpty ? [] : Set(old).intersection(new)
-    for value in old where !kept.contains(value) {
-      draft.set(nil, forRecord: entries.ordinaryName(of: IndexEntry(value: value, key: key)))
+    var added = new
+    if !old.isEmpty {
+      let kept = Set(old).intersection(new)
+      added.removeAll(where: kept.contains)
+      for value in old where !kept.contains(value) {
+        draft.set(nil, forRecord: entries.ordinaryName(of: IndexEntry(value: value, key: key)))
+      }
     }
-    for value in new where !kept.contains(value) {
+    for value in added {
       let entry = IndexEntry(value: value, key: key)
       draft.set(entries.ordinaryContent(of: entry), forRecord: entries.ordinaryName(of: entry))
     }

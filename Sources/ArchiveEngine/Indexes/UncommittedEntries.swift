@@ -30,9 +30,7 @@ final class UncommittedEntries {
   }
 
   private func values(of change: Change, didSkip: (any Error) -> Void) throws -> [IndexKey] {
-    if let values = change.indexNote?.parts.first(where: { $0.definition == source.definition })?.values {
-      return values
-    }
+    if let values = change.indexNote?.values(in: source.definition) { return values }
     let item = Cursor.Item(key: change.key, value: change.data.map { StoredValue($0) })
     switch try source.evaluations(of: [item])[0] {
     case .success(let evaluation): return evaluation.values

@@ -6,9 +6,8 @@ final class UniqueValues {
   struct Claim {
     let key: String
     let oldValues: [IndexKey]
-    var values: [IndexKey] = []
-    /// For a copy, the keys that have each of its values in the source.
-    var sharers: [IndexKey: Set<String>] = [:]
+    let values: [IndexKey]
+    let origin: IndexNote.Origin?
   }
 
   /// The positions of the claims that concern one value.
@@ -35,23 +34,33 @@ final class UniqueValues {
     self.entries = entries
     self.draft = draft
     self.refusesDuplicates = refusesDuplicates
-    contestPositions.reserveCapacity(claims.count)
+  }
+
+  func settle() throws {
+    if try settleIfUncontested() { return }
     for (position, claim) in claims.enumerated() {
       for value in claim.values { contests[contestPosition(of: value)].claimants.append(position) }
       for value in claim.oldValues { contests[contestPosition(of: value)].earlierHolders.append(position) }
     }
-  }
-
-  func settle() throws {
     for (contest, record) in zip(contests, try draft.records(contests.map(\.name))) {
-      if record == nil, contest.claimants.count == 1 {
-        store(holders: [claims[contest.claimants[0]].key], replacing: [], in: contest)
-      } else {
-        try settle(contest, storedAs: record)
-      }
+      try settle(contest, storedAs: record)
     }
     refuse()
     try draft.remove(hiddenKeys)
+  }
+
+  /// An import brings only new keys, with values that no other key has. That needs no contests.
+  private func settleIfUncontested() throws -> Bool {
+    guard claims.allSatisfy({ $0.oldValues.isEmpty }) else { return false }
+    var names: [String] = []
+    var contents: [Data] = []
+    for claim in claims {
+      for value in claim.values {
+        names.append(entries.uniqueName(of: value))
+        contents.append(entries.uniqueContent(of: IndexEntry(value: value, key: claim.key)))
+      }
+    }
+    return try draft.createRecords(names, with: contents)
   }
 
   private func contestPosition(of value: IndexKey) -> Int {
@@ -75,7 +84,8 @@ final class UniqueValues {
     let hadValue = Set(stored).subtracting(hidden)
     for position in contest.claimants where refusesDuplicates && !hadValue.contains(claims[position].key) {
       let claim = claims[position]
-      let rival = (standing + claimants).first { $0 != claim.key && claim.sharers[contest.value]?.contains($0) != true }
+      let sharers = claim.origin?.sharers[contest.value] ?? []
+      let rival = (standing + claimants).first { $0 != claim.key && !sharers.contains($0) }
       if let rival { refused.append((position, rival)) }
     }
     store(holders: standing + claimants, replacing: stored, in: contest)
@@ -104,7 +114,8 @@ final class UniqueValues {
 
   private func store(holders: [String], replacing earlier: [String], in contest: Contest) {
     let sole = holders.count == 1 ? IndexEntry(value: contest.value, key: holders[0]) : nil
-    draft.set(holders.isEmpty ? nil : sole.map(entries.uniqueContent) ?? Data(), forRecord: contest.name)
+    let content = sole.map(entries.uniqueContent) ?? IndexEntries.sharedContent
+    draft.set(holders.isEmpty ? nil : content, forRecord: contest.name)
     guard holders.count > 1 || earlier.count > 1 else { return }
     let sharers = Set(holders.count > 1 ? holders : [])
     for key in sharers.symmetricDifference(earlier.count > 1 ? earlier : []) {
@@ -155,7 +166,7 @@ extension IndexEntries {
     guard index.definition.isUnique else { return [:] }
     var sharers: [IndexKey: Set<String>] = [:]
     for (value, record) in zip(values, try state.readEach(values.map(uniqueName)))
-    where record.soundValue?.data.isEmpty == true && sharers[value] == nil {
+    where record.soundValue?.data == Self.sharedContent && sharers[value] == nil {
       sharers[value] = Set(try state.keys(in: ordinaryRecords(of: value)).map(key))
     }
     return sharers

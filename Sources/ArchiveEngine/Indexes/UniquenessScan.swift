@@ -27,9 +27,7 @@ struct UniquenessScan: Sendable {
   }
 
   /// Nil unless the change is a save through this index.
-  private func values(of change: Change) -> [IndexKey]? {
-    change.indexNote?.parts.first { $0.definition == source.definition }?.values
-  }
+  private func values(of change: Change) -> [IndexKey]? { change.indexNote?.values(in: source.definition) }
 
   private func judge(_ changes: inout [Change], in state: any StoreSnapshot, of engine: Engine) throws {
     let changedKeys = Set(changes.map(\.key))

@@ -4,8 +4,10 @@
 enum SortableText {
   private static var zero: UInt8 { UInt8(ascii: "0") }
 
+  static func length(forBytes count: Int) -> Int { (count * 4 + 2) / 3 }
+
   @inline(__always)
-  static func append(_ bytes: some Sequence<UInt8>, to text: inout [UInt8]) {
+  static func append(_ bytes: some Sequence<UInt8>, to text: inout NameWriter) {
     var bits: UInt32 = 0
     var bitCount: UInt32 = 0
     for byte in bytes {
@@ -23,7 +25,7 @@ enum SortableText {
   @inline(__always)
   static func bytes(atStartOf text: some Collection<UInt8>) -> (bytes: [UInt8], length: Int) {
     var bytes: [UInt8] = []
-    bytes.reserveCapacity(text.count)
+    bytes.reserveCapacity(text.count * 3 / 4)
     var bits: UInt32 = 0
     var bitCount: UInt32 = 0
     var length = 0

@@ -70,13 +70,15 @@ struct Summary {
   }
 
   /// Nil for a key that the index has not entered.
-  subscript(indexID id: Int) -> [IndexKey]? {
-    get { listings.first { $0.indexID == id }?.values }
-    set {
-      let position = listings.firstIndex { $0.indexID >= id } ?? listings.count
-      if position < listings.count, listings[position].indexID == id { listings.remove(at: position) }
-      if let newValue { listings.insert(Listing(indexID: id, values: newValue), at: position) }
-    }
+  subscript(indexID id: Int) -> [IndexKey]? { listings.first { $0.indexID == id }?.values }
+
+  /// Returns the earlier ones.
+  mutating func replaceValues(inIndex id: Int, with values: [IndexKey]?) -> [IndexKey]? {
+    let position = listings.indices.first { listings[$0].indexID >= id } ?? listings.count
+    let isListed = position < listings.count && listings[position].indexID == id
+    let earlier = isListed ? listings.remove(at: position).values : nil
+    if let values { listings.insert(Listing(indexID: id, values: values), at: position) }
+    return earlier
   }
 
   /// The values that an index has entered for these very bytes.

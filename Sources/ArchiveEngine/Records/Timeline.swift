@@ -5,6 +5,8 @@ struct Timeline: Sendable {
   let time: @Sendable (Summary) -> Int64?
   private let family: RecordFamily
 
+  private static var timeLength: Int { SortableText.length(forBytes: 8) }
+
   init(_ name: String, of subject: String, time: @escaping @Sendable (Summary) -> Int64?) {
     family = RecordFamily(name)
     self.subject = subject
@@ -16,11 +18,12 @@ struct Timeline: Sendable {
 
   /// `time` must not be negative.
   subscript(time: Int64, key: String) -> String {
-    var name = Array(family.prefix.utf8)
-    SortableText.append(UInt64(bitPattern: time).bigEndianBytes, to: &name)
-    name.append(UInt8(ascii: " "))
-    name += key.utf8
-    return String(decoding: name, as: UTF8.self)
+    NameWriter.name(ofAtMost: family.prefix.utf8.count + Self.timeLength + 1 + key.utf8.count) { name in
+      name.append(family.prefix)
+      SortableText.append(UInt64(bitPattern: time).bigEndianBytes, to: &name)
+      name.append(UInt8(ascii: " "))
+      name.append(key)
+    }
   }
 
   /// The records up to a time, and with it.
@@ -32,7 +35,7 @@ struct Timeline: Sendable {
 
   func timeAndKey(of record: String) -> (time: Int64, key: String) {
     let start = family.prefix.utf8.count
-    let (bytes, length) = SortableText.bytes(atStartOf: record.utf8.dropFirst(start).prefix(11))
+    let (bytes, length) = SortableText.bytes(atStartOf: record.utf8.dropFirst(start).prefix(Self.timeLength))
     let time = bytes.reduce(Int64(0)) { $0 << 8 | Int64($1) }
     return (max(time, 0), record.droppingBytes(start + length + 1))
   }

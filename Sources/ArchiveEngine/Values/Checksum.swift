@@ -19,10 +19,12 @@ package enum Checksum {
   /// Adds the checksum if `data` is a binary plist. XML has no place for one.
   package static func add(to data: inout Data, tag: Tag = .value) {
     guard ByteView.lending(data, to: isBinaryPlist) else { return }
-    let trailer = data.endIndex - trailerSize
-    data[trailer] = tag.rawValue
-    let checksum = ByteView.lending(data, to: compute)
-    for index in 0..<4 { data[trailer + 1 + index] = UInt8(truncatingIfNeeded: checksum >> (24 - 8 * index)) }
+    data.withUnsafeMutableBytes { bytes in
+      let trailer = bytes.count - trailerSize
+      bytes[trailer] = tag.rawValue
+      let checksum = compute(ByteView(bytes.baseAddress, count: bytes.count))
+      bytes.storeBytes(of: checksum.bigEndian, toByteOffset: trailer + 1, as: UInt32.self)
+    }
   }
 
   /// Throws `corrupt` if `data` has a checksum and does not match it. Returns the tag, or nil if there is no checksum.

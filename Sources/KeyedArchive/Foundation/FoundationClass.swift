@@ -48,6 +48,8 @@ struct FoundationClass {
       self.init(.array)
     } else if name.equals("NSDictionary") {
       self.init(.dictionary)
+    } else if name.equals("NSDate") {
+      self.init(.date)
     } else if name.equals("NSDecimalNumber") {
       self.init(.decimal)
     } else if name.equals("NSAutoLocale") {

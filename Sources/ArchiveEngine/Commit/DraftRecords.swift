@@ -1,0 +1,68 @@
+/// The reserved records that one commit has read or set, in the order in which it came to them.
+///
+/// That keeps the records of one kind together, which lets a backend write them without searching for each.
+struct DraftRecords {
+  private var records: [StoreBatch.Change] = []
+  private var positions: [String: Int] = [:]
+  /// What the store has at each position. The outer nil means that this is not known.
+  private var stored: [Data??] = []
+
+  /// It fails its checksum.
+  private static var damagedRecord: Data { Data([0]) }
+
+  var count: Int { records.count }
+
+  mutating func reserveRoom(for more: Int) {
+    guard count + more > positions.capacity else { return }
+    let capacity = max(count + more, 2 * count)
+    positions.reserveCapacity(capacity)
+    records.reserveCapacity(capacity)
+    stored.reserveCapacity(capacity)
+  }
+
+  mutating func read(_ keys: [String], from state: any StoreSnapshot) throws -> [Data?] {
+    let firstNew = count
+    let found = keys.map { position(of: $0) }
+    let unread = (firstNew..<count).map { records[$0].key }
+    for (position, item) in zip(firstNew..<count, try state.readEach(unread)) {
+      if let error = item.error, error.kind == .unknownKey { throw error }
+      records[position].data = item.isReadable ? item.soundValue?.data : Self.damagedRecord
+      if item.isReadable { stored[position] = .some(item.soundValue?.data) }
+    }
+    return found.map { records[$0].data }
+  }
+
+  mutating func set(_ data: Data?, forKey key: String) { records[position(of: key)].data = data }
+
+  mutating func create(_ keys: [String], with contents: [Data], in state: any StoreSnapshot) throws -> Bool {
+    let firstNew = count
+    guard try read(keys, from: state).allSatisfy({ $0 == nil }), count - firstNew == keys.count else { return false }
+    for (position, data) in zip(firstNew..., contents) { records[position].data = data }
+    return true
+  }
+
+  func names(in scan: KeyScan, over state: any StoreSnapshot) throws -> [String] {
+    let unchanged = try state.keys(in: scan).filter { positions[$0] == nil }
+    return (unchanged + records.filter { $0.data != nil && scan.contains($0.key) }.map(\.key)).sorted()
+  }
+
+  /// Leaves out those that the store is known to have.
+  func appendChanges(to changes: inout [StoreBatch.Change]) {
+    for position in records.indices {
+      if let known = stored[position], known == records[position].data { continue }
+      changes.append(records[position])
+    }
+  }
+
+  private mutating func position(of key: String) -> Int {
+    // Looking up and adding in one step hashes the key once.
+    func identity(_ position: inout Int) -> Int { position }
+    let next = count
+    let position = identity(&positions[key, default: next])
+    if position == next {
+      records.append(StoreBatch.Change(key: key, data: nil))
+      stored.append(nil)
+    }
+    return position
+  }
+}

@@ -1,0 +1,61 @@
+/// A commit's changes to the keys of one collection.
+final class CollectionChanges {
+  /// Changes that follow each other, and whose writers know the same indexes.
+  struct Run {
+    var positions: Range<Int>
+    /// The first one's note stands for all.
+    let note: IndexNote?
+  }
+
+  let prefix: String
+  private(set) var keys: [String] = []
+  /// Of each new value. Nil for a removal.
+  private(set) var fingerprints: [UInt32?] = []
+  private(set) var notes: [IndexNote?] = []
+  private(set) var runs: [Run] = []
+
+  private init(prefix: String) { self.prefix = prefix }
+
+  /// Leaves out the keys that are in no collection.
+  static func all(among changes: [Change]) -> [CollectionChanges] {
+    var collections: [CollectionChanges] = []
+    var byPrefix: [String: CollectionChanges] = [:]
+    var current: CollectionChanges?
+    for change in changes {
+      // Most keys are in the same collection as the one before.
+      if current.map({ change.key.startsWithBytes(of: $0.prefix) }) != true {
+        guard let prefix = IndexDefinition.prefix(ofKey: change.key) else { continue }
+        let collection = byPrefix[prefix] ?? CollectionChanges(prefix: prefix)
+        if byPrefix.updateValue(collection, forKey: prefix) == nil { collections.append(collection) }
+        current = collection
+      }
+      current?.append(change)
+    }
+    return collections
+  }
+
+  /// The indexes that the writers know.
+  var sources: [IndexSource] {
+    var seen = Set<ObjectIdentifier>()
+    let parts = runs.flatMap { $0.note?.parts ?? [] }
+    return parts.compactMap(\.origin.source).filter { seen.insert(ObjectIdentifier($0)).inserted }
+  }
+
+  private func append(_ change: Change) {
+    let note = change.indexNote
+    let position = keys.count
+    keys.append(change.key)
+    fingerprints.append(change.data.map(Summary.fingerprint))
+    notes.append(note)
+    if let last = runs.indices.last, Self.haveSameOrigins(runs[last].note, note) {
+      runs[last].positions = runs[last].positions.lowerBound..<position + 1
+    } else {
+      runs.append(Run(positions: position..<position + 1, note: note))
+    }
+  }
+
+  private static func haveSameOrigins(_ first: IndexNote?, _ second: IndexNote?) -> Bool {
+    guard let first, let second else { return first === second }
+    return first.hasOrigins(of: second)
+  }
+}
