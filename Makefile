@@ -16,7 +16,7 @@ THREAD_TESTS = ConcurrencyTests ConformanceTests/everyBackend OperationTests Tra
 INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
-.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-drill test-docs simulate docs examples lint \
+.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-upgrade test-drill test-docs simulate docs examples lint \
 	build-tools bench fuzz install
 
 run: ## Run one example on every default backend
@@ -47,8 +47,12 @@ test-threads: ## Run the concurrency tests under the thread sanitizer
 	TSAN_OPTIONS="halt_on_error=1" swift test --skip-build --traits $(ALL) --sanitize thread \
 		--scratch-path .build/threads $(addprefix --filter ,$(THREAD_TESTS))
 
-test-kills: build-tests ## Kill 1,000 writers on each persistent backend
-	ARCHIVEKIT_KILLS=1000 swift test --skip-build --traits $(ALL) --filter killedWriters
+test-kills: build-tests ## Kill 1,000 writers on each persistent backend, and an upgrade at each step
+	ARCHIVEKIT_KILLS=1000 swift test --skip-build --traits $(ALL) --filter killedWriters --filter anUpgradeSurvivesAKill
+
+test-upgrade: build-tests ## Upgrade stores beside a running program of release 1.1
+	@scripts/need-packages git postgresql
+	@scripts/test-upgrade
 
 simulate: ## Simulate random systems for SIMULATE_SECONDS (60); SEED=number picks the first
 	@scripts/need-packages $(call libraries,$(ALL))

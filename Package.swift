@@ -113,7 +113,7 @@ let package = Package(
     example("Cache", "LMDBBackend"),
     .target(name: "TestSupport", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/TestSupport"),
     .executableTarget(name: "StoreWorker", dependencies: ["TestSupport"], path: "Tests/StoreWorker"),
-    .target(name: "Simulation", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/Simulation"),
+    .target(name: "Simulation", dependencies: ["TestSupport"], path: "Tests/Simulation"),
     .executableTarget(name: "simulate", dependencies: ["Simulation"], path: "Tests/Simulate"),
   ]
     + ["Plist", "KeyedArchive", "Store", "Simulation", "CommandLine", "Postgres"].map {

@@ -201,9 +201,15 @@
       #expect(try Fixture.differences(in: Archives(url: server.url())) == [])
     }
 
-    @Test func theReleasedLayoutWithRecordsOpensWhole() throws {
-      try server.sql("\\i \(repository)/Tests/Fixtures/1.1/postgres.sql")
+    @Test(arguments: ["1.1", "2"])
+    func aLayoutWithRecordsOpensWholeBeforeAndAfterAWrite(folder: String) throws {
+      try server.sql("\\i \(repository)/Tests/Fixtures/\(folder)/postgres.sql")
+      #expect(try RecordsFixture.differences(in: Archives(url: server.url("readonly=true"))) == [])
+      try Archives(url: server.url()).remove(forKey: "absent")
       #expect(try RecordsFixture.differences(in: Archives(url: server.url("readonly=true"))) == [])
     }
+
+    @Test(.enabled(if: ReleasedWriter.path != nil, "make test-upgrade builds that release"))
+    func besideRelease1_1() throws { try ReleasedWriter.checkUpgrade(of: server.url()) }
   }
 #endif

@@ -79,8 +79,6 @@ final class Chores {
       return window.contains { $0[error.key ?? ""].map { $0.item == nil } == true }
     case (.buildSeats, .conflict), (.rebuildSeats, .conflict):
       return window.contains { !$0.rivals(of: error.key ?? "").isEmpty }
-    case (.buildSeats, .tooNew), (.rebuildSeats, .tooNew), (.buildTags, .tooNew), (.rebuildTags, .tooNew):
-      return true
     case (.restore, .conflict):
       // A copy reads each value back, and stops if another writer has replaced it.
       return oracle.states[attempt.start...].contains { $0.writer != attempt.program }

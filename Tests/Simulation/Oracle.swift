@@ -94,7 +94,7 @@ final class Oracle {
   func check(_ actions: [Action], gave outcome: Outcome?, in attempt: Attempt) throws {
     let own = commits(of: attempt)
     let unexplained = own.filter { !isCleanup(from: states[$0 - 1].contents, to: $0, in: attempt) }
-    if unexplained.isEmpty, outcome == nil || mayBeRefused(actions, with: outcome) { return }
+    if unexplained.isEmpty, outcome == nil || mayBeRefused(actions, with: outcome, in: attempt) { return }
     guard unexplained.count <= 1 else { throw Violation("the call took effect \(unexplained.count) times") }
 
     // A call that has changed nothing can stand at any state.
@@ -132,9 +132,12 @@ final class Oracle {
   }
 
   /// A unique index refuses the writers that cannot tell whether they would break it.
-  private func mayBeRefused(_ actions: [Action], with outcome: Outcome?) -> Bool {
-    outcome == .failure(.unsupported) && mayBindSeats
-      && actions.contains { $0.savedKey?.hasPrefix(StoreKeys.collection) == true }
+  private func mayBeRefused(_ actions: [Action], with outcome: Outcome?, in attempt: Attempt) -> Bool {
+    guard outcome == .failure(.unsupported), mayBindSeats else { return false }
+    return actions.contains { action in
+      let isJunk = if case .saveJunk = action { true } else { false }
+      return action.savedKey?.hasPrefix(StoreKeys.collection) == true && (isJunk || !attempt.checksSeats)
+    }
   }
 
   /// Whether a state is `expected`, less what has expired and what a cache had to evict.

@@ -20,8 +20,10 @@ struct Program: Sendable {
     byTag = ArchiveIndex("tag", version: version, values: { $0.tags.map { "\(version)\($0)" } })
     let plain = archives.collection("items", of: Item.self)
     items = indexVersion == nil ? plain : plain.indexed(by: bySeat).indexed(by: byTag)
-    archives.setClock { [clock] in Date(timeIntervalSince1970: 2e9 + Double(clock.withLock { $0 })) }
+    archives.setClock { [clock] in Self.date(at: clock.withLock { $0 }) }
   }
+
+  static func date(at time: Int) -> Date { Date(timeIntervalSince1970: 2e9 + Double(time)) }
 
   /// The program's own clock, which need not agree with any other.
   var time: Int {

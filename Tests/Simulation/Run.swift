@@ -28,7 +28,7 @@ final class Run: @unchecked Sendable {
     var random = SeededGenerator(seed: seed)
     let capacity = hasAllFeatures && random.below(3) == 0 ? 2000 : nil
     let versions: [Int?] =
-      hasAllFeatures ? random.pick([[1], [1], [1, 1, nil], [1, nil], [1, 2, nil], [nil]]) : [nil]
+      hasAllFeatures ? random.pick([[1], [1], [1, 1, nil], [1, nil], [1, 2], [1, 2, nil], [nil]]) : [nil]
     profiles = (0..<2 + random.below(3)).map { _ in
       Profile(indexVersion: random.pick(versions), capacity: random.below(4) == 0 ? nil : capacity)
     }

@@ -1,5 +1,6 @@
 import ArchiveKit
 import ArchiveStoreTesting
+import TestSupport
 
 /// One simulated run: some programs and observers on one store, with layers and faults that the seed picks.
 ///
@@ -16,6 +17,7 @@ final class World: @unchecked Sendable {
   private let skippedCalls: Set<Int>
   private let layers: Layers
   private let faultRate: Int
+  private let startsInFormat1: Bool
   private var runningPrograms = 0
 
   private struct Layers {
@@ -40,11 +42,20 @@ final class World: @unchecked Sendable {
     )
       throws -> Archives
     {
-      let url = "\(schemes)simulated:?readonly=\(isReadOnly)\(options)"
+      let url = url(isReadOnly: isReadOnly)
       return try Archives(
         configuration: StoreConfiguration(url: capacity.map { "cache+\(url)&capacity=\($0)" } ?? url),
-        backends: backends.adding(Backend(scheme: "simulated", summary: "") { _ in store }),
-        runtime: Runtime(environment))
+        backends: backends(with: store), runtime: Runtime(environment))
+    }
+
+    func openStore(_ store: any ArchiveStore) throws -> any ArchiveStore {
+      try backends(with: store).openStore(url: url(isReadOnly: false))
+    }
+
+    private func url(isReadOnly: Bool) -> String { "\(schemes)simulated:?readonly=\(isReadOnly)\(options)" }
+
+    private func backends(with store: any ArchiveStore) -> BackendRegistry {
+      backends.adding(Backend(scheme: "simulated", summary: "") { _ in store })
     }
   }
 
@@ -55,12 +66,33 @@ final class World: @unchecked Sendable {
     let hasAllFeatures = scheduler.generator.below(12) > 0
     layers = try Layers(hasAllFeatures: hasAllFeatures, random: &scheduler.generator)
     faultRate = scheduler.generator.pick([0, 2, 10])
+    startsInFormat1 = hasAllFeatures && scheduler.generator.below(3) == 0
     let inspector = try layers.open(server.store, isReadOnly: true, in: SystemEnvironment())
     run = Run(seed: seed, inspector: inspector, hasAllFeatures: hasAllFeatures)
+    if startsInFormat1 { try writeFormat1() }
+  }
+
+  /// Leaves the store as release 1.1 would, so that the first write of any program upgrades it.
+  private func writeFormat1() throws {
+    var store = Format1Store(
+      collection: "items", indexes: [.init("seat", unique: true), .init("tag")],
+      isCache: run.profiles.contains { $0.capacity != nil })
+    for (position, key) in StoreKeys.all.enumerated() where scheduler.generator.below(4) > 0 {
+      let tag = scheduler.generator.pick(["p", "q", "r", "s"])
+      let deadline = scheduler.generator.pick([nil, 1, 3, 9])
+      let item = Item(id: 100_000 + position, seat: position, tags: [tag], deadline: deadline)
+      try store.add(
+        Archiver().encode(item), forKey: key, deadline: deadline.map(Program.date),
+        indexed: [[item.seat.indexKey], ["1\(tag)".indexKey]])
+    }
+    try store.write(to: layers.openStore(server.store))
+    server.hasRecords = true
+    run.oracle.mayBindSeats = true
+    try run.oracle.noteCommit(by: -1)
   }
 
   var summary: String {
-    let features = run.hasAllFeatures ? "" : " with three methods"
+    let features = !run.hasAllFeatures ? " with three methods" : startsInFormat1 ? " from format 1" : ""
     return
       "\(layers.schemes)simulated:\(features)\(layers.options), \(faultRate) faults in 1,000 calls, \(run.profiles)"
   }

@@ -174,6 +174,7 @@ case "read-preferences":
   defaults?.set(false, forKey: "flag")
   defaults?.set(2.5, forKey: "zoom")
   _ = defaults?.synchronize()
+case "remove-nothing": try archives.remove(forKey: "absent")
 case "fixture": try Fixture.write(to: archives)
 case "records-fixture": try RecordsFixture.write(to: archives)
 case "hashed":

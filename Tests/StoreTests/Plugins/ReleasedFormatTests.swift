@@ -19,15 +19,70 @@ import Testing
     #expect(try Fixture.differences(in: open(scheme)) == ["needs/hashing"])
   }
 
-  @Test(arguments: RecordsFixture.stores)
-  func storesWithRecordsOpenWholeAndTakeWrites(scheme: String, options: String) throws {
+  private func copy(of release: String) throws -> Scratch {
     let copy = try Scratch()
-    try Child(["cp", "-R", repository + "/Tests/Fixtures/1.1/.", copy.path]).succeed()
-    let url = copy.url(scheme, name: scheme, options: options)
-    #expect(try RecordsFixture.differences(in: Archives(url: url + "&readonly=true")) == [])
-    try Archives(url: url).set(15, for: Preference("size", default: 0))
-    #expect(try RecordsFixture.differences(in: Archives(url: url)).contains("preference"))
+    try Child(["cp", "-R", repository + "/Tests/Fixtures/\(release)/.", copy.path]).succeed()
+    return copy
   }
+
+  @Test(arguments: ["1.1", "2"], RecordsFixture.stores)
+  func storesWithRecordsOpenWholeAndTakeWrites(release: String, store: (scheme: String, options: String)) throws {
+    let url = try copy(of: release).url(store.scheme, name: store.scheme, options: store.options)
+    #expect(try RecordsFixture.differences(in: Archives(url: url + "&readonly=true")) == [])
+    let archives = try Archives(url: url)
+    archives.setClock { .distantPast }
+    try archives.remove(forKey: "absent")
+    #expect(try RecordsFixture.differences(in: Archives(url: url + "&readonly=true")) == [])
+    #expect(try archives.statistics { _ in }.indexes.map(\.entries) == [2, 2, 2, 2, 2, 3])
+    let earlier = try BackendRegistry.standard.openStore(url: url).recordNames().filter { !$0.hasPrefix("#") }
+    #expect(earlier.filter { !$0.hasPrefix("z:") } == ["catalog"])
+    try archives.set(15, for: Preference("size", default: 0))
+    #expect(try RecordsFixture.differences(in: archives).contains("preference"))
+  }
+
+  /// `make test-kills` takes every step, and otherwise this takes some.
+  @Test(arguments: RecordsFixture.stores)
+  func anUpgradeSurvivesAKill(scheme: String, options: String) throws {
+    var random = SeededGenerator(seed: 5)
+    let takesAll = ProcessInfo.processInfo.environment["ARCHIVEKIT_KILLS"] != nil
+    var step = 0
+    while true {
+      step += takesAll ? 1 : 1 + random.below(scheme == "file" ? 240 : 40)
+      let copy = try copy(of: "1.1")
+      let url = copy.url(scheme, name: scheme, options: options)
+      let faults = [
+        "LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": copy.path, "FAULT_STEP": "\(step)", "FAULT_ERRNO": "0",
+      ]
+      guard try Worker.start("remove-nothing", url, environment: faults).wait().status == 128 + SIGKILL else { break }
+      #expect(try RecordsFixture.differences(in: Archives(url: url + "&readonly=true")) == [], "step \(step)")
+      try Worker.start("remove-nothing", url).succeed()
+      #expect(try RecordsFixture.differences(in: Archives(url: url + "&readonly=true")) == [], "step \(step)")
+    }
+    #expect(step > 40)
+  }
+
+  @Test(
+    .enabled(if: ReleasedWriter.path != nil, "make test-upgrade builds that release"),
+    arguments: RecordsFixture.stores)
+  func besideRelease1_1(scheme: String, options: String) throws {
+    let options = options.replacing("capacity=100000", with: "capacity=100000000")
+    try ReleasedWriter.checkUpgrade(of: Scratch().url(scheme, options: options))
+  }
+
+  #if Encryption && SQLite
+    @Test func aRewriteRemovesTheDictionariesThatHoldValues() throws {
+      let scheme = "zlib+encrypted+sqlite"
+      let url = try copy(of: "1.1").url(scheme, name: scheme, options: "dictionary=true&indexes=exposed")
+      func earlierDictionaries() throws -> [String] {
+        try BackendRegistry.standard.openStore(url: url).recordNames().filter { $0.wholeMatch(of: /z:\d+:\w+/) != nil }
+      }
+      #expect(try !earlierDictionaries().isEmpty)
+      let archives = try Archives(url: url)
+      archives.setClock { .distantPast }
+      #expect(try archives.rewrite().damaged.isEmpty && earlierDictionaries().isEmpty)
+      #expect(try RecordsFixture.differences(in: Archives(url: url)) == [])
+    }
+  #endif
 
   @Test func aPendingJournalIsHonouredAndFinished() throws {
     let archives = try Archives(url: scratch["journal"])

@@ -64,12 +64,12 @@ private enum Earlier {
     #expect(pages.map(\.key) == (descending ? ["a", "c", "b"] : ["a", "b", "c"]))
   }
 
-  @Test func aDefaultThatIsNewAtEachLoadIsNamedAndARewriteMendsIt() throws {
+  @Test func aDefaultThatIsNewAtEachLoadLosesNoRecord() throws {
     let archives = try Archives(url: "memory:")
     for key in ["a", "b"] { try archives.save(Earlier.Note(), forKey: "notes:" + key) }
     let byID = ArchiveIndex<Note, UUID>("id") { $0.id }
     let notes = archives.collection("notes", of: Note.self).indexed(by: byID)
-    #expect(failure { try notes.entries(by: byID) }?.kind == .configuration)
+    for _ in 0..<3 { #expect(try notes.entries(by: byID).count == 2) }
     #expect(try notes.rewrite() == 2 && notes.entries(by: byID).count == 2)
   }
 

@@ -130,7 +130,6 @@ private final class Legacy: NSObject, NSSecureCoding {
     let doubled = ArchiveIndex<User, Int>("age", version: 2) { $0.age * 2 }
     #expect(try plain.entries(where: doubled, equals: 4).count == 1)
     #expect(try plain.entries(where: byAge, equals: 2).count == 1)
-    #expect(failure { try plain.buildIndex(byAge) }?.kind == .tooNew)
   }
 
   @Test func verifyFindsAFileThatBypassedTheIndexAndARebuildMendsIt() throws {

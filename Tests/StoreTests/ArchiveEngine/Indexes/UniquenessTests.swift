@@ -39,7 +39,7 @@ import Testing
     try guests.save(1, forKey: "cy")
     #expect(try guests.entries(where: bySeat, equals: 7).map(\.key) == ["ann", "bo"])
     #expect(try archives.verify().damaged.map { [$0.key, $0.kind.description] } == [["guests:bo", "conflict"]])
-    // The one that has the entry goes, and the other still holds the value.
+    // One goes, and the other still holds the value.
     try guests.remove(forKey: "ann")
     #expect(failure { try guests.save(7, forKey: "di") }?.kind == .conflict)
     try guests.save(8, forKey: "bo")
@@ -59,15 +59,11 @@ import Testing
   @Test func damageToTheIndexNeitherFreesAValueNorBlocksOne() throws {
     let store = MemoryStore()
     let guests = Archives(store: store).collection("guests", of: Int.self).indexed(by: bySeat)
-    func damage(_ family: String) throws {
-      let records = try store.withSnapshot { try $0.keys(in: KeyScan(prefix: ReservedKey.prefix + "i1:" + family)) }
-      try store.apply(StoreBatch(changes: records.map { .init(key: $0, data: Data([0xFF])) }))
-    }
     try guests.save(1, forKey: "ann")
-    try damage("e:")
+    try store.replaceRecords("#1:", with: Data([0xFF]))
     #expect(failure { try guests.save(1, forKey: "bo") }?.kind == .corrupt)
     try guests.save(1, forKey: "ann")
-    try damage("r:")
+    try store.replaceRecords("#:", with: Data([0xFF]))
     try guests.save(2, forKey: "ann")
     #expect(try guests.entries(by: bySeat).map(\.value) == [2])
     try guests.save(1, forKey: "bo")

@@ -110,16 +110,17 @@ import Testing
   }
 
   @Test func aCopyThatFindsNothingToDoLeavesADroppedIndexAlone() throws {
-    let store = MemoryStore()
+    let store = InterceptedStore()
     let destination = try seating(["ann": 1], in: store)
-    let catalogKey = ReservedKey.prefix + "catalog"
-    let catalog = String(decoding: try #require(store.read(catalogKey)).data, as: UTF8.self)
-    // This is what a kill leaves in the middle of `dropIndex`.
-    let interrupted = Data(catalog.replacing(#""droppedIndexes":[]"#, with: #""droppedIndexes":[7]"#).utf8)
-    try #require(interrupted != Data(catalog.utf8))
-    try store.apply(StoreBatch(changes: [.init(key: catalogKey, data: interrupted)]))
+    let guests = destination.collection("g", of: Int.self)
+    try guests.buildIndex(ArchiveIndex<Int, Int>("other") { $0 })
+    // This leaves what a kill would in the middle of `dropIndex`.
+    store.beforeEachRead { if $0.hasSuffix(":g:ann") { throw ArchiveError(.storage, "killed") } }
+    #expect(failure { try guests.dropIndex(named: "other") }?.kind == .storage)
+    store.beforeEachRead { _ in }
+    let list = store.base.read(ReservedKey.packedPrefix + "c:g:")?.data
     #expect(try seating(["ann": 1]).copy(to: destination).identicalCount == 1)
-    #expect(store.read(catalogKey)?.data == interrupted)
+    #expect(list != nil && store.base.read(ReservedKey.packedPrefix + "c:g:")?.data == list)
   }
 
   @Test(arguments: Schemes.plain)

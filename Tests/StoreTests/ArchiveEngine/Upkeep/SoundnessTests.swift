@@ -60,16 +60,6 @@ import Testing
     #expect(try archives.verify().soundCount == 1 && archives.rewrite().rewrittenCount == 1)
   }
 
-  @Test func aDeadlineThatDamageHasMovedIntoThePastIsReported() throws {
-    let base = MemoryStore()
-    let archives = Archives(store: base)
-    try archives.save(1, forKey: "lost", expiresIn: .seconds(3600))
-    try archives.save(2, forKey: "expired", expiresIn: .zero)
-    try base.apply(StoreBatch(changes: [.init(key: "\u{1}d:lost", data: Data(bigEndian(5, width: 8)))]))
-    #expect(try archives.verify().damaged.map(\.key) == ["lost"])
-    #expect(try archives.copy(to: Archives(url: "memory:")).damaged.map(\.key) == ["lost"])
-  }
-
   @Test func noCopyLeavesADictionaryBehind() throws {
     try Archives(url: scratch.url("zlib+lmdb", options: "dictionary=true")).save(1, forKey: "n")
     let error = failure {

@@ -19,7 +19,7 @@
     @Test func sqlitesOwnShellReadsIt() throws {
       try archives.saveData(Data([1, 2]), forKey: "\u{E9}")
       #expect(try sql("SELECT key, hex(value) FROM archives; PRAGMA journal_mode") == ["\u{E9}|0102", "wal"])
-      try sql("PRAGMA user_version = 2")
+      try sql("PRAGMA user_version = 3")
       #expect(failure { try Archives(url: scratch.url("sqlite")).keys() }?.kind == .tooNew)
     }
 

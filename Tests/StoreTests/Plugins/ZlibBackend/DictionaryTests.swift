@@ -12,14 +12,14 @@ import Testing
 
 @Suite struct DictionaryTests {
   @Test(arguments: Schemes.plain)
-  func smallValuesShrinkToAThirdAndEveryReaderLoadsThem(scheme: String) throws {
+  func smallValuesShrinkAndEveryReaderLoadsThem(scheme: String) throws {
     let scratch = try Scratch()
     let url = scratch.url("zlib+" + scheme)
     let archives = try Archives(configuration: StoreConfiguration(url: url, options: ["dictionary": "true"]))
     try archives.transaction { for number in 0..<3 { try $0.save(Contact(number), forKey: "contact:\(number)") } }
     try archives.save(Contact(3), forKey: "contact:3")
     let stored = try #require(try Archives(url: scratch.url(scheme)).loadData(forKey: "contact:3"))
-    #expect(try stored.count * 100 <= Archiver().encode(Contact(3)).count * 35)
+    #expect(try stored.count * 100 <= Archiver().encode(Contact(3)).count * 36)
 
     let (reader, copy) = (try Archives(url: url), try Archives(url: "zlib+memory:"))
     #expect(
@@ -53,14 +53,36 @@ import Testing
     #expect(try Archives(url: url).entries(Contact.self).map(\.value) == (0..<5).map(Contact.init))
   }
 
-  @Test func firstValuesWithOneAdlerSumAreSavedAtOnce() throws {
+  @Test func theFirstValuesOfTwoModelsAreSavedAtOnce() throws {
     for _ in 0..<20 {
       let url = try Scratch().url("zlib+lmdb", options: "dictionary=true")
       let archives = try Archives(url: url)
-      let texts = ["121", "202"].map { Data("A customer with quite an ordinary name, and the order " + $0) }
-      try inThreads(2) { try archives.saveData(texts[$0], forKey: "order-\($0)") }
-      #expect(try (0..<2).map { try Archives(url: url).loadData(forKey: "order-\($0)") } == texts)
+      let values = try [Archiver().encode(Contact(1)), Archiver().encode(["a": 1])]
+      try inThreads(2) { try archives.saveData(values[$0], forKey: "order-\($0)") }
+      #expect(try (0..<2).map { try Archives(url: url).loadData(forKey: "order-\($0)") } == values)
     }
+  }
+
+  @Test(arguments: [ArchiveFormat.binary, .xml])
+  func aDictionaryHoldsNoValue(format: ArchiveFormat) throws {
+    struct Record: Codable { var text = "secret", bytes = Data("secret"), table = ["secret": 0x7365_6372_6574_2121] }
+    let store = MemoryStore()
+    let backends = BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+    let archives = try Archives(url: "zlib+given:?dictionary=true", backends: backends)
+    var contact = Contact(1)
+    contact.name = "secret"
+    let values = try [
+      "a": Archiver(format: format).encode(Record()), "b": Archiver(format: format).encode(contact),
+      "c": PlistValue.dictionary(["secret": .bool(true)]).encoded(as: format), "d": Data("secret"),
+    ]
+    for (key, data) in values { try archives.saveData(data, forKey: key) }
+    let records = try store.withSnapshot { try $0.entries(in: KeyScan(prefix: ReservedKey.prefix)) }.map(\.value.data)
+    for secret in ["secret", "c2VjcmV0", "555-1", "\(0x7365_6372_6574_2121)"] {
+      #expect(!records.contains { $0.contains(Data(secret)) })
+    }
+    #expect(records.count == (format == .binary ? 4 : 0))
+    #expect(records.contains { $0.contains(Data("phone")) } == (format == .binary))
+    #expect(try values.allSatisfy { try archives.loadData(forKey: $0) == $1 })
   }
 
   #if Encryption

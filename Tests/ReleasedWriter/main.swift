@@ -1,0 +1,25 @@
+// A program for release 1.1, which scripts/test-upgrade builds against that release. Usage: ReleasedWriter URL
+//
+// It saves one number after another, and prints each that was acknowledged. It ends after 50 refusals.
+import ArchiveKit
+
+let archives = try Archives(url: CommandLine.arguments[1])
+let numbers = archives.collection("numbers", of: Int.self)
+  .indexed(by: ArchiveIndex<Int, Int>("value", unique: true) { $0 })
+  .indexed(by: ArchiveIndex<Int, Int>("remainder") { $0 % 7 })
+try archives.batch { batch in
+  for number in 0..<200 { try batch.save(number, forKey: "\(number)", in: numbers, expiresIn: .seconds(3600)) }
+}
+var refusals = 0
+for number in 200... {
+  guard refusals < 50 else { break }
+  let line: String
+  do {
+    try numbers.save(number, forKey: "\(number)", expiresIn: .seconds(3600))
+    line = "\(number)"
+  } catch let error as ArchiveError {
+    line = error.kind == .tooNew ? "refused" : "\(error)"
+    refusals += 1
+  }
+  try FileHandle.standardOutput.write(contentsOf: Data((line + "\n").utf8))
+}

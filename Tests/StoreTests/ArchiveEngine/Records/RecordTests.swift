@@ -1,0 +1,108 @@
+import StoreSupport
+import TestSupport
+import Testing
+
+@Suite struct RecordTests {
+  private let bySeat = ArchiveIndex<Int, Int>("seat", unique: true) { $0 }
+  private let byRow = ArchiveIndex<Int, Int>("row") { $0 / 10 }
+
+  private func guests(in archives: Archives, named name: String = "guests") -> ArchiveCollection<Int> {
+    archives.collection(name, of: Int.self).indexed(by: bySeat).indexed(by: byRow)
+  }
+
+  private func cache(on store: any ArchiveStore, layers: String = "") throws -> Archives {
+    let backends = BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+    return try Archives(url: "cache+\(layers)given:?capacity=100000", backends: backends)
+  }
+
+  @Test func aKeyHasOneSummaryAndDenseEntriesThatSkipTheLayers() throws {
+    let store = MemoryStore()
+    try guests(in: cache(on: store, layers: "checked+")).save(42, forKey: "ann", expiresIn: .seconds(60))
+    let names = try store.recordNames().filter { !["catalog", "#total", "#c:guests:"].contains($0) }
+    #expect(names.map { $0.prefix(2) } == ["#1", "#2", "#:", "#d", "#u"])
+    #expect(names.prefix(3) == ["#1:0@4000000000:P", "#2:0@400000000010 ann", "#:guests:ann"])
+    #expect(names.map { store.read(ReservedKey.prefix + $0)?.data.isEmpty } == [false, true, false, true, true])
+  }
+
+  @Test func nothingIsLeftOfARemovedValueOrADroppedIndex() throws {
+    let store = MemoryStore()
+    let guests = guests(in: Archives(store: store))
+    for seat in 0..<3 { try guests.save(seat, forKey: "\(seat)", expiresIn: seat == 0 ? .seconds(60) : nil) }
+    try guests.remove(forKey: "0")
+    for name in ["seat", "row"] { try guests.dropIndex(named: name) }
+    #expect(try store.recordNames() == ["catalog"])
+  }
+
+  @Test func aSaveReadsNothingAboutOtherCollections() throws {
+    let store = InterceptedStore()
+    let archives = Archives(store: store)
+    for tenant in 0..<20 { try guests(in: archives, named: "t\(tenant)").save(1, forKey: "ann") }
+    let read = Monitor(Set<String>())
+    store.beforeEachRead { key in read.withLock { _ = $0.insert(key) } }
+    try guests(in: archives, named: "t7").save(1, forKey: "ann")
+    #expect(read.withLock { $0.count } == 3 && store.base.read(ReservedKey.prefix + "catalog")?.data.count ?? .max < 80)
+  }
+
+  enum Damage: CaseIterable {
+    case flipped, emptied, replaced
+
+    func applied(to data: Data) -> Data {
+      switch self {
+      case .flipped: data.isEmpty ? Data([1]) : Data(data.enumerated().map { $0 == data.count / 2 ? ~$1 : $1 })
+      case .emptied: data.isEmpty ? Data([0]) : Data()
+      case .replaced: Data(repeating: 0xFF, count: 40)
+      }
+    }
+  }
+
+  @Test(arguments: Damage.allCases, ["", "checked+"])
+  func noDamagedRecordCostsAValueAndARebuildMendsIt(damage: Damage, layers: String) throws {
+    func filled() throws -> (store: MemoryStore, archives: Archives) {
+      let store = MemoryStore()
+      let archives = try cache(on: store, layers: layers)
+      _ = TestClock(for: archives)
+      try guests(in: archives).save(1, forKey: "ann", expiresIn: .seconds(60))
+      try guests(in: archives).save(2, forKey: "bo")
+      return (store, try cache(on: store, layers: layers))
+    }
+    for position in try filled().store.recordNames().indices {
+      let (store, archives) = try filled()
+      let clock = TestClock(for: archives)
+      let name = try store.recordNames()[position]
+      try store.replaceRecords(name, with: damage.applied(to: #require(store.read(ReservedKey.prefix + name)).data))
+      let guests = guests(in: archives)
+      #expect(try guests.load(forKeys: ["ann", "bo"]) == ["ann": 1, "bo": 2] && guests.count() == 2, "\(name)")
+      #expect(try !archives.verify().damaged.isEmpty, "\(name)")
+      #expect(try guests.entries(where: bySeat, equals: 1).map(\.key) == ["ann"], "\(name)")
+      #expect(try guests.entries(where: byRow, equals: 0).map(\.key) == ["ann", "bo"], "\(name)")
+
+      try guests.buildIndex(bySeat, afresh: true)
+      try guests.buildIndex(byRow, afresh: true)
+      #expect(try archives.verify().damaged.isEmpty && store.recordNames().count == filled().store.recordNames().count, "\(name)")
+      #expect(failure { try guests.save(2, forKey: "cy") }?.kind == .conflict, "\(name)")
+      clock.advance(60)
+      #expect(try guests.keys() == ["bo"], "\(name)")
+    }
+  }
+
+  @Test(arguments: ["#:", "#d:", "catalog"], [Data([7]), nil])
+  func aRewriteMendsAStoreWithoutIndexes(start: String, replacement: Data?) throws {
+    let store = MemoryStore()
+    try Archives(store: store).save(1, forKey: "token", expiresIn: .seconds(60))
+    try store.replaceRecords(start, with: replacement)
+    let archives = Archives(store: store)
+    #expect(try archives.load(Int.self, forKey: "token") == 1 && archives.verify().damaged.count == 1)
+    #expect(try archives.rewrite().damaged.isEmpty && archives.verify().damaged.isEmpty)
+    archives.setClock { Date() + 61 }
+    // A summary that has gone looks like a value that was saved again without a deadline.
+    #expect(try archives.contains(key: "token") == (start == "#:" && replacement == nil))
+  }
+
+  @Test func theWrongLayersMendNothing() throws {
+    let store = MemoryStore()
+    try cache(on: store).save(1, forKey: "token", expiresIn: .seconds(60))
+    let before = try store.withSnapshot { try $0.entries(in: KeyScan(prefix: ReservedKey.prefix)) }.map(\.value.data)
+    #expect(failure { try cache(on: store, layers: "checked+").rewrite() } != nil)
+    #expect(try store.withSnapshot { try $0.entries(in: KeyScan(prefix: ReservedKey.prefix)) }.map(\.value.data) == before)
+  }
+}
