@@ -12,6 +12,18 @@ struct Borrowed<Object: AnyObject> {
   }
 }
 
+/// The same for a value on the stack.
+struct BorrowedValue<Value> {
+  private let pointer: UnsafePointer<Value>
+
+  @inline(__always)
+  static func lending<Result>(_ value: borrowing Value, to body: (Self) throws -> Result) rethrows -> Result {
+    try withUnsafePointer(to: value) { try body(Self(pointer: $0)) }
+  }
+
+  var value: Value { unsafeAddress { pointer } }
+}
+
 /// A value as the type that the caller has just found it to have. The optimiser removes both the test and the call.
 @inlinable @inline(__always)
 func same<Value, Known>(_ value: Value, as type: Known.Type = Known.self) -> Known {

@@ -21,6 +21,7 @@ final class Template: @unchecked Sendable {
   let leaves: BinaryPlist.Opening
   /// For each of the leaves, what `DecodingSession.target(ofKey:at:in:)` says if it is one of the type's keys, else -1.
   private let targets: [Int]
+  private let flatShape: FlatRecord.Shape?
   private let spare = Atomic<Unmanaged<EncodingSession>?>(nil)
 
   init(_ plan: AnyPlan?) {
@@ -36,6 +37,19 @@ final class Template: @unchecked Sendable {
       targets[Int(key)] = 2 * field
     }
     self.targets = targets
+    flatShape = plan?.layout.flatMap { [header] layout in
+      FlatRecord.Shape(of: layout, header: header, name: session.writer.string(layout.name), keys: keys)
+    }
+  }
+
+  var readsFlatRecords: Bool { flatShape != nil }
+
+  /// Throws for an archive that has to take the general way.
+  @inline(__always)
+  func flatRecord(in bytes: ByteView) throws -> FlatRecord {
+    let plist = try BinaryPlist(bytes)
+    guard plist.begins(with: leaves), let flatShape else { throw FlatRecord.otherForm }
+    return try FlatRecord(plist, shape: flatShape)
   }
 
   @inline(__always)

@@ -51,8 +51,17 @@ public struct Unarchiver: Sendable {
   private func decode<Value>(binary: ByteView, plan: AnyPlan, topKey: String?, within outer: DecodingSession?) throws
     -> Value
   {
-    let session = try DecodingSession(
-      binary, options: self, root: plan, expecting: plan.usualOpening?.template ?? .bare)
+    let template = plan.usualOpening?.template ?? .bare
+    if template.readsFlatRecords, plan.type == Value.self, topKey == "root", outer == nil, aliases.isEmpty,
+      allowedTypes.isEmpty
+    {
+      do {
+        return try BorrowedValue.lending(template.flatRecord(in: binary)) { try plan.typed(as: Value.self).decode($0) }
+      } catch {
+        // The general way reads any other form, and says what is wrong with a damaged one.
+      }
+    }
+    let session = try DecodingSession(binary, options: self, root: plan, expecting: template)
     func run() throws -> Value { try session.run(topKey: topKey) { try session.decode($0, plan: plan) } }
     guard let outer else { return try run() }
     return try session.sharingBudget(of: outer, run)

@@ -176,3 +176,15 @@ final class FuzzObject: NSObject, NSSecureCoding {
     return try Unarchiver().decode(ArchivedValue.self, from: graph.encoded(as: .binary))
   }
 }
+
+/// A struct that is read without a session.
+@Archivable(version: 2) package struct FuzzRow: Equatable {
+  package var text = "text of a row"
+  package var note = "é"
+  package var number = 7
+  package var isOn = true
+  package var ratio = 0.5
+  package var date = Date(timeIntervalSinceReferenceDate: 1000)
+
+  package init() {}
+}

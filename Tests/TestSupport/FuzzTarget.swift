@@ -2,7 +2,7 @@ import ArchiveKit
 
 /// The parsers under fuzzing. Each takes any bytes, and may only succeed or throw an `ArchiveError`.
 package enum FuzzTarget: String, CaseIterable, Sendable {
-  case plist, graph, archivable, codable, handWritten, apple, foundation, zlib, checked
+  case plist, graph, archivable, flat, codable, handWritten, apple, foundation, zlib, checked
   #if Encryption
     case encrypted
   #endif
@@ -12,7 +12,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
   }
 
   private static let limits = ArchiveLimits(maxSize: 4 << 20, maxExpansion: 20_000)
-  private static let unarchiver = Unarchiver(
+  package static let unarchiver = Unarchiver(
     allowing: [FuzzBranch.self, FuzzKind.self, URL.self, NSSet.self], limits: limits)
 
   /// Sound inputs to start from.
@@ -25,6 +25,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
       ]
     case .graph: return try [Self.archivable, .codable, .handWritten].flatMap { try $0.seeds().prefix(2) }
     case .archivable: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzNode.sample()) }
+    case .flat: return try [Archiver().encode(FuzzRow())]
     case .codable:
       return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode([FuzzRecord()]) } + [
         PropertyListEncoder().encode([FuzzRecord()])
@@ -70,6 +71,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
         try ArchiveGraph(data: $0)
       }
     case .archivable: try Self.checkReloading(FuzzNode.self, from: data)
+    case .flat: try Self.checkReloading(FuzzRow.self, from: data, by: Unarchiver(limits: Self.limits))
     case .codable: try Self.checkReloading([FuzzRecord].self, from: data)
     case .handWritten: try Self.checkReloading(FuzzObject.self, from: data)
     case .apple: try Self.checkReloading(FuzzStyle.self, from: data)
@@ -82,7 +84,9 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
   }
 
   /// Nil if it does not load. `bplist01` is read like `bplist00`, but matches no template.
-  package static func decodeBothWays<Model>(_ type: Model.Type, from data: Data) throws -> Model? {
+  package static func decodeBothWays<Model>(_ type: Model.Type, from data: Data, by unarchiver: Unarchiver = unarchiver)
+    throws -> Model?
+  {
     let plain = data.starts(with: "bplist00".utf8) ? Data("bplist01".utf8) + data.dropFirst(8) : data
     let models = [data, plain].map { try? unarchiver.decode(type, from: $0) }
     let archives = models.map { try? $0.map(Archiver().encode) }
@@ -93,8 +97,10 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
   }
 
   /// Whatever loads can be saved, and that loads again.
-  private static func checkReloading<Model>(_ type: Model.Type, from data: Data) throws {
-    let model = try decodeBothWays(type, from: data) ?? unarchiver.decode(type, from: data)
+  private static func checkReloading<Model>(_ type: Model.Type, from data: Data, by unarchiver: Unarchiver = unarchiver)
+    throws
+  {
+    let model = try decodeBothWays(type, from: data, by: unarchiver) ?? unarchiver.decode(type, from: data)
     do {
       var generous = unarchiver
       generous.limits = ArchiveLimits()

@@ -1,6 +1,12 @@
 /// For the macro: supplies the properties of one class level, or the payload of an enum case.
 public struct _FieldReader {
-  private let borrowedSession: Borrowed<DecodingSession>
+  private enum Source {
+    case session(Borrowed<DecodingSession>)
+    /// All its fields are direct.
+    case flat(BorrowedValue<FlatRecord>)
+  }
+
+  private let source: Source
   private let borrowedLayout: Borrowed<RecordLayout>
   /// Where the record's slots start.
   let start: Int
@@ -14,10 +20,25 @@ public struct _FieldReader {
   var layout: RecordLayout { borrowedLayout.object }
 
   init(session: DecodingSession, layout: RecordLayout, start: Int, owner: Int32) {
-    (borrowedSession, borrowedLayout) = (Borrowed(session), Borrowed(layout))
+    source = .session(Borrowed(session))
+    borrowedLayout = Borrowed(layout)
     self.start = start
     self.owner = owner
     firstField = layout.firstFields[layout.firstFields.count - 1]
+  }
+
+  init(_ record: BorrowedValue<FlatRecord>, layout: RecordLayout) {
+    source = .flat(record)
+    borrowedLayout = Borrowed(layout)
+    start = 0
+    owner = -1
+    directFields = .max
+    firstField = 0
+  }
+
+  private var borrowedSession: Borrowed<DecodingSession> {
+    guard case .session(let session) = source else { preconditionFailure("a flat record has only direct fields") }
+    return session
   }
 
   /// For the macro: the reader for the level of `type`, which is this one or a superclass.
@@ -40,6 +61,7 @@ public struct _FieldReader {
     if Value.self == Int.self, isDirect(index) { return same(try integer(index)) }
     if Value.self == Bool.self, isDirect(index) { return same(try bool(index)) }
     if Value.self == Double.self, isDirect(index) { return same(try double(index)) }
+    if Value.self == Date.self, isDirect(index) { return same(try date(index)) }
     if Value.self == [String].self, isDirect(index) { return same(try strings(index)) }
     return try planned(firstField + index)
   }
@@ -52,15 +74,30 @@ public struct _FieldReader {
   func isDirect(_ index: Int) -> Bool { directFields >> (firstField &+ index) & 1 == 1 }
 
   @usableFromInline func string(_ index: Int) throws -> String {
-    try direct(index, isInline: false) { try $0.string($1) }
+    if case .flat(let record) = source { return try record.value.string(index) }
+    return try direct(index, isInline: false) { try $0.string($1) }
   }
+
   @usableFromInline func integer(_ index: Int) throws -> Int {
-    try direct(index, isInline: true) { try $0.integer($1) }
+    if case .flat(let record) = source { return try record.value.integer(index) }
+    return try direct(index, isInline: true) { try $0.integer($1) }
   }
-  @usableFromInline func bool(_ index: Int) throws -> Bool { try direct(index, isInline: true) { try $0.bool($1) } }
+
+  @usableFromInline func bool(_ index: Int) throws -> Bool {
+    if case .flat(let record) = source { return try record.value.bool(index) }
+    return try direct(index, isInline: true) { try $0.bool($1) }
+  }
+
   @usableFromInline func double(_ index: Int) throws -> Double {
-    try direct(index, isInline: true) { try $0.double($1) }
+    if case .flat(let record) = source { return try record.value.double(index) }
+    return try direct(index, isInline: true) { try $0.double($1) }
   }
+
+  @usableFromInline func date(_ index: Int) throws -> Date {
+    if case .flat(let record) = source { return try record.value.date(index) }
+    return try direct(index, isInline: false) { try Date($1, in: $0) }
+  }
+
   @usableFromInline func strings(_ index: Int) throws -> [String] {
     try direct(index, isInline: false) { try $0.strings($1) }
   }
@@ -83,6 +120,7 @@ public struct _FieldReader {
 
   @usableFromInline
   func planned<Value>(_ index: Int) throws -> Value {
+    if case .flat = source { throw FlatRecord.otherForm }
     let (session, layout) = (session, layout)
     if case .stored(let stored) = session.slots[start + layout.fields[index].slot],
       layout.fields[index].hold != .unowned,

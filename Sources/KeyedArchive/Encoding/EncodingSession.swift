@@ -47,6 +47,7 @@ final class EncodingSession {
   /// The type that the session was begun for, and its class's description. Its keys are the first in `recordKeys`.
   private(set) var opening = (planID: Int32(0), description: Leaf(0))
   private var arrayDescription: Leaf?
+  private var dateDescription: Leaf?
   private var markedKeys = 0
 
   /// What most archives never need.
@@ -94,6 +95,7 @@ final class EncodingSession {
       for leaf in [0] + keys { recordKeys.append(leaf) }
     }
     if plan?.layout?.holdsArray == true { arrayDescription = classDescription(FoundationClass(.array).ancestry) }
+    if plan?.layout?.holdsDate == true { dateDescription = classDescription(FoundationClass(.date).ancestry) }
     null = reserve()
     writer.mark()
     markedKeys = recordKeys.count
@@ -299,10 +301,9 @@ final class EncodingSession {
   func describeClass(_ ancestry: [String]) throws -> Leaf { try fill(nil, with: classDescription(ancestry)).leaf }
 
   private func describe(_ known: FoundationClass) throws -> Leaf {
-    guard let arrayDescription, known.ordinal == FoundationClass(.array).ordinal else {
-      return try describeClass(known.ancestry)
-    }
-    return try fill(nil, with: arrayDescription).leaf
+    let written = known.family == .array ? arrayDescription : known.family == .date ? dateDescription : nil
+    guard let written, !known.isMutable else { return try describeClass(known.ancestry) }
+    return try fill(nil, with: written).leaf
   }
 
   private func classDescription(_ ancestry: [String]) -> Leaf {

@@ -36,7 +36,9 @@ final class RecordLayout {
     let rank: Rank
   }
 
-  private static let directTypes: [Any.Type] = [String.self, Int.self, Bool.self, Double.self, [String].self]
+  private static let directTypes: [Any.Type] = [
+    String.self, Int.self, Bool.self, Double.self, Date.self, [String].self,
+  ]
 
   let id: Int32
   let levels: [_ArchiveSchema.Level]
@@ -58,6 +60,9 @@ final class RecordLayout {
   var name: String { levels[levels.count - 1].names.current }
   var cases: [[String]] { levels[0].cases }
   var holdsArray: Bool { (0..<fields.count).contains { fields[$0].plan.isArray && fields[$0].caseIndex == nil } }
+  var holdsDate: Bool {
+    (0..<fields.count).contains { fields[$0].plan.type == Date.self && fields[$0].caseIndex == nil }
+  }
   var caseSlot: Int { fields.count + firstFields.count }
 
   init(_ schema: _ArchiveSchema, of type: Any.Type, id: Int32) {

@@ -138,6 +138,8 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 
   func decode(_ node: Node, from session: DecodingSession) throws -> Value { throw unsupported }
 
+  func decode(_ record: BorrowedValue<FlatRecord>) throws -> Value { throw FlatRecord.otherForm }
+
   /// What a property holds while it waits for its value.
   func emptyValue() throws -> Value { throw unsupported }
 

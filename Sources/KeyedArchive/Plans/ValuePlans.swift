@@ -33,17 +33,25 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
     try session.descend()
     defer { session.ascend() }
-    if try session.select(for: node, declared: self) == nil {
-      if let decodable, let earlier = try session.earlierCodable(decodable, from: node, plan: self, layout: record),
-        let value = earlier as? Value
-      {
-        return value
-      }
-      if let earlierRawValue, !node.isContainer, try !session.namesOwnCase(node, of: record) {
-        return try earlierRawValue.typed(as: Value.self).decode(node, from: session)
-      }
-    } else if let inner = try session.valueInWrapper(node) {
-      return try decode(inner, from: session)
+    guard try session.select(for: node, declared: self) != nil else { return try decodeUnnamed(node, from: session) }
+    if let inner = try session.valueInWrapper(node) { return try decode(inner, from: session) }
+    return try session.withRecord(node, layout: record) { try Value(_archive: $0) }
+  }
+
+  override func decode(_ flat: BorrowedValue<FlatRecord>) throws -> Value {
+    try Value(_archive: _FieldReader(flat, layout: record))
+  }
+
+  /// Reads what is no object of this type. Apart, since a function with a cast looks up type metadata on every call.
+  @inline(never)
+  private func decodeUnnamed(_ node: Node, from session: DecodingSession) throws -> Value {
+    if let decodable, let earlier = try session.earlierCodable(decodable, from: node, plan: self, layout: record),
+      let value = earlier as? Value
+    {
+      return value
+    }
+    if let earlierRawValue, !node.isContainer, try !session.namesOwnCase(node, of: record) {
+      return try earlierRawValue.typed(as: Value.self).decode(node, from: session)
     }
     return try session.withRecord(node, layout: record) { try Value(_archive: $0) }
   }

@@ -9,7 +9,7 @@ struct ArchiveHeader {
   @inline(__always)
   init(_ plist: BinaryPlist, known: Template.Header?) throws {
     let root = try plist.object(plist.topIndex)
-    func part(_ position: Int) throws -> Int { try plist.reference(in: root, at: position) }
+    @inline(__always) func part(_ position: Int) throws -> Int { try plist.reference(in: root, at: position) }
     if let known, root.kind == .dictionary, root.count == 4, try part(0) == known.version,
       try part(1) == known.archiver,
       try part(2) == known.top, try part(3) == known.objects, try part(4) == known.versionNumber
