@@ -39,6 +39,9 @@
 
     var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
 
+    /// How many rows the last statement has written.
+    var changedRowCount: Int { Int(sqlite3_changes(handle)) }
+
     /// Changes with each commit that this connection has made or seen.
     var dataVersion: UInt32 { control(SQLITE_FCNTL_DATA_VERSION, 0 as UInt32).value }
 
@@ -131,11 +134,19 @@
       guard let blob else { return try step(visit) }
       try blob.withUnsafeBytes { bytes in
         defer { sqlite3_bind_null(handle, 2) }
-        // A null pointer would bind NULL.
-        try check(
-          bytes.isEmpty
-            ? sqlite3_bind_zeroblob(handle, 2, 0)
-            : sqlite3_bind_blob64(handle, 2, bytes.baseAddress, UInt64(bytes.count), nil))
+        try bind(blob: bytes, at: 2)
+        try step(visit)
+      }
+    }
+
+    /// Any further parameters of the statement are NULL.
+    func run(with parameters: Parameters, visit: (Statement) throws -> Bool = { _ in true }) throws {
+      try parameters.bytes.withUnsafeBytes { bytes in
+        defer { sqlite3_clear_bindings(handle) }
+        for (position, part) in zip((1 as Int32)..., parameters.parts) {
+          let content = UnsafeRawBufferPointer(rebasing: bytes[part.range])
+          try part.isText ? bind(content, at: position, copying: false) : bind(blob: content, at: position)
+        }
         try step(visit)
       }
     }
@@ -163,13 +174,20 @@
       let start = sqlite3_column_text(handle, column)
       let bytes = UnsafeBufferPointer(start: start, count: Int(sqlite3_column_bytes(handle, column)))
       // Decoding is much quicker than validating, and ASCII needs no more.
-      return bytes.allSatisfy { $0 < 0x80 } ? String(decoding: bytes, as: UTF8.self) : String(validating: bytes, as: UTF8.self)
+      return bytes.allSatisfy { $0 < 0x80 }
+        ? String(decoding: bytes, as: UTF8.self) : String(validating: bytes, as: UTF8.self)
     }
 
     private func bind(_ text: UnsafeRawBufferPointer, at position: Int32, copying: Bool) throws {
       let transient = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
       let start = text.baseAddress?.assumingMemoryBound(to: CChar.self)
       try check(sqlite3_bind_text(handle, position, start, Int32(clamping: text.count), copying ? transient : nil))
+    }
+
+    private func bind(blob: UnsafeRawBufferPointer, at position: Int32) throws {
+      // A null pointer would bind NULL.
+      guard !blob.isEmpty else { return try check(sqlite3_bind_zeroblob(handle, position, 0)) }
+      try check(sqlite3_bind_blob64(handle, position, blob.baseAddress, UInt64(blob.count), nil))
     }
 
     @inline(__always)

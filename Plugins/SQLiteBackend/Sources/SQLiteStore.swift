@@ -25,11 +25,7 @@
     func read(_ key: String) throws -> StoredValue? { try reading { try $0.read(key) } ?? nil }
 
     func read(_ keys: [String]) throws -> [StoredValue?] {
-      let values = try reading { table in
-        try table.number("BEGIN")
-        return try table.read(keys)
-      }
-      return values ?? keys.map { _ in nil }
+      try reading { try $0.readLatest(keys) } ?? keys.map { _ in nil }
     }
 
     func contains(_ key: String) throws -> Bool { try reading { try $0.contains(key) } ?? false }

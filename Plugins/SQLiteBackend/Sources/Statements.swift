@@ -6,7 +6,10 @@
     /// The expression that gives a row's value.
     private let value: String
     private let connection: Connection
-    private var prepared = [Statement?](repeating: nil, count: 6)
+    private var prepared = [Statement?](repeating: nil, count: 8)
+
+    /// Starting a statement costs as much as finding a row, so many rows are handled in groups of this size.
+    static var groupSize: Int { 50 }
 
     init(of name: String, value: String, on connection: Connection) throws {
       self.name = name
@@ -24,6 +27,23 @@
 
     var remove: Statement { get throws { try statement(at: 1, "DELETE FROM \(name) WHERE key = ?1") } }
 
+    /// Gives the position and the value of each of its keys that has one.
+    var getGroup: Statement {
+      get throws {
+        try statement(
+          at: 6,
+          """
+          SELECT wanted.column1, \(value) FROM (VALUES \(Self.rows { "\($0), ?" })) AS wanted
+          CROSS JOIN \(name) ON key = wanted.column2
+          """)
+      }
+    }
+
+    /// Leaves out the keys that are there already. Replacing them would make SQLite keep a journal of the statement.
+    var addGroup: Statement {
+      get throws { try statement(at: 7, "INSERT OR IGNORE INTO \(name) VALUES \(Self.rows { _ in "?, ?" })") }
+    }
+
     func listing(withValues: Bool, descending: Bool) throws -> Statement {
       try statement(
         at: 2 + (withValues ? 2 : 0) + (descending ? 1 : 0),
@@ -31,6 +51,10 @@
         SELECT key\(withValues ? ", " + value : "") FROM \(name) WHERE key >= ?1 AND key < ?2
         ORDER BY key \(descending ? "DESC" : "ASC")
         """)
+    }
+
+    private static func rows(_ row: (Int) -> String) -> String {
+      (0..<groupSize).map { "(\(row($0)))" }.joined(separator: ", ")
     }
 
     private func statement(at slot: Int, _ sql: @autoclosure () -> String) throws -> Statement {

@@ -28,6 +28,13 @@
     private var hasCreatedRecords = false
     private var statements: [String: Statement] = [:]
     private var versionWithoutRecords: UInt32?
+    /// The reserved record that was last read together with one value, and the state that it is from.
+    private var companion: (key: String, value: StoredValue?, version: UInt32)?
+
+    /// Fewer rows are handled one by one.
+    private static var smallestGroup: Int { 8 }
+    /// A group's values are copied, which pays only for small ones.
+    private static var largestGroupedValue: Int { 4096 }
 
     init(_ connection: Connection, limits: ArchiveLimits) throws {
       (self.connection, self.limits) = (connection, limits)
@@ -56,6 +63,42 @@
         return false
       }
       return found
+    }
+
+    func read(_ keys: [String]) throws -> [StoredValue?] {
+      var values = [StoredValue?](repeating: nil, count: keys.count)
+      var parameters = Parameters()
+      var start = 0
+      while start < keys.count {
+        let isPacked = ReservedKey.isPacked(keys[start])
+        let group = keys[start...].prefix(Statements.groupSize).prefix { ReservedKey.isPacked($0) == isPacked }
+        start = group.endIndex
+        guard group.count >= Self.smallestGroup else {
+          for position in group.indices { values[position] = try read(keys[position]) }
+          continue
+        }
+        parameters.removeAll()
+        for key in group { parameters.append(text: key) }
+        try table(isPacked: isPacked)?.getGroup.run(with: parameters) { row in
+          let position = group.startIndex + row.number()
+          values[position] = try stored(row.data(1), forKey: keys[position])
+          return true
+        }
+      }
+      return values
+    }
+
+    /// Reads some keys from one state. Call it outside a transaction.
+    func readLatest(_ keys: [String]) throws -> [StoredValue?] {
+      // Each load also asks for the store's catalog. Until the next commit, that needs no second read.
+      if keys.count == 2, let companion, companion.key == keys[1] {
+        let value = try read(keys[0])
+        if connection.dataVersion == companion.version { return [value, companion.value] }
+      }
+      try number("BEGIN")
+      let values = try read(keys)
+      if keys.count == 2, ReservedKey.contains(keys[1]) { companion = (keys[1], values[1], connection.dataVersion) }
+      return values
     }
 
     func contains(_ key: String) throws -> Bool {
@@ -89,9 +132,29 @@
     }
 
     func apply(_ changes: [StoreBatch.Change]) throws {
-      for change in changes {
-        let table = try ReservedKey.isPacked(change.key) ? createdRecords() : archives
-        try (change.data == nil ? table.remove : table.put).run(text: change.key, blob: change.data)
+      var parameters = Parameters()
+      var seemNew = true
+      var rest = changes[...]
+      while let first = rest.first {
+        let isPacked = ReservedKey.isPacked(first.key)
+        let table = try isPacked ? createdRecords() : archives
+        let group = rest.prefix(seemNew ? Statements.groupSize : 0).prefix {
+          ReservedKey.isPacked($0.key) == isPacked && $0.data?.count ?? .max <= Self.largestGroupedValue
+        }
+        guard group.count >= Self.smallestGroup else {
+          try (first.data == nil ? table.remove : table.put).run(text: first.key, blob: first.data)
+          rest.removeFirst()
+          continue
+        }
+        parameters.removeAll()
+        for position in group.indices {
+          parameters.append(text: changes[position].key)
+          parameters.append(blob: changes[position].data ?? Data())
+        }
+        try table.addGroup.run(with: parameters)
+        // If some were there already, this group and all that follows are written one by one.
+        seemNew = connection.changedRowCount == group.count
+        if seemNew { rest.removeFirst(group.count) }
       }
     }
 

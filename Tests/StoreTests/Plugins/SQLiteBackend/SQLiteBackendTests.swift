@@ -23,6 +23,32 @@
       #expect(failure { try Archives(url: scratch.url("sqlite")).keys() }?.kind == .tooNew)
     }
 
+    @Test func groupsOfRowsMixNewReplacedLargeAndRemovedOnes() throws {
+      var random = SeededGenerator(seed: 6)
+      let store = try BackendRegistry.standard.openStore(url: scratch.url("sqlite", options: "durability=relaxed"))
+      let keys = ["", ReservedKey.packedPrefix].flatMap { prefix in (0..<3000).map { prefix + "é\($0)" } }
+      var expected: [String: Data] = [:]
+      for _ in 0..<40 {
+        let changes = keys.dropFirst(random.below(keys.count)).prefix(random.below(300)).map { key in
+          let size = random.below(30) == 0 ? random.pick([nil, 5000]) : random.below(3)
+          return StoreBatch.Change(key: key, data: size.map { random.bytes($0) })
+        }
+        try store.apply(StoreBatch(changes: changes))
+        for change in changes { expected[change.key] = change.data }
+      }
+      let wanted = keys + [String](repeating: keys[7], count: 20)
+      #expect(try store.read(wanted).map { $0?.data } == wanted.map { expected[$0] })
+    }
+
+    @Test func aLoadSeesTheFirstDeadlineThatAnotherConnectionSets() throws {
+      let numbers = archives.collection("numbers", of: Int.self).indexed(by: Worker.byRemainder)
+      try numbers.save(1, forKey: "a")
+      #expect(try numbers.load(forKey: "a") == 1 && numbers.load(forKey: "a") == 1)
+      try Archives(url: scratch.url("sqlite")).save(2, forKey: "numbers:a", expiresIn: .seconds(60))
+      archives.setClock { Date() + 61 }
+      #expect(try numbers.load(forKey: "a") == nil)
+    }
+
     @Test(arguments: ["DELETE", "WAL"])
     func anotherProgramsDatabaseStaysUnchanged(mode: String) throws {
       try sql("PRAGMA journal_mode = \(mode); CREATE TABLE archives (key, value)")
