@@ -55,10 +55,7 @@ package struct Cursor: Sendable {
     in state: some StoreSnapshot, pageSize: Int = pageSize, where isIncluded: (String) throws -> Bool = { _ in true }
   ) throws -> Bool {
     while listed.isEmpty, unlisted.limit > 0 {
-      let page = try state.keys(in: unlisted.limited(to: pageSize))
-      if let last = page.last { unlisted.resume(after: last.utf8, count: page.count) }
-      if page.count < pageSize { unlisted.limit = 0 }
-      listed = try page.filter(isIncluded)[...]
+      listed = try nextPage(in: state, atMost: pageSize).filter(isIncluded)[...]
     }
     return !listed.isEmpty
   }
@@ -93,7 +90,9 @@ package struct Cursor: Sendable {
 
   /// The next keys, or nil at the end.
   package mutating func nextKeys(in state: some StoreSnapshot, atMost count: Int = pageSize) throws -> [String]? {
-    try hasMore(in: state, pageSize: count) ? Array(exchange(&listed, with: [])) : nil
+    guard listed.isEmpty else { return Array(exchange(&listed, with: [])) }
+    let page = try nextPage(in: state, atMost: count)
+    return page.isEmpty ? nil : page
   }
 
   /// The next keys with their values, or nil at the end.
@@ -124,6 +123,14 @@ package struct Cursor: Sendable {
     guard let last = items.last else { return nil }
     unlisted.resume(after: last.key.utf8, count: items.count)
     return items
+  }
+
+  private mutating func nextPage(in state: some StoreSnapshot, atMost count: Int) throws -> [String] {
+    guard unlisted.limit > 0 else { return [] }
+    let page = try state.keys(in: unlisted.limited(to: count))
+    if let last = page.last { unlisted.resume(after: last.utf8, count: page.count) }
+    if page.count < count { unlisted.limit = 0 }
+    return page
   }
 }
 

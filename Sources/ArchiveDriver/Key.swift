@@ -17,6 +17,7 @@ package enum Key {
     ByteView.lending(key) { bytes in
       if bytes.count == 0 { return "the key is empty" }
       if bytes.count > maxLength { return "the key has \(bytes.count) bytes" }
+      if isPrintableASCII(bytes) { return nil }
       for index in 0..<bytes.count {
         let byte = bytes[index]
         if byte < 0x20 || byte == 0x7F || (byte == 0xC2 && bytes.peek(index + 1) < 0xA0) {
@@ -25,5 +26,19 @@ package enum Key {
       }
       return nil
     }
+  }
+
+  /// Looks at eight bytes at a time, and is false for fewer.
+  @inline(__always)
+  private static func isPrintableASCII(_ bytes: ByteView) -> Bool {
+    guard bytes.count >= 8 else { return false }
+    let ones: UInt64 = 0x0101_0101_0101_0101
+    var topBits: UInt64 = 0
+    for start in stride(from: 0, to: bytes.count, by: 8) {
+      let word = bytes.load(UInt64.self, at: min(start, bytes.count - 8))
+      // A byte below a space gets its top bit by the subtraction, and 0x7F by the addition.
+      topBits |= word | (word &- 0x20 * ones) | (word &+ ones)
+    }
+    return topBits & (0x80 * ones) == 0
   }
 }

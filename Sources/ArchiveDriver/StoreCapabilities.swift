@@ -47,7 +47,9 @@ public enum ReservedKey {
   public static var packedPrefix: String { "\u{1}#" }
 
   /// Whether a key starts with ``packedPrefix``.
-  @inlinable public static func isPacked(_ key: String) -> Bool { key.utf8.starts(with: "\u{1}#".utf8) }
+  @inlinable public static func isPacked(_ key: String) -> Bool {
+    contains(key) && key.utf8.dropFirst().first == UInt8(ascii: "#")
+  }
 
   /// Whether a key is reserved.
   @inlinable public static func contains(_ key: String) -> Bool { key.utf8.first == 1 }

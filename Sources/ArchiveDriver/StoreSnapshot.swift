@@ -69,7 +69,8 @@ extension StoreSnapshot {
     guard !keys.isEmpty else { return [] }
     do {
       guard keys.count > 1 else { return [Cursor.Item(key: keys[0], value: try naming(keys[0]) { try read(keys[0]) })] }
-      return zip(keys, try read(keys)).map { Cursor.Item(key: $0, value: $1) }
+      let values = try read(keys)
+      return Array(count: min(keys.count, values.count)) { Cursor.Item(key: keys[$0], value: values[$0]) }
     } catch let error as ArchiveError where error.isAboutValue {
       guard keys.count == 1 else { return try keys.flatMap { try readEach([$0]) } }
       return [Cursor.Item(key: keys[0], error: error)]

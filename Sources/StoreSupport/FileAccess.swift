@@ -12,7 +12,9 @@ extension OpenFile {
     let isSame = old.owner == own.owner && old.group == own.group
     let keepsGroup =
       try isSame || setOwner(old.owner, group: old.group) || old.group == own.group || setOwner(.max, group: old.group)
-    let permissions = keepsGroup ? old.permissions : old.permissions & ~0o070 | (old.permissions & 0o007) << 3
+    var permissions = keepsGroup ? old.permissions : old.permissions & ~0o070 | (old.permissions & 0o007) << 3
+    // The right to search a directory is none to run a file.
+    if old.isDirectory, !own.isDirectory { permissions &= ~0o111 }
     // Without rights for the group, the mask disables whatever an ACL grants.
     if permissions & 0o070 != 0 { try adoptACL(of: model) }
     if permissions != own.permissions {

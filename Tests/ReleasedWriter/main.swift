@@ -1,12 +1,17 @@
-// A program for release 1.1, which scripts/test-upgrade builds against that release. Usage: ReleasedWriter URL
+// A program for release 1.1, which scripts/test-upgrade builds against that release. Usage: ReleasedWriter URL [list]
 //
-// It saves one number after another, and prints each that was acknowledged. It ends after 50 refusals.
+// It saves one number after another, and prints each that was acknowledged. It ends after 50 refusals. With `list`, it
+// only prints what one of its indexes has.
 import ArchiveKit
 
 let archives = try Archives(url: CommandLine.arguments[1])
-let numbers = archives.collection("numbers", of: Int.self)
-  .indexed(by: ArchiveIndex<Int, Int>("value", unique: true) { $0 })
+let byValue = ArchiveIndex<Int, Int>("value", unique: true) { $0 }
+let numbers = archives.collection("numbers", of: Int.self).indexed(by: byValue)
   .indexed(by: ArchiveIndex<Int, Int>("remainder") { $0 % 7 })
+if CommandLine.arguments.last == "list" {
+  for entry in try numbers.entries(by: byValue) { print(entry.value) }
+  exit(0)
+}
 try archives.batch { batch in
   for number in 0..<200 { try batch.save(number, forKey: "\(number)", in: numbers, expiresIn: .seconds(3600)) }
 }

@@ -17,9 +17,24 @@ package enum ReleasedWriter {
     let byValue = ArchiveIndex<Int, Int>("value", unique: true) { $0 }
     let numbers = archives.collection("numbers", of: Int.self).indexed(by: byValue).indexed(by: Worker.byRemainder)
     let statistics = try archives.statistics { _ in }
-    guard statistics.deadlines == acknowledged.count, statistics.indexes.allSatisfy({ $0.entries == acknowledged.count }),
+    guard statistics.deadlines == acknowledged.count,
+      statistics.indexes.allSatisfy({ $0.entries == acknowledged.count }),
       try numbers.entries(by: byValue).map(\.value) == acknowledged, try archives.verify().damaged.isEmpty,
       failure({ try numbers.save(0, forKey: "twin") })?.kind == .conflict
     else { throw Child.Failure(description: "the store is not whole: \(statistics)") }
+  }
+
+  /// Goes back to that release in the changelog's way. Throws unless it then finds every number.
+  package static func checkReturn(from url: String, to newURL: String) throws {
+    let (upgraded, plain) = (try Archives(url: url), try Archives(url: newURL))
+    try plain.batch { batch in
+      for key in try upgraded.keys() {
+        if let data = try upgraded.loadData(forKey: key) { batch.saveData(data, forKey: key) }
+      }
+    }
+    let found = try Child([path ?? "", newURL, "list"]).succeed().lines
+    guard try found == upgraded.entries(Int.self, prefix: "numbers:").map(\.value).sorted().map(String.init) else {
+      throw Child.Failure(description: "release 1.1 found \(found.count) numbers")
+    }
   }
 }

@@ -83,6 +83,12 @@ struct TableCursor {
 extension Bytes {
   var data: Data { baseAddress.map { Data(bytes: $0, count: count) } ?? Data() }
 
+  /// Asks the processor to bring the first bytes into its cache.
+  func prefetchStart() {
+    guard let baseAddress else { return }
+    for offset in stride(from: 0, to: Swift.min(count, 512), by: 64) { archivekit_prefetch(baseAddress + offset) }
+  }
+
   /// Nil unless this is UTF-8.
   @inline(__always)
   var text: String? {

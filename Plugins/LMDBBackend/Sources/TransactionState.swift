@@ -9,7 +9,15 @@ struct TransactionState: StoreSnapshot {
   func read(_ key: String) throws -> StoredValue? { try value(in: StoredKeys.with(key, transaction.get), forKey: key) }
 
   func read(_ keys: [String]) throws -> [StoredValue?] {
-    try transaction.withCursor { cursor in try keys.map { try value(in: StoredKeys.with($0, cursor.get), forKey: $0) } }
+    // All are found before any is copied, so that their bytes come from memory during the searches.
+    let entries = try transaction.withCursor { cursor in
+      try keys.map { key in
+        let entry = try StoredKeys.with(key, cursor.get)
+        entry?.prefetchStart()
+        return entry
+      }
+    }
+    return try keys.indices.map { try value(in: entries[$0], forKey: keys[$0]) }
   }
 
   @inline(__always)
@@ -105,8 +113,8 @@ extension Transaction {
     }
     try withCursor { cursor in
       if needsMarker { try cursor.set(Data(LayoutMarker.reservedRecords.utf8), forKey: StoredKeys.marker) }
-      for change in changes {
-        if let data = change.data { try cursor.set(data, forKey: change.key) }
+      for position in changes.indices {
+        if let data = changes[position].data { try cursor.set(data, forKey: changes[position].key) }
       }
     }
   }

@@ -3,7 +3,7 @@ public struct ArchiveCollection<Value>: Sendable {
   let archives: Archives
   let prefix: String
   let type: Value.Type
-  var indexes: [BoundIndex<Value>] = []
+  var indexes: BoundIndexes<Value>?
 
   init(name: String, of type: Value.Type, archives: Archives) {
     self.type = type
@@ -93,6 +93,7 @@ public struct ArchiveCollection<Value>: Sendable {
   }
 
   /// Throws unless this is a collection of the store that a batch or a snapshot is of.
+  @inline(__always)
   func checked(in archives: Archives) throws -> Self {
     guard self.archives.store === archives.store else {
       throw ArchiveError(

@@ -4,7 +4,15 @@ public struct ArchiveEntry<Value> {
   public let key: String
   /// The value.
   public let value: Value
-  var indexPosition: IndexReader.Position?
+  private let indexPosition: IndexReader.Position?
+
+  /// Inlined, since a call would look up the generic type for each entry.
+  @inline(__always)
+  init(key: String, value: consuming Value, indexPosition: IndexReader.Position? = nil) {
+    self.key = key
+    self.value = value
+    self.indexPosition = indexPosition
+  }
 
   /// What to pass as `after` for the next page of the same query. Outside an index, it is the key.
   public var position: String { indexPosition?.description ?? key }

@@ -29,7 +29,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws
     -> Value
   {
-    try update(type, forKey: key, decodedBy: archives, indexes: [], transform)
+    try update(type, forKey: key, decodedBy: archives, indexes: nil, transform)
   }
 
   /// Replaces a value of a collection with one computed from it. Its deadline stays.
@@ -63,7 +63,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   func add(_ change: Change) throws { try withState { _ in try transaction.add(change) } }
 
   private func update<Value>(
-    _ type: Value.Type, forKey key: String, decodedBy decoder: Archives, indexes: [BoundIndex<Value>],
+    _ type: Value.Type, forKey key: String, decodedBy decoder: Archives, indexes: BoundIndexes<Value>?,
     _ transform: (Value?) throws -> Value
   ) throws -> Value {
     let stored = try read(key)

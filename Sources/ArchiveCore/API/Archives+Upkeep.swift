@@ -44,7 +44,7 @@ extension Archives {
     }
   }
 
-  /// Stores every value again under today's layers and keys, in short commits, while other writers go on.
+  /// Stores every value again under today's layers and keys, and mends damaged reserved records. Other writers go on.
   ///
   /// What loads stays the same, deadlines and indexes included. Revisions can change. From its start, no writer of an
   /// encrypted store saves under any key but this handle's first.

@@ -80,16 +80,13 @@ extension Archives {
   }
 
   /// Encodes a value, with the notes from which the engine keeps its deadline and its index entries.
-  func change<Value>(to value: Value, forKey key: String, indexes: [BoundIndex<Value>] = [], deadline: Deadline?) throws
+  func change<Value>(to value: Value, forKey key: String, indexes: BoundIndexes<Value>? = nil, deadline: Deadline?)
+    throws
     -> Change
   {
     var change = Change(key: key, data: try encode(value, forKey: key))
+    if let indexes { change.notes = [indexes.note(for: value)] }
     if let deadline { change.notes.append(deadline) }
-    guard !indexes.isEmpty else { return change }
-    var parts: [IndexNote.Part] = []
-    parts.reserveCapacity(indexes.count)
-    for index in indexes { parts.append(IndexNote.Part(index.values(value), from: index.origin)) }
-    change.notes.append(IndexNote(parts))
     return change
   }
 

@@ -6,10 +6,10 @@ struct Update<Value> {
   private let type: Value.Type
   private let key: String
   private let archives: Archives
-  private let indexes: [BoundIndex<Value>]
+  private let indexes: BoundIndexes<Value>?
   private let retry: Retry
 
-  init(_ type: Value.Type, forKey key: String, in archives: Archives, indexes: [BoundIndex<Value>] = []) {
+  init(_ type: Value.Type, forKey key: String, in archives: Archives, indexes: BoundIndexes<Value>? = nil) {
     self.type = type
     self.key = key
     self.archives = archives

@@ -2,7 +2,7 @@ extension ArchiveCollection {
   /// This collection with one more index, which its writes keep up. Nothing is stored before its first use.
   public func indexed<Key>(by index: ArchiveIndex<Value, Key>) -> ArchiveCollection {
     var collection = self
-    collection.indexes = indexes.filter { $0.source.definition.name != index.name } + [bound(index)]
+    collection.indexes = BoundIndexes((indexes?.others(than: index.name) ?? []) + [bound(index)])
     return collection
   }
 
@@ -87,11 +87,17 @@ extension ArchiveCollection {
   }
 
   func entries(of hits: [IndexReader.Hit]) -> [ArchiveEntry<Value>] {
+    entries(of: hits, boxedIn: Decoded<Value>.self)
+  }
+
+  /// With the box's type as a parameter, it is not looked up again for each hit.
+  @inline(never)
+  private func entries<Box: Decoded<Value>>(of hits: [IndexReader.Hit], boxedIn _: Box.Type) -> [ArchiveEntry<Value>] {
     var entries: [ArchiveEntry<Value>] = []
     entries.reserveCapacity(hits.count)
     for hit in hits {
-      guard let decoded = hit.model as? Decoded<Value> else { continue }
-      entries.append(ArchiveEntry(key: ownKey(hit.key), value: decoded.value, indexPosition: hit.position))
+      guard let box = hit.model as? Box else { continue }
+      entries.append(ArchiveEntry(key: ownKey(hit.key), value: box.value, indexPosition: hit.position))
     }
     return entries
   }

@@ -10,7 +10,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   public let name: String
   package let isUnique: Bool
   package let version: Int
-  private let values: @Sendable (Value) -> [IndexKey]
+  private let values: @Sendable (Value) -> IndexKeys
   private let valueType = String(describing: Key.self)
   private let modelVersion = ModelOutline.versionNumbers(of: Value.self)
 
@@ -20,7 +20,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   /// index is built anew.
   @inlinable
   public init(_ name: String, unique: Bool = false, version: Int = 1, value: @escaping @Sendable (Value) -> Key?) {
-    self.init(named: name, unique: unique, version: version) { if let key = value($0) { [key.indexKey] } else { [] } }
+    self.init(named: name, unique: unique, version: version, key: { value($0)?.indexKey })
   }
 
   /// Creates an index with any number of values for each record.
@@ -28,13 +28,17 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   public init<Keys: Sequence<Key> & SendableMetatype>(
     _ name: String, unique: Bool = false, version: Int = 1, values: @escaping @Sendable (Value) -> Keys
   ) {
-    self.init(named: name, unique: unique, version: version) {
-      Set(values($0).map(\.indexKey)).sorted { $0.precedes($1) }
-    }
+    self.init(
+      named: name, unique: unique, version: version,
+      keys: { IndexKeys(Set(values($0).map(\.indexKey)).sorted { $0.precedes($1) }) })
   }
 
   @usableFromInline
-  init(named name: String, unique: Bool, version: Int, keys: @escaping @Sendable (Value) -> [IndexKey]) {
+  init(named name: String, unique: Bool, version: Int, key: @escaping @Sendable (Value) -> IndexKey?) {
+    self.init(named: name, unique: unique, version: version, keys: { IndexKeys(only: key($0)) })
+  }
+
+  private init(named name: String, unique: Bool, version: Int, keys: @escaping @Sendable (Value) -> IndexKeys) {
     self.name = name
     isUnique = unique
     self.version = version
@@ -55,7 +59,39 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
 struct BoundIndex<Value>: Sendable {
   let source: IndexSource
   let origin: IndexNote.Origin
-  let values: @Sendable (Value) -> [IndexKey]
+  let values: @Sendable (Value) -> IndexKeys
+}
+
+/// The indexes that a collection keeps up.
+final class BoundIndexes<Value>: Sendable {
+  private typealias AddParts = @Sendable (Value, inout [IndexNote.Part]) -> Void
+
+  private let all: [BoundIndex<Value>]
+  private let count: Int
+  /// One closure for all, since going through a generic array looks up its type for each value.
+  private let addParts: AddParts
+
+  init(_ all: [BoundIndex<Value>]) {
+    self.all = all
+    count = all.count
+    var addParts: AddParts = { _, _ in }
+    for index in all {
+      addParts = { [addEarlierParts = addParts, origin = index.origin, values = index.values] value, parts in
+        addEarlierParts(value, &parts)
+        parts.append(IndexNote.Part(values(value), from: origin))
+      }
+    }
+    self.addParts = addParts
+  }
+
+  func others(than name: String) -> [BoundIndex<Value>] { all.filter { $0.source.definition.name != name } }
+
+  func note(for value: Value) -> IndexNote {
+    var parts: [IndexNote.Part] = []
+    parts.reserveCapacity(count)
+    addParts(value, &parts)
+    return IndexNote(parts)
+  }
 }
 
 /// Decodes a collection's values, and finds their values in one index.
@@ -64,23 +100,24 @@ private final class IndexDecoder<Value>: Sendable {
   private let type: Value.Type
   /// Kept, since finding it anew for each value is slow.
   private let boxType = Decoded<Value>.self
-  private let values: @Sendable (Value) -> [IndexKey]
+  private let values: @Sendable (Value) -> IndexKeys
 
-  init(collection: ArchiveCollection<Value>, values: @escaping @Sendable (Value) -> [IndexKey]) {
+  init(collection: ArchiveCollection<Value>, values: @escaping @Sendable (Value) -> IndexKeys) {
     archives = collection.archives
     type = collection.type
     self.values = values
   }
 
-  func evaluate(_ items: [Cursor.Item]) -> [Result<IndexSource.Evaluation, any Error>?] { items.map { evaluate($0) } }
-
-  private func evaluate(_ item: Cursor.Item) -> Result<IndexSource.Evaluation, any Error>? {
-    do {
-      guard let data = try item.value?.data else { return nil }
-      let value: Value = try archives.decode(type, from: data, forKey: item.key)
-      return .success(IndexSource.Evaluation(model: boxType.init(value), values: values(value)))
-    } catch {
-      return .failure(error)
+  func evaluate(_ items: [Cursor.Item]) -> [IndexSource.Outcome] {
+    Array(count: items.count) { position in
+      do {
+        guard let data = try items[position].soundValue?.data ?? items[position].value?.data else { return nil }
+        let value: Value = try archives.decode(type, from: data, forKey: items[position].key)
+        let values = values(value)
+        return .success(IndexSource.Evaluation(model: boxType.init(value), values: values))
+      } catch {
+        return .failure(error)
+      }
     }
   }
 }
@@ -89,5 +126,5 @@ private final class IndexDecoder<Value>: Sendable {
 final class Decoded<Value> {
   let value: Value
 
-  init(_ value: Value) { self.value = value }
+  init(_ value: consuming Value) { self.value = value }
 }

@@ -15,7 +15,6 @@ final class Draft {
     }
 
     fileprivate func load(_ item: Cursor.Item) throws {
-      guard item.soundValue != nil || !item.isReadable else { return }
       let summary = try Summary.stored(in: item)
       contents = summary ?? Summary()
       stored = item.soundValue?.data
@@ -87,7 +86,7 @@ final class Draft {
   func add(_ newChanges: [Change]) throws {
     guard !newChanges.isEmpty else { return }
     if changes.isEmpty { changes.reserveCapacity(newChanges.count) }
-    for change in newChanges { changes.append(change.stored) }
+    for position in newChanges.indices { changes.append(newChanges[position].stored) }
     // Without a catalog there are no records to keep, until a note or a cache asks for some.
     hasMaintainers = hasMaintainers || storedCatalog != nil || engine.asksForRecords(newChanges)
     guard hasMaintainers else { return }
@@ -117,8 +116,8 @@ final class Draft {
     try records.create(keys, with: contents, in: state)
   }
 
-  /// Prepares for so many more records.
-  func expectRecords(_ count: Int) { records.reserveRoom(for: count) }
+  /// Sets a record that nothing else in this commit reads or sets, which takes no bookkeeping.
+  func setOnce(_ data: Data, forRecord key: String) { records.setOnce(data, forKey: key) }
 
   /// The names of the records in a scan that has no limit, with this draft's changes.
   func recordNames(in scan: KeyScan) throws -> [String] { try records.names(in: scan, over: state) }
@@ -136,7 +135,10 @@ final class Draft {
       return summary
     }
     let unread = Array(summaries[firstNew...])
-    for (summary, item) in zip(unread, try state.readEach(unread.map(\.record))) { try summary.load(item) }
+    let items = try state.readEach(unread.map(\.record))
+    for position in items.indices where items[position].soundValue != nil || !items[position].isReadable {
+      try unread[position].load(items[position])
+    }
     let damaged = unread.filter(\.isDamaged)
     for maintainer in engine.maintainers where !damaged.isEmpty { try maintainer.recover(damaged, in: self) }
     return found
@@ -149,7 +151,7 @@ final class Draft {
     if let first = refusals.first { throw Refusals(first: first, all: refusals) }
     if catalog != storedCatalog ?? Catalog() { set(try catalog.encoded(), forRecord: Catalog.key) }
     var changes = exchange(&changes, with: [])
-    changes.reserveCapacity(changes.count + records.count + summaries.count)
+    changes.reserveCapacity(changes.count + records.changeCount + summaries.count)
     records.appendChanges(to: &changes)
     for summary in summaries {
       let data = summary.contents.record

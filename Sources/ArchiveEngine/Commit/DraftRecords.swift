@@ -6,22 +6,18 @@ struct DraftRecords {
   private var positions: [String: Int] = [:]
   /// What the store has at each position. The outer nil means that this is not known.
   private var stored: [Data??] = []
+  /// Those that are never looked up.
+  private var unlisted: [StoreBatch.Change] = []
 
   /// It fails its checksum.
   private static var damagedRecord: Data { Data([0]) }
 
-  var count: Int { records.count }
-
-  mutating func reserveRoom(for more: Int) {
-    guard count + more > positions.capacity else { return }
-    let capacity = max(count + more, 2 * count)
-    positions.reserveCapacity(capacity)
-    records.reserveCapacity(capacity)
-    stored.reserveCapacity(capacity)
-  }
+  private var count: Int { records.count }
+  var changeCount: Int { records.count + unlisted.count }
 
   mutating func read(_ keys: [String], from state: any StoreSnapshot) throws -> [Data?] {
     let firstNew = count
+    reserveRoom(for: keys.count)
     let found = keys.map { position(of: $0) }
     let unread = (firstNew..<count).map { records[$0].key }
     for (position, item) in zip(firstNew..<count, try state.readEach(unread)) {
@@ -33,6 +29,8 @@ struct DraftRecords {
   }
 
   mutating func set(_ data: Data?, forKey key: String) { records[position(of: key)].data = data }
+
+  mutating func setOnce(_ data: Data, forKey key: String) { unlisted.append(StoreBatch.Change(key: key, data: data)) }
 
   mutating func create(_ keys: [String], with contents: [Data], in state: any StoreSnapshot) throws -> Bool {
     let firstNew = count
@@ -52,6 +50,15 @@ struct DraftRecords {
       if let known = stored[position], known == records[position].data { continue }
       changes.append(records[position])
     }
+    changes += unlisted
+  }
+
+  private mutating func reserveRoom(for more: Int) {
+    guard count + more > positions.capacity else { return }
+    let capacity = max(count + more, 2 * count)
+    positions.reserveCapacity(capacity)
+    records.reserveCapacity(capacity)
+    stored.reserveCapacity(capacity)
   }
 
   private mutating func position(of key: String) -> Int {

@@ -47,7 +47,7 @@ final class UnexpiredState: StateView {
     // A store keeps its deadlines and its format from then on, so only an earlier state can be different.
     let readsCatalog = !(readsSummaries && stored is LatestState)
     var names: [String] = []
-    names.reserveCapacity(keys.count * 2 + 1)
+    names.reserveCapacity(keys.count * (readsSummaries ? 2 : 1) + 1)
     names += keys
     // Reserved keys have no summary, so repeat the key to keep the halves aligned.
     if readsSummaries { for key in keys { names.append(ReservedKey.contains(key) ? key : Summary.family[key]) } }

@@ -21,15 +21,16 @@ final class CollectionChanges {
     var collections: [CollectionChanges] = []
     var byPrefix: [String: CollectionChanges] = [:]
     var current: CollectionChanges?
-    for change in changes {
+    for position in changes.indices {
+      let key = changes[position].key
       // Most keys are in the same collection as the one before.
-      if current.map({ change.key.startsWithBytes(of: $0.prefix) }) != true {
-        guard let prefix = IndexDefinition.prefix(ofKey: change.key) else { continue }
+      if current.map({ key.startsWithBytes(of: $0.prefix) }) != true {
+        guard let prefix = IndexDefinition.prefix(ofKey: key) else { continue }
         let collection = byPrefix[prefix] ?? CollectionChanges(prefix: prefix)
         if byPrefix.updateValue(collection, forKey: prefix) == nil { collections.append(collection) }
         current = collection
       }
-      current?.append(change)
+      current?.append(changes[position])
     }
     return collections
   }

@@ -48,16 +48,17 @@ package final class IndexSource: Sendable {
   /// A decoded value with its values in the index.
   package struct Evaluation {
     package let model: AnyObject
-    let values: [IndexKey]
+    let values: IndexKeys
 
-    package init(model: AnyObject, values: [IndexKey]) {
+    package init(model: AnyObject, values: IndexKeys) {
       self.model = model
       self.values = values
     }
   }
 
-  /// Gives nil for a key without a value, and a failure for a value that cannot be read or decoded.
-  package typealias Evaluate = @Sendable ([Cursor.Item]) throws -> [Result<Evaluation, any Error>?]
+  /// Nil for a key without a value, and a failure for a value that cannot be read or decoded.
+  package typealias Outcome = Result<Evaluation, any Error>?
+  package typealias Evaluate = @Sendable ([Cursor.Item]) throws -> [Outcome]
 
   package let definition: IndexDefinition
   private let evaluate: Evaluate
@@ -69,16 +70,17 @@ package final class IndexSource: Sendable {
   }
 
   /// Nil for a key that has gone. A value that is itself at fault fails alone, and any other failure throws.
-  func evaluations(of items: [Cursor.Item]) throws -> [Result<Evaluation, any Error>?] {
+  func evaluations(of items: [Cursor.Item]) throws -> [Outcome] {
     let results = try items.isEmpty ? [] : evaluate(items)
-    for case .failure(let error) in results {
+    for position in results.indices {
+      guard case .failure(let error) = results[position] else { continue }
       guard let kind = (error as? ArchiveError)?.kind, Self.faultsOfValues.contains(kind) else { throw error }
     }
     return results
   }
 
   /// Nil for a key that has gone, and for a value that cannot be read or decoded.
-  func values(of items: [Cursor.Item]) throws -> [[IndexKey]?] {
+  func values(of items: [Cursor.Item]) throws -> [IndexKeys?] {
     try evaluations(of: items).map { if case .success(let evaluation) = $0 { evaluation.values } else { nil } }
   }
 

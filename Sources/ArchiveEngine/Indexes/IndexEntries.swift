@@ -32,7 +32,7 @@ extension IndexKey {
   static var keptBytes: Int { 240 }
 
   /// Long values that start alike stand together, but in no order.
-  var isLong: Bool { bytes.count > Self.keptBytes }
+  var isLong: Bool { content.count > Self.keptBytes }
 }
 
 /// The records in which one index keeps its entries.
@@ -55,7 +55,7 @@ struct IndexEntries {
   /// What a unique record holds in place of a key, if several share its value.
   static let sharedContent = {
     var writer = RecordWriter()
-    writer.append(bytes: [])
+    writer.append(0)
     return writer.finish()
   }()
 
@@ -89,11 +89,11 @@ struct IndexEntries {
   func ordinaryRecords(of value: IndexKey) -> KeyScan { KeyScan(prefix: uniqueName(of: value) + " ") }
 
   func uniqueName(of value: IndexKey) -> String {
-    NameWriter.name(ofAtMost: stemLength(of: value)) { appendStem(of: value, to: &$0) }
+    ByteWriter.text(ofAtMost: stemLength(of: value)) { appendStem(of: value, to: &$0) }
   }
 
   func ordinaryName(of entry: IndexEntry) -> String {
-    NameWriter.name(ofAtMost: stemLength(of: entry.value) + 1 + entry.key.utf8.count) { name in
+    ByteWriter.text(ofAtMost: stemLength(of: entry.value) + 1 + entry.key.utf8.count) { name in
       appendStem(of: entry.value, to: &name)
       name.append(Self.space)
       name.append(entry.key, droppingBytes: keyPrefix.utf8.count)
@@ -103,14 +103,14 @@ struct IndexEntries {
   func ordinaryContent(of entry: IndexEntry) -> Data {
     guard entry.value.isLong else { return Data() }
     var writer = RecordWriter()
-    writer.append(bytes: entry.value.bytes)
+    writer.append(bytes: entry.value.content)
     return writer.finish()
   }
 
   func uniqueContent(of entry: IndexEntry) -> Data {
     var writer = RecordWriter()
-    if entry.value.isLong { writer.append(bytes: entry.value.bytes) }
-    ByteView.lending(entry.key) { writer.append(bytes: $0.buffer.dropFirst(keyPrefix.utf8.count)) }
+    if entry.value.isLong { writer.append(bytes: entry.value.content) }
+    ByteView.lending(entry.key) { writer.append(bytes: $0.dropFirst(keyPrefix.utf8.count)) }
     return writer.finish()
   }
 
@@ -119,23 +119,54 @@ struct IndexEntries {
     keyPrefix + String(decoding: name.utf8.drop { $0 != Self.space }.dropFirst(), as: UTF8.self)
   }
 
+  /// Nil if a record is damaged.
+  func entries(in records: [Cursor.Item]) -> [IndexEntry]? {
+    var entries: [IndexEntry] = []
+    entries.reserveCapacity(records.count)
+    for position in records.indices {
+      switch reading(of: records[position]) {
+      case .entry(let entry): entries.append(entry)
+      case .shared: break
+      case .damaged: return nil
+      }
+    }
+    return entries
+  }
+
+  /// The same from the names of the ordinary records of one value, which is quicker.
+  func entries(of value: IndexKey, named names: [String]) -> [IndexEntry]? {
+    let stemLength = stemLength(of: value)
+    var entries: [IndexEntry] = []
+    entries.reserveCapacity(names.count)
+    for name in names {
+      let reading = ByteView.lending(name) { name in
+        name.peek(stemLength) == Self.space ? entry(value: value.content, ownKey: name.dropFirst(stemLength + 1)) : nil
+      }
+      // The other name is that of a unique value's record, which says that it is shared.
+      guard let reading else { continue }
+      guard case .entry(let entry) = reading else { return nil }
+      entries.append(entry)
+    }
+    return entries
+  }
+
+  @inline(__always)
   func reading(of record: Cursor.Item) -> Reading { reading(of: record.key, content: record.soundValue?.data) }
 
   /// `content` is nil if it could not be read.
   func reading(of name: String, content: Data?) -> Reading {
     ByteView.lending(name) { name in
-      let text = name.buffer.dropFirst(namePrefix.utf8.count)
+      let text = name.dropFirst(namePrefix.utf8.count)
       let (kept, length) = SortableText.bytes(atStartOf: text)
       let rest = text.dropFirst(length)
-      let isLong = rest.first == Self.tilde
-      let ownKey = rest.firstIndex(of: Self.space).map { rest[($0 + 1)...] }
+      let isLong = rest.peek(0) == Self.tilde
+      let ownKey = rest.buffer.firstIndex(of: Self.space).map { rest.dropFirst($0 + 1) }
       if let ownKey, !isLong { return entry(value: kept, ownKey: ownKey) }
       guard let content, ownKey != nil || index.definition.isUnique else { return .damaged }
       if ownKey == nil, content == Self.sharedContent { return .shared }
       let parsed: Reading? = RecordReader.read(content) { reader in
-        guard let value = isLong ? reader.bytes() : kept, let ownKey = ownKey.map(Array.init) ?? reader.bytes() else {
-          return nil
-        }
+        guard let value = isLong ? reader.bytes().map(ShortBytes.init) : kept, let ownKey = ownKey ?? reader.bytes()
+        else { return nil }
         return entry(value: value, ownKey: ownKey)
       }
       return parsed ?? .damaged
@@ -143,23 +174,24 @@ struct IndexEntries {
   }
 
   private func stemLength(of value: IndexKey) -> Int {
+    let keptLength = SortableText.length(forBytes: min(value.content.count, IndexKey.keptBytes))
     let hashLength = value.isLong ? 1 + SortableText.length(forBytes: 32) : 0
-    return namePrefix.utf8.count + SortableText.length(forBytes: min(value.bytes.count, IndexKey.keptBytes)) + hashLength
+    return namePrefix.utf8.count + keptLength + hashLength
   }
 
-  private func appendStem(of value: IndexKey, to name: inout NameWriter) {
+  private func appendStem(of value: IndexKey, to name: inout ByteWriter) {
     name.append(namePrefix)
-    SortableText.append(value.bytes.prefix(IndexKey.keptBytes), to: &name)
+    value.content.lending { SortableText.append($0.prefix(IndexKey.keptBytes), to: &name) }
     guard value.isLong else { return }
     name.append(Self.tilde)
-    SortableText.append(SHA256.digest(of: value.bytes), to: &name)
+    ShortBytes(SHA256.digest(of: value.bytes)).lending { SortableText.append($0, to: &name) }
   }
 
-  private func entry(value: [UInt8], ownKey: some Collection<UInt8>) -> Reading {
-    let key = NameWriter.name(ofAtMost: keyPrefix.utf8.count + ownKey.count) { key in
+  private func entry(value: ShortBytes, ownKey: ByteView) -> Reading {
+    let key = ByteWriter.text(ofAtMost: keyPrefix.utf8.count + ownKey.count) { key in
       key.append(keyPrefix)
-      for byte in ownKey { key.append(byte) }
+      key.append(ownKey)
     }
-    return Key.problem(with: key) == nil ? .entry(IndexEntry(value: IndexKey(bytes: value), key: key)) : .damaged
+    return Key.problem(with: key) == nil ? .entry(IndexEntry(value: IndexKey(content: value), key: key)) : .damaged
   }
 }

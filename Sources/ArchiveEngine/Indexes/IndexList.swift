@@ -12,8 +12,8 @@ struct IndexList: Codable, Equatable, Sendable {
 
   /// Nil for a damaged record.
   init?(_ record: Data) {
-    guard let json = RecordReader.read(record, { $0.bytes() }),
-      let list = try? JSONDecoder().decode(Self.self, from: Data(json))
+    guard let json = RecordReader.read(record, { $0.bytes()?.data }),
+      let list = try? JSONDecoder().decode(Self.self, from: json)
     else { return nil }
     self = list
   }
@@ -26,7 +26,7 @@ struct IndexList: Codable, Equatable, Sendable {
     let encoder = JSONEncoder()
     encoder.outputFormatting = .sortedKeys
     var writer = RecordWriter()
-    writer.append(bytes: try encoder.encode(self))
+    ByteView.lending(try encoder.encode(self)) { writer.append(bytes: $0) }
     return writer.finish()
   }
 

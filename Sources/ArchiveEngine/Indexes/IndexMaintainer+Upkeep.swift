@@ -71,7 +71,7 @@ extension Inspection {
   func indexes() throws -> [StoredIndex] { try remembering { try engine.allIndexes(in: state) } }
 
   /// What an index has entered for some values. Nil where it has not, or for other bytes.
-  func enteredValues(of entries: [StoredEntry], in index: StoredIndex) throws -> [[IndexKey]?] {
+  func enteredValues(of entries: [StoredEntry], in index: StoredIndex) throws -> [IndexKeys?] {
     let summaries = try state.readEach(entries.map { Summary.family[$0.key] })
     let values = zip(entries, summaries).map { entry, record in
       record.soundValue.flatMap { Summary($0.data) }?.values(inIndex: index.id, for: entry.value.data)

@@ -61,11 +61,9 @@ final class IndexMaintainer: Maintainer {
     let identifiers = list.indexes.map(\.id)
     let summaries = try draft.summaries(of: changes.keys)
     for (summary, fingerprint) in zip(summaries, changes.fingerprints) {
-      summary.contents.listings.removeAll { !identifiers.contains($0.indexID) }
-      summary.contents.listings.reserveCapacity(identifiers.count)
+      summary.contents.keepListings(of: identifiers)
       summary.contents.fingerprint = fingerprint ?? 0
     }
-    draft.expectRecords(summaries.count * identifiers.count)
     for index in list.indexes {
       let statuses = try changes.runs.flatMap { try self.statuses(of: $0, among: changes, in: index, owners: owners) }
       if index.isBinding { refuseStrangers(among: changes, to: index, in: draft) }
@@ -74,7 +72,8 @@ final class IndexMaintainer: Maintainer {
   }
 
   private func statuses(
-    of run: CollectionChanges.Run, among changes: CollectionChanges, in index: StoredIndex, owners: Set<ObjectIdentifier>
+    of run: CollectionChanges.Run, among changes: CollectionChanges, in index: StoredIndex,
+    owners: Set<ObjectIdentifier>
   ) throws -> [IndexWriter.Status] {
     let fittingPart = try run.note?.parts.firstIndex { part in
       guard part.origin.definition.name == index.definition.name else { return false }
@@ -92,7 +91,8 @@ final class IndexMaintainer: Maintainer {
 
   /// A writer that does not know a unique index cannot tell whether it would break it.
   private func refuseStrangers(among changes: CollectionChanges, to index: StoredIndex, in draft: Draft) {
-    for run in changes.runs where run.note?.parts.contains(where: { $0.origin.definition.name == index.definition.name }) != true {
+    for run in changes.runs
+    where run.note?.parts.contains(where: { $0.origin.definition.name == index.definition.name }) != true {
       for position in run.positions where changes.fingerprints[position] != nil {
         let error = ArchiveError(
           .unsupported, "this write could break \(index.definition.title), which is unique",

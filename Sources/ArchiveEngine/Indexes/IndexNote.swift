@@ -24,9 +24,9 @@ package final class IndexNote: Sendable {
   package struct Part: Sendable {
     let origin: Origin
     /// Nil where a copy cannot vouch for them.
-    let values: [IndexKey]?
+    let values: IndexKeys?
 
-    package init(_ values: [IndexKey]?, from origin: Origin) {
+    package init(_ values: IndexKeys?, from origin: Origin) {
       self.origin = origin
       self.values = values
     }
@@ -36,7 +36,7 @@ package final class IndexNote: Sendable {
 
   package init(_ parts: [Part]) { self.parts = parts }
 
-  func values(in definition: IndexDefinition) -> [IndexKey]? {
+  func values(in definition: IndexDefinition) -> IndexKeys? {
     parts.first { $0.origin.definition == definition }?.values
   }
 

@@ -59,7 +59,7 @@ package struct IndexQuery: Sendable {
   func contains(_ entry: IndexEntry) -> Bool { !lower.isAbove(entry) && upper.isAbove(entry) }
 
   /// Where a key with some values stands in the whole answer. It appears once, at the first value that is in the range.
-  func place(of key: String, withValues values: [IndexKey]) -> IndexEntry? {
+  func place(of key: String, withValues values: IndexKeys) -> IndexEntry? {
     let entries = values.map { IndexEntry(value: $0, key: key) }
     return entries.filter { !range.lower.isAbove($0) && range.upper.isAbove($0) }.min(by: precedes)
   }

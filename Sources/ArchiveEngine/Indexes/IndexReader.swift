@@ -105,15 +105,12 @@ package final class IndexReader {
 
   private func isReplaced(_ key: String) -> Bool { transaction?.isChanged(key) == true }
 
-  private func evaluate(_ items: [Cursor.Item], for query: IndexQuery) throws -> [IndexSource.Evaluation?] {
-    try query.source.evaluations(of: items).map { result in
-      switch result {
-      case .success(let evaluation): return evaluation
-      case .failure(let error): didSkip(error)
-      case nil: break
-      }
-      return nil
+  private func evaluate(_ items: [Cursor.Item], for query: IndexQuery) throws -> [IndexSource.Outcome] {
+    let outcomes = try query.source.evaluations(of: items)
+    for position in outcomes.indices {
+      if case .failure(let error) = outcomes[position] { didSkip(error) }
     }
+    return outcomes
   }
 
   /// Adds the hits among some values that have no entries. Returns the keys of those that could be decoded.
@@ -121,7 +118,7 @@ package final class IndexReader {
   private func examine(_ items: [Cursor.Item], for query: IndexQuery, into hits: inout [Hit]) throws -> [String] {
     var decoded: [String] = []
     let items = items.filter { !isReplaced($0.key) }
-    for case (let item, let evaluation?) in zip(items, try evaluate(items, for: query)) {
+    for case (let item, .success(let evaluation)) in zip(items, try evaluate(items, for: query)) {
       decoded.append(item.key)
       guard let entry = query.place(of: item.key, withValues: evaluation.values), query.contains(entry) else {
         continue
@@ -158,19 +155,20 @@ package final class IndexReader {
     var cursor = Cursor(overlay?.skippingReplaced(scan) ?? scan)
     var isAllReplaced = true
     var stepSize = min(query.limit, 500)
-    while hits.count < query.limit, let step = try cursor.nextScanned(in: records, atMost: stepSize),
-      let last = step.last
+    while hits.count < query.limit,
+      let step = try nextStep(of: &cursor, atMost: stepSize, in: records, laidOutAs: layout, for: query),
+      let lastName = step.names.last
     {
-      var entries = try parse(step, in: layout)
-      isAllReplaced = isAllReplaced && entries.count == step.count
+      var entries = step.entries
+      isAllReplaced = isAllReplaced && entries.count == step.names.count
       if let overlay, isAllReplaced {
         let replacedCount = entries.prefix { isReplaced($0.key) }.count
-        if replacedCount > 0 { overlay.noteReplaced(through: step[replacedCount - 1].key, atStartOf: scan) }
+        if replacedCount > 0 { overlay.noteReplaced(through: step.names[replacedCount - 1], atStartOf: scan) }
         isAllReplaced = replacedCount == entries.count
       }
       // Long values that start alike stand in no order, so they are read and sorted together.
-      if query.onlyValue == nil, let prefix = layout.group(ofLongValueIn: last.key) {
-        var group = Cursor(KeyScan(prefix: prefix, after: last.key, descending: query.isDescending))
+      if query.onlyValue == nil, let prefix = layout.group(ofLongValueIn: lastName) {
+        var group = Cursor(KeyScan(prefix: prefix, after: lastName, descending: query.isDescending))
         while let more = try group.nextScanned(in: records), let end = more.last {
           entries += try parse(more, in: layout)
           cursor.advance(past: end.key)
@@ -183,22 +181,35 @@ package final class IndexReader {
     return hits
   }
 
+  private func nextStep(
+    of cursor: inout Cursor, atMost count: Int, in records: any StoreSnapshot, laidOutAs layout: IndexEntries,
+    for query: IndexQuery
+  ) throws -> (names: [String], entries: [IndexEntry])? {
+    guard let value = query.onlyValue else {
+      return try cursor.nextScanned(in: records, atMost: count).map { ($0.map(\.key), try parse($0, in: layout)) }
+    }
+    guard let names = try cursor.nextKeys(in: records, atMost: count) else { return nil }
+    guard let entries = layout.entries(of: value, named: names) else { throw Unreliable() }
+    return (names, entries)
+  }
+
   private func check(
     _ entries: [IndexEntry], in index: StoredIndex, isStored: Bool, for query: IndexQuery, into hits: inout [Hit]
   ) throws {
     let overlay = isStored ? transaction : nil
-    var rest = entries.filter { query.contains($0) && overlay?.isChanged($0.key) != true }[...]
+    func isWanted(_ entry: IndexEntry) -> Bool { query.contains(entry) && overlay?.isChanged(entry.key) != true }
+    var rest = entries.allSatisfy(isWanted) ? entries[...] : entries.filter(isWanted)[...]
     while hits.count < query.limit, !rest.isEmpty {
       let group = rest.prefix(query.limit - hits.count)
       rest.removeFirst(group.count)
       let items = try (isStored ? state : transaction ?? state).readEach(group.map(\.key))
       let evaluations = try evaluate(items, for: query)
-      var doubtful: [(item: Cursor.Item, values: [IndexKey])] = []
+      var doubtful: [(item: Cursor.Item, values: IndexKeys)] = []
       hits.reserveCapacity(group.count)
       for position in items.indices {
-        guard let evaluation = evaluations[position] else { continue }
+        guard case .success(let evaluation) = evaluations[position] else { continue }
         let entry = group[group.startIndex + position]
-        if evaluation.values.count != 1 || evaluation.values[0] != entry.value {
+        if evaluation.values != IndexKeys(only: entry.value) {
           doubtful.append((items[position], evaluation.values))
           guard query.place(of: entry.key, withValues: evaluation.values) == entry else { continue }
         }
@@ -210,7 +221,7 @@ package final class IndexReader {
 
   /// Throws if the closure has given other values than the index has entered for the same bytes.
   private func checkClosure(
-    of source: IndexSource, gave results: [(item: Cursor.Item, values: [IndexKey])], in index: StoredIndex
+    of source: IndexSource, gave results: [(item: Cursor.Item, values: IndexKeys)], in index: StoredIndex
   ) throws {
     let disagrees = try lookingAside {
       try IndexRoles.disagree(results.map(\.values), for: results.map(\.item), with: index, in: $0)
@@ -220,12 +231,7 @@ package final class IndexReader {
   }
 
   private func parse(_ records: [Cursor.Item], in layout: IndexEntries) throws -> [IndexEntry] {
-    try records.compactMap { record in
-      switch layout.reading(of: record) {
-      case .entry(let entry): return entry
-      case .shared: return nil
-      case .damaged: throw Unreliable()
-      }
-    }
+    guard let entries = layout.entries(in: records) else { throw Unreliable() }
+    return entries
   }
 }

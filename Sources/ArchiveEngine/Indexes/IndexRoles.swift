@@ -62,7 +62,7 @@ final class IndexRoles: Sendable {
 
   /// Whether an index has entered other values for the very same bytes. `values` has nil where they are unknown.
   static func disagree(
-    _ values: [[IndexKey]?], for items: [Cursor.Item], with index: StoredIndex, in state: any StoreSnapshot
+    _ values: [IndexKeys?], for items: [Cursor.Item], with index: StoredIndex, in state: any StoreSnapshot
   )
     throws -> Bool
   {

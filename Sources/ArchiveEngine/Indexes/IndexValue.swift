@@ -13,28 +13,28 @@ public struct IndexKey: Hashable, Sendable {
   /// The first byte of every value. Ranges without an upper bound stop after it, and so leave NaN out.
   static var ordinary: UInt8 { 1 }
 
-  package let bytes: [UInt8]
+  let content: ShortBytes
 
-  init(bytes: [UInt8]) { self.bytes = bytes }
+  init(content: ShortBytes) { self.content = content }
 
-  fileprivate init(_ content: [UInt8]) { bytes = [Self.ordinary] + content }
+  init(bytes: [UInt8]) { content = ShortBytes(bytes) }
+
+  fileprivate init(_ rest: [UInt8]) { self.init(bytes: [Self.ordinary] + rest) }
 
   /// A number's eight bytes, after a byte for its sign if it needs one.
   fileprivate init(sign: UInt8? = nil, number: UInt64) {
-    var bytes: [UInt8] = []
-    bytes.reserveCapacity(10)
-    bytes.append(Self.ordinary)
-    if let sign { bytes.append(sign) }
-    for shift in stride(from: 56, through: 0, by: -8) { bytes.append(UInt8(truncatingIfNeeded: number >> shift)) }
-    self.bytes = bytes
+    content = ByteWriter.bytes(ofAtMost: 10) { bytes in
+      bytes.append(Self.ordinary)
+      if let sign { bytes.append(sign) }
+      bytes.append(bigEndian: number)
+    }
   }
 
-  /// Whether an index takes the two for the same.
-  public static func == (left: IndexKey, right: IndexKey) -> Bool {
-    left.bytes.count == right.bytes.count && memcmp(left.bytes, right.bytes, left.bytes.count) == 0
-  }
+  package var bytes: [UInt8] { content.lending { Array($0.buffer) } }
 
-  package func precedes(_ other: IndexKey) -> Bool { bytes.lexicographicallyPrecedes(other.bytes) }
+  package func precedes(_ other: IndexKey) -> Bool {
+    content.lending { own in other.content.lending { own.buffer.lexicographicallyPrecedes($0.buffer) } }
+  }
 }
 
 /// Two values, ordered by the first and then by the second.
@@ -65,19 +65,18 @@ extension IndexPair: Comparable {
 extension String: IndexValue {
   /// Ordered as `<` orders strings. Case matters.
   public var indexKey: IndexKey {
-    var bytes: [UInt8] = []
     ByteView.lending(composed) { text in
-      bytes.reserveCapacity(text.count + 2)
-      bytes.append(IndexKey.ordinary)
       // A zero ends the text, so the two lowest bytes are escaped.
-      if text.buffer.contains(where: { $0 < 2 }) {
-        bytes += text.buffer.flatMap { $0 < 2 ? [1, $0 + 1] : [$0] }
-      } else {
-        bytes += text.buffer
+      guard text.buffer.allSatisfy({ $0 >= 2 }) else {
+        return IndexKey(text.buffer.flatMap { $0 < 2 ? [1, $0 + 1] : [$0] } + [0])
       }
+      let content = ByteWriter.bytes(ofAtMost: text.count + 2) { bytes in
+        bytes.append(IndexKey.ordinary)
+        bytes.append(text)
+        bytes.append(0)
+      }
+      return IndexKey(content: content)
     }
-    bytes.append(0)
-    return IndexKey(bytes: bytes)
   }
 }
 

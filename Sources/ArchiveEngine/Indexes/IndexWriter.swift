@@ -4,12 +4,12 @@ struct IndexWriter {
   enum Status {
     case absent
     /// A build has no origin.
-    case entered([IndexKey], origin: IndexNote.Origin? = nil)
+    case entered(IndexKeys, origin: IndexNote.Origin? = nil)
     case marked
     case undecodable
 
     /// For a stored value whose values in the index are known, or else are `otherwise`.
-    init(of item: Cursor.Item, values: [IndexKey]?, otherwise: Status = .marked) {
+    init(of item: Cursor.Item, values: IndexKeys?, otherwise: Status = .marked) {
       let hasGone = item.isReadable && item.soundValue == nil
       self = hasGone ? .absent : values.map { .entered($0) } ?? otherwise
     }
@@ -54,15 +54,16 @@ struct IndexWriter {
   func write(_ statuses: [Status], to summaries: [Draft.KeySummary], isBuilding: Bool) throws {
     try updateWaitingKeys(to: statuses, of: summaries, isBuilding: isBuilding)
     var claims: [UniqueValues.Claim] = []
-    for (status, summary) in zip(statuses, summaries) {
-      var new: [IndexKey]?
+    for position in statuses.indices {
+      let summary = summaries[position]
+      var new: IndexKeys?
       var origin: IndexNote.Origin?
-      if case .entered(let values, let known) = status { (new, origin) = (values, known) }
+      if case .entered(let values, let known) = statuses[position] { (new, origin) = (values, known) }
       let old = summary.contents.replaceValues(inIndex: index.id, with: new) ?? []
       if index.definition.isUnique {
         claims.append(UniqueValues.Claim(key: summary.key, oldValues: old, values: new ?? [], origin: origin))
       } else {
-        replaceEntries(of: summary.key, from: old, to: new ?? [])
+        replaceEntries(of: summary.key, from: old, to: new ?? [], isBuilding: isBuilding)
       }
     }
     guard index.definition.isUnique else { return }
@@ -89,19 +90,17 @@ struct IndexWriter {
     }
   }
 
-  private func replaceEntries(of key: String, from old: [IndexKey], to new: [IndexKey]) {
-    guard old != new else { return }
-    var added = new
-    if !old.isEmpty {
-      let kept = Set(old).intersection(new)
-      added.removeAll(where: kept.contains)
-      for value in old where !kept.contains(value) {
-        draft.set(nil, forRecord: entries.ordinaryName(of: IndexEntry(value: value, key: key)))
-      }
+  private func replaceEntries(of key: String, from old: IndexKeys, to new: IndexKeys, isBuilding: Bool) {
+    guard old.isEmpty || old != new else { return }
+    let kept = old.isEmpty ? nil : Set(old).intersection(new)
+    for value in old where kept?.contains(value) != true {
+      draft.set(nil, forRecord: entries.ordinaryName(of: IndexEntry(value: value, key: key)))
     }
-    for value in added {
+    for value in new where kept?.contains(value) != true {
       let entry = IndexEntry(value: value, key: key)
-      draft.set(entries.ordinaryContent(of: entry), forRecord: entries.ordinaryName(of: entry))
+      let (name, content) = (entries.ordinaryName(of: entry), entries.ordinaryContent(of: entry))
+      // A commit saves a key once, while a build may mark it and then enter it again.
+      if isBuilding { draft.set(content, forRecord: name) } else { draft.setOnce(content, forRecord: name) }
     }
   }
 }

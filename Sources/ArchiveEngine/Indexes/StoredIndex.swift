@@ -1,3 +1,5 @@
+import StoreSupport
+
 /// An index as the store lists it.
 struct StoredIndex: Codable, Equatable, Sendable {
   /// A rebuilt index gets a new one, so no old record can pass for one of its own.
@@ -26,7 +28,7 @@ struct StoredIndex: Codable, Equatable, Sendable {
   /// The keys that the build has not reached, given its cursor's record. Nil if it has reached them all.
   func unreached(after cursor: Data?) -> KeyScan? {
     guard !isBuilt else { return nil }
-    let position = cursor.flatMap { RecordReader.read($0) { $0.bytes() } }.map { String(decoding: $0, as: UTF8.self) }
+    let position = cursor.flatMap { RecordReader.read($0) { $0.bytes()?.string } }
     return KeyScan(prefix: definition.prefix, after: position)
   }
 
@@ -36,7 +38,7 @@ struct StoredIndex: Codable, Equatable, Sendable {
 
   static func cursorRecord(at key: String) -> Data {
     var writer = RecordWriter()
-    writer.append(bytes: key.utf8)
+    ByteView.lending(key) { writer.append(bytes: $0) }
     return writer.finish()
   }
 

@@ -29,7 +29,7 @@ final class UncommittedEntries {
     followedCount = transaction.changes.count
   }
 
-  private func values(of change: Change, didSkip: (any Error) -> Void) throws -> [IndexKey] {
+  private func values(of change: Change, didSkip: (any Error) -> Void) throws -> IndexKeys {
     if let values = change.indexNote?.values(in: source.definition) { return values }
     let item = Cursor.Item(key: change.key, value: change.data.map { StoredValue($0) })
     switch try source.evaluations(of: [item])[0] {

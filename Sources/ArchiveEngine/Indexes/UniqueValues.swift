@@ -5,8 +5,8 @@
 final class UniqueValues {
   struct Claim {
     let key: String
-    let oldValues: [IndexKey]
-    let values: [IndexKey]
+    let oldValues: IndexKeys
+    let values: IndexKeys
     let origin: IndexNote.Origin?
   }
 

@@ -27,7 +27,7 @@ struct UniquenessScan: Sendable {
   }
 
   /// Nil unless the change is a save through this index.
-  private func values(of change: Change) -> [IndexKey]? { change.indexNote?.values(in: source.definition) }
+  private func values(of change: Change) -> IndexKeys? { change.indexNote?.values(in: source.definition) }
 
   private func judge(_ changes: inout [Change], in state: any StoreSnapshot, of engine: Engine) throws {
     let changedKeys = Set(changes.map(\.key))
@@ -36,7 +36,7 @@ struct UniquenessScan: Sendable {
     for change in changes {
       for value in values(of: change) ?? [] { holders[value, default: []].append(change.key) }
     }
-    var oldValues: [String: [IndexKey]] = [:]
+    var oldValues: [String: IndexKeys] = [:]
     var cursor = Cursor(KeyScan(prefix: source.definition.prefix))
     while !holders.isEmpty, let items = try cursor.nextScanned(in: state) {
       for case (let item, let values?) in zip(items, try source.values(of: items)) {

@@ -1,25 +1,25 @@
 import StoreSupport
 
-/// Puts a record's name together in the string's own memory. A save makes several, and each would otherwise take two
-/// allocations.
-struct NameWriter {
+/// Puts a few bytes together on the stack. A save makes many names and keys, and each would otherwise take an array.
+struct ByteWriter {
   private let buffer: UnsafeMutableBufferPointer<UInt8>
   private var count = 0
 
   @inline(__always)
-  static func name(ofAtMost capacity: Int, _ body: (inout NameWriter) -> Void) -> String {
-    String(unsafeUninitializedCapacity: capacity) { buffer in
-      var writer = NameWriter(buffer: buffer)
-      body(&writer)
-      return writer.count
-    }
+  static func text(ofAtMost capacity: Int, _ write: (inout ByteWriter) -> Void) -> String {
+    run(capacity: capacity, write) { String(decoding: $0.buffer, as: UTF8.self) }
+  }
+
+  @inline(__always)
+  static func bytes(ofAtMost capacity: Int, _ write: (inout ByteWriter) -> Void) -> ShortBytes {
+    run(capacity: capacity, write) { ShortBytes($0) }
   }
 
   @inline(__always)
   mutating func append(_ byte: UInt8) {
     precondition(count < buffer.count)
     buffer.initializeElement(at: count, to: byte)
-    count += 1
+    count &+= 1
   }
 
   @inline(__always)
@@ -31,9 +31,33 @@ struct NameWriter {
 
   @inline(__always)
   mutating func append(_ text: String, droppingBytes dropped: Int = 0) {
-    ByteView.lending(text) { text in
-      let start = min(dropped, text.count)
-      append(text.slice(start, count: text.count - start))
+    ByteView.lending(text) { append($0.dropFirst(dropped)) }
+  }
+
+  @inline(__always)
+  mutating func append(bigEndian number: some FixedWidthInteger & BitwiseCopyable) {
+    withUnsafeBytes(of: number.bigEndian) { append(ByteView($0.baseAddress, count: $0.count)) }
+  }
+
+  @inline(__always)
+  private static func run<Result>(capacity: Int, _ write: (inout ByteWriter) -> Void, keep: (ByteView) -> Result)
+    -> Result
+  {
+    withUnsafeTemporaryAllocation(of: UInt8.self, capacity: capacity) { buffer in
+      var writer = ByteWriter(buffer: buffer)
+      write(&writer)
+      return keep(ByteView(buffer.baseAddress, count: writer.count))
     }
+  }
+}
+
+extension ByteView {
+  @inline(__always)
+  func prefix(_ length: Int) -> ByteView { slice(0, count: Swift.min(length, count)) }
+
+  @inline(__always)
+  func dropFirst(_ length: Int) -> ByteView {
+    let start = Swift.min(length, count)
+    return slice(start, count: count - start)
   }
 }

@@ -1,10 +1,10 @@
 import StoreSupport
 
 /// Builds a record's content: numbers in groups of seven bits, the lowest first, then bytes, and last a CRC-32C of all.
-struct RecordWriter {
-  private var bytes: [UInt8] = []
+struct RecordWriter: ~Copyable {
+  private var bytes = Buffer<UInt8>()
 
-  init() { bytes.reserveCapacity(96) }
+  init() { bytes.reserve(additional: 96) }
 
   mutating func append(_ number: UInt64) {
     var rest = number
@@ -18,15 +18,16 @@ struct RecordWriter {
   mutating func append(_ number: Int) { append(UInt64(clamping: number)) }
 
   /// Writes their number first.
-  mutating func append(bytes more: some Collection<UInt8>) {
+  mutating func append(bytes more: ByteView) {
     append(more.count)
-    bytes.append(contentsOf: more)
+    bytes.append(more)
   }
 
-  consuming func finish() -> Data {
-    let checksum = bytes.withUnsafeBytes { CRC32C.checksum(of: ByteView($0.baseAddress, count: $0.count)) }
-    for shift in stride(from: 24, through: 0, by: -8) { bytes.append(UInt8(truncatingIfNeeded: checksum >> shift)) }
-    return Data(bytes)
+  mutating func append(bytes more: ShortBytes) { more.lending { append(bytes: $0) } }
+
+  mutating func finish() -> Data {
+    bytes.appendBigEndian(UInt64(CRC32C.checksum(of: bytes.view)), width: 4)
+    return bytes.view.data
   }
 }
 
@@ -60,13 +61,10 @@ struct RecordReader {
     return nil
   }
 
-  mutating func bytes() -> [UInt8]? {
+  /// They are valid for as long as the reader is.
+  mutating func bytes() -> ByteView? {
     guard let count = number(), count <= content.count - position else { return nil }
     defer { position += Int(count) }
-    return Array(content.slice(position, count: Int(count)).buffer)
+    return content.slice(position, count: Int(count))
   }
-}
-
-extension UInt64 {
-  var bigEndianBytes: [UInt8] { withUnsafeBytes(of: bigEndian, Array.init) }
 }

@@ -11,7 +11,7 @@ struct RecordFamily: Sendable {
   var all: KeyScan { KeyScan(prefix: prefix) }
 
   subscript(key: String) -> String {
-    NameWriter.name(ofAtMost: prefix.utf8.count + key.utf8.count) { name in
+    ByteWriter.text(ofAtMost: prefix.utf8.count + key.utf8.count) { name in
       name.append(prefix)
       name.append(key)
     }
@@ -28,6 +28,6 @@ extension String {
 
   /// `dropFirst` would count a separator and a combining mark after it as one character.
   package func droppingBytes(_ count: Int) -> String {
-    ByteView.lending(self) { String(decoding: $0.buffer.dropFirst(count), as: UTF8.self) }
+    ByteView.lending(self) { String(decoding: $0.dropFirst(count).buffer, as: UTF8.self) }
   }
 }

@@ -11,7 +11,7 @@ struct Summary {
   /// The values that have been entered in one index.
   struct Listing {
     let indexID: Int
-    let values: [IndexKey]
+    let values: IndexKeys
   }
 
   static let family = RecordFamily("")
@@ -46,9 +46,9 @@ struct Summary {
       var values: [IndexKey] = []
       for _ in 0..<count {
         guard let bytes = reader.bytes() else { return nil }
-        values.append(IndexKey(bytes: bytes))
+        values.append(IndexKey(content: ShortBytes(bytes)))
       }
-      listings.append(Listing(indexID: Int(clamping: id), values: values))
+      listings.append(Listing(indexID: Int(clamping: id), values: IndexKeys(values)))
     }
   }
 
@@ -61,28 +61,37 @@ struct Summary {
     writer.append(account.map { UInt64(clamping: min($0.use, .max - 1)) + 1 } ?? 0)
     if let account { writer.append(UInt64(clamping: account.size)) }
     if !listings.isEmpty { writer.append(UInt64(fingerprint)) }
-    for listing in listings {
-      writer.append(listing.indexID)
-      writer.append(listing.values.count)
-      for value in listing.values { writer.append(bytes: value.bytes) }
+    for position in listings.indices {
+      writer.append(listings[position].indexID)
+      writer.append(listings[position].values.count)
+      for value in listings[position].values { writer.append(bytes: value.content) }
     }
     return writer.finish()
   }
 
   /// Nil for a key that the index has not entered.
-  subscript(indexID id: Int) -> [IndexKey]? { listings.first { $0.indexID == id }?.values }
+  subscript(indexID id: Int) -> IndexKeys? { listings.first { $0.indexID == id }?.values }
+
+  /// Removes those of other indexes, and makes room for these.
+  mutating func keepListings(of identifiers: [Int]) {
+    if !listings.isEmpty { listings.removeAll { !identifiers.contains($0.indexID) } }
+    listings.reserveCapacity(identifiers.count)
+  }
 
   /// Returns the earlier ones.
-  mutating func replaceValues(inIndex id: Int, with values: [IndexKey]?) -> [IndexKey]? {
+  mutating func replaceValues(inIndex id: Int, with values: IndexKeys?) -> IndexKeys? {
     let position = listings.indices.first { listings[$0].indexID >= id } ?? listings.count
     let isListed = position < listings.count && listings[position].indexID == id
     let earlier = isListed ? listings.remove(at: position).values : nil
-    if let values { listings.insert(Listing(indexID: id, values: values), at: position) }
+    if let values {
+      let listing = Listing(indexID: id, values: values)
+      if position == listings.count { listings.append(listing) } else { listings.insert(listing, at: position) }
+    }
     return earlier
   }
 
   /// The values that an index has entered for these very bytes.
-  func values(inIndex id: Int, for data: Data) -> [IndexKey]? {
+  func values(inIndex id: Int, for data: Data) -> IndexKeys? {
     fingerprint == Self.fingerprint(of: data) ? self[indexID: id] : nil
   }
 

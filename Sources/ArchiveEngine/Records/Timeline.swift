@@ -1,3 +1,5 @@
+import StoreSupport
+
 /// Keys in the order of a time that their summaries have. Each is a record with no content.
 struct Timeline: Sendable {
   /// What the times are, for messages.
@@ -18,9 +20,10 @@ struct Timeline: Sendable {
 
   /// `time` must not be negative.
   subscript(time: Int64, key: String) -> String {
-    NameWriter.name(ofAtMost: family.prefix.utf8.count + Self.timeLength + 1 + key.utf8.count) { name in
+    let bytes = ByteWriter.bytes(ofAtMost: 8) { $0.append(bigEndian: time) }
+    return ByteWriter.text(ofAtMost: family.prefix.utf8.count + Self.timeLength + 1 + key.utf8.count) { name in
       name.append(family.prefix)
-      SortableText.append(UInt64(bitPattern: time).bigEndianBytes, to: &name)
+      bytes.lending { SortableText.append($0, to: &name) }
       name.append(UInt8(ascii: " "))
       name.append(key)
     }
@@ -35,8 +38,10 @@ struct Timeline: Sendable {
 
   func timeAndKey(of record: String) -> (time: Int64, key: String) {
     let start = family.prefix.utf8.count
-    let (bytes, length) = SortableText.bytes(atStartOf: record.utf8.dropFirst(start).prefix(Self.timeLength))
-    let time = bytes.reduce(Int64(0)) { $0 << 8 | Int64($1) }
+    let (bytes, length) = ByteView.lending(record) {
+      SortableText.bytes(atStartOf: $0.dropFirst(start).prefix(Self.timeLength))
+    }
+    let time = bytes.lending { $0.buffer.reduce(Int64(0)) { $0 << 8 | Int64($1) } }
     return (max(time, 0), record.droppingBytes(start + length + 1))
   }
 

@@ -15,14 +15,15 @@ enum Format1 {
     var waiting: RecordFamily { family("i\(id):w") }
 
     /// What was entered for each of some values. Nil where that is unknown, or was for other bytes.
-    func values(for items: [Cursor.Item], in state: any StoreSnapshot) throws -> [[IndexKey]?] {
+    func values(for items: [Cursor.Item], in state: any StoreSnapshot) throws -> [IndexKeys?] {
       try zip(items, state.readEach(items.map { receipts[$0.key] })).map { item, receipt in
         // A receipt is a binary plist: an array of the value's fingerprint, and then of each value in the index.
         guard let data = item.soundValue?.data, let record = try readable(receipt),
           case .array(let parts)? = try? PlistValue(data: record, limits: ArchiveLimits(maxSize: .max)),
           parts.first == .integer(fingerprint(of: data))
         else { return nil }
-        return parts.compactMap { if case .data(let bytes) = $0 { IndexKey(bytes: Array(bytes)) } else { nil } }
+        return IndexKeys(
+          parts.compactMap { if case .data(let bytes) = $0 { IndexKey(bytes: Array(bytes)) } else { nil } })
       }
     }
   }
@@ -61,7 +62,7 @@ enum Format1 {
 
   static func firstDeadline(after time: Int64, in state: any StoreSnapshot) throws -> Int64? {
     var later = schedule.all.limited(to: 1)
-    later.lowerBound = schedule[UInt64(clamping: time).bigEndianBytes.hex].utf8 + [0xFF]
+    later.lowerBound = schedule[String(format: "%016llx", UInt64(clamping: time))].utf8 + [0xFF]
     return try state.keys(in: later).first.map { timeAndKey(of: $0).time }
   }
 

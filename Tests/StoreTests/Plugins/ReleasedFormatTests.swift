@@ -66,7 +66,11 @@ import Testing
     arguments: RecordsFixture.stores)
   func besideRelease1_1(scheme: String, options: String) throws {
     let options = options.replacing("capacity=100000", with: "capacity=100000000")
-    try ReleasedWriter.checkUpgrade(of: Scratch().url(scheme, options: options))
+    let url = scratch.url(scheme, options: options)
+    try ReleasedWriter.checkUpgrade(of: url)
+    let plainOptions = scheme.contains("encrypted") ? "indexes=exposed" : ""
+    try ReleasedWriter.checkReturn(
+      from: url, to: scratch.url(scheme.replacing("cache+", with: ""), name: "back", options: plainOptions))
   }
 
   #if Encryption && SQLite

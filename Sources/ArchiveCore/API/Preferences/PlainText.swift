@@ -3,11 +3,20 @@ extension Unarchiver {
   /// would be a relative URL, and "$null" would be nil.
   @inline(__always)
   func decodeStored<Value>(_ type: Value.Type, from data: Data) throws -> Value {
-    let isURL = type == URL.self || type == URL?.self
-    guard isURL || type == String?.self, case .string(let text) = try PlistValue(data: data, limits: limits) else {
+    try Self.mayBePlainText(type) ? decodeText(type, from: data) : decode(type, from: data)
+  }
+
+  private static let typesOfText: [Any.Type] = [URL.self, URL?.self, String?.self]
+
+  private static func mayBePlainText(_ type: Any.Type) -> Bool { typesOfText.contains { $0 == type } }
+
+  /// Apart, since a function with a cast looks up type metadata on every call.
+  @inline(never)
+  private func decodeText<Value>(_ type: Value.Type, from data: Data) throws -> Value {
+    guard case .string(let text) = try PlistValue(data: data, limits: limits) else {
       return try decode(type, from: data)
     }
-    let meaning: Any? = isURL ? Self.fileURL(path: text) : text
+    let meaning: Any? = type == String?.self ? text : Self.fileURL(path: text)
     guard let meaning, let value = meaning as? Value else { return try decode(type, from: data) }
     return value
   }

@@ -32,6 +32,12 @@ private struct Pet: Codable, Equatable { var legs: Int }
     for key in ["", "a\nb", "\u{85}", String(repeating: "k", count: 1025)] {
       #expect(failure { try archives.save(1, forKey: key) }?.kind == .invalidKey)
     }
+    for (position, control) in (0..<20).flatMap({ position in
+      ["\0", "\u{1F}", "\u{7F}", "\u{85}"].map { (position, $0) }
+    }) {
+      let key = String(repeating: " ", count: position) + control + String(repeating: "~", count: 19 - position)
+      #expect(failure { try archives.save(1, forKey: key) }?.kind == .invalidKey)
+    }
     try archives.save(1, forKey: "e\u{301}")
     #expect(
       try archives.load(Int.self, forKey: "\u{E9}") == 1 && archives.keys().map { Array($0.utf8) } == [[0xC3, 0xA9]])

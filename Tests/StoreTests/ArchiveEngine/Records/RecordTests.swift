@@ -78,7 +78,9 @@ import Testing
 
       try guests.buildIndex(bySeat, afresh: true)
       try guests.buildIndex(byRow, afresh: true)
-      #expect(try archives.verify().damaged.isEmpty && store.recordNames().count == filled().store.recordNames().count, "\(name)")
+      #expect(
+        try archives.verify().damaged.isEmpty && store.recordNames().count == filled().store.recordNames().count,
+        "\(name)")
       #expect(failure { try guests.save(2, forKey: "cy") }?.kind == .conflict, "\(name)")
       clock.advance(60)
       #expect(try guests.keys() == ["bo"], "\(name)")
@@ -103,6 +105,7 @@ import Testing
     try cache(on: store).save(1, forKey: "token", expiresIn: .seconds(60))
     let before = try store.withSnapshot { try $0.entries(in: KeyScan(prefix: ReservedKey.prefix)) }.map(\.value.data)
     #expect(failure { try cache(on: store, layers: "checked+").rewrite() } != nil)
-    #expect(try store.withSnapshot { try $0.entries(in: KeyScan(prefix: ReservedKey.prefix)) }.map(\.value.data) == before)
+    #expect(
+      try store.withSnapshot { try $0.entries(in: KeyScan(prefix: ReservedKey.prefix)) }.map(\.value.data) == before)
   }
 }

@@ -9,7 +9,8 @@ import Testing
 
   /// Each third seat expires after a minute.
   private static func fill(_ store: any ArchiveStore, count: Int, isCache: Bool = false) throws {
-    var earlier = Format1Store(collection: "guests", indexes: [.init("seat", unique: true), .init("row")], isCache: isCache)
+    var earlier = Format1Store(
+      collection: "guests", indexes: [.init("seat", unique: true), .init("row")], isCache: isCache)
     for seat in 0..<count {
       try earlier.add(
         Archiver().encode(seat), forKey: "guests:\(1000 - seat)", deadline: seat % 3 == 0 ? start + 60 : nil,
@@ -24,7 +25,8 @@ import Testing
   }
 
   private func readOnly(_ store: any ArchiveStore) throws -> Archives {
-    try Archives(url: "given:?readonly=true", backends: .standard.adding(Backend(scheme: "given", summary: "") { _ in store }))
+    try Archives(
+      url: "given:?readonly=true", backends: .standard.adding(Backend(scheme: "given", summary: "") { _ in store }))
   }
 
   private func checkIsWhole(_ archives: Archives, count: Int) throws {

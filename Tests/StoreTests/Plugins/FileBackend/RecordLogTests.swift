@@ -77,6 +77,15 @@ import Testing
     #expect(try archives.verify().damaged.isEmpty && numbers(in: archives).entries(by: Worker.byRemainder).count == 9)
   }
 
+  @Test func theLogIsPrivateAndNoProgram() throws {
+    try fill(Archives(url: url), with: 0..<1)
+    let paths = try scratch.names(in: "store/.archivekit/log").map { scratch["store/.archivekit/log/" + $0] }
+    #expect(
+      try paths.map { try FileManager.default.attributesOfItem(atPath: $0)[.posixPermissions] as? Int } == [
+        0o600, 0o600,
+      ])
+  }
+
   @Test func aRemovedKeyLeavesNoFile() throws {
     let archives = try Archives(url: url)
     for key in ["a/1", "a/2", "a/3"] { try archives.save(1, forKey: key) }

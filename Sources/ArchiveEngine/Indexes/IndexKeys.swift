@@ -1,0 +1,26 @@
+/// The values that one record has in one index. Nearly always there is one, which then takes no allocation.
+package struct IndexKeys: RandomAccessCollection, ExpressibleByArrayLiteral, Equatable, Sendable {
+  private let only: IndexKey?
+  /// Nil unless there are several.
+  private let several: [IndexKey]?
+
+  package init(only key: IndexKey?) {
+    only = key
+    several = nil
+  }
+
+  package init(_ keys: [IndexKey]) {
+    only = keys.count == 1 ? keys[0] : nil
+    several = keys.count > 1 ? keys : nil
+  }
+
+  package init(arrayLiteral keys: IndexKey...) { self.init(keys) }
+
+  package var startIndex: Int { 0 }
+  package var endIndex: Int { if case .some = only { 1 } else { several?.count ?? 0 } }
+
+  package subscript(position: Int) -> IndexKey {
+    if let only, position == 0 { return only }
+    return (several ?? [])[position]
+  }
+}
