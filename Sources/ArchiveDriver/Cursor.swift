@@ -23,6 +23,8 @@ package struct Cursor: Sendable {
     }
 
     package var isReadable: Bool { failure == nil }
+    /// Whether the key has a value, readable or not.
+    package var isPresent: Bool { soundValue != nil || failure != nil }
     package var error: ArchiveError? { failure.flatMap { $0 as? ArchiveError } }
 
     /// Throws what reading it threw.

@@ -32,9 +32,15 @@ public protocol RecordKeepingTransform: ValueTransform {
 
   /// Whether only values in an earlier form need a record, so that `rewrite` may remove it. By default none is.
   func isObsolete(record: String) -> Bool
+
+  /// The changes that would mend its damaged records. `verify` reports them and `rewrite` makes them. By default none.
+  func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change]
 }
 
 extension RecordKeepingTransform {
   /// False.
   public func isObsolete(record: String) -> Bool { false }
+
+  /// None.
+  public func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change] { [] }
 }

@@ -77,6 +77,9 @@ final class Chores {
     switch (chore, error.kind) {
     case (.forEach, .corrupt), (.rewriteCollection, .corrupt):
       return window.contains { $0[error.key ?? ""].map { $0.item == nil } == true }
+    case (.rewriteCollection, .unsupported):
+      // Values of release 1.1 come out different, and a program that lacks the unique index may not save them.
+      return oracle.mayBindSeats
     case (.buildSeats, .conflict), (.rebuildSeats, .conflict):
       return window.contains { !$0.rivals(of: error.key ?? "").isEmpty }
     case (.restore, .conflict):

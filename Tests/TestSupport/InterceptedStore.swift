@@ -4,6 +4,7 @@ import StoreSupport
 package final class InterceptedStore: ArchiveStore {
   package let base = MemoryStore()
   private let hook = Monitor(Callback<String, Result<Void, any Error>> { _ in .success(()) })
+  private let commitHook = Monitor(Callback<Void, Result<Void, any Error>> { .success(()) })
 
   package init() {}
 
@@ -11,6 +12,11 @@ package final class InterceptedStore: ArchiveStore {
 
   package func beforeEachRead(_ body: @escaping @Sendable (_ key: String) throws -> Void) {
     hook.withLock { $0 = Callback { key in Result { try body(key) } } }
+  }
+
+  /// For the commits that are made under the store's lock.
+  package func afterEachExclusiveWrite(_ body: @escaping @Sendable () throws -> Void) {
+    commitHook.withLock { $0 = Callback { Result(catching: body) } }
   }
 
   package func read(_ key: String) throws -> StoredValue? { try withSnapshot { try $0.read(key) } }
@@ -23,6 +29,7 @@ package final class InterceptedStore: ArchiveStore {
 
   package func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try base.applyExclusively { try makeBatch(State(base: $0, store: self)) }
+    try commitHook.withLock { $0 }.call(()).get()
   }
 
   private struct State: StoreSnapshot {

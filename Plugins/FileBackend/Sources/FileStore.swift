@@ -119,7 +119,7 @@ final class FileStore: SharedFolderStore {
       try notes.compact()
       try locks.changingFiles {
         try UndoLog.preserve([], in: folder)
-        if try latest.contains(LogHead.key) { try commitFiles([log.append([], to: latest, compacting: true)]) }
+        if try log.exists(in: latest) { try commitFiles([log.append([], to: latest, compacting: true)]) }
       }
       try log.removeOutdated(in: latest, alsoLost: true)
     }
@@ -129,6 +129,8 @@ final class FileStore: SharedFolderStore {
     let packed = changes.filter { ReservedKey.isPacked($0.key) }
     if changes.contains(where: { ReservedKey.contains($0.key) }) { try latest.markLayout(hasLog: !packed.isEmpty) }
     guard !packed.isEmpty else { return try commitFiles(changes) }
+    // A log gets its head while it is empty. So one that has entries and no head has lost it, and was not left by a kill.
+    if try !latest.contains(LogHead.key) { try commitFiles([log.append([], to: latest)]) }
     try commitFiles(changes.filter { !ReservedKey.isPacked($0.key) } + [log.append(packed, to: latest)])
   }
 

@@ -33,7 +33,7 @@ final class KeyListing: Sendable {
     try known.withLock { known in
       let statuses = try directories.map { try FileStatus(of: $0) }
       var last = known.take()
-      let wasLarge = last?.keys.count(in: KeyScan()) ?? 0 >= Self.keysWorthWatching
+      let wasLarge = !isReserved && last?.keys.count(in: KeyScan()) ?? 0 >= Self.keysWorthWatching
       if var listing = last.take(), try update(&listing, to: statuses) {
         known = listing
         return listing.keys

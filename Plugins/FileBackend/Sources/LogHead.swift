@@ -11,7 +11,7 @@ struct LogHead: Equatable {
   /// The CRC-32C of so many bytes.
   var checksum: UInt32 = 0
 
-  init() { generation = Folder.uniqueName() }
+  init(generation: String = Folder.uniqueName()) { self.generation = generation }
 
   /// Nil if both copies are damaged.
   init?(_ record: Data) {

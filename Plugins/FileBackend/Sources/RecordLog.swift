@@ -13,22 +13,23 @@ final class RecordLog: Sendable {
     /// Whether something is damaged, so that the next write should start a new log.
     var needsRewriting = false
     var isLost = false
+    /// Whether the head is only the end of the log.
+    var isRecovered = false
   }
 
   private let folder: Folder
-  private let directory: String
+  private let logFiles: LogFiles
   private let known = Monitor(Contents())
-
-  private static var lostSuffix: String { ".lost" }
 
   init(in folder: Folder) {
     self.folder = folder
-    directory = folder.reservedPath + "/log"
+    logFiles = LogFiles(in: folder)
   }
 
   var lossError: ArchiveError {
     ArchiveError(
-      .corrupt, "both copies of the log in \(directory) are damaged, so the store's indexes and deadlines are lost",
+      .corrupt,
+      "the log in \(logFiles.directory) is damaged beyond repair, so the store's indexes and deadlines are lost",
       remedy: "Restore a backup. Or build the indexes afresh, and compact the store.")
   }
 
@@ -41,6 +42,10 @@ final class RecordLog: Sendable {
     }
     // A memory store's state is a copy, and so stays valid.
     return try records?.withSnapshot { $0 }
+  }
+
+  func exists(in files: some StoreSnapshot) throws -> Bool {
+    try files.contains(LogHead.key) || !logFiles.generations().isEmpty
   }
 
   /// Writes some changes to disk, and returns the change that makes them count. Call it under the lock.
@@ -61,41 +66,32 @@ final class RecordLog: Sendable {
           // The changes alone may still fit.
         }
       }
-      return try append(entries, after: head) ?? rewrite(contents, with: changes)
+      return try logFiles.append(entries, after: head) ?? rewrite(contents, with: changes)
     }
     return StoreBatch.Change(key: LogHead.key, data: head.record)
   }
 
   /// Removes the logs that a rewrite has replaced or a killed writer has begun. Call it under the lock.
   func removeOutdated(in files: some StoreSnapshot, alsoLost: Bool = false) throws {
-    let names = try Files.names(in: directory).filter { alsoLost || !$0.hasSuffix(Self.lostSuffix) }
-    guard names.count > 2, let head = try files.read(LogHead.key).flatMap({ LogHead($0.data) }) else { return }
-    // The earlier head must not come back.
-    try Files.syncDirectory(folder.records.path)
-    for name in names where !name.hasPrefix(head.generation + ".") { try Files.removeIfPresent(directory + "/" + name) }
+    try logFiles.removeAll(but: files.read(LogHead.key).flatMap { LogHead($0.data) }, alsoLost: alsoLost)
   }
 
   /// Call it while no file changes.
   func damage(in files: some StoreSnapshot) throws -> [ArchiveError] {
-    let hasLostLog = try Files.names(in: directory).contains { $0.hasSuffix(Self.lostSuffix) }
-    guard let record = try files.read(LogHead.key)?.data, !hasLostLog else { return hasLostLog ? [lossError] : [] }
-    guard let head = LogHead(record) else { return [lossError] }
-    var damaged = try paths(of: head).filter { try entries(in: $0, after: nil, upTo: head) == nil }
-    guard damaged.count < 2 else { return [lossError] }
-    if record != head.record { damaged.append(folder.records.file(of: LogHead.key)) }
+    guard try !logFiles.hasLostLog, try records(in: files) != nil else { return [lossError] }
+    guard let head = known.withLock({ $0.head }) else { return [] }
+    let copies = try logFiles.entries(after: nil, upTo: head, inEveryCopy: true)
+    guard copies.contains(where: { $0 != nil }) else { return [lossError] }
+    var damaged = zip(logFiles.paths(of: head), copies).filter { $1 == nil }.map(\.0)
+    if try files.read(LogHead.key)?.data != head.record { damaged.append(folder.records.file(of: LogHead.key)) }
     if !damaged.isEmpty { known.withLock { $0.needsRewriting = true } }
     return damaged.map {
-      ArchiveError(.corrupt, "\($0) is damaged, and a copy stands in for it", remedy: "Compact the store.")
+      ArchiveError(.corrupt, "\($0) is damaged, and can be made again", remedy: "Compact the store.")
     }
   }
 
-  private func paths(of head: LogHead) -> [String] { [1, 2].map { "\(directory)/\(head.generation).\($0)" } }
-
   private func catchUp(_ contents: inout Contents, with record: Data?) throws {
-    guard let head = record.flatMap(LogHead.init) else {
-      contents = Contents(isLost: record != nil)
-      return
-    }
+    guard let head = record.flatMap(LogHead.init) else { return try recover(&contents, hadHead: record != nil) }
     guard head != contents.head else { return }
     let continues = contents.head.map { $0.generation == head.generation && $0.length < head.length } ?? false
     if continues, !contents.isLost, try read(into: &contents, upTo: head) { return }
@@ -104,47 +100,29 @@ final class RecordLog: Sendable {
     contents = Contents(head: head, needsRewriting: true, isLost: true)
   }
 
+  /// Without a head, all of the log counts. That is right unless the last commit failed too.
+  private func recover(_ contents: inout Contents, hadHead: Bool) throws {
+    let generations = try logFiles.generations()
+    if let head = contents.head, generations == [head.generation], contents.isRecovered { return }
+    contents = Contents(isLost: hadHead || !generations.isEmpty)
+    guard generations.count == 1, let head = try generations.first.flatMap(logFiles.headAtEnd) else { return }
+    var recovered = Contents(needsRewriting: true, isRecovered: true)
+    if try read(into: &recovered, upTo: head) { contents = recovered }
+  }
+
   /// False if neither copy has the rest.
   private func read(into contents: inout Contents, upTo head: LogHead) throws -> Bool {
-    for path in paths(of: head) {
-      guard let changes = try entries(in: path, after: contents.head, upTo: head) else {
-        contents.needsRewriting = true
-        continue
-      }
-      for change in changes {
-        let old = contents.records.read(change.key)?.data
-        if old != nil { contents.liveLength -= LogEntries.size(ofKey: change.key, data: old) }
-        if change.data != nil { contents.liveLength += LogEntries.size(ofKey: change.key, data: change.data) }
-        try contents.records.apply(StoreBatch(changes: [change]))
-      }
-      contents.head = head
-      return true
+    let copies = try logFiles.entries(after: contents.head, upTo: head)
+    if copies.count > 1 { contents.needsRewriting = true }
+    guard let changes = copies.last ?? nil else { return false }
+    for change in changes {
+      let old = contents.records.read(change.key)?.data
+      if old != nil { contents.liveLength -= LogEntries.size(ofKey: change.key, data: old) }
+      if change.data != nil { contents.liveLength += LogEntries.size(ofKey: change.key, data: change.data) }
+      try contents.records.apply(StoreBatch(changes: [change]))
     }
-    return false
-  }
-
-  /// Nil if this copy is missing or damaged.
-  private func entries(in path: String, after start: LogHead?, upTo head: LogHead) throws -> [StoreBatch.Change]? {
-    let offset = start?.length ?? 0
-    guard let file = try OpenFile.reading(path), try file.status().size >= head.length else { return nil }
-    let bytes = try file.read(head.length - offset, at: offset)
-    return CRC32C.checksum(of: bytes, after: start?.checksum ?? 0) == head.checksum ? LogEntries.decode(bytes) : nil
-  }
-
-  /// Nil if a copy is missing.
-  private func append(_ entries: Data, after head: LogHead) throws -> LogHead? {
-    // A commit that found the disk full has left its entries behind, and a smaller one needs their room.
-    for path in paths(of: head) where try FileStatus(of: path)?.size ?? 0 > head.length {
-      try systemCall("shorten \(path)") { truncate(path, off_t(head.length)) }
-    }
-    for path in paths(of: head) {
-      guard let file = try OpenFile.updating(path) else { return nil }
-      try file.write(entries, at: head.length)
-      try file.sync()
-    }
-    var longer = head
-    longer.extend(by: entries)
-    return longer
+    contents.head = head
+    return true
   }
 
   private func rewrite(_ contents: Contents, with changes: [StoreBatch.Change]) throws -> LogHead {
@@ -156,23 +134,7 @@ final class RecordLog: Sendable {
         return true
       }
     }
-    let entries = LogEntries.encode(live + changes.filter { $0.data != nil })
-    try Files.makeDirectory(directory, insideStore: true)
-    // The loss stays on record until the store is compacted.
-    if contents.isLost { _ = try OpenFile.lockFile(directory + "/records" + Self.lostSuffix) }
-    var head = LogHead()
-    let paths = paths(of: head)
-    try Files.removing(paths[0]) {
-      for path in paths {
-        try Files.replace(path, via: folder.temporaryPath(Folder.uniqueName())) { file in
-          // Every writer of the store has to get in.
-          try file.adoptAccess(of: folder.reservedPath)
-          try file.append(entries)
-        }
-      }
-    }
-    try Files.syncDirectory(directory)
-    head.extend(by: entries)
-    return head
+    if contents.isLost { try logFiles.markAllAsLost() }
+    return try logFiles.startGeneration(with: LogEntries.encode(live + changes.filter { $0.data != nil }))
   }
 }

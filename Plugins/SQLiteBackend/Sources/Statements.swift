@@ -1,12 +1,16 @@
 #if SQLite
   /// The frequent statements on one table. Each but the first is prepared when it is needed.
   final class Statements {
+    private enum Slot: Int, CaseIterable {
+      case put, remove, getGroup, addGroup, keysUp, keysDown, entriesUp, entriesDown
+    }
+
     let name: String
     let get: Statement
     /// The expression that gives a row's value.
     private let value: String
     private let connection: Connection
-    private var prepared = [Statement?](repeating: nil, count: 8)
+    private var prepared = [Statement?](repeating: nil, count: Slot.allCases.count)
 
     /// Starting a statement costs as much as finding a row, so many rows are handled in groups of this size.
     static var groupSize: Int { 50 }
@@ -21,17 +25,17 @@
     var put: Statement {
       get throws {
         try statement(
-          at: 0, "INSERT INTO \(name) VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = excluded.value")
+          at: .put, "INSERT INTO \(name) VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = excluded.value")
       }
     }
 
-    var remove: Statement { get throws { try statement(at: 1, "DELETE FROM \(name) WHERE key = ?1") } }
+    var remove: Statement { get throws { try statement(at: .remove, "DELETE FROM \(name) WHERE key = ?1") } }
 
     /// Gives the position and the value of each of its keys that has one.
     var getGroup: Statement {
       get throws {
         try statement(
-          at: 6,
+          at: .getGroup,
           """
           SELECT wanted.column1, \(value) FROM (VALUES \(Self.rows { "\($0), ?" })) AS wanted
           CROSS JOIN \(name) ON key = wanted.column2
@@ -41,12 +45,12 @@
 
     /// Leaves out the keys that are there already. Replacing them would make SQLite keep a journal of the statement.
     var addGroup: Statement {
-      get throws { try statement(at: 7, "INSERT OR IGNORE INTO \(name) VALUES \(Self.rows { _ in "?, ?" })") }
+      get throws { try statement(at: .addGroup, "INSERT OR IGNORE INTO \(name) VALUES \(Self.rows { _ in "?, ?" })") }
     }
 
     func listing(withValues: Bool, descending: Bool) throws -> Statement {
       try statement(
-        at: 2 + (withValues ? 2 : 0) + (descending ? 1 : 0),
+        at: withValues ? (descending ? .entriesDown : .entriesUp) : (descending ? .keysDown : .keysUp),
         """
         SELECT key\(withValues ? ", " + value : "") FROM \(name) WHERE key >= ?1 AND key < ?2
         ORDER BY key \(descending ? "DESC" : "ASC")
@@ -57,10 +61,10 @@
       (0..<groupSize).map { "(\(row($0)))" }.joined(separator: ", ")
     }
 
-    private func statement(at slot: Int, _ sql: @autoclosure () -> String) throws -> Statement {
-      if let known = prepared[slot] { return known }
+    private func statement(at slot: Slot, _ sql: @autoclosure () -> String) throws -> Statement {
+      if let known = prepared[slot.rawValue] { return known }
       let statement = try connection.prepare(sql())
-      prepared[slot] = statement
+      prepared[slot.rawValue] = statement
       return statement
     }
   }

@@ -3,6 +3,8 @@ import ArchiveBackendKit
 /// The preset dictionaries of one store. Each is the ``Skeleton`` of the first archive in its group of keys.
 ///
 /// A dictionary is a reserved record that is named by its hash, and each stream that needs it is followed by that hash.
+/// Many values depend on it, so its group's record has a copy, after the hash.
+///
 /// Release 1.1 used a whole value instead, named by its group and its Adler-32. Those are only read.
 final class Dictionaries: Sendable {
   struct Entry {
@@ -30,15 +32,14 @@ final class Dictionaries: Sendable {
   func dictionary(for value: Data, forKey key: String, records: any StoreSnapshot, adding: inout [String: Data]) throws
     -> Entry?
   {
-    let choice = Self.prefix + "g\(Self.group(of: key))"
-    if let hash = try adding[choice] ?? Self.soundRecord(choice, in: records),
-      let contents = try dictionary(withHash: hash, record: { try adding[$0] ?? Self.soundRecord($0, in: records) })
+    let choice = Self.choice(forKey: key)
+    if let entry = try entry(inChoice: adding[choice] ?? Self.soundRecord(choice, read: { try records.read($0)?.data }))
     {
-      return Entry(contents: contents, hash: hash)
+      return entry
     }
     guard let contents = Skeleton.of(value).map({ Data($0.prefix(Self.largestDictionary)) }) else { return nil }
     let hash = Self.hash(of: contents)
-    adding[choice] = hash
+    adding[choice] = hash + contents
     adding[Self.name(ofHash: hash)] = contents
     return Entry(contents: contents, hash: hash)
   }
@@ -56,7 +57,13 @@ final class Dictionaries: Sendable {
       knownEarlier.withLock { $0[earlierName] = contents }
       return Entry(contents: contents, hash: Data())
     }
-    if let contents = try dictionary(withHash: hash, record: record) { return Entry(contents: contents, hash: hash) }
+    if let contents = try Self.namedDictionary(hash, read: record) {
+      remember(contents, as: hash)
+      return Entry(contents: contents, hash: hash)
+    }
+    if let copy = try entry(inChoice: Self.soundRecord(Self.choice(forKey: key), read: record)), copy.hash == hash {
+      return copy
+    }
     throw ArchiveError(
       .corrupt, "the compressed value is damaged, or needs a dictionary that is missing or damaged",
       remedy: "Restore the store from a backup.")
@@ -67,24 +74,52 @@ final class Dictionaries: Sendable {
     record.hasPrefix(prefix) && record.utf8.count { $0 == UInt8(ascii: ":") } == 2
   }
 
-  private func dictionary(withHash hash: Data, record: (String) throws -> Data?) throws -> Data? {
-    if let contents = known.withLock({ $0[hash] }) { return contents }
-    guard let contents = try record(Self.name(ofHash: hash)), Self.hash(of: contents) == hash else { return nil }
+  static func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change] {
+    func read(_ name: String) throws -> Data? { try records.read(name)?.data }
+    return try records.keys(in: KeyScan(prefix: prefix + "g")).compactMap { choice in
+      let record = try soundRecord(choice, read: read) ?? Data()
+      let (storedHash, copy) = (Data(record.prefix(hashSize)), Data(record.dropFirst(hashSize)))
+      let named = try namedDictionary(storedHash, read: read)
+      // Without either, the group's next write makes a new dictionary.
+      guard hash(of: copy) == storedHash else { return .init(key: choice, data: named.map { storedHash + $0 }) }
+      return named == nil ? .init(key: name(ofHash: storedHash), data: copy) : nil
+    }
+  }
+
+  /// Nil if the group's record is absent or damaged, so that a write makes it again.
+  private func entry(inChoice record: Data?) -> Entry? {
+    guard let record else { return nil }
+    let hash = Data(record.prefix(Self.hashSize))
+    let copy = record.dropFirst(Self.hashSize)
+    if let contents = known.withLock({ $0[hash] }), contents == copy { return Entry(contents: contents, hash: hash) }
+    guard Self.hash(of: copy) == hash else { return nil }
+    remember(Data(copy), as: hash)
+    return Entry(contents: Data(copy), hash: hash)
+  }
+
+  private func remember(_ contents: Data, as hash: Data) {
     known.withLock { known in
       if known.count >= 2 * Self.groups { known = [:] }
       known[hash] = contents
     }
-    return contents
   }
 
-  /// Nil if it is damaged, so that a write makes it again.
-  private static func soundRecord(_ name: String, in records: any StoreSnapshot) throws -> Data? {
+  /// Nil if it is absent or damaged.
+  private static func namedDictionary(_ wanted: Data, read: (String) throws -> Data?) throws -> Data? {
+    try soundRecord(name(ofHash: wanted), read: read).flatMap { hash(of: $0) == wanted ? $0 : nil }
+  }
+
+  /// Nil if a layer below has found it damaged.
+  private static func soundRecord(_ name: String, read: (String) throws -> Data?) throws -> Data? {
     do {
-      return try records.read(name)?.data
+      return try read(name)
     } catch let error as ArchiveError where error.kind == .corrupt {
       return nil
     }
   }
+
+  /// The record that says which dictionary to compress with.
+  private static func choice(forKey key: String) -> String { prefix + "g\(group(of: key))" }
 
   /// Keys that begin with the same letters, as those of a collection do, mostly hold one type.
   private static func group(of key: String) -> UInt32 {

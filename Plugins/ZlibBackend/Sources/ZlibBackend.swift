@@ -50,6 +50,11 @@ public struct ZlibTransform: RecordKeepingTransform {
   /// True for a dictionary of release 1.1, which is a copy of a user's value.
   public func isObsolete(record: String) -> Bool { Dictionaries.isEarlier(record) }
 
+  /// Makes a damaged dictionary again from its copy.
+  public func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change] {
+    try Dictionaries.repairs(to: records)
+  }
+
   /// Inflates a value that needs no dictionary.
   public func decode(_ data: Data, forKey key: String) throws -> Data { try decode(data, forKey: key) { _ in nil } }
 

@@ -12,7 +12,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   package let version: Int
   private let values: @Sendable (Value) -> IndexKeys
   private let valueType = String(describing: Key.self)
-  private let modelVersion = ModelOutline.versionNumbers(of: Value.self)
+  private let modelVersions = ModelOutline.versions(in: Value.self)
 
   /// Creates an index with one value for each record. Nil leaves a record out.
   ///
@@ -48,7 +48,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {
     let definition = IndexDefinition(
       prefix: collection.prefix, name: name, version: version, isUnique: isUnique, valueType: valueType,
-      modelVersion: modelVersion)
+      modelVersions: modelVersions)
     let decoder = IndexDecoder(collection: collection, values: values)
     let source = IndexSource(definition) { items in try Caller.run { decoder.evaluate(items) } }
     return BoundIndex(source: source, origin: IndexNote.Origin(source), values: values)

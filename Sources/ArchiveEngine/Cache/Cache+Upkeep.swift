@@ -5,11 +5,13 @@ extension Cache {
     if try !Self.isTotalRight(in: inspection.state) { inspection.reportMendable("the cache's total size is wrong") }
   }
 
-  func mend(in engine: Engine) throws {
-    guard try engine.catalog(in: engine.storage.latest).sizes != nil else { return }
+  func mend(in engine: Engine) throws -> [ArchiveError] {
+    guard try engine.catalog(in: engine.storage.latest).sizes != nil else { return [] }
     try Self.timeline.mend(in: engine)
-    guard try !engine.storage.reading(Self.isTotalRight) else { return }
-    try engine.commit(locksAtOnce: true) { Self.setTotal(try Self.sumOfSizes(in: $0.state), in: $0) }
+    if try !engine.storage.reading(Self.isTotalRight) {
+      try engine.commit(locksAtOnce: true) { Self.setTotal(try Self.sumOfSizes(in: $0.state), in: $0) }
+    }
+    return []
   }
 
   func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws {
@@ -35,7 +37,7 @@ extension Cache {
     var cursor = Cursor(Summary.family.all)
     while let items = try cursor.nextScanned(in: state) {
       for item in items {
-        let recorded = item.soundValue.flatMap { Summary($0.data) }.map { $0.account?.size ?? 0 }
+        let recorded = Summary(in: item).map { $0.account?.size ?? 0 }
         sum += try recorded ?? size(ofKey: Summary.family.key(of: item.key), in: state)
       }
     }

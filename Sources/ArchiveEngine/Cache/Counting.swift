@@ -51,9 +51,7 @@ extension Cache {
   private func countMore(in draft: Draft) throws {
     let pageSize = 500
     var cursor = Cursor(KeyScan())
-    if let position = try draft.record(Self.cursorKey) {
-      cursor.advance(past: String(decoding: position, as: UTF8.self))
-    }
+    if let position = RecordReader.text(in: try draft.record(Self.cursorKey)) { cursor.advance(past: position) }
     let keys = try cursor.nextKeys(in: draft.state, atMost: pageSize) ?? []
     // What is not counted is never evicted, and so an app's own files stay.
     for summary in try draft.summaries(of: keys)
@@ -63,7 +61,7 @@ extension Cache {
     }
     let position = keys.count < pageSize ? nil : keys.last
     draft.catalog.sizes = position == nil ? .counted : .counting
-    draft.set(position.map { Data($0.utf8) }, forRecord: Self.cursorKey)
+    draft.set(position.map(RecordWriter.record), forRecord: Self.cursorKey)
   }
 
   /// Those of the next summaries that have no value. Nil at the end.

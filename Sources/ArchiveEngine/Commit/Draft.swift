@@ -34,10 +34,11 @@ final class Draft {
   private var changes: [StoreBatch.Change] = []
   private var records = DraftRecords()
   private var summaries: [KeySummary] = []
-  /// Of the first `summaries`. An import asks for its keys once and in order, so this is gathered late.
+  /// Has as many of the first `summaries` as its count says, since no key is there twice. An import asks for its keys
+  /// once and in order, so the rest are added only when a key has to be looked up.
   private var summariesByKey: [String: KeySummary] = [:]
   private var prerequisites: [@Sendable (Engine) throws -> Void] = []
-  /// The keys of the first `changes`. Few commits ask for them, so they are gathered late.
+  /// Likewise, the keys of the first `changes`. Few commits ask for them.
   private var changedKeys = Set<String>()
   private var completions: [(_ isCommitted: Bool) -> Void] = []
   private var hasMaintainers = false

@@ -21,9 +21,9 @@ struct DraftRecords {
     let found = keys.map { position(of: $0) }
     let unread = (firstNew..<count).map { records[$0].key }
     for (position, item) in zip(firstNew..<count, try state.readEach(unread)) {
-      if let error = item.error, error.kind == .unknownKey { throw error }
+      try item.checkKeyIsAtHand()
       records[position].data = item.isReadable ? item.soundValue?.data : Self.damagedRecord
-      if item.isReadable { stored[position] = .some(item.soundValue?.data) }
+      stored[position] = .some(records[position].data)
     }
     return found.map { records[$0].data }
   }

@@ -12,8 +12,8 @@ protocol Maintainer: Sendable {
   /// Fills in its part of a catalog that was damaged.
   func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws
 
-  /// Brings its records back into line with the summaries.
-  func mend(in engine: Engine) throws
+  /// Brings its records back into line with the summaries. Returns the damage that only the app's code can mend.
+  func mend(in engine: Engine) throws -> [ArchiveError]
 
   /// Does what has to be done once, before a copy's values are written. `destination` is nil in a dry run.
   func beginCopy(from source: Inspection, to destination: Engine?) throws

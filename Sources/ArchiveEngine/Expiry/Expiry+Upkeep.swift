@@ -1,7 +1,10 @@
 extension Expiry {
   func verify(in inspection: Inspection) throws { try Self.timeline.verify(in: inspection) }
 
-  func mend(in engine: Engine) throws { try Self.timeline.mend(in: engine) }
+  func mend(in engine: Engine) throws -> [ArchiveError] {
+    try Self.timeline.mend(in: engine)
+    return []
+  }
 
   func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws {
     guard draft.catalog.hasDeadlines else { return }

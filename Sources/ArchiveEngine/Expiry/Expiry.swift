@@ -41,9 +41,7 @@ package final class Expiry: Maintainer {
     guard catalog?.hasDeadlines != false else { return keys.map { _ in nil } }
     // An upgrade moves deadlines from here into the summaries, so reading in this order misses none.
     let earlier = try catalog?.isCurrent == true ? nil : Format1.deadlines(of: keys, in: state)
-    let summaries = try state.readEach(keys.map { Summary.family[$0] }).map { item in
-      item.isReadable ? item.soundValue.map { Summary($0.data) } ?? Summary() : nil
-    }
+    let summaries = try state.readEach(keys.map { Summary.family[$0] }).map(Summary.init(in:))
     let damaged = zip(keys, summaries).filter { $1 == nil }.map(\.0)
     let recovered = try Self.timeline.times(of: Set(damaged), in: state)
     return keys.indices.map { summaries[$0]?.deadline ?? recovered[keys[$0]] ?? earlier?[$0] }

@@ -46,7 +46,7 @@ struct IndexBuild {
       position = nil
       guard let key, let unreached = index.unreached(after: try draft.record(index.cursorKey)) else { return }
       let reached = unreached.contains(key) ? key : String(decoding: unreached.lowerBound.dropLast(), as: UTF8.self)
-      draft.set(StoredIndex.cursorRecord(at: reached), forRecord: index.cursorKey)
+      draft.set(RecordWriter.record(of: reached), forRecord: index.cursorKey)
       position = reached
     }
     return position

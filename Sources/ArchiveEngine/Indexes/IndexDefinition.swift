@@ -10,16 +10,18 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
   var isUnique: Bool
   /// The name of the values' type. Nil in an index from release 1.1, until a writer fills it in.
   let valueType: String?
-  /// A later model's numbers come after an earlier one's. Nil in the same case.
-  let modelVersion: [Int]?
+  /// Of the model, under the empty name, and of the types in it. Nil in the same case.
+  let modelVersions: [String: Int]?
 
-  package init(prefix: String, name: String, version: Int, isUnique: Bool, valueType: String, modelVersion: [Int]) {
+  package init(
+    prefix: String, name: String, version: Int, isUnique: Bool, valueType: String, modelVersions: [String: Int]
+  ) {
     self.prefix = prefix
     self.name = name
     self.version = version
     self.isUnique = isUnique
     self.valueType = valueType
-    self.modelVersion = modelVersion
+    self.modelVersions = modelVersions
   }
 
   var title: String { "the index \"\(name)\" of \"\(prefix.dropLast())\"" }
@@ -31,10 +33,22 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
     guard isUnique == stored.isUnique else {
       throw ArchiveError(.configuration, "\(title) has changed its uniqueness", remedy: "Raise its version.")
     }
-    if let model = modelVersion, let storedModel = stored.modelVersion, model != storedModel {
-      return model.lexicographicallyPrecedes(storedModel) ? .earlier : .later
+    if let model = modelVersions, let storedModel = stored.modelVersions, model != storedModel,
+      let relation = Self.relation(ofModel: model, to: storedModel)
+    {
+      return relation
     }
     return valueType == stored.valueType || valueType == nil || stored.valueType == nil ? .same : .different
+  }
+
+  /// Nil if no migration lies between the two.
+  private static func relation(ofModel model: [String: Int], to stored: [String: Int]) -> Relation? {
+    if let own = model[""], let storedOwn = stored[""], own != storedOwn { return own > storedOwn ? .later : .earlier }
+    let isAhead = model.contains { $1 > stored[$0] ?? .max }
+    let isBehind = stored.contains { $1 > model[$0] ?? .max }
+    if isAhead != isBehind { return isAhead ? .later : .earlier }
+    // A type that only one of them has does not show which came first.
+    return model.filter { $1 > 1 } == stored.filter { $1 > 1 } ? nil : .different
   }
 
   /// The prefix of the collection that a key would be in. Nil for a key without a colon.
@@ -63,7 +77,7 @@ package final class IndexSource: Sendable {
   package let definition: IndexDefinition
   private let evaluate: Evaluate
 
-  /// `evaluate` runs the app's code, so it is never called under the store's lock.
+  /// `evaluate` runs the app's code, so no plan of a commit may call it.
   package init(_ definition: IndexDefinition, evaluate: @escaping Evaluate) {
     self.definition = definition
     self.evaluate = evaluate

@@ -68,7 +68,7 @@ final class IndexListCache: Sendable {
 
   func list(of prefix: String, in state: any StoreSnapshot) throws -> IndexList? {
     let record = try state.readEach([IndexList.family[prefix]])[0]
-    if let error = record.error, error.kind == .unknownKey { throw error }
+    try record.checkKeyIsAtHand()
     return record.isReadable ? list(of: prefix, from: record.soundValue?.data) : nil
   }
 }

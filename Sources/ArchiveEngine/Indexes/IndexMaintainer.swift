@@ -20,43 +20,57 @@ final class IndexMaintainer: Maintainer {
     // One read serves all that follows.
     _ = try draft.records(collections.map { IndexList.family[$0.prefix] })
     var owners = Set<ObjectIdentifier>()
+    var scans: [UniquenessScan] = []
     for collection in collections {
-      let list = try draft.indexList(of: collection.prefix)
-      for source in collection.sources where try prepare(source, for: list[source.definition.name], in: draft) {
-        owners.insert(ObjectIdentifier(source))
+      for source in collection.sources {
+        let index = try ownIndex(of: source, saving: collection.keys, in: draft)
+        if index != nil { owners.insert(ObjectIdentifier(source)) }
+        if source.definition.isUnique, index?.hasMarks != false {
+          scans.append(UniquenessScan(source: source, index: index))
+        }
       }
     }
     guard !draft.isPutOff else { return }
-    for collection in collections {
-      try follow(collection, in: draft, owners: owners)
-      for source in collection.sources where source.definition.isUnique && !owners.contains(ObjectIdentifier(source)) {
-        try UniquenessScan(source: source).enforce(on: changes, in: draft)
-      }
-    }
+    for collection in collections { try follow(collection, in: draft, owners: owners) }
+    for scan in scans { try scan.enforce(on: changes, in: draft) }
   }
 
-  /// Whether the source is the index's owner. If some work is needed first, this puts the draft off.
-  private func prepare(_ source: IndexSource, for index: StoredIndex?, in draft: Draft) throws -> Bool {
+  /// Nil unless the source owns the stored index. If some work is needed first, this puts the draft off.
+  private func ownIndex(of source: IndexSource, saving keys: [String], in draft: Draft) throws -> StoredIndex? {
+    let index = try draft.indexList(of: source.definition.prefix)[source.definition.name]
     let role = try roles.knownRole(of: source.definition, in: index)
-    guard role != .guest else { return false }
-    guard role == .owner, let index, canJudgeSaves(index, in: draft) else {
+    guard role != .guest else { return nil }
+    guard role == .owner, let index, try canJudgeSaves(of: keys, by: index, in: draft),
+      !draft.mayBePutOff || roles.useTrial(of: source.definition, in: index)
+    else {
       draft.putOff { try $0.prepare(source, for: .save) }
-      return false
+      return nil
     }
     if index.definition.valueType == nil { try draft.change(index) { $0.definition = source.definition } }
-    return true
+    return index
   }
 
   /// A unique index has to be complete before it can judge a save. Any other can be finished by its first query.
-  private func canJudgeSaves(_ index: StoredIndex, in draft: Draft) -> Bool {
+  private func canJudgeSaves(of keys: [String], by index: StoredIndex, in draft: Draft) throws -> Bool {
     guard index.definition.isUnique else { return true }
-    guard index.isBinding, index.isBuilt, !index.hasMarks else { return false }
+    guard index.isBinding, index.isBuilt else { return false }
+    // Marks can come faster than they are entered. So after one round, the save examines the marked values instead.
+    if index.hasMarks,
+      try draft.mayBePutOff || draft.state.readEach(keys.map { index.marks[$0] }).contains(where: \.isPresent)
+    {
+      return false
+    }
     // This program may be able to decode what another could not.
     return !(index.hasUndecodable && draft.mayBePutOff && retried.withLock { $0.insert(index.id).inserted })
   }
 
   private func follow(_ changes: CollectionChanges, in draft: Draft, owners: Set<ObjectIdentifier>) throws {
-    let list = try draft.indexList(of: changes.prefix)
+    guard let list = try draft.soundIndexList(of: changes.prefix) else {
+      guard changes.fingerprints.allSatisfy({ $0 == nil }) else { throw IndexList.damage(of: changes.prefix) }
+      // Removals, and so sweeps and evictions, go on. The entries that they leave go when the list is mended.
+      for summary in try draft.summaries(of: changes.keys) { summary.contents.listings = [] }
+      return
+    }
     guard !list.isEmpty else { return }
     let identifiers = list.indexes.map(\.id)
     let summaries = try draft.summaries(of: changes.keys)

@@ -142,7 +142,7 @@ package final class IndexReader {
     var hits: [Hit] = []
     let index = layout.index
     if let value = query.onlyValue, index.definition.isUnique {
-      let found = try records.readEach([layout.uniqueName(of: value)]).filter { $0.soundValue != nil || !$0.isReadable }
+      let found = try records.readEach([layout.uniqueName(of: value)]).filter(\.isPresent)
       let entries = try parse(found, in: layout)
       // Otherwise several keys share the value.
       if entries.count == found.count {
@@ -224,7 +224,7 @@ package final class IndexReader {
     of source: IndexSource, gave results: [(item: Cursor.Item, values: IndexKeys)], in index: StoredIndex
   ) throws {
     let disagrees = try lookingAside {
-      try IndexRoles.disagree(results.map(\.values), for: results.map(\.item), with: index, in: $0)
+      try IndexRoles.agreements(of: results.map(\.values), for: results.map(\.item), with: index, in: $0) == nil
     }
     if disagrees == true { engine.indexes.roles.note(source.definition, hasPassed: false, in: index) }
     guard disagrees == false else { throw Unreliable() }

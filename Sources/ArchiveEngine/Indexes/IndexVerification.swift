@@ -79,8 +79,7 @@ struct IndexVerification {
         }
       }
       for (entry, record) in zip(found, try state.readEach(found.map { Summary.family[$0.key] })) {
-        let summary = record.soundValue.flatMap { Summary($0.data) }
-        if summary?[indexID: index.id]?.contains(entry.value) != true {
+        if Summary(in: record)?[indexID: index.id]?.contains(entry.value) != true {
           report("has an entry too many", key: entry.key)
         }
       }

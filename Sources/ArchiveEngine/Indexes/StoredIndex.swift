@@ -1,5 +1,3 @@
-import StoreSupport
-
 /// An index as the store lists it.
 struct StoredIndex: Codable, Equatable, Sendable {
   /// A rebuilt index gets a new one, so no old record can pass for one of its own.
@@ -27,19 +25,11 @@ struct StoredIndex: Codable, Equatable, Sendable {
 
   /// The keys that the build has not reached, given its cursor's record. Nil if it has reached them all.
   func unreached(after cursor: Data?) -> KeyScan? {
-    guard !isBuilt else { return nil }
-    let position = cursor.flatMap { RecordReader.read($0) { $0.bytes()?.string } }
-    return KeyScan(prefix: definition.prefix, after: position)
+    isBuilt ? nil : KeyScan(prefix: definition.prefix, after: RecordReader.text(in: cursor))
   }
 
   func unreached(in state: any StoreSnapshot) throws -> KeyScan? {
     isBuilt ? nil : unreached(after: try state.readEach([cursorKey])[0].soundValue?.data)
-  }
-
-  static func cursorRecord(at key: String) -> Data {
-    var writer = RecordWriter()
-    ByteView.lending(key) { writer.append(bytes: $0) }
-    return writer.finish()
   }
 
   func markedKeys(in state: any StoreSnapshot) throws -> [String] { try hasMarks ? keys(of: marks, in: state) : [] }

@@ -1,8 +1,9 @@
-/// Checks uniqueness for a program whose version of the index is not the stored one, by examining all values.
+/// Checks uniqueness against the values that an index cannot answer for, by examining them.
 struct UniquenessScan: Sendable {
   /// The note that a change gets.
   private struct Verdict {
     let definition: IndexDefinition
+    let indexID: Int?
     /// Another key that has one of its new values.
     let rival: String?
     /// A hidden value gives way, and has to go in the same commit: a clock that steps back would show it again.
@@ -10,12 +11,15 @@ struct UniquenessScan: Sendable {
   }
 
   let source: IndexSource
+  /// The program's own index, whose marked values are examined. Nil if the store has another, so that all are.
+  let index: StoredIndex?
 
   func enforce(on changes: [Change], in draft: Draft) throws {
     var hiddenRivals: [String] = []
     for change in changes where values(of: change) != nil {
       let verdicts = change.notes.compactMap { $0 as? Verdict }
-      guard let verdict = verdicts.first(where: { $0.definition == source.definition }) else {
+      guard let verdict = verdicts.first(where: { $0.definition == source.definition && $0.indexID == index?.id })
+      else {
         throw Survey { [engine = draft.engine] in try judge(&$1, in: $0, of: engine) }
       }
       hiddenRivals += verdict.hiddenRivals
@@ -37,8 +41,7 @@ struct UniquenessScan: Sendable {
       for value in values(of: change) ?? [] { holders[value, default: []].append(change.key) }
     }
     var oldValues: [String: IndexKeys] = [:]
-    var cursor = Cursor(KeyScan(prefix: source.definition.prefix))
-    while !holders.isEmpty, let items = try cursor.nextScanned(in: state) {
+    func examine(_ items: [Cursor.Item]) throws {
       for case (let item, let values?) in zip(items, try source.values(of: items)) {
         guard !changedKeys.contains(item.key) else {
           oldValues[item.key] = values
@@ -46,6 +49,16 @@ struct UniquenessScan: Sendable {
         }
         for value in values { holders[value]?.append(item.key) }
       }
+    }
+    if let index {
+      // The saved keys show which values they share already.
+      let keys = try Set(index.markedKeys(in: state)).union(changedKeys.filter(source.definition.covers)).sorted()
+      for start in stride(from: 0, to: keys.count, by: 100) {
+        try examine(state.readEach(Array(keys[start...].prefix(100))))
+      }
+    } else {
+      var cursor = Cursor(KeyScan(prefix: source.definition.prefix))
+      while !holders.isEmpty, let items = try cursor.nextScanned(in: state) { try examine(items) }
     }
     let hidden = try engine.hidden(among: Set(holders.values.filter { $0.count > 1 }.joined()).sorted(), in: state)
     for (position, change) in changes.enumerated() {
@@ -55,7 +68,8 @@ struct UniquenessScan: Sendable {
       let rivals = values.filter { !kept.contains($0) }.flatMap { holders[$0] ?? [] }.filter { $0 != change.key }
       let rival = rivals.first { changedKeys.contains($0) || !hidden.contains($0) }
       changes[position].notes.append(
-        Verdict(definition: source.definition, rival: rival, hiddenRivals: rival == nil ? rivals : []))
+        Verdict(
+          definition: source.definition, indexID: index?.id, rival: rival, hiddenRivals: rival == nil ? rivals : []))
     }
   }
 }

@@ -15,7 +15,7 @@ package struct LayerStack: Sendable {
   private(set) var detectsDamage = false
   /// The store below the lowest layer that keeps records of its own. Layers further up must never change those.
   private(set) var layerRecordStore: (any ArchiveStore)?
-  private var recordKeepers: [any RecordKeepingTransform] = []
+  private var recordKeepers: [(transform: any RecordKeepingTransform, base: any ArchiveStore)] = []
   /// Nil for a store that was not opened from a URL, and so cannot have forgotten a layer.
   private let plaintextGuard: PlaintextGuard?
   /// The backend and then each layer, with what the store can do up to there.
@@ -44,7 +44,7 @@ package struct LayerStack: Sendable {
     }
     if layer.transform.detectsDamage { detectsDamage = true }
     if let keeper = layer.transform as? any RecordKeepingTransform {
-      recordKeepers.append(keeper)
+      recordKeepers.append((keeper, layer.base))
       layerRecordStore = layerRecordStore ?? layer.base
     }
     guard layer.keyGuard != nil else { return }
@@ -59,7 +59,19 @@ package struct LayerStack: Sendable {
   func obsoleteRecords(in state: any StoreSnapshot) throws -> [String] {
     guard !recordKeepers.isEmpty, store.capabilities.contains(.records) else { return [] }
     let scans = KeyScan(prefix: ReservedKey.prefix).partsByPacking.filter { !$0.isPacked }.map(\.scan)
-    return try scans.flatMap(state.keys).filter { record in recordKeepers.contains { $0.isObsolete(record: record) } }
+    return try scans.flatMap(state.keys).filter { record in
+      recordKeepers.contains { $0.transform.isObsolete(record: record) }
+    }
+  }
+
+  func damagedOwnRecords() throws -> [String] {
+    try recordKeepers.flatMap { transform, base in try base.withSnapshot(transform.repairs).map(\.key) }
+  }
+
+  func mendOwnRecords() throws {
+    for (transform, base) in recordKeepers where try !base.withSnapshot(transform.repairs).isEmpty {
+      try base.applyExclusively { StoreBatch(changes: try transform.repairs(to: $0)) }
+    }
   }
 
   func culprit(lacking needed: StoreCapabilities) -> String {

@@ -22,6 +22,9 @@ struct Catalog: Codable, Equatable, Sendable {
   init(_ data: Data) throws {
     struct Header: Decodable { let format: Int }
     if let layer = MissingLayer(formOf: data) { throw layer.error }
+    let hasChecksum = data.starts(with: Self.checksumStart.utf8)
+    let fields = data.dropFirst(Self.checksumField(for: Data()).count)
+    guard !hasChecksum || data.starts(with: Self.checksumField(for: fields)) else { throw Self.damage }
     do {
       guard try JSONDecoder().decode(Header.self, from: data).format <= Self.latestFormat else {
         throw ArchiveError(.tooNew, "the store's catalog has a later format", remedy: "Update ArchiveKit.")
@@ -30,6 +33,7 @@ struct Catalog: Codable, Equatable, Sendable {
     } catch is DecodingError {
       throw Self.damage
     }
+    guard hasChecksum || format == 1 && indexes != nil else { throw Self.damage }
   }
 
   static var damage: ArchiveError {
@@ -44,7 +48,15 @@ struct Catalog: Codable, Equatable, Sendable {
   func encoded() throws -> Data {
     let encoder = JSONEncoder()
     encoder.outputFormatting = .sortedKeys
-    return try encoder.encode(self)
+    let fields = try encoder.encode(self).dropFirst()
+    return Self.checksumField(for: fields) + fields
+  }
+
+  private static var checksumStart: String { #"{"checksum":""# }
+
+  /// The checksum stands inside the JSON, since release 1.1 has to find the format there.
+  private static func checksumField(for otherFields: Data) -> Data {
+    Data((checksumStart + String(format: "%08x", CRC32C.checksum(of: otherFields)) + #"","#).utf8)
   }
 }
 

@@ -1,8 +1,12 @@
-// Each reserved record follows from the others, or from a value. So a damaged one can be made again.
+import KeyedArchive
+
+// Most reserved records follow from the others, or from a value. So a damaged one can be made again.
 extension Engine {
-  /// Makes the damaged records again, as far as that needs none of the app's code.
-  func mendRecords() throws {
-    guard storage.keepsRecords else { return }
+  /// Makes the damaged records again. Returns the damage that only the app's code can mend.
+  @discardableResult
+  func mendRecords() throws -> [ArchiveError] {
+    guard storage.keepsRecords else { return [] }
+    try layers.mendOwnRecords()
     try mendCatalog()
     try upgradeIfNeeded()
     var cursor = Cursor(Summary.family.all)
@@ -11,15 +15,18 @@ extension Engine {
       // A draft recovers each summary that it finds damaged.
       if !damaged.isEmpty { try commit(locksAtOnce: true) { _ = try $0.summaries(of: damaged) } }
     }
-    for maintainer in maintainers { try maintainer.mend(in: self) }
+    return try maintainers.flatMap { try $0.mend(in: self) }
   }
 
   func verifyRecords(in inspection: Inspection) throws {
     guard storage.keepsRecords else { return }
+    for record in try layers.damagedOwnRecords() {
+      inspection.reportMendable("a layer's record \"\(record.dropFirst())\" is damaged, and a copy stands in for it")
+    }
     if try isCatalogLost(in: inspection.state) { inspection.reportMendable("the store's catalog is missing") }
     var cursor = Cursor(Summary.family.all)
     while let items = try cursor.nextScanned(in: inspection.state) {
-      for item in items where item.soundValue.flatMap({ Summary($0.data) }) == nil {
+      for item in items where Summary(in: item) == nil {
         let key = Summary.family.key(of: item.key)
         if let error = item.error, error.kind == .unknownKey {
           inspection.damaged.append(error)
@@ -34,13 +41,21 @@ extension Engine {
     try !state.contains(Catalog.key) && state.hasKeys(in: Summary.family.all)
   }
 
+  /// To a handle with the wrong layers, a sound catalog looks damaged too. Anything else that is sound speaks for them.
+  private func hasRightLayers(for state: any StoreSnapshot) throws -> Bool {
+    func sample(of scan: KeyScan) throws -> [Cursor.Item] { try state.readEach(state.keys(in: scan.limited(to: 20))) }
+    let records = try sample(of: Summary.family.all) + sample(of: IndexList.family.all)
+    guard records.isEmpty else {
+      return records.compactMap(\.soundValue).contains { RecordReader.read($0.data) { _ in true } == true }
+    }
+    let values = try sample(of: KeyScan())
+    return values.isEmpty || values.contains { $0.soundValue?.data.claimsToBePlist == true }
+  }
+
   private func mendCatalog() throws {
     func needsMending(_ state: any StoreSnapshot) throws -> Bool {
       guard try catalogCache.readableCatalog(in: state) == nil || isCatalogLost(in: state) else { return false }
-      // To a handle with the wrong layers, a sound catalog looks damaged too. A sound summary shows that they are right.
-      let keys = try state.keys(in: Summary.family.all.limited(to: 100))
-      let hasRightLayers = try state.readEach(keys).contains { $0.soundValue.flatMap { Summary($0.data) } != nil }
-      return try hasRightLayers && !Format1.hasRecords(in: state)
+      return try hasRightLayers(for: state) && !Format1.hasRecords(in: state)
     }
     guard try storage.reading(needsMending) else { return }
     try storage.commit(locksAtOnce: true) { attempt in

@@ -25,6 +25,12 @@ struct RecordWriter: ~Copyable {
 
   mutating func append(bytes more: ShortBytes) { more.lending { append(bytes: $0) } }
 
+  static func record(of text: String) -> Data {
+    var writer = RecordWriter()
+    ByteView.lending(text) { writer.append(bytes: $0) }
+    return writer.finish()
+  }
+
   mutating func finish() -> Data {
     bytes.appendBigEndian(UInt64(CRC32C.checksum(of: bytes.view)), width: 4)
     return bytes.view.data
@@ -47,6 +53,9 @@ struct RecordReader {
     }
   }
 
+  /// Nil if the record is absent or damaged.
+  static func text(in record: Data?) -> String? { record.flatMap { read($0) { $0.bytes()?.string } } }
+
   var isAtEnd: Bool { position == content.count }
 
   /// It is never negative.
@@ -66,5 +75,12 @@ struct RecordReader {
     guard let count = number(), count <= content.count - position else { return nil }
     defer { position += Int(count) }
     return content.slice(position, count: Int(count))
+  }
+}
+
+extension Cursor.Item {
+  /// Throws for a record that needs another encryption key. That one is not damaged, and must not be given up.
+  func checkKeyIsAtHand() throws {
+    if !isReadable, let error, error.kind == .unknownKey { throw error }
   }
 }

@@ -31,6 +31,12 @@ struct Summary {
     self = summary
   }
 
+  /// An empty one for a key that has none, and nil for one that is damaged or cannot be read.
+  init?(in item: Cursor.Item) {
+    guard item.isReadable, let summary = item.soundValue.map({ Summary($0.data) }) ?? Summary() else { return nil }
+    self = summary
+  }
+
   private init?(from reader: inout RecordReader) {
     guard let deadline = reader.number(), let use = reader.number() else { return nil }
     if deadline > 0 { self.deadline = deadline - 1 }
@@ -97,11 +103,10 @@ struct Summary {
 
   static func fingerprint(of data: Data) -> UInt32 { CRC32C.checksum(of: data) }
 
-  /// An empty one for a key that has none, and nil for a damaged one.
+  /// As ``init(in:)``, for work that would replace a damaged one.
   static func stored(in item: Cursor.Item) throws -> Summary? {
-    if let error = item.error, error.kind == .unknownKey { throw error }
-    guard let data = item.soundValue?.data else { return item.isReadable ? Summary() : nil }
-    return Summary(data)
+    try item.checkKeyIsAtHand()
+    return Summary(in: item)
   }
 
   static func stored(for keys: [String], in state: any StoreSnapshot) throws -> [Summary?] {

@@ -76,9 +76,8 @@ enum Format1 {
 
   private static func family(_ name: String) -> RecordFamily { RecordFamily(prefix: ReservedKey.prefix + name + ":") }
 
-  /// A record that needs another encryption key is not damaged, and must not be given up.
   private static func readable(_ record: Cursor.Item) throws -> Data? {
-    if let error = record.error, error.kind == .unknownKey { throw error }
+    try record.checkKeyIsAtHand()
     return record.soundValue?.data
   }
 

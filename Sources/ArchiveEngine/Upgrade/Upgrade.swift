@@ -64,8 +64,8 @@ private struct Upgrade {
       let listed = cursor.upcomingKeys.prefix(stepSize)
       try step { draft in
         // Another writer may have converted some since they were listed.
-        let records = try draft.state.readEach(Array(listed)).filter { $0.soundValue != nil || !$0.isReadable }
-        if let error = records.compactMap(\.error).first(where: { $0.kind == .unknownKey }) { throw error }
+        let records = try draft.state.readEach(Array(listed)).filter(\.isPresent)
+        for record in records { try record.checkKeyIsAtHand() }
         try convert(records.map { family.key(of: $0.key) }.filter { Key.problem(with: $0) == nil }, draft)
         for record in records { draft.set(nil, forRecord: record.key) }
       }

@@ -122,7 +122,7 @@ package final class Copy {
     changes: [Change], differingKeys: [String]
   ) {
     let existing = try state.readEach(copies.map(\.key))
-    let present = existing.filter { $0.soundValue != nil || !$0.isReadable }.map(\.key)
+    let present = existing.filter(\.isPresent).map(\.key)
     let taken = Set(present).subtracting(try destination.hidden(among: present, in: state))
     let alike = zip(copies, existing).filter { taken.contains($1.key) && $0.stored.gives($1.soundValue) }.map(\.0)
     var identical = Set(alike.map(\.key))

@@ -11,7 +11,7 @@ public struct RewriteReport: Sendable {
 }
 
 extension Engine {
-  /// Stores every value and record again. Their bytes above the layers stay the same, so no maintainer takes part.
+  /// Mends the reserved records, and stores every value and record again. Above the layers, that changes no bytes.
   package func rewrite(progress: (Int) -> Void) throws -> RewriteReport {
     try checkWritable()
     let unlistedDamage = try storage.store.unlistedDamage()
@@ -20,7 +20,7 @@ extension Engine {
     try checkLeavesNoPlainRecords()
     try checkLayersSuitRecords()
     WriteLock.releaseIfHeld(on: storage)
-    try mendRecords()
+    let unmended = try mendRecords()
     for layer in layers.encryptingLayers { try layer.retireOtherKeys() }
 
     var skipped = try layers.folder?.unlistedItems() ?? []
@@ -42,7 +42,8 @@ extension Engine {
       let below = layers.layerRecordStore.map { Storage($0, environment: storage.environment) {} }
       damaged += try rewrite(reserved, in: below ?? storage, where: isLayerRecord)
     }
-    return RewriteReport(rewrittenCount: rewrittenCount, damaged: unlistedDamage + damaged, skipped: skipped.sorted())
+    return RewriteReport(
+      rewrittenCount: rewrittenCount, damaged: unlistedDamage + damaged + unmended, skipped: skipped.sorted())
   }
 
   /// How many values and reserved records need each key, the unused ones included. Nil unless the store is encrypted.
@@ -74,8 +75,10 @@ extension Engine {
     guard !obsolete.isEmpty else { return }
     let backend = LatestState(store: layers.backend)
     for key in skipped where Key.problem(with: key) == nil {
-      guard let data = try? backend.read(key)?.data else { continue }
-      if DataFormat(detecting: data) == .zlib { return }
+      let file = try backend.readEach([key])[0]
+      // What is too large to read is too large for a dictionary.
+      guard file.error?.kind != .limit else { continue }
+      if !file.isReadable || file.soundValue.map({ DataFormat(detecting: $0.data) }) == .zlib { return }
     }
     try commit { draft in for record in obsolete { draft.set(nil, forRecord: record) } }
   }
@@ -86,7 +89,7 @@ extension Engine {
 
   private func isLayerRecord(_ key: String) -> Bool { !isMaintained(key) && key != KeyList.key }
 
-  /// A zlib dictionary is part of a value. Encryption that is added above its layer would never reach it.
+  /// A zlib dictionary shows a model, and in release 1.1 a value. Encryption that is added above its layer would never reach it.
   private func checkLeavesNoPlainRecords() throws {
     guard storage.keepsRecords, let below = layers.layerRecordStore, below.confidentialLayer == nil,
       let transform = layers.encryptingLayers.first?.keyGuard?.transform, !transform.detectsDamage

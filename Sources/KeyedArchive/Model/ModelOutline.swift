@@ -20,14 +20,11 @@ package struct ModelOutline {
     return (["\(levels.first { $0.type == ownType }?.version ?? 1)"] + Set(parts).sorted()).joined(separator: "-")
   }
 
-  /// Numbers that grow with each migration: the type's own version, and how many steps its parts have made in all.
-  package static func versionNumbers(of type: Any.Type) -> [Int] {
-    var versions: [ObjectIdentifier: Int] = [:]
-    for level in PlanCache.plan(forErased: type).closure.compactMap(\.layout).flatMap(\.levels) {
-      versions[ObjectIdentifier(level.type)] = level.version
-    }
-    let own = versions.removeValue(forKey: ObjectIdentifier(type)) ?? 1
-    return [own, versions.values.reduce(0) { $0 &+ $1 &- 1 }]
+  /// The version of each type in a model, by its name. That of the model itself is under the empty name.
+  package static func versions(in type: Any.Type) -> [String: Int] {
+    let levels = PlanCache.plan(forErased: type).closure.compactMap(\.layout).flatMap(\.levels)
+    let versions = levels.map { ($0.type == type ? "" : $0.names.current, $0.version) }
+    return Dictionary(versions + [("", 1)], uniquingKeysWith: max)
   }
 
   /// Whether decoding passes over this key of a stored object.

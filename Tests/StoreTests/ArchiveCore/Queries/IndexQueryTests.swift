@@ -109,7 +109,8 @@ private enum Earlier {
         return work.withLock { $0 } - before
       }
     }
-    #expect(costs.max() ?? 0 <= costs[10] + 2)
+    // The first lookup also tries the closure on a sample.
+    #expect(costs.dropFirst().max() ?? 0 <= costs[10] + 2)
   }
 }
 

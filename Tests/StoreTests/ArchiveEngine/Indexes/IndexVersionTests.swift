@@ -19,6 +19,10 @@ private enum Earlier {
 
 @Archivable private struct Item { var price: Price }
 
+@Archivable(name: "Ticket") private struct PricedTicket { var seat: Int, price = Price(amount: 1) }
+
+@Archivable(name: "Ticket") private struct FreeTicket { var seat: Int }
+
 @Suite struct IndexVersionTests {
   private let store = MemoryStore()
   private let asTyped = ArchiveIndex<String, String>("name", unique: true) { $0 }
@@ -50,6 +54,54 @@ private enum Earlier {
     try items.save(.init(price: .init(amount: 50)), forKey: "rolled back")
     #expect(try items.entries(where: before, equals: 50).map(\.key) == ["150", "rolled back"])
     #expect(try build(with: after).entries(where: after, equals: 5000).count == 2 && buildCount() == 2)
+  }
+
+  @Test func removingAMigratedPartIsNoRollback() throws {
+    try build(with: ArchiveIndex<PricedTicket, Int>("seat") { $0.seat }).save(PricedTicket(seat: 1), forKey: "a")
+    let bySeat = ArchiveIndex<FreeTicket, Int>("seat") { $0.seat }
+    try build(with: bySeat).save(FreeTicket(seat: 2), forKey: "b")
+    #expect(try build(with: bySeat).entries(by: bySeat).map(\.key) == ["a", "b"])
+    #expect(try buildCount() == 2 && Archives(store: store).statistics { _ in }.indexes.map(\.entries) == [2])
+  }
+
+  @Test func aTrialOfAnEmptyCollectionIsRepeated() throws {
+    let first = ArchiveIndex<Int, Int>("n", unique: true) { $0 }
+    let second = ArchiveIndex<Int, Int>("n", unique: true) { $0 % 100 }
+    try build(with: first).buildIndex(first)
+    let (reader, writer) = (build(with: second), build(with: second))
+    #expect(try reader.entries(by: second).isEmpty && writer.entries(by: second).isEmpty)
+    try fill(through: first)
+    #expect(try reader.entries(where: second, equals: 7).map(\.value) == [107])
+    #expect(failure { try writer.save(7, forKey: "twin") }?.kind == .conflict)
+  }
+
+  @Test func anEarlierClosureDoesNotBuildTheIndexOfALaterOne() throws {
+    let (first, second) = (ArchiveIndex<Int, Int>("n") { $0 }, ArchiveIndex<Int, Int>("n") { -$0 })
+    let (earlier, later) = (build(with: first).indexed(by: Worker.byRemainder), build(with: second))
+    for number in 100..<200 { try earlier.save(number, forKey: "\(number)") }
+    try later.save(150, forKey: "150")
+    #expect(try earlier.entries(where: first, equals: 107).map(\.value) == [107])
+    #expect(try later.entries(where: second, equals: -107).map(\.value) == [107])
+    #expect(try earlier.entries(where: first, equals: 150).map(\.value) == [150])
+  }
+
+  @Test func aStreamOfMarksDoesNotStarveTheOwnerOfAUniqueIndex() throws {
+    let store = InterceptedStore()
+    let guest = Archives(store: store.base).collection("c", of: String.self)
+      .indexed(by: ArchiveIndex<String, String>("name") { $0 })
+    let owner = Archives(store: store).collection("c", of: String.self).indexed(by: folded)
+    try owner.save("Ann", forKey: "ann")
+    try guest.save("guest 0", forKey: "0")
+    let guestSaves = Monitor(0)
+    store.afterEachExclusiveWrite {
+      let next = guestSaves.withLock { exchange(&$0, with: min($0 + 1, 100)) } + 1
+      if next <= 100 { try guest.save("guest \(next)", forKey: "\(next)") }
+    }
+    try owner.save("Bo", forKey: "bo")
+    let count = guestSaves.withLock { $0 }
+    #expect((1..<10).contains(count))
+    // The guest saves this value only after the owner has entered the earlier marks.
+    #expect(failure { try owner.save("Guest \(count + 1)", forKey: "twin") }?.kind == .conflict)
   }
 
   @Test func aChangedValueTypeGivesTheAnswerOfAScan() throws {

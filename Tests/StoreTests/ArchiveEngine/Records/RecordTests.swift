@@ -40,7 +40,8 @@ import Testing
     let read = Monitor(Set<String>())
     store.beforeEachRead { key in read.withLock { _ = $0.insert(key) } }
     try guests(in: archives, named: "t7").save(1, forKey: "ann")
-    #expect(read.withLock { $0.count } == 3 && store.base.read(ReservedKey.prefix + "catalog")?.data.count ?? .max < 80)
+    #expect(read.withLock { $0.count <= 5 && $0.allSatisfy { $0.contains("t7:") || !$0.contains(/t\d+:/) } })
+    #expect(store.base.read(ReservedKey.prefix + "catalog")?.data.count ?? .max < 80)
   }
 
   enum Damage: CaseIterable {
@@ -98,6 +99,46 @@ import Testing
     archives.setClock { Date() + 61 }
     // A summary that has gone looks like a value that was saved again without a deadline.
     #expect(try archives.contains(key: "token") == (start == "#:" && replacement == nil))
+  }
+
+  @Test func everyFlippedBitOfTheCatalogIsFoundAndMended() throws {
+    let store = MemoryStore()
+    try guests(in: Archives(store: store)).save(1, forKey: "ann")
+    let sound = try #require(store.read(ReservedKey.prefix + "catalog")).data
+    for position in sound.indices {
+      var flipped = sound
+      flipped[position] ^= 1 << (position % 3)
+      try store.replaceRecords("catalog", with: flipped)
+      let archives = Archives(store: store)
+      #expect(try archives.verify().damaged.count == 1 && archives.rewrite().damaged.isEmpty, "\(position)")
+      #expect(store.read(ReservedKey.prefix + "catalog")?.data == sound)
+    }
+  }
+
+  @Test(arguments: [[], ["plain"]])
+  func aCatalogIsMendedWithoutAnySummary(otherKeys: [String]) throws {
+    let store = MemoryStore()
+    let archives = Archives(store: store)
+    try archives.save(1, forKey: "token", expiresIn: .seconds(60))
+    try archives.remove(forKey: "token")
+    for key in otherKeys { try archives.save(1, forKey: key) }
+    try store.replaceRecords("catalog", with: Data([7]))
+    #expect(try archives.rewrite().damaged.isEmpty && archives.verify().damaged.isEmpty)
+    try archives.save(1, forKey: "new")
+  }
+
+  @Test func aDamagedListStopsNoRemoval() throws {
+    let store = MemoryStore()
+    let archives = Archives(store: store)
+    for seat in 0..<3 {
+      try guests(in: archives).save(seat, forKey: "\(seat)", expiresIn: seat == 0 ? .seconds(60) : nil)
+    }
+    try store.replaceRecords("#c:", with: Data([7]))
+    archives.setClock { Date() + 61 }
+    try guests(in: archives).remove(forKey: "1")
+    #expect(try archives.removeExpired() == 1 && archives.rewrite().damaged.count == 1)
+    try guests(in: archives).dropIndex(named: "row")
+    #expect(try store.recordNames() == ["catalog"] && archives.keys() == ["guests:2"])
   }
 
   @Test func theWrongLayersMendNothing() throws {

@@ -56,6 +56,19 @@ import Testing
     #expect(try archives.verify().damaged.isEmpty && numbers(in: archives).entries(by: Worker.byRemainder).count == 20)
   }
 
+  @Test(
+    arguments: [#"rm records/%23"#, #": > records/%23"#, #"cd log; for f in *.1; do rm "$f"; ln -s "$f" "$f"; done"#],
+    [false, true])
+  func aLostHeadOrAnUnreadableCopyCostsNothing(command: String, savesFirst: Bool) throws {
+    try fill(Archives(url: url), with: 0..<20)
+    try Child(["sh", "-c", #"cd "$0" && \#(command)"#, scratch["store/.archivekit"]]).succeed()
+    let archives = try Archives(url: url)
+    #expect(try archives.verify().damaged.count == 1 && archives.statistics { _ in }.deadlines == 20)
+    try savesFirst ? fill(archives, with: 0..<1) : archives.compact()
+    let again = try Archives(url: url)
+    #expect(try again.verify().damaged.isEmpty && again.statistics { _ in }.deadlines == 20)
+  }
+
   @Test func damageToBothCopiesCostsNoValueAndStaysOnRecord() throws {
     try fill(Archives(url: url), with: 0..<20)
     try logs().forEach(damage)
@@ -65,6 +78,7 @@ import Testing
     #expect(try archives.copy(to: Archives(url: "memory:")).copiedCount == 20)
     try numbers.buildIndex(Worker.byRemainder, afresh: true)
     #expect(try archives.verify().damaged.map { $0.message.contains("deadlines are lost") } == [true])
+    #expect(try logs().count { $0.hasSuffix(".1.lost") || $0.hasSuffix(".2.lost") } == 2)
     try archives.compact()
     #expect(try archives.verify().damaged.isEmpty)
   }
@@ -80,10 +94,8 @@ import Testing
   @Test func theLogIsPrivateAndNoProgram() throws {
     try fill(Archives(url: url), with: 0..<1)
     let paths = try scratch.names(in: "store/.archivekit/log").map { scratch["store/.archivekit/log/" + $0] }
-    #expect(
-      try paths.map { try FileManager.default.attributesOfItem(atPath: $0)[.posixPermissions] as? Int } == [
-        0o600, 0o600,
-      ])
+    let modes = try paths.map { try FileManager.default.attributesOfItem(atPath: $0)[.posixPermissions] as? Int }
+    #expect(modes == [0o600, 0o600])
   }
 
   @Test func aRemovedKeyLeavesNoFile() throws {

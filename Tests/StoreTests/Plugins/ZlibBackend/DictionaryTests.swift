@@ -63,6 +63,21 @@ import Testing
     }
   }
 
+  @Test(arguments: 0..<2, ["zlib+", "zlib+checked+"])
+  func eitherCopyOfADictionaryStandsInForTheOther(position: Int, layers: String) throws {
+    let store = MemoryStore()
+    let backends = BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+    func open() throws -> Archives { try Archives(url: layers + "given:?dictionary=true", backends: backends) }
+    let warm = try open()
+    try warm.save(Contact(0), forKey: "contact:0")
+    let name = try store.recordNames()[position]
+    try store.replaceRecords(name, with: #require(store.read(ReservedKey.prefix + name)).data.dropLast(9))
+    #expect(try open().load(Contact.self, forKey: "contact:0") == Contact(0) && warm.verify().damaged.count == 1)
+    try warm.save(Contact(1), forKey: "contact:1")
+    #expect(try open().rewrite().damaged.isEmpty && open().verify().damaged.isEmpty)
+    #expect(try open().entries(Contact.self).map(\.value) == [Contact(0), Contact(1)])
+  }
+
   @Test(arguments: [ArchiveFormat.binary, .xml])
   func aDictionaryHoldsNoValue(format: ArchiveFormat) throws {
     struct Record: Codable { var text = "secret", bytes = Data("secret"), table = ["secret": 0x7365_6372_6574_2121] }

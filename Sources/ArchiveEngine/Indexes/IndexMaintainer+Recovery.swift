@@ -1,0 +1,50 @@
+// Finding damage, and mending as much of it as needs none of the app's code.
+extension IndexMaintainer {
+  func verify(in inspection: Inspection) throws {
+    inspection.damaged += try damagedLists(of: inspection.engine, in: inspection.state)
+    for index in try inspection.indexes() { try IndexVerification(of: index, in: inspection).run() }
+  }
+
+  /// Only the app's code can give the values again, so the keys wait for it.
+  func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws {
+    let unchanged = summaries.filter { !draft.isChanging($0.key) }
+    for case (let prefix?, let members) in Dictionary(
+      grouping: unchanged, by: { IndexDefinition.prefix(ofKey: $0.key) })
+    {
+      try IndexWriter.mark(members, of: prefix, in: draft)
+    }
+  }
+
+  func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws {
+    var identifiers = try Self.identifiersWithRecords(in: state)
+    for record in try state.keys(in: IndexList.family.all) {
+      identifiers += try lists.list(of: IndexList.family.key(of: record), in: state)?.indexes.map(\.id) ?? [1]
+    }
+    catalog.lastIndexID = identifiers.max() ?? 0
+  }
+
+  /// Lists and entries are mended by building their indexes afresh.
+  func mend(in engine: Engine) throws -> [ArchiveError] {
+    try engine.storage.reading { try damagedLists(of: engine, in: $0) }
+  }
+
+  private func damagedLists(of engine: Engine, in state: any StoreSnapshot) throws -> [ArchiveError] {
+    try engine.indexLists(in: state).filter { $0.list == nil }.map { IndexList.damage(of: $0.prefix) }
+  }
+
+  static func identifiersWithRecords(in state: any StoreSnapshot) throws -> [Int] {
+    var identifiers: [Int] = []
+    var rest = KeyScan(prefix: ReservedKey.packedPrefix + "1", limit: 1)
+    rest.upperBound = Array(Summary.family.prefix.utf8)
+    while let name = try state.keys(in: rest).first {
+      let digits = name.utf8.dropFirst(ReservedKey.packedPrefix.utf8.count).prefix { $0 != UInt8(ascii: ":") }
+      guard let id = Int(String(decoding: digits, as: UTF8.self)), StoredIndex.allRecords(of: id).contains(name) else {
+        rest.resume(after: name.utf8, count: 0)
+        continue
+      }
+      identifiers.append(id)
+      rest.lowerBound = StoredIndex.allRecords(of: id).upperBound
+    }
+    return identifiers
+  }
+}
