@@ -47,8 +47,7 @@ final class Draft {
     self.dependsOnRanges = dependsOnRanges
     self.attempt = attempt
     self.engine = engine
-    if attempt.mayAssume, engine.storage.keepsRecords {
-      let known = engine.catalogCache.lastSeen
+    if attempt.mayAssume, engine.storage.keepsRecords, let known = engine.catalogCache.lastSeen {
       storedCatalog = known.catalog
       assumptions = known.condition
     } else {
@@ -150,7 +149,10 @@ final class Draft {
       throw Prerequisite { [prerequisites, engine] in for work in prerequisites { try work(engine) } }
     }
     if let first = refusals.first { throw Refusals(first: first, all: refusals) }
-    if catalog != storedCatalog ?? Catalog() { set(try catalog.encoded(), forRecord: Catalog.key) }
+    if catalog != storedCatalog ?? Catalog() {
+      set(try catalog.encoded(), forRecord: Catalog.key)
+      whenEnded { [engine] _ in engine.catalogCache.forget() }
+    }
     var changes = exchange(&changes, with: [])
     changes.reserveCapacity(changes.count + records.changeCount + summaries.count)
     records.appendChanges(to: &changes)

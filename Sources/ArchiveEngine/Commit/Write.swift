@@ -68,7 +68,7 @@ extension Engine {
   func commit(_ write: Write, given reads: ReadSet, under lock: WriteLock?) throws {
     let isWriting = !write.changes.isEmpty
     // Without the lock, each summary is read twice: to plan, and to check that it still holds.
-    let readsMuch = write.changes.count >= 100 && catalogCache.lastSeen.catalog != nil
+    let readsMuch = write.changes.count >= 100 && catalogCache.lastSeen?.catalog != nil
     let locksAtOnce = isWriting && options.capacity != nil || readsMuch
     do {
       try commit(given: reads, under: lock, locksAtOnce: locksAtOnce, upgradesFirst: isWriting) { draft in

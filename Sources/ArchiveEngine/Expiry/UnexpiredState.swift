@@ -42,7 +42,7 @@ final class UnexpiredState: StateView {
 
   /// One call to the store, for what the catalog that was seen last makes necessary. Nil if that was not enough.
   private func readWithDeadlines(_ keys: [String]) throws -> [StoredValue?]? {
-    let expected = expiry.catalogCache.lastSeen.catalog
+    let expected = expiry.catalogCache.lastSeen?.catalog
     let readsSummaries = expected?.hasDeadlines == true && expected?.isCurrent == true
     // A store keeps its deadlines and its format from then on, so only an earlier state can be different.
     let readsCatalog = !(readsSummaries && stored is LatestState)
@@ -54,7 +54,7 @@ final class UnexpiredState: StateView {
     if readsCatalog { names.append(Catalog.key) }
     var values = try stored.read(names)
     if readsCatalog {
-      let catalog = try expiry.catalogCache.version(of: values.removeLast()).catalog
+      let catalog = try expiry.catalogCache.catalog(from: values.removeLast(), in: stored)
       guard catalog?.hasDeadlines != true || readsSummaries && catalog?.isCurrent == true else { return nil }
     }
     guard readsSummaries else { return values }

@@ -11,41 +11,52 @@ extension Engine {
     try removeDroppedIndexes(of: prefix)
   }
 
-  /// Starts a damaged list again. The records of the indexes that it had are those that no other list accounts for.
+  /// Starts a damaged list again, and removes the indexes that it had.
   func mendIndexList(of prefix: String) throws {
     guard try indexes.lists.list(of: prefix, in: storage.latest) == nil else { return }
     try commit(locksAtOnce: true) { draft in
-      guard try draft.soundIndexList(of: prefix) == nil else { return }
-      let others = try indexLists(in: draft.state).compactMap(\.list)
-      let known = Set(others.flatMap { $0.indexes.map(\.id) + $0.dropped })
-      var list = IndexList()
-      list.dropped = try IndexMaintainer.identifiersWithRecords(in: draft.state).filter { !known.contains($0) }
-      try draft.set(list, of: prefix)
+      if try draft.soundIndexList(of: prefix) == nil { try draft.set(IndexList(), of: prefix) }
     }
+    try removeRecords(ofIndexes: storage.reading(unlistedIndexes), in: "")
+  }
+
+  /// The identifiers that have records, and whose list has been lost. None while a damaged list might have them.
+  func unlistedIndexes(in state: any StoreSnapshot) throws -> [Int] {
+    let lists = try indexLists(in: state).map(\.list)
+    guard !lists.contains(nil) else { return [] }
+    let listed = Set(lists.compactMap(\.self).flatMap { $0.indexes.map(\.id) + $0.dropped })
+    return try IndexMaintainer.identifiersWithRecords(in: state).filter { !listed.contains($0) }
   }
 
   func removeDroppedIndexes(of prefix: String) throws {
     guard let dropped = try indexes.lists.list(of: prefix, in: storage.latest)?.dropped, !dropped.isEmpty else {
       return
     }
-    for id in dropped {
-      var records = Cursor(StoredIndex.allRecords(of: id))
-      while let names = try records.nextKeys(in: storage.latest, atMost: 5000) {
-        try commit { draft in for name in names { draft.set(nil, forRecord: name) } }
-      }
-    }
-    var summaries = Cursor(KeyScan(prefix: Summary.family[prefix]))
-    while let names = try summaries.nextKeys(in: storage.latest, atMost: 1000) {
-      try commit(locksAtOnce: true) { draft in
-        for summary in try draft.summaries(of: names.map(Summary.family.key)) {
-          summary.contents.listings.removeAll { dropped.contains($0.indexID) }
-        }
-      }
-    }
+    try removeRecords(ofIndexes: dropped, in: prefix)
     try commit { draft in
       var list = try draft.indexList(of: prefix)
       list.dropped.removeAll(where: dropped.contains)
       try draft.set(list, of: prefix)
+    }
+  }
+
+  /// `prefix` is that of their collection, or empty if it is not known.
+  func removeRecords(ofIndexes identifiers: [Int], in prefix: String) throws {
+    guard !identifiers.isEmpty else { return }
+    var summaries = Cursor(KeyScan(prefix: Summary.family[prefix]))
+    while let names = try summaries.nextKeys(in: storage.latest, atMost: 1000) {
+      try commit(locksAtOnce: true) { draft in
+        for summary in try draft.summaries(of: names.map(Summary.family.key)) {
+          summary.contents.listings.removeAll { identifiers.contains($0.indexID) }
+        }
+      }
+    }
+    // These go last, since they are what shows that a removal has not finished.
+    for id in identifiers {
+      var records = Cursor(StoredIndex.allRecords(of: id))
+      while let names = try records.nextKeys(in: storage.latest, atMost: 5000) {
+        try commit { draft in for name in names { draft.set(nil, forRecord: name) } }
+      }
     }
   }
 }

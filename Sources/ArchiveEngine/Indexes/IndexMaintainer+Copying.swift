@@ -1,6 +1,7 @@
 // A copy has none of the app's code, so it carries over what each index has entered.
 extension IndexMaintainer {
   func beginCopy(from source: Inspection, to destination: Engine?) throws {
+    if source.engine.storage.keepsRecords { source.damaged += try damageToLists(of: source.engine, in: source.state) }
     // A unique index that only a query has built is no rule, and must not become one.
     for index in try source.indexes() where index.isBinding == index.definition.isUnique {
       try destination?.list(copyOf: index.definition)

@@ -1,7 +1,7 @@
 // Finding damage, and mending as much of it as needs none of the app's code.
 extension IndexMaintainer {
   func verify(in inspection: Inspection) throws {
-    inspection.damaged += try damagedLists(of: inspection.engine, in: inspection.state)
+    inspection.damaged += try damageToLists(of: inspection.engine, in: inspection.state)
     for index in try inspection.indexes() { try IndexVerification(of: index, in: inspection).run() }
   }
 
@@ -23,13 +23,21 @@ extension IndexMaintainer {
     catalog.lastIndexID = identifiers.max() ?? 0
   }
 
-  /// Lists and entries are mended by building their indexes afresh.
+  /// Removes what lost lists have left. Lists and entries come back when their indexes are built afresh.
   func mend(in engine: Engine) throws -> [ArchiveError] {
-    try engine.storage.reading { try damagedLists(of: engine, in: $0) }
+    let damage = try engine.storage.reading { try damageToLists(of: engine, in: $0) }
+    try engine.removeRecords(ofIndexes: engine.storage.reading(engine.unlistedIndexes), in: "")
+    return damage
   }
 
-  private func damagedLists(of engine: Engine, in state: any StoreSnapshot) throws -> [ArchiveError] {
-    try engine.indexLists(in: state).filter { $0.list == nil }.map { IndexList.damage(of: $0.prefix) }
+  func damageToLists(of engine: Engine, in state: any StoreSnapshot) throws -> [ArchiveError] {
+    let damage = try engine.indexLists(in: state).filter { $0.list == nil }.map { IndexList.damage(of: $0.prefix) }
+    guard try !engine.unlistedIndexes(in: state).isEmpty else { return damage }
+    return [
+      ArchiveError(
+        .corrupt, "the list of a collection's indexes is missing, so they bind no writer",
+        remedy: "Build each of the app's indexes afresh.")
+    ]
   }
 
   static func identifiersWithRecords(in state: any StoreSnapshot) throws -> [Int] {

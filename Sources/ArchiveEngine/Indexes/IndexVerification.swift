@@ -20,8 +20,9 @@ struct IndexVerification {
       return try verifyValues(except: Set(waiting + marked), checksEntries: false)
     }
     let undecodable = try index.undecodableKeys(in: state)
-    try verifyValues(except: Set(index.markedKeys(in: state) + undecodable), checksEntries: true)
-    try verifyEntries()
+    let waiting = try Set(index.markedKeys(in: state) + undecodable)
+    try verifyValues(except: waiting, checksEntries: true)
+    try verifyEntries(except: waiting)
     inspection.damaged += try entries.duplicates(in: state)
     let hidden = try inspection.engine.hidden(among: undecodable, in: state)
     for key in undecodable where !hidden.contains(key) && !inspection.hasRejected(key) {
@@ -66,14 +67,14 @@ struct IndexVerification {
     return missing + zip(ordinary, records).filter { $1.soundValue?.data != entries.ordinaryContent(of: $0) }.map(\.0)
   }
 
-  /// Finds entries that no summary accounts for.
-  private func verifyEntries() throws {
+  /// Finds entries that no summary accounts for. A key whose summary was mended keeps its entries while it waits.
+  private func verifyEntries(except waiting: Set<String>) throws {
     var cursor = Cursor(entries.all)
     while let records = try cursor.nextScanned(in: state) {
       var found: [IndexEntry] = []
       for record in records {
         switch entries.reading(of: record) {
-        case .entry(let entry): found.append(entry)
+        case .entry(let entry): if !waiting.contains(entry.key) { found.append(entry) }
         case .shared: break
         case .damaged: report("has a damaged entry")
         }

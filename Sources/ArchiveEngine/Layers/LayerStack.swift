@@ -65,7 +65,12 @@ package struct LayerStack: Sendable {
   }
 
   func damagedOwnRecords() throws -> [String] {
-    try recordKeepers.flatMap { transform, base in try base.withSnapshot(transform.repairs).map(\.key) }
+    let keyLists = try encryptingLayers.filter { $0.keyGuard?.keepsList == true }.flatMap { layer in
+      try LatestState(store: layer.base).readEach([KeyList.key])
+    }
+    let damagedLists = keyLists.filter { $0.isPresent && $0.soundValue.flatMap { KeyList($0.data) } == nil }
+    let repairs = try recordKeepers.flatMap { transform, base in try base.withSnapshot(transform.repairs) }
+    return damagedLists.map(\.key) + repairs.map(\.key)
   }
 
   func mendOwnRecords() throws {

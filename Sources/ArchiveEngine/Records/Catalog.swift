@@ -38,7 +38,7 @@ struct Catalog: Codable, Equatable, Sendable {
 
   static var damage: ArchiveError {
     ArchiveError(
-      .corrupt, "the store's catalog of indexes and deadlines is unreadable",
+      .corrupt, "the store's catalog of indexes and deadlines is missing or unreadable",
       remedy: "Open the store with the layers that wrote it. If it is damaged, rewrite the store.")
   }
 
@@ -69,25 +69,34 @@ final class CatalogCache: Sendable {
     /// That the store still has this version.
     let condition: [StoreBatch.Condition]
 
-    init(_ catalog: Catalog? = nil, revision: Revision? = nil) {
+    init(_ catalog: Catalog?, revision: Revision?) {
       self.catalog = catalog
       self.revision = revision
       condition = [StoreBatch.Condition(key: Catalog.key, revision: revision)]
     }
   }
 
-  private let last = Monitor(Version())
+  private let last = Monitor<Version?>(nil)
 
-  var lastSeen: Version { last.withLock { $0 } }
+  /// Nil before the first look.
+  var lastSeen: Version? { last.withLock { $0 } }
 
-  func catalog(in state: any StoreSnapshot) throws -> Catalog? { try version(of: state.read(Catalog.key)).catalog }
+  func forget() { last.withLock { $0 = nil } }
 
-  func version(of stored: StoredValue?) throws -> Version {
-    let known = lastSeen
-    if known.revision == stored?.revision { return known }
+  func catalog(in state: any StoreSnapshot) throws -> Catalog? { try catalog(from: state.read(Catalog.key), in: state) }
+
+  /// `stored` is the catalog's record, as it was read from `state`.
+  func catalog(from stored: StoredValue?, in state: any StoreSnapshot) throws -> Catalog? {
+    if let known = lastSeen, known.revision == stored?.revision { return known.catalog }
+    if stored == nil, try Self.isLost(in: state.unrecorded) { throw Catalog.damage }
     let version = Version(try stored.map { try Catalog($0.data) }, revision: stored?.revision)
     last.withLock { $0 = version }
-    return version
+    return version.catalog
+  }
+
+  /// These records come with a catalog, which is never removed. So this is right even if the reads see two states.
+  private static func isLost(in state: any StoreSnapshot) throws -> Bool {
+    try [Summary.family.all, IndexList.family.all].contains(where: state.hasKeys) && !state.contains(Catalog.key)
   }
 
   /// Nil if it is damaged, or written through a layer that this handle lacks. Values can be read all the same.

@@ -21,9 +21,8 @@ extension Engine {
   func verifyRecords(in inspection: Inspection) throws {
     guard storage.keepsRecords else { return }
     for record in try layers.damagedOwnRecords() {
-      inspection.reportMendable("a layer's record \"\(record.dropFirst())\" is damaged, and a copy stands in for it")
+      inspection.reportMendable("a layer's record \"\(record.dropFirst())\" is damaged")
     }
-    if try isCatalogLost(in: inspection.state) { inspection.reportMendable("the store's catalog is missing") }
     var cursor = Cursor(Summary.family.all)
     while let items = try cursor.nextScanned(in: inspection.state) {
       for item in items where Summary(in: item) == nil {
@@ -35,10 +34,6 @@ extension Engine {
         }
       }
     }
-  }
-
-  private func isCatalogLost(in state: any StoreSnapshot) throws -> Bool {
-    try !state.contains(Catalog.key) && state.hasKeys(in: Summary.family.all)
   }
 
   /// To a handle with the wrong layers, a sound catalog looks damaged too. Anything else that is sound speaks for them.
@@ -54,7 +49,7 @@ extension Engine {
 
   private func mendCatalog() throws {
     func needsMending(_ state: any StoreSnapshot) throws -> Bool {
-      guard try catalogCache.readableCatalog(in: state) == nil || isCatalogLost(in: state) else { return false }
+      guard try catalogCache.readableCatalog(in: state) == nil else { return false }
       return try hasRightLayers(for: state) && !Format1.hasRecords(in: state)
     }
     guard try storage.reading(needsMending) else { return }

@@ -127,6 +127,50 @@ import Testing
     try archives.save(1, forKey: "new")
   }
 
+  @Test func aMissingCatalogIsDamageToo() throws {
+    let store = MemoryStore()
+    let warm = Archives(store: store)
+    try warm.save(1, forKey: "token", expiresIn: .seconds(60))
+    try store.replaceRecords("catalog", with: nil)
+    for archives in [warm, Archives(store: store)] {
+      #expect(failure { try archives.save(2, forKey: "token") }?.kind == .corrupt)
+      archives.setClock { Date() + 61 }
+      #expect(try archives.load(Int.self, forKey: "token") == nil && archives.count() == 0)
+    }
+  }
+
+  @Test func whatAMissingListLeavesIsReportedAndRemoved() throws {
+    let store = MemoryStore()
+    let archives = Archives(store: store)
+    try guests(in: archives).save(1, forKey: "ann")
+    try store.replaceRecords("#c:", with: nil)
+    #expect(try archives.verify().damaged.count == 1 && archives.copy(to: Archives(url: "memory:")).damaged.count == 1)
+    #expect(try archives.rewrite().damaged.count == 1 && store.recordNames() == ["catalog"])
+    #expect(try guests(in: archives).entries(where: bySeat, equals: 1).map(\.key) == ["ann"])
+  }
+
+  @Test func aRewriteIsEnoughForADamagedSummaryOfAnIndexedValue() throws {
+    let store = MemoryStore()
+    let archives = Archives(store: store)
+    try guests(in: archives).save(1, forKey: "ann")
+    try store.replaceRecords("#:", with: Data([7]))
+    #expect(try archives.rewrite().damaged.isEmpty && archives.verify().damaged.isEmpty)
+    #expect(try guests(in: archives).entries(by: bySeat).map(\.key) == ["ann"] && archives.verify().damaged.isEmpty)
+  }
+
+  #if Encryption
+    @Test func aDamagedListOfKeysIsReportedAndMended() throws {
+      let store = MemoryStore()
+      let backends = try BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+        .adding(.encrypted(keys: [EncryptionKey()]))
+      try Archives(url: "encrypted+given:", backends: backends).save(1, forKey: "a")
+      try store.replaceRecords("keys", with: Data([7]))
+      let archives = try Archives(url: "encrypted+given:", backends: backends)
+      #expect(try archives.verify().damaged.count == 1 && archives.rewrite().damaged.isEmpty)
+      #expect(try archives.verify().damaged.isEmpty)
+    }
+  #endif
+
   @Test func aDamagedListStopsNoRemoval() throws {
     let store = MemoryStore()
     let archives = Archives(store: store)
