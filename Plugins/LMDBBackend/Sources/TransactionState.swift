@@ -113,14 +113,27 @@ extension Transaction {
     }
     try withCursor { cursor in
       if needsMarker { try cursor.set(Data(LayoutMarker.reservedRecords.utf8), forKey: StoredKeys.marker) }
+      // Ascending keys in the middle of the tree leave each page half empty. So four in nine fill the gaps afterwards.
+      var postponed: [Int] = []
       for position in changes.indices {
-        if let data = changes[position].data { try cursor.set(data, forKey: changes[position].key) }
+        if position % 9 % 2 == 1, ReservedKey.isPacked(changes[position].key) {
+          postponed.append(position)
+        } else {
+          try cursor.put(changes[position])
+        }
       }
+      for position in postponed { try cursor.put(changes[position]) }
     }
   }
 }
 
 extension TableCursor {
+  /// Passes over a removal.
+  @inline(__always)
+  fileprivate func put(_ change: StoreBatch.Change) throws {
+    if let data = change.data { try set(data, forKey: change.key) }
+  }
+
   @inline(__always)
   fileprivate func set(_ data: Data, forKey key: String) throws {
     let header = StoredKeys.header(for: key)
