@@ -24,6 +24,17 @@ struct BorrowedValue<Value> {
   var value: Value { unsafeAddress { pointer } }
 }
 
+extension ByteView {
+  /// As `lending`, for generic code. There `Data`'s own method would be called unspecialised, at a tenth of a small decode.
+  @inline(__always)
+  static func lendingGenerically<Result>(_ data: Data, to body: (ByteView) throws -> Result) rethrows -> Result {
+    try withUnsafeTemporaryAllocation(of: Result.self, capacity: 1) { result in
+      try lending(data) { result.initializeElement(at: 0, to: try body($0)) }
+      return result.moveElement(from: 0)
+    }
+  }
+}
+
 /// A value as the type that the caller has just found it to have. The optimiser removes both the test and the call.
 @inlinable @inline(__always)
 func same<Value, Known>(_ value: Value, as type: Known.Type = Known.self) -> Known {

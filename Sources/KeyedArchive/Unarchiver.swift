@@ -38,7 +38,7 @@ public struct Unarchiver: Sendable {
 
   func decode<Value>(_ data: Data, plan: AnyPlan, topKey: String?, within outer: DecodingSession?) throws -> Value {
     try limits.checkSize(data.count)
-    return try ByteView.lending(data) { bytes in
+    return try ByteView.lendingGenerically(data) { bytes in
       if bytes.matches("bplist") { return try decode(binary: bytes, plan: plan, topKey: topKey, within: outer) }
       try outer?.charge(values: bytes.count / 4)
       var unbounded = limits

@@ -38,7 +38,10 @@ package struct ThreadLocal<Value: AnyObject>: Sendable {
 
   package init() { precondition(pthread_key_create(&key, nil) == 0, "Out of thread-specific keys") }
 
-  package var value: Value? { pthread_getspecific(key).map { Unmanaged<Value>.fromOpaque($0).takeUnretainedValue() } }
+  package var value: Value? {
+    guard let pointer = pthread_getspecific(key) else { return nil }
+    return Unmanaged<Value>.fromOpaque(pointer).takeUnretainedValue()
+  }
 
   package func withValue<Result>(_ value: Value, _ body: () throws -> Result) rethrows -> Result {
     let outer = pthread_getspecific(key)

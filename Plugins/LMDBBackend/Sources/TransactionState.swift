@@ -108,8 +108,8 @@ extension Transaction {
 
   func apply(_ changes: [StoreBatch.Change]) throws {
     let needsMarker = try changes.contains { ReservedKey.contains($0.key) } && !hasRecords()
-    for position in changes.indices where changes[position].data == nil {
-      try StoredKeys.with(changes[position].key, remove)
+    for position in changes.indices {
+      if case .none = changes[position].data { try StoredKeys.with(changes[position].key, remove) }
     }
     try withCursor { cursor in
       if needsMarker { try cursor.set(Data(LayoutMarker.reservedRecords.utf8), forKey: StoredKeys.marker) }

@@ -56,6 +56,9 @@ public struct ArchiveBatch {
 
 extension Archives {
   func storeKey<Value>(for key: String, in collection: ArchiveCollection<Value>) throws -> String {
-    try store.screening(key) { try collection.checked(in: self).storeKey(for: key) }
+    try store.screening(key) {
+      try collection.checkIsOf(self)
+      return try collection.storeKey(for: key)
+    }
   }
 }

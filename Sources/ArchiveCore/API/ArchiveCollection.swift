@@ -93,13 +93,16 @@ public struct ArchiveCollection<Value>: Sendable {
   }
 
   /// Throws unless this is a collection of the store that a batch or a snapshot is of.
-  @inline(__always)
-  func checked(in archives: Archives) throws -> Self {
+  func checkIsOf(_ archives: Archives) throws {
     guard self.archives.store === archives.store else {
       throw ArchiveError(
         .configuration, "the collection is from another Archives",
         remedy: "Get both from one Archives, or from its copies.")
     }
+  }
+
+  func checked(in archives: Archives) throws -> Self {
+    try checkIsOf(archives)
     return self
   }
 

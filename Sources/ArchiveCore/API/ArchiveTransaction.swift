@@ -76,6 +76,6 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   /// That of a key's value, which may be one that this transaction has saved.
   private func deadline(ofKey key: String) -> Deadline? {
     guard let earlier = transaction.lastChange(of: key.composed) else { return .kept }
-    return earlier.note(Deadline.self)
+    return earlier.deadline
   }
 }

@@ -86,7 +86,7 @@ extension Archives {
   {
     var change = Change(key: key, data: try encode(value, forKey: key))
     if let indexes { change.notes = [indexes.note(for: value)] }
-    if let deadline { change.notes.append(deadline) }
+    if let deadline { change.addDeadline(deadline) }
     return change
   }
 

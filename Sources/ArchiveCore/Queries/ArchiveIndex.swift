@@ -114,7 +114,7 @@ private final class IndexDecoder<Value>: Sendable {
         guard let data = try items[position].soundValue?.data ?? items[position].value?.data else { return nil }
         let value: Value = try archives.decode(type, from: data, forKey: items[position].key)
         let values = values(value)
-        return .success(IndexSource.Evaluation(model: boxType.init(value), values: values))
+        return .success(IndexSource.Evaluation(model: boxType.init(consume value), values: values))
       } catch {
         return .failure(error)
       }

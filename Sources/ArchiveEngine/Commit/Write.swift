@@ -4,7 +4,7 @@ import StoreSupport
 package struct Change: Sendable {
   package var stored: StoreBatch.Change
   /// Each maintainer picks out those of its own type.
-  package var notes: [any Sendable] = []
+  package var notes: [any AnyObject & Sendable] = []
   /// Whether this only stores a value in another form, and so is no use of it.
   package var isUpkeep = false
 
@@ -16,9 +16,8 @@ package struct Change: Sendable {
   package var data: Data? { stored.data }
 
   @inline(__always)
-  package func note<Note>(_ type: Note.Type) -> Note? {
-    // Comparing types is much quicker than a cast that fails.
-    for note in notes where Swift.type(of: note) == Note.self { return note as? Note }
+  func note<Note: AnyObject>(_ type: Note.Type) -> Note? {
+    for case let note as Note in notes { return note }
     return nil
   }
 }

@@ -19,7 +19,7 @@ extension Expiry {
   func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) throws {
     guard source.engine.storage.mayHoldRecords else { return }
     for case (let position, let time?) in try deadlines(of: entries.map(\.key), in: source.state).enumerated() {
-      copies[position].notes.append(Deadline.at(time))
+      copies[position].addDeadline(.at(time))
     }
   }
 

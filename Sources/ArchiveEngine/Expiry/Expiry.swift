@@ -72,7 +72,16 @@ package final class Expiry: Maintainer {
 }
 
 extension Change {
-  var deadline: Deadline? { note(Deadline.self) }
+  private final class DeadlineNote: Sendable {
+    let deadline: Deadline
+
+    init(_ deadline: Deadline) { self.deadline = deadline }
+  }
+
+  package var deadline: Deadline? { note(DeadlineNote.self)?.deadline }
+
+  /// Call it at most once.
+  package mutating func addDeadline(_ deadline: Deadline) { notes.append(DeadlineNote(deadline)) }
 }
 
 extension Engine {

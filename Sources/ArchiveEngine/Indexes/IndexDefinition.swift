@@ -84,11 +84,12 @@ package final class IndexSource: Sendable {
   }
 
   /// Nil for a key that has gone. A value that is itself at fault fails alone, and any other failure throws.
-  func evaluations(of items: [Cursor.Item]) throws -> [Outcome] {
+  func evaluations(of items: [Cursor.Item], didSkip: (any Error) -> Void = { _ in }) throws -> [Outcome] {
     let results = try items.isEmpty ? [] : evaluate(items)
     for position in results.indices {
       guard case .failure(let error) = results[position] else { continue }
       guard let kind = (error as? ArchiveError)?.kind, Self.faultsOfValues.contains(kind) else { throw error }
+      didSkip(error)
     }
     return results
   }

@@ -105,20 +105,14 @@ package final class IndexReader {
 
   private func isReplaced(_ key: String) -> Bool { transaction?.isChanged(key) == true }
 
-  private func evaluate(_ items: [Cursor.Item], for query: IndexQuery) throws -> [IndexSource.Outcome] {
-    let outcomes = try query.source.evaluations(of: items)
-    for position in outcomes.indices {
-      if case .failure(let error) = outcomes[position] { didSkip(error) }
-    }
-    return outcomes
-  }
-
   /// Adds the hits among some values that have no entries. Returns the keys of those that could be decoded.
   @discardableResult
   private func examine(_ items: [Cursor.Item], for query: IndexQuery, into hits: inout [Hit]) throws -> [String] {
     var decoded: [String] = []
     let items = items.filter { !isReplaced($0.key) }
-    for case (let item, .success(let evaluation)) in zip(items, try evaluate(items, for: query)) {
+    for case (let item, .success(let evaluation)) in zip(
+      items, try query.source.evaluations(of: items, didSkip: didSkip))
+    {
       decoded.append(item.key)
       guard let entry = query.place(of: item.key, withValues: evaluation.values), query.contains(entry) else {
         continue
@@ -203,7 +197,7 @@ package final class IndexReader {
       let group = rest.prefix(query.limit - hits.count)
       rest.removeFirst(group.count)
       let items = try (isStored ? state : transaction ?? state).readEach(group.map(\.key))
-      let evaluations = try evaluate(items, for: query)
+      let evaluations = try query.source.evaluations(of: items, didSkip: didSkip)
       var doubtful: [(item: Cursor.Item, values: IndexKeys)] = []
       hits.reserveCapacity(group.count)
       for position in items.indices {

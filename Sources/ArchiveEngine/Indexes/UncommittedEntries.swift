@@ -32,11 +32,7 @@ final class UncommittedEntries {
   private func values(of change: Change, didSkip: (any Error) -> Void) throws -> IndexKeys {
     if let values = change.indexNote?.values(in: source.definition) { return values }
     let item = Cursor.Item(key: change.key, value: change.data.map { StoredValue($0) })
-    switch try source.evaluations(of: [item])[0] {
-    case .success(let evaluation): return evaluation.values
-    case .failure(let error): didSkip(error)
-    case nil: break
-    }
-    return []
+    guard case .success(let evaluation) = try source.evaluations(of: [item], didSkip: didSkip)[0] else { return [] }
+    return evaluation.values
   }
 }

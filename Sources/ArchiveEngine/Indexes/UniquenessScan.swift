@@ -1,13 +1,20 @@
 /// Checks uniqueness against the values that an index cannot answer for, by examining them.
 struct UniquenessScan: Sendable {
   /// The note that a change gets.
-  private struct Verdict {
+  private final class Verdict: Sendable {
     let definition: IndexDefinition
     let indexID: Int?
     /// Another key that has one of its new values.
     let rival: String?
     /// A hidden value gives way, and has to go in the same commit: a clock that steps back would show it again.
     let hiddenRivals: [String]
+
+    init(of scan: UniquenessScan, rival: String?, hiddenRivals: [String]) {
+      definition = scan.source.definition
+      indexID = scan.index?.id
+      self.rival = rival
+      self.hiddenRivals = hiddenRivals
+    }
   }
 
   let source: IndexSource
@@ -67,9 +74,7 @@ struct UniquenessScan: Sendable {
       let kept = hidden.contains(change.key) ? [] : oldValues[change.key] ?? []
       let rivals = values.filter { !kept.contains($0) }.flatMap { holders[$0] ?? [] }.filter { $0 != change.key }
       let rival = rivals.first { changedKeys.contains($0) || !hidden.contains($0) }
-      changes[position].notes.append(
-        Verdict(
-          definition: source.definition, indexID: index?.id, rival: rival, hiddenRivals: rival == nil ? rivals : []))
+      changes[position].notes.append(Verdict(of: self, rival: rival, hiddenRivals: rival == nil ? rivals : []))
     }
   }
 }
