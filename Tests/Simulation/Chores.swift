@@ -27,7 +27,9 @@ final class Chores {
     }
     let hadFault = try didEnd()
     try check()
-    try oracle.checkChanges(of: attempt, areAmong: restored ?? [:])
+    // Values of release 1.1 are saved again with a checksum, and in a cache any save may evict.
+    let mayEvict = chore == .rewriteCollection || restored?.isEmpty == false
+    try oracle.checkChanges(of: attempt, areAmong: restored ?? [:], mayEvict: mayEvict)
     guard let failure else { return nil }
     let isFromFault = hadFault && [.storage, .outcomeUnknown, .conflict].contains(failure.kind)
     guard isFromFault || explains(failure, of: chore, in: attempt) else { throw Violation("\(chore) threw \(failure)") }

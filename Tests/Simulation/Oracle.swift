@@ -117,11 +117,11 @@ final class Oracle {
   }
 
   /// Throws unless each of a call's commits has only cleaned up, or written some of `values`.
-  func checkChanges(of attempt: Attempt, areAmong values: Contents = [:]) throws {
+  func checkChanges(of attempt: Attempt, areAmong values: Contents = [:], mayEvict: Bool = false) throws {
     for after in commits(of: attempt) {
       let written = values.filter { states[after].contents[$0.key] == $0.value }
       let expected = states[after - 1].contents.merging(written) { $1 }
-      guard isCleanup(from: expected, to: after, in: attempt, isExact: values.isEmpty) else {
+      guard isCleanup(from: expected, to: after, in: attempt, isExact: !mayEvict) else {
         throw Violation("the call changed values that it must leave alone")
       }
     }
