@@ -127,7 +127,13 @@ final class Chores {
       report.damaged.isEmpty && oracle.window(of: attempt).contains { $0.visible(at: attempt.time) == contents }
     guard isOneState else { throw Violation("copy has made \(contents), and reports \(report)") }
     try oracle.checkReads(of: copy, give: contents)
-    return contents
+    // Those reads build indexes under later clocks, which sweeps an expired value that shares its seat.
+    let left = try oracle.state(of: copy).contents
+    let swept = contents.filter { left[$0.key] == nil }
+    guard swept.allSatisfy({ $1.item?.deadline != nil && !contents.rivals(of: $0).isEmpty }) else {
+      throw Violation("reading a copy has removed \(swept)")
+    }
+    return left
   }
 
   private func check(_ report: CopyReport, ofRestoring contents: Contents, in attempt: Oracle.Attempt) throws {
