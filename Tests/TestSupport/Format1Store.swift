@@ -28,11 +28,11 @@ package struct Format1Store {
     values.append(.init(key: key, data: data))
     if let time = deadline.map({ Int($0.timeIntervalSince1970 * 1e6) }) {
       records["d:" + key] = Self.numbers(time)
-      records["e:\(Self.hexadecimal(Self.numbers(time))) \(key)"] = Data()
+      records["e:\(String(hexadecimalOf: Self.numbers(time))) \(key)"] = Data()
     }
     if isCache {
       records["s:" + key] = Self.numbers(data.count, values.count)
-      records["l:\(Self.hexadecimal(Self.numbers(values.count))) \(key)"] = Data()
+      records["l:\(String(hexadecimalOf: Self.numbers(values.count))) \(key)"] = Data()
     }
     for (position, index) in indexes.enumerated() where key.hasPrefix(prefix) {
       let family = "i\(position + 1):"
@@ -45,7 +45,7 @@ package struct Format1Store {
       let parts = [.integer(Int64(bitPattern: fingerprint))] + indexValues.map { PlistValue.data(Data($0.bytes)) }
       records[family + "r:" + key] = try PlistValue.array(parts).encoded(as: .binary)
       for value in indexValues {
-        let name = family + "e:" + Self.hexadecimal(Data(value.bytes)) + (index.isUnique ? "" : " " + key)
+        let name = family + "e:" + String(hexadecimalOf: Data(value.bytes)) + (index.isUnique ? "" : " " + key)
         records[name] = Data(key.utf8 + [0] + value.bytes)
       }
     }
@@ -68,10 +68,8 @@ package struct Format1Store {
   }
 
   private static func numbers(_ numbers: Int...) -> Data {
-    Data(numbers.flatMap { number in (0..<8).map { UInt8(truncatingIfNeeded: number >> (56 - 8 * $0)) } })
+    Data(numbers.flatMap { bigEndian($0, width: 8) })
   }
-
-  private static func hexadecimal(_ data: Data) -> String { data.map { String(format: "%02x", $0) }.joined() }
 }
 
 extension ArchiveStore {

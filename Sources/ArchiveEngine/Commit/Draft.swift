@@ -136,7 +136,7 @@ final class Draft {
     }
     let unread = Array(summaries[firstNew...])
     let items = try state.readEach(unread.map(\.record))
-    for position in items.indices where items[position].soundValue != nil || !items[position].isReadable {
+    for position in items.indices where items[position].isPresent {
       try unread[position].load(items[position])
     }
     let damaged = unread.filter(\.isDamaged)

@@ -17,6 +17,10 @@ extension Engine {
     try commit(locksAtOnce: true) { draft in
       if try draft.soundIndexList(of: prefix) == nil { try draft.set(IndexList(), of: prefix) }
     }
+    try removeUnlistedIndexes()
+  }
+
+  func removeUnlistedIndexes() throws {
     try removeRecords(ofIndexes: storage.reading(unlistedIndexes), in: "")
   }
 
@@ -41,7 +45,7 @@ extension Engine {
   }
 
   /// `prefix` is that of their collection, or empty if it is not known.
-  func removeRecords(ofIndexes identifiers: [Int], in prefix: String) throws {
+  private func removeRecords(ofIndexes identifiers: [Int], in prefix: String) throws {
     guard !identifiers.isEmpty else { return }
     var summaries = Cursor(KeyScan(prefix: Summary.family[prefix]))
     while let names = try summaries.nextKeys(in: storage.latest, atMost: 1000) {

@@ -26,7 +26,7 @@ extension IndexMaintainer {
   /// Removes what lost lists have left. Lists and entries come back when their indexes are built afresh.
   func mend(in engine: Engine) throws -> [ArchiveError] {
     let damage = try engine.storage.reading { try damageToLists(of: engine, in: $0) }
-    try engine.removeRecords(ofIndexes: engine.storage.reading(engine.unlistedIndexes), in: "")
+    try engine.removeUnlistedIndexes()
     return damage
   }
 

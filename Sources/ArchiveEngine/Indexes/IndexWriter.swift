@@ -10,8 +10,7 @@ struct IndexWriter {
 
     /// For a stored value whose values in the index are known, or else are `otherwise`.
     init(of item: Cursor.Item, values: IndexKeys?, otherwise: Status = .marked) {
-      let hasGone = item.isReadable && item.soundValue == nil
-      self = hasGone ? .absent : values.map { .entered($0) } ?? otherwise
+      self = item.isPresent ? values.map { .entered($0) } ?? otherwise : .absent
     }
   }
 

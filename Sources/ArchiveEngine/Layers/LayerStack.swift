@@ -13,8 +13,6 @@ package struct LayerStack: Sendable {
   private(set) var encryptingLayers: [TransformedStore] = []
   /// Whether some layer notices every change to the stored bytes.
   private(set) var detectsDamage = false
-  /// The store below the lowest layer that keeps records of its own. Layers further up must never change those.
-  private(set) var layerRecordStore: (any ArchiveStore)?
   private var recordKeepers: [(transform: any RecordKeepingTransform, base: any ArchiveStore)] = []
   /// Nil for a store that was not opened from a URL, and so cannot have forgotten a layer.
   private let plaintextGuard: PlaintextGuard?
@@ -31,6 +29,9 @@ package struct LayerStack: Sendable {
     levels = [(name, backend.capabilities)]
   }
 
+  /// The store below the lowest layer that keeps records of its own. Layers further up must never change those.
+  var layerRecordStore: (any ArchiveStore)? { recordKeepers.first?.base }
+
   var refusesIndexes: Bool { encryptingLayers.contains { $0.keyGuard?.transform.allowsIndexes == false } }
 
   /// Adds a layer that has been put around ``store``.
@@ -45,7 +46,6 @@ package struct LayerStack: Sendable {
     if layer.transform.detectsDamage { detectsDamage = true }
     if let keeper = layer.transform as? any RecordKeepingTransform {
       recordKeepers.append((keeper, layer.base))
-      layerRecordStore = layerRecordStore ?? layer.base
     }
     guard layer.keyGuard != nil else { return }
     encryptingLayers.append(layer)

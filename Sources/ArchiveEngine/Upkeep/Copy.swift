@@ -137,8 +137,7 @@ package final class Copy {
   private func readBack(_ changes: [Change]) throws {
     for (change, item) in zip(changes, try destination.storage.latest.readEach(changes.map(\.key))) {
       if change.stored.gives(item.soundValue) { continue }
-      let hasGone = item.soundValue == nil && item.isReadable
-      if hasGone, destination.mayDiscard(change) { continue }
+      if !item.isPresent, destination.mayDiscard(change) { continue }
       throw ArchiveError(
         .conflict, "the copy differs from what was written", remedy: "Stop other writers, and check the disk.",
         key: change.key)

@@ -6,8 +6,7 @@ import Testing
   let scratch: Scratch
 
   init() throws {
-    scratch = try Scratch()
-    try Child(["cp", "-R", repository + "/Tests/Fixtures/1/.", scratch.path]).succeed()
+    scratch = try Self.copy(of: "1")
   }
 
   private func open(_ scheme: String) throws -> Archives { try Archives(url: scratch.url(scheme, name: scheme)) }
@@ -19,7 +18,7 @@ import Testing
     #expect(try Fixture.differences(in: open(scheme)) == ["needs/hashing"])
   }
 
-  private func copy(of release: String) throws -> Scratch {
+  private static func copy(of release: String) throws -> Scratch {
     let copy = try Scratch()
     try Child(["cp", "-R", repository + "/Tests/Fixtures/\(release)/.", copy.path]).succeed()
     return copy
@@ -27,7 +26,7 @@ import Testing
 
   @Test(arguments: ["1.1", "2"], RecordsFixture.stores)
   func storesWithRecordsOpenWholeAndTakeWrites(release: String, store: (scheme: String, options: String)) throws {
-    let url = try copy(of: release).url(store.scheme, name: store.scheme, options: store.options)
+    let url = try Self.copy(of: release).url(store.scheme, name: store.scheme, options: store.options)
     #expect(try RecordsFixture.differences(in: Archives(url: url + "&readonly=true")) == [])
     let archives = try Archives(url: url)
     archives.setClock { .distantPast }
@@ -48,7 +47,7 @@ import Testing
     var step = 0
     while true {
       step += takesAll ? 1 : 1 + random.below(scheme == "file" ? 240 : 40)
-      let copy = try copy(of: "1.1")
+      let copy = try Self.copy(of: "1.1")
       let url = copy.url(scheme, name: scheme, options: options)
       let faults = [
         "LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": copy.path, "FAULT_STEP": "\(step)", "FAULT_ERRNO": "0",
@@ -76,7 +75,7 @@ import Testing
   #if Encryption && SQLite
     @Test func aRewriteRemovesTheDictionariesThatHoldValues() throws {
       let scheme = "zlib+encrypted+sqlite"
-      let url = try copy(of: "1.1").url(scheme, name: scheme, options: "dictionary=true&indexes=exposed")
+      let url = try Self.copy(of: "1.1").url(scheme, name: scheme, options: "dictionary=true&indexes=exposed")
       func earlierDictionaries() throws -> [String] {
         try BackendRegistry.standard.openStore(url: url).recordNames().filter { $0.wholeMatch(of: /z:\d+:\w+/) != nil }
       }
