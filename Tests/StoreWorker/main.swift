@@ -64,9 +64,12 @@ case "user-defaults":
 case "history":
   try FileHandle.standardOutput.write(
     contentsOf: JSONEncoder().encode(History.run(40, client: number, seed: 1, on: archives)))
-case "build-index":
-  try archives.collection("numbers", of: Int.self).buildIndex(Worker.byRemainder) {
-    if $0 >= 500 { try? report("\($0)") }
+case "build-part-of-index":
+  try archives.collection("numbers", of: Int.self).buildIndex(Worker.byRemainder) { doneCount in
+    guard doneCount >= number else { return }
+    try? report("\(doneCount)")
+    // Otherwise a quick build would end before it is killed.
+    sleep(600)
   }
 case "transfer-forever":
   for round in number... {

@@ -72,17 +72,30 @@ package struct Child: Sendable {
   }
 
   package func waitForOutput() throws {
-    try waitUntil { try !scratch.read("out").isEmpty || !scratch.read("errors").isEmpty }
+    try awaitOutput { try !scratch.read("out").isEmpty || !scratch.read("errors").isEmpty }
   }
 
   package func waitForOutput(containing text: String) throws {
-    try waitUntil { try scratch.read("out").contains(text.utf8) }
+    try awaitOutput { try scratch.read("out").contains(text.utf8) }
   }
 
   @discardableResult
   package func kill() throws -> Outcome {
     Foundation.kill(identifier, SIGKILL)
     return try wait()
+  }
+
+  /// Throws as soon as the child has ended without that output.
+  private func awaitOutput(_ hasArrived: () throws -> Bool) throws {
+    try waitUntil { try hasArrived() || hasEnded }
+    guard try hasArrived() else { throw Failure(description: "ended without the expected output, \(try wait())") }
+  }
+
+  /// Leaves the exit status to be collected.
+  private var hasEnded: Bool {
+    var report = siginfo_t()
+    waitid(P_PID, id_t(identifier), &report, WEXITED | WNOHANG | WNOWAIT)
+    return report.si_signo == SIGCHLD
   }
 }
 

@@ -153,15 +153,20 @@ private final class Legacy: NSObject, NSSecureCoding {
     let archives = try Archives(url: url)
     let numbers = archives.collection("numbers", of: Int.self)
     try archives.batch { for number in 0..<2600 { try $0.save(number, forKey: "\(number)", in: numbers) } }
+    var remaining = 2600
     for round in 0..<2 {
-      let builder = try Worker.start("build-index", url)
+      let builder = try Worker.start("build-part-of-index", url, 500)
       try builder.waitForOutput()
       for key in ["0", "999"] { try numbers.save(3 + 7 * round, forKey: key) }
-      try builder.kill()
+      let outcome = try builder.kill()
+      #expect(outcome.status == 128 + SIGKILL)
+      remaining -= try #require(outcome.lines.first.flatMap { Int($0) })
     }
     var done = 0
     try numbers.buildIndex(Worker.byRemainder) { done = $0 }
-    #expect(try done < 2200 && archives.verify().damaged.isEmpty)
+    // Of the two keys that were saved meanwhile, "0" lies behind the build and is entered again.
+    #expect(done == remaining + 1)
+    #expect(try archives.verify().damaged.isEmpty)
     #expect(
       try numbers.entries(where: Worker.byRemainder, equals: 3).map(\.key)
         == numbers.entries().filter { $0.value % 7 == 3 }.map(\.key))
