@@ -109,11 +109,11 @@ final class Dictionaries: Sendable {
     try soundRecord(name(ofHash: wanted), read: read).flatMap { hash(of: $0) == wanted ? $0 : nil }
   }
 
-  /// Nil if a layer below has found it damaged.
+  /// Nil if a layer below has found it damaged, or without the form that the layer gives it.
   private static func soundRecord(_ name: String, read: (String) throws -> Data?) throws -> Data? {
     do {
       return try read(name)
-    } catch let error as ArchiveError where error.kind == .corrupt {
+    } catch let error as ArchiveError where error.kind == .corrupt || error.kind == .unprotected {
       return nil
     }
   }

@@ -101,6 +101,20 @@ import Testing
   }
 
   #if Encryption
+    @Test(arguments: 0..<2, [Data(), Data(count: 300)])
+    func aCopyThatNoLongerLooksEncryptedIsOnlyDamaged(position: Int, replacement: Data) throws {
+      let store = MemoryStore()
+      let backends = try BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+        .adding(.encrypted(keys: [EncryptionKey()]))
+      func open() throws -> Archives { try Archives(url: "zlib+encrypted+given:?dictionary=true", backends: backends) }
+      try open().save(Contact(0), forKey: "contact:0")
+      try store.replaceRecords(store.recordNames().filter { $0.hasPrefix("z:") }[position], with: replacement)
+      #expect(try open().load(Contact.self, forKey: "contact:0") == Contact(0) && open().verify().damaged.count == 1)
+      try open().save(Contact(1), forKey: "contact:1")
+      #expect(try open().rewrite().damaged.isEmpty && open().verify().damaged.isEmpty)
+      #expect(try open().entries(Contact.self).map(\.value) == [Contact(0), Contact(1)])
+    }
+
     @Test func aDictionaryIsEncryptedRotatedAndBackedUp() throws {
       let (scratch, old, new) = (try Scratch(), try EncryptionKey(), try EncryptionKey())
       func open(_ name: String, _ keys: EncryptionKey...) throws -> Archives {
