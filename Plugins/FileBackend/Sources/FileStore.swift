@@ -127,7 +127,7 @@ final class FileStore: SharedFolderStore {
 
   private func commit(_ changes: [StoreBatch.Change]) throws {
     let packed = changes.filter { ReservedKey.isPacked($0.key) }
-    if changes.contains(where: { ReservedKey.contains($0.key) }) { try latest.markLayout(hasLog: !packed.isEmpty) }
+    if changes.contains(where: { ReservedKey.contains($0.key) }) { try latest.markLayout(needsLog: !packed.isEmpty) }
     guard !packed.isEmpty else { return try commitFiles(changes) }
     // A log gets its head while it is empty. So one that has entries and no head has lost it, and was not left by a kill.
     if try !latest.contains(LogHead.key) { try commitFiles([log.append([], to: latest)]) }

@@ -65,15 +65,16 @@ final class LatestFiles: StoreSnapshot, Sendable {
 
   func checkLayout() throws {
     let mark = try mark()
-    if try mark == Self.logMark || LayoutMarker.hasReservedRecords(mark, at: folder.path) {
-      isMarked.store(true, ordering: .releasing)
-    }
+    let saysSo = try mark == Self.logMark || LayoutMarker.hasReservedRecords(mark, at: folder.path)
+    // The records count even if their marker has been lost. The next of them that is written puts it back.
+    if try saysSo || Files.exists(folder.records.path) { isMarked.store(true, ordering: .releasing) }
   }
 
   /// Call it under the lock, before a reserved record is written.
-  func markLayout(hasLog: Bool) throws {
+  func markLayout(needsLog: Bool) throws {
     let mark = try mark()
-    let needed = hasLog || mark == Self.logMark ? Self.logMark : Data(LayoutMarker.reservedRecords.utf8)
+    let hasLog = try needsLog || mark == Self.logMark || contains(LogHead.key)
+    let needed = hasLog ? Self.logMark : Data(LayoutMarker.reservedRecords.utf8)
     guard try mark != needed || !Files.exists(folder.records.path) else { return }
     try Files.makeDirectory(folder.records.path, insideStore: true)
     try Files.replace(markerPath, via: folder.temporaryPath(Folder.uniqueName())) { try $0.append(needed) }

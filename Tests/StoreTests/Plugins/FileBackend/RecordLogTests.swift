@@ -69,6 +69,19 @@ import Testing
     #expect(try again.verify().damaged.isEmpty && again.statistics { _ in }.deadlines == 20)
   }
 
+  @Test func aLostMarkerCostsNothing() throws {
+    try fill(Archives(url: url), with: 0..<20)
+    let marker = try scratch.read("store/.archivekit/format")
+    try FileManager.default.removeItem(atPath: scratch["store/.archivekit/format"])
+    let archives = try Archives(url: url)
+    #expect(try archives.verify().damaged.isEmpty)
+    try archives.compact()
+    try numbers(in: archives).buildIndex(Worker.byRemainder, afresh: true)
+    #expect(try archives.statistics { _ in }.deadlines == 20 && scratch.read("store/.archivekit/format") == marker)
+    archives.setClock { Date() + 61 }
+    #expect(try archives.count() == 0)
+  }
+
   @Test func damageToBothCopiesCostsNoValueAndStaysOnRecord() throws {
     try fill(Archives(url: url), with: 0..<20)
     try logs().forEach(damage)
