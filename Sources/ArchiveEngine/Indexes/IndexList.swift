@@ -42,6 +42,12 @@ struct IndexList: Codable, Equatable, Sendable {
 
   subscript(id id: Int) -> StoredIndex? { indexes.first { $0.id == id } }
 
+  static var loss: ArchiveError {
+    ArchiveError(
+      .corrupt, "the list of a collection's indexes is missing, so they bind no writer",
+      remedy: "Build each of the app's indexes afresh.")
+  }
+
   static func damage(of prefix: String) -> ArchiveError {
     ArchiveError(
       .corrupt, "the list of the indexes of \"\(prefix.dropLast())\" is damaged", remedy: "Build each of them afresh.")

@@ -33,11 +33,7 @@ extension IndexMaintainer {
   func damageToLists(of engine: Engine, in state: any StoreSnapshot) throws -> [ArchiveError] {
     let damage = try engine.indexLists(in: state).filter { $0.list == nil }.map { IndexList.damage(of: $0.prefix) }
     guard try !engine.unlistedIndexes(in: state).isEmpty else { return damage }
-    return [
-      ArchiveError(
-        .corrupt, "the list of a collection's indexes is missing, so they bind no writer",
-        remedy: "Build each of the app's indexes afresh.")
-    ]
+    return [IndexList.loss]
   }
 
   static func identifiersWithRecords(in state: any StoreSnapshot) throws -> [Int] {

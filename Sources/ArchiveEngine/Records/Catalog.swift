@@ -96,7 +96,8 @@ final class CatalogCache: Sendable {
 
   /// These records come with a catalog, which is never removed. So this is right even if the reads see two states.
   private static func isLost(in state: any StoreSnapshot) throws -> Bool {
-    try [Summary.family.all, IndexList.family.all].contains(where: state.hasKeys) && !state.contains(Catalog.key)
+    let dependants = [Summary.family.all, IndexList.family.all, Format1.deadlinesAndIndexes]
+    return try dependants.contains(where: state.hasKeys) && !state.contains(Catalog.key)
   }
 
   /// Nil if it is damaged, or written through a layer that this handle lacks. Values can be read all the same.

@@ -7,7 +7,7 @@ extension Engine {
   func mendRecords() throws -> [ArchiveError] {
     guard storage.keepsRecords else { return [] }
     try layers.mendOwnRecords()
-    try mendCatalog()
+    let losses = try mendCatalog()
     try upgradeIfNeeded()
     var cursor = Cursor(Summary.family.all)
     while let items = try cursor.nextScanned(in: storage.latest) {
@@ -15,7 +15,7 @@ extension Engine {
       // A draft recovers each summary that it finds damaged.
       if !damaged.isEmpty { try commit(locksAtOnce: true) { _ = try $0.summaries(of: damaged) } }
     }
-    return try maintainers.flatMap { try $0.mend(in: self) }
+    return try losses + maintainers.flatMap { try $0.mend(in: self) }
   }
 
   func verifyRecords(in inspection: Inspection) throws {
@@ -47,18 +47,27 @@ extension Engine {
     return values.isEmpty || values.contains { $0.soundValue?.data.claimsToBePlist == true }
   }
 
-  private func mendCatalog() throws {
+  /// Returns what could not be made again.
+  private func mendCatalog() throws -> [ArchiveError] {
     func needsMending(_ state: any StoreSnapshot) throws -> Bool {
-      guard try catalogCache.readableCatalog(in: state) == nil else { return false }
-      return try hasRightLayers(for: state) && !Format1.hasRecords(in: state)
+      do {
+        _ = try catalogCache.catalog(in: state)
+        return false
+      } catch let error as ArchiveError where error.isAboutValue {
+        return try hasRightLayers(for: state)
+      }
     }
-    guard try storage.reading(needsMending) else { return }
+    guard try storage.reading(needsMending) else { return [] }
+    var hasLostIndexes = false
     try storage.commit(locksAtOnce: true) { attempt in
       guard try needsMending(attempt.state) else { return StoreBatch() }
       var catalog = Catalog()
       for maintainer in maintainers { try maintainer.recover(&catalog, from: attempt.state) }
+      try Format1.recover(&catalog, from: attempt.state)
+      hasLostIndexes = try attempt.state.hasKeys(in: Format1.indexRecords)
       return StoreBatch(changes: [.init(key: Catalog.key, data: try catalog.encoded())])
     }
+    return hasLostIndexes ? [IndexList.loss] : []
   }
 }
 

@@ -37,11 +37,27 @@ enum Format1 {
 
   /// All records but the catalog.
   static var scans: [KeyScan] {
-    let indexes = (0...9).map { "i\($0)" }
-    return (["d:", "e:", "s:", "l:", "total", "counted"] + indexes).map { KeyScan(prefix: ReservedKey.prefix + $0) }
+    ["d:", "e:", "s:", "l:", "total", "counted"].map { KeyScan(prefix: ReservedKey.prefix + $0) } + [indexRecords]
   }
 
-  static func hasRecords(in state: any StoreSnapshot) throws -> Bool { try scans.contains(where: state.hasKeys) }
+  /// The records of deadlines and of indexes, which stand next to each other.
+  static var deadlinesAndIndexes: KeyScan {
+    var scan = deadlines.all
+    scan.upperBound = indexRecords.upperBound
+    return scan
+  }
+
+  static var indexRecords: KeyScan { KeyScan(prefix: ReservedKey.prefix + "i") }
+
+  /// Adds what release 1.1 has left to a catalog that is made again, so that the upgrade converts or removes it.
+  ///
+  /// Only the lost catalog said what its indexes were, so those have to be built again.
+  static func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws {
+    guard try scans.contains(where: state.hasKeys) else { return }
+    catalog.indexes = []
+    if try state.hasKeys(in: deadlines.all) { catalog.hasDeadlines = true }
+    if try state.hasKeys(in: accounts.all) { catalog.sizes = .counting }
+  }
 
   /// A damaged deadline is taken from the schedule.
   static func deadlines(of keys: [String], in state: any StoreSnapshot) throws -> [Int64?] {

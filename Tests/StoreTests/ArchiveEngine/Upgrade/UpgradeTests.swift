@@ -112,6 +112,20 @@ import Testing
     #expect(try cache.keys() == ["a", "d", "e"])
   }
 
+  @Test(arguments: [Data("{".utf8), nil])
+  func aDamagedCatalogCostsNoDeadlineAndARewriteMendsIt(replacement: Data?) throws {
+    let store = MemoryStore()
+    try Self.fill(store, count: 30, isCache: true)
+    try store.replaceRecords("catalog", with: replacement)
+    let archives = Archives(store: store)
+    #expect(try guests(in: archives, after: 60).count() == 20 && guests(in: archives).count() == 30)
+    #expect(try archives.verify().damaged.count == 1)
+    #expect(try archives.rewrite().damaged.map(\.remedy) == ["Build each of the app's indexes afresh."])
+    #expect(try store.recordNames().filter { !$0.hasPrefix("#") } == ["catalog"])
+    try checkIsWhole(archives, count: 30)
+    #expect(failure { try guests(in: archives).save(1, forKey: "new") }?.kind == .conflict)
+  }
+
   @Test func whatWaitedOrWasDamagedIsEnteredLater() throws {
     let store = MemoryStore()
     var earlier = Format1Store(collection: "guests", indexes: [.init("row")])
