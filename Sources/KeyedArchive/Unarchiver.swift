@@ -13,6 +13,9 @@ public struct Unarchiver: Sendable {
   /// unless that class has ``UnknownFields``.
   public var readsUnknownSubclasses = false
 
+  /// Set only while ``ModelVersions`` looks at samples.
+  var layoutLog: LayoutLog?
+
   /// Creates an unarchiver.
   public init(
     allowing allowedTypes: [Any.Type] = [], aliases: [String: Any.Type] = [:],

@@ -71,17 +71,3 @@ package struct Format1Store {
     Data(numbers.flatMap { bigEndian($0, width: 8) })
   }
 }
-
-extension ArchiveStore {
-  /// The names of the reserved records, without their first character.
-  package func recordNames() throws -> [String] {
-    try withSnapshot { try $0.keys(in: KeyScan(prefix: ReservedKey.prefix)) }.map { $0.droppingBytes(1) }
-  }
-
-  /// Replaces the reserved records whose names start so, behind the engine's back.
-  package func replaceRecords(_ start: String, with data: Data?) throws {
-    let names = try recordNames().filter { $0.hasPrefix(start) }
-    guard !names.isEmpty else { throw Child.Failure(description: "no record starts with \(start)") }
-    try apply(StoreBatch(changes: names.map { .init(key: ReservedKey.prefix + $0, data: data) }))
-  }
-}

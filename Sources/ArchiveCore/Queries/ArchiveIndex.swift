@@ -12,7 +12,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   package let version: Int
   private let values: @Sendable (Value) -> IndexKeys
   private let valueType = String(describing: Key.self)
-  private let modelVersions = ModelOutline.versions(in: Value.self)
+  private let modelVersions = ModelVersions(of: Value.self)
 
   /// Creates an index with one value for each record. Nil leaves a record out.
   ///
@@ -48,9 +48,13 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {
     let definition = IndexDefinition(
       prefix: collection.prefix, name: name, version: version, isUnique: isUnique, valueType: valueType,
-      modelVersions: modelVersions)
+      modelVersions: modelVersions.declared)
     let decoder = IndexDecoder(collection: collection, values: values)
-    let source = IndexSource(definition) { items in try Caller.run { decoder.evaluate(items) } }
+    let source = IndexSource(definition) { items in
+      try Caller.run { decoder.evaluate(items) }
+    } undeclaredVersions: { [modelVersions] items in
+      try Caller.run { decoder.undeclaredVersions(of: modelVersions, in: items) }
+    }
     return BoundIndex(source: source, origin: IndexNote.Origin(source), values: values)
   }
 }
@@ -117,6 +121,18 @@ private final class IndexDecoder<Value>: Sendable {
         return .success(IndexSource.Evaluation(model: boxType.init(consume value), values: values))
       } catch {
         return .failure(error)
+      }
+    }
+  }
+
+  func undeclaredVersions(of model: ModelVersions, in items: [Cursor.Item]) -> [String: Int] {
+    model.undeclared(with: archives.unarchiver) { unarchiver in
+      var noting = archives
+      noting.unarchiver = unarchiver
+      for item in items {
+        guard let data = item.soundValue?.data else { continue }
+        // A value that fails, as one from a later build does, has shown its types all the same. Queries report it.
+        _ = try? noting.decode(type, from: data, forKey: item.key) as Value
       }
     }
   }

@@ -79,20 +79,25 @@ extension Engine {
     if purpose == .query, role == .guest || stored?.isBinding == true { return nil }
     if purpose == .save, role == .guest { return nil }
 
-    let hasSameVersion = try stored.map { [.same, .different].contains(try definition.relation(to: $0.definition)) }
+    let relation = try stored.flatMap { try indexes.roles.knownRelation(of: definition, to: $0) }
+    let hasSameVersion = relation == .same || relation == .different
+    let sample = try storage.reading { try IndexSample(of: source, in: stored, of: $0) }
+    // A program that takes the index back must not keep the versions of a later one.
+    let predecessor = relation == .earlier ? nil : stored?.definition
+    let completed = definition.adding(undeclared: sample.undeclaredVersions, to: predecessor)
     let now = storage.environment.date.timeIntervalSince1970
     var listed: StoredIndex?
     try commit { draft in
       let current = try draft.indexList(of: definition.prefix)[definition.name]
       listed = nil
       guard current?.id == stored?.id, current?.isBinding == stored?.isBinding else { return }
-      listed = try draft.listIndex(definition) { index in
+      listed = try draft.listIndex(completed) { index in
         index.isBinding = definition.isUnique && (purpose == .save || current?.isBinding == true)
-        if hasSameVersion == true { index.replacementTime = role == .owner ? current?.replacementTime : now }
+        if hasSameVersion { index.replacementTime = role == .owner ? current?.replacementTime : now }
       }
     }
     guard let listed else { throw StaleRead() }
-    indexes.roles.note(definition, hasPassed: true, in: listed)
+    indexes.roles.note(.same, for: definition, in: listed)
     return listed
   }
 

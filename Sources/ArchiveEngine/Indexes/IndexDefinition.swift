@@ -12,6 +12,8 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
   let valueType: String?
   /// Of the model, under the empty name, and of the types in it. Nil in the same case.
   let modelVersions: [String: Int]?
+  /// Of the types that have turned up in the model's values, although its declaration does not name them.
+  private(set) var undeclaredVersions: [String: Int]?
 
   package init(
     prefix: String, name: String, version: Int, isUnique: Bool, valueType: String, modelVersions: [String: Int]
@@ -33,16 +35,34 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
     guard isUnique == stored.isUnique else {
       throw ArchiveError(.configuration, "\(title) has changed its uniqueness", remedy: "Raise its version.")
     }
-    if let model = modelVersions, let storedModel = stored.modelVersions, model != storedModel,
-      let relation = Self.relation(ofModel: model, to: storedModel)
-    {
-      return relation
-    }
+    if let relation = relationOfModel(to: stored) { return relation }
     return valueType == stored.valueType || valueType == nil || stored.valueType == nil ? .same : .different
   }
 
+  /// This definition with the undeclared types that a program has found. Of the others it can say nothing, so there it
+  /// agrees with the store.
+  func adding(undeclared found: [String: Int], to stored: IndexDefinition?) -> IndexDefinition {
+    let versions = (stored?.undeclaredVersions ?? [:]).merging(found) { $1 }.filter { $0.value > 1 }
+    var definition = self
+    definition.undeclaredVersions = versions.isEmpty ? nil : versions
+    return definition
+  }
+
   /// Nil if no migration lies between the two.
-  private static func relation(ofModel model: [String: Int], to stored: [String: Int]) -> Relation? {
+  private func relationOfModel(to stored: IndexDefinition) -> Relation? {
+    // Where no version was recorded, as by release 1.1, the entries may be as old as the first.
+    func firstVersions(of other: [String: Int]?) -> [String: Int] { other?.mapValues { _ in 1 } ?? [:] }
+    let declared = Self.relation(
+      of: modelVersions ?? firstVersions(of: stored.modelVersions),
+      to: stored.modelVersions ?? firstVersions(of: modelVersions))
+    return declared
+      ?? Self.relation(
+        of: firstVersions(of: stored.undeclaredVersions).merging(undeclaredVersions ?? [:]) { $1 },
+        to: firstVersions(of: undeclaredVersions).merging(stored.undeclaredVersions ?? [:]) { $1 })
+  }
+
+  private static func relation(of model: [String: Int], to stored: [String: Int]) -> Relation? {
+    guard model != stored else { return nil }
     if let own = model[""], let storedOwn = stored[""], own != storedOwn { return own > storedOwn ? .later : .earlier }
     let isAhead = model.contains { $1 > stored[$0] ?? .max }
     let isBehind = stored.contains { $1 > model[$0] ?? .max }
@@ -55,51 +75,4 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
   static func prefix(ofKey key: String) -> String? {
     key.utf8.firstIndex(of: UInt8(ascii: ":")).map { String(decoding: key.utf8[...$0], as: UTF8.self) }
   }
-}
-
-/// What the engine needs of an app's code in order to build or query an index.
-package final class IndexSource: Sendable {
-  /// A decoded value with its values in the index.
-  package struct Evaluation {
-    package let model: AnyObject
-    let values: IndexKeys
-
-    package init(model: AnyObject, values: IndexKeys) {
-      self.model = model
-      self.values = values
-    }
-  }
-
-  /// Nil for a key without a value, and a failure for a value that cannot be read or decoded.
-  package typealias Outcome = Result<Evaluation, any Error>?
-  package typealias Evaluate = @Sendable ([Cursor.Item]) throws -> [Outcome]
-
-  package let definition: IndexDefinition
-  private let evaluate: Evaluate
-
-  /// `evaluate` runs the app's code, so no plan of a commit may call it.
-  package init(_ definition: IndexDefinition, evaluate: @escaping Evaluate) {
-    self.definition = definition
-    self.evaluate = evaluate
-  }
-
-  /// Nil for a key that has gone. A value that is itself at fault fails alone, and any other failure throws.
-  func evaluations(of items: [Cursor.Item], didSkip: (any Error) -> Void = { _ in }) throws -> [Outcome] {
-    let results = try items.isEmpty ? [] : evaluate(items)
-    for position in results.indices {
-      guard case .failure(let error) = results[position] else { continue }
-      guard let kind = (error as? ArchiveError)?.kind, Self.faultsOfValues.contains(kind) else { throw error }
-      didSkip(error)
-    }
-    return results
-  }
-
-  /// Nil for a key that has gone, and for a value that cannot be read or decoded.
-  func values(of items: [Cursor.Item]) throws -> [IndexKeys?] {
-    try evaluations(of: items).map { if case .success(let evaluation) = $0 { evaluation.values } else { nil } }
-  }
-
-  private static let faultsOfValues: Set<ArchiveError.Kind> = [
-    .corrupt, .limit, .unprotected, .disallowedClass, .typeMismatch, .missingValue, .tooNew, .cycle, .model,
-  ]
 }

@@ -218,9 +218,9 @@ package final class IndexReader {
     of source: IndexSource, gave results: [(item: Cursor.Item, values: IndexKeys)], in index: StoredIndex
   ) throws {
     let disagrees = try lookingAside {
-      try IndexRoles.agreements(of: results.map(\.values), for: results.map(\.item), with: index, in: $0) == nil
+      try IndexSample.agreements(of: results.map(\.values), for: results.map(\.item), with: index, in: $0) == nil
     }
-    if disagrees == true { engine.indexes.roles.note(source.definition, hasPassed: false, in: index) }
+    if disagrees == true { engine.indexes.roles.note(.different, for: source.definition, in: index) }
     guard disagrees == false else { throw Unreliable() }
   }
 

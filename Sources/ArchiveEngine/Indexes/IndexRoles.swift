@@ -2,8 +2,10 @@ import StoreSupport
 
 /// Decides what one program's version of an index may do with the one that the store has.
 ///
-/// One version is stored at a time. The numbers show which is later, and a trial of the closure on stored records shows
-/// a change that came with no new number. Other programs keep writing, so a trial that has passed is repeated now and then.
+/// One version is stored at a time. The numbers show which is later, and a trial on stored records shows a changed
+/// closure, or a migration of a type that the model does not declare.
+///
+/// Other programs keep writing, so a trial that has passed is repeated now and then.
 final class IndexRoles: Sendable {
   enum Role {
     /// The stored index is the program's own.
@@ -16,7 +18,7 @@ final class IndexRoles: Sendable {
 
   private struct Trial {
     let definition: IndexDefinition
-    let hasPassed: Bool
+    let outcome: IndexDefinition.Relation
     /// How many queries and saves may rely on it.
     var usesLeft: Int
   }
@@ -25,24 +27,22 @@ final class IndexRoles: Sendable {
   private let trials = Monitor<[Int: [Trial]]>([:])
   private let environment: any Environment
 
-  /// How many records at each end of a collection are tried.
-  private static var sampleSize: Int { 16 }
   /// No number says which of two closures is the later one. So that they do not take turns, one keeps the index this long.
   private static var secondsOfTenure: Double { 86_400 }
 
   init(environment: any Environment) { self.environment = environment }
 
-  /// Nil if the closure has to be tried first.
+  /// Nil if the program has to be tried first.
+  func knownRelation(of definition: IndexDefinition, to index: StoredIndex) throws -> IndexDefinition.Relation? {
+    let relation = try definition.adding(undeclared: [:], to: index.definition).relation(to: index.definition)
+    guard relation == .same else { return relation }
+    return trials.withLock { $0[index.id]?.first { $0.definition == definition } }?.outcome
+  }
+
+  /// Nil in the same case.
   func knownRole(of definition: IndexDefinition, in index: StoredIndex?) throws -> Role? {
     guard let index else { return .successor }
-    switch try definition.relation(to: index.definition) {
-    case .later: return .successor
-    case .earlier: return .guest
-    case .different: return rivalRole(in: index)
-    case .same:
-      let trial = trials.withLock { $0[index.id]?.first { $0.definition == definition } }
-      return trial.map { $0.hasPassed ? .owner : rivalRole(in: index) }
-    }
+    return try knownRelation(of: definition, to: index).map { role(for: $0, to: index) }
   }
 
   /// This can run the app's code.
@@ -51,10 +51,13 @@ final class IndexRoles: Sendable {
     guard let index, known == nil || known == .owner && !useTrial(of: source.definition, in: index) else {
       return known ?? .successor
     }
-    let comparedCount = try trial(of: source, in: index, of: state)
+    let sample = try IndexSample(of: source, in: index, of: state)
+    let definition = source.definition.adding(undeclared: sample.undeclaredVersions, to: index.definition)
+    var outcome = try definition.relation(to: index.definition)
+    if outcome == .same, sample.agreementCount == nil { outcome = .different }
     // Little evidence is soon looked at again, and much evidence is costly to get.
-    note(source.definition, hasPassed: comparedCount != nil, in: index, forUses: comparedCount.map { 4 * $0 * $0 } ?? 0)
-    return comparedCount == nil ? rivalRole(in: index) : .owner
+    note(outcome, for: source.definition, in: index, forUses: sample.agreementCount.map { 4 * $0 * $0 } ?? 0)
+    return role(for: outcome, to: index)
   }
 
   /// Counts one use of a trial that has passed. False if it is due to be repeated.
@@ -69,62 +72,25 @@ final class IndexRoles: Sendable {
     }
   }
 
-  /// A failure is final, since the next sample may not show it.
-  func note(_ definition: IndexDefinition, hasPassed: Bool, in index: StoredIndex, forUses uses: Int = 0) {
+  /// Any outcome but `same` is final, since the next sample may not show it.
+  func note(
+    _ outcome: IndexDefinition.Relation, for definition: IndexDefinition, in index: StoredIndex, forUses uses: Int = 0
+  ) {
     trials.withLock { trials in
-      trials[index.id, default: []].removeAll { $0.definition == definition && $0.hasPassed }
+      trials[index.id, default: []].removeAll { $0.definition == definition && $0.outcome == .same }
       guard trials[index.id]?.contains(where: { $0.definition == definition }) != true else { return }
-      trials[index.id, default: []].append(Trial(definition: definition, hasPassed: hasPassed, usesLeft: uses))
+      trials[index.id, default: []].append(Trial(definition: definition, outcome: outcome, usesLeft: uses))
     }
   }
 
-  /// How many of some values an index has entered for the very same bytes. Nil if it has entered others for one.
-  ///
-  /// `values` has nil where they are unknown.
-  static func agreements(
-    of values: [IndexKeys?], for items: [Cursor.Item], with index: StoredIndex, in state: any StoreSnapshot
-  ) throws -> Int? {
-    var count = 0
-    for ((item, values), summary) in zip(zip(items, values), try Summary.stored(for: items.map(\.key), in: state)) {
-      guard let data = item.soundValue?.data, let values, let entered = summary?.values(inIndex: index.id, for: data)
-      else { continue }
-      guard entered == values || Set(entered) == Set(values) else { return nil }
-      count += 1
+  private func role(for relation: IndexDefinition.Relation, to index: StoredIndex) -> Role {
+    switch relation {
+    case .same: return .owner
+    case .later: return .successor
+    case .earlier: return .guest
+    case .different:
+      guard let time = index.replacementTime else { return .successor }
+      return abs(environment.date.timeIntervalSince1970 - time) < Self.secondsOfTenure ? .guest : .successor
     }
-    return count
-  }
-
-  private func rivalRole(in index: StoredIndex) -> Role {
-    guard let time = index.replacementTime else { return .successor }
-    return abs(environment.date.timeIntervalSince1970 - time) < Self.secondsOfTenure ? .guest : .successor
-  }
-
-  /// How many records agree with the index. Nil if one does not.
-  private func trial(of source: IndexSource, in index: StoredIndex, of state: any StoreSnapshot) throws -> Int? {
-    let keys = try sample(of: index, in: state)
-    var count = 0
-    // A few at a time, since values can be large.
-    for start in stride(from: 0, to: keys.count, by: 8) {
-      let items = try state.readEach(Array(keys[start...].prefix(8)))
-      guard let more = try Self.agreements(of: source.values(of: items), for: items, with: index, in: state) else {
-        return nil
-      }
-      count += more
-    }
-    return count
-  }
-
-  private func sample(of index: StoredIndex, in state: any StoreSnapshot) throws -> [String] {
-    let prefix = Summary.family[index.definition.prefix]
-    let first = try state.keys(in: KeyScan(prefix: prefix, limit: Self.sampleSize))
-    let last = try state.keys(in: KeyScan(prefix: prefix, limit: Self.sampleSize, descending: true))
-    var keys = (first + last).map(Summary.family.key)
-    // Until it is built, the index may have only records that lie in between.
-    if !index.isBuilt {
-      let layout = IndexEntries(of: index)
-      var cursor = Cursor(layout.all)
-      keys += try cursor.nextScanned(in: state, atMost: Self.sampleSize).flatMap(layout.entries)?.map(\.key) ?? []
-    }
-    return Set(keys).sorted().filter { Key.problem(with: $0) == nil }
   }
 }

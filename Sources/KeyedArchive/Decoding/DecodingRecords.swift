@@ -17,6 +17,7 @@ extension DecodingSession {
   }
 
   func openRecord(_ node: Node, layout: RecordLayout) throws -> _FieldReader {
+    options.layoutLog?.add(layout)
     let start = slots.count
     slots.append(.missing, times: layout.caseSlot + 1)
     var reader = _FieldReader(session: self, layout: layout, start: start, owner: node.object.index)

@@ -20,13 +20,6 @@ package struct ModelOutline {
     return (["\(levels.first { $0.type == ownType }?.version ?? 1)"] + Set(parts).sorted()).joined(separator: "-")
   }
 
-  /// The version of each type in a model, by its name. That of the model itself is under the empty name.
-  package static func versions(in type: Any.Type) -> [String: Int] {
-    let levels = PlanCache.plan(forErased: type).closure.compactMap(\.layout).flatMap(\.levels)
-    let versions = levels.map { ($0.type == type ? "" : $0.names.current, $0.version) }
-    return Dictionary(versions + [("", 1)], uniquingKeysWith: max)
-  }
-
   /// Whether decoding passes over this key of a stored object.
   package func ignores(_ storedKey: String, ofClass className: String) -> Bool {
     let key = StoredNames.unescaped(storedKey)

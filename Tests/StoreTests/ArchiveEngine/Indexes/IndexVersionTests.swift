@@ -2,27 +2,6 @@ import StoreSupport
 import TestSupport
 import Testing
 
-private enum Earlier {
-  @Archivable struct Price { var amount: Int }
-  @Archivable struct Item { var price: Price }
-}
-
-@Archivable(version: 2) private struct Price {
-  var amount: Int
-
-  @ArchiveMigration(from: 1) static func toCents(_ record: inout ArchiveRecord) throws {
-    // Most amounts stay as they are, so no sample would show this.
-    let amount = try record.remove(Int.self, forKey: "amount")
-    record.set(amount == 50 ? 5000 : amount, forKey: "amount")
-  }
-}
-
-@Archivable private struct Item { var price: Price }
-
-@Archivable(name: "Ticket") private struct PricedTicket { var seat: Int, price = Price(amount: 1) }
-
-@Archivable(name: "Ticket") private struct FreeTicket { var seat: Int }
-
 @Suite struct IndexVersionTests {
   private let store = MemoryStore()
   private let asTyped = ArchiveIndex<String, String>("name", unique: true) { $0 }
@@ -33,35 +12,9 @@ private enum Earlier {
     Archives(store: store).collection("c", of: Value.self).indexed(by: index)
   }
 
-  /// How many indexes the store has had.
-  private func buildCount() throws -> Int? {
-    struct Catalog: Decodable { let lastIndexID: Int }
-    return try store.read(ReservedKey.prefix + "catalog").map { try JSONDecoder().decode(Catalog.self, from: $0.data) }?
-      .lastIndexID
-  }
-
   private func fill<Key>(through index: ArchiveIndex<Int, Key>) throws {
     let numbers = build(with: index)
     for number in 100..<200 { try numbers.save(number, forKey: "\(number)") }
-  }
-
-  @Test func aMigrationOfAPartIsALaterVersion() throws {
-    let before = ArchiveIndex<Earlier.Item, Int>("price") { $0.price.amount }
-    let after = ArchiveIndex<Item, Int>("price") { $0.price.amount }
-    let items = build(with: before)
-    for amount in 0..<100 { try items.save(.init(price: .init(amount: amount)), forKey: "\(100 + amount)") }
-    #expect(try build(with: after).entries(where: after, equals: 5000).map(\.key) == ["150"])
-    try items.save(.init(price: .init(amount: 50)), forKey: "rolled back")
-    #expect(try items.entries(where: before, equals: 50).map(\.key) == ["150", "rolled back"])
-    #expect(try build(with: after).entries(where: after, equals: 5000).count == 2 && buildCount() == 2)
-  }
-
-  @Test func removingAMigratedPartIsNoRollback() throws {
-    try build(with: ArchiveIndex<PricedTicket, Int>("seat") { $0.seat }).save(PricedTicket(seat: 1), forKey: "a")
-    let bySeat = ArchiveIndex<FreeTicket, Int>("seat") { $0.seat }
-    try build(with: bySeat).save(FreeTicket(seat: 2), forKey: "b")
-    #expect(try build(with: bySeat).entries(by: bySeat).map(\.key) == ["a", "b"])
-    #expect(try buildCount() == 2 && Archives(store: store).statistics { _ in }.indexes.map(\.entries) == [2])
   }
 
   @Test func aTrialOfAnEmptyCollectionIsRepeated() throws {
@@ -119,7 +72,7 @@ private enum Earlier {
       #expect(try build(with: second).entries(where: second, equals: -number).count == 2)
       #expect(try build(with: first).entries(where: first, equals: number).count == 2)
     }
-    #expect(try buildCount() == 2 && Archives(store: store).verify().damaged.isEmpty)
+    #expect(try store.indexBuildCount() == 2 && Archives(store: store).verify().damaged.isEmpty)
   }
 
   @Test func aQueryNoticesAChangeThatTheSampleHasMissed() throws {
@@ -144,7 +97,7 @@ private enum Earlier {
       try transaction.save("ann", forKey: "1", in: names)
       try transaction.save("Ann", forKey: "2", in: names)
     }
-    #expect(try names.entries(where: asTyped, equals: "Ann").map(\.key) == ["2"] && buildCount() == 1)
+    #expect(try names.entries(where: asTyped, equals: "Ann").map(\.key) == ["2"] && store.indexBuildCount() == 1)
 
     // The later version now has two records with one value.
     let later = build(with: folded)

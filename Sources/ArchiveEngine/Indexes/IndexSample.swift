@@ -1,0 +1,55 @@
+/// What a program's code makes of the records at both ends of a collection.
+struct IndexSample {
+  /// How many of them agree with the stored index. Nil if one does not.
+  private(set) var agreementCount: Int? = 0
+  /// The versions of the types that the model does not declare.
+  private(set) var undeclaredVersions: [String: Int] = [:]
+
+  private static var countAtEachEnd: Int { 16 }
+
+  /// This runs the app's code.
+  init(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws {
+    let keys =
+      try index.map { try Self.enteredKeys(of: $0, in: state) } ?? Self.ends(source.definition.prefix, in: state)
+    var rest = Set(keys).sorted().filter { Key.problem(with: $0) == nil }[...]
+    // A few at a time, since values can be large. Even without any, the program has its allowed types.
+    repeat {
+      let items = try state.readEach(Array(rest.prefix(8)))
+      rest = rest.dropFirst(8)
+      try undeclaredVersions.merge(source.undeclaredVersions(items), uniquingKeysWith: max)
+      guard let index, let count = agreementCount else { continue }
+      let more = try Self.agreements(of: source.values(of: items), for: items, with: index, in: state)
+      agreementCount = more.map { count + $0 }
+    } while !rest.isEmpty
+  }
+
+  /// How many of some values an index has entered for the very same bytes. Nil if it has entered others for one.
+  ///
+  /// `values` has nil where they are unknown.
+  static func agreements(
+    of values: [IndexKeys?], for items: [Cursor.Item], with index: StoredIndex, in state: any StoreSnapshot
+  ) throws -> Int? {
+    var count = 0
+    for ((item, values), summary) in zip(zip(items, values), try Summary.stored(for: items.map(\.key), in: state)) {
+      guard let data = item.soundValue?.data, let values, let entered = summary?.values(inIndex: index.id, for: data)
+      else { continue }
+      guard entered == values || Set(entered) == Set(values) else { return nil }
+      count += 1
+    }
+    return count
+  }
+
+  private static func enteredKeys(of index: StoredIndex, in state: any StoreSnapshot) throws -> [String] {
+    let keys = try ends(Summary.family[index.definition.prefix], in: state).map(Summary.family.key)
+    guard !index.isBuilt else { return keys }
+    // Until it is built, the index may have only records that lie in between.
+    let layout = IndexEntries(of: index)
+    var cursor = Cursor(layout.all)
+    let entries = try cursor.nextScanned(in: state, atMost: countAtEachEnd).flatMap(layout.entries) ?? []
+    return keys + entries.map(\.key)
+  }
+
+  private static func ends(_ prefix: String, in state: any StoreSnapshot) throws -> [String] {
+    try [false, true].flatMap { try state.keys(in: KeyScan(prefix: prefix, limit: countAtEachEnd, descending: $0)) }
+  }
+}
