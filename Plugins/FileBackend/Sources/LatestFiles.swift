@@ -65,9 +65,9 @@ final class LatestFiles: StoreSnapshot, Sendable {
 
   func checkLayout() throws {
     let mark = try mark()
-    let saysSo = try mark == Self.logMark || LayoutMarker.hasReservedRecords(mark, at: folder.path)
+    let marksRecords = try mark == Self.logMark || LayoutMarker.hasReservedRecords(mark, at: folder.path)
     // The records count even if their marker has been lost. The next of them that is written puts it back.
-    if try saysSo || Files.exists(folder.records.path) { isMarked.store(true, ordering: .releasing) }
+    if try marksRecords || Files.exists(folder.records.path) { isMarked.store(true, ordering: .releasing) }
   }
 
   /// Call it under the lock, before a reserved record is written.

@@ -76,6 +76,9 @@ final class Dictionaries: Sendable {
 
   static func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change] {
     func read(_ name: String) throws -> Data? { try records.read(name)?.data }
+    // To a handle with the wrong layers, all of them look damaged.
+    let names = try records.keys(in: KeyScan(prefix: prefix))
+    guard try names.contains(where: { try soundRecord($0, read: read) != nil }) else { return [] }
     return try records.keys(in: KeyScan(prefix: prefix + "g")).compactMap { choice in
       let record = try soundRecord(choice, read: read) ?? Data()
       let (storedHash, copy) = (Data(record.prefix(hashSize)), Data(record.dropFirst(hashSize)))

@@ -44,7 +44,7 @@ struct IndexList: Codable, Equatable, Sendable {
 
   static var loss: ArchiveError {
     ArchiveError(
-      .corrupt, "the list of a collection's indexes is missing, so they bind no writer",
+      .corrupt, "a list of indexes is missing, so they bind no writer",
       remedy: "Build each of the app's indexes afresh.")
   }
 

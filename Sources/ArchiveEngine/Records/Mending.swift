@@ -54,7 +54,7 @@ extension Engine {
         _ = try catalogCache.catalog(in: state)
         return false
       } catch let error as ArchiveError where error.isAboutValue {
-        return try hasRightLayers(for: state)
+        return try hasRightLayers(for: state) && Format1.allowsNewCatalog(despite: error, in: state)
       }
     }
     guard try storage.reading(needsMending) else { return [] }

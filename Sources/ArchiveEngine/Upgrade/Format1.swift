@@ -49,9 +49,13 @@ enum Format1 {
 
   static var indexRecords: KeyScan { KeyScan(prefix: ReservedKey.prefix + "i") }
 
+  /// Only its catalog says what a store's indexes are. So one that another key or option might read is never replaced.
+  static func allowsNewCatalog(despite error: ArchiveError, in state: any StoreSnapshot) throws -> Bool {
+    let sample = try state.readEach(state.keys(in: indexRecords.limited(to: 20)))
+    return sample.isEmpty || error.kind == .corrupt && sample.allSatisfy(\.isReadable)
+  }
+
   /// Adds what release 1.1 has left to a catalog that is made again, so that the upgrade converts or removes it.
-  ///
-  /// Only the lost catalog said what its indexes were, so those have to be built again.
   static func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws {
     guard try scans.contains(where: state.hasKeys) else { return }
     catalog.indexes = []

@@ -126,6 +126,29 @@ import Testing
     #expect(failure { try guests(in: archives).save(1, forKey: "new") }?.kind == .conflict)
   }
 
+  #if Encryption
+    @Test(arguments: [true, false])
+    func aCatalogThatNeedsAnotherKeyOrOptionIsNotReplaced(wasEncrypted: Bool) throws {
+      let (store, old, new) = (MemoryStore(), try EncryptionKey(), try EncryptionKey())
+      func backends(_ keys: EncryptionKey..., on store: MemoryStore) -> BackendRegistry {
+        .standard.adding(Backend(scheme: "given", summary: "") { _ in store }).adding(.encrypted(keys: keys))
+      }
+      let url = "encrypted+given:?indexes=exposed"
+      try Self.fill(wasEncrypted ? backends(old, on: store).openStore(url: url) : store, count: 3)
+      // A rewrite of release 1.1, which kept no list of keys, has come as far as one value.
+      let rewritten = MemoryStore()
+      try Self.fill(backends(new, on: rewritten).openStore(url: url), count: 1)
+      let value = StoreBatch.Change(key: "guests:1000", data: rewritten.read("guests:1000")?.data)
+      try store.apply(StoreBatch(changes: [value, .init(key: ReservedKey.prefix + "keys", data: nil)]))
+
+      let catalog = store.read(ReservedKey.prefix + "catalog")?.data
+      #expect(failure { try Archives(url: url, backends: backends(new, on: store)).rewrite() } != nil)
+      #expect(store.read(ReservedKey.prefix + "catalog")?.data == catalog)
+      let archives = try Archives(url: url + "&migrate=true", backends: backends(new, old, on: store))
+      #expect(try archives.rewrite().damaged.isEmpty && archives.statistics { _ in }.indexes.map(\.entries) == [3, 3])
+    }
+  #endif
+
   @Test func whatWaitedOrWasDamagedIsEnteredLater() throws {
     let store = MemoryStore()
     var earlier = Format1Store(collection: "guests", indexes: [.init("row")])

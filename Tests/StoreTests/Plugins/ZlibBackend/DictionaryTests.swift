@@ -115,6 +115,17 @@ import Testing
       #expect(try open().entries(Contact.self).map(\.value) == [Contact(0), Contact(1)])
     }
 
+    @Test func theWrongLayersRemoveNoDictionary() throws {
+      let store = MemoryStore()
+      let backends = BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+      try Archives(url: "zlib+given:?dictionary=true", backends: backends).save(Contact(0), forKey: "contact:0")
+      let names = try store.recordNames()
+      let encrypting = try backends.adding(.encrypted(keys: [EncryptionKey()]))
+      let wrong = try Archives(url: "zlib+encrypted+given:?dictionary=true", backends: encrypting)
+      #expect((try? wrong.rewrite())?.damaged.isEmpty != true)
+      #expect(try Set(store.recordNames()).isSuperset(of: names))
+    }
+
     @Test func aDictionaryIsEncryptedRotatedAndBackedUp() throws {
       let (scratch, old, new) = (try Scratch(), try EncryptionKey(), try EncryptionKey())
       func open(_ name: String, _ keys: EncryptionKey...) throws -> Archives {
