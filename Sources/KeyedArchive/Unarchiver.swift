@@ -27,6 +27,9 @@ public struct Unarchiver: Sendable {
     self.limits = limits
   }
 
+  /// All types that the caller has allowed, in whichever way.
+  package var listedTypes: [Any.Type] { allowedTypes + aliases.values + trustedClasses.map { $0 as Any.Type } }
+
   /// Decodes the value under `topKey` of a keyed archive, or the whole of a plain property list.
   ///
   /// The format is detected from the content. A failure anywhere in the graph fails the whole call.

@@ -50,7 +50,8 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
       prefix: collection.prefix, name: name, version: version, isUnique: isUnique, valueType: valueType,
       modelVersions: modelVersions.declared)
     let decoder = IndexDecoder(collection: collection, values: values)
-    let source = IndexSource(definition) { items in
+    let allowedTypes = Set(collection.archives.unarchiver.listedTypes.map(ObjectIdentifier.init))
+    let source = IndexSource(definition, allowedTypes: allowedTypes) { items in
       try Caller.run { decoder.evaluate(items) }
     } undeclaredVersions: { [modelVersions] items in
       try Caller.run { decoder.undeclaredVersions(of: modelVersions, in: items) }

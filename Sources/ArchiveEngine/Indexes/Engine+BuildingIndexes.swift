@@ -79,12 +79,12 @@ extension Engine {
     if purpose == .query, role == .guest || stored?.isBinding == true { return nil }
     if purpose == .save, role == .guest { return nil }
 
-    let relation = try stored.flatMap { try indexes.roles.knownRelation(of: definition, to: $0) }
+    let relation = try stored.flatMap { try indexes.roles.knownRelation(of: source, to: $0) }
     let hasSameVersion = relation == .same || relation == .different
     let sample = try storage.reading { try IndexSample(of: source, in: stored, of: $0) }
     // A program that takes the index back must not keep the versions of a later one.
     let predecessor = relation == .earlier ? nil : stored?.definition
-    let completed = definition.adding(undeclared: sample.undeclaredVersions, to: predecessor)
+    let completed = definition.withUndeclaredVersions(sample.undeclaredVersions, otherwiseAsIn: predecessor)
     let now = storage.environment.date.timeIntervalSince1970
     var listed: StoredIndex?
     try commit { draft in
@@ -97,7 +97,7 @@ extension Engine {
       }
     }
     guard let listed else { throw StaleRead() }
-    indexes.roles.note(.same, for: definition, in: listed)
+    indexes.roles.note(.same, for: source, in: listed)
     return listed
   }
 

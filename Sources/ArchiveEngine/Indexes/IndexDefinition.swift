@@ -39,9 +39,8 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
     return valueType == stored.valueType || valueType == nil || stored.valueType == nil ? .same : .different
   }
 
-  /// This definition with the undeclared types that a program has found. Of the others it can say nothing, so there it
-  /// agrees with the store.
-  func adding(undeclared found: [String: Int], to stored: IndexDefinition?) -> IndexDefinition {
+  /// A program finds only some of the undeclared types. The rest are assumed to have the versions that are stored.
+  func withUndeclaredVersions(_ found: [String: Int], otherwiseAsIn stored: IndexDefinition?) -> IndexDefinition {
     let versions = (stored?.undeclaredVersions ?? [:]).merging(found) { $1 }.filter { $0.value > 1 }
     var definition = self
     definition.undeclaredVersions = versions.isEmpty ? nil : versions

@@ -23,7 +23,7 @@ final class IndexMaintainer: Maintainer {
     var scans: [UniquenessScan] = []
     for collection in collections {
       for source in collection.sources {
-        let index = try ownIndex(of: source, saving: collection.keys, in: draft)
+        let index = try ownIndex(of: source, saving: collection.keys, among: changes, in: draft)
         if index != nil { owners.insert(ObjectIdentifier(source)) }
         if source.definition.isUnique, index?.hasMarks != false {
           scans.append(UniquenessScan(source: source, index: index))
@@ -36,14 +36,17 @@ final class IndexMaintainer: Maintainer {
   }
 
   /// Nil unless the source owns the stored index. If some work is needed first, this puts the draft off.
-  private func ownIndex(of source: IndexSource, saving keys: [String], in draft: Draft) throws -> StoredIndex? {
+  private func ownIndex(of source: IndexSource, saving keys: [String], among changes: [Change], in draft: Draft) throws
+    -> StoredIndex?
+  {
     let index = try draft.indexList(of: source.definition.prefix)[source.definition.name]
-    let role = try roles.knownRole(of: source.definition, in: index)
+    let role = try roles.knownRole(of: source, in: index)
     guard role != .guest else { return nil }
     guard role == .owner, let index, try canJudgeSaves(of: keys, by: index, in: draft),
-      !draft.mayBePutOff || roles.useTrial(of: source.definition, in: index)
+      !draft.mayBePutOff || roles.useTrial(of: source, in: index)
     else {
-      draft.putOff { try $0.prepare(source, for: .save) }
+      let unsaved = IndexSample.items(among: changes, of: source.definition)
+      draft.putOff { try $0.prepare(source.includingTypes(in: unsaved), for: .save) }
       return nil
     }
     if index.definition.valueType == nil { try draft.change(index) { $0.definition = source.definition } }

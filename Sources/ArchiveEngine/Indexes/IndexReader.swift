@@ -220,7 +220,7 @@ package final class IndexReader {
     let disagrees = try lookingAside {
       try IndexSample.agreements(of: results.map(\.values), for: results.map(\.item), with: index, in: $0) == nil
     }
-    if disagrees == true { engine.indexes.roles.note(.different, for: source.definition, in: index) }
+    if disagrees == true { engine.indexes.roles.note(.different, for: source, in: index) }
     guard disagrees == false else { throw Unreliable() }
   }
 

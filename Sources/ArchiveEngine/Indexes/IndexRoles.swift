@@ -17,7 +17,7 @@ final class IndexRoles: Sendable {
   }
 
   private struct Trial {
-    let definition: IndexDefinition
+    let source: IndexSource.Identity
     let outcome: IndexDefinition.Relation
     /// How many queries and saves may rely on it.
     var usesLeft: Int
@@ -33,37 +33,39 @@ final class IndexRoles: Sendable {
   init(environment: any Environment) { self.environment = environment }
 
   /// Nil if the program has to be tried first.
-  func knownRelation(of definition: IndexDefinition, to index: StoredIndex) throws -> IndexDefinition.Relation? {
-    let relation = try definition.adding(undeclared: [:], to: index.definition).relation(to: index.definition)
+  func knownRelation(of source: IndexSource, to index: StoredIndex) throws -> IndexDefinition.Relation? {
+    let relation = try source.definition.withUndeclaredVersions([:], otherwiseAsIn: index.definition).relation(
+      to: index.definition)
     guard relation == .same else { return relation }
-    return trials.withLock { $0[index.id]?.first { $0.definition == definition } }?.outcome
+    return trials.withLock { $0[index.id]?.first { $0.source == source.identity } }?.outcome
   }
 
-  /// Nil in the same case.
-  func knownRole(of definition: IndexDefinition, in index: StoredIndex?) throws -> Role? {
+  /// Nil if the program has to be tried first.
+  func knownRole(of source: IndexSource, in index: StoredIndex?) throws -> Role? {
     guard let index else { return .successor }
-    return try knownRelation(of: definition, to: index).map { role(for: $0, to: index) }
+    return try knownRelation(of: source, to: index).map { role(for: $0, to: index) }
   }
 
   /// This can run the app's code.
   func role(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws -> Role {
-    let known = try knownRole(of: source.definition, in: index)
-    guard let index, known == nil || known == .owner && !useTrial(of: source.definition, in: index) else {
+    let known = try knownRole(of: source, in: index)
+    guard let index, known == nil || known == .owner && !useTrial(of: source, in: index) else {
       return known ?? .successor
     }
     let sample = try IndexSample(of: source, in: index, of: state)
-    let definition = source.definition.adding(undeclared: sample.undeclaredVersions, to: index.definition)
+    let definition = source.definition.withUndeclaredVersions(
+      sample.undeclaredVersions, otherwiseAsIn: index.definition)
     var outcome = try definition.relation(to: index.definition)
     if outcome == .same, sample.agreementCount == nil { outcome = .different }
     // Little evidence is soon looked at again, and much evidence is costly to get.
-    note(outcome, for: source.definition, in: index, forUses: sample.agreementCount.map { 4 * $0 * $0 } ?? 0)
+    note(outcome, for: source, in: index, forUses: sample.agreementCount.map { 4 * $0 * $0 } ?? 0)
     return role(for: outcome, to: index)
   }
 
   /// Counts one use of a trial that has passed. False if it is due to be repeated.
-  func useTrial(of definition: IndexDefinition, in index: StoredIndex) -> Bool {
+  func useTrial(of source: IndexSource, in index: StoredIndex) -> Bool {
     trials.withLock { trials in
-      guard let position = trials[index.id]?.firstIndex(where: { $0.definition == definition && $0.usesLeft > 0 })
+      guard let position = trials[index.id]?.firstIndex(where: { $0.source == source.identity && $0.usesLeft > 0 })
       else {
         return false
       }
@@ -74,12 +76,12 @@ final class IndexRoles: Sendable {
 
   /// Any outcome but `same` is final, since the next sample may not show it.
   func note(
-    _ outcome: IndexDefinition.Relation, for definition: IndexDefinition, in index: StoredIndex, forUses uses: Int = 0
+    _ outcome: IndexDefinition.Relation, for source: IndexSource, in index: StoredIndex, forUses uses: Int = 0
   ) {
     trials.withLock { trials in
-      trials[index.id, default: []].removeAll { $0.definition == definition && $0.outcome == .same }
-      guard trials[index.id]?.contains(where: { $0.definition == definition }) != true else { return }
-      trials[index.id, default: []].append(Trial(definition: definition, outcome: outcome, usesLeft: uses))
+      trials[index.id, default: []].removeAll { $0.source == source.identity && $0.outcome == .same }
+      guard trials[index.id]?.contains(where: { $0.source == source.identity }) != true else { return }
+      trials[index.id, default: []].append(Trial(source: source.identity, outcome: outcome, usesLeft: uses))
     }
   }
 

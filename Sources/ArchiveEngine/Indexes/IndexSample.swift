@@ -23,6 +23,13 @@ struct IndexSample {
     } while !rest.isEmpty
   }
 
+  /// The first and last of the values that a commit saves in an index's collection.
+  static func items(among changes: [Change], of definition: IndexDefinition) -> [Cursor.Item] {
+    let saves = changes.filter { $0.data != nil && definition.covers($0.key) }
+    let ends = saves.prefix(countAtEachEnd) + saves.dropFirst(countAtEachEnd).suffix(countAtEachEnd)
+    return ends.map { Cursor.Item(key: $0.key, value: $0.data.map { StoredValue($0) }) }
+  }
+
   /// How many of some values an index has entered for the very same bytes. Nil if it has entered others for one.
   ///
   /// `values` has nil where they are unknown.

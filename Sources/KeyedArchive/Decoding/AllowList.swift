@@ -36,8 +36,7 @@ final class AllowList {
   init(_ options: Unarchiver, root: AnyPlan) throws {
     roots = [root]
     aliases = options.aliases
-    let types = options.allowedTypes + options.aliases.values + options.trustedClasses.map { $0 as Any.Type }
-    listedByCaller = Self.distinct(types.map(PlanCache.plan(forErased:)))
+    listedByCaller = Self.distinct(options.listedTypes.map(PlanCache.plan(forErased:)))
     for twins in Dictionary(grouping: listedByCaller.filter { !$0.isNative }, by: \.names.current).values
     where twins.count > 1 {
       let unnamed = twins.filter { twin in !aliases.values.contains { $0 == twin.type } }

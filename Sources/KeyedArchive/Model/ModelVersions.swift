@@ -5,7 +5,7 @@ package struct ModelVersions: Sendable {
   private let plans: [AnyPlan]
 
   package init(of type: Any.Type) {
-    plans = PlanCache.planOnAnyThread(for: type).closure
+    plans = PlanCache.planForInspection(for: type).closure
     let levels = plans.compactMap(\.layout).flatMap(\.levels)
     declared = Self.versions(of: levels) { $0.type == type ? "" : $0.names.current }
       .merging(["": 1], uniquingKeysWith: max)
@@ -15,28 +15,38 @@ package struct ModelVersions: Sendable {
   ///
   /// Samples are asked for only if the model has a part that decodes itself, such as a `Codable` one.
   package func undeclared(with unarchiver: Unarchiver, decodeSamples: (Unarchiver) -> Void) -> [String: Int] {
-    let hasOpaquePart = plans.contains(where: \.hidesInstances)
-    let allowed = (unarchiver.allowedTypes + unarchiver.aliases.values).map(PlanCache.planOnAnyThread)
-      .filter { allowed in hasOpaquePart || plans.contains { $0.admits(allowed) } }
+    let reachable = reachablePlans(allowing: unarchiver.listedTypes)
     let met = LayoutLog()
     var noting = unarchiver
     noting.layoutLog = met
-    if hasOpaquePart { decodeSamples(noting) }
+    if reachable.contains(where: \.hidesInstances) { decodeSamples(noting) }
 
     let declaredTypes = Set(plans.compactMap(\.layout).flatMap(\.levels).map { ObjectIdentifier($0.type) })
-    let layouts = allowed.flatMap(\.closure).compactMap(\.layout) + met.layouts
+    let layouts = reachable.compactMap(\.layout) + met.layouts
     let levels = layouts.flatMap(\.levels).filter { !declaredTypes.contains(ObjectIdentifier($0.type)) }
     return Self.versions(of: levels, named: \.names.current)
   }
 
-  /// Types of one name count their migrations together, so that a new one shows in whichever it is.
+  /// The declared plans, and those of the allowed types that can stand somewhere among them or in each other.
+  private func reachablePlans(allowing types: [Any.Type]) -> [AnyPlan] {
+    var reachable = plans
+    var unplaced = types.map(PlanCache.planForInspection)
+    func hasPlace(for allowed: AnyPlan) -> Bool { reachable.contains { $0.hidesInstances || $0.admits(allowed) } }
+    while let position = unplaced.firstIndex(where: hasPlace) { reachable += unplaced.remove(at: position).closure }
+    return reachable
+  }
+
+  /// Types that share a name are told apart by their rank, as in `Info` and `Info#2`, with the highest version first.
   private static func versions(of levels: [_ArchiveSchema.Level], named name: (_ArchiveSchema.Level) -> String)
     -> [String: Int]
   {
     var seen = Set<ObjectIdentifier>()
+    let distinct = levels.filter { seen.insert(ObjectIdentifier($0.type)).inserted }
     var versions: [String: Int] = [:]
-    for level in levels where seen.insert(ObjectIdentifier(level.type)).inserted {
-      versions[name(level), default: 1] &+= level.version &- 1
+    for (name, namesakes) in Dictionary(grouping: distinct, by: name) {
+      for (rank, version) in zip(1..., namesakes.map(\.version).sorted(by: >)) {
+        versions[rank == 1 ? name : "\(name)#\(rank)"] = version
+      }
     }
     return versions
   }

@@ -14,13 +14,13 @@ enum PlanCache {
   }
 
   static func plan(forErased type: Any.Type) -> AnyPlan {
-    let plan = planOnAnyThread(for: type)
+    let plan = planForInspection(for: type)
     return plan.needsMainActor && !MainActor.isCurrent ? lock.withLock { builder.offActorPlan(for: type) } : plan
   }
 
-  /// It describes a main-actor model on other threads too, where it must not be used for coding.
+  /// Skips the check that a main-actor model is on its actor, so code with it only after that check.
   @inline(__always)
-  static func planOnAnyThread(for type: Any.Type) -> AnyPlan {
+  static func planForInspection(for type: Any.Type) -> AnyPlan {
     let entry = recent[Int((UInt64(UInt(bitPattern: ObjectIdentifier(type))) &* 0x9E37_79B9_7F4A_7C15) >> 56)]
     if let plan = entry.plan.load(ordering: .acquiring)?.takeUnretainedValue(), plan.type == type { return plan }
     let plan = lock.withLock { builder.finishedPlan(for: type) }

@@ -12,6 +12,11 @@ private enum First {
     var price = 0
     override var amount: Int { price }
   }
+
+  @Archivable final class Noted: Offer {
+    var note = Note(price: Price(amount: 0))
+    override var amount: Int { note.price.amount }
+  }
 }
 
 /// Those of its second. Only the amount 50 changes, and no sample has it.
@@ -38,6 +43,11 @@ private enum Second {
     }
   }
 
+  @Archivable final class Noted: Offer {
+    var note = Note(price: Price(amount: 0))
+    override var amount: Int { note.price.amount }
+  }
+
   private static func migrate(_ key: String, in record: inout ArchiveRecord) throws {
     let amount = try record.remove(Int.self, forKey: key)
     record.set(amount == 50 ? 5000 : amount, forKey: key)
@@ -50,6 +60,21 @@ private enum Fees {
 }
 
 @Archivable private class Offer { var amount: Int { 0 } }
+
+@Archivable private final class Wrapper: Offer {
+  var content: Content?
+  override var amount: Int { content?.amount ?? 0 }
+}
+
+@Archivable private class Content { var amount: Int { 0 } }
+
+@Archivable(name: "Coupon") private final class FirstCoupon: Content { override var amount: Int { 50 } }
+
+@Archivable(name: "Coupon", version: 2) private final class SecondCoupon: Content { override var amount: Int { 5000 } }
+
+@Archivable(name: "Ticket") private struct TaxedTicket {
+  var seat: Int, price = Second.Price(amount: 1), fee = Fees.Price()
+}
 
 @Archivable(name: "Ticket") private struct PricedTicket { var seat: Int, price = Second.Price(amount: 1) }
 
@@ -130,6 +155,54 @@ private struct Build<Value> {
     #expect(try store.indexBuildCount() == 2 && !store.recordNames().contains { $0.hasPrefix("#2:m:") })
   }
 
+  @Test func aMigrationInsideACodablePartOfAnAllowedSubclass() throws {
+    try checkBothWays(
+      first: Build<Offer>(on: store, allowing: [First.Noted.self]) { $0.amount },
+      second: Build<Offer>(on: store, allowing: [Second.Noted.self]) { $0.amount }
+    ) { amount in
+      let offer = First.Noted()
+      offer.note.price.amount = amount
+      return offer
+    }
+  }
+
+  @Test func aMigrationOfAnAllowedTypeInsideAnother() throws {
+    try checkBothWays(
+      first: Build<Offer>(on: store, allowing: [FirstCoupon.self, Wrapper.self]) { $0.amount },
+      second: Build<Offer>(on: store, allowing: [SecondCoupon.self, Wrapper.self]) { $0.amount }
+    ) { amount in
+      let offer = Wrapper()
+      if amount == 50 { offer.content = FirstCoupon() }
+      return offer
+    }
+  }
+
+  @Test func aCopyOfAHandleThatAllowsMoreIsTriedByItself() throws {
+    try Build<Content>(on: store, allowing: [FirstCoupon.self]) { $0.amount }
+      .fill { $0 == 50 ? FirstCoupon() : Content() }
+    let plain = Build<Content>(on: store) { $0.amount }
+    try plain.values.save(Content(), forKey: "new")
+    var allowing = plain.archives
+    allowing.unarchiver.allowedTypes = [SecondCoupon.self]
+    let found = try allowing.collection("c", of: Content.self).entries(where: plain.index, equals: 5000)
+    #expect(found.map(\.key) == ["150"])
+  }
+
+  @Test func theFirstSaveRecordsItsTypesAndARollbackOnAnEmptyCollectionShows() throws {
+    func second() -> Build<Second.Note> { Build(on: store) { $0.price.amount } }
+    try second().fill { Second.Note(price: Second.Price(amount: $0)) }
+    #expect(try second().keys(withAmount: 50) == ["150"] && store.indexBuildCount() == 1)
+    try second().values.removeAll()
+
+    let first = Build<First.Note>(on: store) { $0.price.amount }
+    try first.archives.batch { batch in
+      for amount in 0..<100 {
+        try batch.save(First.Note(price: First.Price(amount: amount)), forKey: "\(100 + amount)", in: first.values)
+      }
+    }
+    #expect(try second().keys(withAmount: 5000) == ["150"] && store.indexBuildCount() == 1)
+  }
+
   @Test func anAllowedTypeOfAnotherModelCausesNoBuild() throws {
     let make = { First.Item(price: First.Price(amount: $0)) }
     try Build<First.Item>(on: store, allowing: [First.Sale.self]) { $0.price.amount }.fill(with: make)
@@ -183,5 +256,11 @@ private struct Build<Value> {
     try later.values.save(FreeTicket(seat: 2), forKey: "b")
     #expect(try later.values.entries(by: later.index).map(\.key) == ["a", "b"])
     #expect(try store.indexBuildCount() == 2 && later.archives.statistics { _ in }.indexes.map(\.entries) == [2])
+  }
+
+  @Test func removingOneOfTwoPartsWithOneNameIsNoRollback() throws {
+    try Build<TaxedTicket>(on: store) { $0.seat }.values.save(TaxedTicket(seat: 1), forKey: "a")
+    try Build<PricedTicket>(on: store) { $0.seat }.values.save(PricedTicket(seat: 2), forKey: "b")
+    #expect(try store.indexBuildCount() == 2)
   }
 }
