@@ -9,8 +9,9 @@ struct IndexSample {
 
   /// This runs the app's code.
   init(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws {
-    let keys =
-      try index.map { try Self.enteredKeys(of: $0, in: state) } ?? Self.ends(source.definition.prefix, in: state)
+    // Any record shows its types, but only one that the index has entered can show a changed closure.
+    var keys = try Self.ends(source.definition.prefix, in: state)
+    if let index { keys += try Self.enteredKeys(of: index, in: state) }
     var rest = Set(keys).sorted().filter { Key.problem(with: $0) == nil }[...]
     // A few at a time, since values can be large. Even without any, the program has its allowed types.
     repeat {

@@ -200,6 +200,7 @@ private struct Build<Value> {
         try batch.save(First.Note(price: First.Price(amount: amount)), forKey: "\(100 + amount)", in: first.values)
       }
     }
+    #expect(try Build<First.Note>(on: store) { $0.price.amount }.keys(withAmount: 50) == ["150"])
     #expect(try second().keys(withAmount: 5000) == ["150"] && store.indexBuildCount() == 1)
   }
 
