@@ -79,7 +79,7 @@ final class Dictionaries: Sendable {
     // To a handle with the wrong layers, all of them look damaged.
     let names = try records.keys(in: KeyScan(prefix: prefix))
     guard try names.contains(where: { try soundRecord($0, read: read) != nil }) else { return [] }
-    return try records.keys(in: KeyScan(prefix: prefix + "g")).compactMap { choice in
+    return try names.filter(KeyScan(prefix: prefix + "g").contains).compactMap { choice in
       let record = try soundRecord(choice, read: read) ?? Data()
       let (storedHash, copy) = (Data(record.prefix(hashSize)), Data(record.dropFirst(hashSize)))
       let named = try namedDictionary(storedHash, read: read)

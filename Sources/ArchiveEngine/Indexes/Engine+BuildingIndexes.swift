@@ -81,10 +81,10 @@ extension Engine {
 
     let relation = try stored.flatMap { try indexes.roles.knownRelation(of: source, to: $0) }
     let hasSameVersion = relation == .same || relation == .different
-    let sample = try storage.reading { try IndexSample(of: source, in: stored, of: $0) }
+    let found = try storage.reading { try IndexSample.undeclaredVersions(of: source, in: stored, of: $0) }
     // A program that takes the index back must not keep the versions of a later one.
     let predecessor = relation == .earlier ? nil : stored?.definition
-    let completed = definition.withUndeclaredVersions(sample.undeclaredVersions, otherwiseAsIn: predecessor)
+    let completed = definition.withUndeclaredVersions(found, otherwiseAsIn: predecessor)
     let now = storage.environment.date.timeIntervalSince1970
     var listed: StoredIndex?
     try commit { draft in

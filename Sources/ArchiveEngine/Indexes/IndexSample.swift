@@ -8,20 +8,24 @@ struct IndexSample {
   private static var countAtEachEnd: Int { 16 }
 
   /// This runs the app's code.
-  init(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws {
-    // Any record shows its types, but only one that the index has entered can show a changed closure.
-    var keys = try Self.ends(source.definition.prefix, in: state)
-    if let index { keys += try Self.enteredKeys(of: index, in: state) }
-    var rest = Set(keys).sorted().filter { Key.problem(with: $0) == nil }[...]
-    // A few at a time, since values can be large. Even without any, the program has its allowed types.
-    repeat {
-      let items = try state.readEach(Array(rest.prefix(8)))
-      rest = rest.dropFirst(8)
+  init(of source: IndexSource, in index: StoredIndex, of state: any StoreSnapshot) throws {
+    try Self.forEachGroup(of: source, in: index, of: state) { items in
       try undeclaredVersions.merge(source.undeclaredVersions(items), uniquingKeysWith: max)
-      guard let index, let count = agreementCount else { continue }
+      guard let count = agreementCount else { return }
       let more = try Self.agreements(of: source.values(of: items), for: items, with: index, in: state)
       agreementCount = more.map { count + $0 }
-    } while !rest.isEmpty
+    }
+  }
+
+  /// Only the versions, for an index that is about to be listed. The same records are read, and the closure does not run.
+  static func undeclaredVersions(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws
+    -> [String: Int]
+  {
+    var versions: [String: Int] = [:]
+    try forEachGroup(of: source, in: index, of: state) { items in
+      try versions.merge(source.undeclaredVersions(items), uniquingKeysWith: max)
+    }
+    return versions
   }
 
   /// The first and last of the values that a commit saves in an index's collection.
@@ -45,6 +49,20 @@ struct IndexSample {
       count += 1
     }
     return count
+  }
+
+  private static func forEachGroup(
+    of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot, visit: ([Cursor.Item]) throws -> Void
+  ) throws {
+    // Any record shows its types, but only one that the index has entered can show a changed closure.
+    var keys = try ends(source.definition.prefix, in: state)
+    if let index { keys += try enteredKeys(of: index, in: state) }
+    var rest = Set(keys).sorted().filter { Key.problem(with: $0) == nil }[...]
+    // A few at a time, since values can be large. Even without any, the program has its allowed types.
+    repeat {
+      try visit(state.readEach(Array(rest.prefix(8))))
+      rest = rest.dropFirst(8)
+    } while !rest.isEmpty
   }
 
   private static func enteredKeys(of index: StoredIndex, in state: any StoreSnapshot) throws -> [String] {

@@ -2,11 +2,13 @@
 package struct ModelVersions: Sendable {
   /// Those that follow from the model's declaration. That of the model itself is under the empty name.
   package let declared: [String: Int]
+  private let declaredTypes: Set<ObjectIdentifier>
   private let plans: [AnyPlan]
 
   package init(of type: Any.Type) {
     plans = PlanCache.planForInspection(for: type).closure
     let levels = plans.compactMap(\.layout).flatMap(\.levels)
+    declaredTypes = Set(levels.map { ObjectIdentifier($0.type) })
     declared = Self.versions(of: levels) { $0.type == type ? "" : $0.names.current }
       .merging(["": 1], uniquingKeysWith: max)
   }
@@ -21,7 +23,6 @@ package struct ModelVersions: Sendable {
     noting.layoutLog = met
     if reachable.contains(where: \.hidesInstances) { decodeSamples(noting) }
 
-    let declaredTypes = Set(plans.compactMap(\.layout).flatMap(\.levels).map { ObjectIdentifier($0.type) })
     let layouts = reachable.compactMap(\.layout) + met.layouts
     let levels = layouts.flatMap(\.levels).filter { !declaredTypes.contains(ObjectIdentifier($0.type)) }
     return Self.versions(of: levels, named: \.names.current)

@@ -11,7 +11,7 @@ import Testing
   }
 
   private func cache(on store: any ArchiveStore, layers: String = "") throws -> Archives {
-    let backends = BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+    let backends = BackendRegistry.standard(given: store)
     return try Archives(url: "cache+\(layers)given:?capacity=100000", backends: backends)
   }
 
@@ -161,7 +161,7 @@ import Testing
   #if Encryption
     @Test func aDamagedListOfKeysIsReportedAndMended() throws {
       let store = MemoryStore()
-      let backends = try BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+      let backends = try BackendRegistry.standard(given: store)
         .adding(.encrypted(keys: [EncryptionKey()]))
       try Archives(url: "encrypted+given:", backends: backends).save(1, forKey: "a")
       try store.replaceRecords("keys", with: Data([7]))

@@ -26,7 +26,7 @@ import Testing
 
   private func readOnly(_ store: any ArchiveStore) throws -> Archives {
     try Archives(
-      url: "given:?readonly=true", backends: .standard.adding(Backend(scheme: "given", summary: "") { _ in store }))
+      url: "given:?readonly=true", backends: .standard(given: store))
   }
 
   private func checkIsWhole(_ archives: Archives, count: Int) throws {
@@ -131,7 +131,7 @@ import Testing
     func aCatalogThatNeedsAnotherKeyOrOptionIsNotReplaced(wasEncrypted: Bool) throws {
       let (store, old, new) = (MemoryStore(), try EncryptionKey(), try EncryptionKey())
       func backends(_ keys: EncryptionKey..., on store: MemoryStore) -> BackendRegistry {
-        .standard.adding(Backend(scheme: "given", summary: "") { _ in store }).adding(.encrypted(keys: keys))
+        .standard(given: store).adding(.encrypted(keys: keys))
       }
       let url = "encrypted+given:?indexes=exposed"
       try Self.fill(wasEncrypted ? backends(old, on: store).openStore(url: url) : store, count: 3)

@@ -66,7 +66,7 @@ import Testing
   @Test(arguments: 0..<2, ["zlib+", "zlib+checked+"])
   func eitherCopyOfADictionaryStandsInForTheOther(position: Int, layers: String) throws {
     let store = MemoryStore()
-    let backends = BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+    let backends = BackendRegistry.standard(given: store)
     func open() throws -> Archives { try Archives(url: layers + "given:?dictionary=true", backends: backends) }
     let warm = try open()
     try warm.save(Contact(0), forKey: "contact:0")
@@ -82,7 +82,7 @@ import Testing
   func aDictionaryHoldsNoValue(format: ArchiveFormat) throws {
     struct Record: Codable { var text = "secret", bytes = Data("secret"), table = ["secret": 0x7365_6372_6574_2121] }
     let store = MemoryStore()
-    let backends = BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+    let backends = BackendRegistry.standard(given: store)
     let archives = try Archives(url: "zlib+given:?dictionary=true", backends: backends)
     var contact = Contact(1)
     contact.name = "secret"
@@ -104,7 +104,7 @@ import Testing
     @Test(arguments: 0..<2, [Data(), Data(count: 300)])
     func aCopyThatNoLongerLooksEncryptedIsOnlyDamaged(position: Int, replacement: Data) throws {
       let store = MemoryStore()
-      let backends = try BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+      let backends = try BackendRegistry.standard(given: store)
         .adding(.encrypted(keys: [EncryptionKey()]))
       func open() throws -> Archives { try Archives(url: "zlib+encrypted+given:?dictionary=true", backends: backends) }
       try open().save(Contact(0), forKey: "contact:0")
@@ -117,7 +117,7 @@ import Testing
 
     @Test func theWrongLayersRemoveNoDictionary() throws {
       let store = MemoryStore()
-      let backends = BackendRegistry.standard.adding(Backend(scheme: "given", summary: "") { _ in store })
+      let backends = BackendRegistry.standard(given: store)
       try Archives(url: "zlib+given:?dictionary=true", backends: backends).save(Contact(0), forKey: "contact:0")
       let names = try store.recordNames()
       let encrypting = try backends.adding(.encrypted(keys: [EncryptionKey()]))
