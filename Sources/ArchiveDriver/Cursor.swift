@@ -38,14 +38,11 @@ package struct Cursor: Sendable {
 
   /// Large, since some backends sort all their keys for each listing.
   package static var pageSize: Int { 10_000 }
-  private static var bytesPerStep: Int { 4 << 20 }
 
   /// What comes after the keys that have been listed.
   private var unlisted: KeyScan
   private var listed: ArraySlice<String> = []
-  /// How many values to read at once. It grows for as long as they are small and sound.
-  private var stepSize = 1
-  private var largestValue = 1
+  private var pace = ReadPace(startingAt: 1)
 
   package init(_ scan: KeyScan) { unlisted = scan }
 
@@ -64,15 +61,15 @@ package struct Cursor: Sendable {
 
   /// Reads the next few listed keys, and does not pass them. A value that cannot be read comes alone, with its error.
   package mutating func read(in state: some StoreSnapshot) throws -> [Item] {
-    let keys = Array(listed.prefix(stepSize))
+    let keys = Array(listed.prefix(pace.count))
     guard let first = keys.first else { return [] }
     do {
       let values = keys.count == 1 ? [try naming(first) { try state.read(first) }] : try state.read(keys)
-      largestValue = values.reduce(largestValue - largestValue / 8) { max($0, $1?.data.count ?? 0) }
-      stepSize = max(1, min(stepSize * 2, 1000, Self.bytesPerStep / largestValue))
-      return zip(keys, values).map { Item(key: $0, value: $1) }
+      let items = zip(keys, values).map { Item(key: $0, value: $1) }
+      pace.follow(items)
+      return items
     } catch let error as ArchiveError where error.kind != .conflict {
-      stepSize = 1
+      pace.shorten()
       return keys.count == 1 ? [Item(key: first, error: error)] : try read(in: state)
     }
   }
@@ -88,7 +85,7 @@ package struct Cursor: Sendable {
   package mutating func advance(by count: Int) { listed = listed.dropFirst(count) }
 
   /// Makes the next step one value long, for a walk whose read-ahead keeps going to waste.
-  package mutating func shortenSteps() { stepSize = 1 }
+  package mutating func shortenSteps() { pace.shorten() }
 
   /// The next keys, or nil at the end.
   package mutating func nextKeys(in state: some StoreSnapshot, atMost count: Int = pageSize) throws -> [String]? {
@@ -115,9 +112,9 @@ package struct Cursor: Sendable {
       try state.scan(unlisted.limited(to: count)) { key, value in
         items.append(Item(key: key, value: value))
         size += value.data.count
-        return size < Self.bytesPerStep
+        return size < ReadPace.bytesPerStep
       }
-      if items.count < count, size < Self.bytesPerStep { unlisted.limit = items.count }
+      if items.count < count, size < ReadPace.bytesPerStep { unlisted.limit = items.count }
     } catch let error as ArchiveError where error.isAboutValue {
       // A scan cannot go past a damaged value, and a listing can.
       if items.isEmpty { return try hasMore(in: state, pageSize: 1) ? next(in: state) : nil }

@@ -55,12 +55,14 @@ public struct KeyScan: Sendable {
       var part = self
       if lowerBound.lexicographicallyPrecedes(borders[position]) { part.lowerBound = borders[position] }
       if borders[position + 1].lexicographicallyPrecedes(upperBound) { part.upperBound = borders[position + 1] }
-      return part.lowerBound.lexicographicallyPrecedes(part.upperBound) ? (part, position == 1) : nil
+      return part.isEmpty ? nil : (part, position == 1)
     }
     return isDescending ? parts.reversed() : parts
   }
 
   private static let packed = KeyScan(prefix: ReservedKey.packedPrefix)
+
+  package var isEmpty: Bool { !lowerBound.lexicographicallyPrecedes(upperBound) }
 
   package func limited(to most: Int) -> KeyScan {
     var scan = self

@@ -37,6 +37,9 @@ public final class MemoryStore: ArchiveStore {
   /// True.
   public var readsAtOnce: Bool { true }
 
+  /// Later writes do not change it, so it can be kept.
+  package var currentState: any StoreSnapshot { state.withLock { $0 } }
+
   /// The value under a key.
   public func read(_ key: String) -> StoredValue? { state.withLock { $0.read(key) } }
 

@@ -26,6 +26,9 @@ public final class StoreCall: Sendable {
   /// For a backend that polls, and throws `CancellationError` itself.
   public var isCancelled: Bool { state.withLock { $0.isCancelled } }
 
+  /// Lets long work stop between its steps.
+  package static func checkCancellation() throws { if current?.isCancelled == true { throw CancellationError() } }
+
   /// Runs a wait that cannot be interrupted. A caller that is cancelled returns at once, and this throws afterwards.
   public static func waiting(_ wait: () throws -> Void) throws {
     let call = current

@@ -83,6 +83,13 @@ struct TableCursor {
 extension Bytes {
   var data: Data { baseAddress.map { Data(bytes: $0, count: count) } ?? Data() }
 
+  @inline(__always)
+  func precedes(_ other: Bytes) -> Bool {
+    guard let baseAddress, let otherAddress = other.baseAddress else { return count < other.count }
+    let order = memcmp(baseAddress, otherAddress, Swift.min(count, other.count))
+    return order < 0 || order == 0 && count < other.count
+  }
+
   /// Asks the processor to bring the first bytes into its cache.
   func prefetchStart() {
     guard let baseAddress else { return }

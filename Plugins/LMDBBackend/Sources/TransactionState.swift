@@ -48,6 +48,26 @@ struct TransactionState: StoreSnapshot {
     try walk(scan) { try visit($0, stored($1, forKey: $0)) }
   }
 
+  func count(in scan: KeyScan) throws -> Int {
+    var count = 0
+    // Only we write reserved keys, so they need no check. Against a short bound, a long key compares as its stored form does.
+    guard scan.isReserved, max(scan.lowerBound.count, scan.upperBound.count) < StoredKeys.keptPrefix else {
+      try walk(scan) { _, _ in
+        count += 1
+        return true
+      }
+      return count
+    }
+    try scan.upperBound.withUnsafeBytes { upper in
+      try transaction.walk(from: scan.lowerBound, descending: false) { key, _ in
+        guard key.precedes(upper) else { return false }
+        count += 1
+        return true
+      }
+    }
+    return count
+  }
+
   func damagedLongEntries() throws -> [ArchiveError] {
     var errors: [ArchiveError] = []
     try transaction.walk(from: [0], descending: false) { stored, value in

@@ -72,7 +72,7 @@ extension ArchiveCollection {
     var doneCount = 0
     var changedCount = 0
     while try archives.store.admitting(nil, { try cursor.hasMore(in: archives.store.engine.latest) }) {
-      if StoreCall.current?.isCancelled == true { throw CancellationError() }
+      try StoreCall.checkCancellation()
       let (keys, changes) = try archives.runTransaction { transaction in
         let items = try transaction.withState { try cursor.read(in: $0) }
         let changes = try Caller.run { try items.entries().compactMap(migration) }

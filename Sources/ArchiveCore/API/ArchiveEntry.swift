@@ -4,18 +4,23 @@ public struct ArchiveEntry<Value> {
   public let key: String
   /// The value.
   public let value: Value
-  private let indexPosition: IndexReader.Position?
+  private let queryPosition: QueryPosition?
 
   /// Inlined, since a call would look up the generic type for each entry.
   @inline(__always)
-  init(key: String, value: consuming Value, indexPosition: IndexReader.Position? = nil) {
+  init(key: String, value: consuming Value, queryPosition: QueryPosition? = nil) {
     self.key = key
     self.value = value
-    self.indexPosition = indexPosition
+    self.queryPosition = queryPosition
   }
 
-  /// What to pass as `after` for the next page of the same query. Outside an index, it is the key.
-  public var position: String { indexPosition?.description ?? key }
+  /// What to pass as `after` for the next page of the same query. In a listing by key that is no query, it is the key.
+  public var position: String { queryPosition?.description ?? key }
+}
+
+extension ArchiveEntry: Identifiable {
+  /// The key.
+  public var id: String { key }
 }
 
 extension ArchiveEntry: Sendable where Value: Sendable {}

@@ -2,14 +2,14 @@
 public class ArchiveSnapshot {
   let archives: Archives
   private var state: (any StoreSnapshot)?
-  private var indexReader: IndexReader?
+  private var queryReader: QueryReader?
 
   init(
     _ state: any StoreSnapshot, changedBy transaction: Transaction? = nil, of archives: Archives, catchUp: IndexCatchUp
   ) {
     self.state = state
     self.archives = archives
-    indexReader = IndexReader(
+    queryReader = QueryReader(
       state, changedBy: transaction, catchUp: catchUp, didSkip: archives.store.operations.reportSkipped)
   }
 
@@ -69,9 +69,15 @@ public class ArchiveSnapshot {
     }
   }
 
-  func hits(of query: IndexQuery) throws -> [IndexReader.Hit] {
-    try withState { _ in try indexReader?.hits(of: query) ?? [] }
+  func withReader<Result>(_ body: (QueryReader) throws -> Result) throws -> Result {
+    try archives.store.screening {
+      guard let queryReader else { throw Self.usedAfterItsClosure }
+      return try body(queryReader)
+    }
   }
+
+  /// How many changes have been made on top of what is stored.
+  var changeCount: Int { 0 }
 
   /// Whether a key differs from what is stored.
   func isChanged(_ key: String) -> Bool { false }
@@ -80,7 +86,7 @@ public class ArchiveSnapshot {
   func lending<Result>(_ body: () throws -> Result) rethrows -> Result {
     defer {
       state = nil
-      indexReader = nil
+      queryReader = nil
     }
     return try body()
   }
@@ -88,10 +94,14 @@ public class ArchiveSnapshot {
   @inline(__always)
   func withState<Result>(_ key: String? = nil, _ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try archives.store.screening(key) {
-      if let state { return try body(state) }
-      throw ArchiveError(
-        .closed, "the snapshot or transaction was used after its closure", remedy: "Return the values that you need.")
+      guard let state else { throw Self.usedAfterItsClosure }
+      return try body(state)
     }
+  }
+
+  private static var usedAfterItsClosure: ArchiveError {
+    ArchiveError(
+      .closed, "the snapshot or transaction was used after its closure", remedy: "Return the values that you need.")
   }
 }
 

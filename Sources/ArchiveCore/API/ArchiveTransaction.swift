@@ -58,6 +58,8 @@ public final class ArchiveTransaction: ArchiveSnapshot {
     }
   }
 
+  override var changeCount: Int { transaction.changes.count }
+
   override func isChanged(_ key: String) -> Bool { transaction.isChanged(key) }
 
   func add(_ change: Change) throws { try withState { _ in try transaction.add(change) } }

@@ -55,7 +55,9 @@ final class Caller: Sendable {
   }
 
   /// Runs `work` on the task that this thread is working for, or right here if there is none.
-  static func run<Value>(_ work: @escaping @Sendable () throws -> Value) throws -> Value {
+  ///
+  /// `work` need not be `Sendable`, since this thread does nothing until it has run.
+  static func run<Value>(_ work: @escaping () throws -> Value) throws -> Value {
     guard let caller = current.value else { return try work() }
     let meter = Meter.current
     let progress = Monitor(Progress.sent)

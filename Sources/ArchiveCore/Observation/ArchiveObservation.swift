@@ -51,20 +51,9 @@ public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
   private nonisolated(nonsending) func next(after lastRun: Watch.LastRun?, within limit: Duration?) async throws
     -> Next?
   {
-    let waiter = Waiter<Next?>()
-    let watch = Watch(lastRun: lastRun) { measured in
+    try await scheduler.waitForChange(after: lastRun, within: limit) { measured in
       let (reads, element) = try run()
-      waiter.resume(with: .success((measured(reads), element)))
-    } end: { error in
-      let failure = (error as? ArchiveError)?.kind == .closed ? nil : error
-      waiter.resume(with: failure.map(Result.failure) ?? .success(nil))
-    }
-    var id: Int?
-    defer { if let id { scheduler.remove(id) } }
-    do {
-      return try await waiter.wait(start: { id = scheduler.add(watch, endingAfter: limit) }, onCancel: waiter.cancel)
-    } catch is CancellationError {
-      return nil
+      return (measured(reads), element)
     }
   }
 }

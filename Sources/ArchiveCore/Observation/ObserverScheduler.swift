@@ -175,7 +175,7 @@ final class ObserverScheduler: Sendable {
     let start = now
     do {
       try admission.admitClosure {
-        try watch.deliver { Watch.LastRun(reads: $0, hintCount: hintCount, cost: now - start) }
+        try watch.deliver { Watch.LastRun(reads: $0, hintCount: hintCount, cost: self.now - start) }
       }
       noteNextDeadline(after: clock)
     } catch {

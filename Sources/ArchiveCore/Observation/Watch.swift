@@ -8,10 +8,12 @@ struct Watch: Sendable {
     let cost: Duration
   }
 
+  typealias Measure = @Sendable (ReadSet) -> LastRun
+
   /// Nil before the first state.
   let lastRun: LastRun?
   /// Runs the closure and resumes the consumer. It throws if the store has failed.
-  let deliver: @Sendable (_ measured: (ReadSet) -> LastRun) throws -> Void
+  let deliver: @Sendable (_ measured: @escaping Measure) throws -> Void
   /// Resumes the consumer without a state, or with an error.
   let end: @Sendable ((any Error)?) -> Void
   /// The uptime since which its reads have been failing.

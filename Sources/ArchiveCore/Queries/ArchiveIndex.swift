@@ -4,13 +4,16 @@ import StoreSupport
 ///
 ///     let byEmail = ArchiveIndex<User, String>("email", unique: true) { $0.email }
 ///     let users = archives.collection("users", of: User.self).indexed(by: byEmail)
-///     let ann = try users.entries(where: byEmail, equals: "ann@example.com").first
+///     let ann = try users.query(byEmail, equals: "ann@example.com").entries().first
 public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   /// What the store knows it by, within its collection.
   public let name: String
   package let isUnique: Bool
   package let version: Int
+  /// The closure's results as they are, and as the store has them.
+  let typedValues: @Sendable (Value) -> [Key]
   private let values: @Sendable (Value) -> IndexKeys
+  private let isMultiValued: Bool
   private let valueType = String(describing: Key.self)
   private let modelVersions = ModelVersions(of: Value.self)
 
@@ -20,7 +23,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   /// index is built anew.
   @inlinable
   public init(_ name: String, unique: Bool = false, version: Int = 1, value: @escaping @Sendable (Value) -> Key?) {
-    self.init(named: name, unique: unique, version: version, key: { value($0)?.indexKey })
+    self.init(named: name, unique: unique, version: version, value: value, key: { value($0)?.indexKey })
   }
 
   /// Creates an index with any number of values for each record.
@@ -28,31 +31,36 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   public init<Keys: Sequence<Key> & SendableMetatype>(
     _ name: String, unique: Bool = false, version: Int = 1, values: @escaping @Sendable (Value) -> Keys
   ) {
-    self.init(
-      named: name, unique: unique, version: version,
-      keys: { IndexKeys(Set(values($0).map(\.indexKey)).sorted { $0.precedes($1) }) })
-  }
-
-  @usableFromInline
-  init(named name: String, unique: Bool, version: Int, key: @escaping @Sendable (Value) -> IndexKey?) {
-    self.init(named: name, unique: unique, version: version, keys: { IndexKeys(only: key($0)) })
-  }
-
-  private init(named name: String, unique: Bool, version: Int, keys: @escaping @Sendable (Value) -> IndexKeys) {
     self.name = name
     isUnique = unique
     self.version = version
-    values = keys
+    isMultiValued = true
+    typedValues = { Array(values($0)) }
+    self.values = { IndexKeys(Set(values($0).map(\.indexKey)).sorted { $0.precedes($1) }) }
+  }
+
+  @usableFromInline
+  init(
+    named name: String, unique: Bool, version: Int, value: @escaping @Sendable (Value) -> Key?,
+    key: @escaping @Sendable (Value) -> IndexKey?
+  ) {
+    self.name = name
+    isUnique = unique
+    self.version = version
+    isMultiValued = false
+    typedValues = { value($0).map { [$0] } ?? [] }
+    values = { IndexKeys(only: key($0)) }
   }
 
   func bound(to collection: ArchiveCollection<Value>) -> BoundIndex<Value> {
     let definition = IndexDefinition(
       prefix: collection.prefix, name: name, version: version, isUnique: isUnique, valueType: valueType,
       modelVersions: modelVersions.declared)
-    let decoder = IndexDecoder(collection: collection, values: values)
+    let decoder = CollectionDecoder(collection)
     let allowedTypes = Set(collection.archives.unarchiver.listedTypes.map(ObjectIdentifier.init))
-    let source = IndexSource(definition, allowedTypes: allowedTypes) { items in
-      try Caller.run { decoder.evaluate(items) }
+    let source = IndexSource(definition, isMultiValued: isMultiValued, allowedTypes: allowedTypes, decoder: decoder) {
+      [values] in
+      decoder.withValue(of: $0, values) ?? []
     } undeclaredVersions: { [modelVersions] items in
       try Caller.run { decoder.undeclaredVersions(of: modelVersions, in: items) }
     }
@@ -97,51 +105,4 @@ final class BoundIndexes<Value>: Sendable {
     addParts(value, &parts)
     return IndexNote(parts)
   }
-}
-
-/// Decodes a collection's values, and finds their values in one index.
-private final class IndexDecoder<Value>: Sendable {
-  private let archives: Archives
-  private let type: Value.Type
-  /// Kept, since finding it anew for each value is slow.
-  private let boxType = Decoded<Value>.self
-  private let values: @Sendable (Value) -> IndexKeys
-
-  init(collection: ArchiveCollection<Value>, values: @escaping @Sendable (Value) -> IndexKeys) {
-    archives = collection.archives
-    type = collection.type
-    self.values = values
-  }
-
-  func evaluate(_ items: [Cursor.Item]) -> [IndexSource.Outcome] {
-    Array(count: items.count) { position in
-      do {
-        guard let data = try items[position].soundValue?.data ?? items[position].value?.data else { return nil }
-        let value: Value = try archives.decode(type, from: data, forKey: items[position].key)
-        let values = values(value)
-        return .success(IndexSource.Evaluation(model: boxType.init(consume value), values: values))
-      } catch {
-        return .failure(error)
-      }
-    }
-  }
-
-  func undeclaredVersions(of model: ModelVersions, in items: [Cursor.Item]) -> [String: Int] {
-    model.undeclared(with: archives.unarchiver) { unarchiver in
-      var noting = archives
-      noting.unarchiver = unarchiver
-      for item in items {
-        guard let data = item.soundValue?.data else { continue }
-        // A value that fails, as one from a later build does, has shown its types all the same. Queries report it.
-        _ = try? noting.decode(type, from: data, forKey: item.key) as Value
-      }
-    }
-  }
-}
-
-/// Carries a model through the engine, which knows no types.
-final class Decoded<Value> {
-  let value: Value
-
-  init(_ value: consuming Value) { self.value = value }
 }

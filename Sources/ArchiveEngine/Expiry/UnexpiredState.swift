@@ -10,6 +10,9 @@ final class UnexpiredState: StateView {
   private lazy var now = expiry.now
   private var hasExpiredValues: Bool?
 
+  /// Writes sweep expired values, so there are seldom more. Beyond this, it is quicker to look at each key that is read.
+  private static var maxListedKeys: Int { 2000 }
+
   init(_ stored: any StoreSnapshot, expiry: Expiry, storage: Storage) {
     self.stored = stored
     self.expiry = expiry
@@ -107,7 +110,18 @@ final class UnexpiredState: StateView {
 
   func count(in scan: KeyScan) throws -> Int {
     let count = scan.limit == 0 ? 0 : try stored.count(in: scan)
-    return try count > 0 && hasExpired(in: scan) ? countKeyByKey(in: scan) : count
+    guard count > 0 else { return 0 }
+    guard let hidden = try listHiddenKeys(in: scan) else { return try countKeyByKey(in: scan) }
+    return try count - hidden.count(where: stored.contains)
+  }
+
+  func listHiddenKeys(in scan: KeyScan) throws -> [String]? {
+    guard try hasExpired(in: scan) else { return [] }
+    guard try expiry.catalogCache.readableCatalog(in: stored)?.isCurrent == true else { return nil }
+    let records = try stored.keys(in: Expiry.timeline.through(now).limited(to: Self.maxListedKeys))
+    guard records.count < Self.maxListedKeys else { return nil }
+    let keys = records.map { Expiry.timeline.timeAndKey(of: $0).key }.filter(scan.contains)
+    return try expiry.expired(among: keys, at: now, in: stored).sorted()
   }
 
   private func hasExpired(in scan: KeyScan) throws -> Bool {

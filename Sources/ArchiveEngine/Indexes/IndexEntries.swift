@@ -5,23 +5,6 @@ struct IndexEntry: Equatable {
   let value: IndexKey
   let key: String
 
-  init(value: IndexKey, key: String) {
-    self.value = value
-    self.key = key
-  }
-
-  /// Nil unless this is a ``position``.
-  init?(position: Data) {
-    let bytes = Array(position)
-    guard let end = bytes.firstIndex(of: 0), let key = String(validating: bytes[..<end], as: UTF8.self),
-      Key.problem(with: key) == nil
-    else { return nil }
-    self.init(value: IndexKey(bytes: Array(bytes[(end + 1)...])), key: key)
-  }
-
-  /// What a later query can go on from.
-  var position: Data { Data(key.utf8 + [0] + value.bytes) }
-
   func precedes(_ other: IndexEntry) -> Bool {
     value == other.value ? key.utf8.lexicographicallyPrecedes(other.key.utf8) : value.precedes(other.value)
   }

@@ -6,6 +6,9 @@ import StoreSupport
 public protocol IndexValue: Sendable {
   /// The value as it is stored and compared. Return that of one of the built-in types.
   var indexKey: IndexKey { get }
+
+  /// The value that has a key, or nil if there is none. With it, `counts(by:)` needs to load no record.
+  init?(indexKey: IndexKey)
 }
 
 /// An index value as bytes that sort as the values do. None is the start of another, so they can be joined.
@@ -54,7 +57,10 @@ public struct IndexPair<First: IndexValue, Second: IndexValue>: IndexValue {
   public var indexKey: IndexKey { IndexKey(bytes: first.indexKey.bytes + second.indexKey.bytes) }
 }
 
-extension IndexPair: Comparable {
+extension IndexPair: Comparable, Hashable {
+  /// Hashes what `==` compares.
+  public func hash(into hasher: inout Hasher) { hasher.combine(indexKey) }
+
   /// Whether an index takes the two for the same.
   public static func == (left: Self, right: Self) -> Bool { left.indexKey == right.indexKey }
 

@@ -22,7 +22,7 @@ package struct ReadSet: Sendable {
     }
   }
 
-  enum RangeRead { case keys, count, values }
+  enum RangeRead { case keys, count, values, hiddenKeys }
 
   package internal(set) var keys: [(key: String, seen: Seen)] = []
   var ranges: [(read: RangeRead, scan: KeyScan, digest: Int)] = []
@@ -84,6 +84,7 @@ package struct ReadSet: Sendable {
       switch read {
       case .keys: return try Digest(of: state.keys(in: scan)).value == digest
       case .count: return try state.count(in: scan) == digest
+      case .hiddenKeys: return try Digest(ofHidden: state.hiddenKeys(in: scan)).value == digest
       case .values:
         var found = Digest()
         do {
@@ -109,6 +110,9 @@ struct Digest {
   init(of value: StoredValue) { add("", value) }
 
   init(of keys: [String]) { for key in keys { hasher.combine(key) } }
+
+  /// No key is empty, so that stands for a list that was too long.
+  init(ofHidden keys: [String]?) { self.init(of: keys ?? [""]) }
 
   var value: Int { hasher.finalize() }
 

@@ -54,6 +54,14 @@ package final class Recorder: StateView {
     }
   }
 
+  func listHiddenKeys(in scan: KeyScan) throws -> [String]? {
+    try recording {
+      let keys = try state.hiddenKeys(in: scan)
+      reads.ranges.append((.hiddenKeys, scan, Digest(ofHidden: keys).value))
+      return keys
+    }
+  }
+
   package func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
     // Separate reads are confirmed as conditions, which need each key's revision.
     guard confirm == nil else {

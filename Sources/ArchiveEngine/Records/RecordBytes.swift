@@ -31,8 +31,11 @@ struct RecordWriter: ~Copyable {
     return writer.finish()
   }
 
+  /// Of all that has been appended.
+  var checksum: UInt32 { CRC32C.checksum(of: bytes.view) }
+
   mutating func finish() -> Data {
-    bytes.appendBigEndian(UInt64(CRC32C.checksum(of: bytes.view)), width: 4)
+    bytes.appendBigEndian(UInt64(checksum), width: 4)
     return bytes.view.data
   }
 }

@@ -44,7 +44,7 @@ import Testing
     }
     let numbers = archives.collection("n", of: Int.self)
     try await expectWritesAreHeard {
-      Task { for try await _ in archives.observe({ try $0.entries(in: numbers, by: index).count }) { break } }
+      Task { for try await _ in archives.observe({ try $0.entries(numbers.query(index)).count }) { break } }
       while gate.waitingCount == 0 { try await Task.sleep(for: .milliseconds(1)) }
     }
   }

@@ -103,7 +103,7 @@ private enum Earlier {
       // Each step takes the first record and puts it last, so both stored and own entries pile up.
       try (0..<600).map { step in
         let before = work.withLock { $0 }
-        let first = try #require(try transaction.entries(in: numbers, by: index, limit: 1).first)
+        let first = try #require(try transaction.entries(numbers.query(index).limit(1)).first)
         #expect(first.value == step)
         try transaction.save(step + 400, forKey: first.key, in: numbers)
         return work.withLock { $0 } - before

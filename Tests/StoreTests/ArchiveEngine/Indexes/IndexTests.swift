@@ -41,7 +41,7 @@ private final class Legacy: NSObject, NSSecureCoding {
     try archives.transaction { transaction in
       try transaction.save(User(email: "b", age: 3), forKey: "ann", in: users)
       try transaction.save(User(email: "a", age: 2), forKey: "bo", in: users)
-      #expect(try transaction.entries(in: users, where: byAge, in: 1...).map(\.key) == ["bo", "ann"])
+      #expect(try transaction.entries(users.query(byAge, in: 1...)).map(\.key) == ["bo", "ann"])
     }
     #expect(
       try users.entries(where: byEmail, equals: "a").map(\.key) == ["bo"] && users.entries(by: byEmail).count == 2)

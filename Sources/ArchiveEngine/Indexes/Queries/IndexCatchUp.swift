@@ -35,13 +35,20 @@ package final class IndexCatchUp {
 }
 
 extension Engine {
-  /// Answers from a state of its own, after bringing the index up to date where that is possible.
-  package func hits(of query: IndexQuery, didSkip: @escaping (any Error) -> Void) throws -> [IndexReader.Hit] {
+  /// Lends a reader on a state of its own, after bringing the indexes that `body` needs up to date where that is possible.
+  ///
+  /// `body` can run more than once.
+  package func querying<Answer>(didSkip: @escaping (any Error) -> Void, _ body: (QueryReader) throws -> Answer) throws
+    -> Answer
+  {
+    try readingIndexed { state, catchUp in try body(QueryReader(state, catchUp: catchUp, didSkip: didSkip)) }
+  }
+
+  /// The same for a body that makes its own reader.
+  package func readingIndexed<Answer>(_ body: (any StoreSnapshot, IndexCatchUp) throws -> Answer) throws -> Answer {
     let catchUp = IndexCatchUp(self, interrupts: true)
     return try Retry(on: storage).run { _ in
-      try catchUp.afterwards {
-        try storage.readingOnce { try IndexReader(visible($0), catchUp: catchUp, didSkip: didSkip).hits(of: query) }
-      }
+      try catchUp.afterwards { try storage.readingOnce { try body(visible($0), catchUp) } }
     }
   }
 }

@@ -1,0 +1,19 @@
+/// How many values to read at once. It grows for as long as they are small, so that a step takes few calls and little memory.
+package struct ReadPace: Sendable {
+  package private(set) var count: Int
+  private var largestValue = 1
+
+  static var bytesPerStep: Int { 4 << 20 }
+  private static var maxCount: Int { 1000 }
+
+  package init(startingAt count: Int) { self.count = count }
+
+  /// Sets the size of the next step from the values of the last.
+  package mutating func follow(_ items: [Cursor.Item]) {
+    largestValue -= largestValue / 8
+    for position in items.indices { largestValue = max(largestValue, items[position].soundValue?.data.count ?? 0) }
+    count = max(1, min(count * 2, Self.maxCount, Self.bytesPerStep / largestValue))
+  }
+
+  package mutating func shorten() { count = 1 }
+}

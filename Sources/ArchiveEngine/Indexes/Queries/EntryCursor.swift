@@ -1,0 +1,155 @@
+/// The stored index cannot give an answer, because an entry is damaged or the index's closure has changed.
+struct UnreliableIndex: Error {}
+
+/// Walks the entries of one selection, in its order.
+struct EntryCursor {
+  private let selection: Selection
+  /// Nil for the order of the keys, in which a record is its own entry.
+  private let layout: IndexEntries?
+  private let prefix: String
+  private let records: any StoreSnapshot
+  /// The entries of the keys that it has changed are passed over.
+  private let transaction: Transaction?
+  private var startedRangeCount = 0
+  private var current: (range: ValueRange, scan: KeyScan, cursor: Cursor)?
+  /// Whether the transaction has changed the keys of all entries so far in the current range.
+  private var isAllReplaced = true
+
+  init(
+    _ selection: Selection, laidOutAs layout: IndexEntries?, prefix: String, in records: any StoreSnapshot,
+    changedBy transaction: Transaction? = nil
+  ) {
+    self.selection = selection
+    self.layout = layout
+    self.prefix = prefix
+    self.records = records
+    self.transaction = transaction
+  }
+
+  /// About `count` more entries, or none if those were all passed over. Nil at the end.
+  mutating func next(atMost count: Int) throws -> [IndexEntry]? {
+    guard let entries = try nextUnfiltered(atMost: count) else { return nil }
+    func isWanted(_ entry: IndexEntry) -> Bool {
+      selection.contains(entry.value) && selection.isOnPage(entry) && transaction?.isChanged(entry.key) != true
+    }
+    return entries.allSatisfy(isWanted) ? entries : entries.filter(isWanted)
+  }
+
+  private mutating func nextUnfiltered(atMost count: Int) throws -> [IndexEntry]? {
+    while true {
+      if let entries = try nextInCurrentRange(atMost: count) { return entries }
+      guard startedRangeCount < selection.ranges.count else { return nil }
+      let position = selection.isDescending ? selection.ranges.count - 1 - startedRangeCount : startedRangeCount
+      let range = selection.ranges[position]
+      startedRangeCount += 1
+      current = nil
+      let scan = scan(of: range)
+      if scan.isEmpty { continue }
+      if let entries = try entriesOfUniqueValue(in: range) { return entries }
+      current = (range, scan, Cursor(transaction?.skippingReplaced(scan) ?? scan))
+      isAllReplaced = true
+    }
+  }
+
+  /// One read finds the key of a unique value. Nil if the range is no such value, or if several keys share it.
+  private func entriesOfUniqueValue(in range: ValueRange) throws -> [IndexEntry]? {
+    guard let layout, layout.index.definition.isUnique, range.isOneValue else { return nil }
+    let found = try records.readEach([layout.uniqueName(of: range.lower)]).filter(\.isPresent)
+    let entries = try layout.soundEntries(in: found)
+    return entries.count == found.count ? entries : nil
+  }
+
+  private mutating func nextInCurrentRange(atMost count: Int) throws -> [IndexEntry]? {
+    guard let (range, scan, _) = current else { return nil }
+    let names: [String]
+    var entries: [IndexEntry]
+    if let layout, !range.isOneValue {
+      guard let items = try current?.cursor.nextScanned(in: records, atMost: count) else { return nil }
+      names = items.map(\.key)
+      entries = try layout.soundEntries(in: items)
+    } else {
+      guard let listed = try current?.cursor.nextKeys(in: records, atMost: count) else { return nil }
+      names = listed
+      entries = try self.entries(of: range.lower, named: names)
+    }
+    noteReplaced(entries, named: names, atStartOf: scan)
+    guard let layout, !range.isOneValue, let lastName = names.last else { return entries }
+
+    // Long values that start alike stand in no order, so they are read and sorted together.
+    if let groupPrefix = layout.group(ofLongValueIn: lastName) {
+      var group = Cursor(KeyScan(prefix: groupPrefix, after: lastName, descending: selection.isDescending))
+      while let more = try group.nextScanned(in: records), let end = more.last {
+        entries += try layout.soundEntries(in: more)
+        current?.cursor.advance(past: end.key)
+      }
+    }
+    if entries.contains(where: \.value.isLong) { entries.sort(by: selection.precedes) }
+    return entries
+  }
+
+  private func entries(of value: IndexKey, named names: [String]) throws -> [IndexEntry] {
+    guard let layout else { return names.map { IndexEntry(value: value, key: $0) } }
+    guard let entries = layout.entries(of: value, named: names) else { throw UnreliableIndex() }
+    return entries
+  }
+
+  /// Lets the transaction's next walk of the same range start behind the entries that it has replaced.
+  private mutating func noteReplaced(_ entries: [IndexEntry], named names: [String], atStartOf scan: KeyScan) {
+    isAllReplaced = isAllReplaced && entries.count == names.count
+    guard let transaction, isAllReplaced else { return }
+    let replacedCount = entries.prefix { transaction.isChanged($0.key) }.count
+    if replacedCount > 0 { transaction.noteReplaced(through: names[replacedCount - 1], atStartOf: scan) }
+    isAllReplaced = replacedCount == entries.count
+  }
+
+  /// The records of the entries that are in a range and on the selection's page, and perhaps a few more.
+  private func scan(of range: ValueRange) -> KeyScan {
+    var scan =
+      layout?.scan(of: range, descending: selection.isDescending)
+      ?? KeyScan(prefix: prefix, descending: selection.isDescending)
+    if let lowest = selection.isDescending ? selection.end : selection.start {
+      let bound = names(around: lowest, in: range).lower
+      if scan.lowerBound.lexicographicallyPrecedes(bound) { scan.lowerBound = bound }
+    }
+    if let highest = selection.isDescending ? selection.start : selection.end {
+      let bound = names(around: highest, in: range).upper
+      if bound.lexicographicallyPrecedes(scan.upperBound) { scan.upperBound = bound }
+    }
+    return scan
+  }
+
+  /// All records below `lower` are of lower entries, and all from `upper` on are of higher ones.
+  private func names(around entry: IndexEntry, in range: ValueRange) -> (lower: [UInt8], upper: [UInt8]) {
+    guard let layout else { return (Array(entry.key.utf8), entry.key.utf8 + [0]) }
+    if entry.value.isLong, !range.isOneValue || range.lower != entry.value {
+      let group = layout.group(of: entry.value)
+      return (group, group + [0xFF])
+    }
+    if layout.index.definition.isUnique {
+      let stem = layout.stem(of: entry.value)
+      return (stem, stem + [0xFF])
+    }
+    let name = Array(layout.ordinaryName(of: entry).utf8)
+    return (name, name + [0])
+  }
+}
+
+extension IndexEntries {
+  func soundEntries(in records: [Cursor.Item]) throws -> [IndexEntry] {
+    guard let entries = entries(in: records) else { throw UnreliableIndex() }
+    return entries
+  }
+
+  /// The records of the values in a range. If a bound is long, that includes all long values which start like it.
+  func scan(of range: ValueRange, descending: Bool = false) -> KeyScan {
+    var scan = KeyScan(prefix: ReservedKey.packedPrefix, descending: descending)
+    if range.isOneValue {
+      scan.lowerBound = stem(of: range.lower)
+      scan.upperBound = scan.lowerBound + [0xFF]
+    } else {
+      scan.lowerBound = group(of: range.lower)
+      scan.upperBound = group(of: range.upper) + (range.upper.isLong ? [0xFF] : [])
+    }
+    return scan
+  }
+}

@@ -1,0 +1,72 @@
+/// Finds the keys that are in all of a query's selections, in its order and without loading a value.
+///
+/// It walks the first selection, and looks each key up in the others. If that takes long and another selection proves
+/// short, it sorts that one's keys instead. So the cost follows the smaller side, whichever the app wrote first.
+struct Intersection {
+  private let query: Query
+  private let source: any EntrySource
+  /// Nil once all is found.
+  private var cursor: EntryCursor?
+  private var lastEntry: IndexEntry?
+  private var walkedCount = 0
+  /// How long the walk may get before the other selections are tried, and twice that is how short they must be.
+  private var patience = 160
+
+  /// Bounds the memory.
+  private static var maxSortedKeys: Int { 10_240 }
+
+  init(of query: Query, in source: any EntrySource) {
+    self.query = query
+    self.source = source
+    cursor = source.cursor(overSelectionAt: 0)
+  }
+
+  /// The matches among about `count` more entries. Nil at the end.
+  mutating func next(among count: Int) throws -> [QueryMatch]? {
+    if cursor != nil, let keys = try keysOfShortSelection() {
+      cursor = nil
+      return try sortedMatches(among: keys)
+    }
+    guard var entries = try cursor?.next(atMost: count) else { return nil }
+    lastEntry = entries.last ?? lastEntry
+    walkedCount += entries.count
+    entries.removeAll { source.lacks($0.key) }
+    guard query.selections.count > 1 || query.order.mayListRecordTwice else {
+      return entries.map { QueryMatch(entry: $0, lastValues: IndexKeys(only: $0.value)) }
+    }
+    let matches = try source.matches(among: entries.map(\.key))
+    // A record with several values counts only at the first of its entries.
+    return entries.indices.compactMap { matches[$0]?.entry == entries[$0] ? matches[$0] : nil }
+  }
+
+  private mutating func keysOfShortSelection() throws -> Set<String>? {
+    guard walkedCount >= patience, 2 * patience <= Self.maxSortedKeys else { return nil }
+    patience *= 2
+    for position in query.selections.indices.dropFirst() {
+      if let keys = try keys(ofSelectionAt: position, ifFewerThan: patience) { return keys }
+    }
+    return nil
+  }
+
+  private func keys(ofSelectionAt position: Int, ifFewerThan most: Int) throws -> Set<String>? {
+    var other = source.cursor(overSelectionAt: position)
+    var entries: [IndexEntry] = []
+    while let more = try other.next(atMost: most - entries.count) {
+      entries += more
+      if entries.count >= most { return nil }
+    }
+    return Set(entries.map(\.key))
+  }
+
+  private func sortedMatches(among keys: Set<String>) throws -> [QueryMatch] {
+    let order = query.order
+    let sortedKeys = keys.filter { !source.lacks($0) }.sorted()
+    var matches: [QueryMatch] = []
+    for start in stride(from: 0, to: sortedKeys.count, by: 1000) {
+      for case let match? in try source.matches(among: Array(sortedKeys[start...].prefix(1000))) {
+        if lastEntry.map({ order.precedes($0, match.entry) }) != false { matches.append(match) }
+      }
+    }
+    return matches.sorted { order.precedes($0.entry, $1.entry) }
+  }
+}

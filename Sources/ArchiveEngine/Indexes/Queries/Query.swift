@@ -1,0 +1,81 @@
+/// The records of one collection that are in each of some selections and pass a filter, in the first selection's order.
+package struct Query: Sendable {
+  package typealias Filter = @Sendable (_ model: AnyObject) -> Bool
+
+  /// What the collection's keys start with.
+  package let prefix: String
+  package var limit = Int.max
+  let decoder: any ModelDecoder
+  /// Never empty.
+  var selections: [Selection]
+  var filters: [Filter] = []
+
+  /// Without a selection, it has all records by key.
+  package init(prefix: String, decoder: any ModelDecoder, selection: Selection?) {
+    self.prefix = prefix
+    self.decoder = decoder
+    selections = [selection ?? .keyOrder]
+  }
+
+  var order: Selection {
+    get { selections[0] }
+    set { selections[0] = newValue }
+  }
+
+  var isWholeCollection: Bool { selections.count == 1 && order.isWholeCollection && filters.isEmpty && limit == .max }
+
+  package mutating func reverse() { order.isDescending.toggle() }
+
+  package mutating func add(_ filter: @escaping Filter) { filters.append(filter) }
+
+  package mutating func intersect(with other: Query) {
+    selections += other.selections.filter { !$0.isWholeCollection }
+    filters += other.filters
+    limit = min(limit, other.limit)
+  }
+
+  /// The same records, for a caller that needs no order. Walking an index passes fewer than walking all keys.
+  var inAnyOrder: Query {
+    guard order.isWholeCollection, selections.count > 1 else { return self }
+    var query = self
+    query.selections.removeFirst()
+    return query
+  }
+
+  /// The same records in the order of their keys, which no update can change.
+  var inKeyOrder: Query {
+    var query = inAnyOrder
+    if let position = query.selections.firstIndex(where: \.isOneValue) {
+      query.selections.swapAt(0, position)
+    } else {
+      query.selections.insert(.keyOrder, at: 0)
+    }
+    return query
+  }
+
+  /// Nil unless a record is in every selection. `values` gives its values in the index of the selection at a position.
+  @inline(__always)
+  func match(_ key: String, values: (Int) -> IndexKeys) -> QueryMatch? {
+    var lastValues = values(0)
+    guard let entry = selections[0].place(of: key, withValues: lastValues) else { return nil }
+    for position in 1..<selections.count {
+      lastValues = values(position)
+      guard selections[position].place(of: key, withValues: lastValues) != nil else { return nil }
+    }
+    return QueryMatch(entry: entry, lastValues: lastValues)
+  }
+}
+
+/// A record that a query has found.
+package struct QueryMatch {
+  /// Its place in the query's order.
+  let entry: IndexEntry
+  /// Its values in the index of the query's last selection, by which counts are grouped.
+  let lastValues: IndexKeys
+  /// Nil unless the record was loaded.
+  package internal(set) var model: AnyObject?
+  /// The bytes of `model`.
+  package internal(set) var data: Data?
+
+  package var key: String { entry.key }
+}

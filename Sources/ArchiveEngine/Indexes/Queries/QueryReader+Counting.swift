@@ -1,0 +1,116 @@
+import StoreSupport
+
+extension QueryReader {
+  package func count(of query: Query) throws -> Int {
+    if query.isWholeCollection { return try (transaction ?? state).count(in: KeyScan(prefix: query.prefix)) }
+    return try run(query.inAnyOrder, loadsValues: false) { run in
+      var count = 0
+      if let tally = try IndexTally(of: run), tally.hasOneEntryPerRecord {
+        count = try tally.total()
+      } else {
+        try run.visitStoredMatches { count += $0.count }
+      }
+      try run.visitOtherMatches { count += $0.count }
+      return min(count, query.limit)
+    }
+  }
+
+  /// How many matches have each value in an index.
+  package func counts(of query: Query, by source: IndexSource) throws -> [IndexKey: Int] {
+    guard query.limit > 0 else { return [:] }
+    let groups = Selection(source)
+    var grouped = try withoutLimit(query)
+    grouped.selections.append(groups)
+    return try run(grouped.inAnyOrder, loadsValues: false) { run in
+      let tallied = try IndexTally(of: run)?.countsByValue()
+      var counts = tallied ?? [:]
+      func add(_ matches: [QueryMatch]) {
+        for match in matches {
+          for value in match.lastValues where groups.contains(value) { counts[value, default: 0] += 1 }
+        }
+      }
+      if tallied == nil { try run.visitStoredMatches(add) }
+      try run.visitOtherMatches(add)
+      return counts
+    }
+  }
+
+  /// A query for the same records, whose limit has become the place of the last one. So it can be walked in any order.
+  ///
+  /// The limit must not be zero.
+  func withoutLimit(_ query: Query) throws -> Query {
+    guard query.limit < .max else { return query }
+    var unlimited = query
+    unlimited.limit = .max
+    var page = query
+    var wanted = query.limit
+    while wanted > 0 {
+      page.limit = min(wanted, Cursor.pageSize)
+      let matches = try listMatches(of: page)
+      unlimited.order.end = matches.last?.entry ?? unlimited.order.end
+      page.order.start = unlimited.order.end
+      wanted = matches.count < page.limit ? 0 : wanted - matches.count
+    }
+    return unlimited
+  }
+}
+
+/// Has the backend count the stored entries of one selection, which is much quicker than listing them.
+private struct IndexTally {
+  private let selection: Selection
+  private let layout: IndexEntries
+  private let state: any StoreSnapshot
+  /// The selected values of each key whose entries do not count: it is hidden, or a transaction has changed it.
+  private let excluded: [[IndexKey]]
+
+  /// Nil unless the matches are just the entries in some ranges.
+  init?(of run: QueryRun) throws {
+    let query = run.query
+    guard query.selections.count == 1, query.filters.isEmpty, query.limit == .max, !query.order.isPage,
+      let stored = run.stored, stored.unreached == nil, let index = stored.indexes[0],
+      let hiddenKeys = try run.reader.hiddenKeys(inCollection: query.prefix)
+    else { return nil }
+    let changedKeys = try run.reader.uncommittedEntries(for: query)?.indexes[0].valuesByKey.keys
+    let excludedKeys = changedKeys.map(hiddenKeys.union) ?? hiddenKeys
+    let summaries = try Summary.stored(for: excludedKeys.sorted(), in: stored.state)
+    guard summaries.allSatisfy({ $0 != nil }) else { return nil }
+    selection = query.order
+    layout = IndexEntries(of: index)
+    state = stored.state
+    excluded = summaries.map { $0?[indexID: index.id]?.filter(query.order.contains) ?? [] }
+  }
+
+  /// A unique value that is shared has a record more, and a long bound takes in its neighbours.
+  var hasOneEntryPerRecord: Bool {
+    !selection.mayListRecordTwice && !layout.index.definition.isUnique
+      && selection.ranges.allSatisfy { $0.isOneValue || !$0.lower.isLong && !$0.upper.isLong }
+  }
+
+  func total() throws -> Int {
+    let entryCount = try selection.ranges.reduce(0) { try $0 + state.count(in: layout.scan(of: $1)) }
+    return max(entryCount - excluded.count { !$0.isEmpty }, 0)
+  }
+
+  /// Lists a few entries, has the backend count the rest of the last one's value, and goes on behind that.
+  func countsByValue() throws -> [IndexKey: Int] {
+    var counts: [IndexKey: Int] = [:]
+    var cursor = Cursor(layout.scan(of: .all))
+    var stepSize = 8
+    while let records = try cursor.nextScanned(in: state, atMost: stepSize), let lastName = records.last?.key {
+      try StoreCall.checkCancellation()
+      let entries = try layout.soundEntries(in: records)
+      for entry in entries { counts[entry.value, default: 0] += 1 }
+      guard let last = entries.last else { continue }
+      var rest = layout.ordinaryRecords(of: last.value)
+      rest.resume(after: lastName.utf8, count: 0)
+      let restCount = try rest.isEmpty ? 0 : state.count(in: rest)
+      counts[last.value, default: 0] += restCount
+      // The names of a value's records have a space after the stem, and this is the next character.
+      cursor.advance(past: layout.uniqueName(of: last.value) + "!")
+      // Where values have few records each, listing takes fewer calls than counting.
+      stepSize = restCount < 64 ? min(stepSize * 2, 1000) : max(stepSize / 2, 1)
+    }
+    for value in excluded.joined() { counts[value]? -= 1 }
+    return counts.filter { $0.value > 0 }
+  }
+}

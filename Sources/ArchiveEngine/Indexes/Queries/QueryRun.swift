@@ -1,0 +1,134 @@
+import StoreSupport
+
+/// One run of a query on one state.
+///
+/// Its matches come from three places: the stored entries, the values that those lack, and a transaction's own changes.
+struct QueryRun {
+  typealias Visit = ([QueryMatch]) throws -> Void
+
+  let query: Query
+  let reader: QueryReader
+  /// Nil if the store has no index that can answer, so that all values have to be examined.
+  let stored: StoredEntries?
+  let loadsValues: Bool
+
+  private static var maxStep: Int { 1000 }
+
+  /// The first matches up to the limit, in order.
+  func matches() throws -> [QueryMatch] {
+    var matches: [QueryMatch] = []
+    try visitStoredMatches { matches += $0 }
+    var isInOrder = true
+    try visitOtherMatches { more in
+      matches += more
+      isInOrder = isInOrder && more.isEmpty
+      if matches.count / 2 > max(query.limit, Self.maxStep) { matches = firstPage(of: matches) }
+    }
+    return isInOrder ? matches : firstPage(of: matches)
+  }
+
+  /// Passes on those that the stored entries give, in order and up to the limit.
+  func visitStoredMatches(_ visit: Visit) throws {
+    if let stored { try visitMatches(in: stored, checking: stored.indexes, visit) }
+  }
+
+  /// Passes on the rest, in no order. They can be more than the limit.
+  func visitOtherMatches(_ visit: Visit) throws {
+    if let unreached = stored == nil ? KeyScan(prefix: query.prefix) : stored?.unreached {
+      var cursor = Cursor(unreached)
+      while let items = try cursor.nextScanned(in: reader.state) { try examine(items, visit) }
+    }
+    var waiting = (stored?.waitingKeys.sorted() ?? [])[...]
+    var pace = ReadPace(startingAt: 16)
+    while !waiting.isEmpty {
+      let items = try reader.state.readEach(Array(waiting.prefix(pace.count)))
+      waiting.removeFirst(items.count)
+      pace.follow(items)
+      guard try examine(items, visit), let stored else { continue }
+      // This program may be able to decode what an earlier one could not.
+      for (selection, index) in zip(query.selections, stored.indexes) where index?.hasUndecodable == true {
+        try selection.source.map(reader.catchUp.noteLag)
+      }
+    }
+    if let own = try reader.uncommittedEntries(for: query) { try visitMatches(in: own, checking: [], visit) }
+  }
+
+  /// Passes on the matches among some values that have no entries. Returns whether any could be decoded.
+  @discardableResult
+  private func examine(_ items: [Cursor.Item], _ visit: Visit) throws -> Bool {
+    try StoreCall.checkCancellation()
+    let unchanged = items.filter { reader.transaction?.isChanged($0.key) != true }
+    let evaluations = try reader.evaluate(unchanged, for: query).compactMap(\.self)
+    var matches = evaluations.filter(\.isAccepted).compactMap(\.match)
+    if !loadsValues { matches = matches.map(\.withoutValue) }
+    try visit(matches)
+    return !evaluations.isEmpty
+  }
+
+  private func visitMatches(in source: any EntrySource, checking indexes: [StoredIndex?], _ visit: Visit) throws {
+    var intersection = Intersection(of: query, in: source)
+    var wanted = query.limit
+    // The entry at which a page starts is listed too.
+    var stepSize = min(wanted, Self.maxStep) + (query.order.start == nil ? 0 : 1)
+    var walkedCount = 0
+    // Values that are all returned take their memory anyway, and are best read at once.
+    var pace = ReadPace(startingAt: query.filters.isEmpty ? Self.maxStep : 16)
+    while wanted > 0, let found = try intersection.next(among: stepSize) {
+      var candidates = found[...]
+      while wanted > 0, !candidates.isEmpty {
+        let group = Array(candidates.prefix(min(wanted, pace.count)))
+        candidates.removeFirst(group.count)
+        let matches = try confirm(group, in: source, checking: indexes, pace: &pace)
+        wanted -= matches.count
+        try visit(matches)
+      }
+      try StoreCall.checkCancellation()
+      walkedCount += stepSize
+      stepSize = nextStepSize(after: walkedCount, wanting: wanted)
+    }
+  }
+
+  /// A little more than the rest of the page will take, if matches go on coming at the same rate.
+  private func nextStepSize(after walkedCount: Int, wanting wanted: Int) -> Int {
+    let foundCount = query.limit - wanted
+    let estimate = foundCount == 0 ? walkedCount : min(wanted, Self.maxStep) * walkedCount / foundCount
+    return min(estimate + estimate / 8 + 1, Self.maxStep)
+  }
+
+  /// Those of some candidates that are visible and pass the filters.
+  private func confirm(
+    _ candidates: [QueryMatch], in source: any EntrySource, checking indexes: [StoredIndex?], pace: inout ReadPace
+  ) throws -> [QueryMatch] {
+    let decodes = loadsValues || !query.filters.isEmpty
+    if !decodes {
+      // A transaction has no entries for its hidden values.
+      guard source is StoredEntries else { return candidates }
+      if let hidden = try reader.hiddenKeys(inCollection: query.prefix) {
+        return hidden.isEmpty ? candidates : candidates.filter { !hidden.contains($0.key) }
+      }
+      return try candidates.filter { try source.state.contains($0.key) }
+    }
+    let items = try source.state.readEach(candidates.map(\.key))
+    pace.follow(items)
+    let evaluations = try reader.evaluate(items, for: query)
+    try reader.checkClosures(of: query, gave: evaluations, for: items, listedAs: candidates.map(\.entry)) { indexes }
+    var matches: [QueryMatch] = []
+    matches.reserveCapacity(candidates.count)
+    for position in candidates.indices {
+      guard let evaluation = evaluations[position], evaluation.isAccepted, let match = evaluation.match,
+        match.entry == candidates[position].entry
+      else { continue }
+      matches.append(loadsValues ? match : match.withoutValue)
+    }
+    return matches
+  }
+
+  private func firstPage(of matches: [QueryMatch]) -> [QueryMatch] {
+    let order = query.order
+    return Array(matches.sorted { order.precedes($0.entry, $1.entry) }.prefix(query.limit))
+  }
+}
+
+extension QueryMatch {
+  var withoutValue: QueryMatch { QueryMatch(entry: entry, lastValues: lastValues) }
+}

@@ -1,0 +1,48 @@
+/// A transaction's own entries in one index. They are kept like stored ones, so a lookup costs the same however many
+/// there are.
+final class UncommittedEntries {
+  /// Nil for the order of the keys.
+  let layout: IndexEntries?
+  /// Has each key of the collection that the transaction has changed.
+  private(set) var valuesByKey: [String: IndexKeys] = [:]
+  private let store = MemoryStore()
+  private let source: IndexSource?
+  private let prefix: String
+  /// How many of the transaction's changes have been entered.
+  private var followedCount = 0
+
+  init(_ source: IndexSource?, prefix: String) {
+    self.source = source
+    self.prefix = prefix
+    // Until the commit, two keys may have the same unique value.
+    var definition = source?.definition
+    definition?.isUnique = false
+    layout = definition.map { IndexEntries(of: StoredIndex(id: 0, definition: $0)) }
+  }
+
+  var records: any StoreSnapshot { store.currentState }
+
+  /// Enters the changes that are new since the last call.
+  func follow(_ transaction: Transaction, didSkip: (any Error) -> Void) throws {
+    for change in transaction.changes[followedCount...] where change.key.startsWithBytes(of: prefix) {
+      let values = try transaction.contains(change.key) ? values(of: change, didSkip: didSkip) : []
+      let earlier = valuesByKey.updateValue(values, forKey: change.key) ?? []
+      let removed = earlier.map { StoreBatch.Change(key: record(of: $0, forKey: change.key).key, data: nil) }
+      try store.apply(StoreBatch(changes: removed + values.map { record(of: $0, forKey: change.key) }))
+    }
+    followedCount = transaction.changes.count
+  }
+
+  private func record(of value: IndexKey, forKey key: String) -> StoreBatch.Change {
+    guard let layout else { return StoreBatch.Change(key: key, data: Data()) }
+    let entry = IndexEntry(value: value, key: key)
+    return StoreBatch.Change(key: layout.ordinaryName(of: entry), data: layout.ordinaryContent(of: entry))
+  }
+
+  private func values(of change: Change, didSkip: (any Error) -> Void) throws -> IndexKeys {
+    guard let source else { return [Selection.valueInKeyOrder] }
+    if let values = change.indexNote?.values(in: source.definition) { return values }
+    let item = Cursor.Item(key: change.key, value: change.data.map { StoredValue($0) })
+    return try source.values(of: [item], didSkip: didSkip)[0] ?? []
+  }
+}

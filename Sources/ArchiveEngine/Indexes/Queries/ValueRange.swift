@@ -1,0 +1,51 @@
+/// The values of an index from `lower` up to, but not including, `upper`.
+///
+/// No value is the start of another. So one value, a prefix of text and the first half of a pair are all ranges of this form.
+package struct ValueRange: Sendable {
+  let lower: IndexKey
+  let upper: IndexKey
+  /// Whether `lower` is the only value in it.
+  let isOneValue: Bool
+
+  /// All values but NaN.
+  package static let all = ValueRange(startingWith: IndexKey(bytes: [IndexKey.ordinary]))
+
+  package init(only value: IndexKey) {
+    lower = value
+    upper = value.afterAllThatStartWithIt
+    isOneValue = true
+  }
+
+  package init(startingWith start: IndexKey) {
+    lower = start
+    upper = start.afterAllThatStartWithIt
+    isOneValue = false
+  }
+
+  package init(startingWithText text: String) {
+    // Leave out the zero that ends the text.
+    self.init(startingWith: IndexKey(bytes: text.indexKey.bytes.dropLast()))
+  }
+
+  package init(from lower: IndexKey? = nil, upTo upper: IndexKey? = nil) {
+    self.lower = lower ?? Self.all.lower
+    self.upper = upper ?? Self.all.upper
+    isOneValue = false
+  }
+
+  package init(from lower: IndexKey? = nil, through last: IndexKey) {
+    self.lower = lower ?? Self.all.lower
+    upper = last.afterAllThatStartWithIt
+    isOneValue = lower == last
+  }
+}
+
+extension IndexKey {
+  fileprivate var afterAllThatStartWithIt: IndexKey {
+    var next = bytes
+    while next.last == .max { next.removeLast() }
+    guard let last = next.popLast() else { return IndexKey(bytes: [.max]) }
+    next.append(last + 1)
+    return IndexKey(bytes: next)
+  }
+}
