@@ -29,7 +29,11 @@ final class Chores {
     try check()
     // Values of release 1.1 are saved again with a checksum, and in a cache any save may evict.
     let mayEvict = chore == .rewriteCollection || restored?.isEmpty == false
-    try oracle.checkChanges(of: attempt, areAmong: restored ?? [:], mayEvict: mayEvict)
+    if case .walk(let query, let walk) = chore, walk != .forEach {
+      _ = try changedKeys(of: walk, over: query, in: attempt)
+    } else {
+      try oracle.checkChanges(of: attempt, areAmong: restored ?? [:], mayEvict: mayEvict)
+    }
     guard let failure else { return nil }
     let isFromFault = hadFault && [.storage, .outcomeUnknown, .conflict].contains(failure.kind)
     guard isFromFault || explains(failure, of: chore, in: attempt) else { throw Violation("\(chore) threw \(failure)") }
@@ -70,6 +74,15 @@ final class Chores {
     case .buildTags, .rebuildTags: try items.buildIndex(program.byTag, afresh: chore == .rebuildTags)
     case .dropSeats: try items.dropIndex(named: program.bySeat.name)
     case .dropTags: try items.dropIndex(named: program.byTag.name)
+    case .walk(let query, .forEach):
+      var visited: [(key: String, item: Item)] = []
+      try program.query(query).forEach { visited.append((StoreKeys.collection + $0, $1)) }
+      return { try self.check(visited: visited, by: query, in: attempt) }
+    case .walk(let query, let walk):
+      if walk == .updateAll, attempt.checksSeats { oracle.mayBindSeats = true }
+      let matches = program.query(query)
+      let count = try walk == .updateAll ? matches.updateAll { $0 = $0.advanced } : matches.removeAll()
+      return { try self.check(count, ofChangesBy: walk, over: query, in: attempt) }
     }
     return {}
   }
@@ -79,7 +92,7 @@ final class Chores {
     switch (chore, error.kind) {
     case (.forEach, .corrupt), (.rewriteCollection, .corrupt):
       return window.contains { $0[error.key ?? ""].map { $0.item == nil } == true }
-    case (.rewriteCollection, .unsupported):
+    case (.rewriteCollection, .unsupported), (.walk(_, .updateAll), .unsupported):
       // Values of release 1.1 come out different, and a program that lacks the unique index may not save them.
       return oracle.mayBindSeats
     case (.buildSeats, .conflict), (.rebuildSeats, .conflict):
@@ -106,6 +119,39 @@ final class Chores {
     guard keys == Set(keys).sorted(), lasting.allSatisfy(keys.contains),
       visited.allSatisfy({ key, item in window.contains { $0[key] == .item(item) } })
     else { throw Violation("forEach has visited \(visited)") }
+  }
+
+  private func check(visited: [(key: String, item: Item)], by query: ItemQuery, in attempt: Oracle.Attempt) throws {
+    let window = oracle.window(of: attempt).map { $0.visible(at: attempt.time) }
+    let keys = visited.map(\.key)
+    let areMatches = visited.allSatisfy { key, item in
+      query.place(of: item) != nil && window.contains { $0[key] == .item(item) }
+    }
+    guard areMatches, Set(keys).count == keys.count, lastingMatches(of: query, in: window).allSatisfy(keys.contains)
+    else { throw Violation("forEach of \(query) has visited \(visited)") }
+  }
+
+  private func check(_ count: Int, ofChangesBy walk: Chore.Walk, over query: ItemQuery, in attempt: Oracle.Attempt)
+    throws
+  {
+    let changed = try changedKeys(of: walk, over: query, in: attempt)
+    let window = oracle.window(of: attempt).map { $0.visible(at: attempt.time) }
+    guard changed.count == count, lastingMatches(of: query, in: window).allSatisfy(changed.contains) else {
+      throw Violation("\(walk) of \(query) has changed \(changed), and reports \(count)")
+    }
+  }
+
+  private func changedKeys(of walk: Chore.Walk, over query: ItemQuery, in attempt: Oracle.Attempt) throws -> [String] {
+    let keys = try oracle.checkChanges(of: attempt, to: query) { walk == .updateAll ? $0.advanced : nil }
+    guard Set(keys).count == keys.count else { throw Violation("\(walk) has visited a record twice: \(keys)") }
+    return keys
+  }
+
+  /// The keys that match in every state.
+  private func lastingMatches(of query: ItemQuery, in window: [Contents]) -> [String] {
+    StoreKeys.all.filter { key in
+      StoreKeys.own(key) != nil && window.allSatisfy { $0[key]?.item.flatMap(query.place) != nil }
+    }
   }
 
   private func check(_ report: VerifyReport, in attempt: Oracle.Attempt) throws {

@@ -17,6 +17,14 @@ import ArchiveKit
     item.deadline = old?.deadline
     return item
   }
+
+  /// What `updateAll` makes of it. That moves it ahead in the index of tags.
+  var advanced: Item {
+    var item = self
+    item.updateCount += 1
+    item.tags = tags.map { ["p": "q", "q": "r"][$0] ?? "s" }
+    return item
+  }
 }
 
 enum Value: Hashable, Sendable {
@@ -68,7 +76,7 @@ enum Action: Sendable {
   case count(prefix: String)
   case entries(limit: Int, descending: Bool)
   case findSeat(Int)
-  case findTags(ClosedRange<String>, limit: Int, descending: Bool)
+  case query(ItemQuery, ItemQuery.Form)
   case save(String, Item)
   case saveJunk(String, id: Int)
   case update(String, Item)
@@ -89,6 +97,8 @@ enum Action: Sendable {
 enum Answer: Equatable, Sendable {
   case number(Int)
   case keys([String])
+  /// Each value as often as it was counted, and sorted, so that a history always prints the same.
+  case counts([String])
   /// By their ids, which stand for all that is in them.
   case items([Int])
 
@@ -147,9 +157,9 @@ struct Model {
     case .entries(let limit, let descending):
       let keys = keys(StoreKeys.collection)
       return Answer(try (descending ? keys.reversed() : keys).prefix(limit).map(load))
-    case .findSeat(let seat): return Answer(indexedItems.map(\.item).filter { $0.seat == seat })
-    case .findTags(let range, let limit, let descending):
-      return Answer(Array(items(withTagsIn: range, descending: descending).prefix(limit)))
+    case .findSeat(let seat):
+      return Answer(keys(StoreKeys.collection).compactMap { contents[$0]?.item }.filter { $0.seat == seat })
+    case .query(let query, let form): return query.answer(form, in: visible)
     case .save(let key, let item): contents[key] = .item(item)
     case .saveJunk(let key, let id): contents[key] = .junk(id: id)
     case .update(let key, let item):
@@ -169,19 +179,5 @@ struct Model {
     guard let value = contents[key], value.isVisible(at: time) else { return nil }
     guard let item = value.item else { throw Undecodable() }
     return item
-  }
-
-  /// A query leaves junk out.
-  private var indexedItems: [(key: String, item: Item)] {
-    keys(StoreKeys.collection).compactMap { key in contents[key]?.item.map { (key, $0) } }
-  }
-
-  /// Each item once, at the first of its tags in the query's direction.
-  private func items(withTagsIn range: ClosedRange<String>, descending: Bool) -> [Item] {
-    let placed = indexedItems.compactMap { key, item in
-      let tags = item.tags.filter(range.contains)
-      return (descending ? tags.max() : tags.min()).map { (place: $0 + " " + key, item: item) }
-    }
-    return placed.sorted { descending ? $0.place > $1.place : $0.place < $1.place }.map(\.item)
   }
 }

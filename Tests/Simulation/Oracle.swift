@@ -80,7 +80,8 @@ final class Oracle {
     reader.time = random.pick(deadlines + [0]) - random.below(2)
     let seat = random.pick(contents.values.compactMap { $0.item?.seat }.sorted() + [0])
     let actions: [Action] = [
-      .keys(prefix: "", after: nil, limit: .max), .findSeat(seat), .findTags("p"..."s", limit: .max, descending: false),
+      .keys(prefix: "", after: nil, limit: .max), .findSeat(seat),
+      .query(ItemQuery(parts: [.tags("p"..."s")], isFiltered: false), random.pick(ItemQuery.Form.allCases)),
     ]
     var model = Model(contents, at: reader.time, checksSeats: false)
     let expected = model.run(actions)
@@ -124,6 +125,24 @@ final class Oracle {
       guard isCleanup(from: expected, to: after, in: attempt, isExact: !mayEvict) else {
         throw Violation("the call changed values that it must leave alone")
       }
+    }
+  }
+
+  /// Throws unless each of a call's commits has only cleaned up, or made `change` to items that matched a query just before.
+  ///
+  /// Returns the keys of those items, once for each change.
+  func checkChanges(of attempt: Attempt, to query: ItemQuery, are change: (Item) -> Item?) throws -> [String] {
+    try commits(of: attempt).flatMap { after in
+      var expected = states[after - 1].contents
+      let changedKeys = expected.visible(at: attempt.time).filter { key, value in
+        guard StoreKeys.own(key) != nil, let item = value.item, query.place(of: item) != nil else { return false }
+        return states[after].contents[key] == change(item).map(Value.item)
+      }.keys
+      for key in changedKeys { expected[key] = states[after].contents[key] }
+      guard isCleanup(from: expected, to: after, in: attempt, isExact: false) else {
+        throw Violation("the call changed values that it must leave alone")
+      }
+      return Array(changedKeys)
     }
   }
 

@@ -74,8 +74,7 @@ struct Program: Sendable {
     case .count(let prefix): return .number(try archives.count(prefix: prefix))
     case .entries(let limit, let descending): return Answer(try items.entries(limit: limit, descending: descending))
     case .findSeat(let seat): return Answer(try items.entries(where: bySeat, equals: seat * bySeat.version))
-    case .findTags(let range, let limit, let descending):
-      return Answer(try items.entries(where: byTag, in: indexed(range), limit: limit, descending: descending))
+    case .query(let description, let form): return try answer(form, of: query(description))
     case .save(let key, let item):
       if let own = StoreKeys.own(key) {
         try items.save(item, forKey: own, expiresIn: lifetime(of: item), if: condition)
@@ -110,8 +109,7 @@ struct Program: Sendable {
       return Answer(
         try await archives.entries(Item.self, prefix: StoreKeys.collection, limit: limit, descending: descending))
     case .findSeat(let seat): return Answer(try await items.entries(where: bySeat, equals: seat * bySeat.version))
-    case .findTags(let range, let limit, let descending):
-      return Answer(try await items.entries(where: byTag, in: indexed(range), limit: limit, descending: descending))
+    case .query(let description, let form): return try await answer(form, of: query(description))
     case .save(let key, let item):
       if let own = StoreKeys.own(key) {
         try await items.save(item, forKey: own, expiresIn: lifetime(of: item), if: condition)
@@ -175,13 +173,7 @@ struct Program: Sendable {
       return Answer(try snapshot.entries(in: items, limit: limit, descending: descending))
     case .findSeat(let seat):
       return Answer(try snapshot.entries(in: items, where: bySeat, equals: seat * bySeat.version))
-    case .findTags(let range, let limit, let descending):
-      // Two pages, which together must be the one that was asked for.
-      let first = try snapshot.entries(in: items, where: byTag, in: indexed(range), limit: 1, descending: descending)
-      let rest = try snapshot.entries(
-        in: items, where: byTag, in: indexed(range), after: first.last?.position, limit: limit - 1,
-        descending: descending)
-      return Answer(first + rest)
+    case .query(let description, let form): return try answer(form, of: description, in: snapshot)
     default: return nil
     }
   }
@@ -213,10 +205,6 @@ struct Program: Sendable {
   }
 
   private func lifetime(of item: Item) -> Duration? { item.deadline.map { .seconds($0 - time) } }
-
-  private func indexed(_ range: ClosedRange<String>) -> ClosedRange<String> {
-    "\(byTag.version)\(range.lowerBound)"..."\(byTag.version)\(range.upperBound)"
-  }
 }
 
 extension Answer {

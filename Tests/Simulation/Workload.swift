@@ -21,9 +21,17 @@ enum Call: Sendable {
 }
 
 /// A call that takes many steps, or that must change no value.
-enum Chore: CaseIterable, Sendable {
+enum Chore: Equatable, Sendable {
+  enum Walk: CaseIterable { case forEach, updateAll, removeAll }
+
   case forEach, verify, copy, restore, rewrite, rewriteCollection, removeExpired, ping
   case buildSeats, buildTags, rebuildSeats, rebuildTags, dropSeats, dropTags
+  case walk(ItemQuery, Walk)
+
+  static let plainOnes: [Chore] = [
+    .forEach, .verify, .copy, .restore, .rewrite, .rewriteCollection, .removeExpired, .ping, .buildSeats, .buildTags,
+    .rebuildSeats, .rebuildTags, .dropSeats, .dropTags,
+  ]
 }
 
 /// Makes up the calls of one program.
@@ -38,7 +46,7 @@ struct Workload {
   let loaded: (key: String, item: Item)?
 
   mutating func nextCall() -> Call {
-    switch random.below(hasAllFeatures ? 100 : 75) {
+    switch random.below(hasAllFeatures ? 105 : 75) {
     case ..<18: .single(read())
     case ..<42: .single(write())
     case ..<50: conditionalWrite()
@@ -46,7 +54,8 @@ struct Workload {
     case ..<75: .transaction(several { $0.random.below(2) == 0 ? $0.read() : $0.write() } + [write()])
     case ..<82: .snapshot(several { $0.read() })
     case ..<85: .observation(several { $0.read() })
-    default: .chore(random.pick(Chore.allCases))
+    case ..<90: .chore(.walk(query(), random.pick(Chore.Walk.allCases)))
+    default: .chore(random.pick(Chore.plainOnes))
     }
   }
 
@@ -54,7 +63,7 @@ struct Workload {
     let prefix = random.pick(["", StoreKeys.collection, "plain"])
     let limit = random.pick([1, 2, 3, .max])
     let descending = random.below(2) == 0
-    switch random.below(hasAllFeatures ? 12 : 4) {
+    switch random.below(hasAllFeatures ? 15 : 4) {
     case 0, 1: return .load(key())
     case 2: return .loadMany([key(), key(), key()])
     case 3: return .contains(key())
@@ -63,9 +72,21 @@ struct Workload {
     case 7: return .entries(limit: limit, descending: descending)
     case 8, 9: return .findSeat(seat())
     default:
-      let bounds = [tag(), tag()].sorted()
-      return .findTags(bounds[0]...bounds[1], limit: limit, descending: descending)
+      var query = query()
+      query.isDescending = descending
+      query.limit = random.pick([limit, .max])
+      return .query(query, random.pick(ItemQuery.Form.allCases))
     }
+  }
+
+  private mutating func query() -> ItemQuery {
+    ItemQuery(parts: (0..<random.pick([1, 1, 2, 3])).map { _ in queryPart() }, isFiltered: random.below(4) == 0)
+  }
+
+  private mutating func queryPart() -> ItemQuery.Part {
+    let seats = [seat(), seat()].sorted()
+    let tags = [tag(), tag()].sorted()
+    return random.pick([.all, .seats(seats[0]...seats[1]), .anySeat(seats), .tags(tags[0]...tags[1]), .anyTag(tags)])
   }
 
   private mutating func write() -> Action {
