@@ -158,6 +158,7 @@ private struct PinnedState: StoreSnapshot {
   func read(_ keys: [String]) throws -> [StoredValue?] { try use { try $0.read(keys) } }
   func contains(_ key: String) throws -> Bool { try use { try $0.contains(key) } }
   func keys(in scan: KeyScan) throws -> [String] { try use { try $0.keys(in: scan) } }
+  func count(in scan: KeyScan) throws -> Int { try use { try $0.count(in: scan) } }
   func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
     try use { try $0.scan(scan, visit: visit) }
   }

@@ -58,10 +58,10 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
       modelVersions: modelVersions.declared)
     let decoder = CollectionDecoder(collection)
     let allowedTypes = Set(collection.archives.unarchiver.listedTypes.map(ObjectIdentifier.init))
-    let source = IndexSource(definition, isMultiValued: isMultiValued, allowedTypes: allowedTypes, decoder: decoder) {
-      [values] in
-      decoder.withValue(of: $0, values) ?? []
-    } undeclaredVersions: { [modelVersions] items in
+    let source = IndexSource(
+      definition, isMultiValued: isMultiValued, allowedTypes: allowedTypes, decoder: decoder.forEngine,
+      values: Decoded.opening(values)
+    ) { [modelVersions] items in
       try Caller.run { decoder.undeclaredVersions(of: modelVersions, in: items) }
     }
     return BoundIndex(source: source, origin: IndexNote.Origin(source), values: values)

@@ -64,7 +64,7 @@ extension ArchiveQuery {
   {
     let selection = Selection(collection.source(of: index), anyOf: [indexKey])
     let first = try ArchiveQuery(of: collection, selection: selection).limit(1).loadMatches(from: reader).first
-    let values = try Caller.run { decoder.withValue(of: first?.model, index.typedValues) }
+    let values = try Caller.run { Decoded.value(in: first?.model).map(index.typedValues) }
     return values?.first { $0.indexKey == indexKey }
   }
 }

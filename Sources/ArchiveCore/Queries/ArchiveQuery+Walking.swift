@@ -85,7 +85,7 @@ struct QueryWalk<Value> {
       let match = step.matches[visitedCount]
       visitedCount += 1
       query.collection.archives.store.engine.noteUse(of: match.key)
-      return query.decoder.withValue(of: match.model) { (query.collection.ownKey(match.key), $0) }
+      return Decoded<Value>.value(in: match.model).map { (query.collection.ownKey(match.key), $0) }
     }
     current = nil
     return nil

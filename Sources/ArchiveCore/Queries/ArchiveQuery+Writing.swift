@@ -40,13 +40,9 @@ extension ArchiveQuery {
 
   private func updating(with transform: @escaping (inout Value) throws -> Void) -> (QueryMatch) throws -> Change? {
     { match in
-      let change = try decoder.withValue(of: match.model) { value in
-        var value = value
-        try transform(&value)
-        return try collection.archives.change(
-          to: value, forKey: match.key, indexes: collection.indexes, deadline: .kept)
-      }
-      return change?.data == match.data ? nil : change
+      guard var value = Decoded<Value>.value(in: match.model) else { return nil }
+      try transform(&value)
+      return try collection.archives.change(to: value, forKey: match.key, indexes: collection.indexes, deadline: .kept)
     }
   }
 }
@@ -56,7 +52,6 @@ extension ArchiveQuery {
 /// `@unchecked Sendable` is safe because `change` only runs on the caller, and one step at a time uses the rest.
 private final class BulkChange<Value>: @unchecked Sendable {
   private let query: ArchiveQuery<Value>
-  /// Nil if the record can stay as it is.
   private let change: (QueryMatch) throws -> Change?
   private var cursor: QueryCursor
   private var doneCount = 0
@@ -112,11 +107,11 @@ private final class BulkChange<Value>: @unchecked Sendable {
         return try cursor.read(with: reader)
       }
       let changes: [Change] = try Caller.run { [change] in
-        try step.matches.compactMap { match in
+        try zip(step.matches, step.data).compactMap { match, data in
           guard let model = match.model else { return nil }
           let known = try changesByModel[ObjectIdentifier(model)] ?? (model, change(match))
           changesByModel[ObjectIdentifier(model)] = known
-          return known.change
+          return known.change?.data == data ? nil : known.change
         }
       }
       for change in changes { try transaction.add(change) }

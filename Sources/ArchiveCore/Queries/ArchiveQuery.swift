@@ -8,7 +8,6 @@
 /// it, such as a position from another query, throws when it runs.
 public struct ArchiveQuery<Value>: Sendable {
   let collection: ArchiveCollection<Value>
-  let decoder: CollectionDecoder<Value>
   private var query: Query
   /// It can only be checked once the query is complete.
   private var position: String?
@@ -16,8 +15,7 @@ public struct ArchiveQuery<Value>: Sendable {
 
   init(of collection: ArchiveCollection<Value>, selection: Selection?) {
     self.collection = collection
-    decoder = CollectionDecoder(collection)
-    query = Query(prefix: collection.prefix, decoder: decoder, selection: selection)
+    query = Query(prefix: collection.prefix, decoder: CollectionDecoder(collection).forEngine, selection: selection)
   }
 
   /// The records that are in both queries, in the order of this one. Index entries decide that, before any record is loaded.
@@ -41,7 +39,7 @@ public struct ArchiveQuery<Value>: Sendable {
 
   /// The records for which a closure is true. Each record that the indexes leave has to be decoded for it.
   public func filter(_ isIncluded: @escaping @Sendable (Value) -> Bool) -> ArchiveQuery {
-    changing { $0.query.add { [decoder] model in decoder.withValue(of: model, isIncluded) == true } }
+    changing { $0.query.add { model in Decoded.value(in: model).map(isIncluded) == true } }
   }
 
   /// The same records in the opposite order.
@@ -74,14 +72,21 @@ public struct ArchiveQuery<Value>: Sendable {
   }
 
   func entries(of matches: [QueryMatch]) -> [ArchiveEntry<Value>] {
+    entries(of: matches, boxedIn: Decoded<Value>.self)
+  }
+
+  /// With the box's type as a parameter, it is not looked up again for each match.
+  @inline(never)
+  private func entries<Box: Decoded<Value>>(of matches: [QueryMatch], boxedIn _: Box.Type) -> [ArchiveEntry<Value>] {
     let signature = query.signature
+    let prefixLength = collection.prefix.utf8.count
     var entries: [ArchiveEntry<Value>] = []
     entries.reserveCapacity(matches.count)
     for match in matches {
-      decoder.withValue(of: match.model) { value in
-        let position = QueryPosition(of: match, signature: signature)
-        entries.append(ArchiveEntry(key: collection.ownKey(match.key), value: value, queryPosition: position))
-      }
+      guard let box = match.model as? Box else { continue }
+      let position = QueryPosition(of: match, signature: signature)
+      entries.append(
+        ArchiveEntry(key: match.key.droppingBytes(prefixLength), value: box.value, queryPosition: position))
     }
     return entries
   }

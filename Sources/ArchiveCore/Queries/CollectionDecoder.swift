@@ -1,5 +1,5 @@
-/// Decodes a collection's values for the engine, and takes them out of their boxes again.
-final class CollectionDecoder<Value>: ModelDecoder {
+/// Decodes a collection's values for the engine.
+final class CollectionDecoder<Value>: Sendable {
   private let archives: Archives
   private let type: Value.Type
   /// Kept, since finding it anew for each value is slow.
@@ -10,24 +10,12 @@ final class CollectionDecoder<Value>: ModelDecoder {
     type = collection.type
   }
 
-  func model(from data: Data, forKey key: String) throws -> AnyObject {
-    boxType.init(try archives.decode(type, from: data, forKey: key))
-  }
-
-  func run(_ work: @escaping () -> Void) throws { try Caller.run(work) }
-
-  /// Nil unless `model` is a box from a decoder of this type.
-  @inline(__always)
-  func withValue<Result>(of model: AnyObject?, _ body: (Value) throws -> Result) rethrows -> Result? {
-    guard let box = unbox(model, as: boxType) else { return nil }
-    return try body(box.value)
-  }
-
-  /// With the box's type as a parameter, it is not looked up again for each value.
-  @inline(never)
-  private func unbox<Box: AnyObject>(_ model: AnyObject?, as _: Box.Type) -> Box? {
-    guard let model else { return nil }
-    return model as? Box
+  var forEngine: ModelDecoder {
+    ModelDecoder { [self] data, key in
+      boxType.init(try archives.decode(type, from: data, forKey: key))
+    } run: {
+      try Caller.run($0)
+    }
   }
 
   func undeclaredVersions(of model: ModelVersions, in items: [Cursor.Item]) -> [String: Int] {
@@ -44,8 +32,29 @@ final class CollectionDecoder<Value>: ModelDecoder {
 }
 
 /// Carries a model through the engine, which knows no types.
-private final class Decoded<Value> {
+final class Decoded<Value> {
   let value: Value
 
   init(_ value: consuming Value) { self.value = value }
+
+  /// Nil unless `model` is a box of this type.
+  static func value(in model: AnyObject?) -> Value? { (model as? Decoded)?.value }
+
+  /// An index's closure, for boxed models.
+  static func opening(_ values: @escaping @Sendable (Value) -> IndexKeys) -> IndexSource.FindValues {
+    opening(values, boxedIn: Decoded.self)
+  }
+
+  /// With the box's type as a parameter, it is not looked up again for each model.
+  @inline(never)
+  private static func opening<Box: Decoded<Value>>(
+    _ values: @escaping @Sendable (Value) -> IndexKeys, boxedIn _: Box.Type
+  )
+    -> IndexSource.FindValues
+  {
+    { model in
+      guard let box = model as? Box else { return [] }
+      return values(box.value)
+    }
+  }
 }

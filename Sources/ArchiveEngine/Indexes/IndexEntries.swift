@@ -23,12 +23,25 @@ extension IndexKey {
 /// An ordinary record is named by the value and the key, and is empty. In a unique index the value alone, its stem,
 /// names a record that holds the key, so that two writers of a value always meet. If several keys share the value, that
 /// record only says so, and each of them has an ordinary one.
-struct IndexEntries {
+final class IndexEntries {
   /// What a record says.
   enum Reading {
     case entry(IndexEntry)
     case shared
     case damaged
+  }
+
+  /// Names the ordinary records of one value.
+  struct NamesOfValue {
+    fileprivate let start: String
+    fileprivate let keyPrefixLength: Int
+
+    subscript(key: String) -> String {
+      ByteWriter.text(ofAtMost: start.utf8.count + key.utf8.count) { name in
+        name.append(start)
+        name.append(key, droppingBytes: keyPrefixLength)
+      }
+    }
   }
 
   let index: StoredIndex
@@ -66,10 +79,11 @@ struct IndexEntries {
   /// What the records of one value start with.
   func stem(of value: IndexKey) -> [UInt8] { Array(uniqueName(of: value).utf8) }
 
-  /// What follows the stem in the name of a key's ordinary record.
-  func suffix(forKey key: some Collection<UInt8>) -> [UInt8] { [Self.space] + key.dropFirst(keyPrefix.utf8.count) }
-
   func ordinaryRecords(of value: IndexKey) -> KeyScan { KeyScan(prefix: uniqueName(of: value) + " ") }
+
+  func names(of value: IndexKey) -> NamesOfValue {
+    NamesOfValue(start: uniqueName(of: value) + " ", keyPrefixLength: keyPrefix.utf8.count)
+  }
 
   func uniqueName(of value: IndexKey) -> String {
     ByteWriter.text(ofAtMost: stemLength(of: value)) { appendStem(of: value, to: &$0) }
@@ -116,6 +130,17 @@ struct IndexEntries {
     return entries
   }
 
+  /// The same from their names alone. Nil if one has to be read, as that of a long or a unique value has.
+  func entries(named names: [String]) -> [IndexEntry]? {
+    var entries: [IndexEntry] = []
+    entries.reserveCapacity(names.count)
+    for name in names {
+      guard case .entry(let entry) = reading(of: name, content: nil) else { return nil }
+      entries.append(entry)
+    }
+    return entries
+  }
+
   /// The same from the names of the ordinary records of one value, which is quicker.
   func entries(of value: IndexKey, named names: [String]) -> [IndexEntry]? {
     let stemLength = stemLength(of: value)
@@ -143,7 +168,7 @@ struct IndexEntries {
       let (kept, length) = SortableText.bytes(atStartOf: text)
       let rest = text.dropFirst(length)
       let isLong = rest.peek(0) == Self.tilde
-      let ownKey = rest.buffer.firstIndex(of: Self.space).map { rest.dropFirst($0 + 1) }
+      let ownKey = rest.buffer.firstIndex { $0 == Self.space }.map { rest.dropFirst($0 + 1) }
       if let ownKey, !isLong { return entry(value: kept, ownKey: ownKey) }
       guard let content, ownKey != nil || index.definition.isUnique else { return .damaged }
       if ownKey == nil, content == Self.sharedContent { return .shared }

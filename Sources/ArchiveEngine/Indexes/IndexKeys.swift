@@ -1,6 +1,7 @@
 /// The values that one record has in one index. Nearly always there is one, which then takes no allocation.
 package struct IndexKeys: RandomAccessCollection, ExpressibleByArrayLiteral, Equatable, Sendable {
-  private let only: IndexKey?
+  /// Nil unless there is exactly one.
+  let only: IndexKey?
   /// Nil unless there are several.
   private let several: [IndexKey]?
 

@@ -12,17 +12,17 @@ package final class IndexSource: Sendable {
   package let definition: IndexDefinition
   /// Whether a record can have more than one value in the index.
   let isMultiValued: Bool
-  /// The index's closure. Call it only inside ``ModelDecoder/run(_:)``.
+  /// The index's closure. Call it only in the `transform` of a ``ModelDecoder``.
   let valuesOfModel: FindValues
   /// The versions of the types that the model does not declare, as far as the program and some values show them.
   let undeclaredVersions: FindVersions
   /// What the program allows beyond the model. It decides which values can be decoded, and as what.
   private let allowedTypes: Set<ObjectIdentifier>
-  private let decoder: any ModelDecoder
+  private let decoder: ModelDecoder
 
   /// The closures run the app's code, so no plan of a commit may call them.
   package init(
-    _ definition: IndexDefinition, isMultiValued: Bool, allowedTypes: Set<ObjectIdentifier>, decoder: any ModelDecoder,
+    _ definition: IndexDefinition, isMultiValued: Bool, allowedTypes: Set<ObjectIdentifier>, decoder: ModelDecoder,
     values: @escaping FindValues, undeclaredVersions: @escaping FindVersions
   ) {
     self.definition = definition
@@ -47,6 +47,6 @@ package final class IndexSource: Sendable {
 
   /// Nil for a key that has gone, and for a value that cannot be read or decoded.
   func values(of items: [Cursor.Item], didSkip: (any Error) -> Void = { _ in }) throws -> [IndexKeys?] {
-    try decoder.decode(items, didSkip: didSkip) { [valuesOfModel] _, _, model in valuesOfModel(model) }
+    try decoder.map(items, didSkip: didSkip) { [valuesOfModel] _, model in valuesOfModel(model) }
   }
 }

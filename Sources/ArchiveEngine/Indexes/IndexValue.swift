@@ -33,11 +33,18 @@ public struct IndexKey: Hashable, Sendable {
     }
   }
 
+  @usableFromInline
+  init(joining first: IndexKey, _ second: IndexKey) {
+    content = ByteWriter.bytes(ofAtMost: first.content.count + second.content.count) { bytes in
+      first.content.lending { bytes.append($0) }
+      second.content.lending { bytes.append($0) }
+    }
+  }
+
   package var bytes: [UInt8] { content.lending { Array($0.buffer) } }
 
-  package func precedes(_ other: IndexKey) -> Bool {
-    content.lending { own in other.content.lending { own.buffer.lexicographicallyPrecedes($0.buffer) } }
-  }
+  @inline(__always)
+  package func precedes(_ other: IndexKey) -> Bool { content.precedes(other.content) }
 }
 
 /// Two values, ordered by the first and then by the second.
@@ -48,13 +55,14 @@ public struct IndexPair<First: IndexValue, Second: IndexValue>: IndexValue {
   public var second: Second
 
   /// Creates a pair.
+  @inlinable
   public init(_ first: First, _ second: Second) {
     self.first = first
     self.second = second
   }
 
   /// Both keys, joined.
-  public var indexKey: IndexKey { IndexKey(bytes: first.indexKey.bytes + second.indexKey.bytes) }
+  @inlinable public var indexKey: IndexKey { IndexKey(joining: first.indexKey, second.indexKey) }
 }
 
 extension IndexPair: Comparable, Hashable {
@@ -140,7 +148,13 @@ extension UUID: IndexValue {
 
 extension Bool: IndexValue {
   /// False comes first.
-  public var indexKey: IndexKey { IndexKey([self ? 1 : 0]) }
+  public var indexKey: IndexKey {
+    let content = ByteWriter.bytes(ofAtMost: 2) { bytes in
+      bytes.append(IndexKey.ordinary)
+      bytes.append(self ? 1 : 0)
+    }
+    return IndexKey(content: content)
+  }
 }
 
 extension IndexValue where Self: RawRepresentable, RawValue: IndexValue {

@@ -1,44 +1,53 @@
 /// Decodes the values of one collection for the engine, which knows no types.
-package protocol ModelDecoder: Sendable {
-  /// The model, in a box that only the closures of its indexes and queries can open.
-  func model(from data: Data, forKey key: String) throws -> AnyObject
+package struct ModelDecoder: Sendable {
+  package typealias Decode = @Sendable (_ data: Data, _ key: String) throws -> AnyObject
+  package typealias Run = @Sendable (_ work: @escaping () -> Void) throws -> Void
 
-  /// Runs work where the app's code may run, and waits for it.
-  func run(_ work: @escaping () -> Void) throws
-}
+  private let decode: Decode
+  private let run: Run
 
-extension ModelDecoder {
+  /// - Parameters:
+  ///   - decode: Gives the model, in a box that only the closures of its indexes and queries can open.
+  ///   - run: Runs work where the app's code may run, and waits for it.
+  package init(decode: @escaping Decode, run: @escaping Run) {
+    self.decode = decode
+    self.run = run
+  }
+
   /// Decodes some values, and passes each to `transform`. This runs the app's code, so no plan of a commit may call it.
   ///
   /// The result is nil for a key that has gone, and for a value that is itself at fault. Any other failure throws.
-  @inline(__always)
-  func decode<Result>(
+  func map<Result>(
     _ items: [Cursor.Item], didSkip: (any Error) -> Void,
-    transform: @escaping (_ key: String, _ data: Data, _ model: AnyObject) -> Result
+    transform: @escaping (_ key: String, _ model: AnyObject) -> Result
   ) throws -> [Result?] {
     guard !items.isEmpty else { return [] }
     var results: [Result?] = []
     var failures: [any Error] = []
-    try run {
-      results = Array(count: items.count) { position in
-        let key = items[position].key
-        do {
-          guard let data = try items[position].soundValue?.data ?? items[position].value?.data else { return nil }
-          return transform(key, data, try model(from: data, forKey: key))
-        } catch {
-          failures.append(error)
-          return nil
-        }
-      }
-    }
+    try run { results = transformed(items, by: transform, failures: &failures) }
     for failure in failures {
-      guard let kind = (failure as? ArchiveError)?.kind, faultsOfValues.contains(kind) else { throw failure }
+      guard let kind = (failure as? ArchiveError)?.kind, Self.faultsOfValues.contains(kind) else { throw failure }
       didSkip(failure)
     }
     return results
   }
-}
 
-private let faultsOfValues: Set<ArchiveError.Kind> = [
-  .corrupt, .limit, .unprotected, .disallowedClass, .typeMismatch, .missingValue, .tooNew, .cycle, .model,
-]
+  private func transformed<Result>(
+    _ items: [Cursor.Item], by transform: (String, AnyObject) -> Result, failures: inout [any Error]
+  ) -> [Result?] {
+    Array(count: items.count) { position in
+      let key = items[position].key
+      do {
+        guard let data = try items[position].soundValue?.data ?? items[position].value?.data else { return nil }
+        return transform(key, try decode(data, key))
+      } catch {
+        failures.append(error)
+        return nil
+      }
+    }
+  }
+
+  private static let faultsOfValues: Set<ArchiveError.Kind> = [
+    .corrupt, .limit, .unprotected, .disallowedClass, .typeMismatch, .missingValue, .tooNew, .cycle, .model,
+  ]
+}

@@ -40,6 +40,12 @@ struct ByteWriter {
   }
 
   @inline(__always)
+  mutating func removeLast(_ length: Int) {
+    precondition(length <= count)
+    count &-= length
+  }
+
+  @inline(__always)
   private static func run<Result>(capacity: Int, _ write: (inout ByteWriter) -> Void, keep: (ByteView) -> Result)
     -> Result
   {

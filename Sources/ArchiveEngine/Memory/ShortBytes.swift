@@ -30,6 +30,25 @@ struct ShortBytes: Hashable, Sendable {
     return withUnsafeBytes(of: few) { body(ByteView($0.baseAddress, count: Int($0[Self.lastPlace]))) }
   }
 
+  /// The order of the bytes.
+  @inline(__always)
+  func precedes(_ other: ShortBytes) -> Bool {
+    guard case (.none, .none) = (many, other.many) else { return precedesSlowly(other) }
+    // With the zeros and the number after them, a start comes before all that is longer.
+    if few.0 != other.few.0 { return few.0.bigEndian < other.few.0.bigEndian }
+    if few.1 != other.few.1 { return few.1.bigEndian < other.few.1.bigEndian }
+    return few.2.bigEndian < other.few.2.bigEndian
+  }
+
+  private func precedesSlowly(_ other: ShortBytes) -> Bool {
+    lending { own in
+      other.lending { other in
+        let order = memcmp(own.base, other.base, min(own.count, other.count))
+        return order < 0 || order == 0 && own.count < other.count
+      }
+    }
+  }
+
   static func == (left: ShortBytes, right: ShortBytes) -> Bool { left.few == right.few && left.many == right.many }
 
   func hash(into hasher: inout Hasher) { lending { hasher.combine(bytes: UnsafeRawBufferPointer($0.buffer)) } }

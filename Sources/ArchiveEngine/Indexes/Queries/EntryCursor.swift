@@ -2,7 +2,7 @@
 struct UnreliableIndex: Error {}
 
 /// Walks the entries of one selection, in its order.
-struct EntryCursor {
+final class EntryCursor {
   private let selection: Selection
   /// Nil for the order of the keys, in which a record is its own entry.
   private let layout: IndexEntries?
@@ -27,15 +27,18 @@ struct EntryCursor {
   }
 
   /// About `count` more entries, or none if those were all passed over. Nil at the end.
-  mutating func next(atMost count: Int) throws -> [IndexEntry]? {
+  func next(atMost count: Int) throws -> [IndexEntry]? {
     guard let entries = try nextUnfiltered(atMost: count) else { return nil }
-    func isWanted(_ entry: IndexEntry) -> Bool {
-      selection.contains(entry.value) && selection.isOnPage(entry) && transaction?.isChanged(entry.key) != true
-    }
-    return entries.allSatisfy(isWanted) ? entries : entries.filter(isWanted)
+    let isAllWanted = entries.indices.allSatisfy { isWanted(entries[$0]) }
+    return isAllWanted ? entries : entries.filter(isWanted)
   }
 
-  private mutating func nextUnfiltered(atMost count: Int) throws -> [IndexEntry]? {
+  @inline(__always)
+  private func isWanted(_ entry: IndexEntry) -> Bool {
+    selection.contains(entry.value) && selection.isOnPage(entry) && transaction?.isChanged(entry.key) != true
+  }
+
+  private func nextUnfiltered(atMost count: Int) throws -> [IndexEntry]? {
     while true {
       if let entries = try nextInCurrentRange(atMost: count) { return entries }
       guard startedRangeCount < selection.ranges.count else { return nil }
@@ -59,18 +62,18 @@ struct EntryCursor {
     return entries.count == found.count ? entries : nil
   }
 
-  private mutating func nextInCurrentRange(atMost count: Int) throws -> [IndexEntry]? {
+  private func nextInCurrentRange(atMost count: Int) throws -> [IndexEntry]? {
     guard let (range, scan, _) = current else { return nil }
     let names: [String]
     var entries: [IndexEntry]
-    if let layout, !range.isOneValue {
+    if let layout, layout.index.definition.isUnique, !range.isOneValue {
       guard let items = try current?.cursor.nextScanned(in: records, atMost: count) else { return nil }
       names = items.map(\.key)
       entries = try layout.soundEntries(in: items)
     } else {
       guard let listed = try current?.cursor.nextKeys(in: records, atMost: count) else { return nil }
       names = listed
-      entries = try self.entries(of: range.lower, named: names)
+      entries = try self.entries(in: range, named: names)
     }
     noteReplaced(entries, named: names, atStartOf: scan)
     guard let layout, !range.isOneValue, let lastName = names.last else { return entries }
@@ -83,18 +86,18 @@ struct EntryCursor {
         current?.cursor.advance(past: end.key)
       }
     }
-    if entries.contains(where: \.value.isLong) { entries.sort(by: selection.precedes) }
+    if entries.indices.contains(where: { entries[$0].value.isLong }) { entries.sort(by: selection.precedes) }
     return entries
   }
 
-  private func entries(of value: IndexKey, named names: [String]) throws -> [IndexEntry] {
-    guard let layout else { return names.map { IndexEntry(value: value, key: $0) } }
-    guard let entries = layout.entries(of: value, named: names) else { throw UnreliableIndex() }
-    return entries
+  private func entries(in range: ValueRange, named names: [String]) throws -> [IndexEntry] {
+    guard let layout else { return names.map { IndexEntry(value: range.lower, key: $0) } }
+    let entries = range.isOneValue ? layout.entries(of: range.lower, named: names) : layout.entries(named: names)
+    return try entries ?? layout.soundEntries(in: records.readEach(names))
   }
 
   /// Lets the transaction's next walk of the same range start behind the entries that it has replaced.
-  private mutating func noteReplaced(_ entries: [IndexEntry], named names: [String], atStartOf scan: KeyScan) {
+  private func noteReplaced(_ entries: [IndexEntry], named names: [String], atStartOf scan: KeyScan) {
     isAllReplaced = isAllReplaced && entries.count == names.count
     guard let transaction, isAllReplaced else { return }
     let replacedCount = entries.prefix { transaction.isChanged($0.key) }.count

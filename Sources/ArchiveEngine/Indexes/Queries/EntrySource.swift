@@ -6,15 +6,28 @@ protocol EntrySource {
   /// Walks the query's selection at a position.
   func cursor(overSelectionAt position: Int) -> EntryCursor
 
-  /// Whether the entries do not speak for a key, so that the answer must get it from elsewhere.
-  func lacks(_ key: String) -> Bool
+  /// Leaves out the keys that one of the indexes lacks. The answer gets those from their values.
+  func removeLacking(from entries: inout [IndexEntry])
 
   /// The matches among some keys by their entries alone, in the same order. Values that have expired are among them.
   func matches(among keys: [String]) throws -> [QueryMatch?]
+
+  /// The same among entries of the query's first selection.
+  func matches(among entries: [IndexEntry]) throws -> [QueryMatch]
+}
+
+extension EntrySource {
+  func matches(among entries: [IndexEntry]) throws -> [QueryMatch] { try matchesByKey(among: entries) }
+
+  fileprivate func matchesByKey(among entries: [IndexEntry]) throws -> [QueryMatch] {
+    let matches = try matches(among: entries.map(\.key))
+    // A record with several values counts only at the first of its entries.
+    return entries.indices.compactMap { matches[$0]?.entry == entries[$0] ? matches[$0] : nil }
+  }
 }
 
 /// The entries that the store has for a query, and the keys that they lack.
-struct StoredEntries: EntrySource {
+final class StoredEntries: EntrySource {
   /// What readers see, without a transaction's changes.
   let state: any StoreSnapshot
   /// One for each selection. Nil for the order of the keys.
@@ -23,6 +36,8 @@ struct StoredEntries: EntrySource {
   private(set) var unreached: KeyScan?
   /// The other keys that some index has marked, or could not decode.
   private(set) var waitingKeys = Set<String>()
+  /// For each selection but the first, the names of its entries. Nil unless those alone decide what matches.
+  private let lookups: [IndexEntries.NamesOfValue]?
   private let query: Query
   private let reader: QueryReader
 
@@ -31,6 +46,7 @@ struct StoredEntries: EntrySource {
     self.indexes = indexes
     self.reader = reader
     state = reader.state
+    lookups = Self.lookups(for: query, in: indexes)
     for case let index? in indexes {
       waitingKeys.formUnion(try index.markedKeys(in: state) + index.undecodableKeys(in: state))
       guard let rest = try index.unreached(in: state) else { continue }
@@ -39,13 +55,40 @@ struct StoredEntries: EntrySource {
     if let unreached { waitingKeys = waitingKeys.filter { !unreached.contains($0) } }
   }
 
+  private static func lookups(for query: Query, in indexes: [StoredIndex?]) -> [IndexEntries.NamesOfValue]? {
+    guard !query.order.mayListRecordTwice, !query.isGrouped else { return nil }
+    var lookups: [IndexEntries.NamesOfValue] = []
+    for (selection, index) in zip(query.selections, indexes).dropFirst() {
+      guard let index, !index.definition.isUnique, selection.isOneValue, !selection.isPage else { return nil }
+      lookups.append(IndexEntries(of: index).names(of: selection.ranges[0].lower))
+    }
+    return lookups
+  }
+
   func cursor(overSelectionAt position: Int) -> EntryCursor {
     EntryCursor(
       query.selections[position], laidOutAs: indexes[position].map(IndexEntries.init), prefix: query.prefix, in: state,
       changedBy: reader.transaction)
   }
 
-  func lacks(_ key: String) -> Bool { unreached?.contains(key) == true || waitingKeys.contains(key) }
+  func removeLacking(from entries: inout [IndexEntry]) {
+    if let unreached { entries.removeAll { unreached.contains($0.key) } }
+    if !waitingKeys.isEmpty { entries.removeAll { waitingKeys.contains($0.key) } }
+  }
+
+  /// Where each other selection is one value, a record is in it if its entry exists. That is quicker to read than a summary.
+  func matches(among entries: [IndexEntry]) throws -> [QueryMatch] {
+    guard let lookups else { return try matchesByKey(among: entries) }
+    var entries = entries
+    for names in lookups {
+      let found = try state.readEach(Array(count: entries.count) { names[entries[$0].key] })
+      var kept: [IndexEntry] = []
+      kept.reserveCapacity(entries.count)
+      for position in found.indices where found[position].isPresent { kept.append(entries[position]) }
+      entries = kept
+    }
+    return Array(count: entries.count) { QueryMatch(entry: entries[$0]) }
+  }
 
   /// A key's summary has its values in all indexes, so one small read intersects any number of them.
   func matches(among keys: [String]) throws -> [QueryMatch?] {
@@ -80,7 +123,7 @@ struct TransactionEntries: EntrySource {
     return EntryCursor(query.selections[position], laidOutAs: index.layout, prefix: query.prefix, in: index.records)
   }
 
-  func lacks(_ key: String) -> Bool { false }
+  func removeLacking(from entries: inout [IndexEntry]) {}
 
   func matches(among keys: [String]) -> [QueryMatch?] {
     keys.map { key in query.match(key) { indexes[$0].valuesByKey[key] ?? [] } }

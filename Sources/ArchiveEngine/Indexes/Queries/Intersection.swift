@@ -30,13 +30,11 @@ struct Intersection {
     guard var entries = try cursor?.next(atMost: count) else { return nil }
     lastEntry = entries.last ?? lastEntry
     walkedCount += entries.count
-    entries.removeAll { source.lacks($0.key) }
-    guard query.selections.count > 1 || query.order.mayListRecordTwice else {
-      return entries.map { QueryMatch(entry: $0, lastValues: IndexKeys(only: $0.value)) }
+    source.removeLacking(from: &entries)
+    guard query.selections.count > 1 || query.order.mayListRecordTwice || query.isGrouped else {
+      return entries.map { QueryMatch(entry: $0) }
     }
-    let matches = try source.matches(among: entries.map(\.key))
-    // A record with several values counts only at the first of its entries.
-    return entries.indices.compactMap { matches[$0]?.entry == entries[$0] ? matches[$0] : nil }
+    return try source.matches(among: entries)
   }
 
   private mutating func keysOfShortSelection() throws -> Set<String>? {
@@ -49,18 +47,19 @@ struct Intersection {
   }
 
   private func keys(ofSelectionAt position: Int, ifFewerThan most: Int) throws -> Set<String>? {
-    var other = source.cursor(overSelectionAt: position)
+    let other = source.cursor(overSelectionAt: position)
     var entries: [IndexEntry] = []
     while let more = try other.next(atMost: most - entries.count) {
       entries += more
       if entries.count >= most { return nil }
     }
+    source.removeLacking(from: &entries)
     return Set(entries.map(\.key))
   }
 
   private func sortedMatches(among keys: Set<String>) throws -> [QueryMatch] {
     let order = query.order
-    let sortedKeys = keys.filter { !source.lacks($0) }.sorted()
+    let sortedKeys = keys.sorted()
     var matches: [QueryMatch] = []
     for start in stride(from: 0, to: sortedKeys.count, by: 1000) {
       for case let match? in try source.matches(among: Array(sortedKeys[start...].prefix(1000))) {

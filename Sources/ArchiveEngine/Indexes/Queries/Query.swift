@@ -5,13 +5,15 @@ package struct Query: Sendable {
   /// What the collection's keys start with.
   package let prefix: String
   package var limit = Int.max
-  let decoder: any ModelDecoder
+  let decoder: ModelDecoder
   /// Never empty.
   var selections: [Selection]
   var filters: [Filter] = []
+  /// Whether the matches are to be counted by their values in the last selection.
+  var isGrouped = false
 
   /// Without a selection, it has all records by key.
-  package init(prefix: String, decoder: any ModelDecoder, selection: Selection?) {
+  package init(prefix: String, decoder: ModelDecoder, selection: Selection?) {
     self.prefix = prefix
     self.decoder = decoder
     selections = [selection ?? .keyOrder]
@@ -24,7 +26,7 @@ package struct Query: Sendable {
 
   var isWholeCollection: Bool { selections.count == 1 && order.isWholeCollection && filters.isEmpty && limit == .max }
 
-  package mutating func reverse() { order.isDescending.toggle() }
+  package mutating func reverse() { order = order.reversed }
 
   package mutating func add(_ filter: @escaping Filter) { filters.append(filter) }
 
@@ -56,13 +58,11 @@ package struct Query: Sendable {
   /// Nil unless a record is in every selection. `values` gives its values in the index of the selection at a position.
   @inline(__always)
   func match(_ key: String, values: (Int) -> IndexKeys) -> QueryMatch? {
-    var lastValues = values(0)
-    guard let entry = selections[0].place(of: key, withValues: lastValues) else { return nil }
+    guard let entry = selections[0].place(of: key, withValues: values(0)) else { return nil }
     for position in 1..<selections.count {
-      lastValues = values(position)
-      guard selections[position].place(of: key, withValues: lastValues) != nil else { return nil }
+      guard selections[position].place(of: key, withValues: values(position)) != nil else { return nil }
     }
-    return QueryMatch(entry: entry, lastValues: lastValues)
+    return QueryMatch(entry: entry, groups: isGrouped ? Array(values(selections.count - 1)) : [])
   }
 }
 
@@ -70,12 +70,10 @@ package struct Query: Sendable {
 package struct QueryMatch {
   /// Its place in the query's order.
   let entry: IndexEntry
-  /// Its values in the index of the query's last selection, by which counts are grouped.
-  let lastValues: IndexKeys
+  /// In a grouped query, its values in the index of the last selection.
+  var groups: [IndexKey] = []
   /// Nil unless the record was loaded.
   package internal(set) var model: AnyObject?
-  /// The bytes of `model`.
-  package internal(set) var data: Data?
 
   package var key: String { entry.key }
 }

@@ -5,6 +5,8 @@ package struct QueryCursor: Sendable {
   /// What one step has loaded.
   package struct Step {
     package let matches: [QueryMatch]
+    /// The bytes of each match.
+    package let data: [Data?]
     /// How many of the listed keys it covers. Nil if an index has proved stale, so that they have to be listed again.
     fileprivate let keyCount: Int?
     fileprivate let pace: ReadPace
@@ -46,8 +48,7 @@ package struct QueryCursor: Sendable {
     var listing = query
     listing.filters = []
     listing.limit = query.filters.isEmpty && movedAhead.isEmpty ? min(wanted, Cursor.pageSize) : Cursor.pageSize
-    listing.order.start = pageStart ?? query.order.start
-    listing.order.end = query.order.end ?? lastEntry
+    listing.order = query.order.page(after: pageStart ?? query.order.start, through: query.order.end ?? lastEntry)
     if mayHaveMovedRecords, !query.order.isOneValue { try noteRecordsMoved(into: listing, with: reader) }
     mayHaveMovedRecords = false
 
@@ -65,15 +66,17 @@ package struct QueryCursor: Sendable {
     pace.follow(items)
     let evaluations = try reader.evaluate(items, for: query)
     do {
-      try reader.checkClosures(of: query, gave: evaluations, for: items, listedAs: entries) {
+      try reader.checkClosures(of: query, gave: evaluations, for: items, listedAs: { entries[$0] }) {
         try reader.ownIndexes(of: query, repeatsTrials: false) ?? []
       }
     } catch is UnreliableIndex {
-      return Step(matches: [], keyCount: nil, pace: pace)
+      return Step(matches: [], data: [], keyCount: nil, pace: pace)
     }
-    let matches = evaluations.compactMap { $0?.isAccepted == true ? $0?.match : nil }
-    let unvisited = movedAhead.isEmpty ? matches : matches.filter { !movedAhead.contains($0.key) }
-    return Step(matches: Array(unvisited.prefix(wanted)), keyCount: entries.count, pace: pace)
+    let accepted = items.indices.filter { evaluations[$0]?.isAccepted == true && !movedAhead.contains(items[$0].key) }
+    let positions = accepted.prefix(wanted)
+    return Step(
+      matches: positions.compactMap { evaluations[$0]?.match }, data: positions.map { items[$0].soundValue?.data },
+      keyCount: entries.count, pace: pace)
   }
 
   /// Passes all that a step covers.
@@ -111,9 +114,7 @@ package struct QueryCursor: Sendable {
   }
 
   private func findLastEntry(with reader: QueryReader) throws -> IndexEntry? {
-    var backwards = Query(prefix: query.prefix, decoder: query.decoder, selection: query.order)
-    backwards.order.start = nil
-    backwards.reverse()
+    var backwards = Query(prefix: query.prefix, decoder: query.decoder, selection: query.order.reversed)
     backwards.limit = 1
     return try reader.listMatches(of: backwards).first?.entry
   }

@@ -1,28 +1,41 @@
 /// What a query's closures make of one decoded record.
 struct QueryEvaluation {
-  /// One for each selection.
-  let values: [IndexKeys]
   /// Nil unless the record is in all selections. It has the model if the filters accept that.
-  let match: QueryMatch?
+  var match: QueryMatch?
+  /// Its values in each selection's index. It is empty where `match` says all that there is to check.
+  var values: [IndexKeys] = []
 
   var isAccepted: Bool { match?.model != nil }
+
+  /// Nil if they are not known.
+  func values(inSelectionAt position: Int) -> IndexKeys? {
+    guard values.isEmpty else { return values[position] }
+    return position == 0 ? IndexKeys(only: match?.entry.value) : nil
+  }
 }
 
 extension Query {
   /// Nil for a key that has gone, and for a value that cannot be read or decoded. This runs the app's code.
   func evaluate(_ items: [Cursor.Item], didSkip: (any Error) -> Void) throws -> [QueryEvaluation?] {
-    try decoder.decode(items, didSkip: didSkip) { key, data, model in
-      let values = Array(count: selections.count) { position in
-        selections[position].source?.valuesOfModel(model) ?? IndexKeys(only: Selection.valueInKeyOrder)
+    let hasSeveralValues = selections.contains { $0.source?.isMultiValued == true }
+    return try decoder.map(items, didSkip: didSkip) { key, model in
+      var evaluation = QueryEvaluation()
+      if !hasSeveralValues { evaluation.match = match(key) { selections[$0].values(of: model) } }
+      if case .none = evaluation.match {
+        let values = selections.map { $0.values(of: model) }
+        evaluation = QueryEvaluation(match: match(key) { values[$0] }, values: values)
       }
-      var match = match(key) { values[$0] }
       // A filter may rely on the selections, so it sees no record outside them.
-      if match != nil, filters.allSatisfy({ $0(model) }) {
-        match?.model = model
-        match?.data = data
-      }
-      return QueryEvaluation(values: values, match: match)
+      if case .some = evaluation.match, filters.allSatisfy({ $0(model) }) { evaluation.match?.model = model }
+      return evaluation
     }
+  }
+}
+
+extension Selection {
+  @inline(__always)
+  fileprivate func values(of model: AnyObject) -> IndexKeys {
+    source?.valuesOfModel(model) ?? IndexKeys(only: Self.valueInKeyOrder)
   }
 }
 

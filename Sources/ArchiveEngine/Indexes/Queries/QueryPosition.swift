@@ -59,6 +59,6 @@ extension Query {
     guard let entry = parsed.entry(in: self) else {
       throw ArchiveError(.invalidKey, "the position is from another query", remedy: remedy)
     }
-    order.start = entry
+    order = order.page(after: entry, through: nil)
   }
 }

@@ -21,12 +21,13 @@ extension QueryReader {
     let groups = Selection(source)
     var grouped = try withoutLimit(query)
     grouped.selections.append(groups)
+    grouped.isGrouped = true
     return try run(grouped.inAnyOrder, loadsValues: false) { run in
       let tallied = try IndexTally(of: run)?.countsByValue()
       var counts = tallied ?? [:]
       func add(_ matches: [QueryMatch]) {
         for match in matches {
-          for value in match.lastValues where groups.contains(value) { counts[value, default: 0] += 1 }
+          for value in match.groups where groups.contains(value) { counts[value, default: 0] += 1 }
         }
       }
       if tallied == nil { try run.visitStoredMatches(add) }
@@ -47,8 +48,9 @@ extension QueryReader {
     while wanted > 0 {
       page.limit = min(wanted, Cursor.pageSize)
       let matches = try listMatches(of: page)
-      unlimited.order.end = matches.last?.entry ?? unlimited.order.end
-      page.order.start = unlimited.order.end
+      guard let last = matches.last?.entry else { break }
+      unlimited.order = query.order.page(after: query.order.start, through: last)
+      page.order = query.order.page(after: last, through: nil)
       wanted = matches.count < page.limit ? 0 : wanted - matches.count
     }
     return unlimited

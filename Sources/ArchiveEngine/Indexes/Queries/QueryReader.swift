@@ -118,16 +118,17 @@ package final class QueryReader {
 
   /// Throws if a closure has given other values than its index has entered for the same bytes.
   func checkClosures(
-    of query: Query, gave evaluations: [QueryEvaluation?], for items: [Cursor.Item], listedAs entries: [IndexEntry],
+    of query: Query, gave evaluations: [QueryEvaluation?], for items: [Cursor.Item],
+    listedAs entry: (Int) -> IndexEntry,
     in indexes: () throws -> [StoredIndex?]
   ) throws {
     let doubtful = evaluations.indices.filter { position in
-      guard let evaluation = evaluations[position] else { return false }
-      return evaluation.match == nil || evaluation.values[0] != IndexKeys(only: entries[position].value)
+      guard let hasValues = evaluations[position].map({ !$0.values.isEmpty }) else { return false }
+      return hasValues || evaluations[position]?.match?.entry.value != entry(position).value
     }
     guard !doubtful.isEmpty else { return }
     for case (let selection, let index?) in try indexes().enumerated() {
-      let values = doubtful.map { evaluations[$0]?.values[selection] }
+      let values = doubtful.map { evaluations[$0]?.values(inSelectionAt: selection) }
       let disagrees = try lookingAside {
         try IndexSample.agreements(of: values, for: doubtful.map { items[$0] }, with: index, in: $0) == nil
       }

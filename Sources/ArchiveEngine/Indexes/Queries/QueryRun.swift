@@ -17,7 +17,7 @@ struct QueryRun {
   /// The first matches up to the limit, in order.
   func matches() throws -> [QueryMatch] {
     var matches: [QueryMatch] = []
-    try visitStoredMatches { matches += $0 }
+    try visitStoredMatches { if matches.isEmpty { matches = $0 } else { matches += $0 } }
     var isInOrder = true
     try visitOtherMatches { more in
       matches += more
@@ -77,7 +77,7 @@ struct QueryRun {
       var candidates = found[...]
       while wanted > 0, !candidates.isEmpty {
         let group = Array(candidates.prefix(min(wanted, pace.count)))
-        candidates.removeFirst(group.count)
+        candidates = candidates.dropFirst(group.count)
         let matches = try confirm(group, in: source, checking: indexes, pace: &pace)
         wanted -= matches.count
         try visit(matches)
@@ -108,15 +108,15 @@ struct QueryRun {
       }
       return try candidates.filter { try source.state.contains($0.key) }
     }
-    let items = try source.state.readEach(candidates.map(\.key))
+    let items = try source.state.readEach(Array(count: candidates.count) { candidates[$0].key })
     pace.follow(items)
     let evaluations = try reader.evaluate(items, for: query)
-    try reader.checkClosures(of: query, gave: evaluations, for: items, listedAs: candidates.map(\.entry)) { indexes }
+    try reader.checkClosures(of: query, gave: evaluations, for: items, listedAs: { candidates[$0].entry }) { indexes }
     var matches: [QueryMatch] = []
     matches.reserveCapacity(candidates.count)
     for position in candidates.indices {
-      guard let evaluation = evaluations[position], evaluation.isAccepted, let match = evaluation.match,
-        match.entry == candidates[position].entry
+      guard let match = evaluations[position]?.match, match.model != nil,
+        match.entry.value == candidates[position].entry.value
       else { continue }
       matches.append(loadsValues ? match : match.withoutValue)
     }
@@ -130,5 +130,5 @@ struct QueryRun {
 }
 
 extension QueryMatch {
-  var withoutValue: QueryMatch { QueryMatch(entry: entry, lastValues: lastValues) }
+  var withoutValue: QueryMatch { QueryMatch(entry: entry, groups: groups) }
 }

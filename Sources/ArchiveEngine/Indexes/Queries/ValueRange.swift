@@ -38,6 +38,9 @@ package struct ValueRange: Sendable {
     upper = last.afterAllThatStartWithIt
     isOneValue = lower == last
   }
+
+  @inline(__always)
+  func contains(_ value: IndexKey) -> Bool { !value.precedes(lower) && value.precedes(upper) }
 }
 
 extension IndexKey {
