@@ -24,6 +24,7 @@ let groups: KeyValuePairs<String, () throws -> Void> = [
   "keys": { try workload.measureManyKeys(postgres: postgres) },
   "indexes": workload.measureIndexes,
   "orders": workload.measureOrders,
+  "queries": workload.measureQueries,
   "growth": workload.measureGrowth,
   "observers": { try workload.measureObservers(postgres: postgres) },
   "cache": workload.measureCache,

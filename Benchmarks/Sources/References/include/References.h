@@ -23,6 +23,17 @@ size_t ref_orders_load(const char *key);
 size_t ref_orders_query(const char *customer);
 void ref_orders_close(void);
 
+void ref_articles_open(const char *path);
+void ref_articles_run(const char *sql);
+void ref_articles_insert(const char *key, const char *feed, const char *title, const char *summary, long day, int unread);
+size_t ref_articles_count_unread(void);
+/// These two return the number of rows.
+size_t ref_articles_count_by_feed(void);
+size_t ref_articles_page(const char *feed, long before_day);
+/// Returns how many were unread.
+size_t ref_articles_mark_read(const char *feed);
+void ref_articles_close(void);
+
 /// The steps of the encrypted layer. A sealed value is 52 bytes longer, and opening it returns its size.
 void ref_seal(const char *key, const void *value, size_t size, unsigned char *sealed);
 size_t ref_open(const char *key, const unsigned char *sealed, size_t size);
