@@ -109,6 +109,7 @@ let package = Package(
     example("Evolution", "KeyedArchive"),
     example("Theme", "KeyedArchive"),
     example("Service", "ArchiveKit"),
+    example("Reader", "ArchiveKit"),
     example("Notes", "SQLiteBackend"),
     example("Cache", "LMDBBackend"),
     .target(name: "TestSupport", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/TestSupport"),

@@ -83,6 +83,12 @@
       for copy in copies { #expect(try copy.succeed().text.contains("Every audit found 3000")) }
     }
 
+    @Test func theReaderExampleRunsUnchanged() throws {
+      let driver = URL(filePath: #filePath).appending(path: "../../../scripts/drive-reader").standardized.path
+      let run = try Child([driver, Child.product("ReaderExample")], environment: ["ARCHIVE_STORE_URL": server.url()])
+      #expect(try run.succeed().text.contains("Every screen was right"))
+    }
+
     @Test func variablesAndPasswordFiles() throws {
       let file = try Scratch().write(Data("*:*:*:admin:\(Cluster.password)\n"), to: "pgpass")
       chmod(file, 0o600)

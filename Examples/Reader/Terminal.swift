@@ -1,0 +1,62 @@
+import Foundation
+
+/// A terminal that passes each key on at once, and shows whole screens.
+struct Terminal {
+  enum Key: Equatable {
+    case character(Character)
+    case up, down, left, right, enter, escape, backspace, interrupt
+  }
+
+  private var originalMode = termios()
+
+  private static let specialKeys: KeyValuePairs<String, Key> = [
+    "\u{1B}[A": .up, "\u{1B}[B": .down, "\u{1B}[C": .right, "\u{1B}[D": .left, "\u{1B}": .escape, "\n": .enter,
+    "\u{7F}": .backspace, "\u{8}": .backspace, "\u{3}": .interrupt, "\u{4}": .interrupt,
+  ]
+
+  /// Nil if the input is no terminal.
+  init?() {
+    guard tcgetattr(STDIN_FILENO, &originalMode) == 0 else { return nil }
+    var mode = originalMode
+    // Ctrl-C arrives as a key too, so that the terminal is always put back as it was.
+    mode.c_lflag &= ~tcflag_t(ICANON | ECHO | ISIG)
+    tcsetattr(STDIN_FILENO, TCSANOW, &mode)
+  }
+
+  func restore() {
+    var mode = originalMode
+    tcsetattr(STDIN_FILENO, TCSANOW, &mode)
+  }
+
+  var keys: AsyncStream<Key> {
+    AsyncStream { continuation in
+      Thread.detachNewThread {
+        while case let bytes = FileHandle.standardInput.availableData, !bytes.isEmpty {
+          for key in Self.keys(in: String(decoding: bytes, as: UTF8.self)) { continuation.yield(key) }
+        }
+        continuation.finish()
+      }
+    }
+  }
+
+  func show(_ lines: [String]) {
+    let clearScreen = "\u{1B}[H\u{1B}[J"
+    FileHandle.standardOutput.write(Data((clearScreen + Self.plainText(of: lines) + "\n").utf8))
+  }
+
+  /// A title comes from outside, and must not be able to send the terminal commands.
+  static func plainText(of lines: [String]) -> String {
+    lines.map { $0.components(separatedBy: .controlCharacters).joined(separator: " ") }.joined(separator: "\n")
+  }
+
+  private static func keys(in text: String) -> [Key] {
+    var keys: [Key] = []
+    var rest = text[...]
+    while let first = rest.first {
+      let special = specialKeys.first { rest.hasPrefix($0.key) }
+      keys.append(special?.value ?? .character(first))
+      rest = rest.dropFirst(special?.key.count ?? 1)
+    }
+    return keys
+  }
+}
