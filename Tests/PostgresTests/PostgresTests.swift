@@ -17,6 +17,16 @@
       for seed in UInt64(1)...3 { try Replay.run(seed: seed, callCount: 120, url: server.url("table=seed\(seed)")) }
     }
 
+    @Test func randomQueriesAnswerAsAnArrayDoes() throws {
+      let archives = try Archives(url: server.url())
+      var queries = RandomQueries(in: archives, seed: 1)
+      try queries.change(in: archives) { try $0.write(400, in: $1) }
+      for _ in 0..<3 {
+        try queries.check(8)
+        try queries.changeAll()
+      }
+    }
+
     @Test func fourProcessesStartTogetherAndLoseNoUpdate() throws {
       #expect(try Worker.countInFourProcesses(server.url()) == 2000)
     }

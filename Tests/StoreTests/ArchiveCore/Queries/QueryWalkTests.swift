@@ -1,0 +1,137 @@
+import StoreSupport
+import TestSupport
+import Testing
+
+@Suite(.timeLimit(.minutes(10))) struct QueryWalkTests {
+  private typealias Article = CountedArticles.Article
+  private struct Stop: Error {}
+
+  /// More than a cursor lists at once.
+  private static let manyCount = 10_300
+  private let byValue = ArchiveIndex<Int, Int>("value") { $0 }
+
+  private func manyNumbers() throws -> ArchiveCollection<Int> {
+    let archives = try Archives(url: Scratch().url("lmdb", options: "durability=relaxed"))
+    let numbers = archives.collection("n", of: Int.self).indexed(by: byValue)
+    try archives.batch { for number in 0..<Self.manyCount { try $0.save(number, forKey: "\(number)", in: numbers) } }
+    return numbers
+  }
+
+  @Test func anUpdateThatMovesRecordsAheadVisitsEachOnce() throws {
+    let numbers = try manyNumbers()
+    var reports: [Int] = []
+    let count = try numbers.query(byValue, in: 0...).updateAll(progress: { reports.append($0) }) { $0 += 200 }
+    #expect(count == Self.manyCount && reports.last == count)
+    #expect(zip([0] + reports, reports).allSatisfy { (1...1000).contains($1 - $0) })
+    #expect(try numbers.entries().allSatisfy { Int($0.key) == $0.value - 200 })
+  }
+
+  @Test func forEachVisitsOnceWhatItsBodyMovesOrAdds() throws {
+    let numbers = try manyNumbers()
+    var visited: [Int] = []
+    try numbers.query(byValue).forEach { key, number in
+      visited.append(number)
+      guard number.isMultiple(of: 500) else { return }
+      try numbers.save(10_200, forKey: key)
+      try numbers.save(20_000 + number, forKey: "new " + key)
+      try numbers.remove(forKey: "\(number + 1)")
+    }
+    #expect(visited == (0..<Self.manyCount).filter { $0 % 500 != 1 })
+  }
+
+  @Test func aRecordThatAnotherWriterChangesIsCheckedAgain() throws {
+    let store = try CountedArticles(count: 12)
+    var transformed: [Int] = []
+    let count = try store.unread.updateAll { article in
+      if transformed.isEmpty {
+        try store.articles.save(Article(feed: "news", day: 4, isUnread: false), forKey: "00004")
+        try store.articles.save(Article(feed: "sport", day: 50), forKey: "00005")
+        try store.articles.remove(forKey: "00008")
+      }
+      transformed.append(article.day)
+      article.day += 100
+    }
+    #expect(transformed == [0, 1, 4, 5, 8, 9, 50] && count == 4)
+    #expect(try store.articles.entries().map(\.value.day) == [100, 101, 2, 3, 4, 150, 6, 7, 109, 10, 11])
+  }
+
+  @Test func busyWritersLoseNoUpdate() throws {
+    let store = try CountedArticles(count: 300, in: Archives(url: Scratch().url("lmdb", options: "durability=relaxed")))
+    try inThreads(3) { _ in try store.articles.query(store.byDay).updateAll { $0.day += 1000 } }
+    #expect(try store.articles.entries().map(\.value.day) == Array(3000..<3300))
+  }
+
+  @Test func aLimitPicksTheRecordsInTheQuerysOrder() throws {
+    let store = try CountedArticles(count: 20)
+    #expect(try store.articles.query(store.byDay).and(store.news).reversed().limit(3).removeAll() == 3)
+    #expect(try store.news.reversed().limit(1).keys() == ["00012"] && store.articles.count() == 17)
+  }
+
+  @Test func deadlinesStayAndUnchangedRecordsAreNotWritten() throws {
+    let intercepted = InterceptedStore()
+    let store = try CountedArticles(count: 200, in: Archives(store: intercepted))
+    let clock = TestClock(for: store.archives)
+    try store.articles.save(Article(feed: "news", day: 0), forKey: "00000", expiresIn: .seconds(5))
+    #expect(try store.news.updateAll { $0.isUnread = false } == 100)
+    intercepted.afterEachExclusiveWrite { throw Stop() }
+    #expect(try store.news.updateAll { $0.isUnread = false } == 100)
+    clock.advance(5)
+    #expect(try store.news.count() == 99)
+  }
+
+  @Test func anErrorKeepsTheCommitsBeforeIt() throws {
+    let store = try CountedArticles(count: 400)
+    var done = 0
+    #expect(throws: Stop.self) {
+      try store.unread.updateAll(progress: { done = $0 }) { article in
+        guard article.day < 300 else { throw Stop() }
+        article.isUnread = false
+      }
+    }
+    #expect(try done > 0 && store.unread.count() == 200 - done)
+  }
+
+  @Test func cancellationStopsBetweenCommits() async throws {
+    let store = try CountedArticles(count: 400)
+    let done = Monitor(0)
+    let task = Task {
+      try await store.unread.removeAll { count in
+        done.withLock { $0 = count }
+        withUnsafeCurrentTask { $0?.cancel() }
+      }
+    }
+    await #expect(throws: CancellationError.self) { try await task.value }
+    let removedCount = done.withLock { $0 }
+    #expect((1..<200).contains(removedCount))
+    #expect(try await store.unread.count() == 200 - removedCount)
+  }
+
+  @Test func aStoreThatIsReadOnlyRefuses() throws {
+    let url = try Scratch().url("lmdb")
+    _ = try CountedArticles(count: 4, in: Archives(url: url))
+    let articles = try Archives(url: url + "readonly=true").collection("articles", of: Article.self)
+    #expect(failure { try articles.query().removeAll() }?.kind == .readOnly)
+  }
+
+  @Test func aWalkNoticesAForgottenVersion() throws {
+    let archives = try Archives(url: "memory:")
+    let numbers = archives.collection("n", of: Int.self)
+    for number in 100..<200 { try numbers.save(number, forKey: "\(number)") }
+    try numbers.buildIndex(ArchiveIndex<Int, Bool>("chosen") { $0 == 150 })
+    // The sample at both ends cannot show this change.
+    let changed = ArchiveIndex<Int, Bool>("chosen") { $0 == 160 }
+    #expect(try numbers.indexed(by: changed).query(changed, equals: true).removeAll() == 1)
+    #expect(try numbers.contains(key: "150") && !numbers.contains(key: "160"))
+  }
+
+  @Test func aTransactionCanChangeWhatItWalks() throws {
+    let store = try CountedArticles(count: 40)
+    try store.archives.transaction { transaction in
+      try transaction.forEach(store.articles.query(store.byDay)) { key, article in
+        try transaction.save(Article(feed: "old", day: article.day + 5), forKey: key, in: store.articles)
+        try transaction.remove(forKey: CountedArticles.key(article.day + 1), in: store.articles)
+      }
+    }
+    #expect(try store.articles.entries().map(\.value.day) == Array(stride(from: 5, to: 45, by: 2)))
+  }
+}
