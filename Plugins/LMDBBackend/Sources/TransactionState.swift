@@ -37,6 +37,7 @@ struct TransactionState: StoreSnapshot {
 
   func keys(in scan: KeyScan) throws -> [String] {
     var keys: [String] = []
+    keys.reserveCapacity(min(scan.limit, 256))
     try walk(scan) { key, _ in
       keys.append(key)
       return true

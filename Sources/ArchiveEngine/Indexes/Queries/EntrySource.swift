@@ -79,15 +79,12 @@ final class StoredEntries: EntrySource {
   /// Where each other selection is one value, a record is in it if its entry exists. That is quicker to read than a summary.
   func matches(among entries: [IndexEntry]) throws -> [QueryMatch] {
     guard let lookups else { return try matchesByKey(among: entries) }
-    var entries = entries
+    var positions = Array(entries.indices)
     for names in lookups {
-      let found = try state.readEach(Array(count: entries.count) { names[entries[$0].key] })
-      var kept: [IndexEntry] = []
-      kept.reserveCapacity(entries.count)
-      for position in found.indices where found[position].isPresent { kept.append(entries[position]) }
-      entries = kept
+      let found = try state.readEach(positions.map { names[entries[$0].key] })
+      positions = found.indices.filter { found[$0].isPresent }.map { positions[$0] }
     }
-    return Array(count: entries.count) { QueryMatch(entry: entries[$0]) }
+    return positions.map { QueryMatch(entry: entries[$0]) }
   }
 
   /// A key's summary has its values in all indexes, so one small read intersects any number of them.

@@ -66,14 +66,19 @@ package struct Query: Sendable {
   }
 }
 
-/// A record that a query has found.
-package struct QueryMatch {
+/// A record that a query has found. It is a class because it passes through many arrays, which would each copy a struct.
+package final class QueryMatch {
   /// Its place in the query's order.
   let entry: IndexEntry
   /// In a grouped query, its values in the index of the last selection.
-  var groups: [IndexKey] = []
+  let groups: [IndexKey]
   /// Nil unless the record was loaded.
   package internal(set) var model: AnyObject?
+
+  init(entry: IndexEntry, groups: [IndexKey] = []) {
+    self.entry = entry
+    self.groups = groups
+  }
 
   package var key: String { entry.key }
 }

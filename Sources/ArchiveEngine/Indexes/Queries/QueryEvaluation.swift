@@ -21,12 +21,12 @@ extension Query {
     return try decoder.map(items, didSkip: didSkip) { key, model in
       var evaluation = QueryEvaluation()
       if !hasSeveralValues { evaluation.match = match(key) { selections[$0].values(of: model) } }
-      if case .none = evaluation.match {
+      if evaluation.match == nil {
         let values = selections.map { $0.values(of: model) }
         evaluation = QueryEvaluation(match: match(key) { values[$0] }, values: values)
       }
       // A filter may rely on the selections, so it sees no record outside them.
-      if case .some = evaluation.match, filters.allSatisfy({ $0(model) }) { evaluation.match?.model = model }
+      if let match = evaluation.match, filters.allSatisfy({ $0(model) }) { match.model = model }
       return evaluation
     }
   }
