@@ -51,6 +51,14 @@ struct Library: Sendable {
     searchWords(in: text).reduce(articles.query(byDate).reversed()) { $0.and(articles.query(byWord, prefix: $1)) }
   }
 
+  func toggleUnread(forKey key: String) async throws {
+    try await archives.transaction { transaction in
+      guard var article = try transaction.load(forKey: key, in: articles) else { return }
+      article.isUnread.toggle()
+      try transaction.save(article, forKey: key, in: articles)
+    }
+  }
+
   func add(_ new: [Article]) async throws {
     try await archives.batch { batch in
       for article in new { try batch.save(article, forKey: UUID().uuidString, in: articles) }

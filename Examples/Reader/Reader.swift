@@ -92,19 +92,15 @@ final class Reader {
 
   private func toggleSelectedArticle() {
     guard let entry = list?.entries.dropFirst(selectedRow).first else { return }
-    perform {
-      try await self.library.articles.update(forKey: entry.key) { stored in
-        var article = stored ?? entry.value
-        article.isUnread.toggle()
-        return article
-      }
-    }
+    perform { try await self.library.toggleUnread(forKey: entry.key) }
   }
 
   private func markAllRead(in feed: String) {
     perform {
-      let count = try await self.library.unread(in: feed).updateAll(progress: { self.status = "Marking… \($0)" }) {
-        $0.isUnread = false
+      let count = try await self.library.unread(in: feed).updateAll { article in
+        article.isUnread = false
+      } progress: { doneCount in
+        self.status = "Marking… \(doneCount)"
       }
       self.status = "Marked \(count) as read"
     }

@@ -3,11 +3,11 @@ import Foundation
 /// The words by which a text is found, without case or accents.
 func searchWords(in text: String) -> [String] {
   let folded = text.folding(options: [.caseInsensitive, .diacriticInsensitive, .widthInsensitive], locale: nil)
-  return folded.split { !$0.isLetter && !$0.isNumber }.flatMap { word in
-    guard word.contains(where: \.isWrittenWithoutSpaces) else { return [String(word)] }
-    // Nothing shows where a word starts, so each character starts a pair.
-    return word.indices.map { String(word[$0...].prefix(2)) }
-  }
+  let spaced = folded.split { !$0.isLetter && !$0.isNumber || $0.isWrittenWithoutSpaces }
+  let unspaced = folded.split { !$0.isWrittenWithoutSpaces }
+  // Without spaces nothing shows where a word starts, so each character starts a pair.
+  let pairs = unspaced.flatMap { run in run.indices.map { run[$0...].prefix(2) } }
+  return (spaced + pairs).map(String.init)
 }
 
 extension Character {

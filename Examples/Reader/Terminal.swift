@@ -9,7 +9,7 @@ struct Terminal {
 
   private var originalMode = termios()
 
-  private static let specialKeys: KeyValuePairs<String, Key> = [
+  private static let specialKeys: [Substring: Key] = [
     "\u{1B}[A": .up, "\u{1B}[B": .down, "\u{1B}[C": .right, "\u{1B}[D": .left, "\u{1B}": .escape, "\n": .enter,
     "\u{7F}": .backspace, "\u{8}": .backspace, "\u{3}": .interrupt, "\u{4}": .interrupt,
   ]
@@ -49,14 +49,11 @@ struct Terminal {
     lines.map { $0.components(separatedBy: .controlCharacters).joined(separator: " ") }.joined(separator: "\n")
   }
 
+  /// A key is one character, or a sequence that starts with an escape. Sequences that mean nothing here are dropped.
   private static func keys(in text: String) -> [Key] {
-    var keys: [Key] = []
-    var rest = text[...]
-    while let first = rest.first {
-      let special = specialKeys.first { rest.hasPrefix($0.key) }
-      keys.append(special?.value ?? .character(first))
-      rest = rest.dropFirst(special?.key.count ?? 1)
+    text.matches(of: /\e\[[0-9;]*.|\eO.|(?s)./).compactMap { match in
+      if let special = specialKeys[match.output] { return special }
+      return match.output.count == 1 ? match.output.first.map(Key.character) : nil
     }
-    return keys
   }
 }

@@ -15,5 +15,22 @@ package struct ReadPace: Sendable {
     count = max(1, min(count * 2, Self.maxCount, Self.bytesPerStep / largestValue))
   }
 
+  package mutating func halve() { count = max(count / 2, 1) }
+
   package mutating func shorten() { count = 1 }
+}
+
+extension StoreSnapshot {
+  /// Reads some keys a few at a time, and passes on each group.
+  package func readInSteps(_ keys: [String], visit: ([Cursor.Item]) throws -> Void) throws {
+    var rest = keys[...]
+    var pace = ReadPace(startingAt: 16)
+    while !rest.isEmpty {
+      let group = Array(rest.prefix(pace.count))
+      rest = rest.dropFirst(group.count)
+      let items = try readEach(group)
+      pace.follow(items)
+      try visit(items)
+    }
+  }
 }

@@ -77,13 +77,18 @@ public struct ArchiveCollection<Value>: Sendable {
   /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
   public func entries(prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) throws
     -> [ArchiveEntry<Value>]
-  { try scanning(KeyScan(in: self.prefix, prefix, after, limit, descending)).run() }
+  {
+    try scanning(KeyScan.page(in: self.prefix, prefix: prefix, after: after, limit: limit, descending: descending))
+      .run()
+  }
 
   /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
   public nonisolated(nonsending) func entries(
     prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
   ) async throws -> [ArchiveEntry<Value>] {
-    try await scanning(KeyScan(in: self.prefix, prefix, after, limit, descending)).run()
+    try await scanning(
+      KeyScan.page(in: self.prefix, prefix: prefix, after: after, limit: limit, descending: descending)
+    ).run()
   }
 
   func ownKey(_ storeKey: String) -> String { storeKey.droppingBytes(prefix.utf8.count) }

@@ -48,7 +48,11 @@ public class ArchiveSnapshot {
   public func entries<Value>(
     _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
-    try archives.decode(type, from: withState { try $0.entries(in: KeyScan(in: "", prefix, after, limit, descending)) })
+    try archives.decode(
+      type,
+      from: withState {
+        try $0.entries(in: KeyScan.page(in: "", prefix: prefix, after: after, limit: limit, descending: descending))
+      })
   }
 
   func read(_ key: String) throws -> StoredValue? {
@@ -141,7 +145,8 @@ extension ArchiveSnapshot {
     in collection: ArchiveCollection<Value>, prefix: String = "", after: String? = nil, limit: Int = .max,
     descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
-    let scan = try KeyScan(in: collection.checked(in: archives).prefix, prefix, after, limit, descending)
+    let scan = try KeyScan.page(
+      in: collection.checked(in: archives).prefix, prefix: prefix, after: after, limit: limit, descending: descending)
     return try collection.archives.decode(
       collection.type, from: withState { try $0.entries(in: scan) }, dropping: collection.prefix)
   }

@@ -64,13 +64,16 @@ extension Archives {
   /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
   public func entries<Value>(
     _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
-  ) throws -> [ArchiveEntry<Value>] { try scanning(type, KeyScan(in: "", prefix, after, limit, descending)).run() }
+  ) throws -> [ArchiveEntry<Value>] {
+    try scanning(type, KeyScan.page(in: "", prefix: prefix, after: after, limit: limit, descending: descending)).run()
+  }
 
   /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
   public nonisolated(nonsending) func entries<Value>(
     _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
   ) async throws -> [ArchiveEntry<Value>] {
-    try await scanning(type, KeyScan(in: "", prefix, after, limit, descending)).run()
+    try await scanning(type, KeyScan.page(in: "", prefix: prefix, after: after, limit: limit, descending: descending))
+      .run()
   }
 
   @inline(__always)

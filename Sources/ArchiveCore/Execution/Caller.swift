@@ -69,12 +69,17 @@ final class Caller: Sendable {
         progress.withLock { $0 = .done }
         progress.wakeAll()
       })
-    // The task's actor may be blocked in `close`, which waits for this call. So a closed store ends the wait.
-    var isOver = false
-    while !isOver {
-      isOver = caller.store.runtime.environment.wait(on: progress, upTo: .seconds(1), until: { $0 == .done }) {
-        $0 == .done || caller.store.admission.isClosed && $0.advance(to: .withdrawn)
+    var patience = WriteLock.graceOfCurrent ?? .seconds(1)
+    while true {
+      let reached = caller.store.runtime.environment.wait(on: progress, upTo: patience, until: { $0 == .done }) {
+        // The task's actor may be blocked in `close`, which waits for this call. So a closed store ends the wait.
+        if caller.store.admission.isClosed { _ = $0.advance(to: .withdrawn) }
+        return $0
       }
+      if reached == .done || reached == .withdrawn { break }
+      // It may also be blocked in a write, which waits for a lock that this thread holds.
+      if reached == .sent { WriteLock.releaseIfHeld(on: caller.store.engine.storage) }
+      patience = .seconds(1)
     }
     return try outcome.get()
   }

@@ -79,6 +79,14 @@ extension ArchiveLimits {
 }
 
 extension KeyScan {
+  /// A user's arguments for a page of entries. Throws for the position of a query, which would pass for some key.
+  static func page(in base: String, prefix: String, after: String?, limit: Int, descending: Bool) throws -> KeyScan {
+    guard after.flatMap(QueryPosition.init) == nil else {
+      throw ArchiveError(.invalidKey, "the position is from a query", remedy: "Pass it to after(_:) of that query.")
+    }
+    return KeyScan(in: base, prefix, after, limit, descending)
+  }
+
   /// A user's arguments, within a collection's prefix. They cannot reach reserved keys.
   init(in base: String, _ prefix: String = "", _ after: String? = nil, _ limit: Int = .max, _ descending: Bool = false)
   {

@@ -12,7 +12,9 @@ public final class ObservedQuery<Value> {
   public private(set) var entries: [ArchiveEntry<Value>] = []
   /// Whether ``entries`` are those of the current query.
   public private(set) var isLoaded = false
-  /// Why the query cannot be read. It is tried again each second. Nil while all is well.
+  /// Why the query cannot be read. It is tried again each second, unless the store is closed or the query has a mistake.
+  ///
+  /// Once entries are shown, a failing disk or server is first waited out for five minutes, as by any observer.
   public private(set) var error: (any Error)?
 
   /// What to show. Once it is replaced, no result of the earlier one arrives.
@@ -37,10 +39,15 @@ public final class ObservedQuery<Value> {
 
   private func follow() {
     follower?.cancel()
+    do {
+      _ = try query.checked()
+    } catch {
+      return show(error)
+    }
     follower = Task { [weak self, query] in
       repeat {
         do {
-          return try await query.followMatches { matches in
+          try await query.followMatches { matches in
             if !Task.isCancelled { self?.show(matches) }
           }
         } catch {
@@ -71,7 +78,7 @@ public final class ObservedQuery<Value> {
 extension ArchiveQuery {
   /// Passes on the matches now, and after each change to what they were read from. An unchanged record keeps its model.
   ///
-  /// It returns when the task is cancelled or the store is closed.
+  /// It ends only with an error, such as that of a cancelled task or a closed store.
   fileprivate nonisolated(nonsending) func followMatches(_ show: ([QueryMatch]) -> Void) async throws {
     let store = collection.archives.store
     let membership = try store.observers.join()
@@ -79,7 +86,8 @@ extension ArchiveQuery {
     let cache = EvaluationCache()
     var throttle = UpdateThrottle()
     var lastRun: Watch.LastRun?
-    while let measured = try await store.observers.waitForChange(after: lastRun, start: { $0 }) {
+    while true {
+      let measured = try await store.observers.waitToRead(after: lastRun)
       let start = store.runtime.environment.uptime
       let (matches, reads) = try await recordingMatches(with: cache).run()
       lastRun = measured(reads)
@@ -101,21 +109,5 @@ extension ArchiveQuery {
         }
       }
     }
-  }
-}
-
-/// Spaces the updates of a view. A single write shows at once, while those of a burst are gathered for longer and longer.
-private struct UpdateThrottle {
-  private var pause = Duration.zero
-  private var endOfPause = Duration.zero
-
-  private static var shortestPause: Duration { .milliseconds(16) }
-  private static var longestPause: Duration { .milliseconds(256) }
-
-  mutating func pause(afterUpdateFrom start: Duration, to end: Duration) -> Duration {
-    let isInBurst = start - endOfPause < .milliseconds(50)
-    pause = isInBurst ? min(max(pause * 2, Self.shortestPause), Self.longestPause) : Self.shortestPause
-    endOfPause = end + pause
-    return pause
   }
 }

@@ -22,4 +22,11 @@ extension ObserverScheduler {
       return nil
     }
   }
+
+  /// The same for an observer that reads on its own task. It gives that closure, and throws if the wait ended otherwise.
+  nonisolated(nonsending) func waitToRead(after lastRun: Watch.LastRun?) async throws -> Watch.Measure {
+    if let measured = try await waitForChange(after: lastRun, start: { measured in measured }) { return measured }
+    try Task.checkCancellation()
+    throw ArchiveError.closedStore
+  }
 }

@@ -59,37 +59,47 @@ extension ArchiveCollection {
   public func entries<Key>(
     where index: ArchiveIndex<Value, Key>, equals value: Key, after: String? = nil, limit: Int = .max,
     descending: Bool = false
-  ) throws -> [ArchiveEntry<Value>] { try query(index, equals: value).page(after, limit, descending).entries() }
+  ) throws -> [ArchiveEntry<Value>] {
+    try query(index, equals: value).page(after: after, limit: limit, descending: descending).entries()
+  }
 
   /// Short for the entries of `query(_:equals:)`. For the next page, pass the last `position` as `after`.
   public nonisolated(nonsending) func entries<Key>(
     where index: ArchiveIndex<Value, Key>, equals value: Key, after: String? = nil, limit: Int = .max,
     descending: Bool = false
   ) async throws -> [ArchiveEntry<Value>] {
-    try await query(index, equals: value).page(after, limit, descending).entries()
+    try await query(index, equals: value).page(after: after, limit: limit, descending: descending).entries()
   }
 
   /// Short for the entries of `query(_:in:)`. For the next page, pass the last `position` as `after`.
   public func entries<Key>(
     where index: ArchiveIndex<Value, Key>, in range: some RangeExpression<Key>, after: String? = nil, limit: Int = .max,
     descending: Bool = false
-  ) throws -> [ArchiveEntry<Value>] { try query(index, in: range).page(after, limit, descending).entries() }
+  ) throws -> [ArchiveEntry<Value>] {
+    try query(index, in: range).page(after: after, limit: limit, descending: descending).entries()
+  }
 
   /// Short for the entries of `query(_:in:)`. For the next page, pass the last `position` as `after`.
   public nonisolated(nonsending) func entries<Key>(
     where index: ArchiveIndex<Value, Key>, in range: some RangeExpression<Key>, after: String? = nil, limit: Int = .max,
     descending: Bool = false
-  ) async throws -> [ArchiveEntry<Value>] { try await query(index, in: range).page(after, limit, descending).entries() }
+  ) async throws -> [ArchiveEntry<Value>] {
+    try await query(index, in: range).page(after: after, limit: limit, descending: descending).entries()
+  }
 
   /// Short for the entries of `query(_:)`. For the next page, pass the last `position` as `after`.
   public func entries<Key>(
     by index: ArchiveIndex<Value, Key>, after: String? = nil, limit: Int = .max, descending: Bool = false
-  ) throws -> [ArchiveEntry<Value>] { try query(index).page(after, limit, descending).entries() }
+  ) throws -> [ArchiveEntry<Value>] {
+    try query(index).page(after: after, limit: limit, descending: descending).entries()
+  }
 
   /// Short for the entries of `query(_:)`. For the next page, pass the last `position` as `after`.
   public nonisolated(nonsending) func entries<Key>(
     by index: ArchiveIndex<Value, Key>, after: String? = nil, limit: Int = .max, descending: Bool = false
-  ) async throws -> [ArchiveEntry<Value>] { try await query(index).page(after, limit, descending).entries() }
+  ) async throws -> [ArchiveEntry<Value>] {
+    try await query(index).page(after: after, limit: limit, descending: descending).entries()
+  }
 }
 
 extension ValueRange {

@@ -42,7 +42,7 @@ public struct ArchiveQuery<Value>: Sendable {
     changing { $0.query.add { model in Decoded.value(in: model).map(isIncluded) == true } }
   }
 
-  /// The same records in the opposite order.
+  /// The same records in the opposite order. One with several values in the index then stands at the highest.
   public func reversed() -> ArchiveQuery { changing { $0.query.reverse() } }
 
   /// The first `count` records. It applies last, wherever it is written, and replaces an earlier limit.
@@ -53,12 +53,8 @@ public struct ArchiveQuery<Value>: Sendable {
   /// A late page costs what the first does, and the entry need not exist any more.
   public func after(_ position: String?) -> ArchiveQuery { changing { $0.position = position } }
 
-  func page(_ position: String?, _ count: Int, _ isDescending: Bool) -> ArchiveQuery {
-    changing { page in
-      page.position = position
-      page.query.limit = max(count, 0)
-      if isDescending { page.query.reverse() }
-    }
+  func page(after position: String?, limit count: Int, descending: Bool) -> ArchiveQuery {
+    (descending ? reversed() : self).after(position).limit(count)
   }
 
   func failing(_ error: any Error) -> ArchiveQuery { changing { $0.mistake = mistake ?? error } }

@@ -37,7 +37,7 @@ extension ArchiveSnapshot {
     in collection: ArchiveCollection<Value>, where index: ArchiveIndex<Value, Key>, equals value: Key,
     after: String? = nil, limit: Int = .max, descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
-    try entries(collection.query(index, equals: value).page(after, limit, descending))
+    try entries(collection.query(index, equals: value).page(after: after, limit: limit, descending: descending))
   }
 
   func withReader<Value, Answer>(for query: ArchiveQuery<Value>, _ read: (QueryReader) throws -> Answer) throws

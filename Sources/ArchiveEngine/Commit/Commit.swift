@@ -57,6 +57,7 @@ extension Storage {
     given earlierReads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
     plan: (CommitAttempt) throws -> StoreBatch
   ) throws {
+    // A write from inside a closure would wait for that closure's own lock.
     if lock == nil { WriteLock.releaseIfHeld(on: self) }
     var heldLock = canLock ? lock : nil
     var mayBePutOff = heldLock == nil

@@ -52,10 +52,13 @@ package final class WriteLock: Sendable {
   /// The state under the lock, if it keeps all writers out. Once the lock is gone, reading it throws a stale read.
   var state: (any StoreSnapshot)? { storage.canLock ? LockedState(lock: self) : nil }
 
-  /// A write from inside a closure would only wait for that closure's own lease to end, so this ends it now.
-  static func releaseIfHeld(on storage: Storage) {
+  /// Ends the lock of the closure that this thread is running, before a wait that could only end with its lease.
+  package static func releaseIfHeld(on storage: Storage) {
     if let lock = current.value, lock.storage === storage { lock.release() }
   }
+
+  /// How long this thread may wait for another to take over some work, and keep its lock. It grows with each lost lock.
+  package static var graceOfCurrent: Duration? { current.value.map { $0.lease / 20 } }
 
   func whileRunning<Result>(_ closure: () throws -> Result) rethrows -> Result {
     try Self.current.withValue(self, closure)

@@ -22,8 +22,15 @@ final class IndexMaintainer: Maintainer {
     var owners = Set<ObjectIdentifier>()
     var scans: [UniquenessScan] = []
     for collection in collections {
+      // An app may make its collection anew for each save. The sources are then equal, and one decision serves all.
+      var decisions: [(identity: IndexSource.Identity, isOwner: Bool)] = []
       for source in collection.sources {
+        if let known = decisions.first(where: { $0.identity == source.identity }) {
+          if known.isOwner { owners.insert(ObjectIdentifier(source)) }
+          continue
+        }
         let index = try ownIndex(of: source, saving: collection.keys, among: changes, in: draft)
+        decisions.append((source.identity, index != nil))
         if index != nil { owners.insert(ObjectIdentifier(source)) }
         if source.definition.isUnique, index?.hasMarks != false {
           scans.append(UniquenessScan(source: source, index: index))

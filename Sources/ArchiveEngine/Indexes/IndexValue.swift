@@ -20,7 +20,7 @@ public struct IndexKey: Hashable, Sendable {
 
   init(content: ShortBytes) { self.content = content }
 
-  init(bytes: [UInt8]) { content = ShortBytes(bytes) }
+  package init(bytes: [UInt8]) { content = ShortBytes(bytes) }
 
   fileprivate init(_ rest: [UInt8]) { self.init(bytes: [Self.ordinary] + rest) }
 

@@ -47,15 +47,24 @@ struct Summary {
     guard !reader.isAtEnd else { return }
     guard let fingerprint = reader.number() else { return nil }
     self.fingerprint = UInt32(truncatingIfNeeded: fingerprint)
+    listings.reserveCapacity(4)
     while !reader.isAtEnd {
-      guard let id = reader.number(), let count = reader.number() else { return nil }
-      var values: [IndexKey] = []
-      for _ in 0..<count {
-        guard let bytes = reader.bytes() else { return nil }
-        values.append(IndexKey(content: ShortBytes(bytes)))
-      }
-      listings.append(Listing(indexID: Int(clamping: id), values: IndexKeys(values)))
+      guard let id = reader.number(), let values = Self.values(from: &reader) else { return nil }
+      listings.append(Listing(indexID: Int(clamping: id), values: values))
     }
+  }
+
+  @inline(__always)
+  private static func values(from reader: inout RecordReader) -> IndexKeys? {
+    guard let count = reader.number() else { return nil }
+    if count == 1 { return reader.bytes().map { IndexKeys(only: IndexKey(content: ShortBytes($0))) } }
+    var values: [IndexKey] = []
+    values.reserveCapacity(Int(min(count, 64)))
+    for _ in 0..<count {
+      guard let bytes = reader.bytes() else { return nil }
+      values.append(IndexKey(content: ShortBytes(bytes)))
+    }
+    return IndexKeys(values)
   }
 
   /// Nil if there is nothing to record.

@@ -62,7 +62,7 @@ struct Intersection {
     let sortedKeys = keys.sorted()
     var matches: [QueryMatch] = []
     for start in stride(from: 0, to: sortedKeys.count, by: 1000) {
-      for case let match? in try source.matches(among: Array(sortedKeys[start...].prefix(1000))) {
+      for case let match? in try source.matches(forKeys: Array(sortedKeys[start...].prefix(1000))) {
         if lastEntry.map({ order.precedes($0, match.entry) }) != false { matches.append(match) }
       }
     }

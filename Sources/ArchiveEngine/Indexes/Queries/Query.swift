@@ -31,7 +31,10 @@ package struct Query: Sendable {
   package mutating func add(_ filter: @escaping Filter) { filters.append(filter) }
 
   package mutating func intersect(with other: Query) {
-    selections += other.selections.filter { !$0.isWholeCollection }
+    for selection in other.selections where !selection.isWholeCollection {
+      // Narrower ranges spare the walk through all that the other side would refuse.
+      if let narrowed = order.narrowed(to: selection) { order = narrowed } else { selections.append(selection) }
+    }
     filters += other.filters
     limit = min(limit, other.limit)
   }

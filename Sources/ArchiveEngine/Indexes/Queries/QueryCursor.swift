@@ -4,116 +4,127 @@
 package struct QueryCursor: Sendable {
   /// What one step has loaded.
   package struct Step {
+    fileprivate enum Outcome {
+      case checked(keyCount: Int)
+      /// An index has proved stale, so the keys have to be listed again.
+      case wronglyListed
+    }
+
     package let matches: [QueryMatch]
     /// The bytes of each match.
     package let data: [Data?]
-    /// How many of the listed keys it covers. Nil if an index has proved stale, so that they have to be listed again.
-    fileprivate let keyCount: Int?
+    fileprivate let outcome: Outcome
     fileprivate let pace: ReadPace
   }
 
   /// What a record has to match when it is loaded.
-  private var query: Query
+  private let query: Query
   /// How many more matches the limit allows.
   private var wanted: Int
-  private var page: [IndexEntry] = []
-  /// The last entry of the page before.
-  private var pageStart: IndexEntry?
-  /// Where the index ended when the walk began. Records that keep arriving must not keep it going.
-  private var lastEntry: IndexEntry?
-  private var passedCount = 0
-  private var hasMorePages = true
+  /// The part of the query's order that follows the listed keys. Nil if there is none.
+  private var unlisted: Selection?
+  private var listed: ArraySlice<IndexEntry> = []
+  private var lastPassed: IndexEntry?
   private var pace = ReadPace(startingAt: 16)
-  private var needsKeyOrder: Bool
-  private var mayHaveMovedRecords = false
-  /// The keys that were visited, and then moved to a place that the walk has yet to reach.
-  private var movedAhead = Set<String>()
 
-  /// With `inKeyOrder`, it gives up the query's order, and so meets each record once however any writer moves it.
-  package init(_ query: Query, inKeyOrder: Bool = false) {
+  package init(_ query: Query) {
     self.query = query
     wanted = query.limit
-    needsKeyOrder = inKeyOrder
+    unlisted = query.order
   }
 
-  package var isAtEnd: Bool { wanted == 0 || passedCount == page.count && !hasMorePages }
+  /// Walks the same records in the order of their keys, and so meets each once, however any writer moves it in an index.
+  package init(inKeyOrder query: Query, with reader: QueryReader) throws {
+    self.init(try reader.withoutLimit(query).inKeyOrder)
+    wanted = query.limit
+  }
 
-  package var needsListing: Bool { passedCount == page.count && !isAtEnd }
+  package var isAtEnd: Bool { wanted == 0 || listed.isEmpty && unlisted == nil }
 
-  /// Lists the next page of keys.
-  package mutating func list(with reader: QueryReader) throws {
-    if needsKeyOrder { query = try reader.withoutLimit(query).inKeyOrder }
-    needsKeyOrder = false
-    pageStart = page.last ?? pageStart
-    var listing = query
-    listing.filters = []
-    listing.limit = query.filters.isEmpty && movedAhead.isEmpty ? min(wanted, Cursor.pageSize) : Cursor.pageSize
-    listing.order = query.order.page(after: pageStart ?? query.order.start, through: query.order.end ?? lastEntry)
-    if mayHaveMovedRecords, !query.order.isOneValue { try noteRecordsMoved(into: listing, with: reader) }
-    mayHaveMovedRecords = false
+  package var needsListing: Bool { listed.isEmpty && !isAtEnd }
 
-    page = try reader.listMatches(of: listing).map(\.entry)
-    passedCount = 0
-    hasMorePages = page.count == listing.limit
-    if page.count == Cursor.pageSize, listing.order.end == nil { lastEntry = try findLastEntry(with: reader) }
+  /// Lists the next page of keys, less those that `isSkipped` names.
+  package mutating func list(with reader: QueryReader, isSkipped: (String) -> Bool = { _ in false }) throws {
+    guard var listing = unlistedQuery else { return }
+    // A transaction remembers all that it reads anyway. So it lists all at once, and none of its changes can move a key.
+    let pageSize = reader.transaction == nil ? Cursor.pageSize : .max
+    listing.limit = query.filters.isEmpty ? min(wanted, pageSize) : pageSize
+    let page = try reader.listMatches(of: listing).map(\.entry)
+    listed = page.filter { !isSkipped($0.key) }[...]
+    unlisted = nil
+    guard page.count == listing.limit else { return }
+    // Records that keep arriving must not keep a long walk going, so it ends where the index ends now.
+    let end = try listing.order.end ?? (page.count == pageSize ? lastEntry(with: reader) : nil)
+    unlisted = query.order.page(after: page.last, through: end)
   }
 
   /// Loads the next few listed records, and does not pass them.
   package func read(with reader: QueryReader) throws -> Step {
-    let entries = Array(page[passedCount...].prefix(min(pace.count, query.filters.isEmpty ? wanted : .max)))
-    let items = try (reader.transaction ?? reader.state).readEach(entries.map(\.key))
+    let entries = Array(listed.prefix(pace.count))
+    let items = try reader.currentState.readEach(entries.map(\.key))
     var pace = pace
     pace.follow(items)
     let evaluations = try reader.evaluate(items, for: query)
     do {
-      try reader.checkClosures(of: query, gave: evaluations, for: items, listedAs: { entries[$0] }) {
+      try ClosureCheck(of: evaluations, for: items) { entries[$0] }.run(on: query, with: reader) {
         try reader.ownIndexes(of: query, repeatsTrials: false) ?? []
       }
     } catch is UnreliableIndex {
-      return Step(matches: [], data: [], keyCount: nil, pace: pace)
+      return Step(matches: [], data: [], outcome: .wronglyListed, pace: pace)
     }
-    let accepted = items.indices.filter { evaluations[$0]?.isAccepted == true && !movedAhead.contains(items[$0].key) }
-    let positions = accepted.prefix(wanted)
+    let accepted = items.indices.filter { evaluations[$0]?.acceptedMatch != nil }.prefix(wanted)
     return Step(
-      matches: positions.compactMap { evaluations[$0]?.match }, data: positions.map { items[$0].soundValue?.data },
-      keyCount: entries.count, pace: pace)
+      matches: accepted.compactMap { evaluations[$0]?.match }, data: accepted.map { items[$0].soundValue?.data },
+      outcome: .checked(keyCount: entries.count), pace: pace)
   }
 
   /// Passes all that a step covers.
   package mutating func advance(past step: Step) {
     pace = step.pace
-    wanted -= step.matches.count
-    guard let keyCount = step.keyCount else {
-      page.removeLast(page.count - passedCount)
-      hasMorePages = true
-      return
+    switch step.outcome {
+    case .checked(let keyCount): pass(keyCount: keyCount, matchCount: step.matches.count)
+    case .wronglyListed:
+      listed = []
+      unlisted = query.order.page(after: lastPassed ?? query.order.start, through: unlisted?.end ?? query.order.end)
     }
-    passedCount += keyCount
   }
 
   /// Passes only the first few matches of a step, since the store has changed and the rest have to be read again.
   package mutating func advance(pastFirst count: Int, of step: Step) {
-    mayHaveMovedRecords = true
     // A walk that writes once is likely to go on writing, which would waste what is read ahead.
     pace.shorten()
-    guard count > 0, let position = page[passedCount...].firstIndex(where: { $0.key == step.matches[count - 1].key })
-    else { return }
-    passedCount = position + 1
-    wanted -= count
+    guard let last = step.matches.prefix(count).last else { return }
+    pass(keyCount: listed.prefix { $0.key != last.key }.count + 1, matchCount: count)
   }
 
-  private mutating func noteRecordsMoved(into rest: Query, with reader: QueryReader) throws {
-    var visited = page.map(\.key)[...]
-    var pace = ReadPace(startingAt: 16)
-    while !visited.isEmpty {
-      let items = try (reader.transaction ?? reader.state).readEach(Array(visited.prefix(pace.count)))
-      visited.removeFirst(items.count)
-      pace.follow(items)
-      movedAhead.formUnion(try rest.evaluate(items) { _ in }.compactMap { $0?.match?.key })
+  /// Halves the next step.
+  package mutating func slowDown() { pace.halve() }
+
+  /// Those of some keys that the walk has yet to list. It decodes their values.
+  package func keysAhead(among keys: [String], with reader: QueryReader) throws -> [String] {
+    guard let rest = unlistedQuery, !query.order.isOneValue else { return [] }
+    var found: [String] = []
+    try reader.currentState.readInSteps(keys) { items in
+      found += try rest.evaluate(items) { _ in }.compactMap { $0?.match?.key }
     }
+    return found
   }
 
-  private func findLastEntry(with reader: QueryReader) throws -> IndexEntry? {
+  private var unlistedQuery: Query? {
+    guard let unlisted else { return nil }
+    var rest = query
+    rest.order = unlisted
+    rest.filters = []
+    return rest
+  }
+
+  private mutating func pass(keyCount: Int, matchCount: Int) {
+    lastPassed = listed.prefix(keyCount).last ?? lastPassed
+    listed = listed.dropFirst(keyCount)
+    wanted -= matchCount
+  }
+
+  private func lastEntry(with reader: QueryReader) throws -> IndexEntry? {
     var backwards = Query(prefix: query.prefix, decoder: query.decoder, selection: query.order.reversed)
     backwards.limit = 1
     return try reader.listMatches(of: backwards).first?.entry

@@ -2,30 +2,42 @@ import StoreSupport
 
 /// A place in the answer to a query, from which a later run of that query can go on.
 ///
-/// Its text has the query's signature, the key, a zero and the record's value in the index, in Base64.
+/// Its text is a record with a checksum, in the Base64 of URLs. It has the query's signature, the key and the indexed value.
 package struct QueryPosition: Sendable, CustomStringConvertible {
   private let entry: IndexEntry
   private let signature: UInt32
 
-  package init(of match: QueryMatch, signature: UInt32) {
-    entry = match.entry
+  package init(of match: QueryMatch, signature: UInt32) { self.init(entry: match.entry, signature: signature) }
+
+  private init(entry: IndexEntry, signature: UInt32) {
+    self.entry = entry
     self.signature = signature
   }
 
-  fileprivate init?(_ text: String) {
-    guard let bytes = Data(base64Encoded: text), let keyEnd = bytes.dropFirst(4).firstIndex(of: 0),
-      let key = String(validating: bytes[4..<keyEnd], as: UTF8.self), Key.problem(with: key) == nil
-    else { return nil }
-    signature = bytes.prefix(4).reduce(0) { $0 << 8 | UInt32($1) }
-    entry = IndexEntry(value: IndexKey(bytes: Array(bytes[(keyEnd + 1)...])), key: key)
+  /// Nil for any other text, such as a key.
+  package init?(_ text: String) {
+    let padding = String(repeating: "=", count: (4 - text.utf8.count % 4) % 4)
+    guard let record = Data(base64Encoded: text.replacing("-", with: "+").replacing("_", with: "/") + padding) else {
+      return nil
+    }
+    let position: QueryPosition? = RecordReader.read(record) { reader in
+      guard let signature = reader.number().flatMap(UInt32.init(exactly:)), let key = reader.bytes()?.string,
+        let value = reader.bytes(), Key.problem(with: key) == nil
+      else { return nil }
+      return QueryPosition(
+        entry: IndexEntry(value: IndexKey(content: ShortBytes(value)), key: key), signature: signature)
+    }
+    guard let position else { return nil }
+    self = position
   }
 
   package var description: String {
-    var bytes = Data([24, 16, 8, 0].map { UInt8(truncatingIfNeeded: signature >> $0) })
-    bytes.append(contentsOf: entry.key.utf8)
-    bytes.append(0)
-    bytes.append(contentsOf: entry.value.bytes)
-    return bytes.base64EncodedString()
+    var writer = RecordWriter()
+    writer.append(UInt64(signature))
+    ByteView.lending(entry.key) { writer.append(bytes: $0) }
+    writer.append(bytes: entry.value.content)
+    let text = writer.finish().base64EncodedString()
+    return text.replacing("+", with: "-").replacing("/", with: "_").replacing("=", with: "")
   }
 
   fileprivate func entry(in query: Query) -> IndexEntry? {
@@ -40,6 +52,8 @@ extension Query {
   package var signature: UInt32 {
     var writer = RecordWriter()
     ByteView.lending(prefix) { writer.append(bytes: $0) }
+    // A record with several values stands elsewhere in the other direction.
+    if order.mayListRecordTwice { writer.append(order.isDescending ? 1 : 0) }
     for selection in selections {
       ByteView.lending(selection.source?.definition.name ?? "") { writer.append(bytes: $0) }
       writer.append(UInt64(truncatingIfNeeded: selection.source?.definition.version ?? 0))
@@ -54,7 +68,8 @@ extension Query {
   package mutating func start(after position: String) throws {
     let remedy = "Pass the position of an entry that the same query has given."
     guard let parsed = QueryPosition(position) else {
-      throw ArchiveError(.invalidKey, "the text after which the query is to start is no position", remedy: remedy)
+      throw ArchiveError(
+        .invalidKey, "the text after which the query is to start is no position of a query", remedy: remedy)
     }
     guard let entry = parsed.entry(in: self) else {
       throw ArchiveError(.invalidKey, "the position is from another query", remedy: remedy)

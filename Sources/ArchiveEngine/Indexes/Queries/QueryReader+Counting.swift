@@ -2,7 +2,7 @@ import StoreSupport
 
 extension QueryReader {
   package func count(of query: Query) throws -> Int {
-    if query.isWholeCollection { return try (transaction ?? state).count(in: KeyScan(prefix: query.prefix)) }
+    if query.isWholeCollection { return try currentState.count(in: KeyScan(prefix: query.prefix)) }
     return try run(query.inAnyOrder, loadsValues: false) { run in
       var count = 0
       if let tally = try IndexTally(of: run), tally.hasOneEntryPerRecord {
@@ -36,9 +36,8 @@ extension QueryReader {
     }
   }
 
-  /// A query for the same records, whose limit has become the place of the last one. So it can be walked in any order.
-  ///
-  /// The limit must not be zero.
+  /// A query for the same records, whose limit has become the place of the last one. So it can be walked in any order. With a limit of
+  /// zero there is no such place, so the caller has to stop by itself.
   func withoutLimit(_ query: Query) throws -> Query {
     guard query.limit < .max else { return query }
     var unlimited = query
@@ -72,7 +71,7 @@ private struct IndexTally {
       let stored = run.stored, stored.unreached == nil, let index = stored.indexes[0],
       let hiddenKeys = try run.reader.hiddenKeys(inCollection: query.prefix)
     else { return nil }
-    let changedKeys = try run.reader.uncommittedEntries(for: query)?.indexes[0].valuesByKey.keys
+    let changedKeys = try run.reader.uncommittedEntries(for: query)?.entries[0].valuesByKey.keys
     let excludedKeys = changedKeys.map(hiddenKeys.union) ?? hiddenKeys
     let summaries = try Summary.stored(for: excludedKeys.sorted(), in: stored.state)
     guard summaries.allSatisfy({ $0 != nil }) else { return nil }

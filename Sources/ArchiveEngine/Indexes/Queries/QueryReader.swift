@@ -5,10 +5,10 @@ package final class QueryReader {
   /// What readers see, without a transaction's changes.
   let state: any StoreSnapshot
   let transaction: Transaction?
+  let engine: Engine
   let catchUp: IndexCatchUp
   /// It must belong to the one query that this reader is asked.
   package var cache: EvaluationCache?
-  private let engine: Engine
   private let didSkip: (any Error) -> Void
   private var uncommittedByIndex: [IndexDefinition: UncommittedEntries] = [:]
   private var uncommittedByCollection: [String: UncommittedEntries] = [:]
@@ -24,6 +24,9 @@ package final class QueryReader {
     self.catchUp = catchUp
     self.didSkip = didSkip
   }
+
+  /// With a transaction's changes.
+  var currentState: any StoreSnapshot { transaction ?? state }
 
   /// The matches with their models, in order.
   package func loadMatches(of query: Query) throws -> [QueryMatch] {
@@ -70,7 +73,7 @@ package final class QueryReader {
     guard let transaction, !transaction.changes.isEmpty else { return nil }
     let indexes = query.selections.map { uncommittedEntries(in: $0.source, prefix: query.prefix) }
     for index in indexes { try index.follow(transaction, didSkip: didSkip) }
-    return TransactionEntries(state: transaction, query: query, indexes: indexes)
+    return TransactionEntries(state: transaction, query: query, entries: indexes)
   }
 
   private func uncommittedEntries(in source: IndexSource?, prefix: String) -> UncommittedEntries {
@@ -116,31 +119,8 @@ package final class QueryReader {
     }
   }
 
-  /// Throws if a closure has given other values than its index has entered for the same bytes.
-  func checkClosures(
-    of query: Query, gave evaluations: [QueryEvaluation?], for items: [Cursor.Item],
-    listedAs entry: (Int) -> IndexEntry,
-    in indexes: () throws -> [StoredIndex?]
-  ) throws {
-    let doubtful = evaluations.indices.filter { position in
-      guard let hasValues = evaluations[position].map({ !$0.values.isEmpty }) else { return false }
-      return hasValues || evaluations[position]?.match?.entry.value != entry(position).value
-    }
-    guard !doubtful.isEmpty else { return }
-    for case (let selection, let index?) in try indexes().enumerated() {
-      let values = doubtful.map { evaluations[$0]?.values(inSelectionAt: selection) }
-      let disagrees = try lookingAside {
-        try IndexSample.agreements(of: values, for: doubtful.map { items[$0] }, with: index, in: $0) == nil
-      }
-      if disagrees == true, let source = query.selections[selection].source {
-        engine.indexes.roles.note(.different, for: source, in: index)
-      }
-      guard disagrees == false else { throw UnreliableIndex() }
-    }
-  }
-
   /// Runs a check whose reads are no part of the answer. Nil if the store has lost the state, as the next read will find.
-  private func lookingAside<Result>(_ check: (any StoreSnapshot) throws -> Result) throws -> Result? {
+  func lookingAside<Result>(_ check: (any StoreSnapshot) throws -> Result) throws -> Result? {
     do {
       return try check(state.unrecorded)
     } catch let error where error is StaleRead || (error as? ArchiveError)?.kind == .conflict {

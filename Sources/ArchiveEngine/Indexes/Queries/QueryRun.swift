@@ -29,43 +29,57 @@ struct QueryRun {
 
   /// Passes on those that the stored entries give, in order and up to the limit.
   func visitStoredMatches(_ visit: Visit) throws {
-    if let stored { try visitMatches(in: stored, checking: stored.indexes, visit) }
+    if let stored { try visitMatches(in: stored, visit) }
   }
 
   /// Passes on the rest, in no order. They can be more than the limit.
   func visitOtherMatches(_ visit: Visit) throws {
     if let unreached = stored == nil ? KeyScan(prefix: query.prefix) : stored?.unreached {
-      var cursor = Cursor(unreached)
-      while let items = try cursor.nextScanned(in: reader.state) { try examine(items, visit) }
+      try examineValues(in: unreached, visit)
     }
-    var waiting = (stored?.waitingKeys.sorted() ?? [])[...]
-    var pace = ReadPace(startingAt: 16)
-    while !waiting.isEmpty {
-      let items = try reader.state.readEach(Array(waiting.prefix(pace.count)))
-      waiting.removeFirst(items.count)
-      pace.follow(items)
-      guard try examine(items, visit), let stored else { continue }
+    if let stored { try examineWaitingValues(of: stored, visit) }
+    if let own = try reader.uncommittedEntries(for: query) { try visitMatches(in: own, visit) }
+  }
+
+  private func examineValues(in unreached: KeyScan, _ visit: Visit) throws {
+    // Where the matches stand in the order of their keys, a page needs only the values from its start to its end.
+    let isInKeyOrder = query.order.isOneValue
+    let start = isInKeyOrder ? query.order.start?.key : nil
+    var scan = KeyScan(prefix: query.prefix, after: start, descending: isInKeyOrder && query.order.isDescending)
+    if scan.lowerBound.lexicographicallyPrecedes(unreached.lowerBound) { scan.lowerBound = unreached.lowerBound }
+    var wanted = isInKeyOrder ? query.limit : .max
+    var cursor = Cursor(scan)
+    while wanted > 0, !scan.isEmpty, let items = try cursor.nextScanned(in: reader.state) {
+      let matches = matches(among: try evaluateUnchanged(items))
+      wanted -= matches.count
+      try visit(matches)
+    }
+  }
+
+  private func examineWaitingValues(of stored: StoredEntries, _ visit: Visit) throws {
+    try reader.state.readInSteps(stored.waitingKeys.sorted()) { items in
+      let evaluations = try evaluateUnchanged(items)
+      try visit(matches(among: evaluations))
+      guard !evaluations.isEmpty else { return }
       // This program may be able to decode what an earlier one could not.
       for (selection, index) in zip(query.selections, stored.indexes) where index?.hasUndecodable == true {
         try selection.source.map(reader.catchUp.noteLag)
       }
     }
-    if let own = try reader.uncommittedEntries(for: query) { try visitMatches(in: own, checking: [], visit) }
   }
 
-  /// Passes on the matches among some values that have no entries. Returns whether any could be decoded.
-  @discardableResult
-  private func examine(_ items: [Cursor.Item], _ visit: Visit) throws -> Bool {
+  /// Leaves out the values that a transaction has replaced, and those that cannot be decoded.
+  private func evaluateUnchanged(_ items: [Cursor.Item]) throws -> [QueryEvaluation] {
     try StoreCall.checkCancellation()
     let unchanged = items.filter { reader.transaction?.isChanged($0.key) != true }
-    let evaluations = try reader.evaluate(unchanged, for: query).compactMap(\.self)
-    var matches = evaluations.filter(\.isAccepted).compactMap(\.match)
-    if !loadsValues { matches = matches.map(\.withoutValue) }
-    try visit(matches)
-    return !evaluations.isEmpty
+    return try reader.evaluate(unchanged, for: query).compactMap(\.self)
   }
 
-  private func visitMatches(in source: any EntrySource, checking indexes: [StoredIndex?], _ visit: Visit) throws {
+  private func matches(among evaluations: [QueryEvaluation]) -> [QueryMatch] {
+    evaluations.compactMap { loadsValues ? $0.acceptedMatch : $0.acceptedMatch?.withoutValue }
+  }
+
+  private func visitMatches(in source: any EntrySource, _ visit: Visit) throws {
     var intersection = Intersection(of: query, in: source)
     var wanted = query.limit
     // The entry at which a page starts is listed too.
@@ -78,7 +92,7 @@ struct QueryRun {
       while wanted > 0, !candidates.isEmpty {
         let group = Array(candidates.prefix(min(wanted, pace.count)))
         candidates = candidates.dropFirst(group.count)
-        let matches = try confirm(group, in: source, checking: indexes, pace: &pace)
+        let matches = try confirm(group, in: source, pace: &pace)
         wanted -= matches.count
         try visit(matches)
       }
@@ -97,26 +111,19 @@ struct QueryRun {
 
   /// Those of some candidates that are visible and pass the filters.
   private func confirm(
-    _ candidates: [QueryMatch], in source: any EntrySource, checking indexes: [StoredIndex?], pace: inout ReadPace
+    _ candidates: [QueryMatch], in source: any EntrySource, pace: inout ReadPace
   ) throws -> [QueryMatch] {
-    let decodes = loadsValues || !query.filters.isEmpty
-    if !decodes {
-      // A transaction has no entries for its hidden values.
-      guard source is StoredEntries else { return candidates }
-      if let hidden = try reader.hiddenKeys(inCollection: query.prefix) {
-        return hidden.isEmpty ? candidates : candidates.filter { !hidden.contains($0.key) }
-      }
-      return try candidates.filter { try source.state.contains($0.key) }
-    }
+    guard loadsValues || !query.filters.isEmpty else { return try source.visible(among: candidates) }
     let items = try source.state.readEach(Array(count: candidates.count) { candidates[$0].key })
     pace.follow(items)
     let evaluations = try reader.evaluate(items, for: query)
-    try reader.checkClosures(of: query, gave: evaluations, for: items, listedAs: { candidates[$0].entry }) { indexes }
+    try ClosureCheck(of: evaluations, for: items) { candidates[$0].entry }.run(on: query, with: reader) {
+      source.indexes
+    }
     var matches: [QueryMatch] = []
     matches.reserveCapacity(candidates.count)
     for position in candidates.indices {
-      guard let match = evaluations[position]?.match, match.model != nil,
-        match.entry.value == candidates[position].entry.value
+      guard let match = evaluations[position]?.acceptedMatch, match.entry.value == candidates[position].entry.value
       else { continue }
       matches.append(loadsValues ? match : match.withoutValue)
     }

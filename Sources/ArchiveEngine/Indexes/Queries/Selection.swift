@@ -60,6 +60,16 @@ package final class Selection: Sendable {
     )
   }
 
+  /// The records that are in both. Nil unless ranges can say that: both are of one index, which has one value for each record.
+  func narrowed(to other: Selection) -> Selection? {
+    guard let source, source.identity == other.source?.identity, !source.isMultiValued, !isPage, !other.isPage,
+      min(ranges.count, other.ranges.count) <= 1
+    else { return nil }
+    return Selection(
+      source: source, ranges: ranges.flatMap { other.ranges.compactMap($0.overlap) },
+      hasFixedRanges: hasFixedRanges && other.hasFixedRanges, isDescending: isDescending)
+  }
+
   var mayListRecordTwice: Bool { !isOneValue && source?.isMultiValued == true }
 
   var isWholeCollection: Bool { source == nil && !isPage }

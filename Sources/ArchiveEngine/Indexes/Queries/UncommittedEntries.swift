@@ -46,3 +46,27 @@ final class UncommittedEntries {
     return try source.values(of: [item], didSkip: didSkip)[0] ?? []
   }
 }
+
+/// The entries of the values that a transaction has saved.
+struct TransactionEntries: EntrySource {
+  let state: any StoreSnapshot
+  let query: Query
+  /// One for each selection.
+  let entries: [UncommittedEntries]
+
+  var indexes: [StoredIndex?] { [] }
+
+  func cursor(overSelectionAt position: Int) -> EntryCursor {
+    let index = entries[position]
+    return EntryCursor(query.selections[position], laidOutAs: index.layout, prefix: query.prefix, in: index.records)
+  }
+
+  func removeLacking(from entries: inout [IndexEntry]) {}
+
+  func matches(forKeys keys: [String]) -> [QueryMatch?] {
+    keys.map { key in query.match(key) { entries[$0].valuesByKey[key] ?? [] } }
+  }
+
+  /// A transaction makes no entries for a value that is hidden at once.
+  func visible(among matches: [QueryMatch]) -> [QueryMatch] { matches }
+}

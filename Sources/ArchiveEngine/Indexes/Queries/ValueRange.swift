@@ -39,6 +39,15 @@ package struct ValueRange: Sendable {
     isOneValue = lower == last
   }
 
+  /// Nil if the two have no value in common.
+  func overlap(with other: ValueRange) -> ValueRange? {
+    if isOneValue { return other.contains(lower) ? self : nil }
+    if other.isOneValue { return other.overlap(with: self) }
+    let start = lower.precedes(other.lower) ? other.lower : lower
+    let end = upper.precedes(other.upper) ? upper : other.upper
+    return start.precedes(end) ? ValueRange(from: start, upTo: end) : nil
+  }
+
   @inline(__always)
   func contains(_ value: IndexKey) -> Bool { !value.precedes(lower) && value.precedes(upper) }
 }

@@ -8,6 +8,27 @@ import Testing
   init(number: Int) { self.number = number }
 }
 
+/// In it, a write lock lasts until it is released.
+private struct EndlessLeases: Environment {
+  private let system = SystemEnvironment()
+
+  var date: Date { system.date }
+  var uptime: Duration { system.uptime }
+
+  func random() -> Double { system.random() }
+  func sleep(for duration: Duration) { system.sleep(for: duration) }
+  func startThread(_ body: @escaping @Sendable () -> Void) throws { try system.startThread(body) }
+  func makeDoorbell() throws -> any Doorbell { try system.makeDoorbell() }
+
+  func wait<State, Result>(
+    on monitor: Monitor<State>, upTo limit: Duration?, until isReady: (State) -> Bool,
+    then body: (inout State) -> Result
+  ) -> Result {
+    let isLease = String(reflecting: State.self).contains("WriteLock")
+    return system.wait(on: monitor, upTo: isLease ? nil : limit, until: isReady, then: body)
+  }
+}
+
 @Suite(.timeLimit(.minutes(10))) struct CallerTests {
   @MainActor @Test func asyncCallsDecodeForIndexesOnTheirCaller() async throws {
     let plain = try Archives(url: Scratch().url("lmdb")).collection("pages", of: Page.self)
@@ -20,6 +41,29 @@ import Testing
     try await pages.save(Page(number: 4), forKey: "4")
     #expect(try await pages.entries(where: byNumber, in: 3...).map(\.value.number) == [3, 4])
     #expect(try await pages.rewrite() == 0)
+  }
+
+  @MainActor @Test func aCallThatWaitsForItsActorKeepsThatActorsWritesOutOnlyBriefly() async throws {
+    let archives = try Archives(
+      configuration: StoreConfiguration(url: "memory:"), backends: .standard, runtime: Runtime(EndlessLeases()))
+    let numbers = archives.collection("n", of: Int.self)
+    @Sendable func save(_ number: Int) throws { try numbers.save(number, forKey: "hot") }
+    try save(0)
+    var runCount = 0
+    var blockedSave: Task<Void, any Error>?
+    try await numbers.query().updateAll { number in
+      runCount += 1
+      number += 1
+      // After three lost races the call takes the write lock, and then needs the actor that this task blocks.
+      if runCount <= 3 { try save(runCount * 10) }
+      guard runCount == 3 else { return }
+      blockedSave = Task {
+        usleep(100_000)
+        try save(100)
+      }
+    }
+    try await blockedSave?.value
+    #expect(try await numbers.load(forKey: "hot") ?? 0 >= 100)
   }
 
   @MainActor @Test func closingFromTheCallersActorEndsAQueryThatNeedsIt() async throws {

@@ -76,6 +76,37 @@ import Testing
     #expect(Double(history.states.count) <= 3 + duration / .milliseconds(16))
   }
 
+  @Test func pausesGrowDuringABurstAndAreShortAgainAfterIt() {
+    var throttle = UpdateThrottle()
+    var now = Duration.seconds(10)
+    let pauses = [0, 0, 0, 0, 0, 0, 1000].map { gap in
+      now += .milliseconds(gap)
+      let pause = throttle.pause(afterUpdateFrom: now, to: now)
+      now += pause
+      return pause
+    }
+    #expect(pauses == [16, 32, 64, 128, 256, 256, 16].map(Duration.milliseconds))
+  }
+
+  @Test func aFilterDecodesOnlyTheRecordThatHasChanged() async throws {
+    let store = try CountedArticles(count: 100)
+    let list = ObservedQuery(store.news.filter { $0.day > 97 })
+    try await wait { list.isLoaded }
+    _ = try store.takeDecodeCount()
+    try await store.articles.save(Article(feed: "news", day: 200), forKey: "00002")
+    try await wait { list.entries.map(\.value.day) == [200, 98] }
+    #expect(try store.takeDecodeCount() == 1)
+  }
+
+  @Test(arguments: [false, true])
+  func aClosedStoreIsShownAsAnError(isLoaded: Bool) async throws {
+    let store = try CountedArticles(count: 4)
+    let list = ObservedQuery(store.news)
+    try await isLoaded ? wait { list.isLoaded } : Task.yield()
+    try await store.archives.shutdown()
+    try await wait { (list.error as? ArchiveError)?.kind == .closed }
+  }
+
   @Test func anEarlierQuerysResultNeverArrivesLate() async throws {
     let intercepted = InterceptedStore()
     let store = try CountedArticles(count: 100, in: Archives(store: intercepted))

@@ -88,6 +88,18 @@ private enum Earlier {
     #expect(try numbers.entries(by: index).count == 5)
   }
 
+  @Test func aBatchTriesAnIndexOnceHoweverOftenItsCollectionIsMade() throws {
+    let store = InterceptedStore()
+    let archives = Archives(store: store)
+    let reads = Monitor(0)
+    store.beforeEachRead { _ in reads.withLock { $0 += 1 } }
+    var numbers: ArchiveCollection<Int> { archives.collection("n", of: Int.self).indexed(by: byValue) }
+    try archives.batch { for number in 0..<300 { try $0.save(number, forKey: "\(number)", in: numbers) } }
+    // Each attempt of the commit reads each key's summary at most once.
+    #expect(reads.withLock { $0 } < 400)
+    #expect(try numbers.query(byValue).count() == 300)
+  }
+
   @Test func lookupsInATransactionReadNoMoreAsItsWritesGrow() throws {
     let store = InterceptedStore()
     let archives = Archives(store: store)

@@ -40,7 +40,9 @@ private struct Code: Hashable, IndexValue {
       return reads.withLock { $0 }
     }
     let lastDays = store.articles.query(store.byDay, in: 2990...)
-    #expect(try cost(of: store.articles.query(store.byDay).and(lastDays).limit(50), giving: 10) < 300)
+    #expect(try cost(of: store.articles.query(store.byFeed).and(lastDays).limit(50), giving: 10) < 300)
+    let lateDays = store.articles.query(store.byDay, in: 1000...)
+    #expect(try cost(of: store.articles.query(store.byDay).and(lateDays).limit(50), giving: 50) < 10)
 
     let page = store.articles.query(store.byDay).and(store.unread).limit(20)
     let latePage = page.after(try page.limit(1400).entries().last?.position)
@@ -96,6 +98,36 @@ private struct Code: Hashable, IndexValue {
     for text in ["", "00001", "AAAA", "AAAAAAA=", "not a position"] {
       #expect(failure { try store.news.after(text).keys() }?.kind == .invalidKey)
     }
+  }
+
+  @Test func aListingByKeyRefusesAQuerysPosition() throws {
+    let store = try CountedArticles(count: 4)
+    let position = try #require(try store.articles.query().entries().first?.position)
+    #expect(position.addingPercentEncoding(withAllowedCharacters: .alphanumerics.union(["-", "_"])) == position)
+    #expect(failure { try store.articles.entries(after: position) }?.message == "the position is from a query")
+    #expect(failure { try store.articles.query().after(String(position.dropLast())).keys() }?.kind == .invalidKey)
+  }
+
+  @Test func aPositionAmongSeveralValuesHoldsForOneDirection() throws {
+    let posts = try Archives(url: "memory:").collection("posts", of: [String].self)
+    for (key, tags) in [("1", ["a", "z"]), ("2", ["b"]), ("3", ["c"])] { try posts.save(tags, forKey: key) }
+    let tagged = posts.query(ArchiveIndex<[String], String>("tag", values: { $0 }))
+    #expect(try tagged.keys() == ["1", "2", "3"] && tagged.reversed().keys() == ["1", "3", "2"])
+    #expect(failure { try tagged.reversed().after(tagged.entries().last?.position).keys() }?.kind == .invalidKey)
+  }
+
+  @Test func noBytesMakeAnIndexValueTrap() {
+    var random = SeededGenerator(seed: 1)
+    var textCount = 0
+    for _ in 0..<20_000 {
+      let key = IndexKey(
+        bytes: (0..<random.below(12)).map { _ in random.pick([0, 0, 1, 1, 1, 2, 3, 0x31, 0xCE, 0xFF]) })
+      _ = (Decimal(indexKey: key), Int8(indexKey: key), Float(indexKey: key), IndexPair<Bool, String>(indexKey: key))
+      guard let text = String(indexKey: key) else { continue }
+      textCount += 1
+      #expect(text.indexKey == key)
+    }
+    #expect(textCount > 100)
   }
 
   @Test func aPositionLeadsBackAndOutlastsItsRecordAndAMovedBound() throws {

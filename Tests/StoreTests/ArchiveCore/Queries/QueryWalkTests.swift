@@ -10,24 +10,24 @@ import Testing
   private static let manyCount = 10_300
   private let byValue = ArchiveIndex<Int, Int>("value") { $0 }
 
-  private func manyNumbers() throws -> ArchiveCollection<Int> {
+  private func manyNumbers() throws -> (archives: Archives, numbers: ArchiveCollection<Int>) {
     let archives = try Archives(url: Scratch().url("lmdb", options: "durability=relaxed"))
     let numbers = archives.collection("n", of: Int.self).indexed(by: byValue)
     try archives.batch { for number in 0..<Self.manyCount { try $0.save(number, forKey: "\(number)", in: numbers) } }
-    return numbers
+    return (archives, numbers)
   }
 
   @Test func anUpdateThatMovesRecordsAheadVisitsEachOnce() throws {
-    let numbers = try manyNumbers()
+    let numbers = try manyNumbers().numbers
     var reports: [Int] = []
-    let count = try numbers.query(byValue, in: 0...).updateAll(progress: { reports.append($0) }) { $0 += 200 }
+    let count = try numbers.query(byValue, in: 0...).updateAll({ $0 += 200 }, progress: { reports.append($0) })
     #expect(count == Self.manyCount && reports.last == count)
     #expect(zip([0] + reports, reports).allSatisfy { (1...1000).contains($1 - $0) })
     #expect(try numbers.entries().allSatisfy { Int($0.key) == $0.value - 200 })
   }
 
   @Test func forEachVisitsOnceWhatItsBodyMovesOrAdds() throws {
-    let numbers = try manyNumbers()
+    let numbers = try manyNumbers().numbers
     var visited: [Int] = []
     try numbers.query(byValue).forEach { key, number in
       visited.append(number)
@@ -37,6 +37,43 @@ import Testing
       try numbers.remove(forKey: "\(number + 1)")
     }
     #expect(visited == (0..<Self.manyCount).filter { $0 % 500 != 1 })
+  }
+
+  @Test func aTransactionVisitsEachRecordOnceWhateverItMoves() throws {
+    let (archives, numbers) = try manyNumbers()
+    let visited = try archives.transaction { transaction in
+      var keys: [String] = []
+      try transaction.forEach(numbers.query(byValue)) { key, _ in
+        keys.append(key)
+        guard key == "100" else { return }
+        for (other, number) in [("5", 10_250), ("10100", -1), ("10101", 99_999)] {
+          try transaction.save(number, forKey: other, in: numbers)
+        }
+      }
+      return keys
+    }
+    #expect(visited == (0..<Self.manyCount).map(String.init))
+  }
+
+  @Test func aPredicateIsNeverTakenForProgress() async throws {
+    let numbers = try Archives(url: "memory:").collection("n", of: Int.self)
+    for number in 0..<9 { try await numbers.save(number, forKey: "\(number)") }
+    func removeBlocking() throws -> Int { try numbers.query().removeAll { $0 > 6 } }
+    #expect(try removeBlocking() == 2)
+    #expect(try await numbers.query().removeAll { $0 < 3 } == 3)
+  }
+
+  @Test func anotherVersionsIndexIsScannedOnlyAsFarAsAPageNeeds() throws {
+    let (archives, numbers) = try manyNumbers()
+    try numbers.buildIndex(ArchiveIndex<Int, Bool>("even", version: 2) { $0.isMultiple(of: 2) })
+    let calls = Monitor(0)
+    let earlier = ArchiveIndex<Int, Bool>("even") { number in
+      calls.withLock { $0 += 1 }
+      return number.isMultiple(of: 2)
+    }
+    let page = numbers.query(earlier, equals: true).reversed().limit(2)
+    #expect(try archives.snapshot { try $0.keys(page.after($0.entries(page).last?.position)) } == ["9994", "9992"])
+    #expect(calls.withLock { $0 } < Self.manyCount / 4)
   }
 
   @Test func aRecordThatAnotherWriterChangesIsCheckedAgain() throws {
@@ -83,9 +120,11 @@ import Testing
     let store = try CountedArticles(count: 400)
     var done = 0
     #expect(throws: Stop.self) {
-      try store.unread.updateAll(progress: { done = $0 }) { article in
+      try store.unread.updateAll { article in
         guard article.day < 300 else { throw Stop() }
         article.isUnread = false
+      } progress: {
+        done = $0
       }
     }
     #expect(try done > 0 && store.unread.count() == 200 - done)
@@ -95,10 +134,10 @@ import Testing
     let store = try CountedArticles(count: 400)
     let done = Monitor(0)
     let task = Task {
-      try await store.unread.removeAll { count in
+      try await store.unread.removeAll(progress: { count in
         done.withLock { $0 = count }
         withUnsafeCurrentTask { $0?.cancel() }
-      }
+      })
     }
     await #expect(throws: CancellationError.self) { try await task.value }
     let removedCount = done.withLock { $0 }

@@ -1,0 +1,87 @@
+/// The entries that the store has for a query, and the keys that they lack.
+final class StoredEntries: EntrySource {
+  /// What readers see, without a transaction's changes.
+  let state: any StoreSnapshot
+  let indexes: [StoredIndex?]
+  /// The keys that some build has not reached.
+  private(set) var unreached: KeyScan?
+  /// The other keys that some index has marked, or could not decode.
+  private(set) var waitingKeys = Set<String>()
+  /// For each selection but the first, the names of its entries. Nil unless those alone decide what matches.
+  private let lookups: [IndexEntries.NamesOfValue]?
+  private let query: Query
+  private let reader: QueryReader
+
+  init(for query: Query, in indexes: [StoredIndex?], of reader: QueryReader) throws {
+    self.query = query
+    self.indexes = indexes
+    self.reader = reader
+    state = reader.state
+    lookups = Self.lookups(for: query, in: indexes)
+    for case let index? in indexes {
+      waitingKeys.formUnion(try index.markedKeys(in: state) + index.undecodableKeys(in: state))
+      guard let rest = try index.unreached(in: state) else { continue }
+      if unreached?.lowerBound.lexicographicallyPrecedes(rest.lowerBound) != true { unreached = rest }
+    }
+    if let unreached { waitingKeys = waitingKeys.filter { !unreached.contains($0) } }
+  }
+
+  private static func lookups(for query: Query, in indexes: [StoredIndex?]) -> [IndexEntries.NamesOfValue]? {
+    guard !query.order.mayListRecordTwice, !query.isGrouped else { return nil }
+    var lookups: [IndexEntries.NamesOfValue] = []
+    for (selection, index) in zip(query.selections, indexes).dropFirst() {
+      guard let index, !index.definition.isUnique, selection.isOneValue, !selection.isPage else { return nil }
+      lookups.append(IndexEntries(of: index).names(of: selection.ranges[0].lower))
+    }
+    return lookups
+  }
+
+  func cursor(overSelectionAt position: Int) -> EntryCursor {
+    EntryCursor(
+      query.selections[position], laidOutAs: indexes[position].map(IndexEntries.init), prefix: query.prefix, in: state,
+      changedBy: reader.transaction)
+  }
+
+  func removeLacking(from entries: inout [IndexEntry]) {
+    if let unreached { entries.removeAll { unreached.contains($0.key) } }
+    if !waitingKeys.isEmpty { entries.removeAll { waitingKeys.contains($0.key) } }
+  }
+
+  /// Where each other selection is one value, a record is in it if its entry exists. That is quicker to read than a summary.
+  func matches(among entries: [IndexEntry]) throws -> [QueryMatch] {
+    guard let lookups else { return try matchesByKey(among: entries) }
+    var positions = Array(entries.indices)
+    for names in lookups {
+      let found = try state.readEach(positions.map { names[entries[$0].key] })
+      positions = found.indices.filter { found[$0].isPresent }.map { positions[$0] }
+    }
+    return positions.map { QueryMatch(entry: entries[$0]) }
+  }
+
+  func visible(among matches: [QueryMatch]) throws -> [QueryMatch] {
+    guard let hidden = try reader.hiddenKeys(inCollection: query.prefix) else {
+      return try matches.filter { try state.contains($0.key) }
+    }
+    return hidden.isEmpty ? matches : matches.filter { !hidden.contains($0.key) }
+  }
+
+  /// A key's summary has its values in all indexes, so one small read intersects any number of them.
+  func matches(forKeys keys: [String]) throws -> [QueryMatch?] {
+    let summaries = try Summary.stored(for: keys, in: state)
+    let identifiers = indexes.map { $0?.id }
+    var unknown: [Int] = []
+    var matches: [QueryMatch?] = keys.indices.map { position in
+      query.match(keys[position]) { selection in
+        guard let id = identifiers[selection] else { return IndexKeys(only: Selection.valueInKeyOrder) }
+        let values = summaries[position]?[indexID: id]
+        if values == nil { unknown.append(position) }
+        return values ?? []
+      }
+    }
+    // A summary that is damaged or lost harms only its own record, whose value then has to answer.
+    for position in unknown {
+      matches[position] = try reader.evaluate(state.readEach([keys[position]]), for: query)[0]?.match
+    }
+    return matches
+  }
+}
