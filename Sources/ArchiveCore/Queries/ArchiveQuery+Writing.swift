@@ -6,8 +6,36 @@ extension ArchiveQuery {
   @discardableResult
   public func updateAll(_ transform: @escaping (inout Value) throws -> Void, progress: (Int) throws -> Void = { _ in })
     throws -> Int
-  { try BulkChange(self, change: updating(with: transform)).run(progress: progress) }
+  { try updating(with: transform).run(progress: progress) }
 
+  /// Removes the records, in short commits while other writers go on. Returns how many it has removed.
+  ///
+  /// A record that another writer changes meanwhile is checked again. `progress` gets the number done after each commit.
+  /// If it throws, the earlier commits stay.
+  @discardableResult
+  public func removeAll(progress: (Int) throws -> Void = { _ in }) throws -> Int {
+    try removing.run(progress: progress)
+  }
+
+  /// Short for `filter(isRemoved).removeAll()`. With it, a trailing predicate is never taken for `progress`.
+  @discardableResult
+  public func removeAll(where isRemoved: @escaping @Sendable (Value) -> Bool) throws -> Int {
+    try filter(isRemoved).removeAll()
+  }
+
+  private var removing: BulkChange<Value> { BulkChange(self) { Change(key: $0.key, data: nil) } }
+
+  private func updating(with transform: @escaping (inout Value) throws -> Void) -> BulkChange<Value> {
+    BulkChange(self) { match in
+      guard var value = Decoded<Value>.value(in: match.model) else { return nil }
+      try transform(&value)
+      return try collection.archives.change(to: value, forKey: match.key, indexes: collection.indexes, deadline: .kept)
+    }
+  }
+}
+
+// An extension of its own, since the linter takes the blocking and the `async` form of a call for ambiguous.
+extension ArchiveQuery {
   /// Changes each record once, in short commits while other writers go on. Deadlines stay. Returns how many it has visited.
   ///
   /// A record that another writer changes meanwhile is checked again. `transform` then runs again for it, so it should
@@ -16,18 +44,7 @@ extension ArchiveQuery {
   @discardableResult
   public nonisolated(nonsending) func updateAll(
     _ transform: @escaping (inout Value) throws -> Void, progress: (Int) throws -> Void = { _ in }
-  ) async throws -> Int {
-    try await BulkChange(self, change: updating(with: transform)).runAwaiting(progress: progress)
-  }
-
-  /// Removes the records, in short commits while other writers go on. Returns how many it has removed.
-  ///
-  /// A record that another writer changes meanwhile is checked again. `progress` gets the number done after each commit.
-  /// If it throws, the earlier commits stay.
-  @discardableResult
-  public func removeAll(progress: (Int) throws -> Void = { _ in }) throws -> Int {
-    try BulkChange(self) { Change(key: $0.key, data: nil) }.run(progress: progress)
-  }
+  ) async throws -> Int { try await updating(with: transform).runAwaiting(progress: progress) }
 
   /// Removes the records, in short commits while other writers go on. Returns how many it has removed.
   ///
@@ -35,15 +52,7 @@ extension ArchiveQuery {
   /// If it throws, or the task is cancelled, the earlier commits stay.
   @discardableResult
   public nonisolated(nonsending) func removeAll(progress: (Int) throws -> Void = { _ in }) async throws -> Int {
-    try await BulkChange(self) { Change(key: $0.key, data: nil) }.runAwaiting(progress: progress)
-  }
-
-  // Without these two, a predicate would pass for `progress`, and all records would go.
-
-  /// Short for `filter(isRemoved).removeAll()`.
-  @discardableResult
-  public func removeAll(where isRemoved: @escaping @Sendable (Value) -> Bool) throws -> Int {
-    try filter(isRemoved).removeAll()
+    try await removing.runAwaiting(progress: progress)
   }
 
   /// Short for `filter(isRemoved).removeAll()`.
@@ -52,13 +61,5 @@ extension ArchiveQuery {
     -> Int
   {
     try await filter(isRemoved).removeAll()
-  }
-
-  private func updating(with transform: @escaping (inout Value) throws -> Void) -> (QueryMatch) throws -> Change? {
-    { match in
-      guard var value = Decoded<Value>.value(in: match.model) else { return nil }
-      try transform(&value)
-      return try collection.archives.change(to: value, forKey: match.key, indexes: collection.indexes, deadline: .kept)
-    }
   }
 }
