@@ -19,7 +19,7 @@ extension ArchiveQuery {
 
   /// Short for `filter(isRemoved).removeAll()`. With it, a trailing predicate is never taken for `progress`.
   @discardableResult
-  public func removeAll(where isRemoved: @escaping @Sendable (Value) -> Bool) throws -> Int {
+  public func removeAll(where isRemoved: @escaping @Sendable (Value) throws -> Bool) throws -> Int {
     try filter(isRemoved).removeAll()
   }
 
@@ -57,7 +57,8 @@ extension ArchiveQuery {
 
   /// Short for `filter(isRemoved).removeAll()`.
   @discardableResult
-  public nonisolated(nonsending) func removeAll(where isRemoved: @escaping @Sendable (Value) -> Bool) async throws
+  public nonisolated(nonsending) func removeAll(where isRemoved: @escaping @Sendable (Value) throws -> Bool)
+    async throws
     -> Int
   {
     try await filter(isRemoved).removeAll()

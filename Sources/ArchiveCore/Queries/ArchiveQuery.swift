@@ -38,8 +38,8 @@ public struct ArchiveQuery<Value>: Sendable {
   }
 
   /// The records for which a closure is true. Each record that the indexes leave has to be decoded for it.
-  public func filter(_ isIncluded: @escaping @Sendable (Value) -> Bool) -> ArchiveQuery {
-    changing { $0.query.add { model in Decoded.value(in: model).map(isIncluded) == true } }
+  public func filter(_ isIncluded: @escaping @Sendable (Value) throws -> Bool) -> ArchiveQuery {
+    changing { $0.query.add { model in try Decoded.value(in: model).map(isIncluded) == true } }
   }
 
   /// The same records in the opposite order. One with several values in the index then stands at the highest.

@@ -24,7 +24,7 @@ extension ArchiveSnapshot {
   /// Visits each record of a query once and in order, a few at a time. In a transaction, `body` may change them.
   public func forEach<Value>(_ query: ArchiveQuery<Value>, _ body: ((key: String, value: Value)) throws -> Void) throws
   {
-    var walk = try withReader(for: query) { _ in try QueryWalk(query) }
+    var walk = try withReader(for: query) { _ in try QueryWalk(query, isInTransaction: self is ArchiveTransaction) }
     while !walk.isAtEnd {
       let changeCountBefore = changeCount
       walk.begin(try withReader(for: query, walk.nextStep)) { self.changeCount != changeCountBefore }

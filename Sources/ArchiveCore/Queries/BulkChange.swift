@@ -7,6 +7,9 @@ final class BulkChange<Value>: @unchecked Sendable {
   /// Nil before the first step.
   private var cursor: QueryCursor?
   private var doneCount = 0
+  /// What is not committed yet. After a conflict, only the records that have changed are decoded and transformed again.
+  private var pending: [String: (match: QueryMatch, change: Change?)] = [:]
+  private let evaluations = EvaluationCache()
 
   init(_ query: ArchiveQuery<Value>, change: @escaping (QueryMatch) throws -> Change?) {
     self.query = query
@@ -45,6 +48,7 @@ final class BulkChange<Value>: @unchecked Sendable {
 
   /// The listing is no part of a transaction, so that other writers' new records are no conflict.
   private func listNextKeys() throws {
+    pending = [:]
     cursor = try query.call { [query, cursor] reader in
       var listing = try cursor ?? QueryCursor(inKeyOrder: query.checked(), with: reader)
       if listing.needsListing { try listing.list(with: reader) }
@@ -55,9 +59,6 @@ final class BulkChange<Value>: @unchecked Sendable {
   private func commitNextRecords(of start: QueryCursor) throws -> Bool {
     var cursor = start
     var isRetry = false
-    // After a conflict, only the records that have changed are decoded and transformed again.
-    let evaluations = EvaluationCache()
-    var changesByMatch: [ObjectIdentifier: (match: QueryMatch, change: Change?)] = [:]
     let step = try query.collection.archives.runTransaction { transaction in
       // Fewer records meet fewer other writers.
       if isRetry { cursor.slowDown() }
@@ -66,18 +67,20 @@ final class BulkChange<Value>: @unchecked Sendable {
         reader.cache = evaluations
         return try cursor.read(with: reader)
       }
-      let unknown = step.matches.filter { changesByMatch[ObjectIdentifier($0)] == nil }
+      let unknown = step.matches.filter { pending[$0.key]?.match !== $0 }
       if !unknown.isEmpty {
-        try Caller.run { [change] in
-          for match in unknown { changesByMatch[ObjectIdentifier(match)] = (match, try change(match)) }
+        try Caller.run { [self] in
+          for match in unknown { pending[match.key] = (match, try change(match)) }
         }
       }
       for (match, data) in zip(step.matches, step.data) {
-        guard let change = changesByMatch[ObjectIdentifier(match)]?.change, change.data != data else { continue }
+        guard let change = pending[match.key]?.change, change.data != data else { continue }
         try transaction.add(change)
       }
       return step
     }
+    for match in step.matches { pending[match.key] = nil }
+    evaluations.removeAll { pending[$0] == nil }
     cursor.advance(past: step)
     self.cursor = cursor
     doneCount += step.matches.count

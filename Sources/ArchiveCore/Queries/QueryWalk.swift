@@ -5,19 +5,22 @@ struct QueryWalk<Value> {
     fileprivate var cursor: QueryCursor
     /// The keys that were visited just before a change to the store. That change may have moved them.
     fileprivate var possiblyMoved: [String] = []
-    /// Those of them that the cursor would meet again.
-    fileprivate var movedAhead = Set<String>()
+    /// The visited keys that the cursor could meet again.
+    fileprivate var skipped = Set<String>()
   }
 
   typealias Progress = (place: Place, step: QueryCursor.Step)
 
   private let query: ArchiveQuery<Value>
+  private let isInTransaction: Bool
   private var place: Place
   private var current: (step: QueryCursor.Step, hasChanged: () -> Bool)?
   private var visitedCount = 0
 
-  init(_ query: ArchiveQuery<Value>) throws {
+  /// A transaction remembers all that it reads anyway, so there the walk can remember each key that it has visited.
+  init(_ query: ArchiveQuery<Value>, isInTransaction: Bool = false) throws {
     self.query = query
+    self.isInTransaction = isInTransaction
     place = Place(cursor: QueryCursor(try query.checked()))
   }
 
@@ -43,13 +46,14 @@ struct QueryWalk<Value> {
     guard let (step, hasChanged) = current else { return nil }
     // The first record is visited in any case, so that a busy writer cannot hold the walk up.
     if visitedCount > 0, hasChanged() {
-      place.possiblyMoved.append(step.matches[visitedCount - 1].key)
+      if !isInTransaction { place.possiblyMoved.append(step.matches[visitedCount - 1].key) }
       place.cursor.advance(pastFirst: visitedCount, of: step)
     } else if visitedCount == step.matches.count {
       place.cursor.advance(past: step)
     } else {
       let match = step.matches[visitedCount]
       visitedCount += 1
+      if isInTransaction { place.skipped.insert(match.key) }
       query.collection.archives.store.engine.noteUse(of: match.key)
       return Decoded<Value>.value(in: match.model).map { (query.collection.ownKey(match.key), $0) }
     }
@@ -60,9 +64,8 @@ struct QueryWalk<Value> {
 
 extension QueryWalk.Place {
   fileprivate mutating func list(with reader: QueryReader) throws {
-    var ahead = movedAhead.union(try cursor.keysAhead(among: possiblyMoved, with: reader))
-    try cursor.list(with: reader) { ahead.remove($0) != nil }
-    movedAhead = ahead
+    skipped.formUnion(try cursor.keysAhead(among: possiblyMoved, with: reader))
     possiblyMoved = []
+    try cursor.list(with: reader, skipping: skipped)
   }
 }

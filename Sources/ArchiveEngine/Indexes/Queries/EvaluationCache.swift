@@ -12,8 +12,10 @@ package final class EvaluationCache: @unchecked Sendable {
   var isEmpty: Bool { known.isEmpty }
 
   /// Forgets the records that no run has asked for since the last call.
-  package func removeUnused() {
-    known = known.filter { usedKeys.contains($0.key) }
+  package func removeUnused() { removeAll { !usedKeys.contains($0) } }
+
+  package func removeAll(where isRemoved: (_ key: String) -> Bool) {
+    known = known.filter { !isRemoved($0.key) }
     usedKeys = []
   }
 

@@ -1,6 +1,6 @@
 /// The records of one collection that are in each of some selections and pass a filter, in the first selection's order.
 package struct Query: Sendable {
-  package typealias Filter = @Sendable (_ model: AnyObject) -> Bool
+  package typealias Filter = @Sendable (_ model: AnyObject) throws -> Bool
 
   /// What the collection's keys start with.
   package let prefix: String
@@ -8,6 +8,8 @@ package struct Query: Sendable {
   let decoder: ModelDecoder
   /// Never empty.
   var selections: [Selection]
+  /// The selections as the app has joined them. They say which query this is.
+  private(set) var writtenSelections: [Selection]
   var filters: [Filter] = []
   /// Whether the matches are to be counted by their values in the last selection.
   var isGrouped = false
@@ -17,6 +19,7 @@ package struct Query: Sendable {
     self.prefix = prefix
     self.decoder = decoder
     selections = [selection ?? .keyOrder]
+    writtenSelections = selections
   }
 
   var order: Selection {
@@ -35,6 +38,7 @@ package struct Query: Sendable {
       // Narrower ranges spare the walk through all that the other side would refuse.
       if let narrowed = order.narrowed(to: selection) { order = narrowed } else { selections.append(selection) }
     }
+    writtenSelections += other.writtenSelections.filter { $0.source != nil }
     filters += other.filters
     limit = min(limit, other.limit)
   }

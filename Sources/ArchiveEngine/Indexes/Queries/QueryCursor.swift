@@ -43,14 +43,14 @@ package struct QueryCursor: Sendable {
 
   package var needsListing: Bool { listed.isEmpty && !isAtEnd }
 
-  /// Lists the next page of keys, less those that `isSkipped` names.
-  package mutating func list(with reader: QueryReader, isSkipped: (String) -> Bool = { _ in false }) throws {
+  /// Lists the next page of keys.
+  package mutating func list(with reader: QueryReader, skipping skipped: Set<String> = []) throws {
     guard var listing = unlistedQuery else { return }
-    // A transaction remembers all that it reads anyway. So it lists all at once, and none of its changes can move a key.
+    // A transaction lists all at once, so that none of its changes can move a key out of the walk.
     let pageSize = reader.transaction == nil ? Cursor.pageSize : .max
     listing.limit = query.filters.isEmpty ? min(wanted, pageSize) : pageSize
     let page = try reader.listMatches(of: listing).map(\.entry)
-    listed = page.filter { !isSkipped($0.key) }[...]
+    listed = page.filter { !skipped.contains($0.key) }[...]
     unlisted = nil
     guard page.count == listing.limit else { return }
     // Records that keep arriving must not keep a long walk going, so it ends where the index ends now.

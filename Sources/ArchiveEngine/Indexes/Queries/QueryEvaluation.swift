@@ -20,7 +20,8 @@ extension Query {
   /// Nil for a key that has gone, and for a value that cannot be read or decoded. This runs the app's code.
   func evaluate(_ items: [Cursor.Item], didSkip: (any Error) -> Void) throws -> [QueryEvaluation?] {
     let hasSeveralValues = selections.contains { $0.source?.isMultiValued == true }
-    return try decoder.map(items, didSkip: didSkip) { key, model in
+    var filterError: (any Error)?
+    let evaluations: [QueryEvaluation?] = try decoder.map(items, didSkip: didSkip) { key, model in
       var evaluation = QueryEvaluation()
       if !hasSeveralValues { evaluation.match = match(key) { selections[$0].values(of: model) } }
       if evaluation.match == nil {
@@ -28,12 +29,17 @@ extension Query {
         evaluation = QueryEvaluation(match: match(key) { values[$0] }, values: values)
       }
       // A filter may rely on the selections, so it sees no record outside them.
-      if let match = evaluation.match, filters.allSatisfy({ $0(model) }) {
-        match.model = model
-        evaluation.isAccepted = true
+      guard let match = evaluation.match, filterError == nil else { return evaluation }
+      do {
+        evaluation.isAccepted = try filters.allSatisfy { try $0(model) }
+      } catch {
+        filterError = error
       }
+      if evaluation.isAccepted { match.model = model }
       return evaluation
     }
+    if let filterError { throw filterError }
+    return evaluations
   }
 }
 

@@ -53,8 +53,10 @@ extension Query {
     var writer = RecordWriter()
     ByteView.lending(prefix) { writer.append(bytes: $0) }
     // A record with several values stands elsewhere in the other direction.
-    if order.mayListRecordTwice { writer.append(order.isDescending ? 1 : 0) }
-    for selection in selections {
+    let first = writtenSelections[0]
+    let hasOnePlace = first.source?.isMultiValued != true || first.isOneValue && first.hasFixedRanges
+    if !hasOnePlace { writer.append(order.isDescending ? 1 : 0) }
+    for selection in writtenSelections {
       ByteView.lending(selection.source?.definition.name ?? "") { writer.append(bytes: $0) }
       writer.append(UInt64(truncatingIfNeeded: selection.source?.definition.version ?? 0))
       let fixedRanges = selection.hasFixedRanges ? selection.ranges : []

@@ -67,7 +67,7 @@ package final class Selection: Sendable {
     else { return nil }
     return Selection(
       source: source, ranges: ranges.flatMap { other.ranges.compactMap($0.overlap) },
-      hasFixedRanges: hasFixedRanges && other.hasFixedRanges, isDescending: isDescending)
+      hasFixedRanges: hasFixedRanges, isDescending: isDescending)
   }
 
   var mayListRecordTwice: Bool { !isOneValue && source?.isMultiValued == true }

@@ -8,27 +8,6 @@ import Testing
   init(number: Int) { self.number = number }
 }
 
-/// In it, a write lock lasts until it is released.
-private struct EndlessLeases: Environment {
-  private let system = SystemEnvironment()
-
-  var date: Date { system.date }
-  var uptime: Duration { system.uptime }
-
-  func random() -> Double { system.random() }
-  func sleep(for duration: Duration) { system.sleep(for: duration) }
-  func startThread(_ body: @escaping @Sendable () -> Void) throws { try system.startThread(body) }
-  func makeDoorbell() throws -> any Doorbell { try system.makeDoorbell() }
-
-  func wait<State, Result>(
-    on monitor: Monitor<State>, upTo limit: Duration?, until isReady: (State) -> Bool,
-    then body: (inout State) -> Result
-  ) -> Result {
-    let isLease = String(reflecting: State.self).contains("WriteLock")
-    return system.wait(on: monitor, upTo: isLease ? nil : limit, until: isReady, then: body)
-  }
-}
-
 @Suite(.timeLimit(.minutes(10))) struct CallerTests {
   @MainActor @Test func asyncCallsDecodeForIndexesOnTheirCaller() async throws {
     let plain = try Archives(url: Scratch().url("lmdb")).collection("pages", of: Page.self)
@@ -45,7 +24,8 @@ private struct EndlessLeases: Environment {
 
   @MainActor @Test func aCallThatWaitsForItsActorKeepsThatActorsWritesOutOnlyBriefly() async throws {
     let archives = try Archives(
-      configuration: StoreConfiguration(url: "memory:"), backends: .standard, runtime: Runtime(EndlessLeases()))
+      configuration: StoreConfiguration(url: "memory:"), backends: .standard,
+      runtime: Runtime(AdjustedEnvironment(hasEndlessLeases: true)))
     let numbers = archives.collection("n", of: Int.self)
     @Sendable func save(_ number: Int) throws { try numbers.save(number, forKey: "hot") }
     try save(0)

@@ -87,6 +87,8 @@ private struct Code: Hashable, IndexValue {
     let queries = [
       store.articles.query(), store.news, store.unread, store.news.and(store.unread), drafts.query(),
       store.articles.query(store.byFeed, equals: "sport"), store.articles.query(store.byFeed, prefix: "n"),
+      store.articles.query(store.byDay, anyOf: [0, 7]).and(store.articles.query(store.byDay, in: 0...)),
+      store.articles.query(store.byDay, anyOf: [0, 8]).and(store.articles.query(store.byDay, in: 0...)),
       store.articles.query(store.byDay, in: 0..<5), store.articles.query(store.byDay, in: 10..<15),
     ]
     for (origin, query) in queries.enumerated() {
@@ -111,7 +113,9 @@ private struct Code: Hashable, IndexValue {
   @Test func aPositionAmongSeveralValuesHoldsForOneDirection() throws {
     let posts = try Archives(url: "memory:").collection("posts", of: [String].self)
     for (key, tags) in [("1", ["a", "z"]), ("2", ["b"]), ("3", ["c"])] { try posts.save(tags, forKey: key) }
-    let tagged = posts.query(ArchiveIndex<[String], String>("tag", values: { $0 }))
+    let byTag = ArchiveIndex<[String], String>("tag", values: { $0 })
+    let tagged = posts.query(byTag)
+    #expect(try posts.query(byTag, in: "a"..."a").after(tagged.entries().first?.position).count() == 0)
     #expect(try tagged.keys() == ["1", "2", "3"] && tagged.reversed().keys() == ["1", "3", "2"])
     #expect(failure { try tagged.reversed().after(tagged.entries().last?.position).keys() }?.kind == .invalidKey)
   }

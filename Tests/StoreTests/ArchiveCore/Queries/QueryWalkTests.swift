@@ -55,12 +55,34 @@ import Testing
     #expect(visited == (0..<Self.manyCount).map(String.init))
   }
 
+  @Test func aTransactionWithALimitVisitsNoRecordTwice() throws {
+    let store = try CountedArticles(count: 10)
+    var days: [Int] = []
+    try store.archives.transaction { transaction in
+      days = []
+      try transaction.forEach(store.articles.query(store.byDay).limit(5)) { key, _ in
+        days.append(Int(key) ?? -1)
+        guard key == "00001" else { return }
+        try transaction.remove(forKey: "00003", in: store.articles)
+        try transaction.save(Article(feed: "moved", day: 5), forKey: "00000", in: store.articles)
+      }
+    }
+    #expect(days == [0, 1, 2, 4, 5])
+  }
+
   @Test func aPredicateIsNeverTakenForProgress() async throws {
     let numbers = try Archives(url: "memory:").collection("n", of: Int.self)
     for number in 0..<9 { try await numbers.save(number, forKey: "\(number)") }
     func removeBlocking() throws -> Int { try numbers.query().removeAll { $0 > 6 } }
     #expect(try removeBlocking() == 2)
     #expect(try await numbers.query().removeAll { $0 < 3 } == 3)
+    @Sendable func isOld(_ number: Int) throws -> Bool {
+      guard number < 6 else { throw Stop() }
+      return number == 3
+    }
+    #expect(try await numbers.query(byValue, in: ..<6).removeAll { try isOld($0) } == 1)
+    await #expect(throws: Stop.self) { try await numbers.query().removeAll { try isOld($0) } }
+    #expect(try await numbers.keys() == ["4", "5", "6"])
   }
 
   @Test func anotherVersionsIndexIsScannedOnlyAsFarAsAPageNeeds() throws {
@@ -90,6 +112,17 @@ import Testing
     }
     #expect(transformed == [0, 1, 4, 5, 8, 9, 50] && count == 4)
     #expect(try store.articles.entries().map(\.value.day) == [100, 101, 2, 3, 4, 150, 6, 7, 109, 10, 11])
+  }
+
+  @Test func aConflictTransformsOnlyTheChangedRecordAgain() throws {
+    let store = try CountedArticles(count: 200)
+    var days: [Int] = []
+    try store.articles.query().updateAll { article in
+      days.append(article.day)
+      if article.day == 60 { try store.articles.save(Article(feed: "news", day: 999), forKey: "00060") }
+      article.feed = "done"
+    }
+    #expect(days.sorted() == Array(0..<200) + [999])
   }
 
   @Test func busyWritersLoseNoUpdate() throws {

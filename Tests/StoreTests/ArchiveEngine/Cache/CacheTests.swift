@@ -136,26 +136,10 @@ import Testing
     let url = try Scratch().url("cache+lmdb", options: "capacity=300")
     for key in ["a", "b", "c"] { try Archives(url: url).saveData(Data(count: 100), forKey: key) }
     let cache = try Archives(
-      configuration: StoreConfiguration(url: url), backends: .standard, runtime: Runtime(DayEarlier()))
+      configuration: StoreConfiguration(url: url), backends: .standard,
+      runtime: Runtime(AdjustedEnvironment(clockOffset: -86_400)))
     _ = try cache.loadData(forKey: "a")
     for key in ["d", "e"] { try cache.saveData(Data(count: 100), forKey: key) }
     #expect(try cache.keys() == ["a", "d", "e"])
   }
-}
-
-private struct DayEarlier: Environment {
-  private let system = SystemEnvironment()
-
-  var date: Date { system.date - 86_400 }
-  var uptime: Duration { system.uptime }
-
-  func random() -> Double { system.random() }
-  func sleep(for duration: Duration) { system.sleep(for: duration) }
-  func startThread(_ body: @escaping @Sendable () -> Void) throws { try system.startThread(body) }
-  func makeDoorbell() throws -> any Doorbell { try system.makeDoorbell() }
-
-  func wait<State, Result>(
-    on monitor: Monitor<State>, upTo limit: Duration?, until isReady: (State) -> Bool,
-    then body: (inout State) -> Result
-  ) -> Result { system.wait(on: monitor, upTo: limit, until: isReady, then: body) }
 }
