@@ -3,6 +3,13 @@ package struct StaleRead: Error {
   package init() {}
 }
 
+/// Carries an error of the app's own closure through the engine, which must not take it for one of the store.
+package struct ClosureFailure: Error {
+  let error: any Error
+
+  package init(_ error: any Error) { self.error = error }
+}
+
 extension ArchiveError {
   /// The error for any use of a store after it was closed.
   public static var closedStore: ArchiveError {
@@ -26,6 +33,7 @@ package func naming<Value>(_ key: String?, _ body: () throws -> Value) throws ->
 @usableFromInline
 func named(_ error: any Error, key: String?) -> any Error {
   if error is CancellationError || error is StaleRead { return error }
+  if let failure = error as? ClosureFailure { return failure.error }
   if var error = error as? ArchiveError {
     error.key = error.key ?? key
     return error

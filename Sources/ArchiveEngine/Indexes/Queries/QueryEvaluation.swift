@@ -38,7 +38,7 @@ extension Query {
       if evaluation.isAccepted { match.model = model }
       return evaluation
     }
-    if let filterError { throw filterError }
+    if let filterError { throw ClosureFailure(filterError) }
     return evaluations
   }
 }

@@ -66,6 +66,17 @@ private struct Code: Hashable, IndexValue {
     #expect(try archives.snapshot { try $0.keys(positive.filter { 6 / $0 < 6 }) } == ["2", "3"])
   }
 
+  @Test func aFiltersErrorReachesTheCallerAsItIs() throws {
+    struct Refusal: Error {}
+    let store = try CountedArticles(count: 4)
+    let refusing = store.news.filter { _ in throw Refusal() }
+    #expect(throws: Refusal.self) { try refusing.count() }
+    #expect(throws: Refusal.self) { try store.archives.transaction { try $0.entries(refusing) } }
+    // From a backend, this kind would mean that the read is to be tried again.
+    let conflicting = store.news.filter { _ in throw ArchiveError(.conflict, "the app's own") }
+    #expect(failure { try conflicting.keys() }?.message == "the app's own")
+  }
+
   @Test func aQueryThatMixesCollectionsThrowsWhereverItRuns() throws {
     let store = try CountedArticles(count: 4)
     let mixed = store.news.and(store.archives.collection("drafts", of: Article.self).query()).limit(1)
