@@ -80,7 +80,6 @@ extension ArchiveQuery {
   ///
   /// It ends only with an error, such as that of a cancelled task or a closed store.
   fileprivate nonisolated(nonsending) func followMatches(_ show: ([QueryMatch]) -> Void) async throws {
-    let store = collection.archives.store
     let membership = try store.observers.join()
     defer { withExtendedLifetime(membership) {} }
     let cache = EvaluationCache()
@@ -98,7 +97,7 @@ extension ArchiveQuery {
   }
 
   private func recordingMatches(with cache: EvaluationCache) -> Call<([QueryMatch], ReadSet), ([QueryMatch], ReadSet)> {
-    collection.archives.store.call(.list) { store in
+    store.call(.list) { store in
       try store.admitting {
         try store.engine.readingIndexed { state, catchUp in
           let recorder = Recorder(state, keepingRevisionsUpTo: 0)

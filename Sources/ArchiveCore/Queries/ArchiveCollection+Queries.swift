@@ -40,7 +40,9 @@ extension ArchiveCollection {
     return ArchiveQuery(of: self, selection: Selection(source(of: index), startingWith: pairs))
   }
 
-  func source<Key>(of index: ArchiveIndex<Value, Key>) -> IndexSource { index.bound(to: self).source }
+  func source<Key>(of index: ArchiveIndex<Value, Key>) -> IndexSource {
+    indexes?.source(of: index.identity) ?? index.bound(to: self).source
+  }
 }
 
 // Short forms of the most common queries.

@@ -14,6 +14,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   let typedValues: @Sendable (Value) -> [Key]
   private let values: @Sendable (Value) -> IndexKeys
   private let isMultiValued: Bool
+  let identity = IndexIdentity()
   private let valueType = String(describing: Key.self)
   private let modelVersions = ModelVersions(of: Value.self)
 
@@ -64,12 +65,16 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
     ) { [modelVersions] items in
       try Caller.run { decoder.undeclaredVersions(of: modelVersions, in: items) }
     }
-    return BoundIndex(source: source, origin: IndexNote.Origin(source), values: values)
+    return BoundIndex(identity: identity, source: source, origin: IndexNote.Origin(source), values: values)
   }
 }
 
+/// The copies of one ``ArchiveIndex`` share it, since their closures cannot be compared.
+final class IndexIdentity: Sendable {}
+
 /// An index of one collection.
 struct BoundIndex<Value>: Sendable {
+  let identity: IndexIdentity
   let source: IndexSource
   let origin: IndexNote.Origin
   let values: @Sendable (Value) -> IndexKeys
@@ -80,13 +85,13 @@ final class BoundIndexes<Value>: Sendable {
   private typealias AddParts = @Sendable (Value, inout [IndexNote.Part]) -> Void
 
   private let all: [BoundIndex<Value>]
-  private let count: Int
+  private let sources: [(identity: IndexIdentity, source: IndexSource)]
   /// One closure for all, since going through a generic array looks up its type for each value.
   private let addParts: AddParts
 
   init(_ all: [BoundIndex<Value>]) {
     self.all = all
-    count = all.count
+    sources = all.map { ($0.identity, $0.source) }
     var addParts: AddParts = { _, _ in }
     for index in all {
       addParts = { [addEarlierParts = addParts, origin = index.origin, values = index.values] value, parts in
@@ -99,9 +104,11 @@ final class BoundIndexes<Value>: Sendable {
 
   func others(than name: String) -> [BoundIndex<Value>] { all.filter { $0.source.definition.name != name } }
 
+  func source(of identity: IndexIdentity) -> IndexSource? { sources.first { $0.identity === identity }?.source }
+
   func note(for value: Value) -> IndexNote {
     var parts: [IndexNote.Part] = []
-    parts.reserveCapacity(count)
+    parts.reserveCapacity(sources.count)
     addParts(value, &parts)
     return IndexNote(parts)
   }

@@ -1,6 +1,6 @@
 extension ArchiveQuery {
   /// The records, in order and all from one state. One that cannot be decoded is left out, and goes to `onSkippedValue`.
-  public func entries() throws -> [ArchiveEntry<Value>] { try call(loadMatches).run(then: entries(of:)) }
+  public func entries() throws -> [ArchiveEntry<Value>] { try call(loadMatches).run { entries(of: $0) } }
 
   /// The records, in order and all from one state. One that cannot be decoded is left out, and goes to `onSkippedValue`.
   public nonisolated(nonsending) func entries() async throws -> [ArchiveEntry<Value>] {
@@ -31,7 +31,7 @@ extension ArchiveQuery {
 
   /// Runs `read` on a state of its own.
   func call<Answer>(_ read: @escaping @Sendable (QueryReader) throws -> Answer) -> Call<Answer, Answer> {
-    collection.archives.store.call(.list) { store in
+    store.call(.list) { store in
       try store.admitting { try store.engine.querying(didSkip: store.operations.reportSkipped, read) }
     }
   }

@@ -14,7 +14,7 @@ extension ArchiveQuery {
 
   /// Gives a closure that says whether this process has written to the store since now.
   fileprivate func watchCommits() -> () -> Bool {
-    let runtime = collection.archives.store.runtime
+    let runtime = store.runtime
     let commitCount = runtime.commitCount
     return { runtime.commitCount != commitCount }
   }

@@ -7,16 +7,21 @@
 /// A query runs by itself, in an ``ArchiveSnapshot`` or an ``ArchiveTransaction``, or as an ``ObservedQuery``. A mistake in
 /// it, such as a position from another query, throws when it runs.
 public struct ArchiveQuery<Value>: Sendable {
-  let collection: ArchiveCollection<Value>
+  /// The collection is held through this, which keeps a query cheap to copy.
+  private let decoder: CollectionDecoder<Value>
   private var query: Query
   /// It can only be checked once the query is complete.
   private var position: String?
   private var mistake: (any Error)?
 
   init(of collection: ArchiveCollection<Value>, selection: Selection?) {
-    self.collection = collection
-    query = Query(prefix: collection.prefix, decoder: CollectionDecoder(collection).forEngine, selection: selection)
+    decoder = CollectionDecoder(collection)
+    query = Query(prefix: collection.prefix, decoder: decoder.forEngine, selection: selection)
   }
+
+  var collection: ArchiveCollection<Value> { decoder.collection }
+
+  var store: StoreHandle { decoder.collection.archives.store }
 
   /// The records that are in both queries, in the order of this one. Index entries decide that, before any record is loaded.
   ///
@@ -75,7 +80,7 @@ public struct ArchiveQuery<Value>: Sendable {
   @inline(never)
   private func entries<Box: Decoded<Value>>(of matches: [QueryMatch], boxedIn _: Box.Type) -> [ArchiveEntry<Value>] {
     let signature = query.signature
-    let prefixLength = collection.prefix.utf8.count
+    let prefixLength = query.prefix.utf8.count
     var entries: [ArchiveEntry<Value>] = []
     entries.reserveCapacity(matches.count)
     for match in matches {

@@ -34,7 +34,7 @@ final class BulkChange<Value>: @unchecked Sendable {
     }
   }
 
-  private var store: StoreHandle { query.collection.archives.store }
+  private var store: StoreHandle { query.store }
 
   /// Gives whether it has visited any record.
   private var step: Call<Bool, Bool> {

@@ -1,31 +1,27 @@
 /// Decodes a collection's values for the engine.
 final class CollectionDecoder<Value>: Sendable {
-  private let archives: Archives
-  private let type: Value.Type
+  let collection: ArchiveCollection<Value>
   /// Kept, since finding it anew for each value is slow.
   private let boxType = Decoded<Value>.self
 
-  init(_ collection: ArchiveCollection<Value>) {
-    archives = collection.archives
-    type = collection.type
-  }
+  init(_ collection: ArchiveCollection<Value>) { self.collection = collection }
 
   var forEngine: ModelDecoder {
     ModelDecoder { [self] data, key in
-      boxType.init(try archives.decode(type, from: data, forKey: key))
+      boxType.init(try collection.archives.decode(collection.type, from: data, forKey: key))
     } run: {
       try Caller.run($0)
     }
   }
 
   func undeclaredVersions(of model: ModelVersions, in items: [Cursor.Item]) -> [String: Int] {
-    model.undeclared(with: archives.unarchiver) { unarchiver in
-      var noting = archives
+    model.undeclared(with: collection.archives.unarchiver) { unarchiver in
+      var noting = collection.archives
       noting.unarchiver = unarchiver
       for item in items {
         guard let data = item.soundValue?.data else { continue }
         // A value that fails, as one from a later build does, has shown its types all the same. Queries report it.
-        _ = try? noting.decode(type, from: data, forKey: item.key) as Value
+        _ = try? noting.decode(collection.type, from: data, forKey: item.key) as Value
       }
     }
   }

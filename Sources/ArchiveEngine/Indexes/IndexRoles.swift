@@ -34,9 +34,11 @@ final class IndexRoles: Sendable {
 
   /// Nil if the program has to be tried first.
   func knownRelation(of source: IndexSource, to index: StoredIndex) throws -> IndexDefinition.Relation? {
-    let relation = try source.definition.withUndeclaredVersions([:], otherwiseAsIn: index.definition).relation(
-      to: index.definition)
-    guard relation == .same else { return relation }
+    if source.definition != index.definition {
+      let assumed = source.definition.withUndeclaredVersions([:], otherwiseAsIn: index.definition)
+      let relation = try assumed.relation(to: index.definition)
+      guard relation == .same else { return relation }
+    }
     return trials.withLock { $0[index.id]?.first { $0.source == source.identity } }?.outcome
   }
 

@@ -106,8 +106,11 @@ package final class QueryReader {
   }
 
   private func role(of source: IndexSource, in index: StoredIndex?, repeatsTrial: Bool) throws -> IndexRoles.Role? {
-    if !repeatsTrial, let known = try engine.indexes.roles.knownRole(of: source, in: index) { return known }
-    return try lookingAside { try engine.indexes.roles.role(of: source, in: index, of: $0) }
+    let roles = engine.indexes.roles
+    if let known = try roles.knownRole(of: source, in: index) {
+      guard known == .owner, repeatsTrial, let index, !roles.useTrial(of: source, in: index) else { return known }
+    }
+    return try lookingAside { try roles.role(of: source, in: index, of: $0) }
   }
 
   private func needsBuild(_ index: StoredIndex?, in role: IndexRoles.Role?, prefix: String) throws -> Bool {

@@ -3,7 +3,7 @@ import StoreSupport
 /// One run of a query on one state.
 ///
 /// Its matches come from three places: the stored entries, the values that those lack, and a transaction's own changes.
-struct QueryRun {
+final class QueryRun {
   typealias Visit = ([QueryMatch]) throws -> Void
 
   let query: Query
@@ -13,6 +13,13 @@ struct QueryRun {
   let loadsValues: Bool
 
   private static var maxStep: Int { 1000 }
+
+  init(query: Query, reader: QueryReader, stored: StoredEntries?, loadsValues: Bool) {
+    self.query = query
+    self.reader = reader
+    self.stored = stored
+    self.loadsValues = loadsValues
+  }
 
   /// The first matches up to the limit, in order.
   func matches() throws -> [QueryMatch] {
