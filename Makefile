@@ -11,6 +11,7 @@ libraries = liblmdb-dev zlib1g-dev $(if $(findstring Postgres,$1),libpq-dev) \
 	$(if $(findstring SQLite,$1),libsqlite3-dev) $(if $(findstring Encryption,$1),libssl-dev)
 TEST_TOOLS = $(call libraries,$(ALL)) lmdb-utils sqlite3 acl python3 python3-cryptography jq groff-base
 THREAD_TESTS = ConcurrencyTests ConformanceTests/everyBackend OperationTests TransactionTests ObservationTests ObserverIsolationTests CallerTests \
+	ObservedQueryTests QueryWalkTests/cancellation QueryWalkTests/busyWriters \
 	EncryptionTests KeyTests/noValueIsSealed SQLiteBackendTests BackupTests/aBackupOfABusyStore \
 	PostgresTests.PostgresTests/conformance PostgresTests.PostgresTests/transactions
 INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
