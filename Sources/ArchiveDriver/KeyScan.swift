@@ -123,7 +123,6 @@ extension Array {
 extension ByteView {
   @inline(__always)
   fileprivate func precedes(_ bound: [UInt8]) -> Bool {
-    let order = memcmp(base, bound, Swift.min(count, bound.count))
-    return order < 0 || order == 0 && count < bound.count
+    bound.withUnsafeBytes { precedes(ByteView($0.baseAddress, count: $0.count)) }
   }
 }

@@ -107,3 +107,8 @@ package func waitUntil(_ isDone: () throws -> Bool) throws {
     usleep(2000)
   }
 }
+
+/// Polls without blocking the caller's actor. The suite's time limit ends it.
+package nonisolated(nonsending) func wait(until isDone: () throws -> Bool) async throws {
+  while try !isDone() { try await Task.sleep(for: .milliseconds(2)) }
+}

@@ -48,12 +48,21 @@ final class IndexRoles: Sendable {
     return try knownRelation(of: source, to: index).map { role(for: $0, to: index) }
   }
 
+  /// The same for a use of the index. With `repeatsTrial`, it counts that use, and is also nil if a trial is due again.
+  func standingRole(of source: IndexSource, in index: StoredIndex?, repeatsTrial: Bool = true) throws -> Role? {
+    let known = try knownRole(of: source, in: index)
+    guard known == .owner, repeatsTrial, let index else { return known }
+    return useTrial(of: source, in: index) ? known : nil
+  }
+
   /// This can run the app's code.
   func role(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws -> Role {
-    let known = try knownRole(of: source, in: index)
-    guard let index, known == nil || known == .owner && !useTrial(of: source, in: index) else {
-      return known ?? .successor
-    }
+    try standingRole(of: source, in: index) ?? triedRole(of: source, in: index, of: state)
+  }
+
+  /// Tries the program on a sample. This runs the app's code.
+  func triedRole(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws -> Role {
+    guard let index else { return .successor }
     let sample = try IndexSample(of: source, in: index, of: state)
     let definition = source.definition.withUndeclaredVersions(
       sample.undeclaredVersions, otherwiseAsIn: index.definition)

@@ -41,12 +41,7 @@ struct ShortBytes: Hashable, Sendable {
   }
 
   private func precedesSlowly(_ other: ShortBytes) -> Bool {
-    lending { own in
-      other.lending { other in
-        let order = memcmp(own.base, other.base, min(own.count, other.count))
-        return order < 0 || order == 0 && own.count < other.count
-      }
-    }
+    lending { own in other.lending { own.precedes($0) } }
   }
 
   static func == (left: ShortBytes, right: ShortBytes) -> Bool { left.few == right.few && left.many == right.many }

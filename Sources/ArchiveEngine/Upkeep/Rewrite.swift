@@ -114,7 +114,7 @@ extension Engine {
     var damaged: [ArchiveError] = []
     var cursor = Cursor(scan)
     while try cursor.hasMore(in: storage.latest, where: isIncluded) {
-      if StoreCall.current?.isCancelled == true { throw CancellationError() }
+      try StoreCall.checkCancellation()
       var items: [Cursor.Item] = []
       do {
         try storage.commit(locksAtOnce: true) { attempt in

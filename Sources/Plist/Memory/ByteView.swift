@@ -69,6 +69,13 @@ package struct ByteView {
     count == other.count && memcmp(base, other.base, count) == 0
   }
 
+  /// The order of the bytes. A start comes before all that is longer.
+  @inlinable @inline(__always)
+  package func precedes(_ other: ByteView) -> Bool {
+    let order = memcmp(base, other.base, Swift.min(count, other.count))
+    return order < 0 || order == 0 && count < other.count
+  }
+
   @inlinable @inline(__always)
   package func equals(_ literal: StaticString) -> Bool { count == literal.utf8CodeUnitCount && matches(literal) }
 

@@ -46,9 +46,10 @@ final class EntryCursor {
       let range = selection.ranges[position]
       startedRangeCount += 1
       current = nil
-      if selection.isPage, scan(of: range).isEmpty { continue }
+      // A unique value is found without a scan.
+      lazy var scan = self.scan(of: range)
+      if selection.isPage, scan.isEmpty { continue }
       if let entries = try entriesOfUniqueValue(in: range) { return entries }
-      let scan = scan(of: range)
       if scan.isEmpty { continue }
       current = (range, scan, Cursor(transaction?.skippingReplaced(scan) ?? scan))
       isAllReplaced = true

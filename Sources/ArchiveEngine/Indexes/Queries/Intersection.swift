@@ -31,9 +31,6 @@ struct Intersection {
     lastEntry = entries.last ?? lastEntry
     walkedCount += entries.count
     source.removeLacking(from: &entries)
-    guard query.selections.count > 1 || query.order.mayListRecordTwice || query.isGrouped else {
-      return entries.map { QueryMatch(entry: $0) }
-    }
     return try source.matches(among: entries)
   }
 

@@ -22,12 +22,9 @@ extension Query {
     let hasSeveralValues = selections.contains { $0.source?.isMultiValued == true }
     var filterError: (any Error)?
     let evaluations: [QueryEvaluation?] = try decoder.map(items, didSkip: didSkip) { key, model in
-      var evaluation = QueryEvaluation()
-      if !hasSeveralValues { evaluation.match = match(key) { selections[$0].values(of: model) } }
-      if evaluation.match == nil {
-        let values = selections.map { $0.values(of: model) }
-        evaluation = QueryEvaluation(match: match(key) { values[$0] }, values: values)
-      }
+      let values = Array(count: selections.count) { selections[$0].values(of: model) }
+      var evaluation = QueryEvaluation(match: match(key) { values[$0] })
+      if hasSeveralValues || evaluation.match == nil { evaluation.values = values }
       // A filter may rely on the selections, so it sees no record outside them.
       guard let match = evaluation.match, filterError == nil else { return evaluation }
       do {

@@ -5,7 +5,7 @@ extension QueryReader {
     if query.isWholeCollection { return try currentState.count(in: KeyScan(prefix: query.prefix)) }
     return try run(query.inAnyOrder, loadsValues: false) { run in
       var count = 0
-      if let tally = try IndexTally(of: run), tally.hasOneEntryPerRecord {
+      if run.query.order.hasOneEntryPerRecord, let tally = try IndexTally(of: run) {
         count = try tally.total()
       } else {
         try run.visitStoredMatches { count += $0.count }
@@ -36,8 +36,9 @@ extension QueryReader {
     }
   }
 
-  /// A query for the same records, whose limit has become the place of the last one. So it can be walked in any order. With a limit of
-  /// zero there is no such place, so the caller has to stop by itself.
+  /// A query for the same records, whose limit has become the place of the last one. So it can be walked in any order.
+  ///
+  /// With a limit of zero there is no such place, so the caller has to stop by itself.
   func withoutLimit(_ query: Query) throws -> Query {
     guard query.limit < .max else { return query }
     var unlimited = query
@@ -53,6 +54,14 @@ extension QueryReader {
       wanted = matches.count < page.limit ? 0 : wanted - matches.count
     }
     return unlimited
+  }
+}
+
+extension Selection {
+  /// A unique value that is shared has a record more, and a long bound takes in its neighbours.
+  fileprivate var hasOneEntryPerRecord: Bool {
+    !mayListRecordTwice && source?.definition.isUnique == false
+      && ranges.allSatisfy { $0.isOneValue || !$0.lower.isLong && !$0.upper.isLong }
   }
 }
 
@@ -79,12 +88,6 @@ private struct IndexTally {
     layout = IndexEntries(of: index)
     state = stored.state
     excluded = summaries.map { $0?[indexID: index.id]?.filter(query.order.contains) ?? [] }
-  }
-
-  /// A unique value that is shared has a record more, and a long bound takes in its neighbours.
-  var hasOneEntryPerRecord: Bool {
-    !selection.mayListRecordTwice && !layout.index.definition.isUnique
-      && selection.ranges.allSatisfy { $0.isOneValue || !$0.lower.isLong && !$0.upper.isLong }
   }
 
   func total() throws -> Int {

@@ -2,6 +2,12 @@
 ///
 /// Each record that it loads is checked against its entries. One that cannot be decoded is left out, and reported.
 package final class QueryReader {
+  /// One of a collection's indexes, or without one the order of its keys.
+  private struct Order: Hashable {
+    let prefix: String
+    let index: IndexDefinition?
+  }
+
   /// What readers see, without a transaction's changes.
   let state: any StoreSnapshot
   let transaction: Transaction?
@@ -10,8 +16,7 @@ package final class QueryReader {
   /// It must belong to the one query that this reader is asked.
   package var cache: EvaluationCache?
   private let didSkip: (any Error) -> Void
-  private var uncommittedByIndex: [IndexDefinition: UncommittedEntries] = [:]
-  private var uncommittedByCollection: [String: UncommittedEntries] = [:]
+  private var uncommitted: [Order: UncommittedEntries] = [:]
   private var hiddenKeysByCollection: [String: Set<String>?] = [:]
 
   package init(
@@ -77,13 +82,9 @@ package final class QueryReader {
   }
 
   private func uncommittedEntries(in source: IndexSource?, prefix: String) -> UncommittedEntries {
-    guard let source else {
-      let entries = uncommittedByCollection[prefix] ?? UncommittedEntries(nil, prefix: prefix)
-      uncommittedByCollection[prefix] = entries
-      return entries
-    }
-    let entries = uncommittedByIndex[source.definition] ?? UncommittedEntries(source, prefix: prefix)
-    uncommittedByIndex[source.definition] = entries
+    let order = Order(prefix: prefix, index: source?.definition)
+    let entries = uncommitted[order] ?? UncommittedEntries(source, prefix: prefix)
+    uncommitted[order] = entries
     return entries
   }
 
@@ -107,10 +108,8 @@ package final class QueryReader {
 
   private func role(of source: IndexSource, in index: StoredIndex?, repeatsTrial: Bool) throws -> IndexRoles.Role? {
     let roles = engine.indexes.roles
-    if let known = try roles.knownRole(of: source, in: index) {
-      guard known == .owner, repeatsTrial, let index, !roles.useTrial(of: source, in: index) else { return known }
-    }
-    return try lookingAside { try roles.role(of: source, in: index, of: $0) }
+    return try roles.standingRole(of: source, in: index, repeatsTrial: repeatsTrial)
+      ?? lookingAside { try roles.triedRole(of: source, in: index, of: $0) }
   }
 
   private func needsBuild(_ index: StoredIndex?, in role: IndexRoles.Role?, prefix: String) throws -> Bool {

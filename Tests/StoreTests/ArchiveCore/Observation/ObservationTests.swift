@@ -103,7 +103,6 @@ import Testing
   }
 
   @MainActor @Test func aHolderFollowsWritesThroughAndShowsErrors() async throws {
-    func wait(until isDone: () -> Bool) async throws { while !isDone() { try await Task.sleep(for: .milliseconds(2)) } }
     let (archives, title) = (try Archives(url: "memory:?max_size=500"), Preference("title", default: "none"))
     let (holder, runs) = (ObservedValue(title, in: archives), Runs())
     withObservationTracking {

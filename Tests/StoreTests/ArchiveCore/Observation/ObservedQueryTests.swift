@@ -12,10 +12,6 @@ import Testing
 @MainActor @Suite(.timeLimit(.minutes(10))) struct ObservedQueryTests {
   private typealias Article = CountedArticles.Article
 
-  private func wait(until isDone: () throws -> Bool) async throws {
-    while try !isDone() { try await Task.sleep(for: .milliseconds(2)) }
-  }
-
   /// Notes the keys that a list shows after each update.
   private final class History {
     var states: [[String]] = []
