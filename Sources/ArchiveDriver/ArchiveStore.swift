@@ -62,6 +62,24 @@ public protocol ArchiveStore: Sendable {
 
   /// Subscribes to changes, and creates nothing.
   func hints() throws -> any StoreHints
+
+  /// Whether each call is a round trip to a server, which other hosts use too. By default it is not.
+  ///
+  /// Such a store has ``StoreCapabilities/records``, checks ``StoreBatch/ranges``, and should throw ``FailedConditions``.
+  /// Commits then take no exclusive write. A layer says true only if it passes all of that on.
+  var isRemote: Bool { get }
+
+  /// Lends one state to work that can run again. By default this takes a snapshot.
+  ///
+  /// A remote store need not keep the state: a read may throw a `conflict` error if anything read before has changed.
+  func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result
+
+  /// Keeps out the writers that could make a batch like `earlier` fail, and applies that of `makeBatch`.
+  ///
+  /// `makeBatch` may read the keys of the earlier conditions. If it takes much longer than `lease`, the store lets the
+  /// other writers in again. By default this is an exclusive write.
+  func apply(
+    reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws
 }
 
 extension ArchiveStore {
@@ -106,6 +124,19 @@ extension ArchiveStore {
 
   /// Throws an `unsupported` error.
   public func hints() throws -> any StoreHints { throw lacking(.hints) }
+
+  /// False.
+  public var isRemote: Bool { false }
+
+  /// Takes a snapshot.
+  public func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try withSnapshot(body)
+  }
+
+  /// Keeps all other writers out.
+  public func apply(
+    reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
+  ) throws { try applyExclusively(makeBatch) }
 
   private func lacking(_ capability: StoreCapabilities) -> ArchiveError {
     ArchiveError(.unsupported, "\(Self.self) has no \(capability)")

@@ -3,7 +3,7 @@ import StoreSupport
 /// A run of keys, in either direction. The bounds are compared with the keys' UTF-8 bytes.
 ///
 /// A scan covers users' keys or reserved ones, never both.
-public struct KeyScan: Sendable {
+public struct KeyScan: Hashable, Sendable {
   /// No key is below this. It is never empty.
   public package(set) var lowerBound: [UInt8]
   /// All keys are below this.

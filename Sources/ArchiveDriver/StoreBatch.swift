@@ -38,10 +38,45 @@ public struct StoreBatch: Sendable {
     }
   }
 
+  /// Which keys a range must have before the batch.
+  public struct RangeCondition: Sendable {
+    /// The range. It has no limit.
+    public let scan: KeyScan
+    /// How many keys it must have.
+    public let count: Int
+    /// Those keys in ascending order, or nil if only their number matters.
+    public let keys: [String]?
+
+    package init(_ scan: KeyScan, count: Int) {
+      self.scan = scan
+      self.count = count
+      keys = nil
+    }
+
+    /// That a scan gives these keys again. If it has reached its limit, what lies behind them is of no concern.
+    package init(_ scan: KeyScan, giving keys: [String]) {
+      var covered = scan
+      covered.limit = .max
+      if keys.count >= scan.limit {
+        let last = keys.last.map { Array($0.utf8) }
+        if scan.isDescending {
+          covered.lowerBound = last ?? scan.upperBound
+        } else {
+          covered.upperBound = last.map { $0 + [0] } ?? scan.lowerBound
+        }
+      }
+      self.scan = covered
+      self.keys = scan.isDescending ? keys.reversed() : keys
+      count = keys.count
+    }
+  }
+
   /// The changes. A backend never gets two for one key.
   public var changes: [Change]
   /// The conditions.
   public var conditions: [Condition]
+  /// More conditions, which only a store that ``ArchiveStore/isRemote`` gets.
+  public var ranges: [RangeCondition] = []
 
   /// Creates a batch.
   public init(changes: [Change] = [], conditions: [Condition] = []) {

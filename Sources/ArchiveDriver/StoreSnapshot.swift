@@ -17,9 +17,17 @@ public protocol StoreSnapshot {
 
   /// The number of keys in a scan that has no limit.
   func count(in scan: KeyScan) throws -> Int
+
+  /// Announces reads, listings and scans that are likely to follow. A remote store sends them along with the next call.
+  func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan])
 }
 
 extension StoreSnapshot {
+  /// Does nothing.
+  public func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {}
+
+  package func prefetch(keys: [String]) { prefetch(keys: keys, listings: [], scans: []) }
+
   /// Reads one after the other.
   public func read(_ keys: [String]) throws -> [StoredValue?] {
     try keys.map { key in try naming(key) { try read(key) } }

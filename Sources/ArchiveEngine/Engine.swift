@@ -34,7 +34,7 @@ package final class Engine: Sendable {
     self.layers = layers
     self.options = options
     storage = Storage(layers.store, environment: environment, didCommit: didCommit)
-    expiry = Expiry(catalogCache: catalogCache, environment: environment)
+    expiry = Expiry(catalogCache: catalogCache, storage: storage)
     cache = Cache(capacity: options.capacity, environment: environment)
     indexes = IndexMaintainer(environment: environment)
     maintainers = [expiry, indexes, cache]

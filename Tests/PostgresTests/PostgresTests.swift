@@ -180,13 +180,13 @@
     }
 
     @Test func thePoolIsBoundedAndWaitsEnd() throws {
-      let archives = try Archives(url: server.url("pool_size=2&pool_timeout=1&statement_timeout=4"))
+      let archives = try Archives(url: server.url("pool_size=4&pool_timeout=1&statement_timeout=4"))
       try Archives(url: server.url()).save(1, forKey: "n")
       let blocker = try server.session("BEGIN", "LOCK archives", "SELECT 'locked'", "SELECT pg_sleep(600)")
       try blocker.waitForOutput()
       let errors = try inThreads(4) { _ in failure { try archives.save(2, forKey: "n") } }
       #expect(errors.count { $0?.nativeCode == "57014" && $0?.kind == .storage } == 2)
-      #expect(errors.count { $0?.message.contains("all 2 connections") == true } == 2)
+      #expect(errors.count { $0?.message.contains("none of the 4 connections") == true } == 2)
       try server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
       _ = try blocker.wait()
       #expect(try archives.load(Int.self, forKey: "n") == 1)

@@ -9,6 +9,9 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     let store = MemoryStore()
     var isLocked = false
     var hasRecords = false
+    var isRemote = false
+    /// What each reservation that is held keeps other writers from, by the identity of its holder.
+    var reservedKeys: [UUID: Set<String>] = [:]
   }
 
   let capabilities: StoreCapabilities
@@ -42,7 +45,29 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     try reading { try $0.withSnapshot { try body(State(base: $0, store: self, mayBeLost: true)) } }
   }
 
-  func apply(_ batch: StoreBatch) throws { try applyExclusively { _ in batch } }
+  var isRemote: Bool { server.isRemote }
+
+  func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try body(TentativeState { read in try self.reading { try $0.withSnapshot(read) } })
+  }
+
+  func apply(_ batch: StoreBatch) throws {
+    let keys = batch.changes.map(\.key)
+    func isFree() -> Bool { server.reservedKeys.values.allSatisfy { $0.isDisjoint(with: keys) } }
+    if !isFree() { scheduler.block(until: isFree) }
+    try applyExclusively { _ in batch }
+  }
+
+  /// Only the reserved keys are safe from plain writes, and none is from an exclusive one.
+  func apply(
+    reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
+  ) throws {
+    let holder = UUID()
+    server.reservedKeys[holder] = Set(earlier.changes.map(\.key) + earlier.conditions.map(\.key))
+    defer { server.reservedKeys[holder] = nil }
+    let batch = try reading { try $0.withSnapshot { try makeBatch(State(base: $0, store: self, mayBeLost: true)) } }
+    if !batch.changes.isEmpty { try applyExclusively { _ in batch } }
+  }
 
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try step()
@@ -59,11 +84,27 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     try step()
     let isUnknown = !batch.changes.isEmpty && plantsFault(oftenness: 4)
     if !isUnknown || scheduler.generator.below(3) > 0 {
+      if isRemote { try refuseIfStale(batch) }
       try server.store.apply(batch)
       if batch.changes.contains(where: { ReservedKey.contains($0.key) }) { server.hasRecords = true }
       if !batch.changes.isEmpty { didCommit() }
     }
     if isUnknown { throw ArchiveError(.outcomeUnknown, "a simulated connection was lost during a commit") }
+  }
+
+  private func refuseIfStale(_ batch: StoreBatch) throws {
+    let keys = batch.conditions.filter { server.store.read($0.key)?.revision != $0.revision }.map(\.key)
+    let hasStaleRange = try server.store.withSnapshot { state in
+      try batch.ranges.contains { range in
+        let found = try state.keys(in: range.scan).sorted()
+        return found.count != range.count || found != range.keys ?? found
+      }
+    }
+    guard !keys.isEmpty || hasStaleRange else { return }
+    var failed = FailedConditions(keys: keys, values: [:], includesRange: hasStaleRange)
+    // A server leaves out the values that are large.
+    for key in keys where scheduler.generator.below(8) > 0 { failed.values[key] = .some(server.store.read(key)) }
+    throw failed.conflict(in: batch)
   }
 
   private func reading<Result>(_ body: (MemoryStore) throws -> Result) throws -> Result {
@@ -84,6 +125,36 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     hadFault = true
     if scheduler.generator.below(4) == 0 { isKilled = true }
     return true
+  }
+
+  /// Answers from the latest state, for as long as all earlier questions still get the same answers there.
+  private final class TentativeState: StoreSnapshot {
+    typealias Question = (any StoreSnapshot) throws -> Void
+
+    private let ask: (Question) throws -> Void
+    private var checks: [(any StoreSnapshot) throws -> Bool] = []
+
+    init(ask: @escaping (Question) throws -> Void) { self.ask = ask }
+
+    func read(_ key: String) throws -> StoredValue? { try read([key])[0] }
+
+    func read(_ keys: [String]) throws -> [StoredValue?] {
+      try answer { try $0.read(keys).map { $0?.data } }.map { $0.map { StoredValue($0) } }
+    }
+
+    func keys(in scan: KeyScan) throws -> [String] { try answer { try $0.keys(in: scan) } }
+
+    private func answer<Element: Equatable>(_ question: @escaping (any StoreSnapshot) throws -> [Element]) throws
+      -> [Element]
+    {
+      var answer: [Element] = []
+      try ask { state in
+        guard try checks.allSatisfy({ try $0(state) }) else { throw ArchiveError(.conflict, "a read has changed") }
+        answer = try question(state)
+      }
+      checks.append { [answer] in try question($0) == answer }
+      return answer
+    }
   }
 
   private struct State: StoreSnapshot {

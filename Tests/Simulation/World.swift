@@ -67,6 +67,7 @@ final class World: @unchecked Sendable {
     layers = try Layers(hasAllFeatures: hasAllFeatures, random: &scheduler.generator)
     faultRate = scheduler.generator.pick([0, 2, 10])
     startsInFormat1 = hasAllFeatures && scheduler.generator.below(3) == 0
+    server.isRemote = hasAllFeatures && scheduler.generator.below(5) < 2
     let inspector = try layers.open(server.store, isReadOnly: true, in: SystemEnvironment())
     run = Run(seed: seed, inspector: inspector, hasAllFeatures: hasAllFeatures)
     if startsInFormat1 { try writeFormat1() }
@@ -94,7 +95,7 @@ final class World: @unchecked Sendable {
   var summary: String {
     let features = !run.hasAllFeatures ? " with three methods" : startsInFormat1 ? " from format 1" : ""
     return
-      "\(layers.schemes)simulated:\(features)\(layers.options), \(faultRate) faults in 1,000 calls, \(run.profiles)"
+      "\(server.isRemote ? "remote " : "")\(layers.schemes)simulated:\(features)\(layers.options), \(faultRate) faults in 1,000 calls, \(run.profiles)"
   }
 
   func simulate() throws {

@@ -2,20 +2,25 @@
   import ArchiveBackendKit
   import CLibPQ
 
-  /// The columns of each row that a statement gave.
-  typealias Rows = [[Data?]]
-
   /// A `PGconn`, driven without blocking so that a server that has gone silent cannot hold a call for ever.
   final class Connection {
+    /// One part of what is sent in a round trip.
+    enum Step {
+      case prepare(Statement)
+      /// Without `isPrepared`, the statement's text is sent along.
+      case execute(Call, isPrepared: Bool)
+      /// Inside a transaction, this makes the server start its limit on idle time.
+      case sync
+    }
+
     /// False once the connection's state is unknown.
-    private(set) var isUsable = true
+    var isUsable = true
     private let handle: OpaquePointer
     /// A little longer than the server's own limit, whose error is the more precise.
     private let patience: Duration
     private var deadline = ContinuousClock.now
-    private var prepared: Set<String> = []
     private var isCommitUnconfirmed = false
-    private var isAnswerOwed = false
+    private(set) var isAnswerOwed = false
     private var isCancelling = false
 
     init(_ settings: ServerSettings) throws {
@@ -34,18 +39,26 @@
           guard let context, Connection.field("R", of: notice) == "SyncRepWaitForLSN" else { return }
           Unmanaged<Connection>.fromOpaque(context).takeUnretainedValue().isCommitUnconfirmed = true
         }, Unmanaged.passUnretained(self).toOpaque())
-      try run(script: settings.sessionSetup)
     }
 
     deinit { PQfinish(handle) }
 
     var socket: Int32 { PQsocket(handle) }
 
-    /// An idle connection has nothing to read, unless it is the server's farewell.
+    /// The server's process, as the other side has named it. A pooler makes a number up.
+    var announcedProcess: Int32 { PQbackendPID(handle) }
+
+    var isInTransaction: Bool { PQtransactionStatus(handle) != PQTRANS_IDLE }
+
+    /// Whether using it now would first have to wait for the answer to ``post(_:)``.
+    var isAwaitingAnswer: Bool { isAnswerOwed && !isReadable }
+
+    /// Between statements there is nothing to read, unless it is the server's farewell.
+    var isAlive: Bool { isUsable && !isReadable }
+
     func isReady() -> Bool {
-      if exchange(&isAnswerOwed, with: false), (try? collect(isPipeline: false)) == nil { return false }
-      var socket = pollfd(fd: socket, events: Int16(POLLIN), revents: 0)
-      return isUsable && PQtransactionStatus(handle) == PQTRANS_IDLE && poll(&socket, 1, 0) == 0
+      if exchange(&isAnswerOwed, with: false), (try? collect(syncCount: 0)) == nil { return false }
+      return isAlive && !isInTransaction
     }
 
     /// Sends a statement whose answer only the connection's next user waits for. If it fails, the connection is dropped.
@@ -59,74 +72,88 @@
       while let notification = PQnotifies(handle) { PQfreemem(notification) }
     }
 
-    /// Runs statements without parameters, as one transaction.
-    func run(script: String) throws {
+    /// Runs statements without parameters, as one transaction. Returns the rows of each, as text.
+    @discardableResult
+    func run(script: String) throws -> [Rows] {
       guard PQsendQuery(handle, script) == 1 else { throw lost() }
-      _ = try collect(isPipeline: false)
+      return try collect(syncCount: 0)
     }
 
-    /// Runs the calls as one transaction. Returns the rows of each.
-    func run(_ calls: [Call]) throws -> [Rows] {
-      for (statement, _) in calls where !prepared.contains(statement.name) {
-        guard PQsendPrepare(handle, statement.name, statement.sql, 0, nil) == 1 else { throw lost() }
-        _ = try collect(isPipeline: false)
-        prepared.insert(statement.name)
-      }
+    /// Sends all steps in one round trip. Returns the rows of each that is no sync.
+    func run(_ steps: [Step]) throws -> [Rows] {
       isCommitUnconfirmed = false
-      let isPipeline = calls.count > 1
       do {
-        guard !isPipeline || PQenterPipelineMode(handle) == 1 else { throw lost() }
-        for call in calls { try send(call) }
-        guard !isPipeline || PQpipelineSync(handle) == 1 else { throw lost() }
-        let rows = try collect(isPipeline: isPipeline)
+        guard PQenterPipelineMode(handle) == 1 else { throw lost() }
+        var syncCount = 0
+        for step in steps + [.sync] {
+          guard send(step) else { throw lost() }
+          if case .sync = step { syncCount += 1 }
+        }
+        let rows = try collect(syncCount: syncCount)
         guard isCommitUnconfirmed else { return rows }
         throw ServerFailure(message: "the commit was not confirmed by the synchronous standby")
       } catch var failure as ServerFailure {
-        failure.mayHaveCommitted = failure.isConnectionLost || isCommitUnconfirmed
+        failure.mayHaveCommitted = isCommitUnconfirmed || failure.isConnectionLost && failure.state != .idleTooLong
         throw failure
       }
     }
 
-    private func send(_ call: Call) throws {
-      let lengths = call.parameters.map { Int32(clamping: $0.count) }
-      let sent = LibPQ.withPointers(to: call.parameters) { values in
-        PQsendQueryPrepared(
-          handle, call.statement.name, Int32(lengths.count), values, lengths, lengths.map { _ in 1 }, 1)
-      }
-      guard sent == 1 else { throw lost() }
+    private var isReadable: Bool {
+      var socket = pollfd(fd: socket, events: Int16(POLLIN), revents: 0)
+      return poll(&socket, 1, 0) != 0
     }
 
-    /// Reads until the server is ready again, since only then has a transaction committed.
-    private func collect(isPipeline: Bool) throws -> [Rows] {
+    private func send(_ step: Step) -> Bool {
+      switch step {
+      case .sync: return PQpipelineSync(handle) == 1
+      case .prepare(let statement): return PQsendPrepare(handle, statement.name ?? "", statement.sql, 0, nil) == 1
+      case .execute(let call, let isPrepared):
+        let count = Int32(call.parameters.count)
+        let lengths = call.parameters.map { Int32(clamping: $0.count) }
+        let binary = lengths.map { _ in Int32(1) }
+        return LibPQ.withPointers(to: call.parameters) { values in
+          if isPrepared, let name = call.statement.name {
+            return PQsendQueryPrepared(handle, name, count, values, lengths, binary, 1) == 1
+          }
+          return PQsendQueryParams(handle, call.statement.sql, count, nil, values, lengths, binary, 1) == 1
+        }
+      }
+    }
+
+    /// Reads until the server is ready again, since only then has a transaction committed. A script has no syncs.
+    private func collect(syncCount: Int) throws -> [Rows] {
       deadline = .now + patience
       var rows: [Rows] = []
       var failure: ServerFailure?
+      var syncsLeft = syncCount
+      // One empty result follows each statement's. More in a row mean that libpq has nothing left to give.
       var emptyResults = 0
-      results: while true {
+      while syncCount == 0 || syncsLeft > 0 {
         try awaitResult()
         guard let result = PQgetResult(handle) else {
           emptyResults += 1
           guard PQstatus(handle) == CONNECTION_OK, emptyResults < 16 else { throw lost() }
-          if isPipeline { continue } else { break }
+          if syncCount > 0 { continue } else { break }
         }
         defer { PQclear(result) }
+        emptyResults = 0
         switch PQresultStatus(result) {
-        case PGRES_PIPELINE_SYNC: break results
+        case PGRES_PIPELINE_SYNC: syncsLeft -= 1
         case PGRES_TUPLES_OK, PGRES_COMMAND_OK:
           let columns = 0..<PQnfields(result)
           rows.append((0..<PQntuples(result)).map { row in columns.map { Self.value(row, $0, of: result) } })
         case PGRES_PIPELINE_ABORTED: continue
         default:
           let message = Self.field("M", of: result)
-          guard Self.field("V", of: result) == "ERROR" else { throw lost(message, state: Self.field("C", of: result)) }
-          failure =
-            failure ?? ServerFailure(message: message ?? "a statement failed", state: Self.field("C", of: result))
+          let state = Self.field("C", of: result).map(ServerFailure.State.init)
+          guard Self.field("V", of: result) == "ERROR" else { throw lost(message, state: state) }
+          failure = failure ?? ServerFailure(message: message ?? "a statement failed", state: state)
         }
       }
-      if isPipeline, PQexitPipelineMode(handle) != 1 { isUsable = false }
+      if syncCount > 0, PQexitPipelineMode(handle) != 1 { isUsable = false }
       guard let failure else { return rows }
-      if ["25006", "26000", "42P05"].contains(failure.state) { isUsable = false }
-      if failure.state == "57014", StoreCall.current?.isCancelled == true { throw CancellationError() }
+      if failure.state == .readOnlyServer { isUsable = false }
+      if failure.state == .cancelled, StoreCall.current?.isCancelled == true { throw CancellationError() }
       throw failure
     }
 
@@ -171,7 +198,7 @@
       }
     }
 
-    private func lost(_ message: String? = nil, state: String? = nil) -> ServerFailure {
+    private func lost(_ message: String? = nil, state: ServerFailure.State? = nil) -> ServerFailure {
       isUsable = false
       let text =
         message ?? String(cString: PQerrorMessage(handle)).split(whereSeparator: \.isWhitespace).joined(separator: " ")

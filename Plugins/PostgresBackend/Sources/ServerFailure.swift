@@ -3,30 +3,45 @@
 
   /// A failed exchange with the server, before it is known whether to try again.
   struct ServerFailure: Error {
+    /// A SQLSTATE.
+    struct State: Equatable {
+      static let readOnlyServer = State("25006")
+      static let idleTooLong = State("25P03")
+      static let unknownStatement = State("26000")
+      static let deadlock = State("40P01")
+      static let notPermitted = State("42501")
+      static let unknownTable = State("42P01")
+      static let lockNotAvailable = State("55P03")
+      static let cancelled = State("57014")
+      /// The ways in which creating a table can collide with another client's.
+      static let duplicates = [State("42P07"), State("42710"), State("23505")]
+
+      let code: String
+
+      init(_ code: String) { self.code = code }
+    }
+
     /// The primary message only: the server's details can quote stored values.
     let message: String
-    /// The SQLSTATE.
-    var state: String?
+    var state: State?
     var isConnectionLost = false
     var isTimeout = false
     var mayHaveCommitted = false
 
-    func asError(_ kind: ArchiveError.Kind) -> ArchiveError {
-      let remedy: String? =
-        if kind == .outcomeUnknown, isTimeout {
-          "The write can still take effect while the server's session lasts. Repeat it only with a condition."
-        } else if kind == .outcomeUnknown {
-          "Read the key to learn whether the write took effect."
-        } else if isTimeout || state == "57014" {
-          "Check the server's load, or raise statement_timeout."
-        } else if state == "42501" {
-          "Grant the role SELECT, INSERT, UPDATE and DELETE on the table, and create it beforehand if the role may not."
-        } else if state == "26000" || state == "42P05" {
-          "A pooler such as PgBouncer in transaction mode cannot keep prepared statements. Use pool_mode = session."
-        } else {
-          nil
-        }
-      return ArchiveError(kind, "PostgreSQL: " + message, remedy: remedy, nativeCode: state)
+    func asError(_ kind: ArchiveError.Kind, remedy: String? = nil) -> ArchiveError {
+      ArchiveError(kind, "PostgreSQL: " + message, remedy: remedy ?? usualRemedy(for: kind), nativeCode: state?.code)
+    }
+
+    private func usualRemedy(for kind: ArchiveError.Kind) -> String? {
+      if kind == .outcomeUnknown, isTimeout {
+        "The write can still take effect while the server's session lasts. Repeat it only with a condition."
+      } else if kind == .outcomeUnknown {
+        "Read the key to learn whether the write took effect."
+      } else if isTimeout || state == .cancelled {
+        "Check the server's load, or raise statement_timeout."
+      } else {
+        nil
+      }
     }
   }
 #endif

@@ -6,7 +6,9 @@
     /// The parameters for libpq, and others to try if those fail. A later value wins over an earlier one.
     let attempts: [[(keyword: String, value: String)]]
     let statementSeconds: Int
-    let sessionSetup: String
+    /// A list of expressions that apply our settings, to one transaction or to a whole session.
+    let settingsOfTransaction: String
+    let settingsOfSession: String
 
     init(_ settings: StoreSettings) throws {
       let uri =
@@ -36,14 +38,27 @@
           + (settings.options["service"] ?? environment["PGSERVICE"] == nil ? [] : [given])
       }
       statementSeconds = try settings.integer("statement_timeout", in: 1...86_400) ?? 30
-      // Locks come before each snapshot only under read committed. A plan made for a new, empty table would scan it.
-      sessionSetup = """
-        BEGIN ISOLATION LEVEL READ COMMITTED;
-        SET statement_timeout = \(statementSeconds * 1000); SET default_transaction_isolation = 'read committed';
-        SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off; SET client_min_messages = warning;
-        SELECT set_config('synchronous_commit', '\(settings.isDurable ? "on" : "off")', false)
-        WHERE \(settings.isDurable ? "current_setting('synchronous_commit') = 'off'" : "true"); COMMIT
-        """
+      // The server's default can change at any moment, so a durable store never follows it to anything weaker.
+      let durable = "CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END"
+      let always = [
+        "synchronous_commit": settings.isDurable ? durable : "'off'",
+        "statement_timeout": "'\(statementSeconds)s'",
+        // A plan that was made for a new, empty table would scan it.
+        "enable_seqscan": "'off'", "plan_cache_mode": "'force_generic_plan'", "jit": "'off'",
+        "client_min_messages": "'warning'",
+      ]
+      let ofSessionOnly = [
+        // A commit has to see what was written while it waited for its locks.
+        "default_transaction_isolation": "'read committed'",
+        // The server then notices within 20 seconds that a client's network is gone, and frees what it held.
+        "tcp_keepalives_idle": "'10'", "tcp_keepalives_interval": "'3'", "tcp_keepalives_count": "'3'",
+      ]
+      settingsOfTransaction = Self.expressions(setting: always, isLocal: true)
+      settingsOfSession = Self.expressions(setting: always.merging(ofSessionOnly) { $1 }, isLocal: false)
+    }
+
+    private static func expressions(setting values: [String: String], isLocal: Bool) -> String {
+      values.sorted { $0.key < $1.key }.map { "set_config('\($0)', \($1), \(isLocal))" }.joined(separator: ", ")
     }
   }
 #endif

@@ -1,175 +1,100 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// A statement's name on a connection, and its text. Keys and values are always parameters.
-  struct Statement: Sendable {
-    let name: String
-    let sql: String
-
-    /// Behind a pooler, a session can hold another client's statements. So the name follows from the text.
-    init(_ sql: String) { (name, self.sql) = ("archivekit_" + SHA256.hexDigest(of: sql.utf8).prefix(16), sql) }
-  }
-
-  /// A statement with its parameters in binary form.
-  typealias Call = (statement: Statement, parameters: [Data])
-
-  /// The SQL for one table.
-  ///
-  /// Every writer first takes advisory locks on its keys' stripes, in ascending order. That covers keys that have no
-  /// row yet, and rules out deadlocks. All versions must compute the same stripes, so `hash` never changes.
-  /// A stripe that only a condition names is locked shared, and an exclusive write locks them all.
+  /// One table's name, and the SQL that creates and reads it.
   struct Table: Sendable {
     /// The key of the row that holds the layout marker. No user's key and no reserved one starts with a zero.
-    static let markerKey = Data("\0format".utf8)
+    static let markerKey = "\0format"
     static let markedComment = "ArchiveKit format " + LayoutMarker.reservedRecords
-    static let beginReading: Call = (Statement("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"), [])
-    static let beginWriting: Call = (Statement("BEGIN"), [])
-    static let commit: Call = (Statement("COMMIT"), [])
+    static let columns = "(key bytea PRIMARY KEY, value bytea NOT NULL)"
+    /// A value's revision is the start of its hash, which the server computes. So it takes no column, and plain SQL keeps it right.
+    static let revision = "substr(sha256(value), 1, 16)"
 
+    let name: String
+    /// As SQL spells it. Nil if the search path decides.
+    let quotedSchema: String?
     let quotedName: String
-    let creation: String
-    /// Gives the value, or NULL if it is too large, and whether there is a marker.
-    let read: Statement
-    let readMany: Statement
-    let contains: Statement
-    let count: Statement
-    let findMarker: Call
-    let findComment: Call
+    /// Stands for the table's name, whatever its schema. Every release must compute the same.
+    let nameHash: Int
     /// Holds a lock by which writers learn that someone wants a notification.
     let listen: String
     let notify: String
-    /// Finds the table in a schema of the search path that the role may not use. The server skips these silently.
-    let findForbidden: Call
+    let hasListeners: String
+    let isMarked: String
+    private let maxSize: Int
+    private let read: Statement
+    private let contains: Statement
+    private let count: Statement
     private let lists: (up: Statement, down: Statement)
     private let scans: (up: Statement, down: Statement)
-    private let put: Statement
-    private let putIfUnmarked: Statement
-    private let lock: Statement
-    private let apply: Statement
 
     init(_ settings: StoreSettings) throws {
-      let name = settings.options["table"] ?? "archives"
-      let table = try [settings.options["schema"], name].compactMap(\.self).map(Self.quoted).joined(separator: ".")
-      let lockClass = Self.hash(name) >> 1
-      let upsert = "ON CONFLICT (key) DO UPDATE SET value = excluded.value"
-      quotedName = table
-      creation =
-        "SELECT pg_advisory_xact_lock(\(lockClass), -1); CREATE TABLE IF NOT EXISTS \(table) (key bytea PRIMARY KEY, value bytea NOT NULL)"
-      let value = "CASE WHEN octet_length(value) <= \(settings.limits.maxSize) OR key < ' ' THEN value END"
-      let isMarked = "EXISTS (SELECT FROM \(table) WHERE key = decode('00666f726d6174', 'hex'))"
-      let range = "FROM \(table) WHERE key >= $1::bytea AND key < $2::bytea"
+      name = settings.options["table"] ?? "archives"
+      quotedSchema = try settings.options["schema"].map(Self.quoted)
+      quotedName = try (quotedSchema.map { $0 + "." } ?? "") + Self.quoted(name)
+      nameHash = Int(FNV1a(name.utf8).value >> 1)
+      maxSize = min(settings.limits.maxSize, Int(Int32.max))
+      listen = "LISTEN archivekit_\(nameHash); SELECT pg_advisory_lock_shared(\(nameHash), -2)"
+      notify = "NOTIFY archivekit_\(nameHash)"
+      hasListeners =
+        "CASE WHEN pg_try_advisory_lock(\(nameHash), -2) THEN NOT pg_advisory_unlock(\(nameHash), -2) ELSE true END"
+      isMarked = "EXISTS (SELECT FROM \(quotedName) WHERE key = \(Self.markerLiteral))"
+      read = Statement(
+        """
+        SELECT key, \(Self.revision), CASE WHEN octet_length(value) <= $2::int4 OR key < ' ' THEN value END
+        FROM \(quotedName) WHERE key = ANY ($1::bytea[])
+        """)
+      contains = Statement("SELECT key FROM \(quotedName) WHERE key = $1::bytea")
+      let range = "FROM \(quotedName) WHERE key >= $1::bytea AND key < $2::bytea"
+      count = Statement("SELECT count(*)::text \(range)")
       func pages(of columns: String) -> (Statement, Statement) {
         let ordered = "SELECT \(columns) \(range) ORDER BY key"
         return (Statement(ordered + " LIMIT $3::int4"), Statement(ordered + " DESC LIMIT $3::int4"))
       }
-      read = Statement("SELECT \(value), \(isMarked) FROM \(table) WHERE key = $1::bytea")
-      readMany = Statement("SELECT key, \(value) FROM \(table) WHERE key = ANY ($1::bytea[])")
-      contains = Statement("SELECT key FROM \(table) WHERE key = $1::bytea")
-      count = Statement("SELECT count(*)::text \(range)")
-      findMarker = (contains, [Self.markerKey])
-      findComment = (
-        Statement("SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass($1::text)"),
-        [Data(table.utf8)]
-      )
       lists = pages(of: "key")
-      scans = pages(of: "key, CASE WHEN octet_length(value) <= \(min(settings.limits.maxSize, 16_384)) THEN value END")
-      listen = "LISTEN archivekit_\(lockClass); SELECT pg_advisory_lock_shared(\(lockClass), -2)"
-      notify = "NOTIFY archivekit_\(lockClass)"
-      let hasListeners =
-        "CASE WHEN pg_try_advisory_lock(\(lockClass), -2) THEN NOT pg_advisory_unlock(\(lockClass), -2) ELSE true END"
-      let forbidden = """
-        SELECT nspname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
-        WHERE relname = $1::text AND NOT has_schema_privilege(relnamespace, 'USAGE') AND nspname::text IN (
-          SELECT replace(btrim(entry, ' "'), '$user', current_user)
-          FROM unnest(string_to_array(current_setting('search_path'), ',')) AS entry
-        ) AND \(settings.options["schema"] == nil)
-        """
-      findForbidden = (Statement(forbidden), [Data(name.utf8)])
-      let insert =
-        "INSERT INTO \(table) (key, value) SELECT $1::bytea, $2::bytea FROM pg_advisory_xact_lock(\(lockClass), $3::int4)"
-      put = Statement("\(insert) \(upsert) RETURNING \(hasListeners)")
-      putIfUnmarked = Statement("\(insert) WHERE NOT \(isMarked) \(upsert) RETURNING \(hasListeners)")
-      lock = Statement(
-        """
-        SELECT count(CASE WHEN stripe % 2 = 1 THEN pg_advisory_xact_lock(\(lockClass), stripe / 2)
-          ELSE pg_advisory_xact_lock_shared(\(lockClass), stripe / 2) END) FROM unnest($1::int4[]) AS stripe
-        """)
-      apply = Statement(
-        """
-        WITH failed AS (
-          SELECT wanted.key FROM unnest($1::bytea[], $2::bytea[]) AS wanted (key, value)
-          WHERE (SELECT stored.value FROM \(table) AS stored WHERE stored.key = wanted.key) IS DISTINCT FROM wanted.value LIMIT 1
-        ), removed AS (
-          DELETE FROM \(table) WHERE key = ANY ($3::bytea[]) AND NOT EXISTS (SELECT FROM failed)
-        ), saved AS (
-          INSERT INTO \(table) (key, value) SELECT * FROM unnest($4::bytea[], $5::bytea[]) WHERE NOT EXISTS (SELECT FROM failed) \(upsert)
-        ) SELECT \(hasListeners), (SELECT key FROM failed)
-        """)
+      let ifSmall = "CASE WHEN octet_length(value) <= \(min(maxSize, 16_384)) THEN"
+      scans = pages(of: "key, \(ifSmall) \(Self.revision) END, \(ifSmall) value END")
     }
 
-    var lockAll: Call { locking((0..<256).map { ($0, true) }) }
+    var creation: String {
+      "SELECT pg_advisory_xact_lock(\(nameHash), -1); CREATE TABLE IF NOT EXISTS \(quotedName) \(Self.columns)"
+    }
 
     /// The lock waits for the writes that have seen no marker. The first release refuses a table with the comment.
     func marking(withComment: Bool) -> String {
       """
       LOCK \(quotedName) IN EXCLUSIVE MODE; \(withComment ? "COMMENT ON TABLE \(quotedName) IS '\(Self.markedComment)';" : "")
-      INSERT INTO \(quotedName) (key, value) VALUES (decode('00666f726d6174', 'hex'), '\(LayoutMarker.reservedRecords)') ON CONFLICT DO NOTHING
+      INSERT INTO \(quotedName) (key, value) VALUES (\(Self.markerLiteral), '\(LayoutMarker.reservedRecords)') ON CONFLICT DO NOTHING
       """
     }
 
-    /// Gives keys, `withValues` also each value that is small, and else NULL.
-    func page(of scan: KeyScan, limit: Int, withValues: Bool) -> Call {
-      let (up, down) = withValues ? scans : lists
-      return (scan.isDescending ? down : up, [Data(scan.lowerBound), Data(scan.upperBound), Data(int4: limit)])
-    }
+    /// Gives each row's key and revision, and its value or, if that is too large, NULL.
+    func reading(_ keys: [String]) -> Call { read(Data(array: keys.map { Data($0.utf8) }), Data(int4: maxSize)) }
 
-    /// One statement for a plain save. Without a marker there is no reserved record, so one that must be absent is.
+    func finding(_ key: String) -> Call { contains(Data(key.utf8)) }
+
+    func counting(_ scan: KeyScan) -> Call { count(Data(scan.lowerBound), Data(scan.upperBound)) }
+
+    /// Gives the first keys of a scan. `withValues`, also the revision and the value of each that is small, and else NULL.
     ///
-    /// It gives whether anyone listens, or no row if there is a marker.
-    func shortcut(for batch: StoreBatch) -> Call? {
-      guard batch.changes.count == 1, case let change = batch.changes[0], let data = change.data,
-        data.count < 900_000_000,
-        batch.conditions.allSatisfy({ $0.revision == nil && ReservedKey.contains($0.key) })
-      else { return nil }
-      return (
-        batch.conditions.isEmpty ? put : putIfUnmarked,
-        [Data(change.key.utf8), data, Data(int4: Self.stripe(change.key))]
-      )
+    /// Short pages keep each statement within its time, and the values in bounded memory.
+    func firstPage(of scan: KeyScan, withValues: Bool) -> (call: Call, size: Int) {
+      let (up, down) = withValues ? scans : lists
+      let size = min(scan.limit, withValues ? 1000 : 50_000)
+      return ((scan.isDescending ? down : up)(Data(scan.lowerBound), Data(scan.upperBound), Data(int4: size)), size)
     }
 
-    func locks(for batch: StoreBatch) -> Call {
-      let stripes =
-        batch.changes.map { (Self.stripe($0.key), true) } + batch.conditions.map { (Self.stripe($0.key), false) }
-      return locking(Dictionary(stripes) { $0 || $1 }.sorted { $0.key < $1.key })
+    /// A call whose rows start with the same two columns, and which may leave the values out.
+    func confirming(_ call: Call) -> Call {
+      call.statement == read ? read(call.parameters[0], Data(int4: -1)) : call
     }
 
-    /// Gives whether anyone listens, and the key of a failed condition or NULL.
-    func applying(_ batch: StoreBatch) throws -> Call {
-      let size =
-        batch.changes.reduce(0) { $0 + $1.key.utf8.count + ($1.data?.count ?? 0) + 8 }
-        + batch.conditions.reduce(0) { $0 + $1.key.utf8.count + ($1.revision?.token.count ?? 0) + 8 }
-      guard size < 1_000_000_000 else {
-        throw ArchiveError(.limit, "PostgreSQL takes at most 1 GB in a batch", remedy: "Split the batch.")
-      }
-      let saved = batch.changes.filter { $0.data != nil }
-      let columns: [[Data?]] = [
-        batch.conditions.map { Data($0.key.utf8) }, batch.conditions.map { $0.revision?.token },
-        batch.changes.filter { $0.data == nil }.map { Data($0.key.utf8) }, saved.map { Data($0.key.utf8) },
-        saved.map(\.data),
-      ]
-      return (apply, columns.map { Data(array: $0) })
+    /// How many rows the server has visited for a result.
+    func effort(of call: Call, giving rows: Rows) -> Int {
+      call.statement == count ? rows.first?[0].text.flatMap { Int($0) } ?? 0 : rows.count
     }
 
-    private func locking(_ stripes: [(key: Int, value: Bool)]) -> Call {
-      (lock, [Data(array: stripes.map { Data(int4: $0 * 2 + ($1 ? 1 : 0)) }, ofType: 23)])
-    }
-
-    private static func stripe(_ key: String) -> Int { hash(key) % 256 }
-
-    /// 32-bit FNV-1a.
-    private static func hash(_ text: String) -> Int {
-      Int(text.utf8.reduce(UInt32(2_166_136_261)) { ($0 ^ UInt32($1)) &* 16_777_619 })
-    }
+    private static var markerLiteral: String { "decode('\(String(hexadecimalOf: Data(markerKey.utf8)))', 'hex')" }
 
     private static func quoted(_ name: String) throws -> String {
       // The server would cut a longer name short, and so merge two tables.
@@ -180,17 +105,14 @@
     }
   }
 
-  extension Data {
-    init(int4 number: Int) { self.init([24, 16, 8, 0].map { UInt8(truncatingIfNeeded: number >> $0) }) }
+  /// The 32-bit hash that names locks. Clients exclude each other only if they compute the same, so it never changes.
+  struct FNV1a {
+    private(set) var value: UInt32 = 2_166_136_261
 
-    /// PostgreSQL's binary form of a one-dimensional array, of `bytea` or of the type with an identifier.
-    init(array elements: [Data?], ofType type: Int = 17) {
-      self.init([1, elements.contains(nil) ? 1 : 0, type, elements.count, 1].flatMap(Data.init(int4:)))
-      reserveCapacity(elements.reduce(count) { $0 + 4 + ($1?.count ?? 0) })
-      for element in elements {
-        Swift.withUnsafeBytes(of: Int32(truncatingIfNeeded: element?.count ?? -1).bigEndian) { append(contentsOf: $0) }
-        if let element { append(element) }
-      }
-    }
+    init() {}
+
+    init(_ bytes: some Sequence<UInt8>) { for byte in bytes { add(byte) } }
+
+    mutating func add(_ byte: UInt8) { value = (value ^ UInt32(byte)) &* 16_777_619 }
   }
 #endif

@@ -2,64 +2,127 @@
   import ArchiveBackendKit
   import Synchronization
 
-  /// Tells a table that is yet to be created from one that has gone, or that the role cannot see.
+  /// What a store has learnt of its table: that it exists, and how far its layout has come. None of it is ever undone.
   final class TablePresence: Sendable {
     private let table: Table
     /// Set if the table must exist.
     private let missingTable: ArchiveError?
-    private let wasSeen = Atomic(false)
+    /// With its schema, once the table has been seen.
+    private let fullName = Monitor<String?>(nil)
+    private let hasMarker = Atomic(false)
+    private let hasPackedRecords = Atomic(false)
+
+    private static let describe = Statement(
+      unprepared: """
+        SELECT obj_description(oid, 'pg_class'), relnamespace::regnamespace || '.' || quote_ident(relname)
+        FROM pg_class WHERE oid = to_regclass($1::text)
+        """)
+    /// Finds the table in a schema of the search path that the role may not use. The server skips these silently.
+    private static let findForbiddenSchema = Statement(
+      unprepared: """
+        SELECT quote_ident(nspname) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+        WHERE relname = $1::text AND NOT has_schema_privilege(relnamespace, 'USAGE') AND nspname::text IN (
+          SELECT replace(btrim(entry, ' "'), '$user', current_user)
+          FROM unnest(string_to_array(current_setting('search_path'), ',')) AS entry
+        )
+        """)
 
     init(_ table: Table, settings: StoreSettings) {
-      (self.table, missingTable) = (
-        table, settings.mustExist ? settings.missingStore("the table \(table.quotedName)") : nil
-      )
+      self.table = table
+      missingTable = settings.mustExist ? settings.missingStore("the table \(table.quotedName)") : nil
     }
 
-    /// Nil if there is no table, and none is to be created.
-    func run(_ calls: [Call], on connection: Connection, creating: Bool) throws -> [Rows]? {
-      // Taking locks alone would not show that the table is missing.
-      let probe = wasSeen.load(ordering: .relaxed) ? [] : [table.findMarker]
-      do {
-        let results = try connection.run(calls + probe).dropLast(probe.count)
-        if !probe.isEmpty { wasSeen.store(true, ordering: .relaxed) }
-        return Array(results)
-      } catch let failure as ServerFailure where failure.state == "42P01" {
-        try connection.run(script: "ROLLBACK")
-        guard try connection.run([table.findForbidden])[0].isEmpty else {
-          throw ArchiveError(
-            .storage, "the table \(table.quotedName) is in a schema that this role may not use",
-            remedy: "Grant the role USAGE on that schema.", nativeCode: "42501")
-        }
+    var isMarked: Bool { hasMarker.load(ordering: .acquiring) }
+
+    /// Packed records come only with a catalog of format 2, and that stops the writes of earlier releases.
+    var mayHaveEarlierWriters: Bool { !hasPackedRecords.load(ordering: .relaxed) }
+
+    /// For a key that is known to have a row.
+    func note(key: String) {
+      if key == Table.markerKey || ReservedKey.contains(key) { hasMarker.store(true, ordering: .releasing) }
+      if ReservedKey.isPacked(key) { hasPackedRecords.store(true, ordering: .relaxed) }
+    }
+
+    /// For a new connection. Throws if the table has a later layout, or must exist and does not.
+    func inspect(on session: Session) throws {
+      guard let hasMarkedComment = try hasMarkedComment(on: session) else {
         if let missingTable { throw missingTable }
-        guard !probe.isEmpty else {
-          throw ArchiveError(
-            .storage, "the table \(table.quotedName) was dropped or renamed while it was open",
-            remedy: "Restore it, or open the store again.", nativeCode: failure.state)
+        return
+      }
+      guard hasMarkedComment, mayHaveEarlierWriters else { return }
+      let packed = table.firstPage(of: KeyScan(prefix: ReservedKey.packedPrefix, limit: 1), withValues: false)
+      if let key = try session.read([packed.call])[0].first?[0].text { note(key: key) }
+    }
+
+    /// False if there is no table yet.
+    func exists(on session: Session) throws -> Bool {
+      if try fullName.withLock({ $0 != nil }) || hasMarkedComment(on: session) != nil { return true }
+      guard table.quotedSchema == nil else { return false }
+      guard let schema = try session.read([Self.findForbiddenSchema(Data(table.name.utf8))])[0].first?[0].text else {
+        return false
+      }
+      throw ArchiveError(
+        .storage, "the table \(table.quotedName) is in a schema that this role may not use",
+        remedy: "Have the schema's owner run: GRANT USAGE ON SCHEMA \(schema) TO \(session.role);",
+        nativeCode: ServerFailure.State.notPermitted.code)
+    }
+
+    func createIfAbsent(on session: Session) throws {
+      guard try !exists(on: session) else { return }
+      do {
+        try session.connection.run(script: table.creation)
+      } catch let failure as ServerFailure where failure.state.map(ServerFailure.State.duplicates.contains) == true {
+        // Someone who does not take our lock has just created it.
+      } catch let failure as ServerFailure where failure.state == .notPermitted {
+        let statements = "CREATE TABLE \(table.quotedName) \(Table.columns); \(grants(to: session.role))"
+        throw failure.asError(.storage, remedy: "Have the schema's owner run: " + statements)
+      }
+      // From now on, a table that is missing has been dropped.
+      _ = try exists(on: session)
+    }
+
+    /// Lets the table have reserved records. This can be repeated.
+    func mark(on session: Session) throws {
+      try createIfAbsent(on: session)
+      if try session.read([table.finding(Table.markerKey)])[0].isEmpty {
+        let needsComment = try hasMarkedComment(on: session) != true
+        do {
+          try session.connection.run(script: table.marking(withComment: needsComment))
+        } catch let failure as ServerFailure where failure.state == .notPermitted && needsComment {
+          let statement = "COMMENT ON TABLE \(bestName) IS '\(Table.markedComment)';"
+          throw failure.asError(.unsupported, remedy: "Have its owner run: " + statement)
         }
-        guard creating else { return nil }
-        try create(on: connection)
-        wasSeen.store(true, ordering: .relaxed)
-        return try connection.run(calls)
+      }
+      note(key: Table.markerKey)
+    }
+
+    /// Runs some work, and explains the failures that are about the table.
+    func explaining<Result>(on session: Session, _ work: () throws -> Result) throws -> Result {
+      do {
+        return try work()
+      } catch let failure as ServerFailure where failure.state == .notPermitted {
+        throw failure.asError(.storage, remedy: "Have its owner run: " + grants(to: session.role))
+      } catch let failure as ServerFailure where failure.state == .unknownTable {
+        throw ArchiveError(
+          .storage, "the table \(table.quotedName) was dropped, renamed or hidden from this role while it was open",
+          remedy: "Restore it, or open the store again.", nativeCode: failure.state?.code)
       }
     }
 
-    /// Throws if the table's comment announces a later layout.
-    func hasMarkedComment(on connection: Connection) throws -> Bool {
-      guard let row = try connection.run([table.findComment])[0].first else {
-        return try missingTable.map { throw $0 } ?? false
-      }
-      wasSeen.store(true, ordering: .relaxed)
+    private var bestName: String { fullName.withLock { $0 } ?? table.quotedName }
+
+    private func grants(to role: String) -> String {
+      let usage = table.quotedSchema.map { " GRANT USAGE ON SCHEMA \($0) TO \(role);" } ?? ""
+      return "GRANT SELECT, INSERT, UPDATE, DELETE ON \(bestName) TO \(role);" + usage
+    }
+
+    /// Nil if there is no table. Throws if its comment announces a later layout.
+    private func hasMarkedComment(on session: Session) throws -> Bool? {
+      guard let row = try session.read([Self.describe(Data(table.quotedName.utf8))])[0].first else { return nil }
+      fullName.withLock { $0 = row[1].text }
       let start = "ArchiveKit format "
       let mark = row[0].flatMap { $0.starts(with: start.utf8.dropLast()) ? $0.dropFirst(start.utf8.count) : nil }
       return try LayoutMarker.hasReservedRecords(mark, at: "the table \(table.quotedName)")
-    }
-
-    private func create(on connection: Connection) throws {
-      do {
-        try connection.run(script: table.creation)
-      } catch let failure as ServerFailure where ["42P07", "42710", "23505"].contains(failure.state) {
-        // Someone who does not take our lock has just created it.
-      }
     }
   }
 #endif

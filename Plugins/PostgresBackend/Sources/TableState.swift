@@ -1,30 +1,57 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// The reads of a table, in whichever transaction `query` runs them.
-  struct TableState: StoreSnapshot {
-    let store: PostgresStore
+  /// The reads of a table, in whichever transaction `query` runs them. What has been announced goes along with the next.
+  final class TableState: StoreSnapshot {
+    private typealias RowsByKey = [String: [Data?]]
+
+    private let store: PostgresStore
     /// Gives the rows of each call, which are none while the table does not exist.
-    let query: ([Call]) throws -> [Rows]
+    private let query: ([Call]) throws -> [Rows]
+    private var announcedKeys: [String] = []
+    private var announcedPages: [Call] = []
+    /// The latest few keys that were read, with an empty row for one that is absent.
+    private var knownRows: RowsByKey = [:]
+    private var knownBytes = 0
+    private var knownPages: [Call: Rows] = [:]
+
+    private static var maxKnownKeys: Int { 512 }
+    private static var maxKnownBytes: Int { 1 << 20 }
+
+    init(of store: PostgresStore, query: @escaping ([Call]) throws -> [Rows]) {
+      self.store = store
+      self.query = query
+    }
 
     private var table: Table { store.table }
 
-    func read(_ key: String) throws -> StoredValue? {
-      guard let row = try query([(table.read, [Data(key.utf8)])])[0].first else { return nil }
-      if row[1].isTrue { store.noteMarker() }
-      return try stored(row[0], forKey: key)
+    func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {
+      announcedKeys += keys.filter { knownRows[$0] == nil }.prefix(max(Self.maxKnownKeys - announcedKeys.count, 0))
+      let pages =
+        listings.map { table.firstPage(of: $0, withValues: false) }
+        + scans.map { table.firstPage(of: $0, withValues: true) }
+      announcedPages += pages.map(\.call).filter { knownPages[$0] == nil && !announcedPages.contains($0) }
     }
+
+    /// Makes a round trip, with whatever has been announced.
+    func fetchAnnounced() throws { _ = try fetch(keys: [], call: nil) }
+
+    func read(_ key: String) throws -> StoredValue? { try read([key])[0] }
 
     func read(_ keys: [String]) throws -> [StoredValue?] {
-      guard !keys.isEmpty else { return [] }
-      let names = keys.map { Data($0.utf8) }
-      let rows = try query([(table.readMany, [Data(array: names + [Table.markerKey])])])[0]
-      let values = Dictionary(rows.lazy.map { ($0[0], $0[1]) }) { first, _ in first }
-      if values[Table.markerKey] != nil { store.noteMarker() }
-      return try zip(keys, names).map { key, name in try values[name].map { try stored($0, forKey: key) } }
+      let known = keys.map { knownRows[$0] }
+      let unknownKeys = zip(keys, known).filter { $1 == nil }.map(\.0)
+      let fetched = try unknownKeys.isEmpty ? [:] : fetch(keys: unknownKeys, call: nil).byKey
+      return try zip(keys, known).map { key, known in
+        guard let row = known ?? fetched[key], !row.isEmpty else { return nil }
+        guard let value = StoredValue(row: row) else { throw store.limits.sizeError(forKey: key) }
+        return value
+      }
     }
 
-    func contains(_ key: String) throws -> Bool { try !rows(of: (table.contains, [Data(key.utf8)])).isEmpty }
+    func contains(_ key: String) throws -> Bool {
+      try !(knownRows[key]?.isEmpty ?? rows(of: table.finding(key)).isEmpty)
+    }
 
     func keys(in scan: KeyScan) throws -> [String] {
       var keys: [String] = []
@@ -37,21 +64,19 @@
 
     func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
       try walk(scan, withValues: true) { key, row in
-        try (row[1].map { StoredValue($0) } ?? read(key)).map { try visit(key, $0) } ?? true
+        try (StoredValue(row: row) ?? read(key)).map { try visit(key, $0) } ?? true
       }
     }
 
     func count(in scan: KeyScan) throws -> Int {
-      let digits = try rows(of: (table.count, [Data(scan.lowerBound), Data(scan.upperBound)])).first?[0]
-      return digits.flatMap { Int(String(decoding: $0, as: UTF8.self)) } ?? 0
+      try rows(of: table.counting(scan)).first?[0].text.flatMap { Int($0) } ?? 0
     }
 
-    /// Short pages keep each statement within its time, and the values in bounded memory.
     private func walk(_ scan: KeyScan, withValues: Bool, visit: (String, [Data?]) throws -> Bool) throws {
       var rest = scan
       while rest.limit > 0 {
-        let wanted = min(rest.limit, withValues ? 1000 : 50_000)
-        let rows = try rows(of: table.page(of: rest, limit: wanted, withValues: withValues))
+        let page = table.firstPage(of: rest, withValues: withValues)
+        let rows = try rows(of: page.call)
         for row in rows {
           guard let key = row[0].flatMap({ String(validating: $0, as: UTF8.self) }), scan.contains(key) else {
             continue
@@ -59,25 +84,44 @@
           guard try visit(key, row) else { return }
           rest.limit -= 1
         }
-        guard rows.count == wanted, let last = rows.last?[0] else { return }
+        guard rows.count == page.size, let last = rows.last?[0] else { return }
         rest.resume(after: last, count: 0)
       }
     }
 
     private func rows(of call: Call) throws -> Rows {
-      guard !store.mayHoldReservedRecords else { return try query([call])[0] }
-      let results = try query([call, table.findMarker])
-      if !results[1].isEmpty { store.noteMarker() }
-      return results[0]
+      if let known = knownPages[call] { return known }
+      return try fetch(keys: [], call: call).rows
     }
 
-    private func stored(_ value: Data?, forKey key: String) throws -> StoredValue {
-      if let value { return StoredValue(value) }
-      throw store.limits.sizeError(forKey: key)
+    private func fetch(keys wantedKeys: [String], call: Call?) throws -> (byKey: RowsByKey, rows: Rows) {
+      let extraKeys = exchange(&announcedKeys, with: [])
+      let pages = exchange(&announcedPages, with: [])
+      // A state in which a key is found also has to say whether it has reserved records.
+      let keys = wantedKeys + extraKeys + (store.presence.isMarked ? [] : [Table.markerKey])
+      var calls = pages
+      if let call, !calls.contains(call) { calls.append(call) }
+      let results = try query(calls + (keys.isEmpty ? [] : [table.reading(keys)]))
+      if !pages.isEmpty { knownPages = Dictionary(uniqueKeysWithValues: zip(pages, results)) }
+      var byKey: RowsByKey = [:]
+      for row in keys.isEmpty ? [] : results[calls.count] {
+        guard let key = row[0].text else { continue }
+        store.presence.note(key: key)
+        byKey[key] = row
+      }
+      remember(extraKeys + (wantedKeys.count <= 64 ? wantedKeys : []), from: byKey)
+      return (byKey, call.flatMap(calls.firstIndex).map { results[$0] } ?? [])
     }
-  }
 
-  extension Data? {
-    var isTrue: Bool { self?.first == 1 }
+    private func remember(_ keys: [String], from rows: RowsByKey) {
+      if knownRows.count > Self.maxKnownKeys || knownBytes > Self.maxKnownBytes {
+        knownRows = [:]
+        knownBytes = 0
+      }
+      for key in keys {
+        knownRows[key] = rows[key] ?? []
+        knownBytes += rows[key]?[2]?.count ?? 0
+      }
+    }
   }
 #endif

@@ -50,7 +50,7 @@ extension Archives {
       return try Retry(on: engine.storage, takesLock: true).run { retry in
         if retry.attempt > 1 { Meter.countRetry() }
         let run = try catchUp.afterwards {
-          try engine.runTransaction(under: retry.lock) { state in
+          try engine.runTransaction(in: retry) { state in
             let transaction = ArchiveTransaction(state, of: self, catchUp: catchUp)
             return try transaction.lending { try body(transaction) }
           }

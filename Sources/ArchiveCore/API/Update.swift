@@ -88,6 +88,6 @@ struct Update<Value> {
 extension StoreHandle {
   fileprivate func readForUpdate(_ key: String, in retry: Retry) throws -> (value: StoredValue?, reads: ReadSet) {
     if retry.attempt > 1 { Meter.countRetry() }
-    return try naming(key) { try engine.readForUpdate(Key.canonical(key), under: retry.lock) }
+    return try naming(key) { try engine.readForUpdate(Key.canonical(key), in: retry) }
   }
 }

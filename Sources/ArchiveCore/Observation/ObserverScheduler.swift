@@ -212,8 +212,13 @@ private final class HintSubscription: @unchecked Sendable {
   func renew(isHinted: Bool, at now: Duration) -> Bool {
     if isHinted, (try? hints?.acknowledge()) == nil { hints = nil }
     guard hints == nil, storage.capabilities.contains(.hints), nextAttempt <= now else { return isHinted }
-    hints = try? admission.admit(storage.store.hints)
     nextAttempt = now + .seconds(1)
+    do {
+      hints = try admission.admit(storage.store.hints)
+    } catch {
+      // A server that cannot give hints, such as a standby, seldom becomes one that can.
+      if (error as? ArchiveError)?.kind == .unsupported { nextAttempt = now + .seconds(60) }
+    }
     return isHinted || hints != nil
   }
 }

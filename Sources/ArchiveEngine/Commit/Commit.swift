@@ -17,7 +17,8 @@ final class CommitAttempt {
   fileprivate enum Source {
     /// Under the store's own exclusive write, nothing that the plan reads can change.
     case locked(any StoreSnapshot)
-    case unlocked(WriteLock?)
+    /// All that the plan reads has to be recorded, and checked.
+    case unlocked(() -> any StoreSnapshot)
   }
 
   fileprivate init(on storage: Storage, reading source: Source, mayAssume: Bool = false, mayBePutOff: Bool) {
@@ -31,8 +32,8 @@ final class CommitAttempt {
   var state: any StoreSnapshot {
     switch source {
     case .locked(let state): return state
-    case .unlocked(let lock):
-      let state = recorder ?? Recorder(lock?.state ?? storage.latest, keepingRevisionsUpTo: storage.revisionBudget)
+    case .unlocked(let unrecorded):
+      let state = recorder ?? storage.recorder(of: unrecorded())
       recorder = state
       return state
     }
@@ -45,17 +46,30 @@ extension Storage {
   /// What the caller has read before the commit no longer holds, so only the caller can try again.
   private struct StaleEarlierReads: Error {}
 
+  private enum Outcome {
+    case applied
+    /// A read has become stale. A remote store says which.
+    case refused(FailedConditions?)
+  }
+
   /// A revision can be a whole value, so a read set keeps only this many bytes of them.
-  var revisionBudget: Int { canLock ? 16 << 20 : .max }
+  private var revisionBudget: Int { canLock ? 16 << 20 : .max }
+
+  /// For reads that a commit will depend on.
+  func recorder(of state: any StoreSnapshot) -> Recorder {
+    Recorder(state, keepingRevisionsUpTo: revisionBudget, keepsRangeConditions: isRemote)
+  }
 
   /// - Parameters:
   ///   - earlierReads: What the changes also depend on. If that does not hold, this throws a stale read.
   ///   - lock: The lock that the caller holds, if any. The commit ends it, unless it throws a ``Survey``.
   ///   - locksAtOnce: For a plan that lists ranges or is sure to meet rivals. Others take it only after a lost race.
+  ///     On a remote store, only a plan that keeps losing takes any.
+  ///   - mayGuess: Whether, on a remote store, the plan may guess at records. See ``GuessingState``.
   ///   - plan: Gives the changes, and its assumptions as conditions. It may run under the lock, so it must call no user's code.
   func commit(
     given earlierReads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
-    plan: (CommitAttempt) throws -> StoreBatch
+    mayGuess: Bool = false, plan: (CommitAttempt) throws -> StoreBatch
   ) throws {
     // A write from inside a closure would wait for that closure's own lock.
     if lock == nil { WriteLock.releaseIfHeld(on: self) }
@@ -63,23 +77,28 @@ extension Storage {
     var mayBePutOff = heldLock == nil
     var hasLostRace = false
     do {
-      try Retry(on: self).run { retry in
-        let lock = heldLock.take()
+      try Retry(on: self, takesLock: isRemote, memory: earlierReads.memory).run { retry in
+        let lock = heldLock.take() ?? retry.lock
         var keepsLock = false
         defer { if !keepsLock { lock?.release() } }
-        let needsLock = locksAtOnce || hasLostRace || !earlierReads.isOnlyConditions
+        let needsLock = !isRemote && (locksAtOnce || hasLostRace || !earlierReads.isOnlyConditions)
         do {
           if canLock, needsLock, lock == nil {
             try planUnderLock(given: earlierReads, mayBePutOff: mayBePutOff, plan: plan)
           } else {
+            let source = CommitAttempt.Source.unlocked { [self] in
+              lock?.state ?? retry.memory.map { GuessingState(stored: latest, memory: $0, mayGuess: mayGuess) }
+                ?? latest
+            }
             let attempt = CommitAttempt(
-              on: self, reading: .unlocked(lock), mayAssume: retry.attempt == 1, mayBePutOff: mayBePutOff)
-            try planAndCheck(attempt, given: earlierReads, under: lock, plan: plan)
+              on: self, reading: source, mayAssume: retry.attempt == 1, mayBePutOff: mayBePutOff)
+            try planAndCheck(attempt, given: earlierReads, under: lock, memory: retry.memory, plan: plan)
           }
         } catch let prerequisite as Prerequisite {
           lock?.release()
           mayBePutOff = false
           try prerequisite.run()
+          retry.memory?.forget()
           throw StaleRead()
         } catch let survey as Survey {
           keepsLock = true
@@ -109,7 +128,7 @@ extension Storage {
   }
 
   private func planAndCheck(
-    _ attempt: CommitAttempt, given earlierReads: ReadSet, under lock: WriteLock?,
+    _ attempt: CommitAttempt, given earlierReads: ReadSet, under lock: WriteLock?, memory: CallMemory?,
     plan: (CommitAttempt) throws -> StoreBatch
   ) throws {
     var batch = StoreBatch()
@@ -131,35 +150,50 @@ extension Storage {
         if let planError { throw planError }
         return
       }
-    } else if try apply(batch, ifUnchanged: reads, under: lock) {
-      return didCommit()
+      memory?.forget()
+    } else {
+      guard case .refused(let failed) = try apply(batch, ifUnchanged: reads, under: lock, memory: memory) else {
+        return didCommit()
+      }
+      if let failed { throw earlierReads.overlaps(failed) ? StaleEarlierReads() : StaleRead() }
     }
     throw try holds(earlierReads) ? StaleRead() : StaleEarlierReads()
   }
 
-  /// False if a read has become stale. A backend checks revisions by itself, and this checks the rest under its lock.
-  private func apply(_ planned: StoreBatch, ifUnchanged reads: ReadSet, under lock: WriteLock?) throws -> Bool {
+  /// A backend checks revisions by itself, and a remote one also ranges. This checks the rest under the store's lock.
+  private func apply(_ planned: StoreBatch, ifUnchanged reads: ReadSet, under lock: WriteLock?, memory: CallMemory?)
+    throws -> Outcome
+  {
+    let keepsAllOut = lock?.state != nil
+    let complete = isRemote && !keepsAllOut ? reads.conditioning(planned) : nil
     let batch =
-      reads.keys.isEmpty
-      ? planned : StoreBatch(changes: planned.changes, conditions: planned.conditions + reads.conditions)
+      complete
+      ?? (reads.keys.isEmpty
+        ? planned : StoreBatch(changes: planned.changes, conditions: planned.conditions + reads.conditions))
+    let storeChecksAll = complete != nil || reads.isOnlyConditions
     func checkedBatch(in state: any StoreSnapshot) throws -> StoreBatch {
-      guard try reads.holdsBeyondConditions(in: state) else { throw StaleRead() }
+      guard try storeChecksAll || reads.holdsBeyondConditions(in: state) else { throw StaleRead() }
       return batch
     }
+    var failed: FailedConditions?
     do {
-      if let lock {
+      if let lock, keepsAllOut || storeChecksAll {
         try lock.apply(checkedBatch)
-      } else if reads.isOnlyConditions {
+      } else if storeChecksAll {
         try store.apply(batch)
       } else {
+        lock?.release()
         try canLock ? store.applyExclusively(checkedBatch) : store.apply(checkedBatch(in: latest))
       }
-      return true
+      return .applied
     } catch is StaleRead {
-      return false
-    } catch let error as ArchiveError where error.kind == .conflict && !batch.conditions.isEmpty {
-      return false
+      failed = nil
+    } catch let error as ArchiveError where error.kind == .conflict {
+      guard isRemote || !batch.conditions.isEmpty else { throw error }
+      failed = error.failedConditions
     }
+    memory?.noteRefusal(of: batch, failed)
+    return .refused(failed)
   }
 
   /// Whether an error follows from what a plan has read, and is no failure of the store.

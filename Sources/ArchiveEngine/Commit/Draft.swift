@@ -109,6 +109,9 @@ final class Draft {
 
   func record(_ key: String) throws -> Data? { try records([key])[0] }
 
+  /// Whether this draft has read or set a record.
+  func hasSeen(record key: String) -> Bool { records.contains(key) }
+
   func set(_ data: Data?, forRecord key: String) { records.set(data, forKey: key) }
 
   /// Sets some records if none of them exists or is named twice, and else changes nothing.

@@ -28,6 +28,8 @@ struct DraftRecords {
     return found.map { records[$0].data }
   }
 
+  func contains(_ key: String) -> Bool { positions[key] != nil }
+
   mutating func set(_ data: Data?, forKey key: String) { records[position(of: key)].data = data }
 
   mutating func setOnce(_ data: Data, forKey key: String) { unlisted.append(StoreBatch.Change(key: key, data: data)) }

@@ -10,20 +10,31 @@ package final class Retry: @unchecked Sendable {
   private static var maxHopelessAttempts: Int { 300 }
   private static var attemptsBeforeLocking: Int { 3 }
   private static var maxLostLocks: Int { 4 }
+  /// On a remote store, work gets this many reservations of what it uses before it may keep all writers out.
+  private static var maxReservations: Int { 4 }
 
   /// Counts from 1.
   package private(set) var attempt = 1
   /// Set while other writers are kept out for this attempt.
   package private(set) var lock: WriteLock?
+  /// Set if the store is remote.
+  let memory: CallMemory?
   private let storage: Storage
   private let key: String?
   private let takesLock: Bool
   private var lostLocks = 0
+  private var reservationCount = 0
   private var longestAttempt = Duration.zero
 
   /// With `takesLock`, work that keeps losing races gets the write lock, so that it always gets through. That is for a
   /// user's closure, which must never run inside the store's own exclusive write.
-  package init(on storage: Storage, key: String? = nil, takesLock: Bool = false) {
+  package convenience init(on storage: Storage, key: String? = nil, takesLock: Bool = false) {
+    self.init(on: storage, key: key, takesLock: takesLock, memory: nil)
+  }
+
+  /// `memory` is that of a call which this work is a part of.
+  init(on storage: Storage, key: String? = nil, takesLock: Bool, memory: CallMemory?) {
+    self.memory = memory ?? storage.settledRecords.map(CallMemory.init)
     self.storage = storage
     self.key = key
     self.takesLock = takesLock
@@ -54,7 +65,7 @@ package final class Retry: @unchecked Sendable {
   package func prepareNextAttempt() throws {
     if let lock = lock.take() {
       lock.release()
-      if storage.canLock { lostLocks += 1 }
+      if lock.state != nil { lostLocks += 1 }
     }
     let isHopeless = lostLocks >= Self.maxLostLocks
     guard attempt < (isHopeless ? Self.maxHopelessAttempts : Self.maxAttempts) else {
@@ -69,7 +80,24 @@ package final class Retry: @unchecked Sendable {
       let pause = min(.microseconds(200) * attempt, Duration.milliseconds(5)) * storage.environment.random()
       try StoreCall.waiting { storage.environment.sleep(for: pause) }
     }
-    guard wantsLock else { return }
-    lock = try WriteLock(on: storage, lease: max(.milliseconds(500), longestAttempt * 4) * (1 << lostLocks))
+    if wantsLock { try takeLock() }
+  }
+
+  private func takeLock() throws {
+    let lease = max(.milliseconds(500), longestAttempt * 4)
+    guard let memory, reservationCount < Self.maxReservations else {
+      lock = try WriteLock(on: storage, lease: lease * (1 << lostLocks))
+      return
+    }
+    reservationCount += 1
+    // Without one, the attempts so far have failed before their commits, and not for a rival's.
+    guard let footprint = memory.footprint else { return }
+    let reservation = try WriteLock(on: storage, lease: lease * (1 << (reservationCount - 1)), reserving: footprint)
+    lock = reservation
+    do {
+      memory.noteCurrent(try reservation.readReserved(memory.currentKeys))
+    } catch is StaleRead {
+      memory.forget()
+    }
   }
 }

@@ -18,6 +18,7 @@ extension Engine {
         defer { lock?.release() }
         var (surveyed, allReads) = try run(surveys, on: write, under: lock)
         allReads.add(reads)
+        allReads.memory = retry.memory
         do {
           try commit(surveyed, given: allReads, under: lock)
         } catch let further as Survey {
@@ -35,7 +36,7 @@ extension Engine {
   private func run(_ surveys: [Survey], on write: Write, under lock: WriteLock?) throws -> (Write, ReadSet) {
     try storage.withOneState(under: lock) { state in
       var surveyed = write
-      let recorder = Recorder(state, keepingRevisionsUpTo: storage.revisionBudget)
+      let recorder = storage.recorder(of: state)
       try recorder.unlessStale {
         for survey in surveys { try survey.run(recorder, &surveyed.changes) }
       }

@@ -94,27 +94,38 @@ package final class Transaction: StoreSnapshot {
 
 extension Engine {
   /// Runs `body` on one state, and gives its changes with all that they depend on. It can throw a stale read.
-  package func runTransaction<Result>(under lock: WriteLock?, _ body: (Transaction) throws -> Result) throws -> (
+  package func runTransaction<Result>(in retry: Retry, _ body: (Transaction) throws -> Result) throws -> (
     result: Result, write: Write, reads: ReadSet
   ) {
-    if lock == nil { try catchUpBeforeTransaction() }
-    return try storage.withOneState(under: lock) { state in
-      let recorder = Recorder(state, keepingRevisionsUpTo: storage.revisionBudget)
+    if retry.lock == nil { try catchUpBeforeTransaction() }
+    return try storage.withOneState(in: retry, forWrite: true) { state in
+      let recorder = storage.recorder(of: state)
       let transaction = Transaction(over: visible(recorder), engine: self)
       let hadRecords = storage.mayHoldRecords
+      if !hadRecords { state.prefetch(keys: [Catalog.key]) }
       let result = try recorder.unlessStale { try body(transaction) }
       // A listing has looked for no hidden values if the store had no records, and so depends on that.
       if storage.keepsRecords, !hadRecords, recorder.reads.hasRanges { _ = try recorder.read(Catalog.key) }
-      return (result, Write(transaction.changes), recorder.reads)
+      var reads = recorder.reads
+      reads.memory = retry.memory
+      return (result, Write(transaction.changes), reads)
     }
   }
 
   /// A key's value as readers see it, with all that a write which follows from it depends on.
-  package func readForUpdate(_ key: String, under lock: WriteLock?) throws -> (value: StoredValue?, reads: ReadSet) {
-    try Retry(on: storage).run { retry in
-      let lockedState = retry.attempt == 1 ? lock?.state : nil
-      let recorder = Recorder(lockedState ?? storage.latest, keepingRevisionsUpTo: .max)
-      return (try visible(recorder).read(key), recorder.reads)
+  package func readForUpdate(_ key: String, in update: Retry) throws -> (value: StoredValue?, reads: ReadSet) {
+    func read(from state: any StoreSnapshot) throws -> (StoredValue?, ReadSet) {
+      let recorder = Recorder(state, keepingRevisionsUpTo: .max)
+      let value = try visible(recorder).read(key)
+      var reads = recorder.reads
+      reads.memory = update.memory
+      return (value, reads)
+    }
+    return try Retry(on: storage).run { retry in
+      // A read is made again if it has lost the update's lock or state.
+      let source = retry.attempt == 1 ? update : retry
+      guard storage.isRemote else { return try read(from: source.lock?.state ?? storage.latest) }
+      return try storage.withOneState(in: source, forWrite: true, read)
     }
   }
 }

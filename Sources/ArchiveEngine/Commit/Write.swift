@@ -35,6 +35,9 @@ package struct Write: Sendable {
 
   package var onlyKey: String? { changes.count == 1 ? changes[0].key : nil }
 
+  /// Whether sending it twice costs little more than a round trip.
+  var isSmall: Bool { changes.count <= 16 && changes.reduce(0) { $0 + ($1.data?.count ?? 0) } <= 256 << 10 }
+
   /// Brings the keys into the form that backends get, and leaves one change for each.
   package mutating func normalise(limits: ArchiveLimits) throws {
     for index in conditions.indices { conditions[index].key = try Key.canonical(conditions[index].key) }
@@ -69,8 +72,10 @@ extension Engine {
     // Without the lock, each summary is read twice: to plan, and to check that it still holds.
     let readsMuch = write.changes.count >= 100 && catalogCache.lastSeen?.catalog != nil
     let locksAtOnce = isWriting && options.capacity != nil || readsMuch
+    let mayGuess = storage.isRemote && write.isSmall
     do {
-      try commit(given: reads, under: lock, locksAtOnce: locksAtOnce, upgradesFirst: isWriting) { draft in
+      try commit(given: reads, under: lock, locksAtOnce: locksAtOnce, mayGuess: mayGuess, upgradesFirst: isWriting) {
+        draft in
         try draft.check(write.conditions)
         try draft.add(write.changes)
       }
@@ -82,11 +87,11 @@ extension Engine {
   /// Commits what `plan` puts into a draft, with all that the maintainers add. See `Storage.commit`.
   func commit(
     given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
-    upgradesFirst: Bool = true, _ plan: (Draft) throws -> Void
+    mayGuess: Bool = false, upgradesFirst: Bool = true, _ plan: (Draft) throws -> Void
   ) throws {
     var lastDraft: Draft?
     defer { lastDraft?.end(isCommitted: false) }
-    try storage.commit(given: reads, under: lock, locksAtOnce: locksAtOnce) { attempt in
+    try storage.commit(given: reads, under: lock, locksAtOnce: locksAtOnce, mayGuess: mayGuess) { attempt in
       lastDraft.take()?.end(isCommitted: false)
       let draft = try Draft(attempt, engine: self, dependsOnRanges: reads.hasRanges)
       lastDraft = draft

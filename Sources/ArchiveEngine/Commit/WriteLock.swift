@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// The store's exclusive write, held on behalf of a user's closure.
+/// The store's exclusive write, held on behalf of a user's closure. On a remote store it can be a reservation of some keys.
 ///
 /// A thread of its own holds it, and reads and commits for the closure. If that thread hears nothing for the length of
 /// the lease it lets go, so a closure that waits for another writer cannot hang. Correctness never depends on the lock:
@@ -29,13 +29,17 @@ package final class WriteLock: Sendable {
 
   private let storage: Storage
   private let lease: Duration
+  /// Nil unless this is a reservation.
+  private let footprint: StoreBatch?
   private let monitor = Monitor(State())
 
   /// Waits for the lock. Where the store has no exclusive writes, it only keeps out this handle's other locks.
-  init(on storage: Storage, lease: Duration) throws {
+  init(on storage: Storage, lease: Duration, reserving footprint: StoreBatch? = nil) throws {
     self.storage = storage
     self.lease = lease
-    let queue = storage.lockQueue
+    self.footprint = footprint
+    // Reservations of different keys must not wait for each other.
+    let queue = footprint == nil ? storage.lockQueue : Queue()
     try queue.waiting.withLock { waiting in
       if !waiting.hasThread { try storage.environment.startThread { Self.serve(queue) } }
       waiting.hasThread = true
@@ -50,7 +54,13 @@ package final class WriteLock: Sendable {
   }
 
   /// The state under the lock, if it keeps all writers out. Once the lock is gone, reading it throws a stale read.
-  var state: (any StoreSnapshot)? { storage.canLock ? LockedState(lock: self) : nil }
+  var state: (any StoreSnapshot)? { storage.canLock && footprint == nil ? LockedState(lock: self) : nil }
+
+  /// The readable values of some keys that are reserved, and so stay as they are.
+  func readReserved(_ keys: [String]) throws -> CallMemory.Values {
+    let items = try LockedState(lock: self).readEach(keys).filter(\.isReadable)
+    return Dictionary(items.map { ($0.key, $0.soundValue) }) { first, _ in first }
+  }
 
   /// Ends the lock of the closure that this thread is running, before a wait that could only end with its lease.
   package static func releaseIfHeld(on storage: Storage) {
@@ -83,7 +93,8 @@ package final class WriteLock: Sendable {
       let outcome = Result {
         guard lock.monitor.withLock({ $0.isWanted }) else { return }
         guard lock.storage.canLock else { return _ = try lock.hold(lock.storage.latest) }
-        try lock.storage.store.applyExclusively(lock.hold)
+        guard let footprint = lock.footprint else { return try lock.storage.store.applyExclusively(lock.hold) }
+        try lock.storage.store.apply(reserving: footprint, for: lock.lease, lock.hold)
       }
       lock.monitor.withLock { $0 = State(isWanted: false, outcome: outcome) }
       lock.monitor.wakeAll()
@@ -142,6 +153,8 @@ package final class WriteLock: Sendable {
           answer = Result { try question(state) }
           return nil
         })
+      // A store says with a conflict that it has ended the lock itself.
+      if case .failure(let error as ArchiveError) = answer, error.kind == .conflict { throw StaleRead() }
       return try answer.get()
     }
   }

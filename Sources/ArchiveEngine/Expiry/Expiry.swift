@@ -17,12 +17,13 @@ package final class Expiry: Maintainer {
   static let timeline = Timeline("d", of: "deadline") { $0.deadline }
 
   let catalogCache: CatalogCache
-  let sweepSchedule = Monitor(SweepSchedule())
+  let sweepSchedule: Monitor<SweepSchedule>
   private let clock: Monitor<Callback<Void, Date>>
 
-  init(catalogCache: CatalogCache, environment: any Environment) {
+  init(catalogCache: CatalogCache, storage: Storage) {
     self.catalogCache = catalogCache
-    clock = Monitor(Callback { environment.date })
+    sweepSchedule = Monitor(SweepSchedule(isRemote: storage.isRemote))
+    clock = Monitor(Callback { [environment = storage.environment] in environment.date })
   }
 
   package var now: Int64 { time(after: .zero) }

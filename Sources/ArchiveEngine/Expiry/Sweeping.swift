@@ -1,13 +1,23 @@
 /// Spaces the sweeps that writes make, so that a look for expired values does not come with each.
 struct SweepSchedule {
+  private let savesBetweenSweeps: Int
+  private let microsecondsBetweenSweeps: Int64
   private var saves = 0
   private var lastSweep: Int64 = 0
+
+  /// On a remote store even a look that finds nothing is a round trip, so there they are rarer.
+  init(isRemote: Bool) {
+    savesBetweenSweeps = isRemote ? 256 : 16
+    microsecondsBetweenSweeps = isRemote ? 60_000_000 : 1_000_000
+  }
 
   mutating func note(saves count: Int) { saves += count }
 
   /// How many values to remove now. It is more than were saved, so that sweeping catches up.
   mutating func allowance(at now: Int64) -> Int {
-    guard saves >= 16 || saves > 0 && abs(now - lastSweep) >= 1_000_000 else { return 0 }
+    guard saves >= savesBetweenSweeps || saves > 0 && abs(now - lastSweep) >= microsecondsBetweenSweeps else {
+      return 0
+    }
     lastSweep = now
     return max(64, exchange(&saves, with: 0) * 2)
   }

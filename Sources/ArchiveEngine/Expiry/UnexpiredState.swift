@@ -77,11 +77,13 @@ final class UnexpiredState: StateView {
   }
 
   func contains(_ key: String) throws -> Bool {
+    if storage.isRemote, storage.mayHoldRecords { stored.prefetch(keys: [Catalog.key, Summary.family[key]]) }
     guard try stored.contains(key) else { return false }
     return try !storage.mayHoldRecords || ReservedKey.contains(key) || !unexpired(among: [key]).isEmpty
   }
 
   func keys(in scan: KeyScan) throws -> [String] {
+    prefetchLookForExpiredValues()
     let firstPage = try stored.keys(in: scan)
     guard let last = firstPage.last, try hasExpired(in: scan) else { return firstPage }
     var keys = try unexpired(among: firstPage)
@@ -97,6 +99,7 @@ final class UnexpiredState: StateView {
   }
 
   func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
+    prefetchLookForExpiredValues(with: [scan])
     guard try !hasExpired(in: scan) else { return try scanKeyByKey(scan, visit: visit) }
     var isChecked = hasExpiredValues != nil || scan.isReserved
     var mustRestart = false
@@ -109,6 +112,7 @@ final class UnexpiredState: StateView {
   }
 
   func count(in scan: KeyScan) throws -> Int {
+    prefetchLookForExpiredValues()
     let count = scan.limit == 0 ? 0 : try stored.count(in: scan)
     guard count > 0 else { return 0 }
     guard let hidden = try listHiddenKeys(in: scan) else { return try countKeyByKey(in: scan) }
@@ -128,6 +132,14 @@ final class UnexpiredState: StateView {
     guard !scan.isReserved, storage.mayHoldRecords else { return false }
     hasExpiredValues = try hasExpiredValues ?? findsExpiredValues()
     return hasExpiredValues == true
+  }
+
+  /// Lets ``findsExpiredValues()`` share a round trip with the listing or the scan that it is for.
+  private func prefetchLookForExpiredValues(with scans: [KeyScan] = []) {
+    guard storage.isRemote, storage.mayHoldRecords, hasExpiredValues == nil else { return }
+    let hasDeadlines = expiry.catalogCache.lastSeen?.catalog?.hasDeadlines != false
+    let listings = hasDeadlines ? [Expiry.timeline.through(now).limited(to: 1)] : []
+    stored.prefetch(keys: [Catalog.key], listings: listings, scans: scans)
   }
 
   private func findsExpiredValues() throws -> Bool {

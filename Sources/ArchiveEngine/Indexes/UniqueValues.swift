@@ -42,8 +42,13 @@ final class UniqueValues {
       for value in claim.values { contests[contestPosition(of: value)].claimants.append(position) }
       for value in claim.oldValues { contests[contestPosition(of: value)].earlierHolders.append(position) }
     }
-    for (contest, record) in zip(contests, try draft.records(contests.map(\.name))) {
-      try settle(contest, storedAs: record)
+    let soleHolders = try draft.engine.storage.isRemote ? soleHoldersBySummaries() : [:]
+    let unknown = contests.filter { soleHolders[$0.value] == nil }
+    for (contest, record) in zip(unknown, try draft.records(unknown.map(\.name))) {
+      try settle(contest, heldBy: holders(in: contest, storedAs: record))
+    }
+    for contest in contests where contest.claimants != contest.earlierHolders {
+      if let holder = soleHolders[contest.value] { try settle(contest, heldBy: [holder]) }
     }
     refuse()
     try draft.remove(hiddenKeys)
@@ -63,6 +68,16 @@ final class UniqueValues {
     return try draft.createRecords(names, with: contents)
   }
 
+  /// The keys that had a value before and shared it with no other, which spares a remote store the read of its entry.
+  ///
+  /// A key that shares a value has an ordinary entry for it. That is nearly always absent, so it can be guessed.
+  private func soleHoldersBySummaries() throws -> [IndexKey: String] {
+    let held = contests.filter { $0.earlierHolders.count == 1 && !draft.hasSeen(record: $0.name) }
+      .map { IndexEntry(value: $0.value, key: claims[$0.earlierHolders[0]].key) }
+    let unshared = zip(held, try draft.records(held.map(entries.ordinaryName))).filter { $1 == nil }
+    return Dictionary(uniqueKeysWithValues: unshared.map { ($0.0.value, $0.0.key) })
+  }
+
   private func contestPosition(of value: IndexKey) -> Int {
     if let position = contestPositions[value] { return position }
     contestPositions[value] = contests.count
@@ -70,8 +85,7 @@ final class UniqueValues {
     return contests.count - 1
   }
 
-  private func settle(_ contest: Contest, storedAs record: Data?) throws {
-    let stored = try holders(in: contest, storedAs: record)
+  private func settle(_ contest: Contest, heldBy stored: [String]) throws {
     let others = stored.filter { !claimingKeys.contains($0) }
     let claimants = contest.claimants.map { claims[$0].key }
     guard !claimants.isEmpty, claimants.count + others.count > 1 else {
@@ -108,7 +122,13 @@ final class UniqueValues {
   /// Leaves out the keys whose entries are stale: a value can go behind our back, or be saved over a damaged summary.
   private func standing(among keys: [String], holding value: IndexKey) throws -> [String] {
     try draft.summaries(of: keys).filter { summary in
-      try summary.contents[indexID: entries.index.id]?.contains(value) != false && draft.state.contains(summary.key)
+      let listed = summary.contents[indexID: entries.index.id]
+      guard listed?.contains(value) != false else { return false }
+      if try draft.state.contains(summary.key) { return true }
+      // The entry passes to another key, so this one's summary must not go on claiming it.
+      _ = summary.contents.replaceValues(
+        inIndex: entries.index.id, with: listed.map { IndexKeys($0.filter { $0 != value }) })
+      return false
     }.map(\.key)
   }
 

@@ -21,4 +21,8 @@ extension ForwardingStore {
   package func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try base.withSnapshot(body)
   }
+
+  package func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try base.withTentativeSnapshot(body)
+  }
 }

@@ -26,6 +26,8 @@ final class PlaintextGuard: ForwardingStore {
   /// For a handle that turns out to have an encrypting layer, while it is being opened.
   func assume(_ newRole: Role) { role.store(newRole, ordering: .relaxed) }
 
+  var isRemote: Bool { base.isRemote }
+
   func apply(_ batch: StoreBatch) throws {
     guard !batch.changes.isEmpty else { return try base.apply(batch) }
     try guarding { try base.apply(guarded(batch)) }
@@ -35,6 +37,12 @@ final class PlaintextGuard: ForwardingStore {
     try guarding { try base.applyExclusively { try guarded(makeBatch($0)) } }
   }
 
+  func apply(
+    reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
+  ) throws {
+    try guarding { try base.apply(reserving: guarded(earlier), for: lease) { try guarded(makeBatch($0)) } }
+  }
+
   /// Whether the store is encrypted although this handle lacks the layer.
   func isStoreEncrypted() throws -> Bool { try writesPlaintext && (hasKeyList() || sample().showsEncryptedStore) }
 
@@ -42,7 +50,9 @@ final class PlaintextGuard: ForwardingStore {
 
   private func guarded(_ batch: StoreBatch) -> StoreBatch {
     guard writesPlaintext, !batch.changes.isEmpty else { return batch }
-    return StoreBatch(changes: batch.changes, conditions: conditions + batch.conditions)
+    var guarded = batch
+    guarded.conditions = conditions + batch.conditions
+    return guarded
   }
 
   private func guarding(_ write: () throws -> Void) throws {
@@ -78,5 +88,7 @@ final class PlaintextGuard: ForwardingStore {
 
 extension ArchiveError {
   /// Whether this says that a condition on `record` failed. A backend need not name the key.
-  func mayBeConflict(over record: String) -> Bool { kind == .conflict && (key ?? record) == record }
+  func mayBeConflict(over record: String) -> Bool {
+    kind == .conflict && (failedConditions?.keys.contains(record) ?? ((key ?? record) == record))
+  }
 }

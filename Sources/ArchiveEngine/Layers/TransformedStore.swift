@@ -25,6 +25,7 @@ package final class TransformedStore: ForwardingStore {
   }
 
   package var capabilities: StoreCapabilities { base.capabilities.intersection(.transformable) }
+  package var isRemote: Bool { base.isRemote }
 
   package func read(_ key: String) throws -> StoredValue? {
     try readingAgain { try base.read(key).map { try decoded($0, forKey: key, read: base.read) } }
@@ -47,11 +48,15 @@ package final class TransformedStore: ForwardingStore {
     try base.withSnapshot { try body(Snapshot(base: $0, store: self)) }
   }
 
+  package func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try base.withTentativeSnapshot { try body(Snapshot(base: $0, store: self)) }
+  }
+
   package func apply(_ batch: StoreBatch) throws {
     let encoded = try encoded(batch, in: LatestState(store: base))
     if !encoded.addsRecords {
       do {
-        return try base.apply(encoded.batch)
+        return try decodingFailedConditions { try base.apply(encoded.batch) }
       } catch let error as ArchiveError where keyGuard?.keepsList == true && error.mayBeConflict(over: KeyList.key) {
         // The store's keys have changed, so the values may need another one.
       }
@@ -60,7 +65,41 @@ package final class TransformedStore: ForwardingStore {
   }
 
   package func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    try applyLocked { try encoded(makeBatch(Snapshot(base: $0, store: self)), in: $0).batch }
+    try decodingFailedConditions {
+      try applyLocked { try encoded(makeBatch(Snapshot(base: $0, store: self)), in: $0).batch }
+    }
+  }
+
+  package func apply(
+    reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
+  ) throws {
+    // A batch that adds a record of the layer's own has to keep all writers out, which a reservation does not.
+    var postponed: StoreBatch?
+    try decodingFailedConditions {
+      try base.apply(reserving: earlier, for: lease) { state in
+        let batch = try makeBatch(Snapshot(base: state, store: self))
+        let encoded = try encoded(batch, in: LatestState(store: base))
+        postponed = encoded.addsRecords ? batch : nil
+        return encoded.addsRecords ? StoreBatch() : encoded.batch
+      }
+    }
+    if let postponed { try apply(postponed) }
+  }
+
+  /// The values that come back with a conflict are in the form of the store below.
+  private func decodingFailedConditions(of write: () throws -> Void) throws {
+    do {
+      try write()
+    } catch var error as ArchiveError {
+      guard var failed = error.failedConditions else { throw error }
+      if failed.keys.contains(KeyList.key) { keyGuard?.forgetList() }
+      for case (let key, let value?) in failed.values {
+        // One that cannot be decoded is left out. Whoever needs it reads it, and gets the error.
+        failed.values[key] = (try? decoded(value, forKey: key, read: base.read)).map(Optional.some)
+      }
+      error.underlyingError = failed
+      throw error
+    }
   }
 
   /// A reserved record without content, such as an index entry, has nothing to hide or to check.
@@ -121,9 +160,9 @@ package final class TransformedStore: ForwardingStore {
     guard added.isEmpty || base.capabilities.contains(.records) && added.keys.allSatisfy(ReservedKey.contains) else {
       throw ArchiveError(.unsupported, "\(type(of: transform)) needs reserved records, which the store below lacks")
     }
-    let encoded = StoreBatch(
-      changes: added.map { .init(key: $0, data: $1) } + changes,
-      conditions: permit.map { $0.conditions + batch.conditions } ?? batch.conditions)
+    var encoded = batch
+    encoded.changes = added.map { .init(key: $0, data: $1) } + changes
+    if let permit { encoded.conditions = permit.conditions + batch.conditions }
     return EncodedBatch(batch: encoded, addsRecords: !added.isEmpty)
   }
 
@@ -165,6 +204,10 @@ package final class TransformedStore: ForwardingStore {
       try store.decoded(base.read(keys), forKeys: keys, read: base.read)
     }
     func contains(_ key: String) throws -> Bool { try base.contains(key) }
+
+    func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {
+      base.prefetch(keys: keys, listings: listings, scans: scans)
+    }
 
     func keys(in scan: KeyScan) throws -> [String] {
       guard let wider = try makingRoomForKeyList(scan) else { return try base.keys(in: scan) }

@@ -21,6 +21,7 @@ extension Engine {
   }
 
   package func contains(_ key: String) throws -> Bool {
+    if storage.isRemote, storage.mayHoldRecords { return try reading { try $0.contains(key) } }
     guard try storage.store.contains(key) else { return false }
     return try !storage.mayHoldRecords || reading { try $0.contains(key) }
   }

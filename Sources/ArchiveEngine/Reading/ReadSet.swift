@@ -22,10 +22,20 @@ package struct ReadSet: Sendable {
     }
   }
 
-  enum RangeRead { case keys, count, values, hiddenKeys }
+  struct RangeRead {
+    enum Kind { case keys, count, values, hiddenKeys }
+
+    let kind: Kind
+    let scan: KeyScan
+    let digest: Int
+    /// The same in a form that a remote store checks by itself: which keys there were, and the revisions of those read.
+    var conditions: (range: StoreBatch.RangeCondition, revisions: [StoreBatch.Condition])?
+  }
 
   package internal(set) var keys: [(key: String, seen: Seen)] = []
-  var ranges: [(read: RangeRead, scan: KeyScan, digest: Int)] = []
+  var ranges: [RangeRead] = []
+  /// That of the call which made these reads, if the store is remote.
+  var memory: CallMemory?
 
   package init() {}
 
@@ -37,6 +47,27 @@ package struct ReadSet: Sendable {
 
   /// Whether a backend can check all of this by itself.
   var isOnlyConditions: Bool { ranges.isEmpty && keys.allSatisfy(\.seen.isRevision) }
+
+  /// A batch that depends on all of this, for a remote store. Nil if some of it is known only by a digest.
+  func conditioning(_ planned: StoreBatch) -> StoreBatch? {
+    guard keys.allSatisfy(\.seen.isRevision) else { return nil }
+    var batch = planned
+    batch.conditions += conditions
+    for range in ranges {
+      guard let conditions = range.conditions else { return nil }
+      if !conditions.range.scan.isEmpty { batch.ranges.append(conditions.range) }
+      batch.conditions += conditions.revisions
+    }
+    return batch
+  }
+
+  /// Whether some failed conditions may be among these reads.
+  func overlaps(_ failed: FailedConditions) -> Bool {
+    if failed.includesRange, hasRanges { return true }
+    let failedKeys = Set(failed.keys)
+    return keys.contains { failedKeys.contains($0.key) }
+      || ranges.contains { $0.conditions?.revisions.contains { failedKeys.contains($0.key) } == true }
+  }
 
   /// Whether one call to the store can check it.
   var isOneRead: Bool { keys.count <= Self.keysPerRead && isOnlyConditions }
@@ -80,8 +111,9 @@ package struct ReadSet: Sendable {
   }
 
   package func rangesHold(in state: any StoreSnapshot) throws -> Bool {
-    try ranges.allSatisfy { read, scan, digest in
-      switch read {
+    try ranges.allSatisfy { range in
+      let (scan, digest) = (range.scan, range.digest)
+      switch range.kind {
       case .keys: return try Digest(of: state.keys(in: scan)).value == digest
       case .count: return try state.count(in: scan) == digest
       case .hiddenKeys: return try Digest(ofHidden: state.hiddenKeys(in: scan)).value == digest

@@ -7,12 +7,16 @@ package final class Recorder: StateView {
   private var positions: [String: Int] = [:]
   /// How many more bytes of revisions to keep. After that, keys are remembered by their digests.
   private var budget: Int
+  /// Whether ranges are also kept as conditions, for as long as the budget lasts.
+  private let keepsRangeConditions: Bool
   /// Set once the reads can no longer be of one state, whatever a user's closure makes of the error.
   private var isStale = false
 
   package init(
-    _ state: any StoreSnapshot, keepingRevisionsUpTo budget: Int, confirm: ((ReadSet) throws -> Bool)? = nil
+    _ state: any StoreSnapshot, keepingRevisionsUpTo budget: Int, keepsRangeConditions: Bool = false,
+    confirm: ((ReadSet) throws -> Bool)? = nil
   ) {
+    self.keepsRangeConditions = keepsRangeConditions
     self.state = state
     self.budget = budget
     self.confirm = confirm
@@ -41,7 +45,11 @@ package final class Recorder: StateView {
   package func keys(in scan: KeyScan) throws -> [String] {
     try recording {
       let keys = try state.keys(in: scan)
-      reads.ranges.append((.keys, scan, Digest(of: keys).value))
+      var range = ReadSet.RangeRead(kind: .keys, scan: scan, digest: Digest(of: keys).value)
+      if keepsRangeConditions, spend(keys.reduce(0) { $0 + $1.utf8.count }) {
+        range.conditions = (.init(scan, giving: keys), [])
+      }
+      reads.ranges.append(range)
       return keys
     }
   }
@@ -49,7 +57,7 @@ package final class Recorder: StateView {
   package func count(in scan: KeyScan) throws -> Int {
     try recording {
       let count = try state.count(in: scan)
-      reads.ranges.append((.count, scan, count))
+      reads.ranges.append(.init(kind: .count, scan: scan, digest: count, conditions: (.init(scan, count: count), [])))
       return count
     }
   }
@@ -57,7 +65,7 @@ package final class Recorder: StateView {
   func listHiddenKeys(in scan: KeyScan) throws -> [String]? {
     try recording {
       let keys = try state.hiddenKeys(in: scan)
-      reads.ranges.append((.hiddenKeys, scan, Digest(ofHidden: keys).value))
+      reads.ranges.append(.init(kind: .hiddenKeys, scan: scan, digest: Digest(ofHidden: keys).value))
       return keys
     }
   }
@@ -72,12 +80,18 @@ package final class Recorder: StateView {
     var digest = Digest()
     var count = 0
     var covered = scan
-    defer { reads.ranges.append((.values, covered, digest.value)) }
+    var revisions: [StoreBatch.Condition]? = keepsRangeConditions ? [] : nil
+    defer {
+      let conditions = revisions.map { (StoreBatch.RangeCondition(covered, giving: $0.map(\.key)), $0) }
+      reads.ranges.append(.init(kind: .values, scan: covered, digest: digest.value, conditions: conditions))
+    }
     do {
       try recording {
         try state.scan(scan) { key, value in
           digest.add(key, value)
           count += 1
+          if revisions != nil, !spend(key.utf8.count + value.revision.token.count) { revisions = nil }
+          revisions?.append(.init(key: key, revision: value.revision))
           let goesOn = try visit(key, value)
           if !goesOn { covered.limit = count }
           return goesOn
@@ -85,8 +99,16 @@ package final class Recorder: StateView {
       }
     } catch let error as ArchiveError where error.isAboutValue {
       digest.addDamage()
+      revisions = nil
       throw error
     }
+  }
+
+  /// False if the budget has not that many bytes left.
+  private func spend(_ size: Int) -> Bool {
+    guard size <= budget else { return false }
+    budget -= size
+    return true
   }
 
   private func record(_ item: Cursor.Item) -> Cursor.Item {

@@ -6,6 +6,12 @@ protocol StateView: StoreSnapshot {
   func listHiddenKeys(in scan: KeyScan) throws -> [String]?
 }
 
+extension StateView {
+  package func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {
+    stored.prefetch(keys: keys, listings: listings, scans: scans)
+  }
+}
+
 extension StoreSnapshot {
   /// The state below all views, for a look that is no part of what a transaction or an observer depends on.
   var unrecorded: any StoreSnapshot { (self as? any StateView)?.stored.unrecorded ?? self }

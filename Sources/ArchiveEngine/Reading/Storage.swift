@@ -5,14 +5,18 @@ package final class Storage: Sendable {
   package let environment: any Environment
   let didCommit: @Sendable () -> Void
   let lockQueue = WriteLock.Queue()
+  /// Set if the store is remote, so that round trips are worth saving.
+  let settledRecords: SettledRecords?
 
   init(_ store: any ArchiveStore, environment: any Environment, didCommit: @escaping @Sendable () -> Void) {
     self.store = store
     self.environment = environment
     self.didCommit = didCommit
     capabilities = store.capabilities
+    settledRecords = store.isRemote && capabilities.contains(.records) ? SettledRecords() : nil
   }
 
+  var isRemote: Bool { settledRecords != nil }
   var keepsRecords: Bool { capabilities.contains(.records) }
   var canLock: Bool { capabilities.contains(.exclusiveWrites) }
   private var hasSnapshots: Bool { capabilities.contains(.snapshots) }
@@ -28,16 +32,30 @@ package final class Storage: Sendable {
 
   /// Lends one state to work that may run again, and runs it again if the store loses that state.
   package func reading<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
-    try Retry(on: self).run { _ in try readingOnce(body) }
+    try Retry(on: self).run { try readingOnce(in: $0, body) }
   }
 
   /// One attempt of that. A backend says with a conflict that it has lost a snapshot.
-  func readingOnce<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+  func readingOnce<Result>(in retry: Retry, _ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     do {
-      return try withOneState(body)
+      return try withOneState(in: retry, forWrite: false, body)
     } catch let error as ArchiveError where error.kind == .conflict {
       throw StaleRead()
     }
+  }
+
+  /// Lends one state to an attempt of some work. On a remote store that takes the fewest round trips, and can be lost.
+  func withOneState<Result>(in retry: Retry, forWrite: Bool, _ body: (any StoreSnapshot) throws -> Result) throws
+    -> Result
+  {
+    guard let memory = retry.memory, retry.lock?.state == nil else { return try withOneState(under: retry.lock, body) }
+    let current = memory.takeCurrentValues()
+    func lend(_ state: any StoreSnapshot) throws -> Result {
+      try PresumingState(state, presuming: current, memory: memory, forWrite: forWrite, on: self).lend(to: body)
+    }
+    // Work that has lost its state gets one that lasts, so that writers cannot starve a reader.
+    let hasLostState = retry.attempt > 1 && current.isEmpty
+    return try hasLostState ? store.withSnapshot(lend) : store.withTentativeSnapshot(lend)
   }
 
   /// Lends one state: that under `lock`, or a snapshot, or else separate reads that are confirmed one by one.

@@ -36,6 +36,11 @@ struct Catalog: Codable, Equatable, Sendable {
     guard hasChecksum || format == 1 && indexes != nil else { throw Self.damage }
   }
 
+  /// Whether a key is the catalog's, or that of a collection's list of indexes.
+  static func describesOthers(_ record: String) -> Bool {
+    record.startsWithBytes(of: IndexList.family.prefix) || record == key
+  }
+
   static var damage: ArchiveError {
     ArchiveError(
       .corrupt, "the store's catalog of indexes and deadlines is missing or unreadable",

@@ -149,7 +149,8 @@ extension IndexEntries {
   func scan(of range: ValueRange, descending: Bool = false) -> KeyScan {
     var scan = KeyScan(prefix: ReservedKey.packedPrefix, descending: descending)
     if range.isOneValue {
-      scan.lowerBound = stem(of: range.lower)
+      // All ordinary entries of a value go on with a space. With it, a remote store can lock that value's alone.
+      scan.lowerBound = stem(of: range.lower) + (index.definition.isUnique ? [] : [UInt8(ascii: " ")])
       scan.upperBound = scan.lowerBound + [0xFF]
     } else {
       scan.lowerBound = group(of: range.lower)

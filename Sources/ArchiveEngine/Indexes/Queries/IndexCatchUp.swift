@@ -47,8 +47,8 @@ extension Engine {
   /// The same for a body that makes its own reader.
   package func readingIndexed<Answer>(_ body: (any StoreSnapshot, IndexCatchUp) throws -> Answer) throws -> Answer {
     let catchUp = IndexCatchUp(self, interrupts: true)
-    return try Retry(on: storage).run { _ in
-      try catchUp.afterwards { try storage.readingOnce { try body(visible($0), catchUp) } }
+    return try Retry(on: storage).run { retry in
+      try catchUp.afterwards { try storage.readingOnce(in: retry) { try body(visible($0), catchUp) } }
     }
   }
 }

@@ -1,0 +1,103 @@
+#if Postgres
+  import ArchiveBackendKit
+
+  /// The advisory locks that keep other writers from changing what a batch writes or checks.
+  ///
+  /// Keys form a tree: the table, a key's first byte, the key up to its first and its second separator, and the key itself.
+  /// A batch locks the nodes above each key shared, and the key exclusively if it writes it. For a range it locks the lowest
+  /// node above it exclusively. All clients lock in ascending order, which rules out deadlocks.
+  struct LockSet {
+    /// The nodes from the table down to what is claimed.
+    private struct Claim {
+      var path: [Int]
+      var isExclusive: Bool
+    }
+
+    /// Keeps all other writers out.
+    static let wholeTable = LockSet(modes: [tableNode: true])
+
+    /// Whether each node is locked exclusively.
+    let modes: [Int: Bool]
+
+    private static var tableNode: Int { 0 }
+    /// By default a server has room for this many locks for each connection. A larger batch locks higher nodes.
+    private static var maxCount: Int { 64 }
+
+    private init(modes: [Int: Bool]) { self.modes = modes }
+
+    init(for batch: StoreBatch) {
+      var claims = batch.changes.map { Claim(path: Self.path(toKey: $0.key), isExclusive: true) }
+      claims += batch.conditions.map { Claim(path: Self.path(toKey: $0.key), isExclusive: false) }
+      claims += batch.ranges.map { range in
+        let shared = zip(range.scan.lowerBound, range.scan.upperBound).prefix { $0 == $1 }.map(\.0)
+        return Claim(path: Self.path(above: shared).nodes, isExclusive: true)
+      }
+      var modes = Self.modes(of: claims)
+      for depth in [3, 2, 1, 0] where modes.count > Self.maxCount {
+        Self.raise(&claims, toDepth: depth, saving: modes.count - Self.maxCount)
+        modes = Self.modes(of: claims)
+      }
+      self.modes = modes
+    }
+
+    private static func modes(of claims: [Claim]) -> [Int: Bool] {
+      var modes: [Int: Bool] = [:]
+      for claim in claims {
+        for node in claim.path {
+          modes[node] = modes[node] == true || claim.isExclusive && node == claim.path.last
+        }
+      }
+      return modes
+    }
+
+    /// Replaces the claims below some nodes with those nodes, the fullest first, until that has saved enough locks.
+    private static func raise(_ claims: inout [Claim], toDepth depth: Int, saving excess: Int) {
+      var descendants: [Int: Set<Int>] = [:]
+      for claim in claims where claim.path.count > depth + 1 {
+        descendants[claim.path[depth], default: []].formUnion(claim.path[(depth + 1)...])
+      }
+      var raised = Set<Int>()
+      var saved = 0
+      for (node, below) in descendants.sorted(by: { $0.value.count > $1.value.count }) where saved < excess {
+        raised.insert(node)
+        saved += below.count
+      }
+      for position in claims.indices {
+        let path = claims[position].path
+        guard path.count > depth + 1, raised.contains(path[depth]) else { continue }
+        claims[position] = Claim(path: Array(path[...depth]), isExclusive: true)
+      }
+    }
+
+    private static func path(toKey key: String) -> [Int] {
+      var (nodes, hash) = path(above: key.utf8)
+      // This keeps a key apart from the prefix with the same bytes.
+      hash.add(0)
+      nodes.append(node(hash, isReserved: ReservedKey.contains(key)))
+      return nodes
+    }
+
+    /// The nodes that are above all keys with a prefix, and the prefix's hash.
+    private static func path(above prefix: some Collection<UInt8>) -> (nodes: [Int], hash: FNV1a) {
+      let isReserved = prefix.first == ReservedKey.prefix.utf8.first
+      var nodes = [tableNode]
+      nodes.reserveCapacity(5)
+      var hash = FNV1a()
+      for byte in prefix {
+        hash.add(byte)
+        if nodes.count == 1 || nodes.count < 4 && isSeparator(byte) { nodes.append(node(hash, isReserved: isReserved)) }
+      }
+      return (nodes, hash)
+    }
+
+    /// These end a collection's name, a folder's, and the value in an index entry.
+    private static func isSeparator(_ byte: UInt8) -> Bool {
+      byte == UInt8(ascii: ":") || byte == UInt8(ascii: "/") || byte == UInt8(ascii: " ")
+    }
+
+    /// Users' keys come first. So a writer that waits for a reserved key holds no record that the reservation may need.
+    private static func node(_ hash: FNV1a, isReserved: Bool) -> Int {
+      (isReserved ? 2 : 1) << 28 | Int(hash.value >> 4)
+    }
+  }
+#endif

@@ -1,0 +1,21 @@
+#if Postgres
+  import ArchiveBackendKit
+
+  /// A connection of its own that listens.
+  final class Notifications: StoreHints {
+    private let connection: Connection
+
+    /// Throws `unsupported` where listening cannot work, so that observers poll.
+    init(_ session: Session, of table: Table) throws {
+      guard !session.isOnStandby else { throw ArchiveError(.unsupported, "a standby cannot listen") }
+      // A pooler would accept it, and pass the listening session on to other clients.
+      guard !session.isPooled else { throw ArchiveError(.unsupported, "a client behind a pooler cannot listen") }
+      connection = session.connection
+      try connection.run(script: table.listen)
+    }
+
+    var descriptor: Int32 { connection.socket }
+
+    func acknowledge() throws { try connection.discardNotifications() }
+  }
+#endif
