@@ -86,7 +86,7 @@ build-tools: ## Compile the benchmarks and the fuzzer, which are packages of the
 	$(SWIFT_BUILD) --package-path Fuzz
 
 bench: ## Measure against Foundation and the C libraries; ONLY=word picks groups
-	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev postgresql
+	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev postgresql pgbouncer
 	@scripts/refresh-client Benchmarks
 	$(SWIFT_BUILD) -c release --package-path Benchmarks
 	@scripts/bench $(ONLY)

@@ -113,7 +113,7 @@ let package = Package(
     example("Notes", "SQLiteBackend"),
     example("Cache", "LMDBBackend"),
     .target(name: "TestSupport", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/TestSupport"),
-    .executableTarget(name: "StoreWorker", dependencies: ["TestSupport"], path: "Tests/StoreWorker"),
+    .executableTarget(name: "StoreWorker", dependencies: ["TestSupport", "Simulation"], path: "Tests/StoreWorker"),
     .target(name: "Simulation", dependencies: ["TestSupport"], path: "Tests/Simulation"),
     .executableTarget(name: "simulate", dependencies: ["Simulation"], path: "Tests/Simulate"),
   ]

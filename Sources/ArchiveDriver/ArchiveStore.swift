@@ -61,6 +61,8 @@ public protocol ArchiveStore: Sendable {
   var readsAtOnce: Bool { get }
 
   /// Subscribes to changes, and creates nothing.
+  ///
+  /// Where a server cannot give any, throw `unsupported` with a `nativeCode`. Observers then poll.
   func hints() throws -> any StoreHints
 
   /// Whether each call is a round trip to a server, which other hosts use too. By default it is not.
@@ -76,8 +78,8 @@ public protocol ArchiveStore: Sendable {
 
   /// Keeps out the writers that could make a batch like `earlier` fail, and applies that of `makeBatch`.
   ///
-  /// `makeBatch` may read the keys of the earlier conditions. If it takes much longer than `lease`, the store lets the
-  /// other writers in again. By default this is an exclusive write.
+  /// `makeBatch` gets one state, whose reads throw a `conflict` error if it cannot be kept. If the store hears nothing for
+  /// much longer than `lease`, it lets the other writers in again. By default this is an exclusive write.
   func apply(
     reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws
 }

@@ -91,7 +91,14 @@ extension StoreConformance {
   }
 
   static func checkHints(_ store: any ArchiveStore, writer: any ArchiveStore) throws {
-    let (hints, doorbell) = try (store.hints(), PipeDoorbell())
+    let hints: any StoreHints
+    do {
+      hints = try store.hints()
+    } catch let error as ArchiveError where error.kind == .unsupported && error.nativeCode != nil {
+      // The backend has hints, and this server gives none.
+      return
+    }
+    let doorbell = try PipeDoorbell()
     for byte: UInt8 in 1...3 {
       while doorbell.wait(orFor: hints.descriptor, upTo: .milliseconds(20)) { try hints.acknowledge() }
       try writer.set("key", Data([byte]))

@@ -182,7 +182,8 @@
     @Test func thePoolIsBoundedAndWaitsEnd() throws {
       let archives = try Archives(url: server.url("pool_size=4&pool_timeout=1&statement_timeout=4"))
       try Archives(url: server.url()).save(1, forKey: "n")
-      let blocker = try server.session("BEGIN", "LOCK archives", "SELECT 'locked'", "SELECT pg_sleep(600)")
+      let blocker = try server.session(
+        "BEGIN", "LOCK archives IN EXCLUSIVE MODE", "SELECT 'locked'", "SELECT pg_sleep(600)")
       try blocker.waitForOutput()
       let errors = try inThreads(4) { _ in failure { try archives.save(2, forKey: "n") } }
       #expect(errors.count { $0?.nativeCode == "57014" && $0?.kind == .storage } == 2)

@@ -45,21 +45,52 @@
       }
     }
 
-    @Test func pgBouncerInTransactionModeIsNamed() throws {
-      let port = try Cluster.freePort()
-      let settings = """
-        [databases]\npostgres = host=\(server.folder) port=\(server.port) user=admin\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = \(port)
-        unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 1
-        """
-      let bouncer = try Child(
-        Cluster.asOwner + ["/usr/sbin/pgbouncer", Scratch().write(Data(settings), to: "bouncer.ini")])
-      defer { _ = try? bouncer.kill() }
-      let url = "postgres://admin@127.0.0.1:\(port)/postgres"
-      try waitUntil { (try? Archives(url: url).save(1, forKey: "n")) != nil }
-      let error = failure { try Archives(url: url).save(2, forKey: "n") }
-      #expect(
-        try error?.remedy?.contains("transaction mode")
-          ?? (Archives(url: server.url()).load(Int.self, forKey: "n") == 2))
+    @Test(arguments: Route.allCases)
+    func commitsStayDurableWhateverTheServersDefaultBecomes(route: Route) throws {
+      try route.open(to: server) { port in
+        let archives = try Archives(url: Cluster.url(port: port))
+        try archives.save(0, forKey: "first")
+        // The trigger stores the writer's setting in place of the value.
+        try server.sql(
+          """
+          CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN NEW.value = current_setting(''synchronous_commit'')::bytea; RETURN NEW; END'
+          """, "CREATE TRIGGER note BEFORE INSERT ON archives FOR EACH ROW EXECUTE FUNCTION note()",
+          "ALTER SYSTEM SET synchronous_commit = off", "SELECT pg_reload_conf()")
+        try waitUntil { try server.sql("SHOW synchronous_commit") == ["off"] }
+        try archives.save(0, forKey: "open")
+        try Archives(url: Cluster.url(port: port)).update(Int.self, forKey: "new") { _ in 0 }
+        #expect(try archives.loadData(forKey: "open") == Data("on") && archives.loadData(forKey: "new") == Data("on"))
+      }
+    }
+
+    @Test func anObserverOnAStandbyPollsAndNeverListens() async throws {
+      let writer = try Archives(url: server.url())
+      try await writer.save(1, forKey: "n")
+      let standby = try Cluster(following: server)
+      var values = try Archives(url: standby.url("readonly=true")).values(Int.self, forKey: "n").makeAsyncIterator()
+      #expect(try await values.next() == 1)
+      try await writer.save(2, forKey: "n")
+      #expect(try await values.next() == 2)
+      #expect(try !String(contentsOfFile: standby.folder + "/log", encoding: .utf8).contains("ERROR"))
+    }
+
+    @Test(arguments: ["", "schema=shop"])
+    func aRoleIsToldEachStatementThatTheOwnerMustRun(options: String) throws {
+      try server.sql(
+        "CREATE ROLE \"The App\" LOGIN PASSWORD '\(Cluster.password)'", "CREATE SCHEMA shop",
+        "REVOKE CREATE ON SCHEMA public FROM public")
+      let archives = try Archives(url: server.url(options, user: "The%20App"))
+      let numbers = archives.collection("numbers", of: Int.self).indexed(by: Worker.byRemainder)
+      var statements: [String] = []
+      while let error = failure({ try numbers.save(1, forKey: "n", expiresIn: .seconds(99)) }), statements.count < 5 {
+        statements.append(try #require(error.remedy?.components(separatedBy: "owner run: ").dropFirst().first))
+        try server.sql(statements[statements.count - 1])
+      }
+      #expect(statements.map { $0.prefix(6) } == (options.isEmpty ? [] : ["GRANT "]) + ["CREATE", "COMMEN"])
+      try archives.transaction { try $0.touch(forKey: $0.keys()[0], expiresIn: nil) }
+      try archives.removeAll()
+      #expect(try archives.count() == 0)
     }
 
     @Test func waitsCountOurOwnQueueAndCanBeCancelled() async throws {

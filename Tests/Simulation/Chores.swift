@@ -117,7 +117,7 @@ final class Chores {
     let keys = visited.map(\.key)
     let lasting = StoreKeys.all.filter { key in StoreKeys.own(key) != nil && window.allSatisfy { $0[key] != nil } }
     guard keys == Set(keys).sorted(), lasting.allSatisfy(keys.contains),
-      visited.allSatisfy({ key, item in window.contains { $0[key] == .item(item) } })
+      visited.allSatisfy({ key, item in window.contains { $0[key]?.isLoaded(as: item) == true } })
     else { throw Violation("forEach has visited \(visited)") }
   }
 
@@ -125,7 +125,7 @@ final class Chores {
     let window = oracle.window(of: attempt).map { $0.visible(at: attempt.time) }
     let keys = visited.map(\.key)
     let areMatches = visited.allSatisfy { key, item in
-      query.place(of: item) != nil && window.contains { $0[key] == .item(item) }
+      query.place(of: item) != nil && window.contains { $0[key]?.isLoaded(as: item) == true }
     }
     guard areMatches, Set(keys).count == keys.count, lastingMatches(of: query, in: window).allSatisfy(keys.contains)
     else { throw Violation("forEach of \(query) has visited \(visited)") }
@@ -176,7 +176,7 @@ final class Chores {
     // Those reads build indexes under later clocks, which sweeps an expired value that shares its seat.
     let left = try oracle.state(of: copy).contents
     let swept = contents.filter { left[$0.key] == nil }
-    guard swept.allSatisfy({ $1.item?.deadline != nil && !contents.rivals(of: $0).isEmpty }) else {
+    guard swept.allSatisfy({ $1.deadline != nil && !contents.rivals(of: $0).isEmpty }) else {
       throw Violation("reading a copy has removed \(swept)")
     }
     return left

@@ -1,13 +1,13 @@
 import ArchiveKit
 
-/// What the simulated programs store. It names its own deadline, so the values alone say what each reader should see.
+/// What the simulated programs store.
 @Archivable struct Item: Hashable, Sendable {
   /// No two writes have the same.
   var id: Int
   var seat: Int
   var tags: [String]
   var updateCount = 0
-  /// In seconds of the simulated clocks.
+  /// In seconds of the simulated clocks. The oracle puts the store's own in its place, which a touch can change.
   var deadline: Int?
 
   /// What `update` makes of the value that it finds.
@@ -30,11 +30,30 @@ import ArchiveKit
 enum Value: Hashable, Sendable {
   case item(Item)
   /// Bytes that no program can decode.
-  case junk(id: Int)
+  case junk(id: Int, deadline: Int? = nil)
 
   var item: Item? { if case .item(let item) = self { item } else { nil } }
 
-  func isVisible(at time: Int) -> Bool { item?.deadline ?? .max > time }
+  var deadline: Int? {
+    switch self {
+    case .item(let item): item.deadline
+    case .junk(_, let deadline): deadline
+    }
+  }
+
+  func withDeadline(_ deadline: Int?) -> Value {
+    switch self {
+    case .item(var item):
+      item.deadline = deadline
+      return .item(item)
+    case .junk(let id, _): return .junk(id: id, deadline: deadline)
+    }
+  }
+
+  /// Whether this is what a load has given, whatever its deadline has become.
+  func isLoaded(as item: Item) -> Bool { withDeadline(item.deadline) == .item(item) }
+
+  func isVisible(at time: Int) -> Bool { deadline ?? .max > time }
 
   static func junkData(id: Int) -> Data { Data([0xFF, 0]) + Data(String(id).utf8) }
 }
@@ -76,10 +95,12 @@ enum Action: Sendable {
   case count(prefix: String)
   case entries(limit: Int, descending: Bool)
   case findSeat(Int)
+  case deadline(String)
   case query(ItemQuery, ItemQuery.Form)
   case save(String, Item)
   case saveJunk(String, id: Int)
   case update(String, Item)
+  case touch(String, deadline: Int?)
   case remove(String)
   case removeAll(prefix: String)
   /// A condition: the key holds this item, or is absent.
@@ -94,7 +115,7 @@ enum Action: Sendable {
 }
 
 /// What a read gave.
-enum Answer: Equatable, Sendable {
+enum Answer: Codable, Equatable, Sendable {
   case number(Int)
   case keys([String])
   /// Each value as often as it was counted, and sorted, so that a history always prints the same.
@@ -135,8 +156,9 @@ struct Model {
   }
 
   private mutating func attempt(_ actions: [Action]) -> Outcome {
-    for case .require(let key, let item) in actions where visible[key] != item.map(Value.item) {
-      return .failure(.conflict)
+    for case .require(let key, let item) in actions {
+      let holds = item.map { visible[key]?.isLoaded(as: $0) == true } ?? (visible[key] == nil)
+      guard holds else { return .failure(.conflict) }
     }
     let before = visible
     guard let answers = try? actions.compactMap({ try perform($0) }) else { return .failure(.corrupt) }
@@ -159,6 +181,7 @@ struct Model {
       return Answer(try (descending ? keys.reversed() : keys).prefix(limit).map(load))
     case .findSeat(let seat):
       return Answer(keys(StoreKeys.collection).compactMap { contents[$0]?.item }.filter { $0.seat == seat })
+    case .deadline(let key): return .number(visible[key]?.deadline ?? .max)
     case .query(let query, let form): return query.answer(form, in: visible)
     case .save(let key, let item): contents[key] = .item(item)
     case .saveJunk(let key, let id): contents[key] = .junk(id: id)
@@ -166,6 +189,10 @@ struct Model {
       let updated = item.replacing(try load(key))
       contents[key] = .item(updated)
       return Answer([updated])
+    case .touch(let key, let deadline):
+      guard let touched = visible[key]?.withDeadline(deadline) else { return .number(0) }
+      contents[key] = touched.isVisible(at: time) ? touched : nil
+      return .number(1)
     case .remove(let key): contents[key] = nil
     case .removeAll(let prefix): for key in keys(prefix) { contents[key] = nil }
     case .require: break

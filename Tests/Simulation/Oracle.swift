@@ -67,7 +67,7 @@ final class Oracle {
       guard let data = try archives.loadData(forKey: key) else { throw Violation("\(key) is listed and has no value") }
       let value = try decoded[data] ?? Self.decode(data)
       decoded[data] = value
-      state.contents[key] = value
+      state.contents[key] = value.withDeadline(try archives.deadline(forKey: key).map(Program.time))
       state.sizes[key] = data.count
     }
     return state
@@ -76,7 +76,7 @@ final class Oracle {
   /// Compares a store's deadlines and indexes with its values.
   func checkReads(of archives: Archives, give contents: Contents) throws {
     let reader = Program(archives, indexVersion: 1 + random.below(2))
-    let deadlines = contents.values.compactMap { $0.item?.deadline }.sorted()
+    let deadlines = contents.values.compactMap(\.deadline).sorted()
     reader.time = random.pick(deadlines + [0]) - random.below(2)
     let seat = random.pick(contents.values.compactMap { $0.item?.seat }.sorted() + [0])
     let actions: [Action] = [

@@ -25,6 +25,8 @@ struct Program: Sendable {
 
   static func date(at time: Int) -> Date { Date(timeIntervalSince1970: 2e9 + Double(time)) }
 
+  static func time(at date: Date) -> Int { Int((date.timeIntervalSince1970 - 2e9).rounded()) }
+
   /// The program's own clock, which need not agree with any other.
   var time: Int {
     get { clock.withLock { $0 } }
@@ -75,6 +77,9 @@ struct Program: Sendable {
     case .entries(let limit, let descending): return Answer(try items.entries(limit: limit, descending: descending))
     case .findSeat(let seat): return Answer(try items.entries(where: bySeat, equals: seat * bySeat.version))
     case .query(let description, let form): return try answer(form, of: query(description))
+    case .deadline(let key): return Answer(deadline: try archives.deadline(forKey: key))
+    case .touch(let key, let deadline):
+      return Answer(try archives.touch(forKey: key, expiresIn: lifetime(until: deadline)))
     case .save(let key, let item):
       if let own = StoreKeys.own(key) {
         try items.save(item, forKey: own, expiresIn: lifetime(of: item), if: condition)
@@ -110,6 +115,13 @@ struct Program: Sendable {
         try await archives.entries(Item.self, prefix: StoreKeys.collection, limit: limit, descending: descending))
     case .findSeat(let seat): return Answer(try await items.entries(where: bySeat, equals: seat * bySeat.version))
     case .query(let description, let form): return try await answer(form, of: query(description))
+    case .deadline(let key):
+      if let own = StoreKeys.own(key) { return Answer(deadline: try await items.deadline(forKey: own)) }
+      return Answer(deadline: try await archives.deadline(forKey: key))
+    case .touch(let key, let deadline):
+      let lifetime = lifetime(until: deadline)
+      if let own = StoreKeys.own(key) { return Answer(try await items.touch(forKey: own, expiresIn: lifetime)) }
+      return Answer(try await archives.touch(forKey: key, expiresIn: lifetime))
     case .save(let key, let item):
       if let own = StoreKeys.own(key) {
         try await items.save(item, forKey: own, expiresIn: lifetime(of: item), if: condition)
@@ -174,6 +186,7 @@ struct Program: Sendable {
     case .findSeat(let seat):
       return Answer(try snapshot.entries(in: items, where: bySeat, equals: seat * bySeat.version))
     case .query(let description, let form): return try answer(form, of: description, in: snapshot)
+    case .deadline(let key): return Answer(deadline: try snapshot.deadline(forKey: key))
     default: return nil
     }
   }
@@ -192,6 +205,8 @@ struct Program: Sendable {
         return Answer([try transaction.update(forKey: own, in: items, item.replacing)])
       }
       return Answer([try transaction.update(Item.self, forKey: key, item.replacing)])
+    case .touch(let key, let deadline):
+      return Answer(try transaction.touch(forKey: key, expiresIn: lifetime(until: deadline)))
     case .remove(let key): try transaction.remove(forKey: key)
     case .removeAll(let prefix): try transaction.removeAll(prefix: prefix)
     default: throw ArchiveError(.unsupported, "a transaction cannot \(action)")
@@ -204,11 +219,17 @@ struct Program: Sendable {
     return .unchanged(since: revision)
   }
 
-  private func lifetime(of item: Item) -> Duration? { item.deadline.map { .seconds($0 - time) } }
+  private func lifetime(of item: Item) -> Duration? { lifetime(until: item.deadline) }
+
+  private func lifetime(until deadline: Int?) -> Duration? { deadline.map { .seconds($0 - time) } }
 }
 
 extension Answer {
   init(_ entries: [ArchiveEntry<Item>]) { self.init(entries.map(\.value)) }
+
+  fileprivate init(_ isFound: Bool) { self = .number(isFound ? 1 : 0) }
+
+  fileprivate init(deadline: Date?) { self = .number(deadline.map(Program.time) ?? .max) }
 
   fileprivate init(_ items: [String: Item], forKeys keys: [String]) { self.init(keys.map { items[$0] }) }
 }

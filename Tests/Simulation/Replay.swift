@@ -7,10 +7,7 @@ package enum Replay {
   package static func run(seed: UInt64, callCount: Int, url: String, backends: BackendRegistry = .standard) throws {
     let inspector = try Archives(url: url + "&readonly=true", backends: backends)
     let run = Run(seed: seed, inspector: inspector, hasAllFeatures: true)
-    let programs = try run.profiles.map { profile in
-      let url = profile.capacity.map { "cache+\(url)&capacity=\($0)" } ?? url
-      return Program(try Archives(url: url, backends: backends), indexVersion: profile.indexVersion)
-    }
+    let programs = try run.profiles.map { try $0.open(url, backends: backends) }
     var random = SeededGenerator(seed: seed)
     do {
       for number in 0..<callCount {

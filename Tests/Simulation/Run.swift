@@ -11,6 +11,12 @@ final class Run: @unchecked Sendable {
     let indexVersion: Int?
     /// Set if its handle is a cache.
     let capacity: Int?
+
+    /// `url` must end in its options.
+    func open(_ url: String, backends: BackendRegistry = .standard) throws -> Program {
+      let url = capacity.map { "cache+\(url)&capacity=\($0)" } ?? url
+      return Program(try Archives(url: url, backends: backends), indexVersion: indexVersion)
+    }
   }
 
   /// Runs an `async` call, and blocks until it ends.
@@ -46,16 +52,11 @@ final class Run: @unchecked Sendable {
   ///   - didEnd: Runs before the call is judged. It says whether a fault was planted in the call.
   func makeCall(_ number: Int, by index: Int, _ program: Program, blocking: Blocking, didEnd: () throws -> Bool) throws
   {
-    var random = SeededGenerator(seed: seed &* 1_000_003 &+ UInt64(number))
+    var random = generator(forCall: number)
     // Clocks mostly advance, and sometimes step back.
     program.time += random.pick([0, 0, 0, 1, 1, 2, -2])
-    let isAsync = random.below(4) == 0
-    var workload = Workload(
-      random: random, nextID: number * 10, time: program.time, hasAllFeatures: hasAllFeatures, loaded: program.loaded)
-    let call = workload.nextCall()
-    let attempt = Oracle.Attempt(
-      program: index, start: oracle.position, time: program.time, checksSeats: program.indexVersion != nil,
-      capacity: profiles[index].capacity)
+    let (call, isAsync) = call(number, at: program.time, loaded: program.loaded)
+    let attempt = attempt(of: index, as: profiles[index], at: program.time, from: oracle.position)
     callCount += 1
     note("program \(index) at time \(attempt.time) begins \(call)")
     if case .chore(let chore) = call {
@@ -75,9 +76,23 @@ final class Run: @unchecked Sendable {
     try judge(call, outcome, in: attempt, hadFault: try didEnd())
   }
 
+  /// The call with a number, and whether to make it with `await`.
+  func call(_ number: Int, at time: Int, loaded: (key: String, item: Item)?) -> (call: Call, isAsync: Bool) {
+    var random = generator(forCall: ~number)
+    let isAsync = random.below(4) == 0
+    var workload = Workload(
+      random: random, nextID: number * 10, time: time, hasAllFeatures: hasAllFeatures, loaded: loaded)
+    return (workload.nextCall(), isAsync)
+  }
+
+  func attempt(of program: Int, as profile: Profile, at time: Int, from start: Int) -> Oracle.Attempt {
+    Oracle.Attempt(
+      program: program, start: start, time: time, checksSeats: profile.indexVersion != nil, capacity: profile.capacity)
+  }
+
   func note(_ line: @autoclosure @escaping () -> String) { history.append(line) }
 
-  private func judge(_ call: Call, _ outcome: Outcome, in attempt: Oracle.Attempt, hadFault: Bool) throws {
+  func judge(_ call: Call, _ outcome: Outcome, in attempt: Oracle.Attempt, hadFault: Bool) throws {
     switch (call, outcome) {
     case (_, .failure(.outcomeUnknown)) where hadFault: try oracle.check(call.actions, gave: nil, in: attempt)
     case (_, .failure(.storage)) where hadFault, (.snapshot, .failure(.conflict)) where hadFault:
@@ -86,6 +101,10 @@ final class Run: @unchecked Sendable {
       try oracle.checkChanges(of: attempt)
     default: try oracle.check(call.actions, gave: outcome, in: attempt)
     }
+  }
+
+  private func generator(forCall number: Int) -> SeededGenerator {
+    SeededGenerator(seed: seed &* 1_000_003 &+ UInt64(truncatingIfNeeded: number))
   }
 
   /// Storing the same value again, as `rewrite` and a restore do, can give it another revision.

@@ -63,7 +63,7 @@ struct Workload {
     let prefix = random.pick(["", StoreKeys.collection, "plain"])
     let limit = random.pick([1, 2, 3, .max])
     let descending = random.below(2) == 0
-    switch random.below(hasAllFeatures ? 15 : 4) {
+    switch random.below(hasAllFeatures ? 16 : 4) {
     case 0, 1: return .load(key())
     case 2: return .loadMany([key(), key(), key()])
     case 3: return .contains(key())
@@ -71,6 +71,7 @@ struct Workload {
     case 5, 6: return .count(prefix: prefix)
     case 7: return .entries(limit: limit, descending: descending)
     case 8, 9: return .findSeat(seat())
+    case 10: return .deadline(key())
     default:
       var query = query()
       query.isDescending = descending
@@ -93,6 +94,7 @@ struct Workload {
     switch random.below(30) {
     case 0 where hasAllFeatures: .removeAll(prefix: random.pick(["", StoreKeys.collection, "plain"]))
     case ..<10: .update(key(), item())
+    case ..<14 where hasAllFeatures: .touch(key(), deadline: random.below(6) == 0 ? nil : time + random.below(7))
     default: blindWrite()
     }
   }

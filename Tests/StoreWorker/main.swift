@@ -1,4 +1,5 @@
 // The other process in tests. Usage: StoreWorker JOB URL [NUMBER [PATH]]
+import Simulation
 import TestSupport
 
 let (job, url) = (CommandLine.arguments[1], CommandLine.arguments[2])
@@ -64,6 +65,14 @@ case "user-defaults":
 case "history":
   try FileHandle.standardOutput.write(
     contentsOf: JSONEncoder().encode(History.run(40, client: number, seed: 1, on: archives)))
+case "simulate":
+  let seed = UInt64(CommandLine.arguments[4]) ?? 0
+  try ProcessRun(seed: seed).makeCalls(asClient: number, url: url, print: report)
+case "stop-in-transaction":
+  try archives.transaction { transaction in
+    try transaction.update(Int.self, forKey: "n") { ($0 ?? 0) + 100 }
+    raise(SIGSTOP)
+  }
 case "build-part-of-index":
   try archives.collection("numbers", of: Int.self).buildIndex(Worker.byRemainder) { doneCount in
     guard doneCount >= number else { return }

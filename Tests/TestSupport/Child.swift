@@ -71,6 +71,19 @@ package struct Child: Sendable {
     return outcome
   }
 
+  package var outputSoFar: String {
+    get throws { String(decoding: try scratch.read("out"), as: UTF8.self) }
+  }
+
+  package func signal(_ number: Int32) { Foundation.kill(identifier, number) }
+
+  /// Waits until a signal has stopped it. False if it has ended instead.
+  package func waitUntilStopped() -> Bool {
+    var report = siginfo_t()
+    waitid(P_PID, id_t(identifier), &report, WEXITED | WSTOPPED | WNOWAIT)
+    return report.si_code == CLD_STOPPED
+  }
+
   package func waitForOutput() throws {
     try awaitOutput { try !scratch.read("out").isEmpty || !scratch.read("errors").isEmpty }
   }

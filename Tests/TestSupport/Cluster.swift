@@ -38,6 +38,11 @@ package final class Cluster: Sendable {
     return "postgres://\(user):p%40ss%20w%2Frd%3F@\(hosts)/postgres?\(options)"
   }
 
+  /// For a relay or a pooler in front of a server.
+  package static func url(port: Int, _ options: String = "") -> String {
+    "postgres://admin:p%40ss%20w%2Frd%3F@127.0.0.1:\(port)/postgres?sslmode=disable&\(options)"
+  }
+
   package func start() throws {
     let options = "-p \(port) -k \(folder) -c listen_addresses=127.0.0.1 -c shared_buffers=64MB"
     try run("pg_ctl", "start", "-w", "-D", folder + "/data", "-l", folder + "/log", "-o", options)

@@ -2,7 +2,9 @@
 import ArchiveKit
 
 let environment = ProcessInfo.processInfo.environment
-guard let folder = environment["XDG_CONFIG_HOME"], let postgres = environment["BENCH_POSTGRES_URL"] else {
+guard let folder = environment["XDG_CONFIG_HOME"], let postgres = environment["BENCH_POSTGRES_URL"],
+  let pooled = environment["BENCH_PGBOUNCER_URL"]
+else {
   print("Run make bench.")
   exit(2)
 }
@@ -20,6 +22,7 @@ let groups: KeyValuePairs<String, () throws -> Void> = [
   "files": workload.measureFiles,
   "zlib": workload.measureZlib,
   "postgres": { try workload.measurePostgres(url: postgres) },
+  "service": { try measureService(postgres: postgres, pooled: pooled) },
   "scans": { try workload.measureScans(postgres: postgres) },
   "keys": { try workload.measureManyKeys(postgres: postgres) },
   "indexes": workload.measureIndexes,

@@ -17,27 +17,45 @@
     static let wholeTable = LockSet(modes: [tableNode: true])
 
     /// Whether each node is locked exclusively.
-    let modes: [Int: Bool]
+    private(set) var modes: [Int: Bool]
 
     private static var tableNode: Int { 0 }
     /// By default a server has room for this many locks for each connection. A larger batch locks higher nodes.
-    private static var maxCount: Int { 64 }
+    static var maxCount: Int { 64 }
 
     private init(modes: [Int: Bool]) { self.modes = modes }
 
     init(for batch: StoreBatch) {
-      var claims = batch.changes.map { Claim(path: Self.path(toKey: $0.key), isExclusive: true) }
-      claims += batch.conditions.map { Claim(path: Self.path(toKey: $0.key), isExclusive: false) }
-      claims += batch.ranges.map { range in
-        let shared = zip(range.scan.lowerBound, range.scan.upperBound).prefix { $0 == $1 }.map(\.0)
-        return Claim(path: Self.path(above: shared).nodes, isExclusive: true)
-      }
-      var modes = Self.modes(of: claims)
+      let written = batch.changes.map { Claim(path: Self.path(toKey: $0.key), isExclusive: true) }
+      self.init(written + Self.claims(onKeys: batch.conditions.map(\.key), ranges: batch.ranges.map(\.scan)))
+    }
+
+    private init(_ wanted: [Claim]) {
+      var claims = wanted
+      modes = Self.modes(of: claims)
       for depth in [3, 2, 1, 0] where modes.count > Self.maxCount {
         Self.raise(&claims, toDepth: depth, saving: modes.count - Self.maxCount)
         modes = Self.modes(of: claims)
       }
-      self.modes = modes
+    }
+
+    /// Adds what it takes to keep some more keys and ranges as they are, and returns that.
+    mutating func cover(keys: [String], ranges: [KeyScan]) -> LockSet {
+      let added = LockSet(Self.claims(onKeys: keys, ranges: ranges).filter { !covers($0) })
+      modes.merge(added.modes) { $0 || $1 }
+      return added
+    }
+
+    private func covers(_ claim: Claim) -> Bool {
+      claim.path.contains { modes[$0] == true } || !claim.isExclusive && claim.path.allSatisfy { modes[$0] != nil }
+    }
+
+    private static func claims(onKeys keys: [String], ranges: [KeyScan]) -> [Claim] {
+      keys.map { Claim(path: path(toKey: $0), isExclusive: false) }
+        + ranges.map { range in
+          let shared = zip(range.lowerBound, range.upperBound).prefix { $0 == $1 }.map(\.0)
+          return Claim(path: path(above: shared).nodes, isExclusive: true)
+        }
     }
 
     private static func modes(of claims: [Claim]) -> [Int: Bool] {

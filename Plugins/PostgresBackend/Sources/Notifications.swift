@@ -7,9 +7,9 @@
 
     /// Throws `unsupported` where listening cannot work, so that observers poll.
     init(_ session: Session, of table: Table) throws {
-      guard !session.isOnStandby else { throw ArchiveError(.unsupported, "a standby cannot listen") }
+      guard !session.isOnStandby else { throw Self.refusal("a standby cannot listen") }
       // A pooler would accept it, and pass the listening session on to other clients.
-      guard !session.isPooled else { throw ArchiveError(.unsupported, "a client behind a pooler cannot listen") }
+      guard !session.isPooled else { throw Self.refusal("a client behind a pooler cannot listen") }
       connection = session.connection
       try connection.run(script: table.listen)
     }
@@ -17,5 +17,9 @@
     var descriptor: Int32 { connection.socket }
 
     func acknowledge() throws { try connection.discardNotifications() }
+
+    private static func refusal(_ reason: String) -> ArchiveError {
+      ServerFailure(message: reason, state: .notSupported).asError(.unsupported)
+    }
   }
 #endif

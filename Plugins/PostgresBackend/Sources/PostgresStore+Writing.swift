@@ -6,6 +6,8 @@
     /// The longest that one quiet client can keep others waiting, which is less than their default time limit.
     private static var maxLease: Duration { .seconds(20) }
     private static var shortestLease: Duration { .seconds(5) }
+    /// A reservation takes them out of order, so their holder may be waiting for it.
+    private static var waitForFurtherLocks: Duration { .milliseconds(200) }
 
     func apply(_ batch: StoreBatch) throws {
       if needsMarker(batch) { try mark() }
@@ -57,37 +59,44 @@
     }
 
     /// Gives the state under the locks. The keys that a footprint has checked are read in the same round trip.
+    ///
+    /// Whatever else is read gets locked first. So it is all of one state, and takes no second session from a pooler.
     private func lock(_ footprint: StoreBatch?, for lease: Duration, on session: Session) throws -> TableState {
-      var locks =
-        footprint.map { writer.locking($0, withStripes: false) }
-        ?? writer.lockingAll(withStripes: presence.mayHaveEarlierWriters)
-      let state = TableState(of: self) { [self] calls in
-        guard locks.isEmpty else {
-          let locks = exchange(&locks, with: [])
-          return try session.send(Message(begins: .writing, locks: locks, calls: calls, commits: false, lease: lease))
+      var held = footprint.map(LockSet.init) ?? .wholeTable
+      var firstLocks =
+        footprint == nil ? writer.lockingAll(withStripes: presence.mayHaveEarlierWriters) : writer.locking(held)
+      let state = TableState(of: self) { [self] query in
+        var message = Message(calls: query.calls, commits: false, lease: lease)
+        guard firstLocks.isEmpty else {
+          message.begins = .writing
+          message.locks = exchange(&firstLocks, with: [])
+          return try session.send(message)
+        }
+        if case let added = held.cover(keys: query.keys, ranges: query.ranges), !added.modes.isEmpty {
+          guard held.modes.count <= 2 * LockSet.maxCount else { throw Self.exceededReservation }
+          message.locks = writer.locking(added)
+          message.lockTimeout = Self.waitForFurtherLocks
         }
         do {
-          return try continueTransaction(on: session, with: calls)
+          return try continueTransaction(on: session, with: message)
         } catch is ArchiveError where !session.connection.isUsable {
           throw Self.endedHold.asError(.conflict)
         }
       }
-      state.prefetch(keys: footprint?.conditions.map(\.key) ?? [], listings: [], scans: [])
-      try state.fetchAnnounced()
+      try state.prefetchNow(footprint?.conditions.map(\.key) ?? [])
       return state
     }
 
     private func commitHeld(_ batch: StoreBatch, isReserved: Bool, lease: Duration, on session: Session) throws {
       // Locks that are held already cost nothing. They still make a long message keep the server's limit running.
       let locks =
-        isReserved
-        ? writer.locking(batch, withStripes: presence.mayHaveEarlierWriters) : writer.lockingAll(withStripes: false)
-      // Further locks come out of order, so their holder may be waiting for this reservation.
-      let message = Message(locks: locks, calls: [], lease: lease, lockTimeout: isReserved ? .milliseconds(200) : .zero)
+        isReserved ? writer.locking(batch, withStripes: presence.mayHaveEarlierWriters) : writer.locking(.wholeTable)
+      let message = Message(
+        locks: locks, calls: [], lease: lease, lockTimeout: isReserved ? Self.waitForFurtherLocks : .zero)
       do {
         try commit(batch, in: message, on: session)
-      } catch let failure as ServerFailure where isReserved && failure.state == .lockNotAvailable {
-        throw ArchiveError(.conflict, "the batch needs more than was reserved for it")
+      } catch let failure as ServerFailure where isReserved && failure.isLockRefused {
+        throw Self.exceededReservation
       }
     }
 
@@ -126,6 +135,10 @@
     }
 
     private func mark() throws { try retrying(writes: false) { _ in try withSession(for: .write, presence.mark) } }
+
+    private static var exceededReservation: ArchiveError {
+      ArchiveError(.conflict, "the work needs more than could be reserved for it")
+    }
 
     private static var endedHold: ServerFailure {
       ServerFailure(

@@ -64,12 +64,12 @@
     }
 
     /// A failure ends the transaction, so this is never tried again.
-    func continueTransaction(on session: Session, with calls: [Call]) throws -> [Rows] {
+    func continueTransaction(on session: Session, with message: Message) throws -> [Rows] {
       guard session.isTransactionOpen else { throw ArchiveError(.storage, "PostgreSQL: an earlier read has failed") }
       do {
-        return try presence.explaining(on: session) { try session.send(Message(calls: calls, commits: false)) }
+        return try presence.explaining(on: session) { try session.send(message) }
       } catch let failure as ServerFailure {
-        throw failure.asError(.storage)
+        throw failure.asError(failure.isLockRefused ? .conflict : .storage)
       }
     }
 
@@ -95,6 +95,6 @@
       }
     }
 
-    private var latest: TableState { TableState(of: self, query: readLatest) }
+    private var latest: TableState { TableState(of: self) { [self] in try readLatest($0.calls) } }
   }
 #endif

@@ -5,6 +5,7 @@
   struct ServerFailure: Error {
     /// A SQLSTATE.
     struct State: Equatable {
+      static let notSupported = State("0A000")
       static let readOnlyServer = State("25006")
       static let idleTooLong = State("25P03")
       static let unknownStatement = State("26000")
@@ -27,6 +28,8 @@
     var isConnectionLost = false
     var isTimeout = false
     var mayHaveCommitted = false
+
+    var isLockRefused: Bool { state == .lockNotAvailable || state == .deadlock }
 
     func asError(_ kind: ArchiveError.Kind, remedy: String? = nil) -> ArchiveError {
       ArchiveError(kind, "PostgreSQL: " + message, remedy: remedy ?? usualRemedy(for: kind), nativeCode: state?.code)

@@ -69,7 +69,9 @@
     }
 
     /// Gives each row's key and revision, and its value or, if that is too large, NULL.
-    func reading(_ keys: [String]) -> Call { read(Data(array: keys.map { Data($0.utf8) }), Data(int4: maxSize)) }
+    func reading(_ keys: [String], upTo size: Int = .max) -> Call {
+      read(Data(array: keys.map { Data($0.utf8) }), Data(int4: min(size, maxSize)))
+    }
 
     func finding(_ key: String) -> Call { contains(Data(key.utf8)) }
 

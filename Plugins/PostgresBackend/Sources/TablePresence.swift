@@ -61,10 +61,7 @@
       guard let schema = try session.read([Self.findForbiddenSchema(Data(table.name.utf8))])[0].first?[0].text else {
         return false
       }
-      throw ArchiveError(
-        .storage, "the table \(table.quotedName) is in a schema that this role may not use",
-        remedy: "Have the schema's owner run: GRANT USAGE ON SCHEMA \(schema) TO \(session.role);",
-        nativeCode: ServerFailure.State.notPermitted.code)
+      throw forbidden(schema, to: session.role)
     }
 
     func createIfAbsent(on session: Session) throws {
@@ -112,13 +109,25 @@
     private var bestName: String { fullName.withLock { $0 } ?? table.quotedName }
 
     private func grants(to role: String) -> String {
-      let usage = table.quotedSchema.map { " GRANT USAGE ON SCHEMA \($0) TO \(role);" } ?? ""
-      return "GRANT SELECT, INSERT, UPDATE, DELETE ON \(bestName) TO \(role);" + usage
+      "GRANT SELECT, INSERT, UPDATE, DELETE ON \(bestName) TO \(role);"
+    }
+
+    private func forbidden(_ schema: String, to role: String) -> ArchiveError {
+      ArchiveError(
+        .storage, "the table \(table.quotedName) belongs in a schema that this role may not use",
+        remedy: "Have the schema's owner run: GRANT USAGE ON SCHEMA \(schema) TO \(role);",
+        nativeCode: ServerFailure.State.notPermitted.code)
     }
 
     /// Nil if there is no table. Throws if its comment announces a later layout.
     private func hasMarkedComment(on session: Session) throws -> Bool? {
-      guard let row = try session.read([Self.describe(Data(table.quotedName.utf8))])[0].first else { return nil }
+      let rows: Rows
+      do {
+        rows = try session.read([Self.describe(Data(table.quotedName.utf8))])[0]
+      } catch let failure as ServerFailure where failure.state == .notPermitted {
+        throw table.quotedSchema.map { forbidden($0, to: session.role) } ?? failure.asError(.storage)
+      }
+      guard let row = rows.first else { return nil }
       fullName.withLock { $0 = row[1].text }
       let start = "ArchiveKit format "
       let mark = row[0].flatMap { $0.starts(with: start.utf8.dropLast()) ? $0.dropFirst(start.utf8.count) : nil }

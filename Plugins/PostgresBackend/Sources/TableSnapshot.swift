@@ -29,13 +29,15 @@
         if let loan { store.pool.giveBack(loan) }
         loan = nil
       }
-      return try body(TableState(of: store, query: run))
+      return try body(TableState(of: store) { [self] in try run($0.calls) })
     }
 
     private func run(_ calls: [Call]) throws -> [Rows] {
       guard !isLost else { throw Self.loss }
       guard !isEmpty else { return calls.map { _ in [] } }
-      if let loan { return try store.continueTransaction(on: loan.session, with: calls) }
+      if let loan {
+        return try store.continueTransaction(on: loan.session, with: Message(calls: calls, commits: false))
+      }
       if history.count > Self.maxRepeatedCalls || effortToRepeat > Self.maxRepeatedRows { isTentative = false }
       let allCalls = history.map(\.call) + calls
       let allResults = try isTentative ? store.readLatest(allCalls) : begin(with: allCalls)

@@ -3,13 +3,23 @@
 
   /// The reads of a table, in whichever transaction `query` runs them. What has been announced goes along with the next.
   final class TableState: StoreSnapshot {
+    /// What is asked in one round trip.
+    struct Query {
+      var calls: [Call]
+      /// What the calls read.
+      var keys: [String]
+      var ranges: [KeyScan]
+    }
+
+    /// A call that lists, counts or scans a range.
+    private typealias RangeCall = (call: Call, range: KeyScan)
     private typealias RowsByKey = [String: [Data?]]
 
     private let store: PostgresStore
     /// Gives the rows of each call, which are none while the table does not exist.
-    private let query: ([Call]) throws -> [Rows]
+    private let query: (Query) throws -> [Rows]
     private var announcedKeys: [String] = []
-    private var announcedPages: [Call] = []
+    private var announcedPages: [RangeCall] = []
     /// The latest few keys that were read, with an empty row for one that is absent.
     private var knownRows: RowsByKey = [:]
     private var knownBytes = 0
@@ -18,7 +28,7 @@
     private static var maxKnownKeys: Int { 512 }
     private static var maxKnownBytes: Int { 1 << 20 }
 
-    init(of store: PostgresStore, query: @escaping ([Call]) throws -> [Rows]) {
+    init(of store: PostgresStore, query: @escaping (Query) throws -> [Rows]) {
       self.store = store
       self.query = query
     }
@@ -27,21 +37,28 @@
 
     func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {
       announcedKeys += keys.filter { knownRows[$0] == nil }.prefix(max(Self.maxKnownKeys - announcedKeys.count, 0))
-      let pages =
-        listings.map { table.firstPage(of: $0, withValues: false) }
-        + scans.map { table.firstPage(of: $0, withValues: true) }
-      announcedPages += pages.map(\.call).filter { knownPages[$0] == nil && !announcedPages.contains($0) }
+      for (scan, withValues) in listings.map({ ($0, false) }) + scans.map({ ($0, true) }) {
+        let call = table.firstPage(of: scan, withValues: withValues).call
+        if knownPages[call] == nil, !announcedPages.contains(where: { $0.call == call }) {
+          announcedPages.append((call, scan))
+        }
+      }
     }
 
-    /// Makes a round trip, with whatever has been announced.
-    func fetchAnnounced() throws { _ = try fetch(keys: [], call: nil) }
+    /// Makes a round trip, which reads those of some keys whose values are small.
+    func prefetchNow(_ keys: [String]) throws {
+      let keys = Array(keys.prefix(Self.maxKnownKeys)) + markerKeys
+      let call = table.reading(keys, upTo: 1 << 16)
+      let rows = rowsByKey(try query(Query(calls: [call], keys: [], ranges: []))[0])
+      remember(keys.filter { rows[$0].map { $0[2] != nil } ?? true }, from: rows)
+    }
 
     func read(_ key: String) throws -> StoredValue? { try read([key])[0] }
 
     func read(_ keys: [String]) throws -> [StoredValue?] {
       let known = keys.map { knownRows[$0] }
       let unknownKeys = zip(keys, known).filter { $1 == nil }.map(\.0)
-      let fetched = try unknownKeys.isEmpty ? [:] : fetch(keys: unknownKeys, call: nil).byKey
+      let fetched = try unknownKeys.isEmpty ? [:] : fetch(keys: unknownKeys, and: nil).byKey
       return try zip(keys, known).map { key, known in
         guard let row = known ?? fetched[key], !row.isEmpty else { return nil }
         guard let value = StoredValue(row: row) else { throw store.limits.sizeError(forKey: key) }
@@ -50,7 +67,8 @@
     }
 
     func contains(_ key: String) throws -> Bool {
-      try !(knownRows[key]?.isEmpty ?? rows(of: table.finding(key)).isEmpty)
+      if let known = knownRows[key] { return !known.isEmpty }
+      return try !rows(of: table.finding(key), in: KeyScan(prefix: key)).isEmpty
     }
 
     func keys(in scan: KeyScan) throws -> [String] {
@@ -69,14 +87,14 @@
     }
 
     func count(in scan: KeyScan) throws -> Int {
-      try rows(of: table.counting(scan)).first?[0].text.flatMap { Int($0) } ?? 0
+      try rows(of: table.counting(scan), in: scan).first?[0].text.flatMap { Int($0) } ?? 0
     }
 
     private func walk(_ scan: KeyScan, withValues: Bool, visit: (String, [Data?]) throws -> Bool) throws {
       var rest = scan
       while rest.limit > 0 {
         let page = table.firstPage(of: rest, withValues: withValues)
-        let rows = try rows(of: page.call)
+        let rows = try rows(of: page.call, in: rest)
         for row in rows {
           guard let key = row[0].flatMap({ String(validating: $0, as: UTF8.self) }), scan.contains(key) else {
             continue
@@ -89,28 +107,34 @@
       }
     }
 
-    private func rows(of call: Call) throws -> Rows {
-      if let known = knownPages[call] { return known }
-      return try fetch(keys: [], call: call).rows
+    private func rows(of call: Call, in range: KeyScan) throws -> Rows {
+      try knownPages[call] ?? fetch(keys: [], and: (call, range)).rows
     }
 
-    private func fetch(keys wantedKeys: [String], call: Call?) throws -> (byKey: RowsByKey, rows: Rows) {
+    /// A state in which a key is found also has to say whether it has reserved records.
+    private var markerKeys: [String] { store.presence.isMarked ? [] : [Table.markerKey] }
+
+    private func fetch(keys wantedKeys: [String], and wanted: RangeCall?) throws -> (byKey: RowsByKey, rows: Rows) {
       let extraKeys = exchange(&announcedKeys, with: [])
-      let pages = exchange(&announcedPages, with: [])
-      // A state in which a key is found also has to say whether it has reserved records.
-      let keys = wantedKeys + extraKeys + (store.presence.isMarked ? [] : [Table.markerKey])
-      var calls = pages
-      if let call, !calls.contains(call) { calls.append(call) }
-      let results = try query(calls + (keys.isEmpty ? [] : [table.reading(keys)]))
-      if !pages.isEmpty { knownPages = Dictionary(uniqueKeysWithValues: zip(pages, results)) }
-      var byKey: RowsByKey = [:]
-      for row in keys.isEmpty ? [] : results[calls.count] {
+      let extraPages = exchange(&announcedPages, with: []).filter { $0.call != wanted?.call }
+      let keys = wantedKeys + extraKeys + markerKeys
+      let pages = extraPages + (wanted.map { [$0] } ?? [])
+      let calls = pages.map(\.call) + (keys.isEmpty ? [] : [table.reading(keys)])
+      let results = try query(Query(calls: calls, keys: keys, ranges: pages.map(\.range)))
+      if !extraPages.isEmpty { knownPages = Dictionary(uniqueKeysWithValues: zip(extraPages.map(\.call), results)) }
+      let byKey = keys.isEmpty ? [:] : rowsByKey(results[pages.count])
+      remember(extraKeys + (wantedKeys.count <= 64 ? wantedKeys : []), from: byKey)
+      return (byKey, wanted == nil ? [] : results[extraPages.count])
+    }
+
+    private func rowsByKey(_ rows: Rows) -> RowsByKey {
+      var byKey = RowsByKey(minimumCapacity: rows.count)
+      for row in rows {
         guard let key = row[0].text else { continue }
         store.presence.note(key: key)
         byKey[key] = row
       }
-      remember(extraKeys + (wantedKeys.count <= 64 ? wantedKeys : []), from: byKey)
-      return (byKey, call.flatMap(calls.firstIndex).map { results[$0] } ?? [])
+      return byKey
     }
 
     private func remember(_ keys: [String], from rows: RowsByKey) {

@@ -92,7 +92,7 @@
 
     /// A range takes no stripes: an earlier release that depends on what this batch writes meets it on those of its keys.
     func locking(_ batch: StoreBatch, withStripes: Bool) -> [Call] {
-      guard withStripes else { return locking(LockSet(for: batch), stripes: [:]) }
+      guard withStripes else { return locking(LockSet(for: batch)) }
       let stripes =
         batch.changes.map { (Self.stripe($0.key), true) } + batch.conditions.map { (Self.stripe($0.key), false) }
       return locking(LockSet(for: batch), stripes: Dictionary(stripes) { $0 || $1 })
@@ -156,7 +156,7 @@
       return Outcome(conflict: conflict)
     }
 
-    private func locking(_ locks: LockSet, stripes: [Int: Bool]) -> [Call] {
+    func locking(_ locks: LockSet, stripes: [Int: Bool] = [:]) -> [Call] {
       func numbers(_ modes: [Int: Bool]) -> [Int] { modes.map { $0 << 1 | ($1 ? 1 : 0) }.sorted() }
       func call(_ numbers: [Int]) -> Call {
         lock(Data(array: numbers.map(Data.init(int4:)), of: .int4), Data(table.quotedName.utf8))

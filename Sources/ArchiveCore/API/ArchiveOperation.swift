@@ -12,7 +12,7 @@ public struct ArchiveOperation: Sendable {
     public static let list = Kind(description: "list", writes: false)
     /// A snapshot, with its closure.
     public static let snapshot = Kind(description: "snapshot", writes: false)
-    /// A save, removal or batch.
+    /// A save, removal, batch or touch.
     public static let write = Kind(description: "write", writes: true)
     /// An update, with all runs of its closure.
     public static let update = Kind(description: "update", writes: true)

@@ -42,6 +42,18 @@ public final class ArchiveTransaction: ArchiveSnapshot {
       collection.type, forKey: key, decodedBy: collection.archives, indexes: collection.indexes, transform)
   }
 
+  /// Gives a value a new lifetime from now, or with nil an endless one. False if the key has no value.
+  @discardableResult
+  public func touch(forKey key: String, expiresIn lifetime: Duration?) throws -> Bool {
+    try withState(key) { _ in try transaction.touch(Key.canonical(key), expiresIn: lifetime) }
+  }
+
+  /// The same for a value in a collection of the same store.
+  @discardableResult
+  public func touch<Value>(forKey key: String, in collection: ArchiveCollection<Value>, expiresIn lifetime: Duration?)
+    throws -> Bool
+  { try touch(forKey: archives.storeKey(for: key, in: collection), expiresIn: lifetime) }
+
   /// Removes a key, if it is there.
   public func remove(forKey key: String) throws { try add(Change(key: key, data: nil)) }
 

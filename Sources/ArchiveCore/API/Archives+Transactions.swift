@@ -55,7 +55,7 @@ extension Archives {
             return try transaction.lending { try body(transaction) }
           }
         }
-        if !run.write.changes.isEmpty { try store.commit(run.write, given: run.reads, under: retry.lock) }
+        if run.write.changesAnything { try store.commit(run.write, given: run.reads, under: retry.lock) }
         return run.result
       }
     }

@@ -56,7 +56,7 @@ final class StoreHandle: Sendable {
     do {
       try engine.checkWritable()
       try write.normalise(limits: limits)
-      guard !write.changes.isEmpty || !write.conditions.isEmpty else { return }
+      guard write.changesAnything || !write.conditions.isEmpty else { return }
       try engine.apply(write, given: reads, under: lock)
     } catch {
       try naming(write.onlyKey) { throw error }

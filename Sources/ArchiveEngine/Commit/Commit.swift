@@ -87,8 +87,9 @@ extension Storage {
             try planUnderLock(given: earlierReads, mayBePutOff: mayBePutOff, plan: plan)
           } else {
             let source = CommitAttempt.Source.unlocked { [self] in
-              lock?.state ?? retry.memory.map { GuessingState(stored: latest, memory: $0, mayGuess: mayGuess) }
-                ?? latest
+              let state = lock?.state ?? latest
+              guard let memory = retry.memory, lock?.keepsAllWritersOut != true else { return state }
+              return GuessingState(stored: state, memory: memory, mayGuess: mayGuess)
             }
             let attempt = CommitAttempt(
               on: self, reading: source, mayAssume: retry.attempt == 1, mayBePutOff: mayBePutOff)
@@ -164,7 +165,7 @@ extension Storage {
   private func apply(_ planned: StoreBatch, ifUnchanged reads: ReadSet, under lock: WriteLock?, memory: CallMemory?)
     throws -> Outcome
   {
-    let keepsAllOut = lock?.state != nil
+    let keepsAllOut = lock?.keepsAllWritersOut == true
     let complete = isRemote && !keepsAllOut ? reads.conditioning(planned) : nil
     let batch =
       complete

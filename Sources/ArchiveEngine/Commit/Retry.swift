@@ -65,7 +65,7 @@ package final class Retry: @unchecked Sendable {
   package func prepareNextAttempt() throws {
     if let lock = lock.take() {
       lock.release()
-      if lock.state != nil { lostLocks += 1 }
+      if lock.keepsAllWritersOut { lostLocks += 1 }
     }
     let isHopeless = lostLocks >= Self.maxLostLocks
     guard attempt < (isHopeless ? Self.maxHopelessAttempts : Self.maxAttempts) else {
@@ -86,6 +86,7 @@ package final class Retry: @unchecked Sendable {
   private func takeLock() throws {
     let lease = max(.milliseconds(500), longestAttempt * 4)
     guard let memory, reservationCount < Self.maxReservations else {
+      self.memory?.forget()
       lock = try WriteLock(on: storage, lease: lease * (1 << lostLocks))
       return
     }
@@ -95,7 +96,7 @@ package final class Retry: @unchecked Sendable {
     let reservation = try WriteLock(on: storage, lease: lease * (1 << (reservationCount - 1)), reserving: footprint)
     lock = reservation
     do {
-      memory.noteCurrent(try reservation.readReserved(memory.currentKeys))
+      if let state = reservation.state { try memory.refresh(from: state) }
     } catch is StaleRead {
       memory.forget()
     }

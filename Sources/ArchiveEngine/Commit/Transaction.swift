@@ -17,6 +17,8 @@ package final class Transaction: StoreSnapshot {
   /// In the order in which they were made.
   package private(set) var changes: [Change] = []
   private let engine: Engine
+  /// The new deadlines of keys that have no change.
+  private var touches: [String: Touch] = [:]
   /// The position of each key's last change.
   private var positions = SortedMap<Int>()
   private var savedValues = SortedMap<Data>()
@@ -33,10 +35,46 @@ package final class Transaction: StoreSnapshot {
     try engine.checkWritable()
     var write = Write([change])
     try write.normalise(limits: engine.options.limits)
-    let key = write.changes[0].key
-    positions[key] = changes.count
-    savedValues[key] = engine.isHiddenAtOnce(change) ? nil : change.data
-    changes += write.changes
+    var change = write.changes[0]
+    if !touches.isEmpty, let touch = touches.removeValue(forKey: change.key), change.keepsDeadline {
+      change.replaceDeadline(with: touch.time)
+    }
+    positions[change.key] = changes.count
+    savedValues[change.key] = engine.isHiddenAtOnce(change) ? nil : change.data
+    changes.append(change)
+  }
+
+  /// Gives a normalised key's value a new deadline, or none. False if there is no value.
+  package func touch(_ key: String, expiresIn lifetime: Duration?) throws -> Bool {
+    try engine.checkWritable()
+    try engine.require(.records, for: "a deadline")
+    guard try contains(key) else { return false }
+    let time = lifetime.map(engine.expiry.time)
+    if let lifetime, lifetime <= .zero {
+      // No reader could see it any more, in this transaction or after it.
+      try add(Change(key: key, data: nil))
+    } else if let position = positions[key] {
+      changes[position].replaceDeadline(with: time)
+    } else {
+      touches[key] = Touch(key: key, time: time)
+      engine.noteUse(of: key)
+    }
+    return true
+  }
+
+  /// Nil if a normalised key has no deadline or no value.
+  package func deadline(ofKey key: String) throws -> Int64? {
+    if let touch = touches[key] { return touch.time }
+    guard let change = lastChange(of: key), !change.keepsDeadline else {
+      return try engine.deadline(ofKey: key, in: base)
+    }
+    return savedValues[key] == nil ? nil : change.deadline?.time
+  }
+
+  fileprivate var write: Write {
+    var write = Write(changes)
+    write.touches = touches.values.sorted { $0.key < $1.key }
+    return write
   }
 
   package func lastChange(of key: String) -> Change? { positions[key].map { changes[$0] } }
@@ -108,7 +146,7 @@ extension Engine {
       if storage.keepsRecords, !hadRecords, recorder.reads.hasRanges { _ = try recorder.read(Catalog.key) }
       var reads = recorder.reads
       reads.memory = retry.memory
-      return (result, Write(transaction.changes), reads)
+      return (result, transaction.write, reads)
     }
   }
 

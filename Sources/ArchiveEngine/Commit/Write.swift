@@ -22,16 +22,27 @@ package struct Change: Sendable {
   }
 }
 
+/// A new deadline for a value that is not written again.
+package struct Touch: Sendable {
+  let key: String
+  /// In microseconds since 1970. Nil clears it.
+  let time: Int64?
+}
+
 /// Changes to users' keys that are made together, if some conditions hold for what readers see.
 package struct Write: Sendable {
   /// Of two changes to one key, the later one counts.
   package var changes: [Change]
   package var conditions: [StoreBatch.Condition]
+  /// Their keys are normalised, and none is among those of the changes.
+  package var touches: [Touch] = []
 
   package init(_ changes: [Change] = [], conditions: [StoreBatch.Condition] = []) {
     self.changes = changes
     self.conditions = conditions
   }
+
+  package var changesAnything: Bool { !changes.isEmpty || !touches.isEmpty }
 
   package var onlyKey: String? { changes.count == 1 ? changes[0].key : nil }
 
@@ -58,7 +69,7 @@ package struct Write: Sendable {
 extension Engine {
   /// Commits a normalised write. Throws a stale read if `reads` no longer hold.
   package func apply(_ write: Write, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil) throws {
-    if !write.changes.isEmpty { try checkWritable() }
+    if write.changesAnything { try checkWritable() }
     if reads.hasRanges { try require(.exclusiveWrites, for: "a transaction that lists keys") }
     do {
       try commit(write, given: reads, under: lock)
@@ -68,7 +79,7 @@ extension Engine {
   }
 
   func commit(_ write: Write, given reads: ReadSet, under lock: WriteLock?) throws {
-    let isWriting = !write.changes.isEmpty
+    let isWriting = write.changesAnything
     // Without the lock, each summary is read twice: to plan, and to check that it still holds.
     let readsMuch = write.changes.count >= 100 && catalogCache.lastSeen?.catalog != nil
     let locksAtOnce = isWriting && options.capacity != nil || readsMuch
@@ -77,6 +88,7 @@ extension Engine {
       try commit(given: reads, under: lock, locksAtOnce: locksAtOnce, mayGuess: mayGuess, upgradesFirst: isWriting) {
         draft in
         try draft.check(write.conditions)
+        if !write.touches.isEmpty { try expiry.apply(write.touches, to: draft) }
         try draft.add(write.changes)
       }
     } catch let refusals as Refusals {

@@ -53,14 +53,10 @@ package final class WriteLock: Sendable {
     }
   }
 
-  /// The state under the lock, if it keeps all writers out. Once the lock is gone, reading it throws a stale read.
-  var state: (any StoreSnapshot)? { storage.canLock && footprint == nil ? LockedState(lock: self) : nil }
+  /// The state under the lock, if it keeps other writers out. Once the lock is gone, reading it throws a stale read.
+  var state: (any StoreSnapshot)? { storage.canLock ? LockedState(lock: self) : nil }
 
-  /// The readable values of some keys that are reserved, and so stay as they are.
-  func readReserved(_ keys: [String]) throws -> CallMemory.Values {
-    let items = try LockedState(lock: self).readEach(keys).filter(\.isReadable)
-    return Dictionary(items.map { ($0.key, $0.soundValue) }) { first, _ in first }
-  }
+  var keepsAllWritersOut: Bool { storage.canLock && footprint == nil }
 
   /// Ends the lock of the closure that this thread is running, before a wait that could only end with its lease.
   package static func releaseIfHeld(on storage: Storage) {
@@ -140,6 +136,12 @@ package final class WriteLock: Sendable {
     func contains(_ key: String) throws -> Bool { try ask { try $0.contains(key) } }
     func keys(in scan: KeyScan) throws -> [String] { try ask { try $0.keys(in: scan) } }
     func count(in scan: KeyScan) throws -> Int { try ask { try $0.count(in: scan) } }
+
+    func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {
+      guard lock.storage.isRemote, !keys.isEmpty || !listings.isEmpty else { return }
+      // If the lock is gone, the next read will say so. Scans are left out, since this state makes them in steps.
+      _ = try? ask { $0.prefetch(keys: keys, listings: listings, scans: []) }
+    }
 
     func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
       var cursor = Cursor(scan)

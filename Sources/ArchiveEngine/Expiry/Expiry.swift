@@ -60,9 +60,17 @@ package final class Expiry: Maintainer {
       try draft.engine.require(.records, for: "a deadline")
       draft.catalog.hasDeadlines = true
     }
-    let changes = changes.filter { if case .kept = $0.deadline { false } else { true } }
+    let changes = changes.filter { !$0.keepsDeadline }
     for (change, summary) in zip(changes, try draft.summaries(of: changes.map(\.key))) {
       Self.setDeadline(change.data == nil ? nil : change.deadline?.time, in: summary, of: draft)
+    }
+  }
+
+  func apply(_ touches: [Touch], to draft: Draft) throws {
+    if touches.contains(where: { $0.time != nil }) { draft.catalog.hasDeadlines = true }
+    guard draft.catalog.hasDeadlines else { return }
+    for (touch, summary) in zip(touches, try draft.summaries(of: touches.map(\.key))) {
+      Self.setDeadline(touch.time, in: summary, of: draft)
     }
   }
 
@@ -83,9 +91,23 @@ extension Change {
 
   /// Call it at most once.
   package mutating func addDeadline(_ deadline: Deadline) { notes.append(DeadlineNote(deadline)) }
+
+  /// Whether the stored value's deadline stays.
+  var keepsDeadline: Bool { if case .kept = deadline { true } else { false } }
+
+  mutating func replaceDeadline(with time: Int64?) {
+    notes.removeAll { $0 is DeadlineNote }
+    if let time { addDeadline(.at(time)) }
+  }
 }
 
 extension Engine {
+  /// Nil if a key has no deadline, or no value for the readers of `state`.
+  package func deadline(ofKey key: String, in state: any StoreSnapshot) throws -> Int64? {
+    guard try state.contains(key), storage.mayHoldRecords else { return nil }
+    return try expiry.deadlines(of: [key], in: state)[0]
+  }
+
   /// How long it is until the first deadline after `time`, a reading of the expiry clock.
   package func timeUntilDeadline(after time: Int64) throws -> Duration? {
     guard storage.mayHoldRecords else { return nil }

@@ -120,6 +120,7 @@ final class UnexpiredState: StateView {
   }
 
   func listHiddenKeys(in scan: KeyScan) throws -> [String]? {
+    prefetchLookForExpiredValues()
     guard try hasExpired(in: scan) else { return [] }
     guard try expiry.catalogCache.readableCatalog(in: stored)?.isCurrent == true else { return nil }
     let records = try stored.keys(in: Expiry.timeline.through(now).limited(to: Self.maxListedKeys))

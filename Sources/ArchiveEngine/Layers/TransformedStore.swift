@@ -78,7 +78,7 @@ package final class TransformedStore: ForwardingStore {
     try decodingFailedConditions {
       try base.apply(reserving: earlier, for: lease) { state in
         let batch = try makeBatch(Snapshot(base: state, store: self))
-        let encoded = try encoded(batch, in: LatestState(store: base))
+        let encoded = try encoded(batch, in: state)
         postponed = encoded.addsRecords ? batch : nil
         return encoded.addsRecords ? StoreBatch() : encoded.batch
       }

@@ -48,11 +48,12 @@ package final class Storage: Sendable {
   func withOneState<Result>(in retry: Retry, forWrite: Bool, _ body: (any StoreSnapshot) throws -> Result) throws
     -> Result
   {
-    guard let memory = retry.memory, retry.lock?.state == nil else { return try withOneState(under: retry.lock, body) }
+    guard let memory = retry.memory else { return try withOneState(under: retry.lock, body) }
     let current = memory.takeCurrentValues()
     func lend(_ state: any StoreSnapshot) throws -> Result {
       try PresumingState(state, presuming: current, memory: memory, forWrite: forWrite, on: self).lend(to: body)
     }
+    if let state = retry.lock?.state { return try lend(state) }
     // Work that has lost its state gets one that lasts, so that writers cannot starve a reader.
     let hasLostState = retry.attempt > 1 && current.isEmpty
     return try hasLostState ? store.withSnapshot(lend) : store.withTentativeSnapshot(lend)

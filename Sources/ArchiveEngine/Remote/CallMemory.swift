@@ -15,10 +15,9 @@ final class CallMemory: @unchecked Sendable {
   private var areCurrent = false
   private var bytesLeft = 1 << 20
 
-  init(settled: SettledRecords) { self.settled = settled }
+  private static var maxRefreshedKeys: Int { 500 }
 
-  /// The keys of the values that a reservation of the footprint would keep from changing.
-  var currentKeys: [String] { areCurrent ? values.keys.sorted() : [] }
+  init(settled: SettledRecords) { self.settled = settled }
 
   /// The values if they are of one state, for one attempt to start from.
   func takeCurrentValues() -> Values { exchange(&areCurrent, with: false) ? values : [:] }
@@ -35,11 +34,13 @@ final class CallMemory: @unchecked Sendable {
     values[key] = .some(value)
   }
 
-  /// Replaces all values with some that are of one state.
-  func noteCurrent(_ current: Values) {
-    for (key, value) in current { settled.note(value, forKey: key) }
-    values = current
-    areCurrent = true
+  /// Reads the footprint's records and small values again, from a state in which they are reserved.
+  func refresh(from state: any StoreSnapshot) throws {
+    let keys = (footprint?.conditions ?? []).map(\.key).filter { ReservedKey.isPacked($0) || values[$0] != nil }
+    guard keys.count <= Self.maxRefreshedKeys else { return forget() }
+    let items = try state.readEach(keys)
+    guard items.allSatisfy(\.isReadable) else { return forget() }
+    noteCurrent(Dictionary(uniqueKeysWithValues: items.map { ($0.key, $0.soundValue) }))
   }
 
   /// `failed` is nil if the store has not said why.
@@ -65,6 +66,12 @@ final class CallMemory: @unchecked Sendable {
     values = [:]
     areCurrent = false
     mayGuess = false
+  }
+
+  private func noteCurrent(_ current: Values) {
+    for (key, value) in current { settled.note(value, forKey: key) }
+    values = current
+    areCurrent = true
   }
 
   private func widenFootprint(by batch: StoreBatch) {

@@ -51,6 +51,18 @@ void ref_postgres_write(const char *key, const void *value, size_t size);
 /// Runs "many", with an array of keys, or "page", with the key before it. Returns the number of rows.
 size_t ref_postgres_rows(const char *statement, const char *argument, void (*visit)(const void *, size_t, const void *, size_t));
 
+/// Passes connections on to a local port with a delay for each round trip, and returns its own port.
+int ref_relay_start(int server_port, long delay_in_microseconds);
+
+/// The shop of Examples/Service in tables of its own. Each client has a connection.
+void ref_shop_create(const char *url);
+void *ref_shop_connect(const char *url);
+void ref_shop_close(void *connection);
+void ref_shop_buy(void *connection, const char *product, const char *buyer);
+void ref_shop_renew(void *connection, const char *token);
+/// Adds one to a counter, with SELECT … FOR UPDATE and then UPDATE.
+void ref_shop_count(void *connection, const char *counter);
+
 /// The listeners call `wake` for each notification or change of a file's times, and never return.
 void ref_postgres_notify(void);
 void ref_postgres_listen(const char *url, void (*wake)(void));

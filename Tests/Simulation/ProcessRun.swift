@@ -1,0 +1,152 @@
+import ArchiveKit
+import ArchiveStoreTesting
+
+/// The simulator's workload from several processes at once, on a real server whose faults the caller brings about.
+///
+/// Each client prints its calls, and the server logs its commits in their order. Afterwards the oracle judges each call by
+/// the states that the store had meanwhile.
+package struct ProcessRun {
+  /// One commit in the server's log.
+  package struct Commit {
+    /// The `application_name` of the handle that made it.
+    let handle: Int
+    /// In seconds since 1970: after the commit before it became visible, and before it did.
+    let time: Double
+    package var changes: [StoreBatch.Change] = []
+
+    package init(by handle: Int, at time: Double) {
+      self.handle = handle
+      self.time = time
+    }
+  }
+
+  /// A client prints this as its call begins, and again with the outcome.
+  private struct Record: Codable {
+    let number: Int
+    /// A client takes a new one after each fault, since a commit of the old one can still arrive.
+    let handle: Int
+    let time: Int
+    let loadedKey: String?
+    let loadedItem: Data?
+    let start: Double
+    var end: Double?
+    var answers: [Answer]?
+    var errorKind: String?
+    /// Whether the call has written something, as far as its client can tell.
+    var isAcknowledgedWrite = false
+
+    var hadFault: Bool { end == nil || kind == .storage || kind == .outcomeUnknown }
+    var kind: ArchiveError.Kind? { ProcessRun.kinds.first { "\($0)" == errorKind } }
+  }
+
+  private let replica = MemoryStore()
+  private let run: Run
+
+  private static let kinds: [ArchiveError.Kind] = [.storage, .outcomeUnknown, .conflict, .corrupt, .unsupported]
+  /// Each client has this many numbers for its calls, and for its handles.
+  private static var numbersPerClient: Int { 100_000 }
+
+  package init(seed: UInt64) throws {
+    let backend = Backend(scheme: "replica", summary: "") { [replica] _ in replica }
+    let inspector = try Archives(url: "replica:?readonly=true", backends: [backend])
+    run = Run(seed: seed, inspector: inspector, hasAllFeatures: true)
+  }
+
+  /// Makes calls until the process is killed. `url` must end in its options.
+  package func makeCalls(asClient client: Int, url: String, print: (String) throws -> Void) throws {
+    func report(_ record: Record) throws { try print(String(decoding: JSONEncoder().encode(record), as: UTF8.self)) }
+    func open(_ handle: Int) throws -> Program { try profile(of: handle).open(url + "&application_name=\(handle)") }
+    var handle = client * Self.numbersPerClient
+    var program = try open(handle)
+    for number in handle..<handle + Self.numbersPerClient {
+      // The clients' clocks run ten times as fast as the real one, and differ a little.
+      program.time = Int(Self.now * 10) % 1_000_000 + number % 3
+      let loaded = program.loaded
+      let (call, isAsync) = run.call(number, at: program.time, loaded: loaded)
+      var record = Record(
+        number: number, handle: handle, time: program.time, loadedKey: loaded?.key,
+        loadedItem: try loaded.map { try Archiver().encode($0.item) }, start: Self.now)
+      try report(record)
+      do {
+        record.answers = try Self.perform(call, isAsync: isAsync, by: program)
+        record.isAcknowledgedWrite = call.actions.contains { $0.savedKey != nil }
+      } catch let error as ArchiveError {
+        record.errorKind = "\(error.kind)"
+      }
+      record.end = Self.now
+      try report(record)
+      guard record.hadFault else { continue }
+      try program.archives.close()
+      usleep(20_000)
+      handle += 1
+      program = try open(handle)
+    }
+  }
+
+  /// How many writes a client's output acknowledges.
+  package static func acknowledgedWrites(in output: String) -> Int {
+    output.components(separatedBy: #""isAcknowledgedWrite":true"#).count - 1
+  }
+
+  /// Throws a description of the first broken promise. Returns how many calls there were, and how many met a fault.
+  package func judge(clientsLines lines: [String], commits: [Commit]) throws -> (calls: Int, faults: Int) {
+    // A kill can cut a line short.
+    let printed = lines.compactMap { try? JSONDecoder().decode(Record.self, from: Data($0.utf8)) }
+    let records = Dictionary(printed.map { ($0.number, $0) }) { _, ended in ended }.values
+    func lastMoment(of record: Record) -> Double { record.hadFault ? .infinity : record.end ?? .infinity }
+    run.oracle.mayBindSeats = true
+    var pending = commits[...]
+    var stateTimes = [0.0]
+    for record in records.sorted(by: { lastMoment(of: $0) < lastMoment(of: $1) }) {
+      while let commit = pending.first, commit.time <= lastMoment(of: record) {
+        pending.removeFirst()
+        try replica.apply(StoreBatch(changes: commit.changes))
+        try run.oracle.noteCommit(by: commit.handle)
+        if run.oracle.position == stateTimes.count { stateTimes.append(commit.time) }
+      }
+      // The last commit before the call may not have been visible yet, unless the same handle had made it.
+      let last = stateTimes.lastIndex { $0 <= record.start } ?? 0
+      try judge(record, from: run.oracle.states[last].writer == record.handle ? last : max(last - 1, 0))
+    }
+    return (records.count, records.count(where: \.hadFault))
+  }
+
+  private func judge(_ record: Record, from start: Int) throws {
+    let item = try record.loadedItem.map { try Unarchiver().decode(Item.self, from: $0) }
+    let loaded = record.loadedKey.flatMap { key in item.map { (key: key, item: $0) } }
+    let call = run.call(record.number, at: record.time, loaded: loaded).call
+    let attempt = run.attempt(of: record.handle, as: profile(of: record.handle), at: record.time, from: start)
+    do {
+      guard record.errorKind == nil || record.kind != nil else { throw Violation("no call may throw that") }
+      if case .chore = call { return try run.oracle.checkChanges(of: attempt) }
+      let outcome = record.answers.map(Outcome.answers) ?? .failure(record.kind ?? .outcomeUnknown)
+      try run.judge(call, outcome, in: attempt, hadFault: record.hadFault)
+    } catch {
+      throw Violation("\(call), \(record): \(error)")
+    }
+  }
+
+  private func profile(of handle: Int) -> Run.Profile {
+    run.profiles[handle / Self.numbersPerClient % run.profiles.count]
+  }
+
+  /// Of the chores, only those that must change no value.
+  private static func perform(_ call: Call, isAsync: Bool, by program: Program) throws -> [Answer] {
+    switch call {
+    case .chore(.removeExpired): try program.archives.removeExpired()
+    case .chore(.verify): _ = try program.archives.verify()
+    case .chore(.buildSeats): try program.items.buildIndex(program.bySeat)
+    case .chore(.rebuildTags): try program.items.buildIndex(program.byTag, afresh: true)
+    case .chore(.dropTags): try program.items.dropIndex(named: program.byTag.name)
+    case .chore: try program.archives.ping()
+    // An observer waits out a server that is down, for longer than a test lasts.
+    case .observation(let actions): return try program.perform(.snapshot(actions))
+    default:
+      return try isAsync
+        ? SystemEnvironment().blocking { try await program.performAwaiting(call) } : program.perform(call)
+    }
+    return []
+  }
+
+  private static var now: Double { Date().timeIntervalSince1970 }
+}
