@@ -26,7 +26,7 @@ import ArchiveKit
     print("Every audit found \(totals.map(String.init).joined(separator: " or "))")
 
     let token = try await shop.logIn(ids[0])
-    print("Ann's login \(try await shop.renew(token) ? "was renewed" : "has ended")")
+    print("Ann is \(try await shop.user(ofLogin: token) == ids[0] ? "logged in" : "logged out")")
     let bo = try await shop.users.query(Shop.byEmail, equals: "bo@example.com").entries().first
     print("bo@example.com is \(bo?.value.name ?? "nobody")")
     let newest = try await shop.orders.query(Shop.byDate).reversed().limit(3).entries()

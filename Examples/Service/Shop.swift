@@ -68,6 +68,12 @@ struct Shop {
     try await logins.touch(forKey: token, expiresIn: Self.loginLifetime)
   }
 
+  /// Renews a login, and returns its user. Nil if it has ended.
+  func user(ofLogin token: String) async throws -> String? {
+    guard let user = try await logins.load(forKey: token), try await renew(token) else { return nil }
+    return user
+  }
+
   func buy(_ name: String, as buyer: String) async throws {
     try await archives.transaction { transaction in
       guard var product = try transaction.load(forKey: name, in: products), product.stock > 0 else {

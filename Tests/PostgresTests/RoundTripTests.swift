@@ -37,6 +37,13 @@
         try expect(1) { try archives.save($0, forKey: "login:\($0)", expiresIn: .seconds(99)) }
         try expect(2) { try archives.save($0, forKey: "login", expiresIn: .seconds(99)) }
         try expect(2) { _ in try archives.touch(forKey: "login", expiresIn: .seconds(99)) }
+        try expect(2) { _ in
+          _ = try archives.load(Int.self, forKey: "login")
+          try archives.touch(forKey: "login", expiresIn: .seconds(99))
+        }
+        try expect(2) { _ in
+          try archives.save(archives.load(Int.self, forKey: "login") ?? 0, forKey: "login", expiresIn: .seconds(99))
+        }
         try expect(1) { _ in _ = try #require(try archives.deadline(forKey: "login")) }
         try expect(1) { try members.save(Member(email: "new\($0)", city: "Oslo"), forKey: "new\($0)") }
         try expect(2) { try members.save(Member(email: "m\($0)", city: "Rome"), forKey: "\($0)") }
@@ -99,7 +106,7 @@
       try archives.save(Data(count: 1 << 20), forKey: "large")
       #expect(try relay.bytesSent { try archives.touch(forKey: "large", expiresIn: .seconds(99)) } < 10_000)
       let revision = try #require(try archives.loadWithRevision(Data.self, forKey: "large")).revision
-      #expect(revision.token.count == 16)
+      #expect(revision.token.count == 14)
       #expect(try relay.bytesSent { try archives.remove(forKey: "large", if: .unchanged(since: revision)) } < 10_000)
     }
 

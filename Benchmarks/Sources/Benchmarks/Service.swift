@@ -25,6 +25,9 @@ private struct Work {
     ours: { shop, _ in check(try await shop.renew(name("token", 0..<10_000))) },
     sql: { connection, _ in ref_shop_renew(connection, name("token", 0..<10_000)) })
 
+  static let requests = Work(
+    ours: { shop, _ in check(try await shop.user(ofLogin: name("token", 0..<10_000)) == "buyer0") }, sql: renewals.sql)
+
   static func counting(_ number: @escaping @Sendable (_ client: Int) -> Int) -> Work {
     Work(
       ours: { try await $0.archives.update(Int.self, forKey: "counter\(number($1))") { ($0 ?? 0) + 1 } },
@@ -118,6 +121,7 @@ func measureService(postgres: String, pooled: String) throws {
     row("Orders a second", clients.compare(.orders(of: 0..<1000)), atLeast: 0.4)
     row("The same, all of three products", clients.compare(.orders(of: 0..<3)), atLeast: 0.4)
     row("Renewals of logins a second", clients.compare(.renewals), atLeast: 0.4)
+    row("The same, with a load of the login", clients.compare(.requests), atLeast: 0.4)
     let hot = clients.compare(.counting { _ in 8 })
     row("Updates of one key a second", hot, atLeast: 0.5)
     Table.cost(

@@ -32,7 +32,7 @@ void *ref_shop_connect(const char *url) {
       {"take", "UPDATE products SET stock = stock - 1 WHERE name = $1 AND stock > 0 RETURNING seller"},
       {"pay", "UPDATE balances SET amount = amount + $2 WHERE id = $1 RETURNING amount"},
       {"order", "INSERT INTO orders VALUES (gen_random_uuid(), $1, $2, now())"},
-      {"renew", "UPDATE logins SET deadline = now() + '1 hour' WHERE token = $1 AND deadline > now() RETURNING 1"},
+      {"renew", "UPDATE logins SET deadline = now() + '1 hour' WHERE token = $1 AND deadline > now() RETURNING owner"},
       {"lock", "SELECT count + 1 FROM counters WHERE name = $1 FOR UPDATE"},
       {"set", "UPDATE counters SET count = $2 WHERE name = $1"},
   };

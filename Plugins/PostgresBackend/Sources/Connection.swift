@@ -7,6 +7,8 @@
     /// One part of what is sent in a round trip.
     enum Step {
       case prepare(Statement)
+      /// Fails unless the session has the statement.
+      case describe(Statement)
       /// Without `isPrepared`, the statement's text is sent along.
       case execute(Call, isPrepared: Bool)
       /// Inside a transaction, this makes the server start its limit on idle time.
@@ -107,6 +109,7 @@
       switch step {
       case .sync: return PQpipelineSync(handle) == 1
       case .prepare(let statement): return PQsendPrepare(handle, statement.name ?? "", statement.sql, 0, nil) == 1
+      case .describe(let statement): return PQsendDescribePrepared(handle, statement.name ?? "") == 1
       case .execute(let call, let isPrepared):
         let count = Int32(call.parameters.count)
         let lengths = call.parameters.map { Int32(clamping: $0.count) }

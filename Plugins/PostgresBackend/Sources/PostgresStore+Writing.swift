@@ -70,6 +70,7 @@
         guard firstLocks.isEmpty else {
           message.begins = .writing
           message.locks = exchange(&firstLocks, with: [])
+          message.laterStatements = footprint.map { [writer.statement(applying: $0)] } ?? []
           return try session.send(message)
         }
         if case let added = held.cover(keys: query.keys, ranges: query.ranges), !added.modes.isEmpty {

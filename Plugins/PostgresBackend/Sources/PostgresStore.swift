@@ -95,6 +95,6 @@
       }
     }
 
-    private var latest: TableState { TableState(of: self) { [self] in try readLatest($0.calls) } }
+    private var latest: TableState { TableState(of: self, isReused: false) { [self] in try readLatest($0.calls) } }
   }
 #endif

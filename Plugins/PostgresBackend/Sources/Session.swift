@@ -11,6 +11,8 @@
     var locks: [Call] = []
     var calls: [Call]
     var commits = true
+    /// What later messages of this transaction will probably run.
+    var laterStatements: [Statement] = []
     /// How long the server keeps the locks for a client that has gone quiet.
     var lease = Duration.seconds(5)
     /// How long it may wait for each lock. Zero leaves that to the statement's own limit.
@@ -30,6 +32,8 @@
     private let applySettings: Statement
     /// Those that this connection has prepared, in one session or another.
     private var prepared: Set<String> = []
+    /// Those that the session of the open transaction is known to have.
+    private var confirmed: Set<String> = []
 
     private static let beginReading = Statement(unprepared: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
     private static let beginWriting = Statement(unprepared: "BEGIN ISOLATION LEVEL READ COMMITTED")
@@ -84,24 +88,29 @@
     func abandonTransaction() { if isTransactionOpen { connection.post("ROLLBACK") } }
 
     private func exchange(_ message: Message, preparingAgain: Bool) throws -> [Rows] {
-      // Later in a transaction, a statement that a session lacks would end it.
-      let usesNames = !isPooled || message.begins != nil
-      let isLong = !message.locks.isEmpty && size(of: message, usesNames: usesNames) > Self.largestSingleWrite
+      let isLong = !message.locks.isEmpty && size(of: message) > Self.largestSingleWrite
       let prelude = prelude(of: message, isLong: isLong)
       let isWhole = message.begins != nil && message.commits
       // Without BEGIN, all statements of a message are one transaction, but each sees a state of its own.
       let isFramed = !isWhole || isPooled || isLong || message.begins == .reading && message.calls.count > 1
+      let statements = (prelude + message.calls).map(\.statement) + message.laterStatements
+      var unprepared: [Statement] = []
+      for statement in statements where runsByName(statement, in: message) && !unprepared.contains(statement) {
+        if preparingAgain || statement.name.map(prepared.contains) == false { unprepared.append(statement) }
+      }
 
       var steps: [Connection.Step] = []
-      func execute(_ calls: [Call]) { steps += calls.map { .execute($0, isPrepared: usesNames) } }
+      func execute(_ calls: [Call]) {
+        steps += calls.map { .execute($0, isPrepared: runsByName($0.statement, in: message)) }
+      }
       // The failed transaction has kept this client on the session that lacks a statement.
       if preparingAgain, connection.isInTransaction { execute([Self.rollback()]) }
       if isFramed, let access = message.begins {
         execute([access == .reading ? Self.beginReading() : Self.beginWriting()])
       }
-      let unprepared = usesNames ? statements(of: prelude + message.calls, includingPrepared: preparingAgain) : []
       if isPooled || preparingAgain, !unprepared.isEmpty { execute([Self.deallocating(unprepared)]) }
       steps += unprepared.map(Connection.Step.prepare)
+      if isPooled { steps += message.laterStatements.map(Connection.Step.describe) }
       execute(prelude)
       let firstResult = steps.count
       if isLong { steps.append(.sync) }
@@ -111,6 +120,7 @@
       do {
         let results = try connection.run(steps)
         prepared.formUnion(unprepared.compactMap(\.name))
+        if isPooled, message.begins != nil, !message.commits { confirmed = Set(statements.compactMap(\.name)) }
         return Array(results.dropFirst(firstResult).prefix(message.calls.count))
       } catch {
         // It is not known how many statements were prepared, and none can be prepared twice.
@@ -118,6 +128,12 @@
         if !unprepared.isEmpty, !willPrepareAgain { connection.isUsable = false }
         throw error
       }
+    }
+
+    /// Later in a transaction, a statement that the session lacks would end it.
+    private func runsByName(_ statement: Statement, in message: Message) -> Bool {
+      guard let name = statement.name else { return false }
+      return !isPooled || message.begins != nil || confirmed.contains(name)
     }
 
     private func prelude(of message: Message, isLong: Bool) -> [Call] {
@@ -133,20 +149,11 @@
     }
 
     /// Somewhat more than the bytes that it takes.
-    private func size(of message: Message, usesNames: Bool) -> Int {
+    private func size(of message: Message) -> Int {
       (message.locks + message.calls).reduce(1000) { size, call in
-        let isNamed = usesNames && call.statement.name.map(prepared.contains) == true
+        let isNamed = runsByName(call.statement, in: message) && call.statement.name.map(prepared.contains) == true
         return call.parameters.reduce(size + 100 + (isNamed ? 0 : call.statement.sql.utf8.count)) { $0 + $1.count }
       }
-    }
-
-    private func statements(of calls: [Call], includingPrepared: Bool) -> [Statement] {
-      var statements: [Statement] = []
-      for call in calls {
-        guard let name = call.statement.name, includingPrepared || !prepared.contains(name) else { continue }
-        if !statements.contains(call.statement) { statements.append(call.statement) }
-      }
-      return statements
     }
 
     /// Another client may have prepared the same in this session.

@@ -40,23 +40,23 @@
     }
 
     init(int4 number: Int) {
-      self.init()
-      append(int4: number)
+      self = Swift.withUnsafeBytes(of: Int32(truncatingIfNeeded: number).bigEndian) { Data($0) }
     }
 
     /// PostgreSQL's binary form of a one-dimensional array.
     init(array elements: [Data?], of type: ElementType = .bytea) {
-      self.init(capacity: elements.reduce(20) { $0 + 4 + ($1?.count ?? 0) })
+      var bytes: [UInt8] = []
+      bytes.reserveCapacity(elements.reduce(20) { $0 + 4 + ($1?.count ?? 0) })
+      func append(int4 number: Int) {
+        Swift.withUnsafeBytes(of: Int32(truncatingIfNeeded: number).bigEndian) { bytes.append(contentsOf: $0) }
+      }
       let hasNulls = elements.contains { $0 == nil }
       for field in [1, hasNulls ? 1 : 0, type.rawValue, elements.count, 1] { append(int4: field) }
       for element in elements {
         append(int4: element?.count ?? -1)
-        if let element { append(element) }
+        element?.withUnsafeBytes { bytes.append(contentsOf: $0) }
       }
-    }
-
-    private mutating func append(int4 number: Int) {
-      Swift.withUnsafeBytes(of: Int32(truncatingIfNeeded: number).bigEndian) { append(contentsOf: $0) }
+      self.init(bytes)
     }
   }
 

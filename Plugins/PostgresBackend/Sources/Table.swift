@@ -7,8 +7,9 @@
     static let markerKey = "\0format"
     static let markedComment = "ArchiveKit format " + LayoutMarker.reservedRecords
     static let columns = "(key bytea PRIMARY KEY, value bytea NOT NULL)"
-    /// A value's revision is the start of its hash, which the server computes. So it takes no column, and plain SQL keeps it right.
-    static let revision = "substr(sha256(value), 1, 16)"
+    /// The start of a value's hash, which the server computes. So it takes no column, and plain SQL keeps it right.
+    /// `Data` holds 14 bytes without an allocation.
+    static let revision = "substr(sha256(value), 1, 14)"
 
     let name: String
     /// As SQL spells it. Nil if the search path decides.

@@ -16,6 +16,8 @@
     private typealias RowsByKey = [String: [Data?]]
 
     private let store: PostgresStore
+    /// False for one that serves a single call.
+    private let isReused: Bool
     /// Gives the rows of each call, which are none while the table does not exist.
     private let query: (Query) throws -> [Rows]
     private var announcedKeys: [String] = []
@@ -28,8 +30,9 @@
     private static var maxKnownKeys: Int { 512 }
     private static var maxKnownBytes: Int { 1 << 20 }
 
-    init(of store: PostgresStore, query: @escaping (Query) throws -> [Rows]) {
+    init(of store: PostgresStore, isReused: Bool = true, query: @escaping (Query) throws -> [Rows]) {
       self.store = store
+      self.isReused = isReused
       self.query = query
     }
 
@@ -123,7 +126,7 @@
       let results = try query(Query(calls: calls, keys: keys, ranges: pages.map(\.range)))
       if !extraPages.isEmpty { knownPages = Dictionary(uniqueKeysWithValues: zip(extraPages.map(\.call), results)) }
       let byKey = keys.isEmpty ? [:] : rowsByKey(results[pages.count])
-      remember(extraKeys + (wantedKeys.count <= 64 ? wantedKeys : []), from: byKey)
+      if isReused { remember(extraKeys + (wantedKeys.count <= 64 ? wantedKeys : []), from: byKey) }
       return (byKey, wanted == nil ? [] : results[extraPages.count])
     }
 

@@ -109,6 +109,8 @@
       return Call(statement: putIfUnmarked, parameters: locks.parameters + [Data(batch.changes[0].key.utf8), data])
     }
 
+    func statement(applying batch: StoreBatch) -> Statement { batch.ranges.isEmpty ? apply : applyWithRanges }
+
     func applying(_ batch: StoreBatch) throws -> Call {
       let size =
         batch.changes.reduce(0) { $0 + $1.key.utf8.count + ($1.data?.count ?? 0) + 8 }

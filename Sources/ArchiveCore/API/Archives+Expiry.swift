@@ -41,8 +41,8 @@ extension Archives {
   private var sweeping: Call<Int, Int> { store.call(.maintenance) { try $0.maintaining { try $0.removeExpired() } } }
 
   private func touching(_ key: String, expiresIn lifetime: Duration?) -> Call<Bool, Bool> {
-    store.call(.write) { _ in
-      try naming(key) { try runTransaction { try $0.touch(forKey: key, expiresIn: lifetime) } }
+    store.call(.write) { store in
+      try store.admitting(key) { try store.engine.touch(Key.canonical(key), expiresIn: lifetime) }
     }
   }
 

@@ -32,8 +32,8 @@ final class CommitAttempt {
   var state: any StoreSnapshot {
     switch source {
     case .locked(let state): return state
-    case .unlocked(let unrecorded):
-      let state = recorder ?? storage.recorder(of: unrecorded())
+    case .unlocked(let makeState):
+      let state = recorder ?? storage.recorder(of: makeState())
       recorder = state
       return state
     }

@@ -8,7 +8,6 @@ package final class Retry: @unchecked Sendable {
   private static var maxAttempts: Int { 10_000 }
   /// For a closure that even the lock does not help, such as one that spoils its own reads.
   private static var maxHopelessAttempts: Int { 300 }
-  private static var attemptsBeforeLocking: Int { 3 }
   private static var maxLostLocks: Int { 4 }
   /// On a remote store, work gets this many reservations of what it uses before it may keep all writers out.
   private static var maxReservations: Int { 4 }
@@ -34,7 +33,7 @@ package final class Retry: @unchecked Sendable {
 
   /// `memory` is that of a call which this work is a part of.
   init(on storage: Storage, key: String? = nil, takesLock: Bool, memory: CallMemory?) {
-    self.memory = memory ?? storage.settledRecords.map(CallMemory.init)
+    self.memory = memory ?? storage.memory.map(CallMemory.init)
     self.storage = storage
     self.key = key
     self.takesLock = takesLock
@@ -74,7 +73,7 @@ package final class Retry: @unchecked Sendable {
         remedy: "Make sure that it does not change those keys through the outer Archives.", key: key)
     }
     attempt += 1
-    let wantsLock = takesLock && !isHopeless && attempt > Self.attemptsBeforeLocking
+    let wantsLock = takesLock && !isHopeless && attempt > attemptsBeforeLocking
     if attempt > 2, !(wantsLock && storage.canLock) {
       // A random pause lets rivals fall out of step.
       let pause = min(.microseconds(200) * attempt, Duration.milliseconds(5)) * storage.environment.random()
@@ -82,6 +81,9 @@ package final class Retry: @unchecked Sendable {
     }
     if wantsLock { try takeLock() }
   }
+
+  /// A reservation holds back few writers, so it can come sooner.
+  private var attemptsBeforeLocking: Int { memory == nil ? 3 : 2 }
 
   private func takeLock() throws {
     let lease = max(.milliseconds(500), longestAttempt * 4)

@@ -64,6 +64,9 @@ final class UnexpiredState: StateView {
     for index in keys.indices where values[index] != nil && !ReservedKey.contains(keys[index]) {
       guard let record = values[keys.count + index] else { continue }
       guard let summary = Summary(record.data) else { return nil }
+      if let memory = storage.memory, keys.count == 1, stored is LatestState, let revision = values[index]?.revision {
+        memory.note(HandleMemory.Load(revision: revision, summary: record), ofKey: keys[index])
+      }
       if summary.deadline ?? .max <= now { values[index] = nil }
     }
     values.removeLast(keys.count)

@@ -24,6 +24,11 @@ package final class Recorder: StateView {
 
   var stored: any StoreSnapshot { state }
 
+  /// A look that loses the state makes the recorded reads stale too.
+  func lendStored<Result>(to look: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try recording { try state.withoutRecording(look) }
+  }
+
   /// Throws a stale read if there was one during `body`, even if `body` has caught it.
   package func unlessStale<Result>(_ body: () throws -> Result) throws -> Result {
     let outcome = Swift.Result(catching: body)

@@ -6,17 +6,17 @@ package final class Storage: Sendable {
   let didCommit: @Sendable () -> Void
   let lockQueue = WriteLock.Queue()
   /// Set if the store is remote, so that round trips are worth saving.
-  let settledRecords: SettledRecords?
+  let memory: HandleMemory?
 
   init(_ store: any ArchiveStore, environment: any Environment, didCommit: @escaping @Sendable () -> Void) {
     self.store = store
     self.environment = environment
     self.didCommit = didCommit
     capabilities = store.capabilities
-    settledRecords = store.isRemote && capabilities.contains(.records) ? SettledRecords() : nil
+    memory = store.isRemote && capabilities.contains(.records) ? HandleMemory() : nil
   }
 
-  var isRemote: Bool { settledRecords != nil }
+  var isRemote: Bool { memory != nil }
   var keepsRecords: Bool { capabilities.contains(.records) }
   var canLock: Bool { capabilities.contains(.exclusiveWrites) }
   private var hasSnapshots: Bool { capabilities.contains(.snapshots) }

@@ -93,7 +93,7 @@ final class CatalogCache: Sendable {
   /// `stored` is the catalog's record, as it was read from `state`.
   func catalog(from stored: StoredValue?, in state: any StoreSnapshot) throws -> Catalog? {
     if let known = lastSeen, known.revision == stored?.revision { return known.catalog }
-    if stored == nil, try Self.isLost(in: state.unrecorded) { throw Catalog.damage }
+    if stored == nil, try state.withoutRecording(Self.isLost) { throw Catalog.damage }
     let version = Version(try stored.map { try Catalog($0.data) }, revision: stored?.revision)
     last.withLock { $0 = version }
     return version.catalog

@@ -4,7 +4,7 @@
 final class CallMemory: @unchecked Sendable {
   typealias Values = [String: StoredValue?]
 
-  let settled: SettledRecords
+  let handle: HandleMemory
   /// What some keys held when the call saw them last.
   private(set) var values: Values = [:]
   /// All that the call's refused batches have written and checked. Nil before the first.
@@ -17,13 +17,13 @@ final class CallMemory: @unchecked Sendable {
 
   private static var maxRefreshedKeys: Int { 500 }
 
-  init(settled: SettledRecords) { self.settled = settled }
+  init(of handle: HandleMemory) { self.handle = handle }
 
   /// The values if they are of one state, for one attempt to start from.
   func takeCurrentValues() -> Values { exchange(&areCurrent, with: false) ? values : [:] }
 
   func note(_ value: StoredValue?, forKey key: String) {
-    settled.note(value, forKey: key)
+    handle.note(value, forKey: key)
     areCurrent = false
     let size = key.utf8.count + (value?.data.count ?? 0)
     guard size <= bytesLeft else {
@@ -32,6 +32,18 @@ final class CallMemory: @unchecked Sendable {
     }
     bytesLeft -= size
     values[key] = .some(value)
+  }
+
+  /// Starts from the handle's last load of a key, as if that were current. False if there was none.
+  ///
+  /// It is only for work that never looks at the value, and whose answer a commit confirms.
+  func presumeLastLoad(ofKey key: String) -> Bool {
+    guard let load = handle.takeLoad(ofKey: key), let catalog = handle[record: Catalog.key] else { return false }
+    values = [
+      key: StoredValue(Data(), revision: load.revision), Summary.family[key]: load.summary, Catalog.key: catalog,
+    ]
+    areCurrent = true
+    return true
   }
 
   /// Reads the footprint's records and small values again, from a state in which they are reserved.
@@ -69,7 +81,7 @@ final class CallMemory: @unchecked Sendable {
   }
 
   private func noteCurrent(_ current: Values) {
-    for (key, value) in current { settled.note(value, forKey: key) }
+    for (key, value) in current { handle.note(value, forKey: key) }
     values = current
     areCurrent = true
   }

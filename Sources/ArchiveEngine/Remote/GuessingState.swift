@@ -32,7 +32,12 @@ struct GuessingState: StateView {
   private func knownValue(of key: String) -> StoredValue?? {
     if let seen = memory.values[key] { return seen }
     guard mayGuess, memory.mayGuess else { return nil }
-    if let settled = memory.settled[key] { return settled }
-    return ReservedKey.isPacked(key) ? .some(nil) : nil
+    if let record = memory.handle[record: key] { return record }
+    guard ReservedKey.isPacked(key) else { return nil }
+    guard key.startsWithBytes(of: Summary.family.prefix),
+      let load = memory.handle.takeLoad(ofKey: Summary.family.key(of: key))
+    else { return .some(nil) }
+    memory.note(load.summary, forKey: key)
+    return load.summary
   }
 }

@@ -75,7 +75,7 @@ final class PresumingState: StateView {
       return known
     }
     // A list of indexes only says what to read next, while the catalog can decide what a reader sees.
-    guard keys.count == 1, keys[0] != Catalog.key, let list = memory.settled[keys[0]] else { return nil }
+    guard keys.count == 1, keys[0] != Catalog.key, let list = memory.handle[record: keys[0]] else { return nil }
     hasDoubts = true
     return [list]
   }
@@ -104,6 +104,6 @@ final class PresumingState: StateView {
   }
 
   private func note(_ value: StoredValue?, forKey key: String) {
-    if isForWrite { memory.note(value, forKey: key) } else { memory.settled.note(value, forKey: key) }
+    if isForWrite { memory.note(value, forKey: key) } else { memory.handle.note(value, forKey: key) }
   }
 }

@@ -124,7 +124,7 @@ package final class QueryReader {
   /// Runs a check whose reads are no part of the answer. Nil if the store has lost the state, as the next read will find.
   func lookingAside<Result>(_ check: (any StoreSnapshot) throws -> Result) throws -> Result? {
     do {
-      return try check(state.unrecorded)
+      return try state.withoutRecording(check)
     } catch let error where error is StaleRead || (error as? ArchiveError)?.kind == .conflict {
       return nil
     }
