@@ -228,5 +228,18 @@
 
     @Test(.enabled(if: ReleasedWriter.path != nil, "make test-upgrade builds that release"))
     func besideRelease1_1() throws { try ReleasedWriter.checkUpgrade(of: server.url()) }
+
+    @Test(.enabled(if: ReleasedWriter.path != nil, "make test-upgrade builds that release"))
+    func besideRelease1_1NoUpdateOfAPlainTableIsLost() throws {
+      let earlier = try Child([ReleasedWriter.path ?? "", server.url(), "count"])
+      try earlier.waitForOutput()
+      let archives = try Archives(url: server.url())
+      for _ in 0..<300 {
+        try archives.update(Int.self, forKey: "counter") { ($0 ?? 0) + 1 }
+        try archives.transaction { try $0.save(0, forKey: "log:\($0.count(prefix: "log:"))") }
+      }
+      try earlier.succeed()
+      #expect(try archives.load(Int.self, forKey: "counter") == 600 && archives.count(prefix: "log:") == 600)
+    }
   }
 #endif
