@@ -116,7 +116,7 @@
         try archives.batch { for key in 0..<600 { try $0.save(key, forKey: "\(key)") } }
       } check: {
         let count = try heldLockCount()
-        #expect((1...64).contains(count))
+        #expect((1...96).contains(count))
       }
     }
 
@@ -190,6 +190,17 @@
       }
       #expect(try archives.load(Int.self, forKey: "n") == counts.reduce(0, +))
       #expect(try archives.entries(Int.self, prefix: "log:").map(\.value).sorted() == [0, 1, 2])
+    }
+
+    /// Each save of a full cache lists and evicts other keys than its last attempt, and all of them meet at its total.
+    @Test func writersThatWaitForAReservationAreNotInItsWay() throws {
+      let url = "cache+" + server.url("capacity=20000")
+      try inThreads(6) { thread in
+        let cache = try Archives(url: url)
+        for number in 0..<25 { try cache.saveData(Data(count: 1000), forKey: "\(thread)-\(number)") }
+      }
+      #expect(try Archives(url: url).count() == 20 && Archives(url: url).verify().damaged.isEmpty)
+      #expect(try !String(contentsOfFile: server.folder + "/log", encoding: .utf8).contains("deadlock detected"))
     }
 
     @Test func aRowThatIsNoKeyCannotStopATransactionThatListsIt() throws {

@@ -20,8 +20,9 @@
     private(set) var modes: [Int: Bool]
 
     private static var tableNode: Int { 0 }
-    /// By default a server has room for this many locks for each connection. A larger batch locks higher nodes.
-    static var maxCount: Int { 64 }
+    /// A server with default settings has room for about twice as many locks for each connection. A larger batch locks
+    /// higher nodes.
+    static var maxCount: Int { 48 }
 
     private init(modes: [Int: Bool]) { self.modes = modes }
 
@@ -91,19 +92,18 @@
       var (nodes, hash) = path(above: key.utf8)
       // This keeps a key apart from the prefix with the same bytes.
       hash.add(0)
-      nodes.append(node(hash, isReserved: ReservedKey.contains(key)))
+      nodes.append(node(hash))
       return nodes
     }
 
     /// The nodes that are above all keys with a prefix, and the prefix's hash.
     private static func path(above prefix: some Collection<UInt8>) -> (nodes: [Int], hash: FNV1a) {
-      let isReserved = prefix.first == ReservedKey.prefix.utf8.first
       var nodes = [tableNode]
       nodes.reserveCapacity(5)
       var hash = FNV1a()
       for byte in prefix {
         hash.add(byte)
-        if nodes.count == 1 || nodes.count < 4 && isSeparator(byte) { nodes.append(node(hash, isReserved: isReserved)) }
+        if nodes.count == 1 || nodes.count < 4 && isSeparator(byte) { nodes.append(node(hash)) }
       }
       return (nodes, hash)
     }
@@ -113,9 +113,7 @@
       byte == UInt8(ascii: ":") || byte == UInt8(ascii: "/") || byte == UInt8(ascii: " ")
     }
 
-    /// Users' keys come first. So a writer that waits for a reserved key holds no record that the reservation may need.
-    private static func node(_ hash: FNV1a, isReserved: Bool) -> Int {
-      (isReserved ? 2 : 1) << 28 | Int(hash.value >> 4)
-    }
+    /// A number of 29 bits, which is never the table's.
+    private static func node(_ hash: FNV1a) -> Int { max(Int(hash.value >> 3), 1) }
   }
 #endif

@@ -75,7 +75,7 @@
         }
         if case let added = held.cover(keys: query.keys, ranges: query.ranges), !added.modes.isEmpty {
           guard held.modes.count <= 2 * LockSet.maxCount else { throw Self.exceededReservation }
-          message.locks = writer.locking(added)
+          message.locks = writer.locking(added, passesGates: false)
           message.lockTimeout = Self.waitForFurtherLocks
         }
         do {
@@ -91,7 +91,9 @@
     private func commitHeld(_ batch: StoreBatch, isReserved: Bool, lease: Duration, on session: Session) throws {
       // Locks that are held already cost nothing. They still make a long message keep the server's limit running.
       let locks =
-        isReserved ? writer.locking(batch, withStripes: presence.mayHaveEarlierWriters) : writer.locking(.wholeTable)
+        isReserved
+        ? writer.locking(batch, passesGates: false, withStripes: presence.mayHaveEarlierWriters)
+        : writer.locking(.wholeTable)
       let message = Message(
         locks: locks, calls: [], lease: lease, lockTimeout: isReserved ? Self.waitForFurtherLocks : .zero)
       do {

@@ -22,7 +22,7 @@
 
     private static var stripeCount: Int { 256 }
     /// More stripes at once are taken only with one of twelve permits, which keeps a server's locks from running out.
-    private static var maxStripesWithoutPermit: Int { 32 }
+    private static var maxStripesWithoutPermit: Int { 24 }
     private static let takePermit = Statement(
       """
       SELECT pg_advisory_xact_lock(\(permitClass), pg_backend_pid() % 12) WHERE NOT EXISTS (
@@ -91,11 +91,13 @@
     }
 
     /// A range takes no stripes: an earlier release that depends on what this batch writes meets it on those of its keys.
-    func locking(_ batch: StoreBatch, withStripes: Bool) -> [Call] {
-      guard withStripes else { return locking(LockSet(for: batch)) }
-      let stripes =
-        batch.changes.map { (Self.stripe($0.key), true) } + batch.conditions.map { (Self.stripe($0.key), false) }
-      return locking(LockSet(for: batch), stripes: Dictionary(stripes) { $0 || $1 })
+    func locking(_ batch: StoreBatch, passesGates: Bool = true, withStripes: Bool) -> [Call] {
+      var stripes: [Int: Bool] = [:]
+      if withStripes {
+        for condition in batch.conditions { stripes[Self.stripe(condition.key)] = false }
+        for change in batch.changes { stripes[Self.stripe(change.key)] = true }
+      }
+      return locking(LockSet(for: batch), passesGates: passesGates, stripes: stripes)
     }
 
     /// One statement for a plain save. Without a marker there is no reserved record, so one that must be absent is.
@@ -158,12 +160,16 @@
       return Outcome(conflict: conflict)
     }
 
-    func locking(_ locks: LockSet, stripes: [Int: Bool] = [:]) -> [Call] {
+    /// Each node has a gate and a lock, and all gates come first. So whoever waits for a reservation holds only gates.
+    ///
+    /// A reservation that needs more takes just the locks, with `passesGates` false, and those waiters are not in its way.
+    func locking(_ locks: LockSet, passesGates: Bool = true, stripes: [Int: Bool] = [:]) -> [Call] {
       func numbers(_ modes: [Int: Bool]) -> [Int] { modes.map { $0 << 1 | ($1 ? 1 : 0) }.sorted() }
       func call(_ numbers: [Int]) -> Call {
         lock(Data(array: numbers.map(Data.init(int4:)), of: .int4), Data(table.quotedName.utf8))
       }
-      let own = numbers(locks.modes)
+      let gates = numbers(locks.modes)
+      let own = (passesGates ? gates : []) + gates.map { $0 | 1 << 30 }
       let earlier = numbers(stripes).map { $0 + Int(Int32.min) }
       guard stripes.count > Self.maxStripesWithoutPermit else { return [call(own + earlier)] }
       return [call(own), Self.takePermit(), call(earlier)]

@@ -82,8 +82,11 @@ package final class Retry: @unchecked Sendable {
     if wantsLock { try takeLock() }
   }
 
-  /// A reservation holds back few writers, so it can come sooner.
-  private var attemptsBeforeLocking: Int { memory == nil ? 3 : 2 }
+  /// A reservation holds back few writers, so it can come sooner. A large batch would only lose again, and slowly.
+  private var attemptsBeforeLocking: Int {
+    guard let memory else { return 3 }
+    return memory.footprint?.conditions.count ?? 0 > 1000 ? 1 : 2
+  }
 
   private func takeLock() throws {
     let lease = max(.milliseconds(500), longestAttempt * 4)

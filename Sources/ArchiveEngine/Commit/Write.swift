@@ -83,7 +83,8 @@ extension Engine {
     // Without the lock, each summary is read twice: to plan, and to check that it still holds.
     let readsMuch = write.changes.count >= 100 && catalogCache.lastSeen?.catalog != nil
     let locksAtOnce = isWriting && options.capacity != nil || readsMuch
-    let mayGuess = storage.isRemote && write.isSmall
+    // Eviction reads the summaries of other keys, which do exist.
+    let mayGuess = storage.isRemote && write.isSmall && options.capacity == nil
     do {
       try commit(given: reads, under: lock, locksAtOnce: locksAtOnce, mayGuess: mayGuess, upgradesFirst: isWriting) {
         draft in
