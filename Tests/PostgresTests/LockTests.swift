@@ -54,6 +54,68 @@
       }
     }
 
+    /// The server has no limit of its own for this, as when a network goes away between two packets.
+    @Test(arguments: Route.allCases)
+    func aClientThatStallsJustBeforeItsCommitIsEndedByThoseWhoWait(route: Route) throws {
+      try route.open(to: server) { port in
+        let relay = try Relay(to: port)
+        let stalled = try Archives(url: Cluster.url(port: relay.port))
+        try stalled.save(0, forKey: "n")
+        let size = try relay.bytesSent { try stalled.save(0, forKey: "n") }
+        relay.stall(after: size - 5)
+        try inThreads(2) { [server] thread in
+          guard thread == 1 else {
+            return #expect(failure { try stalled.save(1, forKey: "n") }?.kind == .outcomeUnknown)
+          }
+          try waitUntil { try relay.isStalled && heldLockCount() > 0 }
+          #expect(try Archives(url: server.url()).update(Int.self, forKey: "n") { ($0 ?? 0) + 2 } == 2)
+        }
+      }
+    }
+
+    @Test func aReservedRunThatIsRefusedAFurtherLockRunsAgain() throws {
+      let archives = try Archives(url: server.url())
+      let numbers = archives.collection("numbers", of: Int.self).indexed(by: Worker.byRemainder)
+      try numbers.save(3, forKey: "blocked")
+      let matches = numbers.query(Worker.byRemainder, equals: 3)
+      #expect(try matches.count() == 1)
+      let runs = Monitor(0)
+      try whileRowIsLocked("numbers:blocked") {
+        try numbers.save(4, forKey: "blocked")
+      } check: { [server] in
+        let rival = try Archives(url: server.url())
+        try archives.transaction { transaction in
+          let run = runs.withLock { exchange(&$0, with: $0 + 1) }
+          try transaction.update(Int.self, forKey: "n") { ($0 ?? 0) + 1 }
+          if run < 2 { try rival.save(run + 10, forKey: "n") }
+          if run == 2 { _ = try transaction.count(matches) }
+        }
+      }
+      #expect(try runs.withLock { $0 } == 4 && archives.load(Int.self, forKey: "n") == 12)
+    }
+
+    /// Plain SQL stands for an earlier release here: neither takes the locks of a reservation.
+    @Test func aReservedRunSeesOneStateBesideEarlierReleases() throws {
+      let archives = try Archives(url: server.url())
+      try archives.saveData(Data(), forKey: "count")
+      var seen: [[Int]] = []
+      var runCount = 0
+      try archives.transaction { transaction in
+        runCount += 1
+        let count = try transaction.loadData(forKey: "count")?.count ?? 0
+        func addItem() throws {
+          try server.sql(
+            "UPDATE archives SET value = value || 'x' WHERE key = 'count'; INSERT INTO archives VALUES ('item:\(runCount)', '')"
+          )
+        }
+        if runCount == 3 { try addItem() }
+        seen.append([count, try transaction.count(prefix: "item:")])
+        if runCount < 3 { try addItem() }
+        try transaction.save(count, forKey: "copy")
+      }
+      #expect(seen == [[0, 0], [1, 1], [3, 3]])
+    }
+
     @Test func aCheckedRangeHoldsBackOnlyWritersThatCouldTouchIt() throws {
       let archives = try Archives(url: server.url())
       let byOwner = ArchiveIndex<String, String>("owner") { $0 }

@@ -79,11 +79,16 @@
 
     /// `body` gets the number of its attempt, from 1.
     func retrying<Result>(writes: Bool, _ body: (Int) throws -> Result) throws -> Result {
+      let deadline = ContinuousClock.now + .seconds(server.statementSeconds)
       var attempt = 1
       while true {
         do {
           return try body(attempt)
         } catch let failure as ServerFailure {
+          if failure.state == .lockNotAvailable, .now < deadline {
+            try endStalledSessions()
+            continue
+          }
           // A server that refuses writes has been demoted, and a new connection looks for its successor.
           let isDemoted = failure.state == .readOnlyServer
           if failure.isConnectionLost || isDemoted { pool.dropIdleConnections() }
@@ -92,6 +97,24 @@
           guard attempt < 3, mayPass else { throw failure.asError(.storage) }
           attempt += 1
         }
+      }
+    }
+
+    /// The server has no time limit for a client that stalls in the middle of a message, or of its answer. So a client that
+    /// has waited long ends those sessions of its own role that hold this table's locks and wait for their clients.
+    private func endStalledSessions() throws {
+      let statement = Statement(
+        unprepared: """
+          SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+          WHERE usename = current_user AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
+            AND state_change < now() - interval '\(ServerSettings.secondsBeforeRescue - 1) s' AND pid IN (
+              SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = to_regclass($1::text)::oid
+            ) AND datname = current_database()
+          """)
+      do {
+        _ = try withSession(for: .read) { try $0.read([statement(Data(table.quotedName.utf8))]) }
+      } catch let failure as ServerFailure {
+        throw failure.asError(.storage)
       }
     }
 

@@ -40,7 +40,7 @@
         "The write can still take effect while the server's session lasts. Repeat it only with a condition."
       } else if kind == .outcomeUnknown {
         "Read the key to learn whether the write took effect."
-      } else if isTimeout || state == .cancelled {
+      } else if isTimeout || state == .cancelled || state == .lockNotAvailable {
         "Check the server's load, or raise statement_timeout."
       } else {
         nil

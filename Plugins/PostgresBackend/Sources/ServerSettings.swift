@@ -10,6 +10,9 @@
     let settingsOfTransaction: String
     let settingsOfSession: String
 
+    /// After a wait of this length for a lock, a client looks whether its holder has stalled, and then waits again.
+    static var secondsBeforeRescue: Int { 8 }
+
     init(_ settings: StoreSettings) throws {
       let uri =
         "postgresql://" + (settings.address.hasPrefix("//") ? String(settings.address.dropFirst(2)) : settings.address)
@@ -42,7 +45,7 @@
       let durable = "CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END"
       let always = [
         "synchronous_commit": settings.isDurable ? durable : "'off'",
-        "statement_timeout": "'\(statementSeconds)s'",
+        "statement_timeout": "'\(statementSeconds)s'", "lock_timeout": "'\(Self.secondsBeforeRescue)s'",
         // A plan that was made for a new, empty table would scan it.
         "enable_seqscan": "'off'", "plan_cache_mode": "'force_generic_plan'", "jit": "'off'",
         "client_min_messages": "'warning'",

@@ -15,8 +15,8 @@
     var laterStatements: [Statement] = []
     /// How long the server keeps the locks for a client that has gone quiet.
     var lease = Duration.seconds(5)
-    /// How long it may wait for each lock. Zero leaves that to the statement's own limit.
-    var lockTimeout = Duration.zero
+    /// How long it may wait for each lock, if not as long as usual.
+    var lockTimeout: Duration?
   }
 
   /// A connection that sends messages, and works the same directly and through a pooler.
@@ -139,11 +139,12 @@
     private func prelude(of message: Message, isLong: Bool) -> [Call] {
       var prelude = isPooled && message.begins != nil ? [applySettings()] : []
       let keepsLocks = !message.locks.isEmpty && (isLong || !message.commits)
-      if keepsLocks || message.lockTimeout > .zero {
+      if keepsLocks || message.lockTimeout != nil {
         // The limit also runs while a long message is on its way, so it allows for 5 MB a second.
         let size = message.calls.reduce(0) { $0 + $1.parameters.reduce(0) { $0 + $1.count } }
         let lease = Int(message.lease / .milliseconds(1)) + size / 5000
-        prelude.append(Self.limitWaits(Data(int4: lease), Data(int4: Int(message.lockTimeout / .milliseconds(1)))))
+        let lockTimeout = message.lockTimeout ?? .seconds(ServerSettings.secondsBeforeRescue)
+        prelude.append(Self.limitWaits(Data(int4: lease), Data(int4: Int(lockTimeout / .milliseconds(1)))))
       }
       return prelude + message.locks
     }

@@ -9,18 +9,15 @@
     private let store: PostgresStore
     private var isTentative: Bool
     private var loan: ConnectionPool.Loan?
-    private var history: [(call: Call, identities: [ArraySlice<Data?>])] = []
-    private var effortToRepeat = 0
+    private var history: ReadHistory
     /// Set if the table did not exist in this state.
     private var isEmpty = false
     private var isLost = false
 
-    private static var maxRepeatedCalls: Int { 8 }
-    private static var maxRepeatedRows: Int { 300 }
-
     init(of store: PostgresStore, isTentative: Bool) {
       self.store = store
       self.isTentative = isTentative
+      history = ReadHistory(of: store.table)
     }
 
     func lend<Result>(to body: (any StoreSnapshot) throws -> Result) throws -> Result {
@@ -33,21 +30,22 @@
     }
 
     private func run(_ calls: [Call]) throws -> [Rows] {
-      guard !isLost else { throw Self.loss }
+      guard !isLost else { throw ReadHistory.loss }
       guard !isEmpty else { return calls.map { _ in [] } }
       if let loan {
         return try store.continueTransaction(on: loan.session, with: Message(calls: calls, commits: false))
       }
-      if history.count > Self.maxRepeatedCalls || effortToRepeat > Self.maxRepeatedRows { isTentative = false }
-      let allCalls = history.map(\.call) + calls
+      if history.isTooLong { isTentative = false }
+      let allCalls = history.calls + calls
       let allResults = try isTentative ? store.readLatest(allCalls) : begin(with: allCalls)
-      isLost = zip(history, allResults).contains { $0.identities != Self.identities(of: $1) }
-      guard !isLost else { throw Self.loss }
-      let results = Array(allResults.suffix(calls.count))
-      for (call, rows) in zip(calls, results) where isTentative {
-        history.append((store.table.confirming(call), Self.identities(of: rows)))
-        effortToRepeat += store.table.effort(of: call, giving: rows)
+      do {
+        try history.confirm(with: allResults)
+      } catch {
+        isLost = true
+        throw error
       }
+      let results = Array(allResults.suffix(calls.count))
+      if isTentative { history.add(calls, giving: results) }
       return results
     }
 
@@ -64,10 +62,5 @@
         }
       }
     }
-
-    /// A row starts with its key and its revision, where it has them.
-    private static func identities(of rows: Rows) -> [ArraySlice<Data?>] { rows.map { $0.prefix(2) } }
-
-    private static var loss: ArchiveError { ArchiveError(.conflict, "something that was read has changed since") }
   }
 #endif

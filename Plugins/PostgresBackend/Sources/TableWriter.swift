@@ -39,12 +39,12 @@
       maxSize = limits.maxSize
       let name = table.quotedName
       let upsert = "ON CONFLICT (key) DO UPDATE SET value = excluded.value"
-      // A lock's lowest bit says whether it is exclusive, and its sign whether it is a stripe.
       let identity = """
-        CASE WHEN lock < 0 THEN \(table.nameHash) ELSE (SELECT $2::text::regclass::oid::int4) END, lock >> 1 & \((1 << 30) - 1)
+        CASE WHEN \(AdvisoryLock.isStripeInSQL) THEN \(table.nameHash) ELSE (SELECT $2::text::regclass::oid::int4) END,
+        \(AdvisoryLock.numberInSQL)
         """
       let locking = """
-        SELECT count(CASE WHEN lock & 1 = 1 THEN pg_advisory_xact_lock(\(identity))
+        SELECT count(CASE WHEN \(AdvisoryLock.isExclusiveInSQL) THEN pg_advisory_xact_lock(\(identity))
           ELSE pg_advisory_xact_lock_shared(\(identity)) END) FROM unnest($1::int4[]) AS lock
         """
       lock = Statement(locking)
@@ -90,7 +90,8 @@
       return locking(.wholeTable, stripes: Dictionary(uniqueKeysWithValues: stripes))
     }
 
-    /// A range takes no stripes: an earlier release that depends on what this batch writes meets it on those of its keys.
+    /// A range takes no stripes, which would hold back every writer. An earlier release whose write depends on this batch
+    /// meets it on the stripes of its keys. One whose write does not can count as the later of the two.
     func locking(_ batch: StoreBatch, passesGates: Bool = true, withStripes: Bool) -> [Call] {
       var stripes: [Int: Bool] = [:]
       if withStripes {
@@ -111,7 +112,7 @@
       return Call(statement: putIfUnmarked, parameters: locks.parameters + [Data(batch.changes[0].key.utf8), data])
     }
 
-    func statement(applying batch: StoreBatch) -> Statement { batch.ranges.isEmpty ? apply : applyWithRanges }
+    var applyingStatements: [Statement] { [apply, applyWithRanges] }
 
     func applying(_ batch: StoreBatch) throws -> Call {
       let size =
@@ -164,13 +165,12 @@
     ///
     /// A reservation that needs more takes just the locks, with `passesGates` false, and those waiters are not in its way.
     func locking(_ locks: LockSet, passesGates: Bool = true, stripes: [Int: Bool] = [:]) -> [Call] {
-      func numbers(_ modes: [Int: Bool]) -> [Int] { modes.map { $0 << 1 | ($1 ? 1 : 0) }.sorted() }
-      func call(_ numbers: [Int]) -> Call {
-        lock(Data(array: numbers.map(Data.init(int4:)), of: .int4), Data(table.quotedName.utf8))
+      func call(_ locks: [AdvisoryLock]) -> Call {
+        lock(Data(array: locks.map(\.parameter), of: .int4), Data(table.quotedName.utf8))
       }
-      let gates = numbers(locks.modes)
-      let own = (passesGates ? gates : []) + gates.map { $0 | 1 << 30 }
-      let earlier = numbers(stripes).map { $0 + Int(Int32.min) }
+      let gates = passesGates ? AdvisoryLock.sorted(.gate, locks.modes) : []
+      let own = gates + AdvisoryLock.sorted(.node, locks.modes)
+      let earlier = AdvisoryLock.sorted(.stripe, stripes)
       guard stripes.count > Self.maxStripesWithoutPermit else { return [call(own + earlier)] }
       return [call(own), Self.takePermit(), call(earlier)]
     }

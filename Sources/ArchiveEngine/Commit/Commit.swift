@@ -64,7 +64,7 @@ extension Storage {
   ///   - earlierReads: What the changes also depend on. If that does not hold, this throws a stale read.
   ///   - lock: The lock that the caller holds, if any. The commit ends it, unless it throws a ``Survey``.
   ///   - locksAtOnce: For a plan that lists ranges or is sure to meet rivals. Others take it only after a lost race.
-  ///     On a remote store, only a plan that keeps losing takes any.
+  ///     On a remote store, no plan takes one before it has lost.
   ///   - mayGuess: Whether, on a remote store, the plan may guess at records. See ``GuessingState``.
   ///   - plan: Gives the changes, and its assumptions as conditions. It may run under the lock, so it must call no user's code.
   func commit(
@@ -77,7 +77,7 @@ extension Storage {
     var mayBePutOff = heldLock == nil
     var hasLostRace = false
     do {
-      try Retry(on: self, takesLock: isRemote, memory: earlierReads.memory).run { retry in
+      try Retry(on: self, takesLock: isRemote, expectsRivals: locksAtOnce, memory: earlierReads.memory).run { retry in
         let lock = heldLock.take() ?? retry.lock
         var keepsLock = false
         defer { if !keepsLock { lock?.release() } }

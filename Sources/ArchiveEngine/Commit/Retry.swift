@@ -21,6 +21,7 @@ package final class Retry: @unchecked Sendable {
   private let storage: Storage
   private let key: String?
   private let takesLock: Bool
+  private let expectsRivals: Bool
   private var lostLocks = 0
   private var reservationCount = 0
   private var longestAttempt = Duration.zero
@@ -32,7 +33,8 @@ package final class Retry: @unchecked Sendable {
   }
 
   /// `memory` is that of a call which this work is a part of.
-  init(on storage: Storage, key: String? = nil, takesLock: Bool, memory: CallMemory?) {
+  init(on storage: Storage, key: String? = nil, takesLock: Bool, expectsRivals: Bool = false, memory: CallMemory?) {
+    self.expectsRivals = expectsRivals
     self.memory = memory ?? storage.memory.map(CallMemory.init)
     self.storage = storage
     self.key = key
@@ -85,7 +87,7 @@ package final class Retry: @unchecked Sendable {
   /// A reservation holds back few writers, so it can come sooner. A large batch would only lose again, and slowly.
   private var attemptsBeforeLocking: Int {
     guard let memory else { return 3 }
-    return memory.footprint?.conditions.count ?? 0 > 1000 ? 1 : 2
+    return expectsRivals || memory.footprint?.conditions.count ?? 0 > 1000 ? 1 : 2
   }
 
   private func takeLock() throws {

@@ -104,7 +104,8 @@ extension Change {
 extension Engine {
   /// Nil if a key has no deadline, or no value for the readers of `state`.
   package func deadline(ofKey key: String, in state: any StoreSnapshot) throws -> Int64? {
-    guard try state.contains(key), storage.mayHoldRecords else { return nil }
+    // Even a store without records is asked, so that a transaction depends on there being none.
+    guard try state.contains(key), storage.keepsRecords else { return nil }
     return try expiry.deadlines(of: [key], in: state)[0]
   }
 

@@ -67,6 +67,19 @@ import Testing
     #expect(try answers == [true, false] && archives.verify().damaged.isEmpty)
   }
 
+  @Test(arguments: ["lmdb", "sqlite"])
+  func aTransactionNoticesAStoresFirstDeadline(scheme: String) throws {
+    let archives = try Archives(url: Scratch().url(scheme))
+    _ = TestClock(for: archives)
+    try archives.save(0, forKey: "login")
+    try archives.transaction { transaction in
+      guard try transaction.deadline(forKey: "login") == nil else { return }
+      try archives.touch(forKey: "login", expiresIn: .seconds(3600))
+      try transaction.touch(forKey: "login", expiresIn: .seconds(60))
+    }
+    #expect(try archives.deadline(forKey: "login") == Self.date(3600))
+  }
+
   @Test func aReadOnlyStoreRefusesATouchAndGivesDeadlines() throws {
     let scratch = try Scratch()
     try Archives(url: scratch.url("lmdb")).save(0, forKey: "login", expiresIn: .seconds(99))
