@@ -59,6 +59,11 @@ package final class Engine: Sendable {
     UnexpiredState(stored, expiry: expiry, storage: storage)
   }
 
+  /// The stored keys that the readers of a state from ``visible(_:)`` have found absent.
+  func keysFoundHidden(in visible: any StoreSnapshot) -> [String] {
+    (visible as? UnexpiredState)?.keysFoundExpired.sorted() ?? []
+  }
+
   /// Those of some stored keys that are hidden.
   func hidden(among keys: [String], in stored: any StoreSnapshot) throws -> Set<String> {
     try storage.mayHoldRecords ? expiry.expired(among: keys, at: expiry.now, in: stored) : []

@@ -35,6 +35,7 @@
         try expect(1) { _ = try #require(try members.load(forKey: "\($0)")) }
         try expect(1) { try archives.save($0, forKey: "plain") }
         try expect(1) { try archives.save($0, forKey: "login:\($0)", expiresIn: .seconds(99)) }
+        try expect(1) { try archives.save($0, forKey: "once:\($0)", if: .absent) }
         try expect(2) { try archives.save($0, forKey: "login", expiresIn: .seconds(99)) }
         try expect(2) { _ in try archives.touch(forKey: "login", expiresIn: .seconds(99)) }
         try expect(2) { _ in
@@ -69,6 +70,28 @@
         #expect(try members.count() == 194)
         #expect(try archives.verify().damaged.isEmpty)
       }
+    }
+
+    @Test func expiredValuesThatWaitToBeSweptCostLittle() throws {
+      let relay = try Relay(to: server.port)
+      let archives = try Archives(url: Cluster.url(port: relay.port))
+      let clock = TestClock(for: archives)
+      let members = try Self.fill(archives)
+      try members.save(Member(email: "", city: ""), forKey: "10a", expiresIn: .seconds(5000))
+      #expect(try members.entries(limit: 100).count == 100)
+      clock.advance(4000)
+      #expect(try relay.roundTrips { _ = try members.entries(limit: 100) } == 1)
+      clock.advance(4000)
+      var page: [String] = []
+      #expect(try relay.roundTrips { page = try members.entries(limit: 100).map(\.key) } <= 5)
+      #expect(try page == members.keys(limit: 100) && !page.contains("10a"))
+      let count = try relay.roundTrips {
+        try archives.transaction { transaction in
+          try transaction.remove(forKey: "1", in: members)
+          page = try transaction.entries(in: members, limit: 100).map(\.key)
+        }
+      }
+      #expect(count < 30 && page.count == 100)
     }
 
     @Test func aStoreWithoutRecords() throws {

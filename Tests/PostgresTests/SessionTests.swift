@@ -87,10 +87,29 @@
         statements.append(try #require(error.remedy?.components(separatedBy: "owner run: ").dropFirst().first))
         try server.sql(statements[statements.count - 1])
       }
-      #expect(statements.map { $0.prefix(6) } == (options.isEmpty ? [] : ["GRANT "]) + ["CREATE", "COMMEN"])
+      #expect(statements.map { $0.prefix(6) } == (options.isEmpty ? [] : ["GRANT "]) + ["CREATE"])
+      try server.sql("REVOKE DELETE ON \(options.isEmpty ? "" : "shop.")archives FROM \"The App\"")
+      let remedy = failure { try numbers.remove(forKey: "absent") }?.remedy
+      try server.sql(#require(remedy?.components(separatedBy: "owner run: ").last))
       try archives.transaction { try $0.touch(forKey: $0.keys()[0], expiresIn: nil) }
       try archives.removeAll()
       #expect(try archives.count() == 0)
+    }
+
+    @Test func aRoleWithTheGrantsIsToldOfTheComment() throws {
+      try Archives(url: server.url()).save(1, forKey: "n")
+      try server.sql("CREATE ROLE app LOGIN PASSWORD '\(Cluster.password)'", "GRANT SELECT ON archives TO app")
+      let archives = try Archives(url: server.url(user: "app"))
+      let comment = "COMMENT ON TABLE public.archives IS 'ArchiveKit format 1+records';"
+      let grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON public.archives TO app;"
+      #expect(
+        failure { try archives.touch(forKey: "n", expiresIn: .seconds(9)) }?.remedy
+          == "Have its owner run: \(grant) \(comment)")
+      try server.sql(grant)
+      #expect(
+        failure { try archives.touch(forKey: "n", expiresIn: .seconds(9)) }?.remedy == "Have its owner run: " + comment)
+      try server.sql(comment)
+      #expect(try archives.touch(forKey: "n", expiresIn: .seconds(9)))
     }
 
     @Test func waitsCountOurOwnQueueAndCanBeCancelled() async throws {

@@ -3,8 +3,8 @@
 
   // A commit is one message, which takes its locks, checks its conditions, writes and ends.
   extension PostgresStore {
-    /// The longest that one quiet client can keep others waiting, which is less than their default time limit.
-    private static var maxLease: Duration { .seconds(20) }
+    /// A paused client's request can wait 8 seconds, and then hold for this long. That is within the others' default time limit.
+    private static var maxLease: Duration { .seconds(15) }
     private static var shortestLease: Duration { .seconds(5) }
 
     func apply(_ batch: StoreBatch) throws {

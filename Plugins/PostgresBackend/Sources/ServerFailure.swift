@@ -41,7 +41,7 @@
       } else if kind == .outcomeUnknown {
         "Read the key to learn whether the write took effect."
       } else if isTimeout || state == .cancelled || state == .lockNotAvailable {
-        "Check the server's load, or raise statement_timeout."
+        "Check the server's load and, if there is a pooler, whether its sessions are used up. Or raise statement_timeout."
       } else {
         nil
       }

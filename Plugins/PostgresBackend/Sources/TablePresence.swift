@@ -27,6 +27,10 @@
         )
         """)
 
+    private static let checkGrants = Statement(
+      unprepared:
+        "SELECT bool_and(has_table_privilege($1::text, kind)) FROM unnest('{INSERT,UPDATE,DELETE}'::text[]) AS kind")
+
     init(_ table: Table, settings: StoreSettings) {
       self.table = table
       missingTable = settings.mustExist ? settings.missingStore("the table \(table.quotedName)") : nil
@@ -64,7 +68,7 @@
       throw forbidden(schema, to: session.role)
     }
 
-    func createIfAbsent(on session: Session) throws {
+    func createIfAbsent(on session: Session, willMark: Bool = false) throws {
       guard try !exists(on: session) else { return }
       do {
         try session.connection.run(script: table.creation)
@@ -72,7 +76,8 @@
         // Someone who does not take our lock has just created it.
       } catch let failure as ServerFailure where failure.state == .notPermitted {
         let statements = "CREATE TABLE \(table.quotedName) \(Table.columns); \(grants(to: session.role))"
-        throw failure.asError(.storage, remedy: "Have the schema's owner run: " + statements)
+        throw failure.asError(
+          .storage, remedy: "Have the schema's owner run: " + statements + (willMark ? " " + comment : ""))
       }
       // From now on, a table that is missing has been dropped.
       _ = try exists(on: session)
@@ -80,14 +85,16 @@
 
     /// Lets the table have reserved records. This can be repeated.
     func mark(on session: Session) throws {
-      try createIfAbsent(on: session)
+      try createIfAbsent(on: session, willMark: true)
       if try session.read([table.finding(Table.markerKey)])[0].isEmpty {
         let needsComment = try hasMarkedComment(on: session) != true
         do {
           try session.connection.run(script: table.marking(withComment: needsComment))
         } catch let failure as ServerFailure where failure.state == .notPermitted && needsComment {
-          let statement = "COMMENT ON TABLE \(bestName) IS '\(Table.markedComment)';"
-          throw failure.asError(.unsupported, remedy: "Have its owner run: " + statement)
+          guard try session.read([Self.checkGrants(Data(table.quotedName.utf8))])[0].first?[0].isTrue == true else {
+            throw failure.asError(.storage, remedy: "Have its owner run: \(grants(to: session.role)) \(comment)")
+          }
+          throw failure.asError(.unsupported, remedy: "Have its owner run: " + comment)
         }
       }
       note(key: Table.markerKey)
@@ -107,6 +114,8 @@
     }
 
     private var bestName: String { fullName.withLock { $0 } ?? table.quotedName }
+
+    private var comment: String { "COMMENT ON TABLE \(bestName) IS '\(Table.markedComment)';" }
 
     private func grants(to role: String) -> String {
       "GRANT SELECT, INSERT, UPDATE, DELETE ON \(bestName) TO \(role);"

@@ -177,6 +177,7 @@ extension Storage {
       return batch
     }
     var failed: FailedConditions?
+    memory?.sendTimes.append(environment.uptime)
     do {
       if let lock, keepsAllOut || storeChecksAll {
         try lock.apply(checkedBatch)

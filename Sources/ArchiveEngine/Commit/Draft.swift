@@ -75,7 +75,9 @@ final class Draft {
   /// Throws a user's conflict unless some conditions hold for what readers see.
   func check(_ conditions: [StoreBatch.Condition]) throws {
     guard !conditions.isEmpty else { return }
-    guard !attempt.mayAssume || engine.mayHideValues(catalog) else { return assumptions += conditions }
+    // A key that is not stored is absent for readers too, while one that is stored may be hidden.
+    let storeCanCheck = !engine.mayHideValues(catalog) || conditions.allSatisfy { $0.revision == nil }
+    if attempt.mayAssume, storeCanCheck { return assumptions += conditions }
     let values = try engine.visible(state).read(conditions.map(\.key))
     for (condition, value) in zip(conditions, values) where value?.revision != condition.revision {
       throw condition.conflict

@@ -58,7 +58,11 @@ package final class Retry: @unchecked Sendable {
   package func attempting<Result>(_ closure: () throws -> Result) rethrows -> Result {
     if let lock { return try lock.whileRunning(closure) }
     let start = storage.environment.uptime
-    defer { longestAttempt = max(longestAttempt, storage.environment.uptime - start) }
+    defer {
+      // A commit's wait for other writers says nothing of how long a lock would be needed.
+      let end = memory?.sendTimes.first { $0 >= start } ?? storage.environment.uptime
+      longestAttempt = max(longestAttempt, end - start)
+    }
     return try closure()
   }
 

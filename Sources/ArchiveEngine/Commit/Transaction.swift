@@ -19,6 +19,8 @@ package final class Transaction: StoreSnapshot {
   private let engine: Engine
   /// The new deadlines of keys that have no change.
   private var touches: [String: Touch] = [:]
+  /// The first of the stored deadlines that touches have replaced.
+  private var earliestRenewedDeadline = Int64.max
   /// The position of each key's last change.
   private var positions = SortedMap<Int>()
   private var savedValues = SortedMap<Data>()
@@ -49,6 +51,9 @@ package final class Transaction: StoreSnapshot {
     try engine.checkWritable()
     try engine.require(.records, for: "a deadline")
     guard try contains(key) else { return false }
+    if lastChange(of: key)?.keepsDeadline != false, let stored = try engine.deadline(ofKey: key, in: base) {
+      earliestRenewedDeadline = min(earliestRenewedDeadline, stored)
+    }
     let time = lifetime.map(engine.expiry.time)
     if let lifetime, lifetime <= .zero {
       // No reader could see it any more, in this transaction or after it.
@@ -71,8 +76,11 @@ package final class Transaction: StoreSnapshot {
     return savedValues[key] == nil ? nil : change.deadline?.time
   }
 
-  fileprivate var write: Write {
+  fileprivate func finish() throws -> Write {
+    // Others may have seen by now that the value is gone, so the next run has to see the same.
+    guard earliestRenewedDeadline == .max || earliestRenewedDeadline > engine.expiry.now else { throw StaleRead() }
     var write = Write(changes)
+    write.hiddenKeys = engine.keysFoundHidden(in: base)
     write.touches = touches.values.sorted { $0.key < $1.key }
     return write
   }
@@ -120,7 +128,13 @@ package final class Transaction: StoreSnapshot {
   }
 
   package func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
-    try hasChanges(in: scan) ? scanKeyByKey(scan, visit: visit) : base.scan(scan, visit: visit)
+    guard hasChanges(in: scan) else { return try base.scan(scan, visit: visit) }
+    var cursor = Cursor(scan)
+    while try cursor.hasMore(in: self, pageSize: 1000), let items = try cursor.next(in: self) {
+      for item in items {
+        guard try item.value.map({ try visit(item.key, $0) }) ?? true else { return }
+      }
+    }
   }
 
   package func count(in scan: KeyScan) throws -> Int {
@@ -146,7 +160,7 @@ extension Engine {
       if storage.keepsRecords, !hadRecords, recorder.reads.hasRanges { _ = try recorder.read(Catalog.key) }
       var reads = recorder.reads
       reads.memory = retry.memory
-      return (result, transaction.write, reads)
+      return (result, try transaction.finish(), reads)
     }
   }
 

@@ -36,6 +36,8 @@ package struct Write: Sendable {
   package var conditions: [StoreBatch.Condition]
   /// Their keys are normalised, and none is among those of the changes.
   package var touches: [Touch] = []
+  /// Hidden values that the write has taken for absent. They go with it, so that no touch which is under way revives one.
+  var hiddenKeys: [String] = []
 
   package init(_ changes: [Change] = [], conditions: [StoreBatch.Condition] = []) {
     self.changes = changes
@@ -91,6 +93,7 @@ extension Engine {
         try draft.check(write.conditions)
         if !write.touches.isEmpty { try expiry.apply(write.touches, to: draft) }
         try draft.add(write.changes)
+        if !write.hiddenKeys.isEmpty { try draft.remove(write.hiddenKeys) }
       }
     } catch let refusals as Refusals {
       throw refusals.first.error

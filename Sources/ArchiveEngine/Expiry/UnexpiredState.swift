@@ -8,7 +8,15 @@ final class UnexpiredState: StateView {
   private let storage: Storage
   /// One time for the whole state.
   private lazy var now = expiry.now
-  private var hasExpiredValues: Bool?
+  private var passedDeadlines: PassedDeadlines?
+  /// The keys that a reader has been told are absent, although their values are still stored.
+  private(set) var keysFoundExpired = Set<String>()
+
+  private enum PassedDeadlines {
+    /// The keys of all of them.
+    case few([String])
+    case many
+  }
 
   /// Writes sweep expired values, so there are seldom more. Beyond this, it is quicker to look at each key that is read.
   private static var maxListedKeys: Int { 2000 }
@@ -67,7 +75,9 @@ final class UnexpiredState: StateView {
       if let memory = storage.memory, keys.count == 1, stored is LatestState, let revision = values[index]?.revision {
         memory.note(HandleMemory.Load(revision: revision, summary: record), ofKey: keys[index])
       }
-      if summary.deadline ?? .max <= now { values[index] = nil }
+      guard summary.deadline ?? .max <= now else { continue }
+      values[index] = nil
+      keysFoundExpired.insert(keys[index])
     }
     values.removeLast(keys.count)
     return values
@@ -75,7 +85,7 @@ final class UnexpiredState: StateView {
 
   /// An expired value is absent, even if it is damaged.
   private func readSlowly(_ keys: [String], in state: any StoreSnapshot) throws -> [StoredValue?] {
-    let expired = try expiry.expired(among: keys.filter { !ReservedKey.contains($0) }, at: now, in: state)
+    let expired = try expired(among: keys.filter { !ReservedKey.contains($0) }, in: state)
     return try state.readEach(keys).map { expired.contains($0.key) ? nil : try $0.value }
   }
 
@@ -103,8 +113,8 @@ final class UnexpiredState: StateView {
 
   func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
     prefetchLookForExpiredValues(with: [scan])
-    guard try !hasExpired(in: scan) else { return try scanKeyByKey(scan, visit: visit) }
-    var isChecked = hasExpiredValues != nil || scan.isReserved
+    guard try !hasExpired(in: scan) else { return try scanSkippingExpired(scan, visit: visit) }
+    var isChecked = passedDeadlines != nil || scan.isReserved
     var mustRestart = false
     try stored.scan(scan) { key, value in
       mustRestart = !isChecked && storage.mayHoldRecords
@@ -125,35 +135,69 @@ final class UnexpiredState: StateView {
   func listHiddenKeys(in scan: KeyScan) throws -> [String]? {
     prefetchLookForExpiredValues()
     guard try hasExpired(in: scan) else { return [] }
+    return try keysWithPassedDeadlines().map { try expired(among: $0.filter(scan.contains), in: stored).sorted() }
+  }
+
+  /// Nil if they cannot be listed.
+  private func keysWithPassedDeadlines() throws -> [String]? {
+    if case .few(let keys) = passedDeadlines { return keys }
     guard try expiry.catalogCache.readableCatalog(in: stored)?.isCurrent == true else { return nil }
     let records = try stored.keys(in: Expiry.timeline.through(now).limited(to: Self.maxListedKeys))
-    guard records.count < Self.maxListedKeys else { return nil }
-    let keys = records.map { Expiry.timeline.timeAndKey(of: $0).key }.filter(scan.contains)
-    return try expiry.expired(among: keys, at: now, in: stored).sorted()
+    return records.count < Self.maxListedKeys ? records.map { Expiry.timeline.timeAndKey(of: $0).key } : nil
   }
 
+  private func scanSkippingExpired(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
+    var all = scan
+    all.limit = .max
+    var cursor = Cursor(all)
+    var wanted = scan.limit
+    var stepSize = min(wanted, 500)
+    while wanted > 0, let items = try cursor.nextScanned(in: stored, atMost: stepSize) {
+      let expired = try expired(among: items.map(\.key), in: stored)
+      for item in items where wanted > 0 && !expired.contains(item.key) {
+        guard let value = try item.value else { continue }
+        guard try visit(item.key, value) else { return }
+        wanted -= 1
+      }
+      stepSize = min(stepSize * 2, 500)
+    }
+  }
+
+  /// False if no value in a scan has expired.
   private func hasExpired(in scan: KeyScan) throws -> Bool {
     guard !scan.isReserved, storage.mayHoldRecords else { return false }
-    hasExpiredValues = try hasExpiredValues ?? findsExpiredValues()
-    return hasExpiredValues == true
+    passedDeadlines = try passedDeadlines ?? lookForPassedDeadlines()
+    guard case .few(let keys) = passedDeadlines else { return true }
+    return keys.contains(where: scan.contains)
   }
 
-  /// Lets ``findsExpiredValues()`` share a round trip with the listing or the scan that it is for.
+  /// Knowing whose they are saves a remote store round trips, while a local one only needs to know whether there are any.
+  private var firstPassedDeadlines: KeyScan { Expiry.timeline.through(now).limited(to: storage.isRemote ? 200 : 1) }
+
+  /// Lets ``lookForPassedDeadlines()`` share a round trip with the listing or the scan that it is for.
   private func prefetchLookForExpiredValues(with scans: [KeyScan] = []) {
-    guard storage.isRemote, storage.mayHoldRecords, hasExpiredValues == nil else { return }
+    guard storage.isRemote, storage.mayHoldRecords, passedDeadlines == nil else { return }
     let hasDeadlines = expiry.catalogCache.lastSeen?.catalog?.hasDeadlines != false
-    let listings = hasDeadlines ? [Expiry.timeline.through(now).limited(to: 1)] : []
-    stored.prefetch(keys: [Catalog.key], listings: listings, scans: scans)
+    stored.prefetch(keys: [Catalog.key], listings: hasDeadlines ? [firstPassedDeadlines] : [], scans: scans)
   }
 
-  private func findsExpiredValues() throws -> Bool {
+  private func lookForPassedDeadlines() throws -> PassedDeadlines {
     let catalog = try expiry.catalogCache.readableCatalog(in: stored)
-    guard catalog?.hasDeadlines != false else { return false }
-    return try catalog?.isCurrent != true || stored.hasKeys(in: Expiry.timeline.through(now))
+    guard catalog?.hasDeadlines != false else { return .few([]) }
+    guard catalog?.isCurrent == true else { return .many }
+    let scan = firstPassedDeadlines
+    let records = try stored.keys(in: scan)
+    return records.count < scan.limit ? .few(records.map { Expiry.timeline.timeAndKey(of: $0).key }) : .many
   }
 
   private func unexpired(among keys: [String]) throws -> [String] {
-    let expired = try expiry.expired(among: keys, at: now, in: stored)
+    let expired = try expired(among: keys, in: stored)
     return keys.filter { !expired.contains($0) }
+  }
+
+  private func expired(among keys: [String], in state: any StoreSnapshot) throws -> Set<String> {
+    let expired = try expiry.expired(among: keys, at: now, in: state)
+    keysFoundExpired.formUnion(expired.prefix(max(Self.maxListedKeys - keysFoundExpired.count, 0)))
+    return expired
   }
 }

@@ -11,6 +11,8 @@ final class CallMemory: @unchecked Sendable {
   private(set) var footprint: StoreBatch?
   /// Whether a plan may take the records that are not known here for absent.
   private(set) var mayGuess = true
+  /// The uptimes at which the call has sent its batches.
+  var sendTimes: [Duration] = []
   /// Whether `values` are of one state that the store had during this call.
   private var areCurrent = false
   private var bytesLeft = 1 << 20

@@ -80,6 +80,34 @@ import Testing
     #expect(try archives.deadline(forKey: "login") == Self.date(3600))
   }
 
+  @Test func aValueThatExpiresDuringTheClosureIsNotRenewed() throws {
+    let archives = try Archives(url: "memory:")
+    let clock = TestClock(for: archives)
+    try archives.save(0, forKey: "lease", expiresIn: .seconds(5))
+    let isRenewed = try archives.transaction { transaction in
+      defer { clock.advance(5) }
+      return try transaction.touch(forKey: "lease", expiresIn: .seconds(99))
+    }
+    #expect(try !isRenewed && !archives.contains(key: "lease"))
+  }
+
+  @Test func aTransactionThatActsOnAnExpiryWinsOverATouchWithASlowerClock() throws {
+    let store = MemoryStore()
+    let holder = Archives(store: store)
+    let reaper = Archives(store: store)
+    _ = TestClock(for: holder)
+    let reapersClock = TestClock(for: reaper)
+    try holder.save(0, forKey: "lease", expiresIn: .seconds(5))
+    try holder.save(0, forKey: "seat")
+    reapersClock.advance(5)
+    let isRenewed = try holder.transaction { transaction in
+      let isFound = try transaction.touch(forKey: "lease", expiresIn: .seconds(99))
+      try reaper.transaction { if try !$0.contains(key: "lease") { try $0.remove(forKey: "seat") } }
+      return isFound
+    }
+    #expect(try !isRenewed && holder.count() == 0)
+  }
+
   @Test func aReadOnlyStoreRefusesATouchAndGivesDeadlines() throws {
     let scratch = try Scratch()
     try Archives(url: scratch.url("lmdb")).save(0, forKey: "login", expiresIn: .seconds(99))
