@@ -59,7 +59,7 @@ package final class Engine: Sendable {
     UnexpiredState(stored, expiry: expiry, storage: storage)
   }
 
-  /// The stored keys that the readers of a state from ``visible(_:)`` have found absent.
+  /// The stored keys that the readers of a state from ``visible(_:)`` have asked for, and found absent.
   func keysFoundHidden(in visible: any StoreSnapshot) -> [String] {
     (visible as? UnexpiredState)?.keysFoundExpired.sorted() ?? []
   }

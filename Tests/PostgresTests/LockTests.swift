@@ -60,10 +60,10 @@
       try route.open(to: server) { port in
         let relay = try Relay(to: port)
         let stalled = try Archives(url: Cluster.url(port: relay.port))
-        try stalled.save(0, forKey: "n")
+        for _ in 0..<5 { try stalled.save(0, forKey: "n") }
         let size = try relay.bytesSent { try stalled.save(0, forKey: "n") }
-        // Directly the message ends with a sync, and through a pooler with COMMIT before that.
-        relay.stall(after: size - (route == .pooled ? 30 : 5))
+        // The last five bytes are the sync, which commits.
+        relay.stall(after: size - 5)
         try inThreads(2) { [server] thread in
           guard thread == 1 else {
             return #expect(failure { try stalled.save(1, forKey: "n") }?.kind == .outcomeUnknown)

@@ -25,6 +25,12 @@
       #expect(try withExtendedLifetime(few) { try Worker.countInFourProcesses(few.url()) } == 2000)
     }
 
+    @Test func aDefaultOfRepeatableReadLosesNoUpdate() throws {
+      try server.sql("ALTER ROLE admin SET default_transaction_isolation = 'repeatable read'")
+      let fresh = try Bouncer(before: server)
+      #expect(try withExtendedLifetime(fresh) { try Worker.countInFourProcesses(fresh.url()) } == 2000)
+    }
+
     @Test func aSessionKeepsNoSettingAndNoLockOfOurs() throws {
       let single = try Bouncer(before: server, sessionCount: 1)
       func ask(_ query: String) throws -> [String] {

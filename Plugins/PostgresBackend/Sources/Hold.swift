@@ -27,7 +27,7 @@
       let reserved = needsHistory && rowCount > ReadHistory.maxRows ? nil : footprint
       isReservation = reserved != nil
       locks = reserved.map(LockSet.init) ?? .wholeTable
-      if isReservation, needsHistory { history = ReadHistory(of: store.table) }
+      if isReservation, needsHistory { history = ReadHistory(of: store.table, maxCalls: ReadHistory.maxRows) }
     }
 
     static var ended: ServerFailure {

@@ -108,13 +108,14 @@
           SELECT pg_terminate_backend(pid) FROM pg_stat_activity
           WHERE usename = current_user AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
             AND state_change < now() - interval '\(ServerSettings.secondsBeforeRescue - 1) s' AND pid IN (
-              SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = to_regclass($1::text)::oid
+              SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
+                AND (classid = to_regclass($1::text)::oid OR classid = \(table.nameHash) AND objid < 256)
             ) AND datname = current_database()
           """)
       do {
         _ = try withSession(for: .read) { try $0.read([statement(Data(table.quotedName.utf8))]) }
-      } catch let failure as ServerFailure {
-        throw failure.asError(.storage)
+      } catch  where !(error is CancellationError) {
+        // The holder may be sound, so the wait goes on. If that is in vain, it ends with an error of its own.
       }
     }
 

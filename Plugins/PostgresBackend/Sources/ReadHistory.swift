@@ -4,19 +4,22 @@
   /// The calls that have read one state, with what they gave. If they give the same again, that state still stands.
   struct ReadHistory {
     private let table: Table
+    private let maxCalls: Int
     private var entries: [(call: Call, identities: [ArraySlice<Data?>])] = []
     private var rowCount = 0
 
     /// Beyond this many rows, repeating the calls with each new one costs more than it saves.
     static var maxRows: Int { 300 }
-    private static var maxCalls: Int { 8 }
 
-    init(of table: Table) { self.table = table }
+    init(of table: Table, maxCalls: Int) {
+      self.table = table
+      self.maxCalls = maxCalls
+    }
 
     /// Without the values, where a call can leave those out.
     var calls: [Call] { entries.map(\.call) }
 
-    var isTooLong: Bool { entries.count > Self.maxCalls || rowCount > Self.maxRows }
+    var isTooLong: Bool { entries.count > maxCalls || rowCount > Self.maxRows }
 
     mutating func add(_ calls: [Call], giving results: [Rows]) {
       for (call, rows) in zip(calls, results) {

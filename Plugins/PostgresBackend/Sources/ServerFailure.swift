@@ -6,6 +6,7 @@
     /// A SQLSTATE.
     struct State: Equatable {
       static let notSupported = State("0A000")
+      static let isolationIsFixed = State("25001")
       static let readOnlyServer = State("25006")
       static let idleTooLong = State("25P03")
       static let unknownStatement = State("26000")

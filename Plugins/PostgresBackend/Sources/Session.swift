@@ -30,13 +30,17 @@
     /// As SQL spells it.
     let role: String
     private let applySettings: Statement
+    /// The same for a transaction without BEGIN. It fails unless that has the isolation which a commit needs.
+    private let applySettingsAndCheckIsolation: Statement
+    /// Set behind a pooler whose sessions cannot be trusted to start in read committed.
+    private var alwaysBegins: Bool
     /// Those that this connection has prepared, in one session or another.
     private var prepared: Set<String> = []
     /// Those that the session of the open transaction is known to have.
     private var confirmed: Set<String> = []
 
-    private static let beginReading = Statement(unprepared: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-    private static let beginWriting = Statement(unprepared: "BEGIN ISOLATION LEVEL READ COMMITTED")
+    private static let beginSnapshot = Statement(unprepared: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    private static let beginReadCommitted = Statement(unprepared: "BEGIN ISOLATION LEVEL READ COMMITTED")
     private static let commit = Statement(unprepared: "COMMIT")
     private static let rollback = Statement(unprepared: "ROLLBACK")
     /// The second setting covers a client that has stopped reading an answer.
@@ -51,6 +55,8 @@
     init(_ settings: ServerSettings) throws {
       connection = try Connection(settings)
       applySettings = Statement("SELECT " + settings.settingsOfTransaction)
+      applySettingsAndCheckIsolation = Statement(
+        applySettings.sql + ", set_config('transaction_isolation', 'read committed', true)")
       let results = try connection.run(
         script: """
           BEGIN ISOLATION LEVEL READ COMMITTED;
@@ -63,6 +69,7 @@
       isPooled = results[1].isEmpty
       role = facts[0].text ?? ""
       isOnStandby = facts[1].text == "t"
+      alwaysBegins = isPooled && isOnStandby
     }
 
     /// Reads from one state.
@@ -75,6 +82,9 @@
           return try exchange(message, preparingAgain: false)
         } catch let failure as ServerFailure where failure.state == .unknownStatement && message.begins != nil {
           return try exchange(message, preparingAgain: true)
+        } catch let failure as ServerFailure where failure.state == .isolationIsFixed && !alwaysBegins {
+          alwaysBegins = true
+          return try send(message)
         }
       } catch var failure as ServerFailure {
         abandonTransaction()
@@ -89,15 +99,20 @@
 
     private func exchange(_ message: Message, preparingAgain: Bool) throws -> [Rows] {
       let isLong = !message.locks.isEmpty && size(of: message) > Self.largestSingleWrite
-      let prelude = prelude(of: message, isLong: isLong)
       let isWhole = message.begins != nil && message.commits
       // Without BEGIN, all statements of a message are one transaction, but each sees a state of its own.
-      let isFramed = !isWhole || isPooled || isLong || message.begins == .reading && message.calls.count > 1
+      let isFramed = !isWhole || alwaysBegins || isLong || message.begins == .reading && message.calls.count > 1
+      var prelude = prelude(of: message, isLong: isLong)
+      if isPooled, message.begins != nil {
+        prelude.insert(isFramed ? applySettings() : applySettingsAndCheckIsolation(), at: 0)
+      }
       let statements = (prelude + message.calls).map(\.statement) + message.laterStatements
       var unprepared: [Statement] = []
       for statement in statements where runsByName(statement, in: message) && !unprepared.contains(statement) {
         if preparingAgain || statement.name.map(prepared.contains) == false { unprepared.append(statement) }
       }
+      // The check of the isolation must not fail a message that prepares statements.
+      let sendsBegin = isFramed || isPooled && !unprepared.isEmpty
 
       var steps: [Connection.Step] = []
       func execute(_ calls: [Call]) {
@@ -105,8 +120,8 @@
       }
       // The failed transaction has kept this client on the session that lacks a statement.
       if preparingAgain, connection.isInTransaction { execute([Self.rollback()]) }
-      if isFramed, let access = message.begins {
-        execute([access == .reading ? Self.beginReading() : Self.beginWriting()])
+      if sendsBegin, let access = message.begins {
+        execute([access == .reading && isFramed ? Self.beginSnapshot() : Self.beginReadCommitted()])
       }
       if isPooled || preparingAgain, !unprepared.isEmpty { execute([Self.deallocating(unprepared)]) }
       steps += unprepared.map(Connection.Step.prepare)
@@ -115,7 +130,7 @@
       let firstResult = steps.count
       if isLong { steps.append(.sync) }
       execute(message.calls)
-      if isFramed, message.commits { execute([Self.commit()]) }
+      if sendsBegin, message.commits { execute([Self.commit()]) }
 
       do {
         let results = try connection.run(steps)
@@ -137,7 +152,7 @@
     }
 
     private func prelude(of message: Message, isLong: Bool) -> [Call] {
-      var prelude = isPooled && message.begins != nil ? [applySettings()] : []
+      var prelude: [Call] = []
       let keepsLocks = !message.locks.isEmpty && (isLong || !message.commits)
       if keepsLocks || message.lockTimeout != nil {
         // The limit also runs while a long message is on its way, so it allows for 5 MB a second.

@@ -17,7 +17,7 @@
     init(of store: PostgresStore, isTentative: Bool) {
       self.store = store
       self.isTentative = isTentative
-      history = ReadHistory(of: store.table)
+      history = ReadHistory(of: store.table, maxCalls: 8)
     }
 
     func lend<Result>(to body: (any StoreSnapshot) throws -> Result) throws -> Result {

@@ -51,14 +51,16 @@ package final class Transaction: StoreSnapshot {
     try engine.checkWritable()
     try engine.require(.records, for: "a deadline")
     guard try contains(key) else { return false }
+    if let lifetime, lifetime <= .zero {
+      // No reader could see it any more, in this transaction or after it.
+      try add(Change(key: key, data: nil))
+      return true
+    }
     if lastChange(of: key)?.keepsDeadline != false, let stored = try engine.deadline(ofKey: key, in: base) {
       earliestRenewedDeadline = min(earliestRenewedDeadline, stored)
     }
     let time = lifetime.map(engine.expiry.time)
-    if let lifetime, lifetime <= .zero {
-      // No reader could see it any more, in this transaction or after it.
-      try add(Change(key: key, data: nil))
-    } else if let position = positions[key] {
+    if let position = positions[key] {
       changes[position].replaceDeadline(with: time)
     } else {
       touches[key] = Touch(key: key, time: time)
@@ -76,9 +78,10 @@ package final class Transaction: StoreSnapshot {
     return savedValues[key] == nil ? nil : change.deadline?.time
   }
 
-  fileprivate func finish() throws -> Write {
-    // Others may have seen by now that the value is gone, so the next run has to see the same.
-    guard earliestRenewedDeadline == .max || earliestRenewedDeadline > engine.expiry.now else { throw StaleRead() }
+  /// Whether a value that a touch renews has expired since.
+  fileprivate var renewsTooLate: Bool { earliestRenewedDeadline < .max && earliestRenewedDeadline <= engine.expiry.now }
+
+  fileprivate var write: Write {
     var write = Write(changes)
     write.hiddenKeys = engine.keysFoundHidden(in: base)
     write.touches = touches.values.sorted { $0.key < $1.key }
@@ -158,9 +161,11 @@ extension Engine {
       let result = try recorder.unlessStale { try body(transaction) }
       // A listing has looked for no hidden values if the store had no records, and so depends on that.
       if storage.keepsRecords, !hadRecords, recorder.reads.hasRanges { _ = try recorder.read(Catalog.key) }
+      // Others may have seen that the value is gone. But among many values, one can expire during every run.
+      if retry.attempt == 1, transaction.renewsTooLate { throw StaleRead() }
       var reads = recorder.reads
       reads.memory = retry.memory
-      return (result, try transaction.finish(), reads)
+      return (result, transaction.write, reads)
     }
   }
 

@@ -9,7 +9,7 @@ final class UnexpiredState: StateView {
   /// One time for the whole state.
   private lazy var now = expiry.now
   private var passedDeadlines: PassedDeadlines?
-  /// The keys that a reader has been told are absent, although their values are still stored.
+  /// The keys that a reader has asked for by name and found absent, although their values are still stored.
   private(set) var keysFoundExpired = Set<String>()
 
   private enum PassedDeadlines {
@@ -86,13 +86,16 @@ final class UnexpiredState: StateView {
   /// An expired value is absent, even if it is damaged.
   private func readSlowly(_ keys: [String], in state: any StoreSnapshot) throws -> [StoredValue?] {
     let expired = try expired(among: keys.filter { !ReservedKey.contains($0) }, in: state)
+    keysFoundExpired.formUnion(expired)
     return try state.readEach(keys).map { expired.contains($0.key) ? nil : try $0.value }
   }
 
   func contains(_ key: String) throws -> Bool {
     if storage.isRemote, storage.mayHoldRecords { stored.prefetch(keys: [Catalog.key, Summary.family[key]]) }
     guard try stored.contains(key) else { return false }
-    return try !storage.mayHoldRecords || ReservedKey.contains(key) || !unexpired(among: [key]).isEmpty
+    guard storage.mayHoldRecords, !ReservedKey.contains(key), try unexpired(among: [key]).isEmpty else { return true }
+    keysFoundExpired.insert(key)
+    return false
   }
 
   func keys(in scan: KeyScan) throws -> [String] {
@@ -196,8 +199,6 @@ final class UnexpiredState: StateView {
   }
 
   private func expired(among keys: [String], in state: any StoreSnapshot) throws -> Set<String> {
-    let expired = try expiry.expired(among: keys, at: now, in: state)
-    keysFoundExpired.formUnion(expired.prefix(max(Self.maxListedKeys - keysFoundExpired.count, 0)))
-    return expired
+    try expiry.expired(among: keys, at: now, in: state)
   }
 }

@@ -91,6 +91,17 @@ import Testing
     #expect(try !isRenewed && !archives.contains(key: "lease"))
   }
 
+  @Test func renewingManyValuesEndsAlthoughOneExpiresDuringEachRun() throws {
+    let archives = try Archives(url: "memory:")
+    let clock = TestClock(for: archives)
+    for number in 1...400 { try archives.save(0, forKey: "\(number)", expiresIn: .seconds(number)) }
+    try archives.transaction { transaction in
+      for key in try transaction.keys() { try transaction.touch(forKey: key, expiresIn: nil) }
+      clock.advance(1)
+    }
+    #expect(try archives.count() == 399)
+  }
+
   @Test func aTransactionThatActsOnAnExpiryWinsOverATouchWithASlowerClock() throws {
     let store = MemoryStore()
     let holder = Archives(store: store)
