@@ -32,8 +32,9 @@
     private let applySettings: Statement
     /// The same for a transaction without BEGIN. It fails unless that has the isolation which a commit needs.
     private let applySettingsAndCheckIsolation: Statement
-    /// Set behind a pooler whose sessions cannot be trusted to start in read committed.
-    private var alwaysBegins: Bool
+    /// Behind a pooler, how many more messages get a BEGIN that they could do without. It sets their isolation, and after
+    /// a failure it keeps this client on the session that has to be prepared.
+    private var cautiousMessagesLeft: Int
     /// Those that this connection has prepared, in one session or another.
     private var prepared: Set<String> = []
     /// Those that the session of the open transaction is known to have.
@@ -69,7 +70,7 @@
       isPooled = results[1].isEmpty
       role = facts[0].text ?? ""
       isOnStandby = facts[1].text == "t"
-      alwaysBegins = isPooled && isOnStandby
+      cautiousMessagesLeft = isOnStandby ? .max : 0
     }
 
     /// Reads from one state.
@@ -81,9 +82,10 @@
         do {
           return try exchange(message, preparingAgain: false)
         } catch let failure as ServerFailure where failure.state == .unknownStatement && message.begins != nil {
+          cautiousMessagesLeft = max(cautiousMessagesLeft, 1000)
           return try exchange(message, preparingAgain: true)
-        } catch let failure as ServerFailure where failure.state == .isolationIsFixed && !alwaysBegins {
-          alwaysBegins = true
+        } catch let failure as ServerFailure where failure.state == .isolationIsFixed && cautiousMessagesLeft == 0 {
+          cautiousMessagesLeft = .max
           return try send(message)
         }
       } catch var failure as ServerFailure {
@@ -101,7 +103,7 @@
       let isLong = !message.locks.isEmpty && size(of: message) > Self.largestSingleWrite
       let isWhole = message.begins != nil && message.commits
       // Without BEGIN, all statements of a message are one transaction, but each sees a state of its own.
-      let isFramed = !isWhole || alwaysBegins || isLong || message.begins == .reading && message.calls.count > 1
+      let isFramed = !isWhole || isLong || message.begins == .reading && message.calls.count > 1
       var prelude = prelude(of: message, isLong: isLong)
       if isPooled, message.begins != nil {
         prelude.insert(isFramed ? applySettings() : applySettingsAndCheckIsolation(), at: 0)
@@ -112,7 +114,7 @@
         if preparingAgain || statement.name.map(prepared.contains) == false { unprepared.append(statement) }
       }
       // The check of the isolation must not fail a message that prepares statements.
-      let sendsBegin = isFramed || isPooled && !unprepared.isEmpty
+      let sendsBegin = isFramed || isPooled && (!unprepared.isEmpty || cautiousMessagesLeft > 0)
 
       var steps: [Connection.Step] = []
       func execute(_ calls: [Call]) {
@@ -134,6 +136,7 @@
 
       do {
         let results = try connection.run(steps)
+        cautiousMessagesLeft = max(cautiousMessagesLeft - 1, 0)
         prepared.formUnion(unprepared.compactMap(\.name))
         if isPooled, message.begins != nil, !message.commits { confirmed = Set(statements.compactMap(\.name)) }
         return Array(results.dropFirst(firstResult).prefix(message.calls.count))
