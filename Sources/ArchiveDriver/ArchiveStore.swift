@@ -49,7 +49,7 @@ public protocol ArchiveStore: Sendable {
   /// `makeBatch` may be called again if the store has to start over. If it throws, nothing is written.
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws
 
-  /// False only while every state in which this store has found a key had no reserved records.
+  /// False only while every state that this store has read had no reserved records.
   ///
   /// It is asked after each read, so it must be a mere look at a flag. By default it is true, which is always right,
   /// and costs a look for a deadline with each read.

@@ -1,3 +1,5 @@
+import StoreSupport
+
 /// Walks a range of keys in short steps and bounded memory. Each step may use another state of the store.
 ///
 /// Its position is the last key that it has passed. To go on from a stored one, call ``advance(past:)`` on a new cursor.
@@ -49,6 +51,9 @@ package struct Cursor: Sendable {
   /// The listed keys that have not been passed yet.
   package var upcomingKeys: ArraySlice<String> { listed }
 
+  /// Whether it is known that no key follows.
+  package var isAtEnd: Bool { listed.isEmpty && unlisted.limit == 0 }
+
   /// Lists more keys if it has to. False at the end. Keys for which `isIncluded` is false are passed over.
   package mutating func hasMore(
     in state: some StoreSnapshot, pageSize: Int = pageSize, where isIncluded: (String) throws -> Bool = { _ in true }
@@ -68,7 +73,7 @@ package struct Cursor: Sendable {
       let items = zip(keys, values).map { Item(key: $0, value: $1) }
       pace.follow(items)
       return items
-    } catch let error as ArchiveError where error.kind != .conflict {
+    } catch let error as ArchiveError where error.kind != .conflict && error.kind != .moved {
       pace.shorten()
       return keys.count == 1 ? [Item(key: first, error: error)] : try read(in: state)
     }
@@ -115,8 +120,8 @@ package struct Cursor: Sendable {
         return size < ReadPace.bytesPerStep
       }
       if items.count < count, size < ReadPace.bytesPerStep { unlisted.limit = items.count }
-    } catch let error as ArchiveError where error.isAboutValue {
-      // A scan cannot go past a damaged value, and a listing can.
+    } catch let error as ArchiveError where error.isAboutValue || !unlisted.isReserved && error.isErrno(EACCES, EPERM) {
+      // A scan cannot go past a damaged value or another user's file, and a listing can.
       if items.isEmpty { return try hasMore(in: state, pageSize: 1) ? next(in: state) : nil }
     }
     guard let last = items.last else { return nil }

@@ -10,6 +10,7 @@ package final class Engine: Sendable {
     package var limits = ArchiveLimits()
     package var isReadOnly = false
     package var hidesKeys = false
+    package var isDurable = true
     /// Set if the store is used as a cache.
     package var capacity: Int?
 
@@ -37,7 +38,7 @@ package final class Engine: Sendable {
     expiry = Expiry(catalogCache: catalogCache, storage: storage)
     cache = Cache(capacity: options.capacity, environment: environment)
     indexes = IndexMaintainer(environment: environment)
-    maintainers = [expiry, indexes, cache]
+    maintainers = [expiry, indexes, cache, ChangeLog(environment: environment)]
   }
 
   /// Throws an error that names the backend or layer which lacks something.
@@ -57,6 +58,22 @@ package final class Engine: Sendable {
   /// A state as readers see it: without the values that are still stored, but hidden.
   package func visible(_ stored: any StoreSnapshot) -> any StoreSnapshot {
     UnexpiredState(stored, expiry: expiry, storage: storage)
+  }
+
+  /// Lends that view to some reads. Whatever they give or throw counts only if the store has not moved.
+  package func withVisible<Result>(_ stored: any StoreSnapshot, _ body: (any StoreSnapshot) throws -> Result) throws
+    -> Result
+  {
+    let visible = UnexpiredState(stored, expiry: expiry, storage: storage)
+    let result: Result
+    do {
+      result = try body(visible)
+    } catch  where !(error is StaleRead) && (error as? ArchiveError)?.kind != .storage {
+      try visible.confirmStoreIsInUse()
+      throw error
+    }
+    try visible.confirmStoreIsInUse()
+    return result
   }
 
   /// The stored keys that the readers of a state from ``visible(_:)`` have asked for, and found absent.
@@ -97,6 +114,11 @@ package final class Engine: Sendable {
   func checkLayersSuitRecords() throws {
     guard storage.keepsRecords, layers.refusesIndexes else { return }
     if try !storage.reading(allIndexes).isEmpty { try checkAllowsIndexes() }
+  }
+
+  /// Throws if this store's layers forbid the indexes that a state of another store has.
+  func checkCanHoldIndexes(of source: Engine, in state: any StoreSnapshot) throws {
+    if try source.storage.keepsRecords && state.hasKeys(in: IndexList.family.all) { try checkAllowsIndexes() }
   }
 
   /// Tells a cache that a program has loaded a value. Upkeep never calls this.

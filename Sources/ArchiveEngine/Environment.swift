@@ -11,6 +11,8 @@ package protocol Environment: Sendable {
 
   /// A number from 0 to 1.
   func random() -> Double
+  /// 64 random bits, for a name that no other program chooses.
+  func randomBits() -> UInt64
   func sleep(for duration: Duration)
   func startThread(_ body: @escaping @Sendable () -> Void) throws
   func makeDoorbell() throws -> any Doorbell
@@ -32,6 +34,7 @@ package struct SystemEnvironment: Environment {
   package var uptime: Duration { .now - start }
 
   package func random() -> Double { .random(in: 0...1) }
+  package func randomBits() -> UInt64 { .random(in: 0 ... .max) }
   package func sleep(for duration: Duration) { Thread.sleep(forTimeInterval: duration / .seconds(1)) }
   package func startThread(_ body: @escaping @Sendable () -> Void) throws { try StoreSupport.startThread(body) }
   package func makeDoorbell() throws -> any Doorbell { try PipeDoorbell() }

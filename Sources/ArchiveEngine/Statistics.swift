@@ -25,6 +25,8 @@ package struct Statistics: Encodable {
   package var classes: [String: Int] = [:]
   package var formats: [String: Int] = [:]
   package var indexes: [Index] = []
+  /// Whether the store is the source of a move that has been neither finished nor cancelled.
+  package var isBeingMoved = false
   package var keyIDs: [String: Int] = [:]
 
   fileprivate mutating func add(_ data: Data, forKey key: String, limits: ArchiveLimits) {
@@ -53,6 +55,7 @@ extension Engine {
         guard inspection.catalog.hasDeadlines else { return }
         statistics.deadlines += try expiry.deadlines(of: entries.map(\.key), in: inspection.state).count { $0 != nil }
       }
+      statistics.isBeingMoved = inspection.catalog.move?.phase == .noting
       statistics.indexes = try inspection.indexes().map { index in
         Statistics.Index(
           prefix: index.definition.prefix, name: index.definition.name, version: index.definition.version,

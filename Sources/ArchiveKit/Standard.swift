@@ -39,7 +39,9 @@ extension BackendRegistry {
 
 extension Archives {
   /// Opens the store that a URL names, on a standard backend. A bare path means `file:`.
-  public init(url: String) throws { try self.init(url: url, backends: .standard) }
+  ///
+  /// With `next`, calls go on at that store once this one has been moved there.
+  public init(url: String, next: String? = nil) throws { try self.init(url: url, next: next, backends: .standard) }
 
   /// Opens the store that a configuration names, on a standard backend.
   public init(configuration: StoreConfiguration) throws {
@@ -47,6 +49,8 @@ extension Archives {
   }
 
   /// Opens the URL in `ARCHIVE_STORE_URL`, else the file named by `ARCHIVE_STORE_CONFIG`, else the default URL.
+  ///
+  /// `ARCHIVE_STORE_NEXT` gives the URL of the store to go on with after a move.
   public static func fromEnvironment(default defaultURL: String? = nil) throws -> Archives {
     try fromEnvironment(default: defaultURL, backends: .standard)
   }

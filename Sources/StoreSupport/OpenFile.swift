@@ -101,6 +101,15 @@ public struct OpenFile: ~Copyable, Sendable {
     #endif
   }
 
+  /// What a file or a pipe has next. It is empty only at the end.
+  package static func read(upTo count: Int, from descriptor: Int32, named name: String) throws -> Data {
+    var buffer = Buffer<UInt8>()
+    try buffer.append(upTo: count) { target in
+      try systemCall("read \(name)") { Foundation.read(descriptor, target, count) }
+    }
+    return buffer.takeData()
+  }
+
   package static func write(_ data: Data, to descriptor: Int32, named name: String) throws {
     try ByteView.lending(data) { bytes in
       var done = 0

@@ -49,6 +49,8 @@ final class Scheduler: Environment, @unchecked Sendable {
 
   func random() -> Double { Double(generator.below(1001)) / 1000 }
 
+  func randomBits() -> UInt64 { generator.next() }
+
   func sleep(for duration: Duration) { block(upTo: duration) { false } }
 
   func makeDoorbell() -> any Doorbell { Bell(self) }

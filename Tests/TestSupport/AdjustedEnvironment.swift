@@ -17,6 +17,7 @@ package struct AdjustedEnvironment: Environment {
   package var uptime: Duration { system.uptime }
 
   package func random() -> Double { system.random() }
+  package func randomBits() -> UInt64 { system.randomBits() }
   package func sleep(for duration: Duration) { system.sleep(for: duration) }
   package func startThread(_ body: @escaping @Sendable () -> Void) throws { try system.startThread(body) }
   package func makeDoorbell() throws -> any Doorbell { try system.makeDoorbell() }

@@ -56,7 +56,7 @@
         func attempt() throws {
           try noteRecords(in: table)
           let batch = try makeBatch(table)
-          isRemoval = batch.changes.allSatisfy { $0.data == nil }
+          isRemoval = batch.changes.allSatisfy { $0.data == nil || ReservedKey.contains($0.key) }
           try batch.checkConditions(reading: table.read)
           try table.apply(batch.changes)
           try commit(table)

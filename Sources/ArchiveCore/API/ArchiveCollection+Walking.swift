@@ -69,17 +69,18 @@ private struct Walk: Sendable {
 
   private var refilling: Call<Walk, Walk> {
     store.call(.list) { store in
-      var walk = self
-      try store.admitting { try walk.fetch() }
-      return walk
+      try store.admitting { engine in
+        var walk = self
+        try engine.withLatest { try walk.fetch(from: $0) }
+        return walk
+      }
     }
   }
 
-  private mutating func fetch() throws {
+  private mutating func fetch(from state: any StoreSnapshot) throws {
     cursor.advance(by: exchange(&visitedCount, with: 0))
     if commitCount != store.runtime.commitCount { cursor.shortenSteps() }
     commitCount = store.runtime.commitCount
-    let state = store.engine.latest
     items = try cursor.hasMore(in: state) ? cursor.read(in: state)[...] : []
   }
 }

@@ -71,7 +71,7 @@ extension ArchiveCollection {
     var cursor = Cursor(KeyScan(in: prefix, "", after))
     var doneCount = 0
     var changedCount = 0
-    while try archives.store.admitting(nil, { try cursor.hasMore(in: archives.store.engine.latest) }) {
+    while try listMore(with: &cursor) {
       try StoreCall.checkCancellation()
       let (keys, changes) = try archives.runTransaction { transaction in
         let items = try transaction.withState { try cursor.read(in: $0) }
@@ -85,6 +85,16 @@ extension ArchiveCollection {
       if let last = keys.last { progress(doneCount, ownKey(last)) }
     }
     return changedCount
+  }
+
+  /// False at the end. The cursor moves only if the listing counts, which it does not at a store that has moved.
+  private func listMore(with cursor: inout Cursor) throws -> Bool {
+    cursor = try archives.store.admitting { [cursor] engine in
+      var listing = cursor
+      _ = try engine.withLatest { try listing.hasMore(in: $0) }
+      return listing
+    }
+    return !cursor.upcomingKeys.isEmpty
   }
 
   /// Nil if loading and saving leaves the bytes as they are.

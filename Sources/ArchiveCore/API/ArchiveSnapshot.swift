@@ -1,6 +1,8 @@
 /// One state of a store, for the length of a closure. It has the reading calls of ``Archives``.
 public class ArchiveSnapshot {
   let archives: Archives
+  /// The one that the state is from.
+  let engine: Engine
   private var state: (any StoreSnapshot)?
   private var queryReader: QueryReader?
 
@@ -9,6 +11,7 @@ public class ArchiveSnapshot {
   ) {
     self.state = state
     self.archives = archives
+    engine = catchUp.engine
     queryReader = QueryReader(
       state, changedBy: transaction, catchUp: catchUp, didSkip: archives.store.operations.reportSkipped)
   }
@@ -59,7 +62,7 @@ public class ArchiveSnapshot {
     try withState(key) { state in
       let key = try Key.canonical(key)
       let value = try archives.store.limits.checked(state.read(key), forKey: key)
-      if value != nil { archives.store.engine.noteUse(of: key) }
+      if value != nil { engine.noteUse(of: key) }
       return value
     }
   }
@@ -68,7 +71,7 @@ public class ArchiveSnapshot {
     try withState { state in
       let keys = try keys.map(Key.canonical)
       let values = try state.read(keys)
-      for (key, value) in zip(keys, values) where value != nil { archives.store.engine.noteUse(of: key) }
+      for (key, value) in zip(keys, values) where value != nil { engine.noteUse(of: key) }
       return values
     }
   }

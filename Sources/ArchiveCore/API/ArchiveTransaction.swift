@@ -65,7 +65,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   /// Removes all keys that start with `prefix`. In a folder, it leaves the files that are no archives and not the store's.
   public func removeAll(prefix: String = "") throws {
     for key in try keys(prefix: prefix) {
-      let isOwn = try isChanged(key) || withState { _ in try archives.store.engine.isOwn(key) }
+      let isOwn = try isChanged(key) || withState { _ in try engine.isOwn(key) }
       if isOwn { try remove(forKey: key) }
     }
   }

@@ -33,7 +33,7 @@ extension Archives {
 
   /// Replaces the clock by which values expire, for all copies of this value. For tests.
   public func setClock(_ now: @escaping @Sendable () -> Date) {
-    store.engine.expiry.setClock(now)
+    store.follower.setClock(now)
     // What observers see may have changed.
     store.runtime.noteCommit()
   }
@@ -42,15 +42,15 @@ extension Archives {
 
   private func touching(_ key: String, expiresIn lifetime: Duration?) -> Call<Bool, Bool> {
     store.call(.write) { store in
-      try store.admitting(key) { try store.engine.touch(Key.canonical(key), expiresIn: lifetime) }
+      try store.admitting(key) { try $0.touch(Key.canonical(key), expiresIn: lifetime) }
     }
   }
 
   private func findingDeadline(of key: String) -> Call<Date?, Date?> {
     store.call(.read) { store in
-      try store.admitting(key) {
+      try store.admitting(key) { engine in
         let key = try Key.canonical(key)
-        return try store.engine.reading { try store.engine.deadline(ofKey: key, in: $0) }.map(Date.init(deadline:))
+        return try engine.reading { try engine.deadline(ofKey: key, in: $0) }.map(Date.init(deadline:))
       }
     }
   }
@@ -84,7 +84,7 @@ extension ArchiveSnapshot {
     try withState(key) { state in
       let key = try Key.canonical(key)
       guard let transaction = state as? Transaction else {
-        return try archives.store.engine.deadline(ofKey: key, in: state)
+        return try engine.deadline(ofKey: key, in: state)
       }
       return try transaction.deadline(ofKey: key)
     }.map(Date.init(deadline:))

@@ -58,7 +58,7 @@ final class Probe: Sendable {
   }
 
   private func read(from store: StoreHandle, into answer: Answer) {
-    let result = Result { try store.admitting { try store.engine.storage.ping() } }
+    let result = Result { try store.admitting { try $0.ping() } }
     pending.withLock { $0 = nil }
     answer.withLock { $0 = result }
     answer.wakeAll()

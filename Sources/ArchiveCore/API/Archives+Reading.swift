@@ -92,23 +92,24 @@ extension Archives {
   }
 
   func finding(_ key: String) -> Call<Bool, Bool> {
-    store.call(.read) { store in try store.admitting(key) { try store.engine.contains(Key.canonical(key)) } }
+    store.call(.read) { store in try store.admitting(key) { try $0.contains(Key.canonical(key)) } }
   }
 
   func listing(prefix: String, after: String?, limit: Int) -> Call<[String], [String]> {
     let range = KeyRange(prefix: prefix.composed, after: after?.composed, limit: limit)
-    return store.call(.list) { store in try store.admitting { limit > 0 ? try store.engine.keys(in: range) : [] } }
+    return store.call(.list) { store in try store.admitting { limit > 0 ? try $0.keys(in: range) : [] } }
   }
 
   func counting(prefix: String) -> Call<Int, Int> {
     let scan = KeyScan(in: prefix)
-    return store.call(.list) { store in try store.admitting { try store.engine.reading { try $0.count(in: scan) } } }
+    return store.call(.list) { store in try store.admitting { engine in try engine.reading { try $0.count(in: scan) } }
+    }
   }
 
   func scanning<Value>(_ type: Value.Type, _ scan: KeyScan, dropping prefix: String = "") -> Call<
     [StoredEntry], [ArchiveEntry<Value>]
   > {
-    store.call(.list) { store in try store.admitting { try store.engine.reading { try $0.entries(in: scan) } } }
+    store.call(.list) { store in try store.admitting { engine in try engine.reading { try $0.entries(in: scan) } } }
       .then { try decode(type, from: $0, dropping: prefix) }
   }
 }

@@ -28,36 +28,39 @@ extension Archives {
   }
 
   private func runSnapshot<Result>(_ body: (ArchiveSnapshot) throws -> Result) throws -> Result {
-    let engine = store.engine
-    return try store.admission.admitClosure {
-      try engine.require(.snapshots, for: "a snapshot")
-      let catchUp = IndexCatchUp(engine, interrupts: false)
-      return try catchUp.afterwards {
-        try engine.storage.withOneState { state in
-          // A backend may put off choosing the state until it is first read.
-          _ = try naming(nil) { try state.contains("-") }
-          let snapshot = ArchiveSnapshot(engine.visible(state), of: self, catchUp: catchUp)
-          return try snapshot.lending { try body(snapshot) }
+    try store.admission.admitClosure {
+      try store.follower.run { engine in
+        try engine.require(.snapshots, for: "a snapshot")
+        let catchUp = IndexCatchUp(engine, interrupts: false)
+        return try catchUp.afterwards {
+          try engine.storage.withOneState { state in
+            try naming(nil) { try engine.pin(state) }
+            let snapshot = ArchiveSnapshot(engine.visible(state), of: self, catchUp: catchUp)
+            // Whatever the closure throws must not make it run a second time.
+            return Swift.Result { try snapshot.lending { try body(snapshot) } }
+          }
         }
-      }
+      }.get()
     }
   }
 
   func runTransaction<Result>(_ body: (ArchiveTransaction) throws -> Result) throws -> Result {
-    let engine = store.engine
-    return try store.admission.admitClosure {
-      let catchUp = IndexCatchUp(engine, interrupts: true)
-      return try Retry(on: engine.storage, takesLock: true).run { retry in
-        if retry.attempt > 1 { Meter.countRetry() }
-        let run = try catchUp.afterwards {
-          try engine.runTransaction(in: retry) { state in
-            let transaction = ArchiveTransaction(state, of: self, catchUp: catchUp)
-            return try transaction.lending { try body(transaction) }
-          }
+    try store.admission.admitClosure { try store.follower.run { try runTransaction(on: $0, body) } }
+  }
+
+  private func runTransaction<Result>(on engine: Engine, _ body: (ArchiveTransaction) throws -> Result) throws -> Result
+  {
+    let catchUp = IndexCatchUp(engine, interrupts: true)
+    return try Retry(on: engine.storage, takesLock: true).run { retry in
+      if retry.attempt > 1 { Meter.countRetry() }
+      let run = try catchUp.afterwards {
+        try engine.runTransaction(in: retry) { state in
+          let transaction = ArchiveTransaction(state, of: self, catchUp: catchUp)
+          return try transaction.lending { try body(transaction) }
         }
-        if run.write.changesAnything { try store.commit(run.write, given: run.reads, under: retry.lock) }
-        return run.result
       }
+      if run.write.changesAnything { try store.commit(run.write, to: engine, given: run.reads, under: retry.lock) }
+      return run.result
     }
   }
 }

@@ -74,7 +74,9 @@ extension Archives {
   }
 
   private func backingUp(to path: String) -> Call<Void, Void> {
-    store.call(.maintenance) { try $0.maintaining { try $0.layers.backUp(to: PathResolver().resolve(new: path)) } }
+    store.call(.maintenance) {
+      try $0.maintaining { try ExposedStore($0).backup(to: PathResolver().resolve(new: path)) }
+    }
   }
 
   private var compacting: Call<Void, Void> {

@@ -90,7 +90,9 @@ extension Archives {
     return change
   }
 
-  func deadline(after lifetime: Duration?) -> Deadline? { lifetime.map { .at(store.engine.expiry.time(after: $0)) } }
+  func deadline(after lifetime: Duration?) -> Deadline? {
+    lifetime.map { .at(store.follower.first.expiry.time(after: $0)) }
+  }
 
   @inline(__always)
   func writing(_ change: Change, if condition: WriteCondition? = nil) -> Call<Void, Void> {
@@ -99,12 +101,12 @@ extension Archives {
   }
 
   func removingAll(prefix: String) -> Call<Void, Void> {
-    store.call(.write) { store in try store.admitting { try store.engine.removeAll(in: KeyScan(in: prefix)) } }
+    store.call(.write) { store in try store.admitting { try $0.removeAll(in: KeyScan(in: prefix)) } }
   }
 
   @inline(__always)
   private func writing(_ write: Write) -> Call<Void, Void> {
-    store.call(.write) { store in try store.admitting(write.onlyKey) { try store.commit(write) } }
+    store.call(.write) { store in try store.admitting(write.onlyKey) { try store.commit(write, to: $0) } }
   }
 
   private func writing(_ build: (inout ArchiveBatch) throws -> Void) rethrows -> Call<Void, Void> {

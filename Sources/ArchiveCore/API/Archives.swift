@@ -17,12 +17,14 @@ public struct Archives: Sendable {
   public init(store: any ArchiveStore) {
     let layers = LayerStack(store, named: "\(type(of: store))")
     let engine = (store as? ExposedStore)?.engine ?? Runtime.shared.engine(for: layers, options: Engine.Options())
-    self.init(engine, runtime: .shared, format: .binary)
+    self.init(StoreHandle(MoveFollower(engine), opener: nil, runtime: .shared), format: .binary)
   }
 
   /// Opens the store that a URL names. A bare path means `file:`.
-  public init(url: String, backends: BackendRegistry) throws {
-    try self.init(configuration: StoreConfiguration(url: url), backends: backends)
+  ///
+  /// With `next`, calls go on at that store once this one has been moved there.
+  public init(url: String, next: String? = nil, backends: BackendRegistry) throws {
+    try self.init(configuration: StoreConfiguration(url: url, next: next), backends: backends)
   }
 
   /// Opens the store that a configuration names.
@@ -31,32 +33,40 @@ public struct Archives: Sendable {
   }
 
   package init(configuration: StoreConfiguration, backends: BackendRegistry, runtime: Runtime) throws {
-    let (engine, settings) = try naming(nil) { try backends.open(configuration, runtime: runtime) }
-    self.init(engine, runtime: runtime, format: settings.format)
+    let opener = try StoreOpener(configuration, backends: backends, runtime: runtime)
+    let (follower, settings) = try naming(nil, opener.openFirst)
+    self.init(StoreHandle(follower, opener: opener, runtime: runtime), format: settings.format)
   }
 
-  private init(_ engine: Engine, runtime: Runtime, format: ArchiveFormat) {
-    store = StoreHandle(engine, runtime: runtime)
+  private init(_ store: StoreHandle, format: ArchiveFormat) {
+    self.store = store
     archiver = Archiver(format: format, limits: store.limits)
     unarchiver = Unarchiver(limits: store.limits)
   }
 
   /// Opens the URL in `ARCHIVE_STORE_URL`, else the file named by `ARCHIVE_STORE_CONFIG`, else the default URL.
+  ///
+  /// `ARCHIVE_STORE_NEXT` gives the URL of the store to go on with after a move.
   public static func fromEnvironment(default defaultURL: String? = nil, backends: BackendRegistry) throws -> Archives {
     let environment = ProcessInfo.processInfo.environment.filter { !$0.value.isEmpty }
+    var configuration: StoreConfiguration
     if environment["ARCHIVE_STORE_URL"] == nil, let path = environment["ARCHIVE_STORE_CONFIG"] {
-      return try Archives(configuration: StoreConfiguration(contentsOfFile: path), backends: backends)
-    }
-    guard let url = environment["ARCHIVE_STORE_URL"] ?? defaultURL else {
+      configuration = try StoreConfiguration(contentsOfFile: path)
+    } else if let url = environment["ARCHIVE_STORE_URL"] ?? defaultURL {
+      configuration = StoreConfiguration(url: url)
+    } else {
       throw ArchiveError(
         .configuration, "no store is configured",
         remedy: "Set ARCHIVE_STORE_URL to a URL, or ARCHIVE_STORE_CONFIG to a file.")
     }
-    return try Archives(url: url, backends: backends)
+    if let next = environment["ARCHIVE_STORE_NEXT"] {
+      configuration.next = StoreConfiguration(url: next).anchoredAtWorkingDirectory
+    }
+    return try Archives(configuration: configuration, backends: backends)
   }
 
   /// What the store can do, through all its layers.
-  public var capabilities: StoreCapabilities { store.engine.storage.capabilities }
+  public var capabilities: StoreCapabilities { store.follower.engine.storage.capabilities }
 
   /// Sets what `load` and `update` see while a key is absent. It is never stored.
   public func register<Value>(fallback value: Value, forKey key: String) throws {

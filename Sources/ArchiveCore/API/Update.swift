@@ -1,31 +1,28 @@
 /// A transaction of one key, whose closure runs on the caller.
 struct Update<Value> {
-  /// A key's value, and what the write that follows from it depends on.
-  private typealias Reading = (value: StoredValue?, reads: ReadSet)
-
   private let type: Value.Type
   private let key: String
   private let archives: Archives
   private let indexes: BoundIndexes<Value>?
-  private let retry: Retry
 
   init(_ type: Value.Type, forKey key: String, in archives: Archives, indexes: BoundIndexes<Value>? = nil) {
     self.type = type
     self.key = key
     self.archives = archives
     self.indexes = indexes
-    retry = Retry(on: archives.store.engine.storage, key: key, takesLock: true)
   }
 
   func run(_ transform: (Value?) throws -> Value) throws -> Value {
     let store = archives.store
     return try store.operations.run(.update) {
       try naming(key) { try Admission.Ticket(store.admission) }.ending {
-        try retry.run { retry in
-          let reading = try store.readForUpdate(key, in: retry)
-          let (value, write) = try apply(transform, to: reading.value)
-          try store.commit(write, given: reading.reads, under: retry.lock)
-          return value
+        try store.follower.run { engine in
+          try Retry(on: engine.storage, key: key, takesLock: true).run { retry in
+            let reading = try UpdateReading(ofKey: key, from: engine, in: retry)
+            let (value, write) = try apply(transform, to: reading.value)
+            try store.commit(write, to: engine, given: reading.reads, under: retry.lock)
+            return value
+          }
         }
       }
     }
@@ -40,8 +37,8 @@ struct Update<Value> {
   private nonisolated(nonsending) func attemptUntilCommitted(_ transform: (Value?) throws -> Value, meter: Meter?)
     async throws -> Value
   {
-    var firstRead = archives.store.call(.read) { [key, retry] store in
-      try store.admitting(key) { try store.readForUpdate(key, in: retry) }
+    var firstRead = archives.store.call(.read) { [key] store in
+      try store.admitting(key) { try UpdateReading(ofKey: key, from: $0) }
     }
     firstRead.readsOneKey = true
     var reading = try await firstRead.runAsStep(meter: meter)
@@ -50,10 +47,12 @@ struct Update<Value> {
       // which is itself blocked in `close`.
       let ticket = try naming(key) { try Admission.Ticket(archives.store.admission) }
       let outcome = Result {
-        try meter.measuring { try ticket.running { try retry.attempting { try apply(transform, to: reading.value) } } }
+        try meter.measuring {
+          try ticket.running { try reading.retry.attempting { try apply(transform, to: reading.value) } }
+        }
       }
       guard case .success(let (value, write)) = outcome else { return try ticket.ending { try outcome.get().value } }
-      guard let next = try await committing(write, given: reading.reads, ticket: ticket).runAsStep(meter: meter) else {
+      guard let next = try await committing(write, after: reading, ticket: ticket).runAsStep(meter: meter) else {
         return value
       }
       reading = next
@@ -69,25 +68,40 @@ struct Update<Value> {
   }
 
   /// Gives nil once the write has been committed, and else what the next attempt starts from.
-  private func committing(_ write: Write, given reads: ReadSet, ticket: Admission.Ticket) -> Call<Reading?, Reading?> {
+  private func committing(_ write: Write, after reading: UpdateReading, ticket: Admission.Ticket) -> Call<
+    UpdateReading?, UpdateReading?
+  > {
     // The writers in the other lane may all be waiting for this very lock.
-    archives.store.call(retry.lock == nil ? .update : .read) { [key, retry] store in
+    archives.store.call(reading.retry.lock == nil ? .update : .read) { [key] store in
       try ticket.ending {
-        do {
-          try store.commit(write, given: reads, under: retry.lock)
-          return nil
-        } catch is StaleRead {
-          try retry.prepareNextAttempt()
-          return try store.readForUpdate(key, in: retry)
+        try store.follower.run(startingAt: reading.engine) { engine in
+          guard engine === reading.engine else { return try UpdateReading(ofKey: key, from: engine) }
+          do {
+            try store.commit(write, to: engine, given: reading.reads, under: reading.retry.lock)
+            return nil
+          } catch is StaleRead {
+            try reading.retry.prepareNextAttempt()
+            return try UpdateReading(ofKey: key, from: engine, in: reading.retry)
+          }
         }
       }
     }
   }
 }
 
-extension StoreHandle {
-  fileprivate func readForUpdate(_ key: String, in retry: Retry) throws -> (value: StoredValue?, reads: ReadSet) {
+/// A key's value, and what the write that follows from it depends on.
+private struct UpdateReading: Sendable {
+  let engine: Engine
+  let retry: Retry
+  let value: StoredValue?
+  let reads: ReadSet
+
+  /// Without `retry`, this is the first attempt at that engine.
+  init(ofKey key: String, from engine: Engine, in retry: Retry? = nil) throws {
+    let retry = retry ?? Retry(on: engine.storage, key: key, takesLock: true)
     if retry.attempt > 1 { Meter.countRetry() }
-    return try naming(key) { try engine.readForUpdate(Key.canonical(key), in: retry) }
+    self.engine = engine
+    self.retry = retry
+    (value, reads) = try naming(key) { try engine.readForUpdate(Key.canonical(key), in: retry) }
   }
 }

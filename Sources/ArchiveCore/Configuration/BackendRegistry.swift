@@ -19,7 +19,8 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
 
   /// Opens a store with its layers, without the checks of keys that ``Archives`` adds. For testing a backend.
   public func openStore(url: String) throws -> any ArchiveStore {
-    ExposedStore(try open(StoreConfiguration(url: url), runtime: .shared).engine)
+    try checkRequiredLayers(areNamedBy: [url])
+    return ExposedStore(try open(StoreConfiguration(url: url), runtime: .shared).engine)
   }
 
   func open(_ configuration: StoreConfiguration, runtime: Runtime) throws -> (engine: Engine, settings: StoreSettings) {
@@ -29,14 +30,13 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     guard case .store(let openStore) = stack.last?.opening, stack.dropLast().allSatisfy(\.isLayer) else {
       throw ArchiveError(.configuration, "only a layer can stand before a +", remedy: validSchemes)
     }
-    let options = url.options.merging(configuration.options) { _, explicit in explicit }
+    let options = try configuration.allOptions()
     let valid = Set(stack.flatMap(\.options.keys) + StoreSettings.commonOptions.keys)
     if let unknown = options.keys.sorted().first(where: { !valid.contains($0) }) {
       throw ArchiveError(
         .configuration, "\(url.schemes.joined(separator: "+")): has no option \"\(unknown.prefix(60))\"",
         remedy: "Valid options: \(valid.sorted().joined(separator: ", ")).")
     }
-    try checkRequiredLayers(areIn: stack)
     let common = try StoreSettings(
       address: url.address, isVerbatim: url.isBarePath, options: options, baseDirectory: configuration.baseDirectory)
     let backend = try openStore(common.restricted(to: stack[stack.count - 1]))
@@ -89,8 +89,10 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
       makeTransform: { try make(settings.restricted(to: zlib)) }, isLayerInUse: url.schemes.contains(zlib.scheme))
   }
 
-  private func checkRequiredLayers(areIn stack: [Backend]) throws {
-    for layer in backends where layer.isRequired && !stack.contains(where: { $0.scheme == layer.scheme }) {
+  /// With `next`, one of the two URLs is enough, since a move can add the layer.
+  func checkRequiredLayers(areNamedBy urls: [String]) throws {
+    let named = try urls.flatMap { try StoreURL($0).schemes.map(backend(for:)) }
+    for layer in backends where layer.isRequired && !named.contains(where: { $0.scheme == layer.scheme }) {
       throw ArchiveError(
         .configuration, "the layer \(layer.scheme)+ was set up in code, but the URL does not name it",
         remedy: "Start the URL with \(layer.scheme)+. To open a store without the layer, leave it out of backends.")

@@ -4,9 +4,11 @@ import StoreSupport
 ///
 /// A store creates its folder at the first write. So a path that is misunderstood fails nowhere: it opens another, empty
 /// store. Where that is likely, this refuses.
-struct PathResolver: Sendable {
+package struct PathResolver: Sendable {
   /// What a relative path starts from: the folder of a configuration file. Nil means the working directory.
   var baseDirectory: String?
+
+  package init(baseDirectory: String? = nil) { self.baseDirectory = baseDirectory }
 
   /// What `~` means. Foundation goes by the user's account, and the shell by `HOME`.
   static var home: String {
@@ -35,7 +37,7 @@ struct PathResolver: Sendable {
   }
 
   /// For what is about to be created, and so may have any name. Only the folders above it can be mistyped.
-  func resolve(new path: String) throws -> String {
+  package func resolve(new path: String) throws -> String {
     let resolved = try Self.absolute(path, from: FileManager.default.currentDirectoryPath, home: Self.home)
     guard !path.isEmpty else { return try resolve(path) }
     try PathMistake.check(Files.parent(of: path), newComponents: Self.missingComponentCount(of: resolved) - 1)

@@ -1,11 +1,14 @@
 extension StoreConfiguration: CustomStringConvertible, CustomReflectable {
-  /// The URL and the options, without what could be a password.
+  /// The URL, the options and the next store, without what could be a password.
   public var description: String {
-    ([shownURL] + shownOptions.map { "\($0): \($1)" }.sorted()).joined(separator: ", ")
+    let parts = [shownURL] + shownOptions.map { "\($0): \($1)" }.sorted() + (next.map { ["next: \($0)"] } ?? [])
+    return parts.joined(separator: ", ")
   }
 
   /// The same, for `dump` and debuggers.
-  public var customMirror: Mirror { Mirror(self, children: ["url": shownURL, "options": shownOptions]) }
+  public var customMirror: Mirror {
+    Mirror(self, children: ["url": shownURL, "options": shownOptions, "next": next as Any])
+  }
 
   /// Where credentials or options start and end depends on the backend, so such a URL shows only its scheme.
   private var shownURL: String {

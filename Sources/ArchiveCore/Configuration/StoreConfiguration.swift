@@ -10,13 +10,26 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
   public var options: [String: String]
   /// The folder of the file that this was read from, at which its relative paths start.
   private(set) var baseDirectory: String?
+  /// It has one element at most. A struct cannot hold another of its own type directly.
+  private var nextStores: [StoreConfiguration] = []
 
-  private enum CodingKeys: CodingKey { case url, options }
+  /// The store to go on with once this one has been moved there. In a file, it is a URL or a configuration of its own.
+  ///
+  /// It has its own options, but takes `readonly`, `format`, `max_size` and `hide_keys` from this one unless it gives them.
+  public var next: StoreConfiguration? {
+    get {
+      guard var next = nextStores.first else { return nil }
+      next.baseDirectory = next.baseDirectory ?? baseDirectory
+      return next
+    }
+    set { nextStores = newValue.map { [$0] } ?? [] }
+  }
 
-  /// Creates a configuration.
-  public init(url: String, options: [String: String] = [:]) {
+  /// Creates a configuration. `next` is the URL of the store to go on with after a move.
+  public init(url: String, options: [String: String] = [:], next: String? = nil) {
     self.url = url
     self.options = options
+    self.next = next.map { StoreConfiguration(url: $0) }
   }
 
   /// Reads a JSON file or any kind of property list, told apart by content.
@@ -45,24 +58,58 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
   public init(from decoder: any Decoder) throws {
     let container = try decoder.container(keyedBy: AnyCodingKey.self)
     let keys = container.allKeys.map(\.stringValue)
-    if let unknown = keys.sorted().first(where: { $0 != "url" && $0 != "options" }) {
+    if let unknown = keys.sorted().first(where: { !["url", "options", "next"].contains($0) }) {
       throw ArchiveError(
-        .configuration, "\"\(unknown.prefix(60))\" is not a setting", remedy: "Valid keys: url, options.")
+        .configuration, "\"\(unknown.prefix(60))\" is not a setting", remedy: "Valid keys: url, options, next.")
     }
     guard keys.contains("url") else { throw ArchiveError(.configuration, "\"url\" is missing") }
     url = try container.decode(String.self, forKey: AnyCodingKey(stringValue: "url"))
     options =
       try container.decodeIfPresent([String: OptionValue].self, forKey: AnyCodingKey(stringValue: "options"))?
       .mapValues(\.text) ?? [:]
+    next = try container.decodeIfPresent(NextStore.self, forKey: AnyCodingKey(stringValue: "next"))?.configuration
   }
 
-  /// Whether the URLs and the options are the same, wherever they were read from.
-  public static func == (left: Self, right: Self) -> Bool { left.url == right.url && left.options == right.options }
+  /// Encodes the URL, the options and the next store, as ``init(from:)`` reads them.
+  public func encode(to encoder: any Encoder) throws {
+    var container = encoder.container(keyedBy: AnyCodingKey.self)
+    try container.encode(url, forKey: AnyCodingKey(stringValue: "url"))
+    try container.encode(options, forKey: AnyCodingKey(stringValue: "options"))
+    try container.encodeIfPresent(next, forKey: AnyCodingKey(stringValue: "next"))
+  }
+
+  /// Whether the URLs, the options and the next stores are the same, wherever they were read from.
+  public static func == (left: Self, right: Self) -> Bool {
+    left.url == right.url && left.options == right.options && left.nextStores == right.nextStores
+  }
 
   /// Hashes the URL and the options.
   public func hash(into hasher: inout Hasher) {
     hasher.combine(url)
     hasher.combine(options)
+  }
+
+  /// Those of the URL too.
+  func allOptions() throws -> [String: String] {
+    try StoreURL(url).options.merging(options) { _, explicit in explicit }
+  }
+
+  /// ``next`` with the options that describe the program rather than its store, and so still hold after a move.
+  package func completedNext() throws -> StoreConfiguration? {
+    guard var next else { return nil }
+    let own = try next.allOptions()
+    let inherited = try allOptions()
+    for name in ["readonly", "format", "max_size", "hide_keys"] where own[name] == nil {
+      next.options[name] = inherited[name]
+    }
+    return next
+  }
+
+  /// This configuration, with relative paths that stay put if the working directory changes.
+  var anchoredAtWorkingDirectory: StoreConfiguration {
+    var anchored = self
+    anchored.baseDirectory = baseDirectory ?? FileManager.default.currentDirectoryPath
+    return anchored
   }
 
   /// Nil for a pipe or standard input, which are in no folder that a path could be meant to start from.
@@ -96,6 +143,15 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
       let name = context.codingPath.last?.stringValue
       throw ArchiveError(.configuration, "\(name.map { "\"\($0)\"" } ?? "the file") holds the wrong type of value")
     }
+  }
+}
+
+private struct NextStore: Decodable {
+  let configuration: StoreConfiguration
+
+  init(from decoder: any Decoder) throws {
+    let url = try? decoder.singleValueContainer().decode(String.self)
+    configuration = try url.map { StoreConfiguration(url: $0) } ?? StoreConfiguration(from: decoder)
   }
 }
 

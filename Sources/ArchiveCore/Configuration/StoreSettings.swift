@@ -101,6 +101,7 @@ public struct StoreSettings: Sendable {
     options.limits = limits
     options.isReadOnly = isReadOnly
     options.hidesKeys = hidesKeys
+    options.isDurable = isDurable
     return options
   }
 

@@ -35,7 +35,7 @@ struct Call<Stored, Result> {
   func runAsStep() throws -> Result { try finish(work(store)) }
 
   nonisolated(nonsending) func runAsStep(meter: Meter?) async throws -> Result {
-    if readsOneKey, store.engine.storage.store.readsAtOnce {
+    if readsOneKey, store.follower.engine.storage.store.readsAtOnce {
       try Task.checkCancellation()
       return try meter.measuring(runAsStep)
     }

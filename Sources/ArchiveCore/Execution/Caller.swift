@@ -78,7 +78,7 @@ final class Caller: Sendable {
       }
       if reached == .done || reached == .withdrawn { break }
       // It may also be blocked in a write, which waits for a lock that this thread holds.
-      if reached == .sent { WriteLock.releaseIfHeld(on: caller.store.engine.storage) }
+      if reached == .sent { WriteLock.releaseIfHeld(on: caller.store.follower.engine.storage) }
       patience = .seconds(1)
     }
     return try outcome.get()

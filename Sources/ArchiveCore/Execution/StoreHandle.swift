@@ -2,7 +2,9 @@ import StoreSupport
 
 /// An open store, with all that the copies of one `Archives` share.
 final class StoreHandle: Sendable {
-  let engine: Engine
+  let follower: MoveFollower
+  /// Nil for a store that was not opened from a URL.
+  let opener: StoreOpener?
   let runtime: Runtime
   let admission: Admission
   let observers: ObserverScheduler
@@ -16,24 +18,25 @@ final class StoreHandle: Sendable {
   let writeLane = StorageThreads.Lane(writes: true)
   let limits: ArchiveLimits
 
-  init(_ engine: Engine, runtime: Runtime) {
-    self.engine = engine
+  init(_ follower: MoveFollower, opener: StoreOpener?, runtime: Runtime) {
+    self.follower = follower
+    self.opener = opener
     self.runtime = runtime
-    limits = engine.options.limits
-    operations = Operations(hidesKeys: engine.options.hidesKeys, environment: runtime.environment)
-    admission = Admission(environment: runtime.environment, closeStore: engine.storage.store.close)
-    observers = ObserverScheduler(of: engine, runtime: runtime, admission: admission)
+    limits = follower.first.options.limits
+    operations = Operations(hidesKeys: follower.first.options.hidesKeys, environment: runtime.environment)
+    admission = Admission(environment: runtime.environment, closeStore: follower.close)
+    observers = ObserverScheduler(following: follower, runtime: runtime, admission: admission)
   }
 
-  /// Runs a call to the engine, unless the store is closed.
+  /// Runs a call to the engine, unless the store is closed. After a move, it runs again at the next store.
   @inline(__always)
-  func admitting<Value>(_ key: String? = nil, _ body: () throws -> Value) throws -> Value {
-    try naming(key) { try admission.admit(body) }
+  func admitting<Value>(_ key: String? = nil, _ body: (Engine) throws -> Value) throws -> Value {
+    try naming(key) { try admission.admit { try follower.run(body) } }
   }
 
   /// The same for long work, which may call a user's closure for its progress.
   func maintaining<Value>(_ body: (Engine) throws -> Value) throws -> Value {
-    try naming(nil) { try admission.admitClosure { try body(engine) } }
+    try naming(nil) { try admission.admitClosure { try follower.run(body) } }
   }
 
   /// For an error that can reach a user's code before an operation ends, or outside any.
@@ -43,21 +46,31 @@ final class StoreHandle: Sendable {
   }
 
   func read(_ key: String) throws -> StoredValue? {
-    try admitting(key) { try limits.checked(engine.read(Key.canonical(key)), forKey: key) }
+    try admitting(key) { try limits.checked($0.read(Key.canonical(key)), forKey: key) }
   }
 
   func read(_ keys: [String]) throws -> [StoredValue?] {
-    try admitting { try engine.read(keys.map(Key.canonical)) }
+    try admitting { try $0.read(keys.map(Key.canonical)) }
   }
 
   /// Commits a write for a call that has been admitted. Throws a stale read if `reads` no longer hold.
-  func commit(_ write: consuming Write, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil) throws {
+  func commit(
+    _ write: consuming Write, to engine: Engine, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil
+  )
+    throws
+  {
     var write = write
     do {
       try engine.checkWritable()
-      try write.normalise(limits: limits)
+      try write.normalise(limits: engine.options.limits)
       guard write.changesAnything || !write.conditions.isEmpty else { return }
       try engine.apply(write, given: reads, under: lock)
+    } catch let error as ArchiveError where error.kind == .conflict {
+      guard let conditions = try follower.translating(write.conditions, for: engine) else {
+        return try naming(write.onlyKey) { throw error }
+      }
+      write.conditions = conditions
+      return try commit(write, to: engine, given: reads)
     } catch {
       try naming(write.onlyKey) { throw error }
     }

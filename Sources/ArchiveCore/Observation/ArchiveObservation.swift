@@ -65,17 +65,18 @@ extension Archives {
   public func observe<Element>(_ read: @escaping @Sendable (ArchiveSnapshot) throws -> Element) -> ArchiveObservation<
     Element
   > {
-    let engine = store.engine
-    return ArchiveObservation(scheduler: store.observers) {
-      let catchUp = IndexCatchUp(engine, interrupts: true)
-      return try Retry(on: engine.storage).run { _ in
-        try catchUp.afterwards {
-          try engine.storage.withOneState { state in
-            let (reads, outcome) = try record(in: engine.visible(state), catchUp: catchUp, read)
-            return (reads, outcome.get)
+    ArchiveObservation(scheduler: store.observers) {
+      let (reads, outcome) = try store.follower.run { engine in
+        let catchUp = IndexCatchUp(engine, interrupts: true)
+        return try Retry(on: engine.storage).run { _ in
+          try catchUp.afterwards {
+            try engine.storage.withOneState { state in
+              try engine.withVisible(state) { try record(in: $0, catchUp: catchUp, read) }
+            }
           }
         }
       }
+      return (reads, outcome.get)
     }
   }
 
@@ -87,13 +88,14 @@ extension Archives {
   func observation<Element>(of key: String, decode: @escaping @Sendable (StoredValue?) throws -> Element)
     -> ArchiveObservation<Element>
   {
-    let engine = store.engine
-    return ArchiveObservation(scheduler: store.observers) {
-      try Retry(on: engine.storage).run { _ in
-        let catchUp = IndexCatchUp(engine, interrupts: false)
-        let (reads, outcome) = try record(in: engine.latest, catchUp: catchUp) { try $0.read(key) }
-        return (reads, { try decode(outcome.get()) })
+    ArchiveObservation(scheduler: store.observers) {
+      let (reads, outcome) = try store.follower.run { engine in
+        try Retry(on: engine.storage).run { _ in
+          let catchUp = IndexCatchUp(engine, interrupts: false)
+          return try engine.withLatest { try record(in: $0, catchUp: catchUp) { try $0.read(key) } }
+        }
       }
+      return (reads, { try decode(outcome.get()) })
     }
   }
 

@@ -98,8 +98,8 @@ extension ArchiveQuery {
 
   private func recordingMatches(with cache: EvaluationCache) -> Call<([QueryMatch], ReadSet), ([QueryMatch], ReadSet)> {
     store.call(.list) { store in
-      try store.admitting {
-        try store.engine.readingIndexed { state, catchUp in
+      try store.admitting { engine in
+        try engine.readingIndexed { state, catchUp in
           let recorder = Recorder(state, keepingRevisionsUpTo: 0)
           let reader = QueryReader(recorder, catchUp: catchUp, didSkip: store.operations.reportSkipped)
           reader.cache = cache

@@ -28,14 +28,14 @@ final class ObserverScheduler: Sendable {
     var nextDeadline: Duration?
   }
 
-  private let engine: Engine
+  private let follower: MoveFollower
   private let runtime: Runtime
   private let admission: Admission
   private let threads: ObserverThreads
   private let state = Monitor(State())
 
-  init(of engine: Engine, runtime: Runtime, admission: Admission) {
-    self.engine = engine
+  init(following follower: MoveFollower, runtime: Runtime, admission: Admission) {
+    self.follower = follower
     self.runtime = runtime
     self.admission = admission
     threads = ObserverThreads(environment: runtime.environment)
@@ -46,7 +46,7 @@ final class ObserverScheduler: Sendable {
       if state.isClosed { throw ArchiveError.closedStore }
       if state.doorbell == nil {
         let doorbell = try runtime.environment.makeDoorbell()
-        let hints = HintSubscription(to: engine.storage, admission: admission)
+        let hints = HintSubscription(following: follower, admission: admission)
         try threads.submit([{ self.waitForChecks(at: doorbell, hints: hints) }])
         state.doorbell = doorbell
       }
@@ -135,9 +135,9 @@ final class ObserverScheduler: Sendable {
   private func job(for check: WatchList.Check) -> ObserverThreads.Job { { self.run(check) } }
 
   private func run(_ check: WatchList.Check) {
-    let clock = engine.expiry.now
+    let clock = follower.first.expiry.now
     do {
-      let stale = try naming(nil) { try admission.admit { try staleWatches(in: check) } }
+      let stale = try naming(nil) { try admitting { try staleWatches(in: check, at: $0) } }
       let now = now
       let due = state.withLock { $0.list.finish(check, stale: stale, at: now, hasHints: $0.hasHints) }
       // The watches that are left may be due again.
@@ -146,7 +146,7 @@ final class ObserverScheduler: Sendable {
       guard let first = due.first else { return noteNextDeadline(after: clock) }
       deliver(first)
     } catch {
-      let isStoreSound = (try? admission.admit { try engine.storage.ping() }) != nil
+      let isStoreSound = (try? admitting { try $0.ping() }) != nil
       let now = now
       for watch in change({ $0.list.fail(check, with: error, isStoreSound: isStoreSound, at: now) }) {
         watch.end(error)
@@ -154,10 +154,15 @@ final class ObserverScheduler: Sendable {
     }
   }
 
-  private func staleWatches(in check: WatchList.Check) throws -> [Int] {
+  /// What an observer has read is known by its contents, so the same holds at the next store after a move.
+  private func admitting<Result>(_ work: (Engine) throws -> Result) throws -> Result {
+    try admission.admit { try follower.run(work) }
+  }
+
+  private func staleWatches(in check: WatchList.Check, at engine: Engine) throws -> [Int] {
     // Most observers read single keys, and one read serves many of them.
     let owners = check.watches.flatMap { repeatElement($0.id, count: $0.reads.keys.count) }
-    let changed = try ReadSet.changedKeys(among: check.watches.flatMap(\.reads.keys), in: engine.latest)
+    let changed = try engine.withLatest { try ReadSet.changedKeys(among: check.watches.flatMap(\.reads.keys), in: $0) }
     var stale = Set(changed.map { owners[$0] })
     let wide = check.watches.filter { $0.reads.hasRanges && !stale.contains($0.id) }
     if !wide.isEmpty {
@@ -171,7 +176,7 @@ final class ObserverScheduler: Sendable {
   private func deliver(_ id: Int) {
     guard let watch = state.withLock({ $0.list.watches[id] }) else { return }
     let hintCount = runtime.commitCount + state.withLock { $0.outsideHintCount }
-    let clock = engine.expiry.now
+    let clock = follower.first.expiry.now
     let start = now
     do {
       try admission.admitClosure {
@@ -186,7 +191,7 @@ final class ObserverScheduler: Sendable {
 
   /// Expiry changes what observers see, and gives no hint. If this look fails, polling finds the change.
   private func noteNextDeadline(after clock: Int64) {
-    guard let pause = try? admission.admit({ try engine.timeUntilDeadline(after: clock) }) else { return }
+    guard let pause = try? admitting({ try $0.timeUntilDeadline(after: clock) }) else { return }
     let time = now + pause
     change { $0.nextDeadline = min($0.nextDeadline ?? time, time) }
   }
@@ -196,13 +201,16 @@ final class ObserverScheduler: Sendable {
 ///
 /// `@unchecked Sendable` is safe because only the thread whose job is to wait uses it, and it hands that job on under a lock.
 private final class HintSubscription: @unchecked Sendable {
-  private let storage: Storage
+  private let follower: MoveFollower
   private let admission: Admission
+  /// The store that the hints are of.
+  private var storage: Storage
   private var hints: (any StoreHints)?
   private var nextAttempt = Duration.zero
 
-  init(to storage: Storage, admission: Admission) {
-    self.storage = storage
+  init(following follower: MoveFollower, admission: Admission) {
+    self.follower = follower
+    storage = follower.engine.storage
     self.admission = admission
   }
 
@@ -211,6 +219,11 @@ private final class HintSubscription: @unchecked Sendable {
   /// Takes the hints away, and subscribes where it has to. Returns whether the store may have changed.
   func renew(isHinted: Bool, at now: Duration) -> Bool {
     if isHinted, (try? hints?.acknowledge()) == nil { hints = nil }
+    if storage !== follower.engine.storage {
+      storage = follower.engine.storage
+      hints = nil
+      nextAttempt = now
+    }
     guard hints == nil, storage.capabilities.contains(.hints), nextAttempt <= now else { return isHinted }
     nextAttempt = now + .seconds(1)
     do {

@@ -32,7 +32,7 @@ extension ArchiveQuery {
   /// Runs `read` on a state of its own.
   func call<Answer>(_ read: @escaping @Sendable (QueryReader) throws -> Answer) -> Call<Answer, Answer> {
     store.call(.list) { store in
-      try store.admitting { try store.engine.querying(didSkip: store.operations.reportSkipped, read) }
+      try store.admitting { try $0.querying(didSkip: store.operations.reportSkipped, read) }
     }
   }
 }

@@ -39,7 +39,7 @@ final class BulkChange<Value>: @unchecked Sendable {
   /// Gives whether it has visited any record.
   private var step: Call<Bool, Bool> {
     store.call(.update) { [self] store in
-      try store.engine.checkWritable()
+      try store.follower.engine.checkWritable()
       if let cursor, !cursor.needsListing { return try commitNextRecords(of: cursor) }
       try listNextKeys()
       return false

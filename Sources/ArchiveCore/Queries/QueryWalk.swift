@@ -54,7 +54,7 @@ struct QueryWalk<Value> {
       let match = step.matches[visitedCount]
       visitedCount += 1
       if isInTransaction { place.skipped.insert(match.key) }
-      query.store.engine.noteUse(of: match.key)
+      query.store.follower.engine.noteUse(of: match.key)
       return Decoded<Value>.value(in: match.model).map { (query.collection.ownKey(match.key), $0) }
     }
     current = nil

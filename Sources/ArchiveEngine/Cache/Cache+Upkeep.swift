@@ -27,6 +27,23 @@ extension Cache {
     if try state.contains(Self.totalKey) { catalog.sizes = .counting }
   }
 
+  /// A store that is no cache should not keep accounts: all its writers would meet over their total.
+  func adopt(_ record: inout StoreBatch.Change, at destination: Engine) {
+    guard let data = record.data else { return }
+    if record.key.startsWithBytes(of: Summary.family.prefix) {
+      guard var summary = Summary(data), summary.account != nil else { return }
+      summary.account = nil
+      record.data = summary.record
+    } else if Self.ownRecords.contains(where: { record.key.startsWithBytes(of: $0) }) {
+      record.data = nil
+    }
+  }
+
+  func adopt(_ catalog: inout Catalog) { catalog.sizes = nil }
+
+  /// What their names start with, in either format.
+  private static let ownRecords = [timeline.prefix, totalKey, cursorKey] + Format1.cachePrefixes
+
   static func size(ofKey key: String, in state: any StoreSnapshot) throws -> Int64 {
     Int64(try state.readEach([key])[0].soundValue?.data.count ?? 0)
   }

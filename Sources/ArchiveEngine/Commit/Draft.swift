@@ -165,6 +165,9 @@ final class Draft {
       let data = summary.contents.record
       if summary.isDamaged || summary.stored != data { changes.append(.init(key: summary.record, data: data)) }
     }
+    if storedCatalog != nil {
+      for maintainer in engine.maintainers { maintainer.complete(&changes, in: self) }
+    }
     return StoreBatch(changes: changes, conditions: assumptions)
   }
 }

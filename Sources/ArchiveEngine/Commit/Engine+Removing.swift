@@ -5,7 +5,7 @@ extension Engine {
   package func removeAll(in scan: KeyScan) throws {
     try checkWritable()
     // A commit would create a store that does not exist.
-    guard try storage.reading({ try $0.hasKeys(in: scan) }) else { return }
+    guard try storage.reading({ try $0.hasKeys(in: scan) }) else { return try checkIsInUse() }
     do {
       try commit(locksAtOnce: true) { draft in
         let keys = try draft.state.keys(in: scan).filter(isOwn)

@@ -3,6 +3,9 @@ protocol Maintainer: Sendable {
   /// Given some keys' new values, and their old summaries in the draft, changes the records that follow from them.
   func update(for changes: [Change], in draft: Draft) throws
 
+  /// Adds what follows from a commit as a whole, once all its changes to values and records are known.
+  func complete(_ changes: inout [StoreBatch.Change], in draft: Draft)
+
   /// Reports the records that disagree with each other or with the values.
   func verify(in inspection: Inspection) throws
 
@@ -23,9 +26,23 @@ protocol Maintainer: Sendable {
 
   /// Of some copies whose bytes a store already has, the keys of those that it needs all the same.
   func keys(outdatedBy copies: [Change], in state: any StoreSnapshot) throws -> [String]
+
+  /// Changes a record that a move or an import brings from another store, or throws if `destination` must not hold it.
+  func adopt(_ record: inout StoreBatch.Change, at destination: Engine) throws
+
+  /// The same for that store's catalog.
+  func adopt(_ catalog: inout Catalog)
 }
 
+// A maintainer implements only what it has records for.
 extension Maintainer {
+  func update(for changes: [Change], in draft: Draft) {}
+  func complete(_ changes: inout [StoreBatch.Change], in draft: Draft) {}
+  func verify(in inspection: Inspection) {}
+  func recover(_ summaries: [Draft.KeySummary], in draft: Draft) {}
+  func mend(in engine: Engine) -> [ArchiveError] { [] }
+  func adopt(_ record: inout StoreBatch.Change, at destination: Engine) {}
+  func adopt(_ catalog: inout Catalog) {}
   func beginCopy(from source: Inspection, to destination: Engine?) {}
   func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) {}
   func keys(outdatedBy copies: [Change], in state: any StoreSnapshot) -> [String] { [] }

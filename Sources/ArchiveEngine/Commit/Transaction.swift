@@ -155,10 +155,14 @@ extension Engine {
     if retry.lock == nil { try catchUpBeforeTransaction() }
     return try storage.withOneState(in: retry, forWrite: true) { state in
       let recorder = storage.recorder(of: state)
-      let transaction = Transaction(over: visible(recorder), engine: self)
       let hadRecords = storage.mayHoldRecords
       if !hadRecords { state.prefetch(keys: [Catalog.key]) }
-      let result = try recorder.unlessStale { try body(transaction) }
+      let (transaction, result) = try recorder.unlessStale {
+        try withVisible(recorder) { visible in
+          let transaction = Transaction(over: visible, engine: self)
+          return (transaction, try body(transaction))
+        }
+      }
       // A listing has looked for no hidden values if the store had no records, and so depends on that.
       if storage.keepsRecords, !hadRecords, recorder.reads.hasRanges { _ = try recorder.read(Catalog.key) }
       // Others may have seen that the value is gone. But among many values, one can expire during every run.

@@ -30,6 +30,11 @@ package final class Expiry: Maintainer {
 
   package func setClock(_ now: @escaping @Sendable () -> Date) { clock.withLock { $0 = Callback(now) } }
 
+  package func useClock(of other: Expiry) {
+    let source = other.clock.withLock { $0 }
+    clock.withLock { $0 = source }
+  }
+
   package func time(after lifetime: Duration) -> Int64 {
     let start = (clock.withLock { $0 }.call(()).timeIntervalSince1970 * 1e6).rounded()
     let microseconds = lifetime == .zero ? start : start + (lifetime / .microseconds(1)).rounded(.up)

@@ -2,6 +2,8 @@
 ///
 /// Only a read shows whether the store has any reserved records. So while it seems to have none, each call reads first
 /// and asks again afterwards.
+///
+/// The catalog says whether there are deadlines, and reading it also shows that the store has not moved.
 final class UnexpiredState: StateView {
   let stored: any StoreSnapshot
   private let expiry: Expiry
@@ -9,6 +11,7 @@ final class UnexpiredState: StateView {
   /// One time for the whole state.
   private lazy var now = expiry.now
   private var passedDeadlines: PassedDeadlines?
+  private var catalogCheck = CatalogCheck.unneeded
   /// The keys that a reader has asked for by name and found absent, although their values are still stored.
   private(set) var keysFoundExpired = Set<String>()
 
@@ -16,6 +19,14 @@ final class UnexpiredState: StateView {
     /// The keys of all of them.
     case few([String])
     case many
+  }
+
+  private enum CatalogCheck {
+    /// Nothing has been read.
+    case unneeded
+    /// No read so far has come across the catalog.
+    case due
+    case done
   }
 
   /// Writes sweep expired values, so there are seldom more. Beyond this, it is quicker to look at each key that is read.
@@ -27,17 +38,25 @@ final class UnexpiredState: StateView {
     self.storage = storage
   }
 
+  /// Throws if the answers so far have come from a store that has moved, even if a caller has caught that error before.
+  func confirmStoreIsInUse() throws {
+    guard catalogCheck == .due, storage.mayHoldRecords else { return }
+    _ = try readCatalog()
+  }
+
   func read(_ key: String) throws -> StoredValue? {
+    noteRead()
     if ReservedKey.contains(key) { return try stored.read(key) }
     if !storage.mayHoldRecords {
       let value = try stored.read(key)
-      if value == nil || !storage.mayHoldRecords { return value }
+      if !storage.mayHoldRecords { return value }
     }
     return try read([key])[0]
   }
 
   func read(_ keys: [String]) throws -> [StoredValue?] {
     guard !keys.isEmpty else { return [] }
+    noteRead()
     if keys.allSatisfy(ReservedKey.contains) { return try stored.read(keys) }
     if !storage.mayHoldRecords {
       let values = try stored.read(keys)
@@ -55,19 +74,16 @@ final class UnexpiredState: StateView {
   private func readWithDeadlines(_ keys: [String]) throws -> [StoredValue?]? {
     let expected = expiry.catalogCache.lastSeen?.catalog
     let readsSummaries = expected?.hasDeadlines == true && expected?.isCurrent == true
-    // A store keeps its deadlines and its format from then on, so only an earlier state can be different.
-    let readsCatalog = !(readsSummaries && stored is LatestState)
     var names: [String] = []
     names.reserveCapacity(keys.count * (readsSummaries ? 2 : 1) + 1)
     names += keys
     // Reserved keys have no summary, so repeat the key to keep the halves aligned.
     if readsSummaries { for key in keys { names.append(ReservedKey.contains(key) ? key : Summary.family[key]) } }
-    if readsCatalog { names.append(Catalog.key) }
+    names.append(Catalog.key)
     var values = try stored.read(names)
-    if readsCatalog {
-      let catalog = try expiry.catalogCache.catalog(from: values.removeLast(), in: stored)
-      guard catalog?.hasDeadlines != true || readsSummaries && catalog?.isCurrent == true else { return nil }
-    }
+    let catalog = try expiry.catalogCache.catalog(from: values.removeLast(), in: stored)
+    catalogCheck = .done
+    guard catalog?.hasDeadlines != true || readsSummaries && catalog?.isCurrent == true else { return nil }
     guard readsSummaries else { return values }
     for index in keys.indices where values[index] != nil && !ReservedKey.contains(keys[index]) {
       guard let record = values[keys.count + index] else { continue }
@@ -91,6 +107,7 @@ final class UnexpiredState: StateView {
   }
 
   func contains(_ key: String) throws -> Bool {
+    noteRead()
     if storage.isRemote, storage.mayHoldRecords { stored.prefetch(keys: [Catalog.key, Summary.family[key]]) }
     guard try stored.contains(key) else { return false }
     guard storage.mayHoldRecords, !ReservedKey.contains(key), try unexpired(among: [key]).isEmpty else { return true }
@@ -99,6 +116,7 @@ final class UnexpiredState: StateView {
   }
 
   func keys(in scan: KeyScan) throws -> [String] {
+    noteRead()
     prefetchLookForExpiredValues()
     let firstPage = try stored.keys(in: scan)
     guard let last = firstPage.last, try hasExpired(in: scan) else { return firstPage }
@@ -115,6 +133,7 @@ final class UnexpiredState: StateView {
   }
 
   func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
+    noteRead()
     prefetchLookForExpiredValues(with: [scan])
     guard try !hasExpired(in: scan) else { return try scanSkippingExpired(scan, visit: visit) }
     var isChecked = passedDeadlines != nil || scan.isReserved
@@ -128,6 +147,7 @@ final class UnexpiredState: StateView {
   }
 
   func count(in scan: KeyScan) throws -> Int {
+    noteRead()
     prefetchLookForExpiredValues()
     let count = scan.limit == 0 ? 0 : try stored.count(in: scan)
     guard count > 0 else { return 0 }
@@ -136,6 +156,7 @@ final class UnexpiredState: StateView {
   }
 
   func listHiddenKeys(in scan: KeyScan) throws -> [String]? {
+    noteRead()
     prefetchLookForExpiredValues()
     guard try hasExpired(in: scan) else { return [] }
     return try keysWithPassedDeadlines().map { try expired(among: $0.filter(scan.contains), in: stored).sorted() }
@@ -144,7 +165,7 @@ final class UnexpiredState: StateView {
   /// Nil if they cannot be listed.
   private func keysWithPassedDeadlines() throws -> [String]? {
     if case .few(let keys) = passedDeadlines { return keys }
-    guard try expiry.catalogCache.readableCatalog(in: stored)?.isCurrent == true else { return nil }
+    guard try readCatalog()?.isCurrent == true else { return nil }
     let records = try stored.keys(in: Expiry.timeline.through(now).limited(to: Self.maxListedKeys))
     return records.count < Self.maxListedKeys ? records.map { Expiry.timeline.timeAndKey(of: $0).key } : nil
   }
@@ -185,7 +206,7 @@ final class UnexpiredState: StateView {
   }
 
   private func lookForPassedDeadlines() throws -> PassedDeadlines {
-    let catalog = try expiry.catalogCache.readableCatalog(in: stored)
+    let catalog = try readCatalog()
     guard catalog?.hasDeadlines != false else { return .few([]) }
     guard catalog?.isCurrent == true else { return .many }
     let scan = firstPassedDeadlines
@@ -199,6 +220,21 @@ final class UnexpiredState: StateView {
   }
 
   private func expired(among keys: [String], in state: any StoreSnapshot) throws -> Set<String> {
-    try expiry.expired(among: keys, at: now, in: state)
+    let expired = try expiry.expired(among: keys, at: now, in: state)
+    // Looking for deadlines begins with the catalog.
+    if !keys.isEmpty { catalogCheck = .done }
+    return expired
+  }
+
+  private func readCatalog() throws -> Catalog? {
+    let catalog = try expiry.catalogCache.readableCatalog(in: stored)
+    catalogCheck = .done
+    return catalog
+  }
+
+  private func noteRead() {
+    guard catalogCheck == .unneeded else { return }
+    catalogCheck = .due
+    if storage.isRemote, storage.mayHoldRecords { stored.prefetch(keys: [Catalog.key]) }
   }
 }

@@ -10,25 +10,7 @@ struct IndexList: Codable, Equatable, Sendable {
 
   init() {}
 
-  /// Nil for a damaged record.
-  init?(_ record: Data) {
-    guard let json = RecordReader.read(record, { $0.bytes()?.data }),
-      let list = try? JSONDecoder().decode(Self.self, from: json)
-    else { return nil }
-    self = list
-  }
-
   var isEmpty: Bool { indexes.isEmpty && dropped.isEmpty }
-
-  /// Nil if there is nothing to record.
-  func record() throws -> Data? {
-    guard !isEmpty else { return nil }
-    let encoder = JSONEncoder()
-    encoder.outputFormatting = .sortedKeys
-    var writer = RecordWriter()
-    ByteView.lending(try encoder.encode(self)) { writer.append(bytes: $0) }
-    return writer.finish()
-  }
 
   /// An index that is removed, or replaced by one with another identifier, is dropped.
   subscript(name: String) -> StoredIndex? {
@@ -64,7 +46,7 @@ final class IndexListCache: Sendable {
   func list(of prefix: String, from record: Data?) -> IndexList? {
     guard let record else { return IndexList() }
     if let last = known.withLock({ $0[prefix] }), last.record == record { return last.list }
-    guard let list = IndexList(record) else { return nil }
+    guard let list = IndexList(record: record) else { return nil }
     known.withLock { known in
       if known.count >= Self.capacity { known = [:] }
       known[prefix] = (record, list)
@@ -90,7 +72,9 @@ extension Draft {
     return list
   }
 
-  func set(_ list: IndexList, of prefix: String) throws { set(try list.record(), forRecord: IndexList.family[prefix]) }
+  func set(_ list: IndexList, of prefix: String) throws {
+    set(try list.isEmpty ? nil : list.record(), forRecord: IndexList.family[prefix])
+  }
 
   /// Changes the state of an index, if the store still lists it.
   func change(_ index: StoredIndex, _ change: (inout StoredIndex) -> Void) throws {

@@ -8,6 +8,15 @@ extension IndexMaintainer {
     }
   }
 
+  /// The name of an entry shows its value, so not even one may reach a store that is to hide them.
+  func adopt(_ record: inout StoreBatch.Change, at destination: Engine) throws {
+    guard destination.layers.refusesIndexes, record.data != nil else { return }
+    let isOfIndex = [StoredIndex.recordsOfAll, IndexList.family.all, Format1.indexRecords].contains {
+      $0.contains(record.key)
+    }
+    if isOfIndex { try destination.checkAllowsIndexes() }
+  }
+
   func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) throws {
     var parts = entries.map { _ in [IndexNote.Part]() }
     for index in try source.indexes() where index.isBinding == index.definition.isUnique {

@@ -38,8 +38,7 @@ extension IndexMaintainer {
 
   static func identifiersWithRecords(in state: any StoreSnapshot) throws -> [Int] {
     var identifiers: [Int] = []
-    var rest = KeyScan(prefix: ReservedKey.packedPrefix + "1", limit: 1)
-    rest.upperBound = Array(Summary.family.prefix.utf8)
+    var rest = StoredIndex.recordsOfAll.limited(to: 1)
     while let name = try state.keys(in: rest).first {
       let digits = name.utf8.dropFirst(ReservedKey.packedPrefix.utf8.count).prefix { $0 != UInt8(ascii: ":") }
       guard let id = Int(String(decoding: digits, as: UTF8.self)), StoredIndex.allRecords(of: id).contains(name) else {

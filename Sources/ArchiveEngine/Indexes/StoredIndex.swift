@@ -21,6 +21,13 @@ struct StoredIndex: Codable, Equatable, Sendable {
   /// The last key that the build has reached.
   var cursorKey: String { RecordFamily("\(id)")["cursor"] }
 
+  /// Their names start with a number, and come just before the summaries.
+  static var recordsOfAll: KeyScan {
+    var scan = KeyScan(prefix: ReservedKey.packedPrefix + "1")
+    scan.upperBound = Array(Summary.family.prefix.utf8)
+    return scan
+  }
+
   static func allRecords(of id: Int) -> KeyScan { RecordFamily("\(id)").all }
 
   /// The keys that the build has not reached, given its cursor's record. Nil if it has reached them all.

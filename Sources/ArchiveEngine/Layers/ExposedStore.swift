@@ -31,8 +31,12 @@ package struct ExposedStore: ForwardingStore {
 
   package func compact() throws {
     try engine.checkWritable()
+    try engine.checkIsInUse()
     try base.compact()
   }
 
-  package func backup(to path: String) throws { try engine.layers.backUp(to: path) }
+  package func backup(to path: String) throws {
+    try engine.checkIsInUse()
+    try engine.layers.backUp(to: path)
+  }
 }

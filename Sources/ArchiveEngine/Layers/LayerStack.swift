@@ -32,6 +32,9 @@ package struct LayerStack: Sendable {
   /// The store below the lowest layer that keeps records of its own. Layers further up must never change those.
   var layerRecordStore: (any ArchiveStore)? { recordKeepers.first?.base }
 
+  /// What encrypts the store's values, and so also its exports. Nil if they are not encrypted.
+  var cipher: (any ConfidentialTransform)? { encryptingLayers.last?.keyGuard?.transform }
+
   var refusesIndexes: Bool { encryptingLayers.contains { $0.keyGuard?.transform.allowsIndexes == false } }
 
   /// Adds a layer that has been put around ``store``.

@@ -27,9 +27,6 @@ package final class Storage: Sendable {
   /// Each read of this sees the latest state.
   package var latest: LatestState { LatestState(store: store, storage: self) }
 
-  /// Throws unless the store answers a read.
-  package func ping() throws { _ = try store.contains("ping") }
-
   /// Lends one state to work that may run again, and runs it again if the store loses that state.
   package func reading<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try Retry(on: self).run { try readingOnce(in: $0, body) }

@@ -16,6 +16,8 @@ struct Catalog: Codable, Equatable, Sendable {
   var sizes: Sizes?
   /// The indexes of format 1. The list stays until the upgrade is complete, even if it is empty.
   var indexes: [Format1.Index]?
+  /// Set once the store has taken part in a move.
+  var move: MoveState?
 
   init() {}
 
@@ -66,6 +68,8 @@ struct Catalog: Codable, Equatable, Sendable {
 }
 
 /// The catalog that a handle has seen last. It spares most calls the parsing, and most writes the read.
+///
+/// Every call passes through it, so this is where a store that has moved, or is still being filled, refuses them.
 final class CatalogCache: Sendable {
   final class Version: Sendable {
     /// Nil if the store has none.
@@ -82,11 +86,15 @@ final class CatalogCache: Sendable {
   }
 
   private let last = Monitor<Version?>(nil)
+  private let admittedMove = Monitor<String?>(nil)
 
   /// Nil before the first look.
   var lastSeen: Version? { last.withLock { $0 } }
 
   func forget() { last.withLock { $0 = nil } }
+
+  /// Lets this handle use the store although the move with this id has sealed it, or has not opened it yet.
+  func admit(moveWithID id: String) { admittedMove.withLock { $0 = id } }
 
   func catalog(in state: any StoreSnapshot) throws -> Catalog? { try catalog(from: state.read(Catalog.key), in: state) }
 
@@ -95,13 +103,21 @@ final class CatalogCache: Sendable {
     if let known = lastSeen, known.revision == stored?.revision { return known.catalog }
     if stored == nil, try state.withoutRecording(Self.isLost) { throw Catalog.damage }
     let version = Version(try stored.map { try Catalog($0.data) }, revision: stored?.revision)
+    try checkAllowsUse(version.catalog?.move)
     last.withLock { $0 = version }
     return version.catalog
   }
 
+  private func checkAllowsUse(_ move: MoveState?) throws {
+    guard let move, let refusal = move.refusal, move.id != admittedMove.withLock({ $0 }) else { return }
+    throw refusal
+  }
+
   /// These records come with a catalog, which is never removed. So this is right even if the reads see two states.
   private static func isLost(in state: any StoreSnapshot) throws -> Bool {
-    let dependants = [Summary.family.all, IndexList.family.all, Format1.deadlinesAndIndexes]
+    let dependants = [
+      Summary.family.all, IndexList.family.all, KeyScan(prefix: MoveState.copyKey), Format1.deadlinesAndIndexes,
+    ]
     return try dependants.contains(where: state.hasKeys) && !state.contains(Catalog.key)
   }
 
@@ -110,12 +126,18 @@ final class CatalogCache: Sendable {
     do {
       return try catalog(in: state) ?? Catalog()
     } catch let error as ArchiveError where error.isAboutValue || error.kind == .configuration {
+      try checkAllowsUse(MoveState(copyIn: state))
       return nil
     }
   }
 }
 
 extension Engine {
+  /// Throws if the store has moved, or is still being filled. It is for work that reads no values through the engine.
+  package func checkIsInUse() throws {
+    if storage.keepsRecords { _ = try catalogCache.readableCatalog(in: storage.latest) }
+  }
+
   func catalog(in state: any StoreSnapshot) throws -> Catalog {
     try (storage.keepsRecords ? catalogCache.catalog(in: state) : nil) ?? Catalog()
   }

@@ -15,6 +15,7 @@ struct Timeline: Sendable {
     self.time = time
   }
 
+  var prefix: String { family.prefix }
   var all: KeyScan { family.all }
   var latest: KeyScan { KeyScan(prefix: family.prefix, limit: 1, descending: true) }
 

@@ -35,9 +35,12 @@ enum Format1 {
   /// For each key, its size and its last use.
   static let accounts = family("s")
 
+  /// What the names of a cache's records start with.
+  static let cachePrefixes = ["s:", "l:", "total", "counted"].map { ReservedKey.prefix + $0 }
+
   /// All records but the catalog.
   static var scans: [KeyScan] {
-    ["d:", "e:", "s:", "l:", "total", "counted"].map { KeyScan(prefix: ReservedKey.prefix + $0) } + [indexRecords]
+    [deadlines.all, schedule.all] + cachePrefixes.map { KeyScan(prefix: $0) } + [indexRecords]
   }
 
   /// The records of deadlines and of indexes, which stand next to each other.

@@ -7,12 +7,13 @@ final class Inspection {
   private(set) var catalog = Catalog()
   var damaged: [ArchiveError] = []
   /// The names of what other programs keep in the store's folder.
-  private var skipped: [String] = []
+  private(set) var skipped: [String] = []
   /// The keys that could not be read or have failed their check.
   private var rejectedKeys = Set<String>()
   private var facts: [ObjectIdentifier: Any] = [:]
 
-  private init(_ state: any StoreSnapshot, engine: Engine) {
+  /// For looking at some values. ``run(on:_:)`` is for the whole store.
+  init(_ state: any StoreSnapshot, engine: Engine) {
     self.state = state
     self.engine = engine
   }
@@ -51,12 +52,7 @@ final class Inspection {
     var cursor = Cursor(KeyScan())
     var doneCount = 0
     while let items = try nextVisible(at: &cursor) {
-      var sound: [StoredEntry] = []
-      for item in items {
-        guard let value = try value(of: item) else { continue }
-        if try tolerating(item.key, { try check((item.key, value)) }) != nil { sound.append((item.key, value)) }
-      }
-      try body(sound)
+      try body(items.compactMap { try soundEntry(of: $0, check: check) })
       for _ in items {
         doneCount += 1
         progress(doneCount)
@@ -69,6 +65,12 @@ final class Inspection {
     guard let items = try cursor.next(in: state) else { return nil }
     let hidden = try engine.hidden(among: items.map(\.key), in: state)
     return items.filter { !hidden.contains($0.key) }
+  }
+
+  /// Nil for a key that has gone, and for a value that cannot be read or fails `check`, which is reported.
+  func soundEntry(of item: Cursor.Item, check: (StoredEntry) throws -> Void) throws -> StoredEntry? {
+    guard let value = try value(of: item) else { return nil }
+    return try tolerating(item.key) { try check((item.key, value)) }.map { (item.key, value) }
   }
 
   /// Nil if it could not be read, which is reported.
@@ -85,7 +87,7 @@ final class Inspection {
         // A failure that passes says nothing about the value.
         return .some(try naming(key, read))
       }
-    } catch let error as ArchiveError where ![.closed, .conflict, .configuration].contains(error.kind) {
+    } catch let error as ArchiveError where ![.closed, .conflict, .configuration, .moved].contains(error.kind) {
       rejectedKeys.insert(key)
       let isUnreadableDisk = error.isErrno(EIO)
       if !isUnreadableDisk, !ReservedKey.contains(key), try engine.ownership(ofKey: key) == .other {

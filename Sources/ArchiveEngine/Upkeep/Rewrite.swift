@@ -15,6 +15,7 @@ extension Engine {
   package func rewrite(progress: (Int) -> Void) throws -> RewriteReport {
     try checkWritable()
     let unlistedDamage = try storage.store.unlistedDamage()
+    try checkIsInUse()
     // Compressed values may pass through the other layers as they are.
     if let layer = try layers.missingLayer(), layer != .zlib { throw layer.error }
     try checkLeavesNoPlainRecords()
@@ -42,6 +43,8 @@ extension Engine {
       let below = layers.layerRecordStore.map { Storage($0, environment: storage.environment) {} }
       damaged += try rewrite(reserved, in: below ?? storage, where: isLayerRecord)
     }
+    // These commits change nothing above the layers, so a seal has not stopped them.
+    try checkIsInUse()
     return RewriteReport(
       rewrittenCount: rewrittenCount, damaged: unlistedDamage + damaged + unmended, skipped: skipped.sorted())
   }

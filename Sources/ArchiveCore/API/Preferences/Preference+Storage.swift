@@ -83,7 +83,7 @@ extension Preference {
 
   /// Whether some bytes are what a store makes of a value, sound or not, or through a layer that this handle lacks.
   private static func isEncodedByStore(_ bytes: Data, in archives: Archives) -> Bool {
-    let data = archives.store.engine.layers.zlibProbe.contents(of: bytes) ?? bytes
+    let data = archives.store.follower.engine.layers.zlibProbe.contents(of: bytes) ?? bytes
     return Checksum.hasTrailer(data) || data.hasMarkOfLayer
   }
 }

@@ -1,6 +1,6 @@
 /// Builds the indexes that one call's queries have found lacking keys, so that the next query need not examine values.
 package final class IndexCatchUp {
-  let engine: Engine
+  package let engine: Engine
   private let interrupts: Bool
   private var lagging: [IndexSource] = []
   /// Each index is built at most once for a call. After that, a query answers without it.
@@ -48,7 +48,7 @@ extension Engine {
   package func readingIndexed<Answer>(_ body: (any StoreSnapshot, IndexCatchUp) throws -> Answer) throws -> Answer {
     let catchUp = IndexCatchUp(self, interrupts: true)
     return try Retry(on: storage).run { retry in
-      try catchUp.afterwards { try storage.readingOnce(in: retry) { try body(visible($0), catchUp) } }
+      try catchUp.afterwards { try storage.readingOnce(in: retry) { try withVisible($0) { try body($0, catchUp) } } }
     }
   }
 }

@@ -1,0 +1,60 @@
+/// Opens the stores that a configuration names, at once or at any later time.
+struct StoreOpener: Sendable {
+  private let configuration: StoreConfiguration
+  private let backends: BackendRegistry
+  private let runtime: Runtime
+
+  init(_ configuration: StoreConfiguration, backends: BackendRegistry, runtime: Runtime) throws {
+    guard configuration.next?.next == nil else {
+      throw ArchiveError(
+        .configuration, "next has a next of its own", remedy: "Finish one move before the following one.")
+    }
+    self.configuration = configuration.anchoredAtWorkingDirectory
+    self.backends = backends
+    self.runtime = runtime
+    try backends.checkRequiredLayers(areNamedBy: [configuration.url] + (configuration.next.map { [$0.url] } ?? []))
+  }
+
+  func openFirst() throws -> (follower: MoveFollower, settings: StoreSettings) {
+    let (engine, settings) = try backends.open(configuration, runtime: runtime)
+    guard configuration.next != nil else { return (MoveFollower(engine), settings) }
+    try checkNext(after: engine)
+    return (MoveFollower(engine) { try open(nextConfiguration()) }, settings)
+  }
+
+  /// Opens the store of one of the handle's engines once more, so that each write waits for the disk.
+  func openDurably(isNext: Bool) throws -> Engine {
+    var durable = try isNext ? nextConfiguration() : configuration
+    durable.options["durability"] = "full"
+    return try open(durable)
+  }
+
+  private func open(_ configuration: StoreConfiguration) throws -> Engine {
+    try backends.open(configuration, runtime: runtime).engine
+  }
+
+  private func nextConfiguration() throws -> StoreConfiguration {
+    guard let next = try configuration.completedNext() else { throw ArchiveError(.configuration, "next is missing") }
+    return next
+  }
+
+  /// A mistake in `next` should show when the program starts, and not at the seal.
+  private func checkNext(after first: Engine) throws {
+    let next: Engine
+    do {
+      var unborn = try nextConfiguration()
+      unborn.options["create"] = "true"
+      next = try open(unborn)
+    } catch var error as ArchiveError {
+      error.message = "next: " + error.message
+      throw error
+    }
+    // If either store cannot be read now, the call that needs it reports that.
+    let seemsDeleted = (try? first.seemsDeleted(afterMoveTo: next)) == true
+    try next.storage.store.close()
+    guard seemsDeleted else { return }
+    throw ArchiveError(
+      .configuration, "there is nothing at the store's URL, while a move to next has finished",
+      remedy: "If the old store was deleted, make next the URL.")
+  }
+}

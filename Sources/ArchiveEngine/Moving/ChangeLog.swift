@@ -1,0 +1,90 @@
+import StoreSupport
+
+/// While a store is being moved, gives each commit a note of the keys and records that it changes.
+///
+/// Each note has a name of its own, so writers never meet over one, and the mover can clear those that it has dealt with.
+struct ChangeLog: Maintainer {
+  /// Some notes that were there in one state.
+  struct Page {
+    var names: [String] = []
+    var keys = Set<String>()
+    /// Whether one of them no longer says which keys it stood for.
+    var hasDamage = false
+    /// Whether the state had no other notes.
+    var isLast = false
+  }
+
+  static let family = RecordFamily(prefix: MoveState.recordPrefix + ":")
+
+  /// A larger commit leaves several notes, so that the mover can take it in steps.
+  private static var maxKeysInNote: Int { 200 }
+
+  let environment: any Environment
+
+  func complete(_ changes: inout [StoreBatch.Change], in draft: Draft) {
+    guard draft.catalog.move?.phase == .noting else { return }
+    let keys = changes.map(\.key)
+    for start in stride(from: 0, to: keys.count, by: Self.maxKeysInNote) {
+      var writer = RecordWriter()
+      for key in keys[start...].prefix(Self.maxKeysInNote) { ByteView.lending(key) { writer.append(bytes: $0) } }
+      changes.append(StoreBatch.Change(key: newName(), data: writer.finish()))
+    }
+  }
+
+  func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws {
+    catalog.move = try MoveState(copyIn: state)
+  }
+
+  /// Reads the oldest notes: at most `count`, and no more once they name that many keys.
+  static func page(ofAtMost count: Int, in state: any StoreSnapshot) throws -> Page {
+    var page = Page()
+    var cursor = Cursor(family.all)
+    let notes = try cursor.nextScanned(in: state, atMost: count + 1) ?? []
+    for note in notes.prefix(count) where page.keys.count < count {
+      try note.checkKeyIsAtHand()
+      page.names.append(note.key)
+      if let keys = note.soundValue.flatMap({ keys(in: $0.data) }) {
+        page.keys.formUnion(keys)
+      } else {
+        page.hasDamage = true
+      }
+    }
+    page.isLast = cursor.isAtEnd && page.names.count == notes.count
+    return page
+  }
+
+  static func removals(of names: [String]) -> [StoreBatch.Change] {
+    names.map { StoreBatch.Change(key: $0, data: nil) }
+  }
+
+  /// Removes some notes in short commits, since writers wait for each.
+  static func clear(_ names: [String], in storage: Storage) throws {
+    for start in stride(from: 0, to: names.count, by: 500) {
+      try storage.store.apply(StoreBatch(changes: removals(of: Array(names[start...].prefix(500)))))
+    }
+  }
+
+  private static func keys(in note: Data) -> [String]? {
+    RecordReader.read(note) { reader in
+      var keys: [String] = []
+      while !reader.isAtEnd {
+        guard let key = reader.bytes()?.string else { return nil }
+        keys.append(key)
+      }
+      return keys
+    }
+  }
+
+  /// The time comes first only so that new notes stand together, which spares a backend's pages.
+  private func newName() -> String {
+    let microseconds = Int64(max(0, min(environment.date.timeIntervalSince1970, 4e9)) * 1e6)
+    let bytes = ByteWriter.bytes(ofAtMost: 16) { bytes in
+      bytes.append(bigEndian: microseconds)
+      bytes.append(bigEndian: environment.randomBits())
+    }
+    let name = ByteWriter.text(ofAtMost: SortableText.length(forBytes: 16)) { name in
+      bytes.lending { SortableText.append($0, to: &name) }
+    }
+    return Self.family[name]
+  }
+}

@@ -1,0 +1,107 @@
+import StoreSupport
+
+/// Turns what one store holds into the changes that give another store the same.
+struct ContentReader {
+  struct Reading {
+    /// One for each item. What has gone or stays behind is a removal.
+    var changes: [StoreBatch.Change] = []
+    /// An error for each value or record that cannot be carried.
+    var obstacles: [ArchiveError] = []
+    /// Other programs' files in the source's folder.
+    var leftBehind: [String] = []
+  }
+
+  let source: Engine
+  /// Nil for an export.
+  let destination: Engine?
+  /// With them, bytes have to be a sound archive or property list, or be known to be as they were saved.
+  let limits: ArchiveLimits?
+
+  func read(_ items: [Cursor.Item], from state: any StoreSnapshot) throws -> Reading {
+    let inspection = Inspection(state, engine: source)
+    var reading = Reading()
+    reading.changes.reserveCapacity(items.count)
+    for item in items {
+      guard let entry = try inspection.soundEntry(of: item, check: check) else {
+        reading.changes.append(StoreBatch.Change(key: item.key, data: nil))
+        continue
+      }
+      let change = try change(for: entry)
+      if let refusal = refusal(of: change) { reading.obstacles.append(refusal) }
+      reading.changes.append(change)
+    }
+    // An expired value is absent for every reader, even if it is damaged.
+    let damagedKeys = inspection.damaged.compactMap(\.key).filter { !ReservedKey.contains($0) }
+    let hidden = try source.hidden(among: damagedKeys, in: state)
+    reading.obstacles += inspection.damaged.filter { !hidden.contains($0.key ?? "") }.map(withRemedy)
+    reading.leftBehind = inspection.skipped
+    return reading
+  }
+
+  /// Passes on all contents of one state, in ascending order and a few megabytes at a time.
+  func readAll(in state: any StoreSnapshot, progress: Move.Progress, _ body: (Reading) throws -> Void) throws {
+    let recordScans = source.storage.keepsRecords ? Contents.recordScansOfAnyFormat : []
+    for (stage, scans) in [(TransferProgress.Stage.records, recordScans), (.values, [KeyScan()])] {
+      let total = try state.count(in: scans)
+      var doneCount = 0
+      for scan in scans {
+        var cursor = Cursor(scan)
+        while let items = try cursor.nextScanned(in: state, atMost: 2000) {
+          try StoreCall.checkCancellation()
+          try body(read(items, from: state))
+          doneCount += items.count
+          try progress(TransferProgress(stage, done: doneCount, of: total))
+        }
+      }
+    }
+  }
+
+  private func check(_ entry: StoredEntry) throws {
+    guard !ReservedKey.contains(entry.key) else { return }
+    try source.options.limits.checkSize(entry.value.data.count)
+    // A value that matches its checksum is as the store has encoded it, which spares the parsing.
+    guard let limits, Checksum.tag(of: entry.value.data) == nil else { return }
+    try source.checkIsSound(entry, limits: limits)
+  }
+
+  private func change(for entry: StoredEntry) throws -> StoreBatch.Change {
+    guard !ReservedKey.contains(entry.key) else { return StoreBatch.Change(key: entry.key, data: entry.value.data) }
+    var change = try StoreBatch.Change(
+      copying: entry, from: source.storage.capabilities, to: destination?.storage.capabilities ?? [])
+    change.isForeign = try destination?.layers.folder != nil && !source.isOwn(entry.key)
+    return change
+  }
+
+  private func refusal(of change: StoreBatch.Change) -> ArchiveError? {
+    guard let destination, !ReservedKey.contains(change.key) else { return nil }
+    return destination.refusal(ofValueWithSize: change.data?.count ?? 0, forKey: change.key)
+  }
+
+  private func withRemedy(_ damage: ArchiveError) -> ArchiveError {
+    guard damage.kind == .corrupt else { return damage }
+    var error = damage
+    error.remedy =
+      ReservedKey.contains(damage.key ?? "")
+      ? "Rewrite the store, which mends that, and run this again."
+      : "Save or remove the key, and run this again. Bytes that can still be read also go along unchecked."
+    return error
+  }
+}
+
+extension Engine {
+  /// Nil if this store can hold such a value.
+  func refusal(ofValueWithSize size: Int, forKey key: String) -> ArchiveError? {
+    guard size > options.limits.maxSize else { return nil }
+    return ArchiveError(
+      .limit, "the value has \(size) bytes, and the destination holds at most \(options.limits.maxSize)",
+      remedy: "Raise the destination's max_size, or remove the key.", key: key)
+  }
+
+  /// Throws if some of the store's values would be missed or misread. Returns the subfolders and links of its folder.
+  func checkCanBeCarried() throws -> [String] {
+    if let damage = try storage.store.unlistedDamage().first { throw damage }
+    try layers.checkIsComplete()
+    try storage.reading(layers.checkNeedsNoDictionaries)
+    return try layers.folder?.unlistedItems() ?? []
+  }
+}

@@ -1,0 +1,158 @@
+/// An empty store that a move or an import fills. Its catalog keeps ordinary calls out until it is opened.
+///
+/// One run works on it at a time. A later run puts its own token there, and each write depends on the token. So a run
+/// that was only paused, and was taken for dead, can never write again.
+final class Destination {
+  /// What each step stores.
+  private struct Bookmark: Codable {
+    let position: ContentPosition
+    /// It shows another run that this one is alive.
+    let stepCount: UInt64
+  }
+
+  let engine: Engine
+  /// How far the copy has come. A change to it is stored by the next write.
+  var position = ContentPosition.start
+  private var stepCount: UInt64 = 0
+  /// That the store still has this run's token.
+  private var ownership: [StoreBatch.Condition] = []
+
+  private static let tokenKey = MoveState.recordPrefix + "-runner"
+  private static let positionKey = MoveState.recordPrefix + "-position"
+  private static let bookkeeping = [tokenKey, positionKey].map { StoreBatch.Change(key: $0, data: nil) }
+  /// A run that has made no step for this long is taken for dead.
+  private static var silenceOfDeadRun: Duration { .milliseconds(500) }
+
+  static var rivalError: ArchiveError {
+    ArchiveError(.conflict, "another run is at work on the destination", remedy: "Let that one finish.")
+  }
+
+  static var notEmptyError: ArchiveError {
+    ArchiveError(.configuration, "the destination is not empty", remedy: "Name a new store.")
+  }
+
+  init(_ engine: Engine) { self.engine = engine }
+
+  private var storage: Storage { engine.storage }
+
+  /// Throws for a store that may not be claimed, even if it has no values.
+  static func checkIsInNoMove(_ move: MoveState?) throws {
+    switch move?.phase {
+    case nil, .claimed?, .cancelled?, .arrived?: return
+    case .noting?, .sealed?, .filling?, .importing?:
+      throw ArchiveError(
+        .configuration, "the destination is not empty: it takes part in another move or import",
+        remedy: "Name a new store.")
+    }
+  }
+
+  /// Throws if a run is making steps. One that has been killed leaves the same state, but nothing changes it.
+  func checkIsIdle() throws {
+    func look() throws -> [Data?] {
+      try storage.reading { try $0.readEach([Catalog.key, Self.tokenKey, Self.positionKey]).map(\.soundValue?.data) }
+    }
+    let before = try look()
+    storage.environment.sleep(for: Self.silenceOfDeadRun)
+    guard try look() == before else { throw Self.rivalError }
+  }
+
+  /// Keeps ordinary calls out of a store that has no values, provided that its part in a move is still `expected`.
+  func claim(as move: MoveState, replacing expected: MoveState?) throws {
+    try storage.commit(locksAtOnce: true) { attempt in
+      guard try Catalog(storedIn: attempt.state).move == expected else { throw Self.rivalError }
+      guard try !attempt.state.hasKeys(in: KeyScan()) else { throw Self.notEmptyError }
+      var catalog = Catalog()
+      catalog.move = move
+      return StoreBatch(changes: try catalog.changes() + Self.bookkeeping)
+    }
+  }
+
+  /// Makes this the one run that may write, and reads how far the earlier ones have come.
+  func acquire(id: String) throws {
+    let token = RecordWriter.record(of: storage.environment.makeIdentifier())
+    try storage.commit(locksAtOnce: true) { attempt in
+      let move = try Catalog(storedIn: attempt.state).move
+      guard let move, move.id == id, [.claimed, .filling, .importing].contains(move.phase) else {
+        throw Self.rivalError
+      }
+      return StoreBatch(changes: [.init(key: Self.tokenKey, data: token)])
+    }
+    let records = try storage.reading { try $0.readEach([Self.tokenKey, Self.positionKey]) }
+    guard let stored = records[0].soundValue, stored.data == token else { throw Self.rivalError }
+    ownership = [StoreBatch.Condition(key: Self.tokenKey, revision: stored.revision)]
+    position = Bookmark(record: records[1].soundValue?.data)?.position ?? .start
+  }
+
+  /// What the maintainers make of another store's values and records.
+  func adopting(_ changes: [StoreBatch.Change]) throws -> [StoreBatch.Change] {
+    var adopted = changes
+    for position in adopted.indices where ReservedKey.contains(adopted[position].key) {
+      for maintainer in engine.maintainers { try maintainer.adopt(&adopted[position], at: engine) }
+    }
+    return adopted
+  }
+
+  /// The changes that give the store another one's catalog, with a part of its own in a move.
+  func changes(adopting source: Catalog, move: MoveState?) throws -> [StoreBatch.Change] {
+    var catalog = source
+    catalog.move = move
+    for maintainer in engine.maintainers { maintainer.adopt(&catalog) }
+    return try catalog.changes()
+  }
+
+  /// Makes some changes and stores the position, in one commit, and reads the values back.
+  func write(_ changes: [StoreBatch.Change]) throws {
+    stepCount += 1
+    let bookmark = Bookmark(position: position, stepCount: stepCount)
+    try apply(changes + [.init(key: Self.positionKey, data: try bookmark.record())])
+    try readBack(changes.filter { $0.data != nil && !ReservedKey.contains($0.key) })
+  }
+
+  /// Removes all values and records, but not the claim.
+  func empty() throws {
+    position = .start
+    for scan in Contents.recordScansOfAnyFormat + [KeyScan()] {
+      var cursor = Cursor(scan)
+      while let keys = try cursor.nextKeys(in: storage.latest, atMost: 2000) {
+        // Someone may have put files of their own into the folder meanwhile.
+        let own = try keys.filter { try ReservedKey.contains($0) || engine.ownership(ofKey: $0) > .other }
+        try write(own.map { StoreBatch.Change(key: $0, data: nil) })
+      }
+    }
+  }
+
+  /// Ends this run's work with a last commit, which gives the store a catalog that lets ordinary calls in.
+  func release(with catalog: Catalog) throws { try apply(changes(adopting: catalog, move: nil) + Self.bookkeeping) }
+
+  /// Lets ordinary calls in, for a move whose source has been sealed. Whoever knows of the seal may do that.
+  func open(id: String) throws {
+    try storage.commit { attempt in
+      var catalog = try Catalog(storedIn: attempt.state)
+      guard catalog.move?.id == id, catalog.move?.phase == .filling else { return StoreBatch() }
+      catalog.move = MoveState(id: id, phase: .arrived, origin: id)
+      return StoreBatch(changes: try catalog.changes() + Self.bookkeeping)
+    }
+  }
+
+  private func apply(_ changes: [StoreBatch.Change]) throws {
+    do {
+      try storage.store.apply(StoreBatch(changes: changes, conditions: ownership))
+    } catch let error as ArchiveError where error.mayBeConflict(over: Self.tokenKey) {
+      throw Self.rivalError
+    }
+  }
+
+  private func readBack(_ values: [StoreBatch.Change]) throws {
+    guard !values.isEmpty else { return }
+    let items = try storage.reading { try $0.readEach(values.map(\.key)) }
+    guard let (change, _) = zip(values, items).first(where: { !$0.gives($1.soundValue) }) else { return }
+    // This throws if it is another run that has changed the value.
+    try apply([])
+    throw ArchiveError(.storage, "the destination gives back another value than it was given", key: change.key)
+  }
+}
+
+extension Environment {
+  /// 128 random bits in hexadecimal.
+  func makeIdentifier() -> String { String(format: "%016llx%016llx", randomBits(), randomBits()) }
+}
