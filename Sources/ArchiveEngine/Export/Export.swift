@@ -1,0 +1,50 @@
+/// What `export` did.
+public struct ExportReport: Sendable {
+  /// How many values it has written.
+  public internal(set) var exportedCount = 0
+  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  public internal(set) var leftBehind: [String] = []
+
+  package init() {}
+}
+
+extension Engine {
+  /// Writes one state as a stream. If this throws, the stream lacks its end, and no import takes it for whole.
+  ///
+  /// With `limits`, bytes that are no sound archive or property list within them stop it.
+  package func export(
+    to output: @escaping (Data) throws -> Void, checkingWithin limits: ArchiveLimits?, progress: Move.Progress
+  )
+    throws -> ExportReport
+  {
+    var report = ExportReport()
+    report.leftBehind = try checkCanBeCarried()
+    let cipher = layers.cipher
+    try storage.withBestState { state in
+      var catalog = try catalog(in: state)
+      catalog.move = nil
+      let header = ExportHeader(
+        id: storage.environment.makeIdentifier(), isEncrypted: cipher != nil,
+        recordCount: try storage.keepsRecords ? state.count(in: Contents.recordScansOfAnyFormat) : 0,
+        valueCount: try state.count(in: KeyScan()))
+      var stream = try BlockStream.Writer(to: output)
+      try stream.write(JSONEncoder().encode(header))
+      var blockCount = 0
+      func write(_ block: ExportBlock) throws {
+        blockCount += 1
+        let plain = try block.encoded()
+        try stream.write(cipher?.encode(plain, forKey: header.label(ofBlock: blockCount)) ?? plain)
+      }
+      try ContentReader(source: self, destination: nil, limits: limits).readAll(in: state, progress: progress) {
+        reading in
+        if let obstacle = reading.obstacles.first { throw obstacle }
+        try write(ExportBlock(changes: reading.changes))
+        report.exportedCount += reading.changes.valueCount
+        report.leftBehind += reading.leftBehind
+      }
+      try write(ExportBlock(catalog: catalog))
+    }
+    report.leftBehind.sort()
+    return report
+  }
+}

@@ -1,0 +1,126 @@
+import StoreSupport
+
+/// A key in which two stores differ.
+public struct StoreDifference: Hashable, Sendable {
+  /// How they differ. Later releases may add kinds.
+  public struct Kind: Hashable, Sendable, CustomStringConvertible {
+    /// One word.
+    public let description: String
+
+    /// Only the first store has a value.
+    public static let removed = Kind(description: "removed")
+    /// Only the second store has a value.
+    public static let added = Kind(description: "added")
+    /// The values differ.
+    public static let changed = Kind(description: "changed")
+    /// The values are the same, and their deadlines differ.
+    public static let deadline = Kind(description: "deadline")
+    /// One of the values cannot be read.
+    public static let unreadable = Kind(description: "unreadable")
+  }
+
+  /// The key.
+  public let key: String
+  /// How the stores differ in it.
+  public let kind: Kind
+}
+
+/// Compares one state of a store with one of another, as their readers see them.
+package struct Comparison {
+  private struct Side {
+    let engine: Engine
+    let state: any StoreSnapshot
+  }
+
+  /// A value that readers see.
+  private struct Visible {
+    let item: Cursor.Item
+    let deadline: Int64?
+  }
+
+  private let first: Side
+  private let second: Side
+  /// One time for both, so that no value expires in between.
+  private let time: Int64
+
+  package static func differences(between first: Engine, and second: Engine, progress: Move.Progress) throws
+    -> [StoreDifference]
+  {
+    for engine in [first, second] {
+      try engine.checkIsInUse()
+      _ = try engine.checkCanBeCarried()
+    }
+    return try first.storage.withBestState { firstState in
+      try second.storage.withBestState { secondState in
+        let comparison = Comparison(
+          first: Side(engine: first, state: firstState), second: Side(engine: second, state: secondState),
+          time: first.expiry.now)
+        return try comparison.run(progress: progress)
+      }
+    }
+  }
+
+  private func run(progress: Move.Progress) throws -> [StoreDifference] {
+    let total = try first.state.count(in: KeyScan())
+    var differences: [StoreDifference] = []
+    var doneCount = 0
+    var position = ContentPosition.startOfValues
+    while let scan = position.rest {
+      try StoreCall.checkCancellation()
+      let page = try PairedPage(of: scan, count: 2000, in: first.state, and: second.state.firstItems)
+      let left = try visibleValues(among: page.items, of: first)
+      let right = try visibleValues(among: Array(page.others.values), of: second)
+      for key in Set(left.keys).union(right.keys).sorted() {
+        if let kind = try difference(left[key], right[key]) {
+          differences.append(StoreDifference(key: key, kind: kind))
+        }
+      }
+      position.advance(past: page.lastKey)
+      doneCount += page.items.count
+      try progress(TransferProgress(.comparison, done: doneCount, of: total))
+    }
+    return differences
+  }
+
+  private func visibleValues(among items: [Cursor.Item], of side: Side) throws -> [String: Visible] {
+    let present = items.filter(\.isPresent)
+    let expiry = side.engine.expiry
+    let deadlines =
+      try side.engine.storage.mayHoldRecords
+      ? expiry.deadlines(of: present.map(\.key), in: side.state) : present.map { _ in nil }
+    var values = [String: Visible](minimumCapacity: present.count)
+    for (item, deadline) in zip(present, deadlines) where deadline ?? .max > time {
+      values[item.key] = Visible(item: item, deadline: deadline)
+    }
+    return values
+  }
+
+  private func difference(_ left: Visible?, _ right: Visible?) throws -> StoreDifference.Kind? {
+    if let left, let right, try areSame(left.item, right.item) {
+      return left.deadline == right.deadline ? nil : .deadline
+    }
+    switch (try valueItem(left, of: first), try valueItem(right, of: second)) {
+    case (nil, nil): return nil
+    case (_?, nil): return .removed
+    case (nil, _?): return .added
+    case (let left?, let right?): return left.isReadable && right.isReadable ? .changed : .unreadable
+    }
+  }
+
+  /// Nil for another program's file, which a move or a copy leaves behind.
+  private func valueItem(_ visible: Visible?, of side: Side) throws -> Cursor.Item? {
+    guard let item = visible?.item else { return nil }
+    let reader = ContentReader(source: side.engine, destination: nil, limits: side.engine.options.limits)
+    return try reader.read([item], from: side.state).leftBehind.isEmpty ? item : nil
+  }
+
+  /// A preference has another form in a domain, so it is enough that copying either value would give the other.
+  private func areSame(_ left: Cursor.Item, _ right: Cursor.Item) throws -> Bool {
+    guard let leftValue = left.soundValue, let rightValue = right.soundValue else { return false }
+    let (leftCapabilities, rightCapabilities) = (first.engine.storage.capabilities, second.engine.storage.capabilities)
+    return try StoreBatch.Change(copying: (left.key, leftValue), from: leftCapabilities, to: rightCapabilities).gives(
+      rightValue)
+      || StoreBatch.Change(copying: (left.key, rightValue), from: rightCapabilities, to: leftCapabilities).gives(
+        leftValue)
+  }
+}
