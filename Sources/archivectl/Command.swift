@@ -16,9 +16,8 @@ struct Command: Sendable {
   let run: @Sendable (Arguments, Console) throws -> Bool
 
   static let all: [Command] = [
-    .put, .get, .list, .delete, .watch, .dump, .models, .convert, .verify, .copy, .backup, .compact, .rewrite, .stats,
-    .keygen,
-    .backends, .completions, .manual,
+    .put, .get, .list, .delete, .watch, .dump, .models, .convert, .verify, .copy, .move, .diff, .export, .import,
+    .backup, .compact, .rewrite, .stats, .keygen, .backends, .completions, .manual,
   ]
 
   var name: String { String(usage.prefix { $0 != " " }) }
@@ -55,6 +54,7 @@ struct Command: Sendable {
   static var generalHelp: String {
     """
     A URL names a store, as in lmdb:///var/lib/app. A bare path is a directory of files.
+    In place of any URL, @FILE names the app's configuration file.
     For trusted data that exceeds a limit, every command takes --max-size BYTES and --max-expansion VALUES.
     archivectl help COMMAND shows its arguments and examples; archivectl --version, the version.
     Exit status: 0, 1 for a failure or a missing key, 2 for wrong usage.

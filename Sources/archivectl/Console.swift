@@ -6,12 +6,22 @@ final class Console {
   let isTerminal = isatty(STDOUT_FILENO) == 1
   /// Whether the reader has gone, as `head` does. Further output is dropped.
   private(set) var isClosed = false
+  /// Set while a stream goes to standard output. Reports then go to standard error.
+  var isOutputTaken = false
   private var pending = Data()
   private let showsProgress = isatty(STDERR_FILENO) == 1
-  private var lastProgress = ContinuousClock.now
+  private let start = ContinuousClock.now
+  /// When the progress was last drawn, counted from the start.
+  private var lastProgress = Duration.zero
+  private var progressLine = ProgressLine()
   private var isProgressVisible = false
 
   func line(_ text: String) throws { try write(Data((text.escapingControlCharacters + "\n").utf8)) }
+
+  /// A key has no control characters, and a script needs it exactly. Only a terminal gets its reordering marks escaped.
+  func line(key: String, after mark: String = "") throws {
+    if isTerminal { try line(mark + key) } else { try write(Data((mark + key + "\n").utf8)) }
+  }
 
   func lines(_ text: String) throws {
     for part in text.split(separator: "\n", omittingEmptySubsequences: false) { try line(String(part)) }
@@ -47,15 +57,34 @@ final class Console {
     note(prefix + "\(error)")
   }
 
-  func progress(_ count: Int, _ verb: String) {
-    guard showsProgress, .now - lastProgress > .milliseconds(200) else { return }
-    (lastProgress, isProgressVisible) = (.now, true)
-    writeError("\r\(count) \(verb)…")
+  /// A line that says what a command has done.
+  func report(_ text: String) throws { if isOutputTaken { note(text) } else { try line(text) } }
+
+  /// The same as JSON.
+  func json(_ value: some Encodable) throws {
+    let encoder = JSONEncoder()
+    encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+    let scalars = String(decoding: try encoder.encode(value), as: UTF8.self).unicodeScalars
+    let text = scalars.map { $0.steersTerminal ? String(format: "\\u%04x", $0.value) : String($0) }.joined()
+    try report(text)
+  }
+
+  var elapsedSeconds: Double { (.now - start) / .seconds(1) }
+
+  func progress(_ progress: TransferProgress) {
+    self.progress("\(progress.stage)", done: progress.doneCount, of: progress.totalCount)
+  }
+
+  /// For a pass over all values of a store, which are counted only if there is someone to show that to.
+  func progress(_ stage: String, through archives: Archives) -> (Int) -> Void {
+    // If the store cannot be counted, the pass itself says why.
+    let total = showsProgress ? (try? archives.count()) ?? 0 : 0
+    return { self.progress(stage, done: $0, of: total) }
   }
 
   /// For work that cannot say how far it is.
   func showingTime(_ work: @escaping @Sendable () throws -> Void) throws {
-    let (outcome, start) = (Monitor<Result<Void, any Error>?>(nil), ContinuousClock.now)
+    let outcome = Monitor<Result<Void, any Error>?>(nil)
     try startThread {
       let result = Result(catching: work)
       outcome.withLock { $0 = result }
@@ -63,8 +92,21 @@ final class Console {
     }
     while true {
       if let result = outcome.withLock(when: { $0 != nil }, orAfter: 1, { $0 }) { return try result.get() }
-      progress(Int((.now - start) / .seconds(1)), "s")
+      if showsProgress { draw("\(Int(elapsedSeconds)) s…") }
     }
+  }
+
+  private func progress(_ stage: String, done: Int, of total: Int) {
+    guard showsProgress, case let now = ContinuousClock.now - start, now - lastProgress > .milliseconds(200) else {
+      return
+    }
+    lastProgress = now
+    draw(progressLine.text(stage: stage, done: done, of: total, at: now))
+  }
+
+  private func draw(_ progress: String) {
+    isProgressVisible = true
+    writeError("\r" + progress + "\u{1B}[K")
   }
 
   private func clearProgress() {

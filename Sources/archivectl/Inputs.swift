@@ -1,10 +1,15 @@
 import ArchiveKit
 import StoreSupport
 
+/// A file, or standard input for `-`.
+func openInput(_ path: String, hint: String) throws -> OpenFile {
+  try refuseURL(path, hint: hint)
+  return try path == "-" ? OpenFile.standardInput() : OpenFile(existing: path)
+}
+
 /// The bytes of a file, or of standard input for `-`.
 func readInput(_ path: String, limits: ArchiveLimits) throws -> Data {
-  try refuseURL(path, hint: "is a key missing?")
-  return try (path == "-" ? OpenFile.standardInput() : OpenFile(existing: path)).drain(limits: limits)
+  try openInput(path, hint: "is a key missing?").drain(limits: limits)
 }
 
 /// An error about such a file would quote it, password and all.
@@ -15,29 +20,6 @@ func refuseURL(_ path: String, hint: String) throws {
   let isURL =
     try path.contains("://") || (path.contains(":") && schemes.contains(scheme) && FileStatus(of: path) == nil)
   guard !isURL else { throw UsageError(message: "a URL stands where a path belongs; " + hint) }
-}
-
-/// Replaces a file in one step, keeping its permissions. A new file is private.
-func writeOutput(_ data: Data, to path: String) throws {
-  // These lead to whatever the shell has redirected, which is not ours to replace.
-  let number = path.wholeMatch(of: /\/(?:dev|proc\/self)\/fd\/(\d+)/).flatMap { Int32($0.1) }
-  if let descriptor = number ?? (path == "/dev/stderr" ? STDERR_FILENO : nil) {
-    return try OpenFile.write(data, to: descriptor, named: path)
-  }
-  guard try FileStatus(of: path)?.isRegular != false else {
-    return try OpenFile(creating: path, mustBeNew: false).append(data)
-  }
-  let target = try Files.resolvingLinks(path)
-  let folder = Files.parent(of: target)
-  try Files.replace(target, via: "\(folder)/.archivectl-\(UUID())") { try $0.append(data) }
-  try Files.syncDirectory(folder)
-}
-
-/// The shell creates the file of a redirection with its umask, which mostly lets every user read it.
-func makeOutputPrivate() throws {
-  guard let status = try FileStatus(of: "/dev/stdout"), status.isRegular, status.size == 0 else { return }
-  // A file that belongs to someone else keeps the permissions that its owner chose.
-  try systemCall("make the output private", tolerating: { $0 == EPERM }) { fchmod(STDOUT_FILENO, 0o600) }
 }
 
 extension Data {
@@ -52,13 +34,28 @@ extension Arguments {
   /// For the first two, a mistyped path is an error, not a new and empty store. `planning` is a dry run of `creating`.
   enum Access { case reading, changing, creating, planning }
 
+  /// What an operand says: a URL, or with `@FILE` all that the app's configuration file does.
+  func configuration(_ position: Int) throws -> StoreConfiguration {
+    let operand = self[position]
+    guard operand.utf8.first == UInt8(ascii: "@") else { return StoreConfiguration(url: operand) }
+    let path = operand.droppingBytes(1)
+    guard !path.isEmpty else { throw UsageError(message: "@ must be followed by the path of a configuration file") }
+    // A shell expands ~ only at the start of a word.
+    return try StoreConfiguration(contentsOfFile: path.hasPrefix("~/") ? PathResolver().resolve(new: path) : path)
+  }
+
   /// The store that an operand names.
-  func store(_ position: Int, for access: Access) throws -> Archives {
+  func store(_ position: Int, for access: Access) throws -> Archives { try open(configuration(position), for: access) }
+
+  func open(_ given: StoreConfiguration, for access: Access) throws -> Archives {
     var options: [String: String] = [:]
     options["max_size"] = value(of: "--max-size")
     if access == .reading || access == .changing { options["create"] = "false" }
     if access == .reading || access == .planning { options["readonly"] = "true" }
-    var archives = try Archives(configuration: StoreConfiguration(url: self[position], options: options))
+    var configuration = given
+    configuration.options.merge(options) { $1 }
+    configuration.next?.options.merge(options) { $1 }
+    var archives = try Archives(configuration: configuration)
     archives.unarchiver.limits.maxExpansion = limits.maxExpansion
     return archives
   }

@@ -45,7 +45,14 @@ enum Main {
         try console.lines(command.help)
         break
       }
-      return try command.run(arguments, console)
+      do {
+        return try command.run(arguments, console)
+      } catch let error as ArchiveError where arguments.has("--json") && command.name != "dump" {
+        // For a dump, JSON is the form of the data. Elsewhere it is a report, and a script wants one of a failure too.
+        try console.json(["error": Outcome.Problem(error)])
+        try console.flush()
+        throw error
+      }
     }
     return true
   }

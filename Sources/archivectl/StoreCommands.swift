@@ -2,17 +2,21 @@ import ArchiveKit
 
 extension Command {
   static let verify = Command(
-    usage: "verify URL", summary: "Read every value, and name the damaged ones",
-    details: "Exits with 1 if any value is damaged.", examples: ["verify lmdb:///var/lib/app"], operandCount: 1...1
+    usage: "verify [--json] URL", summary: "Read every value, and name the damaged ones",
+    details: "Exits with 1 if any value is damaged.", examples: ["verify lmdb:///var/lib/app"], operandCount: 1...1,
+    flags: ["--json"]
   ) { arguments, console in
-    let report = try arguments.store(0, for: .reading).verify { console.progress($0, "checked") }
-    for error in report.damaged { console.note(error) }
-    try console.summary("\(report.soundCount) sound, \(report.damaged.count) damaged", skipped: report.skipped)
+    let archives = try arguments.store(0, for: .reading)
+    let report = try archives.verify(progress: console.progress("checked", through: archives))
+    let outcome = Outcome(
+      "\(report.soundCount) sound, \(report.damaged.count) damaged", counts: ["sound": report.soundCount],
+      problems: report.damaged, skipped: report.skipped)
+    try console.report(outcome, for: arguments)
     return report.damaged.isEmpty
   }
 
   static let copy = Command(
-    usage: "copy [--dry-run] [--overwrite] [--unchecked] FROM-URL TO-URL",
+    usage: "copy [--dry-run] [--overwrite] [--unchecked] [--json] FROM-URL TO-URL",
     summary: "Copy all values to another store, and read them back",
     details: """
       Values that are there already are skipped, so it can be run again after an interruption.
@@ -23,46 +27,49 @@ extension Command {
         --unchecked  also copy bytes that are no sound plist or archive
       """,
     examples: ["copy file:///var/lib/app lmdb:///var/lib/app-db", "copy --dry-run lmdb:data postgres://app@db/app"],
-    operandCount: 2...2, flags: ["--dry-run", "--overwrite", "--unchecked"]
+    operandCount: 2...2, flags: ["--dry-run", "--overwrite", "--unchecked", "--json"]
   ) { arguments, console in
     let isDryRun = arguments.has("--dry-run")
     let source = try arguments.store(0, for: .reading)
     let report = try source.copy(
       to: arguments.store(1, for: isDryRun ? .planning : .creating), overwrite: arguments.has("--overwrite"),
-      dryRun: isDryRun, checksValues: !arguments.has("--unchecked")
-    ) {
-      console.progress($0, "done")
-    }
-    for error in report.damaged { console.note(error) }
-    for key in report.differingKeys {
+      dryRun: isDryRun, checksValues: !arguments.has("--unchecked"), progress: console.progress("done", through: source)
+    )
+    for key in report.differingKeys where !arguments.has("--json") {
       console.note("\"\(key)\" has another value in the destination; --overwrite replaces it")
     }
-    try console.summary(
+    let outcome = Outcome(
       "\(report.copiedCount) \(isDryRun ? "to copy" : "copied"), \(report.identicalCount) already there, "
-        + "\(report.differingKeys.count) differing, \(report.damaged.count) damaged", skipped: report.skipped)
+        + "\(report.differingKeys.count) differing, \(report.damaged.count) damaged",
+      counts: ["copied": report.copiedCount, "identical": report.identicalCount],
+      lists: ["differing": report.differingKeys],
+      problems: report.damaged, skipped: report.skipped)
+    try console.report(outcome, for: arguments)
     return report.damaged.isEmpty && report.differingKeys.isEmpty
   }
 
   static let backup = Command(
-    usage: "backup URL PATH", summary: "Write one state of a store to a new path, while it is in use",
+    usage: "backup [--json] URL PATH", summary: "Write one state of a store to a new path, while it is in use",
     details: """
       PATH becomes a store of the same backend, or a file store for PostgreSQL. Its values stay compressed and
       encrypted, so open it with the same layers. To restore it, copy it, or move it into place.
       """,
-    examples: ["backup lmdb:///var/lib/app /backups/app-monday"], operandCount: 2...2
+    examples: ["backup lmdb:///var/lib/app /backups/app-monday"], operandCount: 2...2, flags: ["--json"]
   ) { arguments, console in
     try refuseURL(arguments[1], hint: "name a new path")
     let archives = try arguments.store(0, for: .reading)
     try console.showingTime { try archives.backup(to: arguments[1]) }
+    try console.report(Outcome(nil), for: arguments)
     return true
   }
 
   static let compact = Command(
-    usage: "compact URL", summary: "Give unused space back",
+    usage: "compact [--json] URL", summary: "Give unused space back",
     details: "An LMDB store must not be open in another process. A file store loses its leftover temporary files.",
-    examples: ["compact lmdb:///var/lib/app"], operandCount: 1...1
+    examples: ["compact lmdb:///var/lib/app"], operandCount: 1...1, flags: ["--json"]
   ) { arguments, console in
     try console.showingTime(arguments.store(0, for: .changing).compact)
+    try console.report(Outcome(nil), for: arguments)
     return true
   }
 
@@ -88,13 +95,5 @@ extension Command {
     try console.line("Options of every store, as in lmdb:///dir?readonly=true&format=xml")
     try describe(StoreSettings.commonOptions)
     return true
-  }
-}
-
-extension Console {
-  /// Names what a pass over a store has skipped, and ends with its counts.
-  func summary(_ counts: String, skipped: [String]) throws {
-    for name in skipped { note("skipped \"\(name)\", which is not known to be a value of the store") }
-    try line(skipped.isEmpty ? counts : "\(counts), \(skipped.count) skipped")
   }
 }

@@ -16,18 +16,26 @@ extension Command {
   }
 
   static let rewrite = Command(
-    usage: "rewrite URL", summary: "Store every value again, under today's layers and keys",
+    usage: "rewrite [--json] URL", summary: "Store every value again, under today's layers and keys",
     details: """
       Other programs may go on writing. Values that cannot be read are listed and left; the exit status is then 1.
       For an encrypted store it ends by saying which keys are still in use.
       """,
-    examples: ["rewrite zlib+lmdb:data", "rewrite 'encrypted+lmdb:data?keyfile=keys'"], operandCount: 1...1
+    examples: ["rewrite zlib+lmdb:data", "rewrite 'encrypted+lmdb:data?keyfile=keys'"], operandCount: 1...1,
+    flags: ["--json"]
   ) { arguments, console in
     let archives = try arguments.store(0, for: .changing)
-    let report = try archives.rewrite { console.progress($0, "rewritten") }
-    for error in report.damaged { console.note(error) }
-    try console.summary("\(report.rewrittenCount) rewritten, \(report.damaged.count) damaged", skipped: report.skipped)
-    for line in try archives.keyUse().map(describe) ?? [] { try console.line(line) }
+    let report = try archives.rewrite(progress: console.progress("rewritten", through: archives))
+    let use = try archives.keyUse()
+    let keysInUse = use.map {
+      ["keysInUse": $0.counts.filter { $1 > 0 }.map { $0.key.isEmpty ? "none" : $0.key }.sorted()]
+    }
+    let outcome = Outcome(
+      "\(report.rewrittenCount) rewritten, \(report.damaged.count) damaged",
+      counts: ["rewritten": report.rewrittenCount],
+      lists: keysInUse ?? [:], problems: report.damaged, skipped: report.skipped)
+    try console.report(outcome, for: arguments)
+    for line in use.map(describe) ?? [] where !arguments.has("--json") { try console.line(line) }
     return report.damaged.isEmpty
   }
 
@@ -38,14 +46,11 @@ extension Command {
     flags: ["--json"]
   ) { arguments, console in
     let archives = try arguments.store(0, for: .reading)
-    var statistics = try archives.statistics { console.progress($0, "read") }
+    var statistics = try archives.statistics(progress: console.progress("read", through: archives))
     let use = try archives.keyUse()
     guard !arguments.has("--json") else {
-      let encoder = JSONEncoder()
-      encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
       for (id, count) in use?.counts ?? [:] { statistics.keyIDs[id.isEmpty ? "none" : id] = count }
-      let json = String(decoding: try encoder.encode(statistics), as: UTF8.self).unicodeScalars
-      try console.line(json.map { $0.steersTerminal ? String(format: "\\u%04x", $0.value) : String($0) }.joined())
+      try console.json(statistics)
       return true
     }
     func section(_ title: String, _ lines: [String]) throws {
@@ -57,6 +62,9 @@ extension Command {
     try console.line(
       "\(statistics.keys) keys, \(statistics.bytes) bytes, \(statistics.deadlines) with a deadline, \(statistics.damaged) damaged"
     )
+    if statistics.isBeingMoved {
+      try console.line("A move of this store has begun, and is neither finished nor cancelled")
+    }
     try section("Largest values, in bytes", statistics.largest.map { "\($0.bytes)  \($0.key)" })
     try section("Formats", ranked(statistics.formats))
     try section("Objects by class", ranked(statistics.classes))

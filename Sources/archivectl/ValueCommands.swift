@@ -45,8 +45,7 @@ extension Command {
     var page: [String] = []
     repeat {
       page = try archives.keys(prefix: arguments.optional(1) ?? "", after: page.last, limit: 10_000)
-      // Keys have no control characters, and a script needs them exactly.
-      for key in page { console.isTerminal ? try console.line(key) : try console.write(Data((key + "\n").utf8)) }
+      for key in page { try console.line(key: key) }
     } while page.count == 10_000 && !console.isClosed
     return true
   }
