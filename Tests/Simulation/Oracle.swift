@@ -59,6 +59,28 @@ final class Oracle {
     if hasAllFeatures, random.below(4) == 0 { try checkReads(of: inspector, give: state.contents) }
   }
 
+  /// No commit of a move may change what readers find, on either store. That includes the seal.
+  func noteCommitOfMove() throws {
+    try checkHoldsLastState(inspector, isThorough: random.below(4) == 0)
+  }
+
+  /// `isThorough` also checks the store's indexes and deadlines.
+  func checkHoldsLastState(_ archives: Archives, isThorough: Bool = true) throws {
+    let contents = try state(of: archives).contents
+    guard contents == states[position].contents else {
+      throw Violation(
+        "a move has made \(contents.sorted { $0.key < $1.key }) of \(states[position].contents.sorted { $0.key < $1.key })"
+      )
+    }
+    guard isThorough else { return }
+    for error in try archives.verify().damaged {
+      let key = error.key ?? ""
+      let isExplained = contents[key].map { $0.item == nil || !contents.rivals(of: key).isEmpty } ?? false
+      guard isExplained else { throw Violation("after a commit of a move, verify has found \(error)") }
+    }
+    try checkReads(of: archives, give: contents)
+  }
+
   /// All that a store holds, expired or not.
   func state(of archives: Archives) throws -> State {
     archives.setClock { .distantPast }

@@ -25,6 +25,7 @@ final class Run: @unchecked Sendable {
   let oracle: Oracle
   let profiles: [Profile]
   let hasAllFeatures: Bool
+  var mayLoseRevisions = false
   private(set) var callCount = 0
   private let seed: UInt64
   private let chores: Chores
@@ -108,7 +109,7 @@ final class Run: @unchecked Sendable {
   }
 
   /// Storing the same value again, as `rewrite` and a restore do, can give it another revision.
-  private var mayHaveNewRevisions: Bool { chores.hasStoredValuesAgain }
+  private var mayHaveNewRevisions: Bool { chores.hasStoredValuesAgain || mayLoseRevisions }
 
   private func isRevisionCondition(_ action: Action) -> Bool {
     if case .require(_, _?) = action { true } else { false }

@@ -15,22 +15,17 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
   }
 
   let capabilities: StoreCapabilities
-  /// Out of 1,000 calls, how many go wrong.
-  var faultRate: Int
-  /// Set by each fault, for the judge of the running call to take.
-  var hadFault = false
-  /// Its program has been killed, so nothing more gets through.
-  private(set) var isKilled = false
   /// As with real backends, only a read shows that the store has reserved records.
   private(set) var mayHoldReservedRecords = false
   private let server: Server
+  private let faults: Faults
   private let scheduler: Scheduler
   private let didCommit: () -> Void
 
-  init(_ server: Server, scheduler: Scheduler, hasAllFeatures: Bool, faultRate: Int, didCommit: @escaping () -> Void) {
+  init(_ server: Server, scheduler: Scheduler, hasAllFeatures: Bool, faults: Faults, didCommit: @escaping () -> Void) {
     self.server = server
     self.scheduler = scheduler
-    self.faultRate = faultRate
+    self.faults = faults
     self.didCommit = didCommit
     capabilities = hasAllFeatures ? .records : []
   }
@@ -82,7 +77,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     if scheduler.generator.below(50) == 0 { _ = try batch() }
     let batch = try batch()
     try step()
-    let isUnknown = !batch.changes.isEmpty && plantsFault(oftenness: 4)
+    let isUnknown = !batch.changes.isEmpty && faults.strikes(oftenness: 4)
     if !isUnknown || scheduler.generator.below(3) > 0 {
       if isRemote { try refuseIfStale(batch) }
       try server.store.apply(batch)
@@ -116,15 +111,8 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
   private func step() throws {
     scheduler.step()
     // A long stall lets leases end.
-    if faultRate > 0, scheduler.generator.below(1000) == 0 { scheduler.sleep(for: .seconds(2) * scheduler.random()) }
-    if plantsFault() || isKilled { throw ArchiveError(.storage, "a simulated disk has failed") }
-  }
-
-  private func plantsFault(oftenness: Int = 1) -> Bool {
-    guard scheduler.generator.below(1000) < faultRate * oftenness else { return false }
-    hadFault = true
-    if scheduler.generator.below(4) == 0 { isKilled = true }
-    return true
+    if faults.rate > 0, scheduler.generator.below(1000) == 0 { scheduler.sleep(for: .seconds(2) * scheduler.random()) }
+    if faults.strikes() || faults.isKilled { throw ArchiveError(.storage, "a simulated disk has failed") }
   }
 
   /// Answers from the latest state, for as long as all earlier questions still get the same answers there.
@@ -168,7 +156,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
 
     private func stepping<Result>(_ read: () throws -> Result) throws -> Result {
       try store.step()
-      if mayBeLost, store.plantsFault() { throw ArchiveError(.conflict, "a simulated snapshot was lost") }
+      if mayBeLost, store.faults.strikes() { throw ArchiveError(.conflict, "a simulated snapshot was lost") }
       return try read()
     }
   }

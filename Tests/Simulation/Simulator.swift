@@ -11,6 +11,27 @@ package enum Simulator {
     package var transcript: [String] { run.transcript }
   }
 
+  /// A fault at one step of a move: at a read or a write of either store, or at the end of a commit.
+  package struct PlannedFault {
+    /// Counts from 1.
+    let step: Int
+    /// Whether it kills the mover. Otherwise only that call fails.
+    let kills: Bool
+
+    package init(step: Int, kills: Bool) {
+      self.step = step
+      self.kills = kills
+    }
+  }
+
+  /// Moves a store that is in use, with one fault. Returns how many steps the move has made before it was run again.
+  package static func runMove(seed: UInt64, with fault: PlannedFault) throws -> Int {
+    let world = try World(seed: seed, plannedFault: fault)
+    try world.simulate()
+    guard let violation = world.violation else { return world.moveStepCount }
+    throw failure(of: world, titled: "Seed \(seed) with \(fault) on \(world.summary): \(violation)")
+  }
+
   /// If a promise is broken, throws its description, the seed and a history with as few calls as could be found.
   @discardableResult
   package static func run(seed: UInt64, shortens: Bool = true) throws -> Report {
@@ -20,10 +41,13 @@ package enum Simulator {
       return Report(stepCount: world.scheduler.stepCount, callCount: world.run.callCount, run: world.run)
     }
     if shortens { world = try shortened(world, seed: seed) }
+    throw failure(of: world, titled: "Seed \(seed) on \(world.summary): \(violation)\nShortened:")
+  }
+
+  private static func failure(of world: World, titled title: String) -> Violation {
     let lines = world.run.transcript
     let history = lines.prefix { !$0.hasPrefix("here:") }.suffix(60) + lines.filter { $0.hasPrefix("here:") }
-    let text = "Seed \(seed) on \(world.summary): \(violation)\nShortened:\n" + history.joined(separator: "\n")
-    throw Violation(text.replacing("Simulation.", with: ""))
+    return Violation(([title] + history).joined(separator: "\n").replacing("Simulation.", with: ""))
   }
 
   /// Leaves out ever smaller groups of calls, for as long as the run still fails.
@@ -31,7 +55,7 @@ package enum Simulator {
     var shortest = failed
     var skipped = Set<Int>()
     for size in [32, 16, 8, 4, 2, 1, 1] {
-      for start in stride(from: 0, to: World.callCount, by: size).reversed() {
+      for start in stride(from: 0, to: failed.callCount, by: size).reversed() {
         let candidate = skipped.union(start..<start + size)
         guard candidate != skipped else { continue }
         let world = try World(seed: seed, skipping: candidate)

@@ -8,8 +8,8 @@ final class Watcher: @unchecked Sendable {
   private let actions: [Action]
   private let run: Run
   private let scheduler: Scheduler
-  private let open: () throws -> (Program, SimulatedStore)
-  private var opened: (program: Program, store: SimulatedStore)?
+  private let open: () throws -> (Program, Faults)
+  private var opened: (program: Program, faults: Faults)?
   /// What its clock has shown.
   private var times = [0]
   /// The earliest state that can have given the last outcome.
@@ -18,7 +18,7 @@ final class Watcher: @unchecked Sendable {
   private var isFinishing = false
   private var isClosed = false
 
-  init(seed: UInt64, run: Run, scheduler: Scheduler, open: @escaping () throws -> (Program, SimulatedStore)) {
+  init(seed: UInt64, run: Run, scheduler: Scheduler, open: @escaping () throws -> (Program, Faults)) {
     var workload = Workload(
       random: SeededGenerator(seed: seed), nextID: 0, time: 0, hasAllFeatures: run.hasAllFeatures, loaded: nil)
     actions = (0...workload.random.below(2)).map { _ in workload.read() }
@@ -30,17 +30,17 @@ final class Watcher: @unchecked Sendable {
   /// Observes until the store is closed, and starts again after each error.
   func watch() throws {
     while !isClosed {
-      let (program, store) = try open()
-      opened = (program, store)
+      let (program, faults) = try open()
+      opened = (program, faults)
       program.time = times[times.count - 1]
-      if isFinishing { store.faultRate = 0 }
+      if isFinishing { faults.rate = 0 }
       do {
         _ = try scheduler.blocking { [self] in
           for try await answers in program.observe(actions) { try check(.answers(answers)) }
           return []
         }
       } catch let error as ArchiveError {
-        if !(error.kind == .storage && store.hadFault) { try check(.failure(error.kind)) }
+        if !(error.kind == .storage && faults.hadFault) { try check(.failure(error.kind)) }
         scheduler.sleep(for: .milliseconds(500))
       }
     }
@@ -51,9 +51,9 @@ final class Watcher: @unchecked Sendable {
     isFinishing = true
     times.append(scheduler.generator.below(20))
     opened?.program.time = times[1]
-    opened?.store.faultRate = 0
+    opened?.faults.rate = 0
     // An observer waits out a failing store for minutes, and a killed one never comes back.
-    if opened?.store.isKilled == true { try? opened?.program.archives.close() }
+    if opened?.faults.isKilled == true { try? opened?.program.archives.close() }
   }
 
   func checkHasLastState() throws {

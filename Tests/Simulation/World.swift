@@ -6,71 +6,62 @@ import TestSupport
 ///
 /// `@unchecked Sendable` is safe because the scheduler runs one thread at a time.
 final class World: @unchecked Sendable {
-  static var callCount: Int { 100 }
-
   let run: Run
   let scheduler: Scheduler
+  let callCount: Int
   /// The first broken promise.
   private(set) var violation: (any Error)?
-  private let server = SimulatedStore.Server()
+  /// How many chances for a fault the first run of the move has had.
+  private(set) var moveStepCount = 0
+  private let site: Site
+  /// Set if the store is moved while the programs run.
+  private let nextSite: Site?
+  private let backends: BackendRegistry
   private let seed: UInt64
   private let skippedCalls: Set<Int>
-  private let layers: Layers
   private let faultRate: Int
+  private let plannedFault: Simulator.PlannedFault?
   private let startsInFormat1: Bool
   private var runningPrograms = 0
+  private var runningOperators = 0
 
-  private struct Layers {
-    var schemes: String
-    var options = ""
-    var backends = BackendRegistry.standard
-
-    init(hasAllFeatures: Bool, random: inout SeededGenerator) throws {
-      schemes = random.pick(["", "", "", "zlib+", "checked+", "encrypted+", "zlib+encrypted+"])
-      if schemes.contains("zlib"), hasAllFeatures, random.below(2) == 0 { options += "&dictionary=true" }
-      #if Encryption
-        guard schemes.contains("encrypted") else { return }
-        options += "&indexes=exposed"
-        backends = backends.adding(.encrypted(keys: [try EncryptionKey()]))
-      #else
-        schemes = schemes.replacing("encrypted+", with: "")
-      #endif
-    }
-
-    func open(
-      _ store: any ArchiveStore, capacity: Int? = nil, isReadOnly: Bool = false, in environment: any Environment
-    )
-      throws -> Archives
-    {
-      let url = url(isReadOnly: isReadOnly)
-      return try Archives(
-        configuration: StoreConfiguration(url: capacity.map { "cache+\(url)&capacity=\($0)" } ?? url),
-        backends: backends(with: store), runtime: Runtime(environment))
-    }
-
-    func openStore(_ store: any ArchiveStore) throws -> any ArchiveStore {
-      try backends(with: store).openStore(url: url(isReadOnly: false))
-    }
-
-    private func url(isReadOnly: Bool) -> String { "\(schemes)simulated:?readonly=\(isReadOnly)\(options)" }
-
-    private func backends(with store: any ArchiveStore) -> BackendRegistry {
-      backends.adding(Backend(scheme: "simulated", summary: "") { _ in store })
-    }
-  }
-
-  init(seed: UInt64, skipping skippedCalls: Set<Int> = []) throws {
+  /// With `plannedFault`, the run is short and has a move, and nothing else goes wrong in it.
+  init(seed: UInt64, skipping skippedCalls: Set<Int> = [], plannedFault: Simulator.PlannedFault? = nil) throws {
     self.seed = seed
     self.skippedCalls = skippedCalls
+    self.plannedFault = plannedFault
+    callCount = plannedFault == nil ? 100 : 16
     scheduler = Scheduler(seed: ~seed)
-    let hasAllFeatures = scheduler.generator.below(12) > 0
-    layers = try Layers(hasAllFeatures: hasAllFeatures, random: &scheduler.generator)
-    faultRate = scheduler.generator.pick([0, 2, 10])
+    let hasAllFeatures = scheduler.generator.below(12) > 0 || plannedFault != nil
+    let hasMove = hasAllFeatures && scheduler.generator.below(5) < 2 || plannedFault != nil
+    site = Site(scheme: "simulated", hasAllFeatures: hasAllFeatures, random: &scheduler.generator)
+    nextSite = hasMove ? Site(scheme: "next", hasAllFeatures: true, random: &scheduler.generator) : nil
+    faultRate = plannedFault == nil ? scheduler.generator.pick([0, 2, 10]) : 0
     startsInFormat1 = hasAllFeatures && scheduler.generator.below(3) == 0
-    server.isRemote = hasAllFeatures && scheduler.generator.below(5) < 2
-    let inspector = try layers.open(server.store, isReadOnly: true, in: SystemEnvironment())
+    backends = try Self.backendsWithKey()
+    let inspector = try Archives(
+      configuration: StoreConfiguration(url: site.url(isReadOnly: true), next: nextSite?.url(isReadOnly: true)),
+      backends: Self.adding([site] + (nextSite.map { [$0] } ?? []), to: backends) { $0.server.store })
     run = Run(seed: seed, inspector: inspector, hasAllFeatures: hasAllFeatures)
+    // A revision from before the move is honoured only if the sealed store can be read.
+    if hasMove, faultRate > 0 { run.mayLoseRevisions = true }
     if startsInFormat1 { try writeFormat1() }
+  }
+
+  private static func backendsWithKey() throws -> BackendRegistry {
+    #if Encryption
+      var layer = Backend.encrypted(keys: [try EncryptionKey()])
+      layer.isRequired = false
+      return BackendRegistry.standard.adding(layer)
+    #else
+      .standard
+    #endif
+  }
+
+  private static func adding(_ sites: [Site], to backends: BackendRegistry, store: (Site) -> any ArchiveStore)
+    -> BackendRegistry
+  {
+    sites.reduce(backends) { $1.adding(store($1), to: $0) }
   }
 
   /// Leaves the store as release 1.1 would, so that the first write of any program upgrades it.
@@ -86,16 +77,16 @@ final class World: @unchecked Sendable {
         Archiver().encode(item), forKey: key, deadline: deadline.map(Program.date),
         indexed: [[item.seat.indexKey], ["1\(tag)".indexKey]])
     }
-    try store.write(to: layers.openStore(server.store))
-    server.hasRecords = true
+    try store.write(to: site.adding(site.server.store, to: backends).openStore(url: site.url()))
+    site.server.hasRecords = true
     run.oracle.mayBindSeats = true
     try run.oracle.noteCommit(by: -1)
   }
 
   var summary: String {
     let features = !run.hasAllFeatures ? " with three methods" : startsInFormat1 ? " from format 1" : ""
-    return
-      "\(server.isRemote ? "remote " : "")\(layers.schemes)simulated:\(features)\(layers.options), \(faultRate) faults in 1,000 calls, \(run.profiles)"
+    let move = nextSite.map { ", moving to \($0.summary)" } ?? ""
+    return "\(site.summary)\(features)\(move), \(faultRate) faults in 1,000 calls, \(run.profiles)"
   }
 
   func simulate() throws {
@@ -112,7 +103,9 @@ final class World: @unchecked Sendable {
         runningPrograms -= 1
       }
     }
-    scheduler.block { runningPrograms == 0 }
+    if let nextSite { try startOperators(movingTo: nextSite) }
+    scheduler.block { runningPrograms == 0 && runningOperators == 0 }
+    if let nextSite, violation == nil { try checkHasMoved(to: nextSite) }
     for watcher in watchers { watcher.finish() }
     if !watchers.isEmpty { scheduler.sleep(for: .seconds(8)) }
     for watcher in watchers {
@@ -122,16 +115,20 @@ final class World: @unchecked Sendable {
   }
 
   private func makeCalls(of index: Int) throws {
-    var (program, store) = try open(index)
-    for number in stride(from: index, to: Self.callCount, by: run.profiles.count) where !skippedCalls.contains(number) {
+    var (program, faults) = try open(index)
+    for number in stride(from: index, to: callCount, by: run.profiles.count) where !skippedCalls.contains(number) {
       guard violation == nil else { break }
       if scheduler.generator.below(100) == 0 { scheduler.clockOffset += scheduler.generator.pick([-86_400, 86_400]) }
-      try run.makeCall(number, by: index, program, blocking: scheduler.blocking) {
-        exchange(&store.hadFault, with: false)
+      // A move that is run again waits first, and the programs should still be there afterwards.
+      if nextSite != nil, scheduler.generator.below(8) == 0 {
+        scheduler.sleep(for: .milliseconds(600) * scheduler.random())
       }
-      guard store.isKilled else { continue }
+      try run.makeCall(number, by: index, program, blocking: scheduler.blocking) {
+        exchange(&faults.hadFault, with: false)
+      }
+      guard faults.isKilled else { continue }
       let time = program.time
-      (program, store) = try open(index)
+      (program, faults) = try open(index)
       program.time = time
     }
     _ = try scheduler.blocking { [program] in
@@ -149,13 +146,59 @@ final class World: @unchecked Sendable {
   }
 
   /// Starts a program with one of the run's profiles. Its commits count as those of `writer`, by default its own.
-  private func open(_ index: Int, writer: Int? = nil) throws -> (Program, SimulatedStore) {
-    let store = SimulatedStore(server, scheduler: scheduler, hasAllFeatures: run.hasAllFeatures, faultRate: faultRate) {
-      [self] in checking { try run.oracle.noteCommit(by: writer ?? index) }
-    }
+  private func open(_ index: Int, writer: Int? = nil) throws -> (Program, Faults) {
+    let faults = Faults(rate: faultRate, scheduler: scheduler)
     let profile = run.profiles[index]
-    let archives = try layers.open(store, capacity: profile.capacity, in: scheduler)
-    return (Program(archives, indexVersion: profile.indexVersion), store)
+    let configuration = StoreConfiguration(
+      url: site.url(capacity: profile.capacity), next: nextSite?.url(capacity: profile.capacity))
+    let archives = try connect(to: configuration, faults: faults) { [run] in
+      try run.oracle.noteCommit(by: writer ?? index)
+    }
+    return (Program(archives, indexVersion: profile.indexVersion), faults)
+  }
+
+  private func connect(to configuration: StoreConfiguration, faults: Faults, didCommit: @escaping () throws -> Void)
+    throws
+    -> Archives
+  {
+    let connected = Self.adding([site] + (nextSite.map { [$0] } ?? []), to: backends) { site in
+      SimulatedStore(site.server, scheduler: scheduler, hasAllFeatures: run.hasAllFeatures, faults: faults) { [self] in
+        checking(didCommit)
+      }
+    }
+    return try Archives(configuration: configuration, backends: connected, runtime: Runtime(scheduler))
+  }
+
+  private func startOperators(movingTo nextSite: Site) throws {
+    runningOperators = plannedFault == nil ? scheduler.generator.pick([1, 1, 2]) : 1
+    let hasRival = runningOperators > 1
+    for _ in 0..<runningOperators {
+      let start = scheduler.generator.below(callCount * 2 / 3)
+      let person = Operator(
+        run: run, scheduler: scheduler, faultRate: faultRate / 2, planned: plannedFault, hasRival: hasRival
+      ) {
+        [self] faults in
+        let stores = try [site, nextSite].map {
+          try connect(to: StoreConfiguration(url: $0.url()), faults: faults, didCommit: run.oracle.noteCommitOfMove)
+        }
+        return (stores[0], stores[1])
+      }
+      try scheduler.startThread { [self] in
+        scheduler.block { run.callCount >= start || runningPrograms == 0 }
+        checking { try person.moveStore() }
+        moveStepCount = person.stepCountOfFirstRun
+        runningOperators -= 1
+      }
+    }
+  }
+
+  /// Judges what programs without `next` find in the end.
+  private func checkHasMoved(to nextSite: Site) throws {
+    func open(_ site: Site) throws -> Archives {
+      try Archives(url: site.url(isReadOnly: true), backends: site.adding(site.server.store, to: backends))
+    }
+    guard failure({ try open(site).count() })?.kind == .moved else { throw Violation("the source is not sealed") }
+    try run.oracle.checkHoldsLastState(open(nextSite))
   }
 
   private func checking(_ work: () throws -> Void) {
