@@ -39,6 +39,25 @@ import Testing
     #expect(try RecordsFixture.differences(in: archives).contains("preference"))
   }
 
+  @Test(arguments: RecordsFixture.stores)
+  func aStoreOfRelease11CanBeExportedAndMoved(scheme: String, options: String) throws {
+    let copy = try Self.copy(of: "1.1")
+    let url = copy.url(scheme, name: scheme, options: options)
+    let targets = ["imported", "moved"].map {
+      scheme.contains("encrypted")
+        ? copy.url("encrypted+lmdb", name: $0, options: "indexes=exposed") : copy.url("lmdb", name: $0)
+    }
+    try Archives(url: url + "&readonly=true").export(to: copy["export"])
+    let imported = try Archives(url: targets[0])
+    imported.setClock { .distantPast }
+    try imported.import(from: copy["export"])
+    try imported.remove(forKey: "absent")
+    try Archives(url: url).move(to: Archives(url: targets[1]))
+    for target in targets {
+      #expect(try RecordsFixture.differences(in: Archives(url: target + "&readonly=true")) == [])
+    }
+  }
+
   /// `make test-kills` takes every step, and otherwise this takes some.
   @Test(arguments: RecordsFixture.stores)
   func anUpgradeSurvivesAKill(scheme: String, options: String) throws {

@@ -1,0 +1,201 @@
+import TestSupport
+import Testing
+
+@Suite struct MoveTests {
+  let scratch: Scratch
+
+  init() throws { scratch = try Scratch() }
+
+  private func open(_ scheme: String, _ name: String, options: String = "") throws -> Archives {
+    try Archives(url: scratch.url(scheme, name: name, options: options))
+  }
+
+  @Test(arguments: Schemes.plain, Schemes.plain)
+  func allThatAStoreHoldsComesAlong(from: String, to: String) throws {
+    let source = try open(from, "old")
+    try RecordsFixture.write(to: source)
+    let report = try source.move(to: open("zlib+" + to, "new"))
+    #expect(report.copiedCount == 5 && report.leftBehind.isEmpty)
+    // A handle that may not write cannot build an index anew.
+    let destination = try open("zlib+" + to, "new", options: "readonly=true")
+    #expect(try RecordsFixture.differences(in: destination) == [])
+    #expect(try destination.statistics { _ in }.indexes.map(\.isBuilt) == [Bool](repeating: true, count: 6))
+    #expect(try source.differences(from: destination) == [])
+  }
+
+  @Test func uniquenessBindsAtTheDestinationFromItsFirstMoment() throws {
+    try Members(open("lmdb", "old")).add(0..<3)
+    try open("lmdb", "old").move(to: open("file", "new"))
+    let members = try Members(open("file", "new"))
+    #expect(failure { try members.archives.save(1, forKey: "members:9") }?.kind == .unsupported)
+    #expect(failure { try members.all.save(Members.member(1), forKey: "9") }?.kind == .conflict)
+  }
+
+  @Test(arguments: Schemes.plain)
+  func whatIsWrittenMeanwhileComesAlong(scheme: String) throws {
+    let members = try Members(open(scheme, "old"))
+    try members.add(0..<40)
+    try members.archives.save("token", forKey: "a login", expiresIn: .seconds(60))
+    let byDecade = ArchiveIndex<Members.Member, Int>("decade") { $0.age / 10 }
+    var hasWritten = false
+    try open(scheme, "old").move(to: open("lmdb", "new")) { progress in
+      guard progress.stage == .values, progress.doneCount == progress.totalCount, !exchange(&hasWritten, with: true)
+      else { return }
+      try members.add(40..<50)
+      try members.all.remove(forKey: "3")
+      try members.archives.touch(forKey: "a login", expiresIn: nil)
+      try members.all.buildIndex(byDecade)
+      // These two exchange a unique value.
+      try members.archives.batch { batch in
+        try batch.save(Members.member(1), forKey: "0", in: members.all.indexed(by: byDecade))
+        try batch.save(Members.member(0), forKey: "1", in: members.all.indexed(by: byDecade))
+      }
+    }
+    let moved = try Members(open("lmdb", "new", options: "readonly=true"))
+    #expect(
+      try moved.all.count() == 49 && moved.count(aged: 3) == 4 && moved.archives.deadline(forKey: "a login") == nil)
+    #expect(try moved.all.query(Members.byEmail, equals: "m0@example.com").keys() == ["1"])
+    #expect(try moved.archives.statistics { _ in }.indexes.map(\.entries) == [49, 49, 49])
+    #expect(try moved.archives.verify().damaged.isEmpty && members.archives.differences(from: moved.archives) == [])
+  }
+
+  @Test func aMoveGoesOnWhereItHasStopped() throws {
+    let source = try open("lmdb", "old")
+    try source.batch { for number in 100..<400 { try $0.save(number, forKey: "\(number)") } }
+    try source.moveInPart(to: open("lmdb", "new"), valueCount: 100)
+    try source.remove(forKey: "100")
+    var first: TransferProgress?
+    let report = try source.move(to: open("lmdb", "new")) { first = first ?? $0 }
+    #expect(first?.doneCount ?? 0 >= 100 && first?.totalCount == 299 && report.copiedCount <= 200)
+    #expect(try source.differences(from: open("lmdb", "new")) == [] && source.move(to: open("lmdb", "new")).wasSealed)
+  }
+
+  @Test func aDamagedNoteMakesTheMoveCompareEverything() throws {
+    let members = try Members(open("lmdb", "old"))
+    try members.add(0..<20)
+    try members.archives.moveInPart(to: open("lmdb", "new"))
+    try members.all.remove(forKey: "0")
+    try BackendRegistry.standard.openStore(url: scratch.url("lmdb", name: "old")).replaceRecords(
+      "#move:", with: Data([1]))
+    try members.archives.move(to: open("lmdb", "new"))
+    let moved = try Members(open("lmdb", "new"))
+    #expect(try moved.all.count() == 19 && moved.count(aged: 0) == 1 && moved.archives.verify().damaged.isEmpty)
+  }
+
+  @Test func aCacheArrivesAsAnOrdinaryStore() throws {
+    let cache = try open("cache+lmdb", "old", options: "capacity=100000")
+    try cache.save(1, forKey: "a")
+    try cache.move(to: open("lmdb", "new"))
+    #expect(try open("lmdb", "new").load(Int.self, forKey: "a") == 1)
+    #expect(
+      try BackendRegistry.standard.openStore(url: scratch.url("lmdb", name: "new")).recordNames() == [
+        "#move", "catalog",
+      ])
+  }
+
+  @Test func aPreferenceStaysNativeThroughTwoMoves() throws {
+    let (size, blob) = (Preference("size", default: 0), Preference("blob", default: Data()))
+    try open("defaults", "first").set(14, for: size)
+    try open("defaults", "first").set(Data([1, 2]), for: blob)
+    try open("defaults", "first").move(to: open("lmdb", "second"))
+    #expect(
+      try open("lmdb", "second").value(for: size) == 14 && open("lmdb", "second").value(for: blob) == Data([1, 2]))
+    try open("lmdb", "second").move(to: open("defaults", "third"))
+    let domain = try PlistValue(data: scratch.read("third.plist"))
+    #expect(domain["size"] == .integer(14) && domain["blob"] == .data(Data([1, 2])))
+  }
+
+  @Test func whatOtherProgramsChangeInAFolderIsFound() throws {
+    let source = try open("file", "old")
+    for key in ["changed", "kept", "removed"] { try source.save(1, forKey: key) }
+    try scratch.write(Data([0xFF, 0xD8]), to: "old/photo.jpg")
+    try scratch.write(Data(), to: "old/inner/file")
+    var hasChanged = false
+    let report = try source.move(to: open("lmdb", "new")) { progress in
+      guard progress.doneCount == progress.totalCount, !exchange(&hasChanged, with: true) else { return }
+      for name in ["added", "changed"] { try scratch.write(Archiver().encode(2), to: "old/" + name) }
+      try FileManager.default.removeItem(atPath: scratch["old/removed"])
+    }
+    #expect(report.leftBehind == ["inner", "photo.jpg"] && report.caughtUpCount == 3)
+    #expect(
+      try open("lmdb", "new").entries(Int.self).map { "\($0.key) \($0.value)" } == ["added 2", "changed 2", "kept 1"])
+  }
+
+  @Test func whatAnotherProgramChangesInADomainIsFound() throws {
+    try scratch.write(PlistValue.dictionary(["a": .integer(1), "b": .integer(1)]).encoded(as: .xml), to: "old.plist")
+    var hasChanged = false
+    try open("defaults", "old").move(to: open("lmdb", "new")) { progress in
+      guard progress.doneCount == progress.totalCount, !exchange(&hasChanged, with: true) else { return }
+      let text = String(decoding: try scratch.read("old.plist"), as: UTF8.self)
+      try scratch.write(Data(text.replacing("<key>a</key>", with: "<key>c</key>")), to: "old.plist")
+    }
+    #expect(try open("lmdb", "new").keys() == ["b", "c"])
+  }
+
+  @Test(arguments: Schemes.plain)
+  func aCancelledMoveLeavesBothStoresUsable(scheme: String) throws {
+    let members = try Members(open(scheme, "old"))
+    try members.add(0..<10)
+    try members.archives.moveInPart(to: open(scheme, "new"))
+    try members.add(10..<12)
+    #expect(try members.archives.statistics { _ in }.isBeingMoved)
+    #expect(try members.archives.cancelMove(to: open(scheme, "new")))
+    try members.add(12..<14)
+    func records(_ name: String) throws -> [String] {
+      try BackendRegistry.standard.openStore(url: scratch.url(scheme, name: name)).recordNames()
+    }
+    #expect(try open(scheme, "new").keys() == [] && records("new") == ["catalog"])
+    #expect(try !records("old").contains { $0.hasPrefix("#move:") })
+    #expect(try members.archives.move(to: open(scheme, "new")).copiedCount == 14)
+    #expect(failure { try members.archives.cancelMove(to: open(scheme, "new")) }?.kind == .moved)
+  }
+
+  @Test func cancellingNeverEmptiesAnotherStore() throws {
+    for name in ["old", "other", "unrelated"] { try open("lmdb", name).save(1, forKey: name) }
+    try open("lmdb", "old").moveInPart(to: open("lmdb", "new"))
+    try open("lmdb", "other").moveInPart(to: open("lmdb", "filling"))
+    for name in ["unrelated", "filling"] { #expect(try !open("lmdb", "old").cancelMove(to: open("lmdb", name))) }
+    try open("lmdb", "other").move(to: open("lmdb", "filling"))
+    #expect(try open("lmdb", "unrelated").keys() == ["unrelated"] && open("lmdb", "filling").keys() == ["other"])
+    #expect(try open("lmdb", "old").cancelMove(to: open("lmdb", "new")))
+  }
+
+  @Test func cancellingTheTaskStopsTheMove() async throws {
+    let (source, destination) = (try open("lmdb", "old"), try open("lmdb", "new"))
+    try Members(source).add(0..<100)
+    let (steps, report) = AsyncStream.makeStream(of: Void.self)
+    let mayGoOn = DispatchSemaphore(value: 0)
+    let task = Task {
+      try await source.move(to: destination) { _ in
+        report.yield()
+        mayGoOn.wait()
+      }
+    }
+    for await _ in steps { break }
+    task.cancel()
+    mayGoOn.signal()
+    await #expect(throws: CancellationError.self) { try await task.value }
+    #expect(try await source.count() == 100)
+    #expect(try await source.cancelMove(to: destination))
+  }
+
+  @Test func bothStoresAreWrittenDurably() throws {
+    func syncCount(_ options: String) throws -> Int {
+      let stores = ["old", "new"].map { scratch.url("file", name: $0 + options, options: options) }
+      try Archives(url: stores[0]).save(1, forKey: "a")
+      let environment = ["LD_PRELOAD": try faultLibrary.get(), "COUNT_SYNCS": "1", "FAULT_FOLDER": scratch.path]
+      let outcome = try Child([Child.product("archivectl"), "move"] + stores, environment: environment).succeed()
+      return outcome.errors.count { $0 == "." }
+    }
+    #expect(try syncCount("durability=relaxed") == syncCount("durability=full"))
+  }
+
+  #if Encryption
+    @Test func aStoreIsEncryptedByMovingIt() throws {
+      try open("file", "old").save("a secret", forKey: "k")
+      try open("file", "old").move(to: open("encrypted+lmdb", "new"))
+      #expect(try open("encrypted+lmdb", "new").load(String.self, forKey: "k") == "a secret")
+      #expect(try !scratch.read("new/data.mdb").contains("a secret".utf8))
+    }
+  #endif
+}
