@@ -60,8 +60,10 @@ simulate: ## Simulate random systems for SIMULATE_SECONDS (60); SEED=number pick
 	$(SWIFT_BUILD) -c release --traits $(ALL) --product simulate
 	.build/release/simulate $(SIMULATE_SECONDS) $(SEED)
 
-test-drill: build-tests ## Encrypt a store that is in use, rotate its key, back it up, damage it and restore it
+test-drill: build-tests ## Encrypt, back up and restore a store that is in use, and move a running service to other backends
+	@scripts/need-packages postgresql
 	@scripts/drill "$$(swift build --show-bin-path)"
+	@scripts/drill-move "$$(swift build --show-bin-path)"
 
 test-docs: ## Build and run the manual's samples, as a client package
 	@scripts/need-packages $(call libraries,$(ALL)) git

@@ -74,7 +74,9 @@ struct Shop {
     return user
   }
 
-  func buy(_ name: String, as buyer: String) async throws {
+  /// Returns the order's key.
+  @discardableResult
+  func buy(_ name: String, as buyer: String) async throws -> String {
     try await archives.transaction { transaction in
       guard var product = try transaction.load(forKey: name, in: products), product.stock > 0 else {
         throw Refusal.soldOut
@@ -84,7 +86,9 @@ struct Shop {
       let left = try transaction.update(forKey: buyer, in: balances) { ($0 ?? 0) - product.price }
       guard left >= 0 else { throw Refusal.overdrawn }
       try transaction.update(forKey: product.seller, in: balances) { ($0 ?? 0) + product.price }
-      try transaction.save(Order(buyer: buyer, product: name, date: Date()), forKey: UUID().uuidString, in: orders)
+      let key = UUID().uuidString
+      try transaction.save(Order(buyer: buyer, product: name, date: Date()), forKey: key, in: orders)
+      return key
     }
   }
 
