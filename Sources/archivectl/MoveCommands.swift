@@ -7,7 +7,7 @@ extension Command {
     summary: "Take a store that is in use to an empty one, and seal it",
     details: """
       First give every program TO-URL as next. They go on there from the seal on, and all others get an error.
-      If FROM-URL is @FILE, its next is the destination. After an interruption, run it again, or cancel it.
+      An @FILE with next names both ends. After an interruption, run it again, or cancel it.
         --dry-run          check and count, and write nothing
         --cancel           end a move before its seal, and empty the destination
         --allow-plaintext  let an encrypted store go to one without encryption
@@ -113,11 +113,11 @@ extension Command {
 }
 
 extension Arguments {
-  /// The destination is the `next` of the source's configuration file, unless the second operand names another store.
+  /// As the destination, a configuration file with `next` names that store: its app is using the other.
   fileprivate func endsOfMove() throws -> (from: StoreConfiguration, to: StoreConfiguration) {
     var from = try configuration(0)
     var to = try optional(1) == nil ? from : configuration(1)
-    if to.url == from.url, let next = try to.completedNext() {
+    if let next = try to.completedNext() {
       to = next
     } else if optional(1) == nil {
       throw UsageError(message: "TO-URL is missing, and FROM-URL is no configuration file with next", command: .move)

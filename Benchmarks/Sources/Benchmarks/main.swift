@@ -9,6 +9,9 @@ else {
   exit(2)
 }
 if CommandLine.arguments.dropFirst().first == Echo.flag { try Echo.serve(Array(CommandLine.arguments.dropFirst(2))) }
+if CommandLine.arguments.dropFirst().first == OrderWriter.flag {
+  try OrderWriter.serve(Array(CommandLine.arguments.dropFirst(2)))
+}
 let workload = try Workload(folder: folder)
 let groups: KeyValuePairs<String, () throws -> Void> = [
   "coding": { try measureCoding(count: 10_000) },
@@ -32,6 +35,7 @@ let groups: KeyValuePairs<String, () throws -> Void> = [
   "observers": { try workload.measureObservers(postgres: postgres) },
   "cache": workload.measureCache,
   "protection": workload.measureProtection,
+  "moving": { try measureMoves(in: folder, postgres: postgres) },
   "backends": { try workload.compareBackends(postgres: postgres) },
 ]
 let wanted = CommandLine.arguments.dropFirst()

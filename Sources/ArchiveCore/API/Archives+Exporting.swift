@@ -14,7 +14,7 @@ extension Archives {
   public func differences(from other: Archives, progress: (TransferProgress) throws -> Void = { _ in }) throws
     -> [StoreDifference]
   {
-    try maintain { first in
+    try maintain(reportingTo: progress) { first, progress in
       try other.store.maintaining { second in
         try Comparison.differences(
           between: store.follower.hasNext ? first : first.overlookingSeal(),
@@ -55,7 +55,7 @@ extension Archives {
     to output: @escaping (Data) throws -> Void, checksValues: Bool, overlooksSeal: Bool,
     progress: (TransferProgress) throws -> Void
   ) throws -> ExportReport {
-    try maintain { engine in
+    try maintain(reportingTo: progress) { engine, progress in
       try (overlooksSeal ? engine.overlookingSeal() : engine)
         .export(to: output, checkingWithin: checksValues ? unarchiver.limits : nil, progress: progress)
     }
@@ -63,10 +63,16 @@ extension Archives {
 
   package func `import`(from file: borrowing OpenFile, progress: (TransferProgress) throws -> Void) throws -> Int {
     let descriptor = file.descriptor
-    return try maintain { engine in
+    return try maintain(reportingTo: progress) { engine, progress in
       var work = try Import(into: engine) { try OpenFile.read(upTo: $0, from: descriptor, named: "the export") }
       return try work.run(progress: progress)
     }
+  }
+
+  private func maintain<Result>(reportingTo progress: Move.Progress, _ work: (Engine, Move.Progress) throws -> Result)
+    throws -> Result
+  {
+    try reporting(to: progress) { progress in try maintain { try work($0, progress) } }
   }
 
   /// Lends a way to write to a new file, which gets its name if `export` returns.

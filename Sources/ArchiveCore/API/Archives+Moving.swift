@@ -18,11 +18,9 @@ extension Archives {
     progress: (TransferProgress) throws -> Void = { _ in }
   ) throws -> MoveReport {
     try store.operations.run(.maintenance) {
-      try withMove(to: destination) { move in
-        try move.run(
-          isDryRun: dryRun, checkingWithin: checksValues ? unarchiver.limits : nil, allowsPlaintext: allowsPlaintext,
-          progress: progress)
-      }
+      try runMove(
+        to: destination, dryRun: dryRun, checksValues: checksValues, allowsPlaintext: allowsPlaintext,
+        progress: progress)
     }
   }
 
@@ -37,6 +35,17 @@ extension Archives {
   @discardableResult
   public nonisolated(nonsending) func cancelMove(to destination: Archives) async throws -> Bool {
     try await cancellingMove(to: destination).run()
+  }
+
+  private func runMove(
+    to destination: Archives, dryRun: Bool, checksValues: Bool, allowsPlaintext: Bool, progress: Move.Progress
+  ) throws -> MoveReport {
+    let limits = checksValues ? unarchiver.limits : nil
+    return try reporting(to: progress) { progress in
+      try withMove(to: destination) { move in
+        try move.run(isDryRun: dryRun, checkingWithin: limits, allowsPlaintext: allowsPlaintext, progress: progress)
+      }
+    }
   }
 
   private func cancellingMove(to destination: Archives) -> Call<Bool, Bool> {
@@ -58,11 +67,10 @@ extension Archives {
     to destination: Archives, dryRun: Bool = false, checksValues: Bool = true, allowsPlaintext: Bool = false,
     progress: @escaping @Sendable (TransferProgress) throws -> Void = { _ in }
   ) async throws -> MoveReport {
-    let limits = checksValues ? unarchiver.limits : nil
-    return try await store.call(.maintenance) { _ in
-      try withMove(to: destination) { move in
-        try move.run(isDryRun: dryRun, checkingWithin: limits, allowsPlaintext: allowsPlaintext, progress: progress)
-      }
+    try await store.call(.maintenance) { _ in
+      try runMove(
+        to: destination, dryRun: dryRun, checksValues: checksValues, allowsPlaintext: allowsPlaintext,
+        progress: progress)
     }.run()
   }
 }

@@ -4,7 +4,7 @@ extension Engine {
     guard storage.keepsRecords else { return nil }
     return try storage.reading { state in
       do {
-        return try Catalog(storedIn: state).move
+        return try state.read(Catalog.key).map { try Catalog($0.data).move } ?? MoveState(copyIn: state)
       } catch let error as ArchiveError where error.isAboutValue {
         guard let copy = try MoveState(copyIn: state) else { throw error }
         return copy
