@@ -24,6 +24,11 @@ public protocol ArchiveStore: Sendable {
   /// `verify` and `copy` call it before they read, so it may examine the whole store.
   func unlistedDamage() throws -> [ArchiveError]
 
+  /// The same for a move, which must not hold writers up. By default this calls ``unlistedDamage()``.
+  ///
+  /// Implement it if a long look at one state has a cost for them.
+  func unlistedDamageInSteps() throws -> [ArchiveError]
+
   /// Gives up files and connections. By default this does nothing.
   func close() throws
 
@@ -90,6 +95,9 @@ extension ArchiveStore {
 
   /// Reports nothing.
   public func unlistedDamage() throws -> [ArchiveError] { [] }
+
+  /// Looks at the whole store at once.
+  public func unlistedDamageInSteps() throws -> [ArchiveError] { try unlistedDamage() }
 
   /// Does nothing.
   public func close() throws {}

@@ -38,6 +38,16 @@
       return try reading { try $0.problems() } ?? []
     }
 
+    /// SQLite's own check is one long read. The log grows meanwhile, and writers then wait for all of it to be checkpointed.
+    func unlistedDamageInSteps() throws -> [ArchiveError] {
+      var lastRow = 0
+      while let step = try reading({ try $0.checkRows(after: lastRow) }), step.lastRow > lastRow {
+        guard step.areListed else { return try unlistedDamage() }
+        lastRow = step.lastRow
+      }
+      return []
+    }
+
     func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
       try pool.lend { database in
         let table = database.table

@@ -169,6 +169,21 @@
       return problems
     }
 
+    /// Whether each of the next rows is found by its key. A listing goes by the index of the keys, and would miss it otherwise.
+    func checkRows(after start: Int) throws -> (lastRow: Int, areListed: Bool) {
+      let sql = """
+        SELECT max(id), sum((SELECT rowid FROM archives WHERE key = name) IS NOT id) FROM (
+          SELECT rowid AS id, key AS name FROM archives NOT INDEXED WHERE rowid > CAST(?1 AS INTEGER) ORDER BY rowid LIMIT 5000
+        )
+        """
+      var step = (lastRow: start, areListed: true)
+      try statement(sql).run(text: "\(start)") { row in
+        step = (row.number(), row.number(1) == 0)
+        return false
+      }
+      return step
+    }
+
     /// Ends the transaction, if there is one. False if it is still open.
     @discardableResult
     func rollBack() -> Bool {

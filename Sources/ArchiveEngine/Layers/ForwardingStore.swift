@@ -14,6 +14,7 @@ extension ForwardingStore {
   package func keys(in range: KeyRange) throws -> [String] { try base.keys(in: range) }
   package func hints() throws -> any StoreHints { try base.hints() }
   package func unlistedDamage() throws -> [ArchiveError] { try base.unlistedDamage() }
+  package func unlistedDamageInSteps() throws -> [ArchiveError] { try base.unlistedDamageInSteps() }
   package func close() throws { try base.close() }
   package func backup(to path: String) throws { try base.backup(to: path) }
   package func compact() throws { try base.compact() }

@@ -38,18 +38,23 @@ struct ContentReader {
     return reading
   }
 
-  /// Passes on all contents of one state, in ascending order and a few megabytes at a time.
-  func readAll(in state: any StoreSnapshot, progress: Move.Progress, _ body: (Reading) throws -> Void) throws {
+  /// Passes on all contents in ascending order, a few megabytes at a time. Without `state`, each step has one of its own.
+  func readAll(in state: (any StoreSnapshot)?, progress: Move.Progress, _ body: (Reading) throws -> Void) throws {
+    func withState<Result>(_ work: (any StoreSnapshot) throws -> Result) throws -> Result {
+      try state.map(work) ?? source.storage.reading(work)
+    }
     let recordScans = source.storage.keepsRecords ? Contents.recordScansOfAnyFormat : []
     for (stage, scans) in [(TransferProgress.Stage.records, recordScans), (.values, [KeyScan()])] {
-      let total = try state.count(in: scans)
+      let total = try withState { try $0.count(in: scans) }
       var doneCount = 0
-      for scan in scans {
-        var cursor = Cursor(scan)
-        while let items = try cursor.nextScanned(in: state, atMost: 2000) {
+      for var rest in scans {
+        while case let reading = try withState({ try read($0.firstItems(of: rest, count: 2000).items, from: $0) }),
+          let last = reading.changes.last
+        {
           try StoreCall.checkCancellation()
-          try body(read(items, from: state))
-          doneCount += items.count
+          try body(reading)
+          rest.resume(after: last.key.utf8, count: 0)
+          doneCount += reading.changes.count
           try progress(TransferProgress(stage, done: doneCount, of: total))
         }
       }
@@ -99,7 +104,7 @@ extension Engine {
 
   /// Throws if some of the store's values would be missed or misread. Returns the subfolders and links of its folder.
   func checkCanBeCarried() throws -> [String] {
-    if let damage = try storage.store.unlistedDamage().first { throw damage }
+    if let damage = try storage.store.unlistedDamageInSteps().first { throw damage }
     try layers.checkIsComplete()
     try storage.reading(layers.checkNeedsNoDictionaries)
     return try layers.folder?.unlistedItems() ?? []

@@ -67,12 +67,10 @@ package struct Move {
 
   private func rehearse(with reader: ContentReader, progress: Progress) throws -> MoveReport {
     var report = MoveReport()
-    try source.storage.withBestState { state in
-      try reader.readAll(in: state, progress: progress) { reading in
-        report.copiedCount += reading.changes.valueCount
-        report.obstacles += reading.obstacles
-        report.leftBehind += reading.leftBehind
-      }
+    try reader.readAll(in: nil, progress: progress) { reading in
+      report.copiedCount += reading.changes.valueCount
+      report.obstacles += reading.obstacles
+      report.leftBehind += reading.leftBehind
     }
     return report
   }

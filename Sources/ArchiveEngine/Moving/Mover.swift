@@ -27,6 +27,9 @@ final class Mover {
 
   private var source: Storage { reader.source.storage }
 
+  /// Noted keys lie anywhere, so a backend holds a page for each while it writes them.
+  private var catchUpSize: Int { min(stepSize, 2000) }
+
   func copyAndSeal(progress: Move.Progress) throws {
     try finishPass(isComparison: false, progress: progress)
     // Other programs change a folder or a domain without leaving notes.
@@ -54,8 +57,8 @@ final class Mover {
       last = after
       if count > 0 { try progress(after) }
       // A note on a key that the pass has yet to reach costs nothing now, and a second copy later.
-      let noteCount = try source.reading { try $0.keys(in: ChangeLog.family.all.limited(to: stepSize)).count }
-      if noteCount == stepSize { try catchUp() }
+      let noteCount = try source.reading { try $0.keys(in: ChangeLog.family.all.limited(to: catchUpSize)).count }
+      if noteCount == catchUpSize { try catchUp() }
       stepSize = min(stepSize * 2, Self.maxStepSize)
     }
   }
@@ -115,7 +118,7 @@ final class Mover {
   @discardableResult
   private func catchUp() throws -> Int {
     let (catalog, notes) = try source.reading {
-      (try Catalog(storedIn: $0), try ChangeLog.page(ofAtMost: stepSize, in: $0))
+      (try Catalog(storedIn: $0), try ChangeLog.page(ofAtMost: catchUpSize, in: $0))
     }
     try copyAgain(notes, from: source.latest, with: catalog)
     try ChangeLog.clear(notes.names, in: source)

@@ -101,6 +101,25 @@ import Testing
     #expect(failure { try open("lmdb", "checked").move(to: open("lmdb")) }?.message.contains("checked+") == true)
   }
 
+  #if SQLite
+    @Test func aRowThatSQLitesIndexHasLostStopsTheMove() throws {
+      let sound = try open("sqlite", "sound")
+      try sound.batch { for number in 0..<6000 { try $0.save(number, forKey: "key \(number)") } }
+      try sound.save(1, forKey: "the lost key")
+      try sound.backup(to: scratch["backup"])
+      var bytes = try scratch.read("backup")
+      // In the index, the key is followed by its row's number, and in the table by its value.
+      let inIndex = try #require(
+        bytes.ranges(of: "the lost key".utf8).first { !bytes[$0.upperBound...].starts(with: "bplist".utf8) })
+      bytes[inIndex.lowerBound] = 0x7F
+      try scratch.write(bytes, to: "damaged")
+      #expect(try open("sqlite", "damaged").keys().count == 6000)
+      #expect(
+        failure { try open("sqlite", "damaged").move(to: open("lmdb")) }?.message.contains("missing from index") == true
+      )
+    }
+  #endif
+
   #if Encryption
     @Test func plaintextNeedsToBeAllowed() throws {
       let secret = try open("encrypted+lmdb", "secret")
