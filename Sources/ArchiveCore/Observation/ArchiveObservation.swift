@@ -67,14 +67,7 @@ extension Archives {
   > {
     ArchiveObservation(scheduler: store.observers) {
       let (reads, outcome) = try store.follower.run { engine in
-        let catchUp = IndexCatchUp(engine, interrupts: true)
-        return try Retry(on: engine.storage).run { _ in
-          try catchUp.afterwards {
-            try engine.storage.withOneState { state in
-              try engine.withVisible(state) { try record(in: $0, catchUp: catchUp, read) }
-            }
-          }
-        }
+        try engine.readingIndexed { state, catchUp in try record(in: state, catchUp: catchUp, read) }
       }
       return (reads, outcome.get)
     }
