@@ -60,6 +60,12 @@ public protocol ArchiveStore: Sendable {
   /// and costs a look for a deadline with each read.
   var mayHoldReservedRecords: Bool { get }
 
+  /// False only while every state that this store has read lacked the record ``ReservedKey/moveMark``.
+  ///
+  /// This too must be a mere look at a flag. By default it is true, which is always right, and makes some reads look at
+  /// one more record.
+  var mayHaveMoveMark: Bool { get }
+
   /// Whether reading one key now would wait for no lock, server or system call. By default it would.
   ///
   /// If so, an `async` load stays on its caller's thread, which is several times faster.
@@ -128,6 +134,9 @@ extension ArchiveStore {
 
   /// True.
   public var mayHoldReservedRecords: Bool { true }
+
+  /// Always true, so every read checks that the store has not moved.
+  public var mayHaveMoveMark: Bool { true }
 
   /// False.
   public var readsAtOnce: Bool { false }

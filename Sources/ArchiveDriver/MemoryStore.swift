@@ -24,6 +24,7 @@ public final class MemoryStore: ArchiveStore {
   /// Apart from the state's lock, so that readers pass an exclusive write.
   private let writing = NSLock()
   private let hasRecords = Atomic(false)
+  private let hasHadMoveMark = Atomic(false)
 
   /// Creates an empty store.
   public init() {}
@@ -33,6 +34,9 @@ public final class MemoryStore: ArchiveStore {
 
   /// Whether a reserved record was ever written.
   public var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
+
+  /// Whether that record was ever written.
+  public var mayHaveMoveMark: Bool { hasHadMoveMark.load(ordering: .acquiring) }
 
   /// True.
   public var readsAtOnce: Bool { true }
@@ -68,6 +72,7 @@ public final class MemoryStore: ArchiveStore {
           continue
         }
         hasRecords.store(true, ordering: .releasing)
+        if change.key == ReservedKey.moveMark { hasHadMoveMark.store(true, ordering: .releasing) }
         state.records[change.key] = change.data
       }
     }

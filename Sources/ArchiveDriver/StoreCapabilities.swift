@@ -46,6 +46,11 @@ public enum ReservedKey {
   /// A backend may keep them apart, in a form that suits them. Release 1.1 wrote none.
   public static var packedPrefix: String { "\u{1}#" }
 
+  /// The record that a store has while it refuses calls, because it has moved or is still being filled.
+  ///
+  /// It is always written in one batch with other records.
+  public static var moveMark: String { "\u{1}moved" }
+
   /// Whether a key starts with ``packedPrefix``.
   @inlinable public static func isPacked(_ key: String) -> Bool {
     contains(key) && key.utf8.dropFirst().first == UInt8(ascii: "#")

@@ -88,6 +88,8 @@ extension StoreConformance {
         snapshot.keys(in: KeyScan()) == ["a"] && snapshot.count(in: KeyScan()) == 1, "reserved records show in a scan")
       try checkScans(of: snapshot, holding: names, prefixes: ["", "a", "k"].map { ReservedKey.prefix + $0 })
     }
+    try store.apply(StoreBatch(changes: [ReservedKey.moveMark, names[0]].map { .init(key: $0, data: Data()) }))
+    try require(!other.contains("absent") && other.mayHaveMoveMark, "the flag for the mark of a move stays false")
   }
 
   static func checkHints(_ store: any ArchiveStore, writer: any ArchiveStore) throws {

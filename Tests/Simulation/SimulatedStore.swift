@@ -17,6 +17,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
   let capabilities: StoreCapabilities
   /// As with real backends, only a read shows that the store has reserved records.
   private(set) var mayHoldReservedRecords = false
+  private(set) var mayHaveMoveMark = false
   private let server: Server
   private let faults: Faults
   private let scheduler: Scheduler
@@ -69,7 +70,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     if server.isLocked { scheduler.block { !server.isLocked } }
     server.isLocked = true
     defer { server.isLocked = false }
-    if server.hasRecords { mayHoldReservedRecords = true }
+    noteMarks()
     func batch() throws -> StoreBatch {
       try server.store.withSnapshot { try makeBatch(State(base: $0, store: self, mayBeLost: false)) }
     }
@@ -104,8 +105,13 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
 
   private func reading<Result>(_ body: (MemoryStore) throws -> Result) throws -> Result {
     try step()
-    if server.hasRecords { mayHoldReservedRecords = true }
+    noteMarks()
     return try body(server.store)
+  }
+
+  private func noteMarks() {
+    if server.hasRecords { mayHoldReservedRecords = true }
+    if server.store.read(ReservedKey.moveMark) != nil { mayHaveMoveMark = true }
   }
 
   private func step() throws {

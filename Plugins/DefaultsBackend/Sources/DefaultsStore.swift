@@ -14,6 +14,7 @@ final class DefaultsStore: ArchiveStore {
   private let isDurable: Bool
   private let snapshot = Monitor<Snapshot?>(nil)
   private let hasRecords = Atomic(false)
+  private let hasMoveMark = Atomic(false)
 
   static var capabilities: StoreCapabilities { [.records, .nativeValues, .backup, DirectoryHints.capability] }
 
@@ -24,6 +25,7 @@ final class DefaultsStore: ArchiveStore {
 
   var capabilities: StoreCapabilities { Self.capabilities }
   var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
+  var mayHaveMoveMark: Bool { hasMoveMark.load(ordering: .acquiring) }
 
   func read(_ key: String) throws -> StoredValue? { try current().read(key) }
 
@@ -69,6 +71,7 @@ final class DefaultsStore: ArchiveStore {
 
   private func remember(_ latest: Snapshot) {
     if latest.domain.hasRecords { hasRecords.store(true, ordering: .releasing) }
+    if latest.domain.hasMoveMark { hasMoveMark.store(true, ordering: .releasing) }
     snapshot.withLock { $0 = latest }
   }
 

@@ -36,6 +36,7 @@ struct Domain: StoreSnapshot, Sendable {
   }
 
   var hasRecords: Bool { !records.isEmpty }
+  var hasMoveMark: Bool { records[String(ReservedKey.moveMark.dropFirst())] != nil }
   var isEmpty: Bool { entries.isEmpty && records.isEmpty }
 
   /// A data entry is an archive. Any other is offered as a plain plist.

@@ -34,6 +34,7 @@ final class FileStore: SharedFolderStore {
 
   var capabilities: StoreCapabilities { Self.capabilities }
   var mayHoldReservedRecords: Bool { latest.hasRecords }
+  var mayHaveMoveMark: Bool { latest.hasSeenMoveMark }
 
   /// Use it while no file changes.
   private var state: FolderState { FolderState(of: latest, log: log) }

@@ -6,6 +6,8 @@ final class LatestFiles: StoreSnapshot, Sendable {
   let folder: Folder
   let journal: Journal
   private let isMarked = Atomic(false)
+  private let hasMoveMark = Atomic(false)
+  private let moveMarkPath: String
   /// The reserved directory when it last had no journal. While it stays so, the marker has not changed either.
   private let quietStatus = Monitor<FileStatus?>(nil)
   private let valueListing: KeyListing
@@ -17,11 +19,13 @@ final class LatestFiles: StoreSnapshot, Sendable {
   init(folder: Folder) {
     self.folder = folder
     journal = Journal(folder: folder)
+    moveMarkPath = folder.records.file(of: ReservedKey.moveMark)
     valueListing = KeyListing(of: folder, reserved: false)
     recordListing = KeyListing(of: folder, reserved: true)
   }
 
   var hasRecords: Bool { isMarked.load(ordering: .acquiring) }
+  var hasSeenMoveMark: Bool { hasMoveMark.load(ordering: .acquiring) }
 
   func read(_ key: String) throws -> StoredValue? {
     switch try pending()?[key] {
@@ -51,7 +55,7 @@ final class LatestFiles: StoreSnapshot, Sendable {
     return keys
   }
 
-  /// The steps of a batch that is not carried out yet. This also looks at the layout marker.
+  /// The steps of a batch that is not carried out yet. This also looks at the layout marker, and for the mark of a move.
   func pending() throws -> [String: Journal.Step]? {
     guard let status = try FileStatus(of: folder.reservedPath), quietStatus.withLock({ $0 != status }) else {
       return nil
@@ -59,6 +63,10 @@ final class LatestFiles: StoreSnapshot, Sendable {
     let isSettled = status.isSettled
     let steps = try journal.pending()
     try checkLayout()
+    // That record comes in a batch with others, and so through the journal, which changes this directory.
+    if try steps?[ReservedKey.moveMark] != nil || hasRecords && Files.exists(moveMarkPath) {
+      hasMoveMark.store(true, ordering: .releasing)
+    }
     if steps == nil, isSettled { quietStatus.withLock { $0 = status } }
     return steps
   }

@@ -12,13 +12,14 @@ enum Access {
 final class Database: Sendable {
   /// The read transaction of a snapshot. It holds no pointer into the map between two reads, and so survives a resize.
   final class Pin {
-    let hasRecords: Bool
+    let marks: Marks
     /// Nil once it has ended. It changes under the gate's lock, and never during a read.
     fileprivate var transaction: Transaction?
     fileprivate var lock: HeldLock?
 
-    fileprivate init(_ transaction: Transaction, hasRecords: Bool) {
-      (self.transaction, self.hasRecords) = (transaction, hasRecords)
+    fileprivate init(_ transaction: Transaction, marks: Marks) {
+      self.transaction = transaction
+      self.marks = marks
     }
   }
 
@@ -87,12 +88,12 @@ final class Database: Sendable {
 
   /// Nil if nothing was ever saved.
   @inline(__always)
-  func read<Result>(_ access: Access, _ body: (Transaction, _ hasRecords: Bool) throws -> Result) throws -> Result? {
+  func read<Result>(_ access: Access, _ body: (Transaction, Marks) throws -> Result) throws -> Result? {
     try run(access, needsReader: true) { environment, reader in
       let lock = try environment.lockOutWriters()
       let transaction = try environment.beginReading(reusing: &reader)
       defer { withExtendedLifetime(lock) { transaction.reset() } }
-      return try body(transaction, environment.hasRecords(in: transaction))
+      return try body(transaction, environment.marks(in: transaction))
     }
   }
 
@@ -102,7 +103,7 @@ final class Database: Sendable {
       let lock = try environment.lockOutWriters()
       let transaction = try environment.beginReading(reusing: &reader)
       defer { if reader != nil { transaction.reset() } }
-      let pin = Pin(transaction, hasRecords: try readsPages && environment.hasRecords(in: transaction))
+      let pin = Pin(transaction, marks: try readsPages ? environment.marks(in: transaction) : .none)
       reader = nil
       pin.lock = lock
       gate.withLock { $0.pins[ObjectIdentifier(pin)] = pin }

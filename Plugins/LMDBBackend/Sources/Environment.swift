@@ -20,8 +20,8 @@ final class Environment {
   private let placeCheck = Throttle()
   /// Without the right or the room to write the lock file, a reader has no slot, and keeps commits out instead.
   let readsWithoutSlot: Bool
-  private let isMarked = Atomic(false)
-  private let lastUnmarkedCommit = Atomic(-1)
+  /// The number of the commit that was looked at last, and in the two lowest bits its ``Marks``.
+  private let lastMarks = Atomic(-1)
   private var table: MDB_dbi = 0
   private var commitCount = 0
   private var knowsLayout = false
@@ -126,19 +126,15 @@ final class Environment {
     readsWithoutSlot ? try HeldLock(on: path + "/data.mdb", shared: true) : nil
   }
 
-  /// For a read transaction. The marker is looked up once for each commit.
+  /// For a read transaction. They are looked up once for each commit.
   @inline(__always)
-  func hasRecords(in transaction: Transaction) throws -> Bool {
-    if isMarked.load(ordering: .relaxed) { return true }
+  func marks(in transaction: Transaction) throws -> Marks {
     let commit = transaction.commitNumber
-    if commit == lastUnmarkedCommit.load(ordering: .relaxed) { return false }
-    let hasRecords = try transaction.hasRecords()
-    if hasRecords {
-      isMarked.store(true, ordering: .relaxed)
-    } else {
-      lastUnmarkedCommit.store(commit, ordering: .relaxed)
-    }
-    return hasRecords
+    let last = lastMarks.load(ordering: .relaxed)
+    if last >> 2 == commit, let known = Marks(rawValue: last & 3) { return known }
+    let marks = try transaction.marks()
+    lastMarks.store(commit << 2 | marks.rawValue, ordering: .relaxed)
+    return marks
   }
 
   /// Only one thread at a time may call this.

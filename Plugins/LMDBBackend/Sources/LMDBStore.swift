@@ -10,6 +10,7 @@ final class LMDBStore: ArchiveStore {
   private let attachment = Monitor<(database: Database?, salvage: Salvage?, isClosed: Bool)>((nil, nil, false))
   private let isDamaged = Atomic(false)
   private let hasRecords = Atomic(false)
+  private let hasMoveMark = Atomic(false)
 
   static var capabilities: StoreCapabilities { [.records, .backup, .compaction, DirectoryHints.capability] }
 
@@ -29,6 +30,7 @@ final class LMDBStore: ArchiveStore {
 
   var capabilities: StoreCapabilities { Self.capabilities }
   var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
+  var mayHaveMoveMark: Bool { hasMoveMark.load(ordering: .acquiring) }
   var readsAtOnce: Bool { salvage == nil && attachment.withLock { $0.database?.admitsReaders == true } }
 
   func read(_ key: String) throws -> StoredValue? {
@@ -58,7 +60,7 @@ final class LMDBStore: ArchiveStore {
       return try MemoryStore().withSnapshot(body)
     }
     defer { database.unpin(pin) }
-    note(hasRecords: pin.hasRecords)
+    note(pin.marks)
     return try body(PinnedState(pin: pin, database: database, limits: limits))
   }
 
@@ -70,7 +72,7 @@ final class LMDBStore: ArchiveStore {
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     let database = try createdDatabase()
     try database.commits.submitAlone(isDurable: isDurable, to: database) { transaction in
-      note(hasRecords: try transaction.hasRecords())
+      note(try transaction.marks())
       return try makeBatch(TransactionState(transaction: transaction, limits: limits))
     }
   }
@@ -108,7 +110,8 @@ final class LMDBStore: ArchiveStore {
       let found = try salvage ?? database().flatMap({ try Salvage(of: $0, in: path, access: access, limits: limits) })
     else { return nil }
     attachment.withLock { if !$0.isClosed { $0.salvage = found } }
-    note(hasRecords: true)
+    // What is left is not looked through for marks, so it may have any.
+    note(.recordsOfMove)
     isDamaged.store(true, ordering: .releasing)
     return found
   }
@@ -116,15 +119,16 @@ final class LMDBStore: ArchiveStore {
   /// Nil if nothing was ever saved.
   @inline(__always)
   private func withState<Result>(_ body: (TransactionState) throws -> Result) throws -> Result? {
-    try database()?.read(access) { transaction, hasRecords in
-      note(hasRecords: hasRecords)
+    try database()?.read(access) { transaction, marks in
+      note(marks)
       return try body(TransactionState(transaction: transaction, limits: limits))
     }
   }
 
   @inline(__always)
-  private func note(hasRecords isSeen: Bool) {
-    if isSeen, !mayHoldReservedRecords { hasRecords.store(true, ordering: .releasing) }
+  private func note(_ marks: Marks) {
+    if marks == .recordsOfMove { hasMoveMark.store(true, ordering: .releasing) }
+    if marks != .none, !mayHoldReservedRecords { hasRecords.store(true, ordering: .releasing) }
   }
 
   private func createdDatabase() throws -> Database {

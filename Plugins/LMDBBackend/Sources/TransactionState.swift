@@ -117,7 +117,20 @@ struct TransactionState: StoreSnapshot {
   }
 }
 
+/// What a state holds beyond values.
+enum Marks: Int {
+  case none
+  case records
+  /// Among them is the mark of a move.
+  case recordsOfMove
+}
+
 extension Transaction {
+  func marks() throws -> Marks {
+    guard try hasRecords() else { return .none }
+    return try StoredKeys.with(ReservedKey.moveMark, get) == nil ? .records : .recordsOfMove
+  }
+
   /// Throws if the marker is that of a later release.
   func hasRecords() throws -> Bool {
     try LayoutMarker.hasReservedRecords(StoredKeys.with(StoredKeys.marker, get)?.data, at: "the store")

@@ -9,6 +9,7 @@
     /// Since when another program has had the database locked. Nil after each write that got in.
     private let lockedSince = Monitor<ContinuousClock.Instant?>(nil)
     private let hasRecords = Atomic(false)
+    private let hasMoveMark = Atomic(false)
     private let hasReserve = Atomic(false)
 
     static var capabilities: StoreCapabilities { [.records, .backup, .compaction, DirectoryHints.capability] }
@@ -21,6 +22,7 @@
 
     var capabilities: StoreCapabilities { Self.capabilities }
     var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
+    var mayHaveMoveMark: Bool { hasMoveMark.load(ordering: .acquiring) }
 
     func read(_ key: String) throws -> StoredValue? { try reading { try $0.read(key) } ?? nil }
 
@@ -184,6 +186,9 @@
 
     private func noteRecords(in table: Table) throws {
       if !mayHoldReservedRecords, try table.hasRecords() { hasRecords.store(true, ordering: .releasing) }
+      if mayHoldReservedRecords, !mayHaveMoveMark, try table.hasMoveMark() {
+        hasMoveMark.store(true, ordering: .releasing)
+      }
     }
   }
 #endif

@@ -28,6 +28,7 @@
     private var hasCreatedRecords = false
     private var statements: [String: Statement] = [:]
     private var versionWithoutRecords: UInt32?
+    private var versionWithoutMoveMark: UInt32?
     /// The reserved record that was last read together with one value, and the state that it is from.
     private var companion: (key: String, value: StoredValue?, version: UInt32)?
 
@@ -54,6 +55,15 @@
       let hasRecords = try records() != nil || number("SELECT EXISTS (SELECT 1 FROM archives WHERE key < ' ')") == 1
       if !hasRecords { versionWithoutRecords = version }
       return hasRecords
+    }
+
+    /// The same for the mark of a move.
+    func hasMoveMark() throws -> Bool {
+      let version = connection.dataVersion
+      guard version != versionWithoutMoveMark else { return false }
+      let hasMark = try read(ReservedKey.moveMark) != nil
+      if !hasMark { versionWithoutMoveMark = version }
+      return hasMark
     }
 
     func read(_ key: String) throws -> StoredValue? {

@@ -40,7 +40,7 @@ final class UnexpiredState: StateView {
 
   /// Throws if the answers so far have come from a store that has moved, even if a caller has caught that error before.
   func confirmStoreIsInUse() throws {
-    guard catalogCheck == .due, storage.mayHoldRecords else { return }
+    guard catalogCheck == .due, storage.mayHaveMoved else { return }
     _ = try readCatalog()
   }
 
@@ -74,16 +74,22 @@ final class UnexpiredState: StateView {
   private func readWithDeadlines(_ keys: [String]) throws -> [StoredValue?]? {
     let expected = expiry.catalogCache.lastSeen?.catalog
     let readsSummaries = expected?.hasDeadlines == true && expected?.isCurrent == true
+    // A store keeps its deadlines and its format from then on, so only an earlier state or a move can make a difference.
+    let readsCatalog = !(readsSummaries && stored is LatestState) || storage.mayHaveMoved
     var names: [String] = []
     names.reserveCapacity(keys.count * (readsSummaries ? 2 : 1) + 1)
     names += keys
     // Reserved keys have no summary, so repeat the key to keep the halves aligned.
     if readsSummaries { for key in keys { names.append(ReservedKey.contains(key) ? key : Summary.family[key]) } }
-    names.append(Catalog.key)
+    if readsCatalog { names.append(Catalog.key) }
     var values = try stored.read(names)
-    let catalog = try expiry.catalogCache.catalog(from: values.removeLast(), in: stored)
-    catalogCheck = .done
-    guard catalog?.hasDeadlines != true || readsSummaries && catalog?.isCurrent == true else { return nil }
+    if readsCatalog {
+      let catalog = try expiry.catalogCache.catalog(from: values.removeLast(), in: stored)
+      catalogCheck = .done
+      guard catalog?.hasDeadlines != true || readsSummaries && catalog?.isCurrent == true else { return nil }
+    } else if storage.mayHaveMoved {
+      return nil
+    }
     guard readsSummaries else { return values }
     for index in keys.indices where values[index] != nil && !ReservedKey.contains(keys[index]) {
       guard let record = values[keys.count + index] else { continue }
@@ -235,6 +241,6 @@ final class UnexpiredState: StateView {
   private func noteRead() {
     guard catalogCheck == .unneeded else { return }
     catalogCheck = .due
-    if storage.isRemote, storage.mayHoldRecords { stored.prefetch(keys: [Catalog.key]) }
+    if storage.isRemote, storage.mayHaveMoved { stored.prefetch(keys: [Catalog.key]) }
   }
 }

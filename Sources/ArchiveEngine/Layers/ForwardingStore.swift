@@ -6,6 +6,7 @@ package protocol ForwardingStore: ArchiveStore {
 extension ForwardingStore {
   package var capabilities: StoreCapabilities { base.capabilities }
   package var mayHoldReservedRecords: Bool { base.mayHoldReservedRecords }
+  package var mayHaveMoveMark: Bool { base.mayHaveMoveMark }
   package var readsAtOnce: Bool { base.readsAtOnce }
 
   package func read(_ key: String) throws -> StoredValue? { try base.read(key) }

@@ -26,12 +26,8 @@ extension Engine {
   package func contains(_ key: String) throws -> Bool {
     if storage.isRemote, storage.mayHoldRecords { return try reading { try $0.contains(key) } }
     let isStored = try storage.store.contains(key)
-    guard storage.mayHoldRecords else { return isStored }
-    // An absent key has no deadline to look at. Only a store that was still being filled may have got it since.
-    guard isStored || catalogCache.lastSeen?.catalog == nil else {
-      try checkIsInUse()
-      return false
-    }
+    // A stored value may have expired, and an absent one may have been saved at the store that has taken over.
+    guard isStored ? storage.mayHoldRecords : storage.mayHaveMoved else { return isStored }
     return try reading { try $0.contains(key) }
   }
 
@@ -48,8 +44,9 @@ extension Engine {
 
   /// Makes a backend choose a snapshot's state now, which it may put off until the first read. Throws if the store has moved.
   package func pin(_ state: any StoreSnapshot) throws {
-    guard storage.keepsRecords else { return _ = try state.contains("-") }
-    _ = try catalogCache.readableCatalog(in: state)
+    state.prefetch(keys: [Catalog.key])
+    _ = try state.contains("-")
+    if storage.mayHaveMoved { _ = try catalogCache.readableCatalog(in: state) }
   }
 
   /// Lends one state, as readers see it. `body` runs again if the store loses that state.

@@ -24,6 +24,9 @@ package final class Storage: Sendable {
   /// False while all that has been read so far came from states without reserved records. So ask it after a read.
   var mayHoldRecords: Bool { keepsRecords && store.mayHoldReservedRecords }
 
+  /// The same for states that refuse calls. While it is false, a read need not look at the catalog for that.
+  var mayHaveMoved: Bool { mayHoldRecords && store.mayHaveMoveMark }
+
   /// Each read of this sees the latest state.
   package var latest: LatestState { LatestState(store: store, storage: self) }
 

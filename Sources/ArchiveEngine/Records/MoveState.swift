@@ -62,9 +62,12 @@ struct MoveState: Codable, Equatable, Sendable {
 }
 
 extension Catalog {
-  /// The changes that store this catalog together with the second copy of its move.
+  /// The changes that store this catalog, together with the records that follow from its move.
   func changes() throws -> [StoreBatch.Change] {
-    [.init(key: Self.key, data: try encoded()), .init(key: MoveState.copyKey, data: try move?.record())]
+    [
+      .init(key: Self.key, data: try encoded()), .init(key: MoveState.copyKey, data: try move?.record()),
+      .init(key: ReservedKey.moveMark, data: move?.refusal == nil ? nil : Data()),
+    ]
   }
 
   /// A store's catalog whatever it says of a move, or an empty one. It is for the work that carries moves out.
