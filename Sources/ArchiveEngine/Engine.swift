@@ -11,6 +11,8 @@ package final class Engine: Sendable {
     package var isReadOnly = false
     package var hidesKeys = false
     package var isDurable = true
+    /// The absolute path of the backend's file or folder, if it has one.
+    package var location: String?
     /// Set if the store is used as a cache.
     package var capacity: Int?
 

@@ -36,7 +36,7 @@ public struct ArchiveError: Error, Sendable {
     /// The store was closed.
     public static let closed = Kind(description: "closed store")
     /// The store has moved to another one, or is still being filled by a move or an import. Nothing was written.
-    public static let moved = Kind(description: "moved store")
+    public static let moved = Kind(description: "moved or unfinished store")
     /// The disk or server failed. Nothing was written.
     public static let storage = Kind(description: "storage failure")
     /// A value was encrypted with a key that is not among those at hand.

@@ -9,7 +9,7 @@ extension Command {
       First give every program TO-URL as next. They go on there from the seal on, and all others get an error.
       An @FILE with next names both ends. After an interruption, run it again, or cancel it.
         --dry-run          check and count, and write nothing
-        --cancel           end a move before its seal, and empty the destination
+        --cancel           end a move before its seal, and empty the destination if that is named
         --allow-plaintext  let an encrypted store go to one without encryption
         --unchecked        also carry bytes that are no sound plist or archive
       """,
@@ -21,22 +21,40 @@ extension Command {
       throw UsageError(message: "--cancel has no dry run", command: try named("move"))
     }
     let (from, to) = try arguments.endsOfMove()
-    let source = try arguments.open(from, for: isDryRun ? .reading : .changing)
-    let destination = try arguments.open(to, for: isDryRun ? .planning : .creating)
-    guard !arguments.has("--cancel") else {
-      let isEmptied = try source.cancelMove(to: destination)
-      let summary =
-        isEmptied
-        ? "The move is cancelled, and the destination is empty"
-        : "The source is in no move, and the destination was left alone: it holds nothing of one"
-      try console.report(Outcome(summary, counts: ["emptied": isEmptied ? 1 : 0]), for: arguments)
-      return true
+    guard !arguments.has("--cancel") else { return try cancelMove(from: from, to: to, arguments, console) }
+    guard let to else {
+      throw UsageError(
+        message: "TO-URL is missing; or write @FILE, for a file that has next beside url", command: try named("move"))
     }
+    let source = try arguments.open(from, for: .changing)
+    let destination = try arguments.open(to, for: .creating)
+    if !isDryRun { MoveSignals.install() }
     let report = try source.move(
       to: destination, dryRun: isDryRun, checksValues: !arguments.has("--unchecked"),
-      allowsPlaintext: arguments.has("--allow-plaintext"), progress: console.progress)
+      allowsPlaintext: arguments.has("--allow-plaintext"),
+      progress: { step in
+        console.progress(step)
+        MoveSignals.suspendIfAsked()
+      })
     try console.report(Outcome(of: report, isDryRun: isDryRun), for: arguments, skippedAs: "left behind")
     return report.obstacles.isEmpty
+  }
+
+  private static func cancelMove(
+    from: StoreConfiguration, to: StoreConfiguration?, _ arguments: Arguments, _ console: Console
+  )
+    throws -> Bool
+  {
+    var source = from
+    source.next = nil
+    let destination = try to.map { try arguments.open($0, for: .creating) }
+    let isCancelled = try arguments.open(source, for: .changing).cancelMove(to: destination)
+    let fate = to == nil ? "was left as it is" : "is empty"
+    var outcome = Outcome(
+      isCancelled ? "The move is cancelled, and its destination \(fate)" : "There was no move to cancel")
+    outcome.flags["cancelled"] = isCancelled
+    try console.report(outcome, for: arguments)
+    return true
   }
 
   static let diff = Command(
@@ -114,17 +132,11 @@ extension Command {
 
 extension Arguments {
   /// As the destination, a configuration file with `next` names that store: its app is using the other.
-  fileprivate func endsOfMove() throws -> (from: StoreConfiguration, to: StoreConfiguration) {
-    var from = try configuration(0)
-    var to = try optional(1) == nil ? from : configuration(1)
-    if let next = try to.completedNext() {
-      to = next
-    } else if optional(1) == nil {
-      throw UsageError(message: "TO-URL is missing, and FROM-URL is no configuration file with next", command: .move)
-    }
-    from.next = nil
-    to.next = nil
-    return (from, to)
+  fileprivate func endsOfMove() throws -> (from: StoreConfiguration, to: StoreConfiguration?) {
+    let from = try configuration(0)
+    guard optional(1) != nil else { return (from, try from.completedNext()) }
+    let to = try configuration(1)
+    return (from, try to.completedNext() ?? to)
   }
 }
 
@@ -144,5 +156,6 @@ extension Outcome {
       summary,
       counts: ["copied": report.copiedCount, "caughtUp": report.caughtUpCount, "pauseMilliseconds": milliseconds],
       problems: report.obstacles, skipped: report.leftBehind)
+    flags = ["dryRun": isDryRun, "wasSealed": report.wasSealed]
   }
 }

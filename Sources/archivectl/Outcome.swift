@@ -23,6 +23,7 @@ struct Outcome: Encodable {
   /// By their names in JSON.
   var counts: [String: Int] = [:]
   var lists: [String: [String]] = [:]
+  var flags: [String: Bool] = [:]
   var problems: [ArchiveError] = []
   /// Other programs' files.
   var skipped: [String] = []
@@ -43,6 +44,7 @@ struct Outcome: Encodable {
     var object = encoder.container(keyedBy: AnyCodingKey.self)
     for (name, count) in counts { try object.encode(count, forKey: AnyCodingKey(stringValue: name)) }
     for (name, list) in lists { try object.encode(list, forKey: AnyCodingKey(stringValue: name)) }
+    for (name, flag) in flags { try object.encode(flag, forKey: AnyCodingKey(stringValue: name)) }
     try object.encode(problems.map(Problem.init), forKey: AnyCodingKey(stringValue: "problems"))
     try object.encode(skipped, forKey: AnyCodingKey(stringValue: "skipped"))
     try object.encode((seconds * 1000).rounded() / 1000, forKey: AnyCodingKey(stringValue: "seconds"))

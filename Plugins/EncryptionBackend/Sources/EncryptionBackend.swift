@@ -18,6 +18,7 @@
     /// The same layer, with keys from a keychain or a secrets manager. The first encrypts, and all decrypt.
     ///
     /// With this layer among the backends, a URL that lacks `encrypted+` is refused, since it would store plaintext.
+    /// With `next`, that goes for the next store, so that a plain one can be moved into it.
     public static func encrypted(keys: [EncryptionKey]) -> Backend {
       var layer = encrypting([:]) { _ in try KeyRing(keys) }
       layer.isRequired = true

@@ -57,7 +57,7 @@ extension Archives {
   ) throws -> ExportReport {
     try maintain(reportingTo: progress) { engine, progress in
       try (overlooksSeal ? engine.overlookingSeal() : engine)
-        .export(to: output, checkingWithin: checksValues ? unarchiver.limits : nil, progress: progress)
+        .export(to: output, limits: unarchiver.limits, checksValues: checksValues, progress: progress)
     }
   }
 
@@ -69,7 +69,9 @@ extension Archives {
     }
   }
 
-  private func maintain<Result>(reportingTo progress: Move.Progress, _ work: (Engine, Move.Progress) throws -> Result)
+  private func maintain<Result>(
+    reportingTo progress: ProgressHandler, _ work: (Engine, ProgressHandler) throws -> Result
+  )
     throws -> Result
   {
     try reporting(to: progress) { progress in try maintain { try work($0, progress) } }

@@ -24,37 +24,44 @@ extension Archives {
     }
   }
 
-  /// Ends a move before its seal, and empties its destination. Returns false if that store holds nothing of the move.
+  /// Ends a move before its seal, and empties its destination. Returns false if there was nothing to cancel or to empty.
   ///
-  /// This store goes back to ordinary use first, so that also works while the destination cannot be reached.
-  /// After the seal it throws `moved`.
+  /// This store goes back to ordinary use first. If the destination then fails or is not that of the move, the error says so.
+  /// With nil, the destination is left as it is. After the seal, this throws `moved`.
   @discardableResult
-  public func cancelMove(to destination: Archives) throws -> Bool { try cancellingMove(to: destination).run() }
+  public func cancelMove(to destination: Archives?) throws -> Bool { try cancellingMove(to: destination).run() }
 
   /// The same, on a storage thread.
   @discardableResult
-  public nonisolated(nonsending) func cancelMove(to destination: Archives) async throws -> Bool {
+  public nonisolated(nonsending) func cancelMove(to destination: Archives?) async throws -> Bool {
     try await cancellingMove(to: destination).run()
   }
 
   private func runMove(
-    to destination: Archives, dryRun: Bool, checksValues: Bool, allowsPlaintext: Bool, progress: Move.Progress
+    to destination: Archives, dryRun: Bool, checksValues: Bool, allowsPlaintext: Bool, progress: ProgressHandler
   ) throws -> MoveReport {
-    let limits = checksValues ? unarchiver.limits : nil
-    return try reporting(to: progress) { progress in
-      try withMove(to: destination) { move in
-        try move.run(isDryRun: dryRun, checkingWithin: limits, allowsPlaintext: allowsPlaintext, progress: progress)
+    try reporting(to: progress) { progress in
+      try destination.store.withDurableEngine(destination.store.follower.first) { target in
+        let source = try store.source(ofMoveTo: target)
+        return try store.withDurableEngine(source) { durableSource in
+          try withEngine(source === store.follower.first ? store.opener?.openNext() : nil) { next in
+            try Move(from: durableSource, to: target, next: next).run(
+              isDryRun: dryRun, limits: unarchiver.limits, checksValues: checksValues, allowsPlaintext: allowsPlaintext,
+              progress: progress)
+          }
+        }
       }
     }
   }
 
-  private func cancellingMove(to destination: Archives) -> Call<Bool, Bool> {
-    store.call(.maintenance) { _ in try withMove(to: destination) { try $0.cancel() } }
-  }
-
-  private func withMove<Result>(to destination: Archives, _ body: (Move) throws -> Result) throws -> Result {
-    try destination.store.withDurableEngine(destination.store.follower.first) { target in
-      try store.withDurableEngine(store.follower.source(ofMoveTo: target)) { try body(Move(from: $0, to: target)) }
+  private func cancellingMove(to destination: Archives?) -> Call<Bool, Bool> {
+    store.call(.maintenance) { store in
+      guard let other = destination?.store else {
+        return try store.withDurableEngine(store.follower.engine) { try Cancellation(of: $0).run(emptying: nil) }
+      }
+      return try other.withDurableEngine(other.follower.first) { target in
+        try store.withDurableEngine(store.source(ofMoveTo: target)) { try Cancellation(of: $0).run(emptying: target) }
+      }
     }
   }
 }
@@ -76,26 +83,38 @@ extension Archives {
 }
 
 extension StoreHandle {
+  /// The store that a move starts from: the current one, unless this is the move that has sealed the first.
+  fileprivate func source(ofMoveTo destination: Engine) throws -> Engine {
+    try admitting { engine in
+      guard follower.hasNext, let id = try follower.first.sealID() else { return engine }
+      guard try !destination.isDestination(ofMoveWithID: id) else { return follower.first }
+      // At the sealed store this throws, and so leads on to the next.
+      try engine.checkIsInUse()
+      return engine
+    }
+  }
+
   /// Lends one of this handle's engines, or a twin whose writes wait for the disk.
   ///
   /// A note that is cleared, or a seal, must not outlast a power cut that takes the copy away.
-  fileprivate func withDurableEngine<Result>(
-    _ choose: @autoclosure () throws -> Engine, _ body: (Engine) throws -> Result
-  )
-    throws -> Result
-  {
+  fileprivate func withDurableEngine<Result>(_ engine: Engine, _ body: (Engine) throws -> Result) throws -> Result {
     try naming(nil) {
       try admission.admitClosure {
-        let engine = try choose()
-        guard !engine.options.isDurable, !(engine.layers.backend is MemoryStore), let opener else {
-          return try body(engine)
+        let needsTwin = !engine.options.isDurable && !(engine.layers.backend is MemoryStore)
+        return try withEngine(needsTwin ? opener?.openDurably(isNext: engine !== follower.first) : nil) { twin in
+          twin?.expiry.useClock(of: engine.expiry)
+          return try body(twin ?? engine)
         }
-        let twin = try opener.openDurably(isNext: engine !== follower.first)
-        twin.expiry.useClock(of: engine.expiry)
-        let outcome = Swift.Result { try body(twin) }
-        try twin.storage.store.close()
-        return try outcome.get()
       }
     }
   }
+}
+
+/// Lends an engine that was opened for one piece of work, and closes its store afterwards.
+private func withEngine<Result>(_ engine: Engine?, _ body: (Engine?) throws -> Result) throws -> Result {
+  let outcome = Swift.Result { try body(engine) }
+  let closing = Swift.Result { try engine?.storage.store.close() }
+  let result = try outcome.get()
+  try closing.get()
+  return result
 }

@@ -19,7 +19,7 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
 
   /// Opens a store with its layers, without the checks of keys that ``Archives`` adds. For testing a backend.
   public func openStore(url: String) throws -> any ArchiveStore {
-    try checkRequiredLayers(areNamedBy: [url])
+    try checkRequiredLayers(areIn: url)
     return ExposedStore(try open(StoreConfiguration(url: url), runtime: .shared).engine)
   }
 
@@ -89,9 +89,8 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
       makeTransform: { try make(settings.restricted(to: zlib)) }, isLayerInUse: url.schemes.contains(zlib.scheme))
   }
 
-  /// With `next`, one of the two URLs is enough, since a move can add the layer.
-  func checkRequiredLayers(areNamedBy urls: [String]) throws {
-    let named = try urls.flatMap { try StoreURL($0).schemes.map(backend(for:)) }
+  func checkRequiredLayers(areIn url: String) throws {
+    let named = try StoreURL(url).schemes.map(backend(for:))
     for layer in backends where layer.isRequired && !named.contains(where: { $0.scheme == layer.scheme }) {
       throw ArchiveError(
         .configuration, "the layer \(layer.scheme)+ was set up in code, but the URL does not name it",

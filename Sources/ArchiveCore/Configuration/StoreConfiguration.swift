@@ -15,7 +15,8 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
 
   /// The store to go on with once this one has been moved there. In a file, it is a URL or a configuration of its own.
   ///
-  /// It has its own options, but takes `readonly`, `format`, `max_size` and `hide_keys` from this one unless it gives them.
+  /// It has its own options, but takes `readonly` and `max_size` from this one unless it gives them. A handle keeps the
+  /// `format` and `hide_keys` of its first store, and never exceeds that one's `max_size`.
   public var next: StoreConfiguration? {
     get {
       guard var next = nextStores.first else { return nil }
@@ -99,7 +100,7 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     guard var next else { return nil }
     let own = try next.allOptions()
     let inherited = try allOptions()
-    for name in ["readonly", "format", "max_size", "hide_keys"] where own[name] == nil {
+    for name in ["readonly", "max_size"] where own[name] == nil {
       next.options[name] = inherited[name]
     }
     return next

@@ -12,7 +12,8 @@ struct StoreOpener: Sendable {
     self.configuration = configuration.anchoredAtWorkingDirectory
     self.backends = backends
     self.runtime = runtime
-    try backends.checkRequiredLayers(areNamedBy: [configuration.url] + (configuration.next.map { [$0.url] } ?? []))
+    // A move can add such a layer, so until then the first store may lack it.
+    if configuration.next == nil { try backends.checkRequiredLayers(areIn: configuration.url) }
   }
 
   func openFirst() throws -> (follower: MoveFollower, settings: StoreSettings) {
@@ -20,6 +21,20 @@ struct StoreOpener: Sendable {
     guard configuration.next != nil else { return (MoveFollower(engine), settings) }
     try checkNext(after: engine)
     return (MoveFollower(engine) { try open(nextConfiguration()) }, settings)
+  }
+
+  /// Opens the store that `next` names, whether or not it exists yet. Nil without `next`.
+  func openNext() throws -> Engine? {
+    guard var next = configuration.next else { return nil }
+    do {
+      try backends.checkRequiredLayers(areIn: next.url)
+      next = try nextConfiguration()
+      next.options["create"] = "true"
+      return try open(next)
+    } catch var error as ArchiveError {
+      error.message = "next: " + error.message
+      throw error
+    }
   }
 
   /// Opens the store of one of the handle's engines once more, so that each write waits for the disk.
@@ -40,17 +55,13 @@ struct StoreOpener: Sendable {
 
   /// A mistake in `next` should show when the program starts, and not at the seal.
   private func checkNext(after first: Engine) throws {
-    let next: Engine
+    guard let next = try openNext() else { return }
+    var seemsDeleted = false
     do {
-      var unborn = try nextConfiguration()
-      unborn.options["create"] = "true"
-      next = try open(unborn)
-    } catch var error as ArchiveError {
-      error.message = "next: " + error.message
-      throw error
+      seemsDeleted = try first.seemsDeleted(afterMoveTo: next)
+    } catch let error as ArchiveError where error.kind == .storage {
+      // A program must be able to start while a server is down, above all one that it does not need yet.
     }
-    // If either store cannot be read now, the call that needs it reports that.
-    let seemsDeleted = (try? first.seemsDeleted(afterMoveTo: next)) == true
     try next.storage.store.close()
     guard seemsDeleted else { return }
     throw ArchiveError(

@@ -18,6 +18,8 @@ public struct StoreSettings: Sendable {
   private(set) var format = ArchiveFormat.binary
   private let isVerbatim: Bool
   private let paths: PathResolver
+  /// The first path that was asked for. Just after the backend has been opened, that is where the store is.
+  private let location = Monitor<String?>(nil)
 
   package static let commonOptions = [
     "format": "binary (the default) or xml, for writing; reading detects the format",
@@ -61,10 +63,10 @@ public struct StoreSettings: Sendable {
           .configuration, "the URL names a host where a path belongs",
           remedy: "Write scheme:///absolute/path or scheme:relative/path.")
       }
-      return try paths.resolve(decoded(address), typed: address)
+      return try resolve(decoded(address), typed: address)
     }
     let typed = "/" + String(address.unicodeScalars.dropFirst(start.count))
-    return try paths.resolve(decoded(typed), typed: typed)
+    return try resolve(decoded(typed), typed: typed)
   }
 
   /// An option as an absolute path, or nil if it is not given.
@@ -74,7 +76,7 @@ public struct StoreSettings: Sendable {
   ///
   /// `~` is `HOME`. A relative path starts at the folder of the configuration file, or else at the working directory.
   /// Throws a `configuration` error if nothing is there yet and the path looks mistyped, as with an unexpanded `$HOME`.
-  public func resolve(_ path: String) throws -> String { try paths.resolve(path) }
+  public func resolve(_ path: String) throws -> String { try resolve(path, typed: nil) }
 
   /// An option as a whole number in a range, or nil if it is not given.
   public func integer(_ option: String, in range: ClosedRange<Int>) throws -> Int? {
@@ -102,6 +104,7 @@ public struct StoreSettings: Sendable {
     options.isReadOnly = isReadOnly
     options.hidesKeys = hidesKeys
     options.isDurable = isDurable
+    options.location = location.withLock { $0 }
     return options
   }
 
@@ -125,6 +128,12 @@ public struct StoreSettings: Sendable {
       throw ArchiveError(.configuration, "\(option) must be one of: \(values.keys.sorted().joined(separator: ", "))")
     }
     return value
+  }
+
+  private func resolve(_ path: String, typed: String?) throws -> String {
+    let resolved = try paths.resolve(path, typed: typed)
+    location.withLock { $0 = $0 ?? resolved }
+    return resolved
   }
 
   private func decoded(_ text: String) throws -> String {

@@ -37,15 +37,6 @@ final class MoveFollower: Sendable {
     }
   }
 
-  /// The store that a move starts from: the current one, unless this is the move that has sealed the first.
-  func source(ofMoveTo destination: Engine) throws -> Engine {
-    guard hasNext, let id = try first.sealID(), try !destination.isDestination(ofMoveWithID: id) else { return first }
-    return try run { engine in
-      try engine.checkIsInUse()
-      return engine
-    }
-  }
-
   func setClock(_ now: @escaping @Sendable () -> Date) {
     candidate.withLock { candidate in
       first.expiry.setClock(now)
@@ -94,7 +85,9 @@ final class MoveFollower: Sendable {
       failure.key = nil
       throw failure
     }
-    throw ArchiveError(.moved, "the store has moved, but not to the one that next names", remedy: "Correct next.")
+    throw ArchiveError(
+      .moved, "the store has moved, but not to the one that next names",
+      remedy: "Correct next. If that store is lost, archivectl export --sealed gets this one out.")
   }
 
   private func sealedValue(forKey key: String) -> StoredValue? {

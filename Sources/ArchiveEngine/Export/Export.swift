@@ -11,9 +11,9 @@ public struct ExportReport: Sendable {
 extension Engine {
   /// Writes one state as a stream. If this throws, the stream lacks its end, and no import takes it for whole.
   ///
-  /// With `limits`, bytes that are no sound archive or property list within them stop it.
+  /// With `checksValues`, bytes that are no sound archive or property list within the limits stop it.
   package func export(
-    to output: @escaping (Data) throws -> Void, checkingWithin limits: ArchiveLimits?, progress: Move.Progress
+    to output: @escaping (Data) throws -> Void, limits: ArchiveLimits, checksValues: Bool, progress: ProgressHandler
   )
     throws -> ExportReport
   {
@@ -35,8 +35,8 @@ extension Engine {
         let plain = try block.encoded()
         try stream.write(cipher?.encode(plain, forKey: header.label(ofBlock: blockCount)) ?? plain)
       }
-      try ContentReader(source: self, destination: nil, limits: limits).readAll(in: state, progress: progress) {
-        reading in
+      let reader = ContentReader(source: self, destination: nil, limits: limits, checksValues: checksValues)
+      try reader.readAll(in: state, progress: progress) { reading in
         if let obstacle = reading.obstacles.first { throw obstacle }
         try write(ExportBlock(changes: reading.changes))
         report.exportedCount += reading.changes.valueCount

@@ -13,6 +13,7 @@ package struct Import {
     try engine.checkWritable()
     try engine.require(.records, for: "an import")
     destination = Destination(engine)
+    try destination.checkIsNoCache()
     // A block is a few megabytes, and then one more value or record.
     let maxBlockSize = max(engine.options.limits.maxSize, ArchiveLimits().maxSize) + (16 << 20)
     stream = try BlockStream.Reader(from: input, maxBlockSize: maxBlockSize)
@@ -26,7 +27,7 @@ package struct Import {
   private var engine: Engine { destination.engine }
 
   /// Returns the number of values in the export.
-  package mutating func run(progress: Move.Progress) throws -> Int {
+  package mutating func run(progress: ProgressHandler) throws -> Int {
     // If the keys are wrong, this leaves the store untouched.
     var block = try readBlock()
     try beginOrResume()
@@ -82,16 +83,17 @@ package struct Import {
     let earlier = try engine.moveState()
     if let earlier, earlier.phase == .importing {
       try destination.checkIsIdle()
-      try destination.acquire(id: earlier.id)
+      try destination.acquire(id: earlier.id, in: [.importing])
       if earlier.id == header.id, destination.position.lastKey != nil { return }
       // Nobody has used what the import of another export has left.
-      try destination.empty()
+      try destination.empty(ofValuesWhere: destination.mayHaveWritten)
     } else {
       try Destination.checkIsInNoMove(earlier)
     }
     try destination.claim(as: MoveState(id: header.id, phase: .importing), replacing: earlier)
-    try destination.acquire(id: header.id)
-    try destination.empty()
+    try destination.acquire(id: header.id, in: [.importing])
+    // A store without values can still have records, such as a list of indexes.
+    try destination.empty(ofValuesWhere: destination.mayHaveWritten)
   }
 
   /// Leaves out what an earlier run has written.
@@ -103,7 +105,7 @@ package struct Import {
       guard !ReservedKey.contains(change.key), let data = change.data else { return change }
       let copy = try StoreBatch.Change(
         copying: (change.key, StoredValue(data)), from: [], to: engine.storage.capabilities)
-      if let refusal = engine.refusal(ofValueWithSize: copy.data?.count ?? 0, forKey: copy.key) { throw refusal }
+      if let refusal = try engine.refusal(of: copy) { throw refusal }
       return copy
     }
     destination.position.lastKey = last.key

@@ -18,15 +18,20 @@ package struct ExposedStore: ForwardingStore {
     for change in batch.changes where !ReservedKey.contains(change.key) {
       try naming(change.key) { try engine.options.limits.checkSize(change.data?.count ?? 0) }
     }
-    // A caller that names a reserved record keeps them all itself.
-    let namesRecords = (batch.conditions.map(\.key) + batch.changes.map(\.key)).contains(where: ReservedKey.contains)
-    guard !namesRecords else { return try base.apply(batch) }
+    guard !batch.namesRecords else { return try base.apply(batch) }
     try engine.apply(Write(batch.changes.map(Change.init), conditions: batch.conditions))
   }
 
   package func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try engine.checkWritable()
-    try base.applyExclusively(makeBatch)
+    try base.applyExclusively { state in
+      var batch = try makeBatch(state)
+      guard !batch.changes.isEmpty, !batch.namesRecords, engine.storage.mayHoldRecords else { return batch }
+      // This throws if the store has moved.
+      let catalog = try engine.catalogCache.readableCatalog(in: state)
+      ChangeLog(environment: engine.storage.environment).addNotes(to: &batch.changes, ofStoreWith: catalog ?? Catalog())
+      return batch
+    }
   }
 
   package func compact() throws {
@@ -38,5 +43,12 @@ package struct ExposedStore: ForwardingStore {
   package func backup(to path: String) throws {
     try engine.checkIsInUse()
     try engine.layers.backUp(to: path)
+  }
+}
+
+extension StoreBatch {
+  /// A caller that names a reserved record keeps them all itself.
+  fileprivate var namesRecords: Bool {
+    (conditions.map(\.key) + changes.map(\.key)).contains(where: ReservedKey.contains)
   }
 }

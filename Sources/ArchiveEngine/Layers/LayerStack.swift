@@ -32,6 +32,9 @@ package struct LayerStack: Sendable {
   /// The store below the lowest layer that keeps records of its own. Layers further up must never change those.
   var layerRecordStore: (any ArchiveStore)? { recordKeepers.first?.base }
 
+  /// The layers, the lowest first.
+  var names: [String] { levels.dropFirst().map(\.name) }
+
   /// What encrypts the store's values, and so also its exports. Nil if they are not encrypted.
   var cipher: (any ConfidentialTransform)? { encryptingLayers.last?.keyGuard?.transform }
 
@@ -53,6 +56,19 @@ package struct LayerStack: Sendable {
     guard layer.keyGuard != nil else { return }
     encryptingLayers.append(layer)
     plaintextGuard?.assume(layer.transform.detectsDamage ? .encrypts : .migrates)
+  }
+
+  /// The most bytes that a value has on its way down through the transforms.
+  func largestSize(of value: Data, forKey key: String) throws -> Int {
+    var data = value
+    var largest = data.count
+    var level = store
+    while let layer = level as? TransformedStore {
+      data = try layer.transform.encode(data, forKey: key)
+      largest = max(largest, data.count)
+      level = layer.base
+    }
+    return largest
   }
 
   /// Writes one state of the store to a new, absolute path.

@@ -22,7 +22,11 @@ struct ChangeLog: Maintainer {
   let environment: any Environment
 
   func complete(_ changes: inout [StoreBatch.Change], in draft: Draft) {
-    guard draft.catalog.move?.phase == .noting else { return }
+    addNotes(to: &changes, ofStoreWith: draft.catalog)
+  }
+
+  func addNotes(to changes: inout [StoreBatch.Change], ofStoreWith catalog: Catalog) {
+    guard catalog.move?.phase == .noting else { return }
     let keys = changes.map(\.key)
     for start in stride(from: 0, to: keys.count, by: Self.maxKeysInNote) {
       var writer = RecordWriter()
@@ -39,17 +43,17 @@ struct ChangeLog: Maintainer {
   static func page(ofAtMost count: Int, in state: any StoreSnapshot) throws -> Page {
     var page = Page()
     var cursor = Cursor(family.all)
-    let notes = try cursor.nextScanned(in: state, atMost: count + 1) ?? []
-    for note in notes.prefix(count) where page.keys.count < count {
-      try note.checkKeyIsAtHand()
-      page.names.append(note.key)
-      if let keys = note.soundValue.flatMap({ keys(in: $0.data) }) {
-        page.keys.formUnion(keys)
-      } else {
-        page.hasDamage = true
+    while let notes = try cursor.nextScanned(in: state, atMost: 2000) {
+      for note in notes {
+        guard page.names.count < count, page.keys.count < count else { return page }
+        try note.checkKeyIsAtHand()
+        page.names.append(note.key)
+        let keys = note.soundValue.flatMap { Self.keys(in: $0.data) }
+        page.keys.formUnion(keys ?? [])
+        if keys == nil { page.hasDamage = true }
       }
     }
-    page.isLast = cursor.isAtEnd && page.names.count == notes.count
+    page.isLast = true
     return page
   }
 

@@ -14,8 +14,10 @@ struct ContentReader {
   let source: Engine
   /// Nil for an export.
   let destination: Engine?
-  /// With them, bytes have to be a sound archive or property list, or be known to be as they were saved.
-  let limits: ArchiveLimits?
+  /// Within these, bytes have to be a sound archive or property list, unless they are known to be as they were saved.
+  let limits: ArchiveLimits
+  /// If not, other bytes are carried too. Other programs' files stay behind all the same.
+  let checksValues: Bool
 
   func read(_ items: [Cursor.Item], from state: any StoreSnapshot) throws -> Reading {
     let inspection = Inspection(state, engine: source)
@@ -27,7 +29,7 @@ struct ContentReader {
         continue
       }
       let change = try change(for: entry)
-      if let refusal = refusal(of: change) { reading.obstacles.append(refusal) }
+      if let refusal = try destination?.refusal(of: change) { reading.obstacles.append(refusal) }
       reading.changes.append(change)
     }
     // An expired value is absent for every reader, even if it is damaged.
@@ -39,7 +41,7 @@ struct ContentReader {
   }
 
   /// Passes on all contents in ascending order, a few megabytes at a time. Without `state`, each step has one of its own.
-  func readAll(in state: (any StoreSnapshot)?, progress: Move.Progress, _ body: (Reading) throws -> Void) throws {
+  func readAll(in state: (any StoreSnapshot)?, progress: ProgressHandler, _ body: (Reading) throws -> Void) throws {
     func withState<Result>(_ work: (any StoreSnapshot) throws -> Result) throws -> Result {
       try state.map(work) ?? source.storage.reading(work)
     }
@@ -48,9 +50,9 @@ struct ContentReader {
       let total = try withState { try $0.count(in: scans) }
       var doneCount = 0
       for var rest in scans {
-        while case let reading = try withState({ try read($0.firstItems(of: rest, count: 2000).items, from: $0) }),
-          let last = reading.changes.last
-        {
+        while true {
+          let reading = try withState { try read($0.firstItems(of: rest, count: 2000).items, from: $0) }
+          guard let last = reading.changes.last else { break }
           try StoreCall.checkCancellation()
           try body(reading)
           rest.resume(after: last.key.utf8, count: 0)
@@ -65,7 +67,8 @@ struct ContentReader {
     guard !ReservedKey.contains(entry.key) else { return }
     try source.options.limits.checkSize(entry.value.data.count)
     // A value that matches its checksum is as the store has encoded it, which spares the parsing.
-    guard let limits, Checksum.tag(of: entry.value.data) == nil else { return }
+    guard Checksum.tag(of: entry.value.data) == nil else { return }
+    guard try checksValues || source.ownership(ofKey: entry.key) == .other else { return }
     try source.checkIsSound(entry, limits: limits)
   }
 
@@ -77,29 +80,28 @@ struct ContentReader {
     return change
   }
 
-  private func refusal(of change: StoreBatch.Change) -> ArchiveError? {
-    guard let destination, !ReservedKey.contains(change.key) else { return nil }
-    return destination.refusal(ofValueWithSize: change.data?.count ?? 0, forKey: change.key)
-  }
-
   private func withRemedy(_ damage: ArchiveError) -> ArchiveError {
     guard damage.kind == .corrupt else { return damage }
     var error = damage
     error.remedy =
       ReservedKey.contains(damage.key ?? "")
-      ? "Rewrite the store, which mends that, and run this again."
-      : "Save or remove the key, and run this again. Bytes that can still be read also go along unchecked."
+      ? "Rewrite the store, which mends that."
+      : "Save or remove the key. To carry its bytes as they are, pass --unchecked or checksValues: false."
     return error
   }
 }
 
 extension Engine {
   /// Nil if this store can hold such a value.
-  func refusal(ofValueWithSize size: Int, forKey key: String) -> ArchiveError? {
+  func refusal(of change: StoreBatch.Change) throws -> ArchiveError? {
+    guard let data = change.data, !ReservedKey.contains(change.key) else { return nil }
+    // A layer can add a little. That is worth finding out only near the limit.
+    let isNearLimit = data.count + data.count / 64 + 256 > options.limits.maxSize
+    let size = isNearLimit ? try layers.largestSize(of: data, forKey: change.key) : data.count
     guard size > options.limits.maxSize else { return nil }
     return ArchiveError(
-      .limit, "the value has \(size) bytes, and the destination holds at most \(options.limits.maxSize)",
-      remedy: "Raise the destination's max_size, or remove the key.", key: key)
+      .limit, "the value takes \(size) bytes, and the destination holds at most \(options.limits.maxSize)",
+      remedy: "Raise the destination's max_size, or remove the key.", key: change.key)
   }
 
   /// Throws if some of the store's values would be missed or misread. Returns the subfolders and links of its folder.

@@ -6,25 +6,31 @@ final class Destination {
   /// What each step stores.
   private struct Bookmark: Codable {
     let position: ContentPosition
-    /// It shows another run that this one is alive.
-    let stepCount: UInt64
+    let stepCount: Int
   }
 
   let engine: Engine
   /// How far the copy has come. A change to it is stored by the next write.
   var position = ContentPosition.start
-  private var stepCount: UInt64 = 0
+  /// How many writes all runs have made. Its growth shows another run that this one is alive.
+  private(set) var stepCount = 0
   /// That the store still has this run's token.
   private var ownership: [StoreBatch.Condition] = []
 
   private static let tokenKey = MoveState.recordPrefix + "-runner"
   private static let positionKey = MoveState.recordPrefix + "-position"
-  private static let bookkeeping = [tokenKey, positionKey].map { StoreBatch.Change(key: $0, data: nil) }
+  /// See ``MoveCheck/checkEmptyStoresDiffer()``. Only a kill leaves it.
+  static let probeKey = MoveState.recordPrefix + "-probe"
+  private static let bookkeeping = [tokenKey, positionKey, probeKey].map { StoreBatch.Change(key: $0, data: nil) }
   /// A run that has made no step for this long is taken for dead.
   private static var silenceOfDeadRun: Duration { .milliseconds(500) }
 
   static var rivalError: ArchiveError {
     ArchiveError(.conflict, "another run is at work on the destination", remedy: "Let that one finish.")
+  }
+
+  static var supersededError: ArchiveError {
+    ArchiveError(.conflict, "another run has taken this work over, or has cancelled it")
   }
 
   static var notEmptyError: ArchiveError {
@@ -39,11 +45,22 @@ final class Destination {
   static func checkIsInNoMove(_ move: MoveState?) throws {
     switch move?.phase {
     case nil, .claimed?, .cancelled?, .arrived?: return
-    case .noting?, .sealed?, .filling?, .importing?:
+    case .sealed?:
+      throw ArchiveError(
+        .configuration, "the destination is not empty: an earlier move has sealed it", remedy: "Name a new store.")
+    case .noting?, .filling?, .importing?:
       throw ArchiveError(
         .configuration, "the destination is not empty: it takes part in another move or import",
         remedy: "Name a new store.")
     }
+  }
+
+  /// Throws for a store that would not keep what it is given.
+  func checkIsNoCache() throws {
+    guard engine.options.capacity != nil else { return }
+    throw ArchiveError(
+      .configuration, "the destination is a cache, which would evict values",
+      remedy: "Name the same store without cache+.")
   }
 
   /// Throws if a run is making steps. One that has been killed leaves the same state, but nothing changes it.
@@ -68,19 +85,26 @@ final class Destination {
   }
 
   /// Makes this the one run that may write, and reads how far the earlier ones have come.
-  func acquire(id: String) throws {
+  ///
+  /// Returns the phase at that moment, which has to be one of `phases`. Any earlier look at it may be out of date.
+  @discardableResult
+  func acquire(id: String, in phases: [MoveState.Phase]) throws -> MoveState.Phase {
     let token = RecordWriter.record(of: storage.environment.makeIdentifier())
+    var phase = MoveState.Phase.claimed
     try storage.commit(locksAtOnce: true) { attempt in
-      let move = try Catalog(storedIn: attempt.state).move
-      guard let move, move.id == id, [.claimed, .filling, .importing].contains(move.phase) else {
-        throw Self.rivalError
+      guard let move = try Catalog(storedIn: attempt.state).move, move.id == id, phases.contains(move.phase) else {
+        throw Self.supersededError
       }
+      phase = move.phase
       return StoreBatch(changes: [.init(key: Self.tokenKey, data: token)])
     }
     let records = try storage.reading { try $0.readEach([Self.tokenKey, Self.positionKey]) }
-    guard let stored = records[0].soundValue, stored.data == token else { throw Self.rivalError }
+    guard let stored = records[0].soundValue, stored.data == token else { throw Self.supersededError }
     ownership = [StoreBatch.Condition(key: Self.tokenKey, revision: stored.revision)]
-    position = Bookmark(record: records[1].soundValue?.data)?.position ?? .start
+    let bookmark = Bookmark(record: records[1].soundValue?.data)
+    position = bookmark?.position ?? .start
+    stepCount = min(bookmark?.stepCount ?? 0, .max / 2)
+    return phase
   }
 
   /// What the maintainers make of another store's values and records.
@@ -108,15 +132,18 @@ final class Destination {
     try readBack(changes.filter { $0.data != nil && !ReservedKey.contains($0.key) })
   }
 
-  /// Removes all values and records, but not the claim.
-  func empty() throws {
+  /// False for a file that is no property list, and that someone else has put into the store's folder.
+  func mayHaveWritten(_ key: String) throws -> Bool {
+    try ReservedKey.contains(key) || engine.ownership(ofKey: key) > .other
+  }
+
+  /// Removes all records, and the values that `isCopy` accepts. The claim stays.
+  func empty(ofValuesWhere isCopy: (String) throws -> Bool) throws {
     position = .start
     for scan in Contents.recordScansOfAnyFormat + [KeyScan()] {
       var cursor = Cursor(scan)
       while let keys = try cursor.nextKeys(in: storage.latest, atMost: 2000) {
-        // Someone may have put files of their own into the folder meanwhile.
-        let own = try keys.filter { try ReservedKey.contains($0) || engine.ownership(ofKey: $0) > .other }
-        try write(own.map { StoreBatch.Change(key: $0, data: nil) })
+        try write(keys.filter { try scan.isReserved || isCopy($0) }.map { StoreBatch.Change(key: $0, data: nil) })
       }
     }
   }
@@ -138,7 +165,7 @@ final class Destination {
     do {
       try storage.store.apply(StoreBatch(changes: changes, conditions: ownership))
     } catch let error as ArchiveError where error.mayBeConflict(over: Self.tokenKey) {
-      throw Self.rivalError
+      throw Self.supersededError
     }
   }
 

@@ -43,7 +43,7 @@ package struct Comparison {
   /// One time for both, so that no value expires in between.
   private let time: Int64
 
-  package static func differences(between first: Engine, and second: Engine, progress: Move.Progress) throws
+  package static func differences(between first: Engine, and second: Engine, progress: ProgressHandler) throws
     -> [StoreDifference]
   {
     for engine in [first, second] {
@@ -60,7 +60,7 @@ package struct Comparison {
     }
   }
 
-  private func run(progress: Move.Progress) throws -> [StoreDifference] {
+  private func run(progress: ProgressHandler) throws -> [StoreDifference] {
     let total = try first.state.count(in: KeyScan())
     var differences: [StoreDifference] = []
     var doneCount = 0
@@ -110,7 +110,8 @@ package struct Comparison {
   /// Nil for another program's file, which a move or a copy leaves behind.
   private func valueItem(_ visible: Visible?, of side: Side) throws -> Cursor.Item? {
     guard let item = visible?.item else { return nil }
-    let reader = ContentReader(source: side.engine, destination: nil, limits: side.engine.options.limits)
+    let reader = ContentReader(
+      source: side.engine, destination: nil, limits: side.engine.options.limits, checksValues: false)
     return try reader.read([item], from: side.state).leftBehind.isEmpty ? item : nil
   }
 

@@ -12,6 +12,15 @@ extension Engine {
     }
   }
 
+  /// The same, but nil if the store has been written with other layers or keys than this handle has.
+  func readableMoveState() throws -> MoveState? {
+    do {
+      return try moveState()
+    } catch let error as ArchiveError where error.isAboutValue || error.kind == .configuration {
+      return nil
+    }
+  }
+
   /// The id of the move that has sealed the store. Nil if none has.
   package func sealID() throws -> String? { try moveState().flatMap { $0.phase == .sealed ? $0.id : nil } }
 
@@ -22,6 +31,8 @@ extension Engine {
   /// Makes the destination of a move usable, once its source has been sealed. False if this is another store.
   package func takeOver(fromSealWithID id: String) throws -> Bool {
     guard let move = try moveState(), move.isDestination(ofMoveWithID: id) else { return false }
+    // A catalog can be too small for a layer to change it, and is then read without that layer too.
+    try layers.checkIsComplete()
     guard move.phase == .filling else { return true }
     // A handle that may not write cannot open the store for others, but it knows that the store is complete.
     catalogCache.admit(moveWithID: id)
@@ -40,8 +51,8 @@ extension Engine {
   ///
   /// That is what a program finds if the source has been deleted, and with it the seal.
   package func seemsDeleted(afterMoveTo other: Engine) throws -> Bool {
-    let isBlank =
-      try storage.keepsRecords && storage.reading { try !$0.contains(Catalog.key) && !$0.hasKeys(in: KeyScan()) }
+    guard storage.keepsRecords else { return false }
+    let isBlank = try storage.reading { try !$0.contains(Catalog.key) && !$0.hasKeys(in: KeyScan()) }
     return try isBlank && other.moveState()?.origin != nil
   }
 

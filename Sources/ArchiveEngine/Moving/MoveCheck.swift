@@ -1,3 +1,5 @@
+import StoreSupport
+
 /// Decides whether one store may be moved to another, and what an earlier run has left to do. It changes no values.
 struct MoveCheck {
   enum Situation {
@@ -5,7 +7,7 @@ struct MoveCheck {
     case new(replacing: MoveState?)
     /// The destination still holds what a cancelled move has copied.
     case cancelled(id: String)
-    case underWay(id: String, isClaimed: Bool)
+    case underWay(id: String)
     case sealed(id: String)
   }
 
@@ -18,48 +20,50 @@ struct MoveCheck {
         .configuration, "the destination is in memory, and would be lost with this process",
         remedy: "Name a store that lasts.")
     }
-    guard destination.options.capacity == nil else {
-      throw ArchiveError(
-        .configuration, "the destination is a cache, which would evict values",
-        remedy: "Move to the same store without cache+.")
-    }
+    try Destination(destination).checkIsNoCache()
+    try checkLocationsAreApart()
     try source.require(.records, for: "a move")
     try destination.require(.records, for: "a move")
     if source.layers.cipher != nil, destination.layers.cipher == nil, !allowsPlaintext {
       throw ArchiveError(
         .unprotected, "the source is encrypted, and the destination is not",
-        remedy: "Add encrypted+ to the destination, or allow plaintext explicitly.")
+        remedy: "Add encrypted+ to the destination, or pass --allow-plaintext or allowsPlaintext: true.")
     }
     try source.layers.checkIsComplete()
   }
 
   func situation() throws -> Situation {
-    let from = try source.moveState()
-    let to = try destinationState()
-    let isSameMove = from != nil && from?.id == to?.id
-    switch (from, to?.phase) {
-    case (let from?, _) where from.phase == .sealed:
-      guard to?.isDestination(ofMoveWithID: from.id) == true else {
+    guard let from = try source.moveState() else { return try newMove() }
+    switch from.phase {
+    case .arrived: return try newMove()
+    case .cancelled:
+      let to = try destinationState()
+      return try to?.isBeingFilled(byMoveWithID: from.id) == true ? .cancelled(id: from.id) : newMove()
+    case .noting:
+      guard try destination.readableMoveState()?.isBeingFilled(byMoveWithID: from.id) == true else {
+        throw Self.secondMoveError
+      }
+      return .underWay(id: from.id)
+    case .sealed:
+      guard try destination.isDestination(ofMoveWithID: from.id) else {
         throw ArchiveError(
           .moved, "the source has moved already, and not to this destination", remedy: "Move the store that took over.")
       }
       return .sealed(id: from.id)
-    case (let from?, .claimed?) where isSameMove && from.phase == .noting:
-      return .underWay(id: from.id, isClaimed: true)
-    case (let from?, .filling?) where isSameMove && from.phase == .noting:
-      return .underWay(id: from.id, isClaimed: false)
-    case (let from?, _) where from.phase == .noting: throw Self.secondMoveError
-    case (let from?, .claimed?), (let from?, .filling?):
-      if isSameMove, from.phase == .cancelled { return .cancelled(id: from.id) }
-    default: break
+    case .claimed, .filling, .importing: throw Self.unfinishedSourceError
     }
-    if let refusal = from?.refusal { throw refusal }
-    try checkDestinationIsEmpty(havingPart: to)
-    return .new(replacing: to)
   }
 
   static var secondMoveError: ArchiveError {
-    ArchiveError(.conflict, "the source is being moved to another store", remedy: "Finish that move, or cancel it.")
+    ArchiveError(
+      .conflict, "another move of the source is under way, to another store or through other layers",
+      remedy: "Finish that move, or cancel it.")
+  }
+
+  static var unfinishedSourceError: ArchiveError {
+    ArchiveError(
+      .moved, "the source is itself being filled by a move or an import",
+      remedy: "Name the source first, and the destination second.")
   }
 
   /// Two stores without values look alike, so only a write to one can show that it is the other.
@@ -67,12 +71,11 @@ struct MoveCheck {
     let (from, to) = (source.layers.backend, destination.layers.backend)
     guard try from.keys(in: KeyRange(limit: 1)).isEmpty else { return }
     // It goes past the layers, which could make the store an encrypted one for good.
-    let probe = MoveState.recordPrefix + "-probe-" + source.storage.environment.makeIdentifier()
-    try to.apply(StoreBatch(changes: [.init(key: probe, data: Data())]))
-    let isSame = Result { try from.contains(probe) }
-    try to.apply(StoreBatch(changes: [.init(key: probe, data: nil)]))
-    guard try isSame.get() else { return }
-    throw ArchiveError(.configuration, "the source and the destination are the same store", remedy: "Name a new store.")
+    let token = Data(source.storage.environment.makeIdentifier().utf8)
+    try to.apply(StoreBatch(changes: [.init(key: Destination.probeKey, data: token)]))
+    let seen = Result { try from.read(Destination.probeKey)?.data }
+    try to.apply(StoreBatch(changes: [.init(key: Destination.probeKey, data: nil)]))
+    if try seen.get() == token { throw Self.sameStoreError }
   }
 
   /// A store that is not empty need not be readable through the destination's layers.
@@ -80,15 +83,34 @@ struct MoveCheck {
     do {
       return try destination.moveState()
     } catch let error as ArchiveError where error.isAboutValue || error.kind == .configuration {
-      if try looksLikeSource() { throw Self.sameStoreError }
+      if try looksLikeSource() { throw Self.sourceOrCopyError }
       throw error
     }
   }
 
-  private func checkDestinationIsEmpty(havingPart move: MoveState?) throws {
-    try Destination.checkIsInNoMove(move)
-    guard try destination.storage.reading({ try $0.hasKeys(in: KeyScan()) }) else { return }
-    throw try looksLikeSource() ? Self.sameStoreError : Destination.notEmptyError
+  private func newMove() throws -> Situation {
+    let earlier = try destinationState()
+    try Destination.checkIsInNoMove(earlier)
+    guard try destination.storage.reading({ try $0.hasKeys(in: KeyScan()) }) else { return .new(replacing: earlier) }
+    throw try looksLikeSource() ? Self.sourceOrCopyError : Destination.notEmptyError
+  }
+
+  /// Whoever deletes the old store's folder afterwards would delete the new store too.
+  private func checkLocationsAreApart() throws {
+    guard let from = try source.options.location.map(Self.realPath),
+      let to = try destination.options.location.map(Self.realPath)
+    else { return }
+    if from == to { throw Self.sameStoreError }
+    guard to.startsWithBytes(of: from + "/") else { return }
+    throw ArchiveError(
+      .configuration, "the destination lies inside the source's folder", remedy: "Name a place outside it.")
+  }
+
+  /// An absolute path without links, whether or not it exists.
+  private static func realPath(_ path: String) throws -> String {
+    if let real = try Files.realPath(path) { return real }
+    let parent = Files.parent(of: path)
+    return try parent == path ? path : realPath(parent) + path.droppingBytes(parent.utf8.count)
   }
 
   /// Whether the two backends begin with the same keys, and share a value. Writers may be changing the others.
@@ -101,7 +123,13 @@ struct MoveCheck {
 
   private static var sameStoreError: ArchiveError {
     ArchiveError(
-      .configuration, "the destination is not empty: it is the same store as the source, or a copy of it",
+      .configuration, "the source and the destination are the same store",
       remedy: "Name a new store. To change a store's layers in place, rewrite it.")
+  }
+
+  private static var sourceOrCopyError: ArchiveError {
+    ArchiveError(
+      .configuration, "the destination is not empty: it is the same store as the source, or a copy of it",
+      remedy: "Name a new store.")
   }
 }

@@ -1,64 +1,59 @@
 import StoreSupport
 
-/// The work of a move that has begun: it makes the destination equal to the source while programs write, and seals.
-///
-/// A pass walks both stores in the order of the keys. What changes behind it is in the source's notes, which are cleared
-/// only once the destination has that change. So when the pass is through and no note is left, the two are equal.
+/// Paces a move that has begun: the copy, the catching up, and the holding back of writers that ends with the seal.
 final class Mover {
-  private(set) var report = MoveReport()
-  private let id: String
-  private let reader: ContentReader
-  private let destination: Destination
-  private var leftBehind = Set<String>()
-  /// How many keys a step takes. It starts small, so that a store that cannot be moved fails soon.
+  private let replica: Replica
+  private let progress: ProgressHandler
+  /// Whether other programs can change the source without leaving notes, as they can a folder or a domain.
+  private let hasOutsideWriters: Bool
+  /// How many keys a step of the pass takes. It starts small, so that a store that cannot be moved fails soon.
   private var stepSize = 1
+  private var clearedCount = 0
+  private var longestHold = Duration.zero
 
   private static var maxStepSize: Int { 8000 }
+  /// A key that is in many notes is copied once for all that are taken together.
+  private static var keysInCatchUp: Int { 20_000 }
+  private static var keysInFirstHold: Int { 1000 }
   /// With no more notes than this, it is time to hold the writers back.
   private static var fewNotes: Int { 8 }
-  /// How many keys are copied while they are held back. If there are more, they get a turn in between.
-  private static var keysInHold: Int { 1000 }
 
-  init(id: String, reader: ContentReader, destination: Destination) {
-    self.id = id
-    self.reader = reader
-    self.destination = destination
+  init(of replica: Replica, hasOutsideWriters: Bool, progress: @escaping ProgressHandler) {
+    self.replica = replica
+    self.hasOutsideWriters = hasOutsideWriters
+    self.progress = progress
   }
 
-  private var source: Storage { reader.source.storage }
+  private var source: Storage { replica.source }
 
-  /// Noted keys lie anywhere, so a backend holds a page for each while it writes them.
-  private var catchUpSize: Int { min(stepSize, 2000) }
-
-  func copyAndSeal(progress: Move.Progress) throws {
-    try finishPass(isComparison: false, progress: progress)
-    // Other programs change a folder or a domain without leaving notes.
-    if reader.source.layers.folder != nil || source.capabilities.contains(.nativeValues) {
-      leftBehind = []
-      destination.position = .startOfValues
-      try finishPass(isComparison: true, progress: progress)
+  func copyAndSeal() throws -> MoveReport {
+    try replica.startAgainIfSourceIsBehind()
+    try finishPass(as: .values)
+    let copiedCount = replica.passedCount
+    if hasOutsideWriters {
+      replica.leftBehind = []
+      replica.position = .startOfValues
+      try finishPass(as: .comparison)
     }
-    try catchUpUntilFewAreLeft(progress: progress)
-    while try !sealIfCaughtUp() {
-      try StoreCall.checkCancellation()
-      try finishPass(isComparison: true, progress: progress)
-    }
-    report.leftBehind = Array(leftBehind)
+    try catchUpWhileThatHelps()
+    try holdUntilSealed()
+    return MoveReport(
+      copiedCount: copiedCount, caughtUpCount: replica.passedCount - copiedCount + replica.notedCount,
+      leftBehind: Array(replica.leftBehind), pause: longestHold)
   }
 
-  private func finishPass(isComparison: Bool, progress: Move.Progress) throws {
+  private func finishPass(as stageOfValues: TransferProgress.Stage) throws {
     var last: TransferProgress?
-    while let scan = destination.position.rest {
-      try StoreCall.checkCancellation()
-      let stage: TransferProgress.Stage = scan.isReserved ? .records : isComparison ? .comparison : .values
-      let before = try last.flatMap { $0.stage == stage ? $0 : nil } ?? progressSoFar(of: stage, before: scan)
-      let count = try copyNextKeys(of: scan, isComparison: isComparison)
+    while let scan = replica.position.rest {
+      let stage = scan.isReserved ? .records : stageOfValues
+      if last?.stage != stage { last = nil }
+      let before = try last ?? progressSoFar(of: stage, before: scan)
+      let count = try replica.pass(over: stepSize, in: scan)
       let after = TransferProgress(stage, done: before.doneCount + count, of: before.totalCount)
       last = after
-      if count > 0 { try progress(after) }
+      if count > 0 { try report(after) }
       // A note on a key that the pass has yet to reach costs nothing now, and a second copy later.
-      let noteCount = try source.reading { try $0.keys(in: ChangeLog.family.all.limited(to: catchUpSize)).count }
-      if noteCount == catchUpSize { try catchUp() }
+      if try hasNotes(atLeast: max(stepSize / 4, 1)) { try catchUp() }
       stepSize = min(stepSize * 2, Self.maxStepSize)
     }
   }
@@ -70,115 +65,87 @@ final class Mover {
     return try source.reading { TransferProgress(stage, done: try $0.count(in: [passed]), of: try $0.count(in: scans)) }
   }
 
-  /// Returns how many keys of the source it has passed.
-  private func copyNextKeys(of scan: KeyScan, isComparison: Bool) throws -> Int {
-    let (page, reading) = try source.reading { state in
-      let page = try PairedPage(of: scan, count: stepSize, in: state) { span, count in
-        try destination.engine.storage.reading { try $0.firstItems(of: span, count: count) }
-      }
-      return (page, try reader.read(page.items, from: state))
-    }
-    var changes = try changes(in: reading)
-    changes.removeAll { change in
-      guard let other = page.others[change.key] else { return change.data == nil }
-      return other.isReadable && change.gives(other.soundValue)
-    }
-    changes += page.surplusKeys.map { StoreBatch.Change(key: $0, data: nil) }
-    destination.position.advance(past: page.lastKey)
-    try destination.write(changes)
-    if isComparison {
-      report.caughtUpCount += changes.count { !ReservedKey.contains($0.key) }
-    } else {
-      report.copiedCount += changes.valueCount
-    }
-    return page.items.count
-  }
-
-  /// It gives up once the notes no longer get fewer. Holding the writers back then slows them down.
-  private func catchUpUntilFewAreLeft(progress: Move.Progress) throws {
-    var doneCount = 0
-    var smallestBacklog = Int.max
+  /// It gives up after three rounds in which the notes have hardly got fewer.
+  private func catchUpWhileThatHelps() throws {
+    var backlog = try countNotes()
     var roundsInVain = 0
-    while roundsInVain < 3 {
-      let backlog = try source.reading { try $0.count(in: ChangeLog.family.all) }
-      guard backlog > Self.fewNotes else { return }
-      if backlog >= smallestBacklog - smallestBacklog / 4 { roundsInVain += 1 }
-      smallestBacklog = min(smallestBacklog, backlog)
-      let total = doneCount + backlog
-      while doneCount < total, case let count = try catchUp(), count > 0 {
-        try StoreCall.checkCancellation()
-        doneCount += count
-        stepSize = min(stepSize * 2, Self.maxStepSize)
-        try progress(TransferProgress(.changes, done: doneCount, of: total))
-      }
+    while backlog > Self.fewNotes, roundsInVain < 3 {
+      let goal = clearedCount + backlog
+      while clearedCount < goal, try catchUp() { try report(TransferProgress(.changes, done: clearedCount, of: goal)) }
+      let earlierBacklog = exchange(&backlog, with: try countNotes())
+      if backlog > earlierBacklog - earlierBacklog / 4 { roundsInVain += 1 }
     }
   }
 
-  /// Deals with the oldest notes, and returns how many.
+  /// Deals with the oldest notes. False if there were none.
   @discardableResult
-  private func catchUp() throws -> Int {
-    let (catalog, notes) = try source.reading {
-      (try Catalog(storedIn: $0), try ChangeLog.page(ofAtMost: catchUpSize, in: $0))
+  private func catchUp() throws -> Bool {
+    let (catalog, notes) = try source.reading { state in
+      (try Catalog(storedIn: state), try ChangeLog.page(ofAtMost: Self.keysInCatchUp, in: state))
     }
-    try copyAgain(notes, from: source.latest, with: catalog)
+    try replica.copyAgain(notes, with: catalog)
     try ChangeLog.clear(notes.names, in: source)
-    return notes.names.count
+    clearedCount += notes.names.count
+    return !notes.names.isEmpty
+  }
+
+  /// Writers get a turn between two holds. The holds grow until each clears twice as many notes as such a turn adds.
+  private func holdUntilSealed() throws {
+    var size = Self.keysInFirstHold
+    var backlog: Int?
+    while true {
+      let clearedBefore = clearedCount
+      if try hold(forAtMost: size) { return }
+      let cleared = clearedCount - clearedBefore
+      let remaining = try countNotes()
+      if let backlog, backlog - remaining < cleared / 2 + 1 { size = min(size * 2, .max / 4) }
+      backlog = remaining
+      try report(TransferProgress(.changes, done: clearedCount, of: clearedCount + remaining))
+      try finishPass(as: .comparison)
+    }
   }
 
   /// Holds the writers back, and deals with some notes. If those were all, the commit that clears them is the seal.
-  private func sealIfCaughtUp() throws -> Bool {
+  private func hold(forAtMost keyCount: Int) throws -> Bool {
     try Retry(on: source).run { retry in
-      // If the destination hangs, the writers go on after this long. The seal then fails for their notes.
+      // If the destination hangs, the writers go on after this long. The commit then fails for their notes.
       let lock = try WriteLock(on: source, lease: .seconds(1 << min(retry.attempt - 1, 5)))
       let start = source.environment.uptime
       defer {
         lock.release()
-        report.pause = max(report.pause, source.environment.uptime - start)
+        longestHold = max(longestHold, source.environment.uptime - start)
       }
-      var batch = StoreBatch()
-      var isSealing = false
-      let reads = try source.withOneState(under: lock) { state in
+      let (catalog, notes, reads) = try source.withOneState(under: lock) { state in
         let recorder = source.recorder(of: state)
-        var catalog = try Catalog(storedIn: recorder)
-        let notes = try ChangeLog.page(ofAtMost: Self.keysInHold, in: recorder)
-        try copyAgain(notes, from: state, with: catalog)
-        isSealing = notes.isLast && destination.position.rest == nil
-        catalog.move?.phase = .sealed
-        batch.changes = try ChangeLog.removals(of: notes.names) + (isSealing ? catalog.changes() : [])
-        return recorder.reads
+        let catalog = try Catalog(storedIn: recorder)
+        let notes = try ChangeLog.page(ofAtMost: keyCount, in: recorder)
+        try replica.copyAgain(notes, with: catalog, from: state)
+        return (catalog, notes, recorder.reads)
       }
-      try source.commit(given: reads, under: lock) { _ in batch }
-      return isSealing
+      let isComplete = notes.isLast && replica.position.rest == nil
+      let ending = try isComplete ? seal(catalog) : [replica.recordOfLastStep()]
+      try source.commit(given: reads, under: lock) { _ in
+        StoreBatch(changes: ChangeLog.removals(of: notes.names) + ending)
+      }
+      clearedCount += notes.names.count
+      return isComplete
     }
   }
 
-  /// Gives the destination what the noted keys hold now, and the catalog of the state that the notes are from.
-  ///
-  /// It writes at least once, which shows that no other run had taken over when the notes were read.
-  private func copyAgain(_ notes: ChangeLog.Page, from state: any StoreSnapshot, with catalog: Catalog) throws {
-    guard catalog.move?.id == id, catalog.move?.phase == .noting else {
-      throw ArchiveError(.conflict, "another run has cancelled or finished the move")
-    }
-    // Only a new pass finds the keys that a damaged note stood for.
-    if notes.hasDamage { destination.position = .start }
-    var pending: [StoreBatch.Change] = []
-    var pendingSize = 0
-    let keys = notes.keys.filter(destination.position.hasPassed).sorted()
-    try state.readInSteps(keys) { items in
-      let changes = try changes(in: reader.read(items, from: state))
-      pending += changes
-      pendingSize += changes.reduce(0) { $0 + ($1.data?.count ?? 0) }
-      guard pendingSize >= 4 << 20 else { return }
-      try destination.write(exchange(&pending, with: []))
-      pendingSize = 0
-    }
-    try destination.write(pending + destination.changes(adopting: catalog, move: MoveState(id: id, phase: .filling)))
-    report.caughtUpCount += keys.count { !ReservedKey.contains($0) }
+  private func seal(_ catalog: Catalog) throws -> [StoreBatch.Change] {
+    var sealed = catalog
+    sealed.move?.phase = .sealed
+    return try sealed.changes()
   }
 
-  private func changes(in reading: ContentReader.Reading) throws -> [StoreBatch.Change] {
-    if let obstacle = reading.obstacles.first { throw obstacle }
-    leftBehind.formUnion(reading.leftBehind)
-    return try destination.adopting(reading.changes)
+  private func hasNotes(atLeast count: Int) throws -> Bool {
+    try source.reading { try $0.keys(in: ChangeLog.family.all.limited(to: count)).count } == count
+  }
+
+  private func countNotes() throws -> Int { try source.reading { try $0.count(in: ChangeLog.family.all) } }
+
+  private func report(_ step: TransferProgress) throws {
+    try progress(step)
+    try StoreCall.checkCancellation()
   }
 }

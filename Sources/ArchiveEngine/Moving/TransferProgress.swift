@@ -28,3 +28,6 @@ public struct TransferProgress: Sendable {
     totalCount = max(total, done)
   }
 }
+
+/// Is told after each step of long work. If it throws, the work stops there.
+package typealias ProgressHandler = (TransferProgress) throws -> Void

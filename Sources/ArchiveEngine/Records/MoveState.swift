@@ -44,6 +44,9 @@ struct MoveState: Codable, Equatable, Sendable {
   /// Whether this is the store that takes over from one that has been sealed with an id.
   func isDestination(ofMoveWithID sealID: String) -> Bool { origin == sealID || id == sealID && phase == .filling }
 
+  /// Whether a move has claimed this store, and has not opened it.
+  func isBeingFilled(byMoveWithID moveID: String) -> Bool { id == moveID && (phase == .claimed || phase == .filling) }
+
   /// The error for any ordinary use of the store. Nil if it may be used.
   var refusal: ArchiveError? {
     switch phase {
