@@ -26,7 +26,7 @@ import Testing
     #expect(try archivectl("move", old, file).text.contains("sealed already"))
     #expect(try archivectl("list", file).lines.count == 3 && archivectl("diff", old, file).status == 0)
     let refused = try archivectl("verify", "--json", old)
-    #expect(try refused.status == 1 && query(".error.kind", in: refused) == #""moved store""#)
+    #expect(try refused.status == 1 && query(".error.kind", in: refused) == #""moved or unfinished store""#)
     #expect(try archivectl("move", old).status == 2)
   }
 
@@ -34,8 +34,35 @@ import Testing
     try Archives(url: old).moveInPart(to: Archives(url: new))
     #expect(try archivectl("stats", old).text.contains("A move of this store has begun"))
     #expect(
-      try archivectl("move", "--cancel", old, new).lines == ["The move is cancelled, and the destination is empty"])
+      try archivectl("move", "--cancel", old, new).lines == ["The move is cancelled, and its destination is empty"])
     #expect(try archivectl("list", old).lines.count == 3 && archivectl("list", new).lines == [])
+  }
+
+  @Test func cancelNeedsNoDestination() throws {
+    try Archives(url: old).moveInPart(to: Archives(url: new))
+    #expect(try archivectl("move", "--cancel", old).text.contains("was left as it is"))
+    #expect(try archivectl("move", "--cancel", old).lines == ["There was no move to cancel"])
+  }
+
+  /// The source's lock is held here, so the signal comes while the mover waits for it, and then takes it.
+  @Test func aSuspendedMoveHoldsNoWriterBack() throws {
+    let store = try BackendRegistry.standard.openStore(url: old)
+    var started: Child?
+    try store.applyExclusively { _ in
+      let mover = try Child([tool, "move", old, new])
+      started = mover
+      try waitUntil { failure { try Archives(url: new).count() }?.kind == .moved }
+      mover.signal(SIGTSTP)
+      return StoreBatch()
+    }
+    let mover = try #require(started)
+    #expect(mover.waitUntilStopped())
+    #expect(try Archives(url: old).statistics { _ in }.isBeingMoved)
+    try Archives(url: old).save(1, forKey: "meanwhile")
+    mover.signal(SIGINT)
+    mover.signal(SIGCONT)
+    let outcome = try mover.wait()
+    #expect(outcome.status == 128 + SIGINT && outcome.errors.contains("run it again"))
   }
 
   /// Each run gets a few system calls further than the one before.

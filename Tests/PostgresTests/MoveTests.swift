@@ -60,7 +60,9 @@
 
     @Test func aProgramWhoseNextStoreIsDownGoesOnWhenItIsBack() throws {
       let url = try Scratch().url("lmdb")
+      try server.crash()
       let archives = try Archives(url: url, next: server.url())
+      try server.start()
       try archives.save(1, forKey: "n")
       let revision = try #require(try archives.loadWithRevision(Int.self, forKey: "n")).revision
       try Archives(url: url).move(to: Archives(url: server.url()))

@@ -3,7 +3,9 @@
 /// `@unchecked Sendable` is safe because the scheduler runs one thread at a time.
 final class Faults: @unchecked Sendable {
   /// Out of 1,000 calls, how many go wrong.
-  var rate: Int
+  private var rate: Int
+  /// Out of 1,000 calls, how many come after a long stall. That lets leases end.
+  var stallRate: Int
   /// Set by each fault, for the judge of the running call to take.
   var hadFault = false
   /// The program has been killed, so nothing more gets through.
@@ -15,8 +17,14 @@ final class Faults: @unchecked Sendable {
 
   init(rate: Int, planned: Simulator.PlannedFault? = nil, scheduler: Scheduler) {
     self.rate = rate
+    stallRate = rate > 0 ? 1 : 0
     self.planned = planned
     self.scheduler = scheduler
+  }
+
+  func end() {
+    rate = 0
+    stallRate = 0
   }
 
   func strikes(oftenness: Int = 1) -> Bool {

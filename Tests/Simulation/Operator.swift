@@ -36,6 +36,8 @@ final class Operator: @unchecked Sendable {
     for number in 0..<50 {
       let isTroubled = number < Self.troubledRunCount && planned == nil
       let faults = Faults(rate: isTroubled ? faultRate : 0, planned: number == 0 ? planned : nil, scheduler: scheduler)
+      // A run that stalls is taken for dead by its rival, and then wakes up.
+      if hasRival, isTroubled { faults.stallRate = 15 }
       defer { if number == 0 { stepCountOfFirstRun = faults.chanceCount } }
       let (source, destination) = try open(faults)
       do {
@@ -66,8 +68,8 @@ final class Operator: @unchecked Sendable {
 
   private func cancel(_ source: Archives, _ destination: Archives) throws {
     do {
-      let isEmptied = try source.cancelMove(to: destination)
-      run.note("the move is cancelled, and the destination is \(isEmptied ? "emptied" : "left")")
+      let isCancelled = try source.cancelMove(to: destination)
+      run.note(isCancelled ? "the move is cancelled" : "there is no move to cancel")
     } catch let error as ArchiveError where error.kind == .moved {
       run.note("it is too late to cancel")
     }

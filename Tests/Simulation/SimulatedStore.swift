@@ -116,8 +116,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
 
   private func step() throws {
     scheduler.step()
-    // A long stall lets leases end.
-    if faults.rate > 0, scheduler.generator.below(1000) == 0 { scheduler.sleep(for: .seconds(2) * scheduler.random()) }
+    if scheduler.generator.below(1000) < faults.stallRate { scheduler.sleep(for: .seconds(2) * scheduler.random()) }
     if faults.strikes() || faults.isKilled { throw ArchiveError(.storage, "a simulated disk has failed") }
   }
 

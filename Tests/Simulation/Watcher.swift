@@ -33,7 +33,7 @@ final class Watcher: @unchecked Sendable {
       let (program, faults) = try open()
       opened = (program, faults)
       program.time = times[times.count - 1]
-      if isFinishing { faults.rate = 0 }
+      if isFinishing { faults.end() }
       do {
         _ = try scheduler.blocking { [self] in
           for try await answers in program.observe(actions) { try check(.answers(answers)) }
@@ -51,7 +51,7 @@ final class Watcher: @unchecked Sendable {
     isFinishing = true
     times.append(scheduler.generator.below(20))
     opened?.program.time = times[1]
-    opened?.faults.rate = 0
+    opened?.faults.end()
     // An observer waits out a failing store for minutes, and a killed one never comes back.
     if opened?.faults.isKilled == true { try? opened?.program.archives.close() }
   }

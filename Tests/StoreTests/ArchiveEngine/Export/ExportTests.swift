@@ -80,6 +80,11 @@ import Testing
     #expect(failure { try importing(export(of: first), into: archives) }?.message == "the destination is not empty")
   }
 
+  @Test func aCacheIsNoDestination() throws {
+    let cache = try open("cache+lmdb", options: "capacity=1000")
+    #expect(failure { try importing(export(of: open("memory")), into: cache) }?.message.contains("is a cache") == true)
+  }
+
   @Test func aDamagedValueLeavesNoFile() throws {
     let archives = try open("lmdb")
     try archives.saveData(Data([1, 2, 3]), forKey: "raw")

@@ -82,6 +82,14 @@ import Testing
     #expect(try scratch.names() == ["new", "old"])
   }
 
+  @Test func aNextThatLacksALayerIsNotUsed() throws {
+    let archives = try Archives(url: old, next: new)
+    try archives.save(String(repeating: "a", count: 999), forKey: "a")
+    try move(to: url("zlib+lmdb", "new"))
+    let error = failure { try archives.save(2, forKey: "b") }
+    #expect(error?.kind == .moved && error?.message.contains("zlib+") == true)
+  }
+
   @Test func aTransactionThatMeetsTheSealCommitsOnceAtTheDestination() throws {
     let archives = try Archives(url: old, next: new)
     try archives.save(1, forKey: "n")
@@ -168,6 +176,7 @@ import Testing
     #expect(try !archives.move(to: Archives(url: new)).wasSealed)
     try archives.save(2, forKey: "n")
     #expect(try archives.move(to: Archives(url: new)).wasSealed)
+    #expect(failure { try archives.cancelMove(to: Archives(url: new)) }?.kind == .moved)
     try archives.move(to: Archives(url: url("file", "third")))
     #expect(try Archives(url: url("file", "third")).load(Int.self, forKey: "n") == 2)
     #expect(failure { try archives.count() }?.kind == .moved)
@@ -250,7 +259,15 @@ import Testing
       try archives.save(1, forKey: "n")
       try archives.move(to: Archives(url: next, backends: backends))
       #expect(try archives.load(Int.self, forKey: "n") == 1)
-      #expect(failure { try Archives(url: old, next: new, backends: backends) }?.kind == .configuration)
+      #expect(failure { try Archives(url: next, next: new, backends: backends) }?.kind == .configuration)
+    }
+
+    @Test func aDeletedSourceIsNoticedAlthoughNextHasTheWrongKey() throws {
+      try Archives(url: old).save(1, forKey: "n")
+      try move(to: url("encrypted+lmdb", "new"))
+      let backends = BackendRegistry.standard.adding(.encrypted(keys: [try EncryptionKey()]))
+      let next = "encrypted+lmdb:" + scratch["new"]
+      #expect(failure { try Archives(url: url("lmdb", "gone"), next: next, backends: backends) }?.kind == .unknownKey)
     }
   #endif
 }

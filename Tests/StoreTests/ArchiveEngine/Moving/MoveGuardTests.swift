@@ -1,3 +1,4 @@
+import Synchronization
 import TestSupport
 import Testing
 
@@ -39,13 +40,45 @@ import Testing
       #expect(try refusal(to: open(scheme, "link")).contains("the same store"))
     }
     try source.removeAll()
-    #expect(failure { try source.move(to: open("checked+lmdb", "link")) }?.message.contains("the same store") == true)
-    try source.save(1, forKey: "still usable")
+    #expect(try refusal(to: open("checked+lmdb", "link")).contains("the same store"))
+  }
+
+  @Test func aDestinationInsideTheSourcesFolderIsRefused() throws {
+    #expect(try refusal(to: open("lmdb", "files/inner/db"), from: open("file", "files")).contains("lies inside"))
+    try open("file", "files").move(to: open("lmdb", "files-new"))
+  }
+
+  @Test(arguments: [("lmdb", "other"), ("zlib+lmdb", "new"), ("checked+lmdb", "new")])
+  func aDestinationThatNextDoesNotNameIsRefused(scheme: String, name: String) throws {
+    let archives = try Archives(url: scratch.url("lmdb", name: "old"), next: scratch.url("lmdb", name: "new"))
+    #expect(failure { try archives.move(to: open(scheme, name)) }?.message.contains("could not follow") == true)
+    #expect(try open(scheme, name).count() == 0 && !source.statistics { _ in }.isBeingMoved)
+  }
+
+  @Test func aDryRunNoticesAStoreThatIsReadOnly() throws {
+    #expect(try refusal(to: open("lmdb", options: "readonly=true")) == "the store cannot be changed")
+  }
+
+  /// The first run is paused before it gets its token, and wakes up when the second has sealed the source.
+  @Test func aRunThatWakesUpAfterTheSealEmptiesNothing() throws {
+    struct Kill: Error {}
+    let (old, new) = (InterceptedStore(), InterceptedStore())
+    try Members(Archives(store: old)).add(0..<100)
+    let commitCount = Atomic(0)
+    old.afterEachExclusiveWrite {
+      let count = commitCount.add(1, ordering: .relaxed).newValue
+      // The first commit begins the move, and the second is the seal.
+      if count == 2 { throw Kill() }
+      if count == 1 { _ = try? Archives(store: old).move(to: Archives(store: new)) }
+    }
+    #expect(failure { try Archives(store: old).move(to: Archives(store: new)) }?.kind == .conflict)
+    #expect(try Archives(store: old).move(to: Archives(store: new)).wasSealed)
+    #expect(try Members(Archives(store: new)).count(aged: 1) == 10 && Archives(store: new).count() == 100)
   }
 
   @Test func aSecondMoveIsRefused() throws {
     try source.moveInPart(to: open("lmdb"))
-    #expect(try refusal(to: open("lmdb", "third")) == "the source is being moved to another store")
+    #expect(try refusal(to: open("lmdb", "third")).hasPrefix("another move of the source is under way"))
     #expect(try !scratch.names().contains("third"))
     let other = try open("lmdb", "other")
     #expect(try refusal(to: open("lmdb"), from: other).contains("another move"))
@@ -65,10 +98,16 @@ import Testing
     let small = try open("lmdb", options: "max_size=400")
     #expect(try source.move(to: small, dryRun: true).obstacles.map(\.key) == ["large"])
     let error = failure { try source.move(to: small) }
-    #expect(error?.kind == .limit && error?.key == "large")
+    #expect(error?.kind == .limit && error?.key == "large" && error?.remedy?.contains("or cancel it") == true)
     try source.remove(forKey: "large")
     try source.move(to: small)
     #expect(try small.keys() == ["a"])
+  }
+
+  @Test func aDryRunCountsWhatTheLayersAdd() throws {
+    let size = try #require(try source.loadData(forKey: "large")).count
+    #expect(try source.move(to: open("lmdb", options: "max_size=\(size)"), dryRun: true).obstacles.isEmpty)
+    #expect(try source.move(to: open("checked+lmdb", options: "max_size=\(size)"), dryRun: true).obstacles.count == 1)
   }
 
   @Test func aDamagedValueIsNamedAndCanBeReplaced() throws {

@@ -154,10 +154,74 @@ import Testing
     for name in ["old", "other", "unrelated"] { try open("lmdb", name).save(1, forKey: name) }
     try open("lmdb", "old").moveInPart(to: open("lmdb", "new"))
     try open("lmdb", "other").moveInPart(to: open("lmdb", "filling"))
-    for name in ["unrelated", "filling"] { #expect(try !open("lmdb", "old").cancelMove(to: open("lmdb", name))) }
+    #expect(
+      failure { try open("lmdb", "new").cancelMove(to: open("lmdb", "old")) }?.message.contains("being filled") == true)
+    let error = failure { try open("lmdb", "old").cancelMove(to: open("lmdb", "unrelated")) }
+    #expect(error?.message.hasPrefix("the move is cancelled, but its destination was not emptied") == true)
+    #expect(try !open("lmdb", "old").cancelMove(to: open("lmdb", "filling")))
     try open("lmdb", "other").move(to: open("lmdb", "filling"))
     #expect(try open("lmdb", "unrelated").keys() == ["unrelated"] && open("lmdb", "filling").keys() == ["other"])
     #expect(try open("lmdb", "old").cancelMove(to: open("lmdb", "new")))
+  }
+
+  @Test func whatOthersPutIntoTheDestinationStays() throws {
+    let source = try open("file", "old")
+    try source.set(1, for: Preference("a", default: 0))
+    try scratch.write(PlistValue.integer(1).encoded(as: .xml), to: "old/b.plist")
+    try scratch.write(Data([0xFF]), to: "old/photo.jpg")
+
+    try source.moveInPart(to: open("defaults", "domain"), valueCount: 2)
+    let text = String(decoding: try scratch.read("domain.plist"), as: UTF8.self)
+    try scratch.write(
+      Data(text.replacing("<key>a</key>", with: "<key>theirs</key><true/><key>a</key>")), to: "domain.plist")
+    #expect(try source.cancelMove(to: open("defaults", "domain")) && open("defaults", "domain").keys() == ["theirs"])
+
+    try source.moveInPart(to: open("file", "new"), valueCount: 2)
+    #expect(try source.cancelMove(to: open("file", "new")) && open("file", "new").keys() == [])
+    let report = try source.move(to: open("file", "new"), checksValues: false) { _ in
+      try scratch.write(Data("Read me"), to: "new/README")
+    }
+    #expect(try report.leftBehind == ["photo.jpg"] && open("file", "new").keys() == ["README", "a", "b.plist"])
+  }
+
+  @Test func aSourceThatIsRestoredFromABackupIsComparedAgain() throws {
+    let source = try open("lmdb", "old")
+    try source.batch { for number in 100..<200 { try $0.save(100, forKey: "\(number)") } }
+    try source.moveInPart(to: open("lmdb", "new"), valueCount: 1)
+    try source.backup(to: scratch["restored"])
+    try source.batch { batch in
+      try batch.save(50, forKey: "110")
+      try batch.save(150, forKey: "199")
+    }
+    try source.moveInPart(to: open("lmdb", "new"), valueCount: 20)
+    try open("lmdb", "restored").move(to: open("lmdb", "new"))
+    #expect(try open("lmdb", "new").entries(Int.self).allSatisfy { $0.value == 100 })
+  }
+
+  /// After each step of the move, the writer changes more keys than a first hold copies.
+  @Test func aMoveEndsAlthoughAWriterOutrunsIt() throws {
+    let source = try open("lmdb", "old", options: "durability=relaxed")
+    var round = 0
+    func rewriteAll() throws {
+      round += 1
+      try source.batch { for number in 0..<3000 { $0.saveData(Data([UInt8(round)]), forKey: "\(number)") } }
+    }
+    try rewriteAll()
+    try source.move(to: open("lmdb", "new"), checksValues: false) { progress in
+      try #require(round < 100)
+      if progress.stage == .changes || progress.doneCount == progress.totalCount { try rewriteAll() }
+    }
+    #expect(try source.differences(from: open("lmdb", "new")) == [])
+  }
+
+  @Test func aWriteUnderAStoresOwnLockIsNotedAndMeetsTheSeal() throws {
+    let store = try BackendRegistry.standard.openStore(url: scratch.url("lmdb", name: "old"))
+    func write(_ number: Int) throws {
+      try store.applyExclusively { _ in StoreBatch(changes: [.init(key: "a", data: try Archiver().encode(number))]) }
+    }
+    try write(1)
+    try open("lmdb", "old").move(to: open("lmdb", "new")) { if $0.stage == .values { try write(2) } }
+    #expect(try open("lmdb", "new").load(Int.self, forKey: "a") == 2 && failure { try write(3) }?.kind == .moved)
   }
 
   @Test func cancellingTheTaskStopsTheMove() async throws {
