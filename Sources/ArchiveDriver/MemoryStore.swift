@@ -72,7 +72,7 @@ public final class MemoryStore: ArchiveStore {
           continue
         }
         hasRecords.store(true, ordering: .releasing)
-        if change.key == ReservedKey.moveMark { hasHadMoveMark.store(true, ordering: .releasing) }
+        if change.key == ReservedKey.moveMark, change.data != nil { hasHadMoveMark.store(true, ordering: .releasing) }
         state.records[change.key] = change.data
       }
     }

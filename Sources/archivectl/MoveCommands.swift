@@ -45,13 +45,19 @@ extension Command {
   )
     throws -> Bool
   {
-    var source = from
-    source.next = nil
-    let destination = try to.map { try arguments.open($0, for: .creating) }
-    let isCancelled = try arguments.open(source, for: .changing).cancelMove(to: destination)
-    let fate = to == nil ? "was left as it is" : "is empty"
+    var alone = from
+    alone.next = nil
+    let source = try arguments.open(alone, for: .changing)
+    let destination: Archives?
+    do {
+      destination = try to.map { try arguments.open($0, for: .creating) }
+    } catch let error as ArchiveError {
+      throw try source.cancelMove(to: nil) ? Cancellation.afterCancelling(error) : error
+    }
+    let isCancelled = try source.cancelMove(to: destination)
+    let fate = to == nil ? "its destination was left as it is" : "its copies are removed"
     var outcome = Outcome(
-      isCancelled ? "The move is cancelled, and its destination \(fate)" : "There was no move to cancel")
+      isCancelled ? "The move is cancelled, and \(fate)" : "There was no move to cancel")
     outcome.flags["cancelled"] = isCancelled
     try console.report(outcome, for: arguments)
     return true

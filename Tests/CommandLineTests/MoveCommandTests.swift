@@ -34,7 +34,7 @@ import Testing
     try Archives(url: old).moveInPart(to: Archives(url: new))
     #expect(try archivectl("stats", old).text.contains("A move of this store has begun"))
     #expect(
-      try archivectl("move", "--cancel", old, new).lines == ["The move is cancelled, and its destination is empty"])
+      try archivectl("move", "--cancel", old, new).lines == ["The move is cancelled, and its copies are removed"])
     #expect(try archivectl("list", old).lines.count == 3 && archivectl("list", new).lines == [])
   }
 
@@ -62,7 +62,7 @@ import Testing
     mover.signal(SIGINT)
     mover.signal(SIGCONT)
     let outcome = try mover.wait()
-    #expect(outcome.status == 128 + SIGINT && outcome.errors.contains("run it again"))
+    #expect(outcome.status == 128 + SIGINT && outcome.errors.contains("run the move again"))
   }
 
   /// Each run gets a few system calls further than the one before.

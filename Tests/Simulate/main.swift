@@ -14,8 +14,8 @@ var stepCount = 0
 var callCount = 0
 repeat {
   do {
-    let report = try Simulator.run(seed: seed)
-    // With no time at all, the point is to see this one run.
+    // With no time at all, the point is to see this one run as it is.
+    let report = try Simulator.run(seed: seed, shortens: seconds > 0)
     if seconds == 0 { print(report.transcript.joined(separator: "\n")) }
     stepCount += report.stepCount
     callCount += report.callCount

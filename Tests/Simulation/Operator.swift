@@ -49,7 +49,7 @@ final class Operator: @unchecked Sendable {
       } catch let error as ArchiveError {
         run.note("the move gets \(error)")
         let isFromFault = faults.hadFault && [.storage, .outcomeUnknown, .conflict].contains(error.kind)
-        let isFromRival = hasRival && [.conflict, .configuration].contains(error.kind)
+        let isFromRival = hasRival && [.conflict, .configuration, .moved].contains(error.kind)
         guard isFromFault || isFromRival else { throw Violation("the move threw \(error)") }
         if isFromRival { scheduler.sleep(for: .seconds(2) * scheduler.random()) }
       }

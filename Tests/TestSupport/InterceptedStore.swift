@@ -5,10 +5,13 @@ package final class InterceptedStore: ArchiveStore {
   package let base = MemoryStore()
   private let hook = Monitor(Callback<String, Result<Void, any Error>> { _ in .success(()) })
   private let commitHook = Monitor(Callback<Void, Result<Void, any Error>> { .success(()) })
+  private let plainCommitHook = Monitor(Callback<Void, Result<Void, any Error>> { .success(()) })
+  private let lockCount = Monitor(0)
 
   package init() {}
 
   package var capabilities: StoreCapabilities { .records }
+  package var isLocked: Bool { lockCount.withLock { $0 > 0 } }
 
   package func beforeEachRead(_ body: @escaping @Sendable (_ key: String) throws -> Void) {
     hook.withLock { $0 = Callback { key in Result { try body(key) } } }
@@ -19,16 +22,29 @@ package final class InterceptedStore: ArchiveStore {
     commitHook.withLock { $0 = Callback { Result(catching: body) } }
   }
 
+  /// For all other commits.
+  package func afterEachPlainWrite(_ body: @escaping @Sendable () throws -> Void) {
+    plainCommitHook.withLock { $0 = Callback { Result(catching: body) } }
+  }
+
   package func read(_ key: String) throws -> StoredValue? { try withSnapshot { try $0.read(key) } }
   package func keys(in range: KeyRange) -> [String] { base.keys(in: range) }
-  package func apply(_ batch: StoreBatch) throws { try base.apply(batch) }
+
+  package func apply(_ batch: StoreBatch) throws {
+    try base.apply(batch)
+    try plainCommitHook.withLock { $0 }.call(()).get()
+  }
 
   package func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try base.withSnapshot { try body(State(base: $0, store: self)) }
   }
 
   package func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    try base.applyExclusively { try makeBatch(State(base: $0, store: self)) }
+    try base.applyExclusively { state in
+      lockCount.withLock { $0 += 1 }
+      defer { lockCount.withLock { $0 -= 1 } }
+      return try makeBatch(State(base: state, store: self))
+    }
     try commitHook.withLock { $0 }.call(()).get()
   }
 

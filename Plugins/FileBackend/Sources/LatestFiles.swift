@@ -64,7 +64,8 @@ final class LatestFiles: StoreSnapshot, Sendable {
     let steps = try journal.pending()
     try checkLayout()
     // That record comes in a batch with others, and so through the journal, which changes this directory.
-    if try steps?[ReservedKey.moveMark] != nil || hasRecords && Files.exists(moveMarkPath) {
+    let isMarkPending = steps?[ReservedKey.moveMark].map { $0 != .remove } ?? false
+    if try isMarkPending || hasRecords && Files.exists(moveMarkPath) {
       hasMoveMark.store(true, ordering: .releasing)
     }
     if steps == nil, isSettled { quietStatus.withLock { $0 = status } }

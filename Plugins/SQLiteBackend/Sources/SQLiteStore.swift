@@ -178,17 +178,26 @@
     @inline(__always)
     private func reading<Result>(_ body: (Table) throws -> Result) throws -> Result? {
       try pool.lend(mayRepeat: true) { database in
-        let result = try body(database.table)
-        try noteRecords(in: database.table)
-        return result
+        while true {
+          let result = try body(database.table)
+          // Otherwise the look was at a later state, from which the mark of a move can have gone.
+          if try noteRecords(in: database.table) { return result }
+        }
       }
     }
 
-    private func noteRecords(in table: Table) throws {
-      if !mayHoldReservedRecords, try table.hasRecords() { hasRecords.store(true, ordering: .releasing) }
-      if mayHoldReservedRecords, !mayHaveMoveMark, try table.hasMoveMark() {
-        hasMoveMark.store(true, ordering: .releasing)
+    /// Sets the flags. False if a commit has come between the last read and the look for the mark of a move.
+    @discardableResult
+    private func noteRecords(in table: Table) throws -> Bool {
+      let version = table.connection.dataVersion
+      if !mayHoldReservedRecords, try table.hasRecords(atVersion: version) {
+        hasRecords.store(true, ordering: .releasing)
       }
+      guard mayHoldReservedRecords, !mayHaveMoveMark, !table.isKnownToLackMoveMark(atVersion: version) else {
+        return true
+      }
+      if try table.lookForMoveMark() { hasMoveMark.store(true, ordering: .releasing) }
+      return table.connection.dataVersion == version
     }
   }
 #endif

@@ -48,21 +48,19 @@
       }
     }
 
-    /// Call it after a read. It looks once for each commit.
-    func hasRecords() throws -> Bool {
-      let version = connection.dataVersion
+    /// Call it after a read, with the connection's version. It looks once for each commit.
+    func hasRecords(atVersion version: UInt32) throws -> Bool {
       guard version != versionWithoutRecords else { return false }
       let hasRecords = try records() != nil || number("SELECT EXISTS (SELECT 1 FROM archives WHERE key < ' ')") == 1
       if !hasRecords { versionWithoutRecords = version }
       return hasRecords
     }
 
-    /// The same for the mark of a move.
-    func hasMoveMark() throws -> Bool {
-      let version = connection.dataVersion
-      guard version != versionWithoutMoveMark else { return false }
+    func isKnownToLackMoveMark(atVersion version: UInt32) -> Bool { version == versionWithoutMoveMark }
+
+    func lookForMoveMark() throws -> Bool {
       let hasMark = try read(ReservedKey.moveMark) != nil
-      if !hasMark { versionWithoutMoveMark = version }
+      if !hasMark { versionWithoutMoveMark = connection.dataVersion }
       return hasMark
     }
 

@@ -27,7 +27,7 @@ extension Archives {
   /// Ends a move before its seal, and empties its destination. Returns false if there was nothing to cancel or to empty.
   ///
   /// This store goes back to ordinary use first. If the destination then fails or is not that of the move, the error says so.
-  /// With nil, the destination is left as it is. After the seal, this throws `moved`.
+  /// With nil, the destination is left as it is. For a move that has been sealed, this throws `moved`.
   @discardableResult
   public func cancelMove(to destination: Archives?) throws -> Bool { try cancellingMove(to: destination).run() }
 
@@ -108,13 +108,4 @@ extension StoreHandle {
       }
     }
   }
-}
-
-/// Lends an engine that was opened for one piece of work, and closes its store afterwards.
-private func withEngine<Result>(_ engine: Engine?, _ body: (Engine?) throws -> Result) throws -> Result {
-  let outcome = Swift.Result { try body(engine) }
-  let closing = Swift.Result { try engine?.storage.store.close() }
-  let result = try outcome.get()
-  try closing.get()
-  return result
 }

@@ -55,17 +55,26 @@ struct StoreOpener: Sendable {
 
   /// A mistake in `next` should show when the program starts, and not at the seal.
   private func checkNext(after first: Engine) throws {
-    guard let next = try openNext() else { return }
-    var seemsDeleted = false
-    do {
-      seemsDeleted = try first.seemsDeleted(afterMoveTo: next)
-    } catch let error as ArchiveError where error.kind == .storage {
-      // A program must be able to start while a server is down, above all one that it does not need yet.
+    let seemsDeleted = try withEngine(openNext()) { next in
+      do {
+        return try next.map(first.seemsDeleted) ?? false
+      } catch let error as ArchiveError where error.kind == .storage {
+        // A program must be able to start while a server is down that it does not need yet.
+        return false
+      }
     }
-    try next.storage.store.close()
     guard seemsDeleted else { return }
     throw ArchiveError(
       .configuration, "there is nothing at the store's URL, while a move to next has finished",
       remedy: "If the old store was deleted, make next the URL.")
   }
+}
+
+/// Lends an engine that was opened for one piece of work, and closes its store afterwards.
+func withEngine<Result>(_ engine: Engine?, _ body: (Engine?) throws -> Result) throws -> Result {
+  let outcome = Swift.Result { try body(engine) }
+  let closing = Swift.Result { try engine?.storage.store.close() }
+  let result = try outcome.get()
+  try closing.get()
+  return result
 }

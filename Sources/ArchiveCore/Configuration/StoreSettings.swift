@@ -18,7 +18,7 @@ public struct StoreSettings: Sendable {
   private(set) var format = ArchiveFormat.binary
   private let isVerbatim: Bool
   private let paths: PathResolver
-  /// The first path that was asked for. Just after the backend has been opened, that is where the store is.
+  /// The first path that was asked for, apart from options. Just after the backend has been opened, that is where the store is.
   private let location = Monitor<String?>(nil)
 
   package static let commonOptions = [
@@ -70,7 +70,7 @@ public struct StoreSettings: Sendable {
   }
 
   /// An option as an absolute path, or nil if it is not given.
-  public func path(_ option: String) throws -> String? { try options[option].map(resolve) }
+  public func path(_ option: String) throws -> String? { try options[option].map { try paths.resolve($0) } }
 
   /// Makes a path absolute, so that it stays put if the working directory changes.
   ///

@@ -9,7 +9,8 @@ final class MoveFollower: Sendable {
   private let openNext: (@Sendable () throws -> Engine)?
   /// The store that `next` names. It is opened when the seal is met, and may turn out to be the wrong one.
   private let candidate = Monitor<Engine?>(nil)
-  private let successor = AtomicLazyReference<Engine>()
+  /// Set once it has turned out to be the right one.
+  private let hasFollowed = Atomic(false)
   /// The uptime until which the sealed store is left alone, after a read of it has failed.
   private let endOfRest = Monitor(Duration.zero)
 
@@ -20,7 +21,7 @@ final class MoveFollower: Sendable {
 
   /// Take it once for each call. Reads, locks and retries belong to one engine.
   @inline(__always)
-  var engine: Engine { successor.load() ?? first }
+  var engine: Engine { hasFollowed.load(ordering: .acquiring) ? candidate.withLock { $0 } ?? first : first }
 
   var hasNext: Bool { openNext != nil }
 
@@ -67,7 +68,7 @@ final class MoveFollower: Sendable {
   /// Throws `error` again unless it comes from a seal that can be followed.
   private func successor(of engine: Engine, after error: any Error) throws -> Engine {
     guard (error as? ArchiveError)?.kind == .moved, engine === first, let openNext else { throw error }
-    if let known = successor.load() { return known }
+    if hasFollowed.load(ordering: .acquiring) { return self.engine }
     // The error may also be that of another store, which a closure has used.
     guard let id = try first.sealID() else { throw error }
     do {
@@ -77,10 +78,14 @@ final class MoveFollower: Sendable {
         candidate = next
         return next
       }
-      if try next.takeOver(fromSealWithID: id) { return successor.storeIfNil(next) }
+      if try next.takeOver(fromSealWithID: id) {
+        hasFollowed.store(true, ordering: .releasing)
+        return next
+      }
     } catch var failure as ArchiveError {
       // Whatever became of the attempt to open the next store, the call itself has not been made.
-      failure.kind = failure.kind == .storage || failure.kind == .outcomeUnknown ? .storage : .moved
+      let mayPass = [.storage, .outcomeUnknown, .conflict].contains(failure.kind)
+      failure.kind = mayPass ? .storage : .moved
       failure.message = "the store has moved, and the next one cannot be used: " + failure.message
       failure.key = nil
       throw failure

@@ -74,8 +74,9 @@ final class UnexpiredState: StateView {
   private func readWithDeadlines(_ keys: [String]) throws -> [StoredValue?]? {
     let expected = expiry.catalogCache.lastSeen?.catalog
     let readsSummaries = expected?.hasDeadlines == true && expected?.isCurrent == true
-    // A store keeps its deadlines and its format from then on, so only an earlier state or a move can make a difference.
-    let readsCatalog = !(readsSummaries && stored is LatestState) || storage.mayHaveMoved
+    // A store keeps its deadlines and its format from then on, so in the latest state only a move can be news.
+    let knowsCatalog = readsSummaries && stored is LatestState && !storage.mayHaveMoved
+    let readsCatalog = !knowsCatalog
     var names: [String] = []
     names.reserveCapacity(keys.count * (readsSummaries ? 2 : 1) + 1)
     names += keys

@@ -12,6 +12,8 @@ package struct Import {
   package init(into engine: Engine, from input: @escaping (Int) throws -> Data) throws {
     try engine.checkWritable()
     try engine.require(.records, for: "an import")
+    // A handle with `next` goes on there, which it can only do before the stream has been read from.
+    if try engine.sealID() != nil { try engine.checkIsInUse() }
     destination = Destination(engine)
     try destination.checkIsNoCache()
     // A block is a few megabytes, and then one more value or record.
@@ -86,14 +88,14 @@ package struct Import {
       try destination.acquire(id: earlier.id, in: [.importing])
       if earlier.id == header.id, destination.position.lastKey != nil { return }
       // Nobody has used what the import of another export has left.
-      try destination.empty(ofValuesWhere: destination.mayHaveWritten)
+      try destination.empty(ofValuesWhere: destination.hasSurelyWritten)
     } else {
       try Destination.checkIsInNoMove(earlier)
     }
-    try destination.claim(as: MoveState(id: header.id, phase: .importing), replacing: earlier)
+    try destination.claim(id: header.id, in: .importing, replacing: earlier)
     try destination.acquire(id: header.id, in: [.importing])
     // A store without values can still have records, such as a list of indexes.
-    try destination.empty(ofValuesWhere: destination.mayHaveWritten)
+    try destination.empty()
   }
 
   /// Leaves out what an earlier run has written.

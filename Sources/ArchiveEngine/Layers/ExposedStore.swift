@@ -26,10 +26,11 @@ package struct ExposedStore: ForwardingStore {
     try engine.checkWritable()
     try base.applyExclusively { state in
       var batch = try makeBatch(state)
-      guard !batch.changes.isEmpty, !batch.namesRecords, engine.storage.mayHoldRecords else { return batch }
+      guard !batch.changes.isEmpty, !batch.namesRecords, engine.storage.keepsRecords else { return batch }
       // This throws if the store has moved.
       let catalog = try engine.catalogCache.readableCatalog(in: state)
-      ChangeLog(environment: engine.storage.environment).addNotes(to: &batch.changes, ofStoreWith: catalog ?? Catalog())
+      let move = try catalog.map(\.move) ?? MoveState(copyIn: state)
+      ChangeLog(environment: engine.storage.environment).addNotes(to: &batch.changes, during: move)
       return batch
     }
   }

@@ -11,25 +11,42 @@ package struct Cancellation {
     let wasUnderWay = try endNoting()
     try removeNotes()
     guard let destination else { return wasUnderWay }
+    guard wasUnderWay else { return try emptyIfAbandoned(Destination(destination)) }
     do {
-      let isEmptied = try emptyIfAbandoned(Destination(destination))
-      guard wasUnderWay, !isEmptied else { return isEmptied }
-      throw ArchiveError(
-        .configuration, "this store holds nothing of that move",
-        remedy: "Cancel again with its destination, or delete that.")
-    } catch var error as ArchiveError where wasUnderWay {
-      error.message = "the move is cancelled, but its destination was not emptied: " + error.message
-      throw error
+      if try emptyIfAbandoned(Destination(destination)) { return true }
+    } catch let error as ArchiveError {
+      throw Self.afterCancelling(error)
     }
+    throw Self.afterCancelling(
+      ArchiveError(
+        .configuration, "this store holds nothing of that move",
+        remedy: "Cancel again with its destination, or delete that."))
+  }
+
+  /// Says of an error of the destination that the source has been let go all the same.
+  package static func afterCancelling(_ failure: ArchiveError) -> ArchiveError {
+    var error = failure
+    error.message = "the move is cancelled, but its destination was not emptied: " + failure.message
+    return error
   }
 
   /// Call it only for a move that can no longer be sealed.
   func empty(
     _ destination: Destination, filledByMoveWithID id: String, in phases: [MoveState.Phase] = [.claimed, .filling]
   ) throws {
-    try destination.acquire(id: id, in: phases)
-    try destination.empty { try isCopy($0, at: destination.engine) }
+    let hasCopies = try destination.acquire(id: id, in: phases) == .filling
+    try destination.empty { key in
+      try hasCopies && (destination.hasSurelyWritten(key) || source.storage.store.contains(key))
+    }
     try destination.release(with: Catalog())
+  }
+
+  /// Two runs that begin at once can each get their id into one of the stores. That move could never be finished.
+  func endIfStranded(id: String, at destination: Engine) throws {
+    guard let claim = try destination.moveState(), claim.phase == .claimed, claim.id != id else { return }
+    try source.changeMoveState { move in
+      if move?.id == id, move?.phase == .noting { move?.phase = .cancelled }
+    }
   }
 
   private func endNoting() throws -> Bool {
@@ -76,12 +93,5 @@ package struct Cancellation {
     try destination.checkIsIdle()
     try empty(destination, filledByMoveWithID: filling.id, in: [.claimed])
     return true
-  }
-
-  /// Other programs may have put files into the destination's folder meanwhile, or preferences into its domain.
-  private func isCopy(_ key: String, at destination: Engine) throws -> Bool {
-    let hasNativeValues = destination.storage.capabilities.contains(.nativeValues)
-    let isPreference = try hasNativeValues && destination.storage.latest.read(key)?.isNative == true
-    return try !isPreference && destination.isOwn(key) || source.storage.store.contains(key)
   }
 }

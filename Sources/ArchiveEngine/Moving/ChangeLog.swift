@@ -22,11 +22,11 @@ struct ChangeLog: Maintainer {
   let environment: any Environment
 
   func complete(_ changes: inout [StoreBatch.Change], in draft: Draft) {
-    addNotes(to: &changes, ofStoreWith: draft.catalog)
+    addNotes(to: &changes, during: draft.catalog.move)
   }
 
-  func addNotes(to changes: inout [StoreBatch.Change], ofStoreWith catalog: Catalog) {
-    guard catalog.move?.phase == .noting else { return }
+  func addNotes(to changes: inout [StoreBatch.Change], during move: MoveState?) {
+    guard move?.phase == .noting else { return }
     let keys = changes.map(\.key)
     for start in stride(from: 0, to: keys.count, by: Self.maxKeysInNote) {
       var writer = RecordWriter()

@@ -14,6 +14,8 @@ final class Destination {
   var position = ContentPosition.start
   /// How many writes all runs have made. Its growth shows another run that this one is alive.
   private(set) var stepCount = 0
+  /// The store's part in the move, as this run has found it.
+  private var move: MoveState?
   /// That the store still has this run's token.
   private var ownership: [StoreBatch.Condition] = []
 
@@ -30,7 +32,7 @@ final class Destination {
   }
 
   static var supersededError: ArchiveError {
-    ArchiveError(.conflict, "another run has taken this work over, or has cancelled it")
+    ArchiveError(.conflict, "another run has taken this work over or cancelled it, or a store has been restored")
   }
 
   static var notEmptyError: ArchiveError {
@@ -74,12 +76,13 @@ final class Destination {
   }
 
   /// Keeps ordinary calls out of a store that has no values, provided that its part in a move is still `expected`.
-  func claim(as move: MoveState, replacing expected: MoveState?) throws {
+  func claim(id: String, in phase: MoveState.Phase, replacing expected: MoveState?) throws {
     try storage.commit(locksAtOnce: true) { attempt in
       guard try Catalog(storedIn: attempt.state).move == expected else { throw Self.rivalError }
       guard try !attempt.state.hasKeys(in: KeyScan()) else { throw Self.notEmptyError }
       var catalog = Catalog()
-      catalog.move = move
+      // Programs may have come here by an earlier move, and must find their way again if this work is given up.
+      catalog.move = MoveState(id: id, phase: phase, origin: expected?.origin)
       return StoreBatch(changes: try catalog.changes() + Self.bookkeeping)
     }
   }
@@ -88,14 +91,13 @@ final class Destination {
   ///
   /// Returns the phase at that moment, which has to be one of `phases`. Any earlier look at it may be out of date.
   @discardableResult
-  func acquire(id: String, in phases: [MoveState.Phase]) throws -> MoveState.Phase {
+  func acquire(id: String, in phases: [MoveState.Phase]) throws -> MoveState.Phase? {
     let token = RecordWriter.record(of: storage.environment.makeIdentifier())
-    var phase = MoveState.Phase.claimed
     try storage.commit(locksAtOnce: true) { attempt in
       guard let move = try Catalog(storedIn: attempt.state).move, move.id == id, phases.contains(move.phase) else {
         throw Self.supersededError
       }
-      phase = move.phase
+      self.move = move
       return StoreBatch(changes: [.init(key: Self.tokenKey, data: token)])
     }
     let records = try storage.reading { try $0.readEach([Self.tokenKey, Self.positionKey]) }
@@ -104,7 +106,7 @@ final class Destination {
     let bookmark = Bookmark(record: records[1].soundValue?.data)
     position = bookmark?.position ?? .start
     stepCount = min(bookmark?.stepCount ?? 0, .max / 2)
-    return phase
+    return move?.phase
   }
 
   /// What the maintainers make of another store's values and records.
@@ -116,10 +118,14 @@ final class Destination {
     return adopted
   }
 
-  /// The changes that give the store another one's catalog, with a part of its own in a move.
-  func changes(adopting source: Catalog, move: MoveState?) throws -> [StoreBatch.Change] {
+  /// The changes that give the store another one's catalog, with its own part in the move. Without a phase, that part is over.
+  func changes(adopting source: Catalog, in phase: MoveState.Phase?) throws -> [StoreBatch.Change] {
     var catalog = source
-    catalog.move = move
+    if let phase, let move {
+      catalog.move = MoveState(id: move.id, phase: phase, origin: move.origin)
+    } else {
+      catalog.move = move?.origin.map { MoveState(id: $0, phase: .arrived, origin: $0) }
+    }
     for maintainer in engine.maintainers { maintainer.adopt(&catalog) }
     return try catalog.changes()
   }
@@ -137,8 +143,14 @@ final class Destination {
     try ReservedKey.contains(key) || engine.ownership(ofKey: key) > .other
   }
 
+  /// False for all that another program can have put there meanwhile: a file in a folder, or a preference in a domain.
+  func hasSurelyWritten(_ key: String) throws -> Bool {
+    guard storage.capabilities.contains(.nativeValues) else { return try engine.isOwn(key) }
+    return try storage.latest.read(key)?.isNative != true
+  }
+
   /// Removes all records, and the values that `isCopy` accepts. The claim stays.
-  func empty(ofValuesWhere isCopy: (String) throws -> Bool) throws {
+  func empty(ofValuesWhere isCopy: (String) throws -> Bool = { _ in false }) throws {
     position = .start
     for scan in Contents.recordScansOfAnyFormat + [KeyScan()] {
       var cursor = Cursor(scan)
@@ -149,7 +161,7 @@ final class Destination {
   }
 
   /// Ends this run's work with a last commit, which gives the store a catalog that lets ordinary calls in.
-  func release(with catalog: Catalog) throws { try apply(changes(adopting: catalog, move: nil) + Self.bookkeeping) }
+  func release(with catalog: Catalog) throws { try apply(changes(adopting: catalog, in: nil) + Self.bookkeeping) }
 
   /// Lets ordinary calls in, for a move whose source has been sealed. Whoever knows of the seal may do that.
   func open(id: String) throws {

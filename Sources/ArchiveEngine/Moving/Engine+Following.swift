@@ -51,9 +51,14 @@ extension Engine {
   ///
   /// That is what a program finds if the source has been deleted, and with it the seal.
   package func seemsDeleted(afterMoveTo other: Engine) throws -> Bool {
-    guard storage.keepsRecords else { return false }
-    let isBlank = try storage.reading { try !$0.contains(Catalog.key) && !$0.hasKeys(in: KeyScan()) }
-    return try isBlank && other.moveState()?.origin != nil
+    // The second look rules out that the move has only just been made.
+    try isBlank && other.moveState()?.origin != nil && isBlank
+  }
+
+  /// False if the store cannot be read. The calls that need it report that.
+  private var isBlank: Bool {
+    storage.keepsRecords
+      && (try? storage.reading { try !$0.contains(Catalog.key) && !$0.hasKeys(in: KeyScan()) }) == true
   }
 
   /// A handle that reads the store even if it is sealed, for comparing or rescuing what is left there.

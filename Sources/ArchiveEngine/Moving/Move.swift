@@ -28,6 +28,7 @@ package struct Move {
       if !isDryRun { try destination.open(id: id) }
       return MoveReport(wasSealed: true)
     }
+    if let next { try check.checkCanBeDestination(next) }
     let unlistedItems = try source.checkCanBeCarried()
     try source.storage.reading { try destination.engine.checkCanHoldIndexes(of: source, in: $0) }
     let reader = ContentReader(
@@ -49,29 +50,43 @@ package struct Move {
 
   private func carryOut(with reader: ContentReader, progress: @escaping ProgressHandler) throws -> MoveReport {
     let id = try beginIfNeeded()
+    let report: MoveReport
     do {
-      if try destination.acquire(id: id, in: [.claimed, .filling]) == .claimed { try beginFilling(id: id) }
-      let hasOutsideWriters = source.layers.folder != nil || source.storage.capabilities.contains(.nativeValues)
-      let replica = Replica(id: id, reader: reader, destination: destination)
-      let report = try Mover(of: replica, hasOutsideWriters: hasOutsideWriters, progress: progress).copyAndSeal()
-      try destination.open(id: id)
-      return report
-    } catch var error as ArchiveError where error.kind != .conflict {
+      report = try fillAndSeal(id: id, with: reader, progress: progress)
+    } catch let error as ArchiveError where error.kind == .conflict {
+      try Cancellation(of: source).endIfStranded(id: id, at: destination.engine)
+      throw error
+    } catch var error as ArchiveError {
       let ownRemedy = error.kind == .outcomeUnknown ? nil : error.remedy
       error.remedy = (ownRemedy.map { $0 + " " } ?? "") + "The move is unfinished: run it again, or cancel it."
       throw error
     }
+    try destination.open(id: id)
+    return report
+  }
+
+  private func fillAndSeal(id: String, with reader: ContentReader, progress: @escaping ProgressHandler) throws
+    -> MoveReport
+  {
+    if try destination.acquire(id: id, in: [.claimed, .filling]) == .claimed {
+      // A store without values can still have records, such as a list of indexes.
+      try destination.empty()
+      try destination.write(destination.changes(adopting: Catalog(), in: .filling))
+    }
+    let replica = try Replica(id: id, reader: reader, destination: destination)
+    let hasOutsideWriters = source.layers.folder != nil || source.storage.capabilities.contains(.nativeValues)
+    return try Mover(of: replica, hasOutsideWriters: hasOutsideWriters, progress: progress).copyAndSeal()
   }
 
   /// Returns the id, once both stores have it.
   private func beginIfNeeded() throws -> String {
     switch try check.situation() {
-    case .new(let earlier):
-      if earlier?.phase == .claimed { try destination.checkIsIdle() }
-      return try begin(replacing: earlier)
+    case .new(let from, let to):
+      if to?.phase == .claimed { try destination.checkIsIdle() }
+      return try begin(replacing: from, and: to)
     case .cancelled(let id):
       try Cancellation(of: source).empty(destination, filledByMoveWithID: id)
-      return try begin(replacing: nil)
+      return try beginIfNeeded()
     case .underWay(let id):
       try destination.checkIsIdle()
       try checkNextIsDestination(id: id)
@@ -80,40 +95,30 @@ package struct Move {
     }
   }
 
-  /// The destination gets the id first. So a source that has one always has a destination, which no other can claim.
-  private func begin(replacing earlier: MoveState?) throws -> String {
+  /// The destination gets the id first. So a source that has one has a destination, however a run is killed.
+  ///
+  /// Each store must still have the part in an earlier move that it had when it was checked.
+  private func begin(replacing sourceState: MoveState?, and destinationState: MoveState?) throws -> String {
     try source.upgradeIfNeeded()
     try check.checkEmptyStoresDiffer()
     let id = source.storage.environment.makeIdentifier()
-    try destination.claim(as: MoveState(id: id, phase: .claimed), replacing: earlier)
+    try destination.claim(id: id, in: .claimed, replacing: destinationState)
     do {
       try checkNextIsDestination(id: id)
-    } catch {
-      try Cancellation(of: source).empty(destination, filledByMoveWithID: id)
-      throw error
-    }
-    try source.changeMoveState { move in
-      if move?.phase == .noting { throw MoveCheck.secondMoveError }
-      if let refusal = move?.refusal { throw refusal }
-      move = MoveState(id: id, phase: .noting, origin: move?.origin)
+      try source.changeMoveState { move in
+        guard move == sourceState else { throw MoveCheck.secondMoveError }
+        move = MoveState(id: id, phase: .noting, origin: move?.origin)
+      }
+    } catch let refusal as ArchiveError where refusal.kind == .configuration || refusal.kind == .conflict {
+      try Cancellation(of: source).empty(destination, filledByMoveWithID: id, in: [.claimed])
+      throw refusal
     }
     return id
   }
 
-  /// Two URLs can name one store in many ways, so the id decides.
+  /// Two URLs can name one store in many ways, so in the end the id decides.
   private func checkNextIsDestination(id: String) throws {
-    guard let next else { return }
-    let isSameStore = try next.readableMoveState()?.id == id
-    guard !isSameStore || next.layers.names != destination.engine.layers.names else { return }
-    throw ArchiveError(
-      .configuration, "the source's next is not the destination, or has other layers, so its programs could not follow",
-      remedy: "Move to the store that next names.")
-  }
-
-  private func beginFilling(id: String) throws {
-    // A store without values can still have records, such as a list of indexes.
-    try destination.empty { _ in false }
-    try destination.write(destination.changes(adopting: Catalog(), move: MoveState(id: id, phase: .filling)))
+    if let next, try next.readableMoveState()?.id != id { throw MoveCheck.otherNextError }
   }
 }
 

@@ -3,8 +3,8 @@ import StoreSupport
 /// Decides whether one store may be moved to another, and what an earlier run has left to do. It changes no values.
 struct MoveCheck {
   enum Situation {
-    /// No move is under way. The destination has this part in an earlier one, if any.
-    case new(replacing: MoveState?)
+    /// No move is under way. Each store has this part in an earlier one, if any.
+    case new(source: MoveState?, destination: MoveState?)
     /// The destination still holds what a cancelled move has copied.
     case cancelled(id: String)
     case underWay(id: String)
@@ -33,12 +33,12 @@ struct MoveCheck {
   }
 
   func situation() throws -> Situation {
-    guard let from = try source.moveState() else { return try newMove() }
+    guard let from = try source.moveState() else { return try newMove(from: nil) }
     switch from.phase {
-    case .arrived: return try newMove()
+    case .arrived: return try newMove(from: from)
     case .cancelled:
       let to = try destinationState()
-      return try to?.isBeingFilled(byMoveWithID: from.id) == true ? .cancelled(id: from.id) : newMove()
+      return try to?.isBeingFilled(byMoveWithID: from.id) == true ? .cancelled(id: from.id) : newMove(from: from)
     case .noting:
       guard try destination.readableMoveState()?.isBeingFilled(byMoveWithID: from.id) == true else {
         throw Self.secondMoveError
@@ -52,6 +52,18 @@ struct MoveCheck {
       return .sealed(id: from.id)
     case .claimed, .filling, .importing: throw Self.unfinishedSourceError
     }
+  }
+
+  /// Throws if the store that the source's programs will open is plainly another one.
+  func checkCanBeDestination(_ next: Engine) throws {
+    let locations = try [next, destination].map { try $0.options.location.map(Self.realPath) }
+    guard next.layers.names == destination.layers.names, locations[0] == locations[1] else { throw Self.otherNextError }
+  }
+
+  static var otherNextError: ArchiveError {
+    ArchiveError(
+      .configuration, "the source's next is not the destination, or has other layers, so its programs could not follow",
+      remedy: "Move to the store that next names.")
   }
 
   static var secondMoveError: ArchiveError {
@@ -88,11 +100,14 @@ struct MoveCheck {
     }
   }
 
-  private func newMove() throws -> Situation {
-    let earlier = try destinationState()
-    try Destination.checkIsInNoMove(earlier)
-    guard try destination.storage.reading({ try $0.hasKeys(in: KeyScan()) }) else { return .new(replacing: earlier) }
-    throw try looksLikeSource() ? Self.sourceOrCopyError : Destination.notEmptyError
+  private func newMove(from: MoveState?) throws -> Situation {
+    let to = try destinationState()
+    let hasValues = try destination.storage.reading { try $0.hasKeys(in: KeyScan()) }
+    // Otherwise another run may just have filled the destination from this very source.
+    guard try source.moveState() == from else { throw Destination.rivalError }
+    try Destination.checkIsInNoMove(to)
+    if hasValues { throw try looksLikeSource() ? Self.sourceOrCopyError : Destination.notEmptyError }
+    return .new(source: from, destination: to)
   }
 
   /// Whoever deletes the old store's folder afterwards would delete the new store too.

@@ -27,7 +27,6 @@ final class Mover {
   private var source: Storage { replica.source }
 
   func copyAndSeal() throws -> MoveReport {
-    try replica.startAgainIfSourceIsBehind()
     try finishPass(as: .values)
     let copiedCount = replica.passedCount
     if hasOutsideWriters {
@@ -43,17 +42,27 @@ final class Mover {
   }
 
   private func finishPass(as stageOfValues: TransferProgress.Stage) throws {
-    var last: TransferProgress?
+    var start: TransferProgress?
+    var doneCount = 0
     while let scan = replica.position.rest {
       let stage = scan.isReserved ? .records : stageOfValues
-      if last?.stage != stage { last = nil }
-      let before = try last ?? progressSoFar(of: stage, before: scan)
-      let count = try replica.pass(over: stepSize, in: scan)
-      let after = TransferProgress(stage, done: before.doneCount + count, of: before.totalCount)
-      last = after
-      if count > 0 { try report(after) }
-      // A note on a key that the pass has yet to reach costs nothing now, and a second copy later.
-      if try hasNotes(atLeast: max(stepSize / 4, 1)) { try catchUp() }
+      if start?.stage != stage {
+        start = try progressSoFar(of: stage, before: scan)
+        doneCount = start?.doneCount ?? 0
+      }
+      let total = start?.totalCount ?? 0
+      let step = try replica.readPassStep(ofAtMost: stepSize, in: scan)
+      // Writers that add keys just ahead of the pass, and faster than it goes, would keep it from ending.
+      let isOutrun = doneCount > 2 * total + 4 * Self.maxStepSize
+      if isOutrun {
+        try holdingWritersBack(for: .seconds(1)) { _ in try replica.write(step) }
+      } else {
+        try replica.write(step)
+        // A note on a key that the pass has yet to reach costs nothing now, and a second copy later.
+        if try hasNotes(atLeast: max(stepSize / 4, 1)) { try catchUp() }
+      }
+      doneCount += step.keyCount
+      if step.keyCount > 0 { try report(TransferProgress(stage, done: doneCount, of: total)) }
       stepSize = min(stepSize * 2, Self.maxStepSize)
     }
   }
@@ -80,62 +89,54 @@ final class Mover {
   /// Deals with the oldest notes. False if there were none.
   @discardableResult
   private func catchUp() throws -> Bool {
-    let (catalog, notes) = try source.reading { state in
-      (try Catalog(storedIn: state), try ChangeLog.page(ofAtMost: Self.keysInCatchUp, in: state))
-    }
-    try replica.copyAgain(notes, with: catalog)
-    try ChangeLog.clear(notes.names, in: source)
-    clearedCount += notes.names.count
-    return !notes.names.isEmpty
+    let names = try replica.catchUp(withAtMost: Self.keysInCatchUp)
+    try ChangeLog.clear(names, in: source)
+    clearedCount += names.count
+    return !names.isEmpty
   }
 
   /// Writers get a turn between two holds. The holds grow until each clears twice as many notes as such a turn adds.
   private func holdUntilSealed() throws {
     var size = Self.keysInFirstHold
-    var backlog: Int?
+    var earlierBacklog: Int?
     while true {
-      let clearedBefore = clearedCount
-      if try hold(forAtMost: size) { return }
-      let cleared = clearedCount - clearedBefore
-      let remaining = try countNotes()
-      if let backlog, backlog - remaining < cleared / 2 + 1 { size = min(size * 2, .max / 4) }
-      backlog = remaining
-      try report(TransferProgress(.changes, done: clearedCount, of: clearedCount + remaining))
+      let commit = try catchUpInHold(withAtMost: size)
+      if commit.isSeal { return }
+      clearedCount += commit.noteCount
+      let backlog = try countNotes()
+      let isGaining = earlierBacklog.map { $0 - backlog > commit.noteCount / 2 } ?? true
+      if !isGaining { size = min(size * 2, .max / 4) }
+      earlierBacklog = backlog
+      try report(TransferProgress(.changes, done: clearedCount, of: clearedCount + backlog))
       try finishPass(as: .comparison)
     }
   }
 
-  /// Holds the writers back, and deals with some notes. If those were all, the commit that clears them is the seal.
-  private func hold(forAtMost keyCount: Int) throws -> Bool {
+  private func catchUpInHold(withAtMost keyCount: Int) throws -> Replica.HeldCommit {
     try Retry(on: source).run { retry in
-      // If the destination hangs, the writers go on after this long. The commit then fails for their notes.
-      let lock = try WriteLock(on: source, lease: .seconds(1 << min(retry.attempt - 1, 5)))
-      let start = source.environment.uptime
-      defer {
-        lock.release()
-        longestHold = max(longestHold, source.environment.uptime - start)
+      // If the writers go on too early, the commit fails for their notes, and the next attempt gets more time.
+      try holdingWritersBack(for: .seconds(1 << min(retry.attempt - 1, 5))) { lock in
+        let (commit, reads) = try source.withOneState(under: lock) { state in
+          let recorder = source.recorder(of: state)
+          let commit = try replica.catchUp(withAtMost: keyCount, heldAt: recorder)
+          return (commit, recorder.reads)
+        }
+        try source.commit(given: reads, under: lock) { _ in StoreBatch(changes: commit.changes) }
+        replica.didCommit(commit)
+        return commit
       }
-      let (catalog, notes, reads) = try source.withOneState(under: lock) { state in
-        let recorder = source.recorder(of: state)
-        let catalog = try Catalog(storedIn: recorder)
-        let notes = try ChangeLog.page(ofAtMost: keyCount, in: recorder)
-        try replica.copyAgain(notes, with: catalog, from: state)
-        return (catalog, notes, recorder.reads)
-      }
-      let isComplete = notes.isLast && replica.position.rest == nil
-      let ending = try isComplete ? seal(catalog) : [replica.recordOfLastStep()]
-      try source.commit(given: reads, under: lock) { _ in
-        StoreBatch(changes: ChangeLog.removals(of: notes.names) + ending)
-      }
-      clearedCount += notes.names.count
-      return isComplete
     }
   }
 
-  private func seal(_ catalog: Catalog) throws -> [StoreBatch.Change] {
-    var sealed = catalog
-    sealed.move?.phase = .sealed
-    return try sealed.changes()
+  /// If the destination hangs, the writers go on once `lease` has passed.
+  private func holdingWritersBack<Result>(for lease: Duration, _ work: (WriteLock) throws -> Result) throws -> Result {
+    let lock = try WriteLock(on: source, lease: lease)
+    let start = source.environment.uptime
+    defer {
+      lock.release()
+      longestHold = max(longestHold, source.environment.uptime - start)
+    }
+    return try work(lock)
   }
 
   private func hasNotes(atLeast count: Int) throws -> Bool {

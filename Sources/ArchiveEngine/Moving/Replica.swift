@@ -5,24 +5,48 @@ import StoreSupport
 /// A pass walks both stores in the order of the keys. What changes behind it is in the source's notes, which may be
 /// cleared once the destination has that change. So when the pass is through and no note is left, the two are equal.
 final class Replica {
+  /// A step of the pass that has been read from the source, and not yet written.
+  struct PassStep {
+    /// How many keys the source has in it.
+    let keyCount: Int
+    fileprivate let changes: [StoreBatch.Change]
+    fileprivate let lastKey: String?
+  }
+
+  /// What ends a time in which the source's writers are held back.
+  struct HeldCommit {
+    fileprivate(set) var changes: [StoreBatch.Change]
+    let noteCount: Int
+    fileprivate(set) var isSeal = false
+    fileprivate var step: StepRecord
+  }
+
   /// How many values the passes have written or removed, and how many the notes have.
   private(set) var passedCount = 0
   private(set) var notedCount = 0
   var leftBehind = Set<String>()
-  private let id: String
   private let reader: ContentReader
   private let destination: Destination
-
-  /// In the source: the number of the destination's last step.
-  static let stepKey = MoveState.recordPrefix + "-step"
+  /// What this run has stored in the source last.
+  private var step: StepRecord
 
   /// Noted keys lie anywhere, so a backend holds a page for each while it writes them.
   private static var maxNotedKeysInWrite: Int { 2000 }
 
-  init(id: String, reader: ContentReader, destination: Destination) {
-    self.id = id
+  /// Makes this the run that works on the source. It must have acquired the destination.
+  init(id: String, reader: ContentReader, destination: Destination) throws {
     self.reader = reader
     self.destination = destination
+    let source = reader.source.storage
+    let earlier = try StepRecord.stored(in: source.latest)
+    let recordedCount = earlier?.moveID == id ? earlier?.stepCount ?? 0 : 0
+    if recordedCount < destination.stepCount, destination.position != .start {
+      // The source may have gone back in time, which leaves no notes.
+      destination.position = .start
+      try destination.write([])
+    }
+    step = StepRecord(moveID: id, runID: source.environment.makeIdentifier(), stepCount: destination.stepCount)
+    try store(step, replacing: earlier)
   }
 
   var source: Storage { reader.source.storage }
@@ -33,16 +57,8 @@ final class Replica {
     set { destination.position = newValue }
   }
 
-  /// A source that is restored from a backup, or loses commits to a power cut, goes back in time and leaves no note of that.
-  func startAgainIfSourceIsBehind() throws {
-    let record = try source.latest.readEach([Self.stepKey])[0].soundValue?.data
-    guard Int(record: record) ?? 0 < destination.stepCount, position != .start else { return }
-    position = .start
-    try destination.write([])
-  }
-
-  /// Makes the next keys of the pass equal. Returns how many the source has among them.
-  func pass(over count: Int, in scan: KeyScan) throws -> Int {
+  /// Finds what it takes to make the next keys of the pass equal.
+  func readPassStep(ofAtMost count: Int, in scan: KeyScan) throws -> PassStep {
     let (page, reading) = try source.reading { state in
       let page = try PairedPage(of: scan, count: count, in: state) { span, count in
         try destination.engine.storage.reading { try $0.firstItems(of: span, count: count) }
@@ -55,22 +71,55 @@ final class Replica {
       guard change.data != nil else { return try destination.mayHaveWritten(change.key) }
       return !change.gives(present.soundValue)
     }
-    position.advance(past: page.lastKey)
-    try write(changes)
-    passedCount += changes.count { !ReservedKey.contains($0.key) }
-    return page.items.count
+    try recordNextStep()
+    return PassStep(keyCount: page.items.count, changes: changes, lastKey: page.lastKey)
   }
+
+  func write(_ step: PassStep) throws {
+    position.advance(past: step.lastKey)
+    try destination.write(step.changes)
+    passedCount += step.changes.count { !ReservedKey.contains($0.key) }
+  }
+
+  /// Deals with the oldest notes while writers go on. Returns their names, for the caller to clear.
+  func catchUp(withAtMost keyCount: Int) throws -> [String] {
+    let (catalog, notes) = try source.reading { state in
+      (try Catalog(storedIn: state), try ChangeLog.page(ofAtMost: keyCount, in: state))
+    }
+    try copyAgain(notes, with: catalog, from: source.latest, beforeEachWrite: recordNextStep)
+    return notes.names
+  }
+
+  /// The same while they are held back. Returns the commit that clears the notes. If those were all, it is the seal.
+  ///
+  /// That commit has to depend on all that is read through `recorder`.
+  func catchUp(withAtMost keyCount: Int, heldAt recorder: Recorder) throws -> HeldCommit {
+    var catalog = try Catalog(storedIn: recorder)
+    guard try StepRecord.stored(in: recorder) == step else { throw Destination.supersededError }
+    let notes = try ChangeLog.page(ofAtMost: keyCount, in: recorder)
+    // This run cannot commit to the source meanwhile either, so these steps are recorded afterwards.
+    try copyAgain(notes, with: catalog, from: recorder.stored) {}
+    var commit = HeldCommit(changes: ChangeLog.removals(of: notes.names), noteCount: notes.names.count, step: step)
+    commit.step.stepCount = destination.stepCount
+    commit.changes.append(try commit.step.change)
+    guard notes.isLast, position.rest == nil else { return commit }
+    catalog.move?.phase = .sealed
+    commit.changes += try catalog.changes()
+    commit.isSeal = true
+    return commit
+  }
+
+  func didCommit(_ commit: HeldCommit) { step = commit.step }
 
   /// Gives the destination what some noted keys hold now, and the catalog of the state that the notes are from.
   ///
   /// It writes at least once, which shows that no other run had taken over when the notes were read.
-  /// With `lockedState`, the source's writers are being held back, and so is any commit of this run.
-  func copyAgain(_ notes: ChangeLog.Page, with catalog: Catalog, from lockedState: (any StoreSnapshot)? = nil) throws {
-    guard catalog.move?.id == id, catalog.move?.phase == .noting else { throw Destination.supersededError }
+  private func copyAgain(
+    _ notes: ChangeLog.Page, with catalog: Catalog, from state: any StoreSnapshot, beforeEachWrite: () throws -> Void
+  ) throws {
+    try checkIsNoting(catalog)
     // Only a new pass finds the keys that a damaged note stood for.
     if notes.hasDamage { position = .start }
-    let state = lockedState ?? source.latest
-    let write = lockedState == nil ? write : destination.write
     var pending: [StoreBatch.Change] = []
     var pendingSize = 0
     let keys = notes.keys.filter(position.hasPassed).sorted()
@@ -79,24 +128,33 @@ final class Replica {
       pending += changes
       pendingSize += changes.reduce(0) { $0 + ($1.data?.count ?? 0) }
       guard pending.count >= Self.maxNotedKeysInWrite || pendingSize >= 4 << 20 else { return }
-      try write(pending)
+      try beforeEachWrite()
+      try destination.write(pending)
       pending = []
       pendingSize = 0
     }
-    try write(pending + destination.changes(adopting: catalog, move: MoveState(id: id, phase: .filling)))
+    try beforeEachWrite()
+    try destination.write(pending + destination.changes(adopting: catalog, in: .filling))
     notedCount += keys.count { !ReservedKey.contains($0) }
   }
 
-  /// For the commit that ends a hold, since the steps under it could not be recorded one by one.
-  func recordOfLastStep() throws -> StoreBatch.Change {
-    .init(key: Self.stepKey, data: try destination.stepCount.record())
+  private func recordNextStep() throws {
+    var next = step
+    next.stepCount = destination.stepCount + 1
+    try store(next, replacing: step)
+    step = next
   }
 
-  /// The source records each step after its read and before its write. So one that has the number has all that was read.
-  private func write(_ changes: [StoreBatch.Change]) throws {
-    let nextStep = StoreBatch.Change(key: Self.stepKey, data: try (destination.stepCount + 1).record())
-    try source.store.apply(StoreBatch(changes: [nextStep]))
-    try destination.write(changes)
+  private func store(_ record: StepRecord, replacing expected: StepRecord?) throws {
+    try source.commit(locksAtOnce: true) { attempt in
+      try checkIsNoting(Catalog(storedIn: attempt.state))
+      guard try StepRecord.stored(in: attempt.state) == expected else { throw Destination.supersededError }
+      return StoreBatch(changes: [try record.change])
+    }
+  }
+
+  private func checkIsNoting(_ catalog: Catalog) throws {
+    guard catalog.move?.id == step.moveID, catalog.move?.phase == .noting else { throw Destination.supersededError }
   }
 
   private func changes(in reading: ContentReader.Reading) throws -> [StoreBatch.Change] {

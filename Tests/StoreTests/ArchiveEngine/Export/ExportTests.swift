@@ -80,6 +80,29 @@ import Testing
     #expect(failure { try importing(export(of: first), into: archives) }?.message == "the destination is not empty")
   }
 
+  @Test func anImportIntoAStoreThatWasMovedToKeepsTheWayThere() throws {
+    func launch() throws -> Archives {
+      try Archives(url: scratch.url("file", name: "old"), next: scratch.url("lmdb", name: "new"))
+    }
+    try launch().move(to: open("lmdb", "new"))
+    let source = try open("memory")
+    try source.save(1, forKey: "a")
+    try importing(export(of: source), into: launch())
+    #expect(try launch().keys() == ["a"])
+  }
+
+  @Test func replacingAnUnfinishedImportSparesAnotherProgramsPreference() throws {
+    let source = try open("memory")
+    try source.save(1, forKey: "a")
+    #expect(failure { try importing(export(of: source).dropLast(), into: open("defaults")) }?.kind == .corrupt)
+    let text = String(decoding: try scratch.read("store.plist"), as: UTF8.self)
+    try scratch.write(
+      Data(text.replacing("<key>a</key>", with: "<key>theirs</key><true/><key>a</key>")), to: "store.plist")
+    #expect(
+      failure { try importing(export(of: source), into: open("defaults")) }?.message == "the destination is not empty")
+    #expect(try PlistValue(data: scratch.read("store.plist"))["theirs"] == .bool(true))
+  }
+
   @Test func aCacheIsNoDestination() throws {
     let cache = try open("cache+lmdb", options: "capacity=1000")
     #expect(failure { try importing(export(of: open("memory")), into: cache) }?.message.contains("is a cache") == true)

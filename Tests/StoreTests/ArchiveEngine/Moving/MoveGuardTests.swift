@@ -51,7 +51,7 @@ import Testing
   @Test(arguments: [("lmdb", "other"), ("zlib+lmdb", "new"), ("checked+lmdb", "new")])
   func aDestinationThatNextDoesNotNameIsRefused(scheme: String, name: String) throws {
     let archives = try Archives(url: scratch.url("lmdb", name: "old"), next: scratch.url("lmdb", name: "new"))
-    #expect(failure { try archives.move(to: open(scheme, name)) }?.message.contains("could not follow") == true)
+    #expect(try refusal(to: open(scheme, name), from: archives).contains("could not follow"))
     #expect(try open(scheme, name).count() == 0 && !source.statistics { _ in }.isBeingMoved)
   }
 
@@ -64,12 +64,12 @@ import Testing
     struct Kill: Error {}
     let (old, new) = (InterceptedStore(), InterceptedStore())
     try Members(Archives(store: old)).add(0..<100)
-    let commitCount = Atomic(0)
+    let isFirstCommit = Atomic(true)
     old.afterEachExclusiveWrite {
-      let count = commitCount.add(1, ordering: .relaxed).newValue
-      // The first commit begins the move, and the second is the seal.
-      if count == 2 { throw Kill() }
-      if count == 1 { _ = try? Archives(store: old).move(to: Archives(store: new)) }
+      if old.base.mayHaveMoveMark { throw Kill() }
+      if isFirstCommit.exchange(false, ordering: .relaxed) {
+        _ = try? Archives(store: old).move(to: Archives(store: new))
+      }
     }
     #expect(failure { try Archives(store: old).move(to: Archives(store: new)) }?.kind == .conflict)
     #expect(try Archives(store: old).move(to: Archives(store: new)).wasSealed)
@@ -92,6 +92,35 @@ import Testing
       }
     }
     #expect(try error?.kind == .conflict && open("lmdb").load(Int.self, forKey: "large") == 5)
+  }
+
+  /// The first run has found no notes, and stalls until its hold has ended. The second has then cleared a note on a key
+  /// that its pass has yet to reach.
+  @Test func aRunThatWakesUpInItsLastHoldSealsNothing() throws {
+    let (old, new) = (Archives(store: InterceptedStore()), InterceptedStore())
+    try old.save(1, forKey: "a")
+    let isArmed = Atomic(false)
+    new.afterEachPlainWrite {
+      guard isArmed.exchange(false, ordering: .relaxed) else { return }
+      try old.save(2, forKey: "z")
+      try old.moveInPart(to: Archives(store: new))
+    }
+    let error = failure { try old.move(to: Archives(store: new)) { _ in isArmed.store(true, ordering: .relaxed) } }
+    #expect(error?.kind == .conflict)
+    try old.move(to: Archives(store: new))
+    #expect(try Archives(store: new).keys() == ["a", "z"])
+  }
+
+  @Test func aRunStopsOnceItsMoveIsCancelled() throws {
+    try source.batch { for number in 0..<100 { try $0.save(number, forKey: "\(number)") } }
+    var stepCount = 0
+    let error = failure {
+      try source.move(to: open("lmdb")) { _ in
+        stepCount += 1
+        try source.cancelMove(to: nil)
+      }
+    }
+    #expect(error?.kind == .conflict && stepCount == 1)
   }
 
   @Test func aValueThatIsTooLargeIsNamed() throws {

@@ -1,3 +1,4 @@
+import Synchronization
 import TestSupport
 import Testing
 
@@ -212,6 +213,27 @@ import Testing
       if progress.stage == .changes || progress.doneCount == progress.totalCount { try rewriteAll() }
     }
     #expect(try source.differences(from: open("lmdb", "new")) == [])
+  }
+
+  /// The writer stays ahead of the pass until it is held back.
+  @Test func aMoveEndsAlthoughAWriterAppendsFasterThanItCopies() throws {
+    let (old, new) = (InterceptedStore(), InterceptedStore())
+    let source = Archives(store: old)
+    var count = 0
+    func append() throws {
+      try source.batch {
+        for number in count..<count + 8000 { $0.saveData(Data([1]), forKey: "\(1_000_000 + number)") }
+      }
+      count += 8000
+    }
+    try append()
+    let wasHeldBack = Atomic(false)
+    new.afterEachPlainWrite { if old.isLocked { wasHeldBack.store(true, ordering: .relaxed) } }
+    try source.move(to: Archives(store: new), checksValues: false) { progress in
+      try #require(count < 200_000)
+      if progress.doneCount + 8000 >= count, !wasHeldBack.load(ordering: .relaxed) { try append() }
+    }
+    #expect(try count > 40_000 && Archives(store: new).count() == count)
   }
 
   @Test func aWriteUnderAStoresOwnLockIsNotedAndMeetsTheSeal() throws {
