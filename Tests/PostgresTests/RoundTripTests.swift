@@ -123,6 +123,28 @@
       #expect(seen == [1, 1, 1, 5] && count == 4)
     }
 
+    /// The earlier program examines all members for uniqueness, and so has read the key that it assumes to be absent.
+    @Test func aWrongAssumptionIsNotMadeTwice() throws {
+      let later = ArchiveIndex<Member, String>("email", unique: true, version: 2) { $0.email.lowercased() }
+      let owner = try Archives(url: server.url()).collection("members", of: Member.self).indexed(by: later)
+      try owner.save(Member(email: "ann", city: "Oslo"), forKey: "ann")
+      try owner.save(Member(email: "bo", city: "Oslo"), forKey: "bo", expiresIn: .seconds(99))
+      let relay = try Relay(to: server.port)
+      let archives = try Archives(url: Cluster.url(port: relay.port))
+      let clock = TestClock(for: archives)
+      let members = archives.collection("members", of: Member.self).indexed(by: Self.byEmail)
+      // The first save tries the index's closure, and assumes nothing after that.
+      try members.save(Member(email: "di", city: "Bern"), forKey: "di")
+      let newcomer = Member(email: "cy", city: "Rome")
+      let count = relay.roundTrips {
+        #expect(failure { try members.save(newcomer, forKey: "ann", if: .absent) }?.kind == .conflict)
+      }
+      #expect(count == 5)
+      clock.advance(4000)
+      try members.save(newcomer, forKey: "bo", if: .absent)
+      #expect(try owner.load(forKey: "bo")?.email == "cy")
+    }
+
     @Test func neitherAConditionNorATouchSendsTheValue() throws {
       let relay = try Relay(to: server.port)
       let archives = try Archives(url: Cluster.url(port: relay.port))

@@ -156,7 +156,11 @@ extension Storage {
       guard case .refused(let failed) = try apply(batch, ifUnchanged: reads, under: lock, memory: memory) else {
         return didCommit()
       }
-      if let failed { throw earlierReads.overlaps(failed) ? StaleEarlierReads() : StaleRead() }
+      if let failed {
+        // The caller may have read a key rightly that the plan has assumed wrongly. Its retry would assume it again.
+        let hasAssumedWrongly = attempt.mayAssume && batch.conditions.contains { failed.keys.contains($0.key) }
+        throw earlierReads.overlaps(failed) && !hasAssumedWrongly ? StaleEarlierReads() : StaleRead()
+      }
     }
     throw try holds(earlierReads) ? StaleRead() : StaleEarlierReads()
   }
