@@ -13,6 +13,16 @@ package final class InterceptedStore: ArchiveStore {
   package var capabilities: StoreCapabilities { .records }
   package var isLocked: Bool { lockCount.withLock { $0 > 0 } }
 
+  /// A batch that writes all values and reserved records as they are now.
+  package var contents: StoreBatch {
+    get throws {
+      try base.withSnapshot { state in
+        let keys = try state.keys(in: KeyScan(prefix: "\u{1}")) + state.keys(in: KeyScan())
+        return StoreBatch(changes: try keys.map { StoreBatch.Change(key: $0, data: try state.read($0)?.data) })
+      }
+    }
+  }
+
   package func beforeEachRead(_ body: @escaping @Sendable (_ key: String) throws -> Void) {
     hook.withLock { $0 = Callback { key in Result { try body(key) } } }
   }

@@ -7,6 +7,7 @@ final class Destination {
   private struct Bookmark: Codable {
     let position: ContentPosition
     let stepCount: Int
+    let nativeKeys: Set<String>
   }
 
   let engine: Engine
@@ -14,6 +15,8 @@ final class Destination {
   var position = ContentPosition.start
   /// How many writes all runs have made. Its growth shows another run that this one is alive.
   private(set) var stepCount = 0
+  /// The preferences that all runs have written. Nothing else tells them from those of another program.
+  private var nativeKeys = Set<String>()
   /// The store's part in the move, as this run has found it.
   private var move: MoveState?
   /// That the store still has this run's token.
@@ -106,8 +109,12 @@ final class Destination {
     let bookmark = Bookmark(record: records[1].soundValue?.data)
     position = bookmark?.position ?? .start
     stepCount = min(bookmark?.stepCount ?? 0, .max / 2)
+    nativeKeys = bookmark?.nativeKeys ?? []
     return move?.phase
   }
+
+  /// Lets the next write get a higher number than `count`.
+  func skipSteps(upTo count: Int) { stepCount = max(stepCount, min(count, .max / 2)) }
 
   /// What the maintainers make of another store's values and records.
   func adopting(_ changes: [StoreBatch.Change]) throws -> [StoreBatch.Change] {
@@ -133,7 +140,9 @@ final class Destination {
   /// Makes some changes and stores the position, in one commit, and reads the values back.
   func write(_ changes: [StoreBatch.Change]) throws {
     stepCount += 1
-    let bookmark = Bookmark(position: position, stepCount: stepCount)
+    for change in changes where change.isNative { nativeKeys.insert(change.key) }
+    for change in changes where !change.isNative { nativeKeys.remove(change.key) }
+    let bookmark = Bookmark(position: position, stepCount: stepCount, nativeKeys: nativeKeys)
     try apply(changes + [.init(key: Self.positionKey, data: try bookmark.record())])
     try readBack(changes.filter { $0.data != nil && !ReservedKey.contains($0.key) })
   }
@@ -146,7 +155,7 @@ final class Destination {
   /// False for all that another program can have put there meanwhile: a file in a folder, or a preference in a domain.
   func hasSurelyWritten(_ key: String) throws -> Bool {
     guard storage.capabilities.contains(.nativeValues) else { return try engine.isOwn(key) }
-    return try storage.latest.read(key)?.isNative != true
+    return try nativeKeys.contains(key) || storage.latest.read(key)?.isNative != true
   }
 
   /// Removes all records, and the values that `isCopy` accepts. The claim stays.

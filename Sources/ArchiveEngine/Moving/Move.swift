@@ -110,7 +110,12 @@ package struct Move {
         move = MoveState(id: id, phase: .noting, origin: move?.origin)
       }
     } catch let refusal as ArchiveError where refusal.kind == .configuration || refusal.kind == .conflict {
-      try Cancellation(of: source).empty(destination, filledByMoveWithID: id, in: [.claimed])
+      let cancellation = Cancellation(of: source)
+      // The run whose claim this one has replaced may have got its id into the source meanwhile.
+      if let rival = destinationState, rival.phase == .claimed {
+        try cancellation.endIfStranded(id: rival.id, at: destination.engine)
+      }
+      try cancellation.empty(destination, filledByMoveWithID: id, in: [.claimed])
       throw refusal
     }
     return id

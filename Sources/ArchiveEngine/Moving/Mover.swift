@@ -10,6 +10,8 @@ final class Mover {
   private var stepSize = 1
   private var clearedCount = 0
   private var longestHold = Duration.zero
+  /// After this time a hold ends by itself, so that a destination that hangs cannot stop the writers.
+  private var lease = Duration.seconds(1)
 
   private static var maxStepSize: Int { 8000 }
   /// A key that is in many notes is copied once for all that are taken together.
@@ -55,7 +57,7 @@ final class Mover {
       // Writers that add keys just ahead of the pass, and faster than it goes, would keep it from ending.
       let isOutrun = doneCount > 2 * total + 4 * Self.maxStepSize
       if isOutrun {
-        try holdingWritersBack(for: .seconds(1)) { _ in try replica.write(step) }
+        try holdingWritersBack { _ in try replica.write(step) }
       } else {
         try replica.write(step)
         // A note on a key that the pass has yet to reach costs nothing now, and a second copy later.
@@ -113,9 +115,9 @@ final class Mover {
   }
 
   private func catchUpInHold(withAtMost keyCount: Int) throws -> Replica.HeldCommit {
-    try Retry(on: source).run { retry in
-      // If the writers go on too early, the commit fails for their notes, and the next attempt gets more time.
-      try holdingWritersBack(for: .seconds(1 << min(retry.attempt - 1, 5))) { lock in
+    try Retry(on: source).run { _ in
+      // If the writers go on too early, the commit fails for their notes.
+      try holdingWritersBack { lock in
         let (commit, reads) = try source.withOneState(under: lock) { state in
           let recorder = source.recorder(of: state)
           let commit = try replica.catchUp(withAtMost: keyCount, heldAt: recorder)
@@ -128,13 +130,15 @@ final class Mover {
     }
   }
 
-  /// If the destination hangs, the writers go on once `lease` has passed.
-  private func holdingWritersBack<Result>(for lease: Duration, _ work: (WriteLock) throws -> Result) throws -> Result {
+  /// If the work outlasts the lease, the writers go on, and the next hold gets twice as long.
+  private func holdingWritersBack<Result>(_ work: (WriteLock) throws -> Result) throws -> Result {
     let lock = try WriteLock(on: source, lease: lease)
     let start = source.environment.uptime
     defer {
       lock.release()
-      longestHold = max(longestHold, source.environment.uptime - start)
+      let duration = source.environment.uptime - start
+      longestHold = max(longestHold, duration)
+      if duration >= lease { lease = min(lease * 2, .seconds(32)) }
     }
     return try work(lock)
   }

@@ -45,6 +45,8 @@ final class Replica {
       destination.position = .start
       try destination.write([])
     }
+    // A step can have been recorded and never written. With its number, a later one would hide a restore.
+    destination.skipSteps(upTo: recordedCount)
     step = StepRecord(moveID: id, runID: source.environment.makeIdentifier(), stepCount: destination.stepCount)
     try store(step, replacing: earlier)
   }

@@ -103,6 +103,17 @@ import Testing
     #expect(try PlistValue(data: scratch.read("store.plist"))["theirs"] == .bool(true))
   }
 
+  @Test func replacingAnUnfinishedImportRemovesItsOwnPreferences() throws {
+    let source = try open("memory")
+    try source.saveData(PlistValue.bool(true).encoded(as: .binary), forKey: "a")
+    #expect(failure { try importing(export(of: source) + [0], into: open("defaults")) }?.kind == .corrupt)
+    #expect(try PlistValue(data: scratch.read("store.plist"))["a"] == .bool(true))
+    try source.remove(forKey: "a")
+    try source.save(1, forKey: "b")
+    try importing(export(of: source), into: open("defaults"))
+    #expect(try open("defaults").keys() == ["b"])
+  }
+
   @Test func aCacheIsNoDestination() throws {
     let cache = try open("cache+lmdb", options: "capacity=1000")
     #expect(failure { try importing(export(of: open("memory")), into: cache) }?.message.contains("is a cache") == true)

@@ -199,6 +199,47 @@ import Testing
     #expect(try open("lmdb", "new").entries(Int.self).allSatisfy { $0.value == 100 })
   }
 
+  @Test func aStepThatWasRecordedAndNeverWrittenHidesNoRestore() throws {
+    let (old, new, restored) = (InterceptedStore(), InterceptedStore(), InterceptedStore())
+    let (source, destination) = (Archives(store: old), Archives(store: new))
+    func saveAll(_ value: Int) throws {
+      try source.batch { for key in 100..<200 { try $0.save(value, forKey: "\(key)") } }
+    }
+    try saveAll(1)
+    try source.moveInPart(to: destination)
+    // A run first records that it has taken over, and then its next step.
+    let commitCount = Atomic(0)
+    old.afterEachExclusiveWrite { if commitCount.add(1, ordering: .relaxed).newValue == 2 { throw Interruption() } }
+    #expect(failure { try source.move(to: destination) }?.underlyingError is Interruption)
+    try restored.base.apply(old.contents)
+    try saveAll(2)
+    new.afterEachPlainWrite { throw Interruption() }
+    #expect(failure { try source.move(to: destination) }?.underlyingError is Interruption)
+    new.afterEachPlainWrite {}
+    try Archives(store: restored).move(to: destination)
+    #expect(try destination.entries(Int.self).count { $0.value == 1 } == 100)
+  }
+
+  @Test func twoRunsThatBeginAtOnceLeaveNoMoveWithoutADestination() throws {
+    let (old, new) = (InterceptedStore(), InterceptedStore())
+    let (source, destination) = (Archives(store: old), Archives(store: new))
+    try source.save(1, forKey: "a", expiresIn: .seconds(999))
+    let before = try old.contents
+    old.afterEachExclusiveWrite { if try old.contents.changes.count > before.changes.count { throw Interruption() } }
+    #expect(failure { try source.move(to: destination) }?.underlyingError is Interruption)
+    old.afterEachExclusiveWrite {}
+    // The first run's commit to the source is put off until the second has claimed the destination.
+    let noting = try old.contents
+    try old.base.apply(before)
+    new.afterEachExclusiveWrite {
+      new.afterEachExclusiveWrite {}
+      try old.base.apply(noting)
+    }
+    #expect(failure { try source.move(to: destination) }?.message.contains("another move") == true)
+    try source.move(to: destination)
+    #expect(try destination.keys() == ["a"])
+  }
+
   /// After each step of the move, the writer changes more keys than a first hold copies.
   @Test func aMoveEndsAlthoughAWriterOutrunsIt() throws {
     let source = try open("lmdb", "old", options: "durability=relaxed")
@@ -215,7 +256,7 @@ import Testing
     #expect(try source.differences(from: open("lmdb", "new")) == [])
   }
 
-  /// The writer stays ahead of the pass until it is held back.
+  /// The writer stays ahead of the pass until it is held back for a whole step, which takes longer than a first lease.
   @Test func aMoveEndsAlthoughAWriterAppendsFasterThanItCopies() throws {
     let (old, new) = (InterceptedStore(), InterceptedStore())
     let source = Archives(store: old)
@@ -228,7 +269,11 @@ import Testing
     }
     try append()
     let wasHeldBack = Atomic(false)
-    new.afterEachPlainWrite { if old.isLocked { wasHeldBack.store(true, ordering: .relaxed) } }
+    new.afterEachPlainWrite {
+      guard old.isLocked, !wasHeldBack.load(ordering: .relaxed) else { return }
+      Thread.sleep(forTimeInterval: 1.2)
+      wasHeldBack.store(old.isLocked, ordering: .relaxed)
+    }
     try source.move(to: Archives(store: new), checksValues: false) { progress in
       try #require(count < 200_000)
       if progress.doneCount + 8000 >= count, !wasHeldBack.load(ordering: .relaxed) { try append() }
