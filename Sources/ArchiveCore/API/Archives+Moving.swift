@@ -2,7 +2,7 @@ extension Archives {
   /// Takes this store to an empty one while programs go on using it, and then seals it.
   ///
   /// Programs that were opened with `next` go on at the destination, and lose no write. For all others, calls throw `moved`
-  /// from the seal on. After an error or a kill, call it again to go on, or call ``cancelMove(to:)``.
+  /// from the seal on. After an error or a kill, call it again to go on, or call `cancelMove(to:)`.
   ///
   /// - Parameters:
   ///   - destination: The store to fill. It may have another backend and other layers.
