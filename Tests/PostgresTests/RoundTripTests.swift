@@ -133,7 +133,7 @@
       let archives = try Archives(url: Cluster.url(port: relay.port))
       let clock = TestClock(for: archives)
       let members = archives.collection("members", of: Member.self).indexed(by: Self.byEmail)
-      // The first save tries the index's closure, and assumes nothing after that.
+      // A handle's first save also tries the index's closure, which would add to the count below.
       try members.save(Member(email: "di", city: "Bern"), forKey: "di")
       let newcomer = Member(email: "cy", city: "Rome")
       let count = relay.roundTrips {

@@ -91,8 +91,9 @@ extension Storage {
               guard let memory = retry.memory, lock?.keepsAllWritersOut != true else { return state }
               return GuessingState(stored: state, memory: memory, mayGuess: mayGuess)
             }
-            let attempt = CommitAttempt(
-              on: self, reading: source, mayAssume: retry.attempt == 1, mayBePutOff: mayBePutOff)
+            // A wrong assumption would end the lock, and let in the rivals that it was taken against.
+            let mayAssume = retry.attempt == 1 && lock?.keepsAllWritersOut != true
+            let attempt = CommitAttempt(on: self, reading: source, mayAssume: mayAssume, mayBePutOff: mayBePutOff)
             try planAndCheck(attempt, given: earlierReads, under: lock, memory: retry.memory, plan: plan)
           }
         } catch let prerequisite as Prerequisite {

@@ -1,3 +1,4 @@
+import Synchronization
 import TestSupport
 import Testing
 
@@ -32,6 +33,22 @@ import Testing
     #expect(failure { try guests.save(1, forKey: "bo") }?.kind == .conflict)
     try guests.save(2, forKey: "bo")
     #expect(try plain.entries(by: later).map(\.key) == ["ann", "bo"])
+  }
+
+  /// The program with the earlier index has to examine all guests, and a rival changes one whenever it can.
+  @Test func aBusyRivalDoesNotHideThatAKeyIsTaken() throws {
+    let store = InterceptedStore()
+    let later = ArchiveIndex<Int, Int>("seat", unique: true, version: 2) { $0 }
+    let rival = Archives(store: store.base).collection("guests", of: Int.self).indexed(by: later)
+    let guests = Archives(store: store).collection("guests", of: Int.self).indexed(by: bySeat)
+    try rival.save(1, forKey: "ann")
+    try guests.save(2, forKey: "bo")
+    let refusal = try #require(failure { try guests.save(3, forKey: "ann", if: .absent) })
+    let seat = Atomic(10)
+    store.beforeEachRead { _ in
+      if !store.isLocked { try rival.save(seat.add(1, ordering: .relaxed).newValue, forKey: "bo") }
+    }
+    #expect(failure { try guests.save(3, forKey: "ann", if: .absent) }?.message == refusal.message)
   }
 
   @Test func earlierDuplicatesHarmOnlyThemselves() throws {
