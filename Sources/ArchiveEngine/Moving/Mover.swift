@@ -2,6 +2,19 @@ import StoreSupport
 
 /// Paces a move that has begun: the copy, the catching up, and the holding back of writers that ends with the seal.
 final class Mover {
+  /// How many keys a hold takes on. Writers get a turn between two holds, so this grows until each hold does twice as much
+  /// as such a turn adds.
+  private struct HoldSize {
+    private(set) var keyCount: Int
+    var earlierBacklog: Int?
+
+    mutating func adjust(afterDoing doneCount: Int, leaving backlog: Int) {
+      let isGaining = earlierBacklog.map { $0 - backlog > doneCount / 2 } ?? true
+      if !isGaining { keyCount = min(keyCount * 2, .max / 4) }
+      earlierBacklog = backlog
+    }
+  }
+
   private let replica: Replica
   private let progress: ProgressHandler
   /// Whether other programs can change the source without leaving notes, as they can a folder or a domain.
@@ -10,7 +23,7 @@ final class Mover {
   private var stepSize = 1
   private var clearedCount = 0
   private var longestHold = Duration.zero
-  /// After this time a hold ends by itself, so that a destination that hangs cannot stop the writers.
+  /// A hold that reads nothing for this long ends by itself, so that a destination that hangs cannot stop the writers.
   private var lease = Duration.seconds(1)
 
   private static var maxStepSize: Int { 8000 }
@@ -46,6 +59,7 @@ final class Mover {
   private func finishPass(as stageOfValues: TransferProgress.Stage) throws {
     var start: TransferProgress?
     var doneCount = 0
+    var holdSize = HoldSize(keyCount: Self.maxStepSize)
     while let scan = replica.position.rest {
       let stage = scan.isReserved ? .records : stageOfValues
       if start?.stage != stage {
@@ -53,20 +67,30 @@ final class Mover {
         doneCount = start?.doneCount ?? 0
       }
       let total = start?.totalCount ?? 0
-      let step = try replica.readPassStep(ofAtMost: stepSize, in: scan)
       // Writers that add keys just ahead of the pass, and faster than it goes, would keep it from ending.
       let isOutrun = doneCount > 2 * total + 4 * Self.maxStepSize
-      if isOutrun {
-        try holdingWritersBack { _ in try replica.write(step) }
-      } else {
-        try replica.write(step)
-        // A note on a key that the pass has yet to reach costs nothing now, and a second copy later.
-        if try hasNotes(atLeast: max(stepSize / 4, 1)) { try catchUp() }
-      }
-      doneCount += step.keyCount
-      if step.keyCount > 0 { try report(TransferProgress(stage, done: doneCount, of: total)) }
+      let keyCount = try isOutrun ? passInHold(of: &holdSize) : passBesideWriters(in: scan)
+      doneCount += keyCount
+      if keyCount > 0 { try report(TransferProgress(stage, done: doneCount, of: total)) }
       stepSize = min(stepSize * 2, Self.maxStepSize)
     }
+  }
+
+  /// Returns how many keys the pass has gone past.
+  private func passBesideWriters(in scan: KeyScan) throws -> Int {
+    let keyCount = try replica.pass(scan, stepSize: stepSize)
+    // A note on a key that the pass has yet to reach costs nothing now, and a second copy later.
+    if try hasNotes(atLeast: max(stepSize / 4, 1)) { try catchUp() }
+    return keyCount
+  }
+
+  /// Returns how many keys the pass has gone past.
+  private func passInHold(of size: inout HoldSize) throws -> Int {
+    let commit = try hold { try replica.pass(keyCount: size.keyCount, stepSize: stepSize, heldAt: $0) }
+    if let rest = replica.position.rest {
+      size.adjust(afterDoing: commit.doneCount, leaving: try source.reading { try $0.count(in: rest) })
+    }
+    return commit.doneCount
   }
 
   private func progressSoFar(of stage: TransferProgress.Stage, before rest: KeyScan) throws -> TransferProgress {
@@ -97,30 +121,27 @@ final class Mover {
     return !names.isEmpty
   }
 
-  /// Writers get a turn between two holds. The holds grow until each clears twice as many notes as such a turn adds.
   private func holdUntilSealed() throws {
-    var size = Self.keysInFirstHold
-    var earlierBacklog: Int?
+    var size = HoldSize(keyCount: Self.keysInFirstHold)
     while true {
-      let commit = try catchUpInHold(withAtMost: size)
+      let commit = try hold { try replica.catchUp(withAtMost: size.keyCount, heldAt: $0) }
       if commit.isSeal { return }
-      clearedCount += commit.noteCount
+      clearedCount += commit.doneCount
       let backlog = try countNotes()
-      let isGaining = earlierBacklog.map { $0 - backlog > commit.noteCount / 2 } ?? true
-      if !isGaining { size = min(size * 2, .max / 4) }
-      earlierBacklog = backlog
+      size.adjust(afterDoing: commit.doneCount, leaving: backlog)
       try report(TransferProgress(.changes, done: clearedCount, of: clearedCount + backlog))
       try finishPass(as: .comparison)
     }
   }
 
-  private func catchUpInHold(withAtMost keyCount: Int) throws -> Replica.HeldCommit {
+  /// Does some work while the writers are held back, and makes the commit that it gives.
+  private func hold(for work: (Recorder) throws -> Replica.HeldCommit) throws -> Replica.HeldCommit {
     try Retry(on: source).run { _ in
-      // If the writers go on too early, the commit fails for their notes.
+      // If the writers go on too early, a seal fails for their notes.
       try holdingWritersBack { lock in
         let (commit, reads) = try source.withOneState(under: lock) { state in
           let recorder = source.recorder(of: state)
-          let commit = try replica.catchUp(withAtMost: keyCount, heldAt: recorder)
+          let commit = try work(recorder)
           return (commit, recorder.reads)
         }
         try source.commit(given: reads, under: lock) { _ in StoreBatch(changes: commit.changes) }
@@ -130,7 +151,7 @@ final class Mover {
     }
   }
 
-  /// If the work outlasts the lease, the writers go on, and the next hold gets twice as long.
+  /// Work that takes longer than the lease may have lost its lock, so later holds get twice as long a lease.
   private func holdingWritersBack<Result>(_ work: (WriteLock) throws -> Result) throws -> Result {
     let lock = try WriteLock(on: source, lease: lease)
     let start = source.environment.uptime

@@ -6,17 +6,18 @@ import StoreSupport
 /// cleared once the destination has that change. So when the pass is through and no note is left, the two are equal.
 final class Replica {
   /// A step of the pass that has been read from the source, and not yet written.
-  struct PassStep {
+  private struct PassStep {
     /// How many keys the source has in it.
     let keyCount: Int
-    fileprivate let changes: [StoreBatch.Change]
-    fileprivate let lastKey: String?
+    let changes: [StoreBatch.Change]
+    let lastKey: String?
   }
 
   /// What ends a time in which the source's writers are held back.
   struct HeldCommit {
     fileprivate(set) var changes: [StoreBatch.Change]
-    let noteCount: Int
+    /// How many notes it clears, or how many keys the pass has gone past.
+    let doneCount: Int
     fileprivate(set) var isSeal = false
     fileprivate var step: StepRecord
   }
@@ -59,28 +60,27 @@ final class Replica {
     set { destination.position = newValue }
   }
 
-  /// Finds what it takes to make the next keys of the pass equal.
-  func readPassStep(ofAtMost count: Int, in scan: KeyScan) throws -> PassStep {
-    let (page, reading) = try source.reading { state in
-      let page = try PairedPage(of: scan, count: count, in: state) { span, count in
-        try destination.engine.storage.reading { try $0.firstItems(of: span, count: count) }
-      }
-      return (page, try reader.read(page.items, from: state))
-    }
-    let surplus = page.surplusKeys.map { StoreBatch.Change(key: $0, data: nil) }
-    let changes = try (changes(in: reading) + surplus).filter { change in
-      guard let present = page.others[change.key] else { return change.data != nil }
-      guard change.data != nil else { return try destination.mayHaveWritten(change.key) }
-      return !change.gives(present.soundValue)
-    }
+  /// Takes the pass one step further while writers go on. Returns how many keys the source has in that step.
+  func pass(_ scan: KeyScan, stepSize: Int) throws -> Int {
+    let next = try source.reading { try readPassStep(ofAtMost: stepSize, in: scan, from: $0) }
     try recordNextStep()
-    return PassStep(keyCount: page.items.count, changes: changes, lastKey: page.lastKey)
+    try write(next)
+    return next.keyCount
   }
 
-  func write(_ step: PassStep) throws {
-    position.advance(past: step.lastKey)
-    try destination.write(step.changes)
-    passedCount += step.changes.count { !ReservedKey.contains($0.key) }
+  /// The same while they are held back, for as many steps as `keyCount` keys take. Returns the commit that records them.
+  ///
+  /// That commit has to depend on all that is read through `recorder`.
+  func pass(keyCount: Int, stepSize: Int, heldAt recorder: Recorder) throws -> HeldCommit {
+    try checkIsNoting(Catalog(storedIn: recorder))
+    guard try StepRecord.stored(in: recorder) == step else { throw Destination.supersededError }
+    var doneCount = 0
+    while doneCount < keyCount, let scan = position.rest {
+      let next = try readPassStep(ofAtMost: stepSize, in: scan, from: recorder.stored)
+      try write(next)
+      doneCount += next.keyCount
+    }
+    return try heldCommit(of: [], doneCount: doneCount)
   }
 
   /// Deals with the oldest notes while writers go on. Returns their names, for the caller to clear.
@@ -99,11 +99,8 @@ final class Replica {
     var catalog = try Catalog(storedIn: recorder)
     guard try StepRecord.stored(in: recorder) == step else { throw Destination.supersededError }
     let notes = try ChangeLog.page(ofAtMost: keyCount, in: recorder)
-    // This run cannot commit to the source meanwhile either, so these steps are recorded afterwards.
     try copyAgain(notes, with: catalog, from: recorder.stored) {}
-    var commit = HeldCommit(changes: ChangeLog.removals(of: notes.names), noteCount: notes.names.count, step: step)
-    commit.step.stepCount = destination.stepCount
-    commit.changes.append(try commit.step.change)
+    var commit = try heldCommit(of: ChangeLog.removals(of: notes.names), doneCount: notes.names.count)
     guard notes.isLast, position.rest == nil else { return commit }
     catalog.move?.phase = .sealed
     commit.changes += try catalog.changes()
@@ -112,6 +109,34 @@ final class Replica {
   }
 
   func didCommit(_ commit: HeldCommit) { step = commit.step }
+
+  /// This run cannot commit to the source during a hold either, so the steps that it makes then are recorded afterwards.
+  private func heldCommit(of changes: [StoreBatch.Change], doneCount: Int) throws -> HeldCommit {
+    var latest = step
+    latest.stepCount = destination.stepCount
+    return HeldCommit(changes: changes + [try latest.change], doneCount: doneCount, step: latest)
+  }
+
+  /// Finds what it takes to make the next keys of the pass equal.
+  private func readPassStep(ofAtMost count: Int, in scan: KeyScan, from state: any StoreSnapshot) throws -> PassStep {
+    let page = try PairedPage(of: scan, count: count, in: state) { span, count in
+      try destination.engine.storage.reading { try $0.firstItems(of: span, count: count) }
+    }
+    let reading = try reader.read(page.items, from: state)
+    let surplus = page.surplusKeys.map { StoreBatch.Change(key: $0, data: nil) }
+    let changes = try (changes(in: reading) + surplus).filter { change in
+      guard let present = page.others[change.key] else { return change.data != nil }
+      guard change.data != nil else { return try destination.mayHaveWritten(change.key) }
+      return !change.gives(present.soundValue)
+    }
+    return PassStep(keyCount: page.items.count, changes: changes, lastKey: page.lastKey)
+  }
+
+  private func write(_ next: PassStep) throws {
+    position.advance(past: next.lastKey)
+    try destination.write(next.changes)
+    passedCount += next.changes.count { !ReservedKey.contains($0.key) }
+  }
 
   /// Gives the destination what some noted keys hold now, and the catalog of the state that the notes are from.
   ///
