@@ -41,12 +41,20 @@ package struct Cancellation {
     try destination.release(with: Catalog())
   }
 
-  /// Two runs that begin at once can each get their id into one of the stores. That move could never be finished.
-  func endIfStranded(id: String, at destination: Engine) throws {
-    guard let claim = try destination.moveState(), claim.phase == .claimed, claim.id != id else { return }
+  /// Cancels a move that has claimed this destination and lost it again, since it could never be finished.
+  ///
+  /// That happens to a run that pauses between its claim and its first commit to the source. False if nothing was cancelled.
+  @discardableResult
+  func endIfStranded(id: String, at destination: Engine) throws -> Bool {
+    guard try destination.moveState()?.isBeingFilled(byMoveWithID: id) != true else { return false }
+    // A commit would create a store that does not exist.
+    guard try source.moveState()?.id == id else { return false }
+    var isStranded = false
     try source.changeMoveState { move in
-      if move?.id == id, move?.phase == .noting { move?.phase = .cancelled }
+      isStranded = move?.id == id && move?.phase == .noting
+      if isStranded { move?.phase = .cancelled }
     }
+    return isStranded
   }
 
   private func endNoting() throws -> Bool {

@@ -7,7 +7,7 @@ final class Destination {
   private struct Bookmark: Codable {
     let position: ContentPosition
     let stepCount: Int
-    let nativeKeys: Set<String>
+    let writtenKeys: Set<String>
   }
 
   let engine: Engine
@@ -15,8 +15,8 @@ final class Destination {
   var position = ContentPosition.start
   /// How many writes all runs have made. Its growth shows another run that this one is alive.
   private(set) var stepCount = 0
-  /// The preferences that all runs have written. Nothing else tells them from those of another program.
-  private var nativeKeys = Set<String>()
+  /// The keys that all runs have written, if the store is a domain. Nothing else tells them from another program's.
+  private var writtenKeys = Set<String>()
   /// The store's part in the move, as this run has found it.
   private var move: MoveState?
   /// That the store still has this run's token.
@@ -109,7 +109,7 @@ final class Destination {
     let bookmark = Bookmark(record: records[1].soundValue?.data)
     position = bookmark?.position ?? .start
     stepCount = min(bookmark?.stepCount ?? 0, .max / 2)
-    nativeKeys = bookmark?.nativeKeys ?? []
+    writtenKeys = bookmark?.writtenKeys ?? []
     return move?.phase
   }
 
@@ -140,11 +140,14 @@ final class Destination {
   /// Makes some changes and stores the position, in one commit, and reads the values back.
   func write(_ changes: [StoreBatch.Change]) throws {
     stepCount += 1
-    for change in changes where change.isNative { nativeKeys.insert(change.key) }
-    for change in changes where !change.isNative { nativeKeys.remove(change.key) }
-    let bookmark = Bookmark(position: position, stepCount: stepCount, nativeKeys: nativeKeys)
+    let values = changes.filter { $0.data != nil && !ReservedKey.contains($0.key) }
+    if engine.isDomain {
+      writtenKeys.subtract(changes.map(\.key))
+      writtenKeys.formUnion(values.map(\.key))
+    }
+    let bookmark = Bookmark(position: position, stepCount: stepCount, writtenKeys: writtenKeys)
     try apply(changes + [.init(key: Self.positionKey, data: try bookmark.record())])
-    try readBack(changes.filter { $0.data != nil && !ReservedKey.contains($0.key) })
+    try readBack(values)
   }
 
   /// False for a file that is no property list, and that someone else has put into the store's folder.
@@ -152,10 +155,9 @@ final class Destination {
     try ReservedKey.contains(key) || engine.ownership(ofKey: key) > .other
   }
 
-  /// False for all that another program can have put there meanwhile: a file in a folder, or a preference in a domain.
+  /// False for a key that another program can have added meanwhile: a file in a folder, or an entry in a domain.
   func hasSurelyWritten(_ key: String) throws -> Bool {
-    guard storage.capabilities.contains(.nativeValues) else { return try engine.isOwn(key) }
-    return try nativeKeys.contains(key) || storage.latest.read(key)?.isNative != true
+    try engine.isDomain ? writtenKeys.contains(key) : engine.isOwn(key)
   }
 
   /// Removes all records, and the values that `isCopy` accepts. The claim stays.

@@ -74,7 +74,7 @@ package struct Move {
       try destination.write(destination.changes(adopting: Catalog(), in: .filling))
     }
     let replica = try Replica(id: id, reader: reader, destination: destination)
-    let hasOutsideWriters = source.layers.folder != nil || source.storage.capabilities.contains(.nativeValues)
+    let hasOutsideWriters = source.layers.folder != nil || source.isDomain
     return try Mover(of: replica, hasOutsideWriters: hasOutsideWriters, progress: progress).copyAndSeal()
   }
 
@@ -112,11 +112,13 @@ package struct Move {
     } catch let refusal as ArchiveError where refusal.kind == .configuration || refusal.kind == .conflict {
       let cancellation = Cancellation(of: source)
       // The run whose claim this one has replaced may have got its id into the source meanwhile.
+      var hasEndedRival = false
       if let rival = destinationState, rival.phase == .claimed {
-        try cancellation.endIfStranded(id: rival.id, at: destination.engine)
+        hasEndedRival = try cancellation.endIfStranded(id: rival.id, at: destination.engine)
       }
       try cancellation.empty(destination, filledByMoveWithID: id, in: [.claimed])
-      throw refusal
+      guard hasEndedRival else { throw refusal }
+      return try beginIfNeeded()
     }
     return id
   }

@@ -13,6 +13,9 @@ enum Ownership: Comparable {
 extension Engine {
   func origin(ofKey key: String) throws -> ValueOrigin { try layers.folder?.origin(ofKey: key) ?? .storeUnverified }
 
+  /// Whether the backend is a defaults domain, which other programs write to as well. A layer can hide that from `storage`.
+  var isDomain: Bool { layers.backend.capabilities.contains(.nativeValues) }
+
   package func isOwn(_ key: String) throws -> Bool { try ownership(ofKey: key) == .certain }
 
   func ownership(ofKey key: String) throws -> Ownership {

@@ -91,16 +91,18 @@ import Testing
     #expect(try launch().keys() == ["a"])
   }
 
-  @Test func replacingAnUnfinishedImportSparesAnotherProgramsPreference() throws {
+  @Test(arguments: ["defaults", "zlib+defaults"], ["<true/>", "<data>AQ==</data>"])
+  func replacingAnUnfinishedImportSparesAnotherProgramsPreference(scheme: String, entry: String) throws {
     let source = try open("memory")
     try source.save(1, forKey: "a")
-    #expect(failure { try importing(export(of: source).dropLast(), into: open("defaults")) }?.kind == .corrupt)
+    #expect(failure { try importing(export(of: source).dropLast(), into: open(scheme)) }?.kind == .corrupt)
     let text = String(decoding: try scratch.read("store.plist"), as: UTF8.self)
     try scratch.write(
-      Data(text.replacing("<key>a</key>", with: "<key>theirs</key><true/><key>a</key>")), to: "store.plist")
+      Data(text.replacing("<key>a</key>", with: "<key>theirs</key>\(entry)<key>a</key>")), to: "store.plist")
+    let theirs = try #require(try PlistValue(data: scratch.read("store.plist"))["theirs"])
     #expect(
-      failure { try importing(export(of: source), into: open("defaults")) }?.message == "the destination is not empty")
-    #expect(try PlistValue(data: scratch.read("store.plist"))["theirs"] == .bool(true))
+      failure { try importing(export(of: source), into: open(scheme)) }?.message == "the destination is not empty")
+    #expect(try PlistValue(data: scratch.read("store.plist"))["theirs"] == theirs)
   }
 
   @Test func replacingAnUnfinishedImportRemovesItsOwnPreferences() throws {

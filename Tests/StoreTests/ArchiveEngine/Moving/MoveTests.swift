@@ -174,8 +174,10 @@ import Testing
     try source.moveInPart(to: open("defaults", "domain"), valueCount: 2)
     let text = String(decoding: try scratch.read("domain.plist"), as: UTF8.self)
     try scratch.write(
-      Data(text.replacing("<key>a</key>", with: "<key>theirs</key><true/><key>a</key>")), to: "domain.plist")
-    #expect(try source.cancelMove(to: open("defaults", "domain")) && open("defaults", "domain").keys() == ["theirs"])
+      Data(text.replacing("<key>a</key>", with: "<key>flag</key><true/><key>token</key><data>AQ==</data><key>a</key>")),
+      to: "domain.plist")
+    #expect(try source.cancelMove(to: open("defaults", "domain")))
+    #expect(try open("defaults", "domain").keys() == ["flag", "token"])
 
     try source.moveInPart(to: open("file", "new"), valueCount: 2)
     #expect(try source.cancelMove(to: open("file", "new")) && open("file", "new").keys() == [])
@@ -235,7 +237,21 @@ import Testing
       new.afterEachExclusiveWrite {}
       try old.base.apply(noting)
     }
-    #expect(failure { try source.move(to: destination) }?.message.contains("another move") == true)
+    try source.move(to: destination)
+    #expect(try destination.keys() == ["a"])
+  }
+
+  @Test func aRunWhoseClaimIsCancelledLeavesNoMoveWithoutADestination() throws {
+    let (old, new) = (InterceptedStore(), InterceptedStore())
+    let (source, destination) = (Archives(store: old), Archives(store: new))
+    try source.save(1, forKey: "a", expiresIn: .seconds(999))
+    // The run has claimed the destination, and pauses before its commit to the source.
+    new.afterEachExclusiveWrite {
+      new.afterEachExclusiveWrite {}
+      try Archives(store: old).cancelMove(to: Archives(store: new))
+    }
+    #expect(failure { try source.move(to: destination) }?.kind == .conflict)
+    #expect(try !source.statistics { _ in }.isBeingMoved)
     try source.move(to: destination)
     #expect(try destination.keys() == ["a"])
   }
@@ -256,7 +272,7 @@ import Testing
     #expect(try source.differences(from: open("lmdb", "new")) == [])
   }
 
-  /// The writer stays ahead of the pass until it is held back for a whole step, which takes longer than a first lease.
+  /// The writer adds a whole step's keys whenever the pass nears the end. One hold outlasts the first lease.
   @Test func aMoveEndsAlthoughAWriterAppendsFasterThanItCopies() throws {
     let (old, new) = (InterceptedStore(), InterceptedStore())
     let source = Archives(store: old)
@@ -268,15 +284,13 @@ import Testing
       count += 8000
     }
     try append()
-    let wasHeldBack = Atomic(false)
+    let hasPaused = Atomic(false)
     new.afterEachPlainWrite {
-      guard old.isLocked, !wasHeldBack.load(ordering: .relaxed) else { return }
-      Thread.sleep(forTimeInterval: 1.2)
-      wasHeldBack.store(old.isLocked, ordering: .relaxed)
+      if old.isLocked, !hasPaused.exchange(true, ordering: .relaxed) { Thread.sleep(forTimeInterval: 1.2) }
     }
     try source.move(to: Archives(store: new), checksValues: false) { progress in
       try #require(count < 200_000)
-      if progress.doneCount + 8000 >= count, !wasHeldBack.load(ordering: .relaxed) { try append() }
+      if progress.stage == .values, progress.doneCount + 8000 >= count { try append() }
     }
     #expect(try count > 40_000 && Archives(store: new).count() == count)
   }
