@@ -133,6 +133,19 @@ import Testing
     #expect(try open("lmdb", "new").keys() == ["b", "c"])
   }
 
+  @Test func whatAnotherProgramRemovesFromADomainBehindALayerIsFound() throws {
+    let source = try open("zlib+defaults", "old")
+    try source.save(1, forKey: "kept")
+    try source.save(2, forKey: "removed")
+    var hasChanged = false
+    try source.move(to: open("lmdb", "new")) { progress in
+      guard progress.doneCount == progress.totalCount, !exchange(&hasChanged, with: true) else { return }
+      let text = String(decoding: try scratch.read("old.plist"), as: UTF8.self)
+      try scratch.write(Data(text.replacing(#/<key>removed</key>\s*<data>[^<]*</data>/#, with: "")), to: "old.plist")
+    }
+    #expect(try open("lmdb", "new").keys() == ["kept"])
+  }
+
   @Test(arguments: Schemes.plain)
   func aCancelledMoveLeavesBothStoresUsable(scheme: String) throws {
     let members = try Members(open(scheme, "old"))
