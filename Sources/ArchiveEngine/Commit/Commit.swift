@@ -86,13 +86,14 @@ extension Storage {
           if canLock, needsLock, lock == nil {
             try planUnderLock(given: earlierReads, mayBePutOff: mayBePutOff, plan: plan)
           } else {
+            let keepsAllOut = lock?.keepsAllWritersOut == true
             let source = CommitAttempt.Source.unlocked { [self] in
               let state = lock?.state ?? latest
-              guard let memory = retry.memory, lock?.keepsAllWritersOut != true else { return state }
+              guard let memory = retry.memory, !keepsAllOut else { return state }
               return GuessingState(stored: state, memory: memory, mayGuess: mayGuess)
             }
             // A wrong assumption would end the lock, and let in the rivals that it was taken against.
-            let mayAssume = retry.attempt == 1 && lock?.keepsAllWritersOut != true
+            let mayAssume = retry.attempt == 1 && !keepsAllOut
             let attempt = CommitAttempt(on: self, reading: source, mayAssume: mayAssume, mayBePutOff: mayBePutOff)
             try planAndCheck(attempt, given: earlierReads, under: lock, memory: retry.memory, plan: plan)
           }

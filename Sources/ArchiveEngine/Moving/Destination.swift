@@ -140,7 +140,7 @@ final class Destination {
   /// Makes some changes and stores the position, in one commit, and reads the values back.
   func write(_ changes: [StoreBatch.Change]) throws {
     stepCount += 1
-    let values = changes.filter { $0.data != nil && !ReservedKey.contains($0.key) }
+    let values = changes.filter(\.writesValue)
     if engine.isDomain {
       writtenKeys.subtract(changes.map(\.key))
       writtenKeys.formUnion(values.map(\.key))

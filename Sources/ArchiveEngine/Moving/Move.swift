@@ -140,7 +140,12 @@ extension Engine {
   }
 }
 
+extension StoreBatch.Change {
+  /// False for a removal, and for a change to a reserved record.
+  var writesValue: Bool { data != nil && !ReservedKey.contains(key) }
+}
+
 extension [StoreBatch.Change] {
   /// How many of them write a user's value.
-  var valueCount: Int { count { $0.data != nil && !ReservedKey.contains($0.key) } }
+  var valueCount: Int { count(where: \.writesValue) }
 }

@@ -72,8 +72,7 @@ final class Replica {
   ///
   /// That commit has to depend on all that is read through `recorder`.
   func pass(keyCount: Int, stepSize: Int, heldAt recorder: Recorder) throws -> HeldCommit {
-    try checkIsNoting(Catalog(storedIn: recorder))
-    guard try StepRecord.stored(in: recorder) == step else { throw Destination.supersededError }
+    try checkIsNotSuperseded(since: step, in: recorder)
     var doneCount = 0
     while doneCount < keyCount, let scan = position.rest {
       let next = try readPassStep(ofAtMost: stepSize, in: scan, from: recorder.stored)
@@ -96,8 +95,7 @@ final class Replica {
   ///
   /// That commit has to depend on all that is read through `recorder`.
   func catchUp(withAtMost keyCount: Int, heldAt recorder: Recorder) throws -> HeldCommit {
-    var catalog = try Catalog(storedIn: recorder)
-    guard try StepRecord.stored(in: recorder) == step else { throw Destination.supersededError }
+    var catalog = try checkIsNotSuperseded(since: step, in: recorder)
     let notes = try ChangeLog.page(ofAtMost: keyCount, in: recorder)
     try copyAgain(notes, with: catalog, from: recorder.stored) {}
     var commit = try heldCommit(of: ChangeLog.removals(of: notes.names), doneCount: notes.names.count)
@@ -174,10 +172,18 @@ final class Replica {
 
   private func store(_ record: StepRecord, replacing expected: StepRecord?) throws {
     try source.commit(locksAtOnce: true) { attempt in
-      try checkIsNoting(Catalog(storedIn: attempt.state))
-      guard try StepRecord.stored(in: attempt.state) == expected else { throw Destination.supersededError }
+      try checkIsNotSuperseded(since: expected, in: attempt.state)
       return StoreBatch(changes: [try record.change])
     }
+  }
+
+  /// Throws if the move has ended, or another run has recorded a step. Returns the catalog that it has read for that.
+  @discardableResult
+  private func checkIsNotSuperseded(since expected: StepRecord?, in state: any StoreSnapshot) throws -> Catalog {
+    let catalog = try Catalog(storedIn: state)
+    try checkIsNoting(catalog)
+    guard try StepRecord.stored(in: state) == expected else { throw Destination.supersededError }
+    return catalog
   }
 
   private func checkIsNoting(_ catalog: Catalog) throws {
