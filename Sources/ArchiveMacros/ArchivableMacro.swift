@@ -16,7 +16,7 @@ protocol ModelMacro: MemberMacro, ExtensionMacro {
   static var addsSecureCoding: Bool { get }
 }
 
-/// A class gets its members in its body. A struct or enum gets them in an extension, and keeps its own initialisers.
+/// A type gets its members in its body, except that a struct's initialiser stands in an extension.
 extension ModelMacro {
   static var formatMode: FormatMode { .auto }
 
@@ -27,6 +27,7 @@ extension ModelMacro {
   ) throws -> [DeclSyntax] {
     let model = Model(declaration, attribute: node)
     model.problems.forEach(context.diagnose)
+    if declaration.is(StructDeclSyntax.self) || model.isEnum { return model.valueTypeMembers.map { "\(raw: $0)" } }
     guard let declaration = declaration.as(ClassDeclSyntax.self) else { return [] }
     let members = ClassMembers(declaration, model: model, missing: protocols, mayConform: addsSecureCoding)
     return members.source.map { "\(raw: $0)" }
@@ -38,33 +39,21 @@ extension ModelMacro {
     conformingTo protocols: [TypeSyntax], in context: some MacroExpansionContext
   ) throws -> [ExtensionDeclSyntax] {
     let model = Model(declaration, attribute: node)
-    var conformances = protocols.map(\.simpleName).filter { $0 == "Archivable" }
-    var body = ""
-    let isMainActor = declaration.attributes.named("MainActor") != nil
+    var conformances = protocols.map(\.simpleName).contains("Archivable") ? ["nonisolated Archivable"] : []
+    var extensions: [String] = []
     if let declaration = declaration.as(ClassDeclSyntax.self) {
-      if ClassMembers(declaration, model: model, missing: protocols, mayConform: addsSecureCoding).addsSecureCoding {
-        conformances.append("NSSecureCoding")
-      }
-      guard !conformances.isEmpty else { return [] }
-    } else if declaration.is(StructDeclSyntax.self) || declaration.is(EnumDeclSyntax.self) {
-      // Release 1.0 coded a value on any thread even where its module's default isolates it, so that stays.
-      body = model.valueTypeMembers(checksIsolation: isMainActor || !model.migrations.isEmpty)
-    } else {
+      let members = ClassMembers(declaration, model: model, missing: protocols, mayConform: addsSecureCoding)
+      if members.addsSecureCoding { conformances.append(members.secureCodingConformance) }
+    } else if declaration.is(StructDeclSyntax.self) {
+      // Apart from the conformance, or the initialiser would take the isolation of the protocol's requirement.
+      extensions.append("extension \(type.trimmed) {\n\(model.structInitialiser)\n}")
+    } else if !model.isEnum {
       return []
     }
-    let clause =
-      conformances.isEmpty
-      ? "" : ": " + conformances.map { isMainActor ? "@MainActor " + $0 : $0 }.joined(separator: ", ")
-    // An extension takes its module's default isolation, whatever its type says. Nor can a value be left to take
-    // its isolation from a protocol, since the conformance would not follow.
-    let scopes: [any DeclGroupSyntax] =
-      [declaration] + context.lexicalContext.compactMap { $0.asProtocol((any DeclGroupSyntax).self) }
-    let mayInheritIsolation =
-      !body.isEmpty && declaration.inheritsPlainly.contains(false) && model.hasOnlyLiteralDefaults
-      && model.migrations.isEmpty && model.allowLists.isEmpty && !model.isEnum
-    let isFree = !isMainActor && (mayInheritIsolation || scopes.contains { $0.modifiers.has(.nonisolated) })
-    let head = "\(isFree ? "nonisolated " : "")extension \(type.trimmed)\(clause)"
-    return [try ExtensionDeclSyntax("\(raw: head) {\n\(raw: body)\n}")]
+    if !conformances.isEmpty {
+      extensions.append("extension \(type.trimmed): \(conformances.joined(separator: ", ")) {}")
+    }
+    return try extensions.map { try ExtensionDeclSyntax("\(raw: $0)") }
   }
 }
 
@@ -75,9 +64,11 @@ enum MarkerMacro: PeerMacro {
     in context: some MacroExpansionContext
   ) throws -> [DeclSyntax] {
     // @Observable copies a property's attributes to its hidden storage.
-    if declaration.as(VariableDeclSyntax.self)?.attributes.named("ObservationIgnored") != nil { return [] }
+    if declaration.as(VariableDeclSyntax.self)?.attributes.unconditional.named("ObservationIgnored") != nil {
+      return []
+    }
     guard let type = context.lexicalContext.first?.asProtocol((any DeclGroupSyntax).self),
-      type.attributes.named("Archivable") != nil
+      type.attributes.inAnyClause.named("Archivable") != nil
     else {
       throw MacroExpansionErrorMessage(
         "@\(node.attributeName.simpleName) works only in the body of an @Archivable type")

@@ -47,6 +47,7 @@ struct ClassMembers {
     let schema = model.schema(
       of: name, above: hasArchivableSuperclass ? "super._archiveSchema" : nil, flags: flags, checksIsolation: true)
     return [
+      Model.isolation,
       "\(silencer)\(access) \(override)class var _archiveSchema: _ArchiveSchema {\n\(schema)\n}",
       """
       \(silencer)\(access) \(override)func _archiveFields(to _writer: _FieldWriter) throws {
@@ -57,19 +58,31 @@ struct ClassMembers {
     ] + initialisers + secureCoding
   }
 
+  /// The macro cannot see isolation that a class inherits. So unless the class states it, or has coding methods of its
+  /// own, the generated ones have none, and ask at run time.
+  var secureCodingConformance: String {
+    (isMainActor ? "@MainActor " : hasOwnCoder ? "" : "nonisolated ") + "NSSecureCoding"
+  }
+
+  private var isMainActor: Bool { model.typeAttributes.unconditional.named("MainActor") != nil }
+
   /// A superclass may have deprecated members too, and then so are its generated ones.
   private var silencer: String { model.hasDeprecatedMembers || hasArchivableSuperclass ? Model.deprecation : "" }
 
   /// Any initialiser added to such a class would cost it all those of its superclass.
   private var inheritsInitialisers: Bool { hasArchivableSuperclass && !hasDesignatedInit }
 
+  private var propertyReads: String {
+    if isFinal { return model.propertyReads(from: "_reader") }
+    let level = "_reader.level(of: _Model.self)"
+    // A constant that no statement uses would get a warning.
+    guard model.properties.contains(where: \.condition.isAlways) else { return model.propertyReads(from: level) }
+    return "let _level = \(level)\n" + model.propertyReads(from: "_level")
+  }
+
   private var initialisers: [String] {
     guard !inheritsInitialisers else { return [] }
-    let reads =
-      model.properties.isEmpty || isFinal
-      ? model.propertyReads(from: "_reader")
-      : "typealias _Model = \(name)\nlet _level = _reader.level(of: _Model.self)\n"
-        + model.propertyReads(from: "_level")
+    let reads = "typealias _Model = \(name)\n" + propertyReads
     let hasImplicitInit = !hasDesignatedInit && model.properties.allSatisfy(\.hasDefault)
     if hasImplicitInit, isFinal, !isNSObject {
       return ["\(silencer)public convenience init(_archive _reader: _FieldReader) throws {\nself.init()\n\(reads)\n}"]
@@ -83,11 +96,12 @@ struct ClassMembers {
   private var secureCoding: [String] {
     if hasOwnCoder { return addsSecureCoding ? ["\(access) class var supportsSecureCoding: Bool { false }"] : [] }
     guard addsSecureCoding || !lacksSecureCoding, !inheritsInitialisers else { return [] }
+    let isolation = isMainActor ? "" : "nonisolated "
     let initialiser = """
-      public required convenience init?(coder: NSCoder) {
+      public \(isolation)required convenience init?(coder: NSCoder) {
       do {
       let record = try _ForeignRecord(coder, for: Self.self)
-      try self.init(\(silencer.isEmpty ? "_archive" : "_forwarding"): record.reader)
+      try self.init(_forwarding: record.reader)
       try record.finish(self)
       } catch {
       coder.failWithError(error)
@@ -95,8 +109,8 @@ struct ClassMembers {
       }
       }
       """
-    let encode = "func encode(with coder: NSCoder) { _ForeignRecord.encode(self, with: coder) }"
-    let support = "class var supportsSecureCoding: Bool { true }"
+    let encode = "\(isolation)func encode(with coder: NSCoder) { _ForeignRecord.encode(self, with: coder) }"
+    let support = "\(isolation)class var supportsSecureCoding: Bool { true }"
     guard inheritsSecureCoding else { return [initialiser, "\(access) \(encode)", "\(access) \(support)"] }
     // Apple's unarchiver wants the promise repeated wherever init(coder:) is.
     return [

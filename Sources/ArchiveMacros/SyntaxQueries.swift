@@ -17,18 +17,17 @@ extension TypeSyntax {
   var isOptional: Bool { self.is(OptionalTypeSyntax.self) || self.is(ImplicitlyUnwrappedOptionalTypeSyntax.self) }
 }
 
-extension AttributeListSyntax {
-  func named(_ name: String) -> AttributeSyntax? {
-    lazy.compactMap { $0.as(AttributeSyntax.self) }.first { $0.attributeName.simpleName == name }
-  }
+extension [AttributeSyntax] {
+  func named(_ name: String) -> AttributeSyntax? { first { $0.attributeName.simpleName == name } }
 
-  var globalActor: AttributeSyntax? {
-    lazy.compactMap { $0.as(AttributeSyntax.self) }.first { $0.attributeName.simpleName.hasSuffix("Actor") }
-  }
+  var globalActor: AttributeSyntax? { first { $0.attributeName.simpleName.hasSuffix("Actor") } }
+
+  /// The attributes that tell `@Archivable` something about a member.
+  var markers: [AttributeSyntax] { filter { Self.markerNames.contains($0.attributeName.simpleName) } }
 
   /// What the `@available` attributes say. The versions are those of the short form.
   var availability: (isDeprecated: Bool, isUnavailable: Bool, versions: String?) {
-    let lists = compactMap { $0.as(AttributeSyntax.self)?.arguments?.as(AvailabilityArgumentListSyntax.self) }
+    let lists = compactMap { $0.arguments?.as(AvailabilityArgumentListSyntax.self) }
     let words = lists.map { $0.map(\.argument.trimmedDescription) }
     return (
       words.joined().contains { $0.hasPrefix("deprecated") },
@@ -37,12 +36,22 @@ extension AttributeListSyntax {
     )
   }
 
-  /// Whether any attribute may be a property wrapper.
-  var hasWrapper: Bool {
-    let markers = ["ArchiveKey", "ArchiveIgnored", "ArchiveConditional", "ObservationIgnored", "MainActor"]
-    return compactMap { $0.as(AttributeSyntax.self)?.attributeName.simpleName }.contains {
-      $0.first?.isUppercase == true && !markers.contains($0)
+  /// How many of the attributes may be property wrappers.
+  var wrapperCount: Int {
+    map(\.attributeName.simpleName).count {
+      !$0.hasPrefix("_") && !Self.markerNames.contains($0) && !Self.languageNames.contains($0)
     }
+  }
+
+  private static var markerNames: Set<String> {
+    ["ArchiveKey", "ArchiveIgnored", "ArchiveConditional", "ArchiveAllowed", "ArchiveMigration", "ArchiveFallback"]
+  }
+
+  private static var languageNames: Set<String> {
+    [
+      "available", "exclusivity", "nonobjc", "objc", "preconcurrency", "safe", "unsafe", "usableFromInline",
+      "GKInspectable", "IBInspectable", "IBOutlet", "MainActor", "NSCopying", "NSManaged", "ObservationIgnored",
+    ]
   }
 }
 
@@ -56,9 +65,11 @@ extension DeclModifierListSyntax {
   func has(_ keyword: Keyword) -> Bool { contains { $0.name.tokenKind == .keyword(keyword) } }
 }
 
-extension TokenSyntax {
-  /// The identifier without backticks.
-  var plainName: String { text.filter { $0 != "`" } }
+extension String {
+  var withoutBackticks: String { filter { $0 != "`" } }
+
+  /// An identifier as a string literal. One in backticks can have quotes, but no backslash.
+  var quoted: String { "\"" + map { $0 == "\"" ? "\\\"" : String($0) }.joined() + "\"" }
 }
 
 extension ExprSyntax {
@@ -75,6 +86,11 @@ extension ExprSyntax {
       table.content.as(DictionaryElementListSyntax.self)?.allSatisfy { $0.key.isLiteral && $0.value.isLiteral } ?? true
     default: false
     }
+  }
+
+  /// Whether this is certain to call nothing that the model's module declares.
+  var runsNoOwnCode: Bool {
+    isLiteral || ["UUID()", "Date()", "Data()", "UnknownFields()"].contains(trimmedDescription)
   }
 }
 

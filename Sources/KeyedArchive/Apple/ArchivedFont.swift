@@ -28,8 +28,11 @@ public struct ArchivedFont: Sendable, Hashable, Codable, CustomStringConvertible
   private mutating func rewrite(isSameFace: Bool) {
     let className = kit == .appKit ? "NSFont" : "UIFont"
     if !stored.ancestry.contains(className) { stored = KeptObject(ancestry: [className]) }
-    for key in ["NSFontDescriptor", "UIFontDescriptor"] + (isSameFace ? [] : ["UIFontTraits", "UISystemFont"]) {
-      stored[key] = nil
+    stored.fields = stored.fields.filter { key, value in
+      let isDescriptor = key.hasSuffix("Descriptor") || value.className?.hasSuffix("FontDescriptor") == true
+      // Of another face, only a subclass's own fields still hold.
+      let isOfFace = key.hasPrefix("NS") || key.hasPrefix("UI")
+      return !isDescriptor && (isSameFace || !isOfFace)
     }
     if !isSameFace, kit == .appKit { stored["NSfFlags"] = .integer(16) }
   }

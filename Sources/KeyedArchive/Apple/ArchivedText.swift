@@ -68,11 +68,13 @@ extension ArchivedText: BuiltInArchiving {
       var (tables, places, info): ([[String: Any]], [Run: Int], [Int]) = ([], [:], [])
       for var run in runs where !run.text.isEmpty {
         let length = exchange(&run.text, with: "").utf16.count
-        if places[run] == nil {
-          places[run] = tables.count
+        // Looked up once, since attributes with a NaN are not equal to themselves.
+        let place = places[run] ?? tables.count
+        if place == tables.count {
+          places[run] = place
           tables.append(run.attributes)
         }
-        info += [length, places[run] ?? 0]
+        info += [length, place]
       }
       try sink.put("NSString", string)
       guard !info.isEmpty else { return }

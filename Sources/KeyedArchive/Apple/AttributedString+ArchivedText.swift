@@ -82,3 +82,32 @@ extension ArchivedText {
       })
   }
 }
+
+extension AttributedString: Convertible {
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan {
+    ConvertedPlan<Self, ArchivedText>(&builder) {
+      try $0.checkAttributesAreKept()
+      return ArchivedText($0)
+    } restore: {
+      AttributedString($0)
+    }
+  }
+
+  /// No program can list the attributes that others have declared, so any that is left over is refused.
+  private func checkAttributesAreKept() throws {
+    for run in runs {
+      var rest = run.attributes
+      rest.link = nil
+      rest.archivedFont = nil
+      rest.archivedColor = nil
+      rest.archivedBackgroundColor = nil
+      rest.otherArchivedAttributes = nil
+      guard rest != AttributeContainer() else { continue }
+      throw ArchiveError(
+        .unsupported, "an AttributedString has an attribute that archives cannot hold",
+        remedy:
+          "Use links and the attributes of AttributeScopes.ArchivedAttributes, or store ArchivedText(text) to drop others."
+      )
+    }
+  }
+}

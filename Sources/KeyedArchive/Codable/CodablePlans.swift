@@ -2,8 +2,29 @@
 
 /// A `Codable` struct or enum: stored as ordinary dictionaries and arrays, which Foundation reads without the type.
 final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
+  private var rawKind: InlineKind?
+
   override var hasHiddenChildren: Bool {
     !(Value.self is any RawRepresentable<String>.Type || Value.self is any RawRepresentable<Int>.Type)
+  }
+
+  override var inlineKind: InlineKind? { rawKind }
+
+  override func link(_ builder: inout PlanBuilder) {
+    func rawType<Model: RawRepresentable>(of _: Model.Type) -> Any.Type { Model.RawValue.self }
+    guard let model = Value.self as? any RawRepresentable.Type, rawType(of: model) is any BuiltInArchiving.Type else {
+      return
+    }
+    rawKind = builder.plan(for: rawType(of: model)).inlineKind
+  }
+
+  /// A raw value that is a number stands where the number would.
+  override func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf {
+    guard let rawKind else { return try encode(value, to: session).leaf }
+    return try session.encodable {
+      $0.inlineKind = rawKind
+      try value.encode(to: $0)
+    }.finishField()
   }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {

@@ -3,6 +3,7 @@ final class ValueEncoder: Encoder {
   private enum Shape {
     case nothing, keyed, unkeyed
     case single(Reference, isObject: Bool)
+    case inline(Leaf)
   }
 
   let session: EncodingSession
@@ -13,6 +14,8 @@ final class ValueEncoder: Encoder {
   private var leaves: [Leaf] = []
   private var keyPositions: [Leaf: Int] = [:]
   private var nested: [Int: ValueEncoder] = [:]
+  /// Set if a single value of this kind is to stand inline.
+  var inlineKind: AnyPlan.InlineKind?
 
   init(session: EncodingSession, steps: [any CodingKey] = []) {
     self.session = session
@@ -45,6 +48,7 @@ final class ValueEncoder: Encoder {
   func setSingle<Value>(_ value: Value) throws {
     try session.checkOpen()
     let plan = PlanCache.plan(for: Value.self)
+    if let inlineKind, inlineKind == plan.inlineKind { return begin(.inline(try plan.encodeField(value, to: session))) }
     begin(.single(try plan.encode(value, to: session), isObject: plan.reachesInstances))
   }
 
@@ -98,12 +102,19 @@ final class ValueEncoder: Encoder {
         push(from: 1, by: 2)
       }
     case .unkeyed: return try session.collection(.array, at: place) { push(from: 0, by: 1) }
+    case .inline(let leaf): return try session.box(leaf)
     case .single(let value, let isObject):
       guard let place, let plan else { return value }
       // A copy of another object's entry would be read as a second object.
       if isObject { return try session.wrap(value, naming: plan, at: place) }
       return try session.fill(place, with: session.objects[Int(value.uid)])
     }
+  }
+
+  /// As the value of an object's key.
+  func finishField() throws -> Leaf {
+    guard case .inline(let leaf) = shape else { return try finish().leaf }
+    return leaf
   }
 
   private func finishNested() throws {
@@ -118,7 +129,10 @@ final class ValueEncoder: Encoder {
       return
     }
     shape = new
-    if case .single = new {} else { leaves.reserveCapacity(16) }
+    switch new {
+    case .keyed, .unkeyed: leaves.reserveCapacity(16)
+    case .nothing, .single, .inline: break
+    }
   }
 
   /// The last value for a key wins.

@@ -24,9 +24,9 @@ final class DecodingCoder: NonTrappingCoder {
     let fields = try KeyIndex(session.fields(of: node), in: session)
     let outer = exchange(&frame, with: Frame(fields: fields, enclosingScope: activeScope))
     defer { frame = outer }
-    let object = model.init(coder: self)
-    if object != nil, frame.hasGivenObjects, session.instances.isOwnerReplaced {
-      // It ignored the failure, and may have told those objects of a copy that is about to be dropped.
+    var object = model.init(coder: self).map { unsafeBitCast($0, to: AnyObject.self) }
+    if frame.hasGivenObjects, session.instances.isOwnerReplaced, isHeldElsewhere(&object) {
+      // It ignored the failure, and has told those objects of a copy that is about to be dropped.
       session.failure = session.failure ?? ArchiveError.needsItself(PlanCache.plan(forErased: model))
     }
     if let failure = frame.failure { throw failure }
@@ -34,7 +34,15 @@ final class DecodingCoder: NonTrappingCoder {
       throw ArchiveError(
         .model, "the init(coder:) of \(model) returned nil", remedy: "Have it call failWithError to say why.")
     }
-    return unsafeBitCast(object, to: AnyObject.self)
+    return object
+  }
+
+  /// Whether anything else refers to an object, strongly or not. The runtime counts one weak and one unowned reference
+  /// for the object itself.
+  private func isHeldElsewhere(_ object: inout AnyObject?) -> Bool {
+    guard object != nil else { return false }
+    guard isKnownUniquelyReferenced(&object) else { return true }
+    return object.map { _getWeakRetainCount($0) > 1 || _getUnownedRetainCount($0) > 1 } == true
   }
 
   /// Reads the value under a key, or under the next number. Nil if there is none or it fails.

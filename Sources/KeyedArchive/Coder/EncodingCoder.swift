@@ -7,6 +7,9 @@ final class EncodingCoder: NonTrappingCoder {
     /// Where the keys after the first 64 are, which would be slow to search.
     var laterKeys: [Leaf: Int] = [:]
     var failure: (any Error)?
+    /// Foundation's collections ask whether the coder is keyed before they encode themselves.
+    var mayHaveMetCollection = false
+    var conditionals: [String: AnyObject] = [:]
   }
 
   /// Nil once the archive is finished.
@@ -21,6 +24,10 @@ final class EncodingCoder: NonTrappingCoder {
     defer { frame = outer }
     body(self)
     if let failure = frame.failure { throw failure }
+    if frame.mayHaveMetCollection, let recording = try CollectionRecorder.recording(of: body) {
+      session.stack.truncate(to: start)
+      try recording.write(to: session, conditionals: frame.conditionals)
+    }
     try session.closeObject(from: start, class: classLeaf, at: place)
   }
 
@@ -45,6 +52,11 @@ final class EncodingCoder: NonTrappingCoder {
     } catch {
       frame.failure = ArchiveError.inside(key ?? name, error)
     }
+  }
+
+  override var allowsKeyedCoding: Bool {
+    frame.mayHaveMetCollection = true
+    return true
   }
 
   override var error: (any Error)? { frame.failure }
@@ -85,22 +97,24 @@ final class EncodingCoder: NonTrappingCoder {
     encodeArray(ofObjCType: "c", count: view.count, at: view.base)
   }
 
-  private func putObject(_ object: Any?, _ key: String?) {
-    put(key) { session in
-      guard let object else { return session.null.leaf }
-      let kind = type(of: object)
-      if kind == String.self, let text = object as? String { return try session.string(text).leaf }
-      // Apple's platforms bridge these, and so their readers ask for the class.
-      if PlanCache.plan(forErased: kind).isNative, let twin = object as? any TwinValue {
-        return try anyPlan.encode(twin.erasedObject ?? object, to: session).leaf
-      }
-      return try anyPlan.encode(object, to: session).leaf
+  @inline(__always)
+  func leaf(for object: Any?, in session: EncodingSession) throws -> Leaf {
+    guard let object else { return session.null.leaf }
+    let kind = type(of: object)
+    if kind == String.self, let text = object as? String { return try session.string(text).leaf }
+    // Apple's platforms bridge these, and so their readers ask for the class.
+    if PlanCache.plan(forErased: kind).isNative, let twin = object as? any TwinValue {
+      return try anyPlan.encode(twin.erasedObject ?? object, to: session).leaf
     }
+    return try anyPlan.encode(object, to: session).leaf
   }
+
+  private func putObject(_ object: Any?, _ key: String?) { put(key) { try leaf(for: object, in: $0) } }
 
   private func putConditional(_ object: Any?, _ key: String?) {
     // A value has no identity, so nothing else can hold it.
     let reference = object.flatMap { type(of: $0) is AnyClass ? $0 as AnyObject : nil }
+    frame.conditionals[key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"] = reference
     put(key) { try $0.conditional(reference).leaf }
   }
 }

@@ -66,7 +66,7 @@ public final class _ForeignRecord {
     for (index, level) in layout.levels.enumerated() {
       let key = layout.versionKey(ofLevel: index)
       let version = coder.containsValue(forKey: key) ? coder.decodeInteger(forKey: key) : 1
-      guard !level.migrations.keys.contains(where: { $0 >= version }) else {
+      guard !level.migrations.contains(where: { $0.version >= version }) else {
         throw ArchiveError(
           .unsupported, "\(level.type) needs a migration, but this coder cannot list the stored keys",
           remedy: "Read the archive with Unarchiver.")
@@ -75,19 +75,41 @@ public final class _ForeignRecord {
     }
     for key in layout.keys where coder.containsValue(forKey: key.name) {
       let field = layout.fields[key.slot].plan
-      let leaf: Leaf =
-        switch field.inlineKind {
-        case .bool: session.bool(coder.decodeBool(forKey: key.name))
-        case .integer: try session.integer(coder.decodeInt64(forKey: key.name))
-        case .float: session.writer.real(coder.decodeFloat(forKey: key.name))
-        case .double: session.writer.real(coder.decodeDouble(forKey: key.name))
-        case nil:
-          try PlanCache.plan(for: Any?.self).encode(
-            coder.decodeObject(of: ForeignCoder.classes(for: plan), forKey: key.name), to: session
-          ).leaf
-        }
+      let leaf =
+        try inlineValue(of: field, forKey: key.name, from: coder, to: session)
+        ?? PlanCache.plan(for: Any?.self).encode(
+          coder.decodeObject(of: ForeignCoder.classes(for: plan), forKey: key.name), to: session
+        ).leaf
       session.put(StoredNames.escaped(key.name), leaf)
     }
     return try session.closeObject(from: start, class: classLeaf)
+  }
+
+  /// Nil if the key holds a reference.
+  private static func inlineValue(
+    of plan: AnyPlan, forKey key: String, from coder: NSCoder, to session: EncodingSession
+  )
+    throws -> Leaf?
+  {
+    let declared = plan.isOptional ? plan.children[0] : plan
+    guard let kind = declared.inlineKind, coder.holdsInlineValue(forKey: key) ?? !plan.isOptional else { return nil }
+    return switch kind {
+    case .bool: session.bool(coder.decodeBool(forKey: key))
+    case .integer: try session.integer(coder.decodeInt64(forKey: key))
+    case .float: session.writer.real(coder.decodeFloat(forKey: key))
+    case .double: session.writer.real(coder.decodeDouble(forKey: key))
+    }
+  }
+}
+
+extension NSCoder {
+  /// Nil for a coder that does not show it.
+  ///
+  /// On Linux, `NSKeyedUnarchiver` reads a reference to a number as zero without an error, and fails the whole decode if
+  /// it is asked for an inline number as an object. It has no call that tells them apart, so this looks at its state.
+  fileprivate func holdsInlineValue(forKey key: String) -> Bool? {
+    let containers = Mirror(reflecting: self).descendant("_containers") as? [AnyObject]
+    let fields = containers?.last.flatMap { Mirror(reflecting: $0).descendant("dict") } as? [String: Any]
+    return fields?[StoredNames.escaped(key)].map { "\(type(of: $0))" != "_NSKeyedArchiverUID" }
   }
 }

@@ -36,7 +36,7 @@ final class AllowList {
   init(_ options: Unarchiver, root: AnyPlan) throws {
     roots = [root]
     aliases = options.aliases
-    listedByCaller = Self.distinct(options.listedTypes.map(PlanCache.plan(forErased:)))
+    listedByCaller = Self.distinct(options.listedTypes.map(PlanCache.planForInspection))
     for twins in Dictionary(grouping: listedByCaller.filter { !$0.isNative }, by: \.names.current).values
     where twins.count > 1 {
       let unnamed = twins.filter { twin in !aliases.values.contains { $0 == twin.type } }

@@ -66,6 +66,12 @@ extension DecodingSession {
   }
 
   private func match(_ name: String, among candidates: [AnyPlan], orAncestorOf node: Node? = nil) throws -> AnyPlan {
+    let plan = try bestMatch(name, among: candidates, orAncestorOf: node)
+    guard plan.isUsableHere else { throw plan.offActorError }
+    return plan
+  }
+
+  private func bestMatch(_ name: String, among candidates: [AnyPlan], orAncestorOf node: Node?) throws -> AnyPlan {
     try charge(values: 16 + name.utf8.count / 4)
     if let plan = try allowList.match(name, among: candidates) { return plan }
     let tolerant = candidates.filter { options.readsUnknownSubclasses || $0.readsSubclasses }

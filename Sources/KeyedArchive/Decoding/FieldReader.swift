@@ -70,6 +70,12 @@ public struct _FieldReader {
   @inlinable @inline(__always)
   public func required<Value>(_ index: Int) throws -> Value { try has(index) ? stored(index) : placeholder(index) }
 
+  /// For the macro: the same, where only the property's key path tells its type.
+  @inlinable @inline(__always)
+  public func required<Owner, Value>(_ index: Int, for property: KeyPath<Owner, Value>) throws -> Value {
+    try required(index)
+  }
+
   @inlinable @inline(__always)
   func isDirect(_ index: Int) -> Bool { directFields >> (firstField &+ index) & 1 == 1 }
 
@@ -144,7 +150,8 @@ public struct _FieldReader {
   @usableFromInline
   func placeholder<Value>(_ index: Int) throws -> Value {
     let field = layout.fields[firstField + index]
-    if session.slots[start + field.slot].isMissing {
+    // A constant cannot be given a default, so a missing optional is nil, as it is for `Codable`.
+    if session.slots[start + field.slot].isMissing, !field.plan.isOptional {
       throw ArchiveError.inside(field.key, ArchiveError.missing("value for this property of \(layout.name)"))
     }
     return try PlanCache.plan(for: Value.self).emptyValue()
@@ -158,21 +165,21 @@ public struct _FieldReader {
       case .supplied(let index): session.extras.migratedValues[Int(index)] as? String
       case .missing: nil
       }
-    guard let name,
-      let index = layout.cases.firstIndex(where: { $0[0] == name })
-        ?? layout.cases.firstIndex(where: { $0.contains(name) })
-    else { throw unknownCase }
-    return index
+    guard let name else { throw unknownCase }
+    let known = layout.cases.firstIndex { $0[0] == name } ?? layout.cases.firstIndex { $0.contains(name) }
+    guard let fallback = layout.levels[0].fallbackCase, known == nil || known == fallback else {
+      guard let known else { throw unknownCase }
+      return known
+    }
+    // The fallback's one value is the whole record.
+    for index in 0..<layout.fields.count where layout.fields[index].caseIndex == fallback {
+      session.slots[start + layout.fields[index].slot] = .stored(index: owner)
+    }
+    return fallback
   }
 
   /// For the macro.
   public var unknownCase: ArchiveError { .unknownCase(of: layout.levels[0].type) }
-
-  /// All fields, or for an enum those of the stored case.
-  func fieldsInUse() throws -> [Int] {
-    let selected = layout.cases.isEmpty ? nil : try selectedCase()
-    return (0..<layout.fields.count).filter { layout.fields[$0].caseIndex == selected }
-  }
 
   /// Sets the properties of subclasses that inherit their initialisers.
   func assignRemainingFields(of object: AnyObject) throws {

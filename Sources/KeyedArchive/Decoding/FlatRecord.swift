@@ -15,7 +15,7 @@ struct FlatRecord {
       let level = layout.levels[0]
       let fields = 0..<layout.fields.count
       guard !(level.type is AnyClass), !layout.isEnum, layout.problem == nil,
-        level.migrations.keys.allSatisfy({ $0 < level.version }),
+        level.migrations.allSatisfy({ $0.version < level.version }),
         ByteView.lending(layout.name, to: FoundationClass.init(named:)) == nil,
         fields.allSatisfy({ layout.directFields >> $0 & 1 == 1 && !layout.fields[$0].plan.isArray }),
         fields.allSatisfy({ !layout.fields[$0].key.hasPrefix("$") && !layout.fields[$0].key.hasPrefix("AK.") })

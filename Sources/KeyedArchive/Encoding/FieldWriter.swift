@@ -86,17 +86,26 @@ public struct _FieldWriter {
     session.put(StoredNames.enumCase, session.latestCase.leaf)
   }
 
+  /// For the macro: writes what a fallback case has kept, in place of the whole record.
+  public func write(unknownCase stored: ArchivedValue) throws {
+    session.latestCase = try PlanCache.plan(for: ArchivedValue.self).encode(stored, to: session)
+  }
+
   /// For the macro: writes a case that shares its name with another, which a pattern cannot tell apart.
   ///
   /// Each signature is a case's name and the keys of its payload, or empty for one that has none.
-  public func write(overloadedCase value: some Any, signatures: [String: Int]) throws {
+  public func write(overloadedCase value: some Any, signatures: [(String, Int)?]) throws {
     let child = Mirror(reflecting: value).children.first
     var payload = child.map { [(key: "_0", value: $0.value)] } ?? []
     if let tuple = child.map({ Mirror(reflecting: $0.value) }), tuple.displayStyle == .tuple {
       payload = tuple.children.map { (($0.label ?? "").replacing(".", with: "_"), $0.value) }
     }
-    guard let index = signatures[([child?.label ?? ""] + payload.map(\.key)).joined(separator: " ")] else {
+    let signature = ([child?.label ?? ""] + payload.map(\.key)).joined(separator: " ")
+    guard let index = signatures.compactMap(\.self).first(where: { $0.0 == signature })?.1 else {
       throw ArchiveError(.unsupported, "\(layout.name) hides its case behind a custom mirror")
+    }
+    if index == layout.levels[0].fallbackCase, let stored = payload.first?.value as? ArchivedValue {
+      return try write(unknownCase: stored)
     }
     try select(case: index)
     for (field, part) in zip((0..<layout.fields.count).filter { layout.fields[$0].caseIndex == index }, payload) {
@@ -141,13 +150,12 @@ extension EncodingSession {
 
   @inline(__always)
   func endRecord(_ record: _FieldWriter, layout: RecordLayout, at place: Reference? = nil) throws -> Reference {
-    if layout.hasVersions {
-      try putVersions(of: layout)
-    } else if stack.count == record.start + 2, layout.isEnum {
-      // A case without payload is stored as its bare name.
+    // A fallback case has written no key. A case without payload is stored as its bare name.
+    if layout.isEnum, stack.count == record.start || stack.count == record.start + 2 && !layout.hasVersions {
       stack.truncate(to: record.start)
       return latestCase
     }
+    if layout.hasVersions { try putVersions(of: layout) }
     return try closeObject(from: record.start, class: recordKeys[record.keys], at: place)
   }
 

@@ -12,7 +12,7 @@ extension DecodingSession {
     let (layout, start) = (reader.layout, reader.start)
     let steps = try layout.levels.enumerated().flatMap { index, level in
       let stored = try version(ofLevel: index, in: reader)
-      return level.migrations.filter { $0.key >= stored }.sorted { $0.key < $1.key }.map(\.value)
+      return level.migrations.filter { $0.version >= stored }.map(\.migrate)
     }
     guard !steps.isEmpty || layout.unknownFieldsSlot != nil || hasQualifiedKeys else { return }
     reader.directFields = 0

@@ -39,6 +39,7 @@ final class BuildOrder {
   private unowned let session: DecodingSession
   private let components: Components
   private var links: StoredLinks
+  private var walk: LinkWalk
   private var marks: Buffer<Mark>
   private var epoch: UInt32 = 1
   private var attemptDepth = 0
@@ -50,6 +51,7 @@ final class BuildOrder {
   init(_ session: DecodingSession) {
     (self.session, components) = (session, session.components)
     links = StoredLinks(session)
+    walk = LinkWalk(session)
     marks = Buffer(repeating: Mark(), count: session.objectCount)
   }
 
@@ -81,6 +83,9 @@ final class BuildOrder {
   /// Creates the objects that a value in a cycle holds directly.
   func createMembers(of value: Node) throws { try buildWithinCycle(from: value, isNeeded: true) }
 
+  /// A number that is higher for a value than for all that it holds strongly, unless these hold it too.
+  func rank(of value: Node) throws -> Int { try walk.rank(of: value, links: &links) }
+
   /// Whether a value in the cycle of the object being created can be decoded now.
   func makeAvailable(_ value: Node, for field: RecordLayout.Field, of layout: RecordLayout) throws -> Bool {
     let isDirect = (field.plan.isOptional ? field.plan.children[0] : field.plan).isReference
@@ -92,6 +97,8 @@ final class BuildOrder {
       if self[value].state == .unseen { try buildWithinCycle(from: value, isNeeded: false) }
       if self[value].state == .ready { return true }
     }
+    // A set waits for the rest of its cycle, unless only fields that nothing reads make it part of one.
+    if isWatched, link.isHashed, try walk.isSelfContained(value, links: &links) { return true }
     let isWayBack = isBeingCreated || self[value].state == .open || self[value].state == .needed
     if isWatched, !isWayBack { unfilled.append((session.instances.owner.position, layout, field.key)) }
     return false

@@ -14,7 +14,7 @@ struct Linker {
     let outer = exchange(&session.hashingDepth, with: 0)
     defer { session.hashingDepth = outer }
     var (unmade, hashed): ([WaitingField], [WaitingField]) = ([], [])
-    var (made, prepared) = (0, 0)
+    var (made, prepared, ordered) = (0, 0, 0)
     while true {
       let (end, firstHashed) = (session.instances.waiting.count, hashed.count)
       for position in mark..<end {
@@ -43,13 +43,28 @@ struct Linker {
         let waiting = hashed[prepared]
         prepared += 1
         try withOwner(of: waiting) { _, _ in try storedValue(of: waiting).map(session.order.createMembers) }
+      } else if ordered < hashed.count {
+        hashed[ordered...] = try outermostFirst(hashed[ordered...])[...]
+        ordered = hashed.count
       } else if let waiting = hashed.popLast() {
         prepared -= 1
+        ordered -= 1
         try withOwner(of: waiting) { try fill(waiting, of: $0, layout: $1) }
       } else {
         return
       }
     }
+  }
+
+  /// A key's hash may read the tables that the key holds, so those are to be filled before the table that it is in.
+  ///
+  /// A table that a migration has supplied has no place in the archive, and is taken to stand where its owner does.
+  private func outermostFirst(_ tables: ArraySlice<WaitingField>) throws -> [WaitingField] {
+    guard tables.count > 1 else { return Array(tables) }
+    let ranks = try tables.map { waiting in
+      try session.order.rank(of: storedValue(of: waiting) ?? session.inlineNode(Int(waiting.owner.index)))
+    }
+    return zip(tables, ranks).sorted { $0.1 > $1.1 }.map(\.0)
   }
 
   private func storedValue(of waiting: WaitingField) throws -> Node? {

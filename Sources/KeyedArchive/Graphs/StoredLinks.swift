@@ -101,11 +101,11 @@ struct StoredLinks: ~Copyable {
     guard try session.isModelObject(node) else { return .collection }
     try session.charge(values: known.count / 8)
     guard let plan = try requested[classUID] ?? session.allowList.onlyMatch(session.className(classUID), among: known),
-      let layout = plan.layout, try session.valueInWrapper(node) == nil,
+      plan.isUsableHere, let layout = plan.layout, try session.valueInWrapper(node) == nil,
       try !(layout.levels.contains(where: \.hasOwnCoder) && session.isHandWritten(node))
     else { return .opaque }
     let isMigrated = try layout.levels.indices.contains { level in
-      guard let last = layout.levels[level].migrations.keys.max() else { return false }
+      guard let last = layout.levels[level].migrations.last?.version else { return false }
       return try session.field(text: layout.versionKey(ofLevel: level), of: node).map(session.integer) ?? 1 <= last
     }
     return .record(.passUnretained(plan), isMigrated: isMigrated)

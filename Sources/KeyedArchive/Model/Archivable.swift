@@ -1,30 +1,70 @@
 /// A type with the `@Archivable` macro. Only the macro can write a conformance.
 public protocol Archivable {
+  // The macro cannot see isolation that a type inherits. Requirements of the main actor can be met by members that have
+  // that isolation and by those that have none, so one conformance fits both. The schema tells which it is.
+
   /// For the macro.
-  static var _archiveSchema: _ArchiveSchema { get }
+  @MainActor static var _archiveSchema: _ArchiveSchema { get }
   /// For the macro.
-  init(_archive reader: _FieldReader) throws
+  @MainActor init(_archive reader: _FieldReader) throws
   /// For the macro.
-  func _archiveFields(to writer: _FieldWriter) throws
+  @MainActor func _archiveFields(to writer: _FieldWriter) throws
 }
 
 extension Archivable {
-  /// For the macro, whose own initialiser is marked as deprecated if it has to set a property that is.
-  public init(_forwarding reader: _FieldReader) throws { try self.init(_archive: reader) }
+  /// For the macro's `init(coder:)`, which has checked that it runs where the model may.
+  public init(_forwarding reader: _FieldReader) throws { self = try ModelMembers<Self>().create(reader) }
+}
+
+/// A model's generated members without their isolation. ``PlanCache`` keeps a main-actor model from other threads.
+struct ModelMembers<Model: Archivable> {
+  let create: (_FieldReader) throws -> Model
+  let write: (Model, _FieldWriter) throws -> Void
+
+  init() {
+    let create: @MainActor (_FieldReader) throws -> Model = { try Model(_archive: $0) }
+    let write: @MainActor (Model, _FieldWriter) throws -> Void = { try $0._archiveFields(to: $1) }
+    self.create = unsafeBitCast(create, to: ((_FieldReader) throws -> Model).self)
+    self.write = unsafeBitCast(write, to: ((Model, _FieldWriter) throws -> Void).self)
+  }
+
+  /// The same for a model that is a class, which the compiler cannot know.
+  static var forClass: (create: (_FieldReader) throws -> AnyObject, write: (AnyObject, _FieldWriter) throws -> Void) {
+    let create: @MainActor (_FieldReader) throws -> AnyObject = {
+      unsafeBitCast(try Model(_archive: $0), to: AnyObject.self)
+    }
+    let write: @MainActor (AnyObject, _FieldWriter) throws -> Void = {
+      try unsafeBitCast($0, to: Model.self)._archiveFields(to: $1)
+    }
+    return (
+      unsafeBitCast(create, to: ((_FieldReader) throws -> AnyObject).self),
+      unsafeBitCast(write, to: ((AnyObject, _FieldWriter) throws -> Void).self)
+    )
+  }
+
+  /// It only describes the type, so it can be asked for anywhere.
+  static var schema: _ArchiveSchema {
+    let schema: @MainActor () -> _ArchiveSchema = { Model._archiveSchema }
+    return unsafeBitCast(schema, to: (() -> _ArchiveSchema).self)()
+  }
 }
 
 /// For the macro: what it found in a type, and in the `@Archivable` classes above it.
 public struct _ArchiveSchema {
-  typealias Migration = (inout ArchiveRecord) throws -> Void
+  /// For the macro: a migration, and the version that it starts from.
+  public typealias Step = (version: Int, migrate: (inout ArchiveRecord) throws -> Void)
 
   struct Level {
     let type: Any.Type
     let names: TypeNames
     let version: Int
     let allowedTypes: [Any.Type]
-    let migrations: [Int: Migration]
+    /// In the order of their versions.
+    let migrations: [Step]
     let fields: [_ArchiveField]
     let cases: [[String]]
+    /// The case that stands for those that the enum does not have.
+    let fallbackCase: Int?
     let isAssignedAfterInit: Bool
     let hasOwnCoder: Bool
     let observesInherited: Bool
@@ -34,70 +74,22 @@ public struct _ArchiveSchema {
   /// The base class first.
   let levels: [Level]
 
-  /// For the macro. Each case is its name followed by its former names.
+  /// For the macro. Each case is its name followed by its former names. Nil stands for what an `#if` leaves out.
   ///
   /// The macro cannot see a module's default isolation, so it has the compiler fill in `isolation`.
   public init(
     _ type: Any.Type, above: _ArchiveSchema? = nil, name: String? = nil, formerNames: [String] = [], version: Int = 1,
-    allowing: [Any.Type] = [], migrations: [Int: (inout ArchiveRecord) throws -> Void] = [:],
+    allowing: [[Any.Type]] = [], migrations: [Step?] = [],
     isAssignedAfterInit: Bool = false, hasOwnCoder: Bool = false, observesInherited: Bool = false,
-    isolation: (any Actor)? = nil, cases: [[String]] = [], fields: [_ArchiveField]
+    isolation: (any Actor)? = nil, cases: [[String]] = [], fallbacks: [Int?] = [], fields: [_ArchiveField]
   ) {
     let level = Level(
       type: type, names: TypeNames(of: type, name: name, formerNames: formerNames), version: version,
-      allowedTypes: allowing, migrations: migrations, fields: fields, cases: cases,
+      allowedTypes: allowing.flatMap(\.self),
+      migrations: migrations.compactMap(\.self).sorted { $0.version < $1.version },
+      fields: fields, cases: cases, fallbackCase: fallbacks.compactMap(\.self).first,
       isAssignedAfterInit: isAssignedAfterInit, hasOwnCoder: hasOwnCoder, observesInherited: observesInherited,
       isIsolated: isolation != nil)
     levels = (above?.levels ?? []) + [level]
-  }
-}
-
-/// For the macro: a stored property, or one value of an enum case.
-public struct _ArchiveField {
-  /// For the macro: how a property holds its object.
-  public enum Hold {
-    /// The object is archived with its holder.
-    case strong
-    /// Nil unless something else holds the object.
-    case conditional
-    /// Something else must hold the object.
-    case unowned
-  }
-
-  typealias Assignment = (_ owner: AnyObject, _ value: Any) -> Bool
-
-  let names: [String]
-  let type: Any.Type
-  var hasDefault = false
-  var hold = Hold.strong
-  var caseIndex: Int?
-  /// Nil unless this is a `var` of a class.
-  var assign: Assignment?
-  /// The property's name in the source, and whether it has observers there.
-  var declaration = (name: "", isObserved: false)
-
-  /// For the macro. The names are the key followed by its former names.
-  public init<Owner, Value>(
-    _ names: [String], _ property: KeyPath<Owner, Value>, hasDefault: Bool, hold: Hold, declaredAs name: String,
-    isObserved: Bool
-  ) {
-    self.names = names
-    self.type = Value.self
-    self.hasDefault = hasDefault
-    self.hold = hold
-    declaration = (name, isObserved)
-    guard Owner.self is AnyClass, let writable = property as? ReferenceWritableKeyPath<Owner, Value> else { return }
-    assign = { owner, value in
-      guard let owner = owner as? Owner, let value = value as? Value else { return false }
-      owner[keyPath: writable] = value
-      return true
-    }
-  }
-
-  /// For the macro.
-  public init(_ names: [String], payload: Any.Type, ofCase caseIndex: Int) {
-    self.caseIndex = caseIndex
-    self.names = names
-    self.type = payload
   }
 }

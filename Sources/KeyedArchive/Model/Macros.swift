@@ -5,10 +5,10 @@
   /// generic classes, so the macro does not add it.
   @attached(
     member, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
-    names: named(init), named(_archiveSchema), named(_archiveFields), named(encode), named(supportsSecureCoding))
+    names: named(init), named(_archiveSchema), named(_archiveIsolation), named(_archiveFields), named(encode),
+    named(supportsSecureCoding))
   @attached(
-    extension, conformances: Archivable,
-    names: named(init), named(_archiveSchema), named(_archiveFields))
+    extension, conformances: Archivable, names: named(init))
   public macro Archivable(name: String? = nil, formerNames: [String] = [], version: Int = 1) =
     #externalMacro(module: "ArchiveMacros", type: "InteropArchivableMacro")
 #else
@@ -28,10 +28,10 @@
   ///   - version: The version of this type's own properties; see ``ArchiveMigration(from:)``.
   @attached(
     member, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
-    names: named(init), named(_archiveSchema), named(_archiveFields), named(encode), named(supportsSecureCoding))
+    names: named(init), named(_archiveSchema), named(_archiveIsolation), named(_archiveFields), named(encode),
+    named(supportsSecureCoding))
   @attached(
-    extension, conformances: Archivable, NSSecureCoding,
-    names: named(init), named(_archiveSchema), named(_archiveFields))
+    extension, conformances: Archivable, NSSecureCoding, names: named(init))
   public macro Archivable(name: String? = nil, formerNames: [String] = [], version: Int = 1) =
     #externalMacro(module: "ArchiveMacros", type: "ArchivableMacro")
 #endif
@@ -48,6 +48,14 @@ public macro ArchiveKey(_ name: String? = nil, formerNames: [String] = []) =
 /// Stores an optional reference only if something else in the archive holds the object, as `weak` does.
 @attached(peer)
 public macro ArchiveConditional() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
+
+/// Marks the case of an enum that stands for any stored case that the enum does not have, such as a later version's.
+///
+///     @ArchiveFallback case other(ArchivedValue)
+///
+/// It holds the stored case, which is written again as it was.
+@attached(peer)
+public macro ArchiveFallback() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
 
 /// Marks a static list of the subclasses and conforming types that may be decoded wherever this type is in use.
 ///

@@ -11,18 +11,21 @@ struct PropertyStorage {
   init?(of field: _ArchiveField, in owner: Any.Type) {
     guard field.assign != nil, field.hold != .unowned else { return nil }
     // A class's own properties come after those that it inherits.
-    for index in (0..<propertyCount(of: owner)).reversed() {
+    let inheritedCount = (owner as? AnyClass).flatMap(_getSuperclass).map { propertyCount(of: $0) } ?? 0
+    let own = (inheritedCount..<propertyCount(of: owner)).map { index in
       var traits = PropertyTraits()
       let type = propertyType(in: owner, index, &traits)
-      let name = traits.name.map { String(cString: $0) }
-      traits.free?(traits.name)
-      // The underscore is that of `@Observable`.
-      guard name == field.declaration.name || name == "_" + field.declaration.name else { continue }
-      guard type == field.type else { return nil }
-      (self.type, offset, isWeak) = (type, propertyOffset(in: owner, index), !traits.isStrong)
-      return
+      defer { traits.free?(traits.name) }
+      return (index: index, name: traits.name.map { String(cString: $0) }, type: type, isStrong: traits.isStrong)
     }
-    return nil
+    // `@Observable` moves the value to a property with an underscore, and then none has the declared name.
+    let name = field.declaration.name
+    guard let stored = own.first(where: { $0.name == name }) ?? own.first(where: { $0.name == "_" + name }),
+      stored.type == field.type
+    else { return nil }
+    type = stored.type
+    offset = propertyOffset(in: owner, stored.index)
+    isWeak = !stored.isStrong
   }
 
   /// Nil for a weak property.

@@ -82,6 +82,8 @@ final class RecordLayout {
       problem = ArchiveError(
         .configuration, "\(type) has the same name in archives as a superclass",
         remedy: "Give one another name with @Archivable(name:).")
+    } else if let repeated = levels.lazy.compactMap(\.repetition).first {
+      problem = ArchiveError(.configuration, "\(type) has \(repeated) twice")
     }
   }
 
@@ -158,5 +160,16 @@ final class RecordLayout {
 
   private func add(_ names: [String], slot: Int) {
     keys += names.enumerated().map { Key(name: $1, slot: slot, rank: $0 > 0 ? .former : .current) }
+  }
+}
+
+extension _ArchiveSchema.Level {
+  /// A key, case or migration that is there twice. The macro sees that only if both are written alike.
+  fileprivate var repetition: String? {
+    var seen: Set<[String]> = []
+    let parts =
+      fields.map { ["the key \($0.names[0])", "\($0.caseIndex ?? -1)"] } + cases.map { ["the case \($0[0])"] }
+      + migrations.map { ["a migration from version \($0.version)"] }
+    return parts.first { !seen.insert($0).inserted }?[0]
   }
 }

@@ -67,11 +67,9 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   private let hasCheckedSuperclasses = Atomic(false)
 
   init<Model: Archivable>(_ model: Model.Type, _ builder: inout PlanBuilder) {
-    record = RecordLayout(Model._archiveSchema, of: Model.self, id: builder.nextID())
+    record = RecordLayout(ModelMembers<Model>.schema, of: Model.self, id: builder.nextID())
     marksItsObjects = record.levels.contains(where: \.hasOwnCoder)
-    // `Model` is `Object`, seen through the protocol.
-    create = { unsafeBitCast(try Model(_archive: $0), to: AnyObject.self) }
-    writeFields = { try unsafeBitCast($0, to: Model.self)._archiveFields(to: $1) }
+    (create, writeFields) = ModelMembers<Model>.forClass
     super.init(&builder)
     layout = record
     if record.problem == nil { names = record.levels[record.levels.count - 1].names }

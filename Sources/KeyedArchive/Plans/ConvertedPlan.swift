@@ -2,10 +2,10 @@
 ///
 /// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
 final class ConvertedPlan<Value, Stored>: Plan<Value>, @unchecked Sendable {
-  private let store: (Value) -> Stored
+  private let store: (Value) throws -> Stored
   private let restore: (Stored) -> Value
 
-  init(_ builder: inout PlanBuilder, store: @escaping (Value) -> Stored, restore: @escaping (Stored) -> Value) {
+  init(_ builder: inout PlanBuilder, store: @escaping (Value) throws -> Stored, restore: @escaping (Stored) -> Value) {
     (self.store, self.restore) = (store, restore)
     super.init(&builder)
   }

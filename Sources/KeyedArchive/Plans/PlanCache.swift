@@ -15,7 +15,7 @@ enum PlanCache {
 
   static func plan(forErased type: Any.Type) -> AnyPlan {
     let plan = planForInspection(for: type)
-    return plan.needsMainActor && !MainActor.isCurrent ? lock.withLock { builder.offActorPlan(for: type) } : plan
+    return plan.isUsableHere ? plan : lock.withLock { builder.offActorPlan(for: type) }
   }
 
   /// Skips the check that a main-actor model is on its actor, so code with it only after that check.
@@ -78,7 +78,7 @@ struct PlanBuilder: Sendable {
     let values = added.filter { !$0.isReference }
     spread(\.hashesInstances, over: values) { $0.hashesInstances }
     spread(\.hidesInstances, over: values) { $0.hidesInstances }
-    spread(\.needsMainActor, over: added) { $0.layout?.levels.contains(where: \.isIsolated) == true }
+    spread(\.needsMainActor, over: added) { $0.runsOnMainActor }
     for problem in added.flatMap(\.dormantProblems) {
       try? FileHandle.standardError.write(contentsOf: Data("ArchiveKit: warning: \(problem)\n".utf8))
     }

@@ -3,12 +3,13 @@
 /// An `@Archivable` struct or enum.
 final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   private let record: RecordLayout
+  private let members = ModelMembers<Value>()
   private let decodable = Value.self as? any Decodable.Type
   /// For an enum that was stored as its raw value before it had the macro.
   var earlierRawValue: AnyPlan?
 
   override init(_ builder: inout PlanBuilder) {
-    record = RecordLayout(Value._archiveSchema, of: Value.self, id: builder.nextID())
+    record = RecordLayout(ModelMembers<Value>.schema, of: Value.self, id: builder.nextID())
     super.init(&builder)
     layout = record
     names = record.levels[0].names
@@ -23,10 +24,11 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   override var isSelfNaming: Bool { !record.isEnum }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    if let problem = record.problem { throw problem }
     try session.descend()
     defer { session.ascend() }
     let writer = try session.beginRecord(self, layout: record)
-    try value._archiveFields(to: writer)
+    try members.write(value, writer)
     return try session.endRecord(writer, layout: record)
   }
 
@@ -35,11 +37,11 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     defer { session.ascend() }
     guard try session.select(for: node, declared: self) != nil else { return try decodeUnnamed(node, from: session) }
     if let inner = try session.valueInWrapper(node) { return try decode(inner, from: session) }
-    return try session.withRecord(node, layout: record) { try Value(_archive: $0) }
+    return try session.withRecord(node, layout: record, members.create)
   }
 
   override func decode(_ flat: BorrowedValue<FlatRecord>) throws -> Value {
-    try Value(_archive: _FieldReader(flat, layout: record))
+    try members.create(_FieldReader(flat, layout: record))
   }
 
   /// Reads what is no object of this type. Apart, since a function with a cast looks up type metadata on every call.
@@ -53,7 +55,7 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     if let earlierRawValue, !node.isContainer, try !session.namesOwnCase(node, of: record) {
       return try earlierRawValue.typed(as: Value.self).decode(node, from: session)
     }
-    return try session.withRecord(node, layout: record) { try Value(_archive: $0) }
+    return try session.withRecord(node, layout: record, members.create)
   }
 }
 
@@ -119,6 +121,9 @@ extension ArchiveError {
   static func unknownCase(of type: Any.Type) -> ArchiveError {
     ArchiveError(
       .typeMismatch, "the stored value is no case of \(type)",
-      remedy: "If the case was renamed, give it its former name with @ArchiveKey.")
+      remedy: """
+        If a later version of the program added it, update the program, or give the enum an @ArchiveFallback case. \
+        If it was renamed, give it its former name with @ArchiveKey.
+        """)
   }
 }

@@ -45,7 +45,8 @@ private enum Second {
     var first: Shared?
     var second: Shared?
   }
-  @Archivable(version: 2) enum Level: Double { case low = 1 }
+  typealias Number = Double
+  @Archivable(version: 2) enum Level: Number { case low }
   @Archivable(version: 2) struct Contact {
     var name = ""
     var phones: [String]

@@ -42,7 +42,7 @@ import Testing
     let scratch = try Scratch()
     try scratch.write(Data(Self.header.utf8), to: "Foundation.h")
     try scratch.write(Data(#"module Foundation { header "Foundation.h" }"#.utf8), to: "module.modulemap")
-    let ours = try ["Macros", "Archivable"].map {
+    let ours = try ["Macros", "Archivable", "ArchiveField"].map {
       try String(contentsOfFile: repository + "/Sources/KeyedArchive/Model/\($0).swift", encoding: .utf8)
     }
     let file = try scratch.write(Data(([Self.stubs, source] + ours).joined(separator: "\n").utf8), to: "main.swift")

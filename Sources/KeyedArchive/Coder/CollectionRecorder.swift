@@ -1,0 +1,56 @@
+/// Finds out what an `encode(with:)` writes if it hands its coder to an `NSArray` or `NSSet`.
+///
+/// On Linux these list their members only to an `NSKeyedArchiver`, which cannot be subclassed, and with any other coder
+/// they drop them. So the method runs once more with a real one, which archives a placeholder for each object.
+final class CollectionRecorder: NSObject, NSKeyedArchiverDelegate {
+  private var objects: [String: Any] = [:]
+  private var graph = ArchiveGraph()
+
+  /// Nil if `body` has no collection list its members.
+  static func recording(of body: (NSCoder) -> Void) throws -> CollectionRecorder? {
+    #if canImport(ObjectiveC)
+      return nil
+    #else
+      let recorder = CollectionRecorder()
+      let archiver = NSKeyedArchiver(requiringSecureCoding: false)
+      archiver.delegate = recorder
+      body(archiver)
+      recorder.graph = try ArchiveGraph(data: archiver.encodedData)
+      return recorder.graph.top["NS.objects"] == nil ? nil : recorder
+    #endif
+  }
+
+  /// Pushes the keys and values. Foundation has written nil for the `conditionals`, which are given by their stored keys.
+  func write(to session: EncodingSession, conditionals: [String: AnyObject]) throws {
+    for case (.string(let key), let value) in graph.top.sortedEntries {
+      session.put(key, try conditionals[key].map { try session.conditional($0).leaf } ?? leaf(for: value, in: session))
+    }
+  }
+
+  private func leaf(for value: PlistValue, in session: EncodingSession) throws -> Leaf {
+    switch value {
+    case .uid:
+      guard case .value(.string(let placeholder)) = try graph.node(value) else { return session.null.leaf }
+      return try session.coder.leaf(for: objects[placeholder], in: session)
+    case .array(let members):
+      let start = session.stack.count
+      for member in members { session.stack.append(try leaf(for: member, in: session)) }
+      return session.writer.array(popping: &session.stack, from: start)
+    default: return try session.copy(value, from: nil)
+    }
+  }
+
+  func archiver(_ archiver: NSKeyedArchiver, willEncode object: Any) -> Any? {
+    let placeholder = "AK.object.\(objects.count)"
+    objects[placeholder] = object
+    return placeholder
+  }
+
+  #if !canImport(ObjectiveC)
+    // Here the protocol has no optional methods.
+    func archiver(_ archiver: NSKeyedArchiver, didEncode object: Any?) {}
+    func archiver(_ archiver: NSKeyedArchiver, willReplace object: Any?, withObject newObject: Any?) {}
+    func archiverWillFinish(_ archiver: NSKeyedArchiver) {}
+    func archiverDidFinish(_ archiver: NSKeyedArchiver) {}
+  #endif
+}
