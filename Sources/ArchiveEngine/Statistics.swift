@@ -35,14 +35,11 @@ package struct Statistics: Encodable {
     largest.insert(Size(key: key, bytes: data.count), at: largest.bisect { $0.bytes < data.count })
     if largest.count > 10 { largest.removeLast() }
     // Any bytes may be stored. Whether they should have been a plist is for `verify` to say.
-    let plist = try? PlistValue(document: data, limits: limits)
-    let graph = plist.flatMap { try? ArchiveGraph($0) }
-    let format = [DataFormat.binary: "binary", .xml: "XML", .openStep: "OpenStep"][DataFormat(detecting: data)]
-    formats[plist.flatMap { _ in format }.map { $0 + (graph == nil ? " plist" : " archive") } ?? "other", default: 0] +=
-      1
-    for id in graph?.objectIDs ?? [] {
-      if case .object(let object)? = try? graph?.node(.uid(id)) { classes[object.className, default: 0] += 1 }
-    }
+    guard let archive = try? StoredArchive(data, limits: limits), let counts = try? archive.classCounts(),
+      let format = [DataFormat.binary: "binary", .xml: "XML", .openStep: "OpenStep"][DataFormat(detecting: data)]
+    else { return formats["other", default: 0] += 1 }
+    formats[format + (archive.isKeyed ? " archive" : " plist"), default: 0] += 1
+    classes.merge(counts, uniquingKeysWith: +)
   }
 }
 

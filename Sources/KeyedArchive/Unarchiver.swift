@@ -47,9 +47,7 @@ public struct Unarchiver: Sendable {
     return try ByteView.lendingGenerically(data) { bytes in
       if bytes.matches("bplist") { return try decode(binary: bytes, plan: plan, topKey: topKey, within: outer) }
       try outer?.charge(values: bytes.count / 4)
-      var unbounded = limits
-      unbounded.maxSize = .max
-      let binary = try PlistValue(document: data, limits: limits).encoded(as: .binary, limits: unbounded)
+      let binary = try BinaryPlist.data(ofDocument: data, limits: limits)
       return try ByteView.lending(binary) { try decode(binary: $0, plan: plan, topKey: topKey, within: outer) }
     }
   }

@@ -33,9 +33,9 @@ public enum PlistValue: Sendable {
     self = try ByteView.lending(data) { bytes in
       switch DataFormat(detecting: bytes) {
       case .binary: try BinaryTreeReader.read(BinaryPlist(bytes), limits: limits)
-      case .xml: try TextEncoding.withUTF8(bytes) { try XMLPlistReader.read($0, limits: limits) }
-      case .openStep: try TextEncoding.withUTF8(bytes) { try OpenStepReader.read($0, limits: limits) }
-      case let other: throw other.notAPlistError
+      // A `.strings` file without entries.
+      case .empty where bytes.count > 0: .dictionary([:])
+      case let format: try readText(bytes, as: format, with: TreeBuilder.self, limits: limits)
       }
     }
   }
@@ -43,7 +43,9 @@ public enum PlistValue: Sendable {
   /// Reads a property list, but not loose text. Any word is a valid OpenStep plist, so damage would pass for a string.
   public init(document data: Data, limits: ArchiveLimits) throws {
     try self.init(data: data, limits: limits)
-    if !isContainer, DataFormat(detecting: data) == .openStep { throw DataFormat.plainText.notAPlistError }
+    let format = DataFormat(detecting: data)
+    if format == .empty { throw format.notAPlistError }
+    if format == .openStep, !isContainer { throw DataFormat.plainText.notAPlistError }
   }
 
   /// Writes the value with sorted keys, so that equal values give equal bytes.
@@ -64,9 +66,6 @@ public enum PlistValue: Sendable {
       return try encoded(as: .binary, limits: limits)
     }
   }
-
-  /// Whether this is a keyed archive rather than a plain property list.
-  package var isKeyedArchive: Bool { self["$archiver"] != nil && (self["$objects"] != nil || self["$top"] != nil) }
 
   /// The value under `key`, if this is a dictionary that has it.
   public subscript(key: String) -> PlistValue? {

@@ -26,7 +26,7 @@ extension Command {
   }
 
   static let models = Command(
-    usage: "models FILE", summary: "Print Swift declarations that load a keyed archive",
+    usage: "models FILE", summary: "Print Swift declarations that load and save a keyed archive",
     details: """
       Each class becomes an @Archivable class, with the properties and types that this file shows.
       A value that fits no simple type is an ArchivedValue, which keeps it as it is.
@@ -35,8 +35,7 @@ extension Command {
   ) { arguments, console in
     let limits = arguments.limits
     let input = try readInput(arguments[0], limits: limits).inflatedIfCompressed(limits: limits)
-    let survey = try ClassSurvey(ArchiveGraph(PlistValue(document: input, limits: limits)), limits: limits)
-    for line in ModelPrinter(survey).lines { try console.line(line) }
+    try ModelPrinter(ClassSurvey(StoredArchive(input, limits: limits))).print(to: console)
     return true
   }
 

@@ -5,7 +5,7 @@ import Testing
   @Test(arguments: try Corpus.files())
   func convertsToEachFormatAndBack(file: Corpus.File) throws {
     let value = try PlistValue(data: file.data)
-    #expect(value.isKeyedArchive == file.isKeyed)
+    #expect(try StoredArchive.check(file.data) == file.isKeyed)
     #expect(
       try DataFormat(detecting: file.data) == ["xml": .xml, "binary": .binary, "openstep": .openStep][file.encoding])
     for format in ArchiveFormat.allCases { #expect(try PlistValue(data: value.encoded(as: format)) == value) }

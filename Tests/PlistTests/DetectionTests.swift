@@ -17,7 +17,7 @@ import Testing
   func keyedArchivesAreToldFromPlainPlists(format: ArchiveFormat) throws {
     let (keyed, plain) = try (Archiver(format: format).encode([1]), PlistValue.array([.integer(1)]).encoded(as: format))
     #expect([keyed, plain].allSatisfy { DataFormat(detecting: $0) == (format == .xml ? .xml : .binary) })
-    #expect(try PlistValue(data: keyed).isKeyedArchive && !PlistValue(data: plain).isKeyedArchive)
+    #expect(try StoredArchive.check(keyed) && !StoredArchive.check(plain))
   }
 
   static let openStep: [(String, PlistValue)] = [

@@ -55,7 +55,7 @@ package enum Checksum {
   /// Throws unless `data` is a sound archive or property list that matches its checksum, if it has one.
   package static func checkPlist(_ data: Data, limits: ArchiveLimits) throws {
     try check(data)
-    try ArchiveGraph.check(data, limits: limits)
+    try StoredArchive.check(data, limits: limits)
   }
 
   @inline(__always)

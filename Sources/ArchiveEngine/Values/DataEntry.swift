@@ -23,7 +23,7 @@ package enum DataEntry {
   /// Whether some bytes are a keyed archive of anything but `Data`. Such an entry needs no wrapper: a `Data` preference
   /// that finds it can only mean the archive itself.
   package static func isArchiveOfOtherType(_ bytes: Data) -> Bool {
-    guard bytes.claimsToBePlist, (try? PlistValue(data: bytes))?.isKeyedArchive == true else { return false }
+    guard bytes.claimsToBePlist, (try? StoredArchive.check(bytes)) == true else { return false }
     if case .success = Result(catching: { try Unarchiver().decode(Data?.self, from: bytes) }) { return false }
     return true
   }

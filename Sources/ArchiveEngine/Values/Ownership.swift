@@ -1,3 +1,5 @@
+import KeyedArchive
+
 /// How sure it is that a file in a store's folder is one of its values. Other stores have only values.
 enum Ownership: Comparable {
   /// Another program's file. `verify` and `copy` skip it unless it is a sound property list.
@@ -56,12 +58,13 @@ extension Engine {
     guard data.claimsToBeArchive else { return false }
     if Checksum.hasTrailer(data) { return true }
     // An app's own plist can hold an archive, or merely that word.
-    return (try? PlistValue(data: data, limits: options.limits))?.isKeyedArchive ?? true
+    return (try? StoredArchive.check(data, limits: options.limits)) ?? true
   }
 
   private func isInOurEncoding(_ data: Data) -> Bool {
-    DataFormat(detecting: data) == .binary
-      && (try? PlistValue(data: data, limits: options.limits).encoded(as: .binary)) == data
+    // Our writer puts the root last, and others put it first. That spares building a tree of most other files.
+    let hasRootLast = (try? ByteView.lending(data) { try BinaryPlist($0).hasRootLast }) == true
+    return hasRootLast && (try? PlistValue(data: data, limits: options.limits).encoded(as: .binary)) == data
   }
 }
 

@@ -1,3 +1,5 @@
+import KeyedArchive
+
 // A domain holds a preference as a plist value of its own, and any other store as the bytes of a plist. A copy between
 // the two translates, so that each preference reads as before, and `UserDefaults` can read it in the domain.
 extension StoreBatch.Change {
@@ -31,7 +33,8 @@ extension StoreBatch.Change {
 
   /// The plain plist that `set` wrote. Nil for an archive, and for a file whose very bytes may matter to someone.
   private static func preference(in data: Data) -> PlistValue? {
-    guard data.claimsToBePlist, let plist = try? PlistValue(data: data), !plist.isKeyedArchive else { return nil }
+    guard data.claimsToBePlist, (try? StoredArchive.check(data)) == false, let plist = try? PlistValue(data: data)
+    else { return nil }
     if Checksum.tag(of: data) != nil { return plist }
     // XML has no checksum, and neither has what earlier releases wrote.
     let format: ArchiveFormat = DataFormat(detecting: data) == .binary ? .binary : .xml

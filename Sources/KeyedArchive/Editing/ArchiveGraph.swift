@@ -50,29 +50,17 @@ public struct ArchiveGraph: Equatable, Sendable {
 
   /// Reads a keyed archive in any format, and checks that every reference and class in it is sound.
   public init(data: Data, limits: ArchiveLimits = ArchiveLimits()) throws {
-    try self.init(PlistValue(data: data, limits: limits))
-  }
-
-  package init(_ plist: PlistValue) throws {
-    guard plist.isKeyedArchive, case .dictionary(var header) = plist else {
+    guard try StoredArchive.check(data, limits: limits),
+      case .dictionary(var header) = try PlistValue(data: data, limits: limits)
+    else {
       throw ArchiveError(
         .typeMismatch, "this is a plain property list, not a keyed archive", remedy: "Read it as a PlistValue.")
-    }
-    for (key, known) in [("$version", Int64(100_000)), ("AK.format", 1)] {
-      if case .integer(let version) = header[key], version > known { throw ArchiveHeader.laterFormat }
     }
     guard case .dictionary(let top) = header["$top"], case .array(let entries) = header["$objects"] else {
       throw ArchiveHeader.missingTables
     }
     (header["$top"], header["$objects"]) = (nil, nil)
     (self.top, self.entries, self.header) = (top, entries, header)
-    try validate()
-  }
-
-  /// Throws unless the data is a sound property list or keyed archive.
-  package static func check(_ data: Data, limits: ArchiveLimits) throws {
-    let plist = try PlistValue(document: data, limits: limits)
-    if plist.isKeyedArchive { _ = try ArchiveGraph(plist) }
   }
 
   /// The identifiers of all instances of classes, whether or not anything refers to them.
@@ -110,10 +98,11 @@ public struct ArchiveGraph: Equatable, Sendable {
 
   /// Writes the archive. Entries keep their identifiers.
   public func encoded(as format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
-    try validate()
     var plist = header
     (plist["$top"], plist["$objects"]) = (.dictionary(top), .array(entries))
-    return try PlistValue.dictionary(plist).encoded(as: format, limits: limits)
+    let data = try PlistValue.dictionary(plist).encoded(as: format, limits: limits)
+    try StoredArchive.check(data, limits: limits)
+    return data
   }
 
   /// Compares the archives entry by entry.
@@ -152,37 +141,5 @@ public struct ArchiveGraph: Equatable, Sendable {
       object.fields["$class"] = classIDs[names].map(PlistValue.uid)
       return .dictionary(object.fields)
     }
-  }
-
-  private func validate() throws {
-    for (id, entry) in entries.enumerated() {
-      if let reference = entry["$class"] { _ = try describedClass(reference, of: id) }
-    }
-    try checkReferences(in: .dictionary(top), owner: { "$top" })
-    for (id, entry) in entries.enumerated() { try checkReferences(in: entry, owner: { "object \(id)" }) }
-  }
-
-  private func checkReferences(in entry: PlistValue, owner: () -> String) throws {
-    guard let id = danglingID(in: entry) else { return }
-    var place = owner()
-    if case .dictionary(let fields) = entry,
-      let key = fields.entries.first(where: { danglingID(in: $0.value) == id })?.key.string
-    {
-      place += ", under \"\(key.prefix(60))\","
-    }
-    throw ArchiveError.malformed("\(place) has the UID \(id), which refers to no object")
-  }
-
-  private func danglingID(in entry: PlistValue) -> UInt32? {
-    var pending = [entry]
-    while let value = pending.popLast() {
-      switch value {
-      case .uid(let id) where id >= entries.count: return id
-      case .array(let members), .set(let members): pending += members
-      case .dictionary(let dictionary): pending += dictionary.values
-      default: break
-      }
-    }
-    return nil
   }
 }

@@ -61,6 +61,8 @@ package struct BinaryPlist {
     tableStart = Int(table)
   }
 
+  package var hasRootLast: Bool { topIndex == objectCount - 1 }
+
   @inlinable @inline(__always)
   package func object(_ index: Int) throws -> Object {
     let offset = try offset(of: index)

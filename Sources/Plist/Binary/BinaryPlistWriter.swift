@@ -23,6 +23,12 @@ package struct BinaryPlistWriter: ~Copyable {
     output.append(literal: "bplist00")
   }
 
+  /// A writer that finds equal leaves only among about so many recent ones, which bounds its memory.
+  init(sharingAtMost count: Int) {
+    self.init()
+    leaves.largestSize = count
+  }
+
   /// No more than the size of the finished plist.
   @inlinable package var sizeSoFar: Int { output.count &+ offsets.count &+ containers.count / 2 }
 

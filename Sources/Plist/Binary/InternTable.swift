@@ -9,6 +9,8 @@ struct InternTable: ~Copyable {
   private var markedTags = Buffer<UInt8>()
   private var markedUsed = 0
   private let seeds = Self.processSeeds
+  /// A table with this many slots forgets its leaves when it is full, and does not grow.
+  var largestSize = Int.max
 
   /// Random, so that values cannot be chosen to collide. The output does not depend on them.
   private static let processSeeds = (UInt64.random(in: .min ... .max), UInt64.random(in: .min ... .max))
@@ -32,7 +34,7 @@ struct InternTable: ~Copyable {
     }
     (slots[position], tags[position]) = (hash | UInt64(truncatingIfNeeded: offsets.count), tag)
     used &+= 1
-    if used &* 4 > slots.count &* 3 { grow(to: slots.count * (slots.count < 16_384 ? 4 : 2)) }
+    if used &* 4 > slots.count &* 3 { makeRoom() }
     return nil
   }
 
@@ -73,6 +75,12 @@ struct InternTable: ~Copyable {
     }
     tags.truncate(to: 0)
     tags.append(markedTags.view)
+  }
+
+  private mutating func makeRoom() {
+    guard slots.count >= largestSize else { return grow(to: slots.count * (slots.count < 16_384 ? 4 : 2)) }
+    for place in 0..<tags.count { tags[place] = 0 }
+    used = 0
   }
 
   private mutating func grow(to size: Int) {

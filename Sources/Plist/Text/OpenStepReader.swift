@@ -1,18 +1,18 @@
 import Foundation
 
 /// Reads old-style text plists, `.strings` files and GNUstep's typed values, without recursion.
-struct OpenStepReader: ~Copyable {
+struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
   /// A `.strings` file is a dictionary without braces.
   private enum Container { case array, dictionary, stringsFile }
 
   private var scanner: OpenStepScanner
   private var frames: [(container: Container, firstValue: Int)] = []
-  private var builder = TreeBuilder()
+  private var builder = Builder()
   private let limits: ArchiveLimits
   /// Two bytes of this text make a value that takes dozens in memory, so the size limit is no bound.
   private var remainingValues: Int
 
-  static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> PlistValue {
+  static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> Builder.Result {
     var reader = OpenStepReader(utf8, limits: limits)
     do {
       return try reader.document()
@@ -29,11 +29,11 @@ struct OpenStepReader: ~Copyable {
     (self.limits, remainingValues) = (limits, limits.valueBudget(forSize: 8 << 20))
   }
 
-  private mutating func document() throws -> PlistValue {
+  private mutating func document() throws -> Builder.Result {
     try scanner.skipFiller()
     if try isStringsFile() { frames.append((.stringsFile, 0)) } else { try value() }
     while let frame = frames.last {
-      let isFirst = builder.values.count == frame.firstValue
+      let isFirst = builder.count == frame.firstValue
       if frame.container == .array {
         try nextElement(from: frame.firstValue, isFirst: isFirst)
       } else {
@@ -42,7 +42,7 @@ struct OpenStepReader: ~Copyable {
     }
     try scanner.skipFiller()
     guard scanner.cursor.isAtEnd else { throw scanner.cursor.expected("the end of the file") }
-    return builder.values[0]
+    return try builder.finish()
   }
 
   /// A lone unquoted word counts as a broken `.strings` file, or any junk would read as a string.
@@ -60,7 +60,10 @@ struct OpenStepReader: ~Copyable {
 
   private mutating func nextElement(from start: Int, isFirst: Bool) throws {
     let isSeparated = try isFirst || scanner.skip(",")
-    if try scanner.skip(")") { return close(with: .array(builder.closeArray(from: start))) }
+    if try scanner.skip(")") {
+      frames.removeLast()
+      return builder.closeArray(from: start)
+    }
     guard isSeparated else { throw scanner.cursor.expected("a comma or )") }
     try value()
   }
@@ -69,15 +72,16 @@ struct OpenStepReader: ~Copyable {
     guard try isFirst || scanner.skip(";") else { throw scanner.cursor.expected("a semicolon") }
     while try scanner.skip(";") {}
     if try container == .stringsFile ? scanner.cursor.isAtEnd : scanner.skip("}") {
-      return close(with: .dictionary(builder.closeDictionary(from: start)))
+      frames.removeLast()
+      return builder.closeDictionary(from: start, mayBeUID: false)
     }
     try count()
     let key = PlistValue.string(try scanner.string())
-    builder.values.append(key)
+    builder.push(leaf: key)
     if try scanner.skip("=") { return try value() }
     // `"key";` stands for `"key" = "key";`.
     guard scanner.cursor.current == UInt8(ascii: ";") else { throw scanner.cursor.expected("=") }
-    builder.values.append(key)
+    builder.push(leaf: key)
   }
 
   private mutating func count() throws {
@@ -93,18 +97,13 @@ struct OpenStepReader: ~Copyable {
     if try scanner.skip("(") { return try open(.array) }
     if try scanner.skip("{") { return try open(.dictionary) }
     let leaf = try scanner.skip("<") ? scanner.bracketedValue() : .string(scanner.string())
-    builder.values.append(leaf)
+    builder.push(leaf: leaf)
   }
 
   private mutating func open(_ container: Container) throws {
     guard frames.count < limits.maxDepth else {
       throw limits.depthError(at: scanner.cursor.place(of: scanner.cursor.position))
     }
-    frames.append((container, builder.values.count))
-  }
-
-  private mutating func close(with value: PlistValue) {
-    frames.removeLast()
-    builder.values.append(value)
+    frames.append((container, builder.count))
   }
 }

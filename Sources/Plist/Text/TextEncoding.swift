@@ -51,15 +51,18 @@ struct TextEncoding {
 
   private func transcode(_ bytes: ByteView) throws -> Data {
     let units = sequence(state: units(of: bytes)) { $0.next() }
-    // Half of a surrogate pair becomes U+FFFD.
-    let text =
-      unitWidth == 2
-      ? String(decoding: units.map(UInt16.init(truncatingIfNeeded:)), as: UTF16.self)
-      : String(validating: units, as: UTF32.self)
-    guard let text, (bytes.count - markLength).isMultiple(of: unitWidth) else {
-      throw ArchiveError(.corrupt, "the text is not valid UTF-\(unitWidth * 8)")
+    var utf8 = Buffer<UInt8>()
+    var isValid = (bytes.count - markLength).isMultiple(of: unitWidth)
+    if unitWidth == 2 {
+      // Half of a surrogate pair becomes U+FFFD.
+      let halves = units.lazy.map(UInt16.init(truncatingIfNeeded:)).makeIterator()
+      _ = Swift.transcode(halves, from: UTF16.self, to: UTF8.self, stoppingOnError: false) { utf8.append($0) }
+    } else if Swift.transcode(units, from: UTF32.self, to: UTF8.self, stoppingOnError: true, into: { utf8.append($0) })
+    {
+      isValid = false
     }
-    return Data(text.utf8)
+    guard isValid else { throw ArchiveError(.corrupt, "the text is not valid UTF-\(unitWidth * 8)") }
+    return utf8.takeData()
   }
 
   /// The text, if an XML declaration names an encoding other than UTF-8 and that makes a difference.

@@ -1,30 +1,41 @@
-/// Builds the value tree of an XML plist, without recursion.
-struct XMLPlistReader: ~Copyable {
+/// Reads an XML plist, without recursion.
+struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
   private struct Frame {
     let isDictionary: Bool
     let firstValue: Int
   }
 
+  /// What a value amounts to once every `IDREF` in it is followed.
+  private struct Extent {
+    var values = 0
+    var bytes = 0
+    var height = 0
+  }
+
+  private var builder = Builder()
   private var scanner: XMLScanner
   private var frames = Buffer<Frame>()
-  private var builder = TreeBuilder()
   private let limits: ArchiveLimits
   /// IOKit writes a value once with an `ID`, and then refers to it with `IDREF`.
-  private var labelled: [String: PlistValue] = [:]
-  private var openLabels: [(depth: Int, label: String)] = []
-  private var remainingCopies: Int
+  private var labelled: [String: (value: Builder.Value, extent: Extent, isText: Bool)] = [:]
+  /// For each labelled container that is open, what had been read before it.
+  private var openLabels: [(depth: Int, label: String, before: Extent)] = []
+  private var valueCount = 0
+  private var copied = Extent()
+  /// The deepest nesting within the innermost labelled container.
+  private var deepest = 0
 
-  static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> PlistValue {
+  static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> Builder.Result {
     var reader = XMLPlistReader(utf8, limits: limits)
     return try reader.document()
   }
 
   private init(_ utf8: ByteView, limits: ArchiveLimits) {
     scanner = XMLScanner(utf8)
-    (self.limits, remainingCopies) = (limits, limits.valueBudget(forSize: utf8.count))
+    self.limits = limits
   }
 
-  private mutating func document() throws -> PlistValue {
+  private mutating func document() throws -> Builder.Result {
     var tag = try scanner.nextTag()
     let isWrapped = tag.element == .plist && !tag.isClosing
     if isWrapped {
@@ -48,13 +59,13 @@ struct XMLPlistReader: ~Copyable {
     guard rest.current != UInt8(ascii: "<") || rest.position + 1 == rest.bytes.count else {
       throw rest.error("more XML follows the plist")
     }
-    return builder.values[0]
+    return try builder.finish()
   }
 
   @inline(__always)
   private var expectsKey: Bool {
     frames.count > 0 && frames[frames.count - 1].isDictionary
-      && (builder.values.count - frames[frames.count - 1].firstValue) & 1 == 0
+      && (builder.count - frames[frames.count - 1].firstValue) & 1 == 0
   }
 
   @inline(__always)
@@ -63,52 +74,69 @@ struct XMLPlistReader: ~Copyable {
     guard expectsKey == (tag.element == .key) || frames.count == 0 || !frames[frames.count - 1].isDictionary else {
       throw scanner.cursor.error(expectsKey ? "expected <key>" : "expected a value, not <key>", at: tag.start)
     }
+    valueCount &+= 1
     if tag.hasAttributes { return try openLabelled(tag) }
     guard tag.element == .dict || tag.element == .array else {
       let value = try leaf(tag)
-      return builder.values.append(value)
+      return builder.push(leaf: value)
     }
-    if tag.element == .dict, !tag.isEmpty, let uid = try plainUID() { return builder.values.append(uid) }
+    if tag.element == .dict, !tag.isEmpty, let uid = try plainUID() { return builder.push(leaf: uid) }
     try openContainer(tag)
   }
 
   private mutating func openLabelled(_ tag: XMLScanner.Tag) throws {
     let label = scanner.attribute("ID", of: tag)
     if let reference = scanner.attribute("IDREF", of: tag) {
-      guard let value = labelled[reference], try scanner.text(of: tag).buffer.allSatisfy(\.isSpace) else {
+      guard let original = labelled[reference], try scanner.text(of: tag).buffer.allSatisfy(\.isSpace) else {
         throw scanner.cursor.error("an IDREF names no earlier value, or has one of its own", at: tag.start)
       }
-      guard tag.element != .key || value.string != nil else {
+      guard tag.element != .key || original.isText else {
         throw scanner.cursor.error("a key is not text", at: tag.start)
       }
-      try charge(copyOf: value, at: tag)
-      builder.values.append(value)
+      try charge(original.extent, at: tag)
+      builder.push(again: original.value)
     } else if tag.element == .dict || tag.element == .array {
-      if let label { openLabels.append((frames.count, label)) }
+      if let label {
+        openLabels.append((frames.count, label, total))
+        deepest = frames.count
+      }
       try openContainer(tag)
     } else {
       let value = try leaf(tag)
-      builder.values.append(value)
-      if let label { labelled[label] = value }
+      let isText = value.string != nil
+      builder.push(leaf: value)
+      let extent = Extent(values: 1, bytes: scanner.cursor.position - tag.start)
+      if let label { labelled[label] = (builder.last, extent, isText) }
     }
   }
 
+  private var total: Extent {
+    Extent(values: valueCount + copied.values, bytes: scanner.cursor.position + copied.bytes, height: deepest)
+  }
+
   /// References can expand exponentially, and nest deeper than the text does.
-  private mutating func charge(copyOf value: PlistValue, at tag: XMLScanner.Tag) throws {
-    var pending = [(value: value, depth: frames.count)]
-    while let (next, depth) = pending.popLast() {
-      remainingCopies -= 1
-      guard remainingCopies >= 0 else { throw limits.expansionError }
-      if next.isContainer, depth >= limits.maxDepth { throw limits.depthError(at: scanner.cursor.place(of: tag.start)) }
-      if case .array(let members) = next { pending += members.map { ($0, depth + 1) } }
-      if case .dictionary(let dictionary) = next { pending += dictionary.values.map { ($0, depth + 1) } }
-    }
+  private mutating func charge(_ copy: Extent, at tag: XMLScanner.Tag) throws {
+    copied.values += copy.values
+    copied.bytes += copy.bytes
+    deepest = max(deepest, frames.count + copy.height)
+    guard copied.values <= limits.valueBudget(forSize: scanner.cursor.bytes.count) else { throw limits.expansionError }
+    try limits.checkSize(copied.bytes)
+    guard deepest <= limits.maxDepth else { throw limits.depthError(at: scanner.cursor.place(of: tag.start)) }
+  }
+
+  private mutating func closeLabel() {
+    let (depth, label, before) = openLabels.removeLast()
+    let extent = Extent(
+      values: 1 + total.values - before.values, bytes: total.bytes - before.bytes, height: deepest - depth)
+    labelled[label] = (builder.last, extent, false)
+    deepest = max(deepest, before.height)
   }
 
   @inline(__always)
   private mutating func openContainer(_ tag: XMLScanner.Tag) throws {
     guard frames.count < limits.maxDepth else { throw limits.depthError(at: scanner.cursor.place(of: tag.start)) }
-    frames.append(Frame(isDictionary: tag.element == .dict, firstValue: builder.values.count))
+    frames.append(Frame(isDictionary: tag.element == .dict, firstValue: builder.count))
+    deepest = max(deepest, frames.count)
     if tag.isEmpty { try close(tag) }
   }
 
@@ -138,15 +166,12 @@ struct XMLPlistReader: ~Copyable {
     else { throw scanner.cursor.error("</\(tag.element)> closes nothing that is open", at: tag.start) }
     guard expectsKey || !frame.isDictionary else { throw scanner.cursor.error("a key has no value", at: tag.start) }
     frames.truncate(to: frames.count - 1)
-    let value: PlistValue
     if frame.isDictionary {
-      let dictionary = builder.closeDictionary(from: frame.firstValue)
-      value = dictionary.valueAsXMLUID.map(PlistValue.uid) ?? .dictionary(dictionary)
+      builder.closeDictionary(from: frame.firstValue, mayBeUID: true)
     } else {
-      value = .array(builder.closeArray(from: frame.firstValue))
+      builder.closeArray(from: frame.firstValue)
     }
-    if openLabels.last?.depth == frames.count { labelled[openLabels.removeLast().label] = value }
-    builder.values.append(value)
+    if openLabels.last?.depth == frames.count { closeLabel() }
   }
 
   @inline(__always)

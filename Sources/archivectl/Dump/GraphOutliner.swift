@@ -1,116 +1,180 @@
 import ArchiveKit
 
-/// Follows the references of one keyed archive.
+/// Outlines the values of one plist, and follows its references if it is a keyed archive.
 final class GraphOutliner {
+  /// Where in the output a value stands.
+  struct Place {
+    private(set) var depth = 0
+    /// How many archives in data are around it.
+    private(set) var nesting = 0
+    /// The entries of its own archive that are around it.
+    fileprivate var holders: [Int] = []
+
+    var insideData: Place { Place(depth: depth + 1, nesting: nesting + 1) }
+    fileprivate var below: Place { Place(depth: depth + 1, nesting: nesting, holders: holders) }
+  }
+
+  private typealias Value = StoredArchive.Value
+
   /// Deeper objects start again at the margin, which also keeps the JSON within what jq reads.
   private static let maxDepth = 40
 
-  private let graph: ArchiveGraph
+  private let archive: StoredArchive
   private let outliner: Outliner
-  private let plainTexts: [UInt32: String]
-  private var referenceCounts: [UInt32: Int] = [:]
-  private var open: Set<UInt32> = []
-  private var seen: Set<UInt32> = []
-  private var deferred: ArraySlice<UInt32> = []
+  /// For each entry, counted up to two.
+  private var referenceCounts: [UInt8]
+  private var isSeen: [Bool]
+  private var deferred: ArraySlice<Int> = []
+  private var openedData: Set<Int32> = []
 
-  init(_ graph: ArchiveGraph, outliner: Outliner, limits: ArchiveLimits) throws {
-    (self.graph, self.outliner, plainTexts) = (graph, outliner, try graph.plainTexts(limits: limits))
-    var pending = [PlistValue.dictionary(graph.top)]
-    while let value = pending.popLast() {
-      switch value {
-      case .array(let members), .set(let members): pending += members
-      case .dictionary(let dictionary): pending += dictionary.entries.flatMap { [$0.key, $0.value] }
-      case .uid(let id):
-        referenceCounts[id, default: 0] += 1
-        guard referenceCounts[id] == 1 else { continue }
-        switch try graph.node(value) {
-        case .null: break
-        case .value(let inner): pending.append(inner)
-        case .object(let object): pending.append(.dictionary(object.fields))
-        }
-      default: break
-      }
+  init(_ archive: StoredArchive, outliner: Outliner) throws {
+    self.archive = archive
+    self.outliner = outliner
+    referenceCounts = Array(repeating: 0, count: archive.entryCount)
+    isSeen = Array(repeating: false, count: archive.entryCount)
+    guard archive.isKeyed else { return }
+    var pending: [Int] = []
+    try countReferences(in: archive.top, pending: &pending)
+    while let uid = pending.popLast() { try countReferences(in: archive.entry(uid), pending: &pending) }
+  }
+
+  func document(format: String, at place: Place) throws -> Outline.Document {
+    Outline.Document(format: format, root: try outline(archive.top, at: place)) { [self] in
+      guard let uid = deferred.popFirst() else { return nil }
+      var outline = try entry(uid, at: place.below)
+      outline.id = uid
+      return outline
     }
   }
 
-  func document(format: String, depth: Int) throws -> Outline.Document {
-    var document = Outline.Document(format: format, root: try outline(.dictionary(graph.top), depth: depth))
-    while let id = deferred.popFirst() {
-      var outline = try entry(id, node: graph.node(.uid(id)), depth: depth + 1)
-      outline.id = id
-      document.deferred.append(outline)
+  private func countReferences(in value: Value, pending: inout [Int]) throws {
+    if let uid = try archive.uid(of: value) {
+      if referenceCounts[uid] == 0 { pending.append(uid) }
+      referenceCounts[uid] = min(referenceCounts[uid] + 1, 2)
     }
-    return document
+    for position in 0..<(value.isList ? value.count : value.kind == .dictionary ? 2 * value.count : 0) {
+      try countReferences(in: archive.member(position, of: value), pending: &pending)
+    }
   }
 
-  private func outline(_ value: PlistValue, depth: Int) throws -> Outline {
-    try outliner.outline(value, depth: depth, resolve: follow)
+  private func outline(_ value: Value, at place: Place) throws -> Outline {
+    if let uid = try archive.uid(of: value) { return try follow(uid, at: place) }
+    if value.isList {
+      return Outline(content: list(count: value.count, at: place) { try self.archive.member($0, of: value) })
+    }
+    guard let leaf = try archive.leaf(value) else {
+      return Outline(content: content(of: try archive.entries(of: value), at: place))
+    }
+    guard case .data(let data) = leaf, let (document, size) = outliner.nested(data, at: place) else {
+      return Outline(content: .leaf(leaf))
+    }
+    if !openedData.insert(value.identity).inserted { try archive.charge(text: size) }
+    return Outline(content: .nested(document))
   }
 
-  private func follow(_ id: UInt32, depth: Int) throws -> Outline {
-    guard !seen.contains(id) else {
-      return Outline(content: .reference(id, note: open.contains(id) ? .cycle : .shared))
+  private func list(count: Int, at place: Place, member: @escaping (Int) throws -> Value) -> Outline.Content {
+    .list(Outline.Parts(count: count) { try self.outline(member($0), at: place.below) })
+  }
+
+  private func content(of entries: [(key: PlistValue, value: Value)], at place: Place) -> Outline.Content {
+    func value(_ position: Int) throws -> Outline { try outline(entries[position].value, at: place.below) }
+    guard entries.allSatisfy({ $0.key.string != nil }) else {
+      return .pairs(Outline.Parts(count: entries.count) { (Outline(content: .leaf(entries[$0].key)), try value($0)) })
     }
-    let node = try graph.node(.uid(id))
-    if let leaf = Self.smallLeaf(node) { return try outline(leaf, depth: depth) }
-    seen.insert(id)
-    guard depth < Self.maxDepth else {
-      deferred.append(id)
-      return Outline(content: .reference(id, note: .deferred))
+    return .fields(Outline.Parts(count: entries.count) { (entries[$0].key.string ?? "", try value($0)) })
+  }
+
+  private func follow(_ uid: Int, at place: Place) throws -> Outline {
+    guard !isSeen[uid] else {
+      return Outline(content: .reference(uid, note: place.holders.contains(uid) ? .cycle : .shared))
     }
-    var outline = try entry(id, node: node, depth: depth)
-    if referenceCounts[id] != 1 { outline.id = id }
+    if try archive.isNull(uid) || archive.classID(ofEntry: uid).map(archive.className) == "NSNull" {
+      return Outline(content: .leaf(.null))
+    }
+    if case let value = try archive.entry(uid), Self.isSmall(value) { return try outline(value, at: place) }
+    isSeen[uid] = true
+    guard place.depth < Self.maxDepth else {
+      deferred.append(uid)
+      return Outline(content: .reference(uid, note: .deferred))
+    }
+    var outline = try entry(uid, at: place)
+    if referenceCounts[uid] != 1 { outline.id = uid }
     return outline
   }
 
-  /// A value that is clearer repeated than referred to.
-  private static func smallLeaf(_ node: ArchiveGraph.Node) -> PlistValue? {
-    switch node {
-    case .null: .null
-    case .object(let object): object.className == "NSNull" ? .null : nil
-    case .value(.string(let text)): text.utf8.count <= 256 ? .string(text) : nil
-    case .value(.data(let data)): data.count <= 32 ? .data(data) : nil
-    case .value(.array), .value(.set), .value(.dictionary), .value(.uid): nil
-    case .value(let value): value
+  /// Whether a value is clearer repeated than referred to.
+  private static func isSmall(_ value: Value) -> Bool {
+    switch value.kind {
+    case .asciiString, .utf16String: value.count <= StoredArchive.shortText
+    case .data: value.count <= 32
+    case .array, .set, .dictionary, .uid: false
+    case .null, .bool, .integer, .real, .date: true
     }
   }
 
-  private func entry(_ id: UInt32, node: ArchiveGraph.Node, depth: Int) throws -> Outline {
-    open.insert(id)
-    defer { open.remove(id) }
-    switch node {
-    case .null: return Outline(content: .leaf(.null))
-    case .value(.uid(let next)): return Outline(content: .list([try follow(next, depth: depth + 1)]))
-    case .value(let value): return try outline(value, depth: depth)
-    case .object(let object):
-      let content = try plainTexts[id].map(Outline.Content.plain) ?? foundationContent(of: object, depth: depth)
-      return Outline(
-        content: try content ?? outline(.dictionary(object.fields), depth: depth).content,
-        className: object.className == "NSDecimalNumberPlaceholder" ? "NSDecimalNumber" : object.className)
+  private func entry(_ uid: Int, at outer: Place) throws -> Outline {
+    var place = outer
+    place.holders.append(uid)
+    let value = try archive.entry(uid)
+    if value.kind == .uid { return Outline(content: list(count: 1, at: place) { _ in value }) }
+    guard let name = try archive.classID(ofEntry: uid).map(archive.className) else {
+      return try outline(value, at: place)
     }
+    try archive.charge(text: name.utf8.count)
+    let shownName = name == "NSDecimalNumberPlaceholder" ? "NSDecimalNumber" : name
+    if let text = try archive.plainText(ofEntry: uid) { return Outline(content: .plain(text), className: shownName) }
+    let fields = try archive.fields(of: value)
+    let content = try foundationContent(of: fields, className: name, at: place) ?? content(of: fields, at: place)
+    return Outline(content: content, className: shownName)
   }
 
   /// Strings, data and collections without their storage keys. Nil unless these are the object's only fields.
-  private func foundationContent(of object: ArchiveGraph.Object, depth: Int) throws -> Outline.Content? {
-    let fields = object.fields
-    func child(_ value: PlistValue) throws -> Outline { try outline(value, depth: depth + 1) }
-    if fields.count == 2, case .array(let keys) = fields["NS.keys"],
-      case .array(let values) = fields["NS.objects"], keys.count == values.count
+  private func foundationContent(of fields: [(key: PlistValue, value: Value)], className: String, at place: Place)
+    throws
+    -> Outline.Content?
+  {
+    guard fields.allSatisfy({ $0.key.string?.hasPrefix("NS.") == true }) else { return nil }
+    let byKey = Dictionary(fields.map { ($0.key.string ?? "", $0.value) }) { first, _ in first }
+    if fields.count == 2, let keys = byKey["NS.keys"], let values = byKey["NS.objects"], keys.isList, values.isList,
+      keys.count == values.count
     {
-      return Outliner.content(of: try zip(keys, values).map { try (child($0), child($1)) })
+      return try content(keys: keys, values: values, at: place)
     }
-    let numbered = Dictionary(fields.entries.map { ($0.key.string ?? "", $0.value) }) { first, _ in first }
-    let members = fields.keys.indices.compactMap { numbered["NS.object.\($0)"] }
-    if !members.isEmpty, members.count == fields.count { return .list(try members.map(child)) }
+    let members = fields.indices.compactMap { byKey["NS.object.\($0)"] }
+    if !members.isEmpty, members.count == fields.count { return list(count: members.count, at: place) { members[$0] } }
     guard fields.count == 1,
-      let only = fields["NS.objects"] ?? fields["NS.string"] ?? fields["NS.data"] ?? fields["NS.bytes"]
+      let only = byKey["NS.objects"] ?? byKey["NS.string"] ?? byKey["NS.data"] ?? byKey["NS.bytes"],
+      only.kind != .uid
     else { return nil }
-    if case .uid = only { return nil }
-    if object.className.hasSuffix("String"), case .data(let bytes) = only,
+    if className.hasSuffix("String"), only.kind == .data, case .data(let bytes) = try archive.leaf(only),
       let text = String(validating: bytes, as: UTF8.self)
     {
       return .leaf(.string(text))
     }
-    return try outline(only, depth: depth).content
+    return try outline(only, at: place).content
+  }
+
+  private func content(keys: Value, values: Value, at place: Place) throws -> Outline.Content {
+    func part(_ position: Int, of list: Value) throws -> Outline {
+      try outline(archive.member(position, of: list), at: place.below)
+    }
+    guard try (0..<keys.count).allSatisfy({ try text(ofKey: archive.member($0, of: keys)) != nil }) else {
+      return .pairs(Outline.Parts(count: keys.count) { try (part($0, of: keys), part($0, of: values)) })
+    }
+    return .fields(
+      Outline.Parts(count: keys.count) {
+        try (self.text(ofKey: self.archive.member($0, of: keys)) ?? "", part($0, of: values))
+      })
+  }
+
+  /// Nil for a key that is no text, or that has to be shown with its number.
+  private func text(ofKey key: Value) throws -> String? {
+    guard let uid = try archive.uid(of: key) else { return try archive.leaf(key)?.string }
+    let entry = try archive.entry(uid)
+    guard try !archive.isNull(uid), Self.isSmall(entry) || referenceCounts[uid] == 1 else { return nil }
+    guard entry.kind == .dictionary, entry.count == 2 else { return try archive.leaf(entry)?.string }
+    return try archive.fields(of: entry).first { $0.key == .string("NS.string") }.flatMap {
+      try archive.leaf($0.value)?.string
+    }
   }
 }

@@ -1,18 +1,19 @@
 import ArchiveKit
 
 /// Prints an outline as JSON. What JSON lacks stands under keys that start with `$`.
-struct JSONPrinter {
-  private indirect enum JSON {
-    case literal(String)
-    case array([JSON])
-    case object([(String, JSON)])
+final class JSONPrinter {
+  private let console: Console
+  /// The last line is held back, since only the next one shows whether it needs a comma.
+  private var lastLine: String?
+  private var indent = ""
+  private var isContainerEmpty = true
 
-    static func text(_ text: String) -> JSON { .literal(JSONPrinter.quoted(text)) }
+  init(console: Console) { self.console = console }
+
+  func print(_ document: Outline.Document) throws {
+    try print(document, key: nil)
+    try begin(line: nil)
   }
-
-  let console: Console
-
-  func print(_ document: Outline.Document) throws { try print(Self.json(document), prefix: "", suffix: "", indent: "") }
 
   static func quoted(_ text: String) -> String {
     var result = "\""
@@ -28,51 +29,95 @@ struct JSONPrinter {
     return result + "\""
   }
 
-  private func print(_ json: JSON, prefix: String, suffix: String, indent: String) throws {
-    let (brackets, members): ((String, String), [(String, JSON)]) =
-      switch json {
-      case .literal(let text): ((text, ""), [])
-      case .array(let elements): (("[", "]"), elements.map { ("", $0) })
-      case .object(let fields): (("{", "}"), fields.map { (Self.quoted($0) + ": ", $1) })
+  private func print(_ document: Outline.Document, key: String?) throws {
+    try print(document.root, key: key) { [self] in
+      guard let first = try document.nextDeferred() else { return }
+      try container("[", "]", key: "$deferred") {
+        try print(first, key: nil)
+        while let next = try document.nextDeferred() { try print(next, key: nil) }
       }
-    guard !members.isEmpty else { return try console.line(indent + prefix + brackets.0 + brackets.1 + suffix) }
-    try console.line(indent + prefix + brackets.0)
-    for (index, member) in members.enumerated() {
-      try print(member.1, prefix: member.0, suffix: index + 1 < members.count ? "," : "", indent: indent + "  ")
     }
-    try console.line(indent + brackets.1 + suffix)
   }
 
-  private static func json(_ document: Outline.Document) -> JSON {
-    let root = json(document.root)
-    guard !document.deferred.isEmpty, case .object(let fields) = root else { return root }
-    return .object(fields + [("$deferred", .array(document.deferred.map(json)))])
-  }
-
-  private static func json(_ outline: Outline) -> JSON {
-    let body = json(outline.content)
+  /// `moreFields` is called if the outline is printed as an object.
+  private func print(_ outline: Outline, key: String?, moreFields: () throws -> Void = {}) throws {
     // Foundation's strings and collections are JSON's own.
-    let isNative = outline.className.map(nativeClasses.contains) ?? false
+    let isNative = outline.className.map(Self.nativeClasses.contains) ?? false
     let className = isNative && outline.id == nil ? nil : outline.className
-    let marks =
-      (className.map { [("$class", JSON.text($0))] } ?? [])
-      + (outline.id.map { [("$id", JSON.literal("\($0)"))] } ?? [])
-    if case .object(let fields) = body { return .object(marks + fields) }
-    return marks.isEmpty ? body : .object(marks + [("$value", body)])
+    let fields = fields(of: outline.content)
+    guard fields != nil || className != nil || outline.id != nil else {
+      return try printValue(outline.content, key: key)
+    }
+    try container("{", "}", key: key) {
+      if let className { try literal(Self.quoted(className), key: "$class") }
+      if let id = outline.id { try literal("\(id)", key: "$id") }
+      if let fields { try fields() } else { try printValue(outline.content, key: "$value") }
+      try moreFields()
+    }
   }
 
-  private static func json(_ content: Outline.Content) -> JSON {
+  /// What prints the fields of content that is an object in JSON. Nil for any other.
+  private func fields(of content: Outline.Content) -> (() throws -> Void)? {
+    func one(_ key: String, _ text: String) -> () throws -> Void { { try self.literal(text, key: key) } }
     switch content {
-    case .leaf(let value): json(value)
-    case .plain(let text): .text(text)
-    case .list(let members): .array(members.map(json))
-    case .fields(let fields):
-      .object(fields.map { (escaped($0.key), json($0.value)) })
-    case .pairs(let pairs): .object([("$entries", .array(pairs.map { .array([json($0.key), json($0.value)]) }))])
+    case .fields(let fields): return { try fields.visit { try self.print($1.value, key: Self.escaped($1.key)) } }
+    case .pairs(let pairs): return { try self.print(pairs) }
+    case .nested(let document): return { try self.print(document, key: "$nested") }
     case .reference(let id, let note):
-      .object([("$ref", .literal("\(id)"))] + (note == .cycle ? [("$cycle", .literal("true"))] : []))
-    case .nested(let document): .object([("$nested", json(document))])
+      return {
+        try self.literal("\(id)", key: "$ref")
+        if note == .cycle { try self.literal("true", key: "$cycle") }
+      }
+    case .leaf(.real(let value)) where !value.isFinite: return one("$real", Self.quoted("\(value)"))
+    case .leaf(.date(let date)): return one("$date", Self.quoted(PlistValue.displayText(of: date)))
+    case .leaf(.data(let data)): return one("$data", Self.quoted(data.base64EncodedString()))
+    case .leaf(.uid(let id)): return one("$uid", "\(id)")
+    case .leaf, .plain, .list: return nil
     }
+  }
+
+  private func print(_ pairs: Outline.Parts<(key: Outline, value: Outline)>) throws {
+    try container("[", "]", key: "$entries") {
+      try pairs.visit { _, pair in
+        try container("[", "]", key: nil) {
+          try print(pair.key, key: nil)
+          try print(pair.value, key: nil)
+        }
+      }
+    }
+  }
+
+  private func printValue(_ content: Outline.Content, key: String?) throws {
+    switch content {
+    case .list(let members): try container("[", "]", key: key) { try members.visit { try print($1, key: nil) } }
+    case .plain(let text), .leaf(.string(let text)): try literal(Self.quoted(text), key: key)
+    case .leaf(.bool(let value)): try literal("\(value)", key: key)
+    case .leaf(.integer(let value)): try literal("\(value)", key: key)
+    case .leaf(.unsignedInteger(let value)): try literal("\(value)", key: key)
+    case .leaf(.real(let value)): try literal("\(value)", key: key)
+    default: try literal("null", key: key)
+    }
+  }
+
+  private func container(_ opening: String, _ closing: String, key: String?, members: () throws -> Void) throws {
+    try literal(opening, key: key)
+    isContainerEmpty = true
+    indent += "  "
+    try members()
+    indent.removeLast(2)
+    if isContainerEmpty { lastLine? += closing } else { try begin(line: indent + closing) }
+    isContainerEmpty = false
+  }
+
+  private func literal(_ text: String, key: String?) throws {
+    if !isContainerEmpty { lastLine? += "," }
+    isContainerEmpty = false
+    try begin(line: indent + (key.map { Self.quoted($0) + ": " } ?? "") + text)
+  }
+
+  private func begin(line: String?) throws {
+    if let lastLine { try console.line(lastLine) }
+    lastLine = line
   }
 
   private static let nativeClasses: Set = [
@@ -85,19 +130,5 @@ struct JSONPrinter {
 
   private static func escaped(_ key: String) -> String {
     key.hasPrefix("$") && reserved.contains("$" + key.drop { $0 == "$" }) ? "$" + key : key
-  }
-
-  private static func json(_ value: PlistValue) -> JSON {
-    switch value {
-    case .bool(let value): .literal("\(value)")
-    case .integer(let value): .literal("\(value)")
-    case .unsignedInteger(let value): .literal("\(value)")
-    case .real(let value): value.isFinite ? .literal("\(value)") : .object([("$real", .text("\(value)"))])
-    case .date(let date): .object([("$date", .text(PlistValue.displayText(of: date)))])
-    case .data(let data): .object([("$data", .text(data.base64EncodedString()))])
-    case .string(let text): .text(text)
-    case .uid(let id): .object([("$uid", .literal("\(id)"))])
-    case .null, .array, .set, .dictionary: .literal("null")
-    }
   }
 }

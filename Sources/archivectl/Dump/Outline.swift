@@ -2,19 +2,29 @@ import ArchiveKit
 
 /// A value as `dump` shows it: a tree, in which an object stands once and is otherwise referred to.
 ///
-/// `Sendable` is spelt out because the compiler can run into a cycle when it infers that.
-struct Outline: Sendable {
-  indirect enum Content: Sendable {
+/// The parts of a container are made when they are printed, so that no more than one branch is ever in memory.
+struct Outline {
+  indirect enum Content {
     /// No container.
     case leaf(PlistValue)
     /// A date, URL or the like, as people write it.
     case plain(String)
-    case list([Outline])
-    case fields([(key: String, value: Outline)])
+    case list(Parts<Outline>)
+    case fields(Parts<(key: String, value: Outline)>)
     /// A dictionary whose keys are not all text.
-    case pairs([(key: Outline, value: Outline)])
-    case reference(UInt32, note: Note)
+    case pairs(Parts<(key: Outline, value: Outline)>)
+    case reference(Int, note: Note)
     case nested(Document)
+  }
+
+  struct Parts<Part> {
+    let count: Int
+    /// Call it once for each position, in order.
+    let part: (Int) throws -> Part
+
+    func visit(_ body: (_ position: Int, Part) throws -> Void) throws {
+      for position in 0..<count { try body(position, part(position)) }
+    }
   }
 
   enum Note: String {
@@ -24,14 +34,15 @@ struct Outline: Sendable {
   }
 
   /// A whole archive or plist.
-  struct Document: Sendable {
+  struct Document {
     let format: String
     let root: Outline
-    var deferred: [Outline] = []
+    /// Call it after the root has been printed, until it gives nil.
+    let nextDeferred: () throws -> Outline?
   }
 
   var content: Content
   var className: String?
   /// Set if something else refers to this.
-  var id: UInt32?
+  var id: Int?
 }

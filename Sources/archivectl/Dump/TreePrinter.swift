@@ -10,12 +10,12 @@ struct TreePrinter {
   }
 
   private func printBody(of document: Outline.Document, indent: String) throws {
-    if case .fields(let fields) = document.root.content, !fields.isEmpty {
+    if case .fields(let fields) = document.root.content, fields.count > 0 {
       try printChildren(of: document.root.content, indent: indent)
     } else {
       try print(document.root, label: "", indent: indent)
     }
-    for outline in document.deferred { try print(outline, label: "continued: ", indent: indent) }
+    while let outline = try document.nextDeferred() { try print(outline, label: "continued: ", indent: indent) }
   }
 
   private func print(_ outline: Outline, label: String, indent: String) throws {
@@ -27,10 +27,10 @@ struct TreePrinter {
   private func printChildren(of content: Outline.Content, indent: String) throws {
     switch content {
     case .list(let members):
-      for (index, member) in members.enumerated() { try print(member, label: "[\(index)] ", indent: indent) }
-    case .fields(let fields): for field in fields { try print(field.value, label: field.key + ": ", indent: indent) }
+      try members.visit { try print($1, label: "[\($0)] ", indent: indent) }
+    case .fields(let fields): try fields.visit { try print($1.value, label: $1.key + ": ", indent: indent) }
     case .pairs(let pairs):
-      for pair in pairs {
+      try pairs.visit { _, pair in
         try print(pair.key, label: "key: ", indent: indent)
         try print(pair.value, label: "value: ", indent: indent)
       }

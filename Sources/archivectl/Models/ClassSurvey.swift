@@ -1,143 +1,148 @@
 import ArchiveKit
 
-/// The narrowest Swift type that holds all values seen in one place.
-indirect enum StoredType: Equatable {
-  /// Only nil was seen, or nothing.
-  case unseen
-  case simple(String)
-  case object(className: String)
-  /// Objects of several classes.
-  case anyObject
-  case list(StoredType, hasNil: Bool)
-  case table(key: String, StoredType, hasNil: Bool)
-  /// Nothing narrower than `ArchivedValue`.
-  case kept
-
-  func joined(with other: StoredType) -> StoredType {
-    switch (self, other) {
-    case _ where self == other: self
-    case (.unseen, let known), (let known, .unseen): known
-    case (.simple("Int"), .simple("Double")), (.simple("Double"), .simple("Int")): .simple("Double")
-    case (.simple("Int"), .simple("Int64")), (.simple("Int64"), .simple("Int")): .simple("Int64")
-    case (.object, .object), (.object, .anyObject), (.anyObject, .object): .anyObject
-    case (.list(let one, let a), .list(let two, let b)): .list(one.joined(with: two), hasNil: a || b)
-    case (.table(let key, let one, let a), .table(let otherKey, let two, let b)) where key == otherKey:
-      .table(key: key, one.joined(with: two), hasNil: a || b)
-    default: .kept
-    }
-  }
-}
-
 /// The classes of an archive, with the types of their fields.
 struct ClassSurvey {
   typealias Fields = [String: StoredType]
 
-  private(set) var classes: [String: Fields] = [:]
-  private(set) var versions: [String: Int64] = [:]
+  struct Class {
+    let name: String
+    var version: Int64?
+    var fields: Fields = [:]
+  }
+
+  private typealias Value = StoredArchive.Value
+
+  /// Deeper types help nobody, and a collection may contain itself.
+  private static let maxDepth = 6
+
+  private(set) var classes: [Class] = []
   private(set) var top: Fields = [:]
-  private let graph: ArchiveGraph
-  /// For each object that is no collection, the Swift type that ArchiveKit has read it as.
-  private let valueTypes: [UInt32: String]
-  private var known: [UInt32: StoredType] = [:]
-  private var remainingValues: Int
-  private let limits: ArchiveLimits
+  private let archive: StoredArchive
+  private var placesByName: [String: Int] = [:]
+  private var placesByID: [Int: Int] = [:]
+  /// By an object's entry and the depth at which it was met, so that a shared collection is not looked through again.
+  private var known: [Int: StoredType] = [:]
 
-  init(_ graph: ArchiveGraph, limits: ArchiveLimits) throws {
-    (self.graph, self.limits, valueTypes) = (graph, limits, try graph.valueTypes(limits: limits))
-    remainingValues = limits.valueBudget(forSize: limits.usableSize / 16)
-    top = try types(of: graph.top, joining: [:])
-    for id in graph.objectIDs {
-      guard case .object(let name) = try type(of: .uid(id)), case .object(let object) = try graph.node(.uid(id)) else {
-        continue
+  init(_ archive: StoredArchive) throws {
+    guard archive.isKeyed else {
+      throw ArchiveError(.typeMismatch, "this is a plain property list, not a keyed archive")
+    }
+    self.archive = archive
+    for (name, type) in try types(of: archive.entries(of: archive.top)) { top[name] = type }
+    for uid in 0..<archive.entryCount where try archive.classID(ofEntry: uid) != nil {
+      guard case .object(let place) = try type(ofEntry: uid, depth: 0) else { continue }
+      let fields = try archive.fields(of: archive.entry(uid))
+      for (name, type) in try types(of: fields) {
+        classes[place].fields[name] = type.joined(with: classes[place].fields[name] ?? .unseen)
       }
-      classes[name] = try types(of: object.fields, joining: classes[name] ?? [:])
-      if case .integer(let version) = object.fields["AK.version." + name] {
-        versions[name] = max(versions[name] ?? 1, version)
+      try noteVersion(in: fields, ofClass: place)
+    }
+  }
+
+  private mutating func noteVersion(in fields: [(key: PlistValue, value: Value)], ofClass place: Int) throws {
+    let prefix = "AK.version."
+    for case (.string(let key), let value) in fields where key.hasPrefix(prefix) {
+      guard key.dropFirst(prefix.count) == classes[place].name, case .integer(let version) = try archive.leaf(value)
+      else { continue }
+      classes[place].version = max(classes[place].version ?? 1, version)
+    }
+  }
+
+  private mutating func types(of fields: [(key: PlistValue, value: Value)]) throws -> [(String, StoredType)] {
+    try fields.compactMap { key, value in
+      guard let key = key.string, !key.hasPrefix("AK.") else { return nil }
+      return (key.hasPrefix("$$") ? String(key.dropFirst()) : key, try type(of: value, depth: 0))
+    }
+  }
+
+  private mutating func type(of value: Value, depth: Int) throws -> StoredType {
+    if let uid = try archive.uid(of: value) { return try type(ofEntry: uid, depth: depth) }
+    return try type(ofPlain: value)
+  }
+
+  private func type(ofPlain value: Value) throws -> StoredType {
+    switch value.kind {
+    case .null: .unseen
+    case .bool: .simple("Bool")
+    case .integer: if case .integer = try archive.leaf(value) { .simple("Int") } else { .simple("UInt64") }
+    case .real: .simple("Double")
+    case .asciiString, .utf16String: .simple("String")
+    case .data: .simple("Data")
+    // Swift's types would be written as objects.
+    case .date, .array, .set, .dictionary, .uid: .kept
+    }
+  }
+
+  private mutating func type(ofEntry uid: Int, depth: Int) throws -> StoredType {
+    guard let classID = try archive.classID(ofEntry: uid) else {
+      return try archive.isNull(uid) ? .unseen : type(ofPlain: archive.entry(uid))
+    }
+    guard depth < Self.maxDepth else { return .kept }
+    if let type = known[uid * Self.maxDepth + depth] { return type }
+    let type =
+      try archive.valueType(ofEntry: uid).map(StoredType.simple) ?? type(ofObject: uid, classID: classID, depth: depth)
+    known[uid * Self.maxDepth + depth] = type
+    return type
+  }
+
+  private mutating func type(ofObject uid: Int, classID: Int, depth: Int) throws -> StoredType {
+    let fields = try archive.fields(of: archive.entry(uid))
+    func field(_ key: String) -> Value? { fields.first { $0.key == .string(key) }?.value }
+    guard try archive.isReadNatively(classID) else {
+      return field("AK.case") != nil || field("AK.value") != nil ? .kept : .object(try place(ofClass: classID))
+    }
+    let family = try archive.className(classID).replacing("NSMutable", with: "NS")
+    if family == "NSNull" { return .unseen }
+    guard let members = field("NS.objects"), members.isList else { return .kept }
+    let (type, hasNil) = try type(ofMembers: members, depth: depth)
+    switch family {
+    case "NSArray": return .list(type, hasNil: hasNil)
+    case "NSSet": return try hasNil || type == .simple("String") && keyType(members) == nil ? .kept : .set(of: type)
+    case "NSDictionary":
+      guard let keys = field("NS.keys"), keys.isList, keys.count == members.count, let key = try keyType(keys) else {
+        return .kept
       }
+      return .table(key: key, type, hasNil: hasNil)
+    default: return .kept
     }
   }
 
-  private mutating func types(of stored: PlistDictionary, joining earlier: Fields) throws -> Fields {
-    var fields = earlier
-    for (key, value) in stored.entries {
-      guard let key = key.string, !key.hasPrefix("AK.") else { continue }
-      let name = key.hasPrefix("$$") ? String(key.dropFirst()) : key
-      fields[name] = try type(of: value).joined(with: fields[name] ?? .unseen)
+  private mutating func type(ofMembers list: Value, depth: Int) throws -> (type: StoredType, hasNil: Bool) {
+    var joined = StoredType.unseen
+    var hasNil = false
+    for position in 0..<list.count {
+      let member = try type(of: archive.member(position, of: list), depth: depth + 1)
+      joined = joined.joined(with: member)
+      if member == .unseen { hasNil = true }
     }
-    return fields
+    return (joined, hasNil)
   }
 
-  private mutating func type(of value: PlistValue, depth: Int = 0) throws -> StoredType {
-    remainingValues -= 1
-    guard remainingValues >= 0 else { throw limits.expansionError }
-    // Deeper types help nobody, and a collection may contain itself.
-    guard depth < 6 else { return .kept }
-    switch value {
-    case .null: return .unseen
-    case .bool: return .simple("Bool")
-    // Beyond this, an integer cannot share a property with reals.
-    case .integer(let number): return .simple(number.magnitude < 1 << 53 ? "Int" : "Int64")
-    case .unsignedInteger: return .simple("UInt64")
-    case .real: return .simple("Double")
-    case .string: return .simple("String")
-    case .data: return .simple("Data")
-    case .date: return .simple("Date")
-    case .array(let members), .set(let members): return try list(members, depth: depth)
-    case .dictionary: return .kept
-    case .uid(let id):
-      if let type = known[id], depth == 0 || type.isFlat { return type }
-      let type = try entryType(id, depth: depth)
-      if depth == 0 || type.isFlat { known[id] = type }
-      return type
-    }
+  private mutating func place(ofClass classID: Int) throws -> Int {
+    if let place = placesByID[classID] { return place }
+    let name = try archive.className(classID)
+    try archive.charge(text: name.utf8.count)
+    let place = placesByName[name] ?? classes.count
+    if place == classes.count { classes.append(Class(name: name)) }
+    placesByName[name] = place
+    placesByID[classID] = place
+    return place
   }
 
-  private mutating func entryType(_ id: UInt32, depth: Int) throws -> StoredType {
-    if let name = valueTypes[id] { return .simple(name) }
-    switch try graph.node(.uid(id)) {
-    case .null: return .unseen
-    case .value(.uid): return .kept
-    case .value(let value): return try type(of: value, depth: depth)
-    case .object(let object):
-      switch (object.className.replacing("NSMutable", with: "NS"), object.fields["NS.objects"]) {
-      case ("NSNull", _): return .unseen
-      case ("NSArray", .array(let members)), ("NSSet", .array(let members)): return try list(members, depth: depth)
-      case ("NSDictionary", .array(let values)):
-        guard case .array(let keys) = object.fields["NS.keys"], let key = try keyType(keys),
-          case .list(let type, let hasNil) = try list(values, depth: depth)
-        else { return .kept }
-        return .table(key: key, type, hasNil: hasNil)
-      default:
-        let isOurs = object.fields["AK.case"] != nil || object.fields["AK.value"] != nil
-        return isOurs || ArchiveGraph.isReadNatively(object.className) ? .kept : .object(className: object.className)
+  /// Nil unless the keys are all text or all integers, and Swift tells them apart. Empty if there are none.
+  private func keyType(_ keys: Value) throws -> String? {
+    var texts: Set<String> = []
+    var numbers: Set<Int64> = []
+    for position in 0..<keys.count {
+      guard let uid = try archive.uid(of: archive.member(position, of: keys)), try !archive.isNull(uid) else {
+        return nil
       }
-    }
-  }
-
-  private mutating func list(_ members: [PlistValue], depth: Int) throws -> StoredType {
-    let types = try members.map { try type(of: $0, depth: depth + 1) }
-    return .list(types.reduce(.unseen) { $0.joined(with: $1) }, hasNil: types.contains(.unseen))
-  }
-
-  /// Nil unless the keys are all text or all integers, and Swift tells them apart.
-  private func keyType(_ keys: [PlistValue]) throws -> String? {
-    var (texts, numbers): (Set<String>, Set<Int64>) = ([], [])
-    for key in keys {
-      switch try graph.node(key) {
-      case .value(.string(let text)): texts.insert(text)
-      case .value(.integer(let number)): numbers.insert(number)
+      switch try archive.leaf(archive.entry(uid)) {
+      case .string(let text): texts.insert(text)
+      case .integer(let number): numbers.insert(number)
       default: return nil
       }
     }
-    return texts.count == keys.count ? "String" : numbers.count == keys.count ? "Int64" : nil
-  }
-}
-
-extension StoredType {
-  fileprivate var isFlat: Bool {
-    switch self {
-    case .list, .table, .kept: false
-    default: true
-    }
+    return keys.count == 0 ? "" : texts.count == keys.count ? "String" : numbers.count == keys.count ? "Int" : nil
   }
 }

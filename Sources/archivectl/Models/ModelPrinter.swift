@@ -3,42 +3,48 @@ import ArchiveKit
 /// Writes a survey as Swift. All names from the archive stand in string literals, or are reduced to plain ASCII.
 struct ModelPrinter {
   private let survey: ClassSurvey
-  private var typeNames: [String: String] = [:]
+  /// The classes' places in the survey, by their names.
+  private let order: [Int]
+  private var typeNames: [String]
 
   init(_ survey: ClassSurvey) {
     self.survey = survey
+    order = survey.classes.indices.sorted { survey.classes[$0].name < survey.classes[$1].name }
+    typeNames = Array(repeating: "", count: order.count)
     var used: Set = ["StoredModel"]
-    for name in survey.classes.keys.sorted() {
+    for place in order {
       // The suffix keeps it apart from Foundation's class of that name.
-      let words = Self.words(in: String(name.prefix { $0 != "<" }.split(separator: ".").last ?? ""))
-      typeNames[name] = Self.unique(Self.identifier(words.map(Self.capitalised).joined() + "Model"), among: &used)
+      let words = Self.words(
+        in: String(survey.classes[place].name.prefix { $0 != "<" }.split(separator: ".").last ?? ""))
+      typeNames[place] = Self.unique(Self.identifier(words.map(Self.capitalised).joined() + "Model"), among: &used)
     }
   }
 
-  var lines: [String] {
-    let names = survey.classes.keys.sorted()
+  func print(to console: Console) throws {
     var lines = [
-      "// Load the archive with Unarchiver().decodeTopKeys(TopKeys.self, from: data).",
+      "// Load the archive with Unarchiver().decodeTopKeys(TopKeys.self, from: data), and save it with Archiver().encodeTopKeys(_:).",
       "// An archive does not say which references are weak. Mark those that lead back, or their cycles will leak.",
-      "import KeyedArchive", "", "protocol StoredModel: AnyObject {}", "", "@Archivable struct TopKeys {",
+      "import KeyedArchive", "", "protocol StoredModel: AnyObject {}", "",
+      "@Archivable final class TopKeys: NSObject {",
     ]
-    if !names.isEmpty {
+    if !order.isEmpty {
       lines += ["  @ArchiveAllowed static let models: [Any.Type] = ["]
-      lines += names.compactMap { typeNames[$0] }.map { "    \($0).self," } + ["  ]", ""]
+      lines += order.map { "    \(typeNames[$0]).self," } + ["  ]", ""]
     }
-    lines += properties(survey.top) + ["}"]
-    for name in names {
-      let version = survey.versions[name].map { ", version: \($0)" } ?? ""
-      lines += [
-        "", "@Archivable(name: \(Self.literal(name))\(version))", "final class \(typeNames[name] ?? ""): StoredModel {",
+    for line in lines + properties(survey.top) + ["}"] { try console.line(line) }
+    for place in order {
+      let stored = survey.classes[place]
+      let version = stored.version.map { ", version: \($0)" } ?? ""
+      let head = [
+        "", "@Archivable(name: \(Self.literal(stored.name))\(version))",
+        "final class \(typeNames[place]): NSObject, StoredModel {",
       ]
-      lines += properties(survey.classes[name] ?? [:]) + ["}"]
+      for line in head + properties(stored.fields) + ["}"] { try console.line(line) }
     }
-    return lines
   }
 
   private func properties(_ fields: ClassSurvey.Fields) -> [String] {
-    var used: Set = ["models", "self", "init", "encode"]
+    var used = Self.takenNames
     return fields.sorted { $0.key < $1.key }.map { key, type in
       let words = Self.words(in: key.hasPrefix("NS") && key.count > 2 ? String(key.dropFirst(2)) : key)
       let first = words.first.map { $0.prefix(1).lowercased() + $0.dropFirst() } ?? "value"
@@ -53,13 +59,22 @@ struct ModelPrinter {
       switch type {
       case .unseen, .kept: "ArchivedValue"
       case .simple(let name): name
-      case .object(let className): typeNames[className] ?? "ArchivedValue"
+      case .object(let place): typeNames[place]
+      case .set(let member): "Set<\(spelling(member, isOptional: false))>"
       case .anyObject: isOptional ? "(any StoredModel)" : "any StoredModel"
       case .list(let member, let hasNil): "[\(spelling(member, isOptional: hasNil))]"
-      case .table(let key, let value, let hasNil): "[\(key): \(spelling(value, isOptional: hasNil))]"
+      case .table(let key, let value, let hasNil):
+        "[\(key.isEmpty ? "String" : key): \(spelling(value, isOptional: hasNil))]"
       }
     return plain + (isOptional ? "?" : "")
   }
+
+  /// What `NSObject` or the generated code has as members.
+  private static let takenNames = Set(
+    """
+    attributeKeys classCode classDescription classForArchiver classForCoder classForKeyedArchiver className copy \
+    debugDescription description encode hash hashValue init isProxy models mutableCopy observationInfo self superclass
+    """.split(separator: " ").map(String.init))
 
   private static let keywords = Set(
     """

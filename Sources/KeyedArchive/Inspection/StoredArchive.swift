@@ -1,0 +1,169 @@
+/// A sound property list or keyed archive, for tools that look at all of it. Values are read from the bytes on demand.
+package final class StoredArchive {
+  /// A value as it stands in the plist. A reference is not followed.
+  package struct Value {
+    fileprivate let object: BinaryPlist.Object
+
+    /// The same for each use of one stored value.
+    package var identity: Int32 { object.index }
+    package var kind: BinaryPlist.Kind { object.kind }
+    /// Members, pairs, characters or bytes, as the kind has it.
+    package var count: Int { object.count }
+    package var isList: Bool { kind == .array || kind == .set }
+    package var isText: Bool { kind == .asciiString || kind == .utf16String }
+  }
+
+  /// The length up to which text may be repeated freely.
+  package static var shortText: Int { 256 }
+
+  private let session: DecodingSession
+  private var remainingLongText: Int
+  /// By the entry that describes the class.
+  private var classes: [Int: (name: String, isColorOrFont: Bool)] = [:]
+
+  /// Throws unless the data is a sound property list or keyed archive. Returns whether it is the second.
+  @discardableResult
+  package static func check(_ data: Data, limits: ArchiveLimits = ArchiveLimits()) throws -> Bool {
+    try ArchiveReader.check(data, limits: limits)
+  }
+
+  package init(_ data: Data, limits: ArchiveLimits) throws {
+    session = try DecodingSession(
+      copying: BinaryPlist.data(ofDocument: data, limits: limits), options: Unarchiver(limits: limits),
+      root: PlanCache.plan(for: Any.self))
+    try session.check()
+    remainingLongText = 32 * min(limits.maxExpansion, .max / 64) + 4 * data.count
+  }
+
+  deinit { session.close() }
+
+  package var isKeyed: Bool { session.isKeyed }
+  package var entryCount: Int { session.objectCount }
+
+  /// `$top`, or the root of a plain plist.
+  package var top: Value {
+    get throws { Value(object: try session.rootNode(key: nil).object) }
+  }
+
+  package func entry(_ uid: Int) throws -> Value { Value(object: try session.entry(uid).object) }
+
+  /// Whether an entry stands for nil.
+  package func isNull(_ uid: Int) throws -> Bool { try session.entry(uid).kind == .null }
+
+  /// The entry that a value of a keyed archive refers to, if it is a reference.
+  package func uid(of value: Value) throws -> Int? {
+    isKeyed && value.kind == .uid ? try session.plist.uid(value.object) : nil
+  }
+
+  /// Nil for a container. Throws once more long text has been read than the input accounts for.
+  package func leaf(_ value: Value) throws -> PlistValue? {
+    if value.isText || value.kind == .data { try charge(text: value.count) }
+    return try session.plist.leaf(value.object)
+  }
+
+  /// Counts text that is about to be used once more.
+  package func charge(text length: Int) throws {
+    guard length > Self.shortText else { return }
+    guard length <= remainingLongText else { throw session.limits.expansionError }
+    remainingLongText -= length
+  }
+
+  package func member(_ position: Int, of list: Value) throws -> Value {
+    Value(object: try session.plist.object(session.plist.reference(in: list.object, at: position)))
+  }
+
+  /// A dictionary's entries in the order of their keys. Of two equal keys the first counts.
+  package func entries(of dictionary: Value) throws -> [(key: PlistValue, value: Value)] {
+    let positions = try (0..<dictionary.count).reversed().map { pair in
+      (key: try leaf(member(pair, of: dictionary)) ?? .null, value: PlistValue.integer(Int64(pair)))
+    }
+    return try PlistDictionary(positions).sortedEntries.compactMap { key, position in
+      guard case .integer(let pair) = position else { return nil }
+      return (key, try member(dictionary.count + Int(pair), of: dictionary))
+    }
+  }
+
+  /// An object's entries without its class.
+  package func fields(of object: Value) throws -> [(key: PlistValue, value: Value)] {
+    try entries(of: object).filter { $0.key != .string("$class") }
+  }
+
+  /// The entry that describes the class of an entry. Nil if that is no object.
+  package func classID(ofEntry uid: Int) throws -> Int? { try session.classUID(of: session.entry(uid)) }
+
+  package func className(_ classID: Int) throws -> String { try classes[classID]?.name ?? session.className(classID) }
+
+  /// Whether objects of this class are Foundation's values, for which no model can stand.
+  package func isReadNatively(_ classID: Int) throws -> Bool { try session.foundationClass(described: classID) != nil }
+
+  /// The number of objects of each class.
+  package func classCounts() throws -> [String: Int] {
+    var counts: [Int: Int] = [:]
+    for uid in 0..<entryCount {
+      if let classID = try classID(ofEntry: uid) { counts[classID, default: 0] += 1 }
+    }
+    let named = try counts.map { classID, count in
+      let name = try className(classID)
+      try charge(text: name.utf8.count)
+      return (name, count)
+    }
+    return Dictionary(named, uniquingKeysWith: +)
+  }
+
+  /// A date, URL, colour or other simple value as people write it.
+  ///
+  /// An object that is damaged has no text, so that its fields can be shown instead.
+  package func plainText(ofEntry uid: Int) throws -> String? {
+    let node = try session.entry(uid)
+    guard let text = try? colorOrFont(node).map({ "\($0)" }) ?? session.plainText(of: node) else { return nil }
+    try charge(text: text.utf8.count)
+    return text
+  }
+
+  /// The name of the Swift value type as which an object loads. Nil if there is none, also because of damage.
+  package func valueType(ofEntry uid: Int) throws -> String? {
+    let node = try session.entry(uid)
+    guard let family = try session.foundationClass(of: node)?.family else {
+      return (try? colorOrFont(node)).map { "\(type(of: $0))" }
+    }
+    guard let type = Self.valueTypes[family] else { return nil }
+    return (try? PlanCache.plan(forErased: type).decodeErased(node, from: session)).map { _ in "\(type)" }
+  }
+
+  private static let valueTypes: [FoundationClass.Family: Any.Type] = [
+    .string: String.self, .data: Data.self, .date: Date.self, .url: URL.self, .uuid: UUID.self, .decimal: Decimal.self,
+    .attributedString: ArchivedText.self,
+  ]
+
+  private func colorOrFont(_ node: Node) throws -> Any? {
+    guard let classID = try session.classUID(of: node) else { return nil }
+    if classes[classID] == nil {
+      let names = ArchivedColor.classNames + ArchivedFont.classNames
+      classes[classID] = (
+        try className(classID), (try? session.ancestry(of: node))?.contains(where: names.contains) == true
+      )
+    }
+    return classes[classID]?.isColorOrFont == true ? try session.ownAttribute(node) : nil
+  }
+}
+
+extension DecodingSession {
+  fileprivate func plainText(of node: Node) throws -> String? {
+    switch try foundationClass(of: node)?.family {
+    case .date: PlistValue.displayText(of: try Date(node, in: self))
+    case .decimal: try Decimal(node, in: self).description
+    case .url: try URL(node, in: self).absoluteString
+    case .uuid: try UUID(node, in: self).uuidString
+    case .timeZone: try string(requiredField("NS.name", of: node))
+    case .locale: try Locale(node, in: self).identifier
+    case .indexPath: try IndexPath(node, in: self).map(String.init).joined(separator: ".")
+    case .indexSet:
+      try IndexSet(node, in: self).rangeView.map { $0.count == 1 ? "\($0.lowerBound)" : "\($0)" }.joined(
+        separator: ", ")
+    case .value:
+      try field("NS.pointval", of: node).map(string) ?? field("NS.sizeval", of: node).map(string)
+        ?? field("NS.rectval", of: node).map(string) ?? "\(NSValue.special(stored: node, in: self))"
+    default: nil
+    }
+  }
+}
