@@ -25,10 +25,31 @@ public struct Archiver: Sendable {
 
   /// Archives a value: an `@Archivable`, `NSSecureCoding` or `Codable` type, a Foundation value, or any collection
   /// of these. Equal input gives equal bytes.
-  public func encode<Value>(_ value: Value) throws -> Data {
+  public func encode<Value>(_ value: Value) throws -> Data { try encode(value, replacing: nil, audit: nil) }
+
+  /// Archives the properties of a struct or class, or the entries of a dictionary, as the top keys of an archive.
+  ///
+  /// It is the counterpart of ``Unarchiver/decodeTopKeys(_:from:)``, for files that have other top keys than `root`.
+  public func encodeTopKeys<Value>(_ value: Value) throws -> Data {
+    let session = EncodingSession(self, purpose: .archive)
+    return try inFormat(
+      session.archive(asTopKeys: true) { try PlanCache.plan(for: Value.self).encode(value, to: session) })
+  }
+
+  /// `leftovers` are those of the value that this one was made from.
+  @inline(__always)
+  func encode<Value>(_ value: Value, replacing leftovers: Leftovers?, audit: SaveAudit?) throws -> Data {
     let plan = PlanCache.plan(for: Value.self)
     let template = (aliases.isEmpty ? plan.opening(of: value)?.template : nil) ?? .bare
-    let binary = try template.archive(self) { try plan.encode(value, to: $0) }
-    return format == .binary ? binary : try PlistValue(data: binary, limits: limits).encoded(as: format, limits: limits)
+    let binary = try template.archive(self, audit: audit) { session in
+      if let leftovers { session.restorer.rootLeftovers = leftovers }
+      return try plan.encode(value, to: session)
+    }
+    return try inFormat(binary)
+  }
+
+  @inline(__always)
+  private func inFormat(_ binary: Data) throws -> Data {
+    format == .binary ? binary : try PlistValue(data: binary, limits: limits).encoded(as: format, limits: limits)
   }
 }

@@ -8,6 +8,11 @@ enum StoredNames {
   /// Names the type of a value that passed through Foundation's archiver as a dictionary.
   static let typeName = "AK.type"
 
+  /// Followed by a property's former key, under which its value stands too. It holds the current key.
+  static let formerKeyPrefix = "AK.former."
+  /// A top-level key. It marks an archive in which some values stand as another writer had them, not as we would.
+  static let keptForms = "AK.forms"
+
   /// Marks what the macro wrote for a class that also has an `init(coder:)` for its earlier archives.
   static let writtenByMacro = "AK.macro"
   /// Marks a time zone or locale that follows the system's.
@@ -25,7 +30,7 @@ enum StoredNames {
   static let scalarArrayClass = "_NSKeyedCoderOldStyleArray"
 
   static func isBookkeeping(_ key: String) -> Bool {
-    key.hasPrefix(versionPrefix) || key == typeName || key == writtenByMacro
+    key.hasPrefix(versionPrefix) || key.hasPrefix(formerKeyPrefix) || key == typeName || key == writtenByMacro
   }
 
   /// Keys that start with `$` belong to the archive format, so a user's gets a second one.

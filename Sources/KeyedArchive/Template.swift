@@ -58,11 +58,12 @@ final class Template: @unchecked Sendable {
   }
 
   @inline(__always)
-  func archive(_ options: Archiver, root: (EncodingSession) throws -> Reference) throws -> Data {
+  func archive(_ options: Archiver, audit: SaveAudit?, root: (EncodingSession) throws -> Reference) throws -> Data {
     var session =
       spare.exchange(nil, ordering: .acquiring)?.takeRetainedValue() ?? EncodingSession(opening: plan, options)
-    session.reopen(options)
+    session.reopen(options, audit: audit)
     let data = try session.archive { try root(session) }
+    if let audit { audit.expect(repeatedBytes: session.writer.repeatedBytes) }
     // A model can have kept its encoder.
     if data.count <= Self.largestKept, isKnownUniquelyReferenced(&session) {
       session.rewind()

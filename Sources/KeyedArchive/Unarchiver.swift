@@ -9,8 +9,8 @@ public struct Unarchiver: Sendable {
   /// What is too large to read.
   public var limits: ArchiveLimits
 
-  /// Whether an object of a class that is not allowed is read as its nearest superclass that is. Its other fields are lost,
-  /// unless that class has ``UnknownFields``.
+  /// Whether an object of a class that is not allowed is read as its nearest superclass that is. It keeps its class and its
+  /// other fields, and is written with them again.
   public var readsUnknownSubclasses = false
 
   /// Set only while ``ModelVersions`` looks at samples.
@@ -34,27 +34,42 @@ public struct Unarchiver: Sendable {
   ///
   /// The format is detected from the content. A failure anywhere in the graph fails the whole call.
   public func decode<Value>(_ type: Value.Type, from data: Data, topKey: String = "root") throws -> Value {
-    try decode(data, plan: PlanCache.plan(forErased: type), topKey: topKey, within: nil)
+    try decode(data, plan: PlanCache.plan(forErased: type), topKey: topKey)
   }
 
   /// Decodes all top keys of a keyed archive together, as the properties of a struct or the entries of a dictionary.
   public func decodeTopKeys<Value>(_ type: Value.Type, from data: Data) throws -> Value {
-    try decode(data, plan: PlanCache.plan(forErased: type), topKey: nil, within: nil)
+    try decode(data, plan: PlanCache.plan(forErased: type), topKey: nil)
   }
 
-  func decode<Value>(_ data: Data, plan: AnyPlan, topKey: String?, within outer: DecodingSession?) throws -> Value {
-    try limits.checkSize(data.count)
-    return try ByteView.lendingGenerically(data) { bytes in
-      if bytes.matches("bplist") { return try decode(binary: bytes, plan: plan, topKey: topKey, within: outer) }
-      try outer?.charge(values: bytes.count / 4)
-      let binary = try BinaryPlist.data(ofDocument: data, limits: limits)
-      return try ByteView.lending(binary) { try decode(binary: $0, plan: plan, topKey: topKey, within: outer) }
+  /// Decodes a value that is about to be edited, and gives what it has no place for to `keep`.
+  package func decode<Value>(_ type: Value.Type, from data: Data, keeping keep: (Leftovers) -> Void) throws -> Value {
+    try withoutActuallyEscaping(keep) {
+      try decode(data, plan: PlanCache.plan(forErased: type), topKey: "root", keeping: $0)
     }
   }
 
-  private func decode<Value>(binary: ByteView, plan: AnyPlan, topKey: String?, within outer: DecodingSession?) throws
-    -> Value
-  {
+  func decode<Value>(
+    _ data: Data, plan: AnyPlan, topKey: String?, within outer: DecodingSession? = nil,
+    keeping keep: ((Leftovers) -> Void)? = nil
+  ) throws -> Value {
+    try limits.checkSize(data.count)
+    return try ByteView.lendingGenerically(data) { bytes in
+      if bytes.matches("bplist") {
+        return try decode(binary: bytes, plan: plan, topKey: topKey, within: outer, keeping: keep)
+      }
+      try outer?.charge(values: bytes.count / 4)
+      let binary = try BinaryPlist.data(ofDocument: data, limits: limits)
+      return try ByteView.lending(binary) {
+        try decode(binary: $0, plan: plan, topKey: topKey, within: outer, keeping: keep)
+      }
+    }
+  }
+
+  private func decode<Value>(
+    binary: ByteView, plan: AnyPlan, topKey: String?, within outer: DecodingSession?,
+    keeping keep: ((Leftovers) -> Void)?
+  ) throws -> Value {
     let template = plan.usualOpening?.template ?? .bare
     if template.readsFlatRecords, plan.type == Value.self, topKey == "root", outer == nil, aliases.isEmpty,
       allowedTypes.isEmpty
@@ -66,6 +81,8 @@ public struct Unarchiver: Sendable {
       }
     }
     let session = try DecodingSession(binary, options: self, root: plan, expecting: template)
+    session.extras.callerKeepsLeftovers = keep != nil
+    defer { if let leftovers = session.extras.rootLeftovers { keep?(leftovers) } }
     func run() throws -> Value { try session.run(topKey: topKey) { try session.decode($0, plan: plan) } }
     guard let outer else { return try run() }
     return try session.sharingBudget(of: outer, run)

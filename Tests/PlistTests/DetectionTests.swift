@@ -9,7 +9,7 @@ import Testing
     (Data([0x50, 0x4B, 3, 4]), "zip file"), (Data([1, 2, 3, 4]), "unknown format"),
   ])
   func otherFormatsAreNamed(data: Data, name: String) {
-    #expect(failure { try PlistValue(data: data) }?.message.contains(name) == true)
+    #expect(failure { try PlistValue(document: data, limits: ArchiveLimits()) }?.message.contains(name) == true)
     #expect(failure { try Unarchiver().decode(Int.self, from: data) }?.message.contains(name) == true)
   }
 

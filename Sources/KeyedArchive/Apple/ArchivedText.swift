@@ -75,6 +75,7 @@ extension ArchivedText: BuiltInArchiving {
           tables.append(run.attributes)
         }
         info += [length, place]
+        session.audit?.expect(values: run.otherAttributes.count)
       }
       try sink.put("NSString", string)
       guard !info.isEmpty else { return }

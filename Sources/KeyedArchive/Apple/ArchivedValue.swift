@@ -89,12 +89,12 @@ private final class ArchivedValuePlan: Plan<ArchivedValue>, @unchecked Sendable 
   override func encode(_ kept: ArchivedValue, to session: EncodingSession) throws -> Reference {
     // Following its references for each member of a set would take quadratic time.
     if case .fingerprint = session.purpose, let name = kept.className { return try session.string(name) }
-    return try session.reference(to: kept.value, in: kept.source)
+    return try session.reference(to: kept.value, in: kept.source, liveObjects: .writtenIfShared)
   }
 
   override func encodeField(_ kept: ArchivedValue, to session: EncodingSession) throws -> Leaf {
     if case .uid = kept.value { return try encode(kept, to: session).leaf }
-    return try session.copy(kept.value, from: kept.source)
+    return try session.copy(kept.value, from: kept.source, liveObjects: .writtenIfShared)
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> ArchivedValue {

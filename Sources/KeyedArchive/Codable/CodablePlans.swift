@@ -44,6 +44,7 @@ final class HalfCodablePlan<Value>: Plan<Value>, @unchecked Sendable {
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
     guard let value = value as? any Encodable else { throw unsupported }
+    if decodable == nil { session.audit?.isWriteOnly = true }
     return try session.encodable { try value.encode(to: $0) }.finish()
   }
 
@@ -64,6 +65,7 @@ final class CodableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked S
 
   override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
     guard let value = object as? any Encodable else { throw unsupported }
+    if decodable == nil { session.audit?.isWriteOnly = true }
     try session.encodable { try value.encode(to: $0) }.finish(at: place, as: self)
   }
 

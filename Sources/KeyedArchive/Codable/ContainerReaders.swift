@@ -10,6 +10,10 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
     self.index = index
   }
 
+  deinit {
+    if session.notesReadings { session.noteReading(of: decoder.node, through: index, keyedBy: Key.self) }
+  }
+
   var codingPath: [any CodingKey] { decoder.codingPath }
 
   var allKeys: [Key] {

@@ -2,6 +2,7 @@
 public struct NestedArchive<Value>: Codable {
   /// The root of that archive.
   public var value: Value
+  private var leftovers: Leftovers?
 
   /// Wraps a value.
   public init(_ value: Value) { self.value = value }
@@ -11,14 +12,18 @@ public struct NestedArchive<Value>: Codable {
     let data = try decoder.singleValueContainer().decode(Data.self)
     let outer = (decoder as? ValueDecoder)?.session
     let unarchiver = outer?.options ?? decoder.userInfo[.unarchiver] as? Unarchiver ?? Unarchiver()
-    value = try unarchiver.decode(data, plan: PlanCache.plan(for: Value.self), topKey: "root", within: outer)
+    var leftovers: Leftovers?
+    value = try unarchiver.decode(data, plan: PlanCache.plan(for: Value.self), topKey: "root", within: outer) {
+      leftovers = $0
+    }
+    self.leftovers = leftovers
   }
 
   /// Encodes the value as archive data.
   public func encode(to encoder: any Encoder) throws {
     var archiver = (encoder as? ValueEncoder)?.session.options ?? Archiver()
     archiver.format = .binary
-    let data = try archiver.encode(value)
+    let data = try archiver.encode(value, replacing: leftovers, audit: (encoder as? ValueEncoder)?.session.audit)
     if let encoder = encoder as? ValueEncoder { return try encoder.setArchive(data) }
     var container = encoder.singleValueContainer()
     try container.encode(data)
@@ -26,5 +31,13 @@ public struct NestedArchive<Value>: Codable {
 }
 
 extension NestedArchive: Sendable where Value: Sendable {}
-extension NestedArchive: Equatable where Value: Equatable {}
-extension NestedArchive: Hashable where Value: Hashable {}
+
+extension NestedArchive: Equatable where Value: Equatable {
+  /// Compares the values.
+  public static func == (left: Self, right: Self) -> Bool { left.value == right.value }
+}
+
+extension NestedArchive: Hashable where Value: Hashable {
+  /// Hashes the value.
+  public func hash(into hasher: inout Hasher) { hasher.combine(value) }
+}

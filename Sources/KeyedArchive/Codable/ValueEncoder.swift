@@ -42,6 +42,7 @@ final class ValueEncoder: Encoder {
   /// Equal archives are stored apart: each is decoded anew, which the reader allows in proportion to the bytes.
   func setArchive(_ data: Data) throws {
     try session.checkOpen()
+    session.audit?.expect(values: 16, bytes: data.count)
     begin(.single(try session.box(ByteView.lending(data) { session.writer.unsharedData($0) }), isObject: false))
   }
 

@@ -34,6 +34,10 @@ final class DecodingCoder: NonTrappingCoder {
       throw ArchiveError(
         .model, "the init(coder:) of \(model) returned nil", remedy: "Have it call failWithError to say why.")
     }
+    // The key of the class is never asked for.
+    if let fields = frame.fields, fields.askedCount + 1 < fields.keys.count {
+      session.noteReading(of: node, through: fields, keyedBy: nil)
+    }
     return object
   }
 

@@ -3,6 +3,7 @@ final class EncodingCoder: NonTrappingCoder {
   private struct Frame {
     /// Where the object's keys start on the session's stack; nil outside `encode(with:)`.
     var start: Int?
+    var planID: Int32 = 0
     var nextUnkeyed = 0
     /// Where the keys after the first 64 are, which would be slow to search.
     var laterKeys: [Leaf: Int] = [:]
@@ -17,10 +18,10 @@ final class EncodingCoder: NonTrappingCoder {
   private var frame = Frame()
   private let anyPlan = PlanCache.plan(for: Any.self)
 
-  func write(at place: Reference, class classLeaf: Leaf, _ body: (NSCoder) -> Void) throws {
+  func write(_ plan: AnyPlan, at place: Reference, class classLeaf: Leaf, _ body: (NSCoder) -> Void) throws {
     guard let session else { return }
     let (outer, start) = (frame, session.stack.count)
-    frame = Frame(start: start)
+    frame = Frame(start: start, planID: plan.id)
     defer { frame = outer }
     body(self)
     if let failure = frame.failure { throw failure }
@@ -38,6 +39,8 @@ final class EncodingCoder: NonTrappingCoder {
     let name = key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"
     if key == nil { frame.nextUnkeyed += 1 }
     do {
+      let context = session.audit?.enter(key: name, of: frame.planID)
+      defer { if let context { session.audit?.context = context } }
       let (keyLeaf, value) = (session.writer.string(name), try encode(session))
       let searched = min(session.stack.count, start + 128)
       if let earlier = stride(from: start, to: searched, by: 2).first(where: { session.stack[$0] == keyLeaf })
@@ -53,6 +56,8 @@ final class EncodingCoder: NonTrappingCoder {
       frame.failure = ArchiveError.inside(key ?? name, error)
     }
   }
+
+  var isWriting: Bool { frame.start != nil }
 
   override var allowsKeyedCoding: Bool {
     frame.mayHaveMetCollection = true
@@ -115,7 +120,10 @@ final class EncodingCoder: NonTrappingCoder {
     // A value has no identity, so nothing else can hold it.
     let reference = object.flatMap { type(of: $0) is AnyClass ? $0 as AnyObject : nil }
     frame.conditionals[key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"] = reference
-    put(key) { try $0.conditional(reference).leaf }
+    put(key) { session in
+      if let reference { session.audit?.note(PlanCache.plan(forErased: type(of: reference)), where: anyPlan) }
+      return try session.conditional(reference).leaf
+    }
   }
 }
 

@@ -40,7 +40,7 @@ final class AllowList {
     for twins in Dictionary(grouping: listedByCaller.filter { !$0.isNative }, by: \.names.current).values
     where twins.count > 1 {
       let unnamed = twins.filter { twin in !aliases.values.contains { $0 == twin.type } }
-      if unnamed.count > 1 { throw Self.ambiguity(unnamed) }
+      if unnamed.count > 1 { throw ArchiveError.namesakes(unnamed) }
     }
   }
 
@@ -109,7 +109,7 @@ final class AllowList {
       return exact.first { $0.names.current == name } ?? exact.first
     }
     let winners = own.filter { $0.fit == best }.map(\.plan)
-    guard winners.count == 1 else { throw Self.ambiguity(winners) }
+    guard winners.count == 1 else { throw ArchiveError.namesakes(winners) }
     return winners[0]
   }
 
@@ -128,11 +128,13 @@ final class AllowList {
     var seen: Set<Int32> = []
     return plans.filter { seen.insert($0.id).inserted }
   }
+}
 
-  private static func ambiguity(_ plans: [AnyPlan]) -> ArchiveError {
+extension ArchiveError {
+  static func namesakes(_ plans: [AnyPlan]) -> ArchiveError {
     let names = plans.map { String(reflecting: $0.type) }.sorted().joined(separator: " and ")
     return ArchiveError(
-      .configuration, "the allowed types \(names) have the same name in archives",
+      .configuration, "the types \(names) have the same name in archives",
       remedy: "Give one another name with @Archivable(name:) or an alias.")
   }
 }

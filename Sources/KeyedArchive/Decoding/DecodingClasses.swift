@@ -77,7 +77,9 @@ extension DecodingSession {
     let tolerant = candidates.filter { options.readsUnknownSubclasses || $0.readsSubclasses }
     for ancestor in try tolerant.isEmpty ? [] : node.map(ancestry)?.dropFirst() ?? [] {
       try charge(values: 16 + ancestor.utf8.count / 4)
-      if let plan = try allowList.match(ancestor, among: tolerant) { return plan }
+      guard let plan = try allowList.match(ancestor, among: tolerant) else { continue }
+      if !plan.readsSubclasses, let classUID = try node.flatMap(classUID) { readings.unknownClasses.insert(classUID) }
+      return plan
     }
     throw Self.refusal(ofClass: name, allowed: candidates)
   }

@@ -26,21 +26,26 @@ extension DecodingSession {
       return reader
     }
     if try loadKnownShape(node, into: &reader, layout: layout) { return reader }
-    if try load(pairs(of: node), into: &reader), !isSmall { try noteShape(of: node, reader: reader, layout: layout) }
+    let isUsual = try load(pairs(of: node), of: node, into: &reader)
+    if isUsual, !isSmall { try noteShape(of: node, reader: reader, layout: layout) }
     return reader
   }
 
-  /// Returns whether the keys alone decided the slots, as they then will for any record with the same keys.
+  /// Returns whether the keys alone decided the slots and were all known, as they then are in any record with the same.
   @inline(__always)
-  func load(_ entries: Entries, into reader: inout _FieldReader) throws -> Bool {
+  func load(_ entries: Entries, of node: Node, into reader: inout _FieldReader) throws -> Bool {
     let (layout, start) = (reader.layout, reader.start)
     var hasQualifiedKeys = false
+    var hasUnknownKeys = false
     // Backwards, so that of two equal keys the first wins.
     for position in (0..<entries.keys.count).reversed() {
       let keyIndex = try elementIndex(position, of: entries.keys)
       let target = try target(ofKey: keyIndex, at: position, in: layout)
-      if target == Self.qualifiedKey { hasQualifiedKeys = true }
-      guard target >= 0 else { continue }
+      guard target >= 0 else {
+        if target == Self.qualifiedKey { hasQualifiedKeys = true }
+        if target == Self.unknownKey { hasUnknownKeys = true }
+        continue
+      }
       reader.directFields |= 1 << (target / 2) & layout.directFields
       // Odd targets are former names, which give way to the current one.
       if target & 1 == 1, case .stored = slots[start + target / 2] { continue }
@@ -48,10 +53,13 @@ extension DecodingSession {
         index: Int32(truncatingIfNeeded: try elementIndex(position, of: entries.values)))
     }
     try checkVersions(in: reader)
+    if hasUnknownKeys { try noteReading(of: node, by: reader) }
     let needsRecord = hasQualifiedKeys || layout.hasMigrations || layout.unknownFieldsSlot != nil
-    if needsRecord { try evolve(&reader, hasQualifiedKeys: hasQualifiedKeys) { try ArchiveRecord(entries, in: self) } }
+    if needsRecord {
+      try evolve(&reader, hasQualifiedKeys: hasQualifiedKeys) { try ArchiveRecord(entries, layout: layout, in: self) }
+    }
     if !layout.namesakes.isEmpty { try checkNamesakes(in: reader) }
-    return !needsRecord
+    return !needsRecord && !hasUnknownKeys
   }
 
   @inline(__always)
@@ -98,6 +106,8 @@ extension DecodingSession {
 
   /// The target of a key that outranks a current one.
   static var qualifiedKey: Int { -2 }
+  /// The target of a key that another build has written.
+  static var unknownKey: Int { -3 }
 
   /// An archive from before one of two namesakes existed does not say which of them its value belongs to.
   private func checkNamesakes(in reader: _FieldReader) throws {
@@ -121,12 +131,23 @@ extension DecodingSession {
       // In a small archive, looking again costs less than keeping the answer.
       if isSmall { return 2 * field }
       target = 2 * field
-    } else if key.object.count <= 4096,
-      let found = slot(forKey: StoredNames.unescaped(try keyText(key)), in: layout)
-    {
-      target = found.rank == .qualified ? Self.qualifiedKey : 2 * found.slot + (found.rank == .former ? 1 : 0)
+    } else if key.object.count > 4096 {
+      target = Self.unknownKey
+    } else if case let name = StoredNames.unescaped(try keyText(key)), !layout.isOwnMark(name) {
+      target =
+        slot(forKey: name, in: layout).map { $1 == .qualified ? Self.qualifiedKey : 2 * $0 + ($1 == .former ? 1 : 0) }
+        ?? Self.unknownKey
     }
     cache.insert(target, for: SmallCache.key(layout.id, index))
     return target
+  }
+}
+
+extension RecordLayout {
+  /// Whether a key that leads to no slot is one that this type's own records can have.
+  fileprivate func isOwnMark(_ key: String) -> Bool {
+    key == "$class" || key == StoredNames.typeName
+      || key == StoredNames.writtenByMacro && levels.contains(where: \.hasOwnCoder)
+      || formerKeys.contains { StoredNames.formerKeyPrefix + $0.key == key }
   }
 }

@@ -17,7 +17,7 @@ final class DecodingSession: ArchiveReader {
 
   private let root: AnyPlan
   private var maxDepth: Int
-  private let stackGuard = StackGuard()
+  private var stackGuard = StackGuard()
 
   /// What many archives never need.
   struct Extras {
@@ -39,6 +39,15 @@ final class DecodingSession: ArchiveReader {
     var ownedBytes: AnyObject?
     var retained: RetainedObjects?
     var unknownFieldCount = 0
+    var readings: Readings?
+    /// The records of which a keyed container has been asked for every key.
+    var fullyRead: [Int32] = []
+    var callerKeepsLeftovers = false
+    var rootLeftovers: Leftovers?
+    var hasMadeNSObjects = false
+    var collisions = CollisionAccount()
+    /// The fields that were set after their objects were made. Set only while a store tries whether a value loads.
+    var linkedFields: [(object: AnyObject, field: Int)]?
     /// Set only for an archive on its way from or to another coder.
     var externals: [AnyObject]?
   }
@@ -88,10 +97,14 @@ final class DecodingSession: ArchiveReader {
     do {
       defer { close() }
       if !options.allowedTypes.isEmpty { _ = try allowList }
-      value = try decode(rootNode(key: topKey))
+      let root = try rootNode(key: topKey)
+      value = try decode(root)
       if instances.hasIncompleteObjects {
         try checkThatHashesHeld()
         try extras.order?.checkThatMigrationsDroppedNothing()
+      }
+      if extras.readings != nil || extras.hasMadeNSObjects, extras.linkedFields == nil, failure == nil {
+        extras.rootLeftovers = try collectLeftovers(root: root, rootObject: root.uid < 0 ? Self.object(value) : nil)
       }
     } catch {
       throw ArchiveError(wrapping: error)
@@ -100,6 +113,30 @@ final class DecodingSession: ArchiveReader {
     guard instances.unownedTargets.allSatisfy({ $0.object != nil }) else { throw ArchiveError.unownedTargetIsMissing }
     return value
   }
+
+  /// Decodes the root and lets go of it, with less of the stack, since a real load can start from deeper calls.
+  func runTrial(plan: AnyPlan) throws {
+    stackGuard = StackGuard(reserving: 32 << 10)
+    extras.linkedFields = []
+    try run { root in
+      defer { unlinkCycles() }
+      _ = try plan.decodeErased(root, from: self)
+      try checkThatHashesHeld()
+      // The remaining checks ask whether something still holds an object.
+      instances.hasIncompleteObjects = false
+      instances.unownedTargets = []
+    }
+  }
+
+  /// Objects in a cycle of strong references would never be released.
+  private func unlinkCycles() {
+    for (object, field) in exchange(&extras.linkedFields, with: []) ?? [] {
+      PlanCache.plan(forErased: type(of: object)).layout?.empty(field: field, of: object)
+    }
+  }
+
+  @inline(never)
+  private static func object<Value>(_ value: Value) -> AnyObject? { Value.self is AnyClass ? value as AnyObject : nil }
 
   /// Decodes the type that a caller passed, which can be a subclass of the one that the compiler saw.
   @inline(__always)

@@ -157,18 +157,33 @@ public struct _FieldReader {
     return try PlanCache.plan(for: Value.self).emptyValue()
   }
 
+  /// Nil if the record names no case.
+  func storedCaseName() throws -> String? {
+    switch session.slots[start + layout.caseSlot] {
+    case .stored(let index): try session.string(session.node(Int(index)))
+    case .supplied(let index): session.extras.migratedValues[Int(index)] as? String
+    case .missing: nil
+    }
+  }
+
+  /// Whether the record has a value under a label that only other cases have.
+  private func hasValue(outsideCase selected: Int) -> Bool {
+    let (fields, layout) = (0..<layout.fields.count, layout)
+    return fields.contains { slot in
+      !session.slots[start + slot].isMissing
+        && !fields.contains { layout.fields[$0].slot == slot && layout.fields[$0].caseIndex == selected }
+    }
+  }
+
   /// For the macro: the position of the stored enum case.
   public func selectedCase() throws -> Int {
-    let name: String? =
-      switch session.slots[start + layout.caseSlot] {
-      case .stored(let index): try session.string(session.node(Int(index)))
-      case .supplied(let index): session.extras.migratedValues[Int(index)] as? String
-      case .missing: nil
-      }
-    guard let name else { throw unknownCase }
-    let known = layout.cases.firstIndex { $0[0] == name } ?? layout.cases.firstIndex { $0.contains(name) }
+    guard let name = try storedCaseName() else { throw unknownCase }
+    let known = layout.caseIndex(named: name)
     guard let fallback = layout.levels[0].fallbackCase, known == nil || known == fallback else {
       guard let known else { throw unknownCase }
+      if session.notesReadings, hasValue(outsideCase: known) {
+        try session.noteReading(of: session.inlineNode(Int(owner)), by: self)
+      }
       return known
     }
     // The fallback's one value is the whole record.

@@ -9,6 +9,8 @@ struct FlatRecord {
     fileprivate let keys: [Leaf]
     /// Nil for version 1, which is not stored.
     fileprivate let version: (key: String, number: Int)?
+    /// The keys after the fields and the version, which repeat renamed fields.
+    fileprivate let laterKeys: [String]
 
     /// Nil for a type that needs more.
     init?(of layout: RecordLayout, header: Template.Header, name: Leaf, keys: [Leaf]) {
@@ -24,6 +26,7 @@ struct FlatRecord {
       self.name = name
       self.keys = keys
       version = layout.hasVersions ? (layout.versionKey(ofLevel: 0), level.version) : nil
+      laterKeys = layout.formerKeys.flatMap { [$0.key, StoredNames.formerKeyPrefix + $0.key] }
     }
   }
 
@@ -48,7 +51,12 @@ struct FlatRecord {
     }
     root = try entry(at: 0, of: header.top)
     let fieldCount = shape.keys.count
-    guard try className(of: root, keyCount: fieldCount + (shape.version == nil ? 0 : 1)) == shape.name else {
+    let firstLater = fieldCount + (shape.version == nil ? 0 : 1)
+    guard try className(of: root, keyCount: firstLater + shape.laterKeys.count) == shape.name else {
+      throw OtherForm()
+    }
+    for position in shape.laterKeys.indices
+    where try !isKey(at: firstLater + position, of: root, shape.laterKeys[position]) {
       throw OtherForm()
     }
     for field in 0..<fieldCount where try plist.reference(in: root, at: field) != shape.keys[field] {

@@ -21,6 +21,8 @@ extension EncodingSession {
     switch purpose {
     case .archive:
       let target = entry(for: object)
+      instances.entries[target].isHeldConditionally = true
+      audit?.hasBackReferences = true
       noteDependency(on: target)
       return instances.entries[target].place
     case .bridge, .conversion: return try external(object) ?? instances.entries[entry(for: object)].place
@@ -52,12 +54,20 @@ extension EncodingSession {
     if instances.link == .visible { instances.link = .hidden }
   }
 
-  func finishInstances() throws {
-    while let (entry, plan) = instances.postponed.popLast() {
-      do {
-        try writeNow(entry, plan: plan)
-      } catch {
-        throw ArchiveError.inside("…\(plan.type)", error)
+  func finishInstances(root: Reference) throws {
+    while true {
+      if let (entry, plan) = instances.postponed.popLast() {
+        do {
+          try writeNow(entry, plan: plan)
+        } catch {
+          throw ArchiveError.inside("…\(plan.type)", error)
+        }
+      } else if let substitute = extras.substitutes.popLast() {
+        try resolve(substitute)
+      } else if let restorer = extras.restorer, restorer.hasWork, failure == nil {
+        try restorer.restore(root: root)
+      } else {
+        break
       }
     }
     if let orphan = instances.unownedTargets.first(where: { instances.entries[$0.entry].state == .reserved }) {
@@ -77,11 +87,21 @@ extension EncodingSession {
       } else {
         try writeNow(entry, plan: plan)
       }
-    } else if instances.entries[entry].state == .writing, plan.foundationClass != nil, entry > instances.innermostModel
-    {
-      throw ArchiveError(.cycle, "\(plan.type) contains itself, and could not be read back")
+    } else {
+      try meetAgain(entry, plan: plan)
     }
     return instances.entries[entry].place
+  }
+
+  private func meetAgain(_ entry: Int, plan: AnyPlan) throws {
+    let isBeingWritten = instances.entries[entry].state == .writing
+    if isBeingWritten { audit?.hasBackReferences = true }
+    guard let family = plan.foundationClass?.family else { return }
+    // A reader counts such a value anew for each reference to it.
+    if family.holdsObjects || family == .string || family == .data { audit?.isCostly = true }
+    if isBeingWritten, entry > instances.innermostModel {
+      throw ArchiveError(.cycle, "\(plan.type) contains itself, and could not be read back")
+    }
   }
 
   @inline(__always)
@@ -97,8 +117,16 @@ extension EncodingSession {
       (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth) = outer
       ascend()
     }
+    if _slowPath(plan.hasLeftovers.load(ordering: .relaxed)) { try noteLeftovers(ofEntry: entry, plan: plan) }
     try plan.write(instances.entries[entry].object, at: instances.entries[entry].place, to: self)
     instances.entries[entry].state = .written
+  }
+
+  private func noteLeftovers(ofEntry entry: Int, plan: AnyPlan) throws {
+    guard purpose == .archive, let leftovers = LeftoverTable.leftovers(of: instances.entries[entry].object) else {
+      return
+    }
+    try restorer.add(leftovers, ofEntry: entry, plan: plan)
   }
 
   @inline(__always)

@@ -35,6 +35,8 @@ final class EncodingSession {
   /// The name of the enum case that was begun last.
   var latestCase = Reference(uid: 0, leaf: 0)
   var extras = Extras()
+  /// Set while a store saves.
+  var audit: SaveAudit?
 
   let header: Template.Header
   private(set) var null = Reference(uid: 0, leaf: 0)
@@ -44,6 +46,8 @@ final class EncodingSession {
   private var commonLeaves = Buffer<Leaf>(repeating: 0, count: CommonLeaf.count)
   private var isOpen = true
   private var stackGuard = StackGuard()
+  /// The depth up to which there is nothing to check but the stack.
+  private var easyDepth = 0
   /// The type that the session was begun for, and its class's description. Its keys are the first in `recordKeys`.
   private(set) var opening = (planID: Int32(0), description: Leaf(0))
   private var arrayDescription: Leaf?
@@ -59,6 +63,10 @@ final class EncodingSession {
     var digests: Digests?
     var copiedObjects: [ObjectIdentifier: (source: RetainedObjects, places: [UInt32: Reference])] = [:]
     var externals: [AnyObject] = []
+    var substitutes: [Substitute] = []
+    var restorer: LeftoverRestorer?
+    var namedTypes = NamedTypes()
+    var collisions = CollisionAccount()
   }
 
   /// Positions in `commonLeaves`, after the Foundation classes.
@@ -122,9 +130,16 @@ final class EncodingSession {
     extras = Extras()
   }
 
-  func reopen(_ options: Archiver) { (self.options, stackGuard, isOpen) = (options, StackGuard(), true) }
+  func reopen(_ options: Archiver, audit: SaveAudit?) {
+    self.options = options
+    self.audit = audit
+    stackGuard = StackGuard()
+    easyDepth = audit?.depthThatSurelyLoads(on: stackGuard, within: options.limits) ?? options.limits.maxObjectDepth
+    isOpen = true
+  }
 
-  func archive(root encodeRoot: () throws -> Reference) throws -> Data {
+  /// With `asTopKeys`, the root's fields become the archive's top keys.
+  func archive(asTopKeys: Bool = false, root encodeRoot: () throws -> Reference) throws -> Data {
     defer {
       extras.coder?.session = nil
       isOpen = false
@@ -132,18 +147,49 @@ final class EncodingSession {
     let root: Reference
     do {
       root = try encodeRoot()
-      try finishInstances()
+      try finishInstances(root: root)
     } catch {
       throw ArchiveError(wrapping: error)
     }
     if let failure { throw ArchiveError(wrapping: failure) }
+    let topKeys = asTopKeys ? try takeFields(of: root) : nil
     stack.truncate(to: 0)
+    if let topKeys {
+      for leaf in topKeys { stack.append(leaf) }
+    } else {
+      put(header.root, root.leaf)
+    }
+    return try closeArchive(in: &writer, limits: options.limits)
+  }
+
+  /// Ends the archive, whose top keys and their values are all that is on the stack.
+  @inline(__always)
+  func closeArchive(in writer: inout BinaryPlistWriter, limits: ArchiveLimits) throws -> Data {
+    let top = writer.dictionary(popping: &stack, from: 0)
     put(header.version, header.versionNumber)
     put(header.archiver, header.archiverName)
-    put(header.root, root.leaf)
-    put(header.top, writer.dictionary(popping: &stack, from: 4))
+    put(header.top, top)
     put(header.objects, writer.array(of: objects))
-    return try writer.finish(top: writer.dictionary(popping: &stack, from: 0), limits: options.limits)
+    if extras.restorer?.hasChangedForms == true { put(writer.string(StoredNames.keptForms), writer.bool(true)) }
+    return try writer.finish(top: writer.dictionary(popping: &stack, from: 0), limits: limits)
+  }
+
+  /// The keys and values of a record or dictionary in turn. Its own entry is emptied.
+  private func takeFields(of root: Reference) throws -> [Leaf] {
+    var leaves: [Leaf] = []
+    try revising(root: root) { revision in
+      let reader = revision.reader
+      let node = try reader.entry(Int(root.uid))
+      guard try reader.isModelObject(node) || reader.isDictionary(node), case let entries = try reader.fields(of: node)
+      else {
+        throw ArchiveError(.unsupported, "top keys can only be made of a struct, a class or a dictionary")
+      }
+      for (position, key) in try reader.texts(of: entries.keys).enumerated() where key != "$class" {
+        leaves += [writer.string(key), Leaf(try reader.elementIndex(position, of: entries.values))]
+      }
+    }
+    objects[Int(root.uid)] = header.null
+    return leaves
   }
 
   @inline(__always)
@@ -153,9 +199,14 @@ final class EncodingSession {
 
   @inline(__always)
   func descend() throws {
-    guard depth < options.limits.maxObjectDepth else { throw options.limits.objectDepthError }
+    if _slowPath(depth >= easyDepth) { try checkDepth() }
     try stackGuard.check()
     depth += 1
+  }
+
+  private func checkDepth() throws {
+    guard depth < options.limits.maxObjectDepth else { throw options.limits.objectDepthError }
+    audit?.isCostly = true
   }
 
   @inline(__always)
@@ -230,7 +281,7 @@ final class EncodingSession {
   func put(_ key: String, _ value: Leaf) { put(writer.string(key), value) }
 
   @inline(__always)
-  private func put(_ key: Leaf, _ value: Leaf) {
+  func put(_ key: Leaf, _ value: Leaf) {
     stack.append(key)
     stack.append(value)
   }
@@ -279,6 +330,7 @@ final class EncodingSession {
 
   func push<Element>(_ elements: [Element], plan: Plan<Element>) throws {
     var index = 0
+    if MemoryLayout<Element>.stride > 256 { audit?.expect(bytes: elements.count * MemoryLayout<Element>.stride / 8) }
     let isMainArray = elements.count >= 2048 && objects.count < 64
     do {
       // Generic code would look up an iterator's type first.

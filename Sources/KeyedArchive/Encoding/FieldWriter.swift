@@ -130,6 +130,9 @@ public struct _FieldWriter {
         .unsupported, "a reference that is not strong cannot name the Codable class \(actual)",
         remedy: "Make \(actual) @Archivable.")
     }
+    if let actual = object.map({ type(of: $0) }), actual != declared.type {
+      try session.noteChoice(of: PlanCache.plan(forErased: actual), for: declared)
+    }
     if field.hold == .unowned { return try session.unowned(object, key: field.key).leaf }
     guard field.plan.isOptional else {
       throw ArchiveError(.unsupported, "a conditional reference can come back as nil", remedy: "Make it optional.")
@@ -151,11 +154,14 @@ extension EncodingSession {
   @inline(__always)
   func endRecord(_ record: _FieldWriter, layout: RecordLayout, at place: Reference? = nil) throws -> Reference {
     // A fallback case has written no key. A case without payload is stored as its bare name.
-    if layout.isEnum, stack.count == record.start || stack.count == record.start + 2 && !layout.hasVersions {
+    if layout.isEnum, stack.count == record.start || stack.count == record.start + 2 && mayOmitObject(of: layout) {
       stack.truncate(to: record.start)
       return latestCase
     }
-    if layout.hasVersions { try putVersions(of: layout) }
+    if layout.hasExtraKeys {
+      try putVersions(of: layout)
+      try putFormerKeys(of: record, layout: layout)
+    }
     return try closeObject(from: record.start, class: recordKeys[record.keys], at: place)
   }
 
@@ -172,7 +178,10 @@ extension EncodingSession {
 
   private func prepare(_ plan: AnyPlan) throws -> Int {
     var ancestry = plan.storedAncestry
-    if let alias = try alias(for: plan.type) { ancestry[0] = alias }
+    if let alias = try alias(for: plan.type) {
+      ancestry[0] = alias
+      audit?.note(plan, where: plan)
+    }
     let start = recordKeys.count
     recordKeys.append(try describeClass(ancestry))
     if let layout = plan.layout {
@@ -184,13 +193,25 @@ extension EncodingSession {
     return start
   }
 
-  private func alias(for type: Any.Type) throws -> String? {
+  func alias(for type: Any.Type) throws -> String? {
     guard !options.aliases.isEmpty else { return nil }
     let names = options.aliases.filter { $0.value == type }.keys
     guard names.count <= 1 else {
       throw ArchiveError(.configuration, "\(type) has several aliases", remedy: "Give the archiver one name to write.")
     }
     return names.first
+  }
+
+  /// A case's object is needed for a version, and for values that only a later build has.
+  private func mayOmitObject(of layout: RecordLayout) -> Bool { !layout.hasVersions && extras.restorer == nil }
+
+  private func putFormerKeys(of record: _FieldWriter, layout: RecordLayout) throws {
+    let pairs = stride(from: record.start, to: stack.count, by: 2)
+    for (field, former) in layout.formerKeys {
+      guard let pair = pairs.first(where: { stack[$0] == recordKeys[record.keys + 1 + field] }) else { continue }
+      put(StoredNames.escaped(former), stack[pair + 1])
+      put(StoredNames.formerKeyPrefix + former, try string(layout.fields[field].key).leaf)
+    }
   }
 
   private func putVersions(of layout: RecordLayout) throws {

@@ -17,6 +17,7 @@ struct InstanceRegister: ~Copyable {
     let object: AnyObject
     var place: Reference
     var state = State.reserved
+    var isHeldConditionally = false
   }
 
   var entries = Buffer<Entry>()

@@ -7,6 +7,11 @@ extension EncodingSession {
     _ family: FoundationClass.Family, isMutable: Bool = false, at place: Reference? = nil, keys: [Key],
     keyPlan: Plan<Key>, value: ((Int) throws -> Reference)? = nil
   ) throws -> Reference {
+    if keyPlan.reachesInstances { audit?.hasDelicateCycles = true }
+    // Foundation's twins of these keys hash less of each, so only the reader can count their collisions.
+    if keys.count > CollisionAccount.freeCount, instances.collectionDepth > 0 || keyPlan.type == Any.self {
+      audit?.isCostly = true
+    }
     // Within a fingerprint, members stand as their own fingerprints. Encoding them again would double the time per level.
     var prints: [Data]?
     if case .fingerprint = purpose, keyPlan.hashesWeakly {

@@ -23,11 +23,11 @@ public struct ArchiveRecord {
     self.session = session
   }
 
-  init(_ entries: ArchiveReader.Entries, in session: DecodingSession) throws {
-    self.init([:], in: session)
-    for (position, key) in try session.texts(of: entries.keys).enumerated().reversed() where key != "$class" {
-      slots[StoredNames.unescaped(key)] = .stored(index: Int32(try session.elementIndex(position, of: entries.values)))
-    }
+  /// Without a layout, a renamed property is found under the key that its writer had for it.
+  init(_ entries: ArchiveReader.Entries, layout: RecordLayout? = nil, in session: DecodingSession) throws {
+    self.init(try session.slotsByKey(entries), in: session)
+    let repeated = try session.repeatedKeys(among: slots) { key in layout?.keys.contains { $0.name == key } ?? true }
+    for key in repeated { slots[key] = nil }
   }
 
   /// The names of the fields as they are stored, sorted.
@@ -90,5 +90,15 @@ public struct ArchiveRecord {
       let slot = keys.first(where: { $0.name == key && $0.rank == .current })?.slot
     else { return key }
     return keys.first { $0.slot == slot && $0.rank == .former && slots[$0.name] != nil }?.name ?? key
+  }
+}
+
+extension DecodingSession {
+  func slotsByKey(_ entries: Entries) throws -> [String: Slot] {
+    var slots: [String: Slot] = [:]
+    for (position, key) in try texts(of: entries.keys).enumerated().reversed() where key != "$class" {
+      slots[StoredNames.unescaped(key)] = .stored(index: Int32(try elementIndex(position, of: entries.values)))
+    }
+    return slots
   }
 }

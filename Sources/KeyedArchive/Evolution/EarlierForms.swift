@@ -30,7 +30,8 @@ extension DecodingSession {
       (slots[start + layout.caseSlot], fields) = (supply(name), payload)
     }
     let entries = try entries(of: fields)
-    _ = try load(entries, into: &reader)
+    // The type's `init(from:)` may have been tried on it, and have left keys that are read now.
+    if try load(entries, of: fields, into: &reader) { try noteReading(of: fields, by: reader) }
     let keys = try texts(of: entries.keys)
     if !keys.isEmpty, layout.fields.count > 0, (0...layout.caseSlot).allSatisfy({ slots[start + $0].isMissing }) {
       let mayBeAllNil =

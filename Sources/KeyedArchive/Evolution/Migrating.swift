@@ -21,7 +21,10 @@ extension DecodingSession {
     if case .supplied = slots[start + layout.caseSlot] {
       record.slots[StoredNames.enumCase] = slots[start + layout.caseSlot]
     }
-    if !steps.isEmpty { try checkSuperclassNames(in: record, for: reader) }
+    if !steps.isEmpty {
+      try checkSuperclassNames(in: record, for: reader)
+      if notesReadings { readings.migrated.insert(reader.owner) }
+    }
     for step in steps {
       let outer = exchange(&instances.migrating, with: reader.owner)
       defer { instances.migrating = outer }
@@ -50,7 +53,10 @@ extension DecodingSession {
       else { continue }
       slots[start + slot] = supply(decoded)
     }
-    if let slot = layout.unknownFieldsSlot { slots[start + slot] = supply(try UnknownFields(unknown, in: self)) }
+    guard let slot = layout.unknownFieldsSlot else { return }
+    let fields = try UnknownFields(unknown, in: self)
+    if !fields.isEmpty { extras.unknownFieldCount += 1 }
+    slots[start + slot] = supply(fields)
   }
 
   /// A superclass that was renamed would find no version, and run its migrations a second time.

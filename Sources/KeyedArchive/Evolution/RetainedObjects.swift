@@ -17,17 +17,11 @@ final class RetainedObjects: @unchecked Sendable {
 
   func remember(from session: DecodingSession) {
     defer { keepers = [:] }
-    let named = entries.keys.filter { Int($0) < session.instances.positions.count }.map {
-      (uid: $0, position: session.instances.positions[Int($0)])
-    }
-    let codable = session.instances.codablePositions.sorted { $0.key < $1.key }.map {
-      (uid: UInt32(truncatingIfNeeded: $0.key), position: $0.value)
-    }
-    for (uid, position) in codable + named where position >= 0 && entries[uid] != nil {
-      let isOrphan = isKnownUniquelyReferenced(&session.instances.objects[Int(position)])
-      guard let object = session.instances.objects[Int(position)] else { continue }
-      decoded[uid] = WeakObject(object: object)
-      if isOrphan { keepers[uid]?.objects.append(object) }
+    for (entry, position) in session.instances.decodedEntries where entries[UInt32(entry)] != nil {
+      let isOrphan = isKnownUniquelyReferenced(&session.instances.objects[position])
+      guard let object = session.instances.objects[position] else { continue }
+      decoded[UInt32(entry)] = WeakObject(object: object)
+      if isOrphan { keepers[UInt32(entry)]?.objects.append(object) }
     }
   }
 
@@ -64,72 +58,5 @@ final class RetainedObjects: @unchecked Sendable {
     }
     return .dictionary(
       PlistDictionary((0..<object.count).reversed().map { (children[$0], children[object.count + $0]) }))
-  }
-}
-
-extension EncodingSession {
-  /// Writes a kept value as it stands in a field, and the entries that it refers to.
-  func copy(_ value: PlistValue, from source: RetainedObjects?) throws -> Leaf {
-    try copyingEntries(of: source) { try copy(value, from: source, pending: &$0) }
-  }
-
-  func reference(to value: PlistValue, in source: RetainedObjects?) throws -> Reference {
-    guard case .uid(let uid) = value else {
-      // A bare "$null" would come back as nil.
-      return try value.string.map(string) ?? fill(nil, with: copy(value, from: source))
-    }
-    return try copyingEntries(of: source) { try place(for: uid, of: source, pending: &$0) }
-  }
-
-  private typealias Pending = [(uid: UInt32, place: Reference)]
-
-  private func copyingEntries<Result>(of source: RetainedObjects?, _ start: (inout Pending) throws -> Result) throws
-    -> Result
-  {
-    // Only the release that knows these values can tell whether they may wait, and it has written them once.
-    let outer = (instances.dependent, instances.link)
-    (instances.dependent, instances.link) = (nil, .waiting)
-    defer { (instances.dependent, instances.link) = outer }
-    var pending: Pending = []
-    let result = try start(&pending)
-    while let (uid, place) = pending.popLast() {
-      try fill(place, with: copy(source?.entries[uid] ?? .string("$null"), from: source, pending: &pending))
-    }
-    return result
-  }
-
-  private func copy(_ value: PlistValue, from source: RetainedObjects?, pending: inout Pending)
-    throws -> Leaf
-  {
-    try descend()
-    defer { ascend() }
-    let start = stack.count
-    switch value {
-    case .uid(let uid): return try place(for: uid, of: source, pending: &pending).leaf
-    case .array(let members), .set(let members):
-      for member in members { stack.append(try copy(member, from: source, pending: &pending)) }
-      return writer.array(popping: &stack, from: start)
-    case .dictionary(let dictionary):
-      for member in dictionary.sortedEntries.flatMap({ [$0.key, $0.value] }) {
-        stack.append(try copy(member, from: source, pending: &pending))
-      }
-      return writer.dictionary(popping: &stack, from: start)
-    default: return writer.leaf(value)
-    }
-  }
-
-  private func place(for uid: UInt32, of source: RetainedObjects?, pending: inout Pending)
-    throws -> Reference
-  {
-    guard let source, source.entries[uid] != .string("$null") else { return null }
-    if let object = source.decoded[uid]?.object {
-      return try PlanCache.plan(forErased: type(of: object)).encodeErased(object, to: self)
-    }
-    let key = ObjectIdentifier(source)
-    if let known = extras.copiedObjects[key]?.places[uid] { return known }
-    let place = reserve()
-    extras.copiedObjects[key, default: (source, [:])].places[uid] = place
-    pending.append((uid, place))
-    return place
   }
 }

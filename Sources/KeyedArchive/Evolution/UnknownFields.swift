@@ -1,14 +1,17 @@
-/// Keeps the stored fields that an `@Archivable` type does not know, and writes them again when it is saved.
+/// Keeps the stored fields that an `@Archivable` struct does not know, so that even a plain `save` writes them again.
 ///
-///     @Archivable final class Contact {
+///     @Archivable struct Contact {
 ///       var name = ""
 ///       var unknown = UnknownFields()
 ///     }
 ///
+/// Objects keep such fields without it, and so does `update`.
 /// Nothing in these fields is instantiated. Two values are equal if they have the same keys.
 public struct UnknownFields: Sendable, Hashable {
-  fileprivate var fields: [(key: String, value: PlistValue)] = []
-  fileprivate var source: RetainedObjects?
+  private(set) var fields: [(key: String, value: PlistValue)] = []
+  private(set) var source: RetainedObjects?
+  /// The keys that the unkeyed calls of a coder have written, and that must not be escaped.
+  var unkeyed: Set<String> = []
   private var keeper: RetainedObjects.Keeper?
 
   /// Creates an empty value.
@@ -19,12 +22,13 @@ public struct UnknownFields: Sendable, Hashable {
       // What a migration set for no property is its own scratch value.
       guard case .stored(let index) = slot else { continue }
       let retained = session.retained
-      session.extras.unknownFieldCount += 1
       let keeper = keeper ?? RetainedObjects.Keeper()
       (source, self.keeper) = (retained, keeper)
       fields.append((key, try retained.copy(session.node(Int(index)), from: session, for: keeper)))
     }
   }
+
+  var isEmpty: Bool { fields.isEmpty }
 
   /// The names of the fields, sorted.
   package var keys: [String] { fields.map(\.key) }

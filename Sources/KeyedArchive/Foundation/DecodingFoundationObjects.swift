@@ -3,11 +3,11 @@ extension DecodingSession {
     switch known.family {
     case .string:
       let text = try string(node)
-      try charge(bytes: text.utf8.count)
+      if text.utf8.count >= Self.longLeaf { try charge(bytes: text.utf8.count) }
       return known.isMutable ? NSMutableString(string: text) : NSString(string: text)
     case .data:
       let bytes = try data(node)
-      try charge(bytes: bytes.count)
+      if bytes.count >= Self.longLeaf { try charge(bytes: bytes.count) }
       return known.isMutable ? NSMutableData(data: bytes) : NSData(data: bytes)
     case .number: return try number(node)
     case .decimal: return NSDecimalNumber(decimal: try Decimal(node, in: self))

@@ -33,10 +33,10 @@ extension DecodingSession {
     if known.family.holdsObjects {
       return try completing(node) { try collection(node, known, in: scope, isShared: isShared && hashingDepth == 0) }
     }
-    if hashingDepth > 0 { try charge(bytes: node.object.count) }
+    if hashingDepth > 0, node.object.count >= Self.longLeaf { try charge(bytes: node.object.count) }
     if hashingDepth > 0, known.family == .decimal { try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal") }
     // A number or short text is a plain value, and keeping it for the next reference would only cost memory.
-    let isSmall = node.kind != .dictionary && node.object.count < 64
+    let isSmall = node.kind != .dictionary && node.object.count < Self.longLeaf
     guard isShared, !isSmall else { return try leafObject(node, known) }
     return try existing(node.identity, node, plan: nil) ?? create(node.identity, node) { try leafObject(node, known) }
   }

@@ -54,12 +54,15 @@ extension EncodingSession {
     case .value: try Self.downcast(object, to: NSValue.self).special().putFields(in: self)
     case .attributedString: try putFields(of: Self.downcast(object, to: NSAttributedString.self))
     case .orderedSet:
-      for (position, member) in try Self.downcast(object, to: NSOrderedSet.self).array.enumerated() {
+      let members = try Self.downcast(object, to: NSOrderedSet.self).array
+      if members.count > CollisionAccount.freeCount { audit?.isCostly = true }
+      for (position, member) in members.enumerated() {
         put("NS.object.\(position)", try anyPlan.encode(member, to: self).leaf)
       }
     case .countedSet:
       let set: NSCountedSet = try Self.downcast(object)
       let members = set.allObjects
+      audit?.isCostly = true
       put("NS.count", try integer(members.count))
       for (position, index) in try anyPlan.stableOrder(of: members, in: self).enumerated() {
         put("NS.object\(position)", try anyPlan.encode(members[index], to: self).leaf)
@@ -77,6 +80,7 @@ extension EncodingSession {
       lengthsAndIndexes += [range.length, runs.count]
       runs.append(Dictionary(attributes.map { ($0.rawValue, $1) }) { first, _ in first })
     }
+    audit?.expect(values: runs.reduce(0) { $0 + 64 * $1.count }, bytes: 6 * text.length)
     // A single run has a shorter form, but on Linux Foundation cannot read it.
     if !runs.isEmpty {
       put("NSAttributes", try PlanCache.plan(for: [[String: Any]].self).encode(runs, to: self).leaf)

@@ -68,6 +68,12 @@ struct InstanceTable: ~Copyable {
     }
   }
 
+  /// Each entry of `$objects` that an object was begun for, with that one's position. `Codable` ones come first.
+  var decodedEntries: [(uid: Int, position: Int)] {
+    let codable = codablePositions.sorted { $0.key < $1.key }.map { (Int($0.key & 0xFFFF_FFFF), Int($0.value)) }
+    return codable + (0..<positions.count).filter { positions[$0] >= 0 }.map { ($0, Int(positions[$0])) }
+  }
+
   func exists(_ node: Node) -> Bool {
     let position = position(of: node.identity)
     return position >= 0 && objects[Int(position)] != nil

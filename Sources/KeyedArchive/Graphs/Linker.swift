@@ -74,6 +74,7 @@ struct Linker {
   private func fill(_ waiting: WaitingField, of object: AnyObject, layout: RecordLayout) throws {
     let index = Int(waiting.field)
     try layout.set(field: index, to: session.value(of: layout.fields[index], in: waiting.value), on: object)
+    session.extras.linkedFields?.append((object, index))
   }
 
   /// Works on behalf of a field's object, unless that was dropped.

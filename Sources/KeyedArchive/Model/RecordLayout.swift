@@ -18,6 +18,8 @@ final class RecordLayout {
     let storage: PropertyStorage?
     let isAssignedAfterInit: Bool
     let hasDefault: Bool
+    /// Whether it is nil if the archive lacks it.
+    let isNilIfMissing: Bool
     /// Whether the object can be created first and get this value afterwards.
     let canWait: Bool
     let holdsUnknownFields: Bool
@@ -48,6 +50,10 @@ final class RecordLayout {
   private(set) var keys: [Key] = []
   /// The slots of properties that have the same name in a class and a superclass.
   private(set) var namesakes: [(own: Int, inherited: Int)] = []
+  /// The former keys under which a field is written too, so that a build from before its renaming finds it.
+  private(set) var formerKeys: [(field: Int, key: String)] = []
+  /// Whether records have keys beyond their fields': versions, or former keys.
+  private(set) var hasExtraKeys = false
   private(set) var unknownFieldsSlot: Int?
   /// A bit for each field that is a string, number or the like, which the macro's code handles without its plan.
   private(set) var directFields: UInt64 = 0
@@ -125,13 +131,18 @@ final class RecordLayout {
             mayBeObserved: observesInherited || field.declaration.isObserved,
             storage: hasObservers ? PropertyStorage(of: field, in: level.type) : nil,
             isAssignedAfterInit: level.isAssignedAfterInit,
-            hasDefault: field.hasDefault,
+            hasDefault: field.hasDefault, isNilIfMissing: field.startsEmpty && plan.isOptional,
             canWait: field.assign != nil && (field.hasDefault || plan.hasEmptyValue),
             holdsUnknownFields: holdsUnknownFields))
       }
     }
     if isEnum { add([StoredNames.enumCase], slot: caseSlot) }
     keys.sort { $0.rank > $1.rank }
+    // A key that was split into several properties can hold the value of none of them.
+    formerKeys = keys.filter { key in key.rank == .former && keys.count { $0.name == key.name } == 1 }.map {
+      ($0.slot, $0.name)
+    }
+    hasExtraKeys = hasVersions || !formerKeys.isEmpty
     return (0..<fields.count).map { fields[$0].plan }
   }
 
@@ -154,6 +165,19 @@ final class RecordLayout {
     let values = others.map { $0.read(from: object) }
     guard field.assign?(object, value) == true else { throw ArchiveError.inside(field.key, field.plan.unsupported) }
     for case (let storage, let value?) in zip(others, values) { _ = storage.write(value, to: object) }
+  }
+
+  /// Makes a strong property nil or empty, if it can be and no observer would notice.
+  func empty(field index: Int, of object: AnyObject) {
+    let field = fields[index]
+    guard field.hold == .strong, field.plan.hasEmptyValue, let value = try? field.plan.erasedEmptyValue() else {
+      return
+    }
+    _ = field.mayBeObserved ? field.storage?.write(value, to: object) : field.assign?(object, value)
+  }
+
+  func caseIndex(named name: String) -> Int? {
+    cases.firstIndex { $0[0] == name } ?? cases.firstIndex { $0.contains(name) }
   }
 
   func versionKey(ofLevel level: Int) -> String { StoredNames.versionPrefix + levels[level].names.current }

@@ -58,6 +58,7 @@ struct NativeClass: @unchecked Sendable {
     return expression
   } write: { expression, sink in
     try checkLength(ofPattern: expression.pattern)
+    sink.session.audit?.expect(values: 16 * expression.pattern.utf8.count)
     try sink.put("NSPattern", expression.pattern)
     try sink.put("NSOptions", Int(exactly: expression.options.rawValue))
   }

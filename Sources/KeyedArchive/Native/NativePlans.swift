@@ -13,6 +13,7 @@ final class NativeClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
   override var isNative: Bool { true }
 
   override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
+    session.audit?.expectNativeValue()
     try session.object(ancestry: native.form.ancestry, at: place) { try native.form.write(object, $0) }
   }
 
@@ -70,6 +71,7 @@ final class TwinPlan<Value: TwinValue>: Plan<Value>, @unchecked Sendable {
   override var isNative: Bool { true }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
+    session.audit?.expectNativeValue()
     guard value.hasCodableForm else { return try classPlan.encode(value.object, to: session) }
     return try session.encodable { try value.encode(to: $0) }.finish()
   }

@@ -24,6 +24,7 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
     let actual: AnyClass = Swift.type(of: value as AnyObject)
     guard actual != type else { return try session.instance(value, plan: self) }
     let plan = PlanCache.plan(forErased: actual)
+    try session.noteChoice(of: plan, for: self)
     let stored = try plan.encodeErased(value, to: session)
     return plan.isSelfNaming ? stored : try session.wrap(stored, naming: plan)
   }
@@ -64,6 +65,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   /// Set if the class kept, or inherits, the `init(coder:)` with which its earlier archives were made.
   private var earlierCoding: (any NSCoding.Type)?
   private let marksItsObjects: Bool
+  private let isNSObject = Object.self is NSObject.Type
   private let hasCheckedSuperclasses = Atomic(false)
 
   init<Model: Archivable>(_ model: Model.Type, _ builder: inout PlanBuilder) {
@@ -79,7 +81,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   }
 
   override var storedAncestry: [String] {
-    record.levels.reversed().map(\.names.current) + (Object.self is NSObject.Type ? ["NSObject"] : [])
+    record.levels.reversed().map(\.names.current) + (isNSObject ? ["NSObject"] : [])
   }
 
   override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
@@ -100,12 +102,16 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
 
   override func make(_ node: Node, from session: DecodingSession) throws -> AnyObject {
     if let problem = record.problem { throw problem }
+    if isNSObject { session.extras.hasMadeNSObjects = true }
     if let earlierCoding, try session.isHandWritten(node) {
       try checkSecureCoding(trusting: session.options.trustedClasses)
       let object = try session.coder.make(earlierCoding, from: node)
       // A subclass that inherits this initialiser has properties of which it knows nothing.
       if record.hasLevelsAssignedAfterInit {
-        try session.withRecord(node, layout: record) { try $0.assignRemainingFields(of: object) }
+        try session.withRecord(node, layout: record) { reader in
+          try session.noteReading(of: node, by: reader)
+          try reader.assignRemainingFields(of: object)
+        }
       }
       return object
     }
@@ -165,7 +171,9 @@ final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
 
   override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
     try checkSafety(trusting: session.options.trustedClasses)
-    try session.coder.write(at: place, class: session.classReference(of: self)) { writeFields(object, $0) }
+    session.audit?.note(self, where: self)
+    session.audit?.hasDelicateCycles = true
+    try session.coder.write(self, at: place, class: session.classReference(of: self)) { writeFields(object, $0) }
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
@@ -207,6 +215,7 @@ final class FoundationClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   }
 
   override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
+    session.audit?.note(self, where: self)
     try session.write(object, of: known, at: place)
   }
 }

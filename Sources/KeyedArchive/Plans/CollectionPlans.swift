@@ -57,18 +57,18 @@ final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @un
 
   override func encode(_ value: Set<Element>, to session: EncodingSession) throws -> Reference {
     let members = Array(value)
-    if element.hashesWeakly { try checkCollisions(among: members) }
+    if element.hashesWeakly { try session.extras.collisions.add(members, limits: session.options.limits) }
     return try session.unordered(.set, keys: members, keyPlan: element)
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Set<Element> {
-    let unknownBefore = session.extras.unknownFieldCount
+    let unknownBefore = session.recordsWithUnknownFields
     let members = try session.hashing { try self.members(of: node, from: session) }
     if element.hashesWeakly { try session.check(keys: members, mayReachObjects: element.reachesInstances) }
     let set = Set(members)
     // Equal values merge without loss, unless their unknown fields differ. Objects that merge were told apart by
     // something that is missing now.
-    if set.count < members.count, element.isReference || session.extras.unknownFieldCount > unknownBefore {
+    if set.count < members.count, element.isReference || session.recordsWithUnknownFields > unknownBefore {
       throw ArchiveError.equalKeys
     }
     return set
@@ -94,7 +94,7 @@ final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked
 
   override func encode(_ value: [Key: Value], to session: EncodingSession) throws -> Reference {
     let (keys, values) = (Array(value.keys), Array(value.values))
-    if keyPlan.hashesWeakly { try checkCollisions(among: keys) }
+    if keyPlan.hashesWeakly { try session.extras.collisions.add(keys, limits: session.options.limits) }
     return try session.unordered(.dictionary, keys: keys, keyPlan: keyPlan) {
       try self.valuePlan.encodeElement(values[$0], to: session)
     }

@@ -21,6 +21,7 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     let plan = PlanCache.plan(forErased: Swift.type(of: inner))
     try session.descend()
     defer { session.ascend() }
+    try session.noteChoice(of: plan, for: self)
     if Value.self == AnyHashable.self {
       if plan.type == Decimal.self { try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal") }
       if plan.hasEmptyValue, !plan.isOptional {
@@ -48,7 +49,10 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     guard session.instances.collectionDepth <= session.options.limits.maxDepth else {
       throw session.options.limits.depthError(at: "in a collection")
     }
-    let stored = try plan.encodeErased(inner, to: session)
+    let stored =
+      try isCollection
+      ? session.inUntypedCollection(plan) { try plan.encodeErased(inner, to: session) }
+      : plan.encodeErased(inner, to: session)
     let needsNoName = plan.isSelfNaming || (isUntyped && (plan.isFoundationValue || plan.isOptional))
     return needsNoName ? stored : try session.wrap(stored, naming: plan)
   }

@@ -28,6 +28,8 @@ class AnyPlan: @unchecked Sendable {
   final var needsMainActor = false
   /// False for a type that is no class and of which no value can ever be archived.
   final var isArchivable = true
+  /// Whether any object of this class has been loaded with ``Leftovers``.
+  final let hasLeftovers = Atomic(false)
   /// Not an `AtomicLazyReference`, which looks up type metadata on each load.
   final let lazyTemplate = Atomic<Unmanaged<Template>?>(nil)
 

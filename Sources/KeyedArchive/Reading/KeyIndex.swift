@@ -5,6 +5,9 @@ struct KeyIndex {
   /// Keys are mostly read in the order in which they were written, so the search starts after the last hit.
   private var next = 0
   private var table: [String: Int]?
+  /// A bit for each position that was asked for. With a table, they are in `askedInTable`.
+  private var asked: UInt32 = 0
+  private var askedInTable: Set<Int>?
 
   init(_ entries: ArchiveReader.Entries, in reader: ArchiveReader) throws {
     (keys, values) = entries
@@ -13,16 +16,25 @@ struct KeyIndex {
   }
 
   mutating func node(forKey key: String, in reader: ArchiveReader) throws -> Node? {
-    if let table { return try table[key].map { try reader.element($0, of: values) } }
+    if let table {
+      guard let position = table[key] else { return nil }
+      if askedInTable?.insert(position) == nil { askedInTable = [position] }
+      return try reader.element(position, of: values)
+    }
     for _ in 0..<keys.count {
       let position = next
       next = next + 1 == keys.count ? 0 : next + 1
       if try reader.isKey(reader.elementIndex(position, of: keys), equalTo: key) {
+        asked |= 1 &<< UInt32(truncatingIfNeeded: position)
         return try reader.element(position, of: values)
       }
     }
     return nil
   }
+
+  var askedCount: Int { askedInTable?.count ?? asked.nonzeroBitCount }
+
+  func wasAsked(_ position: Int) -> Bool { askedInTable?.contains(position) ?? (asked >> position & 1 == 1) }
 }
 
 extension ArchiveReader {

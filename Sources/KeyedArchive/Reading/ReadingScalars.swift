@@ -1,6 +1,6 @@
 extension ArchiveReader {
   /// From this size on a leaf is built once and shared.
-  private static var longLeaf: Int { 64 }
+  static var longLeaf: Int { 64 }
 
   @inline(__always)
   func string(_ node: Node) throws -> String {

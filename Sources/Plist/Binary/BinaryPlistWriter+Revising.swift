@@ -21,14 +21,14 @@ extension BinaryPlistWriter {
     return bytes.buffer.reduce(0) { $0 << 8 | UInt32($1) }
   }
 
-  /// The plist as it would be if it were finished now. Its objects have the numbers of their references.
-  package func preview(top: Reference) throws -> Data {
+  /// A writer with the same objects under the same references, which can be finished while this one goes on.
+  package func duplicate() -> BinaryPlistWriter {
     var copy = BinaryPlistWriter()
     copy.output.truncate(to: 0)
     copy.output.append(output.view)
     copy.offsets.append(offsets, from: 0, count: offsets.count, step: 1)
     copy.containers.append(containers, from: 0, count: containers.count, step: 1)
-    return try copy.finish(top: top, limits: ArchiveLimits(maxSize: .max))
+    return copy
   }
 
   /// Gives containers other references. Those of a dictionary are all its keys, and then all its values.

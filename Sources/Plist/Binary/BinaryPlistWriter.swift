@@ -13,6 +13,8 @@ package struct BinaryPlistWriter: ~Copyable {
   @usableFromInline var offsets = Buffer<UInt32>()
   /// For each container: its index, its number of references above two bits for its kind, and the references.
   @usableFromInline var containers = Buffer<UInt32>()
+  /// The size of the long leaves that were not written again, since an equal one was there.
+  package private(set) var repeatedBytes = 0
   private var leaves = InternTable()
   private var marked = (output: 0, offsets: 0, containers: 0)
 
@@ -51,6 +53,7 @@ package struct BinaryPlistWriter: ~Copyable {
     offsets.truncate(to: marked.offsets)
     containers.truncate(to: marked.containers)
     leaves.rewind(from: marked.offsets)
+    repeatedBytes = 0
     var position = 0
     while position < containers.count {
       offsets[Int(containers[position])] = 0
@@ -246,6 +249,7 @@ package struct BinaryPlistWriter: ~Copyable {
       all.slice($0, count: length).equals(written)
     }
     guard let known else { return addObject(at: start) }
+    if length >= 64 { repeatedBytes += length }
     output.truncate(to: start)
     return known
   }

@@ -24,14 +24,25 @@ package struct StackGuard {
     }
   }
 
+  /// A guard for a stack that is so many bytes smaller.
+  package init(reserving size: UInt) { lowestAddress = StackGuard().lowestAddress + min(size, Self.margin / 2) }
+
+  /// The bytes that are left, the margin included.
   @inlinable @inline(__always)
-  package func check() throws {
+  package var room: UInt {
     var marker: UInt8 = 0
-    let here = withUnsafeMutablePointer(to: &marker) { UInt(bitPattern: $0) }
-    if _slowPath(here &- lowestAddress < Self.margin) { throw Self.exhausted }
+    return withUnsafeMutablePointer(to: &marker) { UInt(bitPattern: $0) } &- lowestAddress
   }
 
-  @usableFromInline static var exhausted: ArchiveError {
+  @inlinable @inline(__always)
+  package var hasRoom: Bool { room >= Self.margin }
+
+  @inlinable @inline(__always)
+  package func check() throws {
+    if _slowPath(!hasRoom) { throw Self.exhausted }
+  }
+
+  @usableFromInline package static var exhausted: ArchiveError {
     ArchiveError(
       .limit, "values nest too deep for this thread's stack",
       remedy: "Use a thread with a larger stack, or @Archivable classes, which are coded without recursion.")

@@ -10,7 +10,7 @@ import Testing
     }
     let lines = try archivectl("models", "-", input: data).lines
     let expected = [
-      #"@Archivable(name: "App.Note")"#, "final class NoteModel: StoredModel {",
+      #"@Archivable(name: "App.Note")"#, "final class NoteModel: NSObject, StoredModel {",
       #"  @ArchiveKey("NSTags") var tags: [String]?"#,
       #"  @ArchiveKey("a\"\n\u{1B}b") var aB: Bool?"#, "  var `default`: Double?", "  var next: ArchivedValue?", "}",
     ]

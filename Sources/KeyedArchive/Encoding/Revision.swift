@@ -1,0 +1,106 @@
+/// Changes to containers that have been written. They are named by their objects in a preview of the archive.
+final class Revision {
+  let session: EncodingSession
+  let reader: ArchiveReader
+  /// A dictionary's keys, and its values or a list's members. A removed pair has no value.
+  private var contents: [Int32: (keys: [Leaf], values: [Leaf?])] = [:]
+
+  fileprivate init(_ session: EncodingSession, reader: ArchiveReader) {
+    self.session = session
+    self.reader = reader
+  }
+
+  /// A value as it was written first.
+  func value(at position: Int, of holder: ValueOutline) throws -> Node {
+    try reader.element(position, of: values(of: holder))
+  }
+
+  func setValue(at position: Int, of holder: ValueOutline, to leaf: Leaf) throws {
+    try change(values(of: holder).container.index) { $0.values[position] = leaf }
+  }
+
+  func removePair(at position: Int, of object: Int32) throws { try change(object) { $0.values[position] = nil } }
+
+  /// Makes a key that starts with `$` the one that an unkeyed call reads.
+  func unescapeKey(at position: Int, of object: Int32) throws {
+    let key = StoredNames.unescaped(try reader.key(position, of: reader.inlineNode(Int(object))))
+    try change(object) { $0.keys[position] = session.writer.string(key) }
+  }
+
+  func setClass(of object: Int32, to names: [String]) throws {
+    guard case let node = try reader.inlineNode(Int(object)), try reader.classUID(of: node) != nil,
+      try reader.ancestry(of: node) != names.filter({ $0 != "NSObject" })
+    else { return }
+    let description = try session.extras.classes[names] ?? session.describeClass(names)
+    session.extras.classes[names] = description
+    try change(object) { contents in
+      if let position = contents.keys.firstIndex(of: session.header.classKey) {
+        contents.values[position] = description
+      }
+    }
+  }
+
+  /// Adds the fields whose keys a record does not have.
+  func add(_ unknown: UnknownFields, to record: ValueOutline) throws {
+    let entries = try reader.fields(of: reader.inlineNode(Int(record.index)))
+    let present = try Set(
+      (0..<entries.keys.count).map { try reader.element($0, of: entries.keys) }.filter(\.isString).map(reader.string))
+    for (key, value) in unknown.fields where !present.contains(key) && !present.contains(StoredNames.escaped(key)) {
+      if entries.keys.container.kind == .dictionary {
+        let keyLeaf = session.writer.string(unknown.unkeyed.contains(key) ? key : StoredNames.escaped(key))
+        let leaf = try session.copy(value, from: unknown.source)
+        try change(record.index) {
+          $0.keys.append(keyLeaf)
+          $0.values.append(leaf)
+        }
+      } else {
+        let keyLeaf = try session.string(key).leaf
+        let leaf = try session.reference(to: value, in: unknown.source).leaf
+        try change(entries.keys.container.index) { $0.values.append(keyLeaf) }
+        try change(entries.values.container.index) { $0.values.append(leaf) }
+      }
+    }
+  }
+
+  fileprivate func apply() {
+    let replaced = contents.map { index, contents in
+      let keys = zip(contents.keys, contents.values).filter { $1 != nil }.map(\.0)
+      return (Leaf(index), keys + contents.values.compactMap(\.self))
+    }
+    guard !replaced.isEmpty else { return }
+    session.writer.replaceContents(of: Dictionary(uniqueKeysWithValues: replaced))
+  }
+
+  private func values(of holder: ValueOutline) throws -> Elements {
+    let node = try reader.inlineNode(Int(holder.index))
+    return try holder.isList ? reader.elements(of: node) : reader.fields(of: node).values
+  }
+
+  private func change(_ container: Int32, _ edit: (inout (keys: [Leaf], values: [Leaf?])) -> Void) throws {
+    if contents[container] == nil {
+      let object = try reader.plist.object(Int(container))
+      let keyCount = object.kind == .dictionary ? object.count : 0
+      let references = try (0..<keyCount + object.count).map { Leaf(try reader.plist.reference(in: object, at: $0)) }
+      contents[container] = (Array(references[..<keyCount]), Array(references[keyCount...]))
+    }
+    edit(&contents[container, default: ([], [])])
+  }
+}
+
+extension EncodingSession {
+  /// Lets `body` read all that has been written, and change it.
+  func revising(root: Reference, _ body: (Revision) throws -> Void) throws {
+    var copy = writer.duplicate()
+    stack.truncate(to: 0)
+    put(header.root, root.leaf)
+    let preview = try closeArchive(in: &copy, limits: ArchiveLimits(maxSize: .max))
+    try ByteView.lending(preview) { bytes in
+      // The budgets guard against what others write.
+      let reader = try ArchiveReader(bytes, limits: ArchiveLimits(maxSize: .max, maxExpansion: .max), expecting: nil)
+      reader.budget.bytes = .max
+      let revision = Revision(self, reader: reader)
+      try body(revision)
+      revision.apply()
+    }
+  }
+}

@@ -1,0 +1,101 @@
+// Writing again what was kept from another archive.
+extension EncodingSession {
+  /// What becomes of a kept reference to an object that was also decoded, and that still lives.
+  enum LiveObjects {
+    /// The object is written as it is now.
+    case written
+    /// The same if the model refers to it too. Otherwise the kept copy is written.
+    case writtenIfShared
+  }
+
+  /// A kept entry whose place is that of a live object, which may never be written.
+  struct Substitute {
+    let entry: Int
+    let uid: UInt32
+    let source: RetainedObjects
+  }
+
+  private struct Copying {
+    let source: RetainedObjects?
+    let liveObjects: LiveObjects
+    var pending: [(uid: UInt32, place: Reference)] = []
+  }
+
+  /// Writes a kept value as it stands in a field, and the entries that it refers to.
+  func copy(_ value: PlistValue, from source: RetainedObjects?, liveObjects: LiveObjects = .written) throws -> Leaf {
+    try copyingEntries(Copying(source: source, liveObjects: liveObjects)) { try copy(value, &$0) }
+  }
+
+  func reference(to value: PlistValue, in source: RetainedObjects?, liveObjects: LiveObjects = .written) throws
+    -> Reference
+  {
+    guard case .uid(let uid) = value else {
+      // A bare "$null" would come back as nil.
+      return try value.string.map(string) ?? fill(nil, with: copy(value, from: source, liveObjects: liveObjects))
+    }
+    return try copyingEntries(Copying(source: source, liveObjects: liveObjects)) { try place(for: uid, &$0) }
+  }
+
+  /// Fills a place that is still empty when all else has been written.
+  func resolve(_ substitute: Substitute) throws {
+    let entry = instances.entries[substitute.entry]
+    guard entry.state == .reserved else { return }
+    guard !entry.isHeldConditionally else {
+      _ = try PlanCache.plan(forErased: type(of: entry.object)).encodeErased(entry.object, to: self)
+      return
+    }
+    instances.entries[substitute.entry].state = .written
+    try copyingEntries(Copying(source: substitute.source, liveObjects: .writtenIfShared)) {
+      $0.pending.append((substitute.uid, entry.place))
+    }
+  }
+
+  private func copyingEntries<Result>(_ copying: Copying, _ start: (inout Copying) throws -> Result) throws -> Result {
+    // Only the release that knows these values can tell whether they may wait, and it has written them once.
+    let outer = (instances.dependent, instances.link)
+    (instances.dependent, instances.link) = (nil, .waiting)
+    defer { (instances.dependent, instances.link) = outer }
+    var copying = copying
+    let result = try start(&copying)
+    while let (uid, place) = copying.pending.popLast() {
+      try fill(place, with: copy(copying.source?.entries[uid] ?? .string("$null"), &copying))
+    }
+    return result
+  }
+
+  private func copy(_ value: PlistValue, _ copying: inout Copying) throws -> Leaf {
+    try descend()
+    defer { ascend() }
+    let start = stack.count
+    switch value {
+    case .uid(let uid): return try place(for: uid, &copying).leaf
+    case .array(let members), .set(let members):
+      for member in members { stack.append(try copy(member, &copying)) }
+      return writer.array(popping: &stack, from: start)
+    case .dictionary(let dictionary):
+      for member in dictionary.sortedEntries.flatMap({ [$0.key, $0.value] }) {
+        stack.append(try copy(member, &copying))
+      }
+      return writer.dictionary(popping: &stack, from: start)
+    default: return writer.leaf(value)
+    }
+  }
+
+  private func place(for uid: UInt32, _ copying: inout Copying) throws -> Reference {
+    guard let source = copying.source, source.entries[uid] != .string("$null") else { return null }
+    if let object = source.decoded[uid]?.object {
+      guard copying.liveObjects == .writtenIfShared, purpose == .archive else {
+        return try PlanCache.plan(forErased: type(of: object)).encodeErased(object, to: self)
+      }
+      let entry = entry(for: object)
+      extras.substitutes.append(Substitute(entry: entry, uid: uid, source: source))
+      return instances.entries[entry].place
+    }
+    let key = ObjectIdentifier(source)
+    if let known = extras.copiedObjects[key]?.places[uid] { return known }
+    let place = reserve()
+    extras.copiedObjects[key, default: (source, [:])].places[uid] = place
+    copying.pending.append((uid, place))
+    return place
+  }
+}

@@ -1,0 +1,82 @@
+/// Gives values the forms that they were loaded in, since a hand-written class reads each in only one.
+///
+/// It reads a number that it stored inline as zero if that becomes an object, and refuses an `NSArray` where it stored
+/// an `NSMutableArray`. A new object gets the forms of the loaded ones of its class.
+struct FormRestorer {
+  private typealias Forms = [Int: ValueOutline.Form]
+
+  private let revision: Revision
+  private var formsByObject: [ObjectIdentifier: ValueOutline] = [:]
+  private var formsByClass: [ObjectIdentifier: Forms] = [:]
+  private(set) var hasChangedAny = false
+
+  init(_ revision: Revision) { self.revision = revision }
+
+  private var session: EncodingSession { revision.session }
+
+  mutating func learn(from loaded: ValueOutline, of object: AnyObject) {
+    formsByObject[ObjectIdentifier(object)] = loaded
+    let known = loaded.parts.filter { !$0.form.isNil }.map { ($0.key, $0.form) }
+    formsByClass[ObjectIdentifier(type(of: object)), default: [:]].merge(known) { first, _ in first }
+  }
+
+  func knowsClass(of object: AnyObject) -> Bool { formsByClass[ObjectIdentifier(type(of: object))] != nil }
+
+  mutating func restoreFields(of object: AnyObject, savedAs saved: ValueOutline) throws {
+    guard let layout = PlanCache.planForInspection(for: type(of: object)).layout else { return }
+    let own = formsByObject[ObjectIdentifier(object)].map {
+      Forms($0.parts.map { ($0.key, $0.form) }) { first, _ in first }
+    }
+    for part in saved.parts {
+      let usual = formsByClass[ObjectIdentifier(type(of: object))]?[part.key]
+      let form = own?[part.key].flatMap { $0.isNil && !part.form.isNil ? nil : $0 } ?? usual
+      if form?.isUnkeyed == true {
+        try revision.unescapeKey(at: part.position, of: saved.index)
+        hasChangedAny = true
+      }
+      // There is no inline nil, so such a class leaves the key out.
+      let wasLeftOut = own != nil && own?[part.key] == nil
+      if part.form.isNil, wasLeftOut || form?.isInline == true, try isNilIfMissing(part, of: saved, layout: layout) {
+        try revision.removePair(at: part.position, of: saved.index)
+        hasChangedAny = true
+      } else if let form, !part.form.isNil {
+        try restore(form, of: part, in: saved, isNew: own?[part.key]?.isNil != false)
+      }
+    }
+  }
+
+  /// Makes a value an object of the mutable class of its family, or nil an `NSNull`.
+  mutating func restore(_ family: FoundationClass.Family, of part: ValueOutline.Part, in holder: ValueOutline) throws {
+    guard part.form.specialFamily == nil else { return }
+    let known = FoundationClass(family, isMutable: true)
+    let node = try revision.value(at: part.position, of: holder)
+    guard try revision.reader.storedClass(of: node).family == family, try !revision.reader.isModelObject(node) else {
+      return
+    }
+    hasChangedAny = true
+    guard !node.isContainer else { return try revision.setClass(of: node.object.index, to: known.ancestry) }
+    let object =
+      family == .null
+      ? try session.nsNull()
+      : try session.object(known) { session.put(family == .string ? "NS.string" : "NS.data", Leaf(node.object.index)) }
+    try revision.setValue(at: part.position, of: holder, to: object.leaf)
+  }
+
+  private mutating func restore(
+    _ form: ValueOutline.Form, of part: ValueOutline.Part, in holder: ValueOutline, isNew: Bool
+  ) throws {
+    if isNew, let family = form.specialFamily { try restore(family, of: part, in: holder) }
+    let node = try revision.value(at: part.position, of: holder)
+    guard form.isInline != part.form.isInline, form.specialFamily == nil, try revision.reader.classUID(of: node) == nil
+    else { return }
+    hasChangedAny = true
+    let leaf = Leaf(node.object.index)
+    try revision.setValue(at: part.position, of: holder, to: form.isInline ? leaf : session.fill(nil, with: leaf).leaf)
+  }
+
+  private func isNilIfMissing(_ part: ValueOutline.Part, of holder: ValueOutline, layout: RecordLayout) throws -> Bool {
+    let key = StoredNames.unescaped(
+      try revision.reader.key(part.position, of: revision.reader.inlineNode(Int(holder.index))))
+    return layout.keys.first { $0.name == key }.map { layout.fields[$0.slot].isNilIfMissing } == true
+  }
+}

@@ -1,0 +1,131 @@
+/// Pairs the parts of one loaded record or list with those of the saved one, by ever weaker evidence.
+struct PartPairing {
+  typealias Part = ValueOutline.Part
+
+  private let loaded: [Part]
+  private let saved: [Part]
+  /// For each loaded part, the position of its saved one.
+  private var partners: [Int?]
+  private var isTaken: [Bool]
+  /// The loaded parts whose fields point to several saved ones.
+  private var disputed: Set<Int> = []
+
+  init(loaded: [Part], saved: [Part]) {
+    self.loaded = loaded
+    self.saved = saved
+    partners = Array(repeating: nil, count: loaded.count)
+    isTaken = Array(repeating: false, count: saved.count)
+  }
+
+  var pairs: [(Part, Part)] { zip(loaded, partners).compactMap { part, partner in partner.map { (part, saved[$0]) } } }
+  var remainingLoaded: [Part] { freeLoaded.map { loaded[$0] } }
+  var remainingSaved: [Part] { freeSaved.map { saved[$0] } }
+
+  mutating func pairFields() {
+    pair { ValueOutline.digest($0.key, $0.digest) }
+    pairByIdentifier()
+    // Two values can have changed places.
+    pair { $0.outline?.parts.isEmpty == false && $0.outline?.identifier == nil ? $0.digest : nil }
+    pair { $0.outline?.identifier == nil ? $0.key : nil }
+  }
+
+  mutating func pairMembers(areOrdered: Bool) throws {
+    if loaded.count == saved.count, areOrdered {
+      for position in loaded.indices where loaded[position].digest == saved[position].digest {
+        link(position, position)
+      }
+    }
+    let unchanged = partners
+    pair(by: \.digest)
+    try checkLookalikes(except: unchanged)
+    pairByIdentifier()
+    pairByDistinctFields()
+    pairByPlace(areOrdered: areOrdered)
+  }
+
+  private var freeLoaded: [Int] { loaded.indices.filter { partners[$0] == nil } }
+  private var freeSaved: [Int] { saved.indices.filter { !isTaken[$0] } }
+
+  private mutating func link(_ old: Int, _ new: Int) {
+    partners[old] = new
+    isTaken[new] = true
+  }
+
+  /// Pairs parts with equal signs, in their order.
+  private mutating func pair(by sign: (Part) -> Int?) {
+    var candidates: [Int: [Int]] = [:]
+    for new in freeSaved.reversed() {
+      if let sign = sign(saved[new]) { candidates[sign, default: []].append(new) }
+    }
+    guard !candidates.isEmpty else { return }
+    for old in freeLoaded {
+      if let new = sign(loaded[old]).flatMap({ candidates[$0]?.popLast() }) { link(old, new) }
+    }
+  }
+
+  private mutating func pairByIdentifier() {
+    pair { part in part.outline?.identifier.map { ValueOutline.digest(part.outline?.kind ?? 0, $0) } }
+  }
+
+  /// If some of several members that look alike are gone, nothing shows which ones.
+  private func checkLookalikes(except unchanged: [Int?]) throws {
+    let groups = Dictionary(grouping: loaded.indices.filter { unchanged[$0] == nil }) { loaded[$0].digest }
+    for group in groups.values where group.contains(where: { partners[$0] == nil }) && partners[group[0]] != nil {
+      let values = group.compactMap { loaded[$0].outline }
+      guard Set(values.map(\.unknownDigest)).count > 1, let value = values.first(where: { $0.unknownDigest != nil })
+      else { continue }
+      throw ArchiveError.cannotPlace(value)
+    }
+  }
+
+  /// Pairs members that share a field which no other member has, unless their other such fields say otherwise.
+  private mutating func pairByDistinctFields() {
+    let free = freeLoaded.filter { loaded[$0].outline?.identifier == nil }
+    guard !free.isEmpty, !freeSaved.isEmpty else { return }
+    let (old, new) = (Self.ownersOfFields(in: loaded), Self.ownersOfFields(in: saved))
+    var votes: [Int: Set<Int>] = [:]
+    var voters: [Int: Set<Int>] = [:]
+    for case (let field, let owner?) in old where partners[owner] == nil {
+      guard case let candidate?? = new[field], !isTaken[candidate] else { continue }
+      votes[owner, default: []].insert(candidate)
+      voters[candidate, default: []].insert(owner)
+    }
+    for owner in free {
+      guard let candidates = votes[owner], let candidate = candidates.first else { continue }
+      if candidates.count == 1, voters[candidate]?.count == 1 { link(owner, candidate) } else { disputed.insert(owner) }
+    }
+  }
+
+  /// For each key with a value, the one member that has it. Nil if several have.
+  private static func ownersOfFields(in members: [Part]) -> [Int: Int?] {
+    var owners: [Int: Int?] = [:]
+    for (position, member) in members.enumerated() where member.outline?.isList == false {
+      for field in member.outline?.parts ?? [] where !field.form.isNil {
+        let sign = ValueOutline.digest(field.key, field.digest)
+        owners[sign] = owners[sign] == nil ? .some(position) : .some(nil)
+      }
+    }
+    return owners
+  }
+
+  /// Pairs the members that follow the same neighbour, if there are as many of them as before. In a set, only one.
+  private mutating func pairByPlace(areOrdered: Bool) {
+    var runs: [Int: (old: [Int], new: [Int])] = [:]
+    var neighbour = -1
+    for old in loaded.indices {
+      if let partner = partners[old] {
+        neighbour = areOrdered ? partner : -1
+      } else {
+        runs[neighbour, default: ([], [])].old.append(old)
+      }
+    }
+    neighbour = -1
+    for new in saved.indices {
+      if isTaken[new] { neighbour = areOrdered ? new : -1 } else { runs[neighbour, default: ([], [])].new.append(new) }
+    }
+    for (old, new) in runs.values where old.count == new.count && (areOrdered || old.count == 1) {
+      guard !old.contains(where: { disputed.contains($0) || loaded[$0].outline?.identifier != nil }) else { continue }
+      for (old, new) in zip(old, new) { link(old, new) }
+    }
+  }
+}
