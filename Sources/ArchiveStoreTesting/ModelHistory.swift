@@ -33,7 +33,8 @@ public enum ModelHistory {
         // A renamed property with a default loads without an error, and without its value.
         let lost = try unreadProperties(in: data, of: outline)
         try require(
-          lost.isEmpty, "\(lost.joined(separator: ", ")) would be lost. Give a former name, or raise the version.")
+          lost.isEmpty,
+          "\(lost.joined(separator: ", ")) would no longer be read. Give a former name, or raise the version.")
       } catch {
         problems.append("\(file): \(error)")
       }

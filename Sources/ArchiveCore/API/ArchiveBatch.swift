@@ -27,7 +27,8 @@ public struct ArchiveBatch {
   ) throws {
     let key = try archives.storeKey(for: key, in: collection)
     let deadline = archives.deadline(after: lifetime)
-    write.changes.append(try archives.change(to: value, forKey: key, indexes: collection.indexes, deadline: deadline))
+    write.changes.append(
+      try collection.archives.change(to: value, forKey: key, indexes: collection.indexes, deadline: deadline))
   }
 
   /// Adds bytes that are an archive or a property list already.

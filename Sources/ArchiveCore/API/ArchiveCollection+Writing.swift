@@ -99,6 +99,7 @@ extension ArchiveCollection {
 
   /// Nil if loading and saving leaves the bytes as they are.
   private func migration(of entry: StoredEntry) throws -> Change? {
+    let archives = archives.keepingLeftovers()
     let value: Value = try archives.decode(type, from: entry.value.data, forKey: entry.key)
     var change = try archives.change(to: value, forKey: entry.key, indexes: indexes, deadline: .kept)
     change.isUpkeep = true

@@ -1,6 +1,6 @@
 /// The values of one type under one name. In the store, their keys are `name:key`.
 public struct ArchiveCollection<Value>: Sendable {
-  let archives: Archives
+  var archives: Archives
   let prefix: String
   let type: Value.Type
   var indexes: BoundIndexes<Value>?

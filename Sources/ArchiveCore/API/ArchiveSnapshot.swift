@@ -83,6 +83,11 @@ public class ArchiveSnapshot {
     }
   }
 
+  /// What codes a collection's values. In a transaction it shares the unknown fields of all that has been loaded.
+  func coder<Value>(of collection: ArchiveCollection<Value>) -> Archives {
+    collection.archives.keepingLeftovers(in: archives.leftovers)
+  }
+
   /// How many changes have been made on top of what is stored.
   var changeCount: Int { 0 }
 
@@ -116,13 +121,13 @@ extension ArchiveSnapshot {
   /// The value under a key of a collection, or nil.
   public func load<Value>(forKey key: String, in collection: ArchiveCollection<Value>) throws -> Value? {
     let key = try collection.checked(in: archives).storeKey(for: key)
-    return try collection.archives.decode(collection.type, from: read(key), forKey: key)
+    return try coder(of: collection).decode(collection.type, from: read(key), forKey: key)
   }
 
   /// The values under some keys of a collection. Keys without a value are left out.
   public func load<Value>(forKeys keys: [String], in collection: ArchiveCollection<Value>) throws -> [String: Value] {
     let keys = try keys.map(collection.checked(in: archives).storeKey)
-    return try collection.byOwnKey(collection.archives.decode(collection.type, from: read(keys), forKeys: keys))
+    return try collection.byOwnKey(coder(of: collection).decode(collection.type, from: read(keys), forKeys: keys))
   }
 
   /// Whether a collection has a value under a key.
@@ -150,7 +155,7 @@ extension ArchiveSnapshot {
   ) throws -> [ArchiveEntry<Value>] {
     let scan = try KeyScan.page(
       in: collection.checked(in: archives).prefix, prefix: prefix, after: after, limit: limit, descending: descending)
-    return try collection.archives.decode(
+    return try coder(of: collection).decode(
       collection.type, from: withState { try $0.entries(in: scan) }, dropping: collection.prefix)
   }
 
@@ -162,7 +167,7 @@ extension ArchiveSnapshot {
     while let entries = try withState(nil, { try cursor.nextScanned(in: $0)?.entries() }) {
       for (key, readAhead) in entries {
         guard let stored = try isChanged(key) ? withState(key, { try $0.read(key) }) : readAhead else { continue }
-        try body(collection.ownKey(key), collection.archives.decode(collection.type, from: stored.data, forKey: key))
+        try body(collection.ownKey(key), coder(of: collection).decode(collection.type, from: stored.data, forKey: key))
       }
     }
   }

@@ -4,7 +4,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
 
   init(_ transaction: Transaction, of archives: Archives, catchUp: IndexCatchUp) {
     self.transaction = transaction
-    super.init(transaction, changedBy: transaction, of: archives, catchUp: catchUp)
+    super.init(transaction, changedBy: transaction, of: archives.keepingLeftovers(), catchUp: catchUp)
   }
 
   /// Saves a value, as it is now. With a `lifetime` it expires.
@@ -18,7 +18,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   ) throws {
     let key = try archives.storeKey(for: key, in: collection)
     let deadline = archives.deadline(after: lifetime)
-    try add(archives.change(to: value, forKey: key, indexes: collection.indexes, deadline: deadline))
+    try add(coder(of: collection).change(to: value, forKey: key, indexes: collection.indexes, deadline: deadline))
   }
 
   /// Saves bytes that are an archive or a property list already.
@@ -29,7 +29,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws
     -> Value
   {
-    try update(type, forKey: key, decodedBy: archives, indexes: nil, transform)
+    try update(type, forKey: key, codedBy: archives, indexes: nil, transform)
   }
 
   /// Replaces a value of a collection with one computed from it. Its deadline stays.
@@ -39,7 +39,7 @@ public final class ArchiveTransaction: ArchiveSnapshot {
   ) throws -> Value {
     let key = try archives.storeKey(for: key, in: collection)
     return try update(
-      collection.type, forKey: key, decodedBy: collection.archives, indexes: collection.indexes, transform)
+      collection.type, forKey: key, codedBy: coder(of: collection), indexes: collection.indexes, transform)
   }
 
   /// Gives a value a new lifetime from now, or with nil an endless one. False if the key has no value.
@@ -74,16 +74,19 @@ public final class ArchiveTransaction: ArchiveSnapshot {
 
   override func isChanged(_ key: String) -> Bool { transaction.isChanged(key) }
 
-  func add(_ change: Change) throws { try withState { _ in try transaction.add(change) } }
+  func add(_ change: Change) throws {
+    try withState { _ in try transaction.add(change) }
+    if change.data == nil { archives.leftovers?.forget(change.key) }
+  }
 
   private func update<Value>(
-    _ type: Value.Type, forKey key: String, decodedBy decoder: Archives, indexes: BoundIndexes<Value>?,
+    _ type: Value.Type, forKey key: String, codedBy coder: Archives, indexes: BoundIndexes<Value>?,
     _ transform: (Value?) throws -> Value
   ) throws -> Value {
     let stored = try read(key)
-    let value = try transform(decoder.decode(type, from: stored, forKey: key))
+    let value = try transform(coder.decode(type, from: stored, forKey: key))
     let deadline = stored == nil ? nil : deadline(ofKey: key)
-    try add(archives.change(to: value, forKey: key, indexes: indexes, deadline: deadline))
+    try add(coder.change(to: value, forKey: key, indexes: indexes, deadline: deadline))
     return value
   }
 

@@ -8,9 +8,12 @@
 ///     let priya = try archives.load(Contact.self, forKey: "priya")
 public struct Archives: Sendable {
   /// Encodes what is saved. Set aliases here. The store's option `max_size` bounds the result too.
-  public var archiver: Archiver
-  /// Decodes what is loaded. List allowed subclasses here.
-  public var unarchiver: Unarchiver
+  public var archiver: Archiver { didSet { loadCheck = LoadCheck() } }
+  /// Decodes what is loaded. List allowed subclasses here. A value that it could not load is refused when it is saved.
+  public var unarchiver: Unarchiver { didSet { loadCheck = LoadCheck() } }
+  private var loadCheck = LoadCheck()
+  /// Set on the copy with which a call loads values and saves them again.
+  private(set) var leftovers: LeftoverLog?
   let store: StoreHandle
 
   /// Uses a store that is already open.
@@ -85,8 +88,18 @@ public struct Archives: Sendable {
   /// Without it, the last copy gives them up.
   public func close() throws { try store.close() }
 
+  /// A copy that saves each value with the unknown fields of the one that it has loaded from the same key.
+  func keepingLeftovers(in log: LeftoverLog? = LeftoverLog()) -> Archives {
+    var copy = self
+    copy.leftovers = log
+    return copy
+  }
+
   func encode<Value>(_ value: Value, forKey key: String) throws -> Data {
-    var data = try store.screening(key) { try archiver.encode(value) }
+    let replaced = leftovers?.leftovers(of: Value.self, forKey: key)
+    var data = try store.screening(key) {
+      try loadCheck.encode(value, replacing: replaced, with: archiver, for: unarchiver)
+    }
     Checksum.add(to: &data)
     return data
   }
@@ -96,7 +109,11 @@ public struct Archives: Sendable {
     return try store.screening(key) {
       try store.limits.checkSize(data.count)
       guard try Checksum.check(data) == .wrappedBytes, let bytes = DataEntry.unwrap(data) else {
-        return try unarchiver.decodeStored(type, from: data)
+        guard let leftovers, !Unarchiver.mayBePlainText(type) else {
+          return try unarchiver.decodeStored(type, from: data)
+        }
+        leftovers.forget(key)
+        return try unarchiver.decode(type, from: data) { leftovers.keep($0, of: Value.self, forKey: key) }
       }
       try Checksum.check(bytes)
       return try unarchiver.decode(type, from: bytes)

@@ -62,6 +62,7 @@ struct Update<Value> {
   private func apply(_ transform: (Value?) throws -> Value, to stored: StoredValue?) throws -> (
     value: Value, write: Write
   ) {
+    let archives = archives.keepingLeftovers()
     let value = try transform(archives.decode(type, from: stored, forKey: key))
     let deadline: Deadline? = stored == nil ? nil : .kept
     return (value, Write([try archives.change(to: value, forKey: key, indexes: indexes, deadline: deadline)]))

@@ -26,7 +26,8 @@ extension ArchiveQuery {
   private var removing: BulkChange<Value> { BulkChange(self) { Change(key: $0.key, data: nil) } }
 
   private func updating(with transform: @escaping (inout Value) throws -> Void) -> BulkChange<Value> {
-    BulkChange(self) { match in
+    let query = keepingLeftovers(in: LeftoverLog())
+    return BulkChange(query) { [collection = query.collection] match in
       guard var value = Decoded<Value>.value(in: match.model) else { return nil }
       try transform(&value)
       return try collection.archives.change(to: value, forKey: match.key, indexes: collection.indexes, deadline: .kept)

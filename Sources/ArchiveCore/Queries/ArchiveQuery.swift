@@ -8,7 +8,7 @@
 /// it, such as a position from another query, throws when it runs.
 public struct ArchiveQuery<Value>: Sendable {
   /// The collection is held through this, which keeps a query cheap to copy.
-  private let decoder: CollectionDecoder<Value>
+  private var decoder: CollectionDecoder<Value>
   private var query: Query
   /// It can only be checked once the query is complete.
   private var position: String?
@@ -60,6 +60,17 @@ public struct ArchiveQuery<Value>: Sendable {
 
   func page(after position: String?, limit count: Int, descending: Bool) -> ArchiveQuery {
     (descending ? reversed() : self).after(position).limit(count)
+  }
+
+  /// The same query, which notes the unknown fields of its records if there is a log.
+  func keepingLeftovers(in log: LeftoverLog?) -> ArchiveQuery {
+    guard let log else { return self }
+    var collection = collection
+    collection.archives = collection.archives.keepingLeftovers(in: log)
+    return changing {
+      $0.decoder = CollectionDecoder(collection)
+      $0.query.decoder = $0.decoder.forEngine
+    }
   }
 
   func failing(_ error: any Error) -> ArchiveQuery { changing { $0.mistake = mistake ?? error } }

@@ -1,7 +1,8 @@
 extension ArchiveSnapshot {
   /// The records of a query, in order. One that cannot be decoded is left out, and goes to `onSkippedValue`.
   public func entries<Value>(_ query: ArchiveQuery<Value>) throws -> [ArchiveEntry<Value>] {
-    try query.entries(of: withReader(for: query, query.loadMatches))
+    let query = query.keepingLeftovers(in: archives.leftovers)
+    return try query.entries(of: withReader(for: query, query.loadMatches))
   }
 
   /// The keys of a query's records, in order. Without a filter, it reads only the indexes.
@@ -24,6 +25,7 @@ extension ArchiveSnapshot {
   /// Visits each record of a query once and in order, a few at a time. In a transaction, `body` may change them.
   public func forEach<Value>(_ query: ArchiveQuery<Value>, _ body: ((key: String, value: Value)) throws -> Void) throws
   {
+    let query = query.keepingLeftovers(in: archives.leftovers)
     var walk = try withReader(for: query) { _ in try QueryWalk(query, isInTransaction: self is ArchiveTransaction) }
     while !walk.isAtEnd {
       let changeCountBefore = changeCount

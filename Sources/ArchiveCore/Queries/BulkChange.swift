@@ -81,6 +81,7 @@ final class BulkChange<Value>: @unchecked Sendable {
     }
     for match in step.matches { pending[match.key] = nil }
     evaluations.removeAll { pending[$0] == nil }
+    query.collection.archives.leftovers?.forgetAll { pending[$0] == nil }
     cursor.advance(past: step)
     self.cursor = cursor
     doneCount += step.matches.count

@@ -8,7 +8,7 @@ extension Unarchiver {
 
   private static let typesOfText: [Any.Type] = [URL.self, URL?.self, String?.self]
 
-  private static func mayBePlainText(_ type: Any.Type) -> Bool { typesOfText.contains { $0 == type } }
+  static func mayBePlainText(_ type: Any.Type) -> Bool { typesOfText.contains { $0 == type } }
 
   /// Apart, since a function with a cast looks up type metadata on every call.
   @inline(never)

@@ -5,7 +5,7 @@ package struct Query: Sendable {
   /// What the collection's keys start with.
   package let prefix: String
   package var limit = Int.max
-  let decoder: ModelDecoder
+  package var decoder: ModelDecoder
   /// Never empty.
   var selections: [Selection]
   /// The selections as the app has joined them. They say which query this is.
