@@ -19,11 +19,12 @@ extension Model {
 
   /// A wrapper's setter needs all properties initialised, so those without a default come first.
   ///
-  /// Setting a wrapped property runs its observers, so it is set in its wrapper where that can be done. It cannot in a
-  /// wrapper that may not exist yet, or that hides its value. What those observers change is set again afterwards.
+  /// Setting a wrapped property runs its observers, so it is set inside its wrapper. That cannot be done if the wrapper
+  /// may not exist yet, or hides its value. Such properties are set next, and then all that their observers may have changed.
   func propertyReads(from reader: String) -> String {
     let mayRunObservers = properties.contains(where: \.isWrappedAndObserved)
     func isSetTwice(_ property: Property) -> Bool { mayRunObservers && !property.hasDefault && !property.isConstant }
+    func isSetInWrapper(_ property: Property) -> Bool { property.hasDefault && property.isWrappedAndObserved }
     func requiredRead(_ index: Int, _ property: Property) -> String {
       guard isSetTwice(property) else { return "self.\(property.name) = try \(reader).required(\(index))" }
       return """
@@ -31,15 +32,35 @@ extension Model {
         self.\(property.name) = _value\(index)
         """
     }
-    func storedRead(_ index: Int, _ property: Property) -> String {
-      "if try \(reader).has(\(index)) {\n\(property.assignment(of: "try \(reader).stored(\(index))"))\n}"
+    func readThroughObservers(_ index: Int, _ property: Property) -> String {
+      """
+      let _path\(index) = \(property.pathInWrapper)
+      if _path\(index) == nil, try \(reader).has(\(index)) { self.\(property.name) = try \(reader).stored(\(index)) }
+      let _wrapper\(index) = self.\(property.backing)
+      """
+    }
+    func readIntoWrapper(_ index: Int, _ property: Property) -> String {
+      """
+      self.\(property.backing) = _wrapper\(index)
+      if let _path = _path\(index), try \(reader).has(\(index)) {
+      self.\(property.backing)[keyPath: _path] = try \(reader).stored(\(index))
+      }
+      """
+    }
+    func repeatedRead(_ index: Int, _ property: Property) -> String {
+      guard property.isWrappedAndObserved else { return "self.\(property.storage) = _value\(index)" }
+      return "if let _path = \(property.pathInWrapper) { self.\(property.backing)[keyPath: _path] = _value\(index) }"
+    }
+    func plainRead(_ index: Int, _ property: Property) -> String {
+      "if try \(reader).has(\(index)) { self.\(property.storage) = try \(reader).stored(\(index)) }"
     }
     return [
       code(for: { !$0.hasDefault && !$0.isWrapped }, requiredRead),
       code(for: { !$0.hasDefault && $0.isWrapped }, requiredRead),
-      code(for: { $0.hasDefault && $0.isWrappedAndObserved }, storedRead),
-      code(for: isSetTwice) { $1.assignment(of: "_value\($0)", isRepeated: true) },
-      code(for: { $0.hasDefault && !$0.isWrappedAndObserved }, storedRead),
+      code(for: isSetInWrapper, readThroughObservers),
+      code(for: isSetInWrapper, readIntoWrapper),
+      code(for: isSetTwice, repeatedRead),
+      code(for: { $0.hasDefault && !$0.isWrappedAndObserved }, plainRead),
     ].filter { !$0.isEmpty }.joined(separator: "\n")
   }
 
@@ -56,11 +77,6 @@ extension Model.Property {
     return "_ArchiveField.path(\\\(path), in: \\_Model.\(backing), of: \\_Model.\(name))"
   }
 
-  /// A repeated assignment is left out if it would run the observers again.
-  fileprivate func assignment(of value: String, isRepeated: Bool = false) -> String {
-    let plain = "self.\(isTracked ? backing : name) = \(value)"
-    guard isWrappedAndObserved else { return plain }
-    return "if let _path = \(pathInWrapper) { self.\(backing)[keyPath: _path] = \(value) }"
-      + (isRepeated ? "" : " else { \(plain) }")
-  }
+  /// What to assign so that `@Observable` runs no observers.
+  fileprivate var storage: String { isTracked ? backing : name }
 }

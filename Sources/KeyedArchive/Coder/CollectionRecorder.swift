@@ -20,10 +20,13 @@ final class CollectionRecorder: NSObject, NSKeyedArchiverDelegate {
     #endif
   }
 
-  /// Pushes the keys and values. Foundation has written nil for the `conditionals`, which are given by their stored keys.
+  /// Pushes the keys and values. Foundation may have left out the `conditionals`, which are given by their stored keys.
   func write(to session: EncodingSession, conditionals: [String: AnyObject]) throws {
-    for case (.string(let key), let value) in graph.top.sortedEntries {
-      session.put(key, try conditionals[key].map { try session.conditional($0).leaf } ?? leaf(for: value, in: session))
+    for case (.string(let key), let value) in graph.top.sortedEntries where conditionals[key] == nil {
+      session.put(key, try leaf(for: value, in: session))
+    }
+    for (key, object) in conditionals.sorted(by: { $0.key < $1.key }) {
+      session.put(key, try session.conditional(object).leaf)
     }
   }
 

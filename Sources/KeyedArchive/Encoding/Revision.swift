@@ -5,6 +5,8 @@ final class Revision {
   /// A dictionary's keys, and its values or a list's members. A removed pair has no value.
   private var contents: [Int32: (keys: [Leaf], values: [Leaf?])] = [:]
 
+  private var classes: [[String]: Leaf] = [:]
+
   fileprivate init(_ session: EncodingSession, reader: ArchiveReader) {
     self.session = session
     self.reader = reader
@@ -27,17 +29,20 @@ final class Revision {
     try change(object) { $0.keys[position] = session.writer.string(key) }
   }
 
-  func setClass(of object: Int32, to names: [String]) throws {
+  /// Returns whether that is a change.
+  @discardableResult
+  func setClass(of object: Int32, to names: [String]) throws -> Bool {
     guard case let node = try reader.inlineNode(Int(object)), try reader.classUID(of: node) != nil,
-      try reader.ancestry(of: node) != names.filter({ $0 != "NSObject" })
-    else { return }
-    let description = try session.extras.classes[names] ?? session.describeClass(names)
-    session.extras.classes[names] = description
+      try reader.classNames(of: node) != names
+    else { return false }
+    let description = try classes[names] ?? session.describeClass(names)
+    classes[names] = description
     try change(object) { contents in
       if let position = contents.keys.firstIndex(of: session.header.classKey) {
         contents.values[position] = description
       }
     }
+    return true
   }
 
   /// Adds the fields whose keys a record does not have.

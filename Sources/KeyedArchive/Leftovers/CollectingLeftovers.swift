@@ -25,8 +25,9 @@ extension DecodingSession {
       guard let outline = try builder.outline(of: node) else { continue }
       let plan = PlanCache.planForInspection(for: type(of: object))
       let leftovers = Leftovers(outline)
-      leftovers.keepsForms = try keepsForms && plan.layout != nil && object is NSObject && !isDictionary(node)
-      leftovers.classNames = try classNames(of: node, readAs: plan, keepsForms: leftovers.keepsForms)
+      leftovers.keepsForms =
+        try keepsForms && plan.layout != nil && object is NSObject && (node.uid < 0 || !isDictionary(node))
+      leftovers.classNames = try classNamesToKeep(of: node, readAs: plan, keepsForms: leftovers.keepsForms)
       if leftovers.keepsForms || leftovers.classNames != nil || outline.unknownDigest != nil {
         found.append((object, leftovers))
       }
@@ -87,13 +88,13 @@ extension DecodingSession {
   }
 
   /// Nil where the object's own class will do.
-  private func classNames(of node: Node, readAs plan: AnyPlan, keepsForms: Bool) throws -> [String]? {
+  private func classNamesToKeep(of node: Node, readAs plan: AnyPlan, keepsForms: Bool) throws -> [String]? {
     guard try keepsForms || isOfUnknownClass(node), let classUID = try classUID(of: node) else { return nil }
     let name = try className(classUID)
     let isSubclass = try isOfUnknownClass(node) && plan.names.fit(of: name) == nil && options.aliases[name] == nil
     guard isSubclass || keepsForms && name == plan.names.current else { return nil }
     if let known = readings.ancestries[classUID] { return known }
-    let names = try ancestry(of: node) + (plan.type is NSObject.Type ? ["NSObject"] : [])
+    let names = try classNames(of: node)
     readings.ancestries[classUID] = names
     return names
   }

@@ -54,7 +54,10 @@ struct FormRestorer {
       return
     }
     hasChangedAny = true
-    guard !node.isContainer else { return try revision.setClass(of: node.object.index, to: known.ancestry) }
+    guard !node.isContainer else {
+      try revision.setClass(of: node.object.index, to: known.ancestry)
+      return
+    }
     let object =
       family == .null
       ? try session.nsNull()

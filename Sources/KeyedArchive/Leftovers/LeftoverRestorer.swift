@@ -45,12 +45,12 @@ final class LeftoverRestorer {
       }
       for (place, leftovers) in anchors {
         guard let saved = try outline(of: place) else { continue }
-        try matcher.match(leftovers.outline, with: saved, keepsForms: leftovers.keepsForms)
+        matcher.add(leftovers.outline, savedAs: saved, keepsForms: leftovers.keepsForms)
         if let names = leftovers.classNames, leftovers.keepsForms == false || session.options.aliases.isEmpty {
-          try revision.setClass(of: saved.index, to: names)
+          if try revision.setClass(of: saved.index, to: names), leftovers.keepsForms { hasChangedForms = true }
         }
       }
-      try matcher.findMovedValues { try objects.compactMap { try outline(of: $0.place) } }
+      try matcher.run { try objects.compactMap { try outline(of: $0.place) } }
 
       for (family, part, holder) in matcher.specialParts { try forms.restore(family, of: part, in: holder) }
       for (entry, leftovers) in owners where leftovers.keepsForms {

@@ -4,75 +4,93 @@
 /// its place there. Where unknown fields could belong to a value that none of these finds, it throws.
 struct OutlineMatcher {
   typealias Part = ValueOutline.Part
+  private typealias Candidate = (loaded: ValueOutline, saved: ValueOutline, keepsForms: Bool)
 
-  /// The pairs of which the loaded value has something to hand on.
+  /// The pairs of which the loaded value has unknown fields.
   private(set) var pairs: [(loaded: ValueOutline, saved: ValueOutline)] = []
   /// The pairs of parts of which the loaded one is of a special family.
   private(set) var specialParts: [(family: FoundationClass.Family, saved: Part, holder: ValueOutline)] = []
+  private var pending: [Candidate] = []
+  /// Changed values that have only their place in common. The loaded one may yet be found elsewhere.
+  private var guesses: [Candidate] = []
+  private var acceptedGuesses: [Candidate] = []
   /// Loaded values with unknown fields in them that have left their places.
   private var vanished: [ValueOutline] = []
   private var appeared: [ValueOutline] = []
-  private var pending: [(loaded: ValueOutline, saved: ValueOutline, keepsForms: Bool)] = []
+  /// The saved values that a loaded one could have become, by their signs.
+  private var newcomers: [[Int]: ArraySlice<ValueOutline>] = [:]
   private var matched: Set<Int32> = []
 
-  /// Matches an object or a root with what has become of it, and all that is in them.
-  mutating func match(_ loaded: ValueOutline, with saved: ValueOutline, keepsForms: Bool) throws {
+  /// Says that an object or a root has become `saved`.
+  mutating func add(_ loaded: ValueOutline, savedAs saved: ValueOutline, keepsForms: Bool) {
     pending.append((loaded, saved, keepsForms))
-    while let (loaded, saved, keepsForms) = pending.popLast() {
-      guard matched.insert(saved.index).inserted else { continue }
-      if !loaded.unknownFields.isEmpty { pairs.append((loaded, saved)) }
-      var pairing = PartPairing(loaded: loaded.parts, saved: saved.parts)
-      if loaded.isList { try pairing.pairMembers(areOrdered: saved.shape == .array) } else { pairing.pairFields() }
-      for (old, new) in pairing.pairs { follow(old, new, in: saved, keepsForms: keepsForms) }
-      for part in pairing.remainingLoaded { noteVanished(part.outline) }
-      appeared += pairing.remainingSaved.compactMap(\.outline)
-    }
   }
 
-  /// Looks for the values that have left their places among those that are new in theirs, and in `elsewhere`.
-  mutating func findMovedValues(elsewhere: () throws -> [ValueOutline]) throws {
-    guard !vanished.isEmpty else { return }
-    var byIdentifier: [[Int]: [ValueOutline]] = [:]
-    var byDigest: [[Int]: [ValueOutline]] = [:]
-    for value in try unmatched(in: appeared + elsewhere()).reversed() where !value.isList {
-      byDigest[[value.kind, value.digest], default: []].append(value)
-      if let identifier = value.identifier { byIdentifier[[value.kind, identifier], default: []].append(value) }
-    }
+  /// Matches all that is in those. A value that is not found there is looked for in `elsewhere`.
+  mutating func run(elsewhere: () throws -> [ValueOutline]) throws {
+    try matchInPlace()
     var lost: [ValueOutline] = []
     var seen: Set<ObjectIdentifier> = []
+    if !vanished.isEmpty { offer(try elsewhere()) }
     while let value = vanished.popLast() {
       guard seen.insert(ObjectIdentifier(value)).inserted else { continue }
-      let found =
-        value.identifier.map { takeUnmatched(from: &byIdentifier[[value.kind, $0], default: []]) }
-        ?? takeUnmatched(from: &byDigest[[value.kind, value.digest], default: []])
-      if let found, !value.isList {
-        try match(value, with: found, keepsForms: false)
+      if let found = takeNewcomer(like: value) {
+        pending.append((value, found, false))
+        try matchInPlace()
       } else {
         // A value with an `id` that is nowhere has been removed.
         if !value.unknownFields.isEmpty, value.identifier == nil { lost.append(value) }
         for part in value.parts { noteVanished(part.outline) }
       }
     }
-    // A new value with a field of the same name in the same type could be one of those, edited and moved.
-    let newFields = Set(unmatched(in: appeared).flatMap { value in value.parts.map { [value.kind, $0.key] } })
-    if let value = lost.first(where: { value in value.parts.contains { newFields.contains([value.kind, $0.key]) } }) {
-      throw ArchiveError.cannotPlace(value)
+    try checkForDoubts(lost: lost)
+  }
+
+  private mutating func matchInPlace() throws {
+    while !pending.isEmpty || !guesses.isEmpty {
+      while let candidate = pending.popLast() { try match(candidate) }
+      for guess in exchange(&guesses, with: []) {
+        if let found = takeNewcomer(like: guess.loaded) {
+          try match((guess.loaded, found, false))
+          noteAppeared(guess.saved)
+        } else if matched.contains(guess.saved.index) {
+          noteVanished(guess.loaded)
+        } else {
+          acceptedGuesses.append(guess)
+          try match(guess)
+        }
+      }
     }
   }
 
-  private mutating func follow(_ loaded: Part, _ saved: Part, in holder: ValueOutline, keepsForms: Bool) {
-    if keepsForms, let family = loaded.form.specialFamily { specialParts.append((family, saved, holder)) }
-    guard let old = loaded.outline, let new = saved.outline, old.isList == new.isList,
-      old.kind == new.kind || old.unknownFields.isEmpty
-    else {
-      noteVanished(loaded.outline)
-      if let new = saved.outline { appeared.append(new) }
-      return
+  private mutating func match(_ candidate: Candidate) throws {
+    let (loaded, saved, keepsForms) = candidate
+    guard matched.insert(saved.index).inserted else { return }
+    if !loaded.unknownFields.isEmpty { pairs.append((loaded, saved)) }
+    var pairing = PartPairing(loaded: loaded.parts, saved: saved.parts)
+    if loaded.isList { try pairing.pairMembers(areOrdered: saved.shape == .array) } else { pairing.pairFields() }
+    for (old, new, isGuess) in pairing.pairs {
+      if keepsForms, let family = old.form.specialFamily { specialParts.append((family, new, saved)) }
+      follow(old.outline, new.outline, isGuess: isGuess, keepsForms: keepsForms)
     }
-    if old.digest == new.digest, old.unknownDigest == nil, !(keepsForms && old.holdsSpecialForms) {
-      matched.insert(new.index)
+    for part in pairing.remainingLoaded { noteVanished(part.outline) }
+    for part in pairing.remainingSaved { noteAppeared(part.outline) }
+  }
+
+  private mutating func follow(_ loaded: ValueOutline?, _ saved: ValueOutline?, isGuess: Bool, keepsForms: Bool) {
+    guard let loaded, let saved, loaded.isList == saved.isList,
+      loaded.kind == saved.kind || loaded.unknownFields.isEmpty
+    else {
+      noteVanished(loaded)
+      return noteAppeared(saved)
+    }
+    if isGuess, !loaded.unknownFields.isEmpty {
+      guesses.append((loaded, saved, keepsForms))
+      newcomers[saved.sign, default: []].append(saved)
+    } else if loaded.digest != saved.digest || loaded.unknownDigest != nil || keepsForms && loaded.holdsSpecialForms {
+      pending.append((loaded, saved, keepsForms))
     } else {
-      pending.append((old, new, keepsForms))
+      matched.insert(saved.index)
     }
   }
 
@@ -80,25 +98,57 @@ struct OutlineMatcher {
     if let value, value.unknownDigest != nil { vanished.append(value) }
   }
 
-  private func takeUnmatched(from candidates: inout [ValueOutline]) -> ValueOutline? {
-    while let candidate = candidates.popLast() {
+  private mutating func noteAppeared(_ value: ValueOutline?) {
+    guard let value else { return }
+    appeared += offer([value])
+  }
+
+  /// Makes these values and all that is in them newcomers, as far as they have no match, and returns those.
+  @discardableResult
+  private mutating func offer(_ values: [ValueOutline]) -> [ValueOutline] {
+    var offered: [ValueOutline] = []
+    var seen: Set<Int32> = []
+    var rest = Array(values.reversed())
+    while let value = rest.popLast() {
+      guard !matched.contains(value.index), seen.insert(value.index).inserted else { continue }
+      if !value.isList {
+        newcomers[value.sign, default: []].append(value)
+        offered.append(value)
+      }
+      rest += value.parts.reversed().compactMap(\.outline)
+    }
+    return offered
+  }
+
+  private mutating func takeNewcomer(like value: ValueOutline) -> ValueOutline? {
+    while !value.isList, let candidate = newcomers[value.sign]?.popFirst() {
       if !matched.contains(candidate.index) { return candidate }
     }
     return nil
   }
 
-  /// These values and all that is in them, as far as they have no match.
-  private func unmatched(in values: [ValueOutline]) -> [ValueOutline] {
-    var found: [ValueOutline] = []
-    var seen: Set<Int32> = []
-    var rest = Array(values.reversed())
-    while let value = rest.popLast() {
-      guard !matched.contains(value.index), seen.insert(value.index).inserted else { continue }
-      found.append(value)
-      rest += value.parts.reversed().compactMap(\.outline)
+  /// A value that is new could be a loaded one that was both edited and moved.
+  private func checkForDoubts(lost: [ValueOutline]) throws {
+    let unmatched = appeared.filter { !matched.contains($0.index) }
+    guard !unmatched.isEmpty else { return }
+    let keys = Set(unmatched.flatMap { value in value.parts.map { [value.kind, $0.key] } })
+    for value in lost where value.parts.contains(where: { keys.contains([value.kind, $0.key]) }) {
+      throw ArchiveError.cannotPlace(value)
     }
-    return found
+    // A value that has a successor in its place is in doubt only if a new one has a field that the successor lacks.
+    let fields = Set(unmatched.flatMap(\.fields))
+    for (loaded, saved, _) in acceptedGuesses
+    where !Set(loaded.fields).subtracting(saved.fields).isDisjoint(with: fields) {
+      throw ArchiveError.cannotPlace(loaded)
+    }
   }
+}
+
+extension ValueOutline {
+  /// What shows that two values in different places are the same one.
+  fileprivate var sign: [Int] { [kind, identifier ?? digest] }
+
+  fileprivate var fields: [[Int]] { parts.filter { !$0.form.isNil }.map { [kind, $0.key, $0.digest] } }
 }
 
 extension ArchiveError {

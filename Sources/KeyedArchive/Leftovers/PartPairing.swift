@@ -7,6 +7,7 @@ struct PartPairing {
   /// For each loaded part, the position of its saved one.
   private var partners: [Int?]
   private var isTaken: [Bool]
+  private var guessed: Set<Int> = []
   /// The loaded parts whose fields point to several saved ones.
   private var disputed: Set<Int> = []
 
@@ -17,7 +18,11 @@ struct PartPairing {
     isTaken = Array(repeating: false, count: saved.count)
   }
 
-  var pairs: [(Part, Part)] { zip(loaded, partners).compactMap { part, partner in partner.map { (part, saved[$0]) } } }
+  /// A pair is a guess if only its key or its place speaks for it.
+  var pairs: [(loaded: Part, saved: Part, isGuess: Bool)] {
+    loaded.indices.compactMap { old in partners[old].map { (loaded[old], saved[$0], guessed.contains(old)) } }
+  }
+
   var remainingLoaded: [Part] { freeLoaded.map { loaded[$0] } }
   var remainingSaved: [Part] { freeSaved.map { saved[$0] } }
 
@@ -26,6 +31,7 @@ struct PartPairing {
     pairByIdentifier()
     // Two values can have changed places.
     pair { $0.outline?.parts.isEmpty == false && $0.outline?.identifier == nil ? $0.digest : nil }
+    guessed = Set(freeLoaded)
     pair { $0.outline?.identifier == nil ? $0.key : nil }
   }
 
@@ -40,6 +46,7 @@ struct PartPairing {
     try checkLookalikes(except: unchanged)
     pairByIdentifier()
     pairByDistinctFields()
+    guessed = Set(freeLoaded)
     pairByPlace(areOrdered: areOrdered)
   }
 

@@ -36,11 +36,17 @@ extension ArchiveReader {
 
   /// The names of an object's class and its superclasses below `NSObject`. None for any other value.
   func ancestry(of node: Node) throws -> [String] {
+    let names = try classNames(of: node)
+    return names.prefix(1) + names.dropFirst().filter { $0 != "NSObject" }
+  }
+
+  /// The same, with `NSObject` if the archive has it.
+  func classNames(of node: Node) throws -> [String] {
     guard let classUID = try classUID(of: node) else { return [] }
     guard let list = try field("$classes", of: entry(classUID)), list.kind == .array, list.object.count <= 64 else {
       return [try className(classUID)]
     }
-    return try [className(classUID)] + texts(of: elements(of: list)).dropFirst().filter { $0 != "NSObject" }
+    return try [className(classUID)] + texts(of: elements(of: list)).dropFirst()
   }
 
   func wrappedValue(in node: Node) throws -> Node {

@@ -77,7 +77,7 @@ struct ClassSurvey {
     guard let classID = try archive.classID(ofEntry: uid) else {
       return try archive.isNull(uid) ? .unseen : type(ofPlain: archive.entry(uid))
     }
-    guard depth < Self.maxDepth else { return .kept }
+    guard depth < Self.maxDepth else { return .tooDeep }
     if let type = known[uid * Self.maxDepth + depth] { return type }
     let type =
       try archive.valueType(ofEntry: uid).map(StoredType.simple) ?? type(ofObject: uid, classID: classID, depth: depth)
@@ -95,6 +95,7 @@ struct ClassSurvey {
     if family == "NSNull" { return .unseen }
     guard let members = field("NS.objects"), members.isList else { return .kept }
     let (type, hasNil) = try type(ofMembers: members, depth: depth)
+    guard type != .tooDeep else { return type }
     switch family {
     case "NSArray": return .list(type, hasNil: hasNil)
     case "NSSet": return try hasNil || type == .simple("String") && keyType(members) == nil ? .kept : .set(of: type)

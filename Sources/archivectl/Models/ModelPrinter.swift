@@ -57,7 +57,7 @@ struct ModelPrinter {
   private func spelling(_ type: StoredType, isOptional: Bool) -> String {
     let plain =
       switch type {
-      case .unseen, .kept: "ArchivedValue"
+      case .unseen, .kept, .tooDeep: "ArchivedValue"
       case .simple(let name): name
       case .object(let place): typeNames[place]
       case .set(let member): "Set<\(spelling(member, isOptional: false))>"

@@ -12,10 +12,13 @@ indirect enum StoredType: Equatable {
   case table(key: String, StoredType, hasNil: Bool)
   /// Nothing narrower than `ArchivedValue`.
   case kept
+  /// A collection that nests very deep, or contains itself. It is kept with all the collections around it.
+  case tooDeep
 
   func joined(with other: StoredType) -> StoredType {
     switch (self, other) {
     case _ where self == other: self
+    case (.tooDeep, _), (_, .tooDeep): .tooDeep
     case (.unseen, let known), (let known, .unseen): known
     case (.object, .object), (.object, .anyObject), (.anyObject, .object): .anyObject
     case (.list(let one, let a), .list(let two, let b)): .list(one.joined(with: two), hasNil: a || b)
