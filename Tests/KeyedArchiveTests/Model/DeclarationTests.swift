@@ -68,6 +68,30 @@ private struct CocoaFailure: Error, Codable, Equatable {}
 
 @MainActor @Archivable private class Controller: NSObject { var title = "" }
 
+private enum Earlier {
+  @Archivable struct Price { var amount = 5 }
+}
+
+@Archivable(version: 2) private struct Price {
+  var cents = 0
+  let note: String?
+  #if canImport(Foundation)
+    @ArchiveAllowed static let kinds: [Any.Type] = [Tag.self]
+    @ArchiveMigration(from: 1) static func toCents(_ record: inout ArchiveRecord) throws {
+      record.set(try record.remove(Int.self, forKey: "amount") * 100, forKey: "cents")
+    }
+  #else
+    @ArchiveMigration(from: 1) static func never(_ record: inout ArchiveRecord) throws { throw CocoaFailure() }
+  #endif
+  var extra: Any?
+}
+
+@Archivable private struct Clash {
+  static let key = "first"
+  var first = 1
+  @ArchiveKey(Clash.key) var second = 2
+}
+
 private struct Opaque {}
 @Archivable private struct Dormant { var values: [Opaque?] = [] }
 
@@ -81,6 +105,16 @@ private struct Opaque {}
       try ArchiveGraph(data: Archiver().encode(roundTrip(Undated()))).root?.fields == [
         "old": .integer(0), "new": .integer(0),
       ])
+  }
+
+  @Test func migrationsAndListsUnderConditions() throws {
+    let price = try reread(Earlier.Price(), as: Price.self)
+    #expect(price.cents == 500 && price.note == nil)
+    #expect(try roundTrip(Price(note: "a", extra: Tag())).extra is Tag)
+  }
+
+  @Test func aKeyThatOnlyTurnsOutToBeTakenIsRefused() {
+    #expect(failure { try Archiver().encode(Clash()) }?.message == "Clash has the key first twice")
   }
 
   @Test func constantsLazyPropertiesAndPlainTypes() throws {

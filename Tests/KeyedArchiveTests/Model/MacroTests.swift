@@ -133,6 +133,12 @@ private class PlainBase { var lost = 1 }
       ("enum J: String { @ArchiveKey(\"z\") case a }", "stored as its raw value"),
       ("(version: 2) enum M: Int { case a }", "stored as its raw value has no version"),
       ("struct N { var a = 1; @ArchiveKey(formerNames: [\"a\"]) var b = 2 }", "also the current name of a member"),
+      (
+        "struct O { @ArchiveKey(\"b\") lazy var a = 1 }", "@ArchiveKey has no effect on a property that is not archived"
+      ),
+      ("enum P { @ArchiveIgnored case a }", "@ArchiveIgnored has no effect on an enum case"),
+      ("struct Q { @ArchiveKey(\"b\") let fixed = 1 }", "'fixed' is a constant with an initial value"),
+      ("enum R: Int { @ArchiveFallback case other }", "an enum with raw values cannot have one"),
       ("struct G { var a = 1; @ArchiveKey(\"a\") var b = 2 }", "'b' has the same name"),
       (
         "struct H { @ArchiveMigration(from: 1) static func step(_ r: inout ArchiveRecord) {} }",
@@ -154,6 +160,11 @@ private class PlainBase { var lost = 1 }
 
   @Test func aConstantThatCannotBeRestoredHasAFixIt() throws {
     #expect(try compile("@Archivable struct A { let id = UUID() }").errors.contains("note: make it a var"))
+  }
+
+  @Test func otherMistakesHaveFixItsToo() throws {
+    let errors = try compile("@Archivable struct A { var run = {}; @ArchiveKey(\"b\") static var c = 1 }").errors
+    #expect(errors.contains("note: mark it @ArchiveIgnored") && errors.contains("note: remove the attribute"))
   }
 
   @Test func aModuleWhoseDefaultIsolationIsTheMainActor() throws {

@@ -52,7 +52,62 @@ private protocol Edited: AnyObject { var edits: Int { get } }
 @Archivable private class Sized: Entity { var size = 0 }
 @Archivable private final class Watched: Sized { override var size: Int { didSet { edits += 1 } } }
 
+@propertyWrapper private struct Enclosed<Value> {
+  private var value: Value
+
+  init(wrappedValue: Value) { value = wrappedValue }
+
+  @available(*, unavailable) var wrappedValue: Value {
+    get { value }
+    set { value = newValue }
+  }
+
+  static subscript<Owner: AnyObject>(
+    _enclosingInstance owner: Owner, wrapped _: ReferenceWritableKeyPath<Owner, Value>,
+    storage storage: ReferenceWritableKeyPath<Owner, Self>
+  ) -> Value {
+    get { owner[keyPath: storage].value }
+    set { owner[keyPath: storage].value = newValue }
+  }
+}
+
+@Archivable private final class Search {
+  @Setting var page = 1 { didSet { if page == 7 { query = "reset" } } }
+  @Setting var query = "" { didSet { page = 1 } }
+  @Enclosed var scope = 0 { didSet { page = 2 } }
+  @Setting(default: 0) var limit: Int { didSet { page = 3 } }
+
+  init() {}
+}
+
+// swift-format-ignore: NoLeadingUnderscores
+@Archivable private final class Folder {
+  var children: [Folder] = []
+  weak var parent: Folder? { didSet { _parent = oldValue } }
+  weak var _parent: Folder?
+}
+
 @Suite struct ObserverTests {
+  @Test func wrappedPropertiesThatObserveEachOther() throws {
+    let search = Search()
+    search.limit = 20
+    search.scope = 4
+    search.query = "lamps"
+    let data = try ArchiveGraph.editing(Archiver().encode(search), className: "Search") {
+      $0.fields["page"] = .integer(7)
+    }
+    let copy = try Unarchiver().decode(Search.self, from: data)
+    #expect([copy.page, copy.scope, copy.limit] == [7, 4, 20] && copy.query == "lamps")
+  }
+
+  @Test func aPropertyBesideItsUnderscoreTwin() throws {
+    let (root, child) = (Folder(), Folder())
+    root.children = [child]
+    child.parent = root
+    let copy = try roundTrip(root)
+    #expect(copy.children[0].parent === copy && copy.children[0]._parent == nil)
+  }
+
   @Test func observersChangeNothingThatWasSaved() throws {
     var (draft, dial) = (Draft(), Dial(turns: 0))
     (draft.text, dial.position) = ("a", 5)
