@@ -1,0 +1,60 @@
+import TestSupport
+import Testing
+
+@Archivable private final class Note { var text = "first" }
+
+private enum Writer {
+  @Archivable struct Draft {
+    var current: Note
+    var original: Note
+  }
+}
+
+@Archivable private struct Draft {
+  var current: Note
+  var original: ArchivedValue
+}
+
+private enum MoodKey: AttributedStringKey {
+  typealias Value = Int
+  static let name = "mood"
+}
+
+@Suite struct KeptValueTests {
+  @Test func aKeptValueDoesNotFollowTheModelBesideIt() throws {
+    let note = Note()
+    let draft = try reread(Writer.Draft(current: note, original: note), as: Draft.self)
+    draft.current.text = "second"
+    #expect(try draft.original.decode(Note.self).text == "first")
+    let again = try reread(draft, as: Writer.Draft.self)
+    #expect(again.current === again.original)
+  }
+
+  @Test func aChangedFontKeepsNoDescriptor() throws {
+    let data = try ArchiveGraph.data(className: "NSFont") { graph in
+      let descriptor = graph.add(.object(.init(className: "NSFontDescriptor")))
+      return ["NSName": graph.add(.value(.string("Helvetica"))), "NSSize": .real(13), "NSTextStyle": descriptor]
+    }
+    var font = try Unarchiver().decode(ArchivedFont.self, from: data)
+    #expect(try ArchiveGraph(data: Archiver().encode(font)).root?.fields["NSTextStyle"] != nil)
+    font.size = 20
+    #expect(try ArchiveGraph(data: Archiver().encode(font)).root?.fields["NSTextStyle"] == nil)
+  }
+
+  @Test func aRunWithANaNKeepsItsOwnAttributes() throws {
+    let (red, blue) = (ArchivedColor(red: 1, green: 0, blue: 0), ArchivedColor(red: 0, green: 0, blue: 1))
+    let font = ArchivedFont(name: "Menlo-Regular", size: .nan)
+    let copy = try roundTrip(ArchivedText(runs: [.init("one", color: red), .init("two", font: font, color: blue)]))
+    #expect(copy.runs.map(\.color) == [red, blue] && copy.runs[1].font?.name == "Menlo-Regular")
+  }
+
+  @Test func anAttributedStringIsSavedWholeOrRefused() throws {
+    var linked = AttributedString("here")
+    linked.link = URL(string: "https://example.com")
+    linked.archivedFont = ArchivedFont(name: "Menlo-Regular", size: 12)
+    var text = AttributedString("Look 👀 ") + linked
+    #expect(try roundTrip([text, AttributedString()]) == [text, AttributedString()])
+    text[MoodKey.self] = 1
+    #expect(failure { try Archiver().encode(text) }?.kind == .unsupported)
+  }
+}
