@@ -18,26 +18,29 @@ import Testing
   }
 
   @Test(.enabled(if: Corpus.isPresent))
-  func theyCompileAndLoadEveryArchiveOfTheCorpus() throws {
+  func theyLoadAndSaveEveryArchiveOfTheCorpusWithTheSameValues() throws {
     let files = try Corpus.files().filter(\.isKeyed)
+    let scratch = try Scratch()
     let source = try files.enumerated().map { number, file in
       let models = try archivectl("models", file.path).lines.filter { !$0.hasPrefix("import") }
-      return
-        "enum File\(number) {\n\(models.joined(separator: "\n"))\n}\ncheck(File\(number).TopKeys.self, \"\(file.path)\")"
+      let call = "copy(File\(number).TopKeys.self, \"\(file.path)\", \"\(scratch["\(number)"])\")"
+      return "enum File\(number) {\n\(models.joined(separator: "\n"))\n}\n\(call)"
     }
-    let check = """
-      func check<Top>(_ type: Top.Type, _ path: String) {
+    let copy = """
+      func copy<Top>(_ type: Top.Type, _ path: String, _ target: String) {
         do {
-          let top = try Unarchiver().decodeTopKeys(type, from: Data(contentsOf: URL(filePath: path)))
-          _ = try Unarchiver().decode(type, from: Archiver().encode(top))
-          print("loaded")
+          var data = try Data(contentsOf: URL(filePath: path))
+          for _ in 0..<2 { data = try Archiver().encodeTopKeys(Unarchiver().decodeTopKeys(type, from: data)) }
+          try data.write(to: URL(filePath: target))
         } catch { print(path, error) }
       }
       """
-    let outcome = try Program.run(([check] + source).joined(separator: "\n"))
-    #expect(
-      files.count > 70 && outcome.lines == files.map { _ in "loaded" },
-      "\(outcome.lines.filter { $0 != "loaded" }) \(outcome)")
+    let outcome = try Program.run(([copy] + source).joined(separator: "\n"))
+    try #require(files.count > 70 && outcome.status == 0 && outcome.lines == [], "\(outcome)")
+    for (number, file) in files.enumerated() {
+      let difference = try GraphComparison(file.data, scratch.read("\(number)")).firstDifference()
+      #expect(difference == nil, "\(file)")
+    }
   }
 
   @Test func dumpShowsAColourAsAColour() throws {
