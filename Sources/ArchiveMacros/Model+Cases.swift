@@ -39,10 +39,11 @@ extension Model {
     let isFallback = attributes.named("ArchiveFallback") != nil
     for element in list.elements {
       if isFallback { checkFallback(element) }
+      let own = element.name.text.withoutBackticks
+      let earlierName = attributes.hasConditionalKey ? " + [\(own.quoted)]" : ""
       cases.append(
         Case(
-          name: element.name.text,
-          names: names(element.name.text.withoutBackticks, attributes: attributes, at: element),
+          name: element.name.text, names: names(own, attributes: attributes, at: element) + earlierName,
           payload: payload(of: element), isFallback: isFallback, condition: condition,
           availability: availability.versions))
     }

@@ -12,6 +12,8 @@ extension Model {
     let wrapperCount: Int
     /// An expression for the key and its former names.
     let names: String
+    /// Whether its key is given under an `#if` of its own.
+    let hasConditionalKey: Bool
     let hasDefault: Bool
     /// Whether the declaration gives it no value but nil.
     let startsEmpty: Bool
@@ -87,6 +89,7 @@ extension Model {
         Property(
           name: name, isTracked: isTracked, wrapperCount: attributes.wrapperCount,
           names: names(name.withoutBackticks, attributes: attributes, at: binding),
+          hasConditionalKey: attributes.hasConditionalKey,
           hasDefault: variable.hasDefault(binding, type: type),
           startsEmpty: attributes.wrapperCount == 0
             && binding.initializer?.value.is(NilLiteralExprSyntax.self) != false,

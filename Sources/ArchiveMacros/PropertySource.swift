@@ -6,6 +6,7 @@ extension Model {
         "_ArchiveField(\(property.names), \\_Model.\(property.name), hasDefault: \(property.hasDefault), "
         + "startsEmpty: \(property.startsEmpty), hold: .\(property.hold), "
         + "declaredAs: \(property.name.withoutBackticks.quoted), isObserved: \(property.isObserved))"
+      if property.hasConditionalKey { field += ".readingDeclaredName" }
       if property.isWrappedAndObserved {
         field += ".assigning(\(property.pathInWrapper), in: \\_Model.\(property.backing))"
       }

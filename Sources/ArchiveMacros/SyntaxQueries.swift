@@ -25,6 +25,9 @@ extension [AttributeSyntax] {
   /// The attributes that tell `@Archivable` something about a member.
   var markers: [AttributeSyntax] { filter { Self.markerNames.contains($0.attributeName.simpleName) } }
 
+  /// Release 1.1 overlooked such an attribute, so its archives have the member under its own name.
+  var hasConditionalKey: Bool { named("ArchiveKey")?.parent?.parent?.is(IfConfigClauseSyntax.self) == true }
+
   /// What the `@available` attributes say. The versions are those of the short form.
   var availability: (isDeprecated: Bool, isUnavailable: Bool, versions: String?) {
     let lists = compactMap { $0.arguments?.as(AvailabilityArgumentListSyntax.self) }

@@ -9,12 +9,14 @@ import ArchiveKit
   var updateCount = 0
   /// In seconds of the simulated clocks. The oracle puts the store's own in its place, which a touch can change.
   var deadline: Int?
+  var remark: Remark?
 
   /// What `update` makes of the value that it finds.
   func replacing(_ old: Item?) -> Item {
     var item = self
     item.updateCount = (old?.updateCount ?? 0) + 1
     item.deadline = old?.deadline
+    if let old { item.remark = old.remark }
     return item
   }
 

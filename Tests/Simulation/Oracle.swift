@@ -211,7 +211,11 @@ final class Oracle {
   }
 
   private static func decode(_ data: Data) throws -> Value {
-    guard data.first == 0xFF else { return .item(try Unarchiver().decode(Item.self, from: data)) }
-    return .junk(id: Int(String(decoding: data.dropFirst(2), as: UTF8.self)) ?? 0)
+    if data.first == 0xFF { return .junk(id: Int(String(decoding: data.dropFirst(2), as: UTF8.self)) ?? 0) }
+    let item = try Unarchiver().decode(Item.self, from: data)
+    if item.remark != nil, try Remark.isDamaged(in: data) {
+      throw Violation("item \(item.id) has lost an unknown field")
+    }
+    return .item(item)
   }
 }

@@ -122,7 +122,9 @@ struct Workload {
     nextID += 1
     let expires = hasAllFeatures && random.below(3) == 0
     let tags = (0..<random.below(4)).map { _ in tag() }
-    return Item(id: nextID, seat: seat(), tags: tags, deadline: expires ? time + 1 + random.below(6) : nil)
+    let remark = nextID.isMultiple(of: 3) ? Remark() : nil
+    return Item(
+      id: nextID, seat: seat(), tags: tags, deadline: expires ? time + 1 + random.below(6) : nil, remark: remark)
   }
 
   private mutating func key() -> String { random.pick(StoreKeys.all) }

@@ -19,6 +19,8 @@ public struct _ArchiveField {
   var startsEmpty = false
   var hold = Hold.strong
   var caseIndex: Int?
+  /// Keys that are read as former names are, and never written.
+  var readOnlyNames: [String] = []
   /// Nil unless this is a `var` of a class.
   var assign: Assignment?
   /// The property's name in the source, and whether it has observers there.
@@ -44,6 +46,13 @@ public struct _ArchiveField {
     self.caseIndex = caseIndex
     self.names = names
     self.type = payload
+  }
+
+  /// For the macro: the same field, also read under the name that it has in the source.
+  public var readingDeclaredName: _ArchiveField {
+    var field = self
+    if !names.contains(declaration.name) { field.readOnlyNames = [declaration.name] }
+    return field
   }
 
   /// For the macro: the same field, set inside its wrapper if there is a `path` to it. That runs no observers.

@@ -123,7 +123,7 @@ final class RecordLayout {
         if field.hold == .strong, slot == fields.count, Self.directTypes.contains(where: { $0 == field.type }) {
           directFields |= 1 << slot
         }
-        if holdsUnknownFields { unknownFieldsSlot = slot } else { add(names, slot: slot) }
+        if holdsUnknownFields { unknownFieldsSlot = slot } else { add(names + field.readOnlyNames, slot: slot) }
         fields.append(
           Field(
             key: names[0], plan: plan, slot: slot, hold: field.hold,
@@ -139,9 +139,10 @@ final class RecordLayout {
     if isEnum { add([StoredNames.enumCase], slot: caseSlot) }
     keys.sort { $0.rank > $1.rank }
     // A key that was split into several properties can hold the value of none of them.
-    formerKeys = keys.filter { key in key.rank == .former && keys.count { $0.name == key.name } == 1 }.map {
-      ($0.slot, $0.name)
-    }
+    let readOnlyNames = levels.flatMap(\.fields).flatMap(\.readOnlyNames)
+    formerKeys = keys.filter { key in
+      key.rank == .former && keys.count { $0.name == key.name } == 1 && !readOnlyNames.contains(key.name)
+    }.map { ($0.slot, $0.name) }
     hasExtraKeys = hasVersions || !formerKeys.isEmpty
     return (0..<fields.count).map { fields[$0].plan }
   }

@@ -86,6 +86,13 @@ private enum Earlier {
   var extra: Any?
 }
 
+@Archivable(name: "Price") private struct Keyed {
+  #if canImport(Foundation)
+    @ArchiveKey("sum")
+  #endif
+  var amount = 0
+}
+
 @Archivable private struct Clash {
   static let key = "first"
   var first = 1
@@ -111,6 +118,11 @@ private struct Opaque {}
     let price = try reread(Earlier.Price(), as: Price.self)
     #expect(price.cents == 500 && price.note == nil)
     #expect(try roundTrip(Price(note: "a", extra: Tag())).extra is Tag)
+  }
+
+  @Test func aKeyUnderAConditionAlsoReadsWhatWasStoredWithoutIt() throws {
+    let keyed = try reread(Earlier.Price(), as: Keyed.self)
+    #expect(try ArchiveGraph(data: Archiver().encode(keyed)).root?.fields == ["sum": .integer(5)])
   }
 
   @Test func aKeyThatOnlyTurnsOutToBeTakenIsRefused() {
