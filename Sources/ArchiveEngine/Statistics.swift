@@ -37,7 +37,10 @@ package struct Statistics: Encodable {
     // Any bytes may be stored. Whether they should have been a plist is for `verify` to say.
     guard let archive = try? StoredArchive(data, limits: limits), let counts = try? archive.classCounts(),
       let format = [DataFormat.binary: "binary", .xml: "XML", .openStep: "OpenStep"][DataFormat(detecting: data)]
-    else { return formats["other", default: 0] += 1 }
+    else {
+      formats["other", default: 0] += 1
+      return
+    }
     formats[format + (archive.isKeyed ? " archive" : " plist"), default: 0] += 1
     classes.merge(counts, uniquingKeysWith: +)
   }

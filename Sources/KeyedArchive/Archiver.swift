@@ -42,7 +42,7 @@ public struct Archiver: Sendable {
     let plan = PlanCache.plan(for: Value.self)
     let template = (aliases.isEmpty ? plan.opening(of: value)?.template : nil) ?? .bare
     let binary = try template.archive(self, audit: audit) { session in
-      if let leftovers { session.restorer.rootLeftovers = leftovers }
+      if let leftovers { session.restorer.add(ofRoot: leftovers) }
       return try plan.encode(value, to: session)
     }
     return try inFormat(binary)

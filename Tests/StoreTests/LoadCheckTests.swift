@@ -12,6 +12,8 @@ private enum Account { @Archivable final class Opened: Event {} }
 private struct Comment: Codable { var replies: [Comment] = [] }
 @Archivable private struct Branch { var branches: [Branch] = [] }
 
+@Archivable private struct Slot: Hashable { @ArchiveIgnored var hint = 0 }
+
 private final class Holder: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   var content: NSObject?
@@ -68,6 +70,25 @@ private final class Holder: NSObject, NSSecureCoding {
     let cycle = Holder(nil)
     cycle.content = Holder(cycle)
     #expect(failure { try archives.save(cycle, forKey: "k") }?.kind == .cycle)
+  }
+
+  @Test func anObjectOfAnUnknownSubclassNeedsAHandleThatReadsThem() throws {
+    var tolerant = Unarchiver()
+    tolerant.readsUnknownSubclasses = true
+    let shape = try tolerant.decode(Shape.self, from: Archiver().encode(Square()))
+    var archives = try Archives(url: "memory:")
+    #expect(failure { try archives.save(shape, forKey: "k") }?.kind == .disallowedClass)
+    archives.unarchiver = tolerant
+    try archives.save(shape, forKey: "k")
+  }
+
+  @Test func keysThatWouldNotLoad() throws {
+    let archives = try Archives(url: "memory:")
+    #expect(failure { try archives.save([Slot(hint: 1): 1, Slot(hint: 2): 2], forKey: "k") }?.kind == .typeMismatch)
+    let list: NSArray = ["x"]
+    try archives.save([NSDictionary(object: list, forKey: "k" as NSString)] as [Any], forKey: "k")
+    let odd = [NSDictionary(object: "k" as NSString, forKey: list)] as [Any]
+    #expect(failure { try archives.save(odd, forKey: "k") }?.kind == .unsupported)
   }
 
   @Test func theTrialLeavesNoCycleBehind() throws {

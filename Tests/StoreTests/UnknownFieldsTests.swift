@@ -91,11 +91,14 @@ private enum New {
     #expect(cards.map(\.tag) == ["", "card 2"])
   }
 
-  @Test func valuesThatMoveOrChangePlaces() throws {
+  @Test func valuesThatMoveOrStayUnderTheirKeys() throws {
     let moved = try board { $0.done.append($0.tasks.remove(at: 1)) }
     #expect(moved.tasks.map(\.tag) == ["A", "C"] && moved.done.map(\.tag) == ["B"] && moved.owner == "Ann")
-    let swapped = try board { $0.places = ["home": Old.Place(town: "York"), "work": Old.Place(town: "Leeds")] }
-    #expect(swapped.places.mapValues(\.tag) == ["home": "W", "work": "H"])
+    let swapped = failure {
+      try board { $0.places = ["home": Old.Place(town: "York"), "work": Old.Place(town: "Leeds")] }
+    }
+    let movedOver = failure { try board { $0.places = ["home": Old.Place(town: "York")] } }
+    #expect(swapped?.kind == .tooNew && movedOver?.kind == .tooNew)
     let edited = try board { $0.places["home"]?.town = "Hull" }
     #expect(edited.places["home"]?.town == "Hull" && edited.places.mapValues(\.tag) == ["home": "H", "work": "W"])
   }
@@ -139,6 +142,9 @@ private enum New {
     try await archives.transaction { transaction in
       let task = try #require(try transaction.load(forKey: "1", in: old))
       try transaction.save(Old.Task(text: task.text + "b"), forKey: "1", in: old)
+      let optional = try transaction.load(Old.Task.self, forKey: "t:1")
+      _ = try transaction.load(New.Task.self, forKey: "t:1")
+      try transaction.save(optional, forKey: "t:1")
       try transaction.update(Old.Task.self, forKey: "t:1") { Old.Task(text: ($0?.text ?? "") + "c") }
     }
     try await archives.transaction { transaction in
@@ -176,6 +182,31 @@ private enum New {
     try archives.save(New.Place(town: "Leeds", tag: "H"), forKey: "k")
     try archives.update(New.Place.self, forKey: "k") { _ in New.Place(town: "Leeds") }
     #expect(try archives.load(New.Place.self, forKey: "k")?.tag == nil)
+  }
+
+  @Test func aFailedAttemptLeavesNothingUnknown() throws {
+    struct Either: Codable {
+      var table: [String: String]
+
+      init(from decoder: any Decoder) throws {
+        let container = try decoder.singleValueContainer()
+        table =
+          try (try? container.decode(Old.Place.self)).map { ["town": $0.town] }
+          ?? container.decode([String: String].self)
+      }
+
+      func encode(to encoder: any Encoder) throws {
+        var container = encoder.singleValueContainer()
+        try container.encode(table)
+      }
+    }
+    try archives.save(["a": "1", "secret": "2"], forKey: "k")
+    try archives.update(Either.self, forKey: "k") { value in
+      var value = try #require(value)
+      value.table["secret"] = nil
+      return value
+    }
+    #expect(try archives.load([String: String].self, forKey: "k") == ["a": "1"])
   }
 
   @Test func aNestedArchiveCarriesItsOwn() throws {

@@ -112,8 +112,10 @@ public struct Archives: Sendable {
         guard let leftovers, !Unarchiver.mayBePlainText(type) else {
           return try unarchiver.decodeStored(type, from: data)
         }
-        leftovers.forget(key)
-        return try unarchiver.decode(type, from: data) { leftovers.keep($0, of: Value.self, forKey: key) }
+        var found: Leftovers?
+        let value = try unarchiver.decode(type, from: data) { found = $0 }
+        leftovers.set(found, of: Value.self, forKey: key)
+        return value
       }
       try Checksum.check(bytes)
       return try unarchiver.decode(type, from: bytes)

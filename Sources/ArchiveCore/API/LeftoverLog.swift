@@ -2,15 +2,18 @@ import StoreSupport
 
 /// The unknown fields of the values that one call has loaded, which structs cannot carry themselves.
 final class LeftoverLog: Sendable {
-  private let entries = Monitor<[String: (type: Any.Type, leftovers: Leftovers)]>([:])
+  /// By key and by type, since what one type does not know, another may.
+  private let entries = Monitor<[String: [ObjectIdentifier: Leftovers]]>([:])
 
-  func keep(_ leftovers: Leftovers, of type: Any.Type, forKey key: String) {
-    entries.withLock { $0[key] = (type, leftovers) }
+  func set(_ leftovers: Leftovers?, of type: Any.Type, forKey key: String) {
+    entries.withLock { entries in
+      guard leftovers != nil || entries[key] != nil else { return }
+      entries[key, default: [:]][Self.identity(of: type)] = leftovers
+    }
   }
 
-  /// Nil if the key was loaded as another type, whose unknown fields this one may know.
   func leftovers(of type: Any.Type, forKey key: String) -> Leftovers? {
-    entries.withLock { $0[key].flatMap { $0.type == type ? $0.leftovers : nil } }
+    entries.withLock { $0[key]?[Self.identity(of: type)] }
   }
 
   func forget(_ key: String) { entries.withLock { $0[key] = nil } }
@@ -18,4 +21,17 @@ final class LeftoverLog: Sendable {
   func forgetAll(where isDone: (_ key: String) -> Bool) {
     entries.withLock { entries in entries = entries.filter { !isDone($0.key) } }
   }
+
+  /// A load gives an optional, which is often saved as it is.
+  private static func identity(of type: Any.Type) -> ObjectIdentifier {
+    ObjectIdentifier((type as? any AnyOptional.Type)?.wrappedType ?? type)
+  }
+}
+
+private protocol AnyOptional {
+  static var wrappedType: Any.Type { get }
+}
+
+extension Optional: AnyOptional {
+  fileprivate static var wrappedType: Any.Type { Wrapped.self }
 }

@@ -108,7 +108,9 @@ extension DecodingSession {
     try charge(values: 1)
     let isOwn = try isModelObject(node) && bearsName(node, of: plan)
     let wrapped = isOwn ? try field("AK.value", of: node) : nil
-    return try make(ValueDecoder(session: self, node: wrapped ?? node, isVetted: isOwn && wrapped == nil))
+    return try forgettingFailedReadings(of: wrapped ?? node) {
+      try make(ValueDecoder(session: self, node: wrapped ?? node, isVetted: isOwn && wrapped == nil))
+    }
   }
 
   func decodableObject(from node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> any Decodable) throws -> AnyObject

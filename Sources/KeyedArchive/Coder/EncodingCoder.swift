@@ -8,8 +8,10 @@ final class EncodingCoder: NonTrappingCoder {
     /// Where the keys after the first 64 are, which would be slow to search.
     var laterKeys: [Leaf: Int] = [:]
     var failure: (any Error)?
-    /// Foundation's collections ask whether the coder is keyed before they encode themselves.
-    var mayHaveMetCollection = false
+    /// How often it has been asked whether the coder is keyed, as Foundation's collections do before they encode themselves.
+    var questionCount = 0
+    /// Whether it has made a call on which Foundation's archiver would trap.
+    var isBeyondFoundation = false
     var conditionals: [String: AnyObject] = [:]
   }
 
@@ -25,7 +27,9 @@ final class EncodingCoder: NonTrappingCoder {
     defer { frame = outer }
     body(self)
     if let failure = frame.failure { throw failure }
-    if frame.mayHaveMetCollection, let recording = try CollectionRecorder.recording(of: body) {
+    if frame.questionCount > 0, !frame.isBeyondFoundation,
+      let recording = try CollectionRecorder.recording(of: body, for: plan, questionCount: frame.questionCount)
+    {
       session.stack.truncate(to: start)
       try recording.write(to: session, conditionals: frame.conditionals)
     }
@@ -39,8 +43,6 @@ final class EncodingCoder: NonTrappingCoder {
     let name = key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"
     if key == nil { frame.nextUnkeyed += 1 }
     do {
-      let context = session.audit?.enter(key: name, of: frame.planID)
-      defer { if let context { session.audit?.context = context } }
       let (keyLeaf, value) = (session.writer.string(name), try encode(session))
       let searched = min(session.stack.count, start + 128)
       if let earlier = stride(from: start, to: searched, by: 2).first(where: { session.stack[$0] == keyLeaf })
@@ -60,7 +62,7 @@ final class EncodingCoder: NonTrappingCoder {
   var isWriting: Bool { frame.start != nil }
 
   override var allowsKeyedCoding: Bool {
-    frame.mayHaveMetCollection = true
+    frame.questionCount += 1
     return true
   }
 
@@ -89,11 +91,11 @@ final class EncodingCoder: NonTrappingCoder {
   override func encodeConditionalObject(_ object: Any?) { putConditional(object, nil) }
 
   override func encodeValue(ofObjCType type: UnsafePointer<CChar>, at address: UnsafeRawPointer) {
-    put(nil) { try $0.scalars(ObjCScalars(type), at: address) }
+    putScalars(type, count: nil, at: address)
   }
 
   override func encodeArray(ofObjCType type: UnsafePointer<CChar>, count: Int, at address: UnsafeRawPointer) {
-    put(nil) { try $0.scalars(ObjCScalars(type, count: count), at: address) }
+    putScalars(type, count: count, at: address)
   }
 
   override func encodeBytes(_ bytes: UnsafeRawPointer?, length: Int) {
@@ -114,7 +116,22 @@ final class EncodingCoder: NonTrappingCoder {
     return try anyPlan.encode(object, to: session).leaf
   }
 
-  private func putObject(_ object: Any?, _ key: String?) { put(key) { try leaf(for: object, in: $0) } }
+  private func putObject(_ object: Any?, _ key: String?) {
+    put(key) { session in
+      guard let audit = session.audit else { return try leaf(for: object, in: session) }
+      let outer = audit.enter(key: key ?? "\(frame.nextUnkeyed)", of: frame.planID)
+      defer { audit.context = outer }
+      return try leaf(for: object, in: session)
+    }
+  }
+
+  private func putScalars(_ type: UnsafePointer<CChar>, count: Int?, at address: UnsafeRawPointer) {
+    put(nil) { session in
+      let scalars = try ObjCScalars(type, count: count)
+      if scalars.size == 2 { frame.isBeyondFoundation = true }
+      return try session.scalars(scalars, at: address)
+    }
+  }
 
   private func putConditional(_ object: Any?, _ key: String?) {
     // A value has no identity, so nothing else can hold it.

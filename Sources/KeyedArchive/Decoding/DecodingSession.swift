@@ -119,9 +119,12 @@ final class DecodingSession: ArchiveReader {
     stackGuard = StackGuard(reserving: 32 << 10)
     extras.linkedFields = []
     try run { root in
-      defer { unlinkCycles() }
-      _ = try plan.decodeErased(root, from: self)
-      try checkThatHashesHeld()
+      let outcome = Result {
+        _ = try plan.decodeErased(root, from: self)
+        try checkThatHashesHeld()
+      }
+      try unlinkCycles()
+      try outcome.get()
       // The remaining checks ask whether something still holds an object.
       instances.hasIncompleteObjects = false
       instances.unownedTargets = []
@@ -129,9 +132,9 @@ final class DecodingSession: ArchiveReader {
   }
 
   /// Objects in a cycle of strong references would never be released.
-  private func unlinkCycles() {
+  private func unlinkCycles() throws {
     for (object, field) in exchange(&extras.linkedFields, with: []) ?? [] {
-      PlanCache.plan(forErased: type(of: object)).layout?.empty(field: field, of: object)
+      try PlanCache.plan(forErased: type(of: object)).layout?.empty(field: field, of: object)
     }
   }
 

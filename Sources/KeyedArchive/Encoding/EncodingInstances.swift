@@ -21,7 +21,7 @@ extension EncodingSession {
     switch purpose {
     case .archive:
       let target = entry(for: object)
-      instances.entries[target].isHeldConditionally = true
+      instances.entries[target].hasFurtherReferences = true
       audit?.hasBackReferences = true
       noteDependency(on: target)
       return instances.entries[target].place
@@ -62,7 +62,7 @@ extension EncodingSession {
         } catch {
           throw ArchiveError.inside("…\(plan.type)", error)
         }
-      } else if let substitute = extras.substitutes.popLast() {
+      } else if let substitute = extras.substitutes?.popLast() {
         try resolve(substitute)
       } else if let restorer = extras.restorer, restorer.hasWork, failure == nil {
         try restorer.restore(root: root)
@@ -94,6 +94,7 @@ extension EncodingSession {
   }
 
   private func meetAgain(_ entry: Int, plan: AnyPlan) throws {
+    instances.entries[entry].hasFurtherReferences = true
     let isBeingWritten = instances.entries[entry].state == .writing
     if isBeingWritten { audit?.hasBackReferences = true }
     guard let family = plan.foundationClass?.family else { return }

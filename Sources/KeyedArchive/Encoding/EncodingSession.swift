@@ -34,6 +34,7 @@ final class EncodingSession {
   var recordKeys = Buffer<Leaf>()
   /// The name of the enum case that was begun last.
   var latestCase = Reference(uid: 0, leaf: 0)
+  var latestCaseIndex = 0
   var extras = Extras()
   /// Set while a store saves.
   var audit: SaveAudit?
@@ -63,9 +64,9 @@ final class EncodingSession {
     var digests: Digests?
     var copiedObjects: [ObjectIdentifier: (source: RetainedObjects, places: [UInt32: Reference])] = [:]
     var externals: [AnyObject] = []
-    var substitutes: [Substitute] = []
+    var substitutes: [Substitute]?
     var restorer: LeftoverRestorer?
-    var namedTypes = NamedTypes()
+    var namedTypes: NamedTypes?
     var collisions = CollisionAccount()
   }
 
@@ -176,14 +177,21 @@ final class EncodingSession {
 
   /// The keys and values of a record or dictionary in turn. Its own entry is emptied.
   private func takeFields(of root: Reference) throws -> [Leaf] {
+    if instances.entries.count > 0, instances.entries[0].place.uid == root.uid,
+      instances.entries[0].hasFurtherReferences
+    {
+      throw ArchiveError(.unsupported, "top keys cannot be made of an object that another one refers to")
+    }
     var leaves: [Leaf] = []
     try revising(root: root) { revision in
       let reader = revision.reader
       let node = try reader.entry(Int(root.uid))
-      guard try reader.isModelObject(node) || reader.isDictionary(node), case let entries = try reader.fields(of: node)
-      else {
-        throw ArchiveError(.unsupported, "top keys can only be made of a struct, a class or a dictionary")
+      let isObject = try reader.isModelObject(node)
+      guard try isObject || reader.isDictionary(node) && reader.member("$class", of: node) == nil else {
+        throw ArchiveError(
+          .unsupported, "top keys can only be made of a struct, a class, or a dictionary without the key $class")
       }
+      let entries = try reader.fields(of: node)
       for (position, key) in try reader.texts(of: entries.keys).enumerated() where key != "$class" {
         leaves += [writer.string(key), Leaf(try reader.elementIndex(position, of: entries.values))]
       }

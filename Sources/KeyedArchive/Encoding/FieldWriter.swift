@@ -83,6 +83,7 @@ public struct _FieldWriter {
   /// For the macro: comes before the payload.
   public func select(case index: Int) throws {
     session.latestCase = try session.string(layout.cases[index][0])
+    session.latestCaseIndex = index
     session.put(StoredNames.enumCase, session.latestCase.leaf)
   }
 
@@ -203,7 +204,9 @@ extension EncodingSession {
   }
 
   /// A case's object is needed for a version, and for values that only a later build has.
-  private func mayOmitObject(of layout: RecordLayout) -> Bool { !layout.hasVersions && extras.restorer == nil }
+  private func mayOmitObject(of layout: RecordLayout) -> Bool {
+    !layout.hasVersions && extras.restorer?.extends(case: latestCaseIndex, of: layout) != true
+  }
 
   private func putFormerKeys(of record: _FieldWriter, layout: RecordLayout) throws {
     let pairs = stride(from: record.start, to: stack.count, by: 2)

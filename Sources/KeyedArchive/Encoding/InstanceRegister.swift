@@ -17,7 +17,8 @@ struct InstanceRegister: ~Copyable {
     let object: AnyObject
     var place: Reference
     var state = State.reserved
-    var isHeldConditionally = false
+    /// Whether there is a reference to it other than the one that has it written.
+    var hasFurtherReferences = false
   }
 
   var entries = Buffer<Entry>()

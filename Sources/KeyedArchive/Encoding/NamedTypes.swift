@@ -9,9 +9,9 @@ struct NamedTypes {
   private var plans: [Place: AnyPlan] = [:]
 
   /// Throws if the place has had another type of the same name, since a reader would take the two for one.
-  mutating func add(_ actual: AnyPlan, for declared: AnyPlan, name: () throws -> String) throws {
+  mutating func add(_ actual: AnyPlan, for declared: AnyPlan, name: String) throws {
     guard checked.insert(SmallCache.key(declared.id, Int(actual.id))).inserted,
-      let other = plans.updateValue(actual, forKey: Place(declared: declared.id, name: try name()))
+      let other = plans.updateValue(actual, forKey: Place(declared: declared.id, name: name))
     else { return }
     throw ArchiveError.namesakes([other, actual])
   }
@@ -29,8 +29,9 @@ extension EncodingSession {
   private func noteName(of actual: AnyPlan, for declared: AnyPlan) throws {
     // A hand-written class says itself which classes it reads under each key.
     guard extras.coder?.isWriting != true, !actual.isNative, !actual.hasEmptyValue else { return }
-    func name() throws -> String { try alias(for: actual.type) ?? actual.names.current }
-    try extras.namedTypes.add(actual, for: declared, name: name)
-    try audit?.note(actual, named: name())
+    let name = try alias(for: actual.type) ?? actual.names.current
+    if extras.namedTypes == nil { extras.namedTypes = NamedTypes() }
+    try extras.namedTypes?.add(actual, for: declared, name: name)
+    audit?.note(actual, named: name)
   }
 }

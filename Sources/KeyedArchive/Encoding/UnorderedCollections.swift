@@ -31,6 +31,8 @@ extension EncodingSession {
       }
     }
     func pushKeys() throws {
+      let context = audit?.enterKeys()
+      defer { if let context { audit?.context = context } }
       try push { index in try prints.map { try box(data($0[index])) } ?? keyPlan.encodeElement(keys[index], to: self) }
     }
     guard let value else { return try collection(family, isMutable: isMutable, at: place, elements: pushKeys) }
@@ -40,7 +42,13 @@ extension EncodingSession {
   /// Orders values by their own archives. These include an object's properties but not the objects that it refers to,
   /// since following those would take quadratic time in a dense graph.
   func orderByContent<Value>(_ values: [Value], plan: Plan<Value>) throws -> [Int] {
-    try fingerprints(of: values, plan: plan)?.byteOrder ?? Array(values.indices)
+    guard let prints = try fingerprints(of: values, plan: plan) else { return Array(values.indices) }
+    let order = prints.byteOrder
+    // Keys that differ only in what is not stored will be equal when they are loaded, unless identity tells them apart.
+    if let audit, zip(order, order.dropFirst()).contains(where: { prints[$0] == prints[$1] }) {
+      if plan.isReference { audit.note(plan, where: plan) } else { audit.isCostly = true }
+    }
+    return order
   }
 
   /// Nil for objects that are too far away to count.

@@ -40,7 +40,7 @@ extension EncodingSession {
   func resolve(_ substitute: Substitute) throws {
     let entry = instances.entries[substitute.entry]
     guard entry.state == .reserved else { return }
-    guard !entry.isHeldConditionally else {
+    guard !entry.hasFurtherReferences else {
       _ = try PlanCache.plan(forErased: type(of: entry.object)).encodeErased(entry.object, to: self)
       return
     }
@@ -88,7 +88,8 @@ extension EncodingSession {
         return try PlanCache.plan(forErased: type(of: object)).encodeErased(object, to: self)
       }
       let entry = entry(for: object)
-      extras.substitutes.append(Substitute(entry: entry, uid: uid, source: source))
+      if extras.substitutes == nil { extras.substitutes = [] }
+      extras.substitutes?.append(Substitute(entry: entry, uid: uid, source: source))
       return instances.entries[entry].place
     }
     let key = ObjectIdentifier(source)

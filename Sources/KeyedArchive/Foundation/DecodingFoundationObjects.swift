@@ -42,6 +42,7 @@ extension DecodingSession {
       return known.isMutable ? text : NSAttributedString(attributedString: text)
     default:
       let entries = try entries(of: node)
+      noteFullReading(of: node)
       let (keys, values) = try (dictionaryKeys(entries.keys, member), map(entries.values, member))
       let dictionary = NSDictionary.make(keys: keys, values: values, isMutable: known.isMutable)
       guard dictionary.count == keys.count else { throw ArchiveError.equalKeys }

@@ -26,7 +26,7 @@ extension DecodingSession {
       return try plan.decodeErased(inner, from: self) as AnyObject
     }
     return try completing(node) {
-      if plan.hasLinks, node.uid >= 0, extras.externals == nil,
+      if plan.hasLinks, node.uid >= 0, node.isContainer, extras.externals == nil,
         try components.isInCycle(node) || components.isTall(node)
       {
         try order.prepare(node, as: plan)

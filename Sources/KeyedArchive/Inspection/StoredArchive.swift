@@ -138,6 +138,7 @@ package final class StoredArchive {
   private func colorOrFont(_ node: Node) throws -> Any? {
     guard let classID = try session.classUID(of: node) else { return nil }
     if classes[classID] == nil {
+      // A class whose list of superclasses is damaged is shown by its fields.
       let names = ArchivedColor.classNames + ArchivedFont.classNames
       classes[classID] = (
         try className(classID), (try? session.ancestry(of: node))?.contains(where: names.contains) == true

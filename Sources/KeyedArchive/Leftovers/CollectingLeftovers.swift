@@ -25,6 +25,7 @@ extension DecodingSession {
       guard let outline = try builder.outline(of: node) else { continue }
       let plan = PlanCache.planForInspection(for: type(of: object))
       let leftovers = Leftovers(outline)
+      leftovers.extendedCases = self.readings.extendedCases
       leftovers.keepsForms =
         try keepsForms && plan.layout != nil && object is NSObject && (node.uid < 0 || !isDictionary(node))
       leftovers.classNames = try classNamesToKeep(of: node, readAs: plan, keepsForms: leftovers.keepsForms)
@@ -40,8 +41,11 @@ extension DecodingSession {
     }
     LeftoverTable.add(found, fromArchiveOf: plist.bytes.count)
     guard let rootOutline else { return nil }
-    return found.first { $0.leftovers.outline === rootOutline }?.leftovers
-      ?? (rootOutline.unknownDigest == nil ? nil : Leftovers(rootOutline))
+    if let own = found.first(where: { $0.leftovers.outline === rootOutline }) { return own.leftovers }
+    guard rootOutline.unknownDigest != nil else { return nil }
+    let leftovers = Leftovers(rootOutline)
+    leftovers.extendedCases = self.readings.extendedCases
+    return leftovers
   }
 
   private func unreadParts() throws -> [Int32: OutlineBuilder.Reading] {
@@ -59,6 +63,7 @@ extension DecodingSession {
         case .layout(let layout, let caseIndex, let isCurrentVersion):
           let caseDigest = caseIndex.map { ValueOutline.digest(ofText: layout.cases[$0][0]) }
           reading.kind = ValueOutline.kind(className: layout.name, caseDigest: caseDigest)
+          if layout.isEnum, !reading.unreadKeys.isEmpty, let kind = reading.kind { readings.extendedCases.insert(kind) }
           // A higher version is how a model says that it has removed a property. A fallback case keeps all by itself.
           isKept = try (isCurrentVersion || isOfUnknownClass(node)) && (!layout.isEnum || caseIndex != nil)
         }

@@ -4,7 +4,8 @@
 final class LeftoverRestorer {
   private unowned let session: EncodingSession
   /// Those of the value that the root replaces.
-  var rootLeftovers: Leftovers?
+  private var rootLeftovers: Leftovers?
+  private var extendedCases: Set<Int> = []
   private var pending: [(entry: Int, leftovers: Leftovers)] = []
   private(set) var hasChangedForms = false
 
@@ -12,11 +13,29 @@ final class LeftoverRestorer {
 
   var hasWork: Bool { rootLeftovers != nil || !pending.isEmpty }
 
+  func add(ofRoot leftovers: Leftovers) {
+    rootLeftovers = leftovers
+    extendedCases.formUnion(leftovers.extendedCases)
+  }
+
   func add(_ leftovers: Leftovers, ofEntry entry: Int, plan: AnyPlan) throws {
     pending.append((entry, leftovers))
-    // These can lead to further objects with leftovers, and each round of those would need another preview.
-    guard plan.layout != nil, case let unknown = leftovers.outline.unknownFields else { return }
+    extendedCases.formUnion(leftovers.extendedCases)
+    // Only an unarchiver that reads unknown subclasses will take this one.
+    if leftovers.classNames != nil, !leftovers.keepsForms {
+      session.audit?.note(PlanCache.plan(for: Any.self), where: plan)
+    }
+    // Unknown fields can lead to further objects with leftovers, and each round of those would need another preview.
+    let unknown = leftovers.outline.unknownFields
+    guard unknown.source?.decoded.isEmpty == false else { return }
     for case (_, .uid(let uid)) in unknown.fields { _ = try session.copy(.uid(uid), from: unknown.source) }
+  }
+
+  /// Whether a case without payload may be about to get unknown fields.
+  func extends(case index: Int, of layout: RecordLayout) -> Bool {
+    guard !extendedCases.isEmpty else { return false }
+    let caseDigest = ValueOutline.digest(ofText: layout.cases[index][0])
+    return extendedCases.contains(ValueOutline.kind(className: layout.name, caseDigest: caseDigest))
   }
 
   /// It can write further objects, and then has to be called again.
@@ -47,10 +66,12 @@ final class LeftoverRestorer {
         guard let saved = try outline(of: place) else { continue }
         matcher.add(leftovers.outline, savedAs: saved, keepsForms: leftovers.keepsForms)
         if let names = leftovers.classNames, leftovers.keepsForms == false || session.options.aliases.isEmpty {
-          if try revision.setClass(of: saved.index, to: names), leftovers.keepsForms { hasChangedForms = true }
+          let isChange = try revision.setClass(of: saved.index, to: names)
+          if isChange, leftovers.keepsForms { hasChangedForms = true }
         }
       }
       try matcher.run { try objects.compactMap { try outline(of: $0.place) } }
+      if builder.hasLeftOutValues, matcher.hasDroppedFields { throw StackGuard.exhausted }
 
       for (family, part, holder) in matcher.specialParts { try forms.restore(family, of: part, in: holder) }
       for (entry, leftovers) in owners where leftovers.keepsForms {

@@ -9,6 +9,8 @@ package final class Leftovers: @unchecked Sendable {
   var classNames: [String]?
   /// Whether Foundation's readers may depend on the forms in the outline.
   var keepsForms = false
+  /// The kinds of the enum cases to which a later build has added values. They cannot be stored as bare names.
+  var extendedCases: Set<Int> = []
 
   init(_ outline: ValueOutline) { self.outline = outline }
 }

@@ -158,6 +158,7 @@ struct OutlineBuilder {
       return ValueOutline.Part(key: key, digest: object.hashValue, form: form, outline: nil, position: position)
     }
     let (digest, outline) = try summary(of: node)
+    // As above, a value that is only kept need not have a valid class.
     if let known = try? reader.foundationClass(of: node), known.isMutable || known.family == .null {
       form.specialFamily = known.family
       form.isNil = known.family == .null

@@ -10,9 +10,13 @@ struct OutlineMatcher {
   private(set) var pairs: [(loaded: ValueOutline, saved: ValueOutline)] = []
   /// The pairs of parts of which the loaded one is of a special family.
   private(set) var specialParts: [(family: FoundationClass.Family, saved: Part, holder: ValueOutline)] = []
+  /// Whether some unknown fields were of values that are gone.
+  private(set) var hasDroppedFields = false
   private var pending: [Candidate] = []
   /// Changed values that have only their place in common. The loaded one may yet be found elsewhere.
-  private var guesses: [Candidate] = []
+  private var guesses: [(candidate: Candidate, hasKey: Bool)] = []
+  /// The signs of the saved values that have been taken for changed ones in that way.
+  private var guessedSigns: Set<[Int]> = []
   private var acceptedGuesses: [Candidate] = []
   /// Loaded values with unknown fields in them that have left their places.
   private var vanished: [ValueOutline] = []
@@ -38,6 +42,7 @@ struct OutlineMatcher {
         pending.append((value, found, false))
         try matchInPlace()
       } else {
+        hasDroppedFields = true
         // A value with an `id` that is nowhere has been removed.
         if !value.unknownFields.isEmpty, value.identifier == nil { lost.append(value) }
         for part in value.parts { noteVanished(part.outline) }
@@ -49,14 +54,19 @@ struct OutlineMatcher {
   private mutating func matchInPlace() throws {
     while !pending.isEmpty || !guesses.isEmpty {
       while let candidate = pending.popLast() { try match(candidate) }
-      for guess in exchange(&guesses, with: []) {
+      for (guess, hasKey) in exchange(&guesses, with: []) {
         if let found = takeNewcomer(like: guess.loaded) {
+          // Under a key, an edit of one field explains this as well as a move does.
+          if hasKey, found !== guess.saved, Set(guess.loaded.fields).subtracting(guess.saved.fields).count < 2 {
+            throw ArchiveError.cannotPlace(guess.loaded)
+          }
           try match((guess.loaded, found, false))
           noteAppeared(guess.saved)
         } else if matched.contains(guess.saved.index) {
           noteVanished(guess.loaded)
         } else {
           acceptedGuesses.append(guess)
+          guessedSigns.insert(guess.saved.sign)
           try match(guess)
         }
       }
@@ -71,13 +81,15 @@ struct OutlineMatcher {
     if loaded.isList { try pairing.pairMembers(areOrdered: saved.shape == .array) } else { pairing.pairFields() }
     for (old, new, isGuess) in pairing.pairs {
       if keepsForms, let family = old.form.specialFamily { specialParts.append((family, new, saved)) }
-      follow(old.outline, new.outline, isGuess: isGuess, keepsForms: keepsForms)
+      follow(old.outline, new.outline, isGuess: isGuess, hasKey: !loaded.isList, keepsForms: keepsForms)
     }
     for part in pairing.remainingLoaded { noteVanished(part.outline) }
     for part in pairing.remainingSaved { noteAppeared(part.outline) }
   }
 
-  private mutating func follow(_ loaded: ValueOutline?, _ saved: ValueOutline?, isGuess: Bool, keepsForms: Bool) {
+  private mutating func follow(
+    _ loaded: ValueOutline?, _ saved: ValueOutline?, isGuess: Bool, hasKey: Bool, keepsForms: Bool
+  ) {
     guard let loaded, let saved, loaded.isList == saved.isList,
       loaded.kind == saved.kind || loaded.unknownFields.isEmpty
     else {
@@ -85,9 +97,10 @@ struct OutlineMatcher {
       return noteAppeared(saved)
     }
     if isGuess, !loaded.unknownFields.isEmpty {
-      guesses.append((loaded, saved, keepsForms))
+      guesses.append(((loaded, saved, keepsForms), hasKey))
       newcomers[saved.sign, default: []].append(saved)
     } else if loaded.digest != saved.digest || loaded.unknownDigest != nil || keepsForms && loaded.holdsSpecialForms {
+      if isGuess, !saved.isList { guessedSigns.insert(saved.sign) }
       pending.append((loaded, saved, keepsForms))
     } else {
       matched.insert(saved.index)
@@ -129,6 +142,10 @@ struct OutlineMatcher {
 
   /// A value that is new could be a loaded one that was both edited and moved.
   private func checkForDoubts(lost: [ValueOutline]) throws {
+    // A value can have been moved over another, which looks like an edit of that one.
+    if let value = (lost + acceptedGuesses.map(\.loaded)).first(where: { guessedSigns.contains($0.sign) }) {
+      throw ArchiveError.cannotPlace(value)
+    }
     let unmatched = appeared.filter { !matched.contains($0.index) }
     guard !unmatched.isEmpty else { return }
     let keys = Set(unmatched.flatMap { value in value.parts.map { [value.kind, $0.key] } })
@@ -159,8 +176,8 @@ extension ArchiveError {
       "a stored value has fields that this program does not know\(keys.isEmpty ? "" : " (\(keys.joined(separator: ", ")))"), "
         + "and it cannot be told which of the changed values they belong to",
       remedy: """
-        Give the struct a property named id, or one of type UnknownFields. If they are of properties that were removed, \
-        raise its version.
+        Give the struct a property named id, or make one change at a time. If the fields are of removed properties, raise \
+        the struct's version, or for a Codable one keep them among its CodingKeys.
         """)
   }
 }

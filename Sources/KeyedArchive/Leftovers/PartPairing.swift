@@ -29,8 +29,6 @@ struct PartPairing {
   mutating func pairFields() {
     pair { ValueOutline.digest($0.key, $0.digest) }
     pairByIdentifier()
-    // Two values can have changed places.
-    pair { $0.outline?.parts.isEmpty == false && $0.outline?.identifier == nil ? $0.digest : nil }
     guessed = Set(freeLoaded)
     pair { $0.outline?.identifier == nil ? $0.key : nil }
   }

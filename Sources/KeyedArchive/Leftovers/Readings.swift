@@ -10,6 +10,8 @@ final class Readings {
   /// By plist object. One record can be read in several ways, and a key is known if any of them knows it.
   fileprivate(set) var readers: [Int32: [Reader]] = [:]
   var migrated: Set<Int32> = []
+  /// See ``Leftovers/extendedCases``.
+  var extendedCases: Set<Int> = []
   /// The entries that describe classes whose objects were read as a superclass.
   var unknownClasses: Set<Int> = []
   /// By the same entries, so that the objects of one class share the names.
@@ -44,8 +46,29 @@ extension DecodingSession {
 
   @inline(__always)
   func noteReading(of node: Node, through index: KeyIndex, keyedBy keyType: (any CodingKey.Type)?) {
-    guard index.askedCount < index.keys.count else { return extras.fullyRead.append(node.object.index) }
-    readings.readers[node.object.index, default: []].append(.code(index, keyType: keyType))
+    if index.askedCount < index.keys.count {
+      readings.readers[node.object.index, default: []].append(.code(index, keyType: keyType))
+    } else {
+      extras.fullyRead.append(node.object.index)
+    }
+  }
+
+  /// For a dictionary that is read as one. A `Decodable` may also look at it as a record.
+  @inline(__always)
+  func noteFullReading(of node: Node) {
+    if notesReadings { extras.fullyRead.append(node.object.index) }
+  }
+
+  /// Runs an `init(from:)`. One that fails has made no value, and so has left nothing unread.
+  @inline(__always)
+  func forgettingFailedReadings<Value>(of node: Node, _ decode: () throws -> Value) rethrows -> Value {
+    let earlier = extras.readings?.readers[node.object.index]
+    do {
+      return try decode()
+    } catch {
+      extras.readings?.readers[node.object.index] = earlier
+      throw error
+    }
   }
 
   /// The stored keys of a record that none of its readers has a use for.

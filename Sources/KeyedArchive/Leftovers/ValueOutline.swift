@@ -45,6 +45,14 @@ final class ValueOutline {
     self.shape = shape
   }
 
+  /// Values that are kept as they are can form a chain of any length, which recursion could not release.
+  deinit {
+    var rest = exchange(&parts, with: []).compactMap(\.outline)
+    while var next = rest.popLast() {
+      if isKnownUniquelyReferenced(&next) { rest += exchange(&next.parts, with: []).compactMap(\.outline) }
+    }
+  }
+
   var isList: Bool { shape == .array || shape == .set }
 
   /// The digest of its field `id`.

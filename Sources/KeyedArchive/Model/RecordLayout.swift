@@ -168,13 +168,13 @@ final class RecordLayout {
     for case (let storage, let value?) in zip(others, values) { _ = storage.write(value, to: object) }
   }
 
-  /// Makes a strong property nil or empty, if it can be and no observer would notice.
-  func empty(field index: Int, of object: AnyObject) {
+  /// Makes a strong property nil or empty, if it can be and no observer would notice. Returns whether it has.
+  @discardableResult
+  func empty(field index: Int, of object: AnyObject) throws -> Bool {
     let field = fields[index]
-    guard field.hold == .strong, field.plan.hasEmptyValue, let value = try? field.plan.erasedEmptyValue() else {
-      return
-    }
-    _ = field.mayBeObserved ? field.storage?.write(value, to: object) : field.assign?(object, value)
+    guard field.hold == .strong, field.plan.hasEmptyValue else { return false }
+    let value = try field.plan.erasedEmptyValue()
+    return (field.mayBeObserved ? field.storage?.write(value, to: object) : field.assign?(object, value)) == true
   }
 
   func caseIndex(named name: String) -> Int? {

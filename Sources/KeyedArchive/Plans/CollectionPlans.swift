@@ -102,6 +102,7 @@ final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> [Key: Value] {
     let entries = try session.entries(of: node, orAlternating: Key.self != String.self)
+    session.noteFullReading(of: node)
     let keys = try session.hashing { try session.map(entries.keys) { try key($0, from: session) } }
     if keyPlan.hashesWeakly { try session.check(keys: keys, mayReachObjects: keyPlan.reachesInstances) }
     let values = try session.map(entries.values) { try valuePlan.decode($0, from: session) }

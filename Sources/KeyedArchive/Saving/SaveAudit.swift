@@ -7,6 +7,8 @@ final class SaveAudit {
   /// The types that were written where a protocol, `Any` or a superclass was declared, with their stored names.
   private(set) var namedTypes: [(plan: AnyPlan, name: String)] = []
   /// A number for the key of the hand-written class, or the collection, inside which values are now being written.
+  ///
+  /// Its lowest three bits say whether they are in an untyped collection, in a hashed one, and among its keys.
   var context: UInt64 = 0
   /// Whether loading may come near a limit.
   var isCostly = false
@@ -41,9 +43,12 @@ final class SaveAudit {
 
   /// Begins the value that a hand-written class stores under a key. Returns the context to go back to.
   func enter(key: String, of planID: Int32) -> UInt64 {
-    let number = key.utf8.reduce(UInt64(planID)) { Self.mix($0, UInt64($1)) }
-    return exchange(&context, with: number << 2)
+    let number = key.utf8.reduce(UInt64(planID)) { $0 &* 0x100_0000_01B3 ^ UInt64($1) }
+    return exchange(&context, with: number << 3)
   }
+
+  /// Begins the keys of a dictionary or the members of a set. Returns the context to go back to.
+  func enterKeys() -> UInt64 { exchange(&context, with: context | 4) }
 
   func note(_ actual: AnyPlan, named name: String) { namedTypes.append((actual, name)) }
 

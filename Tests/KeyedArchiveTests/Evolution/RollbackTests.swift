@@ -10,6 +10,7 @@ final class OldPage: NSObject, NSSecureCoding {
   var size: NSNumber? = 12
   var tags: NSMutableArray? = ["a"]
   var title: NSString? = "t"
+  var kind: NSString? = "memo"
   var bytes = Data([1, 2])
 
   override init() {}
@@ -21,6 +22,7 @@ final class OldPage: NSObject, NSSecureCoding {
     size = coder.decodeObject(of: NSNumber.self, forKey: "size")
     tags = coder.decodeObject(of: [NSMutableArray.self, NSString.self], forKey: "tags") as? NSMutableArray
     title = coder.decodeObject(of: NSString.self, forKey: "title")
+    kind = coder.decodeObject(of: NSString.self, forKey: "kind")
     bytes = coder.withDecodedUnsafeBytes(forKey: "bytes") { $0.map { Data($0) } } ?? Data()
   }
 
@@ -31,11 +33,13 @@ final class OldPage: NSObject, NSSecureCoding {
     coder.encode(size, forKey: "size")
     coder.encode(tags, forKey: "tags")
     coder.encode(title, forKey: "title")
+    coder.encode(kind, forKey: "kind")
     coder.encodeBytes(Array(bytes), length: bytes.count, forKey: "bytes")
   }
 }
 
 enum PageStatus: Int, Codable { case draft, review, done }
+@Archivable enum PageKind { case memo, letter }
 struct PageFlags: OptionSet, Codable { let rawValue: UInt }
 
 @Archivable(name: "OldPage") final class NewPage: NSObject {
@@ -45,8 +49,11 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
   var size = 0
   var tags: [String] = []
   @ArchiveKey(formerNames: ["title"]) var heading = ""
+  var kind = PageKind.memo
   var bytes = Data()
 }
+
+@Archivable private final class Root { weak var itself: Root? }
 
 /// Foundation reads with the original class what ArchiveKit has loaded and saved.
 @Suite struct RollbackTests {
@@ -85,7 +92,7 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
     let titles = old.map { $0.title as String? }
     #expect(old.map(\.tags?.count) == [1, 1, 1, 0, 0])
     #expect(titles == ["t!!", "t", "t", "", ""])
-    #expect(old[0].bytes == Data([1, 2]))
+    #expect(old[0].bytes == Data([1, 2]) && old[0].kind == "memo")
   }
 
   @Test func aRawValueStandsInlineInANewObject() throws {
@@ -111,5 +118,9 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
     #expect(try ArchiveGraph(data: data).top.keys == [.string("a"), .string("b")])
     #expect(try Unarchiver().decodeTopKeys([String: [Int]].self, from: data) == ["a": [1], "b": [2, 3]])
     #expect(failure { try Archiver().encodeTopKeys([1]) }?.kind == .unsupported)
+    #expect(failure { try Archiver().encodeTopKeys(["$class": 1]) }?.kind == .unsupported)
+    let root = Root()
+    root.itself = root
+    #expect(failure { try Archiver().encodeTopKeys(root) }?.kind == .unsupported)
   }
 }

@@ -216,6 +216,18 @@ private enum Trimmed {
     }
   }
 
+  @Test func aLongChainInAnUnknownField() throws {
+    let data = try ArchiveGraph.data(className: "Contact") { graph in
+      var links = [PlistValue.uid(0)]
+      for _ in 0..<10_000 {
+        links.append(graph.add(.object(.init(className: "Link", fields: ["previous": links[links.count - 1]]))))
+      }
+      return ["history": graph.add(.object(.init(className: "NSArray", fields: ["NS.objects": .array(links)])))]
+    }
+    let copy = try inThreads { _ in try Archiver().encode(Unarchiver().decode(Trimmed.Contact.self, from: data)) }[0]
+    #expect(try ArchiveGraph(data: copy).objectIDs.count == 10_002)
+  }
+
   @Test func ofTwoKeysWithoutAMarkTheCurrentOneWins() throws {
     let data = try ArchiveGraph.data(className: "Contact") { _ in ["age": .integer(1), "years": .integer(2)] }
     #expect(try Unarchiver().decode(Newer.Contact.self, from: data).years == 2)
