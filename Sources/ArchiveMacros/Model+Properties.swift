@@ -60,6 +60,10 @@ extension Model {
   ) -> Bool {
     let name = binding.pattern.trimmedDescription
     if attributes.named("ArchiveIgnored") != nil {
+      let key = attributes.named("ArchiveKey")?.argument(nil).flatMap {
+        $0.as(StringLiteralExprSyntax.self)?.trimmedDescription
+      }
+      ignoredNames += key.map { [$0] } ?? binding.pattern.identifiers.map(\.withoutBackticks.quoted)
       // A wrapper may have its default among its arguments, which only the compiler can tell.
       if !variable.hasDefault(binding, type: type), attributes.wrapperCount == 0 {
         report(binding, "'\(name)' is not archived, so it needs a default value")

@@ -9,6 +9,7 @@ struct Model {
   let isEnum: Bool
   let hasRawValues: Bool
   var properties: [Property] = []
+  var ignoredNames: [String] = []
   var cases: [Case] = []
   private(set) var migrations: [(version: String, function: String, condition: Condition)] = []
   /// The static properties that list allowed types. As an argument of the macro, a subclass would be a circular reference.
@@ -33,6 +34,10 @@ struct Model {
     }
     if let actor = typeAttributes.inAnyClause.globalActor, actor.attributeName.simpleName != "MainActor" {
       report(actor, "an @Archivable type can be isolated to the main actor, and to no other")
+    }
+    let parameters = declaration.asProtocol((any WithGenericParametersSyntax).self)?.genericParameterClause?.parameters
+    if let pack = parameters?.first(where: { $0.specifier?.text == "each" }) {
+      report(pack, "an @Archivable type cannot have a parameter pack, since key paths into it fail; make it Codable")
     }
     add(declaration.memberBlock.members, under: .always)
     if overloadedCases.count(where: \.payload.isEmpty) > 1 {

@@ -23,6 +23,7 @@ extension Model {
     arguments += (flags + (observesInherited ? ["observesInherited"] : [])).map { "\($0): true" }
     if checksIsolation { arguments.append("isolation: _Model._archiveIsolation") }
     if isEnum { arguments += caseArguments }
+    if !ignoredNames.isEmpty { arguments.append("ignoring: " + ignoredNames.list) }
     let fields = isEnum ? payloadFields : propertyFields
     let expressions = fields.enumerated().map { position, field in
       // A field that is not compiled keeps the positions of the others.

@@ -25,7 +25,7 @@ public struct Archiver: Sendable {
 
   /// Archives a value: an `@Archivable`, `NSSecureCoding` or `Codable` type, a Foundation value, or any collection
   /// of these. Equal input gives equal bytes.
-  public func encode<Value>(_ value: Value) throws -> Data { try encode(value, replacing: nil, audit: nil) }
+  public func encode<Value>(_ value: Value) throws -> Data { try encode(value, after: nil, audit: nil) }
 
   /// Archives the properties of a struct or class, or the entries of a dictionary, as the top keys of an archive.
   ///
@@ -36,13 +36,12 @@ public struct Archiver: Sendable {
       session.archive(asTopKeys: true) { try PlanCache.plan(for: Value.self).encode(value, to: session) })
   }
 
-  /// `leftovers` are those of the value that this one was made from.
   @inline(__always)
-  func encode<Value>(_ value: Value, replacing leftovers: Leftovers?, audit: SaveAudit?) throws -> Data {
+  func encode<Value>(_ value: Value, after predecessors: Predecessors?, audit: SaveAudit?) throws -> Data {
     let plan = PlanCache.plan(for: Value.self)
     let template = (aliases.isEmpty ? plan.opening(of: value)?.template : nil) ?? .bare
     let binary = try template.archive(self, audit: audit) { session in
-      if let leftovers { session.restorer.add(ofRoot: leftovers) }
+      if let predecessors { session.restorer.add(ofRoot: predecessors) }
       return try plan.encode(value, to: session)
     }
     return try inFormat(binary)

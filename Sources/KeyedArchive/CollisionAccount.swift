@@ -26,7 +26,7 @@ struct CollisionAccount {
     guard comparisons / 4 <= limits.maxExpansion else {
       throw ArchiveError(
         .limit, "too many keys or members have the same hash",
-        remedy: "Use a Swift set or dictionary whose keys hash all of their value, or raise ArchiveLimits.maxExpansion."
+        remedy: "Use keys that hash all of their value, as String does, or raise ArchiveLimits.maxExpansion."
       )
     }
   }

@@ -10,8 +10,8 @@ enum StoredNames {
 
   /// Followed by a property's former key, under which its value stands too. It holds the current key.
   static let formerKeyPrefix = "AK.former."
-  /// A top-level key. It marks an archive in which some values stand as another writer had them, not as we would.
-  static let keptForms = "AK.forms"
+  /// A top-level key. It marks an archive in which some values stand as a hand-written class has them, not as the macro would.
+  static let ownForms = "AK.forms"
 
   /// Marks what the macro wrote for a class that also has an `init(coder:)` for its earlier archives.
   static let writtenByMacro = "AK.macro"

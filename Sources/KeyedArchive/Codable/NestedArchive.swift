@@ -23,7 +23,8 @@ public struct NestedArchive<Value>: Codable {
   public func encode(to encoder: any Encoder) throws {
     var archiver = (encoder as? ValueEncoder)?.session.options ?? Archiver()
     archiver.format = .binary
-    let data = try archiver.encode(value, replacing: leftovers, audit: (encoder as? ValueEncoder)?.session.audit)
+    let data = try archiver.encode(
+      value, after: leftovers.map { Predecessors(replaced: $0) }, audit: (encoder as? ValueEncoder)?.session.audit)
     if let encoder = encoder as? ValueEncoder { return try encoder.setArchive(data) }
     var container = encoder.singleValueContainer()
     try container.encode(data)

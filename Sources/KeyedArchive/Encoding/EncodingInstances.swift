@@ -118,16 +118,16 @@ extension EncodingSession {
       (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth) = outer
       ascend()
     }
-    if _slowPath(plan.hasLeftovers.load(ordering: .relaxed)) { try noteLeftovers(ofEntry: entry, plan: plan) }
+    if _slowPath(plan.hasLeftovers.load(ordering: .relaxed)) { try noteLeftovers(ofEntry: entry) }
     try plan.write(instances.entries[entry].object, at: instances.entries[entry].place, to: self)
     instances.entries[entry].state = .written
   }
 
-  private func noteLeftovers(ofEntry entry: Int, plan: AnyPlan) throws {
+  private func noteLeftovers(ofEntry entry: Int) throws {
     guard purpose == .archive, let leftovers = LeftoverTable.leftovers(of: instances.entries[entry].object) else {
       return
     }
-    try restorer.add(leftovers, ofEntry: entry, plan: plan)
+    try restorer.add(leftovers, of: instances.entries[entry])
   }
 
   @inline(__always)

@@ -171,7 +171,9 @@ final class EncodingSession {
     put(header.archiver, header.archiverName)
     put(header.top, top)
     put(header.objects, writer.array(of: objects))
-    if extras.restorer?.hasChangedForms == true { put(writer.string(StoredNames.keptForms), writer.bool(true)) }
+    if extras.coder != nil || extras.restorer?.hasChangedForms == true {
+      put(writer.string(StoredNames.ownForms), writer.bool(true))
+    }
     return try writer.finish(top: writer.dictionary(popping: &stack, from: 0), limits: limits)
   }
 

@@ -27,15 +27,18 @@ struct FormRestorer {
     let own = formsByObject[ObjectIdentifier(object)].map {
       Forms($0.parts.map { ($0.key, $0.form) }) { first, _ in first }
     }
+    let usual = formsByClass[ObjectIdentifier(type(of: object))] ?? [:]
     for part in saved.parts {
-      let usual = formsByClass[ObjectIdentifier(type(of: object))]?[part.key]
-      let form = own?[part.key].flatMap { $0.isNil && !part.form.isNil ? nil : $0 } ?? usual
+      let wasLeftOut = own != nil && own?[part.key] == nil
+      var form = own?[part.key].flatMap { $0.isNil && !part.form.isNil ? nil : $0 } ?? usual[part.key]
+      // There is no inline nil, so a class that stores an optional number inline leaves its key out.
+      if form == nil, wasLeftOut, part.form.kind == .number || part.form.kind == .flag {
+        form = ValueOutline.Form(isInline: true)
+      }
       if form?.isUnkeyed == true {
         try revision.unescapeKey(at: part.position, of: saved.index)
         hasChangedAny = true
       }
-      // There is no inline nil, so such a class leaves the key out.
-      let wasLeftOut = own != nil && own?[part.key] == nil
       if part.form.isNil, wasLeftOut || form?.isInline == true, try isNilIfMissing(part, of: saved, layout: layout) {
         try revision.removePair(at: part.position, of: saved.index)
         hasChangedAny = true
@@ -70,11 +73,28 @@ struct FormRestorer {
   ) throws {
     if isNew, let family = form.specialFamily { try restore(family, of: part, in: holder) }
     let node = try revision.value(at: part.position, of: holder)
+    if form.kind == .text, let text = try plainText(in: node) {
+      hasChangedAny = true
+      return try revision.setValue(at: part.position, of: holder, to: session.box(Leaf(text.object.index)).leaf)
+    }
     guard form.isInline != part.form.isInline, form.specialFamily == nil, try revision.reader.classUID(of: node) == nil
     else { return }
     hasChangedAny = true
     let leaf = Leaf(node.object.index)
     try revision.setValue(at: part.position, of: holder, to: form.isInline ? leaf : session.fill(nil, with: leaf).leaf)
+  }
+
+  /// The text of a point, size, rectangle or absolute URL, which is also read by itself.
+  private func plainText(in node: Node) throws -> Node? {
+    let reader = revision.reader
+    switch try reader.foundationClass(of: node)?.family {
+    case .value:
+      return try reader.field("NS.pointval", of: node) ?? reader.field("NS.sizeval", of: node)
+        ?? reader.field("NS.rectval", of: node)
+    case .url where try reader.field("NS.base", of: node)?.kind == .null:
+      return try reader.field("NS.relative", of: node)
+    default: return nil
+    }
   }
 
   private func isNilIfMissing(_ part: ValueOutline.Part, of holder: ValueOutline, layout: RecordLayout) throws -> Bool {

@@ -2,29 +2,31 @@
 ///
 /// It reads a preview of that archive, finds the records that the leftovers belong to, and revises them in the writer.
 final class LeftoverRestorer {
+  /// An object, or a root that is none, with the leftovers that it is to get.
+  private struct Owner {
+    let place: Reference
+    let object: AnyObject?
+    let leftovers: Leftovers
+  }
+
   private unowned let session: EncodingSession
-  /// Those of the value that the root replaces.
-  private var rootLeftovers: Leftovers?
+  private var predecessors: Predecessors?
+  private var pending: [Owner] = []
   private var extendedCases: Set<Int> = []
-  private var pending: [(entry: Int, leftovers: Leftovers)] = []
   private(set) var hasChangedForms = false
 
   init(_ session: EncodingSession) { self.session = session }
 
-  var hasWork: Bool { rootLeftovers != nil || !pending.isEmpty }
+  var hasWork: Bool { predecessors != nil || !pending.isEmpty }
 
-  func add(ofRoot leftovers: Leftovers) {
-    rootLeftovers = leftovers
-    extendedCases.formUnion(leftovers.extendedCases)
+  func add(ofRoot predecessors: Predecessors) {
+    self.predecessors = predecessors
+    extendedCases.formUnion(predecessors.replaced?.extendedCases ?? [])
   }
 
-  func add(_ leftovers: Leftovers, ofEntry entry: Int, plan: AnyPlan) throws {
-    pending.append((entry, leftovers))
+  func add(_ leftovers: Leftovers, of entry: InstanceRegister.Entry) throws {
+    pending.append(Owner(place: entry.place, object: entry.object, leftovers: leftovers))
     extendedCases.formUnion(leftovers.extendedCases)
-    // Only an unarchiver that reads unknown subclasses will take this one.
-    if leftovers.classNames != nil, !leftovers.keepsForms {
-      session.audit?.note(PlanCache.plan(for: Any.self), where: plan)
-    }
     // Unknown fields can lead to further objects with leftovers, and each round of those would need another preview.
     let unknown = leftovers.outline.unknownFields
     guard unknown.source?.decoded.isEmpty == false else { return }
@@ -40,56 +42,104 @@ final class LeftoverRestorer {
 
   /// It can write further objects, and then has to be called again.
   func restore(root: Reference) throws {
-    let objects = (0..<session.instances.entries.count).map { session.instances.entries[$0] }.filter { entry in
-      let plan = PlanCache.planForInspection(for: type(of: entry.object))
-      return plan.foundationClass == nil && !plan.isNative
-    }
-    let identities = objects.map { (Int32(truncatingIfNeeded: $0.place.uid), ObjectIdentifier($0.object)) }
-    let owners = exchange(&pending, with: [])
+    let objects = modelObjects
+    let loadedObjects = exchange(&pending, with: [])
+    var matcher = OutlineMatcher()
+    var haveStructsChanged = false
     try session.revising(root: root) { revision in
-      let reader = revision.reader
-      var builder = OutlineBuilder(
-        reader, objects: Dictionary(identities) { first, _ in first }, aliases: session.options.aliases)
+      var builder = outlineBuilder(for: revision)
       func outline(of place: Reference) throws -> ValueOutline? {
-        try builder.outline(of: reader.entry(Int(place.uid)))
+        try builder.outline(of: revision.reader.entry(Int(place.uid)))
       }
 
-      var matcher = OutlineMatcher()
-      var forms = FormRestorer(revision)
-      var anchors = owners.map { (place: session.instances.entries[$0.entry].place, leftovers: $0.leftovers) }
-      if let replaced = rootLeftovers.take(), !anchors.contains(where: { $0.place.uid == root.uid }),
-        let saved = try outline(of: root), replaced.outline.admits(saved)
+      var owners = loadedObjects
+      if let predecessors = predecessors.take(), !owners.contains(where: { $0.place.uid == root.uid }),
+        let leftovers = try outline(of: root).flatMap(predecessors.leftovers)
       {
-        anchors.append((root, replaced))
+        owners.append(
+          Owner(place: root, object: objects.first { $0.place.uid == root.uid }?.object, leftovers: leftovers))
       }
-      for (place, leftovers) in anchors {
-        guard let saved = try outline(of: place) else { continue }
-        matcher.add(leftovers.outline, savedAs: saved, keepsForms: leftovers.keepsForms)
-        if let names = leftovers.classNames, leftovers.keepsForms == false || session.options.aliases.isEmpty {
-          let isChange = try revision.setClass(of: saved.index, to: names)
-          if isChange, leftovers.keepsForms { hasChangedForms = true }
+      var forms = FormRestorer(revision)
+      var seenRemovals: Set<ObjectIdentifier> = []
+      for owner in owners {
+        guard let saved = try outline(of: owner.place) else { continue }
+        let loaded = owner.leftovers.outline
+        matcher.add(loaded, savedAs: saved, keepsForms: owner.leftovers.keepsForms)
+        if let removed = owner.leftovers.removed, seenRemovals.insert(ObjectIdentifier(removed)).inserted {
+          matcher.removed += removed.values
         }
+        let holdsStructs = owner.leftovers.removed != nil || loaded.parts.contains { $0.outline?.unknownDigest != nil }
+        if holdsStructs, loaded.digest != saved.digest { haveStructsChanged = true }
+        if owner.leftovers.keepsForms, let object = owner.object { forms.learn(from: loaded, of: object) }
+        try restoreClass(of: owner, savedAs: saved, in: revision)
       }
       try matcher.run { try objects.compactMap { try outline(of: $0.place) } }
-      if builder.hasLeftOutValues, matcher.hasDroppedFields { throw StackGuard.exhausted }
+      if builder.hasLeftOutValues, !matcher.removed.isEmpty { throw StackGuard.exhausted }
 
       for (family, part, holder) in matcher.specialParts { try forms.restore(family, of: part, in: holder) }
-      for (entry, leftovers) in owners where leftovers.keepsForms {
-        forms.learn(from: leftovers.outline, of: session.instances.entries[entry].object)
-      }
       for entry in objects where forms.knowsClass(of: entry.object) {
         if let saved = try outline(of: entry.place) { try forms.restoreFields(of: entry.object, savedAs: saved) }
       }
       if forms.hasChangedAny { hasChangedForms = true }
-
       for (loaded, saved) in matcher.pairs { try revision.add(loaded.unknownFields, to: saved) }
     }
+    if haveStructsChanged, !loadedObjects.isEmpty { try renewLeftovers(of: loadedObjects, after: matcher, root: root) }
   }
-}
 
-extension ValueOutline {
-  /// Whether a root that replaces this one stands for the same thing.
-  fileprivate func admits(_ saved: ValueOutline) -> Bool { kind == saved.kind && isList == saved.isList }
+  private func restoreClass(of owner: Owner, savedAs saved: ValueOutline, in revision: Revision) throws {
+    guard let names = owner.leftovers.classNames, let object = owner.object else { return }
+    let plan = PlanCache.planForInspection(for: type(of: object))
+    let isUnknownSubclass = names.first != plan.names.current
+    guard isUnknownSubclass || session.options.aliases.isEmpty else { return }
+    let isChange = try revision.setClass(of: saved.index, to: names)
+    if isChange, owner.leftovers.keepsForms { hasChangedForms = true }
+    // Only an unarchiver that reads unknown subclasses will take such an object.
+    if isUnknownSubclass { session.audit?.note(PlanCache.plan(for: Any.self), where: plan) }
+  }
+
+  /// Has the next save compare with this one. An object that lives long would else differ more and more from its outline.
+  private func renewLeftovers(of owners: [Owner], after matcher: OutlineMatcher, root: Reference) throws {
+    var readings: [Int32: OutlineBuilder.Reading] = [:]
+    for (loaded, saved) in matcher.pairs {
+      let keys = Dictionary(uniqueKeysWithValues: loaded.unknownFields.keys.map { ($0, Slot.missing) })
+      readings[saved.index] = OutlineBuilder.Reading(
+        unknownFields: loaded.unknownFields, unreadKeys: keys, kind: saved.kind)
+    }
+    let earlier = Dictionary(owners.map { ($0.place.uid, $0.leftovers) }) { first, _ in first }
+    let removed = matcher.removed.isEmpty ? nil : RemovedValues(matcher.removed)
+    try session.revising(root: root) { revision in
+      var builder = outlineBuilder(for: revision, readings: readings)
+      var renewed: [(object: AnyObject, leftovers: Leftovers)] = []
+      for entry in modelObjects {
+        guard let outline = try builder.outline(of: revision.reader.entry(Int(entry.place.uid))),
+          earlier[entry.place.uid] != nil || outline.unknownDigest != nil
+        else { continue }
+        let leftovers = Leftovers(outline)
+        leftovers.classNames = earlier[entry.place.uid]?.classNames
+        leftovers.keepsForms = earlier[entry.place.uid]?.keepsForms == true
+        leftovers.extendedCases = extendedCases
+        leftovers.removed = removed
+        renewed.append((entry.object, leftovers))
+      }
+      if !builder.hasLeftOutValues { LeftoverTable.add(renewed, fromArchiveOf: revision.reader.plist.bytes.count) }
+    }
+  }
+
+  /// Those of the model's own classes.
+  private var modelObjects: [InstanceRegister.Entry] {
+    (0..<session.instances.entries.count).map { session.instances.entries[$0] }.filter { entry in
+      let plan = PlanCache.planForInspection(for: type(of: entry.object))
+      return plan.foundationClass == nil && !plan.isNative
+    }
+  }
+
+  private func outlineBuilder(for revision: Revision, readings: [Int32: OutlineBuilder.Reading] = [:]) -> OutlineBuilder
+  {
+    let identities = modelObjects.map { (Int32(truncatingIfNeeded: $0.place.uid), ObjectIdentifier($0.object)) }
+    return OutlineBuilder(
+      revision.reader, objects: Dictionary(identities) { first, _ in first }, readings: readings,
+      aliases: session.options.aliases)
+  }
 }
 
 extension EncodingSession {

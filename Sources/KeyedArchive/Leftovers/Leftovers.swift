@@ -2,9 +2,11 @@ import Synchronization
 
 /// What an archive had for an object or a root value that the model has no place for, kept until that is saved.
 ///
-/// `@unchecked Sendable` is safe because it changes only during the decode that creates it.
+/// `@unchecked Sendable` is safe because it changes only before it is handed out.
 package final class Leftovers: @unchecked Sendable {
   let outline: ValueOutline
+  /// Shared by the objects of one save.
+  var removed: RemovedValues?
   /// The stored class and its superclasses, if they are to be written in place of the object's own.
   var classNames: [String]?
   /// Whether Foundation's readers may depend on the forms in the outline.
@@ -13,6 +15,37 @@ package final class Leftovers: @unchecked Sendable {
   var extendedCases: Set<Int> = []
 
   init(_ outline: ValueOutline) { self.outline = outline }
+
+  /// Equal for values that the model cannot tell apart.
+  package var digest: Int { outline.digest }
+}
+
+/// The structs with unknown fields that were gone when their object was last saved. An undo can bring them back.
+final class RemovedValues {
+  let values: [ValueOutline]
+
+  init(_ values: [ValueOutline]) { self.values = values }
+}
+
+/// The leftovers of the loaded values that a root may have been made from.
+package struct Predecessors {
+  /// Of the value that it replaces.
+  var replaced: Leftovers?
+  /// Of the values under other keys, by their digests.
+  var others: [Int: Leftovers]
+
+  package init(replaced: Leftovers?, others: [Int: Leftovers] = [:]) {
+    self.replaced = replaced
+    self.others = others
+  }
+
+  /// An unchanged value from another key has been moved, unless a small edit explains it as well.
+  func leftovers(for saved: ValueOutline) -> Leftovers? {
+    let isEdit =
+      replaced.map { $0.outline.identifier == saved.identifier && !$0.outline.differsMuch(from: saved) } == true
+    let likeliest = isEdit ? replaced : others[saved.digest] ?? replaced
+    return likeliest?.outline.kind == saved.kind && likeliest?.outline.isList == saved.isList ? likeliest : nil
+  }
 }
 
 /// Lets leftovers travel with objects of any class. A stored property would change what the compiler synthesises.

@@ -154,6 +154,12 @@ struct OutlineBuilder {
   private mutating func part(_ node: Node, key: Int, position: Int, isUnkeyed: Bool = false) throws -> ValueOutline.Part
   {
     var form = ValueOutline.Form(isInline: node.uid < 0, isNil: node.kind == .null, isUnkeyed: isUnkeyed)
+    switch node.kind {
+    case .bool: form.kind = .flag
+    case .integer, .real: form.kind = .number
+    case .asciiString, .utf16String: form.kind = .text
+    default: break
+    }
     if let object = objects[node.uid] {
       return ValueOutline.Part(key: key, digest: object.hashValue, form: form, outline: nil, position: position)
     }

@@ -10,8 +10,8 @@ struct OutlineMatcher {
   private(set) var pairs: [(loaded: ValueOutline, saved: ValueOutline)] = []
   /// The pairs of parts of which the loaded one is of a special family.
   private(set) var specialParts: [(family: FoundationClass.Family, saved: Part, holder: ValueOutline)] = []
-  /// Whether some unknown fields were of values that are gone.
-  private(set) var hasDroppedFields = false
+  /// The values with unknown fields that are gone. Those that went before an earlier save can be given here.
+  var removed: [ValueOutline] = []
   private var pending: [Candidate] = []
   /// Changed values that have only their place in common. The loaded one may yet be found elsewhere.
   private var guesses: [(candidate: Candidate, hasKey: Bool)] = []
@@ -33,22 +33,31 @@ struct OutlineMatcher {
   /// Matches all that is in those. A value that is not found there is looked for in `elsewhere`.
   mutating func run(elsewhere: () throws -> [ValueOutline]) throws {
     try matchInPlace()
-    var lost: [ValueOutline] = []
+    // They come back if their removal is undone.
+    for value in exchange(&removed, with: []) {
+      let isBack = try find(value)
+      if !isBack { removed.append(value) }
+    }
+    let earlierCount = removed.count
     var seen: Set<ObjectIdentifier> = []
     if !vanished.isEmpty { offer(try elsewhere()) }
     while let value = vanished.popLast() {
       guard seen.insert(ObjectIdentifier(value)).inserted else { continue }
-      if let found = takeNewcomer(like: value) {
-        pending.append((value, found, false))
-        try matchInPlace()
-      } else {
-        hasDroppedFields = true
-        // A value with an `id` that is nowhere has been removed.
-        if !value.unknownFields.isEmpty, value.identifier == nil { lost.append(value) }
-        for part in value.parts { noteVanished(part.outline) }
-      }
+      let hasMoved = try find(value)
+      guard !hasMoved else { continue }
+      if !value.unknownFields.isEmpty { removed.append(value) }
+      for part in value.parts { noteVanished(part.outline) }
     }
-    try checkForDoubts(lost: lost)
+    // If a value's `id` is nowhere, it has certainly been removed.
+    try checkForDoubts(lost: removed.dropFirst(earlierCount).filter { $0.identifier == nil })
+  }
+
+  /// Matches a value with a newcomer that is like it. Returns whether there was one.
+  private mutating func find(_ value: ValueOutline) throws -> Bool {
+    guard let found = takeNewcomer(like: value) else { return false }
+    pending.append((value, found, false))
+    try matchInPlace()
+    return true
   }
 
   private mutating func matchInPlace() throws {
@@ -57,7 +66,7 @@ struct OutlineMatcher {
       for (guess, hasKey) in exchange(&guesses, with: []) {
         if let found = takeNewcomer(like: guess.loaded) {
           // Under a key, an edit of one field explains this as well as a move does.
-          if hasKey, found !== guess.saved, Set(guess.loaded.fields).subtracting(guess.saved.fields).count < 2 {
+          if hasKey, found !== guess.saved, !guess.loaded.differsMuch(from: guess.saved) {
             throw ArchiveError.cannotPlace(guess.loaded)
           }
           try match((guess.loaded, found, false))
@@ -150,6 +159,10 @@ struct OutlineMatcher {
     guard !unmatched.isEmpty else { return }
     let keys = Set(unmatched.flatMap { value in value.parts.map { [value.kind, $0.key] } })
     for value in lost where value.parts.contains(where: { keys.contains([value.kind, $0.key]) }) {
+      // Keys that the type writes itself are only unread, not unknown.
+      if value.unknownFields.keys.allSatisfy({ keys.contains([value.kind, ValueOutline.digest(ofText: $0)]) }) {
+        continue
+      }
       throw ArchiveError.cannotPlace(value)
     }
     // A value that has a successor in its place is in doubt only if a new one has a field that the successor lacks.
@@ -164,6 +177,9 @@ struct OutlineMatcher {
 extension ValueOutline {
   /// What shows that two values in different places are the same one.
   fileprivate var sign: [Int] { [kind, identifier ?? digest] }
+
+  /// Whether more than one field has changed.
+  func differsMuch(from other: ValueOutline) -> Bool { Set(fields).subtracting(other.fields).count > 1 }
 
   fileprivate var fields: [[Int]] { parts.filter { !$0.form.isNil }.map { [kind, $0.key, $0.digest] } }
 }

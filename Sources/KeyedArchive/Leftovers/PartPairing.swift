@@ -8,7 +8,7 @@ struct PartPairing {
   private var partners: [Int?]
   private var isTaken: [Bool]
   private var guessed: Set<Int> = []
-  /// The loaded parts whose fields point to several saved ones.
+  /// The loaded parts whose fields point to some saved one, so that their place says nothing.
   private var disputed: Set<Int> = []
 
   init(loaded: [Part], saved: [Part]) {
@@ -83,29 +83,36 @@ struct PartPairing {
     }
   }
 
-  /// Pairs members that share a field which no other member has, unless their other such fields say otherwise.
+  /// Pairs members by the fields that no other member has. If those point to different ones, most of them must agree.
   private mutating func pairByDistinctFields() {
     let free = freeLoaded.filter { loaded[$0].outline?.identifier == nil }
     guard !free.isEmpty, !freeSaved.isEmpty else { return }
-    let (old, new) = (Self.ownersOfFields(in: loaded), Self.ownersOfFields(in: saved))
-    var votes: [Int: Set<Int>] = [:]
-    var voters: [Int: Set<Int>] = [:]
-    for case (let field, let owner?) in old where partners[owner] == nil {
+    let new = Self.ownersOfFields(in: saved)
+    var votes: [Int: [Int: Int]] = [:]
+    for case (let field, let owner?) in Self.ownersOfFields(in: loaded) where partners[owner] == nil {
       guard case let candidate?? = new[field], !isTaken[candidate] else { continue }
-      votes[owner, default: []].insert(candidate)
-      voters[candidate, default: []].insert(owner)
+      votes[owner, default: [:]][candidate, default: 0] += 1
     }
+    var claims: [Int: [Int]] = [:]
     for owner in free {
-      guard let candidates = votes[owner], let candidate = candidates.first else { continue }
-      if candidates.count == 1, voters[candidate]?.count == 1 { link(owner, candidate) } else { disputed.insert(owner) }
+      guard let counts = votes[owner] else { continue }
+      disputed.insert(owner)
+      let total = counts.values.reduce(0, +)
+      if let winner = counts.first(where: { 2 * $0.value > total })?.key { claims[winner, default: []].append(owner) }
     }
+    for (candidate, owners) in claims where owners.count == 1 { link(owners[0], candidate) }
   }
 
   /// For each key with a value, the one member that has it. Nil if several have.
+  ///
+  /// Flags and numbers pass from member to member, as a selection or a position does. So flags never count, and numbers
+  /// only where there is nothing else.
   private static func ownersOfFields(in members: [Part]) -> [Int: Int?] {
     var owners: [Int: Int?] = [:]
     for (position, member) in members.enumerated() where member.outline?.isList == false {
-      for field in member.outline?.parts ?? [] where !field.form.isNil {
+      let fields = member.outline?.parts.filter { !$0.form.isNil && $0.form.kind != .flag } ?? []
+      let others = fields.filter { $0.form.kind != .number }
+      for field in others.isEmpty ? fields : others {
         let sign = ValueOutline.digest(field.key, field.digest)
         owners[sign] = owners[sign] == nil ? .some(position) : .some(nil)
       }
@@ -130,7 +137,21 @@ struct PartPairing {
     }
     for (old, new) in runs.values where old.count == new.count && (areOrdered || old.count == 1) {
       guard !old.contains(where: { disputed.contains($0) || loaded[$0].outline?.identifier != nil }) else { continue }
+      // Several members that have all changed beyond recognition may also have changed places.
+      let isOrderIrrelevant = Set(old.map { loaded[$0].outline?.unknownDigest }).count == 1
+      guard isOrderIrrelevant || zip(old, new).allSatisfy({ Self.resemble(loaded[$0], saved[$1]) }) else { continue }
       for (old, new) in zip(old, new) { link(old, new) }
     }
+  }
+
+  /// Whether two records share a field that is no flag or number, or have none such.
+  private static func resemble(_ old: Part, _ new: Part) -> Bool {
+    func telling(_ member: Part) -> [[Int]] {
+      guard let record = member.outline, !record.isList else { return [] }
+      return record.parts.filter { !$0.form.isNil && $0.form.kind != .flag && $0.form.kind != .number }.map {
+        [$0.key, $0.digest]
+      }
+    }
+    return telling(old).isEmpty || !Set(telling(old)).isDisjoint(with: telling(new))
   }
 }

@@ -72,11 +72,12 @@ extension DecodingSession {
   }
 
   /// The stored keys of a record that none of its readers has a use for.
-  func unreadKeys(of node: Node, readers: [Readings.Reader]) throws -> (unknown: [String: Slot], repeated: Set<String>)
-  {
+  func unreadKeys(of node: Node, readers: [Readings.Reader], ownKeys: Set<String>) throws -> (
+    unknown: [String: Slot], repeated: Set<String>
+  ) {
     let entries = try fields(of: node)
     let keys = try texts(of: entries.keys).map(StoredNames.unescaped)
-    var known: Set = [StoredNames.typeName]
+    var known = ownKeys.union([StoredNames.typeName])
     for reader in readers {
       known.formUnion(keys.enumerated().filter { knows(reader, $1, at: $0) }.map(\.element))
     }
@@ -92,7 +93,7 @@ extension DecodingSession {
       return index.wasAsked(position) || keyType?.init(stringValue: key) != nil || key == StoredNames.writtenByMacro
     case .layout(let layout, let caseIndex, _):
       if layout.unknownFieldsSlot != nil, key != StoredNames.writtenByMacro { return true }
-      guard let slot = slot(forKey: key, in: layout)?.slot else { return false }
+      guard let slot = slot(forKey: key, in: layout)?.slot else { return layout.ignoredKeys.contains(key) }
       return slot >= layout.fields.count
         || (0..<layout.fields.count).contains {
           layout.fields[$0].slot == slot && layout.fields[$0].caseIndex == caseIndex

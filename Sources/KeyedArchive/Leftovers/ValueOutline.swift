@@ -4,7 +4,10 @@
 /// one from saving, which shows where each value has gone.
 final class ValueOutline {
   /// How a value stands in its record, where Foundation's readers can tell.
-  struct Form: Equatable {
+  struct Form {
+    enum Kind { case flag, number, text, other }
+
+    var kind = Kind.other
     var isInline = false
     var isNil = false
     /// Whether its key is one of those that unkeyed calls of a coder use.

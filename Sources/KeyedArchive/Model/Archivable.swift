@@ -65,6 +65,8 @@ public struct _ArchiveSchema {
     let cases: [[String]]
     /// The case that stands for those that the enum does not have.
     let fallbackCase: Int?
+    /// The keys that properties with `@ArchiveIgnored` would have.
+    let ignoredKeys: [String]
     let isAssignedAfterInit: Bool
     let hasOwnCoder: Bool
     let observesInherited: Bool
@@ -81,13 +83,14 @@ public struct _ArchiveSchema {
     _ type: Any.Type, above: _ArchiveSchema? = nil, name: String? = nil, formerNames: [String] = [], version: Int = 1,
     allowing: [[Any.Type]] = [], migrations: [Step?] = [],
     isAssignedAfterInit: Bool = false, hasOwnCoder: Bool = false, observesInherited: Bool = false,
-    isolation: (any Actor)? = nil, cases: [[String]] = [], fallbacks: [Int?] = [], fields: [_ArchiveField]
+    isolation: (any Actor)? = nil, cases: [[String]] = [], fallbacks: [Int?] = [], ignoring: [String] = [],
+    fields: [_ArchiveField]
   ) {
     let level = Level(
       type: type, names: TypeNames(of: type, name: name, formerNames: formerNames), version: version,
       allowedTypes: allowing.flatMap(\.self),
       migrations: migrations.compactMap(\.self).sorted { $0.version < $1.version },
-      fields: fields, cases: cases, fallbackCase: fallbacks.compactMap(\.self).first,
+      fields: fields, cases: cases, fallbackCase: fallbacks.compactMap(\.self).first, ignoredKeys: ignoring,
       isAssignedAfterInit: isAssignedAfterInit, hasOwnCoder: hasOwnCoder, observesInherited: observesInherited,
       isIsolated: isolation != nil)
     levels = (above?.levels ?? []) + [level]

@@ -64,6 +64,8 @@ final class RecordLayout {
   let hasLevelsAssignedAfterInit: Bool
 
   var name: String { levels[levels.count - 1].names.current }
+  /// A value under one of these is not unknown, but unwanted.
+  var ignoredKeys: [String] { levels.flatMap(\.ignoredKeys) }
   var cases: [[String]] { levels[0].cases }
   var holdsArray: Bool { (0..<fields.count).contains { fields[$0].plan.isArray && fields[$0].caseIndex == nil } }
   var holdsDate: Bool {

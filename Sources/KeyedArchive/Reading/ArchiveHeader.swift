@@ -10,11 +10,14 @@ struct ArchiveHeader {
   init(_ plist: BinaryPlist, known: Template.Header?) throws {
     let root = try plist.object(plist.topIndex)
     @inline(__always) func part(_ position: Int) throws -> Int { try plist.reference(in: root, at: position) }
-    if let known, root.kind == .dictionary, root.count == 4, try part(0) == known.version,
-      try part(1) == known.archiver,
-      try part(2) == known.top, try part(3) == known.objects, try part(4) == known.versionNumber
+    let count = root.count
+    if let known, root.kind == .dictionary,
+      try count == 4 || count == 5 && plist.isASCII(plist.object(part(4)), equalTo: StoredNames.ownForms),
+      try part(0) == known.version, try part(1) == known.archiver, try part(2) == known.top,
+      try part(3) == known.objects,
+      try part(count) == known.versionNumber
     {
-      try self.init(top: plist.object(part(6)), objects: plist.object(part(7)))
+      try self.init(top: plist.object(part(count + 2)), objects: plist.object(part(count + 3)))
     } else {
       try self.init(plist, root: root)
     }

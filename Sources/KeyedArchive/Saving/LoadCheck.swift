@@ -14,16 +14,15 @@ package final class LoadCheck: @unchecked Sendable {
   /// One check serves one pair of an archiver and an unarchiver.
   package init() {}
 
-  /// `leftovers` are those of the value that this one was made from.
   package func encode<Value>(
-    _ value: Value, replacing leftovers: Leftovers?, with archiver: Archiver, for unarchiver: Unarchiver
+    _ value: Value, after predecessors: Predecessors?, with archiver: Archiver, for unarchiver: Unarchiver
   )
     throws -> Data
   {
     let audit = SaveAudit(limits: unarchiver.limits)
     // Even a plain value costs a reader something, which only a very low limit does not cover.
     audit.expect(values: 1000)
-    let data = try archiver.encode(value, replacing: leftovers, audit: audit)
+    let data = try archiver.encode(value, after: predecessors, audit: audit)
     try unarchiver.limits.checkSize(data.count)
     let hasDoubtfulCycle = audit.hasBackReferences && audit.hasDelicateCycles
     guard audit.isCostly || hasDoubtfulCycle || !audit.choiceList.isEmpty, !audit.isWriteOnly else { return data }

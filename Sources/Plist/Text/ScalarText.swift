@@ -40,17 +40,34 @@ enum ScalarText {
   /// Reads base64 that may be wrapped, unpadded or in several pieces.
   static func data(_ text: ByteView) throws(Problem) -> Data {
     var data = Data()
-    // Foundation's option to skip white space would also skip stray characters, which mean damage.
-    for piece in text.buffer.filter({ !$0.isSpace }).split(separator: UInt8(ascii: "=")) {
+    var pending = Data()
+    func decodePending() throws(Problem) {
       // Zero bits complete the last group. The bytes that they add are dropped again.
-      let missing = (4 - piece.count % 4) % 4
-      let groups = Data(piece) + Data(repeating: UInt8(ascii: "A"), count: missing)
+      let missing = (4 - pending.count % 4) % 4
+      let groups = exchange(&pending, with: Data()) + Data(repeating: UInt8(ascii: "A"), count: missing)
       guard let bytes = Data(base64Encoded: groups) else { throw Problem(cause: "data is not valid base64") }
       guard missing < 3 else { throw Problem(cause: "base64 data is truncated") }
       data += bytes.dropLast(missing)
     }
+    if text.count > Self.base64Step { data.reserveCapacity(text.count / 4 * 3 + 3) }
+    for start in stride(from: 0, to: text.count, by: Self.base64Step) {
+      // Foundation's option to skip white space would also skip stray characters, which mean damage.
+      let step = text.slice(start, count: min(Self.base64Step, text.count - start)).buffer.filter { !$0.isSpace }
+      for (position, piece) in step.split(separator: UInt8(ascii: "="), omittingEmptySubsequences: false).enumerated() {
+        if position > 0, !pending.isEmpty { try decodePending() }
+        pending.append(contentsOf: piece)
+      }
+      let rest = Data(pending.suffix(pending.count % 4))
+      pending.removeLast(rest.count)
+      if !pending.isEmpty { try decodePending() }
+      pending = rest
+    }
+    if !pending.isEmpty { try decodePending() }
     return data
   }
+
+  /// Long text is converted in steps of this size, so that no copy of all of it is made.
+  private static var base64Step: Int { 1 << 16 }
 
   /// Reads ISO 8601 in the proleptic Gregorian calendar. The time, its seconds and the zone are optional.
   static func date(_ text: ByteView) throws(Problem) -> Date {

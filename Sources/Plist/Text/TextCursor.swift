@@ -8,6 +8,7 @@ struct TextCursor {
   var isAtEnd: Bool { position >= bytes.count }
 
   /// Zero at the end.
+  @inline(__always)
   var current: UInt8 { bytes.peek(position) }
 
   @inline(__always)

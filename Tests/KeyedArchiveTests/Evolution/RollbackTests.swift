@@ -10,6 +10,7 @@ final class OldPage: NSObject, NSSecureCoding {
   var size: NSNumber? = 12
   var tags: NSMutableArray? = ["a"]
   var title: NSString? = "t"
+  var frame = CGRect(x: 1, y: 2, width: 3, height: 4)
   var kind: NSString? = "memo"
   var bytes = Data([1, 2])
 
@@ -23,6 +24,7 @@ final class OldPage: NSObject, NSSecureCoding {
     tags = coder.decodeObject(of: [NSMutableArray.self, NSString.self], forKey: "tags") as? NSMutableArray
     title = coder.decodeObject(of: NSString.self, forKey: "title")
     kind = coder.decodeObject(of: NSString.self, forKey: "kind")
+    frame = coder.decodeRect(forKey: "frame")
     bytes = coder.withDecodedUnsafeBytes(forKey: "bytes") { $0.map { Data($0) } } ?? Data()
   }
 
@@ -34,6 +36,7 @@ final class OldPage: NSObject, NSSecureCoding {
     coder.encode(tags, forKey: "tags")
     coder.encode(title, forKey: "title")
     coder.encode(kind, forKey: "kind")
+    coder.encode(frame, forKey: "frame")
     coder.encodeBytes(Array(bytes), length: bytes.count, forKey: "bytes")
   }
 }
@@ -49,6 +52,7 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
   var size = 0
   var tags: [String] = []
   @ArchiveKey(formerNames: ["title"]) var heading = ""
+  var frame = CGRect.zero
   var kind = PageKind.memo
   var bytes = Data()
 }
@@ -57,11 +61,8 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
 
 /// Foundation reads with the original class what ArchiveKit has loaded and saved.
 @Suite struct RollbackTests {
-  private func written(_ pages: [OldPage]) -> Data {
-    let archiver = NSKeyedArchiver(requiringSecureCoding: true)
-    archiver.setClassName("OldPage", for: OldPage.self)
-    archiver.encode(pages, forKey: NSKeyedArchiveRootObjectKey)
-    return archiver.encodedData
+  private func written(_ pages: [OldPage]) throws -> Data {
+    try NSKeyedArchiver.archivedData(withRootObject: pages, requiringSecureCoding: true)
   }
 
   private func read<Model: NSObject>(_ type: Model.Type, from data: Data) throws -> [Model] {
@@ -76,7 +77,7 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
   func eachValueIsWrittenInTheFormThatItHad(format: ArchiveFormat) throws {
     let unrated = OldPage()
     unrated.rating = nil
-    var data = written([OldPage(), unrated, OldPage()])
+    var data = try written([OldPage(), unrated, OldPage()])
     for _ in 0..<2 {
       var pages = try Unarchiver().decode([NewPage].self, from: data)
       pages[0].size += 1
@@ -92,7 +93,21 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
     let titles = old.map { $0.title as String? }
     #expect(old.map(\.tags?.count) == [1, 1, 1, 0, 0])
     #expect(titles == ["t!!", "t", "t", "", ""])
-    #expect(old[0].bytes == Data([1, 2]) && old[0].kind == "memo")
+    #expect(old[0].bytes == Data([1, 2]) && old[0].kind == "memo" && old[0].frame.height == 4)
+  }
+
+  @Test func anOptionalThatWasLeftOutBecomesInline() throws {
+    let unrated = OldPage()
+    unrated.rating = nil
+    let pages = try Unarchiver().decode([NewPage].self, from: written([unrated]))
+    pages[0].rating = 5
+    #expect(try read(OldPage.self, from: Archiver().encode(pages))[0].rating == 5)
+  }
+
+  @Test func soDoesWhatTheHandWrittenClassWroteThroughArchiveKit() throws {
+    let pages = try reread([OldPage()], as: [NewPage].self)
+    let page = try read(OldPage.self, from: Archiver().encode(pages))[0]
+    #expect(page.rating == 4 && page.size == 12 && page.flags == 5)
   }
 
   @Test func aRawValueStandsInlineInANewObject() throws {

@@ -86,7 +86,11 @@ private enum Third: Build {
     var rank = 0
     var owner: Item?
   }
-  @Archivable enum Status { case open(since: Int = 0), closed, paused(reason: String) }
+  @Archivable enum Status {
+    case open(since: Int = 0)
+    case closed
+    case paused(reason: String)
+  }
   @Archivable class Item { var label = "" }
   @Archivable class Link: Item { var target = "" }
   @Archivable(version: 2) final class Video: Link { var seconds = 0 }
@@ -141,6 +145,21 @@ private enum Older {
     func encode(with coder: NSCoder) { coder.encode(age, forKey: "age") }
   }
   final class Account: Codable { var name = "" }
+  final class Label: NSObject, NSSecureCoding {
+    static var supportsSecureCoding: Bool { true }
+    var text: NSString? = "Ann"
+
+    override init() {}
+
+    init?(coder: NSCoder) {
+      text =
+        coder.decodeObject(of: NSString.self, forKey: "text") ?? coder.decodeObject(of: NSString.self, forKey: "old")
+    }
+
+    func encode(with coder: NSCoder) {
+      for key in ["text", "old"] where text != nil { coder.encode(text, forKey: key) }
+    }
+  }
 }
 
 private enum Newer {
@@ -156,6 +175,10 @@ private enum Newer {
 
 private enum Trimmed {
   @Archivable final class Contact { var years = 0 }
+  @Archivable(name: "Contact") final class Ignoring {
+    var years = 0
+    @ArchiveIgnored var tags: [String] = []
+  }
   @Archivable(name: "Contact", version: 2) final class Purged { var years = 0 }
 }
 
@@ -200,11 +223,18 @@ private enum Trimmed {
     #expect(again.name == "edited" && again.mail == "a@example.com")
   }
 
+  @Test func aKeyThatAClassWritesIsItsOwnEvenIfItWasNotRead() throws {
+    let label = try roundTrip(Older.Label())
+    label.text = nil
+    #expect(try roundTrip(label).text == nil)
+  }
+
   @Test func aRemovedPropertyGoesWhenTheVersionIsRaised() throws {
     func keys(_ value: some Any) throws -> [String]? {
       try ArchiveGraph(data: Archiver().encode(value)).root?.fields.keys.compactMap(\.string)
     }
     #expect(try keys(reread(Newer.Contact(), as: Trimmed.Contact.self)) == ["years", "tags"])
+    #expect(try keys(reread(Newer.Contact(), as: Trimmed.Ignoring.self)) == ["years"])
     #expect(try keys(reread(Newer.Contact(), as: Trimmed.Purged.self)) == ["years", "AK.version.Contact"])
   }
 

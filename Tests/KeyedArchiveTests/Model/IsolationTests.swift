@@ -27,6 +27,12 @@ private protocol Pane {}
 
 @MainActor private final class Settings: @MainActor Codable { var name = "dark" }
 
+@MainActor private struct Wrapper<Value> { var value: Value }
+extension Wrapper: @MainActor Codable where Value: Codable {}
+
+@globalActor private actor Database { static let shared = Database() }
+@Database private final class Row: @Database Codable { var number = 1 }
+
 /// Main-actor code never runs on another thread.
 @Suite @MainActor struct IsolationTests {
   private func elsewhere<Value: SendableMetatype>(_ type: Value.Type, from data: Data) async -> String? {
@@ -61,6 +67,8 @@ private protocol Pane {}
   @Test func isolatedConformances() async throws {
     #expect(try roundTrip(Settings()).name == "dark")
     #expect(try await elsewhere([Settings].self, from: Archiver().encode([Settings()])) == refusal)
+    #expect(try await elsewhere(Wrapper<Int>.self, from: Archiver().encode(Wrapper(value: 1))) == refusal)
+    #expect(try await Task { @Database in try roundTrip(Row()).number }.value == 1)
   }
 
   @Test func aDefaultValueOfTheModulesOwnUnderDefaultIsolation() throws {

@@ -139,6 +139,7 @@ private class PlainBase { var lost = 1 }
       ("enum P { @ArchiveIgnored case a }", "@ArchiveIgnored has no effect on an enum case"),
       ("struct Q { @ArchiveKey(\"b\") let fixed = 1 }", "'fixed' is a constant with an initial value"),
       ("enum R: Int { @ArchiveFallback case other }", "an enum with raw values cannot have one"),
+      ("struct S<each Part> { var a = 1 }", "cannot have a parameter pack"),
       ("struct G { var a = 1; @ArchiveKey(\"a\") var b = 2 }", "'b' has the same name"),
       (
         "struct H { @ArchiveMigration(from: 1) static func step(_ r: inout ArchiveRecord) {} }",

@@ -19,6 +19,12 @@ import Testing
     #expect(table.count == count && table["é 1"] == count + 1)
   }
 
+  @Test(arguments: [49_151, 49_152, 200_000])
+  func longDataIsReadInSteps(count: Int) throws {
+    let value = PlistValue.array([.data(Data((0..<count).map { UInt8(truncatingIfNeeded: $0 &* 7) }))])
+    #expect(try transcoded(value.encoded(as: .xml)) == value)
+  }
+
   @Test func aUIDInAnUnusualSpelling() throws {
     let text =
       "<array><dict><key>CF$UID</key><!-- --><integer>0x10000</integer></dict><dict><key>CF$UID</key><true/></dict></array>"
