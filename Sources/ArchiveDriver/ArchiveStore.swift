@@ -183,6 +183,15 @@ public struct Revision: Hashable, Sendable {
   /// Has a meaning only for the backend that made it.
   public let token: Data
 
+  /// What a load hands on to the save that depends on this revision.
+  package var attachment: (any AnyObject & Sendable)?
+
   /// Creates a revision.
   public init(token: Data) { self.token = token }
+
+  /// Compares the tokens.
+  public static func == (left: Revision, right: Revision) -> Bool { left.token == right.token }
+
+  /// Hashes the token.
+  public func hash(into hasher: inout Hasher) { hasher.combine(token) }
 }

@@ -17,6 +17,7 @@ private enum Old {
     var cards: [Card] = []
     var places: [String: Place] = [:]
   }
+  @Archivable final class List { var tasks: [Task] = [] }
   @Archivable final class Frozen {
     let text: String
     init(text: String) { self.text = text }
@@ -45,6 +46,7 @@ private enum New {
     var places = ["home": Place(town: "Leeds", tag: "H"), "work": Place(town: "York", tag: "W")]
     var owner = "Ann"
   }
+  @Archivable final class List { var tasks = [Task(text: "a", tag: "A"), Task(text: "b", tag: "B")] }
   @Archivable final class Frozen {
     var text = ""
     var tag = "T"
@@ -80,9 +82,42 @@ private enum New {
     #expect(try tags { $0 = [] } == "")
   }
 
+  @Test func aFlagThatPassesFromOneMemberToAnotherTakesNothingAlong() throws {
+    let tasks = [New.Task(text: "a", isDone: true, tag: "A"), New.Task(text: "b", tag: "B")]
+    try archives.save(tasks, forKey: "k")
+    try archives.update([Old.Task].self, forKey: "k") { _ in [Old.Task(text: "a"), Old.Task(text: "b", isDone: true)] }
+    #expect(try archives.load([New.Task].self, forKey: "k")?.map(\.tag) == ["A", "B"])
+  }
+
+  @Test func anObjectThatIsSavedAfterEachEditFollowsThemAllAndAnUndo() throws {
+    let list = try reread(New.List(), as: Old.List.self)
+    func saved() throws -> String {
+      try reread(list, as: New.List.self).tasks.map { $0.text + $0.tag }.joined(separator: " ")
+    }
+    let first = list.tasks.removeFirst()
+    #expect(try saved() == "bB")
+    list.tasks.append(Old.Task(text: "n"))
+    #expect(try saved() == "bB n")
+    list.tasks[0].text = "x"
+    #expect(try saved() == "xB n")
+    list.tasks.append(first)
+    #expect(try saved() == "xB n aA" && saved() == "xB n aA")
+  }
+
+  @Test func aTransactionMovesThemWithAnUnchangedValue() throws {
+    try archives.save(New.Task(text: "a", tag: "A"), forKey: "draft")
+    try archives.transaction { transaction in
+      let task = try #require(try transaction.load(Old.Task.self, forKey: "draft"))
+      try transaction.remove(forKey: "draft")
+      try transaction.save(task, forKey: "final")
+    }
+    #expect(try archives.load(New.Task.self, forKey: "final")?.tag == "A")
+  }
+
   @Test func whereItCannotBeToldTheUpdateThrowsAndChangesNothing() throws {
     let error = failure { try tags { $0 = Array($0.dropFirst()) + [Old.Task(text: "a, edited")] } }
     #expect(error?.kind == .tooNew && error?.message.contains("(tag)") == true)
+    #expect(failure { try tags { $0 = $0.reversed().map { Old.Task(text: $0.text + "!") } } }?.kind == .tooNew)
     #expect(try archives.load(New.Board.self, forKey: "board")?.tasks.map(\.tag) == ["A", "B", "C"])
   }
 
@@ -153,9 +188,16 @@ private enum New {
       }
     }
     try await old.query().updateAll { $0.text += "e" }
+    let (loaded, revision) = try #require(try await old.loadWithRevision(forKey: "1"))
+    try await old.save(Old.Task(text: loaded.text + "f"), forKey: "1", if: .unchanged(since: revision))
+    let latest = try #require(try await old.loadWithRevision(forKey: "1"))
+    try await archives.batch { batch in
+      try batch.require(.unchanged(since: latest.revision), forKey: "1", in: old)
+      try batch.save(Old.Task(text: latest.value.text + "g"), forKey: "1", in: old)
+    }
     #expect(try await old.rewrite() == 0)
     let task = try await new.load(forKey: "1")
-    #expect(task?.text == "abcde" && task?.tag == "kept")
+    #expect(task?.text == "abcdefg" && task?.tag == "kept")
   }
 
   @Test func aNewObjectThatReplacesTheRootGetsThem() throws {
@@ -170,7 +212,7 @@ private enum New {
     try archives.transaction { transaction in
       let task = try #require(try transaction.load(Old.Task.self, forKey: "k"))
       try transaction.remove(forKey: "k")
-      try transaction.save(task, forKey: "k")
+      try transaction.save(Old.Task(text: task.text + "another"), forKey: "k")
     }
     #expect(try archives.load(New.Task.self, forKey: "k")?.tag == "")
     try archives.save(New.Task(tag: "old"), forKey: "k")

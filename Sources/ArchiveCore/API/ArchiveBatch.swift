@@ -13,12 +13,15 @@ public struct WriteCondition: Hashable, Sendable {
 public struct ArchiveBatch {
   private let archives: Archives
   private(set) var write = Write()
+  /// The conditions so far whose revisions carry unknown fields.
+  private var conditions: [String: WriteCondition] = [:]
 
   init(archives: Archives) { self.archives = archives }
 
   /// Adds a value, as it is now. With a `lifetime` it expires.
   public mutating func save<Value>(_ value: Value, forKey key: String, expiresIn lifetime: Duration? = nil) throws {
-    write.changes.append(try archives.change(to: value, forKey: key, deadline: archives.deadline(after: lifetime)))
+    write.changes.append(
+      try archives.change(to: value, forKey: key, deadline: archives.deadline(after: lifetime), given: conditions[key]))
   }
 
   /// Adds a value to a collection of the same store. With a `lifetime` it expires.
@@ -28,7 +31,8 @@ public struct ArchiveBatch {
     let key = try archives.storeKey(for: key, in: collection)
     let deadline = archives.deadline(after: lifetime)
     write.changes.append(
-      try collection.archives.change(to: value, forKey: key, indexes: collection.indexes, deadline: deadline))
+      try collection.archives.change(
+        to: value, forKey: key, indexes: collection.indexes, deadline: deadline, given: conditions[key]))
   }
 
   /// Adds bytes that are an archive or a property list already.
@@ -44,6 +48,7 @@ public struct ArchiveBatch {
 
   /// Makes the whole batch depend on what a key holds before it.
   public mutating func require(_ condition: WriteCondition, forKey key: String) {
+    if condition.revision?.attachment != nil { conditions[key] = condition }
     write.conditions.append(.init(key: key, revision: condition.revision))
   }
 

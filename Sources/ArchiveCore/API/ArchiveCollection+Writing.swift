@@ -63,7 +63,8 @@ extension ArchiveCollection {
     throws -> Call<Void, Void>
   {
     let deadline = archives.deadline(after: lifetime)
-    let change = try archives.change(to: value, forKey: storeKey(for: key), indexes: indexes, deadline: deadline)
+    let change = try archives.change(
+      to: value, forKey: storeKey(for: key), indexes: indexes, deadline: deadline, given: condition)
     return archives.writing(change, if: condition)
   }
 

@@ -30,7 +30,7 @@ public class ArchiveSnapshot {
   public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (
     value: Value, revision: Revision
   )? {
-    try read(key).map { (try archives.decode(type, from: $0.data, forKey: key), $0.revision) }
+    try read(key).map { try archives.decodeWithRevision(type, from: $0, forKey: key) }
   }
 
   /// The stored archive itself.

@@ -4,7 +4,9 @@ public final class ArchiveTransaction: ArchiveSnapshot {
 
   init(_ transaction: Transaction, of archives: Archives, catchUp: IndexCatchUp) {
     self.transaction = transaction
-    super.init(transaction, changedBy: transaction, of: archives.keepingLeftovers(), catchUp: catchUp)
+    super.init(
+      transaction, changedBy: transaction, of: archives.keepingLeftovers(in: LeftoverLog(followsMoves: true)),
+      catchUp: catchUp)
   }
 
   /// Saves a value, as it is now. With a `lifetime` it expires.

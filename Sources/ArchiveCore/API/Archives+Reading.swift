@@ -88,7 +88,7 @@ extension Archives {
   func loadingWithRevision<Value>(_ type: Value.Type, forKey key: String) -> Call<
     StoredValue?, (value: Value, revision: Revision)?
   > {
-    reading(key).then { try $0.map { (try decode(type, from: $0.data, forKey: key), $0.revision) } }
+    reading(key).then { try $0.map { try decodeWithRevision(type, from: $0, forKey: key) } }
   }
 
   func finding(_ key: String) -> Call<Bool, Bool> {

@@ -5,7 +5,10 @@ extension Archives {
   /// With a `lifetime`, it is absent for every reader once that has passed. Without one, it has no deadline.
   public func save<Value>(
     _ value: Value, forKey key: String, expiresIn lifetime: Duration? = nil, if condition: WriteCondition? = nil
-  ) throws { try writing(change(to: value, forKey: key, deadline: deadline(after: lifetime)), if: condition).run() }
+  ) throws {
+    try writing(change(to: value, forKey: key, deadline: deadline(after: lifetime), given: condition), if: condition)
+      .run()
+  }
 
   /// Saves a value. When this returns, the value is on disk.
   ///
@@ -13,7 +16,9 @@ extension Archives {
   public nonisolated(nonsending) func save<Value>(
     _ value: Value, forKey key: String, expiresIn lifetime: Duration? = nil, if condition: WriteCondition? = nil
   ) async throws {
-    try await writing(change(to: value, forKey: key, deadline: deadline(after: lifetime)), if: condition).run()
+    try await writing(
+      change(to: value, forKey: key, deadline: deadline(after: lifetime), given: condition), if: condition
+    ).run()
   }
 
   /// Saves bytes that are an archive or a property list already, unchanged and unchecked.
@@ -80,11 +85,15 @@ extension Archives {
   }
 
   /// Encodes a value, with the notes from which the engine keeps its deadline and its index entries.
-  func change<Value>(to value: Value, forKey key: String, indexes: BoundIndexes<Value>? = nil, deadline: Deadline?)
+  func change<Value>(
+    to value: Value, forKey key: String, indexes: BoundIndexes<Value>? = nil, deadline: Deadline?,
+    given condition: WriteCondition? = nil
+  )
     throws
     -> Change
   {
-    var change = Change(key: key, data: try encode(value, forKey: key))
+    let log = condition?.revision?.attachment as? LeftoverLog
+    var change = Change(key: key, data: try encode(value, forKey: key, with: log))
     if let indexes { change.notes = [indexes.note(for: value)] }
     if let deadline { change.addDeadline(deadline) }
     return change

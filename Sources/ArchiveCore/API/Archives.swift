@@ -95,10 +95,10 @@ public struct Archives: Sendable {
     return copy
   }
 
-  func encode<Value>(_ value: Value, forKey key: String) throws -> Data {
-    let replaced = leftovers?.leftovers(of: Value.self, forKey: key)
+  func encode<Value>(_ value: Value, forKey key: String, with log: LeftoverLog? = nil) throws -> Data {
+    let predecessors = (log ?? leftovers)?.predecessors(of: Value.self, forKey: key)
     var data = try store.screening(key) {
-      try loadCheck.encode(value, replacing: replaced, with: archiver, for: unarchiver)
+      try loadCheck.encode(value, after: predecessors, with: archiver, for: unarchiver)
     }
     Checksum.add(to: &data)
     return data
@@ -125,6 +125,17 @@ public struct Archives: Sendable {
   func decode<Value>(_ type: Value.Type, from stored: StoredValue?, forKey key: String) throws -> Value? {
     guard let data = stored?.data ?? store.fallbacks.withLock({ $0[key] }) else { return .none }
     return .some(try decode(type, from: data, forKey: key) as Value)
+  }
+
+  /// The revision carries the value's unknown fields to the save that is made on its condition.
+  func decodeWithRevision<Value>(_ type: Value.Type, from stored: StoredValue, forKey key: String) throws -> (
+    value: Value, revision: Revision
+  ) {
+    let log = leftovers ?? LeftoverLog()
+    let value: Value = try keepingLeftovers(in: log).decode(type, from: stored.data, forKey: key)
+    var revision = stored.revision
+    if !log.isEmpty { revision.attachment = log }
+    return (value, revision)
   }
 
   func decode<Value>(_ type: Value.Type, from values: [StoredValue?], forKeys keys: [String]) throws -> [String: Value]

@@ -2,24 +2,44 @@ import StoreSupport
 
 /// The unknown fields of the values that one call has loaded, which structs cannot carry themselves.
 final class LeftoverLog: Sendable {
-  /// By key and by type, since what one type does not know, another may.
-  private let entries = Monitor<[String: [ObjectIdentifier: Leftovers]]>([:])
+  private struct Entries {
+    /// By key and by type, since what one type does not know, another may.
+    var byKey: [String: [ObjectIdentifier: Leftovers]] = [:]
+    var byDigest: [ObjectIdentifier: [Int: Leftovers]] = [:]
+  }
+
+  private let entries = Monitor(Entries())
+  private let followsMoves: Bool
+
+  /// With `followsMoves`, a value that is saved unchanged under another key takes its fields along.
+  init(followsMoves: Bool = false) { self.followsMoves = followsMoves }
 
   func set(_ leftovers: Leftovers?, of type: Any.Type, forKey key: String) {
     entries.withLock { entries in
-      guard leftovers != nil || entries[key] != nil else { return }
-      entries[key, default: [:]][Self.identity(of: type)] = leftovers
+      guard leftovers != nil || entries.byKey[key] != nil else { return }
+      entries.byKey[key, default: [:]][Self.identity(of: type)] = leftovers
+      if followsMoves, let leftovers {
+        entries.byDigest[Self.identity(of: type), default: [:]][leftovers.digest] = leftovers
+      }
     }
   }
 
-  func leftovers(of type: Any.Type, forKey key: String) -> Leftovers? {
-    entries.withLock { $0[key]?[Self.identity(of: type)] }
+  /// Nil if no value of this type has had any.
+  func predecessors(of type: Any.Type, forKey key: String) -> Predecessors? {
+    entries.withLock { entries in
+      guard !entries.byKey.isEmpty || !entries.byDigest.isEmpty else { return nil }
+      let replaced = entries.byKey[key]?[Self.identity(of: type)]
+      let others = entries.byDigest[Self.identity(of: type)]
+      return replaced == nil && others == nil ? nil : Predecessors(replaced: replaced, others: others ?? [:])
+    }
   }
 
-  func forget(_ key: String) { entries.withLock { $0[key] = nil } }
+  var isEmpty: Bool { entries.withLock { $0.byKey.isEmpty } }
+
+  func forget(_ key: String) { entries.withLock { $0.byKey[key] = nil } }
 
   func forgetAll(where isDone: (_ key: String) -> Bool) {
-    entries.withLock { entries in entries = entries.filter { !isDone($0.key) } }
+    entries.withLock { entries in entries.byKey = entries.byKey.filter { !isDone($0.key) } }
   }
 
   /// A load gives an optional, which is often saved as it is.
