@@ -35,7 +35,7 @@ public enum PlistValue: Sendable {
       case .binary: try BinaryTreeReader.read(BinaryPlist(bytes), limits: limits)
       // A `.strings` file without entries.
       case .empty where bytes.count > 0: .dictionary([:])
-      case let format: try readText(bytes, as: format, with: TreeBuilder.self, limits: limits)
+      case let format: try readText(bytes, as: format, limits: limits) { TreeBuilder() }
       }
     }
   }

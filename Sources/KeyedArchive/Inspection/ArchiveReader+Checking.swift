@@ -2,7 +2,8 @@ extension ArchiveReader {
   /// Throws unless the data is a sound property list, and if it is a keyed archive, unless every reference and class in
   /// it is. Returns whether it is one. A binary plist takes no memory beyond its own.
   static func check(_ data: Data, limits: ArchiveLimits) throws -> Bool {
-    try ByteView.lending(BinaryPlist.data(ofDocument: data, limits: limits)) { bytes in
+    // What is left of long text is still too long for the name of a class.
+    try ByteView.lending(BinaryPlist.data(ofDocument: data, limits: limits, longestLeaf: 1 << 16)) { bytes in
       let reader = try ArchiveReader(bytes, limits: limits, expecting: nil)
       try reader.check()
       return reader.isKeyed

@@ -16,7 +16,9 @@ struct PropertyStorage {
       var traits = PropertyTraits()
       let type = propertyType(in: owner, index, &traits)
       defer { traits.free?(traits.name) }
-      return (index: index, name: traits.name.map { String(cString: $0) }, type: type, isStrong: traits.isStrong)
+      // A name that needs backticks has them here.
+      let name = traits.name.map { String(cString: $0).filter { $0 != "`" } }
+      return (index: index, name: name, type: type, isStrong: traits.isStrong)
     }
     // `@Observable` moves the value to a property with an underscore, and then none has the declared name.
     let name = field.declaration.name

@@ -3,6 +3,8 @@
 /// An `@Archivable` struct or enum.
 final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   private let record: RecordLayout
+  /// Cheaper to ask than the layout.
+  private let hasProblem: Bool
   private let members = ModelMembers<Value>()
   private let decodable = Value.self as? any Decodable.Type
   /// For an enum that was stored as its raw value before it had the macro.
@@ -10,6 +12,7 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
 
   override init(_ builder: inout PlanBuilder) {
     record = RecordLayout(ModelMembers<Value>.schema, of: Value.self, id: builder.nextID())
+    hasProblem = record.problem != nil
     super.init(&builder)
     layout = record
     names = record.levels[0].names
@@ -24,7 +27,7 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   override var isSelfNaming: Bool { !record.isEnum }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
-    if let problem = record.problem { throw problem }
+    if hasProblem, let problem = record.problem { throw problem }
     try session.descend()
     defer { session.ascend() }
     let writer = try session.beginRecord(self, layout: record)

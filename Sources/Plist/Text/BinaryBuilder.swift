@@ -9,10 +9,22 @@ struct BinaryBuilder: ~Copyable, PlistBuilder {
   private var emptyArray: Value?
   private var emptyDictionary: Value?
 
+  private let longestLeaf: Int
+
+  /// Text and data are cut off after `longestLeaf` bytes.
+  init(longestLeaf: Int) { self.longestLeaf = longestLeaf }
+
   var count: Int { stack.count }
   var last: Value { stack[stack.count - 1] }
 
-  mutating func push(leaf: consuming PlistValue) { stack.append(writer.leaf(leaf)) }
+  mutating func push(leaf: consuming PlistValue) {
+    switch leaf {
+    case .string(let text) where text.utf8.count > longestLeaf:
+      stack.append(writer.string(String(decoding: text.utf8.prefix(longestLeaf), as: UTF8.self)))
+    case .data(let data) where data.count > longestLeaf: stack.append(writer.leaf(.data(data.prefix(longestLeaf))))
+    case let whole: stack.append(writer.leaf(whole))
+    }
+  }
 
   mutating func push(again value: Value) { stack.append(value) }
 
@@ -65,11 +77,15 @@ struct BinaryBuilder: ~Copyable, PlistBuilder {
 
 extension BinaryPlist {
   /// A property list of any format as a binary one. Loose text is refused, as by ``PlistValue/init(document:limits:)``.
-  package static func data(ofDocument data: Data, limits: ArchiveLimits) throws -> Data {
+  ///
+  /// A caller that looks only at the structure can have the long values of a text cut off.
+  package static func data(ofDocument data: Data, limits: ArchiveLimits, longestLeaf: Int = .max) throws -> Data {
     try limits.checkSize(data.count)
     let format = DataFormat(detecting: data)
     guard format != .binary else { return data }
-    let binary = try ByteView.lending(data) { try readText($0, as: format, with: BinaryBuilder.self, limits: limits) }
+    let binary = try ByteView.lending(data) {
+      try readText($0, as: format, limits: limits) { BinaryBuilder(longestLeaf: longestLeaf) }
+    }
     if format == .openStep, try !ByteView.lending(binary, to: { try BinaryPlist($0).isRootContainer }) {
       throw DataFormat.plainText.notAPlistError
     }

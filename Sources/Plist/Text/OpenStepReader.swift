@@ -7,13 +7,13 @@ struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
 
   private var scanner: OpenStepScanner
   private var frames: [(container: Container, firstValue: Int)] = []
-  private var builder = Builder()
+  private var builder: Builder
   private let limits: ArchiveLimits
   /// Two bytes of this text make a value that takes dozens in memory, so the size limit is no bound.
   private var remainingValues: Int
 
-  static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> Builder.Result {
-    var reader = OpenStepReader(utf8, limits: limits)
+  static func read(_ utf8: ByteView, into builder: consuming Builder, limits: ArchiveLimits) throws -> Builder.Result {
+    var reader = OpenStepReader(utf8, builder: builder, limits: limits)
     do {
       return try reader.document()
     } catch var error as ArchiveError where error.kind == .corrupt {
@@ -22,7 +22,8 @@ struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     }
   }
 
-  private init(_ utf8: ByteView, limits: ArchiveLimits) {
+  private init(_ utf8: ByteView, builder: consuming Builder, limits: ArchiveLimits) {
+    self.builder = builder
     // Some tools end a file with NUL or Ctrl-Z. A longer run of zeros is what a crash leaves.
     let padding = utf8.buffer.reversed().prefix(2).prefix { $0 == 0 || $0 == 0x1A }.count
     scanner = OpenStepScanner(cursor: TextCursor(utf8.slice(0, count: utf8.count - padding)))

@@ -5,8 +5,6 @@ protocol PlistBuilder: ~Copyable {
 
   associatedtype Result
 
-  init()
-
   /// How many values are pushed and not yet part of a container.
   var count: Int { get }
   var last: Value { get }
@@ -25,11 +23,13 @@ protocol PlistBuilder: ~Copyable {
 
 /// Reads an XML or OpenStep property list.
 func readText<Builder: PlistBuilder & ~Copyable>(
-  _ bytes: ByteView, as format: DataFormat, with _: Builder.Type, limits: ArchiveLimits
+  _ bytes: ByteView, as format: DataFormat, limits: ArchiveLimits, with makeBuilder: () -> Builder
 ) throws -> Builder.Result {
   switch format {
-  case .xml: try TextEncoding.withUTF8(bytes) { try XMLPlistReader<Builder>.read($0, limits: limits) }
-  case .openStep: try TextEncoding.withUTF8(bytes) { try OpenStepReader<Builder>.read($0, limits: limits) }
+  case .xml:
+    try TextEncoding.withUTF8(bytes) { try XMLPlistReader<Builder>.read($0, into: makeBuilder(), limits: limits) }
+  case .openStep:
+    try TextEncoding.withUTF8(bytes) { try OpenStepReader<Builder>.read($0, into: makeBuilder(), limits: limits) }
   default: throw format.notAPlistError
   }
 }

@@ -12,7 +12,7 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     var height = 0
   }
 
-  private var builder = Builder()
+  private var builder: Builder
   private var scanner: XMLScanner
   private var frames = Buffer<Frame>()
   private let limits: ArchiveLimits
@@ -25,12 +25,13 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
   /// The deepest nesting within the innermost labelled container.
   private var deepest = 0
 
-  static func read(_ utf8: ByteView, limits: ArchiveLimits) throws -> Builder.Result {
-    var reader = XMLPlistReader(utf8, limits: limits)
+  static func read(_ utf8: ByteView, into builder: consuming Builder, limits: ArchiveLimits) throws -> Builder.Result {
+    var reader = XMLPlistReader(utf8, builder: builder, limits: limits)
     return try reader.document()
   }
 
-  private init(_ utf8: ByteView, limits: ArchiveLimits) {
+  private init(_ utf8: ByteView, builder: consuming Builder, limits: ArchiveLimits) {
+    self.builder = builder
     scanner = XMLScanner(utf8)
     self.limits = limits
   }
