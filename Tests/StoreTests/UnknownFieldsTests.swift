@@ -53,6 +53,28 @@ private enum New {
   }
 }
 
+private struct Theme: Codable {
+  private enum Keys: CodingKey { case color }
+  private enum EarlierKeys: CodingKey { case colorName }
+
+  var color: String?
+
+  init(color: String?) { self.color = color }
+
+  init(from decoder: any Decoder) throws {
+    color =
+      try decoder.container(keyedBy: Keys.self).decodeIfPresent(String.self, forKey: .color)
+      ?? decoder.container(keyedBy: EarlierKeys.self).decodeIfPresent(String.self, forKey: .colorName)
+  }
+
+  func encode(to encoder: any Encoder) throws {
+    var current = encoder.container(keyedBy: Keys.self)
+    try current.encodeIfPresent(color, forKey: .color)
+    var earlier = encoder.container(keyedBy: EarlierKeys.self)
+    try earlier.encodeIfPresent(color?.uppercased(), forKey: .colorName)
+  }
+}
+
 /// A struct cannot carry what its type does not know, so the calls that see both values do.
 @Suite struct UnknownFieldsTests {
   let archives: Archives
@@ -112,6 +134,12 @@ private enum New {
       try transaction.save(task, forKey: "final")
     }
     #expect(try archives.load(New.Task.self, forKey: "final")?.tag == "A")
+    try archives.save(Old.Task(text: "a"), forKey: "plain")
+    try archives.transaction { transaction in
+      let tasks = try transaction.load(Old.Task.self, forKeys: ["final", "plain"])
+      try transaction.save(tasks["plain"], forKey: "plain")
+    }
+    #expect(try archives.load(New.Task.self, forKey: "plain")?.tag == "")
   }
 
   @Test func whereItCannotBeToldTheUpdateThrowsAndChangesNothing() throws {
@@ -249,6 +277,12 @@ private enum New {
       return value
     }
     #expect(try archives.load([String: String].self, forKey: "k") == ["a": "1"])
+  }
+
+  @Test func aKeyThatACodableTypeWritesIsItsOwnEvenIfItWasNotRead() throws {
+    try archives.save(Theme(color: "red"), forKey: "k")
+    try archives.update(Theme.self, forKey: "k") { _ in Theme(color: nil) }
+    #expect(try archives.load(Theme.self, forKey: "k").map(\.color) == .some(nil))
   }
 
   @Test func aNestedArchiveCarriesItsOwn() throws {

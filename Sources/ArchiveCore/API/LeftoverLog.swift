@@ -5,6 +5,8 @@ final class LeftoverLog: Sendable {
   private struct Entries {
     /// By key and by type, since what one type does not know, another may.
     var byKey: [String: [ObjectIdentifier: Leftovers]] = [:]
+    /// The keys whose values had none. They must not get those of an equal value.
+    var plainKeys: Set<String> = []
     var byDigest: [ObjectIdentifier: [Int: Leftovers]] = [:]
   }
 
@@ -16,6 +18,7 @@ final class LeftoverLog: Sendable {
 
   func set(_ leftovers: Leftovers?, of type: Any.Type, forKey key: String) {
     entries.withLock { entries in
+      if followsMoves, leftovers == nil { entries.plainKeys.insert(key) }
       guard leftovers != nil || entries.byKey[key] != nil else { return }
       entries.byKey[key, default: [:]][Self.identity(of: type)] = leftovers
       if followsMoves, let leftovers {
@@ -29,7 +32,7 @@ final class LeftoverLog: Sendable {
     entries.withLock { entries in
       guard !entries.byKey.isEmpty || !entries.byDigest.isEmpty else { return nil }
       let replaced = entries.byKey[key]?[Self.identity(of: type)]
-      let others = entries.byDigest[Self.identity(of: type)]
+      let others = replaced == nil && entries.plainKeys.contains(key) ? nil : entries.byDigest[Self.identity(of: type)]
       return replaced == nil && others == nil ? nil : Predecessors(replaced: replaced, others: others ?? [:])
     }
   }

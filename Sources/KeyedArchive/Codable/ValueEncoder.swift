@@ -14,6 +14,8 @@ final class ValueEncoder: Encoder {
   private var leaves: [Leaf] = []
   private var keyPositions: [Leaf: Int] = [:]
   private var nested: [Int: ValueEncoder] = [:]
+  /// Noted only if there are unknown fields to be told from these keys.
+  private var codingKeys: CodingKeyTypes?
   /// Set if a single value of this kind is to stand inline.
   var inlineKind: AnyPlan.InlineKind?
 
@@ -29,6 +31,7 @@ final class ValueEncoder: Encoder {
 
   func container<Key: CodingKey>(keyedBy type: Key.Type) -> KeyedEncodingContainer<Key> {
     if !isKeyed { begin(.keyed) }
+    if session.extras.restorer != nil { note(type) }
     return KeyedEncodingContainer(KeyedWriter(encoder: self))
   }
 
@@ -97,11 +100,13 @@ final class ValueEncoder: Encoder {
     }
     switch shape {
     case .nothing, .keyed:
-      return try session.dictionary(at: place) {
+      let dictionary = try session.dictionary(at: place) {
         push(from: 0, by: 2)
       } values: {
         push(from: 1, by: 2)
       }
+      if let codingKeys { session.restorer.codingKeys[session.objects[Int(dictionary.uid)]] = codingKeys }
+      return dictionary
     case .unkeyed: return try session.collection(.array, at: place) { push(from: 0, by: 1) }
     case .inline(let leaf): return try session.box(leaf)
     case .single(let value, let isObject):
@@ -116,6 +121,11 @@ final class ValueEncoder: Encoder {
   func finishField() throws -> Leaf {
     guard case .inline(let leaf) = shape else { return try finish().leaf }
     return leaf
+  }
+
+  private func note(_ keyType: any CodingKey.Type) {
+    codingKeys = codingKeys ?? CodingKeyTypes()
+    codingKeys?.types.append(keyType)
   }
 
   private func finishNested() throws {

@@ -1,5 +1,3 @@
-import Synchronization
-
 /// Finds out what an `encode(with:)` writes if it hands its coder to an `NSArray` or `NSSet`.
 ///
 /// On Linux these list their members only to an `NSKeyedArchiver`, which cannot be subclassed, and with any other coder
@@ -9,24 +7,16 @@ final class CollectionRecorder: NSObject, NSKeyedArchiverDelegate {
   private var graph = ArchiveGraph()
 
   /// Nil if `body` has no collection list its members.
-  ///
-  /// A collection adds to the questions that the class itself asks of its coder. So once some number of them has come
-  /// without a collection, the class is not run again for that number.
-  static func recording(of body: (NSCoder) -> Void, for plan: AnyPlan, questionCount: Int) throws -> CollectionRecorder?
-  {
+  static func recording(of body: (NSCoder) -> Void) throws -> CollectionRecorder? {
     #if canImport(ObjectiveC)
       return nil
     #else
-      let countBit: UInt64 = 1 << questionCount
-      guard plan.harmlessQuestionCounts.load(ordering: .relaxed) & countBit == 0 else { return nil }
       let recorder = CollectionRecorder()
       let archiver = NSKeyedArchiver(requiringSecureCoding: false)
       archiver.delegate = recorder
       body(archiver)
       recorder.graph = try ArchiveGraph(data: archiver.encodedData)
-      if recorder.graph.top["NS.objects"] != nil { return recorder }
-      plan.harmlessQuestionCounts.bitwiseOr(countBit, ordering: .relaxed)
-      return nil
+      return recorder.graph.top["NS.objects"] == nil ? nil : recorder
     #endif
   }
 

@@ -8,8 +8,8 @@ final class EncodingCoder: NonTrappingCoder {
     /// Where the keys after the first 64 are, which would be slow to search.
     var laterKeys: [Leaf: Int] = [:]
     var failure: (any Error)?
-    /// How often it has been asked whether the coder is keyed, as Foundation's collections do before they encode themselves.
-    var questionCount = 0
+    /// Foundation's collections ask whether the coder is keyed before they encode themselves.
+    var mayHaveMetCollection = false
     /// Whether it has made a call on which Foundation's archiver would trap.
     var isBeyondFoundation = false
     var conditionals: [String: AnyObject] = [:]
@@ -27,8 +27,8 @@ final class EncodingCoder: NonTrappingCoder {
     defer { frame = outer }
     body(self)
     if let failure = frame.failure { throw failure }
-    if frame.questionCount > 0, !frame.isBeyondFoundation,
-      let recording = try CollectionRecorder.recording(of: body, for: plan, questionCount: frame.questionCount)
+    if frame.mayHaveMetCollection, !frame.isBeyondFoundation,
+      let recording = try CollectionRecorder.recording(of: body)
     {
       session.stack.truncate(to: start)
       try recording.write(to: session, conditionals: frame.conditionals)
@@ -62,7 +62,7 @@ final class EncodingCoder: NonTrappingCoder {
   var isWriting: Bool { frame.start != nil }
 
   override var allowsKeyedCoding: Bool {
-    frame.questionCount += 1
+    frame.mayHaveMetCollection = true
     return true
   }
 

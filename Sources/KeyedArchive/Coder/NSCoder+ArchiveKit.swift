@@ -11,7 +11,6 @@ extension NSCoder {
   /// Foundation's archiver gets it as dictionaries and arrays. Its coder traps on a failure, so this one throws.
   public func encodeValue<Value>(_ value: Value, forKey key: String) throws {
     let plan = PlanCache.plan(for: Value.self)
-    if self is KeyListingCoder { return encode(nil, forKey: key) }
     guard let coder = self as? EncodingCoder else {
       return encode(try ForeignCoder.objects { try plan.encode(value, to: $0) }, forKey: key)
     }

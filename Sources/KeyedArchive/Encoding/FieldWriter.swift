@@ -101,7 +101,7 @@ public struct _FieldWriter {
     if let tuple = child.map({ Mirror(reflecting: $0.value) }), tuple.displayStyle == .tuple {
       payload = tuple.children.map { (($0.label ?? "").replacing(".", with: "_"), $0.value) }
     }
-    let signature = ([child?.label ?? ""] + payload.map(\.key)).joined(separator: " ")
+    let signature = ([child?.label ?? ""] + payload.map(\.key)).joined(separator: " ").asInSource
     guard let index = signatures.compactMap(\.self).first(where: { $0.0 == signature })?.1 else {
       throw ArchiveError(.unsupported, "\(layout.name) hides its case behind a custom mirror")
     }

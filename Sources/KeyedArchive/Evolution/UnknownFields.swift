@@ -28,6 +28,12 @@ public struct UnknownFields: Sendable, Hashable {
     }
   }
 
+  func removing(where isRemoved: (_ key: String) -> Bool) -> UnknownFields {
+    var rest = self
+    rest.fields.removeAll { isRemoved($0.key) }
+    return rest
+  }
+
   var isEmpty: Bool { fields.isEmpty }
 
   /// The names of the fields, sorted.

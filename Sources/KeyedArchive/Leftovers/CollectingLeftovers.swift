@@ -12,11 +12,11 @@ extension DecodingSession {
     guard extras.externals == nil, keepsForms || extras.readings != nil else { return nil }
     // This goes over the values once more, however the model has spent the budget.
     budget.values += 4 * plist.bytes.count
-    let objects = try modelObjects() + (rootObject.map { [(root, $0)] } ?? [])
-    let readings = try unreadParts(of: objects)
+    let readings = try unreadParts()
     let hasUnknownFields = readings.values.contains { !$0.unknownFields.isEmpty }
     guard keepsForms || hasUnknownFields || !self.readings.unknownClasses.isEmpty else { return nil }
 
+    let objects = try modelObjects() + (rootObject.map { [(root, $0)] } ?? [])
     let identities = objects.filter { $0.node.uid >= 0 }.map { ($0.node.uid, ObjectIdentifier($0.object)) }
     var builder = OutlineBuilder(
       self, objects: Dictionary(identities) { first, _ in first }, readings: readings, aliases: options.aliases)
@@ -48,25 +48,19 @@ extension DecodingSession {
     return leftovers
   }
 
-  private func unreadParts(of objects: [(node: Node, object: AnyObject)]) throws -> [Int32: OutlineBuilder.Reading] {
-    var ownKeys: [Int32: Set<String>] = [:]
-    for (node, object) in objects where readings.readers[node.object.index] != nil {
-      let plan = PlanCache.planForInspection(for: type(of: object))
-      guard plan.layout == nil, plan.isSelfNaming, let coding = object as? any NSCoding else { continue }
-      ownKeys[node.object.index] = KeyListingCoder.keys(writtenBy: coding)
-    }
+  private func unreadParts() throws -> [Int32: OutlineBuilder.Reading] {
     var parts: [Int32: OutlineBuilder.Reading] = [:]
     for index in readings.migrated { parts[index] = OutlineBuilder.Reading(isMigrated: true) }
     let fullyRead = readings.readers.isEmpty ? [] : Set(extras.fullyRead)
     for (index, readers) in readings.readers where !fullyRead.contains(index) {
       let node = try inlineNode(Int(index))
       var reading = parts[index] ?? OutlineBuilder.Reading()
-      (reading.unreadKeys, reading.repeatedKeys) = try unreadKeys(
-        of: node, readers: readers, ownKeys: ownKeys[index] ?? [])
+      (reading.unreadKeys, reading.repeatedKeys) = try unreadKeys(of: node, readers: readers)
       var isKept = true
       for reader in readers {
         switch reader {
-        case .code(_, let keyType): if keyType != nil { reading.kind = reading.kind ?? 0 }
+        case .code(_, nil): reading.isHandWritten = true
+        case .code: reading.kind = reading.kind ?? 0
         case .layout(let layout, let caseIndex, let isCurrentVersion):
           let caseDigest = caseIndex.map { ValueOutline.digest(ofText: layout.cases[$0][0]) }
           reading.kind = ValueOutline.kind(className: layout.name, caseDigest: caseDigest)

@@ -39,11 +39,12 @@ struct FormRestorer {
         try revision.unescapeKey(at: part.position, of: saved.index)
         hasChangedAny = true
       }
-      if part.form.isNil, wasLeftOut || form?.isInline == true, try isNilIfMissing(part, of: saved, layout: layout) {
+      guard let field = try field(of: part, in: saved, layout: layout) else { continue }
+      if part.form.isNil, wasLeftOut || form?.isInline == true, field.isNilIfMissing {
         try revision.removePair(at: part.position, of: saved.index)
         hasChangedAny = true
-      } else if let form, !part.form.isNil {
-        try restore(form, of: part, in: saved, isNew: own?[part.key]?.isNil != false)
+      } else if let form {
+        try restore(form, of: part, declaredAs: field.plan.isOptional ? field.plan.children[0] : field.plan, in: saved)
       }
     }
   }
@@ -69,16 +70,24 @@ struct FormRestorer {
   }
 
   private mutating func restore(
-    _ form: ValueOutline.Form, of part: ValueOutline.Part, in holder: ValueOutline, isNew: Bool
-  ) throws {
-    if isNew, let family = form.specialFamily { try restore(family, of: part, in: holder) }
+    _ form: ValueOutline.Form, of part: ValueOutline.Part, declaredAs plan: AnyPlan, in holder: ValueOutline
+  )
+    throws
+  {
+    // A class or `Any` can hold each form as a value of its own, and then the model has chosen.
+    let isValueType = !plan.isReference && !(plan.type is AnyClass)
+    if let family = form.specialFamily {
+      if isValueType { try restore(family, of: part, in: holder) }
+      return
+    }
     let node = try revision.value(at: part.position, of: holder)
-    if form.kind == .text, let text = try plainText(in: node) {
+    if form.kind == .text, isValueType, plan.foundationClass != nil, let text = try plainText(in: node) {
       hasChangedAny = true
       return try revision.setValue(at: part.position, of: holder, to: session.box(Leaf(text.object.index)).leaf)
     }
-    guard form.isInline != part.form.isInline, form.specialFamily == nil, try revision.reader.classUID(of: node) == nil
-    else { return }
+    guard !part.form.isNil, form.isInline != part.form.isInline, try revision.reader.classUID(of: node) == nil else {
+      return
+    }
     hasChangedAny = true
     let leaf = Leaf(node.object.index)
     try revision.setValue(at: part.position, of: holder, to: form.isInline ? leaf : session.fill(nil, with: leaf).leaf)
@@ -97,9 +106,11 @@ struct FormRestorer {
     }
   }
 
-  private func isNilIfMissing(_ part: ValueOutline.Part, of holder: ValueOutline, layout: RecordLayout) throws -> Bool {
-    let key = StoredNames.unescaped(
-      try revision.reader.key(part.position, of: revision.reader.inlineNode(Int(holder.index))))
-    return layout.keys.first { $0.name == key }.map { layout.fields[$0.slot].isNilIfMissing } == true
+  private func field(of part: ValueOutline.Part, in holder: ValueOutline, layout: RecordLayout) throws -> RecordLayout
+    .Field?
+  {
+    let object = try revision.reader.inlineNode(Int(holder.index))
+    let key = StoredNames.unescaped(try revision.reader.key(part.position, of: object))
+    return layout.keys.first { $0.name == key }.map { layout.fields[$0.slot] }
   }
 }

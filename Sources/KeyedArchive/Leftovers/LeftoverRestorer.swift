@@ -13,6 +13,8 @@ final class LeftoverRestorer {
   private var predecessors: Predecessors?
   private var pending: [Owner] = []
   private var extendedCases: Set<Int> = []
+  /// The keys with which each `Encodable` was written, by its dictionary in the plist.
+  var codingKeys: [Leaf: CodingKeyTypes] = [:]
   private(set) var hasChangedForms = false
 
   init(_ session: EncodingSession) { self.session = session }
@@ -81,9 +83,20 @@ final class LeftoverRestorer {
         if let saved = try outline(of: entry.place) { try forms.restoreFields(of: entry.object, savedAs: saved) }
       }
       if forms.hasChangedAny { hasChangedForms = true }
-      for (loaded, saved) in matcher.pairs { try revision.add(loaded.unknownFields, to: saved) }
+      for (loaded, saved) in matcher.pairs { try revision.add(unknownFields(of: loaded, savedAs: saved), to: saved) }
     }
     if haveStructsChanged, !loadedObjects.isEmpty { try renewLeftovers(of: loadedObjects, after: matcher, root: root) }
+  }
+
+  /// A key that the model has not read can still be its own, and must then stay away once its value is cleared.
+  private func unknownFields(of loaded: ValueOutline, savedAs saved: ValueOutline) -> UnknownFields {
+    let keyTypes = codingKeys[Leaf(saved.index)]
+    guard keyTypes != nil || !loaded.possibleFallbacks.isEmpty else { return loaded.unknownFields }
+    let remaining = Set(saved.parts.filter { !$0.form.isNil }.map(\.key))
+    let cleared = Set(loaded.parts.filter { !remaining.contains($0.key) }.map(\.digest))
+    return loaded.unknownFields.removing { key in
+      keyTypes?.include(key) == true || loaded.possibleFallbacks[key].map(cleared.contains) == true
+    }
   }
 
   private func restoreClass(of owner: Owner, savedAs saved: ValueOutline, in revision: Revision) throws {
@@ -101,9 +114,10 @@ final class LeftoverRestorer {
   private func renewLeftovers(of owners: [Owner], after matcher: OutlineMatcher, root: Reference) throws {
     var readings: [Int32: OutlineBuilder.Reading] = [:]
     for (loaded, saved) in matcher.pairs {
-      let keys = Dictionary(uniqueKeysWithValues: loaded.unknownFields.keys.map { ($0, Slot.missing) })
-      readings[saved.index] = OutlineBuilder.Reading(
-        unknownFields: loaded.unknownFields, unreadKeys: keys, kind: saved.kind)
+      var reading = OutlineBuilder.Reading(unknownFields: unknownFields(of: loaded, savedAs: saved), kind: saved.kind)
+      reading.unreadKeys = Dictionary(uniqueKeysWithValues: reading.unknownFields.keys.map { ($0, .missing) })
+      reading.isHandWritten = !loaded.possibleFallbacks.isEmpty
+      readings[saved.index] = reading
     }
     let earlier = Dictionary(owners.map { ($0.place.uid, $0.leftovers) }) { first, _ in first }
     let removed = matcher.removed.isEmpty ? nil : RemovedValues(matcher.removed)

@@ -10,6 +10,7 @@ struct OutlineBuilder {
     var kind: Int?
     /// Whether a migration has run. What it leaves below the record is from earlier builds, not from later ones.
     var isMigrated = false
+    var isHandWritten = false
   }
 
   private typealias Summary = (digest: Int, outline: ValueOutline?)
@@ -128,6 +129,7 @@ struct OutlineBuilder {
         reader.element(position, of: entries.values), key: key, position: position, isUnkeyed: isUnkeyed)
       if let name, reading?.unreadKeys[name] != nil {
         unknownDigest &+= ValueOutline.digest(key, part.digest)
+        if reading?.isHandWritten == true, part.form.isTelling { outline.possibleFallbacks[name] = part.digest }
         continue
       }
       if name == StoredNames.enumCase { caseDigest = part.digest }

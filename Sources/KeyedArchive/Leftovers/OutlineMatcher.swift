@@ -8,7 +8,7 @@ struct OutlineMatcher {
 
   /// The pairs of which the loaded value has unknown fields.
   private(set) var pairs: [(loaded: ValueOutline, saved: ValueOutline)] = []
-  /// The pairs of parts of which the loaded one is of a special family.
+  /// The members of collections that were loaded as objects of a special family.
   private(set) var specialParts: [(family: FoundationClass.Family, saved: Part, holder: ValueOutline)] = []
   /// The values with unknown fields that are gone. Those that went before an earlier save can be given here.
   var removed: [ValueOutline] = []
@@ -34,8 +34,11 @@ struct OutlineMatcher {
   mutating func run(elsewhere: () throws -> [ValueOutline]) throws {
     try matchInPlace()
     // They come back if their removal is undone.
-    for value in exchange(&removed, with: []) {
-      let isBack = try find(value)
+    var earlier: Set<ObjectIdentifier> = []
+    for value in exchange(&removed, with: []) where earlier.insert(ObjectIdentifier(value)).inserted {
+      // A new value can be given the `id` of a removed one.
+      let isUnchanged = newcomers[value.sign]?.first?.digest == value.digest
+      let isBack = try isUnchanged && find(value)
       if !isBack { removed.append(value) }
     }
     let earlierCount = removed.count
@@ -89,7 +92,9 @@ struct OutlineMatcher {
     var pairing = PartPairing(loaded: loaded.parts, saved: saved.parts)
     if loaded.isList { try pairing.pairMembers(areOrdered: saved.shape == .array) } else { pairing.pairFields() }
     for (old, new, isGuess) in pairing.pairs {
-      if keepsForms, let family = old.form.specialFamily { specialParts.append((family, new, saved)) }
+      if keepsForms, saved.shape != .object, let family = old.form.specialFamily {
+        specialParts.append((family, new, saved))
+      }
       follow(old.outline, new.outline, isGuess: isGuess, hasKey: !loaded.isList, keepsForms: keepsForms)
     }
     for part in pairing.remainingLoaded { noteVanished(part.outline) }

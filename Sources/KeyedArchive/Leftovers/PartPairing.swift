@@ -148,7 +148,7 @@ struct PartPairing {
   private static func resemble(_ old: Part, _ new: Part) -> Bool {
     func telling(_ member: Part) -> [[Int]] {
       guard let record = member.outline, !record.isList else { return [] }
-      return record.parts.filter { !$0.form.isNil && $0.form.kind != .flag && $0.form.kind != .number }.map {
+      return record.parts.filter(\.form.isTelling).map {
         [$0.key, $0.digest]
       }
     }

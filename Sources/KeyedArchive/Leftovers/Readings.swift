@@ -72,12 +72,12 @@ extension DecodingSession {
   }
 
   /// The stored keys of a record that none of its readers has a use for.
-  func unreadKeys(of node: Node, readers: [Readings.Reader], ownKeys: Set<String>) throws -> (
+  func unreadKeys(of node: Node, readers: [Readings.Reader]) throws -> (
     unknown: [String: Slot], repeated: Set<String>
   ) {
     let entries = try fields(of: node)
     let keys = try texts(of: entries.keys).map(StoredNames.unescaped)
-    var known = ownKeys.union([StoredNames.typeName])
+    var known: Set = [StoredNames.typeName]
     for reader in readers {
       known.formUnion(keys.enumerated().filter { knows(reader, $1, at: $0) }.map(\.element))
     }

@@ -14,6 +14,9 @@ final class ValueOutline {
     var isUnkeyed = false
     /// Set for `NSNull` and the mutable classes, which Swift's types do not tell from their plain twins.
     var specialFamily: FoundationClass.Family?
+
+    /// Flags and numbers are often equal by chance.
+    var isTelling: Bool { !isNil && kind != .flag && kind != .number }
   }
 
   struct Part {
@@ -38,6 +41,9 @@ final class ValueOutline {
   /// Empty for a list of plain values.
   var parts: [Part] = []
   var unknownFields = UnknownFields()
+  /// The digests of the values that a hand-written initialiser has not asked for, by their keys. It may do so once
+  /// another key is missing, as in `decode("name") ?? decode("oldName")`.
+  var possibleFallbacks: [String: Int] = [:]
   /// Equal for values that have the same unknown fields, at any depth. Nil if there are none.
   var unknownDigest: Int?
   /// Whether a part, at any depth, is of a special family.

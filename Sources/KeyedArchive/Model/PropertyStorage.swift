@@ -16,8 +16,7 @@ struct PropertyStorage {
       var traits = PropertyTraits()
       let type = propertyType(in: owner, index, &traits)
       defer { traits.free?(traits.name) }
-      // A name that needs backticks has them here.
-      let name = traits.name.map { String(cString: $0).filter { $0 != "`" } }
+      let name = traits.name.map { String(cString: $0).asInSource }
       return (index: index, name: name, type: type, isStrong: traits.isStrong)
     }
     // `@Observable` moves the value to a property with an underscore, and then none has the declared name.
@@ -59,6 +58,11 @@ struct PropertyStorage {
   private func address(in object: AnyObject) -> UnsafeMutableRawPointer {
     Unmanaged.passUnretained(object).toOpaque() + offset
   }
+}
+
+extension String {
+  /// A name that the runtime gives, as the macro sees it. One that needs backticks has them, and no-break spaces for spaces.
+  var asInSource: String { filter { $0 != "`" }.replacing("\u{A0}", with: " ") }
 }
 
 private struct PropertyTraits {

@@ -30,8 +30,6 @@ class AnyPlan: @unchecked Sendable {
   final var isArchivable = true
   /// Whether any object of this class has been loaded with ``Leftovers``.
   final let hasLeftovers = Atomic(false)
-  /// For a hand-written class, what ``CollectionRecorder`` has learnt of it.
-  final let harmlessQuestionCounts = Atomic<UInt64>(0)
   /// Not an `AtomicLazyReference`, which looks up type metadata on each load.
   final let lazyTemplate = Atomic<Unmanaged<Template>?>(nil)
 

@@ -30,25 +30,21 @@ private final class Queue: NSObject, NSSecureCoding {
 
 private final class Guarded: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
-  var short: Int16?
-  var runCount = 0
 
   override init() {}
   init?(coder: NSCoder) {}
 
   func encode(with coder: NSCoder) {
     precondition(coder.allowsKeyedCoding)
-    runCount += 1
-    if var short { coder.encodeValue(ofObjCType: "s", at: &short) }
+    var short: Int16 = 1
+    coder.encodeValue(ofObjCType: "s", at: &short)
   }
 }
 
 @Suite struct HandedCoderTests {
-  @Test func aClassThatOnlyAsksIsRunAgainOnce() throws {
-    let objects = (0..<3).map { _ in Guarded() }
-    objects[0].short = 1
-    _ = try Archiver().encode(objects)
-    #expect(objects.map(\.runCount) == [1, 2, 1])
+  @Test func aCallThatFoundationWouldTrapOnIsNotRepeatedThere() throws {
+    let root = try ArchiveGraph(data: Archiver().encode(Guarded())).root
+    #expect(root?.fields["$0"] == .integer(1))
   }
 
   @Test func anArrayThatIsHandedTheCoderWritesItsMembers() throws {

@@ -57,6 +57,11 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
   var bytes = Data()
 }
 
+@Archivable private final class Box: NSObject {
+  var first: Any? = "text"
+  var second: NSObject? = NSNull()
+}
+
 @Archivable private final class Root { weak var itself: Root? }
 
 /// Foundation reads with the original class what ArchiveKit has loaded and saved.
@@ -108,6 +113,14 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
     let pages = try reread([OldPage()], as: [NewPage].self)
     let page = try read(OldPage.self, from: Archiver().encode(pages))[0]
     #expect(page.rating == 4 && page.size == 12 && page.flags == 5)
+  }
+
+  @Test func aPropertyThatCanHoldEachFormGetsWhatItIsGiven() throws {
+    let box = try roundTrip(Box(), .xml)
+    box.first = URL(string: "https://example.com")
+    box.second = nil
+    let copy = try roundTrip(box, allowing: [URL.self])
+    #expect(copy.first is URL && copy.second == nil)
   }
 
   @Test func aRawValueStandsInlineInANewObject() throws {
