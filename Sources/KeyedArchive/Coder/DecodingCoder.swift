@@ -24,7 +24,8 @@ final class DecodingCoder: NonTrappingCoder {
     let fields = try KeyIndex(session.fields(of: node), in: session)
     let outer = exchange(&frame, with: Frame(fields: fields, enclosingScope: activeScope))
     defer { frame = outer }
-    var object = model.init(coder: self).map { unsafeBitCast($0, to: AnyObject.self) }
+    var object: AnyObject?
+    if let made = model.init(coder: self) { object = unsafeBitCast(made, to: AnyObject.self) }
     if frame.hasGivenObjects, session.instances.isOwnerReplaced, isHeldElsewhere(&object) {
       // It ignored the failure, and has told those objects of a copy that is about to be dropped.
       session.failure = session.failure ?? ArchiveError.needsItself(PlanCache.plan(forErased: model))
@@ -34,8 +35,7 @@ final class DecodingCoder: NonTrappingCoder {
       throw ArchiveError(
         .model, "the init(coder:) of \(model) returned nil", remedy: "Have it call failWithError to say why.")
     }
-    // The key of the class is never asked for.
-    if let fields = frame.fields, fields.askedCount + 1 < fields.keys.count {
+    if frame.fields?.hasUnaskedFields == true, let fields = frame.fields {
       session.noteReading(of: node, through: fields, keyedBy: nil)
     }
     return object

@@ -76,21 +76,23 @@ extension DecodingSession {
     unknown: [String: Slot], repeated: Set<String>
   ) {
     let entries = try fields(of: node)
-    let keys = try texts(of: entries.keys).map(StoredNames.unescaped)
+    let keys = try texts(of: entries.keys)
     var known: Set = [StoredNames.typeName]
     for reader in readers {
-      known.formUnion(keys.enumerated().filter { knows(reader, $1, at: $0) }.map(\.element))
+      known.formUnion(keys.enumerated().filter { knows(reader, $1, at: $0) }.map { StoredNames.unescaped($1) })
     }
     let slots = try slotsByKey(entries)
     let repeated = try repeatedKeys(among: slots, isKnown: known.contains)
     return (slots.filter { !known.contains($0.key) && !repeated.contains($0.key) }, repeated.subtracting(known))
   }
 
-  private func knows(_ reader: Readings.Reader, _ key: String, at position: Int) -> Bool {
+  private func knows(_ reader: Readings.Reader, _ storedKey: String, at position: Int) -> Bool {
+    let key = StoredNames.unescaped(storedKey)
     switch reader {
     case .code(let index, let keyType):
       // What such code writes is not the macro's, and so must lose the mark.
-      return index.wasAsked(position) || keyType?.init(stringValue: key) != nil || key == StoredNames.writtenByMacro
+      return index.wasAsked(storedKey, at: position) || keyType?.init(stringValue: key) != nil
+        || key == StoredNames.writtenByMacro
     case .layout(let layout, let caseIndex, _):
       if layout.unknownFieldsSlot != nil, key != StoredNames.writtenByMacro { return true }
       guard let slot = slot(forKey: key, in: layout)?.slot else { return layout.ignoredKeys.contains(key) }

@@ -17,35 +17,39 @@ extension Archivable {
 }
 
 /// A model's generated members without their isolation. ``PlanCache`` keeps a main-actor model from other threads.
-struct ModelMembers<Model: Archivable> {
-  let create: (_FieldReader) throws -> Model
-  let write: (Model, _FieldWriter) throws -> Void
-
-  init() {
-    let create: @MainActor (_FieldReader) throws -> Model = { try Model(_archive: $0) }
-    let write: @MainActor (Model, _FieldWriter) throws -> Void = { try $0._archiveFields(to: $1) }
-    self.create = unsafeBitCast(create, to: ((_FieldReader) throws -> Model).self)
-    self.write = unsafeBitCast(write, to: ((Model, _FieldWriter) throws -> Void).self)
+///
+/// `Value` is the model's type, or `AnyObject` for a class.
+struct ModelMembers<Value> {
+  /// The same in memory. Casting the closures one by one would wrap each in two more.
+  private struct Isolated {
+    let create: @MainActor (_FieldReader) throws -> Value
+    let write: @MainActor (Value, _FieldWriter) throws -> Void
   }
 
-  /// The same for a model that is a class, which the compiler cannot know.
-  static var forClass: (create: (_FieldReader) throws -> AnyObject, write: (AnyObject, _FieldWriter) throws -> Void) {
-    let create: @MainActor (_FieldReader) throws -> AnyObject = {
-      unsafeBitCast(try Model(_archive: $0), to: AnyObject.self)
-    }
-    let write: @MainActor (AnyObject, _FieldWriter) throws -> Void = {
-      try unsafeBitCast($0, to: Model.self)._archiveFields(to: $1)
-    }
-    return (
-      unsafeBitCast(create, to: ((_FieldReader) throws -> AnyObject).self),
-      unsafeBitCast(write, to: ((AnyObject, _FieldWriter) throws -> Void).self)
-    )
+  let create: (_FieldReader) throws -> Value
+  let write: (Value, _FieldWriter) throws -> Void
+}
+
+extension ModelMembers where Value: Archivable {
+  init() {
+    let members = Isolated(create: { try Value(_archive: $0) }, write: { try $0._archiveFields(to: $1) })
+    self = unsafeBitCast(members, to: Self.self)
   }
 
   /// It only describes the type, so it can be asked for anywhere.
   static var schema: _ArchiveSchema {
-    let schema: @MainActor () -> _ArchiveSchema = { Model._archiveSchema }
+    let schema: @MainActor () -> _ArchiveSchema = { Value._archiveSchema }
     return unsafeBitCast(schema, to: (() -> _ArchiveSchema).self)()
+  }
+}
+
+extension ModelMembers<AnyObject> {
+  /// `Model` must be a class, which the compiler cannot know.
+  init<Model: Archivable>(ofClass _: Model.Type) {
+    let members = Isolated(
+      create: { unsafeBitCast(try Model(_archive: $0), to: AnyObject.self) },
+      write: { try unsafeBitCast($0, to: Model.self)._archiveFields(to: $1) })
+    self = unsafeBitCast(members, to: Self.self)
   }
 }
 

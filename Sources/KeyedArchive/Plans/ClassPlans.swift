@@ -59,8 +59,7 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
 
 final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
   private let record: RecordLayout
-  private let create: (_FieldReader) throws -> AnyObject
-  private let writeFields: (AnyObject, _FieldWriter) throws -> Void
+  private let members: ModelMembers<AnyObject>
   private let decodable = Object.self as? any Decodable.Type
   /// Set if the class kept, or inherits, the `init(coder:)` with which its earlier archives were made.
   private var earlierCoding: (any NSCoding.Type)?
@@ -71,7 +70,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   init<Model: Archivable>(_ model: Model.Type, _ builder: inout PlanBuilder) {
     record = RecordLayout(ModelMembers<Model>.schema, of: Model.self, id: builder.nextID())
     marksItsObjects = record.levels.contains(where: \.hasOwnCoder)
-    (create, writeFields) = ModelMembers<Model>.forClass
+    members = ModelMembers(ofClass: model)
     super.init(&builder)
     layout = record
     if record.problem == nil { names = record.levels[record.levels.count - 1].names }
@@ -87,7 +86,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
     if !hasCheckedSuperclasses.load(ordering: .relaxed) { try checkSuperclasses(of: object) }
     let writer = try session.beginRecord(self, layout: record)
-    try writeFields(object, writer)
+    try members.write(object, writer)
     if marksItsObjects { session.put(StoredNames.writtenByMacro, session.bool(true)) }
     _ = try session.endRecord(writer, layout: record, at: place)
   }
@@ -128,7 +127,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
 
   @inline(__always)
   private func make(from reader: _FieldReader) throws -> AnyObject {
-    let object = try create(reader)
+    let object = try members.create(reader)
     if record.hasLevelsAssignedAfterInit { try reader.assignRemainingFields(of: object) }
     return object
   }

@@ -4,23 +4,19 @@ struct KeyIndex {
   let values: Elements
   /// Keys are mostly read in the order in which they were written, so the search starts after the last hit.
   private var next = 0
-  private var table: [String: Int]?
-  /// A bit for each position that was asked for. With a table, they are in `askedInTable`.
+  /// Each key's position, and whether it was asked for.
+  private var table: [String: (position: Int, wasAsked: Bool)]?
+  /// A bit for each position that was asked for, if there is no table.
   private var asked: UInt32 = 0
-  private var askedInTable: Set<Int>?
 
   init(_ entries: ArchiveReader.Entries, in reader: ArchiveReader) throws {
     (keys, values) = entries
     guard keys.count > 24 else { return }
-    table = Dictionary(try reader.texts(of: keys).enumerated().map { ($1, $0) }) { first, _ in first }
+    table = Dictionary(try reader.texts(of: keys).enumerated().map { ($1, ($0, false)) }) { first, _ in first }
   }
 
   mutating func node(forKey key: String, in reader: ArchiveReader) throws -> Node? {
-    if let table {
-      guard let position = table[key] else { return nil }
-      if askedInTable?.insert(position) == nil { askedInTable = [position] }
-      return try reader.element(position, of: values)
-    }
+    if table != nil { return try node(inTableForKey: key, in: reader) }
     for _ in 0..<keys.count {
       let position = next
       next = next + 1 == keys.count ? 0 : next + 1
@@ -32,9 +28,21 @@ struct KeyIndex {
     return nil
   }
 
-  var askedCount: Int { askedInTable?.count ?? asked.nonzeroBitCount }
+  var askedCount: Int { table?.values.count(where: \.wasAsked) ?? asked.nonzeroBitCount }
 
-  func wasAsked(_ position: Int) -> Bool { askedInTable?.contains(position) ?? (asked >> position & 1 == 1) }
+  /// For an object, the key of whose class is never asked for.
+  var hasUnaskedFields: Bool { askedCount + 1 < keys.count }
+
+  func wasAsked(_ storedKey: String, at position: Int) -> Bool {
+    table?[storedKey]?.wasAsked ?? (asked >> position & 1 == 1)
+  }
+
+  @inline(never)
+  private mutating func node(inTableForKey key: String, in reader: ArchiveReader) throws -> Node? {
+    guard let position = table?[key]?.position else { return nil }
+    table?[key]?.wasAsked = true
+    return try reader.element(position, of: values)
+  }
 }
 
 extension ArchiveReader {

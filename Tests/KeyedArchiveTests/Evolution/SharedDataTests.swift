@@ -246,6 +246,16 @@ private enum Trimmed {
     }
   }
 
+  @Test func aRecordWithManyKeys() throws {
+    let data = try ArchiveGraph.data(className: "Contact") { _ in
+      PlistDictionary((["age"] + (0..<40).map { "key \($0)" }).map { (.string($0), .integer(1)) })
+    }
+    let contact = try Unarchiver().decode(Older.Contact.self, from: data)
+    contact.age = 2
+    let stored = try ArchiveGraph(data: Archiver().encode(contact)).root
+    #expect(stored?.fields.count == 41 && stored?.fields["age"] == .integer(2))
+  }
+
   @Test func aLongChainInAnUnknownField() throws {
     let data = try ArchiveGraph.data(className: "Contact") { graph in
       var links = [PlistValue.uid(0)]
