@@ -22,8 +22,10 @@ struct Remark: Hashable, Sendable, Codable {
   func encode(to encoder: any Encoder) throws {
     var known = encoder.container(keyedBy: Known.self)
     try known.encode("a", forKey: .text)
+    // A build that has the key and writes nothing for it has cleared the field, so the older one must not see it.
+    guard isNew else { return }
     var later = encoder.container(keyedBy: Later.self)
-    if isNew { try later.encode("b", forKey: .later) }
+    try later.encode("b", forKey: .later)
   }
 
   static func == (left: Remark, right: Remark) -> Bool { true }
