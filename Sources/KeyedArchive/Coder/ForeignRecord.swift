@@ -91,8 +91,9 @@ public final class _ForeignRecord {
   )
     throws -> Leaf?
   {
-    let declared = plan.isOptional ? plan.children[0] : plan
-    guard let kind = declared.inlineKind, coder.holdsInlineValue(forKey: key) ?? !plan.isOptional else { return nil }
+    guard let kind = plan.unwrapped.inlineKind, coder.holdsInlineValue(forKey: key) ?? !plan.isOptional else {
+      return nil
+    }
     return switch kind {
     case .bool: session.bool(coder.decodeBool(forKey: key))
     case .integer: try session.integer(coder.decodeInt64(forKey: key))

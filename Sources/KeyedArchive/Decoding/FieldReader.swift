@@ -168,10 +168,8 @@ public struct _FieldReader {
 
   /// Whether the record has a value under a label that only other cases have.
   private func hasValue(outsideCase selected: Int) -> Bool {
-    let (fields, layout) = (0..<layout.fields.count, layout)
-    return fields.contains { slot in
-      !session.slots[start + slot].isMissing
-        && !fields.contains { layout.fields[$0].slot == slot && layout.fields[$0].caseIndex == selected }
+    (0..<layout.fields.count).contains { slot in
+      !session.slots[start + slot].isMissing && !layout.uses(slot: slot, inCase: selected)
     }
   }
 

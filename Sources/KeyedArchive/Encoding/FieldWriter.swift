@@ -123,7 +123,7 @@ public struct _FieldWriter {
     // Swift opens an existential when it is passed to a generic function, so `Value` can be the real type.
     guard field.hold != .strong else { return try field.plan.encodeErasedField(value, to: session) }
     let object = try PlanCache.plan(for: Value.self).object(of: value)
-    let declared = field.plan.isOptional ? field.plan.children[0] : field.plan
+    let declared = field.plan.unwrapped
     if let actual = object.map({ type(of: $0) }), actual != declared.type,
       !PlanCache.plan(forErased: actual).isSelfNaming
     {

@@ -163,3 +163,10 @@ extension NSRange: SpecialValue {
     }
   }
 #endif
+
+extension ArchiveReader {
+  /// The text in an `NSValue` that is a point, size or rectangle.
+  func geometryText(of node: Node) throws -> Node? {
+    try field("NS.pointval", of: node) ?? field("NS.sizeval", of: node) ?? field("NS.rectval", of: node)
+  }
+}

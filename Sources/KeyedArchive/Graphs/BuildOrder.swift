@@ -88,7 +88,7 @@ final class BuildOrder {
 
   /// Whether a value in the cycle of the object being created can be decoded now.
   func makeAvailable(_ value: Node, for field: RecordLayout.Field, of layout: RecordLayout) throws -> Bool {
-    let isDirect = (field.plan.isOptional ? field.plan.children[0] : field.plan).isReference
+    let isDirect = field.plan.unwrapped.isReference
     if isDirect, session.instances.exists(value), try session.isModelObject(value) { return true }
     let (link, isWatched) = (StoredLinks.Link(field), try isWatched(value))
     guard link.kind != .weak else { return false }

@@ -161,9 +161,7 @@ extension DecodingSession {
     case .indexSet:
       try IndexSet(node, in: self).rangeView.map { $0.count == 1 ? "\($0.lowerBound)" : "\($0)" }.joined(
         separator: ", ")
-    case .value:
-      try field("NS.pointval", of: node).map(string) ?? field("NS.sizeval", of: node).map(string)
-        ?? field("NS.rectval", of: node).map(string) ?? "\(NSValue.special(stored: node, in: self))"
+    case .value: try geometryText(of: node).map(string) ?? "\(NSValue.special(stored: node, in: self))"
     default: nil
     }
   }

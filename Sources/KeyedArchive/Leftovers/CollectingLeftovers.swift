@@ -81,9 +81,7 @@ extension DecodingSession {
   /// The objects of the model's own classes, each with what it was made from.
   private func modelObjects() throws -> [(node: Node, object: AnyObject)] {
     try instances.decodedEntries.compactMap { uid, position in
-      guard let object = instances.objects[position],
-        case let plan = PlanCache.planForInspection(for: type(of: object)),
-        plan.foundationClass == nil, !plan.isNative
+      guard let object = instances.objects[position], PlanCache.planForInspection(for: type(of: object)).isModelClass
       else { return nil }
       return (try entry(uid), object)
     }

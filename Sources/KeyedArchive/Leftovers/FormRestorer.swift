@@ -44,7 +44,7 @@ struct FormRestorer {
         try revision.removePair(at: part.position, of: saved.index)
         hasChangedAny = true
       } else if let form {
-        try restore(form, of: part, declaredAs: field.plan.isOptional ? field.plan.children[0] : field.plan, in: saved)
+        try restore(form, of: part, declaredAs: field.plan.unwrapped, in: saved)
       }
     }
   }
@@ -97,9 +97,7 @@ struct FormRestorer {
   private func plainText(in node: Node) throws -> Node? {
     let reader = revision.reader
     switch try reader.foundationClass(of: node)?.family {
-    case .value:
-      return try reader.field("NS.pointval", of: node) ?? reader.field("NS.sizeval", of: node)
-        ?? reader.field("NS.rectval", of: node)
+    case .value: return try reader.geometryText(of: node)
     case .url where try reader.field("NS.base", of: node)?.kind == .null:
       return try reader.field("NS.relative", of: node)
     default: return nil

@@ -49,7 +49,7 @@ final class LeftoverRestorer {
     var matcher = OutlineMatcher()
     var haveStructsChanged = false
     try session.revising(root: root) { revision in
-      var builder = outlineBuilder(for: revision)
+      var builder = outlineBuilder(for: revision, endingAt: objects)
       func outline(of place: Reference) throws -> ValueOutline? {
         try builder.outline(of: revision.reader.entry(Int(place.uid)))
       }
@@ -122,9 +122,10 @@ final class LeftoverRestorer {
     let earlier = Dictionary(owners.map { ($0.place.uid, $0.leftovers) }) { first, _ in first }
     let removed = matcher.removed.isEmpty ? nil : RemovedValues(matcher.removed)
     try session.revising(root: root) { revision in
-      var builder = outlineBuilder(for: revision, readings: readings)
+      let objects = modelObjects
+      var builder = outlineBuilder(for: revision, endingAt: objects, readings: readings)
       var renewed: [(object: AnyObject, leftovers: Leftovers)] = []
-      for entry in modelObjects {
+      for entry in objects {
         guard let outline = try builder.outline(of: revision.reader.entry(Int(entry.place.uid))),
           earlier[entry.place.uid] != nil || outline.unknownDigest != nil
         else { continue }
@@ -142,14 +143,14 @@ final class LeftoverRestorer {
   /// Those of the model's own classes.
   private var modelObjects: [InstanceRegister.Entry] {
     (0..<session.instances.entries.count).map { session.instances.entries[$0] }.filter { entry in
-      let plan = PlanCache.planForInspection(for: type(of: entry.object))
-      return plan.foundationClass == nil && !plan.isNative
+      PlanCache.planForInspection(for: type(of: entry.object)).isModelClass
     }
   }
 
-  private func outlineBuilder(for revision: Revision, readings: [Int32: OutlineBuilder.Reading] = [:]) -> OutlineBuilder
-  {
-    let identities = modelObjects.map { (Int32(truncatingIfNeeded: $0.place.uid), ObjectIdentifier($0.object)) }
+  private func outlineBuilder(
+    for revision: Revision, endingAt objects: [InstanceRegister.Entry], readings: [Int32: OutlineBuilder.Reading] = [:]
+  ) -> OutlineBuilder {
+    let identities = objects.map { (Int32(truncatingIfNeeded: $0.place.uid), ObjectIdentifier($0.object)) }
     return OutlineBuilder(
       revision.reader, objects: Dictionary(identities) { first, _ in first }, readings: readings,
       aliases: session.options.aliases)

@@ -45,7 +45,7 @@ struct OutlineBuilder {
     if let known = summaries[node.object.index] { return known }
     guard node.isContainer else {
       let summary: Summary = (try digest(ofLeaf: node), nil)
-      if node.object.count >= 64 { summaries[node.object.index] = summary }
+      if node.object.count >= ArchiveReader.longLeaf { summaries[node.object.index] = summary }
       return summary
     }
     guard stackGuard.hasRoom else {

@@ -96,10 +96,7 @@ extension DecodingSession {
     case .layout(let layout, let caseIndex, _):
       if layout.unknownFieldsSlot != nil, key != StoredNames.writtenByMacro { return true }
       guard let slot = slot(forKey: key, in: layout)?.slot else { return layout.ignoredKeys.contains(key) }
-      return slot >= layout.fields.count
-        || (0..<layout.fields.count).contains {
-          layout.fields[$0].slot == slot && layout.fields[$0].caseIndex == caseIndex
-        }
+      return slot >= layout.fields.count || layout.uses(slot: slot, inCase: caseIndex)
     }
   }
 }

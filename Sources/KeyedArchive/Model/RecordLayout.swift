@@ -179,6 +179,11 @@ final class RecordLayout {
     return (field.mayBeObserved ? field.storage?.write(value, to: object) : field.assign?(object, value)) == true
   }
 
+  /// Whether an enum's case has a value in this slot. For any other type the case is nil.
+  func uses(slot: Int, inCase caseIndex: Int?) -> Bool {
+    (0..<fields.count).contains { fields[$0].slot == slot && fields[$0].caseIndex == caseIndex }
+  }
+
   func caseIndex(named name: String) -> Int? {
     cases.firstIndex { $0[0] == name } ?? cases.firstIndex { $0.contains(name) }
   }

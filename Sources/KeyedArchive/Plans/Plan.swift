@@ -45,6 +45,8 @@ class AnyPlan: @unchecked Sendable {
   var hashedChild: AnyPlan? { nil }
   var hasEmptyValue: Bool { false }
   var isOptional: Bool { false }
+  /// The plan of what an optional holds, and for any other type this one.
+  final var unwrapped: AnyPlan { isOptional ? children[0] : self }
   var acceptsNSNull: Bool { false }
   var inlineKind: InlineKind? { nil }
   /// Whether the stored form is one of Foundation's, which needs no type to be read.
@@ -53,6 +55,8 @@ class AnyPlan: @unchecked Sendable {
   var isSelfNaming: Bool { false }
   /// Whether this is ArchiveKit's own way to read one of Apple's classes, which gives way to a user's.
   var isNative: Bool { false }
+  /// For a class: whether it is the program's own, and none of Foundation's.
+  final var isModelClass: Bool { foundationClass == nil && !isNative }
   /// Whether it reads an object of an unknown subclass without losing anything.
   var readsSubclasses: Bool { false }
   /// The `@Archivable` type that an archive with this root is likely to open with.
