@@ -154,7 +154,9 @@ package struct BinaryPlist {
   /// The text of either kind of string.
   @inlinable @inline(__always)
   package func string(_ object: Object) throws -> String {
-    guard object.kind == .asciiString else { return Self.utf16String(object, in: bytes) }
+    guard object.kind == .asciiString else {
+      return bytes.slice(Int(object.start), count: 2 * object.count).stringFromUTF16
+    }
     // Some writers put UTF-8 here, which is unambiguous.
     guard let text = bytes.string(at: Int(object.start), count: object.count) else {
       throw Self.damage("text is invalid", at: Int(object.start))
@@ -228,13 +230,6 @@ package struct BinaryPlist {
     let count = number(at: start &+ 1, width: width)
     guard count < tableStart else { throw Self.damage("a length is out of range", at: start) }
     return (start &+ 1 &+ width, Int(truncatingIfNeeded: count))
-  }
-
-  @usableFromInline
-  static func utf16String(_ object: Object, in bytes: ByteView) -> String {
-    let units = (0..<object.count).map { bytes.load(UInt16.self, at: Int(object.start) + 2 * $0).bigEndian }
-    // Text that was cut in the middle of an emoji is common, and its half reads as U+FFFD.
-    return String(decoding: units, as: UTF16.self)
   }
 
   @usableFromInline

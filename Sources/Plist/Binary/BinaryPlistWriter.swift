@@ -117,11 +117,13 @@ package struct BinaryPlistWriter: ~Copyable {
   }
 
   private mutating func longString(_ text: String) -> Reference {
-    if let ascii = ByteView.lending(text, to: { $0.isASCII ? leaf(marker: 0x50, contents: $0) : nil }) { return ascii }
-    let start = output.count
-    appendHeader(marker: 0x60, count: text.utf16.count)
-    for unit in text.utf16 { output.appendBigEndian(UInt64(unit), width: 2) }
-    return intern(from: start)
+    ByteView.lending(text) { utf8 in
+      if utf8.isASCII { return leaf(marker: 0x50, contents: utf8) }
+      let start = output.count
+      appendHeader(marker: 0x60, count: utf8.utf16Count)
+      output.appendUTF16(of: utf8)
+      return intern(from: start, contents: utf8)
+    }
   }
 
   /// Not shared: a keyed archive asks for each UID once.

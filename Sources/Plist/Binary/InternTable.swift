@@ -45,7 +45,20 @@ struct InternTable: ~Copyable {
   /// For eight bytes or more.
   @inline(__always)
   func hash(_ bytes: ByteView) -> UInt64 {
-    var (state, index) = (seeds.0 &+ UInt64(truncatingIfNeeded: bytes.count), 0)
+    var state = seeds.0 &+ UInt64(truncatingIfNeeded: bytes.count)
+    var index = 0
+    if bytes.count > 64 {
+      // Four chains of multiplications run side by side, where one would wait for each result.
+      var lanes = (state, state &+ seeds.1, state ^ seeds.1, ~state)
+      while index &+ 32 < bytes.count {
+        lanes.0 = mix(lanes.0 ^ bytes.load(UInt64.self, at: index))
+        lanes.1 = mix(lanes.1 ^ bytes.load(UInt64.self, at: index &+ 8))
+        lanes.2 = mix(lanes.2 ^ bytes.load(UInt64.self, at: index &+ 16))
+        lanes.3 = mix(lanes.3 ^ bytes.load(UInt64.self, at: index &+ 24))
+        index &+= 32
+      }
+      state = mix(mix(mix(lanes.0) ^ lanes.1) ^ lanes.2) ^ lanes.3
+    }
     while index &+ 8 < bytes.count {
       state = mix(state ^ bytes.load(UInt64.self, at: index))
       index &+= 8

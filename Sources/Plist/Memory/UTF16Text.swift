@@ -1,0 +1,230 @@
+// Converting between Swift's UTF-8 and the big-endian UTF-16 in which a binary plist stores all text that is not ASCII.
+//
+// The standard library converts one character at a time, which takes over ten times as long. Here runs of ASCII go
+// through vectors of 16 bytes, and the alphabets that take two bytes in UTF-8 are converted without branches, since
+// their spaces would be mispredicted. `TextConversionTests` compares both directions with the standard library.
+
+extension ByteView {
+  /// These bytes as big-endian UTF-16. Text is often cut in the middle of an emoji, so half of a pair reads as U+FFFD.
+  @usableFromInline package var stringFromUTF16: String {
+    let unitCount = count / 2
+    // A unit becomes at most three bytes. The stores of whole words need a little more room than that.
+    return withUnsafeTemporaryAllocation(byteCount: 3 * unitCount + 16, alignment: 1) { room in
+      guard let target = room.baseAddress else { return "" }
+      var converter = UTF16ToUTF8(source: base, end: base + 2 * unitCount, target: target)
+      converter.run()
+      return String(decoding: ByteView(target, count: converter.target - target).buffer, as: UTF8.self)
+    }
+  }
+
+  /// The number of UTF-16 units in these bytes, which must be valid UTF-8.
+  var utf16Count: Int {
+    // A character has one byte that continues no other, and takes a second unit if it has four bytes.
+    func units(_ byte: UInt8) -> UInt8 { (Int8(bitPattern: byte) >= -0x40 ? 1 : 0) &+ (byte >= 0xF0 ? 1 : 0) }
+    var total = 0
+    var start = 0
+    // The sum of a block fits a byte, which lets the compiler add 16 of them at once.
+    while start &+ 64 <= count {
+      var sum: UInt8 = 0
+      for offset in 0..<64 { sum &+= units(base.load(fromByteOffset: start &+ offset, as: UInt8.self)) }
+      total &+= Int(sum)
+      start &+= 64
+    }
+    for index in start..<count { total &+= Int(units(self[index])) }
+    return total
+  }
+}
+
+extension Buffer<UInt8> {
+  /// Appends text as big-endian UTF-16. `utf8` must be valid, as the bytes of a `String` are.
+  mutating func appendUTF16(of utf8: ByteView) {
+    append(upTo: 2 * utf8.count + 32) { target in
+      var converter = UTF8ToUTF16(source: utf8.base, end: utf8.base + utf8.count, target: .init(target))
+      converter.run()
+      return converter.target - UnsafeMutableRawPointer(target)
+    }
+  }
+}
+
+/// Each step may store up to 16 bytes, of which it keeps only those that it has converted.
+private struct UTF16ToUTF8 {
+  var source: UnsafeRawPointer
+  let end: UnsafeRawPointer
+  var target: UnsafeMutableRawPointer
+
+  @inline(__always)
+  mutating func run() {
+    while end - source >= 16 {
+      // Loaded this way, each unit has its two bytes swapped.
+      let front = source.loadUnaligned(as: UInt64.self).littleEndian
+      let back = source.loadUnaligned(fromByteOffset: 8, as: UInt64.self).littleEndian
+      if (front | back) & 0x80FF_80FF_80FF_80FF == 0 {
+        convertEightASCII()
+      } else if front & 0x00F8_00F8_00F8_00F8 == 0 {
+        convertFourBelow0x800(swapped: front)
+      } else {
+        convertCharacter()
+        convertCharacter()
+        convertCharacter()
+        convertCharacter()
+      }
+    }
+    while source < end { convertCharacter() }
+  }
+
+  @inline(__always)
+  private mutating func convertEightASCII() {
+    let bytes = source.loadUnaligned(as: SIMD16<UInt8>.self)
+    target.storeBytes(of: bytes.oddHalf, as: SIMD8<UInt8>.self)
+    source += 16
+    target += 8
+  }
+
+  /// Works out both forms of all four units in one word, and then keeps one or two bytes of each.
+  @inline(__always)
+  private mutating func convertFourBelow0x800(swapped: UInt64) {
+    let ones: UInt64 = 0x0001_0001_0001_0001
+    let units = (swapped & (0xFF &* ones)) &<< 8 | (swapped &>> 8) & (0xFF &* ones)
+    let isWide = (units &+ 0x7F80 &* ones) &>> 15 & ones
+    let wideMask = isWide &* 0xFFFF
+    let pairs = 0x80C0 &* ones | (units &>> 6) & (0x1F &* ones) | (units & (0x3F &* ones)) &<< 8
+    let encoded = pairs & wideMask | units & ~wideMask
+    for lane in 0..<4 {
+      let shift = UInt64(16 &* lane)
+      store(UInt16(truncatingIfNeeded: encoded &>> shift), keeping: 1 &+ Int(isWide &>> shift & 1))
+    }
+    source += 8
+  }
+
+  @inline(__always)
+  private mutating func convertCharacter() {
+    let unit = UInt32(source.loadUnaligned(as: UInt16.self).bigEndian)
+    source += 2
+    if unit < 0x80 {
+      store(UInt8(truncatingIfNeeded: unit), keeping: 1)
+    } else if unit < 0x800 {
+      store(0x80C0 | unit &>> 6 | (unit & 0x3F) &<< 8, keeping: 2)
+    } else if unit & 0xF800 != 0xD800 {
+      storeThreeBytes(unit)
+    } else {
+      convertSurrogate(unit)
+    }
+  }
+
+  @inline(__always)
+  private mutating func convertSurrogate(_ lead: UInt32) {
+    let trail = source < end ? UInt32(source.loadUnaligned(as: UInt16.self).bigEndian) : 0
+    guard lead < 0xDC00, trail & 0xFC00 == 0xDC00 else { return storeThreeBytes(0xFFFD) }
+    source += 2
+    let scalar = 0x10000 &+ (lead & 0x3FF) &<< 10 &+ trail & 0x3FF
+    let firstTwo = scalar &>> 18 | (scalar &>> 12 & 0x3F) &<< 8
+    let lastTwo = (scalar &>> 6 & 0x3F) &<< 16 | (scalar & 0x3F) &<< 24
+    store(0x8080_80F0 | firstTwo | lastTwo, keeping: 4)
+  }
+
+  @inline(__always)
+  private mutating func storeThreeBytes(_ scalar: UInt32) {
+    store(0x80_80E0 | scalar &>> 12 | (scalar &>> 6 & 0x3F) &<< 8 | (scalar & 0x3F) &<< 16, keeping: 3)
+  }
+
+  /// The lowest byte of `bytes` comes first.
+  @inline(__always)
+  private mutating func store<Word: FixedWidthInteger & BitwiseCopyable>(_ bytes: Word, keeping count: Int) {
+    target.storeBytes(of: bytes.littleEndian, as: Word.self)
+    target += count
+  }
+}
+
+/// The source is valid UTF-8, so the bytes of a character that has begun are all there.
+private struct UTF8ToUTF16 {
+  var source: UnsafeRawPointer
+  let end: UnsafeRawPointer
+  var target: UnsafeMutableRawPointer
+
+  @inline(__always)
+  mutating func run() {
+    while end - source >= 16 {
+      let word = source.loadUnaligned(as: UInt64.self).littleEndian
+      // The top bit of each byte that begins a character of three or four bytes.
+      let longLeads = word & word &<< 1 & word &<< 2 & 0x8080_8080_8080_8080
+      if word & 0x8080_8080 == 0 {
+        convertASCII(startingWith: word)
+      } else if longLeads == 0 {
+        convertBelow0x800(word)
+      } else {
+        for _ in 0..<4 { convertCharacter() }
+      }
+    }
+    while source < end { convertCharacter() }
+  }
+
+  /// Widens eight bytes, and keeps those before the first that is not ASCII.
+  @inline(__always)
+  private mutating func convertASCII(startingWith word: UInt64) {
+    var units = SIMD16<UInt8>.zero
+    units.oddHalf = source.loadUnaligned(as: SIMD8<UInt8>.self)
+    target.storeBytes(of: units, as: SIMD16<UInt8>.self)
+    let topBits = word & 0x8080_8080_8080_8080
+    // As a branch, the usual case lets the processor go on without waiting for the count.
+    guard topBits != 0 else { return advance(bytes: 8, units: 8) }
+    let count = topBits.trailingZeroBitCount / 8
+    advance(bytes: count, units: count)
+  }
+
+  /// Works out the unit that each of eight bytes would begin, and keeps it unless the byte continues a character.
+  @inline(__always)
+  private mutating func convertBelow0x800(_ word: UInt64) {
+    let ones: UInt64 = 0x0101_0101_0101_0101
+    let following = source.loadUnaligned(fromByteOffset: 1, as: UInt64.self).littleEndian
+    let wideMask = (word &>> 7 & ones) &* 0xFF
+    let highBytes = word &>> 2 & (0x07 &* ones) & wideMask
+    let lowBytes = ((word & (0x03 &* ones)) &<< 6 | following & (0x3F &* ones)) & wideMask | word & ~wideMask
+    let beginsCharacter = (~word &>> 7 | word &>> 6) & ones
+    // The units of the bytes at even places, and of those at odd places.
+    let evenBytes: UInt64 = 0x00FF_00FF_00FF_00FF
+    let even = highBytes & evenBytes | (lowBytes & evenBytes) &<< 8
+    let odd = highBytes &>> 8 & evenBytes | lowBytes & ~evenBytes
+    for place in 0..<8 {
+      let unit = UInt16(truncatingIfNeeded: (place & 1 == 0 ? even : odd) &>> UInt64(16 &* (place / 2)))
+      target.storeBytes(of: unit.littleEndian, as: UInt16.self)
+      target += 2 &* Int(beginsCharacter &>> UInt64(8 &* place) & 1)
+    }
+    // The last character can end in the ninth byte.
+    source += 8 &+ Int((word & word &<< 1) &>> 63)
+  }
+
+  @inline(__always)
+  private mutating func convertCharacter() {
+    let first = byte(0)
+    if first < 0x80 {
+      store(unit: first)
+      source += 1
+    } else if first < 0xE0 {
+      store(unit: (first & 0x1F) &<< 6 | byte(1) & 0x3F)
+      source += 2
+    } else if first < 0xF0 {
+      store(unit: (first & 0x0F) &<< 12 | (byte(1) & 0x3F) &<< 6 | byte(2) & 0x3F)
+      source += 3
+    } else {
+      let upperBits = (first & 0x07) &<< 8 | (byte(1) & 0x3F) &<< 2 | (byte(2) & 0x30) &>> 4
+      store(unit: 0xD800 &+ upperBits &- 0x40)
+      store(unit: 0xDC00 | (byte(2) & 0x0F) &<< 6 | byte(3) & 0x3F)
+      source += 4
+    }
+  }
+
+  @inline(__always)
+  private func byte(_ offset: Int) -> UInt32 { UInt32(source.load(fromByteOffset: offset, as: UInt8.self)) }
+
+  @inline(__always)
+  private mutating func store(unit: UInt32) {
+    target.storeBytes(of: UInt16(truncatingIfNeeded: unit).bigEndian, as: UInt16.self)
+    target += 2
+  }
+
+  @inline(__always)
+  private mutating func advance(bytes: Int, units: Int) {
+    source += bytes
+    target += 2 &* units
+  }
+}
