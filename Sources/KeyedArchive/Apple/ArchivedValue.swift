@@ -4,15 +4,26 @@ public struct ArchivedValue: Sendable, Hashable, Codable {
   let value: PlistValue
   let source: RetainedObjects?
   private var keeper: RetainedObjects.Keeper?
+  /// Made while the value is decoded, where values that share their parts can share the work.
+  private let digest: Int
 
   /// Keeps a value as ``Archiver`` stores it.
   public init(_ value: some Any) throws { self = try Unarchiver().decode(Self.self, from: Archiver().encode(value)) }
 
-  init(inline value: PlistValue) { (self.value, source) = (value, nil) }
+  init(inline value: PlistValue) {
+    var digests = ContentDigests()
+    self.value = value
+    source = nil
+    digest = digests.digest(of: value, in: [:])
+  }
 
   init(_ node: Node, in session: DecodingSession) throws {
-    let (retained, keeper) = (session.retained, RetainedObjects.Keeper())
-    (value, source, self.keeper) = (try retained.copy(node, from: session, for: keeper), retained, keeper)
+    let retained = session.retained
+    let keeper = RetainedObjects.Keeper()
+    value = try retained.copy(node, from: session, for: keeper)
+    source = retained
+    self.keeper = keeper
+    digest = retained.digest(of: value)
   }
 
   /// The name of its class. Nil for text, a number, data and nil.
@@ -51,12 +62,8 @@ public struct ArchivedValue: Sendable, Hashable, Codable {
     return true
   }
 
-  /// Hashes a leaf, or an object's class.
-  public func hash(into hasher: inout Hasher) {
-    let entry = resolved(value)
-    if case .uid = entry { return }
-    hasher.combine(entry.isContainer ? className.map(PlistValue.string) : entry)
-  }
+  /// Hashes what it holds, in constant time.
+  public func hash(into hasher: inout Hasher) { hasher.combine(digest) }
 
   /// How many values a comparison may visit.
   var extent: Int {

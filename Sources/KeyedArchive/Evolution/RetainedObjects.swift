@@ -14,9 +14,17 @@ final class RetainedObjects: @unchecked Sendable {
   private(set) var decoded: [UInt32: WeakObject] = [:]
   /// For each entry, the keeper of the first fields that led to it. Emptied when the decode ends.
   private var keepers: [UInt32: Keeper] = [:]
+  /// Emptied when the decode ends.
+  private var digests = ContentDigests()
+
+  /// A hash of a value that ``copy(_:from:for:)`` has returned, and of all that it refers to.
+  func digest(of value: PlistValue) -> Int { digests.digest(of: value, in: entries) }
 
   func remember(from session: DecodingSession) {
-    defer { keepers = [:] }
+    defer {
+      keepers = [:]
+      digests = ContentDigests()
+    }
     for (entry, position) in session.instances.decodedEntries where entries[UInt32(entry)] != nil {
       let isOrphan = isKnownUniquelyReferenced(&session.instances.objects[position])
       guard let object = session.instances.objects[position] else { continue }
