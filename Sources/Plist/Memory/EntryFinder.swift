@@ -1,0 +1,166 @@
+/// Follows the references of a keyed archive with as few checks as are safe, for a reader that expects one kind of object.
+///
+/// ``BinaryPlist`` has checked that the offset table lies in the file, with the 32 bytes of the trailer after it. So eight
+/// bytes can be loaded from any place up to the table's end, and each method checks no more than that.
+@usableFromInline
+package struct EntryFinder {
+  /// Thrown for damage, and for what is sound but unusual. ``BinaryPlist`` can tell which it is.
+  @usableFromInline
+  package struct Unexpected: Error {
+    @inlinable init() {}
+  }
+
+  /// Where an object starts, and its first eight bytes with the marker highest.
+  @usableFromInline
+  package struct Head {
+    @usableFromInline package let offset: Int
+    @usableFromInline package let word: UInt64
+
+    @inlinable
+    init(offset: Int, word: UInt64) {
+      self.offset = offset
+      self.word = word
+    }
+
+    @inlinable package var marker: UInt8 { UInt8(truncatingIfNeeded: word &>> 56) }
+    /// The upper half of the marker.
+    @inlinable package var type: UInt8 { marker & 0xF0 }
+    /// Whether this is the text `$null`.
+    @inlinable package var isNullText: Bool { word &>> 16 == 0x55_24_6E_75_6C_6C }
+  }
+
+  /// Where the contents of an object start, and how many elements, pairs, units or bytes it has.
+  @usableFromInline package typealias Contents = (start: Int, count: Int)
+
+  @usableFromInline package let bytes: ByteView
+  @usableFromInline package let referenceWidth: Int
+  @usableFromInline let offsetWidth: Int
+  @usableFromInline let referenceShift: UInt64
+  @usableFromInline let offsetShift: UInt64
+  @usableFromInline let objectCount: Int
+  @usableFromInline let tableStart: Int
+  @usableFromInline var entries: Contents = (0, 0)
+
+  @inlinable
+  package init(_ plist: BinaryPlist) throws {
+    guard plist.offsetWidth <= 4, plist.referenceWidth <= 4, plist.objectCount > 0 else { throw Unexpected() }
+    bytes = plist.bytes
+    referenceWidth = plist.referenceWidth
+    offsetWidth = plist.offsetWidth
+    referenceShift = UInt64(truncatingIfNeeded: 64 &- 8 &* plist.referenceWidth)
+    offsetShift = UInt64(truncatingIfNeeded: 64 &- 8 &* plist.offsetWidth)
+    objectCount = plist.objectCount
+    tableStart = plist.tableStart
+  }
+
+  /// Says which object is the array `$objects`.
+  @inlinable
+  package mutating func setEntries(to index: Int) throws { entries = try array(head(of: index)) }
+
+  @inlinable @inline(__always)
+  package func head(of index: Int) throws -> Head {
+    guard UInt(bitPattern: index) < UInt(bitPattern: objectCount) else { throw Unexpected() }
+    let offset = Int(truncatingIfNeeded: word(at: tableStart &+ index &* offsetWidth) &>> offsetShift)
+    guard UInt(bitPattern: offset &- 8) < UInt(bitPattern: tableStart &- 8) else { throw Unexpected() }
+    return Head(offset: offset, word: word(at: offset))
+  }
+
+  /// The index at a position of a container. It is checked when its object is asked for.
+  @inlinable @inline(__always)
+  package func reference(in container: Contents, at position: Int) -> Int {
+    let place = container.start &+ position &* referenceWidth
+    precondition(UInt(bitPattern: place) < UInt(bitPattern: tableStart))
+    return Int(truncatingIfNeeded: word(at: place) &>> referenceShift)
+  }
+
+  /// The value of a UID of up to four bytes, if `$objects` has such an entry.
+  @inlinable @inline(__always)
+  package func uid(_ head: Head) throws -> Int {
+    let extraBytes = Int(head.marker) &- 0x80
+    let uid = Int(truncatingIfNeeded: (head.word &<< 8) &>> UInt64(truncatingIfNeeded: 56 &- 8 &* extraBytes))
+    guard UInt(bitPattern: extraBytes) < 4, head.offset &+ extraBytes &+ 2 <= tableStart, uid < entries.count else {
+      throw Unexpected()
+    }
+    return uid
+  }
+
+  /// The index of the object in the entry that a UID refers to.
+  @inlinable @inline(__always)
+  package func entryIndex(_ head: Head) throws -> Int {
+    Int(truncatingIfNeeded: word(at: entries.start &+ (try uid(head)) &* referenceWidth) &>> referenceShift)
+  }
+
+  /// The object in the entry that the UID at `index` refers to.
+  @inlinable @inline(__always)
+  package func entry(_ index: Int) throws -> Head { try head(of: entryIndex(head(of: index))) }
+
+  @inlinable @inline(__always)
+  package func array(_ head: Head) throws -> Contents {
+    guard head.type == 0xA0 else { throw Unexpected() }
+    return try contents(of: head, unit: referenceWidth)
+  }
+
+  /// The references to all keys come before those to the values.
+  @inlinable @inline(__always)
+  package func dictionary(_ head: Head) throws -> Contents {
+    guard head.type == 0xD0 else { throw Unexpected() }
+    return try contents(of: head, unit: 2 &* referenceWidth)
+  }
+
+  /// For an object that states a count, of things that take `unit` bytes each.
+  @inlinable @inline(__always)
+  package func contents(of head: Head, unit: Int) throws -> Contents {
+    var start = head.offset &+ 1
+    var count = Int(head.marker & 15)
+    if count == 15 {
+      // An integer of one, two or four bytes follows.
+      let exponent = Int(UInt8(truncatingIfNeeded: head.word &>> 48)) &- 0x10
+      guard UInt(bitPattern: exponent) <= 2 else { throw Unexpected() }
+      let width = 1 &<< exponent
+      count = Int(truncatingIfNeeded: (head.word &<< 16) &>> UInt64(truncatingIfNeeded: 64 &- 8 &* width))
+      start &+= 1 &+ width
+      // Otherwise short text could be stored in a second way.
+      guard count >= 15 else { throw Unexpected() }
+    }
+    guard Int64(count) &* Int64(unit) <= tableStart &- start else { throw Unexpected() }
+    return (start, count)
+  }
+
+  /// The bits of an integer, a real or a date of `width` bytes, which must be at most eight.
+  @inlinable @inline(__always)
+  package func number(_ head: Head, width: Int) throws -> UInt64 {
+    guard width <= tableStart &- head.offset &- 1 else { throw Unexpected() }
+    return word(at: head.offset &+ 1) &>> UInt64(truncatingIfNeeded: 64 &- 8 &* width)
+  }
+
+  /// The bits of an integer of 16 bytes.
+  package func wideNumber(_ head: Head) throws -> (high: UInt64, low: UInt64) {
+    guard 16 <= tableStart - head.offset - 1 else { throw Unexpected() }
+    return (word(at: head.offset + 1), word(at: head.offset + 9))
+  }
+
+  /// Whether an object is stored as exactly these bytes, with its marker and length.
+  @inlinable @inline(__always)
+  package func isObject(_ head: Head, storedAs encoded: ByteView) -> Bool {
+    encoded.count <= tableStart &- head.offset && head.marker == encoded.peek(0)
+      && bytes.slice(head.offset, count: encoded.count).equals(encoded)
+  }
+
+  /// Whether two containers begin with the same `count` references.
+  @inlinable @inline(__always)
+  package func haveSameReferences(_ start: Int, _ otherStart: Int, count: Int) -> Bool {
+    let size = count &* referenceWidth
+    guard size > 0, size <= 8 else {
+      return bytes.slice(start, count: size).equals(bytes.slice(otherStart, count: size))
+    }
+    let difference = bytes.bigEndian(at: start, width: size) ^ bytes.bigEndian(at: otherStart, width: size)
+    return difference == 0
+  }
+
+  /// The caller has made sure that `place` is in the file, and not beyond the offset table.
+  @inlinable @inline(__always)
+  func word(at place: Int) -> UInt64 {
+    assert(place >= 0 && place <= bytes.count - 8)
+    return bytes.base.loadUnaligned(fromByteOffset: place, as: UInt64.self).bigEndian
+  }
+}
