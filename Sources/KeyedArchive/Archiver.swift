@@ -12,6 +12,9 @@ public struct Archiver: Sendable {
   /// What would be too large to read back.
   public var limits: ArchiveLimits
 
+  /// For tests that compare the two paths.
+  @_spi(Testing) public var paths = CodingPaths.both
+
   /// Creates an archiver.
   public init(
     format: ArchiveFormat = .binary, aliases: [String: Any.Type] = [:], trusting trustedClasses: [AnyClass] = [],
@@ -38,13 +41,28 @@ public struct Archiver: Sendable {
 
   @inline(__always)
   func encode<Value>(_ value: Value, after predecessors: Predecessors?, audit: SaveAudit?) throws -> Data {
-    let plan = PlanCache.plan(for: Value.self)
-    let template = (aliases.isEmpty ? plan.opening(of: value)?.template : nil) ?? .bare
-    let binary = try template.archive(self, audit: audit) { session in
+    try PlanCache.borrowedPlan(for: Value.self).use(as: Value.self) { plan in
+      try inFormat(binary(of: value, plan: plan, after: predecessors, audit: audit))
+    }
+  }
+
+  @inline(__always)
+  private func binary<Value>(of value: Value, plan: Plan<Value>, after predecessors: Predecessors?, audit: SaveAudit?)
+    throws -> Data
+  {
+    let template = aliases.isEmpty && plan.fitsTemplate(value) ? plan.template : Borrowed(Template.bare)
+    if paths != .general, aliases.isEmpty, predecessors == nil, plan.fastPath.use({ $0.coversRoot }) {
+      do {
+        return try FastWriter.archive(value, plan: plan, with: template, options: self, audit: audit)
+      } catch {
+        // The general path writes any other value, and says what is wrong with one that cannot be written.
+      }
+    }
+    guard paths != .fast else { throw FastPath.Declined() }
+    return try EncodingSession.archive(with: template, options: self, audit: audit) { session in
       if let predecessors { session.restorer.add(ofRoot: predecessors) }
       return try plan.encode(value, to: session)
     }
-    return try inFormat(binary)
   }
 
   @inline(__always)

@@ -4,6 +4,8 @@ struct Borrowed<Object: AnyObject> {
 
   init(_ object: Object) { reference = .passUnretained(object) }
 
+  init(unmanaged reference: Unmanaged<Object>) { self.reference = reference }
+
   var object: Object { reference.takeUnretainedValue() }
 
   @inline(__always)
@@ -12,8 +14,18 @@ struct Borrowed<Object: AnyObject> {
   }
 }
 
+extension Borrowed<AnyPlan> {
+  /// Lends the plan with its value type. Swift opens an existential that is passed to a generic function, so the fast
+  /// path can meet another type than the declared one.
+  @inline(__always)
+  func use<Value, Result>(as _: Value.Type, _ body: (Plan<Value>) throws -> Result) throws -> Result {
+    guard use({ $0.type }) == Value.self else { throw FastPath.Declined() }
+    return try Unmanaged<Plan<Value>>.fromOpaque(reference.toOpaque())._withUnsafeGuaranteedRef(body)
+  }
+}
+
 /// The same for a value on the stack.
-struct BorrowedValue<Value> {
+struct BorrowedValue<Value: ~Copyable> {
   private let pointer: UnsafePointer<Value>
 
   @inline(__always)
@@ -40,4 +52,25 @@ extension ByteView {
 func same<Value, Known>(_ value: Value, as type: Known.Type = Known.self) -> Known {
   precondition(Value.self == Known.self)
   return unsafeBitCast(value, to: Known.self)
+}
+
+extension Array {
+  /// Lends an element where it is. A subscript would copy it, and so count each reference in it up and down.
+  @inline(__always)
+  func lending<Result>(at index: Int, to body: (Element) throws -> Result) rethrows -> Result {
+    try withUnsafeBufferPointer { elements in
+      precondition(elements.indices.contains(index))
+      return try lend(elements.baseAddress.unsafelyUnwrapped + index, to: body)
+    }
+  }
+}
+
+/// The compiler copies what it passes from a pointer, unless it has to assume that the type cannot be copied.
+@inline(__always)
+private func lend<Value: ~Copyable, Result>(
+  _ pointer: UnsafePointer<Value>, to body: (borrowing Value) throws -> Result
+)
+  rethrows -> Result
+{
+  try body(pointer.pointee)
 }

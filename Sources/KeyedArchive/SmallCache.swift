@@ -29,6 +29,13 @@ struct SmallCache: ~Copyable {
   }
 
   @inline(__always)
+  mutating func reset(to other: borrowing SmallCache) {
+    guard other.used > 0 else { return removeAll() }
+    entries.replaceAll(with: other.entries)
+    used = other.used
+  }
+
+  @inline(__always)
   mutating func removeAll() {
     guard used > 0 else { return }
     for index in 0..<entries.count { entries[index].key = 0 }

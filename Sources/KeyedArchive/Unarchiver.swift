@@ -13,6 +13,9 @@ public struct Unarchiver: Sendable {
   /// other fields, and is written with them again.
   public var readsUnknownSubclasses = false
 
+  /// For tests that compare the two paths.
+  @_spi(Testing) public var paths = CodingPaths.both
+
   /// Set only while ``ModelVersions`` looks at samples.
   var layoutLog: LayoutLog?
 
@@ -34,23 +37,23 @@ public struct Unarchiver: Sendable {
   ///
   /// The format is detected from the content. A failure anywhere in the graph fails the whole call.
   public func decode<Value>(_ type: Value.Type, from data: Data, topKey: String = "root") throws -> Value {
-    try decode(data, plan: PlanCache.plan(forErased: type), topKey: topKey)
+    try decode(data, plan: PlanCache.borrowedPlan(for: type), topKey: topKey)
   }
 
   /// Decodes all top keys of a keyed archive together, as the properties of a struct or the entries of a dictionary.
   public func decodeTopKeys<Value>(_ type: Value.Type, from data: Data) throws -> Value {
-    try decode(data, plan: PlanCache.plan(forErased: type), topKey: nil)
+    try decode(data, plan: PlanCache.borrowedPlan(for: type), topKey: nil)
   }
 
   /// Decodes a value that is about to be edited, and gives what it has no place for to `keep`.
   package func decode<Value>(_ type: Value.Type, from data: Data, keeping keep: (Leftovers) -> Void) throws -> Value {
     try withoutActuallyEscaping(keep) {
-      try decode(data, plan: PlanCache.plan(forErased: type), topKey: "root", keeping: $0)
+      try decode(data, plan: PlanCache.borrowedPlan(for: type), topKey: "root", keeping: $0)
     }
   }
 
   func decode<Value>(
-    _ data: Data, plan: AnyPlan, topKey: String?, within outer: DecodingSession? = nil,
+    _ data: Data, plan: Borrowed<AnyPlan>, topKey: String?, within outer: DecodingSession? = nil,
     keeping keep: ((Leftovers) -> Void)? = nil
   ) throws -> Value {
     try limits.checkSize(data.count)
@@ -66,21 +69,36 @@ public struct Unarchiver: Sendable {
     }
   }
 
+  /// Listed types can change what a stored class name stands for.
+  private var allowsFastPath: Bool {
+    paths != .general && allowedTypes.isEmpty && aliases.isEmpty && trustedClasses.isEmpty && layoutLog == nil
+  }
+
   private func decode<Value>(
-    binary: ByteView, plan: AnyPlan, topKey: String?, within outer: DecodingSession?,
+    binary: ByteView, plan: Borrowed<AnyPlan>, topKey: String?, within outer: DecodingSession?,
     keeping keep: ((Leftovers) -> Void)?
   ) throws -> Value {
-    let template = plan.usualOpening?.template ?? .bare
-    if template.readsFlatRecords, plan.type == Value.self, topKey == "root", outer == nil, aliases.isEmpty,
-      allowedTypes.isEmpty
+    if allowsFastPath, topKey == "root", outer == nil, case let fastPath = plan.use({ $0.fastPath }),
+      fastPath.use({ $0.coversRoot })
     {
       do {
-        return try BorrowedValue.lending(template.flatRecord(in: binary)) { try plan.typed(as: Value.self).decode($0) }
+        return try plan.use(as: Value.self) { plan in
+          try fastPath.use { try $0.read(binary, plan: plan, limits: limits) }
+        }
       } catch {
-        // The general way reads any other form, and says what is wrong with a damaged one.
+        // The general path reads any other form, and says what is wrong with a damaged one.
       }
     }
-    let session = try DecodingSession(binary, options: self, root: plan, expecting: template)
+    guard paths != .fast else { throw FastPath.Declined() }
+    return try decodeOnGeneralPath(binary, plan: plan.object, topKey: topKey, within: outer, keeping: keep)
+  }
+
+  @inline(never)
+  private func decodeOnGeneralPath<Value>(
+    _ binary: ByteView, plan: AnyPlan, topKey: String?, within outer: DecodingSession?,
+    keeping keep: ((Leftovers) -> Void)?
+  ) throws -> Value {
+    let session = try DecodingSession(binary, options: self, root: plan, expecting: plan.template.object)
     session.extras.callerKeepsLeftovers = keep != nil
     defer { if let leftovers = session.extras.rootLeftovers { keep?(leftovers) } }
     func run() throws -> Value { try session.run(topKey: topKey) { try session.decode($0, plan: plan) } }

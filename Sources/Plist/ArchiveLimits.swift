@@ -18,16 +18,18 @@ public struct ArchiveLimits: Hashable, Sendable {
   }
 
   /// Throws a `limit` error if `size` bytes are more than ``maxSize``.
+  @inlinable
   public func checkSize(_ size: Int) throws {
     if size > usableSize { throw sizeError }
   }
 
   /// Offsets and references are 32 bits wide in memory.
-  package var usableSize: Int { min(maxSize, Int(Int32.max)) }
+  @inlinable package var usableSize: Int { min(maxSize, Int(Int32.max)) }
 
+  @inlinable
   package func valueBudget(forSize size: Int) -> Int { min(maxExpansion, Int.max / 4) + size }
 
-  package var sizeError: ArchiveError {
+  @usableFromInline package var sizeError: ArchiveError {
     ArchiveError(
       .limit, "the data is larger than \(usableSize) bytes", remedy: Self.raise("maxSize, or a store's max_size"))
   }

@@ -3,6 +3,8 @@
 /// A `Codable` struct or enum: stored as ordinary dictionaries and arrays, which Foundation reads without the type.
 final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
   private var rawKind: InlineKind?
+  /// Set for a type with a raw value. Most such types are coded as that, which the fast path can do.
+  private var rawCoding: RawValueCoding<Value>?
 
   override var hasHiddenChildren: Bool {
     !(Value.self is any RawRepresentable<String>.Type || Value.self is any RawRepresentable<Int>.Type)
@@ -15,7 +17,9 @@ final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
     guard let model = Value.self as? any RawRepresentable.Type, rawType(of: model) is any BuiltInArchiving.Type else {
       return
     }
-    rawKind = builder.plan(for: rawType(of: model)).inlineKind
+    let raw = builder.plan(for: rawType(of: model))
+    rawKind = raw.inlineKind
+    rawCoding = RawValueCoding(raw: raw)
   }
 
   /// A raw value that is a number stands where the number would.
@@ -33,6 +37,23 @@ final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
     try session.decodable(node, plan: self) { try Value(from: $0) }
+  }
+
+  override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
+    guard let rawCoding else { throw FastPath.Declined() }
+    return try builder.rawValue(of: rawCoding.raw)
+  }
+
+  override func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    guard let rawCoding else { throw FastPath.Declined() }
+    try writer.descend()
+    defer { writer.ascend() }
+    return try rawCoding.write(value, role == .field ? .field : .entry, writer)
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Value {
+    guard let rawCoding else { throw FastPath.Declined() }
+    return try rawCoding.read(token, tape)
   }
 }
 

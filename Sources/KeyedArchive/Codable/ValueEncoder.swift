@@ -46,7 +46,7 @@ final class ValueEncoder: Encoder {
   func setArchive(_ data: Data) throws {
     try session.checkOpen()
     session.audit?.expect(values: 16, bytes: data.count)
-    begin(.single(try session.box(ByteView.lending(data) { session.writer.unsharedData($0) }), isObject: false))
+    begin(.single(try session.box(ByteView.lending(data) { session.plist.unsharedData($0) }), isObject: false))
   }
 
   func setSingle<Value>(_ value: Value) throws {

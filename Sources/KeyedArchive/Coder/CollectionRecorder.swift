@@ -38,7 +38,7 @@ final class CollectionRecorder: NSObject, NSKeyedArchiverDelegate {
     case .array(let members):
       let start = session.stack.count
       for member in members { session.stack.append(try leaf(for: member, in: session)) }
-      return session.writer.array(popping: &session.stack, from: start)
+      return session.plist.array(popping: &session.stack, from: start)
     default: return try session.copy(value, from: nil)
     }
   }

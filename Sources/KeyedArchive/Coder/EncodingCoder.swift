@@ -43,7 +43,7 @@ final class EncodingCoder: NonTrappingCoder {
     let name = key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"
     if key == nil { frame.nextUnkeyed += 1 }
     do {
-      let (keyLeaf, value) = (session.writer.string(name), try encode(session))
+      let (keyLeaf, value) = (session.plist.string(name), try encode(session))
       let searched = min(session.stack.count, start + 128)
       if let earlier = stride(from: start, to: searched, by: 2).first(where: { session.stack[$0] == keyLeaf })
         ?? frame.laterKeys[keyLeaf]
@@ -76,11 +76,11 @@ final class EncodingCoder: NonTrappingCoder {
   override func encode(_ value: Int, forKey key: String) { put(key) { try $0.integer(value) } }
   override func encode(_ value: Int32, forKey key: String) { put(key) { try $0.integer(value) } }
   override func encode(_ value: Int64, forKey key: String) { put(key) { try $0.integer(value) } }
-  override func encode(_ value: Float, forKey key: String) { put(key) { $0.writer.real(value) } }
-  override func encode(_ value: Double, forKey key: String) { put(key) { $0.writer.real(value) } }
+  override func encode(_ value: Float, forKey key: String) { put(key) { $0.plist.real(value) } }
+  override func encode(_ value: Double, forKey key: String) { put(key) { $0.plist.real(value) } }
 
   override func encodeBytes(_ bytes: UnsafePointer<UInt8>?, length: Int, forKey key: String) {
-    put(key) { $0.writer.data(ByteView(bytes, count: max(length, 0))) }
+    put(key) { $0.plist.data(ByteView(bytes, count: max(length, 0))) }
   }
 
   override func encode(_ object: Any?) { putObject(object, nil) }

@@ -97,8 +97,8 @@ public final class _ForeignRecord {
     return switch kind {
     case .bool: session.bool(coder.decodeBool(forKey: key))
     case .integer: try session.integer(coder.decodeInt64(forKey: key))
-    case .float: session.writer.real(coder.decodeFloat(forKey: key))
-    case .double: session.writer.real(coder.decodeDouble(forKey: key))
+    case .float: session.plist.real(coder.decodeFloat(forKey: key))
+    case .double: session.plist.real(coder.decodeDouble(forKey: key))
     }
   }
 }

@@ -54,12 +54,13 @@ extension NSValue {
 }
 
 extension ByteView {
+  @inline(__always)
+  static func lending<Result>(_ uuid: UUID, to body: (ByteView) -> Result) -> Result {
+    withUnsafeBytes(of: uuid.uuid) { body(ByteView($0.baseAddress, count: $0.count)) }
+  }
+
   var uuid: UUID {
     precondition(count == 16)
     return UUID(uuid: base.loadUnaligned(as: uuid_t.self))
   }
-}
-
-extension Data {
-  init(uuid: UUID) { self = Swift.withUnsafeBytes(of: uuid.uuid) { Data($0) } }
 }

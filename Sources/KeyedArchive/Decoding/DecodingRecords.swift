@@ -100,7 +100,7 @@ extension DecodingSession {
   /// Twice the slot that a key leads to, plus one for a former name. Negative for any other key.
   @inline(__always)
   func target(ofKey index: Int, at position: Int, in layout: RecordLayout) throws -> Int {
-    if isSmall, let known = template?.use({ $0.target(ofKey: index, in: layout) }), known >= 0 { return known }
+    if isSmall, let slot = template?.use({ $0.slot(ofKey: index, in: layout) }) { return 2 * slot }
     return try cache.value(for: SmallCache.key(layout.id, index)) ?? resolveKey(index, at: position, layout: layout)
   }
 

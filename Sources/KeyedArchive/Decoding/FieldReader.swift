@@ -2,15 +2,15 @@
 public struct _FieldReader {
   private enum Source {
     case session(Borrowed<DecodingSession>)
-    /// All its fields are direct.
-    case flat(BorrowedValue<FlatRecord>)
+    /// The fast path, on which every field has a value.
+    case tape(BorrowedValue<Tape>)
   }
 
   private let source: Source
   private let borrowedLayout: Borrowed<RecordLayout>
-  /// Where the record's slots start.
+  /// Where the record's slots start, or its tokens on the tape.
   let start: Int
-  /// The record's object in the plist.
+  /// The record's object in the plist. On the tape, the position of an enum's case.
   let owner: Int32
   /// Those of the layout's direct fields that have a stored value.
   @usableFromInline var directFields: UInt64 = 0
@@ -27,22 +27,24 @@ public struct _FieldReader {
     firstField = layout.firstFields[layout.firstFields.count - 1]
   }
 
-  init(_ record: BorrowedValue<FlatRecord>, layout: RecordLayout) {
-    source = .flat(record)
+  @inline(__always)
+  init(_ record: Token, on tape: BorrowedValue<Tape>, layout: RecordLayout) {
+    source = .tape(tape)
     borrowedLayout = Borrowed(layout)
-    start = 0
-    owner = -1
-    directFields = .max
-    firstField = 0
+    start = record.start
+    owner = Int32(truncatingIfNeeded: record.count)
+    directFields = layout.directFields
+    firstField = layout.firstFields[layout.firstFields.count - 1]
   }
 
   private var borrowedSession: Borrowed<DecodingSession> {
-    guard case .session(let session) = source else { preconditionFailure("a flat record has only direct fields") }
+    guard case .session(let session) = source else { preconditionFailure("the fast path has no session") }
     return session
   }
 
   /// For the macro: the reader for the level of `type`, which is this one or a superclass.
   public func level(of type: Any.Type) -> _FieldReader {
+    guard borrowedLayout.use({ $0.firstFields.count }) > 1 else { return self }
     var reader = self
     if let level = layout.levels.firstIndex(where: { $0.type == type }) {
       reader.firstField = layout.firstFields[level]
@@ -80,33 +82,37 @@ public struct _FieldReader {
   func isDirect(_ index: Int) -> Bool { directFields >> (firstField &+ index) & 1 == 1 }
 
   @usableFromInline func string(_ index: Int) throws -> String {
-    if case .flat(let record) = source { return try record.value.string(index) }
+    if case .tape(let tape) = source { return try tape.value.string(token(index, on: tape)) }
     return try direct(index, isInline: false) { try $0.string($1) }
   }
 
   @usableFromInline func integer(_ index: Int) throws -> Int {
-    if case .flat(let record) = source { return try record.value.integer(index) }
+    if case .tape(let tape) = source { return token(index, on: tape).integer() }
     return try direct(index, isInline: true) { try $0.integer($1) }
   }
 
   @usableFromInline func bool(_ index: Int) throws -> Bool {
-    if case .flat(let record) = source { return try record.value.bool(index) }
+    if case .tape(let tape) = source { return token(index, on: tape).bool }
     return try direct(index, isInline: true) { try $0.bool($1) }
   }
 
   @usableFromInline func double(_ index: Int) throws -> Double {
-    if case .flat(let record) = source { return try record.value.double(index) }
+    if case .tape(let tape) = source { return token(index, on: tape).double }
     return try direct(index, isInline: true) { try $0.double($1) }
   }
 
   @usableFromInline func date(_ index: Int) throws -> Date {
-    if case .flat(let record) = source { return try record.value.date(index) }
+    if case .tape(let tape) = source { return Date(timeIntervalSinceReferenceDate: token(index, on: tape).double) }
     return try direct(index, isInline: false) { try Date($1, in: $0) }
   }
 
   @usableFromInline func strings(_ index: Int) throws -> [String] {
-    try direct(index, isInline: false) { try $0.strings($1) }
+    if case .tape(let tape) = source { return try tape.value.strings(token(index, on: tape)) }
+    return try direct(index, isInline: false) { try $0.strings($1) }
   }
+
+  @inline(__always)
+  private func token(_ index: Int, on tape: BorrowedValue<Tape>) -> Token { tape.value[start &+ firstField &+ index] }
 
   @inline(__always)
   private func direct<Value>(_ index: Int, isInline: Bool, _ decode: (DecodingSession, Node) throws -> Value) throws
@@ -126,7 +132,15 @@ public struct _FieldReader {
 
   @usableFromInline
   func planned<Value>(_ index: Int) throws -> Value {
-    if case .flat = source { throw FlatRecord.otherForm }
+    guard case .tape(let tape) = source else { return try decoded(index) }
+    // A record in the form that the archiver writes has no unknown fields.
+    if Value.self == UnknownFields.self { return same(UnknownFields()) }
+    let plan = borrowedLayout.use { $0.fields[index].borrowedPlan }
+    return try plan.use(as: Value.self) { try $0.read(tape.value[start &+ index], from: tape) }
+  }
+
+  @inline(never)
+  private func decoded<Value>(_ index: Int) throws -> Value {
     let (session, layout) = (session, layout)
     if case .stored(let stored) = session.slots[start + layout.fields[index].slot],
       layout.fields[index].hold != .unowned,
@@ -175,6 +189,7 @@ public struct _FieldReader {
 
   /// For the macro: the position of the stored enum case.
   public func selectedCase() throws -> Int {
+    if case .tape = source { return Int(owner) }
     guard let name = try storedCaseName() else { throw unknownCase }
     let known = layout.caseIndex(named: name)
     guard let fallback = layout.levels[0].fallbackCase, known == nil || known == fallback else {
@@ -203,6 +218,12 @@ public struct _FieldReader {
 
   @usableFromInline
   func isAvailable(_ index: Int) throws -> Bool {
+    if case .tape = source { return true }
+    return try hasValueNow(index)
+  }
+
+  @inline(never)
+  private func hasValueNow(_ index: Int) throws -> Bool {
     let (session, layout) = (session, layout)
     switch session.slots[start + layout.fields[index].slot] {
     case .missing: return false

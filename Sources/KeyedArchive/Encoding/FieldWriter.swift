@@ -1,17 +1,46 @@
 /// For the macro: takes the properties of one class level, or the payload of an enum case.
 public struct _FieldWriter {
-  fileprivate let borrowedSession: Borrowed<EncodingSession>
-  fileprivate let borrowedLayout: Borrowed<RecordLayout>
+  enum Destination {
+    case fast(Borrowed<FastWriter>)
+    case general(Borrowed<EncodingSession>)
+  }
+
+  private let destination: Destination
+  /// The same object as the destination.
+  private let archive: Borrowed<ArchiveWriter>
+  private let borrowedLayout: Borrowed<RecordLayout>
   @usableFromInline let directFields: UInt64
-  /// Where the record's class reference and keys are in the session's `recordKeys`.
-  let keys: Int
-  /// Where the record starts on the session's stack.
+  /// Where the record's class and keys are in the archive's `records`.
+  let names: Int
+  /// Where the record starts on the archive's stack.
   let start: Int
-  var level: Int
+  private var level: Int
   @usableFromInline var firstField: Int
 
-  private var session: EncodingSession { borrowedSession.object }
   private var layout: RecordLayout { borrowedLayout.object }
+
+  /// For what only the general path can write.
+  private var session: EncodingSession {
+    get throws {
+      guard case .general(let session) = destination else { throw FastPath.Declined() }
+      return session.object
+    }
+  }
+
+  /// Begins a record of `plan` in `archive`, which is the destination.
+  @inline(__always)
+  init(_ plan: AnyPlan, layout: RecordLayout, in archive: ArchiveWriter, as destination: Destination) throws {
+    self.destination = destination
+    self.archive = Borrowed(archive)
+    borrowedLayout = Borrowed(layout)
+    directFields = layout.directFields
+    // An enum without payloads has no keys, and mostly needs no class either.
+    names = layout.isEnum && layout.fields.count == 0 ? 0 : try archive.namesStart(of: plan)
+    if !layout.isEnum { _ = try archive.classReference(from: names) }
+    start = archive.stack.count
+    level = layout.firstFields.count - 1
+    firstField = layout.firstFields[level]
+  }
 
   /// For the macro: the writer for the superclass.
   public var above: _FieldWriter {
@@ -38,43 +67,53 @@ public struct _FieldWriter {
   @usableFromInline func put(string: String, _ index: Int) throws { try direct(index) { try $0.string(string).leaf } }
   @usableFromInline func put(integer: Int, _ index: Int) throws { try direct(index) { try $0.integer(integer) } }
   @usableFromInline func put(bool: Bool, _ index: Int) throws { try direct(index) { $0.bool(bool) } }
-  @usableFromInline func put(double: Double, _ index: Int) throws { try direct(index) { $0.writer.real(double) } }
+  @usableFromInline func put(double: Double, _ index: Int) throws { try direct(index) { $0.plist.real(double) } }
   @usableFromInline func put(strings: [String], _ index: Int) throws {
     try direct(index) { try $0.strings(strings).leaf }
   }
 
   @inline(__always)
-  private func direct(_ index: Int, _ encode: (EncodingSession) throws -> Leaf) throws {
+  private func direct(_ index: Int, _ encode: (ArchiveWriter) throws -> Leaf) throws {
     do {
-      try borrowedSession.use { session in
-        let leaf = try encode(session)
-        session.stack.append(session.recordKeys[keys + 1 + index])
-        session.stack.append(leaf)
-      }
+      put(try archive.use(encode), forField: index)
     } catch {
       throw ArchiveError.inside(layout.fields[index].key, error)
     }
   }
 
+  @inline(__always)
+  private func put(_ leaf: Leaf, forField index: Int) {
+    archive.use { $0.put($0.records.key(ofField: index, from: names), leaf) }
+  }
+
   @usableFromInline
   func put<Value>(planned value: Value, _ index: Int) throws {
-    let (session, layout) = (session, layout)
+    switch destination {
+    case .fast(let writer): try writer.use { try put(value, index, to: $0) }
+    case .general(let session): try session.use { try put(value, index, to: $0) }
+    }
+  }
+
+  @inline(__always)
+  private func put<Value>(_ value: Value, _ index: Int, to writer: FastWriter) throws {
+    let plan = borrowedLayout.use { $0.fields[index].borrowedPlan }
+    if Value.self == UnknownFields.self, same(value, as: UnknownFields.self).source == nil { return }
+    put(try plan.use(as: Value.self) { try $0.write(value, as: .field, to: writer) }, forField: index)
+  }
+
+  private func put<Value>(_ value: Value, _ index: Int, to session: EncodingSession) throws {
+    let layout = layout
     let outer = (session.instances.dependent, session.instances.link)
     if layout.fields[index].canWait { (session.instances.dependent, session.instances.link) = (nil, .waiting) }
     defer { (session.instances.dependent, session.instances.link) = outer }
     do {
-      let leaf: Leaf
       if layout.fields[index].hold == .strong, !layout.fields[index].holdsUnknownFields,
         layout.fields[index].plan.type == Value.self
       {
-        leaf = try layout.fields[index].plan.typed(as: Value.self).encodeField(value, to: session)
-      } else if let special = try writeSpecial(value, layout.fields[index]) {
-        leaf = special
-      } else {
-        return
+        put(try layout.fields[index].plan.typed(as: Value.self).encodeField(value, to: session), forField: index)
+      } else if let leaf = try writeSpecial(value, layout.fields[index], to: session) {
+        put(leaf, forField: index)
       }
-      session.stack.append(session.recordKeys[keys + 1 + index])
-      session.stack.append(leaf)
     } catch {
       throw ArchiveError.inside(layout.fields[index].key, error)
     }
@@ -82,14 +121,17 @@ public struct _FieldWriter {
 
   /// For the macro: comes before the payload.
   public func select(case index: Int) throws {
-    session.latestCase = try session.string(layout.cases[index][0])
-    session.latestCaseIndex = index
-    session.put(StoredNames.enumCase, session.latestCase.leaf)
+    try archive.use { archive in
+      let name = try archive.string(borrowedLayout.use { $0.caseNames[index] })
+      archive.records.latestCase = (index, name)
+      archive.put(StoredNames.enumCase, name.leaf)
+    }
   }
 
   /// For the macro: writes what a fallback case has kept, in place of the whole record.
   public func write(unknownCase stored: ArchivedValue) throws {
-    session.latestCase = try PlanCache.plan(for: ArchivedValue.self).encode(stored, to: session)
+    let session = try session
+    session.records.latestCase.name = try PlanCache.plan(for: ArchivedValue.self).encode(stored, to: session)
   }
 
   /// For the macro: writes a case that shares its name with another, which a pattern cannot tell apart.
@@ -115,7 +157,9 @@ public struct _FieldWriter {
   }
 
   @inline(never)
-  private func writeSpecial<Value>(_ value: Value, _ field: RecordLayout.Field) throws -> Leaf? {
+  private func writeSpecial<Value>(_ value: Value, _ field: RecordLayout.Field, to session: EncodingSession) throws
+    -> Leaf?
+  {
     if field.holdsUnknownFields, let unknown = value as? UnknownFields {
       try session.put(unknown, besides: layout)
       return nil
@@ -143,84 +187,17 @@ public struct _FieldWriter {
 }
 
 extension EncodingSession {
+  /// Writes a record of `plan`, whose fields `write` gives.
   @inline(__always)
-  func beginRecord(_ plan: AnyPlan, layout: RecordLayout) throws -> _FieldWriter {
-    let level = layout.firstFields.count - 1
-    return _FieldWriter(
-      borrowedSession: Borrowed(self), borrowedLayout: Borrowed(layout), directFields: layout.directFields,
-      keys: try recordStart(of: plan), start: stack.count, level: level,
-      firstField: layout.firstFields[level])
-  }
-
-  @inline(__always)
-  func endRecord(_ record: _FieldWriter, layout: RecordLayout, at place: Reference? = nil) throws -> Reference {
-    // A fallback case has written no key. A case without payload is stored as its bare name.
-    if layout.isEnum, stack.count == record.start || stack.count == record.start + 2 && mayOmitObject(of: layout) {
-      stack.truncate(to: record.start)
-      return latestCase
-    }
-    if layout.hasExtraKeys {
-      try putVersions(of: layout)
-      try putFormerKeys(of: record, layout: layout)
-    }
-    return try closeObject(from: record.start, class: recordKeys[record.keys], at: place)
-  }
-
-  func classReference(of plan: AnyPlan) throws -> Leaf { recordKeys[try recordStart(of: plan)] }
-
-  @inline(__always)
-  private func recordStart(of plan: AnyPlan) throws -> Int {
-    guard plan.id == opening.planID else {
-      return try recordStarts.value(for: SmallCache.key(plan.id)) ?? prepare(plan)
-    }
-    if recordKeys[0] == 0 { recordKeys[0] = try fill(nil, with: opening.description).leaf }
-    return 0
-  }
-
-  private func prepare(_ plan: AnyPlan) throws -> Int {
-    var ancestry = plan.storedAncestry
-    if let alias = try alias(for: plan.type) {
-      ancestry[0] = alias
-      audit?.note(plan, where: plan)
-    }
-    let start = recordKeys.count
-    recordKeys.append(try describeClass(ancestry))
-    if let layout = plan.layout {
-      for index in 0..<layout.fields.count {
-        recordKeys.append(writer.string(StoredNames.escaped(layout.fields[index].key)))
-      }
-    }
-    recordStarts.insert(start, for: SmallCache.key(plan.id))
-    return start
-  }
-
-  func alias(for type: Any.Type) throws -> String? {
-    guard !options.aliases.isEmpty else { return nil }
-    let names = options.aliases.filter { $0.value == type }.keys
-    guard names.count <= 1 else {
-      throw ArchiveError(.configuration, "\(type) has several aliases", remedy: "Give the archiver one name to write.")
-    }
-    return names.first
-  }
-
-  /// A case's object is needed for a version, and for values that only a later build has.
-  private func mayOmitObject(of layout: RecordLayout) -> Bool {
-    !layout.hasVersions && extras.restorer?.extends(case: latestCaseIndex, of: layout) != true
-  }
-
-  private func putFormerKeys(of record: _FieldWriter, layout: RecordLayout) throws {
-    let pairs = stride(from: record.start, to: stack.count, by: 2)
-    for (field, former) in layout.formerKeys {
-      guard let pair = pairs.first(where: { stack[$0] == recordKeys[record.keys + 1 + field] }) else { continue }
-      put(StoredNames.escaped(former), stack[pair + 1])
-      put(StoredNames.formerKeyPrefix + former, try string(layout.fields[field].key).leaf)
-    }
-  }
-
-  private func putVersions(of layout: RecordLayout) throws {
-    for level in layout.levels where level.version > 1 {
-      let name = try alias(for: level.type) ?? level.names.current
-      put(StoredNames.versionPrefix + name, try integer(level.version))
-    }
+  func record(
+    of plan: AnyPlan, layout: RecordLayout, at place: Reference? = nil, _ write: (_FieldWriter) throws -> Void
+  )
+    throws -> Reference
+  {
+    let fields = try _FieldWriter(plan, layout: layout, in: self, as: .general(Borrowed(self)))
+    try write(fields)
+    return try endRecord(
+      fields, of: plan, layout: layout, at: place,
+      caseHasUnknownValues: extras.restorer?.extends(case: records.latestCase.index, of: layout) == true)
   }
 }

@@ -40,12 +40,13 @@ struct InstanceRegister: ~Copyable {
   @inline(__always)
   mutating func findOrAdd(_ object: AnyObject) -> Int? {
     if entries.count * 2 >= table.count { expect(count: max(8, entries.count * 2)) }
-    var place = firstPlace(of: object)
-    while table[place] != 0 {
-      if entries[Int(table[place] - 1)].object === object { return Int(table[place] - 1) }
-      place = nextPlace(after: place)
+    var probe = probe(for: object)
+    while table[probe.place] != 0 {
+      let position = Int(table[probe.place] - 1)
+      if entries[position].object === object { return position }
+      probe.advance()
     }
-    table[place] = UInt32(truncatingIfNeeded: entries.count + 1)
+    table[probe.place] = UInt32(truncatingIfNeeded: entries.count + 1)
     return nil
   }
 
@@ -63,23 +64,14 @@ struct InstanceRegister: ~Copyable {
     entries.reserve(additional: count - entries.count)
     table = Buffer(repeating: 0, count: 1 << (Int.bitWidth - (2 * count - 1).leadingZeroBitCount))
     for position in 0..<entries.count {
-      var place = firstPlace(of: entries[position].object)
-      while table[place] != 0 { place = nextPlace(after: place) }
-      table[place] = UInt32(position + 1)
+      var probe = probe(for: entries[position].object)
+      while table[probe.place] != 0 { probe.advance() }
+      table[probe.place] = UInt32(position + 1)
     }
   }
 
-  /// Objects that are near each other in memory get places near each other, so a large table misses the cache less often.
   @inline(__always)
-  private func firstPlace(of object: AnyObject) -> Int {
-    let address = UInt64(UInt(bitPattern: ObjectIdentifier(object)))
-    let product = (address >> 11).multipliedFullWidth(by: 0x9E37_79B9_7F4A_7C15)
-    return Int(truncatingIfNeeded: (product.high ^ product.low) >> 24 &+ (address >> 5 & 63)) & (table.count - 1)
-  }
-
-  /// Steps over a whole run of neighbours. The step is odd, so it reaches every place.
-  @inline(__always)
-  private func nextPlace(after place: Int) -> Int {
-    (place + 65) & (table.count - 1)
+  private func probe(for object: AnyObject) -> AddressProbe {
+    AddressProbe(address: UInt64(UInt(bitPattern: ObjectIdentifier(object))), tableSize: table.count)
   }
 }

@@ -26,7 +26,7 @@ final class Revision {
   /// Makes a key that starts with `$` the one that an unkeyed call reads.
   func unescapeKey(at position: Int, of object: Int32) throws {
     let key = StoredNames.unescaped(try reader.key(position, of: reader.inlineNode(Int(object))))
-    try change(object) { $0.keys[position] = session.writer.string(key) }
+    try change(object) { $0.keys[position] = session.plist.string(key) }
   }
 
   /// Returns whether that is a change.
@@ -38,7 +38,7 @@ final class Revision {
     let description = try classes[names] ?? session.describeClass(names)
     classes[names] = description
     try change(object) { contents in
-      if let position = contents.keys.firstIndex(of: session.header.classKey) {
+      if let position = contents.keys.firstIndex(of: HeaderLeaf.classKey) {
         contents.values[position] = description
       }
     }
@@ -52,7 +52,7 @@ final class Revision {
       (0..<entries.keys.count).map { try reader.element($0, of: entries.keys) }.filter(\.isString).map(reader.string))
     for (key, value) in unknown.fields where !present.contains(key) && !present.contains(StoredNames.escaped(key)) {
       if entries.keys.container.kind == .dictionary {
-        let keyLeaf = session.writer.string(unknown.unkeyed.contains(key) ? key : StoredNames.escaped(key))
+        let keyLeaf = session.plist.string(unknown.unkeyed.contains(key) ? key : StoredNames.escaped(key))
         let leaf = try session.copy(value, from: unknown.source)
         try change(record.index) {
           $0.keys.append(keyLeaf)
@@ -73,7 +73,7 @@ final class Revision {
       return (Leaf(index), keys + contents.values.compactMap(\.self))
     }
     guard !replaced.isEmpty else { return }
-    session.writer.replaceContents(of: Dictionary(uniqueKeysWithValues: replaced))
+    session.plist.replaceContents(of: Dictionary(uniqueKeysWithValues: replaced))
   }
 
   private func values(of holder: ValueOutline) throws -> Elements {
@@ -95,10 +95,10 @@ final class Revision {
 extension EncodingSession {
   /// Lets `body` read all that has been written, and change it.
   func revising(root: Reference, _ body: (Revision) throws -> Void) throws {
-    var copy = writer.duplicate()
+    var copy = plist.duplicate()
     stack.truncate(to: 0)
-    put(header.root, root.leaf)
-    let preview = try closeArchive(in: &copy, limits: ArchiveLimits(maxSize: .max))
+    put(HeaderLeaf.root, root.leaf)
+    let preview = try closeArchive(in: &copy, limits: ArchiveLimits(maxSize: .max), hasOwnForms: hasOwnForms)
     try ByteView.lending(preview) { bytes in
       // The budgets guard against what others write.
       let reader = try ArchiveReader(bytes, limits: ArchiveLimits(maxSize: .max, maxExpansion: .max), expecting: nil)

@@ -71,13 +71,13 @@ extension EncodingSession {
     case .uid(let uid): return try place(for: uid, &copying).leaf
     case .array(let members), .set(let members):
       for member in members { stack.append(try copy(member, &copying)) }
-      return writer.array(popping: &stack, from: start)
+      return plist.array(popping: &stack, from: start)
     case .dictionary(let dictionary):
       for member in dictionary.sortedEntries.flatMap({ [$0.key, $0.value] }) {
         stack.append(try copy(member, &copying))
       }
-      return writer.dictionary(popping: &stack, from: start)
-    default: return writer.leaf(value)
+      return plist.dictionary(popping: &stack, from: start)
+    default: return plist.leaf(value)
     }
   }
 

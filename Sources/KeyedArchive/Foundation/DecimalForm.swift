@@ -45,14 +45,14 @@ extension Decimal: FoundationValue {
     self = value
   }
 
-  func putFields(in session: EncodingSession) throws {
+  func putFields(in writer: ArchiveWriter) throws {
     guard let mantissa = isNaN ? 0 : UInt128(significand.magnitude.description) else { throw Self.invalid }
     let bytes = Data((0..<16).map { UInt8(truncatingIfNeeded: mantissa >> (8 * $0)) })
-    session.put("NS.mantissa", try session.data(bytes))
-    session.put("NS.mantissa.bo", try session.integer(1))
-    session.put("NS.exponent", try session.integer(isNaN ? 0 : exponent))
-    session.put("NS.length", try session.integer((143 - mantissa.leadingZeroBitCount) / 16))
-    session.put("NS.negative", session.bool(isNaN || self < 0))
-    session.put("NS.compact", session.bool(!mantissa.isMultiple(of: 10)))
+    writer.put("NS.mantissa", try writer.data(bytes))
+    writer.put("NS.mantissa.bo", try writer.integer(1))
+    writer.put("NS.exponent", try writer.integer(isNaN ? 0 : exponent))
+    writer.put("NS.length", try writer.integer((143 - mantissa.leadingZeroBitCount) / 16))
+    writer.put("NS.negative", writer.bool(isNaN || self < 0))
+    writer.put("NS.compact", writer.bool(!mantissa.isMultiple(of: 10)))
   }
 }

@@ -18,7 +18,9 @@ extension EncodingSession {
     switch known.family {
     case .array:
       let members = Self.members(of: try Self.downcast(object))
-      try collection(.array, isMutable: known.isMutable, at: place) { try push(members, plan: anyPlan) }
+      try collection(.array, isMutable: known.isMutable, at: place) {
+        try push(members) { try anyPlan.encodeElement($0, to: self).leaf }
+      }
     case .set:
       let members = try Self.downcast(object, to: NSSet.self).allObjects
       try unordered(.set, isMutable: known.isMutable, at: place, keys: members, keyPlan: anyPlan)
@@ -41,7 +43,7 @@ extension EncodingSession {
 
   private func putFields(of object: AnyObject, family: FoundationClass.Family, anyPlan: Plan<Any>) throws {
     switch family {
-    case .string: put("NS.string", writer.string(try Self.downcast(object, to: NSString.self) as String))
+    case .string: put("NS.string", plist.string(try Self.downcast(object, to: NSString.self) as String))
     case .data: put("NS.data", try data(Data(referencing: Self.downcast(object))))
     case .decimal: try Self.downcast(object, to: NSDecimalNumber.self).decimalValue.putFields(in: self)
     case .date: (try Self.downcast(object, to: NSDate.self) as Date).putFields(in: self)
@@ -91,10 +93,10 @@ extension EncodingSession {
   private func leaf(for number: NSNumber) -> Leaf {
     if type(of: number) == Self.booleanClass { return bool(number.boolValue) }
     return switch number.typeEncoding {
-    case "f": writer.real(number.floatValue)
-    case "d": writer.real(number.doubleValue)
-    case "Q", "L": writer.integer(unsigned: number.uint64Value)
-    default: writer.integer(number.int64Value)
+    case "f": plist.real(number.floatValue)
+    case "d": plist.real(number.doubleValue)
+    case "Q", "L": plist.integer(unsigned: number.uint64Value)
+    default: plist.integer(number.int64Value)
     }
   }
 

@@ -5,6 +5,9 @@ struct FoundationClass {
     case set, orderedSet, countedSet, attributedString
     case url, uuid, timeZone, locale, value, indexSet, indexPath
 
+    /// Cheaper to ask than `allCases`.
+    static var count: Int { indexPath.rawValue + 1 }
+
     var holdsObjects: Bool { (Self.array.rawValue...Self.attributedString.rawValue).contains(rawValue) }
 
     /// Allowed wherever no type is declared.

@@ -5,7 +5,7 @@ protocol FoundationValue: BuiltInArchiving {
   init(stored node: Node, in session: DecodingSession) throws
   /// Reads what a plain plist, or another coder, has in its place.
   init(plain node: Node, in session: DecodingSession) throws
-  func putFields(in session: EncodingSession) throws
+  func putFields(in writer: ArchiveWriter) throws
 }
 
 extension FoundationValue {
@@ -29,7 +29,7 @@ extension FoundationValue {
 }
 
 /// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
-final class FoundationValuePlan<Value: FoundationValue>: Plan<Value>, @unchecked Sendable {
+class FoundationValuePlan<Value: FoundationValue>: Plan<Value>, @unchecked Sendable {
   override init(_ builder: inout PlanBuilder) {
     super.init(&builder)
     foundationClass = FoundationClass(Value.family)
@@ -43,6 +43,34 @@ final class FoundationValuePlan<Value: FoundationValue>: Plan<Value>, @unchecked
 }
 
 /// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+final class DatePlan: FoundationValuePlan<Date>, @unchecked Sendable {
+  override func storedForm(in builder: inout FormTable.Builder) -> StoredForm {
+    .date(shape: builder.shape(of: .date, keys: ["NS.time"]))
+  }
+
+  override func write(_ value: Date, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.object(FoundationClass(.date)) { value.putFields(in: writer) }.leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) -> Date {
+    Date(timeIntervalSinceReferenceDate: token.double)
+  }
+}
+
+/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+final class UUIDPlan: FoundationValuePlan<UUID>, @unchecked Sendable {
+  override func storedForm(in builder: inout FormTable.Builder) -> StoredForm {
+    .uuid(shape: builder.shape(of: .uuid, keys: ["NS.uuidbytes"]))
+  }
+
+  override func write(_ value: UUID, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.object(FoundationClass(.uuid)) { value.putFields(in: writer) }.leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) -> UUID { tape.value.uuid(token) }
+}
+
+/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
 final class DataPlan: Plan<Data>, @unchecked Sendable {
   override var isFoundationValue: Bool { true }
 
@@ -51,6 +79,14 @@ final class DataPlan: Plan<Data>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Data { try session.data(node) }
+
+  override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .data }
+
+  override func write(_ value: Data, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.box(writer.data(value)).leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) -> Data { tape.value.data(token) }
 }
 
 extension Data: BuiltInArchiving {
@@ -59,6 +95,8 @@ extension Data: BuiltInArchiving {
 
 extension Date: FoundationValue {
   static var family: FoundationClass.Family { .date }
+
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { DatePlan(&builder) }
 
   init(stored node: Node, in session: DecodingSession) throws {
     self.init(timeIntervalSinceReferenceDate: try session.double(session.requiredField("NS.time", of: node)))
@@ -69,8 +107,8 @@ extension Date: FoundationValue {
     self.init(timeIntervalSinceReferenceDate: session.plist.real(node.object))
   }
 
-  func putFields(in session: EncodingSession) {
-    session.put("NS.time", session.writer.real(timeIntervalSinceReferenceDate))
+  func putFields(in writer: ArchiveWriter) {
+    writer.put("NS.time", writer.plist.real(timeIntervalSinceReferenceDate))
   }
 }
 
@@ -130,18 +168,20 @@ extension URL: FoundationValue {
     text.isEmpty ? URLComponents().url(relativeTo: base) : URL(string: text, relativeTo: base)
   }
 
-  func putFields(in session: EncodingSession) throws {
+  func putFields(in writer: ArchiveWriter) throws {
     guard Self.parsing(relativeString, relativeTo: baseURL) != nil else {
       throw ArchiveError(.unsupported, "Foundation cannot parse this URL's own text", remedy: "Store the text.")
     }
-    let base = try baseURL.map { base in try session.object(FoundationClass(.url)) { try base.putFields(in: session) } }
-    session.put("NS.base", (base ?? session.null).leaf)
-    session.put("NS.relative", try session.string(relativeString).leaf)
+    let base = try baseURL.map { base in try writer.object(FoundationClass(.url)) { try base.putFields(in: writer) } }
+    writer.put("NS.base", (base ?? writer.null).leaf)
+    writer.put("NS.relative", try writer.string(relativeString).leaf)
   }
 }
 
 extension UUID: FoundationValue {
   static var family: FoundationClass.Family { .uuid }
+
+  static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { UUIDPlan(&builder) }
 
   init(stored node: Node, in session: DecodingSession) throws {
     let bytes = try session.data(session.requiredField("NS.uuidbytes", of: node))
@@ -149,7 +189,9 @@ extension UUID: FoundationValue {
     self = ByteView.lending(bytes) { $0.uuid }
   }
 
-  func putFields(in session: EncodingSession) throws { session.put("NS.uuidbytes", try session.data(Data(uuid: self))) }
+  func putFields(in writer: ArchiveWriter) {
+    writer.put("NS.uuidbytes", ByteView.lending(self) { writer.plist.data($0) })
+  }
 }
 
 extension TimeZone: FoundationValue {
@@ -182,13 +224,13 @@ extension TimeZone: FoundationValue {
     self = zone
   }
 
-  func putFields(in session: EncodingSession) throws {
+  func putFields(in writer: ArchiveWriter) throws {
     guard TimeZone(identifier: identifier)?.secondsFromGMT() == secondsFromGMT() else {
       throw ArchiveError(.unsupported, "the time zone's name does not give its offset", remedy: "Store the offset.")
     }
-    session.put("NS.name", try session.string(identifier).leaf)
-    session.put("NS.data", try session.box(session.data(Data())).leaf)
-    if self == .autoupdatingCurrent { session.put(StoredNames.autoupdating, session.bool(true)) }
+    writer.put("NS.name", try writer.string(identifier).leaf)
+    writer.put("NS.data", try writer.box(writer.data(Data())).leaf)
+    if self == .autoupdatingCurrent { writer.put(StoredNames.autoupdating, writer.bool(true)) }
   }
 }
 
@@ -217,11 +259,11 @@ extension Locale: FoundationValue {
     self.init(identifier: name)
   }
 
-  func putFields(in session: EncodingSession) throws {
+  func putFields(in writer: ArchiveWriter) throws {
     guard Self.isPlain(identifier) else { throw ArchiveError(.unsupported, "the locale's identifier is not valid") }
-    session.put("NS.identifier", try session.string(identifier).leaf)
-    if self == .autoupdatingCurrent { session.put(StoredNames.autoupdating, session.bool(true)) }
-    if self == .current, self != Locale(identifier: identifier) { session.put(StoredNames.current, session.bool(true)) }
+    writer.put("NS.identifier", try writer.string(identifier).leaf)
+    if self == .autoupdatingCurrent { writer.put(StoredNames.autoupdating, writer.bool(true)) }
+    if self == .current, self != Locale(identifier: identifier) { writer.put(StoredNames.current, writer.bool(true)) }
   }
 
   private static func isPlain(_ identifier: String) -> Bool {

@@ -4,7 +4,7 @@ protocol SpecialValue: FoundationValue, SendableMetatype {
   init(fields node: Node, in session: DecodingSession) throws
   init(boxed: NSValue)
   var boxed: NSValue { get }
-  func putSpecialFields(in session: EncodingSession) throws
+  func putSpecialFields(in writer: ArchiveWriter) throws
 }
 
 extension SpecialValue {
@@ -22,9 +22,9 @@ extension SpecialValue {
     self = try node.isString ? Self(fields: node, in: session) : Self(decoding: node, in: session)
   }
 
-  func putFields(in session: EncodingSession) throws {
-    session.put("NS.special", try session.integer(Self.special))
-    try putSpecialFields(in: session)
+  func putFields(in writer: ArchiveWriter) throws {
+    writer.put("NS.special", try writer.integer(Self.special))
+    try putSpecialFields(in: writer)
   }
 
   /// The numbers in text such as `{{0, 0}, {4, 3}}`.
@@ -80,9 +80,9 @@ extension NSRange: SpecialValue {
 
   var boxed: NSValue { NSValue(range: self) }
 
-  func putSpecialFields(in session: EncodingSession) throws {
-    session.put("NS.rangeval.location", try session.box(session.integer(location)).leaf)
-    session.put("NS.rangeval.length", try session.box(session.integer(length)).leaf)
+  func putSpecialFields(in writer: ArchiveWriter) throws {
+    writer.put("NS.rangeval.location", try writer.box(writer.integer(location)).leaf)
+    writer.put("NS.rangeval.length", try writer.box(writer.integer(length)).leaf)
   }
 }
 
@@ -100,8 +100,8 @@ extension NSRange: SpecialValue {
 
     var boxed: NSValue { NSValue(point: self) }
 
-    func putSpecialFields(in session: EncodingSession) throws {
-      session.put("NS.pointval", try session.string("{\(x), \(y)}").leaf)
+    func putSpecialFields(in writer: ArchiveWriter) throws {
+      writer.put("NS.pointval", try writer.string("{\(x), \(y)}").leaf)
     }
   }
 
@@ -117,8 +117,8 @@ extension NSRange: SpecialValue {
 
     var boxed: NSValue { NSValue(size: self) }
 
-    func putSpecialFields(in session: EncodingSession) throws {
-      session.put("NS.sizeval", try session.string("{\(width), \(height)}").leaf)
+    func putSpecialFields(in writer: ArchiveWriter) throws {
+      writer.put("NS.sizeval", try writer.string("{\(width), \(height)}").leaf)
     }
   }
 
@@ -134,9 +134,9 @@ extension NSRange: SpecialValue {
 
     var boxed: NSValue { NSValue(rect: self) }
 
-    func putSpecialFields(in session: EncodingSession) throws {
-      session.put(
-        "NS.rectval", try session.string("{{\(origin.x), \(origin.y)}, {\(size.width), \(size.height)}}").leaf)
+    func putSpecialFields(in writer: ArchiveWriter) throws {
+      writer.put(
+        "NS.rectval", try writer.string("{{\(origin.x), \(origin.y)}, {\(size.width), \(size.height)}}").leaf)
     }
   }
 
@@ -156,9 +156,9 @@ extension NSRange: SpecialValue {
 
     var boxed: NSValue { NSValue(edgeInsets: self) }
 
-    func putSpecialFields(in session: EncodingSession) {
+    func putSpecialFields(in writer: ArchiveWriter) {
       for (edge, value) in [("top", top), ("left", left), ("bottom", bottom), ("right", right)] {
-        session.put("NS.edgeval." + edge, session.writer.real(Double(value)))
+        writer.put("NS.edgeval." + edge, writer.plist.real(Double(value)))
       }
     }
   }

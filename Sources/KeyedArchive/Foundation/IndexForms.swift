@@ -1,5 +1,5 @@
 // Index sets, index paths and attribute runs store their numbers in base 128, the low digits first.
-extension EncodingSession {
+extension ArchiveWriter {
   func packed(_ numbers: [Int]) throws -> Leaf {
     var bytes = Data()
     for number in numbers {
@@ -77,15 +77,15 @@ extension IndexSet: FoundationValue {
     self = set as IndexSet
   }
 
-  func putFields(in session: EncodingSession) throws {
+  func putFields(in writer: ArchiveWriter) throws {
     let ranges = Array(rangeView)
     guard ranges.count <= Self.maxRanges else { throw Self.tooManyRanges }
-    session.put("NSRangeCount", try session.integer(ranges.count))
+    writer.put("NSRangeCount", try writer.integer(ranges.count))
     if ranges.count == 1 {
-      session.put("NSLocation", try session.integer(ranges[0].lowerBound))
-      session.put("NSLength", try session.integer(ranges[0].count))
+      writer.put("NSLocation", try writer.integer(ranges[0].lowerBound))
+      writer.put("NSLength", try writer.integer(ranges[0].count))
     } else if ranges.count > 1 {
-      session.put("NSRangeData", try session.packed(ranges.flatMap { [$0.lowerBound, $0.count] }))
+      writer.put("NSRangeData", try writer.packed(ranges.flatMap { [$0.lowerBound, $0.count] }))
     }
   }
 
@@ -109,12 +109,12 @@ extension IndexPath: FoundationValue {
     self.init(indexes: indexes)
   }
 
-  func putFields(in session: EncodingSession) throws {
-    session.put("NSIndexPathLength", try session.integer(count))
+  func putFields(in writer: ArchiveWriter) throws {
+    writer.put("NSIndexPathLength", try writer.integer(count))
     if count == 1 {
-      session.put("NSIndexPathValue", try session.integer(self[0]))
+      writer.put("NSIndexPathValue", try writer.integer(self[0]))
     } else if count > 1 {
-      session.put("NSIndexPathData", try session.packed(Array(self)))
+      writer.put("NSIndexPathData", try writer.packed(Array(self)))
     }
   }
 }

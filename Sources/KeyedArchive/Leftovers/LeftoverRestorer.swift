@@ -161,6 +161,8 @@ extension EncodingSession {
   var restorer: LeftoverRestorer {
     let restorer = extras.restorer ?? LeftoverRestorer(self)
     extras.restorer = restorer
+    // It will change containers, and one that is in the output already would be written twice.
+    plist.placesContainersEarly = false
     return restorer
   }
 }

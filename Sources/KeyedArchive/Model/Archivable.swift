@@ -17,8 +17,6 @@ extension Archivable {
 }
 
 /// A model's generated members without their isolation. ``PlanCache`` keeps a main-actor model from other threads.
-///
-/// `Value` is the model's type, or `AnyObject` for a class.
 struct ModelMembers<Value> {
   /// The same in memory. Casting the closures one by one would wrap each in two more.
   private struct Isolated {
@@ -43,13 +41,11 @@ extension ModelMembers where Value: Archivable {
   }
 }
 
-extension ModelMembers<AnyObject> {
-  /// `Model` must be a class, which the compiler cannot know.
+extension ModelMembers where Value: AnyObject {
+  /// `Model` must be `Value`. The compiler cannot be told that one type is both a class and archivable.
   init<Model: Archivable>(ofClass _: Model.Type) {
-    let members = Isolated(
-      create: { unsafeBitCast(try Model(_archive: $0), to: AnyObject.self) },
-      write: { try unsafeBitCast($0, to: Model.self)._archiveFields(to: $1) })
-    self = unsafeBitCast(members, to: Self.self)
+    precondition(Model.self == Value.self)
+    self = unsafeBitCast(ModelMembers<Model>(), to: Self.self)
   }
 }
 

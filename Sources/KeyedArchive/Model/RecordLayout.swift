@@ -7,7 +7,7 @@ final class RecordLayout {
     /// Not yet escaped.
     let key: String
     /// Plans are never released.
-    unowned(unsafe) let plan: AnyPlan
+    let borrowedPlan: Borrowed<AnyPlan>
     /// The field's own index, except for enum payloads, which share a slot where they share a label.
     let slot: Int
     let hold: _ArchiveField.Hold
@@ -23,6 +23,8 @@ final class RecordLayout {
     /// Whether the object can be created first and get this value afterwards.
     let canWait: Bool
     let holdsUnknownFields: Bool
+
+    var plan: AnyPlan { borrowedPlan.object }
   }
 
   /// Of the stored keys that lead to one slot, the highest rank wins.
@@ -46,6 +48,8 @@ final class RecordLayout {
   let levels: [_ArchiveSchema.Level]
   private(set) var firstFields = Buffer<Int>()
   private(set) var fields = Buffer<Field>()
+  /// The current names of an enum's cases.
+  private(set) var caseNames = Buffer<String>()
   /// The highest rank first.
   private(set) var keys: [Key] = []
   /// The slots of properties that have the same name in a class and a superclass.
@@ -67,10 +71,6 @@ final class RecordLayout {
   /// A value under one of these is not unknown, but unwanted.
   var ignoredKeys: [String] { levels.flatMap(\.ignoredKeys) }
   var cases: [[String]] { levels[0].cases }
-  var holdsArray: Bool { (0..<fields.count).contains { fields[$0].plan.isArray && fields[$0].caseIndex == nil } }
-  var holdsDate: Bool {
-    (0..<fields.count).contains { fields[$0].plan.type == Date.self && fields[$0].caseIndex == nil }
-  }
   var caseSlot: Int { fields.count + firstFields.count }
 
   init(_ schema: _ArchiveSchema, of type: Any.Type, id: Int32) {
@@ -80,6 +80,7 @@ final class RecordLayout {
     hasMigrations = levels.contains { !$0.migrations.isEmpty }
     hasVersions = levels.contains { $0.version > 1 }
     hasLevelsAssignedAfterInit = levels.contains(where: \.isAssignedAfterInit)
+    for names in levels[0].cases { caseNames.append(names[0]) }
     let annotated = levels.map { ObjectIdentifier($0.type) }
     let below = (type as? AnyClass).map(ancestry)?.prefix { ObjectIdentifier($0) != annotated[0] }
     if let skipped = below?.first(where: { !annotated.contains(ObjectIdentifier($0)) }) {
@@ -128,7 +129,7 @@ final class RecordLayout {
         if holdsUnknownFields { unknownFieldsSlot = slot } else { add(names + field.readOnlyNames, slot: slot) }
         fields.append(
           Field(
-            key: names[0], plan: plan, slot: slot, hold: field.hold,
+            key: names[0], borrowedPlan: Borrowed(plan), slot: slot, hold: field.hold,
             caseIndex: field.caseIndex, assign: field.assign,
             mayBeObserved: observesInherited || field.declaration.isObserved,
             storage: hasObservers ? PropertyStorage(of: field, in: level.type) : nil,

@@ -16,9 +16,7 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
 
   final override func object(of value: Object) -> AnyObject? { value }
 
-  final override func opening(of value: Object) -> AnyPlan? {
-    Swift.type(of: value as AnyObject) == type ? usualOpening : nil
-  }
+  final override func fitsTemplate(_ value: Object) -> Bool { Swift.type(of: value as AnyObject) == type }
 
   override func encode(_ value: Object, to session: EncodingSession) throws -> Reference {
     let actual: AnyClass = Swift.type(of: value as AnyObject)
@@ -59,7 +57,7 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
 
 final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
   private let record: RecordLayout
-  private let members: ModelMembers<AnyObject>
+  private let members: ModelMembers<Object>
   private let decodable = Object.self as? any Decodable.Type
   /// Set if the class kept, or inherits, the `init(coder:)` with which its earlier archives were made.
   private var earlierCoding: (any NSCoding.Type)?
@@ -85,10 +83,10 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
 
   override func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws {
     if !hasCheckedSuperclasses.load(ordering: .relaxed) { try checkSuperclasses(of: object) }
-    let writer = try session.beginRecord(self, layout: record)
-    try members.write(object, writer)
-    if marksItsObjects { session.put(StoredNames.writtenByMacro, session.bool(true)) }
-    _ = try session.endRecord(writer, layout: record, at: place)
+    _ = try session.record(of: self, layout: record, at: place) { fields in
+      try members.write(unsafeDowncast(object, to: Object.self), fields)
+      if marksItsObjects { session.put(StoredNames.writtenByMacro, session.bool(true)) }
+    }
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
@@ -123,6 +121,29 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
       defer { session.instances.migrated.removeLast() }
       return try make(from: reader)
     }
+  }
+
+  override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
+    // The general path has to ask which of the listed subclasses the name of a class stands for.
+    guard listed.isEmpty else { throw FastPath.Declined() }
+    return try builder.record(record)
+  }
+
+  override func write(_ value: Object, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    guard Swift.type(of: value as AnyObject) == type, !hasUnknownFields(value) else { throw FastPath.Declined() }
+    if !hasCheckedSuperclasses.load(ordering: .relaxed) { try checkSuperclasses(of: value) }
+    let place = try writer.place(for: value)
+    return try writer.record(of: self, layout: record, at: place) { try members.write(value, $0) }.leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Object {
+    try tape.value.checkStack()
+    return try members.create(_FieldReader(token, on: tape, layout: record))
+  }
+
+  @inline(__always)
+  private func hasUnknownFields(_ object: Object) -> Bool {
+    hasLeftovers.load(ordering: .relaxed) && LeftoverTable.leftovers(of: object) != nil
   }
 
   @inline(__always)

@@ -22,16 +22,34 @@ final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sen
   override var isArray: Bool { true }
   override var usualOpening: AnyPlan? { element.usualOpening }
 
-  override func opening(of value: [Element]) -> AnyPlan? { value.count == 0 ? nil : element.opening(of: value[0]) }
+  override func fitsTemplate(_ value: [Element]) -> Bool {
+    value.count > 0 && value.lending(at: 0, to: element.fitsTemplate)
+  }
 
   override func emptyValue() -> [Element] { [] }
 
   override func encode(_ value: [Element], to session: EncodingSession) throws -> Reference {
-    try session.collection(.array) { try session.push(value, plan: element) }
+    try session.collection(.array) {
+      try session.push(value) { try element.encodeElement($0, to: session).leaf }
+    }
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> [Element] {
     try members(of: node, from: session)
+  }
+
+  override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
+    try builder.array(of: element, stride: MemoryLayout<Element>.stride)
+  }
+
+  override func write(_ value: [Element], as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.collection(.array) {
+      try writer.push(value) { try element.write($0, as: .element, to: writer) }
+    }.leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> [Element] {
+    try [Element](count: token.count) { try element.read(tape.value[token.start + $0], from: tape) }
   }
 }
 
@@ -47,6 +65,18 @@ final class StringArrayPlan: SequencePlan<[String], String>, @unchecked Sendable
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> [String] {
     try session.strings(node)
+  }
+
+  override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
+    try builder.array(of: element, stride: MemoryLayout<String>.stride)
+  }
+
+  override func write(_ value: [String], as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.strings(value).leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> [String] {
+    try tape.value.strings(token)
   }
 }
 

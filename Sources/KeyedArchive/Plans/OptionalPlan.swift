@@ -37,6 +37,21 @@ final class OptionalPlan<Wrapped>: Plan<Wrapped?>, @unchecked Sendable {
     return .some(try wrapped.decode(inner, from: session))
   }
 
+  override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
+    guard !isNested else { throw FastPath.Declined() }
+    return try builder.optional(of: wrapped)
+  }
+
+  override func write(_ value: Wrapped?, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    if let value { return try wrapped.write(value, as: .entry, to: writer) }
+    return role == .element ? try writer.nsNull().leaf : writer.null.leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Wrapped? {
+    guard token.count == 1 else { return .none }
+    return .some(try wrapped.read(tape.value[token.start], from: tape))
+  }
+
   private func unwrap(_ node: Node, from session: DecodingSession) throws -> Node? {
     if node.kind == .null { return nil }
     if try !wrapped.acceptsNSNull && session.isNil(node) { return nil }

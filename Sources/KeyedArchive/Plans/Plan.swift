@@ -30,8 +30,8 @@ class AnyPlan: @unchecked Sendable {
   final var isArchivable = true
   /// Whether any object of this class has been loaded with ``Leftovers``.
   final let hasLeftovers = Atomic(false)
-  /// Not an `AtomicLazyReference`, which looks up type metadata on each load.
-  final let lazyTemplate = Atomic<Unmanaged<Template>?>(nil)
+  private let lazyTemplate = MadeOnce<Template>()
+  private let lazyFastPath = MadeOnce<FastPath>()
 
   init(type: Any.Type, builder: inout PlanBuilder) {
     self.type = type
@@ -62,8 +62,18 @@ class AnyPlan: @unchecked Sendable {
   /// The `@Archivable` type that an archive with this root is likely to open with.
   var usualOpening: AnyPlan? { layout?.isEnum == false && layout?.problem == nil ? self : nil }
   var isArray: Bool { false }
+  /// Whether this is a number or a Boolean.
+  var isNumber: Bool { false }
   /// The names of the class and its superclasses.
   var storedAncestry: [String] { [names.current] }
+
+  /// What archives with a root of this type usually begin with.
+  final var template: Borrowed<Template> { lazyTemplate.value { Template(root: self) } }
+  /// For archives with a root of this type.
+  final var fastPath: Borrowed<FastPath> { lazyFastPath.value { FastPath(root: self) } }
+
+  /// How the archiver stores this type. It throws ``FastPath/Declined`` for one that only the general path codes.
+  func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm { throw FastPath.Declined() }
 
   /// Finds the plans of the parts. That comes after the initialiser, since a type can contain itself.
   func link(_ builder: inout PlanBuilder) {
@@ -133,8 +143,8 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 
   func encode(_ value: Value, to session: EncodingSession) throws -> Reference { throw unsupported }
 
-  /// The `@Archivable` type of which the archive of this value is certain to have an object.
-  func opening(of value: Value) -> AnyPlan? { usualOpening }
+  /// Whether the archive of this value needs all that the type's ``template`` has.
+  func fitsTemplate(_ value: Value) -> Bool { true }
 
   /// As the value of an object's key, where scalars stand inline.
   func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf { try encode(value, to: session).leaf }
@@ -144,7 +154,13 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 
   func decode(_ node: Node, from session: DecodingSession) throws -> Value { throw unsupported }
 
-  func decode(_ record: BorrowedValue<FlatRecord>) throws -> Value { throw FlatRecord.otherForm }
+  /// Writes on the fast path what the `encode` methods write on the general one.
+  func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    throw FastPath.Declined()
+  }
+
+  /// Makes on the fast path the value that the scanner has found in this type's stored form.
+  func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Value { throw FastPath.Declined() }
 
   /// What a property holds while it waits for its value.
   func emptyValue() throws -> Value { throw unsupported }

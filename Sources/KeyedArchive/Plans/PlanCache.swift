@@ -7,28 +7,38 @@ enum PlanCache {
   /// Safe because it is reached only under the lock.
   nonisolated(unsafe) private static var builder = PlanBuilder()
   /// Recent plans by a hash of their type, so that a lookup mostly takes no lock.
-  private static let recent = (0..<256).map { _ in RecentPlan() }
+  ///
+  /// Safe because the entries are atomic, and live as long as the process.
+  nonisolated(unsafe) private static let recent = (0..<256).map { _ in
+    Borrowed(unmanaged: .passRetained(RecentPlan()))
+  }
 
   private final class RecentPlan: Sendable {
     let plan = Atomic<Unmanaged<AnyPlan>?>(nil)
   }
 
-  static func plan(forErased type: Any.Type) -> AnyPlan {
-    let plan = planForInspection(for: type)
-    return plan.isUsableHere ? plan : lock.withLock { builder.offActorPlan(for: type) }
-  }
-
-  /// Skips the check that a main-actor model is on its actor, so code with it only after that check.
-  @inline(__always)
-  static func planForInspection(for type: Any.Type) -> AnyPlan {
-    let entry = recent[Int((UInt64(UInt(bitPattern: ObjectIdentifier(type))) &* 0x9E37_79B9_7F4A_7C15) >> 56)]
-    if let plan = entry.plan.load(ordering: .acquiring)?.takeUnretainedValue(), plan.type == type { return plan }
-    let plan = lock.withLock { builder.finishedPlan(for: type) }
-    entry.plan.store(.passUnretained(plan), ordering: .releasing)
-    return plan
-  }
+  static func plan(forErased type: Any.Type) -> AnyPlan { borrowedPlan(for: type).object }
 
   static func plan<Value>(for type: Value.Type) -> Plan<Value> { plan(forErased: Value.self).typed(as: type) }
+
+  /// Skips the check that a main-actor model is on its actor, so code with it only after that check.
+  static func planForInspection(for type: Any.Type) -> AnyPlan { uncheckedPlan(for: type).object }
+
+  /// Threads that count their references to one plan slow each other down.
+  static func borrowedPlan(for type: Any.Type) -> Borrowed<AnyPlan> {
+    let plan = uncheckedPlan(for: type)
+    return plan.use { $0.isUsableHere } ? plan : Borrowed(lock.withLock { builder.offActorPlan(for: type) })
+  }
+
+  @inline(__always)
+  private static func uncheckedPlan(for type: Any.Type) -> Borrowed<AnyPlan> {
+    let entry = recent[Int((UInt64(UInt(bitPattern: ObjectIdentifier(type))) &* 0x9E37_79B9_7F4A_7C15) >> 56)]
+    let known = entry.use { $0.plan.load(ordering: .acquiring) }.map(Borrowed.init(unmanaged:))
+    if let known, known.use({ $0.type }) == type { return known }
+    let plan = lock.withLock { builder.finishedPlan(for: type) }
+    entry.use { $0.plan.store(.passUnretained(plan), ordering: .releasing) }
+    return Borrowed(plan)
+  }
 }
 
 /// Chooses the kind of plan for each type, and links plans up.

@@ -17,6 +17,14 @@ final class StringPlan: Plan<String>, @unchecked Sendable {
   override func decode(_ node: Node, from session: DecodingSession) throws -> String { try session.string(node) }
 
   override func stableOrder(of values: [String], in session: EncodingSession) -> [Int] { values.byteOrder }
+
+  override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .text }
+
+  override func write(_ value: String, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.string(value).leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> String { try tape.value.string(token) }
 }
 
 final class CharacterPlan: Plan<Character>, @unchecked Sendable {
@@ -45,6 +53,7 @@ extension [String] {
 /// A number or a Boolean: inline in an object, boxed anywhere else.
 class ScalarPlan<Value>: Plan<Value>, @unchecked Sendable {
   final override var isFoundationValue: Bool { true }
+  final override var isNumber: Bool { true }
   final override var hashesWeakly: Bool { false }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
@@ -58,29 +67,46 @@ final class BoolPlan: ScalarPlan<Bool>, @unchecked Sendable {
   override func encodeField(_ value: Bool, to session: EncodingSession) -> Leaf { session.bool(value) }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Bool { try session.bool(node) }
+
+  override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .bool }
+
+  override func write(_ value: Bool, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.number(writer.bool(value), as: role)
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) -> Bool { token.bool }
 }
 
 final class IntegerPlan<Value: FixedWidthInteger>: ScalarPlan<Value>, @unchecked Sendable {
   /// Closures, because they are specialised for each width where the methods of a generic class are not.
-  fileprivate var write: (Value, EncodingSession) throws -> Leaf = { _, session in session.header.null }
-  fileprivate var read: ((Node, DecodingSession) throws -> Value)?
+  fileprivate struct Methods {
+    let write: (Value, ArchiveWriter) throws -> Leaf
+    let read: (Node, ArchiveReader) throws -> Value
+    let fromToken: (Token) -> Value
+  }
+
+  private let methods: Methods
 
   /// Foundation's coder has no inline form for what may exceed `Int64`.
   private let isInline = Value.max <= Int64.max
 
+  fileprivate init(_ methods: Methods, _ builder: inout PlanBuilder) {
+    self.methods = methods
+    super.init(&builder)
+  }
+
   override var inlineKind: InlineKind? { isInline ? .integer : nil }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
-    try session.box(write(value, session))
+    try session.box(methods.write(value, session))
   }
 
   override func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf {
-    isInline ? try write(value, session) : try encode(value, to: session).leaf
+    isInline ? try methods.write(value, session) : try encode(value, to: session).leaf
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    guard let read else { throw unsupported }
-    return try read(node, session)
+    try methods.read(node, session)
   }
 
   override func stableOrder(of values: [Value], in session: EncodingSession) -> [Int] {
@@ -88,31 +114,59 @@ final class IntegerPlan<Value: FixedWidthInteger>: ScalarPlan<Value>, @unchecked
   }
 
   override func value(forPlainKey key: String) -> Value? { Value(key) }
+
+  override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
+    guard let lowest = Int64(exactly: Value.min), let highest = UInt64(exactly: Value.max) else {
+      throw FastPath.Declined()
+    }
+    return .integer(lowest: lowest, highest: highest)
+  }
+
+  override func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.number(methods.write(value, writer), as: isInline ? role : .entry)
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) -> Value { methods.fromToken(token) }
 }
 
 final class DoublePlan<Value: BinaryFloatingPoint>: ScalarPlan<Value>, @unchecked Sendable {
   override var inlineKind: InlineKind? { .double }
 
-  override func encodeField(_ value: Value, to session: EncodingSession) -> Leaf { session.writer.real(Double(value)) }
+  override func encodeField(_ value: Value, to session: EncodingSession) -> Leaf { session.plist.real(Double(value)) }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value { try session.rounded(node) }
+
+  override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .double }
+
+  override func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.number(writer.plist.real(Double(value)), as: role)
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) -> Value { Value(token.double) }
 }
 
 final class FloatPlan: ScalarPlan<Float>, @unchecked Sendable {
   override var inlineKind: InlineKind? { .float }
 
-  override func encodeField(_ value: Float, to session: EncodingSession) -> Leaf { session.writer.real(value) }
+  override func encodeField(_ value: Float, to session: EncodingSession) -> Leaf { session.plist.real(value) }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Float { try session.rounded(node) }
+
+  override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .float }
+
+  override func write(_ value: Float, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.number(writer.plist.real(value), as: role)
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) -> Float { Float(token.double) }
 }
 
 extension BuiltInArchiving where Self: FixedWidthInteger {
   @inline(__always)
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan {
-    let plan = IntegerPlan<Self>(&builder)
-    plan.write = { try $1.integer($0) }
-    plan.read = { try $1.integer($0) }
-    return plan
+    let methods = IntegerPlan<Self>.Methods(
+      write: { try $1.integer($0) }, read: { try $1.integer($0) }, fromToken: { $0.integer() })
+    return IntegerPlan(methods, &builder)
   }
 }
 

@@ -30,9 +30,7 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     if hasProblem, let problem = record.problem { throw problem }
     try session.descend()
     defer { session.ascend() }
-    let writer = try session.beginRecord(self, layout: record)
-    try members.write(value, writer)
-    return try session.endRecord(writer, layout: record)
+    return try session.record(of: self, layout: record) { try members.write(value, $0) }
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
@@ -43,8 +41,15 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     return try session.withRecord(node, layout: record, members.create)
   }
 
-  override func decode(_ flat: BorrowedValue<FlatRecord>) throws -> Value {
-    try members.create(_FieldReader(flat, layout: record))
+  override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm { try builder.record(record) }
+
+  override func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    try writer.record(of: self, layout: record) { try members.write(value, $0) }.leaf
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Value {
+    try tape.value.checkStack()
+    return try members.create(_FieldReader(token, on: tape, layout: record))
   }
 
   /// Reads what is no object of this type. Apart, since a function with a cast looks up type metadata on every call.
@@ -117,6 +122,22 @@ final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Senda
 
   override func stableOrder(of values: [Value], in session: EncodingSession) throws -> [Int] {
     try raw.stableOrder(of: values.map(\.rawValue), in: session)
+  }
+
+  override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm { try builder.rawValue(of: raw) }
+
+  override func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
+    // As on the general path, only a field is no level of its own.
+    guard role != .field else { return try raw.write(value.rawValue, as: .field, to: writer) }
+    try writer.descend()
+    defer { writer.ascend() }
+    return try raw.write(value.rawValue, as: .entry, to: writer)
+  }
+
+  override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Value {
+    // The general path also tries the names of the cases.
+    guard let value = Value(rawValue: try raw.read(token, from: tape)) else { throw FastPath.Declined() }
+    return value
   }
 }
 

@@ -5,17 +5,17 @@ struct ArchiveHeader {
   let top: BinaryPlist.Object
   let objects: BinaryPlist.Object
 
-  /// `known` has the numbers of the header's leaves, if the plist begins as our archives do.
+  /// With `beginsAsOurs`, the plist is known to have the objects of ``HeaderLeaf``.
   @inline(__always)
-  init(_ plist: BinaryPlist, known: Template.Header?) throws {
+  init(_ plist: BinaryPlist, beginsAsOurs: Bool) throws {
     let root = try plist.object(plist.topIndex)
     @inline(__always) func part(_ position: Int) throws -> Int { try plist.reference(in: root, at: position) }
     let count = root.count
-    if let known, root.kind == .dictionary,
+    if beginsAsOurs, root.kind == .dictionary,
       try count == 4 || count == 5 && plist.isASCII(plist.object(part(4)), equalTo: StoredNames.ownForms),
-      try part(0) == known.version, try part(1) == known.archiver, try part(2) == known.top,
-      try part(3) == known.objects,
-      try part(count) == known.versionNumber
+      try part(0) == HeaderLeaf.version, try part(1) == HeaderLeaf.archiver, try part(2) == HeaderLeaf.top,
+      try part(3) == HeaderLeaf.objects,
+      try part(count) == HeaderLeaf.versionNumber
     {
       try self.init(top: plist.object(part(count + 2)), objects: plist.object(part(count + 3)))
     } else {

@@ -40,14 +40,13 @@ class ArchiveReader {
   init(_ bytes: ByteView, limits: ArchiveLimits, expecting expected: Template?) throws {
     self.limits = limits
     plist = try BinaryPlist(bytes)
-    var known: Template.Header?
     if let expected, plist.begins(with: expected.leaves) {
-      (template, known) = (Borrowed(expected), expected.header)
-      (classKeyIndex, classNameKeyIndex) = (Int(expected.header.classKey), Int(expected.header.className))
+      template = Borrowed(expected)
+      (classKeyIndex, classNameKeyIndex) = (Int(HeaderLeaf.classKey), Int(HeaderLeaf.className))
     } else {
       template = nil
     }
-    let header = try ArchiveHeader(plist, known: known)
+    let header = try ArchiveHeader(plist, beginsAsOurs: template != nil)
     (isKeyed, top, objects) = (header.isKeyed, header.top, header.objects)
     // A value can be visited a few times: to order the objects in it, and by a `Decodable` that tries several types.
     // Bytes are copied a few times too, as for data that holds an archive.
@@ -64,7 +63,7 @@ extension ArchiveReader {
     guard isKeyed else { return try node(Int(top.index)) }
     let table = Node(object: top, uid: -1, kind: .dictionary)
     guard let key else { return table }
-    if let template, top.count > 0, key == "root", try plist.reference(in: top, at: 0) == template.use(\.header.root) {
+    if template != nil, top.count > 0, key == "root", try plist.reference(in: top, at: 0) == HeaderLeaf.root {
       return try value(0, of: table)
     }
     if let root = try field(text: key, of: table) ?? field(text: StoredNames.escaped(key), of: table) { return root }

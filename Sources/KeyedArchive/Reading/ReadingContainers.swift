@@ -137,13 +137,7 @@ extension ArchiveReader {
       return keepsWords && recentWords[index & 255].index == index
         ? recentWords[index & 255].text : try word(at: index, position: position)
     }
-    // A literal spares the lookup of type metadata that every other way to make an array has.
-    return switch elements.count {
-    case 1: try [member(0)]
-    case 2: try [member(0), member(1)]
-    case 3: try [member(0), member(1), member(2)]
-    default: try [String](count: elements.count, making: member)
-    }
+    return try [String](fewOrMany: elements.count, making: member)
   }
 
   /// `known` is the object that was last found to have this text.
@@ -213,10 +207,14 @@ extension ArchiveReader {
     return value
   }
 
+  /// The bytes that each element of an array is charged. Its count is real, but the values may be far larger than the
+  /// references to them.
+  @inline(__always)
+  static func cost(ofStride stride: Int) -> Int { stride > 256 ? stride / 8 : 0 }
+
   @inline(__always)
   func map<Value>(_ elements: Elements, _ decode: (Node) throws -> Value) throws -> [Value] {
-    // The count is real, but the values may be far larger than the references to them.
-    if MemoryLayout<Value>.stride > 256 { try charge(bytes: elements.count * MemoryLayout<Value>.stride / 8) }
+    try charge(bytes: elements.count * Self.cost(ofStride: MemoryLayout<Value>.stride))
     return try [Value](count: elements.count) { position in
       do {
         return try decode(element(position, of: elements))

@@ -61,6 +61,16 @@ package struct BinaryPlist {
     tableStart = Int(table)
   }
 
+  /// A plist without objects, for a reader that has no bytes at the moment.
+  package init() {
+    bytes = ByteView(nil, count: 0)
+    objectCount = 0
+    topIndex = 0
+    tableStart = 0
+    offsetWidth = 1
+    referenceWidth = 1
+  }
+
   package var hasRootLast: Bool { topIndex == objectCount - 1 }
 
   @inlinable @inline(__always)

@@ -3,7 +3,7 @@ import Foundation
 // Looking at what has been written, and changing it.
 extension BinaryPlistWriter {
   /// A text leaf with its marker and length, which are the same bytes for equal text. Valid until the next write.
-  func encodedText(_ leaf: Reference) -> ByteView {
+  package func encodedText(_ leaf: Reference) -> ByteView {
     let start = Int(offsets[Int(leaf)])
     let unitSize = output[start] & 0xF0 == 0x60 ? 2 : 1
     let shortCount = Int(output[start] & 15)
@@ -38,13 +38,23 @@ extension BinaryPlistWriter {
     while position < earlier.count {
       let count = Int(earlier[position + 1] >> 2)
       if let references = replaced[earlier[position]] {
-        containers.append(earlier[position])
-        containers.append(UInt32(truncatingIfNeeded: references.count) << 2 | earlier[position + 1] & 3)
-        for reference in references { containers.append(reference) }
+        wait(earlier[position], kind: earlier[position + 1] & 3, references: references)
       } else {
         containers.append(earlier, from: position, count: 2 + count, step: 1)
       }
       position += 2 + count
     }
+    // One that is in the output already is written a second time, and nothing refers to its earlier bytes.
+    for (container, references) in replaced.sorted(by: { $0.key < $1.key }) where offsets[Int(container)] != 0 {
+      let marker = output[Int(offsets[Int(container)])]
+      offsets[Int(container)] = 0
+      wait(container, kind: UInt32(marker - 0xA0) >> 4, references: references)
+    }
+  }
+
+  private mutating func wait(_ container: Reference, kind: UInt32, references: [Reference]) {
+    containers.append(container)
+    containers.append(UInt32(truncatingIfNeeded: references.count) << 2 | kind)
+    for reference in references { containers.append(reference) }
   }
 }

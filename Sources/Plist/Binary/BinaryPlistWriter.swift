@@ -15,8 +15,10 @@ package struct BinaryPlistWriter: ~Copyable {
   @usableFromInline var containers = Buffer<UInt32>()
   /// The size of the long leaves that were not written again, since an equal one was there.
   package private(set) var repeatedBytes = 0
+  /// Whether containers stop waiting once their references are certain to take four bytes. That saves memory of half
+  /// the output's size, and changes where they stand.
+  @usableFromInline package var placesContainersEarly = false
   private var leaves = InternTable()
-  private var marked = (output: 0, offsets: 0, containers: 0)
 
   package init() {
     output.reserve(additional: 512)
@@ -36,29 +38,22 @@ package struct BinaryPlistWriter: ~Copyable {
 
   /// Makes room for a plist `factor` times the size so far. Growing in steps would touch twice the memory.
   package mutating func expect(factor: Int) {
-    output.reserve(additional: min((output.count + 4 * (offsets.count + containers.count)) * factor, 64 << 20))
+    let referenceWidth = Self.width(of: UInt64(offsets.count * factor))
+    let expected = (output.count + 4 * offsets.count + referenceWidth * containers.count) * factor
+    output.reserve(additional: min(expected, 64 << 20))
     offsets.reserve(additional: min(offsets.count * factor, 4 << 20))
-    containers.reserve(additional: min(containers.count * factor * 5 / 4, 16 << 20))
+    containers.reserve(additional: min(containers.count * factor, 1 << 18))
     leaves.expect(factor: factor)
   }
 
-  package mutating func mark() {
-    marked = (output.count, offsets.count, containers.count)
-    leaves.mark()
-  }
-
-  /// Goes back to the mark, after finishing a plist of up to 4 KiB.
-  package mutating func rewind() {
-    output.truncate(to: marked.output)
-    offsets.truncate(to: marked.offsets)
-    containers.truncate(to: marked.containers)
-    leaves.rewind(from: marked.offsets)
-    repeatedBytes = 0
-    var position = 0
-    while position < containers.count {
-      offsets[Int(containers[position])] = 0
-      position += 2 + Int(containers[position + 1] >> 2)
-    }
+  /// Forgets what was written, and goes on from where `other` stands. The memory is used again.
+  package mutating func reset(to other: borrowing BinaryPlistWriter) {
+    output.replaceAll(with: other.output)
+    offsets.replaceAll(with: other.offsets)
+    containers.replaceAll(with: other.containers)
+    leaves.reset(to: other.leaves)
+    repeatedBytes = other.repeatedBytes
+    placesContainersEarly = other.placesContainersEarly
   }
 
   /// The value of the object after this one, if that is a UID.
@@ -67,7 +62,11 @@ package struct BinaryPlistWriter: ~Copyable {
     guard Int(reference) + 1 < offsets.count, case let offset = Int(offsets[Int(reference) + 1]),
       output[offset] & 0xF0 == 0x80
     else { return nil }
-    return (0...Int(output[offset] & 3)).reduce(0) { $0 &<< 8 | UInt32(output[offset + 1 + $1]) }
+    let first = UInt32(output[offset &+ 1])
+    if output[offset] == 0x80 { return first }
+    let two = first &<< 8 | UInt32(output[offset &+ 2])
+    if output[offset] == 0x81 { return two }
+    return two &<< 16 | UInt32(output[offset &+ 3]) &<< 8 | UInt32(output[offset &+ 4])
   }
 
   @inlinable package var objectCount: Int { offsets.count }
@@ -166,19 +165,16 @@ package struct BinaryPlistWriter: ~Copyable {
     try limits.checkSize(sizeSoFar)
     guard containers.count < 1 << 30 else { throw limits.sizeError }
     let referenceWidth = Self.width(of: UInt64(offsets.count))
-    output.reserve(additional: containers.count * referenceWidth + offsets.count * 4 + 48)
-    var position = 0
-    while position < containers.count {
-      let (marker, count) = (0xA0 + UInt8(containers[position + 1] & 3) << 4, Int(containers[position + 1] >> 2))
-      offsets[Int(containers[position])] = UInt32(truncatingIfNeeded: output.count)
-      appendHeader(marker: marker, count: marker == 0xD0 ? count / 2 : count)
-      position += 2
-      output.appendBigEndian(containers, from: position, count: count, width: referenceWidth)
-      position += count
+    output.reserve(additional: containers.count * referenceWidth + offsets.count * 4 + 80)
+    switch referenceWidth {
+    case 1: placeContainers(referenceWidth: 1)
+    case 2: placeContainers(referenceWidth: 2)
+    default: placeWideContainers()
     }
+    try limits.checkSize(output.count)
     let tableStart = UInt64(output.count)
     let offsetWidth = Self.width(of: tableStart)
-    output.appendBigEndian(offsets, from: 0, count: offsets.count, width: offsetWidth)
+    output.appendBigEndian(&offsets, from: 0, count: offsets.count, width: offsetWidth)
     output.appendBigEndian(UInt64(offsetWidth << 8 | referenceWidth), width: 8)
     output.appendBigEndian(UInt64(offsets.count), width: 8)
     output.appendBigEndian(UInt64(top), width: 8)
@@ -195,11 +191,30 @@ package struct BinaryPlistWriter: ~Copyable {
 
   @inlinable @inline(__always)
   mutating func beginContainer(kind: UInt32, references: Int) -> Reference {
+    if _slowPath(offsets.count > 0xFFFF && containers.count > 4096 && placesContainersEarly) { placeWideContainers() }
     let reference = addObject(at: 0)
     containers.reserve(additional: references &+ 2)
     containers.append(reference)
     containers.append(UInt32(truncatingIfNeeded: references) &<< 2 | kind)
     return reference
+  }
+
+  @usableFromInline @inline(never)
+  mutating func placeWideContainers() { placeContainers(referenceWidth: 4) }
+
+  /// Moves the waiting containers to the output.
+  @inline(__always)
+  private mutating func placeContainers(referenceWidth: Int) {
+    var position = 0
+    while position < containers.count {
+      let marker = 0xA0 &+ UInt8(truncatingIfNeeded: containers[position &+ 1] & 3) &<< 4
+      let count = Int(containers[position &+ 1] &>> 2)
+      offsets[Int(containers[position])] = UInt32(truncatingIfNeeded: output.count)
+      appendHeader(marker: marker, count: marker == 0xD0 ? count / 2 : count)
+      output.appendBigEndian(&containers, from: position &+ 2, count: count, width: referenceWidth)
+      position &+= 2 &+ count
+    }
+    containers.truncate(to: 0)
   }
 
   @inline(__always)

@@ -1,13 +1,10 @@
 /// An open-addressed table from a leaf's bytes to its index; several times faster here than `Dictionary`.
 struct InternTable: ~Copyable {
   /// The hash in the upper half and the index in the lower.
-  private var slots = Buffer<UInt64>(repeating: 0, count: 64)
+  private var slots = Buffer<UInt64>(repeating: 0, count: 128)
   /// Some bits of each slot's hash, or zero where it is free. These stay in the cache when the slots no longer do.
-  private var tags = Buffer<UInt8>(repeating: 0, count: 64)
+  private var tags = Buffer<UInt8>(repeating: 0, count: 128)
   private var used = 0
-  /// `tags` and `used` at the mark.
-  private var markedTags = Buffer<UInt8>()
-  private var markedUsed = 0
   private let seeds = Self.processSeeds
   /// A table with this many slots forgets its leaves when it is full, and does not grow.
   var largestSize = Int.max
@@ -71,23 +68,10 @@ struct InternTable: ~Copyable {
     if size > slots.count { grow(to: size) }
   }
 
-  mutating func mark() {
-    markedTags.truncate(to: 0)
-    markedTags.append(tags.view)
-    markedUsed = used
-  }
-
-  /// Forgets the leaves since the mark, of which `first` is the lowest index.
-  mutating func rewind(from first: Int) {
-    used = markedUsed
-    guard tags.count == markedTags.count else {
-      // Growing has moved the earlier leaves.
-      for place in 0..<tags.count where UInt32(truncatingIfNeeded: slots[place]) >= first { tags[place] = 0 }
-      grow(to: slots.count)
-      return mark()
-    }
-    tags.truncate(to: 0)
-    tags.append(markedTags.view)
+  mutating func reset(to other: borrowing InternTable) {
+    slots.replaceAll(with: other.slots)
+    tags.replaceAll(with: other.tags)
+    used = other.used
   }
 
   private mutating func makeRoom() {

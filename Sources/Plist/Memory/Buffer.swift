@@ -107,6 +107,31 @@ package struct Buffer<Element>: ~Copyable {
   }
 }
 
+extension Buffer where Element: BitwiseCopyable {
+  /// For elements whose bytes may all be zero. A few are cleared with a fixed number of stores, and no call.
+  @inlinable @inline(__always)
+  package mutating func appendZeros(_ count: Int) {
+    precondition(count >= 0)
+    reserve(additional: count + 8)
+    let end = UnsafeMutableRawPointer(base + length)
+    if count <= 8 {
+      end.initializeMemory(as: UInt8.self, repeating: 0, count: 8 * MemoryLayout<Element>.stride)
+    } else {
+      end.initializeMemory(as: UInt8.self, repeating: 0, count: count &* MemoryLayout<Element>.stride)
+    }
+    length &+= count
+  }
+
+  @inlinable @inline(__always)
+  package mutating func replaceAll(with other: borrowing Buffer) {
+    length = 0
+    guard other.length > 0 else { return }
+    reserve(additional: other.length)
+    UnsafeMutableRawPointer(base).copyMemory(from: other.base, byteCount: other.length &* MemoryLayout<Element>.stride)
+    length = other.length
+  }
+}
+
 extension Array {
   /// Unlike `append`, this looks up no type metadata for each element where the code is not specialised.
   @inlinable @inline(__always)
@@ -153,23 +178,32 @@ extension Buffer where Element == UInt8 {
     length &+= width
   }
 
+  /// Appends `count` numbers from `start` on, each as its low `width` bytes, the most significant first.
+  ///
+  /// They are converted eight at a time. So both buffers get room for seven more, whose bytes mean nothing.
   @inline(__always)
-  mutating func appendBigEndian(_ numbers: borrowing Buffer<UInt32>, from start: Int, count: Int, width: Int) {
-    precondition(
-      width <= 8 && width.nonzeroBitCount == 1 && start >= 0 && count >= 0 && count <= numbers.length - start)
-    reserve(additional: count * width + 8)
-    let (source, target) = (numbers.base + start, UnsafeMutableRawPointer(base + length))
-    @inline(__always) func store<Number: FixedWidthInteger & BitwiseCopyable>(as _: Number.Type) {
-      for index in 0..<count {
-        target.storeBytes(
-          of: Number(truncatingIfNeeded: source[index]).bigEndian, toByteOffset: index &* width, as: Number.self)
+  mutating func appendBigEndian(_ numbers: inout Buffer<UInt32>, from start: Int, count: Int, width: Int) {
+    precondition(start >= 0 && count >= 0 && count <= numbers.length &- start)
+    precondition(width == 1 || width == 2 || width == 4)
+    numbers.reserve(additional: 8)
+    reserve(additional: (count + 8) * width)
+    var source = UnsafeRawPointer(numbers.base + start)
+    var target = UnsafeMutableRawPointer(base + length)
+    let end = target + count &* width
+    while target < end {
+      let eight = source.loadUnaligned(as: SIMD8<UInt32>.self)
+      switch width {
+      case 1: target.storeBytes(of: SIMD8<UInt8>(truncatingIfNeeded: eight), as: SIMD8<UInt8>.self)
+      case 2:
+        for lane in 0..<8 {
+          target.storeBytes(
+            of: UInt16(truncatingIfNeeded: eight[lane]).bigEndian, toByteOffset: 2 * lane, as: UInt16.self)
+        }
+      default:
+        for lane in 0..<8 { target.storeBytes(of: eight[lane].bigEndian, toByteOffset: 4 * lane, as: UInt32.self) }
       }
-    }
-    switch width {
-    case 1: store(as: UInt8.self)
-    case 2: store(as: UInt16.self)
-    case 4: store(as: UInt32.self)
-    default: store(as: UInt64.self)
+      source += 32
+      target += 8 &* width
     }
     length &+= count &* width
   }
@@ -185,7 +219,11 @@ extension Buffer where Element == UInt8 {
   /// Hands the bytes over and leaves the buffer empty. Large ones are not copied.
   package mutating func takeData() -> Data {
     defer { length = 0 }
-    guard length > 4096, let memory = realloc(base, length) else { return view.data }
+    guard length > 4096 else { return view.data }
+    // glibc keeps a large block for reuse only if one of that size has been freed before. So a block that is nearly
+    // full is not cut down, which would give the next archive of the same size fresh pages, at a fifth of its time.
+    let isNearlyFull = length >= capacity - capacity / 4
+    guard let memory = isNearlyFull ? UnsafeMutableRawPointer(base) : realloc(base, length) else { return view.data }
     capacity = 0
     return Data(bytesNoCopy: memory, count: length, deallocator: .free)
   }

@@ -24,6 +24,9 @@ package struct ByteView {
 
   @inlinable @inline(__always)
   package static func lending<Result>(_ text: String, to body: (ByteView) throws -> Result) rethrows -> Result {
+    // Unlike `withUTF8` this needs no copy of the string, but it fails for one that is bridged from Objective-C.
+    let result = try text.utf8.withContiguousStorageIfAvailable { try body(ByteView($0.baseAddress, count: $0.count)) }
+    if let result { return result }
     var text = text
     return try text.withUTF8 { try body(ByteView($0.baseAddress, count: $0.count)) }
   }
@@ -81,11 +84,6 @@ package struct ByteView {
 
   @inlinable @inline(__always)
   package func equals(text: String) -> Bool { count == text.utf8.count && Self.lending(text) { equals($0) } }
-
-  @inline(__always)
-  func has(_ part: [UInt8], at start: Int) -> Bool {
-    part.withUnsafeBytes { slice(start, count: $0.count).equals(ByteView($0.baseAddress ?? base, count: $0.count)) }
-  }
 
   @inlinable @inline(__always)
   package var isASCII: Bool {

@@ -1,0 +1,330 @@
+/// Checks that an archive has exactly the stored form of its root's type, and lays its values out on a ``Tape``.
+///
+/// It throws at the first thing that differs. It must accept nothing that the general path refuses or reads otherwise,
+/// so it looks at all that the general path may look at, and its limits are tighter.
+struct FormScanner: ~Copyable {
+  private typealias Head = EntryFinder.Head
+  private typealias Contents = EntryFinder.Contents
+
+  /// The markers of a binary plist's objects, or their upper halves.
+  private enum Marker {
+    static var falseValue: UInt8 { 0x08 }
+    static var integer: UInt8 { 0x10 }
+    static var wideInteger: UInt8 { 0x14 }
+    static var float: UInt8 { 0x22 }
+    static var double: UInt8 { 0x23 }
+    static var data: UInt8 { 0x40 }
+    static var ascii: UInt8 { 0x50 }
+    static var utf16: UInt8 { 0x60 }
+    static var uid: UInt8 { 0x80 }
+    static var dictionary: UInt8 { 0xD0 }
+  }
+
+  private var finder: EntryFinder
+  /// It starts with a token for each shape: where the first such object has its keys, and its reference to its class.
+  private var tokens = Buffer<Token>()
+  private let maxTokens: Int
+  /// References and long leaves that may still be read. The general path allows at least twice as many.
+  private var budget: Int
+  private var remainingDepth = FastPath.maxDepth
+  /// The archiver gives objects their entries in the order in which they are met. So a lower one may be shared.
+  private var latestInstance = -1
+
+  /// `plist` must begin with the leaves of the table's template.
+  @inline(__always)
+  static func scan(_ plist: BinaryPlist, for table: borrowing FormTable) throws -> Tape {
+    var scanner = try FormScanner(plist, shapeCount: table.shapes.count)
+    let root = try scanner.value(scanner.readHeader(at: plist.topIndex), as: table.root, table)
+    return Tape(root: root, tokens: scanner.tokens, bytes: plist.bytes)
+  }
+
+  @inline(__always)
+  private init(_ plist: BinaryPlist, shapeCount: Int) throws {
+    finder = try EntryFinder(plist)
+    budget = min(plist.bytes.count, .max / 2) * 2
+    // The tape takes at most twice the memory of a large archive.
+    maxTokens = max(plist.bytes.count / 4, 1 << 16)
+    tokens.reserve(additional: shapeCount + min(plist.objectCount, maxTokens) + 8)
+    tokens.appendZeros(shapeCount)
+  }
+
+  /// Returns the object that refers to the root.
+  private mutating func readHeader(at index: Int) throws -> Int {
+    // A fifth key would say that some values have other forms.
+    let header = try finder.dictionary(finder.head(of: index))
+    guard header.count == 4, finder.reference(in: header, at: 0) == HeaderLeaf.version,
+      finder.reference(in: header, at: 1) == HeaderLeaf.archiver, finder.reference(in: header, at: 2) == HeaderLeaf.top,
+      finder.reference(in: header, at: 3) == HeaderLeaf.objects,
+      finder.reference(in: header, at: 4) == HeaderLeaf.versionNumber
+    else { throw FastPath.Declined() }
+    try finder.setEntries(to: finder.reference(in: header, at: 7))
+    let top = try finder.dictionary(finder.head(of: finder.reference(in: header, at: 6)))
+    guard top.count == 1, finder.reference(in: top, at: 0) == HeaderLeaf.root else { throw FastPath.Declined() }
+    return finder.reference(in: top, at: 1)
+  }
+
+  /// The token for the plist's object at `index`. The commonest forms need no call.
+  @inline(__always)
+  private mutating func value(_ index: Int, as form: StoredForm, _ table: borrowing FormTable) throws -> Token {
+    switch form {
+    case .text: try text(finder.entry(index))
+    case .bool: try bool(number(index))
+    case .integer(let lowest, let highest): try integer(number(index), from: lowest, through: highest)
+    case .array(let shape, let form, let weight): try array(index, shape: shape, of: form, weight: weight, table)
+    default: try otherValue(index, as: form, table)
+    }
+  }
+
+  private mutating func otherValue(_ index: Int, as form: StoredForm, _ table: borrowing FormTable) throws -> Token {
+    switch form {
+    case .double: return try real(number(index))
+    case .float:
+      let head = try number(index)
+      if head.marker == Marker.float { return try real(head) }
+    case .data: return try data(finder.entry(index))
+    case .date(let shape): return try real(onlyValue(of: index, shape: shape, table))
+    case .uuid(let shape):
+      let bytes = try data(onlyValue(of: index, shape: shape, table))
+      if bytes.count == 16 { return bytes }
+    case .name(let name):
+      let head = try finder.entry(index)
+      if isText(head, name, table) { return Token(bits: 0) }
+    case .optional(let form, let nsNullShape): return try optional(index, of: table.forms[form], nsNullShape, table)
+    case .record(let shape): return Token(start: try record(index, shape: shape, table), count: 0)
+    case .instance(let shape):
+      let uid = try finder.uid(finder.head(of: index))
+      guard uid > latestInstance else { break }
+      latestInstance = uid
+      return Token(start: try record(index, shape: shape, table), count: 0)
+    case .choice(let first, let count): return try choice(index, among: first..<first + count, table)
+    case .text, .bool, .integer, .array, .repetition: break
+    }
+    throw FastPath.Declined()
+  }
+
+  // MARK: Leaves
+
+  @inline(__always)
+  private mutating func text(_ head: Head) throws -> Token {
+    if _fastPath(head.type == Marker.ascii && !head.isNullText) {
+      let ascii = try leaf(head, unit: 1)
+      return Token(start: ascii.start, count: ascii.count)
+    }
+    guard head.type == Marker.utf16 else { throw FastPath.Declined() }
+    let utf16 = try leaf(head, unit: 2)
+    return Token(start: utf16.start, count: -utf16.count)
+  }
+
+  private mutating func data(_ head: Head) throws -> Token {
+    guard head.type == Marker.data else { throw FastPath.Declined() }
+    let bytes = try leaf(head, unit: 1)
+    return Token(start: bytes.start, count: bytes.count)
+  }
+
+  /// A long one is charged, since each reference to it gets a copy of its own, where the general path shares it.
+  @inline(__always)
+  private mutating func leaf(_ head: Head, unit: Int) throws -> Contents {
+    let contents = try finder.contents(of: head, unit: unit)
+    if contents.count >= ArchiveReader.longLeaf { try charge(contents.count) }
+    return contents
+  }
+
+  /// A number stands inline in a record, and has an entry anywhere else.
+  @inline(__always)
+  private func number(_ index: Int) throws -> Head {
+    let head = try finder.head(of: index)
+    return head.type == Marker.uid ? try finder.head(of: finder.entryIndex(head)) : head
+  }
+
+  @inline(__always)
+  private func bool(_ head: Head) throws -> Token {
+    guard head.marker & ~1 == Marker.falseValue else { throw FastPath.Declined() }
+    return Token(bits: UInt64(head.marker & 1))
+  }
+
+  @inline(__always)
+  private func integer(_ head: Head, from lowest: Int64, through highest: UInt64) throws -> Token {
+    let exponent = head.marker &- Marker.integer
+    guard exponent <= 3 else { return try wideInteger(head, through: highest) }
+    let bits = try finder.number(head, width: 1 &<< Int(exponent))
+    let signed = Int64(bitPattern: bits)
+    guard signed >= lowest, signed < 0 || bits <= highest else { throw FastPath.Declined() }
+    return Token(bits: bits)
+  }
+
+  /// What is above `Int64.max` is stored in 16 bytes.
+  private func wideInteger(_ head: Head, through highest: UInt64) throws -> Token {
+    guard head.marker == Marker.wideInteger, highest == .max else { throw FastPath.Declined() }
+    let halves = try finder.wideNumber(head)
+    guard halves.high == 0 else { throw FastPath.Declined() }
+    return Token(bits: halves.low)
+  }
+
+  private func real(_ head: Head) throws -> Token {
+    if head.marker == Marker.double { return Token(bits: try finder.number(head, width: 8)) }
+    guard head.marker == Marker.float else { throw FastPath.Declined() }
+    let float = Float(bitPattern: UInt32(truncatingIfNeeded: try finder.number(head, width: 4)))
+    return Token(bits: Double(float).bitPattern)
+  }
+
+  // MARK: Containers
+
+  private mutating func optional(_ index: Int, of form: StoredForm, _ nsNullShape: Int, _ table: borrowing FormTable)
+    throws -> Token
+  {
+    let head = try finder.entry(index)
+    if head.isNullText { return Token(start: 0, count: 0) }
+    if try isNSNull(head, shape: nsNullShape, table) {
+      _ = try object(index, shape: nsNullShape, table)
+      return Token(start: 0, count: 0)
+    }
+    let start = try reserveTokens(1)
+    let token = try value(index, as: form, table)
+    tokens[start] = token
+    return Token(start: start, count: 1)
+  }
+
+  /// A record without fields has only its class too.
+  private func isNSNull(_ head: Head, shape: Int, _ table: borrowing FormTable) throws -> Bool {
+    guard head.marker == Marker.dictionary | 1 else { return false }
+    let classReference = finder.reference(in: try finder.dictionary(head), at: 1)
+    return try description(classReference, ofClassNamed: table.shapes[shape].className, table) != nil
+  }
+
+  private mutating func array(_ index: Int, shape: Int, of form: Int, weight: Int, _ table: borrowing FormTable) throws
+    -> Token
+  {
+    let list = try finder.array(onlyValue(of: index, shape: shape, table))
+    let (cost, overflows) = list.count.multipliedReportingOverflow(by: weight)
+    try charge(overflows ? .max : cost)
+    let start = try reserveTokens(list.count)
+    let form = table.forms[form]
+    for position in 0..<list.count {
+      let token = try value(finder.reference(in: list, at: position), as: form, table)
+      tokens[start &+ position] = token
+    }
+    return Token(start: start, count: list.count)
+  }
+
+  /// Returns where the token of the layout's first field is, or would be.
+  private mutating func record(_ index: Int, shape shapeIndex: Int, _ table: borrowing FormTable) throws -> Int {
+    guard remainingDepth > 0 else { throw FastPath.Declined() }
+    remainingDepth &-= 1
+    let object = try object(index, shape: shapeIndex, table)
+    let shape = table.shapes[shapeIndex]
+    let start = try reserveTokens(shape.fieldCount) &- shape.firstField
+    for pair in 0..<shape.memberCount {
+      let member = table.members[shape.firstMember &+ pair]
+      let index = finder.reference(in: object, at: object.count &+ pair)
+      if case .repetition(let earlier) = member.form {
+        guard finder.reference(in: object, at: object.count &+ earlier) == index else { throw FastPath.Declined() }
+        continue
+      }
+      let token = try value(index, as: member.form, table)
+      if member.field >= 0 { tokens[start &+ member.field] = token }
+    }
+    remainingDepth &+= 1
+    return start
+  }
+
+  private mutating func choice(_ index: Int, among cases: Range<Int>, _ table: borrowing FormTable) throws -> Token {
+    var name = try finder.entry(index)
+    let isBareName = name.type != Marker.dictionary
+    if !isBareName {
+      let object = try finder.dictionary(name)
+      guard object.count > 0 else { throw FastPath.Declined() }
+      name = try finder.entry(finder.reference(in: object, at: object.count))
+    }
+    for candidate in cases where isText(name, table.cases[candidate].name, table) {
+      let found = table.cases[candidate]
+      guard isBareName == (found.shape < 0) else { break }
+      return Token(start: isBareName ? 0 : try record(index, shape: found.shape, table), count: found.position)
+    }
+    throw FastPath.Declined()
+  }
+
+  // MARK: Keys and classes
+
+  /// What stands inline under the one key of an object such as an `NSDate`.
+  @inline(__always)
+  private mutating func onlyValue(of index: Int, shape: Int, _ table: borrowing FormTable) throws -> Head {
+    try finder.head(of: finder.reference(in: object(index, shape: shape, table), at: 2))
+  }
+
+  /// The object that the UID at `index` refers to, which must have this shape.
+  ///
+  /// Only the first of a shape is compared by its names. The others refer to the same keys and the same class.
+  @inline(__always)
+  private mutating func object(_ index: Int, shape: Int, _ table: borrowing FormTable) throws -> Contents {
+    let object = try finder.dictionary(finder.entry(index))
+    guard object.count == table.shapes[shape].memberCount &+ 1 else { throw FastPath.Declined() }
+    try charge(2 &* object.count)
+    let classReference = finder.reference(in: object, at: 2 &* object.count &- 1)
+    let first = tokens[shape]
+    if first.start > 0, first.count == classReference,
+      finder.haveSameReferences(first.start, object.start, count: object.count)
+    {
+      return object
+    }
+    try checkNames(of: object, shape: table.shapes[shape], classReference: classReference, table)
+    tokens[shape] = Token(start: object.start, count: classReference)
+    return object
+  }
+
+  private mutating func checkNames(
+    of object: Contents, shape: FormTable.Shape, classReference: Int, _ table: borrowing FormTable
+  ) throws {
+    for pair in 0..<shape.memberCount {
+      let key = table.members[shape.firstMember &+ pair].key
+      guard try isName(finder.reference(in: object, at: pair), key, table) else { throw FastPath.Declined() }
+    }
+    guard finder.reference(in: object, at: shape.memberCount) == HeaderLeaf.classKey,
+      let description = try description(classReference, ofClassNamed: shape.className, table)
+    else { throw FastPath.Declined() }
+    // The general path goes through the list of superclasses when it looks for cycles.
+    let ancestry = try finder.array(finder.head(of: finder.reference(in: description, at: 3)))
+    try charge(2 &+ ancestry.count)
+    for position in 0..<ancestry.count {
+      let name = finder.reference(in: ancestry, at: position)
+      if name > HeaderLeaf.objects, name < table.templateLeafCount { continue }
+      _ = try text(finder.head(of: name))
+    }
+  }
+
+  /// Nil if the class has another name.
+  @inline(__always)
+  private func description(_ reference: Int, ofClassNamed name: Int, _ table: borrowing FormTable) throws -> Contents? {
+    let description = try finder.dictionary(finder.entry(reference))
+    guard description.count == 2, finder.reference(in: description, at: 0) == HeaderLeaf.className else {
+      throw FastPath.Declined()
+    }
+    return try isName(finder.reference(in: description, at: 2), name, table) ? description : nil
+  }
+
+  @inline(__always)
+  private func isName(_ index: Int, _ name: Int, _ table: borrowing FormTable) throws -> Bool {
+    try index == table.names[name].leaf || finder.isObject(finder.head(of: index), storedAs: table.bytes(ofName: name))
+  }
+
+  /// The same for an entry of `$objects`, where `$null` is no text.
+  @inline(__always)
+  private func isText(_ entry: Head, _ name: Int, _ table: borrowing FormTable) -> Bool {
+    finder.isObject(entry, storedAs: table.bytes(ofName: name)) && !entry.isNullText
+  }
+
+  // MARK: Limits
+
+  @inline(__always)
+  private mutating func reserveTokens(_ count: Int) throws -> Int {
+    guard count <= maxTokens &- tokens.count else { throw FastPath.Declined() }
+    let start = tokens.count
+    tokens.appendZeros(count)
+    return start
+  }
+
+  @inline(__always)
+  private mutating func charge(_ amount: Int) throws {
+    guard amount <= budget else { throw FastPath.Declined() }
+    budget &-= amount
+  }
+}
