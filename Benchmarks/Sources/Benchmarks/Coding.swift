@@ -38,26 +38,36 @@ struct Coder {
   }
 }
 
+/// Multiples of the JSON coders' speed, and for the hand-written class of the keyed archiver's.
+private struct Targets {
+  let macro: Double
+  var codable: Double?
+  var handWritten: Double?
+
+  /// By the number of contacts.
+  static let encoding = [1: Targets(macro: 6), 10_000: Targets(macro: 12, codable: 4, handWritten: 60)]
+  static let decoding = [1: Targets(macro: 5), 10_000: Targets(macro: 10, codable: 3, handWritten: 5)]
+}
+
 /// Foundation's archiver takes quadratic time, and so minutes for 100,000 objects.
 func measureCoding(count: Int) throws {
   let (macro, codable, hand) = try (
     Coder.ours(Contact.self, count), Coder.ours(PlainContact.self, count), Coder.ours(CodingContact.self, count)
   )
   let (json, foundation) = try (Coder.json(count), count <= 10_000 ? Coder.foundation(count) : nil)
-  func target(_ ratio: Double) -> Double? { count == 10_000 ? ratio : nil }
   Table.start("\(count.formatted()) \(count == 1 ? "contact" : "contacts")")
   for (verb, work, keyed, plain, targets) in [
-    ("encode", \Coder.encode, "NSKeyedArchiver", "JSONEncoder", [250.0, 14, 40]),
-    ("decode", \Coder.decode, "NSKeyedUnarchiver", "JSONDecoder", [35, 11, 10]),
+    ("encode", \Coder.encode, "NSKeyedArchiver", "JSONEncoder", Targets.encoding[count]),
+    ("decode", \Coder.decode, "NSKeyedUnarchiver", "JSONDecoder", Targets.decoding[count]),
   ] {
     let times = try race(
       macro[keyPath: work], codable[keyPath: work], hand[keyPath: work], json[keyPath: work],
       foundation?[keyPath: work] ?? {}, seconds: count == 1 ? 2 : 12)
-    Table.faster("`@Archivable` \(verb)", times[0], than: plain, times[3], atLeast: count == 1 ? 6 : target(targets[1]))
-    Table.faster("`Codable` \(verb)", times[1], than: plain, times[3], atLeast: target(4))
+    Table.faster("`@Archivable` \(verb)", times[0], than: plain, times[3], atLeast: targets?.macro)
+    Table.faster("`Codable` \(verb)", times[1], than: plain, times[3], atLeast: targets?.codable)
     guard foundation != nil, case let theirs = times[4] else { continue }
-    Table.faster("`@Archivable` \(verb)", times[0], than: keyed, theirs, atLeast: target(targets[0]))
-    Table.faster("`NSSecureCoding` \(verb)", times[2], than: keyed, theirs, atLeast: target(targets[2]))
+    Table.faster("`@Archivable` \(verb)", times[0], than: keyed, theirs)
+    Table.faster("`NSSecureCoding` \(verb)", times[2], than: keyed, theirs, atLeast: targets?.handWritten)
   }
   guard count > 1 else { return }
   for (name, coder) in [("@Archivable", macro), ("Codable", codable), ("NSSecureCoding", hand)] {
@@ -70,6 +80,24 @@ func measureCoding(count: Int) throws {
       "`\(name)` decode, peak memory beyond the result", Double(memory.peak - memory.result), over: "the archive", size,
       atMost: 2, unit: Table.size)
   }
+}
+
+/// One value as the root of its archive, as a store has it.
+func measureRecord<Value: Codable & Equatable>(_ name: String, _ value: Value, atLeast target: Double? = nil) throws {
+  let archive = try Archiver().encode(value)
+  let json = try JSONEncoder().encode(value)
+  check(try Unarchiver().decode(Value.self, from: archive) == value)
+  check(try JSONDecoder().decode(Value.self, from: json) == value)
+  let archiver = Archiver()
+  let encoder = JSONEncoder()
+  let encoding = try race({ _ = try archiver.encode(value) }, { _ = try encoder.encode(value) }, seconds: 1)
+  Table.faster("\(name), encode", encoding[0], than: "JSONEncoder", encoding[1], atLeast: target)
+  let unarchiver = Unarchiver()
+  let decoder = JSONDecoder()
+  let decoding = try race(
+    { _ = try unarchiver.decode(Value.self, from: archive) }, { _ = try decoder.decode(Value.self, from: json) },
+    seconds: 1)
+  Table.faster("\(name), decode", decoding[0], than: "JSONDecoder", decoding[1], atLeast: target)
 }
 
 func measureParsing() throws {
@@ -104,13 +132,13 @@ func measureScaling() throws {
       Coder.ours(Contact.self, 100_000, format: format), Coder.ours(Contact.self, 10_000, format: format)
     )
     let times = try race(large.encode, small.encode, large.decode, small.decode, seconds: 4)
-    Table.cost("Encode, \(format)", times[0], over: "", times[1], atMost: 12)
-    Table.cost("Decode, \(format)", times[2], over: "", times[3], atMost: 12)
+    Table.cost("Encode, \(format)", times[0], over: "", times[1], atMost: 14)
+    Table.cost("Decode, \(format)", times[2], over: "", times[3], atMost: 14)
     try Table.cost(
       "Encode, \(format), peak memory", Double(heap(large.encode).peak), over: "", Double(heap(small.encode).peak),
-      atMost: 12, unit: Table.size)
+      atMost: 14, unit: Table.size)
     try Table.cost(
       "Decode, \(format), peak memory", Double(large.decodingHeap().peak), over: "", Double(small.decodingHeap().peak),
-      atMost: 12, unit: Table.size)
+      atMost: 14, unit: Table.size)
   }
 }

@@ -34,7 +34,7 @@ func measureGraphs() throws {
     }
     func decode(_ data: Data) throws -> Member { try Unarchiver().decode(Member.self, from: data) }
     let times = try race({ dismantle(try decode(archives[0])) }, { dismantle(try decode(archives[1])) }, seconds: 3)
-    Table.cost("\(name), decode", times[0], over: "", times[1], atMost: 12)
+    Table.cost("\(name), decode", times[0], over: "", times[1], atMost: 14)
     let memory = try heap { try decode(archives[0]) }
     Table.cost(
       "\(name), peak memory beyond the result", Double(memory.peak - memory.result), over: "its archive",

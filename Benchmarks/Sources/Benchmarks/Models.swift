@@ -65,3 +65,26 @@ final class CodingContact: NSObject, NSSecureCoding, ContactModel {
     coder.encode(plain.tags, forKey: "tags")
   }
 }
+
+/// A record with one of each kind of value that records usually hold.
+@Archivable struct Invoice: Codable, Equatable {
+  enum Status: String, Codable { case open, paid }
+  @Archivable enum Payment: Codable, Equatable {
+    case cash
+    case card(lastDigits: Int)
+  }
+  @Archivable struct Line: Codable, Equatable {
+    var product = "A-1042"
+    var quantity: Int32 = 2
+    var price = 14.5
+  }
+
+  let id: UUID
+  var issued = Date(timeIntervalSinceReferenceDate: 800_000_000)
+  var cancelled: Date?
+  var note: String? = "Leave it at the back door"
+  var status = Status.paid
+  var payment = Payment.card(lastDigits: 4242)
+  var lines = [Line(), Line(product: "B-7", quantity: 1, price: 3)]
+  var signature = Data(0..<32)
+}

@@ -17,6 +17,12 @@ let groups: KeyValuePairs<String, () throws -> Void> = [
   "coding": { try measureCoding(count: 10_000) },
   "one": { try measureCoding(count: 1) },
   "many": { try measureCoding(count: 100_000) },
+  "record": {
+    Table.start("One record of many kinds of values")
+    try measureRecord("An invoice", Invoice(id: UUID()))
+  },
+  "text": measureText,
+  "styled": measureStyledText,
   "scaling": measureScaling,
   "graphs": measureGraphs,
   "parsing": measureParsing,
