@@ -55,22 +55,20 @@ func same<Value, Known>(_ value: Value, as type: Known.Type = Known.self) -> Kno
 }
 
 extension Array {
-  /// Lends an element where it is. A subscript would copy it, and so count each reference in it up and down.
+  /// Lends the elements where they are. A loop would copy each, and so count each reference in it up and down.
   @inline(__always)
-  func lending<Result>(at index: Int, to body: (Element) throws -> Result) rethrows -> Result {
+  func forEachBorrowed(_ body: (Element) throws -> Void) rethrows {
     try withUnsafeBufferPointer { elements in
-      precondition(elements.indices.contains(index))
-      return try lend(elements.baseAddress.unsafelyUnwrapped + index, to: body)
+      guard let first = elements.baseAddress else { return }
+      for index in 0..<elements.count { try lend(first + index, to: body) }
     }
   }
 }
 
 /// The compiler copies what it passes from a pointer, unless it has to assume that the type cannot be copied.
 @inline(__always)
-private func lend<Value: ~Copyable, Result>(
-  _ pointer: UnsafePointer<Value>, to body: (borrowing Value) throws -> Result
-)
-  rethrows -> Result
-{
+private func lend<Value: ~Copyable>(
+  _ pointer: UnsafePointer<Value>, to body: (borrowing Value) throws -> Void
+) rethrows {
   try body(pointer.pointee)
 }

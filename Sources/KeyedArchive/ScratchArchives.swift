@@ -15,26 +15,29 @@ extension EncodingSession {
   }
 }
 
-extension DecodingSession {
-  convenience init(
-    scratch purpose: EncodingSession.Purpose, options: Unarchiver, root: AnyPlan,
+enum ScratchArchive {
+  /// Writes one, and returns the session that reads it.
+  static func open(
+    for purpose: EncodingSession.Purpose, options: Unarchiver, root: AnyPlan,
     _ encode: (EncodingSession) throws -> Reference
-  ) throws {
+  ) throws -> DecodingSession {
     let encoding = EncodingSession(Archiver(limits: options.limits), purpose: purpose)
-    try self.init(copying: encoding.archive { try encode(encoding) }, options: options, root: root)
-    extras.externals = encoding.extras.externals
+    let data = try encoding.archive { try encode(encoding) }
+    return try DecodingSession(
+      copying: data, options: options, root: root, externals: Externals(encoding.extras.externals))
   }
+}
 
-  func external(_ node: Node) throws -> AnyObject? {
-    guard let externals = extras.externals, try classUID(of: node).map(className) == StoredNames.externalClass
-    else {
-      return nil
-    }
-    let index: Int = try integer(requiredField("index", of: node))
-    return externals.indices.contains(index) ? externals[index] : nil
-  }
+/// The objects that pass through a scratch archive.
+final class Externals {
+  private let objects: [AnyObject]
 
-  func externalPlan(_ node: Node) throws -> AnyPlan? {
-    try external(node).map { PlanCache.plan(forErased: type(of: $0)) }
+  fileprivate init(_ objects: [AnyObject]) { self.objects = objects }
+
+  /// Nil unless the node is a placeholder.
+  func object(for node: Node, in reader: ArchiveReader) throws -> AnyObject? {
+    guard try reader.classUID(of: node).map(reader.className) == StoredNames.externalClass else { return nil }
+    let index: Int = try reader.integer(reader.requiredField("index", of: node))
+    return objects.indices.contains(index) ? objects[index] : nil
   }
 }

@@ -53,7 +53,7 @@ public struct Unarchiver: Sendable {
   }
 
   func decode<Value>(
-    _ data: Data, plan: Borrowed<AnyPlan>, topKey: String?, within outer: DecodingSession? = nil,
+    _ data: Data, plan: Borrowed<AnyPlan>, topKey: String?, within outer: ArchiveReader? = nil,
     keeping keep: ((Leftovers) -> Void)? = nil
   ) throws -> Value {
     try limits.checkSize(data.count)
@@ -69,17 +69,19 @@ public struct Unarchiver: Sendable {
     }
   }
 
-  /// Listed types can change what a stored class name stands for.
-  private var allowsFastPath: Bool {
-    paths != .general && allowedTypes.isEmpty && aliases.isEmpty && trustedClasses.isEmpty && layoutLog == nil
+  private func allowsFastPath(for root: Borrowed<AnyPlan>) -> Bool {
+    guard paths != .general, layoutLog == nil else { return false }
+    if allowedTypes.isEmpty, aliases.isEmpty, trustedClasses.isEmpty { return true }
+    // The general path reports a list that is not valid.
+    return (try? AllowList.list(for: self, root: root.object).leavesNamesAlone) == true
   }
 
   private func decode<Value>(
-    binary: ByteView, plan: Borrowed<AnyPlan>, topKey: String?, within outer: DecodingSession?,
+    binary: ByteView, plan: Borrowed<AnyPlan>, topKey: String?, within outer: ArchiveReader?,
     keeping keep: ((Leftovers) -> Void)?
   ) throws -> Value {
-    if allowsFastPath, topKey == "root", outer == nil, case let fastPath = plan.use({ $0.fastPath }),
-      fastPath.use({ $0.coversRoot })
+    if topKey == "root", outer == nil, case let fastPath = plan.use({ $0.fastPath }),
+      fastPath.use({ $0.coversRoot }), allowsFastPath(for: plan)
     {
       do {
         return try plan.use(as: Value.self) { plan in
@@ -90,19 +92,6 @@ public struct Unarchiver: Sendable {
       }
     }
     guard paths != .fast else { throw FastPath.Declined() }
-    return try decodeOnGeneralPath(binary, plan: plan.object, topKey: topKey, within: outer, keeping: keep)
-  }
-
-  @inline(never)
-  private func decodeOnGeneralPath<Value>(
-    _ binary: ByteView, plan: AnyPlan, topKey: String?, within outer: DecodingSession?,
-    keeping keep: ((Leftovers) -> Void)?
-  ) throws -> Value {
-    let session = try DecodingSession(binary, options: self, root: plan, expecting: plan.template.object)
-    session.extras.callerKeepsLeftovers = keep != nil
-    defer { if let leftovers = session.extras.rootLeftovers { keep?(leftovers) } }
-    func run() throws -> Value { try session.run(topKey: topKey) { try session.decode($0, plan: plan) } }
-    guard let outer else { return try run() }
-    return try session.sharingBudget(of: outer, run)
+    return try DecodingSession.decode(binary, options: self, root: plan, topKey: topKey, within: outer, keeping: keep)
   }
 }

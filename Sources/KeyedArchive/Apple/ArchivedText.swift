@@ -43,10 +43,11 @@ extension ArchivedText: BuiltInArchiving {
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { ArchivedTextPlan(&builder) }
 
   fileprivate init(_ node: Node, in session: DecodingSession) throws {
-    guard try session.ancestry(of: node).contains(where: { $0.hasSuffix("AttributedString") }) else {
-      throw session.mismatch(node, expected: "an attributed string")
+    let reader = session.reader
+    guard try reader.ancestry(of: node).contains(where: { $0.hasSuffix("AttributedString") }) else {
+      throw reader.mismatch(node, expected: "an attributed string")
     }
-    let (plain, stretches) = try session.attributeRuns(of: node)
+    let (plain, stretches) = try reader.attributeRuns(of: node)
     let units = Array(plain.utf16)
     var (tables, start): ([Int32: Run], Int) = ([:], 0)
     runs = []
@@ -56,7 +57,7 @@ extension ArchivedText: BuiltInArchiving {
       guard end > start else { continue }
       var run = try table.map { try tables[$0.object.index] ?? Run(attributes: $0, in: session) } ?? Run("")
       if let table { tables[table.object.index] = run }
-      try session.charge(values: 4 + run.otherAttributes.count)
+      try reader.charge(values: 4 + run.otherAttributes.count)
       (run.text, start) = (String(decoding: units[start..<end], as: UTF16.self), end)
       runs.append(run)
     }
@@ -88,17 +89,18 @@ extension ArchivedText: BuiltInArchiving {
 extension ArchivedText.Run {
   /// An attribute of a known name with a value of another class stays among the others.
   fileprivate init(attributes node: Node, in session: DecodingSession) throws {
+    let reader = session.reader
     self.init("")
-    let entries = try session.entries(of: node)
-    for (position, name) in try session.texts(of: entries.keys).enumerated() {
+    let entries = try reader.entries(of: node)
+    for (position, name) in try reader.texts(of: entries.keys).enumerated() {
       do {
-        let value = try session.element(position, of: entries.values)
-        switch (name, try session.ownAttribute(value)) {
+        let value = try reader.element(position, of: entries.values)
+        switch (name, try ArchivedText.ownAttribute(value, in: session)) {
         case ("NSFont", let font as ArchivedFont): self.font = font
         case ("NSColor", let color as ArchivedColor): self.color = color
         case ("NSBackgroundColor", let color as ArchivedColor): backgroundColor = color
         case ("NSLink", let url as URL): link = url
-        case ("NSLink", _) where try value.isString && URL(string: session.string(value)) != nil:
+        case ("NSLink", _) where try value.isString && URL(string: reader.string(value)) != nil:
           link = try URL(value, in: session)
         default: otherAttributes[name] = try ArchivedValue(value, in: session)
         }

@@ -20,7 +20,7 @@ public struct ArchivedValue: Sendable, Hashable, Codable {
   init(_ node: Node, in session: DecodingSession) throws {
     let retained = session.retained
     let keeper = RetainedObjects.Keeper()
-    value = try retained.copy(node, from: session, for: keeper)
+    value = try retained.copy(node, from: session.reader, for: keeper)
     source = retained
     self.keeper = keeper
     digest = retained.digest(of: value)

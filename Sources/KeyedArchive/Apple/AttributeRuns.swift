@@ -1,5 +1,5 @@
 // What `NSAttributedString` and `ArchivedText` have in common.
-extension DecodingSession {
+extension ArchiveReader {
   /// The text, and for each stretch of its UTF-16 the dictionary of attributes. They cover all of it.
   func attributeRuns(of node: Node) throws -> (text: String, runs: [(range: Range<Int>, table: Node?)]) {
     let text = try string(requiredField("NSString", of: node))
@@ -22,44 +22,17 @@ extension DecodingSession {
     }
     return (text, runs + [(start..<length, nil)])
   }
+}
 
+extension ArchivedText {
   /// A colour, a font or a URL, which every text may hold. Nil for any other value.
-  func ownAttribute(_ node: Node) throws -> Any? {
-    if try foundationClass(of: node)?.family == .url { return try URL(node, in: self) }
-    let names = try ancestry(of: node)
+  static func ownAttribute(_ node: Node, in session: DecodingSession) throws -> Any? {
+    let reader = session.reader
+    if try reader.foundationClass(of: node)?.family == .url { return try URL(node, in: session) }
+    let names = try reader.ancestry(of: node)
     let type: Any.Type? =
       names.contains(where: ArchivedColor.classNames.contains)
       ? ArchivedColor.self : names.contains(where: ArchivedFont.classNames.contains) ? ArchivedFont.self : nil
-    return try type.map { try PlanCache.plan(forErased: $0).decodeErased(node, from: self) }
-  }
-
-  /// An attribute of a class that is not allowed here is read as one of our values, and never instantiated.
-  func attributedString(_ node: Node, _ member: (Node) throws -> Any) throws -> NSMutableAttributedString {
-    var kept: [Int32: (value: Any, cost: Int)] = [:]
-    func attribute(_ node: Node) throws -> Any {
-      if kept[node.object.index] == nil {
-        do {
-          return try member(node)
-        } catch let error as ArchiveError where error.kind == .disallowedClass {
-          let whole = try ArchivedValue(node, in: self)
-          kept[node.object.index] = (try ownAttribute(node) ?? whole, whole.extent)
-          try charge(values: whole.extent)
-        }
-      }
-      try charge(values: (kept[node.object.index]?.cost ?? 0) / 32)
-      return kept[node.object.index]?.value ?? NSNull()
-    }
-    let (plain, runs) = try attributeRuns(of: node)
-    let text = NSMutableAttributedString(string: plain)
-    for case (let range, let table?) in runs where !range.isEmpty {
-      let entries = try entries(of: table)
-      let keys = try texts(of: entries.keys).map { NSAttributedString.Key($0) }
-      // Foundation compares the values of neighbouring runs.
-      let attributes = try Dictionary(zip(keys, hashing { try map(entries.values, attribute) })) { _, _ in
-        throw ArchiveError.equalKeys
-      }
-      text.setAttributes(attributes, range: NSRange(range))
-    }
-    return text
+    return try type.map { try PlanCache.plan(forErased: $0).decodeErased(node, from: session) }
   }
 }

@@ -35,11 +35,11 @@ extension ValueDecoder {
   /// Nil if the value is stored as archive data.
   fileprivate func joinedValue<Value>(_ plan: Plan<Value>) throws -> Value? {
     try read(Value.self, from: node, at: AnyCodingKey?.none) {
-      guard try session.foundationClass(of: node)?.family == .array else { return nil }
-      let box = try session.elements(of: node)
-      guard box.count == 1 else { throw session.mismatch(node, expected: "an @Archived value") }
-      try session.allowList.add(root: plan)
-      return .some(try plan.decode(session.element(0, of: box), from: session))
+      guard try session.reader.foundationClass(of: node)?.family == .array else { return nil }
+      let box = try session.reader.elements(of: node)
+      guard box.count == 1 else { throw session.reader.mismatch(node, expected: "an @Archived value") }
+      try session.classes.allow(plan)
+      return .some(try plan.decode(session.reader.element(0, of: box), from: session))
     }
   }
 }

@@ -38,14 +38,14 @@ extension DecodingError {
   }
 }
 
-extension DecodingSession {
+extension ValueDecoder {
   /// The error to throw into a `Decodable`, which may catch a `DecodingError` and try another type.
   /// Any other kind fails the whole decode, caught or not.
   @inline(never)
   func codableError(_ error: any Error, decoding type: Any.Type, node: Node?, at steps: [any CodingKey]) -> any Error {
     let error = ArchiveError(wrapping: steps.reversed().reduce(error) { ArchiveError.inside($1.stringValue, $0) })
     let context = DecodingError.Context(
-      codingPath: codingPath + steps, debugDescription: error.message, underlyingError: error)
+      codingPath: session.codingPath + steps, debugDescription: error.message, underlyingError: error)
     let createsNothing = { [plan = PlanCache.plan(forErased: type)] in plan.isFoundationValue && !plan.reachesInstances
     }
     switch error.kind {
@@ -55,7 +55,7 @@ extension DecodingSession {
     case .disallowedClass where createsNothing(): return DecodingError.typeMismatch(type, context)
     case .model: return error
     default:
-      failure = failure ?? error
+      session.failLater(error)
       return error
     }
   }

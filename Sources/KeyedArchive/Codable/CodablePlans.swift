@@ -36,7 +36,7 @@ final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    try session.decodable(node, plan: self) { try Value(from: $0) }
+    try ValueDecoder.value(from: node, plan: self, in: session) { try Value(from: $0) }
   }
 
   override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
@@ -70,7 +70,8 @@ final class HalfCodablePlan<Value>: Plan<Value>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    guard let decodable, let value = try session.decodable(node, plan: self, make: decodable.init(from:)) as? Value
+    guard let decodable,
+      let value = try ValueDecoder.value(from: node, plan: self, in: session, make: decodable.init(from:)) as? Value
     else {
       throw unsupported
     }
@@ -91,17 +92,18 @@ final class CodableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked S
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
-    if try session.foundationClass(of: node) == nil, let plan = try session.select(for: node, declared: self),
+    let reader = session.reader
+    if try reader.foundationClass(of: node) == nil, let plan = try session.classes.select(for: node, declared: self),
       plan !== self
     {
-      try session.descend()
-      defer { session.ascend() }
-      let value = plan.isSelfNaming ? node : try session.wrappedValue(in: node)
+      try reader.descend()
+      defer { reader.ascend() }
+      let value = plan.isSelfNaming ? node : try reader.wrappedValue(in: node)
       return try cast(plan.decodeErased(value, from: session), found: node, in: session)
     }
     guard let decodable else { throw unsupported }
     return try cast(
-      session.decodableObject(from: node, plan: self, make: decodable.init(from:)), found: node, in: session)
+      ValueDecoder.object(from: node, plan: self, in: session, make: decodable.init(from:)), found: node, in: session)
   }
 }
 
@@ -118,32 +120,5 @@ extension EncodingSession {
     let encoder = ValueEncoder(session: self)
     try encode(encoder)
     return encoder
-  }
-}
-
-extension DecodingSession {
-  @inline(__always)
-  func decodable<Value>(_ node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> Value) throws -> Value {
-    try descend()
-    defer { ascend() }
-    try charge(values: 1)
-    let isOwn = try isModelObject(node) && bearsName(node, of: plan)
-    let wrapped = isOwn ? try field("AK.value", of: node) : nil
-    return try forgettingFailedReadings(of: wrapped ?? node) {
-      try make(ValueDecoder(session: self, node: wrapped ?? node, isVetted: isOwn && wrapped == nil))
-    }
-  }
-
-  func decodableObject(from node: Node, plan: AnyPlan, make: (ValueDecoder) throws -> any Decodable) throws -> AnyObject
-  {
-    let identity = node.uid > 0 ? InstanceTable.Identity.codable(SmallCache.key(plan.id, Int(node.uid))) : .none
-    return try existing(identity, node, plan: plan)
-      ?? completing(node) { try create(identity, node) { try decodable(node, plan: plan, make: make) as AnyObject } }
-  }
-
-  /// An object of another class may still be the single value that a `Decodable` wraps, and is checked then.
-  fileprivate func bearsName(_ node: Node, of plan: AnyPlan) throws -> Bool {
-    guard let name = try classUID(of: node).map(className) else { return false }
-    return options.aliases[name] == plan.type || plan.names.fit(of: name) != nil
   }
 }

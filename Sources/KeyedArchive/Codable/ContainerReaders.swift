@@ -3,7 +3,7 @@
 final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   private let decoder: ValueDecoder
   private var index: KeyIndex
-  private var session: DecodingSession { decoder.session }
+  private var reader: ArchiveReader { decoder.session.reader }
 
   init(decoder: ValueDecoder, index: KeyIndex) {
     self.decoder = decoder
@@ -11,28 +11,30 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   }
 
   deinit {
-    if session.notesReadings { session.noteReading(of: decoder.node, through: index, keyedBy: Key.self) }
+    if decoder.session.readings.isNoting {
+      decoder.session.readings.note(decoder.node, readThrough: index, keyedBy: Key.self)
+    }
   }
 
   var codingPath: [any CodingKey] { decoder.codingPath }
 
   var allKeys: [Key] {
-    session.failingLater(or: []) {
-      let isObject = try session.isModelObject(decoder.node)
-      return try session.texts(of: index.keys).filter { !isObject || $0 != "$class" }.compactMap(Key.init)
+    decoder.failingLater(or: []) {
+      let isObject = try reader.isModelObject(decoder.node)
+      return try reader.texts(of: index.keys).filter { !isObject || $0 != "$class" }.compactMap(Key.init)
     }
   }
 
   func contains(_ key: Key) -> Bool {
-    session.failingLater(or: false) { try index.node(forKey: key.stringValue, in: session) != nil }
+    decoder.failingLater(or: false) { try index.node(forKey: key.stringValue, in: reader) != nil }
   }
 
-  func decodeNil(forKey key: Key) throws -> Bool { try scalar(key, session.isNil) }
-  func decode(_ type: String.Type, forKey key: Key) throws -> String { try scalar(key) { try session.string($0) } }
-  func decode(_ type: Bool.Type, forKey key: Key) throws -> Bool { try scalar(key) { try session.bool($0) } }
-  func decode(_ type: Int.Type, forKey key: Key) throws -> Int { try scalar(key) { try session.integer($0) } }
-  func decode(_ type: Int128.Type, forKey key: Key) throws -> Int128 { try scalar(key, session.integer) }
-  func decode(_ type: UInt128.Type, forKey key: Key) throws -> UInt128 { try scalar(key, session.integer) }
+  func decodeNil(forKey key: Key) throws -> Bool { try scalar(key, reader.isNil) }
+  func decode(_ type: String.Type, forKey key: Key) throws -> String { try scalar(key) { try reader.string($0) } }
+  func decode(_ type: Bool.Type, forKey key: Key) throws -> Bool { try scalar(key) { try reader.bool($0) } }
+  func decode(_ type: Int.Type, forKey key: Key) throws -> Int { try scalar(key) { try reader.integer($0) } }
+  func decode(_ type: Int128.Type, forKey key: Key) throws -> Int128 { try scalar(key, reader.integer) }
+  func decode(_ type: UInt128.Type, forKey key: Key) throws -> UInt128 { try scalar(key, reader.integer) }
 
   func decode<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value {
     try decoder.decode(type, from: node(key), at: key)
@@ -41,7 +43,7 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   func decodeIfPresent<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value? {
     guard contains(key) else { return nil }
     // `encodeIfPresent` leaves out only the outer nil of a nested optional.
-    if PlanCache.plan(for: type).isOptional, session.isKeyed { return .some(try decode(type, forKey: key)) }
+    if PlanCache.plan(for: type).isOptional, reader.isKeyed { return .some(try decode(type, forKey: key)) }
     return try decodeNil(forKey: key) ? nil : try decode(type, forKey: key)
   }
 
@@ -63,7 +65,7 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   @inline(__always)
   private func node(_ key: some CodingKey) throws -> Node {
     try decoder.read(Int.self, from: nil, at: key) {
-      guard let node = try index.node(forKey: key.stringValue, in: session) else {
+      guard let node = try index.node(forKey: key.stringValue, in: reader) else {
         throw ArchiveError(
           .missingValue, "the archive has no value for this key", remedy: "Make the property optional.")
       }
@@ -90,7 +92,7 @@ struct UnkeyedReader: UnkeyedDecodingContainer {
   mutating func decodeNil() throws -> Bool {
     let node = try current()
     let isNil = try decoder.read(Bool.self, from: node, at: PositionKey(intValue: currentIndex)) {
-      try decoder.session.isNil(node)
+      try decoder.session.reader.isNil(node)
     }
     if isNil { currentIndex += 1 }
     return isNil
@@ -112,7 +114,7 @@ struct UnkeyedReader: UnkeyedDecodingContainer {
   private func current() throws -> Node {
     try decoder.read(Int.self, from: nil, at: PositionKey(intValue: currentIndex)) {
       guard !isAtEnd else { throw ArchiveError(.typeMismatch, "the stored array is too short") }
-      return try decoder.session.element(currentIndex, of: elements)
+      return try decoder.session.reader.element(currentIndex, of: elements)
     }
   }
 
@@ -134,18 +136,18 @@ struct SingleReader: SingleValueDecodingContainer {
 
   var codingPath: [any CodingKey] { decoder.codingPath }
 
-  func decodeNil() -> Bool { decoder.session.failingLater(or: false) { try decoder.session.isNil(decoder.node) } }
+  func decodeNil() -> Bool { decoder.failingLater(or: false) { try decoder.session.reader.isNil(decoder.node) } }
   func decode(_ type: Int128.Type) throws -> Int128 { try value(type) }
   func decode(_ type: UInt128.Type) throws -> UInt128 { try value(type) }
 
   func decode<Value: Decodable>(_ type: Value.Type) throws -> Value {
     // A wrapper may have called the value's own `encode(to:)`, which knows nothing of Foundation's classes.
     let plan = PlanCache.plan(for: type)
-    guard let family = plan.foundationClass?.family, decoder.session.isKeyed, !plan.reachesInstances else {
+    guard let family = plan.foundationClass?.family, decoder.session.reader.isKeyed, !plan.reachesInstances else {
       return try value(type)
     }
     let stored = try decoder.read(type, from: decoder.node, at: nil) {
-      try decoder.session.storedClass(of: decoder.node).family
+      try decoder.session.reader.storedClass(of: decoder.node).family
     }
     let isOwnForm =
       stored != family && (family == .date ? stored == .number : stored == .array || stored == .dictionary)
@@ -155,25 +157,12 @@ struct SingleReader: SingleValueDecodingContainer {
   private func value<Value>(_ type: Value.Type) throws -> Value {
     // `UUID(from:)` and `Date(from:)` ask for the forms that their own `encode(to:)` writes.
     if decoder.node.kind == .dictionary, type == String.self || type == Double.self {
-      let family = decoder.session.failingLater(or: nil) {
-        try decoder.session.foundationClass(of: decoder.node)?.family
+      let family = decoder.failingLater(or: nil) {
+        try decoder.session.reader.foundationClass(of: decoder.node)?.family
       }
       if family == .uuid, type == String.self { return same(try value(UUID.self).uuidString) }
       if family == .date, type == Double.self { return same(try value(Date.self).timeIntervalSinceReferenceDate) }
     }
     return try decoder.decode(type, from: decoder.node, at: nil)
-  }
-}
-
-extension DecodingSession {
-  /// For requirements that cannot throw. A failure ends the decode later.
-  fileprivate func failingLater<Result>(or fallback: Result, _ body: () throws -> Result) -> Result {
-    do {
-      try checkOpen()
-      return try body()
-    } catch {
-      failure = failure ?? error
-      return fallback
-    }
   }
 }

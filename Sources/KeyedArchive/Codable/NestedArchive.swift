@@ -13,7 +13,9 @@ public struct NestedArchive<Value>: Codable {
     let outer = (decoder as? ValueDecoder)?.session
     let unarchiver = outer?.options ?? decoder.userInfo[.unarchiver] as? Unarchiver ?? Unarchiver()
     var leftovers: Leftovers?
-    value = try unarchiver.decode(data, plan: PlanCache.borrowedPlan(for: Value.self), topKey: "root", within: outer) {
+    value = try unarchiver.decode(
+      data, plan: PlanCache.borrowedPlan(for: Value.self), topKey: "root", within: outer?.reader
+    ) {
       leftovers = $0
     }
     self.leftovers = leftovers

@@ -21,14 +21,14 @@ final class DecodingCoder: NonTrappingCoder {
   /// `Model` must be a class, as on Linux the protocol does not say.
   func make<Model: NSCoding>(_ model: Model.Type, from node: Node) throws -> AnyObject {
     guard let session else { throw ArchiveError(.unsupported, "a coder was used after decoding had ended") }
-    let fields = try KeyIndex(session.fields(of: node), in: session)
+    let fields = try KeyIndex(session.reader.fields(of: node), in: session.reader)
     let outer = exchange(&frame, with: Frame(fields: fields, enclosingScope: activeScope))
     defer { frame = outer }
     var object: AnyObject?
     if let made = model.init(coder: self) { object = unsafeBitCast(made, to: AnyObject.self) }
-    if frame.hasGivenObjects, session.instances.isOwnerReplaced, isHeldElsewhere(&object) {
+    if frame.hasGivenObjects, session.objects.isOwnerReplaced, isHeldElsewhere(&object) {
       // It ignored the failure, and has told those objects of a copy that is about to be dropped.
-      session.failure = session.failure ?? ArchiveError.needsItself(PlanCache.plan(forErased: model))
+      session.failLater(ArchiveError.needsItself(PlanCache.plan(forErased: model)))
     }
     if let failure = frame.failure { throw failure }
     guard let object else {
@@ -36,7 +36,7 @@ final class DecodingCoder: NonTrappingCoder {
         .model, "the init(coder:) of \(model) returned nil", remedy: "Have it call failWithError to say why.")
     }
     if frame.fields?.hasUnaskedFields == true, let fields = frame.fields {
-      session.noteReading(of: node, through: fields, keyedBy: nil)
+      session.readings.note(node, readThrough: fields, keyedBy: nil)
     }
     return object
   }
@@ -56,10 +56,10 @@ final class DecodingCoder: NonTrappingCoder {
     let name = key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"
     if key == nil { frame.nextUnkeyed += 1 }
     do {
-      if let node = try frame.fields?.node(forKey: name, in: session) {
-        let uses = session.instances.useCount
+      if let node = try frame.fields?.node(forKey: name, in: session.reader) {
+        let uses = session.objects.useCount
         let value = try decode(session, node)
-        if session.instances.useCount > uses { frame.hasGivenObjects = true }
+        if session.objects.useCount > uses { frame.hasGivenObjects = true }
         return value
       }
       if key == nil { throw ArchiveError(.missingValue, "the object has no further unkeyed value") }
@@ -81,40 +81,41 @@ final class DecodingCoder: NonTrappingCoder {
     read(key) { try !(key == "NS.objects" && numberMembers(of: $1, in: $0)) } ?? (frame.members[key] != nil)
   }
 
-  override func decodeBool(forKey key: String) -> Bool { read(key) { try $0.bool($1) } ?? false }
-  override func decodeInteger(forKey key: String) -> Int { read(key) { try $0.integer($1) as Int } ?? 0 }
-  override func decodeInt32(forKey key: String) -> Int32 { read(key) { try $0.integer($1) as Int32 } ?? 0 }
-  override func decodeInt64(forKey key: String) -> Int64 { read(key) { try $0.integer($1) as Int64 } ?? 0 }
-  override func decodeFloat(forKey key: String) -> Float { read(key) { try $0.rounded($1) as Float } ?? 0 }
-  override func decodeDouble(forKey key: String) -> Double { read(key) { try $0.double($1) } ?? 0 }
-  override func bytes(forKey key: String) -> Data? { read(key) { $1.kind == .null ? nil : try $0.data($1) } }
-  override func decodeData() -> Data? { read(nil) { $1.kind == .null ? nil : try $0.data($1) } }
+  override func decodeBool(forKey key: String) -> Bool { read(key) { try $0.reader.bool($1) } ?? false }
+  override func decodeInteger(forKey key: String) -> Int { read(key) { try $0.reader.integer($1) as Int } ?? 0 }
+  override func decodeInt32(forKey key: String) -> Int32 { read(key) { try $0.reader.integer($1) as Int32 } ?? 0 }
+  override func decodeInt64(forKey key: String) -> Int64 { read(key) { try $0.reader.integer($1) as Int64 } ?? 0 }
+  override func decodeFloat(forKey key: String) -> Float { read(key) { try $0.reader.rounded($1) as Float } ?? 0 }
+  override func decodeDouble(forKey key: String) -> Double { read(key) { try $0.reader.double($1) } ?? 0 }
+  override func bytes(forKey key: String) -> Data? { read(key) { $1.kind == .null ? nil : try $0.reader.data($1) } }
+  override func decodeData() -> Data? { read(nil) { $1.kind == .null ? nil : try $0.reader.data($1) } }
   override func decodeObject() -> Any? { readObject(of: nil, nil) }
   override func decodeObject(forKey key: String) -> Any? { readObject(of: nil, key) ?? frame.members[key] }
   override func object(of classes: [AnyClass]?, forKey key: String) -> Any? { readObject(of: classes, key) }
 
   override func decodeValue(ofObjCType type: UnsafePointer<CChar>, at address: UnsafeMutableRawPointer) {
-    read(nil) { try $0.scalars(ObjCScalars(type), from: $1, into: address) }
+    read(nil) { try ObjCScalars(type).read($1, from: $0, into: address) }
   }
 
   override func decodeArray(ofObjCType type: UnsafePointer<CChar>, count: Int, at address: UnsafeMutableRawPointer) {
-    read(nil) { try $0.scalars(ObjCScalars(type, count: count), from: $1, into: address) }
+    read(nil) { try ObjCScalars(type, count: count).read($1, from: $0, into: address) }
   }
 
   /// On Linux, `NSDictionary(coder:)` and the like trap on a list from any coder but their own. Where there is no
   /// list they ask for numbered keys, so they get it under those.
   private func numberMembers(of list: Node, in session: DecodingSession) throws -> Bool {
+    let reader = session.reader
     guard list.kind == .array, list.uid < 0 else { return false }
-    let scope = try session.allowList.widening(frame.enclosingScope)
+    let scope = try session.classes.allowList.widening(frame.enclosingScope)
     func member(_ node: Node) throws -> NSObject {
       guard let object = try session.untyped(node, in: scope) as AnyObject as? NSObject else {
-        throw session.mismatch(node, expected: "an NSObject")
+        throw reader.mismatch(node, expected: "an NSObject")
       }
       return object
     }
-    let values = try session.map(session.elements(of: list), member)
-    let keys = try frame.fields?.node(forKey: "NS.keys", in: session).map {
-      try session.dictionaryKeys(session.elements(of: $0), member)
+    let values = try reader.map(reader.elements(of: list), member)
+    let keys = try frame.fields?.node(forKey: "NS.keys", in: reader).map {
+      try FoundationObjectMaker(session: session).dictionaryKeys(reader.elements(of: $0), member)
     }
     guard keys?.count ?? values.count == values.count, keys?.allSatisfy({ $0 is any NSCopying }) != false else {
       throw ArchiveError.malformed("a dictionary's keys do not fit its values")
@@ -128,7 +129,7 @@ final class DecodingCoder: NonTrappingCoder {
   private func readObject(of classes: [AnyClass]?, _ key: String?) -> Any? {
     read(key) { session, node in
       guard node.kind != .null else { return nil }
-      let list = try session.allowList
+      let list = try session.classes.allowList
       let scope = classes.map(list.scope(forClasses:)) ?? list.widening(frame.enclosingScope)
       let outer = exchange(&activeScope, with: scope)
       defer { activeScope = outer }
@@ -137,22 +138,16 @@ final class DecodingCoder: NonTrappingCoder {
   }
 }
 
-extension DecodingSession {
-  var coder: DecodingCoder {
-    if let coder = extras.coder { return coder }
-    let coder = DecodingCoder()
-    (coder.session, extras.coder) = (self, coder)
-    return coder
-  }
-
-  fileprivate func scalars(_ scalars: ObjCScalars, from node: Node, into address: UnsafeMutableRawPointer) throws {
-    guard let count = scalars.count else { return try scalars.store(node, from: self, at: 0, in: address) }
-    guard try classUID(of: node).map(className) == StoredNames.scalarArrayClass,
-      try integer(requiredField("NS.count", of: node)) == count
-    else { throw mismatch(node, expected: "a C array of \(count) numbers") }
-    let members = try numbered("$", in: node, count: count)
+extension ObjCScalars {
+  fileprivate func read(_ node: Node, from session: DecodingSession, into address: UnsafeMutableRawPointer) throws {
+    guard let count else { return try store(node, from: session, at: 0, in: address) }
+    let reader = session.reader
+    guard try reader.classUID(of: node).map(reader.className) == StoredNames.scalarArrayClass,
+      try reader.integer(reader.requiredField("NS.count", of: node)) == count
+    else { throw reader.mismatch(node, expected: "a C array of \(count) numbers") }
+    let members = try reader.numbered("$", in: node, count: count)
     for position in 0..<count {
-      try scalars.store(element(position, of: members), from: self, at: position, in: address)
+      try store(reader.element(position, of: members), from: session, at: position, in: address)
     }
   }
 }

@@ -6,7 +6,7 @@ enum ForeignCoder {
   /// The value as objects that Foundation's archiver takes.
   static func objects(_ encode: (EncodingSession) throws -> Reference) throws -> Any? {
     let scratch = try scratchArchive(root: PlanCache.plan(for: Any.self), encode)
-    return try scratch.run(decode: scratch.foundationObject)
+    return try scratch.run { try ForeignObjectMaker(session: scratch).object($0) }
   }
 
   /// The classes that Foundation may create for a value.
@@ -25,33 +25,37 @@ enum ForeignCoder {
 
   /// Writes an archive that lives only between another coder and a model, and opens it.
   static func scratchArchive(root: AnyPlan, _ encode: (EncodingSession) throws -> Reference) throws -> DecodingSession {
-    try DecodingSession(scratch: .bridge, options: Unarchiver(), root: root, encode)
+    try ScratchArchive.open(for: .bridge, options: Unarchiver(), root: root, encode)
   }
 }
 
-extension DecodingSession {
+/// Reads a scratch archive as the objects that Foundation's archiver takes.
+struct ForeignObjectMaker {
+  let session: DecodingSession
+  private var reader: ArchiveReader { session.reader }
+
   /// A record has no class that Foundation could create, so it becomes a dictionary that names its type.
-  func foundationObject(_ node: Node) throws -> Any? {
+  func object(_ node: Node, inside records: [Int32] = []) throws -> Any? {
     if node.kind == .null { return nil }
-    if let object = try external(node) { return object }
-    try descend()
-    defer { ascend() }
-    func member(_ node: Node) throws -> Any { try foundationObject(node) ?? NSNull() }
-    guard let classUID = try classUID(of: node), try foundationClass(of: node) == nil else {
-      let known = try storedClass(of: node)
+    if let object = try session.externals?.object(for: node, in: reader) { return object }
+    try reader.descend()
+    defer { reader.ascend() }
+    guard let classUID = try reader.classUID(of: node), try reader.foundationClass(of: node) == nil else {
+      let known = try reader.storedClass(of: node)
       // On Linux, Foundation's archiver rounds a decimal to a double.
-      if known.family == .decimal { return try Decimal(node, in: self).description }
-      return known.family.holdsObjects ? try collectionObject(node, known, member: member) : try leafObject(node, known)
+      if known.family == .decimal { return try Decimal(node, in: session).description }
+      let maker = FoundationObjectMaker(session: session)
+      guard known.family.holdsObjects else { return try maker.leafObject(node, known) }
+      return try maker.collectionObject(node, known) { try object($0, inside: records) ?? NSNull() }
     }
-    guard !extras.openCollections.contains(node.uid) else {
+    guard !records.contains(node.uid) else {
       throw ArchiveError(.cycle, "Foundation's archiver cannot take a cycle through a class that is no NSObject")
     }
-    extras.openCollections.append(node.uid)
-    defer { extras.openCollections.removeLast() }
+    let holders = records + [node.uid]
     let record = NSMutableDictionary()
-    record[StoredNames.typeName] = try className(classUID)
-    for pair in 0..<node.object.count where try key(pair, of: node) != "$class" {
-      record[try key(pair, of: node)] = try member(value(pair, of: node))
+    record[StoredNames.typeName] = try reader.className(classUID)
+    for pair in 0..<node.object.count where try reader.key(pair, of: node) != "$class" {
+      record[try reader.key(pair, of: node)] = try object(reader.value(pair, of: node), inside: holders) ?? NSNull()
     }
     return record
   }

@@ -28,7 +28,7 @@ public final class _ForeignRecord {
       try Self.copy(from: coder, plan: plan, layout: layout, to: $0)
     }
     if let error = coder.error { throw error }
-    reader = try scratch.openRecord(scratch.rootNode(key: "root"), layout: layout)
+    reader = try scratch.records.openRecord(scratch.reader.rootNode(key: "root"), layout: layout, in: scratch)
   }
 
   /// For the macro.
@@ -40,20 +40,21 @@ public final class _ForeignRecord {
 
   private static func hand(_ record: Node, in session: DecodingSession, layout: RecordLayout?, to coder: NSCoder) throws
   {
+    let reader = session.reader
     let conditionalKeys = layout.map { layout in
       (0..<layout.fields.count).filter { layout.fields[$0].hold != .strong }.map { layout.fields[$0].key }
     }
-    for pair in 0..<record.object.count where try session.key(pair, of: record) != "$class" {
-      let (key, value) = (StoredNames.unescaped(try session.key(pair, of: record)), try session.value(pair, of: record))
+    for pair in 0..<record.object.count where try reader.key(pair, of: record) != "$class" {
+      let (key, value) = (StoredNames.unescaped(try reader.key(pair, of: record)), try reader.value(pair, of: record))
       switch value.kind {
-      case .bool where value.uid < 0: coder.encode(try session.bool(value), forKey: key)
-      case .integer where value.uid < 0: coder.encode(try session.integer(value) as Int64, forKey: key)
+      case .bool where value.uid < 0: coder.encode(try reader.bool(value), forKey: key)
+      case .integer where value.uid < 0: coder.encode(try reader.integer(value) as Int64, forKey: key)
       case .real where value.uid < 0 && value.object.count == 4:
-        coder.encode(try session.rounded(value) as Float, forKey: key)
-      case .real where value.uid < 0: coder.encode(try session.double(value), forKey: key)
+        coder.encode(try reader.rounded(value) as Float, forKey: key)
+      case .real where value.uid < 0: coder.encode(try reader.double(value), forKey: key)
       case _ where conditionalKeys?.contains(key) == true:
-        coder.encodeConditionalObject(try session.foundationObject(value), forKey: key)
-      default: coder.encode(try session.foundationObject(value), forKey: key)
+        coder.encodeConditionalObject(try ForeignObjectMaker(session: session).object(value), forKey: key)
+      default: coder.encode(try ForeignObjectMaker(session: session).object(value), forKey: key)
       }
     }
   }

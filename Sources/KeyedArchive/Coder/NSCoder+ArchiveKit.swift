@@ -3,7 +3,7 @@ extension NSCoder {
   ///
   /// Call it in `init(coder:)`, after `super.init()` and before decoding the references that lead back.
   public func allowCycles(through object: AnyObject) {
-    (self as? DecodingCoder)?.session?.instances.publish(object)
+    (self as? DecodingCoder)?.session?.cycles.allowCycles(through: object)
   }
 
   /// Encodes any value that ``Archiver`` takes, such as a `Codable` struct, from a hand-written `encode(with:)`.

@@ -4,6 +4,9 @@ final class Scope {
   let plans: [AnyPlan]
   /// Set if the value itself must be of one of these classes; what is inside it may also be a plist class.
   let required: [AnyPlan]?
+  /// Foundation's classes that may stand anywhere inside, and those that satisfy `required`.
+  let allowedClasses: FoundationClass.Set
+  let requiredClasses: FoundationClass.Set
   var widened: Scope?
   var withFoundation: Scope?
 
@@ -11,19 +14,34 @@ final class Scope {
     self.id = id
     self.plans = plans
     self.required = required
+    allowedClasses = FoundationClass.Set { known in
+      known.family.isPlistClass || plans.contains { known.isKind(of: $0.type) }
+    }
+    requiredClasses = FoundationClass.Set { known in required?.contains { known.isKind(of: $0.type) } ?? true }
   }
 }
 
 /// The types that the caller's code named. A stored class name only ever selects among these.
+///
+/// Working it out takes several times as long as decoding a small archive, so each thread keeps its latest one.
 final class AllowList {
+  /// All that a list depends on.
+  private struct Request {
+    let options: Unarchiver
+    let root: AnyPlan
+    /// Off the main actor its models have other plans.
+    let isOnMainActor = MainActor.isCurrent
+  }
+
+  private let request: Request
   private let aliases: [String: Any.Type]
-  private var roots: [AnyPlan]
+  private let roots: [AnyPlan]
   private let listedByCaller: [AnyPlan]
   private var classScopes: [[ObjectIdentifier]: Scope] = [:]
-  private var recentClassScopes: [(classes: [AnyClass], scope: Scope)] = []
+  private var recentClassScopes = Buffer<(classes: [AnyClass], scope: Scope)>()
   private var declaredScopes: [Int32: Scope] = [:]
   /// Scopes are numbered downwards, since plans are numbered upwards and both are keys of one cache.
-  private var lastScopeID = Int32.max - 8
+  private var lastScopeID = Int32.max
 
   /// Every type that the requested one or a listed one refers to.
   private(set) lazy var reachable = Self.distinct((roots + listedByCaller).flatMap(\.closure))
@@ -33,8 +51,27 @@ final class AllowList {
   lazy var untypedScope = makeScope(listed)
   lazy var protocolScope = makeScope(listed)
 
-  init(_ options: Unarchiver, root: AnyPlan) throws {
-    roots = [root]
+  /// Whether the exact name of a declared `@Archivable` class always stands for that class, and for no listed one.
+  private(set) lazy var leavesNamesAlone =
+    aliases.isEmpty
+    && roots[0].closure.allSatisfy { declared in
+      declared.layout == nil || (try? match(declared.names.current, among: candidates(for: declared))) === declared
+    }
+
+  private static let latest = ThreadSlot<AllowList>()
+
+  static func list(for options: Unarchiver, root: AnyPlan) throws -> AllowList {
+    let request = Request(options: options, root: root)
+    let known = latest.take().flatMap { $0.answers(request) ? $0 : nil }
+    let list = try known ?? AllowList(request, roots: [root])
+    latest.keep(list)
+    return list
+  }
+
+  private init(_ request: Request, roots: [AnyPlan]) throws {
+    let options = request.options
+    self.request = request
+    self.roots = roots
     aliases = options.aliases
     listedByCaller = Self.distinct(options.listedTypes.map(PlanCache.planForInspection))
     for twins in Dictionary(grouping: listedByCaller.filter { !$0.isNative }, by: \.names.current).values
@@ -44,14 +81,13 @@ final class AllowList {
     }
   }
 
-  /// Allows what a further requested type allows.
-  func add(root: AnyPlan) {
-    guard !roots.contains(where: { $0 === root }) else { return }
-    roots.append(root)
-    reachable = Self.distinct(reachable + root.closure)
-    listed = Self.distinct(listed + reachable.flatMap(\.listed))
-    (untypedScope, protocolScope) = (makeScope(listed), makeScope(listed))
-    (classScopes, recentClassScopes, declaredScopes) = ([:], [], [:])
+  /// A list that also allows what a further requested type allows.
+  func adding(root: AnyPlan) throws -> AllowList {
+    guard !roots.contains(where: { $0 === root }) else { return self }
+    let list = try AllowList(request, roots: roots + [root])
+    // The numbers of this one's scopes may still be in use.
+    list.lastScopeID = lastScopeID
+    return list
   }
 
   /// The declared type and its known subclasses.
@@ -70,8 +106,9 @@ final class AllowList {
 
   /// For `decodeObject(of:forKey:)`.
   func scope(forClasses classes: [AnyClass]) -> Scope {
-    for recent in recentClassScopes where recent.classes.elementsEqual(classes, by: { $0 == $1 }) {
-      return recent.scope
+    for position in 0..<recentClassScopes.count
+    where recentClassScopes[position].classes.elementsEqual(classes, by: { $0 == $1 }) {
+      return recentClassScopes[position].scope
     }
     let key = classes.map { ObjectIdentifier($0) }
     if let known = classScopes[key] { return known }
@@ -117,6 +154,17 @@ final class AllowList {
   func onlyMatch(_ name: String, among candidates: [AnyPlan]) -> AnyPlan? {
     let fits = candidates.filter { plan in aliases[name].map { $0 == plan.type } ?? (plan.names.fit(of: name) != nil) }
     return fits.count == 1 ? fits[0] : nil
+  }
+
+  private func answers(_ other: Request) -> Bool {
+    // Nested objects can make scopes without end.
+    let isSmall = Int32.max - lastScopeID < 256
+    let own = request.options
+    return isSmall && request.root === other.root && request.isOnMainActor == other.isOnMainActor
+      && own.allowedTypes.elementsEqual(other.options.allowedTypes, by: { $0 == $1 })
+      && own.trustedClasses.elementsEqual(other.options.trustedClasses, by: { $0 == $1 })
+      && own.aliases.count == other.options.aliases.count
+      && own.aliases.allSatisfy { other.options.aliases[$0] == $1 }
   }
 
   private func makeScope(_ plans: [AnyPlan], required: [AnyPlan]? = nil) -> Scope {

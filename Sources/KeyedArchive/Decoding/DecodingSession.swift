@@ -1,90 +1,95 @@
-/// Turns what the reader finds into the values of models. docs/decoder.md explains in which order.
-///
-/// The bytes are borrowed, so whatever the model's code can keep beyond the call checks `isOpen` first.
-final class DecodingSession: ArchiveReader {
-  let options: Unarchiver
-  private(set) var isOpen = true
-  private(set) var depth = 0
+/// One decode on the general path. Each type's plan turns the values that the reader finds into those of a model, with
+/// the help of the other parts. docs/decoder.md says what each is for.
+final class DecodingSession {
+  /// What few archives need.
+  struct Extras {
+    /// The types whose `Codable` form was found to need their record, by plan.
+    var readAsRecords: [Int32: CodingKeyTypes] = [:]
+    fileprivate var coder: DecodingCoder?
+    fileprivate var retained: RetainedObjects?
+  }
+
+  let reader = ArchiveReader()
+  let objects: ObjectTable
+  let cycles: CycleResolver
+  let readings: Readings
+  let classes: ClassSelector
+  let records: RecordLoader
+  let collections = CollectionLedger()
+
   /// The first failure that the model's code could have ignored.
   var failure: (any Error)?
   var codingPath: [any CodingKey] = []
-  /// The keys of the records met so far, by layout.
-  var shapes = RecordShapes()
-  /// The values of the records that are being read, innermost last.
-  var slots = Buffer<Slot>()
-  var instances = InstanceTable()
   var extras = Extras()
+  /// What the archive had for the root beyond its properties, if the caller keeps that.
+  private var rootLeftovers: Leftovers?
+  /// The archive's bytes, if they are not borrowed.
+  private var ownedBytes = Buffer<UInt8>()
 
-  private let root: AnyPlan
-  private var maxDepth: Int
-  private var stackGuard = StackGuard()
+  private static let spare = ThreadSlot<DecodingSession>()
+  /// A thread keeps its session only after so many bytes or values, which bounds its memory.
+  private static var largestReused: Int { 16 << 10 }
 
-  /// What many archives never need.
-  struct Extras {
-    var allowList: AllowList?
-    var coder: DecodingCoder?
-    var components: Components?
-    var order: BuildOrder?
-    /// The types whose `Codable` form was found to need their record, by plan.
-    var readAsRecords: [Int32: CodingKeyTypes] = [:]
-    var longURLs: [Int32: URL] = [:]
-    var selections: [AnyPlan] = []
-    var migratedValues: [Any] = []
-    var hashChecks: [() -> Bool] = []
-    /// Of the Foundation collection that is being read.
-    var extent = CollectionExtent()
-    /// The Foundation collections being read that hold each other directly.
-    var openCollections: [Int32] = []
-    /// The archive's bytes, if they are not borrowed.
-    var ownedBytes: AnyObject?
-    var retained: RetainedObjects?
-    var unknownFieldCount = 0
-    var readings: Readings?
-    /// The records of which a keyed container has been asked for every key.
-    var fullyRead: [Int32] = []
-    var callerKeepsLeftovers = false
-    var rootLeftovers: Leftovers?
-    var hasMadeNSObjects = false
-    var collisions = CollisionAccount()
-    /// The fields that were set after their objects were made. Set only while a store tries whether a value loads.
-    var linkedFields: [(object: AnyObject, field: Int)]?
-    /// Set only for an archive on its way from or to another coder.
-    var externals: [AnyObject]?
+  private init() {
+    objects = ObjectTable(reader)
+    cycles = CycleResolver(reader, objects: objects)
+    readings = Readings(reader, objects: objects)
+    classes = ClassSelector(reader, readings: readings)
+    records = RecordLoader(reader, classes: classes)
   }
 
-  init(_ bytes: ByteView, options: Unarchiver, root: AnyPlan, expecting template: Template? = nil) throws {
-    self.options = options
-    self.root = root
-    // The writer counts depth from the last object that it postponed, so the reader needs some slack.
-    maxDepth = min(options.limits.maxObjectDepth, .max / 2) + 64
-    try super.init(bytes, limits: options.limits, expecting: template)
-    if !isKeyed { maxDepth = options.limits.maxDepth }
+  /// A session of its own, for bytes that outlive it.
+  convenience init(_ bytes: ByteView, options: Unarchiver, root: AnyPlan) throws {
+    self.init()
+    try open(bytes, options: options, root: Borrowed(root))
   }
 
-  convenience init(copying data: Data, options: Unarchiver, root: AnyPlan) throws {
-    final class Copy { var bytes = Buffer<UInt8>() }
-    let copy = Copy()
-    ByteView.lending(data) { copy.bytes.append($0) }
-    try self.init(copy.bytes.view, options: options, root: root)
-    extras.ownedBytes = copy
+  convenience init(copying data: Data, options: Unarchiver, root: AnyPlan, externals: Externals? = nil) throws {
+    self.init()
+    ByteView.lending(data) { ownedBytes.append($0) }
+    try open(ownedBytes.view, options: options, root: Borrowed(root), externals: externals)
   }
 
-  /// Makes an archive that is stored inside another one spend that one's budget.
-  func sharingBudget<Value>(of outer: DecodingSession, _ body: () throws -> Value) throws -> Value {
-    try outer.charge(values: 16)
-    try outer.charge(bytes: plist.bytes.count)
-    (budget, depth) = (outer.budget, outer.depth)
-    defer { outer.budget = budget }
-    return try body()
-  }
-
-  var allowList: AllowList {
-    get throws {
-      let list = try extras.allowList ?? AllowList(options, root: root)
-      extras.allowList = list
-      return list
+  /// Decodes a root with the session that this thread used last, if there is one.
+  ///
+  /// With `outer`, the archive is stored inside the one that this reads. `keep` gets what the root has no place for.
+  @inline(never)
+  static func decode<Value>(
+    _ bytes: ByteView, options: Unarchiver, root: Borrowed<AnyPlan>, topKey: String?, within outer: ArchiveReader?,
+    keeping keep: ((Leftovers) -> Void)?
+  ) throws -> Value {
+    var session = spare.take() ?? DecodingSession()
+    try session.open(bytes, options: options, root: root, callerKeepsLeftovers: keep != nil)
+    func run() throws -> Value {
+      try session.run(topKey: topKey) { node in try root.use { try session.decode(node, plan: $0) } }
     }
+    // After a failure the session is dropped, with whatever it was in the middle of.
+    let value = if let outer { try session.reader.sharingBudget(of: outer, run) } else { try run() }
+    if let leftovers = session.rootLeftovers.take() { keep?(leftovers) }
+    // A model can have kept its decoder, which must stay closed.
+    if bytes.count <= largestReused, session.reader.spentValues <= largestReused, isKnownUniquelyReferenced(&session) {
+      session.cycles.reset()
+      session.records.reset()
+      session.collections.reset()
+      session.extras = Extras()
+      spare.keep(session)
+    }
+    return value
   }
+
+  @inline(__always)
+  private func open(
+    _ bytes: ByteView, options: Unarchiver, root: Borrowed<AnyPlan>, externals: Externals? = nil,
+    callerKeepsLeftovers: Bool = false
+  ) throws {
+    try reader.open(bytes, limits: options.limits, expecting: root.use { $0.template })
+    readings.begin(callerKeepsLeftovers: callerKeepsLeftovers)
+    classes.begin(options: options, root: root, externals: externals)
+  }
+
+  var options: Unarchiver { classes.options }
+  /// Set only for a scratch archive.
+  var externals: Externals? { classes.externals }
 
   var retained: RetainedObjects {
     let retained = extras.retained ?? RetainedObjects()
@@ -92,54 +97,84 @@ final class DecodingSession: ArchiveReader {
     return retained
   }
 
+  /// What a hand-written `init(coder:)` gets.
+  var coder: DecodingCoder {
+    if let coder = extras.coder { return coder }
+    let coder = DecodingCoder()
+    coder.session = self
+    extras.coder = coder
+    return coder
+  }
+
+  /// What the innermost call of a hand-written `init(coder:)` has allowed.
+  var scopeOfCoder: Scope? { extras.coder?.activeScope }
+
+  // MARK: Running
+
+  /// Decodes the value under a top key, checks what can only be checked at the end, and closes the session.
+  @inline(__always)
   func run<Value>(topKey: String? = "root", decode: (Node) throws -> Value) throws -> Value {
-    let value: Value
-    do {
-      defer { close() }
-      if !options.allowedTypes.isEmpty { _ = try allowList }
-      let root = try rootNode(key: topKey)
-      value = try decode(root)
-      if instances.hasIncompleteObjects {
-        try checkThatHashesHeld()
-        try extras.order?.checkThatMigrationsDroppedNothing()
+    let value = try closing(topKey: topKey) { root in
+      let value = try decode(root)
+      if cycles.hasIncompleteObjects {
+        try cycles.checkThatHashesHeld()
+        records.dropSuppliedValues()
+        try cycles.checkThatMigrationsDroppedNothing()
       }
-      if extras.readings != nil || extras.hasMadeNSObjects, extras.linkedFields == nil, failure == nil {
-        extras.rootLeftovers = try collectLeftovers(root: root, rootObject: root.uid < 0 ? Self.object(value) : nil)
+      if readings.findings != nil || readings.hasMadeNSObjects, failure == nil {
+        rootLeftovers = try LeftoverCollector(self).collect(
+          root: root, rootObject: root.uid < 0 ? Self.object(value) : nil)
       }
-    } catch {
-      throw ArchiveError(wrapping: error)
+      return value
     }
-    if let failure { throw ArchiveError(wrapping: failure) }
-    guard instances.unownedTargets.allSatisfy({ $0.object != nil }) else { throw ArchiveError.unownedTargetIsMissing }
+    try cycles.checkUnownedTargets()
     return value
   }
 
   /// Decodes the root and lets go of it, with less of the stack, since a real load can start from deeper calls.
+  ///
+  /// It leaves out the checks that ask whether something still holds an object.
   func runTrial(plan: AnyPlan) throws {
-    stackGuard = StackGuard(reserving: 32 << 10)
-    extras.linkedFields = []
-    try run { root in
-      let outcome = Result {
+    reader.reserveStack(32 << 10)
+    try closing(topKey: "root") { root in
+      try cycles.unlinkingCycles {
         _ = try plan.decodeErased(root, from: self)
-        try checkThatHashesHeld()
+        try cycles.checkThatHashesHeld()
       }
-      try unlinkCycles()
-      try outcome.get()
-      // The remaining checks ask whether something still holds an object.
-      instances.hasIncompleteObjects = false
-      instances.unownedTargets = []
     }
   }
 
-  /// Objects in a cycle of strong references would never be released.
-  private func unlinkCycles() throws {
-    for (object, field) in exchange(&extras.linkedFields, with: []) ?? [] {
-      try PlanCache.plan(forErased: type(of: object)).layout?.empty(field: field, of: object)
+  /// Makes the decode fail at its end, even if the model's code catches the error.
+  func failLater(_ error: any Error) { failure = failure ?? error }
+
+  func close() {
+    reader.close()
+    extras.coder?.session = nil
+    records.dropSuppliedValues()
+    cycles.dropHashChecks()
+    extras.retained?.remember(objects)
+    objects.removeAll()
+  }
+
+  @inline(__always)
+  private func closing<Value>(topKey: String?, _ body: (_ root: Node) throws -> Value) throws -> Value {
+    let value: Value
+    do {
+      defer { close() }
+      // Two listed types of one name are refused whatever the archive holds.
+      if !classes.options.allowedTypes.isEmpty { _ = try classes.allowList }
+      value = try body(reader.rootNode(key: topKey))
+    } catch {
+      throw ArchiveError(wrapping: error)
     }
+    if let failure { throw ArchiveError(wrapping: failure) }
+    return value
   }
 
   @inline(never)
   private static func object<Value>(_ value: Value) -> AnyObject? { Value.self is AnyClass ? value as AnyObject : nil }
+
+  // MARK: What plans ask for
 
   /// Decodes the type that a caller passed, which can be a subclass of the one that the compiler saw.
   @inline(__always)
@@ -148,33 +183,56 @@ final class DecodingSession: ArchiveReader {
     return try decode(node, subclass: plan)
   }
 
+  /// The object for a node, of the class that the allow-list selected.
+  func instance(_ node: Node, plan: AnyPlan) throws -> AnyObject {
+    if let external = try externals?.object(for: node, in: reader) { return external }
+    if reader.hashingDepth > 0, plan.type == NSError.self {
+      try refuseOnLinux("hashes an NSError", instead: "an array")
+    }
+    return try cycles.object(for: node, as: plan, in: self)
+  }
+
+  /// A value of whichever type the archive names, if the scope allows that.
+  @inline(__always)
+  func untyped(_ node: Node, in scope: Scope, isInside: Bool = false) throws -> Any {
+    try UntypedDecoder(session: self).value(node, in: scope, isInside: isInside)
+  }
+
+  @inline(__always)
+  func withRecord<Value>(_ node: Node, layout: RecordLayout, _ body: (_FieldReader) throws -> Value) throws -> Value {
+    try records.withRecord(node, layout: layout, in: self, body)
+  }
+
+  /// Call it before keys go into a set or a dictionary.
+  func checkKeys(_ keys: [some Hashable], mayReachObjects: Bool) throws {
+    try reader.chargeCollisions(of: keys)
+    if mayReachObjects { cycles.watchHashes(of: keys) }
+  }
+
+  func value(of field: RecordLayout.Field, in slot: Slot) throws -> Any {
+    do {
+      let value = try value(in: slot, plan: field.plan)
+      if field.hold == .unowned, let object = try field.plan.erasedObject(of: value) {
+        cycles.watchUnownedTarget(object)
+      }
+      return value
+    } catch {
+      throw ArchiveError.inside(field.key, error)
+    }
+  }
+
+  func value(in slot: Slot, plan: AnyPlan) throws -> Any {
+    switch slot {
+    case .missing: throw ArchiveError.missing("such key")
+    case .stored(let index): return try plan.decodeErased(reader.node(Int(index)), from: self)
+    case .supplied(let index): return try plan.convert(records.suppliedValue(at: index), in: self)
+    }
+  }
+
   /// Apart, since a function with a cast looks up type metadata on every call.
   @inline(never)
   private func decode<Value>(_ node: Node, subclass plan: AnyPlan) throws -> Value {
     guard let value = try plan.decodeErased(node, from: self) as? Value else { throw plan.unsupported }
     return value
   }
-
-  func close() {
-    isOpen = false
-    extras.coder?.session = nil
-    (extras.migratedValues, extras.hashChecks) = ([], [])
-    extras.retained?.remember(from: self)
-    instances.release()
-  }
-
-  @inline(__always)
-  func checkOpen() throws {
-    guard isOpen else { throw ArchiveError(.unsupported, "a decoder was used after decoding had ended") }
-  }
-
-  @inline(__always)
-  func descend() throws {
-    guard depth < maxDepth else { throw options.limits.objectDepthError }
-    try stackGuard.check()
-    depth += 1
-  }
-
-  @inline(__always)
-  func ascend() { depth -= 1 }
 }

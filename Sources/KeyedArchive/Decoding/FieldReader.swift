@@ -83,22 +83,22 @@ public struct _FieldReader {
 
   @usableFromInline func string(_ index: Int) throws -> String {
     if case .tape(let tape) = source { return try tape.value.string(token(index, on: tape)) }
-    return try direct(index, isInline: false) { try $0.string($1) }
+    return try direct(index, isInline: false) { try $0.reader.string($1) }
   }
 
   @usableFromInline func integer(_ index: Int) throws -> Int {
     if case .tape(let tape) = source { return token(index, on: tape).integer() }
-    return try direct(index, isInline: true) { try $0.integer($1) }
+    return try direct(index, isInline: true) { try $0.reader.integer($1) }
   }
 
   @usableFromInline func bool(_ index: Int) throws -> Bool {
     if case .tape(let tape) = source { return token(index, on: tape).bool }
-    return try direct(index, isInline: true) { try $0.bool($1) }
+    return try direct(index, isInline: true) { try $0.reader.bool($1) }
   }
 
   @usableFromInline func double(_ index: Int) throws -> Double {
     if case .tape(let tape) = source { return token(index, on: tape).double }
-    return try direct(index, isInline: true) { try $0.double($1) }
+    return try direct(index, isInline: true) { try $0.reader.double($1) }
   }
 
   @usableFromInline func date(_ index: Int) throws -> Date {
@@ -108,7 +108,7 @@ public struct _FieldReader {
 
   @usableFromInline func strings(_ index: Int) throws -> [String] {
     if case .tape(let tape) = source { return try tape.value.strings(token(index, on: tape)) }
-    return try direct(index, isInline: false) { try $0.strings($1) }
+    return try direct(index, isInline: false) { try $0.reader.strings($1) }
   }
 
   @inline(__always)
@@ -120,10 +120,10 @@ public struct _FieldReader {
   {
     do {
       return try borrowedSession.use { session in
-        guard case .stored(let stored) = session.slots[start + firstField + index] else {
+        guard case .stored(let stored) = session.records[firstField + index, of: self] else {
           throw ArchiveError.missing("value")
         }
-        return try decode(session, isInline ? session.inlineNode(Int(stored)) : session.node(Int(stored)))
+        return try decode(session, isInline ? session.reader.inlineNode(Int(stored)) : session.reader.node(Int(stored)))
       }
     } catch {
       throw ArchiveError.inside(layout.fields[firstField + index].key, error)
@@ -142,12 +142,13 @@ public struct _FieldReader {
   @inline(never)
   private func decoded<Value>(_ index: Int) throws -> Value {
     let (session, layout) = (session, layout)
-    if case .stored(let stored) = session.slots[start + layout.fields[index].slot],
+    if case .stored(let stored) = session.records[layout.fields[index].slot, of: self],
       layout.fields[index].hold != .unowned,
       layout.fields[index].plan.type == Value.self
     {
       do {
-        return try layout.fields[index].plan.typed(as: Value.self).decode(session.node(Int(stored)), from: session)
+        return try layout.fields[index].plan.typed(as: Value.self).decode(
+          session.reader.node(Int(stored)), from: session)
       } catch {
         throw ArchiveError.inside(layout.fields[index].key, error)
       }
@@ -165,7 +166,7 @@ public struct _FieldReader {
   func placeholder<Value>(_ index: Int) throws -> Value {
     let field = layout.fields[firstField + index]
     // A constant cannot be given a default, so a missing optional is nil, as it is for `Codable`.
-    if session.slots[start + field.slot].isMissing, !field.plan.isOptional {
+    if session.records[field.slot, of: self].isMissing, !field.plan.isOptional {
       throw ArchiveError.inside(field.key, ArchiveError.missing("value for this property of \(layout.name)"))
     }
     return try PlanCache.plan(for: Value.self).emptyValue()
@@ -173,9 +174,9 @@ public struct _FieldReader {
 
   /// Nil if the record names no case.
   func storedCaseName() throws -> String? {
-    switch session.slots[start + layout.caseSlot] {
-    case .stored(let index): try session.string(session.node(Int(index)))
-    case .supplied(let index): session.extras.migratedValues[Int(index)] as? String
+    switch session.records[layout.caseSlot, of: self] {
+    case .stored(let index): try session.reader.string(session.reader.node(Int(index)))
+    case .supplied(let index): session.records.suppliedValue(at: index) as? String
     case .missing: nil
     }
   }
@@ -183,7 +184,7 @@ public struct _FieldReader {
   /// Whether the record has a value under a label that only other cases have.
   private func hasValue(outsideCase selected: Int) -> Bool {
     (0..<layout.fields.count).contains { slot in
-      !session.slots[start + slot].isMissing && !layout.uses(slot: slot, inCase: selected)
+      !session.records[slot, of: self].isMissing && !layout.uses(slot: slot, inCase: selected)
     }
   }
 
@@ -194,14 +195,14 @@ public struct _FieldReader {
     let known = layout.caseIndex(named: name)
     guard let fallback = layout.levels[0].fallbackCase, known == nil || known == fallback else {
       guard let known else { throw unknownCase }
-      if session.notesReadings, hasValue(outsideCase: known) {
-        try session.noteReading(of: session.inlineNode(Int(owner)), by: self)
+      if session.readings.isNoting, hasValue(outsideCase: known) {
+        try session.readings.note(session.reader.inlineNode(Int(owner)), readBy: self)
       }
       return known
     }
     // The fallback's one value is the whole record.
     for index in 0..<layout.fields.count where layout.fields[index].caseIndex == fallback {
-      session.slots[start + layout.fields[index].slot] = .stored(index: owner)
+      session.records[layout.fields[index].slot, of: self] = .stored(index: owner)
     }
     return fallback
   }
@@ -225,51 +226,31 @@ public struct _FieldReader {
   @inline(never)
   private func hasValueNow(_ index: Int) throws -> Bool {
     let (session, layout) = (session, layout)
-    switch session.slots[start + layout.fields[index].slot] {
+    switch session.records[layout.fields[index].slot, of: self] {
     case .missing: return false
     case .supplied(let supplied):
       // A set that is made from a migration's array must not be built before its members are linked.
       guard layout.fields[index].canWait, layout.fields[index].plan.hashesInstances,
-        session.instances.hasIncompleteObjects,
-        layout.fields[index].plan.needsConversion(session.extras.migratedValues[Int(supplied)])
+        session.cycles.hasIncompleteObjects,
+        layout.fields[index].plan.needsConversion(session.records.suppliedValue(at: supplied))
       else { return true }
     case .stored(let stored):
       guard layout.fields[index].canWait, layout.fields[index].plan.reachesInstances else { return true }
       do {
-        guard try session.mustWait(layout.fields[index], of: layout, for: session.node(Int(stored)), owner: owner)
+        guard
+          try session.cycles.mustWait(
+            layout.fields[index], of: layout, for: session.reader.node(Int(stored)), owner: owner, in: session)
         else { return true }
       } catch {
         throw ArchiveError.inside(layout.fields[index].key, error)
       }
     }
-    session.instances.putOff(field: index, value: session.slots[start + layout.fields[index].slot])
+    session.cycles.putOff(field: index, value: session.records[layout.fields[index].slot, of: self])
     return false
   }
 
   @inline(never)
   private func erasedValue(_ index: Int) throws -> Any {
-    try session.value(of: layout.fields[index], in: session.slots[start + layout.fields[index].slot])
-  }
-}
-
-extension DecodingSession {
-  func value(of field: RecordLayout.Field, in slot: Slot) throws -> Any {
-    do {
-      let value = try value(in: slot, plan: field.plan)
-      if field.hold == .unowned, let object = try field.plan.erasedObject(of: value) {
-        instances.unownedTargets.append(WeakObject(object: object))
-      }
-      return value
-    } catch {
-      throw ArchiveError.inside(field.key, error)
-    }
-  }
-
-  func value(in slot: Slot, plan: AnyPlan) throws -> Any {
-    switch slot {
-    case .missing: throw ArchiveError.missing("such key")
-    case .stored(let index): return try plan.decodeErased(node(Int(index)), from: self)
-    case .supplied(let index): return try plan.convert(extras.migratedValues[Int(index)], in: self)
-    }
+    try session.value(of: layout.fields[index], in: session.records[layout.fields[index].slot, of: self])
   }
 }

@@ -7,46 +7,40 @@ struct RecordShapes: ~Copyable {
     let hasVersions: Bool
   }
 
-  var places = SmallCache()
-  var shapes = Buffer<Shape>()
-  var pairs = Buffer<(pair: Int, slot: Int)>()
-}
+  private var places = SmallCache()
+  private var shapes = Buffer<Shape>()
+  private var pairs = Buffer<(pair: Int, slot: Int)>()
 
-extension DecodingSession {
-  /// Fills the slots without looking at the keys, if they are those of an earlier record.
+  /// One of a shape's `pairs`: a position in the stored record, and the slot that it fills.
   @inline(__always)
-  func loadKnownShape(_ node: Node, into reader: inout _FieldReader, layout: RecordLayout) throws -> Bool {
-    guard let known = shapes.places.value(for: SmallCache.key(layout.id)), case let shape = shapes.shapes[known],
-      shape.keys.equals(plist.keyReferences(of: node.object))
-    else { return false }
-    try charge(values: node.object.count)
-    for index in shape.pairs {
-      let (pair, slot) = shapes.pairs[index]
-      slots[reader.start &+ slot] = .stored(index: Int32(truncatingIfNeeded: try valueIndex(pair, of: node)))
+  subscript(pair index: Int) -> (pair: Int, slot: Int) { pairs[index] }
+
+  func hasShape(of layout: RecordLayout) -> Bool { places.value(for: SmallCache.key(layout.id)) != nil }
+
+  @inline(__always)
+  func shape(of layout: RecordLayout, withKeys keys: @autoclosure () -> ByteView) -> Shape? {
+    guard let known = places.value(for: SmallCache.key(layout.id)), shapes[known].keys.equals(keys()) else {
+      return nil
     }
-    reader.directFields = shape.directFields
-    if shape.hasVersions { try checkVersions(in: reader) }
-    return true
+    return shapes[known]
   }
 
-  func noteShape(of node: Node, reader: _FieldReader, layout: RecordLayout) throws {
-    guard shapes.places.value(for: SmallCache.key(layout.id)) == nil else { return }
-    let targets = try (0..<node.object.count).map {
-      cache.value(for: SmallCache.key(layout.id, try plist.reference(in: node.object, at: $0))) ?? -1
-    }
-    let first = shapes.pairs.count
+  /// `targets` has what ``RecordLoader/target(ofKey:at:in:)`` says for each key.
+  mutating func add(_ layout: RecordLayout, keys: ByteView, targets: [Int], directFields: UInt64) {
+    let first = pairs.count
     // Former names go first, so that current ones replace them.
-    for (pair, target) in targets.enumerated() where target >= 0 && target & 1 == 1 {
-      shapes.pairs.append((pair, target / 2))
-    }
+    for (pair, target) in targets.enumerated() where target >= 0 && target & 1 == 1 { pairs.append((pair, target / 2)) }
     for (pair, target) in targets.enumerated().reversed() where target >= 0 && target & 1 == 0 {
-      shapes.pairs.append((pair, target / 2))
+      pairs.append((pair, target / 2))
     }
-    shapes.places.insert(shapes.shapes.count, for: SmallCache.key(layout.id))
-    shapes.shapes.append(
-      RecordShapes.Shape(
-        keys: plist.keyReferences(of: node.object), pairs: first..<shapes.pairs.count,
-        directFields: reader.directFields,
-        hasVersions: targets.contains { $0 / 2 >= layout.fields.count }))
+    let hasVersions = targets.contains { $0 / 2 >= layout.fields.count }
+    places.insert(shapes.count, for: SmallCache.key(layout.id))
+    shapes.append(Shape(keys: keys, pairs: first..<pairs.count, directFields: directFields, hasVersions: hasVersions))
+  }
+
+  mutating func removeAll() {
+    places.removeAll()
+    shapes.truncate(to: 0)
+    pairs.truncate(to: 0)
   }
 }

@@ -100,9 +100,8 @@ extension EncodingSession {
     put(HeaderLeaf.root, root.leaf)
     let preview = try closeArchive(in: &copy, limits: ArchiveLimits(maxSize: .max), hasOwnForms: hasOwnForms)
     try ByteView.lending(preview) { bytes in
-      // The budgets guard against what others write.
-      let reader = try ArchiveReader(bytes, limits: ArchiveLimits(maxSize: .max, maxExpansion: .max), expecting: nil)
-      reader.budget.bytes = .max
+      let reader = try ArchiveReader(bytes, limits: ArchiveLimits(maxSize: .max, maxExpansion: .max))
+      reader.allowAnyBytes()
       let revision = Revision(self, reader: reader)
       try body(revision)
       revision.apply()

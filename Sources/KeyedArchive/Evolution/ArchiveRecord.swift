@@ -25,8 +25,10 @@ public struct ArchiveRecord {
 
   /// Without a layout, a renamed property is found under the key that its writer had for it.
   init(_ entries: ArchiveReader.Entries, layout: RecordLayout? = nil, in session: DecodingSession) throws {
-    self.init(try session.slotsByKey(entries), in: session)
-    let repeated = try session.repeatedKeys(among: slots) { key in layout?.keys.contains { $0.name == key } ?? true }
+    self.init(try session.reader.slotsByKey(entries), in: session)
+    let repeated = try session.reader.repeatedKeys(among: slots) { key in
+      layout?.keys.contains { $0.name == key } ?? true
+    }
     for key in repeated { slots[key] = nil }
   }
 
@@ -37,12 +39,12 @@ public struct ArchiveRecord {
   ///
   /// The object that is being migrated does not exist yet, so a property that holds it is still empty.
   public func value<Value>(_ type: Value.Type, forKey key: String) throws -> Value {
-    try session.checkOpen()
+    try session.reader.checkOpen()
     let (plan, slot) = (PlanCache.plan(forErased: type), slots[storedKey(for: key)])
     if slot == nil, plan.isOptional { return try plan.typed(as: type).emptyValue() }
     do {
       guard let value = try session.value(in: slot ?? .missing, plan: plan) as? Value else { throw plan.unsupported }
-      if case .stored(let index) = slot, try session.node(Int(index)).isContainer {
+      if case .stored(let index) = slot, try session.reader.node(Int(index)).isContainer {
         reads.values[SmallCache.key(plan.id, Int(index))] = .some(value)
       }
       return value
@@ -53,17 +55,17 @@ public struct ArchiveRecord {
 
   /// The fields of a stored child object or dictionary, whose class need not exist any more.
   public func record(forKey key: String) throws -> ArchiveRecord {
-    try session.checkOpen()
+    try session.reader.checkOpen()
     guard case .stored(let index) = slots[storedKey(for: key)] else {
       throw ArchiveError.inside(key, ArchiveError.missing("such object"))
     }
-    var child = try ArchiveRecord(session.fields(of: session.node(Int(index))), in: session)
+    var child = try ArchiveRecord(session.reader.fields(of: session.reader.node(Int(index))), in: session)
     child.reads = reads
     return child
   }
 
   /// Adds or replaces a field.
-  public mutating func set<Value>(_ value: Value, forKey key: String) { slots[key] = session.supply(value) }
+  public mutating func set<Value>(_ value: Value, forKey key: String) { slots[key] = session.records.supply(value) }
 
   /// Decodes a field as ``value(_:forKey:)`` does, and removes it.
   public mutating func remove<Value>(_ type: Value.Type, forKey key: String) throws -> Value {
@@ -93,7 +95,7 @@ public struct ArchiveRecord {
   }
 }
 
-extension DecodingSession {
+extension ArchiveReader {
   func slotsByKey(_ entries: Entries) throws -> [String: Slot] {
     var slots: [String: Slot] = [:]
     for (position, key) in try texts(of: entries.keys).enumerated().reversed() where key != "$class" {

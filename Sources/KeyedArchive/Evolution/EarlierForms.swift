@@ -1,20 +1,61 @@
-// Reading a record from what is not an object of its class: a case's bare name, a plain plist, or what the type
-// stored before it became `@Archivable`.
-extension DecodingSession {
-  func loadEarlierForm(_ node: Node, into reader: inout _FieldReader) throws {
-    let layout = reader.layout
-    if try isDictionary(node) {
-      try loadDictionary(node, into: &reader)
+/// Reads a record from what is not an object of its class: a case's bare name, a plain plist, or what the type stored
+/// before it became `@Archivable`.
+struct EarlierFormLoader {
+  let session: DecodingSession
+  private var reader: ArchiveReader { session.reader }
+  private var records: RecordLoader { session.records }
+
+  func load(_ node: Node, into record: inout _FieldReader) throws {
+    let layout = record.layout
+    if try reader.isDictionary(node) {
+      try loadDictionary(node, into: &record)
     } else if layout.isEnum, node.isString {
-      slots[reader.start + layout.caseSlot] = supply(try string(node))
-      if layout.hasMigrations { try evolve(&reader) { ArchiveRecord([:], in: self) } }
-    } else if layout.hasMigrations, try !isNil(node) {
-      try evolve(&reader) { ArchiveRecord([StoredNames.wrappedValue: .stored(index: node.object.index)], in: self) }
+      records[layout.caseSlot, of: record] = records.supply(try reader.string(node))
+      if layout.hasMigrations { try Migration(session: session).evolve(&record) { ArchiveRecord([:], in: session) } }
+    } else if layout.hasMigrations, try !reader.isNil(node) {
+      try Migration(session: session).evolve(&record) {
+        ArchiveRecord([StoredNames.wrappedValue: .stored(index: node.object.index)], in: session)
+      }
     } else {
-      throw mismatch(node, expected: layout.name)
+      throw reader.mismatch(node, expected: layout.name)
     }
   }
 
+  private func loadDictionary(_ node: Node, into record: inout _FieldReader) throws {
+    let layout = record.layout
+    var fields = node
+    if layout.isEnum, let (name, payload) = try reader.codableCase(in: node) {
+      records[layout.caseSlot, of: record] = records.supply(name)
+      fields = payload
+    }
+    let entries = try reader.entries(of: fields)
+    // The type's `init(from:)` may have been tried on it, and have left keys that are read now.
+    if try records.load(entries, of: fields, into: &record, in: session) {
+      try session.readings.note(fields, readBy: record)
+    }
+    let keys = try reader.texts(of: entries.keys)
+    if !keys.isEmpty, layout.fields.count > 0, (0...layout.caseSlot).allSatisfy({ records[$0, of: record].isMissing }) {
+      let mayBeAllNil =
+        reader.isKeyed && !layout.isEnum && (0..<layout.fields.count).allSatisfy { layout.fields[$0].plan.isOptional }
+      guard mayBeAllNil else { throw reader.mismatch(node, expected: layout.name) }
+    }
+    if layout.levels.count > 1, !layout.hasMigrations, keys.contains("super"),
+      records.slot(forKey: "super", in: layout) == nil
+    {
+      throw ArchiveError.superEncoded(layout)
+    }
+    // `Codable` leaves out a key whose value is nil, so a default would bring back what was cleared.
+    let wasCodable = reader.isKeyed && !keys.contains(StoredNames.typeName)
+    for index in 0..<layout.fields.count where layout.fields[index].plan.isOptional {
+      let field = layout.fields[index]
+      if records[field.slot, of: record].isMissing, wasCodable || !field.hasDefault {
+        records[field.slot, of: record] = records.supply(try field.plan.erasedEmptyValue())
+      }
+    }
+  }
+}
+
+extension ArchiveReader {
   /// The name and payload of a case in the form that `Codable` synthesises.
   func codableCase(in node: Node) throws -> (name: String, payload: Node)? {
     guard try isDictionary(node), case let entries = try entries(of: node), entries.keys.count == 1,
@@ -23,33 +64,11 @@ extension DecodingSession {
     return (name, try element(0, of: entries.values))
   }
 
-  private func loadDictionary(_ node: Node, into reader: inout _FieldReader) throws {
-    let (layout, start) = (reader.layout, reader.start)
-    var fields = node
-    if layout.isEnum, let (name, payload) = try codableCase(in: node) {
-      (slots[start + layout.caseSlot], fields) = (supply(name), payload)
-    }
-    let entries = try entries(of: fields)
-    // The type's `init(from:)` may have been tried on it, and have left keys that are read now.
-    if try load(entries, of: fields, into: &reader) { try noteReading(of: fields, by: reader) }
-    let keys = try texts(of: entries.keys)
-    if !keys.isEmpty, layout.fields.count > 0, (0...layout.caseSlot).allSatisfy({ slots[start + $0].isMissing }) {
-      let mayBeAllNil =
-        isKeyed && !layout.isEnum && (0..<layout.fields.count).allSatisfy { layout.fields[$0].plan.isOptional }
-      guard mayBeAllNil else { throw mismatch(node, expected: layout.name) }
-    }
-    if layout.levels.count > 1, !layout.hasMigrations, keys.contains("super"), slot(forKey: "super", in: layout) == nil
-    {
-      throw ArchiveError.superEncoded(layout)
-    }
-    // `Codable` leaves out a key whose value is nil, so a default would bring back what was cleared.
-    let wasCodable = isKeyed && !keys.contains(StoredNames.typeName)
-    for index in 0..<layout.fields.count where layout.fields[index].plan.isOptional {
-      let field = layout.fields[index]
-      if slots[start + field.slot].isMissing, wasCodable || !field.hasDefault {
-        slots[start + field.slot] = supply(try field.plan.erasedEmptyValue())
-      }
-    }
+  /// Whether this is a bare name as the macro writes it, or the synthesised form of a case that was renamed since.
+  func namesOwnCase(_ node: Node, of layout: RecordLayout) throws -> Bool {
+    if node.isString, case let name = try string(node) { return layout.cases.contains { $0.contains(name) } }
+    guard let name = try codableCase(in: node)?.name else { return false }
+    return layout.cases.contains { $0.dropFirst().contains(name) }
   }
 }
 

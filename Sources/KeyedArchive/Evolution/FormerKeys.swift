@@ -1,4 +1,4 @@
-extension DecodingSession {
+extension ArchiveReader {
   /// The keys of a record that only repeat a renamed property, with the marks that say so.
   ///
   /// A build that knows one of a property's keys must not keep the others. They would go on holding the old value, and

@@ -20,45 +20,45 @@ final class RetainedObjects: @unchecked Sendable {
   /// A hash of a value that ``copy(_:from:for:)`` has returned, and of all that it refers to.
   func digest(of value: PlistValue) -> Int { digests.digest(of: value, in: entries) }
 
-  func remember(from session: DecodingSession) {
+  func remember(_ objects: ObjectTable) {
     defer {
       keepers = [:]
       digests = ContentDigests()
     }
-    for (entry, position) in session.instances.decodedEntries where entries[UInt32(entry)] != nil {
-      let isOrphan = isKnownUniquelyReferenced(&session.instances.objects[position])
-      guard let object = session.instances.objects[position] else { continue }
+    for (entry, position) in objects.decodedEntries where entries[UInt32(entry)] != nil {
+      let isOrphan = objects.isOrphan(position)
+      guard let object = objects[position] else { continue }
       decoded[UInt32(entry)] = WeakObject(object: object)
       if isOrphan { keepers[UInt32(entry)]?.objects.append(object) }
     }
   }
 
-  func copy(_ node: Node, from session: DecodingSession, for keeper: Keeper) throws -> PlistValue {
+  func copy(_ node: Node, from reader: ArchiveReader, for keeper: Keeper) throws -> PlistValue {
     var pending = node.uid >= 0 ? [UInt32(node.uid)] : []
-    let value = try pending.first.map(PlistValue.uid) ?? tree(node.object, from: session, pending: &pending)
+    let value = try pending.first.map(PlistValue.uid) ?? tree(node.object, from: reader, pending: &pending)
     while let uid = pending.popLast() {
       guard entries[uid] == nil else { continue }
       keepers[uid] = keeper
-      entries[uid] = try tree(session.entry(Int(uid)).object, from: session, pending: &pending)
+      entries[uid] = try tree(reader.entry(Int(uid)).object, from: reader, pending: &pending)
     }
     return value
   }
 
-  private func tree(_ object: BinaryPlist.Object, from session: DecodingSession, pending: inout [UInt32]) throws
+  private func tree(_ object: BinaryPlist.Object, from reader: ArchiveReader, pending: inout [UInt32]) throws
     -> PlistValue
   {
-    try session.charge(values: 1)
-    if let leaf = try session.plist.leaf(object) {
-      try session.charge(bytes: object.count)
+    try reader.charge(values: 1)
+    if let leaf = try reader.plist.leaf(object) {
+      try reader.charge(bytes: object.count)
       guard case .uid(let uid) = leaf else { return leaf }
-      guard session.isKeyed else { throw ArchiveError.malformed("a plain plist holds a UID") }
+      guard reader.isKeyed else { throw ArchiveError.malformed("a plain plist holds a UID") }
       pending.append(uid)
       return leaf
     }
-    try session.descend()
-    defer { session.ascend() }
+    try reader.descend()
+    defer { reader.ascend() }
     let children = try (0..<object.count * (object.kind == .dictionary ? 2 : 1)).map {
-      try tree(session.plist.object(session.plist.reference(in: object, at: $0)), from: session, pending: &pending)
+      try tree(reader.plist.object(reader.plist.reference(in: object, at: $0)), from: reader, pending: &pending)
     }
     guard object.kind == .dictionary else { return .array(children) }
     guard children.prefix(object.count).allSatisfy({ $0.string != nil }) else {

@@ -24,7 +24,7 @@ public struct UnknownFields: Sendable, Hashable {
       let retained = session.retained
       let keeper = keeper ?? RetainedObjects.Keeper()
       (source, self.keeper) = (retained, keeper)
-      fields.append((key, try retained.copy(session.node(Int(index)), from: session, for: keeper)))
+      fields.append((key, try retained.copy(session.reader.node(Int(index)), from: session.reader, for: keeper)))
     }
   }
 

@@ -2,36 +2,37 @@
 extension Decimal: FoundationValue {
   static var family: FoundationClass.Family { .decimal }
 
-  init(stored node: Node, in session: DecodingSession) throws {
-    let bytes = [UInt8](try session.data(session.requiredField("NS.mantissa", of: node)).prefix(17))
-    let byteOrder: Int = try session.field("NS.mantissa.bo", of: node).map(session.integer) ?? 1
+  init(stored node: Node, in reader: ArchiveReader) throws {
+    let bytes = [UInt8](try reader.data(reader.requiredField("NS.mantissa", of: node)).prefix(17))
+    let byteOrder: Int = try reader.field("NS.mantissa.bo", of: node).map(reader.integer) ?? 1
     guard bytes.count == 16, byteOrder == 1 || byteOrder == 2 else { throw Self.invalid }
     let high = byteOrder == 1 ? 1 : 0
     try self.init(
       words: (0..<8).map { UInt16(bytes[2 * $0 + high]) << 8 | UInt16(bytes[2 * $0 + 1 - high]) },
-      length: session.integer(session.requiredField("NS.length", of: node)),
-      exponent: session.integer(session.requiredField("NS.exponent", of: node)),
-      isNegative: session.bool(session.requiredField("NS.negative", of: node)))
+      length: reader.integer(reader.requiredField("NS.length", of: node)),
+      exponent: reader.integer(reader.requiredField("NS.exponent", of: node)),
+      isNegative: reader.bool(reader.requiredField("NS.negative", of: node)))
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
+    let reader = session.reader
     if node.kind == .integer || node.kind == .real || node.isString {
-      let text = node.kind == .real ? "\(try session.double(node))" : try session.keyText(node)
+      let text = node.kind == .real ? "\(try reader.double(node))" : try reader.keyText(node)
       // Decimal(string:) reads as far as it understands, so the whole text is checked first.
       guard text.utf8.count <= 256, let rough = Double(text), !text.lowercased().contains("x"),
         let value = rough.isNaN ? .nan : Decimal(string: text)
-      else { throw session.mismatch(node, expected: "a Decimal") }
+      else { throw reader.mismatch(node, expected: "a Decimal") }
       self = value
       return
     }
-    guard let mantissa = try session.member("mantissa", of: node) else {
-      throw session.mismatch(node, expected: "a Decimal")
+    guard let mantissa = try reader.member("mantissa", of: node) else {
+      throw reader.mismatch(node, expected: "a Decimal")
     }
     try self.init(
-      words: session.map(session.elements(of: mantissa), session.integer),
-      length: session.integer(session.requiredMember("length", of: node)),
-      exponent: session.integer(session.requiredMember("exponent", of: node)),
-      isNegative: session.bool(session.requiredMember("isNegative", of: node)))
+      words: reader.map(reader.elements(of: mantissa), reader.integer),
+      length: reader.integer(reader.requiredMember("length", of: node)),
+      exponent: reader.integer(reader.requiredMember("exponent", of: node)),
+      isNegative: reader.bool(reader.requiredMember("isNegative", of: node)))
   }
 
   private init(words: [UInt16], length: Int, exponent: Int8, isNegative: Bool) throws {

@@ -14,6 +14,19 @@ struct FoundationClass {
     var isPlistClass: Bool { rawValue <= Self.dictionary.rawValue }
   }
 
+  /// Some of the classes, as a bit for each.
+  struct Set {
+    private var bits: UInt64 = 0
+
+    init(where isMember: (FoundationClass) -> Bool) {
+      for ordinal in 0..<2 * Family.count where FoundationClass(ordinal: ordinal).map(isMember) == true {
+        bits |= 1 << ordinal
+      }
+    }
+
+    func contains(_ known: FoundationClass) -> Bool { bits >> known.ordinal & 1 == 1 }
+  }
+
   private struct Description {
     let type: AnyClass
     let classes: [ObjectIdentifier]

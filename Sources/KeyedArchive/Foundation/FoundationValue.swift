@@ -2,7 +2,7 @@
 protocol FoundationValue: BuiltInArchiving {
   static var family: FoundationClass.Family { get }
   /// Reads an object of the family.
-  init(stored node: Node, in session: DecodingSession) throws
+  init(stored node: Node, in reader: ArchiveReader) throws
   /// Reads what a plain plist, or another coder, has in its place.
   init(plain node: Node, in session: DecodingSession) throws
   func putFields(in writer: ArchiveWriter) throws
@@ -12,16 +12,16 @@ extension FoundationValue {
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { FoundationValuePlan<Self>(&builder) }
 
   init(_ node: Node, in session: DecodingSession) throws {
-    let isStored = try session.foundationClass(of: node)?.family == Self.family
-    self = isStored ? try Self(stored: node, in: session) : try Self(plain: node, in: session)
+    let isStored = try session.reader.foundationClass(of: node)?.family == Self.family
+    self = isStored ? try Self(stored: node, in: session.reader) : try Self(plain: node, in: session)
   }
 
   init(plain node: Node, in session: DecodingSession) throws { try self.init(decoding: node, in: session) }
 
   init(decoding node: Node, in session: DecodingSession) throws {
-    guard let decodable = Self.self as? any Decodable.Type, try !session.isModelObject(node),
+    guard let decodable = Self.self as? any Decodable.Type, try !session.reader.isModelObject(node),
       let value = try decodable.init(from: ValueDecoder(session: session, node: node)) as? Self
-    else { throw session.mismatch(node, expected: "\(Self.self)") }
+    else { throw session.reader.mismatch(node, expected: "\(Self.self)") }
     self = value
   }
 
@@ -78,7 +78,7 @@ final class DataPlan: Plan<Data>, @unchecked Sendable {
     try session.box(session.data(value))
   }
 
-  override func decode(_ node: Node, from session: DecodingSession) throws -> Data { try session.data(node) }
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Data { try session.reader.data(node) }
 
   override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .data }
 
@@ -98,13 +98,13 @@ extension Date: FoundationValue {
 
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { DatePlan(&builder) }
 
-  init(stored node: Node, in session: DecodingSession) throws {
-    self.init(timeIntervalSinceReferenceDate: try session.double(session.requiredField("NS.time", of: node)))
+  init(stored node: Node, in reader: ArchiveReader) throws {
+    self.init(timeIntervalSinceReferenceDate: try reader.double(reader.requiredField("NS.time", of: node)))
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
-    guard node.kind == .date else { throw session.mismatch(node, expected: "a date") }
-    self.init(timeIntervalSinceReferenceDate: session.plist.real(node.object))
+    guard node.kind == .date else { throw session.reader.mismatch(node, expected: "a date") }
+    self.init(timeIntervalSinceReferenceDate: session.reader.plist.real(node.object))
   }
 
   func putFields(in writer: ArchiveWriter) {
@@ -115,48 +115,47 @@ extension Date: FoundationValue {
 extension URL: FoundationValue {
   static var family: FoundationClass.Family { .url }
 
-  init(stored node: Node, in session: DecodingSession) throws {
+  init(stored node: Node, in reader: ArchiveReader) throws {
     // Equal URLs share their text, and parsing a long one again each time would use up the budget.
-    if try session.field("NS.base", of: node)?.kind == .null, let text = try session.field("NS.relative", of: node),
+    if try reader.field("NS.base", of: node)?.kind == .null, let text = try reader.field("NS.relative", of: node),
       text.isString, text.object.count >= 64
     {
-      self = try session.extras.longURLs[text.object.index] ?? URL(resolving: [session.string(text)], in: session)
-      session.extras.longURLs[text.object.index] = self
-      if session.hashingDepth > 0 { try session.charge(bytes: text.object.count) }
+      self = try reader.shared(text, in: reader.longURLs) { try URL(resolving: [reader.string(text)], in: reader) }
       return
     }
     var parts: [String] = []
     var next: Node? = node
     while let current = next, current.kind != .null {
-      guard parts.count < 32, try session.foundationClass(of: current)?.family == .url else { throw Self.invalid }
-      parts.append(try session.string(session.requiredField("NS.relative", of: current)))
-      next = try session.field("NS.base", of: current)
+      guard parts.count < 32, try reader.foundationClass(of: current)?.family == .url else { throw Self.invalid }
+      parts.append(try reader.string(reader.requiredField("NS.relative", of: current)))
+      next = try reader.field("NS.base", of: current)
     }
-    try self.init(resolving: parts, in: session)
+    try self.init(resolving: parts, in: reader)
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
+    let reader = session.reader
     guard !node.isString else {
-      try self.init(resolving: [session.string(node)], in: session)
+      try self.init(resolving: [reader.string(node)], in: reader)
       return
     }
     var parts: [String] = []
     var next: Node? = node
     while let current = next {
-      guard parts.count < 32, let relative = try session.member("relative", of: current) else {
-        throw session.mismatch(current, expected: "a URL")
+      guard parts.count < 32, let relative = try reader.member("relative", of: current) else {
+        throw reader.mismatch(current, expected: "a URL")
       }
-      parts.append(try session.string(relative))
-      next = try session.member("base", of: current)
+      parts.append(try reader.string(relative))
+      next = try reader.member("base", of: current)
     }
-    try self.init(resolving: parts, in: session)
+    try self.init(resolving: parts, in: reader)
   }
 
   /// Each part is relative to the next.
-  private init(resolving parts: [String], in session: DecodingSession) throws {
+  private init(resolving parts: [String], in reader: ArchiveReader) throws {
     var url: URL?
     for part in parts.reversed() {
-      try session.charge(values: part.utf8.count / 4)
+      try reader.charge(values: part.utf8.count / 4)
       guard let resolved = Self.parsing(part, relativeTo: url) else { throw Self.invalid }
       url = resolved
     }
@@ -183,8 +182,8 @@ extension UUID: FoundationValue {
 
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { UUIDPlan(&builder) }
 
-  init(stored node: Node, in session: DecodingSession) throws {
-    let bytes = try session.data(session.requiredField("NS.uuidbytes", of: node))
+  init(stored node: Node, in reader: ArchiveReader) throws {
+    let bytes = try reader.data(reader.requiredField("NS.uuidbytes", of: node))
     guard bytes.count == 16 else { throw Self.invalid }
     self = ByteView.lending(bytes) { $0.uuid }
   }
@@ -198,24 +197,25 @@ extension TimeZone: FoundationValue {
   static var family: FoundationClass.Family { .timeZone }
 
   /// The stored rules are ignored: Foundation's parser for them trusts its input.
-  init(stored node: Node, in session: DecodingSession) throws {
-    if try session.followsSystem(node) {
+  init(stored node: Node, in reader: ArchiveReader) throws {
+    if try reader.followsSystem(node) {
       self = .autoupdatingCurrent
     } else {
-      try self.init(validating: session.string(session.requiredField("NS.name", of: node)), in: session)
+      try self.init(validating: reader.string(reader.requiredField("NS.name", of: node)), in: reader)
     }
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
-    if try session.member("autoupdating", of: node).map(session.bool) == true {
+    let reader = session.reader
+    if try reader.member("autoupdating", of: node).map(reader.bool) == true {
       self = .autoupdatingCurrent
     } else {
-      try self.init(validating: session.string(session.member("identifier", of: node) ?? node), in: session)
+      try self.init(validating: reader.string(reader.member("identifier", of: node) ?? node), in: reader)
     }
   }
 
-  private init(validating name: String, in session: DecodingSession) throws {
-    try session.charge(values: 8)
+  private init(validating name: String, in reader: ArchiveReader) throws {
+    try reader.charge(values: 8)
     let isPlain =
       name.utf8.count <= 64 && name.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "/_+-:".contains($0)) }
     guard isPlain, !name.hasPrefix("/"), let zone = TimeZone(identifier: name) else {
@@ -237,25 +237,27 @@ extension TimeZone: FoundationValue {
 extension Locale: FoundationValue {
   static var family: FoundationClass.Family { .locale }
 
-  init(stored node: Node, in session: DecodingSession) throws {
-    if try session.followsSystem(node) {
+  init(stored node: Node, in reader: ArchiveReader) throws {
+    if try reader.followsSystem(node) {
       self = .autoupdatingCurrent
     } else {
-      try self.init(plain: session.requiredField("NS.identifier", of: node), in: session)
-      if try session.field(text: StoredNames.current, of: node) != nil, identifier == Self.current.identifier {
+      try self.init(named: reader.requiredField("NS.identifier", of: node), in: reader)
+      if try reader.field(text: StoredNames.current, of: node) != nil, identifier == Self.current.identifier {
         self = .current
       }
     }
   }
 
-  init(plain node: Node, in session: DecodingSession) throws {
-    if let kind: Int = try session.member("current", of: node).map(session.integer), kind == 1 || kind == 2 {
+  init(plain node: Node, in session: DecodingSession) throws { try self.init(named: node, in: session.reader) }
+
+  private init(named node: Node, in reader: ArchiveReader) throws {
+    if let kind: Int = try reader.member("current", of: node).map(reader.integer), kind == 1 || kind == 2 {
       self = kind == 1 ? .current : .autoupdatingCurrent
       return
     }
-    let name = try session.string(session.member("identifier", of: node) ?? node)
+    let name = try reader.string(reader.member("identifier", of: node) ?? node)
     guard Self.isPlain(name) else { throw Self.invalid }
-    try session.charge(values: 8)
+    try reader.charge(values: 8)
     self.init(identifier: name)
   }
 

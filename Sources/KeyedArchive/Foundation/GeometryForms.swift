@@ -1,7 +1,7 @@
 /// A struct that `NSValue` holds, told apart in archives by `NS.special`.
 protocol SpecialValue: FoundationValue, SendableMetatype {
   static var special: Int { get }
-  init(fields node: Node, in session: DecodingSession) throws
+  init(fields node: Node, in reader: ArchiveReader) throws
   init(boxed: NSValue)
   var boxed: NSValue { get }
   func putSpecialFields(in writer: ArchiveWriter) throws
@@ -10,16 +10,16 @@ protocol SpecialValue: FoundationValue, SendableMetatype {
 extension SpecialValue {
   static var family: FoundationClass.Family { .value }
 
-  init(stored node: Node, in session: DecodingSession) throws {
-    guard try session.field("NS.special", of: node).map(session.integer) == Self.special else {
+  init(stored node: Node, in reader: ArchiveReader) throws {
+    guard try reader.field("NS.special", of: node).map(reader.integer) == Self.special else {
       throw ArchiveError(.typeMismatch, "the stored NSValue does not hold a \(Self.self)")
     }
-    try self.init(fields: node, in: session)
+    try self.init(fields: node, in: reader)
   }
 
   /// Apple's keyed calls for points, sizes and rectangles store the text alone.
   init(plain node: Node, in session: DecodingSession) throws {
-    self = try node.isString ? Self(fields: node, in: session) : Self(decoding: node, in: session)
+    self = try node.isString ? Self(fields: node, in: session.reader) : Self(decoding: node, in: session)
   }
 
   func putFields(in writer: ArchiveWriter) throws {
@@ -28,10 +28,10 @@ extension SpecialValue {
   }
 
   /// The numbers in text such as `{{0, 0}, {4, 3}}`.
-  fileprivate static func numbers(_ count: Int, _ key: StaticString, of node: Node, in session: DecodingSession) throws
+  fileprivate static func numbers(_ count: Int, _ key: StaticString, of node: Node, in reader: ArchiveReader) throws
     -> [Double]
   {
-    let text = try session.string(node.isString ? node : session.requiredField(key, of: node))
+    let text = try reader.string(node.isString ? node : reader.requiredField(key, of: node))
     guard text.utf8.count <= 2048 else { throw invalid }
     let parts = text.split { "{}, ".contains($0) }
     let numbers = parts.compactMap(Double.init)
@@ -53,10 +53,10 @@ extension NSValue {
     ArchiveError(.unsupported, "an NSValue must hold a range, point, size, rectangle or edge insets")
   }
 
-  static func special(stored node: Node, in session: DecodingSession) throws -> any SpecialValue {
-    let special: Int? = try session.field("NS.special", of: node).map(session.integer)
+  static func special(stored node: Node, in reader: ArchiveReader) throws -> any SpecialValue {
+    let special: Int? = try reader.field("NS.special", of: node).map(reader.integer)
     guard let known = specialTypes.first(where: { $0.type.special == special }) else { throw unknownContents }
-    return try known.type.init(fields: node, in: session)
+    return try known.type.init(fields: node, in: reader)
   }
 
   func special() throws -> any SpecialValue {
@@ -70,10 +70,10 @@ extension NSValue {
 extension NSRange: SpecialValue {
   static var special: Int { 4 }
 
-  init(fields node: Node, in session: DecodingSession) throws {
+  init(fields node: Node, in reader: ArchiveReader) throws {
     try self.init(
-      location: session.integer(session.requiredField("NS.rangeval.location", of: node)),
-      length: session.integer(session.requiredField("NS.rangeval.length", of: node)))
+      location: reader.integer(reader.requiredField("NS.rangeval.location", of: node)),
+      length: reader.integer(reader.requiredField("NS.rangeval.length", of: node)))
   }
 
   init(boxed: NSValue) { self = boxed.rangeValue }
@@ -91,8 +91,8 @@ extension NSRange: SpecialValue {
   extension CGPoint: SpecialValue {
     static var special: Int { 1 }
 
-    init(fields node: Node, in session: DecodingSession) throws {
-      let numbers = try Self.numbers(2, "NS.pointval", of: node, in: session)
+    init(fields node: Node, in reader: ArchiveReader) throws {
+      let numbers = try Self.numbers(2, "NS.pointval", of: node, in: reader)
       self.init(x: numbers[0], y: numbers[1])
     }
 
@@ -108,8 +108,8 @@ extension NSRange: SpecialValue {
   extension CGSize: SpecialValue {
     static var special: Int { 2 }
 
-    init(fields node: Node, in session: DecodingSession) throws {
-      let numbers = try Self.numbers(2, "NS.sizeval", of: node, in: session)
+    init(fields node: Node, in reader: ArchiveReader) throws {
+      let numbers = try Self.numbers(2, "NS.sizeval", of: node, in: reader)
       self.init(width: numbers[0], height: numbers[1])
     }
 
@@ -125,8 +125,8 @@ extension NSRange: SpecialValue {
   extension CGRect: SpecialValue {
     static var special: Int { 3 }
 
-    init(fields node: Node, in session: DecodingSession) throws {
-      let numbers = try Self.numbers(4, "NS.rectval", of: node, in: session)
+    init(fields node: Node, in reader: ArchiveReader) throws {
+      let numbers = try Self.numbers(4, "NS.rectval", of: node, in: reader)
       self.init(x: numbers[0], y: numbers[1], width: numbers[2], height: numbers[3])
     }
 
@@ -143,9 +143,9 @@ extension NSRange: SpecialValue {
   extension NSEdgeInsets: SpecialValue {
     static var special: Int { 12 }
 
-    init(fields node: Node, in session: DecodingSession) throws {
+    init(fields node: Node, in reader: ArchiveReader) throws {
       func edge(_ key: StaticString) throws -> CGFloat {
-        CGFloat(try session.double(session.requiredField(key, of: node)))
+        CGFloat(try reader.double(reader.requiredField(key, of: node)))
       }
       try self.init(
         top: edge("NS.edgeval.top"), left: edge("NS.edgeval.left"), bottom: edge("NS.edgeval.bottom"),

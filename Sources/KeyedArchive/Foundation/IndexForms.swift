@@ -14,7 +14,7 @@ extension ArchiveWriter {
   }
 }
 
-extension DecodingSession {
+extension ArchiveReader {
   func unpacked(_ node: Node) throws -> [Int] {
     let bytes = try data(node)
     try charge(values: bytes.count)
@@ -39,32 +39,33 @@ extension IndexSet: FoundationValue {
   /// Foundation takes time in proportion to the ranges for each insertion.
   private static var maxRanges: Int { 32_768 }
 
-  init(stored node: Node, in session: DecodingSession) throws {
-    let count: Int = try session.field("NSRangeCount", of: node).map(session.integer) ?? 0
+  init(stored node: Node, in reader: ArchiveReader) throws {
+    let count: Int = try reader.field("NSRangeCount", of: node).map(reader.integer) ?? 0
     var numbers: [Int] = []
-    if let packed = try session.field("NSRangeData", of: node) {
-      numbers = try session.unpacked(packed)
+    if let packed = try reader.field("NSRangeData", of: node) {
+      numbers = try reader.unpacked(packed)
     } else if count == 1 {
-      numbers = try [session.requiredField("NSLocation", of: node), session.requiredField("NSLength", of: node)].map(
-        session.integer)
+      numbers = try [reader.requiredField("NSLocation", of: node), reader.requiredField("NSLength", of: node)].map(
+        reader.integer)
     }
     guard numbers.count.isMultiple(of: 2), numbers.count / 2 == count else { throw Self.invalid }
-    try self.init(locationsAndLengths: numbers, in: session)
+    try self.init(locationsAndLengths: numbers, in: reader)
   }
 
   init(plain node: Node, in session: DecodingSession) throws {
-    guard let ranges = try session.member("indexes", of: node) else {
-      throw session.mismatch(node, expected: "an IndexSet")
+    let reader = session.reader
+    guard let ranges = try reader.member("indexes", of: node) else {
+      throw reader.mismatch(node, expected: "an IndexSet")
     }
-    let numbers: [[Int]] = try session.map(session.elements(of: ranges)) {
-      try [session.requiredMember("location", of: $0), session.requiredMember("length", of: $0)].map(session.integer)
+    let numbers: [[Int]] = try reader.map(reader.elements(of: ranges)) {
+      try [reader.requiredMember("location", of: $0), reader.requiredMember("length", of: $0)].map(reader.integer)
     }
-    try self.init(locationsAndLengths: numbers.flatMap(\.self), in: session)
+    try self.init(locationsAndLengths: numbers.flatMap(\.self), in: reader)
   }
 
-  private init(locationsAndLengths numbers: [Int], in session: DecodingSession) throws {
+  private init(locationsAndLengths numbers: [Int], in reader: ArchiveReader) throws {
     guard numbers.count / 2 <= Self.maxRanges else { throw Self.tooManyRanges }
-    try session.charge(values: numbers.count * numbers.count / 16_384)
+    try reader.charge(values: numbers.count * numbers.count / 16_384)
     let ranges = try stride(from: 0, to: numbers.count, by: 2).map { position in
       let (start, length) = (numbers[position], numbers[position + 1])
       guard start >= 0, length >= 0, length <= Int.max - start else { throw Self.invalid }
@@ -97,13 +98,13 @@ extension IndexSet: FoundationValue {
 extension IndexPath: FoundationValue {
   static var family: FoundationClass.Family { .indexPath }
 
-  init(stored node: Node, in session: DecodingSession) throws {
-    let length: Int = try session.field("NSIndexPathLength", of: node).map(session.integer) ?? 0
+  init(stored node: Node, in reader: ArchiveReader) throws {
+    let length: Int = try reader.field("NSIndexPathLength", of: node).map(reader.integer) ?? 0
     var indexes: [Int] = []
-    if let packed = try session.field("NSIndexPathData", of: node) {
-      indexes = try session.unpacked(packed)
+    if let packed = try reader.field("NSIndexPathData", of: node) {
+      indexes = try reader.unpacked(packed)
     } else if length == 1 {
-      indexes = [try session.integer(session.requiredField("NSIndexPathValue", of: node))]
+      indexes = [try reader.integer(reader.requiredField("NSIndexPathValue", of: node))]
     }
     guard indexes.count == length else { throw Self.invalid }
     self.init(indexes: indexes)

@@ -37,6 +37,8 @@ final class BuildOrder {
   }
 
   private unowned let session: DecodingSession
+  private let reader: ArchiveReader
+  private let objects: ObjectTable
   private let components: Components
   private var links: StoredLinks
   private var walk: LinkWalk
@@ -49,10 +51,13 @@ final class BuildOrder {
   private var unfilled: [(owner: Int32, layout: RecordLayout, key: String)] = []
 
   init(_ session: DecodingSession) {
-    (self.session, components) = (session, session.components)
+    self.session = session
+    reader = session.reader
+    objects = session.objects
+    components = session.cycles.components
     links = StoredLinks(session)
-    walk = LinkWalk(session)
-    marks = Buffer(repeating: Mark(), count: session.objectCount)
+    walk = LinkWalk(reader, objects: objects, components: components)
+    marks = Buffer(repeating: Mark(), count: reader.objectCount)
   }
 
   /// Call it when an object is asked for. One that was made ahead as another class is dropped.
@@ -60,13 +65,12 @@ final class BuildOrder {
     guard node.uid >= 0 else { return }
     if let failure = failures[node.uid], failure.plan === plan { throw failure.error }
     if !failedCycles.isEmpty, let error = try failedCycles[components.number(of: node.object.index)] { throw error }
-    let (position, wasGuessed) = (Int(session.instances.position(of: node.identity)), marks[Int(node.uid)].isGuessed)
-    marks[Int(node.uid)].isGuessed = attemptDepth > 0 && (wasGuessed || position < 0)
+    let position = objects.position(of: node.identity)
+    let wasGuessed = marks[Int(node.uid)].isGuessed
+    marks[Int(node.uid)].isGuessed = attemptDepth > 0 && (wasGuessed || position == nil)
     marks[Int(node.uid)].isSpare = false
-    guard wasGuessed, position >= 0, let made = session.instances.objects[position], type(of: made) != plan.type else {
-      return
-    }
-    (session.instances.objects[position], session.instances.positions[Int(node.uid)]) = (nil, -1)
+    guard wasGuessed, let position, let made = objects[position], type(of: made) != plan.type else { return }
+    objects.drop(node.identity)
   }
 
   func condemnCycle(of node: Node, for error: any Error) throws {
@@ -76,7 +80,9 @@ final class BuildOrder {
   /// Creates what an object needs: the components below it, and then what it can have of its own.
   func prepare(_ node: Node, as plan: AnyPlan) throws {
     if try links.learn(plan, from: node) { epoch += 1 }
-    if try components.isTall(node), !self[node].isScouted { try buildComponents(below: node) }
+    if try components.isTall(node), !self[node].isScouted {
+      try objects.working(for: ObjectTable.Owner()) { try buildComponents(below: node) }
+    }
     if try components.isInCycle(node) { try buildWithinCycle(from: node, isNeeded: true) }
   }
 
@@ -89,10 +95,10 @@ final class BuildOrder {
   /// Whether a value in the cycle of the object being created can be decoded now.
   func makeAvailable(_ value: Node, for field: RecordLayout.Field, of layout: RecordLayout) throws -> Bool {
     let isDirect = field.plan.unwrapped.isReference
-    if isDirect, session.instances.exists(value), try session.isModelObject(value) { return true }
-    let (link, isWatched) = (StoredLinks.Link(field), try isWatched(value))
+    if isDirect, objects.exists(value), try reader.isModelObject(value) { return true }
+    let (link, isWatched) = (StoredLinks.Link(field), try session.cycles.isWatchedByMigration(value))
     guard link.kind != .weak else { return false }
-    let isBeingCreated = session.instances.isBeingCreated(value)
+    let isBeingCreated = objects.isBeingCreated(value)
     if !isBeingCreated, try mayFollow(link, to: value, isWatched: isWatched) {
       if self[value].state == .unseen { try buildWithinCycle(from: value, isNeeded: false) }
       if self[value].state == .ready { return true }
@@ -100,17 +106,17 @@ final class BuildOrder {
     // A set waits for the rest of its cycle, unless only fields that nothing reads make it part of one.
     if isWatched, link.isHashed, try walk.isSelfContained(value, links: &links) { return true }
     let isWayBack = isBeingCreated || self[value].state == .open || self[value].state == .needed
-    if isWatched, !isWayBack { unfilled.append((session.instances.owner.position, layout, field.key)) }
+    if isWatched, !isWayBack { unfilled.append((objects.owner.position, layout, field.key)) }
     return false
   }
 
   /// An object that nothing holds in the end was taken apart, and what it was still waiting for went with it.
   func checkThatMigrationsDroppedNothing() throws {
-    (session.extras.migratedValues, session.extras.hashChecks) = ([], [])
     guard !unfilled.isEmpty else { return }
-    let spares = Set((0..<marks.count).filter { marks[$0].isSpare }.map { session.instances.positions[$0] })
+    let spares = Set(
+      (0..<marks.count).filter { marks[$0].isSpare }.compactMap { objects.position(of: .entry(Int32($0))) })
     for (owner, layout, key) in unfilled
-    where !spares.contains(owner) && isKnownUniquelyReferenced(&session.instances.objects[Int(owner)]) {
+    where !spares.contains(owner) && objects.isOrphan(owner) {
       throw ArchiveError(
         .cycle, "a migration dropped a \(layout.name) whose \(key) could not be filled yet",
         remedy: "Read its fields through record(forKey:), and move them with copy(_:from:to:).")
@@ -119,15 +125,13 @@ final class BuildOrder {
 
   /// Builds each tall component below a node, whole and from the object at which it is entered.
   private func buildComponents(below start: Node) throws {
-    let outer = exchange(&session.instances.owner, with: InstanceTable.Owner())
-    defer { session.instances.owner = outer }
     var steps = Buffer<Step>()
     try push(start, onto: &steps)
     self[start].isScouted = true
     while steps.count > 0 {
       let node = try node(at: steps[steps.count - 1])
       let unscouted = try nextLink(of: node, in: &steps[steps.count - 1]) { child, _ in
-        try components.isTall(child) && !self[child].isScouted && session.instances.position(of: child.identity) < 0
+        try components.isTall(child) && !self[child].isScouted && objects.position(of: child.identity) == nil
       }
       if let child = unscouted?.node {
         try push(child, onto: &steps)
@@ -149,7 +153,7 @@ final class BuildOrder {
   ///
   /// A link that can be set later is cut where it would close the cycle. What `start` certainly needs is created anyway.
   private func buildWithinCycle(from start: Node, isNeeded: Bool) throws {
-    let isWatched = try isWatched(start)
+    let isWatched = try session.cycles.isWatchedByMigration(start)
     var steps = Buffer<Step>()
     func enter(_ node: Node, isNeeded: Bool, canBeCut: Bool) throws {
       try push(node, onto: &steps)
@@ -163,9 +167,9 @@ final class BuildOrder {
       var isBlocked = step.isBlocked
       let next = try nextLink(of: node, in: &step) { child, link in
         guard link.kind != .weak, try components.join(child.object.index, node.object.index),
-          try !(session.instances.exists(child) && session.isModelObject(child))
+          try !(objects.exists(child) && reader.isModelObject(child))
         else { return false }
-        let state = session.instances.isBeingCreated(child) ? .needed : self[child].state
+        let state = objects.isBeingCreated(child) ? .needed : self[child].state
         if isNeeded, link.kind == .required, state != .needed, state != .ready { return true }
         let mayFollow = try mayFollow(link, to: child, isWatched: isWatched)
         if mayFollow, state == .unseen { return true }
@@ -181,17 +185,12 @@ final class BuildOrder {
       steps.truncate(to: steps.count - 1)
       if steps.count > 0, isNeeded || !isBlocked, let plan = try creatableClass(of: node) {
         isBlocked = !attempt(node, as: plan, keepsError: isNeeded) {
-          try session.create(node.identity, node) { try plan.make(node, from: session) }
+          try session.cycles.create(node.identity, node, in: session) { try plan.make(node, from: session) }
         }
       }
       self[node].state = isBlocked ? .blocked : .ready
       if isBlocked, !step.canBeCut, steps.count > 0 { steps[steps.count - 1].isBlocked = true }
     }
-  }
-
-  /// Whether a migration in this node's cycle is running, and so about to look at what it gets.
-  private func isWatched(_ node: Node) throws -> Bool {
-    try components.join(node.object.index, session.instances.migrating)
   }
 
   /// Hashes and the model's own code see more of a cycle the later they run, so they wait unless a migration looks.
@@ -200,7 +199,7 @@ final class BuildOrder {
   }
 
   private func creatableClass(of node: Node) throws -> AnyPlan? {
-    guard node.uid >= 0, session.instances.position(of: node.identity) < 0 else { return nil }
+    guard node.uid >= 0, objects.position(of: node.identity) == nil else { return nil }
     return try links.shape(of: node).linkedClass
   }
 
@@ -229,7 +228,7 @@ final class BuildOrder {
       let position = Int(step.next)
       step.next += 1
       guard let link = try links.link(at: position, of: node, shape: shape),
-        let child = try session.container(position, in: node.object), try isWanted(child, link)
+        let child = try reader.container(position, in: node.object), try isWanted(child, link)
       else { continue }
       return (child, link)
     }
@@ -237,14 +236,14 @@ final class BuildOrder {
   }
 
   private func push(_ node: Node, onto steps: inout Buffer<Step>) throws {
-    try session.charge(values: 1 + node.object.count / 4)
+    try reader.charge(values: 1 + node.object.count / 4)
     // Inline containers carry no marks.
-    guard steps.count <= session.plist.objectCount else { throw ArchiveError.malformed("a container holds itself") }
+    guard steps.count <= reader.plist.objectCount else { throw ArchiveError.malformed("a container holds itself") }
     steps.append(Step(node))
   }
 
   private func node(at step: Step) throws -> Node {
-    try step.place >= 0 ? session.entry(Int(step.place)) : session.inlineNode(Int(~step.place))
+    try step.place >= 0 ? reader.entry(Int(step.place)) : reader.inlineNode(Int(~step.place))
   }
 
   private subscript(node: Node) -> Mark {

@@ -9,8 +9,9 @@ final class Components {
     var leadsBack = false
   }
 
-  /// A graph of this many levels is too tall to be built by recursion alone.
-  private static var tall: UInt8 { 24 }
+  /// A graph of this many levels is too tall to be built by recursion alone. In a debug build a level with a migration
+  /// takes 20 KB of the stack, and a secondary thread on Apple's platforms has 512 KB.
+  private static var tall: UInt8 { 16 }
 
   private unowned let reader: ArchiveReader
   /// For each plist object: zero if unseen, its place on the path while open, and then its component's number inverted.

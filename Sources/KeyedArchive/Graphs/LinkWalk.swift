@@ -9,13 +9,19 @@ struct LinkWalk {
     var next = 0
   }
 
-  private unowned let session: DecodingSession
+  private let reader: ArchiveReader
+  private let objects: ObjectTable
+  private let components: Components
   /// By plist object. Nil while the walk is below it.
   private var ranks: [Int32: Int?] = [:]
   private var lastRank = 0
   private var visits: [Int32: Visit] = [:]
 
-  init(_ session: DecodingSession) { self.session = session }
+  init(_ reader: ArchiveReader, objects: ObjectTable, components: Components) {
+    self.reader = reader
+    self.objects = objects
+    self.components = components
+  }
 
   /// The place at which a walk over the strong links is done with a value.
   mutating func rank(of start: Node, links: inout StoredLinks) throws -> Int {
@@ -42,7 +48,7 @@ struct LinkWalk {
     var candidate: Node? = start
     repeat {
       if let node = candidate, visits[node.object.index] != .isSelfContained {
-        guard visits[node.object.index] == nil, !session.instances.isBeingCreated(node) else {
+        guard visits[node.object.index] == nil, !objects.isBeingCreated(node) else {
           for step in steps { visits[step.node.object.index] = .leadsBack }
           return false
         }
@@ -63,8 +69,8 @@ struct LinkWalk {
       let position = step.next
       step.next += 1
       guard let link = try links.link(at: position, of: step.node, shape: shape),
-        let child = try session.container(position, in: step.node.object),
-        try session.components.join(child.object.index, step.node.object.index)
+        let child = try reader.container(position, in: step.node.object),
+        try components.join(child.object.index, step.node.object.index)
       else { continue }
       return (child, link)
     }

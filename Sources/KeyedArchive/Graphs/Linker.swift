@@ -3,26 +3,26 @@
 /// References to objects that exist come first, then values that have yet to be made. Sets and dictionaries come last,
 /// since the hashes of their keys may read any of the others.
 struct Linker {
-  private typealias WaitingField = InstanceTable.WaitingField
+  private typealias WaitingField = CycleResolver.WaitingField
 
   private let session: DecodingSession
   private let entrance: Node
+  private var reader: ArchiveReader { session.reader }
 
   init(_ session: DecodingSession, entrance: Node) { (self.session, self.entrance) = (session, entrance) }
 
   func link(from mark: Int) throws {
-    let outer = exchange(&session.hashingDepth, with: 0)
-    defer { session.hashingDepth = outer }
+    let outer = exchange(&reader.hashingDepth, with: 0)
+    defer { reader.hashingDepth = outer }
     var (unmade, hashed): ([WaitingField], [WaitingField]) = ([], [])
     var (made, prepared, ordered) = (0, 0, 0)
     while true {
-      let (end, firstHashed) = (session.instances.waiting.count, hashed.count)
-      for position in mark..<end {
-        let waiting = session.instances.waiting[position]
+      let firstHashed = hashed.count
+      for waiting in session.cycles.takeWaitingFields(from: mark) {
         try withOwner(of: waiting) { object, layout in
           if layout.fields[Int(waiting.field)].plan.hashesInstances {
             hashed.append(waiting)
-          } else if try storedValue(of: waiting).map({ try session.isModelObject($0) && session.instances.exists($0) })
+          } else if try storedValue(of: waiting).map({ try reader.isModelObject($0) && session.objects.exists($0) })
             == true
           {
             try fill(waiting, of: object, layout: layout)
@@ -31,7 +31,6 @@ struct Linker {
           }
         }
       }
-      session.instances.waiting.truncate(to: mark)
       // Objects are created leaves first, and tables are filled from the end, so a key's own tables come before it.
       hashed[firstHashed...].reverse()
       if made < unmade.count {
@@ -42,7 +41,9 @@ struct Linker {
       } else if prepared < hashed.count {
         let waiting = hashed[prepared]
         prepared += 1
-        try withOwner(of: waiting) { _, _ in try storedValue(of: waiting).map(session.order.createMembers) }
+        try withOwner(of: waiting) { _, _ in
+          try storedValue(of: waiting).map(session.cycles.order(in: session).createMembers)
+        }
       } else if ordered < hashed.count {
         hashed[ordered...] = try outermostFirst(hashed[ordered...])[...]
         ordered = hashed.count
@@ -62,30 +63,29 @@ struct Linker {
   private func outermostFirst(_ tables: ArraySlice<WaitingField>) throws -> [WaitingField] {
     guard tables.count > 1 else { return Array(tables) }
     let ranks = try tables.map { waiting in
-      try session.order.rank(of: storedValue(of: waiting) ?? session.inlineNode(Int(waiting.owner.index)))
+      try session.cycles.order(in: session).rank(
+        of: storedValue(of: waiting) ?? reader.inlineNode(Int(waiting.owner.index)))
     }
     return zip(tables, ranks).sorted { $0.1 > $1.1 }.map(\.0)
   }
 
   private func storedValue(of waiting: WaitingField) throws -> Node? {
-    if case .stored(let index) = waiting.value { try session.node(Int(index)) } else { nil }
+    if case .stored(let index) = waiting.value { try reader.node(Int(index)) } else { nil }
   }
 
   private func fill(_ waiting: WaitingField, of object: AnyObject, layout: RecordLayout) throws {
     let index = Int(waiting.field)
     try layout.set(field: index, to: session.value(of: layout.fields[index], in: waiting.value), on: object)
-    session.extras.linkedFields?.append((object, index))
+    session.cycles.noteLinked(field: index, of: object)
   }
 
   /// Works on behalf of a field's object, unless that was dropped.
   private func withOwner(of waiting: WaitingField, _ work: (AnyObject, RecordLayout) throws -> Void) throws {
-    guard let object = session.instances.objects[Int(waiting.owner.position)],
+    guard let object = session.objects[waiting.owner.position],
       let layout = PlanCache.plan(forErased: type(of: object)).layout
     else { return }
-    let outer = exchange(&session.instances.owner, with: waiting.owner)
-    defer { session.instances.owner = outer }
     do {
-      try work(object, layout)
+      try session.objects.working(for: waiting.owner) { try work(object, layout) }
     } catch {
       // Here the call stack says nothing about where the error is.
       throw ArchiveError.inside(try path(to: waiting.owner.index), error)
@@ -98,9 +98,9 @@ struct Linker {
     var queue = [entrance][...]
     while steps[target] == nil, let parent = queue.popFirst() {
       for position in 0..<parent.object.count {
-        guard let child = try session.container(position, in: parent.object),
+        guard let child = try reader.container(position, in: parent.object),
           child.object.index != entrance.object.index, steps[child.object.index] == nil,
-          try session.components.join(child.object.index, target)
+          try session.cycles.components.join(child.object.index, target)
         else { continue }
         steps[child.object.index] = (parent, position)
         queue.append(child)
@@ -109,7 +109,7 @@ struct Linker {
     var parts: [String] = []
     var current = target
     while parts.count < 200, let step = steps[current] {
-      let key = step.parent.kind == .dictionary ? try session.key(step.position, of: step.parent) : nil
+      let key = step.parent.kind == .dictionary ? try reader.key(step.position, of: step.parent) : nil
       if key?.hasPrefix("NS.") != true { parts.append(key.map { "." + $0.prefix(100) } ?? "[\(step.position)]") }
       current = step.parent.object.index
     }

@@ -50,20 +50,26 @@ struct StoredLinks: ~Copyable {
     }
   }
 
-  private unowned let session: DecodingSession
+  private let reader: ArchiveReader
+  private let classes: ClassSelector
+  private let records: RecordLoader
   private var known: [AnyPlan] = []
   /// By the entry that describes the class.
   private var requested: [Int: AnyPlan] = [:]
   private var places = SmallCache()
   private var shapes = Buffer<Shape>()
 
-  init(_ session: DecodingSession) { self.session = session }
+  init(_ session: DecodingSession) {
+    reader = session.reader
+    classes = session.classes
+    records = session.records
+  }
 
   /// Notes the type that an object is requested as. Returns whether that changes any earlier answer.
   mutating func learn(_ plan: AnyPlan, from node: Node) throws -> Bool {
-    if known.isEmpty { known = try session.allowList.reachable }
-    guard try shape(of: node).linkedClass !== plan, try session.isModelObject(node),
-      let classUID = try session.classUID(of: node), requested[classUID] == nil
+    if known.isEmpty { known = try classes.allowList.reachable }
+    guard try shape(of: node).linkedClass !== plan, try reader.isModelObject(node),
+      let classUID = try reader.classUID(of: node), requested[classUID] == nil
     else { return false }
     requested[classUID] = plan
     known += plan.closure.filter { new in !known.contains { $0 === new } }
@@ -72,7 +78,7 @@ struct StoredLinks: ~Copyable {
   }
 
   mutating func shape(of node: Node) throws -> Shape {
-    guard let classUID = try session.classUID(of: node) else { return .collection }
+    guard let classUID = try reader.classUID(of: node) else { return .collection }
     if let place = places.value(for: SmallCache.key(1, classUID)) { return shapes[place] }
     let shape = try findShape(of: node, classUID: classUID)
     places.insert(shapes.count, for: SmallCache.key(1, classUID))
@@ -85,10 +91,10 @@ struct StoredLinks: ~Copyable {
     guard case .record(let plan, let isMigrated) = shape, let layout = plan.takeUnretainedValue().layout else {
       return Link(shape.runsCode ? .possible : .required)
     }
-    let key = try session.plist.reference(in: node.object, at: position)
-    let target = try session.target(ofKey: key, at: position, in: layout)
+    let key = try reader.plist.reference(in: node.object, at: position)
+    let target = try records.target(ofKey: key, at: position, in: layout)
     guard target >= 0, target / 2 < layout.fields.count else {
-      return isMigrated || target == DecodingSession.qualifiedKey ? Link(.possible) : nil
+      return isMigrated || target == RecordLoader.qualifiedKey ? Link(.possible) : nil
     }
     // The cases of an enum share the slots of their payloads.
     if layout.isEnum { return Link(.required) }
@@ -98,15 +104,15 @@ struct StoredLinks: ~Copyable {
 
   /// One object stands for all of its class, since one program wrote them.
   private func findShape(of node: Node, classUID: Int) throws -> Shape {
-    guard try session.isModelObject(node) else { return .collection }
-    try session.charge(values: known.count / 8)
-    guard let plan = try requested[classUID] ?? session.allowList.onlyMatch(session.className(classUID), among: known),
-      plan.isUsableHere, let layout = plan.layout, try session.valueInWrapper(node) == nil,
-      try !(layout.levels.contains(where: \.hasOwnCoder) && session.isHandWritten(node))
+    guard try reader.isModelObject(node) else { return .collection }
+    try reader.charge(values: known.count / 8)
+    guard let plan = try requested[classUID] ?? classes.allowList.onlyMatch(reader.className(classUID), among: known),
+      plan.isUsableHere, let layout = plan.layout, try reader.valueInWrapper(node) == nil,
+      try !(layout.levels.contains(where: \.hasOwnCoder) && reader.isHandWritten(node))
     else { return .opaque }
     let isMigrated = try layout.levels.indices.contains { level in
       guard let last = layout.levels[level].migrations.last?.version else { return false }
-      return try session.field(text: layout.versionKey(ofLevel: level), of: node).map(session.integer) ?? 1 <= last
+      return try reader.field(text: layout.versionKey(ofLevel: level), of: node).map(reader.integer) ?? 1 <= last
     }
     return .record(.passUnretained(plan), isMigrated: isMigrated)
   }

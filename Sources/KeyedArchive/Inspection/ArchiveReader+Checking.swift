@@ -4,7 +4,7 @@ extension ArchiveReader {
   static func check(_ data: Data, limits: ArchiveLimits) throws -> Bool {
     // What is left of long text is still too long for the name of a class.
     try ByteView.lending(BinaryPlist.data(ofDocument: data, limits: limits, longestLeaf: 1 << 16)) { bytes in
-      let reader = try ArchiveReader(bytes, limits: limits, expecting: nil)
+      let reader = try ArchiveReader(bytes, limits: limits)
       try reader.check()
       return reader.isKeyed
     }

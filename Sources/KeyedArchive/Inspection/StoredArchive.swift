@@ -17,6 +17,7 @@ package final class StoredArchive {
   package static var shortText: Int { 256 }
 
   private let session: DecodingSession
+  private var reader: ArchiveReader { session.reader }
   private var remainingLongText: Int
   /// By the entry that describes the class.
   private var classes: [Int: (name: String, isColorOrFont: Bool)] = [:]
@@ -31,45 +32,45 @@ package final class StoredArchive {
     session = try DecodingSession(
       copying: BinaryPlist.data(ofDocument: data, limits: limits), options: Unarchiver(limits: limits),
       root: PlanCache.plan(for: Any.self))
-    try session.check()
     remainingLongText = 32 * min(limits.maxExpansion, .max / 64) + 4 * data.count
+    try reader.check()
   }
 
   deinit { session.close() }
 
-  package var isKeyed: Bool { session.isKeyed }
-  package var entryCount: Int { session.objectCount }
+  package var isKeyed: Bool { reader.isKeyed }
+  package var entryCount: Int { reader.objectCount }
 
   /// `$top`, or the root of a plain plist.
   package var top: Value {
-    get throws { Value(object: try session.rootNode(key: nil).object) }
+    get throws { Value(object: try reader.rootNode(key: nil).object) }
   }
 
-  package func entry(_ uid: Int) throws -> Value { Value(object: try session.entry(uid).object) }
+  package func entry(_ uid: Int) throws -> Value { Value(object: try reader.entry(uid).object) }
 
   /// Whether an entry stands for nil.
-  package func isNull(_ uid: Int) throws -> Bool { try session.entry(uid).kind == .null }
+  package func isNull(_ uid: Int) throws -> Bool { try reader.entry(uid).kind == .null }
 
   /// The entry that a value of a keyed archive refers to, if it is a reference.
   package func uid(of value: Value) throws -> Int? {
-    isKeyed && value.kind == .uid ? try session.plist.uid(value.object) : nil
+    isKeyed && value.kind == .uid ? try reader.plist.uid(value.object) : nil
   }
 
   /// Nil for a container. Throws once more long text has been read than the input accounts for.
   package func leaf(_ value: Value) throws -> PlistValue? {
     if value.isText || value.kind == .data { try charge(text: value.count) }
-    return try session.plist.leaf(value.object)
+    return try reader.plist.leaf(value.object)
   }
 
   /// Counts text that is about to be used once more.
   package func charge(text length: Int) throws {
     guard length > Self.shortText else { return }
-    guard length <= remainingLongText else { throw session.limits.expansionError }
+    guard length <= remainingLongText else { throw reader.limits.expansionError }
     remainingLongText -= length
   }
 
   package func member(_ position: Int, of list: Value) throws -> Value {
-    Value(object: try session.plist.object(session.plist.reference(in: list.object, at: position)))
+    Value(object: try reader.plist.object(reader.plist.reference(in: list.object, at: position)))
   }
 
   /// A dictionary's entries in the order of their keys. Of two equal keys the first counts.
@@ -89,12 +90,12 @@ package final class StoredArchive {
   }
 
   /// The entry that describes the class of an entry. Nil if that is no object.
-  package func classID(ofEntry uid: Int) throws -> Int? { try session.classUID(of: session.entry(uid)) }
+  package func classID(ofEntry uid: Int) throws -> Int? { try reader.classUID(of: reader.entry(uid)) }
 
-  package func className(_ classID: Int) throws -> String { try classes[classID]?.name ?? session.className(classID) }
+  package func className(_ classID: Int) throws -> String { try classes[classID]?.name ?? reader.className(classID) }
 
   /// Whether objects of this class are Foundation's values, for which no model can stand.
-  package func isReadNatively(_ classID: Int) throws -> Bool { try session.foundationClass(described: classID) != nil }
+  package func isReadNatively(_ classID: Int) throws -> Bool { try reader.foundationClass(described: classID) != nil }
 
   /// The number of objects of each class.
   package func classCounts() throws -> [String: Int] {
@@ -114,16 +115,16 @@ package final class StoredArchive {
   ///
   /// An object that is damaged has no text, so that its fields can be shown instead.
   package func plainText(ofEntry uid: Int) throws -> String? {
-    let node = try session.entry(uid)
-    guard let text = try? colorOrFont(node).map({ "\($0)" }) ?? session.plainText(of: node) else { return nil }
+    let node = try reader.entry(uid)
+    guard let text = try? colorOrFont(node).map({ "\($0)" }) ?? plainText(of: node) else { return nil }
     try charge(text: text.utf8.count)
     return text
   }
 
   /// The name of the Swift value type as which an object loads. Nil if there is none, also because of damage.
   package func valueType(ofEntry uid: Int) throws -> String? {
-    let node = try session.entry(uid)
-    guard let family = try session.foundationClass(of: node)?.family else {
+    let node = try reader.entry(uid)
+    guard let family = try reader.foundationClass(of: node)?.family else {
       return (try? colorOrFont(node)).map { "\(type(of: $0))" }
     }
     guard let type = Self.valueTypes[family] else { return nil }
@@ -136,32 +137,31 @@ package final class StoredArchive {
   ]
 
   private func colorOrFont(_ node: Node) throws -> Any? {
-    guard let classID = try session.classUID(of: node) else { return nil }
+    guard let classID = try reader.classUID(of: node) else { return nil }
     if classes[classID] == nil {
       // A class whose list of superclasses is damaged is shown by its fields.
       let names = ArchivedColor.classNames + ArchivedFont.classNames
       classes[classID] = (
-        try className(classID), (try? session.ancestry(of: node))?.contains(where: names.contains) == true
+        try className(classID), (try? reader.ancestry(of: node))?.contains(where: names.contains) == true
       )
     }
-    return classes[classID]?.isColorOrFont == true ? try session.ownAttribute(node) : nil
+    return classes[classID]?.isColorOrFont == true ? try ArchivedText.ownAttribute(node, in: session) : nil
   }
-}
 
-extension DecodingSession {
-  fileprivate func plainText(of node: Node) throws -> String? {
-    switch try foundationClass(of: node)?.family {
-    case .date: PlistValue.displayText(of: try Date(node, in: self))
-    case .decimal: try Decimal(node, in: self).description
-    case .url: try URL(node, in: self).absoluteString
-    case .uuid: try UUID(node, in: self).uuidString
-    case .timeZone: try string(requiredField("NS.name", of: node))
-    case .locale: try Locale(node, in: self).identifier
-    case .indexPath: try IndexPath(node, in: self).map(String.init).joined(separator: ".")
+  private func plainText(of node: Node) throws -> String? {
+    switch try reader.foundationClass(of: node)?.family {
+    case .date: PlistValue.displayText(of: try Date(node, in: session))
+    case .decimal: try Decimal(node, in: session).description
+    case .url: try URL(node, in: session).absoluteString
+    case .uuid: try UUID(node, in: session).uuidString
+    case .timeZone: try reader.string(reader.requiredField("NS.name", of: node))
+    case .locale: try Locale(node, in: session).identifier
+    case .indexPath: try IndexPath(node, in: session).map(String.init).joined(separator: ".")
     case .indexSet:
-      try IndexSet(node, in: self).rangeView.map { $0.count == 1 ? "\($0.lowerBound)" : "\($0)" }.joined(
+      try IndexSet(node, in: session).rangeView.map { $0.count == 1 ? "\($0.lowerBound)" : "\($0)" }.joined(
         separator: ", ")
-    case .value: try geometryText(of: node).map(string) ?? "\(NSValue.special(stored: node, in: self))"
+    case .value:
+      try reader.geometryText(of: node).map(reader.string) ?? "\(NSValue.special(stored: node, in: session.reader))"
     default: nil
     }
   }

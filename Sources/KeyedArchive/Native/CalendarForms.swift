@@ -6,7 +6,7 @@ extension NativeClass {
     if try fields.optional(StoredNames.autoupdating) == true || fields.className == "_NSAutoCalendar" {
       return Calendar.autoupdatingCurrent.object
     }
-    try fields.session.charge(values: 64)
+    try fields.session.reader.charge(values: 64)
     guard let object = NSCalendar(identifier: .init(rawValue: try fields.required("NS.identifier"))) else {
       throw ArchiveError(.typeMismatch, "this system does not know the stored calendar")
     }
@@ -78,7 +78,7 @@ extension Calendar: TwinValue {
   var object: NSCalendar { self as NSCalendar }
 
   static func checkCodableForm(_ node: Node, in session: DecodingSession) throws {
-    try session.charge(values: 16)
+    try session.reader.charge(values: 16)
     _ = try ["firstWeekday", "minimumDaysInFirstWeek"].map(StoredFields(node, in: session).weekdays)
   }
 }

@@ -28,7 +28,7 @@ extension CharacterSet: TwinValue {
 
   fileprivate init(_ fields: StoredFields) throws {
     // A few bytes can stand for a bitmap of 17 planes.
-    try fields.session.charge(bytes: 140_000)
+    try fields.session.reader.charge(bytes: 140_000)
     if let bitmap = try Self.bitmap("NSBitmap", in: fields) ?? Self.bitmap("NSBitmapObject", in: fields) {
       self.init(bitmapRepresentation: bitmap)
       return
@@ -47,7 +47,7 @@ extension CharacterSet: TwinValue {
   }
 
   static func checkCodableForm(_ node: Node, in session: DecodingSession) throws {
-    try session.charge(bytes: bitmap("bitmap", in: StoredFields(node, in: session))?.count ?? 0)
+    try session.reader.charge(bytes: bitmap("bitmap", in: StoredFields(node, in: session))?.count ?? 0)
   }
 
   /// The first plane has 8,192 bytes. Each further one has its number in front, which Foundation trusts.

@@ -50,7 +50,7 @@ struct NativeClass: @unchecked Sendable {
     let pattern: String = try fields.required("NSPattern")
     try checkLength(ofPattern: pattern)
     // Compiling costs far more than reading, most of all for sets of Unicode properties.
-    try fields.session.charge(values: 64 + 16 * pattern.utf8.count)
+    try fields.session.reader.charge(values: 64 + 16 * pattern.utf8.count)
     let options = NSRegularExpression.Options(rawValue: try fields.optional("NSOptions") ?? 0)
     guard options.rawValue < 128, let expression = try? NSRegularExpression(pattern: pattern, options: options) else {
       throw fields.invalid("NSPattern")
@@ -124,9 +124,11 @@ extension StoredFields {
   /// The `userInfo` of an error or a notification.
   fileprivate func info(_ key: String) throws -> [String: Any]? {
     try read(key) { node in
-      let entries = try session.entries(of: node)
-      let keys = try session.texts(of: entries.keys)
-      return try Dictionary(zip(keys, session.map(entries.values, untyped))) { _, _ in throw ArchiveError.equalKeys }
+      let entries = try session.reader.entries(of: node)
+      let keys = try session.reader.texts(of: entries.keys)
+      return try Dictionary(zip(keys, session.reader.map(entries.values, untyped))) { _, _ in
+        throw ArchiveError.equalKeys
+      }
     }
   }
 }

@@ -16,14 +16,15 @@ struct StoredFields {
   private let nodes: [String: Node]
 
   init(_ node: Node, in session: DecodingSession) throws {
+    let reader = session.reader
     (self.session, self.node) = (session, node)
-    let isObject = try session.classUID(of: node) != nil && !session.isDictionary(node)
-    let entries = try isObject ? session.pairs(of: node) : session.entries(of: node)
-    nodes = try Dictionary(zip(session.texts(of: entries.keys), session.map(entries.values) { $0 })) { first, _ in first
+    let isObject = try reader.classUID(of: node) != nil && !reader.isDictionary(node)
+    let entries = try isObject ? reader.pairs(of: node) : reader.entries(of: node)
+    nodes = try Dictionary(zip(reader.texts(of: entries.keys), reader.map(entries.values) { $0 })) { first, _ in first
     }
   }
 
-  var className: String? { get throws { try session.classUID(of: node).map(session.className) } }
+  var className: String? { get throws { try session.reader.classUID(of: node).map(session.reader.className) } }
 
   func has(_ key: String) -> Bool { nodes[key] != nil }
 
@@ -39,7 +40,7 @@ struct StoredFields {
 
   func read<Value>(_ key: String, _ decode: (Node) throws -> Value) throws -> Value? {
     do {
-      guard let node = nodes[key], try !session.isNil(node) else { return nil }
+      guard let node = nodes[key], try !session.reader.isNil(node) else { return nil }
       return try decode(node)
     } catch {
       throw ArchiveError.inside(key, error)
@@ -48,7 +49,7 @@ struct StoredFields {
 
   /// A value of any class that ArchiveKit reads itself, or that is allowed where this object stands.
   func untyped(_ node: Node) throws -> Any {
-    try session.untyped(node, in: session.allowList.scope(inside: session.extras.coder?.activeScope), isInside: true)
+    try session.untyped(node, in: session.classes.allowList.scope(inside: session.scopeOfCoder), isInside: true)
   }
 
   /// The fields as they are.
@@ -57,9 +58,9 @@ struct StoredFields {
       $0.key < $1.key
     }
     .map { ($0.key, try ArchivedValue($0.value, in: session)) }
-    let isObject = try session.isModelObject(node) || !session.isDictionary(node)
+    let isObject = try session.reader.isModelObject(node) || !session.reader.isDictionary(node)
     return KeptObject(
-      ancestry: isObject ? try session.ancestry(of: node) : [try required(StoredNames.typeName)],
+      ancestry: isObject ? try session.reader.ancestry(of: node) : [try required(StoredNames.typeName)],
       fields: Dictionary(uniqueKeysWithValues: fields))
   }
 

@@ -19,12 +19,12 @@ final class NativeClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
     if let object = try decodeNamed(node, from: session) { return object }
-    guard let twin = native.twin else { throw session.mismatch(node, expected: names.current) }
+    guard let twin = native.twin else { throw session.reader.mismatch(node, expected: names.current) }
     return try cast(twin.object(from: node, in: session), found: node, in: session)
   }
 
   override func make(_ node: Node, from session: DecodingSession) throws -> AnyObject {
-    if let twin = native.twin, let value = try session.valueInWrapper(node) {
+    if let twin = native.twin, let value = try session.reader.valueInWrapper(node) {
       return try twin.object(from: value, in: session)
     }
     return try native.form.read(StoredFields(node, in: session))
@@ -77,10 +77,10 @@ final class TwinPlan<Value: TwinValue>: Plan<Value>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    let stored = try session.isModelObject(node) ? session.valueInWrapper(node) ?? node : node
-    guard try !session.isModelObject(stored) else { return try Value(classPlan.decode(stored, from: session)) }
+    let stored = try session.reader.isModelObject(node) ? session.reader.valueInWrapper(node) ?? node : node
+    guard try !session.reader.isModelObject(stored) else { return try Value(classPlan.decode(stored, from: session)) }
     try Value.checkCodableForm(stored, in: session)
-    return try session.decodable(stored, plan: self) { try Value(from: $0) }
+    return try ValueDecoder.value(from: stored, plan: self, in: session) { try Value(from: $0) }
   }
 }
 
@@ -111,10 +111,10 @@ final class NativeValuePlan<Value: NativeValue>: Plan<Value>, @unchecked Sendabl
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    try session.descend()
-    defer { session.ascend() }
-    guard try session.select(for: node, declared: self) != nil else {
-      throw session.mismatch(node, expected: names.current)
+    try session.reader.descend()
+    defer { session.reader.ascend() }
+    guard try session.classes.select(for: node, declared: self) != nil else {
+      throw session.reader.mismatch(node, expected: names.current)
     }
     return try Value(StoredFields(node, in: session))
   }

@@ -28,12 +28,12 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
-    try cast(session.untyped(node, in: session.allowList.scope(forDeclared: self)), found: node, in: session)
+    try cast(session.untyped(node, in: session.classes.allowList.scope(forDeclared: self)), found: node, in: session)
   }
 
   @inline(__always)
   final func cast<Found>(_ object: Found, found node: Node, in session: DecodingSession) throws -> Object {
-    guard let typed = object as? Object else { throw session.mismatch(node, expected: "\(type)") }
+    guard let typed = object as? Object else { throw session.reader.mismatch(node, expected: "\(type)") }
     return typed
   }
 
@@ -48,7 +48,7 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
   /// Decodes a class whose archives name it, or returns nil if this one holds one of Foundation's instead.
   @inline(__always)
   final func decodeNamed(_ node: Node, from session: DecodingSession) throws -> Object? {
-    guard let plan = try session.select(for: node, declared: self) else { return nil }
+    guard let plan = try session.classes.select(for: node, declared: self) else { return nil }
     let object = try session.instance(node, plan: plan)
     if Swift.type(of: object) == type { return unsafeDowncast(object, to: Object.self) }
     return try cast(object, found: node, in: session)
@@ -91,7 +91,9 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
     if let object = try decodeNamed(node, from: session) { return object }
-    if let decodable, let object = try session.earlierCodable(decodable, from: node, plan: self, layout: record) {
+    if let decodable,
+      let object = try EarlierCodable(session: session).value(decodable, from: node, plan: self, layout: record)
+    {
       return try cast(object, found: node, in: session)
     }
     return try cast(session.instance(node, plan: self), found: node, in: session)
@@ -99,28 +101,21 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
 
   override func make(_ node: Node, from session: DecodingSession) throws -> AnyObject {
     if let problem = record.problem { throw problem }
-    if isNSObject { session.extras.hasMadeNSObjects = true }
-    if let earlierCoding, try session.isHandWritten(node) {
+    if isNSObject { session.readings.hasMadeNSObjects = true }
+    if let earlierCoding, try session.reader.isHandWritten(node) {
       try checkSecureCoding(trusting: session.options.trustedClasses)
       let object = try session.coder.make(earlierCoding, from: node)
       // A subclass that inherits this initialiser has properties of which it knows nothing.
       if record.hasLevelsAssignedAfterInit {
         try session.withRecord(node, layout: record) { reader in
-          try session.noteReading(of: node, by: reader)
+          try session.readings.note(node, readBy: reader)
           try reader.assignRemainingFields(of: object)
         }
       }
       return object
     }
     guard record.hasMigrations else { return try session.withRecord(node, layout: record, make(from:)) }
-    if let begun = session.instances.migrated.last(where: { $0.owner == node.object.index && $0.layout === record }) {
-      return try make(from: begun)
-    }
-    return try session.withRecord(node, layout: record) { reader in
-      session.instances.migrated.append(reader)
-      defer { session.instances.migrated.removeLast() }
-      return try make(from: reader)
-    }
+    return try session.records.withMigratedRecord(node, layout: record, in: session, make(from:))
   }
 
   override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
@@ -197,7 +192,9 @@ final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Object {
-    guard let object = try decodeNamed(node, from: session) else { throw session.refusal(of: node, allowed: [self]) }
+    guard let object = try decodeNamed(node, from: session) else {
+      throw session.classes.refusal(of: node, allowed: [self])
+    }
     return object
   }
 

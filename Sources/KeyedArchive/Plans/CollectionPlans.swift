@@ -14,7 +14,7 @@ class SequencePlan<Value, Element>: Plan<Value>, @unchecked Sendable {
   final override var isFoundationValue: Bool { true }
 
   final func members(of node: Node, from session: DecodingSession) throws -> [Element] {
-    try session.map(session.elements(of: node)) { try element.decode($0, from: session) }
+    try session.reader.map(session.reader.elements(of: node)) { try element.decode($0, from: session) }
   }
 }
 
@@ -23,7 +23,7 @@ final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sen
   override var usualOpening: AnyPlan? { element.usualOpening }
 
   override func fitsTemplate(_ value: [Element]) -> Bool {
-    value.count > 0 && value.lending(at: 0, to: element.fitsTemplate)
+    value.count > 0 && element.fitsTemplate(value[0])
   }
 
   override func emptyValue() -> [Element] { [] }
@@ -64,7 +64,7 @@ final class StringArrayPlan: SequencePlan<[String], String>, @unchecked Sendable
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> [String] {
-    try session.strings(node)
+    try session.reader.strings(node)
   }
 
   override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
@@ -92,13 +92,13 @@ final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @un
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Set<Element> {
-    let unknownBefore = session.recordsWithUnknownFields
-    let members = try session.hashing { try self.members(of: node, from: session) }
-    if element.hashesWeakly { try session.check(keys: members, mayReachObjects: element.reachesInstances) }
+    let unknownBefore = session.readings.recordsWithUnknownFields
+    let members = try session.reader.hashing { try self.members(of: node, from: session) }
+    if element.hashesWeakly { try session.checkKeys(members, mayReachObjects: element.reachesInstances) }
     let set = Set(members)
     // Equal values merge without loss, unless their unknown fields differ. Objects that merge were told apart by
     // something that is missing now.
-    if set.count < members.count, element.isReference || session.recordsWithUnknownFields > unknownBefore {
+    if set.count < members.count, element.isReference || session.readings.recordsWithUnknownFields > unknownBefore {
       throw ArchiveError.equalKeys
     }
     return set
@@ -131,17 +131,18 @@ final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> [Key: Value] {
-    let entries = try session.entries(of: node, orAlternating: Key.self != String.self)
-    session.noteFullReading(of: node)
-    let keys = try session.hashing { try session.map(entries.keys) { try key($0, from: session) } }
-    if keyPlan.hashesWeakly { try session.check(keys: keys, mayReachObjects: keyPlan.reachesInstances) }
-    let values = try session.map(entries.values) { try valuePlan.decode($0, from: session) }
+    let reader = session.reader
+    let entries = try reader.entries(of: node, orAlternating: Key.self != String.self)
+    session.readings.noteFullReading(of: node)
+    let keys = try reader.hashing { try reader.map(entries.keys) { try key($0, from: session) } }
+    if keyPlan.hashesWeakly { try session.checkKeys(keys, mayReachObjects: keyPlan.reachesInstances) }
+    let values = try reader.map(entries.values) { try valuePlan.decode($0, from: session) }
     return try Dictionary(zip(keys, values)) { _, _ in throw ArchiveError.equalKeys }
   }
 
   private func key(_ node: Node, from session: DecodingSession) throws -> Key {
     if Key.self != String.self, node.isString {
-      let text = try session.string(node)
+      let text = try session.reader.string(node)
       if let key = keyPlan.value(forPlainKey: text) { return key }
       if node.uid < 0, let key = Self.key(fromCodingKey: text) { return key }
     }
@@ -165,4 +166,12 @@ extension Set: BuiltInArchiving {
 
 extension Dictionary: BuiltInArchiving {
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { DictionaryPlan<Key, Value>(&builder) }
+}
+
+extension ArchiveError {
+  static var equalKeys: ArchiveError {
+    ArchiveError(
+      .typeMismatch, "two stored keys or members are equal in Swift, so one would be lost",
+      remedy: "Read the data as an ArchiveGraph or PlistValue, which keep them apart.")
+  }
 }

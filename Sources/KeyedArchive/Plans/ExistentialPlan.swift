@@ -58,11 +58,11 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    let scope = try isUntyped ? session.allowList.untypedScope : session.allowList.protocolScope
+    let scope = try isUntyped ? session.classes.allowList.untypedScope : session.classes.allowList.protocolScope
     if node.kind == .null, Value.self == Any.self, let nothing = Any?.none as Any as? Value { return nothing }
-    var found = isUntyped && node.isString ? try session.string(node) : try session.untyped(node, in: scope)
+    var found = isUntyped && node.isString ? try session.reader.string(node) : try session.untyped(node, in: scope)
     if Value.self == AnyHashable.self { found = try Self.swiftValue(of: found, from: node, in: session) }
-    guard let value = found as? Value else { throw session.mismatch(node, expected: "\(type)") }
+    guard let value = found as? Value else { throw session.reader.mismatch(node, expected: "\(type)") }
     return value
   }
 
@@ -73,14 +73,15 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
 
   /// On Linux a key and its Foundation twin have different hashes, and programs look up the Swift value.
   private static func swiftValue(of object: Any, from node: Node, in session: DecodingSession) throws -> Any {
+    let reader = session.reader
     switch node.kind {
-    case .bool: return try session.bool(node)
+    case .bool: return try reader.bool(node)
     case .integer:
-      let number: Int128 = try session.integer(node)
+      let number: Int128 = try reader.integer(node)
       if let small = Int(exactly: number) { return small }
       return number < 0 ? Int64(clamping: number) as Any : UInt64(clamping: number)
-    case .real: return try session.double(node)
-    case .data: return try session.data(node)
+    case .real: return try reader.double(node)
+    case .data: return try reader.data(node)
     default: break
     }
     guard Swift.type(of: object) is AnyClass, let known = FoundationClass(Swift.type(of: object as AnyObject)) else {

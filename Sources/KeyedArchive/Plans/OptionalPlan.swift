@@ -53,12 +53,13 @@ final class OptionalPlan<Wrapped>: Plan<Wrapped?>, @unchecked Sendable {
   }
 
   private func unwrap(_ node: Node, from session: DecodingSession) throws -> Node? {
+    let reader = session.reader
     if node.kind == .null { return nil }
-    if try !wrapped.acceptsNSNull && session.isNil(node) { return nil }
-    guard isNested, try session.foundationClass(of: node)?.family == .array else { return node }
-    let box = try session.elements(of: node)
-    guard box.count == 1 else { throw session.mismatch(node, expected: "a nested optional") }
-    return try session.element(0, of: box)
+    if try !wrapped.acceptsNSNull && reader.isNil(node) { return nil }
+    guard isNested, try reader.foundationClass(of: node)?.family == .array else { return node }
+    let box = try reader.elements(of: node)
+    guard box.count == 1 else { throw reader.mismatch(node, expected: "a nested optional") }
+    return try reader.element(0, of: box)
   }
 }
 

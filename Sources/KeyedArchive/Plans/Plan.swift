@@ -199,13 +199,11 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 
   final override func convert(_ value: Any, in session: DecodingSession) throws -> Any {
     if let value = value as? Value { return value }
-    let scratch = try DecodingSession(scratch: .conversion, options: session.options, root: self) {
+    let scratch = try ScratchArchive.open(for: .conversion, options: session.options, root: self) {
       try PlanCache.plan(forErased: Swift.type(of: value)).encodeErased(value, to: $0)
     }
-    scratch.instances.hasIncompleteObjects = session.instances.hasIncompleteObjects
     return try scratch.run { root in
-      defer { session.extras.hashChecks += scratch.extras.hashChecks }
-      return try decode(root, from: scratch)
+      try session.cycles.adopting(scratch.cycles) { try decode(root, from: scratch) }
     }
   }
 

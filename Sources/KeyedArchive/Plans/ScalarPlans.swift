@@ -14,7 +14,7 @@ final class StringPlan: Plan<String>, @unchecked Sendable {
     try session.string(value)
   }
 
-  override func decode(_ node: Node, from session: DecodingSession) throws -> String { try session.string(node) }
+  override func decode(_ node: Node, from session: DecodingSession) throws -> String { try session.reader.string(node) }
 
   override func stableOrder(of values: [String], in session: EncodingSession) -> [Int] { values.byteOrder }
 
@@ -36,8 +36,10 @@ final class CharacterPlan: Plan<Character>, @unchecked Sendable {
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Character {
     // One character can be of any length, and finding its end reads all of it.
-    let text = try session.hashing { try session.string(node) }
-    guard text.count == 1, let character = text.first else { throw session.mismatch(node, expected: "one character") }
+    let text = try session.reader.hashing { try session.reader.string(node) }
+    guard text.count == 1, let character = text.first else {
+      throw session.reader.mismatch(node, expected: "one character")
+    }
     return character
   }
 
@@ -66,7 +68,7 @@ final class BoolPlan: ScalarPlan<Bool>, @unchecked Sendable {
 
   override func encodeField(_ value: Bool, to session: EncodingSession) -> Leaf { session.bool(value) }
 
-  override func decode(_ node: Node, from session: DecodingSession) throws -> Bool { try session.bool(node) }
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Bool { try session.reader.bool(node) }
 
   override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .bool }
 
@@ -106,7 +108,7 @@ final class IntegerPlan<Value: FixedWidthInteger>: ScalarPlan<Value>, @unchecked
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    try methods.read(node, session)
+    try methods.read(node, session.reader)
   }
 
   override func stableOrder(of values: [Value], in session: EncodingSession) -> [Int] {
@@ -134,7 +136,7 @@ final class DoublePlan<Value: BinaryFloatingPoint>: ScalarPlan<Value>, @unchecke
 
   override func encodeField(_ value: Value, to session: EncodingSession) -> Leaf { session.plist.real(Double(value)) }
 
-  override func decode(_ node: Node, from session: DecodingSession) throws -> Value { try session.rounded(node) }
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Value { try session.reader.rounded(node) }
 
   override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .double }
 
@@ -150,7 +152,7 @@ final class FloatPlan: ScalarPlan<Float>, @unchecked Sendable {
 
   override func encodeField(_ value: Float, to session: EncodingSession) -> Leaf { session.plist.real(value) }
 
-  override func decode(_ node: Node, from session: DecodingSession) throws -> Float { try session.rounded(node) }
+  override func decode(_ node: Node, from session: DecodingSession) throws -> Float { try session.reader.rounded(node) }
 
   override func storedForm(in builder: inout FormTable.Builder) -> StoredForm { .float }
 

@@ -34,10 +34,12 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    try session.descend()
-    defer { session.ascend() }
-    guard try session.select(for: node, declared: self) != nil else { return try decodeUnnamed(node, from: session) }
-    if let inner = try session.valueInWrapper(node) { return try decode(inner, from: session) }
+    try session.reader.descend()
+    defer { session.reader.ascend() }
+    guard try session.classes.select(for: node, declared: self) != nil else {
+      return try decodeUnnamed(node, from: session)
+    }
+    if let inner = try session.reader.valueInWrapper(node) { return try decode(inner, from: session) }
     return try session.withRecord(node, layout: record, members.create)
   }
 
@@ -55,12 +57,13 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   /// Reads what is no object of this type. Apart, since a function with a cast looks up type metadata on every call.
   @inline(never)
   private func decodeUnnamed(_ node: Node, from session: DecodingSession) throws -> Value {
-    if let decodable, let earlier = try session.earlierCodable(decodable, from: node, plan: self, layout: record),
+    if let decodable,
+      let earlier = try EarlierCodable(session: session).value(decodable, from: node, plan: self, layout: record),
       let value = earlier as? Value
     {
       return value
     }
-    if let earlierRawValue, !node.isContainer, try !session.namesOwnCase(node, of: record) {
+    if let earlierRawValue, !node.isContainer, try !session.reader.namesOwnCase(node, of: record) {
       return try earlierRawValue.typed(as: Value.self).decode(node, from: session)
     }
     return try session.withRecord(node, layout: record, members.create)
@@ -106,8 +109,8 @@ final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Senda
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value {
-    try session.descend()
-    defer { session.ascend() }
+    try session.reader.descend()
+    defer { session.reader.ascend() }
     let mayBeName = node.isString && byName != nil
     if !mayBeName || Value.RawValue.self == String.self,
       let value = Value(rawValue: try raw.decode(node, from: session))

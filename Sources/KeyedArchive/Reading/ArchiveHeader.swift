@@ -23,6 +23,15 @@ struct ArchiveHeader {
     }
   }
 
+  /// For a reader that has no archive yet.
+  static var none: ArchiveHeader { ArchiveHeader(plainRoot: BinaryPlist.Object()) }
+
+  private init(plainRoot root: BinaryPlist.Object) {
+    isKeyed = false
+    top = root
+    objects = root
+  }
+
   private init(top: BinaryPlist.Object, objects: BinaryPlist.Object) throws {
     guard top.kind == .dictionary, objects.kind == .array else { throw Self.missingTables }
     (isKeyed, self.top, self.objects) = (true, top, objects)

@@ -49,11 +49,13 @@ extension ArchiveReader {
   /// In a large archive, the same few keys come again and again.
   @inline(__always)
   fileprivate func isKey(_ index: Int, equalTo key: String) throws -> Bool {
-    if recentWords.count > 0, recentWords[index & 255].index == index { return recentWords[index & 255].text == key }
+    if memo.recentWords.count > 0, memo.recentWords[index & 255].index == index {
+      return memo.recentWords[index & 255].text == key
+    }
     let stored = try node(index)
     guard stored.kind == .asciiString else { return try keyText(stored) == key }
     guard plist.isASCII(stored.object, equalTo: key) else { return false }
-    if stored.object.count < 16, keepsWords { recentWords[index & 255] = (index, key) }
+    if stored.object.count < 16, keepsWords { memo.recentWords[index & 255] = (index, key) }
     return true
   }
 

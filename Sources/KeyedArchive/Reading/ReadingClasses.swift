@@ -1,30 +1,31 @@
 // What an object says about its class.
 extension ArchiveReader {
-  private static var foundationClassTag: Int32 { .max }
-
   /// The entry that describes an object's class; nil for anything but an object.
   @inline(__always)
   func classUID(of node: Node) throws -> Int? {
     guard node.kind == .dictionary, isKeyed else { return nil }
-    if node.object.index == latestObject.index { return latestObject.classUID }
+    if node.object.index == memo.latestObject.index { return memo.latestObject.classUID }
     return try findClassUID(of: node)
   }
 
   private func findClassUID(of node: Node) throws -> Int? {
     var pair = node.object.count &- 1
-    if try pair < 0 || plist.reference(in: node.object, at: pair) != classKeyIndex {
+    if try pair < 0 || plist.reference(in: node.object, at: pair) != memo.keyIndexes.class {
       guard let found = try findClassKey(in: node) else { return nil }
       pair = found
     }
     let index = try valueIndex(pair, of: node)
     if let uid = try plist.shortUID(at: index) {
-      latestObject = (node.object.index, Int(uid))
+      memo.latestObject = (node.object.index, Int(uid))
       return Int(uid)
     }
     let reference = try plist.object(index)
     guard reference.kind == .uid else { throw ArchiveError.malformed("an object's $class is not a reference") }
     return try plist.uid(reference)
   }
+
+  /// True only once an object has been seen to have this key.
+  func isClassKey(_ index: Int) -> Bool { index == memo.keyIndexes.class }
 
   func className(_ classUID: Int) throws -> String { try string(classNameNode(classUID)) }
 
@@ -97,15 +98,15 @@ extension ArchiveReader {
 
   @inline(__always)
   func foundationClass(described classUID: Int) throws -> FoundationClass? {
-    let key = SmallCache.key(Self.foundationClassTag, classUID)
-    if let known = cache.value(for: key) { return FoundationClass(ordinal: known) }
+    let key = SmallCache.key(1, classUID)
+    if let known = memo.foundationClasses.value(for: key) { return FoundationClass(ordinal: known) }
     return try findFoundationClass(described: classUID, key: key)
   }
 
   private func findFoundationClass(described classUID: Int, key: UInt64) throws -> FoundationClass? {
     let name = try classNameNode(classUID)
     let known = name.kind == .asciiString ? FoundationClass(named: plist.contents(name.object)) : nil
-    cache.insert(known?.ordinal ?? -1, for: key)
+    memo.foundationClasses.insert(known?.ordinal ?? -1, for: key)
     return known
   }
 
@@ -113,7 +114,7 @@ extension ArchiveReader {
     let description = try entry(classUID)
     let isFirst =
       try description.kind == .dictionary && description.object.count == 2
-      && plist.reference(in: description.object, at: 0) == classNameKeyIndex
+      && plist.reference(in: description.object, at: 0) == memo.keyIndexes.className
     guard let name = try isFirst ? inlineNode(valueIndex(0, of: description)) : field("$classname", of: description),
       name.isString, name.object.count <= 4096
     else {
@@ -125,13 +126,13 @@ extension ArchiveReader {
   private func findClassKey(in node: Node) throws -> Int? {
     let pairs = 0..<node.object.count
     if pairs.count > 16 { try charge(values: pairs.count / 8) }
-    if let pair = try pairs.first(where: { try plist.reference(in: node.object, at: $0) == classKeyIndex }) {
+    if let pair = try pairs.first(where: { try plist.reference(in: node.object, at: $0) == memo.keyIndexes.class }) {
       return pair
     }
     for pair in pairs.reversed() {
       let key = try plist.object(plist.reference(in: node.object, at: pair))
       guard key.kind == .asciiString, plist.contents(key).equals("$class") else { continue }
-      classKeyIndex = Int(key.index)
+      memo.keyIndexes.class = Int(key.index)
       return pair
     }
     return nil

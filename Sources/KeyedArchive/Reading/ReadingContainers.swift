@@ -47,7 +47,7 @@ extension ArchiveReader {
 
   @inline(__always)
   func elementIndex(_ position: Int, of elements: borrowing Elements) throws -> Int {
-    if _slowPath(elements.isScattered) { return Int(scattered[elements.first + position]) }
+    if _slowPath(elements.isScattered) { return Int(memo.scattered[elements.first + position]) }
     return try plist.reference(in: elements.container, at: elements.first &+ position &* elements.step)
   }
 
@@ -67,7 +67,7 @@ extension ArchiveReader {
       }
       return members[0]
     }
-    if try isKey(0, of: node, "NS.objects", known: &objectsKeyIndex) {
+    if try isKey(0, of: node, "NS.objects", known: &memo.keyIndexes.objects) {
       let members = try plist.object(valueIndex(0, of: node))
       if members.kind == .array { return try list(Node(object: members, uid: -1, kind: .array)) }
     }
@@ -92,8 +92,8 @@ extension ArchiveReader {
       return (columns[0], columns[1])
     }
     let isUsual =
-      try object.count == 3 && isKey(0, of: node, "NS.keys", known: &keysKeyIndex)
-      && isKey(1, of: node, "NS.objects", known: &objectsKeyIndex)
+      try object.count == 3 && isKey(0, of: node, "NS.keys", known: &memo.keyIndexes.keys)
+      && isKey(1, of: node, "NS.objects", known: &memo.keyIndexes.objects)
     guard let keys = try isUsual ? inlineNode(valueIndex(0, of: node)) : field("NS.keys", of: node) else {
       return try (
         numbered("NS.key.", in: node, count: object.count / 2),
@@ -123,8 +123,8 @@ extension ArchiveReader {
   /// Whether `recentWords` is in use, which it is from now on if the archive is large.
   @inline(__always)
   var keepsWords: Bool {
-    if recentWords.count == 0, objectCount > 1024 { recentWords.append((-1, ""), times: 256) }
-    return recentWords.count > 0
+    if memo.recentWords.count == 0, objectCount > 1024 { memo.recentWords.append((-1, ""), times: 256) }
+    return memo.recentWords.count > 0
   }
 
   /// Lists of text tend to repeat a few words, so in a large archive recent ones are kept at hand.
@@ -134,8 +134,8 @@ extension ArchiveReader {
     let keepsWords = keepsWords
     @inline(__always) func member(_ position: Int) throws -> String {
       let index = try elementIndex(position, of: elements)
-      return keepsWords && recentWords[index & 255].index == index
-        ? recentWords[index & 255].text : try word(at: index, position: position)
+      return keepsWords && memo.recentWords[index & 255].index == index
+        ? memo.recentWords[index & 255].text : try word(at: index, position: position)
     }
     return try [String](fewOrMany: elements.count, making: member)
   }
@@ -153,7 +153,9 @@ extension ArchiveReader {
     do {
       let node = try node(index)
       let text = try string(node)
-      if recentWords.count > 0, node.isString, node.object.count < 16 { recentWords[index & 255] = (index, text) }
+      if memo.recentWords.count > 0, node.isString, node.object.count < 16 {
+        memo.recentWords[index & 255] = (index, text)
+      }
       return text
     } catch {
       throw ArchiveError.inside(position, error)
@@ -175,8 +177,8 @@ extension ArchiveReader {
     guard members.count == count, !members.contains(-1) else {
       throw ArchiveError.malformed("\(try describe(node)) does not have the keys of its class")
     }
-    scattered += members
-    return Elements(container: node.object, count: count, first: scattered.count - count, isScattered: true)
+    for member in members { memo.scattered.append(member) }
+    return Elements(container: node.object, count: count, first: memo.scattered.count - count, isScattered: true)
   }
 
   /// The columns of an `NSHashTable` or `NSMapTable`. Its unkeyed values are a row of options, the rows, and a nil.
@@ -188,8 +190,9 @@ extension ArchiveReader {
       try (0..<width).allSatisfy { try element(row * width + $0, of: all).kind != .null }
     }
     return try (0..<width).map { column in
-      scattered += try rows.map { Int32(try elementIndex($0 * width + column, of: all)) }
-      return Elements(container: node.object, count: rows.count, first: scattered.count - rows.count, isScattered: true)
+      for row in rows { memo.scattered.append(Int32(try elementIndex(row * width + column, of: all))) }
+      return Elements(
+        container: node.object, count: rows.count, first: memo.scattered.count - rows.count, isScattered: true)
     }
   }
 

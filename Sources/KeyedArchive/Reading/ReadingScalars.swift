@@ -19,7 +19,7 @@ extension ArchiveReader {
       return try data(inner)
     }
     guard node.object.count >= Self.longLeaf else { return plist.contents(node.object).data }
-    return try shared(node, in: \.longData) { plist.contents(node.object).data }
+    return try shared(node, in: longData) { plist.contents(node.object).data }
   }
 
   /// Old archives have 0 and 1 for a Boolean.
@@ -115,14 +115,14 @@ extension ArchiveReader {
   private func uncommonString(_ node: Node) throws -> String {
     if node.isString {
       guard node.object.count >= Self.longLeaf else { return try plist.string(node.object) }
-      return try shared(node, in: \.longStrings) { try plist.string(node.object) }
+      return try shared(node, in: longStrings) { try plist.string(node.object) }
     }
     guard try foundationClass(of: node)?.family == .string else { throw mismatch(node, expected: "text") }
     if let inner = try field("NS.string", of: node), inner.isString { return try string(inner) }
     guard let bytes = try field("NS.bytes", of: node), bytes.kind == .data else {
       throw ArchiveError.malformed("an NSString has no text")
     }
-    return try shared(bytes, in: \.longStrings) {
+    return try shared(bytes, in: longStrings) {
       guard let text = plist.contents(bytes.object).string else {
         throw ArchiveError.malformed("text is not valid UTF-8")
       }
@@ -130,17 +130,32 @@ extension ArchiveReader {
     }
   }
 
-  private func shared<Value>(
-    _ node: Node, in table: ReferenceWritableKeyPath<ArchiveReader, [Int32: Value]>, make: () throws -> Value
-  ) throws -> Value {
-    if let known = self[keyPath: table][node.object.index] {
+  /// Makes the value of a long leaf once, however many references lead to it.
+  @inline(__always)
+  func shared<Value>(_ node: Node, in leaves: SharedLeaves<Value>, make: () throws -> Value) throws -> Value {
+    let key = SmallCache.key(1, Int(node.object.index))
+    if let place = leaves.places.value(for: key) {
       if hashingDepth > 0 { try charge(bytes: node.object.count) }
-      return known
+      return leaves.values[place]
     }
     // Objects can overlap in the file, so their sizes can add up to more than it has.
     try charge(bytes: node.object.count)
     let value = try make()
-    self[keyPath: table][node.object.index] = value
+    leaves.places.insert(leaves.values.count, for: key)
+    leaves.values.append(value)
     return value
+  }
+}
+
+/// The values that have been made of long leaves, by their objects in the plist.
+final class SharedLeaves<Value> {
+  fileprivate var places = SmallCache()
+  fileprivate var values = Buffer<Value>()
+
+  @inline(__always)
+  func removeAll() {
+    guard values.count > 0 else { return }
+    places.removeAll()
+    values.truncate(to: 0)
   }
 }

@@ -50,9 +50,9 @@ package final class LoadCheck: @unchecked Sendable {
       let session = try DecodingSession(bytes, options: unarchiver, root: root)
       try session.runTrial(plan: root)
       // A type that is not allowed must not come back as its superclass or as a namesake.
-      let allowed = try session.allowList.reachable
+      let allowed = try session.classes.allowList.reachable
       for (plan, name) in audit.namedTypes where !allowed.contains(where: { $0 === plan }) {
-        guard let other = session.extras.selections.first(where: { $0.names.fit(of: name) != nil || $0.admits(plan) })
+        guard let other = session.classes.selections.first(where: { $0.names.fit(of: name) != nil || $0.admits(plan) })
         else { continue }
         throw ArchiveError(
           .disallowedClass, "\(String(reflecting: plan.type)) would be read as \(String(reflecting: other.type))",

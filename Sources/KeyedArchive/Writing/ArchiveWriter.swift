@@ -26,6 +26,8 @@ class ArchiveWriter {
   private var lateBoxes = SmallCache()
   /// Zero for one that has not been written.
   private var commonLeaves = Buffer<Leaf>()
+  /// A large archive has the same few keys and words again and again.
+  private var recentTexts = RecentTexts<Reference>()
   private var sharedNSNull: Reference?
   private var stackGuard = StackGuard()
   /// The depth up to which there is nothing to check but the stack.
@@ -54,6 +56,7 @@ class ArchiveWriter {
     }
     stack.truncate(to: 0)
     lateBoxes.removeAll()
+    recentTexts.removeAll()
     sharedNSNull = nil
     depth = 0
     self.options = options
@@ -174,7 +177,16 @@ extension ArchiveWriter {
     return reference
   }
 
+  @inline(__always)
   func string(_ text: String) throws -> Reference {
+    guard objects.count > 256, let key = RecentTexts<Reference>.Key(text) else { return try internedString(text) }
+    if let known = recentTexts.value(for: key) { return known }
+    let reference = try internedString(text)
+    recentTexts.remember(reference, for: key)
+    return reference
+  }
+
+  private func internedString(_ text: String) throws -> Reference {
     let leaf = plist.string(text)
     guard _slowPath(leaf == HeaderLeaf.null) else { return try box(leaf) }
     // A bare "$null" means nil.
@@ -183,7 +195,7 @@ extension ArchiveWriter {
 
   func strings(_ texts: [String]) throws -> Reference {
     try collection(.array) {
-      for index in texts.indices { stack.append(try texts.lending(at: index) { try string($0) }.leaf) }
+      try texts.forEachBorrowed { stack.append(try string($0).leaf) }
     }
   }
 
@@ -265,9 +277,8 @@ extension ArchiveWriter {
     if cost > 0 { audit?.expect(bytes: elements.count * cost) }
     let isMainArray = elements.count >= 2048 && objects.count < 64
     do {
-      // Generic code would look up an iterator's type first.
-      while index < elements.count {
-        stack.append(try elements.lending(at: index, to: write))
+      try elements.forEachBorrowed { element in
+        stack.append(try write(element))
         index += 1
         if isMainArray, index == 256 { expect(factor: elements.count / 256 + 1) }
       }

@@ -21,6 +21,9 @@ package struct BinaryPlist {
       self.kind = kind
     }
 
+    /// A null that stands nowhere.
+    package init() { self.init(start: 0, count: 0, index: 0, kind: .null) }
+
     @inlinable package var count: Int { Int(length) }
   }
 

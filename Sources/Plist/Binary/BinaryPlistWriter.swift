@@ -234,16 +234,16 @@ package struct BinaryPlistWriter: ~Copyable {
   /// A leaf of a marker and up to 14 bytes, which is handled as two words with the first byte lowest.
   private mutating func shortLeaf(marker: UInt8, low: UInt64, high: UInt64, count: Int) -> Reference {
     let (first, second) = (UInt64(marker) | low &<< 8, low &>> 56 | high &<< 8)
-    let (start, mask) = (output.count, ShortText.mask(count &+ 1))
-    output.appendBigEndian(first.byteSwapped, width: 8)
-    output.appendBigEndian(second.byteSwapped, width: 8)
-    let all = output.view
+    let mask = ShortText.mask(count &+ 1)
+    let start = output.count
+    let all = output.append(words: first, second, keeping: count &+ 1)
     let known = leaves.findOrAdd(hash: leaves.hash(low: first, high: second), offsets: offsets) {
-      all.load(UInt64.self, at: $0).littleEndian & mask.low == first
-        && all.load(UInt64.self, at: $0 &+ 8).littleEndian & mask.high == second
+        all.load(UInt64.self, at: $0).littleEndian & mask.low == first
+          && all.load(UInt64.self, at: $0 &+ 8).littleEndian & mask.high == second
     }
-    output.truncate(to: known == nil ? start &+ count &+ 1 : start)
-    return known ?? addObject(at: start)
+    guard let known else { return addObject(at: start) }
+    output.truncate(to: start)
+    return known
   }
 
   /// Keeps the leaf just written at `start`, or takes it back if an equal one exists.

@@ -88,7 +88,8 @@ package struct Buffer<Element>: ~Copyable {
     length = count
   }
 
-  mutating func takeSuffix(from start: Int) -> [Element] {
+  @inlinable
+  package mutating func takeSuffix(from start: Int) -> [Element] {
     precondition(start >= 0 && start <= length)
     let taken = length - start
     length = start
@@ -167,6 +168,19 @@ extension Buffer where Element == UInt8 {
   mutating func append(text: String) { ByteView.lending(text) { append($0) } }
 
   mutating func append(scalar: Unicode.Scalar) { UTF8.encode(scalar) { append($0) } }
+
+  /// Appends the first `count` of 16 bytes, the lowest of `first` first. The view is of all bytes up to the 16th.
+  @inline(__always)
+  mutating func append(words first: UInt64, _ second: UInt64, keeping count: Int) -> ByteView {
+    precondition(UInt(bitPattern: count) <= 16)
+    reserve(additional: 16)
+    let end = UnsafeMutableRawPointer(base + length)
+    end.storeBytes(of: first.littleEndian, as: UInt64.self)
+    end.storeBytes(of: second.littleEndian, toByteOffset: 8, as: UInt64.self)
+    let view = ByteView(base, count: length &+ 16)
+    length &+= count
+    return view
+  }
 
   /// Appends the low `width` bytes of `value`, the most significant first.
   @inlinable @inline(__always)

@@ -2,7 +2,8 @@
 //
 // The standard library converts one character at a time, which takes over ten times as long. Here runs of ASCII go
 // through vectors of 16 bytes, and the alphabets that take two bytes in UTF-8 are converted without branches, since
-// their spaces would be mispredicted. `TextConversionTests` compares both directions with the standard library.
+// their spaces would be mispredicted. The vectors take the processor to be little-endian, as all that Swift ships for are.
+// `TextConversionTests` compares both directions with the standard library.
 
 extension ByteView {
   /// These bytes as big-endian UTF-16. Text is often cut in the middle of an emoji, so half of a pair reads as U+FFFD.
@@ -60,8 +61,8 @@ private struct UTF16ToUTF8 {
       let back = source.loadUnaligned(fromByteOffset: 8, as: UInt64.self).littleEndian
       if (front | back) & 0x80FF_80FF_80FF_80FF == 0 {
         convertEightASCII()
-      } else if front & 0x00F8_00F8_00F8_00F8 == 0 {
-        convertFourBelow0x800(swapped: front)
+      } else if (front | back) & 0x00F8_00F8_00F8_00F8 == 0 {
+        convertEightBelow0x800()
       } else {
         convertCharacter()
         convertCharacter()
@@ -80,20 +81,23 @@ private struct UTF16ToUTF8 {
     target += 8
   }
 
-  /// Works out both forms of all four units in one word, and then keeps one or two bytes of each.
+  /// Works out both forms of all units at once, picks one for each, and joins them two by two.
   @inline(__always)
-  private mutating func convertFourBelow0x800(swapped: UInt64) {
-    let ones: UInt64 = 0x0001_0001_0001_0001
-    let units = (swapped & (0xFF &* ones)) &<< 8 | (swapped &>> 8) & (0xFF &* ones)
-    let isWide = (units &+ 0x7F80 &* ones) &>> 15 & ones
-    let wideMask = isWide &* 0xFFFF
-    let pairs = 0x80C0 &* ones | (units &>> 6) & (0x1F &* ones) | (units & (0x3F &* ones)) &<< 8
-    let encoded = pairs & wideMask | units & ~wideMask
-    for lane in 0..<4 {
-      let shift = UInt64(16 &* lane)
-      store(UInt16(truncatingIfNeeded: encoded &>> shift), keeping: 1 &+ Int(isWide &>> shift & 1))
-    }
-    source += 8
+  private mutating func convertEightBelow0x800() {
+    let swapped = source.loadUnaligned(as: SIMD8<UInt16>.self)
+    let units = swapped &<< 8 | swapped &>> 8
+    let isWide = (units &+ 0x7F80) &>> 15
+    let wideMask = 0 &- isWide
+    let lastBytes = (units & 0x3F) &<< 8
+    let twoBytes = units &>> 6 | lastBytes | 0x80C0
+    let pairs = unsafeBitCast(twoBytes & wideMask | units & ~wideMask, to: SIMD4<UInt32>.self)
+    let arePairsWide = unsafeBitCast(isWide, to: SIMD4<UInt32>.self)
+    let firstIsWideMask = 0 &- (arePairsWide & 1)
+    let closedUp = pairs & 0xFF | pairs &>> 8
+    let joined = pairs & firstIsWideMask | closedUp & ~firstIsWideMask
+    let extraBytes = arePairsWide & 1 &+ arePairsWide &>> 16
+    for pair in 0..<4 { store(joined[pair], keeping: 2 &+ Int(extraBytes[pair])) }
+    source += 16
   }
 
   @inline(__always)

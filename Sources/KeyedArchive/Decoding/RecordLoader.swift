@@ -1,0 +1,240 @@
+/// Where a field's value is: nowhere, in the archive, or among the values that a migration supplied.
+enum Slot {
+  case missing
+  case stored(index: Int32)
+  case supplied(index: Int32)
+
+  var isMissing: Bool { if case .missing = self { true } else { false } }
+}
+
+/// Sorts the stored keys of records into the slots of their layouts, where the macro's code finds the values.
+final class RecordLoader {
+  private let reader: ArchiveReader
+  private let classes: ClassSelector
+  /// The values of the records that are being read, innermost last.
+  private var slots = Buffer<Slot>()
+  /// The values that do not come from the archive.
+  private var supplied = Buffer<Any>()
+  private var shapes = RecordShapes()
+  /// What ``target(ofKey:at:in:)`` has found, by layout and key.
+  private var targets = SmallCache()
+  /// The records of the objects being created whose migrations have run, for when one is begun again.
+  private var migrated = Buffer<_FieldReader>()
+
+  init(_ reader: ArchiveReader, classes: ClassSelector) {
+    self.reader = reader
+    self.classes = classes
+  }
+
+  func reset() {
+    slots.truncate(to: 0)
+    dropSuppliedValues()
+    shapes.removeAll()
+    targets.removeAll()
+  }
+
+  /// A slot of a record that is being read.
+  @inline(__always)
+  subscript(slot: Int, of record: _FieldReader) -> Slot {
+    get { slots[record.start &+ slot] }
+    set { slots[record.start &+ slot] = newValue }
+  }
+
+  /// A slot for a value that does not come from the archive.
+  func supply(_ value: Any) -> Slot {
+    supplied.append(value)
+    return .supplied(index: Int32(truncatingIfNeeded: supplied.count - 1))
+  }
+
+  func suppliedValue(at index: Int32) -> Any { supplied[Int(index)] }
+
+  func dropSuppliedValues() { supplied.truncate(to: 0) }
+
+  /// As ``withRecord(_:layout:in:_:)``. If the object is begun again meanwhile, its migrations do not run a second time.
+  func withMigratedRecord(
+    _ node: Node, layout: RecordLayout, in session: DecodingSession, _ make: (_FieldReader) throws -> AnyObject
+  ) throws -> AnyObject {
+    for position in (0..<migrated.count).reversed() {
+      let begun = migrated[position]
+      if begun.owner == node.object.index, begun.layout === layout { return try make(begun) }
+    }
+    return try withRecord(node, layout: layout, in: session) { record in
+      migrated.append(record)
+      defer { migrated.truncate(to: migrated.count - 1) }
+      return try make(record)
+    }
+  }
+
+  @inline(__always)
+  func withRecord<Value>(
+    _ node: Node, layout: RecordLayout, in session: DecodingSession, _ body: (_FieldReader) throws -> Value
+  ) throws -> Value {
+    let start = slots.count
+    defer { slots.truncate(to: start) }
+    return try body(openRecord(node, layout: layout, in: session))
+  }
+
+  func openRecord(_ node: Node, layout: RecordLayout, in session: DecodingSession) throws -> _FieldReader {
+    classes.options.layoutLog?.add(layout)
+    let start = slots.count
+    slots.append(.missing, times: layout.caseSlot + 1)
+    var record = _FieldReader(session: session, layout: layout, start: start, owner: node.object.index)
+    guard try reader.isModelObject(node) else {
+      try EarlierFormLoader(session: session).load(node, into: &record)
+      return record
+    }
+    if let shape = shapes.shape(of: layout, withKeys: reader.plist.keyReferences(of: node.object)) {
+      try load(shape, of: node, into: &record)
+      return record
+    }
+    let isUsual = try load(reader.pairs(of: node), of: node, into: &record, in: session)
+    if isUsual, !reader.isSmall { try noteShape(of: node, in: record) }
+    return record
+  }
+
+  /// Returns whether the keys alone decided the slots and were all known, as they then are in any record with the same.
+  @inline(__always)
+  func load(
+    _ entries: ArchiveReader.Entries, of node: Node, into record: inout _FieldReader, in session: DecodingSession
+  ) throws -> Bool {
+    let (layout, start) = (record.layout, record.start)
+    var hasQualifiedKeys = false
+    var hasUnknownKeys = false
+    // Backwards, so that of two equal keys the first wins.
+    for position in (0..<entries.keys.count).reversed() {
+      let keyIndex = try reader.elementIndex(position, of: entries.keys)
+      let target = try target(ofKey: keyIndex, at: position, in: layout)
+      guard target >= 0 else {
+        if target == Self.qualifiedKey { hasQualifiedKeys = true }
+        if target == Self.unknownKey { hasUnknownKeys = true }
+        continue
+      }
+      record.directFields |= 1 << (target / 2) & layout.directFields
+      // Odd targets are former names, which give way to the current one.
+      if target & 1 == 1, case .stored = slots[start + target / 2] { continue }
+      slots[start + target / 2] = .stored(
+        index: Int32(truncatingIfNeeded: try reader.elementIndex(position, of: entries.values)))
+    }
+    try checkVersions(in: record)
+    if hasUnknownKeys { try session.readings.note(node, readBy: record) }
+    let needsRecord = hasQualifiedKeys || layout.hasMigrations || layout.unknownFieldsSlot != nil
+    if needsRecord {
+      try Migration(session: session).evolve(&record, hasQualifiedKeys: hasQualifiedKeys) {
+        try ArchiveRecord(entries, layout: layout, in: session)
+      }
+    }
+    if !layout.namesakes.isEmpty { try checkNamesakes(in: record) }
+    return !needsRecord && !hasUnknownKeys
+  }
+
+  @inline(__always)
+  private func checkVersions(in record: _FieldReader) throws {
+    let layout = record.layout
+    for level in 0..<layout.firstFields.count {
+      if case .stored = slots[record.start + layout.fields.count + level] {
+        _ = try version(ofLevel: level, in: record)
+      }
+    }
+  }
+
+  func slot(forKey key: String, in layout: RecordLayout) -> (slot: Int, rank: RecordLayout.Rank)? {
+    if let known = layout.keys.first(where: { $0.name == key }) { return (known.slot, known.rank) }
+    guard key.hasPrefix(StoredNames.versionPrefix) else { return nil }
+    let name = String(key.dropFirst(StoredNames.versionPrefix.count))
+    let fits = layout.levels.map { classes.options.aliases[name] == $0.type ? .exact : $0.names.fit(of: name) }
+    guard let best = fits.compactMap({ $0 }).max(),
+      // A class that was split off its superclass has that one's name as a former name.
+      let level = layout.levels.firstIndex(where: { $0.names.current == name }) ?? fits.lastIndex(of: best)
+    else { return nil }
+    return (layout.fields.count + level, .current)
+  }
+
+  /// The stored version of a class level. Throws if it is newer than the code.
+  func version(ofLevel level: Int, in record: _FieldReader) throws -> Int {
+    guard case .stored(let index) = slots[record.start + record.layout.fields.count + level] else { return 1 }
+    let (stored, current): (Int, _) = (try reader.integer(reader.node(Int(index))), record.layout.levels[level])
+    guard stored >= 1 else { throw ArchiveError.malformed("the version of \(current.type) is not positive") }
+    guard stored <= current.version else {
+      throw ArchiveError(
+        .tooNew, "the archive has version \(stored) of \(current.type), and this code knows version \(current.version)",
+        remedy: "Update the program.")
+    }
+    return stored
+  }
+
+  /// Twice the slot that a key leads to, plus one for a former name. Negative for any other key.
+  @inline(__always)
+  func target(ofKey index: Int, at position: Int, in layout: RecordLayout) throws -> Int {
+    if reader.isSmall, let slot = reader.template?.use({ $0.slot(ofKey: index, in: layout) }) { return 2 * slot }
+    return try targets.value(for: SmallCache.key(layout.id, index)) ?? resolveKey(index, at: position, layout: layout)
+  }
+
+  /// The target of a key that outranks a current one.
+  static var qualifiedKey: Int { -2 }
+  /// The target of a key that another build has written.
+  private static var unknownKey: Int { -3 }
+
+  /// Fills the slots without looking at the keys, which are those of an earlier record.
+  @inline(__always)
+  private func load(_ shape: RecordShapes.Shape, of node: Node, into record: inout _FieldReader) throws {
+    try reader.charge(values: node.object.count)
+    for index in shape.pairs {
+      let (pair, slot) = shapes[pair: index]
+      slots[record.start &+ slot] = .stored(index: Int32(truncatingIfNeeded: try reader.valueIndex(pair, of: node)))
+    }
+    record.directFields = shape.directFields
+    if shape.hasVersions { try checkVersions(in: record) }
+  }
+
+  private func noteShape(of node: Node, in record: _FieldReader) throws {
+    let layout = record.layout
+    guard !shapes.hasShape(of: layout) else { return }
+    let found = try (0..<node.object.count).map {
+      targets.value(for: SmallCache.key(layout.id, try reader.plist.reference(in: node.object, at: $0))) ?? -1
+    }
+    shapes.add(
+      layout, keys: reader.plist.keyReferences(of: node.object), targets: found, directFields: record.directFields)
+  }
+
+  /// An archive from before one of two namesakes existed does not say which of them its value belongs to.
+  private func checkNamesakes(in record: _FieldReader) throws {
+    for (own, inherited) in record.layout.namesakes {
+      guard slots[record.start + own].isMissing, case .stored = slots[record.start + inherited] else { continue }
+      throw ArchiveError.inside(
+        record.layout.fields[inherited].key,
+        ArchiveError(
+          .typeMismatch, "\(record.layout.name) has two properties of this name, and the archive has one value",
+          remedy: "Give the newer property another key with @ArchiveKey."))
+    }
+  }
+
+  private func resolveKey(_ index: Int, at position: Int, layout: RecordLayout) throws -> Int {
+    if reader.isClassKey(index) { return -1 }
+    let key = try reader.inlineNode(index)
+    var target = -1
+    if reader.plist.bytes.peek(Int(key.object.start)) != UInt8(ascii: "$"),
+      let field = layout.field(guess: position, where: { reader.plist.isASCII(key.object, equalTo: $0) })
+    {
+      // In a small archive, looking again costs less than keeping the answer.
+      if reader.isSmall { return 2 * field }
+      target = 2 * field
+    } else if key.object.count > 4096 {
+      target = Self.unknownKey
+    } else if case let name = StoredNames.unescaped(try reader.keyText(key)), !layout.isOwnMark(name) {
+      target =
+        slot(forKey: name, in: layout).map { $1 == .qualified ? Self.qualifiedKey : 2 * $0 + ($1 == .former ? 1 : 0) }
+        ?? Self.unknownKey
+    }
+    targets.insert(target, for: SmallCache.key(layout.id, index))
+    return target
+  }
+}
+
+extension RecordLayout {
+  /// Whether a key that leads to no slot is one that this type's own records can have.
+  fileprivate func isOwnMark(_ key: String) -> Bool {
+    key == "$class" || key == StoredNames.typeName
+      || key == StoredNames.writtenByMacro && levels.contains(where: \.hasOwnCoder)
+      || formerKeys.contains { StoredNames.formerKeyPrefix + $0.key == key }
+  }
+}
