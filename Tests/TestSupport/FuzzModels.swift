@@ -177,14 +177,65 @@ final class FuzzObject: NSObject, NSSecureCoding {
   }
 }
 
-/// A struct that is read without a session.
+/// With the types in it, it has every form that the fast path takes.
 @Archivable(version: 2) package struct FuzzRow: Equatable {
+  package enum Status: String, Codable, CaseIterable {
+    case open, paid
+    case null = "$null"
+  }
+  package enum Level: UInt8, CaseIterable {
+    case low
+    case high = 200
+  }
+  @Archivable package enum Payment: Equatable {
+    case cash
+    case card(digits: Int16, owner: String?)
+    case gift(owner: String?)
+  }
+  @Archivable package struct Nothing: Equatable { package init() {} }
+
   package var text = "text of a row"
-  package var note = "é"
+  @ArchiveKey("заметка", formerNames: ["remark"]) package var note = "é"
   package var number = 7
+  package var large = UInt64.max
   package var isOn = true
   package var ratio = 0.5
+  package var share: Float? = 0.25
   package var date = Date(timeIntervalSinceReferenceDate: 1000)
+  package var data = Data([1, 2])
+  package var id: UUID? = UUID(uuid: (0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1))
+  package var status = Status.paid
+  package var levels: [Level?] = [.high, nil]
+  package var payments = [Payment.cash, .card(digits: -5, owner: nil), .gift(owner: "Ann")]
+  package var tags = ["a", "b"]
+  package var nothings: [Nothing?] = [Nothing(), nil]
+  package var rows: [FuzzRow] = []
+  package var unknown = UnknownFields()
 
   package init() {}
+}
+
+/// The classes that the fast path takes. Its migration makes the general path look for cycles.
+@Archivable(version: 2) package class FuzzFolder {
+  package var name = "folder"
+  package var child: FuzzFolder?
+
+  package init() {}
+
+  @ArchiveMigration(from: 1) static func rename(_ record: inout ArchiveRecord) throws {
+    record.rename("title", to: "name")
+  }
+}
+
+@Archivable package final class FuzzBinder: FuzzFolder {
+  package var row = FuzzRow()
+
+  override package init() { super.init() }
+
+  package static func samples() -> [FuzzBinder] {
+    let binders = [FuzzBinder(), FuzzBinder()]
+    binders[0].child = FuzzFolder()
+    binders[1].row.status = .open
+    return binders
+  }
 }

@@ -1,8 +1,9 @@
 import ArchiveKit
+@_spi(Testing) import KeyedArchive
 
 /// The parsers under fuzzing. Each takes any bytes, and may only succeed or throw an `ArchiveError`.
 package enum FuzzTarget: String, CaseIterable, Sendable {
-  case plist, graph, archivable, flat, codable, handWritten, apple, foundation, zlib, checked
+  case plist, text, graph, archivable, fast, codable, handWritten, apple, foundation, zlib, checked
   #if Encryption
     case encrypted
   #endif
@@ -25,7 +26,8 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
       ]
     case .graph: return try [Self.archivable, .codable, .handWritten].flatMap { try $0.seeds().prefix(2) }
     case .archivable: return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode(FuzzNode.sample()) }
-    case .flat: return try [Archiver().encode(FuzzRow())]
+    case .text: return ["plain words, café, слова, 言葉, 🎉 and plain words again".data(using: .utf16BigEndian) ?? Data()]
+    case .fast: return try [Archiver().encode(FuzzBinder.samples())]
     case .codable:
       return try ArchiveFormat.allCases.map { try Archiver(format: $0).encode([FuzzRecord()]) } + [
         PropertyListEncoder().encode([FuzzRecord()])
@@ -71,7 +73,12 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
         try ArchiveGraph(data: $0)
       }
     case .archivable: try Self.checkReloading(FuzzNode.self, from: data)
-    case .flat: try Self.checkReloading(FuzzRow.self, from: data, by: Unarchiver(limits: Self.limits))
+    case .text: try Self.checkText(utf16: data)
+    case .fast:
+      // The fast path must not take what the general one refuses under the lowest limits.
+      let lowest = ArchiveLimits(maxSize: data.count, maxDepth: 0, maxObjectDepth: 0, maxExpansion: 0)
+      _ = try Self.decodeBothWays([FuzzBinder].self, from: data, by: Unarchiver(limits: lowest))
+      try Self.checkReloading([FuzzBinder].self, from: data, by: Unarchiver(limits: Self.limits))
     case .codable: try Self.checkReloading([FuzzRecord].self, from: data)
     case .handWritten: try Self.checkReloading(FuzzObject.self, from: data)
     case .apple: try Self.checkReloading(FuzzStyle.self, from: data)
@@ -83,17 +90,53 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     }
   }
 
-  /// Nil if it does not load. `bplist01` is read like `bplist00`, but matches no template.
+  /// Nil if it does not load. Neither the fast path nor a template may change what is read.
   package static func decodeBothWays<Model>(_ type: Model.Type, from data: Data, by unarchiver: Unarchiver = unarchiver)
     throws -> Model?
   {
+    // This is read like `bplist00`, but matches no template.
     let plain = data.starts(with: "bplist00".utf8) ? Data("bplist01".utf8) + data.dropFirst(8) : data
-    let models = [data, plain].map { try? unarchiver.decode(type, from: $0) }
-    let archives = models.map { try? $0.map(Archiver().encode) }
-    guard archives[0] == archives[1] else {
+    let general = try? unarchiver.generalOnly.decode(type, from: data)
+    let expected = try general.flatMap(encodeBothWays)
+    guard try (try? unarchiver.decode(type, from: plain)).flatMap(encodeBothWays) == expected else {
       throw Finding(description: "a template changed what was read")
     }
-    return models[0]
+    guard let fast = try? unarchiver.fastOnly.decode(type, from: data) else { return general }
+    guard general != nil, try encodeBothWays(fast) == expected else {
+      throw Finding(description: "the fast path changed what was read")
+    }
+    return fast
+  }
+
+  /// Nil if it cannot be archived. Where the fast path writes a value, it must give the bytes of the general one.
+  package static func encodeBothWays<Model>(_ model: Model) throws -> Data? {
+    let general = try? Archiver().generalOnly.encode(model)
+    guard let fast = try? Archiver().fastOnly.encode(model), fast != general else { return general }
+    throw Finding(description: "the fast path changed what was written")
+  }
+
+  /// Compares the conversion of text in both directions with the standard library's.
+  package static func checkText(utf16 bytes: Data) throws {
+    let units = stride(from: 1, to: bytes.count, by: 2).map { UInt16(bytes[$0 - 1]) << 8 | UInt16(bytes[$0]) }
+    let expected = String(decoding: units, as: UTF16.self)
+    let text = try PlistValue(data: plist(ofUTF16: units)).string
+    guard text?.utf8.elementsEqual(expected.utf8) == true else { throw Finding(description: "text was read wrongly") }
+    guard !expected.utf8.allSatisfy({ $0 < 0x80 }) else { return }
+    let stored = expected.utf16.flatMap { [UInt8($0 >> 8), UInt8($0 & 0xFF)] }
+    let written = try PlistValue.string(expected).encoded(as: .binary)
+    guard written.firstRange(of: stored) != nil, try PlistValue(data: written) == .string(expected) else {
+      throw Finding(description: "text was written wrongly")
+    }
+  }
+
+  private static func plist(ofUTF16 units: [UInt16]) -> Data {
+    func bigEndian(_ number: Int, width: Int) -> [UInt8] {
+      (0..<width).reversed().map { UInt8(truncatingIfNeeded: number >> (8 * $0)) }
+    }
+    let objects = Array("bplist00".utf8) + [0x6F, 0x12] + bigEndian(units.count, width: 4)
+    let text = units.flatMap { bigEndian(Int($0), width: 2) }
+    let trailer = [0x0101, 1, 0, objects.count + text.count].flatMap { bigEndian($0, width: 8) }
+    return Data(objects + text + [8] + trailer)
   }
 
   /// Whatever loads can be saved, and that loads again.
@@ -139,5 +182,29 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
       }
     #endif
     return try Archives(url: rawValue + "+base:?max_size=4000000", backends: backends)
+  }
+}
+
+extension Archiver {
+  /// It throws for a value that the fast path declines.
+  package var fastOnly: Archiver { taking(.fast) }
+  package var generalOnly: Archiver { taking(.general) }
+
+  private func taking(_ paths: CodingPaths) -> Archiver {
+    var archiver = self
+    archiver.paths = paths
+    return archiver
+  }
+}
+
+extension Unarchiver {
+  /// It throws for an archive that the fast path declines.
+  package var fastOnly: Unarchiver { taking(.fast) }
+  package var generalOnly: Unarchiver { taking(.general) }
+
+  private func taking(_ paths: CodingPaths) -> Unarchiver {
+    var unarchiver = self
+    unarchiver.paths = paths
+    return unarchiver
   }
 }

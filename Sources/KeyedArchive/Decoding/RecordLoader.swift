@@ -220,9 +220,11 @@ final class RecordLoader {
       target = 2 * field
     } else if key.object.count > 4096 {
       target = Self.unknownKey
-    } else if case let name = StoredNames.unescaped(try reader.keyText(key)), !layout.isOwnMark(name) {
+    } else if case let storedKey = try reader.keyText(key), !layout.isOwnMark(storedKey) {
       target =
-        slot(forKey: name, in: layout).map { $1 == .qualified ? Self.qualifiedKey : 2 * $0 + ($1 == .former ? 1 : 0) }
+        slot(forKey: StoredNames.unescaped(storedKey), in: layout).map {
+          $1 == .qualified ? Self.qualifiedKey : 2 * $0 + ($1 == .former ? 1 : 0)
+        }
         ?? Self.unknownKey
     }
     targets.insert(target, for: SmallCache.key(layout.id, index))
@@ -231,7 +233,7 @@ final class RecordLoader {
 }
 
 extension RecordLayout {
-  /// Whether a key that leads to no slot is one that this type's own records can have.
+  /// Whether a stored key, which leads to no slot, is one that this type's own records can have.
   fileprivate func isOwnMark(_ key: String) -> Bool {
     key == "$class" || key == StoredNames.typeName
       || key == StoredNames.writtenByMacro && levels.contains(where: \.hasOwnCoder)

@@ -238,8 +238,8 @@ package struct BinaryPlistWriter: ~Copyable {
     let start = output.count
     let all = output.append(words: first, second, keeping: count &+ 1)
     let known = leaves.findOrAdd(hash: leaves.hash(low: first, high: second), offsets: offsets) {
-        all.load(UInt64.self, at: $0).littleEndian & mask.low == first
-          && all.load(UInt64.self, at: $0 &+ 8).littleEndian & mask.high == second
+      all.load(UInt64.self, at: $0).littleEndian & mask.low == first
+        && all.load(UInt64.self, at: $0 &+ 8).littleEndian & mask.high == second
     }
     guard let known else { return addObject(at: start) }
     output.truncate(to: start)

@@ -30,6 +30,31 @@ private enum MoodKey: AttributedStringKey {
     #expect(again.current === again.original)
   }
 
+  /// Equal hashes would make a text with many such attributes, or a set of them, take quadratic time.
+  @Test func keptValuesHashAllThatTheyHold() throws {
+    func chain(endingIn number: Int, length: Int, isRing: Bool) throws -> ArchivedValue {
+      let folders = (0..<length).map { _ in FuzzFolder() }
+      for (folder, child) in zip(folders, folders.dropFirst() + (isRing ? [folders[0]] : [])) { folder.child = child }
+      defer { for folder in folders { folder.child = nil } }
+      folders[length - 1].name = "\(number)"
+      return try ArchivedValue(folders[0])
+    }
+    #expect(try Set((0..<20).map { try chain(endingIn: $0, length: 100, isRing: false).hashValue }).count == 20)
+    #expect(try Set((0..<20).map { try chain(endingIn: $0, length: 5, isRing: true).hashValue }).count == 20)
+    #expect(try Set([1, 1].map { try chain(endingIn: $0, length: 20_000, isRing: false) }).count == 1)
+  }
+
+  @Test func equalKeptValuesHashAlikeHoweverTheirPartsAreShared() throws {
+    let folders = (0..<3).map { _ in FuzzFolder() }
+    #expect(try Set([ArchivedValue([folders[0], folders[0]]), ArchivedValue([folders[1], folders[2]])]).count == 1)
+    folders[0].child = folders[0]
+    folders[1].child = folders[2]
+    folders[2].child = folders[1]
+    defer { for folder in folders { folder.child = nil } }
+    let rings = try folders.map { try ArchivedValue($0) }
+    #expect(rings[0] == rings[1] && rings[0].hashValue == rings[1].hashValue)
+  }
+
   @Test func aChangedFontKeepsNoDescriptor() throws {
     let data = try ArchiveGraph.data(className: "NSFont") { graph in
       let descriptor = graph.add(.object(.init(className: "NSFontDescriptor")))

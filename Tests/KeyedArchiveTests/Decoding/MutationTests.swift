@@ -3,7 +3,8 @@ import Testing
 
 /// A short, seeded run of what `make fuzz` does at length.
 @Suite struct MutationTests {
-  @Test(arguments: FuzzTarget.allCases)
+  /// Any bytes are text, so that target has a test of its own.
+  @Test(arguments: FuzzTarget.allCases.filter { $0 != .text })
   func damagedInputOnlyThrows(target: FuzzTarget) throws {
     var random = SeededGenerator(seed: 11)
     let seeds = try target.seeds()
