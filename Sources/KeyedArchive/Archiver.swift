@@ -67,6 +67,6 @@ public struct Archiver: Sendable {
 
   @inline(__always)
   private func inFormat(_ binary: Data) throws -> Data {
-    format == .binary ? binary : try PlistValue(data: binary, limits: limits).encoded(as: format, limits: limits)
+    format == .binary ? binary : try XMLPlistWriter.write(binary: binary, limits: limits)
   }
 }

@@ -50,18 +50,7 @@ public struct PlistDictionary: Sendable {
   }
 
   /// Text keys in byte order, after any other keys.
-  package var sortedEntries: [Entry] { keyOrder.map { (keys[$0], values[$0]) } }
-
-  var keyOrder: [Int] {
-    keys.indices.sorted { left, right in
-      switch (keys[left], keys[right]) {
-      case (.string(let a), .string(let b)): a.precedesInBytes(b)
-      case (.string, _): false
-      case (_, .string): true
-      default: keys[left].precedes(keys[right])
-      }
-    }
-  }
+  package var sortedEntries: [Entry] { keys.keyOrder.map { (keys[$0], values[$0]) } }
 
   private func hasRepeatedKey() -> Bool {
     // One bit for a summary of each key rules out nearly every comparison.
@@ -110,5 +99,19 @@ extension PlistDictionary: Equatable, ExpressibleByDictionaryLiteral {
   public static func == (left: PlistDictionary, right: PlistDictionary) -> Bool {
     if left.keys == right.keys { return left.values == right.values }
     return left.count == right.count && left.sortedEntries.elementsEqual(right.sortedEntries, by: ==)
+  }
+}
+
+extension [PlistValue] {
+  /// The positions of these keys in the order in which they are written.
+  var keyOrder: [Int] {
+    indices.sorted { left, right in
+      switch (self[left], self[right]) {
+      case (.string(let a), .string(let b)): a.precedesInBytes(b)
+      case (.string, _): false
+      case (_, .string): true
+      default: self[left].precedes(self[right])
+      }
+    }
   }
 }

@@ -1,12 +1,24 @@
 import Foundation
 
-/// Writes a value tree as an XML plist, laid out as Apple's tools do.
-struct XMLPlistWriter: ~Copyable {
+/// Writes a value tree or a binary plist as an XML plist, laid out as Apple's tools do.
+package struct XMLPlistWriter: ~Copyable {
   private var output = Buffer<UInt8>()
   private let stackGuard = StackGuard()
   private let limits: ArchiveLimits
 
   static func write(_ value: PlistValue, limits: ArchiveLimits) throws -> Data {
+    try document(limits: limits) { try $0.write(value, depth: 0) }
+  }
+
+  /// Gives what the tree of a binary plist would, without the memory of that.
+  package static func write(binary: Data, limits: ArchiveLimits) throws -> Data {
+    try ByteView.lending(binary) { bytes in
+      let plist = try BinaryPlist(bytes)
+      return try document(limits: limits) { try $0.write(plist.object(plist.topIndex), of: plist, depth: 0) }
+    }
+  }
+
+  private static func document(limits: ArchiveLimits, root: (inout XMLPlistWriter) throws -> Void) throws -> Data {
     var writer = XMLPlistWriter(limits: limits)
     writer.output.append(
       literal: """
@@ -15,7 +27,7 @@ struct XMLPlistWriter: ~Copyable {
         <plist version="1.0">
 
         """)
-    try writer.write(value, depth: 0)
+    try root(&writer)
     writer.line("</plist>", depth: 0)
     try limits.checkSize(writer.output.count)
     return writer.output.takeData()
@@ -24,9 +36,7 @@ struct XMLPlistWriter: ~Copyable {
   private init(limits: ArchiveLimits) { self.limits = limits }
 
   private mutating func write(_ value: PlistValue, depth: Int) throws {
-    try limits.checkSize(output.count)
-    try stackGuard.check()
-    if value.isContainer, depth >= limits.maxDepth { throw limits.depthError(at: "in the value") }
+    try checkLimits(depth: depth, isContainer: value.isContainer)
     switch value {
     case .array(let elements) where !elements.isEmpty:
       line("<array>", depth: depth)
@@ -34,13 +44,48 @@ struct XMLPlistWriter: ~Copyable {
       line("</array>", depth: depth)
     case .dictionary(let dictionary) where !dictionary.keys.isEmpty:
       try open(dictionary, depth: depth)
-      for position in dictionary.keyOrder {
+      for position in dictionary.keys.keyOrder {
         try key(dictionary.keys[position], depth: depth + 1)
         try write(dictionary.values[position], depth: depth + 1)
       }
       line("</dict>", depth: depth)
     default: try leaf(value, depth: depth)
     }
+  }
+
+  private mutating func write(_ object: BinaryPlist.Object, of plist: BinaryPlist, depth: Int) throws {
+    if let leaf = try plist.leaf(object) { return try write(leaf, depth: depth) }
+    func child(_ position: Int) throws -> BinaryPlist.Object {
+      try plist.object(plist.reference(in: object, at: position))
+    }
+    try checkLimits(depth: depth, isContainer: true)
+    guard object.kind != .set else { throw Self.needsBinary("a set") }
+    guard object.count > 0 else { return line(object.kind == .array ? "<array/>" : "<dict/>", depth: depth) }
+    if object.kind == .array {
+      line("<array>", depth: depth)
+      for position in 0..<object.count { try write(child(position), of: plist, depth: depth + 1) }
+      return line("</array>", depth: depth)
+    }
+    let keys = try (0..<object.count).map { try plist.leaf(child($0)) ?? .null }
+    if keys.count == 1, let value = try plist.leaf(child(1)) {
+      // It may look like a UID.
+      return try write(.dictionary(PlistDictionary([(keys[0], value)])), depth: depth)
+    }
+    line("<dict>", depth: depth)
+    var previous: PlistValue?
+    // Of two equal keys the first counts, and the sort keeps them in their order.
+    for position in keys.keyOrder where keys[position] != previous {
+      previous = keys[position]
+      try key(keys[position], depth: depth + 1)
+      try write(child(keys.count + position), of: plist, depth: depth + 1)
+    }
+    line("</dict>", depth: depth)
+  }
+
+  private func checkLimits(depth: Int, isContainer: Bool) throws {
+    try limits.checkSize(output.count)
+    try stackGuard.check()
+    if isContainer, depth >= limits.maxDepth { throw limits.depthError(at: "in the value") }
   }
 
   private mutating func open(_ dictionary: PlistDictionary, depth: Int) throws {
