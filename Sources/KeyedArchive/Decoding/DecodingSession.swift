@@ -27,8 +27,6 @@ final class DecodingSession {
   private var ownedBytes = Buffer<UInt8>()
 
   private static let spare = ThreadSlot<DecodingSession>()
-  /// A thread keeps its session only after so many bytes or values, which bounds its memory.
-  private static var largestReused: Int { 16 << 10 }
 
   private init() {
     objects = ObjectTable(reader)
@@ -66,8 +64,11 @@ final class DecodingSession {
     // After a failure the session is dropped, with whatever it was in the middle of.
     let value = if let outer { try session.reader.sharingBudget(of: outer, run) } else { try run() }
     if let leftovers = session.rootLeftovers.take() { keep?(leftovers) }
+    // A nested archive has spent another one's budget, so it is not known how many values were read.
+    let isSmall = outer == nil && max(bytes.count, session.reader.spentValues) <= largestReusedArchive
     // A model can have kept its decoder, which must stay closed.
-    if bytes.count <= largestReused, session.reader.spentValues <= largestReused, isKnownUniquelyReferenced(&session) {
+    if isSmall, isKnownUniquelyReferenced(&session) {
+      session.readings.reset()
       session.cycles.reset()
       session.records.reset()
       session.collections.reset()
@@ -83,7 +84,7 @@ final class DecodingSession {
     callerKeepsLeftovers: Bool = false
   ) throws {
     try reader.open(bytes, limits: options.limits, expecting: root.use { $0.template })
-    readings.begin(callerKeepsLeftovers: callerKeepsLeftovers)
+    readings.callerKeepsLeftovers = callerKeepsLeftovers
     classes.begin(options: options, root: root, externals: externals)
   }
 

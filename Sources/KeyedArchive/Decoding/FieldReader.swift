@@ -172,6 +172,12 @@ public struct _FieldReader {
     return try PlanCache.plan(for: Value.self).emptyValue()
   }
 
+  func hasCurrentVersions() throws -> Bool {
+    try layout.levels.indices.allSatisfy {
+      try session.records.version(ofLevel: $0, in: self) == layout.levels[$0].version
+    }
+  }
+
   /// Nil if the record names no case.
   func storedCaseName() throws -> String? {
     switch session.records[layout.caseSlot, of: self] {

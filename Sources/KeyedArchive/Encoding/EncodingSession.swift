@@ -51,7 +51,7 @@ final class EncodingSession: ArchiveWriter {
     // After a failure the session is dropped, with whatever it was in the middle of.
     let data = try session.archive { try root(session) }
     session.endAudit()
-    guard data.count <= largestReused else { return data }
+    guard data.count <= largestReusedArchive else { return data }
     session.instances.removeAll()
     session.extras = Extras()
     // A model can have kept its encoder, which must stay closed.
@@ -64,10 +64,7 @@ final class EncodingSession: ArchiveWriter {
 
   /// With `asTopKeys`, the root's fields become the archive's top keys.
   func archive(asTopKeys: Bool = false, root encodeRoot: () throws -> Reference) throws -> Data {
-    defer {
-      extras.coder?.session = nil
-      isOpen = false
-    }
+    defer { close() }
     let root: Reference
     do {
       root = try encodeRoot()
@@ -109,6 +106,12 @@ final class EncodingSession: ArchiveWriter {
     }
     objects[Int(root.uid)] = HeaderLeaf.null
     return leaves
+  }
+
+  /// From here on, a coder that a model has kept refuses to work.
+  func close() {
+    extras.coder?.session = nil
+    isOpen = false
   }
 
   @inline(__always)

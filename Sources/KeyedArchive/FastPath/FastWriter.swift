@@ -22,7 +22,7 @@ final class FastWriter: ArchiveWriter {
     writer.writtenObjects.removeAll()
     writer.begin(with: template, options: options, audit: audit)
     let data = try writer.finish(root: plan.write(value, as: .entry, to: writer))
-    if data.count <= largestReused { spare.keep(writer) }
+    if data.count <= largestReusedArchive { spare.keep(writer) }
     return data
   }
 

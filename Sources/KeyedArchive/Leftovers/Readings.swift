@@ -25,7 +25,7 @@ final class Readings {
   private(set) var findings: Findings?
   /// The records of which a keyed container has been asked for every key.
   private(set) var fullyRead = Buffer<Int32>()
-  private(set) var callerKeepsLeftovers = false
+  var callerKeepsLeftovers = false
   /// Foundation's readers may depend on the forms of such objects.
   var hasMadeNSObjects = false
   private var keptFieldsCount = 0
@@ -35,9 +35,7 @@ final class Readings {
     self.objects = objects
   }
 
-  /// Forgets any earlier archive.
-  func begin(callerKeepsLeftovers: Bool) {
-    self.callerKeepsLeftovers = callerKeepsLeftovers
+  func reset() {
     findings = nil
     fullyRead.truncate(to: 0)
     hasMadeNSObjects = false
@@ -64,9 +62,7 @@ final class Readings {
   func note(_ node: Node, readBy record: _FieldReader) throws {
     guard isNoting else { return }
     let layout = record.layout
-    let isCurrent = try layout.levels.indices.allSatisfy {
-      try record.session.records.version(ofLevel: $0, in: record) == layout.levels[$0].version
-    }
+    let isCurrent = try record.hasCurrentVersions()
     let caseIndex = try record.storedCaseName().flatMap(layout.caseIndex)
     startedFindings.readers[node.object.index, default: []].append(
       .layout(layout, caseIndex: caseIndex, isCurrentVersion: isCurrent))

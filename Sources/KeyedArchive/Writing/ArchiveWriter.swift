@@ -42,9 +42,6 @@ class ArchiveWriter {
     static var count: Int { objectsKey + 4 }
   }
 
-  /// A thread keeps a writer for its next call only after an archive of up to so many bytes, which bounds its memory.
-  static var largestReused: Int { 16 << 10 }
-
   /// Forgets any earlier archive, and starts one with what the template has written.
   final func begin(with template: Borrowed<Template>, options: Archiver, audit: SaveAudit?) {
     template.use({ $0.writer }).use { opening in
@@ -223,16 +220,14 @@ extension ArchiveWriter {
 
   @inline(__always)
   func put(_ key: Leaf, _ value: Leaf) {
-    stack.append(key)
-    stack.append(value)
+    stack.append(key, value)
   }
 
   /// Ends an object whose keys and values were pushed from `start` on.
   @inline(__always)
   @discardableResult
   func closeObject(from start: Int, class classLeaf: Leaf, at place: Reference? = nil) throws -> Reference {
-    stack.append(HeaderLeaf.classKey)
-    stack.append(classLeaf)
+    put(HeaderLeaf.classKey, classLeaf)
     return try fill(place, with: plist.dictionary(popping: &stack, from: start))
   }
 
@@ -241,8 +236,7 @@ extension ArchiveWriter {
   func object(_ known: FoundationClass, at place: Reference? = nil, fields: () throws -> Void) throws -> Reference {
     let start = stack.count
     try fields()
-    let classLeaf = try common(known.ordinal) { try fill(nil, with: description(of: known)).leaf }
-    return try closeObject(from: start, class: classLeaf, at: place)
+    return try closeObject(from: start, class: classReference(of: known), at: place)
   }
 
   /// An array or set of the references that `elements` pushes.
@@ -251,9 +245,12 @@ extension ArchiveWriter {
   func collection(
     _ family: FoundationClass.Family, isMutable: Bool = false, at place: Reference? = nil, elements: () throws -> Void
   ) throws -> Reference {
-    try object(FoundationClass(family, isMutable: isMutable), at: place) {
-      try putList(key: objectsKey, elements)
-    }
+    let key = objectsKey
+    let start = stack.count
+    try elements()
+    let list = plist.array(popping: &stack, from: start)
+    let classLeaf = try classReference(of: FoundationClass(family, isMutable: isMutable))
+    return try fill(place, with: plist.dictionary(keys: (key, HeaderLeaf.classKey), values: (list, classLeaf)))
   }
 
   @inline(__always)
@@ -291,6 +288,11 @@ extension ArchiveWriter {
 
   @inline(__always)
   private var objectsKey: Leaf { common(CommonLeaf.objectsKey) { plist.string("NS.objects") } }
+
+  @inline(__always)
+  private func classReference(of known: FoundationClass) throws -> Leaf {
+    try common(known.ordinal) { try fill(nil, with: description(of: known)).leaf }
+  }
 
   private func description(of known: FoundationClass) -> Leaf {
     common(CommonLeaf.descriptions + known.ordinal) { classDescription(known.ancestry) }

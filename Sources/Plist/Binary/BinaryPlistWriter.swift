@@ -39,8 +39,9 @@ package struct BinaryPlistWriter: ~Copyable {
   /// Makes room for a plist `factor` times the size so far. Growing in steps would touch twice the memory.
   package mutating func expect(factor: Int) {
     let referenceWidth = Self.width(of: UInt64(offsets.count * factor))
+    // Later references are wider than the first, so an eighth is added.
     let expected = (output.count + 4 * offsets.count + referenceWidth * containers.count) * factor
-    output.reserve(additional: min(expected, 64 << 20))
+    output.reserve(additional: min(expected + expected / 8, 64 << 20))
     offsets.reserve(additional: min(offsets.count * factor, 4 << 20))
     containers.reserve(additional: min(containers.count * factor, 1 << 18))
     leaves.expect(factor: factor)
@@ -161,6 +162,15 @@ package struct BinaryPlistWriter: ~Copyable {
     return reference
   }
 
+  /// A dictionary of two entries, which is what most of Foundation's objects are.
+  @inlinable @inline(__always)
+  package mutating func dictionary(keys: (Reference, Reference), values: (Reference, Reference)) -> Reference {
+    let reference = beginContainer(kind: 3, references: 4)
+    containers.append(keys.0, keys.1)
+    containers.append(values.0, values.1)
+    return reference
+  }
+
   package mutating func finish(top: Reference, limits: ArchiveLimits) throws -> Data {
     try limits.checkSize(sizeSoFar)
     guard containers.count < 1 << 30 else { throw limits.sizeError }
@@ -174,7 +184,7 @@ package struct BinaryPlistWriter: ~Copyable {
     try limits.checkSize(output.count)
     let tableStart = UInt64(output.count)
     let offsetWidth = Self.width(of: tableStart)
-    output.appendBigEndian(&offsets, from: 0, count: offsets.count, width: offsetWidth)
+    output.appendBigEndian(&offsets, width: offsetWidth)
     output.appendBigEndian(UInt64(offsetWidth << 8 | referenceWidth), width: 8)
     output.appendBigEndian(UInt64(offsets.count), width: 8)
     output.appendBigEndian(UInt64(top), width: 8)
@@ -194,8 +204,7 @@ package struct BinaryPlistWriter: ~Copyable {
     if _slowPath(offsets.count > 0xFFFF && containers.count > 4096 && placesContainersEarly) { placeWideContainers() }
     let reference = addObject(at: 0)
     containers.reserve(additional: references &+ 2)
-    containers.append(reference)
-    containers.append(UInt32(truncatingIfNeeded: references) &<< 2 | kind)
+    containers.append(reference, UInt32(truncatingIfNeeded: references) &<< 2 | kind)
     return reference
   }
 
@@ -205,15 +214,7 @@ package struct BinaryPlistWriter: ~Copyable {
   /// Moves the waiting containers to the output.
   @inline(__always)
   private mutating func placeContainers(referenceWidth: Int) {
-    var position = 0
-    while position < containers.count {
-      let marker = 0xA0 &+ UInt8(truncatingIfNeeded: containers[position &+ 1] & 3) &<< 4
-      let count = Int(containers[position &+ 1] &>> 2)
-      offsets[Int(containers[position])] = UInt32(truncatingIfNeeded: output.count)
-      appendHeader(marker: marker, count: marker == 0xD0 ? count / 2 : count)
-      output.appendBigEndian(&containers, from: position &+ 2, count: count, width: referenceWidth)
-      position &+= 2 &+ count
-    }
+    output.append(containers: &containers, referenceWidth: referenceWidth, offsets: &offsets)
     containers.truncate(to: 0)
   }
 

@@ -34,7 +34,7 @@ struct BinaryTreeWriter: ~Copyable {
       if dictionary.keys.contains(where: \.isContainer) {
         throw ArchiveError(.unsupported, "a dictionary key is a container")
       }
-      let order = dictionary.keyOrder
+      let order = dictionary.keys.keyOrder
       return Array(count: 2 * order.count) { ($0 & 1 == 0 ? dictionary.keys : dictionary.values)[order[$0 / 2]] }
     default: return []
     }

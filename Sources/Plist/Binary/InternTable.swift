@@ -4,6 +4,8 @@ struct InternTable: ~Copyable {
   private var slots = Buffer<UInt64>(repeating: 0, count: 128)
   /// Some bits of each slot's hash, or zero where it is free. These stay in the cache when the slots no longer do.
   private var tags = Buffer<UInt8>(repeating: 0, count: 128)
+  /// Slots of a large table that are still to be filled. Each would miss the cache, and together their waits overlap.
+  private var pending = Buffer<(position: Int, slot: UInt64)>()
   private var used = 0
   private let seeds = Self.processSeeds
   /// A table with this many slots forgets its leaves when it is full, and does not grow.
@@ -22,6 +24,7 @@ struct InternTable: ~Copyable {
     var position = Int(truncatingIfNeeded: hash &>> 32) & mask
     let tag = Self.tag(of: hash)
     while tags[position] != 0 {
+      if _slowPath(tags[position] == tag | Self.pendingBit) { fillPendingSlots() }
       if tags[position] == tag, case let found = UInt32(truncatingIfNeeded: slots[position]),
         isEqualAt(Int(offsets[Int(found)]))
       {
@@ -29,7 +32,15 @@ struct InternTable: ~Copyable {
       }
       position = (position &+ 1) & mask
     }
-    (slots[position], tags[position]) = (hash | UInt64(truncatingIfNeeded: offsets.count), tag)
+    let slot = hash | UInt64(truncatingIfNeeded: offsets.count)
+    if slots.count < 1 << 16 {
+      slots[position] = slot
+      tags[position] = tag
+    } else {
+      pending.append((position, slot))
+      tags[position] = tag | Self.pendingBit
+      if pending.count == 64 { fillPendingSlots() }
+    }
     used &+= 1
     if used &* 4 > slots.count &* 3 { makeRoom() }
     return nil
@@ -71,16 +82,29 @@ struct InternTable: ~Copyable {
   mutating func reset(to other: borrowing InternTable) {
     slots.replaceAll(with: other.slots)
     tags.replaceAll(with: other.tags)
+    pending.replaceAll(with: other.pending)
     used = other.used
   }
 
+  @inline(never)
+  private mutating func fillPendingSlots() {
+    for entry in 0..<pending.count {
+      let (position, slot) = pending[entry]
+      slots[position] = slot
+      tags[position] &= ~Self.pendingBit
+    }
+    pending.truncate(to: 0)
+  }
+
   private mutating func makeRoom() {
+    fillPendingSlots()
     guard slots.count >= largestSize else { return grow(to: slots.count * (slots.count < 16_384 ? 4 : 2)) }
     for place in 0..<tags.count { tags[place] = 0 }
     used = 0
   }
 
   private mutating func grow(to size: Int) {
+    fillPendingSlots()
     var larger = Buffer<UInt64>(repeating: 0, count: size)
     var largerTags = Buffer<UInt8>(repeating: 0, count: size)
     let mask = size - 1
@@ -94,7 +118,10 @@ struct InternTable: ~Copyable {
   }
 
   @inline(__always)
-  private static func tag(of hash: UInt64) -> UInt8 { max(1, UInt8(truncatingIfNeeded: hash &>> 56)) }
+  private static func tag(of hash: UInt64) -> UInt8 { max(1, UInt8(truncatingIfNeeded: hash &>> 57)) }
+
+  /// Set in the tag of a slot that is pending.
+  private static var pendingBit: UInt8 { 0x80 }
 
   @inline(__always)
   private func mix(_ value: UInt64) -> UInt64 {

@@ -54,6 +54,9 @@ package struct Buffer<Element>: ~Copyable {
     }
     base = memory.bindMemory(to: Element.self, capacity: wanted)
     capacity = wanted
+    if wanted * MemoryLayout<Element>.stride >= 2 << 20 {
+      preferHugePages(memory, size: wanted * MemoryLayout<Element>.stride)
+    }
   }
 
   @inlinable @inline(__always)
@@ -108,16 +111,35 @@ package struct Buffer<Element>: ~Copyable {
   }
 }
 
+/// Linux fills fresh memory ten times as fast in pages of 2 MiB, which by default it gives only on request. It is a hint,
+/// so a system that refuses it has done no harm.
+@usableFromInline
+func preferHugePages(_ memory: UnsafeMutableRawPointer, size: Int) {
+  #if os(Linux)
+    // The range must begin at a page. It takes in malloc's header, or the mapping would be split and could not be moved.
+    let lead = Int(UInt(bitPattern: memory) % UInt(getpagesize()))
+    _ = madvise(memory - lead, lead + size, MADV_HUGEPAGE)
+  #endif
+}
+
 extension Buffer where Element: BitwiseCopyable {
+  /// Appends two elements with one check for room.
+  @inlinable @inline(__always)
+  package mutating func append(_ first: Element, _ second: Element) {
+    reserve(additional: 2)
+    (base + length).initialize(to: first)
+    (base + length + 1).initialize(to: second)
+    length &+= 2
+  }
+
   /// For elements whose bytes may all be zero. A few are cleared with a fixed number of stores, and no call.
   @inlinable @inline(__always)
   package mutating func appendZeros(_ count: Int) {
     precondition(count >= 0)
     reserve(additional: count + 8)
     let end = UnsafeMutableRawPointer(base + length)
-    if count <= 8 {
-      end.initializeMemory(as: UInt8.self, repeating: 0, count: 8 * MemoryLayout<Element>.stride)
-    } else {
+    end.initializeMemory(as: UInt8.self, repeating: 0, count: 8 * MemoryLayout<Element>.stride)
+    if _slowPath(count > 8) {
       end.initializeMemory(as: UInt8.self, repeating: 0, count: count &* MemoryLayout<Element>.stride)
     }
     length &+= count
@@ -190,36 +212,6 @@ extension Buffer where Element == UInt8 {
     let aligned = value &<< UInt64(truncatingIfNeeded: 64 &- 8 &* width)
     UnsafeMutableRawPointer(base + length).storeBytes(of: aligned.bigEndian, as: UInt64.self)
     length &+= width
-  }
-
-  /// Appends `count` numbers from `start` on, each as its low `width` bytes, the most significant first.
-  ///
-  /// They are converted eight at a time. So both buffers get room for seven more, whose bytes mean nothing.
-  @inline(__always)
-  mutating func appendBigEndian(_ numbers: inout Buffer<UInt32>, from start: Int, count: Int, width: Int) {
-    precondition(start >= 0 && count >= 0 && count <= numbers.length &- start)
-    precondition(width == 1 || width == 2 || width == 4)
-    numbers.reserve(additional: 8)
-    reserve(additional: (count + 8) * width)
-    var source = UnsafeRawPointer(numbers.base + start)
-    var target = UnsafeMutableRawPointer(base + length)
-    let end = target + count &* width
-    while target < end {
-      let eight = source.loadUnaligned(as: SIMD8<UInt32>.self)
-      switch width {
-      case 1: target.storeBytes(of: SIMD8<UInt8>(truncatingIfNeeded: eight), as: SIMD8<UInt8>.self)
-      case 2:
-        for lane in 0..<8 {
-          target.storeBytes(
-            of: UInt16(truncatingIfNeeded: eight[lane]).bigEndian, toByteOffset: 2 * lane, as: UInt16.self)
-        }
-      default:
-        for lane in 0..<8 { target.storeBytes(of: eight[lane].bigEndian, toByteOffset: 4 * lane, as: UInt32.self) }
-      }
-      source += 32
-      target += 8 &* width
-    }
-    length &+= count &* width
   }
 
   /// Lends `size` unwritten bytes at the end to `fill`, which says how many it wrote.

@@ -146,14 +146,17 @@ package struct EntryFinder {
       && bytes.slice(head.offset, count: encoded.count).equals(encoded)
   }
 
-  /// Whether two containers begin with the same `count` references.
+  /// Whether two containers begin with the same `count` references, which must be at least one.
   @inlinable @inline(__always)
   package func haveSameReferences(_ start: Int, _ otherStart: Int, count: Int) -> Bool {
-    let size = count &* referenceWidth
-    guard size > 0, size <= 8 else {
-      return bytes.slice(start, count: size).equals(bytes.slice(otherStart, count: size))
+    var remaining = count &* referenceWidth
+    precondition(remaining > 0 && min(start, otherStart) >= 0 && max(start, otherStart) <= tableStart &- remaining)
+    var difference: UInt64 = 0
+    while remaining > 8 {
+      remaining &-= 8
+      difference |= word(at: start &+ remaining) ^ word(at: otherStart &+ remaining)
     }
-    let difference = bytes.bigEndian(at: start, width: size) ^ bytes.bigEndian(at: otherStart, width: size)
+    difference |= (word(at: start) ^ word(at: otherStart)) &>> UInt64(truncatingIfNeeded: 64 &- 8 &* remaining)
     return difference == 0
   }
 
