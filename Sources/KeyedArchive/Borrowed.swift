@@ -15,8 +15,8 @@ struct Borrowed<Object: AnyObject> {
 }
 
 extension Borrowed<AnyPlan> {
-  /// Lends the plan with its value type. Swift opens an existential that is passed to a generic function, so the fast
-  /// path can meet another type than the declared one.
+  /// Lends the plan with its value type. It declines another type, which the fast path can meet: Swift opens an
+  /// existential that is passed to a generic function. The plan that the cache has for `Value` is never declined.
   @inline(__always)
   func use<Value, Result>(as _: Value.Type, _ body: (Plan<Value>) throws -> Result) throws -> Result {
     guard use({ $0.type }) == Value.self else { throw FastPath.Declined() }

@@ -7,8 +7,6 @@ final class Scope {
   /// Foundation's classes that may stand anywhere inside, and those that satisfy `required`.
   let allowedClasses: FoundationClass.Set
   let requiredClasses: FoundationClass.Set
-  var widened: Scope?
-  var withFoundation: Scope?
 
   fileprivate init(id: Int32, plans: [AnyPlan], required: [AnyPlan]?) {
     self.id = id
@@ -40,6 +38,9 @@ final class AllowList {
   private var classScopes: [[ObjectIdentifier]: Scope] = [:]
   private var recentClassScopes = Buffer<(classes: [AnyClass], scope: Scope)>()
   private var declaredScopes: [Int32: Scope] = [:]
+  /// By the enclosing scope, which can be one of the list that this one was made from.
+  private var widenedScopes: [Int32: Scope] = [:]
+  private var scopesWithFoundation: [Int32: Scope] = [:]
   /// Scopes are numbered downwards, since plans are numbered upwards and both are keys of one cache.
   private var lastScopeID = Int32.max
 
@@ -122,16 +123,18 @@ final class AllowList {
   /// For `decodeObject(forKey:)`, which reaches what the enclosing call or the caller has allowed.
   func widening(_ enclosing: Scope?) -> Scope {
     let enclosing = enclosing ?? untypedScope
-    let scope = enclosing.widened ?? makeScope(enclosing.plans + reachable.filter { $0.isSelfNaming && !$0.isOptional })
-    enclosing.widened = scope
+    let scope =
+      widenedScopes[enclosing.id] ?? makeScope(enclosing.plans + reachable.filter { $0.isSelfNaming && !$0.isOptional })
+    widenedScopes[enclosing.id] = scope
     return scope
   }
 
   /// For what an error or a notification carries: Foundation's own classes, and what the enclosing call allowed.
   func scope(inside enclosing: Scope?) -> Scope {
     let enclosing = enclosing ?? untypedScope
-    let scope = enclosing.withFoundation ?? makeScope(enclosing.plans + PlanCache.plan(for: NSObject.self).closure)
-    enclosing.withFoundation = scope
+    let scope =
+      scopesWithFoundation[enclosing.id] ?? makeScope(enclosing.plans + PlanCache.plan(for: NSObject.self).closure)
+    scopesWithFoundation[enclosing.id] = scope
     return scope
   }
 

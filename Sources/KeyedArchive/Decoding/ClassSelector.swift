@@ -146,7 +146,7 @@ final class ClassSelector {
   private static func refusal(ofClass name: String, allowed: [AnyPlan]) -> ArchiveError {
     // `NSObject` admits dozens of Foundation's classes.
     let shown = allowed.count(where: \.isNative) > 8 ? allowed.filter { !$0.isNative } : allowed
-    let names = shown.isEmpty ? "only the reader.plist classes" : shown.map(\.names.current).joined(separator: ", ")
+    let names = shown.isEmpty ? "only the plist classes" : shown.map(\.names.current).joined(separator: ", ")
     return ArchiveError(
       .disallowedClass, "found the class \(name.prefix(200)); allowed here: \(names)",
       remedy:

@@ -21,7 +21,8 @@ struct FormScanner: ~Copyable {
   }
 
   private var finder: EntryFinder
-  /// It starts with a token for each shape: where the first such object has its keys, and its reference to its class.
+  /// To spare an allocation, it starts with a note for each shape, which is no value. The note's `start` is where the first
+  /// such object has its keys, or zero, and its `count` is that object's reference to its class.
   private var tokens = Buffer<Token>()
   private let maxTokens: Int
   /// References and long leaves that may still be read. The general path allows at least twice as many.

@@ -51,10 +51,12 @@ private final class RawValueEncoder<Raw>: Encoder, SingleValueEncodingContainer 
     if Value.self == Raw.self, rawValue == nil { rawValue = same(value, as: Raw.self) } else { hasDeclined = true }
   }
 
-  /// A request for a container cannot throw, so it gets one whose contents are thrown away.
+  /// A request for a container cannot throw, so it gets one that refuses every value.
   private func decline() -> any Encoder {
     hasDeclined = true
-    return ValueEncoder(session: EncodingSession(Archiver(), purpose: .archive))
+    let session = EncodingSession(Archiver(), purpose: .archive)
+    session.close()
+    return ValueEncoder(session: session)
   }
 }
 

@@ -78,7 +78,9 @@ final class CycleResolver {
     let object: AnyObject
     do {
       object = try make()
-      if waiting.count > mark, try isEntrance(node) { try Linker(session, entrance: node).link(from: mark) }
+      if waiting.count > mark, try isEntrance(node) {
+        try reader.outsideHashing { try Linker(session, entrance: node).link(from: mark) }
+      }
     } catch {
       if hasIncompleteObjects { try abandon(node, from: mark, after: error, in: session) }
       throw error
@@ -94,15 +96,13 @@ final class CycleResolver {
     throws -> AnyObject
   {
     try reader.descend()
-    let outerHashingDepth = reader.hashingDepth
-    if case .entry = identity { reader.hashingDepth = 0 }
-    defer {
-      reader.hashingDepth = outerHashingDepth
-      reader.ascend()
-    }
-    return try objects.create(identity, node, make: make) { error in
-      // Others may hold the unfinished object, so nobody may catch this and go on.
-      if try components.isInCycle(node) { session.failLater(error) }
+    defer { reader.ascend() }
+    let isShared = if case .entry = identity { true } else { false }
+    return try reader.outsideHashing(if: isShared) {
+      try objects.create(identity, node, make: make) { error in
+        // Others may hold the unfinished object, so nobody may catch this and go on.
+        if try components.isInCycle(node) { session.failLater(error) }
+      }
     }
   }
 

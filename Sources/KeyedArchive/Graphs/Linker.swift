@@ -12,8 +12,6 @@ struct Linker {
   init(_ session: DecodingSession, entrance: Node) { (self.session, self.entrance) = (session, entrance) }
 
   func link(from mark: Int) throws {
-    let outer = exchange(&reader.hashingDepth, with: 0)
-    defer { reader.hashingDepth = outer }
     var (unmade, hashed): ([WaitingField], [WaitingField]) = ([], [])
     var (made, prepared, ordered) = (0, 0, 0)
     while true {

@@ -138,9 +138,12 @@ final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Senda
   }
 
   override func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Value {
-    // The general path also tries the names of the cases.
-    guard let value = Value(rawValue: try raw.read(token, from: tape)) else { throw FastPath.Declined() }
-    return value
+    let rawValue = try raw.read(token, from: tape)
+    if let value = Value(rawValue: rawValue) { return value }
+    guard let byName, let name = rawValue as? String, let position = byName.layout?.caseIndex(named: name) else {
+      throw FastPath.Declined()
+    }
+    return try byName.typed(as: Value.self).read(Token(start: 0, count: position), from: tape)
   }
 }
 

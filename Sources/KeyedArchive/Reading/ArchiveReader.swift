@@ -21,7 +21,7 @@ final class ArchiveReader {
   /// Set if the archive begins with the leaves of this template.
   private(set) var template: Borrowed<Template>?
   /// How many keys or members of hashed collections enclose the current value.
-  var hashingDepth = 0
+  private(set) var hashingDepth = 0
   /// What has been found so far, and would be costly to find again. Only the reader's own methods use it.
   var memo = Memo()
 
@@ -67,7 +67,6 @@ final class ArchiveReader {
     template = beginsAsOurs ? expected : nil
     memo.foundationClasses.removeAll()
     memo.keyIndexes = beginsAsOurs ? (Int(HeaderLeaf.classKey), Int(HeaderLeaf.className), -1, -1) : (-1, -1, -1, -1)
-    memo.recentWords.truncate(to: 0)
     memo.latestObject = (-1, 0)
     memo.scattered.truncate(to: 0)
     // A value can be visited a few times: to order the objects in it, and by a `Decodable` that tries several types.
@@ -84,6 +83,7 @@ final class ArchiveReader {
 
   func close() {
     isOpen = false
+    memo.recentWords.truncate(to: 0)
     longStrings.removeAll()
     longData.removeAll()
     longURLs.removeAll()
@@ -163,6 +163,15 @@ final class ArchiveReader {
   func hashing<Value>(_ decode: () throws -> Value) rethrows -> Value {
     hashingDepth += 1
     defer { hashingDepth -= 1 }
+    return try decode()
+  }
+
+  /// Decodes what is made only once, however many keys hold it.
+  @inline(__always)
+  func outsideHashing<Value>(if isOutside: Bool = true, _ decode: () throws -> Value) rethrows -> Value {
+    let outer = hashingDepth
+    if isOutside { hashingDepth = 0 }
+    defer { hashingDepth = outer }
     return try decode()
   }
 

@@ -133,4 +133,9 @@ final class Gadget: NSObject, NSSecureCoding {
       failure { try Archiver(format: .xml, limits: ArchiveLimits(maxSize: 1000)).encode(Array(0..<20)) }?.kind == .limit
     )
   }
+
+  @Test func aRefusalSaysWhatIsAllowed() throws {
+    let error = failure { try reread(FuzzRow(), as: Any.self) }
+    #expect(error?.message == "found the class FuzzRow; allowed here: only the plist classes")
+  }
 }

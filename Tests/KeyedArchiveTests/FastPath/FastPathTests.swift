@@ -32,6 +32,8 @@ import Testing
 
 @Archivable private struct Price: Equatable { @ArchiveKey("$class") var amount = 0 }
 
+@Archivable private enum Size: String { @ArchiveKey(formerNames: ["big"]) case large }
+
 /// It is stored under another spelling than its raw value, and takes a number too.
 private enum Lenient: String, Codable {
   case one, other
@@ -182,6 +184,18 @@ private final class Counter: Sendable {
     #expect(try reread([1], as: [Lenient].self) == [.one])
     #expect(try reread([Boxed.one], as: [[Int]].self) == [[7]])
     #expect(try roundTrip([Boxed.one]) == [.one])
+  }
+
+  @Test func aRawValueIsFoundByAFormerName() throws {
+    let data = try Archiver().encode(["large", "big"])
+    #expect(try Unarchiver().fastOnly.decode([Size].self, from: data) == [.large, .large])
+    #expect(failure { try reread(["huge"], as: [Size].self) }?.path == "[0]")
+  }
+
+  @Test func xmlIsThatOfTheTree() throws {
+    let binders = FuzzBinder.samples()
+    let tree = try PlistValue(data: Archiver().encode(binders))
+    #expect(try Archiver(format: .xml).encode(binders) == tree.encoded(as: .xml))
   }
 
   @Test func listedTypesDoNotTurnItOff() throws {

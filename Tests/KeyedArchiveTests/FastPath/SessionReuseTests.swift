@@ -31,6 +31,36 @@ private struct Careless: Codable {
   func encode(to encoder: any Encoder) throws { try? [Archived(wrappedValue: {})].encode(to: encoder) }
 }
 
+@Archivable private final class Hidden: NSObject {}
+
+private struct HiddenEnvelope: Codable { @Archived var hidden = Hidden() }
+
+/// Its inner object may hold a `Hidden` only if it has an envelope, which allows that class.
+final class ReusedNest: NSObject, NSSecureCoding {
+  static var supportsSecureCoding: Bool { true }
+  private var inner: ReusedNest?
+  private var envelope: HiddenEnvelope?
+  private var anything: Any?
+
+  fileprivate init(inner: ReusedNest? = nil, envelope: HiddenEnvelope? = nil, anything: Any? = nil) {
+    self.inner = inner
+    self.envelope = envelope
+    self.anything = anything
+  }
+
+  init?(coder: NSCoder) {
+    inner = coder.decodeObject(of: ReusedNest.self, forKey: "inner")
+    envelope = coder.decodeValue(HiddenEnvelope.self, forKey: "envelope")
+    if inner == nil { anything = coder.decodeObject(forKey: "anything") }
+  }
+
+  func encode(with coder: NSCoder) {
+    coder.encode(inner, forKey: "inner")
+    if let envelope { try? coder.encodeValue(envelope, forKey: "envelope") }
+    coder.encode(anything, forKey: "anything")
+  }
+}
+
 /// Keeps its coders, and codes another value in the middle of its own.
 private struct Keeper: Codable {
   var decoder: (any Decoder)?
@@ -122,6 +152,17 @@ private struct Keeper: Codable {
         _ = Self.outcome(of: calls[first])
         #expect(Self.outcome(of: calls[second]) == expected[second], "call \(second) after call \(first)")
       }
+    }
+  }
+
+  @Test(arguments: [[true, false], [false, true]])
+  func whatOneArchiveAllowedIsNotAllowedInTheNext(hasEnvelope: [Bool]) throws {
+    for hasEnvelope in hasEnvelope {
+      let nest = ReusedNest(inner: ReusedNest(envelope: hasEnvelope ? HiddenEnvelope() : nil, anything: Hidden()))
+      let data = try Archiver().encode(nest)
+      #expect(
+        failure { try Unarchiver().decode(ReusedNest.self, from: data) }?.kind == (hasEnvelope ? nil : .disallowedClass)
+      )
     }
   }
 
