@@ -57,6 +57,23 @@ private enum Boxed: Int, Codable {
   func encode(to encoder: any Encoder) throws { try [7].encode(to: encoder) }
 }
 
+/// It notes the errors that its coders throw, where another might trap on them.
+private enum Watchful: String, Codable {
+  @TaskLocal static var errors = Counter()
+
+  case one
+
+  init(from decoder: any Decoder) {
+    if (try? decoder.singleValueContainer().decode(String?.self)) == nil { _ = Self.errors.next() }
+    self = .one
+  }
+
+  func encode(to encoder: any Encoder) {
+    var container = encoder.unkeyedContainer()
+    if (try? container.encode(rawValue)) == nil { _ = Self.errors.next() }
+  }
+}
+
 private final class Counter: Sendable {
   private let texts = Monitor(0)
 
@@ -180,10 +197,20 @@ private final class Counter: Sendable {
 
   @Test func aRawValueKeepsItsOwnCodableMethods() throws {
     #expect(try reread([Lenient.one], as: [String].self) == ["ONE"])
-    #expect(try reread(["ONE", "two"], as: [Lenient].self) == [.one, .other])
+    let data = try Archiver().encode(["ONE", "two"])
+    #expect(try Unarchiver().fastOnly.decode([Lenient].self, from: data) == [.one, .other])
     #expect(try reread([1], as: [Lenient].self) == [.one])
     #expect(try reread([Boxed.one], as: [[Int]].self) == [[7]])
     #expect(try roundTrip([Boxed.one]) == [.one])
+  }
+
+  @Test func aRawValuesMethodsSeeNoErrorOfTheFastPath() throws {
+    let errors = Counter()
+    try Watchful.$errors.withValue(errors) {
+      #expect(try reread(Watchful.one, as: [String].self) == ["one"])
+      #expect(try reread("one", as: Watchful.self) == .one)
+    }
+    #expect(errors.count == 0)
   }
 
   @Test func aRawValueIsFoundByAFormerName() throws {
