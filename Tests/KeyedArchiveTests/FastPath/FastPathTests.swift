@@ -206,10 +206,9 @@ private final class Counter: Sendable {
 
   @Test func aRawValuesMethodsSeeNoErrorOfTheFastPath() throws {
     let errors = Counter()
-    try Watchful.$errors.withValue(errors) {
-      #expect(try reread(Watchful.one, as: [String].self) == ["one"])
-      #expect(try reread("one", as: Watchful.self) == .one)
-    }
+    let written = try Watchful.$errors.withValue(errors) { try reread(Watchful.one, as: [String].self) }
+    let read = try Watchful.$errors.withValue(errors) { try reread("one", as: Watchful.self) }
+    #expect(written == ["one"] && read == .one)
     #expect(errors.count == 0)
   }
 
