@@ -1,6 +1,6 @@
 /// One value that the scanner has checked. Its stored form says which of the properties apply.
 struct Token: BitwiseCopyable {
-  private let bits: UInt64
+  let bits: UInt64
 
   /// A Boolean, the low 64 bits of an integer, or the bits of a `Double`.
   init(bits: UInt64) { self.bits = bits }
@@ -29,9 +29,12 @@ struct Tape: ~Copyable {
   private let bytes: ByteView
   private let tokens: Buffer<Token>
   private let stackGuard = StackGuard()
+  /// Nil for a small archive.
+  private let recentLists: RecentLists?
 
   init(root: Token, tokens: consuming Buffer<Token>, bytes: ByteView) {
     self.root = root
+    recentLists = tokens.count > 2048 ? RecentLists() : nil
     self.tokens = tokens
     self.bytes = bytes
   }
@@ -50,13 +53,19 @@ struct Tape: ~Copyable {
     return text
   }
 
-  func strings(_ token: Token) throws -> [String] {
-    try [String](fewOrMany: token.count) { try string(tokens[token.start &+ $0]) }
+  func strings(_ list: Token) throws -> [String] {
+    guard (1...3).contains(list.count), let recentLists else { return try makeStrings(list) }
+    func member(_ position: Int) -> UInt64 { position < list.count ? tokens[list.start &+ position].bits : 0 }
+    return try recentLists.list(of: (member(0), member(1), member(2))) { try makeStrings(list) }
   }
 
   func data(_ token: Token) -> Data { bytes.slice(token.start, count: token.count).data }
 
   func uuid(_ token: Token) -> UUID { bytes.slice(token.start, count: token.count).uuid }
+
+  private func makeStrings(_ list: Token) throws -> [String] {
+    try [String](fewOrMany: list.count) { try string(tokens[list.start &+ $0]) }
+  }
 }
 
 extension [String] {

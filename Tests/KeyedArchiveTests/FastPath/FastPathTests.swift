@@ -140,6 +140,12 @@ private final class Counter: Sendable {
     #expect(((plist as? [String: Any])?["$objects"] as? [Any])?.count == 200_004)
   }
 
+  @Test func manyShortListsKeepTheirOwnMembers() throws {
+    var random = SeededGenerator(seed: 10)
+    let words = ["", "a", "é", "ab"] + (0..<12).map { "tag \($0)" }
+    try expectFast((0..<5000).map { _ in (0..<random.below(5)).map { _ in random.pick(words) } })
+  }
+
   @Test func valuesThatItDeclinesComeBackToo() throws {
     var random = SeededGenerator(seed: 9)
     let texts = awkwardTexts + ["$null", String(repeating: "long", count: 20_000)]
