@@ -30,7 +30,7 @@ final class Environment {
   init?(path: String, access: Access, isAlone: Bool) throws {
     let presence = isAlone ? nil : try HeldLock(on: path, shared: true)
     let file = try FileStatus(of: path + "/data.mdb")
-    guard access == .creating || file?.size ?? 0 > 0 else { return nil }
+    guard try access == .creating || Self.exists(in: path) else { return nil }
     // A killed compaction leaves this copy. None is running, since it would hold the directory's lock.
     if access != .readOnly, Self.mayWrite(path) { try Files.removeIfPresent(path + "/data.mdb.tmp") }
     let dataFile = try OpenFile.lockFile(path + "/data.mdb")
@@ -59,12 +59,13 @@ final class Environment {
     // The first opener resets the lock file. If it is killed halfway, one that waits inside LMDB would trust that
     // file, and overwrite the latest commit. So openers take turns outside.
     try self.dataFile.whileLocked(shared: false) {
-      let isNew = try self.dataFile.status().size == 0
+      let isNew = try Header.areMissing(from: self.dataFile)
+      if isNew, isWritable { try emptyDataFile() }
       let status = mdb_env_open(handle, path, UInt32(flags | MDB_NOTLS), 0o600)
       // Half of a new file's first pages would look like a damaged store for good.
       if status != MDB_SUCCESS, isNew, isWritable {
         let error = explainingShortWrite(ArchiveError(lmdb: status, while: "create \(path)"))
-        try systemCall("empty \(path)/data.mdb") { truncate(path + "/data.mdb", 0) }
+        try emptyDataFile()
         throw error
       }
       // LMDB 1.0 has a longer page header, so its magic number stands further on.
@@ -91,6 +92,16 @@ final class Environment {
       // Without its turn, closing can at worst make another process's opening fail.
       mdb_env_close(handle)
     }
+  }
+
+  /// Whether a directory has a data file that has been set up.
+  static func exists(in path: String) throws -> Bool {
+    guard let file = try OpenFile.reading(path + "/data.mdb") else { return false }
+    return try !Header.areMissing(from: file)
+  }
+
+  private func emptyDataFile() throws {
+    try systemCall("empty \(path)/data.mdb") { truncate(path + "/data.mdb", 0) }
   }
 
   /// False once a file has been removed, moved, replaced or overwritten. What is read here is then out of date, and no

@@ -25,7 +25,7 @@ final class LMDBStore: ArchiveStore {
       throw ArchiveError(
         .configuration, "\(path) is a file store", remedy: "Start its URL with file:, or name another directory.")
     }
-    if settings.mustExist, try FileStatus(of: path + "/data.mdb")?.size ?? 0 == 0 { throw settings.missingStore(path) }
+    if settings.mustExist, try !Environment.exists(in: path) { throw settings.missingStore(path) }
   }
 
   var capabilities: StoreCapabilities { Self.capabilities }

@@ -88,6 +88,14 @@ struct Header {
     return headers.sorted { $0.commit > $1.commit }
   }
 
+  /// Whether a file was never set up. LMDB starts one with two pages in a single write, and a kill can come between them.
+  static func areMissing(from file: borrowing OpenFile) throws -> Bool {
+    let size = try file.status().size
+    guard size > 0 else { return true }
+    guard size <= 65_536, let header = try all(in: file).first else { return false }
+    return header.commit == 0 && size == header.pageSize
+  }
+
   private init?(_ page: Page, number: Int) {
     func tree(at offset: Int) -> Tree {
       let root = page.word(Int64.self, at: offset + 40)

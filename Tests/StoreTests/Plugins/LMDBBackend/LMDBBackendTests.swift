@@ -141,6 +141,16 @@ import Testing
     #expect(try fileSize < 100_000 && archives.update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 2)
   }
 
+  @Test func aFileWhoseCreationWasCutShortIsANewStore() throws {
+    // After the one commit so far, the first page is still as LMDB has set it up.
+    try scratch.write(scratch.read("store/data.mdb").prefix(Int(getpagesize())), to: "cut/data.mdb")
+    #expect(failure { try Archives(url: "lmdb:\(scratch["cut"])?create=false") }?.kind == .configuration)
+    let cut = try Archives(url: "lmdb:" + scratch["cut"])
+    #expect(try cut.keys() == [])
+    try cut.save(2, forKey: "n")
+    #expect(try cut.load(Int.self, forKey: "n") == 2)
+  }
+
   @Test(arguments: [100, 8192, 50_000])
   func aTruncatedFileIsAnErrorNotASignal(length: Int) throws {
     try archives.saveData(Data(count: 100_000), forKey: "big")
