@@ -8,6 +8,7 @@
     /// The file as it was, for a connection that reads it without locks.
     private let immutableStatus: FileStatus?
     private let usesLog: Bool
+    private var hasSyncedFolder = false
 
     /// `connection` must have found ``Table``'s header.
     init(_ connection: Connection, limits: ArchiveLimits, immutableStatus: FileStatus? = nil) throws {
@@ -36,6 +37,13 @@
         guard let immutableStatus else { return false }
         return try FileStatus(of: path) != immutableStatus || Header(of: table.connection).needsLog(at: path)
       }
+    }
+
+    /// Makes sure that the log's name is on disk, before a commit depends on it. SQLite ignores it if its own sync fails.
+    func syncFolderOnce() throws {
+      guard !hasSyncedFolder else { return }
+      try Files.syncDirectory(Files.parent(of: path))
+      hasSyncedFolder = true
     }
 
     private var path: String { table.connection.path }

@@ -52,11 +52,8 @@
 
     func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
       try pool.lend { database in
-        let table = database.table
-        try table.number("BEGIN")
-        try table.number("PRAGMA schema_version")
-        try noteRecords(in: table)
-        return try body(table)
+        try beginReading(database.table)
+        return try body(database.table)
       } ?? MemoryStore().withSnapshot(body)
     }
 
@@ -142,6 +139,7 @@
             try pool.checkIsInPlace(database)
             guard try begin(in: database.table, waitingSince: start) else { return false }
             defer { database.table.rollBack() }
+            try database.syncFolderOnce()
             try body(database.table)
             DirectoryHints.touch(lock)
             return true
@@ -178,12 +176,19 @@
     @inline(__always)
     private func reading<Result>(_ body: (Table) throws -> Result) throws -> Result? {
       try pool.lend(mayRepeat: true) { database in
-        while true {
-          let result = try body(database.table)
-          // Otherwise the look was at a later state, from which the mark of a move can have gone.
-          if try noteRecords(in: database.table) { return result }
-        }
+        let result = try body(database.table)
+        if try noteRecords(in: database.table) { return result }
+        // The look was at a later state, from which the mark of a move can have gone. A transaction gives both one state.
+        try beginReading(database.table)
+        return try body(database.table)
       }
+    }
+
+    /// Fixes the state that a connection reads, until the pool takes it back.
+    private func beginReading(_ table: Table) throws {
+      try table.beginUnlessInTransaction()
+      try table.number("PRAGMA schema_version")
+      try noteRecords(in: table)
     }
 
     /// Sets the flags. False if a commit has come between the last read and the look for the mark of a move.

@@ -96,14 +96,14 @@
       return values
     }
 
-    /// Reads some keys from one state. Call it outside a transaction.
+    /// Reads some keys from one state.
     func readLatest(_ keys: [String]) throws -> [StoredValue?] {
       // Each load also asks for the store's catalog. Until the next commit, that needs no second read.
       if keys.count == 2, let companion, companion.key == keys[1] {
         let value = try read(keys[0])
         if connection.dataVersion == companion.version { return [value, companion.value] }
       }
-      try number("BEGIN")
+      try beginUnlessInTransaction()
       let values = try read(keys)
       if keys.count == 2, ReservedKey.contains(keys[1]) { companion = (keys[1], values[1], connection.dataVersion) }
       return values
@@ -191,6 +191,8 @@
       }
       return step
     }
+
+    func beginUnlessInTransaction() throws { if !connection.isInTransaction { try number("BEGIN") } }
 
     /// Ends the transaction, if there is one. False if it is still open.
     @discardableResult
