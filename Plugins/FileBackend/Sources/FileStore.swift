@@ -145,7 +145,9 @@ final class FileStore: SharedFolderStore {
     try UndoLog.preserve(changes.lazy.map(\.key), in: folder)
     guard changes.count == 1, let change = changes.first else { return try latest.journal.commit(changes) }
     let changed = try change.data.map { try write($0, forKey: change.key) } ?? folder.remove(change.key)
-    if isDurable { try afterCommitPoint { try changed.forEach(Files.syncDirectory) } }
+    // Later writes build on a record, as the log's entries do on its head. So only the loss of a value may be risked.
+    guard isDurable || ReservedKey.contains(change.key) else { return }
+    try afterCommitPoint { try changed.forEach(Files.syncDirectory) }
   }
 
   /// Returns the directory that changed.
