@@ -23,6 +23,16 @@ public struct Archives: Sendable {
     self.init(StoreHandle(MoveFollower(engine), opener: nil, runtime: .shared), format: .binary)
   }
 
+  /// One more handle on an open store and its layers, with options of its own. For checking the store.
+  package init(store: any ArchiveStore, isReadOnly: Bool, capacity: Int?) {
+    let opened = (store as? ExposedStore)?.engine
+    var options = opened?.options ?? Engine.Options()
+    options.isReadOnly = isReadOnly
+    options.capacity = capacity
+    let layers = opened?.layers ?? LayerStack(store, named: "\(type(of: store))")
+    self.init(store: ExposedStore(Runtime.shared.engine(for: layers, options: options)))
+  }
+
   /// Opens the store that a URL names. A bare path means `file:`.
   ///
   /// With `next`, calls go on at that store once this one has been moved there.

@@ -63,6 +63,13 @@ public struct Backend: Sendable {
     try wrap(store, settings: StoreSettings(address: "", isVerbatim: false, options: options)) { $0 }
   }
 
+  /// The same, as a store that ``Archives`` knows the layer of.
+  package func openStore(over store: any ArchiveStore, options: [String: String]) throws -> any ArchiveStore {
+    var layers = LayerStack(store, named: "the store below")
+    layers.add(try wrap(store, options: options), named: "the layer \(scheme)")
+    return ExposedStore(Runtime.shared.engine(for: layers, options: Engine.Options()))
+  }
+
   /// A layer that is a store of its own gets the one below through `exposing`.
   func wrap(_ store: any ArchiveStore, settings: StoreSettings, exposing: (any ArchiveStore) -> any ArchiveStore) throws
     -> any ArchiveStore

@@ -18,10 +18,15 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
   }
 
   /// Opens a store with its layers, without the checks of keys that ``Archives`` adds. For testing a backend.
-  public func openStore(url: String) throws -> any ArchiveStore {
-    try checkRequiredLayers(areIn: url)
-    return ExposedStore(try open(StoreConfiguration(url: url), runtime: .shared).engine)
+  public func openStore(url: String) throws -> any ArchiveStore { try openStore(StoreConfiguration(url: url)) }
+
+  package func openStore(_ configuration: StoreConfiguration) throws -> any ArchiveStore {
+    try checkRequiredLayers(areIn: configuration.url)
+    return ExposedStore(try open(configuration, runtime: .shared).engine)
   }
+
+  /// The backends and layers that a URL names, the outermost first.
+  package func backends(namedBy url: String) throws -> [Backend] { try StoreURL(url).schemes.map(backend(for:)) }
 
   func open(_ configuration: StoreConfiguration, runtime: Runtime) throws -> (engine: Engine, settings: StoreSettings) {
     let url = try StoreURL(configuration.url)
@@ -90,7 +95,7 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
   }
 
   func checkRequiredLayers(areIn url: String) throws {
-    let named = try StoreURL(url).schemes.map(backend(for:))
+    let named = try backends(namedBy: url)
     for layer in backends where layer.isRequired && !named.contains(where: { $0.scheme == layer.scheme }) {
       throw ArchiveError(
         .configuration, "the layer \(layer.scheme)+ was set up in code, but the URL does not name it",

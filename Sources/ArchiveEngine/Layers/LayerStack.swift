@@ -33,12 +33,15 @@ package struct LayerStack: Sendable {
   var layerRecordStore: (any ArchiveStore)? { recordKeepers.first?.base }
 
   /// The layers, the lowest first.
-  var names: [String] { levels.dropFirst().map(\.name) }
+  package var names: [String] { levels.dropFirst().map(\.name) }
+
+  /// The outermost layer, or without any the backend itself.
+  package var outermost: any ArchiveStore { names.isEmpty ? backend : store }
 
   /// What encrypts the store's values, and so also its exports. Nil if they are not encrypted.
   var cipher: (any ConfidentialTransform)? { encryptingLayers.last?.keyGuard?.transform }
 
-  var refusesIndexes: Bool { encryptingLayers.contains { $0.keyGuard?.transform.allowsIndexes == false } }
+  package var refusesIndexes: Bool { encryptingLayers.contains { $0.keyGuard?.transform.allowsIndexes == false } }
 
   /// Adds a layer that has been put around ``store``.
   package mutating func add(_ wrapper: any ArchiveStore, named name: String) {

@@ -8,7 +8,7 @@ package final class TransformedStore: ForwardingStore {
   }
 
   package let base: any ArchiveStore
-  let transform: any ValueTransform
+  package let transform: any ValueTransform
   /// Set if the transform encrypts.
   let keyGuard: KeyGuard?
   private let recordKeeping: (any RecordKeepingTransform)?
