@@ -99,7 +99,9 @@ let package = Package(
       dependencies: (backends + ["ArchiveCore"]).map {
         .target(name: $0, condition: $0 == "LMDBBackend" ? lmdb.condition : nil)
       }, swiftSettings: lmdb.settings),
-    .target(name: "ArchiveStoreTesting", dependencies: ["ArchiveCore", "StoreSupport"]),
+    .target(name: "StoreWorkload", dependencies: ["ArchiveCore", "StoreSupport"]),
+    .target(name: "CSystemCallTrap"),
+    .target(name: "ArchiveStoreTesting", dependencies: ["StoreWorkload", "CSystemCallTrap"]),
     .executableTarget(name: "archivectl", dependencies: ["ArchiveKit", "StoreSupport"]),
     example("Documents", "FileBackend"),
     example("Preferences", "DefaultsBackend"),
@@ -114,6 +116,7 @@ let package = Package(
     example("Cache", "LMDBBackend"),
     .target(name: "TestSupport", dependencies: ["ArchiveKit", "ArchiveStoreTesting"], path: "Tests/TestSupport"),
     .executableTarget(name: "StoreWorker", dependencies: ["TestSupport", "Simulation"], path: "Tests/StoreWorker"),
+    .executableTarget(name: "ConformanceHelper", dependencies: ["TestSupport"], path: "Tests/ConformanceHelper"),
     .target(name: "Simulation", dependencies: ["TestSupport"], path: "Tests/Simulation"),
     .executableTarget(name: "simulate", dependencies: ["Simulation"], path: "Tests/Simulate"),
   ]

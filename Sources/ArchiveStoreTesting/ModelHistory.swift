@@ -32,9 +32,9 @@ public enum ModelHistory {
         guard file == current else { continue }
         // A renamed property with a default loads without an error, and without its value.
         let lost = try unreadProperties(in: data, of: outline)
-        try require(
-          lost.isEmpty,
-          "\(lost.joined(separator: ", ")) would no longer be read. Give a former name, or raise the version.")
+        guard !lost.isEmpty else { continue }
+        let names = lost.joined(separator: ", ")
+        problems.append("\(file): \(names) would no longer be read. Give a former name, or raise the version.")
       } catch {
         problems.append("\(file): \(error)")
       }

@@ -1,78 +1,75 @@
-/// Checks that a store keeps the promises of ``ArchiveStore``.
+import StoreSupport
+
+/// Checks that a backend or a layer keeps the promises of ``ArchiveStore``. Call it from any test framework.
 ///
 ///     @Test func conforms() throws {
-///       try StoreConformance.run { name in try MyStore(table: name) }
+///       try StoreConformance.run([.myBackend], url: "my:{folder}/store", helper: "ConformanceHelper")
 ///     }
+///
+/// A run blocks for some seconds. A ``TestFailure`` names each broken promise, with a short history that breaks it and the
+/// method to look at.
 public enum StoreConformance {
-  /// Runs the checks for all stores and for each declared capability, and throws a ``TestFailure`` that lists those which failed.
+  /// Runs the whole suite on a backend, with or without layers.
+  ///
+  /// - Parameters:
+  ///   - backends: The backend, and any layers that the URL names.
+  ///   - url: A URL in which `{folder}` stands for a new, empty folder, or `{name}` for a new name of lower-case letters and
+  ///     digits. The suite opens many stores. It removes the folders, and leaves what it has made elsewhere.
+  ///   - helper: A program that calls ``serve(_:)``, for the checks that need another process. Give its path, or the name
+  ///     of an executable target on which the test target depends.
+  ///   - isPersistent: Whether opening a URL again, even while it is open, reaches the same values.
+  ///   - seed: Chooses the random operations.
+  ///   - timeLimit: How long one call to the store may take. A whole check may take twelve times as long.
+  /// - Returns: What was checked, and what was not.
+  /// - Throws: A ``TestFailure`` if a promise is broken, and an `ArchiveError` if the URL or the helper cannot be used.
+  @discardableResult
+  public static func run(
+    _ backends: BackendRegistry, url: String, helper: String? = nil, isPersistent: Bool = true, seed: UInt64 = 1,
+    timeLimit: Duration = .seconds(10)
+  ) throws -> ConformanceReport {
+    let subject = try Subject(backends, url: url, helper: helper, isPersistent: isPersistent)
+    return try Runner(subject, seed: seed, timeLimit: timeLimit).run()
+  }
+
+  /// Runs the checks that need no more than a way to open stores. It leaves out settings, other processes and the disk.
   ///
   /// - Parameters:
   ///   - isPersistent: Whether opening a name again, even while it is open, reaches the same values.
   ///   - seed: Chooses the random operations.
-  ///   - open: Opens the store with a name of letters and digits. A name that is new must give an empty store.
+  ///   - timeLimit: How long one call to the store may take. A whole check may take twelve times as long.
+  ///   - open: Opens the store with a name of lower-case letters and digits. A name that is new must give an empty store.
+  ///     It is always called on the caller's thread.
+  /// - Returns: What was checked, and what was not.
   /// - Throws: A ``TestFailure`` if a promise is broken.
-  public static func run(isPersistent: Bool = true, seed: UInt64 = 1, open: (_ name: String) throws -> any ArchiveStore)
-    throws
-  {
-    let run = String(UInt32.random(in: 0 ... .max), radix: 36)
-    var problems: [String] = []
-    func check(
-      _ title: String, if needed: StoreCapabilities = [],
-      _ body: (any ArchiveStore, _ reopen: () throws -> any ArchiveStore) throws -> Void
-    ) {
-      let name = title.filter(\.isLetter) + run
-      do {
-        let store = try open(name)
-        if store.capabilities.contains(needed) {
-          try withoutActuallyEscaping(open) { open in
-            try body(store) { isPersistent ? try open(name) : store }
-          }
-        }
-        try store.close()
-      } catch {
-        problems.append("\(title): \(error)")
-      }
-    }
-    check("values") { store, _ in try checkValues(store) }
-    check("keys") { store, _ in try checkKeys(store) }
-    check("listing") { store, _ in try checkListing(store) }
-    check("conditions") { store, _ in try checkConditions(store) }
-    check("random operations") { store, _ in try checkRandomOperations(store, seed: seed) }
-    check("concurrent updates") { store, reopen in try checkUpdates([store, reopen()]) }
-    check("concurrent batches") { store, reopen in try checkBatches([store, reopen()]) }
-    if isPersistent { check("persistence", checkPersistence) }
-    check("snapshots", if: .snapshots) { try checkSnapshots($0, writer: $1()) }
-    check("exclusive writes", if: .exclusiveWrites) { try checkExclusiveWrites([$0, $1()]) }
-    check("reserved records", if: .reservedRecords) { try checkReservedRecords($0, other: $1()) }
-    check("hints", if: .hints) { try checkHints($0, writer: $1()) }
-    check("backup", if: .backup) { store, _ in try checkBackup(store) }
-    check("compaction", if: .compaction) { store, _ in try checkCompaction(store) }
-    check("native values", if: .nativeValues) { store, _ in try checkNativeValues(store) }
-    check("transactions", if: [.snapshots, .exclusiveWrites]) { try checkHistories([$0, $1()], seed: seed) }
-    check("indexes and deadlines", if: .records) { store, _ in try checkIndexesAndDeadlines(store, seed: seed) }
-    guard problems.isEmpty else { throw TestFailure(problems: problems) }
-  }
-}
-
-extension ArchiveStore {
-  func set(_ key: String, _ data: Data?) throws { try apply(StoreBatch(changes: [.init(key: key, data: data)])) }
-
-  /// False if the batch is refused with a conflict.
-  func accepts(_ batch: StoreBatch) throws -> Bool {
-    do {
-      try apply(batch)
-      return true
-    } catch let error as ArchiveError where error.kind == .conflict {
-      return false
+  @discardableResult
+  public static func run(
+    isPersistent: Bool = true, seed: UInt64 = 1, timeLimit: Duration = .seconds(10),
+    open: (_ name: String) throws -> any ArchiveStore
+  ) throws -> ConformanceReport {
+    try CallerThread.run(serving: open) { caller in
+      let subject = Subject(isPersistent: isPersistent) { site, _ in try caller.open(site.name) }
+      return try Runner(subject, seed: seed, timeLimit: timeLimit).run()
     }
   }
 
-  /// As bytes, since `==` would accept another Unicode spelling.
-  func lists(_ expected: some Sequence<String>, in range: KeyRange = KeyRange()) throws -> Bool {
-    let matching = expected.filter {
-      $0.utf8.starts(with: range.prefix.utf8) && range.after?.precedesInBytes($0) != false
-    }
-    return try keys(in: range).map { Array($0.utf8) }
-      == matching.sorted { $0.precedesInBytes($1) }.prefix(range.limit).map { Array($0.utf8) }
+  /// Checks a layer over stores in memory: that it keeps every promise of a store, and its duties to the store below.
+  ///
+  /// - Parameters:
+  ///   - layer: The layer, as it is added to a registry.
+  ///   - options: Its options, as in a URL.
+  ///   - seed: Chooses the random operations.
+  ///   - timeLimit: How long one call to the store may take. A whole check may take twelve times as long.
+  /// - Returns: What was checked, and what was not.
+  /// - Throws: A ``TestFailure`` if a promise is broken, and an `ArchiveError` if the layer cannot be opened.
+  @discardableResult
+  public static func run(
+    layer: Backend, options: [String: String] = [:], seed: UInt64 = 1, timeLimit: Duration = .seconds(10)
+  ) throws -> ConformanceReport {
+    try Runner(Subject(layer: layer, options: options), seed: seed, timeLimit: timeLimit).run()
   }
+
+  /// The whole of a helper program: it does what the suite has started it for, and ends the process.
+  ///
+  /// - Parameter backends: The same backend and layers that the suite was given.
+  public static func serve(_ backends: BackendRegistry) -> Never { HelperProgram.main(backends) }
 }

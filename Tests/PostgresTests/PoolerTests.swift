@@ -15,10 +15,8 @@
     @Test func conformance() throws {
       // Its exclusive writes use the store from inside, which takes a session beside those of the writers that wait.
       let roomy = try Bouncer(before: server)
-      try StoreConformance.run { try BackendRegistry.standard.openStore(url: roomy.url("table=\($0)")) }
+      try withExtendedLifetime(roomy) { _ = try checkConformance(of: roomy.url("table={name}")) }
     }
-
-    @Test func theSimulatorsWorkload() throws { try Replay.run(seed: 4, callCount: 120, url: bouncer.url("table=t")) }
 
     @Test func moreClientsThanSessionsLoseNoUpdate() throws {
       let few = try Bouncer(before: server, sessionCount: 2)

@@ -10,11 +10,8 @@
 
     @Test(arguments: ["", "zlib+"])
     func conformance(layer: String) throws {
-      try StoreConformance.run { try BackendRegistry.standard.openStore(url: layer + server.url("table=\($0)")) }
-    }
-
-    @Test func theSimulatorsWorkload() throws {
-      for seed in UInt64(1)...3 { try Replay.run(seed: seed, callCount: 120, url: server.url("table=seed\(seed)")) }
+      let report = try checkConformance(of: layer + server.url("table={name}"))
+      #expect(report.passed.contains("remote stores") && report.passed.contains("kills"))
     }
 
     @Test func randomQueriesAnswerAsAnArrayDoes() throws {
@@ -31,16 +28,7 @@
       #expect(try Worker.countInFourProcesses(server.url()) == 2000)
     }
 
-    @Test func killedClientsLoseNothing() throws {
-      // The server may still commit a killed client's last batch, between two of the reads that check it.
-      try Worker.killWriters(12, url: server.url()) { try server.waitForClientsToLeave() }
-      #expect(try Archives(url: server.url()).verify().soundCount == 5)
-    }
-
-    @Test func transactionsOfSeveralProcessesAreSerialisable() throws {
-      try Worker.checkHistories(server.url())
-      try Worker.killTransactions(6, url: server.url("table=killed"))
-    }
+    @Test func aKilledTransactionLeavesAllOrNothing() throws { try Worker.killTransactions(6, url: server.url()) }
 
     @Test func aBackupIsAFileStoreThatCopiesBack() throws {
       let (scratch, archives) = try (Scratch(), Archives(url: "checked+" + server.url()))

@@ -1,4 +1,5 @@
 import ArchiveKit
+import StoreWorkload
 
 /// Moves the store while the programs use it. It runs the move again after each failure, and sometimes cancels it first.
 ///

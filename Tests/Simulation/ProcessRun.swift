@@ -1,5 +1,5 @@
 import ArchiveKit
-import ArchiveStoreTesting
+import StoreWorkload
 
 /// The simulator's workload from several processes at once, on a real server whose faults the caller brings about.
 ///
@@ -55,7 +55,12 @@ package struct ProcessRun {
   /// Makes calls until the process is killed. `url` must end in its options.
   package func makeCalls(asClient client: Int, url: String, print: (String) throws -> Void) throws {
     func report(_ record: Record) throws { try print(String(decoding: JSONEncoder().encode(record), as: UTF8.self)) }
-    func open(_ handle: Int) throws -> Program { try profile(of: handle).open(url + "&application_name=\(handle)") }
+    func open(_ handle: Int) throws -> Program {
+      let profile = profile(of: handle)
+      let named = url + "&application_name=\(handle)"
+      let archives = try Archives(url: profile.capacity.map { "cache+\(named)&capacity=\($0)" } ?? named)
+      return Program(archives, indexVersion: profile.indexVersion)
+    }
     var handle = client * Self.numbersPerClient
     var program = try open(handle)
     for number in handle..<handle + Self.numbersPerClient {

@@ -1,6 +1,6 @@
 import ArchiveKit
-import ArchiveStoreTesting
 import StoreSupport
+import StoreWorkload
 
 /// An environment in which one thread runs at a time, and a seed decides which. Its time passes only by steps and waits.
 ///

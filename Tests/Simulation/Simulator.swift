@@ -1,3 +1,5 @@
+import StoreWorkload
+
 /// Runs whole systems of programs on one store, each from a seed. The same seed gives the same run.
 package enum Simulator {
   package struct Report {

@@ -1,5 +1,5 @@
 import ArchiveKit
-import ArchiveStoreTesting
+import StoreWorkload
 
 /// A simulated store, with the layers and the kind of backend that the seed has picked for it.
 struct Site {

@@ -1,5 +1,5 @@
 import ArchiveKit
-import ArchiveStoreTesting
+import StoreWorkload
 
 /// A program that only observes. Its states must be ones that the store has had, in their order, and end with the last.
 ///

@@ -1,5 +1,5 @@
 import ArchiveKit
-import ArchiveStoreTesting
+import StoreWorkload
 import TestSupport
 
 /// One simulated run: some programs and observers on one store, with layers and faults that the seed picks.

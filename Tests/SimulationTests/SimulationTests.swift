@@ -27,11 +27,4 @@ import Testing
     #expect(
       lines.dropLast().elementsEqual(report.transcript) && lines.last?.contains(" \(report.stepCount) steps") == true)
   }
-
-  @Test(arguments: Schemes.plain + ["zlib+checked+lmdb"])
-  func theWorkloadRunsOnARealBackend(scheme: String) throws {
-    for seed in UInt64(1)...3 {
-      try Replay.run(seed: seed, callCount: 120, url: Scratch().url(scheme, options: "durability=relaxed"))
-    }
-  }
 }

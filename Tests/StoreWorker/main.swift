@@ -26,12 +26,6 @@ case "count":
   for _ in 0..<number { try archives.update(Int.self, forKey: "counter") { ($0 ?? 0) + 1 } }
 case "reopen":
   for _ in 0..<number { try report("\(try Archives(url: url).keys().count)") }
-case "write-forever":
-  for round in number... {
-    try writeBatch(round, to: archives)
-    try archives.save(value(round), forKey: "single")
-    try report("\(round)")
-  }
 case "batch", "single":
   // The second attempt shows that the same open store is usable after a failure.
   do {
@@ -62,9 +56,6 @@ case "user-defaults":
   defaults?.set(7, forKey: "number")
   defaults?.set(["width": 3], forKey: "table")
   _ = defaults?.synchronize()
-case "history":
-  try FileHandle.standardOutput.write(
-    contentsOf: JSONEncoder().encode(History.run(40, client: number, seed: 1, on: archives)))
 case "simulate":
   let seed = UInt64(CommandLine.arguments[4]) ?? 0
   try ProcessRun(seed: seed).makeCalls(asClient: number, url: url, print: report)
@@ -140,6 +131,10 @@ case "as-nobody":
   let own = try Archives(url: url)
   if number > 0 { try own.save(number, forKey: "n") }
   try report("\(try own.snapshot { try $0.load(Int.self, forKey: "n") } ?? 0)")
+case "look-as-nobody":
+  becomeNobody()
+  let own = try Archives(url: url)
+  try report("\(try own.keys().count) \(try own.contains(key: "numbers:1"))")
 case "small-address-space":
   var limit = rlimit(rlim_cur: 600 << 20, rlim_max: 600 << 20)
   setrlimit(__rlimit_resource_t(RLIMIT_AS.rawValue), &limit)

@@ -2,6 +2,8 @@
 @_exported import ArchiveStoreTesting
 import StoreSupport
 
+@_exported import struct StoreWorkload.SeededGenerator
+
 /// The error that `body` throws. Nil if it throws none, or one of another type, so nil is no proof of success.
 package func failure<Result>(_ body: () throws -> Result) -> ArchiveError? {
   do {

@@ -2,6 +2,13 @@ import Foundation
 
 /// What the tests may do on the machine that runs them.
 package enum Machine {
+  package static let hasThreadSanitizer = ProcessInfo.processInfo.environment["TSAN_OPTIONS"] != nil
+
+  /// The number in an environment variable.
+  package static func number(_ variable: String) -> Int? {
+    ProcessInfo.processInfo.environment[variable].flatMap(Int.init)
+  }
+
   package static let isRoot = getuid() == 0
   package static let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
 }

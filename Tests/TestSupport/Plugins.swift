@@ -29,5 +29,7 @@ extension Backend {
 }
 
 extension BackendRegistry {
-  package static var withPlugins: BackendRegistry { standard.adding(.padded).adding(.through).adding(.reversed) }
+  package static var withPlugins: BackendRegistry {
+    standard.adding(.padded).adding(.through).adding(.reversed).adding(.log)
+  }
 }

@@ -28,15 +28,6 @@ package enum Worker {
     else { throw Child.Failure(description: "not one whole state: \(statistics)") }
   }
 
-  /// Throws unless the transactions of three processes have a serial order.
-  package static func checkHistories(_ url: String) throws {
-    try History.prepare(Archives(url: url))
-    let entries = try (1...3).map { try start("history", url, $0) }.flatMap {
-      try JSONDecoder().decode([HistoryEntry].self, from: $0.succeed().data)
-    }
-    try History.check(entries, against: Archives(url: url))
-  }
-
   /// Kills writers of transactions. Throws if one is torn or lost, or if the index is not whole.
   package static func killTransactions(_ count: Int, url: String, afterKill: () throws -> Void = {}) throws {
     var (random, next) = (SeededGenerator(seed: 4), 1)
@@ -83,24 +74,5 @@ package enum Worker {
       throw Child.Failure(description: "half a batch: \(rounds) \(markers)")
     }
     return rounds[0]
-  }
-
-  /// Kills writers at random moments. Throws if an acknowledged write is lost.
-  package static func killWriters(_ count: Int, url: String, afterKill: () throws -> Void = {}) throws {
-    var (random, next) = (SeededGenerator(seed: 9), 1)
-    for _ in 0..<count {
-      let writer = try start("write-forever", url, next)
-      try writer.waitForOutput()
-      usleep(UInt32(random.below(20_000)))
-      let outcome = try writer.kill()
-      try afterKill()
-      let reader = try Archives(configuration: StoreConfiguration(url: url, options: ["readonly": "true"]))
-      guard outcome.status == 128 + SIGKILL, let acknowledged = outcome.lines.last.flatMap({ Int($0) }),
-        let batch = try batchRound(in: reader), batch >= acknowledged,
-        try round(of: "single", in: reader) ?? 0 >= acknowledged
-      else { throw Child.Failure(description: "a write was lost: \(outcome)") }
-      try reader.close()
-      next = batch + 1
-    }
   }
 }

@@ -35,7 +35,7 @@ import Testing
         } catch { print(path, error) }
       }
       """
-    let outcome = try Program.run(([copy] + source).joined(separator: "\n"))
+    let outcome = try Compiler.run(([copy] + source).joined(separator: "\n"))
     try #require(files.count > 70 && outcome.status == 0 && outcome.lines == [], "\(outcome)")
     for (number, file) in files.enumerated() {
       let difference = try GraphComparison(file.data, scratch.read("\(number)")).firstDifference()

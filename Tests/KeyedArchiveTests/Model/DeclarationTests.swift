@@ -169,7 +169,7 @@ private struct Opaque {}
     let problem = #expect(throws: TestFailure.self) { try ModelHistory.check(Dormant(), in: Scratch()["history"]) }
     #expect("\(try #require(problem))".contains("will fail once values holds a value"))
     let program = "struct Opaque {}\n@Archivable struct Box { var a: Opaque? }\n_ = try Archiver().encode(Box())"
-    let outcome = try Program.run(program)
+    let outcome = try Compiler.run(program)
     #expect(outcome.status == 0 && outcome.errors.hasPrefix("ArchiveKit: warning: saving Box will fail once a holds"))
   }
 }

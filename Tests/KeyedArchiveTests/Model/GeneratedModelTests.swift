@@ -183,7 +183,7 @@ private struct ModelGenerator {
     if let path = ProcessInfo.processInfo.environment["ARCHIVEKIT_MODEL_SOURCE"] {
       try Data(source.joined(separator: "\n")).write(to: URL(filePath: path))
     }
-    let outcome = try Program.run(source.joined(separator: "\n"))
+    let outcome = try Compiler.run(source.joined(separator: "\n"))
     #expect(outcome.lines == ["checked"], "seed \(seed): \(outcome)")
   }
 }

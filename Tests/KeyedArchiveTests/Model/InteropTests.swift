@@ -47,7 +47,7 @@ import Testing
     }
     let file = try scratch.write(Data(([Self.stubs, source] + ours).joined(separator: "\n").utf8), to: "main.swift")
     let options = ["-typecheck", "-swift-version", "6", "-Xfrontend", "-enable-objc-interop", "-I", scratch.path]
-    return try Child(["swiftc", file] + options + Program.plugin).wait().errors
+    return try Child(["swiftc", file] + options + Compiler.plugin).wait().errors
   }
 
   @Test func nestedPrivateAndGenericClassesCompile() throws {

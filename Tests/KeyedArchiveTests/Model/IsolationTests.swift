@@ -83,6 +83,6 @@ extension Wrapper: @MainActor Codable where Value: Codable {}
       }.value
       print(loaded, given)
       """
-    #expect(try Program.run(source, flags: ["-default-isolation", "MainActor"]).lines == ["[false, true] 1"])
+    #expect(try Compiler.run(source, flags: ["-default-isolation", "MainActor"]).lines == ["[false, true] 1"])
   }
 }

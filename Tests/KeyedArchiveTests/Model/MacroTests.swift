@@ -189,7 +189,7 @@ private class PlainBase { var lost = 1 }
       print(await Task.detached { [size, panel, desk] in [again(size), again(panel), again(desk), again(Free())] }.value)
       print(again(Panel()))
       """
-    let output = try Program.run(source, flags: ["-default-isolation", "MainActor"]).lines
+    let output = try Compiler.run(source, flags: ["-default-isolation", "MainActor"]).lines
     #expect(output == ["Size Panel Desk Free", #"["Size", "refused", "refused", "Free"]"#, "Panel"])
   }
 
@@ -198,6 +198,6 @@ private class PlainBase { var lost = 1 }
   }
 
   private func compile(_ source: String, flags: [String] = []) throws -> Child.Outcome {
-    try Program.compile(source, in: Scratch(), flags: ["-typecheck"] + flags)
+    try Compiler.compile(source, in: Scratch(), flags: ["-typecheck"] + flags)
   }
 }

@@ -2,118 +2,62 @@ import StoreSupport
 import TestSupport
 import Testing
 
-/// A memory store with one fault.
-private struct BrokenStore: ArchiveStore {
-  enum Fault: CaseIterable {
-    case ignoresConditions, foldsCase, cutsLongKeys, listsBackwards, dropsEmptyValues, appliesInSteps
-  }
-
-  let fault: Fault
-  let base = MemoryStore()
-
-  func read(_ key: String) -> StoredValue? { base.read(stored(key)) }
-
-  func keys(in range: KeyRange) -> [String] {
-    fault == .listsBackwards ? base.keys(in: range).reversed() : base.keys(in: range)
-  }
-
-  func apply(_ batch: StoreBatch) throws {
-    var changes = batch.changes.map {
-      StoreBatch.Change(
-        key: stored($0.key), data: fault == .dropsEmptyValues && $0.data?.isEmpty == true ? nil : $0.data)
-    }
-    if fault == .appliesInSteps, changes.count > 1 { try base.apply(StoreBatch(changes: [changes.removeFirst()])) }
-    try base.apply(StoreBatch(changes: changes, conditions: fault == .ignoresConditions ? [] : batch.conditions))
-  }
-
-  private func stored(_ key: String) -> String {
-    fault == .foldsCase ? key.lowercased() : fault == .cutsLongKeys ? String(key.prefix(511)) : key
-  }
-}
-
-/// Declares a capability, and has at best a pretence of it.
-private struct Boaster: ArchiveStore {
-  let capabilities: StoreCapabilities
-  let base = MemoryStore()
-  var mayHoldReservedRecords: Bool { false }
-
-  func read(_ key: String) -> StoredValue? { base.read(key) }
-  func keys(in range: KeyRange) -> [String] { base.keys(in: range) }
-  func apply(_ batch: StoreBatch) throws { try base.apply(batch) }
-  func backup(to path: String) {}
-  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
-    try body(Latest(base: base))
-  }
-  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    try base.apply(base.withSnapshot(makeBatch))
-  }
-
-  struct Latest: StoreSnapshot {
-    let base: MemoryStore
-
-    func read(_ key: String) -> StoredValue? { base.read(key) }
-    func keys(in scan: KeyScan) throws -> [String] { try base.withSnapshot { try $0.keys(in: scan) } }
-  }
-}
-
+/// The conformance suite on the built-in backends and layers.
 @Suite struct ConformanceTests {
-  @Test(arguments: [
-    StoreCapabilities.snapshots, .exclusiveWrites, .reservedRecords, .hints, .backup, .compaction, .nativeValues,
-  ])
-  func aFalseDeclarationIsCaught(capability: StoreCapabilities) {
-    let error = #expect(throws: TestFailure.self) {
-      try StoreConformance.run(isPersistent: false) { _ in Boaster(capabilities: capability) }
-    }
-    #expect(error?.problems.contains { $0.hasPrefix("\(capability):") } == true)
+  private static func url(_ scheme: String, options: String = "") -> String {
+    scheme.hasSuffix("defaults") ? "\(scheme):app?directory={folder}&\(options)" : "\(scheme):{folder}/store?\(options)"
   }
 
-  @Test func aThreeMethodStoreAndLayerStillPass() throws {
-    try StoreConformance.run(isPersistent: false) { _ in ThreeMethods(base: MemoryStore()) }
-    try StoreConformance.run(isPersistent: false) { _ in
-      try BackendRegistry.withPlugins.openStore(url: "padded+memory:")
-    }
+  @Test(arguments: Schemes.plain)
+  func everyBackend(scheme: String) throws {
+    let report = try checkConformance(of: Self.url(scheme))
+    var needed = ["large values", "transactions", "private files", "readonly"]
+    if !Machine.hasThreadSanitizer { needed += ["racing processes", "kills"] }
+    #expect(needed.allSatisfy(report.passed.contains), "\(report)")
   }
 
-  @Test func theLayerSuiteCatchesWhatThreeMethodsLose() throws {
-    let error = #expect(throws: TestFailure.self) { try StoreConformance.run(layer: .padded) }
-    #expect(error?.problems.map { String($0.prefix { $0 != ":" }) } == ["damage", "closing", "backup", "size"])
-    for layer in [Backend.zlib, .reversed] { try StoreConformance.run(layer: layer) }
+  @Test func everyBackendInMemory() throws {
+    #expect(try checkConformance(of: "memory:", isPersistent: false).passed.contains("workload"))
+  }
+
+  @Test(arguments: [("zlib", [:]), ("zlib", ["dictionary": "true"]), ("checked", [:]), ("reversed", [:])])
+  func everyLayer(scheme: String, options: [String: String]) throws {
+    let layer = try BackendRegistry.withPlugins.backends(namedBy: scheme + ":")[0]
+    let report = try StoreConformance.run(layer: layer, options: options, timeLimit: conformanceTimeLimit)
+    #expect(report.passed.contains("layer damage"))
+  }
+
+  #if Encryption
+    @Test(arguments: ["exposed", "refused"])
+    func theEncryptingLayer(indexes: String) throws {
+      let layer = Backend.encrypted(keys: [try EncryptionKey()])
+      try StoreConformance.run(layer: layer, options: ["indexes": indexes], timeLimit: conformanceTimeLimit)
+    }
+
+    @Test func allLayersOverABackend() throws {
+      let keys = try Scratch().write(Data(Fixture.keyLine.utf8), to: "keys")
+      let options = "durability=relaxed&dictionary=true&indexes=exposed&capacity=1000000000&keyfile=\(keys)"
+      try checkConformance(of: Self.url("cache+zlib+encrypted+checked+lmdb", options: options), seed: 2)
+    }
+  #endif
+
+  /// `make test-kills` asks for many more than a run of the suite has.
+  @Test(
+    .enabled(if: Machine.number("ARCHIVEKIT_KILLS") != nil, "Needs ARCHIVEKIT_KILLS"), arguments: Schemes.persistent)
+  func killedWritersLoseNothing(scheme: String) throws {
+    let subject = try Subject(.standard, url: Self.url(scheme), helper: "ConformanceHelper")
+    var runner = Runner(subject, timeLimit: conformanceTimeLimit)
+    runner.selection = ["kills"]
+    runner.killCount = try #require(Machine.number("ARCHIVEKIT_KILLS"))
+    #expect(try runner.run().passed == ["kills"])
   }
 
   @Test(arguments: Schemes.all)
   func aStoreHasWhatItsBackendAndLayersDeclare(scheme: String) throws {
-    let stack = BackendRegistry.standard.backends.filter { scheme.split(separator: "+").contains($0.scheme[...]) }
+    let stack = try BackendRegistry.standard.backends(namedBy: scheme + ":")
     let store = try BackendRegistry.standard.openStore(url: Scratch().url(scheme))
     #expect(store.capabilities == stack.dropFirst().reduce(stack[0].capabilities) { $0.intersection($1.capabilities) })
     #expect(store.capabilities.contains(.records))
-  }
-
-  @Test(arguments: Schemes.all)
-  func everyBackend(scheme: String) throws {
-    let scratch = try Scratch()
-    try StoreConformance.run(isPersistent: Schemes.persistent.contains(scheme)) {
-      try BackendRegistry.standard.openStore(url: scratch.url(scheme, name: $0))
-    }
-  }
-
-  @Test(arguments: Schemes.plain)
-  func relaxedDurability(scheme: String) throws {
-    let scratch = try Scratch()
-    try StoreConformance.run(seed: 2) {
-      try BackendRegistry.standard.openStore(url: scratch.url(scheme, name: $0, options: "durability=relaxed"))
-    }
-  }
-
-  @Test(arguments: BrokenStore.Fault.allCases)
-  fileprivate func brokenStoresAreCaught(fault: BrokenStore.Fault) {
-    #expect(throws: TestFailure.self) {
-      try StoreConformance.run(isPersistent: false) { _ in BrokenStore(fault: fault) }
-    }
-  }
-
-  @Test func aStoreThatForgetsIsCaught() {
-    let error = #expect(throws: TestFailure.self) { try StoreConformance.run { _ in MemoryStore() } }
-    #expect(error?.problems.contains { $0.hasPrefix("persistence") } == true)
   }
 
   @Test(.enabled(if: Corpus.isPresent, "The corpus is absent"), arguments: Schemes.all)

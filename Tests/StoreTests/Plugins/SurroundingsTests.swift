@@ -31,6 +31,16 @@ import Testing
     #expect(try Worker.start("as-nobody", scratch.url(scheme, options: options)).succeed().lines == ["5"])
   }
 
+  /// Without the right to write its index, SQLite takes each of its own reads for a new state.
+  @Test(.enabled(if: Machine.isRoot, "Needs root"), arguments: Schemes.plain)
+  func aUserWhoMayOnlyReadCanListAStoreWithRecords(scheme: String) throws {
+    try Worker.start("keep-records", scratch.url(scheme), 3).succeed()
+    try scratch.shell("chmod -R a+rX .")
+    let reader = try Worker.start("look-as-nobody", scratch.url(scheme, options: "readonly=true"))
+    defer { _ = try? reader.kill() }
+    try reader.waitForOutput(containing: "3 true")
+  }
+
   @Test(.enabled(if: Machine.isRoot, "Needs root"))
   func aReplacedValueKeepsItsGroupAndACL() throws {
     try Worker.start("set", scratch.url("file"), 1).succeed()

@@ -71,18 +71,16 @@ import Testing
     #expect(try error?.kind == .conflict && archives.keys() == ["n"])
   }
 
-  @Test(arguments: Schemes.plain + ["zlib+lmdb"])
-  func historiesOfSeveralProcessesAreSerialisable(scheme: String) throws {
-    try Worker.checkHistories(Scratch().url(scheme))
-  }
-
   @Test func theCheckerFailsWithoutRangeValidation() throws {
     let archives = try Archives(url: "memory:")
-    try History.prepare(archives)
+    try TransactionHistory.prepare(archives)
     let entries = try inThreads(4) {
-      try History.run(60, client: $0 + 1, seed: 1, on: archives, validatesRanges: false)
+      try TransactionHistory.run(60, client: $0 + 1, seed: 1, on: archives, validatesRanges: false)
     }
-    #expect(throws: TestFailure.self) { try History.check(Array(entries.joined()), against: archives) }
+    let error = #expect(throws: (any Error).self) {
+      try TransactionHistory.check(Array(entries.joined()), against: archives)
+    }
+    #expect("\(error as Any)".contains("no serial order"))
   }
 
   @Test(arguments: Schemes.plain)

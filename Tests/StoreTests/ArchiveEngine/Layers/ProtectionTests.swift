@@ -21,14 +21,6 @@ import Testing
     return (try Archives(url: url, backends: backends), Archives(store: base))
   }
 
-  @Test(arguments: layers)
-  func theLayerKeepsEveryPromise(layer: String) throws {
-    let options = layer == "encrypted" ? "indexes=exposed" : ""
-    try StoreConformance.run {
-      try BackendRegistry.standard.openStore(url: scratch.url("zlib+\(layer)+lmdb", name: $0, options: options))
-    }
-  }
-
   @Test(arguments: layers, ["", "migrate=true"])
   func noFlippedBitIsReturnedAsData(layer: String, options: String) throws {
     let (guarded, bare) = try openBothWays(layer, options: options)

@@ -1,0 +1,125 @@
+import StoreSupport
+
+/// The checks of the capabilities that no history reaches.
+enum CapabilityChecks {
+  static func flags(_ trial: Trial) throws {
+    let capabilities = try trial.capabilities()
+    var readings: [(name: String, read: (WatchedStore) throws -> Void)] = [
+      ("read", { _ = try $0.read("a") }), ("contains", { _ = try $0.contains("absent") }),
+      ("keys(in:)", { _ = try $0.keys(in: KeyRange()) }),
+    ]
+    if capabilities.contains(.snapshots) {
+      readings.append(("read of several keys", { _ = try $0.read(["a", "absent"]) }))
+      readings.append(("a snapshot", { try $0.withSnapshot { _ = try $0.read("a") } }))
+    }
+    for (name, read) in readings {
+      let handles = try trial.openNew(needing: .reservedRecords)
+      try handles.first.set("a", Data([1]))
+      try read(handles.second)
+      trial.history = ["write a reserved record", "through a second handle, use \(name)"]
+      try handles.first.set(ReservedKey.prefix + "r", Data([1]))
+      try read(handles.second)
+      try require(handles.second.mayHoldReservedRecords, "mayHoldReservedRecords is still false")
+      trial.history += ["write the record ReservedKey.moveMark", "through the second handle, use \(name) again"]
+      try handles.first.apply(StoreBatch([ReservedKey.moveMark: Data(), ReservedKey.prefix + "r": Data([2])]))
+      try read(handles.second)
+      try require(handles.second.mayHaveMoveMark, "mayHaveMoveMark is still false")
+      let reopened = try trial.reopen(handles)
+      try read(reopened)
+      try require(reopened.mayHoldReservedRecords && reopened.mayHaveMoveMark, "after \(name), a flag is false")
+      try reopened.close()
+    }
+  }
+
+  static func hints(_ trial: Trial) throws {
+    let handles = try trial.openNew(needing: .hints)
+    trial.note("subscribe to hints on a store that was never written")
+    let listener = try HintListener(handles.first, in: trial)
+    let rounds = Rounds(width: 8, for: handles.first.capabilities)
+    trial.note("through a second handle, apply batches")
+    // A hint that comes too early shows only if the listener wins its race with the writer, so it gets many tries.
+    for round in 1...30 {
+      try listener.waitForQuiet()
+      let writer = try Background { try handles.second.apply(rounds.batch(round)) }
+      try listener.wait { try handles.first.read(rounds.lastKey)?.data == rounds.value(round) }
+      try writer.value()
+    }
+    try listener.waitForQuiet()
+    trial.note("through the second handle, remove one key")
+    let writer = try Background { try handles.second.set(rounds.lastKey, nil) }
+    try listener.wait { try !handles.first.contains(rounds.lastKey) }
+    try writer.value()
+  }
+
+  static func backup(_ trial: Trial) throws {
+    let handles = try trial.openNew(needing: .backup)
+    let rounds = Rounds(width: 8, valueSize: 9000, for: handles.first.capabilities)
+    trial.note("apply batches through a second handle, and meanwhile make backups")
+    try handles.first.apply(rounds.batch(1))
+    let writer = try RoundWriter(rounds, from: 2, to: handles.second)
+    defer { writer.stop() }
+    for _ in 0..<4 {
+      let site = try trial.newSite()
+      let unused = try trial.open(site)
+      let location = trial.subject.isPersistent ? try unused.location : nil
+      try unused.close()
+      // A backup goes to a new path, and a store that is its folder has to lie one level further down.
+      if let location, location == site.folder { try FileManager.default.removeItem(atPath: location) }
+      let path = try location ?? trial.newFolder() + "/backup"
+      let acknowledged = writer.acknowledged
+      try handles.first.backup(to: path)
+      try require(Files.exists(path), "nothing was written")
+      guard location != nil else {
+        trial.omit("the backup's contents, since the suite does not know the store's path")
+        continue
+      }
+      trial.note("open the backup as a store")
+      let round = try rounds.round(in: trial.open(site))
+      try require(
+        round >= acknowledged, "the backup has batch \(round), although batch \(acknowledged) had been written")
+    }
+    try writer.finish()
+  }
+
+  static func nativeValues(_ trial: Trial) throws {
+    let handles = try trial.openNew(needing: .nativeValues)
+    let values: [String: PlistValue] = ["number": .integer(14), "text": .string("a"), "list": .array([.integer(1)])]
+    trial.note("write three plists as native values, and one as bytes")
+    var batch = StoreBatch(["bytes": try PlistValue.integer(14).encoded(as: .binary)])
+    for (key, value) in values {
+      var change = StoreBatch.Change(key: key, data: try value.encoded(as: .binary))
+      change.isNative = true
+      batch.changes.append(change)
+    }
+    try handles.first.apply(batch)
+    func compare(_ store: WatchedStore) throws {
+      for (key, value) in values {
+        let found = try store.read(key)
+        try require(found?.isNative == true, "\(key.quoted) is not native")
+        try require(found.map { try PlistValue(data: $0.data) } == value, "\(key.quoted) is another plist")
+        try require(
+          store.accepts(StoreBatch([:], if: [store.unchanged(key)])), "the revision of \(key.quoted) is refused")
+      }
+      let bytes = try store.read("bytes")
+      try require(
+        bytes?.isNative == false && bytes?.data == batch.changes[0].data, "the bytes have become a native value")
+    }
+    try compare(handles.first)
+    try compare(trial.reopen(handles))
+  }
+
+  static func sharedFolder(_ trial: Trial) throws {
+    let handles = try trial.openNew()
+    guard try handles.first.bare is any SharedFolderStore else { throw NotChecked("the store is no SharedFolderStore") }
+    trial.note("write \"own\", and \"foreign\" as a copy of another program's file")
+    var batch = StoreBatch(["foreign": Data([1]), "own": Data([2])])
+    batch.changes[0].isForeign = true
+    try handles.first.apply(batch)
+    guard let folder = try trial.reopen(handles).bare as? any SharedFolderStore else { return }
+    try require([.store, .storeUnverified].contains(folder.origin(ofKey: "own")), "the store disowns its own value")
+    try require(folder.origin(ofKey: "foreign") != .store, "the store takes another program's file for its own")
+    try require(folder.origin(ofKey: "absent") == .store, "the origin of an absent key is not .store")
+    let unlisted = try folder.unlistedItems()
+    try require(unlisted.isEmpty, "the store's own \(unlisted.quoted) count as other programs' items")
+  }
+}

@@ -1,0 +1,42 @@
+import StoreSupport
+
+/// Follows a store's hints as an observer does, but never polls.
+struct HintListener {
+  private let hints: any StoreHints
+  private let doorbell: PipeDoorbell
+  private let trial: Trial
+
+  init(_ store: WatchedStore, in trial: Trial) throws {
+    do {
+      hints = try store.hints()
+    } catch let error as ArchiveError where error.kind == .unsupported && error.nativeCode != nil {
+      throw NotChecked("this server gives no hints")
+    }
+    doorbell = try PipeDoorbell()
+    self.trial = trial
+  }
+
+  /// Takes the hints so far, so that the next can only come from the next write.
+  func waitForQuiet() throws {
+    for _ in 0..<1000 {
+      guard doorbell.wait(orFor: hints.descriptor, upTo: .milliseconds(3)) else { return }
+      try acknowledge()
+    }
+    throw BrokenPromise("the descriptor stays readable although nothing is written", methods: "acknowledge")
+  }
+
+  /// Looks after each hint, until a write is visible.
+  func wait(untilVisible isVisible: () throws -> Bool) throws {
+    let patience = trial.watch.limit / 2
+    var hintCount = 0
+    while doorbell.wait(orFor: hints.descriptor, upTo: patience) {
+      hintCount += 1
+      try acknowledge()
+      if try isVisible() { return }
+    }
+    let finding = hintCount == 0 ? "no hint came within \(patience)" : "the last hint came before the write was visible"
+    throw BrokenPromise(finding)
+  }
+
+  private func acknowledge() throws { try trial.watch.during("acknowledge", hints.acknowledge) }
+}

@@ -1,0 +1,101 @@
+import StoreSupport
+
+/// Numbered batches in which every key tells the number. So a state that has only part of one gives itself away.
+struct Rounds: Codable, Sendable {
+  /// Keeps several series in one store apart.
+  var prefix = ""
+  /// The keys that each batch overwrites.
+  let keys: [String]
+  private let valueSize: Int
+  /// Each batch also adds this many keys with its number in their names, and removes those of the batch before it.
+  private let markerCount: Int
+
+  init(width: Int, valueSize: Int = 8, prefix: String = "", for capabilities: StoreCapabilities) {
+    let records = capabilities.contains(.reservedRecords) ? [ReservedKey.prefix, ReservedKey.packedPrefix] : []
+    keys = records.map { $0 + prefix + "round" } + (0..<width).map { prefix + "value\($0)" }
+    markerCount = max(width / 8, 2)
+    self.prefix = prefix
+    self.valueSize = valueSize
+  }
+
+  var lastKey: String { keys[keys.count - 1] }
+
+  var summary: String {
+    "batches that each set \(keys.count) keys to their number, add \(markerCount) and remove \(markerCount)"
+  }
+
+  func value(_ round: Int) -> Data {
+    let unit = Array(String(100_000_000 + round).utf8.dropFirst())
+    return Data(repeatElement(unit, count: valueSize / unit.count).joined())
+  }
+
+  /// Rounds count from 1.
+  func batch(_ round: Int) -> StoreBatch {
+    let value = value(round)
+    let added = markers(round).map { StoreBatch.Change(key: $0, data: Data()) }
+    let removed = markers(round - 1).map { StoreBatch.Change(key: $0, data: nil) }
+    return StoreBatch(changes: removed + keys.map { .init(key: $0, data: value) } + added)
+  }
+
+  /// The round that a key's value is from, with 0 for none.
+  func round(of found: StoredValue?, forKey key: String) throws -> Int {
+    guard let data = found?.data else { return 0 }
+    guard let round = Int(String(decoding: data.prefix(8), as: UTF8.self)), data == value(round) else {
+      throw BrokenPromise("\(key.quoted) holds \(Optional(data).summary), which no batch has written")
+    }
+    return round
+  }
+
+  /// The round that one listing of the markers is from.
+  func round(listedBy list: (_ prefix: String) throws -> [String]) throws -> Int {
+    let listed = try list(prefix + "marker")
+    let round = listed.first.flatMap { Int($0.split(separator: ":")[1]) } ?? 0
+    try require(Set(listed) == Set(markers(round)), "one listing has \(listed.quoted), which is not one batch's keys")
+    return round
+  }
+
+  /// The round of a store that nobody writes to. Throws if it holds part of a batch.
+  func round(in store: any ArchiveStore) throws -> Int {
+    let round = try round(listedBy: { try store.keys(in: KeyRange(prefix: $0)) })
+    for key in keys {
+      let found = try self.round(of: store.read(key), forKey: key)
+      try require(found == round, "the listing is from batch \(round), and \(key.quoted) from batch \(found)")
+    }
+    return round
+  }
+
+  private func markers(_ round: Int) -> [String] {
+    round == 0 ? [] : (0..<markerCount).map { prefix + "marker:\(round):\($0)" }
+  }
+}
+
+/// Applies one round after the other in a thread of its own.
+struct RoundWriter {
+  private let progress: Monitor<(acknowledged: Int, isStopping: Bool)>
+  private let work: Background<Void>
+
+  init(_ rounds: Rounds, from first: Int, to store: any ArchiveStore) throws {
+    let progress = Monitor((acknowledged: first - 1, isStopping: false))
+    self.progress = progress
+    work = try Background {
+      for round in first... {
+        try store.apply(rounds.batch(round))
+        progress.withLock { $0.acknowledged = round }
+        if progress.withLock({ $0.isStopping }) { return }
+        // Few locks are fair, so without a pause this writer could keep all others out.
+        usleep(200)
+      }
+    }
+  }
+
+  /// The last round whose write has returned.
+  var acknowledged: Int { progress.withLock { $0.acknowledged } }
+
+  func stop() { progress.withLock { $0.isStopping = true } }
+
+  /// Waits for the last write, and throws if any has failed.
+  func finish() throws {
+    stop()
+    try work.value()
+  }
+}

@@ -1,0 +1,151 @@
+/// The checks of the methods that lend a state to a closure. The closure itself makes each race happen.
+enum SnapshotChecks {
+  /// Long enough for a write that nothing holds back to end.
+  static var grace: Duration { .milliseconds(40) }
+
+  static func snapshots(_ trial: Trial) throws {
+    try checkIsolation(in: trial, isTentative: false)
+    let store = try trial.openNew().first
+    trial.history = ["take a snapshot whose closure throws"]
+    var runCount = 0
+    let error = thrownError {
+      try store.withSnapshot { snapshot in
+        runCount += 1
+        _ = try snapshot.read("a")
+        throw ClosureError()
+      }
+    }
+    try require(error is ClosureError, "the closure's error came back as \(error.map { "\($0)" } ?? "none")")
+    try require(runCount == 1, "the closure ran \(runCount) times")
+    trial.note("set \"a\", and scan with a visitor that throws")
+    try store.set("a", Data())
+    let scanError = try store.withSnapshot { snapshot in
+      thrownError { try snapshot.scan(KeyScan()) { _, _ in throw ClosureError() } }
+    }
+    try require(scanError is ClosureError, "the visitor's error did not come back", methods: "the snapshot's scan")
+  }
+
+  /// Writes while a state is lent, to a new store and to one that has values. The state may be lost, but never change.
+  static func checkIsolation(in trial: Trial, isTentative: Bool) throws {
+    for startsEmpty in [true, false] {
+      let handles = try trial.openNew(needing: .snapshots)
+      let records =
+        handles.first.capabilities.contains(.reservedRecords)
+        ? [ReservedKey.prefix + "r", ReservedKey.packedPrefix + "p"] : []
+      var latest = ExpectedContents()
+      trial.history = []
+      func write(_ keys: [String], _ text: String?, through store: WatchedStore) throws {
+        let changes = keys.map { StoreBatch.Change(key: $0, data: text.map { Data(text: $0) }) }
+        trial.note(
+          Step.write(Step.Write(changes: changes, handle: store === handles.first ? .first : .second)).description)
+        try store.apply(StoreBatch(changes: changes))
+        latest.apply(changes)
+      }
+      if !startsEmpty { try write(["first", "changed", "removed"] + records, "old", through: handles.first) }
+      var lent = latest
+      lent.expectAbsent(unlessWritten: ["first", "changed", "added"] + records)
+      func use(_ snapshot: any StoreSnapshot) throws {
+        trial.note("take a snapshot and read \"first\" in it; the closure then goes on")
+        _ = try snapshot.read("first")
+        snapshot.prefetch(keys: ["changed"], listings: [KeyScan()], scans: [KeyScan(prefix: "r")])
+        try write(["first", "changed", "added"], "new", through: handles.second)
+        try write(["removed"] + records, nil, through: handles.first)
+        try write(["changed"], "newer", through: handles.first)
+        if handles.first.capabilities.contains(.compaction), !startsEmpty, !isTentative {
+          try compactBeside(handles.second, in: trial)
+        }
+        trial.note("read everything in the snapshot, and in the store")
+        let lender = isTentative ? "withTentativeSnapshot" : "withSnapshot"
+        _ = try unlessConflict {
+          try lent.compare(with: snapshot, lentBy: lender, promise: isTentative ? .remote : .snapshots)
+        }
+        try latest.compare(with: handles.first)
+      }
+      try isTentative ? handles.first.withTentativeSnapshot(use) : handles.first.withSnapshot(use)
+      try latest.compare(with: trial.reopen(handles))
+    }
+  }
+
+  static func exclusiveWrites(_ trial: Trial) throws {
+    let handles = try trial.openNew(needing: .exclusiveWrites)
+    trial.history = ["applyExclusively with a closure that throws"]
+    let error = thrownError { try handles.first.applyExclusively { _ in throw ClosureError() } }
+    try require(error is ClosureError, "the closure's error came back as \(error.map { "\($0)" } ?? "none")")
+    trial.note("write through each handle")
+    for store in [handles.second, handles.first] { try store.set("key", Data([0])) }
+
+    let change = StoreBatch.Change(key: "a", data: Data([1]))
+    let writes = [[], [Step.Condition.absent("a")], [.current("a")]].map {
+      Step.write(Step.Write(changes: [change], conditions: $0, isExclusive: true))
+    }
+    try trial.checkHistory(
+      [.set("b", Data([2]), via: .second)] + writes + [.write(Step.Write(changes: [], isExclusive: true))])
+
+    for rival in [handles.first, handles.second] {
+      for kind in RivalWrite.allCases { try checkKeepsOut(kind, through: rival, of: handles.first, in: trial) }
+    }
+  }
+
+  private enum RivalWrite: String, CaseIterable {
+    case plain = "apply to another key"
+    case conditional = "apply on the condition that \"key\" stays as it was"
+    case exclusive = "applyExclusively"
+  }
+
+  private static func checkKeepsOut(
+    _ kind: RivalWrite, through rival: WatchedStore, of store: WatchedStore, in trial: Trial
+  )
+    throws
+  {
+    let unchanged = try rival.unchanged("key")
+    let value = Data(text: UUID().uuidString)
+    trial.history = [
+      "applyExclusively, with a closure that waits and then sets \"key\"",
+      "meanwhile, in another thread and through \(rival === store ? "the same" : "a second") handle, \(kind.rawValue)",
+    ]
+    var waiting: Background<Bool>?
+    var runCount = 0
+    try store.applyExclusively { _ in
+      runCount += 1
+      // A store may start over, and a rival may get in between two runs.
+      guard runCount == 1 else { return StoreBatch(["key": value]) }
+      let started = try Background { try write(kind, to: rival, if: unchanged, expecting: value) }
+      waiting = started
+      try require(!started.ends(within: grace), "the other write ended while the closure was still running")
+      trial.note("the closure reads through both handles")
+      for reader in [store, rival] { _ = try reader.read("key") }
+      return StoreBatch(["key": value])
+    }
+    let cameAfterwards = try waiting?.value()
+    try require(cameAfterwards == true || runCount > 1, "the other write waited, but then went by the earlier state")
+    try require(store.read("key")?.data == value, "the exclusive write was lost")
+  }
+
+  /// Returns whether the write has seen the effect of the exclusive one.
+  private static func write(
+    _ kind: RivalWrite, to store: WatchedStore, if unchanged: StoreBatch.Condition, expecting value: Data
+  ) throws -> Bool {
+    switch kind {
+    case .plain:
+      try store.set("other", value)
+      return true
+    case .conditional:
+      return try !store.accepts(StoreBatch(["other": value], if: [unchanged]))
+    case .exclusive:
+      var found: Data?
+      try store.applyExclusively { state in
+        found = try state.read("key")?.data
+        return StoreBatch(["other": value])
+      }
+      return found == value
+    }
+  }
+
+  /// Compaction may refuse, or wait for the snapshot to end. So it runs in another thread, which the check waits for at its end.
+  private static func compactBeside(_ store: WatchedStore, in trial: Trial) throws {
+    trial.note("compact in another thread")
+    let compaction = try Background { _ = try unlessConflict(store.compact) }
+    guard compaction.ends(within: grace) else { return trial.atEnd { _ = compaction.ends(within: .seconds(1)) } }
+    try compaction.value()
+  }
+}

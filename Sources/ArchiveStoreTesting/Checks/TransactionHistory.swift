@@ -1,0 +1,90 @@
+import StoreWorkload
+
+/// Runs transactions that invite lost updates, write skew and phantoms, and looks for a serial order that explains them.
+package enum TransactionHistory {
+  /// What one committed transaction of a random workload read and wrote.
+  ///
+  /// No key ever has the same value twice, so each read tells which write it saw. Registers `r:` are overwritten, keys
+  /// under `new` are inserted once, and those under `old:` are there at first and removed once.
+  package struct Entry: Codable, Sendable {
+    fileprivate var reads: [String: Int?] = [:]
+    fileprivate var listings: [String: [String]] = [:]
+    fileprivate var writes: [String: Int?] = [:]
+  }
+
+  private static let initial = Dictionary(uniqueKeysWithValues: (10..<40).map { ("old:\($0)", 0) })
+
+  package static func prepare(_ archives: Archives) throws {
+    try archives.batch { for (key, value) in initial { try $0.save(value, forKey: key) } }
+  }
+
+  /// Each client needs a number of its own, from 1. Without `validatesRanges`, the commit does not check the listings.
+  package static func run(_ count: Int, client: Int, seed: UInt64, on archives: Archives, validatesRanges: Bool = true)
+    throws -> [Entry]
+  {
+    var random = SeededGenerator(seed: seed &* 1000 &+ UInt64(client))
+    return try (0..<count).map { step in
+      let (id, kind) = (client * 1_000_000 + step, random.below(5))
+      let (first, second, group) = ("r:\(random.below(4))", "r:\(random.below(4))", "new\(random.below(2)):")
+      return try archives.transaction { transaction in
+        var entry = Entry()
+        func read(_ key: String) throws { entry.reads[key] = .some(try transaction.load(Int.self, forKey: key)) }
+        func list(_ prefix: String) throws {
+          entry.listings[prefix] =
+            try validatesRanges ? transaction.keys(prefix: prefix) : archives.keys(prefix: prefix)
+        }
+        switch kind {
+        case 0, 1:
+          for key in [first, second] { try read(key) }
+          entry.writes[first] = id
+        case 2:
+          try list(group)
+          entry.writes["\(group)\(id)"] = id
+        case 3:
+          for prefix in ["old:", group] { try list(prefix) }
+          let old = entry.listings["old:"] ?? []
+          if !old.isEmpty, case let key = old[id % old.count], try transaction.contains(key: key) {
+            entry.writes[key] = .some(nil)
+          }
+        default:
+          for key in [first, second] { try read(key) }
+          try list(group)
+        }
+        // Gives the rivals time to get in between.
+        usleep(300)
+        for (key, value) in entry.writes {
+          try value.map { try transaction.save($0, forKey: key) } ?? transaction.remove(forKey: key)
+        }
+        return entry
+      }
+    }
+  }
+
+  /// Throws unless replaying the entries one at a time, in some order, gives their reads and the store's last state.
+  package static func check(_ entries: [Entry], against archives: Archives) throws {
+    var (model, pending) = (initial, entries)
+    func observes(_ entry: Entry, _ state: [String: Int]) -> Bool {
+      entry.reads.allSatisfy { state[$0] == $1 }
+        && entry.listings.allSatisfy { prefix, keys in state.keys.filter { $0.hasPrefix(prefix) }.sorted() == keys }
+    }
+    // What is overwritten never comes back, so an entry may go next unless it would spoil another's view for good.
+    func spoils(_ entry: Entry, _ other: Entry) -> Bool {
+      entry.writes.keys.contains { key in
+        other.reads[key] == .some(model[key])
+          || other.listings.contains { key.hasPrefix($0) && $1.contains(key) == (model[key] != nil) }
+      }
+    }
+    while !pending.isEmpty {
+      let next = pending.indices.first { index in
+        observes(pending[index], model)
+          && !pending.indices.contains { $0 != index && spoils(pending[index], pending[$0]) }
+      }
+      guard let next else {
+        throw BrokenPromise("no serial order explains \(pending.count) of \(entries.count) transactions")
+      }
+      for (key, value) in pending.remove(at: next).writes { model[key] = value }
+    }
+    let stored = Dictionary(uniqueKeysWithValues: try archives.entries(Int.self).map { ($0.key, $0.value) })
+    try require(stored == model, "the store does not hold what the transactions wrote")
+  }
+}

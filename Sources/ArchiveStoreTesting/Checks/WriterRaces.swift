@@ -1,0 +1,128 @@
+import StoreSupport
+import Synchronization
+
+/// Starts rival writes at one moment, again and again, until enough of them have overlapped.
+enum WriterRaces {
+  /// Tells whether two calls were running at once.
+  private final class StartingLine: Sendable {
+    let waitingCount: Atomic<Int>
+    let runningCount = Atomic(0)
+    let hasOverlap = Atomic(false)
+
+    init(for count: Int) { waitingCount = Atomic(count) }
+
+    func run<Value>(_ call: () throws -> Value) rethrows -> Value {
+      waitingCount.subtract(1, ordering: .sequentiallyConsistent)
+      // Waking a thread takes longer than a quick store's whole write, so the threads stay awake.
+      while waitingCount.load(ordering: .sequentiallyConsistent) > 0 { sched_yield() }
+      if runningCount.add(1, ordering: .sequentiallyConsistent).oldValue > 0 {
+        hasOverlap.store(true, ordering: .relaxed)
+      }
+      defer { runningCount.subtract(1, ordering: .sequentiallyConsistent) }
+      return try call()
+    }
+  }
+
+  private enum Contest: String, CaseIterable {
+    case create = "each on the condition that one key is absent"
+    case replace = "each on the condition that one key has the revision that all have read"
+    case skew = "each on the condition that the keys which the others write stay as they are"
+    case apart = "without conditions, and to keys of their own"
+    case together = "without conditions, and to the same keys in different orders"
+
+    /// Whether exactly one batch must be accepted. Otherwise all must.
+    var hasOneWinner: Bool { self != .apart && self != .together }
+  }
+
+  private static var writerCount: Int { 3 }
+
+  /// Conditions that always hold. After the one that matters, they keep a writer between its check and its write.
+  static let padding = (0..<60).map { StoreBatch.Condition(key: "absent\($0)", revision: nil) }
+
+  static func all(_ trial: Trial) throws {
+    // The very first writes also race to create the store.
+    for contest in [Contest.create, .apart, .create, .apart] { try race(contest, overlaps: 1, in: trial) }
+    for contest in Contest.allCases { try race(contest, overlaps: 10, in: trial) }
+    try count(in: trial)
+  }
+
+  private static func race(_ contest: Contest, overlaps: Int, in trial: Trial) throws {
+    let handles = try trial.openNew()
+    let stores = [handles.first, handles.second, handles.first]
+    trial.history = ["three threads apply batches at once, one of them through a second handle, " + contest.rawValue]
+    var expected = ExpectedContents()
+    var overlapCount = 0
+    for round in 0..<200 where overlapCount < overlaps {
+      let batches = try stores.indices.map { try batch(for: contest, round: round, writer: $0, store: stores[$0]) }
+      let line = StartingLine(for: writerCount)
+      let writes = try stores.indices.map { writer in
+        try Background { try line.run { try stores[writer].accepts(batches[writer]) } }
+      }
+      let winners = try stores.indices.filter { try writes[$0].value() }
+      if line.hasOverlap.load(ordering: .relaxed) { overlapCount += 1 }
+      let wanted = contest.hasOneWinner ? 1 : writerCount
+      try require(winners.count == wanted, "\(winners.count) of the batches were accepted, instead of \(wanted)")
+      expected.expectAbsent(unlessWritten: batches.flatMap(\.changes).map(\.key))
+      // Of batches for the same keys, whichever came last must be there whole.
+      let shared = try handles.first.read("key0")?.data
+      let last = winners.filter { batches[$0].changes[0].data == shared }
+      for writer in winners + last { expected.apply(batches[writer].changes) }
+      for key in Set(batches.flatMap(\.changes).map(\.key)) { try expected.read(key, in: handles.second) }
+    }
+    if overlapCount < overlaps { trial.omit("the writers seldom ran at the same time") }
+    try expected.compare(with: handles.first)
+    try expected.compare(with: trial.reopen(handles))
+  }
+
+  private static func batch(for contest: Contest, round: Int, writer: Int, store: WatchedStore) throws -> StoreBatch {
+    let shared = (0..<6).map { "key\($0)" }
+    let keys: [String]
+    var conditions: [StoreBatch.Condition] = []
+    switch contest {
+    case .create:
+      keys = ["new\(round)"]
+      conditions = [.init(key: keys[0], revision: nil)]
+    case .replace:
+      keys = Array(shared.prefix(2))
+      conditions = [try store.unchanged(keys[0])]
+    case .skew:
+      keys = ["own\(writer)"]
+      conditions = try (0..<writerCount).filter { $0 != writer }.map { try store.unchanged("own\($0)") }
+    case .apart: keys = ["own\(writer)"]
+    case .together: keys = writer == 1 ? shared.reversed() : shared
+    }
+    let value = Data(text: "round \(round), writer \(writer)")
+    return StoreBatch(
+      changes: keys.map { .init(key: $0, data: value) }, conditions: conditions.isEmpty ? [] : conditions + padding)
+  }
+
+  /// Writers that never pause meet at other points than those that start together.
+  private static func count(in trial: Trial) throws {
+    let handles = try trial.openNew()
+    trial.history = ["four threads count up: each reads a key, and adds 1 on the condition that it is unchanged"]
+    let end = ContinuousClock.now + .milliseconds(200)
+    let counters = try [handles.first, handles.second, handles.first, handles.second].map { store in
+      try Background { try (0..<1000).count { try ($0 < 10 || .now < end) && store.increment("counter") } }
+    }
+    let sum = try counters.reduce(0) { try $0 + $1.value() }
+    let total = try trial.reopen(handles).number(forKey: "counter").number
+    try require(total == sum, "\(sum) additions were accepted, and the sum is \(total)")
+  }
+}
+
+extension ArchiveStore {
+  func number(forKey key: String) throws -> (number: Int, revision: Revision?) {
+    guard let found = try read(key) else { return (0, nil) }
+    guard let number = Int32(String(decoding: found.data, as: UTF8.self)) else {
+      throw BrokenPromise("\(key.quoted) holds \(Optional(found.data).summary), which nobody has written")
+    }
+    return (Int(number), found.revision)
+  }
+
+  /// Tries once to add 1. False if another writer has come in between.
+  func increment(_ key: String, padding: [StoreBatch.Condition] = []) throws -> Bool {
+    let (number, revision) = try number(forKey: key)
+    return try accepts(
+      StoreBatch([key: Data(text: "\(number + 1)")], if: [.init(key: key, revision: revision)] + padding))
+  }
+}

@@ -1,0 +1,19 @@
+/// What a run of ``StoreConformance`` has checked. Print it to see what is left for your own tests.
+public struct ConformanceReport: Sendable, CustomStringConvertible {
+  /// The names of the promises whose checks passed.
+  public internal(set) var passed: [String] = []
+  /// What was not checked, each as a promise's name, a colon and the reason.
+  public internal(set) var notChecked: [String] = []
+
+  /// Both lists, for people to read. Promises that were left out for one reason share a line.
+  public var description: String {
+    let entries = notChecked.map { $0.split(separator: ": ", maxSplits: 1) }
+    var lines = ["Passed: " + (passed.isEmpty ? "nothing" : passed.joined(separator: ", ")), "Not checked:"]
+    var reasons = Set<Substring>()
+    for case let reason? in entries.map(\.last) where reasons.insert(reason).inserted {
+      let names = entries.filter { $0.last == reason }.map { $0[0] }
+      lines.append("  \(names.joined(separator: ", ")): \(reason)")
+    }
+    return lines.joined(separator: "\n")
+  }
+}

@@ -1,0 +1,111 @@
+import StoreSupport
+
+/// A copy of a store's folder as a crash would leave it.
+struct CrashedStore: Codable, Sendable {
+  enum Cause: String, Codable {
+    /// The folder after the store was closed. It shows whether a copy can be opened at all.
+    case none
+    case kill = "the process is killed"
+    case powerCut = "the power fails, and all that was not synced is lost"
+    case powerCutAfterNames = "the power fails, when the names are on disk but not the contents that were not synced"
+  }
+
+  var site = Site(name: "", folder: nil)
+  let cause: Cause
+  let moment: String
+  /// How many steps of the script had begun, and how many had returned.
+  let begunCount: Int
+  let returnedCount: Int
+}
+
+/// Plays the disk script once in the helper, and keeps what a crash at each of its system calls would leave.
+enum CrashRecording {
+  private struct State {
+    var tracker: SyncTracker
+    var begunCount = 0
+    var returnedCount = 0
+    var callCount = 0
+    /// The last call, with what was there before it.
+    var previous: (call: SystemCallTrap.Call, image: DiskImage)?
+    var crashes: [(crash: CrashedStore, image: DiskImage)] = []
+    /// Most calls change nothing, and an image needs to be judged only once for each step.
+    var seen = Set<Sighting>()
+
+    struct Sighting: Hashable {
+      let image: DiskImage
+      let isKill: Bool
+      let returnedCount: Int
+    }
+
+    mutating func record(_ moment: String) throws -> DiskImage {
+      let current = try tracker.currentImage()
+      if let (call, earlier) = previous.take(), call.effect == .writes,
+        let torn = current.torn(since: earlier, inFile: call.path)
+      {
+        add(torn, .kill, "in the middle of the \(call.description)")
+      }
+      add(current, .kill, moment)
+      add(try tracker.imageAfterPowerCut(keepingNames: false), .powerCut, moment)
+      add(try tracker.imageAfterPowerCut(keepingNames: true), .powerCutAfterNames, moment)
+      return current
+    }
+
+    mutating func add(_ image: DiskImage, _ cause: CrashedStore.Cause, _ moment: String) {
+      let sighting = Sighting(image: image, isKill: cause == .kill, returnedCount: returnedCount)
+      guard cause == .none || seen.insert(sighting).inserted else { return }
+      crashes.append(
+        (CrashedStore(cause: cause, moment: moment, begunCount: begunCount, returnedCount: returnedCount), image))
+    }
+  }
+
+  static func run(isDurable: Bool, in trial: Trial, report: (CrashedStore) -> Void) throws {
+    let trap = try SystemCallTrap()
+    let (site, folder) = try trial.newSiteWithFolder()
+    var store = try trial.open(site, options: ["durability": "full"])
+    let script = DiskScript(for: store.capabilities)
+    let state = Monitor(State(tracker: try SyncTracker(of: folder)))
+    for position in script.steps.indices {
+      trial.note(script.steps[position].description)
+      // The first step is always durable, so that a store which loses everything cannot pass for a relaxed one.
+      if position == 1, !isDurable {
+        try store.close()
+        store = try trial.open(site, options: ["durability": "relaxed"])
+      }
+      state.withLock { $0.begunCount += 1 }
+      try trap.watch(
+        folder, judge: { try judge($0, state: state) }, during: { try script.perform(position, on: store) })
+      try state.withLock { state in
+        // A torn last write still belongs to the time before the step returned.
+        _ = try state.record("just before step \(position + 1) returns")
+        state.returnedCount += 1
+        _ = try state.record("just after step \(position + 1) has returned")
+      }
+    }
+    try store.close()
+    let crashes = try state.withLock { state in
+      guard state.callCount > 0 else {
+        throw NotChecked("the store makes no system call that the suite sees in {folder}")
+      }
+      state.add(try state.tracker.currentImage(), .none, "")
+      return state.crashes.suffix(1) + state.crashes.dropLast()
+    }
+    for (var crash, image) in crashes {
+      let copy = try trial.newFolder()
+      try image.write(to: copy)
+      crash.site = Site(name: site.name, folder: copy)
+      report(crash)
+    }
+  }
+
+  private static func judge(_ call: SystemCallTrap.Call, state: Monitor<State>) throws -> SystemCallTrap.Verdict {
+    guard call.effect != .looks else { return .proceed }
+    try state.withLock { state in
+      state.callCount += 1
+      let image = try state.record("before the \(call.description)")
+      state.previous = (call, image)
+      try state.tracker.note(call)
+    }
+    // The tracker stands in for the disk, so a real sync would only cost time.
+    return call.effect == .syncs || call.effect == .syncsAll ? .succeed(result: 0) : .proceed
+  }
+}

@@ -1,0 +1,81 @@
+/// The few calls that the disk checks disturb: a first write, batches, single changes and a compaction.
+struct DiskScript {
+  typealias Contents = [String: Data]
+
+  let steps: [Step]
+
+  init(for capabilities: StoreCapabilities) {
+    let records =
+      capabilities.contains(.reservedRecords) ? [ReservedKey.prefix + "r", ReservedKey.packedPrefix + "p"] : []
+    // The values are longer than two pages, so that a write can be torn.
+    func batch(_ number: UInt64, setting keys: [String], removing removed: [String] = []) -> Step {
+      let changes = keys.map {
+        StoreBatch.Change(key: $0, data: Data(noise: ReservedKey.contains($0) ? 20 : 9000, seed: number))
+      }
+      return .write(Step.Write(changes: changes + removed.map { .init(key: $0, data: nil) }))
+    }
+    let compaction: [Step] = capabilities.contains(.compaction) ? [.compact(via: .first)] : []
+    steps =
+      [
+        batch(1, setting: ["a", "b/c", "d"]), batch(2, setting: ["a"]),
+        batch(3, setting: ["e"] + records, removing: ["d"]),
+        batch(4, setting: [], removing: ["b/c"]),
+      ] + compaction + [batch(5, setting: ["f"])]
+  }
+
+  func perform(_ position: Int, on store: WatchedStore) throws {
+    guard case .write(let write) = steps[position] else { return try store.compact() }
+    try store.apply(StoreBatch(changes: write.changes))
+  }
+
+  /// What a store holds after the steps at some positions.
+  func contents(after positions: some Sequence<Int>) -> Contents {
+    var contents = Contents()
+    for change in positions.flatMap(changes) { contents[change.key] = change.data }
+    return contents
+  }
+
+  /// Lists a store, and reads each key that is listed or that the script names.
+  func read(_ store: WatchedStore) throws -> Contents {
+    let listed = try store.keys(in: KeyRange())
+    var contents = Contents()
+    for key in Set(listed + steps.indices.flatMap(changes).map(\.key)).sorted() {
+      contents[key] = try store.read(key)?.data
+    }
+    let present = contents.keys.filter { !ReservedKey.contains($0) }.sorted()
+    try require(listed == present, "the store lists \(listed.quoted), and has values for \(present.quoted)")
+    return contents
+  }
+
+  /// Throws unless a store that was just opened holds one of some states, takes a write, and keeps both.
+  ///
+  /// It closes the store. `wanted` says in words what the states are.
+  func checkRecovers(at site: Site, to states: [Contents], wanted: String, in trial: Trial) throws {
+    // What is checked here is already on disk, so the syncs would only cost time.
+    let options = ["durability": "relaxed"]
+    let store = try trial.open(site, options: options)
+    var contents = try read(store)
+    try require(states.contains(contents), "the store holds \(describe(contents)), instead of \(wanted)")
+    try store.set("later", Data([1]))
+    try store.close()
+    contents["later"] = Data([1])
+    let reopened = try trial.open(site, options: options)
+    let found = try read(reopened)
+    try require(found == contents, "after one more write and reopening, the store holds \(describe(found))")
+    try reopened.close()
+  }
+
+  /// Says for each key which step has written its value.
+  func describe(_ contents: Contents) -> String {
+    let parts = contents.sorted { $0.key < $1.key }.map { key, data in
+      let position = steps.indices.first { changes($0).contains { $0.key == key && $0.data == data } }
+      return key.quoted + (position.map { " from step \($0 + 1)" } ?? " with \(Optional(data).summary)")
+    }
+    return parts.isEmpty ? "nothing" : parts.joined(separator: ", ")
+  }
+
+  private func changes(_ position: Int) -> [StoreBatch.Change] {
+    guard case .write(let write) = steps[position] else { return [] }
+    return write.changes
+  }
+}

@@ -1,0 +1,117 @@
+import CSystemCallTrap
+import StoreSupport
+
+/// Shows each system call on the files of one folder to a closure, which decides what becomes of it.
+///
+/// It works below every library, so it sees the kit's calls, Foundation's and a C database's alike. A thread cannot get out of
+/// the trap again, which is why only a helper program uses it.
+final class SystemCallTrap: Sendable {
+  struct Call {
+    enum Effect { case looks, changes, writes, syncs, syncsAll }
+
+    let name: String
+    let effect: Effect
+    /// Relative to the folder. Empty for the folder itself.
+    let path: String
+    /// Leads to the call's file, even if that has lost its name.
+    let openFile: String
+    fileprivate let raw: archivekit_call
+
+    var description: String { path.isEmpty ? "\(name) of the folder" : "\(name) of \(path)" }
+
+    /// Whether a write returns only when it is on disk.
+    var isSynchronous: Bool { effect == .writes && fcntl(raw.descriptor, F_GETFL) & O_DSYNC != 0 }
+
+    /// Carries out half of a long write, as a disk does that fills up. Returns how many bytes that was, or 0.
+    func writeHalf() -> Int { withUnsafePointer(to: raw) { Int(max(archivekit_trap_write_half($0), 0)) } }
+  }
+
+  enum Verdict {
+    case proceed
+    case succeed(result: Int)
+    case fail(errno: Int32)
+  }
+
+  typealias Judge = @Sendable (Call) throws -> Verdict
+
+  private struct State {
+    var listener: Int32?
+    var watching: (folder: String, judge: Judge)?
+    var failure: (any Error)?
+  }
+
+  private let state = Monitor(State())
+
+  /// Traps the calling thread and those that it starts from now on.
+  init() throws {
+    // This thread has to be there first, or it would be trapped too.
+    try startThread { [self] in serve() }
+    let listener = archivekit_trap_install()
+    guard listener >= 0 else {
+      throw NotChecked("it needs seccomp of Linux 5.5 or later, which gave: \(String(cString: strerror(errno)))")
+    }
+    state.withLock { $0.listener = listener }
+    state.wakeAll()
+  }
+
+  /// Runs `body`, and has `judge` decide its calls on a folder. The judge runs on another thread, while the call waits.
+  func watch<Value>(_ folder: String, judge: @escaping Judge, during body: () throws -> Value) throws -> Value {
+    state.withLock { $0.watching = (folder, judge) }
+    let outcome = Result(catching: body)
+    let failure = state.withLock { state in
+      state.watching = nil
+      return state.failure.take()
+    }
+    if let failure { throw failure }
+    return try outcome.get()
+  }
+
+  private func serve() {
+    guard let listener = state.withLock(when: { $0.listener != nil }, { $0.listener }) else { return }
+    var raw = archivekit_call()
+    while true {
+      // These calls fail only if a signal has interrupted one of the two threads. The trapped one then calls again.
+      guard archivekit_trap_receive(listener, &raw) == 0 else { continue }
+      switch verdict(on: raw) {
+      case .proceed: archivekit_trap_resume(listener, &raw)
+      case .succeed(let result): archivekit_trap_answer(listener, &raw, Int64(result), 0)
+      case .fail(let code): archivekit_trap_answer(listener, &raw, 0, code)
+      }
+    }
+  }
+
+  private func verdict(on raw: archivekit_call) -> Verdict {
+    guard let (folder, judge) = state.withLock({ $0.watching }) else { return .proceed }
+    do {
+      return try Self.call(raw, in: folder).map(judge) ?? .proceed
+    } catch {
+      state.withLock { $0.failure = $0.failure ?? error }
+      return .proceed
+    }
+  }
+
+  /// Nil for a call on a file outside the folder.
+  private static func call(_ raw: archivekit_call, in folder: String) throws -> Call? {
+    let openFile = "/proc/self/fd/\(raw.descriptor)"
+    var path = raw.path.map { String(cString: $0) } ?? ""
+    if raw.effect == ARCHIVEKIT_SYNCS_MAP {
+      // Which file is mapped is not known, so the store gets the benefit of the doubt.
+      path = folder
+    } else if !path.hasPrefix("/") {
+      let start = raw.descriptor < 0 ? "/proc/self/cwd" : openFile
+      guard let target = try? FileManager.default.destinationOfSymbolicLink(atPath: start) else { return nil }
+      path = path.isEmpty ? target : target + "/" + path
+    }
+    guard path == folder || path.utf8.starts(with: (folder + "/").utf8) else { return nil }
+    let effect: Call.Effect =
+      switch raw.effect {
+      case ARCHIVEKIT_LOOKS: .looks
+      case ARCHIVEKIT_CHANGES: .changes
+      case ARCHIVEKIT_WRITES: .writes
+      case ARCHIVEKIT_SYNCS: .syncs
+      default: .syncsAll
+      }
+    let relative = String(decoding: path.utf8.dropFirst(folder.utf8.count + 1), as: UTF8.self)
+    return Call(name: String(cString: raw.name), effect: effect, path: relative, openFile: openFile, raw: raw)
+  }
+}

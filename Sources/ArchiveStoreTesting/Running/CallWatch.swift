@@ -1,0 +1,74 @@
+import StoreSupport
+
+/// Knows which calls of a check are running, so that a hang or an error can be put down to a method.
+final class CallWatch: Sendable {
+  private struct State {
+    var limit: Duration
+    var running: [Int: (name: String, isMethod: Bool, start: ContinuousClock.Instant)] = [:]
+    var callCount = 0
+    /// The last error, as text, with the innermost method that threw it.
+    var lastFailure: (method: String, error: String)?
+  }
+
+  /// How many times as long as one call a whole check may take.
+  private static var callsPerCheck: Int { 12 }
+
+  private let start = ContinuousClock.now
+  private let state: Monitor<State>
+
+  init(limit: Duration) { state = Monitor(State(limit: limit)) }
+
+  /// How long one call may take.
+  var limit: Duration { state.withLock { $0.limit } }
+
+  /// For a check whose calls have far more to do than the usual ones.
+  func extendLimit(times factor: Int) { state.withLock { $0.limit *= factor } }
+
+  /// Times a call to one of the store's methods.
+  func during<Value>(_ method: String, _ call: () throws -> Value) throws -> Value {
+    do {
+      return try timing(method, isMethod: true, call)
+    } catch {
+      let text = "\(error)"
+      state.withLock { if $0.lastFailure?.error != text { $0.lastFailure = (method, text) } }
+      throw error
+    }
+  }
+
+  /// Times work that reaches the store in ways that the suite does not see, as through `Archives` or in a helper.
+  func waiting<Value>(for work: String, _ call: () throws -> Value) throws -> Value {
+    try timing(work, isMethod: false, call)
+  }
+
+  /// Describes an error that no check expected.
+  func explain(_ error: any Error) -> BrokenPromise {
+    guard let failure = state.withLock({ $0.lastFailure }), failure.error == "\(error)" else {
+      return BrokenPromise("\(error)")
+    }
+    return BrokenPromise("\(failure.method) threw: \(error)", methods: failure.method)
+  }
+
+  /// Nil while the check and each of its calls are within their time.
+  func overdue() -> BrokenPromise? {
+    let (limit, running) = state.withLock { ($0.limit, $0.running.values.sorted { $0.start < $1.start }) }
+    let advice = "If the store is only slow, raise timeLimit."
+    guard let oldest = running.first, .now - oldest.start > limit else {
+      guard .now - start > limit * Self.callsPerCheck else { return nil }
+      return BrokenPromise("the check did not end within \(limit * Self.callsPerCheck). \(advice)")
+    }
+    let methods = Set(running.filter(\.isMethod).map(\.name)).sorted()
+    return BrokenPromise(
+      "\(oldest.name) did not return within \(limit). \(advice)",
+      methods: methods.isEmpty ? nil : methods.joined(separator: ", "))
+  }
+
+  private func timing<Value>(_ name: String, isMethod: Bool, _ call: () throws -> Value) throws -> Value {
+    let number = state.withLock { state in
+      state.callCount += 1
+      state.running[state.callCount] = (name, isMethod, .now)
+      return state.callCount
+    }
+    defer { state.withLock { $0.running[number] = nil } }
+    return try call()
+  }
+}

@@ -1,0 +1,169 @@
+import StoreSupport
+
+/// One run of one check. It opens the check's stores, keeps its history for the report, and cleans up after it.
+final class Trial: Sendable {
+  /// Two handles on one store. They are the same one if the store is not persistent.
+  struct Handles: Sendable {
+    let site: Site
+    let first: WatchedStore
+    let second: WatchedStore
+  }
+
+  private struct State {
+    var history: [String] = []
+    var omissions: [String] = []
+    var siteCount = 0
+    /// What to undo at the end, in reverse order.
+    var cleanUps: [@Sendable () throws -> Void] = []
+  }
+
+  let subject: Subject
+  let seed: UInt64
+  let killCount: Int
+  let watch: CallWatch
+  /// Holds the folders of the sites. It is created on first use.
+  private let root: String
+  /// What the names of this trial's sites start with.
+  private let prefix = "c" + String(UInt64.random(in: 0 ... .max), radix: 36)
+  private let historyDidChange: @Sendable ([String]) -> Void
+  private let state = Monitor(State())
+
+  init(
+    _ subject: Subject, seed: UInt64, timeLimit: Duration, killCount: Int = 0,
+    parentFolder: String = FileManager.default.temporaryDirectory.resolvingSymlinksInPath().path,
+    historyDidChange: @escaping @Sendable ([String]) -> Void = { _ in }
+  ) {
+    self.subject = subject
+    self.seed = seed
+    self.killCount = killCount
+    self.historyDidChange = historyDidChange
+    watch = CallWatch(limit: timeLimit)
+    root = parentFolder + "/archivekit-" + prefix
+  }
+
+  /// Runs a check and cleans up. Whatever goes wrong is thrown as a ``BrokenPromise`` with its history.
+  func run(_ body: (Trial) throws -> Void) throws {
+    let outcome = Result { try explaining { try body(self) } }
+    let cleaning = Result { try explaining(cleanUp) }
+    try outcome.get()
+    try cleaning.get()
+  }
+
+  /// Turns any error but ``NotChecked`` into a ``BrokenPromise`` with the history so far.
+  func explaining<Value>(_ body: () throws -> Value) throws -> Value {
+    do {
+      return try body()
+    } catch let error where !(error is NotChecked) {
+      var finding = error as? BrokenPromise ?? watch.explain(error)
+      if finding.history.isEmpty { finding.history = history }
+      throw finding
+    }
+  }
+
+  // MARK: The report
+
+  /// What the check has done so far.
+  var history: [String] {
+    get { state.withLock { $0.history } }
+    set {
+      state.withLock { $0.history = newValue }
+      historyDidChange(newValue)
+    }
+  }
+
+  /// The reasons for which parts of the check were left out.
+  var omissions: [String] { state.withLock { $0.omissions } }
+
+  func note(_ step: String) { history.append(step) }
+
+  func omit(_ reason: String) {
+    state.withLock { if !$0.omissions.contains(reason) { $0.omissions.append(reason) } }
+  }
+
+  // MARK: Stores
+
+  func newSite() throws -> Site {
+    let name = newName()
+    return Site(name: name, folder: subject.hasFolders ? try newFolder(named: name) : nil)
+  }
+
+  func newFolder() throws -> String { try newFolder(named: newName()) }
+
+  func open(_ site: Site, options: [String: String] = [:]) throws -> WatchedStore {
+    try watching { try subject.open(site, options) }
+  }
+
+  /// Opens a store in some other way, and closes it at the end.
+  func watching(_ open: () throws -> any ArchiveStore) throws -> WatchedStore {
+    let store = WatchedStore(try watch.during("open", open), watch: watch)
+    atEnd { try store.close() }
+    return store
+  }
+
+  /// Opens a new store twice. Throws ``NotChecked`` unless it has some capabilities.
+  func openNew(needing capabilities: StoreCapabilities = []) throws -> Handles {
+    let site = try newSite()
+    let first = try open(site)
+    try first.need(capabilities)
+    return Handles(site: site, first: first, second: subject.isPersistent ? try open(site) : first)
+  }
+
+  /// Closes both handles and opens the store again. One that is not persistent stays as it is.
+  func reopen(_ handles: Handles) throws -> WatchedStore {
+    guard subject.isPersistent else { return handles.first }
+    note("close the store and open it again")
+    try handles.first.close()
+    try handles.second.close()
+    return try open(handles.site)
+  }
+
+  /// What the subject's stores can do.
+  func capabilities() throws -> StoreCapabilities {
+    let store = try open(newSite())
+    try store.close()
+    return store.capabilities
+  }
+
+  func atEnd(_ cleanUp: @escaping @Sendable () throws -> Void) { state.withLock { $0.cleanUps.append(cleanUp) } }
+
+  /// Ends the helpers, closes the stores and removes the folders. It throws the first error after trying them all.
+  func cleanUp() throws {
+    let cleanUps = state.withLock { exchange(&$0.cleanUps, with: []) }
+    let outcomes = cleanUps.reversed().map { Result(catching: $0) }
+    if try Files.exists(root) { try FileManager.default.removeItem(atPath: root) }
+    for outcome in outcomes { try outcome.get() }
+  }
+
+  // MARK: What a check needs
+
+  func needPersistence() throws {
+    guard subject.isPersistent else { throw NotChecked("the store is not persistent") }
+  }
+
+  func needURL() throws {
+    guard subject.url != nil else { throw NotChecked("it needs the call that takes a backend and a URL") }
+  }
+
+  /// A new site that has a folder.
+  func newSiteWithFolder() throws -> (site: Site, folder: String) {
+    try needURL()
+    try needPersistence()
+    let site = try newSite()
+    guard let folder = site.folder else { throw NotChecked("the URL has no {folder}") }
+    return (site, folder)
+  }
+
+  private func newName() -> String {
+    state.withLock { state in
+      state.siteCount += 1
+      return prefix + "n\(state.siteCount)"
+    }
+  }
+
+  private func newFolder(named name: String) throws -> String {
+    let folder = root + "/" + name
+    try FileManager.default.createDirectory(
+      atPath: folder, withIntermediateDirectories: true, attributes: [.posixPermissions: 0o700])
+    return folder
+  }
+}

@@ -1,0 +1,101 @@
+import StoreSupport
+
+/// A handle on the store under test. It tells a ``CallWatch`` of each call, and changes nothing else.
+final class WatchedStore: ArchiveStore {
+  let capabilities: StoreCapabilities
+  let isRemote: Bool
+  private let watch: CallWatch
+  /// As it was opened. Closing lets go of it, since some stores give up their files only then.
+  private let held: Monitor<(any ArchiveStore)?>
+
+  init(_ opened: any ArchiveStore, watch: CallWatch) {
+    self.watch = watch
+    held = Monitor(opened)
+    capabilities = opened.capabilities
+    isRemote = Self.bare(opened).isRemote
+  }
+
+  /// The backend or the outermost layer itself.
+  var bare: any ArchiveStore { get throws { Self.bare(try opened) } }
+
+  /// The path of the store's file or folder, if it was opened from a URL that has one.
+  var location: String? { get throws { (try opened as? ExposedStore)?.engine.options.location } }
+
+  var hasLayers: Bool { get throws { try (opened as? ExposedStore)?.engine.layers.names.isEmpty == false } }
+
+  var allowsIndexes: Bool {
+    get throws {
+      try capabilities.contains(.records) && (opened as? ExposedStore)?.engine.layers.refusesIndexes != true
+    }
+  }
+
+  /// Another handle on the store, as programs have it. Closing this store ends that one too.
+  func archives(isReadOnly: Bool = false, capacity: Int? = nil) throws -> Archives {
+    Archives(store: try opened, isReadOnly: isReadOnly, capacity: capacity)
+  }
+
+  /// Throws ``NotChecked`` unless the store declares some capabilities.
+  func need(_ needed: StoreCapabilities) throws {
+    guard !capabilities.contains(needed) else { return }
+    throw NotChecked("the store does not declare \(needed.subtracting(capabilities))")
+  }
+
+  // A closed store has no flags to ask for, and true is always a right answer.
+  var mayHoldReservedRecords: Bool { (try? bare.mayHoldReservedRecords) ?? true }
+  var mayHaveMoveMark: Bool { (try? bare.mayHaveMoveMark) ?? true }
+
+  func read(_ key: String) throws -> StoredValue? { try calling("read") { try $0.read(key) } }
+  func read(_ keys: [String]) throws -> [StoredValue?] { try calling("read of several keys") { try $0.read(keys) } }
+  func contains(_ key: String) throws -> Bool { try calling("contains") { try $0.contains(key) } }
+  func keys(in range: KeyRange) throws -> [String] { try calling("keys(in:)") { try $0.keys(in: range) } }
+  func apply(_ batch: StoreBatch) throws { try calling("apply") { try $0.apply(batch) } }
+  func unlistedDamage() throws -> [ArchiveError] { try calling("unlistedDamage") { try $0.unlistedDamage() } }
+  func backup(to path: String) throws { try calling("backup") { try $0.backup(to: path) } }
+  func compact() throws { try calling("compact") { try $0.compact() } }
+  func hints() throws -> any StoreHints { try calling("hints") { try $0.hints() } }
+
+  func unlistedDamageInSteps() throws -> [ArchiveError] {
+    try calling("unlistedDamageInSteps") { try $0.unlistedDamageInSteps() }
+  }
+
+  func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try calling("withSnapshot") { try $0.withSnapshot(body) }
+  }
+
+  func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
+    try calling("withTentativeSnapshot") { try $0.withTentativeSnapshot(body) }
+  }
+
+  func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    try calling("applyExclusively") { try $0.applyExclusively(makeBatch) }
+  }
+
+  func apply(
+    reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
+  ) throws {
+    try calling("apply(reserving:for:_:)") { try $0.apply(reserving: earlier, for: lease, makeBatch) }
+  }
+
+  /// Closes the store once, however often it is called.
+  func close() throws {
+    guard let opened = held.withLock({ $0.take() }) else { return }
+    try watch.during("close") { try Self.bare(opened).close() }
+  }
+
+  private var opened: any ArchiveStore {
+    get throws {
+      guard let opened = held.withLock({ $0 }) else { throw ArchiveError.closedStore }
+      return opened
+    }
+  }
+
+  private func calling<Value>(_ method: String, _ call: (any ArchiveStore) throws -> Value) throws -> Value {
+    let store = try bare
+    return try watch.during(method) { try call(store) }
+  }
+
+  /// A store from a URL comes inside the engine, whose own checks and retries could hide a mistake.
+  private static func bare(_ opened: any ArchiveStore) -> any ArchiveStore {
+    (opened as? ExposedStore)?.engine.layers.outermost ?? opened
+  }
+}

@@ -1,0 +1,3 @@
+import TestSupport
+
+StoreConformance.serve(.withPlugins)
