@@ -17,7 +17,7 @@ THREAD_TESTS = ConcurrencyTests ConformanceTests/everyBackend OperationTests Tra
 INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
-.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-upgrade test-drill test-docs simulate docs examples lint \
+.PHONY: run build-tests test test-release test-postgres test-threads test-kills test-conformance test-upgrade test-drill test-docs simulate docs examples lint \
 	build-tools bench fuzz install
 
 run: ## Run one example on every default backend
@@ -51,6 +51,9 @@ test-threads: ## Run the concurrency tests under the thread sanitizer
 test-kills: build-tests ## Kill 1,000 writers on each persistent backend, and an upgrade at each step
 	ARCHIVEKIT_KILLS=1000 swift test --skip-build --traits $(ALL) --filter killedWriters --filter anUpgradeSurvivesAKill
 
+test-conformance: build-tests ## Run the whole conformance suite 20 times on a sound backend, and on each of its mistakes
+	ARCHIVEKIT_WHOLE_SUITE=1 swift test --skip-build --traits $(ALL) --filter MistakeTests
+
 test-upgrade: build-tests ## Upgrade stores beside a running program of release 1.1
 	@scripts/need-packages git postgresql
 	@scripts/test-upgrade
@@ -72,8 +75,10 @@ test-docs: ## Build and run the manual's samples, as a client package
 docs: build-tests ## Build the reference and the manual with DocC, into .build/docs
 	@scripts/docs
 
-examples: build-tests ## Run every example
+examples: build-tests ## Run every example, and the tests of the example plugin
 	@scripts/run-examples all
+	@scripts/refresh-client Examples/Plugin
+	swift test -Xswiftc -warnings-as-errors --package-path Examples/Plugin
 
 lint:
 	@scripts/check-imports

@@ -1,0 +1,5 @@
+import ArchiveStoreTesting
+import Base64Layer
+import OneFileBackend
+
+StoreConformance.serve([.oneFile, .base64])
