@@ -4,13 +4,26 @@
 #include <errno.h>
 
 #ifdef __linux__
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <stddef.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
+#endif
+
+void archivekit_end_with_parent(void) {
+#ifdef __linux__
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+}
+
+#ifdef SECCOMP_USER_NOTIF_FLAG_CONTINUE
 
 // Where a call has no such argument.
 enum { NONE = -1 };
@@ -40,13 +53,18 @@ static const struct trapped {
     {SYS_truncate, "truncate", ARCHIVEKIT_CHANGES, NONE, 0},
     {SYS_ftruncate, "ftruncate", ARCHIVEKIT_CHANGES, 0, NONE},
     {SYS_fallocate, "fallocate", ARCHIVEKIT_CHANGES, 0, NONE},
+    {SYS_fchmod, "fchmod", ARCHIVEKIT_CHANGES, 0, NONE},
     {SYS_write, "write", ARCHIVEKIT_WRITES, 0, NONE},
     {SYS_writev, "writev", ARCHIVEKIT_WRITES, 0, NONE},
     {SYS_pwrite64, "pwrite", ARCHIVEKIT_WRITES, 0, NONE},
     {SYS_pwritev, "pwritev", ARCHIVEKIT_WRITES, 0, NONE},
+    {SYS_pwritev2, "pwritev2", ARCHIVEKIT_WRITES, 0, NONE},
+    {SYS_sendfile, "sendfile", ARCHIVEKIT_WRITES, 0, NONE},
+    {SYS_copy_file_range, "copy_file_range", ARCHIVEKIT_WRITES, 2, NONE},
     {SYS_fsync, "fsync", ARCHIVEKIT_SYNCS, 0, NONE},
     {SYS_fdatasync, "fdatasync", ARCHIVEKIT_SYNCS, 0, NONE},
     {SYS_syncfs, "syncfs", ARCHIVEKIT_SYNCS_ALL, 0, NONE},
+    {SYS_sync, "sync", ARCHIVEKIT_SYNCS_ALL, NONE, NONE},
     {SYS_msync, "msync", ARCHIVEKIT_SYNCS_MAP, NONE, NONE},
 #ifdef SYS_newfstatat
     {SYS_newfstatat, "stat", ARCHIVEKIT_LOOKS, 0, 1},
@@ -102,6 +120,12 @@ int archivekit_trap_install(void) {
   return -1;
 }
 
+static bool is_synchronous(const struct archivekit_call *write) {
+  if (write->number == SYS_pwritev2 && (write->arguments[5] & (RWF_DSYNC | RWF_SYNC)) != 0) return true;
+  int flags = fcntl(write->descriptor, F_GETFL);
+  return flags != -1 && (flags & O_DSYNC) != 0;
+}
+
 int archivekit_trap_receive(int listener, struct archivekit_call *call) {
   struct seccomp_notif notice = {0};
   if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) != 0) return -1;
@@ -115,6 +139,9 @@ int archivekit_trap_receive(int listener, struct archivekit_call *call) {
   call->effect = kind->effect;
   call->descriptor = kind->descriptor_argument == NONE ? -1 : (int)call->arguments[kind->descriptor_argument];
   call->path = kind->path_argument == NONE ? NULL : (const char *)(uintptr_t)call->arguments[kind->path_argument];
+  call->names_no_file = kind->descriptor_argument == NONE && kind->path_argument == NONE;
+  call->is_synchronous = kind->effect == ARCHIVEKIT_WRITES && is_synchronous(call);
+  if (kind->number == SYS_msync && (call->arguments[2] & MS_SYNC) == 0) call->effect = ARCHIVEKIT_LOOKS;
   return 0;
 }
 

@@ -36,19 +36,18 @@ enum CapabilityChecks {
     trial.note("subscribe to hints on a store that was never written")
     let listener = try HintListener(handles.first, in: trial)
     let rounds = Rounds(width: 8, for: handles.first.capabilities)
-    trial.note("through a second handle, apply batches")
+    trial.note("through a second handle, write batches: with apply, and any applyExclusively in turn")
     // A hint that comes too early shows only if the listener wins its race with the writer, so it gets many tries.
     for round in 1...30 {
       try listener.waitForQuiet()
-      let writer = try Background { try handles.second.apply(rounds.batch(round)) }
-      try listener.wait { try handles.first.read(rounds.lastKey)?.data == rounds.value(round) }
-      try writer.value()
+      try listener.follow(
+        { try rounds.apply(round, to: handles.second) },
+        untilVisible: { try handles.first.read(rounds.lastKey)?.data == rounds.value(round) })
     }
     try listener.waitForQuiet()
     trial.note("through the second handle, remove one key")
-    let writer = try Background { try handles.second.set(rounds.lastKey, nil) }
-    try listener.wait { try !handles.first.contains(rounds.lastKey) }
-    try writer.value()
+    try listener.follow(
+      { try handles.second.set(rounds.lastKey, nil) }, untilVisible: { try !handles.first.contains(rounds.lastKey) })
   }
 
   static func backup(_ trial: Trial) throws {
@@ -60,11 +59,7 @@ enum CapabilityChecks {
     defer { writer.stop() }
     for _ in 0..<4 {
       let site = try trial.newSite()
-      let unused = try trial.open(site)
-      let location = trial.subject.isPersistent ? try unused.location : nil
-      try unused.close()
-      // A backup goes to a new path, and a store that is its folder has to lie one level further down.
-      if let location, location == site.folder { try FileManager.default.removeItem(atPath: location) }
+      let location = try vacantLocation(of: site, in: trial)
       let path = try location ?? trial.newFolder() + "/backup"
       let acknowledged = writer.acknowledged
       try handles.first.backup(to: path)
@@ -79,6 +74,17 @@ enum CapabilityChecks {
         round >= acknowledged, "the backup has batch \(round), although batch \(acknowledged) had been written")
     }
     try writer.finish()
+  }
+
+  /// Where a backup has to go in order to be the store of a site. Nil unless that path is known to be the site's alone.
+  private static func vacantLocation(of site: Site, in trial: Trial) throws -> String? {
+    let unused = try trial.open(site)
+    let location = try unused.location
+    try unused.close()
+    guard trial.subject.isPersistent, let location, location.contains(site.name) else { return nil }
+    // A backup goes to a path at which there is nothing, not even an empty folder.
+    if location == site.folder { try FileManager.default.removeItem(atPath: location) }
+    return try Files.exists(location) ? nil : location
   }
 
   static func nativeValues(_ trial: Trial) throws {
@@ -121,5 +127,14 @@ enum CapabilityChecks {
     try require(folder.origin(ofKey: "absent") == .store, "the origin of an absent key is not .store")
     let unlisted = try folder.unlistedItems()
     try require(unlisted.isEmpty, "the store's own \(unlisted.quoted) count as other programs' items")
+    guard let path = try trial.open(handles.site).location, path.contains(handles.site.name) else {
+      return trial.omit("other programs' files, since the suite does not know the store's folder")
+    }
+    trial.note("another program adds the file photo.jpg and the folder photos")
+    try Data([3]).write(to: URL(filePath: path + "/photo.jpg"))
+    try Files.makeDirectory(path + "/photos")
+    try require(folder.unlistedItems().contains("photos"), "unlistedItems does not name the folder")
+    let isClaimed = try folder.contains("photo.jpg") && folder.origin(ofKey: "photo.jpg") != .unknown
+    try require(!isClaimed, "the origin of the file is not .unknown")
   }
 }

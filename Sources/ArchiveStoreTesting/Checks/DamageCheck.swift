@@ -13,6 +13,7 @@ enum DamageCheck {
     for (key, data) in values { try writer.set(key, data) }
     try writer.close()
 
+    let stored = try keysWithBytes(of: values, in: folder)
     let fingerprint = values[1].data[300..<316]
     guard try flipBit(of: fingerprint, in: folder) else {
       throw NotChecked("the suite cannot find a value's bytes in the files")
@@ -26,12 +27,17 @@ enum DamageCheck {
       _ = try unlessDamaged { try store.set("new", Data([1])) }
       try store.close()
     }
+    let remaining = try keysWithBytes(of: values, in: folder)
+    if let wiped = stored.first(where: { !remaining.contains($0) }) {
+      throw BrokenPromise("the bytes of \(wiped.quoted) have been wiped")
+    }
+  }
+
+  /// The keys of which a part, other than the damaged one, can be found in the files.
+  private static func keysWithBytes(of values: [(key: String, data: Data)], in folder: String) throws -> [String] {
     let files = try FolderListing.statuses(in: folder).filter(\.value.isRegular).keys
     let contents = try files.map { try Data(contentsOf: URL(filePath: folder + "/" + $0)) }
-    for (key, data) in values {
-      try require(
-        contents.contains { $0.range(of: data[100..<116]) != nil }, "the bytes of \(key.quoted) have been wiped")
-    }
+    return values.filter { value in contents.contains { $0.range(of: value.data[100..<116]) != nil } }.map(\.key)
   }
 
   private static func checkNothingIsMissingUnreported(of values: [(key: String, data: Data)], in store: WatchedStore)
@@ -44,6 +50,8 @@ enum DamageCheck {
       if let found, let value = found, key != "damaged" {
         try require(value.data == data, "\(key.quoted) now holds \(Optional(value.data).summary)")
       }
+      let isDenied = try found == nil && unlessDamaged({ try store.contains(key) }) == false
+      try require(!isDenied, "\(key.quoted) is damaged, and contains says that it is absent", methods: "contains")
       guard found.map({ $0 == nil }) == true || listed?.contains(key) == false else { continue }
       for method in ["unlistedDamage", "unlistedDamageInSteps"] {
         let report = try unlessDamaged(method == "unlistedDamage" ? store.unlistedDamage : store.unlistedDamageInSteps)

@@ -25,17 +25,24 @@ struct HintListener {
     throw BrokenPromise("the descriptor stays readable although nothing is written", methods: "acknowledge")
   }
 
-  /// Looks after each hint, until a write is visible.
-  func wait(untilVisible isVisible: () throws -> Bool) throws {
+  /// Starts a write, and looks after each hint until it is visible.
+  func follow(_ write: @escaping @Sendable () throws -> Void, untilVisible isVisible: () throws -> Bool) throws {
+    let writer = try Background(write)
     let patience = trial.watch.limit / 2
+    var deadline: ContinuousClock.Instant?
     var hintCount = 0
-    while doorbell.wait(orFor: hints.descriptor, upTo: patience) {
-      hintCount += 1
-      try acknowledge()
-      if try isVisible() { return }
+    while deadline.map({ .now < $0 }) != false {
+      if doorbell.wait(orFor: hints.descriptor, upTo: .milliseconds(50)) {
+        hintCount += 1
+        try acknowledge()
+        if try isVisible() { return try writer.value() }
+      }
+      guard deadline == nil, writer.hasEnded else { continue }
+      try writer.value()
+      deadline = .now + patience
     }
-    let finding = hintCount == 0 ? "no hint came within \(patience)" : "the last hint came before the write was visible"
-    throw BrokenPromise(finding)
+    throw BrokenPromise(
+      hintCount == 0 ? "no hint came within \(patience)" : "the last hint came before the write was visible")
   }
 
   private func acknowledge() throws { try trial.watch.during("acknowledge", hints.acknowledge) }

@@ -42,7 +42,9 @@ enum LayerChecks {
     below.failReads()
     trial.history = ["a read of the store below throws storage"]
     let error = thrownError { try open(over: below, in: trial).layer.read("key") }
-    try require(error != nil, "the read returned", methods: "read")
+    try require(
+      (error as? ArchiveError)?.kind == .storage, error.map { "the layer threw: \($0)" } ?? "the read returned",
+      methods: "read")
   }
 
   static func sizeLimit(_ trial: Trial) throws {
@@ -60,14 +62,15 @@ enum LayerChecks {
   }
 
   static func capabilities(_ trial: Trial) throws {
-    let (layer, _) = try open(over: SpyStore([]), in: trial)
     trial.history = [
       "put the layer over a store that has only the three required methods", "use what the layer declares",
     ]
-    if layer.capabilities.contains(.snapshots) { try layer.withSnapshot { _ = try $0.read("key") } }
-    if layer.capabilities.contains(.exclusiveWrites) { try layer.applyExclusively { _ in StoreBatch() } }
-    if layer.capabilities.contains(.hints) { _ = try layer.hints() }
-    try require(!layer.isRemote, "the layer says that it is remote", methods: "isRemote")
+    if let layer = try openUnlessRefused(over: SpyStore([]), in: trial) {
+      if layer.capabilities.contains(.snapshots) { try layer.withSnapshot { _ = try $0.read("key") } }
+      if layer.capabilities.contains(.exclusiveWrites) { try layer.applyExclusively { _ in StoreBatch() } }
+      if layer.capabilities.contains(.hints) { _ = try layer.hints() }
+      try require(!layer.isRemote, "the layer says that it is remote", methods: "isRemote")
+    }
 
     let (remote, below) = try open(over: SpyStore(.records, isRemote: true), in: trial)
     guard remote.isRemote else { return }
@@ -103,6 +106,15 @@ enum LayerChecks {
           try require(error.isAboutValue, "it threw another error than corrupt: \(error)")
         }
       }
+    }
+  }
+
+  /// Nil if the layer says that it needs more of the store below.
+  private static func openUnlessRefused(over below: SpyStore, in trial: Trial) throws -> WatchedStore? {
+    do {
+      return try open(over: below, in: trial).layer
+    } catch let error as ArchiveError where error.kind == .unsupported || error.kind == .configuration {
+      return nil
     }
   }
 

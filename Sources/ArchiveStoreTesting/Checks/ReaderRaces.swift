@@ -65,7 +65,7 @@ enum ReaderRaces {
       }
     }
     progress.withLock { $0.isOver = true }
-    for reader in readers { try reader.value() }
+    _ = try readers.values()
     if try !writing.get() { trial.omit("the readers seldom ran while a batch was applied") }
     let last = try rounds.round(in: trial.reopen(handles))
     try require(last == progress.withLock { $0.acknowledged }, "the store is left at batch \(last)")
@@ -78,7 +78,7 @@ enum ReaderRaces {
     for round in 1...500 {
       let batch = rounds.batch(round)
       progress.withLock { $0.runningRound = round }
-      try store.apply(batch)
+      try store.apply(batch, exclusively: round.isMultiple(of: 2))
       let current = progress.withLock { progress in
         progress.runningRound = nil
         progress.acknowledged = round

@@ -36,8 +36,13 @@ enum RemoteChecks {
       try handles.second.apply(change)
       var batch = StoreBatch(["result": one])
       batch.ranges = [range]
-      let isAccepted = try handles.first.accepts(batch)
-      try require(isAccepted == holds, "the batch was \(isAccepted ? "accepted" : "refused")", methods: "apply")
+      let error = thrownError { try handles.first.apply(batch) }
+      let refusal = error as? ArchiveError
+      if let error, refusal?.kind != .conflict { throw error }
+      try require((error == nil) == holds, "the batch was \(holds ? "refused" : "accepted")", methods: "apply")
+      try require(
+        refusal?.failedConditions?.includesRange != false, "FailedConditions does not tell of the range",
+        methods: "apply")
       try require(handles.first.contains("result") == holds, "the outcome is not what is stored", methods: "apply")
       try trial.reopen(handles).close()
     }
@@ -65,7 +70,7 @@ enum RemoteChecks {
     }
   }
 
-  /// A reservation may keep the rival out, or else lose to it. It must not overwrite the rival's write.
+  /// A rival's write to the reserved key has to wait, and then comes last.
   private static func checkReservation(in trial: Trial) throws {
     let handles = try trial.openNew()
     try handles.first.set("key", Data([0]))

@@ -37,6 +37,11 @@ struct Rounds: Codable, Sendable {
     return StoreBatch(changes: removed + keys.map { .init(key: $0, data: value) } + added)
   }
 
+  /// Every second round is an exclusive write, if the store has those.
+  func apply(_ round: Int, to store: any ArchiveStore) throws {
+    try store.apply(batch(round), exclusively: round.isMultiple(of: 2))
+  }
+
   /// The round that a key's value is from, with 0 for none.
   func round(of found: StoredValue?, forKey key: String) throws -> Int {
     guard let data = found?.data else { return 0 }
@@ -49,7 +54,7 @@ struct Rounds: Codable, Sendable {
   /// The round that one listing of the markers is from.
   func round(listedBy list: (_ prefix: String) throws -> [String]) throws -> Int {
     let listed = try list(prefix + "marker")
-    let round = listed.first.flatMap { Int($0.split(separator: ":")[1]) } ?? 0
+    let round = listed.first.flatMap { Int($0.split(separator: ":").dropFirst().first ?? "") } ?? 0
     try require(Set(listed) == Set(markers(round)), "one listing has \(listed.quoted), which is not one batch's keys")
     return round
   }
@@ -79,7 +84,7 @@ struct RoundWriter {
     self.progress = progress
     work = try Background {
       for round in first... {
-        try store.apply(rounds.batch(round))
+        try rounds.apply(round, to: store)
         progress.withLock { $0.acknowledged = round }
         if progress.withLock({ $0.isStopping }) { return }
         // Few locks are fair, so without a pause this writer could keep all others out.

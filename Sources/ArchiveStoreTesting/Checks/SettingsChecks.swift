@@ -68,7 +68,7 @@ enum SettingsChecks {
     if let changed = before.keys.first(where: { after[$0] != before[$0] }) {
       throw BrokenPromise("\(changed) was changed")
     }
-    if site.folder == nil { trial.omit("that nothing is changed, since the URL has no {folder}") }
+    if before.isEmpty { trial.omit("that nothing is changed, since no file in a {folder} holds the whole value") }
 
     trial.history = ["open a store with readonly=true and read it", "write through a second handle", "read again"]
     let follower = try trial.open(site, options: ["readonly": "true"])
@@ -104,6 +104,7 @@ enum SettingsChecks {
     guard try FileStatus(of: probe)?.permissions != 0o700 else {
       throw NotChecked("this process's umask hides the mistake")
     }
+    // A private directory is not enough, since a store can also be put into one that exists.
     func checkIsPrivate(_ folder: String) throws {
       for (path, status) in try FolderListing.statuses(in: folder) where status.isRegular || status.isDirectory {
         try require(

@@ -44,6 +44,7 @@ enum SnapshotChecks {
       if !startsEmpty { try write(["first", "changed", "removed"] + records, "old", through: handles.first) }
       var lent = latest
       lent.expectAbsent(unlessWritten: ["first", "changed", "added"] + records)
+      var compaction: Background<Void>?
       func use(_ snapshot: any StoreSnapshot) throws {
         trial.note("take a snapshot and read \"first\" in it; the closure then goes on")
         _ = try snapshot.read("first")
@@ -52,16 +53,20 @@ enum SnapshotChecks {
         try write(["removed"] + records, nil, through: handles.first)
         try write(["changed"], "newer", through: handles.first)
         if handles.first.capabilities.contains(.compaction), !startsEmpty, !isTentative {
-          try compactBeside(handles.second, in: trial)
+          // Compaction may refuse, or wait for the snapshot to end.
+          trial.note("compact in another thread")
+          compaction = try Background { _ = try unlessConflict(handles.second.compact) }
+          _ = compaction?.ends(within: grace)
         }
         trial.note("read everything in the snapshot, and in the store")
         let lender = isTentative ? "withTentativeSnapshot" : "withSnapshot"
         _ = try unlessConflict {
           try lent.compare(with: snapshot, lentBy: lender, promise: isTentative ? .remote : .snapshots)
         }
-        try latest.compare(with: handles.first)
+        if compaction?.hasEnded != false { try latest.compare(with: handles.first) }
       }
       try isTentative ? handles.first.withTentativeSnapshot(use) : handles.first.withSnapshot(use)
+      try compaction?.value()
       try latest.compare(with: trial.reopen(handles))
     }
   }
@@ -139,13 +144,5 @@ enum SnapshotChecks {
       }
       return found == value
     }
-  }
-
-  /// Compaction may refuse, or wait for the snapshot to end. So it runs in another thread, which the check waits for at its end.
-  private static func compactBeside(_ store: WatchedStore, in trial: Trial) throws {
-    trial.note("compact in another thread")
-    let compaction = try Background { _ = try unlessConflict(store.compact) }
-    guard compaction.ends(within: grace) else { return trial.atEnd { _ = compaction.ends(within: .seconds(1)) } }
-    try compaction.value()
   }
 }

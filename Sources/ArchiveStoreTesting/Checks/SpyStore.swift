@@ -30,7 +30,7 @@ final class SpyStore: ArchiveStore {
   func read(_ key: String) throws -> StoredValue? {
     try checkIsReadable()
     let value = base.read(key)
-    try ArchiveLimits(maxSize: Self.maxSize).checkSize(value?.data.count ?? 0)
+    if !ReservedKey.contains(key) { try ArchiveLimits(maxSize: Self.maxSize).checkSize(value?.data.count ?? 0) }
     return value
   }
 

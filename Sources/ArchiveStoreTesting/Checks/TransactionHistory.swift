@@ -19,14 +19,19 @@ package enum TransactionHistory {
   }
 
   /// Each client needs a number of its own, from 1. Without `validatesRanges`, the commit does not check the listings.
-  package static func run(_ count: Int, client: Int, seed: UInt64, on archives: Archives, validatesRanges: Bool = true)
+  ///
+  /// `around` gets each transaction to run, so that it can time it.
+  package static func run(
+    _ count: Int, client: Int, seed: UInt64, on archives: Archives, validatesRanges: Bool = true,
+    around: (() throws -> Entry) throws -> Entry = { try $0() }
+  )
     throws -> [Entry]
   {
     var random = SeededGenerator(seed: seed &* 1000 &+ UInt64(client))
     return try (0..<count).map { step in
       let (id, kind) = (client * 1_000_000 + step, random.below(5))
       let (first, second, group) = ("r:\(random.below(4))", "r:\(random.below(4))", "new\(random.below(2)):")
-      return try archives.transaction { transaction in
+      func perform(in transaction: ArchiveTransaction) throws -> Entry {
         var entry = Entry()
         func read(_ key: String) throws { entry.reads[key] = .some(try transaction.load(Int.self, forKey: key)) }
         func list(_ prefix: String) throws {
@@ -57,6 +62,7 @@ package enum TransactionHistory {
         }
         return entry
       }
+      return try around { try archives.transaction(perform) }
     }
   }
 
@@ -84,7 +90,9 @@ package enum TransactionHistory {
       }
       for (key, value) in pending.remove(at: next).writes { model[key] = value }
     }
-    let stored = Dictionary(uniqueKeysWithValues: try archives.entries(Int.self).map { ($0.key, $0.value) })
-    try require(stored == model, "the store does not hold what the transactions wrote")
+    let stored = try archives.entries(Int.self)
+    try require(
+      stored.count == model.count && stored.allSatisfy { model[$0.key] == $0.value },
+      "the store does not hold what the transactions wrote")
   }
 }

@@ -9,12 +9,12 @@ enum WorkloadChecks {
     let clients = try [handles.first, handles.second, handles.first, handles.second].enumerated().map { number, store in
       let archives = try store.archives()
       return try Background {
-        try trial.watch.waiting(for: "15 transactions") {
-          try TransactionHistory.run(15, client: number + 1, seed: trial.seed, on: archives)
+        try TransactionHistory.run(15, client: number + 1, seed: trial.seed, on: archives) {
+          try trial.watch.waiting(for: "a transaction", $0)
         }
       }
     }
-    let entries = try clients.flatMap { try $0.value() }
+    let entries = Array(try clients.values().joined())
     try TransactionHistory.check(entries, against: trial.reopen(handles).archives())
   }
 

@@ -27,6 +27,7 @@ enum WriterRaces {
     case create = "each on the condition that one key is absent"
     case replace = "each on the condition that one key has the revision that all have read"
     case skew = "each on the condition that the keys which the others write stay as they are"
+    case phantom = "each on the condition that the range into which all write is empty"
     case apart = "without conditions, and to keys of their own"
     case together = "without conditions, and to the same keys in different orders"
 
@@ -42,7 +43,8 @@ enum WriterRaces {
   static func all(_ trial: Trial) throws {
     // The very first writes also race to create the store.
     for contest in [Contest.create, .apart, .create, .apart] { try race(contest, overlaps: 1, in: trial) }
-    for contest in Contest.allCases { try race(contest, overlaps: 10, in: trial) }
+    let isRemote = try trial.openNew().first.isRemote
+    for contest in Contest.allCases where contest != .phantom || isRemote { try race(contest, overlaps: 10, in: trial) }
     try count(in: trial)
   }
 
@@ -58,7 +60,8 @@ enum WriterRaces {
       let writes = try stores.indices.map { writer in
         try Background { try line.run { try stores[writer].accepts(batches[writer]) } }
       }
-      let winners = try stores.indices.filter { try writes[$0].value() }
+      let outcomes = try writes.values()
+      let winners = stores.indices.filter { outcomes[$0] }
       if line.hasOverlap.load(ordering: .relaxed) { overlapCount += 1 }
       let wanted = contest.hasOneWinner ? 1 : writerCount
       try require(winners.count == wanted, "\(winners.count) of the batches were accepted, instead of \(wanted)")
@@ -78,6 +81,7 @@ enum WriterRaces {
     let shared = (0..<6).map { "key\($0)" }
     let keys: [String]
     var conditions: [StoreBatch.Condition] = []
+    var ranges: [StoreBatch.RangeCondition] = []
     switch contest {
     case .create:
       keys = ["new\(round)"]
@@ -88,12 +92,17 @@ enum WriterRaces {
     case .skew:
       keys = ["own\(writer)"]
       conditions = try (0..<writerCount).filter { $0 != writer }.map { try store.unchanged("own\($0)") }
+    case .phantom:
+      keys = ["range:\(round):\(writer)"]
+      ranges = [.init(KeyScan(prefix: "range:\(round):"), count: 0)]
     case .apart: keys = ["own\(writer)"]
     case .together: keys = writer == 1 ? shared.reversed() : shared
     }
     let value = Data(text: "round \(round), writer \(writer)")
-    return StoreBatch(
+    var batch = StoreBatch(
       changes: keys.map { .init(key: $0, data: value) }, conditions: conditions.isEmpty ? [] : conditions + padding)
+    batch.ranges = ranges
+    return batch
   }
 
   /// Writers that never pause meet at other points than those that start together.
@@ -104,7 +113,7 @@ enum WriterRaces {
     let counters = try [handles.first, handles.second, handles.first, handles.second].map { store in
       try Background { try (0..<1000).count { try ($0 < 10 || .now < end) && store.increment("counter") } }
     }
-    let sum = try counters.reduce(0) { try $0 + $1.value() }
+    let sum = try counters.values().reduce(0, +)
     let total = try trial.reopen(handles).number(forKey: "counter").number
     try require(total == sum, "\(sum) additions were accepted, and the sum is \(total)")
   }

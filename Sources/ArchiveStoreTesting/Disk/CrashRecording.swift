@@ -64,16 +64,18 @@ enum CrashRecording {
     var store = try trial.open(site, options: ["durability": "full"])
     let script = DiskScript(for: store.capabilities)
     let state = Monitor(State(tracker: try SyncTracker(of: folder)))
+    let judge: SystemCallTrap.Judge = { try record($0, in: state) }
     for position in script.steps.indices {
       trial.note(script.steps[position].description)
       // The first step is always durable, so that a store which loses everything cannot pass for a relaxed one.
       if position == 1, !isDurable {
-        try store.close()
-        store = try trial.open(site, options: ["durability": "relaxed"])
+        store = try trap.watch(folder, judge: judge) {
+          try store.close()
+          return try trial.open(site, options: ["durability": "relaxed"])
+        }
       }
       state.withLock { $0.begunCount += 1 }
-      try trap.watch(
-        folder, judge: { try judge($0, state: state) }, during: { try script.perform(position, on: store) })
+      try trap.watch(folder, judge: judge) { try script.perform(position, on: store) }
       try state.withLock { state in
         // A torn last write still belongs to the time before the step returned.
         _ = try state.record("just before step \(position + 1) returns")
@@ -81,7 +83,7 @@ enum CrashRecording {
         _ = try state.record("just after step \(position + 1) has returned")
       }
     }
-    try store.close()
+    try trap.watch(folder, judge: judge, during: store.close)
     let crashes = try state.withLock { state in
       guard state.callCount > 0 else {
         throw NotChecked("the store makes no system call that the suite sees in {folder}")
@@ -97,15 +99,13 @@ enum CrashRecording {
     }
   }
 
-  private static func judge(_ call: SystemCallTrap.Call, state: Monitor<State>) throws -> SystemCallTrap.Verdict {
+  private static func record(_ call: SystemCallTrap.Call, in state: Monitor<State>) throws -> SystemCallTrap.Verdict {
     guard call.effect != .looks else { return .proceed }
-    try state.withLock { state in
+    return try state.withLock { state in
       state.callCount += 1
       let image = try state.record("before the \(call.description)")
       state.previous = (call, image)
-      try state.tracker.note(call)
+      return try state.tracker.admit(call)
     }
-    // The tracker stands in for the disk, so a real sync would only cost time.
-    return call.effect == .syncs || call.effect == .syncsAll ? .succeed(result: 0) : .proceed
   }
 }

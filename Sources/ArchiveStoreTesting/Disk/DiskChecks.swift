@@ -20,12 +20,10 @@ enum DiskChecks {
     for crash in crashes {
       trial.history = script.steps.prefix(crash.begunCount).map(\.description)
       guard crash.cause != .none else {
-        let isPortable = thrownError { try judge(crash, isDurable: true, script: script, in: trial) } == nil
-        guard isPortable else { throw NotChecked("a copy of {folder} does not open as the same store") }
+        try script.checkIsPortable(copy: crash.site, in: trial)
         continue
       }
       trial.note("\(crash.moment), \(crash.cause.rawValue)")
-      trial.note("open the store again")
       do {
         try trial.explaining { try judge(crash, isDurable: isDurable, script: script, in: trial) }
       } catch var finding as BrokenPromise {
@@ -37,18 +35,23 @@ enum DiskChecks {
   }
 
   private static func judge(_ crash: CrashedStore, isDurable: Bool, script: DiskScript, in trial: Trial) throws {
-    guard isDurable || crash.cause == .kill || crash.returnedCount == 0 else {
-      // Any write after the first may be lost, but each as a whole.
-      let subsets = (1..<crash.begunCount).reduce([[0]]) { subsets, position in
-        subsets + subsets.map { $0 + [position] }
-      }
-      let wanted = "the first step, which was durable, and all or nothing of each later one"
-      return try script.checkRecovers(at: crash.site, to: subsets.map(script.contents), wanted: wanted, in: trial)
-    }
-    let states = [crash.returnedCount, crash.begunCount].map { script.contents(after: 0..<$0) }
-    let step = crash.begunCount
-    let wanted =
-      crash.returnedCount == step ? "what it held after step \(step)" : "what it held before or after step \(step)"
+    let (states, wanted) = allowedStates(after: crash, isDurable: isDurable, script: script)
+    let history = trial.history
+    trial.note("open the store with readonly=true")
+    try script.checkReadsAsItIs(at: crash.site, states: states, wanted: wanted, in: trial)
+    trial.history = history + ["open the store again"]
     try script.checkRecovers(at: crash.site, to: states, wanted: wanted, in: trial)
+  }
+
+  private static func allowedStates(after crash: CrashedStore, isDurable: Bool, script: DiskScript) -> (
+    states: [DiskScript.Contents], wanted: String
+  ) {
+    let step = crash.begunCount
+    guard isDurable || crash.cause == .kill || crash.returnedCount == 0 else {
+      let subsets = (1..<step).reduce([[0]]) { subsets, position in subsets + subsets.map { $0 + [position] } }
+      return (subsets.map(script.contents), "the first step, which was durable, and all or nothing of each later one")
+    }
+    let states = [crash.returnedCount, step].map { script.contents(after: 0..<$0) }
+    return (states, "what it held \(crash.returnedCount == step ? "after" : "before or after") step \(step)")
   }
 }

@@ -1,4 +1,4 @@
-/// The few calls that the disk checks disturb: a first write, batches, single changes and a compaction.
+/// The few calls that the disk checks disturb: a first write, batches, single changes, an exclusive write and a compaction.
 struct DiskScript {
   typealias Contents = [String: Data]
 
@@ -8,24 +8,29 @@ struct DiskScript {
     let records =
       capabilities.contains(.reservedRecords) ? [ReservedKey.prefix + "r", ReservedKey.packedPrefix + "p"] : []
     // The values are longer than two pages, so that a write can be torn.
-    func batch(_ number: UInt64, setting keys: [String], removing removed: [String] = []) -> Step {
+    func batch(_ number: UInt64, setting keys: [String], removing removed: [String] = [], exclusively: Bool = false)
+      -> Step
+    {
       let changes = keys.map {
         StoreBatch.Change(key: $0, data: Data(noise: ReservedKey.contains($0) ? 20 : 9000, seed: number))
       }
-      return .write(Step.Write(changes: changes + removed.map { .init(key: $0, data: nil) }))
+      return .write(
+        Step.Write(
+          changes: changes + removed.map { .init(key: $0, data: nil) },
+          isExclusive: exclusively && capabilities.contains(.exclusiveWrites)))
     }
     let compaction: [Step] = capabilities.contains(.compaction) ? [.compact(via: .first)] : []
     steps =
       [
         batch(1, setting: ["a", "b/c", "d"]), batch(2, setting: ["a"]),
-        batch(3, setting: ["e"] + records, removing: ["d"]),
-        batch(4, setting: [], removing: ["b/c"]),
-      ] + compaction + [batch(5, setting: ["f"])]
+        batch(3, setting: ["e"] + records, removing: ["d"]), batch(4, setting: ["a", "d"], exclusively: true),
+        batch(5, setting: [], removing: ["b/c"]),
+      ] + compaction + [batch(6, setting: ["f"])]
   }
 
   func perform(_ position: Int, on store: WatchedStore) throws {
     guard case .write(let write) = steps[position] else { return try store.compact() }
-    try store.apply(StoreBatch(changes: write.changes))
+    try store.apply(StoreBatch(changes: write.changes), exclusively: write.isExclusive)
   }
 
   /// What a store holds after the steps at some positions.
@@ -63,6 +68,25 @@ struct DiskScript {
     let found = try read(reopened)
     try require(found == contents, "after one more write and reopening, the store holds \(describe(found))")
     try reopened.close()
+  }
+
+  /// Throws unless a store holds one of some states when it is opened with `readonly=true`, and so may not mend anything.
+  func checkReadsAsItIs(at site: Site, states: [Contents], wanted: String, in trial: Trial) throws {
+    let store = try trial.open(site, options: ["readonly": "true"])
+    let contents = try read(store)
+    try require(
+      states.contains(contents), "with readonly=true, the store holds \(describe(contents)), instead of \(wanted)")
+    try store.close()
+  }
+
+  /// Throws ``NotChecked`` unless a copy of a closed store's folder holds what all steps have written.
+  func checkIsPortable(copy site: Site, in trial: Trial) throws {
+    let error = thrownError {
+      try checkRecovers(at: site, to: [contents(after: steps.indices)], wanted: "the same", in: trial)
+    }
+    guard let error else { return }
+    let reason = (error as? BrokenPromise)?.finding ?? "\(error)"
+    throw NotChecked("a copy of {folder} does not open as the same store (\(reason))")
   }
 
   /// Says for each key which step has written its value.

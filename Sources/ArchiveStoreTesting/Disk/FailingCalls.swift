@@ -22,12 +22,8 @@ struct FailingCalls {
       }
       if isLasting, call.description == failedCall?.description { return .fail(errno: code) }
       // A full disk fails only the calls that need space.
-      if code != ENOSPC || call.effect == .writes { remainingCount -= 1 }
-      guard remainingCount < 0, failedCall == nil else {
-        try tracker.note(call)
-        // The tracker stands in for the disk, so a real sync would only cost time.
-        return call.effect == .syncs || call.effect == .syncsAll ? .succeed(result: 0) : .proceed
-      }
+      if call.canFail, code != ENOSPC || call.effect == .writes { remainingCount -= 1 }
+      guard remainingCount < 0, failedCall == nil else { return try tracker.admit(call) }
       failedCall = call
       trial.note("in that last step, the \(call.description) fails: \(String(cString: strerror(code)))")
       let written = code == ENOSPC ? call.writeHalf() : 0
@@ -75,9 +71,7 @@ struct FailingCalls {
       try store.close()
       images.append(try tracker.currentImage())
     }
-    let copy = try trial.open(restore(images[script.steps.count]).site)
-    let isPortable = try script.read(copy) == script.contents(after: script.steps.indices)
-    guard isPortable else { throw NotChecked("a copy of {folder} does not open as the same store") }
+    try script.checkIsPortable(copy: restore(images[script.steps.count]).site, in: trial)
     return images
   }
 
@@ -85,9 +79,6 @@ struct FailingCalls {
   private func fail(call number: Int, with code: Int32, atStep position: Int, from image: DiskImage) throws -> Bool {
     let (site, folder) = try restore(image)
     let isReading = position == script.steps.count
-    let tracker = try SyncTracker(of: folder)
-    let saboteur = Monitor(
-      Saboteur(remainingCount: number, code: code, isLasting: isReading, trial: trial, tracker: tracker))
     let before = script.contents(after: 0..<position)
     let after = isReading ? before : script.contents(after: 0...position)
     let history =
@@ -96,6 +87,9 @@ struct FailingCalls {
 
     var store = isReading ? nil : try trial.open(site, options: Self.options)
     _ = try store?.read("a")
+    let tracker = try SyncTracker(of: folder)
+    let saboteur = Monitor(
+      Saboteur(remainingCount: number, code: code, isLasting: isReading, trial: trial, tracker: tracker))
     let error = try trap.watch(folder, judge: { call in try saboteur.withLock { try $0.judge(call) } }) {
       thrownError {
         let opened = try store ?? trial.open(site, options: Self.options)
@@ -105,7 +99,7 @@ struct FailingCalls {
         try require(found == before, "the store gave \(script.describe(found)), and no error")
       }
     }
-    guard let call = saboteur.withLock({ $0.failedCall }) else {
+    guard saboteur.withLock({ $0.failedCall != nil }) else {
       if let error { throw error }
       try store?.close()
       return false
@@ -120,7 +114,8 @@ struct FailingCalls {
       error == nil ? "what it wrote" : isUnknown ? "all of the step or none" : "what it held before, as that error says"
     let synced = try saboteur.withLock { try $0.tracker.imageAfterPowerCut(keepingNames: false) }
     try checkGoesOn(store, at: site, in: states, wanted: wanted)
-    if error == nil, call.effect == .syncs || call.effect == .syncsAll {
+    // A store that has passed over the failure may have left out a sync because of it.
+    if error == nil, !isReading {
       trial.history =
         historyOfFailure + [
           "the step returns without an error", "the power fails, and all that was not synced is lost",

@@ -33,18 +33,22 @@ struct SyncTracker {
   /// What the folder holds now counts as synced.
   init(of folder: String) throws {
     self.folder = folder
-    try syncAll(in: folder)
+    try syncAll(in: folder, withNames: true)
   }
 
-  /// Call this before each system call goes on.
-  mutating func note(_ call: SystemCallTrap.Call) throws {
+  /// Notes a system call that is about to go on. The tracker stands in for the disk, so a sync is only answered.
+  mutating func admit(_ call: SystemCallTrap.Call) throws -> SystemCallTrap.Verdict {
     try settle()
     switch call.effect {
     case .syncs: try sync(call.openFile)
-    case .syncsAll: try syncAll(in: folder)
-    case .writes where call.isSynchronous: pendingSync = try pin(call.openFile)
-    default: break
+    case .syncsAll: try syncAll(in: folder, withNames: true)
+    // Which file is mapped is not known, so all of them get the benefit of the doubt.
+    case .syncsMap: try syncAll(in: folder, withNames: false)
+    case .looks, .changes, .writes:
+      if call.isSynchronous { pendingSync = try pin(call.openFile) }
+      return .proceed
     }
+    return .succeed(result: 0)
   }
 
   /// What is there now, and so what a killed process leaves.
@@ -90,11 +94,11 @@ struct SyncTracker {
     }
   }
 
-  private mutating func syncAll(in directory: String) throws {
-    try sync(directory)
+  private mutating func syncAll(in directory: String, withNames: Bool) throws {
+    if withNames { try sync(directory) }
     for (name, entry) in try entries(of: directory) {
       switch entry {
-      case .directory: try syncAll(in: directory + "/" + name)
+      case .directory: try syncAll(in: directory + "/" + name, withNames: withNames)
       case .file(let file): syncedContents[file] = try contents(of: file)
       case .link: break
       }

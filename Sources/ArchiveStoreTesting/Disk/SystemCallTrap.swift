@@ -7,7 +7,7 @@ import StoreSupport
 /// the trap again, which is why only a helper program uses it.
 final class SystemCallTrap: Sendable {
   struct Call {
-    enum Effect { case looks, changes, writes, syncs, syncsAll }
+    enum Effect { case looks, changes, writes, syncs, syncsAll, syncsMap }
 
     let name: String
     let effect: Effect
@@ -20,7 +20,10 @@ final class SystemCallTrap: Sendable {
     var description: String { path.isEmpty ? "\(name) of the folder" : "\(name) of \(path)" }
 
     /// Whether a write returns only when it is on disk.
-    var isSynchronous: Bool { effect == .writes && fcntl(raw.descriptor, F_GETFL) & O_DSYNC != 0 }
+    var isSynchronous: Bool { raw.is_synchronous }
+
+    /// False for `sync`, which has no way to report a failure.
+    var canFail: Bool { name != "sync" }
 
     /// Carries out half of a long write, as a disk does that fills up. Returns how many bytes that was, or 0.
     func writeHalf() -> Int { withUnsafePointer(to: raw) { Int(max(archivekit_trap_write_half($0), 0)) } }
@@ -94,8 +97,8 @@ final class SystemCallTrap: Sendable {
   private static func call(_ raw: archivekit_call, in folder: String) throws -> Call? {
     let openFile = "/proc/self/fd/\(raw.descriptor)"
     var path = raw.path.map { String(cString: $0) } ?? ""
-    if raw.effect == ARCHIVEKIT_SYNCS_MAP {
-      // Which file is mapped is not known, so the store gets the benefit of the doubt.
+    if raw.names_no_file {
+      guard raw.effect != ARCHIVEKIT_LOOKS else { return nil }
       path = folder
     } else if !path.hasPrefix("/") {
       let start = raw.descriptor < 0 ? "/proc/self/cwd" : openFile
@@ -109,7 +112,8 @@ final class SystemCallTrap: Sendable {
       case ARCHIVEKIT_CHANGES: .changes
       case ARCHIVEKIT_WRITES: .writes
       case ARCHIVEKIT_SYNCS: .syncs
-      default: .syncsAll
+      case ARCHIVEKIT_SYNCS_ALL: .syncsAll
+      default: .syncsMap
       }
     let relative = String(decoding: path.utf8.dropFirst(folder.utf8.count + 1), as: UTF8.self)
     return Call(name: String(cString: raw.name), effect: effect, path: relative, openFile: openFile, raw: raw)

@@ -36,6 +36,8 @@ struct Helper: Sendable {
     case transactions([TransactionHistory.Entry])
     case crash(CrashedStore)
     case done
+    /// A call has ended, so the time for the next one begins.
+    case progress
     case history([String])
     case broken(BrokenPromise)
     case notChecked(NotChecked)
@@ -50,7 +52,7 @@ struct Helper: Sendable {
     let text = String(decoding: try JSONEncoder().encode(order), as: UTF8.self)
     // Swift's backtracer suspends all threads, also the one that lets the helper's trapped calls go on.
     let process = try ChildProcess(path, variables: [Order.variable: text, "SWIFT_BACKTRACE": "enable=no"])
-    trial.atEnd { try process.kill() }
+    trial.adopt(process)
     self.process = process
     self.trial = trial
   }
@@ -93,6 +95,7 @@ struct Helper: Sendable {
   private func receive() throws -> Message? {
     while let line = try trial.watch.waiting(for: "a call in the helper", process.readLine) {
       switch try JSONDecoder().decode(Message.self, from: line) {
+      case .progress: continue
       case .history(let steps): trial.history = steps
       case .broken(let finding): throw finding
       case .notChecked(let omission): throw omission

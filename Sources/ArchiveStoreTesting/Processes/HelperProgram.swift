@@ -1,3 +1,4 @@
+import CSystemCallTrap
 import StoreSupport
 
 /// The other process: it does the job that the suite has started it for.
@@ -10,6 +11,8 @@ struct HelperProgram {
       FileHandle.standardError.write(Data("This program is for StoreConformance.run to start, as its helper.\n".utf8))
       exit(2)
     }
+    // Otherwise a helper that is stopped or hangs would stay for good if the tests crash.
+    archivekit_end_with_parent()
     do {
       let order = try JSONDecoder().decode(Helper.Order.self, from: Data(text.utf8))
       // The suite keeps the time.
@@ -44,11 +47,14 @@ struct HelperProgram {
     switch order.job {
     case .playHistory:
       let store = try trial.open(order.site)
-      for batch in ProcessChecks.history(for: store.capabilities, seed: order.seed) { try store.apply(batch) }
+      for batch in ProcessChecks.history(for: store.capabilities, seed: order.seed) {
+        try store.apply(batch)
+        Self.send(.progress)
+      }
     case .write(let rounds, let first, let last):
       let store = try trial.open(order.site)
       for round in first...last {
-        try store.apply(rounds.batch(round))
+        try rounds.apply(round, to: store)
         Self.send(.acknowledged(round))
       }
     case .count: try count(in: trial.open(order.site))
@@ -62,7 +68,11 @@ struct HelperProgram {
       let archives = try trial.open(order.site).archives()
       Self.send(.ready)
       try Self.waitForRelease()
-      Self.send(.transactions(try TransactionHistory.run(20, client: client, seed: order.seed, on: archives)))
+      let entries = try TransactionHistory.run(20, client: client, seed: order.seed, on: archives) { transaction in
+        Self.send(.progress)
+        return try transaction()
+      }
+      Self.send(.transactions(entries))
     case .recordCrashes(let isDurable):
       try CrashRecording.run(isDurable: isDurable, in: trial) { Self.send(.crash($0)) }
     case .failEachCall: try FailingCalls(in: trial).run()

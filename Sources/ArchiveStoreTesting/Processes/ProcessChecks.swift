@@ -45,9 +45,9 @@ enum ProcessChecks {
       try listener.waitForQuiet()
       trial.note("another process applies a batch")
       let helper = try Helper(.write(rounds, first: round, last: round), at: handles.site, in: trial)
-      let writing = try Background { try helper.waitUntilDone() }
-      try listener.wait { try handles.first.read(rounds.lastKey)?.data == rounds.value(round) }
-      try writing.value()
+      try listener.follow(
+        { try helper.waitUntilDone() },
+        untilVisible: { try handles.first.read(rounds.lastKey)?.data == rounds.value(round) })
     }
   }
 
@@ -96,7 +96,13 @@ enum ProcessChecks {
     usleep(microseconds)
     let acknowledged = try helper.kill() ?? 1
     trial.note("kill it, after batch \(acknowledged) has returned")
-    trial.note(besideOpenStore ? "write and read through a handle that was open" : "open the store, write and read")
+    // A write may finish the dead writer's work, so the readers come first.
+    trial.note(besideOpenStore ? "read through a handle that was open" : "open the store with readonly=true, and read")
+    let reader = try survivor ?? trial.open(site, options: ["readonly": "true"])
+    let seen = try settledRound(of: rounds, in: reader)
+    try require(seen >= acknowledged, "the store holds batch \(seen)")
+    if survivor == nil { try reader.close() }
+    trial.note(besideOpenStore ? "write and read through that handle" : "open the store, write and read")
     let store = try survivor ?? trial.open(site)
     // A server may still be at the dead client's last batch. A write to one of its keys waits for that.
     var isWritten = false
@@ -108,7 +114,7 @@ enum ProcessChecks {
     }
     try require(isWritten, "the store refuses a write")
     let round = try settledRound(of: rounds, in: store)
-    try require(round == acknowledged || round == acknowledged + 1, "the store holds batch \(round)")
+    try require(round >= seen && round <= acknowledged + 1, "the store holds batch \(round)")
     try store.close()
     let reopened = try trial.open(site)
     trial.note("open it again")
@@ -183,9 +189,10 @@ enum ProcessChecks {
     let rival = try Background { try handles.first.accepts(StoreBatch(["other": Data()], if: [unchanged])) }
     try require(!rival.ends(within: SnapshotChecks.grace), "the write ended while the closure was still running")
     holder.release()
-    try holder.waitUntilDone()
-    // A store may start over, and so let the rival in first. Then both writes are there.
-    try require(rival.value() == handles.first.contains("other"), "the outcome of the write is not what is stored")
+    // A store may start over, and so let the rival in first.
+    var hasStartedOver = false
+    while case .ready = try holder.next() { hasStartedOver = true }
+    try require(!rival.value() || hasStartedOver, "the write waited, but then went by the earlier state")
     try require(handles.first.read("key")?.data == Data(text: "helper"), "the exclusive write was lost")
   }
 

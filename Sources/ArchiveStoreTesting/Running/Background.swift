@@ -29,3 +29,10 @@ struct Background<Value: Sendable>: Sendable {
     }
   }
 }
+
+extension Array {
+  /// Waits for all the work to end, and only then throws the first error.
+  func values<Value>() throws -> [Value] where Element == Background<Value> {
+    try map { Result(catching: $0.value) }.map { try $0.get() }
+  }
+}

@@ -2,9 +2,16 @@ import StoreSupport
 
 /// Knows which calls of a check are running, so that a hang or an error can be put down to a method.
 final class CallWatch: Sendable {
+  private struct Call {
+    let name: String
+    let isMethod: Bool
+    let thread = pthread_self()
+    var start = ContinuousClock.now
+  }
+
   private struct State {
     var limit: Duration
-    var running: [Int: (name: String, isMethod: Bool, start: ContinuousClock.Instant)] = [:]
+    var running: [Int: Call] = [:]
     var callCount = 0
     /// The last error, as text, with the innermost method that threw it.
     var lastFailure: (method: String, error: String)?
@@ -40,6 +47,9 @@ final class CallWatch: Sendable {
     try timing(work, isMethod: false, call)
   }
 
+  /// Whether a store is being opened.
+  var isOpening: Bool { state.withLock { $0.running.values.contains { $0.name == "open" } } }
+
   /// Describes an error that no check expected.
   func explain(_ error: any Error) -> BrokenPromise {
     guard let failure = state.withLock({ $0.lastFailure }), failure.error == "\(error)" else {
@@ -65,10 +75,18 @@ final class CallWatch: Sendable {
   private func timing<Value>(_ name: String, isMethod: Bool, _ call: () throws -> Value) throws -> Value {
     let number = state.withLock { state in
       state.callCount += 1
-      state.running[state.callCount] = (name, isMethod, .now)
+      state.running[state.callCount] = Call(name: name, isMethod: isMethod)
       return state.callCount
     }
-    defer { state.withLock { $0.running[number] = nil } }
+    defer { end(call: number) }
     return try call()
+  }
+
+  /// A call that runs a closure is not to blame for the calls which that makes, so its time starts again after each.
+  private func end(call number: Int) {
+    state.withLock { state in
+      state.running[number] = nil
+      for (outer, call) in state.running where call.thread == pthread_self() { state.running[outer]?.start = .now }
+    }
   }
 }

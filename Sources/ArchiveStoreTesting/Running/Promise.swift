@@ -16,6 +16,7 @@ struct Promise: Codable, Equatable, Sendable {
   static let beyondTheSuite = [
     "a server's durability and lost connections: the suite cannot crash a server or cut a network",
     "readsAtOnce, and waits that StoreCall can cancel: they change only how long a caller waits",
+    "a backup that fails or is killed, and the repairs of a RecordKeepingTransform: the suite does not bring those about",
     "errors that quote no value and no password: the suite cannot bring about a backend's own errors",
   ]
 
@@ -106,7 +107,7 @@ struct Promise: Codable, Equatable, Sendable {
     "max_size", "The size limit is for each of a user's values, and not for a file, a batch or a reserved record.",
     see: "the uses of StoreSettings.limits")
   static let privateFiles = Promise(
-    "private files", "Only the user can read what a store creates.",
+    "private files", "Only the user can read each file and directory that a store creates.",
     see: "how apply, compact and backup create files; Files and OpenFile do it right")
   static let closing = Promise("closing", "A store that is closed and released has no file open.", see: "close")
   static let damage = Promise(

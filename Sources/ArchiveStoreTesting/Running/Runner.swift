@@ -83,8 +83,10 @@ package struct Runner {
     while !work.ends(within: .milliseconds(50)) {
       guard var finding = trial.watch.overdue() else { continue }
       finding.history = trial.history
-      // Closing the stores can free a call that waits for one of them. It can also hang, so the wait is short.
-      _ = try Background { try trial.cleanUp() }.ends(within: .seconds(1))
+      // Closing the stores can free an open that waits for one of them, and with it the caller's thread. Under any other
+      // call it could crash. It can also hang, so the wait is short.
+      let closesStores = trial.watch.isOpening
+      _ = try Background { try trial.cleanUp(closingStores: closesStores) }.ends(within: .seconds(1))
       return .hung(finding)
     }
     do {

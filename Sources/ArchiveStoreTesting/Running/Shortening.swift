@@ -52,6 +52,8 @@ final class Shortening<Step> {
       try trial.explaining(replay)
       return nil
     } catch let finding as BrokenPromise {
+      // Many replays would use up a server's connections. The finding matters more than a failure to close.
+      _ = thrownError(by: trial.closeStores)
       return finding
     }
   }

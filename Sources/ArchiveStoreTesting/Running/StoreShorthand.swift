@@ -11,6 +11,11 @@ extension StoreBatch {
 extension ArchiveStore {
   func set(_ key: String, _ data: Data?) throws { try apply(StoreBatch([key: data])) }
 
+  /// A store without exclusive writes gets a plain one.
+  func apply(_ batch: StoreBatch, exclusively: Bool) throws {
+    try exclusively && capabilities.contains(.exclusiveWrites) ? applyExclusively { _ in batch } : apply(batch)
+  }
+
   /// False if the batch is refused with a conflict.
   func accepts(_ batch: StoreBatch) throws -> Bool { try unlessConflict { try apply(batch) } != nil }
 

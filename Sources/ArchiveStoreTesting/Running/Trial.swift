@@ -13,8 +13,8 @@ final class Trial: Sendable {
     var history: [String] = []
     var omissions: [String] = []
     var siteCount = 0
-    /// What to undo at the end, in reverse order.
-    var cleanUps: [@Sendable () throws -> Void] = []
+    var stores: [WatchedStore] = []
+    var processes: [ChildProcess] = []
   }
 
   let subject: Subject
@@ -44,7 +44,7 @@ final class Trial: Sendable {
   /// Runs a check and cleans up. Whatever goes wrong is thrown as a ``BrokenPromise`` with its history.
   func run(_ body: (Trial) throws -> Void) throws {
     let outcome = Result { try explaining { try body(self) } }
-    let cleaning = Result { try explaining(cleanUp) }
+    let cleaning = Result { try explaining { try cleanUp() } }
     try outcome.get()
     try cleaning.get()
   }
@@ -96,7 +96,7 @@ final class Trial: Sendable {
   /// Opens a store in some other way, and closes it at the end.
   func watching(_ open: () throws -> any ArchiveStore) throws -> WatchedStore {
     let store = WatchedStore(try watch.during("open", open), watch: watch)
-    atEnd { try store.close() }
+    state.withLock { $0.stores.append(store) }
     return store
   }
 
@@ -124,14 +124,21 @@ final class Trial: Sendable {
     return store.capabilities
   }
 
-  func atEnd(_ cleanUp: @escaping @Sendable () throws -> Void) { state.withLock { $0.cleanUps.append(cleanUp) } }
+  /// Makes sure that a process ends with the check.
+  func adopt(_ process: ChildProcess) { state.withLock { $0.processes.append(process) } }
 
-  /// Ends the helpers, closes the stores and removes the folders. It throws the first error after trying them all.
-  func cleanUp() throws {
-    let cleanUps = state.withLock { exchange(&$0.cleanUps, with: []) }
-    let outcomes = cleanUps.reversed().map { Result(catching: $0) }
+  /// Closes all stores that were opened so far. It throws the first error after trying them all.
+  func closeStores() throws {
+    let stores = state.withLock { exchange(&$0.stores, with: []) }
+    for outcome in stores.map({ Result(catching: $0.close) }) { try outcome.get() }
+  }
+
+  /// Ends the helpers, closes the stores and removes the folders.
+  func cleanUp(closingStores: Bool = true) throws {
+    for process in state.withLock({ $0.processes }) { try process.kill() }
+    let closing = Result { if closingStores { try closeStores() } }
     if try Files.exists(root) { try FileManager.default.removeItem(atPath: root) }
-    for outcome in outcomes { try outcome.get() }
+    try closing.get()
   }
 
   // MARK: What a check needs

@@ -7,6 +7,7 @@ final class WatchedStore: ArchiveStore {
   private let watch: CallWatch
   /// As it was opened. Closing lets go of it, since some stores give up their files only then.
   private let held: Monitor<(any ArchiveStore)?>
+  private let runningCount = Monitor(0)
 
   init(_ opened: any ArchiveStore, watch: CallWatch) {
     self.watch = watch
@@ -59,26 +60,29 @@ final class WatchedStore: ArchiveStore {
   }
 
   func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
-    try calling("withSnapshot") { try $0.withSnapshot(body) }
+    try calling("withSnapshot") { try $0.withSnapshot { try body(watched($0)) } }
   }
 
   func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
-    try calling("withTentativeSnapshot") { try $0.withTentativeSnapshot(body) }
+    try calling("withTentativeSnapshot") { try $0.withTentativeSnapshot { try body(watched($0)) } }
   }
 
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    try calling("applyExclusively") { try $0.applyExclusively(makeBatch) }
+    try calling("applyExclusively") { try $0.applyExclusively { try makeBatch(watched($0)) } }
   }
 
   func apply(
     reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
   ) throws {
-    try calling("apply(reserving:for:_:)") { try $0.apply(reserving: earlier, for: lease, makeBatch) }
+    try calling("apply(reserving:for:_:)") {
+      try $0.apply(reserving: earlier, for: lease) { try makeBatch(watched($0)) }
+    }
   }
 
-  /// Closes the store once, however often it is called.
+  /// Closes the store once, however often it is called. As `Archives` does, it first waits for the calls that are running.
   func close() throws {
     guard let opened = held.withLock({ $0.take() }) else { return }
+    runningCount.withLock(when: { $0 == 0 }) { _ in }
     try watch.during("close") { try Self.bare(opened).close() }
   }
 
@@ -90,12 +94,45 @@ final class WatchedStore: ArchiveStore {
   }
 
   private func calling<Value>(_ method: String, _ call: (any ArchiveStore) throws -> Value) throws -> Value {
+    runningCount.withLock { $0 += 1 }
+    defer {
+      runningCount.withLock { $0 -= 1 }
+      runningCount.wakeAll()
+    }
     let store = try bare
     return try watch.during(method) { try call(store) }
   }
 
+  private func watched(_ state: any StoreSnapshot) -> WatchedSnapshot { WatchedSnapshot(base: state, watch: watch) }
+
   /// A store from a URL comes inside the engine, whose own checks and retries could hide a mistake.
   private static func bare(_ opened: any ArchiveStore) -> any ArchiveStore {
     (opened as? ExposedStore)?.engine.layers.outermost ?? opened
+  }
+}
+
+private struct WatchedSnapshot: StoreSnapshot {
+  let base: any StoreSnapshot
+  let watch: CallWatch
+
+  func read(_ key: String) throws -> StoredValue? { try calling("read") { try base.read(key) } }
+  func read(_ keys: [String]) throws -> [StoredValue?] { try calling("read of several keys") { try base.read(keys) } }
+  func contains(_ key: String) throws -> Bool { try calling("contains") { try base.contains(key) } }
+  func keys(in scan: KeyScan) throws -> [String] { try calling("keys(in:)") { try base.keys(in: scan) } }
+  func count(in scan: KeyScan) throws -> Int { try calling("count") { try base.count(in: scan) } }
+
+  func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
+    try calling("scan") {
+      // A scan may read key by key, and each of those reads is a call with a time limit of its own.
+      try base.scan(scan) { key, value in try watch.waiting(for: "a visit") { try visit(key, value) } }
+    }
+  }
+
+  func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {
+    base.prefetch(keys: keys, listings: listings, scans: scans)
+  }
+
+  private func calling<Value>(_ method: String, _ call: () throws -> Value) throws -> Value {
+    try watch.during("the snapshot's " + method, call)
   }
 }

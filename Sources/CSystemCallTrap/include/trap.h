@@ -1,5 +1,6 @@
 // Stops a thread at each of its system calls on files, until another thread lets the call go on or answers it.
 // It needs seccomp's user notification, and so Linux 5.5 or later. Elsewhere each function fails with ENOSYS.
+#include <stdbool.h>
 #include <stdint.h>
 
 // What a call does, as far as the checks tell calls apart.
@@ -9,7 +10,7 @@ enum archivekit_effect {
   ARCHIVEKIT_WRITES,    // Writes bytes through a descriptor.
   ARCHIVEKIT_SYNCS,     // Syncs one file or directory.
   ARCHIVEKIT_SYNCS_ALL, // Syncs a whole volume.
-  ARCHIVEKIT_SYNCS_MAP, // Syncs mapped memory, and names no file.
+  ARCHIVEKIT_SYNCS_MAP, // Syncs mapped memory.
 };
 
 struct archivekit_call {
@@ -18,6 +19,9 @@ struct archivekit_call {
   uint64_t arguments[6];
   const char *name;
   enum archivekit_effect effect;
+  // Whether it is a write that returns only when it is on disk.
+  bool is_synchronous;
+  bool names_no_file;
   // The file's descriptor, or that of the directory at which `path` starts. Negative for the working directory.
   int descriptor;
   // Null if the call names no path. It is valid until the call goes on.
@@ -38,3 +42,6 @@ int archivekit_trap_answer(int listener, const struct archivekit_call *call, int
 
 // Writes the first half of a long write or pwrite. Returns how many bytes that was, or 0 for any other call.
 int64_t archivekit_trap_write_half(const struct archivekit_call *call);
+
+// Has the system kill this process when the thread that started it ends. Outside Linux it does nothing.
+void archivekit_end_with_parent(void);

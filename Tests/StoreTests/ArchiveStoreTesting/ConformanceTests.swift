@@ -13,6 +13,9 @@ import Testing
     let report = try checkConformance(of: Self.url(scheme))
     var needed = ["large values", "transactions", "private files", "readonly"]
     if !Machine.hasThreadSanitizer { needed += ["racing processes", "kills"] }
+    if !Machine.hasThreadSanitizer, !report.description.contains("it needs seccomp") {
+      needed += ["durability", "relaxed durability", "failing calls"]
+    }
     #expect(needed.allSatisfy(report.passed.contains), "\(report)")
   }
 

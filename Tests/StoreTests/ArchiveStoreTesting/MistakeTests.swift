@@ -84,7 +84,7 @@ extension Mistake {
     case .takesDamageForTheEndOfTheLog: ("damage", "damage")
     case .locksByCreatingAFile: ("kills", "kills")
     case .appendsBehindATornEntry, .compactsInPlace: ("durability", "kills")
-    case .neverSyncs, .neverSyncsItsDirectory: ("durability", "durability")
+    case .neverSyncs, .neverSyncsItsDirectory, .neverSyncsAnExclusiveWrite: ("durability", "durability")
     case .compactsWithoutASyncWhenRelaxed: ("relaxed durability", "relaxed durability")
     case .ignoresAFailedSync, .callsAFailedSyncAStorageError, .takesAnUnreadableFileForNone:
       ("failing calls", "failing calls")

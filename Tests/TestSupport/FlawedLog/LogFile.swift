@@ -27,13 +27,13 @@ final class LogFile: Sendable {
   }
 
   /// Call it while other writers are kept out.
-  func append(_ changes: [StoreBatch.Change]) throws {
+  func append(_ changes: [StoreBatch.Change], syncs: Bool) throws {
     try whileLocked { state in
       guard let file = try OpenFile.updating(path), !state.name.isEmpty else { return try replace(with: changes) }
       let end = mistake == .appendsBehindATornEntry ? try file.status().size : state.length
       try systemCall("trim \(path)") { ftruncate(file.descriptor, off_t(end)) }
       try file.write(format.entry(for: changes), at: end)
-      if settings.isDurable, mistake != .neverSyncs { try sync(file) }
+      if settings.isDurable, syncs { try sync(file) }
     }
   }
 

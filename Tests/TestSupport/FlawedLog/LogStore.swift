@@ -45,18 +45,13 @@ package final class LogStore: ArchiveStore {
   }
 
   package func apply(_ batch: StoreBatch) throws {
-    guard mistake == .checksConditionsBeforeLocking else { return try applyExclusively { _ in batch } }
+    guard mistake == .checksConditionsBeforeLocking else { return try commit(syncs: true) { _ in batch } }
     try file.latestState().checkConditions(of: batch)
-    try applyExclusively { _ in StoreBatch(changes: batch.changes) }
+    try commit(syncs: true) { _ in StoreBatch(changes: batch.changes) }
   }
 
   package func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
-    let earlyBatch = mistake == .runsTheExclusiveClosureBeforeLocking ? try makeBatch(file.latestState()) : nil
-    try amongWriters {
-      let batch = try earlyBatch ?? makeBatch(file.latestState())
-      try file.latestState().checkConditions(of: batch)
-      try write(batch.changes)
-    }
+    try commit(syncs: mistake != .neverSyncsAnExclusiveWrite, makeBatch)
   }
 
   package func hints() throws -> any StoreHints {
@@ -73,7 +68,16 @@ package final class LogStore: ArchiveStore {
     try mistake == .readsOnlyWhatItHasCached ? file.cachedState : file.latestState()
   }
 
-  private func write(_ changes: [StoreBatch.Change]) throws {
+  private func commit(syncs: Bool, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
+    let earlyBatch = mistake == .runsTheExclusiveClosureBeforeLocking ? try makeBatch(file.latestState()) : nil
+    try amongWriters {
+      let batch = try earlyBatch ?? makeBatch(file.latestState())
+      try file.latestState().checkConditions(of: batch)
+      try write(batch.changes, syncs: syncs && mistake != .neverSyncs)
+    }
+  }
+
+  private func write(_ changes: [StoreBatch.Change], syncs: Bool) throws {
     if changes.contains(where: { ReservedKey.contains($0.key) }) { hasWrittenRecords.withLock { $0 = true } }
     if mistake == .hintsBeforeTheWrite {
       try Files.makeDirectory(file.folder + "/hints")
@@ -81,7 +85,7 @@ package final class LogStore: ArchiveStore {
     }
     let pieceLength = mistake == .appendsEachChangeByItself ? 1 : mistake == .cutsLongBatchesIntoPieces ? 500 : .max
     for start in stride(from: 0, to: changes.count, by: pieceLength) {
-      try file.append(Array(changes[start...].prefix(pieceLength)))
+      try file.append(Array(changes[start...].prefix(pieceLength)), syncs: syncs)
     }
     if mistake == .readsOnlyWhatItHasCached { _ = try file.latestState() }
   }

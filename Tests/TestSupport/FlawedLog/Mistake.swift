@@ -41,6 +41,7 @@ package enum Mistake: String, CaseIterable, Sendable {
   case compactsInPlace
   case neverSyncs
   case neverSyncsItsDirectory
+  case neverSyncsAnExclusiveWrite
   case compactsWithoutASyncWhenRelaxed
   case ignoresAFailedSync
   case callsAFailedSyncAStorageError
