@@ -33,6 +33,8 @@
       if !mayWrite, try hasStrayLog(connection) { return try openImmutable() }
       do {
         connection.keepLogFiles()
+        // Even a read-only connection would otherwise empty a log that holds no commit.
+        if settings.isReadOnly { connection.abandonLog() }
         // A backup comes without a log, in which state a snapshot would keep writers out.
         if !header.usesLog, mayWrite { try startLog(of: connection) }
         try configure(connection)

@@ -3,16 +3,9 @@ import StoreSupport
 /// The checks of the capabilities that no history reaches.
 enum CapabilityChecks {
   static func flags(_ trial: Trial) throws {
-    let capabilities = try trial.capabilities()
-    var readings: [(name: String, read: (WatchedStore) throws -> Void)] = [
-      ("read", { _ = try $0.read("a") }), ("contains", { _ = try $0.contains("absent") }),
-      ("keys(in:)", { _ = try $0.keys(in: KeyRange()) }),
-    ]
-    if capabilities.contains(.snapshots) {
-      readings.append(("read of several keys", { _ = try $0.read(["a", "absent"]) }))
-      readings.append(("a snapshot", { try $0.withSnapshot { _ = try $0.read("a") } }))
-    }
-    for (name, read) in readings {
+    for reading in Reading.all(for: try trial.capabilities()) {
+      let name = reading.method
+      func read(_ store: WatchedStore) throws { _ = try reading.finds(store, "a") }
       let handles = try trial.openNew(needing: .reservedRecords)
       try handles.first.set("a", Data([1]))
       try read(handles.second)

@@ -35,9 +35,7 @@ enum DamageCheck {
 
   /// The keys of which a part, other than the damaged one, can be found in the files.
   private static func keysWithBytes(of values: [(key: String, data: Data)], in folder: String) throws -> [String] {
-    let files = try FolderListing.statuses(in: folder).filter(\.value.isRegular).keys
-    let contents = try files.map { try Data(contentsOf: URL(filePath: folder + "/" + $0)) }
-    return values.filter { value in contents.contains { $0.range(of: value.data[100..<116]) != nil } }.map(\.key)
+    try values.filter { try !FolderListing.files(holding: $0.data[100..<116], in: folder).isEmpty }.map(\.key)
   }
 
   private static func checkNothingIsMissingUnreported(of values: [(key: String, data: Data)], in store: WatchedStore)
@@ -72,7 +70,7 @@ enum DamageCheck {
   /// Damages each copy of some bytes. False if there is none.
   private static func flipBit(of fingerprint: Data, in folder: String) throws -> Bool {
     var isFound = false
-    for (path, status) in try FolderListing.statuses(in: folder) where status.isRegular {
+    for (path, status) in try FolderListing.files(holding: fingerprint, in: folder) {
       guard let file = try OpenFile.updating(folder + "/" + path) else { continue }
       for range in try file.read(status.size).ranges(of: fingerprint) {
         try file.write(Data(fingerprint.prefix(1).map { $0 ^ 1 }), at: range.lowerBound)

@@ -25,6 +25,7 @@ enum HistoryChecks {
   }
 
   static func values(_ trial: Trial) throws {
+    if trial.subject.isPersistent { try checkReachesOneStore(trial) }
     // Lengths around those that one, two or three bytes can tell, and bytes that look like markup or like other formats.
     let lengths = [127, 128, 255, 256, 4095, 4096, 65_535, 65_536, 300_000]
     let texts = [
@@ -41,6 +42,20 @@ enum HistoryChecks {
     ]
     try trial.checkHistory(versions.flatMap { [.set("key", $0), .compare(via: .first)] })
     try trial.checkHistory([.write(Step.Write(changes: []))])
+  }
+
+  /// The most likely cause of this failure is the call of the suite, and no later check would say so.
+  private static func checkReachesOneStore(_ trial: Trial) throws {
+    let site = try trial.newSite()
+    let writer = try trial.open(site)
+    trial.history = [Step.set("key", Data([1])).description, Step.reopen.description]
+    try writer.set("key", Data([1]))
+    guard try writer.read("key") != nil else { return }
+    try writer.close()
+    try require(
+      trial.open(site).read("key") != nil, "the value is gone", promise: .persistence,
+      methods: "what apply stores; for a store that lasts only while it is open, pass isPersistent: false")
+    try trial.closeStores()
   }
 
   static func keys(_ trial: Trial) throws {
@@ -74,10 +89,12 @@ enum HistoryChecks {
       // A revision must not come back: after a removal, after reopening, or for bytes that differ only in the middle.
       [write(), remember, .set("key", nil), write(if: kept), write(), write(if: kept)],
       [write(), remember, write(), .reopen, write(if: kept), write(if: .current("key"))],
+      [write(), remember, .removeAll(["first", "key", "last"]), .reopen, write(), write(if: kept)],
       [write(), remember, .reopen, write(), write(if: kept)],
       [.set("key", long + [1] + long), remember, .set("key", long + [2] + long), write(if: kept)],
       // Every condition counts, also one on a key that the batch leaves alone.
       [write(), write(if: .absent("other"), .absent("key")), write(if: .absent("key"), .absent("other"))],
+      [write(), write(if: .absent("key"), .current("key")), write(if: .current("key"), .absent("key"))],
       [.set("other", Data()), write(if: .absent("other")), write(if: .current("other"), .absent("key"))],
       [write(), remember, .set("other", Data([1])), write(if: kept)],
       [write(), only([], if: .absent("key")), only([], if: .current("key")), only([], if: .absent("other"))],
@@ -104,6 +121,8 @@ enum HistoryChecks {
     let turns = (0..<4).map { Step.set("key\($0)", Data([1]), via: $0.isMultiple(of: 2) ? .second : .first) }
     try trial.checkHistory(overwrites + turns + [.set("key", nil)])
 
+    for reading in Reading.all(for: try trial.capabilities()) { try checkIsUpToDate(reading, in: trial) }
+
     let handles = try trial.openNew()
     trial.history = ["write through each of two handles", "close the second", "write through the first"]
     var expected = ExpectedContents()
@@ -114,6 +133,24 @@ enum HistoryChecks {
     }
     try expected.compare(with: handles.first)
     try expected.compare(with: trial.reopen(handles))
+  }
+
+  /// Makes one kind of read the only call of a handle, so that no other call can have refreshed it.
+  private static func checkIsUpToDate(_ reading: Reading, in trial: Trial) throws {
+    let handles = try trial.openNew()
+    trial.history = []
+    for data in [Data([1]), nil, Data([2])] {
+      trial.note(Step.set("key", data).description)
+      try handles.first.set("key", data)
+      let late = try trial.open(handles.site)
+      for (store, name) in [(handles.second, "a second handle"), (late, "a handle that was just opened")] {
+        let isFound = try reading.finds(store, "key")
+        try require(
+          isFound == (data != nil), "through \(name), \(reading.method) \(isFound ? "finds" : "does not find") the key",
+          methods: reading.method)
+      }
+    }
+    try trial.closeStores()
   }
 
   static func reservedRecords(_ trial: Trial) throws {
@@ -144,6 +181,17 @@ enum HistoryChecks {
     try trial.checkHistory([.compact(via: .first)])
     try trial.checkExactly(filled + [.compact(via: .first), .compare(via: .first), .reopen])
     try trial.checkHistory(filled + [.compare(via: .second), .compact(via: .first)] + afterwards)
+    // The compacted file has the length that the second handle knows.
+    try trial.checkHistory(
+      [1, 2].flatMap { [.set("key", Data([$0])), .compact(via: .first), .compare(via: .second)] })
+    // A revision must not come back, if compaction numbers the values anew or forgets the last number.
+    let kept: [Step] = [.set("key", Data([1])), .remember("key", via: .first)]
+    let stale = Step.write(Step.Write(changes: [.init(key: "key", data: Data([3]))], conditions: [.remembered("key")]))
+    for reopening in [[], [Step.reopen]] {
+      try trial.checkExactly(kept + [.set("key", Data([2])), .compact(via: .first)] + reopening + [stale])
+      try trial.checkExactly(
+        kept + [.set("key", nil), .compact(via: .first)] + reopening + [.set("key", Data([2])), stale])
+    }
     // The file grows past its earlier length before the second handle looks again.
     try trial.checkHistory(
       filled + [.compare(via: .second), .compact(via: .first), .set("long", Data(noise: 99_000, seed: 1))])

@@ -27,8 +27,10 @@ enum LayerChecks {
       let (layer, below) = try open(over: SpyStore(.records), in: trial)
       try layer.set("key", Data([1]))
       trial.history = ["a write to the store below throws \(kind)"]
-      below.failWrites(with: kind)
+      below.failOnce(with: kind)
       let error = thrownError { try layer.set("key", Data([2])) }
+      // A write that is known to have failed may be tried again. One that may have taken effect may not.
+      if kind == .storage, error == nil, try layer.read("key")?.data == Data([2]) { continue }
       try require(
         (error as? ArchiveError)?.kind == kind, error.map { "the layer threw: \($0)" } ?? "the write returned",
         methods: "apply")
@@ -38,7 +40,9 @@ enum LayerChecks {
     }
     let (layer, below) = try open(over: SpyStore(.records), in: trial)
     try layer.set("key", Data([1]))
-    try layer.close()
+    trial.history = ["closing the store below throws storage"]
+    below.failOnce(with: .storage)
+    try require(thrownError(by: layer.close) != nil, "the layer closed without an error", methods: "close")
     below.failReads()
     trial.history = ["a read of the store below throws storage"]
     let error = thrownError { try open(over: below, in: trial).layer.read("key") }
@@ -57,7 +61,10 @@ enum LayerChecks {
       } catch let error as ArchiveError where error.kind == .limit {
         continue
       }
-      try require(layer.read("key")?.data == data, "the value did not come back")
+      let error = thrownError { try require(layer.read("key")?.data == data, "other bytes came back") }
+      if let error {
+        throw error as? BrokenPromise ?? BrokenPromise("the write was accepted, and the read threw: \(error)")
+      }
     }
   }
 

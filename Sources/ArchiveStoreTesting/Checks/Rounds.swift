@@ -25,8 +25,8 @@ struct Rounds: Codable, Sendable {
   }
 
   func value(_ round: Int) -> Data {
-    let unit = Array(String(100_000_000 + round).utf8.dropFirst())
-    return Data(repeatElement(unit, count: valueSize / unit.count).joined())
+    let digits = String(String(100_000_000 + round).dropFirst())
+    return Data(String(repeating: digits, count: valueSize / digits.count).utf8)
   }
 
   /// Rounds count from 1.

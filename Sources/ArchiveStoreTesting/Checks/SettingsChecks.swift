@@ -53,22 +53,15 @@ enum SettingsChecks {
     expected.apply(changes)
     try writer.apply(StoreBatch(changes: changes))
     try writer.close()
-    // Readers may have to take locks and note themselves in small files. Those that can hold the value must stay as they are.
-    func largeFiles() throws -> [String: FileStatus] {
-      try site.folder.map(FolderListing.statuses)?.filter { $0.value.isRegular && $0.value.size >= 300_000 } ?? [:]
-    }
-    let before = try largeFiles()
-    // Otherwise a change could get the same time as the write.
-    usleep(20_000)
+    let folder = try site.folder ?? trial.newFolder()
+    let files = try FolderListing.statuses(in: folder).filter { $0.value.isRegular && $0.value.size >= 300_000 }
+    if files.isEmpty { trial.omit("that nothing is changed, since no file in a {folder} holds the whole value") }
     trial.history = ["write and close a store", "open it with readonly=true, and read it in every way"]
-    let reader = try trial.open(site, options: ["readonly": "true"])
-    try expected.compare(with: reader)
-    try reader.close()
-    let after = try largeFiles()
-    if let changed = before.keys.first(where: { after[$0] != before[$0] }) {
-      throw BrokenPromise("\(changed) was changed")
+    try FolderListing.checkUnchanged(files, in: folder) {
+      let reader = try trial.open(site, options: ["readonly": "true"])
+      try expected.compare(with: reader)
+      try reader.close()
     }
-    if before.isEmpty { trial.omit("that nothing is changed, since no file in a {folder} holds the whole value") }
 
     trial.history = ["open a store with readonly=true and read it", "write through a second handle", "read again"]
     let follower = try trial.open(site, options: ["readonly": "true"])
@@ -162,16 +155,5 @@ enum SettingsChecks {
     }
     let created = try FolderListing.statuses(in: folder).keys.sorted()
     try require(created.isEmpty, "\(created.quoted) was created", methods: methods)
-  }
-}
-
-enum FolderListing {
-  /// All that is in a folder and its subfolders, by relative path. Links are not followed.
-  static func statuses(in folder: String) throws -> [String: FileStatus] {
-    var statuses: [String: FileStatus] = [:]
-    for path in try FileManager.default.subpathsOfDirectory(atPath: folder) {
-      statuses[path] = try FileStatus(of: folder + "/" + path, followingLinks: false)
-    }
-    return statuses
   }
 }

@@ -87,7 +87,9 @@ enum SnapshotChecks {
       [.set("b", Data([2]), via: .second)] + writes + [.write(Step.Write(changes: [], isExclusive: true))])
 
     for rival in [handles.first, handles.second] {
-      for kind in RivalWrite.allCases { try checkKeepsOut(kind, through: rival, of: handles.first, in: trial) }
+      for kind in RivalWrite.allCases where kind != .compaction || rival.capabilities.contains(.compaction) {
+        try checkKeepsOut(kind, through: rival, of: handles.first, in: trial)
+      }
     }
   }
 
@@ -95,6 +97,7 @@ enum SnapshotChecks {
     case plain = "apply to another key"
     case conditional = "apply on the condition that \"key\" stays as it was"
     case exclusive = "applyExclusively"
+    case compaction = "compact"
   }
 
   private static func checkKeepsOut(
@@ -116,7 +119,11 @@ enum SnapshotChecks {
       guard runCount == 1 else { return StoreBatch(["key": value]) }
       let started = try Background { try write(kind, to: rival, if: unchanged, expecting: value) }
       waiting = started
-      try require(!started.ends(within: grace), "the other write ended while the closure was still running")
+      let hasEnded = started.ends(within: grace)
+      // Compaction may refuse, or have a way that needs no lock.
+      try require(!hasEnded || kind == .compaction, "the other write ended while the closure was still running")
+      // A compaction that waits may hold readers back.
+      guard kind != .compaction else { return StoreBatch(["key": value]) }
       trial.note("the closure reads through both handles")
       for reader in [store, rival] { _ = try reader.read("key") }
       return StoreBatch(["key": value])
@@ -136,6 +143,9 @@ enum SnapshotChecks {
       return true
     case .conditional:
       return try !store.accepts(StoreBatch(["other": value], if: [unchanged]))
+    case .compaction:
+      _ = try unlessConflict(store.compact)
+      return true
     case .exclusive:
       var found: Data?
       try store.applyExclusively { state in

@@ -4,7 +4,7 @@ import StoreSupport
 final class SpyStore: ArchiveStore {
   private struct State {
     var calls = Set<String>()
-    var writeFailure: ArchiveError.Kind?
+    var failure: ArchiveError.Kind?
     var failsReads = false
   }
 
@@ -23,7 +23,8 @@ final class SpyStore: ArchiveStore {
   /// Whether a method was called, or for "ranges", whether a batch had any.
   func received(_ call: String) -> Bool { state.withLock { $0.calls.contains(call) } }
 
-  func failWrites(with kind: ArchiveError.Kind) { state.withLock { $0.writeFailure = kind } }
+  /// Fails the next write, or else the closing.
+  func failOnce(with kind: ArchiveError.Kind) { state.withLock { $0.failure = kind } }
 
   func failReads() { state.withLock { $0.failsReads = true } }
 
@@ -50,16 +51,24 @@ final class SpyStore: ArchiveStore {
   }
 
   func unlistedDamage() -> [ArchiveError] { [ArchiveError(.corrupt, "a key is damaged")] }
-  func close() { note("close") }
   func backup(to path: String) { note("backup") }
   func compact() { note("compact") }
+
+  func close() throws {
+    note("close")
+    try throwPlannedFailure()
+  }
 
   private func note(_ call: String) { state.withLock { _ = $0.calls.insert(call) } }
 
   private func inspected(_ batch: StoreBatch) throws -> StoreBatch {
     if !batch.ranges.isEmpty { note("ranges") }
-    if let kind = state.withLock({ $0.writeFailure }) { throw ArchiveError(kind, "the store below has failed") }
+    try throwPlannedFailure()
     return batch
+  }
+
+  private func throwPlannedFailure() throws {
+    if let kind = state.withLock({ $0.failure.take() }) { throw ArchiveError(kind, "the store below has failed") }
   }
 
   private func checkIsReadable() throws {

@@ -44,7 +44,10 @@ enum WorkloadChecks {
     for number in calls {
       var random = SeededGenerator(seed: seed &+ UInt64(number))
       let index = random.below(programs.count)
-      trial.history = ["with seed \(seed), call \(number) of the simulator's workload"]
+      let call = run.call(number, at: programs[index].time, loaded: programs[index].loaded).call
+      trial.history = [
+        "after \(run.callCount) random calls, program \(index) begins \(call)".replacing("StoreWorkload.", with: "")
+      ]
       try trial.watch.waiting(for: "a call of Archives") {
         try run.makeCall(number, by: index, programs[index], blocking: SystemEnvironment().blocking) {
           try run.oracle.noteCommit(by: index)

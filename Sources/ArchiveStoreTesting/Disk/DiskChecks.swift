@@ -27,7 +27,7 @@ enum DiskChecks {
       do {
         try trial.explaining { try judge(crash, isDurable: isDurable, script: script, in: trial) }
       } catch var finding as BrokenPromise {
-        if crash.cause == .kill { finding.promise = .kills }
+        if crash.cause == .kill { finding.promise = finding.promise ?? .kills }
         finding.methods = nil
         throw finding
       }
@@ -40,7 +40,9 @@ enum DiskChecks {
     trial.note("open the store with readonly=true")
     try script.checkReadsAsItIs(at: crash.site, states: states, wanted: wanted, in: trial)
     trial.history = history + ["open the store again"]
-    try script.checkRecovers(at: crash.site, to: states, wanted: wanted, in: trial)
+    // What a compaction has left behind must not be in the way of the next.
+    let wasCompacting = if case .compact = script.steps[crash.begunCount - 1] { true } else { false }
+    try script.checkRecovers(at: crash.site, to: states, wanted: wanted, compacts: wasCompacting, in: trial)
   }
 
   private static func allowedStates(after crash: CrashedStore, isDurable: Bool, script: DiskScript) -> (

@@ -55,13 +55,19 @@ struct DiskScript {
   /// Throws unless a store that was just opened holds one of some states, takes a write, and keeps both.
   ///
   /// It closes the store. `wanted` says in words what the states are.
-  func checkRecovers(at site: Site, to states: [Contents], wanted: String, in trial: Trial) throws {
+  func checkRecovers(at site: Site, to states: [Contents], wanted: String, compacts: Bool = false, in trial: Trial)
+    throws
+  {
     // What is checked here is already on disk, so the syncs would only cost time.
     let options = ["durability": "relaxed"]
     let store = try trial.open(site, options: options)
     var contents = try read(store)
     try require(states.contains(contents), "the store holds \(describe(contents)), instead of \(wanted)")
     try store.set("later", Data([1]))
+    if compacts {
+      trial.note("write, and compact")
+      try store.compact()
+    }
     try store.close()
     contents["later"] = Data([1])
     let reopened = try trial.open(site, options: options)
@@ -72,11 +78,14 @@ struct DiskScript {
 
   /// Throws unless a store holds one of some states when it is opened with `readonly=true`, and so may not mend anything.
   func checkReadsAsItIs(at site: Site, states: [Contents], wanted: String, in trial: Trial) throws {
-    let store = try trial.open(site, options: ["readonly": "true"])
-    let contents = try read(store)
-    try require(
-      states.contains(contents), "with readonly=true, the store holds \(describe(contents)), instead of \(wanted)")
-    try store.close()
+    guard let folder = site.folder, let fingerprint = changes(0).first?.data?.prefix(16) else { return }
+    try FolderListing.checkUnchanged(FolderListing.files(holding: fingerprint, in: folder), in: folder) {
+      let store = try trial.open(site, options: ["readonly": "true"])
+      let contents = try read(store)
+      try require(
+        states.contains(contents), "with readonly=true, the store holds \(describe(contents)), instead of \(wanted)")
+      try store.close()
+    }
   }
 
   /// Throws ``NotChecked`` unless a copy of a closed store's folder holds what all steps have written.

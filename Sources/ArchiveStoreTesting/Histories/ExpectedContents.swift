@@ -42,7 +42,8 @@ struct ExpectedContents: Sendable {
       throw BrokenPromise("a sound store reports \(damage)", methods: "unlistedDamage, unlistedDamageInSteps")
     }
     guard store.capabilities.contains(.snapshots) else { return }
-    try check(store.read(keys), forKeys: keys, from: "read of several keys", promise: .snapshots)
+    let repeating = keys + keys.prefix(5)
+    try check(store.read(repeating), forKeys: repeating, from: "read of several keys", promise: .snapshots)
     try store.withSnapshot { snapshot in
       try compare(with: snapshot, lentBy: "withSnapshot", promise: .snapshots)
       try require(
@@ -55,7 +56,8 @@ struct ExpectedContents: Sendable {
   func compare(with state: any StoreSnapshot, lentBy lender: String, promise: Promise) throws {
     let source = "the state that \(lender) lends"
     let keys = sample
-    try check(state.read(keys), forKeys: keys, from: "read of several keys, in \(source)", promise: promise)
+    let repeating = keys + keys.prefix(5)
+    try check(state.read(repeating), forKeys: repeating, from: "read of several keys, in \(source)", promise: promise)
     for key in keys.prefix(20) {
       try check(state.read(key), forKey: key, from: "read, in \(source)", promise: promise)
       let isPresent = values[key] != nil

@@ -45,8 +45,10 @@ struct Check: Sendable {
     ],
     [
       Check(.randomHistories, HistoryChecks.randomHistories),
-      Check(.atomicBatches, ReaderRaces.all),
+      Check(.atomicBatches, ReaderRaces.atomicBatches),
       Check(.racingWriters, WriterRaces.all),
+      Check(.racingOpens, ReaderRaces.openingBesideWriters),
+      Check(.racingCompaction, ReaderRaces.compactionBesideWriters),
       Check(.hints, CapabilityChecks.hints),
       Check(.backup, CapabilityChecks.backup),
     ],

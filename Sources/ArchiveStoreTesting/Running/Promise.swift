@@ -53,7 +53,10 @@ struct Promise: Codable, Equatable, Sendable {
   static let racingWriters = Promise(
     "racing writers",
     "Checking a batch's conditions and making its changes are one step, among all threads and handles.",
-    see: "the lock or transaction of apply")
+    see: "the lock or transaction of apply, and that read gives bytes and revision of one moment")
+  static let racingOpens = Promise(
+    "racing opens", "Opening and closing a handle harm no write of another.",
+    see: "what open and close repair or remove, which needs the writers' lock")
   static let workload = Promise(
     "workload", "Every feature of Archives gives the answers that a dictionary would.",
     see: "the last call in the history")
@@ -79,6 +82,9 @@ struct Promise: Codable, Equatable, Sendable {
     "backup", "A backup is one whole state, with every write that had returned.", see: "backup")
   static let compaction = Promise(
     "compaction", "Compaction changes no value, for any handle.", see: "compact, and how other handles notice it")
+  static let racingCompaction = Promise(
+    "racing compaction", "Compaction loses no write that is made meanwhile, and readers go on seeing whole batches.",
+    see: "compact, and the lock that it shares with apply")
   static let nativeValues = Promise(
     "native values", "A native change is held as a plist value, and any other as bytes.",
     see: "isNative in apply and read")
@@ -126,7 +132,7 @@ struct Promise: Codable, Equatable, Sendable {
     "hints from processes", "A hint follows each write of another process.", see: "hints")
   static let kills = Promise(
     "kills", "A writer that is killed leaves all of a batch or none, and the store writable.",
-    see: "the order of the writes in apply, its locks, and how open recovers")
+    see: "the order of the writes in the last step, its locks, and how open recovers")
   static let durability = Promise(
     "durability", "A write that has returned survives a power cut, and no write survives in part.",
     see: "the syncs in apply and compact, of each file and of its directory")
@@ -146,7 +152,7 @@ struct Promise: Codable, Equatable, Sendable {
     "layer errors", "A layer passes on the errors of the store below, with their kinds.", see: "apply, read")
   static let layerSizeLimit = Promise(
     "layer size limit", "A layer saves nothing that is too large to load.",
-    see: "apply, which must check the grown value against StoreSettings.limits")
+    see: "the layer's writes, which must throw limit for a value that grows past settings.limits.maxSize")
   static let layerCapabilities = Promise(
     "layer capabilities", "A layer declares only what works over the store below it.", see: "capabilities, isRemote")
   static let layerDamagedBytes = Promise(

@@ -74,7 +74,10 @@ package struct Runner {
     }
     report.passed.removeAll(where: broken.contains)
     let waiting = postponed.filter { !broken.contains($0) }
-    if !waiting.isEmpty { report.notChecked.append(waiting.joined(separator: ", ") + ": they rely on what has failed") }
+    if !waiting.isEmpty {
+      report.notChecked.append(
+        waiting.joined(separator: ", ") + ": they were not reached, since they rely on what has failed")
+    }
     throw TestFailure(problems: problems, report: report)
   }
 

@@ -123,7 +123,8 @@ private struct BoastfulTransform: ValueTransform {
       try StoreConformance.run(timeLimit: conformanceTimeLimit) { _ in MemoryStore() }
     }
     #expect(failure?.problems.count == 1 && failure?.report?.passed == [])
-    #expect(failure?.description.contains("they rely on what has failed") == true)
+    #expect(failure?.description.contains("they were not reached") == true)
+    #expect(failure?.description.contains("pass isPersistent: false") == true)
   }
 
   @Test func anOpenThatWaitsForAnotherHandleEndsWithinTheTimeLimit() {

@@ -38,9 +38,11 @@ final class LogFile: Sendable {
   }
 
   /// Call it while other writers are kept out.
-  func compact() throws {
+  func compact(to earlyState: LogState?) throws {
     try whileLocked { state in
-      let kept = state.changes.filter { mistake != .compactsReservedRecordsAway || !ReservedKey.contains($0.key) }
+      let kept = (earlyState ?? state).changes.filter {
+        mistake != .compactsReservedRecordsAway || !ReservedKey.contains($0.key)
+      }
       if mistake == .compactsInPlace, let file = try OpenFile.updating(path) {
         try systemCall("empty \(path)") { ftruncate(file.descriptor, 0) }
         try file.append(format.newLog(holding: kept))

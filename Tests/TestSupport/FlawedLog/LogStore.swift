@@ -25,7 +25,9 @@ package final class LogStore: ArchiveStore {
       throw settings.missingStore(file.folder)
     }
     let length = try file.latestState(isOpening: true).length
-    if mistake == .trimsItsFileWhenReadOnly, settings.isReadOnly { truncate(file.path, off_t(length)) }
+    guard length > 0 else { return }
+    if mistake == .compactsWhenOpenedReadOnly, settings.isReadOnly { try compact() }
+    if mistake == .trimsATornEntryWithoutTheLock, !settings.isReadOnly { truncate(file.path, off_t(length)) }
   }
 
   package var capabilities: StoreCapabilities {
@@ -45,7 +47,10 @@ package final class LogStore: ArchiveStore {
   }
 
   package func apply(_ batch: StoreBatch) throws {
-    guard mistake == .checksConditionsBeforeLocking else { return try commit(syncs: true) { _ in batch } }
+    let isLoneAbsence = batch.conditions.count == 1 && batch.conditions[0].revision == nil
+    let checksEarly =
+      mistake == .checksConditionsBeforeLocking || mistake == .checksALoneAbsenceBeforeLocking && isLoneAbsence
+    guard checksEarly else { return try commit(syncs: true) { _ in batch } }
     try file.latestState().checkConditions(of: batch)
     try commit(syncs: true) { _ in StoreBatch(changes: batch.changes) }
   }
@@ -62,7 +67,10 @@ package final class LogStore: ArchiveStore {
     try file.writeCopy(of: mistake == .backsUpAnEarlierState ? file.cachedState : file.latestState(), into: path)
   }
 
-  package func compact() throws { try amongWriters(file.compact) }
+  package func compact() throws {
+    let earlyState = mistake == .compactsWhatItReadBeforeLocking ? try file.latestState() : nil
+    try amongWriters { try file.compact(to: earlyState) }
+  }
 
   private func state() throws -> LogState {
     try mistake == .readsOnlyWhatItHasCached ? file.cachedState : file.latestState()

@@ -17,6 +17,7 @@ package enum Mistake: String, CaseIterable, Sendable {
   case appendsEachChangeByItself
   case cutsLongBatchesIntoPieces
   case checksConditionsBeforeLocking
+  case checksALoneAbsenceBeforeLocking
   case locksOnlyWithinTheProcess
   case lendsTheLatestStateAsASnapshot
   case scansOnlyUpwards
@@ -31,7 +32,9 @@ package enum Mistake: String, CaseIterable, Sendable {
   case hasOtherCapabilitiesThanItsBackend
   case createsItsFolderWhenOpening
   case ignoresMustExist
-  case trimsItsFileWhenReadOnly
+  case compactsWhenOpenedReadOnly
+  case compactsWhatItReadBeforeLocking
+  case trimsATornEntryWithoutTheLock
   case appliesTheSizeLimitToItsFile
   case letsEveryoneRead
   case leaksADescriptor

@@ -1,0 +1,103 @@
+import StoreSupport
+import Synchronization
+
+/// Races for the shortest gaps, such as that between two uses of one lock.
+///
+/// Two threads make the smallest calls as fast as they can. They call the store directly, since timing each call would
+/// take longer than the call, and put them out of step.
+enum Sprints {
+  /// Keeps two threads at the same step without letting them sleep.
+  private final class Lockstep: Sendable {
+    private let arrivalCount = Atomic(0)
+    private let busyCount = Atomic(0)
+    private let hasEnded = Atomic(false)
+
+    /// Steps count from 1. False once either thread has left.
+    func arrive(at step: Int) -> Bool {
+      arrivalCount.add(1, ordering: .sequentiallyConsistent)
+      while arrivalCount.load(ordering: .sequentiallyConsistent) < 2 * step, isRunning { sched_yield() }
+      return isRunning
+    }
+
+    /// Makes a call, and tells whether the other thread was inside one too.
+    func overlaps(during call: () throws -> Void) rethrows -> Bool {
+      let wasBusy = busyCount.add(1, ordering: .sequentiallyConsistent).oldValue > 0
+      defer { busyCount.subtract(1, ordering: .sequentiallyConsistent) }
+      try call()
+      return wasBusy || busyCount.load(ordering: .sequentiallyConsistent) > 1
+    }
+
+    var isRunning: Bool { !hasEnded.load(ordering: .sequentiallyConsistent) }
+
+    func leave() { hasEnded.store(true, ordering: .sequentiallyConsistent) }
+  }
+
+  private static var duration: Duration { .milliseconds(120) }
+
+  /// Both threads claim each key at the same moment.
+  static func claimKeys(in trial: Trial) throws {
+    trial.history = ["two threads each set one key after the other, on the condition that it is absent"]
+    let runs = try run(in: trial) { _, store, lockstep in
+      let start = ContinuousClock.now
+      var claimed = Set<Int>()
+      var overlapCount = 0
+      for number in 1... {
+        let batch = StoreBatch(["\(number)": Data()], if: [.init(key: "\(number)", revision: nil)])
+        // On a busy machine the threads can take turns for a long time before they run side by side.
+        let isDone = .now - start > (overlapCount >= 10 ? duration : duration * 12)
+        guard !isDone, lockstep.arrive(at: number) else { break }
+        let isOverlap = try lockstep.overlaps { if try store.accepts(batch) { claimed.insert(number) } }
+        if isOverlap { overlapCount += 1 }
+      }
+      return claimed
+    }
+    guard let number = runs.flatMap({ $0[0].intersection($0[1]) }).min() else { return }
+    throw BrokenPromise("both were accepted for the key \"\(number)\"")
+  }
+
+  /// A cache that a reader fills too late holds an old value, but only until the next write.
+  static func readOwnWrites(in trial: Trial) throws {
+    trial.history = [
+      "one thread sets a key and reads it back, again and again", "another thread keeps reading that key",
+    ]
+    _ = try run(in: trial) { thread, store, lockstep in
+      _ = lockstep.arrive(at: 1)
+      guard thread == 0 else {
+        while lockstep.isRunning {
+          _ = try store.read("key")
+          sched_yield()
+        }
+        return
+      }
+      let end = ContinuousClock.now + duration
+      for number in 1... {
+        guard number <= 3 || .now < end, lockstep.isRunning else { break }
+        let value = Data(text: "\(number)")
+        try store.set("key", value)
+        for _ in 0..<3 {
+          let found = try store.read("key")?.data
+          try require(
+            found == value, "after writing \(Optional(value).summary), read gave \(found.summary)", promise: .sharing,
+            methods: "what read keeps in memory, and when apply drops that")
+        }
+      }
+    }
+  }
+
+  /// Runs two threads on a new store, once through one handle and once through two.
+  private static func run<Value: Sendable>(
+    in trial: Trial, _ work: @escaping @Sendable (_ thread: Int, any ArchiveStore, Lockstep) throws -> Value
+  ) throws -> [[Value]] {
+    try [true, false].map { sharesHandle in
+      let handles = try trial.openNew()
+      let stores = try [handles.first.bare, (sharesHandle ? handles.first : handles.second).bare]
+      let lockstep = Lockstep()
+      return try stores.enumerated().map { thread, store in
+        try Background {
+          defer { lockstep.leave() }
+          return try trial.watch.waiting(for: "read or apply") { try work(thread, store, lockstep) }
+        }
+      }.values()
+    }
+  }
+}
