@@ -129,7 +129,7 @@ private struct BoastfulTransform: ValueTransform {
 
   @Test func anOpenThatWaitsForAnotherHandleEndsWithinTheTimeLimit() {
     struct Exclusive: ForwardingStore {
-      let base: any ArchiveStore = MemoryStore()
+      let base: any ArchiveStore
       let lock: DispatchSemaphore
 
       func apply(_ batch: StoreBatch) throws { try base.apply(batch) }
@@ -137,10 +137,13 @@ private struct BoastfulTransform: ValueTransform {
     }
     let lock = DispatchSemaphore(value: 0)
     lock.signal()
+    var stores: [String: MemoryStore] = [:]
     let failure = #expect(throws: TestFailure.self) {
-      try StoreConformance.run(timeLimit: .seconds(2)) { _ in
+      try StoreConformance.run(timeLimit: .seconds(2)) { name in
         lock.wait()
-        return Exclusive(lock: lock)
+        let base = stores[name] ?? MemoryStore()
+        stores[name] = base
+        return Exclusive(base: base, lock: lock)
       }
     }
     #expect(failure?.description.contains("open did not return within 2.0 seconds") == true)
@@ -188,7 +191,7 @@ private struct BoastfulTransform: ValueTransform {
 
   @Test func aLayerOfThreeMethodsLacksItsDuties() {
     let broken = brokenPromises { try StoreConformance.run(layer: .padded, timeLimit: conformanceTimeLimit) }
-    #expect(broken == ["layer forwarding", "layer size limit"])
+    #expect(broken == ["layer forwarding", "layer errors", "layer size limit"])
   }
 
   @Test(arguments: FlawedLayer.Mistake.allCases)

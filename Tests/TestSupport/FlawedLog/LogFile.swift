@@ -49,11 +49,21 @@ final class LogFile: Sendable {
         return try sync(file)
       }
       if mistake == .compactsWithoutASyncWhenRelaxed, !settings.isDurable {
+        try Files.removeIfPresent(path + ".new")
         try Files.create(path + ".new", like: path).append(format.newLog(holding: kept))
         return try Files.move(path + ".new", to: path)
       }
       try replace(with: kept)
     }
+  }
+
+  /// Finds the end of the last whole entry, and cuts off what follows. That may be an entry which is being written.
+  func trimWithoutLocking() throws {
+    guard let file = try OpenFile.updating(path) else { return }
+    let bytes = try file.read(file.status().size)
+    var rest = bytes.dropFirst(LogFormat.nameLength)
+    while try format.takeEntry(from: &rest) != nil {}
+    try systemCall("trim \(path)") { ftruncate(file.descriptor, off_t(bytes.count - rest.count)) }
   }
 
   func writeCopy(of state: LogState, into folder: String) throws {

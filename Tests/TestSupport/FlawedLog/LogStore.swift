@@ -27,7 +27,7 @@ package final class LogStore: ArchiveStore {
     let length = try file.latestState(isOpening: true).length
     guard length > 0 else { return }
     if mistake == .compactsWhenOpenedReadOnly, settings.isReadOnly { try compact() }
-    if mistake == .trimsATornEntryWithoutTheLock, !settings.isReadOnly { truncate(file.path, off_t(length)) }
+    if mistake == .trimsATornEntryWithoutTheLock, !settings.isReadOnly { try file.trimWithoutLocking() }
   }
 
   package var capabilities: StoreCapabilities {
