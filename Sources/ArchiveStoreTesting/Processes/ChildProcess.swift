@@ -1,3 +1,4 @@
+import CSystemCallTrap
 import StoreSupport
 
 /// A program that this process has started, and a socket to it. The program finds its end as descriptor 3.
@@ -29,6 +30,9 @@ final class ChildProcess: Sendable {
   }
 
   deinit { close(socket) }
+
+  /// For the program itself to call. On Linux it is then killed when the thread that has started it ends.
+  static func endWithParent() { archivekit_end_with_parent() }
 
   /// Waits for the next line. Nil once the program has ended. One thread at a time may call this.
   func readLine() throws -> Data? {

@@ -1,4 +1,3 @@
-import CSystemCallTrap
 import StoreSupport
 
 /// The other process: it does the job that the suite has started it for.
@@ -12,7 +11,7 @@ struct HelperProgram {
       exit(2)
     }
     // Otherwise a helper that is stopped or hangs would stay for good if the tests crash.
-    archivekit_end_with_parent()
+    ChildProcess.endWithParent()
     do {
       let order = try JSONDecoder().decode(Helper.Order.self, from: Data(text.utf8))
       // The suite keeps the time.
