@@ -49,7 +49,8 @@ package enum Simulator {
   private static func failure(of world: World, titled title: String) -> Violation {
     let lines = world.run.transcript
     let history = lines.prefix { !$0.hasPrefix("here:") }.suffix(60) + lines.filter { $0.hasPrefix("here:") }
-    return Violation(([title] + history).joined(separator: "\n").replacing("Simulation.", with: ""))
+    let text = ([title] + history).joined(separator: "\n")
+    return Violation(text.replacing("Simulation.", with: "").replacing("StoreWorkload.", with: ""))
   }
 
   /// Leaves out ever smaller groups of calls, for as long as the run still fails.
