@@ -36,7 +36,7 @@ package struct LayerStack: Sendable {
   package var names: [String] { levels.dropFirst().map(\.name) }
 
   /// The outermost layer, or without any the backend itself.
-  package var outermost: any ArchiveStore { names.isEmpty ? backend : store }
+  package var outermost: any ArchiveStore { levels.count == 1 ? backend : store }
 
   /// What encrypts the store's values, and so also its exports. Nil if they are not encrypted.
   var cipher: (any ConfidentialTransform)? { encryptingLayers.last?.keyGuard?.transform }

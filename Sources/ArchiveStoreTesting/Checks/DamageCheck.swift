@@ -22,9 +22,9 @@ enum DamageCheck {
     for step in ["open the store, read it, and try to write", "open it once more and read it"] {
       trial.note(step)
       // To refuse the whole store is no silent loss.
-      guard let store = try unlessDamaged({ try trial.open(site) }) else { continue }
+      guard let store = try tolerating(.corrupt, in: { try trial.open(site) }) else { continue }
       try checkNothingIsMissingUnreported(of: values, in: store)
-      _ = try unlessDamaged { try store.set("new", Data([1])) }
+      _ = try tolerating(.corrupt) { try store.set("new", Data([1])) }
       try store.close()
     }
     let remaining = try keysWithBytes(of: values, in: folder)
@@ -41,29 +41,21 @@ enum DamageCheck {
   private static func checkNothingIsMissingUnreported(of values: [(key: String, data: Data)], in store: WatchedStore)
     throws
   {
-    let listed = try unlessDamaged { try store.keys(in: KeyRange()) }
+    let listed = try tolerating(.corrupt) { try store.keys(in: KeyRange()) }
     for (key, data) in values {
-      let found = try unlessDamaged { try store.read(key) }
+      let found = try tolerating(.corrupt) { try store.read(key) }
       // Archives notices altered bytes by their checksum.
       if let found, let value = found, key != "damaged" {
         try require(value.data == data, "\(key.quoted) now holds \(Optional(value.data).summary)")
       }
-      let isDenied = try found == nil && unlessDamaged({ try store.contains(key) }) == false
+      let isDenied = try found == nil && tolerating(.corrupt, in: { try store.contains(key) }) == false
       try require(!isDenied, "\(key.quoted) is damaged, and contains says that it is absent", methods: "contains")
       guard found.map({ $0 == nil }) == true || listed?.contains(key) == false else { continue }
       for method in ["unlistedDamage", "unlistedDamageInSteps"] {
-        let report = try unlessDamaged(method == "unlistedDamage" ? store.unlistedDamage : store.unlistedDamageInSteps)
+        let report = try tolerating(
+          .corrupt, in: method == "unlistedDamage" ? store.unlistedDamage : store.unlistedDamageInSteps)
         try require(report?.isEmpty != true, "\(key.quoted) is gone, and neither an error nor \(method) tells of it")
       }
-    }
-  }
-
-  /// Nil if `body` throws a `corrupt` error.
-  private static func unlessDamaged<Value>(_ body: () throws -> Value) throws -> Value? {
-    do {
-      return try body()
-    } catch let error as ArchiveError where error.kind == .corrupt {
-      return nil
     }
   }
 

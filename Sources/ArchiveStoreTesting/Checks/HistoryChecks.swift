@@ -154,7 +154,7 @@ enum HistoryChecks {
   }
 
   static func reservedRecords(_ trial: Trial) throws {
-    try trial.openNew().first.need(.reservedRecords)
+    _ = try trial.openNew(needing: .reservedRecords)
     let packed = ReservedKey.packedPrefix + "entry"
     let plain = ReservedKey.prefix + "record"
     let guarded = [plain, packed].flatMap { key -> [Step] in
@@ -169,10 +169,7 @@ enum HistoryChecks {
   }
 
   static func compaction(_ trial: Trial) throws {
-    let capabilities = try trial.capabilities()
-    try trial.openNew().first.need(.compaction)
-    let records =
-      capabilities.contains(.reservedRecords) ? [ReservedKey.prefix + "r", ReservedKey.packedPrefix + "p"] : []
+    let records = try trial.openNew(needing: .compaction).first.capabilities.sampleRecords
     let filled: [Step] = [
       .setAll(["kept", "gone"] + records), .set("empty", Data()), .set("gone", Data(count: 90_000)), .set("gone", nil),
     ]

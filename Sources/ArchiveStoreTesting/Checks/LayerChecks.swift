@@ -72,7 +72,9 @@ enum LayerChecks {
     trial.history = [
       "put the layer over a store that has only the three required methods", "use what the layer declares",
     ]
-    if let layer = try openUnlessRefused(over: SpyStore([]), in: trial) {
+    // A layer may say that it needs more of the store below.
+    let opened = try tolerating(.unsupported, .configuration) { try open(over: SpyStore([]), in: trial) }
+    if let layer = opened?.layer {
       if layer.capabilities.contains(.snapshots) { try layer.withSnapshot { _ = try $0.read("key") } }
       if layer.capabilities.contains(.exclusiveWrites) { try layer.applyExclusively { _ in StoreBatch() } }
       if layer.capabilities.contains(.hints) { _ = try layer.hints() }
@@ -113,15 +115,6 @@ enum LayerChecks {
           try require(error.isAboutValue, "it threw another error than corrupt: \(error)")
         }
       }
-    }
-  }
-
-  /// Nil if the layer says that it needs more of the store below.
-  private static func openUnlessRefused(over below: SpyStore, in trial: Trial) throws -> WatchedStore? {
-    do {
-      return try open(over: below, in: trial).layer
-    } catch let error as ArchiveError where error.kind == .unsupported || error.kind == .configuration {
-      return nil
     }
   }
 

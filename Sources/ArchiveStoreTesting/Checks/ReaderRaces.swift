@@ -67,9 +67,9 @@ enum ReaderRaces {
   }
 
   static func compactionBesideWriters(_ trial: Trial) throws {
-    try trial.openNew().first.need(.compaction)
+    _ = try trial.openNew(needing: .compaction)
     let compacting: Rival = { handles, _, latest in
-      _ = try unlessConflict(handles.second.compact)
+      _ = try tolerating(.conflict, in: handles.second.compact)
       return latest
     }
     let reading: Rival = { try readKeyByKey(in: $0.first, for: $1, after: $2) }
@@ -84,7 +84,7 @@ enum ReaderRaces {
     let latest = try readKeyByKey(in: store, for: rounds, after: list(store, for: rounds, after: earlier))
     guard store.capabilities.contains(.snapshots) else { return latest }
     let keys = sample(of: rounds)
-    if let values = try unlessConflict({ try store.read(keys) }) {
+    if let values = try tolerating(.conflict, in: { try store.read(keys) }) {
       let found = Set(try zip(values, keys).map(rounds.round)).sorted()
       try require(found.count == 1, "one read gave values of the batches \(found)", methods: "read of several keys")
     }
@@ -98,7 +98,7 @@ enum ReaderRaces {
   }
 
   private static func readSnapshot(of store: WatchedStore, for rounds: Rounds, after earlier: Int) throws -> Int {
-    let found = try unlessConflict {
+    let found = try tolerating(.conflict) {
       try store.withSnapshot { snapshot in
         let listed = try rounds.round(listedBy: { try snapshot.keys(in: KeyScan(prefix: $0)) })
         return Set([listed] + (try sample(of: rounds).map { try rounds.round(of: snapshot.read($0), forKey: $0) }))

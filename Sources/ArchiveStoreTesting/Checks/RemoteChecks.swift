@@ -80,7 +80,7 @@ enum RemoteChecks {
     ]
     var rival: Background<Void>?
     var isRivalKeptOut = true
-    _ = try unlessConflict {
+    _ = try tolerating(.conflict) {
       try handles.first.apply(reserving: earlier, for: .seconds(5)) { state in
         let found = try state.read("key")
         if rival == nil {

@@ -3,7 +3,7 @@ import StoreSupport
 /// Numbered batches in which every key tells the number. So a state that has only part of one gives itself away.
 struct Rounds: Codable, Sendable {
   /// Keeps several series in one store apart.
-  var prefix = ""
+  let prefix: String
   /// The keys that each batch overwrites.
   let keys: [String]
   private let valueSize: Int

@@ -29,9 +29,7 @@ enum SnapshotChecks {
   static func checkIsolation(in trial: Trial, isTentative: Bool) throws {
     for startsEmpty in [true, false] {
       let handles = try trial.openNew(needing: .snapshots)
-      let records =
-        handles.first.capabilities.contains(.reservedRecords)
-        ? [ReservedKey.prefix + "r", ReservedKey.packedPrefix + "p"] : []
+      let records = handles.first.capabilities.sampleRecords
       var latest = ExpectedContents()
       trial.history = []
       func write(_ keys: [String], _ text: String?, through store: WatchedStore) throws {
@@ -55,12 +53,12 @@ enum SnapshotChecks {
         if handles.first.capabilities.contains(.compaction), !startsEmpty, !isTentative {
           // Compaction may refuse, or wait for the snapshot to end.
           trial.note("compact in another thread")
-          compaction = try Background { _ = try unlessConflict(handles.second.compact) }
+          compaction = try Background { _ = try tolerating(.conflict, in: handles.second.compact) }
           _ = compaction?.ends(within: grace)
         }
         trial.note("read everything in the snapshot, and in the store")
         let lender = isTentative ? "withTentativeSnapshot" : "withSnapshot"
-        _ = try unlessConflict {
+        _ = try tolerating(.conflict) {
           try lent.compare(with: snapshot, lentBy: lender, promise: isTentative ? .remote : .snapshots)
         }
         if compaction?.hasEnded != false { try latest.compare(with: handles.first) }
@@ -144,7 +142,7 @@ enum SnapshotChecks {
     case .conditional:
       return try !store.accepts(StoreBatch(["other": value], if: [unchanged]))
     case .compaction:
-      _ = try unlessConflict(store.compact)
+      _ = try tolerating(.conflict, in: store.compact)
       return true
     case .exclusive:
       var found: Data?

@@ -1,37 +1,8 @@
-import StoreSupport
-import Synchronization
-
 /// Races for the shortest gaps, such as that between two uses of one lock.
 ///
 /// Two threads make the smallest calls as fast as they can. They call the store directly, since timing each call would
 /// take longer than the call, and put them out of step.
 enum Sprints {
-  /// Keeps two threads at the same step without letting them sleep.
-  private final class Lockstep: Sendable {
-    private let arrivalCount = Atomic(0)
-    private let busyCount = Atomic(0)
-    private let hasEnded = Atomic(false)
-
-    /// Steps count from 1. False once either thread has left.
-    func arrive(at step: Int) -> Bool {
-      arrivalCount.add(1, ordering: .sequentiallyConsistent)
-      while arrivalCount.load(ordering: .sequentiallyConsistent) < 2 * step, isRunning { sched_yield() }
-      return isRunning
-    }
-
-    /// Makes a call, and tells whether the other thread was inside one too.
-    func overlaps(during call: () throws -> Void) rethrows -> Bool {
-      let wasBusy = busyCount.add(1, ordering: .sequentiallyConsistent).oldValue > 0
-      defer { busyCount.subtract(1, ordering: .sequentiallyConsistent) }
-      try call()
-      return wasBusy || busyCount.load(ordering: .sequentiallyConsistent) > 1
-    }
-
-    var isRunning: Bool { !hasEnded.load(ordering: .sequentiallyConsistent) }
-
-    func leave() { hasEnded.store(true, ordering: .sequentiallyConsistent) }
-  }
-
   private static var duration: Duration { .milliseconds(120) }
 
   /// Both threads claim each key at the same moment.
@@ -46,8 +17,9 @@ enum Sprints {
         // On a busy machine the threads can take turns for a long time before they run side by side.
         let isDone = .now - start > (overlapCount >= 10 ? duration : duration * 12)
         guard !isDone, lockstep.arrive(at: number) else { break }
-        let isOverlap = try lockstep.overlaps { if try store.accepts(batch) { claimed.insert(number) } }
-        if isOverlap { overlapCount += 1 }
+        let (isAccepted, hadOverlap) = try lockstep.run { try store.accepts(batch) }
+        if isAccepted { claimed.insert(number) }
+        if hadOverlap { overlapCount += 1 }
       }
       return claimed
     }
@@ -61,7 +33,7 @@ enum Sprints {
       "one thread sets a key and reads it back, again and again", "another thread keeps reading that key",
     ]
     _ = try run(in: trial) { thread, store, lockstep in
-      _ = lockstep.arrive(at: 1)
+      lockstep.arrive(at: 1)
       guard thread == 0 else {
         while lockstep.isRunning {
           _ = try store.read("key")
@@ -91,7 +63,7 @@ enum Sprints {
     try [true, false].map { sharesHandle in
       let handles = try trial.openNew()
       let stores = try [handles.first.bare, (sharesHandle ? handles.first : handles.second).bare]
-      let lockstep = Lockstep()
+      let lockstep = Lockstep(threadCount: stores.count)
       return try stores.enumerated().map { thread, store in
         try Background {
           defer { lockstep.leave() }

@@ -1,28 +1,5 @@
-import StoreSupport
-import Synchronization
-
 /// Starts rival writes at one moment, again and again, until enough of them have overlapped.
 enum WriterRaces {
-  /// Tells whether two calls were running at once.
-  private final class StartingLine: Sendable {
-    let waitingCount: Atomic<Int>
-    let runningCount = Atomic(0)
-    let hasOverlap = Atomic(false)
-
-    init(for count: Int) { waitingCount = Atomic(count) }
-
-    func run<Value>(_ call: () throws -> Value) rethrows -> Value {
-      waitingCount.subtract(1, ordering: .sequentiallyConsistent)
-      // Waking a thread takes longer than a quick store's whole write, so the threads stay awake.
-      while waitingCount.load(ordering: .sequentiallyConsistent) > 0 { sched_yield() }
-      if runningCount.add(1, ordering: .sequentiallyConsistent).oldValue > 0 {
-        hasOverlap.store(true, ordering: .relaxed)
-      }
-      defer { runningCount.subtract(1, ordering: .sequentiallyConsistent) }
-      return try call()
-    }
-  }
-
   private enum Contest: String, CaseIterable {
     case create = "each on the condition that one key is absent"
     case replace = "each on the condition that one key has the revision that all have read"
@@ -57,13 +34,16 @@ enum WriterRaces {
     var overlapCount = 0
     for round in 0..<200 where overlapCount < overlaps {
       let batches = try stores.indices.map { try batch(for: contest, round: round, writer: $0, store: stores[$0]) }
-      let line = StartingLine(for: writerCount)
+      let lockstep = Lockstep(threadCount: writerCount)
       let writes = try stores.indices.map { writer in
-        try Background { try line.run { try stores[writer].accepts(batches[writer]) } }
+        try Background {
+          lockstep.arrive(at: 1)
+          return try lockstep.run { try stores[writer].accepts(batches[writer]) }
+        }
       }
       let outcomes = try writes.values()
-      let winners = stores.indices.filter { outcomes[$0] }
-      if line.hasOverlap.load(ordering: .relaxed) { overlapCount += 1 }
+      let winners = stores.indices.filter { outcomes[$0].value }
+      if outcomes.contains(where: \.hadOverlap) { overlapCount += 1 }
       let wanted = contest.hasOneWinner ? 1 : writerCount
       try require(winners.count == wanted, "\(winners.count) of the batches were accepted, instead of \(wanted)")
       expected.expectAbsent(unlessWritten: batches.flatMap(\.changes).map(\.key))

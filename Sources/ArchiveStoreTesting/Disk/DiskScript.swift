@@ -5,8 +5,7 @@ struct DiskScript {
   let steps: [Step]
 
   init(for capabilities: StoreCapabilities) {
-    let records =
-      capabilities.contains(.reservedRecords) ? [ReservedKey.prefix + "r", ReservedKey.packedPrefix + "p"] : []
+    let records = capabilities.sampleRecords
     // The values are longer than two pages, so that a write can be torn.
     func batch(_ number: UInt64, setting keys: [String], removing removed: [String] = [], exclusively: Bool = false)
       -> Step

@@ -7,7 +7,7 @@ struct HistoryRun {
     var owner: Step.Handle?
   }
 
-  private(set) var expected = ExpectedContents()
+  private var expected = ExpectedContents()
   private let trial: Trial
   private let site: Site
   /// Each is opened by the first step that uses it.
@@ -39,7 +39,7 @@ struct HistoryRun {
       memories[key] = try expected.read(key, in: store(handle)).map { Memory(value: $0, owner: handle) }
     case .compact(let handle):
       // A store may refuse while it has other users.
-      _ = try unlessConflict(store(handle).compact)
+      _ = try tolerating(.conflict, in: store(handle).compact)
       disownMemories(of: Array(memories.keys))
     case .compare(let handle): try expected.compare(with: store(handle))
     case .comparePages: try expected.comparePages(of: store(.first))
@@ -57,7 +57,7 @@ struct HistoryRun {
     expected.expectAbsent(unlessWritten: batch.changes.map(\.key))
     let isAccepted: Bool
     do {
-      isAccepted = try unlessConflict { try apply(batch, to: store, isExclusive: write.isExclusive) } != nil
+      isAccepted = try tolerating(.conflict) { try apply(batch, to: store, isExclusive: write.isExclusive) } != nil
     } catch let error as ArchiveError
       where error.kind == .limit && ExpectedContents.isLarge(batch.changes.compactMap(\.data))
     {

@@ -12,7 +12,7 @@ enum Step: Sendable {
   case reopen
 
   /// Which of two open stores makes a call.
-  enum Handle: CaseIterable, Sendable { case first, second }
+  enum Handle: Sendable { case first, second }
 
   struct Write: Sendable {
     var changes: [StoreBatch.Change]

@@ -8,6 +8,13 @@ extension StoreBatch {
   }
 }
 
+extension StoreCapabilities {
+  /// One reserved key of each kind, or none for a store without reserved records.
+  var sampleRecords: [String] {
+    contains(.reservedRecords) ? [ReservedKey.prefix + "r", ReservedKey.packedPrefix + "p"] : []
+  }
+}
+
 extension ArchiveStore {
   func set(_ key: String, _ data: Data?) throws { try apply(StoreBatch([key: data])) }
 
@@ -17,17 +24,17 @@ extension ArchiveStore {
   }
 
   /// False if the batch is refused with a conflict.
-  func accepts(_ batch: StoreBatch) throws -> Bool { try unlessConflict { try apply(batch) } != nil }
+  func accepts(_ batch: StoreBatch) throws -> Bool { try tolerating(.conflict) { try apply(batch) } != nil }
 
   /// The condition that a key stays as it is now.
   func unchanged(_ key: String) throws -> StoreBatch.Condition { .init(key: key, revision: try read(key)?.revision) }
 }
 
-/// Nil if `body` throws a `conflict` error.
-func unlessConflict<Value>(_ body: () throws -> Value) throws -> Value? {
+/// Nil if `body` throws an error of one of some kinds.
+func tolerating<Value>(_ kinds: ArchiveError.Kind..., in body: () throws -> Value) throws -> Value? {
   do {
     return try body()
-  } catch let error as ArchiveError where error.kind == .conflict {
+  } catch let error as ArchiveError where kinds.contains(error.kind) {
     return nil
   }
 }
