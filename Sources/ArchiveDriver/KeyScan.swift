@@ -106,7 +106,8 @@ extension Array {
   /// The first index at which `isReached` holds. It must hold from there on.
   @inline(__always)
   package func bisect(_ isReached: (Element) -> Bool) -> Int {
-    var (low, high) = (0, count)
+    var low = 0
+    var high = count
     while low < high {
       let middle = (low + high) / 2
       if isReached(self[middle]) { high = middle } else { low = middle + 1 }

@@ -15,7 +15,7 @@ package protocol Environment: Sendable {
   func randomBits() -> UInt64
   func sleep(for duration: Duration)
   func startThread(_ body: @escaping @Sendable () -> Void) throws
-  func makeDoorbell() throws -> any Doorbell
+  func makeWaker() throws -> any Waker
 
   /// Waits until `isReady` or until the time is up, and runs `body` without letting go of the lock in between.
   @discardableResult
@@ -37,7 +37,7 @@ package struct SystemEnvironment: Environment {
   package func randomBits() -> UInt64 { .random(in: 0 ... .max) }
   package func sleep(for duration: Duration) { Thread.sleep(forTimeInterval: duration / .seconds(1)) }
   package func startThread(_ body: @escaping @Sendable () -> Void) throws { try StoreSupport.startThread(body) }
-  package func makeDoorbell() throws -> any Doorbell { try PipeDoorbell() }
+  package func makeWaker() throws -> any Waker { try PipeWaker() }
 
   package func wait<State, Result>(
     on monitor: Monitor<State>, upTo limit: Duration?, until isReady: (State) -> Bool,

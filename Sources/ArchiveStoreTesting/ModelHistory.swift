@@ -23,7 +23,8 @@ public enum ModelHistory {
       try Files.makeDirectory(directory)
       try archiver.encode(sample).write(to: URL(filePath: directory + "/" + current), options: .atomic)
     }
-    var (loaded, problems): ([String: Model], [String]) = ([:], outline.dormantProblems)
+    var loaded: [String: Model] = [:]
+    var problems: [String] = outline.dormantProblems
     for file in try Files.names(in: directory).sorted() where file.hasPrefix(prefix) && file.hasSuffix(".plist") {
       do {
         let data = try OpenFile(existing: directory + "/" + file).drain(limits: unarchiver.limits)

@@ -83,7 +83,8 @@ extension DataFormat {
   ]
 
   private static func isZlib(_ bytes: ByteView) -> Bool {
-    let (method, flags) = (Int(bytes.peek(0)), Int(bytes.peek(1)))
+    let method = Int(bytes.peek(0))
+    let flags = Int(bytes.peek(1))
     guard method & 0x8F == 8, (method << 8 | flags) % 31 == 0 else { return false }
     // With zlib's usual window, the header is an x and a byte that no plist has after one, unless that is a space.
     if method == UInt8(ascii: "x"), flags != UInt8(ascii: " ") { return true }

@@ -58,7 +58,8 @@ public struct PlistDictionary: Sendable {
     for later in keys.indices {
       var summary: UInt64 = 0
       if case .string(let text) = keys[later] { summary = Self.summary(of: text) &* 0x9E37_79B9_7F4A_7C15 }
-      let (word, bit) = (Int(summary >> 61), (1 as UInt64) &<< (summary >> 55))
+      let word = Int(summary >> 61)
+      let bit = (1 as UInt64) &<< (summary >> 55)
       if seen[word] & bit != 0, keys[..<later].contains(keys[later]) { return true }
       seen[word] |= bit
     }
@@ -80,7 +81,8 @@ public struct PlistDictionary: Sendable {
       if let position = positions[key] {
         if !firstWins { values[position] = value }
       } else {
-        (keys[positions.count], values[positions.count]) = (key, value)
+        keys[positions.count] = key
+        values[positions.count] = value
         positions[key] = positions.count
       }
     }

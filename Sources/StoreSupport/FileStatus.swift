@@ -35,11 +35,16 @@ public struct FileStatus: Equatable, Sendable {
 
   init(_ info: stat) {
     identity = Identity(device: UInt64(truncatingIfNeeded: info.st_dev), inode: UInt64(info.st_ino))
-    (size, mode, owner, group) = (Int(clamping: info.st_size), info.st_mode, info.st_uid, info.st_gid)
+    size = Int(clamping: info.st_size)
+    mode = info.st_mode
+    owner = info.st_uid
+    group = info.st_gid
     #if canImport(Darwin)
-      (changeSeconds, changeNanoseconds) = (info.st_ctimespec.tv_sec, info.st_ctimespec.tv_nsec)
+      changeSeconds = info.st_ctimespec.tv_sec
+      changeNanoseconds = info.st_ctimespec.tv_nsec
     #else
-      (changeSeconds, changeNanoseconds) = (info.st_ctim.tv_sec, info.st_ctim.tv_nsec)
+      changeSeconds = info.st_ctim.tv_sec
+      changeNanoseconds = info.st_ctim.tv_nsec
     #endif
   }
 

@@ -65,7 +65,8 @@ public struct OpenFile: ~Copyable, Sendable {
   public func read(_ count: Int, at offset: Int = 0) throws -> Data {
     var buffer = Buffer<UInt8>()
     while buffer.count < count {
-      let (wanted, position) = (count - buffer.count, off_t(offset + buffer.count))
+      let wanted = count - buffer.count
+      let position = off_t(offset + buffer.count)
       guard try fill(&buffer, upTo: wanted, { pread(descriptor, $0, wanted, position) }) else { break }
     }
     return buffer.takeData()

@@ -39,18 +39,33 @@ public enum SHA256 {
       block[start..<start + 4].reduce(UInt32(0)) { $0 << 8 | UInt32($1) }
     }
     for index in 16..<64 {
-      let (early, late) = (words[index - 15], words[index - 2])
+      let early = words[index - 15]
+      let late = words[index - 2]
       let first = turn(early, 7) ^ turn(early, 18) ^ early >> 3
       let second = turn(late, 17) ^ turn(late, 19) ^ late >> 10
       words.append(words[index - 16] &+ first &+ words[index - 7] &+ second)
     }
-    var (a, b, c, d, e, f, g, h) = (state[0], state[1], state[2], state[3], state[4], state[5], state[6], state[7])
+    var a = state[0]
+    var b = state[1]
+    var c = state[2]
+    var d = state[3]
+    var e = state[4]
+    var f = state[5]
+    var g = state[6]
+    var h = state[7]
     for (word, constant) in zip(words, roundConstants) {
       let choice: UInt32 = (e & f) ^ (~e & g)
       let majority: UInt32 = (a & b) ^ (a & c) ^ (b & c)
       let carried = h &+ (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) &+ choice &+ constant &+ word
       let fresh = (turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) &+ majority
-      (a, b, c, d, e, f, g, h) = (carried &+ fresh, a, b, c, d &+ carried, e, f, g)
+      h = g
+      g = f
+      f = e
+      e = d &+ carried
+      d = c
+      c = b
+      b = a
+      a = carried &+ fresh
     }
     state = zip(state, [a, b, c, d, e, f, g, h]).map(&+)
   }

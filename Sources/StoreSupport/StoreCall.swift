@@ -47,7 +47,8 @@ public final class StoreCall: Sendable {
   package func run<Result>(abandon: @escaping @Sendable () -> Void, _ body: () throws -> Result) throws -> Result {
     try state.withLock { state in
       if state.isCancelled { throw CancellationError() }
-      (state.abandon, state.timeInQueue) = (abandon, .now - start)
+      state.abandon = abandon
+      state.timeInQueue = .now - start
     }
     return try Self.running.withValue(self, body)
   }

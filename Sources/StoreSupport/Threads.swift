@@ -52,14 +52,14 @@ package struct ThreadLocal<Value: AnyObject>: Sendable {
 }
 
 /// Wakes one thread that may be waiting for a descriptor too.
-package protocol Doorbell: AnyObject, Sendable {
-  func ring()
+package protocol Waker: AnyObject, Sendable {
+  func wake()
 
   /// Waits for a ring, for `descriptor` or until the time is up. Returns whether `descriptor` has something to read.
   func wait(orFor descriptor: Int32?, upTo limit: Duration) -> Bool
 }
 
-package final class PipeDoorbell: Doorbell {
+package final class PipeWaker: Waker {
   private let ends: [Int32]
 
   package init() throws {
@@ -74,7 +74,7 @@ package final class PipeDoorbell: Doorbell {
   deinit { for end in ends { close(end) } }
 
   /// A full pipe is ringing already.
-  package func ring() { _ = write(ends[1], "!", 1) }
+  package func wake() { _ = write(ends[1], "!", 1) }
 
   package func wait(orFor descriptor: Int32?, upTo limit: Duration) -> Bool {
     var watched = [ends[0], descriptor ?? -1].map { pollfd(fd: $0, events: Int16(POLLIN), revents: 0) }

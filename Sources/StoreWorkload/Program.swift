@@ -41,7 +41,7 @@ package struct Program: Sendable {
     case .batch(let actions): try archives.batch { try add(actions, to: &$0) }
     case .snapshot(let actions): return try archives.snapshot { try perform(actions, in: $0) }
     case .transaction(let actions): return try archives.transaction { try perform(actions, in: $0) }
-    case .observation, .chore: throw ArchiveError(.unsupported, "\(call) has no blocking form")
+    case .observation, .maintenance: throw ArchiveError(.unsupported, "\(call) has no blocking form")
     }
     return []
   }
@@ -54,7 +54,7 @@ package struct Program: Sendable {
     case .snapshot(let actions): return try await archives.snapshot { try perform(actions, in: $0) }
     case .transaction(let actions): return try await archives.transaction { try perform(actions, in: $0) }
     case .observation(let actions): return try await observe(actions).first { _ in true } ?? []
-    case .chore: throw ArchiveError(.unsupported, "a chore has no answers")
+    case .maintenance: throw ArchiveError(.unsupported, "a maintenance call has no answers")
     }
     return []
   }

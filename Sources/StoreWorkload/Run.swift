@@ -21,7 +21,7 @@ package final class Run: @unchecked Sendable {
   package var mayLoseRevisions = false
   package private(set) var callCount = 0
   private let seed: UInt64
-  private let chores: Chores
+  private let maintenanceRunner: MaintenanceRunner
   private var history: [() -> String] = []
 
   package init(seed: UInt64, inspector: Archives, hasAllFeatures: Bool) {
@@ -35,7 +35,7 @@ package final class Run: @unchecked Sendable {
     self.seed = seed
     self.hasAllFeatures = hasAllFeatures
     oracle = Oracle(inspector: inspector, hasAllFeatures: hasAllFeatures, seed: seed)
-    chores = Chores(oracle: oracle)
+    maintenanceRunner = MaintenanceRunner(oracle: oracle)
   }
 
   package var transcript: [String] { history.map { $0() } }
@@ -54,8 +54,8 @@ package final class Run: @unchecked Sendable {
     let attempt = attempt(of: index, as: profiles[index], at: program.time, from: oracle.position)
     callCount += 1
     note("program \(index) at time \(attempt.time) begins \(call)")
-    if case .chore(let chore) = call {
-      let error = try chores.run(chore, by: program, in: attempt, didEnd: didEnd)
+    if case .maintenance(let maintenance) = call {
+      let error = try maintenanceRunner.run(maintenance, by: program, in: attempt, didEnd: didEnd)
       return note("program \(index) ends" + (error.map { " with \($0)" } ?? ""))
     }
     if attempt.checksSeats, call.actions.contains(where: { $0.savedKey != nil }) { oracle.mayBindSeats = true }
@@ -103,7 +103,7 @@ package final class Run: @unchecked Sendable {
   }
 
   /// Storing the same value again, as `rewrite` and a restore do, can give it another revision.
-  private var mayHaveNewRevisions: Bool { chores.hasStoredValuesAgain || mayLoseRevisions }
+  private var mayHaveNewRevisions: Bool { maintenanceRunner.hasStoredValuesAgain || mayLoseRevisions }
 
   private func isRevisionCondition(_ action: Action) -> Bool {
     if case .require(_, _?) = action { true } else { false }

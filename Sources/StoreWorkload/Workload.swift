@@ -7,26 +7,26 @@ package enum Call: Sendable {
   case transaction([Action])
   /// The first state that an observer gets.
   case observation([Action])
-  case chore(Chore)
+  case maintenance(MaintenanceCall)
 
   package var actions: [Action] {
     switch self {
     case .single(let action, let condition): (condition.map { [$0] } ?? []) + [action]
     case .batch(let actions), .snapshot(let actions), .transaction(let actions), .observation(let actions): actions
-    case .chore: []
+    case .maintenance: []
     }
   }
 }
 
 /// A call that takes many steps, or that must change no value.
-package enum Chore: Equatable, Sendable {
+package enum MaintenanceCall: Equatable, Sendable {
   package enum Walk: CaseIterable { case forEach, updateAll, removeAll }
 
   case forEach, verify, copy, restore, rewrite, rewriteCollection, removeExpired, ping
   case buildSeats, buildTags, rebuildSeats, rebuildTags, dropSeats, dropTags
   case walk(ItemQuery, Walk)
 
-  static let plainOnes: [Chore] = [
+  static let plainOnes: [MaintenanceCall] = [
     .forEach, .verify, .copy, .restore, .rewrite, .rewriteCollection, .removeExpired, .ping, .buildSeats, .buildTags,
     .rebuildSeats, .rebuildTags, .dropSeats, .dropTags,
   ]
@@ -62,8 +62,8 @@ package struct Workload {
     case ..<75: .transaction(several { $0.random.below(2) == 0 ? $0.read() : $0.write() } + [write()])
     case ..<82: .snapshot(several { $0.read() })
     case ..<85: .observation(several { $0.read() })
-    case ..<90: .chore(.walk(query(), random.pick(Chore.Walk.allCases)))
-    default: .chore(random.pick(Chore.plainOnes))
+    case ..<90: .maintenance(.walk(query(), random.pick(MaintenanceCall.Walk.allCases)))
+    default: .maintenance(random.pick(MaintenanceCall.plainOnes))
     }
   }
 

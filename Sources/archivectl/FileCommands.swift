@@ -35,7 +35,7 @@ extension Command {
   ) { arguments, console in
     let limits = arguments.limits
     let input = try readInput(arguments[0], limits: limits).inflatedIfCompressed(limits: limits)
-    try ModelPrinter(ClassSurvey(StoredArchive(input, limits: limits))).print(to: console)
+    try ModelPrinter(ClassInventory(StoredArchive(input, limits: limits))).print(to: console)
     return true
   }
 

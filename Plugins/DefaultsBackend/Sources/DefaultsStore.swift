@@ -19,7 +19,8 @@ final class DefaultsStore: ArchiveStore {
   static var capabilities: StoreCapabilities { [.records, .nativeValues, .backup, DirectoryHints.capability] }
 
   init(path: String, settings: StoreSettings) throws {
-    (self.path, isDurable) = (path, settings.isDurable)
+    self.path = path
+    isDurable = settings.isDurable
     if settings.mustExist, try FileStatus(of: path) == nil { throw settings.missingStore(path) }
   }
 

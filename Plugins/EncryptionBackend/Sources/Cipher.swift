@@ -17,14 +17,16 @@
     private let subkey = UnsafeMutablePointer<UInt8>.allocate(capacity: 32)
 
     init() throws {
-      let (algorithm, derivation) = (EVP_CIPHER_fetch(nil, "AES-256-GCM", nil), EVP_KDF_fetch(nil, "HKDF", nil))
+      let algorithm = EVP_CIPHER_fetch(nil, "AES-256-GCM", nil)
+      let derivation = EVP_KDF_fetch(nil, "HKDF", nil)
       defer {
         EVP_CIPHER_free(algorithm)
         EVP_KDF_free(derivation)
       }
       hkdf = EVP_KDF_CTX_new(derivation)
       try Self.check(gcm == nil || hkdf == nil ? 0 : EVP_CipherInit_ex2(gcm, algorithm, nil, nil, 1, nil))
-      let (digest, info): (StaticString, StaticString) = ("SHA256", "ArchiveKit value")
+      let digest: StaticString = "SHA256"
+      let info: StaticString = "ArchiveKit value"
       let parameters = [
         Self.parameter("digest", digest.utf8Start, digest.utf8CodeUnitCount, type: OSSL_PARAM_UTF8_STRING),
         Self.parameter("info", info.utf8Start, info.utf8CodeUnitCount), OSSL_PARAM(),
@@ -75,7 +77,8 @@
           let envelope = bytes.baseAddress?.assumingMemoryBound(to: UInt8.self)
         else { return nil }
         let (size, output) = try Self.allocate(bytes.count - Self.text - Self.tagSize)
-        var (isAuthentic, unused): (Bool, Int32) = (false, 0)
+        var isAuthentic: Bool = false
+        var unused: Int32 = 0
         defer {
           // libcrypto writes the plaintext before it looks at the tag.
           if !isAuthentic { OPENSSL_cleanse(output, size) }

@@ -8,7 +8,9 @@ final class FileSnapshot: StoreSnapshot {
   private var listings: [Bool: SortedKeys] = [:]
 
   init(of latest: LatestFiles, locks: Locks, undo: UndoLog) {
-    (self.latest, self.locks, self.undo) = (latest, locks, undo)
+    self.latest = latest
+    self.locks = locks
+    self.undo = undo
   }
 
   func read(_ key: String) throws -> StoredValue? {

@@ -18,7 +18,9 @@ final class FileStore: SharedFolderStore {
 
   init(directory: String, settings: StoreSettings) throws {
     folder = Folder(path: directory, limits: settings.limits)
-    (latest, locks, isDurable) = (LatestFiles(folder: folder), Locks(of: folder), settings.isDurable)
+    latest = LatestFiles(folder: folder)
+    locks = Locks(of: folder)
+    isDurable = settings.isDurable
     log = RecordLog(in: folder)
     notes = WriteNotes(folder: folder)
     reserve = SpaceReserve(in: folder)
@@ -152,7 +154,8 @@ final class FileStore: SharedFolderStore {
 
   /// Returns the directory that changed.
   private func write(_ data: Data, forKey key: String) throws -> [String] {
-    let (target, staged) = (try folder.destination(for: key), folder.temporaryPath(Folder.uniqueName()))
+    let target = try folder.destination(for: key)
+    let staged = folder.temporaryPath(Folder.uniqueName())
     return try Files.removing(staged) {
       try folder.stage(data, forKey: key, at: staged, replacing: target).sync()
       return [Files.parent(of: try folder.move(staged, to: target, forKey: key))]

@@ -15,9 +15,12 @@ final class Folder: Sendable {
   private let foldsCase = Monitor<Bool?>(nil)
 
   init(path: String, limits: ArchiveLimits) {
-    (self.path, self.limits, names) = (path, limits, FileNames(path: path))
+    self.path = path
+    self.limits = limits
+    names = FileNames(path: path)
     reservedPath = path + "/.archivekit"
-    (hashedPath, records) = (reservedPath + "/keys", RecordFiles(path: reservedPath + "/records"))
+    hashedPath = reservedPath + "/keys"
+    records = RecordFiles(path: reservedPath + "/records")
   }
 
   /// The directories that hold users' values, or reserved records.
@@ -201,7 +204,8 @@ final class Folder: Sendable {
   private func isSpeltExactly(_ name: String) throws -> Bool {
     let known = foldsCase.withLock { $0 }
     if known == false { return true }
-    let (upper, lower) = (name.uppercased(), name.lowercased())
+    let upper = name.uppercased()
+    let lower = name.lowercased()
     if upper == lower { return true }
     if known == nil, name.isASCII {
       let own = try FileStatus.Identity.of(path + "/" + name)

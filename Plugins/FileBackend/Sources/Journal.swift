@@ -20,7 +20,8 @@ struct Journal: Sendable {
 
   func pending() throws -> [String: Step]? {
     guard let status = try FileStatus(of: path) else { return nil }
-    let (known, isSettled) = (cache.withLock { $0 }, status.isSettled)
+    let known = cache.withLock { $0 }
+    let isSettled = status.isSettled
     if let known, known.status == status { return known.steps }
     guard let bytes = try Files.contents(of: path, limits: Self.limits) else { return nil }
     let steps = try known.flatMap { $0.bytes == bytes ? $0.steps : nil } ?? parse(bytes)

@@ -8,9 +8,9 @@ struct Locks: Sendable {
   private let turnstilePath: String
 
   init(of folder: Folder) {
-    (writersPath, filesPath, turnstilePath) = (
-      folder.reservedPath, folder.reservedPath + "/lock", folder.temporaryPath("")
-    )
+    writersPath = folder.reservedPath
+    filesPath = folder.reservedPath + "/lock"
+    turnstilePath = folder.temporaryPath("")
   }
 
   /// Whether a writer has ever come as far as changing files.

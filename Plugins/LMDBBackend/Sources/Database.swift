@@ -279,7 +279,10 @@ final class Database: Sendable {
       return gate.environment.take()
     }
     defer {
-      gate.withLock { ($0.environment, $0.isShut) = (environment.take(), false) }
+      gate.withLock {
+        $0.environment = environment.take()
+        $0.isShut = false
+      }
       gate.wakeAll()
     }
     return try body(&environment)
@@ -290,7 +293,8 @@ extension OpenFile {
   /// Whether another process holds an `fcntl` lock on the first byte.
   fileprivate func hasRecordLock() throws -> Bool {
     var query = flock()
-    (query.l_type, query.l_len) = (Int16(F_WRLCK), 1)
+    query.l_type = Int16(F_WRLCK)
+    query.l_len = 1
     try systemCall("examine the locks of LMDB") { fcntl(descriptor, F_GETLK, &query) }
     return query.l_type != F_UNLCK
   }

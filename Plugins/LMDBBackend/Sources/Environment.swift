@@ -50,7 +50,9 @@ final class Environment {
     var created: OpaquePointer?
     try check(mdb_env_create(&created), "open \(path)")
     guard let created else { return nil }
-    (handle, self.path, self.isWritable) = (created, path, isWritable)
+    handle = created
+    self.path = path
+    self.isWritable = isWritable
     self.presence = presence
     self.dataFile = dataFile
     let flags = isWritable ? 0 : MDB_RDONLY | (lockFile == nil ? MDB_NOLOCK : 0)

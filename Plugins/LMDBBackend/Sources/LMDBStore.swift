@@ -15,7 +15,9 @@ final class LMDBStore: ArchiveStore {
   static var capabilities: StoreCapabilities { [.records, .backup, .compaction, DirectoryHints.capability] }
 
   init(path: String, settings: StoreSettings) throws {
-    (self.path, isDurable, limits) = (path, settings.isDurable, settings.limits)
+    self.path = path
+    isDurable = settings.isDurable
+    limits = settings.limits
     access = settings.isReadOnly ? .readOnly : .existing
     guard try FileStatus(of: path)?.isDirectory != false else {
       throw ArchiveError(

@@ -27,7 +27,8 @@ struct Page {
   ///
   /// LMDB packs nodes without gaps, so a sound one ends where another starts, or with the page.
   func nodes() -> (nodes: [Node], isComplete: Bool) {
-    let (lower, upper) = (word(UInt16.self, at: 12), word(UInt16.self, at: 14))
+    let lower = word(UInt16.self, at: 12)
+    let upper = word(UInt16.self, at: 14)
     let isOrderly = lower > 16 && lower.isMultiple(of: 2) && lower <= upper && upper <= bytes.count
     let offsets = stride(from: 16, to: min(lower, upper, bytes.count), by: 2).map { word(UInt16.self, at: $0) }
     let starts = Set(offsets)
@@ -38,9 +39,9 @@ struct Page {
   }
 
   private func node(at offset: Int) -> Node? {
-    let (low, high, keyEnd) = (
-      word(UInt32.self, at: offset), word(UInt16.self, at: offset + 4), offset + 8 + word(UInt16.self, at: offset + 6)
-    )
+    let low = word(UInt32.self, at: offset)
+    let high = word(UInt16.self, at: offset + 4)
+    let keyEnd = offset + 8 + word(UInt16.self, at: offset + 6)
     guard offset >= 16, offset.isMultiple(of: 2), keyEnd - offset - 8 <= 511, isBranch || high <= 2 else { return nil }
     let isLarge = !isBranch && high == 1
     let end = keyEnd + (isBranch ? 0 : isLarge ? 8 : low)
@@ -103,10 +104,12 @@ struct Header {
         root: root == -1 ? nil : root, depth: page.word(UInt16.self, at: offset + 6),
         entryCount: page.word(Int64.self, at: offset + 32))
     }
-    (commit, lastPage, pageSize) = (
-      page.word(Int64.self, at: 144), page.word(Int64.self, at: 136), page.word(UInt32.self, at: 40)
-    )
-    (freePages, data, isForeign) = (tree(at: 40), tree(at: 88), page.word(UInt16.self, at: 92) != 0)
+    commit = page.word(Int64.self, at: 144)
+    lastPage = page.word(Int64.self, at: 136)
+    pageSize = page.word(UInt32.self, at: 40)
+    freePages = tree(at: 40)
+    data = tree(at: 88)
+    isForeign = page.word(UInt16.self, at: 92) != 0
     guard MemoryLayout<Int>.size == 8, page.word(UInt16.self, at: 10) & 8 == 8,
       page.word(UInt64.self, at: 16) == 0x1_BEEF_C0DE,
       pageSize.nonzeroBitCount == 1, (512...65_536).contains(pageSize), (1..<1 << 40).contains(lastPage),

@@ -17,7 +17,10 @@ final class Salvage: StoreSnapshot, @unchecked Sendable {
   private final class Hold {
     let (database, pin): (Database, Database.Pin)
 
-    init(_ database: Database, _ pin: Database.Pin) { (self.database, self.pin) = (database, pin) }
+    init(_ database: Database, _ pin: Database.Pin) {
+      self.database = database
+      self.pin = pin
+    }
 
     deinit { database.unpin(pin) }
   }
@@ -55,7 +58,10 @@ final class Salvage: StoreSnapshot, @unchecked Sendable {
     damage = problems.filter { seen.insert($0).inserted }.map {
       ArchiveError(.corrupt, "\(path): \($0)", remedy: Self.remedy)
     }
-    (self.limits, self.places, listing, self.hold) = (limits, places, SortedKeys(places.keys), hold)
+    self.limits = limits
+    self.places = places
+    listing = SortedKeys(places.keys)
+    self.hold = hold
     self.file = try OpenFile(existing: path)
   }
 

@@ -19,7 +19,8 @@ struct Transaction {
 
   @inline(__always)
   func get(_ key: Bytes) throws -> Bytes? {
-    var (key, value) = (MDB_val(key), MDB_val())
+    var key = MDB_val(key)
+    var value = MDB_val()
     let status = mdb_get(handle, table, &key, &value)
     if status == MDB_NOTFOUND { return nil }
     try check(status, "read")
@@ -46,7 +47,8 @@ struct Transaction {
   func walk(from start: [UInt8], descending: Bool, visit: (_ key: Bytes, _ value: Bytes) throws -> Bool) throws {
     try withCursor { cursor in
       try start.withUnsafeBytes { start in
-        var (key, value) = (MDB_val(start), MDB_val())
+        var key = MDB_val(start)
+        var value = MDB_val()
         var status = mdb_cursor_get(cursor.handle, &key, &value, MDB_SET_RANGE)
         if descending, status == MDB_SUCCESS || status == MDB_NOTFOUND {
           status = mdb_cursor_get(cursor.handle, &key, &value, status == MDB_SUCCESS ? MDB_PREV : MDB_LAST)
@@ -67,7 +69,8 @@ struct TableCursor {
 
   @inline(__always)
   func get(_ key: Bytes) throws -> Bytes? {
-    var (key, value) = (MDB_val(key), MDB_val())
+    var key = MDB_val(key)
+    var value = MDB_val()
     let status = mdb_cursor_get(handle, &key, &value, MDB_SET)
     if status == MDB_NOTFOUND { return nil }
     try check(status, "read")
@@ -75,7 +78,8 @@ struct TableCursor {
   }
 
   func put(_ key: Bytes, _ value: Bytes) throws {
-    var (key, value) = (MDB_val(key), MDB_val(value))
+    var key = MDB_val(key)
+    var value = MDB_val(value)
     try check(mdb_cursor_put(handle, &key, &value, 0), "write")
   }
 }

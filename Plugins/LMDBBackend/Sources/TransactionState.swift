@@ -90,9 +90,9 @@ struct TransactionState: StoreSnapshot {
 
   /// Keys that share their first 479 bytes stand together but in no order, so their whole group is read and sorted.
   private func walk(_ scan: KeyScan, visit: (String, Bytes) throws -> Bool) throws {
-    let (kept, lower, upper) = (
-      StoredKeys.keptPrefix, Array(scan.lowerBound.prefix(StoredKeys.keptPrefix)), scan.upperBound
-    )
+    let kept = StoredKeys.keptPrefix
+    let lower = Array(scan.lowerBound.prefix(StoredKeys.keptPrefix))
+    let upper = scan.upperBound
     var remaining = scan.limit
     var group: [(key: String, value: Bytes)] = []
     func offer(_ key: String, _ value: Bytes) throws {

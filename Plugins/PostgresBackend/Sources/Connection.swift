@@ -32,7 +32,8 @@
         connected = LibPQ.connect(parameters)
       }
       guard let connected else { throw ServerFailure(message: "out of memory") }
-      (handle, patience) = (connected, .seconds(settings.statementSeconds + 2))
+      handle = connected
+      patience = .seconds(settings.statementSeconds + 2)
       guard PQstatus(handle) == CONNECTION_OK, PQsetnonblocking(handle, 1) == 0 else { throw lost() }
       PQsetNoticeReceiver(
         handle,
@@ -191,7 +192,9 @@
     /// An abandoned statement would keep its place on the server, and could commit at any later time.
     private func cancelStatement() {
       // The request could hit a later statement, so this connection has none.
-      (isCancelling, isUsable, deadline) = (true, false, max(deadline, .now + .seconds(2)))
+      isCancelling = true
+      isUsable = false
+      deadline = max(deadline, .now + .seconds(2))
       let request = UInt(bitPattern: PQgetCancel(handle))
       // Sending it blocks for as long as the server is silent. The statement's own answer tells whether it worked.
       Thread.detachNewThread {

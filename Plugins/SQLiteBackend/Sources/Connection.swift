@@ -28,7 +28,8 @@
         let status = sqlite3_open_v2(name, &opened, flags, nil)
       #endif
       guard let opened else { throw ArchiveError(errno: ENOMEM, while: "open \(path)") }
-      (self.path, handle) = (path, opened)
+      self.path = path
+      handle = opened
       try check(status)
       sqlite3_extended_result_codes(handle, 1)
       waitForLocks(seconds: busySeconds)
@@ -114,7 +115,10 @@
     private let handle: OpaquePointer?
     private let path: String
 
-    fileprivate init(_ handle: OpaquePointer?, path: String) { (self.handle, self.path) = (handle, path) }
+    fileprivate init(_ handle: OpaquePointer?, path: String) {
+      self.handle = handle
+      self.path = path
+    }
 
     deinit { sqlite3_finalize(handle) }
 
@@ -224,7 +228,8 @@
   /// SQLite keeps one for the log, one for the database and one for the connection.
   private func lastErrno(of connection: OpaquePointer?) -> Int32? {
     let codes = [SQLITE_FCNTL_JOURNAL_POINTER, SQLITE_FCNTL_FILE_POINTER].map { which in
-      var (file, code): (UnsafeMutablePointer<sqlite3_file>?, Int32) = (nil, 0)
+      var file: UnsafeMutablePointer<sqlite3_file>? = nil
+      var code: Int32 = 0
       sqlite3_file_control(connection, nil, which, &file)
       _ = file?.pointee.pMethods?.pointee.xFileControl(file, SQLITE_FCNTL_LAST_ERRNO, &code)
       return code
@@ -233,7 +238,8 @@
   }
 
   private func failure(_ status: Int32, of connection: OpaquePointer?, at path: String) -> any Error {
-    let (message, code) = ("\(path): \(String(cString: sqlite3_errmsg(connection)))", "SQLite \(status)")
+    let message = "\(path): \(String(cString: sqlite3_errmsg(connection)))"
+    let code = "SQLite \(status)"
     switch status & 0xFF {
     case SQLITE_FULL: return ArchiveError(errno: ENOSPC, while: "write to \(path)")
     case SQLITE_IOERR, SQLITE_CANTOPEN:

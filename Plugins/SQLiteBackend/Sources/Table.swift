@@ -38,7 +38,8 @@
     private static var largestGroupedValue: Int { 4096 }
 
     init(_ connection: Connection, limits: ArchiveLimits) throws {
-      (self.connection, self.limits) = (connection, limits)
+      self.connection = connection
+      self.limits = limits
       // Asking for the length reads no value.
       let value = "CASE WHEN length(value) <= \(limits.maxSize) OR key < ' ' THEN value END"
       archives = try Statements(of: "archives", value: value, on: connection)

@@ -42,7 +42,8 @@ final class Codec: Sendable {
     let isGzip = data.first == 0x1F
     return try withStream(from: inflaters, level: nil, input: data) { stream in
       var output = Output()
-      var (total, isMeasured) = (0, !keepsOutput)
+      var total = 0
+      var isMeasured = !keepsOutput
       while true {
         // What inflates this much may be a bomb, so it is measured before it gets more memory.
         if !isMeasured, total > 4 << 20, total / 100 > data.count - Int(stream.pointee.avail_in) {
@@ -124,9 +125,8 @@ private struct Output: ~Copyable {
   mutating func fill(from stream: z_streamp, room: Int, _ call: (z_streamp) -> Int32) throws -> Int32 {
     guard let grown = realloc(base, count + room) else { throw Stream.failure(Z_MEM_ERROR) }
     base = grown
-    (stream.pointee.next_out, stream.pointee.avail_out) = (
-      grown.assumingMemoryBound(to: UInt8.self) + count, uInt(room)
-    )
+    stream.pointee.next_out = grown.assumingMemoryBound(to: UInt8.self) + count
+    stream.pointee.avail_out = uInt(room)
     defer { count += room - Int(stream.pointee.avail_out) }
     return call(stream)
   }

@@ -81,7 +81,8 @@ final class Dictionaries: Sendable {
     guard try names.contains(where: { try soundRecord($0, read: read) != nil }) else { return [] }
     return try names.filter(KeyScan(prefix: prefix + "g").contains).compactMap { choice in
       let record = try soundRecord(choice, read: read) ?? Data()
-      let (storedHash, copy) = (Data(record.prefix(hashSize)), Data(record.dropFirst(hashSize)))
+      let storedHash = Data(record.prefix(hashSize))
+      let copy = Data(record.dropFirst(hashSize))
       let named = try namedDictionary(storedHash, read: read)
       // Without either, the group's next write makes a new dictionary.
       guard hash(of: copy) == storedHash else { return .init(key: choice, data: named.map { storedHash + $0 }) }

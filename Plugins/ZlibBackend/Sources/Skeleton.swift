@@ -66,7 +66,10 @@ struct Skeleton {
       count = min(Self.number(content.dropFirst().prefix(countSize)), object.count)
       content = content.dropFirst(1 + countSize)
     }
-    let (text, uid, array, dictionary): (UInt8, UInt8, UInt8, UInt8) = (0x50, 0x80, 0xA0, 0xD0)
+    let text: UInt8 = 0x50
+    let uid: UInt8 = 0x80
+    let array: UInt8 = 0xA0
+    let dictionary: UInt8 = 0xD0
     switch marker & 0xF0 {
     case text where names.contains(Array(content.prefix(count))): content = content.prefix(count)
     case uid: content = content.prefix(count + 1)

@@ -23,7 +23,9 @@ public struct ZlibTransform: RecordKeepingTransform {
 
   /// Creates a transform with a level from 0 to 9, or one that suits each value. It inflates nothing beyond the limits.
   public init(level: Int? = nil, usesDictionaries: Bool = false, limits: ArchiveLimits = ArchiveLimits()) {
-    (codec, self.level, self.usesDictionaries) = (Codec(limits: limits), level, usesDictionaries)
+    codec = Codec(limits: limits)
+    self.level = level
+    self.usesDictionaries = usesDictionaries
   }
 
   /// True: a stream ends with a checksum of its value.

@@ -50,7 +50,8 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
       baseDirectory = try Self.folder(of: path)
     } catch {
       var error = ArchiveError(wrapping: error)
-      (error.kind, error.message) = (.configuration, "\(path): \(error.message)")
+      error.kind = .configuration
+      error.message = "\(path): \(error.message)"
       throw error
     }
   }

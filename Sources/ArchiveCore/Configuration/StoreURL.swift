@@ -20,7 +20,9 @@ struct StoreURL {
     let scheme = text.prefix { $0.isASCII && (Self.isWordPart($0) || "+-.".unicodeScalars.contains($0)) }
     guard scheme.first?.properties.isAlphabetic == true, text[scheme.endIndex...].first == ":" else {
       try Self.checkIsPath(String(text))
-      (schemes, address, isBarePath) = (["file"], String(text), true)
+      schemes = ["file"]
+      address = String(text)
+      isBarePath = true
       return
     }
     let rest = text[scheme.endIndex...].dropFirst()
@@ -29,7 +31,8 @@ struct StoreURL {
       rest.starts(with: ["/", "/"]) ? rest.dropFirst(2).prefix { $0 != "/" }.firstIndex(of: "@") : nil
     let queryStart = rest[(credentialsEnd ?? rest.startIndex)...].firstIndex(of: "?") ?? rest.endIndex
     schemes = String(scheme).lowercased().split(separator: "+", omittingEmptySubsequences: false).map(String.init)
-    (address, isBarePath) = (String(rest[..<queryStart]), false)
+    address = String(rest[..<queryStart])
+    isBarePath = false
     // Part of a password could end up as a host or an option, which errors name.
     let host = credentialsEnd.map { rest[$0..<queryStart] } ?? rest[queryStart..<queryStart]
     let hasStrayAt =

@@ -9,7 +9,7 @@ package final class Runtime: Sendable {
   let threads: StorageThreads
   private let commits = Atomic(0)
   private let hasListeners = Atomic(false)
-  private let listeners = Monitor<[any Doorbell]>([])
+  private let listeners = Monitor<[any Waker]>([])
 
   package init(_ environment: any Environment) {
     self.environment = environment
@@ -26,22 +26,22 @@ package final class Runtime: Sendable {
   @Sendable func noteCommit() {
     commits.add(1, ordering: .sequentiallyConsistent)
     guard hasListeners.load(ordering: .sequentiallyConsistent) else { return }
-    let doorbells = listeners.withLock { listeners in
+    let wakers = listeners.withLock { listeners in
       hasListeners.store(false, ordering: .sequentiallyConsistent)
       return exchange(&listeners, with: [])
     }
-    for doorbell in doorbells { doorbell.ring() }
+    for waker in wakers { waker.wake() }
   }
 
-  /// Waits until the number of commits is no longer `count`, or as ``Doorbell/wait(orFor:upTo:)`` does.
-  func waitForCommit(after count: Int, at doorbell: any Doorbell, orFor descriptor: Int32?, upTo limit: Duration)
+  /// Waits until the number of commits is no longer `count`, or as ``Waker/wait(orFor:upTo:)`` does.
+  func waitForCommit(after count: Int, at waker: any Waker, orFor descriptor: Int32?, upTo limit: Duration)
     -> Bool
   {
     listeners.withLock { listeners in
-      listeners.append(doorbell)
+      listeners.append(waker)
       hasListeners.store(true, ordering: .sequentiallyConsistent)
     }
-    defer { listeners.withLock { $0.removeAll { $0 === doorbell } } }
-    return doorbell.wait(orFor: descriptor, upTo: commitCount == count ? limit : .zero)
+    defer { listeners.withLock { $0.removeAll { $0 === waker } } }
+    return waker.wait(orFor: descriptor, upTo: commitCount == count ? limit : .zero)
   }
 }

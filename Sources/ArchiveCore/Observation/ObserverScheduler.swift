@@ -20,7 +20,7 @@ final class ObserverScheduler: Sendable {
     var memberCount = 0
     var isClosed = false
     /// Set while a thread waits for hints.
-    var doorbell: (any Doorbell)?
+    var waker: (any Waker)?
     /// Counts the backend's hints and the deadlines that have passed. With the process's commits, that is the hint count.
     var outsideHintCount = 0
     var hasHints = false
@@ -44,11 +44,11 @@ final class ObserverScheduler: Sendable {
   func join() throws -> Membership {
     try state.withLock { state in
       if state.isClosed { throw ArchiveError.closedStore }
-      if state.doorbell == nil {
-        let doorbell = try runtime.environment.makeDoorbell()
+      if state.waker == nil {
+        let waker = try runtime.environment.makeWaker()
         let hints = HintSubscription(following: follower, admission: admission)
-        try threads.submit([{ self.waitForChecks(at: doorbell, hints: hints) }])
-        state.doorbell = doorbell
+        try threads.submit([{ self.waitForChecks(at: waker, hints: hints) }])
+        state.waker = waker
       }
       state.memberCount += 1
     }
@@ -77,8 +77,8 @@ final class ObserverScheduler: Sendable {
 
   @discardableResult
   private func change<Result>(_ body: (inout State) -> Result) -> Result {
-    let (result, doorbell) = state.withLock { (body(&$0), $0.doorbell) }
-    doorbell?.ring()
+    let (result, waker) = state.withLock { (body(&$0), $0.waker) }
+    waker?.wake()
     return result
   }
 
@@ -95,7 +95,7 @@ final class ObserverScheduler: Sendable {
     for watch in watches { watch.end(error) }
   }
 
-  private func waitForChecks(at doorbell: any Doorbell, hints: HintSubscription) {
+  private func waitForChecks(at waker: any Waker, hints: HintSubscription) {
     var isHinted = false
     while true {
       let hasNews = hints.renew(isHinted: isHinted, at: now)
@@ -105,7 +105,7 @@ final class ObserverScheduler: Sendable {
       var overdue: [Watch] = []
       let wait: (until: Duration, needsHints: Bool)? = state.withLock { state in
         guard state.memberCount > 0, !state.isClosed else {
-          state.doorbell = nil
+          state.waker = nil
           return nil
         }
         let isPastDeadline = state.nextDeadline.map { $0 <= now } ?? false
@@ -121,14 +121,14 @@ final class ObserverScheduler: Sendable {
       guard let wait else { return }
       for watch in overdue { watch.end(nil) }
       if let first = checks.first {
-        submit([{ self.waitForChecks(at: doorbell, hints: hints) }] + checks.dropFirst().map(job))
+        submit([{ self.waitForChecks(at: waker, hints: hints) }] + checks.dropFirst().map(job))
         return run(first)
       }
       // While every group is due anyway, hints are left to gather, so that a busy writer does not keep this thread busy.
       isHinted =
         wait.needsHints
-        ? runtime.waitForCommit(after: commitCount, at: doorbell, orFor: hints.descriptor, upTo: wait.until - now)
-        : doorbell.wait(orFor: nil, upTo: wait.until - now)
+        ? runtime.waitForCommit(after: commitCount, at: waker, orFor: hints.descriptor, upTo: wait.until - now)
+        : waker.wait(orFor: nil, upTo: wait.until - now)
     }
   }
 
@@ -141,7 +141,7 @@ final class ObserverScheduler: Sendable {
       let now = now
       let due = state.withLock { $0.list.finish(check, stale: stale, at: now, hasHints: $0.hasHints) }
       // The watches that are left may be due again.
-      state.withLock { $0.list.watches.count > due.count ? $0.doorbell : nil }?.ring()
+      state.withLock { $0.list.watches.count > due.count ? $0.waker : nil }?.wake()
       submit(due.dropFirst().map(delivery))
       guard let first = due.first else { return noteNextDeadline(after: clock) }
       deliver(first)

@@ -62,7 +62,7 @@ extension Storage {
 
   /// - Parameters:
   ///   - earlierReads: What the changes also depend on. If that does not hold, this throws a stale read.
-  ///   - lock: The lock that the caller holds, if any. The commit ends it, unless it throws a ``Survey``.
+  ///   - lock: The lock that the caller holds, if any. The commit ends it, unless it throws a ``PrecommitScan``.
   ///   - locksAtOnce: For a plan that lists ranges or is sure to meet rivals. Others take it only after a lost race.
   ///     On a remote store, no plan takes one before it has lost.
   ///   - mayGuess: Whether, on a remote store, the plan may guess at records. See ``GuessingState``.
@@ -103,9 +103,9 @@ extension Storage {
           try prerequisite.run()
           retry.memory?.forget()
           throw StaleRead()
-        } catch let survey as Survey {
+        } catch let scan as PrecommitScan {
           keepsLock = true
-          throw survey
+          throw scan
         } catch is StaleRead {
           // The first attempt may only have assumed wrongly.
           hasLostRace = retry.attempt > 1

@@ -75,8 +75,8 @@ extension Engine {
     if reads.hasRanges { try require(.exclusiveWrites, for: "a transaction that lists keys") }
     do {
       try commit(write, given: reads, under: lock)
-    } catch let survey as Survey {
-      try commit(write, after: survey, given: reads, under: lock)
+    } catch let scan as PrecommitScan {
+      try commit(write, after: scan, given: reads, under: lock)
     }
   }
 

@@ -57,7 +57,10 @@ struct IndexWriter {
       let summary = summaries[position]
       var new: IndexKeys?
       var origin: IndexNote.Origin?
-      if case .entered(let values, let known) = statuses[position] { (new, origin) = (values, known) }
+      if case .entered(let values, let known) = statuses[position] {
+        new = values
+        origin = known
+      }
       let old = summary.contents.replaceValues(inIndex: index.id, with: new) ?? []
       if index.definition.isUnique {
         claims.append(UniqueValues.Claim(key: summary.key, oldValues: old, values: new ?? [], origin: origin))
@@ -97,7 +100,8 @@ struct IndexWriter {
     }
     for value in new where kept?.contains(value) != true {
       let entry = IndexEntry(value: value, key: key)
-      let (name, content) = (entries.ordinaryName(of: entry), entries.ordinaryContent(of: entry))
+      let name = entries.ordinaryName(of: entry)
+      let content = entries.ordinaryContent(of: entry)
       // A commit saves a key once, while a build may mark it and then enter it again.
       if isBuilding { draft.set(content, forRecord: name) } else { draft.setOnce(content, forRecord: name) }
     }

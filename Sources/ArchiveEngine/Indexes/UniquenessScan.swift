@@ -27,7 +27,7 @@ struct UniquenessScan: Sendable {
       let verdicts = change.notes.compactMap { $0 as? Verdict }
       guard let verdict = verdicts.first(where: { $0.definition == source.definition && $0.indexID == index?.id })
       else {
-        throw Survey { [engine = draft.engine] in try judge(&$1, in: $0, of: engine) }
+        throw PrecommitScan { [engine = draft.engine] in try judge(&$1, in: $0, of: engine) }
       }
       hiddenRivals += verdict.hiddenRivals
       guard let rival = verdict.rival else { continue }

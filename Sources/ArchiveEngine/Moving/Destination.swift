@@ -4,7 +4,7 @@
 /// that was only paused, and was taken for dead, can never write again.
 final class Destination {
   /// What each step stores.
-  private struct Bookmark: Codable {
+  private struct Checkpoint: Codable {
     let position: ContentPosition
     let stepCount: Int
     let writtenKeys: Set<String>
@@ -106,10 +106,10 @@ final class Destination {
     let records = try storage.reading { try $0.readEach([Self.tokenKey, Self.positionKey]) }
     guard let stored = records[0].soundValue, stored.data == token else { throw Self.supersededError }
     ownership = [StoreBatch.Condition(key: Self.tokenKey, revision: stored.revision)]
-    let bookmark = Bookmark(record: records[1].soundValue?.data)
-    position = bookmark?.position ?? .start
-    stepCount = min(bookmark?.stepCount ?? 0, .max / 2)
-    writtenKeys = bookmark?.writtenKeys ?? []
+    let checkpoint = Checkpoint(record: records[1].soundValue?.data)
+    position = checkpoint?.position ?? .start
+    stepCount = min(checkpoint?.stepCount ?? 0, .max / 2)
+    writtenKeys = checkpoint?.writtenKeys ?? []
     return move?.phase
   }
 
@@ -145,8 +145,8 @@ final class Destination {
       writtenKeys.subtract(changes.map(\.key))
       writtenKeys.formUnion(values.map(\.key))
     }
-    let bookmark = Bookmark(position: position, stepCount: stepCount, writtenKeys: writtenKeys)
-    try apply(changes + [.init(key: Self.positionKey, data: try bookmark.record())])
+    let checkpoint = Checkpoint(position: position, stepCount: stepCount, writtenKeys: writtenKeys)
+    try apply(changes + [.init(key: Self.positionKey, data: try checkpoint.record())])
     try readBack(values)
   }
 

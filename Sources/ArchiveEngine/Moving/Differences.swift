@@ -118,7 +118,8 @@ package struct Comparison {
   /// A preference has another form in a domain, so it is enough that copying either value would give the other.
   private func areSame(_ left: Cursor.Item, _ right: Cursor.Item) throws -> Bool {
     guard let leftValue = left.soundValue, let rightValue = right.soundValue else { return false }
-    let (leftCapabilities, rightCapabilities) = (first.engine.storage.capabilities, second.engine.storage.capabilities)
+    let leftCapabilities = first.engine.storage.capabilities
+    let rightCapabilities = second.engine.storage.capabilities
     return try StoreBatch.Change(copying: (left.key, leftValue), from: leftCapabilities, to: rightCapabilities).gives(
       rightValue)
       || StoreBatch.Change(copying: (left.key, rightValue), from: rightCapabilities, to: leftCapabilities).gives(

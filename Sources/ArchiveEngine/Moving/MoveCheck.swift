@@ -80,7 +80,8 @@ struct MoveCheck {
 
   /// Two stores without values look alike, so only a write to one can show that it is the other.
   func checkEmptyStoresDiffer() throws {
-    let (from, to) = (source.layers.backend, destination.layers.backend)
+    let from = source.layers.backend
+    let to = destination.layers.backend
     guard try from.keys(in: KeyRange(limit: 1)).isEmpty else { return }
     // It goes past the layers, which could make the store an encrypted one for good.
     let token = Data(source.storage.environment.makeIdentifier().utf8)
@@ -130,7 +131,8 @@ struct MoveCheck {
 
   /// Whether the two backends begin with the same keys, and share a value. Writers may be changing the others.
   private func looksLikeSource() throws -> Bool {
-    let (from, to) = (LatestState(store: source.layers.backend), LatestState(store: destination.layers.backend))
+    let from = LatestState(store: source.layers.backend)
+    let to = LatestState(store: destination.layers.backend)
     let keys = try to.keys(in: KeyScan(limit: 8))
     guard try keys == from.keys(in: KeyScan(limit: 8)) else { return false }
     return try keys.contains { try from.readEach([$0])[0].soundValue?.data == to.readEach([$0])[0].soundValue?.data }

@@ -112,7 +112,8 @@ package struct ReadSet: Sendable {
 
   package func rangesHold(in state: any StoreSnapshot) throws -> Bool {
     try ranges.allSatisfy { range in
-      let (scan, digest) = (range.scan, range.digest)
+      let scan = range.scan
+      let digest = range.digest
       switch range.kind {
       case .keys: return try Digest(of: state.keys(in: scan)).value == digest
       case .count: return try state.count(in: scan) == digest

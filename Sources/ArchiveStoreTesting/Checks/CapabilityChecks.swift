@@ -28,7 +28,7 @@ enum CapabilityChecks {
     let handles = try trial.openNew(needing: .hints)
     trial.note("subscribe to hints on a store that was never written")
     let listener = try HintListener(handles.first, in: trial)
-    let rounds = Rounds(width: 8, for: handles.first.capabilities)
+    let rounds = NumberedBatches(width: 8, for: handles.first.capabilities)
     trial.note("through a second handle, write batches: with apply, and any applyExclusively in turn")
     // A hint that comes too early shows only if the listener wins its race with the writer, so it gets many tries.
     for round in 1...30 {
@@ -45,7 +45,7 @@ enum CapabilityChecks {
 
   static func backup(_ trial: Trial) throws {
     let handles = try trial.openNew(needing: .backup)
-    let rounds = Rounds(width: 8, valueSize: 9000, for: handles.first.capabilities)
+    let rounds = NumberedBatches(width: 8, valueSize: 9000, for: handles.first.capabilities)
     trial.note("apply batches through a second handle, and meanwhile make backups")
     try handles.first.apply(rounds.batch(1))
     let writer = try RoundWriter(rounds, from: 2, to: handles.second)

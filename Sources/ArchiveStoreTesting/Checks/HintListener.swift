@@ -3,7 +3,7 @@ import StoreSupport
 /// Follows a store's hints as an observer does, but never polls.
 struct HintListener {
   private let hints: any StoreHints
-  private let doorbell: PipeDoorbell
+  private let waker: PipeWaker
   private let trial: Trial
 
   init(_ store: WatchedStore, in trial: Trial) throws {
@@ -12,14 +12,14 @@ struct HintListener {
     } catch let error as ArchiveError where error.kind == .unsupported && error.nativeCode != nil {
       throw NotChecked("this server gives no hints")
     }
-    doorbell = try PipeDoorbell()
+    waker = try PipeWaker()
     self.trial = trial
   }
 
   /// Takes the hints so far, so that the next can only come from the next write.
   func waitForQuiet() throws {
     for _ in 0..<1000 {
-      guard doorbell.wait(orFor: hints.descriptor, upTo: .milliseconds(3)) else { return }
+      guard waker.wait(orFor: hints.descriptor, upTo: .milliseconds(3)) else { return }
       try acknowledge()
     }
     throw BrokenPromise("the descriptor stays readable although nothing is written", methods: "acknowledge")
@@ -32,7 +32,7 @@ struct HintListener {
     var deadline: ContinuousClock.Instant?
     var hintCount = 0
     while deadline.map({ .now < $0 }) != false {
-      if doorbell.wait(orFor: hints.descriptor, upTo: .milliseconds(50)) {
+      if waker.wait(orFor: hints.descriptor, upTo: .milliseconds(50)) {
         hintCount += 1
         try acknowledge()
         if try isVisible() { return try writer.value() }

@@ -1,12 +1,12 @@
 import StoreSupport
 
-/// Races one writer of ``Rounds`` against threads that read, compact or open the store.
+/// Races one writer of ``NumberedBatches`` against threads that read, compact or open the store.
 ///
 /// A gap between two steps of a backend either grows with the batch, or comes once for each. So there are races with long
 /// batches, and races with very many short ones. Each goes on until every rival has run during enough writes.
 enum ReaderRaces {
   /// Does its work once. It gets the last round that it has seen or that has returned, and gives the last that it sees.
-  private typealias Rival = @Sendable (_ handles: Trial.Handles, _ rounds: Rounds, _ latest: Int) throws -> Int
+  private typealias Rival = @Sendable (_ handles: Trial.Handles, _ rounds: NumberedBatches, _ latest: Int) throws -> Int
 
   private struct Progress {
     var isWriting = false
@@ -44,7 +44,7 @@ enum ReaderRaces {
     try race(long, against: [listing], who: "a thread lists keys through a second handle", in: trial)
     try race(.sprint, against: [quickly], who: "another thread reads", in: trial)
     try race(.sprint, against: [thoroughlyBeside], who: "a thread reads through a second handle", in: trial)
-    try Sprints.readOwnWrites(in: trial)
+    try RapidCalls.readOwnWrites(in: trial)
     guard try trial.capabilities().contains(.snapshots) else { return }
     let inSnapshots: Rival = { try readSnapshot(of: $0.first, for: $1, after: $2) }
     try race(.sprint, against: [inSnapshots], who: "another thread takes snapshots", in: trial)
@@ -80,7 +80,7 @@ enum ReaderRaces {
   }
 
   /// Looks at a store in each way that must show one state. Returns the round that was seen last.
-  static func look(at store: WatchedStore, for rounds: Rounds, after earlier: Int) throws -> Int {
+  static func look(at store: WatchedStore, for rounds: NumberedBatches, after earlier: Int) throws -> Int {
     let latest = try readKeyByKey(in: store, for: rounds, after: list(store, for: rounds, after: earlier))
     guard store.capabilities.contains(.snapshots) else { return latest }
     let keys = sample(of: rounds)
@@ -91,13 +91,15 @@ enum ReaderRaces {
     return try readSnapshot(of: store, for: rounds, after: latest)
   }
 
-  private static func list(_ store: WatchedStore, for rounds: Rounds, after earlier: Int) throws -> Int {
+  private static func list(_ store: WatchedStore, for rounds: NumberedBatches, after earlier: Int) throws -> Int {
     let listed = try rounds.round(listedBy: { try store.keys(in: KeyRange(prefix: $0)) })
     try require(listed >= earlier, "a listing is from batch \(listed), after batch \(earlier) was seen")
     return listed
   }
 
-  private static func readSnapshot(of store: WatchedStore, for rounds: Rounds, after earlier: Int) throws -> Int {
+  private static func readSnapshot(of store: WatchedStore, for rounds: NumberedBatches, after earlier: Int) throws
+    -> Int
+  {
     let found = try tolerating(.conflict) {
       try store.withSnapshot { snapshot in
         let listed = try rounds.round(listedBy: { try snapshot.keys(in: KeyScan(prefix: $0)) })
@@ -114,7 +116,9 @@ enum ReaderRaces {
   }
 
   /// The batches only count up, so a key that is read later can never be behind.
-  private static func readKeyByKey(in store: WatchedStore, for rounds: Rounds, after earlier: Int) throws -> Int {
+  private static func readKeyByKey(in store: WatchedStore, for rounds: NumberedBatches, after earlier: Int) throws
+    -> Int
+  {
     var latest = earlier
     for key in sample(of: rounds) {
       let round = try rounds.round(of: store.read(key), forKey: key)
@@ -125,14 +129,14 @@ enum ReaderRaces {
   }
 
   /// The first three include both kinds of reserved record.
-  private static func sample(of rounds: Rounds) -> [String] {
+  private static func sample(of rounds: NumberedBatches) -> [String] {
     let positions = Set([0, 1, 2, rounds.keys.count / 2, rounds.keys.count - 1])
     return positions.filter(rounds.keys.indices.contains).sorted().map { rounds.keys[$0] }
   }
 
   private static func race(_ pace: Pace, against rivals: [Rival], who activity: String, in trial: Trial) throws {
     let handles = try trial.openNew()
-    let rounds = Rounds(width: pace.width, valueSize: pace.valueSize, for: handles.first.capabilities)
+    let rounds = NumberedBatches(width: pace.width, valueSize: pace.valueSize, for: handles.first.capabilities)
     trial.history = ["one thread applies \(rounds.summary)", "meanwhile " + activity]
     let progress = Monitor(Progress(metRounds: rivals.map { _ in [] }))
     let threads = try rivals.enumerated().map { number, rival in
@@ -161,7 +165,7 @@ enum ReaderRaces {
 
   /// False if it has given up waiting for the rivals.
   private static func write(
-    _ rounds: Rounds, to store: WatchedStore, at pace: Pace, progress: Monitor<Progress>,
+    _ rounds: NumberedBatches, to store: WatchedStore, at pace: Pace, progress: Monitor<Progress>,
     beside rivals: [Background<Void>]
   ) throws -> Bool {
     let start = ContinuousClock.now

@@ -105,7 +105,7 @@ enum SettingsChecks {
       }
     }
     let store = try trial.open(site)
-    let rounds = Rounds(width: 2, for: store.capabilities)
+    let rounds = NumberedBatches(width: 2, for: store.capabilities)
     trial.note("write to a new store")
     for batch in [rounds.batch(1), StoreBatch(["a/b": Data([1])]), rounds.batch(2)] { try store.apply(batch) }
     try checkIsPrivate(folder)
@@ -126,7 +126,7 @@ enum SettingsChecks {
     guard try Files.exists("/proc/self/fd") else { throw NotChecked("it needs Linux") }
     trial.note("write, read and close a store, and let go of it")
     let store = try trial.open(site)
-    let batch = Rounds(width: 2, for: store.capabilities).batch(1)
+    let batch = NumberedBatches(width: 2, for: store.capabilities).batch(1)
     var expected = ExpectedContents()
     expected.apply(batch.changes)
     try store.apply(batch)

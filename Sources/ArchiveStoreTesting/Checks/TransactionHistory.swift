@@ -29,8 +29,11 @@ package enum TransactionHistory {
   {
     var random = SeededGenerator(seed: seed &* 1000 &+ UInt64(client))
     return try (0..<count).map { step in
-      let (id, kind) = (client * 1_000_000 + step, random.below(5))
-      let (first, second, group) = ("r:\(random.below(4))", "r:\(random.below(4))", "new\(random.below(2)):")
+      let id = client * 1_000_000 + step
+      let kind = random.below(5)
+      let first = "r:\(random.below(4))"
+      let second = "r:\(random.below(4))"
+      let group = "new\(random.below(2)):"
       func perform(in transaction: ArchiveTransaction) throws -> Entry {
         var entry = Entry()
         func read(_ key: String) throws { entry.reads[key] = .some(try transaction.load(Int.self, forKey: key)) }
@@ -68,7 +71,8 @@ package enum TransactionHistory {
 
   /// Throws unless replaying the entries one at a time, in some order, gives their reads and the store's last state.
   package static func check(_ entries: [Entry], against archives: Archives) throws {
-    var (model, pending) = (initial, entries)
+    var model = initial
+    var pending = entries
     func observes(_ entry: Entry, _ state: [String: Int]) -> Bool {
       entry.reads.allSatisfy { state[$0] == $1 }
         && entry.listings.allSatisfy { prefix, keys in state.keys.filter { $0.hasPrefix(prefix) }.sorted() == keys }

@@ -23,7 +23,7 @@ enum WriterRaces {
     let isRemote = try trial.openNew().first.isRemote
     for contest in Contest.allCases where contest != .phantom || isRemote { try race(contest, overlaps: 10, in: trial) }
     try count(in: trial)
-    try Sprints.claimKeys(in: trial)
+    try RapidCalls.claimKeys(in: trial)
   }
 
   private static func race(_ contest: Contest, overlaps: Int, in trial: Trial) throws {

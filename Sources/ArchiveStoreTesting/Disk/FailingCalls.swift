@@ -3,7 +3,7 @@ import StoreSupport
 /// Plays each step of the disk script in the helper, again and again, and each time has another of its system calls fail.
 struct FailingCalls {
   /// Fails one call, and follows the syncs of the others.
-  private struct Saboteur {
+  private struct FaultInjector {
     /// How many calls are left before the one that fails.
     var remainingCount: Int
     let code: Int32
@@ -88,9 +88,9 @@ struct FailingCalls {
     var store = isReading ? nil : try trial.open(site, options: Self.options)
     _ = try store?.read("a")
     let tracker = try SyncTracker(of: folder)
-    let saboteur = Monitor(
-      Saboteur(remainingCount: number, code: code, isLasting: isReading, trial: trial, tracker: tracker))
-    let error = try trap.watch(folder, judge: { call in try saboteur.withLock { try $0.judge(call) } }) {
+    let injector = Monitor(
+      FaultInjector(remainingCount: number, code: code, isLasting: isReading, trial: trial, tracker: tracker))
+    let error = try trap.watch(folder, judge: { call in try injector.withLock { try $0.judge(call) } }) {
       thrownError {
         let opened = try store ?? trial.open(site, options: Self.options)
         store = opened
@@ -99,7 +99,7 @@ struct FailingCalls {
         try require(found == before, "the store gave \(script.describe(found)), and no error")
       }
     }
-    guard saboteur.withLock({ $0.failedCall != nil }) else {
+    guard injector.withLock({ $0.failedCall != nil }) else {
       if let error { throw error }
       try store?.close()
       return false
@@ -112,7 +112,7 @@ struct FailingCalls {
     let states = error == nil ? [after] : isUnknown ? [before, after] : [before]
     let wanted =
       error == nil ? "what it wrote" : isUnknown ? "all of the step or none" : "what it held before, as that error says"
-    let synced = try saboteur.withLock { try $0.tracker.imageAfterPowerCut(keepingNames: false) }
+    let synced = try injector.withLock { try $0.tracker.imageAfterPowerCut(keepingNames: false) }
     try checkGoesOn(store, at: site, in: states, wanted: wanted)
     // A store that has passed over the failure may have left out a sync because of it.
     if error == nil, !isReading {

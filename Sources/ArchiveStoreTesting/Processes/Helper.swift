@@ -7,7 +7,7 @@ struct Helper: Sendable {
     /// Plays the random history of the seed.
     case playHistory
     /// Applies rounds, and acknowledges each, until it is killed or has done `last`.
-    case write(Rounds, first: Int, last: Int)
+    case write(NumberedBatches, first: Int, last: Int)
     /// Adds to a counter until it is released, and then acknowledges how often.
     case count
     /// Is ready from inside an exclusive write, and sets "key" when it is released.

@@ -40,7 +40,7 @@ enum ProcessChecks {
     let handles = try trial.openNew(needing: .hints)
     trial.note("subscribe to hints on a store that was never written")
     let listener = try HintListener(handles.first, in: trial)
-    let rounds = Rounds(width: 40, for: handles.first.capabilities)
+    let rounds = NumberedBatches(width: 40, for: handles.first.capabilities)
     for round in 1...2 {
       try listener.waitForQuiet()
       trial.note("another process applies a batch")
@@ -58,9 +58,9 @@ enum ProcessChecks {
     // Several kills hit one store, so that one recovery builds on another.
     for killCount in stride(from: trial.killCount, to: 0, by: -6).map({ min($0, 6) }) {
       let site = try trial.newSite()
-      var kept: [(rounds: Rounds, round: Int)] = []
+      var kept: [(rounds: NumberedBatches, round: Int)] = []
       for number in 0..<killCount {
-        let rounds = Rounds(width: 3, valueSize: 9000, prefix: "kill\(number)-", for: capabilities)
+        let rounds = NumberedBatches(width: 3, valueSize: 9000, prefix: "kill\(number)-", for: capabilities)
         let delay = UInt32(random.below(15_000))
         let round = try killWriter(
           of: rounds, at: site, after: delay, besideOpenStore: number.isMultiple(of: 2), in: trial)
@@ -86,7 +86,7 @@ enum ProcessChecks {
 
   /// Returns the round that the store is left with.
   private static func killWriter(
-    of rounds: Rounds, at site: Site, after microseconds: UInt32, besideOpenStore: Bool, in trial: Trial
+    of rounds: NumberedBatches, at site: Site, after microseconds: UInt32, besideOpenStore: Bool, in trial: Trial
   ) throws -> Int {
     trial.history = ["another process applies \(rounds.summary)"]
     let helper = try Helper(.write(rounds, first: 1, last: 10_000_000), at: site, in: trial)
@@ -124,7 +124,7 @@ enum ProcessChecks {
   }
 
   /// That last batch can also arrive between two reads, but only once.
-  private static func settledRound(of rounds: Rounds, in store: WatchedStore) throws -> Int {
+  private static func settledRound(of rounds: NumberedBatches, in store: WatchedStore) throws -> Int {
     do {
       return try rounds.round(in: store)
     } catch is BrokenPromise {
@@ -168,7 +168,7 @@ enum ProcessChecks {
 
   private static func checkReadersSeeWholeBatches(in trial: Trial) throws {
     let handles = try trial.openNew()
-    let rounds = Rounds(width: 48, for: handles.first.capabilities)
+    let rounds = NumberedBatches(width: 48, for: handles.first.capabilities)
     trial.history = ["another process applies \(rounds.summary)", "stop it at random moments, and meanwhile read"]
     let helper = try Helper(.write(rounds, first: 1, last: 10_000_000), at: handles.site, in: trial)
     _ = try helper.next()

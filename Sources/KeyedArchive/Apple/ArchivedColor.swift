@@ -36,7 +36,12 @@ public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertibl
 
   /// Creates a colour in the kit's usual RGB space.
   public init(red: Double, green: Double, blue: Double, alpha: Double = 1, kit: ArchivedKit = .appKit) {
-    (self.red, self.green, self.blue, self.alpha, self.kit, space) = (red, green, blue, alpha, kit, .calibratedRGB)
+    self.red = red
+    self.green = green
+    self.blue = blue
+    self.alpha = alpha
+    self.kit = kit
+    space = .calibratedRGB
     rewrite()
   }
 
@@ -72,14 +77,16 @@ public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertibl
     stored[isGrey ? "NSWhite" : "NSRGB"] = .data(Data((text(components + (alpha == 1 ? [] : [alpha])) + "\0").utf8))
     let number = (isGrey ? 3 : 1) + (isDevice ? 1 : 0)
     stored["NSColorSpace"] = .integer(Int64(number))
-    (name, space) = (nil, keepsProfile ? .profile : Self.spaces[number - 1])
+    name = nil
+    space = keepsProfile ? .profile : Self.spaces[number - 1]
     if keepsProfile { stored["NSComponents"] = .data(Data(text(components + [alpha]).utf8)) }
     if !keepsProfile { stored["NSCustomColorSpace"] = nil }
     guard kit == .uiKit else { return }
     for (key, value) in zip(isGrey ? ["UIWhite"] : ["UIRed", "UIGreen", "UIBlue"], components) {
       stored[key] = .real(value)
     }
-    (stored["UIAlpha"], stored["UIColorComponentCount"]) = (.real(alpha), .integer(isGrey ? 2 : 4))
+    stored["UIAlpha"] = .real(alpha)
+    stored["UIColorComponentCount"] = .integer(isGrey ? 2 : 4)
   }
 
   /// By `NSColorSpace`, which starts at one.
@@ -92,8 +99,13 @@ extension ArchivedColor: NativeValue {
   init(_ fields: StoredFields) throws {
     let stored = try fields.kept()
     let (components, space) = try Self.components(in: fields)
-    (red, green, blue, alpha) = (components[0], components[1], components[2], components[3])
-    (self.space, self.stored, kit) = (space, stored, stored.ancestry.contains("UIColor") ? .uiKit : .appKit)
+    red = components[0]
+    green = components[1]
+    blue = components[2]
+    alpha = components[3]
+    self.space = space
+    self.stored = stored
+    kit = stored.ancestry.contains("UIColor") ? .uiKit : .appKit
     name = try fields.optional("NSColorName") ?? fields.optional("UISystemColorName")
   }
 

@@ -11,7 +11,9 @@ public struct ArchivedFont: Sendable, Hashable, Codable, CustomStringConvertible
 
   /// Creates a font.
   public init(name: String, size: Double, kit: ArchivedKit = .appKit) {
-    (self.name, self.size, self.kit) = (name, size, kit)
+    self.name = name
+    self.size = size
+    self.kit = kit
     rewrite(isSameFace: false)
   }
 
@@ -44,7 +46,8 @@ extension ArchivedFont: NativeValue {
   init(_ fields: StoredFields) throws {
     var stored = try fields.kept()
     for key in ["NSName", "NSSize", "UIFontName", "UIFontPointSize"] { stored[key] = nil }
-    (self.stored, kit) = (stored, stored.ancestry.contains("UIFont") ? .uiKit : .appKit)
+    self.stored = stored
+    kit = stored.ancestry.contains("UIFont") ? .uiKit : .appKit
     name = try fields.optional("UIFontName") ?? fields.required("NSName")
     size = try fields.optional("UIFontPointSize") ?? fields.required("NSSize")
   }

@@ -17,7 +17,10 @@ public struct ArchivedText: Sendable, Hashable, Codable {
 
     /// Creates a run.
     public init(_ text: String, font: ArchivedFont? = nil, color: ArchivedColor? = nil, link: URL? = nil) {
-      (self.text, self.font, self.color, self.link) = (text, font, color, link)
+      self.text = text
+      self.font = font
+      self.color = color
+      self.link = link
     }
   }
 
@@ -49,7 +52,8 @@ extension ArchivedText: BuiltInArchiving {
     }
     let (plain, stretches) = try reader.attributeRuns(of: node)
     let units = Array(plain.utf16)
-    var (tables, start): ([Int32: Run], Int) = ([:], 0)
+    var tables: [Int32: Run] = [:]
+    var start: Int = 0
     runs = []
     for (range, table) in stretches {
       // A run cannot end between the halves of a character.
@@ -58,7 +62,8 @@ extension ArchivedText: BuiltInArchiving {
       var run = try table.map { try tables[$0.object.index] ?? Run(attributes: $0, in: session) } ?? Run("")
       if let table { tables[table.object.index] = run }
       try reader.charge(values: 4 + run.otherAttributes.count)
-      (run.text, start) = (String(decoding: units[start..<end], as: UTF16.self), end)
+      run.text = String(decoding: units[start..<end], as: UTF16.self)
+      start = end
       runs.append(run)
     }
     stored = try StoredFields(node, in: session).kept(except: ["NSString", "NSAttributes", "NSAttributeInfo"])
@@ -66,7 +71,9 @@ extension ArchivedText: BuiltInArchiving {
 
   fileprivate func encode(in session: EncodingSession) throws -> Reference {
     try stored.encode(in: session) { sink in
-      var (tables, places, info): ([[String: Any]], [Run: Int], [Int]) = ([], [:], [])
+      var tables: [[String: Any]] = []
+      var places: [Run: Int] = [:]
+      var info: [Int] = []
       for var run in runs where !run.text.isEmpty {
         let length = exchange(&run.text, with: "").utf16.count
         // Looked up once, since attributes with a NaN are not equal to themselves.

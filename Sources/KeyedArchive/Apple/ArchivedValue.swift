@@ -44,7 +44,8 @@ public struct ArchivedValue: Sendable, Hashable, Codable {
 
   /// Whether both hold the same, however their parts are shared.
   public static func == (left: Self, right: Self) -> Bool {
-    var (pending, seen): (_, Set<[UInt32]>) = ([(left.value, right.value)], [])
+    var pending = [(left.value, right.value)]
+    var seen: Set<[UInt32]> = []
     while let pair = pending.popLast() {
       switch pair {
       case (.uid(let one), .uid(let other)):
@@ -67,7 +68,9 @@ public struct ArchivedValue: Sendable, Hashable, Codable {
 
   /// How many values a comparison may visit.
   var extent: Int {
-    var (pending, seen, count): (_, Set<UInt32>, _) = ([value], [], 0)
+    var pending = [value]
+    var seen: Set<UInt32> = []
+    var count = 0
     while let next = pending.popLast() {
       count += 1
       switch next {

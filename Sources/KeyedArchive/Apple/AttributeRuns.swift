@@ -11,8 +11,10 @@ extension ArchiveReader {
     guard let info = try field("NSAttributeInfo", of: node), info.kind != .null else {
       return (text, [(0..<length, stored)])
     }
-    let (tables, numbers) = try (elements(of: stored), unpacked(info))
-    var (runs, start): ([(range: Range<Int>, table: Node?)], Int) = ([], 0)
+    let tables = try elements(of: stored)
+    let numbers = try unpacked(info)
+    var runs: [(range: Range<Int>, table: Node?)] = []
+    var start: Int = 0
     for position in stride(from: 0, to: numbers.count, by: 2) {
       guard position + 1 < numbers.count, (0...length - start).contains(numbers[position]),
         (0..<tables.count).contains(numbers[position + 1])

@@ -59,8 +59,10 @@ extension AttributedString {
     self.init()
     for run in text.runs {
       var piece = AttributedString(run.text)
-      (piece.archivedFont, piece.archivedColor) = (run.font, run.color)
-      (piece.archivedBackgroundColor, piece.link) = (run.backgroundColor, run.link)
+      piece.archivedFont = run.font
+      piece.archivedColor = run.color
+      piece.archivedBackgroundColor = run.backgroundColor
+      piece.link = run.link
       piece.otherArchivedAttributes = run.otherAttributes.isEmpty ? nil : run.otherAttributes
       append(piece)
     }
@@ -75,9 +77,8 @@ extension ArchivedText {
         var run = Run(
           String(String.UnicodeScalarView(text.unicodeScalars[piece.range])), font: piece.archivedFont,
           color: piece.archivedColor, link: piece.link)
-        (run.backgroundColor, run.otherAttributes) = (
-          piece.archivedBackgroundColor, piece.otherArchivedAttributes ?? [:]
-        )
+        run.backgroundColor = piece.archivedBackgroundColor
+        run.otherAttributes = piece.otherArchivedAttributes ?? [:]
         return run
       })
   }

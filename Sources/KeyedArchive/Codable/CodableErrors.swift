@@ -4,9 +4,15 @@ package struct AnyCodingKey: CodingKey {
 
   static var superKey: AnyCodingKey { AnyCodingKey(stringValue: "super") }
 
-  package init(stringValue: String) { (self.stringValue, intValue) = (stringValue, Int(stringValue)) }
+  package init(stringValue: String) {
+    self.stringValue = stringValue
+    intValue = Int(stringValue)
+  }
 
-  package init(intValue: Int) { (stringValue, self.intValue) = ("[\(intValue)]", intValue) }
+  package init(intValue: Int) {
+    stringValue = "[\(intValue)]"
+    self.intValue = intValue
+  }
 }
 
 /// A place in an unkeyed container. Its text is only made for an error.
@@ -23,14 +29,18 @@ extension DecodingError {
     var error: ArchiveError
     let context: Context?
     switch self {
-    case .keyNotFound(let key, let found): (error, context) = (.missing("value for \(key.stringValue)"), found)
+    case .keyNotFound(let key, let found):
+      error = .missing("value for \(key.stringValue)")
+      context = found
     case .valueNotFound(let type, let found), .typeMismatch(let type, let found):
-      (error, context) = (ArchiveError(.typeMismatch, "expected \(type)"), found)
+      error = ArchiveError(.typeMismatch, "expected \(type)")
+      context = found
     case .dataCorrupted(let found):
-      (error, context) = (
-        ArchiveError(.typeMismatch, "the type refused the stored value", remedy: "See underlyingError."), found
-      )
-    @unknown default: (error, context) = (ArchiveError(.model, "the model's code failed"), nil)
+      error = ArchiveError(.typeMismatch, "the type refused the stored value", remedy: "See underlyingError.")
+      context = found
+    @unknown default:
+      error = ArchiveError(.model, "the model's code failed")
+      context = nil
     }
     if let original = context?.underlyingError as? ArchiveError { return original }
     error.underlyingError = self

@@ -19,7 +19,8 @@ struct EarlierCodable {
     let isKeyed = try !layout.isEnum && reader.isDictionary(node)
     guard isKeyed || !layout.hasMigrations else { return nil }
     let keys = isKeyed ? try reader.texts(of: reader.entries(of: node).keys) : []
-    var (known, others): ([String], [String]) = ([], [])
+    var known: [String] = []
+    var others: [String] = []
     for key in keys {
       if session.records.slot(forKey: key, in: layout) == nil { others.append(key) } else { known.append(key) }
     }
@@ -31,7 +32,8 @@ struct EarlierCodable {
       return nil
     }
 
-    let (codingKeys, earlierFailure) = (CodingKeyTypes(), session.failure)
+    let codingKeys = CodingKeyTypes()
+    let earlierFailure = session.failure
     func make(_ decoder: ValueDecoder) throws -> any Decodable {
       decoder.codingKeys = codingKeys
       return try type.init(from: decoder)

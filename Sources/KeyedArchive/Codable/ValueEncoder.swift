@@ -152,7 +152,8 @@ final class ValueEncoder: Encoder {
     if isKeyed {
       let keyLeaf = session.keyLeaf(key.stringValue)
       if let position = keyPosition(keyLeaf) {
-        (leaves[position + 1], nested[position + 1]) = (leaf, nil)
+        leaves[position + 1] = leaf
+        nested[position + 1] = nil
         return position + 1
       }
       if leaves.count >= 64 { keyPositions[keyLeaf] = leaves.count }

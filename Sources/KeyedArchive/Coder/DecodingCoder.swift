@@ -121,7 +121,8 @@ final class DecodingCoder: NonTrappingCoder {
       throw ArchiveError.malformed("a dictionary's keys do not fit its values")
     }
     for (number, value) in values.enumerated() {
-      (frame.members["NS.object.\(number)"], frame.members["NS.key.\(number)"]) = (value, keys?[number])
+      frame.members["NS.object.\(number)"] = value
+      frame.members["NS.key.\(number)"] = keys?[number]
     }
     return true
   }

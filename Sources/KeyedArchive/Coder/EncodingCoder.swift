@@ -22,7 +22,8 @@ final class EncodingCoder: NonTrappingCoder {
 
   func write(_ plan: AnyPlan, at place: Reference, class classLeaf: Leaf, _ body: (NSCoder) -> Void) throws {
     guard let session else { return }
-    let (outer, start) = (frame, session.stack.count)
+    let outer = frame
+    let start = session.stack.count
     frame = Frame(start: start, planID: plan.id)
     defer { frame = outer }
     body(self)
@@ -43,7 +44,8 @@ final class EncodingCoder: NonTrappingCoder {
     let name = key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"
     if key == nil { frame.nextUnkeyed += 1 }
     do {
-      let (keyLeaf, value) = (session.plist.string(name), try encode(session))
+      let keyLeaf = session.plist.string(name)
+      let value = try encode(session)
       let searched = min(session.stack.count, start + 128)
       if let earlier = stride(from: start, to: searched, by: 2).first(where: { session.stack[$0] == keyLeaf })
         ?? frame.laterKeys[keyLeaf]
@@ -147,7 +149,8 @@ final class EncodingCoder: NonTrappingCoder {
 extension EncodingSession {
   var coder: EncodingCoder {
     let coder = extras.coder ?? EncodingCoder()
-    (coder.session, extras.coder) = (self, coder)
+    coder.session = self
+    extras.coder = coder
     return coder
   }
 

@@ -45,7 +45,8 @@ public final class _ForeignRecord {
       (0..<layout.fields.count).filter { layout.fields[$0].hold != .strong }.map { layout.fields[$0].key }
     }
     for pair in 0..<record.object.count where try reader.key(pair, of: record) != "$class" {
-      let (key, value) = (StoredNames.unescaped(try reader.key(pair, of: record)), try reader.value(pair, of: record))
+      let key = StoredNames.unescaped(try reader.key(pair, of: record))
+      let value = try reader.value(pair, of: record)
       switch value.kind {
       case .bool where value.uid < 0: coder.encode(try reader.bool(value), forKey: key)
       case .integer where value.uid < 0: coder.encode(try reader.integer(value) as Int64, forKey: key)

@@ -19,7 +19,9 @@ struct ObjCScalars {
         .unsupported, "only numbers and arrays of numbers can be coded by their Objective-C type",
         remedy: "Code the value as an object, or its parts one by one.")
     }
-    (self.code, self.count, self.type) = (code, count, type)
+    self.code = code
+    self.count = count
+    self.type = type
   }
 
   func load(_ position: Int, from memory: UnsafeRawPointer) -> Any { type.load(memory + position * size) }

@@ -141,7 +141,8 @@ public struct _FieldReader {
 
   @inline(never)
   private func decoded<Value>(_ index: Int) throws -> Value {
-    let (session, layout) = (session, layout)
+    let session = session
+    let layout = layout
     if case .stored(let stored) = session.records[layout.fields[index].slot, of: self],
       layout.fields[index].hold != .unowned,
       layout.fields[index].plan.type == Value.self
@@ -231,7 +232,8 @@ public struct _FieldReader {
 
   @inline(never)
   private func hasValueNow(_ index: Int) throws -> Bool {
-    let (session, layout) = (session, layout)
+    let session = session
+    let layout = layout
     switch session.records[layout.fields[index].slot, of: self] {
     case .missing: return false
     case .supplied(let supplied):

@@ -97,7 +97,8 @@ final class RecordLoader {
   func load(
     _ entries: ArchiveReader.Entries, of node: Node, into record: inout _FieldReader, in session: DecodingSession
   ) throws -> Bool {
-    let (layout, start) = (record.layout, record.start)
+    let layout = record.layout
+    let start = record.start
     var hasQualifiedKeys = false
     var hasUnknownKeys = false
     // Backwards, so that of two equal keys the first wins.
@@ -152,7 +153,8 @@ final class RecordLoader {
   /// The stored version of a class level. Throws if it is newer than the code.
   func version(ofLevel level: Int, in record: _FieldReader) throws -> Int {
     guard case .stored(let index) = slots[record.start + record.layout.fields.count + level] else { return 1 }
-    let (stored, current): (Int, _) = (try reader.integer(reader.node(Int(index))), record.layout.levels[level])
+    let stored: Int = try reader.integer(reader.node(Int(index)))
+    let current = record.layout.levels[level]
     guard stored >= 1 else { throw ArchiveError.malformed("the version of \(current.type) is not positive") }
     guard stored <= current.version else {
       throw ArchiveError(

@@ -44,7 +44,8 @@ public struct ArchiveGraph: Equatable, Sendable {
 
   /// Creates an archive with nothing in it.
   public init() {
-    (top, entries) = ([:], [.string("$null")])
+    top = [:]
+    entries = [.string("$null")]
     header = ["$archiver": .string("NSKeyedArchiver"), "$version": .integer(100_000)]
   }
 
@@ -59,8 +60,11 @@ public struct ArchiveGraph: Equatable, Sendable {
     guard case .dictionary(let top) = header["$top"], case .array(let entries) = header["$objects"] else {
       throw ArchiveHeader.missingTables
     }
-    (header["$top"], header["$objects"]) = (nil, nil)
-    (self.top, self.entries, self.header) = (top, entries, header)
+    header["$top"] = nil
+    header["$objects"] = nil
+    self.top = top
+    self.entries = entries
+    self.header = header
   }
 
   /// The identifiers of all instances of classes, whether or not anything refers to them.
@@ -99,7 +103,8 @@ public struct ArchiveGraph: Equatable, Sendable {
   /// Writes the archive. Entries keep their identifiers.
   public func encoded(as format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
     var plist = header
-    (plist["$top"], plist["$objects"]) = (.dictionary(top), .array(entries))
+    plist["$top"] = .dictionary(top)
+    plist["$objects"] = .array(entries)
     let data = try PlistValue.dictionary(plist).encoded(as: format, limits: limits)
     try StoredArchive.check(data, limits: limits)
     return data

@@ -110,7 +110,8 @@ extension EncodingSession {
     try descend()
     let outer = (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth)
     if plan.foundationClass == nil {
-      (instances.innermostModel, instances.collectionDepth) = (entry, 0)
+      instances.innermostModel = entry
+      instances.collectionDepth = 0
       instances.dependent = plan.needsItsValuesFirst ? entry : nil
     }
     if plan.layout == nil { hideLink() } else { instances.link = .visible }

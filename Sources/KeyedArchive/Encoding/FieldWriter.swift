@@ -104,7 +104,10 @@ public struct _FieldWriter {
   private func put<Value>(_ value: Value, _ index: Int, to session: EncodingSession) throws {
     let layout = layout
     let outer = (session.instances.dependent, session.instances.link)
-    if layout.fields[index].canWait { (session.instances.dependent, session.instances.link) = (nil, .waiting) }
+    if layout.fields[index].canWait {
+      session.instances.dependent = nil
+      session.instances.link = .waiting
+    }
     defer { (session.instances.dependent, session.instances.link) = outer }
     do {
       if layout.fields[index].hold == .strong, !layout.fields[index].holdsUnknownFields,

@@ -56,7 +56,9 @@ struct InstanceRegister: ~Copyable {
     guard entries.count > 0 else { return }
     entries.truncate(to: 0)
     for place in 0..<table.count { table[place] = 0 }
-    (dependencies, mayHaveDependencyCycle, unownedTargets) = ([], false, [])
+    dependencies = []
+    mayHaveDependencyCycle = false
+    unownedTargets = []
   }
 
   mutating func expect(count: Int) {

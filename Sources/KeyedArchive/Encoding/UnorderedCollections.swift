@@ -80,7 +80,8 @@ extension EncodingSession {
   private func fingerprint(followingReferences: Bool, _ write: (EncodingSession) throws -> Reference) throws -> Data {
     let scratch = EncodingSession(options, purpose: .fingerprint(followsReferences: followingReferences))
     extras.digests = extras.digests ?? Digests()
-    (scratch.depth, scratch.extras.digests) = (depth, extras.digests)
+    scratch.depth = depth
+    scratch.extras.digests = extras.digests
     return try scratch.archive { try write(scratch) }
   }
 }

@@ -40,7 +40,8 @@ public struct ArchiveRecord {
   /// The object that is being migrated does not exist yet, so a property that holds it is still empty.
   public func value<Value>(_ type: Value.Type, forKey key: String) throws -> Value {
     try session.reader.checkOpen()
-    let (plan, slot) = (PlanCache.plan(forErased: type), slots[storedKey(for: key)])
+    let plan = PlanCache.plan(forErased: type)
+    let slot = slots[storedKey(for: key)]
     if slot == nil, plan.isOptional { return try plan.typed(as: type).emptyValue() }
     do {
       guard let value = try session.value(in: slot ?? .missing, plan: plan) as? Value else { throw plan.unsupported }

@@ -23,7 +23,8 @@ public struct UnknownFields: Sendable, Hashable {
       guard case .stored(let index) = slot else { continue }
       let retained = session.retained
       let keeper = keeper ?? RetainedObjects.Keeper()
-      (source, self.keeper) = (retained, keeper)
+      source = retained
+      self.keeper = keeper
       fields.append((key, try retained.copy(session.reader.node(Int(index)), from: session.reader, for: keeper)))
     }
   }

@@ -53,7 +53,8 @@ extension EncodingSession {
   private func copyingEntries<Result>(_ copying: Copying, _ start: (inout Copying) throws -> Result) throws -> Result {
     // Only the release that knows these values can tell whether they may wait, and it has written them once.
     let outer = (instances.dependent, instances.link)
-    (instances.dependent, instances.link) = (nil, .waiting)
+    instances.dependent = nil
+    instances.link = .waiting
     defer { (instances.dependent, instances.link) = outer }
     var copying = copying
     let result = try start(&copying)

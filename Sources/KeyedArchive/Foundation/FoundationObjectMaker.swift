@@ -47,7 +47,8 @@ struct FoundationObjectMaker {
     default:
       let entries = try reader.entries(of: node)
       session.readings.noteFullReading(of: node)
-      let (keys, values) = try (dictionaryKeys(entries.keys, member), reader.map(entries.values, member))
+      let keys = try dictionaryKeys(entries.keys, member)
+      let values = try reader.map(entries.values, member)
       let dictionary = NSDictionary.make(keys: keys, values: values, isMutable: known.isMutable)
       guard dictionary.count == keys.count else { throw ArchiveError.equalKeys }
       return dictionary

@@ -19,14 +19,16 @@ extension ArchiveReader {
     let bytes = try data(node)
     try charge(values: bytes.count)
     var numbers: [Int] = []
-    var (number, shift): (UInt, UInt) = (0, 0)
+    var number: UInt = 0
+    var shift: UInt = 0
     for byte in bytes {
       guard shift < 63 || byte <= 1 else { throw ArchiveError.malformed("a packed number is too large") }
       number |= UInt(byte & 0x7F) << shift
       shift += 7
       guard byte < 0x80 else { continue }
       numbers.append(Int(bitPattern: number))
-      (number, shift) = (0, 0)
+      number = 0
+      shift = 0
     }
     guard shift == 0 else { throw ArchiveError.malformed("a packed number is truncated") }
     return numbers
@@ -67,7 +69,8 @@ extension IndexSet: FoundationValue {
     guard numbers.count / 2 <= Self.maxRanges else { throw Self.tooManyRanges }
     try reader.charge(values: numbers.count * numbers.count / 16_384)
     let ranges = try stride(from: 0, to: numbers.count, by: 2).map { position in
-      let (start, length) = (numbers[position], numbers[position + 1])
+      let start = numbers[position]
+      let length = numbers[position + 1]
       guard start >= 0, length >= 0, length <= Int.max - start else { throw Self.invalid }
       return start..<start + length
     }

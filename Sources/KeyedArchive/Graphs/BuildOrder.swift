@@ -96,7 +96,8 @@ final class BuildOrder {
   func makeAvailable(_ value: Node, for field: RecordLayout.Field, of layout: RecordLayout) throws -> Bool {
     let isDirect = field.plan.unwrapped.isReference
     if isDirect, objects.exists(value), try reader.isModelObject(value) { return true }
-    let (link, isWatched) = (StoredLinks.Link(field), try session.cycles.isWatchedByMigration(value))
+    let link = StoredLinks.Link(field)
+    let isWatched = try session.cycles.isWatchedByMigration(value)
     guard link.kind != .weak else { return false }
     let isBeingCreated = objects.isBeingCreated(value)
     if !isBeingCreated, try mayFollow(link, to: value, isWatched: isWatched) {
@@ -157,13 +158,15 @@ final class BuildOrder {
     var steps = Buffer<Step>()
     func enter(_ node: Node, isNeeded: Bool, canBeCut: Bool) throws {
       try push(node, onto: &steps)
-      (steps[steps.count - 1].isNeeded, steps[steps.count - 1].canBeCut) = (isNeeded, canBeCut)
+      steps[steps.count - 1].isNeeded = isNeeded
+      steps[steps.count - 1].canBeCut = canBeCut
       self[node].state = isNeeded ? .needed : .open
     }
     try enter(start, isNeeded: isNeeded, canBeCut: false)
     while steps.count > 0 {
       var step = steps[steps.count - 1]
-      let (node, isNeeded) = (try node(at: step), step.isNeeded)
+      let node = try node(at: step)
+      let isNeeded = step.isNeeded
       var isBlocked = step.isBlocked
       let next = try nextLink(of: node, in: &step) { child, link in
         guard link.kind != .weak, try components.join(child.object.index, node.object.index),
@@ -210,7 +213,8 @@ final class BuildOrder {
     defer { attemptDepth -= 1 }
     do {
       _ = try create()
-      (marks[Int(node.uid)].isSpare, marks[Int(node.uid)].isGuessed) = (true, true)
+      marks[Int(node.uid)].isSpare = true
+      marks[Int(node.uid)].isGuessed = true
       return true
     } catch {
       if keepsError || ArchiveError(wrapping: error).kind != .cycle { failures[node.uid] = (plan, error) }

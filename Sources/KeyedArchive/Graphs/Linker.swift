@@ -9,11 +9,17 @@ struct Linker {
   private let entrance: Node
   private var reader: ArchiveReader { session.reader }
 
-  init(_ session: DecodingSession, entrance: Node) { (self.session, self.entrance) = (session, entrance) }
+  init(_ session: DecodingSession, entrance: Node) {
+    self.session = session
+    self.entrance = entrance
+  }
 
   func link(from mark: Int) throws {
-    var (unmade, hashed): ([WaitingField], [WaitingField]) = ([], [])
-    var (made, prepared, ordered) = (0, 0, 0)
+    var unmade: [WaitingField] = []
+    var hashed: [WaitingField] = []
+    var made = 0
+    var prepared = 0
+    var ordered = 0
     while true {
       let firstHashed = hashed.count
       for waiting in session.cycles.takeWaitingFields(from: mark) {
@@ -34,7 +40,10 @@ struct Linker {
       if made < unmade.count {
         let waiting = unmade[made]
         made += 1
-        if made == unmade.count { (unmade, made) = ([], 0) }
+        if made == unmade.count {
+          unmade = []
+          made = 0
+        }
         try withOwner(of: waiting) { try fill(waiting, of: $0, layout: $1) }
       } else if prepared < hashed.count {
         let waiting = hashed[prepared]

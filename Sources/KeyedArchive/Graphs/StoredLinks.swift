@@ -24,7 +24,8 @@ struct StoredLinks: ~Copyable {
 
     init(_ field: RecordLayout.Field, isMigrated: Bool = false) {
       kind = !field.canWait ? .required : field.hold != .strong ? .weak : isMigrated ? .possible : .settable
-      (isHashed, isOpaque) = (field.plan.hashesInstances, field.plan.hidesInstances)
+      isHashed = field.plan.hashesInstances
+      isOpaque = field.plan.hidesInstances
     }
   }
 

@@ -7,7 +7,9 @@ package struct ModelOutline {
 
   package init(_ type: Any.Type) {
     let plan = PlanCache.plan(forErased: type)
-    (name, layouts, ownType) = (plan.names.current, plan.closure.compactMap(\.layout), type)
+    name = plan.names.current
+    layouts = plan.closure.compactMap(\.layout)
+    ownType = type
     dormantProblems = plan.closure.flatMap(\.dormantProblems)
   }
 

@@ -14,7 +14,10 @@ struct TypeNames {
     former = formerNames
   }
 
-  init(current: String, former: [String]) { (self.current, self.former) = (current, former) }
+  init(current: String, former: [String]) {
+    self.current = current
+    self.former = former
+  }
 
   /// The name that Foundation's archiver writes.
   init(asFoundationWrites type: AnyClass) {

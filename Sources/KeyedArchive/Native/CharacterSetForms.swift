@@ -37,7 +37,8 @@ extension CharacterSet: TwinValue {
       guard (1...Self.predefined.count).contains(number) else { throw fields.invalid("NSBuiltinID") }
       self = Self.predefined[number - 1]
     } else if let packed: Int64 = try fields.optional("NSRange") {
-      let (start, count) = (Int(packed >> 32), Int(packed & 0xFFFF_FFFF))
+      let start = Int(packed >> 32)
+      let count = Int(packed & 0xFFFF_FFFF)
       guard start >= 0, start + count <= 0x110000 else { throw fields.invalid("NSRange") }
       self = NSCharacterSet(range: NSRange(location: start, length: count)) as Self
     } else {

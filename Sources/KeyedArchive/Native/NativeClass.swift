@@ -13,7 +13,8 @@ struct NativeClass: @unchecked Sendable {
     _ ancestry: [String], otherNames: [String] = [], twin: (any TwinValue.Type)? = nil,
     read: @escaping (StoredFields) throws -> Object, write: @escaping (Object, FieldSink) throws -> Void
   ) {
-    (type, self.twin) = (Object.self, twin)
+    type = Object.self
+    self.twin = twin
     form = NativeForm(ancestry: ancestry, otherNames: otherNames + (twin.map { ["\($0)"] } ?? []), read: read) {
       guard let object = $0 as? Object else { throw ArchiveError(.unsupported, "this is no \(Object.self)") }
       try write(object, $1)

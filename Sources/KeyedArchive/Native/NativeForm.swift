@@ -17,7 +17,8 @@ struct StoredFields {
 
   init(_ node: Node, in session: DecodingSession) throws {
     let reader = session.reader
-    (self.session, self.node) = (session, node)
+    self.session = session
+    self.node = node
     let isObject = try reader.classUID(of: node) != nil && !reader.isDictionary(node)
     let entries = try isObject ? reader.pairs(of: node) : reader.entries(of: node)
     nodes = try Dictionary(zip(reader.texts(of: entries.keys), reader.map(entries.values) { $0 })) { first, _ in first

@@ -123,7 +123,8 @@ final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked
   override func emptyValue() -> [Key: Value] { [:] }
 
   override func encode(_ value: [Key: Value], to session: EncodingSession) throws -> Reference {
-    let (keys, values) = (Array(value.keys), Array(value.values))
+    let keys = Array(value.keys)
+    let values = Array(value.values)
     if keyPlan.hashesWeakly { try session.extras.collisions.add(keys, limits: session.options.limits) }
     return try session.unordered(.dictionary, keys: keys, keyPlan: keyPlan) {
       try self.valuePlan.encodeElement(values[$0], to: session)

@@ -6,7 +6,8 @@ final class ConvertedPlan<Value, Stored>: Plan<Value>, @unchecked Sendable {
   private let restore: (Stored) -> Value
 
   init(_ builder: inout PlanBuilder, store: @escaping (Value) throws -> Stored, restore: @escaping (Stored) -> Value) {
-    (self.store, self.restore) = (store, restore)
+    self.store = store
+    self.restore = restore
     super.init(&builder)
   }
 

@@ -34,13 +34,16 @@ struct ArchiveHeader {
 
   private init(top: BinaryPlist.Object, objects: BinaryPlist.Object) throws {
     guard top.kind == .dictionary, objects.kind == .array else { throw Self.missingTables }
-    (isKeyed, self.top, self.objects) = (true, top, objects)
+    isKeyed = true
+    self.top = top
+    self.objects = objects
   }
 
   private init(_ plist: BinaryPlist, root: BinaryPlist.Object) throws {
     var top: BinaryPlist.Object?
     var objects: BinaryPlist.Object?
-    var (hasArchiver, isLater) = (false, false)
+    var hasArchiver = false
+    var isLater = false
     for pair in 0..<(root.kind == .dictionary ? root.count : 0) {
       let key = try plist.object(plist.reference(in: root, at: pair))
       guard key.kind == .asciiString else { continue }
@@ -62,12 +65,14 @@ struct ArchiveHeader {
     }
     isKeyed = hasArchiver && (top != nil || objects != nil)
     guard isKeyed else {
-      (self.top, self.objects) = (root, root)
+      self.top = root
+      self.objects = root
       return
     }
     guard !isLater else { throw Self.laterFormat }
     guard let top, let objects, top.kind == .dictionary, objects.kind == .array else { throw Self.missingTables }
-    (self.top, self.objects) = (top, objects)
+    self.top = top
+    self.objects = objects
   }
 
   static var laterFormat: ArchiveError {

@@ -49,10 +49,9 @@ package struct BinaryPlist {
       throw ArchiveError(.corrupt, "this binary plist is not of version 00, the only one that is read")
     }
     let trailer = bytes.count - 32
-    let (count, top, table) = (
-      bytes.bigEndian(at: trailer + 8, width: 8), bytes.bigEndian(at: trailer + 16, width: 8),
-      bytes.bigEndian(at: trailer + 24, width: 8)
-    )
+    let count = bytes.bigEndian(at: trailer + 8, width: 8)
+    let top = bytes.bigEndian(at: trailer + 16, width: 8)
+    let table = bytes.bigEndian(at: trailer + 24, width: 8)
     offsetWidth = Int(bytes[trailer + 6])
     referenceWidth = Int(bytes[trailer + 7])
     guard offsetWidth > 0, referenceWidth > 0, count < trailer, top < count, table > 8, table < trailer,
@@ -81,14 +80,18 @@ package struct BinaryPlist {
     let offset = try offset(of: index)
     let marker = bytes[offset]
     let low = Int(marker & 15)
-    var (kind, start, count, unit) = (Kind.null, offset &+ 1, low, 1)
+    var kind = Kind.null
+    var start = offset &+ 1
+    var count = low
+    var unit = 1
     // The common kinds only, since this is inlined into every reader.
     if marker & 0xF0 == 0x50 {
       kind = .asciiString
     } else if Self.arrayAndDictionary &>> UInt16(marker &>> 4) & 1 == 1 {
       (kind, unit) = marker >= 0xD0 ? (.dictionary, 2 &* referenceWidth) : (.array, referenceWidth)
     } else if marker &- 0x10 <= 4 {
-      (kind, count) = (.integer, 1 &<< low)
+      kind = .integer
+      count = 1 &<< low
     } else if marker & 0xFE == 8 {
       return Object(start: offset, count: low & 1, index: index, kind: .bool)
     } else {
@@ -212,7 +215,8 @@ package struct BinaryPlist {
 
   @usableFromInline
   static func wideInteger(in bytes: ByteView, at start: Int) throws -> (bits: UInt64, isNegative: Bool) {
-    let (high, low) = (bytes.bigEndian(at: start, width: 8), bytes.bigEndian(at: start + 8, width: 8))
+    let high = bytes.bigEndian(at: start, width: 8)
+    let low = bytes.bigEndian(at: start + 8, width: 8)
     guard high == 0 || (high == .max && low > Int64.max) else {
       throw Self.damage("an integer does not fit 64 bits", at: start)
     }

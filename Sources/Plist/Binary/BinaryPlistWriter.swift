@@ -234,7 +234,8 @@ package struct BinaryPlistWriter: ~Copyable {
 
   /// A leaf of a marker and up to 14 bytes, which is handled as two words with the first byte lowest.
   private mutating func shortLeaf(marker: UInt8, low: UInt64, high: UInt64, count: Int) -> Reference {
-    let (first, second) = (UInt64(marker) | low &<< 8, low &>> 56 | high &<< 8)
+    let first = UInt64(marker) | low &<< 8
+    let second = low &>> 56 | high &<< 8
     let mask = ShortText.mask(count &+ 1)
     let start = output.count
     let all = output.append(words: first, second, keeping: count &+ 1)
@@ -253,9 +254,9 @@ package struct BinaryPlistWriter: ~Copyable {
     if length < 16 {
       // Equal leaves must take the same way, however their text was kept in memory.
       output.append(0, times: 16)
-      let (marker, low, high) = (
-        output[start], output.view.load(UInt64.self, at: start + 1), output.view.load(UInt64.self, at: start + 9)
-      )
+      let marker = output[start]
+      let low = output.view.load(UInt64.self, at: start + 1)
+      let high = output.view.load(UInt64.self, at: start + 9)
       output.truncate(to: start)
       return shortLeaf(marker: marker, low: low.littleEndian, high: high.littleEndian, count: length - 1)
     }

@@ -111,7 +111,8 @@ struct InternTable: ~Copyable {
     for old in 0..<slots.count where tags[old] != 0 {
       var position = Int(truncatingIfNeeded: slots[old] &>> 32) & mask
       while largerTags[position] != 0 { position = (position &+ 1) & mask }
-      (larger[position], largerTags[position]) = (slots[old], tags[old])
+      larger[position] = slots[old]
+      largerTags[position] = tags[old]
     }
     slots = larger
     tags = largerTags

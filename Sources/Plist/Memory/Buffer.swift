@@ -79,7 +79,8 @@ package struct Buffer<Element>: ~Copyable {
   mutating func append(_ other: borrowing Buffer, from start: Int, count: Int, step: Int) {
     precondition(start >= 0 && step > 0 && count >= 0 && (count == 0 || start + (count - 1) * step < other.length))
     reserve(additional: count)
-    let (source, target) = (other.base + start, base + length)
+    let source = other.base + start
+    let target = base + length
     for index in 0..<count { (target + index).initialize(to: source[index &* step]) }
     length &+= count
   }

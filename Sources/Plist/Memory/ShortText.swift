@@ -32,7 +32,9 @@ package struct ShortText {
   init?(_ text: String) {
     guard Self.isAvailable, case let words = unsafeBitCast(text, to: (UInt64, UInt64).self), words.1 &>> 60 == 0xE
     else { return nil }
-    (low, high, count) = (words.0, words.1 & (.max &>> 8), Int(truncatingIfNeeded: words.1 &>> 56) & 15)
+    low = words.0
+    high = words.1 & (.max &>> 8)
+    count = Int(truncatingIfNeeded: words.1 &>> 56) & 15
   }
 
   @inlinable @inline(__always)

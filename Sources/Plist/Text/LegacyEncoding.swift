@@ -13,7 +13,8 @@ enum LegacyEncoding {
 
   /// Only known names, so that a file cannot make the system load just any converter.
   private static func systemName(of name: String) -> String? {
-    let (family, number) = (name.prefix { !$0.isNumber }, name.drop { !$0.isNumber })
+    let family = name.prefix { !$0.isNumber }
+    let number = name.drop { !$0.isNumber }
     if family == "iso", number.hasPrefix("8859"), let part = Int(number.dropFirst(4)), (1...16).contains(part) {
       return "ISO-8859-\(part)"
     }

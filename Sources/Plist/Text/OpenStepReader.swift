@@ -27,7 +27,8 @@ struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     // Some tools end a file with NUL or Ctrl-Z. A longer run of zeros is what a crash leaves.
     let padding = utf8.buffer.reversed().prefix(2).prefix { $0 == 0 || $0 == 0x1A }.count
     scanner = OpenStepScanner(cursor: TextCursor(utf8.slice(0, count: utf8.count - padding)))
-    (self.limits, remainingValues) = (limits, limits.valueBudget(forSize: 8 << 20))
+    self.limits = limits
+    remainingValues = limits.valueBudget(forSize: 8 << 20)
   }
 
   private mutating func document() throws -> Builder.Result {

@@ -55,7 +55,8 @@ struct OpenStepScanner {
   /// The character here, unless it is ASCII or damaged.
   private var wideScalar: Unicode.Scalar? {
     guard cursor.current >= 0xC2 else { return nil }
-    var (bytes, decoder) = (cursor.bytes.buffer[cursor.position...].makeIterator(), UTF8())
+    var bytes = cursor.bytes.buffer[cursor.position...].makeIterator()
+    var decoder = UTF8()
     return if case .scalarValue(let scalar) = decoder.decode(&bytes) { scalar } else { nil }
   }
 

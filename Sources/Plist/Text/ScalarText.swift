@@ -27,7 +27,8 @@ enum ScalarText {
   }
 
   static func real(_ text: ByteView) throws(Problem) -> Double {
-    var (start, end) = (0, text.count)
+    var start = 0
+    var end = text.count
     while start < end, text[start].isSpace { start += 1 }
     while start < end, text[end - 1].isSpace { end -= 1 }
     let trimmed = text.slice(start, count: end - start)

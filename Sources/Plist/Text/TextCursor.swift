@@ -51,10 +51,12 @@ struct TextCursor {
   func text(from start: Int) -> ByteView { bytes.slice(start, count: position &- start) }
 
   func place(of offset: Int) -> String {
-    var (line, column) = (1, 1)
+    var line = 1
+    var column = 1
     for index in 0..<min(offset, bytes.count) {
       if bytes[index] == 10 || (bytes[index] == 13 && bytes.peek(index + 1) != 10) {
-        (line, column) = (line + 1, 1)
+        line = line + 1
+        column = 1
       } else if !UTF8.isContinuation(bytes[index]) {
         column += 1
       }

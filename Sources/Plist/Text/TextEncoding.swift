@@ -11,13 +11,27 @@ struct TextEncoding {
     let isLong = bytes.count >= 4
     switch (bytes[0], bytes[1], bytes.peek(2), bytes.peek(3)) {
     case (0xEF, 0xBB, 0xBF, _): markLength = 3
-    case (0xFF, 0xFE, 0, 0) where isLong: (unitWidth, markLength) = (4, 4)
-    case (0, 0, 0xFE, 0xFF): (unitWidth, isBigEndian, markLength) = (4, true, 4)
-    case (0xFF, 0xFE, _, _): (unitWidth, markLength) = (2, 2)
-    case (0xFE, 0xFF, _, _): (unitWidth, isBigEndian, markLength) = (2, true, 2)
-    case (0, 0, 0, 1...): (unitWidth, isBigEndian) = (4, true)
+    case (0xFF, 0xFE, 0, 0) where isLong:
+      unitWidth = 4
+      markLength = 4
+    case (0, 0, 0xFE, 0xFF):
+      unitWidth = 4
+      isBigEndian = true
+      markLength = 4
+    case (0xFF, 0xFE, _, _):
+      unitWidth = 2
+      markLength = 2
+    case (0xFE, 0xFF, _, _):
+      unitWidth = 2
+      isBigEndian = true
+      markLength = 2
+    case (0, 0, 0, 1...):
+      unitWidth = 4
+      isBigEndian = true
     case (1..., 0, 0, 0) where isLong: unitWidth = 4
-    case (0, 1..., _, _): (unitWidth, isBigEndian) = (2, true)
+    case (0, 1..., _, _):
+      unitWidth = 2
+      isBigEndian = true
     case (1..., 0, _, _): unitWidth = 2
     default: break
     }
@@ -32,7 +46,8 @@ struct TextEncoding {
     fileprivate var position: Int
 
     mutating func next() -> UInt32? {
-      let (start, width) = (position, encoding.unitWidth)
+      let start = position
+      let width = encoding.unitWidth
       guard start + width <= bytes.count else { return nil }
       position += width
       return (0..<width).reduce(0) { $0 << 8 | UInt32(bytes[start + (encoding.isBigEndian ? $1 : width - 1 - $1)]) }

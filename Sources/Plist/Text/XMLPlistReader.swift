@@ -149,9 +149,11 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     guard cursor.skip("<key>CF$UID</key>") else { return nil }
     cursor.skipSpace()
     guard cursor.skip("<integer>") else { return nil }
-    var (value, digits) = (UInt32(0), 0)
+    var value = UInt32(0)
+    var digits = 0
     while digits < 9, let digit = cursor.current.digit(radix: 10) {
-      (value, digits) = (value &* 10 &+ UInt32(digit), digits &+ 1)
+      value = value &* 10 &+ UInt32(digit)
+      digits = digits &+ 1
       cursor.position &+= 1
     }
     guard digits > 0, cursor.skip("</integer>") else { return nil }

@@ -183,7 +183,8 @@ extension Date {
 extension PlistValue {
   /// The number of dates whose fraction of a second XML drops.
   package var fractionalDateCount: Int {
-    var (pending, count) = ([self], 0)
+    var pending = [self]
+    var count = 0
     while let next = pending.popLast() {
       switch next {
       case .date(let date) where date != date.wholeSecond: count += 1

@@ -1,21 +1,21 @@
 import ArchiveKit
 
-/// Writes a survey as Swift. All names from the archive stand in string literals, or are reduced to plain ASCII.
+/// Writes a inventory as Swift. All names from the archive stand in string literals, or are reduced to plain ASCII.
 struct ModelPrinter {
-  private let survey: ClassSurvey
-  /// The classes' places in the survey, by their names.
+  private let inventory: ClassInventory
+  /// The classes' places in the inventory, by their names.
   private let order: [Int]
   private var typeNames: [String]
 
-  init(_ survey: ClassSurvey) {
-    self.survey = survey
-    order = survey.classes.indices.sorted { survey.classes[$0].name < survey.classes[$1].name }
+  init(_ inventory: ClassInventory) {
+    self.inventory = inventory
+    order = inventory.classes.indices.sorted { inventory.classes[$0].name < inventory.classes[$1].name }
     typeNames = Array(repeating: "", count: order.count)
     var used: Set = ["StoredModel"]
     for place in order {
       // The suffix keeps it apart from Foundation's class of that name.
       let words = Self.words(
-        in: String(survey.classes[place].name.prefix { $0 != "<" }.split(separator: ".").last ?? ""))
+        in: String(inventory.classes[place].name.prefix { $0 != "<" }.split(separator: ".").last ?? ""))
       typeNames[place] = Self.unique(Self.identifier(words.map(Self.capitalised).joined() + "Model"), among: &used)
     }
   }
@@ -31,9 +31,9 @@ struct ModelPrinter {
       lines += ["  @ArchiveAllowed static let models: [Any.Type] = ["]
       lines += order.map { "    \(typeNames[$0]).self," } + ["  ]", ""]
     }
-    for line in lines + properties(survey.top) + ["}"] { try console.line(line) }
+    for line in lines + properties(inventory.top) + ["}"] { try console.line(line) }
     for place in order {
-      let stored = survey.classes[place]
+      let stored = inventory.classes[place]
       let version = stored.version.map { ", version: \($0)" } ?? ""
       let head = [
         "", "@Archivable(name: \(Self.literal(stored.name))\(version))",
@@ -43,7 +43,7 @@ struct ModelPrinter {
     }
   }
 
-  private func properties(_ fields: ClassSurvey.Fields) -> [String] {
+  private func properties(_ fields: ClassInventory.Fields) -> [String] {
     var used = Self.takenNames
     return fields.sorted { $0.key < $1.key }.map { key, type in
       let words = Self.words(in: key.hasPrefix("NS") && key.count > 2 ? String(key.dropFirst(2)) : key)
@@ -92,8 +92,12 @@ struct ModelPrinter {
   private static func identifier(_ name: String) -> String { name.first?.isNumber == true ? "value" + name : name }
 
   private static func unique(_ name: String, among used: inout Set<String>) -> String {
-    var (candidate, number) = (name, used.count)
-    while !used.insert(candidate).inserted { (candidate, number) = ("\(name)_\(number)", number + 1) }
+    var candidate = name
+    var number = used.count
+    while !used.insert(candidate).inserted {
+      candidate = "\(name)_\(number)"
+      number = number + 1
+    }
     return candidate
   }
 

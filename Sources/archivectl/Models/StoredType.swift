@@ -3,7 +3,7 @@ indirect enum StoredType: Equatable {
   /// Only nil was seen, or nothing.
   case unseen
   case simple(String)
-  /// The number is the class's place in the survey.
+  /// The number is the class's place in the inventory.
   case object(Int)
   /// Objects of several classes.
   case anyObject

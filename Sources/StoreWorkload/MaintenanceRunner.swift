@@ -1,8 +1,8 @@
 import ArchiveCore
 
 /// Runs the calls that take many steps, and checks what each promises.
-final class Chores {
-  /// Judges a chore's result, once the oracle knows of all its commits.
+final class MaintenanceRunner {
+  /// Judges a maintenance's result, once the oracle knows of all its commits.
   private typealias Check = () throws -> Void
 
   private(set) var hasStoredValuesAgain = false
@@ -12,37 +12,41 @@ final class Chores {
 
   init(oracle: Oracle) { self.oracle = oracle }
 
-  /// Returns the error that the chore threw. `didEnd` says whether a fault was planted in it.
-  func run(_ chore: Chore, by program: Program, in attempt: Oracle.Attempt, didEnd: () throws -> Bool) throws
+  /// Returns the error that the maintenance threw. `didEnd` says whether a fault was planted in it.
+  func run(_ maintenance: MaintenanceCall, by program: Program, in attempt: Oracle.Attempt, didEnd: () throws -> Bool)
+    throws
     -> ArchiveError?
   {
-    let restored = chore == .restore ? backup?.contents : nil
-    if chore == .restore || chore == .rewrite { hasStoredValuesAgain = true }
+    let restored = maintenance == .restore ? backup?.contents : nil
+    if maintenance == .restore || maintenance == .rewrite { hasStoredValuesAgain = true }
     var check: Check = {}
     var failure: ArchiveError?
     do {
-      check = try perform(chore, by: program, in: attempt)
+      check = try perform(maintenance, by: program, in: attempt)
     } catch let error as ArchiveError {
       failure = error
     }
     let hadFault = try didEnd()
     try check()
     // Values of release 1.1 are saved again with a checksum, and in a cache any save may evict.
-    let mayEvict = chore == .rewriteCollection || restored?.isEmpty == false
-    if case .walk(let query, let walk) = chore, walk != .forEach {
+    let mayEvict = maintenance == .rewriteCollection || restored?.isEmpty == false
+    if case .walk(let query, let walk) = maintenance, walk != .forEach {
       _ = try changedKeys(of: walk, over: query, in: attempt)
     } else {
       try oracle.checkChanges(of: attempt, areAmong: restored ?? [:], mayEvict: mayEvict)
     }
     guard let failure else { return nil }
     let isFromFault = hadFault && [.storage, .outcomeUnknown, .conflict].contains(failure.kind)
-    guard isFromFault || explains(failure, of: chore, in: attempt) else { throw Violation("\(chore) threw \(failure)") }
+    guard isFromFault || explains(failure, of: maintenance, in: attempt) else {
+      throw Violation("\(maintenance) threw \(failure)")
+    }
     return failure
   }
 
-  private func perform(_ chore: Chore, by program: Program, in attempt: Oracle.Attempt) throws -> Check {
+  private func perform(_ maintenance: MaintenanceCall, by program: Program, in attempt: Oracle.Attempt) throws -> Check
+  {
     let items = program.items
-    switch chore {
+    switch maintenance {
     case .forEach:
       var visited: [(key: String, item: Item)] = []
       try items.forEach { visited.append((StoreKeys.collection + $0, $1)) }
@@ -70,8 +74,8 @@ final class Chores {
     case .ping: try program.archives.ping()
     case .buildSeats, .rebuildSeats:
       oracle.mayBindSeats = true
-      try items.buildIndex(program.bySeat, afresh: chore == .rebuildSeats)
-    case .buildTags, .rebuildTags: try items.buildIndex(program.byTag, afresh: chore == .rebuildTags)
+      try items.buildIndex(program.bySeat, afresh: maintenance == .rebuildSeats)
+    case .buildTags, .rebuildTags: try items.buildIndex(program.byTag, afresh: maintenance == .rebuildTags)
     case .dropSeats: try items.dropIndex(named: program.bySeat.name)
     case .dropTags: try items.dropIndex(named: program.byTag.name)
     case .walk(let query, .forEach):
@@ -87,9 +91,9 @@ final class Chores {
     return {}
   }
 
-  private func explains(_ error: ArchiveError, of chore: Chore, in attempt: Oracle.Attempt) -> Bool {
+  private func explains(_ error: ArchiveError, of maintenance: MaintenanceCall, in attempt: Oracle.Attempt) -> Bool {
     let window = oracle.window(of: attempt)
-    switch (chore, error.kind) {
+    switch (maintenance, error.kind) {
     case (.forEach, .corrupt), (.rewriteCollection, .corrupt):
       return window.contains { $0[error.key ?? ""].map { $0.item == nil } == true }
     case (.rewriteCollection, .unsupported), (.walk(_, .updateAll), .unsupported):
@@ -131,7 +135,9 @@ final class Chores {
     else { throw Violation("forEach of \(query) has visited \(visited)") }
   }
 
-  private func check(_ count: Int, ofChangesBy walk: Chore.Walk, over query: ItemQuery, in attempt: Oracle.Attempt)
+  private func check(
+    _ count: Int, ofChangesBy walk: MaintenanceCall.Walk, over query: ItemQuery, in attempt: Oracle.Attempt
+  )
     throws
   {
     let changed = try changedKeys(of: walk, over: query, in: attempt)
@@ -141,7 +147,9 @@ final class Chores {
     }
   }
 
-  private func changedKeys(of walk: Chore.Walk, over query: ItemQuery, in attempt: Oracle.Attempt) throws -> [String] {
+  private func changedKeys(of walk: MaintenanceCall.Walk, over query: ItemQuery, in attempt: Oracle.Attempt) throws
+    -> [String]
+  {
     let keys = try oracle.checkChanges(of: attempt, to: query) { walk == .updateAll ? $0.advanced : nil }
     guard Set(keys).count == keys.count else { throw Violation("\(walk) has visited a record twice: \(keys)") }
     return keys

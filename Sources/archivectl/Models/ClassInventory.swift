@@ -1,7 +1,7 @@
 import ArchiveKit
 
 /// The classes of an archive, with the types of their fields.
-struct ClassSurvey {
+struct ClassInventory {
   typealias Fields = [String: StoredType]
 
   struct Class {

@@ -1,7 +1,7 @@
 import StoreSupport
 
 /// Numbered batches in which every key tells the number. So a state that has only part of one gives itself away.
-struct Rounds: Codable, Sendable {
+struct NumberedBatches: Codable, Sendable {
   /// Keeps several series in one store apart.
   let prefix: String
   /// The keys that each batch overwrites.
@@ -29,7 +29,7 @@ struct Rounds: Codable, Sendable {
     return Data(String(repeating: digits, count: valueSize / digits.count).utf8)
   }
 
-  /// Rounds count from 1.
+  /// NumberedBatches count from 1.
   func batch(_ round: Int) -> StoreBatch {
     let value = value(round)
     let added = markers(round).map { StoreBatch.Change(key: $0, data: Data()) }
@@ -79,7 +79,7 @@ struct RoundWriter {
   private let progress: Monitor<(acknowledged: Int, isStopping: Bool)>
   private let work: Background<Void>
 
-  init(_ rounds: Rounds, from first: Int, to store: any ArchiveStore) throws {
+  init(_ rounds: NumberedBatches, from first: Int, to store: any ArchiveStore) throws {
     let progress = Monitor((acknowledged: first - 1, isStopping: false))
     self.progress = progress
     work = try Background {

@@ -2,7 +2,7 @@
 ///
 /// Two threads make the smallest calls as fast as they can. They call the store directly, since timing each call would
 /// take longer than the call, and put them out of step.
-enum Sprints {
+enum RapidCalls {
   private static var duration: Duration { .milliseconds(120) }
 
   /// Both threads claim each key at the same moment.
