@@ -12,7 +12,8 @@ import ArchiveKit
 do {
   let archives = try Archives.fromEnvironment(default: "memory:")
 
-  let (priya, sam) = (Contact(name: "Priya"), Contact(name: "Sam"))
+  let priya = Contact(name: "Priya")
+  let sam = Contact(name: "Sam")
   priya.reports = [sam]
   sam.manager = priya
   try archives.save(priya, forKey: "priya")

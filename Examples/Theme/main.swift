@@ -15,7 +15,9 @@ for key in theme.keys.compactMap(\.string).filter({ $0.hasSuffix("Color") }).sor
   guard case .data(let archive) = theme[key] else { continue }
   var color = try Unarchiver().decode(ArchivedColor.self, from: archive)
   if key == "TextColor" {
-    (color.red, color.green, color.blue) = (1, 0.5, 0)
+    color.red = 1
+    color.green = 0.5
+    color.blue = 0
     theme[key] = .data(try Archiver().encode(color))
   }
   print(key, color)

@@ -14,7 +14,8 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
 
   @Test(arguments: Schemes.persistent)
   func putGetListDelete(scheme: String) throws {
-    let (url, data) = (scratch.url(scheme), try Archiver().encode(["x"]))
+    let url = scratch.url(scheme)
+    let data = try Archiver().encode(["x"])
     #expect(try archivectl("put", url, "b/1", input: data).status == 0)
     #expect(try archivectl("put", url, "a", scratch.write(data, to: "in")).status == 0)
     #expect(try archivectl("get", url, "b/1").data == data && archivectl("dump", url, "a").text.contains(#"[0] "x""#))
@@ -72,7 +73,8 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
   }
 
   @Test func verifyAndCopyGoOnPastDamage() throws {
-    let (from, to) = (scratch.url("file"), scratch.url("zlib+lmdb", name: "to"))
+    let from = scratch.url("file")
+    let to = scratch.url("zlib+lmdb", name: "to")
     try Archives(url: from).batch { for number in 0..<10 { try $0.save(number, forKey: "k\(number)") } }
     try scratch.write(Data("bplist00"), to: "store/k3")
     let verified = try archivectl("verify", from)
@@ -113,7 +115,8 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
   }
 
   @Test func copyListsWhatIsTooLargeOrNoPlist() throws {
-    let (from, to) = (scratch.url("lmdb"), scratch.url("lmdb", name: "to", options: "max_size=1000"))
+    let from = scratch.url("lmdb")
+    let to = scratch.url("lmdb", name: "to", options: "max_size=1000")
     try Archives(url: from).batch {
       try $0.save(Data(count: 5000), forKey: "large")
       try $0.save(1, forKey: "small")

@@ -35,7 +35,8 @@ import Testing
   @Test(arguments: ArchiveFormat.allCases, ["verify", "copy", "stats"])
   func upkeepNeedsLittleMoreThanTheValue(format: ArchiveFormat, command: String) throws {
     let usages = try [1, format == .binary ? 4_000_000 : 570_000].map { count in
-      let (url, data) = ("file:" + scratch["store \(count)"], try flags(count: count, format: format))
+      let url = "file:" + scratch["store \(count)"]
+      let data = try flags(count: count, format: format)
       try Archives(url: url).saveData(data, forKey: "flags")
       let usage =
         try command == "copy" ? measure(command, url, "file:" + scratch["copy \(count)"]) : measure(command, url)

@@ -125,7 +125,9 @@ private final class Hoarder: Encodable {
   }
 
   @Test func whatCouldNotBeReadBackIsRefused() {
-    let (holder, child, array) = (Holder(), PlainChild(), NSMutableArray())
+    let holder = Holder()
+    let child = PlainChild()
+    let array = NSMutableArray()
     holder.back.owner = holder
     array.add(array)
     #expect(
@@ -153,7 +155,8 @@ private final class Hoarder: Encodable {
   }
 
   @Test func codableTypesThatMixContainersAndInitialisers() throws {
-    let (id, date) = (Wrapped(UUID()), Wrapped(Date(timeIntervalSinceReferenceDate: 0.5)))
+    let id = Wrapped(UUID())
+    let date = Wrapped(Date(timeIntervalSinceReferenceDate: 0.5))
     #expect(
       try roundTrip(id) == id && roundTrip(date) == date && roundTrip(Wrapped(["$class": 1])) == Wrapped(["$class": 1]))
   }

@@ -19,7 +19,8 @@ import Testing
     let words = ["", "name", "$null", "$top", "NSArray", "Card", "é", "a text of more than fifteen bytes"]
     return (0..<random.pick([0, 1, 1, 2, 30, 200])).map { _ in
       let card = random.below(4) == 0 ? GoldCard() : Card()
-      (card.name, card.age) = (random.pick(words), random.pick([0, 100_000, random.below(1000)]))
+      card.name = random.pick(words)
+      card.age = random.pick([0, 100_000, random.below(1000)])
       card.tags = (0..<random.below(4)).map { _ in random.pick(words) }
       card.next = random.pick([nil, nil, Card()])
       return card
@@ -42,7 +43,8 @@ import Testing
   }
 
   @Test func aFailureLeavesNothingBehind() throws {
-    let (card, expected) = (Card(), try Archiver().encode(Card()))
+    let card = Card()
+    let expected = try Archiver().encode(Card())
     card.name = String(repeating: "a", count: 900)
     #expect(failure { try Archiver(limits: ArchiveLimits(maxSize: 800)).encode(card) }?.kind == .limit)
     #expect(try Archiver().encode(Card()) == expected)

@@ -15,7 +15,8 @@ import Testing
 
   @Test(arguments: ArchiveFormat.allCases)
   func keyedArchivesAreToldFromPlainPlists(format: ArchiveFormat) throws {
-    let (keyed, plain) = try (Archiver(format: format).encode([1]), PlistValue.array([.integer(1)]).encoded(as: format))
+    let keyed = try Archiver(format: format).encode([1])
+    let plain = try PlistValue.array([.integer(1)]).encoded(as: format)
     #expect([keyed, plain].allSatisfy { DataFormat(detecting: $0) == (format == .xml ? .xml : .binary) })
     #expect(try StoredArchive.check(keyed) && !StoredArchive.check(plain))
   }

@@ -83,7 +83,8 @@ import Testing
   @Test(arguments: ArchiveFormat.allCases)
   func theOrderOfEntriesDoesNotChangeTheBytes(format: ArchiveFormat) throws {
     let entries = (0..<50).map { (PlistValue.string("k\($0)"), PlistValue.integer($0)) }
-    let (forwards, backwards) = (PlistDictionary(entries), PlistDictionary(entries.reversed()))
+    let forwards = PlistDictionary(entries)
+    let backwards = PlistDictionary(entries.reversed())
     #expect(
       try PlistValue.dictionary(forwards).encoded(as: format) == PlistValue.dictionary(backwards).encoded(as: format))
   }

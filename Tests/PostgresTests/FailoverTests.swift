@@ -30,7 +30,8 @@
         }
       }
       let total = try (1...4).map { try archives.load(Int.self, forKey: "n\($0)") ?? 0 }.reduce(0, +)
-      let (least, doubtful) = (acknowledged.load(ordering: .relaxed), unknown.load(ordering: .relaxed))
+      let least = acknowledged.load(ordering: .relaxed)
+      let doubtful = unknown.load(ordering: .relaxed)
       #expect((least...least + doubtful).contains(total))
     }
 

@@ -40,7 +40,8 @@
     }
 
     @Test func oneTableUnderTwoSpellingsIsRefused() throws {
-      let (archives, twin) = (try Archives(url: server.url()), try Archives(url: server.url("schema=public")))
+      let archives = try Archives(url: server.url())
+      let twin = try Archives(url: server.url("schema=public"))
       for _ in 0..<2 {
         #expect(failure { try archives.move(to: twin) }?.message.contains("the same store") == true)
         try archives.save(1, forKey: "a")

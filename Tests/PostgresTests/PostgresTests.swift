@@ -32,7 +32,8 @@
     @Test func aKilledTransactionLeavesAllOrNothing() throws { try Worker.killTransactions(6, url: server.url()) }
 
     @Test func aBackupIsAFileStoreThatCopiesBack() throws {
-      let (scratch, archives) = try (Scratch(), Archives(url: "checked+" + server.url()))
+      let scratch = try Scratch()
+      let archives = try Archives(url: "checked+" + server.url())
       for round in 1...9 { try Worker.transfer(round, in: archives) }
       try archives.backup(to: scratch["store"])
       let restored = try Archives(url: server.url("table=restored"))

@@ -123,7 +123,7 @@ package struct ProcessRun {
     let attempt = run.attempt(of: record.handle, as: profile(of: record.handle), at: record.time, from: start)
     do {
       guard record.errorKind == nil || record.kind != nil else { throw Violation("no call may throw that") }
-      if case .chore = call { return try run.oracle.checkChanges(of: attempt) }
+      if case .maintenance = call { return try run.oracle.checkChanges(of: attempt) }
       let outcome = record.answers.map(Outcome.answers) ?? .failure(record.kind ?? .outcomeUnknown)
       try run.judge(call, outcome, in: attempt, hadFault: record.hadFault)
     } catch {
@@ -135,15 +135,15 @@ package struct ProcessRun {
     run.profiles[handle / Self.numbersPerClient % run.profiles.count]
   }
 
-  /// Of the chores, only those that must change no value.
+  /// Of the maintenanceRunner, only those that must change no value.
   private static func perform(_ call: Call, isAsync: Bool, by program: Program) throws -> [Answer] {
     switch call {
-    case .chore(.removeExpired): try program.archives.removeExpired()
-    case .chore(.verify): _ = try program.archives.verify()
-    case .chore(.buildSeats): try program.items.buildIndex(program.bySeat)
-    case .chore(.rebuildTags): try program.items.buildIndex(program.byTag, afresh: true)
-    case .chore(.dropTags): try program.items.dropIndex(named: program.byTag.name)
-    case .chore: try program.archives.ping()
+    case .maintenance(.removeExpired): try program.archives.removeExpired()
+    case .maintenance(.verify): _ = try program.archives.verify()
+    case .maintenance(.buildSeats): try program.items.buildIndex(program.bySeat)
+    case .maintenance(.rebuildTags): try program.items.buildIndex(program.byTag, afresh: true)
+    case .maintenance(.dropTags): try program.items.dropIndex(named: program.byTag.name)
+    case .maintenance: try program.archives.ping()
     // An observer waits out a server that is down, for longer than a test lasts.
     case .observation(let actions): return try program.perform(.snapshot(actions))
     default:

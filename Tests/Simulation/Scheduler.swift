@@ -13,17 +13,17 @@ final class Scheduler: Environment, @unchecked Sendable {
     var wakeTime: Duration?
   }
 
-  private final class Bell: Doorbell, @unchecked Sendable {
+  private final class SimulatedWaker: Waker, @unchecked Sendable {
     private let scheduler: Scheduler
-    private var isRinging = false
+    private var isWoken = false
 
     init(_ scheduler: Scheduler) { self.scheduler = scheduler }
 
-    func ring() { isRinging = true }
+    func wake() { isWoken = true }
 
     func wait(orFor descriptor: Int32?, upTo limit: Duration) -> Bool {
-      scheduler.block(upTo: limit) { isRinging }
-      isRinging = false
+      scheduler.block(upTo: limit) { isWoken }
+      isWoken = false
       return false
     }
   }
@@ -53,7 +53,7 @@ final class Scheduler: Environment, @unchecked Sendable {
 
   func sleep(for duration: Duration) { block(upTo: duration) { false } }
 
-  func makeDoorbell() -> any Doorbell { Bell(self) }
+  func makeWaker() -> any Waker { SimulatedWaker(self) }
 
   func startThread(_ body: @escaping @Sendable () -> Void) throws {
     let runner = Runner()

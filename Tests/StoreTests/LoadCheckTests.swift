@@ -166,7 +166,8 @@ private final class Holder: NSObject, NSSecureCoding {
       var archives = try Archives(url: "memory:")
       archives.unarchiver.limits = ArchiveLimits(
         maxSize: 150_000, maxDepth: 60, maxObjectDepth: 200, maxExpansion: 20_000)
-      var (saved, refused) = (1, family.largest)
+      var saved = 1
+      var refused = family.largest
       guard try family.save(saved, archives), try !family.save(refused, archives) else { return false }
       while refused - saved > 1 {
         let quarter = (refused - saved) / 4

@@ -199,7 +199,8 @@ private struct Theme: Codable {
   @Test(arguments: ["memory:", "memory:?format=xml"])
   func everyCallThatSeesBothValues(url: String) async throws {
     let archives = try Archives(url: url)
-    let (old, new) = (archives.collection("t", of: Old.Task.self), archives.collection("t", of: New.Task.self))
+    let old = archives.collection("t", of: Old.Task.self)
+    let new = archives.collection("t", of: New.Task.self)
     try await new.save(New.Task(text: "", tag: "kept"), forKey: "1")
     try await old.update(forKey: "1") { Old.Task(text: ($0?.text ?? "") + "a") }
     try await archives.transaction { transaction in

@@ -2,7 +2,8 @@
 import Simulation
 import TestSupport
 
-let (job, url) = (CommandLine.arguments[1], CommandLine.arguments[2])
+let job = CommandLine.arguments[1]
+let url = CommandLine.arguments[2]
 let number = CommandLine.arguments.dropFirst(3).first.flatMap(Int.init) ?? 0
 
 @Archivable struct Tag: Hashable { var id: Int }

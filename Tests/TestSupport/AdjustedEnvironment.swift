@@ -20,7 +20,7 @@ package struct AdjustedEnvironment: Environment {
   package func randomBits() -> UInt64 { system.randomBits() }
   package func sleep(for duration: Duration) { system.sleep(for: duration) }
   package func startThread(_ body: @escaping @Sendable () -> Void) throws { try system.startThread(body) }
-  package func makeDoorbell() throws -> any Doorbell { try system.makeDoorbell() }
+  package func makeWaker() throws -> any Waker { try system.makeWaker() }
 
   package func wait<State, Result>(
     on monitor: Monitor<State>, upTo limit: Duration?, until isReady: (State) -> Bool,

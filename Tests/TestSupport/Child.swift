@@ -34,7 +34,8 @@ package struct Child: Sendable {
     posix_spawn_file_actions_addopen(&actions, 1, try scratch.write(Data(), to: "out"), O_WRONLY, 0)
     posix_spawn_file_actions_addopen(&actions, 2, try scratch.write(Data(), to: "errors"), O_WRONLY, 0)
     // Worker threads block signals, and a child would inherit that.
-    var (attributes, noSignals) = (posix_spawnattr_t(), sigset_t())
+    var attributes = posix_spawnattr_t()
+    var noSignals = sigset_t()
     posix_spawnattr_init(&attributes)
     defer { posix_spawnattr_destroy(&attributes) }
     posix_spawnattr_setsigmask(&attributes, &noSignals)

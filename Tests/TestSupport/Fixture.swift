@@ -22,12 +22,17 @@ package enum Fixture {
 
     convenience init(name: String) {
       self.init(code: 7)
-      (self.name, code, items) = (name, "own", [Item(code: 8)])
-      (items[0].crate, states, twice) = (
-        self, [.empty, .full(3, since: Date(timeIntervalSinceReferenceDate: 0.25))], [nil, .some(nil), 1]
-      )
-      (wide.value, labels, price) = (.max, [1: ["$null", "é"]], Decimal(1999) / 100)
-      (note, extra) = (Note(text: "hi", id: UUID(uuid: (1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6))), State.empty)
+      self.name = name
+      code = "own"
+      items = [Item(code: 8)]
+      items[0].crate = self
+      states = [.empty, .full(3, since: Date(timeIntervalSinceReferenceDate: 0.25))]
+      twice = [nil, .some(nil), 1]
+      wide.value = .max
+      labels = [1: ["$null", "é"]]
+      price = Decimal(1999) / 100
+      note = Note(text: "hi", id: UUID(uuid: (1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6)))
+      extra = State.empty
     }
 
     override var text: String {

@@ -22,8 +22,11 @@ import ArchiveKit
   func hash(into hasher: inout Hasher) { hasher.combine(id) }
 
   static func sample() -> FuzzNode {
-    let (root, branch) = (FuzzNode(id: 1), FuzzBranch(id: 2))
-    (root.children, root.friends, branch.parent) = ([branch, FuzzNode(id: 3)], [branch, root], root)
+    let root = FuzzNode(id: 1)
+    let branch = FuzzBranch(id: 2)
+    root.children = [branch, FuzzNode(id: 3)]
+    root.friends = [branch, root]
+    branch.parent = root
     root.kinds = [1: .leaf, 2: nil, 3: .pair(.leaf, weight: 0.5)]
     root.anything = ["a": [1, "é", Date.distantPast, FuzzKind.leaf, URL(filePath: "/a")] as [Any]]
     return root
@@ -102,7 +105,8 @@ final class FuzzObject: NSObject, NSSecureCoding {
   }
 
   static func sample() -> FuzzObject {
-    let (root, styled) = (FuzzObject(), NSMutableAttributedString(string: "hello"))
+    let root = FuzzObject()
+    let styled = NSMutableAttributedString(string: "hello")
     styled.addAttribute(.init("size"), value: 12, range: NSRange(location: 1, length: 2))
     root.next = root
     root.contents = NSMutableArray(array: [
@@ -165,7 +169,8 @@ final class FuzzObject: NSObject, NSSecureCoding {
     guard case .uid(let id) = graph.top["root"], case .object(var root) = try graph.node(.uid(id)) else {
       throw CancellationError()
     }
-    let (one, key) = (graph.add(.value(.integer(1))), graph.add(.value(.string("k"))))
+    let one = graph.add(.value(.integer(1)))
+    let key = graph.add(.value(.string("k")))
     let table = object("NSHashTable", ["$0": .integer(0), "$1": one, "$2": .uid(0)])
     root.fields["tables"] = object("NSArray", ["NS.objects": .array([table])])
     root.fields["map"] = object(

@@ -157,7 +157,8 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     _ value: Value, isExactInXML: Bool, write: (Value, ArchiveFormat) throws -> Data, read: (Data) throws -> Value
   ) throws {
     for format in ArchiveFormat.allCases {
-      let (written, isExact) = (try write(value, format), format == .binary || isExactInXML)
+      let written = try write(value, format)
+      let isExact = format == .binary || isExactInXML
       guard let copy = try? read(written), try isExact ? copy == value : write(copy, format) == written else {
         throw Finding(description: "a value did not survive \(format)")
       }

@@ -3,7 +3,10 @@ package struct ThreeMethods: ArchiveStore {
   let base: any ArchiveStore
   let padding: Int
 
-  package init(base: any ArchiveStore, padding: Int = 0) { (self.base, self.padding) = (base, padding) }
+  package init(base: any ArchiveStore, padding: Int = 0) {
+    self.base = base
+    self.padding = padding
+  }
 
   package func read(_ key: String) throws -> StoredValue? {
     try base.read(key).map { StoredValue($0.data.dropLast(padding), revision: $0.revision) }

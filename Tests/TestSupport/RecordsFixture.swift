@@ -67,7 +67,9 @@ package enum RecordsFixture {
   /// What is read wrongly. In a read-only store, no index can be built anew to hide that.
   package static func differences(in archives: Archives) throws -> [String] {
     archives.setClock { now + 59 }
-    let (table, forms, expected) = (collection(in: archives), try archives.load(Forms.self, forKey: "forms"), Forms())
+    let table = collection(in: archives)
+    let forms = try archives.load(Forms.self, forKey: "forms")
+    let expected = Forms()
     var checks = try [
       "email": table.entries(where: byEmail, equals: rows[1].email).map(\.value) == [rows[1]],
       "rank": table.entries(where: byRank, equals: IndexPair(true, -1)).map(\.key) == ["0"],

@@ -26,7 +26,8 @@ package enum ReleasedWriter {
 
   /// Goes back to that release in the changelog's way. Throws unless it then finds every number.
   package static func checkReturn(from url: String, to newURL: String) throws {
-    let (upgraded, plain) = (try Archives(url: url), try Archives(url: newURL))
+    let upgraded = try Archives(url: url)
+    let plain = try Archives(url: newURL)
     try plain.batch { batch in
       for key in try upgraded.keys() {
         if let data = try upgraded.loadData(forKey: key) { batch.saveData(data, forKey: key) }

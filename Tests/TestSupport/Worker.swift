@@ -20,9 +20,8 @@ package enum Worker {
 
   /// Throws unless a store holds one state of such transfers, with its index and its deadline.
   package static func checkRestored(_ archives: Archives) throws {
-    let (statistics, sum) = try (
-      archives.statistics { _ in }, archives.entries(Int.self, prefix: "numbers:").reduce(0) { $0 + $1.value }
-    )
+    let statistics = try archives.statistics { _ in }
+    let sum = try archives.entries(Int.self, prefix: "numbers:").reduce(0) { $0 + $1.value }
     guard sum == 0, statistics.deadlines == 1, statistics.indexes.map(\.entries) == [statistics.keys - 1],
       try archives.verify().damaged.isEmpty
     else { throw Child.Failure(description: "not one whole state: \(statistics)") }
@@ -30,7 +29,8 @@ package enum Worker {
 
   /// Kills writers of transactions. Throws if one is torn or lost, or if the index is not whole.
   package static func killTransactions(_ count: Int, url: String, afterKill: () throws -> Void = {}) throws {
-    var (random, next) = (SeededGenerator(seed: 4), 1)
+    var random = SeededGenerator(seed: 4)
+    var next = 1
     for _ in 0..<count {
       let writer = try start("transfer-forever", url, next)
       try writer.waitForOutput()

@@ -51,10 +51,11 @@ private struct Targets {
 
 /// Foundation's archiver takes quadratic time, and so minutes for 100,000 objects.
 func measureCoding(count: Int) throws {
-  let (macro, codable, hand) = try (
-    Coder.ours(Contact.self, count), Coder.ours(PlainContact.self, count), Coder.ours(CodingContact.self, count)
-  )
-  let (json, foundation) = try (Coder.json(count), count <= 10_000 ? Coder.foundation(count) : nil)
+  let macro = try Coder.ours(Contact.self, count)
+  let codable = try Coder.ours(PlainContact.self, count)
+  let hand = try Coder.ours(CodingContact.self, count)
+  let json = try Coder.json(count)
+  let foundation = try count <= 10_000 ? Coder.foundation(count) : nil
   Table.start("\(count.formatted()) \(count == 1 ? "contact" : "contacts")")
   for (verb, work, keyed, plain, targets) in [
     ("encode", \Coder.encode, "NSKeyedArchiver", "JSONEncoder", Targets.encoding[count]),
@@ -71,7 +72,8 @@ func measureCoding(count: Int) throws {
   }
   guard count > 1 else { return }
   for (name, coder) in [("@Archivable", macro), ("Codable", codable), ("NSSecureCoding", hand)] {
-    let (size, memory) = (Double(coder.data.count), try coder.decodingHeap())
+    let size = Double(coder.data.count)
+    let memory = try coder.decodingHeap()
     if let foundation, name != "Codable" {
       Table.cost(
         "`\(name)` size", size, over: "NSKeyedArchiver", Double(foundation.data.count), atMost: 1, unit: Table.size)
@@ -128,9 +130,8 @@ func measureParsing() throws {
 func measureScaling() throws {
   Table.start("Ten times the objects", columns: "Case | 100,000 contacts | 10,000 | Ratio | Target")
   for format in ArchiveFormat.allCases {
-    let (large, small) = try (
-      Coder.ours(Contact.self, 100_000, format: format), Coder.ours(Contact.self, 10_000, format: format)
-    )
+    let large = try Coder.ours(Contact.self, 100_000, format: format)
+    let small = try Coder.ours(Contact.self, 10_000, format: format)
     let times = try race(large.encode, small.encode, large.decode, small.decode, seconds: 4)
     Table.cost("Encode, \(format)", times[0], over: "", times[1], atMost: 14)
     Table.cost("Decode, \(format)", times[2], over: "", times[3], atMost: 14)

@@ -29,10 +29,10 @@ enum Echo {
 
   /// The median time from the return of a save to the answer.
   static func latency(of archives: Archives, _ arguments: String..., signal: () -> Void = {}) throws -> Double {
-    let (child, answers) = (Process(), Pipe())
-    (child.executableURL, child.arguments) = (
-      URL(filePath: "/proc/self/exe").resolvingSymlinksInPath(), [flag] + arguments
-    )
+    let child = Process()
+    let answers = Pipe()
+    child.executableURL = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath()
+    child.arguments = [flag] + arguments
     child.standardOutput = answers
     try archives.save(-1, forKey: "tick")
     try child.run()
@@ -55,8 +55,10 @@ enum Echo {
 extension Workload {
   func measureObservers(postgres: String) throws {
     Table.start("Observers")
-    let (url, bell) = ("lmdb:\(folder)/observed", folder + "/bell")
-    let (archives, next) = (try open(url, keys: 1000), keys(1000))
+    let url = "lmdb:\(folder)/observed"
+    let bell = folder + "/bell"
+    let archives = try open(url, keys: 1000)
+    let next = keys(1000)
     try Data().write(to: URL(filePath: bell))
     try Table.cost(
       "LMDB, from a commit to another process", Echo.latency(of: archives, url), over: "inotify and a load",
@@ -85,7 +87,8 @@ extension Workload {
 
   func measureCache() throws {
     Table.start("Expiry and the cache, on LMDB")
-    let (plain, next) = (try open("lmdb:\(folder)/lasting", keys: 10_000), keys(10_000))
+    let plain = try open("lmdb:\(folder)/lasting", keys: 10_000)
+    let next = keys(10_000)
     let cache = try open("cache+lmdb:\(folder)/cache?capacity=100000000", keys: 10_000)
     let expiring = try Archives(url: "lmdb:\(folder)/expiring")
     try expiring.batch { for _ in 0..<10_000 { try $0.save(contact, forKey: next(), expiresIn: .seconds(3600)) } }
@@ -98,7 +101,9 @@ extension Workload {
 
     // Zipf's law over 10,000 keys, of which 1,000 fit.
     let small = try Archives(url: "cache+memory:?capacity=\(1000 * data.count)")
-    var (recent, hits, exactHits): ([Int], Double, Double) = ([], 0, 0)
+    var recent: [Int] = []
+    var hits: Double = 0
+    var exactHits: Double = 0
     srand48(1)
     for _ in 0..<50_000 {
       let rank = Int(exp(drand48() * log(10_000)))

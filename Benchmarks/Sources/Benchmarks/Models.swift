@@ -35,7 +35,11 @@ extension PlainContact {
   var tags: [String] = []
 
   init(_ plain: PlainContact) {
-    (name, phone, age, isFavorite, tags) = (plain.name, plain.phone, plain.age, plain.isFavorite, plain.tags)
+    name = plain.name
+    phone = plain.phone
+    age = plain.age
+    isFavorite = plain.isFavorite
+    tags = plain.tags
   }
 
   var plain: PlainContact { PlainContact(name: name, phone: phone, age: age, isFavorite: isFavorite, tags: tags) }

@@ -134,7 +134,8 @@ func measureMoves(in folder: String, postgres: String) throws {
   }
   func printRows(of run: MoveRun) {
     Table.cost("The move", run.moving.length, over: "`copy`", run.copying.length, atMost: 2)
-    let (rate, usualRate) = (run.rate(in: run.moving), run.rate(in: run.quiet))
+    let rate = run.rate(in: run.moving)
+    let usualRate = run.rate(in: run.quiet)
     Table.row(
       "Saves a second", Table.number(rate), "undisturbed \(Table.number(usualRate))",
       Table.number(rate / usualRate) + "×",

@@ -6,7 +6,8 @@ extension Workload {
     Table.start("Protection")
     let archives = try Archives(url: "encrypted+memory:", backends: [.memory, .encrypted(keys: [EncryptionKey()])])
     for size in [400, 2_000_000] {
-      let (plain, name) = ([UInt8](repeating: 7, count: size), Table.size(Double(size)))
+      let plain = [UInt8](repeating: 7, count: size)
+      let name = Table.size(Double(size))
       let value = Data(plain)
       var sealed = [UInt8](repeating: 0, count: size + 52)
       let writes = try race({ try archives.saveData(value, forKey: "v") }, { ref_seal("v", plain, size, &sealed) })
@@ -17,9 +18,8 @@ extension Workload {
       Table.cost("Decrypt \(name)", reads[0], over: "libcrypto", reads[1], atMost: 1.3)
     }
     let next = keys(100_000)
-    let (plain, checked) = try (
-      open("lmdb:\(folder)/unchecked", keys: 100_000), open("checked+lmdb:\(folder)/checked", keys: 100_000)
-    )
+    let plain = try open("lmdb:\(folder)/unchecked", keys: 100_000)
+    let checked = try open("checked+lmdb:\(folder)/checked", keys: 100_000)
     let metered = try Archives(url: "lmdb:\(folder)/unchecked")
     metered.onOperation { check($0.succeeded) }
     let loads = try race(

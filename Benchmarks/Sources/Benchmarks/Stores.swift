@@ -36,7 +36,8 @@ struct Workload {
   }
 
   func measureLMDB() throws {
-    let (archives, next) = (try open("lmdb:\(folder)/lmdb", keys: 100_000), keys(100_000))
+    let archives = try open("lmdb:\(folder)/lmdb", keys: 100_000)
+    let next = keys(100_000)
     func write(_ keys: some Sequence<String>) {
       ref_lmdb_begin()
       for key in keys { ref_lmdb_put(key, bytes, bytes.count) }
@@ -52,7 +53,8 @@ struct Workload {
     Table.cost("Read bytes", reads[1], over: "C API", reads[0], atMost: 1.5)
     Table.cost("Load a contact", reads[2], over: "C API, bytes only", reads[0], atMost: 2)
     for (name, store) in [("LMDB", archives), ("memory", try open("memory:", keys: 1000))] {
-      let (keys, age) = ((0..<10_000).map { Self.key($0 % 1000) }, contact.age)
+      let keys = (0..<10_000).map { Self.key($0 % 1000) }
+      let age = contact.age
       let loads = try race(
         { finish { for key in keys { check(try await store.load(Contact.self, forKey: key)?.age == age) } } },
         { for key in keys { check(try store.load(Contact.self, forKey: key)?.age == age) } })
@@ -74,7 +76,8 @@ struct Workload {
   }
 
   func measureSQLite() throws {
-    let (archives, next) = (try open("sqlite:\(folder)/ours.db", keys: 2000), keys(2000))
+    let archives = try open("sqlite:\(folder)/ours.db", keys: 2000)
+    let next = keys(2000)
     ref_sqlite_open(folder + "/bare.db")
     for number in 0..<2000 { ref_sqlite_write(Self.key(number), bytes, bytes.count) }
     Table.start("SQLite")
@@ -96,8 +99,10 @@ struct Workload {
   }
 
   func measureFiles() throws {
-    let (archives, next) = (try open("\(folder)/files", keys: 1000), keys(1000))
-    let (bare, paths) = (folder + "/files", (0..<1000).map { "\(folder)/files/\(Self.key($0 * 7919 % 1000))" })
+    let archives = try open("\(folder)/files", keys: 1000)
+    let next = keys(1000)
+    let bare = folder + "/files"
+    let paths = (0..<1000).map { "\(folder)/files/\(Self.key($0 * 7919 % 1000))" }
     var position = 0
     func nextPath() -> String {
       position += 1
@@ -112,8 +117,10 @@ struct Workload {
       { try archives.saveData(data, forKey: next()) },
       { ref_file_write(bare, bare + "/new", nextPath(), bytes, bytes.count) }, seconds: 3)
     Table.cost("Files, durable write", writes[0], over: "system calls", writes[1], atMost: 1.5)
-    let (domain, nextSetting) = (try open("defaults:bench", keys: 100), keys(100))
-    let (theirs, file) = (UserDefaults(suiteName: "bench"), folder + "/bench.plist")
+    let domain = try open("defaults:bench", keys: 100)
+    let nextSetting = keys(100)
+    let theirs = UserDefaults(suiteName: "bench")
+    let file = folder + "/bench.plist"
     let settings = try race(
       { check(try domain.loadData(forKey: nextSetting())?.count == bytes.count) },
       { check(theirs?.data(forKey: nextSetting())?.count == bytes.count && ref_file_size(file) > 0) })
@@ -122,9 +129,11 @@ struct Workload {
 
   func measureZlib() throws {
     Table.start("zlib over the memory store")
-    let (archives, large) = (try Archives(url: "zlib+memory:?level=6"), try Coder.ours(Contact.self, 10_000).data)
+    let archives = try Archives(url: "zlib+memory:?level=6")
+    let large = try Coder.ours(Contact.self, 10_000).data
     for value in [data, large] {
-      let (plain, name) = (Array(value), Table.size(Double(value.count)))
+      let plain = Array(value)
+      let name = Table.size(Double(value.count))
       var packed = [UInt8](repeating: 0, count: plain.count + 100)
       let size = ref_deflate(plain, plain.count, &packed, plain.count + 100)
       let writes = try race(
@@ -153,7 +162,8 @@ struct Workload {
   }
 
   func measurePostgres(url: String) throws {
-    let (archives, next) = (try open(url, keys: 2000), keys(2000))
+    let archives = try open(url, keys: 2000)
+    let next = keys(2000)
     ref_postgres_open(url)
     for number in 0..<2000 { ref_postgres_write(Self.key(number), bytes, bytes.count) }
     Table.start("PostgreSQL on the loopback address")
@@ -170,9 +180,9 @@ struct Workload {
     Table.start("Each backend with 1,000 contacts", columns: "Backend | Load | Save | Save, relaxed | List the keys")
     let urls = ["file", "lmdb", "sqlite", "zlib", "zlib+lmdb"].map { "\($0):\(folder)/each-\($0)?" }
     for url in ["memory:?"] + urls + ["defaults:each?", postgres + "?table=each"] {
-      let (archives, relaxed, next) = (
-        try open(url, keys: 1000), try Archives(url: url + "&durability=relaxed"), keys(1000)
-      )
+      let archives = try open(url, keys: 1000)
+      let relaxed = try Archives(url: url + "&durability=relaxed")
+      let next = keys(1000)
       // SQLite skips a write that changes nothing.
       var number = 0
       func changed() -> Contact {

@@ -11,8 +11,11 @@ import Testing
 
 @Suite struct DumpTests {
   private func sample() throws -> Data {
-    let (team, member) = (Team(), Team())
-    (team.members, member.parent, member.name) = ([member, member], team, "b")
+    let team = Team()
+    let member = Team()
+    team.members = [member, member]
+    member.parent = team
+    member.name = "b"
     let packed = try Child.python(
       "sys.stdout.buffer.write(gzip.compress(sys.stdin.buffer.read()))", input: Archiver().encode([7]))
     team.attachment = packed.data

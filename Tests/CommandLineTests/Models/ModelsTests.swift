@@ -58,7 +58,8 @@ import Testing
 
   @Test(.enabled(if: Corpus.isPresent))
   func theThemeExampleChangesOneColourAndNothingElse() throws {
-    let (scratch, name) = (try Scratch(), "terminal-snazzy/Snazzy.terminal")
+    let scratch = try Scratch()
+    let name = "terminal-snazzy/Snazzy.terminal"
     let printed = try Child.run(Child.product("ThemeExample"), Corpus.folder + "/" + name, scratch["out"]).lines
     #expect(printed.count == 20 && printed.contains { $0.hasPrefix("BackgroundColor #20232C") })
     guard case .dictionary(var before) = try PlistValue(data: Corpus.data(name)),
@@ -66,7 +67,8 @@ import Testing
     else { throw CancellationError() }
     let color = try Unarchiver().decode(ArchivedColor.self, from: text)
     #expect([color.red, color.green, color.blue] == [1, 0.5, 0] && color.space == .profile)
-    (before["TextColor"], after["TextColor"]) = (nil, nil)
+    before["TextColor"] = nil
+    after["TextColor"] = nil
     #expect(before == after)
   }
 }

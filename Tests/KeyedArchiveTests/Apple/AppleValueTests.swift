@@ -34,9 +34,8 @@ private final class HandWritten: NSObject, NSSecureCoding {
 
   @Test(arguments: ArchiveFormat.allCases)
   func theyWorkInEveryKindOfModel(format: ArchiveFormat) throws {
-    let (macro, plain) = (
-      Macro(color: orange, font: menlo, texts: [text]), Plain(color: orange, font: menlo, text: text)
-    )
+    let macro = Macro(color: orange, font: menlo, texts: [text])
+    let plain = Plain(color: orange, font: menlo, text: text)
     #expect(try roundTrip(macro, format) == macro && roundTrip(plain, format) == plain)
     #expect(try roundTrip(HandWritten(orange), format).color == orange)
     #expect(try JSONDecoder().decode(Plain.self, from: JSONEncoder().encode(plain)) == plain)
@@ -46,12 +45,14 @@ private final class HandWritten: NSObject, NSSecureCoding {
   }
 
   @Test func eitherKitsClassesAreWritten() throws {
-    var (color, font) = (orange, menlo)
+    var color = orange
+    var font = menlo
     let mac = try ArchiveGraph(data: Archiver().encode(color)).root
     #expect(
       mac?.className == "NSColor"
         && mac?.fields == ["NSColorSpace": .integer(1), "NSRGB": .data(Data("1.0 0.5 0.0 0.25\0"))])
-    (color.kit, font.kit) = (.uiKit, .uiKit)
+    color.kit = .uiKit
+    font.kit = .uiKit
     let phone = try ArchiveGraph(data: Archiver().encode(color)).root
     #expect(phone?.className == "UIColor" && phone?.fields["UIGreen"] == .real(0.5))
     #expect(try phone?.fields["UIColorComponentCount"] == .integer(4) && roundTrip(color) == color)

@@ -67,7 +67,8 @@ private enum MoodKey: AttributedStringKey {
   }
 
   @Test func aRunWithANaNKeepsItsOwnAttributes() throws {
-    let (red, blue) = (ArchivedColor(red: 1, green: 0, blue: 0), ArchivedColor(red: 0, green: 0, blue: 1))
+    let red = ArchivedColor(red: 1, green: 0, blue: 0)
+    let blue = ArchivedColor(red: 0, green: 0, blue: 1)
     let font = ArchivedFont(name: "Menlo-Regular", size: .nan)
     let copy = try roundTrip(ArchivedText(runs: [.init("one", color: red), .init("two", font: font, color: blue)]))
     #expect(copy.runs.map(\.color) == [red, blue] && copy.runs[1].font?.name == "Menlo-Regular")

@@ -27,7 +27,10 @@ private struct Nested: Codable, Equatable {
   var inner = 0
   var list: [UInt16] = []
 
-  init(inner: Int, list: [UInt16]) { (self.inner, self.list) = (inner, list) }
+  init(inner: Int, list: [UInt16]) {
+    self.inner = inner
+    self.list = list
+  }
 
   init(from decoder: any Decoder) throws {
     let outer = try decoder.container(keyedBy: Key.self).nestedContainer(keyedBy: Key.self, forKey: .outer)
@@ -90,7 +93,8 @@ private struct Theme: Codable {
 
   @Test func archivedValuesInAnyCoder() throws {
     let sticker = Sticker()
-    (sticker.text, sticker.twin) = ("hi", sticker)
+    sticker.text = "hi"
+    sticker.twin = sticker
     let theme = Theme(accent: Colour(name: "red", red: 1), sticker: sticker)
     for copy in [try JSONDecoder().decode(Theme.self, from: JSONEncoder().encode(theme)), try roundTrip(theme)] {
       #expect(copy.accent.name == "red" && copy.sticker?.text == "hi" && copy.sticker?.twin === copy.sticker)
@@ -98,7 +102,8 @@ private struct Theme: Codable {
   }
 
   @Test func archivedValuesAreDecodedSecurely() throws {
-    let (swapped, sound) = try (Archiver().encode(Gadget()), Archiver().encode(Colour(name: "", red: 0)))
+    let swapped = try Archiver().encode(Gadget())
+    let sound = try Archiver().encode(Colour(name: "", red: 0))
     #expect(
       failure { try JSONDecoder().decode(Theme.self, from: JSONEncoder().encode(["accent": swapped])) }?.kind
         == .disallowedClass)

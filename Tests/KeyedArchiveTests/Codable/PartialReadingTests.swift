@@ -15,7 +15,8 @@ import Testing
   }
 
   @Test func anUnknownSubclassIsReadAsItsAncestorOnRequest() throws {
-    var (unarchiver, data) = (Unarchiver(), try Archiver().encode(Truck()))
+    var unarchiver = Unarchiver()
+    let data = try Archiver().encode(Truck())
     #expect(failure { try unarchiver.decode(Vehicle.self, from: data) }?.kind == .disallowedClass)
     unarchiver.readsUnknownSubclasses = true
     #expect(try type(of: unarchiver.decode(Vehicle.self, from: data)) == Vehicle.self)

@@ -8,7 +8,11 @@ final class Colour: NSObject, NSSecureCoding {
   let red: Double
   let shades: [Colour]
 
-  init(name: String, red: Double, shades: [Colour] = []) { (self.name, self.red, self.shades) = (name, red, shades) }
+  init(name: String, red: Double, shades: [Colour] = []) {
+    self.name = name
+    self.red = red
+    self.shades = shades
+  }
 
   init?(coder: NSCoder) {
     name = coder.decodeObject(of: NSString.self, forKey: "name") as String? ?? ""
@@ -224,8 +228,10 @@ private final class Insecure: NSObject, NSCoding {
   }
 
   @Test func cyclesNeedOneLine() throws {
-    let (plain, ring) = (Link(), RingLink())
-    (plain.next, ring.next) = (plain, ring)
+    let plain = Link()
+    let ring = RingLink()
+    plain.next = plain
+    ring.next = ring
     #expect(failure { try roundTrip(plain) }?.remedy?.contains("allowCycles(through: self)") == true)
     let copy = try roundTrip(ring)
     #expect(copy.next === copy)

@@ -38,7 +38,8 @@ private final class Forwarder<Collection: NSObject & NSCoding>: NSObject, NSSecu
 
 @Suite struct RequestedTypeTests {
   @Test func theMetatypeThatIsPassedDecides() throws {
-    let (wanted, archives): (Base.Type, _) = (Derived.self, try Archives(url: "memory:"))
+    let wanted: Base.Type = Derived.self
+    let archives = try Archives(url: "memory:")
     #expect(try reread(Derived(), as: wanted) is Derived && reread(Derived(), as: Holder.self).value is Derived)
     try archives.save(Derived(), forKey: "c:k")
     #expect(try archives.load(wanted, forKey: "c:k") is Derived)

@@ -48,7 +48,8 @@ final class Gadget: NSObject, NSSecureCoding {
   }
 
   @Test func noContainerLetsAClassIn() throws {
-    let (list, table) = try (Archiver().encode([Gadget()]), Archiver().encode(["key": Gadget()]))
+    let list = try Archiver().encode([Gadget()])
+    let table = try Archiver().encode(["key": Gadget()])
     let types: [(Any.Type, Data)] = [
       (Any.self, list), ([Any].self, list), (NSArray.self, list), ([NSObject].self, list), ([String].self, list),
       (Set<AnyHashable>.self, list), ([Line].self, list), ([any Shape].self, list), (NSDictionary.self, table),
@@ -63,8 +64,10 @@ final class Gadget: NSObject, NSSecureCoding {
   }
 
   @Test func subclassesNeedListing() throws {
-    let (car, bike) = (Car(), Bike())
-    (car.doors, bike.gears) = (4, 21)
+    let car = Car()
+    let bike = Bike()
+    car.doors = 4
+    bike.gears = 21
     #expect(try (roundTrip(car as Vehicle) as? Car)?.doors == 4)
     #expect(failure { try roundTrip([bike as Vehicle]) }?.kind == .disallowedClass)
     #expect(try (roundTrip([bike as Vehicle], allowing: [Bike.self]).first as? Bike)?.gears == 21)

@@ -148,7 +148,8 @@ private enum After {
   }
 
   @Test func aCodableObjectStaysShared() throws {
-    let (empty, full) = (Before.Tag(), Before.Tag())
+    let empty = Before.Tag()
+    let full = Before.Tag()
     full.text = "x"
     let tags = try reread([empty, full, empty], as: [After.Tag].self)
     #expect(tags.map(\.body) == [nil, "x", nil] && tags[0] === tags[2])

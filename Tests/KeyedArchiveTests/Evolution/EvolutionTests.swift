@@ -110,10 +110,8 @@ private enum Third {
 
   @Test func migrationsRunStepByStep() throws {
     #expect(try reread(First.Contact(), as: Second.Contact.self).phones == ["555"])
-    let (old, newer) = try (
-      reread(First.Contact(), as: Third.Contact.self),
-      reread(Second.Contact(name: "Bo X", phones: ["1", "2"]), as: Third.Contact.self)
-    )
+    let old = try reread(First.Contact(), as: Third.Contact.self)
+    let newer = try reread(Second.Contact(name: "Bo X", phones: ["1", "2"]), as: Third.Contact.self)
     #expect(old.first == "Ann" && old.numbers == ["555"] && newer.first == "Bo" && newer.numbers == ["1", "2"])
   }
 
@@ -145,8 +143,11 @@ private enum Third {
   }
 
   @Test func olderCodeKeepsWhatItDoesNotKnow() throws {
-    let (note, attachment) = (Second.Note(), Second.Attachment())
-    (note.attachments, attachment.size, attachment.note) = ([attachment, attachment], 9, note)
+    let note = Second.Note()
+    let attachment = Second.Attachment()
+    note.attachments = [attachment, attachment]
+    attachment.size = 9
+    attachment.note = note
     let older = try reread(note, as: First.Note.self)
     older.text = "edited"
     let back = try reread(older, as: Second.Note.self)
@@ -155,8 +156,11 @@ private enum Third {
   }
 
   @Test func referencesBetweenKnownAndUnknownFieldsSurvive() throws {
-    let (reader, shared) = (Second.Reader(), Shared())
-    (reader.current, reader.first, reader.second) = (reader.pages[0], shared, shared)
+    let reader = Second.Reader()
+    let shared = Shared()
+    reader.current = reader.pages[0]
+    reader.first = shared
+    reader.second = shared
     var older: First.Reader? = try reread(reader, as: First.Reader.self)
     let back = try reread(older, as: Second.Reader.self)
     #expect(back.current === back.pages[0] && back.first != nil && back.first === back.second)

@@ -115,8 +115,10 @@ private enum Earlier {
   }
 
   @Test func aClassThatWasSplitOffLeavesItsSuperclassItsVersion() throws {
-    let (split, whole) = (SplitOff(), Priced())
-    (split.cents, whole.cents) = (5, 6)
+    let split = SplitOff()
+    let whole = Priced()
+    split.cents = 5
+    whole.cents = 6
     #expect(try roundTrip(split).cents == 5 && reread(whole, as: SplitOff.self).cents == 6)
   }
 

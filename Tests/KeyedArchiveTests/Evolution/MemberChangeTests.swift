@@ -131,8 +131,10 @@ private enum After {
   }
 
   @Test func unknownFieldsMayLeadBackToTheirOwner() throws {
-    let (document, remark) = (After.Document(), Remark())
-    (document.meta.remarks, remark.document) = ([remark], document)
+    let document = After.Document()
+    let remark = Remark()
+    document.meta.remarks = [remark]
+    remark.document = document
     let older = try reread(document, as: Before.Document.self)
     let copy = try reread(older, as: After.Document.self, allowing: [After.Document.self])
     #expect(copy.meta.remarks.first?.document === copy)

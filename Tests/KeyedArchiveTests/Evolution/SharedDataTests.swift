@@ -105,7 +105,8 @@ private enum Third: Build {
   }
 
   static func sample() -> Project {
-    let (project, video) = (Project(), Video())
+    let project = Project()
+    let video = Video()
     project.items = [video]
     project.selected = video
     project.tasks = [Task(text: "a", rank: 7, owner: video), Task(text: "b", rank: 8)]

@@ -47,8 +47,13 @@ import Testing
 
   private func parcel() -> Parcel {
     let parcel = Parcel(depth: 3)
-    (parcel.text, parcel.pages, parcel.weight, parcel.isSealed, parcel.words) = ("Hi", 2, 0.1, true, ["a", "b"])
-    (parcel.reply, parcel.ink) = (Letter(), Colour(name: "blue", red: 0))
+    parcel.text = "Hi"
+    parcel.pages = 2
+    parcel.weight = 0.1
+    parcel.isSealed = true
+    parcel.words = ["a", "b"]
+    parcel.reply = Letter()
+    parcel.ink = Colour(name: "blue", red: 0)
     return parcel
   }
 
@@ -70,7 +75,8 @@ import Testing
   @Test(arguments: ArchiveFormat.allCases)
   func macroClassesThroughFoundation(format: ArchiveFormat) throws {
     let original = parcel()
-    (original.stamp.price, original.mood) = (5, .loud(level: 11))
+    original.stamp.price = 5
+    original.mood = .loud(level: 11)
     let data = foundationArchive(original, format)
     let copies = try [
       NSKeyedUnarchiver.unarchivedObject(ofClass: Parcel.self, from: data),

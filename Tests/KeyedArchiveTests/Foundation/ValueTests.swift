@@ -16,7 +16,8 @@ import Testing
   }
 
   @Test func whatFollowsTheSystemGoesOnDoingSo() throws {
-    let (zones, locales) = ([TimeZone.autoupdatingCurrent, .current], [Locale.autoupdatingCurrent, .current])
+    let zones = [TimeZone.autoupdatingCurrent, .current]
+    let locales = [Locale.autoupdatingCurrent, .current]
     #expect(try roundTrip(zones).map { $0 == .autoupdatingCurrent } == [true, false])
     #expect(try roundTrip(locales).map { $0 == .autoupdatingCurrent } == [true, false])
   }
@@ -62,7 +63,8 @@ import Testing
   }
 
   @Test func aValueThatIsTooLargeIsNamed() {
-    let (archiver, text) = (Archiver(limits: ArchiveLimits(maxSize: 1000)), String(repeating: "a", count: 2000))
+    let archiver = Archiver(limits: ArchiveLimits(maxSize: 1000))
+    let text = String(repeating: "a", count: 2000)
     #expect(failure { try archiver.encode([Field(value: text)]) }?.path == "[0].value")
     #expect(failure { try archiver.encode(Field(value: [text])) }?.path == "value")
   }

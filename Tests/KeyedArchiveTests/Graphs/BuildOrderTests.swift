@@ -106,12 +106,19 @@ private final class Child: NSObject, NSSecureCoding {
     let results = try inThreads { _ in
       let steps = (0..<10_000).map { _ in Before.Step() }
       for (id, step) in steps.enumerated().dropFirst() {
-        (step.id, steps[id - 1].next, step.previous) = (id, step, leadsBack ? steps[id - 1] : nil)
+        step.id = id
+        steps[id - 1].next = step
+        step.previous = leadsBack ? steps[id - 1] : nil
       }
       let witness = Witness()
       let first = try Witness.$current.withValue(witness) { try reread(steps[0], as: After.Step.self) }
       let copies = Array(sequence(first: first, next: \.next))
-      defer { for (step, copy) in zip(steps, copies) { (step.next, copy.next) = (nil, nil) } }
+      defer {
+        for (step, copy) in zip(steps, copies) {
+          step.next = nil
+          copy.next = nil
+        }
+      }
       return witness.begun.withLock { $0.sorted() } == Array(0..<10_000) && first.remaining == 9999
         && (copies[9999].previous === copies[9998]) == leadsBack
     }
@@ -123,7 +130,8 @@ private final class Child: NSObject, NSSecureCoding {
     let results = try inThreads { _ in
       let stages = (0..<5000).map { _ in Stage() }
       for (stage, next) in zip(stages, stages.dropFirst()) {
-        (stage.hops, next.previous) = ([Hop(to: next), Hop(to: next)], leadsBack ? stage : nil)
+        stage.hops = [Hop(to: next), Hop(to: next)]
+        next.previous = leadsBack ? stage : nil
       }
       let copies = Array(sequence(first: try roundTrip(stages[0]), next: \.hops.first?.to))
       defer { for stage in stages + copies { stage.hops = [] } }
@@ -149,8 +157,11 @@ private final class Child: NSObject, NSSecureCoding {
         return person
       }
     }
-    let (book, spare) = (Before.Book(), Before.Book())
-    (book.author, book.spare, spare.reviewer) = (chain(), spare, chain())
+    let book = Before.Book()
+    let spare = Before.Book()
+    book.author = chain()
+    book.spare = spare
+    spare.reviewer = chain()
     let reviewer = try #require(try reread(book, as: After.Book.self).spare?.reviewer)
     #expect(Array(sequence(first: reviewer, next: \.friend)).count == 40)
   }
@@ -158,7 +169,10 @@ private final class Child: NSObject, NSSecureCoding {
   @Test func anErrorFarDownIsReportedAsItself() throws {
     let errors = try inThreads { _ in
       let steps = (0..<5000).map { _ in Before.Step() }
-      for (id, step) in steps.enumerated().dropFirst() { (step.id, steps[id - 1].next) = (id, step) }
+      for (id, step) in steps.enumerated().dropFirst() {
+        step.id = id
+        steps[id - 1].next = step
+      }
       defer { for step in steps { step.next = nil } }
       let data = try ArchiveGraph.editing(Archiver().encode(steps[0]), className: "Step") {
         if $0.fields["id"] == .integer(4990) { $0.fields["id"] = .real(0.5) }
@@ -170,7 +184,8 @@ private final class Child: NSObject, NSSecureCoding {
 
   @Test func weakLinksAreCutBeforeOthers() throws {
     let report = Report()
-    (report.pages, report.summary) = ([Page(), Page(), Page()], Summary(of: report))
+    report.pages = [Page(), Page(), Page()]
+    report.summary = Summary(of: report)
     for page in report.pages { page.report = report }
     #expect(try roundTrip(report).summary?.pageCount == 3)
   }

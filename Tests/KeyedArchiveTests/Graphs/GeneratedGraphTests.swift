@@ -26,7 +26,8 @@ import Testing
     var random = SeededGenerator(seed: seed)
     let vertices = generate(using: &random)
     defer { for vertex in vertices { vertex.dismantle() } }
-    let (root, depths) = (vertices[0], [1, 2 + random.below(60), seed % 200 == 7 ? 10_000 : 2 + random.below(25)])
+    let root = vertices[0]
+    let depths = [1, 2 + random.below(60), seed % 200 == 7 ? 10_000 : 2 + random.below(25)]
     func archive(atDepth depth: Int) throws -> Data {
       let hooks = (0..<depth).map { _ in Hook() }
       for (hook, next) in zip(hooks, hooks.dropFirst()) { hook.next = next }
@@ -53,12 +54,14 @@ import Testing
     }
     var firstSeen: [Int: [[[Int]]]]?
     for depth in depths {
-      let (data, witness) = (try archive(atDepth: depth), Witness())
+      let data = try archive(atDepth: depth)
+      let witness = Witness()
       let loaded = Result { try Witness.$current.withValue(witness) { try Unarchiver().decode(Hook.self, from: data) } }
       guard let copy = try? loaded.get().unhook() else { throw Mismatch(seed: seed, problem: "\(depth): \(loaded)") }
       defer { for vertex in copy.all() { vertex.dismantle() } }
       try require(copy.shape == root.shape, "another shape at depth \(depth)")
-      let (begun, seen) = (witness.begun.withLock { $0 }, witness.seen.withLock { $0 })
+      let begun = witness.begun.withLock { $0 }
+      let seen = witness.seen.withLock { $0 }
       try require(seen == firstSeen ?? seen, "the initialisers saw something else at depth \(depth)")
       firstSeen = seen
       for vertex in vertices where !(vertex is MacroVertex) {
@@ -79,7 +82,8 @@ import Testing
   /// The vertices that the first one holds.
   private func generate(using random: inout SeededGenerator) -> [any Vertex] {
     var vertices: [any Vertex] = []
-    let (size, macroShare) = (2 + random.below(random.pick([4, 12, 40])), random.pick([0, 3, 12]))
+    let size = 2 + random.below(random.pick([4, 12, 40]))
+    let macroShare = random.pick([0, 3, 12])
     func edges(_ most: Int, among targets: [any Vertex]) -> [Edge] {
       targets.isEmpty ? [] : (0..<random.below(most + 1)).map { _ in Edge(target: random.pick(targets)) }
     }
@@ -102,7 +106,9 @@ import Testing
         edges(most, among: random.below(10) < backShare ? vertices : Array(vertices[..<vertex.id].suffix(4)))
       }
       if let macro = vertex as? MacroVertex {
-        (macro.typed, macro.list, macro.set) = (some(2).compactMap { $0.target as? MacroVertex }, some(1), Set(some(1)))
+        macro.typed = some(2).compactMap { $0.target as? MacroVertex }
+        macro.list = some(1)
+        macro.set = Set(some(1))
         for edge in some(1) { if random.below(2) == 0 { macro.weights[edge] = 1 } else { macro.names["a"] = edge } }
       } else {
         (vertex as? any ListingVertex)?.edges = some(3)

@@ -38,7 +38,9 @@ extension Vertex {
 
   /// Each object that can be reached, once.
   func all(followingWeak: Bool = true) -> [any Vertex] {
-    var (found, known, position): ([any Vertex], Set, Int) = ([self], [ObjectIdentifier(self)], 0)
+    var found: [any Vertex] = [self]
+    var known: Set = [ObjectIdentifier(self)]
+    var position: Int = 0
     while position < found.count {
       let weak = (followingWeak ? found[position].weakTarget : nil).map { [$0] } ?? []
       found += (found[position].targets + weak).filter { known.insert(ObjectIdentifier($0)).inserted }
@@ -63,7 +65,9 @@ extension Vertex {
   weak var back: (any Vertex)?
 
   init(_ id: Int, fixed: [Edge], constant: MacroVertex?) {
-    (self.id, self.fixed, self.constant) = (id, fixed, constant)
+    self.id = id
+    self.fixed = fixed
+    self.constant = constant
   }
 
   var required: [any Vertex] { fixed.map(\.target) + (constant.map { [$0] } ?? []) }
@@ -75,7 +79,13 @@ extension Vertex {
     return required + typed + (list + unordered).map(\.target)
   }
 
-  func dismantle() { (typed, list, set, weights, names) = ([], [], [], [:], [:]) }
+  func dismantle() {
+    typed = []
+    list = []
+    set = []
+    weights = [:]
+    names = [:]
+  }
 }
 
 protocol ListingVertex: Vertex { var edges: [Edge] { get set } }

@@ -23,7 +23,9 @@ import Testing
 
   /// Each object that is held from here, once.
   var all: [Knot] {
-    var (found, seen, position) = ([self], Set([ObjectIdentifier(self)]), 0)
+    var found = [self]
+    var seen = Set([ObjectIdentifier(self)])
+    var position = 0
     while position < found.count {
       found += found[position].held.filter { seen.insert(ObjectIdentifier($0)).inserted }
       position += 1
@@ -35,7 +37,13 @@ import Testing
 
   /// Releasing a long chain at once would overflow the test's own stack.
   func dismantle() {
-    for knot in all { (knot.next, knot.list, knot.set, knot.byName, knot.weights) = (nil, [], [], [:], [:]) }
+    for knot in all {
+      knot.next = nil
+      knot.list = []
+      knot.set = []
+      knot.byName = [:]
+      knot.weights = [:]
+    }
   }
 }
 
@@ -61,9 +69,15 @@ import Testing
 @Suite struct GraphTests {
   @Test(arguments: ArchiveFormat.allCases)
   func sharingAndCyclesThroughEveryCollection(format: ArchiveFormat) throws {
-    let (first, second) = (Knot(1), Knot(2))
-    (first.next, first.list, first.set, first.byName) = (first, [second, second], [first, second], ["b": second])
-    (second.parent, second.weights, second.peer) = (first, [first: 7], first)
+    let first = Knot(1)
+    let second = Knot(2)
+    first.next = first
+    first.list = [second, second]
+    first.set = [first, second]
+    first.byName = ["b": second]
+    second.parent = first
+    second.weights = [first: 7]
+    second.peer = first
     let copy = try roundTrip(first, format)
     let other = try #require(copy.list.first)
     #expect(copy.next === copy && copy.list[1] === other && copy.byName["b"] === other)
@@ -72,8 +86,10 @@ import Testing
   }
 
   @Test func weakAndConditionalReferencesDoNotPullObjectsIn() throws {
-    let (child, outside) = (Knot(1), Knot(2))
-    (child.parent, child.peer) = (outside, outside)
+    let child = Knot(1)
+    let outside = Knot(2)
+    child.parent = outside
+    child.peer = outside
     let alone = try roundTrip(child)
     #expect(alone.parent == nil && alone.peer == nil)
     let both = try roundTrip([child, outside])
@@ -105,11 +121,12 @@ import Testing
         case "next": knot.next = next
         case "list": knot.list = [next]
         case "set": knot.set = [next]
-        case "doubly": (knot.next, next.parent) = (next, knot)
+        case "doubly":
+          knot.next = next
+          next.parent = knot
         default:
-          (knot.list, knot.set) = (
-            [next] + (0..<6).map { _ in random.pick(knots) }, [random.pick(knots), random.pick(knots)]
-          )
+          knot.list = [next] + (0..<6).map { _ in random.pick(knots) }
+          knot.set = [random.pick(knots), random.pick(knots)]
         }
       }
       let copy = try roundTrip(knots[0])
@@ -134,7 +151,8 @@ import Testing
 
   @Test func recursionThatIsTooDeepThrows() throws {
     var graph = ArchiveGraph()
-    let (inside, end) = (graph.add(.value(.string("inside"))), graph.add(.value(.string("end"))))
+    let inside = graph.add(.value(.string("inside")))
+    let end = graph.add(.value(.string("end")))
     graph.top["root"] = (0..<50_000).reduce(end) { inner, _ in
       graph.add(.object(.init(className: "Nest", fields: ["AK.case": inside, "_0": inner])))
     }
@@ -161,7 +179,8 @@ import Testing
         default: knot.weights[target] = random.below(100)
         }
       }
-      (knot.parent, knot.next) = (random.pick([nil] + knots), random.below(3) == 0 ? random.pick(knots) : nil)
+      knot.parent = random.pick([nil] + knots)
+      knot.next = random.below(3) == 0 ? random.pick(knots) : nil
     }
     let copy = try roundTrip(knots[0], seed.isMultiple(of: 4) ? .xml : .binary)
     #expect(copy.shape == knots[0].shape)

@@ -49,7 +49,8 @@ private struct Founders: Codable { let team: Team }
   init() {}
 
   init(holding child: Folder) {
-    (newest, children) = (child, [child])
+    newest = child
+    children = [child]
     child.parent = self
   }
 
@@ -63,7 +64,10 @@ private struct Roster: Codable { var members: Set<Member> = [] }
   let members: Set<Member>
   let ranks: [Member: Int]
 
-  init(members: Set<Member> = [], ranks: [Member: Int] = [:]) { (self.members, self.ranks) = (members, ranks) }
+  init(members: Set<Member> = [], ranks: [Member: Int] = [:]) {
+    self.members = members
+    self.ranks = ranks
+  }
 }
 
 private struct Counted: Codable, Hashable {
@@ -101,7 +105,12 @@ private enum Role: String, Codable { case player }
   private let club = Club()
   private let members = (0..<20).map { _ in Member() }
 
-  init() { for (number, member) in members.enumerated() { (member.number, member.club) = (number, club) } }
+  init() {
+    for (number, member) in members.enumerated() {
+      member.number = number
+      member.club = club
+    }
+  }
 
   @Test func aConstantTableIsBuiltBeforeAWeakLinkIsSet() throws {
     let team = Team(members: Set(members))
@@ -133,7 +142,8 @@ private enum Role: String, Codable { case player }
   }
 
   @Test func aMemberMayHashItsTableOfPlainKeys() throws {
-    let (squad, players) = (Squad(), [Player(), Player(), Player()])
+    let squad = Squad()
+    let players = [Player(), Player(), Player()]
     for player in players { player.roles = [.player: squad] }
     squad.players = Set(players)
     let loaded = try roundTrip(players[0])

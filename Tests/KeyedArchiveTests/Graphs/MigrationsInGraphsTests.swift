@@ -5,7 +5,10 @@ import Testing
   var number = 0
   weak var order: AnyObject?
 
-  init(_ number: Int, in order: AnyObject) { (self.number, self.order) = (number, order) }
+  init(_ number: Int, in order: AnyObject) {
+    self.number = number
+    self.order = order
+  }
   static func == (left: Item, right: Item) -> Bool { left.number == right.number && left.order === right.order }
   func hash(into hasher: inout Hasher) { hasher.combine([number, order.map(ObjectIdentifier.init)?.hashValue]) }
 }
@@ -103,7 +106,8 @@ private enum After {
   func aMigrationSeesItsChildrenLinkedAtAnyDepth(itemsLeadBack: Bool) throws {
     let last = (0..<80).reduce(nil as Before.Order?) { previous, _ in
       let order = Before.Order()
-      (order.cart, order.previous) = (fullCart(in: itemsLeadBack ? order : nil), previous)
+      order.cart = fullCart(in: itemsLeadBack ? order : nil)
+      order.previous = previous
       return order
     }
     let orders = Array(sequence(first: try reread(last, as: After.Order.self, allowing: allowed), next: \.previous))
@@ -133,7 +137,8 @@ private enum After {
     var random = SeededGenerator(seed: seed)
     let stops = (0...random.below(400)).map { _ in Before.Stop() }
     for (number, stop) in stops.enumerated() {
-      (stop.number, stop.favourite) = (number, stops[random.below(stops.count)])
+      stop.number = number
+      stop.favourite = stops[random.below(stops.count)]
       stop.links.stops = (0..<random.below(4)).map { _ in stops[random.below(stops.count)] }
     }
     let data = try Archiver().encode(stops)

@@ -92,14 +92,16 @@ private final class Pet: NSObject, NSSecureCoding {
   }
 
   @Test func aBackLinkThatTheModelHasDroppedMakesNoCycle() throws {
-    let (order, item) = (Old.Order(), Old.Item())
+    let order = Old.Order()
+    let item = Old.Item()
     order.cart.items = [item]
     item.order = order
     #expect(try reread(order, as: Order.self).items.map(\.name) == ["lamp"])
   }
 
   @Test func anObjectIsBegunAgainUnlessItHasToldOthersOfItself() throws {
-    let (owner, pet) = (Owner(), Pet())
+    let owner = Owner()
+    let pet = Pet()
     owner.pet = pet
     pet.owner = owner
     let copy = try roundTrip(owner)

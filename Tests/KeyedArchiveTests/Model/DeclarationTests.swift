@@ -131,7 +131,10 @@ private struct Opaque {}
 
   @Test func constantsLazyPropertiesAndPlainTypes() throws {
     var mixed = Mixed()
-    (mixed.height, mixed.native, mixed.last, mixed.head) = (5, 7, .success(4), [1, 2, 3][1...])
+    mixed.height = 5
+    mixed.native = 7
+    mixed.last = .success(4)
+    mixed.head = [1, 2, 3][1...]
     var copy = try roundTrip(mixed)
     #expect([copy.area, copy.native] == [5, 7] && copy.last == .success(4) && copy.head == [2, 3])
     let keys = try ArchiveGraph(data: Archiver().encode(mixed)).root?.fields.keys.compactMap(\.string)
@@ -148,8 +151,11 @@ private struct Opaque {}
 
   @Test @MainActor func aMainActorModelIsCodedOnlyThere() async throws {
     let settings = Settings()
-    (settings.name, settings.layout.columns, settings.parent) = ("dark", 3, settings)
-    let (archives, data) = (try Archives(url: "memory:"), try Archiver().encode([settings]))
+    settings.name = "dark"
+    settings.layout.columns = 3
+    settings.parent = settings
+    let archives = try Archives(url: "memory:")
+    let data = try Archiver().encode([settings])
     try await archives.save(settings, forKey: "settings")
     let copy = try await archives.load(Settings.self, forKey: "settings")
     #expect(

@@ -42,7 +42,8 @@ extension Wrapper: @MainActor Codable where Value: Codable {}
   private let refusal = "Make the call from the main actor, or mark the model nonisolated."
 
   @Test func isolationFromAProtocolOrASuperclass() async throws {
-    let (inbox, sidebar) = (Inbox(), Sidebar())
+    let inbox = Inbox()
+    let sidebar = Sidebar()
     inbox.title = "Unread"
     sidebar.width = 240
     #expect(try roundTrip(inbox).title == "Unread" && roundTrip(sidebar).width == 240)
@@ -77,7 +78,8 @@ extension Wrapper: @MainActor Codable where Value: Codable {}
       func next() -> Int { given += 1; return given }
       @Archivable struct Ticket { var number = next() }
       @Archivable struct Stub { var id = UUID() }
-      let (ticket, stub) = try (Archiver().encode(Ticket()), Archiver().encode(Stub()))
+      let ticket = try Archiver().encode(Ticket())
+      let stub = try Archiver().encode(Stub())
       let loaded = await Task.detached { [ticket, stub] in
         [(try? Unarchiver().decode(Ticket.self, from: ticket)) != nil, (try? Unarchiver().decode(Stub.self, from: stub)) != nil]
       }.value

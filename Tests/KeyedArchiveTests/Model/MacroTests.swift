@@ -7,7 +7,10 @@ import Testing
   var nickname: String?
   @ArchiveIgnored var cache = "fresh"
 
-  init(name: String, secret: Int) { (self.name, self.secret) = (name, secret) }
+  init(name: String, secret: Int) {
+    self.name = name
+    self.secret = secret
+  }
   var animalSecret: Int { secret }
 }
 
@@ -69,7 +72,9 @@ private class PlainBase { var lost = 1 }
   @Test(arguments: ArchiveFormat.allCases)
   func everyStoredPropertyUpTheChain(format: ArchiveFormat) throws {
     let puppy = Puppy(name: "Rex")
-    (puppy.weeks, puppy.nickname, puppy.cache) = (9, "R", "stale")
+    puppy.weeks = 9
+    puppy.nickname = "R"
+    puppy.cache = "stale"
     puppy.tricks = [.sit, .after(.fetch("ball", metres: 2.5), wait: nil), .talk]
     let copy = try roundTrip(puppy, format)
     #expect(copy.name == "Rex" && copy.nickname == "R" && copy.weeks == 9 && copy.tricks == puppy.tricks)
@@ -185,7 +190,9 @@ private class PlainBase { var lost = 1 }
         do { return "\\(type(of: try Unarchiver().decode(Value.self, from: Archiver().encode(value))))" } catch { return "refused" }
       }
       print(again(Size()), again(Panel()), again(Desk()), again(Free()))
-      let (size, panel, desk) = (Size(), Panel(), Desk())
+      let size = Size()
+      let panel = Panel()
+      let desk = Desk()
       print(await Task.detached { [size, panel, desk] in [again(size), again(panel), again(desk), again(Free())] }.value)
       print(again(Panel()))
       """

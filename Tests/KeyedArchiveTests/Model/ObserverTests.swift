@@ -101,7 +101,8 @@ private protocol Edited: AnyObject { var edits: Int { get } }
   }
 
   @Test func aPropertyBesideItsUnderscoreTwin() throws {
-    let (root, child) = (Folder(), Folder())
+    let root = Folder()
+    let child = Folder()
     root.children = [child]
     child.parent = root
     let copy = try roundTrip(root)
@@ -109,15 +110,19 @@ private protocol Edited: AnyObject { var edits: Int { get } }
   }
 
   @Test func observersChangeNothingThatWasSaved() throws {
-    var (draft, dial) = (Draft(), Dial(turns: 0))
-    (draft.text, dial.position) = ("a", 5)
-    (draft, dial) = try (roundTrip(draft), roundTrip(dial))
+    var draft = Draft()
+    var dial = Dial(turns: 0)
+    draft.text = "a"
+    dial.position = 5
+    draft = try roundTrip(draft)
+    dial = try roundTrip(dial)
     #expect(draft.text == "a" && draft.edits == 1 && dial.position == 5 && dial.turns == 1)
   }
 
   @Test func aWrapperMayHoldItsOwnDefault() throws {
     let panel = Panel(title: "a")
-    (panel.size, panel.zoom) = (7, 8)
+    panel.size = 7
+    panel.zoom = 8
     let copy = try roundTrip(panel)
     #expect(copy.size == 7 && copy.zoom == 4 && copy.title == "a")
   }
@@ -130,9 +135,14 @@ private protocol Edited: AnyObject { var edits: Int { get } }
   }
 
   @Test func norDoThoseOfPropertiesThatAreLinkedLater() throws {
-    let (first, second) = (Ring(), Ring())
+    let first = Ring()
+    let second = Ring()
     for (ring, other) in [(first, second), (second, first)] {
-      (ring.next, ring.peers, ring.back, ring.delegate, ring.wrapped) = (other, [other], other, other, other)
+      ring.next = other
+      ring.peers = [other]
+      ring.back = other
+      ring.delegate = other
+      ring.wrapped = other
     }
     let copy = try roundTrip(first, allowing: [Ring.self])
     let other = try #require(copy.next)
@@ -144,8 +154,11 @@ private protocol Edited: AnyObject { var edits: Int { get } }
   }
 
   @Test func aWeakPropertyThatIsLinkedLaterStaysWeak() throws {
-    let (parent, child) = (Ring(), Ring())
-    (parent.next, child.back, child.delegate) = (child, parent, parent)
+    let parent = Ring()
+    let child = Ring()
+    parent.next = child
+    child.back = parent
+    child.delegate = parent
     var copy = try roundTrip(parent as Ring?, allowing: [Ring.self])
     let orphan = try #require(copy?.next)
     #expect(orphan.back === copy)

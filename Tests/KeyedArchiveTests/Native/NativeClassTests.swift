@@ -16,12 +16,15 @@ private final class Booking: NSObject, NSSecureCoding {
   private let interval = DateInterval(start: Date(timeIntervalSinceReferenceDate: 5), duration: 60)
   private let name = {
     var name = PersonNameComponents()
-    (name.givenName, name.nickname) = ("Ann", "A")
+    name.givenName = "Ann"
+    name.nickname = "A"
     return name
   }()
   private let calendar = {
     var calendar = Calendar(identifier: .islamicCivil)
-    (calendar.firstWeekday, calendar.timeZone, calendar.locale) = (3, .gmt, Locale(identifier: "pt_PT"))
+    calendar.firstWeekday = 3
+    calendar.timeZone = .gmt
+    calendar.locale = Locale(identifier: "pt_PT")
     return calendar
   }()
 
@@ -33,10 +36,10 @@ private final class Booking: NSObject, NSSecureCoding {
       #expect(try reread([object], as: [Any].self, allowing: [Twin.self])[0] as? Twin == twin)
     }
     let parts = DateComponents(calendar: calendar, timeZone: .gmt, year: 2020, minute: 0)
-    let (turn, miles) = (AffineTransform(rotationByDegrees: 10), Measurement(value: 2, unit: UnitLength.miles))
-    let (fuel, letters) = (
-      Measurement(value: 30, unit: UnitFuelEfficiency.milesPerGallon), CharacterSet(charactersIn: "a😀")
-    )
+    let turn = AffineTransform(rotationByDegrees: 10)
+    let miles = Measurement(value: 2, unit: UnitLength.miles)
+    let fuel = Measurement(value: 30, unit: UnitFuelEfficiency.milesPerGallon)
+    let letters = CharacterSet(charactersIn: "a😀")
     try check(interval, interval as NSDateInterval) { $0 as DateInterval }
     try check(name, name as NSPersonNameComponents) { $0 as PersonNameComponents }
     try check(calendar, calendar as NSCalendar) { $0 as Calendar }
@@ -123,7 +126,9 @@ private final class Booking: NSObject, NSSecureCoding {
         PlistDictionary(values.enumerated().map { (.string("$\($0)"), graph.add($1.map { .value($0) } ?? .null)) })
       }
     }
-    let (options, a, b) = (PlistValue.integer(5), PlistValue.string("a"), PlistValue.string("b"))
+    let options = PlistValue.integer(5)
+    let a = PlistValue.string("a")
+    let b = PlistValue.string("b")
     #expect(
       try Unarchiver().decode(Set<String>.self, from: table("NSHashTable", [options, a, nil, b, nil])) == ["a", "b"])
     let map = try table("NSMapTable", [options, options, a, b, b, nil, nil])

@@ -70,7 +70,8 @@ import Testing
   }
 
   @Test func sizeIsLimitedBothWays() throws {
-    let (value, small) = (PlistValue.data(Data(count: 2000)), ArchiveLimits(maxSize: 1000))
+    let value = PlistValue.data(Data(count: 2000))
+    let small = ArchiveLimits(maxSize: 1000)
     for format in ArchiveFormat.allCases {
       #expect(failure { try value.encoded(as: format, limits: small) }?.kind == .limit)
       #expect(failure { try PlistValue(data: value.encoded(as: format), limits: small) }?.kind == .limit)

@@ -57,7 +57,8 @@ import Testing
       default: return random.pick(Self.words)
       }
     }
-    var (compared, differences): (Int, [String]) = (0, [])
+    var compared: Int = 0
+    var differences: [String] = []
     for round in 0..<3000 {
       let document =
         round % 3 == 0

@@ -65,7 +65,8 @@ import Testing
 
   @Test(.enabled(if: Corpus.isPresent, "The corpus is absent"), arguments: Schemes.all)
   func realFilesComeBackByteForByte(scheme: String) throws {
-    let (archives, files) = try (Archives(url: Scratch().url(scheme)), Corpus.files())
+    let archives = try Archives(url: Scratch().url(scheme))
+    let files = try Corpus.files()
     try archives.batch { for file in files { try $0.saveData(file.data, forKey: file.description) } }
     for file in files { #expect(try archives.loadData(forKey: file.description) == file.data) }
   }

@@ -118,7 +118,8 @@ import Testing
   }
 
   @Test func closingWaitsForRunningCalls() throws {
-    let (archives, phase) = try (Archives(url: "memory:"), Monitor(0))
+    let archives = try Archives(url: "memory:")
+    let phase = Monitor(0)
     try inThreads(2) { thread in
       guard thread == 0 else {
         try waitUntil { phase.withLock { $0 == 1 } }

@@ -68,9 +68,8 @@ private struct Pet: Codable, Equatable { var legs: Int }
   @Test(arguments: Schemes.all)
   func collectionsDoNotCollide(scheme: String) throws {
     let archives = try Archives(url: Scratch().url(scheme))
-    let (people, pets) = (
-      archives.collection("people", of: Person.self), archives.collection("people:pets", of: Pet.self)
-    )
+    let people = archives.collection("people", of: Person.self)
+    let pets = archives.collection("people:pets", of: Pet.self)
     try people.save(Person("Ann"), forKey: "first")
     try people.save(Person("Bo"), forKey: "pets:first")
     try pets.save(Pet(legs: 4), forKey: "first")
@@ -92,7 +91,8 @@ private struct Pet: Codable, Equatable { var legs: Int }
   }
 
   @Test func aBatchTakesOnlyItsOwnStoresCollections() throws {
-    let (archives, other) = try (Archives(url: "memory:"), Archives(url: "memory:"))
+    let archives = try Archives(url: "memory:")
+    let other = try Archives(url: "memory:")
     let pets = archives.collection("pets", of: Pet.self)
     try pets.save(Pet(legs: 4), forKey: "rex")
     #expect(failure { try other.batch { try $0.save(Pet(legs: 2), forKey: "a", in: pets) } }?.kind == .configuration)
@@ -135,9 +135,8 @@ private struct Pet: Codable, Equatable { var legs: Int }
   @Test(arguments: Schemes.persistent)
   func oneDamagedValueHarmsOnlyItself(scheme: String) throws {
     let scratch = try Scratch()
-    let (archives, raw) = try (
-      Archives(url: scratch.url(scheme)), Archives(url: scratch.url(scheme.replacing("zlib+", with: "")))
-    )
+    let archives = try Archives(url: scratch.url(scheme))
+    let raw = try Archives(url: scratch.url(scheme.replacing("zlib+", with: "")))
     try archives.batch { for number in 0..<100 { try $0.save(number, forKey: "\(number)") } }
     try raw.saveData(#require(try raw.loadData(forKey: "42")).dropLast(9), forKey: "42")
     let error = failure { try archives.load(Int.self, forKey: "42") }

@@ -91,7 +91,8 @@ import Testing
   @Test(arguments: Schemes.plain)
   func aSlowClosureGetsItsTurn(scheme: String) throws {
     let url = try Scratch().url(scheme)
-    let (archives, rival) = try (Archives(url: url), Worker.start("rival", url))
+    let archives = try Archives(url: url)
+    let rival = try Worker.start("rival", url)
     try rival.waitForOutput()
     var runs = 0
     try archives.update(Int.self, forKey: "n") { stored in
@@ -111,7 +112,8 @@ import Testing
   @Test(arguments: Schemes.plain)
   func copyAndVerifySeeOneState(scheme: String) throws {
     let url = try Scratch().url(scheme)
-    let (archives, copy) = try (Archives(url: url), Archives(url: "memory:"))
+    let archives = try Archives(url: url)
+    let copy = try Archives(url: "memory:")
     try archives.batch { for number in 10..<40 { try $0.save(0, forKey: "\(number)") } }
     _ = try Archives(url: url + "&readonly=true").copy(to: copy) { done in
       guard done == 2 else { return }
@@ -185,8 +187,10 @@ import Testing
   @Test(arguments: ["lmdb", "file"])
   func aRewriteIsResumableAndKeepsDeadlines(scheme: String) throws {
     let url = try Scratch().url(scheme)
-    let (old, archives) = try (Archives(url: url + "&format=xml"), Archives(url: url))
-    let (clock, numbers) = (TestClock(for: old, archives), archives.collection("n", of: Int.self))
+    let old = try Archives(url: url + "&format=xml")
+    let archives = try Archives(url: url)
+    let clock = TestClock(for: old, archives)
+    let numbers = archives.collection("n", of: Int.self)
     try old.batch { for number in 100..<160 { try $0.save(number, forKey: "n:\(number)", expiresIn: .seconds(5)) } }
     try old.save("text", forKey: "n:140")
     var last: String?

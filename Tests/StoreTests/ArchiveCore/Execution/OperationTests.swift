@@ -32,7 +32,8 @@ private final class Gated: ArchiveStore {
 
 @Suite struct OperationTests {
   @Test func eachCallIsReportedOnce() throws {
-    let (archives, seen) = (try Archives(url: "memory:"), Monitor<[ArchiveOperation]>([]))
+    let archives = try Archives(url: "memory:")
+    let seen = Monitor<[ArchiveOperation]>([])
     archives.onOperation { operation in seen.withLock { $0.append(operation) } }
     let size = try Archiver().encode(1).count
     try archives.save(1, forKey: "n")
@@ -50,7 +51,8 @@ private final class Gated: ArchiveStore {
   }
 
   @Test func aRepeatedClosureCountsAsARetry() async throws {
-    let (base, seen) = (MemoryStore(), Monitor<[ArchiveOperation]>([]))
+    let base = MemoryStore()
+    let seen = Monitor<[ArchiveOperation]>([])
     let archives = Archives(store: base)
     archives.onOperation { operation in seen.withLock { $0.append(operation) } }
     try await archives.update(Int.self, forKey: "n") { old in
@@ -100,7 +102,8 @@ private final class Gated: ArchiveStore {
 
   @Test func theHandlerAndTheClockCanBeUsedForEver() throws {
     let counts = try inThreads { _ in
-      let (archives, count) = (try Archives(url: "memory:"), Monitor(0))
+      let archives = try Archives(url: "memory:")
+      let count = Monitor(0)
       try archives.save(1, forKey: "k", expiresIn: .seconds(3600))
       archives.onOperation { _ in count.withLock { $0 += 1 } }
       for _ in 0..<20_000 { _ = try archives.loadData(forKey: "k") }
@@ -110,11 +113,13 @@ private final class Gated: ArchiveStore {
   }
 
   @Test func keysStayOutOfErrorsOnRequest() throws {
-    let (scratch, token) = (try Scratch(), "s3cr3t")
+    let scratch = try Scratch()
+    let token = "s3cr3t"
     try scratch.write(Data("junk"), to: "store/" + token)
     func errors(_ options: String) throws -> [String] {
       let archives = try Archives(url: scratch.url("file", options: options))
-      let (numbers, name) = (archives.collection("n", of: Int.self), ArchiveIndex<Int, Int>("n", unique: true) { $0 })
+      let numbers = archives.collection("n", of: Int.self)
+      let name = ArchiveIndex<Int, Int>("n", unique: true) { $0 }
       try archives.saveData(PlistValue.string("").encoded(as: .binary), forKey: token + "-text")
       return [
         failure { try archives.load(Int.self, forKey: token) },

@@ -63,7 +63,8 @@ import Testing
   }
 
   @Test func otherKeysDoNotRunTheClosure() async throws {
-    let (archives, runs) = try (Archives(url: "memory:"), Runs())
+    let archives = try Archives(url: "memory:")
+    let runs = Runs()
     let task = Task {
       try await archives.observe { snapshot in
         runs.count.add(1, ordering: .relaxed)
@@ -79,10 +80,8 @@ import Testing
     let archives = try Archives(url: Scratch().url("file"))
     try await archives.save("text", forKey: "n")
     await #expect(throws: ArchiveError.self) { for try await _ in archives.values(Int.self, forKey: "n") {} }
-    var (first, second) = (
-      archives.values(String.self, forKey: "n").makeAsyncIterator(),
-      archives.values(String.self, forKey: "n").makeAsyncIterator()
-    )
+    var first = archives.values(String.self, forKey: "n").makeAsyncIterator()
+    var second = archives.values(String.self, forKey: "n").makeAsyncIterator()
     _ = try await (first.next(), second.next())
     let task = Task { try await archives.values(String.self, forKey: "n").reduce(0) { count, _ in count + 1 } }
     task.cancel()
@@ -103,8 +102,10 @@ import Testing
   }
 
   @MainActor @Test func aHolderFollowsWritesThroughAndShowsErrors() async throws {
-    let (archives, title) = (try Archives(url: "memory:?max_size=500"), Preference("title", default: "none"))
-    let (holder, runs) = (ObservedValue(title, in: archives), Runs())
+    let archives = try Archives(url: "memory:?max_size=500")
+    let title = Preference("title", default: "none")
+    let holder = ObservedValue(title, in: archives)
+    let runs = Runs()
     withObservationTracking {
       _ = holder.value
     } onChange: {

@@ -115,12 +115,12 @@ import Testing
   }
 
   @Test(arguments: ["verify", "copy", "build", "rewrite", "migrate"])
-  func upkeepIsNoUse(chore: String) throws {
+  func upkeepIsNoUse(maintenance: String) throws {
     var cache = try Archives(url: "cache+memory:?capacity=10000&format=xml")
     for key in ["c", "b", "a"] { try cache.save(Data(count: 1500), forKey: "photos:" + key) }
     cache.archiver.format = .binary
     let photos = cache.collection("photos", of: Data.self)
-    switch chore {
+    switch maintenance {
     case "verify": _ = try cache.verify()
     case "copy": _ = try cache.copy(to: Archives(url: "memory:"))
     case "build": try photos.buildIndex(ArchiveIndex<Data, Int>("size") { $0.count })

@@ -57,7 +57,9 @@ import Testing
   @Test(arguments: Schemes.plain)
   func aStoreThatWasOpenBeforeTheFirstDeadlineHonoursIt(scheme: String) throws {
     let url = try Scratch().url(scheme)
-    let (early, other, late) = try (Archives(url: url), Archives(url: url), Archives(url: url))
+    let early = try Archives(url: url)
+    let other = try Archives(url: url)
+    let late = try Archives(url: url)
     let clock = TestClock(for: early, other, late)
     for archives in [early, other] { try archives.update(Int.self, forKey: "a") { $0 ?? 0 } }
     for key in ["a", "b"] { try late.save(1, forKey: key, expiresIn: .seconds(1)) }
@@ -68,7 +70,8 @@ import Testing
 
   @Test func theLayoutIsMarkedOnlyOnceThereAreRecords() throws {
     let scratch = try Scratch()
-    let (files, lmdb) = try (Archives(url: scratch.url("file", name: "files")), Archives(url: scratch.url("lmdb")))
+    let files = try Archives(url: scratch.url("file", name: "files"))
+    let lmdb = try Archives(url: scratch.url("lmdb"))
     func marks() throws -> [Bool] {
       try [
         scratch.names(in: "files/.archivekit").contains("format"),

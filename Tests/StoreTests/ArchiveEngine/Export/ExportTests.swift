@@ -71,7 +71,9 @@ import Testing
   }
 
   @Test func anotherExportReplacesAnUnfinishedImport() throws {
-    let (first, second, archives) = (try open("memory"), try open("memory"), try open("lmdb"))
+    let first = try open("memory")
+    let second = try open("memory")
+    let archives = try open("lmdb")
     try Members(first).add(0..<3)
     try second.save(1, forKey: "only")
     #expect(failure { try importing(export(of: first).dropLast(), into: archives) }?.kind == .corrupt)

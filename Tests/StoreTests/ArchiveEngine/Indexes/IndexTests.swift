@@ -95,10 +95,10 @@ private final class Legacy: NSObject, NSSecureCoding {
 
   @Test func allThreeKindsOfModel() throws {
     let archives = try Archives(url: "memory:")
-    let (byName, byNumber) = (
-      ArchiveIndex<Pet, String>("name") { $0.name }, ArchiveIndex<Legacy, Bool>("odd") { $0.number % 2 == 1 }
-    )
-    let (pets, old) = (archives.collection("pets", of: Pet.self), archives.collection("old", of: Legacy.self))
+    let byName = ArchiveIndex<Pet, String>("name") { $0.name }
+    let byNumber = ArchiveIndex<Legacy, Bool>("odd") { $0.number % 2 == 1 }
+    let pets = archives.collection("pets", of: Pet.self)
+    let old = archives.collection("old", of: Legacy.self)
     try pets.indexed(by: byName).save(Pet(name: "Zoe\u{301}"), forKey: "1")
     for number in 1...3 { try old.save(Legacy(number), forKey: "\(number)") }
     #expect(try pets.entries(where: byName, equals: "Zo\u{E9}").count == 1)
@@ -174,7 +174,8 @@ private final class Legacy: NSObject, NSSecureCoding {
 
   @Test(arguments: Schemes.plain)
   func indexesAndDeadlinesTravelWithCopy(scheme: String) throws {
-    let (source, copy) = try (Archives(url: Scratch().url(scheme)), Archives(url: Scratch().url("zlib+lmdb")))
+    let source = try Archives(url: Scratch().url(scheme))
+    let copy = try Archives(url: Scratch().url("zlib+lmdb"))
     let clock = TestClock(for: source, copy)
     try users(in: source).save(User(email: "a"), forKey: "ann", expiresIn: .seconds(9))
     #expect(try source.copy(to: copy).copiedCount == 1 && source.copy(to: copy).identicalCount == 1)

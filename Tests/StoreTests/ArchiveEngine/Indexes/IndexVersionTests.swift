@@ -21,7 +21,8 @@ import Testing
     let first = ArchiveIndex<Int, Int>("n", unique: true) { $0 }
     let second = ArchiveIndex<Int, Int>("n", unique: true) { $0 % 100 }
     try build(with: first).buildIndex(first)
-    let (reader, writer) = (build(with: second), build(with: second))
+    let reader = build(with: second)
+    let writer = build(with: second)
     #expect(try reader.entries(by: second).isEmpty && writer.entries(by: second).isEmpty)
     try fill(through: first)
     #expect(try reader.entries(where: second, equals: 7).map(\.value) == [107])
@@ -29,8 +30,10 @@ import Testing
   }
 
   @Test func anEarlierClosureDoesNotBuildTheIndexOfALaterOne() throws {
-    let (first, second) = (ArchiveIndex<Int, Int>("n") { $0 }, ArchiveIndex<Int, Int>("n") { -$0 })
-    let (earlier, later) = (build(with: first).indexed(by: Worker.byRemainder), build(with: second))
+    let first = ArchiveIndex<Int, Int>("n") { $0 }
+    let second = ArchiveIndex<Int, Int>("n") { -$0 }
+    let earlier = build(with: first).indexed(by: Worker.byRemainder)
+    let later = build(with: second)
     for number in 100..<200 { try earlier.save(number, forKey: "\(number)") }
     try later.save(150, forKey: "150")
     #expect(try earlier.entries(where: first, equals: 107).map(\.value) == [107])
@@ -64,7 +67,8 @@ import Testing
   }
 
   @Test func twoClosuresWithOneVersionAreBothRightAndDoNotTakeTurns() throws {
-    let (first, second) = (ArchiveIndex<Int, Int>("n") { $0 }, ArchiveIndex<Int, Int>("n") { -$0 })
+    let first = ArchiveIndex<Int, Int>("n") { $0 }
+    let second = ArchiveIndex<Int, Int>("n") { -$0 }
     try fill(through: first)
     for number in 1...3 {
       try build(with: second).save(number, forKey: "second \(number)")

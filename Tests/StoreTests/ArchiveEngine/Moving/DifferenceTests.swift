@@ -8,7 +8,8 @@ import Testing
 
   @Test(arguments: Schemes.plain)
   func eachKindOfDifferenceIsNamed(scheme: String) throws {
-    let (first, second) = (try Archives(url: scratch.url(scheme)), try Archives(url: "zlib+memory:"))
+    let first = try Archives(url: scratch.url(scheme))
+    let second = try Archives(url: "zlib+memory:")
     let clock = TestClock(for: first, second)
     for key in ["changed", "deadline", "removed", "same"] { try first.save(1, forKey: key) }
     for key in ["added", "same"] { try second.save(1, forKey: key) }
@@ -22,7 +23,8 @@ import Testing
   }
 
   @Test func anUnreadableValueDiffersAndAnAppsFileDoesNot() throws {
-    let (first, second) = (try Archives(url: scratch.url("checked+file")), try Archives(url: "memory:"))
+    let first = try Archives(url: scratch.url("checked+file"))
+    let second = try Archives(url: "memory:")
     for archives in [first, second] { try archives.save(1, forKey: "k") }
     try scratch.write(scratch.read("store/k").dropFirst(), to: "store/k")
     try scratch.write(Data([0xFF, 0xD8]), to: "store/photo.jpg")

@@ -118,7 +118,8 @@ import Testing
   }
 
   @Test func aSnapshotsClosureRunsOnce() throws {
-    let (archives, stranded) = (try Archives(url: old, next: new), try Archives(url: old))
+    let archives = try Archives(url: old, next: new)
+    let stranded = try Archives(url: old)
     try archives.save(1, forKey: "n")
     var runCount = 0
     let error = failure {

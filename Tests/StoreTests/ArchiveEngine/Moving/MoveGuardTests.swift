@@ -62,7 +62,8 @@ import Testing
   /// The first run is paused before it gets its token, and wakes up when the second has sealed the source.
   @Test func aRunThatWakesUpAfterTheSealEmptiesNothing() throws {
     struct Kill: Error {}
-    let (old, new) = (InterceptedStore(), InterceptedStore())
+    let old = InterceptedStore()
+    let new = InterceptedStore()
     try Members(Archives(store: old)).add(0..<100)
     let isFirstCommit = Atomic(true)
     old.afterEachExclusiveWrite {
@@ -97,7 +98,8 @@ import Testing
   /// The first run has found no notes, and stalls until its hold has ended. The second has then cleared a note on a key
   /// that its pass has yet to reach.
   @Test func aRunThatWakesUpInItsLastHoldSealsNothing() throws {
-    let (old, new) = (Archives(store: InterceptedStore()), InterceptedStore())
+    let old = Archives(store: InterceptedStore())
+    let new = InterceptedStore()
     try old.save(1, forKey: "a")
     let isArmed = Atomic(false)
     new.afterEachPlainWrite {

@@ -95,7 +95,8 @@ import Testing
   }
 
   @Test func aPreferenceStaysNativeThroughTwoMoves() throws {
-    let (size, blob) = (Preference("size", default: 0), Preference("blob", default: Data()))
+    let size = Preference("size", default: 0)
+    let blob = Preference("blob", default: Data())
     try open("defaults", "first").set(14, for: size)
     try open("defaults", "first").set(Data([1, 2]), for: blob)
     try open("defaults", "first").move(to: open("lmdb", "second"))
@@ -215,8 +216,11 @@ import Testing
   }
 
   @Test func aStepThatWasRecordedAndNeverWrittenHidesNoRestore() throws {
-    let (old, new, restored) = (InterceptedStore(), InterceptedStore(), InterceptedStore())
-    let (source, destination) = (Archives(store: old), Archives(store: new))
+    let old = InterceptedStore()
+    let new = InterceptedStore()
+    let restored = InterceptedStore()
+    let source = Archives(store: old)
+    let destination = Archives(store: new)
     func saveAll(_ value: Int) throws {
       try source.batch { for key in 100..<200 { try $0.save(value, forKey: "\(key)") } }
     }
@@ -236,8 +240,10 @@ import Testing
   }
 
   @Test func twoRunsThatBeginAtOnceLeaveNoMoveWithoutADestination() throws {
-    let (old, new) = (InterceptedStore(), InterceptedStore())
-    let (source, destination) = (Archives(store: old), Archives(store: new))
+    let old = InterceptedStore()
+    let new = InterceptedStore()
+    let source = Archives(store: old)
+    let destination = Archives(store: new)
     try source.save(1, forKey: "a", expiresIn: .seconds(999))
     let before = try old.contents
     old.afterEachExclusiveWrite { if try old.contents.changes.count > before.changes.count { throw Interruption() } }
@@ -255,8 +261,10 @@ import Testing
   }
 
   @Test func aRunWhoseClaimIsCancelledLeavesNoMoveWithoutADestination() throws {
-    let (old, new) = (InterceptedStore(), InterceptedStore())
-    let (source, destination) = (Archives(store: old), Archives(store: new))
+    let old = InterceptedStore()
+    let new = InterceptedStore()
+    let source = Archives(store: old)
+    let destination = Archives(store: new)
     try source.save(1, forKey: "a", expiresIn: .seconds(999))
     // The run has claimed the destination, and pauses before its commit to the source.
     new.afterEachExclusiveWrite {
@@ -287,7 +295,8 @@ import Testing
 
   /// The writer adds a whole step's keys whenever the pass nears the end. One hold outlasts the first lease.
   @Test func aMoveEndsAlthoughAWriterAppendsFasterThanItCopies() throws {
-    let (old, new) = (InterceptedStore(), InterceptedStore())
+    let old = InterceptedStore()
+    let new = InterceptedStore()
     let source = Archives(store: old)
     var count = 0
     func append() throws {
@@ -319,7 +328,8 @@ import Testing
   }
 
   @Test func cancellingTheTaskStopsTheMove() async throws {
-    let (source, destination) = (try open("lmdb", "old"), try open("lmdb", "new"))
+    let source = try open("lmdb", "old")
+    let destination = try open("lmdb", "new")
     try Members(source).add(0..<100)
     let (steps, report) = AsyncStream.makeStream(of: Void.self)
     let mayGoOn = DispatchSemaphore(value: 0)

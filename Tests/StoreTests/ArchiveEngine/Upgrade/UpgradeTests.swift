@@ -129,7 +129,9 @@ import Testing
   #if Encryption
     @Test(arguments: [true, false])
     func aCatalogThatNeedsAnotherKeyOrOptionIsNotReplaced(wasEncrypted: Bool) throws {
-      let (store, old, new) = (MemoryStore(), try EncryptionKey(), try EncryptionKey())
+      let store = MemoryStore()
+      let old = try EncryptionKey()
+      let new = try EncryptionKey()
       func backends(_ keys: EncryptionKey..., on store: MemoryStore) -> BackendRegistry {
         .standard(given: store).adding(.encrypted(keys: keys))
       }

@@ -49,7 +49,8 @@ import Testing
 
   @Test(arguments: ["defaults:app?directory=DIR", "file:DIR/app?format=xml"])
   func aDateKeepsItsFractionWhereXMLWouldDropIt(pattern: String) throws {
-    let (scratch, seen) = (try Scratch(), Preference("seen", default: Date.distantPast))
+    let scratch = try Scratch()
+    let seen = Preference("seen", default: Date.distantPast)
     let url = pattern.replacing("DIR", with: scratch.path)
     try Archives(url: url).set(Date(timeIntervalSinceReferenceDate: 1.25), for: seen)
     #expect(try Archives(url: url).value(for: seen).timeIntervalSinceReferenceDate == 1.25)

@@ -8,7 +8,9 @@
     let (first, second): (EncryptionKey, EncryptionKey)
 
     init() throws {
-      (scratch, first, second) = try (Scratch(), EncryptionKey(), EncryptionKey())
+      scratch = try Scratch()
+      first = try EncryptionKey()
+      second = try EncryptionKey()
       try write([first])
     }
 

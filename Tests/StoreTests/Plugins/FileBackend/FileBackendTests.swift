@@ -84,7 +84,8 @@ import Testing
     let folder =
       scratch.path
       + String(repeating: "/" + String(repeating: "d", count: 99), count: (3990 - scratch.path.count) / 100)
-    let (deep, keys) = (try Archives(url: folder), ["a", "b", "c"].map { String(repeating: $0, count: 250) })
+    let deep = try Archives(url: folder)
+    let keys = ["a", "b", "c"].map { String(repeating: $0, count: 250) }
     try deep.save(1, forKey: keys[0])
     try deep.batch { for key in keys.dropFirst() { try $0.save(2, forKey: key) } }
     #expect(try deep.keys() == keys && keys.map { try deep.load(Int.self, forKey: $0) } == [1, 2, 2])

@@ -32,7 +32,8 @@ import Testing
   }
 
   @Test func recordsStayTogetherAndOutdatedOnesGo() throws {
-    let (archives, other) = try (Archives(url: url), Archives(url: url))
+    let archives = try Archives(url: url)
+    let other = try Archives(url: url)
     try fill(archives, with: 0..<100)
     let first = try logs()
     let seen = try other.snapshot { snapshot in
@@ -121,7 +122,8 @@ import Testing
   }
 
   @Test func aLargeFoldersListingFollowsEveryProgram() throws {
-    let (archives, other) = try (Archives(url: url), Archives(url: url))
+    let archives = try Archives(url: url)
+    let other = try Archives(url: url)
     try archives.batch { for number in 0..<300 { try $0.save(number, forKey: "k\(number)") } }
     var random = SeededGenerator(seed: 3)
     // The last name is neither composed nor decomposed.

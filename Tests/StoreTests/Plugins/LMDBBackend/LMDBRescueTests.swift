@@ -22,8 +22,10 @@ import Testing
   private func rescue(_ damaged: Data) throws -> Int {
     let folder = try Scratch()
     try folder.write(damaged, to: "store/data.mdb")
-    let (archives, copy) = try (Archives(url: folder.url("checked+lmdb")), Archives(url: "memory:"))
-    let (verified, copied) = try (archives.verify(), archives.copy(to: copy))
+    let archives = try Archives(url: folder.url("checked+lmdb"))
+    let copy = try Archives(url: "memory:")
+    let verified = try archives.verify()
+    let copied = try archives.copy(to: copy)
     let saved = try copy.entries(String.self)
     #expect(saved.allSatisfy { values[$0.key] == $0.value } && verified.soundCount == saved.count)
     #expect(saved.count == values.count || !verified.damaged.isEmpty && !copied.damaged.isEmpty)

@@ -7,7 +7,11 @@ import Testing
   var age: Int
   var tags = ["family", "work"]
 
-  init(_ number: Int) { (name, phone, age) = ("Person number \(number)", "555-\(number)", 18 + number) }
+  init(_ number: Int) {
+    name = "Person number \(number)"
+    phone = "555-\(number)"
+    age = 18 + number
+  }
 }
 
 @Suite struct DictionaryTests {
@@ -21,7 +25,8 @@ import Testing
     let stored = try #require(try Archives(url: scratch.url(scheme)).loadData(forKey: "contact:3"))
     #expect(try stored.count * 100 <= Archiver().encode(Contact(3)).count * 36)
 
-    let (reader, copy) = (try Archives(url: url), try Archives(url: "zlib+memory:"))
+    let reader = try Archives(url: url)
+    let copy = try Archives(url: "zlib+memory:")
     #expect(
       try reader.entries(Contact.self).map(\.value) == (0...3).map(Contact.init) && reader.verify().damaged.isEmpty)
     _ = try Archives(url: url).copy(to: copy)
@@ -127,7 +132,9 @@ import Testing
     }
 
     @Test func aDictionaryIsEncryptedRotatedAndBackedUp() throws {
-      let (scratch, old, new) = (try Scratch(), try EncryptionKey(), try EncryptionKey())
+      let scratch = try Scratch()
+      let old = try EncryptionKey()
+      let new = try EncryptionKey()
       func open(_ name: String, _ keys: EncryptionKey...) throws -> Archives {
         try Archives(
           url: "zlib+encrypted+lmdb:\(scratch[name])?dictionary=true",

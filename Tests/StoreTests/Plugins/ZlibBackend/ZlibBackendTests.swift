@@ -47,7 +47,8 @@ import Testing
 
   @Test func everyTruncationAndFlippedBitIsCorruption() throws {
     try archives.save(["a", "b"], forKey: "v")
-    let (stored, plain) = try (scratch.read("v"), archives.loadData(forKey: "v"))
+    let stored = try scratch.read("v")
+    let plain = try archives.loadData(forKey: "v")
     for position in stored.indices {
       try scratch.write(stored.prefix(position), to: "v")
       #expect(failure { try archives.loadData(forKey: "v") }?.kind == .corrupt)

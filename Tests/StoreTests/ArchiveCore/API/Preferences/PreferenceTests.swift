@@ -44,10 +44,8 @@ import Testing
 
   @Test func userDefaultsReadsOursAndWeFollowItsWrites() async throws {
     let scratch = try Scratch()
-    let (archives, flag) = (
-      try Archives(url: "defaults:com.example.shared?directory=" + scratch[".config"]),
-      Preference("flag", default: false)
-    )
+    let archives = try Archives(url: "defaults:com.example.shared?directory=" + scratch[".config"])
+    let flag = Preference("flag", default: false)
     try await archives.set(true, for: flag)
     try await archives.set(14, for: Preference("size", default: 0))
     try await archives.set(["a"], for: Preference("names", default: []))
