@@ -32,6 +32,12 @@ public protocol ArchiveStore: Sendable {
   /// Gives up files and connections. By default this does nothing.
   func close() throws
 
+  /// Gives up the file locks that the store holds between calls, because the app is about to be suspended.
+  ///
+  /// The store stays open: a call that is running, or that comes later, takes the locks again. By default this does
+  /// nothing, which is right for a store that holds locks only during a call.
+  func releaseLocks() throws
+
   /// Writes a consistent copy of the store to a new path. By default this throws.
   func backup(to path: String) throws
 
@@ -107,6 +113,9 @@ extension ArchiveStore {
 
   /// Does nothing.
   public func close() throws {}
+
+  /// Does nothing, since by default a store holds no lock between calls.
+  public func releaseLocks() throws {}
 
   /// Throws an `unsupported` error.
   public func backup(to path: String) throws {

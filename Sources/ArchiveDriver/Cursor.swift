@@ -68,6 +68,7 @@ package struct Cursor: Sendable {
   package mutating func read(in state: some StoreSnapshot) throws -> [Item] {
     let keys = Array(listed.prefix(pace.count))
     guard let first = keys.first else { return [] }
+    try Self.stopIfSuspending()
     do {
       let values = keys.count == 1 ? [try naming(first) { try state.read(first) }] : try state.read(keys)
       let items = zip(keys, values).map { Item(key: $0, value: $1) }
@@ -110,6 +111,7 @@ package struct Cursor: Sendable {
   /// The same in one call to the store and with no listing ahead, which suits a walk that may stop early.
   package mutating func nextScanned(in state: some StoreSnapshot, atMost count: Int = 500) throws -> [Item]? {
     guard listed.isEmpty, unlisted.limit > 0 else { return try next(in: state) }
+    try Self.stopIfSuspending()
     var items: [Item] = []
     items.reserveCapacity(min(count, 64))
     var size = 0
@@ -131,10 +133,16 @@ package struct Cursor: Sendable {
 
   private mutating func nextPage(in state: some StoreSnapshot, atMost count: Int) throws -> [String] {
     guard unlisted.limit > 0 else { return [] }
+    try Self.stopIfSuspending()
     let page = try state.keys(in: unlisted.limited(to: count))
     if let last = page.last { unlisted.resume(after: last.utf8, count: page.count) }
     if page.count < count { unlisted.limit = 0 }
     return page
+  }
+
+  /// All long work advances through a cursor, so this one check keeps `suspend()` from waiting for its end.
+  private static func stopIfSuspending() throws {
+    if StopSignal.current?.isRaised == true { throw ArchiveError.suspendedStore }
   }
 }
 

@@ -16,6 +16,11 @@ extension ArchiveError {
     ArchiveError(.closed, "the store was closed", remedy: "Open it again.")
   }
 
+  /// The error for a call that is made, or that reaches its next step, while its store is suspended.
+  package static var suspendedStore: ArchiveError {
+    ArchiveError(.suspended, "the store is suspended", remedy: "Call resume(), and try again.")
+  }
+
   /// Whether this can be the fault of one value, in a store that is sound otherwise.
   package var isAboutValue: Bool { kind == .corrupt || kind == .limit || kind == .unknownKey || kind == .unprotected }
 }

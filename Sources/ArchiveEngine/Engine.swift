@@ -52,6 +52,15 @@ package final class Engine: Sendable {
       remedy: "Use a backend that declares it. A layer that is a ValueTransform passes it on.")
   }
 
+  /// Gives up every lock that is held between calls. Call it once no call is running.
+  package func releaseLocks() throws {
+    // A write lock ends on its own thread, a moment after the call that took it.
+    storage.lockQueue.waitUntilIdle(in: storage.environment)
+    try layers.store.releaseLocks()
+    // A layer that does not know this method keeps it from the backend.
+    try layers.backend.releaseLocks()
+  }
+
   package func checkWritable() throws {
     guard options.isReadOnly else { return }
     throw ArchiveError(.readOnly, "the store cannot be changed", remedy: "Open it without readonly=true.")

@@ -35,6 +35,8 @@ public struct ArchiveError: Error, Sendable {
     public static let readOnly = Kind(description: "read-only store")
     /// The store was closed.
     public static let closed = Kind(description: "closed store")
+    /// The app has suspended the store, and has not resumed it yet. Nothing was written.
+    public static let suspended = Kind(description: "suspended store")
     /// The store has moved to another one, or is still being filled by a move or an import. Nothing was written.
     public static let moved = Kind(description: "moved or unfinished store")
     /// The disk or server failed. Nothing was written.

@@ -103,6 +103,13 @@ final class LMDBStore: ArchiveStore {
 
   func close() { _ = attachment.withLock { exchange(&$0, with: (nil, nil, true)) } }
 
+  /// An open environment holds locks. It closes with its last user in this process, and the next call opens it again.
+  func releaseLocks() {
+    let released = attachment.withLock { ($0.database.take(), $0.salvage.take()) }
+    // Closing can wait for another process, so it happens outside the attachment's lock.
+    withExtendedLifetime(released) {}
+  }
+
   /// Once damage is found, all reads go to what is left, and writes are refused.
   @inline(__always)
   private var salvage: Salvage? { isDamaged.load(ordering: .acquiring) ? attachment.withLock { $0.salvage } : nil }

@@ -20,6 +20,13 @@
 
     func close() { refuse(with: .closedStore) }
 
+    /// Closes the connections that no call is using. In WAL mode even those hold a shared lock on the database.
+    func closeIdleConnections() {
+      // Closing a connection can take long, so it happens outside the pool's lock.
+      let idle = state.withLock { exchange(&$0.idle, with: []) }
+      withExtendedLifetime(idle) {}
+    }
+
     /// Nil if nothing was ever saved. With `mayRepeat`, `body` runs again if a write has spoilt reads without locks.
     @inline(__always)
     func lend<Result>(forWriting: Bool = false, mayRepeat: Bool = false, _ body: (OpenDatabase) throws -> Result) throws
@@ -87,12 +94,10 @@
     }
 
     private func refuse(with refusal: ArchiveError) {
-      // Closing a connection can take long, so it happens outside the lock.
-      let idle = state.withLock { state in
+      state.withLock { state in
         if state.refusal?.kind != .closed { state.refusal = refusal }
-        return exchange(&state.idle, with: [])
       }
-      withExtendedLifetime(idle) {}
+      closeIdleConnections()
     }
   }
 #endif

@@ -118,6 +118,8 @@
 
     func close() { pool.close() }
 
+    func releaseLocks() { pool.closeIdleConnections() }
+
     /// The space for new pages is claimed first, so that a full disk never keeps the log from being checkpointed.
     private func commit(_ table: Table) throws {
       try table.connection.allocate(table.number("PRAGMA page_count") * table.pageSize)

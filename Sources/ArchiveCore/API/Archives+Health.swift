@@ -18,7 +18,7 @@ extension Archives {
   }
 
   /// The storage threads may all be stuck, which is just what these calls have to get past.
-  private nonisolated(nonsending) func onOwnThread(isCancellable: Bool, _ work: @escaping @Sendable () throws -> Void)
+  nonisolated(nonsending) func onOwnThread(isCancellable: Bool, _ work: @escaping @Sendable () throws -> Void)
     async throws
   {
     let waiter = Waiter<Void>()

@@ -99,7 +99,7 @@ extension StoreHandle {
   /// A note that is cleared, or a seal, must not outlast a power cut that takes the copy away.
   fileprivate func withDurableEngine<Result>(_ engine: Engine, _ body: (Engine) throws -> Result) throws -> Result {
     try naming(nil) {
-      try admission.admitClosure {
+      try admission.admitMaintenance {
         let needsTwin = !engine.options.isDurable && !(engine.layers.backend is MemoryStore)
         return try withEngine(needsTwin ? opener?.openDurably(isNext: engine !== follower.first) : nil) { twin in
           twin?.expiry.useClock(of: engine.expiry)

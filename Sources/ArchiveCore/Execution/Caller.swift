@@ -73,7 +73,7 @@ final class Caller: Sendable {
     while true {
       let reached = caller.store.runtime.environment.wait(on: progress, upTo: patience, until: { $0 == .done }) {
         // The task's actor may be blocked in `close`, which waits for this call. So a closed store ends the wait.
-        if caller.store.admission.isClosed { _ = $0.advance(to: .withdrawn) }
+        if let refusal = caller.store.admission.refusal, $0.advance(to: .withdrawn) { outcome = .failure(refusal) }
         return $0
       }
       if reached == .done || reached == .withdrawn { break }

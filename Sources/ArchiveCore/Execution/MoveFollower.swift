@@ -59,6 +59,13 @@ final class MoveFollower: Sendable {
     return translated.map(\.revision) == conditions.map(\.revision) ? nil : translated
   }
 
+  /// Gives up the locks of the first store and, if it has been opened, of the next one.
+  func releaseLocks() throws {
+    let outcome = Result(catching: first.releaseLocks)
+    try candidate.withLock { $0 }?.releaseLocks()
+    try outcome.get()
+  }
+
   @Sendable func close() throws {
     let outcome = Result(catching: first.storage.store.close)
     try candidate.withLock { $0 }?.storage.store.close()

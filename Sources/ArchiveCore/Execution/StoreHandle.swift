@@ -36,7 +36,7 @@ final class StoreHandle: Sendable {
 
   /// The same for long work, which may call a user's closure for its progress.
   func maintaining<Value>(_ body: (Engine) throws -> Value) throws -> Value {
-    try naming(nil) { try admission.admitClosure { try follower.run(body) } }
+    try naming(nil) { try admission.admitMaintenance { try follower.run(body) } }
   }
 
   /// For an error that can reach a user's code before an operation ends, or outside any.

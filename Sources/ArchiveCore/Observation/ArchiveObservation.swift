@@ -100,7 +100,7 @@ extension Archives {
     let recorder = Recorder(state, keepingRevisionsUpTo: 0)
     let snapshot = ArchiveSnapshot(recorder, of: self, catchUp: catchUp)
     let outcome = try recorder.unlessStale { Result { try snapshot.lending { try read(snapshot) } } }
-    if case .failure(let error as ArchiveError) = outcome, error.kind == .storage { throw error }
+    if case .failure(let error as ArchiveError) = outcome, error.kind == .storage || error.isSuspension { throw error }
     return (recorder.reads, outcome)
   }
 }

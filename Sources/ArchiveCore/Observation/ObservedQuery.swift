@@ -52,7 +52,7 @@ public final class ObservedQuery<Value> {
           }
         } catch {
           guard !Task.isCancelled else { return }
-          self?.show(error)
+          if !error.isSuspension { self?.show(error) }
           if (error as? ArchiveError)?.kind == .closed { return }
         }
       } while (try? await Task.sleep(for: .seconds(1))) != nil

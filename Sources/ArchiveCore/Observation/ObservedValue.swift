@@ -94,6 +94,11 @@ public final class ObservedValue<Value> {
       do {
         try await save(change.get())
         saveError = nil
+      } catch  where error.isSuspension {
+        // The edit stays on screen, and is saved once the store is resumed, unless a newer one has replaced it.
+        unsaved = unsaved ?? change
+        // Nothing cancels this task, so the sleep cannot fail.
+        try? await Task.sleep(for: .milliseconds(200))
       } catch {
         saveError = error
       }

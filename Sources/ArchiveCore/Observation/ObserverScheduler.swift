@@ -163,7 +163,7 @@ final class ObserverScheduler: Sendable {
     // Most observers read single keys, and one read serves many of them.
     let owners = check.watches.flatMap { repeatElement($0.id, count: $0.reads.keys.count) }
     let changed = try engine.withLatest { try ReadSet.changedKeys(among: check.watches.flatMap(\.reads.keys), in: $0) }
-    var stale = Set(changed.map { owners[$0] })
+    var stale = Set(changed.map { owners[$0] } + check.unstarted)
     let wide = check.watches.filter { $0.reads.hasRanges && !stale.contains($0.id) }
     if !wide.isEmpty {
       stale.formUnion(try engine.reading { state in try wide.filter { try !$0.reads.rangesHold(in: state) }.map(\.id) })

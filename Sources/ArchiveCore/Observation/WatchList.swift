@@ -5,6 +5,8 @@ struct WatchList {
     let group: Int
     let id: Int
     let watches: [(id: Int, reads: ReadSet)]
+    /// The watches whose first run had to wait for a suspended store. They have read nothing, and so are always stale.
+    let unstarted: [Int]
   }
 
   /// The group of the quick watches. Any other has the number of its only member.
@@ -60,8 +62,9 @@ struct WatchList {
       groups[group]?.check = (now, lastID)
       groups[group]?.checkedHintCount = hintCount
       let members = groups[group]?.members.sorted() ?? []
-      return Check(
-        group: group, id: lastID, watches: members.compactMap { id in watches[id]?.lastRun.map { (id, $0.reads) } })
+      let started = members.compactMap { id in watches[id]?.lastRun.map { (id, $0.reads) } }
+      let unstarted = members.filter { watches[$0]?.lastRun == nil }
+      return Check(group: group, id: lastID, watches: started, unstarted: unstarted)
     }
   }
 
@@ -91,18 +94,26 @@ struct WatchList {
       return []
     }
     groups[check.group]?.backOff(at: now)
-    return check.watches.compactMap { mustEnd($0.id, with: error, at: now) ? remove($0.id) : nil }
+    let members = check.watches.map(\.id) + check.unstarted
+    return members.compactMap { mustEnd($0, with: error, at: now) ? remove($0) : nil }
   }
 
   /// The same for a watch whose closure could not read the store.
   mutating func fail(_ id: Int, with error: any Error, at now: Duration) -> Watch? {
-    guard watches[id]?.lastRun != nil, !mustEnd(id, with: error, at: now) else { return remove(id) }
+    guard let watch = watches[id] else { return nil }
+    let mayWait = watch.lastRun != nil || error.isSuspension
+    guard mayWait, !mustEnd(id, with: error, at: now) else { return remove(id) }
     place(id, alone: true, checkedAt: -1, at: now)
     groups[id]?.backOff(at: now)
     return nil
   }
 
   private mutating func mustEnd(_ id: Int, with error: any Error, at now: Duration) -> Bool {
+    if error.isSuspension {
+      // A store can be suspended for days, and that time must not count as a failure's.
+      watches[id]?.failingSince = nil
+      return false
+    }
     let since = watches[id]?.failingSince ?? now
     watches[id]?.failingSince = since
     let mayPass = (error as? ArchiveError).map { $0.kind == .storage && !$0.isErrno(ESTALE) } ?? false

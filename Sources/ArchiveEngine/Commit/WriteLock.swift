@@ -9,6 +9,11 @@ package final class WriteLock: Sendable {
   /// The locks of one store, in the order in which they were asked for.
   final class Queue: Sendable {
     fileprivate let waiting = Monitor<(locks: [WriteLock], hasThread: Bool)>(([], false))
+
+    /// Waits until the thread that holds these locks has ended the last of them.
+    func waitUntilIdle(in environment: any Environment) {
+      environment.wait(on: waiting, upTo: nil, until: { !$0.hasThread }, then: { _ in })
+    }
   }
 
   /// `@unchecked Sendable` is safe because the sender is blocked until the request is done or dropped.
@@ -95,6 +100,7 @@ package final class WriteLock: Sendable {
       lock.monitor.withLock { $0 = State(isWanted: false, outcome: outcome) }
       lock.monitor.wakeAll()
     }
+    queue.waiting.wakeAll()
   }
 
   /// The request that gives a batch stays in its place, since the store may ask for the batch again.

@@ -17,6 +17,7 @@ extension ForwardingStore {
   package func unlistedDamage() throws -> [ArchiveError] { try base.unlistedDamage() }
   package func unlistedDamageInSteps() throws -> [ArchiveError] { try base.unlistedDamageInSteps() }
   package func close() throws { try base.close() }
+  package func releaseLocks() throws { try base.releaseLocks() }
   package func backup(to path: String) throws { try base.backup(to: path) }
   package func compact() throws { try base.compact() }
 

@@ -87,7 +87,9 @@ final class Inspection {
         // A failure that passes says nothing about the value.
         return .some(try naming(key, read))
       }
-    } catch let error as ArchiveError where ![.closed, .conflict, .configuration, .moved].contains(error.kind) {
+    } catch let error as ArchiveError
+      where ![.closed, .suspended, .conflict, .configuration, .moved].contains(error.kind)
+    {
       rejectedKeys.insert(key)
       let isUnreadableDisk = error.isErrno(EIO)
       if !isUnreadableDisk, !ReservedKey.contains(key), try engine.ownership(ofKey: key) == .other {

@@ -79,6 +79,8 @@ final class WatchedStore: ArchiveStore {
     }
   }
 
+  func releaseLocks() throws { try calling("releaseLocks") { try $0.releaseLocks() } }
+
   /// Closes the store once, however often it is called. As `Archives` does, it first waits for the calls that are running.
   func close() throws {
     guard let opened = held.withLock({ $0.take() }) else { return }
