@@ -36,7 +36,7 @@ final class MaintenanceRunner {
       try oracle.checkChanges(of: attempt, areAmong: restored ?? [:], mayEvict: mayEvict)
     }
     guard let failure else { return nil }
-    let isFromFault = hadFault && [.storage, .outcomeUnknown, .conflict].contains(failure.kind)
+    let isFromFault = hadFault && [.storage, .suspended, .outcomeUnknown, .conflict].contains(failure.kind)
     guard isFromFault || explains(failure, of: maintenance, in: attempt) else {
       throw Violation("\(maintenance) threw \(failure)")
     }
@@ -72,6 +72,9 @@ final class MaintenanceRunner {
       try program.archives.removeExpired()
       return { try self.checkNothingExpiredIsLeft(after: attempt) }
     case .ping: try program.archives.ping()
+    case .suspendAndResume:
+      defer { program.archives.resume() }
+      try program.archives.suspend()
     case .buildSeats, .rebuildSeats:
       oracle.mayBindSeats = true
       try items.buildIndex(program.bySeat, afresh: maintenance == .rebuildSeats)

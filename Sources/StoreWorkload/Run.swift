@@ -90,7 +90,8 @@ package final class Run: @unchecked Sendable {
   package func judge(_ call: Call, _ outcome: Outcome, in attempt: Oracle.Attempt, hadFault: Bool) throws {
     switch (call, outcome) {
     case (_, .failure(.outcomeUnknown)) where hadFault: try oracle.check(call.actions, gave: nil, in: attempt)
-    case (_, .failure(.storage)) where hadFault, (.snapshot, .failure(.conflict)) where hadFault:
+    case (_, .failure(.storage)) where hadFault, (_, .failure(.suspended)) where hadFault,
+      (.snapshot, .failure(.conflict)) where hadFault:
       try oracle.checkChanges(of: attempt)
     case (_, .failure(.conflict)) where call.actions.contains(where: isRevisionCondition) && mayHaveNewRevisions:
       try oracle.checkChanges(of: attempt)

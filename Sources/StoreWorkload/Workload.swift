@@ -22,13 +22,13 @@ package enum Call: Sendable {
 package enum MaintenanceCall: Equatable, Sendable {
   package enum Walk: CaseIterable { case forEach, updateAll, removeAll }
 
-  case forEach, verify, copy, restore, rewrite, rewriteCollection, removeExpired, ping
+  case forEach, verify, copy, restore, rewrite, rewriteCollection, removeExpired, ping, suspendAndResume
   case buildSeats, buildTags, rebuildSeats, rebuildTags, dropSeats, dropTags
   case walk(ItemQuery, Walk)
 
   static let plainOnes: [MaintenanceCall] = [
     .forEach, .verify, .copy, .restore, .rewrite, .rewriteCollection, .removeExpired, .ping, .buildSeats, .buildTags,
-    .rebuildSeats, .rebuildTags, .dropSeats, .dropTags,
+    .rebuildSeats, .rebuildTags, .dropSeats, .dropTags, .suspendAndResume,
   ]
 }
 

@@ -12,6 +12,9 @@ final class Faults: @unchecked Sendable {
   private(set) var isKilled = false
   /// How many chances for a fault there have been.
   private(set) var chanceCount = 0
+  /// How many calls the program has made to its backends, and how many of their write locks it holds now.
+  var backendCallCount = 0
+  var heldLockCount = 0
   private let planned: Simulator.PlannedFault?
   private let scheduler: Scheduler
 

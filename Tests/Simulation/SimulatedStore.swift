@@ -69,7 +69,11 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     try step()
     if server.isLocked { scheduler.block { !server.isLocked } }
     server.isLocked = true
-    defer { server.isLocked = false }
+    faults.heldLockCount += 1
+    defer {
+      server.isLocked = false
+      faults.heldLockCount -= 1
+    }
     noteMarks()
     func batch() throws -> StoreBatch {
       try server.store.withSnapshot { try makeBatch(State(base: $0, store: self, mayBeLost: false)) }
@@ -115,6 +119,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
   }
 
   private func step() throws {
+    faults.backendCallCount += 1
     scheduler.step()
     if scheduler.generator.below(1000) < faults.stallRate { scheduler.sleep(for: .seconds(2) * scheduler.random()) }
     if faults.strikes() || faults.isKilled { throw ArchiveError(.storage, "a simulated disk has failed") }

@@ -46,6 +46,14 @@ final class Watcher: @unchecked Sendable {
     }
   }
 
+  /// Suspends its store at a moment that the seed picks, which may come before the first state. That must give no error.
+  func suspendForAWhile() throws {
+    let callCount = scheduler.generator.pick([0, 10, 30])
+    scheduler.block(upTo: .seconds(1)) { opened != nil && run.callCount >= callCount }
+    guard let opened else { return }
+    try Simulation.suspendForAWhile(opened.program.archives, faults: opened.faults, scheduler: scheduler)
+  }
+
   /// Ends the faults, and moves the clock so that some values expire.
   func finish() {
     isFinishing = true

@@ -1,4 +1,5 @@
 import ArchiveKit
+import StoreSupport
 import StoreWorkload
 import TestSupport
 
@@ -104,6 +105,7 @@ final class World: @unchecked Sendable {
       }
     }
     if let nextSite { try startOperators(movingTo: nextSite) }
+    for watcher in watchers where plannedFault == nil { try watcher.suspendForAWhile() }
     scheduler.block { runningPrograms == 0 && runningOperators == 0 }
     if let nextSite, violation == nil { try checkHasMoved(to: nextSite) }
     for watcher in watchers { watcher.finish() }
@@ -123,8 +125,10 @@ final class World: @unchecked Sendable {
       if nextSite != nil, scheduler.generator.below(8) == 0 {
         scheduler.sleep(for: .milliseconds(600) * scheduler.random())
       }
+      let isAwake = try maySuspend(program, faults: faults, duringCall: number)
       try run.makeCall(number, by: index, program, blocking: scheduler.blocking) {
-        exchange(&faults.hadFault, with: false)
+        scheduler.block(until: isAwake)
+        return exchange(&faults.hadFault, with: false)
       }
       guard faults.isKilled else { continue }
       let time = program.time
@@ -135,6 +139,19 @@ final class World: @unchecked Sendable {
       try await program.archives.shutdown()
       return []
     }
+  }
+
+  /// Now and then, suspends a program's store in the middle of a call. The result tells whether that is over.
+  private func maySuspend(_ program: Program, faults: Faults, duringCall number: Int) throws -> () -> Bool {
+    guard plannedFault == nil, scheduler.generator.below(12) == 0 else { return { true } }
+    // That call would resume the store too early.
+    if case .maintenance(.suspendAndResume) = run.call(number, at: 0, loaded: nil).call { return { true } }
+    let isOver = Monitor(false)
+    try scheduler.startThread { [self, archives = program.archives] in
+      checking { try suspendForAWhile(archives, faults: faults, scheduler: scheduler) }
+      isOver.withLock { $0 = true }
+    }
+    return { isOver.withLock { $0 } }
   }
 
   private func startWatcher(_ number: Int) throws -> Watcher {

@@ -9,6 +9,8 @@ package enum Machine {
     ProcessInfo.processInfo.environment[variable].flatMap(Int.init)
   }
 
+  /// Some tests look into `/proc`, or drive tools that only Linux has.
+  package static let isLinux = FileManager.default.fileExists(atPath: "/proc/self/fdinfo")
   package static let isRoot = getuid() == 0
   package static let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
 }
