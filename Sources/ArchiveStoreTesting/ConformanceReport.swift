@@ -1,11 +1,13 @@
-/// What a run of ``StoreConformance`` has checked. Print it to see what is left for your own tests.
+/// The promises that a run of ``StoreConformance`` checked, and those that it left out.
+///
+/// Print the report to see what is left for your own tests.
 public struct ConformanceReport: Sendable, CustomStringConvertible {
   /// The names of the promises whose checks passed.
   public internal(set) var passed: [String] = []
-  /// What was not checked, each as a promise's name, a colon and the reason.
+  /// What the run did not check. Each entry is the name of one or more promises, a colon and the reason.
   public internal(set) var notChecked: [String] = []
 
-  /// Both lists, for people to read. Promises that were left out for one reason share a line.
+  /// The passed and the unchecked promises, as text for people. Promises left out for the same reason share a line.
   public var description: String {
     let entries = notChecked.map { $0.split(separator: ": ", maxSplits: 1) }
     var lines = ["Passed: " + (passed.isEmpty ? "nothing" : passed.joined(separator: ", ")), "Not checked:"]

@@ -2,15 +2,19 @@ import StoreSupport
 
 /// Keeps a sample archive of each version of a model, and checks that all of them still load.
 public enum ModelHistory {
-  /// Records `sample` unless its model's version has a recording, and loads every recording. Commit the files.
+  /// Records a sample of the model's current version if there is none, and checks that every recorded version loads.
+  ///
+  /// Call this from a test, and commit the files that it writes. An existing recording is never overwritten.
   ///
   /// - Parameters:
   ///   - sample: A value with every property set.
-  ///   - directory: Where the recordings are kept, under names such as `Contact-v2.plist`.
-  ///   - unarchiver: The one that the app uses.
-  /// - Returns: What each recording loads as, by its name without the extension, for further checks.
-  /// - Throws: A ``TestFailure`` if one does not load, a property is lost without a new version, or one has a type
-  ///   that cannot be archived.
+  ///   - directory: Where the recordings are kept, under names such as `Contact-v2.plist`. It is created if needed.
+  ///   - unarchiver: The unarchiver that the app uses, so that the same trusted classes and limits apply.
+  /// - Returns: The value that each recording loads as, keyed by file name without the extension, for further checks.
+  /// - Throws: A ``TestFailure`` if a recording does not load, if the model ignores a property in the recording of its
+  ///   current version, or if a property could not be archived once it holds a value. Errors from encoding `sample`,
+  ///   from writing its file and from listing `directory` pass through unchanged.
+  /// - Complexity: Reads and decodes every recording of the model, and writes at most one file.
   @discardableResult
   public static func check<Model>(_ sample: Model, in directory: String, unarchiver: Unarchiver = Unarchiver()) throws
     -> [String: Model]
@@ -44,7 +48,7 @@ public enum ModelHistory {
     return loaded
   }
 
-  /// The stored properties that no type of the model reads.
+  /// Returns the fields of an archive that the model ignores when it loads, each as `Class.field`.
   private static func unreadProperties(in data: Data, of outline: ModelOutline) throws -> [String] {
     let graph = try ArchiveGraph(data: data)
     let unread = try graph.objectIDs.flatMap { id -> [String] in

@@ -1,12 +1,14 @@
 @_exported import ArchiveCore
 
-/// What a check of this module found. Any test framework reports a thrown error, so none is imported.
+/// The error that ``StoreConformance`` and ``ModelHistory`` throw when a check fails.
+///
+/// Every test framework reports a thrown error, so this module need not import any of them.
 public struct TestFailure: Error, Sendable, CustomStringConvertible {
-  /// One entry for each broken promise.
+  /// A description of each broken promise, or of each problem with a model.
   public let problems: [String]
-  /// What a run of ``StoreConformance`` did check, and what it did not. Nil for other checks.
+  /// What the failed run of ``StoreConformance`` did and did not check, or nil if ``ModelHistory`` threw the error.
   public internal(set) var report: ConformanceReport?
 
-  /// The problems, and then the report.
+  /// The problems followed by the report, as text for people.
   public var description: String { (problems + [report?.description].compactMap(\.self)).joined(separator: "\n") }
 }

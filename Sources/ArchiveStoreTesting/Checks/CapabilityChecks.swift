@@ -1,6 +1,7 @@
 import StoreSupport
 
-/// The checks of the capabilities that no history reaches.
+/// The checks of the capabilities that a history of `Step`s cannot test: flags, hints, backups, native values and
+/// shared folders.
 enum CapabilityChecks {
   static func flags(_ trial: Trial) throws {
     for reading in Reading.all(for: try trial.capabilities()) {
@@ -69,13 +70,15 @@ enum CapabilityChecks {
     try writer.finish()
   }
 
-  /// Where a backup has to go in order to be the store of a site. Nil unless that path is known to be the site's alone.
+  /// Returns the path to which a backup must go so that opening `site` opens the backup.
+  ///
+  /// Returns nil unless that path is known, is used by this site alone, and is vacant.
   private static func vacantLocation(of site: Site, in trial: Trial) throws -> String? {
     let unused = try trial.open(site)
     let location = try unused.location
     try unused.close()
     guard trial.subject.isPersistent, let location, location.contains(site.name) else { return nil }
-    // A backup goes to a path at which there is nothing, not even an empty folder.
+    // A backup's destination must not exist, not even as an empty folder.
     if location == site.folder { try FileManager.default.removeItem(atPath: location) }
     return try Files.exists(location) ? nil : location
   }
@@ -121,7 +124,8 @@ enum CapabilityChecks {
     let unlisted = try folder.unlistedItems()
     try require(unlisted.isEmpty, "the store's own \(unlisted.quoted) count as other programs' items")
     guard let path = try trial.open(handles.site).location, path.contains(handles.site.name) else {
-      return trial.omit("other programs' files, since the suite does not know the store's folder")
+      trial.omit("other programs' files, since the suite does not know the store's folder")
+      return
     }
     trial.note("another program adds the file photo.jpg and the folder photos")
     try Data([3]).write(to: URL(filePath: path + "/photo.jpg"))

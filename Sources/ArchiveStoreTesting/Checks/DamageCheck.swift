@@ -1,10 +1,10 @@
 import StoreSupport
 
-/// Flips a bit of a stored value, and checks that the store loses nothing in silence.
+/// Flips a bit of a stored value, and checks that the store drops nothing without reporting it.
 enum DamageCheck {
   static func run(_ trial: Trial) throws {
     let (site, folder) = try trial.newSiteWithFolder()
-    // Each is written by itself, so that a log has sound entries behind the damaged one.
+    // Each value is written separately, so that a log has intact entries after the damaged one.
     let values = ["before", "damaged", "after", "last"].enumerated().map {
       (key: $1, data: Data(noise: 600, seed: UInt64($0)))
     }
@@ -15,13 +15,14 @@ enum DamageCheck {
 
     let stored = try keysWithBytes(of: values, in: folder)
     let fingerprint = values[1].data[300..<316]
-    guard try flipBit(of: fingerprint, in: folder) else {
+    let didFlip = try flipBit(of: fingerprint, in: folder)
+    guard didFlip else {
       throw NotChecked("the suite cannot find a value's bytes in the files")
     }
     trial.note("flip one bit of the value of \"damaged\" in the store's file")
     for step in ["open the store, read it, and try to write", "open it once more and read it"] {
       trial.note(step)
-      // To refuse the whole store is no silent loss.
+      // A store may refuse to open with `corrupt`, since that reports the damage.
       guard let store = try tolerating(.corrupt, in: { try trial.open(site) }) else { continue }
       try checkNothingIsMissingUnreported(of: values, in: store)
       _ = try tolerating(.corrupt) { try store.set("new", Data([1])) }
@@ -33,7 +34,7 @@ enum DamageCheck {
     }
   }
 
-  /// The keys of which a part, other than the damaged one, can be found in the files.
+  /// Returns the keys whose values are still in the files, judging by 16 bytes away from the flipped bit.
   private static func keysWithBytes(of values: [(key: String, data: Data)], in folder: String) throws -> [String] {
     try values.filter { try !FolderListing.files(holding: $0.data[100..<116], in: folder).isEmpty }.map(\.key)
   }
@@ -44,7 +45,7 @@ enum DamageCheck {
     let listed = try tolerating(.corrupt) { try store.keys(in: KeyRange()) }
     for (key, data) in values {
       let found = try tolerating(.corrupt) { try store.read(key) }
-      // Archives notices altered bytes by their checksum.
+      // The store may return the damaged value's altered bytes, because `Archives` detects that by their checksum.
       if let found, let value = found, key != "damaged" {
         try require(value.data == data, "\(key.quoted) now holds \(Optional(value.data).summary)")
       }
@@ -59,7 +60,7 @@ enum DamageCheck {
     }
   }
 
-  /// Damages each copy of some bytes. False if there is none.
+  /// Flips a bit in every occurrence of `fingerprint` in the folder's files. Returns whether it found any.
   private static func flipBit(of fingerprint: Data, in folder: String) throws -> Bool {
     var isFound = false
     for (path, status) in try FolderListing.files(holding: fingerprint, in: folder) {

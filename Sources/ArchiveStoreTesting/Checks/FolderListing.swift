@@ -1,8 +1,8 @@
 import StoreSupport
 
-/// Looks at a store's files from outside.
+/// Inspects a store's files directly, without going through the store.
 enum FolderListing {
-  /// All that is in a folder and its subfolders, by relative path. Links are not followed.
+  /// Returns the status of everything in a folder and its subfolders, by relative path. Links are not followed.
   static func statuses(in folder: String) throws -> [String: FileStatus] {
     var statuses: [String: FileStatus] = [:]
     for path in try FileManager.default.subpathsOfDirectory(atPath: folder) {
@@ -11,16 +11,17 @@ enum FolderListing {
     return statuses
   }
 
-  /// The files in which some bytes stand in one piece.
+  /// Returns the regular files that contain `bytes` as one contiguous run.
   static func files(holding bytes: Data, in folder: String) throws -> [String: FileStatus] {
     try statuses(in: folder).filter { path, status in
       try status.isRegular && Data(contentsOf: URL(filePath: folder + "/" + path)).range(of: bytes) != nil
     }
   }
 
-  /// Throws if `body` changes or replaces one of some files.
+  /// Throws if `body` changes or replaces any of `files`.
   ///
-  /// Readers may have to take locks and note themselves in files. So only those that hold values can be expected to stay.
+  /// Pass only the files that hold values. Even a read-only handle may have to write to others, to take a lock or to
+  /// register as a reader.
   static func checkUnchanged(_ files: [String: FileStatus], in folder: String, by body: () throws -> Void) throws {
     func contents(of path: String) throws -> Data? {
       try Files.contents(of: folder + "/" + path, limits: ArchiveLimits())

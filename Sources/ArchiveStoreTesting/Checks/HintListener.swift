@@ -1,6 +1,8 @@
 import StoreSupport
 
-/// Follows a store's hints as an observer does, but never polls.
+/// Waits for a store's hints, its notifications that something may have changed.
+///
+/// Unlike an observer it never falls back on polling, so a missing hint fails the check.
 struct HintListener {
   private let hints: any StoreHints
   private let waker: PipeWaker
@@ -16,7 +18,7 @@ struct HintListener {
     self.trial = trial
   }
 
-  /// Takes the hints so far, so that the next can only come from the next write.
+  /// Drains the pending hints, so that the next hint can only come from the next write.
   func waitForQuiet() throws {
     for _ in 0..<1000 {
       guard waker.wait(orFor: hints.descriptor, upTo: .milliseconds(3)) else { return }
@@ -25,7 +27,9 @@ struct HintListener {
     throw BrokenPromise("the descriptor stays readable although nothing is written", methods: "acknowledge")
   }
 
-  /// Starts a write, and looks after each hint until it is visible.
+  /// Starts `write` on another thread, and calls `isVisible` after each hint until it returns true.
+  ///
+  /// Throws if that has not happened within half the time limit after the write has returned.
   func follow(_ write: @escaping @Sendable () throws -> Void, untilVisible isVisible: () throws -> Bool) throws {
     let writer = try Background(write)
     let patience = trial.watch.limit / 2
@@ -35,7 +39,10 @@ struct HintListener {
       if waker.wait(orFor: hints.descriptor, upTo: .milliseconds(50)) {
         hintCount += 1
         try acknowledge()
-        if try isVisible() { return try writer.value() }
+        if try isVisible() {
+          try writer.value()
+          return
+        }
       }
       guard deadline == nil, writer.hasEnded else { continue }
       try writer.value()

@@ -1,8 +1,8 @@
 import StoreWorkload
 
-/// The checks that one thread can make by playing a history.
+/// The checks that need only one thread, which plays a history of `Step`s.
 enum HistoryChecks {
-  /// Keys that tempt a backend to merge, escape, split, reorder or shorten them.
+  /// Keys that a backend might wrongly merge, escape, split, reorder or truncate.
   static let awkwardKeys: [String] =
     [
       "a", "A", "ab", "a:b", "a/b", "a%2Fb", "a%", "a_", "a\\b", "a b", "a ", " a", "a.", "a.key", "a.tmp", "a,b",
@@ -16,7 +16,7 @@ enum HistoryChecks {
       ["a", "m", "z"].map { String(repeating: "k", count: length) + $0 }
     } + [String(repeating: "\u{E9}", count: 512), String(repeating: "\u{E9}", count: 127)]
 
-  /// Reserved keys of both kinds, up to the greatest length.
+  /// Reserved keys, both plain and packed, that a backend might mishandle. They go up to the greatest length allowed.
   private static let awkwardRecords: [String] = [ReservedKey.prefix, ReservedKey.packedPrefix].flatMap { prefix in
     let names = ["a", "A", "a/b", "a b", "ab", "!", "$", "..", "z", "\u{E9}", "\u{FFFD}", "\u{1F600}"]
     let long = [255, 510, 1024, 1998].flatMap { length in ["a", "z"].map { String(repeating: "k", count: length) + $0 }
@@ -26,7 +26,8 @@ enum HistoryChecks {
 
   static func values(_ trial: Trial) throws {
     if trial.subject.isPersistent { try checkReachesOneStore(trial) }
-    // Lengths around those that one, two or three bytes can tell, and bytes that look like markup or like other formats.
+    // Lengths around the limits of one-byte and two-byte length fields and of a page, and bytes that look like markup
+    // or like other formats.
     let lengths = [127, 128, 255, 256, 4095, 4096, 65_535, 65_536, 300_000]
     let texts = [
       "", "text", "a\nb\r\n", " padded ", "null", "\0", "bplist00", "<?xml version=\"1.0\"?><plist><true/></plist>",
@@ -44,7 +45,9 @@ enum HistoryChecks {
     try trial.checkHistory([.write(Step.Write(changes: []))])
   }
 
-  /// The most likely cause of this failure is the call of the suite, and no later check would say so.
+  /// Checks that a value survives reopening.
+  ///
+  /// The likeliest cause of a failure is that the caller forgot `isPersistent: false`, which no later check would say.
   private static func checkReachesOneStore(_ trial: Trial) throws {
     let site = try trial.newSite()
     let writer = try trial.open(site)
@@ -60,7 +63,7 @@ enum HistoryChecks {
 
   static func keys(_ trial: Trial) throws {
     let removed = stride(from: 0, to: awkwardKeys.count, by: 2).map { awkwardKeys[$0] }
-    // A backend can have one way for a batch and another for a single change.
+    // A backend may have one code path for a batch and another for a single change, so write the keys both ways.
     try trial.checkExactly([.setAll(awkwardKeys), .compare(via: .first), .reopen] + removed.map { .set($0, nil) })
     try trial.checkHistory(awkwardKeys.map { .set($0, Data(text: $0)) } + [.removeAll(removed)])
   }
@@ -71,7 +74,7 @@ enum HistoryChecks {
 
   static func conditions(_ trial: Trial) throws {
     var count = 0
-    // Each write has other bytes, in keys before and after that of its condition.
+    // Each write stores new bytes, in "key" and in one key on either side of it, so that a partial write shows.
     func write(if conditions: Step.Condition...) -> Step {
       count += 1
       let changes = ["first", "key", "last"].map { StoreBatch.Change(key: $0, data: Data(text: "v\(count + 10)")) }
@@ -86,7 +89,8 @@ enum HistoryChecks {
     let long = Data(noise: 9000, seed: trial.seed)
     let histories: [[Step]] = [
       [write(if: .absent("key")), write(if: .absent("key")), remember, write(if: kept), write(if: kept)],
-      // A revision must not come back: after a removal, after reopening, or for bytes that differ only in the middle.
+      // An old revision must not become valid again: after a removal, after reopening, or for bytes that differ only in
+      // the middle.
       [write(), remember, .set("key", nil), write(if: kept), write(), write(if: kept)],
       [write(), remember, write(), .reopen, write(if: kept), write(if: .current("key"))],
       [write(), remember, .removeAll(["first", "key", "last"]), .reopen, write(), write(if: kept)],
@@ -116,7 +120,7 @@ enum HistoryChecks {
 
   static func sharing(_ trial: Trial) throws {
     try trial.needPersistence()
-    // The values have one length, and follow each other too quickly for a file's time to tell them apart.
+    // The values have the same length, and follow each other too quickly for a modification time to tell them apart.
     let overwrites = (1...4).flatMap { [Step.set("key", Data([$0])), .compare(via: .second)] }
     let turns = (0..<4).map { Step.set("key\($0)", Data([1]), via: $0.isMultiple(of: 2) ? .second : .first) }
     try trial.checkHistory(overwrites + turns + [.set("key", nil)])
@@ -135,7 +139,8 @@ enum HistoryChecks {
     try expected.compare(with: trial.reopen(handles))
   }
 
-  /// Makes one kind of read the only call of a handle, so that no other call can have refreshed it.
+  /// Checks that one read method sees another handle's writes. It is the handle's only kind of call, so that no other
+  /// call can have refreshed the handle.
   private static func checkIsUpToDate(_ reading: Reading, in trial: Trial) throws {
     let handles = try trial.openNew()
     trial.history = []
@@ -178,10 +183,10 @@ enum HistoryChecks {
     try trial.checkHistory([.compact(via: .first)])
     try trial.checkExactly(filled + [.compact(via: .first), .compare(via: .first), .reopen])
     try trial.checkHistory(filled + [.compare(via: .second), .compact(via: .first)] + afterwards)
-    // The compacted file has the length that the second handle knows.
+    // After each compaction the file has the same length, so the second handle cannot detect the change by its size.
     try trial.checkHistory(
       [1, 2].flatMap { [.set("key", Data([$0])), .compact(via: .first), .compare(via: .second)] })
-    // A revision must not come back, if compaction numbers the values anew or forgets the last number.
+    // An old revision must not become valid again, as it could if compaction renumbered the values or lost its counter.
     let kept: [Step] = [.set("key", Data([1])), .remember("key", via: .first)]
     let stale = Step.write(Step.Write(changes: [.init(key: "key", data: Data([3]))], conditions: [.remembered("key")]))
     for reopening in [[], [Step.reopen]] {
@@ -203,7 +208,7 @@ enum HistoryChecks {
   static func largeValues(_ trial: Trial) throws {
     let patience = trial.watch.limit / 5
     trial.watch.extendLimit(times: 6)
-    // Just over what 24 and 26 bits can count.
+    // Just over the lengths that fit in 24 and in 26 bits.
     for megabytes in [20, 68] {
       let start = ContinuousClock.now
       let value = Data(noise: megabytes * 1_000_000, seed: trial.seed)
@@ -212,7 +217,8 @@ enum HistoryChecks {
         .set("large", value), .set("next", Data([1])), .compare(via: .first), .reopen, .set("large", nil),
       ])
       guard megabytes == 20, .now - start > patience else { continue }
-      return trial.omit("20 MB took so long that 68 MB was not tried")
+      trial.omit("20 MB took so long that 68 MB was not tried")
+      return
     }
   }
 
@@ -223,7 +229,8 @@ enum HistoryChecks {
     }
   }
 
-  /// Writes, conditions, compactions and reopenings through two handles, on few keys so that they keep meeting.
+  /// Returns random writes, conditions, compactions and reopenings through two handles. They use few keys, so that the
+  /// steps often affect each other.
   static func randomSteps(_ count: Int, for capabilities: StoreCapabilities, seed: UInt64) -> [Step] {
     var random = SeededGenerator(seed: seed)
     var keys = ["a", "A"] + (0..<6).map { _ in random.pick(awkwardKeys) }

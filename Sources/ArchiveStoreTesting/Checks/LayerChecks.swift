@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// The duties of a layer to the store below it.
+/// The checks of a layer's duties to the store below it, which is a `SpyStore` here.
 enum LayerChecks {
   static func forwarding(_ trial: Trial) throws {
     let (layer, below) = try open(over: SpyStore(.records), in: trial)
@@ -29,7 +29,8 @@ enum LayerChecks {
       trial.history = ["a write to the store below throws \(kind)"]
       below.failOnce(with: kind)
       let error = thrownError { try layer.set("key", Data([2])) }
-      // A write that is known to have failed may be tried again. One that may have taken effect may not.
+      // A layer may retry after `storage`, when the write is known to have failed. It must not retry after
+      // `outcomeUnknown`, when the write may have taken effect.
       if kind == .storage, error == nil, try layer.read("key")?.data == Data([2]) { continue }
       try require(
         (error as? ArchiveError)?.kind == kind, error.map { "the layer threw: \($0)" } ?? "the write returned",
@@ -72,7 +73,7 @@ enum LayerChecks {
     trial.history = [
       "put the layer over a store that has only the three required methods", "use what the layer declares",
     ]
-    // A layer may say that it needs more of the store below.
+    // A layer may refuse to open if it needs capabilities that the store below lacks.
     let opened = try tolerating(.unsupported, .configuration) { try open(over: SpyStore([]), in: trial) }
     if let layer = opened?.layer {
       if layer.capabilities.contains(.snapshots) { try layer.withSnapshot { _ = try $0.read("key") } }

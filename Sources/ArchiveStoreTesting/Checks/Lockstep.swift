@@ -1,6 +1,6 @@
 import Synchronization
 
-/// Keeps some threads at the same step, and tells whether their calls have overlapped.
+/// A spinning barrier that keeps threads at the same step, and tells whether their calls have overlapped.
 final class Lockstep: Sendable {
   private let threadCount: Int
   private let arrivalCount = Atomic(0)
@@ -11,11 +11,11 @@ final class Lockstep: Sendable {
 
   var isRunning: Bool { !hasEnded.load(ordering: .sequentiallyConsistent) }
 
-  /// Waits for the other threads. Steps count from 1. False once any thread has left.
+  /// Waits until all threads have arrived at `step`, which counts from 1. Returns false once any thread has left.
   @discardableResult
   func arrive(at step: Int) -> Bool {
     arrivalCount.add(1, ordering: .sequentiallyConsistent)
-    // Waking a thread takes longer than a quick store's whole write, so the threads stay awake.
+    // Spin instead of sleeping, since waking a thread takes longer than a fast store's whole write.
     while arrivalCount.load(ordering: .sequentiallyConsistent) < threadCount * step, isRunning { sched_yield() }
     return isRunning
   }
@@ -28,5 +28,6 @@ final class Lockstep: Sendable {
     return (value, wasBusy || busyCount.load(ordering: .sequentiallyConsistent) > 1)
   }
 
+  /// Releases all threads from the barrier for good.
   func leave() { hasEnded.store(true, ordering: .sequentiallyConsistent) }
 }

@@ -1,13 +1,16 @@
 import StoreSupport
 
-/// Numbered batches in which every key tells the number. So a state that has only part of one gives itself away.
+/// A series of batches, called rounds, in which every value and marker key carries the number of its round.
+///
+/// A reader that sees only part of a batch finds two different numbers, which shows that the batch was not atomic.
 struct NumberedBatches: Codable, Sendable {
-  /// Keeps several series in one store apart.
+  /// The start of each key's name, which keeps several series in one store apart.
   let prefix: String
   /// The keys that each batch overwrites.
   let keys: [String]
   private let valueSize: Int
-  /// Each batch also adds this many keys with its number in their names, and removes those of the batch before it.
+  /// How many marker keys each batch adds. Their names contain the round, and the next batch removes them, so a listing
+  /// alone reveals a partial batch.
   private let markerCount: Int
 
   init(width: Int, valueSize: Int = 8, prefix: String = "", for capabilities: StoreCapabilities) {
@@ -29,7 +32,7 @@ struct NumberedBatches: Codable, Sendable {
     return Data(String(repeating: digits, count: valueSize / digits.count).utf8)
   }
 
-  /// NumberedBatches count from 1.
+  /// Returns the batch of a round. Rounds count from 1.
   func batch(_ round: Int) -> StoreBatch {
     let value = value(round)
     let added = markers(round).map { StoreBatch.Change(key: $0, data: Data()) }
@@ -37,12 +40,12 @@ struct NumberedBatches: Codable, Sendable {
     return StoreBatch(changes: removed + keys.map { .init(key: $0, data: value) } + added)
   }
 
-  /// Every second round is an exclusive write, if the store has those.
+  /// Applies the batch of a round. Every second round is an exclusive write, if the store supports those.
   func apply(_ round: Int, to store: any ArchiveStore) throws {
     try store.apply(batch(round), exclusively: round.isMultiple(of: 2))
   }
 
-  /// The round that a key's value is from, with 0 for none.
+  /// Returns the round that wrote a value, or 0 if there is no value.
   func round(of found: StoredValue?, forKey key: String) throws -> Int {
     guard let data = found?.data else { return 0 }
     guard let round = Int(String(decoding: data.prefix(8), as: UTF8.self)), data == value(round) else {
@@ -51,7 +54,7 @@ struct NumberedBatches: Codable, Sendable {
     return round
   }
 
-  /// The round that one listing of the markers is from.
+  /// Lists the marker keys once and returns their round. Throws unless they are exactly the markers of one round.
   func round(listedBy list: (_ prefix: String) throws -> [String]) throws -> Int {
     let listed = try list(prefix + "marker")
     let round = listed.first.flatMap { Int($0.split(separator: ":").dropFirst().first ?? "") } ?? 0
@@ -59,7 +62,7 @@ struct NumberedBatches: Codable, Sendable {
     return round
   }
 
-  /// The round of a store that nobody writes to. Throws if it holds part of a batch.
+  /// Returns the last round in a store that nobody is writing to. Throws if the store holds part of a batch.
   func round(in store: any ArchiveStore) throws -> Int {
     let round = try round(listedBy: { try store.keys(in: KeyRange(prefix: $0)) })
     for key in keys {
@@ -74,7 +77,7 @@ struct NumberedBatches: Codable, Sendable {
   }
 }
 
-/// Applies one round after the other in a thread of its own.
+/// Applies the rounds of ``NumberedBatches`` one after the other, on a thread of its own, until it is stopped.
 struct RoundWriter {
   private let progress: Monitor<(acknowledged: Int, isStopping: Bool)>
   private let work: Background<Void>

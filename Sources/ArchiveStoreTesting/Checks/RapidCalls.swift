@@ -1,11 +1,11 @@
-/// Races for the shortest gaps, such as that between two uses of one lock.
+/// The checks for the narrowest race windows, such as that between two acquisitions of one lock.
 ///
-/// Two threads make the smallest calls as fast as they can. They call the store directly, since timing each call would
-/// take longer than the call, and put them out of step.
+/// Two threads make the smallest calls as fast as they can. They bypass `WatchedStore`, since timing each call would
+/// take longer than the call, and put the threads out of step.
 enum RapidCalls {
   private static var duration: Duration { .milliseconds(120) }
 
-  /// Both threads claim each key at the same moment.
+  /// Has two threads create each key at the same moment, on the condition that it is absent. Only one may succeed.
   static func claimKeys(in trial: Trial) throws {
     trial.history = ["two threads each set one key after the other, on the condition that it is absent"]
     let runs = try run(in: trial) { _, store, lockstep in
@@ -16,7 +16,9 @@ enum RapidCalls {
         let batch = StoreBatch(["\(number)": Data()], if: [.init(key: "\(number)", revision: nil)])
         // On a busy machine the threads can take turns for a long time before they run side by side.
         let isDone = .now - start > (overlapCount >= 10 ? duration : duration * 12)
-        guard !isDone, lockstep.arrive(at: number) else { break }
+        guard !isDone else { break }
+        let isRunning = lockstep.arrive(at: number)
+        guard isRunning else { break }
         let (isAccepted, hadOverlap) = try lockstep.run { try store.accepts(batch) }
         if isAccepted { claimed.insert(number) }
         if hadOverlap { overlapCount += 1 }
@@ -27,7 +29,9 @@ enum RapidCalls {
     throw BrokenPromise("both were accepted for the key \"\(number)\"")
   }
 
-  /// A cache that a reader fills too late holds an old value, but only until the next write.
+  /// Checks that a thread reads back what it has just written, while another thread keeps reading the key.
+  ///
+  /// This catches a reader that puts an old value into a cache after a write. The next write would hide that mistake.
   static func readOwnWrites(in trial: Trial) throws {
     trial.history = [
       "one thread sets a key and reads it back, again and again", "another thread keeps reading that key",

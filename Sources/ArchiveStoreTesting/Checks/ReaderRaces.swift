@@ -1,32 +1,35 @@
 import StoreSupport
 
-/// Races one writer of ``NumberedBatches`` against threads that read, compact or open the store.
+/// Races one writer of ``NumberedBatches`` against rivals: threads that read, compact or open the store.
 ///
-/// A gap between two steps of a backend either grows with the batch, or comes once for each. So there are races with long
-/// batches, and races with very many short ones. Each goes on until every rival has run during enough writes.
+/// A backend's race window either grows with the length of a batch, or opens briefly once per batch. So some races use
+/// long batches, and some use very many short ones. Each goes on until every rival has overlapped enough writes.
 enum ReaderRaces {
-  /// Does its work once. It gets the last round that it has seen or that has returned, and gives the last that it sees.
+  /// One iteration of a rival thread. `latest` is the newest round that the rival has seen or whose write has returned.
+  /// The closure returns the newest round that it sees.
   private typealias Rival = @Sendable (_ handles: Trial.Handles, _ rounds: NumberedBatches, _ latest: Int) throws -> Int
 
   private struct Progress {
     var isWriting = false
     var acknowledged = 0
     /// For each rival, the rounds that its work has overlapped.
-    var metRounds: [Set<Int>]
+    var overlappedRounds: [Set<Int>]
     var isOver = false
   }
 
+  /// The size of a race's batches, and how long the race lasts.
   private struct Pace {
     let width: Int
     var valueSize = 8
-    /// How many writes each rival has to meet in any case.
-    let meetings: Int
-    /// How long a store that is quick enough goes on after that.
+    /// How many writes each rival has to overlap before the race may end.
+    let overlaps: Int
+    /// The race's least duration, so that a fast store is tested with more writes than `overlaps` requires.
     var extraTime = Duration.zero
-    /// In microseconds. A rival that has slept gets a core sooner, and the writer gets the store's lock meanwhile.
+    /// How long a rival sleeps between iterations, in microseconds. A thread that has slept is scheduled sooner, and
+    /// meanwhile the writer can take the store's lock.
     var pause: UInt32 = 30
 
-    static let sprint = Pace(width: 2, meetings: 10, extraTime: .milliseconds(80), pause: 0)
+    static let sprint = Pace(width: 2, overlaps: 10, extraTime: .milliseconds(80), pause: 0)
   }
 
   static func atomicBatches(_ trial: Trial) throws {
@@ -35,10 +38,10 @@ enum ReaderRaces {
     let thoroughly: Rival = { try look(at: $0.first, for: $1, after: $2) }
     let thoroughlyBeside: Rival = { try look(at: $0.second, for: $1, after: $2) }
     let activity = "two threads read, one through each handle"
-    try race(Pace(width: 48, meetings: 6), against: [quickly, thoroughlyBeside], who: activity, in: trial)
-    try race(Pace(width: 48, meetings: 6), against: [quicklyBeside, thoroughly], who: activity, in: trial)
-    // A backend may cut a batch of this length into pieces.
-    let long = Pace(width: 1100, valueSize: 2000, meetings: 3, extraTime: .milliseconds(200), pause: 0)
+    try race(Pace(width: 48, overlaps: 6), against: [quickly, thoroughlyBeside], who: activity, in: trial)
+    try race(Pace(width: 48, overlaps: 6), against: [quicklyBeside, thoroughly], who: activity, in: trial)
+    // A backend might split a batch of this length into several writes, which readers must not notice.
+    let long = Pace(width: 1100, valueSize: 2000, overlaps: 3, extraTime: .milliseconds(200), pause: 0)
     try race(long, against: [quicklyBeside], who: "a thread reads through a second handle", in: trial)
     let listing: Rival = { try list($0.second, for: $1, after: $2) }
     try race(long, against: [listing], who: "a thread lists keys through a second handle", in: trial)
@@ -60,9 +63,9 @@ enum ReaderRaces {
     }
     let activity = "another thread opens the store, reads it and closes it"
     // Long values keep a write half done for longer.
-    try race(Pace(width: 2, valueSize: 200_000, meetings: 8, pause: 0), against: [opening], who: activity, in: trial)
+    try race(Pace(width: 2, valueSize: 200_000, overlaps: 8, pause: 0), against: [opening], who: activity, in: trial)
     for _ in 0..<8 {
-      try race(Pace(width: 2, valueSize: 200_000, meetings: 1, pause: 0), against: [opening], who: activity, in: trial)
+      try race(Pace(width: 2, valueSize: 200_000, overlaps: 1, pause: 0), against: [opening], who: activity, in: trial)
     }
   }
 
@@ -73,13 +76,13 @@ enum ReaderRaces {
       return latest
     }
     let reading: Rival = { try readKeyByKey(in: $0.first, for: $1, after: $2) }
-    let pace = Pace(width: 8, valueSize: 9000, meetings: 12, extraTime: .milliseconds(100))
+    let pace = Pace(width: 8, valueSize: 9000, overlaps: 12, extraTime: .milliseconds(100))
     try race(
       pace, against: [compacting, reading], who: "one thread compacts through a second handle, and one reads", in: trial
     )
   }
 
-  /// Looks at a store in each way that must show one state. Returns the round that was seen last.
+  /// Reads a store in each way that must show only whole batches. Returns the last round that it saw.
   static func look(at store: WatchedStore, for rounds: NumberedBatches, after earlier: Int) throws -> Int {
     let latest = try readKeyByKey(in: store, for: rounds, after: list(store, for: rounds, after: earlier))
     guard store.capabilities.contains(.snapshots) else { return latest }
@@ -115,7 +118,7 @@ enum ReaderRaces {
     return found[0]
   }
 
-  /// The batches only count up, so a key that is read later can never be behind.
+  /// Reads sample keys one at a time. Rounds only increase, so no key may be from an earlier round than the key before.
   private static func readKeyByKey(in store: WatchedStore, for rounds: NumberedBatches, after earlier: Int) throws
     -> Int
   {
@@ -128,7 +131,7 @@ enum ReaderRaces {
     return latest
   }
 
-  /// The first three include both kinds of reserved record.
+  /// Returns a few of the batch's keys. The first three are always included, to cover both kinds of reserved record.
   private static func sample(of rounds: NumberedBatches) -> [String] {
     let positions = Set([0, 1, 2, rounds.keys.count / 2, rounds.keys.count - 1])
     return positions.filter(rounds.keys.indices.contains).sorted().map { rounds.keys[$0] }
@@ -138,7 +141,7 @@ enum ReaderRaces {
     let handles = try trial.openNew()
     let rounds = NumberedBatches(width: pace.width, valueSize: pace.valueSize, for: handles.first.capabilities)
     trial.history = ["one thread applies \(rounds.summary)", "meanwhile " + activity]
-    let progress = Monitor(Progress(metRounds: rivals.map { _ in [] }))
+    let progress = Monitor(Progress(overlappedRounds: rivals.map { _ in [] }))
     let threads = try rivals.enumerated().map { number, rival in
       try Background {
         var latest = 0
@@ -147,7 +150,7 @@ enum ReaderRaces {
           latest = try rival(handles, rounds, max(latest, acknowledged))
           progress.withLock { progress in
             guard wasWriting || progress.acknowledged > acknowledged else { return }
-            progress.metRounds[number].insert(acknowledged + 1)
+            progress.overlappedRounds[number].insert(acknowledged + 1)
           }
           _ = pace.pause > 0 ? usleep(pace.pause) : sched_yield()
         }
@@ -156,14 +159,15 @@ enum ReaderRaces {
     let writing = Result { try write(rounds, to: handles.first, at: pace, progress: progress, beside: threads) }
     progress.withLock { $0.isOver = true }
     _ = try threads.values()
-    if try !writing.get() { trial.omit("the other threads seldom ran while a batch was applied") }
+    let hadEnoughOverlaps = try writing.get()
+    if !hadEnoughOverlaps { trial.omit("the other threads seldom ran while a batch was applied") }
     let reopened = try trial.reopen(handles)
     let last = try rounds.round(in: reopened)
     try require(last == progress.withLock { $0.acknowledged }, "the store is left at batch \(last)")
     try reopened.close()
   }
 
-  /// False if it has given up waiting for the rivals.
+  /// Applies rounds until the race is over. Returns false if it gave up because the rivals overlapped too few writes.
   private static func write(
     _ rounds: NumberedBatches, to store: WatchedStore, at pace: Pace, progress: Monitor<Progress>,
     beside rivals: [Background<Void>]
@@ -175,14 +179,14 @@ enum ReaderRaces {
       let batch = rounds.batch(round)
       progress.withLock { $0.isWriting = true }
       try store.apply(batch, exclusively: round.isMultiple(of: 2))
-      let meetings = progress.withLock { progress in
+      let overlaps = progress.withLock { progress in
         progress.isWriting = false
         progress.acknowledged = round
-        return progress.metRounds.map(\.count).min() ?? 0
+        return progress.overlappedRounds.map(\.count).min() ?? 0
       }
       let elapsed = ContinuousClock.now - start
-      if meetings >= pace.meetings && elapsed >= pace.extraTime || rivals.contains(where: \.hasEnded) { return true }
-      if round >= pace.meetings * 20, elapsed > .seconds(1) { return false }
+      if overlaps >= pace.overlaps && elapsed >= pace.extraTime || rivals.contains(where: \.hasEnded) { return true }
+      if round >= pace.overlaps * 20, elapsed > .seconds(1) { return false }
     }
   }
 }

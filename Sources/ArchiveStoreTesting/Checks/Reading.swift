@@ -1,7 +1,7 @@
-/// One way in which a store can be asked for a key. A backend has to bring itself up to date in each of them.
+/// One of the methods by which a store can be asked for a key. Each must see the latest write of any handle.
 struct Reading {
   let method: String
-  /// Whether the key has a value.
+  /// Asks the store with this method, and returns whether the key has a value.
   let finds: (WatchedStore, _ key: String) throws -> Bool
 
   static func all(for capabilities: StoreCapabilities) -> [Reading] {

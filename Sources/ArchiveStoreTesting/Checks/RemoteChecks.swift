@@ -1,4 +1,4 @@
-/// The duties of a store that answers `isRemote` with true.
+/// The checks of the extra duties of a store whose `isRemote` is true.
 enum RemoteChecks {
   static func all(_ trial: Trial) throws {
     let store = try trial.openNew().first
@@ -57,7 +57,8 @@ enum RemoteChecks {
     let error = thrownError { try store.apply(StoreBatch(["result": Data()], if: conditions)) } as? ArchiveError
     try require(error?.kind == .conflict, "the batch was not refused with a conflict", methods: "apply")
     guard let failed = error?.failedConditions else {
-      return trial.omit("FailedConditions, which the store does not throw")
+      trial.omit("FailedConditions, which the store does not throw")
+      return
     }
     try require(
       Set(failed.keys) == ["added", "changed", "removed"] && !failed.includesRange,
@@ -70,7 +71,7 @@ enum RemoteChecks {
     }
   }
 
-  /// A rival's write to the reserved key has to wait, and then comes last.
+  /// Checks that a rival's write to a key waits while that key is under a reservation, and is applied afterwards.
   private static func checkReservation(in trial: Trial) throws {
     let handles = try trial.openNew()
     try handles.first.set("key", Data([0]))

@@ -132,7 +132,7 @@ enum SettingsChecks {
     try store.apply(batch)
     try expected.compare(with: store)
     try store.close()
-    // Other threads close descriptors meanwhile, and those have no target any more.
+    // Other threads may close descriptors meanwhile, so skip any link that has vanished.
     let targets = try FileManager.default.contentsOfDirectory(atPath: "/proc/self/fd").compactMap {
       try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/" + $0)
     }
@@ -149,9 +149,11 @@ enum SettingsChecks {
 
   private static func checkIsUntouched(_ site: Site, by methods: String, in trial: Trial) throws {
     guard let folder = site.folder else {
-      // Without a folder to look into, the backend itself has to tell.
+      // There is no folder to inspect, so ask the backend: with `create=false`, it must refuse a store that does not
+      // exist.
       let isMissing = thrownError { try trial.open(site, options: ["create": "false"]) } != nil
-      return try require(isMissing, "the store exists now, since it opens with create=false", methods: methods)
+      try require(isMissing, "the store exists now, since it opens with create=false", methods: methods)
+      return
     }
     let created = try FolderListing.statuses(in: folder).keys.sorted()
     try require(created.isEmpty, "\(created.quoted) was created", methods: methods)

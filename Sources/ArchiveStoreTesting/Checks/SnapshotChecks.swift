@@ -1,6 +1,8 @@
-/// The checks of the methods that lend a state to a closure. The closure itself makes each race happen.
+/// The checks of the methods that pass a snapshot to a closure, such as `withSnapshot` and `applyExclusively`.
+///
+/// The competing calls start from inside the closure, so each race happens on every run.
 enum SnapshotChecks {
-  /// Long enough for a write that nothing holds back to end.
+  /// How long to wait before concluding that a write is blocked. A write that is not blocked should end by then.
   static var grace: Duration { .milliseconds(40) }
 
   static func snapshots(_ trial: Trial) throws {
@@ -25,7 +27,9 @@ enum SnapshotChecks {
     try require(scanError is ClosureError, "the visitor's error did not come back", methods: "the snapshot's scan")
   }
 
-  /// Writes while a state is lent, to a new store and to one that has values. The state may be lost, but never change.
+  /// Writes while a snapshot is open, first on a new store and then on one that has values.
+  ///
+  /// The snapshot's reads may throw `conflict`, but must never show the later writes.
   static func checkIsolation(in trial: Trial, isTentative: Bool) throws {
     for startsEmpty in [true, false] {
       let handles = try trial.openNew(needing: .snapshots)
@@ -40,8 +44,8 @@ enum SnapshotChecks {
         latest.apply(changes)
       }
       if !startsEmpty { try write(["first", "changed", "removed"] + records, "old", through: handles.first) }
-      var lent = latest
-      lent.expectAbsent(unlessWritten: ["first", "changed", "added"] + records)
+      var original = latest
+      original.expectAbsent(unlessWritten: ["first", "changed", "added"] + records)
       var compaction: Background<Void>?
       func use(_ snapshot: any StoreSnapshot) throws {
         trial.note("take a snapshot and read \"first\" in it; the closure then goes on")
@@ -57,9 +61,9 @@ enum SnapshotChecks {
           _ = compaction?.ends(within: grace)
         }
         trial.note("read everything in the snapshot, and in the store")
-        let lender = isTentative ? "withTentativeSnapshot" : "withSnapshot"
+        let provider = isTentative ? "withTentativeSnapshot" : "withSnapshot"
         _ = try tolerating(.conflict) {
-          try lent.compare(with: snapshot, lentBy: lender, promise: isTentative ? .remote : .snapshots)
+          try original.compare(with: snapshot, providedBy: provider, promise: isTentative ? .remote : .snapshots)
         }
         if compaction?.hasEnded != false { try latest.compare(with: handles.first) }
       }
@@ -98,6 +102,7 @@ enum SnapshotChecks {
     case compaction = "compact"
   }
 
+  /// Starts a rival write during an exclusive write, and checks that the rival waits and that readers do not.
   private static func checkKeepsOut(
     _ kind: RivalWrite, through rival: WatchedStore, of store: WatchedStore, in trial: Trial
   )
@@ -113,14 +118,15 @@ enum SnapshotChecks {
     var runCount = 0
     try store.applyExclusively { _ in
       runCount += 1
-      // A store may start over, and a rival may get in between two runs.
+      // A store may run the closure again, and the rival may get in between the two runs. So only the first run tests
+      // it.
       guard runCount == 1 else { return StoreBatch(["key": value]) }
       let started = try Background { try write(kind, to: rival, if: unchanged, expecting: value) }
       waiting = started
       let hasEnded = started.ends(within: grace)
       // Compaction may refuse, or have a way that needs no lock.
       try require(!hasEnded || kind == .compaction, "the other write ended while the closure was still running")
-      // A compaction that waits may hold readers back.
+      // Skip the reads, since a compaction that is waiting for the lock may block readers.
       guard kind != .compaction else { return StoreBatch(["key": value]) }
       trial.note("the closure reads through both handles")
       for reader in [store, rival] { _ = try reader.read("key") }
@@ -131,7 +137,7 @@ enum SnapshotChecks {
     try require(store.read("key")?.data == value, "the exclusive write was lost")
   }
 
-  /// Returns whether the write has seen the effect of the exclusive one.
+  /// Makes the rival's write. Returns false if it acted on the state from before the exclusive write.
   private static func write(
     _ kind: RivalWrite, to store: WatchedStore, if unchanged: StoreBatch.Condition, expecting value: Data
   ) throws -> Bool {

@@ -1,6 +1,9 @@
 import StoreSupport
 
-/// A store for below a layer. It notes calls, reports one damaged key, fails on request, and refuses to read what is too large.
+/// The store that `LayerChecks` puts below the layer under test.
+///
+/// It records calls, always reports one damaged key, fails on request, and refuses to read a user's value of more than
+/// `maxSize` bytes.
 final class SpyStore: ArchiveStore {
   private struct State {
     var calls = Set<String>()
@@ -20,10 +23,10 @@ final class SpyStore: ArchiveStore {
     self.isRemote = isRemote
   }
 
-  /// Whether a method was called, or for "ranges", whether a batch had any.
+  /// Whether the method named `call` was called. For "ranges", whether any batch had a range condition.
   func received(_ call: String) -> Bool { state.withLock { $0.calls.contains(call) } }
 
-  /// Fails the next write, or else the closing.
+  /// Makes the next write or `close` throw an error of `kind`, whichever comes first.
   func failOnce(with kind: ArchiveError.Kind) { state.withLock { $0.failure = kind } }
 
   func failReads() { state.withLock { $0.failsReads = true } }
@@ -51,18 +54,18 @@ final class SpyStore: ArchiveStore {
   }
 
   func unlistedDamage() -> [ArchiveError] { [ArchiveError(.corrupt, "a key is damaged")] }
-  func backup(to path: String) { note("backup") }
-  func compact() { note("compact") }
+  func backup(to path: String) { record("backup") }
+  func compact() { record("compact") }
 
   func close() throws {
-    note("close")
+    record("close")
     try throwPlannedFailure()
   }
 
-  private func note(_ call: String) { state.withLock { _ = $0.calls.insert(call) } }
+  private func record(_ call: String) { state.withLock { _ = $0.calls.insert(call) } }
 
   private func inspected(_ batch: StoreBatch) throws -> StoreBatch {
-    if !batch.ranges.isEmpty { note("ranges") }
+    if !batch.ranges.isEmpty { record("ranges") }
     try throwPlannedFailure()
     return batch
   }

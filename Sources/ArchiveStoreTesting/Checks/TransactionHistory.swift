@@ -1,11 +1,12 @@
 import StoreWorkload
 
-/// Runs transactions that invite lost updates, write skew and phantoms, and looks for a serial order that explains them.
+/// Runs transactions that are prone to lost updates, write skew and phantoms, and then looks for a serial order that
+/// explains what they read.
 package enum TransactionHistory {
   /// What one committed transaction of a random workload read and wrote.
   ///
-  /// No key ever has the same value twice, so each read tells which write it saw. Registers `r:` are overwritten, keys
-  /// under `new` are inserted once, and those under `old:` are there at first and removed once.
+  /// No key ever has the same value twice, so each read identifies the write that it saw. Keys under `r:` are
+  /// overwritten, keys under `new` are inserted once, and keys under `old:` exist at the start and are removed once.
   package struct Entry: Codable, Sendable {
     fileprivate var reads: [String: Int?] = [:]
     fileprivate var listings: [String: [String]] = [:]
@@ -18,9 +19,11 @@ package enum TransactionHistory {
     try archives.batch { for (key, value) in initial { try $0.save(value, forKey: key) } }
   }
 
-  /// Each client needs a number of its own, from 1. Without `validatesRanges`, the commit does not check the listings.
+  /// Runs `count` random transactions, and returns what each read and wrote.
   ///
-  /// `around` gets each transaction to run, so that it can time it.
+  /// Each client needs a number of its own, from 1. If `validatesRanges` is false, keys are listed outside the
+  /// transaction, so the commit does not check the listings. `around` is called to run each transaction, and can time
+  /// it.
   package static func run(
     _ count: Int, client: Int, seed: UInt64, on archives: Archives, validatesRanges: Bool = true,
     around: (() throws -> Entry) throws -> Entry = { try $0() }
@@ -58,7 +61,7 @@ package enum TransactionHistory {
           for key in [first, second] { try read(key) }
           try list(group)
         }
-        // Gives the rivals time to get in between.
+        // Give other transactions time to commit between these reads and this commit.
         usleep(300)
         for (key, value) in entry.writes {
           try value.map { try transaction.save($0, forKey: key) } ?? transaction.remove(forKey: key)
@@ -77,7 +80,8 @@ package enum TransactionHistory {
       entry.reads.allSatisfy { state[$0] == $1 }
         && entry.listings.allSatisfy { prefix, keys in state.keys.filter { $0.hasPrefix(prefix) }.sorted() == keys }
     }
-    // What is overwritten never comes back, so an entry may go next unless it would spoil another's view for good.
+    // An overwritten value never comes back. So an entry can be next in the order unless it changes something that a
+    // pending entry has read or listed in its current state.
     func spoils(_ entry: Entry, _ other: Entry) -> Bool {
       entry.writes.keys.contains { key in
         other.reads[key] == .some(model[key])

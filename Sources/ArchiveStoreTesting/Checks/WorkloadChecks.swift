@@ -18,7 +18,7 @@ enum WorkloadChecks {
     try TransactionHistory.check(entries, against: trial.reopen(handles).archives())
   }
 
-  /// The simulator's workload. Its programs take turns, and no fault is planted.
+  /// Runs the simulator's random calls from `StoreWorkload`. Here the programs take turns, and no faults are injected.
   static func workload(_ trial: Trial) throws {
     for seed in [trial.seed &* 2, trial.seed &* 2 &+ 1] {
       let calls = Array(0..<100)
@@ -30,7 +30,10 @@ enum WorkloadChecks {
     }
   }
 
-  /// A call's number alone decides what it is and who makes it, so leaving others out changes it little.
+  /// Makes the numbered calls on a new store.
+  ///
+  /// Each call and its program are chosen from the seed and the call's number, so a history can be shortened with
+  /// little change to the remaining calls.
   private static func replay(_ calls: [Int], seed: UInt64, in trial: Trial) throws {
     let handles = try trial.openNew()
     let hasAllFeatures = try handles.first.allowsIndexes

@@ -1,4 +1,4 @@
-/// Starts rival writes at one moment, again and again, until enough of them have overlapped.
+/// The checks that start several writes at the same moment, repeatedly, until enough of them have overlapped.
 enum WriterRaces {
   private enum Contest: String, CaseIterable {
     case create = "each on the condition that one key is absent"
@@ -14,7 +14,8 @@ enum WriterRaces {
 
   private static var writerCount: Int { 3 }
 
-  /// Conditions that always hold. After the one that matters, they keep a writer between its check and its write.
+  /// Conditions that always hold. Appended to the condition under test, they take time to check, which widens any race
+  /// window between a writer's check and its write.
   static let padding = (0..<60).map { StoreBatch.Condition(key: "absent\($0)", revision: nil) }
 
   static func all(_ trial: Trial) throws {
@@ -47,7 +48,7 @@ enum WriterRaces {
       let wanted = contest.hasOneWinner ? 1 : writerCount
       try require(winners.count == wanted, "\(winners.count) of the batches were accepted, instead of \(wanted)")
       expected.expectAbsent(unlessWritten: batches.flatMap(\.changes).map(\.key))
-      // Of batches for the same keys, whichever came last must be there whole.
+      // If all batches wrote the same keys, "key0" tells which came last, and the store must hold all of that batch.
       let shared = try handles.first.read("key0")?.data
       let last = winners.filter { batches[$0].changes[0].data == shared }
       for writer in winners + last { expected.apply(batches[writer].changes) }
@@ -86,7 +87,8 @@ enum WriterRaces {
     return batch
   }
 
-  /// Writers that never pause meet at other points than those that start together.
+  /// Has four threads increment one counter. Writers that never pause interleave at other points than writers that
+  /// start together.
   private static func count(in trial: Trial) throws {
     let handles = try trial.openNew()
     trial.history = ["four threads count up: each reads a key, and adds 1 on the condition that it is unchanged"]
@@ -101,6 +103,7 @@ enum WriterRaces {
 }
 
 extension ArchiveStore {
+  /// Reads a counter that is stored as decimal text. An absent key counts as 0.
   func number(forKey key: String) throws -> (number: Int, revision: Revision?) {
     guard let found = try read(key) else { return (0, nil) }
     guard let number = Int32(String(decoding: found.data, as: UTF8.self)) else {
@@ -109,7 +112,7 @@ extension ArchiveStore {
     return (Int(number), found.revision)
   }
 
-  /// Tries once to add 1. False if another writer has come in between.
+  /// Tries once to add 1 to a counter. Returns false if another writer changed it between the read and the write.
   func increment(_ key: String, padding: [StoreBatch.Condition] = []) throws -> Bool {
     let (number, revision) = try number(forKey: key)
     return try accepts(

@@ -3,7 +3,7 @@ import StoreSupport
 /// A copy of a store's folder as a crash would leave it.
 struct CrashedStore: Codable, Sendable {
   enum Cause: String, Codable {
-    /// The folder after the store was closed. It shows whether a copy can be opened at all.
+    /// No crash: the folder after the store was closed. It shows whether a copy of the store can be opened at all.
     case none
     case kill = "the process is killed"
     case powerCut = "the power fails, and all that was not synced is lost"
@@ -18,17 +18,18 @@ struct CrashedStore: Codable, Sendable {
   let returnedCount: Int
 }
 
-/// Plays the disk script once in the helper, and keeps what a crash at each of its system calls would leave.
+/// Plays the `DiskScript` once in the helper process, and copies the folder as a crash at each system call would leave
+/// it.
 enum CrashRecording {
   private struct State {
     var tracker: SyncTracker
     var begunCount = 0
     var returnedCount = 0
     var callCount = 0
-    /// The last call, with what was there before it.
+    /// The previous call and the folder's image before it, from which a torn write is derived.
     var previous: (call: SystemCallTrap.Call, image: DiskImage)?
     var crashes: [(crash: CrashedStore, image: DiskImage)] = []
-    /// Most calls change nothing, and an image needs to be judged only once for each step.
+    /// The images recorded so far. Most calls change nothing, and an image needs to be checked only once for each step.
     var seen = Set<Sighting>()
 
     struct Sighting: Hashable {
@@ -77,7 +78,8 @@ enum CrashRecording {
       state.withLock { $0.begunCount += 1 }
       try trap.watch(folder, judge: judge) { try script.perform(position, on: store) }
       try state.withLock { state in
-        // A torn last write still belongs to the time before the step returned.
+        // Record once before counting the step as returned, because a crash in its last write happens before the
+        // return.
         _ = try state.record("just before step \(position + 1) returns")
         state.returnedCount += 1
         _ = try state.record("just after step \(position + 1) has returned")

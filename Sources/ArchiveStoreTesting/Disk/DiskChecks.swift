@@ -1,4 +1,4 @@
-/// The checks that crash or fail a store at each of its system calls. A helper traps the calls.
+/// The checks that simulate a crash or a failure at each system call of a store. A helper process traps the calls.
 enum DiskChecks {
   static func crashes(_ trial: Trial) throws { try checkCrashes(isDurable: true, in: trial) }
 
@@ -14,7 +14,7 @@ enum DiskChecks {
     let helper = try Helper(.recordCrashes(isDurable: isDurable), at: trial.newSiteWithFolder().site, in: trial)
     var crashes: [CrashedStore] = []
     while case .crash(let crash) = try helper.next() { crashes.append(crash) }
-    // A lock file can name its holder, who has to be gone.
+    // End the helper before opening the copies, since a copied lock file may name it as the lock's holder.
     try helper.kill()
     let script = DiskScript(for: try trial.capabilities())
     for crash in crashes {
@@ -34,13 +34,14 @@ enum DiskChecks {
     }
   }
 
+  /// Checks that a crashed copy holds an allowed state, first with `readonly=true` and then after recovery.
   private static func judge(_ crash: CrashedStore, isDurable: Bool, script: DiskScript, in trial: Trial) throws {
     let (states, wanted) = allowedStates(after: crash, isDurable: isDurable, script: script)
     let history = trial.history
     trial.note("open the store with readonly=true")
     try script.checkReadsAsItIs(at: crash.site, states: states, wanted: wanted, in: trial)
     trial.history = history + ["open the store again"]
-    // What a compaction has left behind must not be in the way of the next.
+    // After an interrupted compaction, compact again: its leftover files must not be in the way.
     let wasCompacting = if case .compact = script.steps[crash.begunCount - 1] { true } else { false }
     try script.checkRecovers(at: crash.site, to: states, wanted: wanted, compacts: wasCompacting, in: trial)
   }

@@ -8,10 +8,12 @@ struct DiskImage: Hashable, Sendable {
     case link(to: String)
   }
 
-  /// By relative path.
+  /// The files, directories and links, by their paths relative to the folder.
   var items: [String: Item] = [:]
 
-  /// The image in which a write that led from `earlier` to this one got only half way. Nil if it was too short to be torn.
+  /// Returns the image that results if the write which led from `earlier` to this image stops half way.
+  ///
+  /// Returns nil if the write changed fewer than two pages, and so cannot be torn.
   func torn(since earlier: DiskImage, inFile path: String) -> DiskImage? {
     guard case .file(let new) = items[path], case .file(let old) = earlier.items[path] else { return nil }
     // The system copies a write page by page, and a kill can come between two of them.
@@ -26,7 +28,7 @@ struct DiskImage: Hashable, Sendable {
     return image
   }
 
-  /// Fills an empty folder.
+  /// Creates the image's items in an empty folder.
   func write(to folder: String) throws {
     // In this order, each directory comes before what is in it.
     for (path, item) in items.sorted(by: { $0.key.precedesInBytes($1.key) }) {

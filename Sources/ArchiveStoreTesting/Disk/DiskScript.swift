@@ -1,4 +1,5 @@
-/// The few calls that the disk checks disturb: a first write, batches, single changes, an exclusive write and a compaction.
+/// The fixed steps during which `DiskChecks` simulates crashes and failures: a first write, batches, single changes, an
+/// exclusive write and a compaction.
 struct DiskScript {
   typealias Contents = [String: Data]
 
@@ -28,11 +29,14 @@ struct DiskScript {
   }
 
   func perform(_ position: Int, on store: WatchedStore) throws {
-    guard case .write(let write) = steps[position] else { return try store.compact() }
+    guard case .write(let write) = steps[position] else {
+      try store.compact()
+      return
+    }
     try store.apply(StoreBatch(changes: write.changes), exclusively: write.isExclusive)
   }
 
-  /// What a store holds after the steps at some positions.
+  /// Returns what a store holds if only the steps at `positions` take effect.
   func contents(after positions: some Sequence<Int>) -> Contents {
     var contents = Contents()
     for change in positions.flatMap(changes) { contents[change.key] = change.data }
@@ -51,13 +55,14 @@ struct DiskScript {
     return contents
   }
 
-  /// Throws unless a store that was just opened holds one of some states, takes a write, and keeps both.
+  /// Opens the store at `site`, and checks that it holds one of `states`, accepts a write, and keeps both when
+  /// reopened.
   ///
-  /// It closes the store. `wanted` says in words what the states are.
+  /// It closes the store afterwards. `wanted` describes the states in words, for the report.
   func checkRecovers(at site: Site, to states: [Contents], wanted: String, compacts: Bool = false, in trial: Trial)
     throws
   {
-    // What is checked here is already on disk, so the syncs would only cost time.
+    // These copies never suffer a crash, so syncs would only cost time.
     let options = ["durability": "relaxed"]
     let store = try trial.open(site, options: options)
     var contents = try read(store)
@@ -75,7 +80,8 @@ struct DiskScript {
     try reopened.close()
   }
 
-  /// Throws unless a store holds one of some states when it is opened with `readonly=true`, and so may not mend anything.
+  /// Checks that the store holds one of `states` when it is opened with `readonly=true`, and so may not repair
+  /// anything.
   func checkReadsAsItIs(at site: Site, states: [Contents], wanted: String, in trial: Trial) throws {
     guard let folder = site.folder, let fingerprint = changes(0).first?.data?.prefix(16) else { return }
     try FolderListing.checkUnchanged(FolderListing.files(holding: fingerprint, in: folder), in: folder) {

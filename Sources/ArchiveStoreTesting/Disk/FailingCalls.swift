@@ -1,18 +1,21 @@
 import StoreSupport
 
-/// Plays each step of the disk script in the helper, again and again, and each time has another of its system calls fail.
+/// Makes each system call of each step of the `DiskScript` fail in turn, and checks what the store does then.
+///
+/// This runs in the helper process. The step is replayed on a fresh copy of the store for every failure.
 struct FailingCalls {
-  /// Fails one call, and follows the syncs of the others.
+  /// Fails one system call, and passes the others to a `SyncTracker`.
   private struct FaultInjector {
     /// How many calls are left before the one that fails.
     var remainingCount: Int
     let code: Int32
-    /// Whether the call fails again when it is repeated. A store that reads twice would otherwise get away with one lapse.
+    /// Whether the call fails again when it is repeated. Otherwise a store that reads a file twice could ignore the
+    /// first error unnoticed.
     let isLasting: Bool
     let trial: Trial
     var tracker: SyncTracker
     var failedCall: SystemCallTrap.Call?
-    /// Set after half of a write has gone through. The rest then fails.
+    /// Set after half of a write has gone through, so that the store's attempt to write the rest fails.
     var failsNextWrite = false
 
     mutating func judge(_ call: SystemCallTrap.Call) throws -> SystemCallTrap.Verdict {
@@ -37,7 +40,7 @@ struct FailingCalls {
   private let trial: Trial
   private let trap: SystemCallTrap
   private let script: DiskScript
-  /// All stores have one name, since they are copies of each other.
+  /// The site name that all the stores share, since they are copies of each other.
   private let name: String
 
   init(in trial: Trial) throws {
@@ -53,14 +56,18 @@ struct FailingCalls {
     for position in 0...script.steps.count {
       for code in [EIO, ENOSPC] {
         var number = 0
-        while try fail(call: number, with: code, atStep: position, from: images[position]) { number += 1 }
+        while true {
+          let didFail = try fail(call: number, with: code, atStep: position, from: images[position])
+          guard didFail else { break }
+          number += 1
+        }
         failureCount += number
       }
     }
     guard failureCount > 0 else { throw NotChecked("the store makes no system call that the suite sees in {folder}") }
   }
 
-  /// The last is the image after all steps.
+  /// Plays the script without failures, and returns the folder's image before each step and after the last one.
   private func imagesBeforeEachStep() throws -> [DiskImage] {
     let folder = try trial.newFolder()
     var tracker = try SyncTracker(of: folder)
@@ -75,7 +82,10 @@ struct FailingCalls {
     return images
   }
 
-  /// False if the step makes fewer calls. The step after the script's last opens the store and reads it.
+  /// Replays one step from `image`, makes its call with the index `number` fail, and checks the outcome.
+  ///
+  /// Returns false if the step makes too few calls for that. A `position` just past the script's end means an extra
+  /// step, which opens the store and reads it.
   private func fail(call number: Int, with code: Int32, atStep position: Int, from image: DiskImage) throws -> Bool {
     let (site, folder) = try restore(image)
     let isReading = position == script.steps.count
@@ -94,7 +104,10 @@ struct FailingCalls {
       thrownError {
         let opened = try store ?? trial.open(site, options: Self.options)
         store = opened
-        guard isReading else { return try script.perform(position, on: opened) }
+        guard isReading else {
+          try script.perform(position, on: opened)
+          return
+        }
         let found = try script.read(opened)
         try require(found == before, "the store gave \(script.describe(found)), and no error")
       }
@@ -114,7 +127,7 @@ struct FailingCalls {
       error == nil ? "what it wrote" : isUnknown ? "all of the step or none" : "what it held before, as that error says"
     let synced = try injector.withLock { try $0.tracker.imageAfterPowerCut(keepingNames: false) }
     try checkGoesOn(store, at: site, in: states, wanted: wanted)
-    // A store that has passed over the failure may have left out a sync because of it.
+    // A store that ignored the failure may have skipped a sync because of it, so simulate a power cut as well.
     if error == nil, !isReading {
       trial.history =
         historyOfFailure + [
@@ -126,7 +139,9 @@ struct FailingCalls {
     return true
   }
 
-  /// The handle that met the failure may refuse all further calls. Whatever it does answer or accept must be right.
+  /// Checks the store after the failure, through the same handle and after reopening.
+  ///
+  /// The handle that met the failure may refuse all further calls, but whatever it does answer or accept must be right.
   private func checkGoesOn(_ store: WatchedStore?, at site: Site, in states: [DiskScript.Contents], wanted: String)
     throws
   {

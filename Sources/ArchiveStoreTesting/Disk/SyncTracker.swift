@@ -1,9 +1,9 @@
 import StoreSupport
 
-/// Follows the syncs of a folder, and so knows what is sure to survive a power cut.
+/// Tracks the syncs in a folder, to work out what is sure to survive a power cut.
 ///
-/// It assumes no more than POSIX promises: a file keeps what it held at its last sync, and a directory the names that it had at
-/// its own.
+/// It assumes no more than POSIX promises: a file keeps the contents that it had when it was last synced, and a
+/// directory keeps the entries that it had when it was last synced.
 struct SyncTracker {
   private typealias Identity = FileStatus.Identity
 
@@ -13,14 +13,14 @@ struct SyncTracker {
     case link(to: String)
   }
 
-  /// Keeps a file open, so that no new file gets its identity and it can be read after it has lost its name.
+  /// Keeps a file open, so that no new file reuses its inode and it can be read after it has been unlinked.
   private final class Pin {
     let file: OpenFile
 
     init(_ path: String) throws { file = try OpenFile(existing: path) }
   }
 
-  /// Each image is copied several times.
+  /// The largest file that the checks accept. The limit is low because each image is copied several times.
   private static var maxFileSize: Int { 16 << 20 }
 
   private let folder: String
@@ -30,19 +30,21 @@ struct SyncTracker {
   /// A file whose synchronous write is under way.
   private var pendingSync: Identity?
 
-  /// What the folder holds now counts as synced.
+  /// Starts tracking a folder. What it holds now counts as synced.
   init(of folder: String) throws {
     self.folder = folder
     try syncAll(in: folder, withNames: true)
   }
 
-  /// Notes a system call that is about to go on. The tracker stands in for the disk, so a sync is only answered.
+  /// Records a system call that is about to run, and returns the verdict for the trap.
+  ///
+  /// A sync is recorded and reported as successful, but not carried out, since the tracker simulates the disk.
   mutating func admit(_ call: SystemCallTrap.Call) throws -> SystemCallTrap.Verdict {
     try settle()
     switch call.effect {
     case .syncs: try sync(call.openFile)
     case .syncsAll: try syncAll(in: folder, withNames: true)
-    // Which file is mapped is not known, so all of them get the benefit of the doubt.
+    // It is not known which file is mapped, so count the contents of all files as synced.
     case .syncsMap: try syncAll(in: folder, withNames: false)
     case .looks, .changes, .writes:
       if call.isSynchronous { pendingSync = try pin(call.openFile) }
@@ -51,10 +53,13 @@ struct SyncTracker {
     return .succeed(result: 0)
   }
 
-  /// What is there now, and so what a killed process leaves.
+  /// Returns what the folder holds now, which is what a killed process would leave.
   mutating func currentImage() throws -> DiskImage { try image(hasSyncedNames: false, hasSyncedContents: false) }
 
-  /// What a power cut may leave. A file system can write names before contents, so they are either all synced or all current.
+  /// Returns what a power cut may leave, in which every file has only its synced contents.
+  ///
+  /// A file system can write directory entries before file contents. So with `keepingNames` all directories have their
+  /// current entries, and without it only their synced ones.
   mutating func imageAfterPowerCut(keepingNames: Bool) throws -> DiskImage {
     try image(hasSyncedNames: !keepingNames, hasSyncedContents: true)
   }
@@ -80,6 +85,7 @@ struct SyncTracker {
     return image
   }
 
+  /// Counts the last synchronous write as synced. It has finished by the time of the next call or image.
   private mutating func settle() throws {
     guard let file = pendingSync.take() else { return }
     syncedContents[file] = try contents(of: file)
@@ -116,7 +122,7 @@ struct SyncTracker {
       if try FileStatus(of: path, followingLinks: false)?.isDirectory == true {
         entries[name] = .directory(try pin(path))
       } else if let destination = try? FileManager.default.destinationOfSymbolicLink(atPath: path) {
-        // What is neither is a pipe or a socket, which holds no data.
+        // An item that is neither a directory nor a link is a pipe or a socket. It holds no data, so it is left out.
         entries[name] = .link(to: destination)
       }
     }

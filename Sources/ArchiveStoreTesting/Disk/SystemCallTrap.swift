@@ -1,19 +1,20 @@
 import CSystemCallTrap
 import StoreSupport
 
-/// Shows each system call on the files of one folder to a closure, which decides what becomes of it.
+/// Intercepts the system calls on the files of one folder, and lets a closure allow, fake or fail each of them.
 ///
-/// It works below every library, so it sees the kit's calls, Foundation's and a C database's alike. A thread cannot get out of
-/// the trap again, which is why only a helper program uses it.
+/// It uses seccomp, which is below every library, so it sees the calls of ArchiveKit, Foundation and a C database
+/// alike. A seccomp filter cannot be removed from a thread, which is why only a helper process uses this.
 final class SystemCallTrap: Sendable {
   struct Call {
+    /// What the call does. `archivekit_effect` in `CSystemCallTrap` explains the cases.
     enum Effect { case looks, changes, writes, syncs, syncsAll, syncsMap }
 
     let name: String
     let effect: Effect
-    /// Relative to the folder. Empty for the folder itself.
+    /// The file's path relative to the folder. It is empty for the folder itself.
     let path: String
-    /// Leads to the call's file, even if that has lost its name.
+    /// The `/proc/self/fd` path of the call's descriptor, which reaches the file even after it has been unlinked.
     let openFile: String
     fileprivate let raw: archivekit_call
 
@@ -22,15 +23,16 @@ final class SystemCallTrap: Sendable {
     /// Whether a write returns only when it is on disk.
     var isSynchronous: Bool { raw.is_synchronous }
 
-    /// False for `sync`, which has no way to report a failure.
+    /// Whether the call can report a failure. Only `sync` cannot.
     var canFail: Bool { name != "sync" }
 
-    /// Carries out half of a long write, as a disk does that fills up. Returns how many bytes that was, or 0.
+    /// Carries out half of a long write, as a disk does when it fills up. Returns the number of bytes written, or 0.
     func writeHalf() -> Int { withUnsafePointer(to: raw) { Int(max(archivekit_trap_write_half($0), 0)) } }
   }
 
   enum Verdict {
     case proceed
+    /// Returns `result` to the caller without making the call.
     case succeed(result: Int)
     case fail(errno: Int32)
   }
@@ -45,9 +47,9 @@ final class SystemCallTrap: Sendable {
 
   private let state = Monitor(State())
 
-  /// Traps the calling thread and those that it starts from now on.
+  /// Installs the trap on the calling thread. Threads that it starts from now on inherit the trap.
   init() throws {
-    // This thread has to be there first, or it would be trapped too.
+    // Start the thread that answers trapped calls before installing the trap, or its own calls would be trapped too.
     try startThread { [self] in serve() }
     let listener = archivekit_trap_install()
     guard listener >= 0 else {
@@ -57,7 +59,8 @@ final class SystemCallTrap: Sendable {
     state.wakeAll()
   }
 
-  /// Runs `body`, and has `judge` decide its calls on a folder. The judge runs on another thread, while the call waits.
+  /// Runs `body`, and lets `judge` decide each trapped call on `folder`. The judge runs on another thread, while the
+  /// call waits.
   func watch<Value>(_ folder: String, judge: @escaping Judge, during body: () throws -> Value) throws -> Value {
     state.withLock { $0.watching = (folder, judge) }
     let outcome = Result(catching: body)
@@ -73,8 +76,10 @@ final class SystemCallTrap: Sendable {
     guard let listener = state.withLock(when: { $0.listener != nil }, { $0.listener }) else { return }
     var raw = archivekit_call()
     while true {
-      // These calls fail only if a signal has interrupted one of the two threads. The trapped one then calls again.
-      guard archivekit_trap_receive(listener, &raw) == 0 else { continue }
+      // Receiving and answering fail only if a signal has interrupted this thread or the trapped one. The trapped
+      // thread then repeats its call, so a failure can be ignored.
+      let status = archivekit_trap_receive(listener, &raw)
+      guard status == 0 else { continue }
       switch verdict(on: raw) {
       case .proceed: archivekit_trap_resume(listener, &raw)
       case .succeed(let result): archivekit_trap_answer(listener, &raw, Int64(result), 0)
@@ -93,7 +98,7 @@ final class SystemCallTrap: Sendable {
     }
   }
 
-  /// Nil for a call on a file outside the folder.
+  /// Resolves the path of a trapped call. Returns nil if the call does not concern `folder`.
   private static func call(_ raw: archivekit_call, in folder: String) throws -> Call? {
     let openFile = "/proc/self/fd/\(raw.descriptor)"
     var path = raw.path.map { String(cString: $0) } ?? ""

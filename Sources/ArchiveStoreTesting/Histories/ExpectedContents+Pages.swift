@@ -1,5 +1,6 @@
 extension ExpectedContents {
-  /// Compares pages under many prefixes and from many starts: as listings, and with snapshots as scans in both directions.
+  /// Checks pages of keys for many prefixes and starting points. A store with snapshots is also scanned in both
+  /// directions.
   func comparePages(of store: any ArchiveStore) throws {
     let keys = sortedKeys(reserved: false)
     for prefix in Self.prefixes {
@@ -17,7 +18,7 @@ extension ExpectedContents {
     try store.withSnapshot { snapshot in
       try compareScans(of: snapshot, holding: keys, under: Self.prefixes)
       guard values.keys.contains(where: ReservedKey.contains) else { return }
-      // These are known to be right, and include any that the store keeps for itself.
+      // Take the reserved keys from the store, since it may keep some of its own. `compare(with:)` checks the others.
       let records = try snapshot.keys(in: KeyScan(prefix: ReservedKey.prefix))
       let prefixes = ["", "a", "k", "#", "#a", "#k"].map { ReservedKey.prefix + $0 }
       try compareScans(of: snapshot, holding: records, under: prefixes)
@@ -56,12 +57,13 @@ extension ExpectedContents {
       promise: .snapshots, methods: "the snapshot's count")
   }
 
-  /// Some are wildcards in SQL or a shell, some end inside a character as people see it, and some are near common limits.
+  /// Prefixes that a backend may mishandle: wildcards of SQL or a shell, prefixes that end inside a grapheme cluster,
+  /// and lengths near common limits on keys.
   private static let prefixes =
     ["", "a", "A", "a%", "a_", "a\\", "*", ".", "x", "none", "\u{E9}", "\u{1F1E9}", "\u{10FFFF}", "k"]
     + [479, 600].map { String(repeating: "k", count: $0) }
 
-  /// The starts are keys that are there, and keys that are not.
+  /// Returns the pages to ask for under a prefix. Some start after a key that exists, and some after one that does not.
   private static func pages(under prefix: String, holding keys: [String]) -> [(after: String?, limit: Int)] {
     let isReserved = ReservedKey.contains(prefix)
     let absent = isReserved ? [prefix + "b"] : ["b", "\u{10FFFF}z", prefix + "k"]

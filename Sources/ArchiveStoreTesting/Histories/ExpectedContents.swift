@@ -1,13 +1,16 @@
-/// What a store should hold, reserved records included. Its methods throw a ``BrokenPromise`` where a store differs.
+/// A dictionary of what a store should hold, reserved records included.
+///
+/// Its methods compare a store with the dictionary, and throw a ``BrokenPromise`` at the first difference.
 struct ExpectedContents: Sendable {
   private(set) var values: [String: Data] = [:]
-  /// Every key that was ever named, so that removed ones are looked for too.
+  /// Every key that a step has named, so that comparisons also check that removed keys are absent.
   private(set) var knownKeys: Set<String> = ["never written"]
 
   /// Beyond this many keys only a sample is read one by one.
   private static var sampleSize: Int { 200 }
 
-  /// Large contents are read only once in a comparison, since a slow store can take seconds for that.
+  /// Whether the values exceed 4 MiB in all. A comparison then reads them only once, since a slow store can take
+  /// seconds.
   static func isLarge(_ values: [Data]) -> Bool { values.reduce(0) { $0 + $1.count } > 4 << 20 }
 
   subscript(key: String) -> Data? { values[key] }
@@ -28,7 +31,7 @@ struct ExpectedContents: Sendable {
     return value
   }
 
-  /// Compares everything, in each way in which the store can be read.
+  /// Compares the store with the dictionary, through each method by which the store can be read.
   func compare(with store: any ArchiveStore) throws {
     let keys = sample
     let revisions = try keys.map { try read($0, in: store)?.revision }
@@ -45,16 +48,16 @@ struct ExpectedContents: Sendable {
     let repeating = keys + keys.prefix(5)
     try check(store.read(repeating), forKeys: repeating, from: "read of several keys", promise: .snapshots)
     try store.withSnapshot { snapshot in
-      try compare(with: snapshot, lentBy: "withSnapshot", promise: .snapshots)
+      try compare(with: snapshot, providedBy: "withSnapshot", promise: .snapshots)
       try require(
         snapshot.read(keys).map { $0?.revision } == revisions, "a snapshot gives other revisions than read does",
         promise: .snapshots, methods: "read, of the store and of its snapshot")
     }
   }
 
-  /// Compares all of one state.
-  func compare(with state: any StoreSnapshot, lentBy lender: String, promise: Promise) throws {
-    let source = "the state that \(lender) lends"
+  /// Compares a snapshot with the dictionary. `provider` names the method that gave the snapshot, for the report.
+  func compare(with state: any StoreSnapshot, providedBy provider: String, promise: Promise) throws {
+    let source = "the state that \(provider) lends"
     let keys = sample
     let repeating = keys + keys.prefix(5)
     try check(state.read(repeating), forKeys: repeating, from: "read of several keys, in \(source)", promise: promise)
@@ -85,7 +88,7 @@ struct ExpectedContents: Sendable {
     values.keys.filter { ReservedKey.contains($0) == isReserved }.sorted { $0.precedesInBytes($1) }
   }
 
-  /// Compares keys as bytes, since `==` would accept another Unicode spelling.
+  /// Throws unless `found` equals `keys`. It compares bytes, since `==` would accept another Unicode normalisation.
   func check(
     _ found: [String], are keys: [String], from method: String, for question: String = "all keys",
     promise: Promise? = nil

@@ -1,18 +1,19 @@
 /// Plays steps on a new store and on a dictionary, and throws where the two differ.
 struct HistoryRun {
-  /// A revision that a step has kept.
-  private struct Memory {
+  /// A value and its revision, as a `remember` step has read them.
+  private struct RememberedValue {
     let value: StoredValue
-    /// The handle for which it must still be current. Nil once a store may give the same bytes another revision.
+    /// The handle through which the store must still accept the revision. Nil after a write, compaction or reopening,
+    /// when the store may give the same bytes another revision.
     var owner: Step.Handle?
   }
 
   private var expected = ExpectedContents()
   private let trial: Trial
   private let site: Site
-  /// Each is opened by the first step that uses it.
+  /// The open handles. Each is opened by the first step that uses it.
   private var stores: [Step.Handle: WatchedStore] = [:]
-  private var memories: [String: Memory] = [:]
+  private var rememberedValues: [String: RememberedValue] = [:]
 
   init(in trial: Trial, at site: Site) {
     self.trial = trial
@@ -36,16 +37,18 @@ struct HistoryRun {
     switch step {
     case .write(let write): try perform(write)
     case .remember(let key, let handle):
-      memories[key] = try expected.read(key, in: store(handle)).map { Memory(value: $0, owner: handle) }
+      rememberedValues[key] = try expected.read(key, in: store(handle)).map {
+        RememberedValue(value: $0, owner: handle)
+      }
     case .compact(let handle):
-      // A store may refuse while it has other users.
+      // A store may refuse to compact while it has other users.
       _ = try tolerating(.conflict, in: store(handle).compact)
-      disownMemories(of: Array(memories.keys))
+      allowNewRevisions(of: Array(rememberedValues.keys))
     case .compare(let handle): try expected.compare(with: store(handle))
     case .comparePages: try expected.comparePages(of: store(.first))
     case .reopen:
       try closeAll()
-      disownMemories(of: Array(memories.keys))
+      allowNewRevisions(of: Array(rememberedValues.keys))
       try expected.compare(with: store(.first))
     }
   }
@@ -61,7 +64,8 @@ struct HistoryRun {
     } catch let error as ArchiveError
       where error.kind == .limit && ExpectedContents.isLarge(batch.changes.compactMap(\.data))
     {
-      return trial.omit("the store refuses a value: \(error.message)")
+      trial.omit("the store refuses a value: \(error.message)")
+      return
     }
     let method = write.isExclusive ? "applyExclusively" : "apply"
     guard isAccepted else {
@@ -81,18 +85,24 @@ struct HistoryRun {
         promise: .conditions, methods: method + ", and the revisions that read gives")
     }
     expected.apply(batch.changes)
-    disownMemories(of: batch.changes.map(\.key))
+    allowNewRevisions(of: batch.changes.map(\.key))
   }
 
   private func apply(_ batch: StoreBatch, to store: WatchedStore, isExclusive: Bool) throws {
-    guard isExclusive else { return try store.apply(batch) }
+    guard isExclusive else {
+      try store.apply(batch)
+      return
+    }
     try store.applyExclusively { state in
-      try expected.compare(with: state, lentBy: "applyExclusively", promise: .exclusiveWrites)
+      try expected.compare(with: state, providedBy: "applyExclusively", promise: .exclusiveWrites)
       return batch
     }
   }
 
-  /// `holds` is nil where a store may decide either way: the bytes are the same, and yet the revision may be a new one.
+  /// Turns a step's condition into one for a batch, and predicts whether it holds.
+  ///
+  /// `holds` is nil where the store may decide either way: the bytes are the same, but the revision may be new. The
+  /// whole result is nil for a `remembered` condition with no remembered value.
   private func resolve(_ condition: Step.Condition, in store: WatchedStore, via handle: Step.Handle) throws -> (
     condition: StoreBatch.Condition, holds: Bool?
   )? {
@@ -102,14 +112,14 @@ struct HistoryRun {
     case .current(let key):
       return (.init(key: key, revision: try expected.read(key, in: store)?.revision), true)
     case .remembered(let key):
-      guard let memory = memories[key] else { return nil }
+      guard let memory = rememberedValues[key] else { return nil }
       let holds: Bool? = expected[key] != memory.value.data ? false : memory.owner == handle ? true : nil
       return (.init(key: key, revision: memory.value.revision), holds)
     }
   }
 
-  private mutating func disownMemories(of keys: [String]) {
-    for key in keys { memories[key]?.owner = nil }
+  private mutating func allowNewRevisions(of keys: [String]) {
+    for key in keys { rememberedValues[key]?.owner = nil }
   }
 
   private mutating func store(_ handle: Step.Handle) throws -> WatchedStore {

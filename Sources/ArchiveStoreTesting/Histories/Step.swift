@@ -1,4 +1,4 @@
-/// One step of a history that a single thread plays on a store, and on a dictionary beside it.
+/// One step of a history, which is a list of calls that `HistoryRun` makes on a store and mirrors in a dictionary.
 enum Step: Sendable {
   case write(Write)
   /// Reads a key, and keeps its revision for a later condition.
@@ -11,7 +11,7 @@ enum Step: Sendable {
   /// Closes all handles, opens the store again and compares it.
   case reopen
 
-  /// Which of two open stores makes a call.
+  /// Which of two handles on the same store makes a call.
   enum Handle: Sendable { case first, second }
 
   struct Write: Sendable {

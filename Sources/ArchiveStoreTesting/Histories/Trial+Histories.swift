@@ -1,10 +1,11 @@
 extension Trial {
-  /// Plays steps, and then compares the store through their handle, through one that was open all along, and after reopening.
+  /// Plays `steps`, and then compares the store with a dictionary three times: through the first handle, through a
+  /// second handle that was open all along, and after reopening.
   func checkHistory(_ steps: [Step]) throws {
     try checkExactly([.compare(via: .second)] + steps + [.compare(via: .first), .compare(via: .second), .reopen])
   }
 
-  /// Plays steps. If they break a promise, this throws the shortest history that it can find for that.
+  /// Plays `steps` without adding any. If they break a promise, throws the shortest failing history that it can find.
   func checkExactly(_ steps: [Step]) throws {
     let steps = subject.isPersistent ? steps : steps.filter { !$0.isReopening }.map(\.throughFirstHandle)
     let search = try Shortening(steps, in: self) { steps in
@@ -24,7 +25,8 @@ extension Trial {
   private static func simplified(_ failing: [Step], by search: Shortening<Step>) throws -> [Step] {
     var steps = try failing.shortened(while: search.stillFails)
     if try search.stillFails(steps.map(\.throughFirstHandle)) { steps = steps.map(\.throughFirstHandle) }
-    // A second handle can be wrong merely because it was opened later, which is the simpler thing to report.
+    // A second handle may be wrong only because it was opened later. Try reopening in its place, which makes a simpler
+    // report.
     let reopening = steps.map { if case .compare(via: .second) = $0 { Step.reopen } else { $0 } }
     if steps.contains(where: { $0.handle == .second }), try search.stillFails(reopening) { steps = reopening }
     for position in steps.indices {
@@ -56,7 +58,7 @@ extension Trial {
     return write
   }
 
-  /// A kind of step that the shortest history cannot do without tells which promise is broken.
+  /// Infers the broken promise from the kinds of step that remain in the shortest failing history.
   private static func promise(neededBy steps: [Step]) -> Promise? {
     if steps.contains(where: { if case .compact = $0 { true } else { false } }) { return .compaction }
     if steps.contains(where: \.isReopening) { return .persistence }

@@ -4,9 +4,9 @@ import StoreSupport
 /// A program that this process has started, and a socket to it. The program finds its end as descriptor 3.
 final class ChildProcess: Sendable {
   private struct State {
-    /// What has been read and is no whole line yet.
+    /// The bytes that have been read from the socket but not yet returned as a line.
     var pending = Data()
-    /// How it ended. Once this is set, its identifier may belong to another process.
+    /// How the program ended. Once this is set it has been reaped, and its process ID may belong to another process.
     var ending: String?
   }
 
@@ -16,7 +16,7 @@ final class ChildProcess: Sendable {
   private let socket: Int32
   private let state = Monitor(State())
 
-  /// `variables` are added to this process's environment.
+  /// Starts the program at `path`, with this process's environment plus `variables`.
   init(_ path: String, variables: [String: String]) throws {
     let (own, childs) = try Self.makeSocketPair()
     defer { close(childs) }
@@ -31,10 +31,11 @@ final class ChildProcess: Sendable {
 
   deinit { close(socket) }
 
-  /// For the program itself to call. On Linux it is then killed when the thread that has started it ends.
+  /// Called in the child process. On Linux, it has the child killed when the thread that started it ends.
   static func endWithParent() { archivekit_end_with_parent() }
 
-  /// Waits for the next line. Nil once the program has ended. One thread at a time may call this.
+  /// Waits for the program's next line, or returns nil once the program has ended. Only one thread at a time may call
+  /// this.
   func readLine() throws -> Data? {
     while true {
       let line = state.withLock { state -> Data? in
@@ -49,7 +50,7 @@ final class ChildProcess: Sendable {
     }
   }
 
-  /// Lets the program's read of its socket end.
+  /// Shuts down the sending side of the socket, so that the program reads the end of its input.
   func endInput() { shutdown(socket, Int32(SHUT_WR)) }
 
   func send(signal: Int32) {

@@ -1,23 +1,23 @@
 import StoreSupport
 
-/// The suite's end of a running helper program.
+/// The suite's handle on a running helper process, in which `HelperProgram` does one job.
 struct Helper: Sendable {
   /// What a helper is started for.
   enum Job: Codable {
-    /// Plays the random history of the seed.
+    /// Applies the random batches of `ProcessChecks.history`, chosen by the order's seed.
     case playHistory
     /// Applies rounds, and acknowledges each, until it is killed or has done `last`.
     case write(NumberedBatches, first: Int, last: Int)
-    /// Adds to a counter until it is released, and then acknowledges how often.
+    /// Increments a counter until `release` is called, and then acknowledges the number of increments.
     case count
-    /// Is ready from inside an exclusive write, and sets "key" when it is released.
+    /// Sends `ready` from inside an exclusive write, waits for `release`, and then sets "key".
     case holdExclusiveWrite
     case runTransactions(client: Int)
     case recordCrashes(isDurable: Bool)
     case failEachCall
   }
 
-  /// All that a helper needs to know. It travels in the environment, since a URL can hold a password.
+  /// A helper's instructions. They are passed in the environment and not as arguments, since a URL can hold a password.
   struct Order: Codable {
     static var variable: String { "ARCHIVEKIT_CONFORMANCE_ORDER" }
 
@@ -36,7 +36,7 @@ struct Helper: Sendable {
     case transactions([TransactionHistory.Entry])
     case crash(CrashedStore)
     case done
-    /// A call has ended, so the time for the next one begins.
+    /// Tells the suite that a call has ended, which restarts the time limit.
     case progress
     case history([String])
     case broken(BrokenPromise)
@@ -50,14 +50,14 @@ struct Helper: Sendable {
     let (path, url) = try trial.needHelper()
     let order = Order(job: job, url: url, site: site, scratch: try trial.newFolder(), seed: trial.seed)
     let text = String(decoding: try JSONEncoder().encode(order), as: UTF8.self)
-    // Swift's backtracer suspends all threads, also the one that lets the helper's trapped calls go on.
+    // Turn off Swift's backtracer. It suspends all threads, including the one that lets trapped system calls go on.
     let process = try ChildProcess(path, variables: [Order.variable: text, "SWIFT_BACKTRACE": "enable=no"])
     trial.adopt(process)
     self.process = process
     self.trial = trial
   }
 
-  /// Waits for the next message of the job, and throws what the helper has found.
+  /// Waits for the job's next message. Throws if the helper reports a broken promise, skips the check or ends early.
   func next() throws -> Message {
     guard let message = try receive() else {
       throw BrokenPromise(
@@ -67,21 +67,21 @@ struct Helper: Sendable {
     return message
   }
 
-  /// Skips the messages before the end of the job.
+  /// Waits until the job is done, and discards its other messages.
   func waitUntilDone() throws {
     while true {
       if case .done = try next() { return }
     }
   }
 
-  /// Ends a job that waits.
+  /// Signals a job that is waiting or counting to go on to its end.
   func release() { process.endInput() }
 
   func pause() { process.send(signal: SIGSTOP) }
 
   func resume() { process.send(signal: SIGCONT) }
 
-  /// Kills the helper. Returns the last number that it has acknowledged since the last message that was read.
+  /// Kills the helper. Returns the last number acknowledged in the messages that were still unread, if there is one.
   @discardableResult
   func kill() throws -> Int? {
     try process.kill()

@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// The other process: it does the job that the suite has started it for.
+/// The code that runs in the helper process. It does the job that a `Helper` in the suite has started it for.
 struct HelperProgram {
   private let order: Helper.Order
   private let trial: Trial
@@ -14,7 +14,7 @@ struct HelperProgram {
     ChildProcess.endWithParent()
     do {
       let order = try JSONDecoder().decode(Helper.Order.self, from: Data(text.utf8))
-      // The suite keeps the time.
+      // The time limit here is not enforced: the suite's process times the helper.
       let trial = Trial(
         try Subject(backends, url: order.url), seed: order.seed, timeLimit: .seconds(60), parentFolder: order.scratch,
         historyDidChange: { send(.history($0)) })
@@ -28,7 +28,7 @@ struct HelperProgram {
     exit(0)
   }
 
-  /// Ends the process if the suite has gone, so that no helper outlives it.
+  /// Sends a message to the suite. Exits if the suite has gone, so that no helper outlives it.
   static func send(_ message: Helper.Message) {
     do {
       try OpenFile.write(
@@ -83,7 +83,8 @@ struct HelperProgram {
     var count = try store.increment("counter") ? 1 : 0
     Self.send(.ready)
     while !release.hasEnded {
-      if try store.increment("counter", padding: WriterRaces.padding) { count += 1 }
+      let isAccepted = try store.increment("counter", padding: WriterRaces.padding)
+      if isAccepted { count += 1 }
       // Few locks are fair, so without a pause this writer could keep the other out.
       usleep(50)
     }

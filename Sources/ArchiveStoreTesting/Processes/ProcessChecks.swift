@@ -2,7 +2,7 @@ import StoreWorkload
 
 /// The checks in which a helper program uses the same store.
 enum ProcessChecks {
-  /// The writes of a random history. The suite and the helper each make them up from the seed.
+  /// Returns the batches of a random history. The suite and the helper each generate the same ones from the seed.
   static func history(for capabilities: StoreCapabilities, seed: UInt64) -> [StoreBatch] {
     HistoryChecks.randomSteps(40, for: capabilities, seed: seed).compactMap {
       guard case .write(let write) = $0 else { return nil }
@@ -84,7 +84,7 @@ enum ProcessChecks {
       handles.first.accepts(StoreBatch(["key": nil], if: [handles.first.unchanged("key")])), "the write was refused")
   }
 
-  /// Returns the round that the store is left with.
+  /// Kills a helper while it writes, checks that the store recovers, and returns the round that the store is left with.
   private static func killWriter(
     of rounds: NumberedBatches, at site: Site, after microseconds: UInt32, besideOpenStore: Bool, in trial: Trial
   ) throws -> Int {
@@ -96,7 +96,7 @@ enum ProcessChecks {
     usleep(microseconds)
     let acknowledged = try helper.kill() ?? 1
     trial.note("kill it, after batch \(acknowledged) has returned")
-    // A write may finish the dead writer's work, so the readers come first.
+    // Read before writing, since a write may complete the killed writer's work and hide what readers would have seen.
     trial.note(besideOpenStore ? "read through a handle that was open" : "open the store with readonly=true, and read")
     let reader = try survivor ?? trial.open(site, options: ["readonly": "true"])
     let seen = try settledRound(of: rounds, in: reader)
@@ -104,7 +104,8 @@ enum ProcessChecks {
     if survivor == nil { try reader.close() }
     trial.note(besideOpenStore ? "write and read through that handle" : "open the store, write and read")
     let store = try survivor ?? trial.open(site)
-    // A server may still be at the dead client's last batch. A write to one of its keys waits for that.
+    // A server may still be applying the killed client's last batch. A write to one of that batch's keys waits for it,
+    // and may then be refused, so try twice.
     var isWritten = false
     for _ in 0..<2 where !isWritten {
       let found = try store.read(rounds.lastKey)
@@ -123,7 +124,8 @@ enum ProcessChecks {
     return round
   }
 
-  /// That last batch can also arrive between two reads, but only once.
+  /// Returns the store's round, with one retry: the killed client's last batch can arrive between two reads, but only
+  /// once.
   private static func settledRound(of rounds: NumberedBatches, in store: WatchedStore) throws -> Int {
     do {
       return try rounds.round(in: store)
@@ -132,7 +134,9 @@ enum ProcessChecks {
     }
   }
 
-  /// Stops a busy helper at random moments, which are mostly inside its calls, and gives some work time to get in between.
+  /// Stops a busy helper at random moments, which are mostly inside its calls, and starts `work` during each stop.
+  ///
+  /// Returns the sum of the results of `work`.
   private static func interrupt(
     _ helper: Helper, times: Int, in trial: Trial, with work: @escaping @Sendable () throws -> Int
   )
@@ -189,7 +193,7 @@ enum ProcessChecks {
     let rival = try Background { try handles.first.accepts(StoreBatch(["other": Data()], if: [unchanged])) }
     try require(!rival.ends(within: SnapshotChecks.grace), "the write ended while the closure was still running")
     holder.release()
-    // A store may start over, and so let the rival in first.
+    // A store may run the closure again, and let the rival in between the two runs.
     var hasStartedOver = false
     while case .ready = try holder.next() { hasStartedOver = true }
     try require(!rival.value() || hasStartedOver, "the write waited, but then went by the earlier state")

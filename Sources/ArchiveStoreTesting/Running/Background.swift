@@ -1,10 +1,10 @@
 import StoreSupport
 
-/// Work on a thread of its own.
+/// A closure that runs on a thread of its own, with a result that other threads can wait for.
 struct Background<Value: Sendable>: Sendable {
   private let outcome = Monitor<Result<Value, any Error>?>(nil)
 
-  /// Returns once the thread runs.
+  /// Starts `work` on a new thread, and returns once that thread is running.
   init(_ work: @escaping @Sendable () throws -> Value) throws {
     let started = DispatchSemaphore(value: 0)
     try startThread { [outcome] in
@@ -18,11 +18,12 @@ struct Background<Value: Sendable>: Sendable {
 
   var hasEnded: Bool { outcome.withLock { $0 != nil } }
 
+  /// Waits up to `limit` for the work to end, and returns whether it has.
   func ends(within limit: Duration) -> Bool {
     outcome.withLock(when: { $0 != nil }, orAfter: limit / .seconds(1)) { $0 != nil }
   }
 
-  /// Waits for the work to end. Only the check's time limit bounds that.
+  /// Waits for the work to end, and returns its result. There is no timeout here: the `Runner` notices a hung check.
   func value() throws -> Value {
     while true {
       if let result = outcome.withLock(when: { $0 != nil }, { $0 }) { return try result.get() }

@@ -1,8 +1,10 @@
-/// What a check has found. The runner adds the check's promise and history where this has none.
+/// The error with which a check reports a failure.
+///
+/// If `promise` is nil or `history` is empty, the report uses the promise of the check and the history of its trial.
 struct BrokenPromise: Error, Codable {
   var finding: String
   var promise: Promise?
-  /// Where to look, if that is narrower than the promise's methods.
+  /// The methods to look at, if the check can name them more precisely than the promise does.
   var methods: String?
   var history: [String] = []
 
@@ -12,7 +14,7 @@ struct BrokenPromise: Error, Codable {
     self.methods = methods
   }
 
-  /// The entry in a ``TestFailure``.
+  /// Formats the failure as an entry of a ``TestFailure``.
   func description(as promise: Promise) -> String {
     let numbered = history.enumerated().map { "    \($0 + 1). \($1)" }
     let shown = numbered.count > 30 ? ["    …"] + numbered.suffix(30) : numbered
@@ -23,7 +25,7 @@ struct BrokenPromise: Error, Codable {
   }
 }
 
-/// Ends a check that cannot be made.
+/// The error that skips a check which cannot be made, as when the store lacks a capability.
 struct NotChecked: Error, Codable {
   let reason: String
 

@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// Knows which calls of a check are running, so that a hang or an error can be put down to a method.
+/// Tracks and times the running calls of a check, so that a hang or an error can be attributed to a store's method.
 final class CallWatch: Sendable {
   private struct Call {
     let name: String
@@ -28,7 +28,7 @@ final class CallWatch: Sendable {
   /// How long one call may take.
   var limit: Duration { state.withLock { $0.limit } }
 
-  /// For a check whose calls have far more to do than the usual ones.
+  /// Multiplies the time limit, for a check whose calls have far more to do than usual.
   func extendLimit(times factor: Int) { state.withLock { $0.limit *= factor } }
 
   /// Times a call to one of the store's methods.
@@ -42,7 +42,8 @@ final class CallWatch: Sendable {
     }
   }
 
-  /// Times work that reaches the store in ways that the suite does not see, as through `Archives` or in a helper.
+  /// Times work whose calls to the store the suite cannot see, such as a call of `Archives` or work in a helper
+  /// process.
   func waiting<Value>(for work: String, _ call: () throws -> Value) throws -> Value {
     try timing(work, isMethod: false, call)
   }
@@ -50,7 +51,7 @@ final class CallWatch: Sendable {
   /// Whether a store is being opened.
   var isOpening: Bool { state.withLock { $0.running.values.contains { $0.name == "open" } } }
 
-  /// Describes an error that no check expected.
+  /// Turns an unexpected error into a finding, which names the method that threw the error if that is known.
   func explain(_ error: any Error) -> BrokenPromise {
     guard let failure = state.withLock({ $0.lastFailure }), failure.error == "\(error)" else {
       return BrokenPromise("\(error)")
@@ -58,7 +59,7 @@ final class CallWatch: Sendable {
     return BrokenPromise("\(failure.method) threw: \(error)", methods: failure.method)
   }
 
-  /// Nil while the check and each of its calls are within their time.
+  /// Returns a finding if a running call or the whole check has exceeded its time limit, and otherwise nil.
   func overdue() -> BrokenPromise? {
     let (limit, running) = state.withLock { ($0.limit, $0.running.values.sorted { $0.start < $1.start }) }
     let advice = "If the store is only slow, raise timeLimit."
@@ -82,7 +83,9 @@ final class CallWatch: Sendable {
     return try call()
   }
 
-  /// A call that runs a closure is not to blame for the calls which that makes, so its time starts again after each.
+  /// Ends a call, and restarts the timers of the calls that enclose it on this thread.
+  ///
+  /// A method that runs a closure, such as `withSnapshot`, should not be charged for the calls that the closure makes.
   private func end(call number: Int) {
     state.withLock { state in
       state.running[number] = nil

@@ -35,7 +35,7 @@ final class CallerThread: Sendable {
     }
   }
 
-  /// Has the caller's thread open a store, and waits for it.
+  /// Asks the caller's thread to open a store, and waits for the result.
   func open(_ name: String) throws -> any ArchiveStore {
     let number = state.withLock { state in
       state.requestCount += 1
@@ -56,7 +56,8 @@ final class CallerThread: Sendable {
       return state.isOpening
     }
     state.wakeAll()
-    // The caller cannot throw the failure while its own closure hangs, and would never learn why.
+    // While the caller's thread hangs in its `open` closure, it cannot throw the failure. Print it, or the user would
+    // never learn the reason for the hang.
     if isOpening, case .failure(let failure) = outcome { FileHandle.standardError.write(Data("\(failure)\n".utf8)) }
   }
 }

@@ -8,7 +8,9 @@ struct Check: Sendable {
     self.body = body
   }
 
-  /// A stage runs only if those before it have passed. Otherwise it would report the same mistake again, and less clearly.
+  /// All checks, in stages from the simplest to the most complex.
+  ///
+  /// A stage runs only if those before it have passed. Otherwise it would report the same mistake again, less clearly.
   static let stages: [[Check]] = [
     [Check(.values, HistoryChecks.values)],
     [

@@ -1,9 +1,9 @@
-/// Something that the manual promises of a store, or asks of a backend or a layer.
+/// A rule that the manual promises of every store, or requires of a backend or a layer. A `Check` tests each one.
 struct Promise: Codable, Equatable, Sendable {
-  /// As the manual's table of checks has it.
+  /// The name in the tables of `docs/conformance.md`.
   let name: String
   let text: String
-  /// Where to look if it is broken.
+  /// The methods that a backend's author should look at if the promise is broken.
   let methods: String
 
   private init(_ name: String, _ text: String, see methods: String) {
@@ -12,7 +12,7 @@ struct Promise: Codable, Equatable, Sendable {
     self.methods = methods
   }
 
-  /// What no run checks, for its report.
+  /// What the suite can never check, with the reasons. Every report lists these.
   static let beyondTheSuite = [
     "a server's durability and lost connections: the suite cannot crash a server or cut a network",
     "readsAtOnce, and waits that StoreCall can cancel: they change only how long a caller waits",

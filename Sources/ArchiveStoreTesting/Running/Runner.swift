@@ -6,7 +6,7 @@ package struct Runner {
     case passed
     case notChecked(reason: String)
     case broken(BrokenPromise)
-    /// The check's thread is left behind, and may hold locks that later checks would wait for.
+    /// The check ran out of time. Its thread is left behind, and may hold locks that later checks would wait for.
     case hung(BrokenPromise)
   }
 
@@ -27,6 +27,7 @@ package struct Runner {
   /// The names of all promises that have a check.
   package static var promiseNames: [String] { Check.stages.joined().map(\.promise.name) }
 
+  /// Runs the selected checks and returns the report. Throws a `TestFailure` if a promise is broken.
   @discardableResult
   package func run() throws -> ConformanceReport {
     var report = ConformanceReport()
@@ -59,6 +60,7 @@ package struct Runner {
     return try conclude(report, findings: findings, postponed: postponed)
   }
 
+  /// Completes the report and returns it, or throws it in a `TestFailure` if there are findings.
   private func conclude(
     _ report: ConformanceReport, findings: [(promise: Promise, finding: BrokenPromise)], postponed: [String]
   ) throws -> ConformanceReport {
@@ -86,8 +88,8 @@ package struct Runner {
     while !work.ends(within: .milliseconds(50)) {
       guard var finding = trial.watch.overdue() else { continue }
       finding.history = trial.history
-      // Closing the stores can free an open that waits for one of them, and with it the caller's thread. Under any other
-      // call it could crash. It can also hang, so the wait is short.
+      // Close the stores only if an `open` is running: it may be waiting for one of them, and be blocking the caller's
+      // thread. Closing during any other call could crash. The cleanup can hang too, so wait only briefly for it.
       let closesStores = trial.watch.isOpening
       _ = try Background { try trial.cleanUp(closingStores: closesStores) }.ends(within: .seconds(1))
       return .hung(finding)

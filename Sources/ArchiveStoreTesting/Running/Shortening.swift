@@ -1,9 +1,10 @@
 extension Array {
-  /// Leaves out ever smaller runs of elements, for as long as `stillFails` holds for the rest.
+  /// Shrinks a failing list, by removing ever smaller runs of elements for as long as `stillFails` accepts the rest.
   func shortened(while stillFails: ([Element]) throws -> Bool) rethrows -> [Element] {
     var shortest = self
     var size = count
-    // What is still long after a dozen tries fails because of its length, and trying each element would gain little.
+    // Stop once the runs are at most a sixteenth of the list. A list that is still long after a dozen tries fails
+    // because of its length, and trying to remove each element would gain little.
     while size > shortest.count / 16 {
       let countBefore = shortest.count
       var end = shortest.count
@@ -14,21 +15,22 @@ extension Array {
         if try stillFails(candidate) { shortest = candidate }
         end = start
       }
-      // Leaving one element out can make another needless, so the last pass is repeated until it gains nothing.
+      // Removing one element can make another removable, so repeat the pass with single elements until it removes none.
       if size > 1 || shortest.count == countBefore { size /= 2 }
     }
     return shortest
   }
 }
 
-/// Tries shorter forms of a failing history for a limited time, and keeps what the shortest one has found.
+/// A search for a shorter form of a failing history. It replays candidates until a deadline.
 final class Shortening<Step> {
+  /// The failure of the last replay that failed, which is the shortest so far.
   private(set) var finding: BrokenPromise
   private let deadline: ContinuousClock.Instant
   private let trial: Trial
   private let replay: ([Step]) throws -> Void
 
-  /// Replays some steps on a new store. Nil if they break no promise.
+  /// Replays `steps` on a new store, and starts a search if they break a promise. Returns nil if they break none.
   init?(_ steps: [Step], in trial: Trial, replay: @escaping ([Step]) throws -> Void) throws {
     guard let finding = try Self.finding(in: trial, { try replay(steps) }) else { return nil }
     self.finding = finding
@@ -39,7 +41,7 @@ final class Shortening<Step> {
 
   var isOutOfTime: Bool { .now > deadline }
 
-  /// False once the time is up.
+  /// Replays `steps` and returns whether they break a promise. After the deadline, returns false without a replay.
   func stillFails(_ steps: [Step]) throws -> Bool {
     guard !isOutOfTime, let found = try Self.finding(in: trial, { try replay(steps) }) else { return false }
     finding = found
@@ -52,7 +54,8 @@ final class Shortening<Step> {
       try trial.explaining(replay)
       return nil
     } catch let finding as BrokenPromise {
-      // Many replays would use up a server's connections. The finding matters more than a failure to close.
+      // Close the stores now, or many replays would use up a server's connections. Ignore an error from closing, since
+      // the finding matters more.
       _ = thrownError(by: trial.closeStores)
       return finding
     }

@@ -9,7 +9,7 @@ extension StoreBatch {
 }
 
 extension StoreCapabilities {
-  /// One reserved key of each kind, or none for a store without reserved records.
+  /// One plain and one packed reserved key, or none for a store without reserved records.
   var sampleRecords: [String] {
     contains(.reservedRecords) ? [ReservedKey.prefix + "r", ReservedKey.packedPrefix + "p"] : []
   }
@@ -18,19 +18,19 @@ extension StoreCapabilities {
 extension ArchiveStore {
   func set(_ key: String, _ data: Data?) throws { try apply(StoreBatch([key: data])) }
 
-  /// A store without exclusive writes gets a plain one.
+  /// Applies a batch with `applyExclusively` if `exclusively` is true and the store supports it, or else with `apply`.
   func apply(_ batch: StoreBatch, exclusively: Bool) throws {
     try exclusively && capabilities.contains(.exclusiveWrites) ? applyExclusively { _ in batch } : apply(batch)
   }
 
-  /// False if the batch is refused with a conflict.
+  /// Applies a batch, and returns whether it was accepted. Returns false if the store throws `conflict`.
   func accepts(_ batch: StoreBatch) throws -> Bool { try tolerating(.conflict) { try apply(batch) } != nil }
 
-  /// The condition that a key stays as it is now.
+  /// Reads a key, and returns the condition that it stays as it is now.
   func unchanged(_ key: String) throws -> StoreBatch.Condition { .init(key: key, revision: try read(key)?.revision) }
 }
 
-/// Nil if `body` throws an error of one of some kinds.
+/// Returns the result of `body`, or nil if it throws an `ArchiveError` of one of `kinds`. Other errors pass through.
 func tolerating<Value>(_ kinds: ArchiveError.Kind..., in body: () throws -> Value) throws -> Value? {
   do {
     return try body()
@@ -39,7 +39,7 @@ func tolerating<Value>(_ kinds: ArchiveError.Kind..., in body: () throws -> Valu
   }
 }
 
-/// The error that `body` throws, if any.
+/// Runs `body`, and returns the error that it throws, or nil if it succeeds.
 func thrownError<Value>(by body: () throws -> Value) -> (any Error)? {
   do {
     _ = try body()
@@ -49,16 +49,17 @@ func thrownError<Value>(by body: () throws -> Value) -> (any Error)? {
   }
 }
 
-/// An error of a caller's closure, which a store has to pass on unchanged.
+/// The error that a check throws from a closure, to see that the store passes it on unchanged.
 struct ClosureError: Error {}
 
 extension Data {
   init(text: String) { self.init(text.utf8) }
 
-  /// Bytes that do not compress. They are quick to make at any size, even without optimisation.
+  /// Makes `count` pseudo-random bytes, which compress poorly. One block is repeated, so that even a large value is
+  /// quick to make without optimisation.
   init(noise count: Int, seed: UInt64) {
     var random = SeededGenerator(seed: seed)
-    // An odd length, so that a shift by a power of two changes the bytes.
+    // The block's length is odd, so that bytes which a store misplaces by a power of two compare as different.
     let blockLength = Swift.min(count, 100_003)
     let words = (0...blockLength / 8).map { _ in random.next() }
     let block = words.withUnsafeBytes { Data($0.prefix(blockLength)) }
@@ -68,7 +69,7 @@ extension Data {
 }
 
 extension Data? {
-  /// How a report shows a value.
+  /// The value as a failure report shows it: short text in quotes, short data in hex, or else length and checksum.
   var summary: String {
     guard let data = self else { return "nothing" }
     if data.isEmpty { return "an empty value" }
@@ -81,7 +82,7 @@ extension Data? {
 }
 
 extension String {
-  /// How a report shows a key.
+  /// The key as a failure report shows it: in quotes, and abbreviated if it is long.
   var quoted: String {
     let scalars = unicodeScalars
     guard scalars.count > 40 else { return "\"\(self)\"" }
@@ -90,7 +91,7 @@ extension String {
 }
 
 extension [String] {
-  /// How a report shows a list of keys.
+  /// The keys as a failure report shows them: the first five, and the number of the rest.
   var quoted: String {
     let shown = prefix(5).map(\.quoted) + (count > 5 ? ["and \(count - 5) more"] : [])
     return "[" + shown.joined(separator: ", ") + "]"

@@ -1,29 +1,29 @@
 import StoreSupport
 
-/// Where one store of a check is.
+/// The location of one store under test: the values for `{name}` and `{folder}` in the subject's URL.
 struct Site: Codable, Sendable {
-  /// Lower-case letters and digits.
+  /// A unique name of lower-case letters and digits.
   let name: String
-  /// An empty folder, if the URL asks for one.
+  /// A folder for this store alone, or nil if the URL has no `{folder}`.
   let folder: String?
 }
 
-/// What the suite checks, and how to open its stores.
+/// The backend or layer under test, and how to open its stores.
 package struct Subject: Sendable {
   typealias Open = @Sendable (Site, _ options: [String: String]) throws -> any ArchiveStore
 
-  /// Puts the layer around a store, with nothing in between.
+  /// Puts the layer under test directly around a store, without the engine in between.
   typealias Wrap = @Sendable (any ArchiveStore, _ options: [String: String]) throws -> any ArchiveStore
 
   let isPersistent: Bool
-  /// Ignores the options unless there is a ``url``.
+  /// Opens the store at a site. The options are ignored unless there is a ``url``.
   let open: Open
-  /// With `{folder}` or `{name}` in it.
+  /// The URL with its `{folder}` or `{name}` placeholder, or nil if the subject was given as a closure or a layer.
   private(set) var url: String?
   private(set) var backends: BackendRegistry = []
   /// The path of the helper program.
   private(set) var helper: String?
-  /// Set if the subject is a layer by itself.
+  /// Set only if the subject was given as a layer by itself.
   private(set) var wrap: Wrap?
 
   init(isPersistent: Bool, open: @escaping Open) {
@@ -37,7 +37,7 @@ package struct Subject: Sendable {
         .configuration, "the suite needs many new stores, and the URL names only one",
         remedy: "Put {folder} or {name} into it, as in my:{folder}/store.")
     }
-    // An unknown scheme is the caller's mistake, and no broken promise.
+    // Throw for an unknown scheme here. It is the caller's mistake, and should not be reported as a broken promise.
     _ = try backends.backends(namedBy: url)
     self.init(isPersistent: isPersistent) { site, options in
       let unreserved = CharacterSet.alphanumerics.union(CharacterSet(charactersIn: "/-_."))
@@ -52,7 +52,7 @@ package struct Subject: Sendable {
 
   package init(layer: Backend, options: [String: String] = [:]) throws {
     let wrap: Wrap = { try layer.wrap($0, options: options.merging($1) { _, added in added }) }
-    // Wrong options are the caller's mistake, and no broken promise.
+    // Throw for wrong options here. They are the caller's mistake, and should not be reported as a broken promise.
     try wrap(MemoryStore(), [:]).close()
     let stores = Monitor<[String: MemoryStore]>([:])
     self.init(isPersistent: true) { site, _ in
@@ -69,7 +69,8 @@ package struct Subject: Sendable {
   var hasFolders: Bool { url?.contains("{folder}") == true }
 
   private static func path(ofProgram name: String) throws -> String {
-    // On Linux the tests are a program beside the other products. On Apple's platforms they are a bundle beside them.
+    // Look beside the tests. On Linux they are a program in the products' folder, and on Apple's platforms a bundle in
+    // that folder.
     let bundle = Bundle(for: Trial.self).bundleURL
     let folders = [bundle.path, bundle.deletingLastPathComponent().path]
     let candidates = name.contains("/") ? [name] : folders.map { $0 + "/" + name }

@@ -2,7 +2,7 @@ import StoreSupport
 
 /// One run of one check. It opens the check's stores, keeps its history for the report, and cleans up after it.
 final class Trial: Sendable {
-  /// Two handles on one store. They are the same one if the store is not persistent.
+  /// Two handles on one store. If the store is not persistent, `first` and `second` are the same handle.
   struct Handles: Sendable {
     let site: Site
     let first: WatchedStore
@@ -21,7 +21,7 @@ final class Trial: Sendable {
   let seed: UInt64
   let killCount: Int
   let watch: CallWatch
-  /// Holds the folders of the sites. It is created on first use.
+  /// The folder that contains the folders of all sites. It is created on first use.
   private let root: String
   /// What the names of this trial's sites start with.
   private let prefix = "c" + String(UInt64.random(in: 0 ... .max), radix: 36)
@@ -49,7 +49,7 @@ final class Trial: Sendable {
     try cleaning.get()
   }
 
-  /// Turns any error but ``NotChecked`` into a ``BrokenPromise`` with the history so far.
+  /// Runs `body`, and turns any error except ``NotChecked`` into a ``BrokenPromise`` with the history so far.
   func explaining<Value>(_ body: () throws -> Value) throws -> Value {
     do {
       return try body()
@@ -74,8 +74,10 @@ final class Trial: Sendable {
   /// The reasons for which parts of the check were left out.
   var omissions: [String] { state.withLock { $0.omissions } }
 
+  /// Adds a step to the history that a failure will show.
   func note(_ step: String) { history.append(step) }
 
+  /// Records that a part of the check was left out, and why.
   func omit(_ reason: String) {
     state.withLock { if !$0.omissions.contains(reason) { $0.omissions.append(reason) } }
   }
@@ -93,14 +95,14 @@ final class Trial: Sendable {
     try watching { try subject.open(site, options) }
   }
 
-  /// Opens a store in some other way, and closes it at the end.
+  /// Opens a store with a custom closure. As with `open(_:options:)`, its calls are timed and the cleanup closes it.
   func watching(_ open: () throws -> any ArchiveStore) throws -> WatchedStore {
     let store = WatchedStore(try watch.during("open", open), watch: watch)
     state.withLock { $0.stores.append(store) }
     return store
   }
 
-  /// Opens a new store twice. Throws ``NotChecked`` unless it has some capabilities.
+  /// Opens two handles on a new store. Throws ``NotChecked`` unless the store has all of `capabilities`.
   func openNew(needing capabilities: StoreCapabilities = []) throws -> Handles {
     let site = try newSite()
     let first = try open(site)
@@ -108,7 +110,7 @@ final class Trial: Sendable {
     return Handles(site: site, first: first, second: subject.isPersistent ? try open(site) : first)
   }
 
-  /// Closes both handles and opens the store again. One that is not persistent stays as it is.
+  /// Closes both handles and opens the store again. If the store is not persistent, returns the first handle instead.
   func reopen(_ handles: Handles) throws -> WatchedStore {
     guard subject.isPersistent else { return handles.first }
     note("close the store and open it again")
@@ -117,14 +119,14 @@ final class Trial: Sendable {
     return try open(handles.site)
   }
 
-  /// What the subject's stores can do.
+  /// Opens and closes a new store, to learn the capabilities of the subject's stores.
   func capabilities() throws -> StoreCapabilities {
     let store = try open(newSite())
     try store.close()
     return store.capabilities
   }
 
-  /// Makes sure that a process ends with the check.
+  /// Registers a process to be killed when the check ends.
   func adopt(_ process: ChildProcess) { state.withLock { $0.processes.append(process) } }
 
   /// Closes all stores that were opened so far. It throws the first error after trying them all.
@@ -151,7 +153,7 @@ final class Trial: Sendable {
     guard subject.url != nil else { throw NotChecked("it needs the call that takes a backend and a URL") }
   }
 
-  /// A new site that has a folder.
+  /// Returns a new site and its folder. Throws ``NotChecked`` unless the subject is persistent and uses `{folder}`.
   func newSiteWithFolder() throws -> (site: Site, folder: String) {
     try needURL()
     try needPersistence()

@@ -1,11 +1,11 @@
 import StoreSupport
 
-/// A handle on the store under test. It tells a ``CallWatch`` of each call, and changes nothing else.
+/// A handle on the store under test. It reports each call to a ``CallWatch``, and forwards it unchanged.
 final class WatchedStore: ArchiveStore {
   let capabilities: StoreCapabilities
   let isRemote: Bool
   private let watch: CallWatch
-  /// As it was opened. Closing lets go of it, since some stores give up their files only then.
+  /// The store as it was opened. `close` sets this to nil, since some stores close their files only when released.
   private let held: Monitor<(any ArchiveStore)?>
   private let runningCount = Monitor(0)
 
@@ -16,7 +16,7 @@ final class WatchedStore: ArchiveStore {
     isRemote = Self.bare(opened).isRemote
   }
 
-  /// The backend or the outermost layer itself.
+  /// The backend or the outermost layer itself, without the engine around it.
   var bare: any ArchiveStore { get throws { Self.bare(try opened) } }
 
   /// The path of the store's file or folder, if it was opened from a URL that has one.
@@ -30,18 +30,18 @@ final class WatchedStore: ArchiveStore {
     }
   }
 
-  /// Another handle on the store, as programs have it. Closing this store ends that one too.
+  /// Returns an `Archives` on the store, as an app would use it. Closing this handle also makes that one unusable.
   func archives(isReadOnly: Bool = false, capacity: Int? = nil) throws -> Archives {
     Archives(store: try opened, isReadOnly: isReadOnly, capacity: capacity)
   }
 
-  /// Throws ``NotChecked`` unless the store declares some capabilities.
+  /// Throws ``NotChecked`` unless the store declares all the `needed` capabilities.
   func need(_ needed: StoreCapabilities) throws {
     guard !capabilities.contains(needed) else { return }
     throw NotChecked("the store does not declare \(needed.subtracting(capabilities))")
   }
 
-  // A closed store has no flags to ask for, and true is always a right answer.
+  // A closed store cannot be asked. These flags may always be true, so that is the fallback.
   var mayHoldReservedRecords: Bool { (try? bare.mayHoldReservedRecords) ?? true }
   var mayHaveMoveMark: Bool { (try? bare.mayHaveMoveMark) ?? true }
 
@@ -81,7 +81,7 @@ final class WatchedStore: ArchiveStore {
 
   func releaseLocks() throws { try calling("releaseLocks") { try $0.releaseLocks() } }
 
-  /// Closes the store once, however often it is called. As `Archives` does, it first waits for the calls that are running.
+  /// Waits for the running calls, as `Archives` does, and closes the store. Closing it again does nothing.
   func close() throws {
     guard let opened = held.withLock({ $0.take() }) else { return }
     runningCount.withLock(when: { $0 == 0 }) { _ in }
@@ -107,12 +107,14 @@ final class WatchedStore: ArchiveStore {
 
   private func watched(_ state: any StoreSnapshot) -> WatchedSnapshot { WatchedSnapshot(base: state, watch: watch) }
 
-  /// A store from a URL comes inside the engine, whose own checks and retries could hide a mistake.
+  /// Unwraps a store that was opened inside the engine, as one from a URL is. The engine's own checks and retries could
+  /// hide a mistake of the backend.
   private static func bare(_ opened: any ArchiveStore) -> any ArchiveStore {
     (opened as? ExposedStore)?.engine.layers.outermost ?? opened
   }
 }
 
+/// A snapshot that reports its reads to a ``CallWatch``, as `WatchedStore` does for the store.
 private struct WatchedSnapshot: StoreSnapshot {
   let base: any StoreSnapshot
   let watch: CallWatch
@@ -125,7 +127,8 @@ private struct WatchedSnapshot: StoreSnapshot {
 
   func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
     try calling("scan") {
-      // A scan may read key by key, and each of those reads is a call with a time limit of its own.
+      // Time each visit, because its end restarts the scan's timer. A scan may read key by key, and each of those reads
+      // should get the whole time limit.
       try base.scan(scan) { key, value in try watch.waiting(for: "a visit") { try visit(key, value) } }
     }
   }
