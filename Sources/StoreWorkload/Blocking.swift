@@ -1,7 +1,7 @@
 import ArchiveCore
 import StoreSupport
 
-/// Keeps the jobs of one task for the thread that waits for it.
+/// An executor that queues the jobs of one task, so that the thread which waits for the task can run them.
 private final class Executor: TaskExecutor {
   let state = Monitor<(jobs: [UnownedJob], outcome: Result<[Answer], any Error>?)>(([], nil))
 
@@ -13,7 +13,9 @@ private final class Executor: TaskExecutor {
 }
 
 extension Environment {
-  /// Runs an `async` call on this thread. So it needs none of the cooperative pool, and a scheduler decides its order too.
+  /// Runs an `async` call on this thread, and blocks until it ends.
+  ///
+  /// The call needs no thread of the cooperative pool, so the simulator's scheduler controls it like any other call.
   package func blocking(_ call: @escaping @Sendable () async throws -> [Answer]) throws -> [Answer] {
     let executor = Executor()
     Task(executorPreference: executor) {

@@ -1,6 +1,6 @@
 import ArchiveCore
 
-/// A query on the items, which both a dictionary and a program can answer.
+/// A description of a query on the items, which both the `Model` and a `Program` can answer.
 package struct ItemQuery: Equatable, Sendable {
   package enum Part: Equatable, Sendable {
     case all
@@ -10,24 +10,24 @@ package struct ItemQuery: Equatable, Sendable {
     case anyTag([String])
   }
 
-  /// What is asked of it.
+  /// The kind of result that is asked of a query.
   package enum Form: CaseIterable, Sendable { case entries, keys, count, countsByTag }
 
-  /// The first gives the order.
+  /// The selections that an item must all match. The first one gives the order.
   var parts: [Part]
   /// Whether only the items with even ids pass.
   var isFiltered: Bool
   var isDescending = false
   package var limit = Int.max
 
-  /// Where an item stands in the answer. Nil if it is not in it.
+  /// Returns the text by which an item sorts in the answer, or nil if the item does not match.
   func place(of item: Item) -> String? {
     let values = parts.map { $0.selectedValues(of: item) }
     guard values.allSatisfy({ !$0.isEmpty }), !isFiltered || item.id.isMultiple(of: 2) else { return nil }
     return isDescending ? values[0].max() : values[0].min()
   }
 
-  /// `contents` has only what is visible.
+  /// Returns the expected answer. `contents` must not include expired values.
   package func answer(_ form: Form, in contents: Contents) -> Answer {
     // Junk is in no index, and is left out wherever it would have to be decoded.
     let hasJunk = form != .entries && !isFiltered && parts.allSatisfy { if case .all = $0 { true } else { false } }
@@ -49,7 +49,7 @@ package struct ItemQuery: Equatable, Sendable {
 }
 
 extension ItemQuery.Part {
-  /// As text that sorts as the index does.
+  /// Returns the item's index values that this part selects, as text that sorts in the same order as the index.
   fileprivate func selectedValues(of item: Item) -> [String] {
     switch self {
     case .all: [""]
@@ -118,7 +118,7 @@ extension Program {
 }
 
 extension Answer {
-  /// In the index, each tag starts with the index's version.
+  /// Converts the result of `counts(by:)`. It drops the index version with which `Program` prefixes each indexed tag.
   fileprivate init(indexedCounts: [String: Int]) {
     self = .counts(indexedCounts.flatMap { repeatElement(String($0.dropFirst()), count: $1) }.sorted())
   }

@@ -1,8 +1,10 @@
 import ArchiveCore
 
-/// Runs the calls that take many steps, and checks what each promises.
+/// Makes each `MaintenanceCall`, and checks what it promises.
+///
+/// These calls may take many commits, so the `Oracle` cannot check them against a single state as it does other calls.
 final class MaintenanceRunner {
-  /// Judges a maintenance's result, once the oracle knows of all its commits.
+  /// Checks the result of a maintenance call. It runs once the oracle has recorded all the call's commits.
   private typealias Check = () throws -> Void
 
   private(set) var hasStoredValuesAgain = false
@@ -12,7 +14,9 @@ final class MaintenanceRunner {
 
   init(oracle: Oracle) { self.oracle = oracle }
 
-  /// Returns the error that the maintenance threw. `didEnd` says whether a fault was planted in it.
+  /// Makes and checks a call, and returns the error that it threw, if that error is allowed.
+  ///
+  /// `didEnd` runs before the checks, and returns whether a fault was injected into the call.
   func run(_ maintenance: MaintenanceCall, by program: Program, in attempt: Oracle.Attempt, didEnd: () throws -> Bool)
     throws
     -> ArchiveError?
@@ -28,7 +32,8 @@ final class MaintenanceRunner {
     }
     let hadFault = try didEnd()
     try check()
-    // Values of release 1.1 are saved again with a checksum, and in a cache any save may evict.
+    // In a cache, any save may evict. A restore saves values, and so does `rewriteCollection`, which adds a checksum to
+    // values of release 1.1.
     let mayEvict = maintenance == .rewriteCollection || restored?.isEmpty == false
     if case .walk(let query, let walk) = maintenance, walk != .forEach {
       _ = try changedKeys(of: walk, over: query, in: attempt)
@@ -94,13 +99,15 @@ final class MaintenanceRunner {
     return {}
   }
 
+  /// Whether the states during a call justify the error that it threw.
   private func explains(_ error: ArchiveError, of maintenance: MaintenanceCall, in attempt: Oracle.Attempt) -> Bool {
     let window = oracle.window(of: attempt)
     switch (maintenance, error.kind) {
     case (.forEach, .corrupt), (.rewriteCollection, .corrupt):
       return window.contains { $0[error.key ?? ""].map { $0.item == nil } == true }
     case (.rewriteCollection, .unsupported), (.walk(_, .updateAll), .unsupported):
-      // Values of release 1.1 come out different, and a program that lacks the unique index may not save them.
+      // Both calls save values: a rewrite does so for those of release 1.1, whose bytes change. The store may refuse
+      // such a save from a program that lacks the unique index.
       return oracle.mayBindSeats
     case (.buildSeats, .conflict), (.rebuildSeats, .conflict):
       return window.contains { !$0.rivals(of: error.key ?? "").isEmpty }
@@ -158,7 +165,7 @@ final class MaintenanceRunner {
     return keys
   }
 
-  /// The keys that match in every state.
+  /// Returns the keys that match `query` in every state of `window`. A walk must visit all of them.
   private func lastingMatches(of query: ItemQuery, in window: [Contents]) -> [String] {
     StoreKeys.all.filter { key in
       StoreKeys.own(key) != nil && window.allSatisfy { $0[key]?.item.flatMap(query.place) != nil }
@@ -177,14 +184,14 @@ final class MaintenanceRunner {
     guard isRight else { throw Violation("verify has found \(report)") }
   }
 
-  /// Returns what the copy holds.
+  /// Checks that a copy holds one state from the time of the call, and returns what it holds after the check.
   private func check(_ report: CopyReport, ofCopy copy: Archives, in attempt: Oracle.Attempt) throws -> Contents {
     let contents = try oracle.state(of: copy).contents
     let isOneState =
       report.damaged.isEmpty && oracle.window(of: attempt).contains { $0.visible(at: attempt.time) == contents }
     guard isOneState else { throw Violation("copy has made \(contents), and reports \(report)") }
     try oracle.checkReads(of: copy, give: contents)
-    // Those reads build indexes under later clocks, which sweeps an expired value that shares its seat.
+    // `checkReads` builds indexes, perhaps under a later clock. That removes an expired value which shares its seat.
     let left = try oracle.state(of: copy).contents
     let swept = contents.filter { left[$0.key] == nil }
     guard swept.allSatisfy({ $1.deadline != nil && !contents.rivals(of: $0).isEmpty }) else {
@@ -197,7 +204,8 @@ final class MaintenanceRunner {
     let window = oracle.window(of: attempt)
     for (key, value) in contents where value.isVisible(at: attempt.time) && attempt.capacity == nil {
       guard !window.contains(where: { $0[key] == value }) else { continue }
-      // A source that does not know the seats cannot show that they are free.
+      // The value was not restored, so the unique index must have refused it: either its seat was taken, or the
+      // restore, whose source lacks the index, could not show that the seat was free.
       let refusal = report.damaged.first { $0.key == key }
       let isSeatTaken = window.contains { !$0.merging([key: value]) { $1 }.rivals(of: key).isEmpty }
       let isRight = refusal?.kind == .conflict ? isSeatTaken : refusal?.kind == .unsupported && oracle.mayBindSeats

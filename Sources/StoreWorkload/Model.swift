@@ -1,13 +1,16 @@
 import ArchiveCore
 
-/// What the simulated programs store.
+/// The value that the simulated programs store.
 @Archivable package struct Item: Hashable, Sendable {
-  /// No two writes have the same.
+  /// A number that is different for every generated write, so that a read shows which write it saw.
   package var id: Int
+  /// The value of the unique index.
   package var seat: Int
+  /// The values of the index that has several values for each item.
   package var tags: [String]
   var updateCount = 0
-  /// In seconds of the simulated clocks. The oracle puts the store's own in its place, which a touch can change.
+  /// When the item expires, in simulated seconds. The oracle replaces this with the store's deadline for the key, since
+  /// `touch` changes only that.
   package var deadline: Int?
   var remark: Remark?
 
@@ -18,7 +21,7 @@ import ArchiveCore
     self.deadline = deadline
   }
 
-  /// What `update` makes of the value that it finds.
+  /// Returns the item that an `update` action stores in place of `old`.
   package func replacing(_ old: Item?) -> Item {
     var item = self
     item.updateCount = (old?.updateCount ?? 0) + 1
@@ -27,7 +30,7 @@ import ArchiveCore
     return item
   }
 
-  /// What `updateAll` makes of it. That moves it ahead in the index of tags.
+  /// The item as `updateAll` changes it. Its tags move forward in their index, so a careless walk would visit it twice.
   var advanced: Item {
     var item = self
     item.updateCount += 1
@@ -36,6 +39,7 @@ import ArchiveCore
   }
 }
 
+/// What one key holds in the model.
 package enum Value: Hashable, Sendable {
   case item(Item)
   /// Bytes that no program can decode.
@@ -59,7 +63,7 @@ package enum Value: Hashable, Sendable {
     }
   }
 
-  /// Whether this is what a load has given, whatever its deadline has become.
+  /// Whether this value equals a loaded item, apart from the deadline.
   func isLoaded(as item: Item) -> Bool { withDeadline(item.deadline) == .item(item) }
 
   func isVisible(at time: Int) -> Bool { deadline ?? .max > time }
@@ -73,23 +77,27 @@ package typealias Contents = [String: Value]
 extension Contents {
   func visible(at time: Int) -> Contents { filter { $0.value.isVisible(at: time) } }
 
-  /// Whether a key has got a seat that another has too. It may keep one that it has shared before.
+  /// Whether the seat of `key` has changed since `earlier`, to one that another key has too.
+  ///
+  /// A key that keeps a seat which it already shared does not count.
   func hasNewRival(of key: String, since earlier: Contents) -> Bool {
     self[key]?.item?.seat != earlier[key]?.item?.seat && !rivals(of: key).isEmpty
   }
 
-  /// The other keys of the collection whose items have the same seat as that of `key`.
+  /// Returns the rivals of `key`: the other keys of the collection whose items have the same seat.
   func rivals(of key: String) -> [String] {
     guard key.hasPrefix(StoreKeys.collection), let seat = self[key]?.item?.seat else { return [] }
     return filter { $0.key != key && $0.key.hasPrefix(StoreKeys.collection) && $0.value.item?.seat == seat }.map(\.key)
   }
 }
 
+/// The keys that the workload uses. Most are in one collection.
 package enum StoreKeys {
   package static let collection = "items:"
-  /// Few, so that calls keep meeting.
+  /// All keys. There are few, so that calls often touch the same ones.
   package static let all = ["a", "b", "c", "d", "e", "f"].map { collection + $0 } + ["plain1", "plain2"]
 
+  /// Returns a key without the collection's prefix, or nil if it is not in the collection.
   package static func own(_ key: String) -> String? {
     key.hasPrefix(collection) ? String(key.dropFirst(collection.count)) : nil
   }
@@ -112,7 +120,7 @@ package enum Action: Sendable {
   case touch(String, deadline: Int?)
   case remove(String)
   case removeAll(prefix: String)
-  /// A condition: the key holds this item, or is absent.
+  /// A condition that the key holds this item, or for nil, that the key is absent.
   case require(String, Item?)
 
   package var savedKey: String? {
@@ -127,9 +135,10 @@ package enum Action: Sendable {
 package enum Answer: Codable, Equatable, Sendable {
   case number(Int)
   case keys([String])
-  /// Each value as often as it was counted, and sorted, so that a history always prints the same.
+  /// The result of `counts(by:)`, with each value repeated as often as it was counted. It is a sorted list and not a
+  /// dictionary, so that a history always prints the same.
   case counts([String])
-  /// By their ids, which stand for all that is in them.
+  /// Items, each as one number made of its ID and update count, which identify its contents. -1 means no item.
   case items([Int])
 
   init(_ items: [Item?]) { self = .items(items.map { $0.map { $0.id * 1000 + $0.updateCount } ?? -1 }) }
@@ -141,13 +150,13 @@ package enum Outcome: Equatable, Sendable {
   case failure(ArchiveError.Kind)
 }
 
-/// Runs a call on a dictionary, as if nothing else happened meanwhile.
+/// The reference implementation of a store. It runs a call on a dictionary, as if nothing else happened meanwhile.
 package struct Model {
   private struct Undecodable: Error {}
 
   package private(set) var contents: Contents
   private let time: Int
-  /// Whether the program knows the unique index.
+  /// Whether the program saves with the unique index of seats, so that a duplicate seat is refused.
   private let checksSeats: Bool
 
   package init(_ contents: Contents, at time: Int, checksSeats: Bool) {
@@ -156,7 +165,7 @@ package struct Model {
     self.checksSeats = checksSeats
   }
 
-  /// A call that fails leaves the contents as they were.
+  /// Runs the actions of one call. A call that fails leaves the contents as they were.
   package mutating func run(_ actions: [Action]) -> Outcome {
     let before = contents
     let outcome = attempt(actions)

@@ -1,56 +1,62 @@
 import ArchiveCore
 
-/// A broken promise.
+/// The error that reports behaviour which the store's promises do not allow.
 package struct Violation: Error, CustomStringConvertible {
   package let description: String
 
   package init(_ description: String) { self.description = description }
 }
 
-/// Knows every state that the store has had, and judges each call by them.
+/// Records every state that the store has had, and checks each call against those states.
 ///
-/// The order of the commits is the serial order. A call is right if the model, run on one of the states between the
-/// call's start and its end, gives the same outcome and leads to the state that followed. Beyond that, a commit may only
-/// remove what has expired for its writer, or what a cache has no room for.
+/// The order of the commits is the serial order. A call is right if the `Model`, run on one of the states between the
+/// call's start and its end, gives the same outcome and leads to the state that followed. Beyond that, a commit may
+/// only clean up: remove what has expired by its writer's clock, or evict what a cache has no room for.
 package final class Oracle {
+  /// What the store held after one commit.
   package struct State {
     package var contents = Contents()
     var sizes: [String: Int] = [:]
-    /// The program whose commit led to it.
+    /// The index of the program that made the commit.
     package var writer: Int?
   }
 
-  /// A call that has ended.
+  /// The circumstances of one call: which program made it, when, and with what settings.
   package struct Attempt {
     let program: Int
-    /// The position of the state in which it began.
+    /// The index in `states` of the state in which the call began.
     let start: Int
     let time: Int
+    /// Whether the program saves with the unique index of seats.
     let checksSeats: Bool
-    /// Set if the program's handle is a cache.
+    /// The capacity in bytes if the program's handle is a cache, and otherwise nil.
     let capacity: Int?
   }
 
   package private(set) var states = [State()]
-  /// Whether any program has made a write or a build after which the unique index may refuse those who do not know it.
+  /// Whether the unique index of seats may be in force, because a program has saved with it or built it. From then on,
+  /// the store may refuse saves from programs that lack the index.
   package var mayBindSeats = false
   private let inspector: Archives
   private let hasAllFeatures: Bool
   private var random: SeededGenerator
   private var decoded: [Data: Value] = [:]
 
-  /// `inspector` is a read-only handle that the scheduler never interrupts.
+  /// Creates an oracle that reads the store through `inspector`, a read-only handle that the scheduler never
+  /// interrupts.
   init(inspector: Archives, hasAllFeatures: Bool, seed: UInt64) {
     self.inspector = inspector
     self.hasAllFeatures = hasAllFeatures
     random = SeededGenerator(seed: seed)
   }
 
+  /// The index of the latest state.
   package var position: Int { states.count - 1 }
 
+  /// Returns the store's contents in every state from the start of a call until now.
   func window(of attempt: Attempt) -> [Contents] { states[attempt.start...].map(\.contents) }
 
-  /// Notes the state after a commit. Now and then it also asks what a reader with any clock and index version sees.
+  /// Records the state after a commit. One time in four, it also checks the store's indexes and deadlines.
   package func noteCommit(by program: Int) throws {
     var state = try state(of: inspector)
     state.writer = program
@@ -58,12 +64,14 @@ package final class Oracle {
     if hasAllFeatures, random.below(4) == 0 { try checkReads(of: inspector, give: state.contents) }
   }
 
-  /// No commit of a move may change what readers find, on either store. That includes the seal.
+  /// Checks that a commit of a move has not changed what readers find.
+  ///
+  /// That holds for commits to either store, and also for the one that seals the source.
   package func noteCommitOfMove() throws {
     try checkHoldsLastState(inspector, isThorough: random.below(4) == 0)
   }
 
-  /// `isThorough` also checks the store's indexes and deadlines.
+  /// Throws unless `archives` holds the latest state. With `isThorough`, it also checks the indexes and deadlines.
   package func checkHoldsLastState(_ archives: Archives, isThorough: Bool = true) throws {
     let contents = try state(of: archives).contents
     guard contents == states[position].contents else {
@@ -80,7 +88,7 @@ package final class Oracle {
     try checkReads(of: archives, give: contents)
   }
 
-  /// All that a store holds, expired or not.
+  /// Reads all that a store holds, expired or not. To do so, it sets the handle's clock to the distant past.
   package func state(of archives: Archives) throws -> State {
     archives.setClock { .distantPast }
     var state = State()
@@ -94,7 +102,8 @@ package final class Oracle {
     return state
   }
 
-  /// Compares a store's deadlines and indexes with its values.
+  /// Checks that a store's deadlines and indexes agree with `contents`, for a reader with a random clock and index
+  /// version.
   func checkReads(of archives: Archives, give contents: Contents) throws {
     let reader = Program(archives, indexVersion: 1 + random.below(2))
     let deadlines = contents.values.compactMap(\.deadline).sorted()
@@ -112,14 +121,16 @@ package final class Oracle {
     }
   }
 
-  /// `outcome` is nil if the call may or may not have taken effect.
+  /// Throws unless the model explains a call's outcome and its commits.
+  ///
+  /// Pass nil as `outcome` if it is unknown whether the call took effect.
   func check(_ actions: [Action], gave outcome: Outcome?, in attempt: Attempt) throws {
     let own = commits(of: attempt)
     let unexplained = own.filter { !isCleanup(from: states[$0 - 1].contents, to: $0, in: attempt) }
     if unexplained.isEmpty, outcome == nil || mayBeRefused(actions, with: outcome, in: attempt) { return }
     guard unexplained.count <= 1 else { throw Violation("the call took effect \(unexplained.count) times") }
 
-    // A call that has changed nothing can stand at any state.
+    // A call that has changed nothing may have read any state between its start and its end.
     let unchanged = unexplained.isEmpty ? (attempt.start...position).map { ($0, $0) } : []
     let changed = (unexplained.isEmpty ? own : unexplained).map { ($0 - 1, $0) }
     var expected: [Outcome] = []
@@ -149,9 +160,10 @@ package final class Oracle {
     }
   }
 
-  /// Throws unless each of a call's commits has only cleaned up, or made `change` to items that matched a query just before.
+  /// Throws unless each of a call's commits has only cleaned up, or applied `change` to items that matched `query` just
+  /// before that commit.
   ///
-  /// Returns the keys of those items, once for each change.
+  /// Returns the keys of the changed items, once for each change.
   package func checkChanges(of attempt: Attempt, to query: ItemQuery, are change: (Item) -> Item?) throws -> [String] {
     try commits(of: attempt).flatMap { after in
       var expected = states[after - 1].contents
@@ -171,7 +183,8 @@ package final class Oracle {
     (attempt.start...position).dropFirst().filter { states[$0].writer == attempt.program }
   }
 
-  /// A unique index refuses the writers that cannot tell whether they would break it.
+  /// Whether the unique index explains an `unsupported` error. The store refuses a save if it cannot tell whether the
+  /// save breaks uniqueness: one of junk, or one from a program that lacks the index.
   private func mayBeRefused(_ actions: [Action], with outcome: Outcome?, in attempt: Attempt) -> Bool {
     guard outcome == .failure(.unsupported), mayBindSeats else { return false }
     return actions.contains { action in
@@ -180,7 +193,9 @@ package final class Oracle {
     }
   }
 
-  /// Whether a state is `expected`, less what has expired and what a cache had to evict.
+  /// Whether the state at index `after` equals `expected`, less expired values and values that a cache has evicted.
+  ///
+  /// With `isExact`, an eviction counts only if the cache had no other way to make room.
   private func isCleanup(from expected: Contents, to after: Int, in attempt: Attempt, isExact: Bool = true) -> Bool {
     let state = states[after]
     guard state.contents.allSatisfy({ expected[$0.key] == $0.value }) else { return false }
@@ -200,7 +215,7 @@ package final class Oracle {
     let state = states[position]
     let saved = actions.compactMap(\.savedKey).filter { state.contents[$0] != nil }
     let before = states[position - 1].contents.visible(at: attempt.time)
-    // Even an expired rival breaks uniqueness, since another clock can show it.
+    // Even an expired item with the same seat breaks uniqueness, since a program with a slower clock can still see it.
     if attempt.checksSeats, let key = saved.first(where: { state.contents.hasNewRival(of: $0, since: before) }) {
       throw Violation("\(key) was saved with the seat of \(state.contents.rivals(of: key))")
     }

@@ -1,10 +1,10 @@
 import ArchiveCore
 import StoreSupport
 
-/// One build of an app with its handle on the store. It turns actions into calls of the public API.
+/// One simulated app, with its own handle, clock and index version. It turns `Action`s into calls of the public API.
 package struct Program: Sendable {
   package let archives: Archives
-  /// Nil for a build that saves without knowing the indexes. It can still query them.
+  /// The version of the program's indexes, or nil if it saves without them. It can query them in either case.
   package let indexVersion: Int?
   package let items: ArchiveCollection<Item>
   package let bySeat: ArchiveIndex<Item, Int>
@@ -27,7 +27,7 @@ package struct Program: Sendable {
 
   package static func time(at date: Date) -> Int { Int((date.timeIntervalSince1970 - 2e9).rounded()) }
 
-  /// The program's own clock, which need not agree with any other.
+  /// The program's own clock, in simulated seconds. It need not agree with the clock of any other program.
   package var time: Int {
     get { clock.withLock { $0 } }
     nonmutating set { clock.withLock { $0 = newValue } }
@@ -98,7 +98,8 @@ package struct Program: Sendable {
     return nil
   }
 
-  /// Where there are two ways to say the same, this takes the one that the blocking form does not.
+  /// Performs one action with `await`. Where the API has two ways to do it, this takes the one that the blocking
+  /// overload does not, so that both are tested.
   private func perform(_ action: Action, if condition: WriteCondition?) async throws -> Answer? {
     switch action {
     case .load(let key):
@@ -169,6 +170,7 @@ package struct Program: Sendable {
     }
   }
 
+  /// Performs an action in a snapshot if it is a read. Returns nil for any other action.
   private func read(_ action: Action, in snapshot: ArchiveSnapshot) throws -> Answer? {
     switch action {
     case .load(let key): return Answer([try snapshot.load(Item.self, forKey: key)])

@@ -1,7 +1,10 @@
 import ArchiveCore
 
-/// A part of an item that plays two builds. A new one is written with a field that a loaded one knows nothing of, so
-/// that field is in the store only for as long as each call that loads and saves the item keeps it.
+/// A part of an `Item` that tests whether unknown fields survive.
+///
+/// A new remark acts as a newer build of an app, and encodes the extra field `later`. A decoded remark acts as an older
+/// build, which does not know that field. So `later` stays in the store only if every call that loads and saves the
+/// item preserves unknown fields.
 struct Remark: Hashable, Sendable, Codable {
   private enum Known: CodingKey { case text }
   private enum Later: CodingKey { case later }
@@ -22,7 +25,8 @@ struct Remark: Hashable, Sendable, Codable {
   func encode(to encoder: any Encoder) throws {
     var known = encoder.container(keyedBy: Known.self)
     try known.encode("a", forKey: .text)
-    // A build that has the key and writes nothing for it has cleared the field, so the older one must not see it.
+    // A decoded remark must not even ask for the container of `Later`. A type that has a coding key and writes nothing
+    // for it is taken to have cleared that field.
     guard isNew else { return }
     var later = encoder.container(keyedBy: Later.self)
     try later.encode("b", forKey: .later)
@@ -32,7 +36,7 @@ struct Remark: Hashable, Sendable, Codable {
 
   func hash(into hasher: inout Hasher) {}
 
-  /// Whether a stored item has a remark without that field.
+  /// Whether an encoded item has a remark that has lost its `later` field.
   static func isDamaged(in item: Data) throws -> Bool {
     try Unarchiver().decode(Stored.self, from: item).remark.map { $0["later"] == nil } == true
   }

@@ -1,14 +1,17 @@
 import ArchiveCore
 import StoreSupport
 
-/// The calls that several programs make to one store, each judged by the oracle as it ends.
+/// One run of the workload: the calls that several `Program`s make to one store, each checked by the `Oracle` as it
+/// ends.
 ///
-/// `@unchecked Sendable` is safe because only one program runs at a time: in turn, or as the scheduler lets it.
+/// `@unchecked Sendable` is safe because only one program runs at a time: they either take turns on one thread, or the
+/// simulator's scheduler lets one thread run.
 package final class Run: @unchecked Sendable {
   /// How a program differs from the others.
   package struct Profile {
+    /// The version of the program's indexes, or nil if it saves without them.
     package let indexVersion: Int?
-    /// Set if its handle is a cache.
+    /// The capacity in bytes if the program's handle is a cache, and otherwise nil.
     package let capacity: Int?
   }
 
@@ -18,6 +21,7 @@ package final class Run: @unchecked Sendable {
   package let oracle: Oracle
   package let profiles: [Profile]
   package let hasAllFeatures: Bool
+  /// Whether unchanged values may have got new revisions, so that a condition on a revision may fail.
   package var mayLoseRevisions = false
   package private(set) var callCount = 0
   private let seed: UInt64
@@ -40,10 +44,10 @@ package final class Run: @unchecked Sendable {
 
   package var transcript: [String] { history.map { $0() } }
 
-  /// Makes the call with a number, which alone decides what it is. So leaving other calls out changes it little.
+  /// Generates the call numbered `number`, has a program make it, and checks the outcome.
   ///
-  /// - Parameters:
-  ///   - didEnd: Runs before the call is judged. It says whether a fault was planted in the call.
+  /// The call's random choices depend only on the seed and `number`, so a history can be shortened with little change
+  /// to the remaining calls. `didEnd` runs before the check, and returns whether a fault was injected into the call.
   package func makeCall(_ number: Int, by index: Int, _ program: Program, blocking: Blocking, didEnd: () throws -> Bool)
     throws
   {
@@ -56,7 +60,8 @@ package final class Run: @unchecked Sendable {
     note("program \(index) at time \(attempt.time) begins \(call)")
     if case .maintenance(let maintenance) = call {
       let error = try maintenanceRunner.run(maintenance, by: program, in: attempt, didEnd: didEnd)
-      return note("program \(index) ends" + (error.map { " with \($0)" } ?? ""))
+      note("program \(index) ends" + (error.map { " with \($0)" } ?? ""))
+      return
     }
     if attempt.checksSeats, call.actions.contains(where: { $0.savedKey != nil }) { oracle.mayBindSeats = true }
     var outcome: Outcome
@@ -71,7 +76,7 @@ package final class Run: @unchecked Sendable {
     try judge(call, outcome, in: attempt, hadFault: try didEnd())
   }
 
-  /// The call with a number, and whether to make it with `await`.
+  /// Generates the call numbered `number`, and decides whether to make it with `await`.
   package func call(_ number: Int, at time: Int, loaded: (key: String, item: Item)?) -> (call: Call, isAsync: Bool) {
     var random = generator(forCall: ~number)
     let isAsync = random.below(4) == 0
@@ -85,8 +90,10 @@ package final class Run: @unchecked Sendable {
       program: program, start: start, time: time, checksSeats: profile.indexVersion != nil, capacity: profile.capacity)
   }
 
+  /// Adds a line to the transcript. The text is only built if the transcript is asked for.
   package func note(_ line: @autoclosure @escaping () -> String) { history.append(line) }
 
+  /// Throws a `Violation` unless the outcome is allowed. More errors are allowed if a fault was injected into the call.
   package func judge(_ call: Call, _ outcome: Outcome, in attempt: Oracle.Attempt, hadFault: Bool) throws {
     switch (call, outcome) {
     case (_, .failure(.outcomeUnknown)) where hadFault: try oracle.check(call.actions, gave: nil, in: attempt)
@@ -103,7 +110,7 @@ package final class Run: @unchecked Sendable {
     SeededGenerator(seed: seed &* 1_000_003 &+ UInt64(truncatingIfNeeded: number))
   }
 
-  /// Storing the same value again, as `rewrite` and a restore do, can give it another revision.
+  /// Whether an unchanged value may have another revision, as it can after `rewrite` or a restore has stored it again.
   private var mayHaveNewRevisions: Bool { maintenanceRunner.hasStoredValuesAgain || mayLoseRevisions }
 
   private func isRevisionCondition(_ action: Action) -> Bool {

@@ -1,6 +1,6 @@
 import Foundation
 
-/// SplitMix64: the same numbers for the same seed, on every platform.
+/// A SplitMix64 generator, which gives the same numbers for the same seed on every platform.
 package struct SeededGenerator: RandomNumberGenerator {
   private var state: UInt64
 

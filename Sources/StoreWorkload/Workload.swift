@@ -1,11 +1,11 @@
-/// One thing that a program does with a store.
+/// One call of the public API that a `Program` makes. Except for maintenance, it consists of one or more `Action`s.
 package enum Call: Sendable {
-  /// Through `Archives` or a collection. A save or removal can come with a condition.
+  /// One action on `Archives` or a collection. A save or removal can come with a condition.
   case single(Action, condition: Action? = nil)
   case batch([Action])
   case snapshot([Action])
   case transaction([Action])
-  /// The first state that an observer gets.
+  /// Starts an observation of some reads, and takes its first result.
   case observation([Action])
   case maintenance(MaintenanceCall)
 
@@ -18,7 +18,7 @@ package enum Call: Sendable {
   }
 }
 
-/// A call that takes many steps, or that must change no value.
+/// A call that may take many commits, or that must change no value. `MaintenanceRunner` makes and checks these.
 package enum MaintenanceCall: Equatable, Sendable {
   package enum Walk: CaseIterable { case forEach, updateAll, removeAll }
 
@@ -26,21 +26,23 @@ package enum MaintenanceCall: Equatable, Sendable {
   case buildSeats, buildTags, rebuildSeats, rebuildTags, dropSeats, dropTags
   case walk(ItemQuery, Walk)
 
+  /// Every case except `walk`, which needs a query.
   static let plainOnes: [MaintenanceCall] = [
     .forEach, .verify, .copy, .restore, .rewrite, .rewriteCollection, .removeExpired, .ping, .buildSeats, .buildTags,
     .rebuildSeats, .rebuildTags, .dropSeats, .dropTags, .suspendAndResume,
   ]
 }
 
-/// Makes up the calls of one program.
+/// Generates random calls for one program.
 package struct Workload {
   package var random: SeededGenerator
-  /// Of the next item. Each call has a range of its own.
+  /// The counter from which new items get their IDs. Each call starts it in a range of its own.
   package var nextID: Int
   package let time: Int
-  /// False for a backend that has only the three required methods.
+  /// Whether the store supports indexes, expiry and caches. It is false for a backend with only the three required
+  /// methods.
   package let hasAllFeatures: Bool
-  /// What the program has loaded with its revision, and so can make a condition of.
+  /// The item that the program last loaded with its revision, which a conditional write can require to be unchanged.
   package let loaded: (key: String, item: Item)?
 
   package init(
@@ -107,6 +109,7 @@ package struct Workload {
     }
   }
 
+  /// Returns a write that does not depend on the stored value, and so can be part of a batch.
   private mutating func blindWrite() -> Action {
     switch random.below(40) {
     case 0: .saveJunk(key(), id: item().id)
