@@ -1,11 +1,12 @@
 import ArchiveKit
 
+/// A mistake in the command line. The tool prints the usage of `command`, if that is set, and exits with status 2.
 struct UsageError: Error {
   let message: String
   var command: Command?
 }
 
-/// The words after a command's name. After `--`, nothing is an option.
+/// The parsed operands and options that follow a command's name. Every word after `--` is an operand.
 struct Arguments {
   private var operands: [String] = []
   private var options: [String: String] = [:]
@@ -15,7 +16,7 @@ struct Arguments {
     ["--max-size": \.maxSize, "--max-expansion": \.maxExpansion]
   }
 
-  /// Nil if help was asked for.
+  /// Parses the words for a command. Returns nil if they ask for help, and throws a `UsageError` if they are wrong.
   init?(_ words: ArraySlice<String>, for command: Command) throws {
     var rest = words
     while let word = rest.popFirst() {

@@ -1,6 +1,6 @@
 import ArchiveKit
 
-/// A subcommand: its syntax, its help and its work.
+/// A subcommand of `archivectl`: its syntax, its help text and the closure that runs it.
 struct Command: Sendable {
   /// The name, then the options and operands as the help shows them.
   let usage: String
@@ -8,11 +8,11 @@ struct Command: Sendable {
   var details = ""
   let examples: [String]
   let operandCount: ClosedRange<Int>
-  /// The operand that may start with a dash.
+  /// The position of the operand that is a key or a prefix. That operand may start with a single dash.
   var keyPosition: Int?
   var flags: Set<String> = []
   var valueOptions: Set<String> = []
-  /// Returns whether all went well.
+  /// Runs the command. Returns true for exit status 0, and false for 1.
   let run: @Sendable (Arguments, Console) throws -> Bool
 
   static let all: [Command] = [
@@ -24,7 +24,7 @@ struct Command: Sendable {
 
   static func named(_ name: String) throws -> Command {
     if let command = all.first(where: { $0.name == name }) { return command }
-    // What was typed may be a URL with a password.
+    // Quote the word only if it looks like a command's name, since it may be a URL with a password.
     let shown = name.allSatisfy { $0.isLetter || $0 == "-" } ? " \"\(name)\"" : ""
     throw UsageError(message: "unknown command\(shown); the commands are \(all.map(\.name).joined(separator: ", "))")
   }

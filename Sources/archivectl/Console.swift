@@ -1,12 +1,14 @@
 import ArchiveKit
 import StoreSupport
 
-/// Standard output and standard error. Text never reaches them with a raw control character.
+/// The tool's buffered standard output, and its standard error for messages and progress.
+///
+/// The methods that print text escape control characters, so that stored data cannot send commands to a terminal.
 final class Console {
   let isTerminal = isatty(STDOUT_FILENO) == 1
-  /// Whether the reader has gone, as `head` does. Further output is dropped.
+  /// Whether the reader of standard output has closed the pipe, as `head` does. Further output is dropped.
   private(set) var isClosed = false
-  /// Set while a stream goes to standard output. Reports then go to standard error.
+  /// Whether standard output carries a data stream, such as an export. Reports then go to standard error.
   var isOutputTaken = false
   private var pending = Data()
   private let showsProgress = isatty(STDERR_FILENO) == 1
@@ -18,7 +20,10 @@ final class Console {
 
   func line(_ text: String) throws { try write(Data((text.escapingControlCharacters + "\n").utf8)) }
 
-  /// A key has no control characters, and a script needs it exactly. Only a terminal gets its reordering marks escaped.
+  /// Prints a key after an optional mark.
+  ///
+  /// A script needs the exact key, and a key has no control characters, so it is printed unchanged. Only on a terminal
+  /// are characters such as bidirectional overrides escaped.
   func line(key: String, after mark: String = "") throws {
     if isTerminal { try line(mark + key) } else { try write(Data((mark + key + "\n").utf8)) }
   }
@@ -42,14 +47,19 @@ final class Console {
     }
   }
 
+  /// Prints a line on standard error.
   func note(_ text: String) {
     clearProgress()
     writeError(text.escapingControlCharacters + "\n")
   }
 
-  /// Where the library names a limit, this names the tool's option.
+  /// Prints an error on standard error. A remedy that names one of the library's limits names the tool's option
+  /// instead.
   func note(_ error: any Error, prefix: String = "") {
-    guard var error = error as? ArchiveError else { return note(prefix + error.localizedDescription) }
+    guard var error = error as? ArchiveError else {
+      note(prefix + error.localizedDescription)
+      return
+    }
     for (limit, option) in ["maxSize": "--max-size", "maxExpansion": "--max-expansion"]
     where error.remedy?.contains("ArchiveLimits." + limit) == true {
       error.remedy = "If the data is trusted, raise \(option)."
@@ -57,10 +67,10 @@ final class Console {
     note(prefix + "\(error)")
   }
 
-  /// A line that says what a command has done.
+  /// Prints a line that says what a command has done. It goes to standard error if `isOutputTaken` is set.
   func report(_ text: String) throws { if isOutputTaken { note(text) } else { try line(text) } }
 
-  /// The same as JSON.
+  /// Prints a report as one line of JSON, to the same stream as `report(_:)`.
   func json(_ value: some Encodable) throws {
     let encoder = JSONEncoder()
     encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
@@ -75,14 +85,16 @@ final class Console {
     self.progress("\(progress.stage)", done: progress.doneCount, of: progress.totalCount)
   }
 
-  /// For a pass over all values of a store, which are counted only if there is someone to show that to.
+  /// Returns a progress callback for a pass over all values of a store.
+  ///
+  /// The values are counted first, but only if the progress will be shown on a terminal.
   func progress(_ stage: String, through archives: Archives) -> (Int) -> Void {
-    // If the store cannot be counted, the pass itself says why.
+    // Ignore an error from counting, since the pass itself will report the problem.
     let total = showsProgress ? (try? archives.count()) ?? 0 : 0
     return { self.progress(stage, done: $0, of: total) }
   }
 
-  /// For work that cannot say how far it is.
+  /// Runs work that cannot report its progress on another thread, and shows the elapsed time until it ends.
   func showingTime(_ work: @escaping @Sendable () throws -> Void) throws {
     let outcome = Monitor<Result<Void, any Error>?>(nil)
     try startThread {
@@ -91,7 +103,10 @@ final class Console {
       outcome.wakeAll()
     }
     while true {
-      if let result = outcome.withLock(when: { $0 != nil }, orAfter: 1, { $0 }) { return try result.get() }
+      if let result = outcome.withLock(when: { $0 != nil }, orAfter: 1, { $0 }) {
+        try result.get()
+        return
+      }
       if showsProgress { draw("\(Int(elapsedSeconds)) s…") }
     }
   }
@@ -110,10 +125,11 @@ final class Console {
   }
 
   private func clearProgress() {
-    if exchange(&isProgressVisible, with: false) { writeError("\r\u{1B}[K") }
+    let wasVisible = exchange(&isProgressVisible, with: false)
+    if wasVisible { writeError("\r\u{1B}[K") }
   }
 
-  /// A failure here has nowhere to be reported.
+  /// Writes to standard error. A failure is ignored, since there is nowhere left to report it.
   private func writeError(_ text: String) {
     try? OpenFile.write(Data(text.utf8), to: STDERR_FILENO, named: "standard error")
   }

@@ -19,7 +19,7 @@ extension Command {
     } else {
       try TreePrinter(console: console).print(document)
     }
-    // What is left of a damaged value is worth showing first.
+    // Verify the checksum only after printing, since what is left of a damaged value is still worth seeing.
     try console.flush()
     try Checksum.check(data)
     return true

@@ -1,18 +1,20 @@
 import ArchiveKit
 import StoreSupport
 
-/// A file, or standard input for `-`.
+/// Opens a file, or standard input for `-`. `hint` is the advice to give if `path` turns out to be a store's URL.
 func openInput(_ path: String, hint: String) throws -> OpenFile {
   try refuseURL(path, hint: hint)
   return try path == "-" ? OpenFile.standardInput() : OpenFile(existing: path)
 }
 
-/// The bytes of a file, or of standard input for `-`.
+/// Reads the whole of a file, or of standard input for `-`.
 func readInput(_ path: String, limits: ArchiveLimits) throws -> Data {
   try openInput(path, hint: "is a key missing?").drain(limits: limits)
 }
 
-/// An error about such a file would quote it, password and all.
+/// Throws a `UsageError` if `path` looks like a store's URL.
+///
+/// Otherwise the error about the missing file would quote the URL, with any password in it.
 func refuseURL(_ path: String, hint: String) throws {
   let scheme = path.prefix { $0 != ":" }.split(separator: "+").first.map(String.init) ?? ""
   let schemes =
@@ -31,20 +33,25 @@ extension Data {
 }
 
 extension Arguments {
-  /// For the first two, a mistyped path is an error, not a new and empty store. `planning` is a dry run of `creating`.
+  /// How a command opens a store.
+  ///
+  /// `reading` and `changing` need the store to exist, so that a mistyped path is an error and not a new, empty store.
+  /// `creating` and `planning` do not. `reading` and `planning` are read-only, so `planning` suits a dry run of
+  /// `creating`.
   enum Access { case reading, changing, creating, planning }
 
-  /// What an operand says: a URL, or with `@FILE` all that the app's configuration file does.
+  /// Returns the configuration that an operand gives: either a URL, or for `@FILE` the contents of that configuration
+  /// file.
   func configuration(_ position: Int) throws -> StoreConfiguration {
     let operand = self[position]
     guard operand.utf8.first == UInt8(ascii: "@") else { return StoreConfiguration(url: operand) }
     let path = operand.droppingBytes(1)
     guard !path.isEmpty else { throw UsageError(message: "@ must be followed by the path of a configuration file") }
-    // A shell expands ~ only at the start of a word.
+    // Expand ~ here, since a shell does so only at the start of a word, and this word starts with @.
     return try StoreConfiguration(contentsOfFile: path.hasPrefix("~/") ? PathResolver().resolve(new: path) : path)
   }
 
-  /// The store that an operand names.
+  /// Opens the store that an operand names.
   func store(_ position: Int, for access: Access) throws -> Archives { try open(configuration(position), for: access) }
 
   func open(_ given: StoreConfiguration, for access: Access) throws -> Archives {

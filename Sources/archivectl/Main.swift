@@ -1,11 +1,12 @@
 import ArchiveKit
 
+/// The entry point of `archivectl`. It runs one `Command`, and turns the outcome into an exit status.
 @main
 enum Main {
   static let version = "1.1.0"
 
   static func main() {
-    // A closed pipe then shows as an error from write, which ends the output quietly.
+    // With SIGPIPE ignored, a write to a closed pipe fails with EPIPE, on which `Console` quietly ends the output.
     signal(SIGPIPE, SIG_IGN)
     let console = Console()
     do {
@@ -22,7 +23,9 @@ enum Main {
     }
   }
 
-  /// `CommandLine.arguments` would repair what is not UTF-8, and so make one key of two.
+  /// Returns the arguments, and refuses any that is not UTF-8.
+  ///
+  /// `CommandLine.arguments` would replace the invalid bytes, which could turn two different keys into the same one.
   private static func words() throws -> [String] {
     try (1..<max(1, Int(CommandLine.argc))).map { position in
       guard let word = CommandLine.unsafeArgv[position].flatMap({ String(validatingCString: $0) }) else {
@@ -48,7 +51,8 @@ enum Main {
       do {
         return try command.run(arguments, console)
       } catch let error as ArchiveError where arguments.has("--json") && command.name != "dump" {
-        // For a dump, JSON is the form of the data. Elsewhere it is a report, and a script wants one of a failure too.
+        // With --json, a script expects a JSON report of a failure too. `dump` is the exception: its --json selects the
+        // format of the data, not of a report.
         try console.json(["error": Outcome.Problem(error)])
         try console.flush()
         throw error

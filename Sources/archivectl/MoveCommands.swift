@@ -52,7 +52,9 @@ extension Command {
     do {
       destination = try to.map { try arguments.open($0, for: .creating) }
     } catch let error as ArchiveError {
-      throw try source.cancelMove(to: nil) ? Cancellation.afterCancelling(error) : error
+      // The move can be cancelled in the source even though the destination cannot be opened.
+      let isCancelled = try source.cancelMove(to: nil)
+      throw isCancelled ? Cancellation.afterCancelling(error) : error
     }
     let isCancelled = try source.cancelMove(to: destination)
     let fate = to == nil ? "its destination was left as it is" : "its copies are removed"
@@ -137,7 +139,11 @@ extension Command {
 }
 
 extension Arguments {
-  /// As the destination, a configuration file with `next` names that store: its app is using the other.
+  /// Returns the source and the destination of a move.
+  ///
+  /// With one operand, the destination is the `next` of its configuration file, if it has one. If the second operand is
+  /// a file with `next`, the destination is that `next`, since the file's `url` is the store that its app is still
+  /// using.
   fileprivate func endsOfMove() throws -> (from: StoreConfiguration, to: StoreConfiguration?) {
     let from = try configuration(0)
     guard optional(1) != nil else { return (from, try from.completedNext()) }

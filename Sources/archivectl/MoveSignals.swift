@@ -1,12 +1,12 @@
 import ArchiveKit
 import Synchronization
 
-/// What Ctrl-C and Ctrl-Z do during a move.
+/// The signal handlers of `move`: Ctrl-C prints how to go on, and Ctrl-Z is deferred until no lock is held.
 enum MoveSignals {
   private static let isSuspensionWanted = Atomic(false)
 
   static func install() {
-    // Initialising the flag takes a lock, which a signal handler must not do.
+    // Touch the flag now. Its lazy initialisation takes a lock, which a signal handler must not do.
     isSuspensionWanted.store(false, ordering: .relaxed)
     // A process that is suspended in the middle of a commit would keep all the source's writers waiting.
     signal(SIGTSTP) { _ in MoveSignals.isSuspensionWanted.store(true, ordering: .relaxed) }
@@ -16,12 +16,13 @@ enum MoveSignals {
       signal(SIGINT, SIG_DFL)
       raise(SIGINT)
     }
-    // A shell has its background jobs ignore Ctrl-C. The default is nil.
+    // A shell starts background jobs with SIGINT ignored. Restore any such setting; nil is `SIG_DFL`.
     if earlier != nil { signal(SIGINT, earlier) }
   }
 
-  /// Call it between two steps, when no lock is held.
+  /// Suspends the process if Ctrl-Z was pressed. Call this between two steps of the move, when no lock is held.
   static func suspendIfAsked() {
-    if isSuspensionWanted.exchange(false, ordering: .relaxed) { raise(SIGSTOP) }
+    let wasAsked = isSuspensionWanted.exchange(false, ordering: .relaxed)
+    if wasAsked { raise(SIGSTOP) }
   }
 }

@@ -1,8 +1,8 @@
 import ArchiveKit
 
-/// What a long command has done, for people or as JSON.
+/// The result of a long command, which `Console` prints either as text or as JSON.
 struct Outcome: Encodable {
-  /// An error as JSON.
+  /// An error in the form that a JSON report shows.
   struct Problem: Encodable {
     let kind: String
     let key: String?
@@ -18,14 +18,14 @@ struct Outcome: Encodable {
     }
   }
 
-  /// The last line for people. Nil if there is nothing to say.
+  /// The last line of the text report, or nil if there is nothing to say.
   var summary: String?
-  /// By their names in JSON.
+  /// The counts of the JSON report, by their field names. `lists` and `flags` hold its other fields in the same way.
   var counts: [String: Int] = [:]
   var lists: [String: [String]] = [:]
   var flags: [String: Bool] = [:]
   var problems: [ArchiveError] = []
-  /// Other programs' files.
+  /// The files in the store's folder that the command skipped, since they may belong to other programs.
   var skipped: [String] = []
   fileprivate var seconds = 0.0
 
@@ -52,12 +52,15 @@ struct Outcome: Encodable {
 }
 
 extension Console {
-  /// Names the problems and the other programs' files, and ends with the summary. `verb` says what became of those files.
+  /// Prints an outcome: as JSON with `--json`, and otherwise as its problems, its skipped files and its summary.
+  ///
+  /// `verb` says what became of the skipped files.
   func report(_ outcome: Outcome, for arguments: Arguments, skippedAs verb: String = "skipped") throws {
     guard !arguments.has("--json") else {
       var timed = outcome
       timed.seconds = elapsedSeconds
-      return try json(timed)
+      try json(timed)
+      return
     }
     for error in outcome.problems { note(error) }
     for name in outcome.skipped { note("\(verb) \"\(name)\", which is not known to be a value of the store") }

@@ -1,14 +1,16 @@
 import ArchiveKit
 import StoreSupport
 
-/// A pipe, a device, or whatever the shell has redirected. It is written to as it is, and is not ours to replace.
+/// An output that must be written in place and not replaced: a pipe, a device, or a descriptor that the shell has
+/// opened.
 final class OpenStream {
   let descriptor: Int32
   private let name: String
   /// Keeps the descriptor open, if the stream was opened by its path.
   private let file: OpenFile?
 
-  /// Nil for the path of a regular file, or of none.
+  /// Opens the stream at `path`, where `-` is standard output. Returns nil if `path` is a regular file or does not
+  /// exist.
   init?(_ path: String) throws {
     name = path == "-" ? "standard output" : path
     let number = path.wholeMatch(of: /\/(?:dev|proc\/self)\/fd\/(\d+)/).flatMap { Int32($0.1) }
@@ -26,16 +28,23 @@ final class OpenStream {
   func write(_ data: Data) throws { try OpenFile.write(data, to: descriptor, named: name) }
 }
 
-/// Replaces a file in one step, keeping its permissions. A new file is private.
+/// Writes `data` to a stream, or atomically replaces a file with it.
+///
+/// An existing file keeps its permissions, and a new file is private to the user.
 func writeOutput(_ data: Data, to path: String) throws {
-  if let stream = try OpenStream(path) { return try stream.write(data) }
+  if let stream = try OpenStream(path) {
+    try stream.write(data)
+    return
+  }
   let target = try Files.resolvingLinks(path)
   let folder = Files.parent(of: target)
   try Files.replace(target, via: "\(folder)/.archivectl-\(UUID())") { try $0.append(data) }
   try Files.syncDirectory(folder)
 }
 
-/// The shell creates the file of a redirection with its umask, which mostly lets every user read it.
+/// Makes standard output private to the user, if it is an empty regular file.
+///
+/// The shell creates the file of a redirection under its umask, which usually lets every user read it.
 func makeOutputPrivate() throws {
   guard let status = try FileStatus(of: "/dev/stdout"), status.isRegular, status.size == 0 else { return }
   // A file that belongs to someone else keeps the permissions that its owner chose.

@@ -35,7 +35,7 @@ extension Command {
     (flags.union(valueOptions).union(Arguments.limitOptions.keys) + ["--help"]).sorted()
   }
 
-  /// The usage shows a choice of words as `a|b`.
+  /// The fixed words that the command accepts, taken from the parts of its usage that have the form `a|b`.
   private var choices: [String] {
     usage.split(separator: " ").filter { $0.count > 1 && $0.contains("|") }.flatMap {
       $0.split(separator: "|").map(String.init)

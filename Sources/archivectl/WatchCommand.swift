@@ -35,7 +35,9 @@ extension Command {
   }
 }
 
-/// Commands block, so that they keep the main thread's large stack.
+/// Turns an observation into a blocking sequence. A state that has not been taken yet is replaced by the next one.
+///
+/// Commands are synchronous, so that they run on the main thread with its large stack.
 private struct BlockingSequence<Value: Sendable>: Sequence, IteratorProtocol {
   private let slot = Monitor<Result<Value, any Error>??>(nil)
 

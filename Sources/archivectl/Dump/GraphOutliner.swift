@@ -1,27 +1,28 @@
 import ArchiveKit
 
-/// Outlines the values of one plist, and follows its references if it is a keyed archive.
+/// Builds the `Outline` of one plist, and follows the references between its objects if it is a keyed archive.
 final class GraphOutliner {
   /// Where in the output a value stands.
   struct Place {
     private(set) var depth = 0
-    /// How many archives in data are around it.
+    /// The number of archives that enclose the value's own archive, each of which holds the next as data.
     private(set) var nesting = 0
-    /// The entries of its own archive that are around it.
-    fileprivate var holders: [Int] = []
+    /// The UIDs of the objects that enclose the value in its own archive. A reference to one of them is a cycle.
+    fileprivate var enclosingEntries: [Int] = []
 
     var insideData: Place { Place(depth: depth + 1, nesting: nesting + 1) }
-    fileprivate var below: Place { Place(depth: depth + 1, nesting: nesting, holders: holders) }
+    fileprivate var below: Place { Place(depth: depth + 1, nesting: nesting, enclosingEntries: enclosingEntries) }
   }
 
   private typealias Value = StoredArchive.Value
 
-  /// Deeper objects start again at the margin, which also keeps the JSON within what jq reads.
+  /// The depth from which objects are deferred: printed at the end, without indentation. This also keeps the JSON
+  /// within the depth that jq can read.
   private static let maxDepth = 40
 
   private let archive: StoredArchive
   private let outliner: Outliner
-  /// For each entry, counted up to two.
+  /// The number of references to each entry, capped at two. An object with more than one gets a label.
   private var referenceCounts: [UInt8]
   private var isSeen: [Bool]
   private var deferred: ArraySlice<Int> = []
@@ -86,7 +87,7 @@ final class GraphOutliner {
 
   private func follow(_ uid: Int, at place: Place) throws -> Outline {
     guard !isSeen[uid] else {
-      return Outline(content: .reference(uid, note: place.holders.contains(uid) ? .cycle : .shared))
+      return Outline(content: .reference(uid, note: place.enclosingEntries.contains(uid) ? .cycle : .shared))
     }
     if try archive.isNull(uid) || archive.classID(ofEntry: uid).map(archive.className) == "NSNull" {
       return Outline(content: .leaf(.null))
@@ -114,7 +115,7 @@ final class GraphOutliner {
 
   private func entry(_ uid: Int, at outer: Place) throws -> Outline {
     var place = outer
-    place.holders.append(uid)
+    place.enclosingEntries.append(uid)
     let value = try archive.entry(uid)
     if value.kind == .uid { return Outline(content: list(count: 1, at: place) { _ in value }) }
     guard let name = try archive.classID(ofEntry: uid).map(archive.className) else {
@@ -128,7 +129,9 @@ final class GraphOutliner {
     return Outline(content: content, className: shownName)
   }
 
-  /// Strings, data and collections without their storage keys. Nil unless these are the object's only fields.
+  /// Returns the content of a Foundation string, data object or collection, without storage keys such as `NS.objects`.
+  ///
+  /// Returns nil unless those keys are the object's only fields.
   private func foundationContent(of fields: [(key: PlistValue, value: Value)], className: String, at place: Place)
     throws
     -> Outline.Content?
@@ -167,7 +170,7 @@ final class GraphOutliner {
       })
   }
 
-  /// Nil for a key that is no text, or that has to be shown with its number.
+  /// Returns a dictionary's key as text. Returns nil if it is not a string, or is a shared one that needs a label.
   private func text(ofKey key: Value) throws -> String? {
     guard let uid = try archive.uid(of: key) else { return try archive.leaf(key)?.string }
     let entry = try archive.entry(uid)

@@ -1,6 +1,6 @@
 import ArchiveKit
 
-/// Prints an outline as JSON. What JSON lacks stands under keys that start with `$`.
+/// Prints an `Outline` as JSON. Classes, references and values that JSON has no type for use keys that start with `$`.
 final class JSONPrinter {
   private let console: Console
   /// The last line is held back, since only the next one shows whether it needs a comma.
@@ -39,9 +39,10 @@ final class JSONPrinter {
     }
   }
 
-  /// `moreFields` is called if the outline is printed as an object.
+  /// Prints one value. If it becomes a JSON object, `moreFields` is called to add fields at the end.
   private func print(_ outline: Outline, key: String?, moreFields: () throws -> Void = {}) throws {
-    // Foundation's strings and collections are JSON's own.
+    // Foundation's strings, arrays and dictionaries map directly to JSON's, so omit their class unless they have a
+    // label.
     let isNative = outline.className.map(Self.nativeClasses.contains) ?? false
     let className = isNative && outline.id == nil ? nil : outline.className
     let fields = fields(of: outline.content)
@@ -56,7 +57,7 @@ final class JSONPrinter {
     }
   }
 
-  /// What prints the fields of content that is an object in JSON. Nil for any other.
+  /// Returns a closure that prints the fields of `content`, or nil if the content does not become a JSON object.
   private func fields(of content: Outline.Content) -> (() throws -> Void)? {
     func one(_ key: String, _ text: String) -> () throws -> Void { { try self.literal(text, key: key) } }
     switch content {
@@ -128,6 +129,7 @@ final class JSONPrinter {
     "$class", "$id", "$ref", "$cycle", "$value", "$entries", "$nested", "$deferred", "$data", "$date", "$real", "$uid",
   ]
 
+  /// Adds a `$` to a stored key that could be mistaken for a reserved key, or for an escaped one.
   private static func escaped(_ key: String) -> String {
     key.hasPrefix("$") && reserved.contains("$" + key.drop { $0 == "$" }) ? "$" + key : key
   }

@@ -1,11 +1,11 @@
 import ArchiveKit
 
-/// A value as `dump` shows it: a tree, in which an object stands once and is otherwise referred to.
+/// A value as `dump` shows it: a tree in which each object appears once, and is a reference wherever it occurs again.
 ///
-/// The parts of a container are made when they are printed, so that no more than one branch is ever in memory.
+/// The parts of a container are built only as they are printed, so no more than one branch is ever in memory.
 struct Outline {
   indirect enum Content {
-    /// No container.
+    /// A value that is not a container.
     case leaf(PlistValue)
     /// A date, URL or the like, as people write it.
     case plain(String)
@@ -17,9 +17,10 @@ struct Outline {
     case nested(Document)
   }
 
+  /// The members of a container, which are built on demand.
   struct Parts<Part> {
     let count: Int
-    /// Call it once for each position, in order.
+    /// Builds one member. Call it once for each position, in order, since it records which objects have been shown.
     let part: (Int) throws -> Part
 
     func visit(_ body: (_ position: Int, Part) throws -> Void) throws {
@@ -27,6 +28,7 @@ struct Outline {
     }
   }
 
+  /// Why an object is shown as a reference.
   enum Note: String {
     case shared, cycle
     /// The object is too deep to show here, and follows at the end.
@@ -37,12 +39,13 @@ struct Outline {
   struct Document {
     let format: String
     let root: Outline
-    /// Call it after the root has been printed, until it gives nil.
+    /// Builds the next object that was too deep to show in place. After printing the root, call it until it returns
+    /// nil.
     let nextDeferred: () throws -> Outline?
   }
 
   var content: Content
   var className: String?
-  /// Set if something else refers to this.
+  /// The object's label, which is set if a reference elsewhere in the output points to it.
   var id: Int?
 }

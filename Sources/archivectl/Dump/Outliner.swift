@@ -1,6 +1,7 @@
 import ArchiveKit
 
-/// Opens a file, and the archives that are nested in it. One size limit covers them all.
+/// Opens the input of `dump` and the archives nested in it, each with a `GraphOutliner`. One size limit covers them
+/// all.
 final class Outliner {
   private let limits: ArchiveLimits
   private var remainingBytes: Int
@@ -14,16 +15,18 @@ final class Outliner {
     try document(stored, at: GraphOutliner.Place(), limits: limits).document
   }
 
-  /// Nil for data that is no plist, or only looks like one. `size` is that after inflation.
+  /// Opens a data value as a nested archive or plist, and returns it with its size after decompression.
+  ///
+  /// Returns nil if the data is not a valid plist, is nested too deeply, or exceeds the limits.
   func nested(_ data: Data, at place: GraphOutliner.Place) -> (document: Outline.Document, size: Int)? {
     guard place.nesting < 8, place.depth < 100, remainingBytes > 0,
       [.binary, .xml, .zlib, .gzip].contains(DataFormat(detecting: data))
     else { return nil }
-    // A file can hold any number of these, so each may expand only in proportion to its own size.
+    // A file can hold any number of nested archives, so each may expand only in proportion to its own size.
     var own = limits
     own.maxExpansion = min(limits.maxExpansion, 16 * data.count)
     let opened = try? document(data, at: place.insideData, limits: own)
-    // Failed attempts cost time too, so only some dozens are made.
+    // Failed attempts cost time too. Charge each large one a 64th of the size limit, so that about 64 are made at most.
     if opened == nil, data.count > 256 { remainingBytes -= min(remainingBytes, limits.maxSize / 64) }
     return opened
   }

@@ -1,6 +1,6 @@
 import ArchiveKit
 
-/// Prints an outline for people.
+/// Prints an `Outline` as an indented tree, for people to read.
 struct TreePrinter {
   let console: Console
 

@@ -1,6 +1,6 @@
 import ArchiveKit
 
-/// The classes of an archive, with the types of their fields.
+/// The classes of an archive, with the field types inferred from their instances. `ModelPrinter` prints them as Swift.
 struct ClassInventory {
   typealias Fields = [String: StoredType]
 
@@ -12,15 +12,16 @@ struct ClassInventory {
 
   private typealias Value = StoredArchive.Value
 
-  /// Deeper types help nobody, and a collection may contain itself.
+  /// How deeply collection types may nest. Deeper types would be of no use, and a collection may contain itself.
   private static let maxDepth = 6
 
   private(set) var classes: [Class] = []
   private(set) var top: Fields = [:]
   private let archive: StoredArchive
-  private var placesByName: [String: Int] = [:]
-  private var placesByID: [Int: Int] = [:]
-  /// By an object's entry and the depth at which it was met, so that a shared collection is not looked through again.
+  private var indicesByName: [String: Int] = [:]
+  private var indicesByID: [Int: Int] = [:]
+  /// A cache of inferred types, keyed by an entry's UID and its depth, so that a shared collection is not examined
+  /// again.
   private var known: [Int: StoredType] = [:]
 
   init(_ archive: StoredArchive) throws {
@@ -68,7 +69,7 @@ struct ClassInventory {
     case .real: .simple("Double")
     case .asciiString, .utf16String: .simple("String")
     case .data: .simple("Data")
-    // Swift's types would be written as objects.
+    // `Date`, `Array` and the like would be saved as objects, not as the plain plist values that are stored here.
     case .date, .array, .set, .dictionary, .uid: .kept
     }
   }
@@ -119,18 +120,21 @@ struct ClassInventory {
     return (joined, hasNil)
   }
 
+  /// Returns the index of a class in `classes`, and adds the class if it is new.
   private mutating func place(ofClass classID: Int) throws -> Int {
-    if let place = placesByID[classID] { return place }
+    if let place = indicesByID[classID] { return place }
     let name = try archive.className(classID)
     try archive.charge(text: name.utf8.count)
-    let place = placesByName[name] ?? classes.count
+    let place = indicesByName[name] ?? classes.count
     if place == classes.count { classes.append(Class(name: name)) }
-    placesByName[name] = place
-    placesByID[classID] = place
+    indicesByName[name] = place
+    indicesByID[classID] = place
     return place
   }
 
-  /// Nil unless the keys are all text or all integers, and Swift tells them apart. Empty if there are none.
+  /// Returns the Swift type of a dictionary's keys or a set's members: "String", "Int", or "" if there are none.
+  ///
+  /// Returns nil if they have another type or mixed types, or if Swift would consider two of them equal.
   private func keyType(_ keys: Value) throws -> String? {
     var texts: Set<String> = []
     var numbers: Set<Int64> = []

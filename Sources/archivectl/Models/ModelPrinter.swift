@@ -1,9 +1,12 @@
 import ArchiveKit
 
-/// Writes a inventory as Swift. All names from the archive stand in string literals, or are reduced to plain ASCII.
+/// Prints a `ClassInventory` as Swift declarations.
+///
+/// Every name from the archive is either escaped in a string literal or reduced to ASCII letters and digits, so an
+/// archive cannot inject code.
 struct ModelPrinter {
   private let inventory: ClassInventory
-  /// The classes' places in the inventory, by their names.
+  /// The indices of the inventory's classes, sorted by class name.
   private let order: [Int]
   private var typeNames: [String]
 
@@ -13,7 +16,7 @@ struct ModelPrinter {
     typeNames = Array(repeating: "", count: order.count)
     var used: Set = ["StoredModel"]
     for place in order {
-      // The suffix keeps it apart from Foundation's class of that name.
+      // The suffix "Model" keeps the type's name from clashing with a Foundation class of the same name.
       let words = Self.words(
         in: String(inventory.classes[place].name.prefix { $0 != "<" }.split(separator: ".").last ?? ""))
       typeNames[place] = Self.unique(Self.identifier(words.map(Self.capitalised).joined() + "Model"), among: &used)
@@ -69,7 +72,7 @@ struct ModelPrinter {
     return plain + (isOptional ? "?" : "")
   }
 
-  /// What `NSObject` or the generated code has as members.
+  /// The names that a property cannot have, because `NSObject` or the generated code has such a member.
   private static let takenNames = Set(
     """
     attributeKeys classCode classDescription classForArchiver classForCoder classForKeyedArchiver className copy \

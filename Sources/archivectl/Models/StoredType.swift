@@ -1,20 +1,22 @@
-/// The narrowest Swift type that holds all values seen in one place, and writes them again as they were.
+/// The narrowest Swift type that can load all the values seen in one field or collection, and save them unchanged.
 indirect enum StoredType: Equatable {
   /// Only nil was seen, or nothing.
   case unseen
   case simple(String)
-  /// The number is the class's place in the inventory.
+  /// Objects of one class, given by its index in `ClassInventory.classes`.
   case object(Int)
   /// Objects of several classes.
   case anyObject
   case list(StoredType, hasNil: Bool)
   case set(StoredType)
   case table(key: String, StoredType, hasNil: Bool)
-  /// Nothing narrower than `ArchivedValue`.
+  /// No narrower type fits, so the value is kept as an `ArchivedValue`.
   case kept
-  /// A collection that nests very deep, or contains itself. It is kept with all the collections around it.
+  /// A collection that nests too deeply or contains itself. It and the collections around it become one
+  /// `ArchivedValue`.
   case tooDeep
 
+  /// Returns the narrowest type that holds the values of both types.
   func joined(with other: StoredType) -> StoredType {
     switch (self, other) {
     case _ where self == other: self
@@ -30,7 +32,8 @@ indirect enum StoredType: Equatable {
     }
   }
 
-  /// A Swift set must not merge members that Foundation has told apart.
+  /// Returns a set type if that is safe for the member type, and otherwise `kept`. A Swift set must not merge members
+  /// that Foundation has kept apart.
   static func set(of member: StoredType) -> StoredType {
     switch member {
     case .unseen, .object, .simple("String"), .simple("Int"): .set(member)
