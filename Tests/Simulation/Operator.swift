@@ -1,7 +1,10 @@
 import ArchiveKit
 import StoreWorkload
 
-/// Moves the store while the programs use it. It runs the move again after each failure, and sometimes cancels it first.
+/// A simulated administrator, who moves the store while the programs use it.
+///
+/// It runs the move again after each failure, and sometimes cancels it first. A rival is a second operator who runs the
+/// same move at the same time.
 ///
 /// `@unchecked Sendable` is safe because the scheduler runs one thread at a time.
 final class Operator: @unchecked Sendable {
@@ -18,7 +21,7 @@ final class Operator: @unchecked Sendable {
   private let hasRival: Bool
   private let open: Open
 
-  /// The later runs meet no faults, so that the move ends.
+  /// How many runs of the move can meet random faults and interruptions. Later runs have none, so that the move ends.
   private static var troubledRunCount: Int { 6 }
 
   init(
@@ -37,7 +40,7 @@ final class Operator: @unchecked Sendable {
     for number in 0..<50 {
       let isTroubled = number < Self.troubledRunCount && planned == nil
       let faults = Faults(rate: isTroubled ? faultRate : 0, planned: number == 0 ? planned : nil, scheduler: scheduler)
-      // A run that stalls is taken for dead by its rival, and then wakes up.
+      // Stall more often, so that the rival takes this run for dead and this run then wakes up again.
       if hasRival, isTroubled { faults.stallRate = 15 }
       defer { if number == 0 { stepCountOfFirstRun = faults.chanceCount } }
       let (source, destination) = try open(faults)
@@ -60,7 +63,7 @@ final class Operator: @unchecked Sendable {
 
   private func move(_ source: Archives, to destination: Archives, mayBeInterrupted: Bool) throws {
     run.note("a move begins")
-    // The programs save junk, and the layers of the two stores are picked at random.
+    // Turn both safeguards off: the programs save junk, and an encrypted source may have a plain destination.
     try source.move(to: destination, checksValues: false, allowsPlaintext: true) { _ in
       if mayBeInterrupted, scheduler.generator.below(12) == 0 { throw Interruption() }
     }

@@ -1,16 +1,17 @@
 import ArchiveKit
 import StoreWorkload
 
-/// The simulator's workload from several processes at once, on a real server whose faults the caller brings about.
+/// Runs the simulator's workload from several processes at once, on a real server. The caller causes the faults.
 ///
-/// Each client prints its calls, and the server logs its commits in their order. Afterwards the oracle judges each call by
-/// the states that the store had meanwhile.
+/// Each client prints its calls, and the server logs its commits in order. Afterwards the log is replayed into a store
+/// in memory, and the oracle checks each call against the states that the store had during that call.
 package struct ProcessRun {
   /// One commit in the server's log.
   package struct Commit {
     /// The `application_name` of the handle that made it.
     let handle: Int
-    /// In seconds since 1970: after the commit before it became visible, and before it did.
+    /// When the commit was logged, in seconds since 1970. The previous commit was visible by then, and this one was not
+    /// yet.
     let time: Double
     package var changes: [StoreBatch.Change] = []
 
@@ -20,10 +21,11 @@ package struct ProcessRun {
     }
   }
 
-  /// A client prints this as its call begins, and again with the outcome.
+  /// One call of a client, which prints this when the call begins, and again with the outcome when it ends.
   private struct Record: Codable {
     let number: Int
-    /// A client takes a new one after each fault, since a commit of the old one can still arrive.
+    /// The number of the client's handle. A client opens a new handle after each fault, since a commit of the old one
+    /// can still arrive later.
     let handle: Int
     let time: Int
     let loadedKey: String?
@@ -52,7 +54,8 @@ package struct ProcessRun {
     run = Run(seed: seed, inspector: inspector, hasAllFeatures: true)
   }
 
-  /// Makes calls until the process is killed. `url` must end in its options.
+  /// Makes calls until the process is killed. `url` must already have a query, since more options are appended with
+  /// `&`.
   package func makeCalls(asClient client: Int, url: String, print: (String) throws -> Void) throws {
     func report(_ record: Record) throws { try print(String(decoding: JSONEncoder().encode(record), as: UTF8.self)) }
     func open(_ handle: Int) throws -> Program {
@@ -93,9 +96,11 @@ package struct ProcessRun {
     output.components(separatedBy: #""isAcknowledgedWrite":true"#).count - 1
   }
 
-  /// Throws a description of the first broken promise. Returns how many calls there were, and how many met a fault.
+  /// Checks the clients' calls against the server's commits, and throws a `Violation` for the first broken promise.
+  ///
+  /// Returns the number of calls, and how many of them met a fault.
   package func judge(clientsLines lines: [String], commits: [Commit]) throws -> (calls: Int, faults: Int) {
-    // A kill can cut a line short.
+    // Skip the lines that do not decode, since a kill can cut a line short.
     let printed = lines.compactMap { try? JSONDecoder().decode(Record.self, from: Data($0.utf8)) }
     let records = Dictionary(printed.map { ($0.number, $0) }) { _, ended in ended }.values
     func lastMoment(of record: Record) -> Double { record.hadFault ? .infinity : record.end ?? .infinity }
@@ -135,7 +140,8 @@ package struct ProcessRun {
     run.profiles[handle / Self.numbersPerClient % run.profiles.count]
   }
 
-  /// Of the maintenanceRunner, only those that must change no value.
+  /// Makes one call. Only some maintenance calls are made, all of which must change no value. The others become a
+  /// `ping`.
   private static func perform(_ call: Call, isAsync: Bool, by program: Program) throws -> [Answer] {
     switch call {
     case .maintenance(.removeExpired): try program.archives.removeExpired()
@@ -144,7 +150,7 @@ package struct ProcessRun {
     case .maintenance(.rebuildTags): try program.items.buildIndex(program.byTag, afresh: true)
     case .maintenance(.dropTags): try program.items.dropIndex(named: program.byTag.name)
     case .maintenance: try program.archives.ping()
-    // An observer waits out a server that is down, for longer than a test lasts.
+    // Use a snapshot instead, since an observer would wait for a server that is down for longer than the test lasts.
     case .observation(let actions): return try program.perform(.snapshot(actions))
     default:
       return try isAsync

@@ -2,13 +2,17 @@ import ArchiveKit
 import StoreSupport
 import StoreWorkload
 
-/// An environment in which one thread runs at a time, and a seed decides which. Its time passes only by steps and waits.
+/// An `Environment` in which only one thread runs at a time, and a seeded generator decides which.
 ///
-/// `@unchecked Sendable` is safe because only the running thread touches the state, and it hands over through a semaphore.
+/// Time is simulated: it advances a little with each step, and jumps ahead when all threads are waiting.
+///
+/// `@unchecked Sendable` is safe, for the nested classes too, because only the running thread touches the state, and it
+/// hands over to the next through a semaphore.
 final class Scheduler: Environment, @unchecked Sendable {
+  /// The scheduling state of one thread.
   private final class Runner: @unchecked Sendable {
     let mayRun = DispatchSemaphore(value: 0)
-    /// Nil unless it waits.
+    /// The condition for which the thread is waiting, or nil if it is not waiting.
     var isReady: (() -> Bool)?
     var wakeTime: Duration?
   }
@@ -29,15 +33,16 @@ final class Scheduler: Environment, @unchecked Sendable {
   }
 
   private(set) var uptime = Duration.zero
-  /// How far the system's clock has been set, beyond the passing of time.
+  /// The seconds by which the system clock has been set forward or back.
   var clockOffset = 0.0
-  /// How often the seed has decided who runs.
+  /// The number of calls of `step`.
   private(set) var stepCount = 0
   var generator: SeededGenerator
   private var runners: [Runner] = []
   private var current = Runner()
   private let hasEnded = DispatchSemaphore(value: 0)
-  /// Out of 100 steps, how many may go to another thread. Runs differ in this, since faults hide at both extremes.
+  /// The percentage of steps at which another thread may run. It differs between seeds, since some bugs need frequent
+  /// switches and some need rare ones.
   private let switchRate: Int
 
   init(seed: UInt64) {
@@ -58,7 +63,7 @@ final class Scheduler: Environment, @unchecked Sendable {
   func startThread(_ body: @escaping @Sendable () -> Void) throws {
     let runner = Runner()
     runners.append(runner)
-    // What the body holds must be released while this thread still has its turn.
+    // Release the closure and its captures before handing over, so that no `deinit` runs beside the next thread.
     let pending = Monitor<Callback<Void, Void>?>(Callback(body))
     try StoreSupport.startThread { [self] in
       runner.mayRun.wait()
@@ -76,7 +81,7 @@ final class Scheduler: Environment, @unchecked Sendable {
     return monitor.withLock(body)
   }
 
-  /// Runs `main` and all threads that it starts. False if some of them would never end.
+  /// Runs `main` and all threads that it starts. Returns whether all have ended, or false if some would never end.
   func run(_ main: @escaping @Sendable () -> Void) throws -> Bool {
     try startThread(main)
     _ = handOver()
@@ -108,7 +113,7 @@ final class Scheduler: Environment, @unchecked Sendable {
     if handOver(from: runner) { runner.mayRun.wait() }
   }
 
-  /// Picks the next thread. Returns whether it is another than `runner`.
+  /// Picks the next thread and lets it run. Returns true if `runner` now has to wait, and false if it was picked again.
   private func handOver(from runner: Runner? = nil) -> Bool {
     uptime += .microseconds(1)
     var ready = runners.filter(isReady)
@@ -116,7 +121,8 @@ final class Scheduler: Environment, @unchecked Sendable {
       uptime = next
       ready = runners.filter(isReady)
     }
-    // No run needs this long, so some threads are waiting for each other.
+    // Stop if no thread can run. Also stop after a simulated hour: no run needs that long unless its threads are stuck
+    // waiting for each other.
     guard !ready.isEmpty, uptime < .seconds(3600) else {
       hasEnded.signal()
       return true

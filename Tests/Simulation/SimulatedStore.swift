@@ -1,8 +1,9 @@
 import ArchiveKit
 
-/// One program's connection to the store that all share. Before each call, the seed may let others run, or plant a fault.
+/// One program's connection to the shared store. Before each call, the scheduler may switch threads or a fault may be
+/// injected.
 ///
-/// `@unchecked Sendable` is safe because the scheduler runs one thread at a time.
+/// `@unchecked Sendable` is safe, for `Server` too, because the scheduler runs one thread at a time.
 final class SimulatedStore: ArchiveStore, @unchecked Sendable {
   /// What the connections share.
   final class Server: @unchecked Sendable {
@@ -10,7 +11,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     var isLocked = false
     var hasRecords = false
     var isRemote = false
-    /// What each reservation that is held keeps other writers from, by the identity of its holder.
+    /// The keys locked by each running `apply(reserving:for:_:)`, under a random ID for that call.
     var reservedKeys: [UUID: Set<String>] = [:]
   }
 
@@ -54,7 +55,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     try applyExclusively { _ in batch }
   }
 
-  /// Only the reserved keys are safe from plain writes, and none is from an exclusive one.
+  /// Locks only the keys of `earlier`, and only against `apply(_:)`. An exclusive write can still change any key.
   func apply(
     reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
   ) throws {
@@ -78,7 +79,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     func batch() throws -> StoreBatch {
       try server.store.withSnapshot { try makeBatch(State(base: $0, store: self, mayBeLost: false)) }
     }
-    // A backend may start over, as LMDB does when its map has to grow.
+    // Sometimes run the closure twice. A backend may do so, as LMDB does when its map has to grow.
     if scheduler.generator.below(50) == 0 { _ = try batch() }
     let batch = try batch()
     try step()
@@ -102,7 +103,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     }
     guard !keys.isEmpty || hasStaleRange else { return }
     var failed = FailedConditions(keys: keys, values: [:], includesRange: hasStaleRange)
-    // A server leaves out the values that are large.
+    // Leave out some values at random, as a real server does with large ones.
     for key in keys where scheduler.generator.below(8) > 0 { failed.values[key] = .some(server.store.read(key)) }
     throw failed.conflict(in: batch)
   }
@@ -125,7 +126,8 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     if faults.strikes() || faults.isKilled { throw ArchiveError(.storage, "a simulated disk has failed") }
   }
 
-  /// Answers from the latest state, for as long as all earlier questions still get the same answers there.
+  /// A snapshot that keeps no state of its own. It answers each read from the store's latest state, and throws
+  /// `conflict` if any earlier read would now give a different answer.
   private final class TentativeState: StoreSnapshot {
     typealias Question = (any StoreSnapshot) throws -> Void
 
@@ -155,6 +157,7 @@ final class SimulatedStore: ArchiveStore, @unchecked Sendable {
     }
   }
 
+  /// A snapshot in which each read is a step of the scheduler, and can meet a fault.
   private struct State: StoreSnapshot {
     let base: any StoreSnapshot
     let store: SimulatedStore

@@ -1,23 +1,23 @@
 import StoreWorkload
 
-/// Runs whole systems of programs on one store, each from a seed. The same seed gives the same run.
+/// A deterministic simulation of several programs that share one store. The same seed always gives the same run.
 package enum Simulator {
   package struct Report {
-    /// How often the seed has decided who goes on: once for each call to the store.
+    /// The number of points at which the scheduler could switch threads. Each call to the store has at least one.
     package let stepCount: Int
     /// How many calls the programs have made.
     package let callCount: Int
     fileprivate let run: Run
 
-    /// All calls, with what they gave.
+    /// A log of all calls and their results.
     package var transcript: [String] { run.transcript }
   }
 
   /// A fault at one step of a move: at a read or a write of either store, or at the end of a commit.
   package struct PlannedFault {
-    /// Counts from 1.
+    /// The step at which the fault happens, counted from 1.
     let step: Int
-    /// Whether it kills the mover. Otherwise only that call fails.
+    /// Whether the fault kills the program that runs the move. Otherwise only that one call fails.
     let kills: Bool
 
     package init(step: Int, kills: Bool) {
@@ -26,7 +26,7 @@ package enum Simulator {
     }
   }
 
-  /// Moves a store that is in use, with one fault. Returns how many steps the move has made before it was run again.
+  /// Simulates the move of a store that is in use, with one fault. Returns the number of steps in the move's first run.
   package static func runMove(seed: UInt64, with fault: PlannedFault) throws -> Int {
     let world = try World(seed: seed, plannedFault: fault)
     try world.simulate()
@@ -34,7 +34,10 @@ package enum Simulator {
     throw failure(of: world, titled: "Seed \(seed) with \(fault) on \(world.summary): \(violation)")
   }
 
-  /// If a promise is broken, throws its description, the seed and a history with as few calls as could be found.
+  /// Runs the simulation of one seed.
+  ///
+  /// If a promise is broken, throws a `Violation` with the seed and the history. With `shortens`, the history has as
+  /// few calls as could be found.
   @discardableResult
   package static func run(seed: UInt64, shortens: Bool = true) throws -> Report {
     var world = try World(seed: seed)

@@ -26,7 +26,7 @@ struct Site {
     return capacity.map { "cache+\(url)&capacity=\($0)" } ?? url
   }
 
-  /// The backends under which this site's URL names a store.
+  /// Returns `backends` with one more backend, which opens `store` for this site's URL.
   func adding(_ store: any ArchiveStore, to backends: BackendRegistry) -> BackendRegistry {
     backends.adding(Backend(scheme: scheme, summary: "") { _ in store })
   }

@@ -1,7 +1,10 @@
 import ArchiveKit
 import StoreWorkload
 
-/// A program that only observes. Its states must be ones that the store has had, in their order, and end with the last.
+/// A program that only observes some reads.
+///
+/// Each result that it gets must match a state that the store has had. The results must come in the order of those
+/// states, and end with the store's last state.
 ///
 /// `@unchecked Sendable` is safe because the scheduler runs one thread at a time.
 final class Watcher: @unchecked Sendable {
@@ -10,9 +13,9 @@ final class Watcher: @unchecked Sendable {
   private let scheduler: Scheduler
   private let open: () throws -> (Program, Faults)
   private var opened: (program: Program, faults: Faults)?
-  /// What its clock has shown.
+  /// The times that the program's clock has shown so far.
   private var times = [0]
-  /// The earliest state that can have given the last outcome.
+  /// The index of the oracle's earliest state that can have given the last result.
   private var position = 0
   private var lastOutcome: Outcome?
   private var isFinishing = false
@@ -60,7 +63,8 @@ final class Watcher: @unchecked Sendable {
     times.append(scheduler.generator.below(20))
     opened?.program.time = times[1]
     opened?.faults.end()
-    // An observer waits out a failing store for minutes, and a killed one never comes back.
+    // Close a killed program's store, so that `watch` opens a new one. The observer would otherwise retry for minutes,
+    // and a killed program's calls never succeed again.
     if opened?.faults.isKilled == true { try? opened?.program.archives.close() }
   }
 

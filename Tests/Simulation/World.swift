@@ -12,10 +12,10 @@ final class World: @unchecked Sendable {
   let callCount: Int
   /// The first broken promise.
   private(set) var violation: (any Error)?
-  /// How many chances for a fault the first run of the move has had.
+  /// The number of points in the move's first run at which a fault could have been injected.
   private(set) var moveStepCount = 0
   private let site: Site
-  /// Set if the store is moved while the programs run.
+  /// The destination, if the store is moved while the programs run.
   private let nextSite: Site?
   private let backends: BackendRegistry
   private let seed: UInt64
@@ -26,7 +26,7 @@ final class World: @unchecked Sendable {
   private var runningPrograms = 0
   private var runningOperators = 0
 
-  /// With `plannedFault`, the run is short and has a move, and nothing else goes wrong in it.
+  /// Sets up the run of a seed. With `plannedFault`, the run is short, includes a move, and has no other fault.
   init(seed: UInt64, skipping skippedCalls: Set<Int> = [], plannedFault: Simulator.PlannedFault? = nil) throws {
     self.seed = seed
     self.skippedCalls = skippedCalls
@@ -44,7 +44,7 @@ final class World: @unchecked Sendable {
       configuration: StoreConfiguration(url: site.url(isReadOnly: true), next: nextSite?.url(isReadOnly: true)),
       backends: Self.adding([site] + (nextSite.map { [$0] } ?? []), to: backends) { $0.server.store })
     run = Run(seed: seed, inspector: inspector, hasAllFeatures: hasAllFeatures)
-    // A revision from before the move is honoured only if the sealed store can be read.
+    // A revision from before the move stays valid only if the sealed source can be read, which a fault may prevent.
     if hasMove, faultRate > 0 { run.mayLoseRevisions = true }
     if startsInFormat1 { try writeFormat1() }
   }
@@ -65,7 +65,7 @@ final class World: @unchecked Sendable {
     sites.reduce(backends) { $1.adding(store($1), to: $0) }
   }
 
-  /// Leaves the store as release 1.1 would, so that the first write of any program upgrades it.
+  /// Fills the store in the format of release 1.1, so that the first write of any program upgrades it.
   private func writeFormat1() throws {
     var store = Format1Store(
       collection: "items", indexes: [.init("seat", unique: true), .init("tag")],
@@ -95,6 +95,8 @@ final class World: @unchecked Sendable {
     if !hasEnded, violation == nil { violation = Violation("some threads never end") }
   }
 
+  /// The simulation's main thread: starts the observers, programs and operators, waits for them, and checks the end
+  /// state.
   private func conduct() throws {
     let watchers = try (0..<scheduler.generator.below(3)).map(startWatcher)
     runningPrograms = run.profiles.count
@@ -121,7 +123,7 @@ final class World: @unchecked Sendable {
     for number in stride(from: index, to: callCount, by: run.profiles.count) where !skippedCalls.contains(number) {
       guard violation == nil else { break }
       if scheduler.generator.below(100) == 0 { scheduler.clockOffset += scheduler.generator.pick([-86_400, 86_400]) }
-      // A move that is run again waits first, and the programs should still be there afterwards.
+      // Slow the programs down. A move that is run again starts with a wait, and they should still be running after it.
       if nextSite != nil, scheduler.generator.below(8) == 0 {
         scheduler.sleep(for: .milliseconds(600) * scheduler.random())
       }
@@ -162,7 +164,7 @@ final class World: @unchecked Sendable {
     return watcher
   }
 
-  /// Starts a program with one of the run's profiles. Its commits count as those of `writer`, by default its own.
+  /// Opens a program with one of the run's profiles. The oracle attributes its commits to `writer`, or else to `index`.
   private func open(_ index: Int, writer: Int? = nil) throws -> (Program, Faults) {
     let faults = Faults(rate: faultRate, scheduler: scheduler)
     let profile = run.profiles[index]
@@ -209,7 +211,8 @@ final class World: @unchecked Sendable {
     }
   }
 
-  /// Judges what programs without `next` find in the end.
+  /// Checks the end of a move, as programs without `next` see it: the source is sealed, and the destination has the
+  /// last state.
   private func checkHasMoved(to nextSite: Site) throws {
     func open(_ site: Site) throws -> Archives {
       try Archives(url: site.url(isReadOnly: true), backends: site.adding(site.server.store, to: backends))
@@ -218,6 +221,7 @@ final class World: @unchecked Sendable {
     try run.oracle.checkHoldsLastState(open(nextSite))
   }
 
+  /// Runs `work`, and records its error as the run's violation unless there is one already.
   private func checking(_ work: () throws -> Void) {
     do {
       try work()

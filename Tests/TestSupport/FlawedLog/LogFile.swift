@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// One handle's view of a log's file. Each use holds the lock of the folder, so nobody sees an entry while it is appended.
+/// One handle's access to a log's file. It locks the folder for each use, so nobody sees an entry while it is appended.
 final class LogFile: Sendable {
   let folder: String
   private let settings: StoreSettings
@@ -26,7 +26,7 @@ final class LogFile: Sendable {
     return try whileLocked(isOpening: isOpening) { $0 }
   }
 
-  /// Call it while other writers are kept out.
+  /// Appends one entry, after cutting off any torn one. The caller must hold the writers' lock.
   func append(_ changes: [StoreBatch.Change], syncs: Bool) throws {
     try whileLocked { state in
       guard let file = try OpenFile.updating(path), !state.name.isEmpty else { return try replace(with: changes) }
@@ -37,7 +37,9 @@ final class LogFile: Sendable {
     }
   }
 
-  /// Call it while other writers are kept out.
+  /// Replaces the log with one that has only the current values. The caller must hold the writers' lock.
+  ///
+  /// `earlyState` is nil, except for the mistake of compacting a state that was read before taking that lock.
   func compact(to earlyState: LogState?) throws {
     try whileLocked { state in
       let kept = (earlyState ?? state).changes.filter {
@@ -57,7 +59,8 @@ final class LogFile: Sendable {
     }
   }
 
-  /// Finds the end of the last whole entry, and cuts off what follows. That may be an entry which is being written.
+  /// Cuts off what follows the last whole entry. Without the lock this is a mistake, since it may cut off an entry that
+  /// is being written.
   func trimWithoutLocking() throws {
     guard let file = try OpenFile.updating(path) else { return }
     let bytes = try file.read(file.status().size)

@@ -8,7 +8,8 @@ struct LogFormat {
 
   let mistake: Mistake?
 
-  /// A new log, which no handle can take for the one that it has read so far.
+  /// Returns the bytes of a new log. Its random name keeps handles from mistaking it for the log that they have read so
+  /// far.
   func newLog(holding changes: [StoreBatch.Change]) -> Data { Data(UUID().uuidString.utf8) + entry(for: changes) }
 
   func entry(for changes: [StoreBatch.Change]) -> Data {
@@ -24,7 +25,9 @@ struct LogFormat {
     return length + checksum(length) + body + checksum(body)
   }
 
-  /// Takes the next entry off some bytes. Nil at the end, and for an entry that a killed writer has left unfinished.
+  /// Removes the next entry from the front of `rest`, and returns its changes.
+  ///
+  /// Returns nil at the end of the log, and for an entry that a killed writer has left unfinished.
   func takeEntry(from rest: inout Data) throws -> [StoreBatch.Change]? {
     guard rest.count >= 8 else { return nil }
     guard checksum(rest.prefix(4)) == rest.dropFirst(4).prefix(4) else { return try damage() }

@@ -1,7 +1,7 @@
-/// What a log holds up to some length.
+/// The values that result from replaying the first `length` bytes of a log. It also serves as a snapshot.
 struct LogState: StoreSnapshot {
   let mistake: Mistake?
-  /// That of the log which has been read. Empty if there is none.
+  /// The random name at the start of the log that was read, or empty if none was read.
   var name = Data()
   var length = 0
   private(set) var hasHadRecords = false
@@ -46,7 +46,7 @@ struct LogState: StoreSnapshot {
 
   private func stored(_ key: String) -> String { mistake == .foldsCase ? key.lowercased() : key }
 
-  /// Nil for the default, which is the bytes themselves.
+  /// Returns the flawed revision that a mistake calls for, or nil for the default, which is the value's own bytes.
   private func revision(of data: Data, replacing old: StoredValue?) -> Revision? {
     switch mistake {
     case .takesTheStartOfAValueForItsRevision: Revision(token: data.prefix(256))

@@ -1,16 +1,19 @@
 import ArchiveBackendKit
 
 extension Backend {
-  /// `log:///dir?mistake=foldsCase`: an append-only log. Without that option it is sound.
+  /// An append-only log for testing the conformance suite, as in `log:///dir?mistake=foldsCase`.
+  ///
+  /// Without the option `mistake`, it keeps every promise.
   package static let log = Backend(
     scheme: "log", summary: "", options: ["mistake": ""], capabilities: LogStore.capabilities
   ) { try LogStore($0) }
 }
 
+/// The store of the backend `log:`. It appends each batch to a `LogFile`, and makes at most one deliberate `Mistake`.
 package final class LogStore: ArchiveStore {
   package static var capabilities: StoreCapabilities { [.records, .backup, .compaction, DirectoryHints.capability] }
 
-  /// By folder. Only a mistake relies on these.
+  /// An in-process lock for each store's folder. Only the mistakes use these.
   private static let locksOfProcess = Monitor<[String: DispatchSemaphore]>([:])
 
   private let file: LogFile

@@ -1,4 +1,4 @@
-/// An ordinary mistake that can be switched on in the backend `log:`.
+/// A typical bug of a backend, which can be switched on in `LogStore`. The conformance suite must catch each one.
 package enum Mistake: String, CaseIterable, Sendable {
   case takesEmptyValuesForRemovals
   case foldsCase
