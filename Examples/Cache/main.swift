@@ -1,4 +1,4 @@
-// Thumbnails in a cache of one megabyte. Each lasts an hour at most, and the least used give way.
+// Thumbnails in a cache of one megabyte. Each expires after an hour, and the least recently used are evicted first.
 import LMDBBackend
 
 let url = CommandLine.arguments.dropFirst().first ?? "cache+lmdb:thumbnails-example?capacity=1000000&durability=relaxed"

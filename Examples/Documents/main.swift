@@ -12,7 +12,7 @@ import FileBackend
   weak var notebook: Notebook?
 }
 
-// Only the file backend is linked.
+// Importing FileBackend instead of ArchiveKit links only this backend, so the call has to list it.
 let url = CommandLine.arguments.dropFirst().first ?? "documents:ArchiveKit Notebooks"
 let documents = try Archives(url: url, backends: [.file, .documents])
 

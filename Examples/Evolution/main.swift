@@ -38,7 +38,7 @@ print(
   "Release 2 reads", try archives.prefix(2).map { try Unarchiver().decode(Release2.Contact.self, from: $0).isFavorite })
 print("Release 3 reads", try archives.map { try Unarchiver().decode(Release3.Contact.self, from: $0).tags })
 
-// Someone swaps the class in an archive.
+// An attacker changes the class name in an archive. The unarchiver refuses it, since the model has no such class.
 var graph = try ArchiveGraph(data: archives[0])
 for id in graph.objectIDs {
   guard case .object(var object) = try graph.node(.uid(id)) else { continue }

@@ -1,4 +1,5 @@
-// An editor's preferences, in the plist that UserDefaults uses on Linux. A second process changes one, and this follows.
+// An editor's preferences, in the plist that UserDefaults uses on Linux. The program starts a second copy of itself to
+// change the theme, and observes that change.
 import DefaultsBackend
 
 let launches = Preference("launches", default: 0)

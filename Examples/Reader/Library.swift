@@ -12,7 +12,7 @@ struct Feed: Sendable {
   let unreadCount: Int
 }
 
-/// All that the reader asks of its store: five indexes, and a query for each screen.
+/// The app's access to its store: five indexes, and a query for each screen.
 struct Library: Sendable {
   private let byFeed = ArchiveIndex<Article, String>("feed") { $0.feed }
   private let unreadByFeed = ArchiveIndex<Article, String>("unread by feed") { $0.isUnread ? $0.feed : nil }
@@ -30,7 +30,8 @@ struct Library: Sendable {
       .indexed(by: byFeed).indexed(by: unreadByFeed).indexed(by: byDate).indexed(by: byFeedAndDate).indexed(by: byWord)
   }
 
-  /// The feeds with their unread counts, now and after each change. No article is decoded for them.
+  /// The feeds with their unread counts, now and after each change. The counts come from indexes, so no article is
+  /// decoded.
   var feeds: ArchiveObservation<[Feed]> {
     archives.observe { snapshot in
       let names = try snapshot.counts(articles.query(), by: byFeed).keys.sorted()
@@ -46,7 +47,7 @@ struct Library: Sendable {
     return onlyUnread ? newest.and(unread(in: feed)) : newest
   }
 
-  /// The articles whose titles have a word that starts with each of the typed ones, newest first.
+  /// Finds the articles in whose titles each typed word is the start of some word, newest first.
   func search(for text: String) -> ArchiveQuery<Article> {
     searchWords(in: text).reduce(articles.query(byDate).reversed()) { $0.and(articles.query(byWord, prefix: $1)) }
   }

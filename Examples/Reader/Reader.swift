@@ -3,6 +3,7 @@ import Observation
 
 /// What the user is looking at, and what each key does to it.
 @MainActor @Observable
+/// The app's view model: what the user is looking at, and what each key press does to it.
 final class Reader {
   enum Screen: Equatable {
     case feeds
@@ -13,9 +14,9 @@ final class Reader {
   static let pageSize = 15
 
   private(set) var screen = Screen.feeds
-  /// Nil until the store has answered.
+  /// The feeds, or nil until they have first been loaded.
   private(set) var feeds: [Feed]?
-  /// The live page of articles. Nil on the screen of feeds.
+  /// The current page of articles, which updates itself when the store changes. It is nil on the screen of feeds.
   private(set) var list: ObservedQuery<Article>?
   /// For each page after the first, the position of the article before it.
   private(set) var pageStarts: [String] = []
@@ -25,14 +26,14 @@ final class Reader {
 
   init(_ library: Library) { self.library = library }
 
-  /// Rows come and go while they are shown, so this is worked out each time.
+  /// The selected row, clamped to the rows that exist now, since rows can appear and disappear while they are shown.
   var selectedRow: Int { max(0, min(wantedRow, (list?.entries.count ?? feeds?.count ?? 0) - 1)) }
 
   func followFeeds() async throws {
     for try await feeds in library.feeds { self.feeds = feeds }
   }
 
-  /// Returns false if the user wants to quit.
+  /// Handles a key press. Returns false if the user wants to quit.
   func handle(_ key: Terminal.Key) -> Bool {
     status = ""
     switch (screen, key) {
@@ -106,7 +107,7 @@ final class Reader {
     }
   }
 
-  /// Writes in the background. The screens follow the store, so nothing here tells them to change.
+  /// Starts a write in a task of its own. The screens observe the store, so they update without being told.
   private func perform(_ write: @escaping @MainActor () async throws -> Void) {
     Task {
       do {

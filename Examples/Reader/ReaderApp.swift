@@ -1,7 +1,7 @@
-// A feed reader for the terminal. ARCHIVE_STORE_URL names its store, which can be any.
+// A feed reader for the terminal. ARCHIVE_STORE_URL names its store, which can use any backend.
 //
 //   ReaderExample              shows the feeds, and fills an empty store with samples
-//   ReaderExample fetch COUNT  adds articles; run it beside a reader, and watch that follow
+//   ReaderExample fetch COUNT  adds articles; run it beside an open reader, and watch the reader update
 import ArchiveKit
 import Observation
 
@@ -36,7 +36,7 @@ import Observation
     try await interact(with: Reader(library), in: terminal)
   }
 
-  /// Ends when the user quits, or when the store fails for good.
+  /// Runs the user interface until the user quits, or the store fails permanently.
   private static func interact(with reader: Reader, in terminal: Terminal) async throws {
     draw(reader, in: terminal)
     let keys = terminal.keys
@@ -50,7 +50,7 @@ import Observation
     }
   }
 
-  /// Draws now, and again whenever something changes that the screen has read, as SwiftUI would.
+  /// Draws the screen now, and again whenever a property that it has read changes, as SwiftUI would.
   private static func draw(_ reader: Reader, in terminal: Terminal) {
     withObservationTracking {
       terminal.show(reader.lines)

@@ -1,7 +1,7 @@
 import Foundation
 
 extension Article {
-  /// Made-up articles, a minute apart and the last of now. They stand in for a download.
+  /// Returns made-up articles in place of a download. They are published a minute apart, and the last one now.
   static func samples(count: Int) -> [Article] {
     let feeds = ["Cooking", "Science", "Sport", "Travel"]
     let openings = ["A guide to", "Second thoughts on", "The history of", "A morning in", "What is new in"]

@@ -1,6 +1,6 @@
 import Foundation
 
-/// A terminal that passes each key on at once, and shows whole screens.
+/// A terminal that delivers each key press without waiting for a whole line, and redraws the whole screen.
 struct Terminal {
   enum Key: Equatable {
     case character(Character)
@@ -14,11 +14,11 @@ struct Terminal {
     "\u{7F}": .backspace, "\u{8}": .backspace, "\u{3}": .interrupt, "\u{4}": .interrupt,
   ]
 
-  /// Nil if the input is no terminal.
+  /// Turns off the terminal's line editing and echo. Returns nil if standard input is not a terminal.
   init?() {
     guard tcgetattr(STDIN_FILENO, &originalMode) == 0 else { return nil }
     var mode = originalMode
-    // Ctrl-C arrives as a key too, so that the terminal is always put back as it was.
+    // Without ISIG, Ctrl-C arrives as a key instead of killing the program, which can then restore the terminal's mode.
     mode.c_lflag &= ~tcflag_t(ICANON | ECHO | ISIG)
     tcsetattr(STDIN_FILENO, TCSANOW, &mode)
   }
@@ -44,12 +44,13 @@ struct Terminal {
     FileHandle.standardOutput.write(Data((clearScreen + Self.plainText(of: lines) + "\n").utf8))
   }
 
-  /// A title comes from outside, and must not be able to send the terminal commands.
+  /// Joins lines, and replaces their control characters with spaces. Titles are untrusted, and must not be able to send
+  /// commands to the terminal.
   static func plainText(of lines: [String]) -> String {
     lines.map { $0.components(separatedBy: .controlCharacters).joined(separator: " ") }.joined(separator: "\n")
   }
 
-  /// A key is one character, or a sequence that starts with an escape. Sequences that mean nothing here are dropped.
+  /// Splits input into keys, each of which is one character or an escape sequence. Unknown sequences are dropped.
   private static func keys(in text: String) -> [Key] {
     text.matches(of: /\e\[[0-9;]*.|\eO.|(?s)./).compactMap { match in
       if let special = specialKeys[match.output] { return special }

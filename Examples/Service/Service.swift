@@ -1,7 +1,8 @@
 // Runs a small shop. Start any number of copies, on lmdb:, sqlite: or, across hosts, postgres:.
 //
-// Without an argument it shows what the shop can do. `trade` then goes on buying until it gets SIGTERM, and prints the key
-// of each order. `ledger` prints the stored orders, and checks each balance against them.
+//   ServiceExample         shows what the shop can do
+//   ServiceExample trade   keeps buying until it gets SIGTERM, and prints the key of each order
+//   ServiceExample ledger  prints the keys of the stored orders, and checks each balance against the orders
 import ArchiveKit
 
 @main enum Service {
@@ -42,7 +43,7 @@ import ArchiveKit
     print("The newest of \(try await shop.orders.count()) orders: \(newest.map(\.value.product))")
   }
 
-  /// Any error of the store ends the program, and so does a login that is lost.
+  /// Places orders until SIGTERM. Any error from the store ends the program, as does a lost login or a wrong total.
   static func trade(in shop: Shop, among ids: [String]) async throws {
     let trading = Task {
       let token = try await shop.logIn(ids[0])
@@ -60,7 +61,7 @@ import ArchiveKit
     do {
       try await trading.value
     } catch is CancellationError {
-      // A call that throws this has written nothing.
+      // A call that throws `CancellationError` has written nothing, so every stored order has been printed.
       termination.cancel()
     }
   }

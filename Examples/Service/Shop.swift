@@ -32,7 +32,7 @@ struct Shop {
   let balances: ArchiveCollection<Int>
   let products: ArchiveCollection<Product>
   let orders: ArchiveCollection<Order>
-  /// The user of each token.
+  /// The ID of the logged-in user, under each login token.
   let logins: ArchiveCollection<String>
 
   init(_ archives: Archives) {
@@ -44,7 +44,7 @@ struct Shop {
     logins = archives.collection("logins", of: String.self)
   }
 
-  /// Returns the user who has this address, who is new unless there was one.
+  /// Returns the ID of the user with this email address. If there is none, creates one with a balance of 1,000.
   func signUp(_ user: User) async throws -> String {
     try await archives.transaction { transaction in
       let known = try transaction.keys(users.query(Self.byEmail, equals: user.email.lowercased()))
@@ -56,25 +56,25 @@ struct Shop {
     }
   }
 
-  /// Returns a token, which is good until it has not been renewed for an hour.
+  /// Logs a user in, and returns a token that expires an hour after it was last renewed.
   func logIn(_ user: String) async throws -> String {
     let token = UUID().uuidString
     try await logins.save(user, forKey: token, expiresIn: Self.loginLifetime)
     return token
   }
 
-  /// False if the login has ended.
+  /// Extends a login to an hour from now. Returns false if the token has expired or is unknown.
   func renew(_ token: String) async throws -> Bool {
     try await logins.touch(forKey: token, expiresIn: Self.loginLifetime)
   }
 
-  /// Renews a login, and returns its user. Nil if it has ended.
+  /// Renews a login, and returns the ID of its user. Returns nil if the token has expired or is unknown.
   func user(ofLogin token: String) async throws -> String? {
     guard let user = try await logins.load(forKey: token), try await renew(token) else { return nil }
     return user
   }
 
-  /// Returns the order's key.
+  /// Buys one item in one transaction, and returns the order's key. Throws a `Refusal` if stock or money is lacking.
   @discardableResult
   func buy(_ name: String, as buyer: String) async throws -> String {
     try await archives.transaction { transaction in
@@ -92,6 +92,6 @@ struct Shop {
     }
   }
 
-  /// All money, which no order changes.
+  /// Returns the sum of all balances. An order only moves money between users, so it never changes the sum.
   func audit() async throws -> Int { try await balances.entries().reduce(0) { $0 + $1.value } }
 }

@@ -9,11 +9,12 @@ extension Backend {
   }
 }
 
-/// A stored value is the Base64 of its bytes, followed by the checksum of that text in eight hexadecimal digits.
+/// Stores a value as the Base64 of its bytes, followed by the checksum of that text in eight hexadecimal digits.
 struct Base64Transform: ValueTransform {
   private static var checksumLength: Int { 8 }
 
-  /// Any change to the stored bytes fails the checksum, so `verify` can trust values that are no archives.
+  /// Always true: damage to the stored bytes fails the checksum, so `verify` can trust even values that are not
+  /// archives.
   var detectsDamage: Bool { true }
 
   func encode(_ data: Data, forKey key: String) -> Data {
@@ -24,7 +25,7 @@ struct Base64Transform: ValueTransform {
   func decode(_ stored: Data, forKey key: String) throws -> Data {
     let text = stored.dropLast(Self.checksumLength)
     guard stored.suffix(Self.checksumLength) == checksum(of: text), let data = Data(base64Encoded: text) else {
-      // The kind tells ArchiveKit that only this value is harmed. The message must not quote it.
+      // The kind `corrupt` tells ArchiveKit that only this value is damaged. The message must not quote the value.
       throw ArchiveError(.corrupt, "the value does not match its checksum", remedy: "Restore it from a backup.")
     }
     return data

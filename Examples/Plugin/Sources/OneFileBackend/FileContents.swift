@@ -1,16 +1,18 @@
 import ArchiveBackendKit
 
-/// One version of the file. It never changes, so it serves as a snapshot.
+/// One version of the store's file. It is immutable, so it can serve as a snapshot.
 ///
-/// The file starts with a random stamp, by which a reader knows a version that it has read before. An archive follows.
+/// The file starts with a random stamp, by which a reader recognises a version that it has cached. A keyed archive of
+/// all the values follows.
 struct FileContents: StoreSnapshot, Sendable {
   static var stampLength: Int { 36 }
 
-  /// A user's `max_size` is for each value, and the file holds many.
+  /// Limits without a maximum size. A user's `max_size` applies to each value, and the file holds many.
   private static var limits: ArchiveLimits { ArchiveLimits(maxSize: .max) }
 
   let stamp: Data
-  /// Reserved records are kept like any other value. A scan knows which of the two kinds it wants.
+  /// All values, including ArchiveKit's reserved records. They need no special care, since `SortedKeys` gives a scan
+  /// only the kind of key that it asks for.
   private let values: [String: Data]
   private let sortedKeys: SortedKeys
 
@@ -20,7 +22,7 @@ struct FileContents: StoreSnapshot, Sendable {
     sortedKeys = SortedKeys(values.keys)
   }
 
-  /// Throws a `corrupt` error for a damaged file, which is then never overwritten.
+  /// Decodes the file. A damaged file throws `corrupt`, which also fails every write, so the file is never overwritten.
   init(decoding bytes: Data) throws {
     let values = try Unarchiver(limits: Self.limits).decode(
       [String: Data].self, from: bytes.dropFirst(Self.stampLength))
@@ -29,7 +31,7 @@ struct FileContents: StoreSnapshot, Sendable {
 
   func encoded() throws -> Data { try stamp + Archiver(limits: Self.limits).encode(values) }
 
-  /// The bytes are their own revision, which needs no bookkeeping.
+  /// Returns a value with the default revision, which is the value's own bytes and so needs no bookkeeping.
   func read(_ key: String) -> StoredValue? { values[key].map { StoredValue($0) } }
 
   func keys(in scan: KeyScan) -> [String] { sortedKeys.keys(in: scan) }

@@ -6,7 +6,7 @@ extension Backend {
   public static let oneFile = Backend(
     scheme: "onefile", summary: "All values in one file: onefile:///dir/values", capabilities: OneFileStore.capabilities
   ) { settings in
-    // Opening creates nothing. That waits for the first write.
+    // Opening must create nothing: the first write creates the folder and the file.
     let path = try settings.path()
     if settings.mustExist, try !Files.exists(path) { throw settings.missingStore(path) }
     return OneFileStore(path: path, isDurable: settings.isDurable)

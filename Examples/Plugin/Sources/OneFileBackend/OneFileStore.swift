@@ -1,6 +1,8 @@
 import ArchiveBackendKit
 
-/// Writers take turns under a lock, and replace the file in one step. So readers need no lock, and never see part of a batch.
+/// A store that keeps all its values in one file.
+///
+/// Writers take a lock and replace the file atomically. So readers need no lock, and never see part of a batch.
 final class OneFileStore: ArchiveStore {
   static var capabilities: StoreCapabilities { [.records, .backup, DirectoryHints.capability] }
 
@@ -26,7 +28,8 @@ final class OneFileStore: ArchiveStore {
 
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try Files.makeDirectory(folder)
-    // The lock has a file of its own, since the store's file is replaced. The system frees it if its holder is killed.
+    // Lock a separate file, since each write replaces the store's file. The system releases the lock if its holder is
+    // killed.
     try OpenFile.lockFile(path + ".lock").whileLocked(shared: false) {
       let contents = try latest()
       let batch = try makeBatch(contents)
@@ -44,7 +47,8 @@ final class OneFileStore: ArchiveStore {
 
   private var folder: String { Files.parent(of: path) }
 
-  /// Looks at the file for each call, since another handle or process may have written.
+  /// Returns the current contents. It checks the file's stamp on every call, since another handle or process may have
+  /// written.
   private func latest() throws -> FileContents {
     guard let file = try OpenFile.reading(path) else { return FileContents() }
     let stamp = try file.read(FileContents.stampLength)
@@ -56,10 +60,12 @@ final class OneFileStore: ArchiveStore {
 
   private func replaceFile(with contents: FileContents) throws {
     let bytes = try contents.encoded()
-    // This syncs the new file before it gets the name, so a power cut leaves one whole version or the other.
+    // `Files.replace` syncs the new file before renaming it, so a power cut leaves either the old version or the new
+    // one.
     try Files.replace(path, via: path + ".new") { try $0.append(bytes) }
     cache.withLock { $0 = contents }
-    // The write is visible by now, so a failure here is an unknown outcome, and no longer "nothing was written".
+    // The write is already visible, so an error here must not claim that nothing was written. `afterCommitPoint` turns
+    // it into `outcomeUnknown`.
     if isDurable { try afterCommitPoint { try Files.syncDirectory(folder) } }
   }
 }
