@@ -12,7 +12,8 @@ import References
   static let byFeed = ArchiveIndex<Article, String>("feed") { $0.feed }
   static let byFeedAndDay = ArchiveIndex<Article, IndexPair<String, Int>>("feed and day") { IndexPair($0.feed, $0.day) }
 
-  /// Every fifth article is in the first feed, and the rest take turns among 40 others. In each, every second is unread.
+  /// Makes a sample article. Every fifth is in the first feed, and the rest rotate through 40 other feeds. In each
+  /// feed, every second article is unread.
   init(_ position: Int) {
     let isInFirstFeed = position % 5 == 0
     let rank = isInFirstFeed ? position / 5 : position - position / 5 - 1
@@ -64,7 +65,8 @@ extension Workload {
     Table.cost("Count by feed", groups[0], over: "SQLite", groups[1], atMost: 2)
   }
 
-  /// Takes turns among the feeds. `day` gives the day before which the page with a number lies.
+  /// Times pages of unread articles, rotating through the feeds. `day` maps a page's number to the day before which its
+  /// articles lie.
   private func comparePages(_ title: String, of articles: ArchiveCollection<Article>, before day: (Int) -> Int) throws {
     let unread = articles.query(Article.byUnread, equals: true)
     let pages = (0..<410).map { (feed: Article.feed($0 % 41), day: day($0)) }
@@ -89,7 +91,7 @@ extension Workload {
     for _ in 0..<7 {
       ours.append(try clock.measure { check(try unread.updateAll { $0.isUnread = false } == 10_000) })
       theirs.append(clock.measure { check(ref_articles_mark_read(feed) == 10_000) })
-      // Both make every tenth article unread again, as it was.
+      // Restore both stores for the next round, by making every tenth article unread again.
       try inFeed.filter { $0.title.hasSuffix("0") }.updateAll { $0.isUnread = true }
       ref_articles_run("UPDATE articles SET unread = 1 WHERE (rowid - 1) % 10 = 0")
     }

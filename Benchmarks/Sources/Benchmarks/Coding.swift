@@ -1,7 +1,7 @@
 import ArchiveKit
 import References
 
-/// One coder with its workload, checked once.
+/// An encoder and decoder with sample contacts to time them on. The initialiser checks that the contacts round-trip.
 struct Coder {
   let data: Data
   let encode: () throws -> Void
@@ -38,18 +38,21 @@ struct Coder {
   }
 }
 
-/// Multiples of the JSON coders' speed, and for the hand-written class of the keyed archiver's.
+/// How many times as fast each kind of model should be. `macro` and `codable` are compared with Foundation's JSON
+/// coders, and `handWritten` with its keyed archiver.
 private struct Targets {
   let macro: Double
   var codable: Double?
   var handWritten: Double?
 
-  /// By the number of contacts.
+  /// The targets for encoding, by the number of contacts.
   static let encoding = [1: Targets(macro: 6), 10_000: Targets(macro: 12, codable: 4, handWritten: 60)]
   static let decoding = [1: Targets(macro: 5), 10_000: Targets(macro: 10, codable: 3, handWritten: 5)]
 }
 
-/// Foundation's archiver takes quadratic time, and so minutes for 100,000 objects.
+/// Compares the coding of `count` contacts with Foundation's coders.
+///
+/// Foundation's archiver is left out above 10,000, since it takes quadratic time and needs minutes for 100,000 objects.
 func measureCoding(count: Int) throws {
   let macro = try Coder.ours(Contact.self, count)
   let codable = try Coder.ours(PlainContact.self, count)
@@ -84,7 +87,7 @@ func measureCoding(count: Int) throws {
   }
 }
 
-/// One value as the root of its archive, as a store has it.
+/// Compares the coding of one value with JSON. The value is the root of its archive, as it is in a store.
 func measureRecord<Value: Codable & Equatable>(_ name: String, _ value: Value, atLeast target: Double? = nil) throws {
   let archive = try Archiver().encode(value)
   let json = try JSONEncoder().encode(value)

@@ -1,12 +1,16 @@
 import ArchiveKit
 import References
 
-/// A second process, which writes the time to its standard output whenever it has learnt of a new value.
+/// A second process that measures how soon a change is noticed. It writes the time to its standard output for each new
+/// value.
 enum Echo {
   static let flag = "--echo"
   nonisolated(unsafe) private static var archives: Archives?
 
-  /// The arguments are the store's URL and, for the bare way, what to listen to.
+  /// Runs in the child process. The first argument is the store's URL.
+  ///
+  /// With no other argument it uses an ArchiveKit observer. For the baseline, a second argument is a path to watch with
+  /// inotify, or the URL of a PostgreSQL server to LISTEN to.
   static func serve(_ arguments: [String]) throws -> Never {
     let store = try Archives(url: arguments[0])
     archives = store
@@ -27,7 +31,7 @@ enum Echo {
     withUnsafeBytes(of: DispatchTime.now().uptimeNanoseconds) { _ = write(1, $0.baseAddress, 8) }
   }
 
-  /// The median time from the return of a save to the answer.
+  /// Returns the median time from the return of a save until the child process has noticed it.
   static func latency(of archives: Archives, _ arguments: String..., signal: () -> Void = {}) throws -> Double {
     let child = Process()
     let answers = Pipe()

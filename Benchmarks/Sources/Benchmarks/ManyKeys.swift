@@ -1,7 +1,7 @@
 import ArchiveKit
 import References
 
-/// What a program does with a row that a C library lends it.
+/// Decodes a row that a C library passes to its callback, so that the baseline does the same work as a load.
 private let decodeRow: @convention(c) (UnsafeRawPointer?, Int, UnsafeRawPointer?, Int) -> Void = {
   key, length, value, size in
   let key = String(decoding: UnsafeRawBufferPointer(start: key, count: length), as: UTF8.self)
@@ -66,7 +66,7 @@ extension Workload {
       inParallel(threads) { thread in
         for _ in 0..<240 / threads {
           try archives.transaction { transaction in
-            // Stands for the application's own work, during which others must be able to commit.
+            // Simulate the application's own work, during which other threads must be able to commit.
             usleep(1000)
             for key in ["a\(thread)", "b\(thread)"] { try transaction.update(Int.self, forKey: key) { ($0 ?? 0) + 1 } }
           }
@@ -118,7 +118,9 @@ extension Workload {
     Table.cost("LMDB, a transaction on two keys", transfers[0], over: "C API, decoded", transfers[1], atMost: 1.3)
   }
 
-  /// Two transactions are open at once, so that their lookups can take turns. Neither is committed.
+  /// Compares index lookups in a transaction that has made many writes with those in one that has made few.
+  ///
+  /// Both transactions are open at once, so that their lookups can take turns. Neither is committed.
   private func measureLookupsInTransactions(
     on archives: Archives, in contacts: ArchiveCollection<Contact>, by byPhone: ArchiveIndex<Contact, String>
   ) throws {
@@ -132,7 +134,7 @@ extension Workload {
         number = (number + 7919) % 10_000
         check(try transaction.entries(in: contacts, where: byPhone, equals: "555-\(number)").count == 1)
       }
-      // The first lookup enters the writes so far.
+      // The first lookup indexes the transaction's writes so far, so keep it out of the measurement.
       try lookUp()
       return lookUp
     }

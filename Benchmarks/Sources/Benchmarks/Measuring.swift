@@ -1,7 +1,10 @@
 import ArchiveKit
 import References
 
-/// Seconds for each piece of work: the median of runs of at least 50 ms that take turns, so that all meet the same machine.
+/// Times several closures, and returns the median seconds per call of each.
+///
+/// Each sample repeats a closure for about 50 ms, or runs a slower one once. The closures take turns, so that changes
+/// in the machine's load affect them all alike.
 func race(_ contenders: () throws -> Void..., seconds budget: Double = 1.5) throws -> [Double] {
   func time(_ work: () throws -> Void, times: Int) rethrows -> Double {
     try ContinuousClock().measure { for _ in 0..<times { try work() } } / .seconds(times)
@@ -19,7 +22,8 @@ func race(_ contenders: () throws -> Void..., seconds budget: Double = 1.5) thro
   return samples.map { $0.sorted()[$0.count / 2] }
 }
 
-/// The most heap bytes in use while `work` runs, and those that its result holds.
+/// Runs `work`, and returns the peak growth of the heap, and how much of it remains while the result is alive, in
+/// bytes.
 func heap<Result>(_ work: () throws -> Result) rethrows -> (peak: Int, result: Int) {
   heap_watch(1)
   let result = try work()
@@ -39,7 +43,7 @@ func inParallel(_ threads: Int, _ work: @escaping @Sendable (Int) throws -> Void
   group.wait()
 }
 
-/// Runs asynchronous work to its end.
+/// Runs asynchronous work, and blocks until it ends.
 func finish(_ work: @escaping @Sendable () async throws -> Void) {
   let done = DispatchSemaphore(value: 0)
   Task.detached {

@@ -1,6 +1,6 @@
 import ArchiveKit
 
-/// The same contact, in each kind of model.
+/// A contact, which the benchmarks model in three ways: with `Codable`, `@Archivable` and `NSSecureCoding`.
 protocol ContactModel {
   init(_ plain: PlainContact)
   var plain: PlainContact { get }

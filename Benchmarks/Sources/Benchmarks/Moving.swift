@@ -22,7 +22,8 @@ struct OrderWriter {
   private let input = Pipe()
   private let output = Pipe()
 
-  /// The arguments are the URL, that of the next store, the number of orders and the writer's own number.
+  /// Runs in the child process. The arguments are the store's URL, the next store's URL, the number of orders and the
+  /// writer's own number.
   static func serve(_ arguments: [String]) throws -> Never {
     let collection = orders(in: try Archives(url: arguments[0], next: arguments[1]))
     let share = (Int(arguments[2]) ?? 0) / count
@@ -53,7 +54,7 @@ struct OrderWriter {
     try process.run()
   }
 
-  /// The writer checks that the store has each of its last saves.
+  /// Stops the writers, and returns the times of their saves. Each first checks that the store has its latest saves.
   static func stop(_ writers: [OrderWriter]) throws -> [Save] {
     for writer in writers { try writer.input.fileHandleForWriting.write(contentsOf: Data([0])) }
     return try writers.flatMap { writer in
@@ -74,7 +75,7 @@ private struct MoveRun {
   private(set) var pause = Duration.zero
   private var saves: [OrderWriter.Save] = []
 
-  /// `destination` gives the URL of a new store with a name.
+  /// Runs all three phases. `destination` returns the URL of a new store with the given name.
   init(orderCount: Int, in folder: String, destination: (String) -> String) throws {
     let url = "sqlite:\(folder)/orders.db"
     let filler = try Archives(url: url + "?durability=relaxed")
@@ -110,7 +111,7 @@ private struct MoveRun {
 
   func rate(in span: ClosedRange<Double>) -> Double { Double(saves.count { span.contains($0.end) }) / span.length }
 
-  /// Of the saves that overlap a span, in ascending order.
+  /// Returns the durations of the saves that overlap a span of time, in ascending order.
   func durations(in span: ClosedRange<Double>) -> [Double] {
     saves.filter { span.overlaps($0.start...$0.end) }.map { $0.end - $0.start }.sorted()
   }

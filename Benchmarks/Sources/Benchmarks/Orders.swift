@@ -12,7 +12,8 @@ import References
   static let byCustomer = ArchiveIndex<Order, String>("customer") { $0.customer }
   static let byPlaced = ArchiveIndex<Order, Date>("placed") { $0.placed }
 
-  /// Each 100,000 orders are from 2,000 customers, who have 50 each and take turns in a scattered order.
+  /// Makes a sample order. Each round of 100,000 orders is from 2,000 customers, who have 50 each, in a scattered
+  /// order.
   init(_ position: Int) {
     number = "A-\(10_000_000 + position)"
     customer = Self.customer(position * 7919 % 2000, inRound: position / 100_000)
@@ -23,11 +24,12 @@ import References
 
   static func key(_ position: Int) -> String { "o\(1_000_000 + position)" }
 
-  /// The customers of later rounds lie between those of earlier ones.
+  /// Returns a customer's name. Names of later rounds sort between those of earlier ones, so inserts spread over the
+  /// index.
   static func customer(_ number: Int, inRound round: Int) -> String { "customer-\(100_000 + number * 20 + round)" }
 }
 
-/// What can keep orders: a store of ours, or SQLite's own table.
+/// A common interface to the orders in an ArchiveKit store, and to those in a plain SQLite table.
 private struct OrderKeeper {
   var insert: ([(key: String, order: Order)]) throws -> Void
   var load: (_ key: String) throws -> Int
@@ -60,14 +62,16 @@ private struct OrderKeeper {
   }
 }
 
-/// Seconds of processor time, that in the kernel included.
+/// Returns the seconds of processor time that the process uses during `work`, including time in the kernel.
 private func processorTime(of work: () throws -> Void) rethrows -> Double {
   let start = clock()
   try work()
   return Double(clock() - start) / 1e6
 }
 
-/// Each keeper's time for one step. They take turns, so that all meet the same machine.
+/// Returns each keeper's mean processor time for one step, where each call of `work` makes `steps` steps.
+///
+/// The keepers take turns, so that changes in the machine's load affect them all alike.
 private func takingTurns<Keeper, Input>(
   _ keepers: [Keeper], rounds: Int, steps: Int, input: (Int) -> Input, work: (Keeper, Input) throws -> Void
 ) rethrows -> [Double] {
@@ -145,7 +149,7 @@ extension Workload {
   private func measureMillionOrders(scheme: String) throws {
     let sizes = [100_000, 1_000_000]
     let keepers = try sizes.map { try OrderKeeper(url: "\(scheme):\(folder)/growth-\(scheme)-\($0)") }
-    // The heap is watched from a store's first order on, so what it keeps for each would show.
+    // Watch the heap from the first insert on, so that any memory which a store keeps for each order shows up.
     let memory = try zip(keepers, sizes).map { keeper, size in
       Double(
         try heap { for start in stride(from: 0, to: size, by: 1000) { try keeper.insert(rows(from: start)) } }.peak)
@@ -180,7 +184,7 @@ extension Workload {
       try archives.save(round, forKey: "cursor")
       check(try archives.keys(prefix: "orders:", after: "orders:" + Order.key(round), limit: 100).count == 100)
     }
-    // A handle's first listings read the whole directory.
+    // Warm up, since a handle's first listings read the whole directory.
     _ = try takingTurns(stores, rounds: 2, steps: 1, input: \.self, work: saveAndPage)
     let pages = try takingTurns(stores, rounds: 300, steps: 1, input: \.self, work: saveAndPage)
     Table.cost(

@@ -31,7 +31,7 @@ extension Workload {
     try measureChecksum(beside: plain)
   }
 
-  /// `summed` has 100,000 contacts with checksums.
+  /// Measures what checksums cost. `summed` must hold 100,000 contacts that were stored with checksums.
   private func measureChecksum(beside summed: Archives) throws {
     let next = keys(100_000)
     let bare = try Archives(url: "lmdb:\(folder)/bare-archives")

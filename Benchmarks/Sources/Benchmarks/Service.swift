@@ -1,16 +1,16 @@
-// The shop of Examples/Service, whose source is linked into this folder, beside the same work in prepared SQL.
+// Compares the shop of Examples/Service, whose source is linked into this folder, with the same work in prepared SQL.
 import ArchiveKit
 import References
 
-/// What some clients have done in one turn.
+/// The results of one timed run of several clients.
 private struct Turn {
   var rate = 0.0
-  /// The calls of the least lucky client, as a part of an equal share.
+  /// The number of calls that the slowest client completed, as a fraction of the average for all clients.
   var leastShare = 0.0
   var longestCall = 0.0
 }
 
-/// One kind of call, which a client makes with its number.
+/// One kind of request, implemented with ArchiveKit and in SQL. Each closure gets the number of the client.
 private struct Work {
   let ours: @Sendable (Shop, _ client: Int) async throws -> Void
   let sql: @Sendable (UnsafeMutableRawPointer?, _ client: Int) -> Void
@@ -37,7 +37,7 @@ private struct Work {
   private static func name(_ stem: String, _ numbers: Range<Int>) -> String { stem + "\(Int.random(in: numbers))" }
 }
 
-/// Eight clients of each kind. Each of ours has a store of its own, as on a host of its own.
+/// Eight ArchiveKit clients and eight SQL clients. Each has its own handle or connection, as if on a separate host.
 ///
 /// `@unchecked Sendable` is safe because each connection is used by one thread at a time.
 private final class Clients: @unchecked Sendable {
@@ -53,7 +53,7 @@ private final class Clients: @unchecked Sendable {
 
   deinit { for connection in connections { ref_shop_close(connection) } }
 
-  /// The median of three turns on each side.
+  /// Runs ArchiveKit and SQL in turn three times, and returns the run with the median rate for each.
   func compare(_ work: Work, clientCount: Int = 8) -> (ours: Turn, sql: Turn) {
     let turns = (0..<3).map { _ in
       let ours = turn(of: clientCount) { [shops] client, log in
@@ -79,7 +79,9 @@ private final class Clients: @unchecked Sendable {
   }
 }
 
-/// `@unchecked Sendable` is safe because one client writes it, and it is read after that has ended.
+/// Counts one client's calls until a deadline, and keeps the duration of the longest.
+///
+/// `@unchecked Sendable` is safe because one client writes the log, and it is read only after that client has ended.
 private final class CallLog: @unchecked Sendable {
   private(set) var count = 0
   private(set) var longestCall = Duration.zero
@@ -88,7 +90,7 @@ private final class CallLog: @unchecked Sendable {
 
   init(until end: ContinuousClock.Instant) { self.end = end }
 
-  /// False once the time is up.
+  /// Records the end of the previous call and the start of the next. Returns false once the time is up.
   func beginCall() -> Bool {
     let now = ContinuousClock.now
     longestCall = max(longestCall, now - lastStart)

@@ -1,7 +1,7 @@
 import ArchiveKit
 import References
 
-/// One contact's archive, to be stored under many keys.
+/// What the benchmarks of stores share: a scratch folder, and one contact's archive to be stored under many keys.
 struct Workload {
   let folder: String
   let contact = Contact(PlainContact(number: 12_345))
@@ -10,14 +10,14 @@ struct Workload {
 
   init(folder: String) throws {
     self.folder = folder
-    // As a store writes it, with its checksum.
+    // Encode through a store, so that the bytes include the checksum that stores add.
     let archives = try Archives(url: "memory:")
     try archives.save(contact, forKey: "contact")
     data = try archives.loadData(forKey: "contact") ?? Data()
     bytes = Array(data)
   }
 
-  /// Gives the keys in a scattered order, round and round.
+  /// Returns a closure that cycles through `count` keys in a scattered order.
   func keys(_ count: Int) -> () -> String {
     let keys = (0..<count).map { Self.key($0 * 7919 % count) }
     var position = 0
@@ -85,7 +85,7 @@ struct Workload {
       { check(try archives.loadData(forKey: next())?.count == bytes.count) },
       { check(ref_sqlite_read(next()) == bytes.count) })
     Table.cost("Read", reads[0], over: "prepared statement", reads[1], atMost: 1.3)
-    // SQLite skips a write that changes nothing.
+    // Change the value each time, since SQLite skips a write that changes nothing.
     var value = bytes
     func changed() -> [UInt8] {
       value[100] &+= 1
@@ -183,7 +183,7 @@ struct Workload {
       let archives = try open(url, keys: 1000)
       let relaxed = try Archives(url: url + "&durability=relaxed")
       let next = keys(1000)
-      // SQLite skips a write that changes nothing.
+      // Change the value each time, since SQLite skips a write that changes nothing.
       var number = 0
       func changed() -> Contact {
         number += 1

@@ -13,7 +13,7 @@ private let languages: KeyValuePairs = [
   "Emoji": "See you at eight 🎉 and please bring the cake 🎂🎂 for all of us 👍🏽",
 ]
 
-/// About 2 KB of a sentence's words. Their order is scrambled, so that the text has no short period.
+/// Returns about 2 KB of text made of a sentence's words. Their order is random, so that no short pattern repeats.
 private func prose(from sentence: String) -> String {
   let words = sentence.split(separator: " ")
   let separator = sentence.hasSuffix("。") ? "" : " "
@@ -34,7 +34,8 @@ func measureText() throws {
   }
 }
 
-/// Each run has an attribute of its own, which differs from the others only in a field of its object.
+/// Measures how the coding of styled text scales. Each run has its own attribute object, and those differ in only one
+/// field.
 func measureStyledText() throws {
   Table.start("Ten times the runs of a styled text", columns: "Case | 10,000 runs | 1,000 | Ratio | Target")
   let texts = try [10_000, 1000].map { count in
@@ -51,7 +52,7 @@ func measureStyledText() throws {
     texts.map { try Unarchiver().decode(NSAttributedString.self, from: Archiver().encode($0)) })
 }
 
-/// `values` has a large text and a small one.
+/// Compares the coding times of two texts: `values` has the large one first, and then the small one.
 private func measureGrowth<Text>(of name: String, _ values: [Text]) throws {
   let archives = try values.map(Archiver().encode)
   check(try Unarchiver().decode(ArchivedText.self, from: archives[0]).runs.count == 10_000)

@@ -42,7 +42,8 @@ void ref_articles_insert(const char *key, const char *feed, const char *title, c
   MUST(sqlite3_step(inserting) == SQLITE_DONE && !sqlite3_reset(inserting));
 }
 
-// Takes every field of every row out: first the texts, then the numbers. Returns the number of rows.
+// Reads every field of every row, of which the first `text_count` are text and the rest numbers. Returns the number of
+// rows.
 static size_t rows(sqlite3_stmt *statement, int text_count) {
   size_t count = 0;
   for (; sqlite3_step(statement) == SQLITE_ROW; count++) {

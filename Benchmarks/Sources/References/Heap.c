@@ -1,4 +1,4 @@
-// Counts the bytes in use by replacing glibc's allocation functions with ones that call them.
+// Counts the heap bytes in use, by replacing malloc and its relatives with wrappers around glibc's own functions.
 #include "References.h"
 #include <errno.h>
 #include <malloc.h>

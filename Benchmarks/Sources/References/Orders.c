@@ -35,7 +35,7 @@ void ref_orders_insert(
   MUST(sqlite3_step(inserting) == SQLITE_DONE && !sqlite3_reset(inserting));
 }
 
-// Takes every field of every row out, and returns the number of rows.
+// Runs a query, reads every field of every row, and returns the number of rows.
 static size_t rows(sqlite3_stmt *statement, const char *parameter) {
   size_t count = 0;
   MUST(!sqlite3_bind_text(statement, 1, parameter, -1, SQLITE_STATIC));

@@ -1,4 +1,4 @@
-// Passes connections on to a local port, and holds each answer back for a while, as a network would.
+// A TCP proxy to a local port, which delays each answer from the server to simulate a network's latency.
 #define _GNU_SOURCE
 #include "References.h"
 #include "Shared.h"

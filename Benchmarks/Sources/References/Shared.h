@@ -4,7 +4,7 @@
 
 #define MUST(condition) ((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), exit(1)))
 
-/// Volatile, so that the compiler keeps the copy.
+/// The destination of `copy`. It is volatile, so that the compiler does not optimise the copy away.
 static void *volatile block;
 
 static inline size_t copy(const void *bytes, size_t size) {

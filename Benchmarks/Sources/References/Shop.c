@@ -1,4 +1,5 @@
-// The work of Examples/Service in prepared SQL. BEGIN and COMMIT share their round trips with the statements beside them.
+// The work of Examples/Service in prepared SQL. BEGIN and COMMIT are pipelined with the statements next to them, so
+// they cost no round trip of their own.
 #include "References.h"
 #include "Shared.h"
 #include <postgresql/libpq-fe.h>
@@ -48,7 +49,8 @@ static void queue(PGconn *connection, const char *statement, const char *first, 
   MUST(PQsendQueryPrepared(connection, statement, !!first + !!second, (const char *[]){first, second}, NULL, NULL, 0));
 }
 
-/// Sends what is queued. With `answer`, one of the statements has to give a value.
+/// Sends the queued statements and waits for their results. If `answer` is not null, one statement must return a value,
+/// which is copied there.
 static void round_trip(PGconn *connection, char answer[32]) {
   MUST(PQpipelineSync(connection));
   int is_answered = 0;

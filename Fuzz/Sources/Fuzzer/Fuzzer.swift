@@ -7,7 +7,7 @@ private let target: FuzzTarget = {
   return target
 }()
 
-/// Adds sound inputs to the folder `FUZZ_SEEDS`.
+/// libFuzzer's setup hook. It writes the target's valid sample inputs to the folder in `FUZZ_SEEDS`, if that is set.
 @_cdecl("LLVMFuzzerInitialize")
 public func initialize() -> Int32 {
   guard let folder = ProcessInfo.processInfo.environment["FUZZ_SEEDS"] else { return 0 }
@@ -18,7 +18,8 @@ public func initialize() -> Int32 {
   }
 }
 
-/// Runs one input.
+/// libFuzzer's entry point. It runs the target on one input, and crashes if the target throws, so that libFuzzer saves
+/// the input.
 @_cdecl("LLVMFuzzerTestOneInput")
 public func testOneInput(_ bytes: UnsafeRawPointer, _ count: Int) -> Int32 {
   crashingOnError { try target.run(Data(bytes: bytes, count: count)) }
