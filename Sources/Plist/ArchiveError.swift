@@ -1,10 +1,13 @@
 import Foundation
 
-/// The one error that ArchiveKit throws. It quotes no stored values and no passwords.
+/// The error that ArchiveKit throws.
+///
+/// Test ``kind`` to handle a failure, and show ``description`` to a person. The text can name a store key or a
+/// property, but quotes no stored values and no passwords.
 public struct ArchiveError: Error, Sendable {
-  /// What went wrong. Later releases may add kinds, so a `switch` needs a `default`.
+  /// A category of failure. Later releases may add kinds, so a `switch` needs a `default`.
   public struct Kind: Hashable, Sendable, CustomStringConvertible {
-    /// The kind in a few words.
+    /// A short name for the kind, such as "corrupt data".
     public let description: String
 
     /// The bytes are damaged, or are not a property list.
@@ -27,7 +30,7 @@ public struct ArchiveError: Error, Sendable {
     public static let model = Kind(description: "model failure")
     /// A store key is empty, too long or holds a control character.
     public static let invalidKey = Kind(description: "invalid key")
-    /// A store's URL, options or configuration file is wrong.
+    /// A setting is wrong: a store's URL, options or configuration file, or the names that models have in archives.
     public static let configuration = Kind(description: "bad configuration")
     /// A write's condition did not hold. Nothing was written.
     public static let conflict = Kind(description: "conflict")
@@ -41,23 +44,23 @@ public struct ArchiveError: Error, Sendable {
     public static let moved = Kind(description: "moved or unfinished store")
     /// The disk or server failed. Nothing was written.
     public static let storage = Kind(description: "storage failure")
-    /// A value was encrypted with a key that is not among those at hand.
+    /// A value was encrypted with a key that the store was not given.
     public static let unknownKey = Kind(description: "unknown encryption key")
     /// A value lacks the encryption or checksum that its store's layer requires.
     public static let unprotected = Kind(description: "unprotected value")
-    /// A write may or may not have taken effect, as a whole. Read before repeating it.
+    /// A write either took effect completely or not at all, and it is not known which. Read before repeating it.
     public static let outcomeUnknown = Kind(description: "outcome unknown")
   }
 
-  /// What went wrong.
+  /// The category of the failure.
   public var kind: Kind
-  /// The cause, with the place in the input where there is one.
+  /// A description of the cause, with the position in the input where there is one.
   public var message: String
-  /// What to do about it.
+  /// Advice on how to fix the problem, if there is any.
   public var remedy: String?
-  /// The store key concerned.
+  /// The store key that the failure concerns, if any.
   public var key: String?
-  /// The property concerned, such as `contacts[3].address`. Empty for the root.
+  /// The path to the property that the failure concerns, such as `contacts[3].address`. It is empty for the root.
   public var path = ""
   /// The `errno`, LMDB code, zlib code or SQLSTATE behind the failure.
   public var nativeCode: String?
@@ -65,6 +68,13 @@ public struct ArchiveError: Error, Sendable {
   public var underlyingError: (any Error)?
 
   /// Creates an error, for use in a backend or a migration.
+  ///
+  /// - Parameters:
+  ///   - kind: The category of the failure.
+  ///   - message: The cause. Leave stored values and passwords out of it, since it may be logged.
+  ///   - remedy: Advice on how to fix the problem.
+  ///   - key: The store key that the failure concerns.
+  ///   - nativeCode: The error code of the underlying system or library.
   public init(_ kind: Kind, _ message: String, remedy: String? = nil, key: String? = nil, nativeCode: String? = nil) {
     self.kind = kind
     self.message = message
@@ -88,18 +98,19 @@ extension ArchiveError: CustomStringConvertible, LocalizedError {
     return text.escapingControlCharacters
   }
 
-  /// The same as ``description``.
+  /// The text of ``description``, which `localizedDescription` then returns too.
   public var errorDescription: String? { description }
 }
 
 extension String {
-  /// The text with everything that could steer a terminal written as `\u{…}`.
+  /// The text with each character that could control a terminal escaped as `\u{…}`.
   package var escapingControlCharacters: String {
     guard unicodeScalars.contains(where: \.steersTerminal) else { return self }
     return unicodeScalars.map { $0.steersTerminal ? "\\u{\(String($0.value, radix: 16))}" : String($0) }.joined()
   }
 
-  /// `==` also accepts other Unicode spellings of the same text, which a plist keeps apart.
+  /// Whether both strings have the same UTF-8 bytes. `==` also accepts other Unicode normalisations of the same text,
+  /// which a plist treats as different.
   package func hasSameBytes(as other: String) -> Bool {
     if let own = ShortText(self), let others = ShortText(other) {
       return own.low == others.low && own.high == others.high && own.count == others.count
@@ -113,7 +124,8 @@ extension String {
 }
 
 extension Unicode.Scalar {
-  /// C0 and C1 controls, and the marks that reorder text.
+  /// Whether printing this scalar could control a terminal: the C0 and C1 controls, the line and paragraph separators,
+  /// and the bidirectional controls that reorder text.
   package var steersTerminal: Bool {
     switch value {
     case 0..<0x20, 0x7F...0x9F, 0x2028...0x202E, 0x2066...0x2069: true

@@ -1,12 +1,18 @@
-/// Bounds on what is read, and on what is written so that it can be read again.
+/// Bounds on the size and depth of archives, which keep damaged or hostile data from exhausting memory or time.
+///
+/// They apply to reading, and also to writing, so that what is written can be read again. Exceeding one throws an
+/// ``ArchiveError`` of the kind `limit`.
 public struct ArchiveLimits: Hashable, Sendable {
-  /// The largest archive in bytes, after inflation.
+  /// The largest size of an archive in bytes, after decompression. Values above `Int32.max` count as `Int32.max`.
   public var maxSize: Int
-  /// The deepest nesting of plist containers.
+  /// The deepest nesting of a property list's arrays, sets and dictionaries.
   public var maxDepth: Int
   /// The deepest nesting of values that are coded recursively: structs, enums, `Codable` and hand-written classes.
   public var maxObjectDepth: Int
-  /// How many values shared references may expand to, on top of one value per byte of input.
+  /// The number of values that shared references may expand to, in addition to an allowance that grows with the input.
+  ///
+  /// A small file can describe a huge value by referring to the same parts many times. This bounds the work of reading
+  /// such a file.
   public var maxExpansion: Int
 
   /// Creates limits. The defaults are well above what ordinary archives need.
@@ -17,15 +23,18 @@ public struct ArchiveLimits: Hashable, Sendable {
     self.maxExpansion = maxExpansion
   }
 
-  /// Throws a `limit` error if `size` bytes are more than ``maxSize``.
+  /// Checks that a number of bytes is within ``maxSize``.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `limit` if `size` is too large.
   @inlinable
   public func checkSize(_ size: Int) throws {
     if size > usableSize { throw sizeError }
   }
 
-  /// Offsets and references are 32 bits wide in memory.
+  /// `maxSize`, capped at `Int32.max` because offsets and references are 32 bits wide in memory.
   @inlinable package var usableSize: Int { min(maxSize, Int(Int32.max)) }
 
+  /// The number of values that a reader may produce from `size` bytes of input.
   @inlinable
   package func valueBudget(forSize size: Int) -> Int { min(maxExpansion, Int.max / 4) + size }
 

@@ -8,37 +8,39 @@ public enum ArchiveFormat: String, Sendable, Codable, CaseIterable {
   case xml
 }
 
-/// What some bytes hold, judged by how they start. Later releases may tell more formats.
+/// The format of some data, as detected from its first bytes. Later releases may detect more formats.
 public struct DataFormat: Hashable, Sendable, CustomStringConvertible {
-  /// The format's name, as in "this is …".
+  /// The format's name, worded to complete the sentence "this is …".
   public let description: String
 
   /// A binary property list.
   public static let binary = DataFormat(description: "a binary plist")
   /// An XML property list.
   public static let xml = DataFormat(description: "an XML plist")
-  /// An old-style text property list or a `.strings` file. Any other text counts as this until it is read.
+  /// An old-style text property list or a `.strings` file. Text in no other known format is also reported as this.
   public static let openStep = DataFormat(description: "an OpenStep text plist")
-  /// JSON, which is not read.
+  /// JSON, which ArchiveKit does not read.
   public static let json = DataFormat(description: "JSON")
-  /// The output of `NSArchiver`, which is not read.
+  /// The output of `NSArchiver`, which ArchiveKit does not read.
   public static let typedStream = DataFormat(description: "an NSArchiver typedstream")
-  /// A compiled interface file, which is not read.
+  /// A compiled interface file, which ArchiveKit does not read.
   public static let nibArchive = DataFormat(description: "a compiled NIBArchive")
   /// A zlib stream.
   public static let zlib = DataFormat(description: "zlib-compressed data")
   /// A gzip stream.
   public static let gzip = DataFormat(description: "gzip-compressed data")
-  /// A value of a store with the layer `encrypted+`.
+  /// A value that was encrypted by a store's `encrypted+` layer.
   public static let encrypted = DataFormat(description: "an encrypted value")
-  /// No bytes, or only white space.
+  /// Data that is empty, or only white space.
   public static let empty = DataFormat(description: "an empty file")
-  /// None of the others.
+  /// Data in no format that ArchiveKit recognises.
   public static let unknown = DataFormat(description: "data in an unknown format")
 }
 
 extension DataFormat {
   /// Detects the format of `data`, without checking that all of it is valid.
+  ///
+  /// - Complexity: Usually reads only the first few bytes, and is O(*n*) in the size of the data at worst.
   public init(detecting data: Data) {
     self = ByteView.lending(data) { DataFormat(detecting: $0) }
   }
@@ -86,7 +88,8 @@ extension DataFormat {
     let method = Int(bytes.peek(0))
     let flags = Int(bytes.peek(1))
     guard method & 0x8F == 8, (method << 8 | flags) % 31 == 0 else { return false }
-    // With zlib's usual window, the header is an x and a byte that no plist has after one, unless that is a space.
+    // With zlib's usual window size the header starts with "x". Of the second bytes that pass the checksum, only a
+    // space can follow an "x" in a plist.
     if method == UInt8(ascii: "x"), flags != UInt8(ascii: " ") { return true }
     // Text such as "(Sam, Ann)" or "x = 1;" has a valid zlib header too, but no control bytes.
     return flags == 1 || flags > 0x7F || (0..<min(bytes.count, 256)).contains { isControl(UInt32(bytes[$0])) }
@@ -106,7 +109,7 @@ extension DataFormat {
     case nil: return .empty
     case "[": return .json
     case "<":
-      // Old-style data, as in <0fbd>, also starts with a bracket.
+      // OpenStep data, as in <0fbd>, starts with "<" just as XML does.
       var next = nextVisible()
       while next?.properties.isASCIIHexDigit == true { next = nextVisible() }
       return next == ">" || next == "*" ? .openStep : .xml

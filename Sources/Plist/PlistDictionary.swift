@@ -1,15 +1,21 @@
-/// A plist dictionary. Unlike `Dictionary`, it keeps keys apart that differ only in Unicode normalisation.
+/// A dictionary in a property list.
+///
+/// Unlike `Dictionary`, it keeps the order of its entries, and treats keys that differ only in Unicode normalisation as
+/// different. Looking up a key takes linear time.
 public struct PlistDictionary: Sendable {
   /// A key and its value. Keys are text, except in unusual binary plists.
   public typealias Entry = (key: PlistValue, value: PlistValue)
 
-  // Apart, so that the many objects of one class in an archive can share their keys.
   /// The keys, in the order in which they were read or added.
+  ///
+  /// They are stored apart from the values, so that the many objects of one class in an archive can share one array.
   public private(set) var keys: [PlistValue]
   /// The values, in the order of their keys.
   public private(set) var values: [PlistValue]
 
-  /// Creates a dictionary. Of two equal keys the last one wins.
+  /// Creates a dictionary from key-value pairs. If a key is repeated, its last value wins.
+  ///
+  /// - Complexity: O(*n*) on average, where *n* is the number of entries.
   public init(_ entries: [Entry] = []) {
     self.init(keys: entries.map(\.key), values: entries.map(\.value), firstWins: false)
   }
@@ -27,10 +33,12 @@ public struct PlistDictionary: Sendable {
   /// The number of entries.
   public var count: Int { keys.count }
 
-  /// The keys with their values.
+  /// The key-value pairs, in the order of ``keys``.
+  ///
+  /// - Complexity: O(*n*), since each access builds a new array.
   public var entries: [Entry] { zip(keys, values).map { ($0, $1) } }
 
-  /// The value under a text key.
+  /// Accesses the value for a text key, which is nil if the key is absent. Assigning nil removes the entry.
   ///
   /// - Complexity: O(*n*).
   public subscript(key: String) -> PlistValue? {
@@ -49,26 +57,26 @@ public struct PlistDictionary: Sendable {
     }
   }
 
-  /// Text keys in byte order, after any other keys.
+  /// The entries in the order in which they are written: keys that are not text first, then text keys in byte order.
   package var sortedEntries: [Entry] { keys.keyOrder.map { (keys[$0], values[$0]) } }
 
   private func hasRepeatedKey() -> Bool {
-    // One bit for a summary of each key rules out nearly every comparison.
+    // A 512-bit Bloom filter of the keys so far. A key is compared with the earlier ones only if its bit is set.
     var seen = SIMD8<UInt64>()
     for later in keys.indices {
-      var summary: UInt64 = 0
-      if case .string(let text) = keys[later] { summary = Self.summary(of: text) &* 0x9E37_79B9_7F4A_7C15 }
-      let word = Int(summary >> 61)
-      let bit = (1 as UInt64) &<< (summary >> 55)
+      var hash: UInt64 = 0
+      if case .string(let text) = keys[later] { hash = Self.quickHash(of: text) &* 0x9E37_79B9_7F4A_7C15 }
+      let word = Int(hash >> 61)
+      let bit = (1 as UInt64) &<< (hash >> 55)
       if seen[word] & bit != 0, keys[..<later].contains(keys[later]) { return true }
       seen[word] |= bit
     }
     return false
   }
 
-  /// The first eight bytes and the length.
+  /// A cheap hash of a key: the sum of its first eight bytes, read as one number, and its length.
   @inline(__always)
-  private static func summary(of text: String) -> UInt64 {
+  private static func quickHash(of text: String) -> UInt64 {
     if let short = ShortText(text) { return short.low &+ UInt64(truncatingIfNeeded: short.count) }
     return ByteView.lending(text) { bytes in
       (0..<8).reduce(UInt64(bytes.count)) { $0 &+ UInt64(bytes.peek($1)) &<< UInt64(8 * $1) }
@@ -97,7 +105,9 @@ extension PlistDictionary: Equatable, ExpressibleByDictionaryLiteral {
     self.init(elements.map { (.string($0), $1) })
   }
 
-  /// Compares the entries, whatever their order.
+  /// Returns whether two dictionaries have the same entries, in any order.
+  ///
+  /// - Complexity: O(*n*) comparisons if the keys are in the same order, and otherwise O(*n* log *n*).
   public static func == (left: PlistDictionary, right: PlistDictionary) -> Bool {
     if left.keys == right.keys { return left.values == right.values }
     return left.count == right.count && left.sortedEntries.elementsEqual(right.sortedEntries, by: ==)
@@ -105,7 +115,7 @@ extension PlistDictionary: Equatable, ExpressibleByDictionaryLiteral {
 }
 
 extension [PlistValue] {
-  /// The positions of these keys in the order in which they are written.
+  /// The indices of these keys, sorted into the order in which the keys are written.
   var keyOrder: [Int] {
     indices.sorted { left, right in
       switch (self[left], self[right]) {

@@ -1,10 +1,12 @@
 import Foundation
 
-/// A property list value. Equality is exact: text compares by bytes and reals by bits, except that NaN equals NaN.
+/// A property list, or any value in one, as a tree in memory.
+///
+/// Equality is exact: text compares by its bytes and reals by their bits, except that every NaN equals every other.
 public enum PlistValue: Sendable {
-  /// Nothing. Only the binary format has it.
+  /// The null value, which only the binary format can store.
   case null
-  /// True or false.
+  /// A Boolean value.
   case bool(Bool)
   /// An integer that fits `Int64`.
   case integer(Int64)
@@ -14,33 +16,44 @@ public enum PlistValue: Sendable {
   case real(Double)
   /// A point in time.
   case date(Date)
-  /// Bytes.
+  /// A sequence of bytes.
   case data(Data)
-  /// Text.
+  /// A text string.
   case string(String)
   /// A reference into a keyed archive's object table.
   case uid(UInt32)
-  /// Values in order.
+  /// An ordered list of values.
   case array([PlistValue])
-  /// A set, in its stored order. Only the binary format has it.
+  /// A set, with its members in their stored order. Only the binary format can store it.
   case set([PlistValue])
-  /// Values by key.
+  /// A collection of key-value pairs.
   case dictionary(PlistDictionary)
 
-  /// Reads a binary, XML or OpenStep property list, told apart by content.
+  /// Reads a binary, XML or OpenStep property list, detecting the format from the content.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `corrupt` if the data is damaged or is not a property list, or `limit`
+  ///   if it exceeds `limits`.
+  /// - Complexity: O(*n*) in the size of the data. The whole tree is built in memory.
   public init(data: Data, limits: ArchiveLimits = ArchiveLimits()) throws {
     try limits.checkSize(data.count)
     self = try ByteView.lending(data) { bytes in
       switch DataFormat(detecting: bytes) {
       case .binary: try BinaryTreeReader.read(BinaryPlist(bytes), limits: limits)
-      // A `.strings` file without entries.
+      // White space alone is a valid `.strings` file without entries.
       case .empty where bytes.count > 0: .dictionary([:])
       case let format: try readText(bytes, as: format, limits: limits) { TreeBuilder() }
       }
     }
   }
 
-  /// Reads a property list, but not loose text. Any word is a valid OpenStep plist, so damage would pass for a string.
+  /// Reads a property list like ``init(data:limits:)``, but refuses blank text and a lone OpenStep value.
+  ///
+  /// A single quoted string is a valid OpenStep plist, so text that was never meant as one could be read as a string.
+  /// This initialiser accepts OpenStep text only if its root is an array or a dictionary.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `corrupt` if the data is damaged, is not a property list or is refused
+  ///   as described, or `limit` if it exceeds `limits`.
+  /// - Complexity: O(*n*) in the size of the data. The whole tree is built in memory.
   public init(document data: Data, limits: ArchiveLimits) throws {
     try self.init(data: data, limits: limits)
     let format = DataFormat(detecting: data)
@@ -48,9 +61,16 @@ public enum PlistValue: Sendable {
     if format == .openStep, !isContainer { throw DataFormat.plainText.notAPlistError }
   }
 
-  /// Writes the value with sorted keys, so that equal values give equal bytes.
+  /// Returns the value as a property list in the given format.
   ///
-  /// XML has no null, sets or non-text keys, which throw. Its dates have whole seconds, as Foundation's readers demand.
+  /// Dictionary keys are sorted, so equal values give equal bytes. In XML, dates are rounded down to whole seconds,
+  /// because Foundation's readers refuse fractions.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `limit` if the value exceeds `limits` or is too deep for the thread's
+  ///   stack, or `unsupported` if the format cannot store it. No format stores a key that is a container. XML also
+  ///   cannot store null, a set, a key that is not text, a date outside the years 0 to 9999, or a dictionary that would
+  ///   be read back as a UID.
+  /// - Complexity: O(*n*) in the size of the value, plus sorting each dictionary's keys.
   public func encoded(as format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
     switch format {
     case .binary: try BinaryTreeWriter.write(self, limits: limits)
@@ -58,7 +78,12 @@ public enum PlistValue: Sendable {
     }
   }
 
-  /// Writes the value in this format if that holds it exactly, and else as binary.
+  /// Returns the value as a property list in the given format if that can store it exactly, and otherwise as binary.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `limit` if the value exceeds `limits` or is too deep for the thread's
+  ///   stack, or `unsupported` if a dictionary key is a container.
+  /// - Complexity: O(*n*) in the size of the value, plus sorting each dictionary's keys. Falling back to binary can
+  ///   mean writing the value twice.
   public func encoded(preferring format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
     do {
       return try encoded(as: format == .xml && fractionalDateCount > 0 ? .binary : format, limits: limits)
@@ -67,12 +92,14 @@ public enum PlistValue: Sendable {
     }
   }
 
-  /// The value under `key`, if this is a dictionary that has it.
+  /// The value for `key`, or nil if this is not a dictionary or lacks the key.
+  ///
+  /// - Complexity: O(*n*), where *n* is the number of entries.
   public subscript(key: String) -> PlistValue? {
     if case .dictionary(let dictionary) = self { dictionary[key] } else { nil }
   }
 
-  /// The text, if this is a string.
+  /// The text of a string value, or nil for any other value.
   public var string: String? {
     if case .string(let text) = self { text } else { nil }
   }
@@ -90,7 +117,9 @@ public enum PlistValue: Sendable {
 }
 
 extension PlistValue: Hashable {
-  /// Compares exactly; the order of a dictionary's entries does not count.
+  /// Returns whether two values are exactly equal. The order of a dictionary's entries is ignored.
+  ///
+  /// - Complexity: O(*n*) in the size of the values, plus sorting the keys of dictionaries whose orders differ.
   public static func == (left: PlistValue, right: PlistValue) -> Bool {
     switch (left, right) {
     case (.string(let a), .string(let b)): a.hasSameBytes(as: b)
@@ -109,7 +138,12 @@ extension PlistValue: Hashable {
     }
   }
 
-  /// Hashes every byte of text and data, so that keys cannot be chosen to collide.
+  /// Feeds the value to a hasher.
+  ///
+  /// Every byte of text and data is hashed, so that a file cannot be crafted to have colliding keys. A dictionary
+  /// contributes only its number of entries.
+  ///
+  /// - Complexity: O(*n*) in the size of the value.
   public func hash(into hasher: inout Hasher) {
     switch self {
     case .null: break
@@ -126,7 +160,8 @@ extension PlistValue: Hashable {
     }
   }
 
-  /// Some fixed order for the keys that are not text. Descriptions would not do: that of a date can trap.
+  /// An arbitrary but fixed order for dictionary keys that are not text. Comparing descriptions would be simpler, but
+  /// describing a date can trap.
   func precedes(_ other: PlistValue) -> Bool {
     guard case .data(let own) = self, case .data(let others) = other else { return rank < other.rank }
     return own.lexicographicallyPrecedes(others)
@@ -146,7 +181,7 @@ extension PlistValue: Hashable {
     }
   }
 
-  /// Adding zero removes the sign of a negative zero, which is the same instant.
+  /// The bit pattern by which dates are compared. Adding zero turns -0.0 into 0.0, which is the same instant.
   private static func bits(_ date: Date) -> UInt64 { bits(date.timeIntervalSinceReferenceDate + 0) }
 
   private static func bits(_ value: Double) -> UInt64 { (value.isNaN ? Double.nan : value).bitPattern }

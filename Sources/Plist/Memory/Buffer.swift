@@ -47,7 +47,7 @@ package struct Buffer<Element>: ~Copyable {
 
   @inlinable @inline(never)
   mutating func grow(by additional: Int) {
-    // A large block is moved without a copy, so it can grow in small steps.
+    // `realloc` moves a large block by remapping its pages, without a copy, so large buffers can grow in small steps.
     let wanted = max(length + additional, capacity < 4 << 20 ? capacity * 2 : capacity + capacity / 8, 16)
     guard let memory = realloc(capacity > 0 ? base : nil, wanted * MemoryLayout<Element>.stride) else {
       fatalError("Out of memory")
@@ -74,7 +74,7 @@ package struct Buffer<Element>: ~Copyable {
     length &+= times
   }
 
-  /// Appends every `step`th element of another buffer.
+  /// Appends `count` elements of another buffer, taking every `step`th one from `start` on.
   @inlinable @inline(__always)
   mutating func append(_ other: borrowing Buffer, from start: Int, count: Int, step: Int) {
     precondition(start >= 0 && step > 0 && count >= 0 && (count == 0 || start + (count - 1) * step < other.length))
@@ -92,13 +92,14 @@ package struct Buffer<Element>: ~Copyable {
     length = count
   }
 
+  /// Removes the elements from `start` on, and returns them as an array.
   @inlinable
   package mutating func takeSuffix(from start: Int) -> [Element] {
     precondition(start >= 0 && start <= length)
     let taken = length - start
     length = start
     let first = base + start
-    // A literal spares the lookup of type metadata that every other way to make an array has.
+    // Array literals avoid the type metadata lookup that every other way of making an array performs.
     return switch taken {
     case 0: []
     case 1: [first.move()]
@@ -112,12 +113,14 @@ package struct Buffer<Element>: ~Copyable {
   }
 }
 
-/// Linux fills fresh memory ten times as fast in pages of 2 MiB, which by default it gives only on request. It is a hint,
-/// so a system that refuses it has done no harm.
+/// Asks Linux to back a block of memory with 2 MiB pages, which by default it does only on request.
+///
+/// Filling fresh memory is ten times as fast with such pages. This is only a hint, so a failure is ignored.
 @usableFromInline
 func preferHugePages(_ memory: UnsafeMutableRawPointer, size: Int) {
   #if os(Linux)
-    // The range must begin at a page. It takes in malloc's header, or the mapping would be split and could not be moved.
+    // `madvise` needs a range that starts at a page boundary. The range must also include malloc's header, or the
+    // mapping would be split in two and `realloc` could not remap it.
     let lead = Int(UInt(bitPattern: memory) % UInt(getpagesize()))
     _ = madvise(memory - lead, lead + size, MADV_HUGEPAGE)
   #endif
@@ -133,7 +136,8 @@ extension Buffer where Element: BitwiseCopyable {
     length &+= 2
   }
 
-  /// For elements whose bytes may all be zero. A few are cleared with a fixed number of stores, and no call.
+  /// Appends `count` elements whose bytes are all zero, which must be a valid `Element`. Up to eight are cleared with a
+  /// fixed number of stores, which avoids a call to `memset`.
   @inlinable @inline(__always)
   package mutating func appendZeros(_ count: Int) {
     precondition(count >= 0)
@@ -157,10 +161,12 @@ extension Buffer where Element: BitwiseCopyable {
 }
 
 extension Array {
-  /// Unlike `append`, this looks up no type metadata for each element where the code is not specialised.
+  /// Creates an array of `count` elements by calling `element` with each index. Unlike `append`, this does not look up
+  /// type metadata for each element in unspecialised generic code.
   @inlinable @inline(__always)
   package init(count: Int, making element: (Int) throws -> Element) rethrows {
-    // Without capacity, the initialiser below writes to the storage that all empty arrays share, on every thread.
+    // With a capacity of zero, the initialiser below writes to the storage that all empty arrays share, which would be
+    // a data race.
     guard count > 0 else {
       self.init()
       return
@@ -176,7 +182,7 @@ extension Array {
 }
 
 extension Buffer where Element == UInt8 {
-  /// Valid until the buffer next changes.
+  /// A view of the contents, valid until the buffer next changes.
   @inlinable package var view: ByteView { ByteView(base, count: length) }
 
   @inlinable @inline(__always)
@@ -192,7 +198,9 @@ extension Buffer where Element == UInt8 {
 
   mutating func append(scalar: Unicode.Scalar) { UTF8.encode(scalar) { append($0) } }
 
-  /// Appends the first `count` of 16 bytes, the lowest of `first` first. The view is of all bytes up to the 16th.
+  /// Stores two words as 16 little-endian bytes, and keeps the first `count` of those bytes.
+  ///
+  /// The returned view covers the earlier contents and all 16 bytes, so the caller can load whole words near the end.
   @inline(__always)
   mutating func append(words first: UInt64, _ second: UInt64, keeping count: Int) -> ByteView {
     precondition(UInt(bitPattern: count) <= 16)
@@ -215,7 +223,7 @@ extension Buffer where Element == UInt8 {
     length &+= width
   }
 
-  /// Lends `size` unwritten bytes at the end to `fill`, which says how many it wrote.
+  /// Passes `fill` room for `size` more bytes, and appends as many as `fill` says that it wrote.
   package mutating func append(upTo size: Int, filledBy fill: (UnsafeMutablePointer<UInt8>) throws -> Int) rethrows {
     reserve(additional: size)
     let written = try fill(base + length)
@@ -223,12 +231,12 @@ extension Buffer where Element == UInt8 {
     length += written
   }
 
-  /// Hands the bytes over and leaves the buffer empty. Large ones are not copied.
+  /// Returns the contents as `Data` and leaves the buffer empty. Above 4 KiB the memory is handed over without a copy.
   package mutating func takeData() -> Data {
     defer { length = 0 }
     guard length > 4096 else { return view.data }
-    // glibc keeps a large block for reuse only if one of that size has been freed before. So a block that is nearly
-    // full is not cut down, which would give the next archive of the same size fresh pages, at a fifth of its time.
+    // glibc keeps a large block for reuse only if one of that size has been freed before. So a nearly full block is not
+    // shrunk: the next archive of the same size would get fresh pages, which costs a fifth of its encoding time.
     let isNearlyFull = length >= capacity - capacity / 4
     guard let memory = isNearlyFull ? UnsafeMutableRawPointer(base) : realloc(base, length) else { return view.data }
     capacity = 0

@@ -1,6 +1,9 @@
 import Foundation
 
-/// Borrowed bytes, with every access checked against the bounds. Valid only inside the call that lent them.
+/// A read-only view of bytes that something else owns, with every access checked against the bounds.
+///
+/// A view does not keep its bytes alive. One that `lending(_:to:)` passes to a closure is valid only inside that
+/// closure.
 @usableFromInline
 package struct ByteView {
   @usableFromInline package let base: UnsafeRawPointer
@@ -24,7 +27,7 @@ package struct ByteView {
 
   @inlinable @inline(__always)
   package static func lending<Result>(_ text: String, to body: (ByteView) throws -> Result) rethrows -> Result {
-    // Unlike `withUTF8` this needs no copy of the string, but it fails for one that is bridged from Objective-C.
+    // Unlike `withUTF8`, this needs no copy of the string. It returns nil for a string bridged from Objective-C.
     let result = try text.utf8.withContiguousStorageIfAvailable { try body(ByteView($0.baseAddress, count: $0.count)) }
     if let result { return result }
     var text = text
@@ -55,7 +58,8 @@ package struct ByteView {
     return base.loadUnaligned(fromByteOffset: start, as: Word.self)
   }
 
-  /// A big-endian number of 1 to 8 bytes. Eight bytes must follow `start`; a binary plist's trailer sees to that.
+  /// Reads a big-endian number of 1 to 8 bytes. It always loads eight bytes from `start`, so that many must be in
+  /// bounds. In a binary plist they always are, because the 32-byte trailer follows all contents.
   @inlinable @inline(__always)
   package func bigEndian(at start: Int, width: Int) -> UInt64 {
     load(UInt64.self, at: start).bigEndian &>> UInt64(truncatingIfNeeded: 64 &- 8 &* width)
@@ -72,7 +76,7 @@ package struct ByteView {
     count == other.count && memcmp(base, other.base, count) == 0
   }
 
-  /// The order of the bytes. A start comes before all that is longer.
+  /// Whether these bytes sort before `other` in lexicographical order, in which a prefix comes first.
   @inlinable @inline(__always)
   package func precedes(_ other: ByteView) -> Bool {
     let order = memcmp(base, other.base, Swift.min(count, other.count))

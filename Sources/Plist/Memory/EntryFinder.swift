@@ -1,16 +1,18 @@
-/// Follows the references of a keyed archive with as few checks as are safe, for a reader that expects one kind of object.
+/// Follows the references of a binary keyed archive with as few checks as are safe, for the decoder's fast path.
 ///
-/// ``BinaryPlist`` has checked that the offset table lies in the file, with the 32 bytes of the trailer after it. So eight
-/// bytes can be loaded from any place up to the table's end, and each method checks no more than that.
+/// It suits a reader that knows which kind of object to expect, and gives up on anything else. `BinaryPlist` has
+/// checked that the offset table lies in the file, with the 32-byte trailer after it. So eight bytes can be loaded from
+/// any position up to the table's end, and each method only has to check that its position is not beyond that.
 @usableFromInline
 package struct EntryFinder {
-  /// Thrown for damage, and for what is sound but unusual. ``BinaryPlist`` can tell which it is.
+  /// Thrown for damaged data, and for data that is valid but unusual. Reading it with `BinaryPlist` tells which it is.
   @usableFromInline
   package struct Unexpected: Error {
     @inlinable init() {}
   }
 
-  /// Where an object starts, and its first eight bytes with the marker highest.
+  /// An object's offset and its first eight bytes. They are read as a big-endian word, so the top byte is the marker
+  /// that gives the object's type.
   @usableFromInline
   package struct Head {
     @usableFromInline package let offset: Int
@@ -23,13 +25,13 @@ package struct EntryFinder {
     }
 
     @inlinable package var marker: UInt8 { UInt8(truncatingIfNeeded: word &>> 56) }
-    /// The upper half of the marker.
+    /// The upper four bits of the marker, which give the object's type.
     @inlinable package var type: UInt8 { marker & 0xF0 }
     /// Whether this is the text `$null`.
     @inlinable package var isNullText: Bool { word &>> 16 == 0x55_24_6E_75_6C_6C }
   }
 
-  /// Where the contents of an object start, and how many elements, pairs, units or bytes it has.
+  /// Where the contents of an object start, and how many elements, pairs, UTF-16 units or bytes it has.
   @usableFromInline package typealias Contents = (start: Int, count: Int)
 
   @usableFromInline package let bytes: ByteView
@@ -53,7 +55,7 @@ package struct EntryFinder {
     tableStart = plist.tableStart
   }
 
-  /// Says which object is the array `$objects`.
+  /// Records which object is the archive's `$objects` array. Call it before resolving any UID.
   @inlinable
   package mutating func setEntries(to index: Int) throws { entries = try array(head(of: index)) }
 
@@ -65,7 +67,7 @@ package struct EntryFinder {
     return Head(offset: offset, word: word(at: offset))
   }
 
-  /// The index at a position of a container. It is checked when its object is asked for.
+  /// The object index at `position` in a container. The index is checked later, by `head(of:)`.
   @inlinable @inline(__always)
   package func reference(in container: Contents, at position: Int) -> Int {
     let place = container.start &+ position &* referenceWidth
@@ -73,7 +75,7 @@ package struct EntryFinder {
     return Int(truncatingIfNeeded: word(at: place) &>> referenceShift)
   }
 
-  /// The value of a UID of up to four bytes, if `$objects` has such an entry.
+  /// The value of a UID object. Throws unless it is a UID of up to four bytes that names an entry of `$objects`.
   @inlinable @inline(__always)
   package func uid(_ head: Head) throws -> Int {
     let extraBytes = Int(head.marker) &- 0x80
@@ -84,13 +86,13 @@ package struct EntryFinder {
     return uid
   }
 
-  /// The index of the object in the entry that a UID refers to.
+  /// The object index of the `$objects` entry that a UID refers to.
   @inlinable @inline(__always)
   package func entryIndex(_ head: Head) throws -> Int {
     Int(truncatingIfNeeded: word(at: entries.start &+ (try uid(head)) &* referenceWidth) &>> referenceShift)
   }
 
-  /// The object in the entry that the UID at `index` refers to.
+  /// Follows the UID object at `index`, and returns the head of the `$objects` entry that it refers to.
   @inlinable @inline(__always)
   package func entry(_ index: Int) throws -> Head { try head(of: entryIndex(head(of: index))) }
 
@@ -100,26 +102,26 @@ package struct EntryFinder {
     return try contents(of: head, unit: referenceWidth)
   }
 
-  /// The references to all keys come before those to the values.
+  /// The contents of a dictionary: the references to all its keys, followed by those to its values.
   @inlinable @inline(__always)
   package func dictionary(_ head: Head) throws -> Contents {
     guard head.type == 0xD0 else { throw Unexpected() }
     return try contents(of: head, unit: 2 &* referenceWidth)
   }
 
-  /// For an object that states a count, of things that take `unit` bytes each.
+  /// The contents of an object that has a count, such as a string or a container. Each counted item takes `unit` bytes.
   @inlinable @inline(__always)
   package func contents(of head: Head, unit: Int) throws -> Contents {
     var start = head.offset &+ 1
     var count = Int(head.marker & 15)
     if count == 15 {
-      // An integer of one, two or four bytes follows.
+      // The value 15 means that the real count follows, as an integer object of one, two or four bytes.
       let exponent = Int(UInt8(truncatingIfNeeded: head.word &>> 48)) &- 0x10
       guard UInt(bitPattern: exponent) <= 2 else { throw Unexpected() }
       let width = 1 &<< exponent
       count = Int(truncatingIfNeeded: (head.word &<< 16) &>> UInt64(truncatingIfNeeded: 64 &- 8 &* width))
       start &+= 1 &+ width
-      // Otherwise short text could be stored in a second way.
+      // Refuse the long form for a small count, so that short text has only one encoding and can be compared by bytes.
       guard count >= 15 else { throw Unexpected() }
     }
     guard Int64(count) &* Int64(unit) <= tableStart &- start else { throw Unexpected() }
@@ -160,7 +162,8 @@ package struct EntryFinder {
     return difference == 0
   }
 
-  /// The caller has made sure that `place` is in the file, and not beyond the offset table.
+  /// Loads eight bytes as a big-endian word, unchecked. The caller must ensure that `place` is in the file and not
+  /// beyond the end of the offset table.
   @inlinable @inline(__always)
   func word(at place: Int) -> UInt64 {
     assert(place >= 0 && place <= bytes.count - 8)

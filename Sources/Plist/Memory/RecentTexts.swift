@@ -1,14 +1,16 @@
-/// Remembers a value for some of the short texts that were met last. Finding one takes two comparisons.
+/// A direct-mapped cache of 1,024 entries, keyed by short ASCII strings.
+///
+/// A lookup takes two word comparisons. A new entry evicts whichever one has the same slot.
 @usableFromInline
 package struct RecentTexts<Value: BitwiseCopyable>: ~Copyable {
-  /// The place for one text, whether it is there or not.
+  /// A string of up to 15 ASCII characters, packed into two words.
   @usableFromInline
   package struct Key {
     @usableFromInline let low: UInt64
-    /// With the length, so that it is never that of a free place.
+    /// The remaining characters, with the length plus one in the top byte, so that no key matches an unused slot.
     @usableFromInline let high: UInt64
 
-    /// Nil for text that is long or not ASCII.
+    /// Packs `text`, or returns nil if it is longer than 15 bytes or is not ASCII.
     @inlinable @inline(__always)
     package init?(_ text: String) {
       guard let short = ShortText(text) else { return nil }
@@ -30,7 +32,7 @@ package struct RecentTexts<Value: BitwiseCopyable>: ~Copyable {
     return entry.low == key.low && entry.high == key.high ? entry.value : nil
   }
 
-  /// The first call sets up a table of some kilobytes, which pays only where many texts follow.
+  /// Caches a value. The first call allocates the whole table, so it pays off only if many lookups follow.
   @inlinable @inline(__always)
   package mutating func remember(_ value: Value, for key: Key) {
     if entries.count == 0 { entries.append((0, 0, value), times: 1 << 10) }

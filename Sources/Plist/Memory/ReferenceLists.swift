@@ -1,6 +1,7 @@
-// Turning the writer's lists of 32-bit numbers into the references and offsets of a binary plist.
+// Converts `BinaryPlistWriter`'s lists of 32-bit numbers into the references and offsets of a binary plist.
 //
-// Numbers are converted eight at a time. So both buffers get room for seven more, whose bytes mean nothing.
+// Numbers are converted eight at a time, so a step can read and write up to seven numbers past the end. Both buffers
+// reserve spare capacity for that, and the extra bytes are ignored.
 extension Buffer<UInt8> {
   /// Appends each number as its low `width` bytes, the most significant first.
   @inline(__always)
@@ -11,12 +12,12 @@ extension Buffer<UInt8> {
     length &+= numbers.length &* width
   }
 
-  /// Appends the containers that ``BinaryPlistWriter`` has kept waiting, and notes in `offsets` where each starts.
+  /// Appends the containers that `BinaryPlistWriter` has queued, and records in `offsets` where each one starts.
   @inline(__always)
   mutating func append(containers: inout Buffer<UInt32>, referenceWidth width: Int, offsets: inout Buffer<UInt32>) {
     containers.reserve(additional: 8)
-    // The two numbers in front of a container become its marker and length. That can take four bytes more than the
-    // two numbers would, but only in front of 15 references or more, for which the last term allows.
+    // The two numbers that precede each queued container become its marker and length. Those can take up to four bytes
+    // more than is reserved for two numbers, but only if 15 or more references follow. The last term covers that.
     reserve(additional: (containers.length + 8) * width + containers.length / 4)
     var source = containers.base
     let end = containers.base + containers.length
@@ -35,7 +36,7 @@ extension Buffer<UInt8> {
   }
 }
 
-/// Returns how many bytes it takes: one for a count below 15, and else up to six.
+/// Stores a container's marker and count, and returns their size: one byte for a count below 15, otherwise up to six.
 @inline(__always)
 private func storeHeader(marker: UInt8, count: Int, at target: UnsafeMutablePointer<UInt8>) -> Int {
   target[0] = marker | UInt8(truncatingIfNeeded: min(count, 15))

@@ -1,10 +1,12 @@
-/// Up to 15 ASCII characters in two words, the first character lowest and zeros after the last.
+/// Up to 15 ASCII characters packed into two words, with the first character in the lowest byte and zeros after the
+/// last.
 ///
-/// `String` keeps such text inline in the same way, which is frozen in Swift's 64-bit ABI. Where a platform has another
-/// layout, `isAvailable` is false. `AssumptionTests` compares both ways.
+/// `String` stores such text inline in the same layout, which is frozen in Swift's 64-bit ABI, so converting is a bit
+/// cast. On a platform with another layout, `isAvailable` is false. `AssumptionTests` checks the conversion in both
+/// directions.
 ///
-/// With the library's calls in its place, `make bench` takes 20% to 34% longer to encode one contact, 15% longer to
-/// encode 10,000 with `@Archivable`, and 25% longer to parse XML.
+/// With the standard library's calls in its place, `make bench` takes 20% to 34% longer to encode one contact, 15%
+/// longer to encode 10,000 with `@Archivable`, and 25% longer to parse XML.
 @usableFromInline
 package struct ShortText {
   @usableFromInline let low: UInt64
@@ -17,7 +19,8 @@ package struct ShortText {
     return unsafeBitCast("abcdefghi" as String, to: (UInt64, UInt64).self) == (0x6867_6665_6463_6261, 0xE9 << 56 | 0x69)
   }
 
-  /// Sixteen bytes must follow `start`, of which `count` are used.
+  /// Packs `count` bytes from `start` on. Returns nil if they are too many or not ASCII, or if fewer than 16 bytes
+  /// follow `start`, since two whole words are loaded.
   @inlinable @inline(__always)
   init?(_ bytes: ByteView, at start: Int, count: Int) {
     guard Self.isAvailable, count < 16, start <= bytes.count &- 16 else { return nil }
@@ -40,7 +43,7 @@ package struct ShortText {
   @inlinable @inline(__always)
   var string: String { unsafeBitCast((low, high | UInt64(truncatingIfNeeded: 0xE0 | count) &<< 56), to: String.self) }
 
-  /// Keeps the first `count` of 16 bytes; `count` is below 16.
+  /// A mask that keeps the first `count` of 16 bytes. `count` must be below 16.
   @inlinable @inline(__always)
   static func mask(_ count: Int) -> (low: UInt64, high: UInt64) {
     let partial = (1 as UInt64) &<< UInt64(truncatingIfNeeded: 8 &* count) &- 1
@@ -56,7 +59,7 @@ extension ByteView {
     return slice(start, count: count).string
   }
 
-  /// Whether `count` bytes from `start` on are those of `text`.
+  /// Whether the `count` bytes from `start` on equal the UTF-8 of `text`.
   @inlinable @inline(__always)
   package func has(_ text: String, at start: Int, count: Int) -> Bool {
     guard let wanted = ShortText(text), let found = ShortText(self, at: start, count: count) else {

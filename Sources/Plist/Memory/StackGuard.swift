@@ -1,21 +1,25 @@
 import Foundation
 
 #if os(Linux)
-  /// Swift's Glibc module leaves this out, and a module map of our own would be one that every client has to find.
+  /// Declared by hand because Swift's Glibc module omits it, and a C module map would be one that every client has to
+  /// find.
   @_silgen_name("pthread_getattr_np")
   private func pthreadAttributes(_ thread: pthread_t, _ attributes: UnsafeMutablePointer<pthread_attr_t>) -> Int32
 #endif
 
-/// Turns a recursion that would overflow this thread's stack into an error. Use it on the thread that made it.
+/// Detects that the current thread's stack is nearly full, so that deep recursion throws instead of crashing.
+///
+/// Use a guard only on the thread that created it.
 @usableFromInline
 package struct StackGuard {
-  /// Room for the frames of one more level, the model's own code and building the error.
+  /// The stack space that must remain: enough for one more level of recursion, the model's own code and building the
+  /// error.
   @usableFromInline static var margin: UInt { 96 << 10 }
 
   @usableFromInline let lowestAddress: UInt
 
   package init() {
-    // Asking the system is slow on the main thread, so each thread asks once.
+    // Looking up the stack's bounds is slow on the main thread, so each thread caches the result.
     if let known = pthread_getspecific(Self.cacheKey) {
       lowestAddress = UInt(bitPattern: known)
     } else {
@@ -24,10 +28,10 @@ package struct StackGuard {
     }
   }
 
-  /// A guard for a stack that is so many bytes smaller.
+  /// Creates a guard that treats the stack as `size` bytes smaller than it is, up to half of `margin`.
   package init(reserving size: UInt) { lowestAddress = StackGuard().lowestAddress + min(size, Self.margin / 2) }
 
-  /// The bytes that are left, the margin included.
+  /// The number of bytes left on the stack, including the margin.
   @inlinable @inline(__always)
   package var room: UInt {
     var marker: UInt8 = 0
@@ -60,7 +64,7 @@ package struct StackGuard {
     #else
       var attributes = pthread_attr_t()
       guard pthreadAttributes(pthread_self(), &attributes) == 0 else {
-        // The bounds are unknown, so allow what even a small stack has.
+        // The stack's bounds are unknown, so assume 384 KiB below this frame, which even a small stack has.
         return withUnsafeMutablePointer(to: &attributes) { UInt(bitPattern: $0) } - (384 << 10)
       }
       defer { pthread_attr_destroy(&attributes) }

@@ -1,13 +1,13 @@
 import Foundation
 
-/// Keeps one spare object for each thread, so that what is costly to set up can be used again without a lock.
+/// Thread-local storage for one spare object, so that an object that is costly to set up can be reused without a lock.
 ///
-/// While a call has taken the object the slot is empty, so a call inside that one makes its own.
+/// `take` empties the slot. So a nested call finds it empty and creates its own object, instead of sharing one in use.
 @usableFromInline
 package struct ThreadSlot<Object: AnyObject>: Sendable {
   @usableFromInline let key: pthread_key_t
 
-  /// A process has few keys, so make a slot only for a static property.
+  /// Creates a slot. Each uses up one of the process's few pthread keys for good, so store it in a static property.
   package init() { key = makeKeyThatReleases() }
 
   @inlinable @inline(__always)
@@ -17,7 +17,7 @@ package struct ThreadSlot<Object: AnyObject>: Sendable {
     return Unmanaged<Object>.fromOpaque(spare).takeRetainedValue()
   }
 
-  /// The object lives until it is taken or the thread ends. It is dropped if the slot has been filled meanwhile.
+  /// Stores `object` until it is taken or the thread ends. If a nested call has filled the slot, `object` is dropped.
   @inlinable @inline(__always)
   package func keep(_ object: consuming Object) {
     guard pthread_getspecific(key) == nil else { return }
@@ -26,7 +26,8 @@ package struct ThreadSlot<Object: AnyObject>: Sendable {
   }
 }
 
-/// Apart from the type, since a C callback cannot be generic.
+/// Creates a pthread key whose destructor releases the stored object. It is outside `ThreadSlot` because a C callback
+/// cannot be generic.
 private func makeKeyThatReleases() -> pthread_key_t {
   var key = pthread_key_t()
   let status = pthread_key_create(&key) { spare in

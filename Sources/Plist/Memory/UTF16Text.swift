@@ -1,15 +1,17 @@
-// Converting between Swift's UTF-8 and the big-endian UTF-16 in which a binary plist stores all text that is not ASCII.
+// Converts between Swift's UTF-8 and the big-endian UTF-16 in which a binary plist stores all text that is not ASCII.
 //
 // The standard library converts one character at a time, which takes over ten times as long. Here runs of ASCII go
-// through vectors of 16 bytes, and the alphabets that take two bytes in UTF-8 are converted without branches, since
-// their spaces would be mispredicted. The vectors take the processor to be little-endian, as all that Swift ships for are.
-// `TextConversionTests` compares both directions with the standard library.
+// through 16-byte vectors. Alphabets that take two bytes in UTF-8, such as Greek and Cyrillic, are converted without
+// branches, because the one-byte spaces between words would cause mispredictions. The vector code assumes a
+// little-endian processor, as on all platforms that Swift ships for. `TextConversionTests` compares both directions
+// with the standard library.
 
 extension ByteView {
-  /// These bytes as big-endian UTF-16. Text is often cut in the middle of an emoji, so half of a pair reads as U+FFFD.
+  /// These bytes decoded as big-endian UTF-16. An unpaired surrogate becomes U+FFFD and is not an error, because real
+  /// text is often cut off in the middle of an emoji.
   @usableFromInline package var stringFromUTF16: String {
     let unitCount = count / 2
-    // A unit becomes at most three bytes. The stores of whole words need a little more room than that.
+    // A UTF-16 unit becomes at most three bytes of UTF-8. The converter stores whole words, so it needs 16 more.
     return withUnsafeTemporaryAllocation(byteCount: 3 * unitCount + 16, alignment: 1) { room in
       guard let target = room.baseAddress else { return "" }
       var converter = UTF16ToUTF8(source: base, end: base + 2 * unitCount, target: target)
@@ -18,13 +20,13 @@ extension ByteView {
     }
   }
 
-  /// The number of UTF-16 units in these bytes, which must be valid UTF-8.
+  /// The number of UTF-16 units needed for these bytes, which must be valid UTF-8.
   var utf16Count: Int {
-    // A character has one byte that continues no other, and takes a second unit if it has four bytes.
+    // Count one unit for each byte that starts a character, and a second if it starts a four-byte character.
     func units(_ byte: UInt8) -> UInt8 { (Int8(bitPattern: byte) >= -0x40 ? 1 : 0) &+ (byte >= 0xF0 ? 1 : 0) }
     var total = 0
     var start = 0
-    // The sum of a block fits a byte, which lets the compiler add 16 of them at once.
+    // The sum for 64 bytes fits a `UInt8`, which lets the compiler vectorise the loop 16 bytes at a time.
     while start &+ 64 <= count {
       var sum: UInt8 = 0
       for offset in 0..<64 { sum &+= units(base.load(fromByteOffset: start &+ offset, as: UInt8.self)) }
@@ -47,7 +49,8 @@ extension Buffer<UInt8> {
   }
 }
 
-/// Each step may store up to 16 bytes, of which it keeps only those that it has converted.
+/// Converts big-endian UTF-16 to UTF-8. A step may store up to 16 bytes, but advances `target` only past those that are
+/// valid output, so the output needs that much spare room.
 private struct UTF16ToUTF8 {
   var source: UnsafeRawPointer
   let end: UnsafeRawPointer
@@ -56,7 +59,7 @@ private struct UTF16ToUTF8 {
   @inline(__always)
   mutating func run() {
     while end - source >= 16 {
-      // Loaded this way, each unit has its two bytes swapped.
+      // A little-endian load of big-endian text swaps the two bytes of each unit. The masks below allow for that.
       let front = source.loadUnaligned(as: UInt64.self).littleEndian
       let back = source.loadUnaligned(fromByteOffset: 8, as: UInt64.self).littleEndian
       if (front | back) & 0x80FF_80FF_80FF_80FF == 0 {
@@ -81,7 +84,8 @@ private struct UTF16ToUTF8 {
     target += 8
   }
 
-  /// Works out both forms of all units at once, picks one for each, and joins them two by two.
+  /// Converts eight units below U+0800 without branching. It computes both the one-byte and the two-byte form of each
+  /// unit, selects the right one with a mask, and stores the results in pairs.
   @inline(__always)
   private mutating func convertEightBelow0x800() {
     let swapped = source.loadUnaligned(as: SIMD8<UInt16>.self)
@@ -118,7 +122,10 @@ private struct UTF16ToUTF8 {
   @inline(__always)
   private mutating func convertSurrogate(_ lead: UInt32) {
     let trail = source < end ? UInt32(source.loadUnaligned(as: UInt16.self).bigEndian) : 0
-    guard lead < 0xDC00, trail & 0xFC00 == 0xDC00 else { return storeThreeBytes(0xFFFD) }
+    guard lead < 0xDC00, trail & 0xFC00 == 0xDC00 else {
+      storeThreeBytes(0xFFFD)
+      return
+    }
     source += 2
     let scalar = 0x10000 &+ (lead & 0x3FF) &<< 10 &+ trail & 0x3FF
     let firstTwo = scalar &>> 18 | (scalar &>> 12 & 0x3F) &<< 8
@@ -131,7 +138,7 @@ private struct UTF16ToUTF8 {
     store(0x80_80E0 | scalar &>> 12 | (scalar &>> 6 & 0x3F) &<< 8 | (scalar & 0x3F) &<< 16, keeping: 3)
   }
 
-  /// The lowest byte of `bytes` comes first.
+  /// Stores all of `bytes`, lowest byte first, and advances `target` by only `count`.
   @inline(__always)
   private mutating func store<Word: FixedWidthInteger & BitwiseCopyable>(_ bytes: Word, keeping count: Int) {
     target.storeBytes(of: bytes.littleEndian, as: Word.self)
@@ -139,7 +146,8 @@ private struct UTF16ToUTF8 {
   }
 }
 
-/// The source is valid UTF-8, so the bytes of a character that has begun are all there.
+/// Converts UTF-8 to big-endian UTF-16. The source must be valid, so a character's continuation bytes are read without
+/// a bounds check.
 private struct UTF8ToUTF16 {
   var source: UnsafeRawPointer
   let end: UnsafeRawPointer
@@ -162,20 +170,24 @@ private struct UTF8ToUTF16 {
     while source < end { convertCharacter() }
   }
 
-  /// Widens eight bytes, and keeps those before the first that is not ASCII.
+  /// Widens eight bytes to UTF-16, and advances past those that come before the first non-ASCII byte.
   @inline(__always)
   private mutating func convertASCII(startingWith word: UInt64) {
     var units = SIMD16<UInt8>.zero
     units.oddHalf = source.loadUnaligned(as: SIMD8<UInt8>.self)
     target.storeBytes(of: units, as: SIMD16<UInt8>.self)
     let topBits = word & 0x8080_8080_8080_8080
-    // As a branch, the usual case lets the processor go on without waiting for the count.
-    guard topBits != 0 else { return advance(bytes: 8, units: 8) }
+    // All eight are usually ASCII. A branch for that case lets the processor run ahead without waiting for `count`.
+    guard topBits != 0 else {
+      advance(bytes: 8, units: 8)
+      return
+    }
     let count = topBits.trailingZeroBitCount / 8
     advance(bytes: count, units: count)
   }
 
-  /// Works out the unit that each of eight bytes would begin, and keeps it unless the byte continues a character.
+  /// Converts eight bytes of one-byte and two-byte characters without branching. It computes a unit for every byte as
+  /// if a character started there, and overwrites the units of continuation bytes.
   @inline(__always)
   private mutating func convertBelow0x800(_ word: UInt64) {
     let ones: UInt64 = 0x0101_0101_0101_0101
@@ -184,7 +196,7 @@ private struct UTF8ToUTF16 {
     let highBytes = word &>> 2 & (0x07 &* ones) & wideMask
     let lowBytes = ((word & (0x03 &* ones)) &<< 6 | following & (0x3F &* ones)) & wideMask | word & ~wideMask
     let beginsCharacter = (~word &>> 7 | word &>> 6) & ones
-    // The units of the bytes at even places, and of those at odd places.
+    // The UTF-16 units for the bytes at even positions, and for those at odd positions.
     let evenBytes: UInt64 = 0x00FF_00FF_00FF_00FF
     let even = highBytes & evenBytes | (lowBytes & evenBytes) &<< 8
     let odd = highBytes &>> 8 & evenBytes | lowBytes & ~evenBytes
