@@ -1,7 +1,8 @@
 extension BinaryPlist {
-  /// Throws for what reading the plist as a tree would throw, and returns the highest UID in it.
+  /// Validates the whole plist without building a tree, and returns the highest UID in it, or nil if it has none.
   ///
-  /// It keeps only the way to the current value. A shared value is visited for each reference, within the limits.
+  /// It throws for the same data as `BinaryTreeReader`, but keeps only the path to the current value in memory. A
+  /// shared value is visited once for each reference to it, and `limits` bounds that work.
   @discardableResult
   package func check(limits: ArchiveLimits) throws -> Int? {
     var path = Buffer<(container: Object, next: Int)>()

@@ -1,6 +1,10 @@
 import Foundation
 
-/// Lazy access to the objects of a `bplist00`. Each object is checked against the file's bounds when it is fetched.
+/// Lazy access to the objects of a binary plist (`bplist00`), reading straight from borrowed bytes.
+///
+/// The file consists of a header, the objects, a table of their offsets, and a 32-byte trailer. Each object starts with
+/// a marker byte, whose upper four bits give its type and whose lower four usually give its size. Containers refer to
+/// their members by index in the offset table. Each object is checked against the file's bounds when it is fetched.
 @usableFromInline
 package struct BinaryPlist {
   /// An object whose contents are known to lie inside the file.
@@ -8,7 +12,7 @@ package struct BinaryPlist {
   package struct Object {
     /// Where the contents start, after the marker and any length.
     @usableFromInline package let start: Int32
-    /// Elements, pairs, characters or bytes, as the kind has it.
+    /// The number of elements, pairs, characters or bytes, depending on `kind`. For a Boolean it is the value, 0 or 1.
     @usableFromInline let length: Int32
     @usableFromInline package let index: Int32
     @usableFromInline package let kind: Kind
@@ -21,7 +25,7 @@ package struct BinaryPlist {
       self.kind = kind
     }
 
-    /// A null that stands nowhere.
+    /// Creates a placeholder: a null object that is not part of any file.
     package init() { self.init(start: 0, count: 0, index: 0, kind: .null) }
 
     @inlinable package var count: Int { Int(length) }
@@ -39,7 +43,7 @@ package struct BinaryPlist {
   @usableFromInline let offsetWidth: Int
   @usableFromInline let referenceWidth: Int
 
-  /// A bit for each of their markers' upper halves.
+  /// A bit set of the marker types of arrays (0xA) and dictionaries (0xD), so that one test finds both.
   @inlinable static var arrayAndDictionary: UInt16 { 1 << 0xA | 1 << 0xD }
 
   package init(_ bytes: ByteView) throws {
@@ -63,7 +67,7 @@ package struct BinaryPlist {
     tableStart = Int(table)
   }
 
-  /// A plist without objects, for a reader that has no bytes at the moment.
+  /// Creates an empty placeholder, for a reusable reader that is between archives.
   package init() {
     bytes = ByteView(nil, count: 0)
     objectCount = 0
@@ -84,7 +88,7 @@ package struct BinaryPlist {
     var start = offset &+ 1
     var count = low
     var unit = 1
-    // The common kinds only, since this is inlined into every reader.
+    // Only the common kinds are handled here, to keep the code small: it is inlined into every reader.
     if marker & 0xF0 == 0x50 {
       kind = .asciiString
     } else if Self.arrayAndDictionary &>> UInt16(marker &>> 4) & 1 == 1 {
@@ -102,7 +106,8 @@ package struct BinaryPlist {
     return Object(start: start, count: count, index: index, kind: kind)
   }
 
-  /// The object's value if it is a UID of up to four bytes, as most objects of a keyed archive are.
+  /// The value of the object at `index` if it is a UID of up to four bytes, and otherwise nil. This is a shortcut,
+  /// since most objects of a keyed archive are such UIDs.
   @inlinable @inline(__always)
   package func shortUID(at index: Int) throws -> UInt32? {
     let offset = try offset(of: index)
@@ -112,7 +117,8 @@ package struct BinaryPlist {
     return UInt32(truncatingIfNeeded: word &>> 24) &>> UInt32(truncatingIfNeeded: 24 &- 8 &* extra)
   }
 
-  /// Equal bytes mean that two dictionaries have the same keys in the same order.
+  /// The raw bytes of a dictionary's references to its keys. Two dictionaries for which these bytes are equal have the
+  /// same keys in the same order.
   @inlinable @inline(__always)
   package func keyReferences(of dictionary: Object) -> ByteView {
     bytes.slice(Int(dictionary.start), count: dictionary.count &* referenceWidth)
@@ -127,7 +133,7 @@ package struct BinaryPlist {
     return offset
   }
 
-  /// The index of the object at `position` in a container. A dictionary has all its keys first.
+  /// The index of the object at `position` in a container. In a dictionary, all keys come first and then all values.
   @inlinable @inline(__always)
   package func reference(in container: Object, at position: Int) throws -> Int {
     let place = Int(container.start) &+ position &* referenceWidth
@@ -143,7 +149,8 @@ package struct BinaryPlist {
     return Int(clamping: value)
   }
 
-  /// The low 64 bits, and whether they stand for a negative number.
+  /// An integer object's low 64 bits, and whether the number is negative. Throws if it fits neither `Int64` nor
+  /// `UInt64`.
   @inlinable @inline(__always)
   package func integer(_ object: Object) throws -> (bits: UInt64, isNegative: Bool) {
     guard object.count <= 8 else { return try Self.wideInteger(in: bytes, at: Int(object.start)) }
@@ -167,20 +174,20 @@ package struct BinaryPlist {
     object.kind == .asciiString && bytes.has(text, at: Int(object.start), count: object.count)
   }
 
-  /// The text of either kind of string.
+  /// The text of an ASCII or UTF-16 string object.
   @inlinable @inline(__always)
   package func string(_ object: Object) throws -> String {
     guard object.kind == .asciiString else {
       return bytes.slice(Int(object.start), count: 2 * object.count).stringFromUTF16
     }
-    // Some writers put UTF-8 here, which is unambiguous.
+    // Some writers put UTF-8 in an ASCII string. Accept it, since it cannot be mistaken for anything else.
     guard let text = bytes.string(at: Int(object.start), count: object.count) else {
       throw Self.damage("text is invalid", at: Int(object.start))
     }
     return text
   }
 
-  /// The value of an object that is no container.
+  /// The value of a leaf, which is any object but an array, set or dictionary. Returns nil for those containers.
   @inline(__always)
   package func leaf(_ object: Object) throws -> PlistValue? {
     switch object.kind {
@@ -198,14 +205,15 @@ package struct BinaryPlist {
     }
   }
 
-  /// A number of any width; `UInt64.max` where it does not fit.
+  /// Reads a big-endian number of any width. Returns `UInt64.max` if it does not fit 64 bits.
   @inlinable @inline(__always)
   func number(at start: Int, width: Int) -> UInt64 {
     _fastPath(width <= 8)
       ? bytes.bigEndian(at: start, width: width) : Self.wideNumber(in: bytes, at: start, width: width)
   }
 
-  // The rare cases are static: a call that took `self` would make every reader copy it first.
+  // The methods for rare cases are static: passing `self` to a call that is not inlined would make every reader copy
+  // it.
 
   @usableFromInline
   static func wideNumber(in bytes: ByteView, at start: Int, width: Int) -> UInt64 {

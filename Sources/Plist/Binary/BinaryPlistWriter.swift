@@ -1,9 +1,9 @@
 import Foundation
 
-/// Writes a `bplist00` without a value tree.
+/// Writes a binary plist (`bplist00`) object by object, without a value tree.
 ///
-/// Leaves go straight into the output, and equal ones are written once. Containers wait until `finish`, because the
-/// width of their references depends on the final number of objects.
+/// Leaves, which are all objects but containers, go straight into the output, and equal leaves are stored once.
+/// Containers are queued until `finish`, because the width of their references depends on the final number of objects.
 @usableFromInline
 package struct BinaryPlistWriter: ~Copyable {
   /// An object's index in the plist.
@@ -11,12 +11,13 @@ package struct BinaryPlistWriter: ~Copyable {
 
   @usableFromInline var output = Buffer<UInt8>()
   @usableFromInline var offsets = Buffer<UInt32>()
-  /// For each container: its index, its number of references above two bits for its kind, and the references.
+  /// The queued containers. Each takes up its object index, then `referenceCount << 2 | kind`, then its references. The
+  /// kind is 0 for an array, 2 for a set and 3 for a dictionary.
   @usableFromInline var containers = Buffer<UInt32>()
-  /// The size of the long leaves that were not written again, since an equal one was there.
+  /// The total size of the leaves of 64 bytes or more that were not stored again because an equal leaf existed.
   package private(set) var repeatedBytes = 0
-  /// Whether containers stop waiting once their references are certain to take four bytes. That saves memory of half
-  /// the output's size, and changes where they stand.
+  /// Whether queued containers are written out early, once there are so many objects that references must take four
+  /// bytes. That saves memory of half the output's size, and changes where the containers lie in the file.
   @usableFromInline package var placesContainersEarly = false
   private var leaves = InternTable()
 
@@ -27,19 +28,19 @@ package struct BinaryPlistWriter: ~Copyable {
     output.append(literal: "bplist00")
   }
 
-  /// A writer that finds equal leaves only among about so many recent ones, which bounds its memory.
+  /// Creates a writer that looks for equal leaves only among roughly the last `count`, which bounds its memory.
   init(sharingAtMost count: Int) {
     self.init()
     leaves.largestSize = count
   }
 
-  /// No more than the size of the finished plist.
+  /// A lower bound on the size of the finished plist.
   @inlinable package var sizeSoFar: Int { output.count &+ offsets.count &+ containers.count / 2 }
 
-  /// Makes room for a plist `factor` times the size so far. Growing in steps would touch twice the memory.
+  /// Reserves capacity for a plist `factor` times the size so far. Growing in steps would touch twice the memory.
   package mutating func expect(factor: Int) {
     let referenceWidth = Self.width(of: UInt64(offsets.count * factor))
-    // Later references are wider than the first, so an eighth is added.
+    // Add an eighth, because later references are wider than the first ones.
     let expected = (output.count + 4 * offsets.count + referenceWidth * containers.count) * factor
     output.reserve(additional: min(expected + expected / 8, 64 << 20))
     offsets.reserve(additional: min(offsets.count * factor, 4 << 20))
@@ -47,7 +48,7 @@ package struct BinaryPlistWriter: ~Copyable {
     leaves.expect(factor: factor)
   }
 
-  /// Forgets what was written, and goes on from where `other` stands. The memory is used again.
+  /// Replaces this writer's contents with a copy of those of `other`, reusing the memory that is already allocated.
   package mutating func reset(to other: borrowing BinaryPlistWriter) {
     output.replaceAll(with: other.output)
     offsets.replaceAll(with: other.offsets)
@@ -57,7 +58,7 @@ package struct BinaryPlistWriter: ~Copyable {
     placesContainersEarly = other.placesContainersEarly
   }
 
-  /// The value of the object after this one, if that is a UID.
+  /// The value of the object that directly follows `reference` if that object is a UID, and otherwise nil.
   @inlinable @inline(__always)
   package func uid(after reference: Reference) -> UInt32? {
     guard Int(reference) + 1 < offsets.count, case let offset = Int(offsets[Int(reference) + 1]),
@@ -126,7 +127,7 @@ package struct BinaryPlistWriter: ~Copyable {
     }
   }
 
-  /// Not shared: a keyed archive asks for each UID once.
+  /// Writes a UID. It does not look for an equal one, because the archiver writes each UID only once.
   @inlinable @inline(__always)
   package mutating func uid(_ value: UInt32) -> Reference {
     let reference = addObject(at: output.count)
@@ -135,7 +136,7 @@ package struct BinaryPlistWriter: ~Copyable {
     return reference
   }
 
-  /// An array of the references from `start` on, which are removed from the stack.
+  /// Writes an array or set of the references in `stack` from `start` on, and pops them.
   @inlinable @inline(__always)
   package mutating func array(popping stack: inout Buffer<Reference>, from start: Int, isSet: Bool = false) -> Reference
   {
@@ -151,7 +152,7 @@ package struct BinaryPlistWriter: ~Copyable {
     return reference
   }
 
-  /// A dictionary of the keys and values that alternate from `start` on, which are removed from the stack.
+  /// Writes a dictionary of the alternating keys and values in `stack` from `start` on, and pops them.
   @inlinable @inline(__always)
   package mutating func dictionary(popping stack: inout Buffer<Reference>, from start: Int) -> Reference {
     let pairs = (stack.count &- start) / 2
@@ -162,7 +163,7 @@ package struct BinaryPlistWriter: ~Copyable {
     return reference
   }
 
-  /// A dictionary of two entries, which is what most of Foundation's objects are.
+  /// Writes a dictionary of two entries, which is the form of most of Foundation's objects.
   @inlinable @inline(__always)
   package mutating func dictionary(keys: (Reference, Reference), values: (Reference, Reference)) -> Reference {
     let reference = beginContainer(kind: 3, references: 4)
@@ -171,6 +172,7 @@ package struct BinaryPlistWriter: ~Copyable {
     return reference
   }
 
+  /// Writes the queued containers, the offset table and the trailer, and returns the plist whose root is `top`.
   package mutating func finish(top: Reference, limits: ArchiveLimits) throws -> Data {
     try limits.checkSize(sizeSoFar)
     guard containers.count < 1 << 30 else { throw limits.sizeError }
@@ -211,7 +213,7 @@ package struct BinaryPlistWriter: ~Copyable {
   @usableFromInline @inline(never)
   mutating func placeWideContainers() { placeContainers(referenceWidth: 4) }
 
-  /// Moves the waiting containers to the output.
+  /// Moves the queued containers to the output.
   @inline(__always)
   private mutating func placeContainers(referenceWidth: Int) {
     output.append(containers: &containers, referenceWidth: referenceWidth, offsets: &offsets)
@@ -232,7 +234,8 @@ package struct BinaryPlistWriter: ~Copyable {
     return intern(from: start, contents: contents)
   }
 
-  /// A leaf of a marker and up to 14 bytes, which is handled as two words with the first byte lowest.
+  /// Writes a leaf of a marker and up to 14 bytes, or returns an equal one that exists. The bytes are passed and
+  /// compared as two little-endian words.
   private mutating func shortLeaf(marker: UInt8, low: UInt64, high: UInt64, count: Int) -> Reference {
     let first = UInt64(marker) | low &<< 8
     let second = low &>> 56 | high &<< 8
@@ -248,11 +251,13 @@ package struct BinaryPlistWriter: ~Copyable {
     return known
   }
 
-  /// Keeps the leaf just written at `start`, or takes it back if an equal one exists.
+  /// Deduplicates the leaf that was just appended at `start`: if an equal leaf exists, removes the new bytes and
+  /// returns that leaf.
   private mutating func intern(from start: Int, contents: ByteView? = nil) -> Reference {
     let length = output.count - start
     if length < 16 {
-      // Equal leaves must take the same way, however their text was kept in memory.
+      // Short leaves must all be hashed by `shortLeaf`, or equal text that is stored differently in memory would not
+      // match.
       output.append(0, times: 16)
       let marker = output[start]
       let low = output.view.load(UInt64.self, at: start + 1)
@@ -262,8 +267,8 @@ package struct BinaryPlistWriter: ~Copyable {
     }
     let all = output.view
     let written = all.slice(start, count: length)
-    // Reading bytes that were just written stalls the processor, so their source is hashed where there is one.
-    // A leaf's bytes state its own length, so a match at the start is a match of the whole.
+    // Reading bytes that were just written stalls the processor, so hash their source instead where there is one. A
+    // leaf's bytes include its length, so if an earlier leaf starts with the same bytes, it is equal.
     let known = leaves.findOrAdd(hash: leaves.hash(contents ?? written), offsets: offsets) {
       all.slice($0, count: length).equals(written)
     }

@@ -1,29 +1,30 @@
-/// Builds the value tree of a binary plist, without recursion.
+/// Builds the `PlistValue` tree of a binary plist, without recursion.
 ///
-/// A container or long leaf that is referenced repeatedly is built twice at most and shared from then on, so a file
-/// that expands exponentially is measured, and refused, in linear time.
+/// A container or long leaf that is referenced repeatedly is built at most twice, and cached from then on. So a file
+/// that would expand exponentially is measured, and refused, in linear time.
 package struct BinaryTreeReader: ~Copyable {
   private enum Visit: UInt8 { case never, open, done }
 
-  /// How much a value amounts to once every shared reference is followed.
+  /// The size of a value when each shared part is counted once for every reference to it.
   private struct Extent {
     var values = 0
     var bytes = 0
   }
 
-  /// The distinct keys of a dictionary, for all that refer to the same objects.
+  /// The decoded keys of a dictionary, cached for other dictionaries that refer to the same key objects.
   private struct KnownKeys {
     let references: ByteView
     let keys: [PlistValue]
     let bytes: Int
   }
 
+  /// A container whose members are being read.
   private struct Frame {
     let container: BinaryPlist.Object
     let firstValue: Int
     let extentBefore: Extent
     let isRepeat: Bool
-    /// For a dictionary whose keys were met before, their place in `knownKeys`.
+    /// For a dictionary whose keys are cached, their index in `knownKeys`.
     let keys: Int?
     var next = 0
     var height = 1
@@ -37,7 +38,7 @@ package struct BinaryTreeReader: ~Copyable {
   private var frames = Buffer<Frame>()
   private var values = Buffer<PlistValue>()
   private var knownKeys = Buffer<KnownKeys>()
-  /// Places in `knownKeys`, by a summary of the references.
+  /// Indices into `knownKeys`, by a hash of the key references. An unused slot holds -1.
   private var recentKeys = Buffer<Int32>(repeating: -1, count: 256)
   private var extent = Extent()
   private var shared: [Int32: (value: PlistValue, extent: Extent, height: Int)] = [:]
@@ -150,7 +151,7 @@ package struct BinaryTreeReader: ~Copyable {
     let dictionary = PlistDictionary(keys: values.takeSuffix(from: frame.firstValue), values: own, firstWins: true)
     if dictionary.count == frame.container.count, dictionary.keys.allSatisfy({ $0.string != nil }) {
       let references = plist.keyReferences(of: frame.container)
-      recentKeys[Self.summary(of: references)] = Int32(knownKeys.count)
+      recentKeys[Self.cacheSlot(of: references)] = Int32(knownKeys.count)
       let lengths = dictionary.keys.lazy.compactMap(\.string?.utf8.count).filter { $0 >= 32 }
       knownKeys.append(KnownKeys(references: references, keys: dictionary.keys, bytes: lengths.reduce(0, +)))
     }
@@ -159,11 +160,11 @@ package struct BinaryTreeReader: ~Copyable {
 
   private func findKeys(of dictionary: BinaryPlist.Object) -> Int? {
     let references = plist.keyReferences(of: dictionary)
-    let place = Int(recentKeys[Self.summary(of: references)])
+    let place = Int(recentKeys[Self.cacheSlot(of: references)])
     return place >= 0 && knownKeys[place].references.equals(references) ? place : nil
   }
 
-  private static func summary(of references: ByteView) -> Int {
+  private static func cacheSlot(of references: ByteView) -> Int {
     (references.count &* 29 &+ Int(references.peek(3)) &* 7 &+ Int(references.peek(references.count - 1))) & 255
   }
 
@@ -172,6 +173,7 @@ package struct BinaryTreeReader: ~Copyable {
     if parent >= 0 { frames[parent].height = max(frames[parent].height, height + 1) }
   }
 
+  /// Adds to the running totals, and throws if either exceeds its budget.
   @inline(__always)
   private mutating func charge(_ more: Extent) throws {
     extent.values += more.values

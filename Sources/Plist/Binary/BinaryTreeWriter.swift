@@ -1,10 +1,11 @@
 import Foundation
 
-/// Writes a value tree as a binary plist.
+/// Writes a `PlistValue` tree as a binary plist, through a `BinaryPlistWriter`.
 struct BinaryTreeWriter: ~Copyable {
   private var writer = BinaryPlistWriter()
   private var stack = Buffer<BinaryPlistWriter.Reference>()
-  /// By UID: its reference plus one, or zero. A UID far beyond the objects so far is in `distantUIDs` instead.
+  /// The object written for each UID, indexed by the UID: its reference plus one, or zero if there is none yet. A UID
+  /// far above the number of objects goes in `distantUIDs` instead, to keep this table small.
   private var uids = Buffer<BinaryPlistWriter.Reference>()
   private var distantUIDs: [UInt32: BinaryPlistWriter.Reference] = [:]
   private let stackGuard = StackGuard()
@@ -19,7 +20,10 @@ struct BinaryTreeWriter: ~Copyable {
   private init(limits: ArchiveLimits) { self.limits = limits }
 
   private mutating func push(_ value: PlistValue, depth: Int) throws {
-    guard value.isContainer else { return try pushLeaf(value) }
+    guard value.isContainer else {
+      try pushLeaf(value)
+      return
+    }
     guard depth <= limits.maxDepth else { throw limits.depthError(at: "in the value") }
     try stackGuard.check()
     let start = stack.count
@@ -53,7 +57,10 @@ struct BinaryTreeWriter: ~Copyable {
   @inline(never)
   private mutating func pushLeaf(_ value: PlistValue) throws {
     try limits.checkSize(writer.sizeSoFar)
-    guard case .uid(let uid) = value else { return stack.append(writer.leaf(value)) }
+    guard case .uid(let uid) = value else {
+      stack.append(writer.leaf(value))
+      return
+    }
     stack.append(reference(for: uid))
   }
 
@@ -71,7 +78,7 @@ struct BinaryTreeWriter: ~Copyable {
 }
 
 extension BinaryPlistWriter {
-  /// Writes a value that is no container.
+  /// Writes a leaf value. Traps if `value` is a container.
   package mutating func leaf(_ value: PlistValue) -> Reference {
     switch value {
     case .null: null()

@@ -1,20 +1,24 @@
-/// An open-addressed table from a leaf's bytes to its index; several times faster here than `Dictionary`.
+/// An open-addressed hash table from a leaf's bytes to its object index, with which `BinaryPlistWriter` stores equal
+/// leaves once. It is several times faster at this than `Dictionary`.
 struct InternTable: ~Copyable {
-  /// The hash in the upper half and the index in the lower.
+  /// Each slot has the leaf's hash in its upper 32 bits and the object index in its lower 32.
   private var slots = Buffer<UInt64>(repeating: 0, count: 128)
-  /// Some bits of each slot's hash, or zero where it is free. These stay in the cache when the slots no longer do.
+  /// Seven bits of each slot's hash, or zero for a free slot. Probing reads these, because they still fit the
+  /// processor's cache when `slots` does not.
   private var tags = Buffer<UInt8>(repeating: 0, count: 128)
-  /// Slots of a large table that are still to be filled. Each would miss the cache, and together their waits overlap.
+  /// Deferred writes to `slots` in a large table. Each would miss the cache, so they are batched and the misses
+  /// overlap.
   private var pending = Buffer<(position: Int, slot: UInt64)>()
   private var used = 0
   private let seeds = Self.processSeeds
-  /// A table with this many slots forgets its leaves when it is full, and does not grow.
+  /// The number of slots at which the table stops growing. From then on, it is cleared whenever it gets full.
   var largestSize = Int.max
 
-  /// Random, so that values cannot be chosen to collide. The output does not depend on them.
+  /// Random hash seeds, so that input cannot be crafted to collide. The written plist does not depend on them.
   private static let processSeeds = (UInt64.random(in: .min ... .max), UInt64.random(in: .min ... .max))
 
-  /// The index of an equal leaf. Without one, this leaf is noted as the next of `offsets`.
+  /// Returns the index of an equal leaf. If there is none, records this leaf under the index `offsets.count`, which the
+  /// caller must add next, and returns nil.
   @inline(__always)
   mutating func findOrAdd(hash: UInt64, offsets: borrowing Buffer<UInt32>, isEqualAt: (_ offset: Int) -> Bool)
     -> UInt32?
@@ -46,17 +50,17 @@ struct InternTable: ~Copyable {
     return nil
   }
 
-  /// For a leaf of fewer than 16 bytes, padded with zeros.
+  /// Hashes a leaf of fewer than 16 bytes, given as two words padded with zeros.
   @inline(__always)
   func hash(low: UInt64, high: UInt64) -> UInt64 { mix(mix(seeds.0 ^ low) ^ high) }
 
-  /// For eight bytes or more.
+  /// Hashes a longer leaf. `bytes` must have at least eight bytes.
   @inline(__always)
   func hash(_ bytes: ByteView) -> UInt64 {
     var state = seeds.0 &+ UInt64(truncatingIfNeeded: bytes.count)
     var index = 0
     if bytes.count > 64 {
-      // Four chains of multiplications run side by side, where one would wait for each result.
+      // Use four independent chains of multiplications, which the processor can run in parallel.
       var lanes = (state, state &+ seeds.1, state ^ seeds.1, ~state)
       while index &+ 32 < bytes.count {
         lanes.0 = mix(lanes.0 ^ bytes.load(UInt64.self, at: index))
@@ -121,7 +125,7 @@ struct InternTable: ~Copyable {
   @inline(__always)
   private static func tag(of hash: UInt64) -> UInt8 { max(1, UInt8(truncatingIfNeeded: hash &>> 57)) }
 
-  /// Set in the tag of a slot that is pending.
+  /// The bit that is set in a tag while the write to its slot is still in `pending`.
   private static var pendingBit: UInt8 { 0x80 }
 
   @inline(__always)

@@ -1,13 +1,14 @@
 extension BinaryPlist {
-  /// The first objects of a plist, all of them leaves, for recognising another that begins with the same.
+  /// A copy of the first objects of a plist, all of them leaves, used to recognise another plist that starts the same
+  /// way.
   package struct Opening: ~Copyable {
     package let count: Int
     fileprivate var bytes = Buffer<UInt8>()
-    /// The start of the offset table three times over: with entries of one byte, of two, and of four.
+    /// The offset table entries of these objects in three widths, one after the other: one byte, two bytes and four.
     fileprivate var tables = Buffer<UInt8>()
   }
 
-  /// Whether the first objects are those of `opening`, in the same places.
+  /// Whether this plist's first objects are those of `opening`, at the same offsets.
   package func begins(with opening: borrowing Opening) -> Bool {
     guard offsetWidth <= 4, offsetWidth != 3, opening.count <= objectCount, opening.bytes.count <= tableStart,
       Int64(opening.bytes.count) <= 1 << (8 * offsetWidth)
@@ -19,7 +20,7 @@ extension BinaryPlist {
 }
 
 extension BinaryPlistWriter {
-  /// What was written so far, which must all be leaves.
+  /// A copy of the objects written so far, which must all be leaves.
   package var opening: BinaryPlist.Opening {
     precondition(containers.count == 0)
     var opening = BinaryPlist.Opening(count: offsets.count)

@@ -1,6 +1,7 @@
 import Foundation
 
-/// Writes a text plist as a binary one while it is read. A value tree would take many times the text's size.
+/// Converts a text plist to a binary one while it is parsed. Going through a `PlistValue` tree would take many times
+/// the text's size in memory.
 struct BinaryBuilder: ~Copyable, PlistBuilder {
   typealias Value = BinaryPlistWriter.Reference
 
@@ -11,7 +12,7 @@ struct BinaryBuilder: ~Copyable, PlistBuilder {
 
   private let longestLeaf: Int
 
-  /// Text and data are cut off after `longestLeaf` bytes.
+  /// Creates a builder that truncates strings and data to `longestLeaf` bytes.
   init(longestLeaf: Int) { self.longestLeaf = longestLeaf }
 
   var count: Int { stack.count }
@@ -41,7 +42,8 @@ struct BinaryBuilder: ~Copyable, PlistBuilder {
       let uid = writer.smallInteger(last)
     {
       stack.truncate(to: start)
-      return stack.append(writer.uid(uid))
+      stack.append(writer.uid(uid))
+      return
     }
     let isEmpty = stack.count == start
     let dictionary = (isEmpty ? emptyDictionary : nil) ?? writer.dictionary(popping: &stack, from: start)
@@ -61,7 +63,7 @@ struct BinaryBuilder: ~Copyable, PlistBuilder {
     if pairs.count <= 12, pairs.allSatisfy({ later in (0..<later).allSatisfy { !key($0).equals(key(later)) } }) {
       return
     }
-    // The sort is stable, so the last of equal keys stays the last.
+    // The sort is stable, so among equal keys the last one in the text comes last, and is the one that is kept.
     let order = pairs.sorted { key($0).precedes(key($1)) }
     var isDropped = [Bool](repeating: false, count: pairs.count)
     for (pair, next) in zip(order, order.dropFirst()) { isDropped[Int(pair)] = key(pair).equals(key(next)) }
@@ -76,9 +78,10 @@ struct BinaryBuilder: ~Copyable, PlistBuilder {
 }
 
 extension BinaryPlist {
-  /// A property list of any format as a binary one. Loose text is refused, as by ``PlistValue/init(document:limits:)``.
+  /// Converts a property list in any format to binary. Binary input is returned unchecked.
   ///
-  /// A caller that looks only at the structure can have the long values of a text cut off.
+  /// Blank text and a lone OpenStep value are refused, as by `PlistValue.init(document:limits:)`. A caller that needs
+  /// only the structure can pass `longestLeaf`, to truncate the strings and data of a text plist to that many bytes.
   package static func data(ofDocument data: Data, limits: ArchiveLimits, longestLeaf: Int = .max) throws -> Data {
     try limits.checkSize(data.count)
     let format = DataFormat(detecting: data)

@@ -1,5 +1,5 @@
 extension Collection<UInt8> {
-  /// Two lower-case digits for each byte, which sort as the bytes do.
+  /// The bytes in hexadecimal, with two lower-case digits for each. Such strings sort in the same order as the bytes.
   @inlinable package var hex: String {
     func digit(_ number: UInt8) -> UInt8 { number + (number < 10 ? 48 : 87) }
     var digits: [UInt8] = []

@@ -1,17 +1,18 @@
 import Foundation
 
-/// The encodings other than Unicode's that an XML declaration can name.
+/// Converts text from the non-Unicode encodings that an XML declaration can name, using the system's `iconv`.
 enum LegacyEncoding {
-  /// `name` is in lower case, without punctuation.
+  /// Converts `bytes` to UTF-8 from the encoding `name`, which must be in lower case and without punctuation.
   static func utf8(of bytes: ByteView, declaredAs name: String) throws -> Data {
     guard let systemName = systemName(of: name) else { throw problem("is not supported", with: name) }
     guard let text = try convert(bytes, from: systemName) else { throw problem("does not fit the text", with: name) }
     guard systemName == "MACINTOSH" else { return text }
-    // glibc's table differs from Apple's in the increment sign and the logo.
+    // glibc's MacRoman table differs from Apple's in two characters: the increment sign and the Apple logo.
     return Data(text.replacing("\u{394}".utf8, with: "\u{2206}".utf8).replacing("\u{E01E}".utf8, with: "\u{F8FF}".utf8))
   }
 
-  /// Only known names, so that a file cannot make the system load just any converter.
+  /// The `iconv` name of a declared encoding, or nil if it is not supported. Only listed names are passed on, so that a
+  /// file cannot make the system load an arbitrary converter.
   private static func systemName(of name: String) -> String? {
     let family = name.prefix { !$0.isNumber }
     let number = name.drop { !$0.isNumber }
@@ -21,7 +22,8 @@ enum LegacyEncoding {
     if family == "windows" || family == "cp", let page = Int(number), page == 874 || (1250...1258).contains(page) {
       return "CP\(page)"
     }
-    // Windows's supersets, since files that name these mostly hold them.
+    // Shift JIS, GB 2312, Big5 and EUC-KR map to supersets, mostly Windows's, since files that declare them usually
+    // contain the superset.
     return [
       "latin1": "ISO-8859-1", "l1": "ISO-8859-1", "macintosh": "MACINTOSH", "macroman": "MACINTOSH",
       "xmacroman": "MACINTOSH",
@@ -39,11 +41,12 @@ enum LegacyEncoding {
     var source: UnsafeMutablePointer<CChar>? = .init(mutating: bytes.base.assumingMemoryBound(to: CChar.self))
     var unread = bytes.count
     var output = Buffer<UInt8>()
-    // No byte of these encodings stands for more than three of UTF-8.
+    // One byte in these encodings becomes at most three bytes of UTF-8.
     output.append(upTo: 3 * bytes.count) { start in
       var target: UnsafeMutablePointer<CChar>? = UnsafeMutableRawPointer(start).assumingMemoryBound(to: CChar.self)
       var room = 3 * bytes.count
-      // A failure leaves bytes unread. The second call gives out a letter that was held back for its accent.
+      // A failure shows as bytes left unread. The second call flushes a last letter that the converter held back in
+      // case a combining accent followed.
       iconv(converter, &source, &unread, &target, &room)
       iconv(converter, nil, nil, &target, &room)
       return 3 * bytes.count - room

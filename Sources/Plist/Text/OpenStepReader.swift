@@ -2,14 +2,15 @@ import Foundation
 
 /// Reads old-style text plists, `.strings` files and GNUstep's typed values, without recursion.
 struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
-  /// A `.strings` file is a dictionary without braces.
+  /// The kinds of open container. A `.strings` file is a dictionary without braces.
   private enum Container { case array, dictionary, stringsFile }
 
   private var scanner: OpenStepScanner
   private var frames: [(container: Container, firstValue: Int)] = []
   private var builder: Builder
   private let limits: ArchiveLimits
-  /// Two bytes of this text make a value that takes dozens in memory, so the size limit is no bound.
+  /// How many more values may be read. Two bytes of this format can make a value that takes dozens of bytes in memory,
+  /// so the size limit alone does not bound memory well enough.
   private var remainingValues: Int
 
   static func read(_ utf8: ByteView, into builder: consuming Builder, limits: ArchiveLimits) throws -> Builder.Result {
@@ -24,7 +25,7 @@ struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
 
   private init(_ utf8: ByteView, builder: consuming Builder, limits: ArchiveLimits) {
     self.builder = builder
-    // Some tools end a file with NUL or Ctrl-Z. A longer run of zeros is what a crash leaves.
+    // Some tools end a file with NUL or Ctrl-Z, so ignore up to two. A longer run of zeros is damage from a crash.
     let padding = utf8.buffer.reversed().prefix(2).prefix { $0 == 0 || $0 == 0x1A }.count
     scanner = OpenStepScanner(cursor: TextCursor(utf8.slice(0, count: utf8.count - padding)))
     self.limits = limits
@@ -47,7 +48,8 @@ struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     return try builder.finish()
   }
 
-  /// A lone unquoted word counts as a broken `.strings` file, or any junk would read as a string.
+  /// Whether the text is a `.strings` file, as opposed to a single value. A lone unquoted word counts as a broken
+  /// `.strings` file, because otherwise any junk would be read as a string.
   private func isStringsFile() throws -> Bool {
     var ahead = scanner
     switch ahead.cursor.current {
@@ -64,7 +66,8 @@ struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     let isSeparated = try isFirst || scanner.skip(",")
     if try scanner.skip(")") {
       frames.removeLast()
-      return builder.closeArray(from: start)
+      builder.closeArray(from: start)
+      return
     }
     guard isSeparated else { throw scanner.cursor.expected("a comma or )") }
     try value()
@@ -75,18 +78,22 @@ struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     while try scanner.skip(";") {}
     if try container == .stringsFile ? scanner.cursor.isAtEnd : scanner.skip("}") {
       frames.removeLast()
-      return builder.closeDictionary(from: start, mayBeUID: false)
+      builder.closeDictionary(from: start, mayBeUID: false)
+      return
     }
-    try count()
+    try countValue()
     let key = PlistValue.string(try scanner.string())
     builder.push(leaf: key)
-    if try scanner.skip("=") { return try value() }
+    if try scanner.skip("=") {
+      try value()
+      return
+    }
     // `"key";` stands for `"key" = "key";`.
     guard scanner.cursor.current == UInt8(ascii: ";") else { throw scanner.cursor.expected("=") }
     builder.push(leaf: key)
   }
 
-  private mutating func count() throws {
+  private mutating func countValue() throws {
     remainingValues -= 1
     guard remainingValues < 0 else { return }
     throw ArchiveError(
@@ -95,9 +102,15 @@ struct OpenStepReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
   }
 
   private mutating func value() throws {
-    try count()
-    if try scanner.skip("(") { return try open(.array) }
-    if try scanner.skip("{") { return try open(.dictionary) }
+    try countValue()
+    if try scanner.skip("(") {
+      try open(.array)
+      return
+    }
+    if try scanner.skip("{") {
+      try open(.dictionary)
+      return
+    }
     let leaf = try scanner.skip("<") ? scanner.bracketedValue() : .string(scanner.string())
     builder.push(leaf: leaf)
   }

@@ -1,10 +1,10 @@
 import Foundation
 
-/// The tokens of an old-style text plist.
+/// Reads the tokens of an old-style (OpenStep) text plist for `OpenStepReader`.
 struct OpenStepScanner {
   var cursor: TextCursor
 
-  /// Octal escapes from 0o200 on are in the NeXTSTEP character set.
+  /// The upper half of the NeXTSTEP character set, which octal escapes from 0o200 on refer to.
   private static let nextStepCharacters = Array(
     ("\u{A0}ÀÁÂÃÄÅÇÈÉÊËÌÍÎÏÐÑÒÓÔÕÖÙÚÛÜÝÞµ×÷©¡¢£⁄¥ƒ§¤’“«‹›ﬁﬂ®–†‡·¦¶•‚„”»…‰¬"
       + "¿¹ˋ´ˆ˜¯˘˙¨²˚¸³˝˛ˇ—±¼½¾àáâãäåçèéêëìÆíªîïðñŁØŒºòóôõöæùúûıüýłøœßþÿ").unicodeScalars)
@@ -52,7 +52,7 @@ struct OpenStepScanner {
     return try cursor.validated(text.view, at: start)
   }
 
-  /// The character here, unless it is ASCII or damaged.
+  /// The non-ASCII character at the cursor, or nil if the cursor is at ASCII or at invalid UTF-8.
   private var wideScalar: Unicode.Scalar? {
     guard cursor.current >= 0xC2 else { return nil }
     var bytes = cursor.bytes.buffer[cursor.position...].makeIterator()
@@ -60,7 +60,8 @@ struct OpenStepScanner {
     return if case .scalarValue(let scalar) = decoder.decode(&bytes) { scalar } else { nil }
   }
 
-  /// A word processor's spaces and quotation marks must not become part of a key unseen.
+  /// Whether the cursor is at non-ASCII white space, which ends an unquoted word. Throws for a typographic quotation
+  /// mark or an invisible character, which word processors insert and which would become part of a key unnoticed.
   private func endsWord() throws -> Bool {
     guard let scalar = wideScalar else { return false }
     if scalar.properties.isWhitespace || scalar == "\u{FEFF}" { return true }
@@ -71,7 +72,8 @@ struct OpenStepScanner {
       remedy: "Remove it, or use straight quotation marks.")
   }
 
-  /// What follows `<`: hexadecimal data, or GNUstep's base64 `<[aGk=]>` and typed values such as `<*I87>`.
+  /// Reads the value that follows `<`: hexadecimal data, GNUstep's base64 `<[aGk=]>`, or a typed value such as
+  /// `<*I87>`.
   mutating func bracketedValue() throws -> PlistValue {
     let start = cursor.position
     guard cursor.skip(past: ">") else { throw cursor.expected(">") }
@@ -107,7 +109,7 @@ struct OpenStepScanner {
     return data
   }
 
-  /// Nil where the backslash only protects the next character.
+  /// Reads the escape sequence after a backslash. Returns nil, without moving, if the next character stands for itself.
   private mutating func escape() throws -> Unicode.Scalar? {
     let start = cursor.position
     var value: UInt32

@@ -1,23 +1,26 @@
-/// Takes what a text reader finds. Containers are made of the values pushed last, so the readers need no recursion.
+/// Receives the values that an XML or OpenStep reader parses, and builds a tree or a binary plist from them.
+///
+/// A builder is a stack. The reader pushes values, and closing a container replaces the topmost values with that
+/// container. So the readers need no recursion.
 protocol PlistBuilder: ~Copyable {
-  /// How the builder names a value that it has.
+  /// The builder's handle for a value that has been pushed.
   associatedtype Value
 
   associatedtype Result
 
-  /// How many values are pushed and not yet part of a container.
+  /// The number of values on the stack, which are not yet part of a container.
   var count: Int { get }
   var last: Value { get }
 
   mutating func push(leaf: consuming PlistValue)
   mutating func push(again value: Value)
   mutating func closeArray(from start: Int)
-  /// The values from `start` on are keys and values in turn. Of two equal keys the last one wins.
+  /// Replaces the alternating keys and values from `start` on with a dictionary. Of two equal keys the last one wins.
   ///
-  /// With `mayBeUID`, a dictionary in XML's spelling of a UID becomes that UID.
+  /// If `mayBeUID` is true, a dictionary whose only entry is an integer under `CF$UID` becomes a UID, as XML spells it.
   mutating func closeDictionary(from start: Int, mayBeUID: Bool)
 
-  /// Call it when only the root is left.
+  /// Returns the result. Call it when the root is the only value on the stack.
   mutating func finish() throws -> Result
 }
 

@@ -1,8 +1,8 @@
 import Foundation
 
-/// Numbers, dates and data as the text formats spell them.
+/// Parses the numbers, dates and data of the text formats, and formats their dates.
 enum ScalarText {
-  /// Why some text is no valid scalar. The reader adds the place.
+  /// The reason why some text is not a valid scalar. The reader turns it into an `ArchiveError` with the position.
   struct Problem: Error {
     let cause: String
     var remedy: String?
@@ -38,12 +38,12 @@ enum ScalarText {
     return value
   }
 
-  /// Reads base64 that may be wrapped, unpadded or in several pieces.
+  /// Decodes base64, which may contain white space, lack its padding, or consist of several padded pieces.
   static func data(_ text: ByteView) throws(Problem) -> Data {
     var data = Data()
     var pending = Data()
     func decodePending() throws(Problem) {
-      // Zero bits complete the last group. The bytes that they add are dropped again.
+      // Pad the last group with "A", which stands for zero bits, and drop the extra bytes after decoding.
       let missing = (4 - pending.count % 4) % 4
       let groups = exchange(&pending, with: Data()) + Data(repeating: UInt8(ascii: "A"), count: missing)
       guard let bytes = Data(base64Encoded: groups) else { throw Problem(cause: "data is not valid base64") }
@@ -67,7 +67,7 @@ enum ScalarText {
     return data
   }
 
-  /// Long text is converted in steps of this size, so that no copy of all of it is made.
+  /// Base64 is decoded in chunks of this many bytes, to avoid a copy of the whole text.
   private static var base64Step: Int { 1 << 16 }
 
   /// Reads ISO 8601 in the proleptic Gregorian calendar. The time, its seconds and the zone are optional.
@@ -80,7 +80,8 @@ enum ScalarText {
       return value
     }
     cursor.skipSpace()
-    // Outside Foundation's own spelling, a short first number could be a day or a month.
+    // A year of fewer than four digits could be a day or a month, so accept it only in Foundation's own spelling, which
+    // ends in "Z".
     let digits = text.buffer.last == UInt8(ascii: "Z") ? 1...6 : 4...6
     let year =
       cursor.skip(byte: "-") ? try -number(digits: 1...6, in: 0...999_999) : try number(digits: digits, in: 0...999_999)
@@ -118,7 +119,7 @@ enum ScalarText {
     return Date(timeIntervalSinceReferenceDate: Double(seconds) + fraction)
   }
 
-  /// Nil unless the date is a whole second in the years 0 to 9999.
+  /// The date in ISO 8601, or nil unless it is a whole second in the years 0 to 9999.
   static func text(of date: Date) -> String? {
     guard let seconds = Int(exactly: date.timeIntervalSinceReferenceDate) else { return nil }
     let (cycles, rest) = seconds.quotientAndRemainder(dividingBy: cycle.seconds)
@@ -129,8 +130,8 @@ enum ScalarText {
     return String(repeating: "0", count: 4 - String(year).count) + String(year) + nearby.dropFirst(4)
   }
 
-  /// The Gregorian calendar repeats after this time. Foundation's is Julian before 1582 and has no year 0, so it is
-  /// only asked about the same day within one cycle of 2001.
+  /// The period after which the Gregorian calendar repeats. Foundation's calendar is Julian before 1582 and has no year
+  /// 0, so dates are shifted by whole cycles to within one cycle of 2001 before Foundation converts them.
   private static let cycle = (years: 400, seconds: 146_097 * 86_400)
 
   private static let calendar = {
@@ -161,7 +162,8 @@ enum ScalarText {
 }
 
 extension PlistValue {
-  /// ISO 8601 for a date of any precision, for display. Beyond the years 0 to 9999, its number of seconds.
+  /// Formats a date for display, in ISO 8601 with microseconds if it has any. A date outside the years 0 to 9999 is
+  /// shown as seconds from 2001.
   package static func displayText(of date: Date) -> String {
     let seconds = date.timeIntervalSinceReferenceDate
     let whole = seconds.rounded(.down)

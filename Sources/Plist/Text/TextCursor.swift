@@ -1,4 +1,4 @@
-/// A position in UTF-8 text.
+/// A position in UTF-8 text, with the scanning and error reporting that the XML and OpenStep readers share.
 struct TextCursor {
   let bytes: ByteView
   var position = 0
@@ -7,7 +7,7 @@ struct TextCursor {
 
   var isAtEnd: Bool { position >= bytes.count }
 
-  /// Zero at the end.
+  /// The byte at the cursor, or zero at the end of the text.
   @inline(__always)
   var current: UInt8 { bytes.peek(position) }
 
@@ -25,7 +25,8 @@ struct TextCursor {
     return true
   }
 
-  /// Moves behind the next `literal`, or to the end if there is none.
+  /// Moves past the next occurrence of `literal` and returns true. If there is none, moves to the end and returns
+  /// false.
   mutating func skip(past literal: StaticString) -> Bool {
     while !isAtEnd {
       if skip(literal) { return true }
@@ -39,7 +40,7 @@ struct TextCursor {
     while current.isSpace { position &+= 1 }
   }
 
-  /// Moves behind a run of digits, and returns it. It is empty if there is none.
+  /// Moves past a run of digits and returns it. The result is empty if the cursor is not at a digit.
   @inline(__always)
   mutating func digits(radix: UInt8 = 10, atMost limit: Int = .max) -> String {
     let start = position
@@ -69,7 +70,7 @@ struct TextCursor {
     ArchiveError(.corrupt, "\(what), \(place(of: offset ?? position))", remedy: remedy)
   }
 
-  /// An error for whatever stands here in place of `what`.
+  /// An error saying that `what` was expected at the cursor.
   func expected(_ what: String) -> ArchiveError {
     error(isAtEnd ? "the file is truncated: expected \(what)" : "expected \(what)")
   }

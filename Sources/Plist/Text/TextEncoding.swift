@@ -1,6 +1,6 @@
 import Foundation
 
-/// The encoding of a text plist, from its byte order mark or the pattern of its first bytes.
+/// The Unicode encoding of a text plist, detected from its byte order mark or from the zeros among its first bytes.
 struct TextEncoding {
   private var unitWidth = 1
   private var isBigEndian = false
@@ -37,9 +37,9 @@ struct TextEncoding {
     }
   }
 
-  /// The code units after the byte order mark.
+  /// An iterator over the code units after the byte order mark.
   ///
-  /// A type of its own: with an opaque iterator, Swift 6.3's optimiser loses the position between calls.
+  /// It is a named type because with an opaque iterator, Swift 6.3's optimiser loses the position between calls.
   struct Units {
     fileprivate let encoding: TextEncoding
     fileprivate let bytes: ByteView
@@ -56,7 +56,8 @@ struct TextEncoding {
 
   func units(of bytes: ByteView) -> Units { Units(encoding: self, bytes: bytes, position: markLength) }
 
-  /// Lends the text as UTF-8 without a byte order mark. The readers validate what was UTF-8 already.
+  /// Calls `body` with the text as UTF-8 without a byte order mark. Text that is UTF-8 already is not validated here,
+  /// since the readers do that.
   static func withUTF8<Result>(_ bytes: ByteView, _ body: (ByteView) throws -> Result) throws -> Result {
     let encoding = TextEncoding(detecting: bytes)
     if encoding.unitWidth > 1 { return try ByteView.lending(encoding.transcode(bytes), to: body) }
@@ -69,18 +70,19 @@ struct TextEncoding {
     var utf8 = Buffer<UInt8>()
     var isValid = (bytes.count - markLength).isMultiple(of: unitWidth)
     if unitWidth == 2 {
-      // Half of a surrogate pair becomes U+FFFD.
+      // An unpaired surrogate becomes U+FFFD.
       let halves = units.lazy.map(UInt16.init(truncatingIfNeeded:)).makeIterator()
       _ = Swift.transcode(halves, from: UTF16.self, to: UTF8.self, stoppingOnError: false) { utf8.append($0) }
-    } else if Swift.transcode(units, from: UTF32.self, to: UTF8.self, stoppingOnError: true, into: { utf8.append($0) })
-    {
-      isValid = false
+    } else {
+      let hadError = Swift.transcode(units, from: UTF32.self, to: UTF8.self, stoppingOnError: true) { utf8.append($0) }
+      if hadError { isValid = false }
     }
     guard isValid else { throw ArchiveError(.corrupt, "the text is not valid UTF-\(unitWidth * 8)") }
     return utf8.takeData()
   }
 
-  /// The text, if an XML declaration names an encoding other than UTF-8 and that makes a difference.
+  /// The text converted to UTF-8 if its XML declaration names a legacy encoding. Returns nil if it names none, or if
+  /// the text is all ASCII and so needs no conversion.
   private static func legacyText(_ bytes: ByteView) throws -> Data? {
     guard let name = declaredEncoding(bytes), !name.hasPrefix("utf"), !name.hasSuffix("ascii"), !bytes.isASCII else {
       return nil
@@ -88,7 +90,7 @@ struct TextEncoding {
     return try LegacyEncoding.utf8(of: bytes, declaredAs: name)
   }
 
-  /// The name in lower case, without punctuation.
+  /// The encoding that the XML declaration names, in lower case and without punctuation, or nil if it names none.
   private static func declaredEncoding(_ bytes: ByteView) -> String? {
     var cursor = TextCursor(bytes)
     cursor.skipSpace()
@@ -105,15 +107,16 @@ struct TextEncoding {
 }
 
 extension Data {
-  /// Text in any Unicode encoding as UTF-8 without a byte order mark.
+  /// Converts text in any Unicode encoding to UTF-8 without a byte order mark.
   package func textAsUTF8() throws -> Data { try ByteView.lending(self) { try TextEncoding.withUTF8($0) { $0.data } } }
 }
 
 extension Unicode.Scalar {
-  /// Half of a surrogate pair is U+FFFD.
+  /// Creates the scalar for a code point, with U+FFFD in place of a surrogate.
   init?(replacingSurrogate value: UInt32) { self.init((0xD800..<0xE000).contains(value) ? 0xFFFD : value) }
 
-  /// The code point of a surrogate pair, if this is one. `low` is read only after a first half.
+  /// The code point of a surrogate pair, or nil if the two are not a pair. `low` is evaluated only if `high` is a high
+  /// surrogate.
   static func joining(_ high: UInt32, _ low: @autoclosure () -> UInt32?) -> UInt32? {
     guard (0xD800..<0xDC00).contains(high), let low = low(), (0xDC00..<0xE000).contains(low) else { return nil }
     return 0x10000 + (high - 0xD800) << 10 + (low - 0xDC00)

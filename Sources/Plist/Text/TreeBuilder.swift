@@ -1,7 +1,7 @@
-/// Builds the value tree of a text plist.
+/// Builds the `PlistValue` tree of a text plist.
 struct TreeBuilder: ~Copyable, PlistBuilder {
   private var values = Buffer<PlistValue>()
-  /// The keys of an earlier dictionary of each size, to share with the next one that has the same.
+  /// The keys of the latest dictionary of each size, modulo 32. A dictionary with the same keys shares that array.
   private var recentKeys = Buffer<[PlistValue]>(repeating: [], count: 32)
 
   var count: Int { values.count }

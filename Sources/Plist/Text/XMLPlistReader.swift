@@ -1,11 +1,11 @@
-/// Reads an XML plist, without recursion.
+/// Parses an XML plist into a `PlistBuilder`, without recursion.
 struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
   private struct Frame {
     let isDictionary: Bool
     let firstValue: Int
   }
 
-  /// What a value amounts to once every `IDREF` in it is followed.
+  /// The size and depth of a value when each `IDREF` in it is counted as a copy of its target.
   private struct Extent {
     var values = 0
     var bytes = 0
@@ -16,13 +16,13 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
   private var scanner: XMLScanner
   private var frames = Buffer<Frame>()
   private let limits: ArchiveLimits
-  /// IOKit writes a value once with an `ID`, and then refers to it with `IDREF`.
+  /// The values that have an `ID` attribute, by that label. IOKit writes a value once and then refers to it by `IDREF`.
   private var labelled: [String: (value: Builder.Value, extent: Extent, isText: Bool)] = [:]
-  /// For each labelled container that is open, what had been read before it.
+  /// The open containers that have an `ID`, each with the totals from before it began, from which its extent follows.
   private var openLabels: [(depth: Int, label: String, before: Extent)] = []
   private var valueCount = 0
   private var copied = Extent()
-  /// The deepest nesting within the innermost labelled container.
+  /// The greatest depth reached since the innermost open container with an `ID` began.
   private var deepest = 0
 
   static func read(_ utf8: ByteView, into builder: consuming Builder, limits: ArchiveLimits) throws -> Builder.Result {
@@ -71,17 +71,25 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
 
   @inline(__always)
   private mutating func open(_ tag: XMLScanner.Tag) throws {
-    // Foundation reads a stray key as text. In a dictionary, that would shift all that follows a missing value.
+    // Foundation reads a misplaced <key> as a string. In a dictionary that is refused here, because after a missing
+    // value it would swap all later keys and values.
     guard expectsKey == (tag.element == .key) || frames.count == 0 || !frames[frames.count - 1].isDictionary else {
       throw scanner.cursor.error(expectsKey ? "expected <key>" : "expected a value, not <key>", at: tag.start)
     }
     valueCount &+= 1
-    if tag.hasAttributes { return try openLabelled(tag) }
+    if tag.hasAttributes {
+      try openLabelled(tag)
+      return
+    }
     guard tag.element == .dict || tag.element == .array else {
       let value = try leaf(tag)
-      return builder.push(leaf: value)
+      builder.push(leaf: value)
+      return
     }
-    if tag.element == .dict, !tag.isEmpty, let uid = try plainUID() { return builder.push(leaf: uid) }
+    if tag.element == .dict, !tag.isEmpty, let uid = try plainUID() {
+      builder.push(leaf: uid)
+      return
+    }
     try openContainer(tag)
   }
 
@@ -115,7 +123,8 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     Extent(values: valueCount + copied.values, bytes: scanner.cursor.position + copied.bytes, height: deepest)
   }
 
-  /// References can expand exponentially, and nest deeper than the text does.
+  /// Counts the target of an `IDREF` against the limits. References can expand exponentially, and can make the value
+  /// nest deeper than the text does.
   private mutating func charge(_ copy: Extent, at tag: XMLScanner.Tag) throws {
     copied.values += copy.values
     copied.bytes += copy.bytes
@@ -141,7 +150,8 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
     if tag.isEmpty { try close(tag) }
   }
 
-  /// Reads the rest of a UID in its usual spelling, which makes up most of a keyed archive.
+  /// After `<dict>`, reads the rest of a UID in its usual spelling, or returns nil if something else follows. This is a
+  /// shortcut, since UIDs make up most of a keyed archive.
   @inline(__always)
   private mutating func plainUID() throws -> PlistValue? {
     try scanner.skipBetweenTags()
@@ -201,7 +211,8 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
 }
 
 extension PlistDictionary {
-  /// XML spells a UID as a dictionary with the one key `CF$UID`.
+  /// The UID that this dictionary stands for in XML, where a UID is a dictionary with the one key `CF$UID`. It is nil
+  /// for any other dictionary.
   var valueAsXMLUID: UInt32? {
     guard count == 1, case .integer(let value) = self["CF$UID"] else { return nil }
     return UInt32(exactly: value)

@@ -10,7 +10,7 @@ package struct XMLPlistWriter: ~Copyable {
     try document(limits: limits) { try $0.write(value, depth: 0) }
   }
 
-  /// Gives what the tree of a binary plist would, without the memory of that.
+  /// Converts a binary plist to XML. The result is the same as going through a `PlistValue`, but no tree is built.
   package static func write(binary: Data, limits: ArchiveLimits) throws -> Data {
     try ByteView.lending(binary) { bytes in
       let plist = try BinaryPlist(bytes)
@@ -54,26 +54,34 @@ package struct XMLPlistWriter: ~Copyable {
   }
 
   private mutating func write(_ object: BinaryPlist.Object, of plist: BinaryPlist, depth: Int) throws {
-    if let leaf = try plist.leaf(object) { return try write(leaf, depth: depth) }
+    if let leaf = try plist.leaf(object) {
+      try write(leaf, depth: depth)
+      return
+    }
     func child(_ position: Int) throws -> BinaryPlist.Object {
       try plist.object(plist.reference(in: object, at: position))
     }
     try checkLimits(depth: depth, isContainer: true)
     guard object.kind != .set else { throw Self.needsBinary("a set") }
-    guard object.count > 0 else { return line(object.kind == .array ? "<array/>" : "<dict/>", depth: depth) }
+    guard object.count > 0 else {
+      line(object.kind == .array ? "<array/>" : "<dict/>", depth: depth)
+      return
+    }
     if object.kind == .array {
       line("<array>", depth: depth)
       for position in 0..<object.count { try write(child(position), of: plist, depth: depth + 1) }
-      return line("</array>", depth: depth)
+      line("</array>", depth: depth)
+      return
     }
     let keys = try (0..<object.count).map { try plist.leaf(child($0)) ?? .null }
     if keys.count == 1, let value = try plist.leaf(child(1)) {
-      // It may look like a UID.
-      return try write(.dictionary(PlistDictionary([(keys[0], value)])), depth: depth)
+      // A dictionary of one entry could be mistaken for a UID. The method for `PlistValue` checks for that.
+      try write(.dictionary(PlistDictionary([(keys[0], value)])), depth: depth)
+      return
     }
     line("<dict>", depth: depth)
     var previous: PlistValue?
-    // Of two equal keys the first counts, and the sort keeps them in their order.
+    // Of two equal keys the first wins, as when a binary plist is read. The sort is stable, so it comes first.
     for position in keys.keyOrder where keys[position] != previous {
       previous = keys[position]
       try key(keys[position], depth: depth + 1)
@@ -149,7 +157,8 @@ package struct XMLPlistWriter: ~Copyable {
       case ">": output.append(literal: "&gt;")
       case "&": output.append(literal: "&amp;")
       case "\t", "\n", " "..."~": output.append(UInt8(ascii: scalar))
-      // A raw carriage return would be read as LF. XML 1.0 has no way to write the others, but Foundation reads this.
+      // A raw carriage return would be read as a line feed. XML 1.0 forbids the other characters even as references,
+      // but Foundation reads them.
       case "\0"..<" ", "\u{FFFE}", "\u{FFFF}": output.append(text: "&#\(scalar.value);")
       default: output.append(scalar: scalar)
       }
@@ -181,7 +190,7 @@ extension Date {
 }
 
 extension PlistValue {
-  /// The number of dates whose fraction of a second XML drops.
+  /// The number of dates in this value that have a fraction of a second, which XML would drop.
   package var fractionalDateCount: Int {
     var pending = [self]
     var count = 0

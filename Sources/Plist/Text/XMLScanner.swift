@@ -1,4 +1,5 @@
-/// Splits XML into the tags of a plist and their text. It expands no entities beyond XML's own five.
+/// Splits XML into the tags of a plist and their text, for `XMLPlistReader`. The only named entities that it expands
+/// are XML's five predefined ones.
 struct XMLScanner: ~Copyable {
   enum Element: UInt8 {
     case key, string, dict, array, integer, real, `true`, `false`, data, date, plist
@@ -14,8 +15,9 @@ struct XMLScanner: ~Copyable {
 
   var cursor: TextCursor
   private var unescaped = Buffer<UInt8>()
-  /// Foundation writes a string's carriage returns raw, in a file whose own lines end in LF. So they count as line
-  /// ends, which XML reads as LF, only where the markup has them too.
+  /// Whether a carriage return has been seen between tags. XML reads CR and CRLF as LF, but Foundation writes a
+  /// string's carriage returns unescaped, in a file whose own lines end in LF. So they are converted only if this is
+  /// true.
   private var markupHasCarriageReturns = false
 
   init(_ bytes: ByteView) { cursor = TextCursor(bytes) }
@@ -42,7 +44,7 @@ struct XMLScanner: ~Copyable {
     }
   }
 
-  /// The text of the element that `open` starts, valid until the next call. Consumes the closing tag.
+  /// Reads the text of the element that `open` starts, and its closing tag. The result is valid until the next call.
   @inline(__always)
   mutating func text(of open: Tag) throws -> ByteView {
     let start = cursor.position
@@ -112,7 +114,7 @@ struct XMLScanner: ~Copyable {
     return cursor.error("this XML element is not part of a property list", at: start)
   }
 
-  /// Returns whether the tag closes itself.
+  /// Skips to the end of a tag, and returns whether the tag is self-closing, as `<true/>` is.
   private mutating func skipAttributes(ofTagAt start: Int) throws -> Bool {
     guard cursor.current.isSpace || cursor.current == UInt8(ascii: "/") else { throw unknownElement(at: start) }
     while !cursor.isAtEnd, cursor.current != UInt8(ascii: "<") {
@@ -123,6 +125,7 @@ struct XMLScanner: ~Copyable {
     throw cursor.expected("the end of a tag")
   }
 
+  /// Skips a comment or a processing instruction, and returns whether there was one.
   private mutating func skipRemark() throws -> Bool {
     if cursor.skip("<!--") {
       guard cursor.skip(past: "-->") else { throw cursor.expected("the end of a comment") }
@@ -206,7 +209,7 @@ struct XMLScanner: ~Copyable {
     let radix: UInt8 = cursor.skip(byte: "x") || cursor.skip(byte: "X") ? 16 : 10
     let digits = cursor.digits(radix: radix)
     guard !digits.isEmpty, cursor.skip(byte: ";") else { return nil }
-    // A number that overflows is still a reference, though to no character.
+    // A number that overflows becomes `.max`, so that the caller reports a reference to no character.
     return UInt32(digits, radix: Int(radix)) ?? .max
   }
 }
