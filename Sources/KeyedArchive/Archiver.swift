@@ -5,17 +5,23 @@
 public struct Archiver: Sendable {
   /// The format to write.
   public var format: ArchiveFormat
-  /// Class names to write in place of the types' own.
+  /// Class names to write in place of the types' own names, each with the type that it stands for.
   public var aliases: [String: Any.Type]
   /// Classes that may be written although they only support `NSCoding`.
   package var trustedClasses: [AnyClass]
-  /// What would be too large to read back.
+  /// The bounds on the size and depth of what is written, which keep an archive from being too large to read back.
   public var limits: ArchiveLimits
 
-  /// For tests that compare the two paths.
+  /// Restricts encoding to the fast path or the general path, for tests that compare the two.
   @_spi(Testing) public var paths = CodingPaths.both
 
   /// Creates an archiver.
+  ///
+  /// - Parameters:
+  ///   - format: The format to write.
+  ///   - aliases: Class names to write in place of the types' own. A type may have only one.
+  ///   - trustedClasses: Classes that may be written although they support only `NSCoding`, not `NSSecureCoding`.
+  ///   - limits: The bounds on an archive's size and depth.
   public init(
     format: ArchiveFormat = .binary, aliases: [String: Any.Type] = [:], trusting trustedClasses: [AnyClass] = [],
     limits: ArchiveLimits = ArchiveLimits()
@@ -26,13 +32,30 @@ public struct Archiver: Sendable {
     self.limits = limits
   }
 
-  /// Archives a value: an `@Archivable`, `NSSecureCoding` or `Codable` type, a Foundation value, or any collection
-  /// of these. Equal input gives equal bytes.
+  /// Returns a keyed archive of a value and everything that it refers to.
+  ///
+  /// The value may be an `@Archivable`, `NSSecureCoding` or `Codable` type, a Foundation value, or any collection of
+  /// these. Equal input gives equal bytes, except for a set of objects that differ only in the objects they refer to.
+  ///
+  /// - Throws: An ``ArchiveError``, most often of one of these kinds:
+  ///   - `unsupported` if a type or value cannot be archived.
+  ///   - `cycle` if objects refer to each other in a way that could not be decoded.
+  ///   - `missingValue` if nothing else in the archive holds the object of an `unowned` property.
+  ///   - `configuration` if names or keys clash, or a type has several aliases.
+  ///   - `limit` if the archive exceeds ``limits``, or nests too deep for the thread's stack.
+  ///   - `model` if a model's own code throws an error of its own, which is then the `underlyingError`.
+  /// - Complexity: O(*n*) in the size of the graph, plus sorting each set and dictionary. The whole archive is built in
+  ///   memory.
   public func encode<Value>(_ value: Value) throws -> Data { try encode(value, after: nil, audit: nil) }
 
-  /// Archives the properties of a struct or class, or the entries of a dictionary, as the top keys of an archive.
+  /// Returns a keyed archive whose top-level keys are the properties of a struct or class, or a dictionary's entries.
   ///
   /// It is the counterpart of ``Unarchiver/decodeTopKeys(_:from:)``, for files that have other top keys than `root`.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `unsupported` if the value is not a struct, class or dictionary, has the
+  ///   key `$class`, or is an object that something in the graph refers back to. Otherwise it throws as `encode(_:)`
+  ///   does.
+  /// - Complexity: As for `encode(_:)`, plus one temporary copy of the archive.
   public func encodeTopKeys<Value>(_ value: Value) throws -> Data {
     let session = EncodingSession(self, purpose: .archive)
     return try inFormat(
@@ -55,7 +78,7 @@ public struct Archiver: Sendable {
       do {
         return try FastWriter.archive(value, plan: plan, with: template, options: self, audit: audit)
       } catch {
-        // The general path writes any other value, and says what is wrong with one that cannot be written.
+        // Fall back to the general path, which writes what the fast path declines and reports any real error.
       }
     }
     guard paths != .fast else { throw FastPath.Declined() }

@@ -1,4 +1,6 @@
-/// A reference to an object that is known to outlive it, used without counting. Counting would double a field's cost.
+/// An unretained reference to an object that is known to outlive the reference.
+///
+/// It avoids retain and release calls, which would double the cost of coding a field.
 struct Borrowed<Object: AnyObject> {
   private let reference: Unmanaged<Object>
 
@@ -15,8 +17,11 @@ struct Borrowed<Object: AnyObject> {
 }
 
 extension Borrowed<AnyPlan> {
-  /// Lends the plan with its value type. It declines another type, which the fast path can meet: Swift opens an
-  /// existential that is passed to a generic function. The plan that the cache has for `Value` is never declined.
+  /// Calls `body` with the plan as a `Plan<Value>`, or throws `FastPath.Declined` if the plan is for another type.
+  ///
+  /// That can happen on the fast path, because Swift opens an existential that is passed to a generic function, so
+  /// `Value` can differ from a field's declared type. It never happens with the plan that `PlanCache` returns for
+  /// `Value`.
   @inline(__always)
   func use<Value, Result>(as _: Value.Type, _ body: (Plan<Value>) throws -> Result) throws -> Result {
     guard use({ $0.type }) == Value.self else { throw FastPath.Declined() }
@@ -24,7 +29,7 @@ extension Borrowed<AnyPlan> {
   }
 }
 
-/// The same for a value on the stack.
+/// A pointer to a value on the caller's stack, which avoids copying the value. It is valid only inside `lending`.
 struct BorrowedValue<Value: ~Copyable> {
   private let pointer: UnsafePointer<Value>
 
@@ -37,7 +42,8 @@ struct BorrowedValue<Value: ~Copyable> {
 }
 
 extension ByteView {
-  /// As `lending`, for generic code. There `Data`'s own method would be called unspecialised, at a tenth of a small decode.
+  /// A variant of `lending(_:to:)` for generic callers. It passes the result through a temporary buffer, because
+  /// otherwise `Data.withUnsafeBytes` would be called unspecialised, which costs a tenth of a small decode.
   @inline(__always)
   static func lendingGenerically<Result>(_ data: Data, to body: (ByteView) throws -> Result) rethrows -> Result {
     try withUnsafeTemporaryAllocation(of: Result.self, capacity: 1) { result in
@@ -47,7 +53,8 @@ extension ByteView {
   }
 }
 
-/// A value as the type that the caller has just found it to have. The optimiser removes both the test and the call.
+/// Casts a value to `Known`, which the caller has just checked to be the same type as `Value`. The optimiser removes
+/// both the precondition and the call.
 @inlinable @inline(__always)
 func same<Value, Known>(_ value: Value, as type: Known.Type = Known.self) -> Known {
   precondition(Value.self == Known.self)
@@ -55,7 +62,8 @@ func same<Value, Known>(_ value: Value, as type: Known.Type = Known.self) -> Kno
 }
 
 extension Array {
-  /// Lends the elements where they are. A loop would copy each, and so count each reference in it up and down.
+  /// Calls `body` with each element in place. A `for` loop would copy each element, retaining and releasing every
+  /// reference in it.
   @inline(__always)
   func forEachBorrowed(_ body: (Element) throws -> Void) rethrows {
     try withUnsafeBufferPointer { elements in
@@ -65,7 +73,7 @@ extension Array {
   }
 }
 
-/// The compiler copies what it passes from a pointer, unless it has to assume that the type cannot be copied.
+/// Passes the pointee to `body` without a copy. `~Copyable` is what stops the compiler from making one.
 @inline(__always)
 private func lend<Value: ~Copyable>(
   _ pointer: UnsafePointer<Value>, to body: (borrowing Value) throws -> Void

@@ -1,6 +1,7 @@
-// Paths are put together while an error unwinds, so they cost nothing on success.
+// An error's `path` is built step by step as the error propagates outwards, so it costs nothing on success.
 extension ArchiveError {
-  /// Any error as an `ArchiveError`. Another error's text may quote stored values, so only its type is named.
+  /// Converts any error to an `ArchiveError`. The message names only the type of a model's own error, because that
+  /// error's text may quote stored values.
   package init(wrapping error: any Error) {
     switch error {
     case let error as ArchiveError: self = error
@@ -11,6 +12,7 @@ extension ArchiveError {
     }
   }
 
+  /// Returns `error` with `step` added to the front of its path. A path that gets too long is cut and starts with "…".
   @inline(never)
   static func inside(_ step: String, _ error: any Error) -> any Error {
     var error = ArchiveError(wrapping: error)

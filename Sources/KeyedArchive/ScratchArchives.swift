@@ -1,11 +1,13 @@
-// An archive that lives only for one call. Some objects pass through it as they are, behind placeholders.
+// A scratch archive is a temporary one that converts a value from one form to another within a single call. Some
+// objects are not encoded into it: the archive holds a placeholder, and the reader gets the original object back.
 extension EncodingSession {
-  /// A placeholder, if the object is one that passes through.
+  /// Writes a placeholder for `object` if it should pass through the scratch archive unencoded. Otherwise returns nil.
   func external(_ object: AnyObject) throws -> Reference? {
     let plan = PlanCache.plan(forErased: type(of: object))
     let passesThrough =
       if case .conversion = purpose { plan.isSelfNaming } else { ForeignCoder.codesItself(type(of: object)) }
-    // Collections are taken apart, since they may stand for our records.
+    // Foundation's own classes are always encoded, because a collection may be the dictionary form of one of our
+    // records.
     guard passesThrough, plan.foundationClass == nil else { return nil }
     let classLeaf = try describeClass([StoredNames.externalClass])
     let start = stack.count
@@ -15,8 +17,9 @@ extension EncodingSession {
   }
 }
 
+/// Creates scratch archives, for migrations and for passing values through other coders.
 enum ScratchArchive {
-  /// Writes one, and returns the session that reads it.
+  /// Writes a scratch archive with `encode`, and returns a session that reads it.
   static func open(
     for purpose: EncodingSession.Purpose, options: Unarchiver, root: AnyPlan,
     _ encode: (EncodingSession) throws -> Reference
@@ -28,13 +31,13 @@ enum ScratchArchive {
   }
 }
 
-/// The objects that pass through a scratch archive.
+/// The objects that a scratch archive's placeholders stand for.
 final class Externals {
   private let objects: [AnyObject]
 
   fileprivate init(_ objects: [AnyObject]) { self.objects = objects }
 
-  /// Nil unless the node is a placeholder.
+  /// The object that `node` stands for, or nil if the node is not a valid placeholder.
   func object(for node: Node, in reader: ArchiveReader) throws -> AnyObject? {
     guard try reader.classUID(of: node).map(reader.className) == StoredNames.externalClass else { return nil }
     let index: Int = try reader.integer(reader.requiredField("index", of: node))

@@ -1,14 +1,15 @@
-/// An open-addressed map between integers, for lookups that happen once for every object or key.
+/// An open-addressed hash table from nonzero integers to integers, for hot lookups that happen once for every object or
+/// key. It never evicts an entry.
 struct SmallCache: ~Copyable {
-  /// A key of zero marks a free place.
+  /// The table's slots. A key of zero marks a free slot.
   private var entries = Buffer<(key: UInt64, value: Int)>()
   private var used = 0
   private let multiplier = Self.processMultiplier
 
-  /// Random, since an archive chooses some of the keys.
+  /// A random hash multiplier. Some keys come from the archive, which must not be able to make them collide.
   private static let processMultiplier = UInt64.random(in: .min ... .max) | 1
 
-  /// A key made of a positive identifier and an index.
+  /// Combines a positive identifier and an index into one key.
   @inline(__always)
   static func key(_ id: Int32, _ index: Int = 0) -> UInt64 {
     UInt64(truncatingIfNeeded: id) &<< 32 | UInt64(truncatingIfNeeded: index)
@@ -21,7 +22,7 @@ struct SmallCache: ~Copyable {
     return entry.key == 0 ? nil : entry.value
   }
 
-  /// The key must be new.
+  /// Adds an entry. The key must not be in the table yet.
   mutating func insert(_ value: Int, for key: UInt64) {
     if used * 2 >= entries.count { grow() }
     entries[position(of: key)] = (key, value)

@@ -1,26 +1,30 @@
 /// The keys and class names that ArchiveKit adds to Apple's format. They are stored, so they never change.
 enum StoredNames {
-  /// Followed by the name of the class level whose version it holds.
+  /// The prefix of the key that holds a class's version. The class's name follows, since each class in a hierarchy has
+  /// its own version.
   static let versionPrefix = "AK.version."
   static let enumCase = "AK.case"
-  /// Holds a value whose stored form does not name its type.
+  /// The key of the value in a wrapper object, which names the type of a value whose own stored form does not.
   static let wrappedValue = "AK.value"
-  /// Names the type of a value that passed through Foundation's archiver as a dictionary.
+  /// The key that holds the type's name when a value passes through Foundation's archiver as a dictionary.
   static let typeName = "AK.type"
 
-  /// Followed by a property's former key, under which its value stands too. It holds the current key.
+  /// The prefix of the key that records a renamed property. The former key follows, and the value is the current key.
+  /// The property's value is stored under both the former and the current key.
   static let formerKeyPrefix = "AK.former."
-  /// A top-level key. It marks an archive in which some values stand as a hand-written class has them, not as the macro would.
+  /// A top-level key that marks an archive in which some values are stored as a hand-written class writes them, and not
+  /// as the macro would.
   static let ownForms = "AK.forms"
 
-  /// Marks what the macro wrote for a class that also has an `init(coder:)` for its earlier archives.
+  /// The key that marks an object written by the macro's code, if its class also has an `init(coder:)` for older
+  /// archives.
   static let writtenByMacro = "AK.macro"
-  /// Marks a time zone or locale that follows the system's.
+  /// The key that marks a time zone, locale or calendar as `.autoupdatingCurrent`.
   static let autoupdating = "AK.autoupdating"
 
-  /// Marks a locale that was the current one, with the user's preferences.
+  /// The key that marks a locale as `.current`, which includes the user's preferences.
   static let current = "AK.current"
-  /// Holds a value that Apple's own keys can only round.
+  /// The key of a value's exact form, where Apple's own keys can store it only rounded.
   static let exact = "AK.exact"
 
   /// The class of a placeholder in a scratch archive.
@@ -29,11 +33,13 @@ enum StoredNames {
   /// Foundation's class for a C array of numbers.
   static let scalarArrayClass = "_NSKeyedCoderOldStyleArray"
 
+  /// Whether `key` is metadata that ArchiveKit adds to a record, and not a property.
   static func isBookkeeping(_ key: String) -> Bool {
     key.hasPrefix(versionPrefix) || key.hasPrefix(formerKeyPrefix) || key == typeName || key == writtenByMacro
   }
 
-  /// Keys that start with `$` belong to the archive format, so a user's gets a second one.
+  /// The stored form of a user's key. Keys that start with `$` belong to the archive format, so such a key gets a
+  /// second `$`.
   static func escaped(_ key: String) -> String { key.utf8.first == UInt8(ascii: "$") ? "$" + key : key }
 
   static func unescaped(_ key: String) -> String {

@@ -1,6 +1,6 @@
 import Synchronization
 
-/// The objects that every archive of ours begins with, by their numbers in the plist.
+/// The plist object indices of the header's keys and values, which every archive that ArchiveKit writes begins with.
 enum HeaderLeaf {
   static var null: Leaf { 0 }
   static var classKey: Leaf { 1 }
@@ -15,24 +15,25 @@ enum HeaderLeaf {
   static var objects: Leaf { 10 }
 }
 
-/// What all archives with one type of root begin with: the header's keys, the class names and the type's keys.
+/// The precomputed start of every archive with one type of root: the header's keys, the class names and the type's
+/// keys.
 ///
-/// They are most of a small archive. So a writer starts from a copy of them, and a reader that finds the same bytes knows
-/// these objects by their numbers.
+/// These make up most of a small archive. So a writer starts from a copy of them, and a reader that finds the same
+/// bytes can identify these objects by index, without comparing text.
 ///
-/// `@unchecked Sendable` because nothing in it changes after the initialiser.
+/// `@unchecked Sendable` is safe because nothing in it changes after the initialiser.
 final class Template: @unchecked Sendable {
-  /// Only the header, for an archive that may have no object of its root's usual type.
+  /// A template with only the header, for an archive that might not contain an object of its root's usual type.
   static let bare = Template(root: nil)
 
-  /// What a reader recognises. The names of the types that this one holds come after it.
+  /// The part of the template that a reader compares. It excludes the names of nested types, which come after it.
   let leaves: BinaryPlist.Opening
   private let opening = ArchiveWriter()
   private let layout: RecordLayout?
-  /// For each of the leaves that is one of the type's keys, the slot of its field.
+  /// For each of `leaves`, the slot of the field whose key it is, or nil if it is not a field's key.
   private let slots: [Int?]
 
-  /// A writer that has written the template, and is only ever copied.
+  /// A writer that contains the template. Other writers copy it, and nothing writes to it again.
   let writer: Borrowed<ArchiveWriter>
 
   init(root: AnyPlan?) {
@@ -56,20 +57,21 @@ final class Template: @unchecked Sendable {
     opening.writeOpening(for: [plan, root].compactMap(\.self))
   }
 
-  /// The slot of the field whose key is this object, if the layout is the template's own.
+  /// The slot of the field whose key is the plist object at `index`. Returns nil if that object is not one of the
+  /// template's keys, or if `layout` is not the template's.
   @inline(__always)
   func slot(ofKey index: Int, in layout: RecordLayout) -> Int? {
     layout === self.layout && index < slots.count ? slots[index] : nil
   }
 }
 
-/// Something that a plan makes when it is first asked for. Plans are never released, so neither is this.
+/// A thread-safe, lazily created object that belongs to a plan. Plans are never released, so neither is the object.
 ///
-/// Not an `AtomicLazyReference`, which looks up type metadata on each load.
+/// `AtomicLazyReference` would do the same, but it looks up type metadata on each load.
 struct MadeOnce<Object: AnyObject & Sendable>: ~Copyable {
   private let reference = Atomic<Unmanaged<Object>?>(nil)
 
-  /// If several threads make one at the same time, all get the first.
+  /// Returns the object, creating it on first use. If threads race, each may call `make`, but all get the same object.
   @inline(__always)
   func value(making make: () -> Object) -> Borrowed<Object> {
     if let known = reference.load(ordering: .acquiring) { return Borrowed(unmanaged: known) }

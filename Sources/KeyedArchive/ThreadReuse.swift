@@ -1,3 +1,3 @@
-/// A thread keeps a writer or a session for its next call only after an archive of up to so many bytes, from which up to
-/// so many values were read. That bounds its memory.
+/// The largest archive, in bytes, after which a thread keeps its writer or session for reuse. A decoding session must
+/// also have read no more than this many values. That bounds the memory that an idle thread holds.
 var largestReusedArchive: Int { 16 << 10 }

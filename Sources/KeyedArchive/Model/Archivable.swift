@@ -1,24 +1,28 @@
-/// A type with the `@Archivable` macro. Only the macro can write a conformance.
+/// A type that has the `@Archivable` macro. Do not write a conformance by hand: attach the macro.
 public protocol Archivable {
-  // The macro cannot see isolation that a type inherits. Requirements of the main actor can be met by members that have
-  // that isolation and by those that have none, so one conformance fits both. The schema tells which it is.
+  // The requirements are `@MainActor` because the macro cannot see isolation that a type inherits. Both main-actor and
+  // nonisolated members can satisfy such requirements, so one conformance fits both. The schema records which it is.
 
-  /// For the macro.
+  /// A description of the type's names, version and stored properties. Only the macro's code should use it.
   @MainActor static var _archiveSchema: _ArchiveSchema { get }
-  /// For the macro.
+  /// Creates a value from its stored fields. Only the macro's code should use it.
   @MainActor init(_archive reader: _FieldReader) throws
-  /// For the macro.
+  /// Writes the value's stored properties. Only the macro's code should use it.
   @MainActor func _archiveFields(to writer: _FieldWriter) throws
 }
 
 extension Archivable {
-  /// For the macro's `init(coder:)`, which has checked that it runs where the model may.
+  /// Calls `init(_archive:)` without static isolation, and throws what that throws. It is for the macro's
+  /// `init(coder:)`, which has already checked that a main-actor model is on the main actor.
   public init(_forwarding reader: _FieldReader) throws { self = try ModelMembers<Self>().create(reader) }
 }
 
-/// A model's generated members without their isolation. ``PlanCache`` keeps a main-actor model from other threads.
+/// A model's generated initialiser and write method, as closures without `@MainActor`.
+///
+/// Dropping the isolation is safe because `PlanCache` refuses to code a main-actor model off the main actor.
 struct ModelMembers<Value> {
-  /// The same in memory. Casting the closures one by one would wrap each in two more.
+  /// The isolated closures, in the same memory layout as `ModelMembers`, so that one bit cast converts both. Casting
+  /// each closure separately would wrap it in two thunks.
   private struct Isolated {
     let create: @MainActor (_FieldReader) throws -> Value
     let write: @MainActor (Value, _FieldWriter) throws -> Void
@@ -34,7 +38,7 @@ extension ModelMembers where Value: Archivable {
     self = unsafeBitCast(members, to: Self.self)
   }
 
-  /// It only describes the type, so it can be asked for anywhere.
+  /// The model's schema. It only describes the type, so it is safe to read on any thread.
   static var schema: _ArchiveSchema {
     let schema: @MainActor () -> _ArchiveSchema = { Value._archiveSchema }
     return unsafeBitCast(schema, to: (() -> _ArchiveSchema).self)()
@@ -42,43 +46,50 @@ extension ModelMembers where Value: Archivable {
 }
 
 extension ModelMembers where Value: AnyObject {
-  /// `Model` must be `Value`. The compiler cannot be told that one type is both a class and archivable.
+  /// Creates the members of a class model. `Model` must be the same type as `Value`: two generic parameters are needed
+  /// because the compiler cannot be told here that one type is both a class and `Archivable`.
   init<Model: Archivable>(ofClass _: Model.Type) {
     precondition(Model.self == Value.self)
     self = unsafeBitCast(ModelMembers<Model>(), to: Self.self)
   }
 }
 
-/// For the macro: what it found in a type, and in the `@Archivable` classes above it.
+/// The macro's description of a type and of its `@Archivable` superclasses. Only the macro's code should use it.
 public struct _ArchiveSchema {
-  /// For the macro: a migration, and the version that it starts from.
+  /// A migration function, and the version that it migrates from.
   public typealias Step = (version: Int, migrate: (inout ArchiveRecord) throws -> Void)
 
+  /// The description of one struct or enum, or of one class in a hierarchy without what it inherits.
   struct Level {
     let type: Any.Type
     let names: TypeNames
     let version: Int
     let allowedTypes: [Any.Type]
-    /// In the order of their versions.
+    /// The migrations, sorted by version.
     let migrations: [Step]
     let fields: [_ArchiveField]
     let cases: [[String]]
-    /// The case that stands for those that the enum does not have.
+    /// The index of the `@ArchiveFallback` case, which holds any stored case that the enum does not have.
     let fallbackCase: Int?
     /// The keys that properties with `@ArchiveIgnored` would have.
     let ignoredKeys: [String]
+    /// Whether the class inherits its initialisers, so that its own properties are set after the object is created.
     let isAssignedAfterInit: Bool
+    /// Whether the class declares its own `init(coder:)`.
     let hasOwnCoder: Bool
+    /// Whether the class overrides an inherited property to add observers.
     let observesInherited: Bool
     let isIsolated: Bool
   }
 
-  /// The base class first.
+  /// One level for each `@Archivable` class in the hierarchy, the base class first. A struct or enum has one level.
   let levels: [Level]
 
-  /// For the macro. Each case is its name followed by its former names. Nil stands for what an `#if` leaves out.
+  /// Creates the schema of a type, on top of its superclass's schema `above`. Only the macro's code should call it.
   ///
-  /// The macro cannot see a module's default isolation, so it has the compiler fill in `isolation`.
+  /// Each element of `cases` is a case's name followed by its former names. In `migrations` and `fallbacks`, nil stands
+  /// for a member that an `#if` leaves out. The macro cannot see a module's default isolation, so it has the compiler
+  /// fill in `isolation`.
   public init(
     _ type: Any.Type, above: _ArchiveSchema? = nil, name: String? = nil, formerNames: [String] = [], version: Int = 1,
     allowing: [[Any.Type]] = [], migrations: [Step?] = [],

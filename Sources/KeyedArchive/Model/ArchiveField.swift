@@ -1,12 +1,12 @@
-/// For the macro: a stored property, or one value of an enum case.
+/// The macro's description of a stored property, or of one value of an enum case. Only the macro's code should use it.
 public struct _ArchiveField {
-  /// For the macro: how a property holds its object.
+  /// The way in which a property refers to its object.
   public enum Hold {
-    /// The object is archived with its holder.
+    /// The object is archived along with the property's owner.
     case strong
-    /// Nil unless something else holds the object.
+    /// The reference is `weak` or `@ArchiveConditional`: it is stored as nil unless something else holds the object.
     case conditional
-    /// Something else must hold the object.
+    /// The reference is `unowned`: something else in the archive must hold the object.
     case unowned
   }
 
@@ -15,18 +15,19 @@ public struct _ArchiveField {
   let names: [String]
   let type: Any.Type
   var hasDefault = false
-  /// Whether the declaration gives it no value but nil.
+  /// Whether the property has no wrapper, and its declaration has either no initial value or `nil`.
   var startsEmpty = false
   var hold = Hold.strong
   var caseIndex: Int?
-  /// Keys that are read as former names are, and never written.
+  /// Additional keys that are accepted when reading. Unlike former names, they are never written.
   var readOnlyNames: [String] = []
-  /// Nil unless this is a `var` of a class.
+  /// Sets the property on an existing object, and returns false if a type does not match. It is nil unless the property
+  /// is a `var` of a class.
   var assign: Assignment?
   /// The property's name in the source, and whether it has observers there.
   var declaration = (name: "", isObserved: false)
 
-  /// For the macro. The names are the key followed by its former names.
+  /// Describes a stored property. `names` is its key followed by its former names.
   public init<Owner, Value>(
     _ names: [String], _ property: KeyPath<Owner, Value>, hasDefault: Bool, startsEmpty: Bool, hold: Hold,
     declaredAs name: String,
@@ -41,21 +42,22 @@ public struct _ArchiveField {
     assign = Self.assignment(to: property)
   }
 
-  /// For the macro.
+  /// Describes one value of an enum case. `names` is its key followed by its former names.
   public init(_ names: [String], payload: Any.Type, ofCase caseIndex: Int) {
     self.caseIndex = caseIndex
     self.names = names
     self.type = payload
   }
 
-  /// For the macro: the same field, also read under the name that it has in the source.
+  /// A copy of this field that is also read under the property's name in the source.
   public var readingDeclaredName: _ArchiveField {
     var field = self
     if !names.contains(declaration.name) { field.readOnlyNames = [declaration.name] }
     return field
   }
 
-  /// For the macro: the same field, set inside its wrapper if there is a `path` to it. That runs no observers.
+  /// Returns a copy of this field that is set directly inside its property wrapper, which runs no observers. If `path`
+  /// is nil, the field is returned unchanged.
   public func assigning<Owner, Wrapper, Value>(
     _ path: WritableKeyPath<Wrapper, Value>?, in wrapper: KeyPath<Owner, Wrapper>
   )
@@ -68,21 +70,22 @@ public struct _ArchiveField {
     return field
   }
 
-  /// For the macro: the way to a property's value inside its wrapper.
+  /// Returns `path`, the key path from a property wrapper to its value. The other arguments only guide type inference.
   public static func path<Owner, Wrapper, Value>(
     _ path: WritableKeyPath<Wrapper, Value>, in wrapper: KeyPath<Owner, Wrapper>, of property: KeyPath<Owner, Value>
   ) -> WritableKeyPath<Wrapper, Value>? { path }
 
-  /// For the macro: the compiler picks this for a wrapper such as `@Published`, whose `wrappedValue` is unavailable.
+  /// Returns nil. The compiler picks this overload for a wrapper such as `@Published`, whose `wrappedValue` is
+  /// unavailable.
   @_disfavoredOverload
   public static func path<Owner, Wrapper, Value>(
     _ path: KeyPath<ClosedWrapper, ClosedWrapper>, in wrapper: KeyPath<Owner, Wrapper>,
     of property: KeyPath<Owner, Value>
   ) -> WritableKeyPath<Wrapper, Value>? { nil }
 
-  /// For the macro: gives a meaning to a key path that the real wrapper does not have.
+  /// A dummy wrapper that lets the macro's `\.wrappedValue` compile when the real wrapper has no such property.
   public struct ClosedWrapper {
-    /// For the macro.
+    /// The dummy target of that key path.
     public var wrappedValue: ClosedWrapper { self }
   }
 

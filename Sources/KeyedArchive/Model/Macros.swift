@@ -1,8 +1,8 @@
 #if _runtime(_ObjC)
   /// Archives every stored property of a class or struct, or every case of an enum. A subclass needs the macro too.
   ///
-  /// A class that lists `NSSecureCoding` gets its members. Objective-C refuses that conformance for nested, private and
-  /// generic classes, so the macro does not add it.
+  /// If a class declares conformance to `NSSecureCoding`, the macro generates the required members. It does not add the
+  /// conformance itself, because Objective-C refuses it for nested, private and generic classes.
   @attached(
     member, conformances: Archivable, NSObjectProtocol, NSSecureCoding,
     names: named(init), named(_archiveSchema), named(_archiveIsolation), named(_archiveFields), named(encode),
@@ -36,11 +36,15 @@
     #externalMacro(module: "ArchiveMacros", type: "ArchivableMacro")
 #endif
 
-/// Leaves a property out of archives. It needs a default value, which it has after decoding.
+/// Leaves a property out of archives. The property needs a default value, which it gets when its owner is decoded.
 @attached(peer)
 public macro ArchiveIgnored() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
 
-/// Gives a property or an enum case a stable name in archives, or the names that earlier archives used.
+/// Sets the name of a property or an enum case in archives, or lists the names that earlier archives used.
+///
+/// - Parameters:
+///   - name: The name in archives. By default it is the name in the source.
+///   - formerNames: Earlier names, which are still accepted when reading.
 @attached(peer)
 public macro ArchiveKey(_ name: String? = nil, formerNames: [String] = []) =
   #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
@@ -49,11 +53,12 @@ public macro ArchiveKey(_ name: String? = nil, formerNames: [String] = []) =
 @attached(peer)
 public macro ArchiveConditional() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
 
-/// Marks the case of an enum that stands for any stored case that the enum does not have, such as a later version's.
+/// Marks the enum case that is decoded for any stored case that the enum does not have, such as one from a later
+/// version.
 ///
 ///     @ArchiveFallback case other(ArchivedValue)
 ///
-/// It holds the stored case, which is written again as it was.
+/// Its value holds the stored case, which is written back unchanged when the enum is archived.
 @attached(peer)
 public macro ArchiveFallback() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
 

@@ -1,4 +1,4 @@
-/// What the testing module needs to know about a type and the `@Archivable` types in it.
+/// A summary of a model type and the `@Archivable` types in it, for `ModelHistory` in the testing module.
 package struct ModelOutline {
   package let name: String
   package let dormantProblems: [String]
@@ -13,7 +13,8 @@ package struct ModelOutline {
     dormantProblems = plan.closure.flatMap(\.dormantProblems)
   }
 
-  /// The type's own version, and then those of its parts that are past their first, as in `2-Address3`.
+  /// A label for the model's version: the type's own, followed by each nested type whose version is above 1, as in
+  /// `2-Address3`.
   package var version: String {
     let levels = layouts.flatMap(\.levels)
     let parts = levels.filter { $0.type != ownType && $0.version > 1 }.map {
@@ -22,7 +23,7 @@ package struct ModelOutline {
     return (["\(levels.first { $0.type == ownType }?.version ?? 1)"] + Set(parts).sorted()).joined(separator: "-")
   }
 
-  /// Whether decoding passes over this key of a stored object.
+  /// Whether the model reads objects of the class `className`, but has no property for `storedKey`.
   package func ignores(_ storedKey: String, ofClass className: String) -> Bool {
     let key = StoredNames.unescaped(storedKey)
     let readers = layouts.filter { $0.levels.last?.names.fit(of: className) != nil }
@@ -32,9 +33,10 @@ package struct ModelOutline {
 }
 
 extension AnyPlan {
-  /// The properties that can be saved only for as long as they are nil or empty, or their case is not in use.
+  /// A message for each property whose type cannot be archived, but which causes no error while it is nil or empty, or
+  /// while its enum case is not in use.
   ///
-  /// Such a model cannot be refused, since programs that save one work.
+  /// Such a model is reported and not refused, because a program that never fills the property works.
   var dormantProblems: [String] {
     func culprit(in plan: AnyPlan) -> AnyPlan? {
       plan.isArchivable ? (plan.hasEmptyValue ? plan.children.lazy.compactMap(culprit).first : nil) : plan

@@ -1,6 +1,6 @@
-/// The versions of the `@Archivable` types in a model, by their names. They show when a migration has been added.
+/// The versions of the `@Archivable` types in a model, by type name. A change in them shows that a migration was added.
 package struct ModelVersions: Sendable {
-  /// Those that follow from the model's declaration. That of the model itself is under the empty name.
+  /// The versions of the types that the model's declaration refers to. The model's own version is under the empty name.
   package let declared: [String: Int]
   private let declaredTypes: Set<ObjectIdentifier>
   private let plans: [AnyPlan]
@@ -13,9 +13,10 @@ package struct ModelVersions: Sendable {
       .merging(["": 1], uniquingKeysWith: max)
   }
 
-  /// Those that the declaration does not show: of the unarchiver's allowed types, and of what `decodeSamples` meets.
+  /// Returns the versions of the types that the declaration does not show: the unarchiver's allowed types, and any that
+  /// are decoded during `decodeSamples`.
   ///
-  /// Samples are asked for only if the model has a part that decodes itself, such as a `Codable` one.
+  /// `decodeSamples` is called only if the model has a part that decodes itself, such as a `Codable` one.
   package func undeclared(with unarchiver: Unarchiver, decodeSamples: (Unarchiver) -> Void) -> [String: Int] {
     let reachable = reachablePlans(allowing: unarchiver.listedTypes)
     let met = LayoutLog()
@@ -28,7 +29,8 @@ package struct ModelVersions: Sendable {
     return Self.versions(of: levels, named: \.names.current)
   }
 
-  /// The declared plans, and those of the allowed types that can stand somewhere among them or in each other.
+  /// The declared plans, plus the plans of those allowed types that could be decoded somewhere in the model, directly
+  /// or inside another allowed type.
   private func reachablePlans(allowing types: [Any.Type]) -> [AnyPlan] {
     var reachable = plans
     var unplaced = types.map(PlanCache.planForInspection)
@@ -37,7 +39,8 @@ package struct ModelVersions: Sendable {
     return reachable
   }
 
-  /// Types that share a name are told apart by their rank, as in `Info` and `Info#2`, with the highest version first.
+  /// Maps type names to versions. Types with the same name are numbered from the highest version down, as in `Info` and
+  /// `Info#2`.
   private static func versions(of levels: [_ArchiveSchema.Level], named name: (_ArchiveSchema.Level) -> String)
     -> [String: Int]
   {
@@ -53,7 +56,8 @@ package struct ModelVersions: Sendable {
   }
 }
 
-/// The layouts of the records that an unarchiver has read. `@unchecked Sendable` is safe because a lock guards them.
+/// Collects the layouts of the records that an unarchiver reads. `@unchecked Sendable` is safe because a lock guards
+/// them.
 final class LayoutLog: @unchecked Sendable {
   private let lock = NSLock()
   private var known: [ObjectIdentifier: RecordLayout] = [:]

@@ -1,13 +1,15 @@
-/// Where a class keeps a property, so that it can be set as an initialiser sets it: without running observers.
+/// Direct access to the memory of a class's stored property, to set it as an initialiser does: without running
+/// observers.
 ///
 /// The language has no way to do that once the object exists. So this asks the runtime for the property's offset, with
-/// the functions behind `Mirror`, which are part of Swift's stable ABI. `ObserverTests` pins what it relies on.
+/// the functions behind `Mirror`, which are part of Swift's stable ABI. `ObserverTests` checks these assumptions.
 struct PropertyStorage {
   private let type: Any.Type
   private let offset: Int
   private let isWeak: Bool
 
-  /// Nil for a constant, an unowned or wrapped property, and a build without reflection metadata.
+  /// Locates a property. Returns nil for a constant, an unowned or wrapped property, or a build without reflection
+  /// metadata.
   init?(of field: _ArchiveField, in owner: Any.Type) {
     guard field.assign != nil, field.hold != .unowned else { return nil }
     // A class's own properties come after those that it inherits.
@@ -19,7 +21,7 @@ struct PropertyStorage {
       let name = traits.name.map { String(cString: $0).asInSource }
       return (index: index, name: name, type: type, isStrong: traits.isStrong)
     }
-    // `@Observable` moves the value to a property with an underscore, and then none has the declared name.
+    // `@Observable` stores the value under the name with a leading underscore, so try that name second.
     let name = field.declaration.name
     guard let stored = own.first(where: { $0.name == name }) ?? own.first(where: { $0.name == "_" + name }),
       stored.type == field.type
@@ -29,13 +31,13 @@ struct PropertyStorage {
     isWeak = !stored.isStrong
   }
 
-  /// Nil for a weak property.
+  /// Returns the property's value, or nil if the property is weak.
   func read(from object: AnyObject) -> Any? {
     func load<Value>(_: Value.Type) -> Any { address(in: object).load(as: Value.self) }
     return isWeak ? nil : .some(_openExistential(type, do: load))
   }
 
-  /// False if the value is of another type.
+  /// Sets the property and returns true. Returns false, and changes nothing, if `value` is of another type.
   func write(_ value: Any, to object: AnyObject) -> Bool {
     func store<Value>(_: Value.Type) -> Bool {
       guard let value = value as? Value else { return false }
@@ -44,7 +46,7 @@ struct PropertyStorage {
         place.assumingMemoryBound(to: Value.self).pointee = value
         return true
       }
-      // The reference comes first. For a protocol, its witness tables follow as they are.
+      // Store the object as a weak reference. If the type is a protocol, copy the witness tables that follow it.
       withUnsafeBytes(of: value) { bytes in
         let size = MemoryLayout<AnyObject?>.size
         place.assumingMemoryBound(to: WeakObject.self).pointee.object = bytes.load(as: AnyObject?.self)
@@ -61,10 +63,12 @@ struct PropertyStorage {
 }
 
 extension String {
-  /// A name that the runtime gives, as the macro sees it. One that needs backticks has them, and no-break spaces for spaces.
+  /// A name from the runtime, converted to the spelling that the macro sees. For a name that needs backticks, the
+  /// runtime includes the backticks and has no-break spaces in place of spaces.
   var asInSource: String { filter { $0 != "`" }.replacing("\u{A0}", with: " ") }
 }
 
+/// What the runtime reports about a property. The layout must match the runtime's `_FieldReflectionMetadata`.
 private struct PropertyTraits {
   var name: UnsafePointer<CChar>?
   var free: (@convention(c) (UnsafePointer<CChar>?) -> Void)?

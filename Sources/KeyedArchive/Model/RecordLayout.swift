@@ -1,39 +1,42 @@
-/// An `@Archivable` type's fields with their keys and plans, over all its class levels.
+/// The fields of an `@Archivable` type with their keys and plans, including those of its superclasses.
 ///
-/// Decoding collects a record's values in slots: one for each field, then one for each level's version, then one
-/// for the enum case.
+/// A record is the stored form of one value of such a type, and a level is one class in its hierarchy. Decoding
+/// collects a record's values in numbered slots: one for each field, then one for each level's version, then one for
+/// the enum case.
 final class RecordLayout {
   struct Field {
-    /// Not yet escaped.
+    /// The field's current key, before `StoredNames.escaped` is applied.
     let key: String
-    /// Plans are never released.
+    /// The plan of the field's type. It need not be retained, because plans are never released.
     let borrowedPlan: Borrowed<AnyPlan>
-    /// The field's own index, except for enum payloads, which share a slot where they share a label.
+    /// The slot of the field's value. It is the field's index, except that enum payloads with the same label share a
+    /// slot.
     let slot: Int
     let hold: _ArchiveField.Hold
     let caseIndex: Int?
     let assign: _ArchiveField.Assignment?
     let mayBeObserved: Bool
-    /// Set only in a class that has observers.
+    /// Direct access to the property's memory. It is looked up only for a class that has property observers.
     let storage: PropertyStorage?
     let isAssignedAfterInit: Bool
     let hasDefault: Bool
-    /// Whether it is nil if the archive lacks it.
+    /// Whether the field is an optional without another default, so that a missing key means nil.
     let isNilIfMissing: Bool
-    /// Whether the object can be created first and get this value afterwards.
+    /// Whether the object can be created first and be given this value afterwards, which is how cycles are closed.
     let canWait: Bool
     let holdsUnknownFields: Bool
 
     var plan: AnyPlan { borrowedPlan.object }
   }
 
-  /// Of the stored keys that lead to one slot, the highest rank wins.
+  /// The priority of a stored key. If a record has several keys for one slot, the highest rank wins.
   enum Rank: Comparable {
     case former, current
-    /// With the class's name in front, from a time when a superclass had a property of the same name.
+    /// A key of the form `Class.name`, written when a superclass had a property of the same name.
     case qualified
   }
 
+  /// A stored key that the type accepts, and the slot that its value goes in.
   struct Key {
     let name: String
     let slot: Int
@@ -46,21 +49,24 @@ final class RecordLayout {
 
   let id: Int32
   let levels: [_ArchiveSchema.Level]
+  /// For each level, the index of its first field in `fields`.
   private(set) var firstFields = Buffer<Int>()
   private(set) var fields = Buffer<Field>()
   /// The current names of an enum's cases.
   private(set) var caseNames = Buffer<String>()
-  /// The highest rank first.
+  /// All keys that the type accepts, the highest rank first.
   private(set) var keys: [Key] = []
   /// The slots of properties that have the same name in a class and a superclass.
   private(set) var namesakes: [(own: Int, inherited: Int)] = []
-  /// The former keys under which a field is written too, so that a build from before its renaming finds it.
+  /// The former keys under which a field is also written, so that a build from before the renaming can still read it.
   private(set) var formerKeys: [(field: Int, key: String)] = []
-  /// Whether records have keys beyond their fields': versions, or former keys.
+  /// Whether records are written with additional keys, for versions or for former names.
   private(set) var hasExtraKeys = false
   private(set) var unknownFieldsSlot: Int?
-  /// A bit for each field that is a string, number or the like, which the macro's code handles without its plan.
+  /// A bit for each of the first 64 fields that is of one of `directTypes`. The macro's code handles these without a
+  /// plan.
   private(set) var directFields: UInt64 = 0
+  /// The reason why the type's declaration cannot be archived, if there is one.
   private(set) var problem: ArchiveError?
   let isEnum: Bool
   let hasMigrations: Bool
@@ -68,7 +74,7 @@ final class RecordLayout {
   let hasLevelsAssignedAfterInit: Bool
 
   var name: String { levels[levels.count - 1].names.current }
-  /// A value under one of these is not unknown, but unwanted.
+  /// The keys of `@ArchiveIgnored` properties. A stored value under one is dropped, and not kept as an unknown field.
   var ignoredKeys: [String] { levels.flatMap(\.ignoredKeys) }
   var cases: [[String]] { levels[0].cases }
   var caseSlot: Int { fields.count + firstFields.count }
@@ -96,6 +102,8 @@ final class RecordLayout {
     }
   }
 
+  /// Fills in `fields` and `keys`, and returns the fields' plans. It is separate from `init` because a field's type can
+  /// refer back to this type.
   func link(_ builder: inout PlanBuilder) -> [AnyPlan] {
     var slots: [String: Int] = [:]
     let observesInherited = levels.contains(where: \.observesInherited)
@@ -141,7 +149,7 @@ final class RecordLayout {
     }
     if isEnum { add([StoredNames.enumCase], slot: caseSlot) }
     keys.sort { $0.rank > $1.rank }
-    // A key that was split into several properties can hold the value of none of them.
+    // A former key that several properties share is not written, because it could hold only one of their values.
     let readOnlyNames = levels.flatMap(\.fields).flatMap(\.readOnlyNames)
     formerKeys = keys.filter { key in
       key.rank == .former && keys.count { $0.name == key.name } == 1 && !readOnlyNames.contains(key.name)
@@ -160,27 +168,34 @@ final class RecordLayout {
     return nil
   }
 
-  /// Sets a property of an object that exists, so that no observer changes what is restored.
+  /// Sets a property of an existing object, in such a way that property observers do not change the decoded state.
   func set(field index: Int, to value: Any, on object: AnyObject) throws {
     let field = fields[index]
-    if field.mayBeObserved, field.storage?.write(value, to: object) == true { return }
-    // A property wrapper can only be set through its observers, so their changes are taken back.
+    if field.mayBeObserved, let storage = field.storage {
+      let isWritten = storage.write(value, to: object)
+      if isWritten { return }
+    }
+    // A wrapped property cannot be set without running its observers. So save the other properties, and restore them
+    // afterwards.
     let others = field.mayBeObserved ? (0..<fields.count).compactMap { fields[$0].storage } : []
     let values = others.map { $0.read(from: object) }
-    guard field.assign?(object, value) == true else { throw ArchiveError.inside(field.key, field.plan.unsupported) }
+    let isAssigned = field.assign?(object, value)
+    guard isAssigned == true else { throw ArchiveError.inside(field.key, field.plan.unsupported) }
     for case (let storage, let value?) in zip(others, values) { _ = storage.write(value, to: object) }
   }
 
-  /// Makes a strong property nil or empty, if it can be and no observer would notice. Returns whether it has.
+  /// Sets a strong property to nil or empty, if its type has such a value and no observer would run. Returns whether it
+  /// did.
   @discardableResult
   func empty(field index: Int, of object: AnyObject) throws -> Bool {
     let field = fields[index]
     guard field.hold == .strong, field.plan.hasEmptyValue else { return false }
     let value = try field.plan.erasedEmptyValue()
-    return (field.mayBeObserved ? field.storage?.write(value, to: object) : field.assign?(object, value)) == true
+    let isSet = field.mayBeObserved ? field.storage?.write(value, to: object) : field.assign?(object, value)
+    return isSet == true
   }
 
-  /// Whether an enum's case has a value in this slot. For any other type the case is nil.
+  /// Whether the enum case `caseIndex` has a value in this slot. For a struct or class, pass nil as the case.
   func uses(slot: Int, inCase caseIndex: Int?) -> Bool {
     (0..<fields.count).contains { fields[$0].slot == slot && fields[$0].caseIndex == caseIndex }
   }
@@ -197,7 +212,8 @@ final class RecordLayout {
 }
 
 extension _ArchiveSchema.Level {
-  /// A key, case or migration that is there twice. The macro sees that only if both are written alike.
+  /// A description of the first key, case or migration that is declared twice, or nil. The macro catches a duplicate
+  /// only if both are spelt the same in the source.
   fileprivate var repetition: String? {
     var seen: Set<[String]> = []
     let parts =

@@ -1,6 +1,6 @@
-/// What a type is called in archives, and which stored names stand for it.
+/// A type's current and former names in archives, and the rules for matching a stored class name against them.
 struct TypeNames {
-  /// How well a stored name fits. Among several allowed types the best fit wins.
+  /// How closely a stored name matches, from worst to best. Among several allowed types the best match wins.
   enum Fit: Comparable {
     case withoutGenericArguments, withoutModule, exact
   }
@@ -19,13 +19,13 @@ struct TypeNames {
     self.former = former
   }
 
-  /// The name that Foundation's archiver writes.
+  /// Creates the name that `NSKeyedArchiver` writes for a class.
   init(asFoundationWrites type: AnyClass) {
     #if canImport(ObjectiveC)
       current = String(cString: class_getName(type))
     #else
       let qualified = String(reflecting: type)
-      // Private and local classes have a context whose name changes from run to run.
+      // Drop the "(unknown context at …)" part of a private or local class's name, which changes from run to run.
       let parts = qualified.prefix { $0 != "<" }.split(separator: ".").filter { !$0.hasPrefix("(unknown context") }
       current =
         (parts.first == "Foundation" ? parts.dropFirst() : parts[...]).joined(separator: ".")
@@ -44,14 +44,15 @@ struct TypeNames {
     }.max()
   }
 
-  /// The innermost name, without module and outer types, and the generic arguments.
+  /// Splits a name into the innermost type name, without module or outer types, and the generic arguments.
   private static func split(_ name: String) -> (base: Substring, arguments: Substring) {
     if name.hasPrefix("_TtC"), let last = lastIdentifier(inMangled: name) { return (last, "") }
     let plain = name.prefix { $0 != "<" }
     return (plain.split(separator: ".").last ?? plain, name[plain.endIndex...])
   }
 
-  /// Apple platforms write nested and private classes mangled, as in `_TtCC5MyApp5Outer5Inner`.
+  /// The innermost type name in a mangled class name. Apple's platforms write nested and private classes that way, as
+  /// in `_TtCC5MyApp5Outer5Inner`.
   private static func lastIdentifier(inMangled name: String) -> Substring? {
     var rest = name[...]
     var last: Substring?
@@ -71,9 +72,11 @@ func ancestry(of type: AnyClass) -> [AnyClass] {
   Array(sequence(first: type, next: _getSuperclass))
 }
 
+/// Whether a class belongs to Foundation, and not to the app or another library.
 func isFoundations(_ type: AnyClass) -> Bool {
   #if canImport(ObjectiveC)
-    // There, Foundation's classes have no module, and neither have those that an app writes in Objective-C.
+    // Here neither Foundation's classes nor an app's Objective-C classes have a module name, so check the class's
+    // library.
     guard let image = class_getImageName(type).map({ String(cString: $0) }) else { return false }
     return ["/Foundation", "/CoreFoundation", "/libobjc.A.dylib", "/libswiftCore.dylib"].contains(
       where: image.hasSuffix)
