@@ -1,8 +1,9 @@
-// Writing each object once, and keeping the recursion shallow.
+// Writes each class instance once. Deeply nested instances are queued and written later, to keep the recursion shallow.
 extension EncodingSession {
   private static var postponingDepth: Int { 24 }
 
-  /// Writes an object of exactly the class of `plan`, once.
+  /// Returns the reference to an object, and writes the object unless it has been seen before. `plan` must be for the
+  /// object's exact class.
   func instance(_ object: AnyObject, plan: AnyPlan) throws -> Reference {
     switch purpose {
     case .archive: break
@@ -15,7 +16,7 @@ extension EncodingSession {
     return try write(object, plan: plan, canPostpone: plan.layout != nil && instances.link != .hidden)
   }
 
-  /// A reference that stays `$null` unless the object is written for another reason.
+  /// Returns a reference whose entry stays `$null` unless a strong reference causes the object to be written.
   func conditional(_ object: AnyObject?) throws -> Reference {
     guard let object else { return null }
     switch purpose {
@@ -35,25 +36,28 @@ extension EncodingSession {
     return try conditional(object)
   }
 
-  /// Stores a value whose form does not name its type inside an object that does.
+  /// Wraps a value whose stored form does not name its type in an object whose class does.
   func wrap(_ stored: Reference, naming plan: AnyPlan, at place: Reference? = nil) throws -> Reference {
     let start = stack.count
     put(StoredNames.wrappedValue, stored.leaf)
     return try closeObject(from: start, class: classReference(of: plan), at: place)
   }
 
+  /// The index of an object in `instances.entries`. A new object is registered, with a reserved entry in `$objects`.
   func entry(for object: AnyObject) -> Int {
     if let known = instances.findOrAdd(object) { return known }
     instances.entries.append(InstanceRegister.Entry(object: object, place: reserve()))
     return instances.entries.count - 1
   }
 
-  /// From here on objects are written in place, so that a chain too deep to be read is refused now.
+  /// Records that the decoder will have to recurse to reach the current value. Objects in it are then not postponed, so
+  /// that a chain too deep to be read is refused while it is written.
   @inline(__always)
   func hideLink() {
     if instances.link == .visible { instances.link = .hidden }
   }
 
+  /// Writes all that was postponed, and then checks that the graph can be decoded.
   func finishInstances(root: Reference) throws {
     while true {
       if let (entry, plan) = instances.postponed.popLast() {
@@ -98,7 +102,7 @@ extension EncodingSession {
     let isBeingWritten = instances.entries[entry].state == .writing
     if isBeingWritten { audit?.hasBackReferences = true }
     guard let family = plan.foundationClass?.family else { return }
-    // A reader counts such a value anew for each reference to it.
+    // A reader counts a shared collection, string or data against its limits again for each reference to it.
     if family.holdsObjects || family == .string || family == .data { audit?.isCostly = true }
     if isBeingWritten, entry > instances.innermostModel {
       throw ArchiveError(.cycle, "\(plan.type) contains itself, and could not be read back")
@@ -135,11 +139,12 @@ extension EncodingSession {
   private func noteDependency(on entry: Int) {
     guard let dependent = instances.dependent else { return }
     instances.dependencies.append((dependent, entry))
-    // A cycle has at least one reference to an object that was met earlier.
+    // Every cycle has at least one reference to an object that was registered no later than its holder.
     if entry <= dependent { instances.mayHaveDependencyCycle = true }
   }
 
-  /// Refuses now what could not be decoded later: objects that each need the other in order to be created.
+  /// Throws `cycle` if objects each need the other in order to be created, since that could not be decoded. It is a
+  /// topological sort of the dependencies.
   private func checkDependencies() throws {
     var unmet = [Int](repeating: 0, count: instances.entries.count)
     for dependency in instances.dependencies { unmet[dependency.dependent] += 1 }
@@ -158,7 +163,8 @@ extension EncodingSession {
 }
 
 extension AnyPlan {
-  /// Not so for a hand-written class, which may allow cycles. Only its initialiser can tell.
+  /// Whether an object can be created only after the values that it requires. This is false for a hand-written class,
+  /// which may call `allowCycles`: only running its initialiser would tell.
   fileprivate var needsItsValuesFirst: Bool { layout != nil || !isSelfNaming || isNative }
 }
 

@@ -1,16 +1,20 @@
-/// Writes any value on the general path: it keeps track of objects, and of what the models' own code does.
+/// The state of one encode on the general path, which can write any value.
+///
+/// It adds to `ArchiveWriter` what `FastWriter` lacks: object identity, cycles, and support for the models' own
+/// `Codable` and `NSCoding` methods.
 final class EncodingSession: ArchiveWriter {
   enum Purpose: Equatable {
     case archive
-    /// A throwaway archive whose bytes order the members of a set.
+    /// A temporary archive of one set member or dictionary key, whose bytes decide where it is sorted.
     case fingerprint(followsReferences: Bool)
-    /// A throwaway archive on its way to another coder, which leaves `NSCoding` objects as they are.
+    /// A scratch archive that passes a value to or from another coder. `NSCoding` objects pass through unencoded.
     case bridge
-    /// A throwaway archive that gives a migration's value its property's type, and leaves the models' objects as they are.
+    /// A scratch archive that converts a value set by a migration to its property's type. The models' objects pass
+    /// through unencoded.
     case conversion
   }
 
-  /// What most archives never need.
+  /// State that most archives never need, grouped so that it can be reset at once.
   struct Extras {
     var coder: EncodingCoder?
     var classes: [[String]: Leaf] = [:]
@@ -26,7 +30,7 @@ final class EncodingSession: ArchiveWriter {
 
   let purpose: Purpose
   var instances = InstanceRegister()
-  /// The first failure that the model's code could have ignored.
+  /// The first error that the model's code could have caught and ignored. The archive fails with it at the end.
   var failure: (any Error)?
   var codingPath: [any CodingKey] = []
   var extras = Extras()
@@ -40,7 +44,7 @@ final class EncodingSession: ArchiveWriter {
     begin(with: Borrowed(Template.bare), options: options, audit: nil)
   }
 
-  /// Writes an archive with the session that this thread used last, if there is one.
+  /// Writes an archive, reusing this thread's spare session if there is one.
   @inline(__always)
   static func archive(
     with template: Borrowed<Template>, options: Archiver, audit: SaveAudit?, root: (EncodingSession) throws -> Reference
@@ -48,21 +52,21 @@ final class EncodingSession: ArchiveWriter {
     var session = spare.take() ?? EncodingSession(options, purpose: .archive)
     session.begin(with: template, options: options, audit: audit)
     session.isOpen = true
-    // After a failure the session is dropped, with whatever it was in the middle of.
+    // If this throws, the session is not kept for reuse, since its state may be inconsistent.
     let data = try session.archive { try root(session) }
     session.endAudit()
     guard data.count <= largestReusedArchive else { return data }
     session.instances.removeAll()
     session.extras = Extras()
-    // A model can have kept its encoder, which must stay closed.
+    // If a model has kept its encoder, that still refers to this session, which must then stay closed.
     if isKnownUniquelyReferenced(&session) { spare.keep(session) }
     return data
   }
 
-  /// Whether some values stand in other forms than those that the macro writes.
+  /// Whether some values may be stored in other forms than the macro writes. See `StoredNames.ownForms`.
   var hasOwnForms: Bool { extras.coder != nil || extras.restorer?.hasChangedForms == true }
 
-  /// With `asTopKeys`, the root's fields become the archive's top keys.
+  /// Encodes the root and returns the finished archive. With `asTopKeys`, the root's fields become the top-level keys.
   func archive(asTopKeys: Bool = false, root encodeRoot: () throws -> Reference) throws -> Data {
     defer { close() }
     let root: Reference
@@ -83,7 +87,7 @@ final class EncodingSession: ArchiveWriter {
     return try closeArchive(in: &plist, limits: options.limits, hasOwnForms: hasOwnForms)
   }
 
-  /// The keys and values of a record or dictionary in turn. Its own entry is emptied.
+  /// Returns the alternating keys and values of the root record or dictionary, and sets its `$objects` entry to nil.
   private func takeFields(of root: Reference) throws -> [Leaf] {
     if instances.entries.count > 0, instances.entries[0].place.uid == root.uid,
       instances.entries[0].hasFurtherReferences
@@ -108,7 +112,7 @@ final class EncodingSession: ArchiveWriter {
     return leaves
   }
 
-  /// From here on, a coder that a model has kept refuses to work.
+  /// Ends the session, so that a coder that a model has kept can no longer write to it.
   func close() {
     extras.coder?.session = nil
     isOpen = false

@@ -1,4 +1,7 @@
-/// For the macro: takes the properties of one class level, or the payload of an enum case.
+/// Writes the properties that one type declares, or the payload of an enum case. Only the macro's code should use it.
+///
+/// Its methods throw an `ArchiveError` for a value that cannot be archived. On the fast path they also throw to make
+/// the archiver start again on the general path, so callers must let every error pass.
 public struct _FieldWriter {
   enum Destination {
     case fast(Borrowed<FastWriter>)
@@ -6,7 +9,7 @@ public struct _FieldWriter {
   }
 
   private let destination: Destination
-  /// The same object as the destination.
+  /// The object in `destination`, as its base class.
   private let archive: Borrowed<ArchiveWriter>
   private let borrowedLayout: Borrowed<RecordLayout>
   @usableFromInline let directFields: UInt64
@@ -19,7 +22,7 @@ public struct _FieldWriter {
 
   private var layout: RecordLayout { borrowedLayout.object }
 
-  /// For what only the general path can write.
+  /// The session, for values that only the general path can write. On the fast path it throws `FastPath.Declined`.
   private var session: EncodingSession {
     get throws {
       guard case .general(let session) = destination else { throw FastPath.Declined() }
@@ -27,14 +30,14 @@ public struct _FieldWriter {
     }
   }
 
-  /// Begins a record of `plan` in `archive`, which is the destination.
+  /// Begins a record of `plan`. `archive` must be the same object as the one in `destination`.
   @inline(__always)
   init(_ plan: AnyPlan, layout: RecordLayout, in archive: ArchiveWriter, as destination: Destination) throws {
     self.destination = destination
     self.archive = Borrowed(archive)
     borrowedLayout = Borrowed(layout)
     directFields = layout.directFields
-    // An enum without payloads has no keys, and mostly needs no class either.
+    // An enum without payloads has no keys, and is usually stored as a bare name, so its class is not written yet.
     names = layout.isEnum && layout.fields.count == 0 ? 0 : try archive.namesStart(of: plan)
     if !layout.isEnum { _ = try archive.classReference(from: names) }
     start = archive.stack.count
@@ -42,7 +45,7 @@ public struct _FieldWriter {
     firstField = layout.firstFields[level]
   }
 
-  /// For the macro: the writer for the superclass.
+  /// The writer for the properties of the superclass.
   public var above: _FieldWriter {
     var writer = self
     writer.level -= 1
@@ -50,7 +53,7 @@ public struct _FieldWriter {
     return writer
   }
 
-  /// For the macro.
+  /// Writes one property or payload value. `index` is its position among the fields that this type declares.
   @inlinable @inline(__always)
   public func write<Value>(_ value: Value, _ index: Int) throws {
     let index = firstField &+ index
@@ -122,7 +125,7 @@ public struct _FieldWriter {
     }
   }
 
-  /// For the macro: comes before the payload.
+  /// Writes the name of the enum case at `index`. Call it before writing the case's payload.
   public func select(case index: Int) throws {
     try archive.use { archive in
       let name = try archive.string(borrowedLayout.use { $0.caseNames[index] })
@@ -131,15 +134,17 @@ public struct _FieldWriter {
     }
   }
 
-  /// For the macro: writes what a fallback case has kept, in place of the whole record.
+  /// Writes the stored case that an `@ArchiveFallback` case holds, in place of the whole record.
   public func write(unknownCase stored: ArchivedValue) throws {
     let session = try session
     session.records.latestCase.name = try PlanCache.plan(for: ArchivedValue.self).encode(stored, to: session)
   }
 
-  /// For the macro: writes a case that shares its name with another, which a pattern cannot tell apart.
+  /// Writes an enum case that shares its base name with another. A pattern cannot tell them apart, so this uses
+  /// `Mirror`.
   ///
-  /// Each signature is a case's name and the keys of its payload, or empty for one that has none.
+  /// Each element of `signatures` pairs a case's index with its name and payload keys, separated by spaces. Nil
+  /// elements are skipped.
   public func write(overloadedCase value: some Any, signatures: [(String, Int)?]) throws {
     let child = Mirror(reflecting: value).children.first
     var payload = child.map { [(key: "_0", value: $0.value)] } ?? []
@@ -151,7 +156,8 @@ public struct _FieldWriter {
       throw ArchiveError(.unsupported, "\(layout.name) hides its case behind a custom mirror")
     }
     if index == layout.levels[0].fallbackCase, let stored = payload.first?.value as? ArchivedValue {
-      return try write(unknownCase: stored)
+      try write(unknownCase: stored)
+      return
     }
     try select(case: index)
     for (field, part) in zip((0..<layout.fields.count).filter { layout.fields[$0].caseIndex == index }, payload) {
@@ -167,7 +173,8 @@ public struct _FieldWriter {
       try session.put(unknown, besides: layout)
       return nil
     }
-    // Swift opens an existential when it is passed to a generic function, so `Value` can be the real type.
+    // Swift opens an existential that is passed to a generic function, so `Value` can be the value's dynamic type and
+    // not the field's declared type.
     guard field.hold != .strong else { return try field.plan.encodeErasedField(value, to: session) }
     let object = try PlanCache.plan(for: Value.self).object(of: value)
     let declared = field.plan.unwrapped
@@ -190,7 +197,7 @@ public struct _FieldWriter {
 }
 
 extension EncodingSession {
-  /// Writes a record of `plan`, whose fields `write` gives.
+  /// Writes a record of `plan`, calling `write` for its fields.
   @inline(__always)
   func record(
     of plan: AnyPlan, layout: RecordLayout, at place: Reference? = nil, _ write: (_FieldWriter) throws -> Void

@@ -1,42 +1,44 @@
-/// The objects that an archive refers to, by identity.
+/// The class instances that an `EncodingSession` has seen, by identity, and the dependencies between them.
 struct InstanceRegister: ~Copyable {
   enum State { case reserved, writing, written }
 
-  /// The way from the innermost `@Archivable` object to the value now being written.
+  /// How the value being written is reached from the innermost `@Archivable` object around it.
   enum Link {
     /// Through declared types, which the decoder follows without recursion.
     case visible
     /// Through a property that can be set later.
     case waiting
-    /// Through code or untyped collections, into which the decoder may have to recurse.
+    /// Through a model's own coding methods or an untyped collection, where the decoder may have to recurse.
     case hidden
   }
 
   struct Entry {
-    /// Held so that a temporary object's address is not used again.
+    /// The object, retained so that a temporary one's address is not reused for another object.
     let object: AnyObject
     var place: Reference
     var state = State.reserved
-    /// Whether there is a reference to it other than the one that has it written.
+    /// Whether the archive refers to the object anywhere besides the reference that caused it to be written.
     var hasFurtherReferences = false
   }
 
   var entries = Buffer<Entry>()
-  /// An open-addressed table by identity: an entry's position plus one, or zero where free.
+  /// An open-addressed hash table by object address. A slot holds an index into `entries` plus one, or zero if free.
   private var table = Buffer<UInt32>()
-  /// Objects left for later, which keeps the recursion shallow.
+  /// Objects that are queued to be written later, which keeps the recursion shallow.
   var postponed: [(entry: Int, plan: AnyPlan)] = []
-  /// The object that cannot be created without the value now being written.
+  /// The entry of the object that cannot be created without the value being written, if there is one.
   var dependent: Int?
   var link = Link.visible
-  /// The entry of the innermost object being written that is not Foundation's, and the untyped collections inside it.
+  /// The entry of the innermost object being written that is not one of Foundation's, or -1.
   var innermostModel = -1
+  /// The number of untyped collections that are open inside `innermostModel`.
   var collectionDepth = 0
   var dependencies: [(dependent: Int, needed: Int)] = []
   var mayHaveDependencyCycle = false
   var unownedTargets: [(entry: Int, key: String)] = []
 
-  /// The position of an object's entry. Without one, the position of the next entry is noted for it.
+  /// Returns the index of an object's entry. If it has none, returns nil and records the index `entries.count` for it,
+  /// so the caller must append the entry next.
   @inline(__always)
   mutating func findOrAdd(_ object: AnyObject) -> Int? {
     if entries.count * 2 >= table.count { expect(count: max(8, entries.count * 2)) }
@@ -50,7 +52,7 @@ struct InstanceRegister: ~Copyable {
     return nil
   }
 
-  /// For a register whose archive was finished.
+  /// Empties the register for reuse. Call it only after a successful archive, which has reset the other properties.
   mutating func removeAll() {
     link = .visible
     guard entries.count > 0 else { return }

@@ -1,4 +1,4 @@
-/// The types that an archive names where another is declared: a protocol, `Any` or a superclass.
+/// Detects two types with the same stored name being written where one protocol, superclass or `Any` is declared.
 struct NamedTypes {
   private struct Place: Hashable {
     let declared: Int32
@@ -8,17 +8,18 @@ struct NamedTypes {
   private var checked: Set<UInt64> = []
   private var plans: [Place: AnyPlan] = [:]
 
-  /// Throws if the place has had another type of the same name, since a reader would take the two for one.
+  /// Records that `actual` is written under `name` where `declared` is expected. Throws if another type has been
+  /// written there under the same name, since a reader could not tell the two apart.
   mutating func add(_ actual: AnyPlan, for declared: AnyPlan, name: String) throws {
-    guard checked.insert(SmallCache.key(declared.id, Int(actual.id))).inserted,
-      let other = plans.updateValue(actual, forKey: Place(declared: declared.id, name: name))
-    else { return }
-    throw ArchiveError.namesakes([other, actual])
+    guard checked.insert(SmallCache.key(declared.id, Int(actual.id))).inserted else { return }
+    let other = plans.updateValue(actual, forKey: Place(declared: declared.id, name: name))
+    if let other { throw ArchiveError.namesakes([other, actual]) }
   }
 }
 
 extension EncodingSession {
-  /// Call it before writing a value whose type the reader will have to pick.
+  /// Records that a value of type `actual` is written where `declared` is expected, so that a reader must pick its type
+  /// by name. Call it before writing the value.
   @inline(__always)
   func noteChoice(of actual: AnyPlan, for declared: AnyPlan) throws {
     let isNew = audit?.note(actual, where: declared)
@@ -27,7 +28,7 @@ extension EncodingSession {
   }
 
   private func noteName(of actual: AnyPlan, for declared: AnyPlan) throws {
-    // A hand-written class says itself which classes it reads under each key.
+    // A hand-written class lists the classes that it reads under each key, so equal names need not clash there.
     guard extras.coder?.isWriting != true, !actual.isNative, !actual.hasEmptyValue else { return }
     let name = try alias(for: actual.type) ?? actual.names.current
     if extras.namedTypes == nil { extras.namedTypes = NamedTypes() }

@@ -1,8 +1,11 @@
-/// Changes to containers that have been written. They are named by their objects in a preview of the archive.
+/// A set of edits to containers that an `EncodingSession` has already written, such as restoring unknown fields.
+///
+/// `reader` reads a preview: a finished copy of the archive so far. Containers are identified by their object index,
+/// which is the same in the preview and in the real archive.
 final class Revision {
   let session: EncodingSession
   let reader: ArchiveReader
-  /// A dictionary's keys, and its values or a list's members. A removed pair has no value.
+  /// The new contents of each edited container. An array has only values. A nil value marks a removed pair.
   private var contents: [Int32: (keys: [Leaf], values: [Leaf?])] = [:]
 
   private var classes: [[String]: Leaf] = [:]
@@ -12,7 +15,7 @@ final class Revision {
     self.reader = reader
   }
 
-  /// A value as it was written first.
+  /// The value at `position` in `holder`, as it was written before any edit.
   func value(at position: Int, of holder: ValueOutline) throws -> Node {
     try reader.element(position, of: values(of: holder))
   }
@@ -23,13 +26,14 @@ final class Revision {
 
   func removePair(at position: Int, of object: Int32) throws { try change(object) { $0.values[position] = nil } }
 
-  /// Makes a key that starts with `$` the one that an unkeyed call reads.
+  /// Removes the escaping `$` from a key, so that an unkeyed `NSCoder` call, which reads `$0`, `$1` and so on, finds
+  /// it.
   func unescapeKey(at position: Int, of object: Int32) throws {
     let key = StoredNames.unescaped(try reader.key(position, of: reader.inlineNode(Int(object))))
     try change(object) { $0.keys[position] = session.plist.string(key) }
   }
 
-  /// Returns whether that is a change.
+  /// Changes an object's class to `names`, the class and its superclasses. Returns whether anything changed.
   @discardableResult
   func setClass(of object: Int32, to names: [String]) throws -> Bool {
     guard case let node = try reader.inlineNode(Int(object)), try reader.classUID(of: node) != nil,
@@ -45,7 +49,7 @@ final class Revision {
     return true
   }
 
-  /// Adds the fields whose keys a record does not have.
+  /// Adds the unknown fields to a record, except those whose keys it already has.
   func add(_ unknown: UnknownFields, to record: ValueOutline) throws {
     let entries = try reader.fields(of: reader.inlineNode(Int(record.index)))
     let present = try Set(
@@ -93,7 +97,7 @@ final class Revision {
 }
 
 extension EncodingSession {
-  /// Lets `body` read all that has been written, and change it.
+  /// Calls `body` with a `Revision` of all that has been written, and then applies its edits. This copies the archive.
   func revising(root: Reference, _ body: (Revision) throws -> Void) throws {
     var copy = plist.duplicate()
     stack.truncate(to: 0)

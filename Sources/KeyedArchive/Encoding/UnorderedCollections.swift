@@ -1,22 +1,25 @@
-// Sets and dictionaries are written in an order that follows from their content, so that equal input gives equal
-// bytes although Swift seeds its hashes anew in each process.
+// Sets and dictionaries are written in an order that follows from their content, so that equal input gives equal bytes
+// although Swift seeds its hashes anew in each process. Keys without a natural order are sorted by fingerprint, which
+// is a temporary archive of the key alone.
 extension EncodingSession {
-  /// Writes a set, or a dictionary whose values `value` encodes by position.
+  /// Writes a set of `keys`. If `value` is given, writes a dictionary, calling it with each key's index for the value.
   @discardableResult
   func unordered<Key>(
     _ family: FoundationClass.Family, isMutable: Bool = false, at place: Reference? = nil, keys: [Key],
     keyPlan: Plan<Key>, value: ((Int) throws -> Reference)? = nil
   ) throws -> Reference {
     if keyPlan.reachesInstances { audit?.hasDelicateCycles = true }
-    // Foundation's twins of these keys hash less of each, so only the reader can count their collisions.
+    // These keys are read back as Foundation objects, which hash less of each value than Swift's types do. So only a
+    // reader can count their collisions.
     if keys.count > CollisionAccount.freeCount, instances.collectionDepth > 0 || keyPlan.type == Any.self {
       audit?.isCostly = true
     }
-    // Within a fingerprint, members stand as their own fingerprints. Encoding them again would double the time per level.
+    // Inside a fingerprint, write each member as its own fingerprint. Encoding the members a second time would double
+    // the work at each level of nesting.
     var prints: [Data]?
     if case .fingerprint = purpose, keyPlan.hashesWeakly {
       prints = try fingerprints(of: keys, plan: keyPlan)
-      // Keys that do not count give their values no order either.
+      // Keys that have no fingerprints cannot order their values either, so write only their number.
       guard prints != nil else { return try box(integer(keys.count)) }
     }
     let order =
@@ -39,19 +42,21 @@ extension EncodingSession {
     return try dictionary(isMutable: isMutable, at: place, keys: pushKeys) { try push(value) }
   }
 
-  /// Orders values by their own archives. These include an object's properties but not the objects that it refers to,
-  /// since following those would take quadratic time in a dense graph.
+  /// Returns the indices of `values`, sorted by fingerprint. A fingerprint covers only the nearest objects and does not
+  /// follow references further, since that would take quadratic time in a dense graph.
   func orderByContent<Value>(_ values: [Value], plan: Plan<Value>) throws -> [Int] {
     guard let prints = try fingerprints(of: values, plan: plan) else { return Array(values.indices) }
     let order = prints.byteOrder
-    // Keys that differ only in what is not stored will be equal when they are loaded, unless identity tells them apart.
+    // Keys with equal fingerprints differ only in what is not stored. Once loaded they will be equal, unless they are
+    // compared by identity, so tell the audit.
     if let audit, zip(order, order.dropFirst()).contains(where: { prints[$0] == prints[$1] }) {
       if plan.isReference { audit.note(plan, where: plan) } else { audit.isCostly = true }
     }
     return order
   }
 
-  /// Nil for objects that are too far away to count.
+  /// The fingerprint of each value. Returns nil for `@Archivable` objects inside a fingerprint that follows no
+  /// references.
   private func fingerprints<Value>(of values: [Value], plan: Plan<Value>) throws -> [Data]? {
     var followsReferences = true
     if case .fingerprint(let follows) = purpose { followsReferences = follows }
@@ -65,11 +70,12 @@ extension EncodingSession {
     }
   }
 
-  /// What an object stands as in a fingerprint. Each member of a set may refer to the same large one.
+  /// A hash of an object's own fingerprint, which represents the object inside other fingerprints. It is cached,
+  /// because every member of a set may refer to the same large object.
   func digest(of object: AnyObject, write: (EncodingSession) throws -> Reference) throws -> UInt64 {
     if let known = extras.digests?.byObject[ObjectIdentifier(object)] { return known.digest }
     let bytes = try fingerprint(followingReferences: false, write)
-    // FNV-1a, which is the same in every process.
+    // FNV-1a is used because, unlike `Hasher`, it gives the same result in every process.
     let digest = ByteView.lending(bytes) {
       $0.buffer.reduce(0xCBF2_9CE4_8422_2325 as UInt64) { ($0 ^ UInt64($1)) &* 0x100_0000_01B3 }
     }
@@ -86,7 +92,7 @@ extension EncodingSession {
   }
 }
 
-/// Shared by an archive and all its fingerprints.
+/// The cache of object digests, which a session shares with the sessions that write its fingerprints.
 final class Digests {
   fileprivate var byObject: [ObjectIdentifier: (object: AnyObject, digest: UInt64)] = [:]
 }

@@ -1,39 +1,41 @@
 /// The index of an object in the binary plist.
 typealias Leaf = BinaryPlistWriter.Reference
 
-/// An entry of `$objects`, and the plist object that refers to it.
+/// A reference to an entry of `$objects`: the entry's UID, and the plist object that holds that UID.
 struct Reference: BitwiseCopyable {
   let uid: UInt32
   let leaf: Leaf
 }
 
-/// Writes the entries of a keyed archive, within the limits. It keeps no track of the models' objects.
+/// Writes the entries of a keyed archive into a binary plist, and enforces the limits. It does not track object
+/// identity.
 ///
-/// ``FastWriter`` and ``EncodingSession`` are both such writers, so they give the same bytes for the same value.
+/// `FastWriter` and `EncodingSession` are its subclasses, so both give the same bytes for the same value.
 class ArchiveWriter {
   final var plist = BinaryPlistWriter()
-  /// The references of the containers that are being written, innermost last.
+  /// The members of the containers that are being written, those of the innermost container last.
   final var stack = Buffer<Leaf>()
+  /// The archive's `$objects` array: the plist object of each entry, indexed by UID.
   final var objects = Buffer<Leaf>()
   final var records = RecordNames()
   final var depth = 0
   private(set) final var options = Archiver()
-  /// Set while a store saves.
+  /// Collects signs that the archive might not load again. It is set only while a store saves a value.
   private(set) final var audit: SaveAudit?
   private(set) final var null = Reference(uid: 0, leaf: 0)
 
-  /// The references of the leaves that got their entry in `$objects` some time after they were written.
+  /// The `$objects` entries of leaves that were not boxed right after they were written, by leaf. See `box`.
   private var lateBoxes = SmallCache()
-  /// Zero for one that has not been written.
+  /// Frequently used objects, at the positions that `CommonLeaf` gives. Zero means not written yet.
   private var commonLeaves = Buffer<Leaf>()
-  /// A large archive has the same few keys and words again and again.
+  /// A cache of the entries of short strings, since a large archive repeats the same few keys and words.
   private var recentTexts = RecentTexts<Reference>()
   private var sharedNSNull: Reference?
   private var stackGuard = StackGuard()
-  /// The depth up to which there is nothing to check but the stack.
-  private var easyDepth = 0
+  /// The depth from which `descend` must call `checkDepth`. At smaller depths it checks only the stack.
+  private var uncheckedDepth = 0
 
-  /// Positions in `commonLeaves`. It starts with the references to Foundation's classes, and then their descriptions.
+  /// Positions in `commonLeaves`. The references to Foundation's classes come first, and then their descriptions.
   fileprivate enum CommonLeaf {
     static var descriptions: Int { 2 * FoundationClass.Family.count }
     static var objectsKey: Int { 2 * descriptions }
@@ -42,7 +44,7 @@ class ArchiveWriter {
     static var count: Int { objectsKey + 4 }
   }
 
-  /// Forgets any earlier archive, and starts one with what the template has written.
+  /// Discards any earlier archive, and starts a new one from a copy of the template.
   final func begin(with template: Borrowed<Template>, options: Archiver, audit: SaveAudit?) {
     template.use({ $0.writer }).use { opening in
       plist.reset(to: opening.plist)
@@ -59,10 +61,11 @@ class ArchiveWriter {
     self.options = options
     self.audit = audit
     stackGuard = StackGuard()
-    easyDepth = audit?.depthThatSurelyLoads(on: stackGuard, within: options.limits) ?? options.limits.maxObjectDepth
+    uncheckedDepth =
+      audit?.depthThatSurelyLoads(on: stackGuard, within: options.limits) ?? options.limits.maxObjectDepth
   }
 
-  /// Ends the archive, whose top keys and their values are all that is on the stack.
+  /// Finishes the archive and returns its bytes. The stack must hold only the top-level keys and their values.
   @inline(__always)
   final func closeArchive(in plist: inout BinaryPlistWriter, limits: ArchiveLimits, hasOwnForms: Bool) throws -> Data {
     let top = plist.dictionary(popping: &stack, from: 0)
@@ -74,22 +77,22 @@ class ArchiveWriter {
     return try plist.finish(top: plist.dictionary(popping: &stack, from: 0), limits: limits)
   }
 
-  /// Tells the audit what the finished archive will cost a reader, and lets go of it.
+  /// Tells the audit how much repeated data a reader of the finished archive will process, and releases the audit.
   @inline(__always)
   final func endAudit() {
     exchange(&audit, with: nil)?.expect(repeatedBytes: plist.repeatedBytes)
   }
 
-  /// Makes room for an archive `factor` times the size so far.
+  /// Reserves capacity for an archive `factor` times the size so far.
   func expect(factor: Int) {
     plist.expect(factor: factor)
     objects.reserve(additional: min(objects.count * factor, 4 << 20))
   }
 }
 
-// Writing a ``Template``.
+// Methods that write a `Template`.
 extension ArchiveWriter {
-  /// In the order of ``HeaderLeaf``.
+  /// Writes the header's keys and values, in the order that `HeaderLeaf` relies on.
   func writeHeaderLeaves() {
     for text in ["$null", "$class", "$classname", "$classes", "$version"] { _ = plist.string(text) }
     _ = plist.integer(100_000)
@@ -97,10 +100,10 @@ extension ArchiveWriter {
     commonLeaves.append(0, times: CommonLeaf.count)
   }
 
-  /// Writes the names that every archive with values of these types needs, and then the entry for nil.
+  /// Writes the class names and keys that every archive of these types needs, and then the `$objects` entry for nil.
   ///
-  /// The classes get their entries in `$objects` where they are first used. So the root stays the first, as it is for
-  /// Foundation.
+  /// A class gets its own entry in `$objects` only when it is first used. That keeps the root as the first entry after
+  /// nil, as in Foundation's archives.
   func writeOpening(for plans: [AnyPlan]) {
     for plan in plans { writeCertainNames(of: plan) }
     null = reserve()
@@ -114,7 +117,7 @@ extension ArchiveWriter {
       _ = description(of: known)
     } else if let layout = plan.layout, plan.usualOpening === plan, records.start(of: plan.id) == nil {
       _ = writeNames(of: plan, ancestry: plan.storedAncestry)
-      // A reference can be to a subclass, which has other names.
+      // Skip properties of class type: the object could be of a subclass, which has other names.
       for index in 0..<layout.fields.count where !(layout.fields[index].plan.type is AnyClass) {
         writeCertainNames(of: layout.fields[index].plan)
       }
@@ -122,11 +125,11 @@ extension ArchiveWriter {
   }
 }
 
-// Writing values.
+// Methods that write values.
 extension ArchiveWriter {
   @inline(__always)
   func descend() throws {
-    if _slowPath(depth >= easyDepth) { try checkDepth() }
+    if _slowPath(depth >= uncheckedDepth) { try checkDepth() }
     try stackGuard.check()
     depth += 1
   }
@@ -139,7 +142,7 @@ extension ArchiveWriter {
   @inline(__always)
   func ascend() { depth -= 1 }
 
-  /// A new entry, which holds `$null` until it is filled.
+  /// Adds an entry to `$objects`, which holds `$null` until `fill` sets it.
   @inline(__always)
   func reserve() -> Reference {
     let uid = UInt32(truncatingIfNeeded: objects.count)
@@ -156,7 +159,9 @@ extension ArchiveWriter {
     return place
   }
 
-  /// The one entry for an immutable leaf. Its UID mostly follows it directly, which spares a table.
+  /// Returns the `$objects` entry for an immutable leaf, adding one if the leaf has none.
+  ///
+  /// The entry's UID is usually the plist object right after the leaf, so most leaves need no lookup table.
   @inline(__always)
   func box(_ leaf: Leaf) throws -> Reference {
     if Int(leaf) == plist.objectCount - 1 { return try fill(nil, with: leaf) }
@@ -186,7 +191,7 @@ extension ArchiveWriter {
   private func internedString(_ text: String) throws -> Reference {
     let leaf = plist.string(text)
     guard _slowPath(leaf == HeaderLeaf.null) else { return try box(leaf) }
-    // A bare "$null" means nil.
+    // A bare "$null" means nil, so this text is wrapped in an `NSString` object.
     return try object(FoundationClass(.string)) { put("NS.string", leaf) }
   }
 
@@ -206,7 +211,7 @@ extension ArchiveWriter {
   @inline(__always)
   func integer(_ value: some FixedWidthInteger) throws -> Leaf {
     if let signed = Int64(exactly: value) { return plist.integer(signed) }
-    // A plist's integers end at 64 bits.
+    // A plist cannot hold an integer of more than 64 bits, so such a number is stored as text.
     return UInt64(exactly: value).map { plist.integer(unsigned: $0) } ?? plist.string(String(value))
   }
 
@@ -239,7 +244,7 @@ extension ArchiveWriter {
     return try closeObject(from: start, class: classReference(of: known), at: place)
   }
 
-  /// An array or set of the references that `elements` pushes.
+  /// Writes an array or set whose members are the references that `elements` pushes.
   @inline(__always)
   @discardableResult
   func collection(
@@ -266,7 +271,7 @@ extension ArchiveWriter {
     }
   }
 
-  /// Pushes the leaf that `write` gives for each element.
+  /// Writes each element with `write`, and pushes the resulting plist objects on the stack.
   @inline(__always)
   func push<Element>(_ elements: [Element], _ write: (Element) throws -> Leaf) throws {
     var index = 0

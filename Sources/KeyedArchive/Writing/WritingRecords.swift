@@ -1,14 +1,16 @@
-/// For each type of which an archive has objects: its class and its keys, which are written once.
+/// The plist objects for the class and keys of each type in an archive, which are written once and shared by its
+/// records.
 struct RecordNames: ~Copyable {
-  /// For each type: the reference to its class or zero, the class's description, and the keys of its fields.
+  /// One run for each type: the reference to its class (zero until first used), the class's description, and the keys
+  /// of its fields.
   fileprivate var leaves = Buffer<Leaf>()
-  /// The type whose names are the first in `leaves`. It is mostly the only one.
+  /// The plan whose run is first in `leaves`. It is usually the only one, so it is checked before `laterStarts`.
   private var firstPlanID: Int32 = 0
   private var laterStarts = SmallCache()
-  /// The enum case that was begun last, and its name.
+  /// The index and stored name of the enum case that was begun last.
   var latestCase = (index: 0, name: Reference(uid: 0, leaf: 0))
 
-  /// Where a type's names start, if they have been written.
+  /// The start of a type's run in `leaves`, or nil if its names have not been written.
   @inline(__always)
   func start(of planID: Int32) -> Int? {
     planID == firstPlanID ? 0 : laterStarts.value(for: SmallCache.key(planID))
@@ -24,7 +26,7 @@ struct RecordNames: ~Copyable {
     laterStarts.reset(to: other.laterStarts)
   }
 
-  /// Returns the start. The keys must follow.
+  /// Begins a type's run and returns its start. The caller must append the keys next.
   fileprivate mutating func add(_ planID: Int32, description: Leaf) -> Int {
     let start = leaves.count
     if start == 0 { firstPlanID = planID } else { laterStarts.insert(start, for: SmallCache.key(planID)) }
@@ -34,9 +36,9 @@ struct RecordNames: ~Copyable {
   }
 }
 
-// What stands in a record besides the values of its fields.
+// Methods that write the parts of a record other than its field values: its class, keys, versions and former keys.
 extension ArchiveWriter {
-  /// Where the names of a type start in `records`. They are written now if this is its first object.
+  /// The start of a type's names in `records`. They are written now if this is the type's first record.
   @inline(__always)
   func namesStart(of plan: AnyPlan) throws -> Int { try records.start(of: plan.id) ?? writeNames(of: plan) }
 
@@ -49,8 +51,8 @@ extension ArchiveWriter {
     caseHasUnknownValues: @autoclosure () -> Bool = false
   ) throws -> Reference {
     if layout.isEnum {
-      // A fallback case has written no key. A case without payload is stored as its bare name, unless its object is
-      // needed for a version, or for values that only a later build has.
+      // A fallback case has pushed nothing, and `latestCase` holds its stored form. A case without payload is stored as
+      // its bare name, unless an object is needed to hold a version, or values that only a later build knows.
       let isBareName = stack.count == record.start + 2 && !layout.hasVersions && !caseHasUnknownValues()
       if stack.count == record.start || isBareName {
         stack.truncate(to: record.start)
@@ -82,7 +84,7 @@ extension ArchiveWriter {
     return names.first
   }
 
-  /// A class gets its entry in `$objects` when it is first used.
+  /// The reference to the class whose names begin at `start`. The class gets its entry in `$objects` on first use.
   @inline(__always)
   func classReference(from start: Int) throws -> Leaf {
     if records.leaves[start] == 0 { records.leaves[start] = try fill(nil, with: records.leaves[start + 1]).leaf }
