@@ -1,6 +1,8 @@
-/// An `NSColor` or a `UIColor`. One that is not changed is written exactly as it was read.
+/// A stored `NSColor` or `UIColor`, usable without AppKit or UIKit.
+///
+/// A colour that is not changed is written back exactly as it was read.
 public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertible {
-  /// What the components were stored in. They are never converted from one to another.
+  /// The colour space in which the components were stored. ArchiveKit does no colour matching between spaces.
   public enum Space: Sendable, Hashable {
     /// AppKit's generic RGB.
     case calibratedRGB
@@ -10,31 +12,31 @@ public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertibl
     case calibratedWhite
     /// The device's grey. The three components are equal.
     case deviceWhite
-    /// Inks, of which the three components are an estimate.
+    /// The device's CMYK. The red, green and blue components are estimated from the four inks.
     case deviceCMYK
-    /// That of an ICC profile which is stored with the colour, most often sRGB.
+    /// The space of an ICC profile that is stored with the colour, most often sRGB.
     case profile
-    /// None, as for a pattern, or a named colour that is stored without its value. The components are zero.
+    /// No known space, as for a pattern or a named colour that is stored without its value. The components are zero.
     case unknown
   }
 
-  /// Mostly from 0 to 1.
+  /// The red component, usually from 0 to 1.
   public var red: Double { didSet { if red != oldValue { rewrite() } } }
-  /// Mostly from 0 to 1.
+  /// The green component, usually from 0 to 1.
   public var green: Double { didSet { if green != oldValue { rewrite() } } }
-  /// Mostly from 0 to 1.
+  /// The blue component, usually from 0 to 1.
   public var blue: Double { didSet { if blue != oldValue { rewrite() } } }
-  /// From 0 for clear to 1 for opaque.
+  /// The opacity, from 0 for clear to 1 for opaque.
   public var alpha: Double { didSet { if alpha != oldValue { rewrite() } } }
-  /// Whose class it is written as.
+  /// The framework whose class the colour is written as: `NSColor` or `UIColor`.
   public var kit: ArchivedKit { didSet { if kit != oldValue { rewrite() } } }
-  /// What the components are in.
+  /// The colour space of the components.
   public private(set) var space: Space
   /// The name of a system or catalogue colour. Changing the colour drops it.
   public private(set) var name: String?
   private var stored = KeptObject(ancestry: [])
 
-  /// Creates a colour in the kit's usual RGB space.
+  /// Creates a colour in calibrated RGB for AppKit, or in device RGB for UIKit.
   public init(red: Double, green: Double, blue: Double, alpha: Double = 1, kit: ArchivedKit = .appKit) {
     self.red = red
     self.green = green
@@ -45,13 +47,18 @@ public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertibl
     rewrite()
   }
 
-  /// Reads it from archive data.
+  /// Decodes a colour that `encode(to:)` wrote.
+  ///
+  /// - Throws: The decoder's errors, or an error if the stored value is not a valid colour.
   public init(from decoder: any Decoder) throws { self = try Archived(from: decoder).wrappedValue }
 
-  /// Writes it as archive data.
+  /// Encodes the colour as ``Archived`` does: within the graph under ``Archiver``, and as archive data for other
+  /// encoders.
+  ///
+  /// - Throws: The encoder's errors, or an ``ArchiveError`` if the colour cannot be archived.
   public func encode(to encoder: any Encoder) throws { try Archived(wrappedValue: self).encode(to: encoder) }
 
-  /// As in `#FF8000 (red 1, green 0.5, blue 0, alpha 1, calibratedRGB)`.
+  /// A readable form of the colour, such as `#FF8000 (red 1, green 0.5, blue 0, alpha 1, calibratedRGB)`.
   public var description: String {
     guard space != .unknown else { return name ?? "a colour without components" }
     let digits = [red, green, blue].map { UInt8($0 > 0 ? min($0, 1) * 255 + 0.5 : 0) }.hex.uppercased()
@@ -63,7 +70,8 @@ public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertibl
     ["NSColorSpace", "NSRGB", "NSWhite", "NSCMYK", "NSComponents", "NSLinearExposure", "UIColorComponentCount"]
       + ["UIRed", "UIGreen", "UIBlue", "UIWhite", "UIAlpha"].flatMap { [$0, $0 + "-Double"] })
 
-  /// Brings the stored fields in line with the properties. Others stay, unless they described a different colour.
+  /// Updates the stored fields from the properties. Fields that this type does not interpret are kept, unless the
+  /// colour was of another class, had a name or had no components.
   private mutating func rewrite() {
     let className = kit == .appKit ? "NSColor" : "UIColor"
     let isGrey = red == green && green == blue && (stored["NSWhite"] != nil || stored["UIWhite"] != nil)
@@ -89,7 +97,7 @@ public struct ArchivedColor: Sendable, Hashable, Codable, CustomStringConvertibl
     stored["UIColorComponentCount"] = .integer(isGrey ? 2 : 4)
   }
 
-  /// By `NSColorSpace`, which starts at one.
+  /// The spaces in the order of their `NSColorSpace` numbers, which start at one.
   private static let spaces: [Space] = [.calibratedRGB, .deviceRGB, .calibratedWhite, .deviceWhite, .deviceCMYK]
 }
 
@@ -111,7 +119,7 @@ extension ArchivedColor: NativeValue {
 
   func encode(in session: EncodingSession) throws -> Reference { try stored.encode(in: session) }
 
-  /// Red, green, blue and alpha, from the most exact of the forms that stand side by side.
+  /// Reads red, green, blue and alpha. A colour can be stored in several forms at once, and the most exact one is used.
   private static func components(in fields: StoredFields) throws -> ([Double], Space) {
     func number(_ key: String) throws -> Double? { try fields.optional(key + "-Double") ?? fields.optional(key) }
     let alpha = try number("UIAlpha") ?? 1
@@ -134,7 +142,7 @@ extension ArchivedColor: NativeValue {
     return ([fallback.red, fallback.green, fallback.blue, fallback.alpha], fallback.space)
   }
 
-  /// From one, three or four components and an alpha.
+  /// Converts grey, RGB or CMYK components, followed by an alpha, to red, green, blue and alpha.
   private static func rgba(_ parts: [Double]) -> [Double] {
     switch parts.count {
     case 2: [parts[0], parts[0], parts[0], parts[1]]

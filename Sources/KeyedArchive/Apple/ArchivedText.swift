@@ -1,18 +1,18 @@
-/// An `NSAttributedString`, with all its attributes.
+/// A stored `NSAttributedString` with all its attributes, usable without AppKit or UIKit.
 public struct ArchivedText: Sendable, Hashable, Codable {
   /// A stretch of text with the same attributes throughout.
   public struct Run: Sendable, Hashable {
-    /// Its characters.
+    /// The run's characters.
     public var text: String
-    /// The attribute `NSFont`.
+    /// The run's font, stored as the attribute `NSFont`.
     public var font: ArchivedFont?
-    /// The attribute `NSColor`.
+    /// The run's text colour, stored as the attribute `NSColor`.
     public var color: ArchivedColor?
-    /// The attribute `NSBackgroundColor`.
+    /// The run's background colour, stored as the attribute `NSBackgroundColor`.
     public var backgroundColor: ArchivedColor?
-    /// The attribute `NSLink`.
+    /// The URL that the run links to, stored as the attribute `NSLink`.
     public var link: URL?
-    /// All others by name, such as `NSParagraphStyle`.
+    /// All other attributes by name, such as `NSParagraphStyle`.
     public var otherAttributes: [String: ArchivedValue] = [:]
 
     /// Creates a run.
@@ -24,21 +24,30 @@ public struct ArchivedText: Sendable, Hashable, Codable {
     }
   }
 
-  /// The text, piece by piece. Empty runs are not stored.
+  /// The runs that make up the text, in order. Empty runs are not stored.
   public var runs: [Run]
-  /// The class, and the fields of a subclass such as `NSTextStorage`.
+  /// The stored class, and any additional fields of a subclass such as `NSTextStorage`.
   private var stored = KeptObject(ancestry: ["NSAttributedString"])
 
   /// The text without its attributes.
+  ///
+  /// - Complexity: O(*n*) in the length of the text, on each access.
   public var string: String { runs.map(\.text).joined() }
 
-  /// Creates a text.
+  /// Creates an attributed text from its runs.
   public init(runs: [Run]) { self.runs = runs }
 
-  /// Reads it from archive data.
+  /// Decodes a text that `encode(to:)` wrote.
+  ///
+  /// - Throws: The decoder's errors, or an error if the stored value is not a valid attributed string.
+  /// - Complexity: O(*n*) in the size of the text and its attributes.
   public init(from decoder: any Decoder) throws { self = try Archived(from: decoder).wrappedValue }
 
-  /// Writes it as archive data.
+  /// Encodes the text as ``Archived`` does: within the graph under ``Archiver``, and as archive data for other
+  /// encoders.
+  ///
+  /// - Throws: The encoder's errors, or an ``ArchiveError`` if the text cannot be archived.
+  /// - Complexity: O(*n*) in the size of the text and its attributes.
   public func encode(to encoder: any Encoder) throws { try Archived(wrappedValue: self).encode(to: encoder) }
 }
 
@@ -56,7 +65,7 @@ extension ArchivedText: BuiltInArchiving {
     var start: Int = 0
     runs = []
     for (range, table) in stretches {
-      // A run cannot end between the halves of a character.
+      // If the run would end in the middle of a surrogate pair, extend it by one unit.
       let end = range.upperBound + (units.dropFirst(range.upperBound).first.map(UTF16.isTrailSurrogate) == true ? 1 : 0)
       guard end > start else { continue }
       var run = try table.map { try tables[$0.object.index] ?? Run(attributes: $0, in: session) } ?? Run("")
@@ -76,7 +85,7 @@ extension ArchivedText: BuiltInArchiving {
       var info: [Int] = []
       for var run in runs where !run.text.isEmpty {
         let length = exchange(&run.text, with: "").utf16.count
-        // Looked up once, since attributes with a NaN are not equal to themselves.
+        // Look the run up only once. Attributes with a NaN are not equal to themselves, so a second lookup could fail.
         let place = places[run] ?? tables.count
         if place == tables.count {
           places[run] = place
@@ -94,7 +103,8 @@ extension ArchivedText: BuiltInArchiving {
 }
 
 extension ArchivedText.Run {
-  /// An attribute of a known name with a value of another class stays among the others.
+  /// Reads a dictionary of attributes. One with a known name but a value of an unexpected class goes in
+  /// `otherAttributes`.
   fileprivate init(attributes node: Node, in session: DecodingSession) throws {
     let reader = session.reader
     self.init("")
@@ -125,7 +135,7 @@ extension ArchivedText.Run {
   }
 }
 
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// The plan for `ArchivedText`. `@unchecked Sendable` is safe because a plan never changes once built; see `AnyPlan`.
 private final class ArchivedTextPlan: Plan<ArchivedText>, @unchecked Sendable {
   override init(_ builder: inout PlanBuilder) {
     super.init(&builder)

@@ -1,13 +1,19 @@
-/// Any stored value, kept as it is with all that it refers to, and written again. Nothing in it is instantiated.
+/// Any value from an archive, kept in its stored form together with all that it refers to.
+///
+/// None of its classes is instantiated, so they need not exist or be allowed. Archiving it writes the value back
+/// unchanged.
 public struct ArchivedValue: Sendable, Hashable, Codable {
-  /// A leaf, or a reference into `source`.
+  /// The value itself if it is stored inline, or else a UID that refers into `source`.
   let value: PlistValue
   let source: RetainedObjects?
   private var keeper: RetainedObjects.Keeper?
-  /// Made while the value is decoded, where values that share their parts can share the work.
+  /// A hash of the contents. It is computed during decoding, when values that share parts can share the work.
   private let digest: Int
 
-  /// Keeps a value as ``Archiver`` stores it.
+  /// Creates the stored form of a value, as ``Archiver`` writes it.
+  ///
+  /// - Throws: An ``ArchiveError`` if the value cannot be archived, or exceeds the default limits.
+  /// - Complexity: Archives the value and reads the archive back.
   public init(_ value: some Any) throws { self = try Unarchiver().decode(Self.self, from: Archiver().encode(value)) }
 
   init(inline value: PlistValue) {
@@ -26,23 +32,35 @@ public struct ArchivedValue: Sendable, Hashable, Codable {
     digest = retained.digest(of: value)
   }
 
-  /// The name of its class. Nil for text, a number, data and nil.
+  /// The name of the stored object's class, or nil for a plain value such as text, a number, data or nil.
   public var className: String? {
     resolved(value)["$class"].flatMap { resolved($0)["$classname"] }.map(resolved)?.string
   }
 
-  /// Reads it as a type of your own, such as a `Codable` struct with some of its fields.
+  /// Decodes the stored value as the given type, such as a `Codable` struct with some of its fields.
+  ///
+  /// - Throws: An ``ArchiveError``, for the same reasons as decoding with `unarchiver` directly.
+  /// - Complexity: Writes the value to a temporary archive and decodes that, on each call.
   public func decode<Value>(_ type: Value.Type, using unarchiver: Unarchiver = Unarchiver()) throws -> Value {
     try unarchiver.decode(type, from: Archiver(limits: unarchiver.limits).encode(self))
   }
 
-  /// Reads it from archive data.
+  /// Decodes a value that `encode(to:)` wrote.
+  ///
+  /// - Throws: The decoder's errors, or an error if the stored archive is damaged or exceeds the limits.
+  /// - Complexity: O(*n*) in the size of the value.
   public init(from decoder: any Decoder) throws { self = try Archived(from: decoder).wrappedValue }
 
-  /// Writes it as archive data.
+  /// Encodes the value as ``Archived`` does: within the graph under ``Archiver``, and as archive data for other
+  /// encoders.
+  ///
+  /// - Throws: The encoder's errors, or an ``ArchiveError`` if the value exceeds the limits.
+  /// - Complexity: O(*n*) in the size of the value.
   public func encode(to encoder: any Encoder) throws { try Archived(wrappedValue: self).encode(to: encoder) }
 
-  /// Whether both hold the same, however their parts are shared.
+  /// Returns whether two values have the same contents, regardless of which parts are shared within each.
+  ///
+  /// - Complexity: Walks both values, comparing each pair of objects at most once.
   public static func == (left: Self, right: Self) -> Bool {
     var pending = [(left.value, right.value)]
     var seen: Set<[UInt32]> = []
@@ -63,10 +81,12 @@ public struct ArchivedValue: Sendable, Hashable, Codable {
     return true
   }
 
-  /// Hashes what it holds, in constant time.
+  /// Feeds a precomputed hash of the contents to the hasher.
+  ///
+  /// - Complexity: O(1).
   public func hash(into hasher: inout Hasher) { hasher.combine(digest) }
 
-  /// How many values a comparison may visit.
+  /// The number of values in this one, counting shared parts once. It estimates the cost of a comparison.
   var extent: Int {
     var pending = [value]
     var seen: Set<UInt32> = []
@@ -92,12 +112,13 @@ extension ArchivedValue: BuiltInArchiving {
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { ArchivedValuePlan(&builder) }
 }
 
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// The plan for `ArchivedValue`. `@unchecked Sendable` is safe because a plan never changes once built; see `AnyPlan`.
 private final class ArchivedValuePlan: Plan<ArchivedValue>, @unchecked Sendable {
   override var isSelfNaming: Bool { true }
 
   override func encode(_ kept: ArchivedValue, to session: EncodingSession) throws -> Reference {
-    // Following its references for each member of a set would take quadratic time.
+    // In a fingerprint, write only the class name. Following the references for each member of a set would take
+    // quadratic time.
     if case .fingerprint = session.purpose, let name = kept.className { return try session.string(name) }
     return try session.reference(to: kept.value, in: kept.source, liveObjects: .writtenIfShared)
   }
@@ -112,9 +133,9 @@ private final class ArchivedValuePlan: Plan<ArchivedValue>, @unchecked Sendable 
   }
 }
 
-/// A stored object's class and all its fields.
+/// A stored object's class and fields, kept so that a colour, font or text can be written back without loss.
 struct KeptObject: Sendable, Hashable {
-  /// Without `NSObject`.
+  /// The names of the class and its superclasses, without `NSObject`.
   var ancestry: [String]
   var fields: [String: ArchivedValue] = [:]
 
@@ -131,10 +152,10 @@ struct KeptObject: Sendable, Hashable {
   }
 }
 
-/// Whose classes a colour or a font is stored as.
+/// The Apple framework whose class a colour or a font is stored as.
 public enum ArchivedKit: Sendable, Hashable {
-  /// `NSColor` and `NSFont`.
+  /// AppKit, whose classes are `NSColor` and `NSFont`.
   case appKit
-  /// `UIColor` and `UIFont`.
+  /// UIKit, whose classes are `UIColor` and `UIFont`.
   case uiKit
 }

@@ -1,6 +1,7 @@
-// What `NSAttributedString` and `ArchivedText` have in common.
+// Reads the stored form of an attributed string, for both `NSAttributedString` and `ArchivedText`.
 extension ArchiveReader {
-  /// The text, and for each stretch of its UTF-16 the dictionary of attributes. They cover all of it.
+  /// Returns the text and its runs, which together cover all of it. Each run is a range of UTF-16 units and its
+  /// dictionary of attributes, if it has one.
   func attributeRuns(of node: Node) throws -> (text: String, runs: [(range: Range<Int>, table: Node?)]) {
     let text = try string(requiredField("NSString", of: node))
     try charge(bytes: 2 * text.utf8.count)
@@ -27,7 +28,8 @@ extension ArchiveReader {
 }
 
 extension ArchivedText {
-  /// A colour, a font or a URL, which every text may hold. Nil for any other value.
+  /// Decodes an attribute that is a colour, a font or a URL, which are allowed in any text. Returns nil for other
+  /// values.
   static func ownAttribute(_ node: Node, in session: DecodingSession) throws -> Any? {
     let reader = session.reader
     if try reader.foundationClass(of: node)?.family == .url { return try URL(node, in: session) }

@@ -1,35 +1,35 @@
 extension AttributeScopes {
-  /// The attributes of an ``ArchivedText``, apart from its links, which are Foundation's.
+  /// The attributes that an `AttributedString` gets from an ``ArchivedText``. Links use Foundation's own attribute.
   public struct ArchivedAttributes: AttributeScope {
     /// The key of ``archivedFont``.
     public enum FontKey: AttributedStringKey {
-      /// What it holds.
+      /// The type of the attribute's value.
       public typealias Value = ArchivedFont
-      /// Its name.
+      /// The name that identifies the attribute.
       public static let name = "ArchiveKit.font"
     }
 
     /// The key of ``archivedColor``.
     public enum ColorKey: AttributedStringKey {
-      /// What it holds.
+      /// The type of the attribute's value.
       public typealias Value = ArchivedColor
-      /// Its name.
+      /// The name that identifies the attribute.
       public static let name = "ArchiveKit.color"
     }
 
     /// The key of ``archivedBackgroundColor``.
     public enum BackgroundColorKey: AttributedStringKey {
-      /// What it holds.
+      /// The type of the attribute's value.
       public typealias Value = ArchivedColor
-      /// Its name.
+      /// The name that identifies the attribute.
       public static let name = "ArchiveKit.backgroundColor"
     }
 
     /// The key of ``otherArchivedAttributes``.
     public enum OthersKey: AttributedStringKey {
-      /// What it holds.
+      /// The type of the attribute's value.
       public typealias Value = [String: ArchivedValue]
-      /// Its name.
+      /// The name that identifies the attribute.
       public static let name = "ArchiveKit.others"
     }
 
@@ -54,7 +54,9 @@ extension AttributeDynamicLookup {
 }
 
 extension AttributedString {
-  /// Converts a text, with all its attributes.
+  /// Creates an attributed string with the characters and all the attributes of an archived text.
+  ///
+  /// - Complexity: One append for each run of the text.
   public init(_ text: ArchivedText) {
     self.init()
     for run in text.runs {
@@ -70,7 +72,11 @@ extension AttributedString {
 }
 
 extension ArchivedText {
-  /// Converts back. Links and the attributes of `AttributeScopes.ArchivedAttributes` are kept.
+  /// Creates an archived text from an attributed string.
+  ///
+  /// Links and the attributes of `AttributeScopes.ArchivedAttributes` are kept, and all other attributes are dropped.
+  ///
+  /// - Complexity: O(*n*) in the length of the text.
   public init(_ text: AttributedString) {
     self.init(
       runs: text.runs.map { piece in
@@ -94,7 +100,8 @@ extension AttributedString: Convertible {
     }
   }
 
-  /// No program can list the attributes that others have declared, so any that is left over is refused.
+  /// Throws if a run has an attribute that archiving would lose. Attributes that other modules declare cannot be
+  /// listed, so this removes the known ones and checks that nothing is left.
   private func checkAttributesAreKept() throws {
     for run in runs {
       var rest = run.attributes

@@ -1,15 +1,16 @@
-/// A keyed archive as inert data: it can be walked, edited and written back without any of its classes.
+/// A keyed archive as plain data, which can be inspected, edited and written back without any of its classes.
 ///
 ///     var graph = try ArchiveGraph(data: data)
 ///     for id in graph.objectIDs {
-///       guard case .object(var object) = try graph.node(.uid(id)), object.className == "OldApp.Contact" else { continue }
+///       guard case .object(var object) = try graph.node(.uid(id)) else { continue }
+///       guard object.className == "OldApp.Contact" else { continue }
 ///       object.className = "Contact"
 ///       try graph.replace(id, with: .object(object))
 ///     }
 public struct ArchiveGraph: Equatable, Sendable {
-  /// What a field holds, or refers to.
+  /// A value in the archive, after any reference to it has been followed.
   public enum Node: Equatable, Sendable {
-    /// Nil.
+    /// A nil value, which the archive stores as `$null`.
     case null
     /// A plain value. An array may hold further references.
     case value(PlistValue)
@@ -19,7 +20,7 @@ public struct ArchiveGraph: Equatable, Sendable {
 
   /// A stored instance of a class.
   public struct Object: Equatable, Sendable {
-    /// The name of its class.
+    /// The name of the object's class.
     public var className: String
     /// The names of the superclasses, the nearest first.
     public var superclassNames: [String]
@@ -34,12 +35,13 @@ public struct ArchiveGraph: Equatable, Sendable {
     }
   }
 
-  /// The values that the archive starts from; usually one reference under `root`.
+  /// The archive's top-level values, by key. Usually there is one: a reference under `root`.
   public var top: PlistDictionary
   private var entries: [PlistValue]
   /// `$archiver`, `$version` and whatever else the archive has at its top level.
   private var header: PlistDictionary
-  /// The entries that describe the classes of added or edited objects.
+  /// The entry of the class description for each added or edited object, by the names of the class and its
+  /// superclasses.
   private var classIDs: [[String]: UInt32] = [:]
 
   /// Creates an archive with nothing in it.
@@ -49,7 +51,12 @@ public struct ArchiveGraph: Equatable, Sendable {
     header = ["$archiver": .string("NSKeyedArchiver"), "$version": .integer(100_000)]
   }
 
-  /// Reads a keyed archive in any format, and checks that every reference and class in it is sound.
+  /// Reads a keyed archive in any format, and checks that every reference and class description in it is valid.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `corrupt` if the data is damaged or is not a property list,
+  ///   `typeMismatch` if it is a plain property list, `tooNew` if it is in a later format of ArchiveKit, or `limit` if
+  ///   it exceeds `limits`.
+  /// - Complexity: O(*n*) in the size of the archive, which is read twice and held in memory.
   public init(data: Data, limits: ArchiveLimits = ArchiveLimits()) throws {
     guard try StoredArchive.check(data, limits: limits),
       case .dictionary(var header) = try PlistValue(data: data, limits: limits)
@@ -67,10 +74,16 @@ public struct ArchiveGraph: Equatable, Sendable {
     self.header = header
   }
 
-  /// The identifiers of all instances of classes, whether or not anything refers to them.
+  /// The identifiers of all class instances in the archive, whether or not anything refers to them.
+  ///
+  /// - Complexity: O(*n*) in the number of entries, on each access.
   public var objectIDs: [UInt32] { entries.indices.filter { entries[$0]["$class"] != nil }.map(UInt32.init) }
 
-  /// What a field's value stands for: the entry that it refers to, or the value itself.
+  /// Resolves a field's value: returns the entry that it refers to if it is a UID, and otherwise the value itself.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `corrupt` if the UID refers to no entry, or to an object without a valid
+  ///   class.
+  /// - Complexity: O(*n*) in the number of the object's fields.
   public func node(_ value: PlistValue) throws -> Node {
     guard case .uid(let id) = value else { return value == .null ? .null : .value(value) }
     let entry = try entry(id)
@@ -86,21 +99,30 @@ public struct ArchiveGraph: Equatable, Sendable {
       Object(className: name, superclassNames: classes.dropFirst().prefix(64).compactMap(\.string), fields: fields))
   }
 
-  /// Adds an entry, and returns the reference to put in a field or in ``top``.
+  /// Adds an entry to the archive, and returns the reference to put in a field or in ``top``.
+  ///
+  /// - Complexity: O(*n*) on average, in the number of the node's fields.
   public mutating func add(_ node: Node) -> PlistValue {
     let entry = stored(node)
     entries.append(entry)
     return .uid(UInt32(entries.count - 1))
   }
 
-  /// Changes an entry for everything that refers to it.
+  /// Replaces the entry with the identifier `id`. Everything that referred to the old entry then refers to the new one.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `corrupt` if there is no such entry.
+  /// - Complexity: O(*n*) on average, in the number of the node's fields.
   public mutating func replace(_ id: UInt32, with node: Node) throws {
     _ = try entry(id)
     let entry = stored(node)
     entries[Int(id)] = entry
   }
 
-  /// Writes the archive. Entries keep their identifiers.
+  /// Returns the archive's bytes in the given format. Entries keep their identifiers.
+  ///
+  /// - Throws: An ``ArchiveError`` of the kind `corrupt` if an edit has left an invalid reference or class,
+  ///   `unsupported` if the format cannot store one of the values, or `limit` if the archive exceeds `limits`.
+  /// - Complexity: O(*n*) in the size of the archive, which is written and then read back to check it.
   public func encoded(as format: ArchiveFormat, limits: ArchiveLimits = ArchiveLimits()) throws -> Data {
     var plist = header
     plist["$top"] = .dictionary(top)
@@ -110,7 +132,10 @@ public struct ArchiveGraph: Equatable, Sendable {
     return data
   }
 
-  /// Compares the archives entry by entry.
+  /// Returns whether two archives have equal headers and top-level values, and equal entries under the same
+  /// identifiers.
+  ///
+  /// - Complexity: O(*n*) in the size of the archives.
   public static func == (left: ArchiveGraph, right: ArchiveGraph) -> Bool {
     left.top == right.top && left.entries == right.entries && left.header == right.header
   }

@@ -1,8 +1,8 @@
 extension ArchiveReader {
-  /// Throws unless the data is a sound property list, and if it is a keyed archive, unless every reference and class in
-  /// it is. Returns whether it is one. A binary plist takes no memory beyond its own.
+  /// Throws unless the data is a valid property list and, if it is a keyed archive, every reference and class in it is
+  /// valid. Returns whether it is a keyed archive. A binary plist is checked in place, without a copy.
   static func check(_ data: Data, limits: ArchiveLimits) throws -> Bool {
-    // What is left of long text is still too long for the name of a class.
+    // Long strings are truncated to save memory. A class name that was too long is still too long at 64 KiB.
     try ByteView.lending(BinaryPlist.data(ofDocument: data, limits: limits, longestLeaf: 1 << 16)) { bytes in
       let reader = try ArchiveReader(bytes, limits: limits)
       try reader.check()
@@ -11,7 +11,7 @@ extension ArchiveReader {
   }
 
   func check() throws {
-    // The text that this was made from was within the size limit, and the binary form can be larger.
+    // If this plist was converted from text, the text was within the size limit, but the binary form can be larger.
     var limits = limits
     limits.maxSize = max(limits.maxSize, plist.bytes.count)
     let highestUID = try plist.check(limits: limits)

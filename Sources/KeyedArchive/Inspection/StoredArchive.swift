@@ -1,28 +1,29 @@
-/// A sound property list or keyed archive, for tools that look at all of it. Values are read from the bytes on demand.
+/// A validated property list or keyed archive, for tools such as `archivectl` that inspect it without its models.
+/// Values are read from the bytes on demand.
 package final class StoredArchive {
-  /// A value as it stands in the plist. A reference is not followed.
+  /// One object of the plist. If it is a UID, it is the reference itself and not the entry that it refers to.
   package struct Value {
     fileprivate let object: BinaryPlist.Object
 
-    /// The same for each use of one stored value.
+    /// The object's index in the plist, which is the same wherever the object is used.
     package var identity: Int32 { object.index }
     package var kind: BinaryPlist.Kind { object.kind }
-    /// Members, pairs, characters or bytes, as the kind has it.
+    /// The number of members, pairs, characters or bytes, depending on `kind`.
     package var count: Int { object.count }
     package var isList: Bool { kind == .array || kind == .set }
     package var isText: Bool { kind == .asciiString || kind == .utf16String }
   }
 
-  /// The length up to which text may be repeated freely.
+  /// The length up to which text and data are not counted against the budget of `charge(text:)`.
   package static var shortText: Int { 256 }
 
   private let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
   private var remainingLongText: Int
-  /// By the entry that describes the class.
+  /// A cache of facts about classes, by the UID of the class's description.
   private var classes: [Int: (name: String, isColorOrFont: Bool)] = [:]
 
-  /// Throws unless the data is a sound property list or keyed archive. Returns whether it is the second.
+  /// Throws unless the data is a valid property list or keyed archive. Returns whether it is a keyed archive.
   @discardableResult
   package static func check(_ data: Data, limits: ArchiveLimits = ArchiveLimits()) throws -> Bool {
     try ArchiveReader.check(data, limits: limits)
@@ -41,7 +42,7 @@ package final class StoredArchive {
   package var isKeyed: Bool { reader.isKeyed }
   package var entryCount: Int { reader.objectCount }
 
-  /// `$top`, or the root of a plain plist.
+  /// The `$top` dictionary of a keyed archive, or the root of a plain plist.
   package var top: Value {
     get throws { Value(object: try reader.rootNode(key: nil).object) }
   }
@@ -51,18 +52,19 @@ package final class StoredArchive {
   /// Whether an entry stands for nil.
   package func isNull(_ uid: Int) throws -> Bool { try reader.entry(uid).kind == .null }
 
-  /// The entry that a value of a keyed archive refers to, if it is a reference.
+  /// The UID of the entry that `value` refers to, or nil if it is not a reference in a keyed archive.
   package func uid(of value: Value) throws -> Int? {
     isKeyed && value.kind == .uid ? try reader.plist.uid(value.object) : nil
   }
 
-  /// Nil for a container. Throws once more long text has been read than the input accounts for.
+  /// The value of a leaf, or nil for a container. Long text and data are counted by `charge(text:)`, which can throw.
   package func leaf(_ value: Value) throws -> PlistValue? {
     if value.isText || value.kind == .data { try charge(text: value.count) }
     return try reader.plist.leaf(value.object)
   }
 
-  /// Counts text that is about to be used once more.
+  /// Counts one use of some text, and throws `limit` when the budget is spent. Without the budget, a small file that
+  /// refers to one long string many times could produce huge output.
   package func charge(text length: Int) throws {
     guard length > Self.shortText else { return }
     guard length <= remainingLongText else { throw reader.limits.expansionError }
@@ -73,7 +75,7 @@ package final class StoredArchive {
     Value(object: try reader.plist.object(reader.plist.reference(in: list.object, at: position)))
   }
 
-  /// A dictionary's entries in the order of their keys. Of two equal keys the first counts.
+  /// A dictionary's entries, sorted by key. Of two equal keys the first wins.
   package func entries(of dictionary: Value) throws -> [(key: PlistValue, value: Value)] {
     let positions = try (0..<dictionary.count).reversed().map { pair in
       (key: try leaf(member(pair, of: dictionary)) ?? .null, value: PlistValue.integer(Int64(pair)))
@@ -84,17 +86,17 @@ package final class StoredArchive {
     }
   }
 
-  /// An object's entries without its class.
+  /// An object's entries, without `$class`.
   package func fields(of object: Value) throws -> [(key: PlistValue, value: Value)] {
     try entries(of: object).filter { $0.key != .string("$class") }
   }
 
-  /// The entry that describes the class of an entry. Nil if that is no object.
+  /// The UID of the class description of the entry `uid`, or nil if that entry is not an object.
   package func classID(ofEntry uid: Int) throws -> Int? { try reader.classUID(of: reader.entry(uid)) }
 
   package func className(_ classID: Int) throws -> String { try classes[classID]?.name ?? reader.className(classID) }
 
-  /// Whether objects of this class are Foundation's values, for which no model can stand.
+  /// Whether this is one of the Foundation classes that ArchiveKit always reads itself, and never as a user's model.
   package func isReadNatively(_ classID: Int) throws -> Bool { try reader.foundationClass(described: classID) != nil }
 
   /// The number of objects of each class.
@@ -111,9 +113,9 @@ package final class StoredArchive {
     return Dictionary(named, uniquingKeysWith: +)
   }
 
-  /// A date, URL, colour or other simple value as people write it.
+  /// Readable text for an entry that is a date, URL, colour or other simple value.
   ///
-  /// An object that is damaged has no text, so that its fields can be shown instead.
+  /// Returns nil for any other entry, and also for a damaged one, so that the caller can show its fields instead.
   package func plainText(ofEntry uid: Int) throws -> String? {
     let node = try reader.entry(uid)
     guard let text = try? colorOrFont(node).map({ "\($0)" }) ?? plainText(of: node) else { return nil }
@@ -121,7 +123,7 @@ package final class StoredArchive {
     return text
   }
 
-  /// The name of the Swift value type as which an object loads. Nil if there is none, also because of damage.
+  /// The name of the Swift value type that an entry can be decoded as, or nil if there is none or the entry is damaged.
   package func valueType(ofEntry uid: Int) throws -> String? {
     let node = try reader.entry(uid)
     guard let family = try reader.foundationClass(of: node)?.family else {
@@ -139,7 +141,8 @@ package final class StoredArchive {
   private func colorOrFont(_ node: Node) throws -> Any? {
     guard let classID = try reader.classUID(of: node) else { return nil }
     if classes[classID] == nil {
-      // A class whose list of superclasses is damaged is shown by its fields.
+      // If the list of superclasses is damaged, treat the class as neither, so that its objects are shown by their
+      // fields.
       let names = ArchivedColor.classNames + ArchivedFont.classNames
       classes[classID] = (
         try className(classID), (try? reader.ancestry(of: node))?.contains(where: names.contains) == true
