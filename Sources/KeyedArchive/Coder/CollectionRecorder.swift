@@ -1,12 +1,15 @@
-/// Finds out what an `encode(with:)` writes if it hands its coder to an `NSArray` or `NSSet`.
+/// Records what an `encode(with:)` writes when it passes its coder on to the `encode(with:)` of an `NSArray` or
+/// `NSSet`.
 ///
-/// On Linux these list their members only to an `NSKeyedArchiver`, which cannot be subclassed, and with any other coder
-/// they drop them. So the method runs once more with a real one, which archives a placeholder for each object.
+/// On Linux these write their members only to an `NSKeyedArchiver`, which cannot be subclassed, and silently drop them
+/// with any other coder. So the method is run a second time with a real `NSKeyedArchiver`, whose delegate replaces each
+/// object with a placeholder.
 final class CollectionRecorder: NSObject, NSKeyedArchiverDelegate {
   private var objects: [String: Any] = [:]
   private var graph = ArchiveGraph()
 
-  /// Nil if `body` has no collection list its members.
+  /// Runs `body` with an `NSKeyedArchiver`. Returns nil if no collection wrote its members, and always on Apple's
+  /// platforms.
   static func recording(of body: (NSCoder) -> Void) throws -> CollectionRecorder? {
     #if canImport(ObjectiveC)
       return nil
@@ -20,7 +23,8 @@ final class CollectionRecorder: NSObject, NSKeyedArchiverDelegate {
     #endif
   }
 
-  /// Pushes the keys and values. Foundation may have left out the `conditionals`, which are given by their stored keys.
+  /// Pushes the recorded keys and values on the session's stack. Foundation may have left out conditional references,
+  /// so the caller supplies them in `conditionals`, by stored key.
   func write(to session: EncodingSession, conditionals: [String: AnyObject]) throws {
     for case (.string(let key), let value) in graph.top.sortedEntries where conditionals[key] == nil {
       session.put(key, try leaf(for: value, in: session))
@@ -50,7 +54,7 @@ final class CollectionRecorder: NSObject, NSKeyedArchiverDelegate {
   }
 
   #if !canImport(ObjectiveC)
-    // Here the protocol has no optional methods.
+    // On Linux the protocol has no optional methods, so these must be present.
     func archiver(_ archiver: NSKeyedArchiver, didEncode object: Any?) {}
     func archiver(_ archiver: NSKeyedArchiver, willReplace object: Any?, withObject newObject: Any?) {}
     func archiverWillFinish(_ archiver: NSKeyedArchiver) {}

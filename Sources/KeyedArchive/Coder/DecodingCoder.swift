@@ -1,24 +1,27 @@
-/// The `NSCoder` that a hand-written `init(coder:)` gets. After a failure every call returns nil or zero, and the
-/// whole decode fails when the initialiser returns.
+/// The `NSCoder` that is passed to a hand-written `init(coder:)`. After a failure every call returns nil or zero, and
+/// the whole decode fails when the initialiser returns.
 final class DecodingCoder: NonTrappingCoder {
+  /// The state of one `init(coder:)` call. The coder is shared, so a nested call saves and restores it.
   private struct Frame {
-    /// Nil outside `init(coder:)`.
+    /// The stored fields of the object being decoded, or nil outside `init(coder:)`.
     var fields: KeyIndex?
     var nextUnkeyed = 0
     var failure: (any Error)?
-    /// What the call that asked for this object allowed.
+    /// The classes that were allowed by the call that asked for this object.
     var enclosingScope: Scope?
     var hasGivenObjects = false
-    /// The members of a collection whose own `encode(with:)` was handed the coder, by their numbered keys.
+    /// The members of a collection that was encoded directly into this object, under numbered keys. See
+    /// `numberMembers`.
     var members: [String: NSObject] = [:]
   }
 
-  /// Nil once decoding has ended.
+  /// The session that the coder reads from, or nil once decoding has ended.
   var session: DecodingSession?
   private var frame = Frame()
   private(set) var activeScope: Scope?
 
-  /// `Model` must be a class, as on Linux the protocol does not say.
+  /// Creates an object by calling its `init(coder:)`. `Model` must be a class, which `NSCoding` does not require on
+  /// Linux.
   func make<Model: NSCoding>(_ model: Model.Type, from node: Node) throws -> AnyObject {
     guard let session else { throw ArchiveError(.unsupported, "a coder was used after decoding had ended") }
     let fields = try KeyIndex(session.reader.fields(of: node), in: session.reader)
@@ -27,7 +30,8 @@ final class DecodingCoder: NonTrappingCoder {
     var object: AnyObject?
     if let made = model.init(coder: self) { object = unsafeBitCast(made, to: AnyObject.self) }
     if frame.hasGivenObjects, session.objects.isOwnerReplaced, isHeldElsewhere(&object) {
-      // It ignored the failure, and has told those objects of a copy that is about to be dropped.
+      // This attempt will be discarded, but the initialiser ignored the failure and left references to it in other
+      // objects.
       session.failLater(ArchiveError.needsItself(PlanCache.plan(forErased: model)))
     }
     if let failure = frame.failure { throw failure }
@@ -41,15 +45,16 @@ final class DecodingCoder: NonTrappingCoder {
     return object
   }
 
-  /// Whether anything else refers to an object, strongly or not. The runtime counts one weak and one unowned reference
-  /// for the object itself.
+  /// Whether anything else has a strong, weak or unowned reference to an object. The runtime's weak and unowned counts
+  /// each start at one.
   private func isHeldElsewhere(_ object: inout AnyObject?) -> Bool {
     guard object != nil else { return false }
     guard isKnownUniquelyReferenced(&object) else { return true }
     return object.map { _getWeakRetainCount($0) > 1 || _getUnownedRetainCount($0) > 1 } == true
   }
 
-  /// Reads the value under a key, or under the next number. Nil if there is none or it fails.
+  /// Decodes the value for `key`, or the next unkeyed value if `key` is nil. Returns nil if there is no such value or
+  /// decoding fails. A failure is recorded in `frame`.
   @inline(__always)
   func read<Value>(_ key: String?, _ decode: (DecodingSession, Node) throws -> Value?) -> Value? {
     guard let session, frame.failure == nil else { return nil }
@@ -78,7 +83,12 @@ final class DecodingCoder: NonTrappingCoder {
   override func failWithError(_ error: any Error) { frame.failure = frame.failure ?? error }
 
   override func containsValue(forKey key: String) -> Bool {
-    read(key) { try !(key == "NS.objects" && numberMembers(of: $1, in: $0)) } ?? (frame.members[key] != nil)
+    let isStored = read(key) { session, node -> Bool? in
+      guard key == "NS.objects" else { return true }
+      let isNumbered = try numberMembers(of: node, in: session)
+      return !isNumbered
+    }
+    return isStored ?? (frame.members[key] != nil)
   }
 
   override func decodeBool(forKey key: String) -> Bool { read(key) { try $0.reader.bool($1) } ?? false }
@@ -101,8 +111,10 @@ final class DecodingCoder: NonTrappingCoder {
     read(nil) { try ObjCScalars(type, count: count).read($1, from: $0, into: address) }
   }
 
-  /// On Linux, `NSDictionary(coder:)` and the like trap on a list from any coder but their own. Where there is no
-  /// list they ask for numbered keys, so they get it under those.
+  /// Decodes an inline `NS.objects` list into `frame.members`, and returns whether it was one.
+  ///
+  /// On Linux, `NSDictionary(coder:)` and the like trap on such a list from any coder but Foundation's. If told that
+  /// there is no list, they ask for numbered keys such as `NS.object.0`, so the members are offered under those.
   private func numberMembers(of list: Node, in session: DecodingSession) throws -> Bool {
     let reader = session.reader
     guard list.kind == .array, list.uid < 0 else { return false }
@@ -141,7 +153,10 @@ final class DecodingCoder: NonTrappingCoder {
 
 extension ObjCScalars {
   fileprivate func read(_ node: Node, from session: DecodingSession, into address: UnsafeMutableRawPointer) throws {
-    guard let count else { return try store(node, from: session, at: 0, in: address) }
+    guard let count else {
+      try store(node, from: session, at: 0, in: address)
+      return
+    }
     let reader = session.reader
     guard try reader.classUID(of: node).map(reader.className) == StoredNames.scalarArrayClass,
       try reader.integer(reader.requiredField("NS.count", of: node)) == count

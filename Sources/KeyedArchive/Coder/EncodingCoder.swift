@@ -1,21 +1,24 @@
-/// The `NSCoder` that a hand-written `encode(with:)` gets. No call traps: a failure ends the archive afterwards.
+/// The `NSCoder` that is passed to a hand-written `encode(with:)`. No call traps: a failure is recorded, and the whole
+/// encode fails when the method returns.
 final class EncodingCoder: NonTrappingCoder {
+  /// The state of one `encode(with:)` call. The coder is shared, so a nested call saves and restores it.
   private struct Frame {
     /// Where the object's keys start on the session's stack; nil outside `encode(with:)`.
     var start: Int?
     var planID: Int32 = 0
     var nextUnkeyed = 0
-    /// Where the keys after the first 64 are, which would be slow to search.
+    /// The stack positions of the keys after the first 64, so that finding a repeated key needs no long linear search.
     var laterKeys: [Leaf: Int] = [:]
     var failure: (any Error)?
-    /// Foundation's collections ask whether the coder is keyed before they encode themselves.
+    /// Whether `allowsKeyedCoding` was read, as Foundation's collections do before they encode themselves.
     var mayHaveMetCollection = false
-    /// Whether it has made a call on which Foundation's archiver would trap.
+    /// Whether the method made a call on which `NSKeyedArchiver` would trap, so that `CollectionRecorder` must not run
+    /// it.
     var isBeyondFoundation = false
     var conditionals: [String: AnyObject] = [:]
   }
 
-  /// Nil once the archive is finished.
+  /// The session that the coder writes to, or nil once the archive is finished.
   var session: EncodingSession?
   private var frame = Frame()
   private let anyPlan = PlanCache.plan(for: Any.self)
@@ -37,7 +40,7 @@ final class EncodingCoder: NonTrappingCoder {
     try session.closeObject(from: start, class: classLeaf, at: place)
   }
 
-  /// Adds a value under a key, or under the next number.
+  /// Writes a value for `key`, or the next unkeyed value if `key` is nil. A repeated key replaces the earlier value.
   @inline(__always)
   func put(_ key: String?, _ encode: (EncodingSession) throws -> Leaf) {
     guard let session, let start = frame.start, frame.failure == nil else { return }
@@ -111,7 +114,7 @@ final class EncodingCoder: NonTrappingCoder {
     guard let object else { return session.null.leaf }
     let kind = type(of: object)
     if kind == String.self, let text = object as? String { return try session.string(text).leaf }
-    // Apple's platforms bridge these, and so their readers ask for the class.
+    // Apple's platforms bridge a struct such as `Calendar` to its class here, so readers ask for the class. Write that.
     if PlanCache.plan(forErased: kind).isNative, let twin = object as? any TwinValue {
       return try anyPlan.encode(twin.erasedObject ?? object, to: session).leaf
     }
@@ -136,7 +139,7 @@ final class EncodingCoder: NonTrappingCoder {
   }
 
   private func putConditional(_ object: Any?, _ key: String?) {
-    // A value has no identity, so nothing else can hold it.
+    // A value type has no identity, so nothing else can hold it, and it is stored as nil.
     let reference = object.flatMap { type(of: $0) is AnyClass ? $0 as AnyObject : nil }
     frame.conditionals[key.map(StoredNames.escaped) ?? "$\(frame.nextUnkeyed)"] = reference
     put(key) { session in

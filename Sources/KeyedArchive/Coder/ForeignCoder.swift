@@ -1,15 +1,16 @@
-/// Passes our values through another coder, such as `NSKeyedArchiver`, in the form that our own archives have.
+/// Passes values through a coder that is not ArchiveKit's, such as `NSKeyedArchiver`, in the form that `Archiver` gives
+/// them.
 ///
-/// A value is written to a scratch archive in which `NSCoding` objects are only placeholders, and that is read as
-/// Foundation's collections. Decoding goes the other way.
+/// To encode, a value is written to a scratch archive in which `NSCoding` objects are only placeholders. That archive
+/// is read back as Foundation collections, which the other coder understands. Decoding goes the other way.
 enum ForeignCoder {
-  /// The value as objects that Foundation's archiver takes.
+  /// Converts the value that `encode` writes to objects that Foundation's archiver accepts.
   static func objects(_ encode: (EncodingSession) throws -> Reference) throws -> Any? {
     let scratch = try scratchArchive(root: PlanCache.plan(for: Any.self), encode)
     return try scratch.run { try ForeignObjectMaker(session: scratch).object($0) }
   }
 
-  /// The classes that Foundation may create for a value.
+  /// The classes that the other coder must be allowed to create when it decodes a value of `plan`.
   static func classes(for plan: AnyPlan) -> [AnyClass] {
     let safe: [AnyClass] = [
       NSString.self, NSNumber.self, NSData.self, NSDate.self, NSNull.self, NSArray.self, NSDictionary.self, NSSet.self,
@@ -18,23 +19,26 @@ enum ForeignCoder {
     return safe + plan.closure.compactMap { $0.type as? AnyClass }.filter(codesItself)
   }
 
-  /// Foundation is not made for an `@Archivable` class that is no `NSObject`, even one that conforms.
+  /// Whether objects of a class can be handed to the other coder as they are. Foundation cannot handle an `@Archivable`
+  /// class that is not an `NSObject`, even if it conforms to `NSCoding`.
   static func codesItself(_ type: AnyClass) -> Bool {
     type is any NSCoding.Type && (type is NSObject.Type || !(type is any Archivable.Type))
   }
 
-  /// Writes an archive that lives only between another coder and a model, and opens it.
+  /// Writes a scratch archive that carries a value between another coder and a model, and returns a session that reads
+  /// it.
   static func scratchArchive(root: AnyPlan, _ encode: (EncodingSession) throws -> Reference) throws -> DecodingSession {
     try ScratchArchive.open(for: .bridge, options: Unarchiver(), root: root, encode)
   }
 }
 
-/// Reads a scratch archive as the objects that Foundation's archiver takes.
+/// Reads a scratch archive as objects that Foundation's archiver accepts.
 struct ForeignObjectMaker {
   let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
 
-  /// A record has no class that Foundation could create, so it becomes a dictionary that names its type.
+  /// Converts one value. Foundation could not create a record's class, so a record becomes a dictionary that names its
+  /// type. `records` has the UIDs of the enclosing records, to detect a cycle.
   func object(_ node: Node, inside records: [Int32] = []) throws -> Any? {
     if node.kind == .null { return nil }
     if let object = try session.externals?.object(for: node, in: reader) { return object }
@@ -42,7 +46,7 @@ struct ForeignObjectMaker {
     defer { reader.ascend() }
     guard let classUID = try reader.classUID(of: node), try reader.foundationClass(of: node) == nil else {
       let known = try reader.storedClass(of: node)
-      // On Linux, Foundation's archiver rounds a decimal to a double.
+      // On Linux, Foundation's archiver rounds a decimal to a double, so pass it as text.
       if known.family == .decimal { return try Decimal(node, in: session).description }
       let maker = FoundationObjectMaker(session: session)
       guard known.family.holdsObjects else { return try maker.leafObject(node, known) }

@@ -1,10 +1,11 @@
-/// For the macro: the `NSSecureCoding` of an `@Archivable` class, for coders other than ours.
+/// Implements `NSSecureCoding` for an `@Archivable` class, so that coders such as `NSKeyedArchiver` can handle it. Only
+/// the macro's code should use it.
 public final class _ForeignRecord {
   private let scratch: DecodingSession
-  /// For the macro.
+  /// The reader from which the class's generated initialiser takes its fields.
   public let reader: _FieldReader
 
-  /// For the macro.
+  /// Writes an object's properties to `coder`, by way of a temporary archive. A failure goes to `failWithError`.
   public static func encode(_ object: some Archivable & AnyObject, with coder: NSCoder) {
     do {
       let plan = PlanCache.plan(forErased: type(of: object as AnyObject))
@@ -13,13 +14,16 @@ public final class _ForeignRecord {
         try plan.write(object, at: place, to: session)
         return place
       }
-      try scratch.run { try hand($0, in: scratch, layout: plan.layout, to: coder) }
+      try scratch.run { try encodeFields(of: $0, in: scratch, layout: plan.layout, to: coder) }
     } catch {
       coder.failWithError(error)
     }
   }
 
-  /// For the macro.
+  /// Copies an object's stored fields from `coder` into a temporary archive, and opens ``reader`` on it.
+  ///
+  /// - Throws: The coder's error, or an `ArchiveError`. The kind is `unsupported` if the type cannot be archived, or if
+  ///   the stored object needs a migration.
   public init(_ coder: NSCoder, for type: any Archivable.Type) throws {
     let plan = PlanCache.plan(forErased: type)
     guard let layout = plan.layout else { throw plan.unsupported }
@@ -31,15 +35,18 @@ public final class _ForeignRecord {
     reader = try scratch.records.openRecord(scratch.reader.rootNode(key: "root"), layout: layout, in: scratch)
   }
 
-  /// For the macro.
+  /// Sets the properties that the initialiser left for later, and closes the temporary archive.
+  ///
+  /// - Throws: An `ArchiveError` if a stored field could not be decoded.
   public func finish(_ object: AnyObject) throws {
     defer { scratch.close() }
     try reader.assignRemainingFields(of: object)
     if let failure = scratch.failure { throw failure }
   }
 
-  private static func hand(_ record: Node, in session: DecodingSession, layout: RecordLayout?, to coder: NSCoder) throws
-  {
+  private static func encodeFields(
+    of record: Node, in session: DecodingSession, layout: RecordLayout?, to coder: NSCoder
+  ) throws {
     let reader = session.reader
     let conditionalKeys = layout.map { layout in
       (0..<layout.fields.count).filter { layout.fields[$0].hold != .strong }.map { layout.fields[$0].key }
@@ -87,7 +94,7 @@ public final class _ForeignRecord {
     return try session.closeObject(from: start, class: classLeaf)
   }
 
-  /// Nil if the key holds a reference.
+  /// Copies a Boolean or number that is stored inline. Returns nil if the key holds a reference to an object instead.
   private static func inlineValue(
     of plan: AnyPlan, forKey key: String, from coder: NSCoder, to session: EncodingSession
   )
@@ -106,10 +113,11 @@ public final class _ForeignRecord {
 }
 
 extension NSCoder {
-  /// Nil for a coder that does not show it.
+  /// Whether `key` holds an inline value and not a reference, or nil if that cannot be found out from this coder.
   ///
-  /// On Linux, `NSKeyedUnarchiver` reads a reference to a number as zero without an error, and fails the whole decode if
-  /// it is asked for an inline number as an object. It has no call that tells them apart, so this looks at its state.
+  /// On Linux, `NSKeyedUnarchiver` reads a reference to a number as zero without an error, and fails the whole decode
+  /// if it is asked for an inline number as an object. It has no call that tells the two apart, so this inspects its
+  /// private state with `Mirror`.
   fileprivate func holdsInlineValue(forKey key: String) -> Bool? {
     let containers = Mirror(reflecting: self).descendant("_containers") as? [AnyObject]
     let fields = containers?.last.flatMap { Mirror(reflecting: $0).descendant("dict") } as? [String: Any]

@@ -1,24 +1,37 @@
 extension NSCoder {
-  /// Lets the objects that `object` is about to decode refer back to it. With other coders it does nothing.
+  /// Lets the objects that `object` is about to decode refer back to it. It does nothing unless the coder is
+  /// ``Unarchiver``'s.
   ///
   /// Call it in `init(coder:)`, after `super.init()` and before decoding the references that lead back.
   public func allowCycles(through object: AnyObject) {
     (self as? DecodingCoder)?.session?.cycles.allowCycles(through: object)
   }
 
-  /// Encodes any value that ``Archiver`` takes, such as a `Codable` struct, from a hand-written `encode(with:)`.
+  /// Encodes any value that ``Archiver`` accepts, such as a `Codable` struct, from a hand-written `encode(with:)`.
   ///
-  /// Foundation's archiver gets it as dictionaries and arrays. Its coder traps on a failure, so this one throws.
+  /// Another coder, such as `NSKeyedArchiver`, receives the value as dictionaries and arrays. That coder traps when it
+  /// is told of a failure, so this method throws instead.
+  ///
+  /// - Throws: An ``ArchiveError`` if the value cannot be archived. Under ``Archiver`` it also throws an earlier
+  ///   failure of this coder, and the whole encode fails even if you catch the error.
+  /// - Complexity: O(*n*) in the size of the value. With another coder, the value also passes through a temporary
+  ///   archive.
   public func encodeValue<Value>(_ value: Value, forKey key: String) throws {
     let plan = PlanCache.plan(for: Value.self)
     guard let coder = self as? EncodingCoder else {
-      return encode(try ForeignCoder.objects { try plan.encode(value, to: $0) }, forKey: key)
+      encode(try ForeignCoder.objects { try plan.encode(value, to: $0) }, forKey: key)
+      return
     }
     coder.put(key) { try plan.encode(value, to: $0).leaf }
     if let error = coder.error { throw error }
   }
 
-  /// Decodes what ``encodeValue(_:forKey:)`` wrote. Nil if the key is absent, or if the decode has failed.
+  /// Decodes a value that ``encodeValue(_:forKey:)`` wrote, from a hand-written `init(coder:)`.
+  ///
+  /// - Returns: The value, or nil if the key is absent or decoding has failed. A failure is recorded as the coder's
+  ///   `error`.
+  /// - Complexity: O(*n*) in the size of the value. With another coder, the value also passes through a temporary
+  ///   archive.
   public func decodeValue<Value>(_ type: Value.Type, forKey key: String) -> Value? {
     let plan = PlanCache.plan(forErased: type)
     if let coder = self as? DecodingCoder { return coder.read(key) { try $0.decode($1, plan: plan) as Value } }

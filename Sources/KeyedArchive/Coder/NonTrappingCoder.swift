@@ -1,4 +1,8 @@
-/// Replaces each `NSCoder` method that traps with one that fails. A subclass overrides those of its own direction.
+/// The base class of `EncodingCoder` and `DecodingCoder`, in which each `NSCoder` method that would trap records an
+/// error.
+///
+/// A subclass overrides the methods for its own direction, so these run only if a model uses its coder the wrong way
+/// round.
 class NonTrappingCoder: NSCoder {
   override var allowsKeyedCoding: Bool { true }
   override var requiresSecureCoding: Bool { true }
@@ -41,10 +45,10 @@ class NonTrappingCoder: NSCoder {
   #endif
 
   #if canImport(ObjectiveC)
-    /// The bytes that `decodeBytes` lends must outlive the call.
+    /// Keeps alive the bytes that `decodeBytes` returns pointers to, since the caller uses them after the call.
     private var lentBytes: [NSData] = []
 
-    /// Swift hides this method of `NSCoder`, so it can only be answered by its selector.
+    /// Overrides `decodeObjectOfClass:forKey:`. Swift hides that method, so it can only be overridden by its selector.
     @objc(decodeObjectOfClass:forKey:)
     func decodeObject(ofClass type: AnyClass, forKey key: String) -> Any? { object(of: [type], forKey: key) }
 

@@ -1,8 +1,9 @@
-/// Moves values between memory and archives for the `NSCoder` calls that take an Objective-C type and a pointer.
+/// Copies numbers between memory and an archive, for the `NSCoder` calls that take an Objective-C type encoding and a
+/// pointer.
 struct ObjCScalars {
-  /// The type's letter.
+  /// The letter that stands for the number's type in the encoding, such as `i` for `Int32`.
   let code: UInt8
-  /// Nil unless the type is an array.
+  /// The number of elements of a C array, or nil for a single number.
   let count: Int?
   private let type: ScalarType
   var size: Int { type.size }

@@ -1,4 +1,5 @@
-// A decimal's mantissa is eight 16-bit words, the least significant first. Words past the length are garbage.
+// `Decimal` is stored as an `NSDecimalNumber`. The mantissa is eight 16-bit words, the least significant first. Only
+// the first `length` words are meaningful, and the rest can hold anything.
 extension Decimal: FoundationValue {
   static var family: FoundationClass.Family { .decimal }
 
@@ -18,7 +19,7 @@ extension Decimal: FoundationValue {
     let reader = session.reader
     if node.kind == .integer || node.kind == .real || node.isString {
       let text = node.kind == .real ? "\(try reader.double(node))" : try reader.keyText(node)
-      // Decimal(string:) reads as far as it understands, so the whole text is checked first.
+      // `Decimal(string:)` ignores whatever follows a valid prefix, so check the whole text with `Double` first.
       guard text.utf8.count <= 256, let rough = Double(text), !text.lowercased().contains("x"),
         let value = rough.isNaN ? .nan : Decimal(string: text)
       else { throw reader.mismatch(node, expected: "a Decimal") }

@@ -1,7 +1,8 @@
 extension EncodingSession {
   private static let booleanClass: AnyClass = type(of: NSNumber(value: true))
 
-  /// Writes an object that archives hold as a plain value. Nil for any other, which has an identity.
+  /// Writes an immutable string, data, number or null, which archives store by value. Returns nil for any other object,
+  /// whose identity must be tracked.
   func plainValue(_ object: AnyObject, of known: FoundationClass) throws -> Reference? {
     guard !known.isMutable else { return nil }
     switch known.family {
@@ -83,7 +84,7 @@ extension EncodingSession {
       runs.append(Dictionary(attributes.map { ($0.rawValue, $1) }) { first, _ in first })
     }
     audit?.expect(values: runs.reduce(0) { $0 + 64 * $1.count }, bytes: 6 * text.length)
-    // A single run has a shorter form, but on Linux Foundation cannot read it.
+    // A single run has a shorter stored form, but Foundation on Linux cannot read it, so always write the general form.
     if !runs.isEmpty {
       put("NSAttributes", try PlanCache.plan(for: [[String: Any]].self).encode(runs, to: self).leaf)
       put("NSAttributeInfo", try packed(lengthsAndIndexes))
@@ -107,7 +108,8 @@ extension EncodingSession {
     return typed
   }
 
-  // On Linux the usual accessors return Swift copies, which have lost their identity and their mutability.
+  // On Linux the usual accessors return bridged Swift copies of the members, which lose their identity and mutability.
+  // So these two functions read the members in other ways there.
 
   private static func members(of array: NSArray) -> [Any] {
     #if canImport(ObjectiveC)
@@ -121,12 +123,12 @@ extension EncodingSession {
     #if canImport(ObjectiveC)
       dictionary.objects(forKeys: keys, notFoundMarker: NSNull())
     #else
-      // Both come from one Swift dictionary, so they are in the same order.
+      // `allKeys` and `allValues` come from the same Swift dictionary, so they are in the same order.
       dictionary.allValues.map(unwrapped)
     #endif
   }
 
-  /// A Swift value out of the box in which Foundation's collections keep it.
+  /// Unwraps a Swift value from the private box class in which Foundation's collections store it.
   private static func unwrapped(_ member: Any) -> Any {
     type(of: member) == boxClass ? NSArray(array: [member]).object(at: 0) : member
   }

@@ -1,20 +1,24 @@
-/// One of the Foundation classes that ArchiveKit reads and writes itself, since their own methods trap on bad input.
+/// Identifies one of the basic Foundation classes, such as `NSString` or `NSMutableArray`.
+///
+/// ArchiveKit reads and writes these itself, because their own coding methods trap on bad input. `NativeClass` covers
+/// the less common ones.
 struct FoundationClass {
+  /// A class together with its mutable subclass. The order matters: the properties below test ranges of cases.
   enum Family: Int, CaseIterable {
     case string, data, number, decimal, date, null, array, dictionary
     case set, orderedSet, countedSet, attributedString
     case url, uuid, timeZone, locale, value, indexSet, indexPath
 
-    /// Cheaper to ask than `allCases`.
+    /// The number of cases, which is cheaper than `allCases.count`.
     static var count: Int { indexPath.rawValue + 1 }
 
     var holdsObjects: Bool { (Self.array.rawValue...Self.attributedString.rawValue).contains(rawValue) }
 
-    /// Allowed wherever no type is declared.
+    /// Whether this is a property list class. These are always allowed where no type is declared.
     var isPlistClass: Bool { rawValue <= Self.dictionary.rawValue }
   }
 
-  /// Some of the classes, as a bit for each.
+  /// A set of Foundation classes, stored as one bit for each.
   struct Set {
     private var bits: UInt64 = 0
 
@@ -46,7 +50,7 @@ struct FoundationClass {
     self.init(family, isMutable: ordinal & 1 == 1)
   }
 
-  /// Also for Foundation's private subclasses, but not for a user's.
+  /// Identifies a Foundation class, or one of Foundation's private subclasses of it. Returns nil for a user's subclass.
   init?(_ type: AnyClass) {
     for candidate in KeyedArchive.ancestry(of: type) {
       if let ordinal = Self.descriptions.firstIndex(where: { $0.type == candidate }) {
@@ -81,7 +85,7 @@ struct FoundationClass {
   var name: String { ancestry[0] }
   var ancestry: [String] { Self.descriptions[ordinal].names }
 
-  /// Whether an object of this class may stand where `type` is declared.
+  /// Whether this class is `type` or a subclass of it.
   func isKind(of type: Any.Type) -> Bool { Self.descriptions[ordinal].classes.contains(ObjectIdentifier(type)) }
 
   private static let descriptions: [Description] = Family.allCases.flatMap { family in

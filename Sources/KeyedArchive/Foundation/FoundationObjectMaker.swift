@@ -1,4 +1,4 @@
-/// Makes objects of Foundation's own classes, whose `init(coder:)` would trap on bad input.
+/// Creates Foundation objects from their stored form without calling their `init(coder:)`, which traps on bad input.
 struct FoundationObjectMaker {
   let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
@@ -111,7 +111,7 @@ struct FoundationObjectMaker {
     let set = NSCountedSet()
     for (member, count) in zip(members, counts) {
       guard count > 0 else { throw ArchiveError.malformed("a counted set has a count below one") }
-      // Foundation can only add one at a time.
+      // `NSCountedSet` can raise a count only by one at a time, so count each addition against the budget.
       try reader.charge(values: count)
       if let text = member as? NSString { try reader.charge(bytes: count * min(text.length, 1 << 20)) }
       for _ in 0..<count { set.add(member) }
@@ -119,7 +119,8 @@ struct FoundationObjectMaker {
     return set
   }
 
-  /// An attribute of a class that is not allowed here is read as one of our values, and never instantiated.
+  /// Creates an attributed string. An attribute whose class is not allowed is not instantiated: it becomes an
+  /// `ArchivedColor`, `ArchivedFont`, `URL` or `ArchivedValue` instead.
   private func attributedString(_ node: Node, _ member: (Node) throws -> Any) throws -> NSMutableAttributedString {
     var kept: [Int32: (value: Any, cost: Int)] = [:]
     func attribute(_ node: Node) throws -> Any {
@@ -140,7 +141,7 @@ struct FoundationObjectMaker {
     for case (let range, let table?) in runs where !range.isEmpty {
       let entries = try reader.entries(of: table)
       let keys = try reader.texts(of: entries.keys).map { NSAttributedString.Key($0) }
-      // Foundation compares the values of neighbouring runs.
+      // Foundation compares the attributes of neighbouring runs, so read them under the same rules as hashed keys.
       let attributes = try Dictionary(zip(keys, reader.hashing { try reader.map(entries.values, attribute) })) { _, _ in
         throw ArchiveError.equalKeys
       }
@@ -158,7 +159,8 @@ extension NSDictionary {
   }
 }
 
-/// For objects that would end the process once the model's code touched them.
+/// Throws `unsupported` on Linux, and does nothing on Apple's platforms. Call it before creating an object that would
+/// crash Foundation on Linux once the model's code used it.
 func refuseOnLinux(_ action: String, instead type: String) throws {
   #if !canImport(ObjectiveC)
     throw ArchiveError(

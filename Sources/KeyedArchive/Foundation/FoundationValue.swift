@@ -1,9 +1,9 @@
-/// A value type that is stored as one of Foundation's classes.
+/// A Swift value type that is stored as an object of a Foundation class, as `Date` is stored as an `NSDate`.
 protocol FoundationValue: BuiltInArchiving {
   static var family: FoundationClass.Family { get }
-  /// Reads an object of the family.
+  /// Reads the value from an object whose class is in `family`.
   init(stored node: Node, in reader: ArchiveReader) throws
-  /// Reads what a plain plist, or another coder, has in its place.
+  /// Reads the value from any other form, such as the one in a plain plist or the one that `Codable` writes.
   init(plain node: Node, in session: DecodingSession) throws
   func putFields(in writer: ArchiveWriter) throws
 }
@@ -28,7 +28,8 @@ extension FoundationValue {
   static var invalid: ArchiveError { .malformed("the stored \(Self.self) is not valid") }
 }
 
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// The plan for a `FoundationValue`. `@unchecked Sendable` is safe because a plan never changes once built; see
+/// `AnyPlan`.
 class FoundationValuePlan<Value: FoundationValue>: Plan<Value>, @unchecked Sendable {
   override init(_ builder: inout PlanBuilder) {
     super.init(&builder)
@@ -42,7 +43,8 @@ class FoundationValuePlan<Value: FoundationValue>: Plan<Value>, @unchecked Senda
   override func decode(_ node: Node, from session: DecodingSession) throws -> Value { try Value(node, in: session) }
 }
 
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// The plan for `Date`, which adds the fast path. `@unchecked Sendable` is safe because a plan never changes once
+/// built.
 final class DatePlan: FoundationValuePlan<Date>, @unchecked Sendable {
   override func storedForm(in builder: inout FormTable.Builder) -> StoredForm {
     .date(shape: builder.shape(of: .date, keys: ["NS.time"]))
@@ -57,7 +59,8 @@ final class DatePlan: FoundationValuePlan<Date>, @unchecked Sendable {
   }
 }
 
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// The plan for `UUID`, which adds the fast path. `@unchecked Sendable` is safe because a plan never changes once
+/// built.
 final class UUIDPlan: FoundationValuePlan<UUID>, @unchecked Sendable {
   override func storedForm(in builder: inout FormTable.Builder) -> StoredForm {
     .uuid(shape: builder.shape(of: .uuid, keys: ["NS.uuidbytes"]))
@@ -70,7 +73,8 @@ final class UUIDPlan: FoundationValuePlan<UUID>, @unchecked Sendable {
   override func read(_ token: Token, from tape: BorrowedValue<Tape>) -> UUID { tape.value.uuid(token) }
 }
 
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// The plan for `Data`, which is stored as plist data. `@unchecked Sendable` is safe because a plan never changes once
+/// built.
 final class DataPlan: Plan<Data>, @unchecked Sendable {
   override var isFoundationValue: Bool { true }
 
@@ -116,7 +120,8 @@ extension URL: FoundationValue {
   static var family: FoundationClass.Family { .url }
 
   init(stored node: Node, in reader: ArchiveReader) throws {
-    // Equal URLs share their text, and parsing a long one again each time would use up the budget.
+    // Equal URLs share one stored string. Cache the URL for a long one, since parsing it each time would use up the
+    // budget.
     if try reader.field("NS.base", of: node)?.kind == .null, let text = try reader.field("NS.relative", of: node),
       text.isString, text.object.count >= 64
     {
@@ -151,7 +156,7 @@ extension URL: FoundationValue {
     try self.init(resolving: parts, in: reader)
   }
 
-  /// Each part is relative to the next.
+  /// Builds a URL from a chain of parts, in which each part is relative to the one after it.
   private init(resolving parts: [String], in reader: ArchiveReader) throws {
     var url: URL?
     for part in parts.reversed() {
@@ -196,7 +201,7 @@ extension UUID: FoundationValue {
 extension TimeZone: FoundationValue {
   static var family: FoundationClass.Family { .timeZone }
 
-  /// The stored rules are ignored: Foundation's parser for them trusts its input.
+  /// Looks the zone up by its name. The stored rules are ignored, because Foundation parses them without validation.
   init(stored node: Node, in reader: ArchiveReader) throws {
     if try reader.followsSystem(node) {
       self = .autoupdatingCurrent

@@ -1,4 +1,5 @@
-/// A struct that `NSValue` holds, told apart in archives by `NS.special`.
+/// A struct, such as a range or a point, that is stored as an `NSValue`. The number under `NS.special` says which
+/// struct.
 protocol SpecialValue: FoundationValue, SendableMetatype {
   static var special: Int { get }
   init(fields node: Node, in reader: ArchiveReader) throws
@@ -17,7 +18,8 @@ extension SpecialValue {
     try self.init(fields: node, in: reader)
   }
 
-  /// Apple's keyed calls for points, sizes and rectangles store the text alone.
+  /// Reads the text alone, as Apple's keyed calls for points, sizes and rectangles store it, or else the `Codable`
+  /// form.
   init(plain node: Node, in session: DecodingSession) throws {
     self = try node.isString ? Self(fields: node, in: session.reader) : Self(decoding: node, in: session)
   }
@@ -27,7 +29,7 @@ extension SpecialValue {
     try putSpecialFields(in: writer)
   }
 
-  /// The numbers in text such as `{{0, 0}, {4, 3}}`.
+  /// Parses exactly `count` numbers from text such as `{{0, 0}, {4, 3}}`, which is either the node or its field `key`.
   fileprivate static func numbers(_ count: Int, _ key: StaticString, of node: Node, in reader: ArchiveReader) throws
     -> [Double]
   {
@@ -86,7 +88,7 @@ extension NSRange: SpecialValue {
   }
 }
 
-// Elsewhere NSValue gets these from UIKit, and the structs are archived as the Codable values that they are.
+// On Apple's other platforms `NSValue` gets these structs from UIKit, so there they are archived as `Codable` values.
 #if os(macOS) || !canImport(Darwin)
   extension CGPoint: SpecialValue {
     static var special: Int { 1 }
@@ -165,7 +167,7 @@ extension NSRange: SpecialValue {
 #endif
 
 extension ArchiveReader {
-  /// The text in an `NSValue` that is a point, size or rectangle.
+  /// The stored text of an `NSValue` that holds a point, size or rectangle, or nil for any other.
   func geometryText(of node: Node) throws -> Node? {
     try field("NS.pointval", of: node) ?? field("NS.sizeval", of: node) ?? field("NS.rectval", of: node)
   }

@@ -1,4 +1,4 @@
-// Index sets, index paths and attribute runs store their numbers in base 128, the low digits first.
+// Index sets, index paths and attribute runs pack their numbers as varints: seven bits in each byte, the lowest first.
 extension ArchiveWriter {
   func packed(_ numbers: [Int]) throws -> Leaf {
     var bytes = Data()
@@ -38,7 +38,8 @@ extension ArchiveReader {
 extension IndexSet: FoundationValue {
   static var family: FoundationClass.Family { .indexSet }
 
-  /// Foundation takes time in proportion to the ranges for each insertion.
+  /// The most ranges that an index set may have. Foundation takes linear time for each insertion, so building one is
+  /// quadratic.
   private static var maxRanges: Int { 32_768 }
 
   init(stored node: Node, in reader: ArchiveReader) throws {

@@ -1,17 +1,19 @@
-/// What is known about the Foundation collections of an archive while they are read.
+/// Tracks the size and nesting of the Foundation collections in one archive, so that `UntypedDecoder` can enforce
+/// limits.
 final class CollectionLedger {
-  /// How much a collection amounts to once every shared reference in it is followed.
+  /// The size and depth of a collection when each shared part is counted once for every reference to it.
   struct Extent {
     var values = 0
     var height = 0
   }
 
-  /// Of the collection that is being read.
+  /// The extent so far of the collection that is being read.
   fileprivate var extent = Extent()
-  /// The entries of the collections being read, outermost first. Those from `firstDirect` on hold each other directly.
+  /// The UIDs of the collections being read, outermost first. Those from index `firstDirect` on contain each other
+  /// directly, with no model object in between.
   fileprivate var open = Buffer<Int32>()
   fileprivate var firstDirect = 0
-  /// Of the finished collections by entry, with the height in the lowest 16 bits.
+  /// The extents of finished collections by UID, packed as `values << 16 | height`.
   fileprivate var extents = SmallCache()
 
   func reset() {
@@ -20,10 +22,11 @@ final class CollectionLedger {
   }
 }
 
-/// Decodes where the archive, not the declaration, says what a value is.
+/// Decodes values whose type comes from the archive and not from a declaration, such as `Any` or an `NSArray`'s
+/// members.
 ///
-/// On Linux, casting a Foundation collection copies it recursively. So collections never contain themselves, and
-/// their sharing and depth are counted here as that copy would meet them.
+/// On Linux, casting a Foundation collection copies it recursively. So a collection that contains itself is refused,
+/// and size and depth are counted as that copy would see them, with every shared part repeated.
 struct UntypedDecoder {
   let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
@@ -43,7 +46,7 @@ struct UntypedDecoder {
     if !scope.allowedClasses.contains(known), let value = try listedValue(node, family: known.family, in: scope) {
       return value
     }
-    // A mutable copy of an immutable value belongs to whoever asked for it.
+    // A mutable copy of an immutable stored value is not shared: each reference gets its own.
     let isShared = node.uid >= 0 && known.isMutable == stored.isMutable
     if known.family.holdsObjects {
       return try session.cycles.completing(node, in: session) {
@@ -56,14 +59,15 @@ struct UntypedDecoder {
     if reader.hashingDepth > 0, known.family == .decimal {
       try refuseOnLinux("hashes an NSDecimalNumber", instead: "Decimal")
     }
-    // A number or short text is a plain value, and keeping it for the next reference would only cost memory.
+    // A number or short string has no identity, so caching it for later references would only cost memory.
     let isSmall = node.kind != .dictionary && node.object.count < ArchiveReader.longLeaf
     guard isShared, !isSmall else { return try maker.leafObject(node, known) }
     if let shared = try session.cycles.existing(node.identity, node, plan: nil) { return shared }
     return try session.cycles.create(node.identity, node, in: session) { try maker.leafObject(node, known) }
   }
 
-  /// Nil if the object is one of Foundation's.
+  /// Decodes an object of a class that the allow-list selects. Returns nil if the object is one of Foundation's basic
+  /// classes.
   private func namedValue(_ node: Node, in scope: Scope, isInside: Bool) throws -> Any? {
     guard let (plan, value) = try session.classes.namedValue(node, in: scope) else { return nil }
     if !isInside, let required = scope.required, !required.contains(where: { $0 === plan || $0.admits(plan) }) {
@@ -81,7 +85,8 @@ struct UntypedDecoder {
     return try plan.decodeErased(value, from: session)
   }
 
-  /// The Swift value if its type was listed, nil if the class's twin was, and an error if neither was.
+  /// Handles a Foundation class that is not allowed as such. Returns the Swift value if the caller listed the value
+  /// type, such as `URL`. Returns nil if it listed another class of the family, and throws if it listed neither.
   private func listedValue(_ node: Node, family: FoundationClass.Family, in scope: Scope) throws -> Any? {
     let listed = scope.plans.filter { $0.foundationClass?.family == family }
     if listed.contains(where: { $0.type is AnyClass }) { return nil }
@@ -105,7 +110,7 @@ struct UntypedDecoder {
       try include(CollectionLedger.Extent(values: packed >> 16, height: packed & 0xFFFF))
       return object
     }
-    // One that is still being read is read again, so that nothing sees it incomplete.
+    // A collection that is still being read is read again as a separate copy, so that no code sees it incomplete.
     let isFirst = isShared && !session.objects.isBeingCreated(node)
     let directHolders = collections.firstDirect..<collections.open.count
     if isShared, !isFirst, directHolders.contains(where: { collections.open[$0] == node.uid }) {
@@ -129,7 +134,7 @@ struct UntypedDecoder {
     guard node.kind == .dictionary, try reader.foundationClass(of: node) == nil, reader.isKeyed else {
       return try value(node, in: scope, isInside: true)
     }
-    // A cycle may lead through a model's object.
+    // A cycle through a model's object is allowed, so the collections around it do not count as direct holders.
     let outer = exchange(&collections.firstDirect, with: collections.open.count)
     defer { collections.firstDirect = outer }
     return try value(node, in: scope, isInside: true)

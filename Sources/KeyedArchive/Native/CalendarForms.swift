@@ -35,7 +35,7 @@ extension NativeClass {
     ]
   }
 
-  /// A part that is not set is absent or the largest integer.
+  /// The form of `NSDateComponents`. A component that is not set is either absent or stored as `Int.max`.
   private static let components = NativeClass(["NSDateComponents"], twin: DateComponents.self) { fields in
     var components = try DateComponents(calendar: fields.optional("NS.calendar"))
     components.timeZone = try fields.optional("NS.timezone")

@@ -14,7 +14,7 @@ extension NativeClass {
 }
 
 extension CharacterSet: TwinValue {
-  /// In the order of Core Foundation's numbers, which start at one.
+  /// The predefined sets in the order of their `NSBuiltinID`, which is Core Foundation's number and starts at one.
   private static var predefined: [CharacterSet] {
     [
       .controlCharacters, .whitespaces, .whitespacesAndNewlines, .decimalDigits, .letters, .lowercaseLetters,
@@ -27,7 +27,7 @@ extension CharacterSet: TwinValue {
   var object: NSCharacterSet { self as NSCharacterSet }
 
   fileprivate init(_ fields: StoredFields) throws {
-    // A few bytes can stand for a bitmap of 17 planes.
+    // A few stored bytes can expand to a bitmap of all 17 Unicode planes, so count that size against the budget.
     try fields.session.reader.charge(bytes: 140_000)
     if let bitmap = try Self.bitmap("NSBitmap", in: fields) ?? Self.bitmap("NSBitmapObject", in: fields) {
       self.init(bitmapRepresentation: bitmap)
@@ -51,7 +51,8 @@ extension CharacterSet: TwinValue {
     try session.reader.charge(bytes: bitmap("bitmap", in: StoredFields(node, in: session))?.count ?? 0)
   }
 
-  /// The first plane has 8,192 bytes. Each further one has its number in front, which Foundation trusts.
+  /// Reads and validates a bitmap, or returns nil if the key is absent. The first plane takes 8,192 bytes. Each further
+  /// plane is preceded by its number, which Foundation uses without checking it.
   private static func bitmap(_ key: String, in fields: StoredFields) throws -> Data? {
     guard let bitmap: Data = try fields.optional(key) else { return nil }
     let planes = stride(from: 8192, to: bitmap.count, by: 8193).prefix(17).map { bitmap[bitmap.startIndex + $0] }

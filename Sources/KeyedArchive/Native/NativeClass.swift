@@ -1,10 +1,11 @@
-/// The classes of Foundation that have a ``NativeForm``.
+/// A Foundation class, such as `NSError` or `NSCalendar`, together with the `NativeForm` that reads and writes it.
 ///
 /// `@unchecked Sendable` is safe because its closures capture only metatypes and key paths.
 struct NativeClass: @unchecked Sendable {
   var type: AnyClass
   let form: NativeForm<AnyObject>
-  /// The struct whose `Codable` form can stand in its place.
+  /// The Swift struct that bridges to this class, if any. That struct's `Codable` form can also be decoded as the
+  /// class.
   let twin: (any TwinValue.Type)?
 
   static let all = simple + calendars + units + characterSets
@@ -21,7 +22,8 @@ struct NativeClass: @unchecked Sendable {
     }
   }
 
-  /// Also for Foundation's private subclasses, but not for a user's.
+  /// Finds the entry for a class, or for one of Foundation's private subclasses of it. Returns nil for a user's
+  /// subclass.
   init?(_ type: AnyClass) {
     let own = ancestry(of: type).prefix(while: isFoundations)
     guard let known = own.lazy.compactMap({ candidate in Self.all.first { $0.type == candidate } }).first else {
@@ -50,7 +52,7 @@ struct NativeClass: @unchecked Sendable {
   private static let regularExpression = NativeClass(["NSRegularExpression"]) { fields in
     let pattern: String = try fields.required("NSPattern")
     try checkLength(ofPattern: pattern)
-    // Compiling costs far more than reading, most of all for sets of Unicode properties.
+    // Count the compilation against the budget. It costs far more than reading, most of all for Unicode property sets.
     try fields.session.reader.charge(values: 64 + 16 * pattern.utf8.count)
     let options = NSRegularExpression.Options(rawValue: try fields.optional("NSOptions") ?? 0)
     guard options.rawValue < 128, let expression = try? NSRegularExpression(pattern: pattern, options: options) else {
@@ -85,7 +87,8 @@ struct NativeClass: @unchecked Sendable {
   }
 
   #if os(macOS) || !canImport(Darwin)
-    /// Apple's form has six big-endian floats, so exact values stand beside them where they differ.
+    /// The form of `NSAffineTransform`. Apple stores six big-endian `Float`s, so if those lose precision, the exact
+    /// values are also stored under `AK.exact`.
     private static let transforms = [
       NativeClass(["NSAffineTransform"], twin: AffineTransform.self) { fields in
         if let exact: AffineTransform = try fields.optional(StoredNames.exact) { return exact.object }
@@ -122,7 +125,7 @@ struct NativeClass: @unchecked Sendable {
 }
 
 extension StoredFields {
-  /// The `userInfo` of an error or a notification.
+  /// Reads the `userInfo` dictionary of an error or a notification.
   fileprivate func info(_ key: String) throws -> [String: Any]? {
     try read(key) { node in
       let entries = try session.reader.entries(of: node)

@@ -1,15 +1,17 @@
-/// How ArchiveKit itself reads and writes one of Apple's classes.
+/// The closures with which ArchiveKit reads and writes one of Apple's classes, in place of the class's own coding
+/// methods.
 ///
-/// Unlike a ``FoundationClass``, such a class is chosen through the allow-list, so a user's type can stand in for it.
+/// Unlike a `FoundationClass`, such a class is selected through the allow-list, so a user's type with the same stored
+/// name can replace it.
 struct NativeForm<Value> {
-  /// The class name, and those of its superclasses below `NSObject`.
+  /// The names of the class and its superclasses, without `NSObject`.
   let ancestry: [String]
   var otherNames: [String] = []
   let read: (StoredFields) throws -> Value
   let write: (Value, FieldSink) throws -> Void
 }
 
-/// The fields of one stored object or dictionary, by key.
+/// The fields of one stored object or dictionary by key, from which a `NativeForm` reads.
 struct StoredFields {
   let session: DecodingSession
   let node: Node
@@ -29,7 +31,7 @@ struct StoredFields {
 
   func has(_ key: String) -> Bool { nodes[key] != nil }
 
-  /// Nil if the key is absent or holds nil.
+  /// Decodes the value for `key`, or returns nil if the key is absent or holds nil.
   func optional<Value>(_ key: String, as type: Value.Type = Value.self) throws -> Value? {
     try read(key) { try PlanCache.plan(for: type).decode($0, from: session) }
   }
@@ -48,12 +50,13 @@ struct StoredFields {
     }
   }
 
-  /// A value of any class that ArchiveKit reads itself, or that is allowed where this object stands.
+  /// Decodes a value of undeclared type. It may be of any class that ArchiveKit reads itself, or that is allowed where
+  /// this object is decoded.
   func untyped(_ node: Node) throws -> Any {
     try session.untyped(node, in: session.classes.allowList.scope(inside: session.scopeOfCoder), isInside: true)
   }
 
-  /// The fields as they are.
+  /// Returns the object's class and fields in their stored form, leaving out the keys in `read`.
   func kept(except read: [String] = []) throws -> KeptObject {
     let fields = try nodes.filter { !(read + ["$class", StoredNames.typeName]).contains($0.key) }.sorted {
       $0.key < $1.key
@@ -70,11 +73,12 @@ struct StoredFields {
   }
 }
 
-/// Takes the fields of the object that is being written.
+/// Writes the fields of the current object for a `NativeForm`.
 struct FieldSink {
   let session: EncodingSession
 
-  /// A missing number is left out. A missing object is nil, since Foundation fails on a key that is absent.
+  /// Writes a field. A nil `Int` or `Bool` is left out. Any other nil is stored as `$null`, because Foundation fails if
+  /// an object's key is absent.
   func put<Value>(_ key: String, _ value: Value?) throws {
     do {
       guard value != nil || Value.self != Int.self && Value.self != Bool.self else { return }
@@ -85,7 +89,7 @@ struct FieldSink {
     }
   }
 
-  /// As `encodeBytes` stores them.
+  /// Writes bytes inline, as `NSCoder.encodeBytes` does.
   func put(_ key: String, bytes: Data) throws { session.put(key, try session.data(bytes)) }
 }
 

@@ -1,6 +1,6 @@
 // Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
 
-/// A class that has a ``NativeForm``, or one of Foundation's private subclasses of it.
+/// The plan for a class that has a `NativeForm`, or for one of Foundation's private subclasses of such a class.
 final class NativeClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
   private let native: NativeClass
 
@@ -31,14 +31,16 @@ final class NativeClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
   }
 }
 
-/// One of Foundation's `Codable` structs that has a twin class. It is written as `Codable`, and read in both forms.
+/// A `Codable` struct of Foundation that bridges to a class, its twin, as `Calendar` does to `NSCalendar`.
+///
+/// It is written in its `Codable` form, and can be read from either that form or the class's.
 protocol TwinValue: Codable, BuiltInArchiving {
   associatedtype Object: AnyObject
   init(_ object: Object) throws
   var object: Object { get }
-  /// Refuses what the struct's own `init(from:)` would trap on.
+  /// Throws for stored data on which the struct's own `init(from:)` would trap.
   static func checkCodableForm(_ node: Node, in session: DecodingSession) throws
-  /// False where its own `encode(to:)` would trap.
+  /// Whether the value can be written in its `Codable` form. It is false where the struct's `encode(to:)` would trap.
   var hasCodableForm: Bool { get }
 }
 
@@ -49,7 +51,8 @@ extension TwinValue {
 
   var hasCodableForm: Bool { true }
 
-  /// Nil for a measurement in a unit of the app's own, which has only the `Codable` form.
+  /// The value as its twin class, or nil for a measurement in a unit that the app defines, which has only the `Codable`
+  /// form.
   var erasedObject: Any? {
     (object as? NSMeasurement).map { isFoundations(type(of: $0.unit)) } == false ? nil : object
   }
@@ -59,6 +62,7 @@ extension TwinValue {
   }
 }
 
+/// The plan for a `TwinValue`.
 final class TwinPlan<Value: TwinValue>: Plan<Value>, @unchecked Sendable {
   private let classPlan: Plan<Value.Object>
 
@@ -84,7 +88,8 @@ final class TwinPlan<Value: TwinValue>: Plan<Value>, @unchecked Sendable {
   }
 }
 
-/// A struct that is stored as an object of one of Apple's classes, or of any subclass.
+/// A struct that is stored as an object of one of Apple's classes or a subclass, as `ArchivedColor` is stored as
+/// `NSColor`.
 protocol NativeValue: BuiltInArchiving {
   static var classNames: [String] { get }
   init(_ fields: StoredFields) throws
@@ -95,6 +100,7 @@ extension NativeValue {
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan { NativeValuePlan<Self>(&builder) }
 }
 
+/// The plan for a `NativeValue`.
 final class NativeValuePlan<Value: NativeValue>: Plan<Value>, @unchecked Sendable {
   override init(_ builder: inout PlanBuilder) {
     super.init(&builder)

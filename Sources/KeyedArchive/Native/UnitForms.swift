@@ -1,5 +1,5 @@
 extension NativeClass {
-  static let units = [measurement, unit, linear] + dimensions.map { open($0) }
+  static let units = [measurement, unit, linear] + dimensions.map { dimension($0) }
 
   private static let dimensions: [Dimension.Type] = [
     Dimension.self, UnitAcceleration.self, UnitAngle.self, UnitArea.self, UnitConcentrationMass.self,
@@ -32,8 +32,8 @@ extension NativeClass {
     try sink.put("NS.constant", converter.constant)
   }
 
-  private static func open(_ type: Dimension.Type) -> NativeClass {
-    // On Linux the classes have no prefix.
+  private static func dimension(_ type: Dimension.Type) -> NativeClass {
+    // On Linux the unit classes have no "NS" prefix. Write Apple's name, and accept both.
     let name = "\(type)".hasPrefix("NS") ? String("\(type)".dropFirst(2)) : "\(type)"
     let ancestry = ["NS" + name] + (type == Dimension.self ? [] : ["NSDimension"]) + ["NSUnit"]
     var native = NativeClass(ancestry, otherNames: [name]) { fields in
@@ -42,7 +42,10 @@ extension NativeClass {
       return type.init(symbol: try fields.required("NS.symbol"), converter: converter)
     } write: { unit, sink in
       try sink.put("NS.symbol", unit.symbol)
-      if let linear = unit.converter as? UnitConverterLinear { return try sink.put("NS.converter", linear) }
+      if let linear = unit.converter as? UnitConverterLinear {
+        try sink.put("NS.converter", linear)
+        return
+      }
       guard reciprocals.contains(where: { Swift.type(of: $0) == Swift.type(of: unit.converter) }) else {
         throw ArchiveError(.unsupported, "the unit has a converter of its own", remedy: "Convert to a standard unit.")
       }
@@ -55,7 +58,7 @@ extension NativeClass {
     return native
   }
 
-  /// Foundation has no way to make one of these.
+  /// The reciprocal converters of the standard units. Foundation has no public way to create one, so these are reused.
   private static let reciprocals = [
     UnitFuelEfficiency.litersPer100Kilometers, .milesPerGallon, .milesPerImperialGallon,
   ]
