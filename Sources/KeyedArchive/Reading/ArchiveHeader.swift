@@ -1,17 +1,20 @@
-/// Tells a keyed archive from a plain plist, and finds its tables.
+/// The top of a binary plist, parsed: whether it is a keyed archive or a plain plist, and where its `$top` and
+/// `$objects` tables are.
 struct ArchiveHeader {
   let isKeyed: Bool
-  /// `$top`, or the root of a plain plist.
+  /// The `$top` dictionary, which maps top keys such as "root" to values. In a plain plist, the root object.
   let top: BinaryPlist.Object
+  /// The `$objects` array, which UIDs index. Meaningless in a plain plist.
   let objects: BinaryPlist.Object
 
-  /// With `beginsAsOurs`, the plist is known to have the objects of ``HeaderLeaf``.
+  /// Parses the header. Pass true for `beginsWithTemplate` if the plist is known to start with the objects that
+  /// ``HeaderLeaf`` lists. The header's keys can then be recognised by object index, without comparing text.
   @inline(__always)
-  init(_ plist: BinaryPlist, beginsAsOurs: Bool) throws {
+  init(_ plist: BinaryPlist, beginsWithTemplate: Bool) throws {
     let root = try plist.object(plist.topIndex)
     @inline(__always) func part(_ position: Int) throws -> Int { try plist.reference(in: root, at: position) }
     let count = root.count
-    if beginsAsOurs, root.kind == .dictionary,
+    if beginsWithTemplate, root.kind == .dictionary,
       try count == 4 || count == 5 && plist.isASCII(plist.object(part(4)), equalTo: StoredNames.ownForms),
       try part(0) == HeaderLeaf.version, try part(1) == HeaderLeaf.archiver, try part(2) == HeaderLeaf.top,
       try part(3) == HeaderLeaf.objects,
@@ -23,7 +26,7 @@ struct ArchiveHeader {
     }
   }
 
-  /// For a reader that has no archive yet.
+  /// A placeholder for a reader that has not opened an archive yet.
   static var none: ArchiveHeader { ArchiveHeader(plainRoot: BinaryPlist.Object()) }
 
   private init(plainRoot root: BinaryPlist.Object) {
@@ -39,6 +42,7 @@ struct ArchiveHeader {
     self.objects = objects
   }
 
+  /// Finds the tables by comparing the text of the root's keys, which works for any writer's output.
   private init(_ plist: BinaryPlist, root: BinaryPlist.Object) throws {
     var top: BinaryPlist.Object?
     var objects: BinaryPlist.Object?

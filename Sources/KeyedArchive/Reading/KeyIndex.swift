@@ -1,12 +1,15 @@
-/// Finds values by key among a dictionary's entries, for code that asks for one key at a time.
+/// Looks up the values of one stored dictionary or object by key, and remembers which keys were asked for.
+///
+/// It serves code that asks for one key at a time, such as `init(from:)` and `init(coder:)`. Up to 24 keys are searched
+/// linearly, and more through a hash table.
 struct KeyIndex {
   let keys: Elements
   let values: Elements
-  /// Keys are mostly read in the order in which they were written, so the search starts after the last hit.
+  /// Where the next linear search starts: after the last hit, since keys are mostly read in the order written.
   private var next = 0
-  /// Each key's position, and whether it was asked for.
+  /// Each key's position, and whether it was asked for. Nil if the keys are searched linearly.
   private var table: [String: (position: Int, wasAsked: Bool)]?
-  /// A bit for each position that was asked for, if there is no table.
+  /// One bit for each position that was asked for. Used only when `table` is nil.
   private var asked: UInt32 = 0
 
   init(_ entries: ArchiveReader.Entries, in reader: ArchiveReader) throws {
@@ -30,7 +33,7 @@ struct KeyIndex {
 
   var askedCount: Int { table?.values.count(where: \.wasAsked) ?? asked.nonzeroBitCount }
 
-  /// For an object, the key of whose class is never asked for.
+  /// Whether an object has fields that were never asked for. Its `$class` key does not count, since nobody asks for it.
   var hasUnaskedFields: Bool { askedCount + 1 < keys.count }
 
   func wasAsked(_ storedKey: String, at position: Int) -> Bool {
@@ -46,21 +49,23 @@ struct KeyIndex {
 }
 
 extension ArchiveReader {
-  /// In a large archive, the same few keys come again and again.
+  /// Whether the plist object at `index` is this key. Short keys are cached, since a large archive repeats the same
+  /// few.
   @inline(__always)
   fileprivate func isKey(_ index: Int, equalTo key: String) throws -> Bool {
-    if memo.recentWords.count > 0, memo.recentWords[index & 255].index == index {
-      return memo.recentWords[index & 255].text == key
+    if memo.shortStrings.count > 0, memo.shortStrings[index & 255].index == index {
+      return memo.shortStrings[index & 255].text == key
     }
     let stored = try node(index)
     guard stored.kind == .asciiString else { return try keyText(stored) == key }
     guard plist.isASCII(stored.object, equalTo: key) else { return false }
-    if stored.object.count < 16, keepsWords { memo.recentWords[index & 255] = (index, key) }
+    if stored.object.count < 16, cachesShortStrings { memo.shortStrings[index & 255] = (index, key) }
     return true
   }
 
   func texts(of keys: Elements) throws -> [String] { try hashing { try map(keys, keyText) } }
 
+  /// Returns a key as text. An integer key gives its decimal digits.
   func keyText(_ key: Node) throws -> String {
     key.kind == .integer ? String(try integer(key) as Int128) : try string(key)
   }

@@ -1,6 +1,7 @@
-// What an object says about its class.
+// Reading an object's class. In a keyed archive an object is a dictionary whose `$class` key refers to a class
+// description: an entry with the name in `$classname`, and the whole ancestry in `$classes`.
 extension ArchiveReader {
-  /// The entry that describes an object's class; nil for anything but an object.
+  /// Returns the UID of an object's class description, or nil if the node is not an object.
   @inline(__always)
   func classUID(of node: Node) throws -> Int? {
     guard node.kind == .dictionary, isKeyed else { return nil }
@@ -24,7 +25,8 @@ extension ArchiveReader {
     return try plist.uid(reference)
   }
 
-  /// True only once an object has been seen to have this key.
+  /// Whether the plist object at `index` is known to be the key `$class`. It is known only after an object with that
+  /// key has been read, or if the archive begins with the template.
   func isClassKey(_ index: Int) -> Bool { index == memo.keyIndexes.class }
 
   func className(_ classUID: Int) throws -> String { try string(classNameNode(classUID)) }
@@ -35,13 +37,14 @@ extension ArchiveReader {
     return try foundationClass(described: classUID)
   }
 
-  /// The names of an object's class and its superclasses below `NSObject`. None for any other value.
+  /// Returns the names of an object's class and its superclasses, without `NSObject` as a superclass. The result is
+  /// empty if the node is not an object.
   func ancestry(of node: Node) throws -> [String] {
     let names = try classNames(of: node)
     return names.prefix(1) + names.dropFirst().filter { $0 != "NSObject" }
   }
 
-  /// The same, with `NSObject` if the archive has it.
+  /// Returns the names of an object's class and its superclasses as stored, including `NSObject` if it is listed.
   func classNames(of node: Node) throws -> [String] {
     guard let classUID = try classUID(of: node) else { return [] }
     guard let list = try field("$classes", of: entry(classUID)), list.kind == .array, list.object.count <= 64 else {
@@ -50,6 +53,7 @@ extension ArchiveReader {
     return try [className(classUID)] + texts(of: elements(of: list)).dropFirst()
   }
 
+  /// Returns the value under `AK.value` in a wrapper that names a type. Throws if there is none.
   func wrappedValue(in node: Node) throws -> Node {
     var fields = try KeyIndex(fields(of: node), in: self)
     guard let value = try fields.node(forKey: StoredNames.wrappedValue, in: self) else {
@@ -58,26 +62,28 @@ extension ArchiveReader {
     return value
   }
 
-  /// The keys and values of an object, or the entries of a dictionary that stands in for one.
+  /// Returns the keys and values of a model's object, or of a dictionary that is read in place of such an object.
   func fields(of node: Node) throws -> Entries { try isModelObject(node) ? pairs(of: node) : entries(of: node) }
 
-  /// Whether this is an object of a class that is not Foundation's.
+  /// Whether the node is an object whose class is not a ``FoundationClass``.
   @inline(__always)
   func isModelObject(_ node: Node) throws -> Bool {
     guard let classUID = try classUID(of: node) else { return false }
     return try foundationClass(described: classUID) == nil
   }
 
-  /// For a class that has both ways of coding: whether its own `encode(with:)` wrote this object.
+  /// Whether the node is an object that lacks the macro's `AK.macro` marker. For a class that has both the macro and
+  /// its own `NSCoding` methods, this means that its own `encode(with:)` wrote the object.
   func isHandWritten(_ node: Node) throws -> Bool {
     try isModelObject(node) && field(text: StoredNames.writtenByMacro, of: node) == nil
   }
 
-  /// The value inside an object that only names its type, as a `Codable` value behind a protocol or superclass is stored.
+  /// Returns the value inside a wrapper object, or nil if the node is no wrapper. A wrapper has only `$class` and
+  /// `AK.value`. It records the type of a `Codable` value stored where a protocol or superclass is declared.
   @inline(__always)
   func valueInWrapper(_ node: Node) throws -> Node? { node.object.count == 2 ? try field("AK.value", of: node) : nil }
 
-  /// The class that Foundation would make of a value that is no model's object.
+  /// Returns the class that Foundation would create for a value. The node must not be a model's object.
   func storedClass(of node: Node) throws -> FoundationClass {
     switch node.kind {
     case .null: FoundationClass(.null)
@@ -92,6 +98,7 @@ extension ArchiveReader {
     }
   }
 
+  /// Whether the node is a plain plist dictionary or an archived `NSDictionary`.
   func isDictionary(_ node: Node) throws -> Bool {
     try node.kind == .dictionary && (classUID(of: node) == nil || foundationClass(of: node)?.family == .dictionary)
   }
@@ -123,6 +130,7 @@ extension ArchiveReader {
     return name
   }
 
+  /// Returns the position of `$class` among a dictionary's keys, or nil if it has no such key.
   private func findClassKey(in node: Node) throws -> Int? {
     let pairs = 0..<node.object.count
     if pairs.count > 16 { try charge(values: pairs.count / 8) }

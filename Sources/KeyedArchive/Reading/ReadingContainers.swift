@@ -1,17 +1,20 @@
-/// The members of a stored collection, or the keys or values of a dictionary.
+/// The location of a stored collection's members, or of a dictionary's keys or values.
+///
+/// Member `n` is the reference at `first + n * step` in `container`. Read it with `ArchiveReader.element(_:of:)`.
 struct Elements {
   let container: BinaryPlist.Object
   var count: Int
   var first = 0
   var step = 1
-  /// Whether they stand under numbered keys and not in a list, so that the reader holds their order.
+  /// Whether the members are stored under numbered keys, such as `NS.object.0`, instead of in a list. Then `first` is a
+  /// position in the reader's `memo.scattered`, which has their object indexes in order.
   var isScattered = false
 }
 
 extension ArchiveReader {
   typealias Entries = (keys: Elements, values: Elements)
 
-  /// The value of an object's key.
+  /// Returns the value under a key of a plist dictionary, such as an object's field, or nil if there is none.
   @inline(__always)
   func field(_ key: StaticString, of node: Node) throws -> Node? { try field(of: node) { $0.equals(key) } }
 
@@ -56,7 +59,7 @@ extension ArchiveReader {
     try node(elementIndex(position, of: elements))
   }
 
-  /// The members of an array, a set or an ordered set.
+  /// Returns the members of an array, a set, an ordered set or an `NSHashTable`. Throws for any other value.
   func elements(of node: Node) throws -> Elements {
     if node.kind == .array || node.kind == .set { return try list(node) }
     switch try foundationClass(of: node)?.family {
@@ -75,7 +78,10 @@ extension ArchiveReader {
     return try numbered("NS.object.", in: node, count: node.object.count - 1)
   }
 
-  /// The entries of a dictionary. `Codable` writes one whose keys are not text as keys and values in turn.
+  /// Returns the keys and values of a plist dictionary, an `NSDictionary` or an `NSMapTable`.
+  ///
+  /// With `orAlternating` it also accepts an array of keys and values in turn, which is how `Codable` writes a
+  /// dictionary whose keys are not text.
   func entries(of node: Node, orAlternating: Bool = false) throws -> Entries {
     let object = node.object
     if orAlternating, try node.kind == .array || foundationClass(of: node)?.family == .array,
@@ -110,7 +116,7 @@ extension ArchiveReader {
     return entries
   }
 
-  /// The keys and values of a plist dictionary, as they stand.
+  /// Returns the raw keys and values of a plist dictionary. For an object they include `$class`.
   @inline(__always)
   func pairs(of node: Node) throws -> Entries {
     let count = node.object.count
@@ -120,27 +126,28 @@ extension ArchiveReader {
     )
   }
 
-  /// Whether `recentWords` is in use, which it is from now on if the archive is large.
+  /// Whether the cache `memo.shortStrings` is in use. Reading this allocates the cache if the archive is large.
   @inline(__always)
-  var keepsWords: Bool {
-    if memo.recentWords.count == 0, objectCount > 1024 { memo.recentWords.append((-1, ""), times: 256) }
-    return memo.recentWords.count > 0
+  var cachesShortStrings: Bool {
+    if memo.shortStrings.count == 0, objectCount > 1024 { memo.shortStrings.append((-1, ""), times: 256) }
+    return memo.shortStrings.count > 0
   }
 
-  /// Lists of text tend to repeat a few words, so in a large archive recent ones are kept at hand.
+  /// Decodes an array of strings. Such arrays tend to repeat a few values, so a large archive caches recent ones.
   @inline(__always)
   func strings(_ node: Node) throws -> [String] {
     let elements = try elements(of: node)
-    let keepsWords = keepsWords
+    let cachesShortStrings = cachesShortStrings
     @inline(__always) func member(_ position: Int) throws -> String {
       let index = try elementIndex(position, of: elements)
-      return keepsWords && memo.recentWords[index & 255].index == index
-        ? memo.recentWords[index & 255].text : try word(at: index, position: position)
+      return cachesShortStrings && memo.shortStrings[index & 255].index == index
+        ? memo.shortStrings[index & 255].text : try uncachedString(at: index, position: position)
     }
     return try [String](fewOrMany: elements.count, making: member)
   }
 
-  /// `known` is the object that was last found to have this text.
+  /// Whether the key at position `pair` of a dictionary is `text`. `known` caches the index of the plist object that
+  /// last matched, so that the text is usually not compared.
   @inline(__always)
   private func isKey(_ pair: Int, of node: Node, _ text: String, known: inout Int) throws -> Bool {
     let index = try plist.reference(in: node.object, at: pair)
@@ -149,12 +156,13 @@ extension ArchiveReader {
     return true
   }
 
-  private func word(at index: Int, position: Int) throws -> String {
+  /// Decodes a member of a string array, and caches it if it is short. `position` is for the path of an error.
+  private func uncachedString(at index: Int, position: Int) throws -> String {
     do {
       let node = try node(index)
       let text = try string(node)
-      if memo.recentWords.count > 0, node.isString, node.object.count < 16 {
-        memo.recentWords[index & 255] = (index, text)
+      if memo.shortStrings.count > 0, node.isString, node.object.count < 16 {
+        memo.shortStrings[index & 255] = (index, text)
       }
       return text
     } catch {
@@ -162,7 +170,7 @@ extension ArchiveReader {
     }
   }
 
-  /// The values under `prefix` followed by each number below `count`.
+  /// Returns the values under the keys from `prefix + "0"` to `prefix + "\(count - 1)"`. Throws if one is missing.
   func numbered(_ prefix: String, in node: Node, count: Int) throws -> Elements {
     try charge(values: node.object.count)
     var members = [Int32](repeating: -1, count: min(max(count, 0), node.object.count))
@@ -181,8 +189,12 @@ extension ArchiveReader {
     return Elements(container: node.object, count: count, first: memo.scattered.count - count, isScattered: true)
   }
 
-  /// The columns of an `NSHashTable` or `NSMapTable`. Its unkeyed values are a row of options, the rows, and a nil.
-  /// A row with nil in it had a weak reference to an object that was not archived.
+  /// Returns the members of an `NSHashTable` (`width` 1), or the keys and the values of an `NSMapTable` (`width` 2).
+  /// Returns nil if the object's class is not `name`.
+  ///
+  /// These classes write unkeyed values (`$0`, `$1` and so on): first `width` option values, then `width` values for
+  /// each row, then a nil. A row that contains nil had a weak reference to an object that was not archived, and is left
+  /// out.
   private func pointerTable(_ name: String, width: Int, in node: Node) throws -> [Elements]? {
     guard try classUID(of: node).map(className) == name else { return nil }
     let all = try numbered("$", in: node, count: node.object.count - (field("NS.count", of: node) == nil ? 1 : 2))
@@ -196,7 +208,8 @@ extension ArchiveReader {
     }
   }
 
-  /// The value of a key, in a plain dictionary or an `NSDictionary`.
+  /// Returns the value for a key of a plain dictionary or an `NSDictionary`. Returns nil if the key is missing or the
+  /// node is neither.
   func member(_ key: String, of node: Node) throws -> Node? {
     guard try isDictionary(node) else { return nil }
     var index = try KeyIndex(entries(of: node), in: self)
@@ -210,11 +223,14 @@ extension ArchiveReader {
     return value
   }
 
-  /// The bytes that each element of an array is charged. Its count is real, but the values may be far larger than the
-  /// references to them.
+  /// Returns how many bytes to charge for each element of an array whose Swift elements have this stride.
+  ///
+  /// The file's size bounds the number of elements. But each takes only a small reference there, and a large struct can
+  /// take far more memory.
   @inline(__always)
   static func cost(ofStride stride: Int) -> Int { stride > 256 ? stride / 8 : 0 }
 
+  /// Decodes each element, and adds the element's position to the path of any error.
   @inline(__always)
   func map<Value>(_ elements: Elements, _ decode: (Node) throws -> Value) throws -> [Value] {
     try charge(bytes: elements.count * Self.cost(ofStride: MemoryLayout<Value>.stride))

@@ -1,5 +1,6 @@
 extension ArchiveReader {
-  /// From this size on a leaf is built once and shared.
+  /// The length from which a string or data value counts as long. A long value is decoded once, and shared by all
+  /// references to it.
   static var longLeaf: Int { 64 }
 
   @inline(__always)
@@ -22,7 +23,7 @@ extension ArchiveReader {
     return try shared(node, in: longData) { plist.contents(node.object).data }
   }
 
-  /// Old archives have 0 and 1 for a Boolean.
+  /// Decodes a Boolean. It also accepts the integers 0 and 1, which old archives use.
   @inline(__always)
   func bool(_ node: Node) throws -> Bool {
     if node.kind == .bool { return node.object.count == 1 }
@@ -32,6 +33,7 @@ extension ArchiveReader {
     return bits == 1
   }
 
+  /// Decodes an integer from any number that `Value` can hold exactly. A 128-bit integer may also be stored as text.
   @inline(__always)
   func integer<Value: FixedWidthInteger>(_ node: Node) throws -> Value {
     let value: Value?
@@ -60,7 +62,8 @@ extension ArchiveReader {
     return value
   }
 
-  /// A real may round to a narrower type, as text such as 0.1 must, but may not overflow or vanish.
+  /// Decodes a floating-point number. A stored real may be rounded to fit `Value`, since a number such as 0.1 has no
+  /// exact form, but it must not overflow or become zero. A stored integer must fit exactly.
   func rounded<Value: BinaryFloatingPoint>(_ node: Node) throws -> Value {
     let wide = try double(node)
     let value = Value(wide)
@@ -70,7 +73,8 @@ extension ArchiveReader {
     return value
   }
 
-  /// `$null` or `NSNull`. In a plain plist, `PropertyListEncoder` writes nil as the text "$null".
+  /// Whether the node means nil: it is `$null` or an `NSNull`. In a plain plist the text "$null" counts too, since
+  /// `PropertyListEncoder` writes nil in that way.
   func isNil(_ node: Node) throws -> Bool {
     switch node.kind {
     case .null: true
@@ -80,7 +84,8 @@ extension ArchiveReader {
     }
   }
 
-  /// The error for a value of the wrong type. An object of a class that is not Foundation's was not allowed here.
+  /// Returns the error for a value of the wrong type. Its kind is `disallowedClass` if the value is a model's object,
+  /// and `typeMismatch` otherwise.
   @inline(never)
   func mismatch(_ node: Node, expected: String) -> any Error {
     do {
@@ -130,7 +135,7 @@ extension ArchiveReader {
     }
   }
 
-  /// Makes the value of a long leaf once, however many references lead to it.
+  /// Returns the cached value of a long leaf (a plist object that is no container), calling `make` on first use.
   @inline(__always)
   func shared<Value>(_ node: Node, in leaves: SharedLeaves<Value>, make: () throws -> Value) throws -> Value {
     let key = SmallCache.key(1, Int(node.object.index))
@@ -138,7 +143,7 @@ extension ArchiveReader {
       if hashingDepth > 0 { try charge(bytes: node.object.count) }
       return leaves.values[place]
     }
-    // Objects can overlap in the file, so their sizes can add up to more than it has.
+    // Charge even the first use: objects can overlap in the file, so their sizes can add up to more than its size.
     try charge(bytes: node.object.count)
     let value = try make()
     leaves.places.insert(leaves.values.count, for: key)
@@ -147,7 +152,7 @@ extension ArchiveReader {
   }
 }
 
-/// The values that have been made of long leaves, by their objects in the plist.
+/// A cache of decoded long strings, data or URLs, keyed by the index of their object in the plist.
 final class SharedLeaves<Value> {
   fileprivate var places = SmallCache()
   fileprivate var values = Buffer<Value>()
