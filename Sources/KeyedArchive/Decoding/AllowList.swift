@@ -1,11 +1,12 @@
-/// The types that may be created at one place in the graph.
+/// The types that the archive may name at one place in the object graph. ``AllowList`` makes the scopes.
 final class Scope {
   let id: Int32
   let plans: [AnyPlan]
-  /// Set if the value itself must be of one of these classes; what is inside it may also be a plist class.
+  /// If set, the value itself must be of one of these classes. Values nested in it may also be of a plist class.
   let required: [AnyPlan]?
-  /// Foundation's classes that may stand anywhere inside, and those that satisfy `required`.
+  /// The Foundation classes that are allowed at any depth inside the value.
   let allowedClasses: FoundationClass.Set
+  /// The Foundation classes that satisfy `required`. If `required` is nil, all do.
   let requiredClasses: FoundationClass.Set
 
   fileprivate init(id: Int32, plans: [AnyPlan], required: [AnyPlan]?) {
@@ -19,15 +20,16 @@ final class Scope {
   }
 }
 
-/// The types that the caller's code named. A stored class name only ever selects among these.
+/// The types that one decode may create: the requested type, those listed by the caller or a model, and all that they
+/// refer to. A stored class name can only select among these, and is never looked up in the runtime.
 ///
-/// Working it out takes several times as long as decoding a small archive, so each thread keeps its latest one.
+/// Building a list takes several times as long as decoding a small archive, so each thread caches its latest one.
 final class AllowList {
-  /// All that a list depends on.
+  /// The inputs from which a list is built, and so the key of the thread's cache.
   private struct Request {
     let options: Unarchiver
     let root: AnyPlan
-    /// Off the main actor its models have other plans.
+    /// Part of the key because a main-actor model gets a different plan off the main actor.
     let isOnMainActor = MainActor.isCurrent
   }
 
@@ -38,21 +40,26 @@ final class AllowList {
   private var classScopes: [[ObjectIdentifier]: Scope] = [:]
   private var recentClassScopes = Buffer<(classes: [AnyClass], scope: Scope)>()
   private var declaredScopes: [Int32: Scope] = [:]
-  /// By the enclosing scope, which can be one of the list that this one was made from.
+  /// Keyed by the ID of the enclosing scope. That scope can belong to the list from which `adding(root:)` made this
+  /// one.
   private var widenedScopes: [Int32: Scope] = [:]
   private var scopesWithFoundation: [Int32: Scope] = [:]
-  /// Scopes are numbered downwards, since plans are numbered upwards and both are keys of one cache.
+  /// Scope IDs count down from the maximum while plan IDs count up, so they do not collide in ``ClassSelector``'s
+  /// cache.
   private var lastScopeID = Int32.max
 
-  /// Every type that the requested one or a listed one refers to.
+  /// The requested types and those that the caller listed, with every type that they refer to at any depth.
   private(set) lazy var reachable = Self.distinct((roots + listedByCaller).flatMap(\.closure))
+  /// The types that were listed explicitly, by the caller or with `@ArchiveAllowed`.
   private lazy var listed = Self.distinct(listedByCaller + reachable.flatMap(\.listed))
 
-  /// For `Any` and Foundation's collections.
+  /// The scope for a value declared as `Any`, `AnyObject` or `AnyHashable`. Also the default enclosing scope.
   lazy var untypedScope = makeScope(listed)
+  /// The scope for a value declared as a protocol.
   lazy var protocolScope = makeScope(listed)
 
-  /// Whether the exact name of a declared `@Archivable` class always stands for that class, and for no listed one.
+  /// Whether the stored name of each `@Archivable` type in the root selects that very type, and no alias or listed
+  /// type. The fast path relies on this, since it never consults the allow-list.
   private(set) lazy var leavesNamesAlone =
     aliases.isEmpty
     && roots[0].closure.allSatisfy { declared in
@@ -61,6 +68,7 @@ final class AllowList {
 
   private static let latest = ThreadSlot<AllowList>()
 
+  /// Returns the thread's cached list if it was built for the same root and options, or else builds a new one.
   static func list(for options: Unarchiver, root: AnyPlan) throws -> AllowList {
     let request = Request(options: options, root: root)
     let known = latest.take().flatMap { $0.answers(request) ? $0 : nil }
@@ -82,21 +90,22 @@ final class AllowList {
     }
   }
 
-  /// A list that also allows what a further requested type allows.
+  /// Returns a list that also allows `root` and the types that it refers to.
   func adding(root: AnyPlan) throws -> AllowList {
     guard !roots.contains(where: { $0 === root }) else { return self }
     let list = try AllowList(request, roots: roots + [root])
-    // The numbers of this one's scopes may still be in use.
+    // Continue the numbering, since the IDs of this list's scopes may still be in use as cache keys.
     list.lastScopeID = lastScopeID
     return list
   }
 
-  /// The declared type and its known subclasses.
+  /// Returns the types that may be created where `declared` is expected: that type and its known subclasses.
   func candidates(for declared: AnyPlan) -> [AnyPlan] {
     guard declared.type is AnyClass else { return [declared] }
     return Self.distinct([declared] + (reachable + declared.closure).filter(declared.admits))
   }
 
+  /// Returns the scope for a value declared as a class. One of Foundation's classes may also contain the listed types.
   func scope(forDeclared declared: AnyPlan) -> Scope {
     if let known = declaredScopes[declared.id] { return known }
     let contents = declared.foundationClass == nil ? [] : listed
@@ -105,7 +114,7 @@ final class AllowList {
     return scope
   }
 
-  /// For `decodeObject(of:forKey:)`.
+  /// Returns the scope for a call of `decodeObject(of:forKey:)` with these classes.
   func scope(forClasses classes: [AnyClass]) -> Scope {
     for position in 0..<recentClassScopes.count
     where recentClassScopes[position].classes.elementsEqual(classes, by: { $0 == $1 }) {
@@ -120,7 +129,8 @@ final class AllowList {
     return scope
   }
 
-  /// For `decodeObject(forKey:)`, which reaches what the enclosing call or the caller has allowed.
+  /// Returns the scope for `decodeObject(forKey:)`, which names no classes. It has the types of the enclosing call, and
+  /// each reachable type that is stored under its own name.
   func widening(_ enclosing: Scope?) -> Scope {
     let enclosing = enclosing ?? untypedScope
     let scope =
@@ -129,7 +139,8 @@ final class AllowList {
     return scope
   }
 
-  /// For what an error or a notification carries: Foundation's own classes, and what the enclosing call allowed.
+  /// Returns the scope for the untyped contents of an object such as an `NSError` or `NSNotification`: the types of the
+  /// enclosing call, and the Apple classes that ArchiveKit reads itself.
   func scope(inside enclosing: Scope?) -> Scope {
     let enclosing = enclosing ?? untypedScope
     let scope =
@@ -138,13 +149,15 @@ final class AllowList {
     return scope
   }
 
-  /// The type that a stored class name stands for.
+  /// Returns the candidate whose name best fits a stored class name, or nil if none fits. Throws if two fit equally.
+  ///
+  /// An alias decides by itself. Otherwise the program's own types win over ArchiveKit's readers of Apple's classes.
   func match(_ name: String, among candidates: [AnyPlan]) throws -> AnyPlan? {
     if let aliased = aliases[name] { return candidates.first { $0.type == aliased } }
     let fits = candidates.compactMap { plan in plan.names.fit(of: name).map { (plan: plan, fit: $0) } }
     let own = fits.filter { !$0.plan.isNative }
     guard let best = own.map(\.fit).max() else {
-      // A user's class of the same name in some module is not Apple's.
+      // Only Apple's classes are left. A stored `Module.Name` is some user's class, unless the module is Foundation.
       let exact = fits.filter { $0.fit != .withoutModule || name.hasPrefix("Foundation.") }.map(\.plan)
       return exact.first { $0.names.current == name } ?? exact.first
     }
@@ -153,14 +166,15 @@ final class AllowList {
     return winners[0]
   }
 
-  /// The same, but nil unless only one type fits at all.
+  /// Returns the candidate that fits a stored class name, or nil if none or several fit. It does not rank the fits.
   func onlyMatch(_ name: String, among candidates: [AnyPlan]) -> AnyPlan? {
     let fits = candidates.filter { plan in aliases[name].map { $0 == plan.type } ?? (plan.names.fit(of: name) != nil) }
     return fits.count == 1 ? fits[0] : nil
   }
 
+  /// Whether this list can be reused for another request.
   private func answers(_ other: Request) -> Bool {
-    // Nested objects can make scopes without end.
+    // Nested objects can add scopes without limit. Stop reusing a list at 256 scopes, to bound its memory.
     let isSmall = Int32.max - lastScopeID < 256
     let own = request.options
     return isSmall && request.root === other.root && request.isOnMainActor == other.isOnMainActor
@@ -182,6 +196,7 @@ final class AllowList {
 }
 
 extension ArchiveError {
+  /// The error for allowed types that an archive cannot tell apart, because they are stored under the same name.
   static func namesakes(_ plans: [AnyPlan]) -> ArchiveError {
     let names = plans.map { String(reflecting: $0.type) }.sorted().joined(separator: " and ")
     return ArchiveError(

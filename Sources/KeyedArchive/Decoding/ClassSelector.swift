@@ -1,14 +1,17 @@
-/// Matches the class names in an archive against the allow-list, before anything is created.
+/// Chooses the type to create for each stored object, by matching its class name against the ``AllowList``.
+///
+/// The choice is made before the object is created, so no code of a disallowed class runs.
 final class ClassSelector {
   private let reader: ArchiveReader
   private let readings: Readings
   private(set) var options = Unarchiver()
   private(set) var externals: Externals?
-  /// The types that have been selected other than by the exact name of the declared one.
+  /// The types selected so far, except where the stored name was exactly that of the declared type.
   private(set) var selections: [AnyPlan] = []
   private var root: Borrowed<AnyPlan>?
   private var madeAllowList: AllowList?
-  /// For a place and the entry of a class: a position in `selections`, or `declaredItself`.
+  /// Earlier results, keyed by the ID of the declared type or scope and the UID of the class description. A value is a
+  /// position in `selections`, or `declaredItself`.
   private var cache = SmallCache()
 
   init(_ reader: ArchiveReader, readings: Readings) {
@@ -16,7 +19,7 @@ final class ClassSelector {
     self.readings = readings
   }
 
-  /// Forgets any earlier archive. `root` is the requested type.
+  /// Prepares for a new decode, and forgets the previous one. `root` is the requested type.
   @inline(__always)
   func begin(options: Unarchiver, root: Borrowed<AnyPlan>, externals: Externals?) {
     self.options = options
@@ -27,6 +30,7 @@ final class ClassSelector {
     if !selections.isEmpty { selections = [] }
   }
 
+  /// The allow-list, which is fetched on first use because most decodes never need it.
   var allowList: AllowList {
     get throws {
       if let madeAllowList { return madeAllowList }
@@ -36,10 +40,11 @@ final class ClassSelector {
     }
   }
 
-  /// Allows, for the rest of this decode, what a further requested type allows.
+  /// Also allows `root` and the types that it refers to, for the rest of this decode.
   func allow(_ root: AnyPlan) throws { madeAllowList = try allowList.adding(root: root) }
 
-  /// The type to create where `declared` is expected. Nil if the archive holds a plain or Foundation value here.
+  /// Returns the type to create where `declared` is expected, or nil if the node is a plain or Foundation value. Throws
+  /// if the node's class is not allowed here.
   @inline(__always)
   func select(for node: Node, declared: AnyPlan) throws -> AnyPlan? {
     guard let classUID = try reader.classUID(of: node) else { return nil }
@@ -47,7 +52,8 @@ final class ClassSelector {
     return try selectUncommon(for: node, classUID: classUID, declared: declared)
   }
 
-  /// The type that an object names and the value to read as that type. Nil for a plain or Foundation value.
+  /// Returns the allowed type that an object names, and the value to decode as that type: the object itself, or the
+  /// value that it wraps. Returns nil for a plain or Foundation value.
   func namedValue(_ node: Node, in scope: Scope) throws -> (plan: AnyPlan, value: Node)? {
     guard let classUID = try reader.classUID(of: node),
       let plan = try selection(for: node, classUID: classUID, id: scope.id, among: { scope.plans })
@@ -55,12 +61,16 @@ final class ClassSelector {
     return (plan, plan.isSelfNaming || plan.isNative ? node : try reader.wrappedValue(in: node))
   }
 
-  /// An object of another class may still be the single value that a `Decodable` wraps, and is checked then.
+  /// Whether an object's stored class name fits `plan`, or is an alias for it.
+  ///
+  /// A mismatch is not yet an error. A `Decodable` may decode the object as its single value, and the class is checked
+  /// at that point.
   func bearsName(_ node: Node, of plan: AnyPlan) throws -> Bool {
     guard let name = try reader.classUID(of: node).map(reader.className) else { return false }
     return options.aliases[name] == plan.type || plan.names.fit(of: name) != nil
   }
 
+  /// Returns the error for a value that is none of the `allowed` types.
   func refusal(of node: Node, allowed: [AnyPlan]) -> any Error {
     do {
       guard let classUID = try reader.classUID(of: node) else {
@@ -118,6 +128,8 @@ final class ClassSelector {
     return plan
   }
 
+  /// Matches the name itself. If that fails, tries the object's stored superclasses, nearest first, against the
+  /// candidates that may read an unknown subclass.
   private func bestMatch(_ name: String, among candidates: [AnyPlan], orAncestorOf node: Node?) throws -> AnyPlan {
     try reader.charge(values: 16 + name.utf8.count / 4)
     if let plan = try allowList.match(name, among: candidates) { return plan }
@@ -131,7 +143,8 @@ final class ClassSelector {
     throw Self.refusal(ofClass: name, allowed: candidates)
   }
 
-  /// Values without a class of their own pass through Foundation's archiver as mutable dictionaries that name their type.
+  /// Returns the type name under `AK.type` in a dictionary, if there is one. A struct or enum has no class, so
+  /// Foundation's archiver stores it as a mutable dictionary with that key.
   private func typeName(inDictionary node: Node) throws -> String? {
     let entries = try reader.entries(of: node)
     for position in 0..<entries.keys.count {
@@ -144,7 +157,7 @@ final class ClassSelector {
   }
 
   private static func refusal(ofClass name: String, allowed: [AnyPlan]) -> ArchiveError {
-    // `NSObject` admits dozens of Foundation's classes.
+    // Declaring `NSObject` allows dozens of Foundation's classes, which would swamp the message.
     let shown = allowed.count(where: \.isNative) > 8 ? allowed.filter { !$0.isNative } : allowed
     let names = shown.isEmpty ? "only the plist classes" : shown.map(\.names.current).joined(separator: ", ")
     return ArchiveError(

@@ -1,9 +1,12 @@
-/// One decode on the general path. Each type's plan turns the values that the reader finds into those of a model, with
-/// the help of the other parts. docs/decoder.md says what each is for.
+/// The state of one decode on the general path, which reads any archive (compare ``FastPath``).
+///
+/// Each type's ``Plan`` turns the nodes that the ``ArchiveReader`` finds into model values, and reaches the other parts
+/// of the decoder through the session. docs/decoder.md says what each part is for.
 final class DecodingSession {
-  /// What few archives need.
+  /// State that few archives need, grouped so that it can be reset with one assignment.
   struct Extras {
-    /// The types whose `Codable` form was found to need their record, by plan.
+    /// By plan ID, the types for which ``EarlierCodable`` found that `init(from:)` cannot be used, with the coding keys
+    /// that it asked for.
     var readAsRecords: [Int32: CodingKeyTypes] = [:]
     fileprivate var coder: DecodingCoder?
     fileprivate var retained: RetainedObjects?
@@ -17,15 +20,16 @@ final class DecodingSession {
   let records: RecordLoader
   let collections = CollectionLedger()
 
-  /// The first failure that the model's code could have ignored.
+  /// The first error that must fail the decode at its end, even if the model's code caught it. See `failLater`.
   var failure: (any Error)?
   var codingPath: [any CodingKey] = []
   var extras = Extras()
-  /// What the archive had for the root beyond its properties, if the caller keeps that.
+  /// What the archive had for the root beyond its properties. It is handed to the `keep` closure of `decode`.
   private var rootLeftovers: Leftovers?
-  /// The archive's bytes, if they are not borrowed.
+  /// A copy of the archive's bytes. Empty if the session borrows them.
   private var ownedBytes = Buffer<UInt8>()
 
+  /// The session that each thread keeps for its next decode, to avoid allocating a new one.
   private static let spare = ThreadSlot<DecodingSession>()
 
   private init() {
@@ -36,7 +40,7 @@ final class DecodingSession {
     records = RecordLoader(reader, classes: classes)
   }
 
-  /// A session of its own, for bytes that outlive it.
+  /// Creates a session that is not reused. It borrows `bytes`, which must outlive it.
   convenience init(_ bytes: ByteView, options: Unarchiver, root: AnyPlan) throws {
     self.init()
     try open(bytes, options: options, root: Borrowed(root))
@@ -48,9 +52,10 @@ final class DecodingSession {
     try open(ownedBytes.view, options: options, root: Borrowed(root), externals: externals)
   }
 
-  /// Decodes a root with the session that this thread used last, if there is one.
+  /// Decodes the root of an archive, reusing this thread's previous session if there is one.
   ///
-  /// With `outer`, the archive is stored inside the one that this reads. `keep` gets what the root has no place for.
+  /// Pass `outer` for an archive nested in another, so that both spend one budget. `keep` receives the stored data that
+  /// the root's type has no property for, if there is any.
   @inline(never)
   static func decode<Value>(
     _ bytes: ByteView, options: Unarchiver, root: Borrowed<AnyPlan>, topKey: String?, within outer: ArchiveReader?,
@@ -61,12 +66,13 @@ final class DecodingSession {
     func run() throws -> Value {
       try session.run(topKey: topKey) { node in try root.use { try session.decode(node, plan: $0) } }
     }
-    // After a failure the session is dropped, with whatever it was in the middle of.
+    // If this throws, the session is not kept for reuse, so its half-finished state needs no cleaning up.
     let value = if let outer { try session.reader.sharingBudget(of: outer, run) } else { try run() }
     if let leftovers = session.rootLeftovers.take() { keep?(leftovers) }
-    // A nested archive has spent another one's budget, so it is not known how many values were read.
+    // Keep only a small session, to bound the thread's memory. A nested archive has spent the outer one's budget, so it
+    // is not known how many values it read.
     let isSmall = outer == nil && max(bytes.count, session.reader.spentValues) <= largestReusedArchive
-    // A model can have kept its decoder, which must stay closed.
+    // If a model has kept its decoder, that decoder must stay closed, so the session cannot be reused.
     if isSmall, isKnownUniquelyReferenced(&session) {
       session.readings.reset()
       session.cycles.reset()
@@ -89,16 +95,17 @@ final class DecodingSession {
   }
 
   var options: Unarchiver { classes.options }
-  /// Set only for a scratch archive.
+  /// The objects that pass through a ``ScratchArchive`` unencoded. Nil for any other archive.
   var externals: Externals? { classes.externals }
 
+  /// The store for copies of the entries that unknown fields refer to. Created on first use.
   var retained: RetainedObjects {
     let retained = extras.retained ?? RetainedObjects()
     extras.retained = retained
     return retained
   }
 
-  /// What a hand-written `init(coder:)` gets.
+  /// The `NSCoder` that is passed to hand-written `init(coder:)` methods. Created on first use.
   var coder: DecodingCoder {
     if let coder = extras.coder { return coder }
     let coder = DecodingCoder()
@@ -107,12 +114,12 @@ final class DecodingSession {
     return coder
   }
 
-  /// What the innermost call of a hand-written `init(coder:)` has allowed.
+  /// The types allowed by the innermost `decodeObject` call that a hand-written `init(coder:)` is making, if any.
   var scopeOfCoder: Scope? { extras.coder?.activeScope }
 
   // MARK: Running
 
-  /// Decodes the value under a top key, checks what can only be checked at the end, and closes the session.
+  /// Decodes the value under a top key, runs the checks that need the finished graph, and closes the session.
   @inline(__always)
   func run<Value>(topKey: String? = "root", decode: (Node) throws -> Value) throws -> Value {
     let value = try closing(topKey: topKey) { root in
@@ -132,9 +139,10 @@ final class DecodingSession {
     return value
   }
 
-  /// Decodes the root and lets go of it, with less of the stack, since a real load can start from deeper calls.
+  /// Decodes the root and discards it, to test that the archive loads. See ``LoadCheck``.
   ///
-  /// It leaves out the checks that ask whether something still holds an object.
+  /// It uses 32 KiB less of the stack, since a real load may start from a deeper call. It skips the checks that depend
+  /// on whether something still holds an object.
   func runTrial(plan: AnyPlan) throws {
     reader.reserveStack(32 << 10)
     try closing(topKey: "root") { root in
@@ -175,16 +183,17 @@ final class DecodingSession {
   @inline(never)
   private static func object<Value>(_ value: Value) -> AnyObject? { Value.self is AnyClass ? value as AnyObject : nil }
 
-  // MARK: What plans ask for
+  // MARK: Services for plans
 
-  /// Decodes the type that a caller passed, which can be a subclass of the one that the compiler saw.
+  /// Decodes a node as the type of `plan`. That is the type which the caller passed at run time, so it can be a
+  /// subclass of `Value`.
   @inline(__always)
   func decode<Value>(_ node: Node, plan: AnyPlan) throws -> Value {
     if plan.type == Value.self { return try plan.typed(as: Value.self).decode(node, from: self) }
     return try decode(node, subclass: plan)
   }
 
-  /// The object for a node, of the class that the allow-list selected.
+  /// Returns the object for a node, creating it if necessary. `plan` is the class that the allow-list selected.
   func instance(_ node: Node, plan: AnyPlan) throws -> AnyObject {
     if let external = try externals?.object(for: node, in: reader) { return external }
     if reader.hashingDepth > 0, plan.type == NSError.self {
@@ -193,7 +202,8 @@ final class DecodingSession {
     return try cycles.object(for: node, as: plan, in: self)
   }
 
-  /// A value of whichever type the archive names, if the scope allows that.
+  /// Decodes a value of whichever type the archive names, provided that `scope` allows that type. `isInside` is true
+  /// for a nested value, to which the scope's `required` classes do not apply.
   @inline(__always)
   func untyped(_ node: Node, in scope: Scope, isInside: Bool = false) throws -> Any {
     try UntypedDecoder(session: self).value(node, in: scope, isInside: isInside)
@@ -204,7 +214,8 @@ final class DecodingSession {
     try records.withRecord(node, layout: layout, in: self, body)
   }
 
-  /// Call it before keys go into a set or a dictionary.
+  /// Call this before inserting keys into a set or dictionary. It throws if too many hashes collide, and arranges to
+  /// check later that closing a cycle has not changed the hashes.
   func checkKeys(_ keys: [some Hashable], mayReachObjects: Bool) throws {
     try reader.chargeCollisions(of: keys)
     if mayReachObjects { cycles.watchHashes(of: keys) }
@@ -230,7 +241,7 @@ final class DecodingSession {
     }
   }
 
-  /// Apart, since a function with a cast looks up type metadata on every call.
+  /// A separate function, because a function that contains a cast looks up type metadata on every call.
   @inline(never)
   private func decode<Value>(_ node: Node, subclass plan: AnyPlan) throws -> Value {
     guard let value = try plan.decodeErased(node, from: self) as? Value else { throw plan.unsupported }

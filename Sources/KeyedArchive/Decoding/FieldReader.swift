@@ -1,19 +1,25 @@
-/// For the macro: supplies the properties of one class level, or the payload of an enum case.
+/// Supplies stored property values to the initialiser that `@Archivable` generates. Do not use it directly.
+///
+/// A reader covers the properties that one class of a hierarchy declares, those of a struct, or the payloads of an
+/// enum. An `index` is a position among these. Calls that decode a value throw `typeMismatch` if it does not fit the
+/// property, pass on any error from decoding what it contains, and cost as much as decoding it.
 public struct _FieldReader {
   private enum Source {
     case session(Borrowed<DecodingSession>)
-    /// The fast path, on which every field has a value.
+    /// The fast path, on which the scanner has already found a value for every field.
     case tape(BorrowedValue<Tape>)
   }
 
   private let source: Source
   private let borrowedLayout: Borrowed<RecordLayout>
-  /// Where the record's slots start, or its tokens on the tape.
+  /// The position of the record's first slot in ``RecordLoader``, or on the fast path of its first token.
   let start: Int
-  /// The record's object in the plist. On the tape, the position of an enum's case.
+  /// The index of the record's object in the plist. On the fast path it holds the position of an enum's case instead.
   let owner: Int32
-  /// Those of the layout's direct fields that have a stored value.
+  /// One bit for each direct field that has a stored value. A direct field has a common type such as `String` or `Int`,
+  /// and is decoded without its plan.
   @usableFromInline var directFields: UInt64 = 0
+  /// The position among the layout's fields of the first one that this reader's class declares.
   @usableFromInline var firstField: Int
 
   var session: DecodingSession { borrowedSession.object }
@@ -42,7 +48,8 @@ public struct _FieldReader {
     return session
   }
 
-  /// For the macro: the reader for the level of `type`, which is this one or a superclass.
+  /// Returns a reader for the properties that `type` declares, which is the decoded class or one of its superclasses.
+  /// For generated code only.
   public func level(of type: Any.Type) -> _FieldReader {
     guard borrowedLayout.use({ $0.firstFields.count }) > 1 else { return self }
     var reader = self
@@ -52,11 +59,19 @@ public struct _FieldReader {
     return reader
   }
 
-  /// For the macro: whether a property that has a default gets a stored value now.
+  /// Returns whether the property at `index` can get a stored value now. For generated code only.
+  ///
+  /// The result is false if the archive lacks the property, or if its value is part of an unfinished cycle. In the
+  /// second case the property is queued, and is set once the cycle is complete. In a cycle, this call may first create
+  /// the objects that the value needs.
+  ///
+  /// - Throws: `corrupt` or `limit` if the stored graph is damaged or too large to search.
   @inlinable @inline(__always)
   public func has(_ index: Int) throws -> Bool { try isDirect(index) || isAvailable(firstField + index) }
 
-  /// For the macro: the value, after `has` said that there is one.
+  /// Decodes the property at `index`, after `has` returned true for it. For generated code only.
+  ///
+  /// - Throws: `typeMismatch` if the value does not fit the property, or any error from decoding the value.
   @inlinable @inline(__always)
   public func stored<Value>(_ index: Int) throws -> Value {
     if Value.self == String.self, isDirect(index) { return same(try string(index)) }
@@ -68,11 +83,17 @@ public struct _FieldReader {
     return try planned(firstField + index)
   }
 
-  /// For the macro: the value of a property without a default, or an empty one until a cycle is closed.
+  /// Decodes a property that has no default value. For generated code only.
+  ///
+  /// A missing optional is nil. A property that must wait for its cycle gets an empty value, and is set later.
+  ///
+  /// - Throws: `missingValue` if the archive lacks a property that is not optional, or what `has` and `stored` throw.
   @inlinable @inline(__always)
   public func required<Value>(_ index: Int) throws -> Value { try has(index) ? stored(index) : placeholder(index) }
 
-  /// For the macro: the same, where only the property's key path tells its type.
+  /// Decodes a property that has no default value, taking its type from a key path. For generated code only.
+  ///
+  /// - Throws: `missingValue` if the archive lacks a property that is not optional, or what `has` and `stored` throw.
   @inlinable @inline(__always)
   public func required<Owner, Value>(_ index: Int, for property: KeyPath<Owner, Value>) throws -> Value {
     try required(index)
@@ -130,10 +151,11 @@ public struct _FieldReader {
     }
   }
 
+  /// Decodes a field through its type's plan. Here `index` counts from the first field of the whole layout.
   @usableFromInline
   func planned<Value>(_ index: Int) throws -> Value {
     guard case .tape(let tape) = source else { return try decoded(index) }
-    // A record in the form that the archiver writes has no unknown fields.
+    // The fast path accepts only records with exactly the expected keys, so there are no unknown fields.
     if Value.self == UnknownFields.self { return same(UnknownFields()) }
     let plan = borrowedLayout.use { $0.fields[index].borrowedPlan }
     return try plan.use(as: Value.self) { try $0.read(tape.value[start &+ index], from: tape) }
@@ -163,10 +185,12 @@ public struct _FieldReader {
     return value
   }
 
+  /// Returns the empty value for a property that is a missing optional or must wait for its cycle. Throws if the
+  /// property is missing and not optional.
   @usableFromInline
   func placeholder<Value>(_ index: Int) throws -> Value {
     let field = layout.fields[firstField + index]
-    // A constant cannot be given a default, so a missing optional is nil, as it is for `Codable`.
+    // A `let` with a default value could not be decoded, so a missing optional is nil without one, as for `Codable`.
     if session.records[field.slot, of: self].isMissing, !field.plan.isOptional {
       throw ArchiveError.inside(field.key, ArchiveError.missing("value for this property of \(layout.name)"))
     }
@@ -179,7 +203,7 @@ public struct _FieldReader {
     }
   }
 
-  /// Nil if the record names no case.
+  /// Returns the name of the stored enum case, or nil if the record has none.
   func storedCaseName() throws -> String? {
     switch session.records[layout.caseSlot, of: self] {
     case .stored(let index): try session.reader.string(session.reader.node(Int(index)))
@@ -188,14 +212,18 @@ public struct _FieldReader {
     }
   }
 
-  /// Whether the record has a value under a label that only other cases have.
+  /// Whether the record has a value under a label that only cases other than `selected` use.
   private func hasValue(outsideCase selected: Int) -> Bool {
     (0..<layout.fields.count).contains { slot in
       !session.records[slot, of: self].isMissing && !layout.uses(slot: slot, inCase: selected)
     }
   }
 
-  /// For the macro: the position of the stored enum case.
+  /// Returns the position of the stored case among the enum's cases. For generated code only.
+  ///
+  /// A case that the enum lacks gives the position of its `@ArchiveFallback` case.
+  ///
+  /// - Throws: `typeMismatch` if the record names no case, or names an unknown one and the enum has no fallback.
   public func selectedCase() throws -> Int {
     if case .tape = source { return Int(owner) }
     guard let name = try storedCaseName() else { throw unknownCase }
@@ -207,17 +235,17 @@ public struct _FieldReader {
       }
       return known
     }
-    // The fallback's one value is the whole record.
+    // The fallback case has one payload, which receives the whole stored record.
     for index in 0..<layout.fields.count where layout.fields[index].caseIndex == fallback {
       session.records[layout.fields[index].slot, of: self] = .stored(index: owner)
     }
     return fallback
   }
 
-  /// For the macro.
+  /// The `typeMismatch` error for a stored case that the enum does not have. For generated code only.
   public var unknownCase: ArchiveError { .unknownCase(of: layout.levels[0].type) }
 
-  /// Sets the properties of subclasses that inherit their initialisers.
+  /// Sets the properties of subclasses that inherit their initialisers, and so have no generated one to set them.
   func assignRemainingFields(of object: AnyObject) throws {
     for index in 0..<layout.fields.count where try layout.fields[index].isAssignedAfterInit && isAvailable(index) {
       try layout.set(field: index, to: erasedValue(index), on: object)
@@ -230,6 +258,7 @@ public struct _FieldReader {
     return try hasValueNow(index)
   }
 
+  /// Returns whether a field can be decoded now. If it must wait for its cycle instead, this also queues it.
   @inline(never)
   private func hasValueNow(_ index: Int) throws -> Bool {
     let session = session
@@ -237,7 +266,7 @@ public struct _FieldReader {
     switch session.records[layout.fields[index].slot, of: self] {
     case .missing: return false
     case .supplied(let supplied):
-      // A set that is made from a migration's array must not be built before its members are linked.
+      // Converting a migration's array to a set hashes its members, so that must wait until they are fully linked.
       guard layout.fields[index].canWait, layout.fields[index].plan.hashesInstances,
         session.cycles.hasIncompleteObjects,
         layout.fields[index].plan.needsConversion(session.records.suppliedValue(at: supplied))
@@ -253,7 +282,7 @@ public struct _FieldReader {
         throw ArchiveError.inside(layout.fields[index].key, error)
       }
     }
-    session.cycles.putOff(field: index, value: session.records[layout.fields[index].slot, of: self])
+    session.cycles.enqueue(field: index, value: session.records[layout.fields[index].slot, of: self])
     return false
   }
 

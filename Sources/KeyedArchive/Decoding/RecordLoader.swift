@@ -1,24 +1,30 @@
-/// Where a field's value is: nowhere, in the archive, or among the values that a migration supplied.
+/// Where the value of a field comes from.
 enum Slot {
   case missing
+  /// In the archive, as the plist object with this index.
   case stored(index: Int32)
+  /// Among the values that ``RecordLoader`` holds outside the archive, such as those that a migration set.
   case supplied(index: Int32)
 
   var isMissing: Bool { if case .missing = self { true } else { false } }
 }
 
-/// Sorts the stored keys of records into the slots of their layouts, where the macro's code finds the values.
+/// Matches the keys of stored records to the fields of their types, for ``_FieldReader`` to read by position.
+///
+/// A record is the stored form of an `@Archivable` value. While it is being read it has a run of ``Slot``s: one for
+/// each field, one for each class level's version, and one for the enum case.
 final class RecordLoader {
   private let reader: ArchiveReader
   private let classes: ClassSelector
-  /// The values of the records that are being read, innermost last.
+  /// The slots of all records that are being read, as a stack with the innermost record last.
   private var slots = Buffer<Slot>()
-  /// The values that do not come from the archive.
+  /// The values that `Slot.supplied` refers to.
   private var supplied = Buffer<Any>()
   private var shapes = RecordShapes()
-  /// What ``target(ofKey:at:in:)`` has found, by layout and key.
+  /// Caches the results of ``target(ofKey:at:in:)``, by the layout's ID and the key's object index.
   private var targets = SmallCache()
-  /// The records of the objects being created whose migrations have run, for when one is begun again.
+  /// The already migrated records of the objects that are being created. They are reused if a cycle makes an object's
+  /// creation start again (see ``ObjectTable``).
   private var migrated = Buffer<_FieldReader>()
 
   init(_ reader: ArchiveReader, classes: ClassSelector) {
@@ -33,14 +39,14 @@ final class RecordLoader {
     targets.removeAll()
   }
 
-  /// A slot of a record that is being read.
+  /// Accesses a slot of a record that is being read.
   @inline(__always)
   subscript(slot: Int, of record: _FieldReader) -> Slot {
     get { slots[record.start &+ slot] }
     set { slots[record.start &+ slot] = newValue }
   }
 
-  /// A slot for a value that does not come from the archive.
+  /// Keeps a value that does not come from the archive, and returns a slot that refers to it.
   func supply(_ value: Any) -> Slot {
     supplied.append(value)
     return .supplied(index: Int32(truncatingIfNeeded: supplied.count - 1))
@@ -50,7 +56,8 @@ final class RecordLoader {
 
   func dropSuppliedValues() { supplied.truncate(to: 0) }
 
-  /// As ``withRecord(_:layout:in:_:)``. If the object is begun again meanwhile, its migrations do not run a second time.
+  /// Like ``withRecord(_:layout:in:_:)``, for a class with migrations. If the object's creation starts again while
+  /// `make` runs, the record is reused, so that the migrations run only once.
   func withMigratedRecord(
     _ node: Node, layout: RecordLayout, in session: DecodingSession, _ make: (_FieldReader) throws -> AnyObject
   ) throws -> AnyObject {
@@ -65,6 +72,7 @@ final class RecordLoader {
     }
   }
 
+  /// Fills a record's slots, runs any migrations, and passes `body` a reader that is valid only during the call.
   @inline(__always)
   func withRecord<Value>(
     _ node: Node, layout: RecordLayout, in session: DecodingSession, _ body: (_FieldReader) throws -> Value
@@ -92,7 +100,10 @@ final class RecordLoader {
     return record
   }
 
-  /// Returns whether the keys alone decided the slots and were all known, as they then are in any record with the same.
+  /// Fills a record's slots from its keys and values, checks its versions, and runs any migrations.
+  ///
+  /// Returns true if there were no unknown keys and the keys alone decided the slots. Any record with the same keys
+  /// then fills its slots in the same way, so the result can be cached in ``RecordShapes``.
   @inline(__always)
   func load(
     _ entries: ArchiveReader.Entries, of node: Node, into record: inout _FieldReader, in session: DecodingSession
@@ -101,7 +112,7 @@ final class RecordLoader {
     let start = record.start
     var hasQualifiedKeys = false
     var hasUnknownKeys = false
-    // Backwards, so that of two equal keys the first wins.
+    // Go backwards, so that the first of two equal keys wins.
     for position in (0..<entries.keys.count).reversed() {
       let keyIndex = try reader.elementIndex(position, of: entries.keys)
       let target = try target(ofKey: keyIndex, at: position, in: layout)
@@ -111,7 +122,7 @@ final class RecordLoader {
         continue
       }
       record.directFields |= 1 << (target / 2) & layout.directFields
-      // Odd targets are former names, which give way to the current one.
+      // An odd target is a former name, which must not replace a value that is stored under the current name.
       if target & 1 == 1, case .stored = slots[start + target / 2] { continue }
       slots[start + target / 2] = .stored(
         index: Int32(truncatingIfNeeded: try reader.elementIndex(position, of: entries.values)))
@@ -138,19 +149,21 @@ final class RecordLoader {
     }
   }
 
+  /// Returns the slot for a field's key, the enum case's key or a version key. Returns nil for any other key.
   func slot(forKey key: String, in layout: RecordLayout) -> (slot: Int, rank: RecordLayout.Rank)? {
     if let known = layout.keys.first(where: { $0.name == key }) { return (known.slot, known.rank) }
     guard key.hasPrefix(StoredNames.versionPrefix) else { return nil }
     let name = String(key.dropFirst(StoredNames.versionPrefix.count))
     let fits = layout.levels.map { classes.options.aliases[name] == $0.type ? .exact : $0.names.fit(of: name) }
     guard let best = fits.compactMap({ $0 }).max(),
-      // A class that was split off its superclass has that one's name as a former name.
+      // Prefer the level with exactly this name, since a class that was split off from its superclass lists the
+      // superclass's name among its former names.
       let level = layout.levels.firstIndex(where: { $0.names.current == name }) ?? fits.lastIndex(of: best)
     else { return nil }
     return (layout.fields.count + level, .current)
   }
 
-  /// The stored version of a class level. Throws if it is newer than the code.
+  /// Returns the stored version of one class level, which is 1 if none is stored. Throws if it is newer than the code.
   func version(ofLevel level: Int, in record: _FieldReader) throws -> Int {
     guard case .stored(let index) = slots[record.start + record.layout.fields.count + level] else { return 1 }
     let stored: Int = try reader.integer(reader.node(Int(index)))
@@ -164,19 +177,22 @@ final class RecordLoader {
     return stored
   }
 
-  /// Twice the slot that a key leads to, plus one for a former name. Negative for any other key.
+  /// Returns the "target" of the stored key whose plist object is `index`: twice the key's slot, plus one if the key is
+  /// a former name.
+  ///
+  /// A negative result is `qualifiedKey`, `unknownKey`, or -1 for a metadata key such as `$class`.
   @inline(__always)
   func target(ofKey index: Int, at position: Int, in layout: RecordLayout) throws -> Int {
     if reader.isSmall, let slot = reader.template?.use({ $0.slot(ofKey: index, in: layout) }) { return 2 * slot }
     return try targets.value(for: SmallCache.key(layout.id, index)) ?? resolveKey(index, at: position, layout: layout)
   }
 
-  /// The target of a key that outranks a current one.
+  /// The target of a key such as `Subclass.name`. It takes priority over the plain key, which ``Migration`` sorts out.
   static var qualifiedKey: Int { -2 }
-  /// The target of a key that another build has written.
+  /// The target of a key that the type does not know, usually because another build wrote it.
   private static var unknownKey: Int { -3 }
 
-  /// Fills the slots without looking at the keys, which are those of an earlier record.
+  /// Fills the slots from a cached shape, for a record that has the same keys as an earlier one.
   @inline(__always)
   private func load(_ shape: RecordShapes.Shape, of node: Node, into record: inout _FieldReader) throws {
     try reader.charge(values: node.object.count)
@@ -198,7 +214,8 @@ final class RecordLoader {
       layout, keys: reader.plist.keyReferences(of: node.object), targets: found, directFields: record.directFields)
   }
 
-  /// An archive from before one of two namesakes existed does not say which of them its value belongs to.
+  /// Throws if a class and its superclass each have a property of one name, and the archive has only one value. Such an
+  /// archive is older than one of the properties, and does not say which of them the value belongs to.
   private func checkNamesakes(in record: _FieldReader) throws {
     for (own, inherited) in record.layout.namesakes {
       guard slots[record.start + own].isMissing, case .stored = slots[record.start + inherited] else { continue }
@@ -217,12 +234,12 @@ final class RecordLoader {
     if reader.plist.bytes.peek(Int(key.object.start)) != UInt8(ascii: "$"),
       let field = layout.field(guess: position, where: { reader.plist.isASCII(key.object, equalTo: $0) })
     {
-      // In a small archive, looking again costs less than keeping the answer.
+      // In a small archive, repeating this lookup costs less than caching its result.
       if reader.isSmall { return 2 * field }
       target = 2 * field
     } else if key.object.count > 4096 {
       target = Self.unknownKey
-    } else if case let storedKey = try reader.keyText(key), !layout.isOwnMark(storedKey) {
+    } else if case let storedKey = try reader.keyText(key), !layout.isOwnMetadataKey(storedKey) {
       target =
         slot(forKey: StoredNames.unescaped(storedKey), in: layout).map {
           $1 == .qualified ? Self.qualifiedKey : 2 * $0 + ($1 == .former ? 1 : 0)
@@ -235,8 +252,8 @@ final class RecordLoader {
 }
 
 extension RecordLayout {
-  /// Whether a stored key, which leads to no slot, is one that this type's own records can have.
-  fileprivate func isOwnMark(_ key: String) -> Bool {
+  /// Whether a stored key that has no slot is metadata which this type's own records can have, and so is not unknown.
+  fileprivate func isOwnMetadataKey(_ key: String) -> Bool {
     key == "$class" || key == StoredNames.typeName
       || key == StoredNames.writtenByMacro && levels.contains(where: \.hasOwnCoder)
       || formerKeys.contains { StoredNames.formerKeyPrefix + $0.key == key }

@@ -1,6 +1,8 @@
-/// For each layout, the keys of its first record and the slots that they lead to. Most records have the same.
+/// Caches, for each layout, the keys of one record and the slots that they fill. Most records of a type have the same
+/// keys, so ``RecordLoader`` can fill their slots without looking up each key.
 struct RecordShapes: ~Copyable {
   struct Shape {
+    /// The raw bytes of the record's references to its keys.
     let keys: ByteView
     let pairs: Range<Int>
     let directFields: UInt64
@@ -11,7 +13,7 @@ struct RecordShapes: ~Copyable {
   private var shapes = Buffer<Shape>()
   private var pairs = Buffer<(pair: Int, slot: Int)>()
 
-  /// One of a shape's `pairs`: a position in the stored record, and the slot that it fills.
+  /// Returns one element of a shape's `pairs`: a position in the stored record, and the slot that it fills.
   @inline(__always)
   subscript(pair index: Int) -> (pair: Int, slot: Int) { pairs[index] }
 
@@ -25,10 +27,10 @@ struct RecordShapes: ~Copyable {
     return shapes[known]
   }
 
-  /// `targets` has what ``RecordLoader/target(ofKey:at:in:)`` says for each key.
+  /// Caches a layout's shape. `targets` has the result of ``RecordLoader/target(ofKey:at:in:)`` for each key.
   mutating func add(_ layout: RecordLayout, keys: ByteView, targets: [Int], directFields: UInt64) {
     let first = pairs.count
-    // Former names go first, so that current ones replace them.
+    // Former names go first, so that values under current names overwrite them.
     for (pair, target) in targets.enumerated() where target >= 0 && target & 1 == 1 { pairs.append((pair, target / 2)) }
     for (pair, target) in targets.enumerated().reversed() where target >= 0 && target & 1 == 0 {
       pairs.append((pair, target / 2))
