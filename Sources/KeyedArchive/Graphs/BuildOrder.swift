@@ -1,36 +1,44 @@
 /// Creates `@Archivable` objects before they are asked for, leaves first, so that decoding never recurses far.
 ///
-/// An error in such an object is kept until the object is asked for, since perhaps it never is.
+/// ``CycleResolver`` uses it for objects in a cycle or above a tall graph. If creating an object early fails, the error
+/// is stored and thrown only when the object is asked for, which may never happen.
 final class BuildOrder {
+  /// How far `buildWithinCycle` has got with a container.
   private enum State: UInt8 {
     case unseen
-    /// On the way of a walk.
+    /// On the current path of a walk.
     case open
-    /// The same, and certain to be decoded.
+    /// On the current path of a walk, and certain to be decoded.
     case needed
-    /// Decoding it could need an object that does not exist yet.
+    /// Decoding it now could need an object that does not exist yet.
     case blocked
+    /// All that it needs exists, so it can be decoded now.
     case ready
   }
 
-  /// What holds for an entry of `$objects`. A mark of an earlier epoch was made without knowing some class.
+  /// What is known about one entry of `$objects`.
+  ///
+  /// `epoch` advances whenever ``StoredLinks`` learns the type of a stored class. The `state` and `isScouted` of an
+  /// older mark were found without that knowledge, so the subscript resets them.
   private struct Mark {
     var epoch: UInt32 = 0
     var state = State.unseen
+    /// Whether `buildComponents` has visited the entry.
     var isScouted = false
-    /// Created ahead, and not asked for yet.
-    var isSpare = false
-    /// Asked for only by objects that were created ahead, so its class is still a guess.
+    /// Whether the object was created early and has not been asked for yet.
+    var isUnclaimed = false
+    /// Whether the object's class is still a guess, since only objects that were created early have asked for it.
     var isGuessed = false
   }
 
+  /// One frame of the explicit stack that the walks use instead of recursion.
   private struct Step {
-    /// The entry of `$objects`, or the inverted index of a container that stands inline.
+    /// The container's UID or, if it is stored inline, the bitwise complement of its index in the plist.
     let place: Int32
     var next: Int32 = 0
     var isNeeded = false
     var isBlocked = false
-    /// Whether its holder can be created without it.
+    /// Whether the container's holder can be created without it, and have the property set later.
     var canBeCut = false
 
     init(_ node: Node) { place = node.uid >= 0 ? node.uid : ~node.object.index }
@@ -44,10 +52,14 @@ final class BuildOrder {
   private var walk: LinkWalk
   private var marks: Buffer<Mark>
   private var epoch: UInt32 = 1
+  /// How many calls of `attempt` are running. Above zero, whoever asks for an object is itself being created early.
   private var attemptDepth = 0
+  /// The errors from creating objects early, by UID.
   private var failures: [Int32: (plan: AnyPlan, error: any Error)] = [:]
+  /// The errors of the cycles that failed, by component number.
   private var failedCycles: [Int32: any Error] = [:]
-  /// The fields that a migration may have seen empty, although they hold more than a way back.
+  /// The fields that were left empty while a migration could see them, other than plain references back to an object
+  /// that was being created.
   private var unfilled: [(owner: Int32, layout: RecordLayout, key: String)] = []
 
   init(_ session: DecodingSession) {
@@ -60,7 +72,8 @@ final class BuildOrder {
     marks = Buffer(repeating: Mark(), count: reader.objectCount)
   }
 
-  /// Call it when an object is asked for. One that was made ahead as another class is dropped.
+  /// Call this whenever an object is asked for. It throws any error that was stored for the object or its cycle. If the
+  /// object was created early as a class other than `plan`, it is dropped, so that the caller creates it anew.
   func claim(_ node: Node, as plan: AnyPlan) throws {
     guard node.uid >= 0 else { return }
     if let failure = failures[node.uid], failure.plan === plan { throw failure.error }
@@ -68,31 +81,37 @@ final class BuildOrder {
     let position = objects.position(of: node.identity)
     let wasGuessed = marks[Int(node.uid)].isGuessed
     marks[Int(node.uid)].isGuessed = attemptDepth > 0 && (wasGuessed || position == nil)
-    marks[Int(node.uid)].isSpare = false
+    marks[Int(node.uid)].isUnclaimed = false
     guard wasGuessed, let position, let made = objects[position], type(of: made) != plan.type else { return }
     objects.drop(node.identity)
   }
 
-  func condemnCycle(of node: Node, for error: any Error) throws {
+  /// Makes every later request for an object in the node's cycle throw `error`.
+  func failCycle(of node: Node, for error: any Error) throws {
     failedCycles[try components.number(of: node.object.index)] = error
   }
 
-  /// Creates what an object needs: the components below it, and then what it can have of its own.
+  /// Creates what an object needs before its initialiser runs: first the tall components below it, then the objects of
+  /// its own cycle that can already be created.
   func prepare(_ node: Node, as plan: AnyPlan) throws {
-    if try links.learn(plan, from: node) { epoch += 1 }
+    let hasLearnedClass = try links.learn(plan, from: node)
+    if hasLearnedClass { epoch += 1 }
     if try components.isTall(node), !self[node].isScouted {
       try objects.working(for: ObjectTable.Owner()) { try buildComponents(below: node) }
     }
     if try components.isInCycle(node) { try buildWithinCycle(from: node, isNeeded: true) }
   }
 
-  /// Creates the objects that a value in a cycle holds directly.
+  /// Creates the objects that a value in a cycle holds, such as the members of a set, without decoding the value
+  /// itself.
   func createMembers(of value: Node) throws { try buildWithinCycle(from: value, isNeeded: true) }
 
-  /// A number that is higher for a value than for all that it holds strongly, unless these hold it too.
+  /// Returns a number that is higher for a value than for everything that it holds strongly, except for what also holds
+  /// the value.
   func rank(of value: Node) throws -> Int { try walk.rank(of: value, links: &links) }
 
-  /// Whether a value in the cycle of the object being created can be decoded now.
+  /// Tries to create what a field's value needs, where the value is in the same cycle as the object being created.
+  /// Returns true if the value can be decoded now, and false if the field must be set later.
   func makeAvailable(_ value: Node, for field: RecordLayout.Field, of layout: RecordLayout) throws -> Bool {
     let isDirect = field.plan.unwrapped.isReference
     if isDirect, objects.exists(value), try reader.isModelObject(value) { return true }
@@ -104,27 +123,32 @@ final class BuildOrder {
       if self[value].state == .unseen { try buildWithinCycle(from: value, isNeeded: false) }
       if self[value].state == .ready { return true }
     }
-    // A set waits for the rest of its cycle, unless only fields that nothing reads make it part of one.
+    // A set or dictionary normally waits for the rest of its cycle. A migration can have it now if it is in the cycle
+    // only through stored fields that the model never reads.
     if isWatched, link.isHashed, try walk.isSelfContained(value, links: &links) { return true }
     let isWayBack = isBeingCreated || self[value].state == .open || self[value].state == .needed
     if isWatched, !isWayBack { unfilled.append((objects.owner.position, layout, field.key)) }
     return false
   }
 
-  /// An object that nothing holds in the end was taken apart, and what it was still waiting for went with it.
+  /// Throws if a migration discarded an object whose fields were still waiting for their values.
+  ///
+  /// If only the object table holds such an object at the end, the migration took it apart. It saw those fields empty,
+  /// so their data would be lost.
   func checkThatMigrationsDroppedNothing() throws {
     guard !unfilled.isEmpty else { return }
-    let spares = Set(
-      (0..<marks.count).filter { marks[$0].isSpare }.compactMap { objects.position(of: .entry(Int32($0))) })
+    let unclaimed = Set(
+      (0..<marks.count).filter { marks[$0].isUnclaimed }.compactMap { objects.position(of: .entry(Int32($0))) })
     for (owner, layout, key) in unfilled
-    where !spares.contains(owner) && objects.isOrphan(owner) {
+    where !unclaimed.contains(owner) && objects.isOrphan(owner) {
       throw ArchiveError(
         .cycle, "a migration dropped a \(layout.name) whose \(key) could not be filled yet",
         remedy: "Read its fields through record(forKey:), and move them with copy(_:from:to:).")
     }
   }
 
-  /// Builds each tall component below a node, whole and from the object at which it is entered.
+  /// Builds each tall component below `start`, deepest first. Each is built whole, by asking for the object through
+  /// which the walk entered it.
   private func buildComponents(below start: Node) throws {
     var steps = Buffer<Step>()
     try push(start, onto: &steps)
@@ -141,18 +165,19 @@ final class BuildOrder {
       }
       steps.truncate(to: steps.count - 1)
       guard steps.count > 0, let plan = try creatableClass(of: node),
-        try !components.join(node.object.index, self.node(at: steps[steps.count - 1]).object.index)
+        try !components.inSameComponent(node.object.index, self.node(at: steps[steps.count - 1]).object.index)
       else { continue }
       let earlier = session.failure
-      if !attempt(node, as: plan, keepsError: true, { try session.instance(node, plan: plan) }) {
-        session.failure = earlier
-      }
+      let wasCreated = attempt(node, as: plan, keepsError: true) { try session.instance(node, plan: plan) }
+      // The object may never be asked for, so a failed attempt must not fail the decode.
+      if !wasCreated { session.failure = earlier }
     }
   }
 
-  /// Walks a cycle without its weak links, and creates each object once all that it must have is there.
+  /// Walks the strong links of a cycle depth first, and creates each object once all that it requires exists.
   ///
-  /// A link that can be set later is cut where it would close the cycle. What `start` certainly needs is created anyway.
+  /// A link to a property that can be set later is cut where it would close the cycle. With `isNeeded`, the objects
+  /// that `start` certainly requires are created even if they are blocked.
   private func buildWithinCycle(from start: Node, isNeeded: Bool) throws {
     let isWatched = try session.cycles.isWatchedByMigration(start)
     var steps = Buffer<Step>()
@@ -169,7 +194,7 @@ final class BuildOrder {
       let isNeeded = step.isNeeded
       var isBlocked = step.isBlocked
       let next = try nextLink(of: node, in: &step) { child, link in
-        guard link.kind != .weak, try components.join(child.object.index, node.object.index),
+        guard link.kind != .weak, try components.inSameComponent(child.object.index, node.object.index),
           try !(objects.exists(child) && reader.isModelObject(child))
         else { return false }
         let state = objects.isBeingCreated(child) ? .needed : self[child].state
@@ -196,24 +221,31 @@ final class BuildOrder {
     }
   }
 
-  /// Hashes and the model's own code see more of a cycle the later they run, so they wait unless a migration looks.
+  /// Whether a walk may follow a link, and so decode its value early.
+  ///
+  /// Hashing and the model's own code see more of a cycle the later they run. So links to hashed collections are never
+  /// followed, and links that run the model's code only if a migration is about to see the value (`isWatched`).
   private func mayFollow(_ link: StoredLinks.Link, to node: Node, isWatched: Bool) throws -> Bool {
     try !link.isHashed && (isWatched || !(link.kind == .possible || link.isOpaque || links.shape(of: node).runsCode))
   }
 
+  /// Returns the class as which a node can be created early, or nil if it cannot be, or has been started already.
   private func creatableClass(of node: Node) throws -> AnyPlan? {
     guard node.uid >= 0, objects.position(of: node.identity) == nil else { return nil }
-    return try links.shape(of: node).linkedClass
+    return try links.shape(of: node).classToCreateEarly
   }
 
-  /// Without `keepsError`, the object is tried again when it is asked for, by which time more of its cycle exists.
+  /// Runs `create` to make an object early, and returns whether that succeeded.
+  ///
+  /// An error is stored for when the object is asked for. The exception is a `cycle` error without `keepsError`: that
+  /// object is tried again when it is asked for, by which time more of its cycle exists.
   private func attempt(_ node: Node, as plan: AnyPlan, keepsError: Bool, _ create: () throws -> AnyObject) -> Bool {
     guard failures[node.uid] == nil else { return false }
     attemptDepth += 1
     defer { attemptDepth -= 1 }
     do {
       _ = try create()
-      marks[Int(node.uid)].isSpare = true
+      marks[Int(node.uid)].isUnclaimed = true
       marks[Int(node.uid)].isGuessed = true
       return true
     } catch {
@@ -222,7 +254,7 @@ final class BuildOrder {
     }
   }
 
-  /// The next container that a node refers to and that `isWanted`.
+  /// Advances `step` to the next container that `node` refers to and that `isWanted` accepts. Returns nil at the end.
   @inline(__always)
   private func nextLink(of node: Node, in step: inout Step, where isWanted: (Node, StoredLinks.Link) throws -> Bool)
     throws -> (node: Node, link: StoredLinks.Link)?
@@ -241,7 +273,7 @@ final class BuildOrder {
 
   private func push(_ node: Node, onto steps: inout Buffer<Step>) throws {
     try reader.charge(values: 1 + node.object.count / 4)
-    // Inline containers carry no marks.
+    // Inline containers have no marks, so a walk cannot see that one holds itself. Detect that by the path's length.
     guard steps.count <= reader.plist.objectCount else { throw ArchiveError.malformed("a container holds itself") }
     steps.append(Step(node))
   }
@@ -253,7 +285,7 @@ final class BuildOrder {
   private subscript(node: Node) -> Mark {
     get {
       guard node.uid >= 0, case let mark = marks[Int(node.uid)] else { return Mark() }
-      return mark.epoch == epoch ? mark : Mark(epoch: epoch, isSpare: mark.isSpare, isGuessed: mark.isGuessed)
+      return mark.epoch == epoch ? mark : Mark(epoch: epoch, isUnclaimed: mark.isUnclaimed, isGuessed: mark.isGuessed)
     }
     set { if node.uid >= 0 { marks[Int(node.uid)] = newValue } }
   }

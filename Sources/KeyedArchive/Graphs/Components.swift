@@ -1,6 +1,7 @@
-/// The strongly connected components of the stored graph, found on demand with Gabow's algorithm and no recursion.
+/// Finds the strongly connected components of the stored graph, on demand, with Gabow's algorithm and no recursion.
 ///
-/// Containers are named by their index in the plist.
+/// ``CycleResolver`` uses them to tell which containers share a cycle, and how tall the graph below each is. A
+/// container is identified by its object index in the plist.
 final class Components {
   private struct Frame {
     let index: Int32
@@ -9,14 +10,15 @@ final class Components {
     var leadsBack = false
   }
 
-  /// A graph of this many levels is too tall to be built by recursion alone. In a debug build a level with a migration
-  /// takes 20 KB of the stack, and a secondary thread on Apple's platforms has 512 KB.
+  /// The height from which a graph is too tall to be built by recursion alone. In a debug build a level with a
+  /// migration takes 20 KB of the stack, and a secondary thread on Apple's platforms has 512 KB.
   private static var tall: UInt8 { 16 }
 
   private unowned let reader: ArchiveReader
-  /// For each plist object: zero if unseen, its place on the path while open, and then its component's number inverted.
+  /// For each plist object: zero if it is unvisited, its position on the search's path (from 1) while its component is
+  /// open, and after that the bitwise complement of its component's number.
   private var marks: Buffer<Int32>
-  /// The height counts the components on the longest way down, up to `tall`.
+  /// By component number. `height` counts the components on the longest path down from this one, up to `tall`.
   private var traits = Buffer<(height: UInt8, isCycle: Bool)>()
 
   init(_ reader: ArchiveReader) {
@@ -24,21 +26,24 @@ final class Components {
     marks = Buffer(repeating: 0, count: reader.plist.objectCount)
   }
 
+  /// Returns the number of a container's component, searching the graph below it first if necessary.
   @inline(__always)
   func number(of index: Int32) throws -> Int32 {
     if marks[Int(index)] >= 0 { try search(from: index) }
     return ~marks[Int(index)]
   }
 
-  /// Whether two containers are the same, or can each be reached from the other.
-  func join(_ index: Int32, _ other: Int32) throws -> Bool { try other >= 0 && number(of: other) == number(of: index) }
+  /// Whether two containers are the same, or can each be reached from the other. False if `other` is negative.
+  func inSameComponent(_ index: Int32, _ other: Int32) throws -> Bool {
+    try other >= 0 && number(of: other) == number(of: index)
+  }
 
   func isInCycle(_ node: Node) throws -> Bool { try traits(of: node).isCycle }
 
   func isTall(_ node: Node) throws -> Bool { try traits(of: node).height == Self.tall }
 
   private func traits(of node: Node) throws -> (height: UInt8, isCycle: Bool) {
-    // The search can move the buffer.
+    // Get the number before indexing `traits`, since the search can reallocate that buffer.
     let number = try number(of: node.object.index)
     return traits[Int(number)]
   }
@@ -55,7 +60,7 @@ final class Components {
       frames.append(Frame(index: object.index))
     }
     defer {
-      // Only left over after an error.
+      // The path is empty here unless the search threw. In that case, mark its containers as unvisited again.
       for place in 0..<path.count { marks[Int(path[place])] = 0 }
     }
     try enter(reader.plist.object(Int(start)))

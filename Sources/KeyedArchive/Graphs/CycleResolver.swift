@@ -1,21 +1,24 @@
-/// Hands each object out complete, unless the one who asks is part of its cycle. docs/decoder.md explains how.
+/// Ensures that each object is complete when it is handed out, unless the code that asks for it is in the same cycle.
 ///
-/// It decides in which order objects are created, and holds the fields that have to wait for theirs.
+/// It decides in which order objects are created, with ``BuildOrder``, and queues the fields whose values do not exist
+/// yet, for ``Linker`` to set. docs/decoder.md explains the steps.
 final class CycleResolver {
+  /// A field that was left empty when its object was created, because its value is in the same cycle.
   struct WaitingField {
     let owner: ObjectTable.Owner
     let field: Int32
     let value: Slot
   }
 
-  /// What only an archive with cycles, tall graphs or unowned references needs.
+  /// State that only an archive with cycles, tall graphs or unowned references needs. It is allocated on first use.
   private final class Work {
     var components: Components?
     var order: BuildOrder?
-    /// Each tells whether the keys of a set or dictionary still have the hashes that they had when it was built.
+    /// One closure for each set or dictionary that was built while objects were incomplete. It returns whether the keys
+    /// still have the hashes that they had then.
     var hashChecks: [() -> Bool] = []
     var unownedTargets: [WeakObject] = []
-    /// The fields that were set after their objects were made. Nil unless they are to be emptied again.
+    /// The fields that were set after their objects were created. Nil except during `unlinkingCycles`.
     var linkedFields: [(object: AnyObject, field: Int)]?
   }
 
@@ -23,9 +26,9 @@ final class CycleResolver {
   private let objects: ObjectTable
   private var waiting = Buffer<WaitingField>()
   private var startedWork: Work?
-  /// The plist object whose migration is running, or -1.
+  /// The plist index of the object whose migration is running, or -1 if none is.
   private var migrating: Int32 = -1
-  /// Set once a field has had to wait, or an object was handed out during its initialiser.
+  /// Whether any field has had to wait, or any object was made available while its initialiser was still running.
   private(set) var hasIncompleteObjects = false
 
   init(_ reader: ArchiveReader, objects: ObjectTable) {
@@ -41,7 +44,7 @@ final class CycleResolver {
 
   // MARK: Asking for an object
 
-  /// The object for a node, of the class that the allow-list selected.
+  /// Returns the object for a node, creating it if necessary. `plan` is the class that the allow-list selected.
   @inline(__always)
   func object(for node: Node, as plan: AnyPlan, in session: DecodingSession) throws -> AnyObject {
     try startedWork?.order?.claim(node, as: plan)
@@ -62,7 +65,8 @@ final class CycleResolver {
     }
   }
 
-  /// The object that was already created for a node. Nil if it is to be created now.
+  /// Returns the object that was already created for a node, or nil if the caller is to create it now. Throws `cycle`
+  /// if the object is still being created and cannot be started again.
   @inline(__always)
   func existing(_ identity: ObjectTable.Identity, _ node: Node, plan: AnyPlan?) throws -> AnyObject? {
     guard let position = objects.position(of: identity) else { return nil }
@@ -71,7 +75,7 @@ final class CycleResolver {
     return nil
   }
 
-  /// Runs `make`. If that has entered a cycle from outside, this then links the whole cycle.
+  /// Runs `make`. If that entered a cycle from outside, this then sets all of the cycle's waiting fields.
   @inline(__always)
   func completing(_ node: Node, in session: DecodingSession, _ make: () throws -> AnyObject) throws -> AnyObject {
     let mark = waiting.count
@@ -85,12 +89,13 @@ final class CycleResolver {
       if hasIncompleteObjects { try abandon(node, from: mark, after: error, in: session) }
       throw error
     }
-    // No other kind of error passes through a `Decodable` without failing the whole decode.
+    // If a later attempt has already created the object that is asking, stop its first attempt. The error's kind is
+    // `model`, since a `Decodable` lets no other kind through without failing the whole decode.
     guard !objects.isOwnerReplaced else { throw ArchiveError(.model, "the object has been created meanwhile") }
     return object
   }
 
-  /// Enters what `make` returns in the object table, one level deeper.
+  /// Runs `make` one nesting level deeper, and records its result in the object table.
   @inline(__always)
   func create(_ identity: ObjectTable.Identity, _ node: Node, in session: DecodingSession, make: () throws -> AnyObject)
     throws -> AnyObject
@@ -100,35 +105,38 @@ final class CycleResolver {
     let isShared = if case .entry = identity { true } else { false }
     return try reader.outsideHashing(if: isShared) {
       try objects.create(identity, node, make: make) { error in
-        // Others may hold the unfinished object, so nobody may catch this and go on.
+        // Other objects may already hold the unfinished one, so fail the decode even if the model catches the error.
         if try components.isInCycle(node) { session.failLater(error) }
       }
     }
   }
 
-  /// Lets the objects that are decoded next refer back to the one that is being created.
+  /// Makes an object available while its initialiser still runs, so that the objects it decodes can refer back to it.
   func allowCycles(through object: AnyObject) {
-    if objects.publish(object) { hasIncompleteObjects = true }
+    let wasPublished = objects.publish(object)
+    if wasPublished { hasIncompleteObjects = true }
   }
 
   // MARK: Fields that wait
 
-  /// Whether a field that can be set later has to be, because its value leads back to the object being created.
+  /// Whether a field that can be set later has to wait, because its value is in the cycle of the object being created
+  /// and cannot be decoded yet. Finding that out may create the objects that the value needs.
   func mustWait(
     _ field: RecordLayout.Field, of layout: RecordLayout, for value: Node, owner: Int32, in session: DecodingSession
   ) throws -> Bool {
-    guard value.isContainer, reader.isKeyed, session.externals == nil, try components.join(value.object.index, owner)
+    guard value.isContainer, reader.isKeyed, session.externals == nil,
+      try components.inSameComponent(value.object.index, owner)
     else { return false }
     return try !order(in: session).makeAvailable(value, for: field, of: layout)
   }
 
-  /// Queues a field of the object that is being created.
-  func putOff(field: Int, value: Slot) {
+  /// Queues a field of the object that is being created, for ``Linker`` to set later.
+  func enqueue(field: Int, value: Slot) {
     hasIncompleteObjects = true
     waiting.append(WaitingField(owner: objects.owner, field: Int32(field), value: value))
   }
 
-  /// Removes the fields that have been queued since there were `mark` of them.
+  /// Removes and returns the fields that were queued after the queue had the length `mark`.
   func takeWaitingFields(from mark: Int) -> [WaitingField] { waiting.takeSuffix(from: mark) }
 
   func noteLinked(field: Int, of object: AnyObject) { startedWork?.linkedFields?.append((object, field)) }
@@ -141,10 +149,14 @@ final class CycleResolver {
     try step()
   }
 
-  /// Whether a migration in this node's cycle is running, and so about to look at what it gets.
-  func isWatchedByMigration(_ node: Node) throws -> Bool { try components.join(node.object.index, migrating) }
+  /// Whether a migration is running for an object in this node's cycle. It will look at the values that it decodes at
+  /// once, so they should be as complete as possible.
+  func isWatchedByMigration(_ node: Node) throws -> Bool {
+    try components.inSameComponent(node.object.index, migrating)
+  }
 
-  /// Runs the decode of a scratch archive whose objects are this one's, and takes over what it leaves to check.
+  /// Runs `decode`, which reads a scratch archive that shares this decode's objects. Its hash checks are moved here, to
+  /// run when those objects are complete.
   func adopting<Value>(_ scratch: CycleResolver, _ decode: () throws -> Value) rethrows -> Value {
     scratch.hasIncompleteObjects = hasIncompleteObjects
     defer { work.hashChecks += scratch.work.hashChecks }
@@ -153,7 +165,8 @@ final class CycleResolver {
 
   // MARK: Checks at the end
 
-  /// Call it before keys that may hold objects go into their table.
+  /// Records the hashes of keys that may hold incomplete objects, for `checkThatHashesHeld`. Call it before inserting
+  /// the keys into their set or dictionary.
   func watchHashes(of keys: [some Hashable]) {
     guard hasIncompleteObjects, !keys.isEmpty else { return }
     let hashes = keys.map(\.hashValue)
@@ -162,7 +175,8 @@ final class CycleResolver {
 
   func watchUnownedTarget(_ object: AnyObject) { work.unownedTargets.append(WeakObject(object: object)) }
 
-  /// A table whose keys have changed cannot find them, and traps when it grows. The keys are let go of afterwards.
+  /// Throws if closing a cycle changed the hash of a key in a set or dictionary. Such a collection cannot find its
+  /// keys, and traps when it grows. This also releases the recorded keys.
   func checkThatHashesHeld() throws {
     defer { dropHashChecks() }
     guard startedWork?.hashChecks.allSatisfy({ $0() }) != false else {
@@ -174,18 +188,19 @@ final class CycleResolver {
 
   func dropHashChecks() { startedWork?.hashChecks = [] }
 
-  /// Call it when nothing but the result and the object table holds an object.
+  /// Throws if a migration discarded an incomplete object. Call it only when nothing but the result and the object
+  /// table holds objects.
   func checkThatMigrationsDroppedNothing() throws { try startedWork?.order?.checkThatMigrationsDroppedNothing() }
 
-  /// Call it when the object table has let go of its objects.
+  /// Throws if the target of an unowned reference has been deallocated. Call it after emptying the object table.
   func checkUnownedTargets() throws {
     guard startedWork?.unownedTargets.allSatisfy({ $0.object != nil }) != false else {
       throw ArchiveError.unownedTargetIsMissing
     }
   }
 
-  /// Runs a decode whose result is thrown away. Objects in a cycle of strong references would never be released, so the
-  /// fields that closed cycles are emptied again.
+  /// Runs a decode whose result is discarded, and then empties the fields that closed cycles. Objects in a cycle of
+  /// strong references would otherwise never be released.
   func unlinkingCycles(after decode: () throws -> Void) throws {
     work.linkedFields = []
     let outcome = Result(catching: decode)
@@ -217,13 +232,17 @@ final class CycleResolver {
     return work
   }
 
-  private func isEntrance(_ node: Node) throws -> Bool { try !components.join(node.object.index, objects.owner.index) }
+  /// Whether the node is outside the cycle of the object that asks for it, so that this request enters its component.
+  private func isEntrance(_ node: Node) throws -> Bool {
+    try !components.inSameComponent(node.object.index, objects.owner.index)
+  }
 
-  /// The objects of a cycle that failed must not be handed out, even if the model's code catches the error.
+  /// Handles an error that leaves a cycle: drops the cycle's waiting fields, and marks the cycle as failed. Its
+  /// incomplete objects must not be handed out, even if the model's code catches the error.
   private func abandon(_ node: Node, from mark: Int, after error: any Error, in session: DecodingSession) throws {
     guard reader.isKeyed, try isEntrance(node) else { return }
     waiting.truncate(to: mark)
-    if try components.isInCycle(node) { try order(in: session).condemnCycle(of: node, for: error) }
+    if try components.isInCycle(node) { try order(in: session).failCycle(of: node, for: error) }
   }
 
   private func unfinished(_ node: Node, plan: AnyPlan?) throws -> ArchiveError {

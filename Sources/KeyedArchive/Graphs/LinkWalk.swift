@@ -1,6 +1,7 @@
-/// Follows the links that the model will read within one stored cycle, depth first and without recursion.
+/// Walks the references that the model will read within one stored cycle, depth first and without recursion.
 ///
-/// The stored graph can have more links than the model, which ignores unknown fields and does not own what it holds weakly.
+/// ``Components`` sees every stored reference. The model's graph can have fewer, since the model ignores unknown fields
+/// and does not own what it holds weakly. ``BuildOrder`` uses this walk where the difference matters.
 struct LinkWalk {
   private enum Visit { case open, leadsBack, isSelfContained }
 
@@ -12,7 +13,7 @@ struct LinkWalk {
   private let reader: ArchiveReader
   private let objects: ObjectTable
   private let components: Components
-  /// By plist object. Nil while the walk is below it.
+  /// The ranks found so far, by plist object index. The value is nil while the walk is still inside that container.
   private var ranks: [Int32: Int?] = [:]
   private var lastRank = 0
   private var visits: [Int32: Visit] = [:]
@@ -23,7 +24,7 @@ struct LinkWalk {
     self.components = components
   }
 
-  /// The place at which a walk over the strong links is done with a value.
+  /// Returns a value's post-order number in a walk over the strong links. A value thus ranks higher than what it holds.
   mutating func rank(of start: Node, links: inout StoredLinks) throws -> Int {
     if case let rank?? = ranks[start.object.index] { return rank }
     ranks[start.object.index] = .some(nil)
@@ -42,7 +43,7 @@ struct LinkWalk {
     return lastRank
   }
 
-  /// Whether no way from a value goes round in a circle, or leads to an object that is still being created.
+  /// Whether no path from a value runs into a cycle, or reaches an object that is still being created.
   mutating func isSelfContained(_ start: Node, links: inout StoredLinks) throws -> Bool {
     var steps: [Step] = []
     var candidate: Node? = start
@@ -62,7 +63,8 @@ struct LinkWalk {
     return true
   }
 
-  /// The next container of the same cycle that the model reads from a step's node.
+  /// Advances `step` to the next container in the same cycle that the model reads from its node. Returns nil at the
+  /// end.
   private func advance(_ step: inout Step, links: inout StoredLinks) throws -> (child: Node, link: StoredLinks.Link)? {
     let shape = try links.shape(of: step.node)
     while step.next < step.node.object.count {
@@ -70,7 +72,7 @@ struct LinkWalk {
       step.next += 1
       guard let link = try links.link(at: position, of: step.node, shape: shape),
         let child = try reader.container(position, in: step.node.object),
-        try components.join(child.object.index, step.node.object.index)
+        try components.inSameComponent(child.object.index, step.node.object.index)
       else { continue }
       return (child, link)
     }

@@ -1,11 +1,13 @@
-/// Sets the fields of one cycle that could not get their values while their objects were created.
+/// Sets the fields of one cycle that ``CycleResolver`` queued, because their values did not exist when their objects
+/// were created.
 ///
-/// References to objects that exist come first, then values that have yet to be made. Sets and dictionaries come last,
-/// since the hashes of their keys may read any of the others.
+/// References to existing objects are set first, then values that have yet to be decoded. Sets and dictionaries come
+/// last, since the hashes of their keys may read any of the other fields.
 struct Linker {
   private typealias WaitingField = CycleResolver.WaitingField
 
   private let session: DecodingSession
+  /// The node through which the cycle was entered. The paths in errors start here.
   private let entrance: Node
   private var reader: ArchiveReader { session.reader }
 
@@ -14,9 +16,11 @@ struct Linker {
     self.entrance = entrance
   }
 
+  /// Sets the fields that were queued from position `mark` on, and any that are queued meanwhile.
   func link(from mark: Int) throws {
     var unmade: [WaitingField] = []
     var hashed: [WaitingField] = []
+    // Cursors: how many of `unmade` are set, and how many of `hashed` have had their members created and are sorted.
     var made = 0
     var prepared = 0
     var ordered = 0
@@ -35,7 +39,8 @@ struct Linker {
           }
         }
       }
-      // Objects are created leaves first, and tables are filled from the end, so a key's own tables come before it.
+      // Objects are created leaves first, but `hashed` is processed from its end. Reverse the new fields, so that the
+      // collections inside a key are filled before the collection that holds the key.
       hashed[firstHashed...].reverse()
       if made < unmade.count {
         let waiting = unmade[made]
@@ -64,9 +69,10 @@ struct Linker {
     }
   }
 
-  /// A key's hash may read the tables that the key holds, so those are to be filled before the table that it is in.
+  /// Sorts waiting sets and dictionaries from the outermost to the innermost, to be filled from the end. A key's hash
+  /// may read the collections inside the key, so those must be filled first.
   ///
-  /// A table that a migration has supplied has no place in the archive, and is taken to stand where its owner does.
+  /// A collection that a migration supplied is not in the archive, so it takes the rank of its owner.
   private func outermostFirst(_ tables: ArraySlice<WaitingField>) throws -> [WaitingField] {
     guard tables.count > 1 else { return Array(tables) }
     let ranks = try tables.map { waiting in
@@ -86,7 +92,7 @@ struct Linker {
     session.cycles.noteLinked(field: index, of: object)
   }
 
-  /// Works on behalf of a field's object, unless that was dropped.
+  /// Runs `work` with the field's object as the object table's current owner. Does nothing if that object was dropped.
   private func withOwner(of waiting: WaitingField, _ work: (AnyObject, RecordLayout) throws -> Void) throws {
     guard let object = session.objects[waiting.owner.position],
       let layout = PlanCache.plan(forErased: type(of: object)).layout
@@ -94,12 +100,13 @@ struct Linker {
     do {
       try session.objects.working(for: waiting.owner) { try work(object, layout) }
     } catch {
-      // Here the call stack says nothing about where the error is.
+      // Linking does not recurse through the graph, so unwinding adds no path to the error. Work the path out instead.
       throw ArchiveError.inside(try path(to: waiting.owner.index), error)
     }
   }
 
-  /// The shortest path from the entrance to a container, in the model's terms.
+  /// Returns the shortest path from the entrance to a container, as property names and positions, such as
+  /// `items[2].owner`.
   private func path(to target: Int32) throws -> String {
     var steps: [Int32: (parent: Node, position: Int)] = [:]
     var queue = [entrance][...]
@@ -107,7 +114,7 @@ struct Linker {
       for position in 0..<parent.object.count {
         guard let child = try reader.container(position, in: parent.object),
           child.object.index != entrance.object.index, steps[child.object.index] == nil,
-          try session.cycles.components.join(child.object.index, target)
+          try session.cycles.components.inSameComponent(child.object.index, target)
         else { continue }
         steps[child.object.index] = (parent, position)
         queue.append(child)

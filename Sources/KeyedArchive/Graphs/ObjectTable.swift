@@ -1,53 +1,61 @@
+/// A weak reference that can be stored in a collection.
 struct WeakObject {
   weak var object: AnyObject?
 }
 
-/// The objects that a decode has created or is creating, so that each stored one is created once.
+/// The objects that a decode has created or is creating, so that each stored object is created only once.
 ///
-/// An object is named by its position, which counts up in the order in which initialisers begin.
+/// An object is identified by its position, which counts up in the order in which initialisers start.
+///
+/// Creating an object can be restarted. Suppose that A's initialiser decodes a hand-written B, which calls
+/// `allowCycles` and then decodes A. A second attempt at A starts, gets the published B, and finishes. That object
+/// replaces the first attempt at A.
 final class ObjectTable {
-  /// What an object is found by again.
+  /// The key under which an object is looked up.
   enum Identity {
+    /// The object cannot be referred to again, as when it is stored inline.
     case none
+    /// The object's UID.
     case entry(Int32)
-    /// `Codable` classes have no stored name, so one entry can be read as several.
+    /// A plan ID and a UID. `Codable` classes have no stored name, so one entry can be decoded as several classes.
     case codable(UInt64)
   }
 
-  /// The object whose fields are being read.
+  /// The object whose fields are being read, and which therefore holds the objects that are decoded meanwhile.
   struct Owner {
     var position: Int32 = -1
-    /// Its object in the plist.
+    /// The index of the object's record in the plist.
     var index: Int32 = -1
   }
 
   private let reader: ArchiveReader
-  /// Nil while an object's initialiser runs.
+  /// The objects by position. An element is nil while its initialiser runs, unless the object was published.
   private var objects = Buffer<AnyObject?>()
   /// For each entry of `$objects`, its position in `objects`, or -1.
   private var positions = Buffer<Int32>()
   private var codablePositions: [UInt64: Int32] = [:]
   /// The position of the innermost object that has allowed cycles and whose initialiser is still running.
   private var published: Int32 = -1
-  /// For an object that was begun again, the position that took over from the earlier one.
+  /// For each attempt that was restarted, the position of the attempt that replaced it.
   private var replaced: [Int32: Int32] = [:]
+  /// Which object was handed to which, by position. `releaseHoldersFirst` uses this.
   private var links = Buffer<(holder: Int32, held: Int32)>()
   private(set) var owner = Owner()
 
   init(_ reader: ArchiveReader) { self.reader = reader }
 
   var isEmpty: Bool { objects.count == 0 }
-  /// It grows whenever the owner is handed an object.
+  /// A counter that grows whenever an object is handed to an owner.
   var useCount: Int { links.count }
-  /// Whether a later attempt has made the object whose initialiser is running.
+  /// Whether a later attempt has already created the object whose initialiser is running.
   var isOwnerReplaced: Bool { !replaced.isEmpty && replaced[owner.position] != nil }
 
   // MARK: Finding objects
 
-  /// Nil while its initialiser runs, and after it was dropped.
+  /// The object at a position. Nil while its initialiser runs, unless it was published, and after it was dropped.
   subscript(position: Int32) -> AnyObject? { objects[Int(position)] }
 
-  /// Nil if no object has been begun for it.
+  /// Returns the position of the object with this identity, or nil if its creation has not started.
   @inline(__always)
   func position(of identity: Identity) -> Int32? {
     let position: Int32 =
@@ -63,7 +71,8 @@ final class ObjectTable {
 
   func isBeingCreated(_ node: Node) -> Bool { position(of: node.identity) != nil && !exists(node) }
 
-  /// Hands an object to the owner. Nil while its initialiser runs.
+  /// Returns the object at a position, and records that the current owner holds it. Returns nil if it does not exist
+  /// yet.
   @inline(__always)
   func use(_ position: Int32) -> AnyObject? {
     guard let object = objects[Int(position)] else { return nil }
@@ -71,13 +80,14 @@ final class ObjectTable {
     return object
   }
 
-  /// Whether an unfinished object waits for a hand-written one that has allowed cycles since. Begun again, it will get that.
+  /// Whether an unfinished object can be restarted, because a hand-written object that it is decoding has been
+  /// published since. The second attempt gets that object instead of recursing into it.
   func canBeginAgain(_ position: Int32) -> Bool { published > position }
 
-  /// Whether nothing but this table holds an object.
+  /// Whether nothing but this table holds the object at a position.
   func isOrphan(_ position: Int32) -> Bool { isKnownUniquelyReferenced(&objects[Int(position)]) }
 
-  /// Each entry of `$objects` that an object was begun for, with that one's position. `Codable` ones come first.
+  /// The UID and position of each entry whose object was started. Those of `Codable` classes come first.
   var decodedEntries: [(uid: Int, position: Int32)] {
     let codable = codablePositions.sorted { $0.key < $1.key }.map { (Int($0.key & 0xFFFF_FFFF), $0.value) }
     return codable + (0..<positions.count).filter { positions[$0] >= 0 }.map { ($0, positions[$0]) }
@@ -85,8 +95,9 @@ final class ObjectTable {
 
   // MARK: Creating objects
 
-  /// Runs `make` as the owner of whatever it decodes. If that throws after it has published its object, others may hold
-  /// the object, and `didLeak` is called.
+  /// Runs `make` to create an object, which is the current owner of whatever `make` decodes.
+  ///
+  /// If `make` throws after publishing its object, other objects may hold the unfinished one, and `didLeak` is called.
   @inline(__always)
   func create(_ identity: Identity, _ node: Node, make: () throws -> AnyObject, didLeak: (any Error) throws -> Void)
     throws -> AnyObject
@@ -116,14 +127,15 @@ final class ObjectTable {
     }
   }
 
-  /// Decodes on behalf of an object that exists, or of none.
+  /// Runs `work` with `other` as the current owner. That is an existing object, or `Owner()` for none.
   func working<Result>(for other: Owner, _ work: () throws -> Result) rethrows -> Result {
     let outer = exchange(&owner, with: other)
     defer { owner = outer }
     return try work()
   }
 
-  /// Makes the object that is being created available to those that refer back to it. False if there is none.
+  /// Makes the object that is being created available to those that refer back to it, before its initialiser returns.
+  /// Returns false if no object is being created.
   func publish(_ object: AnyObject) -> Bool {
     guard owner.position >= 0 else { return false }
     objects[Int(owner.position)] = object
@@ -131,10 +143,10 @@ final class ObjectTable {
     return true
   }
 
-  /// The next to ask for this identity gets a new object.
+  /// Forgets which object has this identity, so that the next request creates a new one.
   func forget(_ identity: Identity) { register(identity, at: nil) }
 
-  /// The same, and the table lets go of the object.
+  /// Forgets which object has this identity, and releases the table's reference to that object.
   func drop(_ identity: Identity) {
     if let position = position(of: identity) { objects[Int(position)] = nil }
     forget(identity)
@@ -150,7 +162,8 @@ final class ObjectTable {
     if !replaced.isEmpty { replaced = [:] }
   }
 
-  /// Releasing a long chain at once would overflow the stack.
+  /// Releases the objects that nothing else holds, each before the objects that it holds. Releasing the head of a long
+  /// chain last would deallocate the chain recursively, and overflow the stack.
   private func releaseHoldersFirst() {
     guard links.count > 64 else { return }
     var firstLink = [Int32](repeating: -1, count: objects.count)
@@ -187,7 +200,8 @@ final class ObjectTable {
     if owner.position >= 0 { links.append((owner.position, position)) }
   }
 
-  /// The object that a later attempt has made for the owner, if there is one.
+  /// Returns the object that replaced the current attempt, if there is one. It then also replaces the `earlier`
+  /// attempt.
   private func replacement(handingOn earlier: Int32?) -> AnyObject? {
     guard let final = replaced[owner.position] else { return nil }
     objects[Int(owner.position)] = nil

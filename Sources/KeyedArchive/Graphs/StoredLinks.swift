@@ -1,23 +1,26 @@
-/// Tells what the references in a stored container will be used for, without running any of the model's code.
+/// Predicts what the model will do with each reference in a stored container, without running any of the model's code.
 ///
-/// It goes by the one known type that a class name fits, or by the type that an object of that class was requested as.
-/// That only decides the order of work: what a place may hold is checked when its value is decoded.
+/// It guesses an object's type: the type as which an object of that class was requested, or else the only known type
+/// that the class name fits. ``BuildOrder`` uses the guess only to order its work. Whether a class is allowed in a
+/// place is still checked when the value is decoded.
 struct StoredLinks: ~Copyable {
+  /// What one stored reference means to its holder.
   struct Link {
     enum Kind {
       /// A weak or conditional property that can be set later.
       case weak
-      /// Any other property that can be set later.
+      /// A strong property that can be set later.
       case settable
-      /// What its holder cannot be created without.
+      /// A value without which its holder cannot be created.
       case required
-      /// What a migration or a hand-written initialiser may ask for.
+      /// A value that a migration or a hand-written initialiser may ask for.
       case possible
     }
 
     let kind: Kind
+    /// Whether decoding the value hashes objects, as a set of objects does.
     var isHashed = false
-    /// Whether code that we cannot see into gets the value.
+    /// Whether the value can hold objects that no `@Archivable` property declares, as a `Codable` or `Any` value can.
     var isOpaque = false
 
     init(_ kind: Kind) { self.kind = kind }
@@ -29,13 +32,15 @@ struct StoredLinks: ~Copyable {
     }
   }
 
+  /// How a stored container will be decoded.
   enum Shape {
     case collection
-    /// Plans are never released.
+    /// An `@Archivable` type. The plan is `Unmanaged`, which is safe because plans are never released.
     case record(Unmanaged<AnyPlan>, isMigrated: Bool)
     /// An object of a class that is hand-written, or not known yet.
     case opaque
 
+    /// Whether a migration or hand-written code may run when the container is decoded.
     var runsCode: Bool {
       switch self {
       case .collection: false
@@ -44,8 +49,8 @@ struct StoredLinks: ~Copyable {
       }
     }
 
-    /// The class, if it is one whose objects can be created before they are asked for.
-    var linkedClass: AnyPlan? {
+    /// The class, if it is an `@Archivable` one that can hold other objects. Only such objects are created early.
+    var classToCreateEarly: AnyPlan? {
       guard case .record(let plan, _) = self, plan.takeUnretainedValue().hasLinks else { return nil }
       return plan.takeUnretainedValue()
     }
@@ -55,8 +60,9 @@ struct StoredLinks: ~Copyable {
   private let classes: ClassSelector
   private let records: RecordLoader
   private var known: [AnyPlan] = []
-  /// By the entry that describes the class.
+  /// The types as which objects were requested, by the UID of their class description.
   private var requested: [Int: AnyPlan] = [:]
+  /// For the UID of a class description, its position in `shapes`.
   private var places = SmallCache()
   private var shapes = Buffer<Shape>()
 
@@ -66,10 +72,10 @@ struct StoredLinks: ~Copyable {
     records = session.records
   }
 
-  /// Notes the type that an object is requested as. Returns whether that changes any earlier answer.
+  /// Records the type as which an object is requested. Returns true if that may change earlier predictions.
   mutating func learn(_ plan: AnyPlan, from node: Node) throws -> Bool {
     if known.isEmpty { known = try classes.allowList.reachable }
-    guard try shape(of: node).linkedClass !== plan, try reader.isModelObject(node),
+    guard try shape(of: node).classToCreateEarly !== plan, try reader.isModelObject(node),
       let classUID = try reader.classUID(of: node), requested[classUID] == nil
     else { return false }
     requested[classUID] = plan
@@ -87,7 +93,8 @@ struct StoredLinks: ~Copyable {
     return shape
   }
 
-  /// Nil for a value that nothing will decode, or that can hold no object.
+  /// Returns the link for the value at a position of a container. Returns nil if nothing will decode that value, or if
+  /// its type can hold no object.
   func link(at position: Int, of node: Node, shape: Shape) throws -> Link? {
     guard case .record(let plan, let isMigrated) = shape, let layout = plan.takeUnretainedValue().layout else {
       return Link(shape.runsCode ? .possible : .required)
@@ -97,13 +104,13 @@ struct StoredLinks: ~Copyable {
     guard target >= 0, target / 2 < layout.fields.count else {
       return isMigrated || target == RecordLoader.qualifiedKey ? Link(.possible) : nil
     }
-    // The cases of an enum share the slots of their payloads.
+    // An enum's cases share slots, so a slot does not identify one field. Treat every payload as required.
     if layout.isEnum { return Link(.required) }
     guard layout.fields[target / 2].plan.reachesInstances else { return isMigrated ? Link(.possible) : nil }
     return Link(layout.fields[target / 2], isMigrated: isMigrated)
   }
 
-  /// One object stands for all of its class, since one program wrote them.
+  /// Works out the shape for a class from one of its objects. One program wrote them all, so they are alike.
   private func findShape(of node: Node, classUID: Int) throws -> Shape {
     guard try reader.isModelObject(node) else { return .collection }
     try reader.charge(values: known.count / 8)
