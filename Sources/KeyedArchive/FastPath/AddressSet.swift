@@ -1,17 +1,18 @@
-/// An open-addressed set of objects, which it does not hold.
+/// An open-addressed hash set of object addresses, with which ``FastWriter`` detects shared objects.
 ///
-/// It can take a new object for one that it has: if that has gone and left its address, or if the two addresses differ
-/// only in their upper bits. The fast path then merely declines.
+/// It does not retain the objects, so it can report a new object as present: if an earlier one at that address was
+/// deallocated, or if two addresses differ only in their upper bits. That is harmless, since the value is then written
+/// by the general path.
 struct AddressSet: ~Copyable {
-  /// Zero marks a free place.
+  /// The keys, each made of 31 bits of an address and a set top bit. Zero marks a free slot.
   private var table = Buffer<UInt32>()
   private(set) var count = 0
 
-  /// Returns false if the object is there already.
+  /// Adds an object, and returns false if it was already present.
   @inline(__always)
   mutating func insert(_ object: ObjectIdentifier) -> Bool {
     if count &* 2 >= table.count { expect(count: max(8, count * 2)) }
-    // Objects are at least 16 bytes apart.
+    // Objects are at least 16 bytes apart, so the lowest four bits are dropped.
     let key = UInt32(truncatingIfNeeded: UInt(bitPattern: object) &>> 4) | 1 << 31
     let place = place(of: key)
     guard table[place] == 0 else { return false }
@@ -20,6 +21,7 @@ struct AddressSet: ~Copyable {
     return true
   }
 
+  /// Grows the table so that it is at most half full with `expected` objects.
   mutating func expect(count expected: Int) {
     guard expected * 2 > table.count else { return }
     let size = 1 << (Int.bitWidth - (2 * expected - 1).leadingZeroBitCount)
@@ -34,7 +36,7 @@ struct AddressSet: ~Copyable {
     count = 0
   }
 
-  /// Where the key is, or else the free place for it.
+  /// Returns the slot that has the key, or else the free slot in which it belongs.
   @inline(__always)
   private func place(of key: UInt32) -> Int {
     var probe = AddressProbe(address: UInt64(key) &<< 4, tableSize: table.count)

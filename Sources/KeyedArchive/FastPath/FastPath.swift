@@ -1,17 +1,19 @@
-/// Codes one type of root without a session, if its values are plain: numbers, text, dates, data, UUIDs, enums,
-/// optionals, arrays, and `@Archivable` types of these that share no object. docs/decoder.md describes both paths.
+/// The shortcut for coding one root type without a session. It serves types made only of numbers, text, dates, data,
+/// UUIDs, enums, optionals, arrays, and `@Archivable` types of these that share no object.
 ///
-/// It never reports an error of its own. Where it throws, the general path starts again and decides.
+/// Its errors never reach the user: whenever it throws, the caller starts again on the general path, which either
+/// succeeds or reports the problem. docs/decoder.md describes both paths.
 ///
-/// `@unchecked Sendable` because nothing in it changes after the initialiser.
+/// `@unchecked Sendable` is safe because nothing in it changes after the initialiser.
 final class FastPath: @unchecked Sendable {
-  /// Thrown for a type, a value or an archive that is left to the general path.
+  /// Thrown for a type, a value or an archive that only the general path can handle.
   struct Declined: Error {}
 
-  /// How deep values may nest. The general path puts deeper objects off, which changes their order in the archive.
+  /// How deep records may nest. The general path postpones deeper objects, which changes their order in the archive,
+  /// and the two paths must write the same bytes.
   static var maxDepth: Int { 20 }
 
-  /// False if the type can hold anything else.
+  /// Whether the fast path supports the root type and every type that it can hold.
   let coversRoot: Bool
   private let template: Template
   private let forms: FormTable
@@ -23,7 +25,8 @@ final class FastPath: @unchecked Sendable {
     forms = builder.finish()
   }
 
-  /// Checks the whole archive first. So the models' code runs only for one that is in the archiver's own form.
+  /// Decodes an archive. It checks the whole archive first, so the model's code runs only if the archive has exactly
+  /// the form that the archiver writes.
   @inline(__always)
   func read<Value>(_ bytes: ByteView, plan: Plan<Value>, limits: ArchiveLimits) throws -> Value {
     let tape = try scan(bytes, limits: limits)
@@ -32,7 +35,7 @@ final class FastPath: @unchecked Sendable {
 
   private func scan(_ bytes: ByteView, limits: ArchiveLimits) throws -> Tape {
     let plist = try BinaryPlist(bytes)
-    // The scanner's own limits are tighter than any that are not negative.
+    // The scanner has fixed limits, which are tighter than any that the caller can set except negative ones.
     guard plist.begins(with: template.leaves), limits.maxExpansion >= 0, limits.maxObjectDepth >= 0 else {
       throw Declined()
     }
@@ -40,7 +43,8 @@ final class FastPath: @unchecked Sendable {
   }
 }
 
-/// The paths that an archiver or unarchiver may take. With `fast`, a call throws where it would take the other.
+/// Which coding paths an archiver or unarchiver may take, for tests that compare them. With `fast`, a call throws where
+/// it would otherwise fall back to the general path.
 @_spi(Testing) public enum CodingPaths: Sendable {
   case both, fast, general
 }

@@ -1,12 +1,14 @@
-/// Writes on the fast path. The macro's code hands it each field, and it only has to notice an object that comes twice.
+/// Writes an archive on the fast path, taking each field from the macro's generated code.
+///
+/// Unlike ``EncodingSession`` it cannot share objects. It only detects an object that occurs twice, and then declines.
 final class FastWriter: ArchiveWriter {
-  /// Where a value stands, which decides how a number or nil is stored.
+  /// Where a value is being written, which decides how a number or nil is stored.
   enum Role {
-    /// Under a key of an object, where numbers stand inline.
+    /// Under a key of an object, where numbers are stored inline.
     case field
     /// In an array, where nil is `NSNull`.
     case element
-    /// Anywhere else.
+    /// Anywhere else, such as the root or inside an optional. A number then gets an entry in `$objects`.
     case entry
   }
 
@@ -26,18 +28,18 @@ final class FastWriter: ArchiveWriter {
     return data
   }
 
-  /// A number as its role needs it.
+  /// Returns a number inline for a field, and as a reference to an entry for any other role.
   @inline(__always)
   func number(_ leaf: Leaf, as role: Role) throws -> Leaf { role == .field ? leaf : try box(leaf).leaf }
 
-  /// The entry for an object, which must not have been written before.
+  /// Reserves the entry for an object. Throws `Declined` if the object has been written before.
   @inline(__always)
   func place(for object: AnyObject) throws -> Reference {
     guard writtenObjects.insert(ObjectIdentifier(object)) else { throw FastPath.Declined() }
     return reserve()
   }
 
-  /// Writes a record of `plan`, whose fields `write` gives.
+  /// Writes a record of the type of `plan`. The closure `write` supplies its fields.
   @inline(__always)
   func record(
     of plan: AnyPlan, layout: RecordLayout, at place: Reference? = nil, _ write: (_FieldWriter) throws -> Void

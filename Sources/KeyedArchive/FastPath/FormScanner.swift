@@ -1,12 +1,13 @@
-/// Checks that an archive has exactly the stored form of its root's type, and lays its values out on a ``Tape``.
+/// The first pass of a fast decode: checks that an archive has exactly the form that a ``FormTable`` describes, and
+/// records where its values are on a ``Tape``.
 ///
-/// It throws at the first thing that differs. It must accept nothing that the general path refuses or reads otherwise,
-/// so it looks at all that the general path may look at, and its limits are tighter.
+/// It throws at the first difference. It must accept nothing that the general path would refuse or read differently, so
+/// it checks everything that the general path may look at, and has tighter limits.
 struct FormScanner: ~Copyable {
   private typealias Head = EntryFinder.Head
   private typealias Contents = EntryFinder.Contents
 
-  /// The markers of a binary plist's objects, or their upper halves.
+  /// The marker bytes of a binary plist's objects. For a type whose marker includes a size, only the upper four bits.
   private enum Marker {
     static var falseValue: UInt8 { 0x08 }
     static var integer: UInt8 { 0x10 }
@@ -21,17 +22,19 @@ struct FormScanner: ~Copyable {
   }
 
   private var finder: EntryFinder
-  /// To spare an allocation, it starts with a note for each shape, which is no value. The note's `start` is where the first
-  /// such object has its keys, or zero, and its `count` is that object's reference to its class.
+  /// The tape's tokens. To save an allocation, the first ones are not values but a cache with one token for each shape.
+  /// Its `start` is where the last object checked by name has its keys, or zero if there was none. Its `count` is that
+  /// object's reference to its class.
   private var tokens = Buffer<Token>()
   private let maxTokens: Int
-  /// References and long leaves that may still be read. The general path allows at least twice as many.
+  /// The remaining budget for references and bytes of long leaves. The general path allows at least twice as much.
   private var budget: Int
   private var remainingDepth = FastPath.maxDepth
-  /// The archiver gives objects their entries in the order in which they are met. So a lower one may be shared.
+  /// The UID of the last class instance that was scanned. The archiver numbers objects in the order in which it meets
+  /// them, so a UID that is not higher may be a shared object, and is declined.
   private var latestInstance = -1
 
-  /// `plist` must begin with the leaves of the table's template.
+  /// Checks an archive and returns its tape. `plist` must begin with the leaves of the table's template.
   @inline(__always)
   static func scan(_ plist: BinaryPlist, for table: borrowing FormTable) throws -> Tape {
     var scanner = try FormScanner(plist, shapeCount: table.shapes.count)
@@ -43,15 +46,15 @@ struct FormScanner: ~Copyable {
   private init(_ plist: BinaryPlist, shapeCount: Int) throws {
     finder = try EntryFinder(plist)
     budget = min(plist.bytes.count, .max / 2) * 2
-    // The tape takes at most twice the memory of a large archive.
+    // A token has 8 bytes, so for a large archive this limits the tape to twice the archive's size.
     maxTokens = max(plist.bytes.count / 4, 1 << 16)
     tokens.reserve(additional: shapeCount + min(plist.objectCount, maxTokens) + 8)
     tokens.appendZeros(shapeCount)
   }
 
-  /// Returns the object that refers to the root.
+  /// Checks the archive's header, and returns the index of the plist object that refers to the root.
   private mutating func readHeader(at index: Int) throws -> Int {
-    // A fifth key would say that some values have other forms.
+    // A fifth key would be `AK.forms`, which says that some values are not stored in the macro's usual forms.
     let header = try finder.dictionary(finder.head(of: index))
     guard header.count == 4, finder.reference(in: header, at: 0) == HeaderLeaf.version,
       finder.reference(in: header, at: 1) == HeaderLeaf.archiver, finder.reference(in: header, at: 2) == HeaderLeaf.top,
@@ -64,7 +67,7 @@ struct FormScanner: ~Copyable {
     return finder.reference(in: top, at: 1)
   }
 
-  /// The token for the plist's object at `index`. The commonest forms need no call.
+  /// Checks the plist object at `index` against `form`, and returns its token. The commonest forms are handled inline.
   @inline(__always)
   private mutating func value(_ index: Int, as form: StoredForm, _ table: borrowing FormTable) throws -> Token {
     switch form {
@@ -122,7 +125,8 @@ struct FormScanner: ~Copyable {
     return Token(start: bytes.start, count: bytes.count)
   }
 
-  /// A long one is charged, since each reference to it gets a copy of its own, where the general path shares it.
+  /// Returns where the bytes of a string or data are. A long one is charged to the budget, since the fast path copies
+  /// it for each reference, whereas the general path shares it.
   @inline(__always)
   private mutating func leaf(_ head: Head, unit: Int) throws -> Contents {
     let contents = try finder.contents(of: head, unit: unit)
@@ -130,7 +134,7 @@ struct FormScanner: ~Copyable {
     return contents
   }
 
-  /// A number stands inline in a record, and has an entry anywhere else.
+  /// Returns the head of a number, which is stored inline in a record and behind a UID anywhere else.
   @inline(__always)
   private func number(_ index: Int) throws -> Head {
     let head = try finder.head(of: index)
@@ -153,7 +157,7 @@ struct FormScanner: ~Copyable {
     return Token(bits: bits)
   }
 
-  /// What is above `Int64.max` is stored in 16 bytes.
+  /// Scans an integer above `Int64.max`, which is stored in 16 bytes.
   private func wideInteger(_ head: Head, through highest: UInt64) throws -> Token {
     guard head.marker == Marker.wideInteger, highest == .max else { throw FastPath.Declined() }
     let halves = try finder.wideNumber(head)
@@ -185,7 +189,8 @@ struct FormScanner: ~Copyable {
     return Token(start: start, count: 1)
   }
 
-  /// A record without fields has only its class too.
+  /// Whether the object is an `NSNull`. This compares the class name, since a record without fields also has just one
+  /// key.
   private func isNSNull(_ head: Head, shape: Int, _ table: borrowing FormTable) throws -> Bool {
     guard head.marker == Marker.dictionary | 1 else { return false }
     let classReference = finder.reference(in: try finder.dictionary(head), at: 1)
@@ -207,7 +212,7 @@ struct FormScanner: ~Copyable {
     return Token(start: start, count: list.count)
   }
 
-  /// Returns where the token of the layout's first field is, or would be.
+  /// Scans a record, and returns the tape position to which a field's index is added to find that field's token.
   private mutating func record(_ index: Int, shape shapeIndex: Int, _ table: borrowing FormTable) throws -> Int {
     guard remainingDepth > 0 else { throw FastPath.Declined() }
     remainingDepth &-= 1
@@ -228,6 +233,7 @@ struct FormScanner: ~Copyable {
     return start
   }
 
+  /// Scans an enum value: a bare case name, or a record whose first value is the case name.
   private mutating func choice(_ index: Int, among cases: Range<Int>, _ table: borrowing FormTable) throws -> Token {
     var name = try finder.entry(index)
     let isBareName = name.type != Marker.dictionary
@@ -246,15 +252,16 @@ struct FormScanner: ~Copyable {
 
   // MARK: Keys and classes
 
-  /// What stands inline under the one key of an object such as an `NSDate`.
+  /// Checks an object that has one key besides `$class`, such as an `NSDate`, and returns that key's inline value.
   @inline(__always)
   private mutating func onlyValue(of index: Int, shape: Int, _ table: borrowing FormTable) throws -> Head {
     try finder.head(of: finder.reference(in: object(index, shape: shape, table), at: 2))
   }
 
-  /// The object that the UID at `index` refers to, which must have this shape.
+  /// Returns the object that the UID at `index` refers to, after checking that it has this shape.
   ///
-  /// Only the first of a shape is compared by its names. The others refer to the same keys and the same class.
+  /// Names are compared as text only for the first object of a shape. Later ones normally refer to the same key and
+  /// class objects, so comparing the references is enough.
   @inline(__always)
   private mutating func object(_ index: Int, shape: Int, _ table: borrowing FormTable) throws -> Contents {
     let object = try finder.dictionary(finder.entry(index))
@@ -282,7 +289,7 @@ struct FormScanner: ~Copyable {
     guard finder.reference(in: object, at: shape.memberCount) == HeaderLeaf.classKey,
       let description = try description(classReference, ofClassNamed: shape.className, table)
     else { throw FastPath.Declined() }
-    // The general path goes through the list of superclasses when it looks for cycles.
+    // Check the list of superclasses too, since the general path reads it when it looks for cycles.
     let ancestry = try finder.array(finder.head(of: finder.reference(in: description, at: 3)))
     try charge(2 &+ ancestry.count)
     for position in 0..<ancestry.count {
@@ -292,7 +299,7 @@ struct FormScanner: ~Copyable {
     }
   }
 
-  /// Nil if the class has another name.
+  /// Returns the class description at `reference`, or nil if it has another name. Throws if it has an unusual form.
   @inline(__always)
   private func description(_ reference: Int, ofClassNamed name: Int, _ table: borrowing FormTable) throws -> Contents? {
     let description = try finder.dictionary(finder.entry(reference))
@@ -302,12 +309,13 @@ struct FormScanner: ~Copyable {
     return try isName(finder.reference(in: description, at: 2), name, table) ? description : nil
   }
 
+  /// Whether the plist object at `index` is the text of the table's name number `name`.
   @inline(__always)
   private func isName(_ index: Int, _ name: Int, _ table: borrowing FormTable) throws -> Bool {
     try index == table.names[name].leaf || finder.isObject(finder.head(of: index), storedAs: table.bytes(ofName: name))
   }
 
-  /// The same for an entry of `$objects`, where `$null` is no text.
+  /// Whether an entry of `$objects` is the text of the table's name number `name`. There, `$null` means nil, not text.
   @inline(__always)
   private func isText(_ entry: Head, _ name: Int, _ table: borrowing FormTable) -> Bool {
     finder.isObject(entry, storedAs: table.bytes(ofName: name)) && !entry.isNullText

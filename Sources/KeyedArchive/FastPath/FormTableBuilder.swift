@@ -1,13 +1,14 @@
 extension FormTable {
-  /// Collects what the plans say about their stored forms. It throws ``FastPath/Declined`` for what has none.
+  /// Builds a ``FormTable`` by asking each plan for its stored form. It throws ``FastPath/Declined`` for a type that
+  /// the fast path does not support.
   struct Builder: ~Copyable {
     private var table = FormTable()
-    /// Begins as the template does, and so tells which names that has.
+    /// A writer that starts as a copy of the template's. Adding a name to it shows whether the template has that name.
     private var plist = BinaryPlistWriter()
-    /// By layout. A type can hold itself.
+    /// The forms made so far, by layout ID. This also ends the recursion for a type that contains itself.
     private var records: [Int32: StoredForm] = [:]
     private var foundationShapes: [FoundationClass.Family: Int] = [:]
-    /// Layouts whose shapes have places in the table, and are still to be filled.
+    /// The layouts whose shapes have been reserved in the table, but not yet filled in.
     private var pending: [(layout: RecordLayout, caseIndex: Int?, shape: Int)] = []
 
     init(_ template: Template) {
@@ -33,7 +34,7 @@ extension FormTable {
       return .array(shape: shape(of: .array, keys: ["NS.objects"]), form: try addForm(of: element), weight: weight)
     }
 
-    /// The shape of one of Foundation's classes.
+    /// Returns the position of the shape for one of Foundation's classes, adding it on first use.
     mutating func shape(of family: FoundationClass.Family, keys: [String]) -> Int {
       if let known = foundationShapes[family] { return known }
       let members = keys.map { Member(key: add(name: $0)) }
@@ -42,7 +43,8 @@ extension FormTable {
       return shape
     }
 
-    /// A raw value must be text or a number. Anything else could be the type itself again.
+    /// Returns the form of a raw value, which must be text or a number. Any other type could lead back to the enclosing
+    /// one, and recurse without end.
     mutating func rawValue(of raw: AnyPlan) throws -> StoredForm {
       guard raw.type == String.self || raw.isNumber else { throw FastPath.Declined() }
       return try raw.storedForm(in: &self)
@@ -79,7 +81,7 @@ extension FormTable {
       return shape
     }
 
-    /// The keys stand in the order in which `ArchiveWriter.endRecord` leaves them.
+    /// Makes the shape of a record or enum case. Its keys must be in the order that `ArchiveWriter.endRecord` writes.
     private mutating func shape(of layout: RecordLayout, caseIndex: Int?) throws -> Shape {
       var members: [Member] = []
       if let caseIndex {
@@ -136,12 +138,13 @@ extension FormTable {
 }
 
 extension RecordLayout {
-  /// For a struct or class the case is nil. What an `#if` has left out is in no case.
+  /// Returns the positions of one enum case's fields, or of all fields of a struct or class if `caseIndex` is nil. A
+  /// field that an `#if` has left out belongs to no case.
   fileprivate func fields(ofCase caseIndex: Int?) -> [Int] {
     (0..<fields.count).filter { fields[$0].caseIndex == caseIndex }
   }
 
-  /// Whether a record with exactly the current keys and versions needs nothing but the generated initialiser.
+  /// Whether the generated initialiser alone can decode a record that has exactly the current keys and versions.
   fileprivate var isPlain: Bool {
     let levelsArePlain = levels.allSatisfy { level in
       !level.hasOwnCoder && !level.isAssignedAfterInit && level.migrations.allSatisfy { $0.version < level.version }
@@ -150,7 +153,7 @@ extension RecordLayout {
     return problem == nil && levelsArePlain && holdsStrongly && hasPlainNames
   }
 
-  /// Whether each name stands for one thing, and is stored as it is.
+  /// Whether the class name and keys are unambiguous, and are stored without escaping.
   private var hasPlainNames: Bool {
     let isFoundationName = ByteView.lending(name, to: FoundationClass.init(named:)) != nil
     let slotsByKey = Dictionary(grouping: keys, by: \.name).mapValues { Set($0.map(\.slot)) }
@@ -159,7 +162,7 @@ extension RecordLayout {
     let keysArePlain = written.allSatisfy { key in
       !key.hasPrefix("$") && !key.hasPrefix("AK.") && slotsByKey[key]?.count ?? 1 == 1
     }
-    // The general path takes very long names for damage.
+    // The general path treats very long names as damage, so the fast path must not accept them.
     let namesAreShort = (written + levels.map(\.names.current)).allSatisfy { $0.utf8.count <= 1024 }
     return !isFoundationName && namesakes.isEmpty && keysArePlain && namesAreShort
   }

@@ -1,7 +1,8 @@
-/// Runs the `Codable` methods of a type with a raw value on the fast path, as for `enum Status: String, Codable`.
+/// Runs the `Codable` methods of a type with a raw value, such as `enum Status: String, Codable`, on the fast path.
 ///
-/// Nothing tells whether the compiler or the app wrote these methods. So they are run, with a coder that holds one value
-/// of the raw type. If they ask it for anything else, it hands them on to a coder of the general path.
+/// There is no way to tell whether the compiler or the app wrote these methods. So they are really run, with a minimal
+/// coder that holds one value of the raw type. If they ask it for anything else, it forwards the call to a coder of the
+/// general path.
 struct RawValueCoding<Value: Codable> {
   let raw: AnyPlan
   let write: (Value, FastWriter.Role, FastWriter) throws -> Leaf
@@ -31,14 +32,15 @@ struct RawValueCoding<Value: Codable> {
   }
 }
 
-/// The generic method also stands in for those of the numbers.
+/// An encoder that accepts one raw value, for ``RawValueCoding``. Its generic `encode` method also satisfies the
+/// container's requirements for the primitive types.
 private final class RawValueEncoder<Raw>: Encoder, SingleValueEncodingContainer {
   private var rawValue: Raw?
-  /// Takes whatever else is written, which is then thrown away.
+  /// Receives anything else that is written. Its output is discarded, since the fast path then declines.
   private var other: ValueEncoder?
   private var isOpen = true
 
-  /// Nil unless one raw value is all that was written.
+  /// The raw value, or nil if there was none or anything else was written too.
   var onlyValue: Raw? { other == nil ? rawValue : nil }
   var codingPath: [any CodingKey] { [] }
   var userInfo: [CodingUserInfoKey: Any] { [:] }
@@ -59,7 +61,10 @@ private final class RawValueEncoder<Raw>: Encoder, SingleValueEncodingContainer 
   func encode(_ value: UInt128) throws { try general().setSingle(value) }
 
   func encode<Value: Encodable>(_ value: Value) throws {
-    guard isOpen, Value.self == Raw.self, rawValue == nil else { return try general().setSingle(value) }
+    guard isOpen, Value.self == Raw.self, rawValue == nil else {
+      try general().setSingle(value)
+      return
+    }
     rawValue = same(value, as: Raw.self)
   }
 
@@ -71,10 +76,11 @@ private final class RawValueEncoder<Raw>: Encoder, SingleValueEncodingContainer 
   }
 }
 
-/// The generic method also stands in for those of the numbers.
+/// A decoder that holds one raw value, for ``RawValueCoding``. Its generic `decode` method also satisfies the
+/// container's requirements for the primitive types.
 private final class RawValueDecoder<Raw>: Decoder, SingleValueDecodingContainer {
   private let rawValue: Raw
-  /// Reads an archive of only the raw value. Nil until something else is asked for.
+  /// A session on a temporary archive of the raw value. It is created when anything but the raw type is asked for.
   private(set) var scratch: DecodingSession?
 
   init(_ rawValue: Raw) { self.rawValue = rawValue }

@@ -1,12 +1,15 @@
-/// Lets the records of a large archive share their equal short lists of text, such as tags. An array is copied when it is
-/// changed, so nobody can tell, and each would be an allocation of its own.
+/// A cache that lets the records of a large archive share equal short string arrays, such as tags.
+///
+/// This saves one allocation for each array. Arrays are copied on write, so the sharing is invisible.
 final class RecentLists {
-  /// The tokens of up to three texts, and zero for the rest. Equal texts are stored once, and so have equal tokens.
+  /// The cache key: the tokens of up to three strings, padded with zeros. The archiver stores equal strings once, so
+  /// they have equal tokens.
   typealias Members = (UInt64, UInt64, UInt64)
 
   private var entries = Buffer<(members: Members, list: [String]?)>(repeating: ((0, 0, 0), nil), count: 512)
 
-  /// A list is kept only when it comes a second time, so that lists which never repeat cost next to nothing.
+  /// Returns the cached array for these members, or else the result of `make`. An array is cached only when it occurs a
+  /// second time, so that arrays which never repeat cost almost nothing.
   @inline(__always)
   func list(of members: Members, making make: () throws -> [String]) rethrows -> [String] {
     let multiplier: UInt64 = 0x9E37_79B9_7F4A_7C15

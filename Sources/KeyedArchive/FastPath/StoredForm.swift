@@ -1,12 +1,13 @@
-/// What the archiver writes for a type. The numbers are positions in a ``FormTable``.
+/// What the archiver writes for one type, and so what ``FormScanner`` expects to find. A `form`, `shape`, case or name
+/// in a payload is a position in the matching buffer of a ``FormTable``.
 enum StoredForm: BitwiseCopyable {
   case bool, float, double, text, data
   case integer(lowest: Int64, highest: UInt64)
-  /// Nil is `$null`, or an object with the shape of `NSNull`.
+  /// An optional of `form`. Nil is stored as `$null`, or as an object with the shape of `NSNull`.
   case optional(form: Int, nsNullShape: Int)
   case date(shape: Int)
   case uuid(shape: Int)
-  /// `weight` is what a reader is charged for each element.
+  /// An array of `form`. `weight` is what each element costs of the scanner's budget.
   case array(shape: Int, form: Int, weight: Int)
   /// An `@Archivable` struct.
   case record(shape: Int)
@@ -15,46 +16,50 @@ enum StoredForm: BitwiseCopyable {
   /// An `@Archivable` enum.
   case choice(firstCase: Int, count: Int)
 
-  // The others occur only under a key of an object.
+  // The remaining forms occur only as the value of an object's key.
 
-  /// Exactly this text.
+  /// Exactly the text of this name.
   case name(Int)
-  /// The very same object as an earlier key of the record has.
+  /// The same plist object as the record's value at an earlier position, as a renamed property has under its former
+  /// key.
   case repetition(ofPair: Int)
 }
 
-/// The stored forms of a root and of all that it holds. They are plain numbers, so scanning counts no references.
+/// The stored forms of a root type and of all types that it holds, for ``FormScanner``. They refer to each other by
+/// position, so that scanning needs no reference counting.
 struct FormTable: ~Copyable {
   /// A key, or the name of a class or case.
   struct Name: BitwiseCopyable {
-    /// Its object in every archive that begins with the template, or -1.
+    /// The name's object index in every archive that begins with the template, or -1 if the template lacks it.
     let leaf: Int
+    /// Where the name's bytes start in `nameBytes`.
     let start: Int
     let count: Int
   }
 
-  /// An object's class and keys. `$class` follows the members.
+  /// The class and keys of an object. In the archive, the key `$class` follows those of the members.
   struct Shape: BitwiseCopyable {
     var className = 0
     var firstMember = 0
     var memberCount = 0
-    /// The fields of the layout that get a token. For an enum they are those of one case.
+    /// The range of the layout's fields that get a token. For an enum they are the payloads of one case.
     var firstField = 0
     var fieldCount = 0
   }
 
+  /// One key of an object, and the form of its value.
   struct Member: BitwiseCopyable {
     let key: Int
-    /// Not used for Foundation's classes, whose forms say what they hold.
+    /// Unused for Foundation's classes, where the enclosing form (such as `.date`) implies that of the value.
     var form = StoredForm.bool
-    /// Its position among the layout's fields, or -1 if it is only checked.
+    /// The member's position among the layout's fields, or -1 if it is only checked, as a version is.
     var field = -1
   }
 
   struct Case: BitwiseCopyable {
     let name: Int
     let position: Int
-    /// -1 if it is stored as its bare name.
+    /// The position of the case's shape, or -1 if the case is stored as just its name.
     let shape: Int
   }
 
@@ -65,7 +70,7 @@ struct FormTable: ~Copyable {
   var members = Buffer<Member>()
   var cases = Buffer<Case>()
   var names = Buffer<Name>()
-  /// The names as a plist has them, each with its marker and length.
+  /// The names in their binary plist encoding, each with its marker and length.
   var nameBytes = Buffer<UInt8>()
 
   @inline(__always)

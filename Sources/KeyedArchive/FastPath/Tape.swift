@@ -1,14 +1,15 @@
-/// One value that the scanner has checked. Its stored form says which of the properties apply.
+/// One value that ``FormScanner`` has checked, packed into 64 bits. Its ``StoredForm`` decides which accessor applies.
 struct Token: BitwiseCopyable {
   let bits: UInt64
 
-  /// A Boolean, the low 64 bits of an integer, or the bits of a `Double`.
+  /// Creates the token of a scalar: a Boolean, the low 64 bits of an integer, or the bits of a `Double`.
   init(bits: UInt64) { self.bits = bits }
 
-  /// Bytes of the archive, or tokens of the tape. An optional has one token or none, and text in UTF-16 has the negative
-  /// of its number of units.
+  /// Creates a token that refers to bytes of the archive, or to other tokens on the tape.
   ///
-  /// A record has the tokens of its fields from `start` on, and an enum has the position of its case as `count`.
+  /// - Text and data: a range of bytes. For UTF-16 text, `count` is the negated number of code units.
+  /// - Array or optional: a range of tokens. An optional has one or none.
+  /// - Record: its fields' tokens are found from `start` on. For an enum, `count` is the position of the case.
   init(start: Int, count: Int) {
     bits = UInt64(UInt32(truncatingIfNeeded: start)) | UInt64(truncatingIfNeeded: count) &<< 32
   }
@@ -18,18 +19,19 @@ struct Token: BitwiseCopyable {
   var bool: Bool { bits == 1 }
   var double: Double { Double(bitPattern: bits) }
 
-  /// The scanner has checked that it fits.
+  /// Returns the token as an integer. The scanner has already checked that the value fits the field's type.
   @inline(__always)
   func integer<Value: FixedWidthInteger>() -> Value { Value(truncatingIfNeeded: bits) }
 }
 
-/// The values of an archive in the order of their types' fields, so that the macro's code finds each by its position.
+/// The result of ``FormScanner``: a ``Token`` for each value of an archive. A record's tokens are in the order of its
+/// type's fields, so the macro's generated code finds each by position.
 struct Tape: ~Copyable {
   let root: Token
   private let bytes: ByteView
   private let tokens: Buffer<Token>
   private let stackGuard = StackGuard()
-  /// Nil for a small archive.
+  /// Nil for a small archive, in which sharing arrays would not repay the cache.
   private let recentLists: RecentLists?
 
   init(root: Token, tokens: consuming Buffer<Token>, bytes: ByteView) {
@@ -42,7 +44,7 @@ struct Tape: ~Copyable {
   @inline(__always)
   subscript(position: Int) -> Token { tokens[position] }
 
-  /// Call it before a model's initialiser, whose frame can be large.
+  /// Throws if the stack is nearly full. Call it before a model's initialiser, whose frame can be large.
   @inline(__always)
   func checkStack() throws { try stackGuard.check() }
 
@@ -69,7 +71,8 @@ struct Tape: ~Copyable {
 }
 
 extension [String] {
-  /// A literal spares the lookup of type metadata that every other way to make an array has.
+  /// Creates an array of `count` strings. Up to three use an array literal, the only way to make an array that does not
+  /// look up type metadata.
   @inline(__always)
   init(fewOrMany count: Int, making member: (Int) throws -> String) rethrows {
     self =
