@@ -1,8 +1,10 @@
-/// Gives values the forms that they were loaded in, since a hand-written class reads each in only one.
+/// Rewrites the values of saved objects in the stored forms that they were loaded in, so that a hand-written class in
+/// an earlier release can still read them. ``LeftoverRestorer`` runs it.
 ///
-/// It reads a number that it stored inline as zero if that becomes an object, and refuses an `NSArray` where it stored
-/// an `NSMutableArray`. A new object gets the forms of the loaded ones of its class.
+/// Such a class reads each value in only one form. If it stored a number inline, it reads a boxed number as zero. If it
+/// stored an `NSMutableArray`, it refuses an `NSArray`. A new object takes the forms of loaded objects of its class.
 struct FormRestorer {
+  /// Stored forms by the digest of their key.
   private typealias Forms = [Int: ValueOutline.Form]
 
   private let revision: Revision
@@ -14,6 +16,7 @@ struct FormRestorer {
 
   private var session: EncodingSession { revision.session }
 
+  /// Records the forms in which an object was loaded, both for that object and as defaults for its class.
   mutating func learn(from loaded: ValueOutline, of object: AnyObject) {
     formsByObject[ObjectIdentifier(object)] = loaded
     let known = loaded.parts.filter { !$0.form.isNil }.map { ($0.key, $0.form) }
@@ -22,6 +25,8 @@ struct FormRestorer {
 
   func knowsClass(of object: AnyObject) -> Bool { formsByClass[ObjectIdentifier(type(of: object))] != nil }
 
+  /// Gives each field of a written object the form that it was loaded in, or else the usual form for the object's
+  /// class.
   mutating func restoreFields(of object: AnyObject, savedAs saved: ValueOutline) throws {
     guard let layout = PlanCache.planForInspection(for: type(of: object)).layout else { return }
     let own = formsByObject[ObjectIdentifier(object)].map {
@@ -31,7 +36,8 @@ struct FormRestorer {
     for part in saved.parts {
       let wasLeftOut = own != nil && own?[part.key] == nil
       var form = own?[part.key].flatMap { $0.isNil && !part.form.isNil ? nil : $0 } ?? usual[part.key]
-      // There is no inline nil, so a class that stores an optional number inline leaves its key out.
+      // Nil cannot be stored inline. So if the loaded record lacked this number's key, assume that the class stores it
+      // inline and leaves the key out for nil.
       if form == nil, wasLeftOut, part.form.kind == .number || part.form.kind == .flag {
         form = ValueOutline.Form(isInline: true)
       }
@@ -49,7 +55,7 @@ struct FormRestorer {
     }
   }
 
-  /// Makes a value an object of the mutable class of its family, or nil an `NSNull`.
+  /// Turns a written value into an object of its family's mutable class, or nil into an `NSNull`.
   mutating func restore(_ family: FoundationClass.Family, of part: ValueOutline.Part, in holder: ValueOutline) throws {
     guard part.form.specialFamily == nil else { return }
     let known = FoundationClass(family, isMutable: true)
@@ -74,7 +80,7 @@ struct FormRestorer {
   )
     throws
   {
-    // A class or `Any` can hold each form as a value of its own, and then the model has chosen.
+    // A property of a class type or `Any` can tell these forms apart, so there the model's choice is kept.
     let isValueType = !plan.isReference && !(plan.type is AnyClass)
     if let family = form.specialFamily {
       if isValueType { try restore(family, of: part, in: holder) }
@@ -83,7 +89,8 @@ struct FormRestorer {
     let node = try revision.value(at: part.position, of: holder)
     if form.kind == .text, isValueType, plan.foundationClass != nil, let text = try plainText(in: node) {
       hasChangedAny = true
-      return try revision.setValue(at: part.position, of: holder, to: session.box(Leaf(text.object.index)).leaf)
+      try revision.setValue(at: part.position, of: holder, to: session.box(Leaf(text.object.index)).leaf)
+      return
     }
     guard !part.form.isNil, form.isInline != part.form.isInline, try revision.reader.classUID(of: node) == nil else {
       return
@@ -93,7 +100,8 @@ struct FormRestorer {
     try revision.setValue(at: part.position, of: holder, to: form.isInline ? leaf : session.fill(nil, with: leaf).leaf)
   }
 
-  /// The text of a point, size, rectangle or absolute URL, which is also read by itself.
+  /// Returns the text inside a stored point, size, rectangle or absolute URL. These types also load from that text
+  /// alone.
   private func plainText(in node: Node) throws -> Node? {
     let reader = revision.reader
     switch try reader.foundationClass(of: node)?.family {

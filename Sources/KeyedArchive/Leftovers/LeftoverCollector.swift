@@ -1,4 +1,5 @@
-/// At the end of a decode, gives each object what the archive had for it beyond its properties.
+/// Runs at the end of a decode, and turns the session's ``Readings`` into ``Leftovers``: for each object, what the
+/// archive had beyond the object's properties.
 struct LeftoverCollector {
   private let session: DecodingSession
   private let findings: Readings.Findings
@@ -9,7 +10,8 @@ struct LeftoverCollector {
     findings = session.readings.findings ?? Readings.Findings()
   }
 
-  /// Whether the archive may have values in other forms than those that we would write.
+  /// Whether values may be stored in other forms than the macro writes: another archiver wrote the archive, or it has a
+  /// fifth header key, `AK.forms`.
   private var hasForeignForms: Bool {
     get throws {
       try reader.isKeyed
@@ -17,7 +19,8 @@ struct LeftoverCollector {
     }
   }
 
-  /// `rootObject` is given if it stands in no entry. Returns the leftovers of the root.
+  /// Adds each object's leftovers to ``LeftoverTable``, and returns those of the root if the caller keeps them. Pass
+  /// `rootObject` if the root is an object that has no entry in `$objects`.
   @inline(never)
   func collect(root: Node, rootObject: AnyObject?) throws -> Leftovers? {
     let keepsForms = try session.readings.hasMadeNSObjects && hasForeignForms
@@ -60,6 +63,7 @@ struct LeftoverCollector {
     return leftovers
   }
 
+  /// Works out what the model left unread in each noted record, by the record's plist index.
   private func unreadParts() throws -> [Int32: OutlineBuilder.Reading] {
     var parts: [Int32: OutlineBuilder.Reading] = [:]
     for index in findings.migrated { parts[index] = OutlineBuilder.Reading(isMigrated: true) }
@@ -78,7 +82,8 @@ struct LeftoverCollector {
           let caseDigest = caseIndex.map { ValueOutline.digest(ofText: layout.cases[$0][0]) }
           reading.kind = ValueOutline.kind(className: layout.name, caseDigest: caseDigest)
           if layout.isEnum, !reading.unreadKeys.isEmpty, let kind = reading.kind { findings.extendedCases.insert(kind) }
-          // A higher version is how a model says that it has removed a property. A fallback case keeps all by itself.
+          // Raising the version is how a model says that it removed a property, so the unread fields of older versions
+          // are dropped. A fallback case already holds its whole record.
           isKept = try (isCurrentVersion || isOfUnknownClass(node)) && (!layout.isEnum || caseIndex != nil)
         }
       }
@@ -92,7 +97,7 @@ struct LeftoverCollector {
     return parts
   }
 
-  /// The objects of the model's own classes, each with what it was made from.
+  /// Returns the decoded objects of the program's own classes, each with the node that it was decoded from.
   private func modelObjects() throws -> [(node: Node, object: AnyObject)] {
     try session.objects.decodedEntries.compactMap { uid, position in
       guard let object = session.objects[position], PlanCache.planForInspection(for: type(of: object)).isModelClass
@@ -105,7 +110,7 @@ struct LeftoverCollector {
     try reader.classUID(of: node).map(findings.unknownClasses.contains) == true
   }
 
-  /// Nil where the object's own class will do.
+  /// Returns the stored class names that must be written again for an object, or nil if its own class names will do.
   private func classNamesToKeep(of node: Node, readAs plan: AnyPlan, keepsForms: Bool) throws -> [String]? {
     guard try keepsForms || isOfUnknownClass(node), let classUID = try reader.classUID(of: node) else { return nil }
     let name = try reader.className(classUID)
@@ -118,7 +123,8 @@ struct LeftoverCollector {
     return names
   }
 
-  /// The stored keys of a record that none of its readers has a use for.
+  /// Returns the keys of a record that none of its readers knows, and those that only repeat a renamed property's
+  /// value.
   private func unreadKeys(of node: Node, readers: [Readings.Reader]) throws -> (
     unknown: [String: Slot], repeated: Set<String>
   ) {
@@ -133,11 +139,12 @@ struct LeftoverCollector {
     return (slots.filter { !known.contains($0.key) && !repeated.contains($0.key) }, repeated.subtracting(known))
   }
 
+  /// Whether one reader of a record has a use for a stored key.
   private func knows(_ other: Readings.Reader, _ storedKey: String, at position: Int) -> Bool {
     let key = StoredNames.unescaped(storedKey)
     switch other {
     case .code(let index, let keyType):
-      // What such code writes is not the macro's, and so must lose the mark.
+      // Count `AK.macro` as known, so that it is not written back. The macro will not write this object's new record.
       return index.wasAsked(storedKey, at: position) || keyType?.init(stringValue: key) != nil
         || key == StoredNames.writtenByMacro
     case .layout(let layout, let caseIndex, _):

@@ -1,8 +1,9 @@
-/// Puts leftovers back into an archive whose values have all been written.
+/// Puts ``Leftovers`` back into an archive after all its values have been written.
 ///
-/// It reads a preview of that archive, finds the records that the leftovers belong to, and revises them in the writer.
+/// It reads a preview of the archive, has ``OutlineMatcher`` find the records that the leftovers belong to, and changes
+/// those records in the writer through a ``Revision``.
 final class LeftoverRestorer {
-  /// An object, or a root that is none, with the leftovers that it is to get.
+  /// A written object or root value, with the leftovers that belong to it.
   private struct Owner {
     let place: Reference
     let object: AnyObject?
@@ -13,7 +14,7 @@ final class LeftoverRestorer {
   private var predecessors: Predecessors?
   private var pending: [Owner] = []
   private var extendedCases: Set<Int> = []
-  /// The keys with which each `Encodable` was written, by its dictionary in the plist.
+  /// The coding key types that each `Encodable` used, by the plist index of the dictionary that it wrote.
   var codingKeys: [Leaf: CodingKeyTypes] = [:]
   private(set) var hasChangedForms = false
 
@@ -29,20 +30,22 @@ final class LeftoverRestorer {
   func add(_ leftovers: Leftovers, of entry: InstanceRegister.Entry) throws {
     pending.append(Owner(place: entry.place, object: entry.object, leftovers: leftovers))
     extendedCases.formUnion(leftovers.extendedCases)
-    // Unknown fields can lead to further objects with leftovers, and each round of those would need another preview.
+    // Write the decoded objects that unknown fields refer to now. They can have leftovers of their own, and finding
+    // them later would cost another preview for each level.
     let unknown = leftovers.outline.unknownFields
     guard unknown.source?.decoded.isEmpty == false else { return }
     for case (_, .uid(let uid)) in unknown.fields { _ = try session.copy(.uid(uid), from: unknown.source) }
   }
 
-  /// Whether a case without payload may be about to get unknown fields.
+  /// Whether an enum case may be about to get unknown fields. If so it must be written as a record, even if it has no
+  /// payload.
   func extends(case index: Int, of layout: RecordLayout) -> Bool {
     guard !extendedCases.isEmpty else { return false }
     let caseDigest = ValueOutline.digest(ofText: layout.cases[index][0])
     return extendedCases.contains(ValueOutline.kind(className: layout.name, caseDigest: caseDigest))
   }
 
-  /// It can write further objects, and then has to be called again.
+  /// Restores the pending leftovers. That can write further objects, so call it again while `hasWork` is true.
   func restore(root: Reference) throws {
     let objects = modelObjects
     let loadedObjects = exchange(&pending, with: [])
@@ -88,7 +91,10 @@ final class LeftoverRestorer {
     if haveStructsChanged, !loadedObjects.isEmpty { try renewLeftovers(of: loadedObjects, after: matcher, root: root) }
   }
 
-  /// A key that the model has not read can still be its own, and must then stay away once its value is cleared.
+  /// Returns the unknown fields to write back, leaving out those that turn out to be the model's own.
+  ///
+  /// These are keys among the type's `CodingKeys`, and keys from which a hand-written initialiser might restore a value
+  /// that has been cleared. Writing them back would undo the clearing.
   private func unknownFields(of loaded: ValueOutline, savedAs saved: ValueOutline) -> UnknownFields {
     let keyTypes = codingKeys[Leaf(saved.index)]
     guard keyTypes != nil || !loaded.possibleFallbacks.isEmpty else { return loaded.unknownFields }
@@ -106,11 +112,12 @@ final class LeftoverRestorer {
     guard isUnknownSubclass || session.options.aliases.isEmpty else { return }
     let isChange = try revision.setClass(of: saved.index, to: names)
     if isChange, owner.leftovers.keepsForms { hasChangedForms = true }
-    // Only an unarchiver that reads unknown subclasses will take such an object.
+    // Only an unarchiver that reads unknown subclasses accepts this object, so ask ``LoadCheck`` for a trial load.
     if isUnknownSubclass { session.audit?.note(PlanCache.plan(for: Any.self), where: plan) }
   }
 
-  /// Has the next save compare with this one. An object that lives long would else differ more and more from its outline.
+  /// Replaces the objects' leftovers with outlines of the archive just written, so that the next save compares with
+  /// this one. A long-lived object would otherwise drift from its outline until its structs could not be matched.
   private func renewLeftovers(of owners: [Owner], after matcher: OutlineMatcher, root: Reference) throws {
     var readings: [Int32: OutlineBuilder.Reading] = [:]
     for (loaded, saved) in matcher.pairs {
@@ -140,7 +147,7 @@ final class LeftoverRestorer {
     }
   }
 
-  /// Those of the model's own classes.
+  /// The written objects that are of the program's own classes.
   private var modelObjects: [InstanceRegister.Entry] {
     (0..<session.instances.entries.count).map { session.instances.entries[$0] }.filter { entry in
       PlanCache.planForInspection(for: type(of: entry.object)).isModelClass

@@ -1,37 +1,42 @@
 import Synchronization
 
-/// What an archive had for an object or a root value that the model has no place for, kept until that is saved.
+/// What an archive had for an object or root value that the model has no property for, such as fields that a newer
+/// build added. It is kept from loading until saving, so that saving does not lose that data.
+///
+/// ``LeftoverCollector`` makes it, and ``LeftoverRestorer`` writes it back.
 ///
 /// `@unchecked Sendable` is safe because it changes only before it is handed out.
 package final class Leftovers: @unchecked Sendable {
   let outline: ValueOutline
-  /// Shared by the objects of one save.
+  /// The structs that an earlier save found removed. All objects of that save share one list.
   var removed: RemovedValues?
-  /// The stored class and its superclasses, if they are to be written in place of the object's own.
+  /// The stored names of the class and its superclasses, if they are to be written instead of the object's own.
   var classNames: [String]?
-  /// Whether Foundation's readers may depend on the forms in the outline.
+  /// Whether values must be saved in the forms that the outline records, for hand-written classes that read them.
   var keepsForms = false
-  /// The kinds of the enum cases to which a later build has added values. They cannot be stored as bare names.
+  /// The `ValueOutline.kind` of each enum case to which a later build has added values. Such a case must be written as
+  /// a record, not as just its name.
   var extendedCases: Set<Int> = []
 
   init(_ outline: ValueOutline) { self.outline = outline }
 
-  /// Equal for values that the model cannot tell apart.
+  /// A hash of the fields that the model knows, so it is equal for values that the model cannot tell apart.
   package var digest: Int { outline.digest }
 }
 
-/// The structs with unknown fields that were gone when their object was last saved. An undo can bring them back.
+/// The structs with unknown fields that had been removed when their object was last saved. They are kept because an
+/// undo can bring them back.
 final class RemovedValues {
   let values: [ValueOutline]
 
   init(_ values: [ValueOutline]) { self.values = values }
 }
 
-/// The leftovers of the loaded values that a root may have been made from.
+/// The leftovers of the loaded values from which a root that is being saved may have been made.
 package struct Predecessors {
-  /// Of the value that it replaces.
+  /// The leftovers of the value that the root replaces.
   var replaced: Leftovers?
-  /// Of the values under other keys, by their digests.
+  /// The leftovers of values that were loaded from other store keys, by their digests.
   var others: [Int: Leftovers]
 
   package init(replaced: Leftovers?, others: [Int: Leftovers] = [:]) {
@@ -39,7 +44,8 @@ package struct Predecessors {
     self.others = others
   }
 
-  /// An unchanged value from another key has been moved, unless a small edit explains it as well.
+  /// Chooses the leftovers for the saved root. A root that equals a value from another key counts as moved from there,
+  /// unless it is also a small edit of the value that it replaces.
   func leftovers(for saved: ValueOutline) -> Leftovers? {
     let isEdit =
       replaced.map { $0.outline.identifier == saved.identifier && !$0.outline.differsMuch(from: saved) } == true
@@ -48,7 +54,8 @@ package struct Predecessors {
   }
 }
 
-/// Lets leftovers travel with objects of any class. A stored property would change what the compiler synthesises.
+/// A global side table that attaches ``Leftovers`` to objects of any class. The macro does not add a stored property
+/// for this, since that would change what the compiler synthesises for the class.
 enum LeftoverTable {
   private struct Entry {
     weak var object: AnyObject?
@@ -57,13 +64,17 @@ enum LeftoverTable {
     var isStale: Bool { object == nil }
   }
 
-  /// Recursive, since looking at a weak reference can end its object, whose deinitialiser may save.
+  /// The lock is recursive because loading a weak reference can leave this thread with the last reference to an object,
+  /// whose deinitialiser may then save and come back here.
   private static let lock = NSRecursiveLock()
-  /// Safe because they are reached only under the lock.
+  /// `nonisolated(unsafe)` is safe because both variables are used only under the lock.
   nonisolated(unsafe) private static var entries: [ObjectIdentifier: Entry] = [:]
   nonisolated(unsafe) private static var workSinceSweep = 0
 
-  /// Nothing tells when an object has gone. So the table is swept whenever the loads since the last sweep outweigh it.
+  /// Attaches leftovers to objects, and sometimes removes the entries of deallocated ones.
+  ///
+  /// Nothing reports a deallocation, so the whole table has to be swept. To amortise that, it is swept once the work
+  /// since the last sweep (objects added, plus one per 256 archive bytes) reaches half the number of entries.
   static func add(_ added: [(object: AnyObject, leftovers: Leftovers)], fromArchiveOf size: Int) {
     for (object, _) in added {
       PlanCache.planForInspection(for: type(of: object)).hasLeftovers.store(true, ordering: .relaxed)
@@ -86,7 +97,7 @@ enum LeftoverTable {
   }
 
   static func leftovers(of object: AnyObject) -> Leftovers? {
-    // An object that has gone may have left its address to this one.
+    // Check the identity, since the entry may be for a deallocated object that had the same address.
     let entry = lock.withLock { entries[ObjectIdentifier(object)] }
     return entry?.object === object ? entry?.leftovers : nil
   }

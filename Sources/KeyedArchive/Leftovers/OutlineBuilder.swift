@@ -1,14 +1,16 @@
-/// Makes the outlines of one archive. Each container is looked at once, however often it is referred to.
+/// Builds the ``ValueOutline``s of one archive. It visits each container once, however many references lead to it.
 struct OutlineBuilder {
-  /// What the model has made of a record that it did not read whole.
+  /// How the model read a record that it did not read completely, or that it migrated.
   struct Reading {
     var unknownFields = UnknownFields()
-    /// The keys that the model's value does not reflect.
+    /// The keys whose values are not in the model's value. They do not count towards the outline's digest.
     var unreadKeys: [String: Slot] = [:]
+    /// The keys that only repeat the value of a renamed property.
     var repeatedKeys: Set<String> = []
-    /// The kind that the value will be written as.
+    /// The `ValueOutline.kind` that the value will have when it is written, if that is known.
     var kind: Int?
-    /// Whether a migration has run. What it leaves below the record is from earlier builds, not from later ones.
+    /// Whether a migration ran on the record. Unread fields in the values nested in it then come from earlier builds,
+    /// not later ones, and are not kept.
     var isMigrated = false
     var isHandWritten = false
   }
@@ -16,14 +18,14 @@ struct OutlineBuilder {
   private typealias Summary = (digest: Int, outline: ValueOutline?)
 
   private let reader: ArchiveReader
-  /// The model's objects, by their entries. An outline ends at them.
+  /// The model's objects, by UID. An outline stops at a reference to one, and records only the object's identity.
   private let objects: [Int32: ObjectIdentifier]
   private let readings: [Int32: Reading]
   private let aliases: [String: Any.Type]
   private let stackGuard = StackGuard()
   private var summaries: [Int32: Summary] = [:]
   private var isBelowMigration = false
-  /// Whether some value was too deep for this thread's stack, and is missing from its outline.
+  /// Whether some value was left out of its outline, because it was nested too deep for this thread's stack.
   private(set) var hasLeftOutValues = false
 
   init(
@@ -36,7 +38,7 @@ struct OutlineBuilder {
     self.aliases = aliases
   }
 
-  /// Nil for a value that is no record or collection.
+  /// Returns the outline of a record or collection, or nil for any other value.
   mutating func outline(of node: Node) throws -> ValueOutline? { try summary(of: node).outline }
 
   func hasOutlined(_ index: Int32) -> Bool { summaries[index] != nil }
@@ -52,13 +54,13 @@ struct OutlineBuilder {
       hasLeftOutValues = true
       return (0, nil)
     }
-    // A value that is kept as it is can lead back to itself.
+    // Store a placeholder first, since a value that is kept undecoded can refer back to itself.
     summaries[node.object.index] = (0, nil)
     let summary: Summary
     do {
       summary = try self.summary(ofContainer: node)
     } catch let error as ArchiveError where error.kind != .limit && readings[node.object.index] == nil {
-      // Nothing has read this as what its class says, so it need not be well-formed.
+      // Nothing has decoded this container as the class that it names, so being malformed is not an error.
       summary = (0, nil)
     }
     summaries[node.object.index] = summary
@@ -129,15 +131,15 @@ struct OutlineBuilder {
         reader.element(position, of: entries.values), key: key, position: position, isUnkeyed: isUnkeyed)
       if let name, reading?.unreadKeys[name] != nil {
         unknownDigest &+= ValueOutline.digest(key, part.digest)
-        if reading?.isHandWritten == true, part.form.isTelling { outline.possibleFallbacks[name] = part.digest }
+        if reading?.isHandWritten == true, part.form.isDistinctive { outline.possibleFallbacks[name] = part.digest }
         continue
       }
       if name == StoredNames.enumCase { caseDigest = part.digest }
-      // `Codable` leaves out a key whose value is nil.
+      // A nil field must hash like a missing one, since `Codable` leaves out a key whose value is nil.
       if !part.form.isNil { outline.digest &+= ValueOutline.digest(key, part.digest) }
       add(part, to: outline)
     }
-    // Such a case can also be stored as its bare name.
+    // A case without payload can also be stored as just its name, so give both forms the same digest.
     if let caseDigest, outline.parts.count == 1 { outline.digest = caseDigest }
     outline.kind = try reading?.kind ?? kind(of: node, shape: shape, caseDigest: caseDigest)
     if let reading, !reading.unknownFields.isEmpty, !wasBelowMigration {
@@ -166,7 +168,7 @@ struct OutlineBuilder {
       return ValueOutline.Part(key: key, digest: object.hashValue, form: form, outline: nil, position: position)
     }
     let (digest, outline) = try summary(of: node)
-    // As above, a value that is only kept need not have a valid class.
+    // A value that is kept undecoded need not have a valid class, so errors are ignored here.
     if let known = try? reader.foundationClass(of: node), known.isMutable || known.family == .null {
       form.specialFamily = known.family
       form.isNil = known.family == .null

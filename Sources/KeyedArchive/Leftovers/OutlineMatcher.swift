@@ -1,43 +1,48 @@
-/// Finds out which of the values that are being saved is which of those that were loaded.
+/// Works out which saved value corresponds to which loaded one, so that each gets its own unknown fields back.
 ///
-/// A value is recognised by its `id`, by being unchanged, by its key, by a field that sets it apart in its list, or by
-/// its place there. Where unknown fields could belong to a value that none of these finds, it throws.
+/// Structs have no identity. So a value is recognised by its `id`, by being unchanged, by its key, by a field that is
+/// unique in its list, or by its position there. ``PartPairing`` does that within one container, and this type also
+/// finds values that moved between containers. It throws `tooNew` if it cannot tell where unknown fields belong.
 struct OutlineMatcher {
   typealias Part = ValueOutline.Part
   private typealias Candidate = (loaded: ValueOutline, saved: ValueOutline, keepsForms: Bool)
 
-  /// The pairs of which the loaded value has unknown fields.
+  /// The result: the matched values in which the loaded one has unknown fields.
   private(set) var pairs: [(loaded: ValueOutline, saved: ValueOutline)] = []
-  /// The members of collections that were loaded as objects of a special family.
+  /// The members of saved collections that were loaded as `NSNull` or a mutable class, for ``FormRestorer``.
   private(set) var specialParts: [(family: FoundationClass.Family, saved: Part, holder: ValueOutline)] = []
-  /// The values with unknown fields that are gone. Those that went before an earlier save can be given here.
+  /// The loaded values with unknown fields that no longer exist. Before `run`, add those that earlier saves found
+  /// removed.
   var removed: [ValueOutline] = []
   private var pending: [Candidate] = []
-  /// Changed values that have only their place in common. The loaded one may yet be found elsewhere.
+  /// Changed values that have only their key or position in common. The loaded value may yet be found elsewhere.
   private var guesses: [(candidate: Candidate, hasKey: Bool)] = []
-  /// The signs of the saved values that have been taken for changed ones in that way.
-  private var guessedSigns: Set<[Int]> = []
+  /// The signatures of the saved values that were accepted as edits on such a guess.
+  private var guessedSignatures: Set<[Int]> = []
   private var acceptedGuesses: [Candidate] = []
-  /// Loaded values with unknown fields in them that have left their places.
+  /// The loaded values that contain unknown fields and have no match in their own container.
   private var vanished: [ValueOutline] = []
+  /// The saved values that have no match in their own container, with the records inside them.
   private var appeared: [ValueOutline] = []
-  /// The saved values that a loaded one could have become, by their signs.
+  /// The saved values that a loaded one may have moved to, by signature.
   private var newcomers: [[Int]: ArraySlice<ValueOutline>] = [:]
+  /// The plist indexes of the saved values that have been matched.
   private var matched: Set<Int32> = []
 
-  /// Says that an object or a root has become `saved`.
+  /// Adds a pair that is known to match: an object or root as it was loaded, and as it is being saved.
   mutating func add(_ loaded: ValueOutline, savedAs saved: ValueOutline, keepsForms: Bool) {
     pending.append((loaded, saved, keepsForms))
   }
 
-  /// Matches all that is in those. A value that is not found there is looked for in `elsewhere`.
+  /// Matches everything inside the added pairs. A loaded value that is not found there is looked for in the outlines
+  /// that `elsewhere` returns.
   mutating func run(elsewhere: () throws -> [ValueOutline]) throws {
     try matchInPlace()
-    // They come back if their removal is undone.
+    // A value that was removed before an earlier save comes back if that removal is undone.
     var earlier: Set<ObjectIdentifier> = []
     for value in exchange(&removed, with: []) where earlier.insert(ObjectIdentifier(value)).inserted {
-      // A new value can be given the `id` of a removed one.
-      let isUnchanged = newcomers[value.sign]?.first?.digest == value.digest
+      // Require it to be unchanged, since a new value can be given the `id` of a removed one.
+      let isUnchanged = newcomers[value.signature]?.first?.digest == value.digest
       let isBack = try isUnchanged && find(value)
       if !isBack { removed.append(value) }
     }
@@ -51,11 +56,11 @@ struct OutlineMatcher {
       if !value.unknownFields.isEmpty { removed.append(value) }
       for part in value.parts { noteVanished(part.outline) }
     }
-    // If a value's `id` is nowhere, it has certainly been removed.
+    // A value whose `id` appears nowhere has certainly been removed, so only those without an `id` can be in doubt.
     try checkForDoubts(lost: removed.dropFirst(earlierCount).filter { $0.identifier == nil })
   }
 
-  /// Matches a value with a newcomer that is like it. Returns whether there was one.
+  /// Matches a loaded value with an unmatched saved one that has the same signature. Returns whether there was one.
   private mutating func find(_ value: ValueOutline) throws -> Bool {
     guard let found = takeNewcomer(like: value) else { return false }
     pending.append((value, found, false))
@@ -68,7 +73,7 @@ struct OutlineMatcher {
       while let candidate = pending.popLast() { try match(candidate) }
       for (guess, hasKey) in exchange(&guesses, with: []) {
         if let found = takeNewcomer(like: guess.loaded) {
-          // Under a key, an edit of one field explains this as well as a move does.
+          // The value seems to have moved, but an edit of one field under its old key would look just the same.
           if hasKey, found !== guess.saved, !guess.loaded.differsMuch(from: guess.saved) {
             throw ArchiveError.cannotPlace(guess.loaded)
           }
@@ -78,7 +83,7 @@ struct OutlineMatcher {
           noteVanished(guess.loaded)
         } else {
           acceptedGuesses.append(guess)
-          guessedSigns.insert(guess.saved.sign)
+          guessedSignatures.insert(guess.saved.signature)
           try match(guess)
         }
       }
@@ -101,6 +106,8 @@ struct OutlineMatcher {
     for part in pairing.remainingSaved { noteAppeared(part.outline) }
   }
 
+  /// Continues with the values of two paired parts: queues them for matching, or as a guess, or treats them as
+  /// unrelated if they are of different kinds.
   private mutating func follow(
     _ loaded: ValueOutline?, _ saved: ValueOutline?, isGuess: Bool, hasKey: Bool, keepsForms: Bool
   ) {
@@ -108,13 +115,14 @@ struct OutlineMatcher {
       loaded.kind == saved.kind || loaded.unknownFields.isEmpty
     else {
       noteVanished(loaded)
-      return noteAppeared(saved)
+      noteAppeared(saved)
+      return
     }
     if isGuess, !loaded.unknownFields.isEmpty {
       guesses.append(((loaded, saved, keepsForms), hasKey))
-      newcomers[saved.sign, default: []].append(saved)
+      newcomers[saved.signature, default: []].append(saved)
     } else if loaded.digest != saved.digest || loaded.unknownDigest != nil || keepsForms && loaded.holdsSpecialForms {
-      if isGuess, !saved.isList { guessedSigns.insert(saved.sign) }
+      if isGuess, !saved.isList { guessedSignatures.insert(saved.signature) }
       pending.append((loaded, saved, keepsForms))
     } else {
       matched.insert(saved.index)
@@ -130,7 +138,8 @@ struct OutlineMatcher {
     appeared += offer([value])
   }
 
-  /// Makes these values and all that is in them newcomers, as far as they have no match, and returns those.
+  /// Adds these values and all records inside them to `newcomers`, except those already matched. Returns the ones
+  /// added.
   @discardableResult
   private mutating func offer(_ values: [ValueOutline]) -> [ValueOutline] {
     var offered: [ValueOutline] = []
@@ -139,7 +148,7 @@ struct OutlineMatcher {
     while let value = rest.popLast() {
       guard !matched.contains(value.index), seen.insert(value.index).inserted else { continue }
       if !value.isList {
-        newcomers[value.sign, default: []].append(value)
+        newcomers[value.signature, default: []].append(value)
         offered.append(value)
       }
       rest += value.parts.reversed().compactMap(\.outline)
@@ -148,29 +157,31 @@ struct OutlineMatcher {
   }
 
   private mutating func takeNewcomer(like value: ValueOutline) -> ValueOutline? {
-    while !value.isList, let candidate = newcomers[value.sign]?.popFirst() {
+    while !value.isList, let candidate = newcomers[value.signature]?.popFirst() {
       if !matched.contains(candidate.index) { return candidate }
     }
     return nil
   }
 
-  /// A value that is new could be a loaded one that was both edited and moved.
+  /// Throws if unknown fields could end up on the wrong value or be lost, as when a value that looks new could be a
+  /// loaded one that was both edited and moved.
   private func checkForDoubts(lost: [ValueOutline]) throws {
-    // A value can have been moved over another, which looks like an edit of that one.
-    if let value = (lost + acceptedGuesses.map(\.loaded)).first(where: { guessedSigns.contains($0.sign) }) {
+    // A value may have been moved into another's place, which looks like an edit of the other.
+    if let value = (lost + acceptedGuesses.map(\.loaded)).first(where: { guessedSignatures.contains($0.signature) }) {
       throw ArchiveError.cannotPlace(value)
     }
     let unmatched = appeared.filter { !matched.contains($0.index) }
     guard !unmatched.isEmpty else { return }
     let keys = Set(unmatched.flatMap { value in value.parts.map { [value.kind, $0.key] } })
     for value in lost where value.parts.contains(where: { keys.contains([value.kind, $0.key]) }) {
-      // Keys that the type writes itself are only unread, not unknown.
+      // If the type itself writes all these keys, they were only left unread, and no unknown data is lost.
       if value.unknownFields.keys.allSatisfy({ keys.contains([value.kind, ValueOutline.digest(ofText: $0)]) }) {
         continue
       }
       throw ArchiveError.cannotPlace(value)
     }
-    // A value that has a successor in its place is in doubt only if a new one has a field that the successor lacks.
+    // A value that was matched by a guess is in doubt only if a new value has one of its old fields which the guessed
+    // match lacks.
     let fields = Set(unmatched.flatMap(\.fields))
     for (loaded, saved, _) in acceptedGuesses
     where !Set(loaded.fields).subtracting(saved.fields).isDisjoint(with: fields) {
@@ -180,16 +191,17 @@ struct OutlineMatcher {
 }
 
 extension ValueOutline {
-  /// What shows that two values in different places are the same one.
-  fileprivate var sign: [Int] { [kind, identifier ?? digest] }
+  /// What identifies a value that has moved: its kind, with its `id` or else its whole content.
+  fileprivate var signature: [Int] { [kind, identifier ?? digest] }
 
-  /// Whether more than one field has changed.
+  /// Whether more than one of this value's fields is changed or missing in `other`.
   func differsMuch(from other: ValueOutline) -> Bool { Set(fields).subtracting(other.fields).count > 1 }
 
   fileprivate var fields: [[Int]] { parts.filter { !$0.form.isNil }.map { [kind, $0.key, $0.digest] } }
 }
 
 extension ArchiveError {
+  /// The error for a save that cannot tell which value the unknown fields of `value` belong to.
   static func cannotPlace(_ value: ValueOutline) -> ArchiveError {
     let keys = value.unknownFields.keys.filter { !StoredNames.isBookkeeping($0) }.prefix(3).map { $0.prefix(60) }
     return ArchiveError(

@@ -1,14 +1,15 @@
-/// Pairs the parts of one loaded record or list with those of the saved one, by ever weaker evidence.
+/// Pairs the parts of one loaded record or list with those of its saved version, for ``OutlineMatcher``. It uses the
+/// strongest evidence first, and then weaker evidence for the parts that are left.
 struct PartPairing {
   typealias Part = ValueOutline.Part
 
   private let loaded: [Part]
   private let saved: [Part]
-  /// For each loaded part, the position of its saved one.
+  /// For each loaded part, the position of the saved part that it is paired with.
   private var partners: [Int?]
   private var isTaken: [Bool]
   private var guessed: Set<Int> = []
-  /// The loaded parts whose fields point to some saved one, so that their place says nothing.
+  /// The loaded parts that share a unique field with some saved part. They are never paired by position alone.
   private var disputed: Set<Int> = []
 
   init(loaded: [Part], saved: [Part]) {
@@ -18,7 +19,7 @@ struct PartPairing {
     isTaken = Array(repeating: false, count: saved.count)
   }
 
-  /// A pair is a guess if only its key or its place speaks for it.
+  /// The pairs found. A pair is a guess if its only evidence is its key or its position.
   var pairs: [(loaded: Part, saved: Part, isGuess: Bool)] {
     loaded.indices.compactMap { old in partners[old].map { (loaded[old], saved[$0], guessed.contains(old)) } }
   }
@@ -26,6 +27,7 @@ struct PartPairing {
   var remainingLoaded: [Part] { freeLoaded.map { loaded[$0] } }
   var remainingSaved: [Part] { freeSaved.map { saved[$0] } }
 
+  /// Pairs the fields of a record: unchanged ones first, then by `id`, then by key.
   mutating func pairFields() {
     pair { ValueOutline.digest($0.key, $0.digest) }
     pairByIdentifier()
@@ -33,6 +35,7 @@ struct PartPairing {
     pair { $0.outline?.identifier == nil ? $0.key : nil }
   }
 
+  /// Pairs the members of a list: unchanged ones first, then by `id`, by unique fields, and by position.
   mutating func pairMembers(areOrdered: Bool) throws {
     if loaded.count == saved.count, areOrdered {
       for position in loaded.indices where loaded[position].digest == saved[position].digest {
@@ -56,15 +59,15 @@ struct PartPairing {
     isTaken[new] = true
   }
 
-  /// Pairs parts with equal signs, in their order.
-  private mutating func pair(by sign: (Part) -> Int?) {
+  /// Pairs the unpaired parts that have equal signatures, in order. A part whose signature is nil is skipped.
+  private mutating func pair(by signature: (Part) -> Int?) {
     var candidates: [Int: [Int]] = [:]
     for new in freeSaved.reversed() {
-      if let sign = sign(saved[new]) { candidates[sign, default: []].append(new) }
+      if let signature = signature(saved[new]) { candidates[signature, default: []].append(new) }
     }
     guard !candidates.isEmpty else { return }
     for old in freeLoaded {
-      if let new = sign(loaded[old]).flatMap({ candidates[$0]?.popLast() }) { link(old, new) }
+      if let new = signature(loaded[old]).flatMap({ candidates[$0]?.popLast() }) { link(old, new) }
     }
   }
 
@@ -72,7 +75,8 @@ struct PartPairing {
     pair { part in part.outline?.identifier.map { ValueOutline.digest(part.outline?.kind ?? 0, $0) } }
   }
 
-  /// If some of several members that look alike are gone, nothing shows which ones.
+  /// Throws if only some of several equal members are left and their unknown fields differ, since nothing shows which
+  /// ones were removed.
   private func checkLookalikes(except unchanged: [Int?]) throws {
     let groups = Dictionary(grouping: loaded.indices.filter { unchanged[$0] == nil }) { loaded[$0].digest }
     for group in groups.values where group.contains(where: { partners[$0] == nil }) && partners[group[0]] != nil {
@@ -83,7 +87,8 @@ struct PartPairing {
     }
   }
 
-  /// Pairs members by the fields that no other member has. If those point to different ones, most of them must agree.
+  /// Pairs members by field values that no other member of the list has. If a member's unique fields point to different
+  /// saved members, more than half of them must agree.
   private mutating func pairByDistinctFields() {
     let free = freeLoaded.filter { loaded[$0].outline?.identifier == nil }
     guard !free.isEmpty, !freeSaved.isEmpty else { return }
@@ -103,24 +108,25 @@ struct PartPairing {
     for (candidate, owners) in claims where owners.count == 1 { link(owners[0], candidate) }
   }
 
-  /// For each key with a value, the one member that has it. Nil if several have.
+  /// Returns, for each hash of a key and its value, the position of the only member that has it, or nil if several do.
   ///
-  /// Flags and numbers pass from member to member, as a selection or a position does. So flags never count, and numbers
-  /// only where there is nothing else.
+  /// Booleans and numbers often pass from one member to another, as a selection or a sort position does. So Booleans
+  /// never count, and numbers count only for a member that has no other fields.
   private static func ownersOfFields(in members: [Part]) -> [Int: Int?] {
     var owners: [Int: Int?] = [:]
     for (position, member) in members.enumerated() where member.outline?.isList == false {
       let fields = member.outline?.parts.filter { !$0.form.isNil && $0.form.kind != .flag } ?? []
       let others = fields.filter { $0.form.kind != .number }
       for field in others.isEmpty ? fields : others {
-        let sign = ValueOutline.digest(field.key, field.digest)
-        owners[sign] = owners[sign] == nil ? .some(position) : .some(nil)
+        let signature = ValueOutline.digest(field.key, field.digest)
+        owners[signature] = owners[signature] == nil ? .some(position) : .some(nil)
       }
     }
     return owners
   }
 
-  /// Pairs the members that follow the same neighbour, if there are as many of them as before. In a set, only one.
+  /// Pairs the runs of unpaired members that follow the same paired neighbour, if both runs have the same length. A set
+  /// has no order, so there it pairs only a single remaining member.
   private mutating func pairByPlace(areOrdered: Bool) {
     var runs: [Int: (old: [Int], new: [Int])] = [:]
     var neighbour = -1
@@ -137,21 +143,22 @@ struct PartPairing {
     }
     for (old, new) in runs.values where old.count == new.count && (areOrdered || old.count == 1) {
       guard !old.contains(where: { disputed.contains($0) || loaded[$0].outline?.identifier != nil }) else { continue }
-      // Several members that have all changed beyond recognition may also have changed places.
+      // Members that have all changed beyond recognition may also have swapped places. That is harmless only if they
+      // have the same unknown fields.
       let isOrderIrrelevant = Set(old.map { loaded[$0].outline?.unknownDigest }).count == 1
       guard isOrderIrrelevant || zip(old, new).allSatisfy({ Self.resemble(loaded[$0], saved[$1]) }) else { continue }
       for (old, new) in zip(old, new) { link(old, new) }
     }
   }
 
-  /// Whether two records share a field that is no flag or number, or have none such.
+  /// Whether two records share a field that is not a Boolean or a number. Also true if the old one has no such field.
   private static func resemble(_ old: Part, _ new: Part) -> Bool {
-    func telling(_ member: Part) -> [[Int]] {
+    func distinctiveFields(_ member: Part) -> [[Int]] {
       guard let record = member.outline, !record.isList else { return [] }
-      return record.parts.filter(\.form.isTelling).map {
+      return record.parts.filter(\.form.isDistinctive).map {
         [$0.key, $0.digest]
       }
     }
-    return telling(old).isEmpty || !Set(telling(old)).isDisjoint(with: telling(new))
+    return distinctiveFields(old).isEmpty || !Set(distinctiveFields(old)).isDisjoint(with: distinctiveFields(new))
   }
 }

@@ -1,32 +1,37 @@
-/// Which keys of which records the model has read, as far as that may be fewer than they have.
+/// Records, during a decode, which stored records may have keys that the model did not read, and what read them.
+/// ``LeftoverCollector`` uses this at the end of the decode.
 final class Readings {
+  /// The code that read a record.
   enum Reader {
-    /// The macro's code. `caseIndex` is that of an enum's stored case.
+    /// The macro's generated code. For an enum, `caseIndex` is the position of the stored case.
     case layout(RecordLayout, caseIndex: Int?, isCurrentVersion: Bool)
-    /// An `init(from:)` with these coding keys, or an `init(coder:)`.
+    /// An `init(from:)` with this key type, or an `init(coder:)` if `keyType` is nil.
     case code(KeyIndex, keyType: (any CodingKey.Type)?)
   }
 
-  /// What is known once some record has had more than was read.
+  /// The details, which are allocated only once a record has unread keys, a migration or an unknown class.
   final class Findings {
-    /// By plist object. One record can be read in several ways, and a key is known if any of them knows it.
+    /// The readers of each record, by plist index. One record can be read in several ways, and a key counts as known if
+    /// any reader knows it.
     fileprivate(set) var readers: [Int32: [Reader]] = [:]
+    /// The plist indexes of the records on which a migration ran.
     var migrated: Set<Int32> = []
     /// See ``Leftovers/extendedCases``.
     var extendedCases: Set<Int> = []
-    /// The entries that describe classes whose objects were read as a superclass.
+    /// The UIDs of the class descriptions whose objects were read as one of their superclasses.
     var unknownClasses: Set<Int> = []
-    /// By the same entries, so that the objects of one class share the names.
+    /// The stored class names by the UID of their description, cached so that all objects of a class share one array.
     var ancestries: [Int: [String]] = [:]
   }
 
   private let reader: ArchiveReader
   private let objects: ObjectTable
   private(set) var findings: Findings?
-  /// The records of which a keyed container has been asked for every key.
+  /// The plist indexes of the records in which every key was read, by a keyed container or as a dictionary.
   private(set) var fullyRead = Buffer<Int32>()
   var callerKeepsLeftovers = false
-  /// Foundation's readers may depend on the forms of such objects.
+  /// Whether an `@Archivable` subclass of `NSObject` was created. A hand-written class may read such objects too, so
+  /// their stored forms may have to be kept.
   var hasMadeNSObjects = false
   private var keptFieldsCount = 0
 
@@ -42,14 +47,14 @@ final class Readings {
     keptFieldsCount = 0
   }
 
-  /// Whether anything could carry unknown fields to the next save: an object, or the caller.
+  /// Whether unread keys are worth recording, because an object or the caller could carry them to the next save.
   @inline(__always)
   var isNoting: Bool { reader.isOpen && (callerKeepsLeftovers || !objects.isEmpty) }
 
-  /// How many have been met so far whose unknown fields will be written again.
+  /// How many records so far have had unknown fields that will be written again.
   var recordsWithUnknownFields: Int { keptFieldsCount + (findings?.readers.count ?? 0) }
 
-  /// For a record with unknown fields that its own ``UnknownFields`` property keeps.
+  /// Counts a record whose unknown fields are kept by its own ``UnknownFields`` property.
   func noteKeptFields() { keptFieldsCount += 1 }
 
   func noteMigration(of record: Int32) {
@@ -77,13 +82,15 @@ final class Readings {
     }
   }
 
-  /// For a dictionary that is read as one. A `Decodable` may also look at it as a record.
+  /// Records that a dictionary was decoded whole. None of its keys is then unknown, even if a `Decodable` also reads it
+  /// through a keyed container.
   @inline(__always)
   func noteFullReading(of node: Node) {
     if isNoting { fullyRead.append(node.object.index) }
   }
 
-  /// Runs an `init(from:)`. One that fails has made no value, and so has left nothing unread.
+  /// Runs an `init(from:)`, and forgets what it read of `node` if it throws. It has then made no value, so its unread
+  /// keys mean nothing.
   @inline(__always)
   func forgettingFailedReadings<Value>(of node: Node, _ decode: () throws -> Value) rethrows -> Value {
     let earlier = findings?.readers[node.object.index]

@@ -1,52 +1,55 @@
-/// A stored record or collection in brief, down to the objects that it refers to.
+/// A summary of a stored record or collection: hashes ("digests") of its parts, with its unknown fields. It covers
+/// nested structs and collections, and stops at references to the model's objects.
 ///
-/// A struct has no identity and no room for what its type does not know. So its outline from loading is compared with the
-/// one from saving, which shows where each value has gone.
+/// A struct has no identity, and no room for fields that its type does not know. So its outline from loading is
+/// compared with the one from saving, which shows where each value has gone. See ``OutlineMatcher``.
 final class ValueOutline {
-  /// How a value stands in its record, where Foundation's readers can tell.
+  /// The details of how a value is stored that a hand-written `init(coder:)` can depend on.
   struct Form {
     enum Kind { case flag, number, text, other }
 
     var kind = Kind.other
     var isInline = false
     var isNil = false
-    /// Whether its key is one of those that unkeyed calls of a coder use.
+    /// Whether its key is one such as `$0`, which a coder's unkeyed calls use.
     var isUnkeyed = false
-    /// Set for `NSNull` and the mutable classes, which Swift's types do not tell from their plain twins.
+    /// Set for `NSNull` and the mutable classes. Swift's types decode these like `$null` and the immutable classes.
     var specialFamily: FoundationClass.Family?
 
-    /// Flags and numbers are often equal by chance.
-    var isTelling: Bool { !isNil && kind != .flag && kind != .number }
+    /// Whether an equal value is evidence of being the same record. Nil, Booleans and numbers are often equal by
+    /// chance.
+    var isDistinctive: Bool { !isNil && kind != .flag && kind != .number }
   }
 
+  /// One field of a record, or one member of a list.
   struct Part {
-    /// The digest of its key. Zero in a list.
+    /// The digest of the field's key, or zero for a member of a list.
     let key: Int
     let digest: Int
     let form: Form
     let outline: ValueOutline?
-    /// Its place among the pairs or members.
+    /// The part's position among the container's stored pairs or members.
     let position: Int
   }
 
   enum Shape { case object, dictionary, array, set }
 
-  /// Its object in the plist.
+  /// The index of the container in the plist.
   let index: Int32
   let shape: Shape
-  /// A digest of its type's name and its enum case.
+  /// A digest of the value's type name and, for an enum, its case.
   var kind = 0
-  /// Equal for values that the model cannot tell apart.
+  /// A digest of the fields that the model knows, so it is equal for values that the model cannot tell apart.
   var digest = 0
-  /// Empty for a list of plain values.
+  /// A record's fields, or those members of a list that are records or collections themselves.
   var parts: [Part] = []
   var unknownFields = UnknownFields()
-  /// The digests of the values that a hand-written initialiser has not asked for, by their keys. It may do so once
-  /// another key is missing, as in `decode("name") ?? decode("oldName")`.
+  /// The digests of the values that a hand-written initialiser did not ask for, by key. It may ask for one once another
+  /// key is missing, as in `decode("name") ?? decode("oldName")`.
   var possibleFallbacks: [String: Int] = [:]
-  /// Equal for values that have the same unknown fields, at any depth. Nil if there are none.
+  /// A digest of the unknown fields at any depth, or nil if there are none.
   var unknownDigest: Int?
-  /// Whether a part, at any depth, is of a special family.
+  /// Whether a part at any depth has a `specialFamily`.
   var holdsSpecialForms = false
 
   init(index: Int32, shape: Shape) {
@@ -54,7 +57,8 @@ final class ValueOutline {
     self.shape = shape
   }
 
-  /// Values that are kept as they are can form a chain of any length, which recursion could not release.
+  /// Releases nested outlines in a loop. Undecoded values can form a chain of any length, and releasing that
+  /// recursively would overflow the stack.
   deinit {
     var rest = exchange(&parts, with: []).compactMap(\.outline)
     while var next = rest.popLast() {
@@ -64,7 +68,7 @@ final class ValueOutline {
 
   var isList: Bool { shape == .array || shape == .set }
 
-  /// The digest of its field `id`.
+  /// The digest of the value's `id` field, if it has one that is not nil.
   var identifier: Int? { isList ? nil : parts.first { $0.key == Self.identifierKey && !$0.form.isNil }?.digest }
 
   static func digest(ofText text: String) -> Int { ByteView.lending(text, to: digest(of:)) }
@@ -82,7 +86,7 @@ final class ValueOutline {
     return hasher.finalize()
   }
 
-  /// Names match without their modules and generic arguments.
+  /// Returns the `kind` for a class and enum case. It ignores the name's module and generic arguments.
   static func kind(className: String, caseDigest: Int?) -> Int {
     digest(digest(ofText: String(className.prefix { $0 != "<" }.split(separator: ".").last ?? "")), caseDigest ?? 0)
   }
