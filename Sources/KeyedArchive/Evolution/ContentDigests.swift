@@ -1,12 +1,14 @@
-/// Hashes of kept entries by all that they hold, equal wherever ``ArchivedValue`` finds two values equal.
+/// Computes content hashes for the entries in ``RetainedObjects``. Two values that ``ArchivedValue`` considers equal
+/// get equal hashes.
 ///
-/// Each entry is hashed once, however many values refer to it. A value that leads into a cycle has no end, so of that
-/// only the nearest levels count.
+/// Each entry is hashed once, however many values refer to it. A value that leads into a cycle would unfold without
+/// end, so only its first `endlessLevels` levels count.
 struct ContentDigests {
   private enum State {
-    /// A walk is below the entry.
+    /// The walk is still visiting the entry's children.
     case open
     case finite(digest: Int)
+    /// The entry is in a cycle, or leads into one.
     case endless
   }
 
@@ -15,19 +17,20 @@ struct ContentDigests {
     let remaining: Int
   }
 
-  /// How many references are followed within the endless part of a value.
+  /// How many levels of references are followed in the part of a value that leads into a cycle.
   private static var endlessLevels: Int { 12 }
 
   private var states: [UInt32: State] = [:]
   private var endlessDigests: [Level: Int] = [:]
 
-  /// `entries` must have all that the value leads to.
+  /// Returns the hash of a value and all that it refers to. `entries` must have every entry that it leads to.
   mutating func digest(of value: PlistValue, in entries: [UInt32: PlistValue]) -> Int {
     hashFiniteEntries(below: value, in: entries)
     return digest(of: value, in: entries, remaining: Self.endlessLevels)
   }
 
-  /// Goes depth first without recursion, since a chain of entries can be of any length.
+  /// Hashes the entries below `start` that lead to no cycle, and marks the others as endless. It walks depth first
+  /// without recursion, since a chain of entries can have any length.
   private mutating func hashFiniteEntries(below start: PlistValue, in entries: [UInt32: PlistValue]) {
     var steps = Self.references(in: start).map { (uid: $0, isLeaving: false) }
     while let (uid, isLeaving) = steps.popLast() {
@@ -50,7 +53,8 @@ struct ContentDigests {
     if case .finite(let digest) = states[uid] { digest } else { nil }
   }
 
-  /// A reference has the digest of its entry, since a leaf is equal whether it stands inline or not.
+  /// Hashes one value. A reference gets the digest of its entry, since a leaf must hash alike whether it is inline or
+  /// not.
   private mutating func digest(of value: PlistValue, in entries: [UInt32: PlistValue], remaining: Int) -> Int {
     var hasher = Hasher()
     for part in Self.parts(of: value) {
@@ -77,7 +81,8 @@ struct ContentDigests {
     parts(of: value).compactMap { part in if case .uid(let uid) = part { uid } else { nil } }
   }
 
-  /// The leaves and references in a value, in a fixed order. A container that stands inline gives its size first.
+  /// Flattens a value into its leaves and references, in a fixed order. Each inline container first contributes its
+  /// size.
   private static func parts(of value: PlistValue) -> [PlistValue] {
     var parts: [PlistValue] = []
     var pending = [value]

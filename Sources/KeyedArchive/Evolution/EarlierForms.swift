@@ -1,5 +1,5 @@
-/// Reads a record from what is not an object of its class: a case's bare name, a plain plist, or what the type stored
-/// before it became `@Archivable`.
+/// Fills a record's slots, for ``RecordLoader``, from a stored value that is not an object of the model's class: an
+/// enum case's name, a plain plist dictionary, or what the type stored before it became `@Archivable`.
 struct EarlierFormLoader {
   let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
@@ -29,11 +29,12 @@ struct EarlierFormLoader {
       fields = payload
     }
     let entries = try reader.entries(of: fields)
-    // The type's `init(from:)` may have been tried on it, and have left keys that are read now.
-    if try records.load(entries, of: fields, into: &record, in: session) {
-      try session.readings.note(fields, readBy: record)
-    }
+    // Note this reading even though no key is unknown. The type's `init(from:)` may have been tried first, and the keys
+    // that it left unread must not count as unknown fields.
+    let knowsAllKeys = try records.load(entries, of: fields, into: &record, in: session)
+    if knowsAllKeys { try session.readings.note(fields, readBy: record) }
     let keys = try reader.texts(of: entries.keys)
+    // A dictionary with none of the type's keys is probably another type, and must not load as all defaults.
     if !keys.isEmpty, layout.fields.count > 0, (0...layout.caseSlot).allSatisfy({ records[$0, of: record].isMissing }) {
       let mayBeAllNil =
         reader.isKeyed && !layout.isEnum && (0..<layout.fields.count).allSatisfy { layout.fields[$0].plan.isOptional }
@@ -44,7 +45,8 @@ struct EarlierFormLoader {
     {
       throw ArchiveError.superEncoded(layout)
     }
-    // `Codable` leaves out a key whose value is nil, so a default would bring back what was cleared.
+    // `Codable` leaves out a key whose value is nil. So a missing optional is nil here: its default would bring back a
+    // value that was cleared.
     let wasCodable = reader.isKeyed && !keys.contains(StoredNames.typeName)
     for index in 0..<layout.fields.count where layout.fields[index].plan.isOptional {
       let field = layout.fields[index]
@@ -56,7 +58,8 @@ struct EarlierFormLoader {
 }
 
 extension ArchiveReader {
-  /// The name and payload of a case in the form that `Codable` synthesises.
+  /// Returns the name and payload of an enum case in the form that `Codable` synthesises, a dictionary with one key.
+  /// Returns nil for any other value.
   func codableCase(in node: Node) throws -> (name: String, payload: Node)? {
     guard try isDictionary(node), case let entries = try entries(of: node), entries.keys.count == 1,
       case let name = try keyText(element(0, of: entries.keys)), name != StoredNames.enumCase
@@ -64,7 +67,8 @@ extension ArchiveReader {
     return (name, try element(0, of: entries.values))
   }
 
-  /// Whether this is a bare name as the macro writes it, or the synthesised form of a case that was renamed since.
+  /// Whether a value is a case that the macro's code has to read: a case's bare name, as the macro writes it, or the
+  /// synthesised `Codable` form of a case that has since been renamed.
   func namesOwnCase(_ node: Node, of layout: RecordLayout) throws -> Bool {
     if node.isString, case let name = try string(node) { return layout.cases.contains { $0.contains(name) } }
     guard let name = try codableCase(in: node)?.name else { return false }

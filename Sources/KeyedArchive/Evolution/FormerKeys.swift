@@ -1,8 +1,9 @@
 extension ArchiveReader {
-  /// The keys of a record that only repeat a renamed property, with the marks that say so.
+  /// Returns the keys of a record that only repeat a renamed property's value, and their `AK.former.` markers.
   ///
-  /// A build that knows one of a property's keys must not keep the others. They would go on holding the old value, and
-  /// the build that reads them would miss the edit.
+  /// A renamed property is written under its current key and its former ones. A build that knows one of these keys must
+  /// not keep the others as unknown fields. They would go on holding the old value, and a build that reads them would
+  /// miss any edit.
   func repeatedKeys(among slots: [String: Slot], isKnown: (String) -> Bool) throws -> Set<String> {
     var formerKeys: [String: [String]] = [:]
     for case (let key, .stored(let index)) in slots where key.hasPrefix(StoredNames.formerKeyPrefix) {

@@ -1,9 +1,12 @@
-/// Brings a record up to the current version of its type, before the initialiser reads it.
+/// Runs a type's `@ArchiveMigration` methods on a stored record, before the generated initialiser reads it.
+///
+/// It also handles the other cases in which ``RecordLoader`` needs all keys by name: keys qualified with a class name,
+/// and an ``UnknownFields`` property.
 struct Migration {
   let session: DecodingSession
   private var records: RecordLoader { session.records }
 
-  /// Runs the migrations that a record needs, and sorts its fields into the record's slots again.
+  /// Runs the migrations that a record needs, and then refills its slots from the resulting ``ArchiveRecord``.
   func evolve(
     _ fields: inout _FieldReader, hasQualifiedKeys: Bool = false, record makeRecord: () throws -> ArchiveRecord
   ) throws {
@@ -53,7 +56,8 @@ struct Migration {
     records[slot, of: fields] = records.supply(kept)
   }
 
-  /// A superclass that was renamed would find no version, and run its migrations a second time.
+  /// Throws if a superclass with migrations has no stored version, while the record has a version for an unknown class.
+  /// The superclass was then probably renamed, and would run its migrations a second time.
   private func checkSuperclassNames(in record: ArchiveRecord, for fields: _FieldReader) throws {
     let layout = fields.layout
     guard

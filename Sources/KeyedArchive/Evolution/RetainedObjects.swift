@@ -1,25 +1,30 @@
-/// The entries of one archive that its unknown fields and kept values refer to.
+/// Undecoded copies of the entries of one archive that ``UnknownFields`` and ``ArchivedValue`` refer to. They outlive
+/// the archive's bytes, so that they can be written again.
 ///
 /// `@unchecked Sendable` is safe because it changes only during the decode that creates it.
 final class RetainedObjects: @unchecked Sendable {
-  /// Holds the objects that only unknown fields hold strongly, so that weak references to them last.
+  /// Keeps decoded objects alive that only unknown fields refer to strongly, so that weak references to them stay
+  /// valid.
   ///
-  /// `@unchecked Sendable` is safe for the same reason, and it never hands them out.
+  /// `@unchecked Sendable` is safe because it too changes only during that decode, and never hands its objects out.
   final class Keeper: @unchecked Sendable {
     fileprivate var objects: [AnyObject] = []
   }
 
+  /// The copied entries, by their UIDs in the original archive.
   private(set) var entries: [UInt32: PlistValue] = [:]
-  /// Entries that were also decoded. While such an object lives, it is written in place of its copy.
+  /// The objects that were also decoded from copied entries. While one is alive, it is written instead of its copy.
   private(set) var decoded: [UInt32: WeakObject] = [:]
-  /// For each entry, the keeper of the first fields that led to it. Emptied when the decode ends.
+  /// For each entry, the keeper of the first unknown fields that led to it. Emptied when the decode ends.
   private var keepers: [UInt32: Keeper] = [:]
-  /// Emptied when the decode ends.
+  /// The cache for `digest(of:)`. Emptied when the decode ends.
   private var digests = ContentDigests()
 
-  /// A hash of a value that ``copy(_:from:for:)`` has returned, and of all that it refers to.
+  /// Returns a hash of a value that ``copy(_:from:for:)`` has returned, and of all that it refers to.
   func digest(of value: PlistValue) -> Int { digests.digest(of: value, in: entries) }
 
+  /// Call this at the end of the decode. It records which copied entries were also decoded, and hands each such object
+  /// that nothing else holds to its keeper.
   func remember(_ objects: ObjectTable) {
     defer {
       keepers = [:]
@@ -33,6 +38,7 @@ final class RetainedObjects: @unchecked Sendable {
     }
   }
 
+  /// Copies every entry that a node leads to, and returns the node as a UID or, if it is inline, as a value.
   func copy(_ node: Node, from reader: ArchiveReader, for keeper: Keeper) throws -> PlistValue {
     var pending = node.uid >= 0 ? [UInt32(node.uid)] : []
     let value = try pending.first.map(PlistValue.uid) ?? tree(node.object, from: reader, pending: &pending)

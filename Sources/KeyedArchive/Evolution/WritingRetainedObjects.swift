@@ -1,14 +1,15 @@
-// Writing again what was kept from another archive.
+// Writing the undecoded values that ``RetainedObjects`` kept from another archive.
 extension EncodingSession {
-  /// What becomes of a kept reference to an object that was also decoded, and that still lives.
+  /// What to write for a kept reference whose entry was also decoded, into an object that is still alive.
   enum LiveObjects {
-    /// The object is written as it is now.
+    /// The object, in its current state.
     case written
-    /// The same if the model refers to it too. Otherwise the kept copy is written.
+    /// The object if the model refers to it too, and otherwise the kept copy.
     case writtenIfShared
   }
 
-  /// A kept entry whose place is that of a live object, which may never be written.
+  /// An undecided `writtenIfShared` reference. It points to the place reserved for the live object, and `resolve` fills
+  /// that place with the kept copy if the model never writes the object.
   struct Substitute {
     let entry: Int
     let uid: UInt32
@@ -21,22 +22,23 @@ extension EncodingSession {
     var pending: [(uid: UInt32, place: Reference)] = []
   }
 
-  /// Writes a kept value as it stands in a field, and the entries that it refers to.
+  /// Writes a kept value and the entries that it refers to, and returns it for use as the value of an object's key.
   func copy(_ value: PlistValue, from source: RetainedObjects?, liveObjects: LiveObjects = .written) throws -> Leaf {
     try copyingEntries(Copying(source: source, liveObjects: liveObjects)) { try copy(value, &$0) }
   }
 
+  /// Writes a kept value and the entries that it refers to, and returns a reference to it, as a collection needs.
   func reference(to value: PlistValue, in source: RetainedObjects?, liveObjects: LiveObjects = .written) throws
     -> Reference
   {
     guard case .uid(let uid) = value else {
-      // A bare "$null" would come back as nil.
+      // Write text through `string`, since an entry with the bare text "$null" would load as nil.
       return try value.string.map(string) ?? fill(nil, with: copy(value, from: source, liveObjects: liveObjects))
     }
     return try copyingEntries(Copying(source: source, liveObjects: liveObjects)) { try place(for: uid, &$0) }
   }
 
-  /// Fills a place that is still empty when all else has been written.
+  /// Fills a substitute's place, if it is still empty after everything else has been written.
   func resolve(_ substitute: Substitute) throws {
     let entry = instances.entries[substitute.entry]
     guard entry.state == .reserved else { return }
@@ -51,7 +53,8 @@ extension EncodingSession {
   }
 
   private func copyingEntries<Result>(_ copying: Copying, _ start: (inout Copying) throws -> Result) throws -> Result {
-    // Only the release that knows these values can tell whether they may wait, and it has written them once.
+    // Treat kept references as ones that can be set later, so that they never count as a cycle that cannot be rebuilt.
+    // Only the build that knows these values could judge that, and it has already written them.
     let outer = (instances.dependent, instances.link)
     instances.dependent = nil
     instances.link = .waiting
