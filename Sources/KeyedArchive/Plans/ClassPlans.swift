@@ -1,8 +1,9 @@
 import Synchronization
 
-// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+// The plans in this file are `@unchecked Sendable` because a plan never changes once it is built. See `AnyPlan`.
 
-/// A reference to a class. Used as it is for one that cannot be archived itself, though its subclasses may.
+/// The base class of the plans for class types. It is used directly for a class that cannot be archived itself,
+/// although its subclasses may be.
 class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
   private let secureModel = Object.self as? any NSSecureCoding.Type
 
@@ -45,7 +46,8 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
     }
   }
 
-  /// Decodes a class whose archives name it, or returns nil if this one holds one of Foundation's instead.
+  /// Decodes an object as the allowed class that its stored name selects. Returns nil if the node is a plain or
+  /// Foundation value instead.
   @inline(__always)
   final func decodeNamed(_ node: Node, from session: DecodingSession) throws -> Object? {
     guard let plan = try session.classes.select(for: node, declared: self) else { return nil }
@@ -55,12 +57,14 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
   }
 }
 
+/// The plan for an `@Archivable` class.
 final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
   private let record: RecordLayout
   private let members: ModelMembers<Object>
   private let decodable = Object.self as? any Decodable.Type
-  /// Set if the class kept, or inherits, the `init(coder:)` with which its earlier archives were made.
+  /// Set if the class has or inherits a hand-written `init(coder:)`, which reads its archives from before the macro.
   private var earlierCoding: (any NSCoding.Type)?
+  /// Whether objects are written with `AK.macro`, to tell them from those that a hand-written `encode(with:)` wrote.
   private let marksItsObjects: Bool
   private let isNSObject = Object.self is NSObject.Type
   private let hasCheckedSuperclasses = Atomic(false)
@@ -105,7 +109,7 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
     if let earlierCoding, try session.reader.isHandWritten(node) {
       try checkSecureCoding(trusting: session.options.trustedClasses)
       let object = try session.coder.make(earlierCoding, from: node)
-      // A subclass that inherits this initialiser has properties of which it knows nothing.
+      // A subclass that inherits this `init(coder:)` has properties that it does not set, so set those from the record.
       if record.hasLevelsAssignedAfterInit {
         try session.withRecord(node, layout: record) { reader in
           try session.readings.note(node, readBy: reader)
@@ -119,7 +123,8 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   }
 
   override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
-    // The general path has to ask which of the listed subclasses the name of a class stands for.
+    // With listed types, only the allow-list can tell which class a stored name selects, and that needs the general
+    // path.
     guard listed.isEmpty else { throw FastPath.Declined() }
     return try builder.record(record)
   }
@@ -148,7 +153,8 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
     return object
   }
 
-  /// The macro cannot see a superclass without the macro, so an object has to show whether one stores anything.
+  /// Throws if a superclass without `@Archivable` has stored properties, which would be lost. The macro cannot see such
+  /// a superclass, so this reflects on the first object that is written.
   private func checkSuperclasses(of object: AnyObject) throws {
     if let problem = record.problem { throw problem }
     for mirror in sequence(first: Mirror(reflecting: object), next: \.superclassMirror)
@@ -163,17 +169,18 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   }
 }
 
-/// A class with hand-written `init(coder:)` and `encode(with:)`.
+/// The plan for a class with a hand-written `init(coder:)` and `encode(with:)`.
 final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
   private let model: any NSCoding.Type
   private let writeFields: (AnyObject, NSCoder) -> Void
-  /// On Linux, Foundation's own coding methods trap on bad input and on any coder but their own.
+  /// The nearest Foundation class in the ancestry that adopts `NSCoding`, if any. Its subclasses are refused, since on
+  /// Linux Foundation's own coding methods trap on bad input, and on any coder but their own.
   private let trappingAncestor: AnyClass?
   private let classNames = ancestry(of: Object.self).map { TypeNames(asFoundationWrites: $0).current }
 
   init<Model: NSCoding>(_ model: Model.Type, _ builder: inout PlanBuilder) {
     self.model = model
-    // `Model` is `Object`, seen through the protocol.
+    // The cast is safe because `Model` and `Object` are the same type, known through different constraints.
     writeFields = { unsafeBitCast($0, to: Model.self).encode(with: $1) }
     trappingAncestor = ancestry(of: Object.self).first {
       $0 is any NSCoding.Type && isFoundations($0)
@@ -213,7 +220,7 @@ final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
   }
 }
 
-/// One of Foundation's classes that ArchiveKit reads and writes itself.
+/// The plan for a ``FoundationClass``, such as `NSString` or `NSArray`, which ArchiveKit reads and writes itself.
 final class FoundationClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
   private let known: FoundationClass
 

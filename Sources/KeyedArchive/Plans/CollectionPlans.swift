@@ -1,6 +1,6 @@
-// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+// The plans in this file are `@unchecked Sendable` because a plan never changes once it is built. See `AnyPlan`.
 
-/// What arrays and sets have in common.
+/// The base class of the plans for arrays and sets.
 class SequencePlan<Value, Element>: Plan<Value>, @unchecked Sendable {
   final let element: Plan<Element>
 
@@ -18,6 +18,7 @@ class SequencePlan<Value, Element>: Plan<Value>, @unchecked Sendable {
   }
 }
 
+/// The plan for an array, which is stored as an `NSArray`.
 final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sendable {
   override var isArray: Bool { true }
   override var usualOpening: AnyPlan? { element.usualOpening }
@@ -53,7 +54,7 @@ final class ArrayPlan<Element>: SequencePlan<[Element], Element>, @unchecked Sen
   }
 }
 
-/// The commonest array, without the cost of generic code.
+/// The plan for `[String]`. It is the commonest array, so it gets a plan without the cost of generic code.
 final class StringArrayPlan: SequencePlan<[String], String>, @unchecked Sendable {
   override var isArray: Bool { true }
 
@@ -80,6 +81,7 @@ final class StringArrayPlan: SequencePlan<[String], String>, @unchecked Sendable
   }
 }
 
+/// The plan for a set, which is stored as an `NSSet`.
 final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @unchecked Sendable {
   override var hashedChild: AnyPlan? { element }
 
@@ -96,8 +98,8 @@ final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @un
     let members = try session.reader.hashing { try self.members(of: node, from: session) }
     if element.hashesWeakly { try session.checkKeys(members, mayReachObjects: element.reachesInstances) }
     let set = Set(members)
-    // Equal values merge without loss, unless their unknown fields differ. Objects that merge were told apart by
-    // something that is missing now.
+    // Stored members can be equal once they are decoded. Merging values loses nothing, unless their unknown fields
+    // differ. Merging objects always loses one, since something that was not decoded told them apart.
     if set.count < members.count, element.isReference || session.readings.recordsWithUnknownFields > unknownBefore {
       throw ArchiveError.equalKeys
     }
@@ -105,6 +107,7 @@ final class SetPlan<Element: Hashable>: SequencePlan<Set<Element>, Element>, @un
   }
 }
 
+/// The plan for a dictionary, which is stored as an `NSDictionary`.
 final class DictionaryPlan<Key: Hashable, Value>: Plan<[Key: Value]>, @unchecked Sendable {
   private let keyPlan: Plan<Key>
   private let valuePlan: Plan<Value>

@@ -1,6 +1,6 @@
-/// A type that is stored as another.
+/// The plan for a type that is converted to another type for storage, as `Substring` is to `String`.
 ///
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// `@unchecked Sendable` is safe because a plan never changes once it is built. See `AnyPlan`.
 final class ConvertedPlan<Value, Stored>: Plan<Value>, @unchecked Sendable {
   private let store: (Value) throws -> Stored
   private let restore: (Stored) -> Value
@@ -22,7 +22,8 @@ final class ConvertedPlan<Value, Stored>: Plan<Value>, @unchecked Sendable {
   }
 }
 
-/// A type of the standard library that is not `Codable`. Where an app has made it so, that form is used instead.
+/// A standard library type that is not `Codable`, and gets a ``ConvertedPlan``. If an app makes the type `Codable`,
+/// that conformance is used instead.
 protocol Convertible: BuiltInArchiving {}
 
 extension ArraySlice: Convertible {

@@ -1,6 +1,7 @@
-/// `Any`, `AnyHashable` or a protocol: the archive names the real type, which must be listed.
+/// The plan for `Any`, `AnyObject`, `AnyHashable` or a protocol type. The archive names the value's actual type, which
+/// the allow-list must permit.
 ///
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// `@unchecked Sendable` is safe because a plan never changes once it is built. See `AnyPlan`.
 final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
   private let isUntyped = [Any.self, AnyHashable.self, AnyObject.self].contains { $0 == Value.self }
 
@@ -8,7 +9,7 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
   override var acceptsNSNull: Bool { isUntyped }
   override var isFoundationValue: Bool { isUntyped }
 
-  /// Conformance can only be checked on a value, so any type that was listed gets that far.
+  /// Always true. Conformance to the protocol can only be checked on a value, so `decode` checks it by casting.
   override func admits(_ other: AnyPlan) -> Bool { true }
 
   override func object(of value: Value) throws -> AnyObject? {
@@ -71,7 +72,8 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     return texts.count == values.count ? texts.byteOrder : try super.stableOrder(of: values, in: session)
   }
 
-  /// On Linux a key and its Foundation twin have different hashes, and programs look up the Swift value.
+  /// Converts a decoded Foundation object to its Swift value type, for an `AnyHashable`. On Linux the two have
+  /// different hashes, and programs look keys up by the Swift value.
   private static func swiftValue(of object: Any, from node: Node, in session: DecodingSession) throws -> Any {
     let reader = session.reader
     switch node.kind {
@@ -95,7 +97,8 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
     }
   }
 
-  /// A collection or optional with members of type `Any`, so that each is stored with its type's name.
+  /// Returns a collection or optional with its members' type erased to `Any`, so that each member is stored with the
+  /// name of its type.
   private static func loosened(_ value: Any, plan: AnyPlan) -> (value: Any, type: Any.Type)? {
     if plan.isOptional { return (Mirror(reflecting: value).children.first?.value as Any, Any?.self) }
     if plan.children.count == 2 { return (value as? [AnyHashable: Any]).map { ($0, [AnyHashable: Any].self) } }
@@ -110,7 +113,7 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
 }
 
 extension AnyPlan {
-  /// Whether this is a collection or optional whose members' stored forms do not say what they are.
+  /// Whether this is a collection or optional whose members cannot be decoded without knowing their declared type.
   fileprivate var hidesTypes: Bool {
     hasEmptyValue
       && children.contains {

@@ -1,9 +1,9 @@
 import Dispatch
 
 extension MainActor {
-  /// Whether the caller is on the main actor. The standard library can only assert that.
+  /// Whether the caller is running on the main actor. The standard library can assert that, but not test it.
   ///
-  /// Once a program's `main` has been suspended, on Linux any thread can serve the main queue.
+  /// Checking the thread is not enough: on Linux, any thread can serve the main queue once `main` has been suspended.
   nonisolated static var isCurrent: Bool { Thread.isMainThread || DispatchQueue.getSpecific(key: mainQueueKey) != nil }
 }
 
@@ -13,23 +13,25 @@ private let mainQueueKey = {
   return key
 }()
 
-/// Stands for a type that is or holds a main-actor model, when it is asked for anywhere else.
+/// The plan that ``PlanCache`` returns, off the main actor, for a type that is or holds a main-actor model. Coding with
+/// it throws.
 ///
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// `@unchecked Sendable` is safe because a plan never changes once it is built. See `AnyPlan`.
 final class OffActorPlan<Value>: Plan<Value>, @unchecked Sendable {
   override var unsupported: ArchiveError { offActorError }
 }
 
 extension AnyPlan {
-  /// Whether the code of the type itself, as far as coding runs it, belongs to the main actor.
+  /// Whether coding this type runs any of its own code that is isolated to the main actor. Its children do not count.
   var runsOnMainActor: Bool {
     let isModelIsolated = layout?.levels.contains(where: \.isIsolated) == true
     let isKeyIsolated = hashedChild.map { Conformance.isHashingIsolated($0.type) } == true
-    // The macro's code replaces a type's other ways of coding, unless these make its raw value.
+    // With a layout, the macro's code is used instead of the type's other coding methods, so their isolation does not
+    // matter. A type that is stored as its raw value has no layout.
     return isModelIsolated || isKeyIsolated || layout == nil && Conformance.isCodingIsolated(type)
   }
 
-  /// Whether the caller's thread may code this type.
+  /// Whether this type may be coded on the current thread.
   @inline(__always)
   final var isUsableHere: Bool { !needsMainActor || MainActor.isCurrent }
 

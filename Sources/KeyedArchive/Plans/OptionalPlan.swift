@@ -1,6 +1,7 @@
-/// Nil is `$null`. Around a further optional, `.some` is an array of one, so that the two nils stay apart.
+/// The plan for an optional. Nil is stored as `$null`. In a nested optional, the outer `.some` is stored as an array of
+/// one element, so that `.some(nil)` and `nil` stay distinct.
 ///
-/// `@unchecked Sendable` because a plan never changes once built; see `AnyPlan`.
+/// `@unchecked Sendable` is safe because a plan never changes once it is built. See `AnyPlan`.
 final class OptionalPlan<Wrapped>: Plan<Wrapped?>, @unchecked Sendable {
   private let wrapped: Plan<Wrapped>
   private let isNested: Bool
@@ -27,7 +28,7 @@ final class OptionalPlan<Wrapped>: Plan<Wrapped?>, @unchecked Sendable {
     return try session.collection(.array) { session.stack.append(try wrapped.encodeElement(value, to: session).leaf) }
   }
 
-  /// Foundation drops `$null` from collections, but keeps `NSNull`.
+  /// Writes nil in a collection as `NSNull`, since Foundation's unarchiver drops `$null` from collections.
   override func encodeElement(_ value: Wrapped?, to session: EncodingSession) throws -> Reference {
     value == nil && !wrapped.acceptsNSNull ? try session.nsNull() : try encode(value, to: session)
   }

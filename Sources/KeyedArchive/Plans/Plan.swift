@@ -1,34 +1,37 @@
 import Synchronization
 
-/// How one type is encoded and decoded, worked out once and shared by all threads.
+/// A plan: how one type is encoded and decoded. ``PlanCache`` builds it once, and all threads share it.
+///
+/// This is the type-erased base class. ``Plan`` adds the typed methods, and has a subclass for each kind of type.
 ///
 /// `@unchecked Sendable` is safe because a plan changes only while `PlanCache` builds it under its lock.
 class AnyPlan: @unchecked Sendable {
-  /// How a scalar stands directly in its object, as `encode(_:forKey:)` writes it.
+  /// The kinds of scalar that are stored directly in their object, as `NSCoder.encode(_:forKey:)` writes them.
   enum InlineKind { case bool, integer, float, double }
 
   final let type: Any.Type
   final let id: Int32
   final var names: TypeNames
+  /// The fields of an `@Archivable` type that is stored as a record. Nil for any other type.
   final var layout: RecordLayout?
   final var foundationClass: FoundationClass?
-  /// The plans of elements and properties.
+  /// The plans of the type's elements or properties.
   final var children: [AnyPlan] = []
   /// The types that the model lists with `@ArchiveAllowed`.
   final var listed: [AnyPlan] = []
-  /// Whether a value can hold an object that has an identity.
+  /// Whether a value can be or hold an object whose identity the archive preserves.
   final var reachesInstances = false
-  /// Whether building a value hashes such an object.
+  /// Whether decoding a value hashes such an object, as a set of objects does.
   final var hashesInstances = false
   /// Whether a value can hold objects other than through the declared properties of `@Archivable` types.
   final var hidesInstances = false
-  /// Whether this is an `@Archivable` class whose objects can hold others, or whose migrations can decode some.
+  /// Whether this is an `@Archivable` class whose objects can hold other objects, or whose migrations can decode some.
   final var hasLinks = false
   /// Whether this is or holds a model that is isolated to the main actor.
   final var needsMainActor = false
-  /// False for a type that is no class and of which no value can ever be archived.
+  /// False for a type other than a class of which no value can ever be archived, such as a closure.
   final var isArchivable = true
-  /// Whether any object of this class has been loaded with ``Leftovers``.
+  /// Whether any object of this class has been loaded with ``Leftovers``. If not, saving skips looking for them.
   final let hasLeftovers = Atomic(false)
   private let lazyTemplate = MadeOnce<Template>()
   private let lazyFastPath = MadeOnce<FastPath>()
@@ -39,43 +42,48 @@ class AnyPlan: @unchecked Sendable {
     names = TypeNames(of: type)
   }
 
+  /// Whether a value itself can be an object whose identity the archive preserves.
   var isReference: Bool { false }
-  /// Whether values can hold others that `children` does not list.
+  /// Whether values can hold types that `children` does not list, as a `Codable` value can.
   var hasHiddenChildren: Bool { false }
+  /// The plan of a set's members or a dictionary's keys.
   var hashedChild: AnyPlan? { nil }
+  /// Whether the type is an optional or a collection, and so has an empty value to hold while it waits for a cycle.
   var hasEmptyValue: Bool { false }
   var isOptional: Bool { false }
-  /// The plan of what an optional holds, and for any other type this one.
+  /// For an optional, the plan of the wrapped type. For any other type, this plan.
   final var unwrapped: AnyPlan { isOptional ? children[0] : self }
+  /// Whether `NSNull` is a value of this type, so that a stored one does not mean nil.
   var acceptsNSNull: Bool { false }
   var inlineKind: InlineKind? { nil }
-  /// Whether the stored form is one of Foundation's, which needs no type to be read.
+  /// Whether values are stored as Foundation's classes, which can be read without knowing the Swift type.
   var isFoundationValue: Bool { foundationClass != nil }
-  /// Whether the stored form carries this type's name.
+  /// Whether the stored form includes this type's name. If not, a value behind a protocol is put in a wrapper that
+  /// does.
   var isSelfNaming: Bool { false }
-  /// Whether this is ArchiveKit's own way to read one of Apple's classes, which gives way to a user's.
+  /// Whether this is ArchiveKit's own reader for one of Apple's classes. A user's type of the same name takes priority.
   var isNative: Bool { false }
-  /// For a class: whether it is the program's own, and none of Foundation's.
+  /// For a class: whether it is the program's own, and not one that ArchiveKit reads itself.
   final var isModelClass: Bool { foundationClass == nil && !isNative }
-  /// Whether it reads an object of an unknown subclass without losing anything.
+  /// Whether this plan can read an object of an unknown subclass without losing anything.
   var readsSubclasses: Bool { false }
-  /// The `@Archivable` type that an archive with this root is likely to open with.
+  /// The `@Archivable` type whose record is likely to come first in an archive with this root. ``Template`` uses it.
   var usualOpening: AnyPlan? { layout?.isEnum == false && layout?.problem == nil ? self : nil }
   var isArray: Bool { false }
   /// Whether this is a number or a Boolean.
   var isNumber: Bool { false }
-  /// The names of the class and its superclasses.
+  /// The stored names of the class and its superclasses.
   var storedAncestry: [String] { [names.current] }
 
-  /// What archives with a root of this type usually begin with.
+  /// The bytes that archives with a root of this type usually begin with. Made on first use.
   final var template: Borrowed<Template> { lazyTemplate.value { Template(root: self) } }
-  /// For archives with a root of this type.
+  /// The fast path for archives with a root of this type. Made on first use.
   final var fastPath: Borrowed<FastPath> { lazyFastPath.value { FastPath(root: self) } }
 
-  /// How the archiver stores this type. It throws ``FastPath/Declined`` for one that only the general path codes.
+  /// Returns how the archiver stores this type. Throws ``FastPath/Declined`` if only the general path can code it.
   func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm { throw FastPath.Declined() }
 
-  /// Finds the plans of the parts. That comes after the initialiser, since a type can contain itself.
+  /// Looks up the plans of the type's parts. This is separate from the initialiser because a type can contain itself.
   func link(_ builder: inout PlanBuilder) {
     if let type = type as? AnyClass, layout == nil, isFoundations(type) {
       children = NativeClass.all.filter { ancestry(of: $0.type).dropFirst().contains { $0 == type } }
@@ -86,7 +94,7 @@ class AnyPlan: @unchecked Sendable {
     listed = layout.levels.flatMap(\.allowedTypes).map { builder.plan(for: $0) }
   }
 
-  /// Whether a value of `other` may stand where this type is declared.
+  /// Whether a value of the type of `other` is acceptable where this type is declared.
   func admits(_ other: AnyPlan) -> Bool { false }
 
   func encodeErased(_ value: Any, to session: EncodingSession) throws -> Reference { throw unsupported }
@@ -97,14 +105,14 @@ class AnyPlan: @unchecked Sendable {
 
   func erasedObject(of value: Any) throws -> AnyObject? { throw unsupported }
 
-  /// A value that a migration supplied, as this type.
+  /// Converts a value that a migration supplied to this type. A value of another type goes through a scratch archive.
   func convert(_ value: Any, in session: DecodingSession) throws -> Any { throw unsupported }
 
   func needsConversion(_ value: Any) -> Bool { true }
 
   func erasedEmptyValue() throws -> Any { throw unsupported }
 
-  /// Writes an object of exactly this class into its reserved place.
+  /// Writes an object of exactly this class into the entry that was reserved for it.
   func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws { throw unsupported }
 
   /// Creates an object of exactly this class, which the allow-list has accepted.
@@ -124,7 +132,7 @@ class AnyPlan: @unchecked Sendable {
       remedy: "Make it @Archivable, Codable or NSSecureCoding, or mark the property @ArchiveIgnored.")
   }
 
-  /// This plan and all that it refers to.
+  /// This plan, and every plan that it reaches through `children` and `listed`.
   final var closure: [AnyPlan] {
     var found = [self]
     var seen: Set = [id]
@@ -137,48 +145,51 @@ class AnyPlan: @unchecked Sendable {
   }
 }
 
-/// Used as it is for a type that cannot be archived. Subclasses are `Sendable` for the reason that `AnyPlan` gives.
+/// The typed methods of a plan, which subclasses override. It is used directly for a type that cannot be archived.
+///
+/// It and its subclasses are `@unchecked Sendable` because a plan never changes once it is built. See `AnyPlan`.
 class Plan<Value>: AnyPlan, @unchecked Sendable {
   init(_ builder: inout PlanBuilder) { super.init(type: Value.self, builder: &builder) }
 
   func encode(_ value: Value, to session: EncodingSession) throws -> Reference { throw unsupported }
 
-  /// Whether the archive of this value needs all that the type's ``template`` has.
+  /// Whether the archive of this value uses everything in the type's ``template``. If not, the bare template is used.
   func fitsTemplate(_ value: Value) -> Bool { true }
 
-  /// As the value of an object's key, where scalars stand inline.
+  /// Encodes a value for an object's key, where scalars are stored inline.
   func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf { try encode(value, to: session).leaf }
 
-  /// As a member of a collection.
+  /// Encodes a value as a member of a collection.
   func encodeElement(_ value: Value, to session: EncodingSession) throws -> Reference { try encode(value, to: session) }
 
   func decode(_ node: Node, from session: DecodingSession) throws -> Value { throw unsupported }
 
-  /// Writes on the fast path what the `encode` methods write on the general one.
+  /// Writes a value on the fast path, with the same result as the `encode` methods have on the general path.
   func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
     throw FastPath.Declined()
   }
 
-  /// Makes on the fast path the value that the scanner has found in this type's stored form.
+  /// Creates a value on the fast path, from the token that the scanner made for this type's stored form.
   func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Value { throw FastPath.Declined() }
 
-  /// What a property holds while it waits for its value.
+  /// Returns nil or an empty collection, which a property holds while it waits for its cycle.
   func emptyValue() throws -> Value { throw unsupported }
 
-  /// The object that a weak or conditional property refers to.
+  /// Returns the object that a weak or conditional property refers to.
   func object(of value: Value) throws -> AnyObject? {
     throw ArchiveError(.unsupported, "\(type) is not a reference", remedy: "Remove @ArchiveConditional.")
   }
 
-  /// The positions of `values` in an order that does not depend on hashing.
+  /// Returns the positions of `values` in an order that does not depend on hashing, so that equal sets give equal
+  /// bytes.
   func stableOrder(of values: [Value], in session: EncodingSession) throws -> [Int] {
     try session.orderByContent(values, plan: self)
   }
 
-  /// False where values cannot be chosen to collide.
+  /// Whether an archive could hold many values with the same hash. If so, collisions are counted when they are keys.
   var hashesWeakly: Bool { true }
 
-  /// The value for a dictionary key of a plain plist, where every key is text.
+  /// Parses a dictionary key of this type from text, as a plain plist stores every key. Returns nil if it cannot.
   func value(forPlainKey key: String) -> Value? { nil }
 
   final override func encodeErased(_ value: Any, to session: EncodingSession) throws -> Reference {
@@ -213,7 +224,7 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 }
 
 extension AnyPlan {
-  /// This plan with its value type, which must be `Value`.
+  /// Returns this plan as a `Plan<Value>`. Traps unless `Value` is the plan's type.
   @inline(__always)
   final func typed<Value>(as _: Value.Type) -> Plan<Value> {
     precondition(type == Value.self)

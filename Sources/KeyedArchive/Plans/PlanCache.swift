@@ -1,14 +1,15 @@
 import Synchronization
 
-/// The plans of all types met so far. They are never released.
+/// The process-wide cache of plans, which builds each on first use. Plans are never released.
 enum PlanCache {
-  /// Not a `Mutex`, which the thread sanitizer does not know on Linux: it would report races in every app.
+  /// This is not a `Mutex`, because the thread sanitizer does not know that type on Linux, and would report races in
+  /// every app.
   private static let lock = NSLock()
-  /// Safe because it is reached only under the lock.
+  /// `nonisolated(unsafe)` is safe because the builder is used only under the lock.
   nonisolated(unsafe) private static var builder = PlanBuilder()
-  /// Recent plans by a hash of their type, so that a lookup mostly takes no lock.
+  /// Recently used plans in 256 slots, by a hash of their type, so that most lookups take no lock.
   ///
-  /// Safe because the entries are atomic, and live as long as the process.
+  /// `nonisolated(unsafe)` is safe because the slots are atomic, and live as long as the process.
   nonisolated(unsafe) private static let recent = (0..<256).map { _ in
     Borrowed(unmanaged: .passRetained(RecentPlan()))
   }
@@ -21,10 +22,11 @@ enum PlanCache {
 
   static func plan<Value>(for type: Value.Type) -> Plan<Value> { plan(forErased: Value.self).typed(as: type) }
 
-  /// Skips the check that a main-actor model is on its actor, so code with it only after that check.
+  /// Returns a plan without checking that a main-actor model is on its actor. Use it to inspect the type, and check
+  /// `isUsableHere` before coding with it.
   static func planForInspection(for type: Any.Type) -> AnyPlan { uncheckedPlan(for: type).object }
 
-  /// Threads that count their references to one plan slow each other down.
+  /// Returns a plan without retaining it, since threads that change one plan's reference count slow each other down.
   static func borrowedPlan(for type: Any.Type) -> Borrowed<AnyPlan> {
     let plan = uncheckedPlan(for: type)
     return plan.use { $0.isUsableHere } ? plan : Borrowed(lock.withLock { builder.offActorPlan(for: type) })
@@ -41,7 +43,7 @@ enum PlanCache {
   }
 }
 
-/// Chooses the kind of plan for each type, and links plans up.
+/// Builds plans for ``PlanCache``: chooses the kind of plan for each type, and links each plan to those of its parts.
 struct PlanBuilder: Sendable {
   private var plans: [ObjectIdentifier: AnyPlan] = [:]
   private var offActorPlans: [ObjectIdentifier: AnyPlan] = [:]
@@ -53,7 +55,7 @@ struct PlanBuilder: Sendable {
     return lastID
   }
 
-  /// The plan may not be linked yet.
+  /// Returns the plan for a type, creating it if necessary. It may not be linked to its children yet.
   mutating func plan(for type: Any.Type) -> AnyPlan {
     if let known = plans[ObjectIdentifier(type)] { return known }
     let plan = (type as? AnyClass).map { makeClassPlan(for: $0) } ?? makeValuePlan(for: type)
@@ -71,6 +73,7 @@ struct PlanBuilder: Sendable {
     return plan
   }
 
+  /// Returns the plan for a type, after linking all new plans and computing the flags that depend on their children.
   fileprivate mutating func finishedPlan(for type: Any.Type) -> AnyPlan {
     let root = plan(for: type)
     var added: [AnyPlan] = []
@@ -95,7 +98,7 @@ struct PlanBuilder: Sendable {
     return root
   }
 
-  /// Sets a flag on each plan for which `holds` is true, or which has a flagged child.
+  /// Sets a flag on each plan for which `holds` is true, and on each plan with a flagged child, until nothing changes.
   private func spread(_ flag: ReferenceWritableKeyPath<AnyPlan, Bool>, over plans: [AnyPlan], holds: (AnyPlan) -> Bool)
   {
     var changed = true
@@ -132,7 +135,8 @@ struct PlanBuilder: Sendable {
         return record
       }
       if layout.levels[0].fields.isEmpty { return raw(model, byName: record, &builder) }
-      // With payloads, the conformance is hand-written and may come later, so it must not change the stored form.
+      // An enum with payloads has a hand-written `RawRepresentable` conformance, which may be added in a later release.
+      // So that must not change the stored form, and raw values are only read.
       if !layout.hasMigrations { record.earlierRawValue = raw(model, &builder) }
       return record
     }
@@ -161,7 +165,8 @@ struct PlanBuilder: Sendable {
 
 let maxGenericDepth = 10
 
-/// A type that holds itself with a larger argument, as `Tree<T>` holding `Tree<[T]>`, would need plans without end.
+/// Whether a type's generic arguments nest deeper than `maxGenericDepth`. Without that limit, a type such as `Tree<T>`
+/// that holds a `Tree<[T]>` would need infinitely many plans.
 func nestsTooDeep(_ type: Any.Type) -> Bool {
   var depth = 0
   return "\(type)".utf8.contains { byte in
@@ -170,7 +175,7 @@ func nestsTooDeep(_ type: Any.Type) -> Bool {
   }
 }
 
-/// A standard library or Foundation value type with a plan of its own.
+/// A standard library or Foundation value type that supplies its own plan.
 protocol BuiltInArchiving {
   static func makePlan(_ builder: inout PlanBuilder) -> AnyPlan
 }

@@ -1,4 +1,4 @@
-// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+// The plans in this file are `@unchecked Sendable` because a plan never changes once it is built. See `AnyPlan`.
 
 final class StringPlan: Plan<String>, @unchecked Sendable {
   override var isFoundationValue: Bool { true }
@@ -35,7 +35,7 @@ final class CharacterPlan: Plan<Character>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Character {
-    // One character can be of any length, and finding its end reads all of it.
+    // Charge each use, as for a hashed key: a character can have any length, and finding its end reads all of it.
     let text = try session.reader.hashing { try session.reader.string(node) }
     guard text.count == 1, let character = text.first else {
       throw session.reader.mismatch(node, expected: "one character")
@@ -49,10 +49,12 @@ final class CharacterPlan: Plan<Character>, @unchecked Sendable {
 }
 
 extension [String] {
+  /// The positions of the strings, sorted by their bytes.
   var byteOrder: [Int] { indices.sorted { self[$0].precedesInBytes(self[$1]) } }
 }
 
-/// A number or a Boolean: inline in an object, boxed anywhere else.
+/// The base class of the plans for numbers and Booleans. They are stored inline under an object's key, and get an entry
+/// in `$objects` anywhere else.
 class ScalarPlan<Value>: Plan<Value>, @unchecked Sendable {
   final override var isFoundationValue: Bool { true }
   final override var isNumber: Bool { true }
@@ -80,7 +82,8 @@ final class BoolPlan: ScalarPlan<Bool>, @unchecked Sendable {
 }
 
 final class IntegerPlan<Value: FixedWidthInteger>: ScalarPlan<Value>, @unchecked Sendable {
-  /// Closures, because they are specialised for each width where the methods of a generic class are not.
+  /// These are closures because closures get specialised for each integer type, and the methods of a generic class do
+  /// not.
   fileprivate struct Methods {
     let write: (Value, ArchiveWriter) throws -> Leaf
     let read: (Node, ArchiveReader) throws -> Value
@@ -89,7 +92,7 @@ final class IntegerPlan<Value: FixedWidthInteger>: ScalarPlan<Value>, @unchecked
 
   private let methods: Methods
 
-  /// Foundation's coder has no inline form for what may exceed `Int64`.
+  /// Whether fields are stored inline. Foundation's coder has no inline form for a type that can exceed `Int64.max`.
   private let isInline = Value.max <= Int64.max
 
   fileprivate init(_ methods: Methods, _ builder: inout PlanBuilder) {

@@ -1,13 +1,13 @@
-// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+// The plans in this file are `@unchecked Sendable` because a plan never changes once it is built. See `AnyPlan`.
 
-/// An `@Archivable` struct or enum.
+/// The plan for an `@Archivable` struct or enum.
 final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   private let record: RecordLayout
-  /// Cheaper to ask than the layout.
+  /// Whether `record.problem` is set, cached because this is cheaper to check.
   private let hasProblem: Bool
   private let members = ModelMembers<Value>()
   private let decodable = Value.self as? any Decodable.Type
-  /// For an enum that was stored as its raw value before it had the macro.
+  /// The plan that reads an enum's archives from before it had the macro, when it was stored as its raw value.
   var earlierRawValue: AnyPlan?
 
   override init(_ builder: inout PlanBuilder) {
@@ -23,7 +23,7 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     earlierRawValue?.link(&builder)
   }
 
-  /// An enum case without payload is stored as its bare name.
+  /// False for an enum, since a case without payload is stored as just the case's name.
   override var isSelfNaming: Bool { !record.isEnum }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
@@ -54,7 +54,8 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     return try members.create(_FieldReader(token, on: tape, layout: record))
   }
 
-  /// Reads what is no object of this type. Apart, since a function with a cast looks up type metadata on every call.
+  /// Decodes a stored value that is not an object of this type, such as an earlier `Codable` form. It is a separate
+  /// function because one that contains a cast looks up type metadata on every call.
   @inline(never)
   private func decodeUnnamed(_ node: Node, from session: DecodingSession) throws -> Value {
     if let decodable,
@@ -70,9 +71,9 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   }
 }
 
-/// An enum with raw values, an option set or the like: stored as its raw value.
+/// The plan for a type that is stored as its raw value, such as an enum with raw values or an option set.
 final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Sendable {
-  /// For an `@Archivable` enum, reads a case by its name or a former one.
+  /// For an `@Archivable` enum, the plan that reads a case from its name or a former name.
   private let byName: AnyPlan?
   private var raw: Plan<Value.RawValue> {
     get throws {
@@ -130,7 +131,7 @@ final class RawValuePlan<Value: RawRepresentable>: Plan<Value>, @unchecked Senda
   override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm { try builder.rawValue(of: raw) }
 
   override func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
-    // As on the general path, only a field is no level of its own.
+    // Count depth as the general path does: one level, except for the value of a field.
     guard role != .field else { return try raw.write(value.rawValue, as: .field, to: writer) }
     try writer.descend()
     defer { writer.ascend() }
