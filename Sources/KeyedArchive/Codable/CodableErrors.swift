@@ -1,3 +1,4 @@
+/// A coding key with any text or number.
 package struct AnyCodingKey: CodingKey {
   package let stringValue: String
   package let intValue: Int?
@@ -15,7 +16,7 @@ package struct AnyCodingKey: CodingKey {
   }
 }
 
-/// A place in an unkeyed container. Its text is only made for an error.
+/// The coding key for a position in an unkeyed container. It builds its text only on demand, as for an error.
 struct PositionKey: CodingKey {
   let intValue: Int?
   var stringValue: String { "[\(intValue ?? 0)]" }
@@ -25,6 +26,7 @@ struct PositionKey: CodingKey {
 }
 
 extension DecodingError {
+  /// This error as an `ArchiveError`. If `codableError` made it from one, that original is returned.
   var asArchiveError: ArchiveError {
     var error: ArchiveError
     let context: Context?
@@ -49,8 +51,10 @@ extension DecodingError {
 }
 
 extension ValueDecoder {
-  /// The error to throw into a `Decodable`, which may catch a `DecodingError` and try another type.
-  /// Any other kind fails the whole decode, caught or not.
+  /// Converts an error to the one to throw into a `Decodable`, adding the path in `steps`.
+  ///
+  /// A mismatch or missing value becomes a `DecodingError`, which the `Decodable` may catch to try another type. An
+  /// error from the model's own code passes through. Any other kind fails the whole decode, even if it is caught.
   @inline(never)
   func codableError(_ error: any Error, decoding type: Any.Type, node: Node?, at steps: [any CodingKey]) -> any Error {
     let error = ArchiveError(wrapping: steps.reversed().reduce(error) { ArchiveError.inside($1.stringValue, $0) })

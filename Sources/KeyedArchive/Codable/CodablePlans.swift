@@ -1,9 +1,10 @@
-// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+// The plans in this file are `@unchecked Sendable` because a plan never changes once it is built. See `AnyPlan`.
 
-/// A `Codable` struct or enum: stored as ordinary dictionaries and arrays, which Foundation reads without the type.
+/// The plan for a `Codable` struct or enum. It is stored as ordinary dictionaries and arrays, which Foundation can read
+/// without knowing the type.
 final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
   private var rawKind: InlineKind?
-  /// Set for a type with a raw value. Most such types are coded as that, which the fast path can do.
+  /// Set for a type with a raw value. Most such types encode just that value, which the fast path can handle.
   private var rawCoding: RawValueCoding<Value>?
 
   override var hasHiddenChildren: Bool {
@@ -22,7 +23,7 @@ final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
     rawCoding = RawValueCoding(raw: raw)
   }
 
-  /// A raw value that is a number stands where the number would.
+  /// Encodes a field. A numeric raw value is stored inline, as the number itself would be.
   override func encodeField(_ value: Value, to session: EncodingSession) throws -> Leaf {
     guard let rawKind else { return try encode(value, to: session).leaf }
     return try session.encodable {
@@ -57,7 +58,7 @@ final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
   }
 }
 
-/// A type that is only `Encodable` or only `Decodable`.
+/// The plan for a struct or enum that is only `Encodable` or only `Decodable`.
 final class HalfCodablePlan<Value>: Plan<Value>, @unchecked Sendable {
   private let decodable = Value.self as? any Decodable.Type
 
@@ -79,7 +80,7 @@ final class HalfCodablePlan<Value>: Plan<Value>, @unchecked Sendable {
   }
 }
 
-/// A class that is `Encodable`, `Decodable` or both. Shared references stay shared.
+/// The plan for a class that is `Encodable`, `Decodable` or both. An object with several references is stored once.
 final class CodableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {
   private let decodable = Object.self as? any Decodable.Type
 
@@ -108,6 +109,7 @@ final class CodableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked S
 }
 
 extension EncodingSession {
+  /// Runs `encode` one level deeper with a new ``ValueEncoder``, and returns that encoder for the caller to finish.
   @inline(__always)
   func encodable(_ encode: (ValueEncoder) throws -> Void) throws -> ValueEncoder {
     try descend()

@@ -1,5 +1,7 @@
-// The generic methods also stand in for those of the numbers that have no faster way here.
+// The decoding containers of ``ValueDecoder``. In each, the generic `decode` method also satisfies the requirements for
+// those primitive types that have no faster overload here.
 
+/// The keyed decoding container. It is a class so that its deinitialiser can tell ``Readings`` which keys were read.
 final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   private let decoder: ValueDecoder
   private var index: KeyIndex
@@ -42,7 +44,8 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
 
   func decodeIfPresent<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value? {
     guard contains(key) else { return nil }
-    // `encodeIfPresent` leaves out only the outer nil of a nested optional.
+    // `encodeIfPresent` leaves the key out only for the outer nil of a nested optional, so here a stored nil is the
+    // inner one.
     if PlanCache.plan(for: type).isOptional, reader.isKeyed { return .some(try decode(type, forKey: key)) }
     return try decodeNil(forKey: key) ? nil : try decode(type, forKey: key)
   }
@@ -80,6 +83,7 @@ final class KeyedReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   }
 }
 
+/// The unkeyed decoding container.
 struct UnkeyedReader: UnkeyedDecodingContainer {
   let decoder: ValueDecoder
   let elements: Elements
@@ -131,6 +135,7 @@ struct UnkeyedReader: UnkeyedDecodingContainer {
   }
 }
 
+/// The single-value decoding container.
 struct SingleReader: SingleValueDecodingContainer {
   let decoder: ValueDecoder
 
@@ -141,7 +146,8 @@ struct SingleReader: SingleValueDecodingContainer {
   func decode(_ type: UInt128.Type) throws -> UInt128 { try value(type) }
 
   func decode<Value: Decodable>(_ type: Value.Type) throws -> Value {
-    // A wrapper may have called the value's own `encode(to:)`, which knows nothing of Foundation's classes.
+    // A wrapper type may have called the value's own `encode(to:)`, which writes its `Codable` form instead of the
+    // Foundation class. In that case, decode it with its own `init(from:)`.
     let plan = PlanCache.plan(for: type)
     guard let family = plan.foundationClass?.family, decoder.session.reader.isKeyed, !plan.reachesInstances else {
       return try value(type)
@@ -155,7 +161,7 @@ struct SingleReader: SingleValueDecodingContainer {
   }
 
   private func value<Value>(_ type: Value.Type) throws -> Value {
-    // `UUID(from:)` and `Date(from:)` ask for the forms that their own `encode(to:)` writes.
+    // `UUID(from:)` and `Date(from:)` ask for a string and a number, so convert a stored `NSUUID` or `NSDate` to those.
     if decoder.node.kind == .dictionary, type == String.self || type == Double.self {
       let family = decoder.failingLater(or: nil) {
         try decoder.session.reader.foundationClass(of: decoder.node)?.family

@@ -1,4 +1,5 @@
-// The generic methods also stand in for those of the numbers that have no faster way here.
+// The encoding containers of ``ValueEncoder``. In each, the generic `encode` method also satisfies the requirements for
+// those primitive types that have no faster overload here.
 
 struct KeyedWriter<Key: CodingKey>: KeyedEncodingContainerProtocol {
   let encoder: ValueEncoder

@@ -1,4 +1,4 @@
-/// Tells which stored keys a type's `init(from:)` knows.
+/// The `CodingKey` types that a `Codable` type asked for while coding, which tell what stored keys it knows.
 final class CodingKeyTypes {
   var types: [any CodingKey.Type] = []
 
@@ -7,13 +7,14 @@ final class CodingKeyTypes {
 
 /// Reads what a `Codable` type saved before it became `@Archivable`.
 ///
-/// Its `init(from:)` knows its coding keys and custom forms. Its record knows defaults, former names and migrations.
-/// Whichever loses nothing is used.
+/// There are two ways. The type's `init(from:)` knows its coding keys and any custom forms. Reading the value as a
+/// record, with the macro's code, applies defaults, former names and migrations. This picks the way that loses no data.
 struct EarlierCodable {
   let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
 
-  /// Nil if the value has to be read as a record.
+  /// Decodes the value with `init(from:)`, or returns nil if the caller is to read it as a record. Throws if either way
+  /// would lose a stored key.
   func value(_ type: any Decodable.Type, from node: Node, plan: AnyPlan, layout: RecordLayout) throws -> Any? {
     if layout.isEnum, try layout.hasMigrations || reader.namesOwnCase(node, of: layout) { return nil }
     let isKeyed = try !layout.isEnum && reader.isDictionary(node)
@@ -25,7 +26,7 @@ struct EarlierCodable {
       if session.records.slot(forKey: key, in: layout) == nil { others.append(key) } else { known.append(key) }
     }
     let identity = ObjectTable.Identity.codable(SmallCache.key(plan.id, Int(max(node.uid, 0))))
-    // Trying both ways at each level of a tree would take exponential time.
+    // Reuse an earlier decision for this type. Trying both ways at each level of a tree would take exponential time.
     if isKeyed, session.objects.position(of: identity) == nil, let codingKeys = session.extras.readAsRecords[plan.id],
       !others.contains(where: codingKeys.include)
     {

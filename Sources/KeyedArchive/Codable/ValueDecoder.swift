@@ -1,19 +1,19 @@
-/// Offers one stored value to a `Decodable`.
+/// The `Decoder` through which a `Decodable` reads one stored value on the general path.
 final class ValueDecoder: Decoder {
   let session: DecodingSession
   let node: Node
-  /// The way from the value's own decoder to this nested one.
+  /// The keys from the `Decodable`'s own decoder to this nested one. They extend the session's coding path.
   let steps: [any CodingKey]
-  /// Whether the node's class is known to be the type being decoded.
-  let isVetted: Bool
-  /// Collects the key types that are asked for, if set.
+  /// Whether the node is an object whose stored class name fits the type being decoded.
+  let hasMatchingClass: Bool
+  /// If set, this collects the key types for which containers are requested. See ``EarlierCodable``.
   var codingKeys: CodingKeyTypes?
 
-  init(session: DecodingSession, node: Node, steps: [any CodingKey] = [], isVetted: Bool = false) {
+  init(session: DecodingSession, node: Node, steps: [any CodingKey] = [], hasMatchingClass: Bool = false) {
     self.session = session
     self.node = node
     self.steps = steps
-    self.isVetted = isVetted
+    self.hasMatchingClass = hasMatchingClass
   }
 
   var codingPath: [any CodingKey] { session.codingPath + steps }
@@ -23,8 +23,9 @@ final class ValueDecoder: Decoder {
     codingKeys?.types.append(type)
     return try read([String: Int].self, from: node, at: nil) {
       var entries = try session.reader.fields(of: node)
-      // An object of another class is read only if it has one of the keys. A wrong type must not load as an empty value.
-      if !isVetted, try session.reader.isModelObject(node),
+      // Read an object of another class only if it has one of the type's keys, so that a wrong type does not load as an
+      // empty value. Otherwise `entries(of:)` throws the mismatch.
+      if !hasMatchingClass, try session.reader.isModelObject(node),
         try !session.reader.texts(of: entries.keys).contains(where: { $0 != "$class" && Key(stringValue: $0) != nil })
       {
         entries = try session.reader.entries(of: node)
@@ -41,9 +42,9 @@ final class ValueDecoder: Decoder {
 
   func singleValueContainer() -> any SingleValueDecodingContainer { SingleReader(decoder: self) }
 
-  /// Runs one step of decoding, and gives its error the form and the path that a `Decodable` expects.
+  /// Runs one step of decoding, and converts any error to the form and path that a `Decodable` expects.
   ///
-  /// The key is a closure because making it an optional or an existential costs as much as reading a value.
+  /// `key` is an autoclosure because converting it to an optional existential costs as much as reading a value.
   @inline(__always)
   func read<Result>(
     _ type: Any.Type, from node: Node?, at key: @autoclosure () -> (any CodingKey)?, _ body: () throws -> Result
@@ -72,7 +73,7 @@ final class ValueDecoder: Decoder {
 
   func nested(_ node: Node, at key: some CodingKey) throws -> ValueDecoder {
     try read(Int.self, from: node, at: key) {
-      // Nested containers can follow a cycle without decoding any value.
+      // Check the depth here too, since nested containers can follow a cycle without ever decoding a value.
       try session.reader.descend()
       session.reader.ascend()
       guard steps.count < session.reader.limits.maxDepth else {
@@ -82,7 +83,8 @@ final class ValueDecoder: Decoder {
     }
   }
 
-  /// For requirements that cannot throw. A failure ends the decode later.
+  /// Runs `body` for a protocol requirement that cannot throw. On an error it returns `fallback`, and the decode fails
+  /// at its end.
   func failingLater<Result>(or fallback: Result, _ body: () throws -> Result) -> Result {
     do {
       try session.reader.checkOpen()
@@ -96,6 +98,7 @@ final class ValueDecoder: Decoder {
 
 // Running an `init(from:)`.
 extension ValueDecoder {
+  /// Runs `make`, which calls an `init(from:)`, with a decoder for the node or for the value that the node wraps.
   @inline(__always)
   static func value<Value>(
     from node: Node, plan: AnyPlan, in session: DecodingSession, make: (ValueDecoder) throws -> Value
@@ -109,11 +112,11 @@ extension ValueDecoder {
     let isOwn = try reader.isModelObject(node) && session.classes.bearsName(node, of: plan)
     let wrapped = isOwn ? try reader.field("AK.value", of: node) : nil
     return try session.readings.forgettingFailedReadings(of: wrapped ?? node) {
-      try make(ValueDecoder(session: session, node: wrapped ?? node, isVetted: isOwn && wrapped == nil))
+      try make(ValueDecoder(session: session, node: wrapped ?? node, hasMatchingClass: isOwn && wrapped == nil))
     }
   }
 
-  /// The same for a class, of which each entry is made once.
+  /// Like `value(from:plan:in:make:)`, for a class. Each entry is decoded only once, so shared references stay shared.
   static func object(
     from node: Node, plan: AnyPlan, in session: DecodingSession, make: (ValueDecoder) throws -> any Decodable
   )

@@ -1,4 +1,6 @@
-/// Collects what one `Encodable` writes. Its containers can be filled in any order, so they are closed at the end.
+/// The `Encoder` that collects what one `Encodable` writes on the general path.
+///
+/// Its containers can be filled in any order, so their contents are buffered, and written to the archive by `finish`.
 final class ValueEncoder: Encoder {
   private enum Shape {
     case nothing, keyed, unkeyed
@@ -7,16 +9,18 @@ final class ValueEncoder: Encoder {
   }
 
   let session: EncodingSession
-  /// The way from the value's own encoder to this nested one.
+  /// The keys from the `Encodable`'s own encoder to this nested one. They extend the session's coding path.
   private let steps: [any CodingKey]
   private var shape = Shape.nothing
-  /// A keyed container has keys and values in turn.
+  /// The container's contents. A keyed container has keys and values in turn.
   private var leaves: [Leaf] = []
+  /// The positions in `leaves` of the keys after the first 32, which are searched linearly.
   private var keyPositions: [Leaf: Int] = [:]
+  /// The nested encoders, by the position in `leaves` that each one's result will fill.
   private var nested: [Int: ValueEncoder] = [:]
-  /// Noted only if there are unknown fields to be told from these keys.
+  /// The key types that were used. They are recorded only if there are leftovers, whose keys must be told from these.
   private var codingKeys: CodingKeyTypes?
-  /// Set if a single value of this kind is to stand inline.
+  /// If set, a single value of this kind is stored inline instead of getting an entry.
   var inlineKind: AnyPlan.InlineKind?
 
   init(session: EncodingSession, steps: [any CodingKey] = []) {
@@ -42,7 +46,8 @@ final class ValueEncoder: Encoder {
 
   func singleValueContainer() -> any SingleValueEncodingContainer { SingleWriter(encoder: self) }
 
-  /// Equal archives are stored apart: each is decoded anew, which the reader allows in proportion to the bytes.
+  /// Writes a nested archive as the single value. Equal archives are not shared: the reader decodes each reference
+  /// anew, and its budget for that is in proportion to the stored bytes.
   func setArchive(_ data: Data) throws {
     try session.checkOpen()
     session.audit?.expect(values: 16, bytes: data.count)
@@ -52,11 +57,14 @@ final class ValueEncoder: Encoder {
   func setSingle<Value>(_ value: Value) throws {
     try session.checkOpen()
     let plan = PlanCache.plan(for: Value.self)
-    if let inlineKind, inlineKind == plan.inlineKind { return begin(.inline(try plan.encodeField(value, to: session))) }
+    if let inlineKind, inlineKind == plan.inlineKind {
+      begin(.inline(try plan.encodeField(value, to: session)))
+      return
+    }
     begin(.single(try plan.encode(value, to: session), isObject: plan.reachesInstances))
   }
 
-  /// Adds a value under a key, which an unkeyed container ignores.
+  /// Adds the value that `encode` writes. An unkeyed container uses `key` only for the path of an error.
   @inline(__always)
   func add(forKey key: some CodingKey, _ encode: (EncodingSession) throws -> Reference) throws {
     do {
@@ -65,7 +73,7 @@ final class ValueEncoder: Encoder {
     } catch {
       let path = steps + [key]
       let error = path.reversed().reduce(error) { ArchiveError.inside($1.stringValue, $0) }
-      // Objects may be half written, so the archive is lost even if the caller carries on.
+      // Objects may be half written, so the whole encode must fail even if the `Encodable` catches this error.
       session.failure = session.failure ?? error
       throw error
     }
@@ -74,7 +82,8 @@ final class ValueEncoder: Encoder {
   func add<Value>(_ value: Value, forKey key: some CodingKey) throws {
     let plan = PlanCache.plan(for: Value.self)
     guard !plan.isFoundationValue || plan.reachesInstances else {
-      return try add(forKey: key) { try plan.encodeElement(value, to: $0) }
+      try add(forKey: key) { try plan.encodeElement(value, to: $0) }
+      return
     }
     try add(forKey: key) { session in
       session.codingPath += steps + [key]
@@ -92,6 +101,7 @@ final class ValueEncoder: Encoder {
     return encoder
   }
 
+  /// Writes the collected contents to the archive. For a class, pass the object's reserved `place` and its plan.
   @discardableResult
   func finish(at place: Reference? = nil, as plan: AnyPlan? = nil) throws -> Reference {
     if !nested.isEmpty { try finishNested() }
@@ -111,13 +121,13 @@ final class ValueEncoder: Encoder {
     case .inline(let leaf): return try session.box(leaf)
     case .single(let value, let isObject):
       guard let place, let plan else { return value }
-      // A copy of another object's entry would be read as a second object.
+      // Wrap a value that can hold objects instead of copying its entry, since a copy would load as a second object.
       if isObject { return try session.wrap(value, naming: plan, at: place) }
       return try session.fill(place, with: session.objects[Int(value.uid)])
     }
   }
 
-  /// As the value of an object's key.
+  /// Like `finish`, for the value of an object's key, where a scalar can be stored inline.
   func finishField() throws -> Leaf {
     guard case .inline(let leaf) = shape else { return try finish().leaf }
     return leaf
@@ -146,7 +156,7 @@ final class ValueEncoder: Encoder {
     }
   }
 
-  /// The last value for a key wins.
+  /// Adds a value, replacing any earlier one for the same key, and returns its position in `leaves`.
   @inline(__always)
   private func place(_ leaf: Leaf, forKey key: some CodingKey) -> Int {
     if isKeyed {
@@ -170,7 +180,7 @@ final class ValueEncoder: Encoder {
 }
 
 extension EncodingSession {
-  /// For callers that cannot throw. A failure ends the archive later.
+  /// Writes a key, for callers that cannot throw. On an error it returns `$null`, and the encode fails at its end.
   fileprivate func keyLeaf(_ key: String) -> Leaf {
     do {
       try checkOpen()

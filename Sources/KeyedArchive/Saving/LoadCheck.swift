@@ -1,26 +1,31 @@
-/// Makes sure that what is encoded for a store can be decoded by that store's unarchiver.
+/// Encodes values for a store, and refuses those that the store's unarchiver could not decode again.
 ///
-/// Only the reader knows all its rules, and a hand-written initialiser has its own. So where there is doubt, the archive
-/// is really loaded: each time if it may come near a limit, and else the first time that a type stands in a new place.
+/// Only the decoder knows all its rules, and a hand-written initialiser adds its own. So where ``SaveAudit`` reports a
+/// risk, the archive is really decoded. That happens on every save that may come near a limit. For other risks it
+/// happens only the first time that a type is saved in a given kind of place.
 ///
-/// `@unchecked Sendable` is safe because a lock guards what has been tried.
+/// `@unchecked Sendable` is safe because `lock` guards `tried`, the only mutable state.
 package final class LoadCheck: @unchecked Sendable {
   private let lock = NSLock()
+  /// Hashes of the combinations of root type, place and stored type that have already loaded successfully.
   private var tried: Set<UInt64> = []
 
-  /// Hand-written classes can make up keys without end.
-  private static var largestMemory: Int { 50_000 }
+  /// The size above which `tried` is emptied. It needs a bound, since hand-written classes can invent any number of
+  /// keys.
+  private static var maxTriedCount: Int { 50_000 }
 
-  /// One check serves one pair of an archiver and an unarchiver.
+  /// Creates a check. Use it with only one pair of archiver and unarchiver, since it remembers what they have loaded.
   package init() {}
 
+  /// Encodes a value with the leftovers of its `predecessors`, and decodes it on trial if there is a risk. Throws the
+  /// encoder's errors, or the decoder's if the value would not load again.
   package func encode<Value>(
     _ value: Value, after predecessors: Predecessors?, with archiver: Archiver, for unarchiver: Unarchiver
   )
     throws -> Data
   {
     let audit = SaveAudit(limits: unarchiver.limits)
-    // Even a plain value costs a reader something, which only a very low limit does not cover.
+    // Allow for the fixed cost of reading even a plain value. Only a very low limit does not cover it.
     audit.expect(values: 1000)
     let data = try archiver.encode(value, after: predecessors, audit: audit)
     try unarchiver.limits.checkSize(data.count)
@@ -28,7 +33,8 @@ package final class LoadCheck: @unchecked Sendable {
     guard audit.isCostly || hasDoubtfulCycle || !audit.choiceList.isEmpty, !audit.isWriteOnly else { return data }
 
     let root = PlanCache.plan(for: Value.self)
-    // The order in which code asks for shared objects can make loading deeper, the more of them there are.
+    // In a doubtful cycle, more shared objects can make loading recurse deeper, depending on the order in which code
+    // asks for them. So try again for each power of two of the archive's size.
     let situation = SmallCache.key(root.id, hasDoubtfulCycle ? data.count.leadingZeroBitCount : 0)
     let choices = (audit.choiceList + [0]).map { SaveAudit.mix(situation, $0) }
     guard audit.isCostly || lock.withLock({ !tried.isSuperset(of: choices) }) else { return data }
@@ -39,7 +45,7 @@ package final class LoadCheck: @unchecked Sendable {
       throw error
     }
     lock.withLock {
-      if tried.count > Self.largestMemory { tried = [] }
+      if tried.count > Self.maxTriedCount { tried = [] }
       tried.formUnion(choices)
     }
     return data
@@ -49,7 +55,8 @@ package final class LoadCheck: @unchecked Sendable {
     try ByteView.lending(BinaryPlist.data(ofDocument: data, limits: unarchiver.limits)) { bytes in
       let session = try DecodingSession(bytes, options: unarchiver, root: root)
       try session.runTrial(plan: root)
-      // A type that is not allowed must not come back as its superclass or as a namesake.
+      // Loading without an error is not enough: a type that is not allowed may have been read as its superclass, or as
+      // another type of the same name.
       let allowed = try session.classes.allowList.reachable
       for (plan, name) in audit.namedTypes where !allowed.contains(where: { $0 === plan }) {
         guard let other = session.classes.selections.first(where: { $0.names.fit(of: name) != nil || $0.admits(plan) })

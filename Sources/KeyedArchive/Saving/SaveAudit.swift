@@ -1,37 +1,43 @@
-/// What the writer has met that could keep a reader with the same settings from loading the archive.
+/// Collects, during one encode, whatever could keep an unarchiver with the given limits from loading the archive.
+/// ``LoadCheck`` uses it to decide whether a trial load is needed.
 final class SaveAudit {
   private let limits: ArchiveLimits
-  /// A number for each kind of place at which the archive names a type, with that type.
+  /// The set of choices seen. A choice is a hash of a type that the reader will have to select, the declared type, and
+  /// the `context`. `choiceList` has the same hashes as an array.
   private var choices = SmallCache()
   private(set) var choiceList: [UInt64] = []
   /// The types that were written where a protocol, `Any` or a superclass was declared, with their stored names.
   private(set) var namedTypes: [(plan: AnyPlan, name: String)] = []
-  /// A number for the key of the hand-written class, or the collection, inside which values are now being written.
+  /// Where values are now being written: a hash of the enclosing hand-written class and its key, with three flags.
   ///
-  /// Its lowest three bits say whether they are in an untyped collection, in a hashed one, and among its keys.
+  /// Bit 0 is set inside an untyped collection, bit 1 inside a hashed one, and bit 2 among its keys.
   var context: UInt64 = 0
   /// Whether loading may come near a limit.
   var isCostly = false
+  /// Whether some reference is weak, conditional or to an object still being written, and so may be part of a cycle.
   var hasBackReferences = false
-  /// Whether a cycle could be one that cannot be rebuilt, which only the model's own code can show.
+  /// Whether the archive has hand-written classes or hashed objects. A cycle through those may be impossible to
+  /// rebuild, which only running the model's own code can show.
   var hasDelicateCycles = false
-  /// Whether some type cannot decode at all, so that the archive is meant to be loaded as another.
+  /// Whether some type is `Encodable` but not `Decodable`. The archive is then meant to be loaded as another type.
   var isWriteOnly = false
   private var expectedValues = 0
   private var expectedBytes = 0
 
-  /// What a reader can need of the stack for one level, with much to spare.
+  /// A generous estimate of the stack that a reader needs for one level of nesting.
   private static var stackPerLevel: UInt { 16 << 10 }
 
   init(limits: ArchiveLimits) { self.limits = limits }
 
-  /// A reader counts some levels twice, and needs more of the stack for each than a writer.
+  /// Returns the depth up to which a value is certain to load. It is conservative, since a reader counts some levels
+  /// twice, and needs more stack for each than a writer.
   func depthThatSurelyLoads(on stack: StackGuard, within writerLimits: ArchiveLimits) -> Int {
     let levels = Int(stack.room / Self.stackPerLevel) - 8
     return min(levels, limits.maxObjectDepth / 2, limits.maxDepth / 2, writerLimits.maxObjectDepth)
   }
 
-  /// Returns whether it is the first of its kind.
+  /// Records that a value of type `actual` is written where `declared` is expected. Returns true the first time in this
+  /// context.
   @discardableResult
   func note(_ actual: AnyPlan, where declared: AnyPlan) -> Bool {
     let choice = Self.mix(context, SmallCache.key(declared.id, Int(actual.id))) | 1
@@ -41,28 +47,29 @@ final class SaveAudit {
     return true
   }
 
-  /// Begins the value that a hand-written class stores under a key. Returns the context to go back to.
+  /// Starts the context for the value that a hand-written class stores under a key. Returns the context to restore.
   func enter(key: String, of planID: Int32) -> UInt64 {
     let number = key.utf8.reduce(UInt64(planID)) { $0 &* 0x100_0000_01B3 ^ UInt64($1) }
     return exchange(&context, with: number << 3)
   }
 
-  /// Begins the keys of a dictionary or the members of a set. Returns the context to go back to.
+  /// Starts the context for a dictionary's keys or a set's members. Returns the context to restore.
   func enterKeys() -> UInt64 { exchange(&context, with: context | 4) }
 
   func note(_ actual: AnyPlan, named name: String) { namedTypes.append((actual, name)) }
 
-  /// Adds to what a reader will count beyond the archive's size.
+  /// Adds to the estimate of what a reader will charge beyond the archive's size, and sets `isCostly` near a limit.
   func expect(values: Int = 0, bytes: Int = 0) {
     expectedValues += min(values, 1 << 40)
     expectedBytes += min(bytes, 1 << 40)
     if expectedValues > limits.maxExpansion / 2 || expectedBytes > limits.maxSize / 4 { isCostly = true }
   }
 
-  /// The dearest of these are a calendar, and a character set, whose bitmap can have this size.
+  /// Adds the worst case for one of Apple's classes: a calendar for values, and a character set's bitmap for bytes.
   func expectNativeValue() { expect(values: 128, bytes: 140_000) }
 
-  /// Long text that stands once for several references. A reader copies, hashes or parses it for each.
+  /// Adds the cost of long text that is stored once for several references. A reader may copy, hash or parse it for
+  /// each.
   func expect(repeatedBytes: Int) {
     if repeatedBytes > 0 { expect(values: repeatedBytes, bytes: repeatedBytes) }
   }
@@ -74,13 +81,15 @@ final class SaveAudit {
 }
 
 extension EncodingSession {
-  /// Runs `write` for a collection that the reader will make as one of Foundation's, whose rules then hold for its members.
+  /// Runs `write` for a collection that the reader will create as a Foundation collection. It flags that in the audit's
+  /// context, since Foundation's rules then apply to the members.
   @inline(__always)
   func inUntypedCollection(_ plan: AnyPlan, _ write: () throws -> Reference) rethrows -> Reference {
     guard let audit else { return try write() }
     let outer = audit.context
     defer { audit.context = outer }
-    // Only the kinds of collection around a value count, and not their order, so that there are few contexts.
+    // Record only which kinds of collection enclose the value, and not their order, to keep the number of contexts
+    // small.
     audit.context |= plan.hashedChild != nil || plan.foundationClass?.family != .array && !plan.isArray ? 3 : 1
     return try write()
   }
