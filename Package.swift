@@ -67,7 +67,7 @@ let package = Package(
     .trait(name: "LMDB", description: "The LMDB backend on Apple's platforms. On Linux it is always there."),
     .trait(name: "Postgres", description: "The PostgreSQL backend, which needs libpq 14 or later."),
     .trait(name: "SQLite", description: "The SQLite backend, which needs SQLite 3.37 or later."),
-    .trait(name: "Encryption", description: "The layer encrypted+, which needs libcrypto of OpenSSL 3."),
+    .trait(name: "Encryption", description: "The layer encrypted+, which on Linux needs libcrypto of OpenSSL 3."),
   ],
   dependencies: hostLibraries == nil
     ? [.package(url: "https://github.com/swiftlang/swift-syntax", "600.0.0"..<"700.0.0")] : [],
@@ -87,7 +87,8 @@ let package = Package(
     .systemLibrary(name: "CZlib", path: "Plugins/ZlibBackend/CZlib"),
     .systemLibrary(name: "CLibPQ", path: "Plugins/PostgresBackend/CLibPQ"),
     .systemLibrary(name: "CCrypto", path: "Plugins/EncryptionBackend/CCrypto"),
-    backend("EncryptionBackend", [.target(name: "CCrypto", condition: .when(traits: ["Encryption"]))]),
+    backend(
+      "EncryptionBackend", [.target(name: "CCrypto", condition: .when(platforms: [.linux], traits: ["Encryption"]))]),
     backend("FileBackend"),
     backend("DefaultsBackend"),
     backend("LMDBBackend", ["CLMDB"]),

@@ -14,7 +14,7 @@
     let label: Data
 
     /// Makes a new, random key.
-    public init() throws { try self.init(bytes: CipherPool.using { try $0.randomBytes(32) }) }
+    public init() throws { try self.init(bytes: Cipher.using { try $0.randomBytes(32) }) }
 
     /// Takes 32 random bytes as a key. A password is no such thing.
     public init(bytes: Data) throws {
@@ -22,7 +22,7 @@
         throw ArchiveError(.configuration, "an encryption key has 32 bytes, not \(bytes.count)")
       }
       secret = Data(Array(bytes))
-      tag = try CipherPool.using { try $0.fingerprint(of: bytes) }
+      tag = try Cipher.using { try $0.fingerprint(of: bytes) }
       id = String(hexadecimalOf: tag)
       label = EncryptionTransform.mark + tag
     }

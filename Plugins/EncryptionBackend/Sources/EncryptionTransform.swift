@@ -23,7 +23,7 @@
     func decode(_ data: Data, forKey key: String) throws -> Data {
       guard let tag = Self.tag(of: data) else { return try plain(data) }
       func open(with candidate: EncryptionKey) throws -> Data? {
-        try CipherPool.using { try $0.open(data, label: candidate.label, secret: candidate.secret, key: key) }
+        try Cipher.using { try $0.open(data, label: candidate.label, secret: candidate.secret, key: key) }
       }
       for candidate in try ring.recent() where candidate.tag == tag {
         if let value = try open(with: candidate) { return value }
@@ -47,7 +47,7 @@
     func keyID(of stored: Data) -> String? { Self.tag(of: stored).map(String.init(hexadecimalOf:)) }
 
     private func seal(_ data: Data, forKey key: String, with chosen: EncryptionKey) throws -> Data {
-      try CipherPool.using { try $0.seal(data, label: chosen.label, secret: chosen.secret, key: key) }
+      try Cipher.using { try $0.seal(data, label: chosen.label, secret: chosen.secret, key: key) }
     }
 
     private func plain(_ data: Data) throws -> Data {

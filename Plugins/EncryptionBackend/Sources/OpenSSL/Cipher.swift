@@ -1,17 +1,11 @@
-#if Encryption
+#if Encryption && !canImport(CryptoKit)
   import ArchiveBackendKit
   import CCrypto
 
-  /// libcrypto's AES-256-GCM under a key that its HKDF-SHA-256 derives for each value, so nonces never run out.
+  /// Seals and opens an ``Envelope`` with OpenSSL's libcrypto. Apple's platforms have a type of this name on CryptoKit.
   ///
-  /// `@unchecked Sendable` is safe because ``CipherPool`` lends each to one thread at a time.
+  /// `@unchecked Sendable` is safe because ``CipherPool`` gives each cipher to one thread at a time.
   final class Cipher: @unchecked Sendable {
-    /// Where the parts of an envelope start. The label and the salt are authenticated, followed by the store key.
-    private static var salt: Int { 8 }
-    private static var nonce: Int { 24 }
-    private static var text: Int { 36 }
-    private static var tagSize: Int { 16 }
-
     private let gcm = EVP_CIPHER_CTX_new()
     private let hkdf: OpaquePointer?
     private let subkey = UnsafeMutablePointer<UInt8>.allocate(capacity: 32)
@@ -26,7 +20,7 @@
       hkdf = EVP_KDF_CTX_new(derivation)
       try Self.check(gcm == nil || hkdf == nil ? 0 : EVP_CipherInit_ex2(gcm, algorithm, nil, nil, 1, nil))
       let digest: StaticString = "SHA256"
-      let info: StaticString = "ArchiveKit value"
+      let info = Envelope.purpose
       let parameters = [
         Self.parameter("digest", digest.utf8Start, digest.utf8CodeUnitCount, type: OSSL_PARAM_UTF8_STRING),
         Self.parameter("info", info.utf8Start, info.utf8CodeUnitCount), OSSL_PARAM(),
@@ -40,6 +34,9 @@
       subkey.deallocate()
     }
 
+    /// Runs `body` with a cipher that no other thread is using.
+    static func using<Result>(_ body: (Cipher) throws -> Result) throws -> Result { try CipherPool.using(body) }
+
     /// Erases the key that was derived last.
     func wipe() { OPENSSL_cleanse(subkey, 32) }
 
@@ -49,35 +46,35 @@
       return Data(bytes)
     }
 
-    /// Four bytes that are derived with a salt of a length which no value has.
+    /// A few bytes that identify a secret, and reveal nothing about it.
     func fingerprint(of secret: Data) throws -> Data {
-      let salt: StaticString = "ArchiveKit key id"
+      let salt = Envelope.fingerprintSalt
       try derive(from: secret, salt: salt.utf8Start, count: salt.utf8CodeUnitCount)
-      return Data(bytes: subkey, count: 4)
+      return Data(bytes: subkey, count: Envelope.fingerprintSize)
     }
 
     func seal(_ value: Data, label: Data, secret: Data, key: String) throws -> Data {
-      let (size, envelope) = try Self.allocate(value.count + Self.text + Self.tagSize)
+      let (size, envelope) = try Self.allocate(value.count + Envelope.overhead)
       let sealed = Data(bytesNoCopy: envelope, count: size, deallocator: .free)
-      label.copyBytes(to: envelope, count: Self.salt)
-      try Self.check(RAND_bytes(envelope + Self.salt, Int32(Self.text - Self.salt)))
+      label.copyBytes(to: envelope, count: Envelope.saltStart)
+      try Self.check(RAND_bytes(envelope + Envelope.saltStart, Int32(Envelope.textStart - Envelope.saltStart)))
       try begin(label: label, envelope, secret: secret, key: key, encrypts: true)
-      try value.withUnsafeBytes { try process($0.baseAddress, count: $0.count, into: envelope + Self.text) }
+      try value.withUnsafeBytes { try process($0.baseAddress, count: $0.count, into: envelope + Envelope.textStart) }
       var unused: Int32 = 0
-      try Self.check(EVP_CipherFinal_ex(gcm, envelope + size - Self.tagSize, &unused))
+      try Self.check(EVP_CipherFinal_ex(gcm, envelope + size - Envelope.tagSize, &unused))
       try Self.check(
-        EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_GET_TAG, Int32(Self.tagSize), envelope + size - Self.tagSize))
+        EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_GET_TAG, Int32(Envelope.tagSize), envelope + size - Envelope.tagSize))
       return sealed
     }
 
-    /// Nil unless the envelope is authentic, were its label this one.
+    /// Decrypts an envelope as if it began with `label`. Returns nil if it is not authentic.
     func open(_ sealed: Data, label: Data, secret: Data, key: String) throws -> Data? {
       try sealed.withUnsafeBytes { bytes in
-        guard bytes.count >= Self.text + Self.tagSize,
+        guard bytes.count >= Envelope.overhead,
           let envelope = bytes.baseAddress?.assumingMemoryBound(to: UInt8.self)
         else { return nil }
-        let (size, output) = try Self.allocate(bytes.count - Self.text - Self.tagSize)
-        var isAuthentic: Bool = false
+        let (size, output) = try Self.allocate(bytes.count - Envelope.overhead)
+        var isAuthentic = false
         var unused: Int32 = 0
         defer {
           // libcrypto writes the plaintext before it looks at the tag.
@@ -85,9 +82,9 @@
           if !isAuthentic || size == 0 { free(output) }
         }
         try begin(label: label, envelope, secret: secret, key: key, encrypts: false)
-        try process(envelope + Self.text, count: size, into: output)
-        let tag = UnsafeMutablePointer(mutating: envelope + Self.text + size)
-        try Self.check(EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_SET_TAG, Int32(Self.tagSize), tag))
+        try process(envelope + Envelope.textStart, count: size, into: output)
+        let tag = UnsafeMutablePointer(mutating: envelope + Envelope.textStart + size)
+        try Self.check(EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_SET_TAG, Int32(Envelope.tagSize), tag))
         isAuthentic = EVP_CipherFinal_ex(gcm, output, &unused) == 1
         guard isAuthentic else {
           ERR_clear_error()
@@ -99,15 +96,15 @@
 
     private func begin(label: Data, _ envelope: UnsafePointer<UInt8>, secret: Data, key: String, encrypts: Bool) throws
     {
-      try derive(from: secret, salt: envelope + Self.salt, count: Self.nonce - Self.salt)
-      try Self.check(EVP_CipherInit_ex2(gcm, nil, subkey, envelope + Self.nonce, encrypts ? 1 : 0, nil))
+      try derive(from: secret, salt: envelope + Envelope.saltStart, count: Envelope.saltSize)
+      try Self.check(EVP_CipherInit_ex2(gcm, nil, subkey, envelope + Envelope.nonceStart, encrypts ? 1 : 0, nil))
       try label.withUnsafeBytes { try process($0.baseAddress, count: $0.count, into: nil) }
-      try process(envelope + Self.salt, count: Self.nonce - Self.salt, into: nil)
+      try process(envelope + Envelope.saltStart, count: Envelope.saltSize, into: nil)
       var key = key
       try key.withUTF8 { try process($0.baseAddress, count: $0.count, into: nil) }
     }
 
-    /// Without an output, the bytes are only authenticated.
+    /// Encrypts or decrypts some bytes. If `output` is nil, they are only authenticated.
     private func process(_ input: UnsafeRawPointer?, count: Int, into output: UnsafeMutablePointer<UInt8>?) throws {
       var written: Int32 = 0
       if count > 0 {

@@ -1,4 +1,4 @@
-#if Encryption
+#if Encryption && !canImport(CryptoKit)
   import ArchiveBackendKit
   import CCrypto
 
