@@ -141,8 +141,8 @@ public enum Files {
         skipped(String(cString: text))
         continue
       }
-      if try type == DT_REG
-        || type == DT_UNKNOWN && FileStatus(of: path + "/" + name, followingLinks: false)?.isRegular == true
+      if try type == Int(DT_REG)
+        || type == Int(DT_UNKNOWN) && FileStatus(of: path + "/" + name, followingLinks: false)?.isRegular == true
       {
         names.append(name)
       } else if name != ".", name != ".." {

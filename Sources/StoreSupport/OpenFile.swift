@@ -6,7 +6,7 @@ import Plist
 public struct OpenFile: ~Copyable, Sendable {
   /// For C calls. Do not close it.
   public let descriptor: Int32
-  let path: String
+  package let path: String
 
   private init(descriptor: Int32, path: String) {
     self.descriptor = descriptor
@@ -121,11 +121,28 @@ public struct OpenFile: ~Copyable, Sendable {
   }
 
   /// Waits until what was written is on disk.
+  ///
+  /// - Throws: A `storage` error if the disk reports a failure. The written bytes may then be lost.
+  /// - Complexity: It blocks for one flush of the file, which takes milliseconds on most disks.
   public func sync() throws {
     #if canImport(Darwin)
-      // There fsync does not empty the drive's cache. Some volumes offer nothing better.
-      if fcntl(descriptor, F_FULLFSYNC) == 0 { return }
+      // On Apple's platforms, fsync leaves the bytes in the drive's cache.
+      try sync(preferring: { fcntl($0, F_FULLFSYNC) })
+    #else
+      try syncPlainly()
     #endif
+  }
+
+  /// Syncs with a stronger call than `fsync`, and falls back to `fsync` only on a volume that lacks that call.
+  ///
+  /// Any other error is thrown. A second sync could succeed although the first has reported that bytes were lost.
+  package func sync(preferring fullSync: (_ descriptor: Int32) -> Int32) throws {
+    let unsupported = [ENOTSUP, EINVAL, ENOTTY]
+    let result = try systemCall("sync \(path)", tolerating: unsupported.contains) { fullSync(descriptor) }
+    if result == nil { try syncPlainly() }
+  }
+
+  private func syncPlainly() throws {
     // EINVAL comes from file systems that have no way to sync a directory.
     try systemCall("sync \(path)", tolerating: { $0 == EINVAL && (try? status().isDirectory) == true }) {
       fsync(descriptor)

@@ -22,7 +22,9 @@ package func startThread(_ body: @escaping @Sendable () -> Void) throws {
   let code = pthread_create(
     &thread, &attributes,
     { context in
-      UnsafeRawPointer(context).map { Unmanaged<Start>.fromOpaque($0).takeRetainedValue() }?.body()
+      // The pointer is optional on Linux, and not on Apple's platforms.
+      let context: UnsafeMutableRawPointer? = context
+      if let context { Unmanaged<Start>.fromOpaque(context).takeRetainedValue().body() }
       return nil
     }, start.toOpaque())
   guard code != 0 else { return }
@@ -48,40 +50,5 @@ package struct ThreadLocal<Value: AnyObject>: Sendable {
     pthread_setspecific(key, Unmanaged.passUnretained(value).toOpaque())
     defer { withExtendedLifetime(value) { _ = pthread_setspecific(key, outer) } }
     return try body()
-  }
-}
-
-/// Wakes one thread that may be waiting for a descriptor too.
-package protocol Waker: AnyObject, Sendable {
-  func wake()
-
-  /// Waits for a ring, for `descriptor` or until the time is up. Returns whether `descriptor` has something to read.
-  func wait(orFor descriptor: Int32?, upTo limit: Duration) -> Bool
-}
-
-package final class PipeWaker: Waker {
-  private let ends: [Int32]
-
-  package init() throws {
-    var ends: [Int32] = [0, 0]
-    try systemCall("create a pipe") { pipe(&ends) }
-    self.ends = ends
-    for end in ends {
-      try systemCall("configure a pipe") { fcntl(end, F_SETFD, FD_CLOEXEC) | fcntl(end, F_SETFL, O_NONBLOCK) }
-    }
-  }
-
-  deinit { for end in ends { close(end) } }
-
-  /// A full pipe is ringing already.
-  package func wake() { _ = write(ends[1], "!", 1) }
-
-  package func wait(orFor descriptor: Int32?, upTo limit: Duration) -> Bool {
-    var watched = [ends[0], descriptor ?? -1].map { pollfd(fd: $0, events: Int16(POLLIN), revents: 0) }
-    let milliseconds = (min(max(limit, .zero), .seconds(3600)) / .milliseconds(1)).rounded(.up)
-    guard poll(&watched, 2, Int32(milliseconds)) > 0 else { return false }
-    var rings = [UInt8](repeating: 0, count: 256)
-    while watched[0].revents != 0, read(ends[0], &rings, rings.count) == rings.count {}
-    return watched[1].revents != 0
   }
 }

@@ -60,6 +60,8 @@
     func abandonLog() {
       #if os(Linux)
         databaseFile.flatMap(LockingFileSystem.locks)?.refusesExclusiveLock = true
+      #else
+        _ = archivekit_skip_checkpoint_on_close(handle)
       #endif
     }
 
