@@ -54,6 +54,8 @@ let backends = ["File", "Defaults", "LMDB", "Zlib", "SQLite", "Postgres", "Encry
   let lmdb: (condition: TargetDependencyCondition?, settings: [SwiftSetting]) = (.when(traits: ["LMDB"]), [])
 #endif
 
+let apple: [Platform] = [.macOS, .macCatalyst, .iOS]
+
 let libraries =
   ["ArchiveKit", "KeyedArchive", "ArchiveCore", "ArchiveBackendKit", "ArchiveStoreTesting"] + backends
 
@@ -72,12 +74,15 @@ let package = Package(
   dependencies: hostLibraries == nil
     ? [.package(url: "https://github.com/swiftlang/swift-syntax", "600.0.0"..<"700.0.0")] : [],
   targets: [
-    .target(name: "Plist", swiftSettings: hotPath),
+    // glibc has iconv built in.
+    .target(name: "Plist", swiftSettings: hotPath, linkerSettings: [.linkedLibrary("iconv", .when(platforms: apple))]),
     macros,
     .target(name: "KeyedArchive", dependencies: ["Plist", "ArchiveMacros"], swiftSettings: hotPath),
     .systemLibrary(name: "CLinux"),
     .target(name: "CChecksum"),
-    .target(name: "StoreSupport", dependencies: ["Plist", "CLinux", "CChecksum"], swiftSettings: hotPath),
+    .target(
+      name: "StoreSupport", dependencies: ["Plist", "CLinux", "CChecksum"], resources: [.copy("PrivacyInfo.xcprivacy")],
+      swiftSettings: hotPath),
     .target(name: "ArchiveDriver", dependencies: ["StoreSupport"], swiftSettings: hotPath),
     .target(name: "ArchiveEngine", dependencies: ["ArchiveDriver", "KeyedArchive"], swiftSettings: hotPath),
     .target(name: "ArchiveCore", dependencies: ["ArchiveEngine"], swiftSettings: hotPath),

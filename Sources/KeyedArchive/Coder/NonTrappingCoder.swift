@@ -3,7 +3,7 @@
 ///
 /// A subclass overrides the methods for its own direction, so these run only if a model uses its coder the wrong way
 /// round.
-class NonTrappingCoder: NSCoder {
+class NonTrappingCoder: PlatformCoder {
   override var allowsKeyedCoding: Bool { true }
   override var requiresSecureCoding: Bool { true }
   override var decodingFailurePolicy: NSCoder.DecodingFailurePolicy { .setErrorAndReturn }
@@ -37,60 +37,11 @@ class NonTrappingCoder: NSCoder {
   override func decodeData() -> Data? { refuse(nil) }
   override func decodeValue(ofObjCType type: UnsafePointer<CChar>, at address: UnsafeMutableRawPointer) { refuse(()) }
 
-  func object(of classes: [AnyClass]?, forKey key: String) -> Any? { refuse(nil) }
-  func bytes(forKey key: String) -> Data? { refuse(nil) }
+  override func object(of classes: [AnyClass]?, forKey key: String) -> Any? { refuse(nil) }
+  override func bytes(forKey key: String) -> Data? { refuse(nil) }
 
   #if os(macOS) || !canImport(Darwin)
     override func decodePropertyList() -> Any? { decodeObject() }
-  #endif
-
-  #if canImport(ObjectiveC)
-    /// Keeps alive the bytes that `decodeBytes` returns pointers to, since the caller uses them after the call.
-    private var lentBytes: [NSData] = []
-
-    /// Overrides `decodeObjectOfClass:forKey:`. Swift hides that method, so it can only be overridden by its selector.
-    @objc(decodeObjectOfClass:forKey:)
-    func decodeObject(ofClass type: AnyClass, forKey key: String) -> Any? { object(of: [type], forKey: key) }
-
-    override func encodeCInt(_ value: Int32, forKey key: String) { encode(value, forKey: key) }
-
-    override func decodeValue(ofObjCType type: UnsafePointer<CChar>, at address: UnsafeMutableRawPointer, size: Int) {
-      decodeValue(ofObjCType: type, at: address)
-    }
-
-    override func __decodeObject(ofClasses classes: Set<AnyHashable>?, forKey key: String) -> Any? {
-      object(of: (classes as NSSet?)?.allObjects.compactMap { $0 as? AnyClass }, forKey: key)
-    }
-
-    override func decodeBytes(forKey key: String, returnedLength: UnsafeMutablePointer<Int>?) -> UnsafePointer<UInt8>? {
-      let data = bytes(forKey: key).map(NSData.init)
-      lentBytes += data.map { [$0] } ?? []
-      returnedLength?.pointee = data?.length ?? 0
-      return data?.bytes.assumingMemoryBound(to: UInt8.self)
-    }
-  #else
-    override var allowedClasses: [AnyClass]? { nil }
-
-    override func encodePropertyList(_ propertyList: Any) { encode(propertyList) }
-
-    override func decodeObject<Object: NSObject & NSCoding>(of type: Object.Type, forKey key: String) -> Object? {
-      object(of: [type], forKey: key) as? Object
-    }
-
-    override func decodeObject(of classes: [AnyClass]?, forKey key: String) -> Any? { object(of: classes, forKey: key) }
-
-    override func withDecodedUnsafeBytes<Result>(forKey key: String, body: (UnsafeRawBufferPointer?) throws -> Result)
-      rethrows -> Result
-    {
-      guard let data = bytes(forKey: key) else { return try body(nil) }
-      return try data.withUnsafeBytes { try body($0) }
-    }
-
-    override func withDecodedUnsafeBufferPointer<Result>(
-      forKey key: String, body: (UnsafeBufferPointer<UInt8>?) throws -> Result
-    ) rethrows -> Result {
-      try withDecodedUnsafeBytes(forKey: key) { try body($0?.assumingMemoryBound(to: UInt8.self)) }
-    }
   #endif
 
   private func refuse<Value>(_ fallback: Value) -> Value {

@@ -1,3 +1,7 @@
+#if canImport(CoreGraphics)
+  import CoreGraphics
+#endif
+
 /// A struct, such as a range or a point, that is stored as an `NSValue`. The number under `NS.special` says which
 /// struct.
 protocol SpecialValue: FoundationValue, SendableMetatype {
@@ -44,9 +48,11 @@ extension SpecialValue {
 
 extension NSValue {
   private static let specialTypes: [(type: any SpecialValue.Type, objCType: String)] = {
-    var samples: [any SpecialValue] = [NSRange(location: 0, length: 0)]
+    let everywhere: [any SpecialValue] = [NSRange(location: 0, length: 0), CGPoint.zero, CGSize.zero, CGRect.zero]
     #if os(macOS) || !canImport(Darwin)
-      samples += [CGPoint.zero, CGSize.zero, CGRect.zero, NSEdgeInsets()]
+      let samples = everywhere + [NSEdgeInsets()]
+    #else
+      let samples = everywhere
     #endif
     return samples.map { (type(of: $0), $0.boxed.typeEncoding) }
   }()
@@ -88,60 +94,60 @@ extension NSRange: SpecialValue {
   }
 }
 
-// On Apple's other platforms `NSValue` gets these structs from UIKit, so there they are archived as `Codable` values.
+extension CGPoint: SpecialValue {
+  static var special: Int { 1 }
+
+  init(fields node: Node, in reader: ArchiveReader) throws {
+    let numbers = try Self.numbers(2, "NS.pointval", of: node, in: reader)
+    self.init(x: numbers[0], y: numbers[1])
+  }
+
+  init(boxed: NSValue) { self = boxed.pointValue }
+
+  var boxed: NSValue { NSValue(point: self) }
+
+  func putSpecialFields(in writer: ArchiveWriter) throws {
+    writer.put("NS.pointval", try writer.string("{\(x), \(y)}").leaf)
+  }
+}
+
+extension CGSize: SpecialValue {
+  static var special: Int { 2 }
+
+  init(fields node: Node, in reader: ArchiveReader) throws {
+    let numbers = try Self.numbers(2, "NS.sizeval", of: node, in: reader)
+    self.init(width: numbers[0], height: numbers[1])
+  }
+
+  init(boxed: NSValue) { self = boxed.sizeValue }
+
+  var boxed: NSValue { NSValue(size: self) }
+
+  func putSpecialFields(in writer: ArchiveWriter) throws {
+    writer.put("NS.sizeval", try writer.string("{\(width), \(height)}").leaf)
+  }
+}
+
+extension CGRect: SpecialValue {
+  static var special: Int { 3 }
+
+  init(fields node: Node, in reader: ArchiveReader) throws {
+    let numbers = try Self.numbers(4, "NS.rectval", of: node, in: reader)
+    self.init(x: numbers[0], y: numbers[1], width: numbers[2], height: numbers[3])
+  }
+
+  init(boxed: NSValue) { self = boxed.rectValue }
+
+  var boxed: NSValue { NSValue(rect: self) }
+
+  func putSpecialFields(in writer: ArchiveWriter) throws {
+    writer.put(
+      "NS.rectval", try writer.string("{{\(origin.x), \(origin.y)}, {\(size.width), \(size.height)}}").leaf)
+  }
+}
+
+// iOS has no NSEdgeInsets.
 #if os(macOS) || !canImport(Darwin)
-  extension CGPoint: SpecialValue {
-    static var special: Int { 1 }
-
-    init(fields node: Node, in reader: ArchiveReader) throws {
-      let numbers = try Self.numbers(2, "NS.pointval", of: node, in: reader)
-      self.init(x: numbers[0], y: numbers[1])
-    }
-
-    init(boxed: NSValue) { self = boxed.pointValue }
-
-    var boxed: NSValue { NSValue(point: self) }
-
-    func putSpecialFields(in writer: ArchiveWriter) throws {
-      writer.put("NS.pointval", try writer.string("{\(x), \(y)}").leaf)
-    }
-  }
-
-  extension CGSize: SpecialValue {
-    static var special: Int { 2 }
-
-    init(fields node: Node, in reader: ArchiveReader) throws {
-      let numbers = try Self.numbers(2, "NS.sizeval", of: node, in: reader)
-      self.init(width: numbers[0], height: numbers[1])
-    }
-
-    init(boxed: NSValue) { self = boxed.sizeValue }
-
-    var boxed: NSValue { NSValue(size: self) }
-
-    func putSpecialFields(in writer: ArchiveWriter) throws {
-      writer.put("NS.sizeval", try writer.string("{\(width), \(height)}").leaf)
-    }
-  }
-
-  extension CGRect: SpecialValue {
-    static var special: Int { 3 }
-
-    init(fields node: Node, in reader: ArchiveReader) throws {
-      let numbers = try Self.numbers(4, "NS.rectval", of: node, in: reader)
-      self.init(x: numbers[0], y: numbers[1], width: numbers[2], height: numbers[3])
-    }
-
-    init(boxed: NSValue) { self = boxed.rectValue }
-
-    var boxed: NSValue { NSValue(rect: self) }
-
-    func putSpecialFields(in writer: ArchiveWriter) throws {
-      writer.put(
-        "NS.rectval", try writer.string("{{\(origin.x), \(origin.y)}, {\(size.width), \(size.height)}}").leaf)
-    }
-  }
-
   extension NSEdgeInsets: SpecialValue {
     static var special: Int { 12 }
 

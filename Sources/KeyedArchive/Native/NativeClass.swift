@@ -1,3 +1,7 @@
+#if canImport(CoreGraphics)
+  import CoreGraphics
+#endif
+
 /// A Foundation class, such as `NSError` or `NSCalendar`, together with the `NativeForm` that reads and writes it.
 ///
 /// `@unchecked Sendable` is safe because its closures capture only metatypes and key paths.

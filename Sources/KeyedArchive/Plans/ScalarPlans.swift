@@ -1,3 +1,7 @@
+#if canImport(CoreGraphics)
+  import CoreGraphics
+#endif
+
 // The plans in this file are `@unchecked Sendable` because a plan never changes once it is built. See `AnyPlan`.
 
 final class StringPlan: Plan<String>, @unchecked Sendable {
