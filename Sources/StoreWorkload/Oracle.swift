@@ -76,7 +76,7 @@ package final class Oracle {
     let contents = try state(of: archives).contents
     guard contents == states[position].contents else {
       throw Violation(
-        "a move has made \(contents.sorted { $0.key < $1.key }) of \(states[position].contents.sorted { $0.key < $1.key })"
+        "the store holds \(contents.sorted { $0.key < $1.key }), and not \(states[position].contents.sorted { $0.key < $1.key })"
       )
     }
     guard isThorough else { return }

@@ -25,7 +25,8 @@ extension Command {
     for state in BlockingSequence(states) {
       let state = try state.get()
       for key in Set(state.keys).union((known ?? [:]).keys).sorted() where state[key] != known?[key] {
-        try console.line((known == nil ? "= " : state[key] == nil ? "- " : known?[key] == nil ? "+ " : "~ ") + key)
+        let mark = known == nil ? "= " : state[key] == nil ? "- " : known?[key] == nil ? "+ " : "~ "
+        try console.line(key: key, after: mark)
       }
       try console.flush()
       if console.isClosed { break }

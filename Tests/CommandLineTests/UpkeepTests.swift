@@ -32,11 +32,11 @@ import Testing
     let watcher = try Child([tool, "watch", scratch.url("lmdb"), "a:"])
     try watcher.waitForOutput()
     try archives.batch {
-      for key in ["a:new", "b:other"] { try $0.save(1, forKey: key) }
+      for key in ["a:new\u{202E}", "b:other"] { try $0.save(1, forKey: key) }
       $0.remove(forKey: "a:old")
     }
     try watcher.waitForOutput(containing: "- a:old")
-    #expect(try watcher.kill().lines == ["= a:old", "+ a:new", "- a:old"])
+    #expect(try watcher.kill().lines == ["= a:old", "+ a:new\u{202E}", "- a:old"])
   }
 
   @Test func backendsShowsWhatEachCanDo() throws {
