@@ -1,15 +1,15 @@
-/// The reserved records that one commit has read or set, in the order in which it came to them.
+/// The reserved records that one `Draft` has read or set, in the order in which it first used them.
 ///
-/// That keeps the records of one kind together, which lets a backend write them without searching for each.
+/// That order keeps records of one kind together, which lets a backend write them without searching for each.
 struct DraftRecords {
   private var records: [StoreBatch.Change] = []
   private var positions: [String: Int] = [:]
-  /// What the store has at each position. The outer nil means that this is not known.
+  /// The stored content of each element of `records`. The outer optional is nil if that record has not been read.
   private var stored: [Data??] = []
-  /// Those that are never looked up.
+  /// The records from `setOnce`, which are never looked up and so have no entry in `positions`.
   private var unlisted: [StoreBatch.Change] = []
 
-  /// It fails its checksum.
+  /// The placeholder for a record that cannot be read. Parsing it fails, as for any record with a wrong checksum.
   private static var damagedRecord: Data { Data([0]) }
 
   private var count: Int { records.count }
@@ -21,7 +21,7 @@ struct DraftRecords {
     let found = keys.map { position(of: $0) }
     let unread = (firstNew..<count).map { records[$0].key }
     for (position, item) in zip(firstNew..<count, try state.readEach(unread)) {
-      try item.checkKeyIsAtHand()
+      try item.checkEncryptionKeyIsKnown()
       records[position].data = item.isReadable ? item.soundValue?.data : Self.damagedRecord
       stored[position] = .some(records[position].data)
     }
@@ -46,7 +46,7 @@ struct DraftRecords {
     return (unchanged + records.filter { $0.data != nil && scan.contains($0.key) }.map(\.key)).sorted()
   }
 
-  /// Leaves out those that the store is known to have.
+  /// Appends a change for each record, except those whose stored content is known to be the same already.
   func appendChanges(to changes: inout [StoreBatch.Change]) {
     for position in records.indices {
       if let known = stored[position], known == records[position].data { continue }
@@ -64,7 +64,7 @@ struct DraftRecords {
   }
 
   private mutating func position(of key: String) -> Int {
-    // Looking up and adding in one step hashes the key once.
+    // Passing the subscript as `inout` looks the key up and inserts the default with a single hash.
     func identity(_ position: inout Int) -> Int { position }
     let next = count
     let position = identity(&positions[key, default: next])

@@ -1,6 +1,7 @@
 import StoreSupport
 
-/// The indexes of one collection. It is a record of its own, so a save reads nothing about other collections.
+/// The reserved record that lists one collection's indexes. Each collection has its own, so a save reads nothing about
+/// other collections.
 struct IndexList: Codable, Equatable, Sendable {
   static let family = RecordFamily("c")
 
@@ -12,7 +13,7 @@ struct IndexList: Codable, Equatable, Sendable {
 
   var isEmpty: Bool { indexes.isEmpty && dropped.isEmpty }
 
-  /// An index that is removed, or replaced by one with another identifier, is dropped.
+  /// The index with a name. Removing it, or replacing it with one of another identifier, adds it to `dropped`.
   subscript(name: String) -> StoredIndex? {
     get { indexes.first { $0.definition.name == name } }
     set {
@@ -36,13 +37,14 @@ struct IndexList: Codable, Equatable, Sendable {
   }
 }
 
-/// The lists that a handle has seen last, which spares most calls the parsing.
+/// Caches each collection's parsed `IndexList`, so that most calls only compare its bytes.
 final class IndexListCache: Sendable {
   private let known = Monitor<[String: (record: Data, list: IndexList)]>([:])
 
   private static var capacity: Int { 10_000 }
 
-  /// Nil if the record is damaged.
+  /// Parses a list's record, or reuses the cached result. Returns an empty list if it is absent, and nil if it is
+  /// damaged.
   func list(of prefix: String, from record: Data?) -> IndexList? {
     guard let record else { return IndexList() }
     if let last = known.withLock({ $0[prefix] }), last.record == record { return last.list }
@@ -56,13 +58,13 @@ final class IndexListCache: Sendable {
 
   func list(of prefix: String, in state: any StoreSnapshot) throws -> IndexList? {
     let record = try state.readEach([IndexList.family[prefix]])[0]
-    try record.checkKeyIsAtHand()
+    try record.checkEncryptionKeyIsKnown()
     return record.isReadable ? list(of: prefix, from: record.soundValue?.data) : nil
   }
 }
 
 extension Draft {
-  /// With this draft's changes. Nil if the record is damaged.
+  /// Returns a collection's list, including this draft's changes, or nil if its record is damaged.
   func soundIndexList(of prefix: String) throws -> IndexList? {
     try engine.indexes.lists.list(of: prefix, from: record(IndexList.family[prefix]))
   }
@@ -89,14 +91,14 @@ extension Draft {
 }
 
 extension Engine {
-  /// Each collection's list, or nil for one that is damaged.
+  /// Returns each collection's list, with nil for one that is damaged.
   func indexLists(in state: any StoreSnapshot) throws -> [(prefix: String, list: IndexList?)] {
     try state.keys(in: IndexList.family.all).map(IndexList.family.key).map {
       ($0, try indexes.lists.list(of: $0, in: state))
     }
   }
 
-  /// In either format.
+  /// Returns the indexes of all collections, in either format.
   func allIndexes(in state: any StoreSnapshot) throws -> [StoredIndex] {
     guard storage.keepsRecords else { return [] }
     guard let earlier = try catalogCache.readableCatalog(in: state)?.indexes else {

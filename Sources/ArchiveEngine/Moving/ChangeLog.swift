@@ -1,14 +1,15 @@
 import StoreSupport
 
-/// While a store is being moved, gives each commit a note of the keys and records that it changes.
+/// The maintainer that logs which keys and records each commit changes while the store is being moved.
 ///
-/// Each note has a name of its own, so writers never meet over one, and the mover can clear those that it has dealt with.
+/// Each log entry, called a note, is a reserved record with a unique name. So writers never conflict over the log, and
+/// the mover can remove exactly the notes that it has processed.
 struct ChangeLog: Maintainer {
-  /// Some notes that were there in one state.
+  /// The oldest notes of one state: their record names, and the keys that they list.
   struct Page {
     var names: [String] = []
     var keys = Set<String>()
-    /// Whether one of them no longer says which keys it stood for.
+    /// Whether a note is damaged, so that its keys are unknown.
     var hasDamage = false
     /// Whether the state had no other notes.
     var isLast = false
@@ -16,7 +17,7 @@ struct ChangeLog: Maintainer {
 
   static let family = RecordFamily(prefix: MoveState.recordPrefix + ":")
 
-  /// A larger commit leaves several notes, so that the mover can take it in steps.
+  /// The most keys in one note. A larger commit writes several notes, so that the mover can process it in steps.
   private static var maxKeysInNote: Int { 200 }
 
   let environment: any Environment
@@ -39,14 +40,14 @@ struct ChangeLog: Maintainer {
     catalog.move = try MoveState(copyIn: state)
   }
 
-  /// Reads the oldest notes: at most `count`, and no more once they name that many keys.
+  /// Reads the oldest notes, until it has `count` notes or they list at least `count` keys.
   static func page(ofAtMost count: Int, in state: any StoreSnapshot) throws -> Page {
     var page = Page()
     var cursor = Cursor(family.all)
     while let notes = try cursor.nextScanned(in: state, atMost: 2000) {
       for note in notes {
         guard page.names.count < count, page.keys.count < count else { return page }
-        try note.checkKeyIsAtHand()
+        try note.checkEncryptionKeyIsKnown()
         page.names.append(note.key)
         let keys = note.soundValue.flatMap { Self.keys(in: $0.data) }
         page.keys.formUnion(keys ?? [])
@@ -61,7 +62,7 @@ struct ChangeLog: Maintainer {
     names.map { StoreBatch.Change(key: $0, data: nil) }
   }
 
-  /// Removes some notes in short commits, since writers wait for each.
+  /// Removes notes in short commits, since each commit blocks the store's writers.
   static func clear(_ names: [String], in storage: Storage) throws {
     for start in stride(from: 0, to: names.count, by: 500) {
       try storage.store.apply(StoreBatch(changes: removals(of: Array(names[start...].prefix(500)))))
@@ -79,7 +80,8 @@ struct ChangeLog: Maintainer {
     }
   }
 
-  /// The time comes first only so that new notes stand together, which spares a backend's pages.
+  /// Returns a unique name from the time and 64 random bits. The time comes first only to keep new notes adjacent, so
+  /// that a backend writes fewer pages.
   private func newName() -> String {
     let microseconds = Int64(max(0, min(environment.date.timeIntervalSince1970, 4e9)) * 1e6)
     let bytes = ByteWriter.bytes(ofAtMost: 16) { bytes in

@@ -1,22 +1,25 @@
 import StoreSupport
 
-/// The first reserved record of a store, which says what the others are. Every write depends on its revision.
+/// The root reserved record, which gives the format and says which features the store has records for.
+///
+/// Every write depends on the catalog's revision, so no writer can miss a change to it.
 struct Catalog: Codable, Equatable, Sendable {
+  /// Whether a cache has finished counting the sizes of the values that the store had before.
   enum Sizes: String, Codable { case counting, counted }
 
   static let key = ReservedKey.prefix + "catalog"
   static var latestFormat: Int { 2 }
 
   var format = latestFormat
-  /// Once set, it stays.
+  /// Whether the store has ever had a deadline. It is not cleared when the last one goes.
   var hasDeadlines = false
-  /// Zero as long as the store has had no index.
+  /// The identifier of the newest index, or zero if the store has never had one.
   var lastIndexID = 0
-  /// Set once the store has been used as a cache.
+  /// The state of the cache's size accounting. Nil unless the store has been used as a cache.
   var sizes: Sizes?
-  /// The indexes of format 1. The list stays until the upgrade is complete, even if it is empty.
+  /// The indexes of format 1. It is non-nil, even if empty, until the upgrade to format 2 is complete.
   var indexes: [Format1.Index]?
-  /// Set once the store has taken part in a move.
+  /// The store's role in its latest move or import, if any.
   var move: MoveState?
 
   init() {}
@@ -38,7 +41,7 @@ struct Catalog: Codable, Equatable, Sendable {
     guard hasChecksum || format == 1 && indexes != nil else { throw Self.damage }
   }
 
-  /// Whether a key is the catalog's, or that of a collection's list of indexes.
+  /// Whether `record` is the key of the catalog or of a collection's `IndexList`.
   static func describesOthers(_ record: String) -> Bool {
     record.startsWithBytes(of: IndexList.family.prefix) || record == key
   }
@@ -49,7 +52,7 @@ struct Catalog: Codable, Equatable, Sendable {
       remedy: "Open the store with the layers that wrote it. If it is damaged, rewrite the store.")
   }
 
-  /// False for a store of format 1, and while that is being upgraded.
+  /// Whether the store is entirely in the latest format. False for format 1, and during the upgrade from it.
   var isCurrent: Bool { format == Self.latestFormat && indexes == nil }
 
   func encoded() throws -> Data {
@@ -61,21 +64,23 @@ struct Catalog: Codable, Equatable, Sendable {
 
   private static var checksumStart: String { #"{"checksum":""# }
 
-  /// The checksum stands inside the JSON, since release 1.1 has to find the format there.
+  /// The start of the JSON, up to the comma after the checksum. The checksum is a field, and not a trailer, because
+  /// release 1.1 must be able to parse the record and find its format.
   private static func checksumField(for otherFields: Data) -> Data {
     Data((checksumStart + String(format: "%08x", CRC32C.checksum(of: otherFields)) + #"","#).utf8)
   }
 }
 
-/// The catalog that a handle has seen last. It spares most calls the parsing, and most writes the read.
+/// Caches the catalog that a handle read last, so that most calls need not parse it and most writes need not read it.
 ///
-/// Every call passes through it, so this is where a store that has moved, or is still being filled, refuses them.
+/// Each new version of the catalog passes through here. So this is also where calls are refused on a store that has
+/// moved or is still being filled.
 final class CatalogCache: Sendable {
   final class Version: Sendable {
-    /// Nil if the store has none.
+    /// The parsed catalog, or nil if the store has none.
     let catalog: Catalog?
     let revision: Revision?
-    /// That the store still has this version.
+    /// The condition that the store still has this version.
     let condition: [StoreBatch.Condition]
 
     init(_ catalog: Catalog?, revision: Revision?) {
@@ -88,17 +93,18 @@ final class CatalogCache: Sendable {
   private let last = Monitor<Version?>(nil)
   private let admittedMove = Monitor<String?>(nil)
 
-  /// Nil before the first look.
+  /// The cached version. Nil before the first read, and after `forget()`.
   var lastSeen: Version? { last.withLock { $0 } }
 
   func forget() { last.withLock { $0 = nil } }
 
-  /// Lets this handle use the store although the move with this id has sealed it, or has not opened it yet.
+  /// Lets this handle use the store even though the move with this id has sealed it, or is still filling it.
   func admit(moveWithID id: String) { admittedMove.withLock { $0 = id } }
 
   func catalog(in state: any StoreSnapshot) throws -> Catalog? { try catalog(from: state.read(Catalog.key), in: state) }
 
-  /// `stored` is the catalog's record, as it was read from `state`.
+  /// Returns the catalog for `stored`, its record as read from `state`. Throws if it is damaged or lost, or if a move
+  /// forbids using the store.
   func catalog(from stored: StoredValue?, in state: any StoreSnapshot) throws -> Catalog? {
     if let known = lastSeen, known.revision == stored?.revision { return known.catalog }
     if stored == nil, try state.withoutRecording(Self.isLost) { throw Catalog.damage }
@@ -113,7 +119,10 @@ final class CatalogCache: Sendable {
     throw refusal
   }
 
-  /// These records come with a catalog, which is never removed. So this is right even if the reads see two states.
+  /// Whether the catalog is missing although the store has records that only exist together with one.
+  ///
+  /// A catalog is never removed, and it is looked for last. So the answer is right even if the reads see different
+  /// states.
   private static func isLost(in state: any StoreSnapshot) throws -> Bool {
     let dependants = [
       Summary.family.all, IndexList.family.all, KeyScan(prefix: MoveState.copyKey), Format1.deadlinesAndIndexes,
@@ -121,7 +130,8 @@ final class CatalogCache: Sendable {
     return try dependants.contains(where: state.hasKeys) && !state.contains(Catalog.key)
   }
 
-  /// Nil if it is damaged, or written through a layer that this handle lacks. Values can be read all the same.
+  /// Returns the catalog, or nil if it is damaged or needs a layer that this handle lacks, so that values can still be
+  /// read. A store without a catalog gives an empty one.
   func readableCatalog(in state: any StoreSnapshot) throws -> Catalog? {
     do {
       return try catalog(in: state) ?? Catalog()
@@ -133,7 +143,8 @@ final class CatalogCache: Sendable {
 }
 
 extension Engine {
-  /// Throws if the store has moved, or is still being filled. It is for work that reads no values through the engine.
+  /// Throws `moved` if the store has moved or is still being filled. Reads check that themselves, so this is for work
+  /// that reads no values through the engine.
   package func checkIsInUse() throws {
     if storage.keepsRecords { _ = try catalogCache.readableCatalog(in: storage.latest) }
   }

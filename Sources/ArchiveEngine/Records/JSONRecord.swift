@@ -1,6 +1,6 @@
 import StoreSupport
 
-// A record that is rarely written can be JSON. It gets the same length and checksum as any other.
+// Records that are rarely written are JSON, framed by `RecordWriter` with a length and a checksum like any other.
 extension Encodable {
   func record() throws -> Data {
     let encoder = JSONEncoder()
@@ -12,7 +12,7 @@ extension Encodable {
 }
 
 extension Decodable {
-  /// Nil for a record that is absent or damaged.
+  /// Decodes the result of `record()`. Fails if the record is absent or damaged.
   init?(record: Data?) {
     guard let record, let json = RecordReader.read(record, { $0.bytes()?.data }),
       let value = try? JSONDecoder().decode(Self.self, from: json)

@@ -1,8 +1,9 @@
 import KeyedArchive
 
-// Most reserved records follow from the others, or from a value. So a damaged one can be made again.
+// Verification and repair of reserved records. Most can be derived from other records or from a value, so a damaged one
+// can be rebuilt.
 extension Engine {
-  /// Makes the damaged records again. Returns the damage that only the app's code can mend.
+  /// Rebuilds damaged records. Returns an error for each problem that only the app's code can repair.
   @discardableResult
   func mendRecords() throws -> [ArchiveError] {
     guard storage.keepsRecords else { return [] }
@@ -12,7 +13,7 @@ extension Engine {
     var cursor = Cursor(Summary.family.all)
     while let items = try cursor.nextScanned(in: storage.latest) {
       let damaged = try items.filter { try Summary.stored(in: $0) == nil }.map { Summary.family.key(of: $0.key) }
-      // A draft recovers each summary that it finds damaged.
+      // Loading a damaged summary into a draft is enough to rebuild it.
       if !damaged.isEmpty { try commit(locksAtOnce: true) { _ = try $0.summaries(of: damaged) } }
     }
     return try losses + maintainers.flatMap { try $0.mend(in: self) }
@@ -36,7 +37,10 @@ extension Engine {
     }
   }
 
-  /// To a handle with the wrong layers, a sound catalog looks damaged too. Anything else that is sound speaks for them.
+  /// Whether this handle seems to have the layers that wrote the store, judged by a sample of its records or values.
+  ///
+  /// With the wrong layers an intact catalog looks damaged too, and must not be replaced. One other record or value
+  /// that reads correctly shows that the layers are right.
   private func hasRightLayers(for state: any StoreSnapshot) throws -> Bool {
     func sample(of scan: KeyScan) throws -> [Cursor.Item] { try state.readEach(state.keys(in: scan.limited(to: 20))) }
     let records = try sample(of: Summary.family.all) + sample(of: IndexList.family.all)
@@ -47,7 +51,7 @@ extension Engine {
     return values.isEmpty || values.contains { $0.soundValue?.data.claimsToBePlist == true }
   }
 
-  /// Returns what could not be made again.
+  /// Rebuilds a damaged catalog. Returns an error if indexes of format 1, which only the catalog listed, are lost.
   private func mendCatalog() throws -> [ArchiveError] {
     func needsMending(_ state: any StoreSnapshot) throws -> Bool {
       do {

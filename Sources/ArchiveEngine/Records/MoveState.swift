@@ -1,29 +1,32 @@
-/// A store's part in a move or an import. It stands in the catalog, so every write depends on it.
+/// A store's role in a move or an import. It is part of the catalog, so every write depends on it.
 ///
-/// The source goes from `noting` to `sealed` or `cancelled`, and the destination from `claimed` through `filling` to `arrived`.
+/// The source of a move goes from `noting` to `sealed` or `cancelled`. The destination goes from `claimed` through
+/// `filling` to `arrived`.
 struct MoveState: Codable, Equatable, Sendable {
   enum Phase: String, Codable {
-    /// Each commit leaves a note of the keys that it changes.
+    /// The source is in use, and each commit logs the keys that it changes. See `ChangeLog`.
     case noting
-    /// The destination has taken over.
+    /// The source refuses all calls, because the destination has taken over.
     case sealed
-    /// In ordinary use again. The id stays, since it shows which destination may be emptied.
+    /// The source is in ordinary use again. It keeps the id, which shows which destination may be emptied.
     case cancelled
-    /// The source may not have the id yet. No source has been sealed for it, so another move may take this store.
+    /// The destination is reserved, and the source may not have the id yet. No source can have been sealed for it, so
+    /// another move may still take this store.
     case claimed
+    /// The destination is receiving the source's contents.
     case filling
-    /// The id is that of the export.
+    /// The store is being filled from an export, whose id it has.
     case importing
-    /// In ordinary use.
+    /// The destination is complete and in ordinary use.
     case arrived
   }
 
-  /// What the names of all records of a move start with. They belong to one store, and are never carried to another.
+  /// The prefix of the records that track a move. They belong to one store, and are never copied to another.
   static let recordPrefix = ReservedKey.packedPrefix + "move"
-  /// A second copy, so that damage to the catalog cannot break a seal.
+  /// The key of a backup copy of the move state, so that damage to the catalog cannot undo a seal.
   static let copyKey = recordPrefix
 
-  /// The same in both stores.
+  /// The move's identifier, which is the same in the source and the destination.
   let id: String
   var phase: Phase
   /// The id of the move that has filled this store. It stays when the store takes part in a later one.
@@ -35,19 +38,19 @@ struct MoveState: Codable, Equatable, Sendable {
     self.origin = origin
   }
 
-  /// From the second copy. Nil if there is none, or if that is damaged too.
+  /// Reads the backup copy under `copyKey`. Fails if that is absent or damaged.
   init?(copyIn state: any StoreSnapshot) throws {
     guard let copy = try Self(record: state.readEach([Self.copyKey])[0].soundValue?.data) else { return nil }
     self = copy
   }
 
-  /// Whether this is the store that takes over from one that has been sealed with an id.
+  /// Whether this store takes over from the source that was sealed with `sealID`.
   func isDestination(ofMoveWithID sealID: String) -> Bool { origin == sealID || id == sealID && phase == .filling }
 
-  /// Whether a move has claimed this store, and has not opened it.
+  /// Whether the move with `moveID` has claimed this store and has not yet opened it for ordinary use.
   func isBeingFilled(byMoveWithID moveID: String) -> Bool { id == moveID && (phase == .claimed || phase == .filling) }
 
-  /// The error for any ordinary use of the store. Nil if it may be used.
+  /// The error that ordinary calls get in this phase, or nil if the store may be used.
   var refusal: ArchiveError? {
     switch phase {
     case .noting, .cancelled, .arrived: nil
@@ -65,7 +68,7 @@ struct MoveState: Codable, Equatable, Sendable {
 }
 
 extension Catalog {
-  /// The changes that store this catalog, together with the records that follow from its move.
+  /// Returns the changes that store this catalog, the backup copy of its move state, and `ReservedKey.moveMark`.
   func changes() throws -> [StoreBatch.Change] {
     [
       .init(key: Self.key, data: try encoded()), .init(key: MoveState.copyKey, data: try move?.record()),
@@ -73,7 +76,8 @@ extension Catalog {
     ]
   }
 
-  /// A store's catalog whatever it says of a move, or an empty one. It is for the work that carries moves out.
+  /// Reads a store's catalog, or gives an empty one if it has none. Unlike `CatalogCache`, this does not refuse a store
+  /// that is sealed or being filled, so the code that carries out moves uses it.
   init(storedIn state: any StoreSnapshot) throws {
     self = try state.read(Self.key).map { try Catalog($0.data) } ?? Catalog()
   }

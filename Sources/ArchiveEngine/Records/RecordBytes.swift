@@ -1,6 +1,8 @@
 import StoreSupport
 
-/// Builds a record's content: numbers in groups of seven bits, the lowest first, then bytes, and last a CRC-32C of all.
+/// Builds the content of a reserved record from numbers and byte strings, and ends it with a CRC-32C of the whole.
+///
+/// A number is a varint: groups of seven bits, the lowest first. A byte string is its length and then its bytes.
 struct RecordWriter: ~Copyable {
   private var bytes = Buffer<UInt8>()
 
@@ -17,7 +19,7 @@ struct RecordWriter: ~Copyable {
 
   mutating func append(_ number: Int) { append(UInt64(clamping: number)) }
 
-  /// Writes their number first.
+  /// Appends the length of `more`, and then its bytes.
   mutating func append(bytes more: ByteView) {
     append(more.count)
     bytes.append(more)
@@ -31,7 +33,7 @@ struct RecordWriter: ~Copyable {
     return writer.finish()
   }
 
-  /// Of all that has been appended.
+  /// The CRC-32C of everything appended so far.
   var checksum: UInt32 { CRC32C.checksum(of: bytes.view) }
 
   mutating func finish() -> Data {
@@ -40,12 +42,12 @@ struct RecordWriter: ~Copyable {
   }
 }
 
-/// Reads what a ``RecordWriter`` has built. Each call gives nil if the record does not go on as expected.
+/// Parses what a `RecordWriter` has built. Each method returns nil if the record does not continue as expected.
 struct RecordReader {
   private let content: ByteView
   private var position = 0
 
-  /// Nil if the checksum shows damage.
+  /// Verifies the record's checksum and calls `body` to parse it. Returns nil if either fails.
   @inline(__always)
   static func read<Value>(_ record: Data, _ body: (inout RecordReader) -> Value?) -> Value? {
     ByteView.lending(record) { bytes in
@@ -56,12 +58,12 @@ struct RecordReader {
     }
   }
 
-  /// Nil if the record is absent or damaged.
+  /// Returns the text of a record from `RecordWriter.record(of:)`, or nil if the record is absent or damaged.
   static func text(in record: Data?) -> String? { record.flatMap { read($0) { $0.bytes()?.string } } }
 
   var isAtEnd: Bool { position == content.count }
 
-  /// It is never negative.
+  /// Reads a number, which is never negative.
   mutating func number() -> Int64? {
     var number: Int64 = 0
     for shift in stride(from: 0, to: 63, by: 7) where !isAtEnd {
@@ -73,7 +75,7 @@ struct RecordReader {
     return nil
   }
 
-  /// They are valid for as long as the reader is.
+  /// Reads a byte string. The view points into the record, so it is valid only inside the closure of `read(_:_:)`.
   mutating func bytes() -> ByteView? {
     guard let count = number(), count <= content.count - position else { return nil }
     defer { position += Int(count) }
@@ -82,8 +84,9 @@ struct RecordReader {
 }
 
 extension Cursor.Item {
-  /// Throws for a record that needs another encryption key. That one is not damaged, and must not be given up.
-  func checkKeyIsAtHand() throws {
+  /// Throws `unknownKey` if the record is encrypted under a key that this handle lacks. Such a record is not damaged,
+  /// and must not be replaced.
+  func checkEncryptionKeyIsKnown() throws {
     if !isReadable, let error, error.kind == .unknownKey { throw error }
   }
 }

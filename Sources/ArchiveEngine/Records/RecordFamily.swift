@@ -1,4 +1,4 @@
-/// A family of reserved records, one for each key.
+/// The names of one kind of reserved record, each of which is a common prefix followed by a key.
 struct RecordFamily: Sendable {
   let prefix: String
 

@@ -1,8 +1,8 @@
 import StoreSupport
 
-/// Bytes as part of a key: six bits in each of the characters from `0` to `o`.
+/// An order-preserving encoding of bytes for use in keys, with six bits in each character from `0` to `o`.
 ///
-/// The text sorts as the bytes do, and Unicode normalisation leaves it alone.
+/// The text sorts as the bytes do, and Unicode normalisation does not change it.
 enum SortableText {
   private static var zero: UInt8 { UInt8(ascii: "0") }
 
@@ -10,7 +10,7 @@ enum SortableText {
 
   @inline(__always)
   static func append(_ bytes: ByteView, to text: inout ByteWriter) {
-    // Three bytes make four characters. A last group of fewer makes one more character than it has bytes.
+    // Three bytes become four characters. A final group of one or two bytes becomes two or three characters.
     for start in stride(from: 0, to: bytes.count, by: 3) {
       let bits = UInt32(bytes[start]) << 16 | UInt32(bytes.peek(start &+ 1)) << 8 | UInt32(bytes.peek(start &+ 2))
       text.append(character(for: bits >> 18))
@@ -20,13 +20,15 @@ enum SortableText {
     }
   }
 
-  /// The bytes at the start of some text, and how many characters they take.
+  /// Decodes `text` up to its first character outside the alphabet. Returns the bytes, and the number of characters
+  /// used.
   @inline(__always)
   static func bytes(atStartOf text: ByteView) -> (bytes: ShortBytes, length: Int) {
     let length = characterCount(atStartOf: text)
     let bytes = ByteWriter.bytes(ofAtMost: length + 8) { bytes in
       var start = 0
-      // Eight characters make six bytes. Past the text's end they are zeros, whose bytes are dropped again.
+      // Decode eight characters into six bytes at a time. The last group is padded with zeros, and the bytes from that
+      // padding are removed again.
       while start < length {
         let count = min(length &- start, 8)
         bytes.append(bigEndian: bits(ofCharacters: word(at: start, count: count, in: text)))
@@ -44,7 +46,7 @@ enum SortableText {
     return count
   }
 
-  /// Some characters, the first of them in the highest byte, and then zeros.
+  /// Packs `count` characters into a word, with the first in the highest byte, and pads it with the character `0`.
   @inline(__always)
   private static func word(at start: Int, count: Int, in text: ByteView) -> UInt64 {
     if count == 8 { return text.load(UInt64.self, at: start).bigEndian }
@@ -53,7 +55,8 @@ enum SortableText {
     return word
   }
 
-  /// The 48 bits of eight characters, in the highest bytes. Each step joins neighbours and closes the gap between them.
+  /// Packs the six bits of each of eight characters into the highest 48 bits of the result. Each step merges
+  /// neighbouring groups, from 6 bits to 12, 24 and 48.
   @inline(__always)
   private static func bits(ofCharacters word: UInt64) -> UInt64 {
     let sixes = word &- 0x3030_3030_3030_3030

@@ -6,7 +6,8 @@ extension String {
     return ByteView.lending(self) { $0.count >= count && $0.slice(0, count: count).equals(text: prefix) }
   }
 
-  /// `dropFirst` would count a separator and a combining mark after it as one character.
+  /// Drops the first `count` UTF-8 bytes. `dropFirst` counts characters, and would take a prefix's final separator
+  /// together with a combining mark that follows it.
   package func droppingBytes(_ count: Int) -> String {
     ByteView.lending(self) { String(decoding: $0.dropFirst(count).buffer, as: UTF8.self) }
   }

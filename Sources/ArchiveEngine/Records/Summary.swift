@@ -1,14 +1,17 @@
 import StoreSupport
 
-/// All that the maintainers have recorded about one key, so that they can undo it without the app's code.
+/// The reserved record with everything that the maintainers know about one key: its deadline, its cache account and its
+/// index values.
+///
+/// When the key changes, they find its old records from the summary, without the app's code.
 struct Summary {
-  /// What a cache knows of a value.
+  /// A cache's bookkeeping for one value: its size in bytes, and the `UseLog` stamp of its last use.
   struct Account {
     let size: Int64
     let use: Int64
   }
 
-  /// The values that have been entered in one index.
+  /// The values under which one index lists the key.
   struct Listing {
     let indexID: Int
     let values: IndexKeys
@@ -16,22 +19,24 @@ struct Summary {
 
   static let family = RecordFamily("")
 
-  /// In microseconds since 1970.
+  /// When the value expires, in microseconds since 1970.
   var deadline: Int64?
   var account: Account?
-  /// Of the bytes that were indexed. It shows what another program has changed.
+  /// The CRC-32C of the bytes that were indexed. A mismatch shows that a program has changed the value without updating
+  /// the indexes.
   var fingerprint: UInt32 = 0
   var listings: [Listing] = []
 
   init() {}
 
-  /// Nil for a damaged record.
+  /// Parses a record. Fails if it is damaged.
   init?(_ record: Data) {
     guard let summary = RecordReader.read(record, Self.init(from:)) else { return nil }
     self = summary
   }
 
-  /// An empty one for a key that has none, and nil for one that is damaged or cannot be read.
+  /// Parses the result of reading a summary. An absent record gives an empty summary, and a damaged or unreadable one
+  /// fails.
   init?(in item: Cursor.Item) {
     guard item.isReadable, let summary = item.soundValue.map({ Summary($0.data) }) ?? Summary() else { return nil }
     self = summary
@@ -67,11 +72,11 @@ struct Summary {
     return IndexKeys(values)
   }
 
-  /// Nil if there is nothing to record.
+  /// The encoded summary, or nil if it is empty and needs no record.
   var record: Data? {
     guard deadline != nil || account != nil || !listings.isEmpty else { return nil }
     var writer = RecordWriter()
-    // Zero stands for none.
+    // Times are stored plus one, so that zero can mean "none".
     writer.append(deadline.map { UInt64(clamping: min($0, .max - 1)) + 1 } ?? 0)
     writer.append(account.map { UInt64(clamping: min($0.use, .max - 1)) + 1 } ?? 0)
     if let account { writer.append(UInt64(clamping: account.size)) }
@@ -84,16 +89,16 @@ struct Summary {
     return writer.finish()
   }
 
-  /// Nil for a key that the index has not entered.
+  /// The key's values in an index, or nil if it has not been indexed there.
   subscript(indexID id: Int) -> IndexKeys? { listings.first { $0.indexID == id }?.values }
 
-  /// Removes those of other indexes, and makes room for these.
+  /// Removes the listings of all indexes but `identifiers`, and reserves capacity for those.
   mutating func keepListings(of identifiers: [Int]) {
     if !listings.isEmpty { listings.removeAll { !identifiers.contains($0.indexID) } }
     listings.reserveCapacity(identifiers.count)
   }
 
-  /// Returns the earlier ones.
+  /// Sets the key's values in an index, or removes its listing if `values` is nil. Returns the previous values.
   mutating func replaceValues(inIndex id: Int, with values: IndexKeys?) -> IndexKeys? {
     let position = listings.indices.first { listings[$0].indexID >= id } ?? listings.count
     let isListed = position < listings.count && listings[position].indexID == id
@@ -105,16 +110,17 @@ struct Summary {
     return earlier
   }
 
-  /// The values that an index has entered for these very bytes.
+  /// Returns the key's values in an index, or nil unless they were computed from exactly `data`.
   func values(inIndex id: Int, for data: Data) -> IndexKeys? {
     fingerprint == Self.fingerprint(of: data) ? self[indexID: id] : nil
   }
 
   static func fingerprint(of data: Data) -> UInt32 { CRC32C.checksum(of: data) }
 
-  /// As ``init(in:)``, for work that would replace a damaged one.
+  /// Parses a summary for a caller that would replace a damaged one, and returns nil for that. Unlike `init(in:)`, this
+  /// throws if the record only needs another encryption key.
   static func stored(in item: Cursor.Item) throws -> Summary? {
-    try item.checkKeyIsAtHand()
+    try item.checkEncryptionKeyIsKnown()
     return Summary(in: item)
   }
 

@@ -1,8 +1,10 @@
 import StoreSupport
 
-/// Keys in the order of a time that their summaries have. Each is a record with no content.
+/// An index of keys ordered by a time in their summaries, which is used for deadlines and for last uses.
+///
+/// Each entry is an empty reserved record whose name is the time followed by the key.
 struct Timeline: Sendable {
-  /// What the times are, for messages.
+  /// What the times mean, such as "deadline", for error messages.
   let subject: String
   let time: @Sendable (Summary) -> Int64?
   private let family: RecordFamily
@@ -19,7 +21,7 @@ struct Timeline: Sendable {
   var all: KeyScan { family.all }
   var latest: KeyScan { KeyScan(prefix: family.prefix, limit: 1, descending: true) }
 
-  /// `time` must not be negative.
+  /// The name of the record for a key at a time. `time` must not be negative.
   subscript(time: Int64, key: String) -> String {
     let bytes = ByteWriter.bytes(ofAtMost: 8) { $0.append(bigEndian: time) }
     return ByteWriter.text(ofAtMost: family.prefix.utf8.count + Self.timeLength + 1 + key.utf8.count) { name in
@@ -30,7 +32,7 @@ struct Timeline: Sendable {
     }
   }
 
-  /// The records up to a time, and with it.
+  /// Returns the scan of all records up to and including `time`.
   func through(_ time: Int64) -> KeyScan {
     var scan = all
     scan.upperBound = self[time, ""].utf8 + [0xFF]
@@ -46,7 +48,7 @@ struct Timeline: Sendable {
     return (max(time, 0), record.droppingBytes(start + length + 1))
   }
 
-  /// The latest time of each of some keys whose summaries are damaged. This reads the whole timeline.
+  /// Finds the latest time of each of `keys`, to rebuild their damaged summaries. This lists the whole timeline.
   func times(of keys: Set<String>, in state: any StoreSnapshot) throws -> [String: Int64] {
     var times: [String: Int64] = [:]
     var cursor = Cursor(all)
@@ -62,7 +64,7 @@ struct Timeline: Sendable {
     if let new { draft.set(Data(), forRecord: self[new, key]) }
   }
 
-  /// The records that are missing, surplus or unreadable, going by the summaries that are sound.
+  /// Returns the names of the records that are missing, surplus or unreadable, judged by the undamaged summaries.
   func faultyRecords(in state: any StoreSnapshot) throws -> [String] {
     var faulty: [String] = []
     var summaries = Cursor(Summary.family.all)

@@ -1,23 +1,24 @@
 import StoreSupport
 
-/// Reads the reserved records of release 1.1. They are never written.
+/// Reads the reserved records of release 1.1, whose layout is format 1. This release never writes that format.
 enum Format1 {
-  /// An index as the catalog lists it.
+  /// An index as the catalog of format 1 lists it.
   struct Index: Codable, Equatable, Sendable {
     let id: Int
     let definition: IndexDefinition
     let isBuilt: Bool
 
     var entries: RecordFamily { family("i\(id):e") }
-    /// For each key, what was entered.
+    /// One record for each indexed key, with the values under which the index lists it.
     var receipts: RecordFamily { family("i\(id):r") }
     /// The keys that have no entries yet.
     var waiting: RecordFamily { family("i\(id):w") }
 
-    /// What was entered for each of some values. Nil where that is unknown, or was for other bytes.
+    /// Returns each item's values in this index. An element is nil if its receipt is missing or damaged, or was made
+    /// for other bytes.
     func values(for items: [Cursor.Item], in state: any StoreSnapshot) throws -> [IndexKeys?] {
       try zip(items, state.readEach(items.map { receipts[$0.key] })).map { item, receipt in
-        // A receipt is a binary plist: an array of the value's fingerprint, and then of each value in the index.
+        // A receipt is a binary plist of an array: the fingerprint of the stored bytes, and then each index value.
         guard let data = item.soundValue?.data, let record = try readable(receipt),
           case .array(let parts)? = try? PlistValue(data: record, limits: ArchiveLimits(maxSize: .max)),
           parts.first == .integer(fingerprint(of: data))
@@ -28,22 +29,23 @@ enum Format1 {
     }
   }
 
-  /// For each key, eight big-endian bytes.
+  /// One record for each key with a deadline, which holds it in eight big-endian bytes.
   static let deadlines = family("d")
-  /// The same keys, each after its deadline in 16 hexadecimal digits and a space.
+  /// The same keys in the order of their deadlines. Each name is the deadline in 16 hexadecimal digits, a space and the
+  /// key.
   static let schedule = family("e")
-  /// For each key, its size and its last use.
+  /// One record for each cached key, with its size and its last use.
   static let accounts = family("s")
 
-  /// What the names of a cache's records start with.
+  /// The prefixes of a cache's records.
   static let cachePrefixes = ["s:", "l:", "total", "counted"].map { ReservedKey.prefix + $0 }
 
-  /// All records but the catalog.
+  /// The scans that cover all records of this format except the catalog.
   static var scans: [KeyScan] {
     [deadlines.all, schedule.all] + cachePrefixes.map { KeyScan(prefix: $0) } + [indexRecords]
   }
 
-  /// The records of deadlines and of indexes, which stand next to each other.
+  /// One scan over the records of deadlines and of indexes, which are adjacent in key order.
   static var deadlinesAndIndexes: KeyScan {
     var scan = deadlines.all
     scan.upperBound = indexRecords.upperBound
@@ -52,13 +54,16 @@ enum Format1 {
 
   static var indexRecords: KeyScan { KeyScan(prefix: ReservedKey.prefix + "i") }
 
-  /// Only its catalog says what a store's indexes are. So one that another key or option might read is never replaced.
+  /// Whether a catalog that failed with `error` may be replaced.
+  ///
+  /// In format 1 only the catalog defines the indexes. So if there are any, it is kept when another encryption key or
+  /// option might still read it.
   static func allowsNewCatalog(despite error: ArchiveError, in state: any StoreSnapshot) throws -> Bool {
     let sample = try state.readEach(state.keys(in: indexRecords.limited(to: 20)))
     return sample.isEmpty || error.kind == .corrupt && sample.allSatisfy(\.isReadable)
   }
 
-  /// Adds what release 1.1 has left to a catalog that is made again, so that the upgrade converts or removes it.
+  /// Updates a rebuilt catalog for any records left from release 1.1, so that the upgrade converts or removes them.
   static func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws {
     guard try scans.contains(where: state.hasKeys) else { return }
     catalog.indexes = []
@@ -66,7 +71,7 @@ enum Format1 {
     if try state.hasKeys(in: accounts.all) { catalog.sizes = .counting }
   }
 
-  /// A damaged deadline is taken from the schedule.
+  /// Returns the deadline of each key. If its record is damaged, this searches `schedule` for it.
   static func deadlines(of keys: [String], in state: any StoreSnapshot) throws -> [Int64?] {
     let records = try state.readEach(keys.map { deadlines[$0] })
     var times = records.map { $0.soundValue.flatMap { numbers(in: $0.data, count: 1) }?[0] }
@@ -89,7 +94,7 @@ enum Format1 {
     return try state.keys(in: later).first.map { timeAndKey(of: $0).time }
   }
 
-  /// Nil for one that is damaged or absent.
+  /// Returns the cache account of each key, or nil where it is damaged or absent.
   static func accounts(of keys: [String], in state: any StoreSnapshot) throws -> [Summary.Account?] {
     try state.readEach(keys.map { accounts[$0] }).map { record in
       guard let numbers = try readable(record).flatMap({ numbers(in: $0, count: 2) }) else { return nil }
@@ -100,7 +105,7 @@ enum Format1 {
   private static func family(_ name: String) -> RecordFamily { RecordFamily(prefix: ReservedKey.prefix + name + ":") }
 
   private static func readable(_ record: Cursor.Item) throws -> Data? {
-    try record.checkKeyIsAtHand()
+    try record.checkEncryptionKeyIsKnown()
     return record.soundValue?.data
   }
 
@@ -110,14 +115,14 @@ enum Format1 {
     return (max(time, 0), rest.droppingBytes(17))
   }
 
-  /// Nil unless the record is so many numbers, none of them negative.
+  /// Parses `count` big-endian 64-bit numbers. Returns nil if the record has another length, or if one is negative.
   private static func numbers(in record: Data, count: Int) -> [Int64]? {
     guard record.count == count * 8 else { return nil }
     let numbers = ByteView.lending(record) { bytes in (0..<count).map { bytes.load(Int64.self, at: $0 * 8).bigEndian } }
     return numbers.allSatisfy { $0 >= 0 } ? numbers : nil
   }
 
-  /// 64-bit FNV-1a.
+  /// Returns the 64-bit FNV-1a hash of `data`.
   private static func fingerprint(of data: Data) -> Int64 {
     ByteView.lending(data) { bytes in
       Int64(bitPattern: bytes.buffer.reduce(0xCBF2_9CE4_8422_2325) { ($0 ^ UInt64($1)) &* 0x100_0000_01B3 })

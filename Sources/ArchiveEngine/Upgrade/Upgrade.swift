@@ -1,7 +1,7 @@
-/// Brings a store from format 1 to format 2, in short commits and without the app's code.
+/// Converts a store from format 1 to format 2, in short commits and without the app's code.
 ///
-/// Each commit removes the records that it has converted, so what is left says how far the upgrade has come. Any writer
-/// that finds it unfinished takes part, and none makes its own write before the end.
+/// Each commit removes the records that it has converted, so the remaining ones show how far the upgrade has come. Any
+/// writer that finds it unfinished joins in, and makes its own write only after the end.
 private struct Upgrade {
   let engine: Engine
 
@@ -30,7 +30,7 @@ private struct Upgrade {
 
   private func convertAccounts(of keys: [String], in draft: Draft) throws {
     for (summary, account) in zip(try draft.summaries(of: keys), try Format1.accounts(of: keys, in: draft.state)) {
-      // The next save counts the values that have no account.
+      // A damaged account is dropped. This makes the cache's next save count the values that have none.
       if account == nil { draft.catalog.sizes = .counting }
       try Cache.setAccount(account, in: summary, of: draft)
     }
@@ -56,7 +56,8 @@ private struct Upgrade {
     try step { try $0.change(StoredIndex(earlier)) { $0.isBuilt = earlier.isBuilt } }
   }
 
-  /// Passes on the keys of a family's records, and removes those in the same commit.
+  /// Calls `convert` with the keys of a family's records, a batch at a time, and removes those records in the same
+  /// commit.
   private func convert(_ family: RecordFamily, using convert: ([String], Draft) throws -> Void) throws {
     var cursor = Cursor(family.all)
     var stepSize = 8
@@ -65,7 +66,7 @@ private struct Upgrade {
       try step { draft in
         // Another writer may have converted some since they were listed.
         let records = try draft.state.readEach(Array(listed)).filter(\.isPresent)
-        for record in records { try record.checkKeyIsAtHand() }
+        for record in records { try record.checkEncryptionKeyIsKnown() }
         try convert(records.map { family.key(of: $0.key) }.filter { Key.problem(with: $0) == nil }, draft)
         for record in records { draft.set(nil, forRecord: record.key) }
       }
@@ -86,14 +87,15 @@ extension Engine {
     guard storage.keepsRecords else { return }
     let catalog = try catalogCache.catalog(in: storage.latest)
     if catalog?.isCurrent == false { try Upgrade(engine: self).run() }
-    // Release 1.1 kept a layer's records without a catalog. Only a catalog stops it from writing values that need them.
+    // Release 1.1 stored a layer's records without a catalog. Add one, since nothing else stops that release from
+    // writing more values that need those records.
     if catalog == nil, try !layers.obsoleteRecords(in: storage.latest).isEmpty {
       try commit(upgradesFirst: false) { try $0.set($0.catalog.encoded(), forRecord: Catalog.key) }
     }
     hasCheckedFormat.store(true, ordering: .relaxed)
   }
 
-  /// Whether a write has to wait for ``upgradeIfNeeded()``.
+  /// Whether a write has to call `upgradeIfNeeded()` first.
   func mayNeedUpgrade(_ catalog: Catalog) -> Bool {
     guard catalog.isCurrent else { return true }
     return layers.layerRecordStore != nil && storage.keepsRecords && !hasCheckedFormat.load(ordering: .relaxed)
