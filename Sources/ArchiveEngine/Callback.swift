@@ -1,5 +1,7 @@
-/// A closure that is kept under a lock. A bare one would get another wrapper each time that it is lent as `inout`,
-/// until calling it overflows the stack.
+/// Wraps a closure so that it can be stored under a lock.
+///
+/// Swift wraps a bare closure in another reabstraction thunk each time it is passed as a generic `inout` value, as
+/// `withLock` does. The thunks would pile up until a call overflowed the stack.
 package struct Callback<Argument, Result>: Sendable {
   package let call: @Sendable (Argument) -> Result
 

@@ -2,18 +2,31 @@
 import StoreSupport
 import Synchronization
 
-/// Reads and writes the keys and bytes of one open store, so that its reserved records stay true.
+/// Reads and writes the keys and bytes of one open store, and keeps its reserved records consistent with them.
 ///
-/// The features meet in this folder, and in the records and their upgrade. Elsewhere, none of them names another.
+/// The engine sits between the typed API of `ArchiveCore` and `Storage`, and knows no model types. Terms used
+/// throughout this module:
+///
+/// - A *reserved record* is the engine's own metadata, stored beside the values under a key that no user can write. A
+///   *packed* record is one of the many small ones, which a backend may store separately.
+/// - A *state* is a `StoreSnapshot`: something to read the store through.
+/// - A *hidden* value is still stored, but readers do not see it because it has expired.
+/// - A *handle* is one opened instance of a store. Several handles, in any processes, can use the same store.
+/// - A *plan* is a closure that reads the store and says what a commit should change. It can run more than once.
+///
+/// Indexes, expiry and the cache do not refer to each other's types. Only this folder, `Records` and `Upgrade` may
+/// connect them.
 package final class Engine: Sendable {
+  /// The settings with which the store was opened.
   package struct Options: Sendable {
     package var limits = ArchiveLimits()
     package var isReadOnly = false
+    /// Whether errors and reported operations leave out users' keys. `ArchiveCore` applies this.
     package var hidesKeys = false
     package var isDurable = true
     /// The absolute path of the backend's file or folder, if it has one.
     package var location: String?
-    /// Set if the store is used as a cache.
+    /// The most bytes that the values may take, if the store is used as a cache.
     package var capacity: Int?
 
     package init() {}
@@ -23,9 +36,10 @@ package final class Engine: Sendable {
   package let layers: LayerStack
   package let options: Options
   package let expiry: Expiry
-  /// In the order in which they see each write.
+  /// The features that keep reserved records, in the order in which they process each write.
   let maintainers: [any Maintainer]
   let catalogCache = CatalogCache()
+  /// Whether `upgradeIfNeeded()` has finished at least once on this handle.
   let hasCheckedFormat = Atomic(false)
   let indexes: IndexMaintainer
   private let cache: Cache
@@ -43,7 +57,8 @@ package final class Engine: Sendable {
     maintainers = [expiry, indexes, cache, ChangeLog(environment: environment)]
   }
 
-  /// Throws an error that names the backend or layer which lacks something.
+  /// Throws `unsupported` unless the store has the `needed` capabilities. The error names the backend or layer that
+  /// lacks them.
   package func require(_ needed: StoreCapabilities, for feature: String) throws {
     guard !storage.capabilities.contains(needed) else { return }
     throw ArchiveError(
@@ -66,12 +81,15 @@ package final class Engine: Sendable {
     throw ArchiveError(.readOnly, "the store cannot be changed", remedy: "Open it without readonly=true.")
   }
 
-  /// A state as readers see it: without the values that are still stored, but hidden.
+  /// Returns the view of `stored` that readers get, in which expired values are absent.
   package func visible(_ stored: any StoreSnapshot) -> any StoreSnapshot {
     UnexpiredState(stored, expiry: expiry, storage: storage)
   }
 
-  /// Lends that view to some reads. Whatever they give or throw counts only if the store has not moved.
+  /// Calls `body` with the `visible(_:)` view of `stored`, and then checks that the store has not moved.
+  ///
+  /// If it has, this throws `moved` in place of `body`'s result or error. Stale reads and `storage` errors skip the
+  /// check.
   package func withVisible<Result>(_ stored: any StoreSnapshot, _ body: (any StoreSnapshot) throws -> Result) throws
     -> Result
   {
@@ -87,51 +105,55 @@ package final class Engine: Sendable {
     return result
   }
 
-  /// The stored keys that the readers of a state from ``visible(_:)`` have asked for, and found absent.
+  /// Returns the keys that were read through `visible`, a result of `visible(_:)`, and reported absent because their
+  /// values have expired.
   func keysFoundHidden(in visible: any StoreSnapshot) -> [String] {
     (visible as? UnexpiredState)?.keysFoundExpired.sorted() ?? []
   }
 
-  /// Those of some stored keys that are hidden.
+  /// Returns the stored keys among `keys` whose values have expired.
   func hidden(among keys: [String], in stored: any StoreSnapshot) throws -> Set<String> {
     try storage.mayHoldRecords ? expiry.expired(among: keys, at: expiry.now, in: stored) : []
   }
 
-  /// Whether some changes could give a store its first reserved records.
+  /// Whether committing `changes` could give a store its first reserved records.
   func asksForRecords(_ changes: [Change]) -> Bool { options.capacity != nil || changes.contains { !$0.notes.isEmpty } }
 
   /// Whether a store with this catalog can have hidden values.
   func mayHideValues(_ catalog: Catalog) -> Bool { catalog.hasDeadlines }
 
+  /// Whether the deadline that `change` sets has passed already.
   func isHiddenAtOnce(_ change: Change) -> Bool { change.deadline?.time.map { $0 <= expiry.now } ?? false }
 
-  /// Whether a value that was just saved can have been evicted or swept, and so be gone although nobody removed it.
+  /// Whether the value that `change` has just saved may already have been evicted or swept as expired.
   func mayDiscard(_ change: Change) -> Bool {
     if options.capacity != nil { return true }
     guard let deadline = change.deadline?.time else { return false }
-    // The program that sweeps can have a clock that is somewhat ahead.
+    // The program that sweeps may have a clock that runs ahead of ours, so allow a minute.
     return deadline <= expiry.time(after: .seconds(60))
   }
 
-  /// Removes hidden values, a few at a time, for as long as more room is needed.
+  /// Adds the removal of expired values to `draft`, a few at a time, for as long as `needsRoom` returns true.
   func removeHidden(in draft: Draft, while needsRoom: () throws -> Bool) throws {
     if draft.catalog.hasDeadlines { try expiry.sweep(in: draft, while: needsRoom) }
   }
 
-  /// Does what the writes of earlier transactions have put off.
+  /// Sweeps expired values if a sweep is due. A transaction that lists keys cannot sweep as part of its commit, so it
+  /// leaves that to the start of the next transaction.
   func catchUpBeforeTransaction() throws { if storage.mayHoldRecords { try expiry.dueSweep()?(self) } }
 
-  /// Throws if the store has records that would show what this handle's layers are meant to hide.
+  /// Throws if the store has indexes although this handle's layers forbid them, because they would expose plaintext.
   func checkLayersSuitRecords() throws {
     guard storage.keepsRecords, layers.refusesIndexes else { return }
     if try !storage.reading(allIndexes).isEmpty { try checkAllowsIndexes() }
   }
 
-  /// Throws if this store's layers forbid the indexes that a state of another store has.
+  /// Throws if `state`, a state of `source`, has indexes and this store cannot or must not hold any.
   func checkCanHoldIndexes(of source: Engine, in state: any StoreSnapshot) throws {
     if try source.storage.keepsRecords && state.hasKeys(in: IndexList.family.all) { try checkAllowsIndexes() }
   }
 
-  /// Tells a cache that a program has loaded a value. Upkeep never calls this.
+  /// Records that the app has loaded a value, for the cache's eviction order. Maintenance such as `verify` or `copy`
+  /// never calls this.
   package func noteUse(of key: String) { if options.capacity != nil { cache.uses.note(key) } }
 }

@@ -1,23 +1,24 @@
 import StoreSupport
 
-/// All that makes two runs of the same calls differ: time, chance, threads and waiting.
+/// The source of everything that can make two runs of the same calls differ: time, randomness, threads and waiting.
 ///
-/// Nothing above the backends gets these from anywhere else, so the simulator can replay a whole run from one seed.
+/// No code above the backends gets these from anywhere else, so the simulator can replay a whole run from one seed.
 package protocol Environment: Sendable {
-  /// The system's clock, which can step in either direction.
+  /// The wall-clock time, which can jump in either direction.
   var date: Date { get }
-  /// A time that only goes forward.
+  /// A monotonic time, for measuring durations.
   var uptime: Duration { get }
 
-  /// A number from 0 to 1.
+  /// Returns a random number from 0 to 1.
   func random() -> Double
-  /// 64 random bits, for a name that no other program chooses.
+  /// Returns 64 random bits, for building a name that no other program will choose.
   func randomBits() -> UInt64
   func sleep(for duration: Duration)
   func startThread(_ body: @escaping @Sendable () -> Void) throws
   func makeWaker() throws -> any Waker
 
-  /// Waits until `isReady` or until the time is up, and runs `body` without letting go of the lock in between.
+  /// Waits until `isReady` returns true or `limit` has passed, and then runs `body` without releasing the monitor's
+  /// lock in between.
   @discardableResult
   func wait<State, Result>(
     on monitor: Monitor<State>, upTo limit: Duration?, until isReady: (State) -> Bool,
@@ -25,6 +26,7 @@ package protocol Environment: Sendable {
   ) -> Result
 }
 
+/// The real clock, random numbers and threads, which are used everywhere but in the simulator.
 package struct SystemEnvironment: Environment {
   private let start = ContinuousClock.now
 

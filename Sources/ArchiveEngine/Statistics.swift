@@ -1,6 +1,7 @@
 import KeyedArchive
 
-/// What a store holds, as `archivectl stats` shows it. Sizes are those before any layer.
+/// A summary of a store's contents, as `archivectl stats` shows it. Sizes are measured before any layer compresses or
+/// encrypts a value.
 package struct Statistics: Encodable {
   package struct Size: Encodable {
     package let key: String
@@ -34,7 +35,7 @@ package struct Statistics: Encodable {
     bytes += data.count
     largest.insert(Size(key: key, bytes: data.count), at: largest.bisect { $0.bytes < data.count })
     if largest.count > 10 { largest.removeLast() }
-    // Any bytes may be stored. Whether they should have been a plist is for `verify` to say.
+    // A store accepts any bytes, so count what does not parse as "other". Reporting damage is the job of `verify`.
     guard let archive = try? StoredArchive(data, limits: limits), let counts = try? archive.classCounts(),
       let format = [DataFormat.binary: "binary", .xml: "XML", .openStep: "OpenStep"][DataFormat(detecting: data)]
     else {

@@ -1,23 +1,27 @@
-/// Work that has to be committed first, by itself. A plan throws it, and is tried again afterwards.
+/// Thrown by a plan to ask for other work, such as an index build, that has to be committed separately first.
+///
+/// `Storage.commit` calls `run`, and then runs the plan again.
 struct Prerequisite: Error {
   let run: @Sendable () throws -> Void
 }
 
-/// What a plan works with.
+/// One run of a commit's plan: the state that it reads, and the shortcuts that it may take.
 final class CommitAttempt {
-  /// Whether the plan may assume what it would read, and make that a condition. If it is wrong, the next attempt reads.
+  /// Whether the plan may skip a read by assuming its result, which it must then add to its batch as a condition. If
+  /// the assumption is wrong, the commit is refused and the next attempt reads.
   let mayAssume: Bool
-  /// Whether the plan may put the commit off for work that is merely due. It can do so once.
+  /// Whether the plan may postpone the commit for optional work that is due, such as a sweep. This is allowed only once
+  /// for each commit.
   let mayBePutOff: Bool
-  /// Nil under the store's lock, and as long as the plan has read nothing.
+  /// Records the plan's reads. It is nil under the store's exclusive write, and until the plan first asks for `state`.
   fileprivate var recorder: Recorder?
   private let storage: Storage
   private let source: Source
 
   fileprivate enum Source {
-    /// Under the store's own exclusive write, nothing that the plan reads can change.
+    /// The plan runs inside the store's exclusive write, so nothing that it reads can change.
     case locked(any StoreSnapshot)
-    /// All that the plan reads has to be recorded, and checked.
+    /// Other writers may run, so the plan's reads are recorded and checked when the batch is applied.
     case unlocked(() -> any StoreSnapshot)
   }
 
@@ -28,7 +32,7 @@ final class CommitAttempt {
     self.mayBePutOff = mayBePutOff
   }
 
-  /// The store before the commit, with hidden values and reserved records.
+  /// The store as it is before this commit, including expired values and reserved records.
   var state: any StoreSnapshot {
     switch source {
     case .locked(let state): return state
@@ -40,38 +44,45 @@ final class CommitAttempt {
   }
 }
 
-// The one commit. A plan reads the store and says what to change. Its changes are applied if all that it read still holds,
-// ranges included, and otherwise it runs again.
+// The engine's optimistic commit. A plan reads the store and returns changes. They are applied if everything that it
+// read is unchanged, including the ranges that it listed. Otherwise the plan runs again.
 extension Storage {
-  /// What the caller has read before the commit no longer holds, so only the caller can try again.
+  /// Something that the caller read before the commit has changed. Running the plan again cannot help, so this leaves
+  /// the retry loop and reaches the caller as a `StaleRead`.
   private struct StaleEarlierReads: Error {}
 
   private enum Outcome {
     case applied
-    /// A read has become stale. A remote store says which.
+    /// Something that was read has changed. A remote store says which conditions failed.
     case refused(FailedConditions?)
   }
 
-  /// A revision can be a whole value, so a read set keeps only this many bytes of them.
+  /// The most bytes of revisions that a read set keeps, since a revision can be as large as its value. Further reads
+  /// are kept as digests. Those can only be checked under an exclusive write, so a store without one has no limit.
   private var revisionBudget: Int { canLock ? 16 << 20 : .max }
 
-  /// For reads that a commit will depend on.
+  /// Returns a recorder for reads of `state` that a commit will depend on.
   func recorder(of state: any StoreSnapshot) -> Recorder {
     Recorder(state, keepingRevisionsUpTo: revisionBudget, keepsRangeConditions: isRemote)
   }
 
+  /// Runs `plan` and applies its batch atomically, and retries if something that the plan read has changed.
+  ///
   /// - Parameters:
-  ///   - earlierReads: What the changes also depend on. If that does not hold, this throws a stale read.
-  ///   - lock: The lock that the caller holds, if any. The commit ends it, unless it throws a ``PrecommitScan``.
-  ///   - locksAtOnce: For a plan that lists ranges or is sure to meet rivals. Others take it only after a lost race.
-  ///     On a remote store, no plan takes one before it has lost.
-  ///   - mayGuess: Whether, on a remote store, the plan may guess at records. See ``GuessingState``.
-  ///   - plan: Gives the changes, and its assumptions as conditions. It may run under the lock, so it must call no user's code.
+  ///   - earlierReads: Reads that the caller has made, and on which the changes also depend. If one of them is out of
+  ///     date, this throws `StaleRead`.
+  ///   - lock: The lock that the caller holds, if any. The commit releases it, unless it throws a `PrecommitScan`.
+  ///   - locksAtOnce: Whether the first attempt already takes the store's exclusive write. Pass true for a plan that
+  ///     lists ranges or is sure to compete with other writers. Other plans lock only after losing a race. On a remote
+  ///     store, no plan locks before it has lost one.
+  ///   - mayGuess: Whether, on a remote store, the plan may guess the contents of records. See `GuessingState`.
+  ///   - plan: Returns the changes, with its assumptions as conditions. It may run under the store's lock, so it must
+  ///     not call the app's code.
   func commit(
     given earlierReads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
     mayGuess: Bool = false, plan: (CommitAttempt) throws -> StoreBatch
   ) throws {
-    // A write from inside a closure would wait for that closure's own lock.
+    // If a user's closure writes to the store while it holds a `WriteLock`, the write would wait for that very lock.
     if lock == nil { WriteLock.releaseIfHeld(on: self) }
     var heldLock = canLock ? lock : nil
     var mayBePutOff = heldLock == nil
@@ -92,7 +103,7 @@ extension Storage {
               guard let memory = retry.memory, !keepsAllOut else { return state }
               return GuessingState(stored: state, memory: memory, mayGuess: mayGuess)
             }
-            // A wrong assumption would end the lock, and let in the rivals that it was taken against.
+            // A wrong assumption would fail the commit and release the lock, which lets the competing writers in again.
             let mayAssume = retry.attempt == 1 && !keepsAllOut
             let attempt = CommitAttempt(on: self, reading: source, mayAssume: mayAssume, mayBePutOff: mayBePutOff)
             try planAndCheck(attempt, given: earlierReads, under: lock, memory: retry.memory, plan: plan)
@@ -107,7 +118,7 @@ extension Storage {
           keepsLock = true
           throw scan
         } catch is StaleRead {
-          // The first attempt may only have assumed wrongly.
+          // A failed first attempt may only mean a wrong assumption, so it does not count as a lost race.
           hasLostRace = retry.attempt > 1
           throw StaleRead()
         }
@@ -117,6 +128,7 @@ extension Storage {
     }
   }
 
+  /// Runs the plan and applies its batch inside the store's exclusive write.
   private func planUnderLock(given earlierReads: ReadSet, mayBePutOff: Bool, plan: (CommitAttempt) throws -> StoreBatch)
     throws
   {
@@ -130,6 +142,7 @@ extension Storage {
     if hasChanges { didCommit() }
   }
 
+  /// Runs the plan outside the store's exclusive write, and applies its batch on condition that all reads still hold.
   private func planAndCheck(
     _ attempt: CommitAttempt, given earlierReads: ReadSet, under lock: WriteLock?, memory: CallMemory?,
     plan: (CommitAttempt) throws -> StoreBatch
@@ -139,14 +152,15 @@ extension Storage {
     do {
       batch = try plan(attempt)
     } catch  where Self.followsFromReads(error) {
-      // It may rest on an assumption, which an attempt that reads can do without.
+      // The error may come from a wrong assumption. Try again with real reads before believing it.
       guard !attempt.mayAssume else { throw StaleRead() }
       planError = error
     }
     var reads = earlierReads
     if let recorder = attempt.recorder { reads.add(recorder.reads) }
     if batch.changes.isEmpty {
-      // The plan's reads were of no single state, so even a refusal counts only if they all hold.
+      // There is nothing to write, but the plan's reads may have seen different states. So its outcome, even an error,
+      // is valid only if all of them still hold.
       lock?.release()
       reads.keys += batch.conditions.map { ($0.key, .revision($0.revision)) }
       if try holds(reads) {
@@ -155,11 +169,14 @@ extension Storage {
       }
       memory?.forget()
     } else {
-      guard case .refused(let failed) = try apply(batch, ifUnchanged: reads, under: lock, memory: memory) else {
-        return didCommit()
+      let outcome = try apply(batch, ifUnchanged: reads, under: lock, memory: memory)
+      guard case .refused(let failed) = outcome else {
+        didCommit()
+        return
       }
       if let failed {
-        // The caller may have read a key rightly that the plan has assumed wrongly. Its retry would assume it again.
+        // A key can fail because of the plan's assumption although the caller read it correctly. Retry here in that
+        // case, since a retry by the caller would make the same assumption again.
         let hasAssumedWrongly = attempt.mayAssume && batch.conditions.contains { failed.keys.contains($0.key) }
         throw earlierReads.overlaps(failed) && !hasAssumedWrongly ? StaleEarlierReads() : StaleRead()
       }
@@ -167,7 +184,10 @@ extension Storage {
     throw try holds(earlierReads) ? StaleRead() : StaleEarlierReads()
   }
 
-  /// A backend checks revisions by itself, and a remote one also ranges. This checks the rest under the store's lock.
+  /// Applies `planned` if `reads` still hold.
+  ///
+  /// Every backend checks revisions itself, and a remote one also checks ranges. This checks the remaining reads under
+  /// the store's exclusive write.
   private func apply(_ planned: StoreBatch, ifUnchanged reads: ReadSet, under lock: WriteLock?, memory: CallMemory?)
     throws -> Outcome
   {
@@ -204,7 +224,7 @@ extension Storage {
     return .refused(failed)
   }
 
-  /// Whether an error follows from what a plan has read, and is no failure of the store.
+  /// Whether `error` is a conclusion that a plan drew from its reads, as opposed to a failure of the store.
   private static func followsFromReads(_ error: any Error) -> Bool {
     error is Refusals || (error as? ArchiveError).map { $0.kind != .storage } == true
   }

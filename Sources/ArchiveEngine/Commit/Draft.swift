@@ -1,11 +1,14 @@
-/// A commit in the making: changes to values, and those to reserved records that follow from them.
+/// A commit that is being put together: changes to values, and the changes to reserved records that follow from them.
+///
+/// Each attempt of `Engine.commit` has a new draft. The plan adds changes, each `Maintainer` adds its records, and
+/// `finish()` turns the result into a batch.
 final class Draft {
   /// One key's summary, which maintainers change in place.
   final class KeySummary {
     let key: String
     var contents = Summary()
     fileprivate let record: String
-    /// What the store has, unless that is damaged.
+    /// The summary's bytes as they are stored. Nil if there is none, or if it could not be read.
     fileprivate var stored: Data?
     fileprivate var isDamaged = false
 
@@ -23,22 +26,25 @@ final class Draft {
   }
 
   let engine: Engine
-  /// Whether the caller has listed keys before this commit.
+  /// Whether the commit depends on ranges of keys that the caller has listed.
   let dependsOnRanges: Bool
   var catalog: Catalog
+  /// The changes that break a maintainer's rule. If there are any, `finish()` throws them.
   var refusals: [Refusals.Refusal] = []
   private let attempt: CommitAttempt
-  /// Nil if the store has none.
+  /// The catalog as it is before this commit. Nil if the store has none.
   private let storedCatalog: Catalog?
+  /// What the draft has taken to be true without reading it. These become the batch's conditions.
   private var assumptions: [StoreBatch.Condition] = []
   private var changes: [StoreBatch.Change] = []
   private var records = DraftRecords()
   private var summaries: [KeySummary] = []
-  /// Has as many of the first `summaries` as its count says, since no key is there twice. An import asks for its keys
-  /// once and in order, so the rest are added only when a key has to be looked up.
+  /// A lookup table for the first `summariesByKey.count` elements of `summaries`, in which no key occurs twice.
+  ///
+  /// It is filled lazily. A bulk save asks for its keys once and in ascending order, and so never needs it.
   private var summariesByKey: [String: KeySummary] = [:]
   private var prerequisites: [@Sendable (Engine) throws -> Void] = []
-  /// Likewise, the keys of the first `changes`. Few commits ask for them.
+  /// The keys of the first `changedKeys.count` elements of `changes`. It is filled lazily, since few commits need it.
   private var changedKeys = Set<String>()
   private var completions: [(_ isCommitted: Bool) -> Void] = []
   private var hasMaintainers = false
@@ -56,46 +62,51 @@ final class Draft {
     catalog = storedCatalog ?? Catalog()
   }
 
-  /// The store before this commit, with hidden values and reserved records.
+  /// The store as it is before this commit, including expired values and reserved records.
   var state: any StoreSnapshot { attempt.state }
 
-  /// Whether ``putOff(until:)`` may be used for work that is due, but not needed.
+  /// Whether `putOff(until:)` may be used for optional work, such as a sweep. Required work may always use it.
   var mayBePutOff: Bool { attempt.mayBePutOff }
 
   var isPutOff: Bool { !prerequisites.isEmpty }
 
-  /// Gives this draft up. The commit is tried again after `work`, which makes commits of its own.
+  /// Abandons this draft. `work` runs first and makes commits of its own, and then the plan runs again on a new draft.
   func putOff(until work: @escaping @Sendable (Engine) throws -> Void) { prerequisites.append(work) }
 
-  /// Lets a maintainer bring what it keeps in memory into line with the outcome. An unknown one counts as a failure.
+  /// Registers a closure to call when this attempt ends, so that a maintainer can update what it keeps in memory. An
+  /// unknown outcome is reported as not committed.
   func whenEnded(_ completion: @escaping (_ isCommitted: Bool) -> Void) { completions.append(completion) }
 
   func end(isCommitted: Bool) { for completion in completions { completion(isCommitted) } }
 
-  /// Throws a user's conflict unless some conditions hold for what readers see.
+  /// Throws `conflict` unless the user's conditions hold for what readers see, or leaves that check to the backend.
   func check(_ conditions: [StoreBatch.Condition]) throws {
     guard !conditions.isEmpty else { return }
-    // A key that is not stored is absent for readers too, while one that is stored may be hidden.
+    // The backend knows nothing of expiry, and would accept the revision of an expired value. It can check for absence,
+    // though, since a key that is not stored is absent for readers too.
     let storeCanCheck = !engine.mayHideValues(catalog) || conditions.allSatisfy { $0.revision == nil }
-    if attempt.mayAssume, storeCanCheck { return assumptions += conditions }
+    if attempt.mayAssume, storeCanCheck {
+      assumptions += conditions
+      return
+    }
     let values = try engine.visible(state).read(conditions.map(\.key))
     for (condition, value) in zip(conditions, values) where value?.revision != condition.revision {
       throw condition.conflict
     }
   }
 
-  /// Adds changes to keys that have none yet, and lets each maintainer follow them.
+  /// Adds changes, and lets each maintainer update its records for them. The draft must not change these keys already.
   func add(_ newChanges: [Change]) throws {
     guard !newChanges.isEmpty else { return }
     if changes.isEmpty { changes.reserveCapacity(newChanges.count) }
     for position in newChanges.indices { changes.append(newChanges[position].stored) }
-    // Without a catalog there are no records to keep, until a note or a cache asks for some.
+    // A store without a catalog has no records to maintain, until a change with a note or a cache needs some.
     hasMaintainers = hasMaintainers || storedCatalog != nil || engine.asksForRecords(newChanges)
     guard hasMaintainers else { return }
     for maintainer in engine.maintainers { try maintainer.update(for: newChanges, in: self) }
   }
 
-  /// Removes those of some keys that this commit does not change already.
+  /// Adds a removal for each of `keys` that this draft does not change already.
   func remove(_ keys: [String]) throws {
     var seen = Set<String>()
     try add(keys.filter { !isChanging($0) && seen.insert($0).inserted }.map { Change(key: $0, data: nil) })
@@ -106,7 +117,10 @@ final class Draft {
     return changedKeys.contains(key)
   }
 
-  /// Some reserved records, with this draft's changes. One that cannot be read fails its checksum, and can be replaced.
+  /// Reads reserved records, including this draft's changes to them.
+  ///
+  /// An unreadable record is returned as bytes that fail their checksum, so that callers treat it as damaged and can
+  /// replace it.
   func records(_ keys: [String]) throws -> [Data?] { try records.read(keys, from: state) }
 
   func record(_ key: String) throws -> Data? { try records([key])[0] }
@@ -116,18 +130,19 @@ final class Draft {
 
   func set(_ data: Data?, forRecord key: String) { records.set(data, forKey: key) }
 
-  /// Sets some records if none of them exists or is named twice, and else changes nothing.
+  /// Creates the records and returns true. If one of them exists, is named twice or has been seen by this draft before,
+  /// this sets none and returns false.
   func createRecords(_ keys: [String], with contents: [Data]) throws -> Bool {
     try records.create(keys, with: contents, in: state)
   }
 
-  /// Sets a record that nothing else in this commit reads or sets, which takes no bookkeeping.
+  /// Sets a record without tracking it, which is faster. Nothing else in this commit may read or set that record.
   func setOnce(_ data: Data, forRecord key: String) { records.setOnce(data, forKey: key) }
 
-  /// The names of the records in a scan that has no limit, with this draft's changes.
+  /// Lists the records in `scan`, including this draft's changes. The scan must have no limit.
   func recordNames(in scan: KeyScan) throws -> [String] { try records.names(in: scan, over: state) }
 
-  /// Some keys' summaries, with this draft's changes. The maintainers recover one that is damaged.
+  /// Returns the summaries of `keys`, including this draft's changes. The maintainers rebuild any that are damaged.
   func summaries(of keys: [String]) throws -> [KeySummary] {
     let firstNew = summaries.count
     let areAllNew = firstNew == 0 && keys.indices.dropFirst().allSatisfy { keys[$0 - 1] < keys[$0] }
@@ -149,6 +164,8 @@ final class Draft {
     return found
   }
 
+  /// Returns the batch to apply. Throws `Prerequisite` if the draft was put off, and `Refusals` if a change broke a
+  /// rule.
   func finish() throws -> StoreBatch {
     guard !isPutOff else {
       throw Prerequisite { [prerequisites, engine] in for work in prerequisites { try work(engine) } }

@@ -1,15 +1,22 @@
 import StoreSupport
 
 extension Engine {
-  /// Lists the keys and removes them in one commit, so that it takes all or nothing of another writer's batch.
+  /// Removes the store's own values in `scan`. The listing and the removal are one commit, so this removes either all
+  /// or none of another writer's batch.
+  ///
+  /// If the disk is too full for that commit, this falls back to several smaller ones.
   package func removeAll(in scan: KeyScan) throws {
     try checkWritable()
-    // A commit would create a store that does not exist.
-    guard try storage.reading({ try $0.hasKeys(in: scan) }) else { return try checkIsInUse() }
+    // Look first, because even an empty commit would create a store that does not exist yet.
+    guard try storage.reading({ try $0.hasKeys(in: scan) }) else {
+      try checkIsInUse()
+      return
+    }
     do {
       try commit(locksAtOnce: true) { draft in
         let keys = try draft.state.keys(in: scan).filter(isOwn)
-        // Without a lock, only the revisions that a commit has read keep it from splitting a batch.
+        // Without exclusive writes, read the values to make their revisions conditions. Nothing else would stop this
+        // commit from removing only a part of another writer's batch.
         if !storage.canLock { _ = try draft.state.readEach(keys) }
         try draft.remove(keys)
       }
@@ -25,14 +32,16 @@ extension Engine {
     }
   }
 
-  /// Calls `step` with a number of values to remove, until it returns false.
+  /// Calls `step` with the number of values to remove in one commit, until it returns false.
   ///
-  /// A commit needs room of its own. On a full disk the steps get shorter, and each makes room for the next.
+  /// Even a removal needs free space. So on a full disk the size is halved until a step succeeds, and each step frees
+  /// space for the next.
   func removeInSteps(_ step: (_ size: Int) throws -> Bool) throws {
     var size = 1000
     while true {
       do {
-        guard try step(size) else { return }
+        let hasMore = try step(size)
+        guard hasMore else { return }
       } catch let error as ArchiveError where error.isLackOfSpace && size > 1 {
         size /= 2
       }

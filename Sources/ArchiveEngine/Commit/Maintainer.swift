@@ -1,40 +1,46 @@
-/// Keeps one kind of reserved record true. To add one, implement this and list it in `Engine`.
+/// A feature that keeps one kind of reserved record consistent with the values, such as expiry or indexes.
+///
+/// To add one, adopt this protocol and list the type in `Engine.init`.
 protocol Maintainer: Sendable {
-  /// Given some keys' new values, and their old summaries in the draft, changes the records that follow from them.
+  /// Updates this maintainer's records in `draft` for `changes`. The draft's summaries still have what this maintainer
+  /// recorded for the old values.
   func update(for changes: [Change], in draft: Draft) throws
 
-  /// Adds what follows from a commit as a whole, once all its changes to values and records are known.
+  /// Adds records that depend on the whole commit. It is called last, when `changes` has all changes to values and
+  /// records.
   func complete(_ changes: inout [StoreBatch.Change], in draft: Draft)
 
   /// Reports the records that disagree with each other or with the values.
   func verify(in inspection: Inspection) throws
 
-  /// Fills in its part of some summaries that were damaged, and are empty now.
+  /// Rebuilds this maintainer's fields of summaries that were damaged and have been reset to empty.
   func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws
 
-  /// Fills in its part of a catalog that was damaged.
+  /// Rebuilds this maintainer's fields of a catalog that was damaged.
   func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws
 
-  /// Brings its records back into line with the summaries. Returns the damage that only the app's code can mend.
+  /// Repairs this maintainer's records so that they agree with the summaries. Returns an error for each problem that
+  /// only the app's code can repair.
   func mend(in engine: Engine) throws -> [ArchiveError]
 
-  /// Does what has to be done once, before a copy's values are written. `destination` is nil in a dry run.
+  /// Prepares the destination of a copy, once, before any value is written. `destination` is nil in a dry run.
   func beginCopy(from source: Inspection, to destination: Engine?) throws
 
-  /// Gives the copies of some values the notes from which their records can be made again.
+  /// Adds notes to `copies`, the changes that copy `entries`, from which the destination can make its own records.
   func annotate(_ copies: inout [Change], of entries: [StoredEntry], from source: Inspection) throws
 
-  /// Of some copies whose bytes a store already has, the keys of those that it needs all the same.
+  /// Returns the keys among `copies` that have to be written although `state` has the same bytes, because this
+  /// maintainer's records differ.
   func keys(outdatedBy copies: [Change], in state: any StoreSnapshot) throws -> [String]
 
-  /// Changes a record that a move or an import brings from another store, or throws if `destination` must not hold it.
+  /// Adapts a record that a move or an import brings from another store. Throws if `destination` must not hold it.
   func adopt(_ record: inout StoreBatch.Change, at destination: Engine) throws
 
-  /// The same for that store's catalog.
+  /// Adapts the catalog that a move or an import brings from another store.
   func adopt(_ catalog: inout Catalog)
 }
 
-// A maintainer implements only what it has records for.
+// By default these do nothing, so a maintainer implements only the steps that concern its records.
 extension Maintainer {
   func update(for changes: [Change], in draft: Draft) {}
   func complete(_ changes: inout [StoreBatch.Change], in draft: Draft) {}
@@ -48,11 +54,12 @@ extension Maintainer {
   func keys(outdatedBy copies: [Change], in state: any StoreSnapshot) -> [String] { [] }
 }
 
-/// The changes of a commit that would break a maintainer's rule, such as uniqueness. Nothing was written.
+/// Thrown when changes would break a maintainer's rule, such as a unique index. Nothing has been written.
 struct Refusals: Error {
   struct Refusal {
     let key: String
-    /// Whether another key's value is in the way, so that the change may pass together with one to that key.
+    /// Whether the cause is another key's value, so that the change might succeed in a commit that also changes that
+    /// key.
     let mayPass: Bool
     let error: ArchiveError
   }

@@ -1,15 +1,18 @@
-/// A look at the store with the app's code, which no plan may run. A maintainer throws it to get notes on its changes.
+/// Thrown by a maintainer that needs to examine the store with the app's code, which must not run inside a plan.
 ///
-/// The write is then tried again with those notes, and depends on all that the scan has read.
+/// The engine calls `run` outside the commit, and `run` records its findings as notes on the changes. The write is then
+/// retried with those notes, and depends on everything that the scan has read.
 struct PrecommitScan: Error {
-  /// `state` has the hidden values too.
+  /// Examines `state`, which includes expired values, and adds notes to `changes`.
   let run: @Sendable (_ state: any StoreSnapshot, _ changes: inout [Change]) throws -> Void
 }
 
 extension Engine {
-  /// What the caller had read before the scan no longer holds, so only the caller can try again.
+  /// Something that the caller read before the scan has changed, so the caller has to retry, and not this loop.
   private struct StaleCaller: Error {}
 
+  /// Runs `scan` and commits the annotated write. Both are repeated if the scan's reads become stale, or if a
+  /// maintainer asks for a further scan.
   func commit(_ write: Write, after scan: PrecommitScan, given reads: ReadSet, under callersLock: WriteLock?) throws {
     var scans = [scan]
     do {

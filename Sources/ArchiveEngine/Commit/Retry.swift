@@ -1,22 +1,25 @@
 import StoreSupport
 
-/// The one retry loop. It runs some work again after a stale read, and after nothing else.
+/// The engine's retry loop, which runs work again after a `StaleRead` and after no other error.
+///
+/// It pauses between attempts, and can take a `WriteLock` for work that keeps losing races.
 ///
 /// `@unchecked Sendable` is safe because one call uses it, and passes it from thread to thread without sharing it.
 package final class Retry: @unchecked Sendable {
-  /// Far beyond what contention causes.
+  /// The limit on attempts, which is far higher than contention alone ever needs.
   private static var maxAttempts: Int { 10_000 }
-  /// For a closure that even the lock does not help, such as one that spoils its own reads.
+  /// The lower limit for work that fails even under the lock, such as a closure that changes the keys it has read.
   private static var maxHopelessAttempts: Int { 300 }
+  /// After this many failed attempts under a store-wide lock, the work counts as hopeless and gets no more locks.
   private static var maxLostLocks: Int { 4 }
-  /// On a remote store, work gets this many reservations of what it uses before it may keep all writers out.
+  /// On a remote store, how many attempts may reserve just their own keys before one locks out all writers.
   private static var maxReservations: Int { 4 }
 
-  /// Counts from 1.
+  /// The number of the current attempt, starting at 1.
   package private(set) var attempt = 1
-  /// Set while other writers are kept out for this attempt.
+  /// The lock that keeps other writers out during this attempt, if one has been taken.
   package private(set) var lock: WriteLock?
-  /// Set if the store is remote.
+  /// What the attempts have learnt about a remote store. Nil for a local store.
   let memory: CallMemory?
   private let storage: Storage
   private let key: String?
@@ -26,13 +29,16 @@ package final class Retry: @unchecked Sendable {
   private var reservationCount = 0
   private var longestAttempt = Duration.zero
 
-  /// With `takesLock`, work that keeps losing races gets the write lock, so that it always gets through. That is for a
-  /// user's closure, which must never run inside the store's own exclusive write.
+  /// Creates a retry loop. `key` is only used in the error that is thrown when it gives up.
+  ///
+  /// With `takesLock`, work that keeps losing races gets a `WriteLock`, so that it cannot starve. Use that for a user's
+  /// closure, which must never run inside the store's own exclusive write.
   package convenience init(on storage: Storage, key: String? = nil, takesLock: Bool = false) {
     self.init(on: storage, key: key, takesLock: takesLock, memory: nil)
   }
 
-  /// `memory` is that of a call which this work is a part of.
+  /// Pass `memory` to share what an enclosing call has learnt about a remote store. With `expectsRivals`, work on a
+  /// remote store takes its lock after the first failed attempt.
   init(on storage: Storage, key: String? = nil, takesLock: Bool, expectsRivals: Bool = false, memory: CallMemory?) {
     self.expectsRivals = expectsRivals
     self.memory = memory ?? storage.memory.map(CallMemory.init)
@@ -54,19 +60,23 @@ package final class Retry: @unchecked Sendable {
     }
   }
 
-  /// Runs a user's closure. This and ``prepareNextAttempt()`` are the loop's halves, for a caller that has to `await`.
+  /// Runs one attempt of a user's closure under the current lock. Without a lock it times the attempt, to choose the
+  /// lease of a later one.
+  ///
+  /// A caller that has to `await` builds its own loop from this and `prepareNextAttempt()`.
   package func attempting<Result>(_ closure: () throws -> Result) rethrows -> Result {
     if let lock { return try lock.whileRunning(closure) }
     let start = storage.environment.uptime
     defer {
-      // A commit's wait for other writers says nothing of how long a lock would be needed.
+      // Stop the clock when the commit is sent. Its wait for other writers says nothing about the lease that is needed.
       let end = memory?.sendTimes.first { $0 >= start } ?? storage.environment.uptime
       longestAttempt = max(longestAttempt, end - start)
     }
     return try closure()
   }
 
-  /// Waits until the work should run again.
+  /// Prepares a retry: releases the lock, and then pauses or takes a new lock as needed. Throws `conflict` after too
+  /// many attempts.
   package func prepareNextAttempt() throws {
     if let lock = lock.take() {
       lock.release()
@@ -81,14 +91,17 @@ package final class Retry: @unchecked Sendable {
     attempt += 1
     let wantsLock = takesLock && !isHopeless && attempt > attemptsBeforeLocking
     if attempt > 2, !(wantsLock && storage.canLock) {
-      // A random pause lets rivals fall out of step.
+      // Pause for a random time, so that competing writers do not collide again.
       let pause = min(.microseconds(200) * attempt, Duration.milliseconds(5)) * storage.environment.random()
       try StoreCall.waiting { storage.environment.sleep(for: pause) }
     }
     if wantsLock { try takeLock() }
   }
 
-  /// A reservation holds back few writers, so it can come sooner. A large batch would only lose again, and slowly.
+  /// How many attempts run without a lock.
+  ///
+  /// A reservation on a remote store blocks few writers, so it is taken sooner. A large batch gets one after its first
+  /// attempt, because it would probably lose again, and is slow to send.
   private var attemptsBeforeLocking: Int {
     guard let memory else { return 3 }
     return expectsRivals || memory.footprint?.conditions.count ?? 0 > 1000 ? 1 : 2
@@ -102,7 +115,7 @@ package final class Retry: @unchecked Sendable {
       return
     }
     reservationCount += 1
-    // Without one, the attempts so far have failed before their commits, and not for a rival's.
+    // No batch has been refused yet. The attempts failed before their commits, so there is nothing to reserve.
     guard let footprint = memory.footprint else { return }
     let reservation = try WriteLock(on: storage, lease: lease * (1 << (reservationCount - 1)), reserving: footprint)
     lock = reservation

@@ -1,4 +1,4 @@
-/// A state with changes on top that are not committed yet.
+/// A state of the store with a transaction's uncommitted changes on top, so that it reads its own writes.
 package final class Transaction: StoreSnapshot {
   private struct ScanBounds: Hashable {
     let lower: [UInt8]
@@ -12,20 +12,22 @@ package final class Transaction: StoreSnapshot {
     }
   }
 
-  /// What readers see, without the changes.
+  /// The state that the transaction started from, without expired values and without its own changes.
   package let base: any StoreSnapshot
-  /// In the order in which they were made.
+  /// The saves and removals so far, in the order in which they were made.
   package private(set) var changes: [Change] = []
   private let engine: Engine
-  /// The new deadlines of keys that have no change.
+  /// The new deadlines of keys that have been touched, but not saved or removed.
   private var touches: [String: Touch] = [:]
-  /// The first of the stored deadlines that touches have replaced.
+  /// The earliest stored deadline that a touch has replaced.
   private var earliestRenewedDeadline = Int64.max
-  /// The position of each key's last change.
+  /// For each changed key, the position of its last change in `changes`.
   private var positions = SortedMap<Int>()
   private var savedValues = SortedMap<Data>()
-  /// For each scan, the end of a run at its start that the changes have replaced. A transaction that takes one record
-  /// after another from the front of a range would otherwise pass all of them again each time.
+  /// For each scan, the last key of the leading run of stored keys that this transaction has replaced or removed.
+  ///
+  /// Listings skip that run. Otherwise a transaction that takes one record after another from the front of a range
+  /// would list all the earlier ones again each time.
   private var replacedRuns: [ScanBounds: String] = [:]
 
   fileprivate init(over base: any StoreSnapshot, engine: Engine) {
@@ -46,13 +48,14 @@ package final class Transaction: StoreSnapshot {
     changes.append(change)
   }
 
-  /// Gives a normalised key's value a new deadline, or none. False if there is no value.
+  /// Replaces the deadline of a key's value, or clears it if `lifetime` is nil. Returns false if the key has no value.
+  /// The key must be normalised.
   package func touch(_ key: String, expiresIn lifetime: Duration?) throws -> Bool {
     try engine.checkWritable()
     try engine.require(.records, for: "a deadline")
     guard try contains(key) else { return false }
     if let lifetime, lifetime <= .zero {
-      // No reader could see it any more, in this transaction or after it.
+      // The value expires at once, for this transaction and for later readers, so remove it.
       try add(Change(key: key, data: nil))
       return true
     }
@@ -69,7 +72,7 @@ package final class Transaction: StoreSnapshot {
     return true
   }
 
-  /// Nil if a normalised key has no deadline or no value.
+  /// Returns the deadline of a normalised key as this transaction sees it, or nil if it has no deadline or no value.
   package func deadline(ofKey key: String) throws -> Int64? {
     if let touch = touches[key] { return touch.time }
     guard let change = lastChange(of: key), !change.keepsDeadline else {
@@ -78,7 +81,7 @@ package final class Transaction: StoreSnapshot {
     return savedValues[key] == nil ? nil : change.deadline?.time
   }
 
-  /// Whether a value that a touch renews has expired since.
+  /// Whether the old deadline of a touched value has passed while the transaction was running.
   fileprivate var renewsTooLate: Bool { earliestRenewedDeadline < .max && earliestRenewedDeadline <= engine.expiry.now }
 
   fileprivate var write: Write {
@@ -92,7 +95,7 @@ package final class Transaction: StoreSnapshot {
 
   package func isChanged(_ key: String) -> Bool { positions[key] != nil }
 
-  /// A scan of the base, less the run at its start that ``noteReplaced(through:atStartOf:)`` has been told of.
+  /// Returns `scan` without the leading keys that `noteReplaced(through:atStartOf:)` has recorded as replaced.
   func skippingReplaced(_ scan: KeyScan) -> KeyScan {
     var rest = scan
     if let last = replacedRuns[ScanBounds(scan)] { rest.resume(after: last.utf8, count: 0) }
@@ -148,7 +151,9 @@ package final class Transaction: StoreSnapshot {
 }
 
 extension Engine {
-  /// Runs `body` on one state, and gives its changes with all that they depend on. It can throw a stale read.
+  /// Runs `body` once on a consistent state, and returns its result, its changes and the reads that they depend on.
+  ///
+  /// This does not commit them. It throws `StaleRead` if the attempt has to be repeated.
   package func runTransaction<Result>(in retry: Retry, _ body: (Transaction) throws -> Result) throws -> (
     result: Result, write: Write, reads: ReadSet
   ) {
@@ -163,9 +168,11 @@ extension Engine {
           return (transaction, try body(transaction))
         }
       }
-      // A listing has looked for no hidden values if the store had no records, and so depends on that.
+      // On a store without reserved records, listings skipped the check for expired values. Read the catalog, so that
+      // the commit fails if the store has gained one since.
       if storage.keepsRecords, !hadRecords, recorder.reads.hasRanges { _ = try recorder.read(Catalog.key) }
-      // Others may have seen that the value is gone. But among many values, one can expire during every run.
+      // A touch must not revive a value that others may have seen expire. Retry only once, though: with many values,
+      // one could expire during every attempt.
       if retry.attempt == 1, transaction.renewsTooLate { throw StaleRead() }
       var reads = recorder.reads
       reads.memory = retry.memory
@@ -173,7 +180,7 @@ extension Engine {
     }
   }
 
-  /// A key's value as readers see it, with all that a write which follows from it depends on.
+  /// Reads a key's visible value for a read-modify-write, and returns it with the reads that the write must depend on.
   package func readForUpdate(_ key: String, in update: Retry) throws -> (value: StoredValue?, reads: ReadSet) {
     func read(from state: any StoreSnapshot) throws -> (StoredValue?, ReadSet) {
       let recorder = Recorder(state, keepingRevisionsUpTo: .max)
@@ -183,7 +190,7 @@ extension Engine {
       return (value, reads)
     }
     return try Retry(on: storage).run { retry in
-      // A read is made again if it has lost the update's lock or state.
+      // If the update's lock or snapshot is lost during the read, repeat just the read, without them.
       let source = retry.attempt == 1 ? update : retry
       guard storage.isRemote else { return try read(from: source.lock?.state ?? storage.latest) }
       return try storage.withOneState(in: source, forWrite: true, read)

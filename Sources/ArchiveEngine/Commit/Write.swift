@@ -1,11 +1,11 @@
 import StoreSupport
 
-/// A write or removal of one key, with notes for the maintainers, such as its deadline.
+/// A save or removal of one key, with notes for the maintainers.
 package struct Change: Sendable {
   package var stored: StoreBatch.Change
-  /// Each maintainer picks out those of its own type.
+  /// Attachments for the maintainers, such as a deadline or index values. Each maintainer picks out its own by type.
   package var notes: [any AnyObject & Sendable] = []
-  /// Whether this only stores a value in another form, and so is no use of it.
+  /// Whether this is maintenance that only stores a value in another form. A cache does not count it as a use.
   package var isUpkeep = false
 
   package init(_ stored: StoreBatch.Change) { self.stored = stored }
@@ -25,18 +25,19 @@ package struct Change: Sendable {
 /// A new deadline for a value that is not written again.
 package struct Touch: Sendable {
   let key: String
-  /// In microseconds since 1970. Nil clears it.
+  /// The new deadline in microseconds since 1970, or nil to clear the deadline.
   let time: Int64?
 }
 
-/// Changes to users' keys that are made together, if some conditions hold for what readers see.
+/// Changes to users' keys that are committed atomically, provided that `conditions` hold for what readers see.
 package struct Write: Sendable {
-  /// Of two changes to one key, the later one counts.
+  /// The saves and removals. If two have the same key, the later one wins.
   package var changes: [Change]
   package var conditions: [StoreBatch.Condition]
-  /// Their keys are normalised, and none is among those of the changes.
+  /// Changes of deadlines alone. Their keys are normalised, and none of them is also in `changes`.
   package var touches: [Touch] = []
-  /// Hidden values that the write has taken for absent. They go with it, so that no touch which is under way revives one.
+  /// Keys that the writer found absent because their values had expired. The commit removes those values, so that a
+  /// concurrent touch cannot revive one.
   var hiddenKeys: [String] = []
 
   package init(_ changes: [Change] = [], conditions: [StoreBatch.Condition] = []) {
@@ -48,17 +49,17 @@ package struct Write: Sendable {
 
   package var onlyKey: String? { changes.count == 1 ? changes[0].key : nil }
 
-  /// Whether sending it twice costs little more than a round trip.
+  /// Whether the write is so small that sending it twice to a server costs little more than the extra round trip.
   var isSmall: Bool { changes.count <= 16 && changes.reduce(0) { $0 + ($1.data?.count ?? 0) } <= 256 << 10 }
 
-  /// Brings the keys into the form that backends get, and leaves one change for each.
+  /// Validates and normalises the keys, checks the values' sizes, and keeps only the last change of each key.
   package mutating func normalise(limits: ArchiveLimits) throws {
     for index in conditions.indices { conditions[index].key = try Key.canonical(conditions[index].key) }
     var isAscending = true
     for index in changes.indices {
       let key = try Key.canonical(changes[index].key)
       try naming(key) { try limits.checkSize(changes[index].data?.count ?? 0) }
-      // Most keys are in that form already, and changing one copies the array.
+      // An ASCII key is normalised already. Skip the assignment, which would copy the array.
       if !changes[index].key.isASCII { changes[index].stored.key = key }
       isAscending = isAscending && (index == 0 || changes[index - 1].key < key)
     }
@@ -69,7 +70,7 @@ package struct Write: Sendable {
 }
 
 extension Engine {
-  /// Commits a normalised write. Throws a stale read if `reads` no longer hold.
+  /// Commits a normalised write. Throws `StaleRead` if `reads` are out of date.
   package func apply(_ write: Write, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil) throws {
     if write.changesAnything { try checkWritable() }
     if reads.hasRanges { try require(.exclusiveWrites, for: "a transaction that lists keys") }
@@ -82,10 +83,10 @@ extension Engine {
 
   func commit(_ write: Write, given reads: ReadSet, under lock: WriteLock?) throws {
     let isWriting = write.changesAnything
-    // Without the lock, each summary is read twice: to plan, and to check that it still holds.
+    // Without the lock each summary is read twice, to plan and to check it, so a large write locks from the start.
     let readsMuch = write.changes.count >= 100 && catalogCache.lastSeen?.catalog != nil
     let locksAtOnce = isWriting && options.capacity != nil || readsMuch
-    // Eviction reads the summaries of other keys, which do exist.
+    // A guess takes a summary to be absent. That would be wrong in a cache, where eviction reads existing summaries.
     let mayGuess = storage.isRemote && write.isSmall && options.capacity == nil
     do {
       try commit(given: reads, under: lock, locksAtOnce: locksAtOnce, mayGuess: mayGuess, upgradesFirst: isWriting) {
@@ -100,7 +101,10 @@ extension Engine {
     }
   }
 
-  /// Commits what `plan` puts into a draft, with all that the maintainers add. See `Storage.commit`.
+  /// Commits the changes that `plan` adds to a draft, together with the maintainers' records.
+  ///
+  /// With `upgradesFirst`, a store of format 1 is upgraded before the plan runs. See `Storage.commit` for the other
+  /// parameters.
   func commit(
     given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil, locksAtOnce: Bool = false,
     mayGuess: Bool = false, upgradesFirst: Bool = true, _ plan: (Draft) throws -> Void

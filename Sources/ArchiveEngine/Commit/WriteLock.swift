@@ -1,12 +1,14 @@
 import StoreSupport
 
-/// The store's exclusive write, held on behalf of a user's closure. On a remote store it can be a reservation of some keys.
+/// A lock that keeps other writers out while a user's closure runs, so that the closure stops losing races.
 ///
-/// A thread of its own holds it, and reads and commits for the closure. If that thread hears nothing for the length of
-/// the lease it lets go, so a closure that waits for another writer cannot hang. Correctness never depends on the lock:
-/// the commit checks what was read, as always.
+/// It is the store's exclusive write or, on a remote store, possibly a reservation of some keys. A separate thread
+/// holds it, and reads and commits on behalf of the closure. If that thread gets no request for the length of the
+/// lease, it releases the lock, so a closure that waits for another writer cannot deadlock.
+///
+/// Correctness never depends on the lock: the commit still checks everything that was read.
 package final class WriteLock: Sendable {
-  /// The locks of one store, in the order in which they were asked for.
+  /// The locks that are waiting for one store, in the order of their requests. One thread serves them in turn.
   final class Queue: Sendable {
     fileprivate let waiting = Monitor<(locks: [WriteLock], hasThread: Bool)>(([], false))
 
@@ -16,9 +18,11 @@ package final class WriteLock: Sendable {
     }
   }
 
+  /// A read or a commit for the lock's thread to carry out.
+  ///
   /// `@unchecked Sendable` is safe because the sender is blocked until the request is done or dropped.
   private struct Request: @unchecked Sendable {
-    /// Giving a batch ends the hold.
+    /// Returns nil for a read. If it returns a batch, the store applies that and the lock ends.
     let run: (any StoreSnapshot) throws -> StoreBatch?
   }
 
@@ -29,21 +33,22 @@ package final class WriteLock: Sendable {
     var outcome: Result<Void, any Error>?
   }
 
-  /// The lock of the closure that this thread is running.
+  /// The lock of the closure that the current thread is running, if any.
   private static let current = ThreadLocal<WriteLock>()
 
   private let storage: Storage
   private let lease: Duration
-  /// Nil unless this is a reservation.
+  /// A batch that names the keys and ranges to reserve. Nil for a lock on the whole store.
   private let footprint: StoreBatch?
   private let monitor = Monitor(State())
 
-  /// Waits for the lock. Where the store has no exclusive writes, it only keeps out this handle's other locks.
+  /// Blocks until the lock is granted. On a store without exclusive writes, it excludes only this handle's other
+  /// `WriteLock`s.
   init(on storage: Storage, lease: Duration, reserving footprint: StoreBatch? = nil) throws {
     self.storage = storage
     self.lease = lease
     self.footprint = footprint
-    // Reservations of different keys must not wait for each other.
+    // A reservation gets its own queue and thread, since reservations of different keys must not wait for each other.
     let queue = footprint == nil ? storage.lockQueue : Queue()
     try queue.waiting.withLock { waiting in
       if !waiting.hasThread { try storage.environment.startThread { Self.serve(queue) } }
@@ -58,26 +63,31 @@ package final class WriteLock: Sendable {
     }
   }
 
-  /// The state under the lock, if it keeps other writers out. Once the lock is gone, reading it throws a stale read.
+  /// The state under the lock, or nil if the store has no exclusive writes. Reads throw `StaleRead` once the lock has
+  /// ended.
   var state: (any StoreSnapshot)? { storage.canLock ? LockedState(lock: self) : nil }
 
   var keepsAllWritersOut: Bool { storage.canLock && footprint == nil }
 
-  /// Ends the lock of the closure that this thread is running, before a wait that could only end with its lease.
+  /// Releases the current thread's lock on `storage`, if it has one. Call this before work that would otherwise wait
+  /// for that lock's lease to run out.
   package static func releaseIfHeld(on storage: Storage) {
     if let lock = current.value, lock.storage === storage { lock.release() }
   }
 
-  /// How long this thread may wait for another to take over some work, and keep its lock. It grows with each lost lock.
+  /// How long the current thread may wait for another thread to take over some work, and still keep its lock.
+  ///
+  /// It is a twentieth of the lease, which grows with each lost lock. Nil if the thread has no lock.
   package static var graceOfCurrent: Duration? { current.value.map { $0.lease / 20 } }
 
   func whileRunning<Result>(_ closure: () throws -> Result) rethrows -> Result {
     try Self.current.withValue(self, closure)
   }
 
-  /// Applies a batch, and lets go. Throws a stale read if the lock was gone, so that nothing was tried.
+  /// Applies a batch and ends the lock. Throws `StaleRead`, without trying the batch, if the lock had ended already.
   func apply(_ makeBatch: @escaping (any StoreSnapshot) throws -> StoreBatch) throws {
-    guard send(Request(run: makeBatch)) else { throw StaleRead() }
+    let isSent = send(Request(run: makeBatch))
+    guard isSent else { throw StaleRead() }
     try wait { $0.outcome != nil }?.get()
   }
 
@@ -86,6 +96,7 @@ package final class WriteLock: Sendable {
     monitor.wakeAll()
   }
 
+  /// The body of the lock's thread, which holds each queued lock in turn and ends when the queue is empty.
   private static func serve(_ queue: Queue) {
     while let lock = queue.waiting.withLock({ waiting in
       waiting.hasThread = !waiting.locks.isEmpty
@@ -93,9 +104,13 @@ package final class WriteLock: Sendable {
     }) {
       let outcome = Result {
         guard lock.monitor.withLock({ $0.isWanted }) else { return }
-        guard lock.storage.canLock else { return _ = try lock.hold(lock.storage.latest) }
-        guard let footprint = lock.footprint else { return try lock.storage.store.applyExclusively(lock.hold) }
-        try lock.storage.store.apply(reserving: footprint, for: lock.lease, lock.hold)
+        if !lock.storage.canLock {
+          _ = try lock.hold(lock.storage.latest)
+        } else if let footprint = lock.footprint {
+          try lock.storage.store.apply(reserving: footprint, for: lock.lease, lock.hold)
+        } else {
+          try lock.storage.store.applyExclusively(lock.hold)
+        }
       }
       lock.monitor.withLock { $0 = State(isWanted: false, outcome: outcome) }
       lock.monitor.wakeAll()
@@ -103,7 +118,9 @@ package final class WriteLock: Sendable {
     queue.waiting.wakeAll()
   }
 
-  /// The request that gives a batch stays in its place, since the store may ask for the batch again.
+  /// Serves requests until one returns a batch, the lock is released or the lease runs out.
+  ///
+  /// A request that returns a batch is not cleared, because the store may start over and ask for the batch again.
   private func hold(_ state: any StoreSnapshot) throws -> StoreBatch {
     monitor.withLock { $0.isGranted = true }
     while true {
@@ -113,12 +130,13 @@ package final class WriteLock: Sendable {
         return $0.request
       }
       guard let request else { return StoreBatch() }
-      if let batch = try request.run(state) { return batch }
+      let batch = try request.run(state)
+      if let batch { return batch }
       monitor.withLock { $0.request = nil }
     }
   }
 
-  /// Returns when the request is done. False if the lock was gone.
+  /// Passes a request to the lock's thread, and blocks until it is done. Returns false if the lock had ended already.
   private func send(_ request: Request) -> Bool {
     let isSent = monitor.withLock { state in
       if state.isWanted { state.request = request }
@@ -134,6 +152,7 @@ package final class WriteLock: Sendable {
     storage.environment.wait(on: monitor, upTo: nil, until: isReady) { $0.outcome }
   }
 
+  /// A state that forwards each read to the thread that holds the lock.
   private struct LockedState: StoreSnapshot {
     let lock: WriteLock
 
@@ -145,7 +164,8 @@ package final class WriteLock: Sendable {
 
     func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {
       guard lock.storage.isRemote, !keys.isEmpty || !listings.isEmpty else { return }
-      // If the lock is gone, the next read will say so. Scans are left out, since this state makes them in steps.
+      // Ignore errors: if the lock has ended, the next read reports that. Do not prefetch scans, because this state
+      // splits them into smaller ones.
       _ = try? ask { $0.prefetch(keys: keys, listings: listings, scans: []) }
     }
 
@@ -161,7 +181,7 @@ package final class WriteLock: Sendable {
           answer = Result { try question(state) }
           return nil
         })
-      // A store says with a conflict that it has ended the lock itself.
+      // A `conflict` from a read means that the store itself has ended the lock.
       if case .failure(let error as ArchiveError) = answer, error.kind == .conflict { throw StaleRead() }
       return try answer.get()
     }

@@ -1,6 +1,7 @@
-// A store without reserved records hides nothing, and has not moved. But only a read shows whether it has any, so these read first.
+// The engine's plain reads. A store without reserved records has no expired values and has not moved, so it needs no
+// checks. But only a read reveals whether it has such records, so the fast paths read first and then ask again.
 extension Engine {
-  /// Lends what readers see, each time in the latest state.
+  /// Calls `body` with a view without expired values, in which each read sees the store's latest state.
   package func withLatest<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try withVisible(storage.latest, body)
   }
@@ -15,7 +16,7 @@ extension Engine {
     return value
   }
 
-  /// The values come from one state.
+  /// Reads several values from one consistent state.
   package func read(_ keys: [String]) throws -> [StoredValue?] {
     let hasSnapshots = storage.capabilities.contains(.snapshots)
     let values = try hasSnapshots ? visible(storage.latest).read(keys) : reading { try $0.read(keys) }
@@ -26,7 +27,7 @@ extension Engine {
   package func contains(_ key: String) throws -> Bool {
     if storage.isRemote, storage.mayHoldRecords { return try reading { try $0.contains(key) } }
     let isStored = try storage.store.contains(key)
-    // A stored value may have expired, and an absent one may have been saved at the store that has taken over.
+    // Look closer if a stored value may have expired, or if an absent one may exist in a store that this one moved to.
     guard isStored ? storage.mayHoldRecords : storage.mayHaveMoved else { return isStored }
     return try reading { try $0.contains(key) }
   }
@@ -42,14 +43,16 @@ extension Engine {
     return try reading { try $0.keys(in: KeyScan(range)) }
   }
 
-  /// Makes a backend choose a snapshot's state now, which it may put off until the first read. Throws if the store has moved.
+  /// Forces a snapshot to fix its state now, since a backend may delay that until the first read. Throws if the store
+  /// has moved.
   package func pin(_ state: any StoreSnapshot) throws {
     state.prefetch(keys: [Catalog.key])
     _ = try state.contains("-")
     if storage.mayHaveMoved { _ = try catalogCache.readableCatalog(in: state) }
   }
 
-  /// Lends one state, as readers see it. `body` runs again if the store loses that state.
+  /// Calls `body` with one consistent state, without expired values. `body` runs again if the store loses that
+  /// snapshot.
   package func reading<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try storage.reading { try withVisible($0, body) }
   }

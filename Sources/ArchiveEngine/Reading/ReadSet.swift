@@ -1,13 +1,15 @@
 import StoreSupport
 
-/// The keys, absences and ranges that some work has read. A commit checks it before it writes, and an observer after
-/// each hint.
+/// The keys and ranges that some work has read, with what it found there, including absences.
+///
+/// A `Recorder` collects it. A commit checks that it still holds before writing, and an observer checks it after each
+/// hint that the store has changed.
 package struct ReadSet: Sendable {
-  /// What a key held.
+  /// What a read found under one key.
   package enum Seen: Equatable, Sendable {
-    /// Nil for an absent key. A backend can check this by itself, as a condition.
+    /// The value's revision, or nil for an absent key. A backend can check this itself, as a condition of a batch.
     case revision(Revision?)
-    /// Of the bytes. A revision can be as large as its value, and can change while the value stays the same.
+    /// A hash of the value's bytes. Unlike a revision, it is always small, and changes only when the value does.
     case digest(Int)
     case damaged
 
@@ -22,19 +24,22 @@ package struct ReadSet: Sendable {
     }
   }
 
+  /// One listing, count or scan of a range of keys.
   struct RangeRead {
     enum Kind { case keys, count, values, hiddenKeys }
 
     let kind: Kind
     let scan: KeyScan
+    /// A hash of the result or, for a count, the count itself.
     let digest: Int
-    /// The same in a form that a remote store checks by itself: which keys there were, and the revisions of those read.
+    /// The result as conditions that a remote store can check itself: which keys the range had, and the revisions of
+    /// the values that were read.
     var conditions: (range: StoreBatch.RangeCondition, revisions: [StoreBatch.Condition])?
   }
 
   package internal(set) var keys: [(key: String, seen: Seen)] = []
   var ranges: [RangeRead] = []
-  /// That of the call which made these reads, if the store is remote.
+  /// What the call that made these reads has learnt about a remote store. Nil for a local store.
   var memory: CallMemory?
 
   package init() {}
@@ -45,10 +50,11 @@ package struct ReadSet: Sendable {
     keys.compactMap { if case .revision(let revision) = $1 { .init(key: $0, revision: revision) } else { nil } }
   }
 
-  /// Whether a backend can check all of this by itself.
+  /// Whether every read is a key's revision, so that any backend can check the whole set as conditions.
   var isOnlyConditions: Bool { ranges.isEmpty && keys.allSatisfy(\.seen.isRevision) }
 
-  /// A batch that depends on all of this, for a remote store. Nil if some of it is known only by a digest.
+  /// Returns `planned` with all of these reads as conditions, for a remote store. Nil if some read cannot be expressed
+  /// as a condition.
   func conditioning(_ planned: StoreBatch) -> StoreBatch? {
     guard keys.allSatisfy(\.seen.isRevision) else { return nil }
     var batch = planned
@@ -61,7 +67,7 @@ package struct ReadSet: Sendable {
     return batch
   }
 
-  /// Whether some failed conditions may be among these reads.
+  /// Whether any of the failed conditions may belong to these reads.
   func overlaps(_ failed: FailedConditions) -> Bool {
     if failed.includesRange, hasRanges { return true }
     let failedKeys = Set(failed.keys)
@@ -69,7 +75,7 @@ package struct ReadSet: Sendable {
       || ranges.contains { $0.conditions?.revisions.contains { failedKeys.contains($0.key) } == true }
   }
 
-  /// Whether one call to the store can check it.
+  /// Whether a single call to the store can check the whole set.
   var isOneRead: Bool { keys.count <= Self.keysPerRead && isOnlyConditions }
 
   private static var keysPerRead: Int { 200 }
@@ -79,25 +85,26 @@ package struct ReadSet: Sendable {
     ranges += other.ranges
   }
 
-  /// Whether reading the same in `state` gives the same.
+  /// Whether repeating the reads in `state` gives the same results.
   package func holds(in state: any StoreSnapshot) throws -> Bool {
     try Self.changedKeys(among: keys, in: state, stopsAtFirst: true).isEmpty && rangesHold(in: state)
   }
 
+  /// Checks only the reads that are not in `conditions`.
   func holdsBeyondConditions(in state: any StoreSnapshot) throws -> Bool {
     var rest = self
     rest.keys.removeAll(where: \.seen.isRevision)
     return try rest.holds(in: state)
   }
 
-  /// The positions of the keys that no longer hold what was seen.
+  /// Returns the positions in `keys` of those whose values differ in `state` from what was seen.
   package static func changedKeys(
     among keys: [(key: String, seen: Seen)], in state: any StoreSnapshot, stopsAtFirst: Bool = false
   ) throws -> [Int] {
     var changed: [Int] = []
     var start = 0
     var groupSize = keysPerRead
-    // What is known only by its digest can be large, so such keys are read a few at a time until they prove small.
+    // A value that is known only by its digest may be large. Start with small groups, and grow them up to about 4 MB.
     if keys.contains(where: { if case .digest = $1 { true } else { false } }) { groupSize = 4 }
     while start < keys.count, changed.isEmpty || !stopsAtFirst {
       let group = keys[start...].prefix(groupSize)
@@ -134,7 +141,8 @@ package struct ReadSet: Sendable {
   }
 }
 
-/// Stands for what was read, in 64 bits. The hash has a secret key in each process, so no writer can aim at a collision.
+/// A 64-bit hash of what a read returned. `Hasher` has a secret seed in each process, so a writer cannot construct a
+/// collision.
 struct Digest {
   private var hasher = Hasher()
 
@@ -144,7 +152,7 @@ struct Digest {
 
   init(of keys: [String]) { for key in keys { hasher.combine(key) } }
 
-  /// No key is empty, so that stands for a list that was too long.
+  /// Nil means that there were too many keys to list. It is hashed as the empty key, which no real list contains.
   init(ofHidden keys: [String]?) { self.init(of: keys ?? [""]) }
 
   var value: Int { hasher.finalize() }
@@ -153,7 +161,7 @@ struct Digest {
     hasher.combine(key)
     hasher.combine(value.isNative)
     hasher.combine(value.data.count)
-    // `Data` itself hashes only its first bytes.
+    // Hash the buffer, because `Data.hash(into:)` covers only the first bytes.
     ByteView.lending(value.data) { hasher.combine(bytes: UnsafeRawBufferPointer($0.buffer)) }
   }
 

@@ -1,15 +1,15 @@
-/// Reads from a state, and keeps the ``ReadSet``.
+/// A view that passes reads on to another state, and records them in a `ReadSet`.
 package final class Recorder: StateView {
   package private(set) var reads = ReadSet()
   private let state: any StoreSnapshot
-  /// Says whether the reads so far are of one state. Only a store without snapshots needs that.
+  /// Checks after each read that all reads so far still hold together. Only a store without snapshots needs this.
   private let confirm: ((ReadSet) throws -> Bool)?
   private var positions: [String: Int] = [:]
   /// How many more bytes of revisions to keep. After that, keys are remembered by their digests.
   private var budget: Int
   /// Whether ranges are also kept as conditions, for as long as the budget lasts.
   private let keepsRangeConditions: Bool
-  /// Set once the reads can no longer be of one state, whatever a user's closure makes of the error.
+  /// Set once the reads are known to be inconsistent. It stays set even if a user's closure catches the error.
   private var isStale = false
 
   package init(
@@ -24,12 +24,12 @@ package final class Recorder: StateView {
 
   var stored: any StoreSnapshot { state }
 
-  /// A look that loses the state makes the recorded reads stale too.
+  /// Runs `look` without recording its reads. If it finds the snapshot lost, the recorded reads count as stale too.
   func lendStored<Result>(to look: (any StoreSnapshot) throws -> Result) throws -> Result {
     try recording { try state.withoutRecording(look) }
   }
 
-  /// Throws a stale read if there was one during `body`, even if `body` has caught it.
+  /// Runs `body`, and throws `StaleRead` if any read was stale, even if `body` caught that error.
   package func unlessStale<Result>(_ body: () throws -> Result) throws -> Result {
     let outcome = Swift.Result(catching: body)
     guard !isStale else { throw StaleRead() }
@@ -51,8 +51,9 @@ package final class Recorder: StateView {
     try recording {
       let keys = try state.keys(in: scan)
       var range = ReadSet.RangeRead(kind: .keys, scan: scan, digest: Digest(of: keys).value)
-      if keepsRangeConditions, spend(keys.reduce(0) { $0 + $1.utf8.count }) {
-        range.conditions = (.init(scan, giving: keys), [])
+      if keepsRangeConditions {
+        let isWithinBudget = spend(keys.reduce(0) { $0 + $1.utf8.count })
+        if isWithinBudget { range.conditions = (.init(scan, giving: keys), []) }
       }
       reads.ranges.append(range)
       return keys
@@ -76,7 +77,7 @@ package final class Recorder: StateView {
   }
 
   package func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
-    // Separate reads are confirmed as conditions, which need each key's revision.
+    // `confirm` checks reads as conditions, which need each key's revision. So list the keys, and then read them.
     guard confirm == nil else {
       let keys = try keys(in: scan)
       for case (let key, let value?) in zip(keys, try read(keys)) where try !visit(key, value) { return }
@@ -95,7 +96,10 @@ package final class Recorder: StateView {
         try state.scan(scan) { key, value in
           digest.add(key, value)
           count += 1
-          if revisions != nil, !spend(key.utf8.count + value.revision.token.count) { revisions = nil }
+          if revisions != nil {
+            let isWithinBudget = spend(key.utf8.count + value.revision.token.count)
+            if !isWithinBudget { revisions = nil }
+          }
           revisions?.append(.init(key: key, revision: value.revision))
           let goesOn = try visit(key, value)
           if !goesOn { covered.limit = count }
@@ -109,7 +113,7 @@ package final class Recorder: StateView {
     }
   }
 
-  /// False if the budget has not that many bytes left.
+  /// Takes `size` bytes from the budget. Returns false, and takes nothing, if too few are left.
   private func spend(_ size: Int) -> Bool {
     guard size <= budget else { return false }
     budget -= size
@@ -139,7 +143,7 @@ package final class Recorder: StateView {
       if let confirm, !isStale, reads.keys.count + reads.ranges.count > 1 { isStale = try !confirm(reads) }
       if !isStale { return result }
     } catch let error where error is StaleRead || (error as? ArchiveError)?.kind == .conflict {
-      // That is how a backend says that it has lost a snapshot.
+      // A backend throws `conflict` from a read when it has lost the snapshot.
       isStale = true
     }
     throw StaleRead()

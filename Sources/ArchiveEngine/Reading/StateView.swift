@@ -1,11 +1,12 @@
-/// A state that is another one, with something hidden or recorded.
+/// A state that wraps another one, in order to hide values, record reads or answer them from memory.
 protocol StateView: StoreSnapshot {
+  /// The wrapped state.
   var stored: any StoreSnapshot { get }
 
-  /// See ``StoreSnapshot/hiddenKeys(in:)``.
+  /// Implements `StoreSnapshot.hiddenKeys(in:)` for this view.
   func listHiddenKeys(in scan: KeyScan) throws -> [String]?
 
-  /// See ``StoreSnapshot/withoutRecording(_:)``.
+  /// Implements `StoreSnapshot.withoutRecording(_:)` for this view.
   func lendStored<Result>(to look: (any StoreSnapshot) throws -> Result) throws -> Result
 }
 
@@ -20,13 +21,16 @@ extension StateView {
 }
 
 extension StoreSnapshot {
-  /// Lends the state below all views, for a look that is no part of what a transaction or an observer depends on.
+  /// Calls `look` with the state beneath all views. Its reads do not become dependencies of a transaction or an
+  /// observer.
   func withoutRecording<Result>(_ look: (any StoreSnapshot) throws -> Result) throws -> Result {
     guard let view = self as? any StateView else { return try look(self) }
     return try view.lendStored(to: look)
   }
 
-  /// The keys whose values this state hides, for a reader that goes by reserved records. Nil if they are too many to list.
+  /// Returns the keys in `scan` whose values this state hides, or nil if there are too many to list.
+  ///
+  /// A reader that answers from reserved records, such as index entries, needs them to leave out expired values.
   func hiddenKeys(in scan: KeyScan) throws -> [String]? {
     guard let view = self as? any StateView else { return [] }
     return try view.listHiddenKeys(in: scan)

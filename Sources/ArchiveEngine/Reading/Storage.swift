@@ -1,11 +1,14 @@
-/// The one kind of store that the engine sees. This adapter makes it of any backend, whatever that can do.
+/// Adapts any backend, with its layers, to the one set of reads and commits that the engine uses.
+///
+/// It chooses how to get a consistent state and how to commit from the store's capabilities, and provides fallbacks
+/// where snapshots or exclusive writes are missing.
 package final class Storage: Sendable {
   package let store: any ArchiveStore
   package let capabilities: StoreCapabilities
   package let environment: any Environment
   let didCommit: @Sendable () -> Void
   let lockQueue = WriteLock.Queue()
-  /// Set if the store is remote, so that round trips are worth saving.
+  /// What this handle remembers of a remote store, to save round trips. Nil for a local store.
   let memory: HandleMemory?
 
   init(_ store: any ArchiveStore, environment: any Environment, didCommit: @escaping @Sendable () -> Void) {
@@ -21,21 +24,22 @@ package final class Storage: Sendable {
   var canLock: Bool { capabilities.contains(.exclusiveWrites) }
   private var hasSnapshots: Bool { capabilities.contains(.snapshots) }
 
-  /// False while all that has been read so far came from states without reserved records. So ask it after a read.
+  /// False as long as no state read so far had reserved records. Any read can change it, so check it after the read.
   var mayHoldRecords: Bool { keepsRecords && store.mayHoldReservedRecords }
 
-  /// The same for states that refuse calls. While it is false, a read need not look at the catalog for that.
+  /// False as long as no state read so far was sealed or being filled by a move or an import. While it is false, a read
+  /// need not check the catalog for that.
   var mayHaveMoved: Bool { mayHoldRecords && store.mayHaveMoveMark }
 
-  /// Each read of this sees the latest state.
+  /// A view in which each read sees the store's latest state, so two reads need not be consistent with each other.
   package var latest: LatestState { LatestState(store: store, storage: self) }
 
-  /// Lends one state to work that may run again, and runs it again if the store loses that state.
+  /// Calls `body` with one consistent state, and calls it again if the store loses that state.
   package func reading<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try Retry(on: self).run { try readingOnce(in: $0, body) }
   }
 
-  /// One attempt of that. A backend says with a conflict that it has lost a snapshot.
+  /// Makes one attempt of `reading(_:)`. A backend reports a lost snapshot as `conflict`, which becomes `StaleRead`.
   func readingOnce<Result>(in retry: Retry, _ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     do {
       return try withOneState(in: retry, forWrite: false, body)
@@ -44,7 +48,9 @@ package final class Storage: Sendable {
     }
   }
 
-  /// Lends one state to an attempt of some work. On a remote store that takes the fewest round trips, and can be lost.
+  /// Calls `body` with one consistent state, for the current attempt of `retry`.
+  ///
+  /// On a remote store this picks the kind of state that takes the fewest round trips, which the store may lose midway.
   func withOneState<Result>(in retry: Retry, forWrite: Bool, _ body: (any StoreSnapshot) throws -> Result) throws
     -> Result
   {
@@ -54,12 +60,13 @@ package final class Storage: Sendable {
       try PresumingState(state, presuming: current, memory: memory, forWrite: forWrite, on: self).lend(to: body)
     }
     if let state = retry.lock?.state { return try lend(state) }
-    // Work that has lost its state gets one that lasts, so that writers cannot starve a reader.
+    // After a lost tentative snapshot, take a real one, so that writers cannot starve a reader.
     let hasLostState = retry.attempt > 1 && current.isEmpty
     return try hasLostState ? store.withSnapshot(lend) : store.withTentativeSnapshot(lend)
   }
 
-  /// Lends one state: that under `lock`, or a snapshot, or else separate reads that are confirmed one by one.
+  /// Calls `body` with one consistent state: the state under `lock`, or else a snapshot. On a store without snapshots,
+  /// each read is followed by a check that the earlier reads still hold.
   package func withOneState<Result>(under lock: WriteLock? = nil, _ body: (any StoreSnapshot) throws -> Result) throws
     -> Result
   {
@@ -69,15 +76,15 @@ package final class Storage: Sendable {
     return try recorder.unlessStale { try body(recorder) }
   }
 
-  /// Lends one state if the store has snapshots, and else the latest, to work that must run only once.
+  /// Calls `body` exactly once, with a snapshot if the store has them and otherwise with `latest`.
   func withBestState<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try hasSnapshots ? store.withSnapshot(body) : body(latest)
   }
 
-  /// Whether all that was read holds in one state of now.
+  /// Whether all of `reads` hold together in the store's current state.
   func holds(_ reads: ReadSet) throws -> Bool {
     guard !hasSnapshots else { return try reads.isOneRead ? reads.holds(in: latest) : reading(reads.holds) }
-    // Without snapshots, only a write can compare several keys at once. This one changes nothing.
+    // Without snapshots, only a batch can check several keys atomically. This one has conditions and no changes.
     let conditions = reads.conditions
     do {
       if !conditions.isEmpty { try store.apply(StoreBatch(conditions: conditions)) }
@@ -89,16 +96,16 @@ package final class Storage: Sendable {
 }
 
 extension ArchiveStore {
-  /// The scans of all users' keys and of all reserved ones.
+  /// The scans that cover the whole store: the users' keys and, if it supports them, the reserved records.
   var wholeScans: [KeyScan] {
     [KeyScan()] + (capabilities.contains(.records) ? [KeyScan(prefix: ReservedKey.prefix)] : [])
   }
 }
 
-/// A store's own calls in the shape of a snapshot. Each sees the latest state.
+/// Presents a store as a `StoreSnapshot` without fixing a state. Each read sees the latest one.
 package struct LatestState: StoreSnapshot {
   let store: any ArchiveStore
-  /// With it, a listing whose snapshot is lost is made again.
+  /// If this is set, a listing is retried when the store loses its snapshot.
   var storage: Storage?
 
   package func read(_ key: String) throws -> StoredValue? { try store.read(key) }
@@ -114,7 +121,8 @@ package struct LatestState: StoreSnapshot {
     if store.capabilities.contains(.snapshots) {
       return try storage?.reading { try $0.keys(in: scan) } ?? store.withSnapshot { try $0.keys(in: scan) }
     }
-    // A range has a prefix and a start, and goes upwards. What the bounds share is such a prefix.
+    // Without snapshots the store lists only a `KeyRange`, which has a prefix and a start, and is ascending. Use the
+    // common prefix of the two bounds, and filter the result.
     let shared = zip(scan.lowerBound, scan.upperBound).prefix { $0 == $1 }.map(\.0)
     let prefix = String(validating: shared, as: UTF8.self) ?? ""
     let after = scan.lowerBound.last == 0 ? String(validating: scan.lowerBound.dropLast(), as: UTF8.self) : nil
