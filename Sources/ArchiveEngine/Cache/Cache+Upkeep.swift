@@ -1,3 +1,4 @@
+// The cache's part in verifying, repairing and moving a store.
 extension Cache {
   func verify(in inspection: Inspection) throws {
     guard inspection.catalog.sizes != nil else { return }
@@ -27,7 +28,8 @@ extension Cache {
     if try state.contains(Self.totalKey) { catalog.sizes = .counting }
   }
 
-  /// A store that is no cache should not keep accounts: all its writers would meet over their total.
+  /// Strips the cache's bookkeeping from a moved record. The destination is not a cache, and keeping accounts there
+  /// would make all its writers conflict over the total.
   func adopt(_ record: inout StoreBatch.Change, at destination: Engine) {
     guard let data = record.data else { return }
     if record.key.startsWithBytes(of: Summary.family.prefix) {
@@ -41,14 +43,14 @@ extension Cache {
 
   func adopt(_ catalog: inout Catalog) { catalog.sizes = nil }
 
-  /// What their names start with, in either format.
+  /// The prefixes of the cache's records, in both formats.
   private static let ownRecords = [timeline.prefix, totalKey, cursorKey] + Format1.cachePrefixes
 
   static func size(ofKey key: String, in state: any StoreSnapshot) throws -> Int64 {
     Int64(try state.readEach([key])[0].soundValue?.data.count ?? 0)
   }
 
-  /// A value whose summary is damaged counts with its own size.
+  /// Adds up the sizes in all summaries. Where a summary is damaged, this reads the value for its size.
   static func sumOfSizes(in state: any StoreSnapshot) throws -> Int64 {
     var sum: Int64 = 0
     var cursor = Cursor(Summary.family.all)

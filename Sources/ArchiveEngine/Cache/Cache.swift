@@ -1,11 +1,13 @@
 import StoreSupport
 
-/// Keeps the size and the last use of each value, in any store that has been a cache. With a capacity, it also evicts.
+/// The maintainer that tracks each value's size and last use, in any store that has ever been opened as a cache.
+///
+/// If this handle has a capacity, it also evicts the least recently used values.
 final class Cache: Maintainer {
   static let timeline = Timeline("u", of: "last use") { $0.account?.use }
-  /// The sum of the sizes.
+  /// The key of the record with the sum of all values' sizes.
   static let totalKey = ReservedKey.packedPrefix + "total"
-  /// How far the values that the store had before have been counted.
+  /// The key of the record that says how far `countEarlierValues(in:)` has come.
   static let cursorKey = ReservedKey.packedPrefix + "counted"
 
   let uses: UseLog
@@ -25,7 +27,10 @@ final class Cache: Maintainer {
       guard savedSize <= capacity else {
         throw ArchiveError(.limit, "\(savedSize) bytes do not fit in a cache of \(capacity)", remedy: "Raise capacity.")
       }
-      guard draft.catalog.sizes == .counted else { return draft.putOff(until: countEarlierValues) }
+      guard draft.catalog.sizes == .counted else {
+        draft.putOff(until: countEarlierValues)
+        return
+      }
     }
     guard draft.catalog.sizes != nil else { return }
 
@@ -44,7 +49,7 @@ final class Cache: Maintainer {
     if !draft.isPutOff { try recordReads(in: draft) }
   }
 
-  /// Nil if the record is damaged.
+  /// Parses the record under `totalKey`. Returns zero if it is absent, and nil if it is damaged.
   static func total(in record: Data?) -> Int64? {
     guard let record else { return 0 }
     return RecordReader.read(record) { $0.number() }.map { min($0, .max / 2) }
@@ -66,7 +71,8 @@ final class Cache: Maintainer {
     setTotal(max(0, try total(in: draft) - (old?.size ?? 0)) + (account?.size ?? 0), in: draft)
   }
 
-  /// Reads never commit. Writes take them along, a few at a time, so that other processes learn of them.
+  /// Stores the times of up to 32 earlier reads in this commit, so that other processes learn of them. A read never
+  /// commits anything itself.
   private func recordReads(in draft: Draft) throws {
     let reads = uses.borrowReads(atMost: 32)
     draft.whenEnded { [uses] isCommitted in uses.giveBack(reads, areRecorded: isCommitted) }

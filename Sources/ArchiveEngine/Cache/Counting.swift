@@ -1,13 +1,14 @@
-/// When to look for values that have been deleted behind the cache's back.
+/// When to look next for values that another program has deleted without updating the cache's accounts.
 struct RecountSchedule {
-  /// An uptime.
+  /// The uptime from which the next search is due.
   var next = Duration.zero
-  /// In a shared folder, how many more files than accounts the last look has left.
+  /// In a shared folder, how many more files than accounts there were after the last search. A change in that number
+  /// makes a search due early.
   var surplus: Int?
 }
 
-// The accounts can differ from the values in two ways: a store had values before it was a cache, and another program, such
-// as a disk cleaner, deletes some.
+// The accounts can differ from the values for two reasons: the store had values before it became a cache, or another
+// program, such as a disk cleaner, has deleted some.
 extension Cache {
   /// Gives an account to each value that lacks one, in short commits. Several processes can share the work.
   @Sendable func countEarlierValues(in engine: Engine) throws {
@@ -21,11 +22,12 @@ extension Cache {
     }
   }
 
-  /// Removes the records of the values that have gone. The next time is set so that this takes a fiftieth of all.
+  /// Removes the records of values that no longer exist. The next search is scheduled so that searching takes at most a
+  /// fiftieth of the time.
   @Sendable func forgetDeletedValues(in engine: Engine) throws {
     let environment = engine.storage.environment
     let start = environment.uptime
-    // Other threads need not do the same meanwhile.
+    // Postpone the schedule now, so that other threads do not start the same search meanwhile.
     recountSchedule.withLock { $0 = RecountSchedule(next: start + .seconds(60)) }
     var cursor = Cursor(Summary.family.all)
     while let deleted = try engine.storage.reading({ try nextDeletedKeys(at: &cursor, in: $0) }) {
@@ -40,7 +42,7 @@ extension Cache {
   func isRecountDue(in draft: Draft) throws -> Bool {
     let schedule = recountSchedule.withLock { $0 }
     guard schedule.next > draft.engine.storage.environment.uptime else { return true }
-    // Other programs work in a shared folder all the time, and its files are quick to count.
+    // Other programs often change a shared folder, and its files are quick to count. So check the count in between.
     return try schedule.surplus.map { try $0 != Self.surplus(in: draft.state) } ?? false
   }
 
@@ -53,7 +55,7 @@ extension Cache {
     var cursor = Cursor(KeyScan())
     if let position = RecordReader.text(in: try draft.record(Self.cursorKey)) { cursor.advance(past: position) }
     let keys = try cursor.nextKeys(in: draft.state, atMost: pageSize) ?? []
-    // What is not counted is never evicted, and so an app's own files stay.
+    // Count only the store's own values. An app's other files get no account, so they are never evicted.
     for summary in try draft.summaries(of: keys)
     where try summary.contents.account == nil && draft.engine.isOwn(summary.key) {
       let account = Summary.Account(size: try Self.size(ofKey: summary.key, in: draft.state), use: 0)
@@ -64,7 +66,7 @@ extension Cache {
     draft.set(position.map(RecordWriter.record), forRecord: Self.cursorKey)
   }
 
-  /// Those of the next summaries that have no value. Nil at the end.
+  /// Lists the next page of summaries, and returns the keys among them that have no value. Returns nil at the end.
   private func nextDeletedKeys(at cursor: inout Cursor, in state: any StoreSnapshot) throws -> [String]? {
     let keys = try cursor.nextKeys(in: state)?.map(Summary.family.key).filter { Key.problem(with: $0) == nil }
     guard let keys, let first = keys.first, let last = keys.last else { return keys }

@@ -1,8 +1,12 @@
 extension Cache {
-  /// Takes room from what no reader can see, and only then from the least recently used values.
+  /// Brings the total size down to `capacity`, by removing expired values first and then the least recently used.
+  /// `savedSize` is the size of the values that this commit saves.
   func makeRoom(upTo capacity: Int, besides savedSize: Int, in draft: Draft) throws {
     guard try Self.total(in: draft) > capacity else { return }
-    if draft.mayBePutOff, try isRecountDue(in: draft) { return draft.putOff(until: forgetDeletedValues) }
+    if draft.mayBePutOff, try isRecountDue(in: draft) {
+      draft.putOff(until: forgetDeletedValues)
+      return
+    }
     try draft.engine.removeHidden(in: draft) { try Self.total(in: draft) > capacity }
 
     var excess = try Self.total(in: draft) - Int64(capacity)
@@ -14,7 +18,7 @@ extension Cache {
       excess -= account.size
     }
     try draft.remove(victims)
-    // All else has gone, so the total was wrong.
+    // Everything else has been evicted and the total is still too high, so it was wrong. Reset it.
     if excess > 0 { Self.setTotal(Int64(savedSize), in: draft) }
   }
 
@@ -23,14 +27,15 @@ extension Cache {
     let uses: UseLog
     private var cursor = Cursor(Cache.timeline.all)
     private var pageSize = 8
-    /// The least recently used is last.
+    /// The candidates listed so far, with the least recently used last.
     private var listed: [(key: String, use: Int64)] = []
     private var listedUpTo: Int64 = -1
 
     init(uses: UseLog) { self.uses = uses }
 
     mutating func next(in draft: Draft) throws -> String? {
-      // A read that is not recorded yet can put a key behind some that are still unlisted.
+      // A read that no commit has stored yet can make a listed key more recent than unlisted ones. Keep listing until
+      // the best candidate is certain to be the oldest.
       while listed.last?.use ?? .max > listedUpTo {
         let page = try cursor.nextKeys(in: draft.state, atMost: pageSize)?.map(Cache.timeline.timeAndKey) ?? []
         listed += page.filter { !draft.isChanging($0.key) }.map { ($1, max($0, uses.lastRead(of: $1) ?? 0)) }

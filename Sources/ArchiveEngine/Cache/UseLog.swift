@@ -1,9 +1,9 @@
 import StoreSupport
 
-/// Gives each use of a value a stamp, and remembers the reads that no commit has recorded yet.
+/// Gives each use of a cached value a timestamp, and remembers the reads that no commit has stored yet.
 ///
-/// Stamps follow the system's clock in nanoseconds, so that processes agree without talking. But they never go back: if
-/// the store has a stamp from the future, they run ahead of the clock from then on.
+/// Stamps follow the system's clock in nanoseconds, so that processes agree without coordinating. They never decrease:
+/// if the store has a stamp from the future, they run ahead of the clock from then on.
 final class UseLog: Sendable {
   typealias Read = (key: String, stamp: Int64)
 
@@ -22,10 +22,10 @@ final class UseLog: Sendable {
     }
   }
 
-  /// Leaves room to add any lead, also after damage to a record.
+  /// The cap on a stamp taken from the store, so that adding `lead` cannot overflow even if a record is damaged.
   private static var greatestStamp: Int64 { .max / 2 }
 
-  /// A process that only reads must not grow for ever.
+  /// The most reads to remember, which bounds the memory of a process that only reads. The oldest are dropped.
   private static var maxReads: Int { 200_000 }
 
   private let environment: any Environment
@@ -44,12 +44,13 @@ final class UseLog: Sendable {
     }
   }
 
-  /// Makes all stamps from now on later than the newest in the store.
+  /// Makes all further stamps later than `newest`, the latest stamp in the store.
   func follow(newest: Int64) {
     state.withLock { state in
       state.hasSeenStore = true
       guard newest > state.stamp(at: clock) else { return }
-      // The clock was set back since that stamp was made, so the reads of this process are the later ones.
+      // The clock has been set back since that stamp was made. This process's reads are really the later ones, so stamp
+      // them again in their order.
       state.lastStamp = min(newest, Self.greatestStamp)
       state.lead = max(0, state.lastStamp - clock)
       for (key, _) in state.reads.sorted(by: { $0.value < $1.value }) { state.reads[key] = state.stamp(at: clock) }
@@ -58,7 +59,8 @@ final class UseLog: Sendable {
 
   func lastRead(of key: String) -> Int64? { state.withLock { $0.reads[key] } }
 
-  /// The next reads for a commit to record. No other commit gets them meanwhile, but evictions still see them.
+  /// Takes the next reads for a commit to store. No other commit gets them until `giveBack`, but eviction still sees
+  /// them.
   func borrowReads(atMost count: Int) -> [Read] {
     state.withLock { state in
       let keys = Array(state.queue.prefix(count))
@@ -68,7 +70,8 @@ final class UseLog: Sendable {
     }
   }
 
-  /// Queues a key again if its commit has failed, or if it has been read once more since.
+  /// Forgets the borrowed reads that were stored. A key is queued again if its commit failed, or if it has been read
+  /// again since.
   func giveBack(_ borrowed: [Read], areRecorded: Bool) {
     state.withLock { state in
       for (key, stamp) in borrowed {

@@ -1,3 +1,4 @@
+// Expiry's part in verifying, repairing and copying a store.
 extension Expiry {
   func verify(in inspection: Inspection) throws { try Self.timeline.verify(in: inspection) }
 

@@ -1,18 +1,19 @@
 import StoreSupport
 
-/// What a write does to a key's deadline. Without this note, it clears it.
+/// What a save does to its key's deadline. A save without this note clears the deadline.
 package enum Deadline: Sendable {
+  /// The key keeps the deadline that it has.
   case kept
-  /// In microseconds since 1970.
+  /// The value expires at this time, in microseconds since 1970.
   case at(Int64)
 
   var time: Int64? { if case .at(let time) = self { time } else { nil } }
 }
 
-/// Keeps the records of deadlines, and the clock that they are compared with.
+/// The maintainer of deadlines, which also owns the clock that they are compared with.
 ///
-/// That clock decides when a value is hidden and when it is swept, and nothing else. Until it is swept, an expired value
-/// is in its indexes and in a cache's accounts like any other, since another clock may still show it.
+/// The clock only decides when a value is hidden and when it is swept, that is, removed. Until then an expired value
+/// stays in its indexes and in a cache's accounts, since a program with a slower clock may still see it.
 package final class Expiry: Maintainer {
   static let timeline = Timeline("d", of: "deadline") { $0.deadline }
 
@@ -35,17 +36,19 @@ package final class Expiry: Maintainer {
     clock.withLock { $0 = source }
   }
 
+  /// Returns the time `lifetime` from now in microseconds since 1970, clamped to the range that records can hold.
   package func time(after lifetime: Duration) -> Int64 {
     let start = (clock.withLock { $0 }.call(()).timeIntervalSince1970 * 1e6).rounded()
     let microseconds = lifetime == .zero ? start : start + (lifetime / .microseconds(1)).rounded(.up)
     return microseconds > 0 ? Int64(min(microseconds, 0x1p62)) : 0
   }
 
-  /// This is right in either format, and whatever record is damaged.
+  /// Returns the deadline of each key. This works in both formats, and falls back to the timeline if a summary is
+  /// damaged.
   func deadlines(of keys: [String], in state: any StoreSnapshot) throws -> [Int64?] {
     let catalog = try keys.isEmpty ? Catalog() : catalogCache.readableCatalog(in: state)
     guard catalog?.hasDeadlines != false else { return keys.map { _ in nil } }
-    // An upgrade moves deadlines from here into the summaries, so reading in this order misses none.
+    // An upgrade moves deadlines from the old records into the summaries. Reading the old ones first misses none.
     let earlier = try catalog?.isCurrent == true ? nil : Format1.deadlines(of: keys, in: state)
     let summaries = try state.readEach(keys.map { Summary.family[$0] }).map(Summary.init(in:))
     let damaged = zip(keys, summaries).filter { $1 == nil }.map(\.0)
@@ -94,10 +97,10 @@ extension Change {
 
   package var deadline: Deadline? { note(DeadlineNote.self)?.deadline }
 
-  /// Call it at most once.
+  /// Attaches a deadline note. The change must not have one yet.
   package mutating func addDeadline(_ deadline: Deadline) { notes.append(DeadlineNote(deadline)) }
 
-  /// Whether the stored value's deadline stays.
+  /// Whether the save keeps the key's existing deadline.
   var keepsDeadline: Bool { if case .kept = deadline { true } else { false } }
 
   mutating func replaceDeadline(with time: Int64?) {
@@ -107,14 +110,15 @@ extension Change {
 }
 
 extension Engine {
-  /// Nil if a key has no deadline, or no value for the readers of `state`.
+  /// Returns a key's deadline, or nil if it has none or has no value in `state`.
   package func deadline(ofKey key: String, in state: any StoreSnapshot) throws -> Int64? {
-    // Even a store without records is asked, so that a transaction depends on there being none.
+    // Look even if the store has no reserved records yet, so that a transaction depends on their absence.
     guard try state.contains(key), storage.keepsRecords else { return nil }
     return try expiry.deadlines(of: [key], in: state)[0]
   }
 
-  /// How long it is until the first deadline after `time`, a reading of the expiry clock.
+  /// Returns the time from now until the first deadline after `time`, a reading of the expiry clock. Nil if there is
+  /// none.
   package func timeUntilDeadline(after time: Int64) throws -> Duration? {
     guard storage.mayHoldRecords else { return nil }
     let catalog = try catalogCache.readableCatalog(in: storage.latest)

@@ -1,11 +1,12 @@
-/// Spaces the sweeps that writes make, so that a look for expired values does not come with each.
+/// Decides when a save first sweeps, that is, removes expired values, so that not every save pays for the search.
 struct SweepSchedule {
   private let savesBetweenSweeps: Int
   private let microsecondsBetweenSweeps: Int64
   private var saves = 0
   private var lastSweep: Int64 = 0
 
-  /// On a remote store even a look that finds nothing is a round trip, so there they are rarer.
+  /// A sweep is due after 16 saves, or at a save one second after the last sweep. On a remote store even an empty
+  /// search costs a round trip, so the limits are 256 saves and a minute.
   init(isRemote: Bool) {
     savesBetweenSweeps = isRemote ? 256 : 16
     microsecondsBetweenSweeps = isRemote ? 60_000_000 : 1_000_000
@@ -13,7 +14,8 @@ struct SweepSchedule {
 
   mutating func note(saves count: Int) { saves += count }
 
-  /// How many values to remove now. It is more than were saved, so that sweeping catches up.
+  /// Returns how many values to sweep now, or zero if no sweep is due, and then restarts the schedule. It is at least
+  /// twice the number saved since the last sweep, so that sweeping catches up.
   mutating func allowance(at now: Int64) -> Int {
     guard saves >= savesBetweenSweeps || saves > 0 && abs(now - lastSweep) >= microsecondsBetweenSweeps else {
       return 0
@@ -24,11 +26,13 @@ struct SweepSchedule {
 }
 
 extension Expiry {
-  /// The sweep comes before the write, so that a failure means that the write was not made.
+  /// Counts saves, and postpones the draft for a sweep if one is due. The sweep runs first, so that an error from it
+  /// still means that the write was not made.
   func sweepIfDue(before draft: Draft, saving count: Int) {
     guard count > 0 else { return }
     sweepSchedule.withLock { $0.note(saves: count) }
-    // It would change the ranges that a transaction has read, so there it is left to the start of the next.
+    // A sweep would change ranges that a transaction has listed. In that case, leave it to the next transaction's
+    // start.
     guard draft.mayBePutOff, !draft.dependsOnRanges, let sweep = dueSweep() else { return }
     draft.putOff(until: sweep)
   }
@@ -46,12 +50,14 @@ extension Expiry {
     }
   }
 
-  /// Removes the values that some passed deadlines are of, and returns how many.
+  /// Removes due timeline records and their values, except for keys that the draft changes. Returns the number of
+  /// values removed.
   @discardableResult
   func sweep(_ records: [String], in draft: Draft) throws -> Int {
     let due = records.filter { !draft.isChanging(Self.timeline.timeAndKey(of: $0).key) }
     let scheduled = due.map(Self.timeline.timeAndKey)
-    // A record that disagrees with the key's own deadline is left from damage, and goes alone.
+    // A record that disagrees with the deadline in the key's summary is left over from damage. Remove it, but keep the
+    // value.
     let summaries = try draft.summaries(of: scheduled.map(\.key))
     let expired = zip(scheduled, summaries).filter { $0.time == $1.contents.deadline }.map(\.0.key)
     for record in due { draft.set(nil, forRecord: record) }
@@ -68,7 +74,8 @@ extension Expiry {
 }
 
 extension Engine {
-  /// Returns how many values it has removed.
+  /// Removes expired values in short commits, examining at most `limit` deadlines. Returns the number of values
+  /// removed.
   @discardableResult
   package func removeExpired(atMost limit: Int = .max) throws -> Int {
     try checkWritable()

@@ -1,35 +1,39 @@
-/// A state of a store without the values whose deadlines have passed. Reserved records show as they are.
+/// A view of a state in which expired values are absent. Reserved records are passed through unchanged.
 ///
-/// Only a read shows whether the store has any reserved records. So while it seems to have none, each call reads first
-/// and asks again afterwards.
+/// Only a read reveals whether the store has reserved records, and so possibly deadlines. While it seems to have none,
+/// each method reads first and then checks again.
 ///
-/// The catalog says whether there are deadlines, and reading it also shows that the store has not moved.
+/// The catalog says whether there are deadlines. Reading it also checks that the store has not moved.
 final class UnexpiredState: StateView {
   let stored: any StoreSnapshot
   private let expiry: Expiry
   private let storage: Storage
-  /// One time for the whole state.
+  /// The time that deadlines are compared with. It is read once, so that no value expires between two reads.
   private lazy var now = expiry.now
   private var passedDeadlines: PassedDeadlines?
   private var catalogCheck = CatalogCheck.unneeded
-  /// The keys that a reader has asked for by name and found absent, although their values are still stored.
+  /// The keys that were asked for by name and reported absent, although their expired values are still stored.
   private(set) var keysFoundExpired = Set<String>()
 
+  /// What a search of the timeline for passed deadlines has found.
   private enum PassedDeadlines {
-    /// The keys of all of them.
+    /// The keys of all expired values.
     case few([String])
+    /// There were more than the search lists, or the catalog is unreadable or of format 1.
     case many
   }
 
+  /// Whether the catalog still has to be read, to check that the store has not moved.
   private enum CatalogCheck {
     /// Nothing has been read.
     case unneeded
-    /// No read so far has come across the catalog.
+    /// Something has been read, but not the catalog.
     case due
     case done
   }
 
-  /// Writes sweep expired values, so there are seldom more. Beyond this, it is quicker to look at each key that is read.
+  /// The most expired keys to list. Beyond this it is quicker to check each key that is read. Writes sweep expired
+  /// values, so there are seldom so many.
   private static var maxListedKeys: Int { 2000 }
 
   init(_ stored: any StoreSnapshot, expiry: Expiry, storage: Storage) {
@@ -38,7 +42,8 @@ final class UnexpiredState: StateView {
     self.storage = storage
   }
 
-  /// Throws if the answers so far have come from a store that has moved, even if a caller has caught that error before.
+  /// Throws `moved` if the reads so far came from a store that has moved, even if a caller has caught that error
+  /// before.
   func confirmStoreIsInUse() throws {
     guard catalogCheck == .due, storage.mayHaveMoved else { return }
     _ = try readCatalog()
@@ -65,16 +70,18 @@ final class UnexpiredState: StateView {
     do {
       if let values = try readWithDeadlines(keys) { return values }
     } catch let error as ArchiveError where error.isAboutValue || error.kind == .configuration {
-      // Some value or record is unreadable. The slow way shows whether that matters.
+      // A value or record is unreadable. `readSlowly` reads them one by one, and finds out whether that matters.
     }
     return try stored is LatestState ? storage.reading { try readSlowly(keys, in: $0) } : readSlowly(keys, in: stored)
   }
 
-  /// One call to the store, for what the catalog that was seen last makes necessary. Nil if that was not enough.
+  /// Reads the values in one call to the store, with their summaries and the catalog as far as the cached catalog calls
+  /// for them. Returns nil if that turns out not to be enough.
   private func readWithDeadlines(_ keys: [String]) throws -> [StoredValue?]? {
     let expected = expiry.catalogCache.lastSeen?.catalog
     let readsSummaries = expected?.hasDeadlines == true && expected?.isCurrent == true
-    // A store keeps its deadlines and its format from then on, so in the latest state only a move can be news.
+    // A store never loses `hasDeadlines` or the current format. So when reading the latest state, the catalog is only
+    // needed if the store may have moved.
     let knowsCatalog = readsSummaries && stored is LatestState && !storage.mayHaveMoved
     let readsCatalog = !knowsCatalog
     var names: [String] = []
@@ -106,7 +113,7 @@ final class UnexpiredState: StateView {
     return values
   }
 
-  /// An expired value is absent, even if it is damaged.
+  /// Reads the deadlines and the values separately. An expired value is absent, even if it is damaged.
   private func readSlowly(_ keys: [String], in state: any StoreSnapshot) throws -> [StoredValue?] {
     let expired = try expired(among: keys.filter { !ReservedKey.contains($0) }, in: state)
     keysFoundExpired.formUnion(expired)
@@ -145,6 +152,7 @@ final class UnexpiredState: StateView {
     guard try !hasExpired(in: scan) else { return try scanSkippingExpired(scan, visit: visit) }
     var isChecked = passedDeadlines != nil || scan.isReserved
     var mustRestart = false
+    // The scan's first value can reveal that the store has reserved records. If so, start again and check deadlines.
     try stored.scan(scan) { key, value in
       mustRestart = !isChecked && storage.mayHoldRecords
       isChecked = true
@@ -169,7 +177,8 @@ final class UnexpiredState: StateView {
     return try keysWithPassedDeadlines().map { try expired(among: $0.filter(scan.contains), in: stored).sorted() }
   }
 
-  /// Nil if they cannot be listed.
+  /// Returns the keys of all passed deadlines. Nil if there are too many, or if the catalog is unreadable or of format
+  /// 1.
   private func keysWithPassedDeadlines() throws -> [String]? {
     if case .few(let keys) = passedDeadlines { return keys }
     guard try readCatalog()?.isCurrent == true else { return nil }
@@ -194,7 +203,7 @@ final class UnexpiredState: StateView {
     }
   }
 
-  /// False if no value in a scan has expired.
+  /// Whether any value in `scan` may have expired. Only false is certain.
   private func hasExpired(in scan: KeyScan) throws -> Bool {
     guard !scan.isReserved, storage.mayHoldRecords else { return false }
     passedDeadlines = try passedDeadlines ?? lookForPassedDeadlines()
@@ -202,10 +211,12 @@ final class UnexpiredState: StateView {
     return keys.contains(where: scan.contains)
   }
 
-  /// Knowing whose they are saves a remote store round trips, while a local one only needs to know whether there are any.
+  /// The scan that looks for passed deadlines. On a remote store it lists up to 200, since knowing the keys saves round
+  /// trips. A local store only needs to know whether there are any.
   private var firstPassedDeadlines: KeyScan { Expiry.timeline.through(now).limited(to: storage.isRemote ? 200 : 1) }
 
-  /// Lets ``lookForPassedDeadlines()`` share a round trip with the listing or the scan that it is for.
+  /// Prefetches the reads of `lookForPassedDeadlines()`, so that they share a round trip with the listing or scan that
+  /// needs them.
   private func prefetchLookForExpiredValues(with scans: [KeyScan] = []) {
     guard storage.isRemote, storage.mayHoldRecords, passedDeadlines == nil else { return }
     let hasDeadlines = expiry.catalogCache.lastSeen?.catalog?.hasDeadlines != false
@@ -228,7 +239,7 @@ final class UnexpiredState: StateView {
 
   private func expired(among keys: [String], in state: any StoreSnapshot) throws -> Set<String> {
     let expired = try expiry.expired(among: keys, at: now, in: state)
-    // Looking for deadlines begins with the catalog.
+    // `Expiry.expired` has read the catalog, unless there were no keys.
     if !keys.isEmpty { catalogCheck = .done }
     return expired
   }

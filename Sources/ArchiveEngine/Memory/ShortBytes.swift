@@ -1,8 +1,8 @@
 import StoreSupport
 
-/// Bytes that take no allocation while they are few, as those of most index values are.
+/// A byte string that stores up to 23 bytes inline, so that most index values need no allocation.
 struct ShortBytes: Hashable, Sendable {
-  /// The bytes, then zeros, and last their number. All zero if `many` has them.
+  /// The inline storage: the bytes, zero padding, and the count in the last byte. It is all zero if `many` is used.
   private var few: (UInt64, UInt64, UInt64) = (0, 0, 0)
   private var many: [UInt8]?
 
@@ -30,11 +30,11 @@ struct ShortBytes: Hashable, Sendable {
     return withUnsafeBytes(of: few) { body(ByteView($0.baseAddress, count: Int($0[Self.lastPlace]))) }
   }
 
-  /// The order of the bytes.
+  /// Whether these bytes sort before `other` in lexicographic order.
   @inline(__always)
   func precedes(_ other: ShortBytes) -> Bool {
     guard case (.none, .none) = (many, other.many) else { return precedesSlowly(other) }
-    // With the zeros and the number after them, a start comes before all that is longer.
+    // Whole words can be compared: the zero padding and the final count make a prefix sort before its extensions.
     if few.0 != other.few.0 { return few.0.bigEndian < other.few.0.bigEndian }
     if few.1 != other.few.1 { return few.1.bigEndian < other.few.1.bigEndian }
     return few.2.bigEndian < other.few.2.bigEndian

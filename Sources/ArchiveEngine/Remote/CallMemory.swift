@@ -5,15 +5,16 @@ final class CallMemory: @unchecked Sendable {
   typealias Values = [String: StoredValue?]
 
   let handle: HandleMemory
-  /// What some keys held when the call saw them last.
+  /// The values that the call has last seen, by key. A stored nil means that the key was absent.
   private(set) var values: Values = [:]
-  /// All that the call's refused batches have written and checked. Nil before the first.
+  /// The union of everything that the call's refused batches have written or checked, which is what a retry reserves.
+  /// Nil until a batch is refused.
   private(set) var footprint: StoreBatch?
-  /// Whether a plan may take the records that are not known here for absent.
+  /// Whether a plan may still guess the records that are not in `values`. See `GuessingState`.
   private(set) var mayGuess = true
-  /// The uptimes at which the call has sent its batches.
+  /// The uptime at which each of the call's batches was sent.
   var sendTimes: [Duration] = []
-  /// Whether `values` are of one state that the store had during this call.
+  /// Whether `values` all come from a single state that the store had during this call.
   private var areCurrent = false
   private var bytesLeft = 1 << 20
 
@@ -21,7 +22,8 @@ final class CallMemory: @unchecked Sendable {
 
   init(of handle: HandleMemory) { self.handle = handle }
 
-  /// The values if they are of one state, for one attempt to start from.
+  /// Returns `values` for the next attempt to start from, if they come from a single state, and otherwise nothing. Only
+  /// one attempt gets them.
   func takeCurrentValues() -> Values { exchange(&areCurrent, with: false) ? values : [:] }
 
   func note(_ value: StoredValue?, forKey key: String) {
@@ -36,9 +38,11 @@ final class CallMemory: @unchecked Sendable {
     values[key] = .some(value)
   }
 
-  /// Starts from the handle's last load of a key, as if that were current. False if there was none.
+  /// Seeds `values` from the handle's last load of `key`, as if that were current. Returns false if the handle does not
+  /// remember that load and the catalog.
   ///
-  /// It is only for work that never looks at the value, and whose answer a commit confirms.
+  /// The value's bytes are not remembered. So use this only for work that never looks at them, and whose result a
+  /// commit confirms.
   func presumeLastLoad(ofKey key: String) -> Bool {
     guard let load = handle.takeLoad(ofKey: key), let catalog = handle[record: Catalog.key] else { return false }
     values = [
@@ -48,19 +52,30 @@ final class CallMemory: @unchecked Sendable {
     return true
   }
 
-  /// Reads the footprint's records and small values again, from a state in which they are reserved.
+  /// Reads the footprint's packed records and remembered values again from `state`, in which they are reserved. If
+  /// there are too many, or one is unreadable, this forgets everything instead.
   func refresh(from state: any StoreSnapshot) throws {
     let keys = (footprint?.conditions ?? []).map(\.key).filter { ReservedKey.isPacked($0) || values[$0] != nil }
-    guard keys.count <= Self.maxRefreshedKeys else { return forget() }
+    guard keys.count <= Self.maxRefreshedKeys else {
+      forget()
+      return
+    }
     let items = try state.readEach(keys)
-    guard items.allSatisfy(\.isReadable) else { return forget() }
+    guard items.allSatisfy(\.isReadable) else {
+      forget()
+      return
+    }
     noteCurrent(Dictionary(uniqueKeysWithValues: items.map { ($0.key, $0.soundValue) }))
   }
 
-  /// `failed` is nil if the store has not said why.
+  /// Learns from a refused batch: the store has sent current values for failed conditions, and the other conditions
+  /// held. `failed` is nil if the store gave no details.
   func noteRefusal(of batch: StoreBatch, _ failed: FailedConditions?) {
     widenFootprint(by: batch)
-    guard let failed else { return forget() }
+    guard let failed else {
+      forget()
+      return
+    }
     let failedKeys = Set(failed.keys)
     var current = failed.values
     for condition in batch.conditions where !failedKeys.contains(condition.key) {
@@ -70,12 +85,12 @@ final class CallMemory: @unchecked Sendable {
         current[condition.key] = .some(value)
       }
     }
-    // Guessing again at a record that has not come back would fail again.
+    // If the store did not send back a record that failed, the same guess would fail again.
     if failedKeys.contains(where: { ReservedKey.contains($0) && current[$0] == nil }) { mayGuess = false }
     noteCurrent(current)
   }
 
-  /// For when something here has proved wrong, and it is not known what.
+  /// Drops all values and stops guessing. Call this when something remembered may be wrong, and it is not known what.
   func forget() {
     values = [:]
     areCurrent = false

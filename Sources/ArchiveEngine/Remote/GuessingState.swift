@@ -1,11 +1,13 @@
-/// What a plan reads on a remote store: what its call has seen, and for other records the likeliest content.
+/// The state that a plan reads on a remote store. It answers from what the call or its handle has seen, and guesses
+/// that other packed records are absent.
 ///
-/// All of it becomes the commit's conditions. If a guess is wrong, the refusal brings the right value back. That is one
-/// round trip, as a read would have been.
+/// Every answer becomes a condition of the commit. If a guess is wrong, the refusal returns the right value. That costs
+/// one round trip, just as reading it would have.
 struct GuessingState: StateView {
   let stored: any StoreSnapshot
   let memory: CallMemory
-  /// False for a plan that works on existing records, or whose batch is too large to be sent twice.
+  /// Whether guessing is allowed. It is not for a plan that works on existing records, or whose batch is too large to
+  /// send twice.
   let mayGuess: Bool
 
   func read(_ key: String) throws -> StoredValue? { try read([key])[0] }
@@ -28,7 +30,7 @@ struct GuessingState: StateView {
   func scan(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws { try stored.scan(scan, visit: visit) }
   func listHiddenKeys(in scan: KeyScan) -> [String]? { [] }
 
-  /// The outer nil means that the key has to be read.
+  /// Returns the remembered or guessed value of a key. The outer optional is nil if the key has to be read.
   private func knownValue(of key: String) -> StoredValue?? {
     if let seen = memory.values[key] { return seen }
     guard mayGuess, memory.mayGuess else { return nil }

@@ -1,10 +1,12 @@
 import StoreSupport
 
-/// What a handle has seen of a remote store, and is likely to need again.
+/// A cache of what a handle has read from a remote store and is likely to need again. `CallMemory` is its counterpart
+/// for a single call.
 ///
-/// Nothing relies on it without a check: a commit makes it a condition, and a read confirms it on its way.
+/// Its contents are never trusted unchecked: a commit makes them conditions, and a read confirms them in the same round
+/// trip.
 final class HandleMemory: Sendable {
-  /// What a load has found out about a value with a deadline. It holds nothing of the value itself.
+  /// The revision and summary that a load has read, in a store with deadlines. The value's bytes are not kept.
   struct Load {
     let revision: Revision
     let summary: StoredValue
@@ -20,7 +22,7 @@ final class HandleMemory: Sendable {
     Catalog.describesOthers(key) ? records.withLock { $0[key] } : nil
   }
 
-  /// Ignores all keys but those of the records that it keeps.
+  /// Caches `value` if `key` is that of the catalog or of a list of indexes, and ignores other keys.
   func note(_ value: StoredValue?, forKey key: String) {
     guard Catalog.describesOthers(key) else { return }
     records.withLock { records in
@@ -29,7 +31,7 @@ final class HandleMemory: Sendable {
     }
   }
 
-  /// A service loads a session and then renews it, which this spares a round trip.
+  /// Remembers a load. A service typically loads a session and then renews it, and this saves the renewal a round trip.
   func note(_ load: Load, ofKey key: String) {
     guard load.summary.data.count <= 1000 else { return }
     loads.withLock { loads in
@@ -38,6 +40,6 @@ final class HandleMemory: Sendable {
     }
   }
 
-  /// For a write, which outdates it.
+  /// Returns the remembered load of a key and forgets it, since the caller's write is about to make it out of date.
   func takeLoad(ofKey key: String) -> Load? { loads.withLock { $0.removeValue(forKey: key) } }
 }

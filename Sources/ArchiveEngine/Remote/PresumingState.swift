@@ -1,20 +1,21 @@
-/// One state of a remote store, which answers from what is known already for as long as it can.
+/// A consistent state of a remote store that answers from values already known, for as long as it can.
 ///
-/// That is what a refused commit has brought back, and the lists of indexes. The first call that reaches the store also
-/// confirms those answers, in the same round trip, and throws a stale read if one no longer holds.
+/// The known values are those that a refused commit has returned, and the handle's cached lists of indexes. The first
+/// read that reaches the store confirms the earlier answers in the same round trip, and throws `StaleRead` if one was
+/// out of date.
 final class PresumingState: StateView {
   let stored: any StoreSnapshot
   private let memory: CallMemory
   private let storage: Storage
   private let isForWrite: Bool
-  /// Values of one recent state. They are dropped once the store has shown a later one.
+  /// Values from one recent state. They are dropped at the first real read, which may see a later state.
   private var current: CallMemory.Values
   private var unconfirmed: [StoreBatch.Condition] = []
-  /// Whether some unconfirmed answer is not from `current`, and so may be much older.
+  /// Whether an unconfirmed answer came from the handle's cache and not from `current`, so that it may be much older.
   private var hasDoubts = false
   private var isStale = false
 
-  /// A call that reads more at once seldom writes them all.
+  /// The most keys in a read for which summaries are fetched too. A call that reads more seldom writes them all.
   private static var maxSummaries: Int { 64 }
 
   init(
@@ -28,6 +29,7 @@ final class PresumingState: StateView {
     isForWrite = forWrite
   }
 
+  /// Runs `body` on this state, and then confirms any answer from the handle's cache that no read has confirmed.
   func lend<Result>(to body: (any StoreSnapshot) throws -> Result) throws -> Result {
     let outcome = Swift.Result { try body(self) }
     do {
@@ -47,7 +49,7 @@ final class PresumingState: StateView {
       stored.prefetch(keys: keys)
       return presumed
     }
-    // The commit will need the summaries of those that it writes.
+    // Fetch the keys' summaries in the same round trip, since the commit needs them for the keys that it writes.
     let wantsSummaries = isForWrite && keys.count <= Self.maxSummaries && storage.mayHoldRecords
     let summaries = wantsSummaries ? keys.filter { !ReservedKey.contains($0) }.map { Summary.family[$0] } : []
     stored.prefetch(keys: summaries)
@@ -74,7 +76,8 @@ final class PresumingState: StateView {
     if !hasDoubts, !current.isEmpty, case let known = keys.compactMap({ current[$0] }), known.count == keys.count {
       return known
     }
-    // A list of indexes only says what to read next, while the catalog can decide what a reader sees.
+    // Presume a list of indexes, which only says what to read next. Never presume the catalog from the handle's cache,
+    // since it can decide what a reader sees.
     guard keys.count == 1, keys[0] != Catalog.key, let list = memory.handle[record: keys[0]] else { return nil }
     hasDoubts = true
     return [list]

@@ -6,7 +6,7 @@ import StoreSupport
 /// A plist's trailer begins with five bytes that readers ignore. They get a tag, and the big-endian CRC-32C of all
 /// bytes but the checksum's own four. Other writers leave zeros there, so their files have no tag and are not checked.
 package enum Checksum {
-  /// What the plist stands for. The values differ in every bit, so that damage does not turn one into the other.
+  /// What the plist contains. The two raw values differ in every bit, so damage is unlikely to turn one into the other.
   package enum Tag: UInt8 {
     /// An archive, or a preference's plain value.
     case value = 0xAC
@@ -38,7 +38,7 @@ package enum Checksum {
     }
   }
 
-  /// The tag of a plist that matches its checksum. Nil for any other bytes.
+  /// Returns the tag if `data` is a binary plist with a matching checksum, and otherwise nil.
   @inline(__always)
   static func tag(of data: Data) -> Tag? {
     ByteView.lending(data) { bytes in
@@ -47,7 +47,7 @@ package enum Checksum {
     }
   }
 
-  /// Whether `data` ends as a plist with a checksum does, whatever has become of its start.
+  /// Whether `data` ends like a plist with a checksum, even if its start is damaged.
   package static func hasTrailer(_ data: Data) -> Bool {
     data.endsAsBinaryPlist && ByteView.lending(data, to: tag(in:)) != nil
   }

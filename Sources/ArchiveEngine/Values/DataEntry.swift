@@ -1,10 +1,10 @@
 import KeyedArchive
 import StoreSupport
 
-/// The bytes of a `<data>` entry of a defaults domain, once they have been copied to a store of another kind.
+/// Wraps the bytes of a defaults domain's `<data>` entry when they are copied to another kind of store.
 ///
-/// In a domain, such an entry is a `Data` preference and the result of `loadData` at once. To stay both elsewhere, it is
-/// wrapped in a plist whose checksum has a tag of its own, and reads take the wrapper off again.
+/// In a domain, such an entry serves both as a `Data` preference and as the result of `loadData`. To keep both working
+/// elsewhere, the bytes are wrapped in a plist whose checksum has its own tag, and reads unwrap them again.
 package enum DataEntry {
   static func wrap(_ bytes: Data) throws -> Data {
     var wrapped = try PlistValue.data(bytes).encoded(as: .binary, limits: ArchiveLimits(maxSize: .max))
@@ -12,16 +12,16 @@ package enum DataEntry {
     return wrapped
   }
 
-  /// Nil unless `stored` is a sound wrapper.
+  /// Returns the wrapped bytes, or nil unless `stored` is an intact wrapper.
   @inline(__always)
   package static func unwrap(_ stored: Data) -> Data? {
-    // Nearly every value fails this first test, which reads one byte.
+    // Rule out nearly every value cheaply, by reading the one byte of the tag.
     guard ByteView.lending(stored, to: Checksum.tag(in:)) == .wrappedBytes else { return nil }
     return contents(of: stored)
   }
 
-  /// Whether some bytes are a keyed archive of anything but `Data`. Such an entry needs no wrapper: a `Data` preference
-  /// that finds it can only mean the archive itself.
+  /// Whether `bytes` are a keyed archive of anything but `Data`. Such an entry needs no wrapper, because a `Data`
+  /// preference that finds it can only mean the archive's own bytes.
   package static func isArchiveOfOtherType(_ bytes: Data) -> Bool {
     guard bytes.claimsToBePlist, (try? StoredArchive.check(bytes)) == true else { return false }
     if case .success = Result(catching: { try Unarchiver().decode(Data?.self, from: bytes) }) { return false }

@@ -1,7 +1,8 @@
 import KeyedArchive
 
-// A domain holds a preference as a plist value of its own, and any other store as the bytes of a plist. A copy between
-// the two translates, so that each preference reads as before, and `UserDefaults` can read it in the domain.
+// A defaults domain holds a preference as a native plist value, while any other store holds the bytes of a plist. A
+// copy between the two kinds converts it, so that it reads as before, and so that `UserDefaults` can read it in the
+// domain.
 extension StoreBatch.Change {
   init(copying entry: StoredEntry, from source: StoreCapabilities, to destination: StoreCapabilities) throws {
     var data = entry.value.data
@@ -24,19 +25,21 @@ extension StoreBatch.Change {
     self.isNative = isNative
   }
 
-  /// Whether a store that holds `stored` has this change. A domain encodes a plist value anew for each read.
+  /// Whether `stored` is the value that applying this change would leave. A domain encodes a native value afresh for
+  /// each read, so those are compared as plists and not as bytes.
   func gives(_ stored: StoredValue?) -> Bool {
     guard let data, let stored, data != stored.data else { return data == stored?.data }
     guard isNative || stored.isNative, let plist = try? PlistValue(data: data) else { return false }
     return plist == (try? PlistValue(data: stored.data))
   }
 
-  /// The plain plist that `set` wrote. Nil for an archive, and for a file whose very bytes may matter to someone.
+  /// Returns the plist in `data` if `set` wrote it as a preference. Nil for an archive, and for another program's
+  /// plist, whose exact bytes may matter.
   private static func preference(in data: Data) -> PlistValue? {
     guard data.claimsToBePlist, (try? StoredArchive.check(data)) == false, let plist = try? PlistValue(data: data)
     else { return nil }
     if Checksum.tag(of: data) != nil { return plist }
-    // XML has no checksum, and neither has what earlier releases wrote.
+    // XML has no checksum, nor has what earlier releases wrote. Recognise those by encoding them to the same bytes.
     let format: ArchiveFormat = DataFormat(detecting: data) == .binary ? .binary : .xml
     return (try? plist.encoded(as: format)) == data ? plist : nil
   }
