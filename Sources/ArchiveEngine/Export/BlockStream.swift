@@ -1,9 +1,9 @@
 import StoreSupport
 
-/// The frame of an export: a signature, and then blocks. docs/operations.md describes it.
+/// The framing of an export: a signature, and then blocks that each start with their length. See docs/operations.md.
 ///
 /// Each length and each block is followed by the CRC-32C of all lengths and blocks so far. So a length is checked
-/// before it is used, and a block that is lost, repeated or moved shows like any other damage.
+/// before it is used, and a lost, repeated or reordered block is detected like any other damage.
 enum BlockStream {
   private static var name: String { "ArchiveKit export " }
   private static var signature: Data { Data((name + "1\n").utf8) }
@@ -29,7 +29,7 @@ enum BlockStream {
   }
 
   struct Reader {
-    /// Gives up to that many bytes, and none only at the end.
+    /// Returns up to the given number of bytes. An empty result means the end of the input.
     private let input: (Int) throws -> Data
     private let maxBlockSize: Int
     private var checksum: UInt32 = 0
@@ -77,7 +77,7 @@ enum BlockStream {
       return bytes
     }
 
-    /// Memory follows what has really arrived, whatever a length says.
+    /// Reads in pieces of at most 1 MB, so that a false length cannot allocate more memory than the input really has.
     private mutating func read(upTo count: Int) throws -> Data {
       var bytes = Data()
       while bytes.count < count, case let more = try input(min(count - bytes.count, 1 << 20)), !more.isEmpty {

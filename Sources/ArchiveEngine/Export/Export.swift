@@ -1,17 +1,19 @@
-/// What `export` did.
+/// The result of exporting a store.
 public struct ExportReport: Sendable {
-  /// How many values it has written.
+  /// The number of values written to the export, including expired ones that were still stored.
   public internal(set) var exportedCount = 0
-  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  /// The names of the files, subfolders and links that other programs keep in the store's folder, which were not
+  /// exported.
   public internal(set) var leftBehind: [String] = []
 
   package init() {}
 }
 
 extension Engine {
-  /// Writes one state as a stream. If this throws, the stream lacks its end, and no import takes it for whole.
+  /// Writes one state of the store to `output` as an export. If this throws, the stream lacks its last block, so no
+  /// import accepts it as complete.
   ///
-  /// With `checksValues`, bytes that are no sound archive or property list within the limits stop it.
+  /// With `checksValues`, a value that fails `checkIsSound` within `limits` stops the export.
   package func export(
     to output: @escaping (Data) throws -> Void, limits: ArchiveLimits, checksValues: Bool, progress: ProgressHandler
   )

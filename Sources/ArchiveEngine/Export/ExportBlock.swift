@@ -2,18 +2,19 @@ import StoreSupport
 
 /// The first block of an export, as JSON. It is never encrypted.
 struct ExportHeader: Codable {
-  /// Tells this export from all others, so that an import goes on only with the one that it has begun.
+  /// A random identifier, so that an interrupted import resumes only with the export that it began with.
   let id: String
   let isEncrypted: Bool
-  /// For showing progress. They count what is left out too.
+  /// This and `valueCount` are the totals for showing progress. They include items that the export left out.
   let recordCount: Int
   let valueCount: Int
 
-  /// What the encryption of a block is bound to, in place of a store key. So no block passes in another's place.
+  /// Returns the text that a block's encryption is bound to, in place of a store key. It prevents one block from being
+  /// substituted for another.
   func label(ofBlock number: Int) -> String { "export \(id) \(number)" }
 }
 
-/// Any later block: entries, each of which is its kind, a name and a content.
+/// Any block of an export after the header. It is a list of entries, each with a kind, a name and a content.
 struct ExportBlock {
   private enum Kind: Int {
     case value = 1
@@ -23,7 +24,7 @@ struct ExportBlock {
   }
 
   var changes: [StoreBatch.Change] = []
-  /// Set in the last block.
+  /// The source's catalog, which only the last block has.
   var catalog: Catalog?
 
   init(changes: [StoreBatch.Change] = [], catalog: Catalog? = nil) {
@@ -31,7 +32,7 @@ struct ExportBlock {
     self.catalog = catalog
   }
 
-  /// Throws unless each name is one that a store can have.
+  /// Parses a block. Throws if it is malformed, or has a name that is not valid for a key or a record.
   init(_ data: Data) throws {
     guard let entries = RecordReader.read(data, Self.entries) else { throw Self.malformed }
     for (kind, name, content) in entries {
@@ -58,7 +59,7 @@ struct ExportBlock {
     }
     for change in changes {
       guard let data = change.data else { continue }
-      // Without its prefix, the name of a record is text like any key.
+      // Drop the reserved prefix, so that a record's name is ordinary text like any key.
       if ReservedKey.contains(change.key) {
         append(.record, change.key.droppingBytes(1), data)
       } else {

@@ -8,15 +8,17 @@ package struct Import {
   private var blockCount = 0
   private var lastKey: String?
 
-  /// `input` gives up to that many bytes, and none only at the end.
+  /// Checks the destination and reads the export's header. `input` returns up to the given number of bytes, and an
+  /// empty result only at the end.
   package init(into engine: Engine, from input: @escaping (Int) throws -> Data) throws {
     try engine.checkWritable()
     try engine.require(.records, for: "an import")
-    // A handle with `next` goes on there, which it can only do before the stream has been read from.
+    // Throw `moved` for a sealed store now. A handle with `next` then retries on that store, which only works while
+    // nothing has been read from the stream.
     if try engine.sealID() != nil { try engine.checkIsInUse() }
     destination = Destination(engine)
     try destination.checkIsNoCache()
-    // A block is a few megabytes, and then one more value or record.
+    // A block holds a few megabytes, plus one more value or record that can have the maximum size.
     let maxBlockSize = max(engine.options.limits.maxSize, ArchiveLimits().maxSize) + (16 << 20)
     stream = try BlockStream.Reader(from: input, maxBlockSize: maxBlockSize)
     let firstBlock = try stream.readBlock()
@@ -28,9 +30,9 @@ package struct Import {
 
   private var engine: Engine { destination.engine }
 
-  /// Returns the number of values in the export.
+  /// Imports all blocks, or resumes an interrupted import. Returns the number of values in the export.
   package mutating func run(progress: ProgressHandler) throws -> Int {
-    // If the keys are wrong, this leaves the store untouched.
+    // Decrypt the first block before any write, so that wrong encryption keys leave the store untouched.
     var block = try readBlock()
     try beginOrResume()
     var recordCount = 0
@@ -56,7 +58,7 @@ package struct Import {
   private mutating func readBlock() throws -> ExportBlock {
     blockCount += 1
     let block = try ExportBlock(decrypting(stream.readBlock()))
-    // That rules out a key that comes twice, and lets one key say how far an import has come.
+    // Require strictly ascending keys. That rules out duplicates, and lets one key record how far an import has come.
     for change in block.changes {
       guard lastKey?.precedesInBytes(change.key) != false else { throw ExportBlock.malformed }
       lastKey = change.key
@@ -71,7 +73,7 @@ package struct Import {
         .configuration, "the export is encrypted",
         remedy: "Import it into an encrypted+ store that has the key of its source.")
     }
-    // With migrate=true, the layer would let a plain block pass.
+    // Check this here, because with migrate=true the layer would accept a plaintext block.
     guard cipher.keyID(of: block) != nil else { throw ExportBlock.malformed }
     do {
       return try cipher.decode(block, forKey: header.label(ofBlock: blockCount))
@@ -87,7 +89,7 @@ package struct Import {
       try destination.checkIsIdle()
       try destination.acquire(id: earlier.id, in: [.importing])
       if earlier.id == header.id, destination.position.lastKey != nil { return }
-      // Nobody has used what the import of another export has left.
+      // Start afresh. What the earlier import left can be removed, since the store has refused all use meanwhile.
       try destination.empty(ofValuesWhere: destination.hasSurelyWritten)
     } else {
       try Destination.checkIsInNoMove(earlier)
@@ -98,7 +100,7 @@ package struct Import {
     try destination.empty()
   }
 
-  /// Leaves out what an earlier run has written.
+  /// Writes a block's changes, except those that an earlier run has written.
   private func write(_ changes: [StoreBatch.Change]) throws {
     let writtenUpTo = destination.position.lastKey
     let unwritten = changes.drop { writtenUpTo?.precedesInBytes($0.key) == false }

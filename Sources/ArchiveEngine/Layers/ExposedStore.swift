@@ -1,7 +1,7 @@
-/// A store as it is handed to a layer, or to a program that opens it without `Archives`.
+/// An engine presented as an `ArchiveStore`, for a layer or for a program that opens a store without `Archives`.
 ///
-/// Such code may know nothing of reserved records. Its reads still hide what has expired, and its writes keep
-/// deadlines and indexes right. It cannot get round `readonly=true` or `max_size` either.
+/// Such code may know nothing of reserved records. Going through the engine makes its reads hide expired values and its
+/// writes keep deadlines and indexes right. It also enforces `readonly=true` and `max_size`.
 package struct ExposedStore: ForwardingStore {
   package let engine: Engine
 
@@ -18,7 +18,10 @@ package struct ExposedStore: ForwardingStore {
     for change in batch.changes where !ReservedKey.contains(change.key) {
       try naming(change.key) { try engine.options.limits.checkSize(change.data?.count ?? 0) }
     }
-    guard !batch.namesRecords else { return try base.apply(batch) }
+    guard !batch.namesRecords else {
+      try base.apply(batch)
+      return
+    }
     try engine.apply(Write(batch.changes.map(Change.init), conditions: batch.conditions))
   }
 
@@ -48,7 +51,8 @@ package struct ExposedStore: ForwardingStore {
 }
 
 extension StoreBatch {
-  /// A caller that names a reserved record keeps them all itself.
+  /// Whether the batch names a reserved record. Its caller is then taken to maintain all records itself, so the batch
+  /// bypasses the maintainers.
   fileprivate var namesRecords: Bool {
     (conditions.map(\.key) + changes.map(\.key)).contains(where: ReservedKey.contains)
   }

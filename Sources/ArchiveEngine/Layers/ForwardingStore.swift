@@ -1,4 +1,4 @@
-/// A store around another, to which it passes each call that it does not implement itself.
+/// A store that wraps another, and by default forwards calls to it. A conforming type implements the writes itself.
 package protocol ForwardingStore: ArchiveStore {
   var base: any ArchiveStore { get }
 }

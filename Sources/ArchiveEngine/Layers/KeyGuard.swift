@@ -1,25 +1,26 @@
 import StoreSupport
 
-/// Decides whether a handle may write to an encrypted store, and under which key.
+/// Decides whether a handle may write to an encrypted store, and with which encryption key.
 ///
-/// The store's ``KeyList`` decides, and every commit depends on that record. Where a store has none, because it is from
-/// release 1.1 or cannot keep reserved records, its values show which keys it has.
+/// It goes by the store's `KeyList`, whose revision is a condition of every commit. A store from release 1.1, or one
+/// that cannot keep reserved records, has no list, so its values are searched for the keys that they use.
 final class KeyGuard: Sendable {
-  /// What one commit has to do.
+  /// Permission for one commit: the key to encrypt with, and what the commit must check and store.
   struct Permit {
     let keyID: String
-    /// The list keeps plain writers out for good. So a store without encrypted values gets it only with its first one.
+    /// Whether the store is known to use a key already. If not, it gets a list only along with its first encrypted
+    /// value, because a list locks out plaintext writers permanently.
     let isStoreEncrypted: Bool
-    /// What the commit depends on.
+    /// The condition that the list is unchanged.
     var conditions: [StoreBatch.Condition] = []
-    /// Set if the list has to change, which takes the store's lock.
+    /// The new content of the list, if it has to change. Writing it takes the store's exclusive write.
     var newList: Data?
   }
 
   private struct StoredList {
     var list = KeyList()
     var revision: Revision?
-    /// A record that a layer below refuses to read has no revision to depend on.
+    /// Whether a lower layer refused to read the record. There is then no revision to use as a condition.
     var isUnreadable = false
   }
 
@@ -32,7 +33,7 @@ final class KeyGuard: Sendable {
   private struct State {
     var keepsList: Bool
     var known: StoredList?
-    /// A search can read the whole store, so it is not repeated for each write.
+    /// The cached result of `keyInUse`. A search can read the whole store, so it is not repeated for each write.
     var lastSearch: Search?
   }
 
@@ -46,18 +47,19 @@ final class KeyGuard: Sendable {
 
   var keepsList: Bool { state.withLock { $0.keepsList } }
 
-  /// For a backend that turns out to refuse reserved records to this user.
+  /// Stops using a `KeyList`. Call this if the backend turns out not to let this user create reserved records.
   func stopKeepingList() { state.withLock { $0.keepsList = false } }
 
   /// Makes the next permit read the list again.
   func forgetList() { state.withLock { $0.known = nil } }
 
-  /// Throws `unknownKey` unless the handle has one of the store's keys.
+  /// Returns the permit for one commit. Throws `unknownKey` if the store uses encryption keys and the handle has none
+  /// of them.
   func permit(in store: any StoreSnapshot, retiringOtherKeys: Bool = false) throws -> Permit {
     do {
       return try decide(in: store, retiringOtherKeys: retiringOtherKeys)
     } catch let error as ArchiveError where error.kind == .unknownKey {
-      // The store may have got other keys since its list was read.
+      // The cached list may be out of date, so read it again before refusing.
       forgetList()
       return try decide(in: store, retiringOtherKeys: retiringOtherKeys)
     }
@@ -98,7 +100,8 @@ final class KeyGuard: Sendable {
     return stored
   }
 
-  /// One of `keyIDs` that a value needs. Nil if nothing shows that the store has any key.
+  /// Returns one of `keyIDs` that a stored value is encrypted with, or nil if nothing shows that the store uses any
+  /// key. Throws if it uses only other keys.
   private func keyInUse(among keyIDs: [String], in store: any StoreSnapshot, beside stored: StoredList) throws
     -> String?
   {
@@ -127,7 +130,7 @@ final class KeyGuard: Sendable {
         do {
           guard let data = try store.read(key)?.data, let needed = transform.keyID(of: data) else { continue }
           if keyIDs.contains(needed) { return .success(needed) }
-          // Only the transform can tell another key from a damaged name of ours.
+          // The unknown id may be another key's, or a damaged id of ours. Only decoding tells the two apart.
           if case .success = outcome { _ = try transform.decode(data, forKey: key) }
         } catch let error as ArchiveError where error.isAboutValue {
           if error.kind == .unknownKey { outcome = .failure(error) }

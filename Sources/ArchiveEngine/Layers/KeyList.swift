@@ -1,5 +1,6 @@
-/// The reserved record which says that a store is encrypted, and under which keys. It is not encrypted itself: the
-/// names of keys give nothing away, and every value shows that of its own.
+/// The reserved record that marks a store as encrypted, and lists the ids of its encryption keys.
+///
+/// It is not encrypted itself: an id reveals nothing about its key, and every encrypted value shows its own anyway.
 struct KeyList: Codable, Equatable {
   static let key = ReservedKey.prefix + "keys"
 
@@ -10,7 +11,7 @@ struct KeyList: Codable, Equatable {
 
   init() {}
 
-  /// Nil for a damaged record. The store's values then show which keys it has, as where there is no record.
+  /// Parses the record, and fails if it is damaged. Callers then search the values for keys, as if there were no list.
   init?(_ data: Data) {
     guard let list = try? JSONDecoder().decode(Self.self, from: data) else { return nil }
     self = list

@@ -4,22 +4,24 @@ package struct LayerStack: Sendable {
   package private(set) var store: any ArchiveStore
   /// The backend, without any layer.
   package let backend: any ArchiveStore
-  /// The same, if other programs keep their files among its values.
+  /// The backend, if it is a folder in which other programs also keep files.
   let folder: (any SharedFolderStore)?
   package let zlibProbe: ZlibProbe
-  /// Stands in for a backend's own backup.
+  /// A fallback for a backend that has no backup of its own. If it is set, `backUp(to:)` calls it.
   package var backup: (@Sendable (_ path: String) throws -> Void)?
-  /// The layers that encrypt, the lowest first.
+  /// The layers that encrypt, starting with the one nearest the backend.
   private(set) var encryptingLayers: [TransformedStore] = []
   /// Whether some layer notices every change to the stored bytes.
   private(set) var detectsDamage = false
+  /// The transforms that keep reserved records of their own, each with the store below it.
   private var recordKeepers: [(transform: any RecordKeepingTransform, base: any ArchiveStore)] = []
-  /// Nil for a store that was not opened from a URL, and so cannot have forgotten a layer.
+  /// Nil if the store was not opened from a URL, since only a URL can leave out a layer by mistake.
   private let plaintextGuard: PlaintextGuard?
-  /// The backend and then each layer, with what the store can do up to there.
+  /// The backend and then each layer, with the store's capabilities at that level.
   private var levels: [(name: String, capabilities: StoreCapabilities)]
 
-  /// `zlibProbe` is given for a backend that a URL has named.
+  /// Starts a stack without layers. Pass `zlibProbe` if the backend was opened from a URL, which also installs a
+  /// `PlaintextGuard`.
   package init(_ backend: any ArchiveStore, named name: String, zlibProbe: ZlibProbe? = nil) {
     self.backend = backend
     self.zlibProbe = zlibProbe ?? ZlibProbe()
@@ -29,26 +31,27 @@ package struct LayerStack: Sendable {
     levels = [(name, backend.capabilities)]
   }
 
-  /// The store below the lowest layer that keeps records of its own. Layers further up must never change those.
+  /// The store below the lowest layer that keeps its own records. They are rewritten at this level, because higher
+  /// layers must never transform them.
   var layerRecordStore: (any ArchiveStore)? { recordKeepers.first?.base }
 
-  /// The layers, the lowest first.
+  /// The names of the layers, starting with the one nearest the backend.
   package var names: [String] { levels.dropFirst().map(\.name) }
 
-  /// The outermost layer, or without any the backend itself.
+  /// The outermost layer or, if there are no layers, the backend without its `PlaintextGuard`.
   package var outermost: any ArchiveStore { levels.count == 1 ? backend : store }
 
-  /// What encrypts the store's values, and so also its exports. Nil if they are not encrypted.
+  /// The transform that encrypts the store's values, and also its exports. Nil if they are not encrypted.
   var cipher: (any ConfidentialTransform)? { encryptingLayers.last?.keyGuard?.transform }
 
   package var refusesIndexes: Bool { encryptingLayers.contains { $0.keyGuard?.transform.allowsIndexes == false } }
 
-  /// Adds a layer that has been put around ``store``.
+  /// Adds `wrapper`, a layer that the caller has created around `store`, as the new outermost layer.
   package mutating func add(_ wrapper: any ArchiveStore, named name: String) {
     store = wrapper
     levels.append((name, wrapper.capabilities))
     guard let layer = wrapper as? TransformedStore else {
-      // Such a layer may keep more than the store below has, so a backup has to pass through it.
+      // A layer that is not a transform may hold data that the store below lacks, so a backup has to go through it.
       backup = nil
       return
     }
@@ -61,7 +64,7 @@ package struct LayerStack: Sendable {
     plaintextGuard?.assume(layer.transform.detectsDamage ? .encrypts : .migrates)
   }
 
-  /// The most bytes that a value has on its way down through the transforms.
+  /// Returns the largest size that `value` has at any point on its way down through the transforms.
   func largestSize(of value: Data, forKey key: String) throws -> Int {
     var data = value
     var largest = data.count
@@ -74,10 +77,10 @@ package struct LayerStack: Sendable {
     return largest
   }
 
-  /// Writes one state of the store to a new, absolute path.
+  /// Writes a consistent copy of the store to `path`, which must be absolute and new.
   package func backUp(to path: String) throws { try (backup ?? store.backup)(path) }
 
-  /// The layers' own records that only values in an earlier form need.
+  /// Returns the layers' own records that are needed only by values in an outdated encoding.
   func obsoleteRecords(in state: any StoreSnapshot) throws -> [String] {
     guard !recordKeepers.isEmpty, store.capabilities.contains(.records) else { return [] }
     let scans = KeyScan(prefix: ReservedKey.prefix).partsByPacking.filter { !$0.isPacked }.map(\.scan)
@@ -101,16 +104,19 @@ package struct LayerStack: Sendable {
     }
   }
 
+  /// Returns the name of the lowest level that lacks the `needed` capabilities, for an error message.
   func culprit(lacking needed: StoreCapabilities) -> String {
     levels.first { !$0.capabilities.contains(needed) }?.name ?? "the store"
   }
 
-  /// Throws one error for a store that was opened without a layer, in place of one for each of its values.
+  /// Throws if the store was opened without a layer that wrote it. That gives one clear error, instead of one for each
+  /// value.
   func checkIsComplete() throws {
     if let layer = try missingLayer() { throw layer.error }
   }
 
-  /// A copy takes no records of a layer along, and without its dictionary a compressed value is lost.
+  /// Throws if the store has zlib dictionaries and this handle lacks the layer. A copy leaves a layer's records behind,
+  /// so the compressed values would be unreadable there.
   func checkNeedsNoDictionaries(in state: any StoreSnapshot) throws {
     guard store.capabilities.contains(.records), plaintextGuard != nil, !zlibProbe.isLayerInUse else { return }
     if try state.hasKeys(in: KeyScan(prefix: ReservedKey.prefix + "z:")) { throw MissingLayer.zlib.error }

@@ -1,8 +1,8 @@
-/// A built-in layer that wrote a store's values, and that the URL with which it was opened does not name.
+/// A built-in layer that wrote a store's values, but is missing from the URL with which the store was opened.
 enum MissingLayer: String {
   case encrypted, checked, zlib
 
-  /// The layer whose form some bytes have.
+  /// Identifies the layer whose output `data` looks like. Fails if there is none.
   init?(formOf data: Data) {
     let format = DataFormat(detecting: data)
     if format == .encrypted {
@@ -16,11 +16,12 @@ enum MissingLayer: String {
     }
   }
 
-  /// The layer whose form the first eight values of a store all have. Most stores answer with their first value.
+  /// Identifies the layer whose output all of a store's first eight values look like. For most stores the first value
+  /// already rules that out.
   init?(shownBy store: any StoreSnapshot, zlibProbe: ZlibProbe) throws {
     var found: MissingLayer?
     for key in try store.keys(in: KeyScan(limit: 8)) {
-      // A value that cannot be read shows nothing, and whoever needs it gets the error.
+      // Skip a value that cannot be read. The call that needs it reports the error.
       guard let data = try? store.read(key)?.data else { continue }
       let layer = MissingLayer(formOf: data)
       guard layer != nil, found == nil || layer == found else { return nil }

@@ -1,17 +1,20 @@
 import Synchronization
 
-/// Stands below the layers of every handle, and keeps it from mixing plain and encrypted values by a mistaken URL.
+/// Stops a handle with a mistaken URL from mixing plaintext and encrypted values in one store.
+///
+/// It wraps the backend, below all layers, of every store that is opened from a URL.
 final class PlaintextGuard: ForwardingStore {
-  /// What the layers above do.
+  /// What the layers above this guard do with values.
   enum Role: UInt8, AtomicRepresentable {
     case writesPlaintext
     case encrypts
-    /// They encrypt, and also read plain values.
+    /// The layers encrypt new values, and also accept stored plaintext.
     case migrates
   }
 
   let base: any ArchiveStore
-  /// That the store has no ``KeyList``. Empty if the backend could not keep one.
+  /// The condition that the store has no `KeyList`, which is added to plaintext writes. Empty if the backend has no
+  /// reserved records.
   private let conditions: [StoreBatch.Condition]
   private let zlibProbe: ZlibProbe
   private let role = Atomic(Role.writesPlaintext)
@@ -23,14 +26,17 @@ final class PlaintextGuard: ForwardingStore {
     conditions = base.capabilities.contains(.records) ? [.init(key: KeyList.key, revision: nil)] : []
   }
 
-  /// For a handle that turns out to have an encrypting layer, while it is being opened.
+  /// Sets the role. `LayerStack` calls this when it adds an encrypting layer, while the handle is being opened.
   func assume(_ newRole: Role) { role.store(newRole, ordering: .relaxed) }
 
   var isRemote: Bool { base.isRemote }
 
   func apply(_ batch: StoreBatch) throws {
-    guard !batch.changes.isEmpty else { return try base.apply(batch) }
-    try guarding { try base.apply(guarded(batch)) }
+    if batch.changes.isEmpty {
+      try base.apply(batch)
+    } else {
+      try guarding { try base.apply(guarded(batch)) }
+    }
   }
 
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
@@ -72,7 +78,8 @@ final class PlaintextGuard: ForwardingStore {
     case .writesPlaintext:
       if try sample().showsEncryptedStore { throw MissingLayer.encrypted.error }
     case .encrypts:
-      // The first encrypted value would keep the store's plain writers out for good.
+      // Refuse to encrypt into a plaintext store, since the first encrypted value would lock its writers out
+      // permanently.
       guard try !hasKeyList(), try sample().showsPlainStore else { return }
       throw ArchiveError(
         .unprotected, "this store's values are not encrypted",
@@ -87,7 +94,8 @@ final class PlaintextGuard: ForwardingStore {
 }
 
 extension ArchiveError {
-  /// Whether this says that a condition on `record` failed. A backend need not name the key.
+  /// Whether this error may mean that a condition on `record` failed. A conflict that names no key counts, since a
+  /// backend need not name one.
   func mayBeConflict(over record: String) -> Bool {
     kind == .conflict && (failedConditions?.keys.contains(record) ?? ((key ?? record) == record))
   }

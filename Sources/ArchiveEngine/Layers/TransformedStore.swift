@@ -1,15 +1,19 @@
-/// A store whose values pass through a transform. Revisions stay those of the stored bytes.
+/// A layer that passes values through a `ValueTransform`, such as compression or encryption, on their way to and from
+/// the store below.
+///
+/// Revisions are passed on unchanged, so they identify the stored bytes.
 package final class TransformedStore: ForwardingStore {
-  /// A batch as the store below gets it.
+  /// A batch whose values are encoded for the store below.
   private struct EncodedBatch {
     var batch: StoreBatch
-    /// Whether it writes a record of the layer's own, such as a dictionary. Two writers must not do that at once.
+    /// Whether the batch writes one of the layer's own records, such as a dictionary. That needs the exclusive write,
+    /// so that two writers cannot do it at once.
     var addsRecords: Bool
   }
 
   package let base: any ArchiveStore
   package let transform: any ValueTransform
-  /// Set if the transform encrypts.
+  /// Chooses the encryption key for each commit. Nil unless the transform encrypts.
   let keyGuard: KeyGuard?
   private let recordKeeping: (any RecordKeepingTransform)?
   private let limits: ArchiveLimits
@@ -35,7 +39,8 @@ package final class TransformedStore: ForwardingStore {
     try readingAgain { try decoded(base.read(keys), forKeys: keys, read: base.read) }
   }
 
-  /// Between the read of a value and that of its record, a rewrite can replace the one and remove the other.
+  /// Retries a read once if it finds corruption. Between reading a value and reading the record that it needs, such as
+  /// a dictionary, a `rewrite` can replace the value and remove the record.
   private func readingAgain<Result>(_ read: () throws -> Result) throws -> Result {
     do {
       return try read()
@@ -56,9 +61,10 @@ package final class TransformedStore: ForwardingStore {
     let encoded = try encoded(batch, in: LatestState(store: base))
     if !encoded.addsRecords {
       do {
-        return try decodingFailedConditions { try base.apply(encoded.batch) }
+        try decodingFailedConditions { try base.apply(encoded.batch) }
+        return
       } catch let error as ArchiveError where keyGuard?.keepsList == true && error.mayBeConflict(over: KeyList.key) {
-        // The store's keys have changed, so the values may need another one.
+        // The list of keys has changed, so the values may need another key. Encode them again under the lock, below.
       }
     }
     try applyExclusively { _ in batch }
@@ -73,7 +79,8 @@ package final class TransformedStore: ForwardingStore {
   package func apply(
     reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
   ) throws {
-    // A batch that adds a record of the layer's own has to keep all writers out, which a reservation does not.
+    // Adding one of the layer's own records needs the exclusive write, and a reservation is not enough. Such a batch is
+    // applied after the reservation has ended.
     var postponed: StoreBatch?
     try decodingFailedConditions {
       try base.apply(reserving: earlier, for: lease) { state in
@@ -86,7 +93,8 @@ package final class TransformedStore: ForwardingStore {
     if let postponed { try apply(postponed) }
   }
 
-  /// The values that come back with a conflict are in the form of the store below.
+  /// Runs `write`. If it throws a conflict with the current values attached, this decodes those values, which are in
+  /// the form of the store below.
   private func decodingFailedConditions(of write: () throws -> Void) throws {
     do {
       try write()
@@ -94,7 +102,7 @@ package final class TransformedStore: ForwardingStore {
       guard var failed = error.failedConditions else { throw error }
       if failed.keys.contains(KeyList.key) { keyGuard?.forgetList() }
       for case (let key, let value?) in failed.values {
-        // One that cannot be decoded is left out. Whoever needs it reads it, and gets the error.
+        // Leave out a value that cannot be decoded. A caller that needs it reads it, and gets the error then.
         failed.values[key] = (try? decoded(value, forKey: key, read: base.read)).map(Optional.some)
       }
       error.underlyingError = failed
@@ -102,10 +110,11 @@ package final class TransformedStore: ForwardingStore {
     }
   }
 
-  /// A reserved record without content, such as an index entry, has nothing to hide or to check.
+  /// Whether `data` is stored untransformed. That is so for an empty packed record, such as an index entry, which has
+  /// nothing to encrypt or check.
   static func skipsLayers(_ data: Data, forKey key: String) -> Bool { data.isEmpty && ReservedKey.isPacked(key) }
 
-  /// Makes this handle's first key the store's only one, so that no writer saves under another from now on.
+  /// Makes this handle's first encryption key the store's only active one, so that no writer can save with another.
   func retireOtherKeys() throws {
     guard let keyGuard, keyGuard.keepsList, try base.contains(KeyList.key) || !base.keys(in: KeyRange(limit: 1)).isEmpty
     else { return }
@@ -116,7 +125,8 @@ package final class TransformedStore: ForwardingStore {
     }
   }
 
-  /// Applies a batch for the store below, which is made under its lock and from its latest list of keys.
+  /// Applies an encoded batch that `makeBatch` builds under the exclusive write of the store below, from a freshly read
+  /// list of keys.
   private func applyLocked(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     guard let keyGuard else { return try base.applyExclusively(makeBatch) }
     var addsOnlyKeyList = false
@@ -130,7 +140,7 @@ package final class TransformedStore: ForwardingStore {
         return batch
       }
     } catch let error as ArchiveError where error.kind == .unsupported && addsOnlyKeyList {
-      // On PostgreSQL, only the table's owner may give it its first reserved record.
+      // On PostgreSQL, only the table's owner may create its first reserved record. Carry on without a list of keys.
       keyGuard.stopKeepingList()
       try base.applyExclusively(makeBatch)
     }
@@ -152,7 +162,7 @@ package final class TransformedStore: ForwardingStore {
     let changes = try batch.changes.map { change in
       try naming(change.key) {
         let data = try change.data.map { try encode($0, forKey: change.key) }
-        // A value can grow, and the store below refuses to read what is over the limit.
+        // Encoding can make a value larger. Check it again, since the store below refuses to read one over the limit.
         if !ReservedKey.contains(change.key) { try limits.checkSize(data?.count ?? 0) }
         return StoreBatch.Change(key: change.key, data: data)
       }
@@ -179,7 +189,8 @@ package final class TransformedStore: ForwardingStore {
       error.key = error.key ?? key
       throw error
     } catch let error where !(error is CancellationError) {
-      // A transform reports damage as `corrupt`. Any other failure, such as that of a key server, may pass.
+      // A transform reports damage as `corrupt`. Any other failure, such as that of a key server, may be temporary, so
+      // it must not look like damage.
       var failure = ArchiveError(
         .storage, "\(type(of: transform)) threw \(type(of: error))", remedy: "See underlyingError.", key: key)
       failure.underlyingError = error
@@ -228,7 +239,8 @@ package final class TransformedStore: ForwardingStore {
       }
     }
 
-    /// The list of keys is the layer's own, and is left out. Nil for a scan that does not come across it.
+    /// Returns `scan` with its limit raised by one if it would list the `KeyList`, and otherwise nil. The list belongs
+    /// to this layer, so callers filter it out.
     private func makingRoomForKeyList(_ scan: KeyScan) throws -> KeyScan? {
       guard store.keyGuard?.keepsList == true, scan.limit > 0, scan.isReserved, scan.contains(KeyList.key),
         try base.contains(KeyList.key)
@@ -241,7 +253,8 @@ package final class TransformedStore: ForwardingStore {
 }
 
 extension ArchiveStore {
-  /// The outermost layer that encrypts and that no other kind of layer hides, with the store below it.
+  /// The outermost encrypting layer, with the store below it. The search stops at any layer that is not a
+  /// `TransformedStore`.
   var confidentialLayer: (transform: any ConfidentialTransform, base: any ArchiveStore)? {
     guard let layer = self as? TransformedStore else { return nil }
     return layer.keyGuard.map { ($0.transform, layer.base) } ?? layer.base.confidentialLayer

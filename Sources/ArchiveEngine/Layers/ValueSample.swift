@@ -1,16 +1,19 @@
-/// How many of a store's first values are encrypted, and how many are not. What shows neither is not counted.
+/// Counts the encrypted and the plaintext values among a store's first few. Values that are clearly neither are
+/// ignored.
 ///
-/// This stands in for the ``KeyList`` of a store from release 1.1, or of one that cannot keep reserved records.
+/// This is the fallback for a store without a `KeyList`: one from release 1.1, or one that cannot keep reserved
+/// records.
 struct ValueSample {
   private(set) var encryptedCount = 0
   private(set) var plainCount = 0
 
   init(of backend: any ArchiveStore, zlibProbe: ZlibProbe) throws {
     let isFolder = backend is any SharedFolderStore
-    // The search goes only so far past a folder's other files, which can be large.
+    // A folder can hold large files of other programs, so limit the bytes read.
     var bytesLeft = 64 << 20
     for key in try backend.keys(in: KeyRange(limit: 64)) where bytesLeft > 0 && encryptedCount + plainCount < 8 {
-      // Whoever needs a value that cannot be read gets the error. A domain's plain entries can be another program's.
+      // Skip an unreadable value, whose error the call that needs it reports. Skip a defaults domain's native entries
+      // too, which may be another program's.
       guard let stored = try? backend.read(key), !stored.isNative else { continue }
       let data = zlibProbe.contents(of: stored.data) ?? stored.data
       bytesLeft -= data.count
@@ -22,7 +25,8 @@ struct ValueSample {
     }
   }
 
-  /// Either kind of store can hold a stray value of the other kind.
+  /// Whether at least half of the counted values are encrypted. A majority decides, since either kind of store can hold
+  /// a stray value of the other kind.
   var showsEncryptedStore: Bool { encryptedCount > 0 && encryptedCount >= plainCount }
   var showsPlainStore: Bool { encryptedCount == 0 && plainCount > 0 }
 }

@@ -1,8 +1,8 @@
-/// Looks into compressed bytes, to tell the values of the zlib layer from such bytes that an app has saved.
+/// Decompresses stored bytes in order to tell values that the zlib layer wrote from compressed data that an app saved.
 package struct ZlibProbe: Sendable {
-  /// Nil if the program lacks the layer.
+  /// Creates the zlib transform. Nil if this program does not have that layer.
   private let makeTransform: (@Sendable () throws -> any ValueTransform)?
-  /// Whether the handle has the layer.
+  /// Whether this handle was opened with the zlib layer.
   let isLayerInUse: Bool
 
   package init(makeTransform: (@Sendable () throws -> any ValueTransform)? = nil, isLayerInUse: Bool = false) {
@@ -10,12 +10,13 @@ package struct ZlibProbe: Sendable {
     self.isLayerInUse = isLayerInUse
   }
 
-  /// Nil for other bytes, and for a stream that is damaged or needs one of the layer's dictionaries.
+  /// Returns the decompressed bytes. Nil if `data` is not a zlib stream, is damaged or needs one of the layer's
+  /// dictionaries, or if the program lacks the layer.
   package func contents(of data: Data) -> Data? {
     DataFormat(detecting: data) == .zlib ? try? makeTransform?().decode(data, forKey: "") : nil
   }
 
-  /// Whether a compressed value shows that the handle lacks the layer.
+  /// Whether `data`, a zlib stream, seems to have been written by the zlib layer although this handle lacks it.
   func showsMissingLayer(_ data: Data) -> Bool {
     guard !isLayerInUse else { return false }
     guard let contents = contents(of: data) else { return true }

@@ -1,5 +1,6 @@
 extension LayerStack {
-  /// Writes one state of the backend's own bytes into another backend, reserved records included.
+  /// Copies one snapshot of the backend's raw bytes to `destination`, including reserved records and bypassing all
+  /// layers.
   package func copyBackend(to destination: any ArchiveStore) throws {
     try backend.withSnapshot { state in
       for scan in backend.wholeScans {

@@ -1,14 +1,17 @@
-/// What `copy` did, or in a dry run would do.
+/// The result of copying one store to another, or of a dry run of that copy.
 public struct CopyReport: Sendable {
-  /// How many values were written and read back.
+  /// The number of values that were written to the destination and read back, or that a dry run would write.
   public internal(set) var copiedCount = 0
-  /// How many values the destination had already.
+  /// The number of values that were not written because the destination had the same value already.
   public internal(set) var identicalCount = 0
-  /// The keys that were left alone, because the destination has another value for them.
+  /// The keys that were not copied because the destination has a different value or deadline for them, and overwriting
+  /// was not requested.
   public internal(set) var differingKeys: [String] = []
-  /// An error for each value that could not be read or that the destination refuses, with its key.
+  /// An error for each value that could not be read or that the destination refused, with its key. Other damage that
+  /// the copy found in the source is listed too.
   public internal(set) var damaged: [ArchiveError] = []
-  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  /// The names of the files, subfolders and links that other programs keep in the source's folder, which were not
+  /// copied.
   public internal(set) var skipped: [String] = []
 }
 
@@ -19,7 +22,7 @@ package final class Copy {
   private let overwrites: Bool
   private let isDryRun: Bool
   private var report = CopyReport()
-  /// What the destination has refused so far. The value that is in the way may still be overwritten.
+  /// The refusals to retry at the end. The value that caused one may be overwritten later in the copy.
   private var postponed: [Refusals.Refusal] = []
 
   package init(from source: Engine, to destination: Engine, overwrites: Bool, isDryRun: Bool) {
@@ -29,14 +32,14 @@ package final class Copy {
     self.isDryRun = isDryRun
   }
 
-  /// With `limits`, it leaves out the bytes that are no sound archive or property list within them.
+  /// Runs the copy. If `limits` is given, values that fail `Engine.checkIsSound` are reported as damaged and left out.
   package func run(checkingWithin limits: ArchiveLimits?, progress: (Int) -> Void) throws -> CopyReport {
     func check(_ entry: StoredEntry) throws {
       try source.options.limits.checkSize(entry.value.data.count)
       if let limits { try source.checkIsSound(entry, limits: limits) }
       try destination.options.limits.checkSize(entry.value.data.count)
     }
-    // A backend that has found itself damaged refuses to go on with a write.
+    // Have the destination check itself first. A backend that has found damage in itself refuses to go on with a write.
     _ = try destination.storage.store.unlistedDamage()
     let findings = try Inspection.run(on: source) { inspection in
       if limits != nil { try source.layers.checkIsComplete() }
@@ -69,13 +72,15 @@ package final class Copy {
     return copies
   }
 
-  /// Values that have changed hands are in each other's way, so they go in one commit.
+  /// Retries the postponed copies in one commit. Keys that have swapped unique values block each other, so they can
+  /// only be written together.
   private func deliverPostponed(from inspection: Inspection) throws {
     let entries = try inspection.state.readEach(postponed.map(\.key).sorted()).entries()
     report.damaged += try deliver(copies(of: entries, from: inspection)).map(\.error)
   }
 
-  /// Writes the copies that the destination lacks and accepts. Returns the refusals that may pass later.
+  /// Writes the copies that the destination lacks and accepts. Returns the refusals that may succeed when retried
+  /// later.
   private func deliver(_ copies: [Change]) throws -> [Refusals.Refusal] {
     var refused: [Refusals.Refusal] = []
     var rest = copies
@@ -90,7 +95,8 @@ package final class Copy {
         }
         rest.removeAll { keys.contains($0.key) }
       } catch var error as ArchiveError where error.kind == .limit {
-        // A cache takes only so much at once.
+        // A cache refuses a batch that exceeds its capacity. Split the batch, down to the single value that does not
+        // fit.
         guard rest.count == 1 else {
           return try refused + deliver(Array(rest[..<(rest.count / 2)])) + deliver(Array(rest[(rest.count / 2)...]))
         }
@@ -102,7 +108,8 @@ package final class Copy {
   }
 
   private func write(_ copies: [Change]) throws {
-    // Looking first keeps a repeated copy from holding other writers back over values that are there already.
+    // Compare without the lock first, so that repeating a copy does not block other writers for values that are there
+    // already.
     var plan = try compare(copies, with: destination.storage.latest)
     if !isDryRun, !plan.changes.isEmpty {
       try destination.checkWritable()
@@ -117,7 +124,8 @@ package final class Copy {
     report.identicalCount += copies.count - plan.changes.count - plan.differingKeys.count
   }
 
-  /// Sorts out the copies that a state of the destination has already, and those that it has other values for.
+  /// Returns the copies that have to be written, and the keys that are skipped because `state`, a state of the
+  /// destination, has other values for them.
   private func compare(_ copies: [Change], with state: any StoreSnapshot) throws -> (
     changes: [Change], differingKeys: [String]
   ) {

@@ -1,18 +1,20 @@
-/// A pass over a whole store that goes on past what is damaged. It sees one state where the store can lend one.
+/// A pass over a whole store that collects damage instead of stopping at it, for `verify`, `copy` and statistics.
+///
+/// It reads one snapshot if the store has snapshots.
 final class Inspection {
   let engine: Engine
-  /// With hidden values and reserved records.
+  /// The state being inspected, including expired values and reserved records.
   let state: any StoreSnapshot
-  /// Empty if it is damaged.
+  /// The store's catalog, or an empty one if that is damaged.
   private(set) var catalog = Catalog()
   var damaged: [ArchiveError] = []
-  /// The names of what other programs keep in the store's folder.
+  /// The names of other programs' files that the pass has found in the store's folder.
   private(set) var skipped: [String] = []
   /// The keys that could not be read or have failed their check.
   private var rejectedKeys = Set<String>()
   private var facts: [ObjectIdentifier: Any] = [:]
 
-  /// For looking at some values. ``run(on:_:)`` is for the whole store.
+  /// Creates an inspection for examining individual values. Use `run(on:_:)` for a whole store.
   init(_ state: any StoreSnapshot, engine: Engine) {
     self.state = state
     self.engine = engine
@@ -35,7 +37,7 @@ final class Inspection {
     }
   }
 
-  /// Something that is found once for the whole pass. Its type tells it from other such things.
+  /// Calls `find` once for the whole pass, and caches its result. The result's type is the cache key.
   func remembering<Fact>(_ find: () throws -> Fact) rethrows -> Fact {
     if let known = facts[ObjectIdentifier(Fact.self)] as? Fact { return known }
     let fact = try find()
@@ -45,7 +47,8 @@ final class Inspection {
 
   func hasRejected(_ key: String) -> Bool { rejectedKeys.contains(key) }
 
-  /// Passes on the values that can be read and pass `check`, a few megabytes at a time. `progress` counts all keys.
+  /// Calls `body` with the values that can be read and pass `check`, a few megabytes at a time. `progress` counts the
+  /// rejected values too.
   func forEachGroup(
     check: (StoredEntry) throws -> Void = { _ in }, progress: (Int) -> Void, _ body: ([StoredEntry]) throws -> Void
   ) throws {
@@ -60,31 +63,35 @@ final class Inspection {
     }
   }
 
-  /// The values are read as they are stored, so that damage to their reserved records cannot keep them from a rescue.
+  /// Reads the next few unexpired values. It reads them directly, and not through `Engine.visible`, so that damaged
+  /// reserved records cannot prevent their rescue.
   func nextVisible(at cursor: inout Cursor) throws -> [Cursor.Item]? {
     guard let items = try cursor.next(in: state) else { return nil }
     let hidden = try engine.hidden(among: items.map(\.key), in: state)
     return items.filter { !hidden.contains($0.key) }
   }
 
-  /// Nil for a key that has gone, and for a value that cannot be read or fails `check`, which is reported.
+  /// Returns the item's value if it can be read and passes `check`. Otherwise this records the failure and returns nil.
+  /// An absent key also gives nil.
   func soundEntry(of item: Cursor.Item, check: (StoredEntry) throws -> Void) throws -> StoredEntry? {
     guard let value = try value(of: item) else { return nil }
     return try tolerating(item.key) { try check((item.key, value)) }.map { (item.key, value) }
   }
 
-  /// Nil if it could not be read, which is reported.
+  /// Returns the item's value, and reads it again if the first read failed. If it is still unreadable, this records
+  /// that and returns nil.
   func value(of item: Cursor.Item) throws -> StoredValue? {
     try item.isReadable ? item.soundValue : tolerating(item.key) { try state.read(item.key) } ?? nil
   }
 
-  /// Nil if a value is damaged, or is another program's file. Any other failure throws.
+  /// Runs `read`. If that fails because the value is damaged or is another program's file, this adds it to `damaged` or
+  /// `skipped` and returns nil. Any other failure is thrown.
   private func tolerating<Result>(_ key: String, _ read: () throws -> Result) throws -> Result? {
     do {
       do {
         return .some(try naming(key, read))
       } catch let error as ArchiveError where error.kind == .storage {
-        // A failure that passes says nothing about the value.
+        // Try once more, since a temporary failure says nothing about the value.
         return .some(try naming(key, read))
       }
     } catch let error as ArchiveError
@@ -97,7 +104,7 @@ final class Inspection {
         return nil
       }
       guard error.kind != .storage || isUnreadableDisk else { throw error }
-      // If the whole disk has failed, so does this.
+      // Tell a bad file from a failed disk, on which this listing throws too.
       if isUnreadableDisk { _ = try state.hasKeys(in: KeyScan()) }
       damaged.append(error)
       return nil

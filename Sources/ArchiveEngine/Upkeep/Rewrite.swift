@@ -1,22 +1,25 @@
 import StoreSupport
 
-/// What `rewrite` of a store did.
+/// The result of rewriting a store, which repairs its reserved records and stores each value again.
 public struct RewriteReport: Sendable {
-  /// How many values were stored again.
+  /// The number of values that were stored again.
   public internal(set) var rewrittenCount = 0
-  /// An error for each value or reserved record that was left as it is, because it could not be read.
+  /// An error for each value or reserved record that was left as it is, because it could not be read, written again or
+  /// repaired.
   public internal(set) var damaged: [ArchiveError] = []
-  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  /// The names of the files, subfolders and links that other programs keep in the store's folder, which were not
+  /// rewritten.
   public internal(set) var skipped: [String] = []
 }
 
 extension Engine {
-  /// Mends the reserved records, and stores every value and record again. Above the layers, that changes no bytes.
+  /// Repairs the reserved records, and then stores every value and record again through the current layers. The bytes
+  /// that readers get do not change.
   package func rewrite(progress: (Int) -> Void) throws -> RewriteReport {
     try checkWritable()
     let unlistedDamage = try storage.store.unlistedDamage()
     try checkIsInUse()
-    // Compressed values may pass through the other layers as they are.
+    // A missing zlib layer does no harm: compressed values can pass through the other layers as they are.
     if let layer = try layers.missingLayer(), layer != .zlib { throw layer.error }
     try checkLeavesNoPlainRecords()
     try checkLayersSuitRecords()
@@ -39,19 +42,21 @@ extension Engine {
       if damaged.isEmpty, unlistedDamage.isEmpty { try removeObsoleteRecords(unlessNeededBy: skipped) }
       let reserved = KeyScan(prefix: ReservedKey.prefix)
       damaged += try rewrite(reserved, in: storage, where: isMaintained)
-      // A layer reads its own records from the store below it, so the layers above must not change them.
+      // A layer reads its own records from the store below it. Rewrite them at that level, so that higher layers do not
+      // transform them.
       let below = layers.layerRecordStore.map { Storage($0, environment: storage.environment) {} }
       damaged += try rewrite(reserved, in: below ?? storage, where: isLayerRecord)
     }
-    // These commits change nothing above the layers, so a seal has not stopped them.
+    // Those commits did not depend on the catalog, so they would not have noticed if the store was sealed meanwhile.
     try checkIsInUse()
     return RewriteReport(
       rewrittenCount: rewrittenCount, damaged: unlistedDamage + damaged + unmended, skipped: skipped.sorted())
   }
 
-  /// How many values and reserved records need each key, the unused ones included. Nil unless the store is encrypted.
+  /// Counts the values and reserved records that use each encryption key, including this handle's unused keys. Returns
+  /// nil unless the store is encrypted.
   ///
-  /// What is not encrypted counts under the empty name, and what cannot be read under a question mark.
+  /// Plaintext is counted under the empty name, and whatever cannot be read under a question mark.
   package func keyUse() throws -> (counts: [String: Int], known: [String])? {
     guard let (transform, base) = storage.store.confidentialLayer else { return nil }
     let known = try transform.keyIDs()
@@ -72,14 +77,15 @@ extension Engine {
     return (counts, known)
   }
 
-  /// Call it once all values but the skipped ones have been stored again.
+  /// Removes the layers' obsolete records, unless a skipped file may need them. Call this only after all other values
+  /// have been rewritten.
   private func removeObsoleteRecords(unlessNeededBy skipped: [String]) throws {
     let obsolete = try storage.reading(layers.obsoleteRecords)
     guard !obsolete.isEmpty else { return }
     let backend = LatestState(store: layers.backend)
     for key in skipped where Key.problem(with: key) == nil {
       let file = try backend.readEach([key])[0]
-      // What is too large to read is too large for a dictionary.
+      // A file that is too large to read is also too large to have been compressed with a dictionary.
       guard file.error?.kind != .limit else { continue }
       if !file.isReadable || file.soundValue.map({ DataFormat(detecting: $0.data) }) == .zlib { return }
     }
@@ -92,7 +98,8 @@ extension Engine {
 
   private func isLayerRecord(_ key: String) -> Bool { !isMaintained(key) && key != KeyList.key }
 
-  /// A zlib dictionary shows a model, and in release 1.1 a value. Encryption that is added above its layer would never reach it.
+  /// Throws if a layer below the encrypting one has plaintext records, which a rewrite would never encrypt. A zlib
+  /// dictionary reveals a model's structure, and one from release 1.1 reveals a value.
   private func checkLeavesNoPlainRecords() throws {
     guard storage.keepsRecords, let below = layers.layerRecordStore, below.confidentialLayer == nil,
       let transform = layers.encryptingLayers.first?.keyGuard?.transform, !transform.detectsDamage
@@ -109,7 +116,8 @@ extension Engine {
     }
   }
 
-  /// Returns the damage. `progress` gets the number of values in each commit.
+  /// Stores the included keys of `scan` again, and returns an error for each that failed. `progress` gets the number of
+  /// values in each commit.
   private func rewrite(
     _ scan: KeyScan, in storage: Storage, where isIncluded: (String) throws -> Bool,
     progress: (Int) -> Void = { _ in }
@@ -133,7 +141,7 @@ extension Engine {
         progress(items.count { $0.soundValue != nil })
         cursor.advance(by: items.count)
       } catch let error as ArchiveError where error.isAboutValue && items.contains(where: { $0.key == error.key }) {
-        // One value cannot be read, or has grown too large to be written. It is found by going one at a time.
+        // One value is unreadable, or has become too large to write. Go one value at a time to isolate it.
         cursor.shortenSteps()
         guard items.count == 1 else { continue }
         damaged.append(error)

@@ -1,10 +1,11 @@
-/// What `verify` found.
+/// The result of checking a store for damage with `verify`.
 public struct VerifyReport: Sendable {
-  /// How many values are sound.
+  /// The number of values that passed all checks of their bytes.
   public internal(set) var soundCount = 0
-  /// An error for each value that is not, with its key.
+  /// An error for each damaged value, with its key, and for each problem in the store's reserved records or files.
   public internal(set) var damaged: [ArchiveError] = []
-  /// The names of what other programs keep in the store's folder: their files, subfolders and links.
+  /// The names of the files, subfolders and links that other programs keep in the store's folder, which are not counted
+  /// as values.
   public internal(set) var skipped: [String] = []
 }
 
@@ -24,7 +25,8 @@ extension Engine {
     return VerifyReport(soundCount: soundCount, damaged: findings.damaged, skipped: findings.skipped)
   }
 
-  /// Throws unless a value is a sound archive or property list, or other bytes that are known to be as they were saved.
+  /// Throws unless the value is a valid archive or property list, or consists of other bytes that are known to be
+  /// unchanged since they were saved.
   func checkIsSound(_ entry: StoredEntry, limits: ArchiveLimits) throws {
     do {
       try Checksum.checkPlist(entry.value.data, limits: limits)
@@ -34,7 +36,7 @@ extension Engine {
   }
 
   private func isAsSaved(_ key: String) throws -> Bool {
-    // A domain's data entry may hold any bytes.
+    // A defaults domain's data entry may hold any bytes.
     if storage.capabilities.contains(.nativeValues) { return true }
     return try layers.detectsDamage && isOwn(key) || origin(ofKey: key) == .store
   }
