@@ -1,10 +1,13 @@
-/// Ends a move before its seal. The source is let go first, so that needs nothing of the destination.
+/// Cancels a move that has not been sealed, and empties its destination.
+///
+/// The source is returned to ordinary use first, so that step works even if the destination is unavailable.
 package struct Cancellation {
   private let source: Engine
 
   package init(of source: Engine) { self.source = source }
 
-  /// False if there was nothing to cancel or to empty.
+  /// Cancels the move, and empties `destination` if one is given. Returns false if there was nothing to cancel or to
+  /// empty.
   package func run(emptying destination: Engine?) throws -> Bool {
     try source.checkWritable()
     WriteLock.releaseIfHeld(on: source.storage)
@@ -13,7 +16,8 @@ package struct Cancellation {
     guard let destination else { return wasUnderWay }
     guard wasUnderWay else { return try emptyIfAbandoned(Destination(destination)) }
     do {
-      if try emptyIfAbandoned(Destination(destination)) { return true }
+      let hasEmptied = try emptyIfAbandoned(Destination(destination))
+      if hasEmptied { return true }
     } catch let error as ArchiveError {
       throw Self.afterCancelling(error)
     }
@@ -23,31 +27,35 @@ package struct Cancellation {
         remedy: "Cancel again with its destination, or delete that."))
   }
 
-  /// Says of an error of the destination that the source has been let go all the same.
+  /// Adds to an error from the destination that the move has been cancelled all the same.
   package static func afterCancelling(_ failure: ArchiveError) -> ArchiveError {
     var error = failure
     error.message = "the move is cancelled, but its destination was not emptied: " + failure.message
     return error
   }
 
-  /// Call it only for a move that can no longer be sealed.
+  /// Removes what a move has copied, and returns the destination to ordinary use. Call this only for a move that can no
+  /// longer be sealed.
   func empty(
     _ destination: Destination, filledByMoveWithID id: String, in phases: [MoveState.Phase] = [.claimed, .filling]
   ) throws {
-    let hasCopies = try destination.acquire(id: id, in: phases) == .filling
+    let phase = try destination.acquire(id: id, in: phases)
+    let hasCopies = phase == .filling
     try destination.empty { key in
       try hasCopies && (destination.hasSurelyWritten(key) || source.storage.store.contains(key))
     }
     try destination.release(with: Catalog())
   }
 
-  /// Cancels a move that has claimed this destination and lost it again, since it could never be finished.
+  /// Cancels a move that has lost its claim on `destination`, and so could never finish. Returns whether it was
+  /// cancelled.
   ///
-  /// That happens to a run that pauses between its claim and its first commit to the source. False if nothing was cancelled.
+  /// That happens when a run pauses between claiming the destination and its first commit to the source, and another
+  /// run takes the claim.
   @discardableResult
   func endIfStranded(id: String, at destination: Engine) throws -> Bool {
     guard try destination.moveState()?.isBeingFilled(byMoveWithID: id) != true else { return false }
-    // A commit would create a store that does not exist.
+    // Look first, because even an empty commit would create a store that does not exist yet.
     guard try source.moveState()?.id == id else { return false }
     var isStranded = false
     try source.changeMoveState { move in
@@ -58,7 +66,7 @@ package struct Cancellation {
   }
 
   private func endNoting() throws -> Bool {
-    // A commit would create a store that does not exist.
+    // Look first, because even an empty commit would create a store that does not exist yet.
     guard try source.moveState() != nil else { return false }
     var wasNoting = false
     try source.changeMoveState { move in
@@ -79,7 +87,7 @@ package struct Cancellation {
   private func removeNotes() throws {
     while source.storage.keepsRecords {
       let names: [String] = try source.storage.reading { state in
-        // Those of a later move are not ours to remove.
+        // If a new move has begun meanwhile, the notes are its own and must stay.
         guard try Catalog(storedIn: state).move?.phase == .cancelled else { return [] }
         return try state.keys(in: ChangeLog.family.all.limited(to: 2000))
       }
@@ -88,7 +96,10 @@ package struct Cancellation {
     }
   }
 
-  /// False for a store that may belong to another source. That one could have been sealed, and left it the only copy.
+  /// Empties the destination if this source's cancelled move was filling it, or if it has only an abandoned claim.
+  ///
+  /// Otherwise this returns false. The store may belong to another source that has been sealed, and then holds the only
+  /// live copy.
   private func emptyIfAbandoned(_ destination: Destination) throws -> Bool {
     try destination.engine.checkWritable()
     guard let filling = try destination.engine.moveState() else { return false }
@@ -96,7 +107,7 @@ package struct Cancellation {
       try empty(destination, filledByMoveWithID: move.id)
       return true
     }
-    // A run that was killed between its first two commits has left a claim that no source knows of.
+    // A run that was killed between its first two commits leaves a claim that no source knows of.
     guard filling.phase == .claimed else { return false }
     try destination.checkIsIdle()
     try empty(destination, filledByMoveWithID: filling.id, in: [.claimed])

@@ -1,22 +1,24 @@
 import StoreSupport
 
-/// Turns what one store holds into the changes that give another store the same.
+/// Turns a store's values and records into the changes that reproduce them in another store or in an export.
 struct ContentReader {
+  /// The result of reading one group of items.
   struct Reading {
-    /// One for each item. What has gone or stays behind is a removal.
+    /// One change for each item. An item that is absent, damaged or left behind becomes a removal.
     var changes: [StoreBatch.Change] = []
-    /// An error for each value or record that cannot be carried.
+    /// An error for each value or record that cannot be transferred.
     var obstacles: [ArchiveError] = []
     /// Other programs' files in the source's folder.
     var leftBehind: [String] = []
   }
 
   let source: Engine
-  /// Nil for an export.
+  /// The store that the changes are for. Nil for an export or a comparison.
   let destination: Engine?
-  /// Within these, bytes have to be a sound archive or property list, unless they are known to be as they were saved.
+  /// The limits within which a value has to parse as an archive or property list. See `Engine.checkIsSound`.
   let limits: ArchiveLimits
-  /// If not, other bytes are carried too. Other programs' files stay behind all the same.
+  /// Whether values are checked. If not, any readable bytes are transferred, but other programs' files are still left
+  /// behind.
   let checksValues: Bool
 
   func read(_ items: [Cursor.Item], from state: any StoreSnapshot) throws -> Reading {
@@ -32,7 +34,7 @@ struct ContentReader {
       if let refusal = try destination?.refusal(of: change) { reading.obstacles.append(refusal) }
       reading.changes.append(change)
     }
-    // An expired value is absent for every reader, even if it is damaged.
+    // Damage to an expired value is no obstacle, since that value is absent for every reader.
     let damagedKeys = inspection.damaged.compactMap(\.key).filter { !ReservedKey.contains($0) }
     let hidden = try source.hidden(among: damagedKeys, in: state)
     reading.obstacles += inspection.damaged.filter { !hidden.contains($0.key ?? "") }.map(withRemedy)
@@ -40,7 +42,8 @@ struct ContentReader {
     return reading
   }
 
-  /// Passes on all contents in ascending order, a few megabytes at a time. Without `state`, each step has one of its own.
+  /// Calls `body` with all records and values in ascending order, a few megabytes at a time. If `state` is nil, each
+  /// step reads its own snapshot.
   func readAll(in state: (any StoreSnapshot)?, progress: ProgressHandler, _ body: (Reading) throws -> Void) throws {
     func withState<Result>(_ work: (any StoreSnapshot) throws -> Result) throws -> Result {
       try state.map(work) ?? source.storage.reading(work)
@@ -66,7 +69,7 @@ struct ContentReader {
   private func check(_ entry: StoredEntry) throws {
     guard !ReservedKey.contains(entry.key) else { return }
     try source.options.limits.checkSize(entry.value.data.count)
-    // A value that matches its checksum is as the store has encoded it, which spares the parsing.
+    // A value that matches its checksum is exactly as the store encoded it, so it need not be parsed.
     guard Checksum.tag(of: entry.value.data) == nil else { return }
     guard try checksValues || source.ownership(ofKey: entry.key) == .other else { return }
     try source.checkIsSound(entry, limits: limits)
@@ -92,10 +95,10 @@ struct ContentReader {
 }
 
 extension Engine {
-  /// Nil if this store can hold such a value.
+  /// Returns a `limit` error if the value is too large for this store, and otherwise nil.
   func refusal(of change: StoreBatch.Change) throws -> ArchiveError? {
     guard let data = change.data, !ReservedKey.contains(change.key) else { return nil }
-    // A layer can add a little. That is worth finding out only near the limit.
+    // A layer can add a few bytes. Measuring that means encoding the value, so do it only near the limit.
     let isNearLimit = data.count + data.count / 64 + 256 > options.limits.maxSize
     let size = isNearLimit ? try layers.largestSize(of: data, forKey: change.key) : data.count
     guard size > options.limits.maxSize else { return nil }
@@ -104,7 +107,8 @@ extension Engine {
       remedy: "Raise the destination's max_size, or remove the key.", key: change.key)
   }
 
-  /// Throws if some of the store's values would be missed or misread. Returns the subfolders and links of its folder.
+  /// Throws if a transfer would miss or misread some of the store's values. Returns the names of the items in its
+  /// folder that are not keys, such as subfolders and links.
   func checkCanBeCarried() throws -> [String] {
     if let damage = try storage.store.unlistedDamageInSteps().first { throw damage }
     try layers.checkIsComplete()

@@ -1,9 +1,10 @@
-/// What a move or an export carries: the values, hidden or not, and the records of their indexes and deadlines.
+/// The ranges of keys that a move or an export transfers: all values, expired or not, and the records of their indexes
+/// and deadlines.
 ///
-/// The records go as they are, above the layers. So they need none of the app's code, and mean the same at once.
-/// The catalog goes apart from them, since each store has its own part in a move there.
+/// Records are transferred as they read above the layers. So they need none of the app's code, and are valid in the
+/// destination at once. The catalog is transferred separately, because it holds each store's own `MoveState`.
 enum Contents {
-  /// All packed records but those of a move.
+  /// The scans of all packed records, except those that track a move.
   static let recordScans: [KeyScan] = {
     let excluded = KeyScan(prefix: MoveState.recordPrefix)
     var before = KeyScan(prefix: ReservedKey.packedPrefix)
@@ -13,25 +14,26 @@ enum Contents {
     return [before, after]
   }()
 
-  /// An export leaves its store as it is, so it also carries the records of release 1.1. These are in ascending order.
+  /// `recordScans` followed by the scans of format 1, in ascending order. An export needs those too, since it does not
+  /// upgrade its store.
   static let recordScansOfAnyFormat =
     recordScans + Format1.scans.sorted { $0.lowerBound.lexicographicallyPrecedes($1.lowerBound) }
 
-  /// A move's way through a store.
+  /// The scans that a move walks, in order: the records, and then the values.
   static let scans = recordScans + [KeyScan()]
 }
 
 /// How far a walk through ``Contents/scans`` has come.
 struct ContentPosition: Codable, Equatable {
-  /// The position of the scan that is being walked.
+  /// The index in `Contents.scans` of the scan that is being walked.
   private var scanIndex = 0
-  /// All keys up to this one have been passed. Nil before the first of a scan.
+  /// The last key that has been passed, or nil at the start of a scan.
   var lastKey: String?
 
   static let start = ContentPosition()
   static let startOfValues = ContentPosition(scanIndex: Contents.recordScans.count)
 
-  /// What is left of the current scan. Nil at the end.
+  /// The rest of the current scan, or nil once all scans are finished.
   var rest: KeyScan? {
     guard Contents.scans.indices.contains(scanIndex) else { return nil }
     var scan = Contents.scans[scanIndex]
@@ -39,13 +41,13 @@ struct ContentPosition: Codable, Equatable {
     return scan
   }
 
-  /// False for a key that is still to come, and for one that is no part of the contents.
+  /// Whether the walk is past `key`. False for a key outside `Contents.scans`.
   func hasPassed(_ key: String) -> Bool {
     guard let index = Contents.scans.firstIndex(where: { $0.contains(key) }) else { return false }
     return index < scanIndex || index == scanIndex && lastKey?.precedesInBytes(key) == false
   }
 
-  /// Nil passes the rest of the current scan.
+  /// Moves past `key` or, if that is nil, on to the next scan.
   mutating func advance(past key: String?) {
     lastKey = key
     if key == nil { scanIndex += 1 }

@@ -1,9 +1,11 @@
-/// An empty store that a move or an import fills. Its catalog keeps ordinary calls out until it is opened.
+/// The store that a move or an import fills. It starts empty, and its catalog refuses ordinary calls until it is
+/// opened.
 ///
-/// One run works on it at a time. A later run puts its own token there, and each write depends on the token. So a run
-/// that was only paused, and was taken for dead, can never write again.
+/// A *run* is one call of the move or import, and only one run may write at a time. Each run stores its own fencing
+/// token, which is a condition of all its writes. So a run that was only paused, and was presumed dead and replaced,
+/// can never write again.
 final class Destination {
-  /// What each step stores.
+  /// The progress that each write stores, from which a later run resumes.
   private struct Checkpoint: Codable {
     let position: ContentPosition
     let stepCount: Int
@@ -13,21 +15,23 @@ final class Destination {
   let engine: Engine
   /// How far the copy has come. A change to it is stored by the next write.
   var position = ContentPosition.start
-  /// How many writes all runs have made. Its growth shows another run that this one is alive.
+  /// The number of writes by all runs. Its growth shows another run that this one is alive.
   private(set) var stepCount = 0
-  /// The keys that all runs have written, if the store is a domain. Nothing else tells them from another program's.
+  /// The keys that any run has written, if the store is a defaults domain. Nothing else distinguishes them from another
+  /// program's entries.
   private var writtenKeys = Set<String>()
-  /// The store's part in the move, as this run has found it.
+  /// The store's move state when this run acquired it.
   private var move: MoveState?
-  /// That the store still has this run's token.
+  /// The condition that the store still has this run's token.
   private var ownership: [StoreBatch.Condition] = []
 
   private static let tokenKey = MoveState.recordPrefix + "-runner"
   private static let positionKey = MoveState.recordPrefix + "-position"
-  /// See ``MoveCheck/checkEmptyStoresDiffer()``. Only a kill leaves it.
+  /// The key of the record that `MoveCheck.checkEmptyStoresDiffer()` writes and removes. It remains only if that
+  /// process is killed.
   static let probeKey = MoveState.recordPrefix + "-probe"
   private static let bookkeeping = [tokenKey, positionKey, probeKey].map { StoreBatch.Change(key: $0, data: nil) }
-  /// A run that has made no step for this long is taken for dead.
+  /// A run that has made no step for this long is presumed dead.
   private static var silenceOfDeadRun: Duration { .milliseconds(500) }
 
   static var rivalError: ArchiveError {
@@ -46,7 +50,7 @@ final class Destination {
 
   private var storage: Storage { engine.storage }
 
-  /// Throws for a store that may not be claimed, even if it has no values.
+  /// Throws if a store with this move state may not be claimed, even if it has no values.
   static func checkIsInNoMove(_ move: MoveState?) throws {
     switch move?.phase {
     case nil, .claimed?, .cancelled?, .arrived?: return
@@ -60,7 +64,7 @@ final class Destination {
     }
   }
 
-  /// Throws for a store that would not keep what it is given.
+  /// Throws if the store is a cache, which could evict what it is given.
   func checkIsNoCache() throws {
     guard engine.options.capacity != nil else { return }
     throw ArchiveError(
@@ -68,7 +72,8 @@ final class Destination {
       remedy: "Name the same store without cache+.")
   }
 
-  /// Throws if a run is making steps. One that has been killed leaves the same state, but nothing changes it.
+  /// Throws if another run is active. A killed run leaves the same records as a live one, so this waits half a second
+  /// to see whether they change.
   func checkIsIdle() throws {
     func look() throws -> [Data?] {
       try storage.reading { try $0.readEach([Catalog.key, Self.tokenKey, Self.positionKey]).map(\.soundValue?.data) }
@@ -78,21 +83,24 @@ final class Destination {
     guard try look() == before else { throw Self.rivalError }
   }
 
-  /// Keeps ordinary calls out of a store that has no values, provided that its part in a move is still `expected`.
+  /// Reserves a store without values, so that it refuses ordinary calls. Throws unless its move state is still
+  /// `expected`.
   func claim(id: String, in phase: MoveState.Phase, replacing expected: MoveState?) throws {
     try storage.commit(locksAtOnce: true) { attempt in
       guard try Catalog(storedIn: attempt.state).move == expected else { throw Self.rivalError }
       guard try !attempt.state.hasKeys(in: KeyScan()) else { throw Self.notEmptyError }
       var catalog = Catalog()
-      // Programs may have come here by an earlier move, and must find their way again if this work is given up.
+      // Keep `origin`. Programs may have followed an earlier move here, and must still be able to if this one is
+      // abandoned.
       catalog.move = MoveState(id: id, phase: phase, origin: expected?.origin)
       return StoreBatch(changes: try catalog.changes() + Self.bookkeeping)
     }
   }
 
-  /// Makes this the one run that may write, and reads how far the earlier ones have come.
+  /// Makes this the only run that may write, and loads the progress of earlier runs.
   ///
-  /// Returns the phase at that moment, which has to be one of `phases`. Any earlier look at it may be out of date.
+  /// Returns the phase at that moment, since an earlier read of it may be out of date. Throws unless it is one of
+  /// `phases`.
   @discardableResult
   func acquire(id: String, in phases: [MoveState.Phase]) throws -> MoveState.Phase? {
     let token = RecordWriter.record(of: storage.environment.makeIdentifier())
@@ -113,10 +121,10 @@ final class Destination {
     return move?.phase
   }
 
-  /// Lets the next write get a higher number than `count`.
+  /// Makes the next write's step number higher than `count`.
   func skipSteps(upTo count: Int) { stepCount = max(stepCount, min(count, .max / 2)) }
 
-  /// What the maintainers make of another store's values and records.
+  /// Returns another store's changes after the maintainers have adapted the reserved records among them.
   func adopting(_ changes: [StoreBatch.Change]) throws -> [StoreBatch.Change] {
     var adopted = changes
     for position in adopted.indices where ReservedKey.contains(adopted[position].key) {
@@ -125,7 +133,9 @@ final class Destination {
     return adopted
   }
 
-  /// The changes that give the store another one's catalog, with its own part in the move. Without a phase, that part is over.
+  /// Returns the changes that give this store the catalog `source`, but with its own move state in `phase`.
+  ///
+  /// A nil phase ends the store's role in this move, and keeps only the origin from an earlier one.
   func changes(adopting source: Catalog, in phase: MoveState.Phase?) throws -> [StoreBatch.Change] {
     var catalog = source
     if let phase, let move {
@@ -137,7 +147,7 @@ final class Destination {
     return try catalog.changes()
   }
 
-  /// Makes some changes and stores the position, in one commit, and reads the values back.
+  /// Commits `changes` together with the checkpoint, and then reads the values back to check them.
   func write(_ changes: [StoreBatch.Change]) throws {
     stepCount += 1
     let values = changes.filter(\.writesValue)
@@ -150,17 +160,19 @@ final class Destination {
     try readBack(values)
   }
 
-  /// False for a file that is no property list, and that someone else has put into the store's folder.
+  /// Whether a run could have written `key`. False for another program's file in the store's folder that is not a
+  /// property list.
   func mayHaveWritten(_ key: String) throws -> Bool {
     try ReservedKey.contains(key) || engine.ownership(ofKey: key) > .other
   }
 
-  /// False for a key that another program can have added meanwhile: a file in a folder, or an entry in a domain.
+  /// Whether a run has certainly written `key`. False for a file in a folder, or an entry in a domain, that another
+  /// program may have added.
   func hasSurelyWritten(_ key: String) throws -> Bool {
     try engine.isDomain ? writtenKeys.contains(key) : engine.isOwn(key)
   }
 
-  /// Removes all records, and the values that `isCopy` accepts. The claim stays.
+  /// Removes the transferred records, and the values for which `isCopy` returns true. The store stays claimed.
   func empty(ofValuesWhere isCopy: (String) throws -> Bool = { _ in false }) throws {
     position = .start
     for scan in Contents.recordScansOfAnyFormat + [KeyScan()] {
@@ -171,10 +183,11 @@ final class Destination {
     }
   }
 
-  /// Ends this run's work with a last commit, which gives the store a catalog that lets ordinary calls in.
+  /// Ends this run with a last commit, which stores `catalog`, removes the bookkeeping and allows ordinary calls again.
   func release(with catalog: Catalog) throws { try apply(changes(adopting: catalog, in: nil) + Self.bookkeeping) }
 
-  /// Lets ordinary calls in, for a move whose source has been sealed. Whoever knows of the seal may do that.
+  /// Allows ordinary calls, once the move's source has been sealed. Any program that has seen the seal may call this,
+  /// so it needs no token.
   func open(id: String) throws {
     try storage.commit { attempt in
       var catalog = try Catalog(storedIn: attempt.state)
@@ -196,7 +209,7 @@ final class Destination {
     guard !values.isEmpty else { return }
     let items = try storage.reading { try $0.readEach(values.map(\.key)) }
     guard let (change, _) = zip(values, items).first(where: { !$0.gives($1.soundValue) }) else { return }
-    // This throws if it is another run that has changed the value.
+    // If another run has taken over and changed the value, this empty commit throws the error that says so.
     try apply([])
     throw ArchiveError(.storage, "the destination gives back another value than it was given", key: change.key)
   }

@@ -1,38 +1,38 @@
 import StoreSupport
 
-/// A key in which two stores differ.
+/// A key for which two stores differ, and the way in which they do.
 public struct StoreDifference: Hashable, Sendable {
-  /// How they differ. Later releases may add kinds.
+  /// A way in which two stores can differ for one key. Later releases may add kinds.
   public struct Kind: Hashable, Sendable, CustomStringConvertible {
-    /// One word.
+    /// The kind's name as one word, such as "added".
     public let description: String
 
-    /// Only the first store has a value.
+    /// Only the first store has a value for the key.
     public static let removed = Kind(description: "removed")
-    /// Only the second store has a value.
+    /// Only the second store has a value for the key.
     public static let added = Kind(description: "added")
-    /// The values differ.
+    /// Both stores have a value for the key, and the values differ.
     public static let changed = Kind(description: "changed")
-    /// The values are the same, and their deadlines differ.
+    /// Both stores have the same value for the key, but with different deadlines.
     public static let deadline = Kind(description: "deadline")
-    /// One of the values cannot be read.
+    /// Both stores have a value for the key, and at least one of the two cannot be read.
     public static let unreadable = Kind(description: "unreadable")
   }
 
-  /// The key.
+  /// The key for which the stores differ.
   public let key: String
-  /// How the stores differ in it.
+  /// The way in which the stores differ for this key.
   public let kind: Kind
 }
 
-/// Compares one state of a store with one of another, as their readers see them.
+/// Compares the values and deadlines in one state of each of two stores, ignoring expired values.
 package struct Comparison {
   private struct Side {
     let engine: Engine
     let state: any StoreSnapshot
   }
 
-  /// A value that readers see.
+  /// An unexpired value with its deadline.
   private struct Visible {
     let item: Cursor.Item
     let deadline: Int64?
@@ -40,7 +40,7 @@ package struct Comparison {
 
   private let first: Side
   private let second: Side
-  /// One time for both, so that no value expires in between.
+  /// The time that both stores' deadlines are compared with, so that no value expires between the two reads.
   private let time: Int64
 
   package static func differences(between first: Engine, and second: Engine, progress: ProgressHandler) throws
@@ -107,7 +107,8 @@ package struct Comparison {
     }
   }
 
-  /// Nil for another program's file, which a move or a copy leaves behind.
+  /// Returns the value's item, or nil if there is none or it is another program's file, which a move or a copy leaves
+  /// behind.
   private func valueItem(_ visible: Visible?, of side: Side) throws -> Cursor.Item? {
     guard let item = visible?.item else { return nil }
     let reader = ContentReader(
@@ -115,7 +116,8 @@ package struct Comparison {
     return try reader.read([item], from: side.state).leftBehind.isEmpty ? item : nil
   }
 
-  /// A preference has another form in a domain, so it is enough that copying either value would give the other.
+  /// Whether two values are equal. A preference has another form in a defaults domain, so it is enough that copying
+  /// either value would produce the other.
   private func areSame(_ left: Cursor.Item, _ right: Cursor.Item) throws -> Bool {
     guard let leftValue = left.soundValue, let rightValue = right.soundValue else { return false }
     let leftCapabilities = first.engine.storage.capabilities

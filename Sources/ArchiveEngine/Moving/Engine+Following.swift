@@ -1,5 +1,7 @@
+// What a handle needs in order to follow a move from the sealed source to its destination.
 extension Engine {
-  /// The store's part in a move, whatever that is.
+  /// Reads the store's move state, even if it refuses ordinary calls. If the catalog is lost or damaged, this uses the
+  /// backup copy.
   func moveState() throws -> MoveState? {
     guard storage.keepsRecords else { return nil }
     return try storage.reading { state in
@@ -12,7 +14,8 @@ extension Engine {
     }
   }
 
-  /// The same, but nil if the store has been written with other layers or keys than this handle has.
+  /// Reads the store's move state, but returns nil if it is unreadable, as when the store was written with other layers
+  /// or encryption keys.
   func readableMoveState() throws -> MoveState? {
     do {
       return try moveState()
@@ -21,47 +24,51 @@ extension Engine {
     }
   }
 
-  /// The id of the move that has sealed the store. Nil if none has.
+  /// Returns the id of the move that has sealed the store, or nil if it is not sealed.
   package func sealID() throws -> String? { try moveState().flatMap { $0.phase == .sealed ? $0.id : nil } }
 
   package func isDestination(ofMoveWithID id: String) throws -> Bool {
     try moveState()?.isDestination(ofMoveWithID: id) == true
   }
 
-  /// Makes the destination of a move usable, once its source has been sealed. False if this is another store.
+  /// Makes this store usable as the destination of the move that has sealed its source. Returns false if it is not that
+  /// move's destination.
   package func takeOver(fromSealWithID id: String) throws -> Bool {
     guard let move = try moveState(), move.isDestination(ofMoveWithID: id) else { return false }
-    // A catalog can be too small for a layer to change it, and is then read without that layer too.
+    // Reading the catalog does not prove that the layers are right: it can be too small for a layer to change it.
     try layers.checkIsComplete()
     guard move.phase == .filling else { return true }
-    // A handle that may not write cannot open the store for others, but it knows that the store is complete.
+    // The seal shows that this store is complete. So a read-only handle may use it, though it cannot open it for
+    // others.
     catalogCache.admit(moveWithID: id)
     if !options.isReadOnly { try Destination(self).open(id: id) }
     return true
   }
 
-  /// The revision of a key's value, if that is still what a move has made of the source's.
+  /// Returns the revision of this store's value for `entry.key`, or nil unless that value is still the moved copy of
+  /// `entry`.
   package func revision(ofCopyOf entry: StoredEntry, from source: Engine) throws -> Revision? {
     let copy = try StoreBatch.Change(copying: entry, from: source.storage.capabilities, to: storage.capabilities)
     let current = try storage.latest.read(entry.key)
     return copy.gives(current) ? current?.revision : nil
   }
 
-  /// Whether this store has nothing at all, while another one has been filled by a move.
+  /// Whether this store is completely empty while `other` has been filled by a move.
   ///
-  /// That is what a program finds if the source has been deleted, and with it the seal.
+  /// A program finds that if the move's source has been deleted, and the seal with it.
   package func seemsDeleted(afterMoveTo other: Engine) throws -> Bool {
-    // The second look rules out that the move has only just been made.
+    // Check `isBlank` again, in case the whole move took place between the first two reads.
     try isBlank && other.moveState()?.origin != nil && isBlank
   }
 
-  /// False if the store cannot be read. The calls that need it report that.
+  /// Whether the store has neither a catalog nor values. False if it cannot be read, which other calls then report.
   private var isBlank: Bool {
     storage.keepsRecords
       && (try? storage.reading { try !$0.contains(Catalog.key) && !$0.hasKeys(in: KeyScan()) }) == true
   }
 
-  /// A handle that reads the store even if it is sealed, for comparing or rescuing what is left there.
+  /// Returns an engine that can read the store even if it is sealed, for comparing or rescuing its contents. For a
+  /// sealed store, that engine is read-only.
   package func overlookingSeal() throws -> Engine {
     guard let id = try sealID() else { return self }
     var readOnly = options

@@ -1,11 +1,13 @@
 import StoreSupport
 
-/// Takes a store that is in use to another one. It begins a move, or goes on from wherever an earlier run has stopped.
+/// Moves a store that is in use to another store. It begins a new move, or resumes where an earlier run stopped.
+///
+/// This type checks the two stores and changes their phases. `Mover` and `Replica` do the copying.
 package struct Move {
   private let source: Engine
   private let destination: Destination
   private let check: MoveCheck
-  /// What the source's programs will open at the seal, if that is known.
+  /// The store that the source's programs will switch to after the seal, if that is known.
   private let next: Engine?
 
   package init(from source: Engine, to destination: Engine, next: Engine?) {
@@ -15,7 +17,8 @@ package struct Move {
     check = MoveCheck(source: source, destination: destination)
   }
 
-  /// With `checksValues`, bytes that are no sound archive or property list within the limits stop it.
+  /// Runs or rehearses the move. With `checksValues`, a value that fails `Engine.checkIsSound` within `limits` stops
+  /// it.
   package func run(
     isDryRun: Bool, limits: ArchiveLimits, checksValues: Bool, allowsPlaintext: Bool,
     progress: @escaping ProgressHandler
@@ -68,7 +71,8 @@ package struct Move {
   private func fillAndSeal(id: String, with reader: ContentReader, progress: @escaping ProgressHandler) throws
     -> MoveReport
   {
-    if try destination.acquire(id: id, in: [.claimed, .filling]) == .claimed {
+    let phase = try destination.acquire(id: id, in: [.claimed, .filling])
+    if phase == .claimed {
       // A store without values can still have records, such as a list of indexes.
       try destination.empty()
       try destination.write(destination.changes(adopting: Catalog(), in: .filling))
@@ -78,7 +82,7 @@ package struct Move {
     return try Mover(of: replica, hasOutsideWriters: hasOutsideWriters, progress: progress).copyAndSeal()
   }
 
-  /// Returns the id, once both stores have it.
+  /// Begins a move unless one is under way. Returns its id, which both stores then have.
   private func beginIfNeeded() throws -> String {
     switch try check.situation() {
     case .new(let from, let to):
@@ -95,9 +99,10 @@ package struct Move {
     }
   }
 
-  /// The destination gets the id first. So a source that has one has a destination, however a run is killed.
+  /// Gives both stores a new move id. The destination gets it first, so wherever a run is killed, a source with an id
+  /// has a destination.
   ///
-  /// Each store must still have the part in an earlier move that it had when it was checked.
+  /// Throws unless each store still has the move state that `MoveCheck` saw.
   private func begin(replacing sourceState: MoveState?, and destinationState: MoveState?) throws -> String {
     try source.upgradeIfNeeded()
     try check.checkEmptyStoresDiffer()
@@ -111,7 +116,8 @@ package struct Move {
       }
     } catch let refusal as ArchiveError where refusal.kind == .configuration || refusal.kind == .conflict {
       let cancellation = Cancellation(of: source)
-      // The run whose claim this one has replaced may have got its id into the source meanwhile.
+      // This run has replaced another run's claim. That run may have begun its move in the source meanwhile, and can
+      // never finish it.
       var hasEndedRival = false
       if let rival = destinationState, rival.phase == .claimed {
         hasEndedRival = try cancellation.endIfStranded(id: rival.id, at: destination.engine)
@@ -123,7 +129,8 @@ package struct Move {
     return id
   }
 
-  /// Two URLs can name one store in many ways, so in the end the id decides.
+  /// Throws unless `next` has the move's id. Different URLs can name the same store, so only the id proves that it is
+  /// the destination.
   private func checkNextIsDestination(id: String) throws {
     if let next, try next.readableMoveState()?.id != id { throw MoveCheck.otherNextError }
   }
@@ -141,11 +148,11 @@ extension Engine {
 }
 
 extension StoreBatch.Change {
-  /// False for a removal, and for a change to a reserved record.
+  /// Whether this saves a user's value, as opposed to removing one or changing a reserved record.
   var writesValue: Bool { data != nil && !ReservedKey.contains(key) }
 }
 
 extension [StoreBatch.Change] {
-  /// How many of them write a user's value.
+  /// The number of changes that save a user's value.
   var valueCount: Int { count(where: \.writesValue) }
 }

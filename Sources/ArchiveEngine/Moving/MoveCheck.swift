@@ -3,7 +3,7 @@ import StoreSupport
 /// Decides whether one store may be moved to another, and what an earlier run has left to do. It changes no values.
 struct MoveCheck {
   enum Situation {
-    /// No move is under way. Each store has this part in an earlier one, if any.
+    /// No move is under way. The payload has each store's state from an earlier move, if any.
     case new(source: MoveState?, destination: MoveState?)
     /// The destination still holds what a cancelled move has copied.
     case cancelled(id: String)
@@ -54,7 +54,8 @@ struct MoveCheck {
     }
   }
 
-  /// Throws if the store that the source's programs will open is plainly another one.
+  /// Throws if `next`, the store that the source's programs will switch to, has other layers or another location than
+  /// the destination.
   func checkCanBeDestination(_ next: Engine) throws {
     let locations = try [next, destination].map { try $0.options.location.map(Self.realPath) }
     guard next.layers.names == destination.layers.names, locations[0] == locations[1] else { throw Self.otherNextError }
@@ -78,12 +79,13 @@ struct MoveCheck {
       remedy: "Name the source first, and the destination second.")
   }
 
-  /// Two stores without values look alike, so only a write to one can show that it is the other.
+  /// Throws if an empty source and the destination are the same store. Two empty stores look alike, so this writes a
+  /// probe to one and looks for it in the other.
   func checkEmptyStoresDiffer() throws {
     let from = source.layers.backend
     let to = destination.layers.backend
     guard try from.keys(in: KeyRange(limit: 1)).isEmpty else { return }
-    // It goes past the layers, which could make the store an encrypted one for good.
+    // Write to the backend directly. An encrypting layer would mark the store as encrypted permanently.
     let token = Data(source.storage.environment.makeIdentifier().utf8)
     try to.apply(StoreBatch(changes: [.init(key: Destination.probeKey, data: token)]))
     let seen = Result { try from.read(Destination.probeKey)?.data }
@@ -91,7 +93,8 @@ struct MoveCheck {
     if try seen.get() == token { throw Self.sameStoreError }
   }
 
-  /// A store that is not empty need not be readable through the destination's layers.
+  /// Reads the destination's move state. That can fail if it is really the source opened with other layers, which gets
+  /// a clearer error.
   private func destinationState() throws -> MoveState? {
     do {
       return try destination.moveState()
@@ -104,14 +107,15 @@ struct MoveCheck {
   private func newMove(from: MoveState?) throws -> Situation {
     let to = try destinationState()
     let hasValues = try destination.storage.reading { try $0.hasKeys(in: KeyScan()) }
-    // Otherwise another run may just have filled the destination from this very source.
+    // Check that the source is unchanged. Otherwise another run may just have filled the destination from it.
     guard try source.moveState() == from else { throw Destination.rivalError }
     try Destination.checkIsInNoMove(to)
     if hasValues { throw try looksLikeSource() ? Self.sourceOrCopyError : Destination.notEmptyError }
     return .new(source: from, destination: to)
   }
 
-  /// Whoever deletes the old store's folder afterwards would delete the new store too.
+  /// Throws if the destination is at the source's path or inside its folder, where deleting the old store would delete
+  /// the new one too.
   private func checkLocationsAreApart() throws {
     guard let from = try source.options.location.map(Self.realPath),
       let to = try destination.options.location.map(Self.realPath)
@@ -122,14 +126,15 @@ struct MoveCheck {
       .configuration, "the destination lies inside the source's folder", remedy: "Name a place outside it.")
   }
 
-  /// An absolute path without links, whether or not it exists.
+  /// Resolves the symbolic links in an absolute path, which need not exist.
   private static func realPath(_ path: String) throws -> String {
     if let real = try Files.realPath(path) { return real }
     let parent = Files.parent(of: path)
     return try parent == path ? path : realPath(parent) + path.droppingBytes(parent.utf8.count)
   }
 
-  /// Whether the two backends begin with the same keys, and share a value. Writers may be changing the others.
+  /// Whether the two backends have the same first eight keys, with an equal value for at least one. One is enough,
+  /// since writers may be changing the others.
   private func looksLikeSource() throws -> Bool {
     let from = LatestState(store: source.layers.backend)
     let to = LatestState(store: destination.layers.backend)

@@ -1,15 +1,19 @@
-/// What `move` did, or in a dry run would do.
+/// The result of moving a store, or of a dry run of that move.
 public struct MoveReport: Sendable {
-  /// How many values this run has copied on its way through the store. Those of an interrupted run do not count again.
+  /// The number of values that this run copied in its pass through the store, or that a dry run would copy.
+  ///
+  /// Values that an earlier, interrupted run had copied are not counted again.
   public internal(set) var copiedCount = 0
-  /// How many times it has copied or removed a value once more, because that had changed meanwhile.
+  /// The number of times that this run copied or removed a value again, because it had changed during the move.
   public internal(set) var caughtUpCount = 0
-  /// The names of what other programs keep in the source's folder: their files, subfolders and links.
+  /// The names of the files, subfolders and links that other programs keep in the source's folder, which were not
+  /// moved.
   public internal(set) var leftBehind: [String] = []
-  /// In a dry run, an error for each value that would stop the move. A real move throws the first.
+  /// The errors that a dry run found, one for each value or record that would stop the move. A real move throws the
+  /// first one instead.
   public internal(set) var obstacles: [ArchiveError] = []
-  /// The longest time for which writers were held back.
+  /// The longest single period for which the move blocked the source's writers.
   public internal(set) var pause = Duration.zero
-  /// Whether an earlier run had sealed the source already, which left this one nothing to copy.
+  /// Whether an earlier run had already sealed the source, so that this run had nothing to copy.
   public internal(set) var wasSealed = false
 }

@@ -1,9 +1,12 @@
 import StoreSupport
 
-/// Paces a move that has begun: the copy, the catching up, and the holding back of writers that ends with the seal.
+/// Schedules the steps of a move that has begun, which `Replica` carries out.
+///
+/// It makes one *pass* over all keys, catches up with the `ChangeLog`, and then takes *holds* until one can seal the
+/// source. A hold is a short period in which the source's writers are locked out.
 final class Mover {
-  /// How many keys a hold takes on. Writers get a turn between two holds, so this grows until each hold does twice as much
-  /// as such a turn adds.
+  /// The number of keys to process in one hold. Writers run between two holds, so this doubles until a hold clears more
+  /// than twice as much as they add in between.
   private struct HoldSize {
     private(set) var keyCount: Int
     var earlierBacklog: Int?
@@ -17,20 +20,22 @@ final class Mover {
 
   private let replica: Replica
   private let progress: ProgressHandler
-  /// Whether other programs can change the source without leaving notes, as they can a folder or a domain.
+  /// Whether other programs can change the source without writing notes, as in a folder or a defaults domain.
   private let hasOutsideWriters: Bool
-  /// How many keys a step of the pass takes. It starts small, so that a store that cannot be moved fails soon.
+  /// The number of keys in one step of the pass. It starts small, so that a store that cannot be moved fails early.
   private var stepSize = 1
   private var clearedCount = 0
   private var longestHold = Duration.zero
-  /// A hold that reads nothing for this long ends by itself, so that a destination that hangs cannot stop the writers.
+  /// How long a hold lasts without reading the source before its lock is released, so that a hung destination cannot
+  /// block the writers.
   private var lease = Duration.seconds(1)
 
   private static var maxStepSize: Int { 8000 }
-  /// A key that is in many notes is copied once for all that are taken together.
+  /// The most keys in one round of catching up. It is large because a key that occurs in many notes is copied only once
+  /// for each round.
   private static var keysInCatchUp: Int { 20_000 }
   private static var keysInFirstHold: Int { 1000 }
-  /// With no more notes than this, it is time to hold the writers back.
+  /// Once no more than this many notes are left, catching up stops and the holds begin.
   private static var fewNotes: Int { 8 }
 
   init(of replica: Replica, hasOutsideWriters: Bool, progress: @escaping ProgressHandler) {
@@ -67,7 +72,8 @@ final class Mover {
         doneCount = start?.doneCount ?? 0
       }
       let total = start?.totalCount ?? 0
-      // Writers that add keys just ahead of the pass, and faster than it goes, would keep it from ending.
+      // Writers that add keys ahead of the pass faster than it advances would keep it from ending. Then continue in
+      // holds.
       let isOutrun = doneCount > 2 * total + 4 * Self.maxStepSize
       let keyCount = try isOutrun ? passInHold(of: &holdSize) : passBesideWriters(in: scan)
       doneCount += keyCount
@@ -76,15 +82,16 @@ final class Mover {
     }
   }
 
-  /// Returns how many keys the pass has gone past.
+  /// Makes one step of the pass while writers go on. Returns the number of keys passed.
   private func passBesideWriters(in scan: KeyScan) throws -> Int {
     let keyCount = try replica.pass(scan, stepSize: stepSize)
-    // A note on a key that the pass has yet to reach costs nothing now, and a second copy later.
+    // Clear notes early. A note for a key that the pass has not reached is free to clear now, but would cost a second
+    // copy later.
     if try hasNotes(atLeast: max(stepSize / 4, 1)) { try catchUp() }
     return keyCount
   }
 
-  /// Returns how many keys the pass has gone past.
+  /// Makes steps of the pass during one hold. Returns the number of keys passed.
   private func passInHold(of size: inout HoldSize) throws -> Int {
     let commit = try hold { try replica.pass(keyCount: size.keyCount, stepSize: stepSize, heldAt: $0) }
     if let rest = replica.position.rest {
@@ -100,19 +107,24 @@ final class Mover {
     return try source.reading { TransferProgress(stage, done: try $0.count(in: [passed]), of: try $0.count(in: scans)) }
   }
 
-  /// It gives up after three rounds in which the notes have hardly got fewer.
+  /// Processes notes while writers go on, until few are left or three rounds have failed to cut their number by a
+  /// quarter.
   private func catchUpWhileThatHelps() throws {
     var backlog = try countNotes()
-    var roundsInVain = 0
-    while backlog > Self.fewNotes, roundsInVain < 3 {
+    var fruitlessRounds = 0
+    while backlog > Self.fewNotes, fruitlessRounds < 3 {
       let goal = clearedCount + backlog
-      while clearedCount < goal, try catchUp() { try report(TransferProgress(.changes, done: clearedCount, of: goal)) }
+      while clearedCount < goal {
+        let hadNotes = try catchUp()
+        guard hadNotes else { break }
+        try report(TransferProgress(.changes, done: clearedCount, of: goal))
+      }
       let earlierBacklog = exchange(&backlog, with: try countNotes())
-      if backlog > earlierBacklog - earlierBacklog / 4 { roundsInVain += 1 }
+      if backlog > earlierBacklog - earlierBacklog / 4 { fruitlessRounds += 1 }
     }
   }
 
-  /// Deals with the oldest notes. False if there were none.
+  /// Copies the keys of the oldest notes again, and removes those notes. Returns false if there were none.
   @discardableResult
   private func catchUp() throws -> Bool {
     let names = try replica.catchUp(withAtMost: Self.keysInCatchUp)
@@ -134,10 +146,10 @@ final class Mover {
     }
   }
 
-  /// Does some work while the writers are held back, and makes the commit that it gives.
+  /// Runs `work` while the source's writers are locked out, and applies the commit that it returns.
   private func hold(for work: (Recorder) throws -> Replica.HeldCommit) throws -> Replica.HeldCommit {
     try Retry(on: source).run { _ in
-      // If the writers go on too early, a seal fails for their notes.
+      // Losing the lock early is safe: writers then add notes, which make a sealing commit fail.
       try holdingWritersBack { lock in
         let (commit, reads) = try source.withOneState(under: lock) { state in
           let recorder = source.recorder(of: state)
@@ -151,7 +163,8 @@ final class Mover {
     }
   }
 
-  /// Work that takes longer than the lease may have lost its lock, so later holds get twice as long a lease.
+  /// Runs `work` under a `WriteLock`. Work that outlasts the lease may have lost the lock, so that doubles the lease of
+  /// later holds, up to 32 seconds.
   private func holdingWritersBack<Result>(_ work: (WriteLock) throws -> Result) throws -> Result {
     let lock = try WriteLock(on: source, lease: lease)
     let start = source.environment.uptime

@@ -1,13 +1,14 @@
-/// The next keys of a scan in two stores, side by side.
+/// One page of a scan, read from two stores over the same span of keys so that they can be compared.
 struct PairedPage {
-  /// Gives the first items of a scan, and whether they are all. It may give fewer than the count, to bound their size.
+  /// Returns the first items of a scan, and whether no more follow. It may return fewer than `count`, to bound their
+  /// total size.
   typealias Reader = (KeyScan, _ count: Int) throws -> (items: [Cursor.Item], isAtEnd: Bool)
 
-  /// What the first store has.
+  /// The first store's items.
   private(set) var items: [Cursor.Item]
-  /// What the second store has in the same span of keys.
+  /// The second store's items in the same span, by key.
   let others: [String: Cursor.Item]
-  /// The end of that span. Nil if it reaches the end of the scan.
+  /// The last key of the span, or nil if the span reaches the end of the scan.
   let lastKey: String?
 
   init(of scan: KeyScan, count: Int, in state: any StoreSnapshot, and readOther: Reader) throws {
@@ -15,7 +16,7 @@ struct PairedPage {
     var span = scan
     var lastKey = first.isAtEnd ? nil : first.items.last?.key
     if let lastKey { span.upperBound = lastKey.utf8 + [0] }
-    // With room for one more, a store that has the same keys shows that it has no others.
+    // Ask for one more item, so that a store with the same keys can report that it has no others.
     let second = try readOther(span, count + 1)
     items = first.items
     if !second.isAtEnd, let cut = second.items.last?.key {
@@ -31,7 +32,7 @@ struct PairedPage {
 }
 
 extension StoreSnapshot {
-  /// See ``PairedPage/Reader``.
+  /// Returns up to `count` items from the start of `scan`, and whether no more follow. This is a `PairedPage.Reader`.
   func firstItems(of scan: KeyScan, count: Int) throws -> (items: [Cursor.Item], isAtEnd: Bool) {
     guard !scan.isEmpty else { return ([], true) }
     var cursor = Cursor(scan)

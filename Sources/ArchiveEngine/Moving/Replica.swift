@@ -1,40 +1,42 @@
 import StoreSupport
 
-/// The destination of a move as a copy of its source. Each call is one step that brings it closer.
+/// Makes the destination of a move equal to its source, one step at a time. `Mover` decides which step comes next.
 ///
-/// A pass walks both stores in the order of the keys. What changes behind it is in the source's notes, which may be
-/// cleared once the destination has that change. So when the pass is through and no note is left, the two are equal.
+/// A pass walks both stores in key order. Changes behind the pass are in the source's `ChangeLog`, whose notes may be
+/// removed once the destination has those changes. So when the pass is finished and no note is left, the stores are
+/// equal.
 final class Replica {
   /// A step of the pass that has been read from the source, and not yet written.
   private struct PassStep {
-    /// How many keys the source has in it.
+    /// The number of source keys that the step covers.
     let keyCount: Int
     let changes: [StoreBatch.Change]
     let lastKey: String?
   }
 
-  /// What ends a time in which the source's writers are held back.
+  /// The commit to the source that ends a hold, a period in which its writers are locked out.
   struct HeldCommit {
     fileprivate(set) var changes: [StoreBatch.Change]
-    /// How many notes it clears, or how many keys the pass has gone past.
+    /// The number of notes that the commit removes, or of keys that the pass has covered.
     let doneCount: Int
     fileprivate(set) var isSeal = false
     fileprivate var step: StepRecord
   }
 
-  /// How many values the passes have written or removed, and how many the notes have.
+  /// The number of values that passes have written or removed. `notedCount` counts those copied again for notes.
   private(set) var passedCount = 0
   private(set) var notedCount = 0
   var leftBehind = Set<String>()
   private let reader: ContentReader
   private let destination: Destination
-  /// What this run has stored in the source last.
+  /// The step record that this run last stored in the source.
   private var step: StepRecord
 
-  /// Noted keys lie anywhere, so a backend holds a page for each while it writes them.
+  /// The most noted keys in one write. They are scattered, so a backend keeps a page in memory for each while it
+  /// writes.
   private static var maxNotedKeysInWrite: Int { 2000 }
 
-  /// Makes this the run that works on the source. It must have acquired the destination.
+  /// Registers this run in the source as the active one. The caller must have acquired the destination.
   init(id: String, reader: ContentReader, destination: Destination) throws {
     self.reader = reader
     self.destination = destination
@@ -42,11 +44,13 @@ final class Replica {
     let earlier = try StepRecord.stored(in: source.latest)
     let recordedCount = earlier?.moveID == id ? earlier?.stepCount ?? 0 : 0
     if recordedCount < destination.stepCount, destination.position != .start {
-      // The source may have gone back in time, which leaves no notes.
+      // The source knows of fewer steps than the destination, so it may have been restored from a backup. That leaves
+      // no notes, so start the pass again.
       destination.position = .start
       try destination.write([])
     }
-    // A step can have been recorded and never written. With its number, a later one would hide a restore.
+    // A step can be recorded in the source and never written. Do not reuse its number, which could hide a later
+    // restore.
     destination.skipSteps(upTo: recordedCount)
     step = StepRecord(moveID: id, runID: source.environment.makeIdentifier(), stepCount: destination.stepCount)
     try store(step, replacing: earlier)
@@ -60,7 +64,7 @@ final class Replica {
     set { destination.position = newValue }
   }
 
-  /// Takes the pass one step further while writers go on. Returns how many keys the source has in that step.
+  /// Makes one step of the pass while writers go on. Returns the number of source keys that it covered.
   func pass(_ scan: KeyScan, stepSize: Int) throws -> Int {
     let next = try source.reading { try readPassStep(ofAtMost: stepSize, in: scan, from: $0) }
     try recordNextStep()
@@ -68,9 +72,9 @@ final class Replica {
     return next.keyCount
   }
 
-  /// The same while they are held back, for as many steps as `keyCount` keys take. Returns the commit that records them.
+  /// Makes steps of the pass during a hold, until they cover `keyCount` keys. Returns the commit that records them.
   ///
-  /// That commit has to depend on all that is read through `recorder`.
+  /// That commit has to depend on everything read through `recorder`.
   func pass(keyCount: Int, stepSize: Int, heldAt recorder: Recorder) throws -> HeldCommit {
     try checkIsNotSuperseded(since: step, in: recorder)
     var doneCount = 0
@@ -82,7 +86,7 @@ final class Replica {
     return try heldCommit(of: [], doneCount: doneCount)
   }
 
-  /// Deals with the oldest notes while writers go on. Returns their names, for the caller to clear.
+  /// Copies the keys of the oldest notes again while writers go on. Returns the notes' names, for the caller to remove.
   func catchUp(withAtMost keyCount: Int) throws -> [String] {
     let (catalog, notes) = try source.reading { state in
       (try Catalog(storedIn: state), try ChangeLog.page(ofAtMost: keyCount, in: state))
@@ -91,9 +95,10 @@ final class Replica {
     return notes.names
   }
 
-  /// The same while they are held back. Returns the commit that clears the notes. If those were all, it is the seal.
+  /// Copies the keys of the oldest notes again during a hold, and returns the commit that removes the notes. If they
+  /// were the last and the pass is finished, that commit also seals the source.
   ///
-  /// That commit has to depend on all that is read through `recorder`.
+  /// That commit has to depend on everything read through `recorder`.
   func catchUp(withAtMost keyCount: Int, heldAt recorder: Recorder) throws -> HeldCommit {
     var catalog = try checkIsNotSuperseded(since: step, in: recorder)
     let notes = try ChangeLog.page(ofAtMost: keyCount, in: recorder)
@@ -108,14 +113,15 @@ final class Replica {
 
   func didCommit(_ commit: HeldCommit) { step = commit.step }
 
-  /// This run cannot commit to the source during a hold either, so the steps that it makes then are recorded afterwards.
+  /// Returns the commit that ends a hold. The lock keeps this run from committing to the source too, so the hold's
+  /// steps are recorded here, afterwards.
   private func heldCommit(of changes: [StoreBatch.Change], doneCount: Int) throws -> HeldCommit {
     var latest = step
     latest.stepCount = destination.stepCount
     return HeldCommit(changes: changes + [try latest.change], doneCount: doneCount, step: latest)
   }
 
-  /// Finds what it takes to make the next keys of the pass equal.
+  /// Compares the next keys of both stores, and returns the changes that make the destination equal there.
   private func readPassStep(ofAtMost count: Int, in scan: KeyScan, from state: any StoreSnapshot) throws -> PassStep {
     let page = try PairedPage(of: scan, count: count, in: state) { span, count in
       try destination.engine.storage.reading { try $0.firstItems(of: span, count: count) }
@@ -136,14 +142,16 @@ final class Replica {
     passedCount += next.changes.count { !ReservedKey.contains($0.key) }
   }
 
-  /// Gives the destination what some noted keys hold now, and the catalog of the state that the notes are from.
+  /// Copies the current values of the noted keys that the pass is past, and `catalog`, which was read together with the
+  /// notes.
   ///
-  /// It writes at least once, which shows that no other run had taken over when the notes were read.
+  /// It always writes at least once. That write checks the run's token, and so proves that no other run had taken over
+  /// when the notes were read.
   private func copyAgain(
     _ notes: ChangeLog.Page, with catalog: Catalog, from state: any StoreSnapshot, beforeEachWrite: () throws -> Void
   ) throws {
     try checkIsNoting(catalog)
-    // Only a new pass finds the keys that a damaged note stood for.
+    // The keys of a damaged note are unknown, so only a new pass can find them.
     if notes.hasDamage { position = .start }
     var pending: [StoreBatch.Change] = []
     var pendingSize = 0
@@ -177,7 +185,8 @@ final class Replica {
     }
   }
 
-  /// Throws if the move has ended, or another run has recorded a step. Returns the catalog that it has read for that.
+  /// Throws if the move has ended, or if another run has recorded a step. Returns the catalog, which it reads for that
+  /// check.
   @discardableResult
   private func checkIsNotSuperseded(since expected: StepRecord?, in state: any StoreSnapshot) throws -> Catalog {
     let catalog = try Catalog(storedIn: state)

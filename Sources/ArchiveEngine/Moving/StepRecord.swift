@@ -1,8 +1,10 @@
-/// A record in a move's source that says which run is at work, and how many steps the destination has had.
+/// A record in a move's source that names the active run, and counts the steps written to the destination.
 ///
-/// A run records each step after it has read and before it writes. So a source that has the number has all that was
-/// copied, and one that is restored from a backup, or loses commits, shows that. The seal depends on the record too, so a
-/// run that wakes from a pause cannot seal what another has gone on with.
+/// A run records each step after reading from the source and before writing to the destination. So a source with that
+/// count has everything that was copied, and a lower count shows that it was restored from a backup or lost commits.
+///
+/// The seal depends on this record too, so a run that wakes from a pause cannot seal a move that another run has taken
+/// over.
 struct StepRecord: Codable, Equatable {
   static let key = MoveState.recordPrefix + "-step"
 
@@ -10,7 +12,7 @@ struct StepRecord: Codable, Equatable {
   let runID: String
   var stepCount: Int
 
-  /// Nil if there is none, or if it is damaged.
+  /// Reads the record. Returns nil if it is absent or damaged.
   static func stored(in state: any StoreSnapshot) throws -> StepRecord? {
     try StepRecord(record: state.readEach([key])[0].soundValue?.data)
   }
