@@ -1,10 +1,12 @@
-/// Tries a query's closures on the records that it has decoded, which catches a change that came without a new version.
+/// Compares what a query's closures return for its decoded records with what the indexes have stored. That catches a
+/// closure that was changed without raising its index's version.
 struct ClosureCheck {
-  /// The records that do not plainly agree with their entries. Another writer may have changed them, or a closure has changed.
+  /// The records that do not obviously agree with their entries. Either another writer has changed them, or a closure
+  /// has changed.
   private var items: [Cursor.Item] = []
   private var evaluations: [QueryEvaluation] = []
 
-  /// `entry` gives what the index has listed for the item at a position.
+  /// Collects the records to check. `entry` returns the index entry through which the item at a position was found.
   @inline(__always)
   init(of evaluations: [QueryEvaluation?], for items: [Cursor.Item], entry: (Int) -> IndexEntry) {
     for position in evaluations.indices {
@@ -15,18 +17,18 @@ struct ClosureCheck {
     }
   }
 
-  /// Throws if a closure has given other values than its index has entered for the same bytes.
+  /// Throws `UnreliableIndex` if a closure has returned other values than its index has stored for the same bytes.
   ///
-  /// `indexes` gives the stored index of each selection.
+  /// `indexes` returns the stored index of each selection.
   func run(on query: Query, with reader: QueryReader, indexes: () throws -> [StoredIndex?]) throws {
     guard !items.isEmpty else { return }
     for (position, index) in try indexes().enumerated() {
       guard let index, let source = query.selections[position].source else { continue }
       let values = evaluations.map { $0.values(inSelectionAt: position) }
-      let agrees = try reader.lookingAside {
+      let agrees = try reader.checkingUnrecorded {
         try IndexSample.agreements(of: values, for: items, with: index, in: $0) != nil
       }
-      // Without an answer the store has lost the state, which the next read will find.
+      // Nil means that the store has lost the snapshot, which the next read will report.
       guard let agrees else { throw UnreliableIndex() }
       if agrees { continue }
       reader.engine.indexes.roles.note(.different, for: source, in: index)

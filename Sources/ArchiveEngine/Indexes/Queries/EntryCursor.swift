@@ -1,14 +1,15 @@
-/// The stored index cannot give an answer, because an entry is damaged or the index's closure has changed.
+/// Thrown when a stored index cannot answer a query, because an entry is damaged or the index's closure has changed.
+/// The query then falls back to decoding the values.
 struct UnreliableIndex: Error {}
 
 /// Walks the entries of one selection, in its order.
 final class EntryCursor {
   private let selection: Selection
-  /// Nil for the order of the keys, in which a record is its own entry.
+  /// The index's record layout. Nil when walking in key order, where the collection's keys serve as the entries.
   private let layout: IndexEntries?
   private let prefix: String
   private let records: any StoreSnapshot
-  /// The entries of the keys that it has changed are passed over.
+  /// The enclosing transaction, if any. The entries of keys that it has changed are skipped.
   private let transaction: Transaction?
   private var startedRangeCount = 0
   private var current: (range: ValueRange, scan: KeyScan, cursor: Cursor)?
@@ -26,7 +27,8 @@ final class EntryCursor {
     self.transaction = transaction
   }
 
-  /// About `count` more entries, or none if those were all passed over. Nil at the end.
+  /// Returns about `count` more entries, or nil at the end. The array is empty if all entries of this step were
+  /// filtered out.
   func next(atMost count: Int) throws -> [IndexEntry]? {
     guard let entries = try nextUnfiltered(atMost: count) else { return nil }
     let isAllWanted = entries.indices.allSatisfy { isWanted(entries[$0]) }
@@ -46,7 +48,7 @@ final class EntryCursor {
       let range = selection.ranges[position]
       startedRangeCount += 1
       current = nil
-      // A unique value is found without a scan.
+      // The scan is lazy, because a unique value is found without it.
       lazy var scan = self.scan(of: range)
       if selection.isPage, scan.isEmpty { continue }
       if let entries = try entriesOfUniqueValue(in: range) { return entries }
@@ -56,7 +58,8 @@ final class EntryCursor {
     }
   }
 
-  /// One read finds the key of a unique value. Nil if the range is no such value, or if several keys share it.
+  /// Looks up a single value of a unique index with one read. Returns nil for any other range, or if several keys share
+  /// the value.
   private func entriesOfUniqueValue(in range: ValueRange) throws -> [IndexEntry]? {
     guard let layout, layout.index.definition.isUnique, range.isOneValue else { return nil }
     let found = try records.readEach([layout.uniqueName(of: range.lower)]).filter(\.isPresent)
@@ -80,7 +83,7 @@ final class EntryCursor {
     noteReplaced(entries, named: names, atStartOf: scan)
     guard let layout, !range.isOneValue, let lastName = names.last else { return entries }
 
-    // Long values that start alike stand in no order, so they are read and sorted together.
+    // Long values with the same first bytes are stored in no order. So read the rest of that group, and sort it.
     if let groupPrefix = layout.group(ofLongValueIn: lastName) {
       var group = Cursor(KeyScan(prefix: groupPrefix, after: lastName, descending: selection.isDescending))
       while let more = try group.nextScanned(in: records), let end = more.last {
@@ -98,7 +101,7 @@ final class EntryCursor {
     return try entries ?? layout.soundEntries(in: records.readEach(names))
   }
 
-  /// Lets the transaction's next walk of the same range start behind the entries that it has replaced.
+  /// Tells the transaction which leading entries of the range it has replaced, so that its next walk can skip them.
   private func noteReplaced(_ entries: [IndexEntry], named names: [String], atStartOf scan: KeyScan) {
     isAllReplaced = isAllReplaced && entries.count == names.count
     guard let transaction, isAllReplaced else { return }
@@ -107,7 +110,7 @@ final class EntryCursor {
     isAllReplaced = replacedCount == entries.count
   }
 
-  /// The records of the entries that are in a range and on the selection's page, and perhaps a few more.
+  /// Returns a scan that covers the entries in `range` that are on the selection's page, and perhaps a few more.
   private func scan(of range: ValueRange) -> KeyScan {
     var scan =
       layout?.scan(of: range, descending: selection.isDescending)
@@ -123,7 +126,8 @@ final class EntryCursor {
     return scan
   }
 
-  /// All records below `lower` are of lower entries, and all from `upper` on are of higher ones.
+  /// Returns bounds on record names around `entry`. All records below `lower` belong to lower entries, and all from
+  /// `upper` on to higher ones.
   private func names(around entry: IndexEntry, in range: ValueRange) -> (lower: [UInt8], upper: [UInt8]) {
     guard let layout else { return (Array(entry.key.utf8), entry.key.utf8 + [0]) }
     if entry.value.isLong, !range.isOneValue || range.lower != entry.value {
@@ -145,11 +149,12 @@ extension IndexEntries {
     return entries
   }
 
-  /// The records of the values in a range. If a bound is long, that includes all long values which start like it.
+  /// Returns the scan of the records whose values are in `range`. If a bound is long, it includes all long values with
+  /// the same first bytes.
   func scan(of range: ValueRange, descending: Bool = false) -> KeyScan {
     var scan = KeyScan(prefix: ReservedKey.packedPrefix, descending: descending)
     if range.isOneValue {
-      // All ordinary entries of a value go on with a space. With it, a remote store can lock that value's alone.
+      // An ordinary record's name has a space after the stem. Including it lets a remote store lock just this value.
       scan.lowerBound = stem(of: range.lower) + (index.definition.isUnique ? [] : [UInt8(ascii: " ")])
       scan.upperBound = scan.lowerBound + [0xFF]
     } else {

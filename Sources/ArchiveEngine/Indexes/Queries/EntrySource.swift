@@ -1,24 +1,26 @@
-/// Where the entries of a query's indexes are kept: in the store, or with a transaction.
+/// A source of index entries for a query: the store's own (`StoredEntries`), or those of a transaction's uncommitted
+/// changes (`TransactionEntries`).
 protocol EntrySource {
-  /// The state that has the values which the entries stand for.
+  /// The state from which to load the values that the entries refer to.
   var state: any StoreSnapshot { get }
 
-  /// The stored index of each selection, or nil for the order of the keys. A transaction has none.
+  /// The stored index of each selection, or nil for one in key order. A transaction's entries have no stored indexes.
   var indexes: [StoredIndex?] { get }
 
-  /// Walks the query's selection at a position.
+  /// Returns a cursor over the entries of the query's selection at `position`.
   func cursor(overSelectionAt position: Int) -> EntryCursor
 
-  /// Leaves out the keys that one of the indexes lacks. The answer gets those from their values.
+  /// Removes the entries of keys that one of the indexes does not cover. The query decodes those keys' values instead.
   func removeLacking(from entries: inout [IndexEntry])
 
-  /// The match that the entries give for each of some keys, or nil. Values that have expired are among them.
+  /// Returns the match for each key, judged by its index values, or nil if it does not match. Expired values are not
+  /// filtered out.
   func matches(forKeys keys: [String]) throws -> [QueryMatch?]
 
-  /// The matches among some entries of the query's first selection.
+  /// Returns the matches among `entries`, which come from the query's first selection.
   func matches(among entries: [IndexEntry]) throws -> [QueryMatch]
 
-  /// Leaves out the matches whose values are hidden, and loads none.
+  /// Returns the matches whose values have not expired, without decoding any.
   func visible(among matches: [QueryMatch]) throws -> [QueryMatch]
 }
 
@@ -27,7 +29,7 @@ extension EntrySource {
 
   func matchesByKey(among entries: [IndexEntry]) throws -> [QueryMatch] {
     let matches = try matches(forKeys: entries.map(\.key))
-    // A record with several values counts only at the first of its entries.
+    // A record with several index values matches only at the first of its entries, so that it appears once.
     return entries.indices.compactMap { matches[$0]?.entry == entries[$0] ? matches[$0] : nil }
   }
 }

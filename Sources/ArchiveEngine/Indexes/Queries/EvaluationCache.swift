@@ -1,4 +1,4 @@
-/// Remembers what one query has made of the records that it decoded, so that its next run decodes only those that changed.
+/// Caches one observed query's evaluation of each record, so that its next run decodes only the records that changed.
 ///
 /// `@unchecked Sendable` is safe because one run at a time uses it, and its owner waits for that run to end.
 package final class EvaluationCache: @unchecked Sendable {

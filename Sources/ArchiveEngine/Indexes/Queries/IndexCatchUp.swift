@@ -1,24 +1,30 @@
-/// Builds the indexes that one call's queries have found lacking keys, so that the next query need not examine values.
+/// Collects the indexes that one call's queries find missing or incomplete, and builds them afterwards, so that later
+/// queries need not scan values.
 package final class IndexCatchUp {
   package let engine: Engine
   private let interrupts: Bool
   private var lagging: [IndexSource] = []
-  /// Each index is built at most once for a call. After that, a query answers without it.
+  /// The indexes that have been queued. Each is built at most once for a call, and after that a query scans for
+  /// whatever it still lacks.
   private var tried = Set<IndexDefinition>()
 
-  /// With `interrupts`, a query on a lagging index throws a stale read, for work that can run again after the build.
+  /// Pass `interrupts` for work that can run again after the build. A query that finds an incomplete index then throws
+  /// `StaleRead` instead of scanning.
   package init(_ engine: Engine, interrupts: Bool) {
     self.engine = engine
     self.interrupts = interrupts
   }
 
+  /// Queues an index to be built, unless the store is read-only or this call has queued it before.
   func noteLag(of source: IndexSource) throws {
-    guard !engine.options.isReadOnly, tried.insert(source.definition).inserted else { return }
+    guard !engine.options.isReadOnly else { return }
+    guard tried.insert(source.definition).inserted else { return }
     lagging.append(source)
     if interrupts { throw StaleRead() }
   }
 
-  /// Runs work that lends a state to queries, and builds once that state has been given back.
+  /// Runs `work`, which opens a snapshot for queries, and builds the queued indexes once that snapshot is closed. With
+  /// `interrupts`, a build is followed by `StaleRead`, so that the caller runs `work` again.
   package func afterwards<Result>(_ work: () throws -> Result) throws -> Result {
     let outcome = Swift.Result(catching: work)
     guard !lagging.isEmpty else { return try outcome.get() }
@@ -26,7 +32,8 @@ package final class IndexCatchUp {
       do {
         try engine.prepare(source, for: .query)
       } catch is ArchiveError {
-        // A query needs no write: it has its answer from the values, also on a full disk. If reading fails too, it throws.
+        // Ignore a failed build, as on a full disk: the query can answer by scanning. If reads fail too, the query
+        // throws.
       }
     }
     if interrupts { throw StaleRead() }
@@ -35,7 +42,8 @@ package final class IndexCatchUp {
 }
 
 extension Engine {
-  /// Lends a reader on a state of its own, after bringing the indexes that `body` needs up to date where that is possible.
+  /// Calls `body` with a `QueryReader` on a new snapshot, and first builds the indexes that it needs where that is
+  /// possible.
   ///
   /// `body` can run more than once.
   package func querying<Answer>(didSkip: @escaping (any Error) -> Void, _ body: (QueryReader) throws -> Answer) throws
@@ -44,7 +52,7 @@ extension Engine {
     try readingIndexed { state, catchUp in try body(QueryReader(state, catchUp: catchUp, didSkip: didSkip)) }
   }
 
-  /// The same for a body that makes its own reader.
+  /// Does the work of `querying(didSkip:_:)` for a `body` that creates its own reader.
   package func readingIndexed<Answer>(_ body: (any StoreSnapshot, IndexCatchUp) throws -> Answer) throws -> Answer {
     let catchUp = IndexCatchUp(self, interrupts: true)
     return try Retry(on: storage).run { retry in

@@ -1,18 +1,20 @@
-/// Finds the keys that are in all of a query's selections, in its order and without loading a value.
+/// Finds the keys that are in all of a query's selections, in the query's order and without loading values.
 ///
-/// It walks the first selection, and looks each key up in the others. If that takes long and another selection proves
-/// short, it sorts that one's keys instead. So the cost follows the smaller side, whichever the app wrote first.
+/// It walks the first selection, and looks each key up in the others. If that takes long and another selection turns
+/// out to be short, it sorts that selection's keys instead. So the cost follows the smaller side, whichever the app
+/// wrote first.
 struct Intersection {
   private let query: Query
   private let source: any EntrySource
-  /// Nil once all is found.
+  /// The walk over the first selection. Nil once a short selection has supplied all remaining matches.
   private var cursor: EntryCursor?
   private var lastEntry: IndexEntry?
   private var walkedCount = 0
-  /// How long the walk may get before the other selections are tried, and twice that is how short they must be.
+  /// The number of entries to walk before trying the other selections. One of them is used if it has fewer than twice
+  /// as many. It doubles with each try.
   private var patience = 160
 
-  /// Bounds the memory.
+  /// The most keys that are sorted in memory.
   private static var maxSortedKeys: Int { 10_240 }
 
   init(of query: Query, in source: any EntrySource) {
@@ -21,7 +23,7 @@ struct Intersection {
     cursor = source.cursor(overSelectionAt: 0)
   }
 
-  /// The matches among about `count` more entries. Nil at the end.
+  /// Returns the matches among about `count` more entries, or nil at the end.
   mutating func next(among count: Int) throws -> [QueryMatch]? {
     if cursor != nil, let keys = try keysOfShortSelection() {
       cursor = nil

@@ -1,20 +1,21 @@
-/// The records of one collection that are in each of some selections and pass a filter, in the first selection's order.
+/// A type-erased query over one collection: the records that are in all `selections` and pass all `filters`, in the
+/// order of the first selection.
 package struct Query: Sendable {
   package typealias Filter = @Sendable (_ model: AnyObject) throws -> Bool
 
-  /// What the collection's keys start with.
+  /// The prefix of the collection's keys.
   package let prefix: String
   package var limit = Int.max
   package var decoder: ModelDecoder
-  /// Never empty.
+  /// The selections to intersect. There is always at least one, and the first gives the order.
   var selections: [Selection]
-  /// The selections as the app has joined them. They say which query this is.
+  /// The selections as the app wrote them, before any were merged. The query's `signature` is made from these.
   private(set) var writtenSelections: [Selection]
   var filters: [Filter] = []
   /// Whether the matches are to be counted by their values in the last selection.
   var isGrouped = false
 
-  /// Without a selection, it has all records by key.
+  /// Creates a query. Without a selection, it matches all records in key order.
   package init(prefix: String, decoder: ModelDecoder, selection: Selection?) {
     self.prefix = prefix
     self.decoder = decoder
@@ -35,7 +36,7 @@ package struct Query: Sendable {
 
   package mutating func intersect(with other: Query) {
     for selection in other.selections where !selection.isWholeCollection {
-      // Narrower ranges spare the walk through all that the other side would refuse.
+      // Merge ranges of the same index where possible, to avoid walking entries that the other selection would reject.
       if let narrowed = order.narrowed(to: selection) { order = narrowed } else { selections.append(selection) }
     }
     writtenSelections += other.writtenSelections.filter { $0.source != nil }
@@ -43,7 +44,8 @@ package struct Query: Sendable {
     limit = min(limit, other.limit)
   }
 
-  /// The same records, for a caller that needs no order. Walking an index passes fewer than walking all keys.
+  /// An equivalent query for a caller that needs no order. It walks an index in place of all keys, which visits fewer
+  /// records.
   var inAnyOrder: Query {
     guard order.isWholeCollection, selections.count > 1 else { return self }
     var query = self
@@ -51,7 +53,7 @@ package struct Query: Sendable {
     return query
   }
 
-  /// The same records in the order of their keys, which no update can change.
+  /// An equivalent query in key order, in which no update can move a record.
   var inKeyOrder: Query {
     var query = inAnyOrder
     if let position = query.selections.firstIndex(where: \.isOneValue) {
@@ -62,7 +64,8 @@ package struct Query: Sendable {
     return query
   }
 
-  /// Nil unless a record is in every selection. `values` gives its values in the index of the selection at a position.
+  /// Returns the match for `key`, or nil unless it is in every selection. `values` returns its index values for the
+  /// selection at a position.
   @inline(__always)
   func match(_ key: String, values: (Int) -> IndexKeys) -> QueryMatch? {
     guard let entry = selections[0].place(of: key, withValues: values(0)) else { return nil }
@@ -73,13 +76,14 @@ package struct Query: Sendable {
   }
 }
 
-/// A record that a query has found. It is a class because it passes through many arrays, which would each copy a struct.
+/// A record that a query has found. It is a class because it passes through many arrays, which would each copy a
+/// struct.
 package final class QueryMatch {
-  /// Its place in the query's order.
+  /// The index entry that gives the record's place in the query's order.
   let entry: IndexEntry
-  /// In a grouped query, its values in the index of the last selection.
+  /// In a grouped query, the record's values in the index of the last selection.
   let groups: [IndexKey]
-  /// Nil unless the record was loaded.
+  /// The boxed model, or nil unless the record was loaded.
   package internal(set) var model: AnyObject?
 
   init(entry: IndexEntry, groups: [IndexKey] = []) {

@@ -1,6 +1,7 @@
-/// Walks the matches of a query in short steps and bounded memory, while the store changes. Each step may use another state.
+/// Walks the matches of a query in short steps and bounded memory, while the store changes. Each step may read another
+/// state.
 ///
-/// It lists a page of keys from the indexes. Then it loads a few at a time, and checks again that they match.
+/// It lists a page of keys from the indexes. Then it loads a few values at a time, and checks that they still match.
 package struct QueryCursor: Sendable {
   /// What one step has loaded.
   package struct Step {
@@ -11,7 +12,7 @@ package struct QueryCursor: Sendable {
     }
 
     package let matches: [QueryMatch]
-    /// The bytes of each match.
+    /// The stored bytes of each match.
     package let data: [Data?]
     fileprivate let outcome: Outcome
     fileprivate let pace: ReadPace
@@ -21,7 +22,7 @@ package struct QueryCursor: Sendable {
   private let query: Query
   /// How many more matches the limit allows.
   private var wanted: Int
-  /// The part of the query's order that follows the listed keys. Nil if there is none.
+  /// The part of the query's order that has not been listed yet, or nil if everything has.
   private var unlisted: Selection?
   private var listed: ArraySlice<IndexEntry> = []
   private var lastPassed: IndexEntry?
@@ -33,7 +34,7 @@ package struct QueryCursor: Sendable {
     unlisted = query.order
   }
 
-  /// Walks the same records in the order of their keys, and so meets each once, however any writer moves it in an index.
+  /// Creates a cursor that walks in key order, and so visits each record once even if writers change its index values.
   package init(inKeyOrder query: Query, with reader: QueryReader) throws {
     self.init(try reader.withoutLimit(query).inKeyOrder)
     wanted = query.limit
@@ -46,19 +47,19 @@ package struct QueryCursor: Sendable {
   /// Lists the next page of keys.
   package mutating func list(with reader: QueryReader, skipping skipped: Set<String> = []) throws {
     guard var listing = unlistedQuery else { return }
-    // A transaction lists all at once, so that none of its changes can move a key out of the walk.
+    // In a transaction, list everything at once, so that its own changes cannot move a key out of the walk.
     let pageSize = reader.transaction == nil ? Cursor.pageSize : .max
     listing.limit = query.filters.isEmpty ? min(wanted, pageSize) : pageSize
     let page = try reader.listMatches(of: listing).map(\.entry)
     listed = page.filter { !skipped.contains($0.key) }[...]
     unlisted = nil
     guard page.count == listing.limit else { return }
-    // Records that keep arriving must not keep a long walk going, so it ends where the index ends now.
+    // Fix the walk's end at the index's current last entry, so that new records cannot keep it going for ever.
     let end = try listing.order.end ?? (page.count == pageSize ? lastEntry(with: reader) : nil)
     unlisted = query.order.page(after: page.last, through: end)
   }
 
-  /// Loads the next few listed records, and does not pass them.
+  /// Loads the next few listed records, without advancing the cursor.
   package func read(with reader: QueryReader) throws -> Step {
     let entries = Array(listed.prefix(pace.count))
     let items = try reader.currentState.readEach(entries.map(\.key))
@@ -78,7 +79,7 @@ package struct QueryCursor: Sendable {
       outcome: .checked(keyCount: entries.count), pace: pace)
   }
 
-  /// Passes all that a step covers.
+  /// Advances past all keys that `step` has read. If it found an index stale, they are listed again instead.
   package mutating func advance(past step: Step) {
     pace = step.pace
     switch step.outcome {
@@ -89,9 +90,10 @@ package struct QueryCursor: Sendable {
     }
   }
 
-  /// Passes only the first few matches of a step, since the store has changed and the rest have to be read again.
+  /// Advances past only the first `count` matches of `step`. Use this when the store has changed, so that the rest have
+  /// to be read again.
   package mutating func advance(pastFirst count: Int, of step: Step) {
-    // A walk that writes once is likely to go on writing, which would waste what is read ahead.
+    // A walk that has written once is likely to write again, which would waste any values read ahead.
     pace.shorten()
     guard let last = step.matches.prefix(count).last else { return }
     pass(keyCount: listed.prefix { $0.key != last.key }.count + 1, matchCount: count)
@@ -100,7 +102,7 @@ package struct QueryCursor: Sendable {
   /// Halves the next step.
   package mutating func slowDown() { pace.halve() }
 
-  /// Those of some keys that the walk has yet to list. It decodes their values.
+  /// Returns those of `keys` that lie in the part of the walk that is not listed yet. This decodes their values.
   package func keysAhead(among keys: [String], with reader: QueryReader) throws -> [String] {
     guard let rest = unlistedQuery, !query.order.isOneValue else { return [] }
     var found: [String] = []

@@ -1,15 +1,16 @@
-/// What a query's closures make of one decoded record.
+/// The result of running a query's index closures and filters on one decoded record.
 struct QueryEvaluation {
-  /// Nil unless the record is in all selections.
+  /// The match, or nil unless the record is in all selections.
   var match: QueryMatch?
-  /// Its values in each selection's index. Nil in the usual case, a match that has one value in each.
+  /// The record's values in each selection's index. To save work it is nil in the usual case: a match in a query whose
+  /// indexes are all single-valued.
   var values: [IndexKeys]?
-  /// Whether it is a match that passes the filters. Only then is its model kept.
+  /// Whether the record is a match that also passes the filters. Only then does the match keep its model.
   var isAccepted = false
 
   var acceptedMatch: QueryMatch? { isAccepted ? match : nil }
 
-  /// Nil if they are not known.
+  /// Returns the record's values in one selection's index, or nil if they were not kept.
   func values(inSelectionAt position: Int) -> IndexKeys? {
     if let values { return values[position] }
     return position == 0 ? IndexKeys(only: match?.entry.value) : nil
@@ -17,7 +18,8 @@ struct QueryEvaluation {
 }
 
 extension Query {
-  /// Nil for a key that has gone, and for a value that cannot be read or decoded. This runs the app's code.
+  /// Decodes and evaluates the items, with nil for an absent key or a value that cannot be read or decoded. This runs
+  /// the app's code.
   func evaluate(_ items: [Cursor.Item], didSkip: (any Error) -> Void) throws -> [QueryEvaluation?] {
     let hasSeveralValues = selections.contains { $0.source?.isMultiValued == true }
     var filterError: (any Error)?
@@ -25,7 +27,7 @@ extension Query {
       let values = Array(count: selections.count) { selections[$0].values(of: model) }
       var evaluation = QueryEvaluation(match: match(key) { values[$0] })
       if hasSeveralValues || evaluation.match == nil { evaluation.values = values }
-      // A filter may rely on the selections, so it sees no record outside them.
+      // An app's filter may assume that the selections hold, so never call it for a record outside them.
       guard let match = evaluation.match, filterError == nil else { return evaluation }
       do {
         evaluation.isAccepted = try filters.allSatisfy { try $0(model) }

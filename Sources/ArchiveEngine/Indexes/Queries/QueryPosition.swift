@@ -1,8 +1,8 @@
 import StoreSupport
 
-/// A place in the answer to a query, from which a later run of that query can go on.
+/// A pagination token: a place in a query's results, from which a later run of that query can continue.
 ///
-/// Its text is a record with a checksum, in the Base64 of URLs. It has the query's signature, the key and the indexed value.
+/// Its text is a checksummed record in URL-safe Base64, with the query's signature, the key and the index value.
 package struct QueryPosition: Sendable, CustomStringConvertible {
   private let entry: IndexEntry
   private let signature: UInt32
@@ -14,7 +14,7 @@ package struct QueryPosition: Sendable, CustomStringConvertible {
     self.signature = signature
   }
 
-  /// Nil for any other text, such as a key.
+  /// Parses a position's text. Fails for any other text, such as a key.
   package init?(_ text: String) {
     let padding = String(repeating: "=", count: (4 - text.utf8.count % 4) % 4)
     guard let record = Data(base64Encoded: text.replacing("-", with: "+").replacing("_", with: "/") + padding) else {
@@ -47,12 +47,12 @@ package struct QueryPosition: Sendable, CustomStringConvertible {
 }
 
 extension Query {
-  /// Tells this query's positions from those of others. It leaves out the limit and the direction, so that a position
-  /// also leads to the page before it.
+  /// A checksum that identifies this query, so that a position from another query is rejected. It leaves out the limit
+  /// and normally the direction, so that a position also leads to the previous page.
   package var signature: UInt32 {
     var writer = RecordWriter()
     ByteView.lending(prefix) { writer.append(bytes: $0) }
-    // A record with several values stands elsewhere in the other direction.
+    // A record with several index values has another place in the reverse order, so then the direction counts.
     let first = writtenSelections[0]
     let hasOnePlace = first.source?.isMultiValued != true || first.isOneValue && first.hasFixedRanges
     if !hasOnePlace { writer.append(order.isDescending ? 1 : 0) }
@@ -66,7 +66,7 @@ extension Query {
     return writer.checksum
   }
 
-  /// Leaves out the records up to a position. Throws unless that is from this query.
+  /// Makes the query start after `position`. Throws `invalidKey` unless that came from the same query.
   package mutating func start(after position: String) throws {
     let remedy = "Pass the position of an entry that the same query has given."
     guard let parsed = QueryPosition(position) else {

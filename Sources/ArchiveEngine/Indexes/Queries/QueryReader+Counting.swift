@@ -15,7 +15,7 @@ extension QueryReader {
     }
   }
 
-  /// How many matches have each value in an index.
+  /// Counts the query's matches for each of their values in the index `source`.
   package func counts(of query: Query, by source: IndexSource) throws -> [IndexKey: Int] {
     guard query.limit > 0 else { return [:] }
     let groups = Selection(source)
@@ -36,9 +36,10 @@ extension QueryReader {
     }
   }
 
-  /// A query for the same records, whose limit has become the place of the last one. So it can be walked in any order.
+  /// Returns an equivalent query that ends at its last match in place of having a limit, so that it can be walked in
+  /// any order.
   ///
-  /// With a limit of zero there is no such place, so the caller has to stop by itself.
+  /// With a limit of zero there is no last match, and the result is unbounded. The caller has to handle that case.
   func withoutLimit(_ query: Query) throws -> Query {
     guard query.limit < .max else { return query }
     var unlimited = query
@@ -58,22 +59,24 @@ extension QueryReader {
 }
 
 extension Selection {
-  /// A unique value that is shared has a record more, and a long bound takes in its neighbours.
+  /// Whether counting index records gives the number of matches. It does not for a unique index, where a shared value
+  /// has an extra record, or for a long bound, whose scan includes neighbouring values.
   fileprivate var hasOneEntryPerRecord: Bool {
     !mayListRecordTwice && source?.definition.isUnique == false
       && ranges.allSatisfy { $0.isOneValue || !$0.lower.isLong && !$0.upper.isLong }
   }
 }
 
-/// Has the backend count the stored entries of one selection, which is much quicker than listing them.
+/// Counts one selection's stored entries with the backend's own `count`, which is much quicker than listing them.
 private struct IndexTally {
   private let selection: Selection
   private let layout: IndexEntries
   private let state: any StoreSnapshot
-  /// The selected values of each key whose entries do not count: it is hidden, or a transaction has changed it.
+  /// For each key whose entries must not be counted, its selected values. Such a key has expired, or the transaction
+  /// has changed it.
   private let excluded: [[IndexKey]]
 
-  /// Nil unless the matches are just the entries in some ranges.
+  /// Fails unless the query's matches are exactly the entries in some ranges of one fully built index.
   init?(of run: QueryRun) throws {
     let query = run.query
     guard query.selections.count == 1, query.filters.isEmpty, query.limit == .max, !query.order.isPage,
@@ -95,7 +98,8 @@ private struct IndexTally {
     return max(entryCount - excluded.count { !$0.isEmpty }, 0)
   }
 
-  /// Lists a few entries, has the backend count the rest of the last one's value, and goes on behind that.
+  /// Counts the entries of each value. Each step lists a few entries, has the backend count the rest of the last
+  /// value's, and then skips past that value.
   func countsByValue() throws -> [IndexKey: Int] {
     var counts: [IndexKey: Int] = [:]
     var cursor = Cursor(layout.scan(of: .all))
@@ -109,7 +113,7 @@ private struct IndexTally {
       rest.resume(after: lastName.utf8, count: 0)
       let restCount = try rest.isEmpty ? 0 : state.count(in: rest)
       counts[last.value, default: 0] += restCount
-      // The names of a value's records have a space after the stem, and this is the next character.
+      // A value's records have a space after the stem, and "!" is the next character, so this skips all of them.
       cursor.advance(past: layout.uniqueName(of: last.value) + "!")
       // Where values have few records each, listing takes fewer calls than counting.
       stepSize = restCount < 64 ? min(stepSize * 2, 1000) : max(stepSize / 2, 1)

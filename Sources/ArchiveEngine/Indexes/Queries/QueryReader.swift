@@ -1,19 +1,21 @@
-/// Answers queries from one state, and is right in any: also while an index is being built, or is another version's.
+/// Answers queries from one state. The answers are right even while an index is being built, or belongs to another
+/// version of the program.
 ///
-/// Each record that it loads is checked against its entries. One that cannot be decoded is left out, and reported.
+/// Each loaded record is checked against its entries. A record that cannot be decoded is left out, and reported to
+/// `didSkip`.
 package final class QueryReader {
-  /// One of a collection's indexes, or without one the order of its keys.
+  /// Identifies one of a collection's indexes or, if `index` is nil, its key order.
   private struct Order: Hashable {
     let prefix: String
     let index: IndexDefinition?
   }
 
-  /// What readers see, without a transaction's changes.
+  /// The stored state, without expired values and without the transaction's changes.
   let state: any StoreSnapshot
   let transaction: Transaction?
   let engine: Engine
   let catchUp: IndexCatchUp
-  /// It must belong to the one query that this reader is asked.
+  /// An optional cache of evaluations. If it is set, this reader must only run the one query that the cache belongs to.
   package var cache: EvaluationCache?
   private let didSkip: (any Error) -> Void
   private var uncommitted: [Order: UncommittedEntries] = [:]
@@ -30,31 +32,32 @@ package final class QueryReader {
     self.didSkip = didSkip
   }
 
-  /// With a transaction's changes.
+  /// The state including the transaction's changes, if there is a transaction.
   var currentState: any StoreSnapshot { transaction ?? state }
 
-  /// The matches with their models, in order.
+  /// Returns the matches with their models, in order. A cache counts each as a use.
   package func loadMatches(of query: Query) throws -> [QueryMatch] {
     let matches = try run(query, loadsValues: true) { try $0.matches() }
     for position in matches.indices { engine.noteUse(of: matches[position].key) }
     return matches
   }
 
-  /// The same without the models. Only a filter makes it decode any.
+  /// Returns the matches without their models, in order. With complete indexes, only a filter makes it decode values.
   package func listMatches(of query: Query) throws -> [QueryMatch] {
     try run(query, loadsValues: false) { try $0.matches() }
   }
 
-  /// Gives `answer` a run that uses the stored indexes. If they cannot answer, it gets one that examines all values.
+  /// Calls `answer` with a run that uses the stored indexes. If they are missing or prove unreliable, `answer` gets a
+  /// run that decodes all values, so it can be called twice.
   func run<Answer>(_ query: Query, loadsValues: Bool, answer: (QueryRun) throws -> Answer) throws -> Answer {
-    // A trial decodes records, so it is not repeated for a run that may need to decode none.
+    // Repeating an `IndexRoles` trial decodes records, so skip that for a run that may not need to decode any.
     let repeatsTrials = loadsValues && cache?.isEmpty != false
     do {
       let indexes = try ownIndexes(of: query, repeatsTrials: repeatsTrials)
       let stored = try indexes.map { try StoredEntries(for: query, in: $0, of: self) }
       return try answer(QueryRun(query: query, reader: self, stored: stored, loadsValues: loadsValues))
     } catch is UnreliableIndex {
-      // If a closure has changed, this asks for its index to be built again.
+      // If a closure has changed, this call queues its index to be rebuilt.
       _ = try ownIndexes(of: query, repeatsTrials: false)
       return try answer(QueryRun(query: query, reader: self, stored: nil, loadsValues: loadsValues))
     }
@@ -65,7 +68,7 @@ package final class QueryReader {
     return try cache.evaluations(of: items) { try query.evaluate($0, didSkip: didSkip) }
   }
 
-  /// The keys that have entries, although their values are hidden. Nil if they are too many to list.
+  /// Returns the collection's expired keys, which still have index entries. Nil if there are too many to list.
   func hiddenKeys(inCollection prefix: String) throws -> Set<String>? {
     if let known = hiddenKeysByCollection[prefix] { return known }
     let hidden = try state.hiddenKeys(in: KeyScan(prefix: prefix)).map(Set.init)
@@ -73,7 +76,7 @@ package final class QueryReader {
     return hidden
   }
 
-  /// Nil unless a transaction has made changes.
+  /// Returns the index entries of the transaction's changes, or nil if there is no transaction or it has no changes.
   func uncommittedEntries(for query: Query) throws -> TransactionEntries? {
     guard let transaction, !transaction.changes.isEmpty else { return nil }
     let indexes = query.selections.map { uncommittedEntries(in: $0.source, prefix: query.prefix) }
@@ -88,8 +91,9 @@ package final class QueryReader {
     return entries
   }
 
-  /// The stored index of each selection, if the store has this program's versions of all. It asks for those that it
-  /// could get, and for the keys that they lack.
+  /// Returns the stored index of each selection, or nil unless the store has this program's version of all of them.
+  ///
+  /// It also queues a build for each index that is incomplete, or that this program may create or replace.
   func ownIndexes(of query: Query, repeatsTrials: Bool) throws -> [StoredIndex?]? {
     guard query.selections.contains(where: { $0.source != nil }) else { return query.selections.map { _ in nil } }
     try engine.checkAllowsIndexes()
@@ -109,7 +113,7 @@ package final class QueryReader {
   private func role(of source: IndexSource, in index: StoredIndex?, repeatsTrial: Bool) throws -> IndexRoles.Role? {
     let roles = engine.indexes.roles
     return try roles.standingRole(of: source, in: index, repeatsTrial: repeatsTrial)
-      ?? lookingAside { try roles.triedRole(of: source, in: index, of: $0) }
+      ?? checkingUnrecorded { try roles.triedRole(of: source, in: index, of: $0) }
   }
 
   private func needsBuild(_ index: StoredIndex?, in role: IndexRoles.Role?, prefix: String) throws -> Bool {
@@ -121,8 +125,9 @@ package final class QueryReader {
     }
   }
 
-  /// Runs a check whose reads are no part of the answer. Nil if the store has lost the state, as the next read will find.
-  func lookingAside<Result>(_ check: (any StoreSnapshot) throws -> Result) throws -> Result? {
+  /// Runs `check` without recording its reads, since the answer does not depend on them. Returns nil if the store has
+  /// lost the snapshot, which the next read will report.
+  func checkingUnrecorded<Result>(_ check: (any StoreSnapshot) throws -> Result) throws -> Result? {
     do {
       return try state.withoutRecording(check)
     } catch let error where error is StaleRead || (error as? ArchiveError)?.kind == .conflict {

@@ -2,13 +2,14 @@ import StoreSupport
 
 /// One run of a query on one state.
 ///
-/// Its matches come from three places: the stored entries, the values that those lack, and a transaction's own changes.
+/// It merges matches from three places: the stored index entries, the values that those do not cover, and a
+/// transaction's own changes.
 final class QueryRun {
   typealias Visit = ([QueryMatch]) throws -> Void
 
   let query: Query
   let reader: QueryReader
-  /// Nil if the store has no index that can answer, so that all values have to be examined.
+  /// The stored entries. Nil if no stored index can answer, so that all values have to be decoded.
   let stored: StoredEntries?
   let loadsValues: Bool
 
@@ -21,7 +22,7 @@ final class QueryRun {
     self.loadsValues = loadsValues
   }
 
-  /// The first matches up to the limit, in order.
+  /// Returns the first matches up to the limit, in order.
   func matches() throws -> [QueryMatch] {
     var matches: [QueryMatch] = []
     try visitStoredMatches { if matches.isEmpty { matches = $0 } else { matches += $0 } }
@@ -34,12 +35,12 @@ final class QueryRun {
     return isInOrder ? matches : firstPage(of: matches)
   }
 
-  /// Passes on those that the stored entries give, in order and up to the limit.
+  /// Visits the matches from the stored entries, in order and up to the limit.
   func visitStoredMatches(_ visit: Visit) throws {
     if let stored { try visitMatches(in: stored, visit) }
   }
 
-  /// Passes on the rest, in no order. They can be more than the limit.
+  /// Visits the matches among unindexed values and the transaction's changes, in no order. They can exceed the limit.
   func visitOtherMatches(_ visit: Visit) throws {
     if let unreached = stored == nil ? KeyScan(prefix: query.prefix) : stored?.unreached {
       try examineValues(in: unreached, visit)
@@ -49,7 +50,7 @@ final class QueryRun {
   }
 
   private func examineValues(in unreached: KeyScan, _ visit: Visit) throws {
-    // Where the matches stand in the order of their keys, a page needs only the values from its start to its end.
+    // If the matches are in key order, the scan can begin at the page's start and stop when the page is full.
     let isInKeyOrder = query.order.isOneValue
     let start = isInKeyOrder ? query.order.start?.key : nil
     var scan = KeyScan(prefix: query.prefix, after: start, descending: isInKeyOrder && query.order.isDescending)
@@ -68,14 +69,14 @@ final class QueryRun {
       let evaluations = try evaluateUnchanged(items)
       try visit(matches(among: evaluations))
       guard !evaluations.isEmpty else { return }
-      // This program may be able to decode what an earlier one could not.
+      // This program may be able to decode values that an earlier one could not, so queue a build.
       for (selection, index) in zip(query.selections, stored.indexes) where index?.hasUndecodable == true {
         try selection.source.map(reader.catchUp.noteLag)
       }
     }
   }
 
-  /// Leaves out the values that a transaction has replaced, and those that cannot be decoded.
+  /// Evaluates the items, except those that the transaction has changed and those that cannot be decoded.
   private func evaluateUnchanged(_ items: [Cursor.Item]) throws -> [QueryEvaluation] {
     try StoreCall.checkCancellation()
     let unchanged = items.filter { reader.transaction?.isChanged($0.key) != true }
@@ -89,10 +90,10 @@ final class QueryRun {
   private func visitMatches(in source: any EntrySource, _ visit: Visit) throws {
     var intersection = Intersection(of: query, in: source)
     var wanted = query.limit
-    // The entry at which a page starts is listed too.
+    // The scan includes the entry after which the page starts, so ask for one more.
     var stepSize = min(wanted, Self.maxStep) + (query.order.start == nil ? 0 : 1)
     var walkedCount = 0
-    // Values that are all returned take their memory anyway, and are best read at once.
+    // Without filters every value read is returned, and takes its memory anyway. So read them in large groups.
     var pace = ReadPace(startingAt: query.filters.isEmpty ? Self.maxStep : 16)
     while wanted > 0, let found = try intersection.next(among: stepSize) {
       var candidates = found[...]
@@ -109,14 +110,15 @@ final class QueryRun {
     }
   }
 
-  /// A little more than the rest of the page will take, if matches go on coming at the same rate.
+  /// Estimates how many more entries will fill the page if matches keep coming at the same rate, and adds an eighth.
   private func nextStepSize(after walkedCount: Int, wanting wanted: Int) -> Int {
     let foundCount = query.limit - wanted
     let estimate = foundCount == 0 ? walkedCount : min(wanted, Self.maxStep) * walkedCount / foundCount
     return min(estimate + estimate / 8 + 1, Self.maxStep)
   }
 
-  /// Those of some candidates that are visible and pass the filters.
+  /// Returns the candidates that have not expired and pass the filters. It loads their values only if the run or a
+  /// filter needs them.
   private func confirm(
     _ candidates: [QueryMatch], in source: any EntrySource, pace: inout ReadPace
   ) throws -> [QueryMatch] {

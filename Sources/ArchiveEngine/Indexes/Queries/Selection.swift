@@ -1,24 +1,26 @@
-/// The records that have certain values in one index, in that index's order. Without an index, all records by key.
+/// One condition of a query: the records whose values in one index lie in some ranges, in that index's order. Without
+/// an index, it is all records in key order.
 ///
-/// It is a class because each record of an answer is compared with it, and a struct would be copied for that.
+/// It is a class because each record of an answer is compared with it, and a struct would be copied each time.
 package final class Selection: Sendable {
-  /// Nil for the order of the keys.
+  /// The index, or nil for key order.
   let source: IndexSource?
-  /// In ascending order. They do not overlap.
+  /// The selected values, as disjoint ranges in ascending order.
   let ranges: [ValueRange]
-  /// Whether the ranges say which query this is. Those that an app may compute anew for each page, as from the time, do not.
+  /// Whether the ranges are part of the query's `signature`. They are not if an app may compute them again for each
+  /// page, as from the current time.
   let hasFixedRanges: Bool
   let isDescending: Bool
-  /// Only the records that stand after this entry, in the selection's direction.
+  /// If set, only records after this entry are selected, in the selection's direction.
   let start: IndexEntry?
-  /// Only the records up to this entry, and with it.
+  /// If set, only records up to and including this entry are selected.
   let end: IndexEntry?
-  /// Whether it has a start or an end.
+  /// Whether the selection has a `start` or an `end`.
   let isPage: Bool
-  /// If so, the records stand in the order of their keys, and no change to a record can move it.
+  /// Whether exactly one index value is selected. The records are then in key order, and no update can move one.
   let isOneValue: Bool
 
-  /// The order of the keys is that of an index in which all records have this one value.
+  /// Key order is modelled as an index in which every record has this one value.
   static let valueInKeyOrder = IndexKey(bytes: [IndexKey.ordinary])
   static let keyOrder = Selection(source: nil, ranges: [ValueRange(only: valueInKeyOrder)], hasFixedRanges: true)
 
@@ -49,7 +51,7 @@ package final class Selection: Sendable {
     self.init(source: source, ranges: sorted.map(ValueRange.init(only:)), hasFixedRanges: true)
   }
 
-  /// All its records in the other direction, with no start or end.
+  /// The same ranges in the other direction, with no start or end.
   var reversed: Selection {
     Selection(source: source, ranges: ranges, hasFixedRanges: hasFixedRanges, isDescending: !isDescending)
   }
@@ -60,7 +62,9 @@ package final class Selection: Sendable {
     )
   }
 
-  /// The records that are in both. Nil unless ranges can say that: both are of one index, which has one value for each record.
+  /// Returns the intersection with `other` as one selection.
+  ///
+  /// Returns nil unless both use the same single-valued index, neither is a page, and one has at most one range.
   func narrowed(to other: Selection) -> Selection? {
     guard let source, source.identity == other.source?.identity, !source.isMultiValued, !isPage, !other.isPage,
       min(ranges.count, other.ranges.count) <= 1
@@ -87,7 +91,8 @@ package final class Selection: Sendable {
     return true
   }
 
-  /// Where a key with some values stands, if it is selected. It appears once, at the first of its selected values.
+  /// Returns the entry at which a key with these index values appears, or nil if it is not selected. A key appears
+  /// once, at the first of its selected values.
   @inline(__always)
   func place(of key: String, withValues values: IndexKeys) -> IndexEntry? {
     guard let value = values.only ?? firstSelected(of: values), contains(value) else { return nil }

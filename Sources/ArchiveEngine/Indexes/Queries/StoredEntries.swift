@@ -1,13 +1,14 @@
-/// The entries that the store has for a query, and the keys that they lack.
+/// The stored index entries for one query, together with the keys that those indexes do not cover.
 final class StoredEntries: EntrySource {
-  /// What readers see, without a transaction's changes.
+  /// The stored state, without expired values and without a transaction's changes.
   let state: any StoreSnapshot
   let indexes: [StoredIndex?]
-  /// The keys that some build has not reached.
+  /// The keys that an unfinished build of one of the indexes has not reached.
   private(set) var unreached: KeyScan?
-  /// The other keys that some index has marked, or could not decode.
+  /// The keys outside `unreached` that one of the indexes has marked, or could not decode.
   private(set) var waitingKeys = Set<String>()
-  /// For each selection but the first, the names of its entries. Nil unless those alone decide what matches.
+  /// For each selection but the first, the names of its entries. Nil unless the existence of such an entry is enough to
+  /// decide a match.
   private let lookups: [IndexEntries.NamesOfValue]?
   private let query: Query
   private let reader: QueryReader
@@ -47,7 +48,8 @@ final class StoredEntries: EntrySource {
     if !waitingKeys.isEmpty { entries.removeAll { waitingKeys.contains($0.key) } }
   }
 
-  /// Where each other selection is one value, a record is in it if its entry exists. That is quicker to read than a summary.
+  /// If each other selection is a single value, this only checks that the key's entry for it exists, which is quicker
+  /// than reading a summary.
   func matches(among entries: [IndexEntry]) throws -> [QueryMatch] {
     guard let lookups else { return try matchesByKey(among: entries) }
     var positions = Array(entries.indices)
@@ -65,7 +67,8 @@ final class StoredEntries: EntrySource {
     return hidden.isEmpty ? matches : matches.filter { !hidden.contains($0.key) }
   }
 
-  /// A key's summary has its values in all indexes, so one small read intersects any number of them.
+  /// Matches keys by their summaries. A summary has a key's values in all indexes, so one small read serves any number
+  /// of selections.
   func matches(forKeys keys: [String]) throws -> [QueryMatch?] {
     let summaries = try Summary.stored(for: keys, in: state)
     let identifiers = indexes.map { $0?.id }
@@ -78,7 +81,7 @@ final class StoredEntries: EntrySource {
         return values ?? []
       }
     }
-    // A summary that is damaged or lost harms only its own record, whose value then has to answer.
+    // If a summary is damaged or missing, decode that one record's value instead.
     for position in unknown {
       matches[position] = try reader.evaluate(state.readEach([keys[position]]), for: query)[0]?.match
     }

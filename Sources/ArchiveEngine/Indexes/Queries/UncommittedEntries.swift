@@ -1,20 +1,22 @@
-/// A transaction's own entries in one index. They are kept like stored ones, so a lookup costs the same however many
-/// there are.
+/// The entries that a transaction's uncommitted changes add to one index.
+///
+/// They are kept in a `MemoryStore` in the same layout as stored entries, so a lookup does not have to go through all
+/// the changes.
 final class UncommittedEntries {
-  /// Nil for the order of the keys.
+  /// The layout of the entries, or nil for key order.
   let layout: IndexEntries?
-  /// Has each key of the collection that the transaction has changed.
+  /// The index values of each key in the collection that the transaction has changed. A removed key has an empty list.
   private(set) var valuesByKey: [String: IndexKeys] = [:]
   private let store = MemoryStore()
   private let source: IndexSource?
   private let prefix: String
-  /// How many of the transaction's changes have been entered.
+  /// The number of the transaction's changes that have been indexed.
   private var followedCount = 0
 
   init(_ source: IndexSource?, prefix: String) {
     self.source = source
     self.prefix = prefix
-    // Until the commit, two keys may have the same unique value.
+    // Use the non-unique layout, since two keys may share a unique value until the commit checks it.
     var definition = source?.definition
     definition?.isUnique = false
     layout = definition.map { IndexEntries(of: StoredIndex(id: 0, definition: $0)) }
@@ -22,7 +24,7 @@ final class UncommittedEntries {
 
   var records: any StoreSnapshot { store.currentState }
 
-  /// Enters the changes that are new since the last call.
+  /// Indexes the changes that the transaction has made since the last call.
   func follow(_ transaction: Transaction, didSkip: (any Error) -> Void) throws {
     for change in transaction.changes[followedCount...] where change.key.startsWithBytes(of: prefix) {
       let values = try transaction.contains(change.key) ? values(of: change, didSkip: didSkip) : []
@@ -51,7 +53,7 @@ final class UncommittedEntries {
 struct TransactionEntries: EntrySource {
   let state: any StoreSnapshot
   let query: Query
-  /// One for each selection.
+  /// The entries for each of the query's selections.
   let entries: [UncommittedEntries]
 
   var indexes: [StoredIndex?] { [] }
@@ -67,6 +69,6 @@ struct TransactionEntries: EntrySource {
     keys.map { key in query.match(key) { entries[$0].valuesByKey[key] ?? [] } }
   }
 
-  /// A transaction makes no entries for a value that is hidden at once.
+  /// Returns all matches, since a transaction makes no entries for a value that expires at once.
   func visible(among matches: [QueryMatch]) -> [QueryMatch] { matches }
 }

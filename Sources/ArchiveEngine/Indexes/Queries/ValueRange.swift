@@ -1,10 +1,11 @@
 /// The values of an index from `lower` up to, but not including, `upper`.
 ///
-/// No value is the start of another. So one value, a prefix of text and the first half of a pair are all ranges of this form.
+/// No encoded value is a prefix of another. So a single value, all text with a prefix, and all pairs with one first
+/// part can each be written as such a range.
 package struct ValueRange: Sendable {
   let lower: IndexKey
   let upper: IndexKey
-  /// Whether `lower` is the only value in it.
+  /// Whether `lower` is the only value in the range.
   let isOneValue: Bool
 
   /// All values but NaN.
@@ -39,7 +40,7 @@ package struct ValueRange: Sendable {
     isOneValue = lower == last
   }
 
-  /// Nil if the two have no value in common.
+  /// Returns the intersection of the two ranges, or nil if it is empty.
   func overlap(with other: ValueRange) -> ValueRange? {
     if isOneValue { return other.contains(lower) ? self : nil }
     if other.isOneValue { return other.overlap(with: self) }
@@ -53,6 +54,7 @@ package struct ValueRange: Sendable {
 }
 
 extension IndexKey {
+  /// The lowest key that sorts after every key with this prefix.
   fileprivate var afterAllThatStartWithIt: IndexKey {
     var next = bytes
     while next.last == .max { next.removeLast() }
