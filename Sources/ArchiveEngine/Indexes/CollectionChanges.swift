@@ -1,22 +1,22 @@
 /// A commit's changes to the keys of one collection.
 final class CollectionChanges {
-  /// Changes that follow each other, and whose writers know the same indexes.
+  /// Consecutive changes whose notes are for the same indexes, so that one decision for each index serves them all.
   struct Run {
     var positions: Range<Int>
-    /// The first one's note stands for all.
+    /// The note of the first change, which represents the whole run.
     let note: IndexNote?
   }
 
   let prefix: String
   private(set) var keys: [String] = []
-  /// Of each new value. Nil for a removal.
+  /// The `Summary.fingerprint` of each new value, or nil for a removal.
   private(set) var fingerprints: [UInt32?] = []
   private(set) var notes: [IndexNote?] = []
   private(set) var runs: [Run] = []
 
   private init(prefix: String) { self.prefix = prefix }
 
-  /// Leaves out the keys that are in no collection.
+  /// Groups `changes` by collection, and leaves out the keys that are in none.
   static func all(among changes: [Change]) -> [CollectionChanges] {
     var collections: [CollectionChanges] = []
     var byPrefix: [String: CollectionChanges] = [:]
@@ -27,7 +27,8 @@ final class CollectionChanges {
       if current.map({ key.startsWithBytes(of: $0.prefix) }) != true {
         guard let prefix = IndexDefinition.prefix(ofKey: key) else { continue }
         let collection = byPrefix[prefix] ?? CollectionChanges(prefix: prefix)
-        if byPrefix.updateValue(collection, forKey: prefix) == nil { collections.append(collection) }
+        let isNew = byPrefix.updateValue(collection, forKey: prefix) == nil
+        if isNew { collections.append(collection) }
         current = collection
       }
       current?.append(changes[position])
@@ -35,7 +36,7 @@ final class CollectionChanges {
     return collections
   }
 
-  /// The indexes that the writers know.
+  /// The distinct index sources that the changes' notes name.
   var sources: [IndexSource] {
     var seen = Set<ObjectIdentifier>()
     let parts = runs.flatMap { $0.note?.parts ?? [] }

@@ -1,14 +1,17 @@
 /// Why a program wants the store to have its version of an index.
 enum IndexPurpose: Equatable {
-  /// A read changes no rule. So it neither starts a uniqueness nor replaces one, and upgrades no store.
+  /// A query needs the index. Reads must not change the rules for writers, so this neither starts nor replaces a
+  /// uniqueness constraint, and does not upgrade the store.
   case query
+  /// A save needs the index. This makes a unique index binding.
   case save
-  /// `buildIndex`, which replaces any other version.
+  /// The app has called `buildIndex`, which replaces any other version.
   case request(afresh: Bool)
 }
 
 extension Engine {
-  /// Builds an index on request. If it is unique and two values are the same, that throws and binds no new writers.
+  /// Builds an index on the app's request. For a unique index with duplicate values this throws, and does not make the
+  /// index binding.
   package func buildIndex(_ source: IndexSource, afresh: Bool, progress: (Int) -> Void) throws {
     try checkWritable()
     try checkAllowsIndexes()
@@ -25,7 +28,8 @@ extension Engine {
     try bind(index)
   }
 
-  /// Lists an index if the purpose allows that, and enters the keys that it lacks. Nil if the store keeps another version.
+  /// Adds an index to its collection's list if `purpose` allows that, and indexes the keys that it lacks. Returns nil
+  /// if the store keeps another version, or may not be changed for this purpose.
   @discardableResult
   func prepare(_ source: IndexSource, for purpose: IndexPurpose, progress: (Int) -> Void = { _ in }) throws
     -> StoredIndex?
@@ -38,7 +42,7 @@ extension Engine {
       guard let index = try list(source, for: purpose) else { return nil }
       if purpose == .request(afresh: true) { purpose = .request(afresh: false) }
       if purpose == .save { try bind(index) }
-      // A save needs only a unique index to be complete.
+      // Only a unique index has to be complete before a save. Others are built by their first query.
       guard purpose != .save || index.definition.isUnique else { return index }
       try IndexBuild(index: index, source: source, engine: self).run { count in
         doneCount += count
@@ -50,7 +54,7 @@ extension Engine {
     return index
   }
 
-  /// Lists an index for a copy, unless the store has it or a later version.
+  /// Adds an index to the list of a copy's destination, unless that has the same or a later version.
   func list(copyOf definition: IndexDefinition) throws {
     func isNeeded(in list: IndexList?) throws -> Bool {
       try list?[definition.name].map { [.later, .different].contains(try definition.relation(to: $0.definition)) }
@@ -66,7 +70,8 @@ extension Engine {
     try removeDroppedIndexes(of: definition.prefix)
   }
 
-  /// Throws a stale read if another program replaces the index meanwhile.
+  /// Makes `source` the listed version of its index if `purpose` allows that, and otherwise returns nil. Throws
+  /// `StaleRead` if another program replaces the index meanwhile.
   private func list(_ source: IndexSource, for purpose: IndexPurpose) throws -> StoredIndex? {
     let definition = source.definition
     let (stored, role) = try storage.reading { state in
@@ -82,7 +87,7 @@ extension Engine {
     let relation = try stored.flatMap { try indexes.roles.knownRelation(of: source, to: $0) }
     let hasSameVersion = relation == .same || relation == .different
     let found = try storage.reading { try IndexSample.undeclaredVersions(of: source, in: stored, of: $0) }
-    // A program that takes the index back must not keep the versions of a later one.
+    // An earlier program that takes the index back must not inherit the type versions that a later one stored.
     let predecessor = relation == .earlier ? nil : stored?.definition
     let completed = definition.withUndeclaredVersions(found, otherwiseAsIn: predecessor)
     let now = storage.environment.date.timeIntervalSince1970
@@ -101,6 +106,7 @@ extension Engine {
     return listed
   }
 
+  /// Makes a unique index binding, so that it refuses duplicates from all writers.
   private func bind(_ index: StoredIndex) throws {
     guard index.definition.isUnique, !index.isBinding else { return }
     try commit { try $0.change(index) { $0.isBinding = true } }
@@ -116,12 +122,12 @@ extension Engine {
 }
 
 extension Draft {
-  /// Lists an index in place of any other with its name.
+  /// Adds an index to its collection's list under a new identifier, and drops any other index with its name.
   @discardableResult
   fileprivate func listIndex(_ definition: IndexDefinition, configure: (inout StoredIndex) -> Void) throws
     -> StoredIndex
   {
-    // A damaged catalog can have a number that is too low.
+    // Skip identifiers that still have records. After damage to the catalog, `lastIndexID` can be too low.
     repeat {
       catalog.lastIndexID = min(max(catalog.lastIndexID, 0), .max / 2) + 1
     } while try state.hasKeys(in: StoredIndex.allRecords(of: catalog.lastIndexID))

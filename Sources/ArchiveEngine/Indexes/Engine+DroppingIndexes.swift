@@ -11,7 +11,7 @@ extension Engine {
     try removeDroppedIndexes(of: prefix)
   }
 
-  /// Starts a damaged list again, and removes the indexes that it had.
+  /// Replaces a damaged list with an empty one, and removes the records of the indexes that it had.
   func mendIndexList(of prefix: String) throws {
     guard try indexes.lists.list(of: prefix, in: storage.latest) == nil else { return }
     try commit(locksAtOnce: true) { draft in
@@ -24,7 +24,8 @@ extension Engine {
     try removeRecords(ofIndexes: storage.reading(unlistedIndexes), in: "")
   }
 
-  /// The identifiers that have records, and whose list has been lost. None while a damaged list might have them.
+  /// Returns the identifiers of indexes that have records but are in no list. Returns none while any list is damaged,
+  /// since that list might have them.
   func unlistedIndexes(in state: any StoreSnapshot) throws -> [Int] {
     let lists = try indexLists(in: state).map(\.list)
     guard !lists.contains(nil) else { return [] }
@@ -44,7 +45,8 @@ extension Engine {
     }
   }
 
-  /// `prefix` is that of their collection, or empty if it is not known.
+  /// Removes some indexes' listings from the summaries, and then their own records. `prefix` is that of their
+  /// collection, or empty if it is unknown.
   private func removeRecords(ofIndexes identifiers: [Int], in prefix: String) throws {
     guard !identifiers.isEmpty else { return }
     var summaries = Cursor(KeyScan(prefix: Summary.family[prefix]))
@@ -55,7 +57,7 @@ extension Engine {
         }
       }
     }
-    // These go last, since they are what shows that a removal has not finished.
+    // Remove the indexes' own records last, since they are what shows that an interrupted removal is unfinished.
     for id in identifiers {
       var records = Cursor(StoredIndex.allRecords(of: id))
       while let names = try records.nextKeys(in: storage.latest, atMost: 5000) {

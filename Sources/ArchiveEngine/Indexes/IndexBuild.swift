@@ -1,12 +1,12 @@
-/// One pass over the keys that a listed index lacks, in short commits. Several processes can share the work.
+/// One pass that indexes the keys which a listed index lacks, in short commits. Several processes can share the work.
 ///
-/// It enters hidden values too. It throws a stale read if the index is no longer listed.
+/// It indexes expired values too. It throws `StaleRead` if the index is dropped or replaced meanwhile.
 struct IndexBuild {
   let index: StoredIndex
   let source: IndexSource
   let engine: Engine
 
-  /// `progress` gets the number of values in each commit.
+  /// Runs the pass. `progress` gets the number of values in each commit.
   func run(progress: (Int) -> Void) throws {
     let latest = engine.storage.latest
     if let unreached = try index.unreached(in: latest) {
@@ -18,7 +18,7 @@ struct IndexBuild {
         cursor.advance(past: position)
       }
     }
-    // One pass over the waiting keys is enough, and ends however fast they come.
+    // Go over the marked and undecodable keys only once, so that the build ends however fast writers mark more.
     for family in index.hasUndecodable ? [index.undecodable, index.marks] : [index.marks] {
       var cursor = Cursor(family.all)
       while try cursor.hasMore(in: latest) {
@@ -31,7 +31,10 @@ struct IndexBuild {
     if !index.isBuilt || index.hasMarks || index.hasUndecodable { try finish() }
   }
 
-  /// Returns how far any build has come. Nil if one has reached all keys.
+  /// Indexes `items` in one commit, and advances the stored cursor to `key`.
+  ///
+  /// Returns the cursor's position, which is further on if another process is ahead. Returns nil if `key` is nil or the
+  /// index is built.
   @discardableResult
   private func enter(_ items: [Cursor.Item], movingCursorTo key: String?) throws -> String? {
     let updates = zip(items, try source.values(of: items)).map { item, values in
@@ -39,7 +42,7 @@ struct IndexBuild {
     }
     var position: String?
     try committing { index, draft in
-      // Whoever has changed a value since has entered it, or marked it.
+      // Skip values that have changed since they were decoded. Their writer has indexed or marked them.
       let current = try draft.state.readEach(items.map(\.key))
       let unchanged = zip(updates, current).filter { $1.holdsSame(as: $0.item) }.map(\.0)
       try IndexWriter.build(index.id, of: index.definition.prefix, from: unchanged, in: draft)
@@ -65,7 +68,7 @@ struct IndexBuild {
     }
   }
 
-  /// `plan` gets the index as it is listed now.
+  /// Commits `plan`, which gets the index as it is currently listed. Throws `StaleRead` if it is not listed.
   private func committing(_ plan: (StoredIndex, Draft) throws -> Void) throws {
     var isListed = false
     try engine.commit(locksAtOnce: true) { draft in
@@ -78,7 +81,8 @@ struct IndexBuild {
 }
 
 extension Cursor.Item {
-  /// The bytes decide, since a revision also changes when a value is only encrypted anew.
+  /// Whether the two reads found the same bytes. Revisions would not do, since they also change when a value is only
+  /// encrypted again.
   fileprivate func holdsSame(as other: Cursor.Item) -> Bool {
     soundValue?.data == other.soundValue?.data && isReadable == other.isReadable
   }

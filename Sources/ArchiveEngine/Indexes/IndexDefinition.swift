@@ -1,18 +1,20 @@
-/// An index as the code knows it and as the store lists it.
+/// The name and versions that identify an index, both in a program's code and in the store's `IndexList`.
 package struct IndexDefinition: Codable, Hashable, Sendable {
-  /// How one definition of an index relates to another.
+  /// How a program's definition compares with the stored one. `different` means that they disagree, but neither is
+  /// known to be later.
   enum Relation { case same, later, earlier, different }
 
-  /// What the collection's keys start with.
+  /// The prefix of the collection's keys.
   package let prefix: String
   package let name: String
   let version: Int
   var isUnique: Bool
-  /// The name of the values' type. Nil in an index from release 1.1, until a writer fills it in.
+  /// The name of the indexed values' type. Nil in an index from release 1.1, until a writer fills it in.
   let valueType: String?
-  /// Of the model, under the empty name, and of the types in it. Nil in the same case.
+  /// The version of the model, under the empty name, and of each type in it. Nil in an index from release 1.1, like
+  /// `valueType`.
   let modelVersions: [String: Int]?
-  /// Of the types that have turned up in the model's values, although its declaration does not name them.
+  /// The versions of types that were found in the model's values, although its declaration does not name them.
   private(set) var undeclaredVersions: [String: Int]?
 
   package init(
@@ -39,7 +41,8 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
     return valueType == stored.valueType || valueType == nil || stored.valueType == nil ? .same : .different
   }
 
-  /// A program finds only some of the undeclared types. The rest are assumed to have the versions that are stored.
+  /// Returns this definition with the undeclared versions in `found`. A program sees only some of those types, so the
+  /// rest keep the versions in `stored`.
   func withUndeclaredVersions(_ found: [String: Int], otherwiseAsIn stored: IndexDefinition?) -> IndexDefinition {
     let versions = (stored?.undeclaredVersions ?? [:]).merging(found) { $1 }.filter { $0.value > 1 }
     var definition = self
@@ -47,9 +50,9 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
     return definition
   }
 
-  /// Nil if no migration lies between the two.
+  /// Compares the versions of the models. Returns nil if no migration lies between the two.
   private func relationOfModel(to stored: IndexDefinition) -> Relation? {
-    // Where no version was recorded, as by release 1.1, the entries may be as old as the first.
+    // Where no version was recorded, as by release 1.1, assume version 1, since the entries may be that old.
     func firstVersions(of other: [String: Int]?) -> [String: Int] { other?.mapValues { _ in 1 } ?? [:] }
     let declared = Self.relation(
       of: modelVersions ?? firstVersions(of: stored.modelVersions),
@@ -66,11 +69,12 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
     let isAhead = model.contains { $1 > stored[$0] ?? .max }
     let isBehind = stored.contains { $1 > model[$0] ?? .max }
     if isAhead != isBehind { return isAhead ? .later : .earlier }
-    // A type that only one of them has does not show which came first.
+    // A type that only one side has does not show which is later. It makes them differ if it has been migrated.
     return model.filter { $1 > 1 } == stored.filter { $1 > 1 } ? nil : .different
   }
 
-  /// The prefix of the collection that a key would be in. Nil for a key without a colon.
+  /// Returns the key up to and including its first colon, which is its collection's prefix. Nil for a key without a
+  /// colon.
   static func prefix(ofKey key: String) -> String? {
     key.utf8.firstIndex(of: UInt8(ascii: ":")).map { String(decoding: key.utf8[...$0], as: UTF8.self) }
   }

@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// Says that a key has a value in an index.
+/// One row of an index: an indexed value, and a key that has it. Entries sort by value and then by key.
 struct IndexEntry: Equatable {
   let value: IndexKey
   let key: String
@@ -11,27 +11,31 @@ struct IndexEntry: Equatable {
 }
 
 extension IndexKey {
-  /// How much of a value goes into a record's name.
+  /// The most bytes of a value that go into a record's name.
   static var keptBytes: Int { 240 }
 
-  /// Long values that start alike stand together, but in no order.
+  /// Whether the value is too long for a record's name, which then has its first bytes and a hash. Long values with the
+  /// same first bytes are adjacent, but not in order.
   var isLong: Bool { content.count > Self.keptBytes }
 }
 
-/// The records in which one index keeps its entries.
+/// The layout of one index's entries as reserved records: it builds their names and contents, and parses them.
 ///
-/// An ordinary record is named by the value and the key, and is empty. In a unique index the value alone, its stem,
-/// names a record that holds the key, so that two writers of a value always meet. If several keys share the value, that
-/// record only says so, and each of them has an ordinary one.
+/// An *ordinary* record's name is the encoded value, called the *stem*, then a space and the key without its
+/// collection's prefix. It is empty unless the value is long.
+///
+/// In a unique index, the stem alone names a record that holds the key, so two writers of one value always conflict. If
+/// several keys share the value, that record holds `sharedContent`, and each key has an ordinary record.
 final class IndexEntries {
-  /// What a record says.
+  /// The result of parsing one record.
   enum Reading {
     case entry(IndexEntry)
+    /// The record of a unique value that several keys share.
     case shared
     case damaged
   }
 
-  /// Names the ordinary records of one value.
+  /// Builds the names of one value's ordinary records, without encoding the value again for each key.
   struct NamesOfValue {
     fileprivate let start: String
     fileprivate let keyPrefixLength: Int
@@ -48,7 +52,7 @@ final class IndexEntries {
   private let namePrefix: String
   private let keyPrefix: String
 
-  /// What a unique record holds in place of a key, if several share its value.
+  /// The content of a unique value's record if several keys share the value.
   static let sharedContent = {
     var writer = RecordWriter()
     writer.append(0)
@@ -64,19 +68,20 @@ final class IndexEntries {
     keyPrefix = index.definition.prefix
   }
 
-  /// The first byte of a value is below 4, so its text starts with a zero.
+  /// The scan of all entries. A value's first byte is below 4, so its text starts with `0`, unlike the index's other
+  /// records.
   var all: KeyScan { KeyScan(prefix: RecordFamily("\(index.id)")["0"]) }
 
-  /// What the records of all long values start with that have the same first bytes as this one.
+  /// Returns the stem without its hash, which is the prefix shared by all long values with the same first bytes.
   func group(of value: IndexKey) -> [UInt8] { Array(stem(of: value).prefix { $0 != Self.tilde }) }
 
-  /// The same for the value in a record's name. Nil unless it is long.
+  /// Returns that shared prefix for the value in a record's name, or nil unless the value is long.
   func group(ofLongValueIn name: String) -> String? {
     let start = name.utf8.prefix { $0 != Self.space && $0 != Self.tilde }
     return name.utf8.dropFirst(start.count).first == Self.tilde ? String(decoding: start, as: UTF8.self) : nil
   }
 
-  /// What the records of one value start with.
+  /// Returns the prefix of the names of one value's records.
   func stem(of value: IndexKey) -> [UInt8] { Array(uniqueName(of: value).utf8) }
 
   func ordinaryRecords(of value: IndexKey) -> KeyScan { KeyScan(prefix: uniqueName(of: value) + " ") }
@@ -111,12 +116,12 @@ final class IndexEntries {
     return writer.finish()
   }
 
-  /// The key in the name of one of a value's ordinary records.
+  /// Returns the full key from the name of an ordinary record.
   func key(inOrdinaryName name: String) -> String {
     keyPrefix + String(decoding: name.utf8.drop { $0 != Self.space }.dropFirst(), as: UTF8.self)
   }
 
-  /// Nil if a record is damaged.
+  /// Parses records into entries. Returns nil if one is damaged.
   func entries(in records: [Cursor.Item]) -> [IndexEntry]? {
     var entries: [IndexEntry] = []
     entries.reserveCapacity(records.count)
@@ -130,7 +135,8 @@ final class IndexEntries {
     return entries
   }
 
-  /// The same from their names alone. Nil if one has to be read, as that of a long or a unique value has.
+  /// Parses entries from record names alone. Returns nil if a record's content is needed, as for a long or a unique
+  /// value.
   func entries(named names: [String]) -> [IndexEntry]? {
     var entries: [IndexEntry] = []
     entries.reserveCapacity(names.count)
@@ -141,7 +147,8 @@ final class IndexEntries {
     return entries
   }
 
-  /// The same from the names of the ordinary records of one value, which is quicker.
+  /// Parses entries from the names of one known value's records, which is quicker since the value need not be decoded.
+  /// Returns nil if a name is damaged.
   func entries(of value: IndexKey, named names: [String]) -> [IndexEntry]? {
     let stemLength = stemLength(of: value)
     var entries: [IndexEntry] = []
@@ -150,7 +157,7 @@ final class IndexEntries {
       let reading = ByteView.lending(name) { name in
         name.peek(stemLength) == Self.space ? entry(value: value.content, ownKey: name.dropFirst(stemLength + 1)) : nil
       }
-      // The other name is that of a unique value's record, which says that it is shared.
+      // A name without a key is the record that marks a unique value as shared. It is not an entry.
       guard let reading else { continue }
       guard case .entry(let entry) = reading else { return nil }
       entries.append(entry)
@@ -161,7 +168,7 @@ final class IndexEntries {
   @inline(__always)
   func reading(of record: Cursor.Item) -> Reading { reading(of: record.key, content: record.soundValue?.data) }
 
-  /// `content` is nil if it could not be read.
+  /// Parses one record. `content` is nil if it has not been read or is unreadable.
   func reading(of name: String, content: Data?) -> Reading {
     ByteView.lending(name) { name in
       let text = name.dropFirst(namePrefix.utf8.count)

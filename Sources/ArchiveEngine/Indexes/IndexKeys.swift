@@ -1,8 +1,8 @@
-/// The values that one record has in one index. Nearly always there is one, which then takes no allocation.
+/// The values that one stored record has in one index. There is nearly always exactly one, which needs no array.
 package struct IndexKeys: RandomAccessCollection, ExpressibleByArrayLiteral, Equatable, Sendable {
-  /// Nil unless there is exactly one.
+  /// The value, if there is exactly one.
   let only: IndexKey?
-  /// Nil unless there are several.
+  /// The values, if there are two or more.
   private let several: [IndexKey]?
 
   package init(only key: IndexKey?) {

@@ -1,14 +1,16 @@
-// A copy has none of the app's code, so it carries over what each index has entered.
+// The indexes' part in copying a store. A copy cannot run the app's closures, so it carries over the index values that
+// the source has stored.
 extension IndexMaintainer {
   func beginCopy(from source: Inspection, to destination: Engine?) throws {
     if source.engine.storage.keepsRecords { source.damaged += try damageToLists(of: source.engine, in: source.state) }
-    // A unique index that only a query has built is no rule, and must not become one.
+    // Skip a unique index that is not binding, as when only a query has built it. A copy must not make it a constraint.
     for index in try source.indexes() where index.isBinding == index.definition.isUnique {
       try destination?.list(copyOf: index.definition)
     }
   }
 
-  /// The name of an entry shows its value, so not even one may reach a store that is to hide them.
+  /// Throws for any record of an index if the destination's layers forbid indexes, since an entry's name reveals its
+  /// value.
   func adopt(_ record: inout StoreBatch.Change, at destination: Engine) throws {
     guard destination.layers.refusesIndexes, record.data != nil else { return }
     let isOfIndex = [StoredIndex.recordsOfAll, IndexList.family.all, Format1.indexRecords].contains {
@@ -22,7 +24,7 @@ extension IndexMaintainer {
     for index in try source.indexes() where index.isBinding == index.definition.isUnique {
       let positions = entries.indices.filter { index.definition.covers(entries[$0].key) }
       let values = try source.enteredValues(of: positions.map { entries[$0] }, in: index)
-      // Duplicates that the source has may be copied, and no new ones may arise.
+      // Note the duplicates that the source has, so that the destination accepts those and refuses new ones.
       let sharers = try IndexEntries(of: index).sharers(of: values.flatMap { $0 ?? [] }, in: source.state)
       let origin = IndexNote.Origin(copying: index.definition, sharers: sharers)
       for (position, values) in zip(positions, values) { parts[position].append(IndexNote.Part(values, from: origin)) }

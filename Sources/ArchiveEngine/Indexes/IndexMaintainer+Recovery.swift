@@ -1,11 +1,11 @@
-// Finding damage, and mending as much of it as needs none of the app's code.
+// Verification of indexes, and the repairs that are possible without the app's code.
 extension IndexMaintainer {
   func verify(in inspection: Inspection) throws {
     inspection.damaged += try damageToLists(of: inspection.engine, in: inspection.state)
     for index in try inspection.indexes() { try IndexVerification(of: index, in: inspection).run() }
   }
 
-  /// Only the app's code can give the values again, so the keys wait for it.
+  /// Marks the keys of damaged summaries for indexing, since only the app's code can compute their index values again.
   func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws {
     let unchanged = summaries.filter { !draft.isChanging($0.key) }
     for case (let prefix?, let members) in Dictionary(
@@ -23,7 +23,7 @@ extension IndexMaintainer {
     catalog.lastIndexID = identifiers.max() ?? 0
   }
 
-  /// Removes what lost lists have left. Lists and entries come back when their indexes are built afresh.
+  /// Removes the records of indexes whose list is lost. The app has to build those indexes afresh.
   func mend(in engine: Engine) throws -> [ArchiveError] {
     let damage = try engine.storage.reading { try damageToLists(of: engine, in: $0) }
     try engine.removeUnlistedIndexes()

@@ -1,13 +1,14 @@
 import StoreSupport
 
-/// Keeps the entries of all indexes that the store lists.
+/// The maintainer that updates the entries of all listed indexes when values change.
 ///
-/// An index is listed before anything else. From then on every writer either enters its keys or marks them, so a build
-/// only has to enter the values that have not changed since it read them.
+/// An index is added to its collection's `IndexList` before it is built. From then on, every writer either indexes the
+/// keys that it saves or, if it cannot, *marks* them for a program that can. So a build only has to index the values
+/// that have not changed since it read them.
 final class IndexMaintainer: Maintainer {
   let lists = IndexListCache()
   let roles: IndexRoles
-  /// The unique indexes whose undecodable values this handle has tried.
+  /// The identifiers of the unique indexes whose undecodable values this handle has already tried to decode again.
   private let retried = Monitor(Set<Int>())
 
   init(environment: any Environment) { roles = IndexRoles(environment: environment) }
@@ -17,12 +18,13 @@ final class IndexMaintainer: Maintainer {
     guard draft.catalog.lastIndexID > 0 || hasNotes else { return }
     if hasNotes { try draft.engine.checkAllowsIndexes() }
     let collections = CollectionChanges.all(among: changes)
-    // One read serves all that follows.
+    // Read all the lists in one call. The draft keeps them for the lookups below.
     _ = try draft.records(collections.map { IndexList.family[$0.prefix] })
     var owners = Set<ObjectIdentifier>()
     var scans: [UniquenessScan] = []
     for collection in collections {
-      // An app may make its collection anew for each save. The sources are then equal, and one decision serves all.
+      // An app may create its collection again for each save. The sources are then equal, so decide once for all of
+      // them.
       var decisions: [(identity: IndexSource.Identity, isOwner: Bool)] = []
       for source in collection.sources {
         if let known = decisions.first(where: { $0.identity == source.identity }) {
@@ -42,16 +44,18 @@ final class IndexMaintainer: Maintainer {
     for scan in scans { try scan.enforce(on: changes, in: draft) }
   }
 
-  /// Nil unless the source owns the stored index. If some work is needed first, this puts the draft off.
+  /// Returns the stored index if `source` owns it, and otherwise nil. If it has to be listed, built or checked first,
+  /// this puts the draft off and returns nil.
   private func ownIndex(of source: IndexSource, saving keys: [String], among changes: [Change], in draft: Draft) throws
     -> StoredIndex?
   {
     let index = try draft.indexList(of: source.definition.prefix)[source.definition.name]
     let role = try roles.knownRole(of: source, in: index)
     guard role != .guest else { return nil }
-    guard role == .owner, let index, try canJudgeSaves(of: keys, by: index, in: draft),
-      !draft.mayBePutOff || roles.useTrial(of: source, in: index)
-    else {
+    var isReady = false
+    if role == .owner, let index { isReady = try canJudgeSaves(of: keys, by: index, in: draft) }
+    if isReady, draft.mayBePutOff, let index { isReady = roles.useTrial(of: source, in: index) }
+    guard isReady, let index else {
       let unsaved = IndexSample.items(among: changes, of: source.definition)
       draft.putOff { try $0.prepare(source.includingTypes(in: unsaved), for: .save) }
       return nil
@@ -60,24 +64,30 @@ final class IndexMaintainer: Maintainer {
     return index
   }
 
-  /// A unique index has to be complete before it can judge a save. Any other can be finished by its first query.
+  /// Whether the index is complete enough to check these saves. A unique index has to be built first, while any other
+  /// can be finished by its first query.
   private func canJudgeSaves(of keys: [String], by index: StoredIndex, in draft: Draft) throws -> Bool {
     guard index.definition.isUnique else { return true }
     guard index.isBinding, index.isBuilt else { return false }
-    // Marks can come faster than they are entered. So after one round, the save examines the marked values instead.
+    // Writers can mark keys faster than a build indexes them. So postpone the save for one build, and after that
+    // examine the marked values with a `UniquenessScan`, unless a saved key is itself marked.
     if index.hasMarks,
       try draft.mayBePutOff || draft.state.readEach(keys.map { index.marks[$0] }).contains(where: \.isPresent)
     {
       return false
     }
-    // This program may be able to decode what another could not.
-    return !(index.hasUndecodable && draft.mayBePutOff && retried.withLock { $0.insert(index.id).inserted })
+    // This program may be able to decode values that another could not, so ask for one build on each handle.
+    guard index.hasUndecodable, draft.mayBePutOff else { return true }
+    let isFirstTry = retried.withLock { $0.insert(index.id).inserted }
+    return !isFirstTry
   }
 
+  /// Updates the summaries and all listed indexes for one collection's changes.
   private func follow(_ changes: CollectionChanges, in draft: Draft, owners: Set<ObjectIdentifier>) throws {
     guard let list = try draft.soundIndexList(of: changes.prefix) else {
       guard changes.fingerprints.allSatisfy({ $0 == nil }) else { throw IndexList.damage(of: changes.prefix) }
-      // Removals, and so sweeps and evictions, go on. The entries that they leave go when the list is mended.
+      // Allow removals despite the damaged list, so that sweeps and evictions go on. Repairing the list removes the
+      // entries that they leave.
       for summary in try draft.summaries(of: changes.keys) { summary.contents.listings = [] }
       return
     }
@@ -90,7 +100,7 @@ final class IndexMaintainer: Maintainer {
     }
     for index in list.indexes {
       let statuses = try changes.runs.flatMap { try self.statuses(of: $0, among: changes, in: index, owners: owners) }
-      if index.isBinding { refuseStrangers(among: changes, to: index, in: draft) }
+      if index.isBinding { refuseUnawareWriters(among: changes, to: index, in: draft) }
       try IndexWriter(index, in: draft).write(statuses, to: summaries, isBuilding: false)
     }
   }
@@ -113,8 +123,8 @@ final class IndexMaintainer: Maintainer {
     }
   }
 
-  /// A writer that does not know a unique index cannot tell whether it would break it.
-  private func refuseStrangers(among changes: CollectionChanges, to index: StoredIndex, in draft: Draft) {
+  /// Refuses the saves of a writer that does not know this unique index, since they could break it unnoticed.
+  private func refuseUnawareWriters(among changes: CollectionChanges, to index: StoredIndex, in draft: Draft) {
     for run in changes.runs
     where run.note?.parts.contains(where: { $0.origin.definition.name == index.definition.name }) != true {
       for position in run.positions where changes.fingerprints[position] != nil {

@@ -1,11 +1,11 @@
-/// The note that gives a saved value's values in each index that its writer knows.
+/// A note on a `Change` with the saved value's index values, for each index that its writer knows.
 package final class IndexNote: Sendable {
-  /// An index as a writer knows it. The notes of many values share one.
+  /// A writer's version of one index. The notes of many values share one instance.
   package final class Origin: Sendable {
     let definition: IndexDefinition
-    /// Nil for a copy, which has none of the app's code.
+    /// The app's code for the index. Nil for a copy between stores, which has none.
     let source: IndexSource?
-    /// For a copy, the keys that share each unique value in its source.
+    /// For a copy, the keys that already share each unique value in the source store.
     let sharers: [IndexKey: Set<String>]
 
     package init(_ source: IndexSource) {
@@ -21,9 +21,10 @@ package final class IndexNote: Sendable {
     }
   }
 
+  /// The values for one index.
   package struct Part: Sendable {
     let origin: Origin
-    /// Nil where a copy cannot vouch for them.
+    /// The index values. Nil if a copy found none for these bytes in its source, so that the key gets marked.
     let values: IndexKeys?
 
     package init(_ values: IndexKeys?, from origin: Origin) {

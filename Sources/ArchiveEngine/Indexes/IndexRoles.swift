@@ -1,38 +1,41 @@
 import StoreSupport
 
-/// Decides what one program's version of an index may do with the one that the store has.
+/// Decides what a program may do with a stored index, which may have been built by another version of that program.
 ///
-/// One version is stored at a time. The numbers show which is later, and a trial on stored records shows a changed
-/// closure, or a migration of a type that the model does not declare.
+/// A store has one version of an index at a time, and version numbers show which is later. If they are equal, a *trial*
+/// runs the program's code on a sample of stored records. That detects a changed closure, or a migration of a type that
+/// the model does not declare.
 ///
 /// Other programs keep writing, so a trial that has passed is repeated now and then.
 final class IndexRoles: Sendable {
   enum Role {
-    /// The stored index is the program's own.
+    /// The stored index matches the program's version, so the program reads and updates it.
     case owner
     /// The store lacks the index, or has one that the program may replace.
     case successor
-    /// The program has to leave the stored index alone. It examines the values, and marks the keys that it saves.
+    /// The program has to leave the stored index alone. It scans values to answer queries, and marks the keys that it
+    /// saves.
     case guest
   }
 
   private struct Trial {
     let source: IndexSource.Identity
     let outcome: IndexDefinition.Relation
-    /// How many queries and saves may rely on it.
+    /// The number of further queries and saves that may rely on this trial before it is repeated.
     var usesLeft: Int
   }
 
-  /// By the identifier of the stored index.
+  /// The latest trials, by the identifier of the stored index.
   private let trials = Monitor<[Int: [Trial]]>([:])
   private let environment: any Environment
 
-  /// No number says which of two closures is the later one. So that they do not take turns, one keeps the index this long.
-  private static var secondsOfTenure: Double { 86_400 }
+  /// How long an index is safe from replacement after it has replaced a different one of the same version. Nothing says
+  /// which of two closures is later, so two programs would otherwise keep rebuilding it in turn.
+  private static var secondsBetweenReplacements: Double { 86_400 }
 
   init(environment: any Environment) { self.environment = environment }
 
-  /// Nil if the program has to be tried first.
+  /// Returns how `source` compares with the stored index, or nil if that takes a trial which has not been made.
   func knownRelation(of source: IndexSource, to index: StoredIndex) throws -> IndexDefinition.Relation? {
     if source.definition != index.definition {
       let assumed = source.definition.withUndeclaredVersions([:], otherwiseAsIn: index.definition)
@@ -42,25 +45,27 @@ final class IndexRoles: Sendable {
     return trials.withLock { $0[index.id]?.first { $0.source == source.identity } }?.outcome
   }
 
-  /// Nil if the program has to be tried first.
+  /// Returns the program's role, or nil if that takes a trial which has not been made.
   func knownRole(of source: IndexSource, in index: StoredIndex?) throws -> Role? {
     guard let index else { return .successor }
     return try knownRelation(of: source, to: index).map { role(for: $0, to: index) }
   }
 
-  /// The same for a use of the index. With `repeatsTrial`, it counts that use, and is also nil if a trial is due again.
+  /// Returns the program's role for one use of the index, or nil if a trial is needed. With `repeatsTrial`, this counts
+  /// the use, and also returns nil when the trial is due again.
   func standingRole(of source: IndexSource, in index: StoredIndex?, repeatsTrial: Bool = true) throws -> Role? {
     let known = try knownRole(of: source, in: index)
     guard known == .owner, repeatsTrial, let index else { return known }
-    return useTrial(of: source, in: index) ? known : nil
+    let isTrialValid = useTrial(of: source, in: index)
+    return isTrialValid ? known : nil
   }
 
-  /// This can run the app's code.
+  /// Returns the program's role, and makes a trial if one is needed. This can run the app's code.
   func role(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws -> Role {
     try standingRole(of: source, in: index) ?? triedRole(of: source, in: index, of: state)
   }
 
-  /// Tries the program on a sample. This runs the app's code.
+  /// Makes a trial on a sample of records, and returns the resulting role. This runs the app's code.
   func triedRole(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws -> Role {
     guard let index else { return .successor }
     let sample = try IndexSample(of: source, in: index, of: state)
@@ -68,12 +73,13 @@ final class IndexRoles: Sendable {
       sample.undeclaredVersions, otherwiseAsIn: index.definition)
     var outcome = try definition.relation(to: index.definition)
     if outcome == .same, sample.agreementCount == nil { outcome = .different }
-    // Little evidence is soon looked at again, and much evidence is costly to get.
+    // Trust the trial for longer the more records agreed. A small sample proves little and is cheap to repeat, while a
+    // large one is costly.
     note(outcome, for: source, in: index, forUses: sample.agreementCount.map { 4 * $0 * $0 } ?? 0)
     return role(for: outcome, to: index)
   }
 
-  /// Counts one use of a trial that has passed. False if it is due to be repeated.
+  /// Counts one use of a trial that has passed. Returns false if the trial is due to be repeated.
   func useTrial(of source: IndexSource, in index: StoredIndex) -> Bool {
     trials.withLock { trials in
       guard let position = trials[index.id]?.firstIndex(where: { $0.source == source.identity && $0.usesLeft > 0 })
@@ -85,7 +91,7 @@ final class IndexRoles: Sendable {
     }
   }
 
-  /// Any outcome but `same` is final, since the next sample may not show it.
+  /// Records a trial's outcome. Any outcome but `same` is final, since the next sample might miss the difference.
   func note(
     _ outcome: IndexDefinition.Relation, for source: IndexSource, in index: StoredIndex, forUses uses: Int = 0
   ) {
@@ -103,7 +109,7 @@ final class IndexRoles: Sendable {
     case .earlier: return .guest
     case .different:
       guard let time = index.replacementTime else { return .successor }
-      return abs(environment.date.timeIntervalSince1970 - time) < Self.secondsOfTenure ? .guest : .successor
+      return abs(environment.date.timeIntervalSince1970 - time) < Self.secondsBetweenReplacements ? .guest : .successor
     }
   }
 }

@@ -1,13 +1,13 @@
-/// What a program's code makes of the records at both ends of a collection.
+/// The result of running a program's code on the first and last records of a collection, for a trial of `IndexRoles`.
 struct IndexSample {
-  /// How many of them agree with the stored index. Nil if one does not.
+  /// The number of sampled records that agree with the stored index, or nil if any disagrees.
   private(set) var agreementCount: Int? = 0
   /// The versions of the types that the model does not declare.
   private(set) var undeclaredVersions: [String: Int] = [:]
 
   private static var countAtEachEnd: Int { 16 }
 
-  /// This runs the app's code.
+  /// Reads and evaluates the sample. This runs the app's code.
   init(of source: IndexSource, in index: StoredIndex, of state: any StoreSnapshot) throws {
     try Self.forEachGroup(of: source, in: index, of: state) { items in
       try undeclaredVersions.merge(source.undeclaredVersions(items), uniquingKeysWith: max)
@@ -17,7 +17,8 @@ struct IndexSample {
     }
   }
 
-  /// Only the versions, for an index that is about to be listed. The same records are read, and the closure does not run.
+  /// Samples only the undeclared versions, for an index that is about to be listed. This reads the same records, but
+  /// does not run the index's closure.
   static func undeclaredVersions(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws
     -> [String: Int]
   {
@@ -28,16 +29,17 @@ struct IndexSample {
     return versions
   }
 
-  /// The first and last of the values that a commit saves in an index's collection.
+  /// Returns the first and last few values that `changes` save in the index's collection.
   static func items(among changes: [Change], of definition: IndexDefinition) -> [Cursor.Item] {
     let saves = changes.filter { $0.data != nil && definition.covers($0.key) }
     let ends = saves.prefix(countAtEachEnd) + saves.dropFirst(countAtEachEnd).suffix(countAtEachEnd)
     return ends.map { Cursor.Item(key: $0.key, value: $0.data.map { StoredValue($0) }) }
   }
 
-  /// How many of some values an index has entered for the very same bytes. Nil if it has entered others for one.
+  /// Returns the number of items for which the index has stored the same `values`, or nil if it has different ones for
+  /// any.
   ///
-  /// `values` has nil where they are unknown.
+  /// An item is ignored if its element of `values` is nil, or if the index has no values for exactly its bytes.
   static func agreements(
     of values: [IndexKeys?], for items: [Cursor.Item], with index: StoredIndex, in state: any StoreSnapshot
   ) throws -> Int? {
@@ -54,11 +56,12 @@ struct IndexSample {
   private static func forEachGroup(
     of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot, visit: ([Cursor.Item]) throws -> Void
   ) throws {
-    // Any record shows its types, but only one that the index has entered can show a changed closure.
+    // Any record reveals its types, but only an indexed one can reveal a changed closure. So sample both kinds.
     var keys = try ends(source.definition.prefix, in: state)
     if let index { keys += try enteredKeys(of: index, in: state) }
     var rest = Set(keys).sorted().filter { Key.problem(with: $0) == nil }[...]
-    // A few at a time, since values can be large. Even without any, the program has its allowed types.
+    // Read a few at a time, since values can be large. Call `visit` at least once, since the program's allowed types
+    // have versions even without any value.
     repeat {
       try visit(state.readEach(Array(rest.prefix(8))))
       rest = rest.dropFirst(8)
@@ -68,7 +71,7 @@ struct IndexSample {
   private static func enteredKeys(of index: StoredIndex, in state: any StoreSnapshot) throws -> [String] {
     let keys = try ends(Summary.family[index.definition.prefix], in: state).map(Summary.family.key)
     guard !index.isBuilt else { return keys }
-    // Until it is built, the index may have only records that lie in between.
+    // During a build, the only indexed records may lie between the two ends. Find some from the entries.
     let layout = IndexEntries(of: index)
     var cursor = Cursor(layout.all)
     let entries = try cursor.nextScanned(in: state, atMost: countAtEachEnd).flatMap(layout.entries) ?? []

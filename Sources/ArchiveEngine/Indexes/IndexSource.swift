@@ -1,4 +1,4 @@
-/// What the engine needs of an app's code in order to build or query an index.
+/// One index as a program's code defines it: its definition, and the type-erased closures that build or query it.
 package final class IndexSource: Sendable {
   /// Sources with the same identity are taken to give the same results.
   struct Identity: Equatable {
@@ -12,11 +12,12 @@ package final class IndexSource: Sendable {
   package let definition: IndexDefinition
   /// Whether a record can have more than one value in the index.
   let isMultiValued: Bool
-  /// The index's closure. Call it only in the `transform` of a ``ModelDecoder``.
+  /// The index's closure. Call it only inside the `transform` of `ModelDecoder.map`, where the app's code may run.
   let valuesOfModel: FindValues
-  /// The versions of the types that the model does not declare, as far as the program and some values show them.
+  /// Finds the versions of types that the model does not declare, from the program's allowed types and the given
+  /// values.
   let undeclaredVersions: FindVersions
-  /// What the program allows beyond the model. It decides which values can be decoded, and as what.
+  /// The types that the program allows besides the model. They decide which values can be decoded, and as what.
   private let allowedTypes: Set<ObjectIdentifier>
   private let decoder: ModelDecoder
 
@@ -35,7 +36,8 @@ package final class IndexSource: Sendable {
 
   var identity: Identity { Identity(definition: definition, allowedTypes: allowedTypes) }
 
-  /// This source, with the types in some values that are about to be saved. The store may have none like them yet.
+  /// Returns a copy of this source that also reports the types in `unsaved`, values that are about to be saved. The
+  /// store may not have any of those types yet.
   func includingTypes(in unsaved: [Cursor.Item]) throws -> IndexSource {
     let found = try undeclaredVersions(unsaved)
     return IndexSource(
@@ -45,7 +47,8 @@ package final class IndexSource: Sendable {
     }
   }
 
-  /// Nil for a key that has gone, and for a value that cannot be read or decoded.
+  /// Decodes the items and returns their index values, with nil for an absent key or a value that cannot be read or
+  /// decoded.
   func values(of items: [Cursor.Item], didSkip: (any Error) -> Void = { _ in }) throws -> [IndexKeys?] {
     try decoder.map(items, didSkip: didSkip) { [valuesOfModel] _, model in valuesOfModel(model) }
   }

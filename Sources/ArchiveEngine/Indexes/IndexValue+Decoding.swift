@@ -1,18 +1,20 @@
-// The way back from an index key to its value. Any bytes may arrive here, since a record can be damaged.
+// Decoding of index keys back into values. A record can be damaged, so these initialisers must cope with any bytes.
 
 extension IndexValue {
-  /// Nil. `counts(by:)` then loads one record for each value, and asks the index's closure.
+  /// Returns nil, which is the default for a type that cannot be recreated from its index key.
+  ///
+  /// `counts(by:)` then loads one record for each distinct value, and gets the value from the index's closure.
   public init?(indexKey: IndexKey) { nil }
 }
 
 extension IndexKey {
-  /// What follows the first byte, if that says that this is an ordinary value.
+  /// The bytes after the first, or nil unless the first byte is `ordinary`.
   fileprivate var payload: ArraySlice<UInt8>? {
     let bytes = bytes
     return bytes.first == Self.ordinary ? bytes.dropFirst() : nil
   }
 
-  /// The last eight bytes of a payload that has `length`.
+  /// Returns the payload's last eight bytes as a big-endian number, or nil unless the payload has `length` bytes.
   fileprivate func number(inPayloadOf length: Int) -> UInt64? {
     guard let payload, payload.count == length else { return nil }
     return payload.suffix(8).reduce(0) { $0 << 8 | UInt64($1) }
@@ -20,7 +22,7 @@ extension IndexKey {
 }
 
 extension String {
-  /// The text that has a key, in Unicode's composed form.
+  /// Creates the string that an index key encodes, in Unicode's composed form, or returns nil if it encodes no string.
   public init?(indexKey: IndexKey) {
     guard var rest = indexKey.payload, rest.popLast() == 0, !rest.contains(0) else { return nil }
     var text: [UInt8] = []
@@ -37,7 +39,7 @@ extension String {
 }
 
 extension IndexValue where Self: FixedWidthInteger {
-  /// The integer that has a key, if it fits this type.
+  /// Creates the integer that an index key encodes, or returns nil if it encodes no integer that fits this type.
   public init?(indexKey: IndexKey) {
     guard let number = indexKey.number(inPayloadOf: 9) else { return nil }
     let isNegative = indexKey.payload?.first == 0
@@ -47,7 +49,7 @@ extension IndexValue where Self: FixedWidthInteger {
 }
 
 extension Double {
-  /// The number that has a key.
+  /// Creates the number that an index key encodes, or returns nil if it encodes NaN or no floating-point number.
   public init?(indexKey: IndexKey) {
     guard let number = indexKey.number(inPayloadOf: 8) else { return nil }
     let signBit: UInt64 = 1 << 63
@@ -56,7 +58,8 @@ extension Double {
 }
 
 extension Float {
-  /// The number that has a key.
+  /// Creates the number that an index key encodes, or returns nil if it encodes NaN or no number that a `Float` holds
+  /// exactly.
   public init?(indexKey: IndexKey) {
     guard let value = Double(indexKey: indexKey) else { return nil }
     self.init(exactly: value)
@@ -64,7 +67,7 @@ extension Float {
 }
 
 extension Decimal {
-  /// The number that has a key.
+  /// Creates the decimal that an index key encodes, or returns nil if it encodes NaN or no decimal.
   public init?(indexKey: IndexKey) {
     guard var rest = indexKey.payload, let sign = rest.popFirst() else { return nil }
     if sign == 1, rest.isEmpty {
@@ -83,7 +86,7 @@ extension Decimal {
 }
 
 extension Date {
-  /// The date that has a key.
+  /// Creates the date that an index key encodes, or returns nil if it encodes no date.
   public init?(indexKey: IndexKey) {
     guard let interval = Double(indexKey: indexKey) else { return nil }
     self.init(timeIntervalSinceReferenceDate: interval)
@@ -91,7 +94,7 @@ extension Date {
 }
 
 extension UUID {
-  /// The UUID that has a key.
+  /// Creates the UUID that an index key encodes, or returns nil if it encodes no UUID.
   public init?(indexKey: IndexKey) {
     guard let text = String(indexKey: indexKey) else { return nil }
     self.init(uuidString: text)
@@ -99,7 +102,7 @@ extension UUID {
 }
 
 extension Bool {
-  /// The Boolean that has a key.
+  /// Creates the Boolean that an index key encodes, or returns nil if it encodes no Boolean.
   public init?(indexKey: IndexKey) {
     guard let payload = indexKey.payload, payload.count == 1 else { return nil }
     self = payload.first == 1
@@ -107,7 +110,7 @@ extension Bool {
 }
 
 extension IndexValue where Self: RawRepresentable, RawValue: IndexValue {
-  /// The value whose raw value has a key.
+  /// Creates the value whose raw value an index key encodes, or returns nil if it encodes no valid raw value.
   public init?(indexKey: IndexKey) {
     guard let rawValue = RawValue(indexKey: indexKey) else { return nil }
     self.init(rawValue: rawValue)
@@ -115,7 +118,9 @@ extension IndexValue where Self: RawRepresentable, RawValue: IndexValue {
 }
 
 extension IndexPair {
-  /// The pair that has a key.
+  /// Creates the pair that an index key encodes, or returns nil if it does not split into a `First` and a `Second`.
+  ///
+  /// - Complexity: O(*n*²) at worst, where *n* is the key's length in bytes, since each possible split is tried.
   public init?(indexKey: IndexKey) {
     let bytes = indexKey.bytes
     // Only the first value's type knows where it ends, so try each place at which the second can start.

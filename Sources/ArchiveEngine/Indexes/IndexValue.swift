@@ -1,19 +1,27 @@
 import StoreSupport
 
-/// What an `ArchiveIndex` can order records by.
+/// A type whose values an `ArchiveIndex` can order and find records by.
 ///
-/// Text, numbers, dates, UUIDs, Booleans and ``IndexPair``s conform. An enum with such a raw value only has to say so.
+/// Strings, numbers, dates, UUIDs, Booleans and ``IndexPair`` conform. An enum whose raw value is one of those only has
+/// to declare the conformance.
 public protocol IndexValue: Sendable {
-  /// The value as it is stored and compared. Return that of one of the built-in types.
+  /// The encoded form in which an index stores and compares this value.
+  ///
+  /// To implement it, convert your value to one of the built-in conforming types and return that value's key.
   var indexKey: IndexKey { get }
 
-  /// The value that has a key, or nil if there is none. With it, `counts(by:)` needs to load no record.
+  /// Creates the value that an index key encodes, or returns nil if it encodes none.
+  ///
+  /// The default implementation always returns nil. Implement it so that `counts(by:)` need not load any record.
   init?(indexKey: IndexKey)
 }
 
-/// An index value as bytes that sort as the values do. None is the start of another, so they can be joined.
+/// An index value encoded as bytes that sort in the same order as the values.
+///
+/// No key is a prefix of another key of the same type, so two keys can be joined without changing the order.
 public struct IndexKey: Hashable, Sendable {
-  /// The first byte of every value. Ranges without an upper bound stop after it, and so leave NaN out.
+  /// The first byte of every value but NaN, which starts with the next higher byte. Ranges without an upper bound end
+  /// before that, and so leave NaN out.
   static var ordinary: UInt8 { 1 }
 
   let content: ShortBytes
@@ -24,7 +32,7 @@ public struct IndexKey: Hashable, Sendable {
 
   fileprivate init(_ rest: [UInt8]) { self.init(bytes: [Self.ordinary] + rest) }
 
-  /// A number's eight bytes, after a byte for its sign if it needs one.
+  /// Encodes a number as eight big-endian bytes, after a sign byte if one is given.
   fileprivate init(sign: UInt8? = nil, number: UInt64) {
     content = ByteWriter.bytes(ofAtMost: 10) { bytes in
       bytes.append(Self.ordinary)
@@ -47,40 +55,42 @@ public struct IndexKey: Hashable, Sendable {
   package func precedes(_ other: IndexKey) -> Bool { content.precedes(other.content) }
 }
 
-/// Two values, ordered by the first and then by the second.
+/// A compound index value of two parts, which is ordered by the first part and then by the second.
 public struct IndexPair<First: IndexValue, Second: IndexValue>: IndexValue {
-  /// The value that counts most.
+  /// The value that pairs are ordered by first.
   public var first: First
-  /// The value that orders pairs with the same first.
+  /// The value that orders pairs whose first values are equal.
   public var second: Second
 
-  /// Creates a pair.
+  /// Creates a pair from its two values.
   @inlinable
   public init(_ first: First, _ second: Second) {
     self.first = first
     self.second = second
   }
 
-  /// Both keys, joined.
+  /// The pair's index key, which is the key of `first` followed by the key of `second`.
   @inlinable public var indexKey: IndexKey { IndexKey(joining: first.indexKey, second.indexKey) }
 }
 
 extension IndexPair: Comparable, Hashable {
-  /// Hashes what `==` compares.
+  /// Hashes the pair's index key, which is what `==` compares.
   public func hash(into hasher: inout Hasher) { hasher.combine(indexKey) }
 
-  /// Whether an index takes the two for the same.
+  /// Returns whether two pairs have the same index key, so that an index treats them as one value.
   public static func == (left: Self, right: Self) -> Bool { left.indexKey == right.indexKey }
 
-  /// The order of an index.
+  /// Returns whether the left pair comes before the right one in an index.
   public static func < (left: Self, right: Self) -> Bool { left.indexKey.precedes(right.indexKey) }
 }
 
 extension String: IndexValue {
-  /// Ordered as `<` orders strings. Case matters.
+  /// The string's index key, which is case-sensitive and sorts as `<` sorts strings.
+  ///
+  /// - Complexity: O(*n*), where *n* is the length of the string.
   public var indexKey: IndexKey {
     ByteView.lending(composed) { text in
-      // A zero ends the text, so the two lowest bytes are escaped.
+      // A zero byte terminates the text, so the bytes 0 and 1 are escaped as 1 1 and 1 2.
       guard text.buffer.allSatisfy({ $0 >= 2 }) else {
         return IndexKey(text.buffer.flatMap { $0 < 2 ? [1, $0 + 1] : [$0] } + [0])
       }
@@ -95,7 +105,7 @@ extension String: IndexValue {
 }
 
 extension IndexValue where Self: FixedWidthInteger {
-  /// The same for equal integers of any type of up to 64 bits.
+  /// The integer's index key, which is the same for equal integers of any type of up to 64 bits.
   public var indexKey: IndexKey { IndexKey(sign: self < 0 ? 0 : 1, number: UInt64(truncatingIfNeeded: self)) }
 }
 
@@ -111,7 +121,9 @@ extension UInt32: IndexValue {}
 extension UInt64: IndexValue {}
 
 extension Double: IndexValue {
-  /// The two zeros are one value. So are all NaNs, which lie in no range.
+  /// The number's index key, which sorts in numeric order.
+  ///
+  /// Positive and negative zero have the same key. All NaNs share another key, which lies in no range.
   public var indexKey: IndexKey {
     guard !isNaN else { return IndexKey(bytes: [IndexKey.ordinary + 1]) }
     return IndexKey(number: self < 0 ? ~bitPattern : bitPattern | 1 << 63)
@@ -119,12 +131,12 @@ extension Double: IndexValue {
 }
 
 extension Float: IndexValue {
-  /// That of the `Double`.
+  /// The number's index key, which is that of the same number as a `Double`.
   public var indexKey: IndexKey { Double(self).indexKey }
 }
 
 extension Decimal: IndexValue {
-  /// The sign, the magnitude and the digits.
+  /// The decimal's index key, which encodes its sign, its magnitude and its digits so that it sorts in numeric order.
   public var indexKey: IndexKey {
     guard !isNaN else { return Double.nan.indexKey }
     guard !isZero else { return IndexKey([1]) }
@@ -137,17 +149,17 @@ extension Decimal: IndexValue {
 }
 
 extension Date: IndexValue {
-  /// That of the time interval.
+  /// The date's index key, which is that of its `timeIntervalSinceReferenceDate`, so earlier dates come first.
   public var indexKey: IndexKey { timeIntervalSinceReferenceDate.indexKey }
 }
 
 extension UUID: IndexValue {
-  /// That of the text.
+  /// The UUID's index key, which is that of its `uuidString`.
   public var indexKey: IndexKey { uuidString.indexKey }
 }
 
 extension Bool: IndexValue {
-  /// False comes first.
+  /// The Boolean's index key, which sorts false before true.
   public var indexKey: IndexKey {
     let content = ByteWriter.bytes(ofAtMost: 2) { bytes in
       bytes.append(IndexKey.ordinary)
@@ -158,6 +170,6 @@ extension Bool: IndexValue {
 }
 
 extension IndexValue where Self: RawRepresentable, RawValue: IndexValue {
-  /// That of the raw value.
+  /// The value's index key, which is that of its raw value.
   public var indexKey: IndexKey { rawValue.indexKey }
 }

@@ -14,10 +14,11 @@ struct IndexVerification {
 
   func run() throws {
     if let earlier = inspection.earlierForm(of: index) {
-      // An upgrade makes the entries again, so only what it goes by matters.
+      // The upgrade rebuilds the entries from the receipts, so check only those.
       let waiting = try state.keys(in: earlier.waiting.all).map(earlier.waiting.key)
       let marked = try state.keys(in: index.marks.all).map(index.marks.key)
-      return try verifyValues(except: Set(waiting + marked), checksEntries: false)
+      try verifyValues(except: Set(waiting + marked), checksEntries: false)
+      return
     }
     let undecodable = try index.undecodableKeys(in: state)
     let waiting = try Set(index.markedKeys(in: state) + undecodable)
@@ -31,7 +32,7 @@ struct IndexVerification {
     }
   }
 
-  /// Finds values that the index does not know, or for which it lacks entries.
+  /// Reports values that have not been indexed, or whose entries are missing.
   private func verifyValues(except waiting: Set<String>, checksEntries: Bool) throws {
     let unreached = try index.unreached(in: state)
     var cursor = Cursor(KeyScan(prefix: index.definition.prefix))
@@ -67,7 +68,8 @@ struct IndexVerification {
     return missing + zip(ordinary, records).filter { $1.soundValue?.data != entries.ordinaryContent(of: $0) }.map(\.0)
   }
 
-  /// Finds entries that no summary accounts for. A key whose summary was mended keeps its entries while it waits.
+  /// Reports entries that no summary accounts for. Waiting keys are exempt, since a key whose summary was rebuilt keeps
+  /// its old entries until it is indexed again.
   private func verifyEntries(except waiting: Set<String>) throws {
     var cursor = Cursor(entries.all)
     while let records = try cursor.nextScanned(in: state) {

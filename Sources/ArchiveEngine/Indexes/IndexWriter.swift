@@ -1,14 +1,17 @@
-/// Puts the records of one index into a draft.
+/// Adds one index's changes to a draft: its entries, its marks, and its listings in the keys' summaries.
 struct IndexWriter {
-  /// What the index is to say about a key.
+  /// What the index should record for a key.
   enum Status {
+    /// The key has no value.
     case absent
-    /// A build has no origin.
+    /// The key is indexed under these values. `origin` is nil during a build.
     case entered(IndexKeys, origin: IndexNote.Origin? = nil)
+    /// The key's index values are unknown, so it waits for a program that can compute them.
     case marked
+    /// A build could not decode the key's value.
     case undecodable
 
-    /// For a stored value whose values in the index are known, or else are `otherwise`.
+    /// Creates the status of a stored item. `otherwise` is used if it has a value, but its index values are unknown.
     init(of item: Cursor.Item, values: IndexKeys?, otherwise: Status = .marked) {
       self = item.isPresent ? values.map { .entered($0) } ?? otherwise : .absent
     }
@@ -24,7 +27,7 @@ struct IndexWriter {
     entries = IndexEntries(of: index)
   }
 
-  /// Enters values that are stored already.
+  /// Indexes values that are already stored, for a build or an upgrade.
   static func build(_ id: Int, of prefix: String, from updates: [(item: Cursor.Item, status: Status)], in draft: Draft)
     throws
   {
@@ -35,7 +38,7 @@ struct IndexWriter {
       if summary.contents.fingerprint != fingerprint, !summary.contents.listings.isEmpty { replaced.append(summary) }
       summary.contents.fingerprint = fingerprint
     }
-    // Another program has replaced these values, so what the other indexes have entered for them is stale too.
+    // A program has changed these values without updating the indexes, so the other indexes' entries are stale too.
     try mark(replaced, of: prefix, in: draft)
     guard let index = try draft.indexList(of: prefix)[id: id] else { return }
     try IndexWriter(index, in: draft).write(updates.map(\.status), to: summaries, isBuilding: true)
@@ -49,7 +52,8 @@ struct IndexWriter {
     }
   }
 
-  /// Unless it is building, a change that would give a unique value to a second key is refused.
+  /// Records each key's status. A change that would give a value of a binding unique index to a second key is refused,
+  /// unless `isBuilding` is true.
   func write(_ statuses: [Status], to summaries: [Draft.KeySummary], isBuilding: Bool) throws {
     try updateWaitingKeys(to: statuses, of: summaries, isBuilding: isBuilding)
     var claims: [UniqueValues.Claim] = []
@@ -82,7 +86,8 @@ struct IndexWriter {
       (hasMarks ? [(index.marks, isMarked)] : []) + (hasUndecodable ? [(index.undecodable, isUndecodable)] : [])
     for (family, isMember) in families {
       let names = summaries.map { family[$0.key] }
-      // Known records are written only if they change, so a build that finds nothing new commits nothing.
+      // Read the records first. A draft skips those that it knows to be unchanged, so a build that finds nothing new
+      // commits nothing.
       if isBuilding { _ = try draft.records(names) }
       for (name, isMember) in zip(names, isMember) { draft.set(isMember ? Data() : nil, forRecord: name) }
     }
@@ -102,7 +107,8 @@ struct IndexWriter {
       let entry = IndexEntry(value: value, key: key)
       let name = entries.ordinaryName(of: entry)
       let content = entries.ordinaryContent(of: entry)
-      // A commit saves a key once, while a build may mark it and then enter it again.
+      // A save sets each entry once, so it can use the faster `setOnce`. A build may mark a key and then index it
+      // again.
       if isBuilding { draft.set(content, forRecord: name) } else { draft.setOnce(content, forRecord: name) }
     }
   }

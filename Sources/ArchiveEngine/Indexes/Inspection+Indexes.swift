@@ -1,8 +1,9 @@
 extension Inspection {
-  /// In either format.
+  /// Returns the store's indexes, in either format.
   func indexes() throws -> [StoredIndex] { try remembering { try engine.allIndexes(in: state) } }
 
-  /// What an index has entered for some values. Nil where it has not, or for other bytes.
+  /// Returns the index values that are stored for each entry. An element is nil if its key is not indexed, or was
+  /// indexed for other bytes.
   func enteredValues(of entries: [StoredEntry], in index: StoredIndex) throws -> [IndexKeys?] {
     let summaries = try state.readEach(entries.map { Summary.family[$0.key] })
     let values = zip(entries, summaries).map { entry, record in
@@ -24,6 +25,6 @@ extension Inspection {
     return count
   }
 
-  /// Nil once the store has been upgraded.
+  /// Returns the index's description in format 1, or nil once the store has been upgraded.
   func earlierForm(of index: StoredIndex) -> Format1.Index? { catalog.indexes?.first { $0.id == index.id } }
 }

@@ -1,4 +1,4 @@
-/// Decodes the values of one collection for the engine, which knows no types.
+/// A type-erased decoder for one collection's values, since the engine knows no model types.
 package struct ModelDecoder: Sendable {
   package typealias Decode = @Sendable (_ data: Data, _ key: String) throws -> AnyObject
   package typealias Run = @Sendable (_ work: @escaping () -> Void) throws -> Void
@@ -6,17 +6,21 @@ package struct ModelDecoder: Sendable {
   private let decode: Decode
   private let run: Run
 
+  /// Creates a decoder.
+  ///
   /// - Parameters:
-  ///   - decode: Gives the model, in a box that only the closures of its indexes and queries can open.
-  ///   - run: Runs work where the app's code may run, and waits for it.
+  ///   - decode: Returns the model in a box, which only the closures of its indexes and queries can open.
+  ///   - run: Runs work on the thread or task where the app's code may run, and waits for it.
   package init(decode: @escaping Decode, run: @escaping Run) {
     self.decode = decode
     self.run = run
   }
 
-  /// Decodes some values, and passes each to `transform`. This runs the app's code, so no plan of a commit may call it.
+  /// Decodes the items and passes each model to `transform`. This runs the app's code, so no plan of a commit may call
+  /// it.
   ///
-  /// The result is nil for a key that has gone, and for a value that is itself at fault. Any other failure throws.
+  /// An element is nil for an absent key, and for a value that cannot be read or decoded, whose error goes to
+  /// `didSkip`. A failure that is not the fault of one value is thrown.
   func map<Result>(
     _ items: [Cursor.Item], didSkip: (any Error) -> Void,
     transform: @escaping (_ key: String, _ model: AnyObject) -> Result

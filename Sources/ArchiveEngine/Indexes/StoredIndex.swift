@@ -1,27 +1,28 @@
-/// An index as the store lists it.
+/// One index in a collection's `IndexList`: its definition, and the state of its build.
 struct StoredIndex: Codable, Equatable, Sendable {
-  /// A rebuilt index gets a new one, so no old record can pass for one of its own.
+  /// The number in the names of the index's records. A rebuilt index gets a new one, so old records cannot be mistaken
+  /// for its own.
   let id: Int
   var definition: IndexDefinition
-  /// Whether its uniqueness is a rule for writers. A query can build a unique index, but never makes it one.
+  /// Whether writers must keep the index's values unique. A query can build a unique index, but never makes it binding.
   var isBinding = false
   /// Whether the build has reached all keys.
   var isBuilt = false
-  /// False if there are no ``marks``, which spares the look for them.
+  /// Whether there may be `marks`. If false, readers need not look for them.
   var hasMarks = false
-  /// The same for ``undecodable``.
+  /// Whether there may be `undecodable` records. If false, readers need not look for them.
   var hasUndecodable = false
-  /// When it took the place of one that had the same version and other values, in seconds since 1970.
+  /// When this index replaced one that had the same version but gave other values, in seconds since 1970.
   var replacementTime: Double?
 
-  /// The keys that were saved by a writer that could not enter them. Queries examine their values one by one.
+  /// The records of keys that were saved by a writer that could not index them. Queries decode those values one by one.
   var marks: RecordFamily { RecordFamily("\(id):m") }
-  /// The keys whose values a build could not decode.
+  /// The records of keys whose values a build could not decode.
   var undecodable: RecordFamily { RecordFamily("\(id):u") }
-  /// The last key that the build has reached.
+  /// The name of the record that holds the last key that the build has reached.
   var cursorKey: String { RecordFamily("\(id)")["cursor"] }
 
-  /// Their names start with a number, and come just before the summaries.
+  /// The scan of all indexes' records. Their names start with a digit, so they sort just before the summaries.
   static var recordsOfAll: KeyScan {
     var scan = KeyScan(prefix: ReservedKey.packedPrefix + "1")
     scan.upperBound = Array(Summary.family.prefix.utf8)
@@ -30,7 +31,8 @@ struct StoredIndex: Codable, Equatable, Sendable {
 
   static func allRecords(of id: Int) -> KeyScan { RecordFamily("\(id)").all }
 
-  /// The keys that the build has not reached, given its cursor's record. Nil if it has reached them all.
+  /// Returns the scan of keys that the build has not reached, given the record under `cursorKey`. Nil if the index is
+  /// built.
   func unreached(after cursor: Data?) -> KeyScan? {
     isBuilt ? nil : KeyScan(prefix: definition.prefix, after: RecordReader.text(in: cursor))
   }
@@ -55,7 +57,7 @@ struct StoredIndex: Codable, Equatable, Sendable {
 }
 
 extension StoredIndex {
-  /// It counts as built once its records have been converted.
+  /// Converts an index of format 1. `isBuilt` starts as false, and the upgrade sets it once the records are converted.
   init(_ earlier: Format1.Index) {
     self.init(id: earlier.id, definition: earlier.definition, isBinding: earlier.definition.isUnique)
   }

@@ -1,8 +1,9 @@
-/// Decides which keys have each value of a unique index.
+/// Updates one unique index for a commit, and refuses the changes that would create a duplicate.
 ///
-/// A write cannot give a key a value that another key has. But two keys can share one from before the index, or from a
-/// program with an earlier version of it. Both are entered then, and both can still be saved.
+/// A write cannot give a key a value that another key has. But two keys can already share a value, from before the
+/// index existed or from a program with an earlier version of it. Both are then indexed, and both can still be saved.
 final class UniqueValues {
+  /// One changed key, with its index values before and after the commit.
   struct Claim {
     let key: String
     let oldValues: IndexKeys
@@ -10,7 +11,7 @@ final class UniqueValues {
     let origin: IndexNote.Origin?
   }
 
-  /// The positions of the claims that concern one value.
+  /// One index value, with the positions in `claims` of the keys that will have it and of those that had it.
   private struct Contest {
     let value: IndexKey
     let name: String
@@ -26,7 +27,8 @@ final class UniqueValues {
   private var contestPositions: [IndexKey: Int] = [:]
   private lazy var claimingKeys = Set(claims.map(\.key))
   private var refused: [(position: Int, rival: String)] = []
-  /// A hidden value gives way, and has to go in the same commit: a clock that steps back would show it again.
+  /// Expired keys that give up their value to another key. They are removed in the same commit, since a clock that is
+  /// set back would otherwise show a duplicate.
   private var hiddenKeys: [String] = []
 
   init(_ claims: [Claim], in entries: IndexEntries, draft: Draft, refusesDuplicates: Bool) {
@@ -36,8 +38,10 @@ final class UniqueValues {
     self.refusesDuplicates = refusesDuplicates
   }
 
+  /// Writes the index's records for all claims, and adds any refusals to the draft.
   func settle() throws {
-    if try settleIfUncontested() { return }
+    let isSettled = try settleIfUncontested()
+    if isSettled { return }
     for (position, claim) in claims.enumerated() {
       for value in claim.values { contests[contestPosition(of: value)].claimants.append(position) }
       for value in claim.oldValues { contests[contestPosition(of: value)].earlierHolders.append(position) }
@@ -54,7 +58,8 @@ final class UniqueValues {
     try draft.remove(hiddenKeys)
   }
 
-  /// An import brings only new keys, with values that no other key has. That needs no contests.
+  /// The fast path for new keys whose values no other key has, as in a bulk save. Returns false, and sets nothing, in
+  /// any other case.
   private func settleIfUncontested() throws -> Bool {
     guard claims.allSatisfy({ $0.oldValues.isEmpty }) else { return false }
     var names: [String] = []
@@ -68,9 +73,11 @@ final class UniqueValues {
     return try draft.createRecords(names, with: contents)
   }
 
-  /// The keys that had a value before and shared it with no other, which spares a remote store the read of its entry.
+  /// Returns the values that a changed key held alone, each with that key. This saves a remote store the read of their
+  /// records.
   ///
-  /// A key that shares a value has an ordinary entry for it. That is nearly always absent, so it can be guessed.
+  /// A key that shares a value has an ordinary record for it. That record is nearly always absent, so `GuessingState`
+  /// guesses it without a round trip.
   private func soleHoldersBySummaries() throws -> [IndexKey: String] {
     let held = contests.filter { $0.earlierHolders.count == 1 && !draft.hasSeen(record: $0.name) }
       .map { IndexEntry(value: $0.value, key: claims[$0.earlierHolders[0]].key) }
@@ -89,10 +96,12 @@ final class UniqueValues {
     let others = stored.filter { !claimingKeys.contains($0) }
     let claimants = contest.claimants.map { claims[$0].key }
     guard !claimants.isEmpty, claimants.count + others.count > 1 else {
-      return store(holders: others + claimants, replacing: stored, in: contest)
+      store(holders: others + claimants, replacing: stored, in: contest)
+      return
     }
     let hidden = try draft.engine.hidden(among: others + claimants, in: draft.state)
-    // A save replaces a hidden value, and a build leaves it hidden.
+    // Remove the expired keys. That does not affect a key that this commit saves, since `Draft.remove` skips it. A
+    // build does not save, so its expired claimants are removed too.
     hiddenKeys += (others + claimants).filter(hidden.contains)
     let standing = try standing(among: others.filter { !hidden.contains($0) }, holding: contest.value)
     let hadValue = Set(stored).subtracting(hidden)
@@ -105,6 +114,7 @@ final class UniqueValues {
     store(holders: standing + claimants, replacing: stored, in: contest)
   }
 
+  /// Returns the keys that have the contested value before this commit, given its unique record.
   private func holders(in contest: Contest, storedAs record: Data?) throws -> [String] {
     guard let record else { return [] }
     switch entries.reading(of: contest.name, content: record) {
@@ -114,18 +124,19 @@ final class UniqueValues {
       if !sharers.isEmpty { return sharers }
     case .damaged: break
     }
-    // A damaged entry is taken to be that of the key whose summary lists it.
+    // The record is damaged, so go by the changed keys whose summaries list the value.
     guard !contest.earlierHolders.isEmpty else { throw entries.index.damage("has a damaged entry") }
     return contest.earlierHolders.map { claims[$0].key }
   }
 
-  /// Leaves out the keys whose entries are stale: a value can go behind our back, or be saved over a damaged summary.
+  /// Returns the keys that really still have `value`. An entry can be stale if another program deleted the key's value,
+  /// or if the key was saved while its summary was damaged.
   private func standing(among keys: [String], holding value: IndexKey) throws -> [String] {
     try draft.summaries(of: keys).filter { summary in
       let listed = summary.contents[indexID: entries.index.id]
       guard listed?.contains(value) != false else { return false }
       if try draft.state.contains(summary.key) { return true }
-      // The entry passes to another key, so this one's summary must not go on claiming it.
+      // The value is gone and its entry passes to another key, so remove it from this key's summary.
       _ = summary.contents.replaceValues(
         inIndex: entries.index.id, with: listed.map { IndexKeys($0.filter { $0 != value }) })
       return false
@@ -145,7 +156,8 @@ final class UniqueValues {
     }
   }
 
-  /// A key that is refused keeps its old values, so whoever was to take one of those over is refused too.
+  /// Adds the refusals to the draft. A refused key keeps its old values, so any key that was to take one of them over
+  /// is refused too.
   private func refuse() {
     var seen = Set<Int>()
     var pending = refused.sorted { $0.position < $1.position }.filter { seen.insert($0.position).inserted }[...]
@@ -162,7 +174,7 @@ final class UniqueValues {
 }
 
 extension IndexEntries {
-  /// An error for each key that has a unique value which an earlier key has too.
+  /// Returns an error for each key that shares a unique value with an earlier key.
   func duplicates(in state: any StoreSnapshot) throws -> [ArchiveError] {
     guard index.definition.isUnique else { return [] }
     var duplicates: [ArchiveError] = []
@@ -181,7 +193,7 @@ extension IndexEntries {
     return duplicates
   }
 
-  /// For those of some values that several keys share, these keys.
+  /// Returns each of `values` that several keys share, with those keys.
   func sharers(of values: [IndexKey], in state: any StoreSnapshot) throws -> [IndexKey: Set<String>] {
     guard index.definition.isUnique else { return [:] }
     var sharers: [IndexKey: Set<String>] = [:]

@@ -1,12 +1,15 @@
-/// Checks uniqueness against the values that an index cannot answer for, by examining them.
+/// Checks uniqueness by decoding the values that the stored index does not cover.
+///
+/// Decoding runs the app's code, so it happens in a `PrecommitScan`, which attaches a `Verdict` to each change.
 struct UniquenessScan: Sendable {
-  /// The note that a change gets.
+  /// The scan's result for one change, which is attached to it as a note.
   private final class Verdict: Sendable {
     let definition: IndexDefinition
     let indexID: Int?
-    /// Another key that has one of its new values.
+    /// Another key that has one of the change's new index values, if any.
     let rival: String?
-    /// A hidden value gives way, and has to go in the same commit: a clock that steps back would show it again.
+    /// Expired keys that give up their value to this change. They are removed in the same commit, since a clock that is
+    /// set back would otherwise show a duplicate.
     let hiddenRivals: [String]
 
     init(of scan: UniquenessScan, rival: String?, hiddenRivals: [String]) {
@@ -18,9 +21,11 @@ struct UniquenessScan: Sendable {
   }
 
   let source: IndexSource
-  /// The program's own index, whose marked values are examined. Nil if the store has another, so that all are.
+  /// The program's own stored index, in which case only its marked values are decoded. Nil if the store has another
+  /// version, so that the whole collection is decoded.
   let index: StoredIndex?
 
+  /// Applies the changes' verdicts to the draft. Throws a `PrecommitScan` if a change has none yet.
   func enforce(on changes: [Change], in draft: Draft) throws {
     var hiddenRivals: [String] = []
     for change in changes where values(of: change) != nil {
@@ -37,7 +42,7 @@ struct UniquenessScan: Sendable {
     try draft.remove(hiddenRivals)
   }
 
-  /// Nil unless the change is a save through this index.
+  /// Returns the change's values in this index, or nil unless it is a save through this index.
   private func values(of change: Change) -> IndexKeys? { change.indexNote?.values(in: source.definition) }
 
   private func judge(_ changes: inout [Change], in state: any StoreSnapshot, of engine: Engine) throws {
@@ -58,7 +63,7 @@ struct UniquenessScan: Sendable {
       }
     }
     if let index {
-      // The saved keys show which values they share already.
+      // Also decode the old values of the changed keys, to see which index values they already share.
       let keys = try Set(index.markedKeys(in: state)).union(changedKeys.filter(source.definition.covers)).sorted()
       for start in stride(from: 0, to: keys.count, by: 100) {
         try examine(state.readEach(Array(keys[start...].prefix(100))))
