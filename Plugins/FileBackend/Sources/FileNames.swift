@@ -1,17 +1,18 @@
 import ArchiveBackendKit
 
-/// The names under which a key can stand in the folder itself.
+/// Finds the file names that a key can have in the store's top directory, for ``Folder``.
 ///
-/// Ours are in NFC, and Apple's file APIs write them decomposed. Any other spelling can only be found by reading the
-/// directory, which is done for the first key that is not ASCII, and by each listing.
+/// One key can have several Unicode spellings. Keys are in NFC, and Apple's file APIs write names decomposed (NFD), so
+/// those two are the "usual" names. Any other spelling is "unusual", and can only be found by reading the directory.
+/// That happens on the first look-up of a key that is not ASCII, and on each listing.
 final class FileNames: Sendable {
   private let path: String
-  /// By key. Nil until the directory has been read.
+  /// The unusual file names in the directory, by the key that they spell. Nil until the directory has been read.
   private let unusual = Monitor<[String: [String]]?>(nil)
 
   init(path: String) { self.path = path }
 
-  /// The one that is read comes first.
+  /// The file names that may hold the value of `key`, in the order in which a read tries them.
   func candidates(for key: String) throws -> [String] {
     if !key.isASCII, unusual.withLock({ $0 == nil }) { _ = try list() }
     let usual = Self.usualNames(of: key)
@@ -19,7 +20,9 @@ final class FileNames: Sendable {
     return SystemFile(name: key) == nil ? all : try all.filter { try SystemFile(name: $0, in: path) == nil }
   }
 
-  /// The folder's files whose names are UTF-8. `skipped` gets all else that a user would miss in a copy.
+  /// Returns the names of the directory's files that are UTF-8, without the store's own and a Mac's system files.
+  ///
+  /// `skipped` is called for each other item that a user would miss in a copy of the store, such as a subfolder.
   func list(skipped: (String) -> Void = { _ in }) throws -> [String] {
     let files = try Files.names(in: path) { if !Self.isReserved($0) { skipped($0) } }
     let names = try files.filter { name in
@@ -34,10 +37,10 @@ final class FileNames: Sendable {
     return names
   }
 
-  /// Nil for a name that is no valid key.
+  /// The normalised key that a file name spells, or nil if the name is not a valid key.
   static func key(of name: String) -> String? { SortedKeys([name]).keys(in: KeyScan()).first }
 
-  /// Whether a name spells its key in a way that only a listing can find.
+  /// Whether a name spells its key in neither NFC nor NFD, so that only a listing can find the file.
   static func isUnusual(_ name: String) -> Bool {
     !name.isASCII && key(of: name).map(usualNames)?.contains { $0.utf8.elementsEqual(name.utf8) } == false
   }

@@ -1,10 +1,14 @@
 import ArchiveBackendKit
 
-/// The files as they were when an undo log was begun.
+/// A snapshot of the store's files, as they were when its ``UndoLog`` was created.
+///
+/// It holds no lock between reads. Each read looks at the latest files first, and then asks the undo log whether a
+/// writer has changed the key. If so, it uses the old file that the writer kept.
 final class FileSnapshot: StoreSnapshot {
   private let latest: LatestFiles
   private let locks: Locks
   private let undo: UndoLog
+  /// The cached listings of reserved keys (under true) and of users' keys (under false).
   private var listings: [Bool: SortedKeys] = [:]
 
   init(of latest: LatestFiles, locks: Locks, undo: UndoLog) {
@@ -42,7 +46,11 @@ final class FileSnapshot: StoreSnapshot {
   }
 }
 
-/// A folder that no writer of ours has used, or a copy without its lock file, in which a reader must create nothing. It holds until the first write.
+/// A snapshot of a folder that has no lock file: ArchiveKit has never written to it, or it was copied without that
+/// file.
+///
+/// A reader must create nothing in such a folder, so there is no ``UndoLog``. The snapshot is valid until the first
+/// write, after which reading a value throws `conflict`.
 struct UnwrittenFolder: StoreSnapshot {
   let latest: LatestFiles
   let locks: Locks

@@ -1,7 +1,12 @@
 import ArchiveBackendKit
 import Synchronization
 
-/// A file per key. Writers take turns, and keep the old files for whoever has a snapshot open.
+/// The store behind `file:` and `documents:` URLs, which keeps each value in a file of its own.
+///
+/// ``Folder`` maps keys to files, and ``LatestFiles`` reads them. Writers run one at a time under ``Locks``. They
+/// commit a single change by renaming or removing a file, and several through the ``Journal``. Before that, they keep
+/// the old files in the ``UndoLog`` of each open snapshot. Packed records, the many small reserved records such as
+/// index entries and deadlines, have no files of their own and live in the ``RecordLog``.
 final class FileStore: SharedFolderStore {
   private let folder: Folder
   private let latest: LatestFiles
@@ -10,9 +15,13 @@ final class FileStore: SharedFolderStore {
   private let notes: WriteNotes
   private let reserve: SpaceReserve
   private let isDurable: Bool
+  /// Whether a write through this instance has created the store's directories and removed killed writers' leftovers.
   private let isPrepared = Atomic(false)
-  /// Why some snapshots have no undo log, and hold the lock instead. A write from their closures would hang.
-  private let obstacles = Monitor<[ArchiveError]>([])
+  /// One error for each open snapshot that could not create its undo log, and holds the files lock instead.
+  ///
+  /// A write from the closure of such a snapshot would deadlock, so all writes throw the last of these errors
+  /// meanwhile.
+  private let snapshotSetupErrors = Monitor<[ArchiveError]>([])
 
   static var capabilities: StoreCapabilities { [.records, .compaction, DirectoryHints.capability] }
 
@@ -38,7 +47,7 @@ final class FileStore: SharedFolderStore {
   var mayHoldReservedRecords: Bool { latest.hasRecords }
   var mayHaveMoveMark: Bool { latest.hasSeenMoveMark }
 
-  /// Use it while no file changes.
+  /// The latest state, with the packed records. Use it only under a lock that keeps writers from changing files.
   private var state: FolderState { FolderState(of: latest, log: log) }
 
   func read(_ key: String) throws -> StoredValue? { try ReservedKey.isPacked(key) ? read([key])[0] : latest.read(key) }
@@ -65,9 +74,10 @@ final class FileStore: SharedFolderStore {
         return try FolderState(of: FileSnapshot(of: latest, locks: locks, undo: UndoLog(in: folder)), log: log).pinned()
       }
     } catch let error as ArchiveError where error.isErrno(EACCES, EPERM, EROFS, ENOSPC, EDQUOT, ENOENT) {
+      // Without the permission or the disk space for an undo log, block writers for as long as `body` runs.
       guard try locks.exist else { throw error }
-      obstacles.withLock { $0.append(error) }
-      defer { obstacles.withLock { _ = $0.popLast() } }
+      snapshotSetupErrors.withLock { $0.append(error) }
+      defer { snapshotSetupErrors.withLock { _ = $0.popLast() } }
       return try locks.readingFiles { try body(state) }
     }
     return try body(snapshot)
@@ -81,12 +91,16 @@ final class FileStore: SharedFolderStore {
       let batch = try makeBatch(state)
       try batch.checkConditions(reading: state.read)
       guard !batch.changes.isEmpty else { return }
-      // A lock that has been removed keeps nobody out, so the write starts again.
+      // If the locked directory has been removed, the lock excludes nobody. On ENOENT, `whileWriting` starts again.
       guard try lock.isInPlace else { throw ArchiveError(errno: ENOENT, while: "lock \(folder.reservedPath)") }
       try notes.noteWrites(in: batch.changes)
       let isRemoval = batch.changes.allSatisfy { $0.data == nil || ReservedKey.contains($0.key) }
       try locks.changingFiles {
-        try isRemoval ? reserve.lending { try commit(batch.changes) } : commit(batch.changes)
+        if isRemoval {
+          try reserve.retryingOnFullDisk { try commit(batch.changes) }
+        } else {
+          try commit(batch.changes)
+        }
       }
       if latest.hasRecords { reserve.refill() }
       notes.noteRemovals(in: batch.changes)
@@ -109,7 +123,7 @@ final class FileStore: SharedFolderStore {
     let checksums = try notes.checksums(ofKey: key)
     if !checksums.isEmpty, try FileStatus(of: file)?.size ?? 0 <= Int32.max {
       guard let data = try Files.contents(of: file, limits: ArchiveLimits(maxSize: .max)) else { return .store }
-      // A writer may have come in between.
+      // Look the checksums up again, since a writer may have replaced the file after the first look-up.
       if try (checksums + notes.checksums(ofKey: key)).contains(CRC32C.checksum(of: data)) { return .store }
     }
     guard Files.parent(of: file) == folder.path else { return .storeUnverified }
@@ -121,49 +135,70 @@ final class FileStore: SharedFolderStore {
       try folder.removeLeftovers()
       try notes.compact()
       try locks.changingFiles {
+        // With no keys, this only removes the undo logs of readers that have died.
         try UndoLog.preserve([], in: folder)
-        if try log.exists(in: latest) { try commitFiles([log.append([], to: latest, compacting: true)]) }
+        if try log.exists(in: latest) {
+          let newHead = try log.append([], to: latest, compacting: true)
+          try commitFiles([newHead])
+        }
       }
       try log.removeOutdated(in: latest, alsoLost: true)
     }
   }
 
+  /// Commits a batch. Packed records are appended to the log, whose new head is committed with the other changes.
   private func commit(_ changes: [StoreBatch.Change]) throws {
     let packed = changes.filter { ReservedKey.isPacked($0.key) }
     if changes.contains(where: { ReservedKey.contains($0.key) }) { try latest.markLayout(needsLog: !packed.isEmpty) }
-    guard !packed.isEmpty else { return try commitFiles(changes) }
-    // A log gets its head while it is empty. So one that has entries and no head has lost it, and was not left by a kill.
-    if try !latest.contains(LogHead.key) { try commitFiles([log.append([], to: latest)]) }
-    try commitFiles(changes.filter { !ReservedKey.isPacked($0.key) } + [log.append(packed, to: latest)])
+    guard !packed.isEmpty else {
+      try commitFiles(changes)
+      return
+    }
+    // Commit a head for a new log while it is still empty. A log with entries and no head has then always lost its
+    // head, and cannot be the uncommitted work of a killed writer.
+    if try !latest.contains(LogHead.key) {
+      let firstHead = try log.append([], to: latest)
+      try commitFiles([firstHead])
+    }
+    let newHead = try log.append(packed, to: latest)
+    try commitFiles(changes.filter { !ReservedKey.isPacked($0.key) } + [newHead])
   }
 
-  /// The write has succeeded, so what cannot be removed now is left for `compact`.
+  /// Removes the files that a committed batch has made obsolete. The write has already succeeded, so errors are ignored
+  /// and whatever remains is left for `compact`.
   private func tidy(after changes: [StoreBatch.Change]) {
     try? folder.forget(removedKeys: changes.filter { $0.data == nil && !ReservedKey.contains($0.key) }.map(\.key))
     if changes.contains(where: { ReservedKey.isPacked($0.key) }) { try? log.removeOutdated(in: latest) }
   }
 
+  /// Atomically commits changes to keys that have files of their own. More than one change needs the journal.
   private func commitFiles(_ changes: [StoreBatch.Change]) throws {
     try UndoLog.preserve(changes.lazy.map(\.key), in: folder)
-    guard changes.count == 1, let change = changes.first else { return try latest.journal.commit(changes) }
+    guard changes.count == 1, let change = changes.first else {
+      try latest.journal.commit(changes)
+      return
+    }
     let changed = try change.data.map { try write($0, forKey: change.key) } ?? folder.remove(change.key)
-    // Later writes build on a record, as the log's entries do on its head. So only the loss of a value may be risked.
+    // Relaxed durability skips the directory sync only for users' values. A reserved record is always synced, because
+    // later writes depend on it, as the log's entries do on its head.
     guard isDurable || ReservedKey.contains(change.key) else { return }
     try afterCommitPoint { try changed.forEach(Files.syncDirectory) }
   }
 
-  /// Returns the directory that changed.
+  /// Writes one value to a temporary file, syncs that and renames it into place. Returns the directory that changed.
   private func write(_ data: Data, forKey key: String) throws -> [String] {
     let target = try folder.destination(for: key)
     let staged = folder.temporaryPath(Folder.uniqueName())
     return try Files.removing(staged) {
       try folder.stage(data, forKey: key, at: staged, replacing: target).sync()
-      return [Files.parent(of: try folder.move(staged, to: target, forKey: key))]
+      let file = try folder.move(staged, to: target, forKey: key)
+      return [Files.parent(of: file)]
     }
   }
 
+  /// Runs `body` under the writers' lock, after finishing any batch that an earlier writer left in the journal.
   private func whileWriting(_ body: (_ lock: borrowing OpenFile) throws -> Void) throws {
-    if let obstacle = obstacles.withLock({ $0.last }) { throw obstacle }
+    if let error = snapshotSetupErrors.withLock({ $0.last }) { throw error }
     let isFirst = !isPrepared.load(ordering: .relaxed)
     do {
       if isFirst {
@@ -177,7 +212,7 @@ final class FileStore: SharedFolderStore {
         try body(lock)
       }
     } catch let error as ArchiveError where !isFirst && error.kind == .storage && error.isErrno(ENOENT) {
-      // The directory was removed under us.
+      // Someone has removed the store's directory since the last write. Create it again and retry.
       isPrepared.store(false, ordering: .relaxed)
       try whileWriting(body)
     }

@@ -1,17 +1,19 @@
 import ArchiveBackendKit
 
-/// Which file holds which key.
+/// Maps keys to the files that hold their values, and reads, moves and removes those files.
 ///
-/// A key that is a usable name is the file's name. Any other, or one whose name is taken, is stored as
-/// `.archivekit/keys/<SHA-256>`, with the key beside it in `<SHA-256>.key`.
+/// A key that is a usable file name is the name of its file. Any other key, or one whose name is taken, is "hashed":
+/// its value is in `.archivekit/keys/<SHA-256>`, and the key itself in the key file `<SHA-256>.key` beside it.
+/// ``RecordFiles`` maps reserved keys. This type takes no locks and knows nothing of the ``Journal``.
 final class Folder: Sendable {
   let limits: ArchiveLimits
   let path: String
+  /// The `.archivekit` directory, which holds everything but the values that are named after their keys.
   let reservedPath: String
   let records: RecordFiles
   private let hashedPath: String
   private let names: FileNames
-  /// Nil until a file has shown whether the volume merges names that differ in case.
+  /// Whether the volume is case-insensitive. Nil until `isSpeltExactly` has found out.
   private let foldsCase = Monitor<Bool?>(nil)
 
   init(path: String, limits: ArchiveLimits) {
@@ -30,11 +32,11 @@ final class Folder: Sendable {
 
   func temporaryPath(_ name: String) -> String { reservedPath + "/tmp" + (name.isEmpty ? "" : "/" + name) }
 
-  /// A file store would list an LMDB store's files as values.
+  /// Throws `configuration` if the directory holds an LMDB store, whose files would otherwise be listed as values.
   func checkIsNotLMDB() throws {
     guard try FileStatus(of: reservedPath) == nil, try FileStatus(of: path + "/data.mdb")?.isRegular == true,
       let header = try OpenFile.reading(path + "/data.mdb")?.read(32),
-      // The magic number's place depends on the version and on the size of a word.
+      // The offset of LMDB's magic number depends on its version and on the machine's word size.
       stride(from: 8, through: 28, by: 4).contains(where: {
         header.dropFirst($0).starts(with: [0xDE, 0xC0, 0xEF, 0xBE])
       })
@@ -42,7 +44,7 @@ final class Folder: Sendable {
     throw ArchiveError(.configuration, "\(path) is an LMDB store", remedy: "Start its URL with lmdb:.")
   }
 
-  /// The value in a file that holds a key.
+  /// Reads the value of `key` from `file`, which may be a staged or a kept copy. Returns nil if there is no such file.
   func value(in file: String, forKey key: String) throws -> Data? {
     guard ReservedKey.contains(key) else { return try Files.contents(of: file, followingLinks: false, limits: limits) }
     return try records.value(in: file, forKey: key)
@@ -70,7 +72,9 @@ final class Folder: Sendable {
     return try Files.contents(of: hashedFile(of: key), followingLinks: false, limits: limits)
   }
 
-  /// The files that hold a key, the one that is read first. Only another program can make it more than one.
+  /// The existing files that hold a value for `key`, in the order in which a read tries them.
+  ///
+  /// There is more than one only if another program has added a file.
   func files(of key: String) throws -> [String] {
     if ReservedKey.contains(key) { return try [records.file(of: key)].filter(isFile) }
     return try names.candidates(for: key).filter { try isFile(path + "/" + $0) && isSpeltExactly($0) }.map {
@@ -79,23 +83,24 @@ final class Folder: Sendable {
       + [hashedFile(of: key)].filter(isFile)
   }
 
-  /// The keys whose files are in the folder itself, in any spelling.
+  /// The keys whose files are in the top directory, spelt as their file names are.
   func namedKeys() throws -> [String] { try names.list().filter { !ReservedKey.contains($0) } }
 
-  /// The other keys, by the names of their files.
+  /// The hashed keys, by the names of their values' files.
   func hashedKeys() throws -> [String: String] {
     var keys: [String: String] = [:]
     for name in try hashedNames() { keys[name] = try recordedKey(of: name) }
     return keys
   }
 
-  /// What another program put here, and no key leads to.
+  /// The names of what other programs put in the directory and no key can reach, such as subfolders and links.
   func unlistedItems() throws -> [String] {
     var skipped: [String] = []
     let listed = try names.list { skipped.append($0) }
     return skipped + listed.filter { ReservedKey.contains($0) || FileNames.key(of: $0) == nil }
   }
 
+  /// An error for each name that several files have in different Unicode spellings.
   func filesWithOneName() throws -> [ArchiveError] {
     try Dictionary(grouping: names.list(), by: \.self).filter { $0.value.count > 1 }.keys.sorted().map {
       ArchiveError(
@@ -104,6 +109,7 @@ final class Folder: Sendable {
     }
   }
 
+  /// An error for each hashed value whose key file is missing or damaged.
   func valuesWithoutKeys() throws -> [ArchiveError] {
     try hashedNames().filter { try recordedKey(of: $0) == nil && isFile(hashedPath + "/" + $0) }.map {
       ArchiveError(
@@ -112,21 +118,23 @@ final class Folder: Sendable {
     }
   }
 
-  /// Moves a staged value to its destination, and returns where it went. Call it under the lock.
+  /// Moves a staged value to `target`, and returns the path that it ended up at. Call it under the writers' lock.
   @discardableResult
   func move(_ staged: String, to target: String, forKey key: String) throws -> String {
     do {
       try Files.move(staged, to: target)
       return target
     } catch let error as ArchiveError where error.isErrno(ENAMETOOLONG, EILSEQ, EINVAL) && !ReservedKey.contains(key) {
-      // This volume refuses the name.
+      // The volume refuses this file name, so fall back to the hashed one.
       try record(key)
       try Files.move(staged, to: hashedFile(of: key))
       return hashedFile(of: key)
     }
   }
 
-  /// Where a key's next value goes. Call it under the lock.
+  /// The path to which the next value of `key` should be written. Call it under the writers' lock.
+  ///
+  /// For a hashed key, this also writes the key file.
   func destination(for key: String) throws -> String {
     if ReservedKey.contains(key) { return records.file(of: key) }
     var isNameFree = false
@@ -141,7 +149,9 @@ final class Folder: Sendable {
     return hashed
   }
 
-  /// Returns the directories that changed. The file that is read goes last, so that no older value shows.
+  /// Removes all files of `key`, and returns the directories that changed.
+  ///
+  /// The file that reads prefer is removed last, so that a reader never sees an older value in one of the others.
   func remove(_ key: String) throws -> [String] {
     try files(of: key).reversed().map { file in
       try Files.removeIfPresent(file)
@@ -154,13 +164,16 @@ final class Folder: Sendable {
     for directory in [hashedPath, records.path] where try Files.exists(directory) { try Files.syncDirectory(directory) }
   }
 
-  /// Removes the files that say which key a removed value had. Call it under the lock.
+  /// Removes the key files of hashed keys whose values have been removed. Call it under the writers' lock.
   func forget(removedKeys keys: [String]) throws {
     guard !keys.isEmpty, try Files.exists(hashedPath) else { return }
     try removeKeyFiles(keys.map { hashedFile(of: $0) + ".key" }.filter(Files.exists))
   }
 
-  /// Removes what killed writers left, and the records of removed keys. Call it under the lock, with no batch pending.
+  /// Removes the temporary files of killed writers, and key files whose values are gone.
+  ///
+  /// Call it under the writers' lock, and only when the journal has no pending batch, whose staged files it would
+  /// remove.
   func removeLeftovers() throws {
     for name in try Files.names(in: temporaryPath("")) { try Files.removeIfPresent(temporaryPath(name)) }
     let names = Set(try Files.names(in: hashedPath))
@@ -169,7 +182,7 @@ final class Folder: Sendable {
   }
 
   private func removeKeyFiles(_ paths: [String]) throws {
-    // A value whose removal is not on disk yet could come back without its key.
+    // Sync the removal of the values first. Otherwise a power cut could bring a value back without its key file.
     if !paths.isEmpty { try Files.syncDirectory(hashedPath) }
     for path in paths { try Files.removeIfPresent(path) }
   }
@@ -182,6 +195,7 @@ final class Folder: Sendable {
 
   private func hashedNames() throws -> [String] { try Files.names(in: hashedPath).filter { $0.utf8.count == 64 } }
 
+  /// Durably writes the key file of a hashed key, unless a sound one exists.
   private func record(_ key: String) throws {
     let name = SHA256.hexDigest(of: key.utf8)
     guard try recordedKey(of: name) == nil else { return }
@@ -192,7 +206,7 @@ final class Folder: Sendable {
     try Files.syncDirectory(hashedPath)
   }
 
-  /// Nil if the record is missing or damaged.
+  /// The key in the key file for the hash `name`, or nil if that file is missing or damaged.
   func recordedKey(of name: String) throws -> String? {
     guard let bytes = try OpenFile.reading(hashedPath + "/" + name + ".key")?.read(2048),
       SHA256.hexDigest(of: bytes) == name
@@ -200,7 +214,8 @@ final class Folder: Sendable {
     return String(decoding: bytes, as: UTF8.self)
   }
 
-  /// Whether the existing file that `name` leads to has that name, and not the same in another case.
+  /// Whether the existing file that `name` opens has that very name. On a case-insensitive volume it may differ in
+  /// case.
   private func isSpeltExactly(_ name: String) throws -> Bool {
     let known = foldsCase.withLock { $0 }
     if known == false { return true }
@@ -210,7 +225,7 @@ final class Folder: Sendable {
     if known == nil, name.isASCII {
       let own = try FileStatus.Identity.of(path + "/" + name)
       let twin = try FileStatus.Identity.of(path + "/" + (name == upper ? lower : upper))
-      // Another writer may replace or remove the file in between, which proves nothing.
+      // Trust the comparison only if no writer has replaced or removed the file between the two look-ups.
       if own != nil, try FileStatus.Identity.of(path + "/" + name) == own { foldsCase.withLock { $0 = twin == own } }
       if foldsCase.withLock({ $0 }) == false { return true }
     } else if known == nil, try FileStatus(of: reservedPath) != nil {

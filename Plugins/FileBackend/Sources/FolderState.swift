@@ -1,10 +1,13 @@
 import ArchiveBackendKit
 
-/// One state of a store: its files, and the packed records in the log that they point to.
+/// One complete state of a file store: a state of its files, plus the packed records in the ``RecordLog``.
+///
+/// The ``LogHead`` among those files says how much of the log belongs to this state.
 final class FolderState: StoreSnapshot {
   private let files: any StoreSnapshot
   private let log: RecordLog
-  /// The outer nil means that the log has not been read, and the inner one that it is lost.
+  /// The packed records, once loaded. The outer nil means that the log has not been read yet, and the inner nil that it
+  /// is damaged beyond repair.
   private var known: (any StoreSnapshot)??
 
   init(of files: any StoreSnapshot, log: RecordLog) {
@@ -12,7 +15,7 @@ final class FolderState: StoreSnapshot {
     self.log = log
   }
 
-  /// Reads the log now, for a state that is used while writers go on.
+  /// Loads the packed records at once and returns `self`, so that the state stays usable after the lock is released.
   func pinned() throws -> FolderState {
     _ = try records()
     return self

@@ -1,7 +1,10 @@
 import ArchiveBackendKit
 
-/// Makes a batch atomic. Its values are staged first, and the batch counts from the moment that the journal exists.
-/// Until a writer has carried it out and removed it, readers look there first.
+/// Makes a batch of several changes atomic, through the file `.archivekit/journal`.
+///
+/// The new values are first staged as temporary files. The batch is committed at the moment when the journal, which
+/// lists them, appears. The writer then moves the files into place and removes the journal. Until that is done, readers
+/// consult the journal before the files, and if the writer dies, the next writer finishes the work.
 struct Journal: Sendable {
   enum Step: Equatable {
     case write(staged: String)
@@ -10,7 +13,9 @@ struct Journal: Sendable {
 
   private let folder: Folder
   private let path: String
-  /// Reading a large journal for each key would take quadratic time. The status is nil until the file has settled.
+  /// The journal as it was last parsed, since parsing a large one for each key would take quadratic time.
+  ///
+  /// `status` is nil if the file was so new that it could change again without a new timestamp.
   private let cache = Monitor<(status: FileStatus?, bytes: Data, steps: [String: Step])?>(nil)
 
   init(folder: Folder) {
@@ -18,6 +23,7 @@ struct Journal: Sendable {
     path = folder.reservedPath + "/journal"
   }
 
+  /// The steps, by key, of a batch that is committed but not yet fully carried out. Nil if there is no journal.
   func pending() throws -> [String: Step]? {
     guard let status = try FileStatus(of: path) else { return nil }
     let known = cache.withLock { $0 }
@@ -29,7 +35,7 @@ struct Journal: Sendable {
     return steps
   }
 
-  /// Call it under the lock.
+  /// Stages, commits and carries out a batch. Call it under the writers' lock and the files lock.
   func commit(_ changes: [StoreBatch.Change]) throws {
     var steps: [String: Step] = [:]
     do {
@@ -40,14 +46,14 @@ struct Journal: Sendable {
       let bytes = try encode(steps)
       try Files.replace(path, via: folder.temporaryPath(Folder.uniqueName())) { try $0.append(bytes) }
     } catch {
-      // The disk may be full of staged files. If they cannot go now, a later writer removes them.
+      // Free the staged files, which may be what filled the disk. If that fails too, a later writer removes them.
       try? folder.removeLeftovers()
       throw error
     }
     try afterCommitPoint { try carryOut(steps) }
   }
 
-  /// Completes the batch of a writer that failed or was killed. Call it under the lock.
+  /// Completes the batch of a writer that failed or was killed. Call it under the writers' lock and the files lock.
   func finishPending() throws {
     if let steps = try pending() { try carryOut(steps) }
   }
@@ -60,7 +66,9 @@ struct Journal: Sendable {
     return .write(staged: name)
   }
 
-  /// Every step can be repeated. Nothing is relaxed here: a journal that came back would undo later writes.
+  /// Moves the staged files into place, makes the removals, and removes the journal. Each step is safe to repeat.
+  ///
+  /// This syncs even with relaxed durability: a journal that reappeared after a power cut would undo later writes.
   private func carryOut(_ steps: [String: Step]) throws {
     try Files.syncDirectory(folder.reservedPath)
     for (key, step) in steps {
@@ -79,7 +87,8 @@ struct Journal: Sendable {
     cache.withLock { $0 = nil }
   }
 
-  /// A plist with the format's number, and for each key its staged file, or no name for a removal.
+  /// Encodes the journal as a binary plist. It has the `format` number, and `steps`, which maps each key to the name of
+  /// its staged file, or to an empty string for a removal.
   private func encode(_ steps: [String: Step]) throws -> Data {
     let entries = steps.map { key, step -> PlistDictionary.Entry in
       if case .write(let name) = step { (.string(key), .string(name)) } else { (.string(key), .string("")) }

@@ -1,15 +1,16 @@
 import ArchiveBackendKit
 
-/// The keys of a folder's values, or of its records' files, kept in memory.
+/// An in-memory cache of the sorted keys in a ``Folder``: either users' keys, or those of reserved records' files.
 ///
-/// A small folder is read again when it has changed. In a large one, only the names that have changed are looked at.
+/// A small folder is listed again whenever it has changed. A large one is watched with inotify where that is possible,
+/// so that only the names that changed are examined.
 final class KeyListing: Sendable {
   private struct Known {
     var keys: SortedKeys
-    /// By the names of their files.
+    /// The keys that are stored under their hashes, by the names of their files.
     var hashedKeys: [String: String]
     let statuses: [FileStatus?]
-    /// Whether any further change will show in the statuses.
+    /// Whether the directories' timestamps were old enough that any further change will alter `statuses`.
     let isSettled: Bool
     var changes: DirectoryChanges?
   }
@@ -19,7 +20,8 @@ final class KeyListing: Sendable {
   private let directories: [String]
   private let known = Monitor<Known?>(nil)
 
-  /// A user can have only so many watches, so they are spent where they save time.
+  /// The number of keys from which a folder is watched. The system limits each user's inotify watches, so they are used
+  /// only where they save time.
   private static var keysWorthWatching: Int { 256 }
 
   init(of folder: Folder, reserved: Bool) {
@@ -28,15 +30,19 @@ final class KeyListing: Sendable {
     directories = folder.directories(reserved: reserved)
   }
 
-  /// Call it while no file changes: reading a directory can miss a file that is being replaced.
+  /// The current keys. Call it only under a lock that keeps writers from changing files, since reading a directory can
+  /// miss a file that is being replaced.
   func keys() throws -> SortedKeys {
     try known.withLock { known in
       let statuses = try directories.map { try FileStatus(of: $0) }
       var last = known.take()
       let wasLarge = !isReserved && last?.keys.count(in: KeyScan()) ?? 0 >= Self.keysWorthWatching
-      if var listing = last.take(), try update(&listing, to: statuses) {
-        known = listing
-        return listing.keys
+      if var listing = last.take() {
+        let isUpToDate = try update(&listing, to: statuses)
+        if isUpToDate {
+          known = listing
+          return listing.keys
+        }
       }
       let listing = try list(withStatuses: statuses, watching: wasLarge)
       known = listing
@@ -54,7 +60,8 @@ final class KeyListing: Sendable {
       keys: SortedKeys(keys), hashedKeys: hashedKeys, statuses: statuses, isSettled: isSettled, changes: changes)
   }
 
-  /// False if the directories have to be read again.
+  /// Brings `listing` up to date from the watch's events, if it has a watch. Returns false if the directories have to
+  /// be listed again.
   private func update(_ listing: inout Known, to statuses: [FileStatus?]) throws -> Bool {
     guard let watch = listing.changes else { return listing.isSettled && listing.statuses == statuses }
     guard listing.statuses.map(\.?.identity) == statuses.map(\.?.identity), let changes = try watch.take() else {

@@ -1,19 +1,25 @@
 import ArchiveBackendKit
 import Synchronization
 
-/// What the files say now, a batch that is still being carried out included.
+/// Reads the latest committed state of the store's files: the ``Folder``, overlaid with any batch in the ``Journal``.
+///
+/// It also checks and writes the layout marker. It does not cover packed records, which ``FolderState`` adds.
 final class LatestFiles: StoreSnapshot, Sendable {
   let folder: Folder
   let journal: Journal
+  /// Whether the store has been seen to have reserved records. It is never cleared.
   private let isMarked = Atomic(false)
+  /// Whether the record `ReservedKey.moveMark` has been seen. It is never cleared.
   private let hasMoveMark = Atomic(false)
   private let moveMarkPath: String
-  /// The reserved directory when it last had no journal. While it stays so, the marker has not changed either.
+  /// The status of `.archivekit` when it was last seen without a journal. While the status is unchanged, there is no
+  /// new journal or layout marker, so `pending` needs only one `stat`.
   private let quietStatus = Monitor<FileStatus?>(nil)
   private let valueListing: KeyListing
   private let recordListing: KeyListing
 
-  /// The marker of a store that has a ``RecordLog``. Release 1.1 refuses it, instead of missing its deadlines.
+  /// The layout marker of a store that has a ``RecordLog``. Release 1.1 cannot read that log, and this marker makes it
+  /// refuse the store rather than overlook the deadlines in it.
   private static var logMark: Data { Data((LayoutMarker.reservedRecords + "+log").utf8) }
 
   init(folder: Folder) {
@@ -47,7 +53,8 @@ final class LatestFiles: StoreSnapshot, Sendable {
 
   func count(in scan: KeyScan) throws -> Int { try listing(reserved: scan.isReserved).count(in: scan) }
 
-  /// Call it while no file changes.
+  /// All reserved keys that have files, or all users' keys. Call it only under a lock that keeps writers from changing
+  /// files.
   func listing(reserved: Bool) throws -> SortedKeys {
     let steps = try pending() ?? [:]
     var keys = try (reserved ? recordListing : valueListing).keys()
@@ -55,7 +62,9 @@ final class LatestFiles: StoreSnapshot, Sendable {
     return keys
   }
 
-  /// The steps of a batch that is not carried out yet. This also looks at the layout marker, and for the mark of a move.
+  /// The steps of the batch in the journal, or nil if there is none.
+  ///
+  /// If `.archivekit` has changed, this also checks the layout marker, and updates `hasRecords` and `hasSeenMoveMark`.
   func pending() throws -> [String: Journal.Step]? {
     guard let status = try FileStatus(of: folder.reservedPath), quietStatus.withLock({ $0 != status }) else {
       return nil
@@ -63,7 +72,8 @@ final class LatestFiles: StoreSnapshot, Sendable {
     let isSettled = status.isSettled
     let steps = try journal.pending()
     try checkLayout()
-    // That record comes in a batch with others, and so through the journal, which changes this directory.
+    // The move mark is always written in a batch with other records. That goes through the journal and so changes the
+    // status of `.archivekit`, which is why the early return above cannot miss the mark.
     let isMarkPending = steps?[ReservedKey.moveMark].map { $0 != .remove } ?? false
     if try isMarkPending || hasRecords && Files.exists(moveMarkPath) {
       hasMoveMark.store(true, ordering: .releasing)
@@ -72,14 +82,16 @@ final class LatestFiles: StoreSnapshot, Sendable {
     return steps
   }
 
+  /// Reads the layout marker and updates `hasRecords`. Throws `tooNew` for the marker of a later release.
   func checkLayout() throws {
     let mark = try mark()
     let marksRecords = try mark == Self.logMark || LayoutMarker.hasReservedRecords(mark, at: folder.path)
-    // The records count even if their marker has been lost. The next of them that is written puts it back.
+    // Honour the records even if the marker has been lost. The next write of a reserved record restores the marker.
     if try marksRecords || Files.exists(folder.records.path) { isMarked.store(true, ordering: .releasing) }
   }
 
-  /// Call it under the lock, before a reserved record is written.
+  /// Writes the layout marker and creates the records' directory, if needed. Call it under the writers' lock, before a
+  /// reserved record is written.
   func markLayout(needsLog: Bool) throws {
     let mark = try mark()
     let hasLog = try needsLog || mark == Self.logMark || contains(LogHead.key)

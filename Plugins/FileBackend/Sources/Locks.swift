@@ -1,10 +1,15 @@
 import ArchiveBackendKit
 
-/// The locks of a store. Reading one value takes none, since files are only ever replaced whole.
+/// The file locks through which the threads and processes that use one store coordinate.
+///
+/// The writers' lock is held for a whole write. The files lock is exclusive only while a writer changes files, and is
+/// shared by readers that need several files to be consistent. Reading one value takes no lock, since files are only
+/// ever replaced whole.
 struct Locks: Sendable {
   private let writersPath: String
   private let filesPath: String
-  /// A writer that waits for the files holds this. Readers that overlap would otherwise keep it out for good.
+  /// A third lock, which a writer holds while it waits for the files lock, and each new reader must pass. Without it,
+  /// overlapping readers could starve the writer.
   private let turnstilePath: String
 
   init(of folder: Folder) {
@@ -13,23 +18,30 @@ struct Locks: Sendable {
     turnstilePath = folder.temporaryPath("")
   }
 
-  /// Whether a writer has ever come as far as changing files.
+  /// Whether the lock file exists, which the first writer creates just before it changes any file.
   var exist: Bool { get throws { try Files.exists(filesPath) } }
 
-  /// Keeps other writers out, and lets readers pass.
+  /// Runs `body` under the writers' lock, which excludes other writers but not readers.
   func amongWriters(_ body: (_ lock: borrowing OpenFile) throws -> Void) throws {
     let lock = try OpenFile(existing: writersPath)
     try lock.whileLocked(shared: false) { try body(lock) }
   }
 
-  /// Keeps readers of many files out too. Call it among writers.
+  /// Runs `body` under the exclusive files lock, which excludes `readingFiles`. Call it inside `amongWriters`.
   func changingFiles(_ body: () throws -> Void) throws {
     let lock = try OpenFile.lockFile(filesPath)
-    if try lock.lockIfFree() { return try lock.whileLocked(shared: false, body) }
+    let didLock = try lock.lockIfFree()
+    if didLock {
+      try lock.whileLocked(shared: false, body)
+      return
+    }
     try OpenFile(existing: turnstilePath).whileLocked(shared: false) { try lock.whileLocked(shared: false, body) }
   }
 
-  /// Runs `body` while no file changes. It runs again if the store's very first write came in between.
+  /// Runs `body` under the shared files lock, so that no writer changes a file meanwhile.
+  ///
+  /// If there is no lock file yet, `body` runs without a lock, and runs again if the store's first write came in
+  /// between.
   func readingFiles<Result>(_ body: () throws -> Result) throws -> Result {
     guard let lock = try OpenFile.reading(filesPath) else {
       let result = try body()

@@ -1,8 +1,9 @@
 import ArchiveBackendKit
 
-/// The entries of a ``RecordLog``: the key's length, the content's length plus one, the key and the content.
+/// Encodes and decodes the entries of a ``RecordLog``.
 ///
-/// The lengths are four big-endian bytes each. A zero for the second stands for a removal.
+/// An entry is the key's length, the content's length plus one, the key and the content. Each length takes four
+/// big-endian bytes. Zero in the second field marks a removal.
 enum LogEntries {
   private static var headerSize: Int { 8 }
 
@@ -20,7 +21,7 @@ enum LogEntries {
     return Data(bytes)
   }
 
-  /// Nil unless these are whole entries.
+  /// The changes in `data`, or nil unless it consists entirely of complete entries for packed keys.
   static func decode(_ data: Data) -> [StoreBatch.Change]? {
     var rest = Array(data)[...]
     func take(_ count: Int) -> ArraySlice<UInt8>? {

@@ -1,11 +1,16 @@
 import ArchiveBackendKit
 
-/// The files of a ``RecordLog``: two copies of each generation.
+/// Reads and writes the files of a ``RecordLog``, in `.archivekit/log`.
+///
+/// Each rewrite of the log starts a "generation" with a random name. It has two identical copies, `<name>.1` and
+/// `<name>.2`.
 struct LogFiles {
   private let folder: Folder
   let directory: String
 
-  /// Marks a log that could not be read. It stays for a rescue, and keeps the loss on record, until the store is compacted.
+  /// The suffix given to the files of a log that could not be read.
+  ///
+  /// They stay until the store is compacted, so that they can be rescued by hand and the loss keeps being reported.
   private static var lostSuffix: String { ".lost" }
 
   init(in folder: Folder) {
@@ -17,7 +22,9 @@ struct LogFiles {
 
   func paths(of head: LogHead) -> [String] { [1, 2].map { "\(directory)/\(head.generation).\($0)" } }
 
-  /// What each copy has between two heads, up to the first that is sound. Nil stands for a missing or damaged one.
+  /// Reads the entries between two heads from each copy in turn, with nil for a copy that is missing or damaged.
+  ///
+  /// It stops after the first sound copy, unless `inEveryCopy` is set.
   func entries(after start: LogHead?, upTo head: LogHead, inEveryCopy: Bool = false) throws -> [[StoreBatch.Change]?] {
     var found: [[StoreBatch.Change]?] = []
     var failure: (any Error)?
@@ -29,31 +36,31 @@ struct LogFiles {
         found.append(nil)
       }
     }
-    // A failing disk may recover, so it is no loss.
+    // A read error may be temporary, so throw it rather than let the caller treat the log as lost.
     if let failure, found.allSatisfy({ $0 == nil }) { throw failure }
     return found
   }
 
-  /// The generations that have any entries.
+  /// The names of the generations that have any entries.
   func generations() throws -> Set<String> {
     let names = try currentNames().filter { try FileStatus(of: directory + "/" + $0)?.size ?? 0 > 0 }
     return Set(names.map { String($0.prefix { $0 != "." }) })
   }
 
-  /// A head at the end of a generation's entries, in place of one that is lost. Nil if no copy ends with a whole entry.
+  /// Reconstructs a lost head from the end of a generation's entries. Returns nil if no copy ends with a whole entry.
   func headAtEnd(of generation: String) throws -> LogHead? {
     var head = LogHead(generation: generation)
     let copies = try paths(of: head).compactMap { try Files.contents(of: $0, limits: ArchiveLimits(maxSize: .max)) }
-    // What only one copy has is from a commit that did not finish.
+    // Take the shorter copy: entries that only one copy has belong to a commit that did not finish.
     guard let bytes = copies.filter({ !$0.isEmpty && LogEntries.decode($0) != nil }).min(by: { $0.count < $1.count })
     else { return nil }
     head.extend(by: bytes)
     return head
   }
 
-  /// Nil if a copy is missing.
+  /// Writes `entries` after `head` in both copies and syncs them. Returns the new head, or nil if a copy is missing.
   func append(_ entries: Data, after head: LogHead) throws -> LogHead? {
-    // A commit that found the disk full has left its entries behind, and a smaller one needs their room.
+    // Cut off the entries of a commit that failed on a full disk, since a smaller commit may need that space.
     for path in paths(of: head) where try FileStatus(of: path)?.size ?? 0 > head.length {
       try systemCall("shorten \(path)") { truncate(path, off_t(head.length)) }
     }
@@ -67,6 +74,7 @@ struct LogFiles {
     return longer
   }
 
+  /// Durably writes both copies of a new log that holds `entries`, and returns its head.
   func startGeneration(with entries: Data) throws -> LogHead {
     try Files.makeDirectory(directory, insideStore: true)
     var head = LogHead()
@@ -74,7 +82,7 @@ struct LogFiles {
     try Files.removing(paths[0]) {
       for path in paths {
         try Files.replace(path, via: folder.temporaryPath(Folder.uniqueName())) { file in
-          // Every writer of the store has to get in.
+          // Copy the owner and permissions of `.archivekit`, so that every user who writes to the store can append.
           try file.adoptAccess(of: folder.reservedPath)
           try file.append(entries)
         }
@@ -85,16 +93,18 @@ struct LogFiles {
     return head
   }
 
+  /// Renames the log's files with `lostSuffix`, and adds an empty file with that suffix in case there are none.
   func markAllAsLost() throws {
     try Files.makeDirectory(directory, insideStore: true)
     _ = try OpenFile.lockFile(directory + "/records" + Self.lostSuffix)
     for path in try currentNames().map({ directory + "/" + $0 }) { try Files.move(path, to: path + Self.lostSuffix) }
   }
 
+  /// Removes all generations but that of `head`. Files marked as lost are removed only if `alsoLost` is set.
   func removeAll(but head: @autoclosure () throws -> LogHead?, alsoLost: Bool) throws {
     let names = try alsoLost ? Files.names(in: directory) : currentNames()
     guard names.count > 2, let head = try head() else { return }
-    // The earlier head must not come back.
+    // Sync the new head first. Otherwise a power cut could bring back the earlier head, whose log would be gone.
     try Files.syncDirectory(folder.records.path)
     for name in names where !name.hasPrefix(head.generation + ".") { try Files.removeIfPresent(directory + "/" + name) }
   }

@@ -1,19 +1,21 @@
 import ArchiveBackendKit
 
-/// Says which ``RecordLog`` counts, and how much of it. It is a reserved record with a file of its own, so it changes
-/// together with the values of a batch, and is kept for snapshots as they are.
+/// Names the current generation of the ``RecordLog``, and says how much of it is committed.
+///
+/// The head is a reserved record with a file of its own. It therefore changes atomically with the values of a batch,
+/// and writers keep its old version for open snapshots just as they keep old values.
 struct LogHead: Equatable {
   static let key = ReservedKey.packedPrefix
 
   /// The name of the log's files.
   let generation: String
   var length = 0
-  /// The CRC-32C of so many bytes.
+  /// The CRC-32C of the first `length` bytes of the log.
   var checksum: UInt32 = 0
 
   init(generation: String = Folder.uniqueName()) { self.generation = generation }
 
-  /// Nil if both copies are damaged.
+  /// Parses a stored head, which holds the same line twice. Returns nil if both lines are damaged.
   init?(_ record: Data) {
     let half = record.count / 2
     guard let head = Self(line: record.prefix(half)) ?? Self(line: record.suffix(half)) else { return nil }
@@ -31,7 +33,7 @@ struct LogHead: Equatable {
     guard self.line == line else { return nil }
   }
 
-  /// The same line twice.
+  /// The bytes to store: the same checksummed line twice, so that the head survives damage to one of them.
   var record: Data { line + line }
 
   mutating func extend(by bytes: Data) {

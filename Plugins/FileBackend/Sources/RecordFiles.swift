@@ -1,9 +1,10 @@
 import ArchiveBackendKit
 
-/// Which file holds which reserved record.
+/// Maps the reserved records that are not packed to their files in `.archivekit/records`, for ``Folder``.
 ///
-/// The name is the key without its prefix, escaped so that any volume keeps it apart from the others. Where that is too
-/// long, the name is `~` and the key's SHA-256, and the file starts with the key and a zero.
+/// A file's name is the key without the reserved prefix, percent-escaped so that names stay distinct on any volume,
+/// even a case-insensitive one. If that name is too long, the name is `~` and the key's SHA-256, and the file's content
+/// starts with the key and a zero byte.
 struct RecordFiles: Sendable {
   private static let plain = CharacterSet(charactersIn: "abcdefghijklmnopqrstuvwxyz0123456789-_")
 

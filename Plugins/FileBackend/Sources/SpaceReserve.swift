@@ -1,30 +1,36 @@
 import ArchiveBackendKit
 import Synchronization
 
-/// Disk space that a store with reserved records holds back. Removing a value there is a batch, and its journal needs room
-/// before anything is freed.
+/// A 64 KiB file that a store with reserved records deletes when it needs room to remove values from a full disk.
+///
+/// In such a store a removal also changes records, so it goes through the ``Journal``, which needs disk space before
+/// any is freed.
 final class SpaceReserve: Sendable {
   private let folder: Folder
   private let isHeld = Atomic(false)
 
   init(in folder: Folder) { self.folder = folder }
 
-  /// Runs a commit that only removes values. On a full disk it gets the reserve, and a second try.
-  func lending(to commit: () throws -> Void) throws {
+  /// Runs a commit that writes no user's value. If the disk is full, deletes the reserve and runs the commit once more.
+  func retryingOnFullDisk(_ commit: () throws -> Void) throws {
     do {
       try commit()
     } catch let error as ArchiveError where error.isLackOfSpace {
       isHeld.store(false, ordering: .relaxed)
-      guard try Files.removeIfPresent(path) else { throw error }
+      let didFreeSpace = try Files.removeIfPresent(path)
+      guard didFreeSpace else { throw error }
       defer { refill() }
       try commit()
     }
   }
 
-  /// Call it under the lock, after a write. That has succeeded, so a disk without room is left for the next to find.
+  /// Creates the reserve if it is missing. Call it under the writers' lock, after a write.
+  ///
+  /// That write has already succeeded, so a failure is ignored, and the next write tries again.
   func refill() {
     guard !isHeld.load(ordering: .relaxed) else { return }
-    isHeld.store((try? create()) != nil, ordering: .relaxed)
+    let exists = (try? create()) != nil
+    isHeld.store(exists, ordering: .relaxed)
   }
 
   private var path: String { folder.reservedPath + "/reserve" }

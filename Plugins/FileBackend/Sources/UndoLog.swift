@@ -1,21 +1,25 @@
 import ArchiveBackendKit
 
-/// What writers keep for one open snapshot: a link to each file that they replace, and a log of the keys.
+/// The old values that writers keep for one open ``FileSnapshot``.
 ///
-/// It is a directory in `.archivekit/tmp/snapshots`. Its reader holds a lock on the log, which shows that it is alive.
-/// An entry is a line feed, `+` or `-` for a key that was there or not, the key and a zero, so a torn one is no entry.
+/// It is a directory in `.archivekit/tmp/snapshots`, with a hard link to each file that a writer has replaced or
+/// removed, and a log of the changed keys. The reader holds a lock on the log, by which writers can tell that it is
+/// alive.
+///
+/// An entry of the log is a line feed, `+` if the key had a value or `-` if not, the key, and a zero byte. A partly
+/// written entry lacks the zero, and is ignored.
 final class UndoLog {
   private let directory: String
   private let log: OpenFile
   private var logSize = 0
-  /// For each key that has changed, whether it was there.
+  /// For each key that has changed since the snapshot began, whether it had a value at that time.
   private(set) var changed: [String: Bool] = [:]
 
-  /// Call it while no file changes.
+  /// Creates the directory and locks its log. Call it only under a lock that keeps writers from changing files.
   init(in folder: Folder) throws {
     let directory = Self.parent(in: folder) + "/" + Folder.uniqueName()
     for path in [Self.parent(in: folder), directory] where try !Files.exists(path) {
-      // Every writer of the store has to get in.
+      // The directory gets the owner and permissions of `.archivekit`, so that every writer of the store can use it.
       try systemCall("create \(path)", tolerating: { $0 == EEXIST }) { mkdir(path, 0o700) }
       try OpenFile(existing: path).adoptAccess(of: folder.reservedPath)
     }
@@ -26,12 +30,15 @@ final class UndoLog {
     self.log = log
   }
 
-  /// What cannot be removed now is removed by a later writer.
+  /// Removes the directory. If that fails, a later writer removes it.
   deinit { try? Self.remove(directory) }
 
   func file(of key: String) -> String { Self.file(of: key, in: directory) }
 
-  /// Reads the entries that are new. Call it after reading the store, since writers log before they change.
+  /// Adds the log's new entries to `changed`. Throws `conflict` if a writer has had to remove the log.
+  ///
+  /// Call it after reading the store. Writers log a key before they change it, so any change that the read saw is
+  /// found.
   func catchUp() throws {
     guard let size = try FileStatus(of: directory + "/log")?.size else {
       throw ArchiveError(
@@ -47,7 +54,9 @@ final class UndoLog {
     logSize += end + 1
   }
 
-  /// Keeps the present values of some keys for all open snapshots. Call it under the lock, before changing them.
+  /// Keeps the current values of `keys` for all open snapshots, and removes the undo logs of dead readers.
+  ///
+  /// Call it under the writers' lock and the files lock, before changing those keys.
   static func preserve(_ keys: some Sequence<String>, in folder: Folder) throws {
     let parent = parent(in: folder)
     guard try Files.exists(parent), case let names = try FileManager.default.contentsOfDirectory(atPath: parent),
@@ -57,14 +66,15 @@ final class UndoLog {
     let entries = files.map { "\n\($1 == nil ? "-" : "+")\($0)\0" }.joined()
     for directory in names.map({ parent + "/" + $0 }) {
       do {
-        guard try OpenFile.reading(directory + "/log")?.lockIfFree() == false else {
+        let isReaderAlive = try OpenFile.reading(directory + "/log")?.lockIfFree() == false
+        guard isReaderAlive else {
           try remove(directory)
           continue
         }
         for case (let key, let source?) in files { try keep(source, as: file(of: key, in: directory)) }
         try append(Data(entries.utf8), to: directory + "/log")
       } catch {
-        // The write matters more, and the snapshot's next read reports the loss.
+        // Give up this snapshot rather than fail the write. Its next read finds the log gone, and throws `conflict`.
         try remove(directory)
       }
     }
@@ -76,9 +86,12 @@ final class UndoLog {
     directory + "/" + SHA256.hexDigest(of: key.utf8)
   }
 
+  /// Links or copies `source` to `target`. An existing `target` stays, since it holds the value that the snapshot
+  /// needs.
   private static func keep(_ source: String, as target: String) throws {
-    guard link(source, target) != 0, errno != EEXIST else { return }
-    // Some volumes have no links, and Linux allows none to another user's file.
+    let isKept = link(source, target) == 0 || errno == EEXIST
+    if isKept { return }
+    // Fall back to a copy: some volumes have no hard links, and Linux allows none to another user's file.
     let data = try Files.contents(of: source, limits: ArchiveLimits(maxSize: .max)) ?? Data()
     let file = try Files.create(target + ".tmp", like: source)
     try file.append(data)
@@ -91,7 +104,8 @@ final class UndoLog {
     try file.write(contentsOf: data)
   }
 
-  /// The log goes first, so that a reader never takes a missing file for an answer.
+  /// Removes an undo log's directory. The log goes first, so that a reader gets an error instead of mistaking a missing
+  /// file for an absent value.
   private static func remove(_ directory: String) throws {
     try Files.removeIfPresent(directory + "/log")
     for name in try Files.names(in: directory) { try Files.removeIfPresent(directory + "/" + name) }
