@@ -2,7 +2,11 @@ import ArchiveBackendKit
 @_exported import ArchiveCore
 
 extension Backend {
-  /// `defaults:com.example.app`: one property list per domain, shared with `UserDefaults` on Linux.
+  /// The `defaults:` backend, which keeps all values in one property list, shared with `UserDefaults` on Linux.
+  ///
+  /// Its URLs name a domain, as in `defaults:com.example.app`, and the option `directory` chooses the folder of the
+  /// domain's file. The whole domain is held in memory, and each write replaces the whole file, so it suits small
+  /// stores.
   public static let defaults = Backend(
     scheme: "defaults", summary: "One plist per domain, shared with UserDefaults on Linux: defaults:com.example.app",
     options: ["directory": "the folder of the domain's plist"], capabilities: DefaultsStore.capabilities
@@ -19,7 +23,8 @@ extension Backend {
     return try DefaultsStore(path: path, settings: settings)
   }
 
-  /// A domain stays in the first of these that has it.
+  /// The directories in which to look for a domain's file. The first that has the file is used, or else the first of
+  /// all.
   private static var standardDirectories: [String] {
     #if canImport(Darwin)
       // The preferences daemon owns Library/Preferences, and would overwrite a file that changes behind its back.
@@ -27,7 +32,8 @@ extension Backend {
     #else
       let environment = ProcessInfo.processInfo.environment.filter { $0.value.hasPrefix("/") }
       if let directory = environment["XDG_CONFIG_HOME"] { return [directory] }
-      // UserDefaults goes by HOME. Release 1.0 went by the user's account.
+      // UserDefaults takes the home directory from HOME. Release 1.0 took it from the user's account, so look there
+      // too.
       return [environment["CFFIXED_USER_HOME"] ?? environment["HOME"], NSHomeDirectory()].compactMap {
         $0.map { $0 + "/.config" }
       }

@@ -1,12 +1,16 @@
 import ArchiveBackendKit
 import Synchronization
 
-/// A domain's file, parsed once for each change and replaced whole by each write.
+/// The store behind `defaults:` URLs, which keeps a ``Domain`` in one plist file.
+///
+/// The parsed file is cached until it changes. Each write replaces the whole file, under a lock.
 final class DefaultsStore: ArchiveStore {
+  /// The cached contents of the file.
   private struct Snapshot {
     let domain: Domain
     let bytes: Data
-    /// Nil while the file is too fresh for its status to show a further change.
+    /// The file's status when it was read. Nil if the file was so new that it could change again without a new
+    /// timestamp.
     let status: FileStatus?
   }
 
@@ -43,22 +47,26 @@ final class DefaultsStore: ArchiveStore {
     let directory = Files.parent(of: target)
     let hidden = directory + "/." + URL(filePath: target).lastPathComponent
     try Files.makeDirectory(directory)
-    // The lock has a file of its own, since the domain's file is replaced.
+    // Lock a separate file, since each write replaces the domain's file and a lock on that would be lost.
     let lock = try OpenFile.lockFile(hidden + ".lock", like: target)
     try lock.whileLocked(shared: false) {
       let batch = try makeBatch(current())
-      // UserDefaults takes no lock, and may have written meanwhile.
+      // Read again: UserDefaults takes no lock, and may have written while `makeBatch` ran.
       var domain = try current()
       try batch.checkConditions(reading: domain.read)
       guard !batch.changes.isEmpty else { return }
       try domain.apply(batch.changes)
       let bytes = try domain.encoded()
-      // A lock file that has been removed keeps nobody out, so the write starts again.
-      guard try lock.isInPlace else { return try applyExclusively(makeBatch) }
+      // If the lock file has been removed, the lock excludes nobody, so start the write again.
+      guard try lock.isInPlace else {
+        try applyExclusively(makeBatch)
+        return
+      }
       do {
         try Files.replace(target, via: hidden + ".tmp") { try $0.append(bytes) }
         remember(Snapshot(domain: domain, bytes: bytes, status: nil))
       } catch let error as ArchiveError where error.isLackOfSpace && domain.isEmpty {
+        // The disk has no room even for an empty plist, and a missing file means the same.
         try Files.removeIfPresent(target)
       }
       if isDurable { try afterCommitPoint { try Files.syncDirectory(directory) } }
@@ -76,10 +84,12 @@ final class DefaultsStore: ArchiveStore {
     snapshot.withLock { $0 = latest }
   }
 
+  /// The latest contents of the file, from the cache if its status is unchanged. A missing file is an empty domain.
   private func current() throws -> Domain {
     guard let status = try FileStatus(of: path) else { return Domain() }
     if let domain = snapshot.withLock({ $0?.status == status ? $0?.domain : nil }) { return domain }
-    // Foundation truncates the file and writes it in place, so a fresh file that does not parse is read again.
+    // Foundation truncates the file and writes it in place, so it can be caught half written. If it does not parse and
+    // changed within the last second, wait 10 ms and read it again.
     for _ in 0..<200 {
       do {
         if let domain = try load() { return domain }
@@ -96,7 +106,7 @@ final class DefaultsStore: ArchiveStore {
     throw ArchiveError(.storage, "another program keeps rewriting \(path)", remedy: "Try again.")
   }
 
-  /// Nil if the file changed while it was read.
+  /// Reads, parses and caches the file. Returns nil if it changed while it was read.
   private func load() throws -> Domain? {
     guard let file = try OpenFile.reading(path) else { return Domain() }
     let status = try file.status()

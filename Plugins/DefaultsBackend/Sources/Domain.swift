@@ -1,19 +1,24 @@
 import ArchiveBackendKit
 
-/// The contents of a domain's file. Entries that others wrote are kept exactly as they are.
+/// The parsed contents of a domain's plist file, which also serve ``DefaultsStore`` as a snapshot.
+///
+/// Entries that other programs wrote are kept exactly as they are.
 struct Domain: StoreSnapshot, Sendable {
-  /// The entry that holds all reserved records. XML can carry its name, and no user's key can be it.
+  /// The name of the one entry that holds all reserved records. It is valid in XML, but is not a valid user's key.
   private static var recordsEntry: String { "\u{7F}ArchiveKit" }
 
+  /// The file's entries as they will be written back, without `recordsEntry`.
   private var entries: [PlistDictionary.Entry] = []
-  /// By key, which in Swift covers all its Unicode spellings. The last spelling in the file wins.
+  /// The users' values by key. Swift treats all Unicode spellings of a key as equal, so if the file has several, the
+  /// last one wins.
   private var values: [String: PlistValue] = [:]
-  /// By key without its prefix.
+  /// The reserved records, by their keys without the reserved prefix.
   private var records: [String: Data] = [:]
+  /// All keys in order, sorted on first use. `apply` replaces the monitor, since copies of this value share it.
   private var listing = Monitor<SortedKeys?>(nil)
   private var format = ArchiveFormat.xml
 
-  /// The size limit is for each value, and a domain holds many.
+  /// The limits for the whole file. They have no maximum size, since the store's size limit applies to each value.
   static var limits: ArchiveLimits { ArchiveLimits(maxSize: .max) }
 
   init() {}
@@ -39,7 +44,7 @@ struct Domain: StoreSnapshot, Sendable {
   var hasMoveMark: Bool { records[String(ReservedKey.moveMark.dropFirst())] != nil }
   var isEmpty: Bool { entries.isEmpty && records.isEmpty }
 
-  /// A data entry is an archive. Any other is offered as a plain plist.
+  /// Reads a value. A data entry is returned as it is, and any other entry as a binary plist that is marked as native.
   func read(_ key: String) throws -> StoredValue? {
     if ReservedKey.contains(key) { return records[String(key.dropFirst())].map { StoredValue($0) } }
     guard let value = values[key] else { return nil }
