@@ -1,16 +1,20 @@
 import ArchiveBackendKit
 
-/// Lets concurrent writers share a commit. One of them applies the waiting batches, on its own thread, as LMDB demands.
+/// Queues the writers of one ``Database``, and lets concurrent ones share a transaction and its sync (group commit).
+///
+/// The writer at the front becomes the leader, and applies the waiting batches for all. It does so on its own thread,
+/// since LMDB ties a write transaction to one thread.
 final class CommitQueue: Sendable {
   private struct Request {
     let ticket: Int
-    /// Nil for a writer that needs a transaction of its own.
+    /// The batch to apply, or nil for a writer that needs a transaction of its own.
     let batch: StoreBatch?
     let isDurable: Bool
     let call = StoreCall.current
   }
 
-  /// Nil if the shared commit failed, perhaps through another's fault.
+  /// The result for one batch. Nil means that the shared commit failed, perhaps because of another writer's batch, and
+  /// that this batch should be retried alone.
   private typealias Outcome = Result<Void, any Error>?
 
   private struct State {
@@ -30,6 +34,7 @@ final class CommitQueue: Sendable {
 
   private let state = Monitor(State())
 
+  /// Commits `batch`, possibly together with other writers' batches, and blocks until that is done.
   func submit(_ batch: StoreBatch, isDurable: Bool, to database: Database) throws {
     try StoreCall.current?.beginWaiting()
     let ticket = state.withLock { $0.enqueue(batch, isDurable: isDurable) }
@@ -49,9 +54,14 @@ final class CommitQueue: Sendable {
       outcome = outcomes[0]
       resign(reporting: zip(group.map(\.ticket), outcomes).dropFirst())
     }
-    try outcome?.get() ?? submitAlone(isDurable: isDurable, to: database) { _ in batch }
+    if let outcome {
+      try outcome.get()
+    } else {
+      try submitAlone(isDurable: isDurable, to: database) { _ in batch }
+    }
   }
 
+  /// Waits for earlier writers, then makes and commits a batch in a transaction of its own.
   func submitAlone(isDurable: Bool, to database: Database, makeBatch: (Transaction) throws -> StoreBatch) throws {
     try StoreCall.current?.beginWaiting()
     let ticket = state.withLock { $0.enqueue(nil, isDurable: isDurable) }
@@ -68,6 +78,7 @@ final class CommitQueue: Sendable {
     }
   }
 
+  /// Ends the leader's turn, and hands the other writers of its group their outcomes.
   private func resign(reporting outcomes: some Sequence<(Int, Outcome)>) {
     state.withLock { state in
       for (ticket, outcome) in outcomes { state.outcomes[ticket] = .some(outcome) }
@@ -80,7 +91,7 @@ final class CommitQueue: Sendable {
     do {
       return try database.write(isDurable: group.contains(where: \.isDurable)) { transaction in
         try group.map { request in
-          // A failed condition fails this batch alone, since nothing of it has been written.
+          // A failed condition or a cancelled call fails only this batch, since none of it has been written yet.
           let checked = Result {
             try request.call?.endWaiting()
             try request.batch.map(transaction.checkConditions) ?? ()

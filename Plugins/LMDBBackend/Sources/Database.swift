@@ -1,20 +1,23 @@
 import ArchiveBackendKit
 import CLMDB
 
-/// What a user needs of an environment.
+/// How to open an environment: read-only, writable if it exists and that is permitted, or writable and created if
+/// needed.
 enum Access {
   case readOnly, existing, creating
 }
 
-/// The one environment that a process may have for a directory, behind a gate.
+/// Shares one ``Environment`` among all stores and threads that use a directory, since LMDB allows a process only one.
 ///
-/// Opening, resizing and closing unmap memory, so they wait until all users have left.
+/// Each call passes a "gate", which counts it as a user while it runs. Opening, resizing and closing the environment
+/// unmap memory, so they shut the gate to new users and wait until all current users have left.
 final class Database: Sendable {
-  /// The read transaction of a snapshot. It holds no pointer into the map between two reads, and so survives a resize.
+  /// The read transaction of an open snapshot. It holds no pointer into the map between reads, so it survives a resize.
   final class Pin {
     let marks: Marks
-    /// Nil once it has ended. It changes under the gate's lock, and never during a read.
+    /// The transaction, or nil once it has ended. It changes under the gate's lock, and never during a read.
     fileprivate var transaction: Transaction?
+    /// Blocks commits, if the environment has no reader slots; see `Environment.lockOutWriters`.
     fileprivate var lock: HeldLock?
 
     fileprivate init(_ transaction: Transaction, marks: Marks) {
@@ -25,7 +28,7 @@ final class Database: Sendable {
 
   private struct Gate {
     var environment: Environment?
-    /// Finished read transactions, which keep their slots in the reader table.
+    /// Read transactions that have been reset for reuse. They keep their slots in LMDB's reader table.
     var idleReaders: [Transaction] = []
     var pins: [ObjectIdentifier: Pin] = [:]
     var users = 0
@@ -36,22 +39,25 @@ final class Database: Sendable {
     weak var database: Database?
   }
 
-  /// Per process, so that any number of tasks and some thirty processes fit the reader table.
+  /// The most reads that run at once in this process; further ones wait. With this limit, any number of tasks in some
+  /// thirty processes fit the 1,024 slots of the reader table.
   private static var maxReaders: Int { 32 }
   private static let registry = Monitor<[FileStatus.Identity: Registration]>([:])
 
   let commits = CommitQueue()
-  /// Without links, which could be pointed elsewhere. It follows a directory that is opened under a new name.
+  /// The directory's path, with symbolic links resolved since they could be pointed elsewhere. If the directory is
+  /// renamed and a store opens it under the new name, this is updated.
   private let path: Monitor<String>
   let identity: FileStatus.Identity
-  /// Held so that no other directory can get this one's identity.
+  /// Kept open so that the system cannot reuse the inode in `identity` for another directory.
   private let directory: OpenFile
   private let gate = Monitor(Gate())
 
+  /// The process's database for the directory at `path`, or nil if there is no such directory.
   static func shared(at path: String) throws -> Database? {
     guard let path = try Files.realPath(path), let identity = try FileStatus.Identity.of(path) else { return nil }
     var existing: Database?
-    // An entry without a database is one that is still closing.
+    // An entry whose weak reference is nil belongs to a database that is still closing, so wait for it to go.
     func isSettled(_ registry: [FileStatus.Identity: Registration]) -> Bool {
       existing = registry[identity]?.database
       return existing != nil || registry[identity] == nil
@@ -74,7 +80,7 @@ final class Database: Sendable {
 
   deinit {
     gate.withLock { gate in
-      // The optimiser would otherwise close the environment first.
+      // Abort the readers before the environment closes. The optimiser could otherwise release the environment first.
       withExtendedLifetime(gate.environment) { for reader in gate.idleReaders { reader.abort() } }
       gate = Gate()
     }
@@ -82,11 +88,12 @@ final class Database: Sendable {
     Self.registry.wakeAll()
   }
 
+  /// Whether a read could start at this moment without waiting for the gate or for a file lock.
   var admitsReaders: Bool {
     gate.withLock { !$0.isShut && $0.users < Self.maxReaders && $0.environment?.readsWithoutSlot == false }
   }
 
-  /// Nil if nothing was ever saved.
+  /// Runs `body` in a read transaction. Returns nil if nothing was ever saved.
   @inline(__always)
   func read<Result>(_ access: Access, _ body: (Transaction, Marks) throws -> Result) throws -> Result? {
     try run(access, needsReader: true) { environment, reader in
@@ -97,7 +104,9 @@ final class Database: Sendable {
     }
   }
 
-  /// Nil if nothing was ever saved.
+  /// Begins a read transaction that lasts until `unpin`. Returns nil if nothing was ever saved.
+  ///
+  /// Pass false for `readsPages` if the file may be damaged. The pin's `marks` are then not looked up.
   func pin(_ access: Access, readsPages: Bool = true) throws -> Pin? {
     try run(access, needsReader: true) { environment, reader in
       let lock = try environment.lockOutWriters()
@@ -126,6 +135,7 @@ final class Database: Sendable {
     gate.wakeAll()
   }
 
+  /// Runs `body` with a pin's transaction. Throws `conflict` if the environment has been closed since the pin was made.
   @inline(__always)
   func use<Result>(_ pin: Pin, _ body: (Transaction) throws -> Result) throws -> Result {
     gate.withLock(when: { !$0.isShut }) { $0.users += 1 }
@@ -138,7 +148,8 @@ final class Database: Sendable {
 
   func write<Result>(isDurable: Bool, _ body: (Transaction) throws -> Result) throws -> Result {
     do {
-      if let result = try use(.creating, { try $0.write(isDurable: isDurable, body) }) { return result }
+      let result = try use(.creating) { try $0.write(isDurable: isDurable, body) }
+      if let result { return result }
       throw ArchiveError(.storage, "the environment could not be created")
     } catch let error as ArchiveError where error.kind == .outcomeUnknown {
       reset()
@@ -146,7 +157,9 @@ final class Database: Sendable {
     }
   }
 
-  /// Runs `body` again after the map has grown. Nil if there is no environment and none is to be created.
+  /// Runs `body` with the environment. If the map turns out too small, this enlarges it and runs `body` again.
+  ///
+  /// Returns nil if nothing was ever saved and `access` is not `.creating`.
   func use<Result>(_ access: Access, _ body: (Environment) throws -> Result) throws -> Result? {
     try run(access, needsReader: false) { environment, _ in try body(environment) }
   }
@@ -154,17 +167,19 @@ final class Database: Sendable {
   /// Closes the environment, so that the next user opens it afresh.
   func reset() {
     awaitSnapshots()
-    alone(close)
+    withExclusiveAccess(close)
   }
 
   func compact() throws {
     awaitSnapshots()
-    try alone { environment in
+    try withExclusiveAccess { environment in
       close(&environment)
       let path = try checkedPath()
       let lock = try OpenFile(existing: path)
-      // Every open environment holds a shared lock on the directory, and LMDB's own tools a lock in lock.mdb.
-      guard try lock.lockIfFree(), try OpenFile.reading(path + "/lock.mdb")?.hasRecordLock() != true else {
+      // Every process with an open `Environment` holds a shared lock on the directory. LMDB's own tools hold only a
+      // lock on `lock.mdb`, so check for both.
+      let didLock = try lock.lockIfFree()
+      guard didLock, try OpenFile.reading(path + "/lock.mdb")?.hasRecordLock() != true else {
         throw ArchiveError(
           .conflict, "another process has \(path) open",
           remedy: "Stop it first, or make a backup, which is compact too.")
@@ -177,6 +192,7 @@ final class Database: Sendable {
     }
   }
 
+  /// Runs `body` inside the gate. It opens the environment if needed, and retries after enlarging the map.
   @inline(__always)
   private func run<Result>(
     _ access: Access, needsReader: Bool, _ body: (Environment, inout Transaction?) throws -> Result
@@ -186,7 +202,7 @@ final class Database: Sendable {
       do {
         var (environment, reader) = enter(needsReader: needsReader)
         defer {
-          // Whoever closes the environment next must hold the last reference to it.
+          // Drop this reference before leaving the gate: a thread that closes the environment must hold the last one.
           environment = nil
           leave(returning: reader)
         }
@@ -198,7 +214,8 @@ final class Database: Sendable {
         try recover(from: error, atMapSize: mapSize)
         continue
       }
-      guard try open(access) else { return nil }
+      let isOpen = try open(access)
+      guard isOpen else { return nil }
     }
   }
 
@@ -219,22 +236,25 @@ final class Database: Sendable {
     gate.wakeAll()
   }
 
-  /// Throws if another directory, or none, has taken this one's place.
+  /// The directory's path. Throws if the directory is no longer there, or another has taken its place.
   private func checkedPath() throws -> String {
     let path = path.withLock { $0 }
     guard try FileStatus.Identity.of(path) == identity else { throw ArchiveError.displaced(path) }
     return path
   }
 
-  /// A new user gets what is at its path now, although earlier ones still have the old files open.
+  /// Prepares this database for a newly opened store, which must see the files that are at `newPath` at present.
+  ///
+  /// It follows a rename of the directory, and closes an environment whose files have been replaced.
   private func catchUp(with newPath: String) throws {
     if try FileStatus.Identity.of(path.withLock { $0 }) != identity { path.withLock { $0 = newPath } }
     if try gate.withLock({ try $0.environment?.isInPlace }) == false { reset() }
   }
 
+  /// Opens the environment, or reopens a read-only one for writing. Returns false if there is nothing to open.
   private func open(_ access: Access) throws -> Bool {
     if access == .creating, gate.withLock({ $0.environment?.isWritable == false }) { awaitSnapshots() }
-    return try alone { environment in
+    return try withExclusiveAccess { environment in
       if let open = environment, open.isWritable || access != .creating { return true }
       close(&environment)
       environment = try Environment(path: checkedPath(), access: access, isAlone: false)
@@ -242,26 +262,28 @@ final class Database: Sendable {
     }
   }
 
-  /// Returns if the failed work should be tried again.
+  /// Enlarges the map if `error` says that it is too small, so that the caller can retry. Rethrows any other error.
+  ///
+  /// If the map no longer has `mapSize`, another thread has already enlarged it.
   private func recover(from error: ArchiveError, atMapSize mapSize: Int) throws {
     if error.isLMDB(MDB_PANIC) { reset() }
     guard error.isLMDB(MDB_MAP_FULL) || error.isLMDB(MDB_MAP_RESIZED) else { throw error }
-    try alone { environment in
+    try withExclusiveAccess { environment in
       guard environment?.mapSize == mapSize, let size = try environment?.nextMapSize() else { return }
       do {
         try environment?.resizeMap(to: size)
       } catch {
-        // A failed remap has lost the map.
+        // A failed remap loses the old map too, so the environment cannot be used any more.
         close(&environment)
         throw error
       }
     }
   }
 
-  /// The wait is bounded, since the caller may be inside one of them.
+  /// Waits for open snapshots to end, for at most five seconds, since the caller may itself be inside one.
   private func awaitSnapshots() { gate.withLock(when: { $0.pins.isEmpty }, orAfter: 5) { _ in } }
 
-  /// Call it while alone.
+  /// Ends all pinned transactions and closes the environment. Call it inside `withExclusiveAccess`.
   private func close(_ environment: inout Environment?) {
     gate.withLock { gate in
       for pin in exchange(&gate.pins, with: [:]).values {
@@ -272,7 +294,8 @@ final class Database: Sendable {
     environment = nil
   }
 
-  private func alone<Result>(_ body: (inout Environment?) throws -> Result) rethrows -> Result {
+  /// Shuts the gate, waits until all users have left, and runs `body`, which may replace or close the environment.
+  private func withExclusiveAccess<Result>(_ body: (inout Environment?) throws -> Result) rethrows -> Result {
     gate.withLock(when: { !$0.isShut }) { $0.isShut = true }
     var environment = gate.withLock(when: { $0.users == 0 }) { gate in
       while let reader = gate.idleReaders.popLast() { reader.abort() }

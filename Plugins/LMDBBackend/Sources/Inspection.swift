@@ -1,10 +1,11 @@
 import ArchiveBackendKit
 
-/// A walk over all pages of one commit, with plain reads. It finds what would crash LMDB or hide keys from it.
+/// Checks all pages of one commit for damage that would crash LMDB or hide keys from it.
 ///
-/// A read transaction has to keep writers from using those pages again meanwhile.
+/// It uses ordinary file reads instead of LMDB's map. The caller must hold a read transaction meanwhile, which keeps
+/// writers from reusing the pages.
 struct Inspection: ~Copyable {
-  /// Gets a key, and where in the file its value is.
+  /// Receives an entry's stored key, and the range of the file that holds its value.
   typealias Visit = (_ key: ArraySlice<UInt8>, _ value: Range<Int>) throws -> Void
 
   private enum Use: UInt8 { case unseen, free, seen }
@@ -23,14 +24,17 @@ struct Inspection: ~Copyable {
     self.header = header
   }
 
-  /// Passes on each entry that can be believed, and then those of leaves that the damage has cut off.
+  /// Checks the commit, and collects what is wrong in `problems`.
+  ///
+  /// `visit` gets each entry that looks sound, and then the entries of leaves that the damage has cut off from the
+  /// tree.
   mutating func run(_ visit: Visit) throws {
     var lists: [Range<Int>] = []
     try walk(header.freePages, isOrdered: false) { lists.append($1) }
     for list in lists { try markFree(Page(bytes: Array(file.read(list.count, at: list.lowerBound)))) }
     let knowsFreePages = problems.isEmpty
     try walk(header.data, isOrdered: true, visit)
-    // Otherwise a leaf that nothing leads to could be an old version.
+    // Look for cut-off leaves only if the free list is intact. Otherwise an unreachable leaf could be an old version.
     guard knowsFreePages, !problems.isEmpty else { return }
     for number in uses.indices.dropFirst(2) where uses[number] == .unseen {
       guard case let page = try read(number), page.number == number, page.isLeaf, page.nodes().isComplete else {
@@ -50,13 +54,15 @@ struct Inspection: ~Copyable {
   }
 
   private mutating func walk(_ number: Int, depth: Int, within bounds: Bounds?, _ visit: Visit) throws {
-    guard depth > -32, claim(number, count: 1) else { return }
+    guard depth > -32 else { return }
+    let isClaimed = claim(number, count: 1)
+    guard isClaimed else { return }
     let page = try read(number)
     var (nodes, isSound) = page.nodes()
     isSound =
       isSound && page.number == number
       && (depth > 1 ? page.isBranch && nodes.count > (bounds == nil ? 0 : 1) : depth == 1 && page.isLeaf)
-    // The first key of a branch is never looked at.
+    // LMDB ignores the first key of a branch page, so the check of the keys' order leaves it out.
     let keys = nodes.map { page.bytes[$0.key] }
     if let bounds, case let run = keys.dropFirst(page.isBranch ? 1 : 0) {
       let isInside =
@@ -79,28 +85,37 @@ struct Inspection: ~Copyable {
     }
   }
 
+  /// The file offset of a large value, or nil if its overflow pages are damaged.
   private mutating func start(ofLarge node: Page.Node) throws -> Int? {
-    guard let number = node.page, claim(number, count: 1) else { return nil }
+    guard let number = node.page else { return nil }
+    let isClaimed = claim(number, count: 1)
+    guard isClaimed else { return nil }
     let page = Page(bytes: Array(try file.read(16, at: number * header.pageSize)))
     guard page.number == number, let count = page.overflowCount, count * header.pageSize >= 16 + node.valueSize else {
       problems.append("page \(number) is damaged")
       return nil
     }
-    return count == 1 || claim(number + 1, count: count - 1) ? number * header.pageSize + 16 : nil
+    let areAllClaimed = count == 1 || claim(number + 1, count: count - 1)
+    return areAllClaimed ? number * header.pageSize + 16 : nil
   }
 
   private mutating func markFree(_ list: Page) {
     let count = list.word(Int64.self, at: 0)
-    guard (0..<list.bytes.count / 8).contains(count) else { return problems.append("a list of free pages is damaged") }
+    guard (0..<list.bytes.count / 8).contains(count) else {
+      problems.append("a list of free pages is damaged")
+      return
+    }
     for number in (0..<count).map({ list.word(Int64.self, at: 8 + 8 * $0) }) {
       // The file can end before pages that were freed without ever being written.
       guard number >= 2, number <= header.lastPage, number >= uses.count || uses[number] == .unseen else {
-        return problems.append("a list of free pages is damaged")
+        problems.append("a list of free pages is damaged")
+        return
       }
       if number < uses.count { uses[number] = .free }
     }
   }
 
+  /// Marks `count` pages as seen. If any is out of range, free or already seen, records a problem and returns false.
   private mutating func claim(_ number: Int, count: Int) -> Bool {
     guard number >= 2, number <= uses.count - count else {
       problems.append("the file is truncated, or a page leads beyond it")
@@ -119,9 +134,10 @@ struct Inspection: ~Copyable {
   }
 }
 
-/// Throws if the file lacks a page that is in use: LMDB would touch it through its map, and die of SIGBUS.
+/// Throws `corrupt` if the file lacks a page that is in use. LMDB would touch it through its map, and die of SIGBUS.
 ///
-/// A sound file can be short too, so a short one is inspected.
+/// A sound file can also end before its last page, if the pages at the end are free. So a short file is inspected in
+/// full.
 func checkNotTruncated(_ path: String) throws {
   let file = try OpenFile(existing: path)
   guard let header = try Header.all(in: file).first, try header.lastPage >= file.status().size / header.pageSize else {

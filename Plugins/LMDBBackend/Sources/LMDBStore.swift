@@ -1,13 +1,17 @@
 import ArchiveBackendKit
 import Synchronization
 
-/// One user of a directory's ``Database``. Nothing is created before the first write.
+/// The store behind `lmdb:` URLs. All stores that a process opens on one directory share a ``Database``.
+///
+/// Nothing is created on disk before the first write.
 final class LMDBStore: ArchiveStore {
   private let path: String
   private let access: Access
   private let isDurable: Bool
   private let limits: ArchiveLimits
+  /// The shared database once its directory exists, and the ``Salvage`` once damage has been found.
   private let attachment = Monitor<(database: Database?, salvage: Salvage?, isClosed: Bool)>((nil, nil, false))
+  /// Whether `attachment` has a salvage, so that reads of a sound store need no lock to find out.
   private let isDamaged = Atomic(false)
   private let hasRecords = Atomic(false)
   private let hasMoveMark = Atomic(false)
@@ -62,7 +66,7 @@ final class LMDBStore: ArchiveStore {
       return try MemoryStore().withSnapshot(body)
     }
     defer { database.unpin(pin) }
-    note(pin.marks)
+    updateFlags(pin.marks)
     return try body(PinnedState(pin: pin, database: database, limits: limits))
   }
 
@@ -74,7 +78,7 @@ final class LMDBStore: ArchiveStore {
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     let database = try createdDatabase()
     try database.commits.submitAlone(isDurable: isDurable, to: database) { transaction in
-      note(try transaction.marks())
+      updateFlags(try transaction.marks())
       return try makeBatch(TransactionState(transaction: transaction, limits: limits))
     }
   }
@@ -90,7 +94,7 @@ final class LMDBStore: ArchiveStore {
       func write(into directory: String) throws {
         try Files.publish(directory + "/data.mdb") { file, _ in try environment.writeCompactCopy(to: file) }
       }
-      // A directory that exists may be a mount point, which cannot be replaced.
+      // Write into an existing directory instead of replacing it, since it may be a mount point.
       try Files.exists(target) ? write(into: target) : Files.publishDirectory(target, fill: write)
     }
     guard copied != nil else { throw ArchiveError(.storage, "nothing was ever saved at \(path)") }
@@ -110,46 +114,48 @@ final class LMDBStore: ArchiveStore {
     withExtendedLifetime(released) {}
   }
 
-  /// Once damage is found, all reads go to what is left, and writes are refused.
+  /// What is still readable, once `inspect` has found damage. All reads then use it, and writes are refused.
   @inline(__always)
   private var salvage: Salvage? { isDamaged.load(ordering: .acquiring) ? attachment.withLock { $0.salvage } : nil }
 
+  /// Checks every page of the data file. If it is damaged, switches this store to the ``Salvage`` and returns that.
   private func inspect() throws -> Salvage? {
     guard
       let found = try salvage ?? database().flatMap({ try Salvage(of: $0, in: path, access: access, limits: limits) })
     else { return nil }
     attachment.withLock { if !$0.isClosed { $0.salvage = found } }
-    // What is left is not looked through for marks, so it may have any.
-    note(.recordsOfMove)
+    // The salvaged keys are not searched for reserved records or a move mark, so assume that there are both.
+    updateFlags(.recordsOfMove)
     isDamaged.store(true, ordering: .releasing)
     return found
   }
 
-  /// Nil if nothing was ever saved.
+  /// Runs `body` in a read transaction. Returns nil if nothing was ever saved.
   @inline(__always)
   private func withState<Result>(_ body: (TransactionState) throws -> Result) throws -> Result? {
     try database()?.read(access) { transaction, marks in
-      note(marks)
+      updateFlags(marks)
       return try body(TransactionState(transaction: transaction, limits: limits))
     }
   }
 
   @inline(__always)
-  private func note(_ marks: Marks) {
+  private func updateFlags(_ marks: Marks) {
     if marks == .recordsOfMove { hasMoveMark.store(true, ordering: .releasing) }
     if marks != .none, !mayHoldReservedRecords { hasRecords.store(true, ordering: .releasing) }
   }
 
+  /// The database to write to, after creating its directory if needed. Throws if damage has been found.
   private func createdDatabase() throws -> Database {
     if let damage = salvage?.damage.first { throw damage }
     if try database() == nil { try Files.makeDirectory(path) }
     guard let database = try database() else { throw ArchiveError(errno: ENOENT, while: "open \(path)") }
-    // The database knows only where the path once led, and a link on the way may lead elsewhere by now.
+    // The database holds the path with its symbolic links resolved, and one of them may point elsewhere by now.
     guard try FileStatus.Identity.of(path) == database.identity else { throw ArchiveError.displaced(path) }
     return database
   }
 
-  /// Nil while the directory does not exist.
+  /// The shared database, which is looked up on first use. Nil while the directory does not exist.
   @inline(__always)
   private func database() throws -> Database? {
     try attachment.withLock { attachment in
@@ -161,7 +167,9 @@ final class LMDBStore: ArchiveStore {
   }
 }
 
-/// A snapshot. It is inside the gate only for each read, so the map can grow while its closure runs.
+/// A snapshot that reads through a pinned transaction.
+///
+/// It counts as a user of the ``Database`` only during each read, so that the map can grow while the snapshot is open.
 private struct PinnedState: StoreSnapshot {
   let pin: Database.Pin
   let database: Database

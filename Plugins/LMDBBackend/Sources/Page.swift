@@ -1,13 +1,15 @@
 import ArchiveBackendKit
 
-/// A page of data.mdb, read without trusting it.
+/// A bounds-checked parser for one page of `data.mdb`, which may be damaged.
 ///
-/// LMDB documents no layout, but it is fixed for data version 1, which each header states. These are the offsets of a
-/// 64-bit build. LMDB itself follows what a page says through its map, and so dies of a damaged one.
+/// LMDB itself follows a page's offsets through its map without checking them, so a damaged page can crash the process.
+/// LMDB does not document the layout, but it is fixed for data version 1, which each ``Header`` states. The offsets
+/// here are those of a 64-bit build.
 struct Page {
+  /// One entry of a branch or leaf page. `key` and `end` are offsets in that page.
   struct Node {
     let key: Range<Int>
-    /// A branch's child, or the first page of a large value.
+    /// The number of a branch's child page, or of the first overflow page of a large value. Nil for an inline value.
     let page: Int?
     let valueSize: Int
     let end: Int
@@ -16,16 +18,16 @@ struct Page {
   let bytes: [UInt8]
 
   var number: Int { word(Int64.self, at: 0) }
-  /// Without the bits that only mean something in memory.
+  /// The page's type flags, without the bits that only mean something in memory.
   private var flags: Int { word(UInt16.self, at: 10) & 0x3FEF }
   var isBranch: Bool { flags == 1 }
   var isLeaf: Bool { flags == 2 }
-  /// How many pages a large value takes, if this is its first.
+  /// The number of pages that a large value takes, or nil if this is not the first overflow page of one.
   var overflowCount: Int? { flags == 4 ? word(UInt32.self, at: 12) : nil }
 
-  /// The nodes that can be believed, and whether that is all of them.
+  /// The nodes that pass the checks, and whether all of the page's nodes did.
   ///
-  /// LMDB packs nodes without gaps, so a sound one ends where another starts, or with the page.
+  /// LMDB packs nodes without gaps, so a sound node ends where another starts, or at the end of the page.
   func nodes() -> (nodes: [Node], isComplete: Bool) {
     let lower = word(UInt16.self, at: 12)
     let upper = word(UInt16.self, at: 14)
@@ -50,7 +52,7 @@ struct Page {
       valueSize: low, end: end + end % 2)
   }
 
-  /// Zero beyond the page.
+  /// The integer at `offset`, or zero if it would reach beyond the page.
   func word<Word: FixedWidthInteger & BitwiseCopyable>(_ type: Word.Type, at offset: Int) -> Int {
     bytes.withUnsafeBytes {
       offset + Word.bitWidth / 8 <= $0.count ? Int(clamping: $0.loadUnaligned(fromByteOffset: offset, as: type)) : 0
@@ -58,10 +60,11 @@ struct Page {
   }
 }
 
-/// What one of the first two pages says about a commit.
+/// One of LMDB's two meta pages at the start of `data.mdb`, each of which describes a commit and the roots of its
+/// trees.
 struct Header {
   struct Tree {
-    /// Nil if the tree is empty.
+    /// The number of the root page, or nil if the tree is empty.
     let root: Int?
     let depth: Int
     let entryCount: Int
@@ -72,10 +75,10 @@ struct Header {
   let lastPage: Int
   let freePages: Tree
   let data: Tree
-  /// Whether the keys have an order or duplicates that only another program knows about.
+  /// Whether the database has flags for a custom key order or for duplicates, which means that another program made it.
   let isForeign: Bool
 
-  /// The sound ones, the latest first.
+  /// The file's sound headers, the latest commit first. The second page is looked for at every possible page size.
   static func all(in file: borrowing OpenFile) throws -> [Header] {
     var headers: [Header] = []
     for (number, offset) in [(0, 0)] + (9...16).map({ (1, 1 << $0) }) {
@@ -84,12 +87,14 @@ struct Header {
       else { continue }
       headers.append(header)
     }
-    // Only the second can prove its page size.
+    // Trust the second header's page size over the first's, since its offset in the file confirms it.
     if let size = headers.last?.pageSize { headers.removeAll { $0.pageSize != size } }
     return headers.sorted { $0.commit > $1.commit }
   }
 
-  /// Whether a file was never set up. LMDB starts one with two pages in a single write, and a kill can come between them.
+  /// Whether a data file was never fully set up: it is empty, or has only the first of its two meta pages.
+  ///
+  /// LMDB writes both pages in one call, but a kill can still come between them.
   static func areMissing(from file: borrowing OpenFile) throws -> Bool {
     let size = try file.status().size
     guard size > 0 else { return true }

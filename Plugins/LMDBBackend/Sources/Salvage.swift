@@ -1,6 +1,6 @@
 import ArchiveBackendKit
 
-/// What can still be read of a damaged file, without LMDB.
+/// A read-only snapshot of the entries that an ``Inspection`` could still find in a damaged file. It bypasses LMDB.
 ///
 /// `@unchecked Sendable` is safe because the pin is only ever touched under its database's lock.
 final class Salvage: StoreSnapshot, @unchecked Sendable {
@@ -9,11 +9,12 @@ final class Salvage: StoreSnapshot, @unchecked Sendable {
   let damage: [ArchiveError]
   private let file: OpenFile
   private let limits: ArchiveLimits
+  /// The range of the file that holds each key's value.
   private let places: [String: Range<Int>]
   private let listing: SortedKeys
   private let hold: Hold?
 
-  /// Keeps the pages from being used again.
+  /// Keeps a read transaction open for as long as it lives, so that writers do not reuse the salvaged pages.
   private final class Hold {
     let (database, pin): (Database, Database.Pin)
 
@@ -25,11 +26,12 @@ final class Salvage: StoreSnapshot, @unchecked Sendable {
     deinit { database.unpin(pin) }
   }
 
-  /// Nil if the file is sound, or is for LMDB itself to refuse.
+  /// Inspects the whole data file. Returns nil if it is sound or missing, and also if it has no sound header or is
+  /// another program's database, which opening it reports.
   init?(of database: Database, in directory: String, access: Access, limits: ArchiveLimits) throws {
     let path = directory + "/data.mdb"
     guard let file = try OpenFile.reading(path) else { return nil }
-    // The lock keeps commits out, which write a header in place.
+    // The shared lock blocks commits, which overwrite a header in place.
     func headers() throws -> [Header] { try file.whileLocked(shared: true) { try Header.all(in: file) } }
     guard case let first = try headers(), let latest = first.first, !latest.isForeign else { return nil }
     var problems =
@@ -65,7 +67,10 @@ final class Salvage: StoreSnapshot, @unchecked Sendable {
     self.file = try OpenFile(existing: path)
   }
 
-  /// A key that is not found may have been lost. A reserved record that is lost must not take its value along.
+  /// Reads a salvaged value. A user's key that is not found throws `corrupt`, since it may have been lost.
+  ///
+  /// A reserved record that is not found reads as absent, so that its loss does not make the value it describes
+  /// unreadable.
   func read(_ key: String) throws -> StoredValue? {
     guard let place = places[key] else {
       if ReservedKey.contains(key) { return nil }

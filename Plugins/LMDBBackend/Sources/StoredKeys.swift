@@ -1,13 +1,16 @@
 import ArchiveBackendKit
 
-/// LMDB's keys stop at 511 bytes. Up to 510, ours are stored verbatim. A longer one is stored as its first 479 bytes and
-/// its SHA-256, and its value starts with the key's length, in two bytes, and the whole key.
+/// Converts between ArchiveKit's keys and LMDB's, which have at most 511 bytes.
+///
+/// A key of up to 510 bytes is stored verbatim. A "long" key is stored as its first 479 bytes and its SHA-256. Its
+/// value then starts with a header: the key's length in two big-endian bytes, and the whole key.
 enum StoredKeys {
   static var longestVerbatim: Int { 510 }
   static var keptPrefix: Int { 479 }
-  /// Holds the layout marker. No user's key and no reserved one starts with a zero.
+  /// The key of the layout marker. It cannot collide, since no user's key or reserved key starts with a zero byte.
   static var marker: String { "\0format" }
 
+  /// Calls `body` with the bytes under which `key` is stored.
   @inline(__always)
   static func with<Result>(_ key: String, _ body: (Bytes) throws -> Result) rethrows -> Result {
     var key = key
@@ -15,12 +18,14 @@ enum StoredKeys {
     return try (key.utf8.prefix(keptPrefix) + SHA256.digest(of: key.utf8)).withUnsafeBytes(body)
   }
 
+  /// The header that precedes the value of a long key, or nil for a key that is stored verbatim.
   static func header(for key: String) -> Data? {
     let length = key.utf8.count
     return length > longestVerbatim ? Data([UInt8(length >> 8), UInt8(length & 0xFF)] + key.utf8) : nil
   }
 
-  /// The key and the value that an entry stands for. Nil if it is not ours, or its record of a long key is damaged.
+  /// Decodes an LMDB entry into its key and value. Returns nil if the key is not UTF-8, or a long key's header is
+  /// damaged.
   @inline(__always)
   static func entry(_ stored: Bytes, _ value: Bytes) -> (key: String, value: Bytes)? {
     guard stored.count > longestVerbatim else { return stored.text.map { ($0, value) } }

@@ -1,10 +1,11 @@
 import ArchiveBackendKit
 import CLMDB
 
-/// Bytes that a transaction lends. They are valid until it changes anything or ends, or until the map moves.
+/// Borrowed bytes. Those that LMDB returns point into its memory, and are valid only until their transaction changes
+/// anything or ends, or the map is resized.
 typealias Bytes = UnsafeRawBufferPointer
 
-/// An `MDB_txn`.
+/// A thin wrapper of an `MDB_txn` on the unnamed database. It deals in raw bytes, and must be ended explicitly.
 struct Transaction {
   let handle: OpaquePointer
   let table: MDB_dbi
@@ -27,7 +28,8 @@ struct Transaction {
     return value.bytes
   }
 
-  /// Call it while no cursor is open, since LMDB has a history of faults with cursors that outlive a removal.
+  /// Removes a key, if it exists. Call it while no cursor is open, since LMDB has had bugs with cursors that outlive a
+  /// removal.
   func remove(_ key: Bytes) throws {
     var key = MDB_val(key)
     let status = mdb_del(handle, table, &key, nil)
@@ -42,7 +44,8 @@ struct Transaction {
     return try body(TableCursor(handle: cursor))
   }
 
-  /// Visits the entries from `start` upwards, or those below it downwards, until `visit` returns false.
+  /// Visits entries until `visit` returns false: ascending from `start`, or descending from the last key before
+  /// `start`.
   @inline(__always)
   func walk(from start: [UInt8], descending: Bool, visit: (_ key: Bytes, _ value: Bytes) throws -> Bool) throws {
     try withCursor { cursor in
@@ -63,7 +66,8 @@ struct Transaction {
   }
 }
 
-/// An `MDB_cursor`. It finds a key without a search from the root if that is on the same page as the one before.
+/// A thin wrapper of an `MDB_cursor`. It speeds up access to neighbouring keys, since LMDB skips the search from the
+/// root if a key is on the same page as the previous one.
 struct TableCursor {
   fileprivate let handle: OpaquePointer?
 
@@ -100,7 +104,7 @@ extension Bytes {
     for offset in stride(from: 0, to: Swift.min(count, 512), by: 64) { archivekit_prefetch(baseAddress + offset) }
   }
 
-  /// Nil unless this is UTF-8.
+  /// The bytes as a string, or nil if they are not valid UTF-8.
   @inline(__always)
   var text: String? {
     allSatisfy { $0 < 0x80 } ? String(decoding: self, as: UTF8.self) : String(validating: self, as: UTF8.self)
@@ -115,6 +119,7 @@ extension MDB_val {
   fileprivate var bytes: Bytes { Bytes(start: mv_data, count: mv_data == nil ? 0 : max(mv_size, 0)) }
 }
 
+/// Throws an `ArchiveError` unless an LMDB call succeeded. `action` completes the message "could not …".
 @inline(__always)
 func check(_ status: Int32, _ action: @autoclosure () -> String) throws {
   if status != MDB_SUCCESS { throw ArchiveError(lmdb: status, while: action()) }

@@ -1,6 +1,6 @@
 import ArchiveBackendKit
 
-/// Our keys and values in an LMDB transaction.
+/// Presents an LMDB ``Transaction`` as a `StoreSnapshot`: it decodes long keys, checks sizes and copies values out.
 struct TransactionState: StoreSnapshot {
   let transaction: Transaction
   let limits: ArchiveLimits
@@ -9,7 +9,7 @@ struct TransactionState: StoreSnapshot {
   func read(_ key: String) throws -> StoredValue? { try value(in: StoredKeys.with(key, transaction.get), forKey: key) }
 
   func read(_ keys: [String]) throws -> [StoredValue?] {
-    // All are found before any is copied, so that their bytes come from memory during the searches.
+    // Find and prefetch all values before copying any, so that their bytes reach the CPU cache during the searches.
     let entries = try transaction.withCursor { cursor in
       try keys.map { key in
         let entry = try StoredKeys.with(key, cursor.get)
@@ -51,7 +51,8 @@ struct TransactionState: StoreSnapshot {
 
   func count(in scan: KeyScan) throws -> Int {
     var count = 0
-    // Only we write reserved keys, so they need no check. Against a short bound, a long key compares as its stored form does.
+    // Reserved keys can be counted without decoding them, since only ArchiveKit writes them. That needs bounds shorter
+    // than `keptPrefix`, against which a long key's stored form compares just as the whole key does.
     guard scan.isReserved, max(scan.lowerBound.count, scan.upperBound.count) < StoredKeys.keptPrefix else {
       try walk(scan) { _, _ in
         count += 1
@@ -88,7 +89,10 @@ struct TransactionState: StoreSnapshot {
     return StoredValue(value.data)
   }
 
-  /// Keys that share their first 479 bytes stand together but in no order, so their whole group is read and sorted.
+  /// Visits the entries in `scan`, in its order, until `visit` returns false or the scan's limit is reached.
+  ///
+  /// Keys that share their first 479 bytes are adjacent in LMDB, but long ones are ordered by their hashes. So each
+  /// such group is read whole and sorted before it is visited.
   private func walk(_ scan: KeyScan, visit: (String, Bytes) throws -> Bool) throws {
     let kept = StoredKeys.keptPrefix
     let lower = Array(scan.lowerBound.prefix(StoredKeys.keptPrefix))
@@ -117,11 +121,11 @@ struct TransactionState: StoreSnapshot {
   }
 }
 
-/// What a state holds beyond values.
+/// Whether a state of the store has reserved records, and whether the mark of a move is among them.
 enum Marks: Int {
   case none
   case records
-  /// Among them is the mark of a move.
+  /// There are reserved records, and `ReservedKey.moveMark` is one of them.
   case recordsOfMove
 }
 
@@ -131,7 +135,7 @@ extension Transaction {
     return try StoredKeys.with(ReservedKey.moveMark, get) == nil ? .records : .recordsOfMove
   }
 
-  /// Throws if the marker is that of a later release.
+  /// Whether the layout marker says that the store has reserved records. Throws `tooNew` for a later release's marker.
   func hasRecords() throws -> Bool {
     try LayoutMarker.hasReservedRecords(StoredKeys.with(StoredKeys.marker, get)?.data, at: "the store")
   }
@@ -147,7 +151,8 @@ extension Transaction {
     }
     try withCursor { cursor in
       if needsMarker { try cursor.set(Data(LayoutMarker.reservedRecords.utf8), forKey: StoredKeys.marker) }
-      // Ascending keys in the middle of the tree leave each page half empty. So four in nine fill the gaps afterwards.
+      // Inserting ascending keys into the middle of the tree leaves each split page half empty. So four of every nine
+      // packed records are held back, and inserted afterwards to fill those pages.
       var postponed: [Int] = []
       for position in changes.indices {
         if position % 9 % 2 == 1, ReservedKey.isPacked(changes[position].key) {
@@ -162,7 +167,7 @@ extension Transaction {
 }
 
 extension TableCursor {
-  /// Passes over a removal.
+  /// Writes the value of `change`, or does nothing if it is a removal.
   @inline(__always)
   fileprivate func put(_ change: StoreBatch.Change) throws {
     if let data = change.data { try set(data, forKey: change.key) }
@@ -172,7 +177,10 @@ extension TableCursor {
   fileprivate func set(_ data: Data, forKey key: String) throws {
     let header = StoredKeys.header(for: key)
     try StoredKeys.with(key) { stored in
-      guard let header else { return try data.withUnsafeBytes { try put(stored, $0) } }
+      guard let header else {
+        try data.withUnsafeBytes { try put(stored, $0) }
+        return
+      }
       try (header + data).withUnsafeBytes { try put(stored, $0) }
     }
   }
