@@ -2,18 +2,18 @@
   import ArchiveBackendKit
   import CSQLite
 
-  /// An `sqlite3` handle, used by one thread at a time.
+  /// A thin wrapper of an `sqlite3` handle, for use by one thread at a time. ``Table`` has the SQL that runs on it.
   final class Connection {
     enum Mode {
       case readWrite, readOnly
-      /// Reads the database alone, without any lock or log. It is right only for as long as nobody writes.
+      /// Reads only the database file, without locks and without the log. Results are correct only while nobody writes.
       case immutable
     }
 
     let path: String
     private let handle: OpaquePointer
 
-    /// Reads nothing yet, and creates nothing.
+    /// Opens a handle. This neither reads nor creates the file.
     init(path: String, mode: Mode, busySeconds: Int) throws {
       var opened: OpaquePointer?
       var flags = (mode == .readWrite ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX
@@ -35,7 +35,7 @@
       waitForLocks(seconds: busySeconds)
     }
 
-    /// This waits for the statements to be finalised.
+    /// `sqlite3_close_v2` puts the closing off until the connection's last statement has been finalised.
     deinit { sqlite3_close_v2(handle) }
 
     var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
@@ -43,9 +43,10 @@
     /// How many rows the last statement has written.
     var changedRowCount: Int { Int(sqlite3_changes(handle)) }
 
-    /// Changes with each commit that this connection has made or seen.
+    /// A number that changes with each commit that this connection has made or seen.
     var dataVersion: UInt32 { control(SQLITE_FCNTL_DATA_VERSION, 0 as UInt32).value }
 
+    /// Sets how long statements wait for a locked database. They poll every 5 ms, and stop if the call is cancelled.
     func waitForLocks(seconds: Int) {
       sqlite3_busy_handler(
         handle,
@@ -56,7 +57,8 @@
         }, UnsafeMutableRawPointer(bitPattern: seconds))
     }
 
-    /// Keeps the connection from moving its log into the database when it closes.
+    /// Keeps the connection from checkpointing its log into the database when it closes. It has an effect only on
+    /// Linux.
     func abandonLog() {
       #if os(Linux)
         databaseFile.flatMap(LockingFileSystem.locks)?.refusesExclusiveLock = true
@@ -65,9 +67,11 @@
       #endif
     }
 
-    /// The first bytes of the file. This takes no lock and touches no journal, so another program's file stays as it is.
+    /// The first 100 bytes of the file. This takes no lock and touches no journal, so another program's file stays as
+    /// it is.
     ///
-    /// A descriptor of our own would not do: closing it drops the locks of all connections in the process.
+    /// It reads through SQLite's descriptor, since closing one of our own would drop the POSIX locks of all connections
+    /// in the process.
     func header() throws -> [UInt8] {
       var bytes = [UInt8](repeating: 0, count: 100)
       let file = databaseFile
@@ -77,16 +81,17 @@
       return bytes
     }
 
-    /// Leaves the log and its index in place on closing, since a user who may only read cannot create them.
+    /// Makes closing leave the `-wal` and `-shm` files in place, since a user who may only read cannot create them.
     func keepLogFiles() { _ = control(SQLITE_FCNTL_PERSIST_WAL, 1 as Int32) }
 
-    /// Claims the disk space for a database of some size.
+    /// Allocates disk space so that the database file can hold `size` bytes.
     func allocate(_ size: Int) throws {
       _ = control(SQLITE_FCNTL_CHUNK_SIZE, 32_768 as Int32)
       let status = control(SQLITE_FCNTL_SIZE_HINT, Int64(size)).status
-      // SQLite would round the length up when it shortens the file too, and so keep old pages past the end.
+      // Reset the chunk size. SQLite would also round up to it when it shortens the file, and so keep old pages past
+      // the end.
       _ = control(SQLITE_FCNTL_CHUNK_SIZE, 0 as Int32)
-      // posix_fallocate leaves no errno.
+      // SQLite allocates with posix_fallocate, which does not set errno, so without one assume a full disk.
       if status != SQLITE_OK { throw ArchiveError(errno: lastErrno(of: handle) ?? ENOSPC, while: "enlarge \(path)") }
     }
 
@@ -112,7 +117,7 @@
     }
   }
 
-  /// An `sqlite3_stmt`.
+  /// A thin wrapper of a prepared `sqlite3_stmt`. While it runs, it also gives the columns of the current row.
   final class Statement {
     private let handle: OpaquePointer?
     private let path: String
@@ -124,10 +129,14 @@
 
     deinit { sqlite3_finalize(handle) }
 
-    /// Runs the statement with a text and a blob as its parameters, and visits its rows until `visit` returns false.
+    /// Runs the statement with `text` as parameter 1 and `blob` as parameter 2, and visits its rows until `visit`
+    /// returns false.
     @inline(__always)
     func run(text: String? = nil, blob: Data? = nil, visit: (Statement) throws -> Bool = { _ in true }) throws {
-      guard var text else { return try run(blob: blob, visit: visit) }
+      guard var text else {
+        try run(blob: blob, visit: visit)
+        return
+      }
       try text.withUTF8 { bytes in
         defer { sqlite3_bind_null(handle, 1) }
         try bind(UnsafeRawBufferPointer(bytes), at: 1, copying: false)
@@ -137,7 +146,10 @@
 
     @inline(__always)
     private func run(blob: Data?, visit: (Statement) throws -> Bool) throws {
-      guard let blob else { return try step(visit) }
+      guard let blob else {
+        try step(visit)
+        return
+      }
       try blob.withUnsafeBytes { bytes in
         defer { sqlite3_bind_null(handle, 2) }
         try bind(blob: bytes, at: 2)
@@ -145,7 +157,8 @@
       }
     }
 
-    /// Any further parameters of the statement are NULL.
+    /// Runs the statement with `parameters`, and NULL for any further ones, and visits its rows until `visit` returns
+    /// false.
     func run(with parameters: Parameters, visit: (Statement) throws -> Bool = { _ in true }) throws {
       try parameters.bytes.withUnsafeBytes { bytes in
         defer { sqlite3_clear_bindings(handle) }
@@ -157,7 +170,8 @@
       }
     }
 
-    /// The bounds are compared as bytes, and need not be UTF-8.
+    /// Runs the statement with the bounds of `scan` as parameters 1 and 2. They are compared as bytes, and need not be
+    /// UTF-8.
     func run(between scan: KeyScan, visit: (Statement) throws -> Bool) throws {
       try scan.lowerBound.withUnsafeBytes { try bind($0, at: 1, copying: true) }
       try scan.upperBound.withUnsafeBytes { try bind($0, at: 2, copying: true) }
@@ -166,7 +180,7 @@
 
     func number(_ column: Int32 = 0) -> Int { Int(clamping: sqlite3_column_int64(handle, column)) }
 
-    /// Nil for NULL.
+    /// A copy of a column's bytes in the current row, or nil for NULL.
     @inline(__always)
     func data(_ column: Int32 = 0) -> Data? {
       guard sqlite3_column_type(handle, column) != SQLITE_NULL else { return nil }
@@ -175,11 +189,11 @@
       } ?? Data()
     }
 
-    /// Nil unless it is UTF-8.
+    /// A column of the current row as a string, or nil if it is not valid UTF-8.
     func text(_ column: Int32 = 0) -> String? {
       let start = sqlite3_column_text(handle, column)
       let bytes = UnsafeBufferPointer(start: start, count: Int(sqlite3_column_bytes(handle, column)))
-      // Decoding is much quicker than validating, and ASCII needs no more.
+      // ASCII is always valid, and `String(decoding:)` is much faster than `String(validating:)`.
       return bytes.allSatisfy { $0 < 0x80 }
         ? String(decoding: bytes, as: UTF8.self) : String(validating: bytes, as: UTF8.self)
     }
@@ -191,8 +205,11 @@
     }
 
     private func bind(blob: UnsafeRawBufferPointer, at position: Int32) throws {
-      // A null pointer would bind NULL.
-      guard !blob.isEmpty else { return try check(sqlite3_bind_zeroblob(handle, position, 0)) }
+      // An empty buffer may have a null pointer, for which SQLite would bind NULL instead of an empty blob.
+      guard !blob.isEmpty else {
+        try check(sqlite3_bind_zeroblob(handle, position, 0))
+        return
+      }
       try check(sqlite3_bind_blob64(handle, position, blob.baseAddress, UInt64(blob.count), nil))
     }
 
@@ -211,7 +228,7 @@
   }
 
   extension ArchiveError {
-    /// Whether this is one of SQLite's primary result codes.
+    /// Whether this error came from SQLite, with one of these primary result codes.
     func isSQLite(_ codes: Int32...) -> Bool {
       guard let nativeCode, nativeCode.hasPrefix("SQLite "), let status = Int32(nativeCode.dropFirst(7)) else {
         return false
@@ -221,13 +238,13 @@
 
     var isBusy: Bool { isSQLite(SQLITE_BUSY) }
 
-    /// Whether this can mean that there is no right or no room to create the log's files.
+    /// Whether the cause may be a lack of permission or disk space to create the `-wal` and `-shm` files.
     var mayMeanUnwritableFolder: Bool {
       isSQLite(SQLITE_READONLY, SQLITE_CANTOPEN, SQLITE_IOERR) || isErrno(EACCES, EPERM, EROFS, ENOENT, ENOSPC, EDQUOT)
     }
   }
 
-  /// SQLite keeps one for the log, one for the database and one for the connection.
+  /// The first non-zero `errno` of the three that SQLite keeps: for the log, the database file and the connection.
   private func lastErrno(of connection: OpaquePointer?) -> Int32? {
     let codes = [SQLITE_FCNTL_JOURNAL_POINTER, SQLITE_FCNTL_FILE_POINTER].map { which in
       var file: UnsafeMutablePointer<sqlite3_file>? = nil

@@ -1,14 +1,16 @@
 #if SQLite
   import ArchiveBackendKit
 
-  /// Lends each running call a connection of its own, for as long as the database's files are those that it opened.
+  /// Gives each running call of ``SQLiteStore`` a connection of its own, and keeps up to 16 idle ones for reuse.
+  ///
+  /// Once it finds that the database's files have been removed, moved or replaced, it refuses all further calls.
   final class ConnectionPool: Sendable {
     private struct State {
       var idle: [OpenDatabase] = []
       var lentCount = 0
-      /// The files of the connection that was opened last.
+      /// The identities of the files that the newest connection opened.
       var footprint = Footprint()
-      /// Why the store cannot be used any more.
+      /// The error that all calls throw, once the store has been closed or its files have been replaced.
       var refusal: ArchiveError?
     }
 
@@ -27,7 +29,10 @@
       withExtendedLifetime(idle) {}
     }
 
-    /// Nil if nothing was ever saved. With `mayRepeat`, `body` runs again if a write has spoilt reads without locks.
+    /// Runs `body` with a connection, and then rolls back any open transaction. Returns nil if nothing was ever saved.
+    ///
+    /// An immutable connection reads without locks, so a concurrent write invalidates its results. In that case `body`
+    /// runs again if `mayRepeat` is set, and otherwise this throws `conflict`.
     @inline(__always)
     func lend<Result>(forWriting: Bool = false, mayRepeat: Bool = false, _ body: (OpenDatabase) throws -> Result) throws
       -> Result?
@@ -42,9 +47,10 @@
           throw ArchiveError(.conflict, "\(file.path) changed while it was read without locks", remedy: "Try again.")
         }
         if case .failure(let error as ArchiveError) = outcome {
-          // A file that is being replaced looks damaged, and a folder that is gone looks like a failing disk.
+          // Report replaced files as such. One that is being replaced looks damaged, and a removed folder looks like a
+          // failing disk.
           if error.kind == .corrupt || error.kind == .storage { try checkIsInPlace(database) }
-          // A connection that could not open a file for writing stays read-only.
+          // Drop the connection instead of reusing it: one that could not open a file for writing stays read-only.
           if error.kind == .storage && !error.isBusy || error.kind == .outcomeUnknown { throw error }
         }
         giveBack(database)
@@ -52,7 +58,9 @@
       }
     }
 
-    /// Once this has thrown, so does every later call: the store would otherwise go on with other contents.
+    /// Throws if the files that `database` opened are no longer those at the store's path.
+    ///
+    /// All later calls then throw too, since the store would otherwise silently continue with different contents.
     func checkIsInPlace(_ database: OpenDatabase) throws {
       if try !database.isInPlace || file.isRelinked { throw refuseAsDisplaced() }
     }
@@ -68,11 +76,11 @@
           if try !forWriting && !database.isOutdated { return database }
           continue
         }
-        // A writer looks once it has the lock.
+        // Readers check at most once a millisecond. Writers always check, but only once they hold the lock.
         if !forWriting { try placeCheck.check { try checkIsInPlace(database) } }
         return database
       }
-      // A new connection must not open other files than those in use.
+      // A new connection must open the same files as the connections that are in use.
       let inUse = state.withLock { $0.lentCount > 0 ? $0.footprint : Footprint() }
       guard try inUse.isInPlace else { throw refuseAsDisplaced() }
       let database = try file.open(forWriting: forWriting)
@@ -87,9 +95,11 @@
       }
     }
 
-    /// A connection whose transaction cannot be ended is closed, which ends it.
+    /// Returns a connection to the pool. If its transaction cannot be rolled back, it is closed instead, which ends
+    /// that.
     private func giveBack(_ database: OpenDatabase) {
-      guard database.table.rollBack() else { return }
+      let didRollBack = database.table.rollBack()
+      guard didRollBack else { return }
       state.withLock { if $0.refusal == nil, $0.idle.count < 16 { $0.idle.append(database) } }
     }
 

@@ -1,7 +1,8 @@
 #if SQLite
   import ArchiveBackendKit
 
-  /// Opens, creates and locks the database.
+  /// The database at a store's path. It creates the file, opens connections for the ``ConnectionPool``, and locks out
+  /// other writers.
   struct DatabaseFile: Sendable {
     let path: String
     private let namedPath: String
@@ -9,7 +10,7 @@
     let busySeconds: Int
 
     init(_ settings: StoreSettings) throws {
-      // SQLite names its own files after where a link leads.
+      // Resolve symbolic links, since SQLite puts its `-wal` and `-shm` files beside a link's target.
       namedPath = try settings.path()
       path = try Files.resolvingLinks(namedPath)
       self.settings = settings
@@ -19,10 +20,10 @@
       }
     }
 
-    /// Whether the store was named by a link that leads elsewhere by now.
+    /// Whether the store's URL goes through a symbolic link that has since been pointed elsewhere.
     var isRelinked: Bool { get throws { try namedPath != path && Files.resolvingLinks(namedPath) != path } }
 
-    /// Nil if nothing was ever saved.
+    /// Opens and configures a connection. Returns nil if nothing was ever saved.
     func open(forWriting: Bool) throws -> OpenDatabase? {
       guard try exists else { return nil }
       let mayWrite = !settings.isReadOnly && access(path, W_OK) == 0
@@ -35,7 +36,7 @@
         connection.keepLogFiles()
         // Even a read-only connection would otherwise empty a log that holds no commit.
         if settings.isReadOnly { connection.abandonLog() }
-        // A backup comes without a log, in which state a snapshot would keep writers out.
+        // A restored backup is not in WAL mode, and without that mode a snapshot would block writers.
         if !header.usesLog, mayWrite { try startLog(of: connection) }
         try configure(connection)
         return try OpenDatabase(connection, limits: settings.limits)
@@ -45,7 +46,8 @@
       }
     }
 
-    /// For where the log's files cannot be created, as among an app's resources or on a full disk.
+    /// Opens a connection that needs no `-wal` and `-shm` files, for where those cannot be created or replaced, as
+    /// among an app's resources or on a full disk.
     private func openImmutable() throws -> OpenDatabase {
       let status = try FileStatus(of: path)
       let connection = try Connection(path: path, mode: .immutable, busySeconds: 0)
@@ -56,7 +58,8 @@
 
     private func check(_ header: Header) throws {
       guard header.isSQLite else {
-        // A database consists of whole pages.
+        // A database consists of whole pages, so a file of another length is probably no database rather than a damaged
+        // one.
         guard try header.isOurs || FileStatus(of: path)?.size.isMultiple(of: 4096) == true else {
           throw ArchiveError(.configuration, "\(path) is no SQLite database", remedy: "Check the URL.")
         }
@@ -69,7 +72,8 @@
       }
     }
 
-    /// The cache of 8 MB holds the inner pages and the keys of some 200,000 values, so that loading one reads one page.
+    /// Applies the settings of a connection. Its cache of 8 MiB holds the inner pages and the keys of some 200,000
+    /// values, so that loading one of them reads one page.
     private func configure(_ connection: Connection) throws {
       try connection.run(
         """
@@ -78,10 +82,12 @@
         """)
     }
 
+    /// Switches the database to WAL mode.
     private func startLog(of connection: Connection) throws {
       try whileLocked { _ in
         if try hasStrayLog(connection) {
-          // It is kept, since it can hold the last saves of the database that was replaced.
+          // Rename the stray log instead of deleting it, since it can hold the last saves of the database that was
+          // replaced.
           try Files.move(path + "-wal", to: path + "-wal-replaced")
           try Files.removeIfPresent(path + "-shm")
         }
@@ -89,21 +95,24 @@
       }
     }
 
-    /// Whether a backup has been put in the place of a database whose log is still there. SQLite would replay that.
+    /// Whether a backup has replaced a database whose log is still there. SQLite would replay that log into the backup.
     private func hasStrayLog(_ connection: Connection) throws -> Bool {
-      // In this order, since a database is marked before it gets a log.
+      // Look at the log first. A header is set to WAL mode before its log is written, so a new log is never taken for a
+      // stray.
       try FileStatus(of: path + "-wal")?.size ?? 0 > 0 && !Header(of: connection).usesLog
     }
 
-    /// The file appears whole, so nobody ever finds one that is half set up.
+    /// Creates the database unless it exists. It is built under another name and renamed, so nobody sees it half set
+    /// up.
     func create() throws {
       try Files.makeDirectory(Files.parent(of: path))
       try whileLocked { _ in
         guard try !exists else { return }
-        // The log of a database that was deleted would be replayed into this one.
+        // Remove leftovers, above all the log of a deleted database, which would be replayed into the new one.
         for suffix in ["-new", "-new-wal", "-new-shm", "-wal", "-shm"] { try Files.removeIfPresent(path + suffix) }
         let temporary = path + "-new"
-        // Closing a descriptor after the move would drop the locks that SQLite holds for this process.
+        // Close this descriptor at once. Closing it after the move would drop the POSIX locks that SQLite holds for
+        // this process.
         _ = try Files.create(temporary, like: path)
         try Files.removing(temporary) {
           try Connection(path: temporary, mode: .readWrite, busySeconds: 0).run(Table.creation)
@@ -114,13 +123,18 @@
       }
     }
 
-    /// Up to 3.51.2, SQLite can lose commits when a checkpoint races another connection's write. Ours never do.
+    /// Runs `body` under the writers' lock, which is on the file `<database>-lock`.
+    ///
+    /// Up to 3.51.2, SQLite can lose commits when a checkpoint races another connection's write. ArchiveKit's writes
+    /// and checkpoints hold this lock, so they never race.
     func whileLocked<Result>(_ body: (borrowing OpenFile) throws -> Result) throws -> Result {
       let lock = try OpenFile.lockFile(path + "-lock", like: path)
       return try lock.whileLocked(shared: false) { try body(lock) }
     }
 
-    /// Removing values needs room in the log. The lock file holds some back, to be given up on a full disk.
+    /// Sets aside 64 KiB of disk space in the lock file, or frees it.
+    ///
+    /// Even removing values needs room in the log, and freeing this space provides that on a full disk.
     func setReserve(isHeld: Bool) throws {
       let lock = try FileHandle(forWritingTo: URL(filePath: path + "-lock"))
       try lock.truncate(atOffset: isHeld ? lock.seekToEnd() : 0)
@@ -129,11 +143,14 @@
       }
     }
 
-    /// An empty file, as `mktemp` leaves it, is a new store. One that has been emptied is not.
+    /// Whether the database has been created. An empty file, as `mktemp` leaves it, counts as not created.
+    ///
+    /// It throws `corrupt` if the file is empty although the store has been written to.
     var exists: Bool {
       get throws {
         guard let size = try FileStatus(of: path)?.size else { return false }
-        // Only a write puts the reserve into the lock file. The database may just have been created, so look again.
+        // A lock file that is not empty holds the reserved space, which proves that there has been a write. That write
+        // may have just created the database, so read the size again.
         guard size == 0, try FileStatus(of: path + "-lock")?.size ?? 0 > 0 else { return size > 0 }
         let latestSize = try FileStatus(of: path)?.size
         guard latestSize == 0 else { return latestSize != nil }

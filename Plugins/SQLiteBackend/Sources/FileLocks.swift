@@ -2,20 +2,21 @@
   import ArchiveBackendKit
   import CSQLite
 
-  /// One connection's locks on a database and on its log's index, the file `-shm`.
+  /// One connection's locks on a database and on its WAL index, the file `-shm`. ``LockingFileSystem`` installs them.
   ///
-  /// These are the bytes that every SQLite locks (sqlite.org/walformat.html), so other programs see no difference. But
-  /// SQLite's own are POSIX locks, which an app loses by reading or copying its files. The next program would then take
-  /// itself for the only user, and delete the log or overwrite what a snapshot still needs.
+  /// SQLite's own locks are POSIX locks, which a process loses when it closes any descriptor of the file, as an app
+  /// does that reads or copies it. The next program would then think itself the only user, and delete the log or
+  /// overwrite what a snapshot still needs. This class takes open file description (OFD) locks instead, which survive
+  /// that. It locks the same bytes as SQLite (sqlite.org/walformat.html), so other programs see no difference.
   final class FileLocks {
     private static var pendingByte: Range<Int> { 0x4000_0000..<0x4000_0001 }
     private static var reservedByte: Range<Int> { 0x4000_0001..<0x4000_0002 }
     private static var sharedBytes: Range<Int> { 0x4000_0002..<0x4000_0200 }
     private static var firstIndexByte: Int { 120 }
-    /// While anyone holds this, the index is in use and must not be emptied.
+    /// While any connection has this byte locked, the WAL index is in use and must not be emptied.
     private static var presenceByte: Range<Int> { 128..<129 }
 
-    /// Set for a connection that must not move its log into the database when it closes.
+    /// Set this to keep the connection from checkpointing when it closes, for which SQLite needs the exclusive lock.
     var refusesExclusiveLock = false
     private let path: String
     private let database: OpenFile
@@ -27,20 +28,26 @@
       database = try Self.open(path)
     }
 
+    /// Raises the database lock to a `SQLITE_LOCK_` level. Returns false if another connection's lock is in the way.
     func lock(_ wanted: Int32) throws -> Bool {
       guard wanted > level else { return true }
       switch wanted {
       case SQLITE_LOCK_SHARED:
-        guard try database.setLock(F_RDLCK, on: Self.pendingByte) else { return false }
+        let isAdmitted = try database.setLock(F_RDLCK, on: Self.pendingByte)
+        guard isAdmitted else { return false }
         let isShared = try database.setLock(F_RDLCK, on: Self.sharedBytes)
         try database.setLock(F_UNLCK, on: Self.pendingByte)
         guard isShared else { return false }
       case SQLITE_LOCK_RESERVED:
-        guard try database.setLock(F_WRLCK, on: Self.reservedByte) else { return false }
+        let isReserved = try database.setLock(F_WRLCK, on: Self.reservedByte)
+        guard isReserved else { return false }
       default:
-        guard !refusesExclusiveLock, try database.setLock(F_WRLCK, on: Self.pendingByte) else { return false }
+        guard !refusesExclusiveLock else { return false }
+        let isPending = try database.setLock(F_WRLCK, on: Self.pendingByte)
+        guard isPending else { return false }
         level = SQLITE_LOCK_PENDING
-        guard try database.setLock(F_WRLCK, on: Self.sharedBytes) else { return false }
+        let isExclusive = try database.setLock(F_WRLCK, on: Self.sharedBytes)
+        guard isExclusive else { return false }
       }
       level = wanted
       return true
@@ -55,7 +62,8 @@
 
     func isReserved() throws -> Bool { try level > SQLITE_LOCK_SHARED || database.isLockedByOthers(Self.reservedByte) }
 
-    /// Call it once SQLite has opened the index. One that it could not set up must not look as if it were in use.
+    /// Opens the WAL index, and marks it as in use if SQLite could set it up. Call it after SQLite has opened that
+    /// file.
     func openIndex(isSetUp: Bool) throws {
       if index == nil { index = try Self.open(path + "-shm") }
       if isSetUp { try index?.setLock(F_RDLCK, on: Self.presenceByte) }
@@ -67,18 +75,19 @@
       do {
         return try index?.setLock(type, on: bytes) == true
       } catch let error as ArchiveError where error.isErrno(EBADF) {
-        // This user may only read the index.
+        // The file is open for reading only, since this user may not write to it, so it cannot be locked exclusively.
         return false
       }
     }
 
-    /// Closing alone would not do: a child process that is being started shares the descriptor for a moment.
+    /// Releases the locks on the WAL index and closes it. Closing alone might not release them, since a child process
+    /// that is being started shares the descriptor for a moment.
     func closeIndex() throws {
       defer { index = nil }
       try index?.setLock(F_UNLCK, on: Self.firstIndexByte..<Self.presenceByte.upperBound)
     }
 
-    /// An exclusive lock needs a file that is open for writing.
+    /// Opens a file for writing, which an exclusive lock needs, or else for reading if writing is not permitted.
     private static func open(_ path: String) throws -> OpenFile {
       do {
         guard let file = try OpenFile.updating(path) else { throw ArchiveError.displaced(path) }

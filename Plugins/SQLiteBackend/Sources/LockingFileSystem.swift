@@ -2,37 +2,41 @@
   import ArchiveBackendKit
   import CSQLite
 
-  /// SQLite's file system for Unix, with ``FileLocks`` in place of its own. Only our connections ask for it by name.
+  /// An SQLite virtual file system (VFS) that is the standard `unix` one, with ``FileLocks`` in place of its locking.
+  ///
+  /// It is not the default VFS. Only ``Connection`` asks for it by name, so other users of SQLite in the process are
+  /// unaffected.
   enum LockingFileSystem {
     private typealias File = UnsafeMutablePointer<sqlite3_file>
 
-    /// What follows SQLite's own part of an open database file.
+    /// Our data for an open database file, stored right after the `unix` VFS's own in the memory that SQLite allocates.
     private struct Extension {
       var methods: sqlite3_io_methods
       let original: UnsafePointer<sqlite3_io_methods>
       let locks: Unmanaged<FileLocks>
     }
 
-    /// Registers the file system on first use. Nil if this SQLite has none for Unix.
+    /// The name of the VFS, which is registered on first use. Nil if that fails, or this SQLite has no `unix` VFS.
     static let name: String? = {
       guard var copy = unix?.pointee else { return nil }
       copy.zName = UnsafePointer(strdup("archivekit"))
       copy.szOsFile = Int32(extensionOffset + MemoryLayout<Extension>.size)
       copy.xOpen = { _, path, file, flags, grantedFlags in LockingFileSystem.open(path, file, flags, grantedFlags) }
-      // It stays registered for the life of the process.
+      // Never freed, since the VFS stays registered for the life of the process.
       let registered = UnsafeMutablePointer<sqlite3_vfs>.allocate(capacity: 1)
       registered.initialize(to: copy)
       return sqlite3_vfs_register(registered, 0) == SQLITE_OK ? "archivekit" : nil
     }()
 
-    /// Rounded up, so that the extension is aligned.
+    /// The size of the `unix` VFS's data for a file, rounded up so that the `Extension` after it is aligned.
     private static let extensionOffset = (Int(unix?.pointee.szOsFile ?? 0) + 15) / 16 * 16
-    /// SQLite holds an index by a POSIX lock until ours is in place. Closing the index meanwhile would drop that.
+    /// Serialises the opening and closing of WAL indexes. Until our lock on a newly opened index is in place, only
+    /// SQLite's POSIX lock protects it, and another thread that closed the index meanwhile would drop that.
     private static let indexOpening = NSLock()
 
     private static var unix: UnsafeMutablePointer<sqlite3_vfs>? { sqlite3_vfs_find("unix") }
 
-    /// Nil for a file that another file system has opened.
+    /// The locks of an open database file, or nil if another VFS has opened it.
     static func locks(of file: UnsafeMutablePointer<sqlite3_file>) -> FileLocks? {
       let own = UnsafeRawPointer(extended(file))
       return UnsafeRawPointer(file.pointee.pMethods) == own ? extended(file).pointee.locks.takeUnretainedValue() : nil
@@ -124,7 +128,8 @@
       return own.original.pointee.xClose(file)
     }
 
-    /// No error can pass through C, so SQLite gets its `errno`.
+    /// Runs `body` with a file's locks and original methods. A Swift error cannot pass through C, so one that is thrown
+    /// becomes `SQLITE_IOERR`, with its code in `errno`.
     @inline(__always)
     private static func call(on file: File?, _ body: (FileLocks, sqlite3_io_methods) throws -> Int32) -> Int32 {
       guard let file else { return SQLITE_MISUSE }

@@ -1,16 +1,16 @@
 #if SQLite
   import ArchiveBackendKit
 
-  /// A connection's table, and the files that it was opened on.
+  /// One entry of the ``ConnectionPool``: a connection with its ``Table``, and a record of the files that it opened.
   final class OpenDatabase {
     let table: Table
     let footprint: Footprint
-    /// The file as it was, for a connection that reads it without locks.
+    /// For an immutable connection, which reads without locks, the file's status when it was opened. Otherwise nil.
     private let immutableStatus: FileStatus?
     private let usesLog: Bool
     private var hasSyncedFolder = false
 
-    /// `connection` must have found ``Table``'s header.
+    /// The caller must have checked that the database is ArchiveKit's, by its ``Header``.
     init(_ connection: Connection, limits: ArchiveLimits, immutableStatus: FileStatus? = nil) throws {
       table = try Table(connection, limits: limits)
       self.immutableStatus = immutableStatus
@@ -18,8 +18,9 @@
       footprint = try Footprint(of: (usesLog ? ["", "-wal", "-shm"] : [""]).map { connection.path + $0 })
     }
 
-    /// On closing, SQLite moves the log into the database. That would undo a restore, or what another log has brought.
-    /// A log that was merely deleted is still wanted, since it holds the latest saves.
+    /// On closing, SQLite checkpoints the log into the database. This prevents that if the database has been
+    /// overwritten or the log replaced, since it would undo a restore or the commits of the newer log. A log that was
+    /// merely deleted is still checkpointed, since it holds the latest saves.
     deinit {
       let log = path + "-wal"
       let isLogValid = try? !isOverwritten && [nil, footprint.identities[log]].contains(FileStatus.Identity.of(log))
@@ -28,10 +29,10 @@
 
     var isImmutable: Bool { immutableStatus != nil }
 
-    /// False once a file has been removed, moved, replaced or overwritten.
+    /// Whether the files on disk are still those that were opened: not removed, moved, replaced or overwritten.
     var isInPlace: Bool { get throws { try footprint.isInPlace && !isOverwritten } }
 
-    /// Whether someone has written since a connection without locks was opened.
+    /// Whether this is an immutable connection, and someone has written since it was opened.
     var isOutdated: Bool {
       get throws {
         guard let immutableStatus else { return false }
@@ -39,7 +40,9 @@
       }
     }
 
-    /// Makes sure that the log's name is on disk, before a commit depends on it. SQLite ignores it if its own sync fails.
+    /// Syncs the folder before this connection's first commit, so that the log file survives a power cut.
+    ///
+    /// SQLite syncs the folder too, but ignores a failure.
     func syncFolderOnce() throws {
       guard !hasSyncedFolder else { return }
       try Files.syncDirectory(Files.parent(of: path))
@@ -48,11 +51,11 @@
 
     private var path: String { table.connection.path }
 
-    /// A backup that is copied over the file shows in the header, since it uses no log.
+    /// Whether a backup has been copied over the file. Its header gives it away, since a backup is not in WAL mode.
     private var isOverwritten: Bool { get throws { try usesLog && !Header(of: table.connection).usesLog } }
   }
 
-  /// Which files had some paths.
+  /// The identities (device and inode) of the files at some paths, by which to notice that one is removed or replaced.
   struct Footprint {
     private(set) var identities: [String: FileStatus.Identity] = [:]
 
@@ -73,6 +76,7 @@
 
     var isSQLite: Bool { bytes.starts(with: "SQLite format 3\0".utf8) }
     var isOurs: Bool { bytes[68..<72].reduce(0) { $0 << 8 | Int($1) } == Table.applicationID }
+    /// Whether the database is in WAL mode.
     var usesLog: Bool { bytes[18] == 2 }
 
     /// Whether some commits may be only in the log.

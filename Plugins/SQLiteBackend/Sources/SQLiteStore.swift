@@ -2,14 +2,19 @@
   import ArchiveBackendKit
   import Synchronization
 
-  /// A database in WAL mode, with a connection for each call that is running.
+  /// The store behind `sqlite:` URLs: one database in WAL mode, in which SQLite commits to a write-ahead log.
+  ///
+  /// Each running call borrows a connection from the ``ConnectionPool``, and runs its SQL through that connection's
+  /// ``Table``. ``DatabaseFile`` creates and opens the file, and provides the lock under which writers run one at a
+  /// time.
   final class SQLiteStore: ArchiveStore {
     private let file: DatabaseFile
     private let pool: ConnectionPool
-    /// Since when another program has had the database locked. Nil after each write that got in.
+    /// When a writer first found the database locked by another program. Reset to nil whenever a write can begin.
     private let lockedSince = Monitor<ContinuousClock.Instant?>(nil)
     private let hasRecords = Atomic(false)
     private let hasMoveMark = Atomic(false)
+    /// Whether this store has set aside the disk space of `DatabaseFile.setReserve(isHeld:)`.
     private let hasReserve = Atomic(false)
 
     static var capabilities: StoreCapabilities { [.records, .backup, .compaction, DirectoryHints.capability] }
@@ -35,12 +40,16 @@
     func keys(in range: KeyRange) throws -> [String] { try reading { try $0.keys(in: KeyScan(range)) } ?? [] }
 
     func unlistedDamage() throws -> [ArchiveError] {
-      // SQLite words a read that has failed as a problem of the file. Real damage shows a second time.
+      // SQLite's check reports a read that merely failed as a problem of the file. So check twice: real damage shows
+      // again.
       guard try reading({ try $0.problems() })?.isEmpty == false else { return [] }
       return try reading { try $0.problems() } ?? []
     }
 
-    /// SQLite's own check is one long read. The log grows meanwhile, and writers then wait for all of it to be checkpointed.
+    /// Checks the rows in short reads, and runs the full check only if one of them would be missing from listings.
+    ///
+    /// SQLite's own check is one long read. The log grows meanwhile, and writers then wait for all of it to be
+    /// checkpointed.
     func unlistedDamageInSteps() throws -> [ArchiveError] {
       var lastRow = 0
       while let step = try reading({ try $0.checkRows(after: lastRow) }), step.lastRow > lastRow {
@@ -63,7 +72,7 @@
       try writing { table in
         var isRemoval = false
         func attempt() throws {
-          try noteRecords(in: table)
+          try updateFlags(in: table)
           let batch = try makeBatch(table)
           isRemoval = batch.changes.allSatisfy { $0.data == nil || ReservedKey.contains($0.key) }
           try batch.checkConditions(reading: table.read)
@@ -73,8 +82,10 @@
         do {
           try attempt()
         } catch let error as ArchiveError where error.isLackOfSpace {
-          // A checkpoint needs no space, and lets the log start again from its beginning.
-          guard table.rollBack() else { throw error }
+          // The disk is full. Checkpoint, which needs no space and lets the log start again from its beginning. Then,
+          // if the batch writes no user's value, give up the reserved space and retry it.
+          let didRollBack = table.rollBack()
+          guard didRollBack else { throw error }
           try table.number("PRAGMA wal_checkpoint(PASSIVE)")
           guard isRemoval else { throw error }
           hasReserve.store(false, ordering: .relaxed)
@@ -82,9 +93,10 @@
           try table.number("BEGIN IMMEDIATE")
           try attempt()
         }
-        // The write has succeeded, and a disk that has no room for the reserve is found out by the next.
+        // The write has already succeeded, so ignore a failure to reserve space. The next write tries again.
         if !isRemoval, !hasReserve.load(ordering: .relaxed) {
-          hasReserve.store((try? file.setReserve(isHeld: true)) != nil, ordering: .relaxed)
+          let didReserve = (try? file.setReserve(isHeld: true)) != nil
+          hasReserve.store(didReserve, ordering: .relaxed)
         }
       }
     }
@@ -107,8 +119,9 @@
       guard try file.exists else { return }
       try writing { table in
         try table.connection.run("ROLLBACK; VACUUM")
-        // Its first number says whether a reader was in the way. What was removed is then still in the files.
-        guard try table.number("PRAGMA wal_checkpoint(TRUNCATE)") == 0 else {
+        // The first column is 1 if a reader blocked the checkpoint. Removed values are then still in the files.
+        let busy = try table.number("PRAGMA wal_checkpoint(TRUNCATE)")
+        guard busy == 0 else {
           throw ArchiveError(
             .conflict, "a reader still needs the old pages of \(file.path), so they were not cleared",
             remedy: "Compact again when its snapshot has ended.")
@@ -120,26 +133,30 @@
 
     func releaseLocks() { pool.closeIdleConnections() }
 
-    /// The space for new pages is claimed first, so that a full disk never keeps the log from being checkpointed.
+    /// Commits the open transaction. It first allocates the space for new pages in the database file, so that a full
+    /// disk never keeps the log from being checkpointed.
     private func commit(_ table: Table) throws {
       try table.connection.allocate(table.number("PRAGMA page_count") * table.pageSize)
       do {
         try table.number("COMMIT")
       } catch var error as ArchiveError where !error.isErrno(ENOSPC) {
-        // The commit may be in the log, where recovery would find it.
+        // The commit may have reached the log, in which case SQLite's recovery would apply it.
         error.kind = .outcomeUnknown
         throw error
       }
     }
 
-    /// Runs `body` in a write transaction, and ends that if `body` does not.
+    /// Runs `body` in a write transaction under the writers' lock, and rolls back unless `body` ends the transaction.
+    ///
+    /// It creates the database if there is none.
     private func writing(_ body: (Table) throws -> Void) throws {
       let start = ContinuousClock.now - (StoreCall.current?.timeInQueue ?? .zero)
       while true {
         let isDone = try pool.lend(forWriting: true) { database in
           try file.whileLocked { lock in
             try pool.checkIsInPlace(database)
-            guard try begin(in: database.table, waitingSince: start) else { return false }
+            let didBegin = try begin(in: database.table, waitingSince: start)
+            guard didBegin else { return false }
             defer { database.table.rollBack() }
             try database.syncFolderOnce()
             try body(database.table)
@@ -150,13 +167,14 @@
         switch isDone {
         case true?: return
         case nil: try file.create()
-        // The wait is outside our own lock. Inside, the waits of all writers would add up.
+        // Another program has the database locked. Wait outside our own lock, or all writers' waits would add up.
         case false?: usleep(5000)
         }
       }
     }
 
-    /// False if another program has the database locked, and it is too early to give up.
+    /// Tries to begin a write transaction without waiting. If another program has the database locked, this returns
+    /// false, or throws once `busy_timeout` has passed.
     private func begin(in table: Table, waitingSince start: ContinuousClock.Instant) throws -> Bool {
       table.connection.waitForLocks(seconds: 0)
       defer { table.connection.waitForLocks(seconds: file.busySeconds) }
@@ -175,27 +193,32 @@
       return true
     }
 
+    /// Runs `body` on the latest state, without a transaction if possible. Returns nil if nothing was ever saved.
     @inline(__always)
     private func reading<Result>(_ body: (Table) throws -> Result) throws -> Result? {
       try pool.lend(mayRepeat: true) { database in
         let result = try body(database.table)
-        if try noteRecords(in: database.table) { return result }
-        // The look was at a later state, from which the mark of a move can have gone. A transaction gives both one state.
+        let isSameState = try updateFlags(in: database.table)
+        if isSameState { return result }
+        // The check for the move mark saw a later state than `body` did, and the mark may have been removed in between.
+        // Repeat both in one transaction.
         try beginReading(database.table)
         return try body(database.table)
       }
     }
 
-    /// Fixes the state that a connection reads, until the pool takes it back.
+    /// Begins a read transaction and fixes its state with a first read. It lasts until the pool takes the connection
+    /// back.
     private func beginReading(_ table: Table) throws {
       try table.beginUnlessInTransaction()
       try table.number("PRAGMA schema_version")
-      try noteRecords(in: table)
+      try updateFlags(in: table)
     }
 
-    /// Sets the flags. False if a commit has come between the last read and the look for the mark of a move.
+    /// Updates `hasRecords` and `hasMoveMark` after a read. Returns false if a commit came between that read and the
+    /// check for the move mark, so that the check says nothing about the state that was read.
     @discardableResult
-    private func noteRecords(in table: Table) throws -> Bool {
+    private func updateFlags(in table: Table) throws -> Bool {
       let version = table.connection.dataVersion
       if !mayHoldReservedRecords, try table.hasRecords(atVersion: version) {
         hasRecords.store(true, ordering: .releasing)

@@ -1,5 +1,7 @@
 #if SQLite
-  /// The frequent statements on one table. Each but the first is prepared when it is needed.
+  /// The prepared statements with which ``Table`` reads and writes one SQL table, either `archives` or `records`.
+  ///
+  /// `get` is prepared at once, and each of the others on first use.
   final class Statements {
     private enum Slot: Int, CaseIterable {
       case put, remove, getGroup, addGroup, keysUp, keysDown, entriesUp, entriesDown
@@ -12,7 +14,8 @@
     private let connection: Connection
     private var prepared = [Statement?](repeating: nil, count: Slot.allCases.count)
 
-    /// Starting a statement costs as much as finding a row, so many rows are handled in groups of this size.
+    /// The number of rows that `getGroup` and `addGroup` handle at once. Starting a statement costs as much as finding
+    /// a row, so grouping rows saves time.
     static var groupSize: Int { 50 }
 
     init(of name: String, value: String, on connection: Connection) throws {
@@ -31,7 +34,7 @@
 
     var remove: Statement { get throws { try statement(at: .remove, "DELETE FROM \(name) WHERE key = ?1") } }
 
-    /// Gives the position and the value of each of its keys that has one.
+    /// Looks up a group of keys. For each that exists, it gives the key's position in the group and the value.
     var getGroup: Statement {
       get throws {
         try statement(
@@ -43,7 +46,8 @@
       }
     }
 
-    /// Leaves out the keys that are there already. Replacing them would make SQLite keep a journal of the statement.
+    /// Inserts a group of rows, and skips keys that already exist. Replacing those would make SQLite keep a statement
+    /// journal.
     var addGroup: Statement {
       get throws { try statement(at: .addGroup, "INSERT OR IGNORE INTO \(name) VALUES \(Self.rows { _ in "?, ?" })") }
     }

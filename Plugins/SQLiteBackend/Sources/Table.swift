@@ -1,11 +1,13 @@
 #if SQLite
   import ArchiveBackendKit
 
-  /// The tables of keys and values, on one connection.
+  /// Reads and writes the store's keys and values through one ``Connection``, in whichever transaction that has open.
   ///
-  /// Packed records have a table of their own, from the first of them on. It has no row ids, and so stores each key once.
+  /// Values and most reserved records are in the SQL table `archives`. Packed records, the many small ones such as
+  /// index entries, are in the table `records`, which is created with the first of them. That table has no row ids, and
+  /// so stores each key only once.
   final class Table: StoreSnapshot {
-    /// "ArKt".
+    /// The number in the database's header that marks it as ArchiveKit's: "ArKt" in ASCII.
     static var applicationID: Int { 0x4172_4B74 }
     static var creation: String {
       """
@@ -14,7 +16,8 @@
       """
     }
 
-    /// Release 1.1 refuses this version, instead of missing the store's deadlines.
+    /// Creates the table `records`. The new `user_version` makes release 1.1 refuse the store, rather than overlook the
+    /// deadlines in that table.
     private static var recordsCreation: String {
       "CREATE TABLE records (key TEXT NOT NULL PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID; PRAGMA user_version = 2"
     }
@@ -27,20 +30,24 @@
     /// Whether the open transaction has created the table of records, which a rollback would take away again.
     private var hasCreatedRecords = false
     private var statements: [String: Statement] = [:]
+    /// The connection's `dataVersion` at which the store was last found to have no reserved records.
     private var versionWithoutRecords: UInt32?
+    /// The connection's `dataVersion` at which the store was last found to have no move mark.
     private var versionWithoutMoveMark: UInt32?
-    /// The reserved record that was last read together with one value, and the state that it is from.
-    private var companion: (key: String, value: StoredValue?, version: UInt32)?
+    /// The reserved record that `readLatest` last read together with one value, and the `dataVersion` at which it did.
+    private var cachedRecord: (key: String, value: StoredValue?, version: UInt32)?
 
-    /// Fewer rows are handled one by one.
+    /// The fewest rows for which a group statement is used. Fewer are handled one by one.
     private static var smallestGroup: Int { 8 }
-    /// A group's values are copied, which pays only for small ones.
+    /// The size of the largest value that is written in a group. Grouping copies the values, which pays only for small
+    /// ones.
     private static var largestGroupedValue: Int { 4096 }
 
     init(_ connection: Connection, limits: ArchiveLimits) throws {
       self.connection = connection
       self.limits = limits
-      // Asking for the length reads no value.
+      // Select NULL for a user's value that is over the size limit. `length` does not load the value, and reserved
+      // keys, which sort before a space, have no such limit.
       let value = "CASE WHEN length(value) <= \(limits.maxSize) OR key < ' ' THEN value END"
       archives = try Statements(of: "archives", value: value, on: connection)
       pageSize = try number("PRAGMA page_size")
@@ -49,7 +56,9 @@
       }
     }
 
-    /// Call it after a read, with the connection's version. It looks once for each commit.
+    /// Whether the store has reserved records. Call it after a read, with the connection's `dataVersion`.
+    ///
+    /// A negative answer is cached until that version changes.
     func hasRecords(atVersion version: UInt32) throws -> Bool {
       guard version != versionWithoutRecords else { return false }
       let hasRecords = try records() != nil || number("SELECT EXISTS (SELECT 1 FROM archives WHERE key < ' ')") == 1
@@ -97,16 +106,17 @@
       return values
     }
 
-    /// Reads some keys from one state.
+    /// Reads some keys from one state, the latest. It may leave a read transaction open.
     func readLatest(_ keys: [String]) throws -> [StoredValue?] {
-      // Each load also asks for the store's catalog. Until the next commit, that needs no second read.
-      if keys.count == 2, let companion, companion.key == keys[1] {
+      // Each load asks for its key and for the store's catalog. Until the next commit, reuse the catalog that was read
+      // before.
+      if keys.count == 2, let cachedRecord, cachedRecord.key == keys[1] {
         let value = try read(keys[0])
-        if connection.dataVersion == companion.version { return [value, companion.value] }
+        if connection.dataVersion == cachedRecord.version { return [value, cachedRecord.value] }
       }
       try beginUnlessInTransaction()
       let values = try read(keys)
-      if keys.count == 2, ReservedKey.contains(keys[1]) { companion = (keys[1], values[1], connection.dataVersion) }
+      if keys.count == 2, ReservedKey.contains(keys[1]) { cachedRecord = (keys[1], values[1], connection.dataVersion) }
       return values
     }
 
@@ -161,7 +171,7 @@
           parameters.append(blob: changes[position].data ?? Data())
         }
         try table.addGroup.run(with: parameters)
-        // If some were there already, this group and all that follows are written one by one.
+        // If some of the keys already existed, write this group again one row at a time, and all later changes too.
         seemNew = connection.changedRowCount == group.count
         if seemNew { rest.removeFirst(group.count) }
       }
@@ -178,7 +188,11 @@
       return problems
     }
 
-    /// Whether each of the next rows is found by its key. A listing goes by the index of the keys, and would miss it otherwise.
+    /// Checks that each of the 5,000 rows after row id `start` can be found by its key. Listings use the index of the
+    /// keys, and would miss a row that cannot.
+    ///
+    /// - Returns: The last row id that was checked, or zero if there were no more rows, and whether all rows were
+    ///   found.
     func checkRows(after start: Int) throws -> (lastRow: Int, areListed: Bool) {
       let sql = """
         SELECT max(id), sum((SELECT rowid FROM archives WHERE key = name) IS NOT id) FROM (
@@ -195,7 +209,7 @@
 
     func beginUnlessInTransaction() throws { if !connection.isInTransaction { try number("BEGIN") } }
 
-    /// Ends the transaction, if there is one. False if it is still open.
+    /// Rolls back the open transaction, if there is one. Returns false if that fails and the transaction is still open.
     @discardableResult
     func rollBack() -> Bool {
       if hasCreatedRecords { knownRecords = nil }
@@ -203,7 +217,7 @@
       return !connection.isInTransaction || (try? number("ROLLBACK")) != nil
     }
 
-    /// Runs a statement, and returns the first number that it gives.
+    /// Runs a statement, and returns the first column of its last row as an integer, or zero if it gives no rows.
     @discardableResult
     func number(_ sql: String, _ parameter: String? = nil) throws -> Int {
       var number = 0
@@ -226,7 +240,7 @@
       }
     }
 
-    /// Nil if there are no packed records yet.
+    /// The statements for the table that holds a key. Nil for a packed key while the table `records` does not exist.
     private func table(isPacked: Bool) throws -> Statements? { try isPacked ? records() : archives }
 
     private func records() throws -> Statements? {
