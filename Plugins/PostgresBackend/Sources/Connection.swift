@@ -2,26 +2,30 @@
   import ArchiveBackendKit
   import CLibPQ
 
-  /// A `PGconn`, driven without blocking so that a server that has gone silent cannot hold a call for ever.
+  /// A thin wrapper of libpq's `PGconn`, on which a ``Session`` runs pipelines of statements.
+  ///
+  /// It uses libpq's non-blocking calls, so that it can time out if the server goes silent.
   final class Connection {
     /// One part of what is sent in a round trip.
     enum Step {
       case prepare(Statement)
-      /// Fails unless the session has the statement.
+      /// Asks for a statement's description, which fails unless the server session has it prepared.
       case describe(Statement)
-      /// Without `isPrepared`, the statement's text is sent along.
+      /// Runs a call: by its statement's name if `isPrepared`, and otherwise by sending the statement's text.
       case execute(Call, isPrepared: Bool)
-      /// Inside a transaction, this makes the server start its limit on idle time.
+      /// A sync point of the pipeline. Inside a transaction, it makes the server start its idle time-out.
       case sync
     }
 
-    /// False once the connection's state is unknown.
+    /// Whether the connection may be used again. It is cleared once the connection's state is unknown.
     var isUsable = true
     private let handle: OpaquePointer
-    /// A little longer than the server's own limit, whose error is the more precise.
+    /// How long to wait for an answer. It is two seconds more than the server's own time-out, whose error is more
+    /// precise.
     private let patience: Duration
     private var deadline = ContinuousClock.now
     private var isCommitUnconfirmed = false
+    /// Whether the answer to a ``post(_:)`` has yet to be read.
     private(set) var isAnswerOwed = false
     private var isCancelling = false
 
@@ -38,7 +42,7 @@
       PQsetNoticeReceiver(
         handle,
         { context, notice in
-          // The server only warns when it stops waiting for its synchronous standby.
+          // When the server stops waiting for its synchronous standby, it sends only a warning and no error.
           guard let context, Connection.field("R", of: notice) == "SyncRepWaitForLSN" else { return }
           Unmanaged<Connection>.fromOpaque(context).takeUnretainedValue().isCommitUnconfirmed = true
         }, Unmanaged.passUnretained(self).toOpaque())
@@ -48,23 +52,29 @@
 
     var socket: Int32 { PQsocket(handle) }
 
-    /// The server's process, as the other side has named it. A pooler makes a number up.
+    /// The server's process identifier, as it was announced on connecting. A pooler announces a made-up one.
     var announcedProcess: Int32 { PQbackendPID(handle) }
 
     var isInTransaction: Bool { PQtransactionStatus(handle) != PQTRANS_IDLE }
 
-    /// Whether using it now would first have to wait for the answer to ``post(_:)``.
+    /// Whether the connection's next user would first have to wait for the answer to ``post(_:)``.
     var isAwaitingAnswer: Bool { isAnswerOwed && !isReadable }
 
-    /// Between statements there is nothing to read, unless it is the server's farewell.
+    /// Whether an idle connection still seems open. Between statements, the server sends something only to close it.
     var isAlive: Bool { isUsable && !isReadable }
 
+    /// Reads any outstanding answer to ``post(_:)``, and returns whether the connection can begin a new transaction.
     func isReady() -> Bool {
-      if exchange(&isAnswerOwed, with: false), (try? collect(syncCount: 0)) == nil { return false }
+      if isAnswerOwed {
+        isAnswerOwed = false
+        let answer = try? collect(syncCount: 0)
+        if answer == nil { return false }
+      }
       return isAlive && !isInTransaction
     }
 
-    /// Sends a statement whose answer only the connection's next user waits for. If it fails, the connection is dropped.
+    /// Sends `script` without waiting for its answer, which `isReady` reads later. A failure makes the connection
+    /// unusable.
     func post(_ script: String) {
       isAnswerOwed = isUsable && PQsendQuery(handle, script) == 1 && PQflush(handle) == 0
       isUsable = isAnswerOwed
@@ -82,14 +92,15 @@
       return try collect(syncCount: 0)
     }
 
-    /// Sends all steps in one round trip. Returns the rows of each that is no sync.
+    /// Sends all steps in one round trip, and returns the rows of each step other than a `sync`.
     func run(_ steps: [Step]) throws -> [Rows] {
       isCommitUnconfirmed = false
       do {
         guard PQenterPipelineMode(handle) == 1 else { throw lost() }
         var syncCount = 0
         for step in steps + [.sync] {
-          guard send(step) else { throw lost() }
+          let isSent = send(step)
+          guard isSent else { throw lost() }
           if case .sync = step { syncCount += 1 }
         }
         let rows = try collect(syncCount: syncCount)
@@ -124,13 +135,15 @@
       }
     }
 
-    /// Reads until the server is ready again, since only then has a transaction committed. A script has no syncs.
+    /// Reads results until the server is ready for more, since only then has a transaction committed.
+    ///
+    /// `syncCount` is the number of sync points in the pipeline, or zero for a script.
     private func collect(syncCount: Int) throws -> [Rows] {
       deadline = .now + patience
       var rows: [Rows] = []
       var failure: ServerFailure?
       var syncsLeft = syncCount
-      // One empty result follows each statement's. More in a row mean that libpq has nothing left to give.
+      // libpq returns one nil result after each statement's results. Many in a row mean that no more will come.
       var emptyResults = 0
       while syncCount == 0 || syncsLeft > 0 {
         try awaitResult()
@@ -181,7 +194,8 @@
       }
     }
 
-    /// Some versions of libpq leave part of a TLS record in a buffer, where `poll` does not see it.
+    /// Reads what has arrived. With TLS it tries up to three times, since some versions of libpq leave part of a TLS
+    /// record in a buffer, where `poll` does not see it.
     private func consumeInput() throws {
       for _ in 0..<(PQsslInUse(handle) == 1 ? 3 : 1) {
         guard PQconsumeInput(handle) == 1 else { throw lost() }
@@ -189,14 +203,16 @@
       }
     }
 
-    /// An abandoned statement would keep its place on the server, and could commit at any later time.
+    /// Asks the server to cancel the running statement. If that were merely abandoned, it would keep running or waiting
+    /// there, and could commit at any later time.
     private func cancelStatement() {
-      // The request could hit a later statement, so this connection has none.
+      // The request could arrive late and cancel a later statement, so never use this connection again.
       isCancelling = true
       isUsable = false
       deadline = max(deadline, .now + .seconds(2))
       let request = UInt(bitPattern: PQgetCancel(handle))
-      // Sending it blocks for as long as the server is silent. The statement's own answer tells whether it worked.
+      // PQcancel blocks while the server is silent, so it gets its own thread. The statement's answer shows whether it
+      // worked.
       Thread.detachNewThread {
         var message = [CChar](repeating: 0, count: 256)
         PQcancel(OpaquePointer(bitPattern: request), &message, Int32(message.count))
@@ -204,6 +220,7 @@
       }
     }
 
+    /// Marks the connection as unusable, and returns the failure to throw.
     private func lost(_ message: String? = nil, state: ServerFailure.State? = nil) -> ServerFailure {
       isUsable = false
       let text =

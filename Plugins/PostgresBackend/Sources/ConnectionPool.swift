@@ -1,16 +1,21 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// Lends each connection to one thread at a time, and opens them as they are needed.
+  /// Gives each connection of a ``PostgresStore`` to one thread at a time, and opens connections on demand.
   ///
-  /// A write can wait long for a lock, and a snapshot for its closure, which may itself need a connection. So no use can
-  /// take them all, and one that has none gets one even if that exceeds the pool's size.
+  /// A write can wait long for a lock, and a snapshot keeps its connection while its closure runs, which may need
+  /// another one. To prevent starvation and deadlock, writes and snapshots leave connections free for other kinds of
+  /// ``Use``. A kind that still has none after a short wait gets one, even if that exceeds the pool's size.
   final class ConnectionPool: Sendable {
+    /// The kind of work that a connection is borrowed for. Each distinct value can always get at least one connection.
     enum Use: Equatable {
-      /// One round trip, which waits for no writer.
+      /// A single round trip, which never waits for a writer.
       case read
       case write
-      /// That of an `async` call can wait for an actor, which can be blocked in a call of its own.
+      /// A snapshot, of a thread that already has `depth` others open.
+      ///
+      /// Snapshots of `async` calls (`isAwaited`) are a separate kind. Their closure can wait for an actor that is
+      /// itself blocked in a synchronous call, which needs a connection.
       case snapshot(isAwaited: Bool, depth: Int)
     }
 
@@ -21,7 +26,7 @@
 
     fileprivate struct Borrower: Equatable {
       let use: Use
-      /// Set for a snapshot.
+      /// The thread that opened a snapshot, or nil for another use.
       var thread: ObjectIdentifier?
     }
 
@@ -35,12 +40,12 @@
       func hasRoom(for use: Use, inPoolOf size: Int) -> Bool {
         guard borrowers.count < size else { return false }
         guard use != .read else { return true }
-        // One stays free for reads, and one more for a use that has none yet.
+        // Leave one connection free for reads. If this use already has one, leave another for a use that has none.
         let spared = hasBorrower(for: use) ? 2 : 1
         return borrowers.count { $0.use != .read } < max(size - spared, 1)
       }
 
-      /// Nil is the right to open a connection.
+      /// Takes an idle session, preferably one that is ready at once. Returns nil if the caller should open a new one.
       mutating func takeSession(inPoolOf size: Int) -> Session? {
         if let position = idle.lastIndex(where: { !$0.connection.isAwaitingAnswer }) {
           return idle.remove(at: position)
@@ -54,7 +59,8 @@
     private let connect: @Sendable () throws -> Session
     private let state = Monitor(State())
 
-    /// After this long without a turn, the other uses may be stuck.
+    /// How long a use without any connection waits before it assumes that the others are stuck, and exceeds the pool's
+    /// size.
     private static var secondsBeforeExceedingSize: Double { 0.25 }
 
     init(size: Int, waitSeconds: Int, connect: @escaping @Sendable () throws -> Session) {
@@ -89,7 +95,8 @@
       let idle = try admit(borrower)
       do {
         try StoreCall.current?.endWaiting()
-        // Finding out now that the server has gone spares a write an unknown outcome.
+        // Check the connection before using it. If it turned out dead during a write, the write's outcome would be
+        // unknown.
         if let idle, idle.connection.isReady() { return Loan(session: idle, borrower: borrower) }
         return Loan(session: try connect(), borrower: borrower)
       } catch {
@@ -102,12 +109,15 @@
       state.withLock { state in
         if let position = state.borrowers.firstIndex(of: borrower) { state.borrowers.remove(at: position) }
         guard let session, session.connection.isUsable, !state.isClosed else { return }
-        // One beyond the size is kept for as long as the others are out, so that it is not opened for each call.
+        // Keep one connection beyond the pool's size while all others are in use, so that it is not reopened for each
+        // call.
         if state.idle.isEmpty || state.borrowers.count + state.idle.count < size { state.idle.append(session) }
       }
       state.wakeAll()
     }
 
+    /// Waits until `borrower` may have a connection. Returns an idle session, or nil if the caller should open a new
+    /// one.
     private func admit(_ borrower: Borrower) throws -> Session? {
       let call = StoreCall.current
       try call?.beginWaiting()

@@ -1,9 +1,11 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// A transaction that keeps its locks over several messages: those of a footprint, or without one the table's.
+  /// A write transaction that keeps its locks over several messages, while the caller reads and makes its batch.
   ///
-  /// Whatever else it reads gets locked first. So that is all of one state, and takes no second session from a pooler.
+  /// It is either a "reservation", which locks only the keys and ranges of an earlier, refused batch (the "footprint"),
+  /// or it locks the whole table. Anything else that it reads is locked first. All its reads therefore see one state,
+  /// without a separate snapshot that would take a second session from a pooler.
   final class Hold {
     private let store: PostgresStore
     private let session: Session
@@ -11,13 +13,18 @@
     private let isReservation: Bool
     private var locks: LockSet
     private var hasBegun = false
-    /// Set for a reservation that earlier releases could write past, since it takes no stripes.
+    /// The reads so far, for a reservation on a table that releases 1.0 and 1.1 may write to. A reservation takes none
+    /// of their stripe locks and so cannot block them. It detects their writes by repeating its reads instead.
     private var history: ReadHistory?
 
-    /// A reservation takes them out of order, so their holder may be waiting for it.
+    /// How long a reservation waits for a lock beyond its first ones. The wait is short because it takes such locks out
+    /// of order, so their holder may in turn be waiting for the reservation.
     private static var waitForFurtherLocks: Duration { .milliseconds(200) }
 
-    /// The server ends it if it hears nothing for the length of the lease.
+    /// Prepares a hold on `footprint`, or on the whole table if that is nil or too large for the `history` that it
+    /// needs.
+    ///
+    /// The server ends the transaction if it hears nothing from this client for the length of `lease`.
     init(of footprint: StoreBatch?, for lease: Duration, on session: Session, in store: PostgresStore) {
       self.store = store
       self.session = session
@@ -35,7 +42,7 @@
         message: "the server has ended a transaction that kept other writers waiting", isConnectionLost: true)
     }
 
-    /// Waits for the locks, and gives the state under them. Some keys are read in the same round trip.
+    /// Waits for the locks, and returns the state that they protect. The same round trip prefetches `keys`.
     func begin(reading keys: [String]) throws -> TableState {
       let state = TableState(of: store, query: run)
       try state.prefetchNow(keys)
@@ -44,7 +51,8 @@
 
     func commit(_ batch: StoreBatch) throws {
       guard session.isTransactionOpen else { throw Self.ended }
-      // Locks that are held already cost nothing. They still make a long message keep the server's limit running.
+      // Asking again for a lock that is held costs nothing. It makes `Session` apply the lease while a long message is
+      // being sent, which it does only for a message with locks.
       var message = Message(locks: store.writer.locking(.wholeTable), calls: [], lease: lease)
       if isReservation {
         message.locks = store.writer.locking(
@@ -59,11 +67,15 @@
     }
 
     private func run(_ query: TableState.Query) throws -> [Rows] {
-      guard exchange(&hasBegun, with: true) else { return try lock(andRun: query.calls) }
+      guard hasBegun else {
+        hasBegun = true
+        return try lock(andRun: query.calls)
+      }
       guard session.isTransactionOpen else { throw Self.ended.asError(.conflict) }
       let added = locks.cover(keys: query.keys, ranges: query.ranges)
       guard locks.modes.count <= 2 * LockSet.maxCount, history?.isTooLong != true else { throw Self.exceeded }
-      // Each statement sees a state of its own. So the new ones are repeated too, after the earlier ones.
+      // Under READ COMMITTED, each statement sees its own state. So repeat the earlier reads and then the new ones: if
+      // all give the same rows again, they belong to one state.
       let repeated = history.map { $0.calls + query.calls.map(store.table.confirming) } ?? []
       var message = Message(calls: query.calls + repeated, commits: false, lease: lease)
       if !added.modes.isEmpty {

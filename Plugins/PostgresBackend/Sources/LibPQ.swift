@@ -2,25 +2,27 @@
   import ArchiveBackendKit
   import CLibPQ
 
-  /// The parts of libpq that need no connection.
+  /// Wraps the libpq functions that are used before there is a ``Connection``, and passes byte strings to C.
   enum LibPQ {
-    /// The connection options of the installed version.
+    /// The names of the connection options that the installed libpq supports.
     static var keywords: [String] {
-      // Parsing nothing lists them all, without consulting the environment.
+      // Parsing an empty string lists all options, without consulting the environment.
       guard let options = PQconninfoParse("", nil) else { return [] }
       defer { PQconninfoFree(options) }
       return (0...).lazy.map { options[$0].keyword }.prefix { $0 != nil }.compactMap { $0.map { String(cString: $0) } }
     }
 
-    /// libpq's own complaint would quote the URI, password and all.
+    /// Whether libpq can parse `uri`. Its error message is discarded, since that would quote the URI with the password.
     static func isValid(uri: String) -> Bool {
       guard let options = PQconninfoParse(uri, nil) else { return false }
       PQconninfoFree(options)
       return true
     }
 
-    /// By default OpenSSL frees its state when the process exits, while other threads may still be using TLS through it.
-    /// It is looked up by name, since only libpq links it, if at all.
+    /// On first use, tells OpenSSL not to free its state when the process exits, since other threads may still be using
+    /// TLS.
+    ///
+    /// The function is looked up by name, because OpenSSL is linked only by libpq, if at all.
     private static let keepOpenSSLAtExit: Void = {
       guard let symbol = dlsym(dlopen(nil, RTLD_NOW), "OPENSSL_init_crypto") else { return }
       let start = unsafeBitCast(symbol, to: (@convention(c) (UInt64, UnsafeRawPointer?) -> Int32).self)
@@ -37,7 +39,7 @@
 
     /// The options as libpq completes them from the environment and a service file.
     static func resolved(_ parameters: [(keyword: String, value: String)]) -> [String: String] {
-      // An invalid mode stops it before it reaches for the network.
+      // The invalid `sslmode` makes libpq stop after it has resolved the options, and before it touches the network.
       guard let handle = connect(parameters + [("sslmode", "only resolve")]) else { return [:] }
       defer { PQfinish(handle) }
       guard let options = PQconninfo(handle) else { return [:] }
@@ -49,7 +51,9 @@
       return values
     }
 
-    /// Lends C pointers to some byte strings. None is null, which would mean SQL's NULL.
+    /// Calls `body` with a null-terminated array of C pointers to the bytes of `values`.
+    ///
+    /// Even an empty value gets a non-null pointer, since libpq would take a null one for SQL's NULL.
     static func withPointers<Result>(to values: [Data], _ body: ([UnsafePointer<CChar>?]) throws -> Result) rethrows
       -> Result
     {

@@ -3,25 +3,31 @@
 
   /// The advisory locks that keep other writers from changing what a batch writes or checks.
   ///
-  /// Keys form a tree: the table, a key's first byte, the key up to its first and its second separator, and the key itself.
-  /// A batch locks the nodes above each key shared, and the key exclusively if it writes it. For a range it locks the lowest
-  /// node above it exclusively. All clients lock in ascending order, which rules out deadlocks.
+  /// Locking is hierarchical. Keys form a tree of "nodes": the table, a key's first byte, the key up to its first and
+  /// its second separator, and the key itself. For `cart:ann:17`, those below the table are `c`, `cart:`, `cart:ann:`
+  /// and the key.
+  ///
+  /// A batch takes shared locks on each key and the nodes above it, and an exclusive one on each key that it writes.
+  /// For a range, it exclusively locks the lowest node that covers the range. All clients lock in ascending order of
+  /// the nodes' numbers, which rules out deadlocks.
   struct LockSet {
-    /// The nodes from the table down to what is claimed.
+    /// A request to lock one node. `path` leads from the table down to that node, and the nodes above it are locked
+    /// shared.
     private struct Claim {
       var path: [Int]
       var isExclusive: Bool
     }
 
-    /// Keeps all other writers out.
+    /// An exclusive lock on the root node, which blocks all other writers.
     static let wholeTable = LockSet(modes: [tableNode: true])
 
-    /// Whether each node is locked exclusively.
+    /// The numbers of the nodes to lock, each with whether its lock is exclusive.
     private(set) var modes: [Int: Bool]
 
     private static var tableNode: Int { 0 }
-    /// A server with default settings has room for about twice as many locks for each connection. A larger batch locks
-    /// higher nodes.
+    /// The most nodes that a batch locks. A larger batch locks fewer, higher nodes instead.
+    ///
+    /// Each node takes two locks, and a server with default settings has room for about that many for each connection.
     static var maxCount: Int { 48 }
 
     private init(modes: [Int: Bool]) { self.modes = modes }
@@ -40,7 +46,7 @@
       }
     }
 
-    /// Adds what it takes to keep some more keys and ranges as they are, and returns that.
+    /// Adds the locks that keep `keys` and `ranges` from changing, and returns those that have yet to be taken.
     mutating func cover(keys: [String], ranges: [KeyScan]) -> LockSet {
       let added = LockSet(Self.claims(onKeys: keys, ranges: ranges).filter { !covers($0) })
       modes.merge(added.modes) { $0 || $1 }
@@ -69,7 +75,9 @@
       return modes
     }
 
-    /// Replaces the claims below some nodes with those nodes, the fullest first, until that has saved enough locks.
+    /// Escalates locks: replaces the claims below a node at `depth` with an exclusive claim on that node.
+    ///
+    /// It starts with the node that has the most descendants, and stops once it has saved `excess` locks.
     private static func raise(_ claims: inout [Claim], toDepth depth: Int, saving excess: Int) {
       var descendants: [Int: Set<Int>] = [:]
       for claim in claims where claim.path.count > depth + 1 {
@@ -90,13 +98,13 @@
 
     private static func path(toKey key: String) -> [Int] {
       var (nodes, hash) = path(above: key.utf8)
-      // This keeps a key apart from the prefix with the same bytes.
+      // Hash one more byte, so that a key's node differs from that of a prefix with the same bytes.
       hash.add(0)
       nodes.append(node(hash))
       return nodes
     }
 
-    /// The nodes that are above all keys with a prefix, and the prefix's hash.
+    /// The nodes that lie above every key that starts with `prefix`, and the hash of the whole prefix.
     private static func path(above prefix: some Collection<UInt8>) -> (nodes: [Int], hash: FNV1a) {
       var nodes = [tableNode]
       nodes.reserveCapacity(5)
@@ -108,12 +116,12 @@
       return (nodes, hash)
     }
 
-    /// These end a collection's name, a folder's, and the value in an index entry.
+    /// Whether `byte` ends a level of the tree: a collection's name, a folder's name, or the value in an index entry.
     private static func isSeparator(_ byte: UInt8) -> Bool {
       byte == UInt8(ascii: ":") || byte == UInt8(ascii: "/") || byte == UInt8(ascii: " ")
     }
 
-    /// A number of 29 bits, which is never the table's.
+    /// The number of a node: 29 bits of its hash, but never zero, which is the table's.
     private static func node(_ hash: FNV1a) -> Int { max(Int(hash.value >> 3), 1) }
   }
 #endif

@@ -1,14 +1,14 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// A connection of its own that listens.
+  /// Tells observers about changes to a table, through a dedicated connection that runs `LISTEN`.
   final class Notifications: StoreHints {
     private let connection: Connection
 
     /// Throws `unsupported` where listening cannot work, so that observers poll.
     init(_ session: Session, of table: Table) throws {
       guard !session.isOnStandby else { throw Self.refusal("a standby cannot listen") }
-      // A pooler would accept it, and pass the listening session on to other clients.
+      // A pooler would accept LISTEN, but then hand the listening server session to other clients.
       guard !session.isPooled else { throw Self.refusal("a client behind a pooler cannot listen") }
       connection = session.connection
       try connection.run(script: table.listen)

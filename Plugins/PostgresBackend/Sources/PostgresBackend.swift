@@ -2,7 +2,12 @@
 
 #if Postgres
   extension Backend {
-    /// `postgres://user@host1,host2/db?table=archives`: a table that the instances of a service share.
+    /// The `postgres:` backend, which keeps values in a PostgreSQL table that programs on many hosts can share.
+    ///
+    /// Its URLs are libpq's, as in `postgres://user@host1,host2/db?table=archives`, and may also start with
+    /// `postgresql:`. Besides libpq's options, it takes `table`, `schema`, `pool_size`, `pool_timeout` and
+    /// `statement_timeout`. The first write creates the table. Each read and each commit costs at least one round trip
+    /// to the server.
     public static let postgres = Backend(
       scheme: "postgres", aliases: ["postgresql"],
       summary: "A PostgreSQL table, shared between hosts: postgres://user@host1,host2/db",

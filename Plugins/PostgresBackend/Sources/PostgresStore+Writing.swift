@@ -1,9 +1,13 @@
 #if Postgres
   import ArchiveBackendKit
 
-  // A commit is one message, which takes its locks, checks its conditions, writes and ends.
+  // An ordinary commit is one `Message`, and so one round trip: it takes its locks, checks its conditions, writes and
+  // commits. Exclusive and reserved writes keep their locks over several messages, in a `Hold`.
   extension PostgresStore {
-    /// A paused client's request can wait 8 seconds, and then hold for this long. That is within the others' default time limit.
+    /// The longest time for which the server keeps the locks of a ``Hold`` whose client has gone silent.
+    ///
+    /// A paused client's request can wait 8 seconds for its locks and then keep them this long. The sum is within the
+    /// 30 seconds that other clients wait by default.
     private static var maxLease: Duration { .seconds(15) }
     private static var shortestLease: Duration { .seconds(5) }
 
@@ -12,7 +16,8 @@
       try retrying(writes: true) { attempt in
         try withSession(for: .write) { session in
           try presence.createIfAbsent(on: session)
-          if try applyShortcut(batch, on: session) { return }
+          let didApply = try applyShortcut(batch, on: session)
+          if didApply { return }
           let locks = writer.locking(batch, withStripes: presence.mayHaveEarlierWriters)
           let message = Message(begins: .writing, locks: locks, calls: [], lease: Self.shortestLease * attempt)
           try commit(batch, in: message, on: session)
@@ -28,7 +33,10 @@
       reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
     ) throws { try hold(earlier, for: Self.shortestLease + lease, makeBatch) }
 
-    /// If the server ends the hold, this starts over with a longer lease.
+    /// Runs `makeBatch` and commits its batch in a ``Hold``. If the server ends that, this starts over with a longer
+    /// lease.
+    ///
+    /// The hold locks what the batch `footprint` reads and writes, or the whole table if that is nil.
     private func hold(
       _ footprint: StoreBatch?, for firstLease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
     ) throws {
@@ -42,7 +50,7 @@
           if case .success(let batch) = outcome, batch.changes.isEmpty, batch.conditions.isEmpty, batch.ranges.isEmpty {
             return true
           }
-          // Finding out now that the locks are gone spares the commit an unknown outcome.
+          // Check before sending the commit. A connection that is lost during the commit leaves its outcome unknown.
           guard session.connection.isAlive else { throw Hold.ended }
           let batch = try outcome.get()
           guard !needsMarker(batch) else { return false }
@@ -51,14 +59,19 @@
         }
       }
       guard !isDone else { return }
+      // The batch has a reserved record, so the table needs the layout marker. Write it outside the hold, and start
+      // over.
       try mark()
       try hold(footprint, for: firstLease, makeBatch)
     }
 
-    /// False if the batch is no plain save, or if the table turns out to have a marker.
+    /// Tries to commit `batch` with the single statement of `TableWriter.shortcut(for:)`.
+    ///
+    /// Returns false, having written nothing, if the batch is not a plain save or the table has a layout marker.
     private func applyShortcut(_ batch: StoreBatch, on session: Session) throws -> Bool {
       guard !presence.isMarked, let shortcut = writer.shortcut(for: batch) else { return false }
-      guard let row = try session.send(Message(begins: .writing, calls: [shortcut]))[0].first else {
+      let rows = try session.send(Message(begins: .writing, calls: [shortcut]))[0]
+      guard let row = rows.first else {
         presence.note(key: Table.markerKey)
         return false
       }
@@ -66,7 +79,8 @@
       return true
     }
 
-    /// Sends a batch as the calls of a message that has its locks.
+    /// Sends `batch` in `frame`, a message that has the necessary locks but no calls yet. Throws `conflict` if a
+    /// condition fails.
     func commit(_ batch: StoreBatch, in frame: Message, on session: Session) throws {
       var message = frame
       message.calls = [try writer.applying(batch)]
@@ -83,7 +97,9 @@
       if outcome.hasListeners, !batch.changes.isEmpty { notify(on: session) }
     }
 
-    /// A notification inside the commit would hold a lock of the whole server through the flush.
+    /// Notifies observers after a commit, without waiting for the answer.
+    ///
+    /// A `NOTIFY` inside the transaction would hold a server-wide lock while the commit is flushed to disk.
     private func notify(on session: Session) { session.connection.post(table.notify) }
 
     private func needsMarker(_ batch: StoreBatch) -> Bool {

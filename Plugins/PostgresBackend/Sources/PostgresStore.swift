@@ -1,7 +1,10 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// A table with a row per key. This decides what is tried again: reads, and writes that are known to have failed.
+  /// The store behind `postgres:` URLs: a table with a row for each key.
+  ///
+  /// ``Table`` and ``TableWriter`` have the SQL, and a ``Session`` from the ``ConnectionPool`` sends it. This class
+  /// decides which failures are retried: those of reads, and those of writes that are known not to have committed.
   final class PostgresStore: ArchiveStore {
     let table: Table
     let writer: TableWriter
@@ -56,14 +59,15 @@
 
     func close() { pool.close() }
 
-    /// Runs some calls on the latest state. They give no rows while there is no table.
+    /// Runs `calls` on the latest state, and returns the rows of each. While the table does not exist, each gives no
+    /// rows.
     func readLatest(_ calls: [Call]) throws -> [Rows] {
       try retrying(writes: false) { _ in
         try withSession(for: .read) { try presence.exists(on: $0) ? $0.read(calls) : calls.map { _ in [] } }
       }
     }
 
-    /// A failure ends the transaction, so this is never tried again.
+    /// Sends a further message in an open transaction. It is never retried, since a failure ends the transaction.
     func continueTransaction(on session: Session, with message: Message) throws -> [Rows] {
       guard session.isTransactionOpen else { throw ArchiveError(.storage, "PostgreSQL: an earlier read has failed") }
       do {
@@ -77,7 +81,11 @@
       try pool.lend(for: use) { session in try presence.explaining(on: session) { try body(session) } }
     }
 
-    /// `body` gets the number of its attempt, from 1.
+    /// Runs `body` with the number of its attempt, from 1, and turns a final ``ServerFailure`` into an `ArchiveError`.
+    ///
+    /// It makes up to three attempts after a deadlock, a lost connection or a failover. Lock time-outs do not count,
+    /// and are retried until `statement_timeout` has passed. If `writes` is set, a failure that may have committed is
+    /// not retried, and throws `outcomeUnknown`.
     func retrying<Result>(writes: Bool, _ body: (Int) throws -> Result) throws -> Result {
       let deadline = ContinuousClock.now + .seconds(server.statementSeconds)
       var attempt = 1
@@ -89,7 +97,7 @@
             try endStalledSessions()
             continue
           }
-          // A server that refuses writes has been demoted, and a new connection looks for its successor.
+          // A server that refuses writes has been demoted to a standby. A new connection looks for the new primary.
           let isDemoted = failure.state == .readOnlyServer
           if failure.isConnectionLost || isDemoted { pool.dropIdleConnections() }
           if writes, failure.mayHaveCommitted { throw failure.asError(.outcomeUnknown) }
@@ -100,8 +108,11 @@
       }
     }
 
-    /// The server has no time limit for a client that stalls in the middle of a message, or of its answer. So a client that
-    /// has waited long ends those sessions of its own role that hold this table's locks and wait for their clients.
+    /// Terminates this role's server sessions that hold locks on this table and have long been waiting for their
+    /// clients.
+    ///
+    /// The server has no time limit for a client that stalls in the middle of sending a message or reading the answer.
+    /// So a client whose wait for a lock has timed out does this instead.
     private func endStalledSessions() throws {
       let statement = Statement(
         unprepared: """
@@ -115,7 +126,8 @@
       do {
         _ = try withSession(for: .read) { try $0.read([statement(Data(table.quotedName.utf8))]) }
       } catch  where !(error is CancellationError) {
-        // The holder may be sound, so the wait goes on. If that is in vain, it ends with an error of its own.
+        // Ignore the failure and keep waiting, since the lock's holder may be healthy. If the lock never comes free,
+        // the caller fails with its own time-out.
       }
     }
 

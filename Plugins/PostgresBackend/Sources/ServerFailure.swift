@@ -1,9 +1,10 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// A failed exchange with the server, before it is known whether to try again.
+  /// A failed exchange with the server. ``PostgresStore`` decides whether to retry it, or to turn it into an
+  /// `ArchiveError`.
   struct ServerFailure: Error {
-    /// A SQLSTATE.
+    /// A SQLSTATE, the server's five-character error code.
     struct State: Equatable {
       static let notSupported = State("0A000")
       static let isolationIsFixed = State("25001")
@@ -15,7 +16,7 @@
       static let unknownTable = State("42P01")
       static let lockNotAvailable = State("55P03")
       static let cancelled = State("57014")
-      /// The ways in which creating a table can collide with another client's.
+      /// The errors that creating a table can give if another client creates it at the same time.
       static let duplicates = [State("42P07"), State("42710"), State("23505")]
 
       let code: String
@@ -23,7 +24,8 @@
       init(_ code: String) { self.code = code }
     }
 
-    /// The primary message only: the server's details can quote stored values.
+    /// The server's primary message, or our own. The server's detail fields are left out, since they can quote stored
+    /// values.
     let message: String
     var state: State?
     var isConnectionLost = false

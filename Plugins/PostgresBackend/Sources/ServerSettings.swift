@@ -1,22 +1,26 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// How to reach the server, and how to set up a session. It holds the password, so it is never printed.
+  /// How a ``Connection`` reaches the server, and how a ``Session`` is set up. It holds the password, so never print
+  /// it.
   struct ServerSettings: Sendable {
-    /// The parameters for libpq, and others to try if those fail. A later value wins over an earlier one.
+    /// The lists of libpq parameters to connect with, tried in order. Within a list, a later value overrides an earlier
+    /// one.
     let attempts: [[(keyword: String, value: String)]]
     let statementSeconds: Int
-    /// A list of expressions that apply our settings, to one transaction or to a whole session.
+    /// A list of SQL expressions that apply the store's settings to the current transaction, for use behind a pooler.
     let settingsOfTransaction: String
+    /// A list of SQL expressions that apply the store's settings to a whole server session.
     let settingsOfSession: String
 
-    /// After a wait of this length for a lock, a client looks whether its holder has stalled, and then waits again.
+    /// How long a client waits for a lock before it checks whether the holder has stalled. It then waits again.
     static var secondsBeforeRescue: Int { 8 }
 
     init(_ settings: StoreSettings) throws {
       let uri =
         "postgresql://" + (settings.address.hasPrefix("//") ? String(settings.address.dropFirst(2)) : settings.address)
-      // A stray @ or / would make part of a password the host or database, which errors name.
+      // Refuse an unescaped @ or / in a password. Part of the password would become the host or database, which errors
+      // quote.
       let parts = uri.utf8.dropFirst("postgresql://".count).split(
         separator: UInt8(ascii: "@"), omittingEmptySubsequences: false)
       let isUnambiguous = parts.count == 1 || (parts.count == 2 && !parts[0].contains(UInt8(ascii: "/")))
@@ -35,25 +39,27 @@
       {
         attempts = [given]
       } else {
-        // A service that asks for any server cannot be told from one that is silent. A writable one suits both.
+        // Prefer a writable server. libpq reports "any" both if a service file asks for it and if nothing was
+        // specified, and a writable server suits both cases. With a service, fall back to the parameters as given.
         attempts =
           [[("target_session_attrs", "read-write")] + given]
           + (settings.options["service"] ?? environment["PGSERVICE"] == nil ? [] : [given])
       }
       statementSeconds = try settings.integer("statement_timeout", in: 1...86_400) ?? 30
-      // The server's default can change at any moment, so a durable store never follows it to anything weaker.
+      // The server's default can change at any moment, so a durable store sets `on` itself, unless the default is
+      // stronger.
       let durable = "CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END"
       let always = [
         "synchronous_commit": settings.isDurable ? durable : "'off'",
         "statement_timeout": "'\(statementSeconds)s'", "lock_timeout": "'\(Self.secondsBeforeRescue)s'",
-        // A plan that was made for a new, empty table would scan it.
+        // Plans are cached, and one that was made while the table was new and empty would keep scanning all of it.
         "enable_seqscan": "'off'", "plan_cache_mode": "'force_generic_plan'", "jit": "'off'",
         "client_min_messages": "'warning'",
       ]
       let ofSessionOnly = [
         // A commit has to see what was written while it waited for its locks.
         "default_transaction_isolation": "'read committed'",
-        // The server then notices within 20 seconds that a client's network is gone, and frees what it held.
+        // With these, the server notices within 20 seconds that a client's network is gone, and frees its locks.
         "tcp_keepalives_idle": "'10'", "tcp_keepalives_interval": "'3'", "tcp_keepalives_count": "'3'",
       ]
       settingsOfTransaction = Self.expressions(setting: always, isLocal: true)

@@ -1,13 +1,14 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// A statement's name in a session, and its text. Keys and values are always parameters.
+  /// An SQL statement, and the name under which it is prepared. Keys and values are always passed as parameters.
   struct Statement: Hashable, Sendable {
-    /// Nil for one that is too simple to be worth preparing.
+    /// The prepared statement's name, or nil for a statement that is not worth preparing.
     let name: String?
     let sql: String
 
-    /// Behind a pooler, a session holds the statements of many clients. So the name follows from the text.
+    /// Names the statement by a hash of its text. Behind a pooler, many clients share a server session, so equal names
+    /// must mean equal SQL.
     init(_ sql: String) {
       name = "archivekit_" + SHA256.hexDigest(of: sql.utf8).prefix(16)
       self.sql = sql
@@ -33,7 +34,7 @@
   typealias Rows = [[Data?]]
 
   extension Data {
-    /// The identifiers of PostgreSQL's types.
+    /// The object identifiers (OIDs) of PostgreSQL's types.
     enum ElementType: Int {
       case bytea = 17
       case int4 = 23

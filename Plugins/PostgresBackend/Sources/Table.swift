@@ -1,26 +1,32 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// One table's name, and the SQL that creates and reads it.
+  /// The name of a store's table, and the SQL that creates and reads it. ``TableWriter`` has the SQL that changes it.
   struct Table: Sendable {
-    /// The key of the row that holds the layout marker. No user's key and no reserved one starts with a zero.
+    /// The key of the row that holds the layout marker. No user's key or reserved key starts with a zero byte.
     static let markerKey = "\0format"
     static let markedComment = "ArchiveKit format " + LayoutMarker.reservedRecords
     static let columns = "(key bytea PRIMARY KEY, value bytea NOT NULL)"
-    /// The start of a value's hash, which the server computes. So it takes no column, and plain SQL keeps it right.
-    /// `Data` holds 14 bytes without an allocation.
+    /// The SQL for a row's revision: the first 14 bytes of its value's SHA-256, as many as `Data` holds without
+    /// allocating.
+    ///
+    /// The server computes it on each read, so it needs no column, and stays correct after writes in plain SQL.
     static let revision = "substr(sha256(value), 1, 14)"
 
     let name: String
-    /// As SQL spells it. Nil if the search path decides.
+    /// The schema's name, quoted for use in SQL, or nil if the search path decides.
     let quotedSchema: String?
     let quotedName: String
-    /// Stands for the table's name, whatever its schema. Every release must compute the same.
+    /// A hash of the table's name without its schema, which identifies its notification channel and some advisory
+    /// locks. Every release must compute the same number.
     let nameHash: Int
-    /// Holds a lock by which writers learn that someone wants a notification.
+    /// The SQL that subscribes to changes. It also takes a shared advisory lock, by which writers learn that someone
+    /// listens.
     let listen: String
     let notify: String
+    /// An SQL expression for whether any session holds the lock that `listen` takes.
     let hasListeners: String
+    /// An SQL expression for whether the table has the layout marker's row.
     let isMarked: String
     private let maxSize: Int
     private let read: Statement
@@ -61,7 +67,10 @@
       "SELECT pg_advisory_xact_lock(\(nameHash), -1); CREATE TABLE IF NOT EXISTS \(quotedName) \(Self.columns)"
     }
 
-    /// The lock waits for the writes that have seen no marker. The first release refuses a table with the comment.
+    /// The SQL that writes the layout marker's row, and optionally the table comment that makes release 1.0 refuse the
+    /// table.
+    ///
+    /// It locks the table first, to wait for running writes that assume that there is no marker.
     func marking(withComment: Bool) -> String {
       """
       LOCK \(quotedName) IN EXCLUSIVE MODE; \(withComment ? "COMMENT ON TABLE \(quotedName) IS '\(Self.markedComment)';" : "")
@@ -69,7 +78,9 @@
       """
     }
 
-    /// Gives each row's key and revision, and its value or, if that is too large, NULL.
+    /// A call that gives the key, revision and value of each of `keys` that exists.
+    ///
+    /// The value of a user's key is NULL if it is larger than `size` or the store's size limit.
     func reading(_ keys: [String], upTo size: Int = .max) -> Call {
       read(Data(array: keys.map { Data($0.utf8) }), Data(int4: min(size, maxSize)))
     }
@@ -78,21 +89,23 @@
 
     func counting(_ scan: KeyScan) -> Call { count(Data(scan.lowerBound), Data(scan.upperBound)) }
 
-    /// Gives the first keys of a scan. `withValues`, also the revision and the value of each that is small, and else NULL.
+    /// A call that gives the first keys of `scan`, and the most rows that it can give.
     ///
-    /// Short pages keep each statement within its time, and the values in bounded memory.
+    /// With `withValues`, each row also has the revision and the value, or NULLs if the value is over 16 KiB or the
+    /// store's size limit. Short pages keep each statement within its time-out, and bound the memory for values.
     func firstPage(of scan: KeyScan, withValues: Bool) -> (call: Call, size: Int) {
       let (up, down) = withValues ? scans : lists
       let size = min(scan.limit, withValues ? 1000 : 50_000)
       return ((scan.isDescending ? down : up)(Data(scan.lowerBound), Data(scan.upperBound), Data(int4: size)), size)
     }
 
-    /// A call whose rows start with the same two columns, and which may leave the values out.
+    /// The call with which ``ReadHistory`` repeats `call`. It gives the same first two columns, but may omit the
+    /// values.
     func confirming(_ call: Call) -> Call {
       call.statement == read ? read(call.parameters[0], Data(int4: -1)) : call
     }
 
-    /// How many rows the server has visited for a result.
+    /// The number of table rows that the server visited to answer `call`, which for a count is the count itself.
     func effort(of call: Call, giving rows: Rows) -> Int {
       call.statement == count ? rows.first?[0].text.flatMap { Int($0) } ?? 0 : rows.count
     }
@@ -108,7 +121,8 @@
     }
   }
 
-  /// The 32-bit hash that names locks. Clients exclude each other only if they compute the same, so it never changes.
+  /// The 32-bit FNV-1a hash, from which locks get their numbers. It must never change, since clients exclude each other
+  /// only if they compute the same numbers.
   struct FNV1a {
     private(set) var value: UInt32 = 2_166_136_261
 

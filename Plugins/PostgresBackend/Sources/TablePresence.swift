@@ -2,12 +2,15 @@
   import ArchiveBackendKit
   import Synchronization
 
-  /// What a store has learnt of its table: that it exists, and how far its layout has come. None of it is ever undone.
+  /// Creates and marks a store's table, and caches what is known about it.
+  ///
+  /// That is whether the table exists, has the layout marker, and has packed records. Once one of these is known to be
+  /// true, it is never checked again.
   final class TablePresence: Sendable {
     private let table: Table
-    /// Set if the table must exist.
+    /// The error to throw for a missing table, or nil if the store's settings allow the table to be missing.
     private let missingTable: ArchiveError?
-    /// With its schema, once the table has been seen.
+    /// The table's name with its schema, or nil until the table has been seen to exist.
     private let fullName = Monitor<String?>(nil)
     private let hasMarker = Atomic(false)
     private let hasPackedRecords = Atomic(false)
@@ -17,7 +20,8 @@
         SELECT obj_description(oid, 'pg_class'), relnamespace::regnamespace || '.' || quote_ident(relname)
         FROM pg_class WHERE oid = to_regclass($1::text)
         """)
-    /// Finds the table in a schema of the search path that the role may not use. The server skips these silently.
+    /// Looks for the table in schemas of the search path that the role may not use. The server skips those silently, so
+    /// the table would seem not to exist.
     private static let findForbiddenSchema = Statement(
       unprepared: """
         SELECT quote_ident(nspname) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
@@ -38,16 +42,19 @@
 
     var isMarked: Bool { hasMarker.load(ordering: .acquiring) }
 
-    /// Packed records come only with a catalog of format 2, and that stops the writes of earlier releases.
+    /// Whether releases 1.0 and 1.1 may still write to the table, so that commits must take their stripe locks too.
+    ///
+    /// It is false once a packed record has been seen. Those exist only with a catalog of format 2, which stops such
+    /// writes.
     var mayHaveEarlierWriters: Bool { !hasPackedRecords.load(ordering: .relaxed) }
 
-    /// For a key that is known to have a row.
+    /// Updates what is known about the table from the fact that `key` has a row.
     func note(key: String) {
       if key == Table.markerKey || ReservedKey.contains(key) { hasMarker.store(true, ordering: .releasing) }
       if ReservedKey.isPacked(key) { hasPackedRecords.store(true, ordering: .relaxed) }
     }
 
-    /// For a new connection. Throws if the table has a later layout, or must exist and does not.
+    /// Examines the table on a new connection. Throws if it has a later release's layout, or must exist and does not.
     func inspect(on session: Session) throws {
       guard let hasMarkedComment = try hasMarkedComment(on: session) else {
         if let missingTable { throw missingTable }
@@ -58,7 +65,7 @@
       if let key = try session.read([packed.call])[0].first?[0].text { note(key: key) }
     }
 
-    /// False if there is no table yet.
+    /// Whether the table exists. Throws if it is in a schema that the role may not use.
     func exists(on session: Session) throws -> Bool {
       if try fullName.withLock({ $0 != nil }) || hasMarkedComment(on: session) != nil { return true }
       guard table.quotedSchema == nil else { return false }
@@ -73,17 +80,17 @@
       do {
         try session.connection.run(script: table.creation)
       } catch let failure as ServerFailure where failure.state.map(ServerFailure.State.duplicates.contains) == true {
-        // Someone who does not take our lock has just created it.
+        // A client that does not take our advisory lock has just created the table.
       } catch let failure as ServerFailure where failure.state == .notPermitted {
         let statements = "CREATE TABLE \(table.quotedName) \(Table.columns); \(grants(to: session.role))"
         throw failure.asError(
           .storage, remedy: "Have the schema's owner run: " + statements + (willMark ? " " + comment : ""))
       }
-      // From now on, a table that is missing has been dropped.
+      // Record that the table exists, so that a later disappearance is reported as an error and not as an empty store.
       _ = try exists(on: session)
     }
 
-    /// Lets the table have reserved records. This can be repeated.
+    /// Writes the layout marker, which the table needs before its first reserved record. It is safe to repeat.
     func mark(on session: Session) throws {
       try createIfAbsent(on: session, willMark: true)
       if try session.read([table.finding(Table.markerKey)])[0].isEmpty {
@@ -100,7 +107,7 @@
       note(key: Table.markerKey)
     }
 
-    /// Runs some work, and explains the failures that are about the table.
+    /// Runs `work`, and turns failures for a missing permission or a missing table into errors that say what to do.
     func explaining<Result>(on session: Session, _ work: () throws -> Result) throws -> Result {
       do {
         return try work()
@@ -128,7 +135,8 @@
         nativeCode: ServerFailure.State.notPermitted.code)
     }
 
-    /// Nil if there is no table. Throws if its comment announces a later layout.
+    /// Whether the table's comment is the layout marker, or nil if there is no table. Throws `tooNew` for a later
+    /// layout.
     private func hasMarkedComment(on session: Session) throws -> Bool? {
       let rows: Rows
       do {

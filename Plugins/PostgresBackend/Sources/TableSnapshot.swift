@@ -1,17 +1,22 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// Runs the queries of one snapshot. Its transaction begins with the first, in the same round trip.
+  /// Runs the queries of one snapshot, for its ``TableState``.
   ///
-  /// A tentative one holds no connection at first. Each query is a transaction of its own, which repeats the earlier ones.
-  /// If they give the same, then all answers are true of its state. Once that would be too much, it becomes an ordinary one.
+  /// An ordinary snapshot borrows a connection and begins a REPEATABLE READ transaction with its first query, in the
+  /// same round trip.
+  ///
+  /// A tentative snapshot holds no connection between queries. Each query is a transaction of its own that also repeats
+  /// the earlier ones, and throws `conflict` if their results have changed. Once its ``ReadHistory`` is too long to
+  /// repeat, it becomes an ordinary snapshot.
   final class TableSnapshot {
     private let store: PostgresStore
     private var isTentative: Bool
     private var loan: ConnectionPool.Loan?
     private var history: ReadHistory
-    /// Set if the table did not exist in this state.
+    /// Whether the table did not exist when the snapshot's transaction would have begun.
     private var isEmpty = false
+    /// Whether a repeated query has given a different result, after which all queries throw `conflict`.
     private var isLost = false
 
     init(of store: PostgresStore, isTentative: Bool) {

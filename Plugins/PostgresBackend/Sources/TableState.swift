@@ -1,12 +1,15 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// The reads of a table, in whichever transaction `query` runs them. What has been announced goes along with the next.
+  /// Implements `StoreSnapshot` with SQL queries, which its owner runs in a transaction of its choice through `query`.
+  ///
+  /// To save round trips, it caches recent rows, and sends the reads that `prefetch` announced along with the next
+  /// query.
   final class TableState: StoreSnapshot {
-    /// What is asked in one round trip.
+    /// The reads of one round trip.
     struct Query {
       var calls: [Call]
-      /// What the calls read.
+      /// The keys and ranges that the calls read, which a ``Hold`` locks first.
       var keys: [String]
       var ranges: [KeyScan]
     }
@@ -16,13 +19,13 @@
     private typealias RowsByKey = [String: [Data?]]
 
     private let store: PostgresStore
-    /// False for one that serves a single call.
+    /// Whether rows are worth caching. It is false for a state that serves only one call.
     private let isReused: Bool
-    /// Gives the rows of each call, which are none while the table does not exist.
+    /// Runs a query, and returns the rows of each call. While the table does not exist, each gives no rows.
     private let query: (Query) throws -> [Rows]
     private var announcedKeys: [String] = []
     private var announcedPages: [RangeCall] = []
-    /// The latest few keys that were read, with an empty row for one that is absent.
+    /// The cached rows of recently read keys, with an empty row for a key that is absent.
     private var knownRows: RowsByKey = [:]
     private var knownBytes = 0
     private var knownPages: [Call: Rows] = [:]
@@ -48,7 +51,7 @@
       }
     }
 
-    /// Makes a round trip, which reads those of some keys whose values are small.
+    /// Reads up to 512 of `keys` at once, in one round trip, and caches those that are absent or have at most 64 KiB.
     func prefetchNow(_ keys: [String]) throws {
       let keys = Array(keys.prefix(Self.maxKnownKeys)) + markerKeys
       let call = table.reading(keys, upTo: 1 << 16)
@@ -114,7 +117,8 @@
       try knownPages[call] ?? fetch(keys: [], and: (call, range)).rows
     }
 
-    /// A state in which a key is found also has to say whether it has reserved records.
+    /// The layout marker's key, until the marker has been seen. Each query reads it too, since the store must know
+    /// whether any state that it has read had reserved records.
     private var markerKeys: [String] { store.presence.isMarked ? [] : [Table.markerKey] }
 
     private func fetch(keys wantedKeys: [String], and wanted: RangeCall?) throws -> (byKey: RowsByKey, rows: Rows) {

@@ -1,15 +1,16 @@
 #if Postgres
   import ArchiveBackendKit
 
-  /// The SQL that locks and changes one table.
+  /// The SQL that locks and changes one ``Table``.
   ///
-  /// Releases 1.0 and 1.1 know no ``LockSet``. They lock their keys' stripes, of which each name of a table has 256. So as
-  /// long as they could write to a table, a commit takes those too, after its own locks.
+  /// Commits exclude each other through the advisory locks of a ``LockSet``. Releases 1.0 and 1.1 use "stripes"
+  /// instead: each key hashes to one of 256 locks, which all tables of the same name share. For as long as those
+  /// releases could write to the table, a commit takes its keys' stripes too, after its own locks.
   struct TableWriter: Sendable {
-    /// What the statement that applies a batch has found.
+    /// The result of the statement that applies a batch.
     struct Outcome {
       var hasListeners = false
-      /// Set if nothing was written.
+      /// The error to throw if a condition failed, in which case nothing was written.
       var conflict: ArchiveError?
     }
 
@@ -21,7 +22,8 @@
     private let applyWithRanges: Statement
 
     private static var stripeCount: Int { 256 }
-    /// More stripes at once are taken only with one of twelve permits, which keeps a server's locks from running out.
+    /// The most stripes that a commit may lock freely. For more, it must first take one of twelve "permit" locks, so
+    /// that many large commits at once cannot exhaust the server's lock table.
     private static var maxStripesWithoutPermit: Int { 24 }
     private static let takePermit = Statement(
       """
@@ -30,7 +32,9 @@
       )
       """)
     private static var permitClass: Int { -Int(FNV1a("ArchiveKit".utf8).value >> 1) }
-    /// The answer to a refused batch is sent under its locks, so it has to fit into the buffers of a client that is paused.
+    /// The most failed conditions that the answer to a refused batch lists. With `maxReturnedBytes`, this keeps the
+    /// answer small enough for the socket buffers of a paused client, since the server sends it while it holds the
+    /// batch's locks.
     private static var maxFailedConditions: Int { 64 }
     private static var maxReturnedBytes: Int { 1 << 16 }
 
@@ -60,7 +64,7 @@
           FROM \(name) WHERE key = wanted.key OFFSET 0
         ) AS stored ON true WHERE stored.revision IS DISTINCT FROM wanted.revision
         """
-      // A failed range shows as an empty key.
+      // A range whose keys have changed is reported as a row with an empty key.
       let failedRanges = """
         SELECT '', NULL, NULL FROM unnest($7::bytea[], $8::bytea[], $9::int4[], $10::bytea[]) AS wanted (low, high, size, digest),
         LATERAL (
@@ -69,7 +73,8 @@
           FROM \(name) WHERE key >= low AND key < high
         ) AS found WHERE found.size <> wanted.size OR found.digest <> wanted.digest
         """
-      // Gives a row for each failure, and one without a key if anyone listens.
+      // The statement gives a row for each failed condition, and one more with a NULL key if anyone listens for
+      // changes.
       func applying(unless failures: String) -> Statement {
         Statement(
           """
@@ -90,8 +95,11 @@
       return locking(.wholeTable, stripes: Dictionary(uniqueKeysWithValues: stripes))
     }
 
-    /// A range takes no stripes, which would hold back every writer. An earlier release whose write depends on this batch
-    /// meets it on the stripes of its keys. One whose write does not can count as the later of the two.
+    /// The calls that lock what `batch` reads and writes, with the stripes of its keys if `withStripes` is set.
+    ///
+    /// A range takes no stripes, since it would need all of them and block every writer. That is safe: a write of an
+    /// earlier release that depends on this batch waits on the stripes of the batch's keys, and one that does not can
+    /// be ordered after the batch.
     func locking(_ batch: StoreBatch, passesGates: Bool = true, withStripes: Bool) -> [Call] {
       var stripes: [Int: Bool] = [:]
       if withStripes {
@@ -101,9 +109,10 @@
       return locking(LockSet(for: batch), passesGates: passesGates, stripes: stripes)
     }
 
-    /// One statement for a plain save. Without a marker there is no reserved record, so one that must be absent is.
+    /// A single statement that locks and saves one value, if the table has no layout marker. Nil if `batch` needs more.
     ///
-    /// It gives whether anyone listens, or no row if there is a marker.
+    /// The batch's only conditions may be that reserved records are absent, which a missing marker proves. The
+    /// statement gives one row that says whether anyone listens, or no row if it found a marker and wrote nothing.
     func shortcut(for batch: StoreBatch) -> Call? {
       guard batch.changes.count == 1, let data = batch.changes[0].data, data.count < 900_000_000, batch.ranges.isEmpty,
         batch.conditions.allSatisfy({ $0.revision == nil && ReservedKey.contains($0.key) })
@@ -141,7 +150,7 @@
       return Call(statement: applyWithRanges, parameters: parameters + ranges)
     }
 
-    /// Reads the rows of ``applying(_:)``.
+    /// Interprets the rows that the call from ``applying(_:)`` gave.
     func outcome(of batch: StoreBatch, from rows: Rows) -> Outcome {
       let failures = rows.filter { $0[0] != nil }
       guard !failures.isEmpty else { return Outcome(hasListeners: !rows.isEmpty) }
@@ -156,14 +165,16 @@
         if let value = StoredValue(row: row) { failed.values[key] = value }
       }
       var conflict = failed.conflict(in: batch)
-      // More may have failed than were listed.
+      // The list may have been cut short, and `FailedConditions` must be complete, so leave it out.
       if failures.count == Self.maxFailedConditions { conflict.underlyingError = nil }
       return Outcome(conflict: conflict)
     }
 
-    /// Each node has a gate and a lock, and all gates come first. So whoever waits for a reservation holds only gates.
+    /// The calls that take `locks`, and then `stripes`. Both map a number to whether its lock is exclusive.
     ///
-    /// A reservation that needs more takes just the locks, with `passesGates` false, and those waiters are not in its way.
+    /// Each node has two advisory locks, a "gate" and the node lock, and clients take all their gates first. So a
+    /// client that waits for a reservation (see ``Hold``) holds only gates. When the reservation needs more nodes, it
+    /// skips their gates, with `passesGates` false, and the waiting clients do not block it.
     func locking(_ locks: LockSet, passesGates: Bool = true, stripes: [Int: Bool] = [:]) -> [Call] {
       func call(_ locks: [AdvisoryLock]) -> Call {
         lock(Data(array: locks.map(\.parameter), of: .int4), Data(table.quotedName.utf8))
@@ -179,7 +190,7 @@
   }
 
   extension StoredValue {
-    /// From a key, its revision and its value. Nil if the value was left out.
+    /// Creates a value from a row of key, revision and value. Returns nil if the row has no value or it was left out.
     init?(row: [Data?]) {
       guard let token = row[1], let data = row[2] else { return nil }
       self.init(data, revision: Revision(token: token))
