@@ -2,18 +2,27 @@ import ArchiveCore
 import CZlib
 
 extension Backend {
-  /// `checked+lmdb:///dir`: keeps a checksum of each key and value, so that damage throws instead of loading.
+  /// The `checked` layer, which adds a checksum to each value of any other store, so that loading damage throws
+  /// `corrupt`.
+  ///
+  /// Put it in front of another scheme, as in `checked+lmdb:///dir`. The checksum takes eight bytes with its mark, and
+  /// covers the key too, so it also detects a value under the wrong key. With the option `migrate=true`, values that
+  /// were stored without the layer can be read as well.
   public static let checked = Backend(
     transform: "checked", summary: "Keeps a checksum of each key and value: checked+lmdb:///dir",
     options: ["migrate": "true also reads values that were stored without this layer, until a rewrite"]
   ) { ChecksumTransform(migrates: try $0.flag("migrate") ?? false) }
 }
 
-/// Appends the CRC-32 of the key, a zero and the value, and then a mark. At the end, they come off without a copy.
+/// The transform behind the `checked` layer. It appends a CRC-32 of the key, a zero byte and the value, and then
+/// `mark`.
+///
+/// They go at the end so that decoding can drop them without copying the value.
 struct ChecksumTransform: ValueTransform {
   /// "\0AKc" in big-endian order.
   private static var mark: UInt32 { 0x0041_4B63 }
 
+  /// Whether values without a checksum are accepted, as they must be while the layer is added to an existing store.
   let migrates: Bool
 
   var detectsDamage: Bool { !migrates }
@@ -47,7 +56,7 @@ struct ChecksumTransform: ValueTransform {
     let start = key.withCString {
       crc32_z(0, UnsafeRawPointer($0).assumingMemoryBound(to: UInt8.self), key.utf8.count + 1)
     }
-    // A null pointer would start the sum afresh.
+    // For a null pointer, `crc32_z` would return its initial value and discard the key's checksum.
     guard let bytes = value.baseAddress?.assumingMemoryBound(to: UInt8.self) else { return UInt32(start) }
     return UInt32(crc32_z(start, bytes, value.count))
   }

@@ -1,21 +1,23 @@
 import ArchiveBackendKit
 import CZlib
 
-/// Compresses and inflates whole values. Streams are reused, since setting one up costs more than a small value.
+/// Compresses and decompresses whole values with zlib, for ``ZlibTransform``.
+///
+/// It keeps pools of zlib streams, since setting one up costs more than processing a small value.
 final class Codec: Sendable {
   let limits: ArchiveLimits
-  /// By level.
+  /// The idle compression streams, in one pool for each level.
   private let deflaters = (0...9).map { _ in Monitor<[Stream]>([]) }
   private let inflaters = Monitor<[Stream]>([])
 
   init(limits: ArchiveLimits) { self.limits = limits }
 
-  /// How a stream names its dictionary.
+  /// The Adler-32 of a dictionary, by which the header of a zlib stream refers to it.
   static func identifier(of dictionary: Data) -> UInt32 {
     dictionary.withUnsafeBytes { UInt32(adler32_z(1, $0.baseAddress?.assumingMemoryBound(to: UInt8.self), $0.count)) }
   }
 
-  /// That in the header of a stream which needs a dictionary.
+  /// The Adler-32 of the dictionary that a stream's header asks for, or nil if the stream needs none.
   static func dictionaryIdentifier(in stream: Data) -> UInt32? {
     let needsDictionary: UInt8 = 0x20
     guard stream.count >= 6, stream.first == 0x78, stream[stream.startIndex + 1] & needsDictionary != 0 else {
@@ -32,12 +34,14 @@ final class Codec: Sendable {
       let room = Int(deflateBound(stream, uLong(data.count)))
       let status = try output.fill(from: stream, room: room) { CZlib.deflate($0, Z_FINISH) }
       guard status == Z_STREAM_END else { throw Stream.failure(status) }
-      // Data that does not compress grows a little, and the store below has the same limit.
+      // Incompressible data grows a little, and the store below has the same size limit, so check the output too.
       try limits.checkSize(output.count)
       return output.takeData()
     }
   }
 
+  /// Decompresses a zlib or gzip stream. With `keepsOutput` false it only checks the stream and its size, in bounded
+  /// memory, and the result is meaningless.
   func inflate(_ data: Data, keepsOutput: Bool = true, dictionary: Data?) throws -> Data {
     let isGzip = data.first == 0x1F
     return try withStream(from: inflaters, level: nil, input: data) { stream in
@@ -45,7 +49,8 @@ final class Codec: Sendable {
       var total = 0
       var isMeasured = !keepsOutput
       while true {
-        // What inflates this much may be a bomb, so it is measured before it gets more memory.
+        // More than 4 MiB at a ratio over 100 may be a decompression bomb. Before allocating more, inflate the whole
+        // stream without keeping the output, which throws if it exceeds the size limit.
         if !isMeasured, total > 4 << 20, total / 100 > data.count - Int(stream.pointee.avail_in) {
           _ = try inflate(data, keepsOutput: false, dictionary: dictionary)
           isMeasured = true
@@ -137,12 +142,12 @@ private struct Output: ~Copyable {
   }
 }
 
-/// A `z_stream`, which must keep its address.
+/// Owns a `z_stream`, which is on the heap because zlib requires its address to stay the same.
 private final class Stream {
   let state = z_streamp.allocate(capacity: 1)
   private let isDeflating: Bool
 
-  /// Without a level it inflates, and detects zlib and gzip.
+  /// Creates a stream that compresses at `level`, or for nil one that decompresses both zlib and gzip data.
   init(level: Int32?) throws {
     isDeflating = level != nil
     state.initialize(to: z_stream())

@@ -1,50 +1,58 @@
 import ArchiveBackendKit
 
-/// The preset dictionaries of one store. Each is the ``Skeleton`` of the first archive in its group of keys.
+/// Finds, creates and caches the preset dictionaries with which ``ZlibTransform`` compresses small values.
 ///
-/// A dictionary is a reserved record that is named by its hash, and each stream that needs it is followed by that hash.
-/// Many values depend on it, so its group's record has a copy, after the hash.
+/// Keys fall into 64 groups by their leading letters. A group's dictionary is the ``Skeleton`` of the first binary
+/// archive saved in it.
 ///
-/// Release 1.1 used a whole value instead, named by its group and its Adler-32. Those are only read.
+/// Each dictionary is stored as the reserved record `z:HASH`, and each stream that needs it is followed by that hash.
+/// The group's record, `z:gGROUP`, holds the hash and then a second copy of the dictionary, since many values depend on
+/// it.
+///
+/// Release 1.1 used a whole value as the dictionary, in a record named by its group and its Adler-32. Those are read
+/// but never written.
 final class Dictionaries: Sendable {
   struct Entry {
     let contents: Data
-    /// What follows the stream. Empty for a dictionary of release 1.1.
+    /// The hash that is stored after each stream that uses this dictionary. Empty for a dictionary of release 1.1.
     let hash: Data
   }
 
-  /// A larger value has enough to learn from in itself.
+  /// The size of the largest value that gets a dictionary. A larger one has enough repetition to compress well by
+  /// itself.
   static var largestValue: Int { 16 << 10 }
   private static var largestDictionary: Int { 4 << 10 }
   private static var groups: UInt32 { 64 }
-  /// The start of a SHA-256.
+  /// The number of leading bytes of its SHA-256 that name a dictionary.
   private static var hashSize: Int { 8 }
   private static var prefix: String { ReservedKey.prefix + "z:" }
 
-  /// What was read from the store, by hash.
+  /// The dictionaries that have been read from the store, by hash.
   private let known = Monitor<[Data: Data]>([:])
-  /// The same for those of release 1.1, by name.
+  /// The dictionaries of release 1.1 that have been read from the store, by the keys of their records.
   private let knownEarlier = Monitor<[String: Data]>([:])
 
-  /// The dictionary to compress with. Without one, this value gives it, if it is a binary archive.
+  /// The dictionary to compress `value` with. If the key's group has none, this makes one from `value` and puts its
+  /// records into `adding`, or returns nil if `value` is not a binary archive.
   ///
-  /// The store is asked for each write, since it may have been restored to a state that has another.
+  /// It reads the group's record for each write, since the store may have been restored to a state with another
+  /// dictionary.
   func dictionary(for value: Data, forKey key: String, records: any StoreSnapshot, adding: inout [String: Data]) throws
     -> Entry?
   {
-    let choice = Self.choice(forKey: key)
-    if let entry = try entry(inChoice: adding[choice] ?? Self.soundRecord(choice, read: { try records.read($0)?.data }))
-    {
-      return entry
-    }
+    let groupRecord = Self.groupRecord(forKey: key)
+    let stored = try adding[groupRecord] ?? Self.soundRecord(groupRecord, read: { try records.read($0)?.data })
+    if let entry = entry(inGroupRecord: stored) { return entry }
     guard let contents = Skeleton.of(value).map({ Data($0.prefix(Self.largestDictionary)) }) else { return nil }
     let hash = Self.hash(of: contents)
-    adding[choice] = hash + contents
+    adding[groupRecord] = hash + contents
     adding[Self.name(ofHash: hash)] = contents
     return Entry(contents: contents, hash: hash)
   }
 
-  /// The dictionary of a stream whose header has this Adler-32.
+  /// The dictionary needed to decompress `stored`, whose zlib header has the Adler-32 `checksum`.
+  ///
+  /// Throws `corrupt` if no intact copy is found.
   func dictionary(of stored: Data, checksum: UInt32, forKey key: String, record: (String) throws -> Data?) throws
     -> Entry
   {
@@ -61,7 +69,9 @@ final class Dictionaries: Sendable {
       remember(contents, as: hash)
       return Entry(contents: contents, hash: hash)
     }
-    if let copy = try entry(inChoice: Self.soundRecord(Self.choice(forKey: key), read: record)), copy.hash == hash {
+    if let copy = try entry(inGroupRecord: Self.soundRecord(Self.groupRecord(forKey: key), read: record)),
+      copy.hash == hash
+    {
       return copy
     }
     throw ArchiveError(
@@ -76,22 +86,23 @@ final class Dictionaries: Sendable {
 
   static func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change] {
     func read(_ name: String) throws -> Data? { try records.read(name)?.data }
-    // To a handle with the wrong layers, all of them look damaged.
+    // If no record is readable, the store was probably opened with the wrong layers, so repair nothing.
     let names = try records.keys(in: KeyScan(prefix: prefix))
     guard try names.contains(where: { try soundRecord($0, read: read) != nil }) else { return [] }
-    return try names.filter(KeyScan(prefix: prefix + "g").contains).compactMap { choice in
-      let record = try soundRecord(choice, read: read) ?? Data()
+    return try names.filter(KeyScan(prefix: prefix + "g").contains).compactMap { groupRecord in
+      let record = try soundRecord(groupRecord, read: read) ?? Data()
       let storedHash = Data(record.prefix(hashSize))
       let copy = Data(record.dropFirst(hashSize))
       let named = try namedDictionary(storedHash, read: read)
-      // Without either, the group's next write makes a new dictionary.
-      guard hash(of: copy) == storedHash else { return .init(key: choice, data: named.map { storedHash + $0 }) }
+      // Restore a damaged group record from `z:HASH`. If that is lost too, remove the group record, so that the group's
+      // next write makes a new dictionary.
+      guard hash(of: copy) == storedHash else { return .init(key: groupRecord, data: named.map { storedHash + $0 }) }
       return named == nil ? .init(key: name(ofHash: storedHash), data: copy) : nil
     }
   }
 
-  /// Nil if the group's record is absent or damaged, so that a write makes it again.
-  private func entry(inChoice record: Data?) -> Entry? {
+  /// The dictionary in a group's record, or nil if the record is absent or damaged, in which case a write replaces it.
+  private func entry(inGroupRecord record: Data?) -> Entry? {
     guard let record else { return nil }
     let hash = Data(record.prefix(Self.hashSize))
     let copy = record.dropFirst(Self.hashSize)
@@ -108,12 +119,13 @@ final class Dictionaries: Sendable {
     }
   }
 
-  /// Nil if it is absent or damaged.
+  /// The dictionary in the record that is named by the hash `wanted`, or nil if that record is absent or damaged.
   private static func namedDictionary(_ wanted: Data, read: (String) throws -> Data?) throws -> Data? {
     try soundRecord(name(ofHash: wanted), read: read).flatMap { hash(of: $0) == wanted ? $0 : nil }
   }
 
-  /// Nil if a layer below has found it damaged, or without the form that the layer gives it.
+  /// Reads a record, and treats it as absent if a layer below finds it damaged or stored without that layer's
+  /// protection.
   private static func soundRecord(_ name: String, read: (String) throws -> Data?) throws -> Data? {
     do {
       return try read(name)
@@ -122,10 +134,11 @@ final class Dictionaries: Sendable {
     }
   }
 
-  /// The record that says which dictionary to compress with.
-  private static func choice(forKey key: String) -> String { prefix + "g\(group(of: key))" }
+  /// The key of the record that holds the current dictionary for the group of `key`.
+  private static func groupRecord(forKey key: String) -> String { prefix + "g\(group(of: key))" }
 
-  /// Keys that begin with the same letters, as those of a collection do, mostly hold one type.
+  /// The group of a key, from a hash of its leading ASCII letters. Keys that start with the same letters, as those of
+  /// one collection do, mostly hold values of one type.
   private static func group(of key: String) -> UInt32 {
     let letters = key.utf8.prefix { (97...122).contains($0 | 32) }
     return letters.reduce(UInt32(0)) { $0 &* 31 &+ UInt32($1) } % groups

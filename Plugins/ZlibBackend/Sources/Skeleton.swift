@@ -1,19 +1,20 @@
 import ArchiveBackendKit
 
-/// What binary archives of one model have in common: the names of classes, the keys, and the property list around them.
+/// Extracts what binary archives of one model have in common, for use as a preset dictionary by ``Dictionaries``.
 ///
-/// It is an archive's own bytes less every value, so it can stay in a store after the values have been removed.
+/// The result is the archive's bytes without any value: only class names, keys and the structure of the property list.
+/// It can therefore stay in the store after the user's values have been removed.
 struct Skeleton {
   private let bytes: [UInt8]
-  /// The keys and the names of classes.
+  /// The strings that are structure and not values: the keys of objects, and the names of classes.
   private var names = Set(["$null", "NSKeyedArchiver"].map { Array($0.utf8) })
 
   private static var headerSize: Int { 8 }
   private static var trailerSize: Int { 32 }
-  /// The integer 100,000, which every archive has.
+  /// The encoded integer 100,000, which every archive has as its `$version`.
   private static var archiveVersion: [UInt8] { [0x12, 0x00, 0x01, 0x86, 0xA0] }
 
-  /// Nil for anything but a binary keyed archive, since elsewhere nothing tells structure from a user's text.
+  /// The skeleton of a binary keyed archive. Nil for other data, in which structure cannot be told from a user's text.
   static func of(_ value: Data) -> Data? {
     guard DataFormat(detecting: value) == .binary, let plist = try? PlistValue(data: value),
       plist["$archiver"]?.string == "NSKeyedArchiver", case .array(let objects)? = plist["$objects"]
@@ -32,7 +33,7 @@ struct Skeleton {
     names.formUnion(found.map { Array($0.utf8) })
   }
 
-  /// The parser has accepted the trailer, so the table of offsets lies within the bytes.
+  /// Assembles the skeleton. `PlistValue` has already validated the trailer, so the offset table lies within `bytes`.
   private func contents() -> Data {
     let trailer = Array(bytes.suffix(Self.trailerSize))
     let offsetSize = Int(trailer[6])
@@ -49,13 +50,14 @@ struct Skeleton {
         firstValue = min(firstValue, start)
       }
     }
-    // The later offsets would show how long the values were.
+    // Keep the offsets only up to the first value, since later ones would reveal how long the values were.
     contents += table.prefix { Self.number($0) <= firstValue }.joined()
-    // The trailer starts with a checksum of the values, and ends with their total length.
+    // Leave out the trailer's first bytes, a checksum of the values, and its last, which would reveal their total
+    // length.
     return contents + trailer[5..<30]
   }
 
-  /// Nil if the object is a value.
+  /// The encoded object at the start of `object` if it is part of the structure, or nil if it is a value.
   private func structure(atStartOf object: ArraySlice<UInt8>, referenceSize: Int) -> ArraySlice<UInt8>? {
     guard let marker = object.first else { return nil }
     if object.starts(with: Self.archiveVersion) { return object.prefix(Self.archiveVersion.count) }
