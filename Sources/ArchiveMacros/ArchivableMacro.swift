@@ -3,20 +3,26 @@ import SwiftSyntax
 import SwiftSyntaxBuilder
 import SwiftSyntaxMacros
 
+/// Implements `@Archivable` on platforms without an Objective-C runtime, where it also adds `NSSecureCoding` to
+/// classes.
 enum ArchivableMacro: ModelMacro {
   static var addsSecureCoding: Bool { true }
 }
 
-/// The macro where there is an Objective-C runtime.
+/// Implements `@Archivable` on platforms with an Objective-C runtime, where it does not add that conformance.
 enum InteropArchivableMacro: ModelMacro {
   static var addsSecureCoding: Bool { false }
 }
 
+/// The expansion that both implementations of `@Archivable` share.
+///
+/// ``Model`` analyses the declaration and generates most of the code, and ``ClassMembers`` adds what classes need.
 protocol ModelMacro: MemberMacro, ExtensionMacro {
   static var addsSecureCoding: Bool { get }
 }
 
-/// A type gets its members in its body, except that a struct's initialiser stands in an extension.
+/// Generated members go into the type's body. The exception is a struct's initialiser, which goes into an extension so
+/// that the struct keeps its memberwise initialiser.
 extension ModelMacro {
   static var formatMode: FormatMode { .auto }
 
@@ -45,7 +51,8 @@ extension ModelMacro {
       let members = ClassMembers(declaration, model: model, missing: protocols, mayConform: addsSecureCoding)
       if members.addsSecureCoding { conformances.append(members.secureCodingConformance) }
     } else if declaration.is(StructDeclSyntax.self) {
-      // Apart from the conformance, or the initialiser would take the isolation of the protocol's requirement.
+      // Use a separate extension from the conformance, or the initialiser would take the isolation of the protocol's
+      // requirement.
       extensions.append("extension \(type.trimmed) {\n\(model.structInitialiser)\n}")
     } else if !model.isEnum {
       return []
@@ -57,13 +64,16 @@ extension ModelMacro {
   }
 }
 
-/// The macros that only tell `@Archivable` something.
+/// Implements the "marker" attributes, such as `@ArchiveKey`, which generate nothing and are only read by
+/// `@Archivable`.
+///
+/// It merely checks that they are used inside an `@Archivable` type.
 enum MarkerMacro: PeerMacro {
   static func expansion(
     of node: AttributeSyntax, providingPeersOf declaration: some DeclSyntaxProtocol,
     in context: some MacroExpansionContext
   ) throws -> [DeclSyntax] {
-    // @Observable copies a property's attributes to its hidden storage.
+    // Skip the check for the hidden storage that @Observable generates, to which it copies a property's attributes.
     if declaration.as(VariableDeclSyntax.self)?.attributes.unconditional.named("ObservationIgnored") != nil {
       return []
     }

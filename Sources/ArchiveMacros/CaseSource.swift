@@ -1,6 +1,6 @@
 // The generated code for the cases of an enum.
 extension Model {
-  /// The schema's arguments that name the cases.
+  /// The arguments of `_ArchiveSchema` that list the names of the cases, and the index of the fallback case.
   var caseArguments: [String] {
     let names = cases.enumerated().map {
       $1.condition.choosing($1.names, else: "[\"AK.absent.\($0)\"]", as: "[Swift.String]")
@@ -14,7 +14,7 @@ extension Model {
   var payloadFields: [Field] {
     cases.enumerated().flatMap { index, item in
       item.payload.map { part in
-        // No value of such a case is ever stored, so its types need not be archivable.
+        // A case that holds `Never` is never stored, so use a placeholder type: the real ones need not be archivable.
         let type = item.isImpossible ? "Swift.Bool" : part.type
         let field = "_ArchiveField([\(part.key.quoted)], payload: _Payload.self, ofCase: \(index))"
         return (field, "typealias _Payload = \(type)\n", item.condition)
@@ -22,6 +22,7 @@ extension Model {
     }
   }
 
+  /// The body of the initialiser that decodes an enum.
   var caseReads: String {
     let branches = numberedCases.filter { !$0.item.isImpossible }.map { index, item, fields in
       let check = item.availability.map { "guard #available(\($0)) else { throw _reader.unknownCase }\n" }
@@ -31,6 +32,7 @@ extension Model {
       "switch try _reader.selectedCase() {\n\(branches.joined(separator: "\n"))\ndefault: throw _reader.unknownCase\n}"
   }
 
+  /// The body of the method that encodes an enum.
   var caseWrites: String {
     let overloaded = overloadedCases.map(\.name)
     var branches = numberedCases.filter { !overloaded.contains($0.item.name) }.map { index, item, fields in
@@ -43,7 +45,7 @@ extension Model {
       return item.condition.guarding(([pattern] + writes).joined(separator: "\n"))
     }
     if !overloaded.isEmpty {
-      // One case can be there several times, under conditions that exclude each other.
+      // The same case can be declared several times, in different branches of an `#if`.
       let signatures = numberedCases.filter { overloaded.contains($0.item.name) }.map { index, item, _ in
         item.condition.choosing("(\(item.signature.quoted), \(index))", else: "nil", as: "(Swift.String, Swift.Int)?")
       }
@@ -61,7 +63,10 @@ extension Model {
     }
   }
 
-  /// Defaults are taken from a case that the compiler builds, since their names can mean something else in here.
+  /// The code that decodes one case.
+  ///
+  /// For default values, it builds the case with those arguments left out and extracts them again. Copying the
+  /// defaults' expressions would not be safe, since names in them can mean something else in the generated initialiser.
   private func read(_ item: Case, fields: Range<Int>) -> String {
     let values = zip(fields, item.payload).enumerated().map { position, value in
       let canBeLeftOut = value.1.label != nil || item.payload[position...].allSatisfy(\.hasDefault)
@@ -77,7 +82,8 @@ extension Model {
       $0.label + ($0.isDefaulted ? "_reader.has(\($0.index)) ? (_reader.stored(\($0.index)) as \($0.type)) : " : "")
         + "value\($0.index)"
     }
-    // Without the collection and its optional, the compiler warns that the outcome is known.
+    // The collection only wraps the case in an optional. Without it, the compiler warns that the switch's outcome is
+    // known.
     return """
       switch \(attempt)Swift.CollectionOfOne(Self.\(item.name)(\(required.joined(separator: ", ")))).first {
       case .some(.\(item.name)\(fields.map { "let value\($0)" }.arguments)): self = try .\(item.name)\(all.arguments)
@@ -88,7 +94,8 @@ extension Model {
 }
 
 extension String {
-  /// The compiler warns of backticks around a keyword that needs none as a label.
+  /// The identifier as an argument label, without backticks where it needs none, since the compiler would warn about
+  /// them.
   fileprivate var asArgumentLabel: String {
     let plain = withoutBackticks
     let isWord = plain.allSatisfy { $0.isLetter && $0.isASCII }

@@ -1,24 +1,30 @@
 import SwiftSyntax
 
-/// The members that a class gets. They depend on its superclass and on the initialisers that it declares.
+/// Generates the members of an `@Archivable` class from its ``Model``.
+///
+/// Which members it needs depends on its superclass, and on the initialisers that it declares.
 struct ClassMembers {
   private let model: Model
   private let name: String
   private let isFinal: Bool
   private let isVisibleOutside: Bool
-  /// For members that a subclass overrides.
+  /// The access level of the generated members that a subclass overrides.
   private let access: String
   private let hasArchivableSuperclass: Bool
   private let isNSObject: Bool
   private let lacksSecureCoding: Bool
   private let inheritsSecureCoding: Bool
-  /// Not only for `NSObject` subclasses: the compiler crashes on any subclass of a class for which the macro has
-  /// announced a conformance and not added it. For the same reason only the member role asks about `NSObjectProtocol`.
+  /// Whether the macro adds the `NSSecureCoding` conformance.
+  ///
+  /// This is not limited to `NSObject` subclasses, because the compiler crashes on any subclass of a class for which
+  /// the macro has announced a conformance and then not added it. For the same reason, only the macro's member role
+  /// lists `NSObjectProtocol` among its conformances.
   let addsSecureCoding: Bool
   private let hasDesignatedInit: Bool
   private let hasOwnCoder: Bool
 
-  /// `missing` has those of `Archivable`, `NSObjectProtocol` and `NSSecureCoding` to which the class does not conform.
+  /// `missing` lists the protocols to which the class does not conform yet, out of `Archivable`, `NSObjectProtocol` and
+  /// `NSSecureCoding`. `mayConform` says whether the macro may add `NSSecureCoding` on this platform.
   init(_ declaration: ClassDeclSyntax, model: Model, missing: [TypeSyntax], mayConform: Bool) {
     let missing = missing.map(\.simpleName)
     let inherited = declaration.inheritanceClause?.inheritedTypes.map(\.type.simpleName) ?? []
@@ -35,7 +41,7 @@ struct ClassMembers {
     inheritsSecureCoding = hasArchivableSuperclass && (mayConform || !inherited.contains("NSSecureCoding"))
     hasDesignatedInit = initialisers.contains { !$0.modifiers.has(.convenience) }
     hasOwnCoder = initialisers.contains { $0.signature.parameterClause.parameters.map(\.firstName.text) == ["coder"] }
-    // A final class that plainly has no superclass cannot be an `NSObject`.
+    // A final class whose inheritance list shows that it has no superclass cannot be an `NSObject`.
     let standsAlone = isFinal && declaration.inheritsPlainly.first ?? true
     addsSecureCoding =
       mayConform && lacksSecureCoding && !hasArchivableSuperclass && !standsAlone && !(isFinal && hasOwnCoder)
@@ -58,24 +64,28 @@ struct ClassMembers {
     ] + initialisers + secureCoding
   }
 
-  /// The macro cannot see isolation that a class inherits. So unless the class states it, or has coding methods of its
-  /// own, the generated ones have none, and ask at run time.
+  /// The source of the `NSSecureCoding` conformance, with its isolation.
+  ///
+  /// The macro cannot see isolation that a class inherits. So unless the class is marked `@MainActor` or has its own
+  /// `init(coder:)`, the generated methods are `nonisolated`, and check the isolation at run time.
   var secureCodingConformance: String {
     (isMainActor ? "@MainActor " : hasOwnCoder ? "" : "nonisolated ") + "NSSecureCoding"
   }
 
   private var isMainActor: Bool { model.typeAttributes.unconditional.named("MainActor") != nil }
 
-  /// A superclass may have deprecated members too, and then so are its generated ones.
+  /// The attribute that silences deprecation warnings, if needed. A subclass always gets it, since its superclass's
+  /// generated members may be marked as deprecated.
   private var silencer: String { model.hasDeprecatedMembers || hasArchivableSuperclass ? Model.deprecation : "" }
 
-  /// Any initialiser added to such a class would cost it all those of its superclass.
+  /// Whether the class inherits its superclass's initialisers. The macro then adds none, since that would end the
+  /// inheritance.
   private var inheritsInitialisers: Bool { hasArchivableSuperclass && !hasDesignatedInit }
 
   private var propertyReads: String {
     if isFinal { return model.propertyReads(from: "_reader") }
     let level = "_reader.level(of: _Model.self)"
-    // A constant that no statement uses would get a warning.
+    // If every property is inside an `#if`, declare no `_level`: it might go unused, and cause a warning.
     guard model.properties.contains(where: \.condition.isAlways) else { return model.propertyReads(from: level) }
     return "let _level = \(level)\n" + model.propertyReads(from: "_level")
   }
@@ -112,7 +122,7 @@ struct ClassMembers {
     let encode = "\(isolation)func encode(with coder: NSCoder) { _ForeignRecord.encode(self, with: coder) }"
     let support = "\(isolation)class var supportsSecureCoding: Bool { true }"
     guard inheritsSecureCoding else { return [initialiser, "\(access) \(encode)", "\(access) \(support)"] }
-    // Apple's unarchiver wants the promise repeated wherever init(coder:) is.
+    // Apple's unarchiver requires every class that implements `init(coder:)` to override `supportsSecureCoding` too.
     return [
       initialiser, "\(access) override \(encode)", "#if canImport(ObjectiveC)\n\(access) override \(support)\n#endif",
     ]

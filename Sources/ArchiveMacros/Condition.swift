@@ -1,6 +1,8 @@
 import SwiftSyntax
 
-/// The `#if` that a declaration stands under. Only the compiler knows whether it holds, so the generated code repeats it.
+/// The combined condition of the `#if` blocks around a declaration.
+///
+/// A macro cannot tell whether the condition holds, so the generated code is wrapped in the same `#if`.
 struct Condition {
   static let always = Condition(terms: [])
 
@@ -10,10 +12,13 @@ struct Condition {
 
   func and(_ more: [String]) -> Condition { Condition(terms: terms + more) }
 
-  /// Statements that are compiled only if the condition holds.
+  /// Wraps the statements `code` in an `#if`, so that they are compiled only if the condition holds.
   func guarding(_ code: String) -> String { isAlways ? code : "#if \(text)\n\(code)\n#endif" }
 
-  /// An expression that depends on the condition, or that needs a declaration before it.
+  /// The source of an expression of `type` that gives `value` if the condition holds, and `other` if not.
+  ///
+  /// `setup` has any declarations that `value` needs. Since neither those nor `#if` can be part of an expression, the
+  /// result is then a closure that is called at once.
   func choosing(_ value: String, else other: String, as type: String, after setup: String = "") -> String {
     guard !isAlways || !setup.isEmpty else { return value }
     let body = setup + "return " + value
@@ -24,7 +29,8 @@ struct Condition {
 }
 
 extension IfConfigDeclSyntax {
-  /// Each clause with the whole of its condition. A missing `#else` counts as an empty one.
+  /// Each clause with its full condition, which includes that no earlier clause applies. A missing `#else` counts as an
+  /// empty clause.
   func alternatives(under outer: Condition) -> [(condition: Condition, content: IfConfigClauseSyntax.Elements?)] {
     var alternatives: [(Condition, IfConfigClauseSyntax.Elements?)] = []
     var noneSoFar = outer
@@ -38,7 +44,7 @@ extension IfConfigDeclSyntax {
 }
 
 extension AttributeListSyntax {
-  /// The attributes that count, for each way in which the `#if`s among them can turn out.
+  /// For each possible outcome of the `#if`s in this list, its condition and the attributes that then apply.
   func alternatives(under outer: Condition) -> [(condition: Condition, content: [AttributeSyntax])] {
     reduce([(outer, [])]) { alternatives, element in
       alternatives.flatMap { condition, earlier in
@@ -52,7 +58,7 @@ extension AttributeListSyntax {
     }
   }
 
-  /// The attributes that stand under no `#if`.
+  /// The attributes that are not inside any `#if`.
   var unconditional: [AttributeSyntax] { compactMap { $0.as(AttributeSyntax.self) } }
 
   var inAnyClause: [AttributeSyntax] { alternatives(under: .always).flatMap(\.content) }

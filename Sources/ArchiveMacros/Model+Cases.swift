@@ -2,28 +2,32 @@ import SwiftSyntax
 
 // Finding the cases of an enum.
 extension Model {
+  /// One case of an enum, with what is needed to generate the code that reads and writes it.
   struct Case {
-    /// One of a case's values. The label is as the source has it, with any backticks.
+    /// One of a case's associated values. `label` is spelt as in the source, with any backticks.
     typealias Part = (label: String?, key: String, type: String, hasDefault: Bool)
 
     let name: String
-    /// An expression for the stored name and the former ones.
+    /// The source of an array with the case's stored name and then its former names.
     let names: String
     let payload: [Part]
-    /// Whether it stands for the cases that the enum does not have.
+    /// Whether the case is marked `@ArchiveFallback`, and so receives stored cases that the enum does not have.
     let isFallback: Bool
     let condition: Condition
-    /// The arguments of the `#available` that its use needs.
+    /// The arguments of the `#available` check that using the case needs, or nil if it needs none.
     let availability: String?
 
+    /// The name and the payload's keys, which tell cases of the same name apart. Empty for a case without a payload.
     var signature: String {
       payload.isEmpty ? "" : ([name.withoutBackticks] + payload.map(\.key)).joined(separator: " ")
     }
 
-    /// Code that builds or takes apart such a case would get a warning.
+    /// Whether the payload includes `Never`. The compiler would warn about generated code that builds or matches such a
+    /// case.
     var isImpossible: Bool { payload.contains { $0.type == "Never" || $0.type == "Swift.Never" } }
   }
 
+  /// The cases that share their name with another case, and differ from it in their payload's labels.
   var overloadedCases: [Case] {
     cases.filter { item in cases.contains { $0.name == item.name && $0.signature != item.signature } }
   }
@@ -74,7 +78,8 @@ extension Model {
 }
 
 extension EnumDeclSyntax {
-  /// A raw type looks like a protocol, so this goes by its name or by a value that a case is given.
+  /// Whether the enum seems to have a raw type. In syntax that looks the same as a protocol, so this goes by well-known
+  /// type names, or by a case with an explicit raw value.
   var hasRawValues: Bool {
     let first = inheritanceClause?.inheritedTypes.first?.type.simpleName ?? ""
     let elements = memberBlock.members.compactMap { $0.decl.as(EnumCaseDeclSyntax.self) }.flatMap(\.elements)

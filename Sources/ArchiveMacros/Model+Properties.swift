@@ -5,25 +5,30 @@ import SwiftSyntaxMacros
 
 // Finding the stored properties of a class or struct.
 extension Model {
+  /// One archived property, with what is needed to generate the code that reads and writes it.
   struct Property {
     let name: String
     /// Whether `@Observable` has moved its value to a property with an underscore.
     let isTracked: Bool
     let wrapperCount: Int
-    /// An expression for the key and its former names.
+    /// The source of an array with the property's key and then its former names.
     let names: String
-    /// Whether its key is given under an `#if` of its own.
+    /// Whether the property's `@ArchiveKey` attribute is itself inside an `#if`.
     let hasConditionalKey: Bool
     let hasDefault: Bool
-    /// Whether the declaration gives it no value but nil.
+    /// Whether the property has no wrapper, and either no initial value or `nil`.
     let startsEmpty: Bool
     let isConstant: Bool
+    /// Whether the property has `willSet` or `didSet`.
     let isObserved: Bool
+    /// How the property refers to an object, as the name of a case: `strong`, `unowned`, or `conditional` for one that
+    /// is `weak` or `@ArchiveConditional`.
     let hold: String
     let condition: Condition
 
     var isWrapped: Bool { wrapperCount > 0 }
-    /// Assigning such a property runs its observers even in an initialiser.
+    /// Whether the property has both a wrapper and observers. Assigning it then runs the observers even in an
+    /// initialiser.
     var isWrappedAndObserved: Bool { isWrapped && isObserved }
     /// The property in which a wrapper or `@Observable` keeps the value.
     var backing: String { name.hasPrefix("`") ? "`_" + name.dropFirst() : "_" + name }
@@ -33,7 +38,8 @@ extension Model {
     if variable.modifiers.has(.override), variable.bindings.contains(where: \.isStored) { observesInherited = true }
     let isSkipped = [Keyword.static, .class, .override, .lazy].contains(where: variable.modifiers.has)
     guard !isSkipped, variable.bindings.contains(where: \.isStored) else {
-      return refuseMarkers(in: attributes, except: ["ArchiveIgnored"], on: "a property that is not archived")
+      refuseMarkers(in: attributes, except: ["ArchiveIgnored"], on: "a property that is not archived")
+      return
     }
     refuseMarkers(in: attributes, except: ["ArchiveKey", "ArchiveIgnored", "ArchiveConditional"], on: "a property")
     if attributes.wrapperCount > 0 { runsOwnCode = true }
@@ -54,7 +60,7 @@ extension Model {
     }
   }
 
-  /// Also reports why a property cannot be.
+  /// Whether a stored property is to be archived. If it cannot be, or is wrongly ignored, this also reports the error.
   private mutating func isArchived(
     _ binding: PatternBindingSyntax, of variable: VariableDeclSyntax, type: TypeSyntax?, attributes: [AttributeSyntax]
   ) -> Bool {
@@ -64,7 +70,8 @@ extension Model {
         $0.as(StringLiteralExprSyntax.self)?.trimmedDescription
       }
       ignoredNames += key.map { [$0] } ?? binding.pattern.identifiers.map(\.withoutBackticks.quoted)
-      // A wrapper may have its default among its arguments, which only the compiler can tell.
+      // Do not report a wrapped property: its default may be among the wrapper's arguments, which only the compiler
+      // knows.
       if !variable.hasDefault(binding, type: type), attributes.wrapperCount == 0 {
         report(binding, "'\(name)' is not archived, so it needs a default value")
       }
@@ -74,7 +81,8 @@ extension Model {
         "'\(name)' holds a \(part), which cannot be archived; use an @Archivable type, or mark it @ArchiveIgnored",
         fixIt: Self.ignoring(variable))
     } else if variable.isConstant, let value = binding.initializer?.value {
-      // An attribute shows that the constant is meant to be stored.
+      // A constant with a literal value is silently skipped, unless a marker attribute shows that it is meant to be
+      // stored.
       if !value.isLiteral || !attributes.markers.isEmpty { reportConstant(name, in: variable, at: binding) }
     } else {
       return true
@@ -111,7 +119,8 @@ extension Model {
     return type?.unarchivablePart ?? (isTuple ? "tuple" : value?.is(ClosureExprSyntax.self) == true ? "closure" : nil)
   }
 
-  /// Nil for a declaration of several properties, which cannot have the attribute.
+  /// A fix-it that adds `@ArchiveIgnored`, or nil for a declaration of several properties, which cannot have that
+  /// attribute.
   private static func ignoring(_ variable: VariableDeclSyntax) -> FixIt? {
     guard variable.bindings.count == 1 else { return nil }
     let marked: DeclSyntax = "\(variable.leadingTrivia)@ArchiveIgnored \(variable.with(\.leadingTrivia, []))"

@@ -2,24 +2,32 @@ import SwiftDiagnostics
 import SwiftSyntax
 import SwiftSyntaxMacros
 
-/// What `@Archivable` finds in a type's body, and what is wrong with it.
+/// The analysis of an `@Archivable` declaration: its properties or cases, its migrations, and the errors to report.
+///
+/// The extensions in the files named `…Source.swift` turn it into code.
 struct Model {
   let attribute: AttributeSyntax
   let typeAttributes: AttributeListSyntax
   let isEnum: Bool
   let hasRawValues: Bool
   var properties: [Property] = []
+  /// The keys of the `@ArchiveIgnored` properties, as string literals.
   var ignoredNames: [String] = []
   var cases: [Case] = []
   private(set) var migrations: [(version: String, function: String, condition: Condition)] = []
-  /// The static properties that list allowed types. As an argument of the macro, a subclass would be a circular reference.
+  /// The static properties marked `@ArchiveAllowed`, which list further types that may be decoded.
+  ///
+  /// Such a list cannot be an argument of the macro, since naming a subclass there would be a circular reference.
   private(set) var allowLists: [(name: String, condition: Condition)] = []
   private(set) var problems: [Diagnostic] = []
+  /// Whether the class overrides an inherited property to add `willSet` or `didSet`.
   var observesInherited = false
   var hasDeprecatedMembers = false
-  /// Whether creating or reading a value can run code of the model's own, which may belong to the main actor.
+  /// Whether creating or decoding a value can run code that the model supplies, such as a default value, a property
+  /// wrapper or a migration. That code may be isolated to the main actor.
   var runsOwnCode = false
-  /// The keys and the migrations that are certain to be compiled together with the member now being added.
+  /// The keys and migrations of earlier members, for finding duplicates. It leaves out those in other branches of an
+  /// `#if` than the member that is being added.
   private var usedNames: Set<String> = []
   private var formerKeys: [ExprSyntax] = []
 
@@ -53,7 +61,7 @@ struct Model {
     }
   }
 
-  /// Adds what stands under conditions that exclude each other, so that the same name may be used under each.
+  /// Adds the content of each branch of an `#if`. The branches exclude each other, so each may use the same names.
   mutating func add<Content>(
     alternatives: [(condition: Condition, content: Content)], _ add: (inout Model, Content, Condition) -> Void
   ) {
@@ -67,11 +75,13 @@ struct Model {
     usedNames = after
   }
 
-  /// An expression for a member's key and its former names.
+  /// Returns the source of an array with a member's key and then its former names, and reports a key that is not
+  /// allowed.
   mutating func names(_ own: String, attributes: [AttributeSyntax], at node: some SyntaxProtocol) -> String {
     let marker = attributes.named("ArchiveKey")
     let key = marker?.argument(nil).flatMap { $0.is(NilLiteralExprSyntax.self) ? nil : $0.description } ?? own.quoted
-    if !claim(key) {
+    let isUnique = claim(key)
+    if !isUnique {
       report(node, "'\(own)' has the same name in archives as another member; change it with @ArchiveKey")
     }
     if key.hasPrefix("\"AK.") { report(node, "keys that start with AK. are reserved") }
@@ -80,10 +90,10 @@ struct Model {
     return "[\(key)]" + (marker?.argument("formerNames").map { " + \($0)" } ?? "")
   }
 
-  /// False if another member has used the name.
+  /// Records `name` as used. Returns false if another member already uses it.
   mutating func claim(_ name: String) -> Bool { usedNames.insert(name).inserted }
 
-  /// Reports those of our attributes that would have no effect on a member.
+  /// Reports each marker attribute other than `allowed`, since it would have no effect on this kind of member.
   mutating func refuseMarkers(in attributes: [AttributeSyntax], except allowed: [String] = [], on member: String) {
     for marker in attributes.markers where !allowed.contains(marker.attributeName.simpleName) {
       let removal = FixIt(
@@ -94,7 +104,7 @@ struct Model {
   }
 
   mutating func report(_ node: some SyntaxProtocol, _ message: String, fixIt: FixIt? = nil) {
-    // A member with conditional attributes is looked at once for each condition.
+    // Skip duplicates: a member whose attributes are under an `#if` is analysed once for each branch.
     guard !problems.contains(where: { $0.node.id == node.id && $0.message == message }) else { return }
     problems.append(
       Diagnostic(node: node, message: MacroExpansionErrorMessage(message), fixIts: fixIt.map { [$0] } ?? []))
@@ -114,7 +124,10 @@ struct Model {
 
   private mutating func add(_ member: DeclSyntax, attributes: [AttributeSyntax], under condition: Condition) {
     if let variable = member.as(VariableDeclSyntax.self), attributes.named("ArchiveAllowed") != nil {
-      guard variable.modifiers.has(.static) else { return report(variable, "a list of allowed types must be static") }
+      guard variable.modifiers.has(.static) else {
+        report(variable, "a list of allowed types must be static")
+        return
+      }
       allowLists += variable.bindings.map { ($0.pattern.trimmedDescription, condition) }
     } else if let variable = member.as(VariableDeclSyntax.self) {
       add(variable, attributes: attributes, under: condition)

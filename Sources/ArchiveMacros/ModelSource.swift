@@ -1,12 +1,18 @@
 // The generated code that classes, structs and enums share.
 extension Model {
-  /// Uses of what is deprecated give no warning in a declaration that is deprecated itself.
+  /// An attribute that marks a generated member as deprecated, so that its uses of deprecated members give no warnings.
   static var deprecation: String { "@available(*, deprecated, message: \"Only ArchiveKit calls this.\") " }
 
-  /// A member of its own, since one that meets a requirement of `Archivable` can take that one's isolation.
+  /// The source of a property that gives the type's actor isolation.
+  ///
+  /// It is a separate member, since one that satisfies a requirement of `Archivable` can take that requirement's
+  /// isolation.
   static var isolation: String { "private static var _archiveIsolation: (any _Concurrency.Actor)? { #isolation }" }
 
-  /// Types are named only where the compiler expects one, since in an expression a member of that name would win.
+  /// The body of the `_archiveSchema` property, which describes the type to the archiver.
+  ///
+  /// `above` is the source of the superclass's schema. Types are named through type aliases, since in an expression a
+  /// member with the same name as the type would shadow it.
   func schema(of type: String, above: String? = nil, flags: [String] = [], checksIsolation: Bool) -> String {
     var arguments = ["_Model.self"] + (above.map { ["above: \($0)"] } ?? [])
     for label in ["name", "formerNames", "version"] {
@@ -26,7 +32,7 @@ extension Model {
     if !ignoredNames.isEmpty { arguments.append("ignoring: " + ignoredNames.list) }
     let fields = isEnum ? payloadFields : propertyFields
     let expressions = fields.enumerated().map { position, field in
-      // A field that is not compiled keeps the positions of the others.
+      // A field that an `#if` excludes gets a placeholder, so that the other fields keep their positions.
       let absent =
         "_ArchiveField([\"AK.absent.\(type.withoutBackticks).\(position)\"], payload: Swift.Bool.self, ofCase: -1)"
       return field.condition.choosing(field.expression, else: absent, as: "_ArchiveField", after: field.setup)
@@ -35,12 +41,14 @@ extension Model {
       + (arguments + ["fields: " + expressions.list]).joined(separator: ", ") + ")"
   }
 
-  /// An entry of the schema's fields, and the declarations that it needs before it.
+  /// The source of one entry in the schema's fields, the declarations that it needs first, and its `#if` condition.
   typealias Field = (expression: String, setup: String, condition: Condition)
 
-  /// Members of a struct or enum. They stand in its body, where they see the same names as its own and share its isolation.
+  /// The generated members of a struct or enum. They go into its body, so that they see the same names as its own
+  /// members and share its isolation.
   var valueTypeMembers: [String] {
-    // Release 1.0 coded a value on any thread even where it is isolated by inference. That stays where no code can tell.
+    // Release 1.0 coded a value on any thread, even if its type was isolated by inference. Keep allowing that for a
+    // type that runs none of its own code and is not marked `@MainActor`.
     let checksIsolation = runsOwnCode || typeAttributes.inAnyClause.named("MainActor") != nil
     let schema = schema(of: "Self", checksIsolation: checksIsolation)
     return [
@@ -49,9 +57,11 @@ extension Model {
     ] + (checksIsolation ? [Self.isolation] : []) + (isEnum ? [initialiser(caseReads)] : [])
   }
 
-  /// It stands in an extension, so that the struct keeps its memberwise initialiser.
+  /// The initialiser that decodes a struct. It goes into an extension, so that the struct keeps its memberwise
+  /// initialiser.
   var structInitialiser: String { initialiser("typealias _Model = Self\n" + propertyReads(from: "_reader")) }
 
+  /// The attribute that silences deprecation warnings in a generated member, or nothing if none is needed.
   private var silencer: String { hasDeprecatedMembers ? Self.deprecation : "" }
 
   private func initialiser(_ body: String) -> String {
@@ -62,6 +72,6 @@ extension Model {
 extension [String] {
   var list: String { "[" + joined(separator: ", ") + "]" }
 
-  /// The arguments of a case, which has no parentheses without any.
+  /// The elements as the parenthesised arguments of an enum case, or an empty string if there are none.
   var arguments: String { isEmpty ? "" : "(" + joined(separator: ", ") + ")" }
 }

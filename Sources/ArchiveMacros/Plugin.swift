@@ -1,6 +1,7 @@
 import SwiftSyntaxMacros
 
-// The toolchain ships SwiftSyntax without SwiftCompilerPlugin, so this is that module's entry point in brief.
+// The entry point of the compiler plugin. The toolchain ships SwiftSyntax without the module SwiftCompilerPlugin, so
+// the `#else` branch is a minimal version of the entry point that that module provides.
 #if canImport(SwiftCompilerPlugin)
   import SwiftCompilerPlugin
 

@@ -1,4 +1,4 @@
-// The generated code for the properties of a class or struct. It needs the type under the name `_Model`.
+// The generated code for the properties of a class or struct. That code expects a type alias `_Model` for the type.
 extension Model {
   var propertyFields: [Field] {
     properties.map { property in
@@ -18,10 +18,15 @@ extension Model {
     code(for: { _ in true }) { "try _writer.write(self.\($1.name), \($0))" }
   }
 
-  /// A wrapper's setter needs all properties initialised, so those without a default come first.
+  /// The statements of a decoding initialiser, which set each property from `reader`, in this order:
   ///
-  /// Setting a wrapped property runs its observers, so it is set inside its wrapper. That cannot be done if the wrapper
-  /// may not exist yet, or hides its value. Such properties are set next, and then all that their observers may have changed.
+  /// - Properties without a default, unwrapped ones first, since a wrapper's setter needs all properties initialised.
+  /// - Wrapped properties that have observers and a default. Their setter would run the observers, so the value is put
+  ///   directly into the wrapper, unless the wrapper hides its value.
+  /// - If any observers may have run, the variables without a default again, to undo what the observers changed.
+  /// - All other properties with a default.
+  ///
+  /// A wrapped property without a default always goes through its setter first, since its wrapper may not exist yet.
   func propertyReads(from reader: String) -> String {
     let mayRunObservers = properties.contains(where: \.isWrappedAndObserved)
     func isSetTwice(_ property: Property) -> Bool { mayRunObservers && !property.hasDefault && !property.isConstant }
@@ -72,12 +77,13 @@ extension Model {
 }
 
 extension Model.Property {
-  /// An expression for the key path to the value inside the wrapper. It is nil if the wrapper has none.
+  /// The source of the key path to the value inside the property's wrapper. It gives nil if the wrapper hides its
+  /// value.
   fileprivate var pathInWrapper: String {
     let path = String(repeating: ".wrappedValue", count: wrapperCount)
     return "_ArchiveField.path(\\\(path), in: \\_Model.\(backing), of: \\_Model.\(name))"
   }
 
-  /// What to assign so that `@Observable` runs no observers.
+  /// The name to assign to without running observers: the backing property if `@Observable` tracks this one.
   fileprivate var storage: String { isTracked ? backing : name }
 }

@@ -4,7 +4,7 @@ extension TypeSyntax {
   /// The name without its module.
   var simpleName: String { self.as(MemberTypeSyntax.self)?.name.text ?? trimmedDescription }
 
-  /// "closure" or "tuple", if the type is or holds one.
+  /// The word "closure" or "tuple" if the type is or contains one, which cannot be archived. Otherwise nil.
   var unarchivablePart: String? {
     func search(_ node: Syntax) -> String? {
       if node.is(FunctionTypeSyntax.self) { return "closure" }
@@ -22,13 +22,14 @@ extension [AttributeSyntax] {
 
   var globalActor: AttributeSyntax? { first { $0.attributeName.simpleName.hasSuffix("Actor") } }
 
-  /// The attributes that tell `@Archivable` something about a member.
+  /// The marker attributes, such as `@ArchiveKey`, which tell `@Archivable` how to treat a member.
   var markers: [AttributeSyntax] { filter { Self.markerNames.contains($0.attributeName.simpleName) } }
 
-  /// Release 1.1 overlooked such an attribute, so its archives have the member under its own name.
+  /// Whether the `@ArchiveKey` attribute is inside an `#if`. Release 1.1 overlooked it there, so archives of that
+  /// release have the member under its declared name.
   var hasConditionalKey: Bool { named("ArchiveKey")?.parent?.parent?.is(IfConfigClauseSyntax.self) == true }
 
-  /// What the `@available` attributes say. The versions are those of the short form.
+  /// What the `@available` attributes say. `versions` has the arguments of the short form, such as `macOS 15, *`.
   var availability: (isDeprecated: Bool, isUnavailable: Bool, versions: String?) {
     let lists = compactMap { $0.arguments?.as(AvailabilityArgumentListSyntax.self) }
     let words = lists.map { $0.map(\.argument.trimmedDescription) }
@@ -71,14 +72,15 @@ extension DeclModifierListSyntax {
 extension String {
   var withoutBackticks: String { filter { $0 != "`" } }
 
-  /// An identifier as a string literal. One in backticks can have quotes, but no backslash.
+  /// An identifier as a string literal. Only quotes need escaping: an identifier in backticks can contain those, but no
+  /// backslash.
   var quoted: String { "\"" + map { $0 == "\"" ? "\\\"" : String($0) }.joined() + "\"" }
 }
 
 extension ExprSyntax {
   var integerValue: Int? { self.as(IntegerLiteralExprSyntax.self).flatMap { Int($0.literal.text) } }
 
-  /// Whether this has the same value in every run.
+  /// Whether the expression consists only of literals, and so has the same value in every run.
   var isLiteral: Bool {
     switch self.as(ExprSyntaxEnum.self) {
     case .integerLiteralExpr, .floatLiteralExpr, .booleanLiteralExpr, .nilLiteralExpr: true
@@ -91,7 +93,7 @@ extension ExprSyntax {
     }
   }
 
-  /// Whether this is certain to call nothing that the model's module declares.
+  /// Whether evaluating the expression is certain to call nothing that the model's module declares.
   var runsNoOwnCode: Bool {
     isLiteral || ["UUID()", "Date()", "Data()", "UnknownFields()"].contains(trimmedDescription)
   }
@@ -109,7 +111,7 @@ extension DeclGroupSyntax {
     ["Equatable", "Hashable", "Comparable", "Identifiable", "Codable", "Sendable", "CustomStringConvertible"]
   }
 
-  /// For each inherited type, whether it is a protocol that brings no superclass and no isolation.
+  /// For each inherited type, whether it is a well-known protocol, and so brings no superclass and no isolation.
   var inheritsPlainly: [Bool] {
     inheritanceClause?.inheritedTypes.map { Self.commonProtocols.contains($0.type.simpleName) } ?? []
   }
