@@ -1,35 +1,53 @@
 @_exported import Foundation
 @_exported import Plist
 
-/// A place that keeps bytes under keys. Programs use it through `Archives`.
+/// The protocol that a storage backend implements: a map from string keys to bytes.
 ///
-/// `Archives` checks and normalises keys, and enforces read-only mode and closing, so a backend need not.
-/// Methods may block, and are called from many threads at once. Three are required; ``capabilities`` says which
-/// of the others a store has.
+/// Programs do not call a store directly, but through `Archives`. That type checks and normalises keys, and enforces
+/// read-only mode and closing, so a backend need not. Methods may block, and are called from many threads at once.
+///
+/// Only three methods are required: reading one key, listing keys and applying a batch. The rest have defaults, and
+/// ``capabilities`` declares which optional features a store has.
+///
+/// Any method may throw an `ArchiveError` of the kind `storage` when the disk or server fails, provided that nothing
+/// was written. An error of another type reaches the program wrapped in a `storage` error.
 public protocol ArchiveStore: Sendable {
-  /// The value under a key, or nil if there is none. A damaged value throws.
+  /// Returns the value under a key, or nil if there is none.
+  ///
+  /// - Throws: A `corrupt` error if the value is damaged. Never return nil for a damaged value.
   func read(_ key: String) throws -> StoredValue?
 
-  /// The keys in a range, in the order of their UTF-8 bytes. Fewer than the range's limit means that none follow.
+  /// Returns one page of users' keys, in the order of their UTF-8 bytes.
+  ///
+  /// Return fewer keys than the range's limit only if no more follow, since callers take a short page for the last one.
   func keys(in range: KeyRange) throws -> [String]
 
-  /// Checks the conditions and makes all changes, as one atomic and durable step.
+  /// Checks a batch's conditions and makes all its changes, as one atomic and durable step.
+  ///
+  /// - Throws: A `conflict` error if a condition does not hold, `storage` if the write failed and nothing was written,
+  ///   or `outcomeUnknown` if the store cannot tell whether it was written.
   func apply(_ batch: StoreBatch) throws
 
-  /// Whether a key has a value, damaged or not. By default this reads it.
+  /// Returns whether a key has a value, even a damaged one.
+  ///
+  /// The default implementation reads the value, and so throws if it is damaged.
   func contains(_ key: String) throws -> Bool
 
-  /// An error for all damage that keeps values out of listings. By default there is none.
+  /// Returns an error for each piece of damage that hides keys from listings, such as an unreadable database page.
   ///
-  /// `verify` and `copy` call it before they read, so it may examine the whole store.
+  /// `verify` and `copy` call this method before they read, so it may take the time to examine the whole store. The
+  /// default implementation returns an empty array.
   func unlistedDamage() throws -> [ArchiveError]
 
-  /// The same for a move, which must not hold writers up. By default this calls ``unlistedDamage()``.
+  /// Returns the same errors as ``unlistedDamage()``, without delaying writers while it looks for them.
   ///
-  /// Implement it if a long look at one state has a cost for them.
+  /// A move calls this method, since programs keep writing during a move. Implement it if holding one snapshot for a
+  /// long time slows writers down. The default implementation calls ``unlistedDamage()``.
   func unlistedDamageInSteps() throws -> [ArchiveError]
 
-  /// Gives up files and connections. By default this does nothing.
+  /// Releases the store's files and connections.
+  ///
+  /// The default implementation does nothing.
   func close() throws
 
   /// Gives up the file locks that the store holds between calls, because the app is about to be suspended.
@@ -38,130 +56,164 @@ public protocol ArchiveStore: Sendable {
   /// nothing, which is right for a store that holds locks only during a call.
   func releaseLocks() throws
 
-  /// Writes a consistent copy of the store to a new path. By default this throws.
+  /// Writes a consistent copy of the whole store to a path that does not exist yet.
+  ///
+  /// - Throws: An `unsupported` error by default. A store that implements this declares ``StoreCapabilities/backup``.
   func backup(to path: String) throws
 
-  /// Gives unused space back. By default this throws.
+  /// Returns the store's unused space to the system.
+  ///
+  /// - Throws: An `unsupported` error by default. A store that implements this declares
+  ///   ``StoreCapabilities/compaction``.
   func compact() throws
 
-  /// What the store can do beyond the required methods. By default, nothing.
+  /// The optional features that this store implements. By default there are none.
   var capabilities: StoreCapabilities { get }
 
-  /// Lends one state, which later writes do not change. Other threads, and `body` itself, may write meanwhile.
+  /// Calls `body` with a snapshot: one state of the store, which later writes do not change.
   ///
-  /// `body` runs once, and its first read fixes the state at the latest. If the state cannot be kept, its reads throw a `conflict` error.
+  /// `body` runs once. Other threads, and `body` itself, may write to the store meanwhile. The store may choose the
+  /// state as late as the snapshot's first read. If it cannot keep that state, the snapshot's reads throw a `conflict`
+  /// error.
+  ///
+  /// - Throws: Whatever `body` throws. The default implementation throws `unsupported`; a store that replaces it
+  ///   declares ``StoreCapabilities/snapshots``.
   func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result
 
-  /// The values under some keys in one state. By default this takes a snapshot.
+  /// Returns the values under several keys, in the order of the keys and all from one state of the store.
+  ///
+  /// The default implementation takes a snapshot and reads from that.
+  ///
+  /// - Throws: A `corrupt` error if one of the values is damaged.
   func read(_ keys: [String]) throws -> [StoredValue?]
 
-  /// Keeps all other writers out, lends the latest state to `makeBatch`, and applies its batch.
+  /// Locks out all other writers, calls `makeBatch` with the latest state, and applies the batch that it returns.
   ///
-  /// `makeBatch` may be called again if the store has to start over. If it throws, nothing is written.
+  /// Readers must be able to go on meanwhile. `makeBatch` may be called again if the store has to start over.
+  ///
+  /// - Throws: Whatever `makeBatch` throws, in which case nothing is written, and the errors of applying a batch. The
+  ///   default implementation throws `unsupported`; a store that replaces it declares
+  ///   ``StoreCapabilities/exclusiveWrites``.
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws
 
-  /// False only while every state that this store has read had no reserved records.
+  /// Whether any state that this store has read so far may have contained reserved records (see ``ReservedKey``).
   ///
-  /// It is asked after each read, so it must be a mere look at a flag. By default it is true, which is always right,
-  /// and costs a look for a deadline with each read.
+  /// While this is false, ArchiveKit skips looking up a deadline for each value that it reads. It checks the property
+  /// after every read, so the getter must do no more than load a flag. The default is true, which is always correct but
+  /// costs that lookup.
   var mayHoldReservedRecords: Bool { get }
 
-  /// False only while every state that this store has read lacked the record ``ReservedKey/moveMark``.
+  /// Whether any state that this store has read so far may have contained the record ``ReservedKey/moveMark``.
   ///
-  /// This too must be a mere look at a flag. By default it is true, which is always right, and makes some reads look at
-  /// one more record.
+  /// While this is false, ArchiveKit skips checking whether the store has moved. The getter must do no more than load a
+  /// flag. The default is true, which is always correct but makes some reads fetch one more record.
   var mayHaveMoveMark: Bool { get }
 
-  /// Whether reading one key now would wait for no lock, server or system call. By default it would.
+  /// Whether reading one key right now would wait for no lock, server or system call.
   ///
-  /// If so, an `async` load stays on its caller's thread, which is several times faster.
+  /// If this is true, an `async` load stays on its caller's thread instead of going to a background thread, which is
+  /// several times faster. The default is false.
   var readsAtOnce: Bool { get }
 
-  /// Subscribes to changes, and creates nothing.
+  /// Subscribes to notifications that the store may have changed, which wake observers.
   ///
-  /// Where a server cannot give any, throw `unsupported` with a `nativeCode`. Observers then poll.
+  /// Subscribing must not create the store.
+  ///
+  /// - Throws: An `unsupported` error by default. If a particular server cannot send notifications, throw `unsupported`
+  ///   with a `nativeCode`. Observers then poll.
   func hints() throws -> any StoreHints
 
-  /// Whether each call is a round trip to a server, which other hosts use too. By default it is not.
+  /// Whether each call is a round trip to a server that other hosts use too. The default is false.
   ///
-  /// Such a store has ``StoreCapabilities/records``, checks ``StoreBatch/ranges``, and should throw ``FailedConditions``.
-  /// Commits then take no exclusive write. A layer says true only if it passes all of that on.
+  /// A remote store must declare ``StoreCapabilities/records`` and check ``StoreBatch/ranges``, and should report a
+  /// refused batch with ``FailedConditions``. In return, commits do not take the exclusive write lock. A layer may
+  /// return true only if it passes all of that through.
   var isRemote: Bool { get }
 
-  /// Lends one state to work that can run again. By default this takes a snapshot.
+  /// Calls `body` with a snapshot that the store need not keep, for work that can be retried.
   ///
-  /// A remote store need not keep the state: a read may throw a `conflict` error if anything read before has changed.
+  /// This saves a remote store from holding a snapshot open on the server: any read may throw a `conflict` error if
+  /// something that `body` read earlier has changed. The default implementation takes an ordinary snapshot.
+  ///
+  /// - Throws: Whatever `body` throws.
   func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result
 
-  /// Keeps out the writers that could make a batch like `earlier` fail, and applies that of `makeBatch`.
+  /// Locks out only the writers that could conflict with an earlier batch, and applies the batch that `makeBatch`
+  /// returns.
   ///
-  /// `makeBatch` gets one state, whose reads throw a `conflict` error if it cannot be kept. If the store hears nothing for
-  /// much longer than `lease`, it lets the other writers in again. By default this is an exclusive write.
+  /// ArchiveKit calls this on a remote store to retry work that keeps losing to other writers. The default
+  /// implementation locks out all writers, with ``applyExclusively(_:)``.
+  ///
+  /// - Parameters:
+  ///   - earlier: A batch like the one to come. The store locks out the writers that could make it fail.
+  ///   - lease: If the store hears nothing from this client for much longer than this, it lets other writers in again.
+  ///   - makeBatch: Builds the batch from one state, whose reads throw a `conflict` error if the store cannot keep it.
+  /// - Throws: Whatever `makeBatch` throws, and the errors of applying a batch.
   func apply(
     reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws
 }
 
 extension ArchiveStore {
-  /// Reads the value to see whether there is one.
+  /// Returns whether a key has a value, by reading the whole value. Throws whatever that read throws.
   public func contains(_ key: String) throws -> Bool { try read(key) != nil }
 
-  /// Reports nothing.
+  /// Returns an empty array, for a store in which damage cannot hide keys from a listing.
   public func unlistedDamage() throws -> [ArchiveError] { [] }
 
-  /// Looks at the whole store at once.
+  /// Returns the result of `unlistedDamage()`, which may examine the whole store in one pass.
   public func unlistedDamageInSteps() throws -> [ArchiveError] { try unlistedDamage() }
 
-  /// Does nothing.
+  /// Does nothing, for a store that has no files or connections to release.
   public func close() throws {}
 
   /// Does nothing, since by default a store holds no lock between calls.
   public func releaseLocks() throws {}
 
-  /// Throws an `unsupported` error.
+  /// Throws an `unsupported` error, since the store has no backup of its own.
   public func backup(to path: String) throws {
     throw ArchiveError(.unsupported, "this backend has no backup of its own", remedy: "Copy the store to another one.")
   }
 
-  /// Throws an `unsupported` error.
+  /// Throws an `unsupported` error, since the store cannot be compacted.
   public func compact() throws { throw ArchiveError(.unsupported, "this backend has nothing to compact") }
 
-  /// None.
+  /// The empty set: the store implements only the required methods.
   public var capabilities: StoreCapabilities { [] }
 
-  /// Throws an `unsupported` error.
+  /// Throws an `unsupported` error, since the store has no snapshots.
   public func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     throw lacking(.snapshots)
   }
 
-  /// Reads from a snapshot.
+  /// Reads several keys from one snapshot. Throws `unsupported` if the store has no snapshots.
   public func read(_ keys: [String]) throws -> [StoredValue?] { try withSnapshot { try $0.read(keys) } }
 
-  /// Throws an `unsupported` error.
+  /// Throws an `unsupported` error, since the store cannot lock out other writers.
   public func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     throw lacking(.exclusiveWrites)
   }
 
-  /// True.
+  /// Always true, so every read also looks up whether its value has expired.
   public var mayHoldReservedRecords: Bool { true }
 
-  /// Always true, so every read checks that the store has not moved.
+  /// Always true, so reads check that the store has not moved.
   public var mayHaveMoveMark: Bool { true }
 
-  /// False.
+  /// Always false, so `async` loads run on a background thread.
   public var readsAtOnce: Bool { false }
 
-  /// Throws an `unsupported` error.
+  /// Throws an `unsupported` error, since the store has no change notifications.
   public func hints() throws -> any StoreHints { throw lacking(.hints) }
 
-  /// False.
+  /// Always false: the store is treated as local.
   public var isRemote: Bool { false }
 
-  /// Takes a snapshot.
+  /// Calls `body` with an ordinary snapshot. Throws `unsupported` if the store has no snapshots.
   public func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try withSnapshot(body)
   }
 
-  /// Keeps all other writers out.
+  /// Locks out all other writers with `applyExclusively(_:)`, ignoring `earlier` and `lease`.
   public func apply(
     reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
   ) throws { try applyExclusively(makeBatch) }
@@ -171,34 +223,38 @@ extension ArchiveStore {
   }
 }
 
-/// The bytes under a key, and which version of the value they are.
+/// The bytes that a store holds under a key, with the revision that identifies this version of them.
 public struct StoredValue: Sendable {
-  /// The bytes.
+  /// The stored bytes.
   public var data: Data
-  /// What a condition names to require this version. A layer passes it through unchanged.
+  /// The version of the value, which a ``StoreBatch/Condition`` can require. A layer passes it through unchanged.
   public var revision: Revision
-  /// Whether the store holds this as a plist value of its own; see ``StoreBatch/Change/isNative``.
+  /// Whether the store holds this as a plist value instead of opaque bytes; see ``StoreBatch/Change/isNative``.
   public var isNative = false
 
-  /// Creates a value. By default the bytes are their own revision, which needs no bookkeeping.
+  /// Creates a stored value.
+  ///
+  /// If `revision` is nil, the bytes serve as their own revision, so the backend need not keep track of versions.
   public init(_ data: Data, revision: Revision? = nil) {
     self.data = data
     self.revision = revision ?? Revision(token: data)
   }
 }
 
-/// One version of one key's value. Equal revisions mean equal bytes.
+/// An identifier for one version of one key's value, for conditional writes. Equal revisions mean equal bytes.
 public struct Revision: Hashable, Sendable {
-  /// Has a meaning only for the backend that made it.
+  /// The opaque identifier, which only the backend that made it can interpret.
   public let token: Data
 
-  /// What a load hands on to the save that depends on this revision.
+  /// The fields of the loaded value that its model did not know, so that a save conditional on this revision can write
+  /// them back. Equality and hashing ignore it.
   package var attachment: (any AnyObject & Sendable)?
 
-  /// Creates a revision.
+  /// Creates a revision from a backend's token. The backend must never reuse a token for other bytes under the same
+  /// key.
   public init(token: Data) { self.token = token }
 
-  /// Compares the tokens.
+  /// Returns whether two revisions have the same token.
   public static func == (left: Revision, right: Revision) -> Bool { left.token == right.token }
 
   /// Hashes the token.

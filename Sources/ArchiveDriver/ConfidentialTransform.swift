@@ -1,18 +1,25 @@
-/// A transform that keeps values secret, under keys that can be rotated.
+/// A value transform that encrypts, with encryption keys that can be rotated.
 ///
-/// A store with such a layer lists the keys that it uses, and refuses the writes of anyone who has none of them.
+/// A store with such a layer records the IDs of the encryption keys in use, and refuses writes from a program that has
+/// none of those keys.
 public protocol ConfidentialTransform: ValueTransform {
-  /// Whether the user accepts indexes. Their values are part of the names of records, which no transform changes.
+  /// Whether the user has agreed to indexes, which expose the indexed values.
+  ///
+  /// Indexed values are part of the names of reserved records, and a transform encrypts only contents, never names.
   var allowsIndexes: Bool { get }
 
-  /// Names for the keys at hand, which give nothing away. The first is that of the key for new values.
+  /// Returns the IDs of the available encryption keys, starting with the one to use for new values.
   ///
-  /// It is called once for each commit.
+  /// An ID must reveal nothing about its key. This method is called once for each commit, and an error fails that
+  /// commit.
   func keyIDs() throws -> [String]
 
-  /// The name of the key that some stored bytes need. Nil if they are not encrypted.
+  /// Returns the ID of the encryption key that some stored bytes need, or nil if they are not encrypted.
   func keyID(of stored: Data) -> String?
 
-  /// The bytes to store for a value, under one of the ``keyIDs()``: the first that no `rewrite` has retired.
+  /// Encrypts a value with a given encryption key, and returns the bytes to store.
+  ///
+  /// `key` is the value's key in the store. `keyID` is the first of ``keyIDs()`` that has not been retired by a
+  /// `rewrite` of the store. An error fails the write.
   func encode(_ data: Data, forKey key: String, keyID: String) throws -> Data
 }

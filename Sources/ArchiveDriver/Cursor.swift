@@ -1,15 +1,17 @@
 import StoreSupport
 
-/// Walks a range of keys in short steps and bounded memory. Each step may use another state of the store.
+/// Iterates over a range of keys in short steps and bounded memory. Each step may use a different snapshot.
 ///
-/// Its position is the last key that it has passed. To go on from a stored one, call ``advance(past:)`` on a new cursor.
+/// A cursor lists keys a page at a time, and reads their values a few at a time. Its position is the last key that it
+/// has advanced past. To resume from a saved position, call ``advance(past:)`` on a new cursor.
 package struct Cursor: Sendable {
-  /// A key with what reading it gave.
+  /// A key with the result of reading it: a value, no value, or an error.
   package struct Item: Sendable {
     package let key: String
-    /// Nil for a key that has gone, or whose value cannot be read.
+    /// The value, or nil if the key has none or reading it failed.
     package let soundValue: StoredValue?
-    /// Kept in a box, since an `ArchiveError` is several times as large as the rest.
+    /// The read error. It is boxed as `any Error`, since an `ArchiveError` is several times as large as the other
+    /// fields.
     private let failure: (any Error)?
 
     package init(key: String, value: StoredValue?) {
@@ -29,7 +31,7 @@ package struct Cursor: Sendable {
     package var isPresent: Bool { soundValue != nil || failure != nil }
     package var error: ArchiveError? { failure.flatMap { $0 as? ArchiveError } }
 
-    /// Throws what reading it threw.
+    /// The value, or nil if the key has none. Throws the read error if there was one.
     package var value: StoredValue? {
       get throws {
         if let failure { throw failure }
@@ -38,23 +40,23 @@ package struct Cursor: Sendable {
     }
   }
 
-  /// Large, since some backends sort all their keys for each listing.
+  /// How many keys to list at once. The number is large, since some backends sort all their keys for each listing.
   package static var pageSize: Int { 10_000 }
 
-  /// What comes after the keys that have been listed.
+  /// The part of the range that has not been listed yet. Its limit is zero once the listing has reached the end.
   private var unlisted: KeyScan
   private var listed: ArraySlice<String> = []
   private var pace = ReadPace(startingAt: 1)
 
   package init(_ scan: KeyScan) { unlisted = scan }
 
-  /// The listed keys that have not been passed yet.
+  /// The keys that have been listed, and that the cursor has not advanced past.
   package var upcomingKeys: ArraySlice<String> { listed }
 
   /// Whether it is known that no key follows.
   package var isAtEnd: Bool { listed.isEmpty && unlisted.limit == 0 }
 
-  /// Lists more keys if it has to. False at the end. Keys for which `isIncluded` is false are passed over.
+  /// Returns whether any keys remain, listing the next page if necessary. Keys that fail `isIncluded` are skipped.
   package mutating func hasMore(
     in state: some StoreSnapshot, pageSize: Int = pageSize, where isIncluded: (String) throws -> Bool = { _ in true }
   ) throws -> Bool {
@@ -64,7 +66,10 @@ package struct Cursor: Sendable {
     return !listed.isEmpty
   }
 
-  /// Reads the next few listed keys, and does not pass them. A value that cannot be read comes alone, with its error.
+  /// Reads the values of the next few listed keys, without advancing.
+  ///
+  /// If a read fails, the cursor falls back to one key at a time, so the failing key is returned alone with its error.
+  /// `conflict` and `moved` are thrown instead, since they concern the whole state.
   package mutating func read(in state: some StoreSnapshot) throws -> [Item] {
     let keys = Array(listed.prefix(pace.count))
     guard let first = keys.first else { return [] }
@@ -80,27 +85,27 @@ package struct Cursor: Sendable {
     }
   }
 
-  /// Passes a key and all before it, whether they have been listed or not.
+  /// Advances past `key` and all keys before it, whether they have been listed or not.
   package mutating func advance(past key: String) {
     let isDescending = unlisted.isDescending
     listed = listed.drop { !(isDescending ? $0.precedesInBytes(key) : key.precedesInBytes($0)) }
     unlisted.resume(after: key.utf8, count: 0)
   }
 
-  /// Passes a number of listed keys, such as those that ``read(in:)`` has given.
+  /// Advances past `count` listed keys, such as those that ``read(in:)`` has returned.
   package mutating func advance(by count: Int) { listed = listed.dropFirst(count) }
 
-  /// Makes the next step one value long, for a walk whose read-ahead keeps going to waste.
+  /// Makes the next step read only one value, for a caller that keeps having to discard what was read ahead.
   package mutating func shortenSteps() { pace.shorten() }
 
-  /// The next keys, or nil at the end.
+  /// Returns the next page of keys and advances past it, or returns nil at the end.
   package mutating func nextKeys(in state: some StoreSnapshot, atMost count: Int = pageSize) throws -> [String]? {
     guard listed.isEmpty else { return Array(exchange(&listed, with: [])) }
     let page = try nextPage(in: state, atMost: count)
     return page.isEmpty ? nil : page
   }
 
-  /// The next keys with their values, or nil at the end.
+  /// Returns the next few keys with their values and advances past them, or returns nil at the end.
   package mutating func next(in state: some StoreSnapshot) throws -> [Item]? {
     guard try hasMore(in: state) else { return nil }
     let items = try read(in: state)
@@ -108,7 +113,8 @@ package struct Cursor: Sendable {
     return items
   }
 
-  /// The same in one call to the store and with no listing ahead, which suits a walk that may stop early.
+  /// Works like ``next(in:)``, but with a single scan of the store and no listing ahead, which suits a caller that may
+  /// stop early.
   package mutating func nextScanned(in state: some StoreSnapshot, atMost count: Int = 500) throws -> [Item]? {
     guard listed.isEmpty, unlisted.limit > 0 else { return try next(in: state) }
     try Self.stopIfSuspending()
@@ -123,7 +129,7 @@ package struct Cursor: Sendable {
       }
       if items.count < count, size < ReadPace.bytesPerStep { unlisted.limit = items.count }
     } catch let error as ArchiveError where error.isAboutValue || !unlisted.isReserved && error.isErrno(EACCES, EPERM) {
-      // A scan cannot go past a damaged value or another user's file, and a listing can.
+      // A scan stops at a damaged value or at a file that this user may not read. Listing the key gets past it.
       if items.isEmpty { return try hasMore(in: state, pageSize: 1) ? next(in: state) : nil }
     }
     guard let last = items.last else { return nil }
@@ -147,7 +153,7 @@ package struct Cursor: Sendable {
 }
 
 extension [Cursor.Item] {
-  /// The keys that have values. Throws the error of the first that cannot be read.
+  /// Returns the keys that have values, with those values. Throws the error of the first item that could not be read.
   package func entries() throws -> [StoredEntry] {
     try compactMap { item in try item.value.map { (item.key, $0) } }
   }

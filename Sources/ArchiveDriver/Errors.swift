@@ -1,9 +1,10 @@
-/// Says that another writer has changed what was read. It is the only error after which work is tried again.
+/// The internal error that another writer has changed what was read. It is the only error that causes a retry.
 package struct StaleRead: Error {
   package init() {}
 }
 
-/// Carries an error of the app's own closure through the engine, which must not take it for one of the store.
+/// Wraps an error from the app's own closure, so that the engine does not mistake it for an error of the store.
+/// `naming(_:_:)` unwraps it again.
 package struct ClosureFailure: Error {
   let error: any Error
 
@@ -21,11 +22,12 @@ extension ArchiveError {
     ArchiveError(.suspended, "the store is suspended", remedy: "Call resume(), and try again.")
   }
 
-  /// Whether this can be the fault of one value, in a store that is sound otherwise.
+  /// Whether this error may concern just one value, so that other values of the store can still be read.
   package var isAboutValue: Bool { kind == .corrupt || kind == .limit || kind == .unknownKey || kind == .unprotected }
 }
 
-/// Adds the key to an error that `body` throws.
+/// Runs `body`, and prepares any error for the user: an `ArchiveError` gets `key` unless it has one, a `ClosureFailure`
+/// is unwrapped, and an unknown error is wrapped as a `storage` error. Cancellation and `StaleRead` pass unchanged.
 @inlinable @inline(__always)
 package func naming<Value>(_ key: String?, _ body: () throws -> Value) throws -> Value {
   do {

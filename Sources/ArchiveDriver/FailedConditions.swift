@@ -1,12 +1,13 @@
-/// Why a remote store has refused a batch, with what it holds now. That spares the next attempt its reads.
+/// A remote store's report of which conditions of a batch failed, and what those keys hold now.
 ///
-/// It is true of one state, in which all the batch's other conditions held.
+/// The current values let ArchiveKit retry without another round trip to read them. The report must describe a single
+/// state of the store, in which all the batch's other conditions held.
 public struct FailedConditions: Error, CustomStringConvertible {
   /// The keys of all conditions that failed.
   public var keys: [String]
-  /// What some of those keys hold, with nil for one that is absent. Large values may be left out.
+  /// The current values of some or all of ``keys``, with nil for an absent key. Large values may be left out.
   public var values: [String: StoredValue?]
-  /// Whether one of the batch's ranges has changed.
+  /// Whether one of the batch's range conditions failed.
   public var includesRange: Bool
 
   /// Creates the report.
@@ -16,10 +17,10 @@ public struct FailedConditions: Error, CustomStringConvertible {
     self.includesRange = includesRange
   }
 
-  /// Names no key and no value.
+  /// A fixed text that reveals no key and no value.
   public var description: String { "some conditions did not hold" }
 
-  /// The error to throw, which has this report as its `underlyingError`.
+  /// Returns the `conflict` error to throw for `batch`, with this report as its `underlyingError`.
   public func conflict(in batch: StoreBatch) -> ArchiveError {
     let failedKeys = Set(keys)
     let first = batch.conditions.first { failedKeys.contains($0.key) }

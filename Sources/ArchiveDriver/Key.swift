@@ -1,10 +1,10 @@
 import StoreSupport
 
-/// The rules for store keys.
+/// Validates and normalises users' keys: 1 to 1,024 bytes of UTF-8 in Unicode NFC, without control characters.
 package enum Key {
   static var maxLength: Int { 1024 }
 
-  /// The key as backends get it.
+  /// Returns the key in NFC, which is the form that backends get. Throws `invalidKey` if it is not valid.
   package static func canonical(_ key: String) throws -> String {
     let composed = key.composed
     guard let problem = problem(with: composed) else { return composed }
@@ -13,6 +13,7 @@ package enum Key {
       key: String(String.UnicodeScalarView(key.unicodeScalars.prefix(80))))
   }
 
+  /// Describes why a key is not valid, or returns nil if it is. This does not check for NFC.
   package static func problem(with key: String) -> String? {
     ByteView.lending(key) { bytes in
       if bytes.count == 0 { return "the key is empty" }
@@ -28,7 +29,7 @@ package enum Key {
     }
   }
 
-  /// Looks at eight bytes at a time, and is false for fewer.
+  /// A fast path that tests eight bytes at a time. Returns false for fewer than eight bytes, whatever they are.
   @inline(__always)
   private static func isPrintableASCII(_ bytes: ByteView) -> Bool {
     guard bytes.count >= 8 else { return false }
@@ -36,7 +37,7 @@ package enum Key {
     var topBits: UInt64 = 0
     for start in stride(from: 0, to: bytes.count, by: 8) {
       let word = bytes.load(UInt64.self, at: min(start, bytes.count - 8))
-      // A byte below a space gets its top bit by the subtraction, and 0x7F by the addition.
+      // The subtraction sets the top bit of a byte below 0x20 (space), and the addition sets that of 0x7F (delete).
       topBits |= word | (word &- 0x20 * ones) | (word &+ ones)
     }
     return topBits & (0x80 * ones) == 0

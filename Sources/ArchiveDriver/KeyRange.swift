@@ -1,12 +1,14 @@
 import StoreSupport
 
-/// One page of a listing. Keys are compared by their UTF-8 bytes.
+/// A request for one page of users' keys, in ascending order of their UTF-8 bytes.
+///
+/// ``ArchiveStore/keys(in:)`` takes a range. Snapshots take the more general ``KeyScan``.
 public struct KeyRange: Sendable {
-  /// What every key starts with.
+  /// The prefix that every key in the range starts with.
   public var prefix: String
-  /// The key that all come after: the last one of the previous page.
+  /// The last key of the previous page, or nil for the first page. Only later keys are in the range.
   public var after: String?
-  /// The greatest number of keys.
+  /// The maximum number of keys in the page.
   public var limit: Int
 
   /// Creates a range.
@@ -16,13 +18,17 @@ public struct KeyRange: Sendable {
     self.limit = limit
   }
 
-  /// Whether a name is a valid key in NFC, and lies in the range.
+  /// Returns whether `name` is a valid key in Unicode NFC that lies in the range. The limit plays no part.
   public func contains(_ name: String) -> Bool {
     name.utf8.starts(with: prefix.utf8) && after?.precedesInBytes(name) != false && Key.problem(with: name) == nil
       && name.isComposed
   }
 
-  /// The page, for a backend that has its names in no order. Names that are no valid keys are left out.
+  /// Selects this range's page from unordered names, for a backend that cannot list its keys in order.
+  ///
+  /// Names are converted to NFC, and those that are not valid keys are left out.
+  ///
+  /// - Complexity: O(*n* log *n*), where *n* is the number of names.
   public func page(from names: some Sequence<String>) -> [String] {
     Array(Set(names.lazy.map(\.composed).filter(contains)).sorted { $0.precedesInBytes($1) }.prefix(limit))
   }

@@ -1,21 +1,22 @@
 import StoreSupport
 
-/// A run of keys, in either direction. The bounds are compared with the keys' UTF-8 bytes.
+/// A range of keys to list or read from a snapshot, in ascending or descending order of their UTF-8 bytes.
 ///
-/// A scan covers users' keys or reserved ones, never both.
+/// A scan covers either users' keys or reserved keys (see ``ReservedKey``), never both.
 public struct KeyScan: Hashable, Sendable {
-  /// No key is below this. It is never empty.
+  /// The inclusive lower bound, as bytes. It is never empty.
   public package(set) var lowerBound: [UInt8]
-  /// All keys are below this.
+  /// The exclusive upper bound, as bytes. It need not be valid UTF-8.
   public package(set) var upperBound: [UInt8]
   /// Whether the greatest key comes first.
   public let isDescending: Bool
-  /// The greatest number of keys.
+  /// The maximum number of keys to return.
   public var limit: Int
 
-  /// The keys that start with `prefix` and, in the scan's direction, come after `after`.
+  /// Creates a scan of the keys that start with `prefix` and, in the scan's direction, come after `after`.
   public init(prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false) {
-    // UTF-8 has no byte 0xFF, and no user's key starts below a space.
+    // Users' keys never start with a byte below 0x20, so that bound leaves out the reserved keys. UTF-8 never contains
+    // 0xFF, so appending it gives a bound above every key with the prefix.
     lowerBound = prefix.isEmpty ? [0x20] : Array(prefix.utf8)
     upperBound = prefix.utf8 + [0xFF]
     isDescending = descending
@@ -23,21 +24,25 @@ public struct KeyScan: Hashable, Sendable {
     if let after { resume(after: after.utf8, count: 0) }
   }
 
-  /// The scan that gives a range's page.
+  /// Creates an ascending scan of the same keys as `range`. It never includes reserved keys.
   public init(_ range: KeyRange) {
     let isPossible = range.prefix.utf8.first ?? 0x20 >= 0x20
     self.init(prefix: range.prefix, after: range.after, limit: isPossible ? range.limit : 0)
   }
 
-  /// Whether this covers reserved keys.
+  /// Whether the scan covers reserved keys instead of users' keys.
   public var isReserved: Bool { lowerBound[0] < 0x20 }
 
-  /// Whether a name is a valid key in NFC, and lies between the bounds.
+  /// Returns whether `name` lies between the bounds and, unless the scan is reserved, is a valid key in Unicode NFC.
   public func contains(_ name: String) -> Bool {
     place(of: name) == 0 && (isReserved || Key.problem(with: name) == nil && name.isComposed)
   }
 
-  /// Leaves out the `count` keys that were seen, the last of which is `key`.
+  /// Narrows the scan to what follows a page that has been read.
+  ///
+  /// - Parameters:
+  ///   - key: The UTF-8 bytes of the page's last key.
+  ///   - count: The number of keys in the page, which is subtracted from ``limit``.
   public mutating func resume(after key: some Collection<UInt8>, count: Int) {
     limit -= count
     if isDescending {
@@ -47,7 +52,10 @@ public struct KeyScan: Hashable, Sendable {
     }
   }
 
-  /// The parts that lie outside and inside ``ReservedKey/packedPrefix``, in the scan's order. Each has the whole limit.
+  /// The scan split into the parts inside and outside ``ReservedKey/packedPrefix``, for a backend that stores packed
+  /// records separately.
+  ///
+  /// The parts are in the scan's order, and each keeps the scan's full limit.
   public var partsByPacking: [(scan: KeyScan, isPacked: Bool)] {
     guard isReserved else { return [(self, false)] }
     let borders = [lowerBound, Self.packed.lowerBound, Self.packed.upperBound, upperBound]
@@ -70,31 +78,42 @@ public struct KeyScan: Hashable, Sendable {
     return scan
   }
 
-  /// Negative below the bounds, positive above them.
+  /// Returns -1 if `name` is below the bounds, 0 if it is between them, and 1 if it is above them.
   func place(of name: String) -> Int {
     ByteView.lending(name) { $0.precedes(lowerBound) ? -1 : $0.precedes(upperBound) ? 0 : 1 }
   }
 }
 
-/// A list of keys that answers scans by bisection, for a backend that has its names in no order.
+/// A sorted set of keys that answers scans by binary search, for a backend that cannot list its keys in order.
 public struct SortedKeys: Sendable {
   private var keys: SortedMap<Void>
 
-  /// Sorts some names, in any Unicode spelling. Those that are no valid keys are left out.
+  /// Creates the set from unordered names.
+  ///
+  /// Names are converted to Unicode NFC. Those that are neither valid nor reserved keys are left out.
+  ///
+  /// - Complexity: O(*n* log *n*), where *n* is the number of names.
   public init(_ names: some Sequence<String>) {
-    // In NFC, the order of strings is that of their bytes.
+    // For strings in NFC, Swift's `<` gives the same order as comparing UTF-8 bytes.
     let sorted = names.map(\.composed).filter(Self.isValid).sorted()
     keys = SortedMap(
       sorted: sorted.indices.compactMap { $0 > 0 && sorted[$0] == sorted[$0 - 1] ? nil : (sorted[$0], ()) })
   }
 
-  /// The keys of a scan.
+  /// Returns the keys in a scan, in its order and up to its limit.
+  ///
+  /// - Complexity: A binary search, plus the number of keys returned.
   public func keys(in scan: KeyScan) -> [String] { keys.entries(in: scan).map(\.key) }
 
-  /// The number of keys in a scan that has no limit.
+  /// Returns the number of keys between a scan's bounds, ignoring its limit.
+  ///
+  /// - Complexity: A binary search, plus one step for each chunk of up to 256 keys in the scan.
   public func count(in scan: KeyScan) -> Int { keys.count(in: scan) }
 
-  /// Adds or removes a name. That takes little time, even while a copy of the list is in use.
+  /// Adds a name to the set, or removes it if `isPresent` is false.
+  ///
+  /// - Complexity: A binary search and a change to one chunk of up to 256 keys. While a copy of the set is in use, only
+  ///   that chunk and the list of chunks are duplicated.
   public mutating func set(_ name: String, isPresent: Bool) {
     if case let key = name.composed, Self.isValid(key) { keys[key] = isPresent ? () : nil }
   }
@@ -103,7 +122,8 @@ public struct SortedKeys: Sendable {
 }
 
 extension Array {
-  /// The first index at which `isReached` holds. It must hold from there on.
+  /// Returns the first index at which `isReached` is true, or `count` if there is none, by binary search. The predicate
+  /// must also be true for all later elements.
   @inline(__always)
   package func bisect(_ isReached: (Element) -> Bool) -> Int {
     var low = 0

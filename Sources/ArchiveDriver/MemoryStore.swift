@@ -1,7 +1,9 @@
 import StoreSupport
 import Synchronization
 
-/// A store that lasts as long as it is held, for tests and previews. Each one is separate.
+/// A store that keeps its values in memory, for tests and previews.
+///
+/// Each instance is a separate store, whose contents are lost when it is released.
 public final class MemoryStore: ArchiveStore {
   private struct State: StoreSnapshot {
     var values = SortedMap<Data>()
@@ -21,7 +23,7 @@ public final class MemoryStore: ArchiveStore {
   }
 
   private let state = Monitor(State())
-  /// Apart from the state's lock, so that readers pass an exclusive write.
+  /// Serialises writers. It is separate from the lock of `state`, so that readers can go on during an exclusive write.
   private let writing = NSLock()
   private let hasRecords = Atomic(false)
   private let hasHadMoveMark = Atomic(false)
@@ -29,36 +31,46 @@ public final class MemoryStore: ArchiveStore {
   /// Creates an empty store.
   public init() {}
 
-  /// Snapshots, exclusive writes and reserved records.
+  /// The store's features: snapshots, exclusive writes and reserved records.
   public var capabilities: StoreCapabilities { .records }
 
   /// Whether a reserved record was ever written.
   public var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
 
-  /// Whether that record was ever written.
+  /// Whether the record ``ReservedKey/moveMark`` was ever written.
   public var mayHaveMoveMark: Bool { hasHadMoveMark.load(ordering: .acquiring) }
 
-  /// True.
+  /// Always true: a read from memory never waits, so `async` loads stay on the caller's thread.
   public var readsAtOnce: Bool { true }
 
-  /// Later writes do not change it, so it can be kept.
+  /// A snapshot that may be kept for any length of time, since it is a copy-on-write copy of the contents.
   package var currentState: any StoreSnapshot { state.withLock { $0 } }
 
-  /// The value under a key.
+  /// Returns the value under a key, or nil if there is none.
+  ///
+  /// - Complexity: O(log *n*), where *n* is the number of keys in the store.
   public func read(_ key: String) -> StoredValue? { state.withLock { $0.read(key) } }
 
-  /// The keys in a range.
+  /// Returns one page of keys, in the order of their UTF-8 bytes.
+  ///
+  /// - Complexity: A binary search, plus the number of keys returned.
   public func keys(in range: KeyRange) -> [String] { state.withLock { $0.keys(in: KeyScan(range)) } }
 
-  /// Applies a batch.
+  /// Checks a batch's conditions and makes all its changes atomically, after waiting for any other writer.
+  ///
+  /// - Throws: A `conflict` error if a condition does not hold.
   public func apply(_ batch: StoreBatch) throws { try writing.withLock { try commit(batch) } }
 
-  /// Lends a copy of the values, which shares their memory.
+  /// Calls `body` with a snapshot of the store, and rethrows what `body` throws.
+  ///
+  /// - Complexity: O(1) to take the snapshot, which is a copy-on-write copy.
   public func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try body(state.withLock { $0 })
   }
 
-  /// Keeps other writers out while a batch is made.
+  /// Locks out other writers, calls `makeBatch` with the latest state, and applies the batch that it returns.
+  ///
+  /// - Throws: Whatever `makeBatch` throws, or a `conflict` error if a condition of the batch does not hold.
   public func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     try writing.withLock { try commit(withSnapshot(makeBatch)) }
   }

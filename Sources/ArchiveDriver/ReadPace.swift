@@ -1,4 +1,6 @@
-/// How many values to read at once. It grows for as long as they are small, so that a step takes few calls and little memory.
+/// Chooses how many values to read in one call to the store, to keep both the number of calls and the memory low.
+///
+/// The count doubles after each step, up to 1,000 values or about 4 MiB, judging by the largest recent value.
 package struct ReadPace: Sendable {
   package private(set) var count: Int
   private var largestValue = 1
@@ -8,7 +10,7 @@ package struct ReadPace: Sendable {
 
   package init(startingAt count: Int) { self.count = count }
 
-  /// Sets the size of the next step from the values of the last.
+  /// Sets the size of the next step from the sizes of the values that the last step has read.
   package mutating func follow(_ items: [Cursor.Item]) {
     largestValue -= largestValue / 8
     for position in items.indices { largestValue = max(largestValue, items[position].soundValue?.data.count ?? 0) }
@@ -21,7 +23,7 @@ package struct ReadPace: Sendable {
 }
 
 extension StoreSnapshot {
-  /// Reads some keys a few at a time, and passes on each group.
+  /// Reads `keys` in groups that a `ReadPace` sizes, and calls `visit` with each group.
   package func readInSteps(_ keys: [String], visit: ([Cursor.Item]) throws -> Void) throws {
     var rest = keys[...]
     var pace = ReadPace(startingAt: 16)

@@ -1,11 +1,11 @@
-/// A store in a folder where other programs keep files too, such as an app's photos beside its archives.
+/// A store in a folder that other programs put files in too, such as an app's photos beside its archives.
 ///
-/// With this, `removeAll` spares those files, and `verify` and `copy` list them as skipped.
+/// If a store adopts this protocol, `removeAll` leaves those files alone, and `verify` and `copy` list them as skipped.
 public protocol SharedFolderStore: ArchiveStore {
-  /// What the store knows about who wrote the file that holds a key.
+  /// Returns what the store knows about who wrote the file that holds a key.
   func origin(ofKey key: String) throws -> ValueOrigin
 
-  /// The names of what is in the folder and is no key, such as subfolders and links.
+  /// Returns the names of the items in the folder that are not listed as keys, such as subfolders and links.
   func unlistedItems() throws -> [String]
 }
 
@@ -17,6 +17,7 @@ public enum ValueOrigin: Sendable {
   case storeUnverified
   /// The store wrote other bytes. They have been damaged since, or another program has replaced them.
   case changed
-  /// The store has no note of the file. Another program may have written it, or a release that kept no notes.
+  /// The store has no record of writing the file. Another program may have written it, or a release of ArchiveKit that
+  /// kept no such records.
   case unknown
 }

@@ -1,13 +1,16 @@
-/// Values under keys in NFC, in order. It is a list of short runs, so changing a copy duplicates little.
+/// A sorted dictionary whose keys must be in Unicode NFC.
+///
+/// The entries are kept in "runs", sorted arrays of at most 256. Changing a copy of the map duplicates only one run and
+/// the list of runs, which makes snapshots cheap.
 package struct SortedMap<Value: Sendable>: Sendable {
   private typealias Run = [(key: String, value: Value)]
 
-  /// None is empty.
+  /// The runs, in key order. No run is empty.
   private var runs: [Run] = []
 
   package init() {}
 
-  /// No key may come twice.
+  /// Creates a map from entries that are sorted by key and have no duplicate keys.
   init(sorted entries: [(key: String, value: Value)]) {
     runs = stride(from: 0, to: entries.count, by: 192).map { Array(entries[$0...].prefix(192)) }
   }
@@ -76,7 +79,7 @@ package struct SortedMap<Value: Sendable>: Sendable {
     return first..<max(first, runs.bisect { scan.place(of: $0[0].key) > 0 })
   }
 
-  /// Where the key is or belongs. Nil in an empty map.
+  /// Returns the position at which `key` is or would be inserted, or nil if the map is empty.
   @inline(__always)
   private func position(of key: String) -> (run: Int, index: Int)? {
     guard !runs.isEmpty else { return nil }

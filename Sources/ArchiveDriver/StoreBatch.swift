@@ -2,13 +2,15 @@
 public struct StoreBatch: Sendable {
   /// A write or a removal.
   public struct Change: Sendable {
-    /// The key.
+    /// The key to write or remove.
     public var key: String
     /// The new bytes, or nil to remove the key.
     public var data: Data?
-    /// Whether the bytes are a plain plist, which a store with ``StoreCapabilities/nativeValues`` holds as such.
+    /// Whether the bytes are a plain property list, which a store with ``StoreCapabilities/nativeValues`` keeps as a
+    /// plist value that other programs can read.
     public var isNative = false
-    /// Whether the bytes are a copy of another program's file, which a ``SharedFolderStore`` must not take for its own.
+    /// Whether the bytes are a copy of another program's file, which a ``SharedFolderStore`` must not record as written
+    /// by itself.
     public var isForeign = false
 
     /// Creates a change.
@@ -18,9 +20,9 @@ public struct StoreBatch: Sendable {
     }
   }
 
-  /// What a key must hold before the batch.
+  /// A requirement on one key's current value, which must hold for the batch to be applied.
   public struct Condition: Sendable {
-    /// The key.
+    /// The key to check.
     public var key: String
     /// The revision that the key must have, or nil if it must be absent.
     public var revision: Revision?
@@ -31,20 +33,20 @@ public struct StoreBatch: Sendable {
       self.revision = revision
     }
 
-    /// The error to throw if the condition does not hold.
+    /// The `conflict` error to throw if the condition does not hold.
     public var conflict: ArchiveError {
       let what = revision == nil ? "the key already has a value" : "the value has changed since it was read"
       return ArchiveError(.conflict, what, remedy: "Load it again, or use update.", key: key)
     }
   }
 
-  /// Which keys a range must have before the batch.
+  /// A requirement on which keys exist in a range, which must hold for the batch to be applied.
   public struct RangeCondition: Sendable {
-    /// The range. It has no limit.
+    /// The range to check. Its limit plays no part.
     public let scan: KeyScan
-    /// How many keys it must have.
+    /// The number of keys that the range must have.
     public let count: Int
-    /// Those keys in ascending order, or nil if only their number matters.
+    /// The keys that the range must have, in ascending order, or nil if only their number matters.
     public let keys: [String]?
 
     package init(_ scan: KeyScan, count: Int) {
@@ -53,7 +55,8 @@ public struct StoreBatch: Sendable {
       keys = nil
     }
 
-    /// That a scan gives these keys again. If it has reached its limit, what lies behind them is of no concern.
+    /// Requires that `scan` still returns `keys`. If the scan stopped at its limit, the range is cut off after the last
+    /// of those keys, since later ones were never seen.
     package init(_ scan: KeyScan, giving keys: [String]) {
       var covered = scan
       covered.limit = .max
@@ -71,11 +74,11 @@ public struct StoreBatch: Sendable {
     }
   }
 
-  /// The changes. A backend never gets two for one key.
+  /// The writes and removals. A backend never gets two changes for one key.
   public var changes: [Change]
-  /// The conditions.
+  /// The conditions on single keys, all of which must hold.
   public var conditions: [Condition]
-  /// More conditions, which only a store that ``ArchiveStore/isRemote`` gets.
+  /// The conditions on ranges, all of which must hold. Only a store that ``ArchiveStore/isRemote`` gets any.
   public var ranges: [RangeCondition] = []
 
   /// Creates a batch.
@@ -84,7 +87,11 @@ public struct StoreBatch: Sendable {
     self.conditions = conditions
   }
 
-  /// Throws a conflict unless every condition holds. Call it while other writers are locked out.
+  /// Checks the batch's ``conditions`` against the store's current values. It does not check ``ranges``.
+  ///
+  /// Call this from a backend's `apply`, while other writers are locked out. It calls `read` once for each condition.
+  ///
+  /// - Throws: A `conflict` error for the first condition that does not hold, or whatever `read` throws.
   public func checkConditions(reading read: (String) throws -> StoredValue?) throws {
     for condition in conditions where try read(condition.key)?.revision != condition.revision {
       throw condition.conflict

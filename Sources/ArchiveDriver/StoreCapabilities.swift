@@ -1,4 +1,6 @@
-/// What a store can do beyond reading, listing and writing. A layer keeps those that it passes on.
+/// The optional features of a store, beyond reading, listing and writing.
+///
+/// A store with layers has only the capabilities that every layer passes on from the store below it.
 public struct StoreCapabilities: OptionSet, Hashable, Sendable, CustomStringConvertible {
   /// One bit for each capability.
   public let rawValue: UInt32
@@ -6,28 +8,29 @@ public struct StoreCapabilities: OptionSet, Hashable, Sendable, CustomStringConv
   /// Creates a set from its bits.
   public init(rawValue: UInt32) { self.rawValue = rawValue }
 
-  /// ``ArchiveStore/withSnapshot(_:)`` lends one state.
+  /// The store implements ``ArchiveStore/withSnapshot(_:)``, so several reads can see one state.
   public static let snapshots = Self(rawValue: 1 << 0)
-  /// ``ArchiveStore/applyExclusively(_:)`` keeps all other writers out.
+  /// The store implements ``ArchiveStore/applyExclusively(_:)``, which locks out all other writers.
   public static let exclusiveWrites = Self(rawValue: 1 << 1)
-  /// Keys that start with ``ReservedKey/prefix`` are stored like any other, and are left out of ``KeyRange``s.
+  /// The store keeps keys that start with ``ReservedKey/prefix`` like any other, but omits them when listing a
+  /// ``KeyRange``.
   public static let reservedRecords = Self(rawValue: 1 << 2)
-  /// ``ArchiveStore/hints()`` tells when another process may have written.
+  /// The store implements ``ArchiveStore/hints()``, which signals that another process may have written.
   public static let hints = Self(rawValue: 1 << 3)
-  /// ``ArchiveStore/backup(to:)`` works. Without it, a backend with snapshots is backed up as a file store.
+  /// The store implements ``ArchiveStore/backup(to:)``. A backend that has only snapshots is backed up as a file store.
   public static let backup = Self(rawValue: 1 << 4)
-  /// ``ArchiveStore/compact()`` works.
+  /// The store implements ``ArchiveStore/compact()``.
   public static let compaction = Self(rawValue: 1 << 5)
-  /// A change that ``StoreBatch/Change/isNative`` is stored as the plist value itself, for other programs to read.
+  /// The store keeps a change marked ``StoreBatch/Change/isNative`` as a plist value, which other programs can read.
   public static let nativeValues = Self(rawValue: 1 << 6)
 
-  /// What indexes, expiry and the cache need.
+  /// Snapshots, exclusive writes and reserved records: the three capabilities that indexes, expiry and the cache need.
   public static let records: Self = [.snapshots, .exclusiveWrites, .reservedRecords]
 
-  /// What a ``ValueTransform`` passes on.
+  /// The capabilities that a ``ValueTransform`` passes on from the store below it.
   package static let transformable: Self = [.records, .hints, .backup, .compaction]
 
-  /// The names, or "none".
+  /// The names of the capabilities, separated by commas, or "none".
   public var description: String {
     let names = [
       "snapshots", "exclusive writes", "reserved records", "hints", "backup", "compaction", "native values",
@@ -36,35 +39,42 @@ public struct StoreCapabilities: OptionSet, Hashable, Sendable, CustomStringConv
   }
 }
 
-/// The keys of what ArchiveKit stores beside the values, such as index entries. No user's key can be one.
+/// The keys of reserved records: the metadata that ArchiveKit stores beside users' values, such as index entries.
+///
+/// They start with a control character, so no user's key can collide with one.
 public enum ReservedKey {
-  /// What each starts with. The rest is at most 2,000 bytes of UTF-8 in NFC, without control characters.
+  /// The prefix of every reserved key. The rest is at most 2,000 bytes of UTF-8 in NFC, without control characters.
   public static var prefix: String { "\u{1}" }
 
-  /// What those start with of which a store has one or more for each value. They are small, and many have no content.
+  /// The prefix of the reserved records that exist for each value, such as index entries and deadlines.
   ///
-  /// A backend may keep them apart, in a form that suits them. Release 1.1 wrote none.
+  /// These records are numerous and small, and many are empty, so a backend may store them separately in a denser form.
+  /// Release 1.1 wrote none.
   public static var packedPrefix: String { "\u{1}#" }
 
-  /// The record that a store has while it refuses calls, because it has moved or is still being filled.
+  /// The key of the record that marks a store as refusing calls, because it has moved or is still being filled.
   ///
-  /// It is always written in one batch with other records.
+  /// This record is always written in one batch with other reserved records.
   public static var moveMark: String { "\u{1}moved" }
 
-  /// Whether a key starts with ``packedPrefix``.
+  /// Returns whether a key starts with ``packedPrefix``.
   @inlinable public static func isPacked(_ key: String) -> Bool {
     contains(key) && key.utf8.dropFirst().first == UInt8(ascii: "#")
   }
 
-  /// Whether a key is reserved.
+  /// Returns whether a key is that of a reserved record.
   @inlinable public static func contains(_ key: String) -> Bool { key.utf8.first == 1 }
 }
 
-/// A signal that a store may have changed. It may be false, and one may stand for many.
+/// A subscription to hints: notifications that a store may have changed.
+///
+/// A hint may arrive without any change, and one hint may cover many changes.
 public protocol StoreHints: AnyObject {
   /// A file descriptor that becomes readable after a write has become visible.
   var descriptor: Int32 { get }
 
-  /// Takes away the hints so far. After an error, observers subscribe again.
+  /// Consumes the pending hints, so that ``descriptor`` is no longer readable.
+  ///
+  /// If this throws, ArchiveKit drops the subscription and subscribes again.
   func acknowledge() throws
 }

@@ -1,47 +1,68 @@
-/// One state of a store, lent to a closure and used by one thread. Two methods are required; the rest save work.
+/// A read-only view of one state of a store, which a backend passes to a closure.
+///
+/// A snapshot is valid only during that closure, and is used by one thread. Only reading one key and listing keys are
+/// required. The other methods have defaults, which a backend can replace with faster ones.
+///
+/// Any method may throw `storage` if the disk or server fails, or `conflict` if the store could not keep the state.
 public protocol StoreSnapshot {
-  /// The value under a key, or nil if there is none. A damaged value throws.
+  /// Returns the value under a key, or nil if there is none.
+  ///
+  /// - Throws: A `corrupt` error if the value is damaged.
   func read(_ key: String) throws -> StoredValue?
 
-  /// The keys of a scan, in its order. Fewer than its limit means that none follow.
+  /// Returns the keys in a scan, in its order.
+  ///
+  /// Return fewer keys than the scan's limit only if no more follow.
   func keys(in scan: KeyScan) throws -> [String]
 
-  /// The values under some keys, in the same order.
+  /// Returns the values under several keys in the order of the keys, with nil for each absent key.
+  ///
+  /// - Throws: A `corrupt` error if one of the values is damaged.
   func read(_ keys: [String]) throws -> [StoredValue?]
 
-  /// Whether a key has a value, damaged or not.
+  /// Returns whether a key has a value, even a damaged one.
   func contains(_ key: String) throws -> Bool
 
-  /// Passes on each key of a scan with its value, until `visit` returns false. `visit` never uses the store.
+  /// Calls `visit` with each key of a scan and its value, until `visit` returns false.
+  ///
+  /// `visit` never calls back into the store.
+  ///
+  /// - Throws: Whatever `visit` throws, or a `corrupt` error at the first damaged value.
   func scan(_ scan: KeyScan, visit: (_ key: String, _ value: StoredValue) throws -> Bool) throws
 
-  /// The number of keys in a scan that has no limit.
+  /// Returns the number of keys in a scan. Callers pass only scans without a limit.
   func count(in scan: KeyScan) throws -> Int
 
-  /// Announces reads, listings and scans that are likely to follow. A remote store sends them along with the next call.
+  /// Announces reads that are likely to follow, so that a remote store can fetch them with its next round trip.
+  ///
+  /// - Parameters:
+  ///   - keys: Keys whose values are likely to be read.
+  ///   - listings: Scans whose keys are likely to be listed.
+  ///   - scans: Scans whose keys and values are likely to be read.
   func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan])
 }
 
 extension StoreSnapshot {
-  /// Does nothing.
+  /// Ignores the announcement, which suits a store without round trips.
   public func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {}
 
   package func prefetch(keys: [String]) { prefetch(keys: keys, listings: [], scans: []) }
 
-  /// Reads one after the other.
+  /// Reads the keys one at a time, and throws the error of the first read that fails.
   public func read(_ keys: [String]) throws -> [StoredValue?] {
     try keys.map { key in try naming(key) { try read(key) } }
   }
 
-  /// Reads the value to see whether there is one.
+  /// Returns whether a key has a value, by reading the whole value. Throws whatever that read throws.
   public func contains(_ key: String) throws -> Bool { try read(key) != nil }
 
-  /// Lists the keys and reads each.
+  /// Lists the scan's keys 1,000 at a time, and reads each value separately. Throws the first error of a read or of
+  /// `visit`.
   public func scan(_ scan: KeyScan, visit: (_ key: String, _ value: StoredValue) throws -> Bool) throws {
     try scanKeyByKey(scan, visit: visit)
   }
 
-  /// Lists the keys, a page at a time.
+  /// Counts the scan's keys by listing all of them, a page at a time.
   public func count(in scan: KeyScan) throws -> Int { try countKeyByKey(in: scan) }
 
   package func scanKeyByKey(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
@@ -72,7 +93,8 @@ extension StoreSnapshot {
 
   package func hasKeys(in scan: KeyScan) throws -> Bool { try !keys(in: scan.limited(to: 1)).isEmpty }
 
-  /// Reads some keys so that a damaged value fails alone.
+  /// Reads several keys, and returns a damaged value's error in its item instead of throwing it. If reading all keys
+  /// together meets such a value, they are read again one at a time.
   package func readEach(_ keys: [String]) throws -> [Cursor.Item] {
     guard !keys.isEmpty else { return [] }
     do {

@@ -1,46 +1,63 @@
-/// A layer that only changes bytes. It inherits all that the store below can do.
+/// A layer that only converts each value's bytes on their way to and from a store, as compression does.
 ///
-/// Reserved records that have content pass through it too; ``ReservedKey/contains(_:)`` tells them. Both methods are
-/// called from many threads at once.
+/// The layered store keeps the capabilities of the store below, except for native plist values. Reserved records that
+/// are not empty pass through the transform too; recognise them with ``ReservedKey/contains(_:)``. Both methods are
+/// called from many threads at once. An error that is not an `ArchiveError` is wrapped in a `storage` error.
 public protocol ValueTransform: Sendable {
-  /// The bytes to store for a value.
+  /// Returns the bytes to store for a value. An error fails the write.
   func encode(_ data: Data, forKey key: String) throws -> Data
 
-  /// The value that some stored bytes stand for. Throw a `corrupt` error if they are damaged.
+  /// Returns the original value for some stored bytes.
+  ///
+  /// - Throws: A `corrupt` error if the bytes are damaged.
   func decode(_ data: Data, forKey key: String) throws -> Data
 
-  /// Whether decoding notices every change to the stored bytes, as with a checksum. By default it does not.
+  /// Whether decoding detects every change to the stored bytes, as a checksum does. The default is false.
   ///
-  /// If so, `verify` and `copy` take bytes that are no property list for sound, since they were saved that way.
+  /// If this is true, `verify` and `copy` accept values that are not property lists, since those must have been saved
+  /// that way.
   var detectsDamage: Bool { get }
 }
 
 extension ValueTransform {
-  /// False, so `verify` reports the values that are no property lists.
+  /// Always false, so `verify` reports values that are not property lists as damaged.
   public var detectsDamage: Bool { false }
 }
 
-/// A transform that needs reserved records of its own, such as a compression dictionary. They go to the store below as
-/// they are, in the same commit as the value and while other writers are kept out, and stay until they are obsolete.
-/// `copy` leaves them behind, since it transforms anew.
+/// A value transform that needs reserved records of its own, such as a compression dictionary.
+///
+/// The records go to the store below untransformed, in the same commit as the value and while other writers are locked
+/// out. They stay until they are obsolete. `copy` does not copy them, since the destination transforms each value anew.
 public protocol RecordKeepingTransform: ValueTransform {
-  /// The bytes to store for a value. `adding` has the records that this commit writes, by their reserved keys.
+  /// Returns the bytes to store for a value, and adds any reserved records that decoding them will need.
+  ///
+  /// - Parameters:
+  ///   - data: The value's bytes.
+  ///   - key: The value's key.
+  ///   - records: The store below, for reading the records that exist already.
+  ///   - adding: The records that this commit will write, by their reserved keys. Add new ones here.
   func encode(_ data: Data, forKey key: String, records: any StoreSnapshot, adding: inout [String: Data]) throws -> Data
 
-  /// The value that some stored bytes stand for. `record` reads a reserved key.
+  /// Returns the original value for some stored bytes, reading any reserved record that it needs through `record`.
+  ///
+  /// - Throws: A `corrupt` error if the bytes are damaged, or whatever `record` throws.
   func decode(_ data: Data, forKey key: String, record: (String) throws -> Data?) throws -> Data
 
-  /// Whether only values in an earlier form need a record, so that `rewrite` may remove it. By default none is.
+  /// Returns whether a record is needed only by values in an earlier format, so that `rewrite` may remove it.
+  ///
+  /// The default implementation returns false.
   func isObsolete(record: String) -> Bool
 
-  /// The changes that would mend its damaged records. `verify` reports them and `rewrite` makes them. By default none.
+  /// Returns the changes that would repair this transform's damaged records.
+  ///
+  /// `verify` reports these changes, and `rewrite` makes them. The default implementation returns none.
   func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change]
 }
 
 extension RecordKeepingTransform {
-  /// False.
+  /// Returns false, so `rewrite` keeps all of the transform's records.
   public func isObsolete(record: String) -> Bool { false }
 
-  /// None.
+  /// Returns no changes, for a transform that cannot detect or repair damage to its records.
   public func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change] { [] }
 }

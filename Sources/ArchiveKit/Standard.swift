@@ -17,7 +17,7 @@
 #endif
 
 extension BackendRegistry {
-  /// All backends and layers of this package, with those of the traits that are on.
+  /// A registry of all backends and layers in this package, including those of the package traits that are enabled.
   public static var standard: BackendRegistry {
     var registry: BackendRegistry = [.file, .documents, .defaults]
     #if LMDB
@@ -38,19 +38,40 @@ extension BackendRegistry {
 }
 
 extension Archives {
-  /// Opens the store that a URL names, on a standard backend. A bare path means `file:`.
+  /// Opens the store that a URL names, using the standard backends.
   ///
-  /// With `next`, calls go on at that store once this one has been moved there.
+  /// Opening blocks the thread and may open files or connections. The built-in backends create nothing before the first
+  /// write.
+  ///
+  /// - Parameters:
+  ///   - url: The store's URL, such as `lmdb:///var/lib/app`. A bare path means `file:`.
+  ///   - next: The URL of a store to which this one may be moved. Once the move has finished, calls go to that store.
+  /// - Throws: A `configuration` error if the URL, an option or a path is wrong, or if `create=false` is set and the
+  ///   store does not exist; `unsupported` if a layer needs a capability that the backend lacks; and whatever the
+  ///   backend throws on opening, such as `storage`.
   public init(url: String, next: String? = nil) throws { try self.init(url: url, next: next, backends: .standard) }
 
-  /// Opens the store that a configuration names, on a standard backend.
+  /// Opens the store that a configuration names, using the standard backends.
+  ///
+  /// Opening blocks the thread and may open files or connections. The built-in backends create nothing before the first
+  /// write.
+  ///
+  /// - Throws: A `configuration` error if the URL, an option or a path is wrong, or if `create=false` is set and the
+  ///   store does not exist; `unsupported` if a layer needs a capability that the backend lacks; and whatever the
+  ///   backend throws on opening, such as `storage`.
   public init(configuration: StoreConfiguration) throws {
     try self.init(configuration: configuration, backends: .standard)
   }
 
-  /// Opens the URL in `ARCHIVE_STORE_URL`, else the file named by `ARCHIVE_STORE_CONFIG`, else the default URL.
+  /// Opens the store that the process's environment names, using the standard backends.
   ///
-  /// `ARCHIVE_STORE_NEXT` gives the URL of the store to go on with after a move.
+  /// The store is the URL in `ARCHIVE_STORE_URL`, else the configuration file named by `ARCHIVE_STORE_CONFIG`, else
+  /// `defaultURL`. `ARCHIVE_STORE_NEXT` gives the URL of the store to switch to after a move. An empty variable counts
+  /// as unset. Opening blocks the thread and may open files or connections. The built-in backends create nothing before
+  /// the first write.
+  ///
+  /// - Throws: A `configuration` error if no store is named or the configuration file cannot be read, and the errors of
+  ///   opening a store from a configuration.
   public static func fromEnvironment(default defaultURL: String? = nil) throws -> Archives {
     try fromEnvironment(default: defaultURL, backends: .standard)
   }
