@@ -1,5 +1,11 @@
 extension ArchiveCollection {
-  /// Visits each value in key order, in bounded memory. It is no snapshot: `body` may change the store.
+  /// Calls `body` with each key and value of the collection, in key order.
+  ///
+  /// Values are read a few at a time, so memory use stays bounded. The walk is not a snapshot: `body` may change the
+  /// store, and later values reflect its changes.
+  ///
+  /// - Throws: Whatever `body` throws, and the common and decoding errors listed under ``Archives``.
+  /// - Complexity: Reads and decodes every value of the collection.
   public func forEach(_ body: (_ key: String, _ value: Value) throws -> Void) throws {
     var walk = Walk(prefix: prefix, in: archives.store)
     while try walk.hasMore || walk.refill() {
@@ -8,15 +14,30 @@ extension ArchiveCollection {
   }
 }
 
-// An extension of its own, since the linter takes the blocking and the `async` form of a call for ambiguous.
+// This is a separate extension because the linter reports the blocking and `async` forms of a call as ambiguous
+// overloads when they are declared together.
 extension ArchiveCollection {
-  /// Visits each value in key order, in bounded memory. It is no snapshot: `body` may change the store.
+  /// Asynchronously calls `body` with each key and value of the collection, in key order.
+  ///
+  /// Values are read a few at a time, so memory use stays bounded. The walk is not a snapshot: `body` may change the
+  /// store, and later values reflect its changes.
+  ///
+  /// - Throws: Whatever `body` throws, and the common and decoding errors listed under ``Archives``. Cancelling the
+  ///   task can throw `CancellationError`.
+  /// - Complexity: Reads and decodes every value of the collection.
   public nonisolated(nonsending) func forEach(_ body: (_ key: String, _ value: Value) throws -> Void) async throws {
-    // Without this overload, a closure that never waits would select the blocking form.
+    // Without this overload, a closure that never suspends would select the blocking form.
     try await forEach { key, value async throws in try body(key, value) }
   }
 
-  /// The same, with a body that may wait.
+  /// Calls an `async` closure with each key and value of the collection in key order, awaiting each call.
+  ///
+  /// Values are read a few at a time, so memory use stays bounded. The walk is not a snapshot: `body` may change the
+  /// store, and later values reflect its changes.
+  ///
+  /// - Throws: Whatever `body` throws, and the common and decoding errors listed under ``Archives``. Cancelling the
+  ///   task can throw `CancellationError`.
+  /// - Complexity: Reads and decodes every value of the collection.
   public nonisolated(nonsending) func forEach(
     _ body: nonisolated(nonsending) (_ key: String, _ value: Value) async throws -> Void
   ) async throws {
@@ -31,13 +52,17 @@ extension ArchiveCollection {
   }
 }
 
-/// A cursor with the next few values. Those are read again after any write of this process, the body's included.
+/// The state of a collection's `forEach`: a cursor, and the next few values read ahead.
+///
+/// After any commit by this process, including one from the closure, the values read ahead are discarded and read
+/// again.
 private struct Walk: Sendable {
   private let store: StoreHandle
   private var cursor: Cursor
   private var items: ArraySlice<Cursor.Item> = []
-  /// How many of the items that were read last have been visited.
+  /// How many of the items from the last read have been visited. The cursor advances past them at the next read.
   private var visitedCount = 0
+  /// The process's commit count at the last read.
   private var commitCount: Int
 
   init(prefix: String, in store: StoreHandle) {
@@ -46,9 +71,10 @@ private struct Walk: Sendable {
     commitCount = store.runtime.commitCount
   }
 
+  /// Whether items are left that no commit can have made stale.
   var hasMore: Bool { !items.isEmpty && commitCount == store.runtime.commitCount }
 
-  /// Nil for a key that has gone.
+  /// Takes the next item. Returns nil if its key was removed after being listed, and throws if it could not be read.
   mutating func next() throws -> StoredEntry? {
     let item = items.removeFirst()
     visitedCount += 1
@@ -56,7 +82,7 @@ private struct Walk: Sendable {
     return item.soundValue.map { (item.key, $0) }
   }
 
-  /// False at the end.
+  /// Reads the next few values. Returns false at the end of the collection.
   mutating func refill() throws -> Bool {
     self = try refilling.run()
     return !items.isEmpty

@@ -1,12 +1,12 @@
-/// A key with its value.
+/// A key with its value, as returned by a listing or a query.
 public struct ArchiveEntry<Value> {
-  /// The key. In a collection, its own.
+  /// The key. For an entry of a collection, this is the key without the collection's name.
   public let key: String
-  /// The value.
+  /// The decoded value.
   public let value: Value
   private let queryPosition: QueryPosition?
 
-  /// Inlined, since a call would look up the generic type for each entry.
+  /// This is inlined, since an ordinary call would look up the generic type's metadata for each entry.
   @inline(__always)
   init(key: String, value: consuming Value, queryPosition: QueryPosition? = nil) {
     self.key = key
@@ -14,12 +14,14 @@ public struct ArchiveEntry<Value> {
     self.queryPosition = queryPosition
   }
 
-  /// What to pass as `after` for the next page of the same query. In a listing by key that is no query, it is the key.
+  /// The text to pass as `after` to get the page that follows this entry.
+  ///
+  /// For an entry from a query, it is an opaque, URL-safe string that fits only that query. Otherwise it is the key.
   public var position: String { queryPosition?.description ?? key }
 }
 
 extension ArchiveEntry: Identifiable {
-  /// The key.
+  /// The entry's key, which identifies it in a list.
   public var id: String { key }
 }
 

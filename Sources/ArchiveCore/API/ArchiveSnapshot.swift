@@ -1,7 +1,19 @@
-/// One state of a store, for the length of a closure. It has the reading calls of ``Archives``.
+/// A consistent, read-only view of a store, which is valid for the duration of a closure.
+///
+/// You get a snapshot from the `snapshot` or `observe` method of ``Archives``. It has the reading calls of that type,
+/// and all of them see the same state of the store. They block the thread.
+///
+/// Besides the common errors listed under ``Archives``, a snapshot's calls can throw:
+///
+/// - `closed`, if the snapshot is used after its closure has returned.
+/// - `configuration`, if a collection or query belongs to another `Archives`.
+/// - `conflict`, if the backend could not keep the snapshot's state.
+///
+/// In a transaction or an observer, a call can also throw an internal error that makes the closure run again. Let
+/// errors that you do not recognise propagate.
 public class ArchiveSnapshot {
   let archives: Archives
-  /// The one that the state is from.
+  /// The engine that `state` came from. It stays the same even if the store moves meanwhile.
   let engine: Engine
   private var state: (any StoreSnapshot)?
   private var queryReader: QueryReader?
@@ -16,38 +28,71 @@ public class ArchiveSnapshot {
       state, changedBy: transaction, catchUp: catchUp, didSkip: archives.store.operations.reportSkipped)
   }
 
-  /// The value under a key, else its registered fallback, else nil.
+  /// Loads the value under a key, or else the key's registered fallback, or returns nil if there is neither.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``, and the decoding errors listed under ``Archives``.
+  /// - Complexity: One read, and decoding one value.
   public func load<Value>(_ type: Value.Type, forKey key: String) throws -> Value? {
     try archives.decode(type, from: read(key), forKey: key)
   }
 
-  /// The values under some keys. Keys that have no value and no fallback are left out.
+  /// Loads the values under several keys. Keys that have no value and no fallback are left out.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``, and the decoding errors listed under ``Archives``.
+  /// - Complexity: Reads and decodes one value for each key, and holds them all in memory.
   public func load<Value>(_ type: Value.Type, forKeys keys: [String]) throws -> [String: Value] {
     try archives.decode(type, from: read(keys), forKeys: keys)
   }
 
-  /// The stored value with the revision for ``WriteCondition/unchanged(since:)``.
+  /// Loads a value together with its revision, or returns nil if the key has no value.
+  ///
+  /// Pass the revision to ``WriteCondition/unchanged(since:)`` to write only if the value has not changed. Fallbacks
+  /// are ignored.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``, and the decoding errors listed under ``Archives``.
+  /// - Complexity: One read, and decoding one value.
   public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (
     value: Value, revision: Revision
   )? {
     try read(key).map { try archives.decodeWithRevision(type, from: $0, forKey: key) }
   }
 
-  /// The stored archive itself.
+  /// Returns the bytes stored under a key without decoding them, or nil if the key has no value.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``. Also `limit` if the value exceeds `max_size`.
+  /// - Complexity: One read.
   public func loadData(forKey key: String) throws -> Data? { try read(key)?.countedData }
 
-  /// Whether a value is stored under a key.
+  /// Returns whether a value is stored under a key. Fallbacks are ignored.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``.
+  /// - Complexity: One lookup. The value is not decoded.
   public func contains(key: String) throws -> Bool { try withState(key) { try $0.contains(Key.canonical(key)) } }
 
-  /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
+  /// Returns up to `limit` keys that start with `prefix`, in the order of their UTF-8 bytes.
+  ///
+  /// To get the next page, pass the last key as `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``.
+  /// - Complexity: Linear in the number of keys returned, except on a backend that has to sort all its keys. No values
+  ///   are decoded.
   public func keys(prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] {
     try withState { try $0.keys(in: KeyScan(in: "", prefix, after, limit)) }
   }
 
-  /// The number of keys that start with `prefix`.
+  /// Returns the number of keys that start with `prefix`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``.
+  /// - Complexity: Up to linear in the number of keys counted. No values are decoded.
   public func count(prefix: String = "") throws -> Int { try withState { try $0.count(in: KeyScan(in: prefix)) } }
 
-  /// Keys with their values, in key order. For the next page, pass the last key as `after`.
+  /// Loads the keys that start with `prefix`, with their values, in key order.
+  ///
+  /// To get the next page, pass the last key as `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``, and the decoding errors listed under ``Archives``. Also
+  ///   `invalidKey` if `after` is a position from a query.
+  /// - Complexity: Reads and decodes up to `limit` values, and holds them all in memory.
   public func entries<Value>(
     _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
@@ -83,18 +128,19 @@ public class ArchiveSnapshot {
     }
   }
 
-  /// What codes a collection's values. In a transaction it shares the unknown fields of all that has been loaded.
+  /// Returns the `Archives` that encodes and decodes a collection's values. In a transaction it uses the transaction's
+  /// `LeftoverLog`, so that any save can write back the unknown fields of any value loaded earlier.
   func coder<Value>(of collection: ArchiveCollection<Value>) -> Archives {
     collection.archives.keepingLeftovers(in: archives.leftovers)
   }
 
-  /// How many changes have been made on top of what is stored.
+  /// The number of uncommitted changes, which is zero except in a transaction.
   var changeCount: Int { 0 }
 
-  /// Whether a key differs from what is stored.
+  /// Returns whether a key has an uncommitted change, which it can only have in a transaction.
   func isChanged(_ key: String) -> Bool { false }
 
-  /// Runs the user's closure, after which this throws.
+  /// Runs the user's closure, and then invalidates the snapshot, so that any later use throws `closed`.
   func lending<Result>(_ body: () throws -> Result) rethrows -> Result {
     defer {
       state = nil
@@ -118,24 +164,39 @@ public class ArchiveSnapshot {
 }
 
 extension ArchiveSnapshot {
-  /// The value under a key of a collection, or nil.
+  /// Loads the value under a key of a collection, or returns nil if the key has no value and no fallback.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``, and the decoding errors listed under ``Archives``.
+  /// - Complexity: One read, and decoding one value.
   public func load<Value>(forKey key: String, in collection: ArchiveCollection<Value>) throws -> Value? {
     let key = try collection.checked(in: archives).storeKey(for: key)
     return try coder(of: collection).decode(collection.type, from: read(key), forKey: key)
   }
 
-  /// The values under some keys of a collection. Keys without a value are left out.
+  /// Loads the values under several keys of a collection. Keys that have no value and no fallback are left out.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``, and the decoding errors listed under ``Archives``.
+  /// - Complexity: Reads and decodes one value for each key, and holds them all in memory.
   public func load<Value>(forKeys keys: [String], in collection: ArchiveCollection<Value>) throws -> [String: Value] {
     let keys = try keys.map(collection.checked(in: archives).storeKey)
     return try collection.byOwnKey(coder(of: collection).decode(collection.type, from: read(keys), forKeys: keys))
   }
 
-  /// Whether a collection has a value under a key.
+  /// Returns whether a collection has a value under a key.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``.
+  /// - Complexity: One lookup. The value is not decoded.
   public func contains<Value>(key: String, in collection: ArchiveCollection<Value>) throws -> Bool {
     try contains(key: collection.checked(in: archives).storeKey(for: key))
   }
 
-  /// A collection's keys, in the order of their UTF-8 bytes.
+  /// Returns up to `limit` of a collection's keys that start with `prefix`, in the order of their UTF-8 bytes.
+  ///
+  /// To get the next page, pass the last key as `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``.
+  /// - Complexity: Linear in the number of keys returned, except on a backend that has to sort all its keys. No values
+  ///   are decoded.
   public func keys<Value>(
     in collection: ArchiveCollection<Value>, prefix: String = "", after: String? = nil, limit: Int = .max
   ) throws -> [String] {
@@ -143,12 +204,21 @@ extension ArchiveSnapshot {
     return try withState { try $0.keys(in: scan) }.map(collection.ownKey)
   }
 
-  /// The number of a collection's keys that start with `prefix`.
+  /// Returns the number of a collection's keys that start with `prefix`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``.
+  /// - Complexity: Up to linear in the number of keys counted. No values are decoded.
   public func count<Value>(in collection: ArchiveCollection<Value>, prefix: String = "") throws -> Int {
     try count(prefix: collection.checked(in: archives).prefix + prefix)
   }
 
-  /// A collection's keys with their values, in key order.
+  /// Loads a collection's keys that start with `prefix`, with their values, in key order.
+  ///
+  /// To get the next page, pass the last key as `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``, and the decoding errors listed under ``Archives``. Also
+  ///   `invalidKey` if `after` is a position from a query.
+  /// - Complexity: Reads and decodes up to `limit` values, and holds them all in memory.
   public func entries<Value>(
     in collection: ArchiveCollection<Value>, prefix: String = "", after: String? = nil, limit: Int = .max,
     descending: Bool = false
@@ -159,7 +229,11 @@ extension ArchiveSnapshot {
       collection.type, from: withState { try $0.entries(in: scan) }, dropping: collection.prefix)
   }
 
-  /// Visits each value of a collection in key order, in bounded memory.
+  /// Calls `body` with each key and value of a collection, in key order.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``, and the decoding errors listed under ``Archives``. Also
+  ///   whatever `body` throws.
+  /// - Complexity: Reads and decodes every value of the collection, a few megabytes at a time.
   public func forEach<Value>(
     in collection: ArchiveCollection<Value>, _ body: (_ key: String, _ value: Value) throws -> Void
   ) throws {

@@ -1,40 +1,70 @@
 extension Archives {
-  /// Gives a value a new lifetime from now, or with nil an endless one. The value is not written again.
+  /// Gives a value a new lifetime, without writing the value again.
   ///
-  /// Returns false, and changes nothing, if the key has no value. A lifetime that is not positive removes the value.
+  /// The new lifetime counts from now. With nil the value never expires, and a lifetime of zero or less removes it.
+  ///
+  /// - Returns: False if the key has no value or has already expired, in which case nothing changes.
+  /// - Throws: An `unsupported` error if the store cannot keep deadlines, and the common and write errors listed under
+  ///   ``Archives``.
+  /// - Complexity: One read and one commit.
   @discardableResult
   public func touch(forKey key: String, expiresIn lifetime: Duration?) throws -> Bool {
     try touching(key, expiresIn: lifetime).run()
   }
 
-  /// Gives a value a new lifetime from now, or with nil an endless one. The value is not written again.
+  /// Asynchronously gives a value a new lifetime, without writing the value again.
   ///
-  /// Returns false, and changes nothing, if the key has no value. A lifetime that is not positive removes the value.
+  /// The new lifetime counts from now. With nil the value never expires, and a lifetime of zero or less removes it.
+  ///
+  /// - Returns: False if the key has no value or has already expired, in which case nothing changes.
+  /// - Throws: An `unsupported` error if the store cannot keep deadlines, and the common and write errors listed under
+  ///   ``Archives``. Cancelling the task can throw `CancellationError`, in which case nothing was written.
+  /// - Complexity: One read and one commit.
   @discardableResult
   public nonisolated(nonsending) func touch(forKey key: String, expiresIn lifetime: Duration?) async throws -> Bool {
     try await touching(key, expiresIn: lifetime).run()
   }
 
-  /// When a key's value expires. Nil if it never does, or if there is none.
+  /// Returns the time at which a key's value expires, or nil if it never expires or the key has no value.
+  ///
+  /// - Throws: The common errors listed under ``Archives``.
+  /// - Complexity: Looks up the key and its deadline. The value is not decoded.
   public func deadline(forKey key: String) throws -> Date? { try findingDeadline(of: key).run() }
 
-  /// When a key's value expires. Nil if it never does, or if there is none.
+  /// Asynchronously returns the time at which a key's value expires, or nil if it never expires or the key has no
+  /// value.
+  ///
+  /// - Throws: The common errors listed under ``Archives``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Looks up the key and its deadline. The value is not decoded.
   public nonisolated(nonsending) func deadline(forKey key: String) async throws -> Date? {
     try await findingDeadline(of: key).run()
   }
 
-  /// Frees the space of expired values, which writes also do as they go by. Returns how many it removed.
+  /// Frees the space of all expired values, and returns how many it removed.
+  ///
+  /// Calling this is optional: expired values are already hidden from readers, and writes remove them a few at a time.
+  ///
+  /// - Throws: The common and write errors listed under ``Archives``.
+  /// - Complexity: One commit for each 1,000 expired values.
   @discardableResult
   public func removeExpired() throws -> Int { try sweeping.run() }
 
-  /// Frees the space of expired values, which writes also do as they go by. Returns how many it removed.
+  /// Asynchronously frees the space of all expired values, and returns how many it removed.
+  ///
+  /// Calling this is optional: expired values are already hidden from readers, and writes remove them a few at a time.
+  ///
+  /// - Throws: The common and write errors listed under ``Archives``. Cancelling the task can throw
+  ///   `CancellationError`, and keeps the commits made so far.
+  /// - Complexity: One commit for each 1,000 expired values.
   @discardableResult
   public nonisolated(nonsending) func removeExpired() async throws -> Int { try await sweeping.run() }
 
-  /// Replaces the clock by which values expire, for all copies of this value. For tests.
+  /// Replaces the clock that decides when values expire, so that tests need not wait.
+  ///
+  /// The clock applies to all copies of this value.
   public func setClock(_ now: @escaping @Sendable () -> Date) {
     store.follower.setClock(now)
-    // What observers see may have changed.
+    // Wake the observers as a commit would, since the new clock can hide or reveal values.
     store.runtime.noteCommit()
   }
 
@@ -57,29 +87,53 @@ extension Archives {
 }
 
 extension ArchiveCollection {
-  /// Gives a value a new lifetime from now, or with nil an endless one. False if the key has no value.
+  /// Gives a value of the collection a new lifetime, without writing the value again.
+  ///
+  /// The new lifetime counts from now. With nil the value never expires, and a lifetime of zero or less removes it.
+  ///
+  /// - Returns: False if the key has no value or has already expired, in which case nothing changes.
+  /// - Throws: An `unsupported` error if the store cannot keep deadlines, and the common and write errors listed under
+  ///   ``Archives``.
+  /// - Complexity: One read and one commit.
   @discardableResult
   public func touch(forKey key: String, expiresIn lifetime: Duration?) throws -> Bool {
     try archives.touch(forKey: storeKey(for: key), expiresIn: lifetime)
   }
 
-  /// Gives a value a new lifetime from now, or with nil an endless one. False if the key has no value.
+  /// Asynchronously gives a value of the collection a new lifetime, without writing the value again.
+  ///
+  /// The new lifetime counts from now. With nil the value never expires, and a lifetime of zero or less removes it.
+  ///
+  /// - Returns: False if the key has no value or has already expired, in which case nothing changes.
+  /// - Throws: An `unsupported` error if the store cannot keep deadlines, and the common and write errors listed under
+  ///   ``Archives``. Cancelling the task can throw `CancellationError`, in which case nothing was written.
+  /// - Complexity: One read and one commit.
   @discardableResult
   public nonisolated(nonsending) func touch(forKey key: String, expiresIn lifetime: Duration?) async throws -> Bool {
     try await archives.touch(forKey: storeKey(for: key), expiresIn: lifetime)
   }
 
-  /// When a key's value expires. Nil if it never does, or if there is none.
+  /// Returns the time at which a value of the collection expires, or nil if it never expires or the key has no value.
+  ///
+  /// - Throws: The common errors listed under ``Archives``.
+  /// - Complexity: Looks up the key and its deadline. The value is not decoded.
   public func deadline(forKey key: String) throws -> Date? { try archives.deadline(forKey: storeKey(for: key)) }
 
-  /// When a key's value expires. Nil if it never does, or if there is none.
+  /// Asynchronously returns the time at which a value of the collection expires, or nil if it never expires or the key
+  /// has no value.
+  ///
+  /// - Throws: The common errors listed under ``Archives``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Looks up the key and its deadline. The value is not decoded.
   public nonisolated(nonsending) func deadline(forKey key: String) async throws -> Date? {
     try await archives.deadline(forKey: storeKey(for: key))
   }
 }
 
 extension ArchiveSnapshot {
-  /// When a key's value expires. Nil if it never does, or if there is none.
+  /// Returns the time at which a key's value expires, or nil if it never expires or the key has no value.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``.
+  /// - Complexity: Looks up the key and its deadline. The value is not decoded.
   public func deadline(forKey key: String) throws -> Date? {
     try withState(key) { state in
       let key = try Key.canonical(key)
@@ -90,7 +144,10 @@ extension ArchiveSnapshot {
     }.map(Date.init(deadline:))
   }
 
-  /// When a value of a collection expires. Nil if it never does, or if there is none.
+  /// Returns the time at which a value of a collection expires, or nil if it never expires or the key has no value.
+  ///
+  /// - Throws: The errors listed under ``ArchiveSnapshot``.
+  /// - Complexity: Looks up the key and its deadline. The value is not decoded.
   public func deadline<Value>(forKey key: String, in collection: ArchiveCollection<Value>) throws -> Date? {
     try deadline(forKey: archives.storeKey(for: key, in: collection))
   }

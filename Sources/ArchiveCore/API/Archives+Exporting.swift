@@ -1,16 +1,19 @@
 import StoreSupport
 
 extension Archives {
-  /// The keys in which one state of this store differs from one of another, in ascending order.
+  /// Compares this store with another, and returns the keys whose values or deadlines differ, in ascending order.
   ///
-  /// It compares values and deadlines as readers see them, so the backends and layers may differ. Other programs' files in
-  /// a folder do not count. A sealed store is compared as it was at its seal, unless the handle has `next`.
+  /// It compares one state of each store as readers see it, so the backends and layers may differ. Other programs'
+  /// files in a folder are ignored. A store that has been moved is compared as it was when the move sealed it, unless
+  /// it was opened with `next`.
   ///
   /// - Parameters:
-  ///   - other: The second store.
-  ///   - progress: Is told after each step. If it throws, so does this.
-  /// - Returns: Nothing if the stores hold the same.
-  /// - Throws: If either store fails as a whole, or lacks a layer.
+  ///   - other: The store to compare with.
+  ///   - progress: Called after each step. If it throws, the work stops and the error is rethrown.
+  /// - Returns: The differences, which is an empty array if the stores hold the same.
+  /// - Throws: A `configuration` error if a store was opened without one of its layers, and for either store the common
+  ///   errors listed under ``Archives``.
+  /// - Complexity: Reads every value of both stores, and blocks the thread until it is done.
   public func differences(from other: Archives, progress: (TransferProgress) throws -> Void = { _ in }) throws
     -> [StoreDifference]
   {
@@ -23,16 +26,20 @@ extension Archives {
     }
   }
 
-  /// Writes one state of the store to a new file, with its indexes and deadlines, for ``import(from:progress:)``.
+  /// Writes one state of the store, with its indexes and deadlines, to a new file that ``import(from:progress:)``
+  /// reads.
   ///
-  /// The file gets its name only when it is whole. That of an encrypted store is encrypted with the store's first key.
+  /// The file appears at `path` only once it is complete. The export of an encrypted store is encrypted too, with the
+  /// store's first encryption key.
   ///
   /// - Parameters:
   ///   - path: The file to create.
-  ///   - checksValues: Whether bytes that are no sound archive or property list stop the export.
-  ///   - progress: Is told after each step. If it throws, so does this.
-  /// - Returns: The count, and the other programs' files in the store's folder, which are not exported.
-  /// - Throws: If the file exists, or if a value is damaged.
+  ///   - checksValues: Whether to stop at a value that is not a valid archive or property list.
+  ///   - progress: Called after each step. If it throws, the work stops and the error is rethrown.
+  /// - Returns: The number of values exported, and the other programs' files in the store's folder, which are left out.
+  /// - Throws: A `conflict` error if the file exists, `configuration` if the path looks mistyped, the error of the
+  ///   first damaged value (usually `corrupt`), and the common errors listed under ``Archives``.
+  /// - Complexity: Reads every value, a few megabytes at a time, and blocks the thread until it is done.
   @discardableResult
   public func export(to path: String, checksValues: Bool = true, progress: (TransferProgress) throws -> Void = { _ in })
     throws -> ExportReport
@@ -42,10 +49,20 @@ extension Archives {
     }
   }
 
-  /// Fills an empty store from a file that ``export(to:checksValues:progress:)`` wrote. Returns the number of values.
+  /// Fills an empty store from a file that ``export(to:checksValues:progress:)`` wrote.
   ///
-  /// Until the file's end has been checked, calls to the store throw `moved`. After an error or a kill, call it again: with
-  /// the same export it goes on, and with another it starts afresh. An encrypted export needs a store that has its key.
+  /// Until the import has checked the end of the file, other calls to the store throw `moved`. After an error or a
+  /// crash, call this again: with the same export it resumes, and with a different one it starts over.
+  ///
+  /// - Parameters:
+  ///   - path: The export to read. An encrypted export needs a store that has its encryption key.
+  ///   - progress: Called after each step. If it throws, the work stops and the error is rethrown.
+  /// - Returns: The number of values in the export.
+  /// - Throws: A `configuration` error if the store is not empty, is a cache, or is not encrypted while the export is;
+  ///   `corrupt` if the file is damaged or cut short; `tooNew` if it has a later format; `conflict` if another import
+  ///   is running; `unsupported` if the store cannot keep reserved records; and the common and write errors listed
+  ///   under ``Archives``.
+  /// - Complexity: Writes every value, in commits of a few megabytes, and blocks the thread until it is done.
   @discardableResult
   public func `import`(from path: String, progress: (TransferProgress) throws -> Void = { _ in }) throws -> Int {
     try self.import(from: OpenFile(existing: PathResolver().resolve(new: path)), progress: progress)
@@ -77,7 +94,8 @@ extension Archives {
     try reporting(to: progress) { progress in try maintain { try work($0, progress) } }
   }
 
-  /// Lends a way to write to a new file, which gets its name if `export` returns.
+  /// Calls `export` with a function that appends to a temporary file, and gives that file the name `path` if `export`
+  /// succeeds.
   package static func publishing(_ path: String, _ export: (@escaping (Data) throws -> Void) throws -> ExportReport)
     throws
     -> ExportReport

@@ -1,23 +1,40 @@
 import StoreSupport
 
 extension Archives {
-  /// Refuses new `async` calls, lets all calls that were made finish, even those still queued, and closes the store.
+  /// Shuts the store down gracefully, for all copies of this value.
   ///
-  /// Cancellation does not cut it short.
+  /// New `async` calls throw `closed` at once. The calls already made are allowed to finish, even those still waiting
+  /// for a thread, and then the store is closed. Cancelling the task does not shorten the wait.
+  ///
+  /// - Throws: Whatever the backend throws on closing.
   public func shutdown() async throws {
     try await store.operations.drain()
     try await onOwnThread(isCancellable: false, store.close)
   }
 
-  /// Reads from the store, and throws if that fails or takes longer than `timeout`. It creates nothing.
+  /// Checks that the store answers a read in time, as a health check.
+  ///
+  /// The check creates nothing. Concurrent pings share one read.
+  ///
+  /// - Throws: A `storage` error if there is no answer within `timeout`, and the common errors listed under
+  ///   ``Archives``.
+  /// - Complexity: One lookup, on a new thread.
   public func ping(timeout: Duration = .seconds(5)) throws { try store.probe.ask(store, within: timeout) }
 
-  /// Reads from the store, and throws if that fails or takes longer than `timeout`. It creates nothing.
+  /// Asynchronously checks that the store answers a read in time, as a health check.
+  ///
+  /// The check creates nothing. Concurrent pings share one read.
+  ///
+  /// The read gets a thread of its own, so it is not delayed by other `async` calls that are stuck.
+  ///
+  /// - Throws: A `storage` error if there is no answer within `timeout`, `CancellationError` if the task is cancelled
+  ///   first, and the common errors listed under ``Archives``.
+  /// - Complexity: One lookup, on a new thread.
   public nonisolated(nonsending) func ping(timeout: Duration = .seconds(5)) async throws {
     try await onOwnThread(isCancellable: true) { [store] in try store.probe.ask(store, within: timeout) }
   }
 
-  /// The storage threads may all be stuck, which is just what these calls have to get past.
+  /// Runs `work` on a new thread. `ping`, `shutdown` and `suspend` must work even if all storage threads are stuck.
   nonisolated(nonsending) func onOwnThread(isCancellable: Bool, _ work: @escaping @Sendable () throws -> Void)
     async throws
   {
@@ -34,11 +51,13 @@ extension Archives {
   }
 }
 
-/// One read at a time, on a thread of its own. Pings share it, so those of a store that hangs do not pile up.
+/// Runs the read for `ping` on a thread of its own, so that the caller can time out.
+///
+/// Concurrent pings share one read, so threads do not pile up when the store hangs.
 final class Probe: Sendable {
   private typealias Answer = Monitor<Result<Void, any Error>?>
 
-  /// That of the read that is running.
+  /// Where the running read will put its result, or nil if no read is running.
   private let pending = Monitor<Answer?>(nil)
 
   func ask(_ store: StoreHandle, within timeout: Duration) throws {

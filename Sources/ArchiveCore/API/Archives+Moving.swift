@@ -1,17 +1,24 @@
 extension Archives {
-  /// Takes this store to an empty one while programs go on using it, and then seals it.
+  /// Moves this store's contents to an empty store, while programs go on using it.
   ///
-  /// Programs that were opened with `next` go on at the destination, and lose no write. For all others, calls throw `moved`
-  /// from the seal on. After an error or a kill, call it again to go on, or call `cancelMove(to:)`.
+  /// The move ends by *sealing* this store. From then on, programs that opened it with `next` continue at the
+  /// destination without losing a write, and all other programs' calls throw `moved`. After an error or a crash, call
+  /// this again to resume, or call `cancelMove(to:)`.
   ///
   /// - Parameters:
-  ///   - destination: The store to fill. It may have another backend and other layers.
-  ///   - dryRun: Whether to check and count only, and write nothing.
-  ///   - checksValues: Whether bytes that are no sound archive or property list stop the move.
-  ///   - allowsPlaintext: Whether an encrypted store may go to one without encryption.
-  ///   - progress: Is told after each step. If it throws, the move stops there.
-  /// - Returns: The counts, and the other programs' files that stay in the source's folder.
-  /// - Throws: Before the seal, if the destination does not suit, another move is under way, or a value cannot be carried.
+  ///   - destination: The store to fill. It may have a different backend and different layers.
+  ///   - dryRun: Whether to only check and count, without writing anything.
+  ///   - checksValues: Whether to stop at a value that is not a valid archive or property list.
+  ///   - allowsPlaintext: Whether an encrypted store may move to one without encryption.
+  ///   - progress: Called after each step. If it throws, the work stops and the error is rethrown.
+  /// - Returns: The counts, and the other programs' files that stay behind in this store's folder.
+  /// - Throws: A `configuration` error if the destination is not empty, is in memory, is a cache or is not the store
+  ///   that `next` names; `unprotected` if it lacks this store's encryption; `unsupported` if either store cannot keep
+  ///   reserved records; `conflict` if another move is under way; `moved` if this store has already moved elsewhere;
+  ///   the error of a value that cannot be copied, such as `corrupt` or `limit`; and whatever `progress` throws. These
+  ///   all come before the seal. Either store can also throw the common and write errors listed under ``Archives``.
+  /// - Complexity: Copies every value and reads it back, and blocks the thread until it is done. Other writers usually
+  ///   wait only for some milliseconds at the end.
   @discardableResult
   public func move(
     to destination: Archives, dryRun: Bool = false, checksValues: Bool = true, allowsPlaintext: Bool = false,
@@ -24,14 +31,28 @@ extension Archives {
     }
   }
 
-  /// Ends a move before its seal, and empties its destination. Returns false if there was nothing to cancel or to empty.
+  /// Cancels an unfinished move of this store, and empties the move's destination.
   ///
-  /// This store goes back to ordinary use first. If the destination then fails or is not that of the move, the error says so.
-  /// With nil, the destination is left as it is. For a move that has been sealed, this throws `moved`.
+  /// This store returns to ordinary use first, so it does so even if the destination then fails. The error says when
+  /// that is the case. If `destination` is nil, the destination is left as it is.
+  ///
+  /// - Returns: False if there was nothing to cancel and nothing to empty.
+  /// - Throws: A `moved` error if the move has already sealed this store, `configuration` if `destination` is not the
+  ///   destination of the move, and the common and write errors listed under ``Archives``.
+  /// - Complexity: Linear in what the move has copied so far.
   @discardableResult
   public func cancelMove(to destination: Archives?) throws -> Bool { try cancellingMove(to: destination).run() }
 
-  /// The same, on a storage thread.
+  /// Asynchronously cancels an unfinished move of this store, and empties the move's destination.
+  ///
+  /// This store returns to ordinary use first, so it does so even if the destination then fails. The error says when
+  /// that is the case. If `destination` is nil, the destination is left as it is.
+  ///
+  /// - Returns: False if there was nothing to cancel and nothing to empty.
+  /// - Throws: A `moved` error if the move has already sealed this store, `configuration` if `destination` is not the
+  ///   destination of the move, and the common and write errors listed under ``Archives``. Cancelling the task can
+  ///   throw `CancellationError`, and keeps the commits made so far.
+  /// - Complexity: Linear in what the move has copied so far.
   @discardableResult
   public nonisolated(nonsending) func cancelMove(to destination: Archives?) async throws -> Bool {
     try await cancellingMove(to: destination).run()
@@ -66,9 +87,29 @@ extension Archives {
   }
 }
 
-// An extension of its own, since the linter takes the blocking and the `async` form of a call for ambiguous.
+// This is a separate extension because the linter reports the blocking and `async` forms of a call as ambiguous
+// overloads when they are declared together.
 extension Archives {
-  /// The same, with `progress` on a storage thread. Cancelling the task stops the move, and does not undo it.
+  /// Asynchronously moves this store's contents to an empty store, while programs go on using it.
+  ///
+  /// The work runs on a background thread, and so does `progress`. Cancelling the task stops the move, but does not
+  /// undo it.
+  ///
+  /// The move ends by *sealing* this store. From then on, programs that opened it with `next` continue at the
+  /// destination without losing a write, and all other programs' calls throw `moved`. After an error or a crash, call
+  /// this again to resume, or call `cancelMove(to:)`.
+  ///
+  /// - Parameters:
+  ///   - destination: The store to fill. It may have a different backend and different layers.
+  ///   - dryRun: Whether to only check and count, without writing anything.
+  ///   - checksValues: Whether to stop at a value that is not a valid archive or property list.
+  ///   - allowsPlaintext: Whether an encrypted store may move to one without encryption.
+  ///   - progress: Called after each step. If it throws, the work stops and the error is rethrown.
+  /// - Returns: The counts, and the other programs' files that stay behind in this store's folder.
+  /// - Throws: `CancellationError` if cancellation stops the move, and the errors of the blocking form: chiefly
+  ///   `configuration` for an unsuitable destination, and `conflict` if another move is under way.
+  /// - Complexity: Copies every value and reads it back. Other writers usually wait only for some milliseconds at the
+  ///   end.
   @discardableResult
   public nonisolated(nonsending) func move(
     to destination: Archives, dryRun: Bool = false, checksValues: Bool = true, allowsPlaintext: Bool = false,
@@ -83,20 +124,23 @@ extension Archives {
 }
 
 extension StoreHandle {
-  /// The store that a move starts from: the current one, unless this is the move that has sealed the first.
+  /// Returns the engine that a move to `destination` starts from. That is the handle's current engine, unless the call
+  /// repeats the move that sealed the handle's first store, in which case it is the first.
   fileprivate func source(ofMoveTo destination: Engine) throws -> Engine {
     try admitting { engine in
       guard follower.hasNext, let id = try follower.first.sealID() else { return engine }
       guard try !destination.isDestination(ofMoveWithID: id) else { return follower.first }
-      // At the sealed store this throws, and so leads on to the next.
+      // If `engine` is the sealed store, this throws `moved`, which makes `admitting` run the closure again on `next`.
       try engine.checkIsInUse()
       return engine
     }
   }
 
-  /// Lends one of this handle's engines, or a twin whose writes wait for the disk.
+  /// Calls `body` with an engine whose commits are synced to disk. If `engine` has `durability=relaxed`, that is a
+  /// second engine opened on the same store.
   ///
-  /// A note that is cleared, or a seal, must not outlast a power cut that takes the copy away.
+  /// Otherwise a power cut could lose copied values at the destination, while the source keeps its seal or has already
+  /// forgotten that those keys need copying.
   fileprivate func withDurableEngine<Result>(_ engine: Engine, _ body: (Engine) throws -> Result) throws -> Result {
     try naming(nil) {
       try admission.admitMaintenance {

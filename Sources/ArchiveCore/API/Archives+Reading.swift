@@ -1,74 +1,154 @@
 extension Archives {
-  /// The value under a key, else its registered fallback, else nil. A value that cannot be read throws.
+  /// Loads the value under a key, or else the key's registered fallback, or returns nil if there is neither.
+  ///
+  /// A value that cannot be read or decoded always throws, and is never reported as absent.
+  ///
+  /// - Throws: The common and decoding errors listed under ``Archives``.
+  /// - Complexity: One read, and decoding one value.
   public func load<Value>(_ type: Value.Type, forKey key: String) throws -> Value? {
     try reading(key).run { try decode(type, from: $0, forKey: key) }
   }
 
-  /// The value under a key, else its registered fallback, else nil. A value that cannot be read throws.
+  /// Asynchronously loads the value under a key, or else the key's registered fallback, or returns nil if there is
+  /// neither.
+  ///
+  /// A value that cannot be read or decoded always throws, and is never reported as absent.
+  ///
+  /// - Throws: The common and decoding errors listed under ``Archives``. Cancelling the task can throw
+  ///   `CancellationError`.
+  /// - Complexity: One read, and decoding one value.
   public nonisolated(nonsending) func load<Value>(_ type: Value.Type, forKey key: String) async throws -> Value? {
     try await reading(key).runAwaiting { try decode(type, from: $0, forKey: key) }
   }
 
-  /// The values under some keys, all from one state. Keys that have no value and no fallback are left out.
+  /// Loads the values under several keys, all from one state of the store.
+  ///
+  /// Keys that have no value and no fallback are left out of the result.
+  ///
+  /// - Throws: The common and decoding errors listed under ``Archives``.
+  /// - Complexity: Reads and decodes one value for each key, and holds them all in memory.
   public func load<Value>(_ type: Value.Type, forKeys keys: [String]) throws -> [String: Value] {
     try loading(type, forKeys: keys).run()
   }
 
-  /// The values under some keys, all from one state. Keys that have no value and no fallback are left out.
+  /// Asynchronously loads the values under several keys, all from one state of the store.
+  ///
+  /// Keys that have no value and no fallback are left out of the result.
+  ///
+  /// - Throws: The common and decoding errors listed under ``Archives``. Cancelling the task can throw
+  ///   `CancellationError`.
+  /// - Complexity: Reads and decodes one value for each key, and holds them all in memory.
   public nonisolated(nonsending) func load<Value>(_ type: Value.Type, forKeys keys: [String]) async throws -> [String:
     Value]
   { try await loading(type, forKeys: keys).run() }
 
-  /// The stored value with the revision for ``WriteCondition/unchanged(since:)``. Fallbacks do not count.
+  /// Loads a value together with its revision, or returns nil if the key has no value.
+  ///
+  /// Pass the revision to ``WriteCondition/unchanged(since:)`` to write only if the value has not changed. Fallbacks
+  /// are ignored.
+  ///
+  /// - Throws: The common and decoding errors listed under ``Archives``.
+  /// - Complexity: One read, and decoding one value.
   public func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) throws -> (
     value: Value, revision: Revision
   )? { try loadingWithRevision(type, forKey: key).run() }
 
-  /// The stored value with the revision for ``WriteCondition/unchanged(since:)``. Fallbacks do not count.
+  /// Asynchronously loads a value together with its revision, or returns nil if the key has no value.
+  ///
+  /// Pass the revision to ``WriteCondition/unchanged(since:)`` to write only if the value has not changed. Fallbacks
+  /// are ignored.
+  ///
+  /// - Throws: The common and decoding errors listed under ``Archives``. Cancelling the task can throw
+  ///   `CancellationError`.
+  /// - Complexity: One read, and decoding one value.
   public nonisolated(nonsending) func loadWithRevision<Value>(_ type: Value.Type, forKey key: String) async throws -> (
     value: Value, revision: Revision
   )? { try await loadingWithRevision(type, forKey: key).run() }
 
-  /// The stored archive itself.
+  /// Returns the bytes stored under a key without decoding them, or nil if the key has no value.
+  ///
+  /// - Throws: A `limit` error if the value exceeds `max_size`, `corrupt` if the backend or a layer finds it damaged,
+  ///   and the common errors listed under ``Archives``.
+  /// - Complexity: One read.
   public func loadData(forKey key: String) throws -> Data? { try reading(key).run { $0?.countedData } }
 
-  /// The stored archive itself.
+  /// Asynchronously returns the bytes stored under a key without decoding them, or nil if the key has no value.
+  ///
+  /// - Throws: A `limit` error if the value exceeds `max_size`, `corrupt` if the backend or a layer finds it damaged,
+  ///   and the common errors listed under ``Archives``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: One read.
   public nonisolated(nonsending) func loadData(forKey key: String) async throws -> Data? {
     try await reading(key).runAwaiting { $0?.countedData }
   }
 
-  /// Whether a value is stored under a key. Fallbacks do not count.
+  /// Returns whether a value is stored under a key. Fallbacks are ignored.
+  ///
+  /// - Throws: The common errors listed under ``Archives``.
+  /// - Complexity: One lookup. The value is not decoded.
   public func contains(key: String) throws -> Bool { try finding(key).run() }
 
-  /// Whether a value is stored under a key. Fallbacks do not count.
+  /// Asynchronously returns whether a value is stored under a key. Fallbacks are ignored.
+  ///
+  /// - Throws: The common errors listed under ``Archives``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: One lookup. The value is not decoded.
   public nonisolated(nonsending) func contains(key: String) async throws -> Bool { try await finding(key).run() }
 
-  /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
+  /// Returns up to `limit` keys that start with `prefix`, in the order of their UTF-8 bytes.
+  ///
+  /// To get the next page, pass the last key as `after`.
+  ///
+  /// - Throws: The common errors listed under ``Archives``.
+  /// - Complexity: Linear in the number of keys returned, except on a backend that has to sort all its keys. No values
+  ///   are decoded.
   public func keys(prefix: String = "", after: String? = nil, limit: Int = .max) throws -> [String] {
     try listing(prefix: prefix, after: after, limit: limit).run()
   }
 
-  /// Keys in the order of their UTF-8 bytes. For the next page, pass the last key as `after`.
+  /// Asynchronously returns up to `limit` keys that start with `prefix`, in the order of their UTF-8 bytes.
+  ///
+  /// To get the next page, pass the last key as `after`.
+  ///
+  /// - Throws: The common errors listed under ``Archives``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Linear in the number of keys returned, except on a backend that has to sort all its keys. No values
+  ///   are decoded.
   public nonisolated(nonsending) func keys(prefix: String = "", after: String? = nil, limit: Int = .max) async throws
     -> [String]
   { try await listing(prefix: prefix, after: after, limit: limit).run() }
 
-  /// The number of keys that start with `prefix`.
+  /// Returns the number of keys that start with `prefix`.
+  ///
+  /// - Throws: The common errors listed under ``Archives``.
+  /// - Complexity: Up to linear in the number of keys counted. No values are decoded.
   public func count(prefix: String = "") throws -> Int { try counting(prefix: prefix).run() }
 
-  /// The number of keys that start with `prefix`.
+  /// Asynchronously returns the number of keys that start with `prefix`.
+  ///
+  /// - Throws: The common errors listed under ``Archives``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Up to linear in the number of keys counted. No values are decoded.
   public nonisolated(nonsending) func count(prefix: String = "") async throws -> Int {
     try await counting(prefix: prefix).run()
   }
 
-  /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
+  /// Loads the keys that start with `prefix`, with their values, in key order.
+  ///
+  /// All entries come from one state of the store. To get the next page, pass the last key as `after`.
+  ///
+  /// - Throws: The common and decoding errors listed under ``Archives``. Also `invalidKey` if `after` is a position
+  ///   from a query.
+  /// - Complexity: Reads and decodes up to `limit` values, and holds them all in memory.
   public func entries<Value>(
     _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
     try scanning(type, KeyScan.page(in: "", prefix: prefix, after: after, limit: limit, descending: descending)).run()
   }
 
-  /// Keys with their values, in key order and all from one state. For the next page, pass the last key as `after`.
+  /// Asynchronously loads the keys that start with `prefix`, with their values, in key order.
+  ///
+  /// All entries come from one state of the store. To get the next page, pass the last key as `after`.
+  ///
+  /// - Throws: The common and decoding errors listed under ``Archives``. Also `invalidKey` if `after` is a position
+  ///   from a query. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Reads and decodes up to `limit` values, and holds them all in memory.
   public nonisolated(nonsending) func entries<Value>(
     _ type: Value.Type, prefix: String = "", after: String? = nil, limit: Int = .max, descending: Bool = false
   ) async throws -> [ArchiveEntry<Value>] {

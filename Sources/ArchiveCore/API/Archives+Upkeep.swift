@@ -1,37 +1,69 @@
 extension Archives {
-  /// Writes one state of the store to a new path, as it is stored. Open the copy with the same layers.
+  /// Writes a consistent copy of the store to a new path.
+  ///
+  /// Values stay compressed or encrypted, so open the copy with the same layers. A backend without a backup format of
+  /// its own is copied as a `file:` store.
+  ///
+  /// - Throws: A `conflict` error if the path already holds data, `configuration` if it looks mistyped, `unsupported`
+  ///   if the store has neither backups nor snapshots, and the common errors listed under ``Archives``.
+  /// - Complexity: Copies the whole store.
   public func backup(to path: String) throws { try backingUp(to: path).run() }
 
-  /// Writes one state of the store to a new path, as it is stored. Open the copy with the same layers.
+  /// Asynchronously writes a consistent copy of the store to a new path.
+  ///
+  /// Values stay compressed or encrypted, so open the copy with the same layers. A backend without a backup format of
+  /// its own is copied as a `file:` store.
+  ///
+  /// - Throws: A `conflict` error if the path already holds data, `configuration` if it looks mistyped, `unsupported`
+  ///   if the store has neither backups nor snapshots, and the common errors listed under ``Archives``. Cancelling the
+  ///   task can throw `CancellationError`.
+  /// - Complexity: Copies the whole store.
   public nonisolated(nonsending) func backup(to path: String) async throws { try await backingUp(to: path).run() }
 
-  /// Gives unused space back, where the backend can.
+  /// Returns the store's unused space to the system.
+  ///
+  /// - Throws: An `unsupported` error if the backend cannot compact, `conflict` if another process or an open snapshot
+  ///   is in the way, `readOnly` if the store was opened read-only, and the common errors listed under ``Archives``.
+  /// - Complexity: Depends on the backend. It may rewrite the whole store, and make other calls wait meanwhile.
   public func compact() throws { try compacting.run() }
 
-  /// Gives unused space back, where the backend can.
+  /// Asynchronously returns the store's unused space to the system.
+  ///
+  /// - Throws: An `unsupported` error if the backend cannot compact, `conflict` if another process or an open snapshot
+  ///   is in the way, `readOnly` if the store was opened read-only, and the common errors listed under ``Archives``.
+  ///   Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Depends on the backend. It may rewrite the whole store, and make other calls wait meanwhile.
   public nonisolated(nonsending) func compact() async throws { try await compacting.run() }
 
-  /// Reads every value, and checks that it is a sound archive or property list. Checks indexes and deadlines too.
+  /// Checks that every value is a valid archive or property list, and that indexes and deadlines are consistent.
   ///
-  /// Other bytes are sound where a checksum shows that they were saved so. No class is instantiated.
+  /// Other bytes are accepted if a checksum shows that they were saved that way. No model is instantiated.
   ///
-  /// - Parameter progress: Gets the number of values done so far.
+  /// - Parameter progress: Called with the number of values checked so far.
+  /// - Returns: A report that lists the damaged values. Damage to a value is not thrown.
+  /// - Throws: A `configuration` error if the store was opened without one of its layers, and the common errors listed
+  ///   under ``Archives``.
+  /// - Complexity: Reads the whole store, a few megabytes at a time, and blocks the thread until it is done.
   public func verify(progress: (Int) -> Void = { _ in }) throws -> VerifyReport {
     try maintain { try $0.verify(limits: unarchiver.limits, progress: progress) }
   }
 
-  /// Copies every sound value of one state to another store, with deadlines and indexes, and reads each back.
+  /// Copies all undamaged values from one state of this store to another store, with their deadlines and indexes.
   ///
-  /// After an interruption, run it again: values that are there already are skipped.
+  /// Each value is read back after it is written. After an interruption, call this again: values that the destination
+  /// already has are skipped.
   ///
   /// - Parameters:
-  ///   - destination: The store to fill. Its other keys are kept.
-  ///   - overwrite: Whether to replace values that differ.
-  ///   - dryRun: Whether to report only, and write nothing.
-  ///   - checksValues: Whether to leave out bytes that are no sound archive or property list.
-  ///   - progress: Gets the number of keys done so far.
-  /// - Returns: The counts, and the keys that were not copied.
-  /// - Throws: If either store fails as a whole.
+  ///   - destination: The store to copy to. Its other keys are kept.
+  ///   - overwrite: Whether to replace values that differ in the destination.
+  ///   - dryRun: Whether to only report, without writing anything.
+  ///   - checksValues: Whether to leave out values that are not valid archives or property lists.
+  ///   - progress: Called with the number of keys done so far.
+  /// - Returns: The counts, and the keys that were not copied. A damaged or refused value is listed here, not thrown.
+  /// - Throws: A `conflict` error if a value reads back differently, `configuration` if this store was opened without
+  ///   one of its layers, and for either store the common and write errors listed under ``Archives``.
+  /// - Complexity: Reads the whole store, writes it in commits of a few megabytes, and blocks the thread until it is
+  ///   done.
   public func copy(
     to destination: Archives, overwrite: Bool = false, dryRun: Bool = false, checksValues: Bool = true,
     progress: (Int) -> Void = { _ in }
@@ -44,17 +76,36 @@ extension Archives {
     }
   }
 
-  /// Stores every value again under today's layers and keys, and mends damaged reserved records. Other writers go on.
+  /// Stores every value again with the current layers and encryption key, and repairs damaged reserved records.
   ///
-  /// What loads stays the same, deadlines and indexes included. Revisions can change. From its start, no writer of an
-  /// encrypted store saves under any key but this handle's first.
+  /// Other writers go on meanwhile. Values, deadlines and indexes stay the same, but revisions can change. In an
+  /// encrypted store, all encryption keys but this handle's first are retired as the rewrite starts, so no writer saves
+  /// with them afterwards.
   ///
-  /// - Parameter progress: Gets the number of values done so far.
+  /// - Parameter progress: Called with the number of values rewritten so far.
+  /// - Returns: A report that lists the values left as they were because they could not be read.
+  /// - Throws: A `configuration` error if the store was opened without one of its layers, or if the order of the layers
+  ///   would leave plaintext behind; and the common and write errors listed under ``Archives``.
+  /// - Complexity: Reads and writes the whole store, in commits of a few megabytes.
   public func rewrite(progress: (Int) -> Void = { _ in }) throws -> RewriteReport {
     try maintain { try $0.rewrite(progress: progress) }
   }
 
-  /// The same, with `progress` on a storage thread.
+  /// Asynchronously stores every value again with the current layers and encryption key, and repairs damaged reserved
+  /// records.
+  ///
+  /// Other writers go on meanwhile. Values, deadlines and indexes stay the same, but revisions can change. In an
+  /// encrypted store, all encryption keys but this handle's first are retired as the rewrite starts, so no writer saves
+  /// with them afterwards.
+  ///
+  /// The work runs on a background thread, and so does `progress`.
+  ///
+  /// - Parameter progress: Called with the number of values rewritten so far.
+  /// - Returns: A report that lists the values left as they were because they could not be read.
+  /// - Throws: A `configuration` error if the store was opened without one of its layers, or if the order of the layers
+  ///   would leave plaintext behind; and the common and write errors listed under ``Archives``. Cancelling the task can
+  ///   throw `CancellationError`, and keeps the commits made so far.
+  /// - Complexity: Reads and writes the whole store, in commits of a few megabytes.
   public nonisolated(nonsending) func rewrite(progress: @escaping @Sendable (Int) -> Void = { _ in }) async throws
     -> RewriteReport
   {
@@ -69,6 +120,7 @@ extension Archives {
     try maintain { try $0.statistics(limits: unarchiver.limits, progress: progress) }
   }
 
+  /// Runs long work on the whole store, and reports it as one `maintenance` operation.
   func maintain<Result>(_ work: (Engine) throws -> Result) throws -> Result {
     try store.operations.run(.maintenance) { try store.maintaining(work) }
   }

@@ -1,8 +1,13 @@
 // An `async` call that throws `CancellationError` has written nothing.
 extension Archives {
-  /// Saves a value. When this returns, the value is on disk.
+  /// Encodes a value and saves it under a key.
   ///
-  /// With a `lifetime`, it is absent for every reader once that has passed. Without one, it has no deadline.
+  /// With a `lifetime`, the value is absent for every reader once that time has passed. Without one, any earlier
+  /// deadline is cleared. When the call returns, the value is on disk, unless the store has `durability=relaxed`.
+  ///
+  /// - Throws: A `conflict` error if `condition` does not hold, and the common, encoding and write errors listed under
+  ///   ``Archives``.
+  /// - Complexity: Encoding one value, and one commit.
   public func save<Value>(
     _ value: Value, forKey key: String, expiresIn lifetime: Duration? = nil, if condition: WriteCondition? = nil
   ) throws {
@@ -10,9 +15,14 @@ extension Archives {
       .run()
   }
 
-  /// Saves a value. When this returns, the value is on disk.
+  /// Asynchronously encodes a value and saves it under a key.
   ///
-  /// With a `lifetime`, it is absent for every reader once that has passed. Without one, it has no deadline.
+  /// With a `lifetime`, the value is absent for every reader once that time has passed. Without one, any earlier
+  /// deadline is cleared. When the call returns, the value is on disk, unless the store has `durability=relaxed`.
+  ///
+  /// - Throws: A `conflict` error if `condition` does not hold, and the common, encoding and write errors listed under
+  ///   ``Archives``. Cancelling the task can throw `CancellationError`, in which case nothing was written.
+  /// - Complexity: Encoding one value, and one commit.
   public nonisolated(nonsending) func save<Value>(
     _ value: Value, forKey key: String, expiresIn lifetime: Duration? = nil, if condition: WriteCondition? = nil
   ) async throws {
@@ -21,52 +31,98 @@ extension Archives {
     ).run()
   }
 
-  /// Saves bytes that are an archive or a property list already, unchanged and unchecked.
+  /// Saves bytes that are already an archive or a property list, without changing or checking them.
+  ///
+  /// - Throws: A `conflict` error if `condition` does not hold, and the common and write errors listed under
+  ///   ``Archives``.
+  /// - Complexity: One commit.
   public func saveData(_ data: Data, forKey key: String, if condition: WriteCondition? = nil) throws {
     try writing(Change(key: key, data: data), if: condition).run()
   }
 
-  /// Saves bytes that are an archive or a property list already, unchanged and unchecked.
+  /// Asynchronously saves bytes that are already an archive or a property list, without changing or checking them.
+  ///
+  /// - Throws: A `conflict` error if `condition` does not hold, and the common and write errors listed under
+  ///   ``Archives``. Cancelling the task can throw `CancellationError`, in which case nothing was written.
+  /// - Complexity: One commit.
   public nonisolated(nonsending) func saveData(_ data: Data, forKey key: String, if condition: WriteCondition? = nil)
     async throws
   { try await writing(Change(key: key, data: data), if: condition).run() }
 
-  /// Removes a key, if it is there.
+  /// Removes a key and its value. Removing an absent key is not an error.
+  ///
+  /// - Throws: A `conflict` error if `condition` does not hold, and the common and write errors listed under
+  ///   ``Archives``.
+  /// - Complexity: One commit.
   public func remove(forKey key: String, if condition: WriteCondition? = nil) throws {
     try writing(Change(key: key, data: nil), if: condition).run()
   }
 
-  /// Removes a key, if it is there.
+  /// Asynchronously removes a key and its value. Removing an absent key is not an error.
+  ///
+  /// - Throws: A `conflict` error if `condition` does not hold, and the common and write errors listed under
+  ///   ``Archives``. Cancelling the task can throw `CancellationError`, in which case nothing was written.
+  /// - Complexity: One commit.
   public nonisolated(nonsending) func remove(forKey key: String, if condition: WriteCondition? = nil) async throws {
     try await writing(Change(key: key, data: nil), if: condition).run()
   }
 
-  /// Removes all keys that start with `prefix`: in one step, or on a full disk in several.
+  /// Removes all keys that start with `prefix`.
   ///
-  /// In a folder, it removes keyed archives and what the store wrote, and leaves other files.
+  /// This is one atomic commit, unless the disk is too full for that, in which case it takes several smaller ones. In a
+  /// store that is a folder, it removes keyed archives and whatever the store wrote, and leaves other files alone.
+  ///
+  /// - Throws: The common and write errors listed under ``Archives``.
+  /// - Complexity: Linear in the number of keys, which are all held in memory.
   public func removeAll(prefix: String = "") throws { try removingAll(prefix: prefix).run() }
 
-  /// Removes all keys that start with `prefix`: in one step, or on a full disk in several.
+  /// Asynchronously removes all keys that start with `prefix`.
   ///
-  /// In a folder, it removes keyed archives and what the store wrote, and leaves other files.
+  /// This is one atomic commit, unless the disk is too full for that, in which case it takes several smaller ones. In a
+  /// store that is a folder, it removes keyed archives and whatever the store wrote, and leaves other files alone.
+  ///
+  /// - Throws: The common and write errors listed under ``Archives``. Cancelling the task can throw
+  ///   `CancellationError`, and keeps the commits made so far.
+  /// - Complexity: Linear in the number of keys, which are all held in memory.
   public nonisolated(nonsending) func removeAll(prefix: String = "") async throws {
     try await removingAll(prefix: prefix).run()
   }
 
-  /// Makes all the changes that `build` asks for, or none of them, also across a crash.
+  /// Commits all the changes that `build` adds to a batch, or none of them, even across a crash.
+  ///
+  /// `build` runs once, on the caller, before the store is written.
+  ///
+  /// - Throws: Whatever `build` throws; `conflict` if a condition of the batch does not hold or a unique index already
+  ///   has a saved value; and the common and write errors listed under ``Archives``.
+  /// - Complexity: One commit. All the encoded values are held in memory until then.
   public func batch(_ build: (inout ArchiveBatch) throws -> Void) throws { try writing(build).run() }
 }
 
-// An extension of its own, since the linter takes the blocking and the `async` form of a call for ambiguous.
+// This is a separate extension because the linter reports the blocking and `async` forms of a call as ambiguous
+// overloads when they are declared together.
 extension Archives {
-  /// Makes all the changes that `build` asks for, or none of them, also across a crash.
+  /// Asynchronously commits all the changes that `build` adds to a batch, or none of them, even across a crash.
+  ///
+  /// `build` runs once, on the caller, before the store is written.
+  ///
+  /// - Throws: Whatever `build` throws; `conflict` if a condition of the batch does not hold or a unique index already
+  ///   has a saved value; and the common and write errors listed under ``Archives``. Cancelling the task can throw
+  ///   `CancellationError`, in which case nothing was written.
+  /// - Complexity: One commit. All the encoded values are held in memory until then.
   public nonisolated(nonsending) func batch(_ build: (inout ArchiveBatch) throws -> Void) async throws {
     try await writing(build).run()
   }
 
-  /// Replaces a value with one computed from it, atomically across threads and processes. Its deadline stays.
+  /// Replaces a value with one computed from it, atomically across threads and processes.
   ///
-  /// `transform` runs again if another writer came first, so it should have no side effects.
+  /// `transform` gets the current value, or nil if there is none, and returns the new one. It runs again if another
+  /// writer changes the value first, so it should have no side effects. The value keeps its deadline.
+  ///
+  /// - Returns: The value that was saved.
+  /// - Throws: Whatever `transform` throws, in which case nothing is written; `conflict` if the value changes during
+  ///   every attempt, as when `transform` itself writes it; and the common, decoding, encoding and write errors listed
+  ///   under ``Archives``.
+  /// - Complexity: One read, decoding and encoding one value, and one commit, for each attempt.
   @discardableResult
   public func update<Value>(_ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value) throws
     -> Value
@@ -74,9 +130,18 @@ extension Archives {
     try Update(type, forKey: key, in: self).run(transform)
   }
 
-  /// Replaces a value with one computed from it, atomically across tasks, threads and processes. Its deadline stays.
+  /// Asynchronously replaces a value with one computed from it, atomically across threads and processes.
   ///
-  /// `transform` runs again if another writer came first, so it should have no side effects.
+  /// `transform` gets the current value, or nil if there is none, and returns the new one. It runs again if another
+  /// writer changes the value first, so it should have no side effects. The value keeps its deadline.
+  ///
+  /// `transform` runs on the calling task.
+  ///
+  /// - Returns: The value that was saved.
+  /// - Throws: Whatever `transform` throws, in which case nothing is written; `conflict` if the value changes during
+  ///   every attempt, as when `transform` itself writes it; and the common, decoding, encoding and write errors listed
+  ///   under ``Archives``. Cancelling the task can throw `CancellationError`, in which case nothing was written.
+  /// - Complexity: One read, decoding and encoding one value, and one commit, for each attempt.
   @discardableResult
   public nonisolated(nonsending) func update<Value>(
     _ type: Value.Type, forKey key: String, _ transform: (Value?) throws -> Value
@@ -84,7 +149,7 @@ extension Archives {
     try await Update(type, forKey: key, in: self).runAwaiting(transform)
   }
 
-  /// Encodes a value, with the notes from which the engine keeps its deadline and its index entries.
+  /// Encodes a value as a change for the engine, attaching its deadline and its values for each index.
   func change<Value>(
     to value: Value, forKey key: String, indexes: BoundIndexes<Value>? = nil, deadline: Deadline?,
     given condition: WriteCondition? = nil

@@ -1,19 +1,26 @@
 import StoreSupport
 
-/// The unknown fields of the values that one call has loaded, which structs cannot carry themselves.
+/// Remembers the *leftovers* of the values that one call has loaded: stored fields that the model does not know, for
+/// example because a later version of the app wrote them.
+///
+/// A struct has nowhere to keep such fields. So a call that loads and then saves, such as `update` or a transaction,
+/// records them here and writes them back with the saved value.
 final class LeftoverLog: Sendable {
   private struct Entries {
-    /// By key and by type, since what one type does not know, another may.
+    /// The leftovers by key and then by type, since a field that one type does not know may be known to another.
     var byKey: [String: [ObjectIdentifier: Leftovers]] = [:]
-    /// The keys whose values had none. They must not get those of an equal value.
+    /// The keys whose values had no leftovers. Saving one of these must not pick up the leftovers of an equal value
+    /// from `byDigest`.
     var plainKeys: Set<String> = []
+    /// The leftovers by type and then by the digest of their value, for values that are saved under another key.
     var byDigest: [ObjectIdentifier: [Int: Leftovers]] = [:]
   }
 
   private let entries = Monitor(Entries())
   private let followsMoves: Bool
 
-  /// With `followsMoves`, a value that is saved unchanged under another key takes its fields along.
+  /// With `followsMoves`, a value that is saved unchanged under another key takes its leftovers along. (This has
+  /// nothing to do with moving a store.)
   init(followsMoves: Bool = false) { self.followsMoves = followsMoves }
 
   func set(_ leftovers: Leftovers?, of type: Any.Type, forKey key: String) {
@@ -27,7 +34,7 @@ final class LeftoverLog: Sendable {
     }
   }
 
-  /// Nil if no value of this type has had any.
+  /// Returns the leftovers that a value saved under `key` may inherit, or nil if there are none for its type.
   func predecessors(of type: Any.Type, forKey key: String) -> Predecessors? {
     entries.withLock { entries in
       guard !entries.byKey.isEmpty || !entries.byDigest.isEmpty else { return nil }
@@ -45,7 +52,7 @@ final class LeftoverLog: Sendable {
     entries.withLock { entries in entries.byKey = entries.byKey.filter { !isDone($0.key) } }
   }
 
-  /// A load gives an optional, which is often saved as it is.
+  /// Treats `T?` as `T`, since a load returns an optional, which callers often save without unwrapping it.
   private static func identity(of type: Any.Type) -> ObjectIdentifier {
     ObjectIdentifier((type as? any AnyOptional.Type)?.wrappedType ?? type)
   }

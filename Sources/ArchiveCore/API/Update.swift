@@ -1,4 +1,7 @@
-/// A transaction of one key, whose closure runs on the caller.
+/// The read-modify-write loop behind `update`: a transaction on one key.
+///
+/// Unlike the closure of a general transaction, `transform` runs on the calling task in the `async` form. Only the read
+/// and the commit go to a storage thread.
 struct Update<Value> {
   private let type: Value.Type
   private let key: String
@@ -43,8 +46,8 @@ struct Update<Value> {
     firstRead.readsOneKey = true
     var reading = try await firstRead.runAsStep(meter: meter)
     while true {
-      // `close` waits from here to the end of the commit. It cannot wait for the whole call: that may need an actor
-      // which is itself blocked in `close`.
+      // The ticket makes `close` wait from here to the end of the commit. `close` must not wait for the whole `async`
+      // call, since resuming it may need an actor that is itself blocked in `close`.
       let ticket = try naming(key) { try Admission.Ticket(archives.store.admission) }
       let outcome = Result {
         try meter.measuring {
@@ -68,11 +71,12 @@ struct Update<Value> {
     return (value, Write([try archives.change(to: value, forKey: key, indexes: indexes, deadline: deadline)]))
   }
 
-  /// Gives nil once the write has been committed, and else what the next attempt starts from.
+  /// Returns the call that commits `write`. Its result is nil on success, or else a fresh reading for the next attempt.
   private func committing(_ write: Write, after reading: UpdateReading, ticket: Admission.Ticket) -> Call<
     UpdateReading?, UpdateReading?
   > {
-    // The writers in the other lane may all be waiting for this very lock.
+    // While this update holds the write lock, commit in the read lane: every thread of the write lane may be waiting
+    // for that lock.
     archives.store.call(reading.retry.lock == nil ? .update : .read) { [key] store in
       try ticket.ending {
         try store.follower.run(startingAt: reading.engine) { engine in
@@ -90,14 +94,14 @@ struct Update<Value> {
   }
 }
 
-/// A key's value, and what the write that follows from it depends on.
+/// The result of an update's read: the key's value, and the reads that must still hold when the new value is committed.
 private struct UpdateReading: Sendable {
   let engine: Engine
   let retry: Retry
   let value: StoredValue?
   let reads: ReadSet
 
-  /// Without `retry`, this is the first attempt at that engine.
+  /// Reads the key. A nil `retry` starts a first attempt on `engine`.
   init(ofKey key: String, from engine: Engine, in retry: Retry? = nil) throws {
     let retry = retry ?? Retry(on: engine.storage, key: key, takesLock: true)
     if retry.attempt > 1 { Meter.countRetry() }
