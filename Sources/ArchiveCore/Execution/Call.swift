@@ -1,13 +1,15 @@
-/// One public call, written once for its blocking and its `async` form.
+/// One public call, described once so that it can run in both its blocking and its `async` form.
 ///
-/// Only `work` goes to a storage thread. Models are encoded before it and decoded after it, on the caller, so they
-/// need not be `Sendable`.
+/// In the `async` form, only `work` goes to a storage thread (see `StorageThreads`). Models are encoded before it and
+/// decoded after it, on the caller, so they need not be `Sendable`.
 struct Call<Stored, Result> {
   let store: StoreHandle
   let kind: ArchiveOperation.Kind
+  /// The part that uses the store, and may block.
   let work: @Sendable (StoreHandle) throws -> Stored
+  /// Turns the result of `work` into the call's result, typically by decoding it. It always runs on the caller.
   let finish: (Stored) throws -> Result
-  /// Such work stays on the caller if the store can do it at once.
+  /// Whether `work` only reads one key. If so, the `async` form stays on the caller when the store `readsAtOnce`.
   var readsOneKey = false
 
   @inline(__always)
@@ -17,7 +19,8 @@ struct Call<Stored, Result> {
     try await store.operations.run(kind) { try await runAsStep(meter: $0) }
   }
 
-  /// The same as `then(next).run()`. Generic code pays for each type of `Call`, which shows in the fastest loads.
+  /// A faster equivalent of `then(next).run()`. Each specialisation of `Call` costs a metadata lookup in generic code,
+  /// which is measurable in the fastest loads.
   @inline(__always)
   func run<Next>(then next: (Result) throws -> Next) throws -> Next {
     try store.operations.run(kind) { try next(runAsStep()) }
@@ -30,7 +33,7 @@ struct Call<Stored, Result> {
     }
   }
 
-  /// As part of a larger operation.
+  /// Runs the call as one step of a larger operation, without reporting it as an operation of its own.
   @inline(__always)
   func runAsStep() throws -> Result { try finish(work(store)) }
 
@@ -40,9 +43,10 @@ struct Call<Stored, Result> {
       return try meter.measuring(runAsStep)
     }
     let lane = kind.writes ? store.writeLane : store.readLane
-    // The closure of a snapshot or transaction runs on the storage thread, and so does all decoding for it.
-    let lendsCaller = kind != .snapshot && kind != .transaction
-    let stored = try await Caller.offload(to: lane, of: store, lendsItself: lendsCaller) { [store, work] in
+    // The closure of a snapshot or transaction runs on the storage thread, so its decoding stays there too. For other
+    // calls, model code is sent back to the calling task.
+    let runsModelCode = kind != .snapshot && kind != .transaction
+    let stored = try await Caller.offload(to: lane, of: store, runsModelCode: runsModelCode) { [store, work] in
       try meter.measuring { try work(store) }
     }
     return try meter.measuring { try finish(stored) }

@@ -1,18 +1,22 @@
 import StoreSupport
 
-/// The task that waits for a storage thread. That thread hands it the work that runs a model's code, such as decoding for
-/// an index, since a model may be bound to the task's actor.
+/// Represents an `async` task that is waiting for a storage thread, and lets that thread send work back to the task.
+///
+/// Code that touches a model, such as decoding a value for an index, must run on the task, since the model may be
+/// isolated to the task's actor. The storage thread posts such work to the task's mailbox, and blocks until it has run.
 final class Caller: Sendable {
-  /// `@unchecked Sendable` is safe because the sender makes no use of what the closure touches until it has run.
+  /// Work for the task. `@unchecked Sendable` is safe because the sender does not use anything that the closure touches
+  /// until the closure has run.
   private struct Message: @unchecked Sendable {
     /// Runs on the task.
     let handle: () -> Void
   }
 
+  /// The state of one message. Both the task and the storage thread may try to move it on from `sent`.
   private enum Progress {
     case sent, running, done, withdrawn
 
-    /// False if the other side has come first.
+    /// Moves from `sent` to `next`. Returns false if the other thread has already changed the state.
     mutating func advance(to next: Progress) -> Bool {
       guard self == .sent else { return false }
       self = next
@@ -27,11 +31,13 @@ final class Caller: Sendable {
 
   private init(_ store: StoreHandle) { self.store = store }
 
-  /// Runs `work` on a storage thread. With `lendsItself`, the task meanwhile does what ``run(_:)`` is given there.
+  /// Runs `work` on a storage thread and awaits its result. With `runsModelCode`, the task meanwhile executes the
+  /// closures that `work` passes to ``run(_:)``.
   ///
-  /// Cancellation stops work that has not begun or that waits. Any other work reports its real outcome.
+  /// Cancellation takes effect if the work has not started, is waiting for a lock, or checks for it between steps.
+  /// Otherwise the call reports the work's real outcome.
   nonisolated(nonsending) static func offload<Value>(
-    to lane: StorageThreads.Lane, of store: StoreHandle, lendsItself: Bool,
+    to lane: StorageThreads.Lane, of store: StoreHandle, runsModelCode: Bool,
     _ work: @escaping @Sendable () throws -> Value
   ) async throws -> Value {
     try Task.checkCancellation()
@@ -44,19 +50,27 @@ final class Caller: Sendable {
     }
     @Sendable func abandon() { finish(with: .failure(CancellationError())) }
     store.runtime.threads.submit(to: lane) { refusal in
-      if let refusal { return finish(with: .failure(refusal)) }
+      if let refusal {
+        finish(with: .failure(refusal))
+        return
+      }
       finish(
-        with: Result { try call.run(abandon: abandon) { try lendsItself ? current.withValue(caller, work) : work() } })
+        with: Result { try call.run(abandon: abandon) { try runsModelCode ? current.withValue(caller, work) : work() } }
+      )
     }
     while true {
-      try await caller.receive { if !call.cancel() { abandon() } }.handle()
+      let message = try await caller.receive {
+        let hasBegun = call.cancel()
+        if !hasBegun { abandon() }
+      }
+      message.handle()
       if let result = outcome.withLock({ $0 }) { return try result.get() }
     }
   }
 
-  /// Runs `work` on the task that this thread is working for, or right here if there is none.
+  /// Runs `work` on the task that this thread is working for, or directly if there is no such task.
   ///
-  /// `work` need not be `Sendable`, since this thread does nothing until it has run.
+  /// `work` need not be `Sendable`, since this thread blocks until it has run.
   static func run<Value>(_ work: @escaping () throws -> Value) throws -> Value {
     guard let caller = current.value else { return try work() }
     let meter = Meter.current
@@ -64,22 +78,26 @@ final class Caller: Sendable {
     var outcome = Result<Value, any Error>.failure(ArchiveError.closedStore)
     caller.post(
       Message {
-        guard progress.withLock({ $0.advance(to: .running) }) else { return }
+        let mayRun = progress.withLock { $0.advance(to: .running) }
+        guard mayRun else { return }
         outcome = Result { try meter.measuring(work) }
         progress.withLock { $0 = .done }
         progress.wakeAll()
       })
-    var patience = WriteLock.graceOfCurrent ?? .seconds(1)
+    var timeout = WriteLock.graceOfCurrent ?? .seconds(1)
     while true {
-      let reached = caller.store.runtime.environment.wait(on: progress, upTo: patience, until: { $0 == .done }) {
-        // The task's actor may be blocked in `close`, which waits for this call. So a closed store ends the wait.
-        if let refusal = caller.store.admission.refusal, $0.advance(to: .withdrawn) { outcome = .failure(refusal) }
+      let reached = caller.store.runtime.environment.wait(on: progress, upTo: timeout, until: { $0 == .done }) {
+        // The task's actor may be blocked in `close` or `suspend`, which wait for this call. To avoid that deadlock,
+        // withdraw the message once the store refuses calls.
+        guard let refusal = caller.store.admission.refusal else { return $0 }
+        let isWithdrawn = $0.advance(to: .withdrawn)
+        if isWithdrawn { outcome = .failure(refusal) }
         return $0
       }
       if reached == .done || reached == .withdrawn { break }
-      // It may also be blocked in a write, which waits for a lock that this thread holds.
+      // The actor may also be blocked in a write that waits for this thread's write lock, so release the lock.
       if reached == .sent { WriteLock.releaseIfHeld(on: caller.store.follower.engine.storage) }
-      patience = .seconds(1)
+      timeout = .seconds(1)
     }
     return try outcome.get()
   }

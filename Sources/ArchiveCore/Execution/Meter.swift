@@ -1,7 +1,7 @@
 import StoreSupport
 import Synchronization
 
-/// The counts of one call, which the threads that work for it add to.
+/// Collects the metrics of one call for its `ArchiveOperation`. Every thread that works for the call adds to them.
 final class Meter: Sendable {
   private static let running = ThreadLocal<Meter>()
 
@@ -11,13 +11,14 @@ final class Meter: Sendable {
 
   init(start: Duration) { self.start = start }
 
-  /// That of the call that this thread is working for.
+  /// The meter of the call that this thread is working for, if that call is being measured.
   static var current: Meter? { running.value }
 
   static func count(bytes: @autoclosure () -> Int) { running.value?.bytes.wrappingAdd(bytes(), ordering: .relaxed) }
 
   static func countRetry() { running.value?.retries.wrappingAdd(1, ordering: .relaxed) }
 
+  /// Runs `body` with this as the thread's current meter.
   func measuring<Result>(_ body: () throws -> Result) rethrows -> Result {
     try Self.running.withValue(self, body)
   }
@@ -32,7 +33,8 @@ extension Meter? {
 }
 
 extension StoredValue {
-  /// The bytes, for a caller that takes them without decoding.
+  /// The value's bytes for `loadData`, without any `DataEntry` wrapper. Getting them adds their size to the current
+  /// meter.
   var countedData: Data {
     Meter.count(bytes: data.count)
     return DataEntry.unwrap(data) ?? data

@@ -1,31 +1,34 @@
 import StoreSupport
 import Synchronization
 
-/// The engine that a handle's calls go to: that of its URL, and once that store is sealed, that of `next`.
+/// Chooses the engine that a handle's calls go to: that of its URL, or that of `next` once a move has sealed the first.
 final class MoveFollower: Sendable {
-  /// It stays open after a move, since calls may still be running on it.
+  /// The engine of the handle's URL. It stays open after a move, since calls may still be running on it.
   let first: Engine
-  /// Nil without `next`.
+  /// Opens the store that `next` names. It is nil if the configuration has no `next`.
   private let openNext: (@Sendable () throws -> Engine)?
-  /// The store that `next` names. It is opened when the seal is met, and may turn out to be the wrong one.
+  /// The engine of `next`. It is opened when a call first finds `first` sealed, and may then turn out not to be the
+  /// move's destination.
   private let candidate = Monitor<Engine?>(nil)
-  /// Set once it has turned out to be the right one.
+  /// Whether `candidate` has been confirmed as the move's destination.
   private let hasFollowed = Atomic(false)
-  /// The uptime until which the sealed store is left alone, after a read of it has failed.
-  private let endOfRest = Monitor(Duration.zero)
+  /// The uptime before which `sealedValue(forKey:)` does not read the sealed store, because an earlier read failed.
+  private let nextSealedReadTime = Monitor(Duration.zero)
 
   init(_ first: Engine, openNext: (@Sendable () throws -> Engine)? = nil) {
     self.first = first
     self.openNext = openNext
   }
 
-  /// Take it once for each call. Reads, locks and retries belong to one engine.
+  /// The current engine. Read this only once for each call, since a call's reads, locks and retries belong to one
+  /// engine.
   @inline(__always)
   var engine: Engine { hasFollowed.load(ordering: .acquiring) ? candidate.withLock { $0 } ?? first : first }
 
   var hasNext: Bool { openNext != nil }
 
-  /// Runs `work`, and runs it again at the next store if it meets the seal. It has written nothing then.
+  /// Runs `work` on the current engine, and again on the next store if the first turns out to be sealed. Repeating it
+  /// is safe, since a call that finds the store sealed has written nothing.
   @inline(__always)
   func run<Result>(startingAt start: Engine? = nil, _ work: (Engine) throws -> Result) throws -> Result {
     var engine = start ?? engine
@@ -45,9 +48,10 @@ final class MoveFollower: Sendable {
     }
   }
 
-  /// A program can hold a revision from before the move, and the next store has revisions of its own.
+  /// Converts conditions that name revisions of the sealed store into revisions of `engine`, the store that took over.
   ///
-  /// This replaces those whose values are still the same there. It gives nil if there is no such condition.
+  /// A program may hold a revision from before the move, but the new store has revisions of its own. A condition is
+  /// converted if its key still has the same value there. Returns nil if no condition was converted.
   func translating(_ conditions: [StoreBatch.Condition], for engine: Engine) throws -> [StoreBatch.Condition]? {
     guard engine !== first else { return nil }
     let translated = try conditions.map { condition in
@@ -72,11 +76,12 @@ final class MoveFollower: Sendable {
     try outcome.get()
   }
 
-  /// Throws `error` again unless it comes from a seal that can be followed.
+  /// Returns the engine on which to repeat a call that failed with `error`. Rethrows `error` unless it means that
+  /// `first` is sealed and there is a `next` to try.
   private func successor(of engine: Engine, after error: any Error) throws -> Engine {
     guard (error as? ArchiveError)?.kind == .moved, engine === first, let openNext else { throw error }
     if hasFollowed.load(ordering: .acquiring) { return self.engine }
-    // The error may also be that of another store, which a closure has used.
+    // Check that `first` really is sealed: the error could have come from another store that a user's closure called.
     guard let id = try first.sealID() else { throw error }
     do {
       let next = try candidate.withLock { candidate in
@@ -85,14 +90,16 @@ final class MoveFollower: Sendable {
         candidate = next
         return next
       }
-      if try next.takeOver(fromSealWithID: id) {
+      let hasTakenOver = try next.takeOver(fromSealWithID: id)
+      if hasTakenOver {
         hasFollowed.store(true, ordering: .releasing)
         return next
       }
     } catch var failure as ArchiveError {
-      // Whatever became of the attempt to open the next store, the call itself has not been made.
-      let mayPass = [.storage, .outcomeUnknown, .conflict].contains(failure.kind)
-      failure.kind = mayPass ? .storage : .moved
+      // The user's call itself has written nothing, so it must not report `outcomeUnknown` or `conflict`, even if
+      // opening the next store did.
+      let isTransient = [.storage, .outcomeUnknown, .conflict].contains(failure.kind)
+      failure.kind = isTransient ? .storage : .moved
       failure.message = "the store has moved, and the next one cannot be used: " + failure.message
       failure.key = nil
       throw failure
@@ -104,12 +111,13 @@ final class MoveFollower: Sendable {
 
   private func sealedValue(forKey key: String) -> StoredValue? {
     let environment = first.storage.environment
-    guard endOfRest.withLock({ $0 }) <= environment.uptime else { return nil }
+    guard nextSealedReadTime.withLock({ $0 }) <= environment.uptime else { return nil }
     do {
       return try first.storage.latest.read(key)
     } catch {
-      // The sealed store may be gone. The caller then gets its conflict, and the next ones do not wait for that store.
-      endOfRest.withLock { $0 = environment.uptime + .seconds(600) }
+      // The sealed store may have been deleted. This caller gets its conflict, and for ten minutes later callers skip
+      // the read, so that they do not wait for an unreachable store.
+      nextSealedReadTime.withLock { $0 = environment.uptime + .seconds(600) }
       return nil
     }
   }

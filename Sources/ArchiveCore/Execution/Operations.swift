@@ -1,11 +1,13 @@
 import StoreSupport
 import Synchronization
 
-/// The boundary of each public call. Here it is measured, its error loses its key, and `shutdown` learns of it.
+/// Wraps each public call: measures it for `onOperation`, removes keys from its error if `hide_keys` is set, and counts
+/// it so that `shutdown` can wait for it.
 final class Operations: Sendable {
   private struct Tasks {
+    /// The number of `async` calls in progress.
     var running = 0
-    /// Not nil once the store is shutting down.
+    /// The `shutdown` calls that wait for `running` to reach zero. It is nil until the first one is made.
     var drainers: [Waiter<Void>]?
   }
 
@@ -13,25 +15,26 @@ final class Operations: Sendable {
   private let hidesKeys: Bool
   private let environment: any Environment
   private let handler = Monitor<Callback<ArchiveOperation, Void>?>(nil)
-  private let isWatched: Atomic<Bool>
+  /// Whether there is a handler or keys are hidden. If not, calls skip measuring and screening.
+  private let needsReporting: Atomic<Bool>
   private let tasks = Monitor(Tasks())
 
   init(hidesKeys: Bool, environment: any Environment) {
     self.hidesKeys = hidesKeys
     self.environment = environment
-    isWatched = Atomic(hidesKeys)
+    needsReporting = Atomic(hidesKeys)
   }
 
   func setHandler(_ new: (@Sendable (ArchiveOperation) -> Void)?) {
     handler.withLock { handler in
       handler = new.map(Callback.init)
-      isWatched.store(hidesKeys || new != nil, ordering: .relaxed)
+      needsReporting.store(hidesKeys || new != nil, ordering: .relaxed)
     }
   }
 
   @inline(__always)
   func run<Result>(_ kind: ArchiveOperation.Kind, _ body: () throws -> Result) throws -> Result {
-    guard isWatched.load(ordering: .relaxed) else { return try body() }
+    guard needsReporting.load(ordering: .relaxed) else { return try body() }
     let meter = Meter(start: environment.uptime)
     return try report(Swift.Result { try meter.measuring(body) }, of: kind, meter: meter)
   }
@@ -44,14 +47,14 @@ final class Operations: Sendable {
       tasks.running += 1
     }
     defer { endTask() }
-    guard isWatched.load(ordering: .relaxed) else { return try await body(nil) }
+    guard needsReporting.load(ordering: .relaxed) else { return try await body(nil) }
     let meter = Meter(start: environment.uptime)
     let outcome: Swift.Result<Result, any Error>
     do { outcome = .success(try await body(meter)) } catch { outcome = .failure(error) }
     return try report(outcome, of: kind, meter: meter)
   }
 
-  /// Refuses new `async` calls, and waits for those that were made.
+  /// Refuses new `async` calls, and waits for those already made to finish.
   func drain() async throws {
     let waiter = Waiter<Void>()
     try await waiter.wait {
@@ -64,7 +67,8 @@ final class Operations: Sendable {
     }
   }
 
-  /// For an error that a user's code can catch before the call ends.
+  /// Runs `body`, and removes the key from its error if `hide_keys` is set. `run` does this when a call ends, so use
+  /// this directly for errors that a user's closure can catch before then.
   @inline(__always)
   func screening<Result>(_ body: () throws -> Result) throws -> Result {
     do {
@@ -101,7 +105,8 @@ final class Operations: Sendable {
 }
 
 extension ArchiveError {
-  /// A message can have a key in it too, most often as a file's name in that of a failed system call.
+  /// This error without its key. The message is replaced too if it may contain the key, which is most often as the file
+  /// name of a failed system call.
   fileprivate var withoutKey: ArchiveError {
     var error = self
     error.key = nil

@@ -1,6 +1,8 @@
-/// Lends a user's `progress` to long work. What it throws stops the work, and comes out as it is.
+/// Runs long work with a user's `progress` closure. An error from that closure stops the work, and is rethrown
+/// unchanged.
 ///
-/// On its way out, the error must not be taken for one of a store, which would be reworded, retried or followed.
+/// The error travels through the engine as a `CancellationError`. Otherwise the engine could mistake it for an error of
+/// the store, and reword it, retry, or follow it to the next store.
 func reporting<Result>(to progress: ProgressHandler, _ work: (@escaping ProgressHandler) throws -> Result) throws
   -> Result
 {

@@ -1,7 +1,9 @@
 import StoreSupport
 import Synchronization
 
-/// What all stores of a process share. Only the simulator makes others, one for each program that it runs.
+/// The state that all stores of a process share: the environment, the storage threads and a count of commits.
+///
+/// Programs use `shared`. The simulator creates one runtime for each program that it simulates.
 package final class Runtime: Sendable {
   static let shared = Runtime(SystemEnvironment())
 
@@ -16,13 +18,15 @@ package final class Runtime: Sendable {
     threads = StorageThreads(environment: environment)
   }
 
-  /// How many commits this process has made. Which stores are the same one is not known here, so it counts all.
+  /// How many commits this process has made, to any store. Two handles may name the same store without knowing it, so
+  /// there is no count for each store.
   var commitCount: Int { commits.load(ordering: .sequentiallyConsistent) }
 
   func engine(for layers: LayerStack, options: Engine.Options) -> Engine {
     Engine(layers, options: options, environment: environment, didCommit: noteCommit)
   }
 
+  /// Counts a commit, and wakes the threads in `waitForCommit`.
   @Sendable func noteCommit() {
     commits.add(1, ordering: .sequentiallyConsistent)
     guard hasListeners.load(ordering: .sequentiallyConsistent) else { return }
@@ -33,7 +37,8 @@ package final class Runtime: Sendable {
     for waker in wakers { waker.wake() }
   }
 
-  /// Waits until the number of commits is no longer `count`, or as ``Waker/wait(orFor:upTo:)`` does.
+  /// Waits until the commit count differs from `count`, `waker` is woken, `descriptor` is readable or `limit` has
+  /// passed. Returns whether `descriptor` is readable.
   func waitForCommit(after count: Int, at waker: any Waker, orFor descriptor: Int32?, upTo limit: Duration)
     -> Bool
   {

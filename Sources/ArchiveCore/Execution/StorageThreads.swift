@@ -1,35 +1,38 @@
 import StoreSupport
 
-/// The threads on which `async` calls block, so that they never occupy the cooperative pool. All stores share them.
+/// The pool of "storage threads", on which `async` calls do their blocking work so that they never block Swift's
+/// cooperative pool. All stores share it.
 ///
-/// Calls queue in lanes, and a lane never has more threads than are left free. So one lane gets at most half, and
-/// writes that wait for a lock hold up neither reads nor other stores.
+/// Calls queue in lanes: each store has one for reads and one for writes. A lane may take another thread only while it
+/// has fewer than remain free, so no lane gets more than half. Writes that wait for a lock therefore hold up neither
+/// reads nor other stores.
 final class StorageThreads: Sendable {
-  /// The calls of one kind to one store.
+  /// Identifies one queue: the reads, or the writes, of one store.
   final class Lane: Sendable {
-    /// How many threads it leaves to the others, beyond its first.
-    fileprivate let spared: Int
+    /// How many more threads must remain free before the lane may take any thread but its first.
+    fileprivate let reservedThreads: Int
 
-    init(writes: Bool) { spared = writes ? 16 : 0 }
+    init(writes: Bool) { reservedThreads = writes ? 16 : 0 }
   }
 
-  /// Gets an error instead of running, if no thread can be had.
+  /// A unit of work. It is called with nil to run, or with an error if no thread could be started for it.
   typealias Job = @Sendable ((any Error)?) -> Void
 
   private struct Queue {
     let lane: Lane
-    /// A slice keeps what it has dropped, so a job is taken out of its place: it holds the store.
+    /// The waiting jobs. An `ArraySlice` retains the elements that it has dropped, and a job retains its store, so each
+    /// job is set to nil as it is removed.
     var jobs: ArraySlice<Job?> = []
     var running = 0
   }
 
   private struct State {
-    /// Those of the lanes that are in use.
+    /// The queues of the lanes that have waiting or running jobs.
     var queues: [Queue] = []
     var threads = 0
     var busy = 0
 
-    /// The position of the least served of the queues that may start a job.
+    /// The index of the queue with the fewest running jobs, among those that may start one.
     var nextQueue: Int? {
       queues.indices.lazy.filter { mayStart(queues[$0]) }.min { queues[$0].running < queues[$1].running }
     }
@@ -37,11 +40,12 @@ final class StorageThreads: Sendable {
     func position(of lane: Lane) -> Int? { queues.firstIndex { $0.lane === lane } }
 
     private func mayStart(_ queue: Queue) -> Bool {
-      !queue.jobs.isEmpty && queue.running < maxThreads - busy - (queue.running > 0 ? queue.lane.spared : 0)
+      !queue.jobs.isEmpty && queue.running < maxThreads - busy - (queue.running > 0 ? queue.lane.reservedThreads : 0)
     }
   }
 
-  /// A third of them are enough for concurrent writers to share commits and to fill a connection pool.
+  /// The size limit of the pool. A third of it is enough for concurrent writers to share commits and to fill a
+  /// connection pool.
   private static var maxThreads: Int { 64 }
 
   private let environment: any Environment
@@ -51,13 +55,16 @@ final class StorageThreads: Sendable {
 
   func submit(to lane: Lane, _ job: @escaping Job) {
     state.withLock { state in
-      guard let position = state.position(of: lane) else { return state.queues.append(Queue(lane: lane, jobs: [job])) }
+      guard let position = state.position(of: lane) else {
+        state.queues.append(Queue(lane: lane, jobs: [job]))
+        return
+      }
       state.queues[position].jobs.append(job)
     }
     dispatch()
   }
 
-  /// Finds a thread for the next job. That thread does the same for the one after.
+  /// Wakes or starts a thread for the next job. That thread calls this again for the job after it.
   private func dispatch() {
     let needsThread: Bool? = state.withLock { state in
       guard state.nextQueue != nil else { return nil }
@@ -66,11 +73,15 @@ final class StorageThreads: Sendable {
       return true
     }
     guard let needsThread else { return }
-    guard needsThread else { return state.wakeOne() }
+    guard needsThread else {
+      state.wakeOne()
+      return
+    }
     do {
       try environment.startThread { while self.runNextJob() {} }
     } catch {
-      // Threads that exist will get to the jobs. Without any, the callers would wait for ever.
+      // If other threads exist, they will run the jobs in time. If none does, fail the jobs, or their callers would
+      // wait for ever.
       let stranded = state.withLock { state -> [Job] in
         state.threads -= 1
         return state.threads > 0 ? [] : exchange(&state.queues, with: []).flatMap(\.jobs).compactMap(\.self)
@@ -79,7 +90,7 @@ final class StorageThreads: Sendable {
     }
   }
 
-  /// False if none came in time, which ends the thread.
+  /// Waits for a job and runs it. Returns false if none came within five seconds, which ends the thread.
   private func runNextJob() -> Bool {
     var job: Job?
     let lane = environment.wait(on: state, upTo: .seconds(5), until: { $0.nextQueue != nil }) { state -> Lane? in

@@ -1,9 +1,9 @@
 import StoreSupport
 
-/// An open store, with all that the copies of one `Archives` share.
+/// An open store, and all the state that the copies of one `Archives` share.
 final class StoreHandle: Sendable {
   let follower: MoveFollower
-  /// Nil for a store that was not opened from a URL.
+  /// Opens further engines for a move. It is nil for a store that was not opened from a URL.
   let opener: StoreOpener?
   let runtime: Runtime
   let admission: Admission
@@ -11,8 +11,9 @@ final class StoreHandle: Sendable {
   let operations: Operations
   let probe = Probe()
   let updaters = TaskQueues()
+  /// The encoded values of `register(fallback:forKey:)`, by key.
   let fallbacks = Monitor<[String: Data]>([:])
-  /// By the key of the preference that each overrides.
+  /// The launch arguments that override preferences, by the preference's key.
   let launchArguments = Monitor<[String: String]>([:])
   let readLane = StorageThreads.Lane(writes: false)
   let writeLane = StorageThreads.Lane(writes: true)
@@ -28,18 +29,21 @@ final class StoreHandle: Sendable {
     observers = ObserverScheduler(following: follower, runtime: runtime, admission: admission)
   }
 
-  /// Runs a call to the engine, unless the store is closed. After a move, it runs again at the next store.
+  /// Runs `body` on the current engine, and adds `key` to its error. Throws if the store is closed. If the store turns
+  /// out to have moved, `body` runs again on the next store.
   @inline(__always)
   func admitting<Value>(_ key: String? = nil, _ body: (Engine) throws -> Value) throws -> Value {
     try naming(key) { try admission.admit { try follower.run(body) } }
   }
 
-  /// The same for long work, which may call a user's closure for its progress.
+  /// Works like `admitting`, for long work that may call a user's closure, such as `progress`. That closure may close
+  /// the store without deadlocking.
   func maintaining<Value>(_ body: (Engine) throws -> Value) throws -> Value {
     try naming(nil) { try admission.admitMaintenance { try follower.run(body) } }
   }
 
-  /// For an error that can reach a user's code before an operation ends, or outside any.
+  /// Runs `body`, and adds `key` to its error, or removes any key if `hide_keys` is set. Use it for errors that reach a
+  /// user's code before an operation ends, or outside any operation.
   @inline(__always)
   func screening<Value>(_ key: String? = nil, _ body: () throws -> Value) throws -> Value {
     try operations.screening { try naming(key, body) }
@@ -53,7 +57,10 @@ final class StoreHandle: Sendable {
     try admitting { try $0.read(keys.map(Key.canonical)) }
   }
 
-  /// Commits a write for a call that has been admitted. Throws a stale read if `reads` no longer hold.
+  /// Checks and commits a write, for a call that has already been admitted. Throws `StaleRead` if `reads` no longer
+  /// hold.
+  ///
+  /// After a conflict, it tries again if the conditions name revisions from before a move and can be converted.
   func commit(
     _ write: consuming Write, to engine: Engine, given reads: ReadSet = ReadSet(), under lock: WriteLock? = nil
   )
@@ -67,10 +74,12 @@ final class StoreHandle: Sendable {
       try engine.apply(write, given: reads, under: lock)
     } catch let error as ArchiveError where error.kind == .conflict {
       guard let conditions = try follower.translating(write.conditions, for: engine) else {
-        return try naming(write.onlyKey) { throw error }
+        try naming(write.onlyKey) { throw error }
+        return
       }
       write.conditions = conditions
-      return try commit(write, to: engine, given: reads)
+      try commit(write, to: engine, given: reads)
+      return
     } catch {
       try naming(write.onlyKey) { throw error }
     }
@@ -92,7 +101,8 @@ extension ArchiveLimits {
 }
 
 extension KeyScan {
-  /// A user's arguments for a page of entries. Throws for the position of a query, which would pass for some key.
+  /// Returns the scan for a user's `entries` call. Throws `invalidKey` if `after` is a query's position, which would
+  /// otherwise be taken for a key and give the wrong page.
   static func page(in base: String, prefix: String, after: String?, limit: Int, descending: Bool) throws -> KeyScan {
     guard after.flatMap(QueryPosition.init) == nil else {
       throw ArchiveError(.invalidKey, "the position is from a query", remedy: "Pass it to after(_:) of that query.")
@@ -100,7 +110,8 @@ extension KeyScan {
     return KeyScan(in: base, prefix, after, limit, descending)
   }
 
-  /// A user's arguments, within a collection's prefix. They cannot reach reserved keys.
+  /// Creates a scan from a user's arguments, within `base`, which is a collection's prefix or empty. A prefix that
+  /// starts with a control character gives an empty scan, so users cannot list reserved keys.
   init(in base: String, _ prefix: String = "", _ after: String? = nil, _ limit: Int = .max, _ descending: Bool = false)
   {
     let prefix = (base + prefix).composed

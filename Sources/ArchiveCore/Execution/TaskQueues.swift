@@ -1,8 +1,9 @@
 import StoreSupport
 
-/// Lets the `async` updates of one key go one at a time, without a thread each, which spares quadratically many retries.
+/// Runs the `async` updates of each key one at a time, suspending the others without using a thread.
 ///
-/// Correctness never depends on it.
+/// Without this, the number of retries would grow with the square of the number of concurrent updates. It is only an
+/// optimisation: each commit still checks what its update has read.
 final class TaskQueues: Sendable {
   private let queues = Monitor<[String: ArraySlice<Waiter<Void>>]>([:])
 
@@ -24,12 +25,15 @@ final class TaskQueues: Sendable {
     return try await body()
   }
 
-  /// Resumes the next task that still waits.
+  /// Resumes the next task in a key's queue, skipping cancelled ones. Removes the queue if it is empty.
   private func resumeNext(on key: String) {
     while let waiter = queues.withLock({ queues in
       let next = queues[key]?.popFirst()
       if next == nil { queues[key] = nil }
       return next
-    }), !waiter.resume(with: .success(())) {}
+    }) {
+      let didResume = waiter.resume(with: .success(()))
+      if didResume { return }
+    }
   }
 }

@@ -1,9 +1,9 @@
 import StoreSupport
 
-/// A suspended task that is resumed once, by whoever comes first.
+/// A continuation that several parties may try to resume, such as a worker and a cancellation handler. The first wins.
 final class Waiter<Value>: Sendable {
-  /// `@unchecked Sendable` is safe because the value was made for this task by a `Sendable` closure, which keeps no
-  /// reference to it.
+  /// Carries a result to the task. `@unchecked Sendable` is safe because a `Sendable` closure made the value for this
+  /// task, and keeps no reference to it.
   private struct Parcel: @unchecked Sendable {
     let value: Value
   }
@@ -15,6 +15,8 @@ final class Waiter<Value>: Sendable {
 
   private let state = Monitor(State.fresh)
 
+  /// Suspends until `resume(with:)` is called. `start` runs once the waiter can be resumed. If the waiter has been
+  /// cancelled before then, `start` does not run and this throws `CancellationError`.
   nonisolated(nonsending) func wait(start: () -> Void, onCancel: @Sendable () -> Void) async throws -> Value {
     try await withTaskCancellationHandler(
       operation: {
@@ -30,7 +32,7 @@ final class Waiter<Value>: Sendable {
     ).value
   }
 
-  /// False if the task was resumed before.
+  /// Resumes the task. Returns false if it was not waiting, for example because it has been resumed already.
   @discardableResult
   func resume(with result: Result<Value, any Error>) -> Bool {
     guard case .waiting(let continuation) = state.withLock({ exchange(&$0, with: .over) }) else { return false }

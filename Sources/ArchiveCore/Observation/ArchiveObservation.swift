@@ -1,24 +1,33 @@
 import StoreSupport
 
-/// The result of a read, now and after each change to what it read, whichever process or host wrote.
+/// An asynchronous sequence that yields the result of a read, first for the store's current state and then after each
+/// change to the data that was read.
 ///
-/// States may be skipped, never reordered, and the last one always arrives. The sequence ends when its task is
-/// cancelled or the store is closed. It throws what the read throws, but waits out five minutes of a failing store.
+/// It sees changes from any process or host. Intermediate states may be skipped, but states are never reordered, and
+/// the latest one always arrives.
+///
+/// The sequence ends when its task is cancelled or the store is closed. It throws whatever the read throws. Once a
+/// first result has arrived, a `storage` error is thrown only after the store has been failing for five minutes.
 public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
-  /// What a run read, and how the consumer gets its element. That step decodes, so models need not be `Sendable`.
+  /// The outcome of running the read: what it read, and a closure that produces the element. That closure runs on the
+  /// consumer's task and may decode, so models need not be `Sendable`.
   typealias Run = (reads: ReadSet, element: () throws -> Element)
   private typealias Next = (run: Watch.LastRun, element: () throws -> Element)
 
   let scheduler: ObserverScheduler
   let run: @Sendable () throws -> Run
 
-  /// Waits for one state after another.
+  /// An iterator that suspends until the observed data changes.
   public struct AsyncIterator: AsyncIteratorProtocol {
     fileprivate var observation: ArchiveObservation?
     fileprivate var membership: ObserverScheduler.Membership?
     fileprivate var lastRun: Watch.LastRun?
 
-    /// The next state, or nil at the end.
+    /// Returns the first result, or waits for a change and returns the next one.
+    ///
+    /// - Returns: The result, or nil if the task was cancelled or the store was closed while it waited.
+    /// - Throws: Whatever the read throws, or `closed` if the store was closed before the first call. A `corrupt` error
+    ///   is thrown only if the data does not change again within a second. An error ends the sequence.
     public mutating func next(isolation actor: isolated (any Actor)?) async throws -> Element? {
       guard let observation = observation.take() else { return nil }
       let membership = try membership.take() ?? observation.scheduler.join()
@@ -31,7 +40,7 @@ public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
           self.membership = membership
           return .some(element)
         } catch let error as ArchiveError where error.kind == .corrupt {
-          // Another program may be in the middle of writing the file.
+          // Another program may be halfway through writing the file, so wait a second for a further change.
           damage = error
         }
       }
@@ -40,14 +49,19 @@ public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
       return nil
     }
 
-    /// The next state, or nil at the end.
+    /// Returns the first result, or waits for a change and returns the next one, without inheriting an actor's
+    /// isolation.
+    ///
+    /// - Returns: The result, or nil if the task was cancelled or the store was closed while it waited.
+    /// - Throws: Whatever the read throws, or `closed` if the store was closed before the first call.
     public mutating func next() async throws -> Element? { try await next(isolation: nil) }
   }
 
-  /// Starts observing, with the current state.
+  /// Returns an iterator whose first element is the result for the store's current state. Nothing is read until then.
   public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(observation: self) }
 
-  /// Nil if the wait ended without a change.
+  /// Waits until the reads of `lastRun` are stale, and runs the read again. Returns nil if the wait ended without a
+  /// change.
   private nonisolated(nonsending) func next(after lastRun: Watch.LastRun?, within limit: Duration?) async throws
     -> Next?
   {
@@ -59,9 +73,14 @@ public struct ArchiveObservation<Element>: AsyncSequence, Sendable {
 }
 
 extension Archives {
-  /// Runs `read` on a snapshot, and again whenever what it read has changed.
+  /// Returns a sequence of the results of `read`, which runs on a snapshot and again whenever the data that it read
+  /// changes.
   ///
-  /// It runs on a background thread. One that is slow or fails holds up no other observer.
+  /// `read` runs on a background thread once you iterate, and the sequence throws whatever it throws. A slow or failing
+  /// observer does not delay the others.
+  ///
+  /// - Complexity: While the sequence is awaited, the keys and ranges that `read` used are read again after commits,
+  ///   and periodically, to see whether they have changed.
   public func observe<Element>(_ read: @escaping @Sendable (ArchiveSnapshot) throws -> Element) -> ArchiveObservation<
     Element
   > {
@@ -73,7 +92,12 @@ extension Archives {
     }
   }
 
-  /// What `load` gives for a key, now and after each change.
+  /// Returns a sequence of the value under a key, as `load` returns it: first the current one, then after each change.
+  ///
+  /// Values are decoded on the iterating task. The sequence throws the errors of `load`.
+  ///
+  /// - Complexity: While the sequence is awaited, the key is read again after commits and periodically. It is decoded
+  ///   only when it has changed.
   public func values<Value>(_ type: Value.Type, forKey key: String) -> ArchiveObservation<Value?> {
     observation(of: key) { try decode(type, from: $0, forKey: key) }
   }
@@ -92,11 +116,13 @@ extension Archives {
     }
   }
 
-  /// A failure of the store throws, since it may pass. Any other error is the outcome of the read.
+  /// Runs `read`, and returns its outcome with what it has read. A `storage` error is thrown instead of returned, so
+  /// that the scheduler can retry, since the failure may be temporary.
   private func record<Element>(
     in state: any StoreSnapshot, catchUp: IndexCatchUp, _ read: (ArchiveSnapshot) throws -> Element
   ) throws -> (ReadSet, Result<Element, any Error>) {
-    // With no revisions, a value that is stored again as it was is no change, even if it was encrypted anew.
+    // Record digests of the values instead of revisions. Saving an identical value then counts as no change, even if
+    // encryption has given it different stored bytes.
     let recorder = Recorder(state, keepingRevisionsUpTo: 0)
     let snapshot = ArchiveSnapshot(recorder, of: self, catchUp: catchUp)
     let outcome = try recorder.unlessStale { Result { try snapshot.lending { try read(snapshot) } } }
@@ -106,7 +132,12 @@ extension Archives {
 }
 
 extension ArchiveCollection {
-  /// What `load` gives for a key, now and after each change.
+  /// Returns a sequence of the value under a key of the collection: first the current one, then after each change.
+  ///
+  /// Values are decoded on the iterating task. The sequence throws the errors of `load`.
+  ///
+  /// - Complexity: While the sequence is awaited, the key is read again after commits and periodically. It is decoded
+  ///   only when it has changed.
   public func values(forKey key: String) -> ArchiveObservation<Value?> {
     archives.values(type, forKey: prefix + key)
   }

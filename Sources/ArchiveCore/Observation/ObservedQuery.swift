@@ -1,23 +1,25 @@
 import Observation
 
-/// The entries of a query, for a user interface. They follow the store, whichever process writes.
+/// An observable list of a query's results for a user interface, which stays up to date whichever process writes.
 ///
 ///     let list = ObservedQuery(articles.query(byDay).reversed().limit(50))
 ///     list.query = articles.query(byWord, prefix: typed).limit(50)
 ///
-/// It reads on a storage thread and decodes on the main actor. After a write, it decodes only the records that have changed.
+/// It reads on a background thread and decodes on the main actor. After a write, it decodes only the records that have
+/// changed.
 @MainActor @Observable
 public final class ObservedQuery<Value> {
-  /// The records, in order. After ``query`` is replaced, these stay until its own arrive.
+  /// The query's results, in order. After ``query`` is replaced, the old results stay until the new ones arrive.
   public private(set) var entries: [ArchiveEntry<Value>] = []
-  /// Whether ``entries`` are those of the current query.
+  /// Whether ``entries`` holds results of the current query.
   public private(set) var isLoaded = false
-  /// Why the query cannot be read. It is tried again each second, unless the store is closed or the query has a mistake.
+  /// The error that keeps the query from being read, or nil if there is none.
   ///
-  /// Once entries are shown, a failing disk or server is first waited out for five minutes, as by any observer.
+  /// The query is retried every second, unless the store is closed or the query itself is invalid. Once results have
+  /// been shown, a failing disk or server may take five minutes to be reported, as with any observation.
   public private(set) var error: (any Error)?
 
-  /// What to show. Once it is replaced, no result of the earlier one arrives.
+  /// The query whose results to show. After you replace it, no further results of the old query arrive.
   public var query: ArchiveQuery<Value> {
     didSet {
       isLoaded = false
@@ -29,7 +31,9 @@ public final class ObservedQuery<Value> {
   @ObservationIgnored private var shown: [QueryMatch] = []
   @ObservationIgnored private var follower: Task<Void, Never>?
 
-  /// Starts to follow a query. That ends when this object is released, or the store is closed.
+  /// Creates the list and starts loading it in the background.
+  ///
+  /// It follows the store until this object is released or the store is closed.
   public init(_ query: ArchiveQuery<Value>) {
     self.query = query
     follow()
@@ -42,7 +46,8 @@ public final class ObservedQuery<Value> {
     do {
       _ = try query.checked()
     } catch {
-      return show(error)
+      show(error)
+      return
     }
     follower = Task { [weak self, query] in
       repeat {
@@ -59,7 +64,8 @@ public final class ObservedQuery<Value> {
     }
   }
 
-  /// Setting a property redraws the views that read it, so only what has changed is set.
+  /// Publishes new results. Setting an observed property redraws the views that read it, so this sets only those that
+  /// have changed.
   private func show(_ matches: [QueryMatch]) {
     if !isLoaded || !matches.elementsEqual(shown, by: { $0.model === $1.model }) {
       shown = matches
@@ -76,9 +82,10 @@ public final class ObservedQuery<Value> {
 }
 
 extension ArchiveQuery {
-  /// Passes on the matches now, and after each change to what they were read from. An unchanged record keeps its model.
+  /// Calls `show` with the query's matches, and again after each change to the data that they were read from. A record
+  /// that has not changed keeps the same model object.
   ///
-  /// It ends only with an error, such as that of a cancelled task or a closed store.
+  /// This ends only by throwing, for example when the task is cancelled or the store is closed.
   fileprivate nonisolated(nonsending) func followMatches(_ show: ([QueryMatch]) -> Void) async throws {
     let membership = try store.observers.join()
     defer { withExtendedLifetime(membership) {} }

@@ -1,22 +1,25 @@
 import Observation
 
-/// One stored value for a user interface. It follows the store, and setting it saves it.
+/// An observable stored value for a user interface. It stays up to date with the store, and setting it saves it.
 ///
 ///     let volume = ObservedValue(Preference("volume", default: 0.5), in: archives)
 ///     volume.value = 0.8
 @MainActor @Observable
 public final class ObservedValue<Value> {
-  /// What the program can have made a new value from.
+  /// What the app may have based an edit on. This decides whether the edit may overwrite the stored value.
   private enum Basis {
+    /// The stored value is not known, and the app has not read `value` in that state.
     case nothing
-    /// It has read the default or an earlier value, while the stored one was not known.
-    case standIn
+    /// The app has read the default or an outdated value while the stored one was not known. An edit is saved only if
+    /// the key is absent.
+    case placeholder
+    /// The stored value is known, or the app has set `value` without reading it. An edit is saved unconditionally.
     case knownValue
   }
 
-  /// False until the store has answered. Until then ``value`` is the default.
+  /// Whether the stored value has been loaded. Until then, ``value`` starts from the default.
   public private(set) var isLoaded = false
-  /// Why the last save failed, or else why the stored value cannot be read. Nil while all is well.
+  /// The error of the last save if it failed, or else the error that keeps the stored value from loading, or nil.
   public var error: (any Error)? { saveError ?? loadError }
 
   private var current: Value
@@ -28,17 +31,20 @@ public final class ObservedValue<Value> {
   private let archives: Archives
   private let initial: Value
   @ObservationIgnored private var basis = Basis.nothing
-  /// The newest change that has not been started. Earlier ones are dropped.
+  /// The latest edit whose save has not started. A newer edit replaces it.
   @ObservationIgnored private var unsaved: Result<StoreBatch.Change, any Error>?
   @ObservationIgnored private var saver: Task<Void, Never>?
   @ObservationIgnored private var follower: Task<Void, Never>?
 
-  /// The value. A new one shows at once, and gives way to the stored one if it cannot be saved.
+  /// The current value. Setting it encodes the new value at once, and saves it in the background.
   ///
-  /// An edit never replaces a stored value that has not been loaded, or cannot be: its save fails with `conflict`.
+  /// A new value is visible immediately. If saving fails, the stored value comes back and ``error`` says why.
+  ///
+  /// If you read this property while the stored value is not loaded or cannot be decoded, and then set it, the edit
+  /// does not overwrite a stored value: its save fails with `conflict`.
   public var value: Value {
     get {
-      if basis == .nothing { basis = .standIn }
+      if basis == .nothing { basis = .placeholder }
       return current
     }
     set {
@@ -50,7 +56,7 @@ public final class ObservedValue<Value> {
     }
   }
 
-  /// Holds a preference.
+  /// Creates an observed value for a preference, and starts loading it in the background.
   public convenience init(_ preference: Preference<Value>, in archives: Archives) {
     self.init(preference.key, preference.defaultValue, archives) {
       try preference.value(of: $0, in: archives)
@@ -59,7 +65,9 @@ public final class ObservedValue<Value> {
     }
   }
 
-  /// Holds what `load` gives for a key, or else `defaultValue`.
+  /// Creates an observed value for a key, and starts loading it in the background.
+  ///
+  /// The value is `defaultValue` while the key has no value and no fallback.
   public convenience init(key: String, default defaultValue: Value, in archives: Archives) {
     self.init(key, defaultValue, archives) {
       try archives.decode(Value.self, from: $0, forKey: key) ?? defaultValue
@@ -83,7 +91,10 @@ public final class ObservedValue<Value> {
 
   deinit { follower?.cancel() }
 
-  /// Waits until the last change is stored, and throws if it is not.
+  /// Waits until the last value that was set has been saved.
+  ///
+  /// - Throws: The error of the last save, if it failed. That is one of the errors of `save`, or the `conflict`
+  ///   described under ``value``.
   public func flush() async throws {
     await saver?.value
     if let saveError { throw saveError }
@@ -104,12 +115,12 @@ public final class ObservedValue<Value> {
       }
     }
     saver = nil
-    // Starting afresh rules out a state from before the save.
+    // Start a new observation, so that a state from before the save cannot arrive and undo the edit on screen.
     follow()
   }
 
   private func save(_ change: StoreBatch.Change) async throws {
-    let condition: WriteCondition? = basis == .standIn ? .absent : nil
+    let condition: WriteCondition? = basis == .placeholder ? .absent : nil
     do {
       try await archives.writing(Change(change), if: condition).run()
     } catch var error as ArchiveError where error.kind == .conflict && condition != nil {

@@ -1,8 +1,9 @@
 extension ObserverScheduler {
-  /// Waits until what a run has read no longer holds, and then gives the result of `start`. Without a run, it does so at once.
+  /// Waits until the data that `lastRun` read has changed, and then returns the result of `start`. If `lastRun` is nil,
+  /// `start` runs at once.
   ///
-  /// `start` runs on one of the scheduler's threads. It gets a closure that makes the next `lastRun` of all that is read
-  /// from then on. The result is nil if the wait ended otherwise: at the limit, by cancellation, or as the store was closed.
+  /// `start` runs on one of the scheduler's threads. It gets a closure that turns the reads made from then on into the
+  /// next `lastRun`. The result is nil if `limit` passed, the task was cancelled or the store was closed.
   nonisolated(nonsending) func waitForChange<Value>(
     after lastRun: Watch.LastRun?, within limit: Duration? = nil,
     start: @escaping @Sendable (_ measured: @escaping Watch.Measure) throws -> Value
@@ -23,7 +24,8 @@ extension ObserverScheduler {
     }
   }
 
-  /// The same for an observer that reads on its own task. It gives that closure, and throws if the wait ended otherwise.
+  /// Waits like `waitForChange`, for an observer that reads on its own task, and returns the closure that makes the
+  /// next `lastRun`. Throws if the task was cancelled or the store was closed.
   nonisolated(nonsending) func waitToRead(after lastRun: Watch.LastRun?) async throws -> Watch.Measure {
     if let measured = try await waitForChange(after: lastRun, start: { measured in measured }) { return measured }
     try Task.checkCancellation()

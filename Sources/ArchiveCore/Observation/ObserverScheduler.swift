@@ -1,12 +1,16 @@
 import StoreSupport
 
-/// Serves the observers of one store. While there are any, one of its threads waits for hints.
+/// Decides when the observers of one store have to run again, and runs them.
 ///
-/// When a check is due, that thread passes the waiting on to another and makes the check, so no observer can hold the
-/// waiting up. An observer is only looked after while its consumer
-/// waits for the next state, so a slow consumer holds nothing.
+/// An observer that waits for its next state registers a `Watch` with what it read last. A *check* reads that data
+/// again to see whether it has changed. Checks follow *hints* (commits by this process, the backend's notifications and
+/// expiry times), and are also made periodically.
+///
+/// While there are observers, one thread waits for hints. When a check is due, that thread hands the waiting over to
+/// another thread and makes the check itself, so no observer can delay the waiting. A watch exists only while its
+/// consumer awaits the next state, so a slow consumer ties up nothing.
 final class ObserverScheduler: Sendable {
-  /// Keeps the subscription to hints alive between two waits.
+  /// A token that an observer holds for its whole life, which keeps the hint subscription alive between its watches.
   final class Membership: Sendable {
     fileprivate let scheduler: ObserverScheduler
 
@@ -19,9 +23,10 @@ final class ObserverScheduler: Sendable {
     var list = WatchList()
     var memberCount = 0
     var isClosed = false
-    /// Set while a thread waits for hints.
+    /// Wakes the thread that waits for hints. It is nil while there is no such thread.
     var waker: (any Waker)?
-    /// Counts the backend's hints and the deadlines that have passed. With the process's commits, that is the hint count.
+    /// Counts the backend's hints and the deadlines that have passed. This plus the process's commit count is the "hint
+    /// count", whose growth tells that a check is needed.
     var outsideHintCount = 0
     var hasHints = false
     /// The uptime at which the next value expires.
@@ -41,6 +46,7 @@ final class ObserverScheduler: Sendable {
     threads = ObserverThreads(environment: runtime.environment)
   }
 
+  /// Registers an observer, and starts the thread that waits for hints if there is none.
   func join() throws -> Membership {
     try state.withLock { state in
       if state.isClosed { throw ArchiveError.closedStore }
@@ -55,7 +61,7 @@ final class ObserverScheduler: Sendable {
     return Membership(self)
   }
 
-  /// Returns the watch's number.
+  /// Adds a watch and returns its ID. If the store is closed, this ends the watch and returns nil.
   func add(_ watch: Watch, endingAfter limit: Duration?) -> Int? {
     let now = now
     guard let id = change({ $0.isClosed ? nil : $0.list.add(watch, limit: limit.map { now + $0 }, at: now) }) else {
@@ -75,6 +81,7 @@ final class ObserverScheduler: Sendable {
 
   private var now: Duration { runtime.environment.uptime }
 
+  /// Changes the state, and wakes the waiting thread so that it works out anew what is due.
   @discardableResult
   private func change<Result>(_ body: (inout State) -> Result) -> Result {
     let (result, waker) = state.withLock { (body(&$0), $0.waker) }
@@ -95,6 +102,8 @@ final class ObserverScheduler: Sendable {
     for watch in watches { watch.end(error) }
   }
 
+  /// The loop of the thread that waits for hints. It ends when no observers are left, or after handing itself to
+  /// another thread so that this one can run a check.
   private func waitForChecks(at waker: any Waker, hints: HintSubscription) {
     var isHinted = false
     while true {
@@ -122,9 +131,11 @@ final class ObserverScheduler: Sendable {
       for watch in overdue { watch.end(nil) }
       if let first = checks.first {
         submit([{ self.waitForChecks(at: waker, hints: hints) }] + checks.dropFirst().map(job))
-        return run(first)
+        run(first)
+        return
       }
-      // While every group is due anyway, hints are left to gather, so that a busy writer does not keep this thread busy.
+      // If every group already has a check coming, further hints change nothing. Do not listen for them then, so that a
+      // busy writer does not keep this thread busy.
       isHinted =
         wait.needsHints
         ? runtime.waitForCommit(after: commitCount, at: waker, orFor: hints.descriptor, upTo: wait.until - now)
@@ -140,10 +151,13 @@ final class ObserverScheduler: Sendable {
       let stale = try naming(nil) { try admitting { try staleWatches(in: check, at: $0) } }
       let now = now
       let due = state.withLock { $0.list.finish(check, stale: stale, at: now, hasHints: $0.hasHints) }
-      // The watches that are left may be due again.
+      // The watches that have not changed may be due for another check, so wake the waiting thread.
       state.withLock { $0.list.watches.count > due.count ? $0.waker : nil }?.wake()
       submit(due.dropFirst().map(delivery))
-      guard let first = due.first else { return noteNextDeadline(after: clock) }
+      guard let first = due.first else {
+        noteNextDeadline(after: clock)
+        return
+      }
       deliver(first)
     } catch {
       let isStoreSound = (try? admitting { try $0.ping() }) != nil
@@ -154,13 +168,14 @@ final class ObserverScheduler: Sendable {
     }
   }
 
-  /// What an observer has read is known by its contents, so the same holds at the next store after a move.
+  /// Runs `work` on the current engine. Observers record digests of values instead of revisions, so their reads can
+  /// still be checked at the next store after a move.
   private func admitting<Result>(_ work: (Engine) throws -> Result) throws -> Result {
     try admission.admit { try follower.run(work) }
   }
 
   private func staleWatches(in check: WatchList.Check, at engine: Engine) throws -> [Int] {
-    // Most observers read single keys, and one read serves many of them.
+    // Most observers read single keys, so check the keys of all watches together, in a few batched reads.
     let owners = check.watches.flatMap { repeatElement($0.id, count: $0.reads.keys.count) }
     let changed = try engine.withLatest { try ReadSet.changedKeys(among: check.watches.flatMap(\.reads.keys), in: $0) }
     var stale = Set(changed.map { owners[$0] } + check.unstarted)
@@ -173,6 +188,7 @@ final class ObserverScheduler: Sendable {
 
   private func delivery(to id: Int) -> ObserverThreads.Job { { self.deliver(id) } }
 
+  /// Runs a watch's closure, which resumes its consumer with a new state.
   private func deliver(_ id: Int) {
     guard let watch = state.withLock({ $0.list.watches[id] }) else { return }
     let hintCount = runtime.commitCount + state.withLock { $0.outsideHintCount }
@@ -189,7 +205,8 @@ final class ObserverScheduler: Sendable {
     }
   }
 
-  /// Expiry changes what observers see, and gives no hint. If this look fails, polling finds the change.
+  /// Schedules a check for when the next value expires, since expiry changes what observers see without any commit. If
+  /// looking up the deadline fails, polling finds the change later.
   private func noteNextDeadline(after clock: Int64) {
     guard let pause = try? admitting({ try $0.timeUntilDeadline(after: clock) }) else { return }
     let time = now + pause
@@ -197,13 +214,17 @@ final class ObserverScheduler: Sendable {
   }
 }
 
-/// A backend's hints. They only save time: without them the store is polled more often, and a lasting fault shows there.
+/// The scheduler's subscription to a backend's change notifications, which it renews after errors and after a move.
 ///
-/// `@unchecked Sendable` is safe because only the thread whose job is to wait uses it, and it hands that job on under a lock.
+/// Errors are ignored here, since hints only reduce latency. Without them the store is polled more often, and a lasting
+/// fault shows up in those reads.
+///
+/// `@unchecked Sendable` is safe because only the thread that waits for hints uses this object, and that role passes
+/// from thread to thread under a lock.
 private final class HintSubscription: @unchecked Sendable {
   private let follower: MoveFollower
   private let admission: Admission
-  /// The store that the hints are of.
+  /// The store that `hints` belongs to.
   private var storage: Storage
   private var hints: (any StoreHints)?
   private var nextAttempt = Duration.zero
@@ -216,9 +237,12 @@ private final class HintSubscription: @unchecked Sendable {
 
   var descriptor: Int32? { hints?.descriptor }
 
-  /// Takes the hints away, and subscribes where it has to. Returns whether the store may have changed.
+  /// Consumes pending hints, and subscribes again if necessary. Returns whether the store may have changed: there was a
+  /// hint, or the subscription is new and may have missed one.
   func renew(isHinted: Bool, at now: Duration) -> Bool {
-    if isHinted, (try? hints?.acknowledge()) == nil { hints = nil }
+    if isHinted {
+      do { try hints?.acknowledge() } catch { hints = nil }
+    }
     if storage !== follower.engine.storage {
       storage = follower.engine.storage
       hints = nil
@@ -229,7 +253,7 @@ private final class HintSubscription: @unchecked Sendable {
     do {
       hints = try admission.admit(storage.store.hints)
     } catch {
-      // A server that cannot give hints, such as a standby, seldom becomes one that can.
+      // A server that cannot send hints, such as a standby, rarely gains that ability, so retry only once a minute.
       if (error as? ArchiveError)?.kind == .unsupported { nextAttempt = now + .seconds(60) }
     }
     return isHinted || hints != nil

@@ -1,19 +1,23 @@
 import StoreSupport
 
-/// The threads on which one store's observers read. Beyond a few, one starts only when the others make no headway, so many
-/// quick observers share a thread, and a slow one holds up nobody.
+/// The thread pool on which one store's observers read.
+///
+/// Beyond three threads, it grows only when the existing ones stop taking jobs. So many quick observers share a thread,
+/// while a slow one delays no other.
 final class ObserverThreads: Sendable {
   typealias Job = @Sendable () -> Void
 
   private struct State {
-    /// A slice keeps what it has dropped, so a job is taken out of its place: it holds the store.
+    /// The waiting jobs. An `ArraySlice` retains the elements that it has dropped, and a job retains its store, so each
+    /// job is set to nil as it is removed.
     var jobs: ArraySlice<Job?> = []
     var takenCount = 0
     var threadCount = 0
     var idleCount = 0
-    /// Whether a new thread is looking on, to see if it is needed.
+    /// Whether a newly started thread is in `standBy()`, watching the queue to see whether it is needed.
     var hasStandby = false
-    /// How many more threads may start without looking on. So their number doubles while the jobs are stuck.
+    /// How many more threads may join without first watching the queue. Being stuck sets it to `threadCount`, so the
+    /// pool doubles for as long as jobs are stuck.
     var credit = 0
   }
 
@@ -24,7 +28,7 @@ final class ObserverThreads: Sendable {
 
   init(environment: any Environment) { self.environment = environment }
 
-  /// Throws if there is no thread, and none can be started.
+  /// Queues jobs. Throws if the pool has no thread and cannot start one.
   func submit(_ jobs: [Job]) throws {
     guard !jobs.isEmpty else { return }
     state.withLock { $0.jobs += jobs }
@@ -41,7 +45,8 @@ final class ObserverThreads: Sendable {
         try environment.startThread(serve)
         state.hasStandby = true
       } catch {
-        // The threads that exist will get to the jobs. Without any, the jobs must not run at some later time.
+        // If other threads exist, they will run the jobs in time. If none does, drop the jobs: the caller gets an
+        // error, so they must not run later.
         guard state.threadCount == 0 else { return false }
         state.jobs = []
         throw error
@@ -52,21 +57,23 @@ final class ObserverThreads: Sendable {
   }
 
   @Sendable private func serve() {
-    guard standBy() else { return }
+    let isNeeded = standBy()
+    guard isNeeded else { return }
     while let job = nextJob() {
-      // With this thread counted, that cannot throw.
+      // `findThread` throws only if the pool has no thread, and this one is counted.
       try? findThread()
       job()
     }
   }
 
-  /// Returns whether this thread is needed.
+  /// Watches the queue every 2 ms, until no job has been taken between two looks or the queue is empty. Returns whether
+  /// this thread has joined the pool.
   private func standBy() -> Bool {
     var lastCount: Int?
     while true {
       let isNeeded: Bool? = state.withLock { state in
         let isStuck = state.takenCount == exchange(&lastCount, with: state.takenCount)
-        // One thread waits for hints, one reads, and one is ready to take over the waiting.
+        // Three threads are always allowed: one waits for hints, one reads, and one is ready to take over the waiting.
         let isNeeded = state.threadCount < 3 || (isStuck || state.credit > 0) && !state.jobs.isEmpty
         state.credit = state.jobs.isEmpty ? 0 : isStuck ? state.threadCount : max(state.credit - 1, 0)
         guard isNeeded || state.jobs.isEmpty else { return nil }
@@ -79,7 +86,7 @@ final class ObserverThreads: Sendable {
     }
   }
 
-  /// Nil if none came in time, which ends the thread.
+  /// Waits for a job. Returns nil if none came within three seconds, which ends the thread.
   private func nextJob() -> Job? {
     state.withLock { $0.idleCount += 1 }
     return environment.wait(on: state, upTo: .seconds(3), until: { !$0.jobs.isEmpty }) { state in

@@ -1,4 +1,7 @@
-/// Spaces the updates of a view. A single write shows at once, while those of a burst are gathered for longer and longer.
+/// Limits how often an `ObservedQuery` updates its view.
+///
+/// A single write shows at once. During a burst of writes, the pause between updates doubles from 16 ms up to 256 ms,
+/// so that each update covers more writes.
 package struct UpdateThrottle {
   private var pause = Duration.zero
   private var endOfPause = Duration.zero

@@ -1,4 +1,5 @@
-/// The watches of one store, in their groups. It only decides; ``ObserverScheduler`` does the work.
+/// The watches of one store and their groups. It decides what to check and when, and ``ObserverScheduler`` does the
+/// work.
 struct WatchList {
   /// One comparison of a group with the store.
   struct Check: Sendable {
@@ -9,15 +10,15 @@ struct WatchList {
     let unstarted: [Int]
   }
 
-  /// The group of the quick watches. Any other has the number of its only member.
+  /// The ID of the group that all quick watches share. Every other group has the ID of its only watch.
   private static var sharedGroup: Int { 0 }
-  /// How long a store may fail before its observers end with the error.
-  private static var patience: Duration { .seconds(300) }
+  /// How long a store may keep failing before its observers end with the error.
+  private static var maxFailureDuration: Duration { .seconds(300) }
 
   private(set) var watches: [Int: Watch] = [:]
-  /// A watch whose closure is running is in none.
+  /// The groups by ID. A watch whose closure is running is in no group.
   private var groups: [Int: WatchGroup] = [:]
-  /// The uptimes at which some watches end without a change.
+  /// For each watch with a time limit, the uptime at which it ends even if nothing has changed.
   private var limits: [Int: Duration] = [:]
   private var lastID = 0
 
@@ -36,12 +37,12 @@ struct WatchList {
     return watches.removeValue(forKey: id)
   }
 
-  /// Whether a hint could make some check due.
+  /// Returns whether one more hint could make a check due, which is so if some group has caught up with `hintCount`.
   func needsHints(beyond hintCount: Int) -> Bool {
     groups.values.contains { !$0.members.isEmpty && $0.checkedHintCount >= hintCount }
   }
 
-  /// When the next check is due, or a limit is reached.
+  /// Returns when the next check is due or a watch's time limit is reached, or nil if nothing is scheduled.
   func dueTime(hintCount: Int) -> Duration? {
     let waiting = groups.filter { !$1.members.isEmpty && ($0 == Self.sharedGroup || $1.check == nil) }
     return (waiting.values.map { $0.dueTime(hintCount: hintCount) } + limits.values).min()
@@ -52,7 +53,8 @@ struct WatchList {
   }
 
   mutating func beginChecks(at now: Duration, hintCount: Int) -> [Check] {
-    // A shared check that does not end is stuck at some key, and only separate checks can tell at which.
+    // If the shared check is overdue, it is stuck reading some key. Check each watch separately, so that only the
+    // watches of that key stay blocked.
     if let shared = groups[Self.sharedGroup], shared.check != nil, shared.dueTime(hintCount: hintCount) <= now {
       splitSharedGroup(at: now)
     }
@@ -68,7 +70,8 @@ struct WatchList {
     }
   }
 
-  /// Returns those of the stale watches whose closures are to run now.
+  /// Records that a check has finished, and returns the stale watches whose closures should run now. A watch that was
+  /// checked alone and has proved quick rejoins the shared group.
   mutating func finish(_ check: Check, stale: [Int], at now: Duration, hasHints: Bool) -> [Int] {
     guard let group = groups[check.group], let running = group.check, running.id == check.id else { return [] }
     groups[check.group]?.finishCheck(at: now, hasHints: hasHints)
@@ -86,7 +89,10 @@ struct WatchList {
     return staleMembers
   }
 
-  /// Returns the watches that have to end. `isStoreSound` says that the error is not that of the whole store.
+  /// Records that a check has failed, and returns the watches that have to end with the error.
+  ///
+  /// `isStoreSound` means that the store still answers, so the error concerns particular keys. The shared group is then
+  /// split, to find the watches that are affected.
   mutating func fail(_ check: Check, with error: any Error, isStoreSound: Bool, at now: Duration) -> [Watch] {
     guard groups[check.group]?.check?.id == check.id else { return [] }
     guard check.group != Self.sharedGroup || !isStoreSound else {
@@ -98,7 +104,8 @@ struct WatchList {
     return members.compactMap { mustEnd($0, with: error, at: now) ? remove($0) : nil }
   }
 
-  /// The same for a watch whose closure could not read the store.
+  /// Records that a watch's closure could not read the store. Returns the watch if it has to end with the error, or
+  /// else schedules a retry and returns nil.
   mutating func fail(_ id: Int, with error: any Error, at now: Duration) -> Watch? {
     guard let watch = watches[id] else { return nil }
     let mayWait = watch.lastRun != nil || error.isSuspension
@@ -108,6 +115,8 @@ struct WatchList {
     return nil
   }
 
+  /// Records when a watch began failing, and returns whether it has to end. Only `storage` errors are retried, for up
+  /// to `maxFailureDuration`. `ESTALE` is not, since a replaced or removed file does not come back.
   private mutating func mustEnd(_ id: Int, with error: any Error, at now: Duration) -> Bool {
     if error.isSuspension {
       // A store can be suspended for days, and that time must not count as a failure's.
@@ -116,8 +125,8 @@ struct WatchList {
     }
     let since = watches[id]?.failingSince ?? now
     watches[id]?.failingSince = since
-    let mayPass = (error as? ArchiveError).map { $0.kind == .storage && !$0.isErrno(ESTALE) } ?? false
-    return !mayPass || since + Self.patience <= now
+    let isTransient = (error as? ArchiveError).map { $0.kind == .storage && !$0.isErrno(ESTALE) } ?? false
+    return !isTransient || since + Self.maxFailureDuration <= now
   }
 
   private mutating func splitSharedGroup(at now: Duration) {
