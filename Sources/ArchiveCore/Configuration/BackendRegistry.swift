@@ -1,23 +1,29 @@
 import StoreSupport
 
-/// The backends that URLs can name.
+/// The set of backends and layers that a store's URL can name.
 ///
 ///     let archives = try Archives(url: "redis://cache", backends: .standard.adding(.redis))
 public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
-  /// The backends. Of two with one scheme, the later one is used.
+  /// The backends and layers. If two have the same scheme, the later one is used.
   public private(set) var backends: [Backend]
 
   /// Creates a registry with just these backends.
   public init(arrayLiteral backends: Backend...) { self.backends = backends }
 
-  /// This registry with one more backend.
+  /// Returns a copy of this registry with one more backend or layer.
   public func adding(_ backend: Backend) -> BackendRegistry {
     var registry = self
     registry.backends.append(backend)
     return registry
   }
 
-  /// Opens a store with its layers, without the checks of keys that ``Archives`` adds. For testing a backend.
+  /// Opens a store with its layers as a plain ``ArchiveStore``, for testing a backend.
+  ///
+  /// Unlike ``Archives``, the result does not check or normalise keys.
+  ///
+  /// - Throws: A `configuration` error if the URL, an option or a path is wrong, or if `create=false` is set and the
+  ///   store does not exist; `unsupported` if a layer needs a capability that the backend lacks; and whatever the
+  ///   backend throws on opening, such as `storage`.
   public func openStore(url: String) throws -> any ArchiveStore { try openStore(StoreConfiguration(url: url)) }
 
   package func openStore(_ configuration: StoreConfiguration) throws -> any ArchiveStore {
@@ -28,6 +34,7 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
   /// The backends and layers that a URL names, the outermost first.
   package func backends(namedBy url: String) throws -> [Backend] { try StoreURL(url).schemes.map(backend(for:)) }
 
+  /// Opens the backend that a configuration names, wraps it in its layers, and returns an engine for the result.
   func open(_ configuration: StoreConfiguration, runtime: Runtime) throws -> (engine: Engine, settings: StoreSettings) {
     let url = try StoreURL(configuration.url)
     var stack = try url.schemes.map(backend(for:))
@@ -66,7 +73,8 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     return (engine, common)
   }
 
-  /// Writes one state of a backend's own bytes as a file store, which gets its name only when it is complete.
+  /// Backs up a backend that has no backup of its own, by copying one snapshot of its raw bytes to a new `file:` store.
+  /// The folder appears at `path` only once it is complete.
   private func backUpAsFiles(_ layers: LayerStack, to path: String) throws {
     guard case .store(let openFiles)? = backends.last(where: { $0.scheme == "file" })?.opening else {
       throw ArchiveError(
@@ -81,7 +89,7 @@ public struct BackendRegistry: Sendable, ExpressibleByArrayLiteral {
     }
   }
 
-  /// The schemes that a package trait brings, with its name.
+  /// The schemes that need a package trait, each with the name of that trait.
   package static var optionalSchemes: [String: String] {
     ["postgres": "Postgres", "postgresql": "Postgres", "sqlite": "SQLite", "lmdb": "LMDB", "encrypted": "Encryption"]
   }

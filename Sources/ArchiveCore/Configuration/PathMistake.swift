@@ -1,8 +1,9 @@
-/// The ways in which a path is commonly mistyped, or left as a shell or a template should have completed it.
+/// Detects paths that were probably mistyped, or that a shell or a template should have expanded but did not.
 enum PathMistake {
   static var quotes: Set<Character> { ["\"", "'", "`", "“", "”", "„", "‘", "’", "«", "<"] }
 
-  /// Throws if the last `newComponents` of a path look mistyped. Those that exist are meant, however odd they look.
+  /// Throws a `configuration` error if the last `newComponents` of a path, which do not exist yet, look mistyped.
+  /// Components that exist are accepted however odd they look.
   static func check(_ path: String, newComponents: Int) throws {
     guard newComponents > 0 else { return }
     let names = path.split(separator: "/").filter { $0 != "." }.dropFirst(path.hasPrefix("~/") || path == "~" ? 1 : 0)

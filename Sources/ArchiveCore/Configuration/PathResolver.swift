@@ -2,20 +2,24 @@ import StoreSupport
 
 /// Turns the paths that people write in URLs and configuration files into absolute ones.
 ///
-/// A store creates its folder at the first write. So a path that is misunderstood fails nowhere: it opens another, empty
-/// store. Where that is likely, this refuses.
+/// A store creates its folder at the first write, so a wrong path would cause no error: it would silently open a new,
+/// empty store. This type therefore refuses paths that are probably wrong.
 package struct PathResolver: Sendable {
-  /// What a relative path starts from: the folder of a configuration file. Nil means the working directory.
+  /// The folder that relative paths start from, which is that of the configuration file. Nil means the working
+  /// directory.
   var baseDirectory: String?
 
   package init(baseDirectory: String? = nil) { self.baseDirectory = baseDirectory }
 
-  /// What `~` means. Foundation goes by the user's account, and the shell by `HOME`.
+  /// The folder that `~` stands for. This prefers `HOME`, as a shell does, whereas Foundation uses the user's account.
   static var home: String {
     ProcessInfo.processInfo.environment["HOME"].flatMap { $0.hasPrefix("/") ? $0 : nil } ?? NSHomeDirectory()
   }
 
-  /// `typed` is the path before its percent escapes were decoded. A character that was escaped is meant as it stands.
+  /// Returns the absolute form of a path, or throws if it is probably wrong.
+  ///
+  /// `typed` is the path before its percent escapes were decoded. That form is checked for mistakes, so that escaping a
+  /// suspicious character shows that it is intended.
   func resolve(_ path: String, typed: String? = nil) throws -> String {
     guard !path.isEmpty else {
       throw ArchiveError(.configuration, "a path is missing", remedy: "Write scheme:///absolute/path.")
@@ -23,9 +27,10 @@ package struct PathResolver: Sendable {
     let workingDirectory = FileManager.default.currentDirectoryPath
     let resolved = try Self.absolute(path, from: baseDirectory ?? workingDirectory, home: Self.home)
     guard !Self.holdsData(resolved) else { return resolved }
-    // Release 1.1 went by the working directory and the user's account.
+    // Release 1.1 resolved relative paths from the working directory, and `~` from the user's account. If data is at
+    // that location and none is at this one, refuse instead of opening an empty store.
     let earlier = try? Self.absolute(path, from: workingDirectory, home: NSHomeDirectory())
-    // At one and the same place, another process may just have created the store.
+    // If both paths are the same, data there only means that another process has just created the store.
     if let earlier, earlier != resolved, Self.holdsData(earlier) {
       let rule = Self.isInHome(path) ? "~ means HOME" : "A relative path starts at the configuration file's folder"
       throw ArchiveError(
@@ -36,7 +41,8 @@ package struct PathResolver: Sendable {
     return resolved
   }
 
-  /// For what is about to be created, and so may have any name. Only the folders above it can be mistyped.
+  /// Returns the absolute path of a file or folder that is about to be created. Its own name may be anything, so only
+  /// the folders above it are checked for mistakes.
   package func resolve(new path: String) throws -> String {
     let resolved = try Self.absolute(path, from: FileManager.default.currentDirectoryPath, home: Self.home)
     guard !path.isEmpty else { return try resolve(path) }
@@ -59,7 +65,8 @@ package struct PathResolver: Sendable {
     return "/" + whole.unicodeScalars.split(separator: "/").map(String.init).filter { $0 != "." }.joined(separator: "/")
   }
 
-  /// Whether a file is there, or a folder with something in it. What cannot be examined is for the backend to report.
+  /// Returns whether a file or a non-empty folder is at `path`. A path that cannot be examined causes no error here,
+  /// since the backend will report it.
   private static func holdsData(_ path: String) -> Bool {
     guard let status = try? FileStatus(of: path) else { return false }
     return !status.isDirectory || (try? Files.isEmptyDirectory(path)) != true

@@ -1,22 +1,23 @@
 import StoreSupport
 
-/// A store's URL with further options, to read from a file or to embed in an app's own configuration.
+/// A store's URL with further options, which you can read from a file or embed in your app's own configuration.
 ///
 ///     { "url": "zlib+lmdb:///var/lib/app", "options": { "level": 6, "readonly": true } }
 public struct StoreConfiguration: Codable, Hashable, Sendable {
   /// The store's URL.
   public var url: String
-  /// Options as in the URL, over which they win. They need no percent-encoding.
+  /// Options with the same names as in a URL. They override those in ``url``, and need no percent-encoding.
   public var options: [String: String]
-  /// The folder of the file that this was read from, at which its relative paths start.
+  /// The folder that relative paths start from: that of the file which this configuration was read from.
   private(set) var baseDirectory: String?
-  /// It has one element at most. A struct cannot hold another of its own type directly.
+  /// The storage for `next`, with at most one element. It is an array because a struct cannot directly contain its own
+  /// type.
   private var nextStores: [StoreConfiguration] = []
 
-  /// The store to go on with once this one has been moved there. In a file, it is a URL or a configuration of its own.
+  /// The store to switch to once this one has been moved there. In a file, it is a URL or a nested configuration.
   ///
-  /// It has its own options, but takes `readonly` and `max_size` from this one unless it gives them. A handle keeps the
-  /// `format` and `hide_keys` of its first store, and never exceeds that one's `max_size`.
+  /// The next store has its own options, but inherits `readonly` and `max_size` unless it sets them. After the switch,
+  /// an ``Archives`` keeps the `format` and `hide_keys` of its first store, and never exceeds that store's `max_size`.
   public var next: StoreConfiguration? {
     get {
       guard var next = nextStores.first else { return nil }
@@ -26,16 +27,20 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     set { nextStores = newValue.map { [$0] } ?? [] }
   }
 
-  /// Creates a configuration. `next` is the URL of the store to go on with after a move.
+  /// Creates a configuration. `next` is the URL of the store to switch to after a move.
   public init(url: String, options: [String: String] = [:], next: String? = nil) {
     self.url = url
     self.options = options
     self.next = next.map { StoreConfiguration(url: $0) }
   }
 
-  /// Reads a JSON file or any kind of property list, told apart by content.
+  /// Reads a configuration from a JSON file or a property list, detecting the format from the contents.
   ///
-  /// A relative path in the file starts at the file's folder, so it names one store from any working directory.
+  /// Relative paths in the file start at the file's folder, so the file names the same store from any working
+  /// directory.
+  ///
+  /// - Throws: A `configuration` error if the file cannot be read, is larger than 1 MiB, or is not a valid
+  ///   configuration.
   public init(contentsOfFile path: String) throws {
     guard !path.contains("://") else {
       throw ArchiveError(
@@ -56,7 +61,9 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     }
   }
 
-  /// Decodes a configuration. Options may be text, whole numbers or Booleans, and a misspelt key is an error.
+  /// Decodes a configuration with the keys `url`, `options` and `next`. Options may be strings, integers or Booleans.
+  ///
+  /// - Throws: A `configuration` error if `url` is missing or another key is present, and the decoder's own errors.
   public init(from decoder: any Decoder) throws {
     let container = try decoder.container(keyedBy: AnyCodingKey.self)
     let keys = container.allKeys.map(\.stringValue)
@@ -72,7 +79,8 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     next = try container.decodeIfPresent(NextStore.self, forKey: AnyCodingKey(stringValue: "next"))?.configuration
   }
 
-  /// Encodes the URL, the options and the next store, as ``init(from:)`` reads them.
+  /// Encodes the URL, the options and the next store, in the form that ``init(from:)`` reads. Throws the encoder's
+  /// errors.
   public func encode(to encoder: any Encoder) throws {
     var container = encoder.container(keyedBy: AnyCodingKey.self)
     try container.encode(url, forKey: AnyCodingKey(stringValue: "url"))
@@ -80,7 +88,7 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     try container.encodeIfPresent(next, forKey: AnyCodingKey(stringValue: "next"))
   }
 
-  /// Whether the URLs, the options and the next stores are the same, wherever they were read from.
+  /// Returns whether two configurations have the same URL, options and next store, whichever files they came from.
   public static func == (left: Self, right: Self) -> Bool {
     left.url == right.url && left.options == right.options && left.nextStores == right.nextStores
   }
@@ -91,12 +99,13 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     hasher.combine(options)
   }
 
-  /// Those of the URL too.
+  /// Returns the URL's options merged with `options`, which take precedence.
   func allOptions() throws -> [String: String] {
     try StoreURL(url).options.merging(options) { _, explicit in explicit }
   }
 
-  /// ``next`` with the options that describe the program rather than its store, and so still hold after a move.
+  /// Returns ``next`` with `readonly` and `max_size` inherited from this configuration. Those two describe the program
+  /// and not its store, so they still apply after a move.
   package func completedNext() throws -> StoreConfiguration? {
     guard var next else { return nil }
     let own = try next.allOptions()
@@ -107,14 +116,15 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     return next
   }
 
-  /// This configuration, with relative paths that stay put if the working directory changes.
+  /// A copy whose relative paths keep their meaning if the working directory changes later.
   var anchoredAtWorkingDirectory: StoreConfiguration {
     var anchored = self
     anchored.baseDirectory = baseDirectory ?? FileManager.default.currentDirectoryPath
     return anchored
   }
 
-  /// Nil for a pipe or standard input, which are in no folder that a path could be meant to start from.
+  /// Returns the real path of a file's folder, or nil for a pipe or standard input, which has no folder that relative
+  /// paths could sensibly start from.
   private static func folder(of path: String) throws -> String? {
     let folder = Files.parent(of: path)
     guard try FileStatus(of: path)?.isRegular == true, !["/dev", "/dev/fd", "/proc/self/fd"].contains(folder) else {
@@ -123,7 +133,8 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     return try Files.realPath(folder)
   }
 
-  /// JSON with comments or bare keys starts like an OpenStep plist. Outside comments, the first separator tells them apart.
+  /// Returns whether a file is JSON. JSON5 with comments or unquoted keys starts like an OpenStep plist, so then the
+  /// first `:` or `=` outside a comment decides.
   private static func isJSON(_ data: Data) throws -> Bool {
     let format = DataFormat(detecting: data)
     guard format == .openStep else { return format == .json }
@@ -138,7 +149,7 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     do {
       return try decoder.decode(Self.self, from: data.textAsUTF8())
     } catch DecodingError.dataCorrupted {
-      // The parser's own message can quote the text, and so a password.
+      // Leave out the parser's own message, since it can quote the file and so reveal a password.
       throw ArchiveError(
         .configuration, "the JSON is not valid", remedy: #"Write it as {"url": "lmdb:///dir", "options": {}}."#)
     } catch DecodingError.typeMismatch(_, let context), DecodingError.valueNotFound(_, let context) {
@@ -148,6 +159,7 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
   }
 }
 
+/// Decodes `next`, which is either a URL or a nested configuration.
 private struct NextStore: Decodable {
   let configuration: StoreConfiguration
 
@@ -157,12 +169,13 @@ private struct NextStore: Decodable {
   }
 }
 
+/// Decodes an option's string, integer or Boolean as text.
 private struct OptionValue: Decodable {
   let text: String
 
   init(from decoder: any Decoder) throws {
     let value = try decoder.singleValueContainer()
-    // A plist reads a Boolean as a number too, which does no harm: flags also take 1 and 0.
+    // A plist's Boolean also decodes as a number. That is harmless, since flags accept 1 and 0.
     text =
       try (try? value.decode(Int.self)).map(String.init) ?? (try? value.decode(Bool.self)).map(String.init)
       ?? value.decode(String.self)

@@ -1,4 +1,4 @@
-/// Opens the stores that a configuration names, at once or at any later time.
+/// Opens the stores that a configuration names. A handle keeps its opener, since it needs `next` only after a move.
 struct StoreOpener: Sendable {
   private let configuration: StoreConfiguration
   private let backends: BackendRegistry
@@ -12,7 +12,7 @@ struct StoreOpener: Sendable {
     self.configuration = configuration.anchoredAtWorkingDirectory
     self.backends = backends
     self.runtime = runtime
-    // A move can add such a layer, so until then the first store may lack it.
+    // A move can be what adds a required layer, such as encryption. So with `next`, the first store may lack it.
     if configuration.next == nil { try backends.checkRequiredLayers(areIn: configuration.url) }
   }
 
@@ -23,7 +23,7 @@ struct StoreOpener: Sendable {
     return (MoveFollower(engine) { try open(nextConfiguration()) }, settings)
   }
 
-  /// Opens the store that `next` names, whether or not it exists yet. Nil without `next`.
+  /// Opens the store that `next` names, whether or not it exists yet. Returns nil if there is no `next`.
   func openNext() throws -> Engine? {
     guard var next = configuration.next else { return nil }
     do {
@@ -37,7 +37,7 @@ struct StoreOpener: Sendable {
     }
   }
 
-  /// Opens the store of one of the handle's engines once more, so that each write waits for the disk.
+  /// Opens the handle's first or next store a second time, with `durability=full`.
   func openDurably(isNext: Bool) throws -> Engine {
     var durable = try isNext ? nextConfiguration() : configuration
     durable.options["durability"] = "full"
@@ -53,13 +53,14 @@ struct StoreOpener: Sendable {
     return next
   }
 
-  /// A mistake in `next` should show when the program starts, and not at the seal.
+  /// Opens `next` once, so that a mistake in it shows when the program starts and not when the move finishes. Also
+  /// throws if the first store seems to have been deleted after a finished move.
   private func checkNext(after first: Engine) throws {
     let seemsDeleted = try withEngine(openNext()) { next in
       do {
         return try next.map(first.seemsDeleted) ?? false
       } catch let error as ArchiveError where error.kind == .storage {
-        // A program must be able to start while a server is down that it does not need yet.
+        // A program must be able to start even if the server of `next` is down, since it does not need it yet.
         return false
       }
     }
@@ -70,7 +71,7 @@ struct StoreOpener: Sendable {
   }
 }
 
-/// Lends an engine that was opened for one piece of work, and closes its store afterwards.
+/// Calls `body` with an engine that was opened just for it, and closes the engine's store afterwards, even on an error.
 func withEngine<Result>(_ engine: Engine?, _ body: (Engine?) throws -> Result) throws -> Result {
   let outcome = Swift.Result { try body(engine) }
   let closing = Swift.Result { try engine?.storage.store.close() }

@@ -1,24 +1,28 @@
 import StoreSupport
 
-/// What a URL tells a backend.
+/// The address and options from a store's URL, as passed to a backend or layer when it is opened.
 public struct StoreSettings: Sendable {
-  /// What stands between the scheme's colon and the options, still percent-encoded. It may hold a password.
+  /// The part of the URL between the scheme's colon and the options, still percent-encoded. It may contain a password.
   public let address: String
-  /// The values of the backend's own options.
+  /// The values of the options that this backend or layer has declared, by name.
   public private(set) var options: [String: String]
-  /// False for `durability=relaxed`: a power cut may then lose recent writes, but must corrupt nothing.
+  /// Whether a write must be on disk before it returns.
+  ///
+  /// This is false for `durability=relaxed`. A power cut may then lose recent writes, but must not corrupt the store.
   public private(set) var isDurable = true
-  /// Whether nothing may be created or changed.
+  /// Whether the store must not create or change anything, as with `readonly=true`.
   public private(set) var isReadOnly = false
-  /// Whether opening a store that does not exist is an error; see ``missingStore(_:)``.
+  /// Whether opening a store that does not exist is an error, as with `create=false`; see ``missingStore(_:)``.
   public private(set) var mustExist = false
-  /// The size beyond which a value should not even be read.
+  /// The limits from `max_size`. A backend should refuse to read a value larger than `limits.maxSize`.
   public private(set) var limits = ArchiveLimits()
   private(set) var hidesKeys = false
   private(set) var format = ArchiveFormat.binary
+  /// Whether `address` is a bare path, which has no percent escapes.
   private let isVerbatim: Bool
   private let paths: PathResolver
-  /// The first path that was asked for, apart from options. Just after the backend has been opened, that is where the store is.
+  /// The first path that a plugin has resolved, not counting paths in options. Right after the backend has been opened,
+  /// this is the store's location, which a move compares with that of its destination.
   private let location = Monitor<String?>(nil)
 
   package static let commonOptions = [
@@ -43,7 +47,9 @@ public struct StoreSettings: Sendable {
     limits.maxSize = try integer("max_size", in: 1...Int(Int32.max)) ?? limits.maxSize
   }
 
-  /// The address as a plain name, as in `defaults:com.example.app`.
+  /// Returns the address as a plain name, as in `defaults:com.example.app`.
+  ///
+  /// - Throws: A `configuration` error if the name is empty, is `.` or `..`, or has a slash or a bad percent escape.
   public func name() throws -> String {
     let name = try decoded(address.hasPrefix("//") ? String(address.dropFirst(2)) : address)
     guard !["", ".", ".."].contains(name), !name.utf8.contains(UInt8(ascii: "/")) else {
@@ -52,9 +58,12 @@ public struct StoreSettings: Sendable {
     return name
   }
 
-  /// The address as an absolute path. It may be given as `///absolute`, `/absolute`, `relative` or `~/in-home`.
+  /// Returns the address as an absolute path.
   ///
-  /// It throws as ``resolve(_:)`` does.
+  /// The URL may give it as `///absolute`, `/absolute`, `relative` or `~/in-home`.
+  ///
+  /// - Throws: A `configuration` error if the address names a host or has a bad percent escape, and the errors of
+  ///   ``resolve(_:)``.
   public func path() throws -> String {
     guard !isVerbatim else { return try resolve(address) }
     guard let start = ["///", "//localhost/"].first(where: { address.utf8.starts(with: $0.utf8) }) else {
@@ -69,16 +78,23 @@ public struct StoreSettings: Sendable {
     return try resolve(decoded(typed), typed: typed)
   }
 
-  /// An option as an absolute path, or nil if it is not given.
+  /// Returns an option's value as an absolute path, or nil if the option is not given.
+  ///
+  /// - Throws: The errors of ``resolve(_:)``.
   public func path(_ option: String) throws -> String? { try options[option].map { try paths.resolve($0) } }
 
-  /// Makes a path absolute, so that it stays put if the working directory changes.
+  /// Makes a path absolute, so that it keeps its meaning if the working directory changes.
   ///
-  /// `~` is `HOME`. A relative path starts at the folder of the configuration file, or else at the working directory.
-  /// Throws a `configuration` error if nothing is there yet and the path looks mistyped, as with an unexpanded `$HOME`.
+  /// `~` stands for `HOME`. A relative path starts at the folder of the configuration file, or else at the working
+  /// directory. This looks at the file system, but creates nothing.
+  ///
+  /// - Throws: A `configuration` error if the path is empty, or if nothing is there yet and the path is probably wrong:
+  ///   it looks mistyped, as with an unexpanded `$HOME`, or there is data where release 1.1 would have looked.
   public func resolve(_ path: String) throws -> String { try resolve(path, typed: nil) }
 
-  /// An option as a whole number in a range, or nil if it is not given.
+  /// Returns an option's value as an integer, or nil if the option is not given.
+  ///
+  /// - Throws: A `configuration` error if the value is not an integer in `range`.
   public func integer(_ option: String, in range: ClosedRange<Int>) throws -> Int? {
     guard let text = options[option] else { return nil }
     guard let number = Int(text.trimmingCharacters(in: .whitespaces)), range.contains(number) else {
@@ -88,12 +104,14 @@ public struct StoreSettings: Sendable {
     return number
   }
 
-  /// An option as true or false, or nil if it is not given.
+  /// Returns an option's value as a Boolean, or nil if the option is not given.
+  ///
+  /// - Throws: A `configuration` error unless the value is `true`, `false`, `yes`, `no`, `1` or `0`.
   public func flag(_ option: String) throws -> Bool? {
     try choice(option, ["true": true, "false": false, "1": true, "0": false, "yes": true, "no": false])
   }
 
-  /// The error to throw if ``mustExist`` is set and nothing is at `location`.
+  /// Returns the `configuration` error to throw if ``mustExist`` is set and there is no store at `location`.
   public func missingStore(_ location: String) -> ArchiveError {
     ArchiveError(.configuration, "there is no store at \(location)", remedy: "Check the URL.")
   }
@@ -115,13 +133,18 @@ public struct StoreSettings: Sendable {
     return capacity
   }
 
+  /// Returns a copy with only the options that `backend` has declared.
   func restricted(to backend: Backend) -> StoreSettings {
     var settings = self
     settings.options = options.filter { backend.options[$0.key] != nil }
     return settings
   }
 
-  /// What an option's word stands for, or nil if it is not given.
+  /// Looks an option's value up in `values`, ignoring its case, or returns nil if the option is not given.
+  ///
+  /// The keys of `values` must be in lower case.
+  ///
+  /// - Throws: A `configuration` error that lists the valid words, if the value is none of them.
   public func choice<Value>(_ option: String, _ values: [String: Value]) throws -> Value? {
     guard let text = options[option] else { return nil }
     guard let value = values[text.trimmingCharacters(in: .whitespaces).lowercased()] else {

@@ -1,14 +1,16 @@
-/// The parts of a store's URL. Foundation's `URL` refuses host lists, and its errors could quote a password.
+/// Parses a store's URL. Foundation's `URL` is not used, since it refuses lists of hosts and its errors could quote a
+/// password.
 struct StoreURL {
   /// The layers, outermost first, and then the backend.
   let schemes: [String]
-  /// What stands between the scheme and the options, still percent-encoded.
+  /// The text between the scheme and the options, still percent-encoded.
   let address: String
+  /// Whether the text had no scheme, and so is the path of a `file:` store, without options or percent escapes.
   let isBarePath: Bool
   private(set) var options: [String: String] = [:]
 
   init(_ url: String) throws {
-    // Editors and web pages add marks that cannot be seen.
+    // Also trim the invisible characters that editors and web pages add, such as a byte order mark.
     let blanks = CharacterSet.whitespacesAndNewlines.union(
       CharacterSet(charactersIn: "\u{FEFF}\u{200B}\u{200E}\u{2060}"))
     let text = url.trimmingCharacters(in: blanks).unicodeScalars[...]
@@ -33,7 +35,8 @@ struct StoreURL {
     schemes = String(scheme).lowercased().split(separator: "+", omittingEmptySubsequences: false).map(String.init)
     address = String(rest[..<queryStart])
     isBarePath = false
-    // Part of a password could end up as a host or an option, which errors name.
+    // Refuse a URL that could be split in the wrong place. Part of a password could then be taken for a host or an
+    // option, and appear in an error message.
     let host = credentialsEnd.map { rest[$0..<queryStart] } ?? rest[queryStart..<queryStart]
     let hasStrayAt =
       credentialsEnd == nil && rest.starts(with: ["/", "/"]) && rest.dropFirst(2).first != "/"
@@ -57,7 +60,8 @@ struct StoreURL {
     }
   }
 
-  /// Throws for text without a scheme that was probably meant as a URL. It would become a folder of plain files.
+  /// Throws if text without a scheme was probably meant as a URL. Taken as a path, it would silently become a new
+  /// folder.
   private static func checkIsPath(_ text: String) throws {
     let isAnchored = ["/", "./", "../", "~/"].contains(where: text.hasPrefix)
     let hasColon = text.unicodeScalars.contains(":") || text.contains("：")

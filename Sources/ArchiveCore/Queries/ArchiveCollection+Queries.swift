@@ -1,23 +1,25 @@
 extension ArchiveCollection {
-  /// All records, in the order of their keys.
+  /// Returns a query for all records of the collection, in key order.
   public func query() -> ArchiveQuery<Value> { ArchiveQuery(of: self, selection: nil) }
 
-  /// All records that are in an index, in its order. Those with the same value are in the order of their keys.
+  /// Returns a query for all records that have a value in an index, ordered by that value and then by key.
   public func query<Key>(_ index: ArchiveIndex<Value, Key>) -> ArchiveQuery<Value> {
     ArchiveQuery(of: self, selection: Selection(source(of: index)))
   }
 
-  /// The records that have a value in an index, in the order of their keys.
+  /// Returns a query for the records whose indexed value equals `value`, in key order.
   public func query<Key>(_ index: ArchiveIndex<Value, Key>, equals value: Key) -> ArchiveQuery<Value> {
     ArchiveQuery(of: self, selection: Selection(source(of: index), anyOf: [value.indexKey]))
   }
 
-  /// The records that have any of some values, in the index's order.
+  /// Returns a query for the records whose indexed value is one of `values`, ordered by that value and then by key.
   public func query<Key>(_ index: ArchiveIndex<Value, Key>, anyOf values: some Sequence<Key>) -> ArchiveQuery<Value> {
     ArchiveQuery(of: self, selection: Selection(source(of: index), anyOf: values.map(\.indexKey)))
   }
 
-  /// The records whose values lie in a range, in the index's order.
+  /// Returns a query for the records whose indexed value lies in `range`, ordered by that value and then by key.
+  ///
+  /// The range must be one of the standard library's range types. Otherwise running the query throws `unsupported`.
   public func query<Key>(_ index: ArchiveIndex<Value, Key>, in range: some RangeExpression<Key>) -> ArchiveQuery<Value>
   {
     guard let values = ValueRange(range) else {
@@ -27,12 +29,14 @@ extension ArchiveCollection {
     return ArchiveQuery(of: self, selection: Selection(source(of: index), in: values))
   }
 
-  /// The records whose text starts with `prefix`, in the index's order. Case and accents matter.
+  /// Returns a query for the records whose indexed text starts with `prefix`, ordered by that text and then by key.
+  ///
+  /// The comparison is sensitive to case and accents.
   public func query(_ index: ArchiveIndex<Value, String>, prefix: String) -> ArchiveQuery<Value> {
     ArchiveQuery(of: self, selection: Selection(source(of: index), startingWith: ValueRange(startingWithText: prefix)))
   }
 
-  /// The records whose pairs have a first value, in the order of their second.
+  /// Returns a query for the records whose indexed pair starts with `first`, ordered by the pair's second value.
   public func query<First, Second>(_ index: ArchiveIndex<Value, IndexPair<First, Second>>, first: First)
     -> ArchiveQuery<Value>
   {
@@ -47,17 +51,29 @@ extension ArchiveCollection {
 
 // Short forms of the most common queries.
 extension ArchiveCollection {
-  /// How many records have each value in an index. It reads only the index.
+  /// Returns how many records of the collection have each value of an index.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``.
+  /// - Complexity: Up to linear in the size of the index. It reads index entries and not records.
   public func counts<Key: Hashable>(by index: ArchiveIndex<Value, Key>) throws -> [Key: Int] {
     try query().counts(by: index)
   }
 
-  /// How many records have each value in an index. It reads only the index.
+  /// Asynchronously returns how many records of the collection have each value of an index.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Up to linear in the size of the index. It reads index entries and not records.
   public nonisolated(nonsending) func counts<Key: Hashable>(by index: ArchiveIndex<Value, Key>) async throws -> [Key:
     Int]
   { try await query().counts(by: index) }
 
-  /// Short for the entries of `query(_:equals:)`. For the next page, pass the last `position` as `after`.
+  /// Loads the records whose indexed value equals `value`, in key order.
+  ///
+  /// This is shorthand for the entries of `query(_:equals:)`. To get the next page, pass the last entry's `position` as
+  /// `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``.
+  /// - Complexity: Reads and decodes up to `limit` records, and holds them all in memory.
   public func entries<Key>(
     where index: ArchiveIndex<Value, Key>, equals value: Key, after: String? = nil, limit: Int = .max,
     descending: Bool = false
@@ -65,7 +81,13 @@ extension ArchiveCollection {
     try query(index, equals: value).page(after: after, limit: limit, descending: descending).entries()
   }
 
-  /// Short for the entries of `query(_:equals:)`. For the next page, pass the last `position` as `after`.
+  /// Asynchronously loads the records whose indexed value equals `value`, in key order.
+  ///
+  /// This is shorthand for the entries of `query(_:equals:)`. To get the next page, pass the last entry's `position` as
+  /// `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Reads and decodes up to `limit` records, and holds them all in memory.
   public nonisolated(nonsending) func entries<Key>(
     where index: ArchiveIndex<Value, Key>, equals value: Key, after: String? = nil, limit: Int = .max,
     descending: Bool = false
@@ -73,7 +95,13 @@ extension ArchiveCollection {
     try await query(index, equals: value).page(after: after, limit: limit, descending: descending).entries()
   }
 
-  /// Short for the entries of `query(_:in:)`. For the next page, pass the last `position` as `after`.
+  /// Loads the records whose indexed value lies in `range`, in the order of the index.
+  ///
+  /// This is shorthand for the entries of `query(_:in:)`. To get the next page, pass the last entry's `position` as
+  /// `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``.
+  /// - Complexity: Reads and decodes up to `limit` records, and holds them all in memory.
   public func entries<Key>(
     where index: ArchiveIndex<Value, Key>, in range: some RangeExpression<Key>, after: String? = nil, limit: Int = .max,
     descending: Bool = false
@@ -81,7 +109,13 @@ extension ArchiveCollection {
     try query(index, in: range).page(after: after, limit: limit, descending: descending).entries()
   }
 
-  /// Short for the entries of `query(_:in:)`. For the next page, pass the last `position` as `after`.
+  /// Asynchronously loads the records whose indexed value lies in `range`, in the order of the index.
+  ///
+  /// This is shorthand for the entries of `query(_:in:)`. To get the next page, pass the last entry's `position` as
+  /// `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Reads and decodes up to `limit` records, and holds them all in memory.
   public nonisolated(nonsending) func entries<Key>(
     where index: ArchiveIndex<Value, Key>, in range: some RangeExpression<Key>, after: String? = nil, limit: Int = .max,
     descending: Bool = false
@@ -89,14 +123,26 @@ extension ArchiveCollection {
     try await query(index, in: range).page(after: after, limit: limit, descending: descending).entries()
   }
 
-  /// Short for the entries of `query(_:)`. For the next page, pass the last `position` as `after`.
+  /// Loads the records that have a value in an index, in the order of the index.
+  ///
+  /// This is shorthand for the entries of `query(_:)`. To get the next page, pass the last entry's `position` as
+  /// `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``.
+  /// - Complexity: Reads and decodes up to `limit` records, and holds them all in memory.
   public func entries<Key>(
     by index: ArchiveIndex<Value, Key>, after: String? = nil, limit: Int = .max, descending: Bool = false
   ) throws -> [ArchiveEntry<Value>] {
     try query(index).page(after: after, limit: limit, descending: descending).entries()
   }
 
-  /// Short for the entries of `query(_:)`. For the next page, pass the last `position` as `after`.
+  /// Asynchronously loads the records that have a value in an index, in the order of the index.
+  ///
+  /// This is shorthand for the entries of `query(_:)`. To get the next page, pass the last entry's `position` as
+  /// `after`.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Reads and decodes up to `limit` records, and holds them all in memory.
   public nonisolated(nonsending) func entries<Key>(
     by index: ArchiveIndex<Value, Key>, after: String? = nil, limit: Int = .max, descending: Bool = false
   ) async throws -> [ArchiveEntry<Value>] {
@@ -105,7 +151,7 @@ extension ArchiveCollection {
 }
 
 extension ValueRange {
-  /// Nil for a kind of range that the standard library does not have.
+  /// Converts one of the standard library's five range types. Returns nil for any other `RangeExpression`.
   fileprivate init?<Key: IndexValue>(_ range: some RangeExpression<Key>) {
     switch range {
     case let range as Range<Key>: self.init(from: range.lowerBound.indexKey, upTo: range.upperBound.indexKey)

@@ -1,16 +1,16 @@
 import StoreSupport
 
-/// A way to find the values of a collection by something other than their keys.
+/// The definition of an index, which finds a collection's values by something other than their keys.
 ///
 ///     let byEmail = ArchiveIndex<User, String>("email", unique: true) { $0.email }
 ///     let users = archives.collection("users", of: User.self).indexed(by: byEmail)
 ///     let ann = try users.query(byEmail, equals: "ann@example.com").entries().first
 public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
-  /// What the store knows it by, within its collection.
+  /// The name that identifies the index in the store, among the indexes of its collection.
   public let name: String
   package let isUnique: Bool
   package let version: Int
-  /// The closure's results as they are, and as the store has them.
+  /// Returns a record's indexed values with their own type. `values` returns the same in the store's sortable encoding.
   let typedValues: @Sendable (Value) -> [Key]
   private let values: @Sendable (Value) -> IndexKeys
   private let isMultiValued: Bool
@@ -18,16 +18,25 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   private let valueType = String(describing: Key.self)
   private let modelVersions = ModelVersions(of: Value.self)
 
-  /// Creates an index with one value for each record. Nil leaves a record out.
+  /// Creates an index with at most one value for each record.
   ///
-  /// With `unique`, no two records may have the same value. Raise `version` when that or the closure changes, and the
-  /// index is built anew.
+  /// - Parameters:
+  ///   - name: The name that identifies the index within its collection.
+  ///   - unique: Whether a save throws `conflict` if another record already has the same indexed value.
+  ///   - version: Raise this when you change `unique` or the closure, so that the index is rebuilt.
+  ///   - value: Returns the value to index a record by, or nil to leave the record out of the index.
   @inlinable
   public init(_ name: String, unique: Bool = false, version: Int = 1, value: @escaping @Sendable (Value) -> Key?) {
     self.init(named: name, unique: unique, version: version, value: value, key: { value($0)?.indexKey })
   }
 
-  /// Creates an index with any number of values for each record.
+  /// Creates an index with any number of values for each record, such as its tags.
+  ///
+  /// - Parameters:
+  ///   - name: The name that identifies the index within its collection.
+  ///   - unique: Whether a save throws `conflict` if another record already has one of the same indexed values.
+  ///   - version: Raise this when you change `unique` or the closure, so that the index is rebuilt.
+  ///   - values: Returns the values to index a record by. Duplicates count once.
   @_disfavoredOverload
   public init<Keys: Sequence<Key> & SendableMetatype>(
     _ name: String, unique: Bool = false, version: Int = 1, values: @escaping @Sendable (Value) -> Keys
@@ -69,10 +78,10 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   }
 }
 
-/// The copies of one ``ArchiveIndex`` share it, since their closures cannot be compared.
+/// An object that all copies of one ``ArchiveIndex`` share. It identifies the index, since closures cannot be compared.
 final class IndexIdentity: Sendable {}
 
-/// An index of one collection.
+/// An ``ArchiveIndex`` applied to one collection, in the form that the engine uses.
 struct BoundIndex<Value>: Sendable {
   let identity: IndexIdentity
   let source: IndexSource
@@ -80,13 +89,14 @@ struct BoundIndex<Value>: Sendable {
   let values: @Sendable (Value) -> IndexKeys
 }
 
-/// The indexes that a collection keeps up.
+/// The indexes that a collection's writes maintain.
 final class BoundIndexes<Value>: Sendable {
   private typealias AddParts = @Sendable (Value, inout [IndexNote.Part]) -> Void
 
   private let all: [BoundIndex<Value>]
   private let sources: [(identity: IndexIdentity, source: IndexSource)]
-  /// One closure for all, since going through a generic array looks up its type for each value.
+  /// Computes a value's entries for all indexes. The closures are chained into one, since iterating over a generic
+  /// array would look up its type metadata for each saved value.
   private let addParts: AddParts
 
   init(_ all: [BoundIndex<Value>]) {
@@ -106,6 +116,7 @@ final class BoundIndexes<Value>: Sendable {
 
   func source(of identity: IndexIdentity) -> IndexSource? { sources.first { $0.identity === identity }?.source }
 
+  /// Returns a value's entries for all indexes, to attach to the change that saves it.
   func note(for value: Value) -> IndexNote {
     var parts: [IndexNote.Part] = []
     parts.reserveCapacity(sources.count)

@@ -1,35 +1,69 @@
 extension ArchiveQuery {
-  /// The records, in order and all from one state. One that cannot be decoded is left out, and goes to `onSkippedValue`.
+  /// Loads the matching records in order, all from one state of the store.
+  ///
+  /// A record that cannot be decoded is left out, and reported to the handler of ``Archives/onSkippedValue(_:)``.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``.
+  /// - Complexity: Reads and decodes the records returned, and any that a filter rejects. The result is held in memory.
   public func entries() throws -> [ArchiveEntry<Value>] { try call(loadMatches).run { entries(of: $0) } }
 
-  /// The records, in order and all from one state. One that cannot be decoded is left out, and goes to `onSkippedValue`.
+  /// Asynchronously loads the matching records in order, all from one state of the store.
+  ///
+  /// A record that cannot be decoded is left out, and reported to the handler of ``Archives/onSkippedValue(_:)``.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Reads and decodes the records returned, and any that a filter rejects. The result is held in memory.
   public nonisolated(nonsending) func entries() async throws -> [ArchiveEntry<Value>] {
     try await call(loadMatches).runAwaiting(then: entries(of:))
   }
 
-  /// The records' keys, in order. Without a filter, it reads only the indexes.
+  /// Returns the keys of the matching records, in order.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``.
+  /// - Complexity: Without a filter, it reads only index entries, up to one for each candidate. A filter has to decode
+  ///   every candidate.
   public func keys() throws -> [String] { try call(keys(from:)).run() }
 
-  /// The records' keys, in order. Without a filter, it reads only the indexes.
+  /// Asynchronously returns the keys of the matching records, in order.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Without a filter, it reads only index entries, up to one for each candidate. A filter has to decode
+  ///   every candidate.
   public nonisolated(nonsending) func keys() async throws -> [String] { try await call(keys(from:)).run() }
 
-  /// The number of records, up to the limit. Without a filter, it reads only the indexes.
+  /// Returns the number of matching records, up to the query's limit.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``.
+  /// - Complexity: Without a filter, it reads only index entries, up to one for each candidate. A filter has to decode
+  ///   every candidate.
   public func count() throws -> Int { try call(count(from:)).run() }
 
-  /// The number of records, up to the limit. Without a filter, it reads only the indexes.
+  /// Asynchronously returns the number of matching records, up to the query's limit.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Without a filter, it reads only index entries, up to one for each candidate. A filter has to decode
+  ///   every candidate.
   public nonisolated(nonsending) func count() async throws -> Int { try await call(count(from:)).run() }
 
-  /// How many of the records have each value in an index. Without a filter, it reads only the indexes.
+  /// Returns how many of the matching records have each value of an index.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``.
+  /// - Complexity: Without a filter, it reads only index entries, up to one for each candidate. A filter has to decode
+  ///   every candidate.
   public func counts<Key: Hashable>(by index: ArchiveIndex<Value, Key>) throws -> [Key: Int] {
     try call { try counts(by: index, from: $0) }.run()
   }
 
-  /// How many of the records have each value in an index. Without a filter, it reads only the indexes.
+  /// Asynchronously returns how many of the matching records have each value of an index.
+  ///
+  /// - Throws: The errors listed under ``ArchiveQuery``. Cancelling the task can throw `CancellationError`.
+  /// - Complexity: Without a filter, it reads only index entries, up to one for each candidate. A filter has to decode
+  ///   every candidate.
   public nonisolated(nonsending) func counts<Key: Hashable>(by index: ArchiveIndex<Value, Key>) async throws -> [Key:
     Int]
   { try await call { try counts(by: index, from: $0) }.run() }
 
-  /// Runs `read` on a state of its own.
+  /// Returns a call that runs `read` on a fresh snapshot, after building any index that it needs.
   func call<Answer>(_ read: @escaping @Sendable (QueryReader) throws -> Answer) -> Call<Answer, Answer> {
     store.call(.list) { store in
       try store.admitting { try $0.querying(didSkip: store.operations.reportSkipped, read) }
@@ -37,7 +71,7 @@ extension ArchiveQuery {
   }
 }
 
-// What each call asks of a reader, whether that has its own state or that of a snapshot.
+// These run a query on a `QueryReader`, which may have its own snapshot or belong to an `ArchiveSnapshot`.
 extension ArchiveQuery {
   @Sendable func loadMatches(from reader: QueryReader) throws -> [QueryMatch] { try reader.loadMatches(of: checked()) }
 
@@ -58,7 +92,8 @@ extension ArchiveQuery {
     return counts
   }
 
-  /// For a type that cannot be made from its index key. Nil if no record with that key can be decoded.
+  /// Finds the typed value for an index key by decoding one record that has it, for types that cannot be created from
+  /// their index key. Returns nil if no such record can be decoded.
   private func findValue<Key>(withKey indexKey: IndexKey, in index: ArchiveIndex<Value, Key>, from reader: QueryReader)
     throws -> Key?
   {

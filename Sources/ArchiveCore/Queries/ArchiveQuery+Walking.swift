@@ -1,8 +1,12 @@
 extension ArchiveQuery {
-  /// Visits each record in order, a few at a time. It is no snapshot: `body` may change the store.
+  /// Calls `body` with each matching record, in order.
   ///
-  /// The record that `body` is visiting does not come again if `body` moves it in the index. Any other that moves meanwhile
-  /// can come twice or not at all, as between two pages. In a snapshot or a transaction, each comes once.
+  /// The walk is not a snapshot: `body` may change the store. If `body` moves the current record within the index, that
+  /// record is not visited again. Any other record that moves meanwhile may be visited twice or not at all, as between
+  /// two pages. To visit each record exactly once, use the `forEach` of a snapshot or a transaction.
+  ///
+  /// - Throws: Whatever `body` throws, and the errors listed under ``ArchiveQuery``.
+  /// - Complexity: Reads and decodes every matching record, a few megabytes at a time.
   public func forEach(_ body: ((key: String, value: Value)) throws -> Void) throws {
     var walk = try QueryWalk(self)
     while !walk.isAtEnd {
@@ -12,7 +16,7 @@ extension ArchiveQuery {
     }
   }
 
-  /// Gives a closure that says whether this process has written to the store since now.
+  /// Returns a closure that tells whether this process has committed to any store since this call.
   fileprivate func watchCommits() -> () -> Bool {
     let runtime = store.runtime
     let commitCount = runtime.commitCount
@@ -20,18 +24,32 @@ extension ArchiveQuery {
   }
 }
 
-// An extension of its own, since the linter takes the blocking and the `async` form of a call for ambiguous.
+// This is a separate extension because the linter reports the blocking and `async` forms of a call as ambiguous
+// overloads when they are declared together.
 extension ArchiveQuery {
-  /// Visits each record in order, a few at a time. It is no snapshot: `body` may change the store.
+  /// Asynchronously calls `body` with each matching record, in order.
   ///
-  /// The record that `body` is visiting does not come again if `body` moves it in the index. Any other that moves meanwhile
-  /// can come twice or not at all, as between two pages. In a snapshot or a transaction, each comes once.
+  /// The walk is not a snapshot: `body` may change the store. If `body` moves the current record within the index, that
+  /// record is not visited again. Any other record that moves meanwhile may be visited twice or not at all, as between
+  /// two pages. To visit each record exactly once, use the `forEach` of a snapshot or a transaction.
+  ///
+  /// - Throws: Whatever `body` throws, and the errors listed under ``ArchiveQuery``. Cancelling the task can throw
+  ///   `CancellationError`.
+  /// - Complexity: Reads and decodes every matching record, a few megabytes at a time.
   public nonisolated(nonsending) func forEach(_ body: ((key: String, value: Value)) throws -> Void) async throws {
-    // Without this overload, a closure that never waits would select the blocking form.
+    // Without this overload, a closure that never suspends would select the blocking form.
     try await forEach { record async throws in try body(record) }
   }
 
-  /// The same, with a body that may wait.
+  /// Calls an `async` closure with each matching record in order, awaiting each call.
+  ///
+  /// The walk is not a snapshot: `body` may change the store. If `body` moves the current record within the index, that
+  /// record is not visited again. Any other record that moves meanwhile may be visited twice or not at all, as between
+  /// two pages. To visit each record exactly once, use the `forEach` of a snapshot or a transaction.
+  ///
+  /// - Throws: Whatever `body` throws, and the errors listed under ``ArchiveQuery``. Cancelling the task can throw
+  ///   `CancellationError`.
+  /// - Complexity: Reads and decodes every matching record, a few megabytes at a time.
   public nonisolated(nonsending) func forEach(
     _ body: nonisolated(nonsending) ((key: String, value: Value)) async throws -> Void
   ) async throws {

@@ -1,17 +1,29 @@
-/// Some records of a collection, in an order. Making a query reads nothing.
+/// A description of which records of a collection to read, and in what order. Creating a query reads nothing.
 ///
 ///     let unread = articles.query(byUnread, equals: true)
 ///     let page = articles.query(byFeedAndDay, first: "news").and(unread).reversed().limit(50)
 ///     let entries = try page.entries()
 ///
-/// A query runs by itself, in an ``ArchiveSnapshot`` or an ``ArchiveTransaction``, or as an ``ObservedQuery``. A mistake in
-/// it, such as a position from another query, throws when it runs.
+/// You can run a query by itself, in an ``ArchiveSnapshot`` or an ``ArchiveTransaction``, or as an ``ObservedQuery``.
+///
+/// The costs given for each call assume that the query's indexes are up to date. If one is not, the call first builds
+/// it or else decodes the whole collection. A program's first use of an index also decodes a few records, to check that
+/// the stored index matches its closure.
+///
+/// A mistake in building a query is thrown when the query runs. Besides the common errors listed under ``Archives``,
+/// and whatever a filter throws, running a query can throw:
+///
+/// - `invalidKey`, if the position given to ``after(_:)`` is not from this query.
+/// - `configuration`, if it joins queries of different collections, or if an index has changed its uniqueness but not
+///   its version.
+/// - `unsupported`, if the store cannot keep indexes, or is encrypted without `indexes=exposed`.
 public struct ArchiveQuery<Value>: Sendable {
-  /// The collection is held through this, which keeps a query cheap to copy.
+  /// Decodes the records. The query holds its collection through this reference, which keeps it cheap to copy.
   private var decoder: CollectionDecoder<Value>
   private var query: Query
-  /// It can only be checked once the query is complete.
+  /// The argument of `after(_:)`. It is checked only when the query runs, since later calls can still change the query.
   private var position: String?
+  /// The first error made in building the query, which is thrown when it runs.
   private var mistake: (any Error)?
 
   init(of collection: ArchiveCollection<Value>, selection: Selection?) {
@@ -23,9 +35,10 @@ public struct ArchiveQuery<Value>: Sendable {
 
   var store: StoreHandle { decoder.collection.archives.store }
 
-  /// The records that are in both queries, in the order of this one. Index entries decide that, before any record is loaded.
+  /// Returns a query for the records that match both queries, in the order of this one.
   ///
-  /// Both must be of one collection. If both have a limit, the lower one counts.
+  /// The intersection is computed from index entries, before any record is loaded. Both queries must be of the same
+  /// collection, or running the result throws `configuration`. If both have a limit, the lower one applies.
   public func and(_ other: ArchiveQuery) -> ArchiveQuery {
     do {
       try other.collection.checkIsOf(collection.archives)
@@ -42,27 +55,34 @@ public struct ArchiveQuery<Value>: Sendable {
     }
   }
 
-  /// The records for which a closure is true. Each record that the indexes leave has to be decoded for it.
+  /// Returns a query for the matching records for which `isIncluded` returns true.
+  ///
+  /// Running it decodes every record that the indexes select, even for a count, so narrow the query with indexes first.
   public func filter(_ isIncluded: @escaping @Sendable (Value) throws -> Bool) -> ArchiveQuery {
     changing { $0.query.add { model in try Decoded.value(in: model).map(isIncluded) == true } }
   }
 
-  /// The same records in the opposite order. One with several values in the index then stands at the highest.
+  /// Returns a query for the same records in the opposite order.
+  ///
+  /// A record with several values in the index appears at its lowest matching value in ascending order, and at its
+  /// highest in descending order.
   public func reversed() -> ArchiveQuery { changing { $0.query.reverse() } }
 
-  /// The first `count` records. It applies last, wherever it is written, and replaces an earlier limit.
+  /// Returns a query for at most the first `count` matching records.
+  ///
+  /// The limit applies after all other modifiers, wherever it is written, and replaces an earlier limit.
   public func limit(_ count: Int) -> ArchiveQuery { changing { $0.query.limit = max(count, 0) } }
 
-  /// The records that follow an entry of this query, given its `position`. With nil, all from the start.
+  /// Returns a query for the records that follow an entry, given that entry's `position`, or for all if it is nil.
   ///
-  /// A late page costs what the first does, and the entry need not exist any more.
+  /// The entry must have come from this query, but need not exist any more. A late page costs the same as the first.
   public func after(_ position: String?) -> ArchiveQuery { changing { $0.position = position } }
 
   func page(after position: String?, limit count: Int, descending: Bool) -> ArchiveQuery {
     (descending ? reversed() : self).after(position).limit(count)
   }
 
-  /// The same query, which notes the unknown fields of its records if there is a log.
+  /// Returns a copy that keeps the unknown fields of decoded records in `log`, or this query if `log` is nil.
   func keepingLeftovers(in log: LeftoverLog?) -> ArchiveQuery {
     guard let log else { return self }
     var collection = collection
@@ -75,7 +95,7 @@ public struct ArchiveQuery<Value>: Sendable {
 
   func failing(_ error: any Error) -> ArchiveQuery { changing { $0.mistake = mistake ?? error } }
 
-  /// What the engine runs. Throws the query's first mistake.
+  /// Returns the query in the engine's form, or throws the first error made in building it.
   func checked() throws -> Query {
     if let mistake { throw mistake }
     var query = query
@@ -87,7 +107,7 @@ public struct ArchiveQuery<Value>: Sendable {
     entries(of: matches, boxedIn: Decoded<Value>.self)
   }
 
-  /// With the box's type as a parameter, it is not looked up again for each match.
+  /// Taking the box's type as a generic parameter avoids looking up its metadata again for each match.
   @inline(never)
   private func entries<Box: Decoded<Value>>(of matches: [QueryMatch], boxedIn _: Box.Type) -> [ArchiveEntry<Value>] {
     let signature = query.signature

@@ -1,13 +1,18 @@
-/// Applies a change to each record of a query. Each step is a transaction that loads a few records and checks them again.
+/// Runs a query's `updateAll` or `removeAll`.
 ///
-/// `@unchecked Sendable` is safe because `change` only runs on the caller, and one step at a time uses the rest.
+/// Each step either lists a page of matching keys, or runs a transaction that loads a few of those records, checks that
+/// they still match, and changes them.
+///
+/// `@unchecked Sendable` is safe because `change` runs only on the caller, and the steps, which use the other
+/// properties, run one at a time.
 final class BulkChange<Value>: @unchecked Sendable {
   private let query: ArchiveQuery<Value>
   private let change: (QueryMatch) throws -> Change?
-  /// Nil before the first step.
+  /// The position in the query's results, or nil before the first step.
   private var cursor: QueryCursor?
   private var doneCount = 0
-  /// What is not committed yet. After a conflict, only the records that have changed are decoded and transformed again.
+  /// The changes that have been computed but not committed, by key. With these, a retry after a conflict decodes and
+  /// transforms only the records that another writer has changed.
   private var pending: [String: (match: QueryMatch, change: Change?)] = [:]
   private let evaluations = EvaluationCache()
 
@@ -19,7 +24,8 @@ final class BulkChange<Value>: @unchecked Sendable {
   func run(progress: (Int) throws -> Void) throws -> Int {
     try store.operations.run(.update) {
       while cursor?.isAtEnd != true {
-        if try step.runAsStep() { try progress(doneCount) }
+        let hasVisitedRecords = try step.runAsStep()
+        if hasVisitedRecords { try progress(doneCount) }
       }
       return doneCount
     }
@@ -28,7 +34,8 @@ final class BulkChange<Value>: @unchecked Sendable {
   nonisolated(nonsending) func runAwaiting(progress: (Int) throws -> Void) async throws -> Int {
     try await store.operations.run(.update) { meter in
       while cursor?.isAtEnd != true {
-        if try await step.runAsStep(meter: meter) { try progress(doneCount) }
+        let hasVisitedRecords = try await step.runAsStep(meter: meter)
+        if hasVisitedRecords { try progress(doneCount) }
       }
       return doneCount
     }
@@ -36,7 +43,7 @@ final class BulkChange<Value>: @unchecked Sendable {
 
   private var store: StoreHandle { query.store }
 
-  /// Gives whether it has visited any record.
+  /// The call that makes the next step. Its result is whether the step visited any record.
   private var step: Call<Bool, Bool> {
     store.call(.update) { [self] store in
       try store.follower.engine.checkWritable()
@@ -46,7 +53,7 @@ final class BulkChange<Value>: @unchecked Sendable {
     }
   }
 
-  /// The listing is no part of a transaction, so that other writers' new records are no conflict.
+  /// Lists the next page of keys outside any transaction, so that records which other writers add cause no conflict.
   private func listNextKeys() throws {
     pending = [:]
     cursor = try query.call { [query, cursor] reader in
@@ -60,7 +67,7 @@ final class BulkChange<Value>: @unchecked Sendable {
     var cursor = start
     var isRetry = false
     let step = try query.collection.archives.runTransaction { transaction in
-      // Fewer records meet fewer other writers.
+      // A smaller transaction is less likely to conflict with other writers again.
       if isRetry { cursor.slowDown() }
       isRetry = true
       let step = try transaction.withReader { reader in

@@ -1,7 +1,7 @@
-/// Decodes a collection's values for the engine.
+/// Decodes a collection's values on behalf of the engine, which knows no model types.
 final class CollectionDecoder<Value>: Sendable {
   let collection: ArchiveCollection<Value>
-  /// Kept, since finding it anew for each value is slow.
+  /// Cached, since looking up the generic type's metadata for each value is slow.
   private let boxType = Decoded<Value>.self
 
   init(_ collection: ArchiveCollection<Value>) { self.collection = collection }
@@ -14,34 +14,37 @@ final class CollectionDecoder<Value>: Sendable {
     }
   }
 
+  /// Decodes sample values to find the versions of types that the model holds but does not declare, such as those
+  /// inside a `Codable` part. An index has to be rebuilt when such a version changes.
   func undeclaredVersions(of model: ModelVersions, in items: [Cursor.Item]) -> [String: Int] {
     model.undeclared(with: collection.archives.unarchiver) { unarchiver in
       var noting = collection.archives
       noting.unarchiver = unarchiver
       for item in items {
         guard let data = item.soundValue?.data else { continue }
-        // A value that fails, as one from a later build does, has shown its types all the same. Queries report it.
+        // Ignore errors. Even a value that fails to decode, such as one from a later build, has revealed its types by
+        // then, and queries report the failure.
         _ = try? noting.decode(collection.type, from: data, forKey: item.key) as Value
       }
     }
   }
 }
 
-/// Carries a model through the engine, which knows no types.
+/// A box that carries a decoded model through the engine as an `AnyObject`.
 final class Decoded<Value> {
   let value: Value
 
   init(_ value: consuming Value) { self.value = value }
 
-  /// Nil unless `model` is a box of this type.
+  /// Returns the value in `model`, or nil if `model` is not a box of this type.
   static func value(in model: AnyObject?) -> Value? { (model as? Decoded)?.value }
 
-  /// An index's closure, for boxed models.
+  /// Adapts an index's closure to take a boxed model.
   static func opening(_ values: @escaping @Sendable (Value) -> IndexKeys) -> IndexSource.FindValues {
     opening(values, boxedIn: Decoded.self)
   }
 
-  /// With the box's type as a parameter, it is not looked up again for each model.
+  /// Taking the box's type as a generic parameter avoids looking up its metadata again for each model.
   @inline(never)
   private static func opening<Box: Decoded<Value>>(
     _ values: @escaping @Sendable (Value) -> IndexKeys, boxedIn _: Box.Type

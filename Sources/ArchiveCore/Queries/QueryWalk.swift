@@ -1,11 +1,13 @@
-/// A cursor with the records of its current step. Those that are left after a change to the store are read again.
+/// The state of a query's `forEach`: a cursor, and the records that the current step has loaded.
+///
+/// If the store changes during a step, the records not yet visited are discarded and read again.
 struct QueryWalk<Value> {
-  /// How far a walk has come. A storage thread works on a copy, which it can throw away to start again.
+  /// The position of a walk. A storage thread advances a copy, which it can discard if the read has to be retried.
   struct Place: Sendable {
     fileprivate var cursor: QueryCursor
-    /// The keys that were visited just before a change to the store. That change may have moved them.
+    /// The keys that were visited just before a change to the store, which may have moved them ahead in the index.
     fileprivate var possiblyMoved: [String] = []
-    /// The visited keys that the cursor could meet again.
+    /// The visited keys that the cursor could reach again, and must skip.
     fileprivate var skipped = Set<String>()
   }
 
@@ -17,7 +19,8 @@ struct QueryWalk<Value> {
   private var current: (step: QueryCursor.Step, hasChanged: () -> Bool)?
   private var visitedCount = 0
 
-  /// A transaction remembers all that it reads anyway, so there the walk can remember each key that it has visited.
+  /// In a transaction the walk remembers every visited key, to visit each exactly once. That costs little, since a
+  /// transaction remembers all its reads anyway.
   init(_ query: ArchiveQuery<Value>, isInTransaction: Bool = false) throws {
     self.query = query
     self.isInTransaction = isInTransaction
@@ -26,7 +29,7 @@ struct QueryWalk<Value> {
 
   var isAtEnd: Bool { place.cursor.isAtEnd }
 
-  /// Reads what ``begin(_:hasChanged:)`` takes. It changes nothing, so it can run again.
+  /// A closure that reads the next step, for ``begin(_:hasChanged:)``. It changes nothing, so it can be retried.
   var nextStep: @Sendable (QueryReader) throws -> Progress {
     { [place] reader in
       var place = place
@@ -41,10 +44,10 @@ struct QueryWalk<Value> {
     visitedCount = 0
   }
 
-  /// Nil once the step is over.
+  /// Returns the step's next record, or nil if the step is finished or a change to the store has cut it short.
   mutating func next() -> (key: String, value: Value)? {
     guard let (step, hasChanged) = current else { return nil }
-    // The first record is visited in any case, so that a busy writer cannot hold the walk up.
+    // Always visit a step's first record, so that a busy writer cannot stop the walk from advancing.
     if visitedCount > 0, hasChanged() {
       if !isInTransaction { place.possiblyMoved.append(step.matches[visitedCount - 1].key) }
       place.cursor.advance(pastFirst: visitedCount, of: step)

@@ -1,7 +1,8 @@
 extension Archives {
-  /// Lets arguments such as `-volume 0.8 -isMuted YES` stand in for preferences, as they do for `UserDefaults`.
+  /// Lets launch arguments such as `-volume 0.8 -isMuted YES` override preferences, as they do for `UserDefaults`.
   ///
-  /// They hold for all copies of this value, and are never stored. Call it before reading or observing a preference.
+  /// The overrides apply to all copies of this value, and are never stored. Call this before reading or observing a
+  /// preference.
   public func overridePreferences(with arguments: [String] = CommandLine.arguments) {
     var texts: [String: String] = [:]
     for (name, text) in zip(arguments, arguments.dropFirst()) where Self.isName(name) && !Self.isName(text) {
@@ -10,13 +11,15 @@ extension Archives {
     store.launchArguments.withLock { $0 = texts }
   }
 
+  /// Returns whether an argument is a name such as `-volume`, and not a value such as `-1`.
   private static func isName(_ argument: String) -> Bool {
     argument.hasPrefix("-") && argument.count > 1 && Double(argument) == nil
   }
 }
 
 extension Preference {
-  /// The first meaning of an argument that fits the preference's type.
+  /// Converts a launch argument to the preference's type, trying it as a string, an integer, a real number, a Boolean
+  /// and a property list, in that order.
   func value(ofArgument text: String, in archives: Archives) throws -> Value {
     let flag = ["yes": true, "true": true, "1": true, "no": false, "false": false, "0": false][text.lowercased()]
     let meanings: [PlistValue?] = [

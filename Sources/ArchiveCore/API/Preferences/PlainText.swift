@@ -1,6 +1,8 @@
 extension Unarchiver {
-  /// As `decode`, and also right for plain text that a preference or `UserDefaults` has stored. In an archive, a path
-  /// would be a relative URL, and "$null" would be nil.
+  /// Decodes a stored value, which may also be a plain plist string that a preference or `UserDefaults` wrote.
+  ///
+  /// Such a string needs special handling for some types: `decode` would turn a path into a relative URL, and the text
+  /// "$null" into nil.
   @inline(__always)
   func decodeStored<Value>(_ type: Value.Type, from data: Data) throws -> Value {
     try Self.mayBePlainText(type) ? decodeText(type, from: data) : decode(type, from: data)
@@ -10,7 +12,7 @@ extension Unarchiver {
 
   static func mayBePlainText(_ type: Any.Type) -> Bool { typesOfText.contains { $0 == type } }
 
-  /// Apart, since a function with a cast looks up type metadata on every call.
+  /// This is kept out of line, since a function that contains a cast looks up type metadata on every call.
   @inline(never)
   private func decodeText<Value>(_ type: Value.Type, from data: Data) throws -> Value {
     guard case .string(let text) = try PlistValue(data: data, limits: limits) else {

@@ -2,14 +2,14 @@
   import CoreGraphics
 #endif
 
-/// A type whose values a property list can hold as they are.
+/// A type whose values can be stored directly as property list values, without being archived.
 protocol PlistConvertible {
-  /// Nil for a value that it cannot hold after all.
+  /// The plist value, or nil if this particular value has none, such as an array of models or a nil optional.
   var plistValue: PlistValue? { get }
 }
 
 extension PlistValue {
-  /// Nil unless a property list can hold the value, or its raw value, as it is.
+  /// Converts a value, or its raw value, to a plist value. Returns nil if it would have to be archived.
   init?(plain value: Any) {
     if let convertible = value as? any PlistConvertible, let plist = convertible.plistValue {
       self = plist

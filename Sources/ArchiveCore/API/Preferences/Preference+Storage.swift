@@ -1,5 +1,6 @@
-// How a preference's value becomes bytes, and comes back.
+// Converting a preference's value to and from stored bytes.
 extension Preference {
+  /// Returns the preference's value: a launch argument, else the stored value, else a fallback, else the default.
   func value(of stored: StoredValue?, in archives: Archives) throws -> Value {
     if let argument = archives.store.launchArguments.withLock({ $0[key] }) {
       return try value(ofArgument: argument, in: archives)
@@ -9,11 +10,14 @@ extension Preference {
     return try value(in: stored.data, of: archives)
   }
 
+  /// Returns the change that stores `value`: a plain plist if possible, and otherwise an archive. Setting nil removes
+  /// the key if the default is nil too.
   func change(to value: Value, in archives: Archives) throws -> StoreBatch.Change {
     if isNil(value), isNil(defaultValue) { return StoreBatch.Change(key: key, data: nil) }
     guard let plist = Self.plist(for: value) else { return try archiving(value, in: archives) }
     if case .data(let bytes) = plist {
-      // A domain hands out a data entry without a plist around it, which only `Data` can read.
+      // A defaults domain returns a data entry as raw bytes, which only a `Data` preference can read back. So archive
+      // other types, and also bytes that would be mistaken for a value encoded by the store.
       guard Self.isData, !Self.isEncodedByStore(bytes, in: archives) else { return try archiving(value, in: archives) }
       if archives.capabilities.contains(.nativeValues) { return StoreBatch.Change(key: key, data: bytes) }
     }
@@ -22,12 +26,14 @@ extension Preference {
 
   private func archiving(_ value: Value, in archives: Archives) throws -> StoreBatch.Change {
     var archives = archives
-    // In a domain, only its checksum tells this archive from the bytes of a `Data` preference.
+    // In a defaults domain, only the checksum distinguishes this archive from the raw bytes of a `Data` preference, and
+    // only the binary format has a checksum.
     if Self.isData { archives.archiver.format = .binary }
     return StoreBatch.Change(key: key, data: try archives.encode(value, forKey: key))
   }
 
-  /// Nil if the plist would not read back: a type can have a raw value and yet decode itself from something else.
+  /// Returns the change that stores a plain plist, or nil if it would not decode again. That happens when a type has a
+  /// raw value but decodes itself from something else.
   private func nativeChange(to plist: PlistValue, in archives: Archives) throws -> StoreBatch.Change? {
     var data = try archives.store.screening(key) {
       try plist.encoded(preferring: archives.archiver.format, limits: archives.archiver.limits)
@@ -42,7 +48,7 @@ extension Preference {
   /// Decodes an archive or a plain plist.
   func value(in data: Data, of archives: Archives) throws -> Value {
     let value = try archives.decode(Value.self, from: data, forKey: key) as Value
-    // The unarchiver takes a Boolean for a number, as Foundation's does.
+    // The unarchiver accepts a Boolean where a number is wanted, as Foundation's does. A preference must not.
     if data.count < 256, let own = PlistValue(plain: value), own != .bool(true), own != .bool(false),
       case .bool = try PlistValue(data: data)
     {
@@ -56,14 +62,15 @@ extension Preference {
   private static var isData: Bool { Value.self == Data.self || Value.self == Data?.self }
   private static var isURL: Bool { Value.self == URL.self || Value.self == URL?.self }
 
-  /// `UserDefaults` keeps a file URL as its path.
+  /// Returns the plain plist form of a value, if it has one. A file URL becomes its path, as in `UserDefaults`.
   private static func plist(for value: Value) -> PlistValue? {
     guard isURL, let url = value as? URL else { return PlistValue(plain: value) }
     let path = url.path(percentEncoded: false)
     return url.isFileURL && url.baseURL == nil && URL(filePath: path) == url ? .string(path) : nil
   }
 
-  /// XML keeps a date to the second, so only the kind of a value is compared, and the text of a text.
+  /// Returns whether a value survived being encoded and decoded. Strings must be equal. Other values need only have a
+  /// plist form, since XML rounds dates to the second.
   private static func isAlike(_ copy: PlistValue?, _ original: PlistValue) -> Bool {
     switch (copy, original) {
     case (nil, _): false
@@ -72,7 +79,7 @@ extension Preference {
     }
   }
 
-  /// The bytes of a `Data` preference that are stored without a plist around them.
+  /// Returns the bytes of a `Data` preference if they are stored raw, or nil if they have to be decoded.
   private func rawBytes(of stored: StoredValue, in archives: Archives) -> Data? {
     guard Self.isData, !stored.isNative else { return nil }
     if let bytes = DataEntry.unwrap(stored.data) { return bytes }
@@ -81,7 +88,8 @@ extension Preference {
     return isRaw ? stored.data : nil
   }
 
-  /// Whether some bytes are what a store makes of a value, sound or not, or through a layer that this handle lacks.
+  /// Returns whether bytes look like a value that a store has encoded: they have a checksum trailer, valid or not, or
+  /// the mark of a layer that this handle lacks.
   private static func isEncodedByStore(_ bytes: Data, in archives: Archives) -> Bool {
     let data = archives.store.follower.engine.layers.zlibProbe.contents(of: bytes) ?? bytes
     return Checksum.hasTrailer(data) || data.hasMarkOfLayer
