@@ -3,7 +3,7 @@ import ArchiveKit
 /// The entry point of `archivectl`. It runs one `Command`, and turns the outcome into an exit status.
 @main
 enum Main {
-  static let version = "1.1.0"
+  static let version = "1.2.0"
 
   static func main() {
     // With SIGPIPE ignored, a write to a closed pipe fails with EPIPE, on which `Console` quietly ends the output.

@@ -58,7 +58,7 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
           && archivectl(name, "--help").text.contains("Examples:\n  archivectl \(name)"))
     }
     #expect(
-      try archivectl("--version").lines == ["archivectl 1.1.0"] && archivectl("backends").text.contains("level: 0"))
+      try archivectl("--version").lines == ["archivectl 1.2.0"] && archivectl("backends").text.contains("level: 0"))
   }
 
   @Test func convertThereAndBack() throws {
