@@ -17,9 +17,9 @@
 /// of each call refers to these groups of error kinds:
 ///
 /// - **Common errors**, from any call that uses the store. `invalidKey`: a key is empty, longer than 1,024 bytes or has
-///   a control character. `closed`: the store was closed. `moved`: the store has moved, or is still being filled.
-///   `storage`: the disk or server failed. `corrupt`: the store itself is damaged. `configuration`, `unknownKey` or
-///   `unprotected`: the store's layers or encryption keys do not match its data.
+///   a control character. `closed` or `suspended`: the store was closed or suspended. `moved`: the store has moved, or
+///   is still being filled. `storage`: the disk or server failed. `corrupt`: the store itself is damaged.
+///   `configuration`, `unknownKey` or `unprotected`: the store's layers or encryption keys do not match its data.
 /// - **Decoding errors**. `corrupt`: the value is damaged. `typeMismatch`, `missingValue`, `disallowedClass` or
 ///   `cycle`: it does not fit the requested type. `tooNew`: a later version wrote it. `limit`: it exceeds a limit.
 ///   `unsupported`: the type cannot be decoded. `model`: the model's own code failed.

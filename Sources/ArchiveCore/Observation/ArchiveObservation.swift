@@ -139,6 +139,7 @@ extension ArchiveCollection {
   /// - Complexity: While the sequence is awaited, the key is read again after commits and periodically. It is decoded
   ///   only when it has changed.
   public func values(forKey key: String) -> ArchiveObservation<Value?> {
-    archives.values(type, forKey: prefix + key)
+    // With the prefix, an empty key would pass as valid. Without it, the sequence throws `invalidKey`.
+    archives.values(type, forKey: key.isEmpty ? key : prefix + key)
   }
 }

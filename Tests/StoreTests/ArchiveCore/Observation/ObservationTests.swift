@@ -39,6 +39,12 @@ import Testing
     #expect(try worker.wait().status == 0 && seen == Set(seen).sorted())
   }
 
+  @Test func anEmptyKeyOfACollectionIsRefused() async throws {
+    var values = try Archives(url: "memory:").collection("n", of: Int.self).values(forKey: "").makeAsyncIterator()
+    let error = await #expect(throws: ArchiveError.self) { try await values.next() }
+    #expect(error?.kind == .invalidKey)
+  }
+
   @Test func writersThatGiveNoHintOrWriteInPlace() async throws {
     let scratch = try Scratch()
     let lmdb = try Archives(url: "through+" + scratch.url("lmdb"), backends: .withPlugins)
