@@ -18,7 +18,7 @@ INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
 .PHONY: run build-tests test test-release test-postgres test-threads test-kills test-conformance test-upgrade test-drill test-docs simulate docs examples lint \
-	build-tools bench fuzz install
+	check-tools bench fuzz install
 
 run: ## Run one example on every default backend
 	@scripts/need-packages $(call libraries)
@@ -68,29 +68,30 @@ test-drill: build-tests ## Encrypt, back up and restore a store that is in use, 
 	@scripts/drill "$$(swift build --show-bin-path)"
 	@scripts/drill-move "$$(swift build --show-bin-path)"
 
-test-docs: ## Build and run the manual's samples, as a client package
-	@scripts/need-packages $(call libraries,$(ALL)) git
-	@scripts/test-docs
+test-docs: build-tests ## Run the manual's samples and the example plugin, in packages that depend on a tagged clone
+	@scripts/need-packages git
+	@scripts/test-docs "$$(swift build --show-bin-path)"
 
 docs: build-tests ## Build the reference and the manual with DocC, into .build/docs
 	@scripts/docs
 
-examples: build-tests ## Run every example, and the tests of the example plugin
+examples: build-tests ## Run every example
 	@scripts/run-examples all
-	@scripts/refresh-client Examples/Plugin
-	swift test -Xswiftc -warnings-as-errors --package-path Examples/Plugin
 
 lint:
 	@scripts/check-imports
 	swift format lint --strict --recursive --parallel Package.swift Sources Plugins Examples Tests \
 		Benchmarks/Package.swift Benchmarks/Sources Fuzz/Package.swift Fuzz/Sources
+	@# Without Apple's SDKs, the code for its platforms can only be parsed.
+	@for target in arm64-apple-macos15.0 arm64-apple-ios18.0; do \
+		echo "Parsing for $$target"; \
+		swiftc -frontend -parse -swift-version 6 -target $$target -D SQLite -D Encryption \
+			$$(grep -rlE '^ *#if .*(Darwin|ObjectiveC|_ObjC|CryptoKit|CoreGraphics|macOS|Linux)' --include='*.swift' Sources Plugins Tests) || exit 1; \
+	done
 
-build-tools: ## Compile the benchmarks and the fuzzer, which are packages of their own
-	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev
-	@scripts/refresh-client Benchmarks
-	$(SWIFT_BUILD) --package-path Benchmarks
-	@scripts/refresh-client Fuzz
-	$(SWIFT_BUILD) --package-path Fuzz
+check-tools: build-tests ## Type-check the benchmarks and the fuzzer
+	@scripts/need-packages libplist-dev
+	@scripts/check-tools "$$(swift build --show-bin-path)"
 
 bench: ## Measure against Foundation and the C libraries; ONLY=word picks groups
 	@scripts/need-packages $(call libraries,$(ALL)) libplist-dev postgresql pgbouncer

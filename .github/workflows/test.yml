@@ -8,17 +8,28 @@ jobs:
     container: swift:6.3.1-bookworm
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade tests build release 1.1 from the history.
+          fetch-depth: 0
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
 
-  # This job has never run. The tests of stores drive Linux's tools, so it runs those of the formats.
+  # This job has never run.
   macos:
     runs-on: macos-26
     steps:
       - uses: actions/checkout@v4
-      - name: Build as an app does, without LMDB
-        run: swift build --target ArchiveKit --traits SQLite
-      - run: brew install lmdb
+      - name: Choose the newest Xcode
+        run: sudo xcode-select --switch "$(printf '%s\n' /Applications/Xcode_26*.app | sort -V | tail -1)"
+      - name: Build for iOS
+        run: >
+          swift build --target ArchiveKit --traits SQLite,Encryption --scratch-path .build/ios
+          --triple arm64-apple-ios18.0 --sdk "$(xcrun --sdk iphoneos --show-sdk-path)"
+      - name: Build for macOS as an app does, with the system's libraries alone
+        run: swift build --target ArchiveKit --traits SQLite,Encryption
+      - run: brew install lmdb jq
+      # Tests that need Linux, and those that need the corpus, report themselves as skipped.
       - name: Test
         run: >
-          swift test --traits LMDB,SQLite --filter 'PlistTests|KeyedArchiveTests'
+          swift test --traits LMDB,SQLite,Encryption
           -Xcc -I"$(brew --prefix)/include" -Xlinker -L"$(brew --prefix)/lib"
