@@ -1,4 +1,8 @@
 extension String {
-  /// Two lower-case digits for each byte, which sort as the bytes do.
+  /// Creates a string with two lower-case hexadecimal digits for each byte.
+  ///
+  /// Such strings sort in the same order as their bytes.
+  ///
+  /// - Complexity: O(*n*), where *n* is the number of bytes.
   public init(hexadecimalOf bytes: Data) { self = bytes.hex }
 }

@@ -1,27 +1,32 @@
 import Foundation
 import Synchronization
 
-/// Opens and closes files that other code in the process may have locked, such as an app's own SQLite database.
+/// Opens and closes descriptors for ``OpenFile`` without dropping locks that other code in the process holds.
 ///
-/// Closing any descriptor of a file drops all POSIX locks that the process has on it. So on Linux, the descriptor of a
-/// locked file stays open until the locks are gone, and serves again meanwhile.
+/// Closing any descriptor of a file drops all POSIX locks that the process has on that file, such as those of an app's
+/// own SQLite database. So on Linux, the descriptor of a locked file is not closed, but kept as a *spare* until the
+/// locks are gone. Opening the same file in the meantime reuses a spare, so that spares do not pile up.
 enum Descriptors {
   #if os(Linux)
+    /// A descriptor that is no longer in use, but cannot be closed yet.
     private struct Spare {
       let descriptor: Int32
       let accessMode: Int32
     }
 
     private static let spares = Monitor<[FileStatus.Identity: [Spare]]>([:])
-    /// Mostly there are none, and then no call needs the lock.
+    /// Whether `spares` has any entries. It is usually empty, and this flag lets calls see that without taking its
+    /// lock.
     private static let hasSpares = Atomic(false)
+    /// Limits the check of all files' spares to once a second.
     private static let sweeps = Throttle(milliseconds: 1000)
 
-    /// As `open`.
+    /// Opens a file like the system's `open`, but reuses a spare descriptor if there is one with the same access mode.
     static func open(_ path: String, _ flags: Int32) -> Int32 {
       takeSpare(for: path, flags: flags) ?? Foundation.open(path, flags)
     }
 
+    /// Closes a descriptor, or keeps it as a spare if its file is locked. Also closes spares whose locks are gone.
     static func release(_ descriptor: Int32) {
       let isLocked = hasOtherLocks(descriptor)
       var info = stat()
@@ -30,7 +35,8 @@ enum Descriptors {
         return
       }
       let identity = FileStatus(info).identity
-      if isLocked, unlock(descriptor) {
+      let canKeep = isLocked ? unlock(descriptor) : false
+      if canKeep {
         keep(descriptor, of: identity)
       } else {
         close(descriptor)
@@ -49,7 +55,7 @@ enum Descriptors {
 
     private static func takeSpare(for path: String, flags: Int32) -> Int32? {
       guard hasSpares.load(ordering: .relaxed) else { return nil }
-      // If this fails, so does opening the file, which reports why.
+      // The error can be ignored: opening the file will fail for the same reason, and report it.
       guard let status = try? FileStatus(of: path, followingLinks: flags & O_NOFOLLOW == 0) else { return nil }
       return spares.withLock { spares in
         let position = spares[status.identity]?.firstIndex { $0.accessMode == flags & O_ACCMODE }
@@ -69,20 +75,23 @@ enum Descriptors {
       }
     }
 
-    /// Whether the file has any lock that is not this descriptor's. The system names only one, and that of another
-    /// process can hide one of this process, so all of them count.
+    /// Returns whether the file has any byte-range lock that does not belong to this descriptor.
+    ///
+    /// Only this process's locks matter. But the system reports just one lock, and another process's lock could hide
+    /// one of ours, so every lock counts.
     private static func hasOtherLocks(_ descriptor: Int32) -> Bool {
       var request = OpenFile.request(F_WRLCK, on: wholeFile)
       return fcntl(descriptor, OpenFile.getLock, &request) == 0 && request.l_type != F_UNLCK
     }
 
-    /// Gives up the locks that belong to this descriptor alone.
+    /// Releases the `flock` lock and the open file description locks of this descriptor, as closing it would. Returns
+    /// whether that succeeded. The process's POSIX locks are not affected.
     private static func unlock(_ descriptor: Int32) -> Bool {
       var request = OpenFile.request(F_UNLCK, on: wholeFile)
       return fcntl(descriptor, OpenFile.setLock, &request) == 0 && flock(descriptor, LOCK_UN) == 0
     }
 
-    /// A length of zero means all that follows.
+    /// The range that covers a whole file: to `fcntl`, a length of zero means "from the start offset onwards".
     private static var wholeFile: Range<Int> { 0..<0 }
   #else
     static func open(_ path: String, _ flags: Int32) -> Int32 { Foundation.open(path, flags) }

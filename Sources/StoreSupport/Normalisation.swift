@@ -3,11 +3,13 @@ import Plist
 extension String {
   package var isASCII: Bool { ByteView.lending(self) { $0.isASCII } }
 
+  /// Whether the string is already in Unicode Normalisation Form C (NFC).
   package var isComposed: Bool { isASCII || composed.hasSameBytes(as: self) }
 
-  /// The NFC spelling, by the very tables that `==` uses. Foundation's tables are older.
+  /// The string in Unicode Normalisation Form C (NFC).
   ///
-  /// The standard library has no documented way to get it. `AssumptionTests` checks the underscored one.
+  /// This uses the standard library's Unicode tables, so that it agrees with `==`. Foundation's tables are older. The
+  /// standard library has no documented call for NFC, so `AssumptionTests` checks that `_withNFCCodeUnits` works.
   package var composed: String {
     if isASCII { return self }
     var bytes: [UInt8] = []

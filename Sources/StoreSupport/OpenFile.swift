@@ -2,9 +2,12 @@ import CLinux
 import Foundation
 import Plist
 
-/// A file descriptor, closed when the value ends.
+/// An open file or directory, whose descriptor is closed when this value is destroyed.
+///
+/// All calls block the thread while they work. A failed system call is thrown as an ``ArchiveError`` of the kind
+/// `storage`, whose `errno` you can test with `isErrno`. To create or replace a file, use ``Files``.
 public struct OpenFile: ~Copyable, Sendable {
-  /// For C calls. Do not close it.
+  /// The file descriptor, for passing to C functions. Do not close it, or use it after this value is destroyed.
   public let descriptor: Int32
   package let path: String
 
@@ -13,10 +16,16 @@ public struct OpenFile: ~Copyable, Sendable {
     self.path = path
   }
 
-  /// Whatever was written has been synced by now, so `close` has nothing left to report.
+  /// An error from `close` is ignored. A writer that needs durability has called `sync()`, which reports lost writes.
   deinit { Descriptors.release(descriptor) }
 
-  /// Nil if nothing is there, or a link that is not to be followed. A pipe in the file's place does not block.
+  /// Opens a file or directory for reading, or returns nil if nothing is there.
+  ///
+  /// If `followingLinks` is false, a symbolic link at `path` also gives nil. The file is opened in non-blocking mode,
+  /// so a named pipe at `path` does not make this call wait for a writer.
+  ///
+  /// - Throws: A `storage` error if the file cannot be opened.
+  /// - Complexity: A few system calls at most.
   public static func reading(_ path: String, followingLinks: Bool = true) throws -> OpenFile? {
     let flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | (followingLinks ? 0 : O_NOFOLLOW)
     func isAbsent(_ code: Int32) -> Bool { meansAbsent(code) || (!followingLinks && (code == ELOOP || code == ENXIO)) }
@@ -27,7 +36,12 @@ public struct OpenFile: ~Copyable, Sendable {
     return OpenFile(descriptor: descriptor, path: path)
   }
 
-  /// Opens a file for reading and writing. Nil if nothing is there.
+  /// Opens an existing file for reading and writing, or returns nil if nothing is there.
+  ///
+  /// The file keeps its contents, and the file position is at its start.
+  ///
+  /// - Throws: A `storage` error if the file cannot be opened.
+  /// - Complexity: A few system calls at most.
   public static func updating(_ path: String) throws -> OpenFile? {
     guard
       let descriptor = try systemCall(
@@ -36,13 +50,17 @@ public struct OpenFile: ~Copyable, Sendable {
     return OpenFile(descriptor: descriptor, path: path)
   }
 
-  /// Opens a file for writing. A new one is private to the user.
+  /// Opens a file for writing, and creates it private to the user if it does not exist. With `mustBeNew`, an existing
+  /// file is an error.
   package init(creating path: String, mustBeNew: Bool) throws {
     let flags = O_WRONLY | O_CREAT | O_CLOEXEC | (mustBeNew ? O_EXCL : 0)
     self.init(descriptor: try systemCall("create \(path)") { open(path, flags, 0o600) }, path: path)
   }
 
-  /// Opens a directory, or waits for the writer of a pipe.
+  /// Opens a file, directory or named pipe for reading, and throws if it does not exist.
+  ///
+  /// - Throws: A `storage` error if nothing is at `path`, or it cannot be opened.
+  /// - Complexity: A few system calls at most. For a named pipe, it blocks until a writer opens the pipe.
   public init(existing path: String) throws {
     self.init(descriptor: try systemCall("open \(path)") { Descriptors.open(path, O_RDONLY | O_CLOEXEC) }, path: path)
   }
@@ -51,28 +69,47 @@ public struct OpenFile: ~Copyable, Sendable {
     OpenFile(descriptor: try systemCall("read standard input") { dup(STDIN_FILENO) }, path: "standard input")
   }
 
-  /// What the file is like now.
+  /// Returns the file's current metadata, such as its size.
+  ///
+  /// - Throws: A `storage` error if the file cannot be examined.
+  /// - Complexity: One system call.
   public func status() throws -> FileStatus {
     var info = stat()
     try systemCall("examine \(path)") { fstat(descriptor, &info) }
     return FileStatus(info)
   }
 
-  /// False once the path with which this was opened leads to another file, or to none.
+  /// Whether the path with which this file was opened still leads to it.
+  ///
+  /// It is false if the file has been removed, moved or replaced.
+  ///
+  /// - Throws: A `storage` error if the file or the path cannot be examined.
+  /// - Complexity: Two or three system calls.
   public var isInPlace: Bool { get throws { try FileStatus.Identity.of(path) == status().identity } }
 
-  /// Fewer bytes where the file ends first.
+  /// Reads `count` bytes, starting at `offset`. The result is shorter only if the file ends first.
+  ///
+  /// This call neither uses nor changes the file position.
+  ///
+  /// - Throws: A `storage` error if reading fails.
+  /// - Complexity: O(`count`). Memory for `count` bytes is allocated first, however short the file is.
   public func read(_ count: Int, at offset: Int = 0) throws -> Data {
     var buffer = Buffer<UInt8>()
     while buffer.count < count {
       let wanted = count - buffer.count
       let position = off_t(offset + buffer.count)
-      guard try fill(&buffer, upTo: wanted, { pread(descriptor, $0, wanted, position) }) else { break }
+      let didRead = try fill(&buffer, upTo: wanted) { pread(descriptor, $0, wanted, position) }
+      guard didRead else { break }
     }
     return buffer.takeData()
   }
 
-  /// Reads to the end of a file or a pipe.
+  /// Reads from the file position to the end of a file or pipe.
+  ///
+  /// - Throws: A `limit` error as soon as more than `limits.maxSize` bytes have been read. A `storage` error if reading
+  ///   fails.
+  /// - Complexity: O(*n*) in the number of bytes, all of which are held in memory. On a pipe that was opened with
+  ///   `init(existing:)`, it blocks until the writer closes the pipe.
   public func drain(limits: ArchiveLimits) throws -> Data {
     var buffer = Buffer<UInt8>()
     while try fill(&buffer, upTo: 1 << 16, { Foundation.read(descriptor, $0, 1 << 16) }) {
@@ -81,28 +118,42 @@ public struct OpenFile: ~Copyable, Sendable {
     return buffer.takeData()
   }
 
-  /// Writes all of `data`.
+  /// Writes all of `data` at the file position, and advances that position.
+  ///
+  /// Successive calls therefore write one after the other. But a file that has just been opened is positioned at its
+  /// start, so this call overwrites any contents that it already has.
+  ///
+  /// - Throws: A `storage` error if writing fails. Part of `data` may have been written.
+  /// - Complexity: O(*n*) in the length of `data`. It does not sync.
   public func append(_ data: Data) throws { try Self.write(data, to: descriptor, named: path) }
 
-  /// Writes all of `data` at an offset.
+  /// Writes all of `data` at an offset, and leaves the file position after the written bytes.
+  ///
+  /// Since it moves the file position, threads that share an `OpenFile` must not write at the same time.
+  ///
+  /// - Throws: A `storage` error if writing fails. Part of `data` may have been written.
+  /// - Complexity: O(*n*) in the length of `data`. It does not sync.
   public func write(_ data: Data, at offset: Int) throws {
     try systemCall("write \(path)") { lseek(descriptor, off_t(offset), SEEK_SET) }
     try append(data)
   }
 
-  /// Makes sure that the disk has room for some bytes, and leaves the file's length as it is.
+  /// Reserves disk space for a range of the file's bytes, without changing the file's length.
   ///
-  /// Where the platform or the volume cannot do that, this does nothing.
+  /// This call does nothing outside Linux, or on a volume that cannot reserve space.
+  ///
+  /// - Throws: A `storage` error if the space cannot be reserved. For a full disk, the error's `isLackOfSpace` is true.
+  /// - Complexity: One system call.
   public func claimSpace(for bytes: Range<Int>) throws {
     #if os(Linux)
-      let keepingLength: Int32 = 1
+      let keepingLength: Int32 = 1  // FALLOC_FL_KEEP_SIZE
       try systemCall("write \(path)", tolerating: { $0 == EOPNOTSUPP || $0 == ENOSYS }) {
         fallocate(descriptor, keepingLength, off_t(bytes.lowerBound), off_t(bytes.count))
       }
     #endif
   }
 
-  /// What a file or a pipe has next. It is empty only at the end.
+  /// Reads the next bytes of a file or pipe, at most `count` of them. The result is empty only at the end of the input.
   package static func read(upTo count: Int, from descriptor: Int32, named name: String) throws -> Data {
     var buffer = Buffer<UInt8>()
     try buffer.append(upTo: count) { target in
@@ -111,6 +162,7 @@ public struct OpenFile: ~Copyable, Sendable {
     return buffer.takeData()
   }
 
+  /// Writes all of `data` to a descriptor, continuing after partial writes. `name` is used in error messages.
   package static func write(_ data: Data, to descriptor: Int32, named name: String) throws {
     try ByteView.lending(data) { bytes in
       var done = 0
@@ -149,7 +201,7 @@ public struct OpenFile: ~Copyable, Sendable {
     }
   }
 
-  /// False at the end of the file.
+  /// Appends up to `size` bytes to `buffer` with one read, which `call` makes. Returns false at the end of the file.
   private func fill(_ buffer: inout Buffer<UInt8>, upTo size: Int, _ call: (UnsafeMutablePointer<UInt8>) -> Int) throws
     -> Bool
   {

@@ -1,16 +1,17 @@
 import Synchronization
 
-/// Asks the long work of one store to stop at its next step.
+/// A flag that asks a store's long-running work to stop at its next step, because the store is being suspended.
 ///
-/// A call runs inside ``covering(_:)``, and each of its steps looks at ``current``. The signal is found through the
-/// thread, so that code deep inside the engine needs no reference to the store that it works for.
+/// A call runs inside ``covering(_:)``, and each of its steps checks ``current``. The signal is kept in a thread-local
+/// variable, so that code deep inside the engine needs no reference to the store that it works for.
 package final class StopSignal: Sendable {
   private static let ofThread = ThreadLocal<StopSignal>()
 
   private let flag = Atomic(false)
   private let parts: [StopSignal]
 
-  /// Creates a signal that is also raised while any of `parts` is. A copy, for one, has to stop for either store.
+  /// Creates a signal that also counts as raised while any of `parts` is raised. For example, a copy from one store to
+  /// another has to stop if either store asks for that.
   package init(anyOf parts: [StopSignal] = []) { self.parts = parts }
 
   /// The signal of the innermost call that the current thread is running.

@@ -1,7 +1,7 @@
 import Foundation
 import Plist
 
-/// Starts a thread. Unlike `Thread`, this tells when the system refuses.
+/// Starts a detached thread that runs `body`. Unlike `Thread`, this throws if the system cannot create the thread.
 package func startThread(_ body: @escaping @Sendable () -> Void) throws {
   final class Start {
     let body: () -> Void
@@ -11,7 +11,7 @@ package func startThread(_ body: @escaping @Sendable () -> Void) throws {
   pthread_attr_init(&attributes)
   defer { pthread_attr_destroy(&attributes) }
   pthread_attr_setdetachstate(&attributes, Int32(PTHREAD_CREATE_DETACHED))
-  // Models are decoded on these threads too, so they get the stack of a main thread.
+  // Models are decoded recursively on these threads too, so they get 8 MiB of stack, like a main thread.
   pthread_attr_setstacksize(&attributes, 8 << 20)
   #if canImport(Darwin)
     var thread: pthread_t?
@@ -34,7 +34,10 @@ package func startThread(_ body: @escaping @Sendable () -> Void) throws {
   throw error
 }
 
-/// An object that a thread has for the length of a closure. Unlike a task-local value, no task inherits it.
+/// A thread-local variable that refers to an object while a closure runs.
+///
+/// Unlike a task-local value, it is not inherited by tasks that the closure starts. Its pthread key is never freed, so
+/// keep each instance in a static property.
 package struct ThreadLocal<Value: AnyObject>: Sendable {
   private var key = pthread_key_t()
 

@@ -5,7 +5,7 @@
   final class DirectoryWatcher {
     private let directories: [String]
     private let waker: PipeWaker
-    /// The sources, by the directory that each one watches.
+    /// The dispatch source of each watched directory.
     private var sources: [FileStatus.Identity: any DispatchSourceFileSystemObject] = [:]
 
     init(_ directories: [String]) throws {
@@ -18,7 +18,8 @@
 
     var descriptor: Int32 { waker.descriptor }
 
-    /// A source sees changes to the directory itself, and none inside its files. So this touches the file's directory.
+    /// Updates the timestamps of the file's directory. A dispatch source reports changes to the directory itself, but
+    /// not to the files in it, so touching the file would have no effect.
     static func touch(_ file: borrowing OpenFile) { utimes(Files.parent(of: file.path), nil) }
 
     func acknowledge() throws {
@@ -27,7 +28,8 @@
       for identity in Set(sources.keys).subtracting(wanted) { sources.removeValue(forKey: identity)?.cancel() }
     }
 
-    /// Makes sure that a directory is watched, or else its nearest ancestor, and returns the one that is.
+    /// Watches a directory, or its nearest existing ancestor if it does not exist, unless that is watched already.
+    /// Returns the identity of the watched directory.
     private func watch(_ path: String) throws -> FileStatus.Identity {
       guard let identity = try FileStatus.Identity.of(path) else { return try watch(Files.parent(of: path)) }
       guard sources[identity] == nil else { return identity }
@@ -35,7 +37,7 @@
       let source = DispatchSource.makeFileSystemObjectSource(
         fileDescriptor: directory, eventMask: [.write, .attrib, .delete, .rename], queue: .global())
       source.setEventHandler { [waker] in waker.wake() }
-      // A source starts to watch a moment after it is activated. This hint stands for any change until then.
+      // A source starts watching only a moment after it is activated. Send a hint then, in case a change was missed.
       source.setRegistrationHandler { [waker] in waker.wake() }
       source.setCancelHandler { close(directory) }
       source.activate()

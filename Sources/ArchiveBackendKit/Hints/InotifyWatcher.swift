@@ -14,12 +14,13 @@
 
     deinit { close(descriptor) }
 
-    /// A new modification time is an event in the file's directory.
+    /// Updates the file's timestamps, which inotify reports as an `IN_ATTRIB` event in the file's directory.
     static func touch(_ file: borrowing OpenFile) { futimens(file.descriptor, nil) }
 
     func acknowledge() throws {
       try discardEvents()
-      // A directory can be created between the look at it and the watch on its parent, so repeat until nothing changes.
+      // A missing directory can be created after `watch` has tried it, but before the watch on its parent exists. No
+      // event would report that, so repeat until the watches stay the same.
       while true {
         let current = try directories.map(watch)
         guard current != watches else { return }
@@ -34,12 +35,14 @@
         let size = try systemCall("watch a directory", tolerating: { $0 == EAGAIN }) {
           read(descriptor, &events, events.count)
         }
-        // An event has under 300 bytes, so a read that leaves half the buffer empty has taken all of them.
+        // An event is shorter than 300 bytes. So if a read left half the buffer empty, no more events were waiting.
         guard let size, size > events.count / 2 else { return }
       }
     }
 
-    /// Watches a directory, or else its nearest ancestor. A write in progress gives no hint, as it is not visible yet.
+    /// Watches a directory, or its nearest existing ancestor if it does not exist, and returns the watch's identifier.
+    ///
+    /// `IN_MODIFY` is left out on purpose: a write in progress is not yet visible to readers, so it needs no hint.
     private func watch(_ path: String) throws -> Int32 {
       let events = IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_MOVE_SELF
       let watch = try systemCall("watch \(path)", tolerating: { $0 == ENOENT && path != "/" }) {
