@@ -1,22 +1,38 @@
 #if Encryption
   import ArchiveBackendKit
 
-  /// A secret of 256 bits. Printing it shows only its name.
+  /// A 256-bit secret key for the layer `encrypted+`.
+  ///
+  /// Printing or dumping a key shows only its ``id``. To store a key, keep its ``line`` in a safe place.
+  ///
+  /// The initialisers use the system's cryptography library. With OpenSSL, each can throw a `storage` error if
+  /// libcrypto fails, or `closed` if libcrypto has been shut down because the process is exiting.
   public struct EncryptionKey: Sendable, CustomStringConvertible, CustomReflectable {
+    /// Matches a key's `line`, and captures its ID and its secret.
     static var pattern: Regex<(Substring, Substring, Substring)> { /ak1-([0-9a-f]{8})-([0-9a-f]{64})/.ignoresCase() }
 
-    /// The key's name, which gives nothing away.
+    /// The key's identifier: eight hexadecimal digits that are derived from the secret, but reveal nothing about it.
+    ///
+    /// Errors and reports use it to name the key.
     public let id: String
     let secret: Data
-    /// What each value carries, to say which key it needs.
+    /// The key's fingerprint: the four bytes of `id`. Each encrypted value includes them, to say which key it needs.
     let tag: Data
-    /// The start of each value that it encrypts.
+    /// The first eight bytes of each value that this key encrypts: `EncryptionTransform.mark`, followed by `tag`.
     let label: Data
 
-    /// Makes a new, random key.
+    /// Creates a new key from a cryptographically secure random number generator.
+    ///
+    /// - Throws: Only the errors of the cryptography library, which ``EncryptionKey`` lists.
+    /// - Complexity: One key derivation, to compute the ID.
     public init() throws { try self.init(bytes: Cipher.using { try $0.randomBytes(32) }) }
 
-    /// Takes 32 random bytes as a key. A password is no such thing.
+    /// Creates a key from 32 random bytes.
+    ///
+    /// Do not pass a password: the bytes are not stretched, so a guessable input gives a guessable key.
+    ///
+    /// - Throws: A `configuration` error unless there are exactly 32 bytes.
+    /// - Complexity: One key derivation, to compute the ID.
     public init(bytes: Data) throws {
       guard bytes.count == 32 else {
         throw ArchiveError(.configuration, "an encryption key has 32 bytes, not \(bytes.count)")
@@ -27,7 +43,13 @@
       label = EncryptionTransform.mark + tag
     }
 
-    /// Reads a line of a key file.
+    /// Creates a key from its text form, as ``line`` returns it and `archivectl keygen` prints it.
+    ///
+    /// Surrounding white space and the case of letters are ignored.
+    ///
+    /// - Throws: A `configuration` error if the text does not have that form, or is mistyped so that its ID does not
+    ///   match its secret.
+    /// - Complexity: Parses the text, and makes one key derivation to check the ID.
     public init(line: String) throws {
       let remedy = "Copy the whole line that archivectl keygen printed, or that key.line gave."
       guard
@@ -41,13 +63,15 @@
       }
     }
 
-    /// The secret itself, as a line for a key file.
+    /// The key in text form, for a key file or a secrets manager. It contains the secret, so never log it.
+    ///
+    /// The form is `ak1-`, the ID, `-`, and the secret as 64 hexadecimal digits.
     public var line: String { "ak1-\(id)-\(String(hexadecimalOf: secret))" }
 
-    /// The name.
+    /// A description that has the key's ID but not its secret, such as `key ea3ca8d3`.
     public var description: String { "key \(id)" }
 
-    /// The same, for `dump` and debuggers.
+    /// A mirror that has only the key's ID, so that `dump` and other users of reflection do not show the secret.
     public var customMirror: Mirror { Mirror(self, children: ["id": id]) }
   }
 #endif

@@ -1,13 +1,16 @@
 #if Encryption
   import ArchiveBackendKit
 
-  /// A file with one key on each line, and what it held when it was last read.
+  /// A file with one encryption key on each line, and the keys that it had when it was last read.
+  ///
+  /// A ``KeyRing`` keeps it under a lock, and calls `refresh()` to pick up changes.
   struct KeyFile {
     private(set) var keys: [EncryptionKey] = []
     private let path: String
     private var contents: Data?
     private var status: FileStatus?
-    /// False if the file was so fresh that it could change again without a new status.
+    /// Whether an unchanged `status` proves that the contents are unchanged. It does not if the file was read so soon
+    /// after a change that another change could have got the same timestamp.
     private var wasSettled = false
 
     init(path: String) throws {
@@ -15,23 +18,26 @@
       try read()
     }
 
-    /// Reads the file again if it has changed.
+    /// Reads the file again if it may have changed. The old keys stay in use if the file is no longer visible.
     mutating func refresh() throws {
       guard let current = try visibleStatus(), current != status || !wasSettled else { return }
       do {
         try read()
       } catch {
         guard current != status else {
-          // The keys are still right. The program has given up the right to read them.
+          // The file is unchanged, so the keys are still right. The program has probably dropped the privileges that it
+          // needs to read the file, so stop trying.
           wasSettled = true
           return
         }
-        // Within a second of a change, someone may still be writing the file.
+        // Within a second of a change, someone may still be writing the file. Keep the old keys, and try again on the
+        // next call.
         guard try visibleStatus()?.age ?? 0 < 1 else { throw error }
       }
     }
 
-    /// Nil where there is nothing to follow: the file was a pipe, was removed, or is in a folder that is now forbidden.
+    /// Returns the file's status, or nil if it cannot be checked for changes: it is not a regular file (a pipe, for
+    /// example), has been removed, or is in a folder that the program may no longer access.
     private func visibleStatus() throws -> FileStatus? {
       do {
         return try FileStatus(of: path).flatMap { $0.isRegular ? $0 : nil }
@@ -54,7 +60,8 @@
       wasSettled = isSettled
     }
 
-    /// Whoever can change the file can put a key of their own first, and then read all that is saved.
+    /// Throws if every user can write to the file or replace it. Anyone who can do so could put their own key first,
+    /// and then decrypt everything that is saved afterwards.
     private func checkOthersCannotChange(_ status: FileStatus) throws {
       guard !status.isOpenToAll else {
         throw ArchiveError(.configuration, "every user may write to it", remedy: "Run chmod 600 on it.")
@@ -85,6 +92,8 @@
       return keys
     }
 
+    /// Runs `body`, and turns any `ArchiveError` from it into a `configuration` error whose message starts with
+    /// `place`.
     private static func naming<Result>(_ place: String, _ body: () throws -> Result) throws -> Result {
       do {
         return try body()

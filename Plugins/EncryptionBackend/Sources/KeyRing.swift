@@ -1,7 +1,9 @@
 #if Encryption
   import ArchiveBackendKit
 
-  /// The keys at hand. Those of a file follow it, so that they can be rotated under a running program.
+  /// The encryption keys that an ``EncryptionTransform`` can use: either a fixed list, or those of a ``KeyFile``.
+  ///
+  /// A key file is read again when it changes, so that keys can be rotated while the program runs.
   final class KeyRing: Sendable {
     private let file: Monitor<KeyFile>?
     private let fixedKeys: [EncryptionKey]
@@ -18,16 +20,16 @@
       fixedKeys = []
     }
 
-    /// The keys as they were last read. Never empty.
+    /// The keys as they were last read, without checking the file. There is always at least one.
     var known: [EncryptionKey] { file?.withLock { $0.keys } ?? fixedKeys }
 
-    /// The keys as the file has them now. Each commit asks for these.
+    /// Checks the key file for changes, and returns the current keys. Each commit calls this.
     func latest() throws -> [EncryptionKey] {
       try file?.withLock { try $0.refresh() }
       return known
     }
 
-    /// The keys of at most a millisecond ago, for reads.
+    /// Returns the keys like `latest()`, but checks the file at most once a millisecond, to keep reads fast.
     func recent() throws -> [EncryptionKey] {
       if let file { try throttle.check { try file.withLock { try $0.refresh() } } }
       return known

@@ -2,12 +2,15 @@
   import ArchiveBackendKit
   import CCrypto
 
-  /// Seals and opens an ``Envelope`` with OpenSSL's libcrypto. Apple's platforms have a type of this name on CryptoKit.
+  /// Encrypts values into an ``Envelope`` and decrypts them again, with OpenSSL's libcrypto.
+  ///
+  /// Apple's platforms have a type with the same name and methods that uses CryptoKit.
   ///
   /// `@unchecked Sendable` is safe because ``CipherPool`` gives each cipher to one thread at a time.
   final class Cipher: @unchecked Sendable {
     private let gcm = EVP_CIPHER_CTX_new()
     private let hkdf: OpaquePointer?
+    /// The 32-byte key that `derive` produced last.
     private let subkey = UnsafeMutablePointer<UInt8>.allocate(capacity: 32)
 
     init() throws {
@@ -46,17 +49,19 @@
       return Data(bytes)
     }
 
-    /// A few bytes that identify a secret, and reveal nothing about it.
+    /// Returns four bytes that identify a secret without revealing anything about it.
     func fingerprint(of secret: Data) throws -> Data {
       let salt = Envelope.fingerprintSalt
       try derive(from: secret, salt: salt.utf8Start, count: salt.utf8CodeUnitCount)
       return Data(bytes: subkey, count: Envelope.fingerprintSize)
     }
 
+    /// Encrypts a value, and returns an envelope that starts with `label` and is valid only for the store key `key`.
     func seal(_ value: Data, label: Data, secret: Data, key: String) throws -> Data {
       let (size, envelope) = try Self.allocate(value.count + Envelope.overhead)
       let sealed = Data(bytesNoCopy: envelope, count: size, deallocator: .free)
       label.copyBytes(to: envelope, count: Envelope.saltStart)
+      // The salt and the nonce are adjacent, so one call fills both.
       try Self.check(RAND_bytes(envelope + Envelope.saltStart, Int32(Envelope.textStart - Envelope.saltStart)))
       try begin(label: label, envelope, secret: secret, key: key, encrypts: true)
       try value.withUnsafeBytes { try process($0.baseAddress, count: $0.count, into: envelope + Envelope.textStart) }
@@ -67,7 +72,9 @@
       return sealed
     }
 
-    /// Decrypts an envelope as if it began with `label`. Returns nil if it is not authentic.
+    /// Decrypts an envelope, or returns nil if it is too short or fails authentication.
+    ///
+    /// `label` is authenticated in place of the stored label, so a value whose stored label is damaged still decrypts.
     func open(_ sealed: Data, label: Data, secret: Data, key: String) throws -> Data? {
       try sealed.withUnsafeBytes { bytes in
         guard bytes.count >= Envelope.overhead,
@@ -77,7 +84,7 @@
         var isAuthentic = false
         var unused: Int32 = 0
         defer {
-          // libcrypto writes the plaintext before it looks at the tag.
+          // libcrypto writes the plaintext before it checks the authentication tag, so erase it if that check fails.
           if !isAuthentic { OPENSSL_cleanse(output, size) }
           if !isAuthentic || size == 0 { free(output) }
         }
@@ -94,6 +101,8 @@
       }
     }
 
+    /// Sets up GCM with the key and nonce for one envelope, and passes it the label, salt and store key to
+    /// authenticate.
     private func begin(label: Data, _ envelope: UnsafePointer<UInt8>, secret: Data, key: String, encrypts: Bool) throws
     {
       try derive(from: secret, salt: envelope + Envelope.saltStart, count: Envelope.saltSize)
@@ -113,6 +122,7 @@
       }
     }
 
+    /// Derives a key from a secret and a salt with HKDF, and leaves it in `subkey`.
     private func derive(from secret: Data, salt: UnsafePointer<UInt8>, count: Int) throws {
       try secret.withUnsafeBytes { secret in
         let parameters = [
@@ -138,6 +148,7 @@
       return (size, memory.assumingMemoryBound(to: UInt8.self))
     }
 
+    /// Throws libcrypto's error if a call returned zero or less, which is how libcrypto reports failure.
     private static func check(_ status: Int32) throws {
       guard status <= 0 else { return }
       let reason = ERR_reason_error_string(ERR_get_error()).map { String(cString: $0) }

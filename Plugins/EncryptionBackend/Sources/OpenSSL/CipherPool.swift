@@ -2,23 +2,27 @@
   import ArchiveBackendKit
   import CCrypto
 
-  /// Lends each ``Cipher`` to one thread at a time, since setting one up takes longer than sealing a small value.
+  /// A pool of reusable ``Cipher`` objects, since creating one takes longer than encrypting a small value.
   ///
-  /// Every call to libcrypto is made during such a loan, so the pool also knows when the library may be shut down.
+  /// A *loan* is the time for which one thread has a cipher to itself. Ciphers call libcrypto only during a loan, so
+  /// the pool also knows when it is safe for libcrypto to shut down.
   enum CipherPool {
     private struct State {
       var idle: [Cipher] = []
+      /// The number of loans in progress.
       var loans = 0
       var isShutDown = false
     }
 
     private static let state: Monitor<State> = {
-      // By default libcrypto frees its state when the process exits, while other threads may still be using it. If
-      // another library has started it first, that cannot be turned off, and its clean-up has to wait for our threads.
+      // By default, libcrypto frees its state when the process exits, although other threads may still be using it.
+      // This call turns that off. It cannot if another library has initialised libcrypto first, and then the clean-up
+      // calls `shutDown()`, which waits for our threads.
       archivekit_start_libcrypto { CipherPool.shutDown() }
       return Monitor(State())
     }()
 
+    /// Runs `body` with an idle cipher, or a new one if none is idle. Throws `closed` once libcrypto is shutting down.
     static func using<Result>(_ body: (Cipher) throws -> Result) throws -> Result {
       var pooled = try state.withLock { state in
         guard !state.isShutDown else {
@@ -32,7 +36,10 @@
       return try lend(pooled.take(), to: body, reusable: &reusable)
     }
 
-    /// A function of its own, so that the key is wiped, and a cipher that failed is freed, before the loan ends.
+    /// Runs `body` with the pooled cipher or a new one, and sets `reusable` to that cipher only if `body` succeeds.
+    ///
+    /// This is a separate function so that the derived key is erased, and a cipher that failed is freed, before the
+    /// loan ends. Both steps call libcrypto.
     private static func lend<Result>(
       _ pooled: consuming Cipher?, to body: (Cipher) throws -> Result, reusable: inout Cipher?
     )
@@ -54,6 +61,7 @@
       if isShutDown { state.wakeAll() }
     }
 
+    /// Refuses new loans, and waits until those in progress have ended.
     private static func shutDown() {
       state.withLock { $0.isShutDown = true }
       state.withLock(when: { $0.loans == 0 }) { _ in }
