@@ -1,13 +1,16 @@
-// This is C because Swift cannot use a processor's CRC instruction in one function and do without it in another.
+// CRC-32C, with the processor's CRC instruction where there is one. This is written in C because Swift cannot enable
+// that instruction for a single function, and keep a fallback for processors that lack it.
 #include "checksum.h"
 
 #include <string.h>
 
-// In a CRC's register the highest bit stands for x^0, so multiplying by x shifts to the right.
+// Multiplies a polynomial by x, modulo the CRC-32C polynomial. The highest bit is the coefficient of x^0, so this
+// shifts to the right.
 static uint32_t times_x(uint32_t value) { return (value >> 1) ^ (value & 1 ? 0x82F63B78u : 0); }
 
+// The fallback without a CRC instruction. It processes four bits at a time.
 static uint32_t update_portably(uint32_t state, const uint8_t *bytes, size_t count) {
-  // What four shifts make of each value of the lowest four bits.
+  // Entry i is the result of applying times_x to i four times.
   static const uint32_t table[16] = {
       0x00000000, 0x105EC76F, 0x20BD8EDE, 0x30E349B1, 0x417B1DBC, 0x5125DAD3, 0x61C69362, 0x7198540D,
       0x82F63B78, 0x92A8FC17, 0xA24BB5A6, 0xB21572C9, 0xC38D26C4, 0xD3D3E1AB, 0xE330A81A, 0xF36E6F75,
@@ -33,6 +36,7 @@ static uint32_t update_portably(uint32_t state, const uint8_t *bytes, size_t cou
 #endif
 
 #ifdef ACCELERATED
+// Long inputs are processed in blocks of this many bytes, called lanes, three at a time.
 enum { lane_size = 16384 };
 
 static uint64_t word_at(const uint8_t *bytes) {
@@ -41,7 +45,8 @@ static uint64_t word_at(const uint8_t *bytes) {
   return word;
 }
 
-// What a state becomes after a lane of zeros: its product with x^(8 * lane_size).
+// Returns what a CRC state becomes after lane_size zero bytes, which is its product with x^(8 * lane_size). XORing that
+// with the next lane's own CRC, started from zero, gives the state after both lanes.
 static uint32_t skip_lane(uint32_t state) {
   const uint32_t factor = 0xBF455269;
   uint32_t product = 0;
@@ -53,7 +58,8 @@ static uint32_t skip_lane(uint32_t state) {
 }
 
 ACCELERATED static uint32_t update_quickly(uint32_t state, const uint8_t *bytes, size_t count) {
-  // The instruction takes three cycles and one can start in each, so three lanes are summed side by side.
+  // The CRC instruction takes three cycles, but an independent one can start in every cycle. So compute the CRCs of
+  // three lanes in parallel, and then combine them.
   for (; count >= 3 * lane_size; bytes += 3 * lane_size, count -= 3 * lane_size) {
     uint64_t first = state, second = 0, third = 0;
     for (size_t offset = 0; offset < lane_size; offset += 8) {

@@ -1,4 +1,4 @@
-// What Swift's Glibc module leaves out.
+// Linux calls that Swift's Glibc module does not declare, and two helpers that are easier to write in C.
 #ifdef __linux__
 #include <linux/stat.h>
 #include <stddef.h>
@@ -14,9 +14,10 @@ int fsetxattr(int descriptor, const char *name, const void *value, size_t size, 
 int fremovexattr(int descriptor, const char *name);
 int statx(int directory, const char *path, int flags, unsigned int mask, struct statx *result);
 
-// The device and the inode of a file, as stat gives them, without asking for its times.
+// Gets a file's device and inode numbers, the same as stat reports, but without asking for its timestamps. Returns 0,
+// or -1 on failure. FileStatus.Identity.of explains why that matters.
 static inline int archivekit_identify(const char *path, uint64_t *device, uint64_t *inode) {
-  const int working_directory = -100;
+  const int working_directory = -100; // AT_FDCWD
   struct statx info;
   if (statx(working_directory, path, 0, STATX_INO, &info) != 0) return -1;
   *device = makedev(info.stx_dev_major, info.stx_dev_minor);
@@ -24,7 +25,8 @@ static inline int archivekit_identify(const char *path, uint64_t *device, uint64
   return 0;
 }
 
-// Whether a path is on a kind of volume that only this kernel changes: ext, XFS, Btrfs, tmpfs, overlay, ZFS or F2FS.
+// Returns 1 if a path is on a file system that only this kernel changes, so that inotify sees every change. Those are
+// ext, XFS, Btrfs, tmpfs, overlay, ZFS and F2FS, in the order of `kinds`. Returns 0 for any other, or on failure.
 static inline int archivekit_is_local(const char *path) {
   struct statfs info;
   if (statfs(path, &info) != 0) return 0;

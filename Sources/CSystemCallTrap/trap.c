@@ -25,9 +25,11 @@ void archivekit_end_with_parent(void) {
 
 #ifdef SECCOMP_USER_NOTIF_FLAG_CONTINUE
 
-// Where a call has no such argument.
+// The argument position for a system call that has no such argument.
 enum { NONE = -1 };
 
+// The system calls to intercept. The last two fields are the positions of the arguments that name the affected file.
+// For a call with two files, such as rename, they name the destination.
 static const struct trapped {
   int number;
   const char *name;
@@ -72,7 +74,7 @@ static const struct trapped {
 #ifdef SYS_renameat
     {SYS_renameat, "rename", ARCHIVEKIT_CHANGES, 2, 3},
 #endif
-// Newer architectures have only the forms above.
+// Older architectures such as x86-64 also have these calls. Newer ones have only the forms above, such as openat.
 #ifdef SYS_open
     {SYS_stat, "stat", ARCHIVEKIT_LOOKS, NONE, 0},
     {SYS_lstat, "lstat", ARCHIVEKIT_LOOKS, NONE, 0},
@@ -91,7 +93,8 @@ static const struct trapped {
 enum { TRAPPED_COUNT = sizeof trapped / sizeof *trapped };
 
 int archivekit_trap_install(void) {
-  // The filter loads the call's number, and compares it with each in the table. A match jumps to the last instruction.
+  // The filter loads the system call's number and compares it with each entry of the table. A match jumps to the last
+  // instruction, which notifies the listener. Any other call reaches the instruction before that, which allows it.
   struct sock_filter filter[TRAPPED_COUNT + 3];
   filter[0] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
   for (int index = 0; index < TRAPPED_COUNT; index++) {
@@ -102,24 +105,27 @@ int archivekit_trap_install(void) {
   filter[TRAPPED_COUNT + 2] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
   struct sock_fprog program = {TRAPPED_COUNT + 3, filter};
 
-  // Without this, only root may install a filter.
+  // Without PR_SET_NO_NEW_PRIVS, only a privileged process may install a filter.
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return -1;
   int listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
   if (listener < 0) return -1;
 
-  // Since Linux 6.6 the two threads can take turns on one core, which is several times faster. It works without that too.
+  // This is SECCOMP_IOCTL_NOTIF_SET_FLAGS, of Linux 6.6 and later. It lets the trapped thread and the listening thread
+  // take turns on one core, which is several times faster. The trap works without it, so a failure is ignored.
   const unsigned long wake_on_same_core = 1;
   ioctl(listener, SECCOMP_IOW(4, uint64_t), wake_on_same_core);
 
-  // A kernel that can resume calls finds that there is no such call. An older one refuses the request itself.
+  // Test whether the kernel can resume calls, by resuming one that does not exist. A kernel that can reports ENOENT. An
+  // older one rejects the request itself, with another error.
   struct archivekit_call absent = {0};
   if (archivekit_trap_resume(listener, &absent) == 0 || errno == ENOENT) return listener;
-  // Trapped calls now fail instead of waiting for ever.
+  // The filter cannot be removed. Closing the listener makes trapped calls fail instead of waiting for ever.
   close(listener);
   errno = ENOSYS;
   return -1;
 }
 
+// Returns whether a write syncs by itself, because of its own flags or those with which its file was opened.
 static bool is_synchronous(const struct archivekit_call *write) {
   if (write->number == SYS_pwritev2 && (write->arguments[5] & (RWF_DSYNC | RWF_SYNC)) != 0) return true;
   int flags = fcntl(write->descriptor, F_GETFL);

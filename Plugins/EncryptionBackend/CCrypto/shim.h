@@ -4,7 +4,8 @@
 #include <openssl/kdf.h>
 #include <openssl/rand.h>
 
-/// Keeps libcrypto from cleaning up at exit. Where it does so all the same, it calls `before_cleanup` first.
+/// Initialises libcrypto so that it does not free its state when the process exits. If it does clean up, for example
+/// because other code initialised it first, it calls `before_cleanup` beforehand.
 static inline void archivekit_start_libcrypto(void (*before_cleanup)(void)) {
   // OpenSSL 4 has no clean-up at exit.
 #if OPENSSL_VERSION_MAJOR < 4

@@ -1,4 +1,4 @@
 #include <lmdb.h>
 
-// Swift has no way to ask for this.
+// Asks the processor to load the memory at an address into its cache. Swift has no equivalent of this builtin.
 static inline void archivekit_prefetch(const void *address) { __builtin_prefetch(address); }
