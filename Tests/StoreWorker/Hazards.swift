@@ -5,9 +5,26 @@ func becomeNobody() {
   guard setgid(65534) == 0, setuid(65534) == 0 else { exit(2) }
 }
 
+/// What the system can limit for a process.
+enum Resource {
+  case fileSize, addressSpace, threads
+
+  /// Returns whether the system has accepted the limit.
+  @discardableResult
+  func limit(to amount: Int) -> Bool {
+    var limit = rlimit(rlim_cur: rlim_t(amount), rlim_max: rlim_t(amount))
+    #if canImport(Darwin)
+      let code = self == .fileSize ? RLIMIT_FSIZE : self == .addressSpace ? RLIMIT_AS : RLIMIT_NPROC
+      return setrlimit(code, &limit) == 0
+    #else
+      let code = self == .fileSize ? RLIMIT_FSIZE : self == .addressSpace ? RLIMIT_AS : __RLIMIT_NPROC
+      return setrlimit(__rlimit_resource_t(code.rawValue), &limit) == 0
+    #endif
+  }
+}
+
 func die(whenAFileExceeds size: Int) {
-  var limit = rlimit(rlim_cur: rlim_t(size), rlim_max: rlim_t(size))
-  setrlimit(__rlimit_resource_t(RLIMIT_FSIZE.rawValue), &limit)
+  Resource.fileSize.limit(to: size)
   signal(SIGXFSZ) { _ in raise(SIGKILL) }
 }
 

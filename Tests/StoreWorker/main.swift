@@ -137,16 +137,14 @@ case "look-as-nobody":
   let own = try Archives(url: url)
   try report("\(try own.keys().count) \(try own.contains(key: "numbers:1"))")
 case "small-address-space":
-  var limit = rlimit(rlim_cur: 600 << 20, rlim_max: 600 << 20)
-  setrlimit(__rlimit_resource_t(RLIMIT_AS.rawValue), &limit)
+  // Without the limit, this would go on until the disk is full.
+  guard Resource.addressSpace.limit(to: 600 << 20) else { exit(2) }
   var saved = 0
   while (try? archives.saveData(Data(count: 8 << 20), forKey: "\(saved)")) != nil { saved += 1 }
   try report("\(try saved > 4 && archives.keys().count == saved)")
 case "no-threads":
   Task.detached { [archives] in
-    var limit = rlimit(rlim_cur: 1, rlim_max: 1)
-    guard setuid(65534) == 0 || getuid() != 0, setrlimit(__rlimit_resource_t(__RLIMIT_NPROC.rawValue), &limit) == 0
-    else { exit(2) }
+    guard setuid(65534) == 0 || getuid() != 0, Resource.threads.limit(to: 1) else { exit(2) }
     do { _ = try await archives.keys() } catch { print(error) }
     exit(0)
   }

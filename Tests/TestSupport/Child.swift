@@ -22,19 +22,31 @@ package struct Child: Sendable {
 
   /// The path of a program that was built with the tests.
   package static func product(_ name: String) -> String {
-    URL(filePath: CommandLine.arguments[0]).deletingLastPathComponent().path + "/" + name
+    #if canImport(Darwin)
+      // The tests are a bundle in the products' folder, which a program of the toolchain loads. For any other program,
+      // the bundle is that folder itself.
+      let bundle = Bundle(for: TestClock.self).bundleURL
+      return (bundle.pathExtension == "xctest" ? bundle.deletingLastPathComponent() : bundle).path + "/" + name
+    #else
+      return URL(filePath: CommandLine.arguments[0]).deletingLastPathComponent().path + "/" + name
+    #endif
   }
 
   package init(_ command: [String], input: Data = Data(), environment: [String: String] = [:]) throws {
     scratch = try Scratch()
-    var actions = posix_spawn_file_actions_t()
+    #if canImport(Darwin)
+      var actions: posix_spawn_file_actions_t?
+      var attributes: posix_spawnattr_t?
+    #else
+      var actions = posix_spawn_file_actions_t()
+      var attributes = posix_spawnattr_t()
+    #endif
     posix_spawn_file_actions_init(&actions)
     defer { posix_spawn_file_actions_destroy(&actions) }
     posix_spawn_file_actions_addopen(&actions, 0, try scratch.write(input, to: "in"), O_RDONLY, 0)
     posix_spawn_file_actions_addopen(&actions, 1, try scratch.write(Data(), to: "out"), O_WRONLY, 0)
     posix_spawn_file_actions_addopen(&actions, 2, try scratch.write(Data(), to: "errors"), O_WRONLY, 0)
     // Worker threads block signals, and a child would inherit that.
-    var attributes = posix_spawnattr_t()
     var noSignals = sigset_t()
     posix_spawnattr_init(&attributes)
     defer { posix_spawnattr_destroy(&attributes) }

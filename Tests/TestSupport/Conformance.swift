@@ -1,13 +1,19 @@
 /// Tests share the machine with each other and with the thread sanitizer, so their calls get far more time than by default.
 package let conformanceTimeLimit = Duration.seconds(120)
 
-/// Runs the whole suite on a URL of the standard backends or the tests' own.
+/// Whether the checks with a second process are run on a URL.
 ///
-/// The thread sanitizer sees only one process, so there the checks with a helper are left out.
+/// The thread sanitizer sees only one process. And those checks kill writers, which not every store outlives.
+package func usesConformanceHelper(for url: String) -> Bool {
+  !Machine.hasThreadSanitizer && Machine.freesLockOfKilledWriter(scheme: String(url.prefix { $0 != ":" }))
+}
+
+/// Runs the whole suite on a URL of the standard backends or the tests' own.
 @discardableResult
 package func checkConformance(of url: String, isPersistent: Bool = true, seed: UInt64 = 1) throws -> ConformanceReport {
   try StoreConformance.run(
-    .withPlugins, url: url, helper: Machine.hasThreadSanitizer ? nil : "ConformanceHelper", isPersistent: isPersistent,
+    .withPlugins, url: url, helper: usesConformanceHelper(for: url) ? "ConformanceHelper" : nil,
+    isPersistent: isPersistent,
     seed: seed,
     timeLimit: conformanceTimeLimit)
 }

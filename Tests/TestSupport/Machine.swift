@@ -11,8 +11,13 @@ package enum Machine {
 
   /// Some tests look into `/proc`, or drive tools that only Linux has.
   package static let isLinux = FileManager.default.fileExists(atPath: "/proc/self/fdinfo")
+  /// Whether the volume of the temporary folder ignores case, as a Mac's does by default.
+  package static let foldsCase = FileManager.default.fileExists(atPath: NSTemporaryDirectory().uppercased())
   package static let isRoot = getuid() == 0
   package static let mayUnshare = (try? Child.run("unshare", "-mpf", "true").status) == 0
+
+  /// On Apple's platforms LMDB's write lock is a semaphore, which stays taken until all programs have closed the store.
+  package static func freesLockOfKilledWriter(scheme: String) -> Bool { isLinux || !scheme.hasSuffix("lmdb") }
 }
 
 extension Scratch {

@@ -18,7 +18,7 @@ package final class Relay: Sendable {
   /// Each answer is held back for `delay`.
   package init(to serverPort: Int, delay: Duration = .milliseconds(2)) throws {
     port = try Cluster.freePort()
-    listener = socket(AF_INET, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
+    listener = Self.makeSocket()
     guard Self.withAddress(port, { bind(listener, $0, $1) }) == 0, listen(listener, 64) == 0 else {
       throw Child.Failure(description: "could not listen: errno \(errno)")
     }
@@ -65,7 +65,7 @@ package final class Relay: Sendable {
   }
 
   private static func serve(_ client: Int32, from serverPort: Int, delay: Duration, state: Monitor<State>) {
-    let server = socket(AF_INET, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
+    let server = makeSocket()
     state.withLock { $0.sockets.formUnion([client, server]) }
     defer {
       state.withLock { $0.sockets.subtract([client, server]) }
@@ -95,6 +95,16 @@ package final class Relay: Sendable {
       hasAnswered = !isFromClient
       guard send(isFromClient ? server : client, buffer, count, Int32(MSG_NOSIGNAL)) == count else { return }
     }
+  }
+
+  private static func makeSocket() -> Int32 {
+    #if canImport(Darwin)
+      let descriptor = socket(AF_INET, SOCK_STREAM, 0)
+      _ = fcntl(descriptor, F_SETFD, FD_CLOEXEC)
+      return descriptor
+    #else
+      return socket(AF_INET, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
+    #endif
   }
 
   private static func withAddress(_ port: Int, _ call: (UnsafePointer<sockaddr>, socklen_t) -> Int32) -> Int32 {

@@ -1,4 +1,5 @@
 import ArchiveKit
+import StoreSupport
 
 /// A temporary folder. It is removed when the process ends, so that no store loses it early.
 package struct Scratch: Sendable {
@@ -6,7 +7,9 @@ package struct Scratch: Sendable {
 
   private static let root: String = {
     atexit { try? FileManager.default.removeItem(atPath: Scratch.root) }
-    return NSTemporaryDirectory() + "archivekit-\(UInt32.random(in: 0 ... .max))"
+    // On macOS the way to this folder leads through a link, and a child would spell its working directory differently.
+    let folder = (try? Files.realPath(NSTemporaryDirectory())).map { $0 + "/" } ?? NSTemporaryDirectory()
+    return folder + "archivekit-\(UInt32.random(in: 0 ... .max))"
   }()
 
   package init() throws { try FileManager.default.createDirectory(atPath: path, withIntermediateDirectories: true) }
@@ -22,6 +25,10 @@ package struct Scratch: Sendable {
   }
 
   package func read(_ name: String) throws -> Data { try Data(contentsOf: URL(filePath: self[name])) }
+
+  package func permissions(of name: String) throws -> Int? {
+    try FileManager.default.attributesOfItem(atPath: self[name])[.posixPermissions] as? Int
+  }
 
   package func names(in folder: String = "") throws -> [String] {
     try FileManager.default.contentsOfDirectory(atPath: self[folder]).sorted()
