@@ -16,6 +16,9 @@ private struct Plain: Codable, Equatable {
   var text: ArchivedText
 }
 
+#if canImport(ObjectiveC)
+  @objc(AppleValueHandWritten)
+#endif
 private final class HandWritten: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   let color: ArchivedColor?

@@ -28,6 +28,9 @@ final class Colour: NSObject, NSSecureCoding {
 }
 
 /// Lets a test script both coding methods.
+#if canImport(ObjectiveC)
+  @objc(HandWrittenScripted)
+#endif
 private final class Scripted: NSObject, NSSecureCoding {
   struct Reading { let run: @Sendable (NSCoder) -> Void }
 
@@ -46,6 +49,9 @@ private final class Scripted: NSObject, NSSecureCoding {
   }
 }
 
+#if canImport(ObjectiveC)
+  @objc(Link)  // Archives in these tests have this name.
+#endif
 private class Link: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   class var allowsCycles: Bool { false }
@@ -66,6 +72,9 @@ private final class RingLink: Link {
   override class var allowsCycles: Bool { true }
 }
 
+#if canImport(ObjectiveC)
+  @objc(HandWrittenInsecure)
+#endif
 private final class Insecure: NSObject, NSCoding {
   override init() {}
   init?(coder: NSCoder) {}

@@ -3,6 +3,9 @@ import Testing
 
 @Archivable private final class Job: NSObject { var name = "job" }
 
+#if canImport(ObjectiveC)
+  @objc(HandedCoderQueue)
+#endif
 private final class Queue: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   let name: String?
@@ -18,7 +21,7 @@ private final class Queue: NSObject, NSSecureCoding {
     guard let items = NSArray(coder: coder) else { return nil }
     self.items = items
     name = coder.decodeObject(of: NSString.self, forKey: "name") as String?
-    current = coder.decodeObject(of: Job.self, forKey: "current")
+    current = coder.decodeObject(of: [Job.self], forKey: "current") as? Job
   }
 
   func encode(with coder: NSCoder) {
@@ -28,6 +31,9 @@ private final class Queue: NSObject, NSSecureCoding {
   }
 }
 
+#if canImport(ObjectiveC)
+  @objc(HandedCoderGuarded)
+#endif
 private final class Guarded: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
 

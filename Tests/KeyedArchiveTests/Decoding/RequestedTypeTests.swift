@@ -12,6 +12,9 @@ private struct Holder: Decodable {
   }
 }
 
+#if canImport(ObjectiveC)
+  @objc(RequestedTypeEvent)
+#endif
 private final class Event: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   let payload: Any?

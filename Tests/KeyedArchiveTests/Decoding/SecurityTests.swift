@@ -115,7 +115,8 @@ final class Gadget: NSObject, NSSecureCoding {
     #expect(try reread(members.map { Data($0.reversed()) }, as: Set<Data>.self).count == 3000)
   }
 
-  @Test func collectionsThatWouldCrashFoundationAreRefused() throws {
+  @Test(.enabled(if: Machine.isLinux, "Only Linux's Foundation crashes on them"))
+  func collectionsThatWouldCrashFoundationAreRefused() throws {
     #expect(failure { try reread([[1]: 2], as: NSDictionary.self) }?.kind == .unsupported)
     #expect(failure { try reread(Set([Decimal(1)]), as: NSSet.self) }?.kind == .unsupported)
     #expect(failure { try reread(Set([Decimal(1)]), as: Set<AnyHashable>.self) }?.kind == .unsupported)

@@ -107,6 +107,9 @@ private enum After {
   }
 }
 
+#if canImport(ObjectiveC)
+  @objc(AddingTheMacroLegacy)
+#endif
 @Archivable(name: "App.Legacy", formerNames: ["Old"]) private class Legacy: NSObject, NSSecureCoding {
   class var supportsSecureCoding: Bool { true }
   var text = ""
@@ -118,6 +121,9 @@ private enum After {
 
 @Archivable private final class LegacyChild: Legacy {}
 
+#if canImport(ObjectiveC)
+  @objc(AddingTheMacroInsecure)
+#endif
 @Archivable private final class Insecure: NSObject, NSCoding {
   var text = ""
 

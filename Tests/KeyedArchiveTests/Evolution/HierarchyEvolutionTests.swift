@@ -24,6 +24,9 @@ private enum Renamed {
 }
 
 private enum HandWritten {
+  #if canImport(ObjectiveC)
+    @objc(Leaflet)  // Archives in these tests have this name.
+  #endif
   final class Leaflet: NSObject, NSSecureCoding {
     static var supportsSecureCoding: Bool { true }
 
@@ -37,6 +40,9 @@ private enum HandWritten {
   }
 }
 
+#if canImport(ObjectiveC)
+  @objc(HierarchyEvolutionPaper)
+#endif
 @Archivable private class Paper: NSObject, NSSecureCoding {
   class var supportsSecureCoding: Bool { true }
   var number = 0

@@ -129,7 +129,8 @@ struct PageFlags: OptionSet, Codable { let rawValue: UInt }
     #expect(try ArchiveGraph(data: Archiver().encode(page)).root?.fields["status"] == .integer(2))
   }
 
-  @Test func foundationReadsTheMacrosNumbersInEitherForm() throws {
+  @Test(.enabled(if: Machine.isLinux, "Only Linux's unarchiver shows a value's form"))
+  func foundationReadsTheMacrosNumbersInEitherForm() throws {
     var graph = try ArchiveGraph(data: Archiver().encode([NewPage()]))
     for id in graph.objectIDs {
       guard case .object(var page) = try graph.node(.uid(id)), page.className == "OldPage" else { continue }

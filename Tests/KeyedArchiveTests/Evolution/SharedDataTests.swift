@@ -138,6 +138,9 @@ private enum Third: Build {
 }
 
 private enum Older {
+  #if canImport(ObjectiveC)
+    @objc(Contact)  // Archives in these tests have this name.
+  #endif
   final class Contact: NSObject, NSSecureCoding {
     static var supportsSecureCoding: Bool { true }
     var age: Int
@@ -146,6 +149,9 @@ private enum Older {
     func encode(with coder: NSCoder) { coder.encode(age, forKey: "age") }
   }
   final class Account: Codable { var name = "" }
+  #if canImport(ObjectiveC)
+    @objc(SharedDataLabel)
+  #endif
   final class Label: NSObject, NSSecureCoding {
     static var supportsSecureCoding: Bool { true }
     var text: NSString? = "Ann"

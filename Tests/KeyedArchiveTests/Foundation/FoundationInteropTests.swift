@@ -20,6 +20,11 @@ import Testing
   var ink: Colour?
 }
 
+#if canImport(ObjectiveC)
+  // Under Objective-C the macro does not add this conformance by itself.
+  extension Letter: NSSecureCoding {}
+#endif
+
 @Archivable(name: "KeyedArchiveTests.Parcel") final class Parcel: Letter {
   var depth: Int
 

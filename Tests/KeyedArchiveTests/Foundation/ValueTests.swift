@@ -134,7 +134,10 @@ import Testing
     ]
     for object in objects {
       let copy = try roundTrip(object, format, allowing: [type(of: object)])
-      #expect(copy == object && type(of: copy) == type(of: object), "\(type(of: object))")
+      // Apple's Foundation picks a private subclass by how an object was made.
+      let isSameClass =
+        Machine.isLinux ? type(of: copy) == type(of: object) : copy.classForCoder == object.classForCoder
+      #expect(copy == object && isSameClass, "\(type(of: object))")
     }
   }
 

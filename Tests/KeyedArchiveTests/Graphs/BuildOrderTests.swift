@@ -55,6 +55,9 @@ private enum After {
 
 @Archivable private final class Page { weak var report: Report? }
 
+#if canImport(ObjectiveC)
+  @objc(BuildOrderSummary)
+#endif
 private final class Summary: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   weak var report: Report?
@@ -71,6 +74,9 @@ private final class Summary: NSObject, NSSecureCoding {
 }
 
 /// It cannot allow cycles, since it needs its children before `super.init()`.
+#if canImport(ObjectiveC)
+  @objc(BuildOrderParent)
+#endif
 private final class Parent: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   let children: [Child]
@@ -85,6 +91,9 @@ private final class Parent: NSObject, NSSecureCoding {
   func encode(with coder: NSCoder) { coder.encode(children, forKey: "children") }
 }
 
+#if canImport(ObjectiveC)
+  @objc(BuildOrderChild)
+#endif
 private final class Child: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   weak var parent: Parent?

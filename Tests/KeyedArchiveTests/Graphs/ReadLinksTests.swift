@@ -46,6 +46,9 @@ private enum Old {
   @ArchiveIgnored weak var resident: Owner?
 }
 
+#if canImport(ObjectiveC)
+  @objc(ReadLinksOwner)
+#endif
 private final class Owner: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   var address: Address? = Address()
@@ -54,7 +57,7 @@ private final class Owner: NSObject, NSSecureCoding {
   override init() {}
 
   init?(coder: NSCoder) {
-    address = coder.decodeObject(of: Address.self, forKey: "address")
+    address = coder.decodeObject(of: [Address.self], forKey: "address") as? Address
     pet = coder.decodeObject(of: Pet.self, forKey: "pet")
     super.init()
     if address?.town == "told" { address?.resident = self }
@@ -66,6 +69,9 @@ private final class Owner: NSObject, NSSecureCoding {
   }
 }
 
+#if canImport(ObjectiveC)
+  @objc(ReadLinksPet)
+#endif
 private final class Pet: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   var owner: Owner?
@@ -106,6 +112,8 @@ private final class Pet: NSObject, NSSecureCoding {
     pet.owner = owner
     let copy = try roundTrip(owner)
     #expect(copy.pet?.owner === copy && copy.address?.town == "Leeds")
+    // Objective-C does not tell whether there are weak references to an object.
+    guard Machine.isLinux else { return }
     owner.address?.town = "told"
     #expect(failure { try roundTrip(owner) }?.kind == .cycle)
   }

@@ -35,6 +35,9 @@ private struct Link: Codable { let target: CodableChain }
   init(hand: Hand) { self.hand = hand }
 }
 
+#if canImport(ObjectiveC)
+  @objc(SavedMeansLoadableHand)
+#endif
 private final class Hand: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   var owner: Owner?

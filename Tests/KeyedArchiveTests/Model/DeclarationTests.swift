@@ -7,10 +7,12 @@ import Testing
   case basic
   @available(*, deprecated) case legacy
   @available(*, unavailable) case gone
-  @available(macOS 26, iOS 26, *) case future(Int)
   #if os(Linux)
+    @available(macOS 26, iOS 26, *) case future(Int)
     case local(String)
   #else
+    // Where availability counts, the compiler allows such a case no associated value.
+    @available(macOS 26, iOS 26, *) case future
     case local(Data)
   #endif
 }
@@ -30,7 +32,7 @@ import Testing
   let sizes = [1, -2]
   var (width, height) = (1, 2)
   lazy var area = width * height
-  #if os(Linux)
+  #if os(Linux) || os(macOS)
     var native = 1
   #elseif DEBUG
     var native = "debug"
@@ -171,7 +173,8 @@ private struct Opaque {}
     #expect(remedies.allSatisfy { $0?.contains("from the main actor") == true })
   }
 
-  @Test func aTypeThatCanNeverBeArchivedIsReportedWhileItIsEmpty() throws {
+  @Test(.enabled(if: Machine.isLinux, "Links a program by hand"))
+  func aTypeThatCanNeverBeArchivedIsReportedWhileItIsEmpty() throws {
     let problem = #expect(throws: TestFailure.self) { try ModelHistory.check(Dormant(), in: Scratch()["history"]) }
     #expect("\(try #require(problem))".contains("will fail once values holds a value"))
     let program = "struct Opaque {}\n@Archivable struct Box { var a: Opaque? }\n_ = try Archiver().encode(Box())"

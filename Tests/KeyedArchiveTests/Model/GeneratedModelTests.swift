@@ -176,7 +176,8 @@ private struct ModelGenerator {
 
 @Suite struct GeneratedModelTests {
   /// `ARCHIVEKIT_MODEL_SEED` tries other models, and `ARCHIVEKIT_MODEL_SOURCE` names a file to write them to.
-  @Test func eachCompilesWithoutWarningsAndComesBackTheSame() throws {
+  @Test(.enabled(if: Machine.isLinux, "Links a program by hand"))
+  func eachCompilesWithoutWarningsAndComesBackTheSame() throws {
     let seed = ProcessInfo.processInfo.environment["ARCHIVEKIT_MODEL_SEED"].flatMap { UInt64($0) } ?? 4
     var generator = ModelGenerator(seed: seed)
     let source = ([ModelGenerator.preamble] + (0..<32).map { generator.model($0) } + ["print(\"checked\")"])

@@ -2,7 +2,7 @@ import TestSupport
 import Testing
 
 /// Type-checks the macro's output under the rules of Objective-C, against stubs of Foundation and of our own types.
-@Suite struct InteropTests {
+@Suite(.enabled(if: Machine.isLinux, "The stubs would clash with Apple's Foundation")) struct InteropTests {
   private static let header = """
     @protocol NSObject
     @end

@@ -72,7 +72,8 @@ extension Wrapper: @MainActor Codable where Value: Codable {}
     #expect(try await Task { @Database in try roundTrip(Row()).number }.value == 1)
   }
 
-  @Test func aDefaultValueOfTheModulesOwnUnderDefaultIsolation() throws {
+  @Test(.enabled(if: Machine.isLinux, "Links a program by hand"))
+  func aDefaultValueOfTheModulesOwnUnderDefaultIsolation() throws {
     let source = """
       var given = 0
       func next() -> Int { given += 1; return given }

@@ -173,7 +173,8 @@ private class PlainBase { var lost = 1 }
     #expect(errors.contains("note: mark it @ArchiveIgnored") && errors.contains("note: remove the attribute"))
   }
 
-  @Test func aModuleWhoseDefaultIsolationIsTheMainActor() throws {
+  @Test(.enabled(if: Machine.isLinux, "Links a program by hand"))
+  func aModuleWhoseDefaultIsolationIsTheMainActor() throws {
     let source = """
       @Archivable struct Size { var width = 1 }
       @Archivable class Window { var size = Size() }

@@ -3,6 +3,9 @@ import Testing
 
 private struct Holder<Value: Codable & Equatable>: Codable { let value: Value }
 
+#if canImport(ObjectiveC)
+  @objc(NativeClassBooking)
+#endif
 private final class Booking: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   let interval: DateInterval?
@@ -56,7 +59,7 @@ private final class Booking: NSObject, NSSecureCoding {
       let theirs = try NSKeyedArchiver.archivedData(withRootObject: object, requiringSecureCoding: false)
       #expect(try same(Unarchiver().decode(Object.self, from: theirs), object), "\(Object.self)")
       // We write Apple's form of a transform, which Foundation on Linux does not know.
-      if object is NSAffineTransform { return }
+      if object is NSAffineTransform, Machine.isLinux { return }
       let reader = try NSKeyedUnarchiver(forReadingFrom: Archiver().encode(object))
       reader.requiresSecureCoding = false
       #expect((reader.decodeObject(forKey: "root") as? Object).map { same($0, object) } == true, "\(Object.self)")
