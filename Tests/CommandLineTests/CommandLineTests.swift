@@ -68,7 +68,7 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
     #expect(
       try archivectl("convert", "--to", "xml", file, file).status == 0
         && DataFormat(detecting: scratch.read("a")) == .xml)
-    #expect(try Child.run("stat", "-c", "%a", file).lines == ["640"])
+    #expect(try scratch.permissions(of: "a") == 0o640)
     #expect(try PlistValue(data: archivectl("convert", "--to=binary", file, "-").data) == PlistValue(data: data))
   }
 
@@ -144,7 +144,8 @@ func archivectl(_ words: String..., input: Data = Data()) throws -> Child.Outcom
       try archivectl("backup", scratch.url("zlib+lmdb"), scratch["copy"]).status == 0
         && archivectl("compact", scratch.url("lmdb")).status == 0)
     #expect(try Archives(url: "lmdb:" + scratch["copy"]).load(Int.self, forKey: "counter") == 3)
-    try Child(["env", "-C", scratch.path, tool, "backup", "lmdb:store", "copy-10:00"]).succeed()
+    try Child(["sh", "-c", #"cd "$0" && exec "$@""#, scratch.path, tool, "backup", "lmdb:store", "copy-10:00"])
+      .succeed()
     #expect(try archivectl("delete", scratch["store"], "data.mdb").errors.contains("is an LMDB store"))
   }
 

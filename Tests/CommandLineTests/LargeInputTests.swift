@@ -14,7 +14,7 @@ import Testing
       child = subprocess.Popen(sys.argv[1].split("\\n"), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
       printed = sum(len(block) for block in iter(lambda: child.stdout.read(1 << 16), b""))
       _, status, usage = os.wait4(child.pid, 0)
-      print(os.waitstatus_to_exitcode(status), usage.ru_maxrss * 1024, printed)
+      print(os.waitstatus_to_exitcode(status), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), printed)
       """
     let numbers = try Child.python(script, ([tool] + words).joined(separator: "\n")).text.split(
       whereSeparator: \.isWhitespace

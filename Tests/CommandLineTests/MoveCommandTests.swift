@@ -66,7 +66,8 @@ import Testing
   }
 
   /// Each run gets a few system calls further than the one before.
-  @Test func aMoveThatIsKilledAgainAndAgainLosesNothing() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs LD_PRELOAD"))
+  func aMoveThatIsKilledAgainAndAgainLosesNothing() throws {
     let library = scratch["faults.so"]
     try Child(["clang", "-shared", "-fPIC", "-o", library, repository + "/Tests/Support/faults.c"]).succeed()
     let writer = try Archives(url: old, next: new)
@@ -113,7 +114,8 @@ import Testing
   }
 
   /// The export arrives slowly, so that there is progress to show.
-  @Test func aTerminalGetsTheRateAndTheTimeLeft() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs GNU's split"))
+  func aTerminalGetsTheRateAndTheTimeLeft() throws {
     let source = try Archives(url: "memory:")
     try source.batch { for number in 0..<20_000 { try $0.save(number, forKey: "\(number)") } }
     try source.export(to: scratch["export"])

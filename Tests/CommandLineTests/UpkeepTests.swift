@@ -49,12 +49,13 @@ import Testing
     let script = """
       eval "$('\(tool)' completions bash)"
       COMP_WORDS=(archivectl \(typed)); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-      _archivectl archivectl "${COMP_WORDS[-1]}"; echo "${COMPREPLY[@]}"
+      _archivectl archivectl "${COMP_WORDS[COMP_CWORD]}"; echo "${COMPREPLY[@]}"
       """
     #expect(try Child.run("bash", "-c", script).lines == [expected])
   }
 
-  @Test func theManualPageIsSoundRoff() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs groff"))
+  func theManualPageIsSoundRoff() throws {
     let page = try Child.run("groff", "-man", "-ww", "-Tascii", "-P-cbou", input: archivectl("manual").data)
     #expect(page.errors == "" && page.text.contains("stats [--json] URL"))
   }

@@ -14,6 +14,9 @@ private struct Comment: Codable { var replies: [Comment] = [] }
 
 @Archivable private struct Slot: Hashable { @ArchiveIgnored var hint = 0 }
 
+#if canImport(ObjectiveC)
+  @objc(LoadCheckHolder)
+#endif
 private final class Holder: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   var content: NSObject?
@@ -87,6 +90,8 @@ private final class Holder: NSObject, NSSecureCoding {
     #expect(failure { try archives.save([Slot(hint: 1): 1, Slot(hint: 2): 2], forKey: "k") }?.kind == .typeMismatch)
     let list: NSArray = ["x"]
     try archives.save([NSDictionary(object: list, forKey: "k" as NSString)] as [Any], forKey: "k")
+    // Only Linux's Foundation crashes on a key that is a collection.
+    guard Machine.isLinux else { return }
     let odd = [NSDictionary(object: "k" as NSString, forKey: list)] as [Any]
     #expect(failure { try archives.save(odd, forKey: "k") }?.kind == .unsupported)
   }

@@ -17,7 +17,7 @@ import Testing
     #expect(lines.suffix(7) == expected[...] && lines.contains("  var root: NoteModel?"))
   }
 
-  @Test(.enabled(if: Corpus.isPresent))
+  @Test(.enabled(if: Machine.isLinux, "Links a program by hand"), .enabled(if: Corpus.isPresent))
   func theyLoadAndSaveEveryArchiveOfTheCorpusWithTheSameValues() throws {
     let files = try Corpus.files().filter(\.isKeyed)
     let scratch = try Scratch()

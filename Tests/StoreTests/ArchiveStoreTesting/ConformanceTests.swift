@@ -12,8 +12,9 @@ import Testing
   func everyBackend(scheme: String) throws {
     let report = try checkConformance(of: Self.url(scheme))
     var needed = ["large values", "transactions", "private files", "readonly"]
-    if !Machine.hasThreadSanitizer { needed += ["racing processes", "kills"] }
-    if !Machine.hasThreadSanitizer, !report.description.contains("it needs seccomp") {
+    let usesHelper = usesConformanceHelper(for: Self.url(scheme))
+    if usesHelper { needed += ["racing processes", "kills"] }
+    if usesHelper, !report.description.contains("it needs seccomp") {
       needed += ["durability", "relaxed durability", "failing calls"]
     }
     #expect(needed.allSatisfy(report.passed.contains), "\(report)")
@@ -81,6 +82,7 @@ import Testing
   @Test(arguments: [0, 55, 56, 64, 600])
   func keysAreHashedWithSHA256(length: Int) throws {
     let data = Data((0..<length).map { UInt8($0 % 251) })
-    #expect(try Child.run("sha256sum", input: data).text.prefix(64) == SHA256.hexDigest(of: data))
+    let script = "import hashlib; print(hashlib.sha256(sys.stdin.buffer.read()).hexdigest())"
+    #expect(try Child.python(script, input: data).lines == [SHA256.hexDigest(of: data)])
   }
 }

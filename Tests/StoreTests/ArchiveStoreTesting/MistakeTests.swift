@@ -32,7 +32,7 @@ import Testing
       mistake.showsByWaiting && !Self.runsWholeSuite
       ? try inThreads(Self.runCount, problems) : try (0..<Self.runCount).map(problems)
     for problems in runs {
-      guard let problems else { try Test.cancel("This machine does not let a process trap its system calls") }
+      guard let problems else { try Test.cancel("This machine lacks what the check needs") }
       // In the whole suite an earlier check can come across the mistake first.
       let isCaught =
         Self.runsWholeSuite ? !problems.isEmpty : problems.first?.hasPrefix(mistake.catcher.promise + ":") == true
@@ -41,7 +41,9 @@ import Testing
   }
 
   private static func isUnavailable(_ check: String, in report: ConformanceReport) -> Bool {
-    report.notChecked.contains { $0.hasPrefix(check + ": it needs seccomp") }
+    let reasons =
+      ["it needs seccomp"] + (Machine.isLinux ? [] : ["it needs Linux", "the store does not declare hints"])
+    return reasons.contains { reason in report.notChecked.contains { $0.hasPrefix(check + ": " + reason) } }
   }
 }
 

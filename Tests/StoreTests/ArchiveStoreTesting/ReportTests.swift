@@ -168,7 +168,7 @@ private struct BoastfulTransform: ValueTransform {
   }
 
   @Test func aHelperThatDoesNotServeIsNamed() throws {
-    let subject = try Subject(.withPlugins, url: "log:{folder}/store", helper: "/bin/true")
+    let subject = try Subject(.withPlugins, url: "log:{folder}/store", helper: "/usr/bin/true")
     let failure = #expect(throws: TestFailure.self) { try run(only: "other processes", of: subject) }
     #expect(failure?.description.contains("that it calls StoreConformance.serve") == true)
   }

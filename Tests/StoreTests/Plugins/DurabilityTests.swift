@@ -8,7 +8,7 @@ let faultLibrary = Result {
   return library
 }
 
-@Suite struct DurabilityTests {
+@Suite(.enabled(if: Machine.isLinux, "Needs LD_PRELOAD")) struct DurabilityTests {
   /// The conformance suite checks what each failure leaves behind. The built-in backends promise more than it asks for.
   @Test(arguments: Schemes.plain, ["single", "batch"])
   func aFailureNamesItsCauseAndLeavesTheHandleUsable(scheme: String, job: String) throws {

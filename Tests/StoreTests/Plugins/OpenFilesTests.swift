@@ -15,6 +15,7 @@ import Testing
 
   @Test(arguments: Schemes.plain)
   func aSnapshotHoldsAfterTheAppHasReadItsFiles(scheme: String) throws {
+    if !Machine.isLinux, Self.databases.contains(scheme) { try Test.cancel("Needs Linux's locks on open files") }
     let archives = try Archives(url: scratch.url(scheme))
     try Worker.start("batch", scratch.url(scheme), 1).succeed()
     let first = try archives.load([String].self, forKey: "c")
@@ -45,6 +46,7 @@ import Testing
 
   @Test(arguments: databases, ["mv", "cp"])
   func aBackupPutOverAnOpenStoreIsNotUndone(scheme: String, command: String) throws {
+    if !Machine.isLinux, scheme == "sqlite" { try Test.cancel("Only on Linux can the log be abandoned") }
     let archives = try Archives(url: scratch.url(scheme))
     try archives.save(1, forKey: "n")
     try archives.backup(to: scratch["backup"])
@@ -97,7 +99,8 @@ import Testing
     #expect(failure { try archives.save(4, forKey: "n") }?.kind == .storage)
   }
 
-  @Test func theAppsOwnLocksSurviveOurReadingItsFiles() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs Linux's locks on open files"))
+  func theAppsOwnLocksSurviveOurReadingItsFiles() throws {
     let path = try scratch.write(Data("a database"), to: "store/app.db")
     let descriptor = open(path, O_RDWR | O_CLOEXEC)
     #expect(lockf(descriptor, F_TLOCK, 0) == 0)
@@ -117,7 +120,8 @@ import Testing
   }
 
   #if SQLite
-    @Test func savesAreKeptAfterTheAppHasReadItsDatabase() throws {
+    @Test(.enabled(if: Machine.isLinux, "Needs Linux's locks on open files"))
+    func savesAreKeptAfterTheAppHasReadItsDatabase() throws {
       let archives = try Archives(url: scratch.url("sqlite"))
       try archives.save(1, forKey: "n")
       try readEveryFile()

@@ -59,7 +59,7 @@ import Testing
   }
 
   /// `make test-kills` takes every step, and otherwise this takes some.
-  @Test(arguments: RecordsFixture.stores)
+  @Test(.enabled(if: Machine.isLinux, "Needs LD_PRELOAD"), arguments: RecordsFixture.stores)
   func anUpgradeSurvivesAKill(scheme: String, options: String) throws {
     var random = SeededGenerator(seed: 5)
     let takesAll = ProcessInfo.processInfo.environment["ARCHIVEKIT_KILLS"] != nil

@@ -41,7 +41,7 @@ import Testing
     try reader.waitForOutput(containing: "3 true")
   }
 
-  @Test(.enabled(if: Machine.isRoot, "Needs root"))
+  @Test(.enabled(if: Machine.isLinux, "Needs Linux's ACLs"), .enabled(if: Machine.isRoot, "Needs root"))
   func aReplacedValueKeepsItsGroupAndACL() throws {
     try Worker.start("set", scratch.url("file"), 1).succeed()
     try scratch.shell("chgrp -R 65534 store; chmod -R g+rwX store; setfacl -m u:1234:r store/n")
@@ -63,7 +63,8 @@ import Testing
     #expect(outcome.errors.contains("PID namespace"))
   }
 
-  @Test func lmdbStillReadsAfterItsMapCouldNotGrow() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs a limit on the address space"))
+  func lmdbStillReadsAfterItsMapCouldNotGrow() throws {
     #expect(
       try Worker.start("small-address-space", scratch.url("lmdb", options: "durability=relaxed")).succeed().lines == [
         "true"
@@ -77,7 +78,8 @@ import Testing
     #expect(failure { try Archives(url: scratch.url("file")).removeAll() }?.message.contains("LMDB") == true)
   }
 
-  @Test func aBatchOfFilesTakesFewSyncsAndNoDirectorySync() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs LD_PRELOAD"))
+  func aBatchOfFilesTakesFewSyncsAndNoDirectorySync() throws {
     let environment = ["LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "COUNT_SYNCS": "1"]
     let outcome = try Worker.start(
       "many", scratch.url("file", options: "durability=relaxed"), 300, environment: environment
@@ -85,7 +87,8 @@ import Testing
     #expect(try (1...15).contains(outcome.errors.count) && Archives(url: scratch.url("file")).count() == 300)
   }
 
-  @Test func defaultsFollowTheHomeVariable() throws {
+  @Test(.enabled(if: Machine.isLinux, "Only Linux keeps domains in ~/.config"))
+  func defaultsFollowTheHomeVariable() throws {
     try Worker.start(
       "set", "defaults:com.example.archivekit-home", 4, environment: ["HOME": scratch.path, "XDG_CONFIG_HOME": ""]
     ).succeed()
@@ -113,7 +116,8 @@ import Testing
     #expect(try scratch.read("db") == Data("whole") && scratch.names() == ["db"])
   }
 
-  @Test func anAsyncCallThrowsWhenNoThreadCanStart() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs a limit on threads"))
+  func anAsyncCallThrowsWhenNoThreadCanStart() throws {
     #expect(try Worker.start("no-threads", "memory:").succeed().text.contains("could not start a thread"))
   }
 
@@ -137,6 +141,7 @@ import Testing
 
   @Test(arguments: Schemes.plain)
   func readsPassWaitingWritesWhichCanBeCancelled(scheme: String) async throws {
+    if !Machine.freesLockOfKilledWriter(scheme: scheme) { try Test.cancel("The lock would stay taken") }
     let url = scratch.url(scheme)
     let archives = try Archives(url: url)
     try await archives.save(0, forKey: "n")

@@ -8,6 +8,9 @@ import Testing
 
 private struct Pet: Codable { var name: String }
 
+#if canImport(ObjectiveC)
+  @objc(IndexLegacy)
+#endif
 private final class Legacy: NSObject, NSSecureCoding {
   static var supportsSecureCoding: Bool { true }
   let number: Int

@@ -347,7 +347,8 @@ import Testing
     #expect(try await source.cancelMove(to: destination))
   }
 
-  @Test func bothStoresAreWrittenDurably() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs LD_PRELOAD"))
+  func bothStoresAreWrittenDurably() throws {
     func syncCount(_ options: String) throws -> Int {
       let stores = ["old", "new"].map { scratch.url("file", name: $0 + options, options: options) }
       try Archives(url: stores[0]).save(1, forKey: "a")

@@ -2,7 +2,8 @@ import TestSupport
 import Testing
 
 @Suite struct DefaultsBackendTests {
-  @Test func sharesADomainWithUserDefaults() throws {
+  @Test(.enabled(if: Machine.isLinux, "Only Linux shares a domain with UserDefaults"))
+  func sharesADomainWithUserDefaults() throws {
     let scratch = try Scratch()
     let home = ["HOME": scratch.path, "CFFIXED_USER_HOME": scratch.path, "XDG_CONFIG_HOME": scratch["config"]]
     let archives = try Archives(url: "defaults:com.example.shared?directory=\(scratch["config"])")

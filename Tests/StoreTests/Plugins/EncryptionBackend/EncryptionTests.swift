@@ -49,7 +49,9 @@
         sealed = AESGCM(derive(salt)).encrypt(nonce, b"an answer", label + salt + b"reply")
         open("store/reply", "wb").write(label + salt + nonce + sealed)
         """
-      #expect(try Child(["/usr/bin/python3", "-c", script, scratch.path]).succeed().lines == ["a secret"])
+      // Debian installs that package for the system's own Python only.
+      let python = Machine.isLinux ? "/usr/bin/python3" : "python3"
+      #expect(try Child([python, "-c", script, scratch.path]).succeed().lines == ["a secret"])
       #expect(try open().loadData(forKey: "reply") == Data("an answer"))
     }
 

@@ -19,7 +19,7 @@ import Testing
       try NSKeyedUnarchiver.unarchivedObject(ofClass: NSArray.self, from: Data(contentsOf: URL(filePath: file))) == [
         "a"
       ])
-    #expect(try Child.run("stat", "-c", "%a", scratch["store"], file).lines == ["700", "600"])
+    #expect(try ["store", "store/My 100% Notes.plist"].map(scratch.permissions) == [0o700, 0o600])
   }
 
   @Test func filesThatAnAppPutThereAreKeys() throws {
@@ -46,7 +46,8 @@ import Testing
     #expect(try scratch.names(in: "store") == [".archivekit"])
   }
 
-  @Test func aCopyReportsTheFilesThatNoKeyLeadsTo() throws {
+  @Test(.enabled(if: Machine.isLinux, "Needs a volume that takes any bytes as a name"))
+  func aCopyReportsTheFilesThatNoKeyLeadsTo() throws {
     try archives.save(1, forKey: "é")
     let script = #"cd "$0"; for name in 'e\314\201' 'caf\351' 'a\tb'; do cp é "$(printf "$name")"; done"#
     try Child(["sh", "-c", script, scratch["store"]]).succeed()
@@ -83,7 +84,8 @@ import Testing
   @Test func aNameThatTheVolumeRefusesIsHashed() throws {
     let folder =
       scratch.path
-      + String(repeating: "/" + String(repeating: "d", count: 99), count: (3990 - scratch.path.count) / 100)
+      + String(
+        repeating: "/" + String(repeating: "d", count: 99), count: (Int(PATH_MAX) - 106 - scratch.path.count) / 100)
     let deep = try Archives(url: folder)
     let keys = ["a", "b", "c"].map { String(repeating: $0, count: 250) }
     try deep.save(1, forKey: keys[0])
@@ -109,7 +111,7 @@ import Testing
         let outcome = Result { try archives.save(1, forKey: "b") }
         saved.withLock { $0 = outcome }
       }
-      try waitUntil { try Child.run("flock", "--shared", "--nonblock", reserved, "true").status != 0 }
+      try waitUntil { try !OpenFile(existing: reserved).lockIfFree(shared: true) }
       Thread.detachNewThread {
         let outcome = Result { try archives.keys() }
         listed.withLock { $0 = outcome }
@@ -121,8 +123,10 @@ import Testing
     #expect(try listed.withLock { try $0?.get() } == ["a", "b"])
   }
 
-  @Test func casesStayApartWhereTheVolumeMergesThem() throws {
-    let folding = ["LD_PRELOAD": try faultLibrary.get(), "FAULT_FOLDER": scratch.path, "FOLD_CASE": "1"]
+  @Test(.enabled(if: Machine.isLinux || Machine.foldsCase, "Needs LD_PRELOAD or a volume that ignores case"))
+  func casesStayApartWhereTheVolumeMergesThem() throws {
+    let folding: [String: String] =
+      try Machine.isLinux ? ["LD_PRELOAD": faultLibrary.get(), "FAULT_FOLDER": scratch.path, "FOLD_CASE": "1"] : [:]
     #expect(
       try Worker.start("cases", scratch["store"], environment: folding).succeed().lines == [
         "NAME=NAME", "name=again", "Name=nil",

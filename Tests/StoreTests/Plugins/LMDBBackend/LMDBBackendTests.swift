@@ -47,7 +47,7 @@ import Testing
     #expect(try archives.update(Int.self, forKey: "n") { ($0 ?? 0) + 1 } == 3)
   }
 
-  @Test(arguments: 1...9)
+  @Test(.enabled(if: Machine.isLinux, "Needs LD_PRELOAD"), arguments: 1...9)
   func aProcessThatIsKilledWhileOpeningHarmsNoOther(step: Int) throws {
     for key in ["a", "b"] { try archives.save(1, forKey: key) }
     try archives.close()

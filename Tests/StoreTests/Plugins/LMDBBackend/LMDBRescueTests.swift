@@ -1,6 +1,10 @@
 import TestSupport
 import Testing
 
+/// LMDB's pages are as large as the system's, and a larger one takes more values with it.
+private let pageSize = Int(getpagesize())
+private let greatestLoss = 50 * pageSize / 4096
+
 /// LMDB follows a damaged page through its map, so a fault here ends the process.
 @Suite struct LMDBRescueTests {
   let scratch: Scratch
@@ -38,23 +42,23 @@ import Testing
     var random = SeededGenerator(seed: 14)
     for _ in 0..<150 {
       var damaged = file
-      damaged[random.below(file.count / 4096) * 4096 + random.below(40)] ^= 1 << random.below(8)
-      #expect(try rescue(damaged) > 550)
+      damaged[random.below(file.count / pageSize) * pageSize + random.below(40)] ^= 1 << random.below(8)
+      #expect(try rescue(damaged) > values.count - greatestLoss)
     }
   }
 
   @Test func aZeroedPageCostsOnlyItsOwnValues() throws {
-    for page in 0..<file.count / 4096 {
+    for page in 0..<file.count / pageSize {
       var damaged = file
-      damaged.resetBytes(in: page * 4096..<(page + 1) * 4096)
-      #expect(try rescue(damaged) > 550, "page \(page)")
+      damaged.resetBytes(in: page * pageSize..<(page + 1) * pageSize)
+      #expect(try rescue(damaged) > values.count - greatestLoss, "page \(page)")
     }
   }
 
   @Test func aDamagedStoreIsNeitherBackedUpNorWritten() throws {
     var damaged = file
-    let page = try #require(file.firstRange(of: Data("key333"))).lowerBound / 4096
-    damaged.resetBytes(in: page * 4096..<(page + 1) * 4096)
+    let page = try #require(file.firstRange(of: Data("key333"))).lowerBound / pageSize
+    damaged.resetBytes(in: page * pageSize..<(page + 1) * pageSize)
     try scratch.write(damaged, to: "damaged/data.mdb")
     let archives = try Archives(url: scratch.url("checked+lmdb", name: "damaged"))
     let errors = [

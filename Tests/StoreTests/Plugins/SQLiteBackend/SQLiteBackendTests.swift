@@ -51,6 +51,7 @@
 
     @Test(arguments: ["DELETE", "WAL"])
     func anotherProgramsDatabaseStaysUnchanged(mode: String) throws {
+      if !Machine.isLinux, mode == "WAL" { try Test.cancel("Apple's SQLite leaves its log files behind") }
       try sql("PRAGMA journal_mode = \(mode); CREATE TABLE archives (key, value)")
       let before = try scratch.read("store")
       #expect(failure { try archives.save(1, forKey: "n") }?.message.contains("another program's") == true)

@@ -42,7 +42,8 @@ import Testing
       try errors.allSatisfy { $0?.kind == .typeMismatch } && archives.value(for: Preference("size", default: 0)) == 14)
   }
 
-  @Test func userDefaultsReadsOursAndWeFollowItsWrites() async throws {
+  @Test(.enabled(if: Machine.isLinux, "Only Linux shares a domain with UserDefaults"))
+  func userDefaultsReadsOursAndWeFollowItsWrites() async throws {
     let scratch = try Scratch()
     let archives = try Archives(url: "defaults:com.example.shared?directory=" + scratch[".config"])
     let flag = Preference("flag", default: false)
@@ -75,7 +76,8 @@ import Testing
     #expect(try archives.value(for: Preference("theme", default: Theme.light)) == .dark)
   }
 
-  @Test func aFileURLIsTheSameForUserDefaults() throws {
+  @Test(.enabled(if: Machine.isLinux, "Only Linux shares a domain with UserDefaults"))
+  func aFileURLIsTheSameForUserDefaults() throws {
     let scratch = try Scratch()
     let archives = try Archives(url: "defaults:com.example.shared?directory=" + scratch[".config"])
     let root = URL(filePath: "/")
