@@ -27,9 +27,13 @@ jobs:
           --triple arm64-apple-ios18.0 --sdk "$(xcrun --sdk iphoneos --show-sdk-path)"
       - name: Build for macOS as an app does, with the system's libraries alone
         run: swift build --target ArchiveKit --traits SQLite,Encryption
-      - run: brew install lmdb jq
+      - name: Install LMDB 0.9, whose file format the fixtures have
+        run: |
+          git clone --depth 1 --branch LMDB_0.9.31 https://github.com/LMDB/lmdb "$RUNNER_TEMP/lmdb"
+          make -C "$RUNNER_TEMP/lmdb/libraries/liblmdb" install prefix="$RUNNER_TEMP/local" ILIBS=liblmdb.a
+          echo "$RUNNER_TEMP/local/bin" >> "$GITHUB_PATH"
       # Tests that need Linux, and those that need the corpus, report themselves as skipped.
       - name: Test
-        run: >
-          swift test --traits LMDB,SQLite,Encryption
-          -Xcc -I"$(brew --prefix)/include" -Xlinker -L"$(brew --prefix)/lib"
+        run: |
+          ulimit -n 10240
+          swift test --traits LMDB,SQLite,Encryption -Xcc -I"$RUNNER_TEMP/local/include" -Xlinker -L"$RUNNER_TEMP/local/lib"

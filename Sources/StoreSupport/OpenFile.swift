@@ -96,7 +96,7 @@ public struct OpenFile: ~Copyable, Sendable {
   public func read(_ count: Int, at offset: Int = 0) throws -> Data {
     var buffer = Buffer<UInt8>()
     while buffer.count < count {
-      let wanted = count - buffer.count
+      let wanted = min(count - buffer.count, Self.maxTransferSize)
       let position = off_t(offset + buffer.count)
       let didRead = try fill(&buffer, upTo: wanted) { pread(descriptor, $0, wanted, position) }
       guard didRead else { break }
@@ -127,15 +127,12 @@ public struct OpenFile: ~Copyable, Sendable {
   /// - Complexity: O(*n*) in the length of `data`. It does not sync.
   public func append(_ data: Data) throws { try Self.write(data, to: descriptor, named: path) }
 
-  /// Writes all of `data` at an offset, and leaves the file position after the written bytes.
-  ///
-  /// Since it moves the file position, threads that share an `OpenFile` must not write at the same time.
+  /// Writes all of `data` at an offset. This call neither uses nor changes the file position.
   ///
   /// - Throws: A `storage` error if writing fails. Part of `data` may have been written.
   /// - Complexity: O(*n*) in the length of `data`. It does not sync.
   public func write(_ data: Data, at offset: Int) throws {
-    try systemCall("write \(path)") { lseek(descriptor, off_t(offset), SEEK_SET) }
-    try append(data)
+    try Self.write(data, named: path) { start, count, done in pwrite(descriptor, start, count, off_t(offset + done)) }
   }
 
   /// Reserves disk space for a range of the file's bytes, without changing the file's length.
@@ -164,13 +161,24 @@ public struct OpenFile: ~Copyable, Sendable {
 
   /// Writes all of `data` to a descriptor, continuing after partial writes. `name` is used in error messages.
   package static func write(_ data: Data, to descriptor: Int32, named name: String) throws {
+    try write(data, named: name) { start, count, _ in Foundation.write(descriptor, start, count) }
+  }
+
+  /// Repeats a system call until it has written all of `data`. The call is also told how many bytes are written already.
+  private static func write(
+    _ data: Data, named name: String, with call: (_ start: UnsafeRawPointer, _ count: Int, _ done: Int) -> Int
+  ) throws {
     try ByteView.lending(data) { bytes in
       var done = 0
       while done < bytes.count {
-        done += try systemCall("write \(name)") { Foundation.write(descriptor, bytes.base + done, bytes.count - done) }
+        let count = min(bytes.count - done, maxTransferSize)
+        done += try systemCall("write \(name)") { call(bytes.base + done, count, done) }
       }
     }
   }
+
+  /// Apple's platforms refuse to read or write 2 GiB in one call.
+  private static var maxTransferSize: Int { 1 << 30 }
 
   /// Waits until what was written is on disk.
   ///

@@ -16,7 +16,9 @@ final class DecodingCoder: NonTrappingCoder {
   }
 
   /// The session that the coder reads from, or nil once decoding has ended.
-  var session: DecodingSession?
+  var session: DecodingSession? {
+    didSet { if session == nil { releaseLentBytes() } }
+  }
   private var frame = Frame()
   private(set) var activeScope: Scope?
 
@@ -45,12 +47,11 @@ final class DecodingCoder: NonTrappingCoder {
     return object
   }
 
-  /// Whether anything else has a strong, weak or unowned reference to an object. The runtime's weak and unowned counts
-  /// each start at one.
+  /// Whether anything else has a strong, weak or unowned reference to an object.
   private func isHeldElsewhere(_ object: inout AnyObject?) -> Bool {
     guard object != nil else { return false }
     guard isKnownUniquelyReferenced(&object) else { return true }
-    return object.map { _getWeakRetainCount($0) > 1 || _getUnownedRetainCount($0) > 1 } == true
+    return object.map(hasWeakReferences) == true
   }
 
   /// Decodes the value for `key`, or the next unkeyed value if `key` is nil. Returns nil if there is no such value or

@@ -4,6 +4,9 @@
     /// Keeps alive the bytes that `decodeBytes` returns pointers to, since the caller uses them after the call.
     private var lentBytes: [NSData] = []
 
+    /// Frees the bytes that `decodeBytes` has returned. Call it once decoding has ended.
+    final func releaseLentBytes() { lentBytes = [] }
+
     /// Decodes an object of one of some classes. ``NonTrappingCoder`` and its subclasses override this.
     func object(of classes: [AnyClass]?, forKey key: String) -> Any? { nil }
 
@@ -25,7 +28,7 @@
     }
 
     override func decodeBytes(forKey key: String, returnedLength: UnsafeMutablePointer<Int>?) -> UnsafePointer<UInt8>? {
-      let data = bytes(forKey: key).map(NSData.init)
+      let data = bytes(forKey: key).map(NSData.init(data:))
       lentBytes += data.map { [$0] } ?? []
       returnedLength?.pointee = data?.length ?? 0
       return data?.bytes.assumingMemoryBound(to: UInt8.self)

@@ -1,6 +1,9 @@
 #if !canImport(ObjectiveC)
   /// Maps the methods that only Linux's `NSCoder` has to those that all platforms share.
   class PlatformCoder: NSCoder {
+    /// Does nothing, since on Linux bytes are only lent to a closure.
+    final func releaseLentBytes() {}
+
     /// Decodes an object of one of some classes. ``NonTrappingCoder`` and its subclasses override this.
     func object(of classes: [AnyClass]?, forKey key: String) -> Any? { nil }
 

@@ -20,7 +20,7 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
   final override func fitsTemplate(_ value: Object) -> Bool { Swift.type(of: value as AnyObject) == type }
 
   override func encode(_ value: Object, to session: EncodingSession) throws -> Reference {
-    let actual: AnyClass = Swift.type(of: value as AnyObject)
+    let actual: AnyClass = archivedClass(of: value)
     guard actual != type else { return try session.instance(value, plan: self) }
     let plan = PlanCache.plan(forErased: actual)
     try session.noteChoice(of: plan, for: self)
@@ -234,7 +234,7 @@ final class FoundationClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   override var isReference: Bool { known.family.holdsObjects }
 
   override func encode(_ value: Object, to session: EncodingSession) throws -> Reference {
-    guard Swift.type(of: value as AnyObject) == type else { return try super.encode(value, to: session) }
+    guard archivedClass(of: value) == type else { return try super.encode(value, to: session) }
     return try session.plainValue(value, of: known) ?? session.instance(value, plan: self)
   }
 

@@ -107,7 +107,7 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
   }
 
   private static func unboxed(_ value: Value) -> Any {
-    let erased: Any = value
+    let erased = removingObjectiveCBox(value)
     return Swift.type(of: erased) == AnyHashable.self ? (erased as? AnyHashable)?.base ?? erased : erased
   }
 }
