@@ -112,7 +112,10 @@ extension EncodingSession {
   @inline(__always)
   private func writeNow(_ entry: Int, plan: AnyPlan) throws {
     try descend()
-    let outer = (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth)
+    let outerDependent = instances.dependent
+    let outerLink = instances.link
+    let outerModel = instances.innermostModel
+    let outerDepth = instances.collectionDepth
     if plan.foundationClass == nil {
       instances.innermostModel = entry
       instances.collectionDepth = 0
@@ -120,7 +123,10 @@ extension EncodingSession {
     }
     if plan.layout == nil { hideLink() } else { instances.link = .visible }
     defer {
-      (instances.dependent, instances.link, instances.innermostModel, instances.collectionDepth) = outer
+      instances.dependent = outerDependent
+      instances.link = outerLink
+      instances.innermostModel = outerModel
+      instances.collectionDepth = outerDepth
       ascend()
     }
     if _slowPath(plan.hasLeftovers.load(ordering: .relaxed)) { try noteLeftovers(ofEntry: entry) }

@@ -106,12 +106,16 @@ public struct _FieldWriter {
 
   private func put<Value>(_ value: Value, _ index: Int, to session: EncodingSession) throws {
     let layout = layout
-    let outer = (session.instances.dependent, session.instances.link)
+    let outerDependent = session.instances.dependent
+    let outerLink = session.instances.link
     if layout.fields[index].canWait {
       session.instances.dependent = nil
       session.instances.link = .waiting
     }
-    defer { (session.instances.dependent, session.instances.link) = outer }
+    defer {
+      session.instances.dependent = outerDependent
+      session.instances.link = outerLink
+    }
     do {
       if layout.fields[index].hold == .strong, !layout.fields[index].holdsUnknownFields,
         layout.fields[index].plan.type == Value.self

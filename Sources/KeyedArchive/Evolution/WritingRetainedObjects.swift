@@ -55,10 +55,14 @@ extension EncodingSession {
   private func copyingEntries<Result>(_ copying: Copying, _ start: (inout Copying) throws -> Result) throws -> Result {
     // Treat kept references as ones that can be set later, so that they never count as a cycle that cannot be rebuilt.
     // Only the build that knows these values could judge that, and it has already written them.
-    let outer = (instances.dependent, instances.link)
+    let outerDependent = instances.dependent
+    let outerLink = instances.link
     instances.dependent = nil
     instances.link = .waiting
-    defer { (instances.dependent, instances.link) = outer }
+    defer {
+      instances.dependent = outerDependent
+      instances.link = outerLink
+    }
     var copying = copying
     let result = try start(&copying)
     while let (uid, place) = copying.pending.popLast() {

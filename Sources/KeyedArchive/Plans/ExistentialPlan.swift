@@ -41,8 +41,12 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
       return try PlanCache.plan(forErased: loosened.type).encodeErased(loosened.value, to: session)
     }
     let isCollection = plan.hasEmptyValue && !plan.isOptional || plan.foundationClass?.family.holdsObjects == true
-    let outer = (session.instances.collectionDepth, session.instances.link)
-    defer { (session.instances.collectionDepth, session.instances.link) = outer }
+    let outerDepth = session.instances.collectionDepth
+    let outerLink = session.instances.link
+    defer {
+      session.instances.collectionDepth = outerDepth
+      session.instances.link = outerLink
+    }
     if isCollection {
       session.instances.collectionDepth += 1
       session.hideLink()

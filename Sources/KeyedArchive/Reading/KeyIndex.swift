@@ -13,7 +13,8 @@ struct KeyIndex {
   private var asked: UInt32 = 0
 
   init(_ entries: ArchiveReader.Entries, in reader: ArchiveReader) throws {
-    (keys, values) = entries
+    keys = entries.keys
+    values = entries.values
     guard keys.count > 24 else { return }
     table = Dictionary(try reader.texts(of: keys).enumerated().map { ($1, ($0, false)) }) { first, _ in first }
   }

@@ -92,7 +92,9 @@ package struct BinaryPlist {
     if marker & 0xF0 == 0x50 {
       kind = .asciiString
     } else if Self.arrayAndDictionary &>> UInt16(marker &>> 4) & 1 == 1 {
-      (kind, unit) = marker >= 0xD0 ? (.dictionary, 2 &* referenceWidth) : (.array, referenceWidth)
+      let isDictionary = marker >= 0xD0
+      kind = isDictionary ? .dictionary : .array
+      unit = isDictionary ? 2 &* referenceWidth : referenceWidth
     } else if marker &- 0x10 <= 4 {
       kind = .integer
       count = 1 &<< low

@@ -5,7 +5,8 @@
 
   @Suite struct EncryptionTests {
     let scratch: Scratch
-    let (first, second): (EncryptionKey, EncryptionKey)
+    let first: EncryptionKey
+    let second: EncryptionKey
 
     init() throws {
       scratch = try Scratch()
