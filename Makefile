@@ -11,9 +11,11 @@ libraries = liblmdb-dev zlib1g-dev $(if $(findstring Postgres,$1),libpq-dev) \
 	$(if $(findstring SQLite,$1),libsqlite3-dev) $(if $(findstring Encryption,$1),libssl-dev)
 TEST_TOOLS = $(call libraries,$(ALL)) lmdb-utils sqlite3 acl python3 python3-cryptography jq groff-base
 THREAD_TESTS = ConcurrencyTests ConformanceTests/everyBackend OperationTests TransactionTests ObservationTests ObserverIsolationTests CallerTests \
-	ObservedQueryTests QueryWalkTests/cancellation QueryWalkTests/busyWriters \
+	ObservedQueryTests SuspensionTests QueryWalkTests/cancellation QueryWalkTests/busyWriters \
 	EncryptionTests KeyTests/noValueIsSealed SQLiteBackendTests BackupTests/aBackupOfABusyStore \
 	PostgresTests.PostgresTests/conformance PostgresTests.PostgresTests/transactions
+# Optimisation changes nothing for these, which test the testing tools or wait for a compiler or a server.
+DEBUG_ONLY_TESTS = PostgresTests MistakeTests ReportTests ModelsTests GeneratedModelTests aMoveSurvivesAFaultAtEachStep
 INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
@@ -39,7 +41,7 @@ test-postgres: build-tests ## Run the PostgreSQL tests, on servers that they sta
 test-release: ## Run the tests with optimisation
 	@scripts/need-packages $(TEST_TOOLS)
 	$(SWIFT_BUILD) --build-tests --traits $(ALL) -c release
-	swift test --skip-build --traits $(ALL) -c release --skip PostgresTests
+	swift test --skip-build --traits $(ALL) -c release $(addprefix --skip ,$(DEBUG_ONLY_TESTS))
 
 test-threads: ## Run the concurrency tests under the thread sanitizer
 	@scripts/need-packages $(TEST_TOOLS)

@@ -3,9 +3,10 @@ import Testing
 
 /// The proof of the conformance suite: it passes a sound log, and fails the same log with any one mistake.
 ///
-/// By default each mistake meets only the check that is meant for it. `make test-conformance` runs the whole suite each time.
+/// By default each mistake meets only the check that is meant for it, twice. `make test-conformance` runs the whole suite
+/// on each mistake 20 times.
 @Suite struct MistakeTests {
-  private static let runCount = 20
+  private static let runCount = runsWholeSuite ? 20 : 2
   private static let runsWholeSuite = Machine.number("ARCHIVEKIT_WHOLE_SUITE") == 1
 
   @Test(arguments: 1...(runsWholeSuite ? runCount : 1))

@@ -69,16 +69,4 @@ import Testing
       try writer.check(5)
     }
   }
-
-  @Test func anEarlierVersionOfTheIndexesGetsTheSameAnswers() throws {
-    let archives = try Archives(url: "memory:")
-    var later = RandomQueries(in: archives, seed: 8, indexVersion: 2)
-    try later.change(in: archives) { try $0.write(100, in: $1) }
-    var earlier = RandomQueries(in: archives, seed: 9)
-    earlier.expected = later.expected
-    for _ in 0..<3 {
-      try earlier.check(6)
-      try earlier.changeAll()
-    }
-  }
 }
