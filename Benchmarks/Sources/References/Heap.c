@@ -2,15 +2,21 @@
 #include "References.h"
 #include <errno.h>
 #include <malloc.h>
+#include <stdatomic.h>
 
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
 void *__libc_memalign(size_t, size_t), __libc_free(void *);
 
-static int is_watching;
-static long current, peak;
+// Atomic, since storage threads allocate too.
+static _Atomic int is_watching;
+static _Atomic long current, peak;
 
 static void *count(void *block, int sign) {
-  if (is_watching && block && (current += sign * (long)malloc_usable_size(block)) > peak) peak = current;
+  if (!is_watching || !block) return block;
+  long change = sign * (long)malloc_usable_size(block);
+  long in_use = atomic_fetch_add(&current, change) + change;
+  long highest = peak;
+  while (in_use > highest && !atomic_compare_exchange_weak(&peak, &highest, in_use)) {}
   return block;
 }
 
@@ -24,7 +30,11 @@ int posix_memalign(void **block, size_t alignment, size_t size) {
 }
 
 void heap_watch(int is_on) {
-  if ((is_watching = is_on)) current = peak = 0;
+  if (is_on) {
+    current = 0;
+    peak = 0;
+  }
+  is_watching = is_on;
 }
 
 long heap_current(void) { return current; }
