@@ -91,7 +91,7 @@ lint:
 			$$(grep -rlE '^ *#if .*(Darwin|ObjectiveC|_ObjC|CryptoKit|CoreGraphics|macOS|Linux)' --include='*.swift' Sources Plugins Tests) || exit 1; \
 	done
 
-check-tools: build-tests ## Type-check the benchmarks and the fuzzer
+check-tools: build-tests ## Check that the benchmarks and the fuzzer compile
 	@scripts/need-packages libplist-dev
 	@scripts/check-tools "$$(swift build --show-bin-path)"
 

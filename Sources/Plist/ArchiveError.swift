@@ -38,7 +38,8 @@ public struct ArchiveError: Error, Sendable {
     public static let readOnly = Kind(description: "read-only store")
     /// The store was closed.
     public static let closed = Kind(description: "closed store")
-    /// The app has suspended the store, and has not resumed it yet. Nothing was written.
+    /// The app has suspended the store. Nothing was written, except for the earlier commits of a call that makes many,
+    /// such as `updateAll`.
     public static let suspended = Kind(description: "suspended store")
     /// The store has moved to another one, or is still being filled by a move or an import. Nothing was written.
     public static let moved = Kind(description: "moved or unfinished store")

@@ -5,13 +5,22 @@ import Synchronization
 ///
 /// Nothing is created on disk before the first write.
 final class LMDBStore: ArchiveStore {
+  private struct Attachment {
+    /// The shared database, from the first call that finds its directory until the locks are released.
+    var database: Database?
+    /// What is still readable, once damage has been found.
+    var salvage: Salvage?
+    /// Set from the release of the locks until the database is opened again.
+    var released: ReleasedDirectory?
+    var isClosed = false
+  }
+
   private let path: String
   private let access: Access
   private let isDurable: Bool
   private let limits: ArchiveLimits
-  /// The shared database once its directory exists, and the ``Salvage`` once damage has been found.
-  private let attachment = Monitor<(database: Database?, salvage: Salvage?, isClosed: Bool)>((nil, nil, false))
-  /// Whether `attachment` has a salvage, so that reads of a sound store need no lock to find out.
+  private let attachment = Monitor(Attachment())
+  /// Whether damage has been found. It is a flag of its own, so that reads of a sound store need no lock to find out.
   private let isDamaged = Atomic(false)
   private let hasRecords = Atomic(false)
   private let hasMoveMark = Atomic(false)
@@ -37,10 +46,12 @@ final class LMDBStore: ArchiveStore {
   var capabilities: StoreCapabilities { Self.capabilities }
   var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
   var mayHaveMoveMark: Bool { hasMoveMark.load(ordering: .acquiring) }
-  var readsAtOnce: Bool { salvage == nil && attachment.withLock { $0.database?.admitsReaders == true } }
+  var readsAtOnce: Bool {
+    !isDamaged.load(ordering: .acquiring) && attachment.withLock { $0.database?.admitsReaders == true }
+  }
 
   func read(_ key: String) throws -> StoredValue? {
-    if let salvage { return try salvage.read(key) }
+    if let salvage = try salvage { return try salvage.read(key) }
     return try withState { try $0.read(key) } ?? nil
   }
 
@@ -61,7 +72,7 @@ final class LMDBStore: ArchiveStore {
   }
 
   func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
-    if let salvage { return try body(salvage) }
+    if let salvage = try salvage { return try body(salvage) }
     guard let database = try database(), let pin = try database.pin(access) else {
       return try MemoryStore().withSnapshot(body)
     }
@@ -105,28 +116,35 @@ final class LMDBStore: ArchiveStore {
     try database()?.compact()
   }
 
-  func close() { _ = attachment.withLock { exchange(&$0, with: (nil, nil, true)) } }
+  func close() { _ = attachment.withLock { exchange(&$0, with: Attachment(isClosed: true)) } }
 
   /// An open environment holds locks. It closes with its last user in this process, and the next call opens it again.
-  func releaseLocks() {
-    let released = attachment.withLock { ($0.database.take(), $0.salvage.take()) }
+  func releaseLocks() throws {
+    let earlier = try attachment.withLock { attachment -> Attachment? in
+      guard let database = attachment.database else { return nil }
+      let released = try ReleasedDirectory(path: path, identity: database.identity)
+      return exchange(&attachment, with: Attachment(released: released))
+    }
     // Closing can wait for another process, so it happens outside the attachment's lock.
-    withExtendedLifetime(released) {}
+    withExtendedLifetime(earlier) {}
   }
 
   /// What is still readable, once `inspect` has found damage. All reads then use it, and writes are refused.
   @inline(__always)
-  private var salvage: Salvage? { isDamaged.load(ordering: .acquiring) ? attachment.withLock { $0.salvage } : nil }
+  private var salvage: Salvage? { get throws { isDamaged.load(ordering: .acquiring) ? try inspect() : nil } }
 
   /// Checks every page of the data file. If it is damaged, switches this store to the ``Salvage`` and returns that.
+  ///
+  /// A salvage is kept until the locks are released. The file is then checked anew, since it may have been restored.
   private func inspect() throws -> Salvage? {
-    guard
-      let found = try salvage ?? database().flatMap({ try Salvage(of: $0, in: path, access: access, limits: limits) })
-    else { return nil }
-    attachment.withLock { if !$0.isClosed { $0.salvage = found } }
-    // The salvaged keys are not searched for reserved records or a move mark, so assume that there are both.
-    updateFlags(.recordsOfMove)
-    isDamaged.store(true, ordering: .releasing)
+    if let known = attachment.withLock({ $0.salvage }) { return known }
+    let found = try database().flatMap { try Salvage(of: $0, in: path, access: access, limits: limits) }
+    if let found {
+      attachment.withLock { if !$0.isClosed { $0.salvage = found } }
+      // The salvaged keys are not searched for reserved records or a move mark, so assume that there are both.
+      updateFlags(.recordsOfMove)
+    }
+    isDamaged.store(found != nil, ordering: .releasing)
     return found
   }
 
@@ -147,7 +165,7 @@ final class LMDBStore: ArchiveStore {
 
   /// The database to write to, after creating its directory if needed. Throws if damage has been found.
   private func createdDatabase() throws -> Database {
-    if let damage = salvage?.damage.first { throw damage }
+    if let damage = try salvage?.damage.first { throw damage }
     if try database() == nil { try Files.makeDirectory(path) }
     guard let database = try database() else { throw ArchiveError(errno: ENOENT, while: "open \(path)") }
     // The database holds the path with its symbolic links resolved, and one of them may point elsewhere by now.
@@ -161,7 +179,9 @@ final class LMDBStore: ArchiveStore {
     try attachment.withLock { attachment in
       if let database = attachment.database { return database }
       guard !attachment.isClosed else { throw ArchiveError.closedStore }
+      try attachment.released?.checkIsInPlace()
       attachment.database = try Database.shared(at: path)
+      attachment.released = nil
       return attachment.database
     }
   }

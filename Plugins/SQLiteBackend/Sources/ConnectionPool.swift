@@ -10,6 +10,8 @@
       var lentCount = 0
       /// The identities of the files that the newest connection opened.
       var footprint = Footprint()
+      /// The database file that was in use when the locks were released, until a connection is opened again.
+      var released = Footprint()
       /// The error that all calls throw, once the store has been closed or its files have been replaced.
       var refusal: ArchiveError?
     }
@@ -23,7 +25,13 @@
     func close() { refuse(with: .closedStore) }
 
     /// Closes the connections that no call is using. In WAL mode even those hold a shared lock on the database.
-    func closeIdleConnections() {
+    func releaseLocks() {
+      // Without a connection of ours, another program may rightly remove the log. So only the database must stay.
+      state.withLock { $0.released = $0.footprint.only(file.path) }
+      closeIdleConnections()
+    }
+
+    private func closeIdleConnections() {
       // Closing a connection can take long, so it happens outside the pool's lock.
       let idle = state.withLock { exchange(&$0.idle, with: []) }
       withExtendedLifetime(idle) {}
@@ -80,11 +88,14 @@
         if !forWriting { try placeCheck.check { try checkIsInPlace(database) } }
         return database
       }
-      // A new connection must open the same files as the connections that are in use.
-      let inUse = state.withLock { $0.lentCount > 0 ? $0.footprint : Footprint() }
+      // A new connection must open the same files as the connections that are in use, or were released.
+      let inUse = state.withLock { $0.lentCount > 0 ? $0.footprint : $0.released }
       guard try inUse.isInPlace else { throw refuseAsDisplaced() }
       let database = try file.open(forWriting: forWriting)
-      state.withLock { $0.footprint = database?.footprint ?? Footprint() }
+      state.withLock { state in
+        state.footprint = database?.footprint ?? Footprint()
+        state.released = Footprint()
+      }
       return database
     }
 

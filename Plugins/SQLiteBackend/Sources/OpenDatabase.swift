@@ -66,6 +66,13 @@
     }
 
     var isInPlace: Bool { get throws { try identities.allSatisfy { try FileStatus.Identity.of($0) == $1 } } }
+
+    /// The part of this footprint that concerns one file.
+    func only(_ path: String) -> Footprint {
+      var part = Footprint()
+      part.identities[path] = identities[path]
+      return part
+    }
   }
 
   /// The first bytes of a database file (sqlite.org/fileformat.html).

@@ -131,7 +131,7 @@
 
     func close() { pool.close() }
 
-    func releaseLocks() { pool.closeIdleConnections() }
+    func releaseLocks() { pool.releaseLocks() }
 
     /// Commits the open transaction. It first allocates the space for new pages in the database file, so that a full
     /// disk never keeps the log from being checkpointed.

@@ -7,9 +7,9 @@ extension Archives {
   ///
   /// - Throws: `unsupported` if it is called inside a closure of this store, such as that of a transaction, and `storage`
   ///   if a backend cannot give up its locks.
-  /// - Complexity: It blocks until the running calls have ended. Work of many steps, such as `verify`, `updateAll` or the
-  ///   build of an index, throws `suspended` at its next step. Your own closures, `backup`, `compact` and a write that
-  ///   waits for another process's lock are not interrupted.
+  /// - Complexity: It blocks until the running calls have ended. One that lists, queries or walks the store, also inside
+  ///   a transaction, throws `suspended` at its next step. It waits for your own code in a closure, for `backup` and
+  ///   `compact`, and for a write that needs another process's lock.
   public func suspend() throws {
     try store.admission.beginSuspending()
     try store.finishSuspending()

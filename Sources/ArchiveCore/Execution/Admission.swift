@@ -106,7 +106,8 @@ final class Admission: Sendable {
 
   /// Refuses new calls until ``resume()``, and asks long work to stop. It does not wait.
   func beginSuspending() throws {
-    guard !isInsideClosure else {
+    // A filter or an index closure has no scope of its own, but runs under the stop signal of its call.
+    guard !isInsideClosure, StopSignal.current !== stopSignal else {
       throw ArchiveError(
         .unsupported, "a store cannot be suspended from inside one of its own calls",
         remedy: "Call suspend() after the closure has returned.")

@@ -34,6 +34,8 @@ public final class ObservedValue<Value> {
   /// The latest edit whose save has not started. A newer edit replaces it.
   @ObservationIgnored private var unsaved: Result<StoreBatch.Change, any Error>?
   @ObservationIgnored private var saver: Task<Void, Never>?
+  /// Tries `unsaved` again while the store is suspended.
+  @ObservationIgnored private var retrier: Task<Void, any Error>?
   @ObservationIgnored private var follower: Task<Void, Never>?
 
   /// The current value. Setting it encodes the new value at once, and saves it in the background.
@@ -52,7 +54,7 @@ public final class ObservedValue<Value> {
       current = newValue
       unsaved = Result { try encode(newValue) }
       follower?.cancel()
-      saver = saver ?? Task { await saveAll() }
+      startSaving()
     }
   }
 
@@ -94,10 +96,19 @@ public final class ObservedValue<Value> {
   /// Waits until the last value that was set has been saved.
   ///
   /// - Throws: The error of the last save, if it failed. That is one of the errors of `save`, or the `conflict`
-  ///   described under ``value``.
+  ///   described under ``value``. If it is `suspended`, the edit is kept, and saved once the store is resumed.
   public func flush() async throws {
+    startSaving()
     await saver?.value
+    let isWaitingForResumption = saver == nil && unsaved != nil
+    if isWaitingForResumption { throw ArchiveError.suspendedStore }
     if let saveError { throw saveError }
+  }
+
+  private func startSaving() {
+    guard unsaved != nil, saver == nil else { return }
+    retrier?.cancel()
+    saver = Task { await saveAll() }
   }
 
   private func saveAll() async {
@@ -108,8 +119,12 @@ public final class ObservedValue<Value> {
       } catch  where error.isSuspension {
         // The edit stays on screen, and is saved once the store is resumed, unless a newer one has replaced it.
         unsaved = unsaved ?? change
-        // Nothing cancels this task, so the sleep cannot fail.
-        try? await Task.sleep(for: .milliseconds(200))
+        saver = nil
+        retrier = Task {
+          try await Task.sleep(for: .milliseconds(200))
+          startSaving()
+        }
+        return
       } catch {
         saveError = error
       }

@@ -103,7 +103,35 @@ import Testing
   @Test func aClosureCannotSuspendItsOwnStore() throws {
     let archives = try Archives(url: "memory:")
     #expect(failure { try archives.transaction { _ in try archives.suspend() } }?.kind == .unsupported)
-    #expect(try archives.count() == 0)
+    let numbers = archives.collection("numbers", of: Int.self)
+    try numbers.save(1, forKey: "one")
+    let refused = numbers.query().filter { _ in failure { try archives.suspend() }?.kind == .unsupported }
+    #expect(try refused.count() == 1)
+  }
+
+  @Test(arguments: Schemes.plain.filter { $0 == "lmdb" || $0 == "sqlite" }, [false, true])
+  func aStoreThatIsTakenAwayMeanwhileIsNoticed(scheme: String, isReplaced: Bool) throws {
+    let scratch = try Scratch()
+    let url = scratch.url(scheme, name: "group/store")
+    let archives = try Archives(url: url)
+    try archives.save(1, forKey: "count")
+    try archives.suspend()
+    try FileManager.default.moveItem(atPath: scratch["group"], toPath: scratch["elsewhere"])
+    if isReplaced { try Archives(url: url).save(2, forKey: "count") }
+    archives.resume()
+    #expect(failure { try archives.load(Int.self, forKey: "count") }?.isErrno(ESTALE) == true)
+    #expect(failure { try archives.save(3, forKey: "count") }?.isErrno(ESTALE) == true)
+  }
+
+  @Test(arguments: Schemes.plain.filter { $0 == "lmdb" || $0 == "sqlite" })
+  func anotherHandleMayCompactMeanwhile(scheme: String) throws {
+    let url = try Scratch().url(scheme)
+    let archives = try Archives(url: url)
+    try archives.save(1, forKey: "count")
+    try archives.suspend()
+    try Archives(url: url).compact()
+    archives.resume()
+    #expect(try archives.update(Int.self, forKey: "count") { ($0 ?? 0) + 1 } == 2)
   }
 
   @Test func aSuspendedStoreCanBeClosedAndAClosedOneSuspended() throws {
@@ -128,6 +156,8 @@ import Testing
     let later = ObservedQuery(earlier.query)
     let firstState = Task { try await archives.values(Int.self, forKey: "numbers:one").first { @Sendable _ in true } }
     volume.value = 7
+    let refusal = await #expect(throws: ArchiveError.self) { try await volume.flush() }
+    #expect(refusal?.kind == .suspended)
     try await appExtension.save(1, forKey: "numbers:one")
     try await Task.sleep(for: .milliseconds(700))
     #expect(earlier.entries.isEmpty && !later.isLoaded && volume.value == 7)
@@ -136,8 +166,8 @@ import Testing
     archives.resume()
     #expect(try await firstState.value == 1)
     try await wait { earlier.entries.map(\.value) == [1] && later.entries.map(\.value) == [1] }
+    _ = try await appExtension.values(Int.self, forKey: "volume").first { @Sendable in $0 == 7 }
     try await volume.flush()
-    #expect(try await appExtension.load(Int.self, forKey: "volume") == 7)
   }
 
   /// Returns once the store refuses calls. The suspension itself goes on waiting for the call that this is made from.

@@ -66,5 +66,11 @@ private let greatestLoss = 50 * pageSize / 4096
       failure { try archives.save("", forKey: "new") }, failure { try archives.loadData(forKey: "key333") },
     ]
     #expect(try errors.allSatisfy { $0?.kind == .corrupt } && scratch.read("damaged/data.mdb") == damaged)
+
+    let readableCount = try archives.count()
+    try archives.suspend()
+    archives.resume()
+    #expect(failure { try archives.save("", forKey: "new") }?.kind == .corrupt)
+    #expect(try archives.count() == readableCount)
   }
 }
