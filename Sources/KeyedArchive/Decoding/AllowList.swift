@@ -2,7 +2,8 @@
 final class Scope {
   let id: Int32
   let plans: [AnyPlan]
-  /// If set, the value itself must be of one of these classes. Values nested in it may also be of a plist class.
+  /// The classes of which the value itself must be one, or nil if there is no such rule. Values nested in it may also
+  /// be of a plist class.
   let required: [AnyPlan]?
   /// The Foundation classes that are allowed at any depth inside the value.
   let allowedClasses: FoundationClass.Set
@@ -23,13 +24,14 @@ final class Scope {
 /// The types that one decode may create: the requested type, those listed by the caller or a model, and all that they
 /// refer to. A stored class name can only select among these, and is never looked up in the runtime.
 ///
-/// Building a list takes several times as long as decoding a small archive, so each thread caches its latest one.
+/// Building a list takes several times as long as decoding a small archive, so each thread caches its latest list.
 final class AllowList {
   /// The inputs from which a list is built, and so the key of the thread's cache.
   private struct Request {
     let options: Unarchiver
     let root: AnyPlan
-    /// Part of the key because a main-actor model gets a different plan off the main actor.
+    /// Whether the caller is on the main actor. It is part of the key because a main-actor model gets a different
+    /// `Plan` off that actor.
     let isOnMainActor = MainActor.isCurrent
   }
 
@@ -40,12 +42,12 @@ final class AllowList {
   private var classScopes: [[ObjectIdentifier]: Scope] = [:]
   private var recentClassScopes = Buffer<(classes: [AnyClass], scope: Scope)>()
   private var declaredScopes: [Int32: Scope] = [:]
-  /// Keyed by the ID of the enclosing scope. That scope can belong to the list from which `adding(root:)` made this
-  /// one.
+  /// Caches the results of `widening(_:)`, by the ID of the enclosing `Scope`. That scope can belong to the list from
+  /// which `adding(root:)` made this list.
   private var widenedScopes: [Int32: Scope] = [:]
   private var scopesWithFoundation: [Int32: Scope] = [:]
-  /// Scope IDs count down from the maximum while plan IDs count up, so they do not collide in ``ClassSelector``'s
-  /// cache.
+  /// The `Scope.id` that was given out last. These count down from the maximum while `AnyPlan.id` counts up, so the two
+  /// do not collide in ``ClassSelector``'s cache.
   private var lastScopeID = Int32.max
 
   /// The requested types and those that the caller listed, with every type that they refer to at any depth.
@@ -53,7 +55,7 @@ final class AllowList {
   /// The types that were listed explicitly, by the caller or with `@ArchiveAllowed`.
   private lazy var listed = Self.distinct(listedByCaller + reachable.flatMap(\.listed))
 
-  /// The scope for a value declared as `Any`, `AnyObject` or `AnyHashable`. Also the default enclosing scope.
+  /// The scope for a value declared as `Any`, `AnyObject` or `AnyHashable`. It is also the default enclosing scope.
   lazy var untypedScope = makeScope(listed)
   /// The scope for a value declared as a protocol.
   lazy var protocolScope = makeScope(listed)

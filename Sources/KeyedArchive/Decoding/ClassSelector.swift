@@ -10,8 +10,8 @@ final class ClassSelector {
   private(set) var selections: [AnyPlan] = []
   private var root: Borrowed<AnyPlan>?
   private var madeAllowList: AllowList?
-  /// Earlier results, keyed by the ID of the declared type or scope and the UID of the class description. A value is a
-  /// position in `selections`, or `declaredItself`.
+  /// Caches earlier selections. A key combines the ID of the declared type or `Scope` with the UID of the class
+  /// description. A value is a position in `selections`, or `declaredItself`.
   private var cache = SmallCache()
 
   init(_ reader: ArchiveReader, readings: Readings) {
@@ -53,7 +53,7 @@ final class ClassSelector {
   }
 
   /// Returns the allowed type that an object names, and the value to decode as that type: the object itself, or the
-  /// value that it wraps. Returns nil for a plain or Foundation value.
+  /// value that it wraps. Returns nil for a plain or Foundation value, and throws if `scope` does not allow the class.
   func namedValue(_ node: Node, in scope: Scope) throws -> (plan: AnyPlan, value: Node)? {
     guard let classUID = try reader.classUID(of: node),
       let plan = try selection(for: node, classUID: classUID, id: scope.id, among: { scope.plans })
@@ -129,7 +129,7 @@ final class ClassSelector {
   }
 
   /// Matches the name itself. If that fails, tries the object's stored superclasses, nearest first, against the
-  /// candidates that may read an unknown subclass.
+  /// candidates that may read an unknown subclass. Throws `disallowedClass` if nothing matches.
   private func bestMatch(_ name: String, among candidates: [AnyPlan], orAncestorOf node: Node?) throws -> AnyPlan {
     try reader.charge(values: 16 + name.utf8.count / 4)
     if let plan = try allowList.match(name, among: candidates) { return plan }

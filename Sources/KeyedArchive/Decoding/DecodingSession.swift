@@ -1,12 +1,12 @@
 /// The state of one decode on the general path, which reads any archive (compare ``FastPath``).
 ///
-/// Each type's ``Plan`` turns the nodes that the ``ArchiveReader`` finds into model values, and reaches the other parts
-/// of the decoder through the session. docs/decoder.md says what each part is for.
+/// Each type's ``Plan`` turns the ``Node``s that the ``ArchiveReader`` finds into model values, and reaches the other
+/// parts of the decoder through the session. docs/decoder.md says what each part is for.
 final class DecodingSession {
   /// State that few archives need, grouped so that it can be reset with one assignment.
   struct Extras {
-    /// By plan ID, the types for which ``EarlierCodable`` found that `init(from:)` cannot be used, with the coding keys
-    /// that it asked for.
+    /// The types for which ``EarlierCodable`` found that `init(from:)` cannot be used. It maps each one's `AnyPlan.id`
+    /// to the coding keys that its `init(from:)` asked for.
     var readAsRecords: [Int32: CodingKeyTypes] = [:]
     fileprivate var coder: DecodingCoder?
     fileprivate var retained: RetainedObjects?
@@ -55,7 +55,7 @@ final class DecodingSession {
   /// Decodes the root of an archive, reusing this thread's previous session if there is one.
   ///
   /// Pass `outer` for an archive nested in another, so that both spend one budget. `keep` receives the stored data that
-  /// the root's type has no property for, if there is any.
+  /// the root's type has no property for, if there is such data.
   @inline(never)
   static func decode<Value>(
     _ bytes: ByteView, options: Unarchiver, root: Borrowed<AnyPlan>, topKey: String?, within outer: ArchiveReader?,
@@ -98,7 +98,7 @@ final class DecodingSession {
   /// The objects that pass through a ``ScratchArchive`` unencoded. Nil for any other archive.
   var externals: Externals? { classes.externals }
 
-  /// The store for copies of the entries that unknown fields refer to. Created on first use.
+  /// The store for copies of the `$objects` entries that unknown fields refer to. Created on first use.
   var retained: RetainedObjects {
     let retained = extras.retained ?? RetainedObjects()
     extras.retained = retained
@@ -193,7 +193,7 @@ final class DecodingSession {
     return try decode(node, subclass: plan)
   }
 
-  /// Returns the object for a node, creating it if necessary. `plan` is the class that the allow-list selected.
+  /// Returns the object for a node, creating it if necessary. `plan` is for the class that the `AllowList` selected.
   func instance(_ node: Node, plan: AnyPlan) throws -> AnyObject {
     if let external = try externals?.object(for: node, in: reader) { return external }
     if reader.hashingDepth > 0, plan.type == NSError.self {
@@ -241,7 +241,8 @@ final class DecodingSession {
     }
   }
 
-  /// A separate function, because a function that contains a cast looks up type metadata on every call.
+  /// Decodes a subclass of `Value`. It is a separate function because a function that contains a cast looks up type
+  /// metadata on every call.
   @inline(never)
   private func decode<Value>(_ node: Node, subclass plan: AnyPlan) throws -> Value {
     guard let value = try plan.decodeErased(node, from: self) as? Value else { throw plan.unsupported }

@@ -6,20 +6,22 @@
 public struct _FieldReader {
   private enum Source {
     case session(Borrowed<DecodingSession>)
-    /// The fast path, on which the scanner has already found a value for every field.
+    /// The fast path, on which `FormScanner` has already found a value for every field.
     case tape(BorrowedValue<Tape>)
   }
 
   private let source: Source
   private let borrowedLayout: Borrowed<RecordLayout>
-  /// The position of the record's first slot in ``RecordLoader``, or on the fast path of its first token.
+  /// Where this value's fields start: the position of its first `Slot` in ``RecordLoader`` or, on the fast path, of its
+  /// first `Token` on the `Tape`.
   let start: Int
-  /// The index of the record's object in the plist. On the fast path it holds the position of an enum's case instead.
+  /// The plist index of the object that is being read. On the fast path it holds the position of an enum's case
+  /// instead.
   let owner: Int32
-  /// One bit for each direct field that has a stored value. A direct field has a common type such as `String` or `Int`,
-  /// and is decoded without its plan.
+  /// A bit mask of the direct fields that have a stored value. A direct field has a common type such as `String` or
+  /// `Int`, and is decoded without going through a `Plan`.
   @usableFromInline var directFields: UInt64 = 0
-  /// The position among the layout's fields of the first one that this reader's class declares.
+  /// The index in `RecordLayout.fields` of the first field that this reader's class declares.
   @usableFromInline var firstField: Int
 
   var session: DecodingSession { borrowedSession.object }
@@ -151,11 +153,12 @@ public struct _FieldReader {
     }
   }
 
-  /// Decodes a field through its type's plan. Here `index` counts from the first field of the whole layout.
+  /// Decodes a field through its type's `Plan`. Here `index` is an index in `RecordLayout.fields`, so it counts
+  /// inherited fields too.
   @usableFromInline
   func planned<Value>(_ index: Int) throws -> Value {
     guard case .tape(let tape) = source else { return try decoded(index) }
-    // The fast path accepts only records with exactly the expected keys, so there are no unknown fields.
+    // The fast path accepts only objects with exactly the expected keys, so there are no unknown fields.
     if Value.self == UnknownFields.self { return same(UnknownFields()) }
     let plan = borrowedLayout.use { $0.fields[index].borrowedPlan }
     return try plan.use(as: Value.self) { try $0.read(tape.value[start &+ index], from: tape) }
@@ -190,7 +193,8 @@ public struct _FieldReader {
   @usableFromInline
   func placeholder<Value>(_ index: Int) throws -> Value {
     let field = layout.fields[firstField + index]
-    // A `let` with a default value could not be decoded, so a missing optional is nil without one, as for `Codable`.
+    // A missing optional is nil even without a default value, as for `Codable`. A `let` could not be given that
+    // default, since it could then not be decoded.
     if session.records[field.slot, of: self].isMissing, !field.plan.isOptional {
       throw ArchiveError.inside(field.key, ArchiveError.missing("value for this property of \(layout.name)"))
     }
@@ -203,7 +207,7 @@ public struct _FieldReader {
     }
   }
 
-  /// Returns the name of the stored enum case, or nil if the record has none.
+  /// Returns the name of the stored enum case, or nil if none is stored.
   func storedCaseName() throws -> String? {
     switch session.records[layout.caseSlot, of: self] {
     case .stored(let index): try session.reader.string(session.reader.node(Int(index)))
@@ -212,7 +216,7 @@ public struct _FieldReader {
     }
   }
 
-  /// Whether the record has a value under a label that only cases other than `selected` use.
+  /// Whether a value is stored under a label that only cases other than `selected` use.
   private func hasValue(outsideCase selected: Int) -> Bool {
     (0..<layout.fields.count).contains { slot in
       !session.records[slot, of: self].isMissing && !layout.uses(slot: slot, inCase: selected)
@@ -223,7 +227,7 @@ public struct _FieldReader {
   ///
   /// A case that the enum lacks gives the position of its `@ArchiveFallback` case.
   ///
-  /// - Throws: `typeMismatch` if the record names no case, or names an unknown one and the enum has no fallback.
+  /// - Throws: `typeMismatch` if no case name is stored, or if the case is unknown and the enum has no fallback.
   public func selectedCase() throws -> Int {
     if case .tape = source { return Int(owner) }
     guard let name = try storedCaseName() else { throw unknownCase }
@@ -235,7 +239,7 @@ public struct _FieldReader {
       }
       return known
     }
-    // The fallback case has one payload, which receives the whole stored record.
+    // The fallback case has one payload, which receives the whole stored enum value.
     for index in 0..<layout.fields.count where layout.fields[index].caseIndex == fallback {
       session.records[layout.fields[index].slot, of: self] = .stored(index: owner)
     }
@@ -245,7 +249,8 @@ public struct _FieldReader {
   /// The `typeMismatch` error for a stored case that the enum does not have. For generated code only.
   public var unknownCase: ArchiveError { .unknownCase(of: layout.levels[0].type) }
 
-  /// Sets the properties of subclasses that inherit their initialisers, and so have no generated one to set them.
+  /// Sets the properties of subclasses that inherit their initialisers, and so have no generated initialiser to set
+  /// those properties.
   func assignRemainingFields(of object: AnyObject) throws {
     for index in 0..<layout.fields.count where try layout.fields[index].isAssignedAfterInit && isAvailable(index) {
       try layout.set(field: index, to: erasedValue(index), on: object)

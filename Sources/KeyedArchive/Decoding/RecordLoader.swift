@@ -1,4 +1,4 @@
-/// Where the value of a field comes from.
+/// Where the value of one field comes from, while an `@Archivable` value is being decoded.
 enum Slot {
   case missing
   /// In the archive, as the plist object with this index.
@@ -11,7 +11,7 @@ enum Slot {
 
 /// Matches the keys of stored records to the fields of their types, for ``_FieldReader`` to read by position.
 ///
-/// A record is the stored form of an `@Archivable` value. While it is being read it has a run of ``Slot``s: one for
+/// A record is the stored form of an `@Archivable` value. While it is being read it has consecutive ``Slot``s: one for
 /// each field, one for each class level's version, and one for the enum case.
 final class RecordLoader {
   private let reader: ArchiveReader
@@ -21,10 +21,10 @@ final class RecordLoader {
   /// The values that `Slot.supplied` refers to.
   private var supplied = Buffer<Any>()
   private var shapes = RecordShapes()
-  /// Caches the results of ``target(ofKey:at:in:)``, by the layout's ID and the key's object index.
+  /// Caches the results of ``target(ofKey:at:in:)``, by `RecordLayout.id` and the key's object index.
   private var targets = SmallCache()
-  /// The already migrated records of the objects that are being created. They are reused if a cycle makes an object's
-  /// creation start again (see ``ObjectTable``).
+  /// Readers for the objects that are being created and whose migrations have already run. One is reused if a cycle
+  /// makes its object's creation start again (see ``ObjectTable``).
   private var migrated = Buffer<_FieldReader>()
 
   init(_ reader: ArchiveReader, classes: ClassSelector) {
@@ -39,7 +39,7 @@ final class RecordLoader {
     targets.removeAll()
   }
 
-  /// Accesses a slot of a record that is being read.
+  /// Accesses one `Slot` of the value that `record` is reading.
   @inline(__always)
   subscript(slot: Int, of record: _FieldReader) -> Slot {
     get { slots[record.start &+ slot] }
@@ -72,7 +72,8 @@ final class RecordLoader {
     }
   }
 
-  /// Fills a record's slots, runs any migrations, and passes `body` a reader that is valid only during the call.
+  /// Finds the stored value of each field of `layout`, runs any migrations, and passes `body` a reader that is valid
+  /// only during the call.
   @inline(__always)
   func withRecord<Value>(
     _ node: Node, layout: RecordLayout, in session: DecodingSession, _ body: (_FieldReader) throws -> Value
@@ -100,10 +101,11 @@ final class RecordLoader {
     return record
   }
 
-  /// Fills a record's slots from its keys and values, checks its versions, and runs any migrations.
+  /// Fills the `Slot` of each field from an object's keys and values, and runs any migrations. Throws `tooNew` if a
+  /// stored version is newer than the code.
   ///
-  /// Returns true if there were no unknown keys and the keys alone decided the slots. Any record with the same keys
-  /// then fills its slots in the same way, so the result can be cached in ``RecordShapes``.
+  /// Returns true if there were no unknown keys and the keys alone decided the slots. Any object of this type with the
+  /// same keys then fills its slots in the same way, so the result can be cached in ``RecordShapes``.
   @inline(__always)
   func load(
     _ entries: ArchiveReader.Entries, of node: Node, into record: inout _FieldReader, in session: DecodingSession
@@ -122,7 +124,8 @@ final class RecordLoader {
         continue
       }
       record.directFields |= 1 << (target / 2) & layout.directFields
-      // An odd target is a former name, which must not replace a value that is stored under the current name.
+      // An odd `target` means that the key is a former name. Its value must not replace a value that is stored under
+      // the current name.
       if target & 1 == 1, case .stored = slots[start + target / 2] { continue }
       slots[start + target / 2] = .stored(
         index: Int32(truncatingIfNeeded: try reader.elementIndex(position, of: entries.values)))
@@ -149,21 +152,22 @@ final class RecordLoader {
     }
   }
 
-  /// Returns the slot for a field's key, the enum case's key or a version key. Returns nil for any other key.
+  /// Returns the `Slot` number for a field's key, the enum case's key or a version key. Returns nil for any other key.
   func slot(forKey key: String, in layout: RecordLayout) -> (slot: Int, rank: RecordLayout.Rank)? {
     if let known = layout.keys.first(where: { $0.name == key }) { return (known.slot, known.rank) }
     guard key.hasPrefix(StoredNames.versionPrefix) else { return nil }
     let name = String(key.dropFirst(StoredNames.versionPrefix.count))
     let fits = layout.levels.map { classes.options.aliases[name] == $0.type ? .exact : $0.names.fit(of: name) }
     guard let best = fits.compactMap({ $0 }).max(),
-      // Prefer the level with exactly this name, since a class that was split off from its superclass lists the
+      // Prefer the class with exactly this name, since a class that was split off from its superclass lists the
       // superclass's name among its former names.
       let level = layout.levels.firstIndex(where: { $0.names.current == name }) ?? fits.lastIndex(of: best)
     else { return nil }
     return (layout.fields.count + level, .current)
   }
 
-  /// Returns the stored version of one class level, which is 1 if none is stored. Throws if it is newer than the code.
+  /// Returns the stored version of one class in `RecordLayout.levels`, which is 1 if none is stored. Throws if it is
+  /// newer than the code.
   func version(ofLevel level: Int, in record: _FieldReader) throws -> Int {
     guard case .stored(let index) = slots[record.start + record.layout.fields.count + level] else { return 1 }
     let stored: Int = try reader.integer(reader.node(Int(index)))
@@ -177,8 +181,8 @@ final class RecordLoader {
     return stored
   }
 
-  /// Returns the "target" of the stored key whose plist object is `index`: twice the key's slot, plus one if the key is
-  /// a former name.
+  /// Returns the "target" of the stored key whose plist object is `index`: twice the number of the `Slot` that the key
+  /// fills, plus one if the key is a former name.
   ///
   /// A negative result is `qualifiedKey`, `unknownKey`, or -1 for a metadata key such as `$class`.
   @inline(__always)
@@ -187,12 +191,14 @@ final class RecordLoader {
     return try targets.value(for: SmallCache.key(layout.id, index)) ?? resolveKey(index, at: position, layout: layout)
   }
 
-  /// The target of a key such as `Subclass.name`. It takes priority over the plain key, which ``Migration`` sorts out.
+  /// What `target(ofKey:at:in:)` returns for a key such as `Subclass.name`. ``Migration`` gives such a key priority
+  /// over the plain `name`.
   static var qualifiedKey: Int { -2 }
-  /// The target of a key that the type does not know, usually because another build wrote it.
+  /// What `target(ofKey:at:in:)` returns for a key that the type does not know, usually because another build wrote it.
   private static var unknownKey: Int { -3 }
 
-  /// Fills the slots from a cached shape, for a record that has the same keys as an earlier one.
+  /// Fills each field's `Slot` from the cache in `RecordShapes`, for an object that has the same keys as an earlier
+  /// one.
   @inline(__always)
   private func load(_ shape: RecordShapes.Shape, of node: Node, into record: inout _FieldReader) throws {
     try reader.charge(values: node.object.count)
@@ -215,7 +221,7 @@ final class RecordLoader {
   }
 
   /// Throws if a class and its superclass each have a property of one name, and the archive has only one value. Such an
-  /// archive is older than one of the properties, and does not say which of them the value belongs to.
+  /// archive is older than one of the properties, and does not say which property the value belongs to.
   private func checkNamesakes(in record: _FieldReader) throws {
     for (own, inherited) in record.layout.namesakes {
       guard slots[record.start + own].isMissing, case .stored = slots[record.start + inherited] else { continue }
@@ -252,7 +258,8 @@ final class RecordLoader {
 }
 
 extension RecordLayout {
-  /// Whether a stored key that has no slot is metadata which this type's own records can have, and so is not unknown.
+  /// Whether a stored key that matches no field is metadata that this type itself can write, and so is not an unknown
+  /// field.
   fileprivate func isOwnMetadataKey(_ key: String) -> Bool {
     key == "$class" || key == StoredNames.typeName
       || key == StoredNames.writtenByMacro && levels.contains(where: \.hasOwnCoder)

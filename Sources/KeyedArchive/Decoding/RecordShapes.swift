@@ -1,8 +1,8 @@
-/// Caches, for each layout, the keys of one record and the slots that they fill. Most records of a type have the same
-/// keys, so ``RecordLoader`` can fill their slots without looking up each key.
+/// Caches, for each `@Archivable` type, which property each stored key fills. Most stored objects of a type have the
+/// same keys, so ``RecordLoader`` can read them without looking up each key.
 struct RecordShapes: ~Copyable {
   struct Shape {
-    /// The raw bytes of the record's references to its keys.
+    /// The raw bytes of one stored object's references to its keys. The shape applies to objects with these same bytes.
     let keys: ByteView
     let pairs: Range<Int>
     let directFields: UInt64
@@ -13,7 +13,8 @@ struct RecordShapes: ~Copyable {
   private var shapes = Buffer<Shape>()
   private var pairs = Buffer<(pair: Int, slot: Int)>()
 
-  /// Returns one element of a shape's `pairs`: a position in the stored record, and the slot that it fills.
+  /// Returns one element of `Shape.pairs`: the position of a key in the stored object, and the number of the `Slot`
+  /// that its value fills.
   @inline(__always)
   subscript(pair index: Int) -> (pair: Int, slot: Int) { pairs[index] }
 
@@ -27,7 +28,8 @@ struct RecordShapes: ~Copyable {
     return shapes[known]
   }
 
-  /// Caches a layout's shape. `targets` has the result of ``RecordLoader/target(ofKey:at:in:)`` for each key.
+  /// Caches the keys of one stored object of the type that `layout` describes. `targets` has the result of
+  /// ``RecordLoader/target(ofKey:at:in:)`` for each key.
   mutating func add(_ layout: RecordLayout, keys: ByteView, targets: [Int], directFields: UInt64) {
     let first = pairs.count
     // Former names go first, so that values under current names overwrite them.

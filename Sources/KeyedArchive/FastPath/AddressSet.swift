@@ -12,7 +12,8 @@ struct AddressSet: ~Copyable {
   @inline(__always)
   mutating func insert(_ object: ObjectIdentifier) -> Bool {
     if count &* 2 >= table.count { expect(count: max(8, count * 2)) }
-    // Objects are at least 16 bytes apart, so the lowest four bits are dropped.
+    // Objects are at least 16 bytes apart, so the lowest four bits are dropped. The top bit is set so that no key is
+    // zero, which marks a free slot.
     let key = UInt32(truncatingIfNeeded: UInt(bitPattern: object) &>> 4) | 1 << 31
     let place = place(of: key)
     guard table[place] == 0 else { return false }

@@ -1,16 +1,17 @@
-/// The shortcut for coding one root type without a session. It serves types made only of numbers, text, dates, data,
-/// UUIDs, enums, optionals, arrays, and `@Archivable` types of these that share no object.
+/// The shortcut for coding one root type without an `EncodingSession` or a `DecodingSession`. It serves types made only
+/// of numbers, text, dates, data, UUIDs, enums, optionals, arrays, and `@Archivable` types of these that share no
+/// object.
 ///
-/// Its errors never reach the user: whenever it throws, the caller starts again on the general path, which either
-/// succeeds or reports the problem. docs/decoder.md describes both paths.
+/// Its errors do not reach the user: unless a test has chosen `CodingPaths.fast`, whenever it throws the caller starts
+/// again on the general path, which either succeeds or reports the problem. docs/decoder.md describes both paths.
 ///
 /// `@unchecked Sendable` is safe because nothing in it changes after the initialiser.
 final class FastPath: @unchecked Sendable {
   /// Thrown for a type, a value or an archive that only the general path can handle.
   struct Declined: Error {}
 
-  /// How deep records may nest. The general path postpones deeper objects, which changes their order in the archive,
-  /// and the two paths must write the same bytes.
+  /// How deep `@Archivable` values may nest. The general path postpones deeper objects, which changes their order in
+  /// the archive, and the two paths must write the same bytes.
   static var maxDepth: Int { 20 }
 
   /// Whether the fast path supports the root type and every type that it can hold.
@@ -35,7 +36,7 @@ final class FastPath: @unchecked Sendable {
 
   private func scan(_ bytes: ByteView, limits: ArchiveLimits) throws -> Tape {
     let plist = try BinaryPlist(bytes)
-    // The scanner has fixed limits, which are tighter than any that the caller can set except negative ones.
+    // `FormScanner` has fixed limits, which are tighter than any that the caller can set except negative ones.
     guard plist.begins(with: template.leaves), limits.maxExpansion >= 0, limits.maxObjectDepth >= 0 else {
       throw Declined()
     }

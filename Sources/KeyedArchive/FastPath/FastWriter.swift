@@ -28,18 +28,20 @@ final class FastWriter: ArchiveWriter {
     return data
   }
 
-  /// Returns a number inline for a field, and as a reference to an entry for any other role.
+  /// Returns the number itself for a field. For any other role, it returns a reference to the number's entry in
+  /// `$objects`.
   @inline(__always)
   func number(_ leaf: Leaf, as role: Role) throws -> Leaf { role == .field ? leaf : try box(leaf).leaf }
 
-  /// Reserves the entry for an object. Throws `Declined` if the object has been written before.
+  /// Reserves the entry in `$objects` for an object. Throws `Declined` if the object has been written before.
   @inline(__always)
   func place(for object: AnyObject) throws -> Reference {
     guard writtenObjects.insert(ObjectIdentifier(object)) else { throw FastPath.Declined() }
     return reserve()
   }
 
-  /// Writes a record of the type of `plan`. The closure `write` supplies its fields.
+  /// Writes one value of the `@Archivable` type that `plan` is for, calling `write` for its fields. Throws `Declined`
+  /// if it is nested deeper than `FastPath.maxDepth`.
   @inline(__always)
   func record(
     of plan: AnyPlan, layout: RecordLayout, at place: Reference? = nil, _ write: (_FieldWriter) throws -> Void

@@ -7,7 +7,8 @@ struct FormScanner: ~Copyable {
   private typealias Head = EntryFinder.Head
   private typealias Contents = EntryFinder.Contents
 
-  /// The marker bytes of a binary plist's objects. For a type whose marker includes a size, only the upper four bits.
+  /// The marker bytes of a binary plist's objects. For a type whose marker includes a size, the constant has only the
+  /// upper four bits.
   private enum Marker {
     static var falseValue: UInt8 { 0x08 }
     static var integer: UInt8 { 0x10 }
@@ -22,19 +23,22 @@ struct FormScanner: ~Copyable {
   }
 
   private var finder: EntryFinder
-  /// The tape's tokens. To save an allocation, the first ones are not values but a cache with one token for each shape.
-  /// Its `start` is where the last object checked by name has its keys, or zero if there was none. Its `count` is that
-  /// object's reference to its class.
+  /// The tokens of the `Tape`. To save an allocation, the first ones are not values but a cache for
+  /// `object(_:shape:_:)`, with one token for each `FormTable.Shape`. Such a token describes the last object whose
+  /// names were compared as text: `start` is where its keys are (zero if there was no such object), and `count` is its
+  /// reference to its class.
   private var tokens = Buffer<Token>()
   private let maxTokens: Int
-  /// The remaining budget for references and bytes of long leaves. The general path allows at least twice as much.
+  /// The remaining budget for references, and for the bytes of long strings and data. The general path allows at least
+  /// twice as much.
   private var budget: Int
   private var remainingDepth = FastPath.maxDepth
   /// The UID of the last class instance that was scanned. The archiver numbers objects in the order in which it meets
   /// them, so a UID that is not higher may be a shared object, and is declined.
   private var latestInstance = -1
 
-  /// Checks an archive and returns its tape. `plist` must begin with the leaves of the table's template.
+  /// Checks an archive and returns its tape. `plist` must begin with the `leaves` of the `Template` that `table` was
+  /// built from.
   @inline(__always)
   static func scan(_ plist: BinaryPlist, for table: borrowing FormTable) throws -> Tape {
     var scanner = try FormScanner(plist, shapeCount: table.shapes.count)
@@ -125,8 +129,8 @@ struct FormScanner: ~Copyable {
     return Token(start: bytes.start, count: bytes.count)
   }
 
-  /// Returns where the bytes of a string or data are. A long one is charged to the budget, since the fast path copies
-  /// it for each reference, whereas the general path shares it.
+  /// Returns where the bytes of a string or data are. A long value counts against the budget, since the fast path
+  /// copies it for each reference, whereas the general path shares it.
   @inline(__always)
   private mutating func leaf(_ head: Head, unit: Int) throws -> Contents {
     let contents = try finder.contents(of: head, unit: unit)
@@ -134,7 +138,7 @@ struct FormScanner: ~Copyable {
     return contents
   }
 
-  /// Returns the head of a number, which is stored inline in a record and behind a UID anywhere else.
+  /// Returns the `Head` of a number, which is stored inline under an object's key and behind a UID anywhere else.
   @inline(__always)
   private func number(_ index: Int) throws -> Head {
     let head = try finder.head(of: index)
@@ -189,8 +193,8 @@ struct FormScanner: ~Copyable {
     return Token(start: start, count: 1)
   }
 
-  /// Whether the object is an `NSNull`. This compares the class name, since a record without fields also has just one
-  /// key.
+  /// Whether the object is an `NSNull`. This compares the class name, since an `@Archivable` value without fields also
+  /// has just one key.
   private func isNSNull(_ head: Head, shape: Int, _ table: borrowing FormTable) throws -> Bool {
     guard head.marker == Marker.dictionary | 1 else { return false }
     let classReference = finder.reference(in: try finder.dictionary(head), at: 1)
@@ -212,7 +216,8 @@ struct FormScanner: ~Copyable {
     return Token(start: start, count: list.count)
   }
 
-  /// Scans a record, and returns the tape position to which a field's index is added to find that field's token.
+  /// Scans the fields of an `@Archivable` value, and returns the position in `tokens` to which a field's index is added
+  /// to find that field's token.
   private mutating func record(_ index: Int, shape shapeIndex: Int, _ table: borrowing FormTable) throws -> Int {
     guard remainingDepth > 0 else { throw FastPath.Declined() }
     remainingDepth &-= 1
@@ -233,7 +238,7 @@ struct FormScanner: ~Copyable {
     return start
   }
 
-  /// Scans an enum value: a bare case name, or a record whose first value is the case name.
+  /// Scans an enum value: a bare case name, or an object whose first value is the case name.
   private mutating func choice(_ index: Int, among cases: Range<Int>, _ table: borrowing FormTable) throws -> Token {
     var name = try finder.entry(index)
     let isBareName = name.type != Marker.dictionary
@@ -258,7 +263,8 @@ struct FormScanner: ~Copyable {
     try finder.head(of: finder.reference(in: object(index, shape: shape, table), at: 2))
   }
 
-  /// Returns the object that the UID at `index` refers to, after checking that it has this shape.
+  /// Returns the object that the UID at `index` refers to, after checking that it has the class and keys of
+  /// `table.shapes[shape]`.
   ///
   /// Names are compared as text only for the first object of a shape. Later ones normally refer to the same key and
   /// class objects, so comparing the references is enough.
@@ -309,13 +315,13 @@ struct FormScanner: ~Copyable {
     return try isName(finder.reference(in: description, at: 2), name, table) ? description : nil
   }
 
-  /// Whether the plist object at `index` is the text of the table's name number `name`.
+  /// Whether the plist object at `index` is the text of `table.names[name]`.
   @inline(__always)
   private func isName(_ index: Int, _ name: Int, _ table: borrowing FormTable) throws -> Bool {
     try index == table.names[name].leaf || finder.isObject(finder.head(of: index), storedAs: table.bytes(ofName: name))
   }
 
-  /// Whether an entry of `$objects` is the text of the table's name number `name`. There, `$null` means nil, not text.
+  /// Whether an entry of `$objects` is the text of `table.names[name]`. In `$objects`, `$null` means nil, not text.
   @inline(__always)
   private func isText(_ entry: Head, _ name: Int, _ table: borrowing FormTable) -> Bool {
     finder.isObject(entry, storedAs: table.bytes(ofName: name)) && !entry.isNullText

@@ -1,14 +1,15 @@
 extension FormTable {
-  /// Builds a ``FormTable`` by asking each plan for its stored form. It throws ``FastPath/Declined`` for a type that
-  /// the fast path does not support.
+  /// Builds a ``FormTable`` by asking each type's ``Plan`` for its ``StoredForm``. It throws ``FastPath/Declined`` for
+  /// a type that the fast path does not support.
   struct Builder: ~Copyable {
     private var table = FormTable()
-    /// A writer that starts as a copy of the template's. Adding a name to it shows whether the template has that name.
+    /// A writer that starts as a copy of the `Template`'s writer. Adding a name to it shows whether the template has
+    /// that name.
     private var plist = BinaryPlistWriter()
-    /// The forms made so far, by layout ID. This also ends the recursion for a type that contains itself.
+    /// The forms made so far, by `RecordLayout.id`. This also ends the recursion for a type that contains itself.
     private var records: [Int32: StoredForm] = [:]
     private var foundationShapes: [FoundationClass.Family: Int] = [:]
-    /// The layouts whose shapes have been reserved in the table, but not yet filled in.
+    /// The types and enum cases whose place in `table.shapes` has been reserved, but not yet filled in.
     private var pending: [(layout: RecordLayout, caseIndex: Int?, shape: Int)] = []
 
     init(_ template: Template) {
@@ -34,7 +35,7 @@ extension FormTable {
       return .array(shape: shape(of: .array, keys: ["NS.objects"]), form: try addForm(of: element), weight: weight)
     }
 
-    /// Returns the position of the shape for one of Foundation's classes, adding it on first use.
+    /// Returns the position in `table.shapes` of one of Foundation's classes, adding its `Shape` on first use.
     mutating func shape(of family: FoundationClass.Family, keys: [String]) -> Int {
       if let known = foundationShapes[family] { return known }
       let members = keys.map { Member(key: add(name: $0)) }
@@ -81,7 +82,8 @@ extension FormTable {
       return shape
     }
 
-    /// Makes the shape of a record or enum case. Its keys must be in the order that `ArchiveWriter.endRecord` writes.
+    /// Makes the `Shape` of an `@Archivable` struct, class or enum case. Its keys must be in the order that
+    /// `ArchiveWriter.endRecord` writes.
     private mutating func shape(of layout: RecordLayout, caseIndex: Int?) throws -> Shape {
       var members: [Member] = []
       if let caseIndex {
@@ -144,7 +146,7 @@ extension RecordLayout {
     (0..<fields.count).filter { fields[$0].caseIndex == caseIndex }
   }
 
-  /// Whether the generated initialiser alone can decode a record that has exactly the current keys and versions.
+  /// Whether the generated initialiser alone can decode an object that has exactly the current keys and versions.
   fileprivate var isPlain: Bool {
     let levelsArePlain = levels.allSatisfy { level in
       !level.hasOwnCoder && !level.isAssignedAfterInit && level.migrations.allSatisfy { $0.version < level.version }

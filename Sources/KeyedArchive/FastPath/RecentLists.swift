@@ -1,9 +1,9 @@
-/// A cache that lets the records of a large archive share equal short string arrays, such as tags.
+/// A cache that lets the values decoded from a large archive share equal short string arrays, such as tags.
 ///
 /// This saves one allocation for each array. Arrays are copied on write, so the sharing is invisible.
 final class RecentLists {
-  /// The cache key: the tokens of up to three strings, padded with zeros. The archiver stores equal strings once, so
-  /// they have equal tokens.
+  /// The cache key: the `Token` bits of up to three strings, padded with zeros. The archiver stores equal strings once,
+  /// so they have equal tokens.
   typealias Members = (UInt64, UInt64, UInt64)
 
   private var entries = Buffer<(members: Members, list: [String]?)>(repeating: ((0, 0, 0), nil), count: 512)

@@ -7,7 +7,7 @@ enum StoredForm: BitwiseCopyable {
   case optional(form: Int, nsNullShape: Int)
   case date(shape: Int)
   case uuid(shape: Int)
-  /// An array of `form`. `weight` is what each element costs of the scanner's budget.
+  /// An array of `form`. `weight` is how much each element counts against `FormScanner`'s budget.
   case array(shape: Int, form: Int, weight: Int)
   /// An `@Archivable` struct.
   case record(shape: Int)
@@ -20,7 +20,7 @@ enum StoredForm: BitwiseCopyable {
 
   /// Exactly the text of this name.
   case name(Int)
-  /// The same plist object as the record's value at an earlier position, as a renamed property has under its former
+  /// The same plist object as the object's value at an earlier position, as a renamed property has under its former
   /// key.
   case repetition(ofPair: Int)
 }
@@ -30,19 +30,19 @@ enum StoredForm: BitwiseCopyable {
 struct FormTable: ~Copyable {
   /// A key, or the name of a class or case.
   struct Name: BitwiseCopyable {
-    /// The name's object index in every archive that begins with the template, or -1 if the template lacks it.
+    /// The name's object index in every archive that begins with the `Template`, or -1 if the template lacks it.
     let leaf: Int
     /// Where the name's bytes start in `nameBytes`.
     let start: Int
     let count: Int
   }
 
-  /// The class and keys of an object. In the archive, the key `$class` follows those of the members.
+  /// The class and keys of an object. In the archive, the key `$class` follows the members' keys.
   struct Shape: BitwiseCopyable {
     var className = 0
     var firstMember = 0
     var memberCount = 0
-    /// The range of the layout's fields that get a token. For an enum they are the payloads of one case.
+    /// The range of `RecordLayout.fields` whose values get a `Token`. For an enum they are the payloads of one case.
     var firstField = 0
     var fieldCount = 0
   }
@@ -50,16 +50,17 @@ struct FormTable: ~Copyable {
   /// One key of an object, and the form of its value.
   struct Member: BitwiseCopyable {
     let key: Int
-    /// Unused for Foundation's classes, where the enclosing form (such as `.date`) implies that of the value.
+    /// The form of the value. It is unused for Foundation's classes, where the enclosing form (such as `.date`) implies
+    /// it.
     var form = StoredForm.bool
-    /// The member's position among the layout's fields, or -1 if it is only checked, as a version is.
+    /// The member's index in `RecordLayout.fields`, or -1 if it is only checked, as a version is.
     var field = -1
   }
 
   struct Case: BitwiseCopyable {
     let name: Int
     let position: Int
-    /// The position of the case's shape, or -1 if the case is stored as just its name.
+    /// The case's position in `shapes`, or -1 if the case is stored as just its name.
     let shape: Int
   }
 

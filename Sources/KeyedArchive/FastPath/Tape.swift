@@ -9,7 +9,8 @@ struct Token: BitwiseCopyable {
   ///
   /// - Text and data: a range of bytes. For UTF-16 text, `count` is the negated number of code units.
   /// - Array or optional: a range of tokens. An optional has one or none.
-  /// - Record: its fields' tokens are found from `start` on. For an enum, `count` is the position of the case.
+  /// - `@Archivable` value: its fields' tokens are found from `start` on. For an enum, `count` is the position of the
+  ///   case.
   init(start: Int, count: Int) {
     bits = UInt64(UInt32(truncatingIfNeeded: start)) | UInt64(truncatingIfNeeded: count) &<< 32
   }
@@ -24,14 +25,14 @@ struct Token: BitwiseCopyable {
   func integer<Value: FixedWidthInteger>() -> Value { Value(truncatingIfNeeded: bits) }
 }
 
-/// The result of ``FormScanner``: a ``Token`` for each value of an archive. A record's tokens are in the order of its
-/// type's fields, so the macro's generated code finds each by position.
+/// The result of ``FormScanner``: a ``Token`` for each value of an archive. An `@Archivable` value's tokens are in the
+/// order of its type's fields, so the macro's generated code finds each by position.
 struct Tape: ~Copyable {
   let root: Token
   private let bytes: ByteView
   private let tokens: Buffer<Token>
   private let stackGuard = StackGuard()
-  /// Nil for a small archive, in which sharing arrays would not repay the cache.
+  /// The cache of short string arrays. It is nil for a small archive, in which sharing arrays would not repay its cost.
   private let recentLists: RecentLists?
 
   init(root: Token, tokens: consuming Buffer<Token>, bytes: ByteView) {

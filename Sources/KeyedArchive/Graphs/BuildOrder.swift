@@ -1,7 +1,8 @@
-/// Creates `@Archivable` objects before they are asked for, leaves first, so that decoding never recurses far.
+/// Creates `@Archivable` objects before they are asked for, deepest first, so that decoding never recurses far.
 ///
-/// ``CycleResolver`` uses it for objects in a cycle or above a tall graph. If creating an object early fails, the error
-/// is stored and thrown only when the object is asked for, which may never happen.
+/// ``CycleResolver`` uses it for objects in a cycle or above a long chain of references (see `Components.isTall`). If
+/// creating an object early fails, the error is stored and thrown only when the object is asked for, which may never
+/// happen.
 final class BuildOrder {
   /// How far `buildWithinCycle` has got with a container.
   private enum State: UInt8 {
@@ -38,7 +39,7 @@ final class BuildOrder {
     var next: Int32 = 0
     var isNeeded = false
     var isBlocked = false
-    /// Whether the container's holder can be created without it, and have the property set later.
+    /// Whether the container's holder can be created first, and be given the container later.
     var canBeCut = false
 
     init(_ node: Node) { place = node.uid >= 0 ? node.uid : ~node.object.index }
@@ -54,9 +55,9 @@ final class BuildOrder {
   private var epoch: UInt32 = 1
   /// How many calls of `attempt` are running. Above zero, whoever asks for an object is itself being created early.
   private var attemptDepth = 0
-  /// The errors from creating objects early, by UID.
+  /// Maps the UID of an object that could not be created early to its error.
   private var failures: [Int32: (plan: AnyPlan, error: any Error)] = [:]
-  /// The errors of the cycles that failed, by component number.
+  /// Maps the number that ``Components`` gives a cycle to the error with which that cycle failed.
   private var failedCycles: [Int32: any Error] = [:]
   /// The fields that were left empty while a migration could see them, other than plain references back to an object
   /// that was being created.
@@ -91,8 +92,8 @@ final class BuildOrder {
     failedCycles[try components.number(of: node.object.index)] = error
   }
 
-  /// Creates what an object needs before its initialiser runs: first the tall components below it, then the objects of
-  /// its own cycle that can already be created.
+  /// Creates what an object needs before its initialiser runs: first the parts of the graph below it that are too deep
+  /// for recursion (see `Components.isTall`), then the objects of its own cycle that can already be created.
   func prepare(_ node: Node, as plan: AnyPlan) throws {
     let hasLearnedClass = try links.learn(plan, from: node)
     if hasLearnedClass { epoch += 1 }
@@ -123,8 +124,8 @@ final class BuildOrder {
       if self[value].state == .unseen { try buildWithinCycle(from: value, isNeeded: false) }
       if self[value].state == .ready { return true }
     }
-    // A set or dictionary normally waits for the rest of its cycle. A migration can have it now if it is in the cycle
-    // only through stored fields that the model never reads.
+    // A set or dictionary normally waits for the rest of its cycle. A migration can have the collection now if it is in
+    // the cycle only through stored fields that the model never reads.
     if isWatched, link.isHashed, try walk.isSelfContained(value, links: &links) { return true }
     let isWayBack = isBeingCreated || self[value].state == .open || self[value].state == .needed
     if isWatched, !isWayBack { unfilled.append((objects.owner.position, layout, field.key)) }
@@ -133,8 +134,8 @@ final class BuildOrder {
 
   /// Throws if a migration discarded an object whose fields were still waiting for their values.
   ///
-  /// If only the object table holds such an object at the end, the migration took it apart. It saw those fields empty,
-  /// so their data would be lost.
+  /// If only the object table holds such an object at the end, the migration took it apart. The migration saw those
+  /// fields empty, so their data would be lost.
   func checkThatMigrationsDroppedNothing() throws {
     guard !unfilled.isEmpty else { return }
     let unclaimed = Set(
@@ -147,8 +148,8 @@ final class BuildOrder {
     }
   }
 
-  /// Builds each tall component below `start`, deepest first. Each is built whole, by asking for the object through
-  /// which the walk entered it.
+  /// Builds each strongly connected component below `start` for which `Components.isTall` is true, deepest first. Each
+  /// is built whole, by asking for the object through which the walk entered it.
   private func buildComponents(below start: Node) throws {
     var steps = Buffer<Step>()
     try push(start, onto: &steps)
@@ -174,10 +175,11 @@ final class BuildOrder {
     }
   }
 
-  /// Walks the strong links of a cycle depth first, and creates each object once all that it requires exists.
+  /// Walks the strong references (see `StoredLinks.Link`) of a cycle depth first, and creates each object once all that
+  /// it requires exists.
   ///
   /// A link to a property that can be set later is cut where it would close the cycle. With `isNeeded`, the objects
-  /// that `start` certainly requires are created even if they are blocked.
+  /// that `start` certainly requires are created even if their `State` would be `blocked`.
   private func buildWithinCycle(from start: Node, isNeeded: Bool) throws {
     let isWatched = try session.cycles.isWatchedByMigration(start)
     var steps = Buffer<Step>()
@@ -224,7 +226,8 @@ final class BuildOrder {
   /// Whether a walk may follow a link, and so decode its value early.
   ///
   /// Hashing and the model's own code see more of a cycle the later they run. So links to hashed collections are never
-  /// followed, and links that run the model's code only if a migration is about to see the value (`isWatched`).
+  /// followed, and links that run the model's code are followed only if a migration is about to see the value
+  /// (`isWatched`).
   private func mayFollow(_ link: StoredLinks.Link, to node: Node, isWatched: Bool) throws -> Bool {
     try !link.isHashed && (isWatched || !(link.kind == .possible || link.isOpaque || links.shape(of: node).runsCode))
   }
@@ -273,7 +276,7 @@ final class BuildOrder {
 
   private func push(_ node: Node, onto steps: inout Buffer<Step>) throws {
     try reader.charge(values: 1 + node.object.count / 4)
-    // Inline containers have no marks, so a walk cannot see that one holds itself. Detect that by the path's length.
+    // Inline containers have no `Mark`, so a walk cannot see that one holds itself. Detect that by the path's length.
     guard steps.count <= reader.plist.objectCount else { throw ArchiveError.malformed("a container holds itself") }
     steps.append(Step(node))
   }

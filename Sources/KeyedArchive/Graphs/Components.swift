@@ -1,7 +1,7 @@
 /// Finds the strongly connected components of the stored graph, on demand, with Gabow's algorithm and no recursion.
 ///
-/// ``CycleResolver`` uses them to tell which containers share a cycle, and how tall the graph below each is. A
-/// container is identified by its object index in the plist.
+/// ``CycleResolver`` uses them to tell which containers share a cycle, and how deep the graph below each container is.
+/// A container is identified by its object index in the plist.
 final class Components {
   private struct Frame {
     let index: Int32
@@ -10,15 +10,17 @@ final class Components {
     var leadsBack = false
   }
 
-  /// The height from which a graph is too tall to be built by recursion alone. In a debug build a level with a
-  /// migration takes 20 KB of the stack, and a secondary thread on Apple's platforms has 512 KB.
+  /// The height (see `traits`) from which a graph is too tall to be built by recursion alone. In a debug build a level
+  /// with a migration takes 20 KB of the stack, and a secondary thread on Apple's platforms has 512 KB.
   private static var tall: UInt8 { 16 }
 
   private unowned let reader: ArchiveReader
-  /// For each plist object: zero if it is unvisited, its position on the search's path (from 1) while its component is
-  /// open, and after that the bitwise complement of its component's number.
+  /// The state of each plist object, indexed by object index. It is zero while the object is unvisited, then its
+  /// position on the search's path (from 1) while its component is open, and then the bitwise complement of its
+  /// component's number.
   private var marks: Buffer<Int32>
-  /// By component number. `height` counts the components on the longest path down from this one, up to `tall`.
+  /// Facts about each finished component, indexed by the component's number. `height` counts the components on the
+  /// longest path that starts at this one, and is capped at `Self.tall`.
   private var traits = Buffer<(height: UInt8, isCycle: Bool)>()
 
   init(_ reader: ArchiveReader) {

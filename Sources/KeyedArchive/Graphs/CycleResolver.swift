@@ -10,7 +10,8 @@ final class CycleResolver {
     let value: Slot
   }
 
-  /// State that only an archive with cycles, tall graphs or unowned references needs. It is allocated on first use.
+  /// State that only an archive with cycles, very deep graphs or unowned references needs. It is allocated on first
+  /// use.
   private final class Work {
     var components: Components?
     var order: BuildOrder?
@@ -44,7 +45,7 @@ final class CycleResolver {
 
   // MARK: Asking for an object
 
-  /// Returns the object for a node, creating it if necessary. `plan` is the class that the allow-list selected.
+  /// Returns the object for a node, creating it if necessary. `plan` is for the class that the `AllowList` selected.
   @inline(__always)
   func object(for node: Node, as plan: AnyPlan, in session: DecodingSession) throws -> AnyObject {
     try startedWork?.order?.claim(node, as: plan)
@@ -75,7 +76,9 @@ final class CycleResolver {
     return nil
   }
 
-  /// Runs `make`. If that entered a cycle from outside, this then sets all of the cycle's waiting fields.
+  /// Runs `make` to create an object. If the object that asks for it is outside its cycle, this then sets all of the
+  /// cycle's waiting fields or, if `make` throws and leaves objects incomplete, marks the whole cycle as failed. It
+  /// also throws if the asking object has been created meanwhile by a later attempt (see ``ObjectTable``).
   @inline(__always)
   func completing(_ node: Node, in session: DecodingSession, _ make: () throws -> AnyObject) throws -> AnyObject {
     let mark = waiting.count
@@ -95,7 +98,7 @@ final class CycleResolver {
     return object
   }
 
-  /// Runs `make` one nesting level deeper, and records its result in the object table.
+  /// Runs `make` one nesting level deeper, and records its result in the `ObjectTable`.
   @inline(__always)
   func create(_ identity: ObjectTable.Identity, _ node: Node, in session: DecodingSession, make: () throws -> AnyObject)
     throws -> AnyObject
@@ -149,14 +152,14 @@ final class CycleResolver {
     try step()
   }
 
-  /// Whether a migration is running for an object in this node's cycle. It will look at the values that it decodes at
-  /// once, so they should be as complete as possible.
+  /// Whether a migration is running for an object in this node's cycle. That migration will look at the values that it
+  /// decodes at once, so they should be as complete as possible.
   func isWatchedByMigration(_ node: Node) throws -> Bool {
     try components.inSameComponent(node.object.index, migrating)
   }
 
-  /// Runs `decode`, which reads a scratch archive that shares this decode's objects. Its hash checks are moved here, to
-  /// run when those objects are complete.
+  /// Runs `decode`, which reads a `ScratchArchive` that shares this decode's objects. The `hashChecks` of `scratch` are
+  /// moved to this resolver, to run when those objects are complete.
   func adopting<Value>(_ scratch: CycleResolver, _ decode: () throws -> Value) rethrows -> Value {
     scratch.hasIncompleteObjects = hasIncompleteObjects
     defer { work.hashChecks += scratch.work.hashChecks }
@@ -188,11 +191,11 @@ final class CycleResolver {
 
   func dropHashChecks() { startedWork?.hashChecks = [] }
 
-  /// Throws if a migration discarded an incomplete object. Call it only when nothing but the result and the object
-  /// table holds objects.
+  /// Throws if a migration discarded an incomplete object. Call it only when nothing but the result and the
+  /// `ObjectTable` holds objects.
   func checkThatMigrationsDroppedNothing() throws { try startedWork?.order?.checkThatMigrationsDroppedNothing() }
 
-  /// Throws if the target of an unowned reference has been deallocated. Call it after emptying the object table.
+  /// Throws if the target of an unowned reference has been deallocated. Call it after emptying the `ObjectTable`.
   func checkUnownedTargets() throws {
     guard startedWork?.unownedTargets.allSatisfy({ $0.object != nil }) != false else {
       throw ArchiveError.unownedTargetIsMissing

@@ -13,7 +13,8 @@ struct LinkWalk {
   private let reader: ArchiveReader
   private let objects: ObjectTable
   private let components: Components
-  /// The ranks found so far, by plist object index. The value is nil while the walk is still inside that container.
+  /// Maps a container's plist index to its result from `rank(of:links:)`. The value is nil while the walk is still
+  /// inside that container.
   private var ranks: [Int32: Int?] = [:]
   private var lastRank = 0
   private var visits: [Int32: Visit] = [:]

@@ -39,7 +39,7 @@ struct Linker {
           }
         }
       }
-      // Objects are created leaves first, but `hashed` is processed from its end. Reverse the new fields, so that the
+      // Objects are created deepest first, but `hashed` is processed from its end. Reverse the new fields, so that the
       // collections inside a key are filled before the collection that holds the key.
       hashed[firstHashed...].reverse()
       if made < unmade.count {
@@ -72,7 +72,7 @@ struct Linker {
   /// Sorts waiting sets and dictionaries from the outermost to the innermost, to be filled from the end. A key's hash
   /// may read the collections inside the key, so those must be filled first.
   ///
-  /// A collection that a migration supplied is not in the archive, so it takes the rank of its owner.
+  /// A collection that a migration supplied is not in the archive, so it takes its owner's `BuildOrder.rank`.
   private func outermostFirst(_ tables: ArraySlice<WaitingField>) throws -> [WaitingField] {
     guard tables.count > 1 else { return Array(tables) }
     let ranks = try tables.map { waiting in
@@ -92,7 +92,7 @@ struct Linker {
     session.cycles.noteLinked(field: index, of: object)
   }
 
-  /// Runs `work` with the field's object as the object table's current owner. Does nothing if that object was dropped.
+  /// Runs `work` with the field's object as the current `ObjectTable.owner`. Does nothing if that object was dropped.
   private func withOwner(of waiting: WaitingField, _ work: (AnyObject, RecordLayout) throws -> Void) throws {
     guard let object = session.objects[waiting.owner.position],
       let layout = PlanCache.plan(forErased: type(of: object)).layout

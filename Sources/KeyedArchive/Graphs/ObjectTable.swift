@@ -3,7 +3,7 @@ struct WeakObject {
   weak var object: AnyObject?
 }
 
-/// The objects that a decode has created or is creating, so that each stored object is created only once.
+/// The objects that a decode has created or is creating, so that each stored object is shared by all references to it.
 ///
 /// An object is identified by its position, which counts up in the order in which initialisers start.
 ///
@@ -17,7 +17,8 @@ final class ObjectTable {
     case none
     /// The object's UID.
     case entry(Int32)
-    /// A plan ID and a UID. `Codable` classes have no stored name, so one entry can be decoded as several classes.
+    /// An `AnyPlan.id` and a UID. `Codable` classes have no stored name, so one entry of `$objects` can be decoded as
+    /// several classes.
     case codable(UInt64)
   }
 
@@ -29,16 +30,16 @@ final class ObjectTable {
   }
 
   private let reader: ArchiveReader
-  /// The objects by position. An element is nil while its initialiser runs, unless the object was published.
+  /// The objects, indexed by position. An element is nil while its initialiser runs, unless `publish` was called.
   private var objects = Buffer<AnyObject?>()
-  /// For each entry of `$objects`, its position in `objects`, or -1.
+  /// Maps the UID of each entry of `$objects` to its position in `objects`, or to -1 if its creation has not started.
   private var positions = Buffer<Int32>()
   private var codablePositions: [UInt64: Int32] = [:]
   /// The position of the innermost object that has allowed cycles and whose initialiser is still running.
   private var published: Int32 = -1
-  /// For each attempt that was restarted, the position of the attempt that replaced it.
+  /// Maps the position of each attempt that was restarted to the position of the attempt that replaced it.
   private var replaced: [Int32: Int32] = [:]
-  /// Which object was handed to which, by position. `releaseHoldersFirst` uses this.
+  /// The positions of each object and of an object that was handed to it, for `releaseHoldersFirst`.
   private var links = Buffer<(holder: Int32, held: Int32)>()
   private(set) var owner = Owner()
 
@@ -52,7 +53,7 @@ final class ObjectTable {
 
   // MARK: Finding objects
 
-  /// The object at a position. Nil while its initialiser runs, unless it was published, and after it was dropped.
+  /// The object at a position. It is nil while its initialiser runs (unless `publish` was called), and after `drop`.
   subscript(position: Int32) -> AnyObject? { objects[Int(position)] }
 
   /// Returns the position of the object with this identity, or nil if its creation has not started.
@@ -80,14 +81,14 @@ final class ObjectTable {
     return object
   }
 
-  /// Whether an unfinished object can be restarted, because a hand-written object that it is decoding has been
-  /// published since. The second attempt gets that object instead of recursing into it.
+  /// Whether an unfinished object can be restarted, because a hand-written object that it is decoding has since called
+  /// `allowCycles`. The second attempt gets that object instead of recursing into it.
   func canBeginAgain(_ position: Int32) -> Bool { published > position }
 
   /// Whether nothing but this table holds the object at a position.
   func isOrphan(_ position: Int32) -> Bool { isKnownUniquelyReferenced(&objects[Int(position)]) }
 
-  /// The UID and position of each entry whose object was started. Those of `Codable` classes come first.
+  /// The UID and position of each object whose creation has started. Objects of `Codable` classes come first.
   var decodedEntries: [(uid: Int, position: Int32)] {
     let codable = codablePositions.sorted { $0.key < $1.key }.map { (Int($0.key & 0xFFFF_FFFF), $0.value) }
     return codable + (0..<positions.count).filter { positions[$0] >= 0 }.map { ($0, positions[$0]) }
@@ -95,7 +96,8 @@ final class ObjectTable {
 
   // MARK: Creating objects
 
-  /// Runs `make` to create an object, which is the current owner of whatever `make` decodes.
+  /// Runs `make` to create an object, which is the current owner of whatever `make` decodes. If a later attempt has
+  /// created the object meanwhile, that object is returned instead, even if `make` throws.
   ///
   /// If `make` throws after publishing its object, other objects may hold the unfinished one, and `didLeak` is called.
   @inline(__always)
@@ -134,8 +136,8 @@ final class ObjectTable {
     return try work()
   }
 
-  /// Makes the object that is being created available to those that refer back to it, before its initialiser returns.
-  /// Returns false if no object is being created.
+  /// Makes the object that is being created available to the objects that refer back to it, before its initialiser
+  /// returns. Returns false if no object is being created.
   func publish(_ object: AnyObject) -> Bool {
     guard owner.position >= 0 else { return false }
     objects[Int(owner.position)] = object
@@ -200,8 +202,8 @@ final class ObjectTable {
     if owner.position >= 0 { links.append((owner.position, position)) }
   }
 
-  /// Returns the object that replaced the current attempt, if there is one. It then also replaces the `earlier`
-  /// attempt.
+  /// Returns the object that replaced the current attempt, if there is one. That object then also replaces the
+  /// `earlier` attempt.
   private func replacement(handingOn earlier: Int32?) -> AnyObject? {
     guard let final = replaced[owner.position] else { return nil }
     objects[Int(owner.position)] = nil

@@ -35,7 +35,7 @@ struct StoredLinks: ~Copyable {
   /// How a stored container will be decoded.
   enum Shape {
     case collection
-    /// An `@Archivable` type. The plan is `Unmanaged`, which is safe because plans are never released.
+    /// An `@Archivable` type. Its `Plan` is `Unmanaged`, which is safe because plans are never released.
     case record(Unmanaged<AnyPlan>, isMigrated: Bool)
     /// An object of a class that is hand-written, or not known yet.
     case opaque
@@ -62,7 +62,7 @@ struct StoredLinks: ~Copyable {
   private var known: [AnyPlan] = []
   /// The types as which objects were requested, by the UID of their class description.
   private var requested: [Int: AnyPlan] = [:]
-  /// For the UID of a class description, its position in `shapes`.
+  /// Maps the UID of a class description to the position of that class's `Shape` in `shapes`.
   private var places = SmallCache()
   private var shapes = Buffer<Shape>()
 
@@ -104,13 +104,15 @@ struct StoredLinks: ~Copyable {
     guard target >= 0, target / 2 < layout.fields.count else {
       return isMigrated || target == RecordLoader.qualifiedKey ? Link(.possible) : nil
     }
-    // An enum's cases share slots, so a slot does not identify one field. Treat every payload as required.
+    // Payloads of different cases share a `Slot` if they have the same label, so a key does not identify one field.
+    // Treat every payload as required.
     if layout.isEnum { return Link(.required) }
     guard layout.fields[target / 2].plan.reachesInstances else { return isMigrated ? Link(.possible) : nil }
     return Link(layout.fields[target / 2], isMigrated: isMigrated)
   }
 
-  /// Works out the shape for a class from one of its objects. One program wrote them all, so they are alike.
+  /// Works out the `Shape` for a class from one of its objects. One program wrote all of the class's objects, so they
+  /// are alike.
   private func findShape(of node: Node, classUID: Int) throws -> Shape {
     guard try reader.isModelObject(node) else { return .collection }
     try reader.charge(values: known.count / 8)

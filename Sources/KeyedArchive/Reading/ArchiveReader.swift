@@ -1,4 +1,5 @@
-/// One value of an archive, as ``ArchiveReader`` hands it out. If the archive had a UID here, it has been followed.
+/// One value of an archive, as ``ArchiveReader`` hands it out. If the archive had a UID in the value's place, the node
+/// is what that UID refers to.
 struct Node {
   let object: BinaryPlist.Object
   /// The value's index in `$objects`, or -1 if it is stored inline in its container. Comments in this module call an
@@ -21,10 +22,10 @@ final class ArchiveReader {
   private(set) var plist = BinaryPlist()
   private(set) var isKeyed = false
   private(set) var isOpen = false
-  /// The expected template, if the archive begins with that template's bytes.
+  /// The `Template` that was passed to `open`, or nil if the archive does not begin with its bytes.
   private(set) var template: Borrowed<Template>?
   /// How many dictionary keys or set members enclose the value being read. While this is above zero, a long shared
-  /// value is charged for each reference to it, since it will be hashed each time.
+  /// value counts against the budget for each reference to it, since it will be hashed each time.
   private(set) var hashingDepth = 0
   /// Caches of lookups that are costly to repeat. Only the reader's own methods use them.
   var memo = Memo()
@@ -41,12 +42,13 @@ final class ArchiveReader {
   private var header = ArchiveHeader.none
 
   struct Memo: ~Copyable {
-    /// For the UID of a class description: the ordinal of its ``FoundationClass``, or -1 for any other class.
+    /// Maps the UID of a class description to the ordinal of its ``FoundationClass``, or to -1 for any other class.
     var foundationClasses = SmallCache()
     /// The object indexes at which `$class`, `$classname`, `NS.objects` and `NS.keys` were last found, or -1. Comparing
     /// a key's index with these avoids comparing its text.
     var keyIndexes = (class: -1, className: -1, objects: -1, keys: -1)
-    /// Short strings that were read recently, in 256 slots by object index. Empty unless the archive is large.
+    /// A cache of 256 recently read short strings, indexed by the low byte of their object index. It is empty unless
+    /// the archive is large.
     var shortStrings = Buffer<(index: Int, text: String)>()
     /// The last object whose class was looked up, since callers ask for one object's class several times in a row.
     var latestObject: (index: Int32, classUID: Int) = (-1, 0)
@@ -64,7 +66,7 @@ final class ArchiveReader {
 
   /// Starts reading a binary plist with a fresh budget. Any earlier archive must have been closed.
   ///
-  /// `expected` is the template of the requested root type. If the archive begins with it, key lookups are faster.
+  /// `expected` is the `Template` of the requested root type. If the archive begins with it, key lookups are faster.
   func open(_ bytes: ByteView, limits: ArchiveLimits, expecting expected: Borrowed<Template>?) throws {
     let plist = try BinaryPlist(bytes)
     let beginsWithTemplate = expected?.use { plist.begins(with: $0.leaves) } == true
@@ -185,8 +187,8 @@ final class ArchiveReader {
     return try decode()
   }
 
-  /// Runs `decode` with ``hashingDepth`` at zero if `isOutside` is true. This is for a shared object, which is created
-  /// only once, however many keys refer to it.
+  /// Runs `decode` with ``hashingDepth`` at zero if `isOutside` is true. Pass true for a shared object, which is
+  /// created only once, however many keys refer to it.
   @inline(__always)
   func outsideHashing<Value>(if isOutside: Bool = true, _ decode: () throws -> Value) rethrows -> Value {
     let outer = hashingDepth

@@ -50,8 +50,8 @@ struct KeyIndex {
 }
 
 extension ArchiveReader {
-  /// Whether the plist object at `index` is this key. Short keys are cached, since a large archive repeats the same
-  /// few.
+  /// Whether the plist object at `index` is the text `key`. Short keys are cached, since a large archive repeats the
+  /// same few.
   @inline(__always)
   fileprivate func isKey(_ index: Int, equalTo key: String) throws -> Bool {
     if memo.shortStrings.count > 0, memo.shortStrings[index & 255].index == index {

@@ -1,5 +1,5 @@
 // Reading an object's class. In a keyed archive an object is a dictionary whose `$class` key refers to a class
-// description: an entry with the name in `$classname`, and the whole ancestry in `$classes`.
+// description: an entry of `$objects` with the name in `$classname`, and the whole ancestry in `$classes`.
 extension ArchiveReader {
   /// Returns the UID of an object's class description, or nil if the node is not an object.
   @inline(__always)
@@ -26,7 +26,7 @@ extension ArchiveReader {
   }
 
   /// Whether the plist object at `index` is known to be the key `$class`. It is known only after an object with that
-  /// key has been read, or if the archive begins with the template.
+  /// key has been read, or if the archive begins with the expected `Template`.
   func isClassKey(_ index: Int) -> Bool { index == memo.keyIndexes.class }
 
   func className(_ classUID: Int) throws -> String { try string(classNameNode(classUID)) }
@@ -62,7 +62,8 @@ extension ArchiveReader {
     return value
   }
 
-  /// Returns the keys and values of a model's object, or of a dictionary that is read in place of such an object.
+  /// Returns the keys and values of an object for which `isModelObject` is true, or of a dictionary that is read in
+  /// place of one.
   func fields(of node: Node) throws -> Entries { try isModelObject(node) ? pairs(of: node) : entries(of: node) }
 
   /// Whether the node is an object whose class is not a ``FoundationClass``.
@@ -79,11 +80,12 @@ extension ArchiveReader {
   }
 
   /// Returns the value inside a wrapper object, or nil if the node is no wrapper. A wrapper has only `$class` and
-  /// `AK.value`. It records the type of a `Codable` value stored where a protocol or superclass is declared.
+  /// `AK.value`. It names the type of a `Codable` value stored where a protocol or superclass is declared.
   @inline(__always)
   func valueInWrapper(_ node: Node) throws -> Node? { node.object.count == 2 ? try field("AK.value", of: node) : nil }
 
-  /// Returns the class that Foundation would create for a value. The node must not be a model's object.
+  /// Returns the class that Foundation would create for a value. Call it only if `isModelObject` is false for the node:
+  /// an object of the app's own class would be reported as a dictionary.
   func storedClass(of node: Node) throws -> FoundationClass {
     switch node.kind {
     case .null: FoundationClass(.null)

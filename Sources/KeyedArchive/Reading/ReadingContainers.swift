@@ -7,7 +7,7 @@ struct Elements {
   var first = 0
   var step = 1
   /// Whether the members are stored under numbered keys, such as `NS.object.0`, instead of in a list. Then `first` is a
-  /// position in the reader's `memo.scattered`, which has their object indexes in order.
+  /// position in the reader's `memo.scattered`, which has the members' object indexes in order.
   var isScattered = false
 }
 
@@ -223,10 +223,11 @@ extension ArchiveReader {
     return value
   }
 
-  /// Returns how many bytes to charge for each element of an array whose Swift elements have this stride.
+  /// Returns how many bytes to count against the budget for each element of an array whose Swift elements have this
+  /// stride.
   ///
-  /// The file's size bounds the number of elements. But each takes only a small reference there, and a large struct can
-  /// take far more memory.
+  /// The file's size bounds the number of elements. But each takes only a small reference in the file, and a large
+  /// struct can take far more memory.
   @inline(__always)
   static func cost(ofStride stride: Int) -> Int { stride > 256 ? stride / 8 : 0 }
 

@@ -84,8 +84,8 @@ extension ArchiveReader {
     }
   }
 
-  /// Returns the error for a value of the wrong type. Its kind is `disallowedClass` if the value is a model's object,
-  /// and `typeMismatch` otherwise.
+  /// Returns the error for a value of the wrong type. Its kind is `disallowedClass` if `isModelObject` is true for the
+  /// node, and `typeMismatch` otherwise.
   @inline(never)
   func mismatch(_ node: Node, expected: String) -> any Error {
     do {
@@ -135,7 +135,8 @@ extension ArchiveReader {
     }
   }
 
-  /// Returns the cached value of a long leaf (a plist object that is no container), calling `make` on first use.
+  /// Returns the cached value of a long string, data or URL, calling `make` on first use. It counts the bytes against
+  /// the budget, and so can throw `limit`.
   @inline(__always)
   func shared<Value>(_ node: Node, in leaves: SharedLeaves<Value>, make: () throws -> Value) throws -> Value {
     let key = SmallCache.key(1, Int(node.object.index))
@@ -143,7 +144,8 @@ extension ArchiveReader {
       if hashingDepth > 0 { try charge(bytes: node.object.count) }
       return leaves.values[place]
     }
-    // Charge even the first use: objects can overlap in the file, so their sizes can add up to more than its size.
+    // Count even the first use: objects can overlap in the file, so their sizes can add up to more than the file's
+    // size.
     try charge(bytes: node.object.count)
     let value = try make()
     leaves.places.insert(leaves.values.count, for: key)
