@@ -6,7 +6,8 @@
 public struct ArchiveRecord {
   /// The containers that the migrations of one value have decoded, for reuse as the values of its properties.
   final class Reads {
-    /// Keyed by plan ID and plist index. Decoding these a second time would double the work with each level of a tree.
+    /// The decoded values, under a key that combines their `AnyPlan.id` and plist index. Decoding them a second time
+    /// would double the work with each level of a tree.
     fileprivate var values: [UInt64: Any] = [:]
 
     func take(_ index: Int32, as plan: AnyPlan) -> Any? {
@@ -15,7 +16,7 @@ public struct ArchiveRecord {
   }
 
   var slots: [String: Slot]
-  /// The layout of the type being migrated, for resolving former names. Nil for a child's record.
+  /// The `RecordLayout` of the type being migrated, for resolving former names. Nil for a child's record.
   var layout: RecordLayout?
   private(set) var reads = Reads()
   private let session: DecodingSession

@@ -1,5 +1,5 @@
-/// Computes content hashes for the entries in ``RetainedObjects``. Two values that ``ArchivedValue`` considers equal
-/// get equal hashes.
+/// Computes content hashes ("digests") for the `$objects` entries in ``RetainedObjects``. Two values that
+/// ``ArchivedValue`` considers equal get equal hashes.
 ///
 /// Each entry is hashed once, however many values refer to it. A value that leads into a cycle would unfold without
 /// end, so only its first `endlessLevels` levels count.
@@ -53,8 +53,8 @@ struct ContentDigests {
     if case .finite(let digest) = states[uid] { digest } else { nil }
   }
 
-  /// Hashes one value. A reference gets the digest of its entry, since a leaf must hash alike whether it is inline or
-  /// not.
+  /// Hashes one value. A UID gets the hash of the entry that it refers to, since a string or number must hash alike
+  /// whether it is inline or not.
   private mutating func digest(of value: PlistValue, in entries: [UInt32: PlistValue], remaining: Int) -> Int {
     var hasher = Hasher()
     for part in Self.parts(of: value) {
@@ -81,8 +81,7 @@ struct ContentDigests {
     parts(of: value).compactMap { part in if case .uid(let uid) = part { uid } else { nil } }
   }
 
-  /// Flattens a value into its leaves and references, in a fixed order. Each inline container first contributes its
-  /// size.
+  /// Flattens a value into its scalars and UIDs, in a fixed order. Each inline container first contributes its size.
   private static func parts(of value: PlistValue) -> [PlistValue] {
     var parts: [PlistValue] = []
     var pending = [value]

@@ -1,5 +1,5 @@
-/// Fills a record's slots, for ``RecordLoader``, from a stored value that is not an object of the model's class: an
-/// enum case's name, a plain plist dictionary, or what the type stored before it became `@Archivable`.
+/// Fills the `Slot` of each field, for ``RecordLoader``, from a stored value that is not an object of the model's
+/// class: an enum case's name, a plain plist dictionary, or what the type stored before it became `@Archivable`.
 struct EarlierFormLoader {
   let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
@@ -29,8 +29,8 @@ struct EarlierFormLoader {
       fields = payload
     }
     let entries = try reader.entries(of: fields)
-    // Note this reading even though no key is unknown. The type's `init(from:)` may have been tried first, and the keys
-    // that it left unread must not count as unknown fields.
+    // Tell `Readings` about this read even though no key is unknown. The type's `init(from:)` may have been tried
+    // first, and the keys that it left unread must not count as unknown fields.
     let knowsAllKeys = try records.load(entries, of: fields, into: &record, in: session)
     if knowsAllKeys { try session.readings.note(fields, readBy: record) }
     let keys = try reader.texts(of: entries.keys)
@@ -67,8 +67,8 @@ extension ArchiveReader {
     return (name, try element(0, of: entries.values))
   }
 
-  /// Whether a value is a case that the macro's code has to read: a case's bare name, as the macro writes it, or the
-  /// synthesised `Codable` form of a case that has since been renamed.
+  /// Whether a stored value is an enum case that the macro's code has to read: a case's bare name, as the macro writes
+  /// it, or the synthesised `Codable` form of a case that has since been renamed.
   func namesOwnCase(_ node: Node, of layout: RecordLayout) throws -> Bool {
     if node.isString, case let name = try string(node) { return layout.cases.contains { $0.contains(name) } }
     guard let name = try codableCase(in: node)?.name else { return false }

@@ -1,4 +1,4 @@
-/// Runs a type's `@ArchiveMigration` methods on a stored record, before the generated initialiser reads it.
+/// Runs a type's `@ArchiveMigration` methods on a value's stored fields, before the generated initialiser reads it.
 ///
 /// It also handles the other cases in which ``RecordLoader`` needs all keys by name: keys qualified with a class name,
 /// and an ``UnknownFields`` property.
@@ -6,7 +6,9 @@ struct Migration {
   let session: DecodingSession
   private var records: RecordLoader { session.records }
 
-  /// Runs the migrations that a record needs, and then refills its slots from the resulting ``ArchiveRecord``.
+  /// Runs the migrations that a stored value needs, and then refills each field's `Slot` from the resulting
+  /// ``ArchiveRecord``. It also resolves keys that are qualified with a class name, and fills any ``UnknownFields``
+  /// property.
   func evolve(
     _ fields: inout _FieldReader, hasQualifiedKeys: Bool = false, record makeRecord: () throws -> ArchiveRecord
   ) throws {

@@ -1,10 +1,10 @@
-/// Undecoded copies of the entries of one archive that ``UnknownFields`` and ``ArchivedValue`` refer to. They outlive
-/// the archive's bytes, so that they can be written again.
+/// Undecoded copies of the `$objects` entries of one archive that ``UnknownFields`` and ``ArchivedValue`` refer to.
+/// They outlive the archive's bytes, so that they can be written again.
 ///
 /// `@unchecked Sendable` is safe because it changes only during the decode that creates it.
 final class RetainedObjects: @unchecked Sendable {
-  /// Keeps decoded objects alive that only unknown fields refer to strongly, so that weak references to them stay
-  /// valid.
+  /// Keeps alive the decoded objects that only unknown fields refer to strongly, so that weak references to those
+  /// objects stay valid.
   ///
   /// `@unchecked Sendable` is safe because it too changes only during that decode, and never hands its objects out.
   final class Keeper: @unchecked Sendable {
@@ -15,7 +15,8 @@ final class RetainedObjects: @unchecked Sendable {
   private(set) var entries: [UInt32: PlistValue] = [:]
   /// The objects that were also decoded from copied entries. While one is alive, it is written instead of its copy.
   private(set) var decoded: [UInt32: WeakObject] = [:]
-  /// For each entry, the keeper of the first unknown fields that led to it. Emptied when the decode ends.
+  /// Maps an entry's UID to the `Keeper` of the first unknown fields that led to it. It is emptied when the decode
+  /// ends.
   private var keepers: [UInt32: Keeper] = [:]
   /// The cache for `digest(of:)`. Emptied when the decode ends.
   private var digests = ContentDigests()
@@ -24,7 +25,7 @@ final class RetainedObjects: @unchecked Sendable {
   func digest(of value: PlistValue) -> Int { digests.digest(of: value, in: entries) }
 
   /// Call this at the end of the decode. It records which copied entries were also decoded, and hands each such object
-  /// that nothing else holds to its keeper.
+  /// that nothing else holds to its `Keeper`.
   func remember(_ objects: ObjectTable) {
     defer {
       keepers = [:]
@@ -38,7 +39,8 @@ final class RetainedObjects: @unchecked Sendable {
     }
   }
 
-  /// Copies every entry that a node leads to, and returns the node as a UID or, if it is inline, as a value.
+  /// Copies every entry of `$objects` that a node leads to, and returns the node as a UID or, if it is inline, as a
+  /// value.
   func copy(_ node: Node, from reader: ArchiveReader, for keeper: Keeper) throws -> PlistValue {
     var pending = node.uid >= 0 ? [UInt32(node.uid)] : []
     let value = try pending.first.map(PlistValue.uid) ?? tree(node.object, from: reader, pending: &pending)

@@ -52,7 +52,8 @@ public struct UnknownFields: Sendable, Hashable {
 }
 
 extension EncodingSession {
-  /// Writes unknown fields into the current record, except those whose keys the layout uses itself.
+  /// Adds unknown fields to the object being written, except those whose keys `layout` uses itself. It does nothing in
+  /// a temporary archive.
   func put(_ unknown: UnknownFields, besides layout: RecordLayout) throws {
     guard let source = unknown.source, case .archive = purpose else { return }
     for (key, value) in unknown.fields where !layout.keys.contains(where: { $0.name == key }) {

@@ -38,7 +38,8 @@ extension EncodingSession {
     return try copyingEntries(Copying(source: source, liveObjects: liveObjects)) { try place(for: uid, &$0) }
   }
 
-  /// Fills a substitute's place, if it is still empty after everything else has been written.
+  /// Fills the place of a `Substitute`, if it is still empty after everything else has been written. It writes the live
+  /// object if the model refers to that weakly, and otherwise the kept copy.
   func resolve(_ substitute: Substitute) throws {
     let entry = instances.entries[substitute.entry]
     guard entry.state == .reserved else { return }
@@ -54,7 +55,7 @@ extension EncodingSession {
 
   private func copyingEntries<Result>(_ copying: Copying, _ start: (inout Copying) throws -> Result) throws -> Result {
     // Treat kept references as ones that can be set later, so that they never count as a cycle that cannot be rebuilt.
-    // Only the build that knows these values could judge that, and it has already written them.
+    // Only the build that knows these values could judge their cycles, and that build has already written them.
     let outerDependent = instances.dependent
     let outerLink = instances.link
     instances.dependent = nil

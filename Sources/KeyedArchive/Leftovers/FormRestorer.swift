@@ -1,10 +1,11 @@
 /// Rewrites the values of saved objects in the stored forms that they were loaded in, so that a hand-written class in
 /// an earlier release can still read them. ``LeftoverRestorer`` runs it.
 ///
-/// Such a class reads each value in only one form. If it stored a number inline, it reads a boxed number as zero. If it
-/// stored an `NSMutableArray`, it refuses an `NSArray`. A new object takes the forms of loaded objects of its class.
+/// Such a class reads each value in only one form. If it stored a number inline, it reads a reference to a number as
+/// zero. If it stored an `NSMutableArray`, it refuses an `NSArray`. A new object takes the forms of loaded objects of
+/// its class.
 struct FormRestorer {
-  /// Stored forms by the digest of their key.
+  /// Maps the hash of a field's key (`ValueOutline.Part.key`) to the form in which the field was stored.
   private typealias Forms = [Int: ValueOutline.Form]
 
   private let revision: Revision
@@ -36,7 +37,7 @@ struct FormRestorer {
     for part in saved.parts {
       let wasLeftOut = own != nil && own?[part.key] == nil
       var form = own?[part.key].flatMap { $0.isNil && !part.form.isNil ? nil : $0 } ?? usual[part.key]
-      // Nil cannot be stored inline. So if the loaded record lacked this number's key, assume that the class stores it
+      // Nil cannot be stored inline. So if the loaded object lacked this number's key, assume that the class stores it
       // inline and leaves the key out for nil.
       if form == nil, wasLeftOut, part.form.kind == .number || part.form.kind == .flag {
         form = ValueOutline.Form(isInline: true)
@@ -80,7 +81,8 @@ struct FormRestorer {
   )
     throws
   {
-    // A property of a class type or `Any` can tell these forms apart, so there the model's choice is kept.
+    // A property of a class type or `Any` can tell these forms apart, so for such a property the model's choice is
+    // kept.
     let isValueType = !plan.isReference && !(plan.type is AnyClass)
     if let family = form.specialFamily {
       if isValueType { try restore(family, of: part, in: holder) }

@@ -19,8 +19,9 @@ struct LeftoverCollector {
     }
   }
 
-  /// Adds each object's leftovers to ``LeftoverTable``, and returns those of the root if the caller keeps them. Pass
-  /// `rootObject` if the root is an object that has no entry in `$objects`.
+  /// Adds each object's ``Leftovers`` to ``LeftoverTable``, and returns the root's if the caller keeps them. Throws
+  /// `limit` if unread data may be nested too deep for the thread's stack. Pass `rootObject` if the root is an object
+  /// that has no entry in `$objects`.
   @inline(never)
   func collect(root: Node, rootObject: AnyObject?) throws -> Leftovers? {
     let keepsForms = try session.readings.hasMadeNSObjects && hasForeignForms
@@ -63,7 +64,8 @@ struct LeftoverCollector {
     return leftovers
   }
 
-  /// Works out what the model left unread in each noted record, by the record's plist index.
+  /// Works out what the model left unread in each object or dictionary that ``Readings`` lists. The result's keys are
+  /// plist indexes.
   private func unreadParts() throws -> [Int32: OutlineBuilder.Reading] {
     var parts: [Int32: OutlineBuilder.Reading] = [:]
     for index in findings.migrated { parts[index] = OutlineBuilder.Reading(isMigrated: true) }
@@ -83,7 +85,7 @@ struct LeftoverCollector {
           reading.kind = ValueOutline.kind(className: layout.name, caseDigest: caseDigest)
           if layout.isEnum, !reading.unreadKeys.isEmpty, let kind = reading.kind { findings.extendedCases.insert(kind) }
           // Raising the version is how a model says that it removed a property, so the unread fields of older versions
-          // are dropped. A fallback case already holds its whole record.
+          // are dropped. A fallback case already holds its whole stored value.
           isKept = try (isCurrentVersion || isOfUnknownClass(node)) && (!layout.isEnum || caseIndex != nil)
         }
       }
@@ -123,8 +125,8 @@ struct LeftoverCollector {
     return names
   }
 
-  /// Returns the keys of a record that none of its readers knows, and those that only repeat a renamed property's
-  /// value.
+  /// Returns the keys of a stored object that none of `readers` knows, and the keys that only repeat a renamed
+  /// property's value.
   private func unreadKeys(of node: Node, readers: [Readings.Reader]) throws -> (
     unknown: [String: Slot], repeated: Set<String>
   ) {
@@ -139,12 +141,13 @@ struct LeftoverCollector {
     return (slots.filter { !known.contains($0.key) && !repeated.contains($0.key) }, repeated.subtracting(known))
   }
 
-  /// Whether one reader of a record has a use for a stored key.
+  /// Whether one `Readings.Reader` of an object has a use for a stored key.
   private func knows(_ other: Readings.Reader, _ storedKey: String, at position: Int) -> Bool {
     let key = StoredNames.unescaped(storedKey)
     switch other {
     case .code(let index, let keyType):
-      // Count `AK.macro` as known, so that it is not written back. The macro will not write this object's new record.
+      // Count `AK.macro` as known, so that it is not written back. The macro's code will not write this object when it
+      // is saved.
       return index.wasAsked(storedKey, at: position) || keyType?.init(stringValue: key) != nil
         || key == StoredNames.writtenByMacro
     case .layout(let layout, let caseIndex, _):

@@ -1,7 +1,7 @@
 /// Puts ``Leftovers`` back into an archive after all its values have been written.
 ///
-/// It reads a preview of the archive, has ``OutlineMatcher`` find the records that the leftovers belong to, and changes
-/// those records in the writer through a ``Revision``.
+/// It reads a finished copy of the archive so far, has ``OutlineMatcher`` find the objects and dictionaries that the
+/// leftovers belong to, and changes those in the writer through a ``Revision``.
 final class LeftoverRestorer {
   /// A written object or root value, with the leftovers that belong to it.
   private struct Owner {
@@ -14,7 +14,7 @@ final class LeftoverRestorer {
   private var predecessors: Predecessors?
   private var pending: [Owner] = []
   private var extendedCases: Set<Int> = []
-  /// The coding key types that each `Encodable` used, by the plist index of the dictionary that it wrote.
+  /// Maps the plist index of each dictionary that an `Encodable` wrote to the coding key types that it used.
   var codingKeys: [Leaf: CodingKeyTypes] = [:]
   private(set) var hasChangedForms = false
 
@@ -30,14 +30,14 @@ final class LeftoverRestorer {
   func add(_ leftovers: Leftovers, of entry: InstanceRegister.Entry) throws {
     pending.append(Owner(place: entry.place, object: entry.object, leftovers: leftovers))
     extendedCases.formUnion(leftovers.extendedCases)
-    // Write the decoded objects that unknown fields refer to now. They can have leftovers of their own, and finding
-    // them later would cost another preview for each level.
+    // Write the decoded objects that unknown fields refer to now. They can have `Leftovers` of their own, and finding
+    // those later would cost another copy of the archive for each level.
     let unknown = leftovers.outline.unknownFields
     guard unknown.source?.decoded.isEmpty == false else { return }
     for case (_, .uid(let uid)) in unknown.fields { _ = try session.copy(.uid(uid), from: unknown.source) }
   }
 
-  /// Whether an enum case may be about to get unknown fields. If so it must be written as a record, even if it has no
+  /// Whether an enum case may be about to get unknown fields. If so it must be written as an object, even if it has no
   /// payload.
   func extends(case index: Int, of layout: RecordLayout) -> Bool {
     guard !extendedCases.isEmpty else { return false }
@@ -45,7 +45,8 @@ final class LeftoverRestorer {
     return extendedCases.contains(ValueOutline.kind(className: layout.name, caseDigest: caseDigest))
   }
 
-  /// Restores the pending leftovers. That can write further objects, so call it again while `hasWork` is true.
+  /// Restores the pending `Leftovers`, or throws `tooNew` if it is unclear which values they belong to. Restoring can
+  /// write further objects, so call this again while `hasWork` is true.
   func restore(root: Reference) throws {
     let objects = modelObjects
     let loadedObjects = exchange(&pending, with: [])
@@ -93,8 +94,8 @@ final class LeftoverRestorer {
 
   /// Returns the unknown fields to write back, leaving out those that turn out to be the model's own.
   ///
-  /// These are keys among the type's `CodingKeys`, and keys from which a hand-written initialiser might restore a value
-  /// that has been cleared. Writing them back would undo the clearing.
+  /// The model's own are keys among the type's `CodingKeys`, and keys from which a hand-written initialiser might
+  /// restore a value that has been cleared. Writing them back would undo the clearing.
   private func unknownFields(of loaded: ValueOutline, savedAs saved: ValueOutline) -> UnknownFields {
     let keyTypes = codingKeys[Leaf(saved.index)]
     guard keyTypes != nil || !loaded.possibleFallbacks.isEmpty else { return loaded.unknownFields }
@@ -116,8 +117,9 @@ final class LeftoverRestorer {
     if isUnknownSubclass { session.audit?.note(PlanCache.plan(for: Any.self), where: plan) }
   }
 
-  /// Replaces the objects' leftovers with outlines of the archive just written, so that the next save compares with
-  /// this one. A long-lived object would otherwise drift from its outline until its structs could not be matched.
+  /// Replaces the objects' `Leftovers` with new ones whose `ValueOutline` is of the archive just written, so that the
+  /// next save compares with this one. A long-lived object would otherwise drift from its outline until its structs
+  /// could not be matched.
   private func renewLeftovers(of owners: [Owner], after matcher: OutlineMatcher, root: Reference) throws {
     var readings: [Int32: OutlineBuilder.Reading] = [:]
     for (loaded, saved) in matcher.pairs {
@@ -168,7 +170,7 @@ extension EncodingSession {
   var restorer: LeftoverRestorer {
     let restorer = extras.restorer ?? LeftoverRestorer(self)
     extras.restorer = restorer
-    // It will change containers, and one that is in the output already would be written twice.
+    // The restorer will change containers, and a container that is in the output already would be written twice.
     plist.placesContainersEarly = false
     return restorer
   }

@@ -12,10 +12,10 @@ package final class Leftovers: @unchecked Sendable {
   var removed: RemovedValues?
   /// The stored names of the class and its superclasses, if they are to be written instead of the object's own.
   var classNames: [String]?
-  /// Whether values must be saved in the forms that the outline records, for hand-written classes that read them.
+  /// Whether values must be saved in the forms that `outline` lists, for hand-written classes that read them.
   var keepsForms = false
   /// The `ValueOutline.kind` of each enum case to which a later build has added values. Such a case must be written as
-  /// a record, not as just its name.
+  /// an object, not as just its name.
   var extendedCases: Set<Int> = []
 
   init(_ outline: ValueOutline) { self.outline = outline }
@@ -32,11 +32,11 @@ final class RemovedValues {
   init(_ values: [ValueOutline]) { self.values = values }
 }
 
-/// The leftovers of the loaded values from which a root that is being saved may have been made.
+/// The ``Leftovers`` of the loaded values from which a root that is being saved may have been made.
 package struct Predecessors {
   /// The leftovers of the value that the root replaces.
   var replaced: Leftovers?
-  /// The leftovers of values that were loaded from other store keys, by their digests.
+  /// The leftovers of values that were loaded from other store keys, each under its `Leftovers.digest`.
   var others: [Int: Leftovers]
 
   package init(replaced: Leftovers?, others: [Int: Leftovers] = [:]) {
@@ -44,8 +44,8 @@ package struct Predecessors {
     self.others = others
   }
 
-  /// Chooses the leftovers for the saved root. A root that equals a value from another key counts as moved from there,
-  /// unless it is also a small edit of the value that it replaces.
+  /// Chooses the `Leftovers` for the saved root. A root that equals a value from another key counts as moved from that
+  /// key, unless it is also a small edit of the value that it replaces.
   func leftovers(for saved: ValueOutline) -> Leftovers? {
     let isEdit =
       replaced.map { $0.outline.identifier == saved.identifier && !$0.outline.differsMuch(from: saved) } == true
@@ -71,7 +71,7 @@ enum LeftoverTable {
   nonisolated(unsafe) private static var entries: [ObjectIdentifier: Entry] = [:]
   nonisolated(unsafe) private static var workSinceSweep = 0
 
-  /// Attaches leftovers to objects, and sometimes removes the entries of deallocated ones.
+  /// Attaches `Leftovers` to objects, and sometimes removes the entries of deallocated objects.
   ///
   /// Nothing reports a deallocation, so the whole table has to be swept. To amortise that, it is swept once the work
   /// since the last sweep (objects added, plus one per 256 archive bytes) reaches half the number of entries.

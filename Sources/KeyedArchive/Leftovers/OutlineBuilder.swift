@@ -1,15 +1,15 @@
 /// Builds the ``ValueOutline``s of one archive. It visits each container once, however many references lead to it.
 struct OutlineBuilder {
-  /// How the model read a record that it did not read completely, or that it migrated.
+  /// How the model read a stored object or dictionary that it did not read completely, or that it migrated.
   struct Reading {
     var unknownFields = UnknownFields()
-    /// The keys whose values are not in the model's value. They do not count towards the outline's digest.
+    /// The keys whose values are not in the model's value. They do not count towards `ValueOutline.digest`.
     var unreadKeys: [String: Slot] = [:]
     /// The keys that only repeat the value of a renamed property.
     var repeatedKeys: Set<String> = []
     /// The `ValueOutline.kind` that the value will have when it is written, if that is known.
     var kind: Int?
-    /// Whether a migration ran on the record. Unread fields in the values nested in it then come from earlier builds,
+    /// Whether a migration ran on the value. Unread fields in the values nested in it then come from earlier builds,
     /// not later ones, and are not kept.
     var isMigrated = false
     var isHandWritten = false
@@ -18,14 +18,15 @@ struct OutlineBuilder {
   private typealias Summary = (digest: Int, outline: ValueOutline?)
 
   private let reader: ArchiveReader
-  /// The model's objects, by UID. An outline stops at a reference to one, and records only the object's identity.
+  /// Maps UIDs to the objects of the program's own classes. A `ValueOutline` stops at a reference to such an object,
+  /// and records only the object's identity.
   private let objects: [Int32: ObjectIdentifier]
   private let readings: [Int32: Reading]
   private let aliases: [String: Any.Type]
   private let stackGuard = StackGuard()
   private var summaries: [Int32: Summary] = [:]
   private var isBelowMigration = false
-  /// Whether some value was left out of its outline, because it was nested too deep for this thread's stack.
+  /// Whether some value was left out of its `ValueOutline`, because it was nested too deep for this thread's stack.
   private(set) var hasLeftOutValues = false
 
   init(
@@ -38,7 +39,7 @@ struct OutlineBuilder {
     self.aliases = aliases
   }
 
-  /// Returns the outline of a record or collection, or nil for any other value.
+  /// Returns the `ValueOutline` of an object or collection, or nil for any other value.
   mutating func outline(of node: Node) throws -> ValueOutline? { try summary(of: node).outline }
 
   func hasOutlined(_ index: Int32) -> Bool { summaries[index] != nil }
@@ -139,7 +140,7 @@ struct OutlineBuilder {
       if !part.form.isNil { outline.digest &+= ValueOutline.digest(key, part.digest) }
       add(part, to: outline)
     }
-    // A case without payload can also be stored as just its name, so give both forms the same digest.
+    // A case without payload can also be stored as just its name, so give both forms the same hash.
     if let caseDigest, outline.parts.count == 1 { outline.digest = caseDigest }
     outline.kind = try reading?.kind ?? kind(of: node, shape: shape, caseDigest: caseDigest)
     if let reading, !reading.unknownFields.isEmpty, !wasBelowMigration {

@@ -7,24 +7,24 @@ struct OutlineMatcher {
   typealias Part = ValueOutline.Part
   private typealias Candidate = (loaded: ValueOutline, saved: ValueOutline, keepsForms: Bool)
 
-  /// The result: the matched values in which the loaded one has unknown fields.
+  /// The result: the matched pairs whose loaded value has unknown fields.
   private(set) var pairs: [(loaded: ValueOutline, saved: ValueOutline)] = []
   /// The members of saved collections that were loaded as `NSNull` or a mutable class, for ``FormRestorer``.
   private(set) var specialParts: [(family: FoundationClass.Family, saved: Part, holder: ValueOutline)] = []
-  /// The loaded values with unknown fields that no longer exist. Before `run`, add those that earlier saves found
+  /// The loaded values with unknown fields that no longer exist. Before `run`, add the values that earlier saves found
   /// removed.
   var removed: [ValueOutline] = []
   private var pending: [Candidate] = []
   /// Changed values that have only their key or position in common. The loaded value may yet be found elsewhere.
   private var guesses: [(candidate: Candidate, hasKey: Bool)] = []
-  /// The signatures of the saved values that were accepted as edits on such a guess.
+  /// The `signature` of each saved value that was accepted as an edit only because of its key or position.
   private var guessedSignatures: Set<[Int]> = []
   private var acceptedGuesses: [Candidate] = []
   /// The loaded values that contain unknown fields and have no match in their own container.
   private var vanished: [ValueOutline] = []
-  /// The saved values that have no match in their own container, with the records inside them.
+  /// The saved values that have no match in their own container, with the objects and dictionaries inside them.
   private var appeared: [ValueOutline] = []
-  /// The saved values that a loaded one may have moved to, by signature.
+  /// The saved values that a loaded one may have moved to, grouped by their `signature`.
   private var newcomers: [[Int]: ArraySlice<ValueOutline>] = [:]
   /// The plist indexes of the saved values that have been matched.
   private var matched: Set<Int32> = []
@@ -34,8 +34,8 @@ struct OutlineMatcher {
     pending.append((loaded, saved, keepsForms))
   }
 
-  /// Matches everything inside the added pairs. A loaded value that is not found there is looked for in the outlines
-  /// that `elsewhere` returns.
+  /// Matches everything inside the pairs from `add`. A loaded value that is not found in its own pair is looked for in
+  /// the values that `elsewhere` returns. Throws `tooNew` if it is unclear where unknown fields belong.
   mutating func run(elsewhere: () throws -> [ValueOutline]) throws {
     try matchInPlace()
     // A value that was removed before an earlier save comes back if that removal is undone.
@@ -60,7 +60,7 @@ struct OutlineMatcher {
     try checkForDoubts(lost: removed.dropFirst(earlierCount).filter { $0.identifier == nil })
   }
 
-  /// Matches a loaded value with an unmatched saved one that has the same signature. Returns whether there was one.
+  /// Matches a loaded value with an unmatched saved one that has the same `signature`. Returns whether there was one.
   private mutating func find(_ value: ValueOutline) throws -> Bool {
     guard let found = takeNewcomer(like: value) else { return false }
     pending.append((value, found, false))
@@ -138,8 +138,8 @@ struct OutlineMatcher {
     appeared += offer([value])
   }
 
-  /// Adds these values and all records inside them to `newcomers`, except those already matched. Returns the ones
-  /// added.
+  /// Adds the objects and dictionaries among these values, at any depth, to `newcomers`, except those already matched.
+  /// Returns the ones added.
   @discardableResult
   private mutating func offer(_ values: [ValueOutline]) -> [ValueOutline] {
     var offered: [ValueOutline] = []

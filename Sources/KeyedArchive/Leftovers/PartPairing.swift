@@ -1,11 +1,11 @@
-/// Pairs the parts of one loaded record or list with those of its saved version, for ``OutlineMatcher``. It uses the
-/// strongest evidence first, and then weaker evidence for the parts that are left.
+/// Pairs the fields or members (each a `ValueOutline.Part`) of one loaded container with those of its saved version,
+/// for ``OutlineMatcher``. It uses the strongest evidence first, and then weaker evidence for the parts that are left.
 struct PartPairing {
   typealias Part = ValueOutline.Part
 
   private let loaded: [Part]
   private let saved: [Part]
-  /// For each loaded part, the position of the saved part that it is paired with.
+  /// The position in `saved` of the part that each element of `loaded` is paired with, or nil if it is unpaired.
   private var partners: [Int?]
   private var isTaken: [Bool]
   private var guessed: Set<Int> = []
@@ -27,7 +27,7 @@ struct PartPairing {
   var remainingLoaded: [Part] { freeLoaded.map { loaded[$0] } }
   var remainingSaved: [Part] { freeSaved.map { saved[$0] } }
 
-  /// Pairs the fields of a record: unchanged ones first, then by `id`, then by key.
+  /// Pairs the fields of an object or dictionary: unchanged ones first, then by `id`, then by key.
   mutating func pairFields() {
     pair { ValueOutline.digest($0.key, $0.digest) }
     pairByIdentifier()
@@ -35,7 +35,8 @@ struct PartPairing {
     pair { $0.outline?.identifier == nil ? $0.key : nil }
   }
 
-  /// Pairs the members of a list: unchanged ones first, then by `id`, by unique fields, and by position.
+  /// Pairs the members of a list: unchanged ones first, then by `id`, by unique fields, and by position. Throws
+  /// `tooNew` as `checkLookalikes` describes.
   mutating func pairMembers(areOrdered: Bool) throws {
     if loaded.count == saved.count, areOrdered {
       for position in loaded.indices where loaded[position].digest == saved[position].digest {
@@ -59,7 +60,8 @@ struct PartPairing {
     isTaken[new] = true
   }
 
-  /// Pairs the unpaired parts that have equal signatures, in order. A part whose signature is nil is skipped.
+  /// Pairs, in order, the unpaired parts for which `signature` gives equal results. A part for which it gives nil is
+  /// skipped.
   private mutating func pair(by signature: (Part) -> Int?) {
     var candidates: [Int: [Int]] = [:]
     for new in freeSaved.reversed() {
@@ -126,7 +128,7 @@ struct PartPairing {
   }
 
   /// Pairs the runs of unpaired members that follow the same paired neighbour, if both runs have the same length. A set
-  /// has no order, so there it pairs only a single remaining member.
+  /// has no order, so in a set this pairs only a single remaining member.
   private mutating func pairByPlace(areOrdered: Bool) {
     var runs: [Int: (old: [Int], new: [Int])] = [:]
     var neighbour = -1
@@ -151,7 +153,7 @@ struct PartPairing {
     }
   }
 
-  /// Whether two records share a field that is not a Boolean or a number. Also true if the old one has no such field.
+  /// Whether two members share a field that is not a Boolean or a number. Also true if the old one has no such field.
   private static func resemble(_ old: Part, _ new: Part) -> Bool {
     func distinctiveFields(_ member: Part) -> [[Int]] {
       guard let record = member.outline, !record.isList else { return [] }

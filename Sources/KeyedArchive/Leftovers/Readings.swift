@@ -1,7 +1,7 @@
-/// Records, during a decode, which stored records may have keys that the model did not read, and what read them.
-/// ``LeftoverCollector`` uses this at the end of the decode.
+/// Records, during a decode, which stored objects and dictionaries may have keys that the model did not read, and what
+/// read them. ``LeftoverCollector`` uses this at the end of the decode.
 final class Readings {
-  /// The code that read a record.
+  /// The code that read a stored object or dictionary.
   enum Reader {
     /// The macro's generated code. For an enum, `caseIndex` is the position of the stored case.
     case layout(RecordLayout, caseIndex: Int?, isCurrentVersion: Bool)
@@ -9,25 +9,27 @@ final class Readings {
     case code(KeyIndex, keyType: (any CodingKey.Type)?)
   }
 
-  /// The details, which are allocated only once a record has unread keys, a migration or an unknown class.
+  /// The details, which are allocated only once a stored value has unread keys, a migration or an unknown class.
   final class Findings {
-    /// The readers of each record, by plist index. One record can be read in several ways, and a key counts as known if
-    /// any reader knows it.
+    /// Maps a stored value's plist index to the code that read it. One value can be read in several ways, and a key
+    /// counts as known if any `Reader` knows it.
     fileprivate(set) var readers: [Int32: [Reader]] = [:]
-    /// The plist indexes of the records on which a migration ran.
+    /// The plist indexes of the values on which a migration ran.
     var migrated: Set<Int32> = []
     /// See ``Leftovers/extendedCases``.
     var extendedCases: Set<Int> = []
     /// The UIDs of the class descriptions whose objects were read as one of their superclasses.
     var unknownClasses: Set<Int> = []
-    /// The stored class names by the UID of their description, cached so that all objects of a class share one array.
+    /// Maps the UID of a class description to its class names. They are cached so that all objects of a class share one
+    /// array.
     var ancestries: [Int: [String]] = [:]
   }
 
   private let reader: ArchiveReader
   private let objects: ObjectTable
   private(set) var findings: Findings?
-  /// The plist indexes of the records in which every key was read, by a keyed container or as a dictionary.
+  /// The plist indexes of the objects and dictionaries in which every key was read, by a keyed container or as a
+  /// dictionary.
   private(set) var fullyRead = Buffer<Int32>()
   var callerKeepsLeftovers = false
   /// Whether an `@Archivable` subclass of `NSObject` was created. A hand-written class may read such objects too, so
@@ -51,10 +53,10 @@ final class Readings {
   @inline(__always)
   var isNoting: Bool { reader.isOpen && (callerKeepsLeftovers || !objects.isEmpty) }
 
-  /// How many records so far have had unknown fields that will be written again.
+  /// How many stored values so far have had unknown fields that will be written again.
   var recordsWithUnknownFields: Int { keptFieldsCount + (findings?.readers.count ?? 0) }
 
-  /// Counts a record whose unknown fields are kept by its own ``UnknownFields`` property.
+  /// Counts a value whose unknown fields are kept by its own ``UnknownFields`` property.
   func noteKeptFields() { keptFieldsCount += 1 }
 
   func noteMigration(of record: Int32) {
@@ -89,8 +91,8 @@ final class Readings {
     if isNoting { fullyRead.append(node.object.index) }
   }
 
-  /// Runs an `init(from:)`, and forgets what it read of `node` if it throws. It has then made no value, so its unread
-  /// keys mean nothing.
+  /// Runs an `init(from:)`, and forgets what it read of `node` if it throws. The initialiser has then made no value, so
+  /// its unread keys mean nothing.
   @inline(__always)
   func forgettingFailedReadings<Value>(of node: Node, _ decode: () throws -> Value) rethrows -> Value {
     let earlier = findings?.readers[node.object.index]

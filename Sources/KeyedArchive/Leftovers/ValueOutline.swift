@@ -1,5 +1,5 @@
-/// A summary of a stored record or collection: hashes ("digests") of its parts, with its unknown fields. It covers
-/// nested structs and collections, and stops at references to the model's objects.
+/// An "outline" is a summary of a stored object or collection: hashes ("digests") of its parts, with its unknown
+/// fields. It covers nested structs and collections, and stops at references to the model's objects.
 ///
 /// A struct has no identity, and no room for fields that its type does not know. So its outline from loading is
 /// compared with the one from saving, which shows where each value has gone. See ``OutlineMatcher``.
@@ -13,17 +13,18 @@ final class ValueOutline {
     var isNil = false
     /// Whether its key is one such as `$0`, which a coder's unkeyed calls use.
     var isUnkeyed = false
-    /// Set for `NSNull` and the mutable classes. Swift's types decode these like `$null` and the immutable classes.
+    /// The class family of an `NSNull` or of a mutable class, and nil for any other value. Swift's types decode these
+    /// like `$null` and the immutable classes.
     var specialFamily: FoundationClass.Family?
 
-    /// Whether an equal value is evidence of being the same record. Nil, Booleans and numbers are often equal by
-    /// chance.
+    /// Whether finding an equal field in two objects is evidence that they are the same object. Nil, Booleans and
+    /// numbers are often equal by coincidence.
     var isDistinctive: Bool { !isNil && kind != .flag && kind != .number }
   }
 
-  /// One field of a record, or one member of a list.
+  /// One field of an object or dictionary, or one member of a list.
   struct Part {
-    /// The digest of the field's key, or zero for a member of a list.
+    /// The hash of the field's key, or zero for a member of a list.
     let key: Int
     let digest: Int
     let form: Form
@@ -37,17 +38,17 @@ final class ValueOutline {
   /// The index of the container in the plist.
   let index: Int32
   let shape: Shape
-  /// A digest of the value's type name and, for an enum, its case.
+  /// A hash of the value's type name and, for an enum, its case.
   var kind = 0
-  /// A digest of the fields that the model knows, so it is equal for values that the model cannot tell apart.
+  /// A hash of the fields that the model knows, so it is equal for values that the model cannot tell apart.
   var digest = 0
-  /// A record's fields, or those members of a list that are records or collections themselves.
+  /// The fields of an object or dictionary, or those members of a list that are objects or collections themselves.
   var parts: [Part] = []
   var unknownFields = UnknownFields()
-  /// The digests of the values that a hand-written initialiser did not ask for, by key. It may ask for one once another
-  /// key is missing, as in `decode("name") ?? decode("oldName")`.
+  /// Maps each key that a hand-written initialiser did not ask for to the hash of its value. The initialiser may ask
+  /// for such a key once another key is missing, as in `decode("name") ?? decode("oldName")`.
   var possibleFallbacks: [String: Int] = [:]
-  /// A digest of the unknown fields at any depth, or nil if there are none.
+  /// A hash of the unknown fields at any depth, or nil if there are none.
   var unknownDigest: Int?
   /// Whether a part at any depth has a `specialFamily`.
   var holdsSpecialForms = false
@@ -68,7 +69,7 @@ final class ValueOutline {
 
   var isList: Bool { shape == .array || shape == .set }
 
-  /// The digest of the value's `id` field, if it has one that is not nil.
+  /// The hash of the value's `id` field, if it has one that is not nil.
   var identifier: Int? { isList ? nil : parts.first { $0.key == Self.identifierKey && !$0.form.isNil }?.digest }
 
   static func digest(ofText text: String) -> Int { ByteView.lending(text, to: digest(of:)) }

@@ -2,7 +2,8 @@
 ///
 /// Only the decoder knows all its rules, and a hand-written initialiser adds its own. So where ``SaveAudit`` reports a
 /// risk, the archive is really decoded. That happens on every save that may come near a limit. For other risks it
-/// happens only the first time that a type is saved in a given kind of place.
+/// happens the first time that a type is saved in a given kind of place and, if the value may have a cycle that is hard
+/// to rebuild, again for each power of two of the archive's size.
 ///
 /// `@unchecked Sendable` is safe because `lock` guards `tried`, the only mutable state.
 package final class LoadCheck: @unchecked Sendable {
@@ -17,7 +18,7 @@ package final class LoadCheck: @unchecked Sendable {
   /// Creates a check. Use it with only one pair of archiver and unarchiver, since it remembers what they have loaded.
   package init() {}
 
-  /// Encodes a value with the leftovers of its `predecessors`, and decodes it on trial if there is a risk. Throws the
+  /// Encodes a value with the `Leftovers` of its `predecessors`, and decodes it on trial if there is a risk. Throws the
   /// encoder's errors, or the decoder's if the value would not load again.
   package func encode<Value>(
     _ value: Value, after predecessors: Predecessors?, with archiver: Archiver, for unarchiver: Unarchiver

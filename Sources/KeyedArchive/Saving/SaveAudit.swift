@@ -65,7 +65,8 @@ final class SaveAudit {
     if expectedValues > limits.maxExpansion / 2 || expectedBytes > limits.maxSize / 4 { isCostly = true }
   }
 
-  /// Adds the worst case for one of Apple's classes: a calendar for values, and a character set's bitmap for bytes.
+  /// Adds the highest cost of reading one of Apple's classes: that of a calendar in values, and that of a character
+  /// set's bitmap in bytes.
   func expectNativeValue() { expect(values: 128, bytes: 140_000) }
 
   /// Adds the cost of long text that is stored once for several references. A reader may copy, hash or parse it for
@@ -81,8 +82,8 @@ final class SaveAudit {
 }
 
 extension EncodingSession {
-  /// Runs `write` for a collection that the reader will create as a Foundation collection. It flags that in the audit's
-  /// context, since Foundation's rules then apply to the members.
+  /// Runs `write` for a collection that the reader will create as a Foundation collection. It sets a flag in
+  /// `SaveAudit.context`, since Foundation's rules then apply to the members.
   @inline(__always)
   func inUntypedCollection(_ plan: AnyPlan, _ write: () throws -> Reference) rethrows -> Reference {
     guard let audit else { return try write() }
