@@ -19,9 +19,8 @@ struct Borrowed<Object: AnyObject> {
 extension Borrowed<AnyPlan> {
   /// Calls `body` with the plan as a `Plan<Value>`, or throws `FastPath.Declined` if the plan is for another type.
   ///
-  /// That can happen on the fast path, because Swift opens an existential that is passed to a generic function, so
-  /// `Value` can differ from a field's declared type. It never happens with the plan that `PlanCache` returns for
-  /// `Value`.
+  /// The types can differ on the fast path, because Swift opens an existential that is passed to a generic function, so
+  /// `Value` need not be a field's declared type. They never differ for the plan that `PlanCache` returns for `Value`.
   @inline(__always)
   func use<Value, Result>(as _: Value.Type, _ body: (Plan<Value>) throws -> Result) throws -> Result {
     guard use({ $0.type }) == Value.self else { throw FastPath.Declined() }

@@ -1,13 +1,14 @@
 // A scratch archive is a temporary one that converts a value from one form to another within a single call. Some
 // objects are not encoded into it: the archive holds a placeholder, and the reader gets the original object back.
 extension EncodingSession {
-  /// Writes a placeholder for `object` if it should pass through the scratch archive unencoded. Otherwise returns nil.
+  /// Writes a placeholder for `object` if it should pass through this `ScratchArchive` unencoded. Otherwise returns
+  /// nil.
   func external(_ object: AnyObject) throws -> Reference? {
     let plan = PlanCache.plan(forErased: type(of: object))
     let passesThrough =
       if case .conversion = purpose { plan.isSelfNaming } else { ForeignCoder.codesItself(type(of: object)) }
-    // Foundation's own classes are always encoded, because a collection may be the dictionary form of one of our
-    // records.
+    // Foundation's own classes are always encoded, because a collection may be the dictionary form of an `@Archivable`
+    // value (see `ForeignObjectMaker`).
     guard passesThrough, plan.foundationClass == nil else { return nil }
     let classLeaf = try describeClass([StoredNames.externalClass])
     let start = stack.count
@@ -17,7 +18,7 @@ extension EncodingSession {
   }
 }
 
-/// Creates scratch archives, for migrations and for passing values through other coders.
+/// Creates temporary archives that convert a value, for migrations and for passing values through other coders.
 enum ScratchArchive {
   /// Writes a scratch archive with `encode`, and returns a session that reads it.
   static func open(
@@ -31,7 +32,7 @@ enum ScratchArchive {
   }
 }
 
-/// The objects that a scratch archive's placeholders stand for.
+/// The objects that the placeholders in a `ScratchArchive` stand for.
 final class Externals {
   private let objects: [AnyObject]
 

@@ -4,7 +4,7 @@ enum StoredNames {
   /// its own version.
   static let versionPrefix = "AK.version."
   static let enumCase = "AK.case"
-  /// The key of the value in a wrapper object, which names the type of a value whose own stored form does not.
+  /// The key of the value in a wrapper object, which names the type of a value whose own stored form has no type name.
   static let wrappedValue = "AK.value"
   /// The key that holds the type's name when a value passes through Foundation's archiver as a dictionary.
   static let typeName = "AK.type"
@@ -27,13 +27,13 @@ enum StoredNames {
   /// The key of a value's exact form, where Apple's own keys can store it only rounded.
   static let exact = "AK.exact"
 
-  /// The class of a placeholder in a scratch archive.
+  /// The class of a placeholder in a `ScratchArchive`.
   static let externalClass = "AK.external"
 
   /// Foundation's class for a C array of numbers.
   static let scalarArrayClass = "_NSKeyedCoderOldStyleArray"
 
-  /// Whether `key` is metadata that ArchiveKit adds to a record, and not a property.
+  /// Whether `key` is metadata that ArchiveKit adds to a stored object, and not a property.
   static func isBookkeeping(_ key: String) -> Bool {
     key.hasPrefix(versionPrefix) || key.hasPrefix(formerKeyPrefix) || key == typeName || key == writtenByMacro
   }

@@ -1,6 +1,6 @@
 import Synchronization
 
-/// The plist object indices of the header's keys and values, which every archive that ArchiveKit writes begins with.
+/// The plist object indices of the header's keys and values, which every archive from `ArchiveWriter` begins with.
 enum HeaderLeaf {
   static var null: Leaf { 0 }
   static var classKey: Leaf { 1 }
@@ -15,8 +15,8 @@ enum HeaderLeaf {
   static var objects: Leaf { 10 }
 }
 
-/// The precomputed start of every archive with one type of root: the header's keys, the class names and the type's
-/// keys.
+/// The precomputed bytes that archives with one type of root usually start with: the header's keys, the class names and
+/// the type's keys.
 ///
 /// These make up most of a small archive. So a writer starts from a copy of them, and a reader that finds the same
 /// bytes can identify these objects by index, without comparing text.
@@ -26,11 +26,13 @@ final class Template: @unchecked Sendable {
   /// A template with only the header, for an archive that might not contain an object of its root's usual type.
   static let bare = Template(root: nil)
 
-  /// The part of the template that a reader compares. It excludes the names of nested types, which come after it.
+  /// The plist objects that a reader compares with an archive's first ones. This excludes the names of nested types,
+  /// which come after it.
   let leaves: BinaryPlist.Opening
   private let opening = ArchiveWriter()
   private let layout: RecordLayout?
-  /// For each of `leaves`, the slot of the field whose key it is, or nil if it is not a field's key.
+  /// The `Slot` number of the field that each plist object in `leaves` is the key of, or nil for an object that is no
+  /// field's key.
   private let slots: [Int?]
 
   /// A writer that contains the template. Other writers copy it, and nothing writes to it again.
@@ -57,8 +59,8 @@ final class Template: @unchecked Sendable {
     opening.writeOpening(for: [plan, root].compactMap(\.self))
   }
 
-  /// The slot of the field whose key is the plist object at `index`. Returns nil if that object is not one of the
-  /// template's keys, or if `layout` is not the template's.
+  /// Returns the `Slot` number of the field whose key is the plist object at `index`. Returns nil if that object is not
+  /// one of the template's keys, or if `layout` is not the template's.
   @inline(__always)
   func slot(ofKey index: Int, in layout: RecordLayout) -> Int? {
     layout === self.layout && index < slots.count ? slots[index] : nil

@@ -20,7 +20,7 @@ public struct Unarchiver: Sendable {
   /// Restricts decoding to the fast path or the general path, for tests that compare the two.
   @_spi(Testing) public var paths = CodingPaths.both
 
-  /// Collects the layouts of the decoded records. It is set only while `ModelVersions` decodes samples.
+  /// Collects the `RecordLayout` of each decoded type. It is set only while `ModelVersions` decodes samples.
   var layoutLog: LayoutLog?
 
   /// Creates an unarchiver.

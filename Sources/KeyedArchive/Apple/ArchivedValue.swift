@@ -117,8 +117,8 @@ private final class ArchivedValuePlan: Plan<ArchivedValue>, @unchecked Sendable 
   override var isSelfNaming: Bool { true }
 
   override func encode(_ kept: ArchivedValue, to session: EncodingSession) throws -> Reference {
-    // In a fingerprint, write only the class name. Following the references for each member of a set would take
-    // quadratic time.
+    // When a set member is archived only to sort it (a "fingerprint"), write only the class name. Following the
+    // references for each member of a set would take quadratic time.
     if case .fingerprint = session.purpose, let name = kept.className { return try session.string(name) }
     return try session.reference(to: kept.value, in: kept.source, liveObjects: .writtenIfShared)
   }

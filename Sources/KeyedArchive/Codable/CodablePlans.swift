@@ -4,7 +4,8 @@
 /// without knowing the type.
 final class CodablePlan<Value: Codable>: Plan<Value>, @unchecked Sendable {
   private var rawKind: InlineKind?
-  /// Set for a type with a raw value. Most such types encode just that value, which the fast path can handle.
+  /// Codes the type on the fast path, or is nil unless its raw value is of a built-in type. Most types with a raw value
+  /// encode just that value.
   private var rawCoding: RawValueCoding<Value>?
 
   override var hasHiddenChildren: Bool {

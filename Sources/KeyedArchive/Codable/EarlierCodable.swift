@@ -7,14 +7,14 @@ final class CodingKeyTypes {
 
 /// Reads what a `Codable` type saved before it became `@Archivable`.
 ///
-/// There are two ways. The type's `init(from:)` knows its coding keys and any custom forms. Reading the value as a
-/// record, with the macro's code, applies defaults, former names and migrations. This picks the way that loses no data.
+/// There are two ways. The type's `init(from:)` knows its coding keys and any custom forms. Reading the value with the
+/// macro's code applies defaults, former names and migrations. This picks the way that loses no data.
 struct EarlierCodable {
   let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
 
-  /// Decodes the value with `init(from:)`, or returns nil if the caller is to read it as a record. Throws if either way
-  /// would lose a stored key.
+  /// Decodes the value with `init(from:)`, or returns nil if the caller is to read it with the macro's code. Throws if
+  /// either way would lose a stored key.
   func value(_ type: any Decodable.Type, from node: Node, plan: AnyPlan, layout: RecordLayout) throws -> Any? {
     if layout.isEnum, try layout.hasMigrations || reader.namesOwnCase(node, of: layout) { return nil }
     let isKeyed = try !layout.isEnum && reader.isDictionary(node)

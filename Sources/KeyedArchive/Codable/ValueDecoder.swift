@@ -116,7 +116,8 @@ extension ValueDecoder {
     }
   }
 
-  /// Like `value(from:plan:in:make:)`, for a class. Each entry is decoded only once, so shared references stay shared.
+  /// Like `value(from:plan:in:make:)`, for a class. Each entry of `$objects` is decoded only once as this class, so
+  /// shared references stay shared.
   static func object(
     from node: Node, plan: AnyPlan, in session: DecodingSession, make: (ValueDecoder) throws -> any Decodable
   )

@@ -14,13 +14,14 @@ final class ValueEncoder: Encoder {
   private var shape = Shape.nothing
   /// The container's contents. A keyed container has keys and values in turn.
   private var leaves: [Leaf] = []
-  /// The positions in `leaves` of the keys after the first 32, which are searched linearly.
+  /// Maps each key after the first 32 to its position in `leaves`. The first 32 are searched linearly.
   private var keyPositions: [Leaf: Int] = [:]
   /// The nested encoders, by the position in `leaves` that each one's result will fill.
   private var nested: [Int: ValueEncoder] = [:]
-  /// The key types that were used. They are recorded only if there are leftovers, whose keys must be told from these.
+  /// The key types that were used. They are recorded only if the archive has `Leftovers` to restore, so that the type's
+  /// own keys are not taken for unknown fields.
   private var codingKeys: CodingKeyTypes?
-  /// If set, a single value of this kind is stored inline instead of getting an entry.
+  /// If set, a single value of this kind is stored inline instead of getting an entry in `$objects`.
   var inlineKind: AnyPlan.InlineKind?
 
   init(session: EncodingSession, steps: [any CodingKey] = []) {
@@ -47,7 +48,7 @@ final class ValueEncoder: Encoder {
   func singleValueContainer() -> any SingleValueEncodingContainer { SingleWriter(encoder: self) }
 
   /// Writes a nested archive as the single value. Equal archives are not shared: the reader decodes each reference
-  /// anew, and its budget for that is in proportion to the stored bytes.
+  /// anew, and its budget for doing so is in proportion to the stored bytes.
   func setArchive(_ data: Data) throws {
     try session.checkOpen()
     session.audit?.expect(values: 16, bytes: data.count)
@@ -121,7 +122,8 @@ final class ValueEncoder: Encoder {
     case .inline(let leaf): return try session.box(leaf)
     case .single(let value, let isObject):
       guard let place, let plan else { return value }
-      // Wrap a value that can hold objects instead of copying its entry, since a copy would load as a second object.
+      // Wrap a value that can hold objects instead of copying its entry in `$objects`, since a copy would load as a
+      // second object.
       if isObject { return try session.wrap(value, naming: plan, at: place) }
       return try session.fill(place, with: session.objects[Int(value.uid)])
     }

@@ -1,9 +1,9 @@
 /// Records what an `encode(with:)` writes when it passes its coder on to the `encode(with:)` of an `NSArray` or
 /// `NSSet`.
 ///
-/// On Linux these write their members only to an `NSKeyedArchiver`, which cannot be subclassed, and silently drop them
-/// with any other coder. So the method is run a second time with a real `NSKeyedArchiver`, whose delegate replaces each
-/// object with a placeholder.
+/// On Linux these collections write their members only to an `NSKeyedArchiver`, which cannot be subclassed, and
+/// silently drop them with any other coder. So the method is run a second time with a real `NSKeyedArchiver`, whose
+/// delegate replaces each object with a placeholder.
 final class CollectionRecorder: NSObject, NSKeyedArchiverDelegate {
   private var objects: [String: Any] = [:]
   private var graph = ArchiveGraph()

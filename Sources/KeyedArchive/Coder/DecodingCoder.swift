@@ -115,7 +115,7 @@ final class DecodingCoder: NonTrappingCoder {
   /// Decodes an inline `NS.objects` list into `frame.members`, and returns whether it was one.
   ///
   /// On Linux, `NSDictionary(coder:)` and the like trap on such a list from any coder but Foundation's. If told that
-  /// there is no list, they ask for numbered keys such as `NS.object.0`, so the members are offered under those.
+  /// there is no list, they ask for numbered keys such as `NS.object.0`, so the members are offered under those keys.
   private func numberMembers(of list: Node, in session: DecodingSession) throws -> Bool {
     let reader = session.reader
     guard list.kind == .array, list.uid < 0 else { return false }

@@ -13,7 +13,7 @@ final class EncodingCoder: NonTrappingCoder {
     /// Whether `allowsKeyedCoding` was read, as Foundation's collections do before they encode themselves.
     var mayHaveMetCollection = false
     /// Whether the method made a call on which `NSKeyedArchiver` would trap, so that `CollectionRecorder` must not run
-    /// it.
+    /// the method again.
     var isBeyondFoundation = false
     var conditionals: [String: AnyObject] = [:]
   }
@@ -40,7 +40,8 @@ final class EncodingCoder: NonTrappingCoder {
     try session.closeObject(from: start, class: classLeaf, at: place)
   }
 
-  /// Writes a value for `key`, or the next unkeyed value if `key` is nil. A repeated key replaces the earlier value.
+  /// Writes a value for `key`, or the next unkeyed value if `key` is nil. A repeated key replaces the earlier value. An
+  /// error is recorded in `frame`, and later calls then do nothing.
   @inline(__always)
   func put(_ key: String?, _ encode: (EncodingSession) throws -> Leaf) {
     guard let session, let start = frame.start, frame.failure == nil else { return }

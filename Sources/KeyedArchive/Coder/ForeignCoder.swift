@@ -1,7 +1,7 @@
 /// Passes values through a coder that is not ArchiveKit's, such as `NSKeyedArchiver`, in the form that `Archiver` gives
 /// them.
 ///
-/// To encode, a value is written to a scratch archive in which `NSCoding` objects are only placeholders. That archive
+/// To encode, a value is written to a `ScratchArchive` in which `NSCoding` objects are only placeholders. That archive
 /// is read back as Foundation collections, which the other coder understands. Decoding goes the other way.
 enum ForeignCoder {
   /// Converts the value that `encode` writes to objects that Foundation's archiver accepts.
@@ -25,20 +25,21 @@ enum ForeignCoder {
     type is any NSCoding.Type && (type is NSObject.Type || !(type is any Archivable.Type))
   }
 
-  /// Writes a scratch archive that carries a value between another coder and a model, and returns a session that reads
+  /// Writes a `ScratchArchive` that carries a value between another coder and a model, and returns a session that reads
   /// it.
   static func scratchArchive(root: AnyPlan, _ encode: (EncodingSession) throws -> Reference) throws -> DecodingSession {
     try ScratchArchive.open(for: .bridge, options: Unarchiver(), root: root, encode)
   }
 }
 
-/// Reads a scratch archive as objects that Foundation's archiver accepts.
+/// Reads a `ScratchArchive` as objects that Foundation's archiver accepts.
 struct ForeignObjectMaker {
   let session: DecodingSession
   private var reader: ArchiveReader { session.reader }
 
-  /// Converts one value. Foundation could not create a record's class, so a record becomes a dictionary that names its
-  /// type. `records` has the UIDs of the enclosing records, to detect a cycle.
+  /// Converts one value. Foundation could not create the class of an `@Archivable` value, so such a value becomes a
+  /// dictionary that names its type. `records` has the UIDs of the `@Archivable` values around this one. Meeting one of
+  /// them again throws `cycle`.
   func object(_ node: Node, inside records: [Int32] = []) throws -> Any? {
     if node.kind == .null { return nil }
     if let object = try session.externals?.object(for: node, in: reader) { return object }

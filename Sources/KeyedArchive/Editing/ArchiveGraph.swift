@@ -40,8 +40,8 @@ public struct ArchiveGraph: Equatable, Sendable {
   private var entries: [PlistValue]
   /// `$archiver`, `$version` and whatever else the archive has at its top level.
   private var header: PlistDictionary
-  /// The entry of the class description for each added or edited object, by the names of the class and its
-  /// superclasses.
+  /// Maps the names of a class and its superclasses to the UID of the class description that added or edited objects
+  /// use.
   private var classIDs: [[String]: UInt32] = [:]
 
   /// Creates an archive with nothing in it.

@@ -2,8 +2,11 @@
 extension EncodingSession {
   private static var postponingDepth: Int { 24 }
 
-  /// Returns the reference to an object, and writes the object unless it has been seen before. `plan` must be for the
-  /// object's exact class.
+  /// Returns the reference to an object. An object that has not been seen before is written now or, if it is deeply
+  /// nested, may be queued for `finishInstances`. `plan` must be the `Plan` of the object's dynamic class, not of a
+  /// superclass.
+  ///
+  /// In a temporary archive (see `Purpose`), a placeholder, a hash or nil can be written instead of the object.
   func instance(_ object: AnyObject, plan: AnyPlan) throws -> Reference {
     switch purpose {
     case .archive: break
@@ -16,7 +19,8 @@ extension EncodingSession {
     return try write(object, plan: plan, canPostpone: plan.layout != nil && instances.link != .hidden)
   }
 
-  /// Returns a reference whose entry stays `$null` unless a strong reference causes the object to be written.
+  /// Returns a reference whose entry in `$objects` stays `$null` unless a strong reference causes the object to be
+  /// written.
   func conditional(_ object: AnyObject?) throws -> Reference {
     guard let object else { return null }
     switch purpose {
@@ -36,28 +40,31 @@ extension EncodingSession {
     return try conditional(object)
   }
 
-  /// Wraps a value whose stored form does not name its type in an object whose class does.
+  /// Wraps a value whose stored form does not name its type. The wrapper is an object with that type's name as its
+  /// class.
   func wrap(_ stored: Reference, naming plan: AnyPlan, at place: Reference? = nil) throws -> Reference {
     let start = stack.count
     put(StoredNames.wrappedValue, stored.leaf)
     return try closeObject(from: start, class: classReference(of: plan), at: place)
   }
 
-  /// The index of an object in `instances.entries`. A new object is registered, with a reserved entry in `$objects`.
+  /// Returns the index of an object in `instances.entries`. A new object is registered, with a reserved entry in
+  /// `$objects`.
   func entry(for object: AnyObject) -> Int {
     if let known = instances.findOrAdd(object) { return known }
     instances.entries.append(InstanceRegister.Entry(object: object, place: reserve()))
     return instances.entries.count - 1
   }
 
-  /// Records that the decoder will have to recurse to reach the current value. Objects in it are then not postponed, so
-  /// that a chain too deep to be read is refused while it is written.
+  /// Records that the decoder will have to recurse to reach the current value. Objects in that value are then written
+  /// at once instead of queued, so that a chain too deep to be read is refused while it is written.
   @inline(__always)
   func hideLink() {
     if instances.link == .visible { instances.link = .hidden }
   }
 
-  /// Writes all that was postponed, and then checks that the graph can be decoded.
+  /// Writes the queued objects, and restores any `Leftovers`. Then throws if the graph could not be decoded, because of
+  /// a cycle or because an `unowned` property's object is missing.
   func finishInstances(root: Reference) throws {
     while true {
       if let (entry, plan) = instances.postponed.popLast() {
@@ -170,7 +177,7 @@ extension EncodingSession {
 
 extension AnyPlan {
   /// Whether an object can be created only after the values that it requires. This is false for a hand-written class,
-  /// which may call `allowCycles`: only running its initialiser would tell.
+  /// which may call `allowCycles`: only running its initialiser would show whether it does.
   fileprivate var needsItsValuesFirst: Bool { layout != nil || !isSelfNaming || isNative }
 }
 

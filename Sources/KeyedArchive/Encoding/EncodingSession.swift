@@ -1,4 +1,4 @@
-/// The state of one encode on the general path, which can write any value.
+/// The state of one encode on the general path, which can write any archivable value (compare `FastPath`).
 ///
 /// It adds to `ArchiveWriter` what `FastWriter` lacks: object identity, cycles, and support for the models' own
 /// `Codable` and `NSCoding` methods.
@@ -7,9 +7,9 @@ final class EncodingSession: ArchiveWriter {
     case archive
     /// A temporary archive of one set member or dictionary key, whose bytes decide where it is sorted.
     case fingerprint(followsReferences: Bool)
-    /// A scratch archive that passes a value to or from another coder. `NSCoding` objects pass through unencoded.
+    /// A `ScratchArchive` that passes a value to or from another coder. `NSCoding` objects pass through unencoded.
     case bridge
-    /// A scratch archive that converts a value set by a migration to its property's type. The models' objects pass
+    /// A `ScratchArchive` that converts a value set by a migration to its property's type. The models' objects pass
     /// through unencoded.
     case conversion
   }
@@ -58,7 +58,7 @@ final class EncodingSession: ArchiveWriter {
     guard data.count <= largestReusedArchive else { return data }
     session.instances.removeAll()
     session.extras = Extras()
-    // If a model has kept its encoder, that still refers to this session, which must then stay closed.
+    // If a model has kept its encoder, the encoder still refers to this session, which must then stay closed.
     if isKnownUniquelyReferenced(&session) { spare.keep(session) }
     return data
   }
@@ -87,7 +87,8 @@ final class EncodingSession: ArchiveWriter {
     return try closeArchive(in: &plist, limits: options.limits, hasOwnForms: hasOwnForms)
   }
 
-  /// Returns the alternating keys and values of the root record or dictionary, and sets its `$objects` entry to nil.
+  /// Returns the alternating keys and values of the root object or dictionary, and sets its `$objects` entry to nil.
+  /// Throws `unsupported` for any other root, and for one that the graph refers back to.
   private func takeFields(of root: Reference) throws -> [Leaf] {
     if instances.entries.count > 0, instances.entries[0].place.uid == root.uid,
       instances.entries[0].hasFurtherReferences

@@ -13,9 +13,9 @@ public struct _FieldWriter {
   private let archive: Borrowed<ArchiveWriter>
   private let borrowedLayout: Borrowed<RecordLayout>
   @usableFromInline let directFields: UInt64
-  /// Where the record's class and keys are in the archive's `records`.
+  /// Where this type's class and keys start in the archive's `RecordNames`.
   let names: Int
-  /// Where the record starts on the archive's stack.
+  /// Where this value's keys and values start on the archive's stack.
   let start: Int
   private var level: Int
   @usableFromInline var firstField: Int
@@ -30,7 +30,8 @@ public struct _FieldWriter {
     }
   }
 
-  /// Begins a record of `plan`. `archive` must be the same object as the one in `destination`.
+  /// Begins writing one value of the `@Archivable` type that `plan` is for. `archive` must be the same object as the
+  /// one in `destination`.
   @inline(__always)
   init(_ plan: AnyPlan, layout: RecordLayout, in archive: ArchiveWriter, as destination: Destination) throws {
     self.destination = destination
@@ -138,13 +139,13 @@ public struct _FieldWriter {
     }
   }
 
-  /// Writes the stored case that an `@ArchiveFallback` case holds, in place of the whole record.
+  /// Writes the stored case that an `@ArchiveFallback` case holds, in place of the whole enum value.
   public func write(unknownCase stored: ArchivedValue) throws {
     let session = try session
     session.records.latestCase.name = try PlanCache.plan(for: ArchivedValue.self).encode(stored, to: session)
   }
 
-  /// Writes an enum case that shares its base name with another. A pattern cannot tell them apart, so this uses
+  /// Writes an enum case that shares its base name with another. A pattern cannot tell such cases apart, so this uses
   /// `Mirror`.
   ///
   /// Each element of `signatures` pairs a case's index with its name and payload keys, separated by spaces. Nil
@@ -201,7 +202,7 @@ public struct _FieldWriter {
 }
 
 extension EncodingSession {
-  /// Writes a record of `plan`, calling `write` for its fields.
+  /// Writes one value of the `@Archivable` type that `plan` is for, calling `write` for its fields.
   @inline(__always)
   func record(
     of plan: AnyPlan, layout: RecordLayout, at place: Reference? = nil, _ write: (_FieldWriter) throws -> Void

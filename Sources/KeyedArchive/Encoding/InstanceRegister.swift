@@ -26,10 +26,10 @@ struct InstanceRegister: ~Copyable {
   private var table = Buffer<UInt32>()
   /// Objects that are queued to be written later, which keeps the recursion shallow.
   var postponed: [(entry: Int, plan: AnyPlan)] = []
-  /// The entry of the object that cannot be created without the value being written, if there is one.
+  /// The index in `entries` of the object that cannot be created without the value being written, if there is one.
   var dependent: Int?
   var link = Link.visible
-  /// The entry of the innermost object being written that is not one of Foundation's, or -1.
+  /// The index in `entries` of the innermost object being written that is not one of Foundation's, or -1.
   var innermostModel = -1
   /// The number of untyped collections that are open inside `innermostModel`.
   var collectionDepth = 0
@@ -37,8 +37,8 @@ struct InstanceRegister: ~Copyable {
   var mayHaveDependencyCycle = false
   var unownedTargets: [(entry: Int, key: String)] = []
 
-  /// Returns the index of an object's entry. If it has none, returns nil and records the index `entries.count` for it,
-  /// so the caller must append the entry next.
+  /// Returns an object's index in `entries`. For a new object, it returns nil and records the index `entries.count` for
+  /// it, so the caller must append the entry next.
   @inline(__always)
   mutating func findOrAdd(_ object: AnyObject) -> Int? {
     if entries.count * 2 >= table.count { expect(count: max(8, entries.count * 2)) }

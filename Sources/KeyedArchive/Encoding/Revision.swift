@@ -27,7 +27,7 @@ final class Revision {
   func removePair(at position: Int, of object: Int32) throws { try change(object) { $0.values[position] = nil } }
 
   /// Removes the escaping `$` from a key, so that an unkeyed `NSCoder` call, which reads `$0`, `$1` and so on, finds
-  /// it.
+  /// the key.
   func unescapeKey(at position: Int, of object: Int32) throws {
     let key = StoredNames.unescaped(try reader.key(position, of: reader.inlineNode(Int(object))))
     try change(object) { $0.keys[position] = session.plist.string(key) }
@@ -49,7 +49,7 @@ final class Revision {
     return true
   }
 
-  /// Adds the unknown fields to a record, except those whose keys it already has.
+  /// Adds the unknown fields to a written object or dictionary, except the fields whose keys it already has.
   func add(_ unknown: UnknownFields, to record: ValueOutline) throws {
     let entries = try reader.fields(of: reader.inlineNode(Int(record.index)))
     let present = try Set(

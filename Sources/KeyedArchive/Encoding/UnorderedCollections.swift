@@ -14,8 +14,8 @@ extension EncodingSession {
     if keys.count > CollisionAccount.freeCount, instances.collectionDepth > 0 || keyPlan.type == Any.self {
       audit?.isCostly = true
     }
-    // Inside a fingerprint, write each member as its own fingerprint. Encoding the members a second time would double
-    // the work at each level of nesting.
+    // If this archive is itself a fingerprint (see `Purpose`), write each member as its own fingerprint. Encoding the
+    // members a second time would double the work at each level of nesting.
     var prints: [Data]?
     if case .fingerprint = purpose, keyPlan.hashesWeakly {
       prints = try fingerprints(of: keys, plan: keyPlan)
@@ -42,21 +42,22 @@ extension EncodingSession {
     return try dictionary(isMutable: isMutable, at: place, keys: pushKeys) { try push(value) }
   }
 
-  /// Returns the indices of `values`, sorted by fingerprint. A fingerprint covers only the nearest objects and does not
-  /// follow references further, since that would take quadratic time in a dense graph.
+  /// Returns the indices of `values`, sorted by fingerprint: the bytes of a temporary archive of each value alone. A
+  /// fingerprint covers only the nearest objects and does not follow references further, since that would take
+  /// quadratic time in a dense graph.
   func orderByContent<Value>(_ values: [Value], plan: Plan<Value>) throws -> [Int] {
     guard let prints = try fingerprints(of: values, plan: plan) else { return Array(values.indices) }
     let order = prints.byteOrder
-    // Keys with equal fingerprints differ only in what is not stored. Once loaded they will be equal, unless they are
-    // compared by identity, so tell the audit.
+    // Keys with equal fingerprints may differ only in what is not stored. They would then be equal once loaded, unless
+    // they are compared by identity, so have the `SaveAudit` ask for a trial load.
     if let audit, zip(order, order.dropFirst()).contains(where: { prints[$0] == prints[$1] }) {
       if plan.isReference { audit.note(plan, where: plan) } else { audit.isCostly = true }
     }
     return order
   }
 
-  /// The fingerprint of each value. Returns nil for `@Archivable` objects inside a fingerprint that follows no
-  /// references.
+  /// Returns each value's fingerprint, a temporary archive of that value alone. Returns nil if the values are
+  /// `@Archivable` objects and this session is itself writing a fingerprint that follows no references.
   private func fingerprints<Value>(of values: [Value], plan: Plan<Value>) throws -> [Data]? {
     var followsReferences = true
     if case .fingerprint(let follows) = purpose { followsReferences = follows }
@@ -70,8 +71,9 @@ extension EncodingSession {
     }
   }
 
-  /// A hash of an object's own fingerprint, which represents the object inside other fingerprints. It is cached,
-  /// because every member of a set may refer to the same large object.
+  /// Returns an object's digest: a 64-bit hash of a temporary archive of that object alone. When a set member is
+  /// archived for sorting, each object in it that is not of a `FoundationClass` is written as its digest. The digest is
+  /// cached, because every member may refer to the same large object.
   func digest(of object: AnyObject, write: (EncodingSession) throws -> Reference) throws -> UInt64 {
     if let known = extras.digests?.byObject[ObjectIdentifier(object)] { return known.digest }
     let bytes = try fingerprint(followingReferences: false, write)
@@ -92,7 +94,8 @@ extension EncodingSession {
   }
 }
 
-/// The cache of object digests, which a session shares with the sessions that write its fingerprints.
+/// Caches the 64-bit hash that `digest(of:write:)` computes for each object. A session shares the cache with the
+/// temporary sessions that archive its set members and dictionary keys to sort them.
 final class Digests {
   fileprivate var byObject: [ObjectIdentifier: (object: AnyObject, digest: UInt64)] = [:]
 }

@@ -109,7 +109,7 @@ extension EncodingSession {
   }
 
   // On Linux the usual accessors return bridged Swift copies of the members, which lose their identity and mutability.
-  // So these two functions read the members in other ways there.
+  // So these two functions read the members in other ways on Linux.
 
   private static func members(of array: NSArray) -> [Any] {
     #if canImport(ObjectiveC)

@@ -141,7 +141,8 @@ struct FoundationObjectMaker {
     for case (let range, let table?) in runs where !range.isEmpty {
       let entries = try reader.entries(of: table)
       let keys = try reader.texts(of: entries.keys).map { NSAttributedString.Key($0) }
-      // Foundation compares the attributes of neighbouring runs, so read them under the same rules as hashed keys.
+      // Foundation compares the attributes of neighbouring runs, so read the attributes under the same rules as hashed
+      // keys.
       let attributes = try Dictionary(zip(keys, reader.hashing { try reader.map(entries.values, attribute) })) { _, _ in
         throw ArchiveError.equalKeys
       }

@@ -120,8 +120,8 @@ extension URL: FoundationValue {
   static var family: FoundationClass.Family { .url }
 
   init(stored node: Node, in reader: ArchiveReader) throws {
-    // Equal URLs share one stored string. Cache the URL for a long one, since parsing it each time would use up the
-    // budget.
+    // Equal URLs share one stored string. Cache the URL for a long string, since parsing it each time would use up the
+    // reader's budget.
     if try reader.field("NS.base", of: node)?.kind == .null, let text = try reader.field("NS.relative", of: node),
       text.isString, text.object.count >= 64
     {

@@ -1,7 +1,8 @@
 #if canImport(Darwin) && !os(macOS)
   import CoreGraphics
 
-  // Foundation has these members on macOS and Linux. On iOS only UIKit has their like, and the archiver must not need it.
+  // Foundation has these members on macOS and Linux. On iOS only UIKit has equivalents, and the archiver must not
+  // depend on UIKit.
   extension NSValue {
     convenience init(point: CGPoint) {
       var point = point
@@ -22,7 +23,7 @@
     var sizeValue: CGSize { contents(replacing: .zero) }
     var rectValue: CGRect { contents(replacing: .zero) }
 
-    /// The caller has checked that this value's `objCType` is that of `Value`.
+    /// Returns the struct inside this value. The caller must have checked that `objCType` is that of `Value`.
     private func contents<Value: BitwiseCopyable>(replacing placeholder: Value) -> Value {
       var value = placeholder
       withUnsafeMutablePointer(to: &value) { getValue($0, size: MemoryLayout<Value>.size) }

@@ -1,10 +1,11 @@
-// Where Objective-C's objects behave differently from Swift's. On Linux all objects are Swift's.
+// These functions cover the ways in which Objective-C's objects behave differently from Swift's. On Linux all objects
+// are Swift's.
 
 #if canImport(ObjectiveC)
   /// Returns the class that an object is archived as.
   ///
-  /// Core Foundation uses one private class for mutable and immutable objects, and that inherits from the mutable class.
-  /// Only `classForCoder` tells them apart.
+  /// Core Foundation uses one private class for mutable and immutable objects, and that class inherits from the mutable
+  /// class. Only `classForCoder` tells them apart.
   func archivedClass(of object: AnyObject) -> AnyClass {
     let actual: AnyClass = type(of: object)
     guard isFoundations(actual), let coded = (object as? NSObject)?.classForCoder else { return actual }
@@ -24,7 +25,8 @@
     return (value as? AnyHashable)?.base ?? value
   }
 
-  /// Whether a weak or unowned reference to an object is known to exist. Objective-C does not tell.
+  /// Whether a weak or unowned reference to an object is known to exist. It is always false here, since Objective-C's
+  /// runtime does not say.
   func hasWeakReferences(_ object: AnyObject) -> Bool { false }
 #else
   @inline(__always)

@@ -7,13 +7,13 @@ final class CollectionLedger {
     var height = 0
   }
 
-  /// The extent so far of the collection that is being read.
+  /// The `Extent` so far of the collection that is being read.
   fileprivate var extent = Extent()
   /// The UIDs of the collections being read, outermost first. Those from index `firstDirect` on contain each other
   /// directly, with no model object in between.
   fileprivate var open = Buffer<Int32>()
   fileprivate var firstDirect = 0
-  /// The extents of finished collections by UID, packed as `values << 16 | height`.
+  /// Maps the UID of each finished collection to its `Extent`, packed as `values << 16 | height`.
   fileprivate var extents = SmallCache()
 
   func reset() {
@@ -66,7 +66,7 @@ struct UntypedDecoder {
     return try session.cycles.create(node.identity, node, in: session) { try maker.leafObject(node, known) }
   }
 
-  /// Decodes an object of a class that the allow-list selects. Returns nil if the object is one of Foundation's basic
+  /// Decodes an object of a class that the `AllowList` selects. Returns nil if the object is one of Foundation's basic
   /// classes.
   private func namedValue(_ node: Node, in scope: Scope, isInside: Bool) throws -> Any? {
     guard let (plan, value) = try session.classes.namedValue(node, in: scope) else { return nil }
@@ -134,7 +134,8 @@ struct UntypedDecoder {
     guard node.kind == .dictionary, try reader.foundationClass(of: node) == nil, reader.isKeyed else {
       return try value(node, in: scope, isInside: true)
     }
-    // A cycle through a model's object is allowed, so the collections around it do not count as direct holders.
+    // A cycle through an object of the program's own class is allowed, so the collections around it do not count as
+    // direct holders.
     let outer = exchange(&collections.firstDirect, with: collections.open.count)
     defer { collections.firstDirect = outer }
     return try value(node, in: scope, isInside: true)

@@ -49,7 +49,7 @@ package final class StoredArchive {
 
   package func entry(_ uid: Int) throws -> Value { Value(object: try reader.entry(uid).object) }
 
-  /// Whether an entry stands for nil.
+  /// Whether an entry of `$objects` stands for nil.
   package func isNull(_ uid: Int) throws -> Bool { try reader.entry(uid).kind == .null }
 
   /// The UID of the entry that `value` refers to, or nil if it is not a reference in a keyed archive.
@@ -57,7 +57,8 @@ package final class StoredArchive {
     isKeyed && value.kind == .uid ? try reader.plist.uid(value.object) : nil
   }
 
-  /// The value of a leaf, or nil for a container. Long text and data are counted by `charge(text:)`, which can throw.
+  /// The value of a plist object, or nil if it is a container. Long text and data are counted by `charge(text:)`, which
+  /// can throw.
   package func leaf(_ value: Value) throws -> PlistValue? {
     if value.isText || value.kind == .data { try charge(text: value.count) }
     return try reader.plist.leaf(value.object)
@@ -113,7 +114,7 @@ package final class StoredArchive {
     return Dictionary(named, uniquingKeysWith: +)
   }
 
-  /// Readable text for an entry that is a date, URL, colour or other simple value.
+  /// Readable text for an entry of `$objects` that is a date, URL, colour or other simple value.
   ///
   /// Returns nil for any other entry, and also for a damaged one, so that the caller can show its fields instead.
   package func plainText(ofEntry uid: Int) throws -> String? {
@@ -123,7 +124,8 @@ package final class StoredArchive {
     return text
   }
 
-  /// The name of the Swift value type that an entry can be decoded as, or nil if there is none or the entry is damaged.
+  /// The name of the Swift value type that an entry of `$objects` can be decoded as, or nil if there is none or the
+  /// entry is damaged.
   package func valueType(ofEntry uid: Int) throws -> String? {
     let node = try reader.entry(uid)
     guard let family = try reader.foundationClass(of: node)?.family else {
@@ -141,8 +143,8 @@ package final class StoredArchive {
   private func colorOrFont(_ node: Node) throws -> Any? {
     guard let classID = try reader.classUID(of: node) else { return nil }
     if classes[classID] == nil {
-      // If the list of superclasses is damaged, treat the class as neither, so that its objects are shown by their
-      // fields.
+      // If the list of superclasses is damaged, treat the class as neither a colour nor a font, so that its objects are
+      // shown by their fields.
       let names = ArchivedColor.classNames + ArchivedFont.classNames
       classes[classID] = (
         try className(classID), (try? reader.ancestry(of: node))?.contains(where: names.contains) == true

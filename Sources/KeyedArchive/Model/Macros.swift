@@ -68,7 +68,7 @@ public macro ArchiveFallback() = #externalMacro(module: "ArchiveMacros", type: "
 @attached(peer)
 public macro ArchiveAllowed() = #externalMacro(module: "ArchiveMacros", type: "MarkerMacro")
 
-/// Marks a static function that reshapes a stored record from one version to the next.
+/// Marks a static function that reshapes a value's stored fields, its `ArchiveRecord`, from one version to the next.
 ///
 ///     @ArchiveMigration(from: 1) static func wrapPhone(_ record: inout ArchiveRecord) throws {
 ///       record.set([try record.remove(String.self, forKey: "phone")], forKey: "phones")

@@ -29,8 +29,8 @@ package struct ModelVersions: Sendable {
     return Self.versions(of: levels, named: \.names.current)
   }
 
-  /// The declared plans, plus the plans of those allowed types that could be decoded somewhere in the model, directly
-  /// or inside another allowed type.
+  /// Returns the plans of the declared types, plus those of each allowed type that could be decoded somewhere in the
+  /// model, directly or inside another allowed type.
   private func reachablePlans(allowing types: [Any.Type]) -> [AnyPlan] {
     var reachable = plans
     var unplaced = types.map(PlanCache.planForInspection)
@@ -56,8 +56,8 @@ package struct ModelVersions: Sendable {
   }
 }
 
-/// Collects the layouts of the records that an unarchiver reads. `@unchecked Sendable` is safe because a lock guards
-/// them.
+/// Collects the `RecordLayout` of each `@Archivable` type that an unarchiver reads. `@unchecked Sendable` is safe
+/// because `lock` guards `known`.
 final class LayoutLog: @unchecked Sendable {
   private let lock = NSLock()
   private var known: [ObjectIdentifier: RecordLayout] = [:]

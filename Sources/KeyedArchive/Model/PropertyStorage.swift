@@ -46,7 +46,8 @@ struct PropertyStorage {
         place.assumingMemoryBound(to: Value.self).pointee = value
         return true
       }
-      // Store the object as a weak reference. If the type is a protocol, copy the witness tables that follow it.
+      // Store the object as a weak reference. If the type is a protocol, copy the witness tables that follow the
+      // reference.
       withUnsafeBytes(of: value) { bytes in
         let size = MemoryLayout<AnyObject?>.size
         place.assumingMemoryBound(to: WeakObject.self).pointee.object = bytes.load(as: AnyObject?.self)

@@ -1,16 +1,16 @@
-/// The fields of an `@Archivable` type with their keys and plans, including those of its superclasses.
+/// The fields of an `@Archivable` type and of its superclasses, each with its key and the `Plan` of its type.
 ///
-/// A record is the stored form of one value of such a type, and a level is one class in its hierarchy. Decoding
-/// collects a record's values in numbered slots: one for each field, then one for each level's version, then one for
-/// the enum case.
+/// A "record" is the stored form of one value of such a type, and a "level" is one class in its hierarchy. Decoding
+/// collects a record's values in numbered ``Slot``s: one for each field, then one for each level's version, then one
+/// for the enum case.
 final class RecordLayout {
   struct Field {
     /// The field's current key, before `StoredNames.escaped` is applied.
     let key: String
     /// The plan of the field's type. It need not be retained, because plans are never released.
     let borrowedPlan: Borrowed<AnyPlan>
-    /// The slot of the field's value. It is the field's index, except that enum payloads with the same label share a
-    /// slot.
+    /// The number of the `Slot` that receives the field's value in a decode. It is the field's index, except that enum
+    /// payloads with the same label share a slot.
     let slot: Int
     let hold: _ArchiveField.Hold
     let caseIndex: Int?
@@ -29,14 +29,14 @@ final class RecordLayout {
     var plan: AnyPlan { borrowedPlan.object }
   }
 
-  /// The priority of a stored key. If a record has several keys for one slot, the highest rank wins.
+  /// The priority of a stored key. If a stored object has several keys for one property, the highest rank wins.
   enum Rank: Comparable {
     case former, current
     /// A key of the form `Class.name`, written when a superclass had a property of the same name.
     case qualified
   }
 
-  /// A stored key that the type accepts, and the slot that its value goes in.
+  /// A stored key that the type accepts, and the number of the `Slot` that its value goes in.
   struct Key {
     let name: String
     let slot: Int
@@ -49,22 +49,22 @@ final class RecordLayout {
 
   let id: Int32
   let levels: [_ArchiveSchema.Level]
-  /// For each level, the index of its first field in `fields`.
+  /// The index in `fields` of the first field of each class in `levels`.
   private(set) var firstFields = Buffer<Int>()
   private(set) var fields = Buffer<Field>()
   /// The current names of an enum's cases.
   private(set) var caseNames = Buffer<String>()
   /// All keys that the type accepts, the highest rank first.
   private(set) var keys: [Key] = []
-  /// The slots of properties that have the same name in a class and a superclass.
+  /// The `Slot` numbers of each pair of properties that have the same name in a class and a superclass.
   private(set) var namesakes: [(own: Int, inherited: Int)] = []
   /// The former keys under which a field is also written, so that a build from before the renaming can still read it.
   private(set) var formerKeys: [(field: Int, key: String)] = []
-  /// Whether records are written with additional keys, for versions or for former names.
+  /// Whether values of this type are written with additional keys, for versions or for former names.
   private(set) var hasExtraKeys = false
   private(set) var unknownFieldsSlot: Int?
-  /// A bit for each of the first 64 fields that is of one of `directTypes`. The macro's code handles these without a
-  /// plan.
+  /// A bit mask of the fields, among the first 64, whose type is one of `directTypes`. The macro's code reads and
+  /// writes these without going through a `Plan`.
   private(set) var directFields: UInt64 = 0
   /// The reason why the type's declaration cannot be archived, if there is one.
   private(set) var problem: ArchiveError?
@@ -102,8 +102,8 @@ final class RecordLayout {
     }
   }
 
-  /// Fills in `fields` and `keys`, and returns the fields' plans. It is separate from `init` because a field's type can
-  /// refer back to this type.
+  /// Fills in `fields` and `keys`, and returns the fields' plans. If keys clash, it sets `problem`. It is separate from
+  /// `init` because a field's type can refer back to this type.
   func link(_ builder: inout PlanBuilder) -> [AnyPlan] {
     var slots: [String: Int] = [:]
     let observesInherited = levels.contains(where: \.observesInherited)
@@ -158,7 +158,8 @@ final class RecordLayout {
     return (0..<fields.count).map { fields[$0].plan }
   }
 
-  /// The slot of the field whose current key matches. Keys mostly come in the fields' order, so `guess` is tried first.
+  /// Returns the `Slot` number of the field whose current key matches. Keys mostly come in the fields' order, so
+  /// `guess` is tried first.
   @inline(__always)
   func field(guess: Int, where matches: (String) -> Bool) -> Int? {
     if guess < fields.count, !fields[guess].holdsUnknownFields, matches(fields[guess].key) { return fields[guess].slot }
@@ -195,7 +196,8 @@ final class RecordLayout {
     return isSet == true
   }
 
-  /// Whether the enum case `caseIndex` has a value in this slot. For a struct or class, pass nil as the case.
+  /// Whether the enum case `caseIndex` has a value in the `Slot` with this number. For a struct or class, pass nil as
+  /// the case.
   func uses(slot: Int, inCase caseIndex: Int?) -> Bool {
     (0..<fields.count).contains { fields[$0].slot == slot && fields[$0].caseIndex == caseIndex }
   }

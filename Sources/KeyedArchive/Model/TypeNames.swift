@@ -75,8 +75,8 @@ func ancestry(of type: AnyClass) -> [AnyClass] {
 /// Whether a class belongs to Foundation, and not to the app or another library.
 func isFoundations(_ type: AnyClass) -> Bool {
   #if canImport(ObjectiveC)
-    // Here neither Foundation's classes nor an app's Objective-C classes have a module name, so check the class's
-    // library.
+    // On Apple's platforms neither Foundation's classes nor an app's Objective-C classes have a module name, so check
+    // the class's library.
     guard let image = class_getImageName(type).map({ String(cString: $0) }) else { return false }
     return ["/Foundation", "/CoreFoundation", "/libobjc.A.dylib", "/libswiftCore.dylib"].contains(
       where: image.hasSuffix)

@@ -26,8 +26,8 @@ struct NativeClass: @unchecked Sendable {
     }
   }
 
-  /// Finds the entry for a class, or for one of Foundation's private subclasses of it. Returns nil for a user's
-  /// subclass.
+  /// Finds the element of `all` for a class, or for one of Foundation's private subclasses of it. Returns nil for a
+  /// user's subclass.
   init?(_ type: AnyClass) {
     let own = ancestry(of: type).prefix(while: isFoundations)
     guard let known = own.lazy.compactMap({ candidate in Self.all.first { $0.type == candidate } }).first else {
@@ -91,8 +91,8 @@ struct NativeClass: @unchecked Sendable {
   }
 
   #if os(macOS) || !canImport(Darwin)
-    /// The form of `NSAffineTransform`. Apple stores six big-endian `Float`s, so if those lose precision, the exact
-    /// values are also stored under `AK.exact`.
+    /// The form of `NSAffineTransform`. Apple stores six big-endian `Float`s, so if the `Float`s lose precision, the
+    /// exact values are also stored under `AK.exact`.
     private static let transforms = [
       NativeClass(["NSAffineTransform"], twin: AffineTransform.self) { fields in
         if let exact: AffineTransform = try fields.optional(StoredNames.exact) { return exact.object }

@@ -1,4 +1,5 @@
-// Like all plans these are `@unchecked Sendable` because they never change once built; see `AnyPlan`.
+// Like every `Plan`, the classes in this file are `@unchecked Sendable` because they never change once built; see
+// `AnyPlan`.
 
 /// The plan for a class that has a `NativeForm`, or for one of Foundation's private subclasses of such a class.
 final class NativeClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Sendable {

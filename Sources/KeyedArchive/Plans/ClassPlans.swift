@@ -1,6 +1,6 @@
 import Synchronization
 
-// The plans in this file are `@unchecked Sendable` because a plan never changes once it is built. See `AnyPlan`.
+// The plans in this file are `@unchecked Sendable` because a `Plan` never changes once it is built. See `AnyPlan`.
 
 /// The base class of the plans for class types. It is used directly for a class that cannot be archived itself,
 /// although its subclasses may be.
@@ -47,7 +47,7 @@ class ClassPlan<Object: AnyObject>: Plan<Object>, @unchecked Sendable {
   }
 
   /// Decodes an object as the allowed class that its stored name selects. Returns nil if the node is a plain or
-  /// Foundation value instead.
+  /// Foundation value instead, and throws if its class is not allowed.
   @inline(__always)
   final func decodeNamed(_ node: Node, from session: DecodingSession) throws -> Object? {
     guard let plan = try session.classes.select(for: node, declared: self) else { return nil }
@@ -62,9 +62,11 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   private let record: RecordLayout
   private let members: ModelMembers<Object>
   private let decodable = Object.self as? any Decodable.Type
-  /// Set if the class has or inherits a hand-written `init(coder:)`, which reads its archives from before the macro.
+  /// The class as `NSCoding`, if it has or inherits a hand-written `init(coder:)`. That initialiser reads the archives
+  /// from before the class had the macro.
   private var earlierCoding: (any NSCoding.Type)?
-  /// Whether objects are written with `AK.macro`, to tell them from those that a hand-written `encode(with:)` wrote.
+  /// Whether objects are written with `AK.macro`, to tell them from the objects that a hand-written `encode(with:)`
+  /// wrote.
   private let marksItsObjects: Bool
   private let isNSObject = Object.self is NSObject.Type
   private let hasCheckedSuperclasses = Atomic(false)
@@ -109,7 +111,8 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
     if let earlierCoding, try session.reader.isHandWritten(node) {
       try checkSecureCoding(trusting: session.options.trustedClasses)
       let object = try session.coder.make(earlierCoding, from: node)
-      // A subclass that inherits this `init(coder:)` has properties that it does not set, so set those from the record.
+      // A subclass that inherits this `init(coder:)` has properties that it does not set, so set those from the stored
+      // fields.
       if record.hasLevelsAssignedAfterInit {
         try session.withRecord(node, layout: record) { reader in
           try session.readings.note(node, readBy: reader)
@@ -123,8 +126,8 @@ final class ArchivableClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecke
   }
 
   override func storedForm(in builder: inout FormTable.Builder) throws -> StoredForm {
-    // With listed types, only the allow-list can tell which class a stored name selects, and that needs the general
-    // path.
+    // If the model lists types with `@ArchiveAllowed`, only the `AllowList` can tell which class a stored name selects.
+    // The fast path never consults that list.
     guard listed.isEmpty else { throw FastPath.Declined() }
     return try builder.record(record)
   }
@@ -174,7 +177,7 @@ final class CodingClassPlan<Object: AnyObject>: ClassPlan<Object>, @unchecked Se
   private let model: any NSCoding.Type
   private let writeFields: (AnyObject, NSCoder) -> Void
   /// The nearest Foundation class in the ancestry that adopts `NSCoding`, if any. Its subclasses are refused, since on
-  /// Linux Foundation's own coding methods trap on bad input, and on any coder but their own.
+  /// Linux Foundation's own coding methods trap on bad input, and on any coder but Foundation's.
   private let trappingAncestor: AnyClass?
   private let classNames = ancestry(of: Object.self).map { TypeNames(asFoundationWrites: $0).current }
 

@@ -9,7 +9,8 @@ final class ExistentialPlan<Value>: Plan<Value>, @unchecked Sendable {
   override var acceptsNSNull: Bool { isUntyped }
   override var isFoundationValue: Bool { isUntyped }
 
-  /// Always true. Conformance to the protocol can only be checked on a value, so `decode` checks it by casting.
+  /// Returns true for every type. Conformance to the protocol can only be checked on a value, so `decode` checks it by
+  /// casting.
   override func admits(_ other: AnyPlan) -> Bool { true }
 
   override func object(of value: Value) throws -> AnyObject? {

@@ -26,8 +26,8 @@ extension AnyPlan {
   var runsOnMainActor: Bool {
     let isModelIsolated = layout?.levels.contains(where: \.isIsolated) == true
     let isKeyIsolated = hashedChild.map { Conformance.isHashingIsolated($0.type) } == true
-    // With a layout, the macro's code is used instead of the type's other coding methods, so their isolation does not
-    // matter. A type that is stored as its raw value has no layout.
+    // For a type that has a `RecordLayout`, the macro's code is used instead of the type's other coding methods, so the
+    // isolation of those methods does not matter. A type that is stored as its raw value has no `RecordLayout`.
     return isModelIsolated || isKeyIsolated || layout == nil && Conformance.isCodingIsolated(type)
   }
 

@@ -1,10 +1,11 @@
 import Synchronization
 
-/// A plan: how one type is encoded and decoded. ``PlanCache`` builds it once, and all threads share it.
+/// A "plan" says how one Swift type is encoded and decoded. ``PlanCache`` builds it once, and all threads share it.
 ///
 /// This is the type-erased base class. ``Plan`` adds the typed methods, and has a subclass for each kind of type.
 ///
-/// `@unchecked Sendable` is safe because a plan changes only while `PlanCache` builds it under its lock.
+/// `@unchecked Sendable` is safe because a plan changes only while `PlanCache` builds it under its lock. The
+/// exceptions, `hasLeftovers` and the two `MadeOnce` properties, are atomic.
 class AnyPlan: @unchecked Sendable {
   /// The kinds of scalar that are stored directly in their object, as `NSCoder.encode(_:forKey:)` writes them.
   enum InlineKind { case bool, integer, float, double }
@@ -12,7 +13,7 @@ class AnyPlan: @unchecked Sendable {
   final let type: Any.Type
   final let id: Int32
   final var names: TypeNames
-  /// The fields of an `@Archivable` type that is stored as a record. Nil for any other type.
+  /// The fields of an `@Archivable` type. Nil for any other type, and for an enum that is stored as its raw value.
   final var layout: RecordLayout?
   final var foundationClass: FoundationClass?
   /// The plans of the type's elements or properties.
@@ -21,17 +22,18 @@ class AnyPlan: @unchecked Sendable {
   final var listed: [AnyPlan] = []
   /// Whether a value can be or hold an object whose identity the archive preserves.
   final var reachesInstances = false
-  /// Whether decoding a value hashes such an object, as a set of objects does.
+  /// Whether decoding a value hashes an object whose identity the archive preserves, as a set of objects does.
   final var hashesInstances = false
   /// Whether a value can hold objects other than through the declared properties of `@Archivable` types.
   final var hidesInstances = false
   /// Whether this is an `@Archivable` class whose objects can hold other objects, or whose migrations can decode some.
   final var hasLinks = false
-  /// Whether this is or holds a model that is isolated to the main actor.
+  /// Whether the type is or holds a model that is isolated to the main actor.
   final var needsMainActor = false
-  /// False for a type other than a class of which no value can ever be archived, such as a closure.
+  /// Whether a value of this type can ever be archived, which is false for a closure, say. It stays true for a class.
   final var isArchivable = true
-  /// Whether any object of this class has been loaded with ``Leftovers``. If not, saving skips looking for them.
+  /// Whether any object of this class has been loaded with ``Leftovers``. If not, saving skips the lookup in
+  /// `LeftoverTable`.
   final let hasLeftovers = Atomic(false)
   private let lazyTemplate = MadeOnce<Template>()
   private let lazyFastPath = MadeOnce<FastPath>()
@@ -48,7 +50,8 @@ class AnyPlan: @unchecked Sendable {
   var hasHiddenChildren: Bool { false }
   /// The plan of a set's members or a dictionary's keys.
   var hashedChild: AnyPlan? { nil }
-  /// Whether the type is an optional or a collection, and so has an empty value to hold while it waits for a cycle.
+  /// Whether the type is an optional or a collection, and so has an empty value. A property holds that value until the
+  /// objects of its reference cycle exist.
   var hasEmptyValue: Bool { false }
   var isOptional: Bool { false }
   /// For an optional, the plan of the wrapped type. For any other type, this plan.
@@ -58,16 +61,17 @@ class AnyPlan: @unchecked Sendable {
   var inlineKind: InlineKind? { nil }
   /// Whether values are stored as Foundation's classes, which can be read without knowing the Swift type.
   var isFoundationValue: Bool { foundationClass != nil }
-  /// Whether the stored form includes this type's name. If not, a value behind a protocol is put in a wrapper that
-  /// does.
+  /// Whether the stored form includes this type's name. If not, a value behind a protocol is put in a wrapper object
+  /// that names the type.
   var isSelfNaming: Bool { false }
   /// Whether this is ArchiveKit's own reader for one of Apple's classes. A user's type of the same name takes priority.
   var isNative: Bool { false }
-  /// For a class: whether it is the program's own, and not one that ArchiveKit reads itself.
+  /// Whether this class is the program's own, and not one that ArchiveKit reads itself. Meaningful only for a class.
   final var isModelClass: Bool { foundationClass == nil && !isNative }
   /// Whether this plan can read an object of an unknown subclass without losing anything.
   var readsSubclasses: Bool { false }
-  /// The `@Archivable` type whose record is likely to come first in an archive with this root. ``Template`` uses it.
+  /// The `@Archivable` type that is likely to be written first in an archive with this root. ``Template`` holds that
+  /// type's class name and keys.
   var usualOpening: AnyPlan? { layout?.isEnum == false && layout?.problem == nil ? self : nil }
   var isArray: Bool { false }
   /// Whether this is a number or a Boolean.
@@ -105,14 +109,15 @@ class AnyPlan: @unchecked Sendable {
 
   func erasedObject(of value: Any) throws -> AnyObject? { throw unsupported }
 
-  /// Converts a value that a migration supplied to this type. A value of another type goes through a scratch archive.
+  /// Converts a value that a migration supplied to this type. A value of another type is encoded into a
+  /// `ScratchArchive` and decoded again.
   func convert(_ value: Any, in session: DecodingSession) throws -> Any { throw unsupported }
 
   func needsConversion(_ value: Any) -> Bool { true }
 
   func erasedEmptyValue() throws -> Any { throw unsupported }
 
-  /// Writes an object of exactly this class into the entry that was reserved for it.
+  /// Writes an object of exactly this class into `place`, the entry of `$objects` that was reserved for it.
   func write(_ object: AnyObject, at place: Reference, to session: EncodingSession) throws { throw unsupported }
 
   /// Creates an object of exactly this class, which the allow-list has accepted.
@@ -153,7 +158,7 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 
   func encode(_ value: Value, to session: EncodingSession) throws -> Reference { throw unsupported }
 
-  /// Whether the archive of this value uses everything in the type's ``template``. If not, the bare template is used.
+  /// Whether the archive of this value uses everything in the type's ``template``. If not, `Template.bare` is used.
   func fitsTemplate(_ value: Value) -> Bool { true }
 
   /// Encodes a value for an object's key, where scalars are stored inline.
@@ -164,15 +169,16 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
 
   func decode(_ node: Node, from session: DecodingSession) throws -> Value { throw unsupported }
 
-  /// Writes a value on the fast path, with the same result as the `encode` methods have on the general path.
+  /// Writes a value on the fast path (see `FastPath`), with the same result as the `encode` methods have on the general
+  /// path.
   func write(_ value: Value, as role: FastWriter.Role, to writer: FastWriter) throws -> Leaf {
     throw FastPath.Declined()
   }
 
-  /// Creates a value on the fast path, from the token that the scanner made for this type's stored form.
+  /// Creates a value on the fast path, from the `Token` that `FormScanner` made for this type's `StoredForm`.
   func read(_ token: Token, from tape: BorrowedValue<Tape>) throws -> Value { throw FastPath.Declined() }
 
-  /// Returns nil or an empty collection, which a property holds while it waits for its cycle.
+  /// Returns nil or an empty collection, which a property holds until the objects of its reference cycle exist.
   func emptyValue() throws -> Value { throw unsupported }
 
   /// Returns the object that a weak or conditional property refers to.
@@ -186,7 +192,8 @@ class Plan<Value>: AnyPlan, @unchecked Sendable {
     try session.orderByContent(values, plan: self)
   }
 
-  /// Whether an archive could hold many values with the same hash. If so, collisions are counted when they are keys.
+  /// Whether an archive could hold many values with the same hash. If so, collisions are counted when such values are
+  /// keys.
   var hashesWeakly: Bool { true }
 
   /// Parses a dictionary key of this type from text, as a plain plist stores every key. Returns nil if it cannot.

@@ -1,6 +1,6 @@
 import Synchronization
 
-/// The process-wide cache of plans, which builds each on first use. Plans are never released.
+/// The process-wide cache that builds each type's `Plan` on first use. Plans are never released.
 enum PlanCache {
   /// This is not a `Mutex`, because the thread sanitizer does not know that type on Linux, and would report races in
   /// every app.
@@ -27,6 +27,7 @@ enum PlanCache {
   static func planForInspection(for type: Any.Type) -> AnyPlan { uncheckedPlan(for: type).object }
 
   /// Returns a plan without retaining it, since threads that change one plan's reference count slow each other down.
+  /// Off the main actor, a main-actor model gets an `OffActorPlan`, which throws when it is used.
   static func borrowedPlan(for type: Any.Type) -> Borrowed<AnyPlan> {
     let plan = uncheckedPlan(for: type)
     return plan.use { $0.isUsableHere } ? plan : Borrowed(lock.withLock { builder.offActorPlan(for: type) })
@@ -73,7 +74,8 @@ struct PlanBuilder: Sendable {
     return plan
   }
 
-  /// Returns the plan for a type, after linking all new plans and computing the flags that depend on their children.
+  /// Returns the plan for a type, after linking all new plans and computing the flags that depend on their children. It
+  /// also prints a warning to standard error for each of their `dormantProblems`.
   fileprivate mutating func finishedPlan(for type: Any.Type) -> AnyPlan {
     let root = plan(for: type)
     var added: [AnyPlan] = []
@@ -135,8 +137,8 @@ struct PlanBuilder: Sendable {
         return record
       }
       if layout.levels[0].fields.isEmpty { return raw(model, byName: record, &builder) }
-      // An enum with payloads has a hand-written `RawRepresentable` conformance, which may be added in a later release.
-      // So that must not change the stored form, and raw values are only read.
+      // An enum with payloads can only have a hand-written `RawRepresentable` conformance. An app may add that in a
+      // later release, and the stored form must not change then. So raw values are read, but not written.
       if !layout.hasMigrations { record.earlierRawValue = raw(model, &builder) }
       return record
     }

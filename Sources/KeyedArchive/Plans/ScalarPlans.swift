@@ -39,7 +39,8 @@ final class CharacterPlan: Plan<Character>, @unchecked Sendable {
   }
 
   override func decode(_ node: Node, from session: DecodingSession) throws -> Character {
-    // Charge each use, as for a hashed key: a character can have any length, and finding its end reads all of it.
+    // Count each use against the reader's budget, as for a hashed key: a character can have any length, and finding its
+    // end reads all of it.
     let text = try session.reader.hashing { try session.reader.string(node) }
     guard text.count == 1, let character = text.first else {
       throw session.reader.mismatch(node, expected: "one character")

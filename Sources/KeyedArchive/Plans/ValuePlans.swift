@@ -23,7 +23,7 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
     earlierRawValue?.link(&builder)
   }
 
-  /// False for an enum, since a case without payload is stored as just the case's name.
+  /// True for a struct. It is false for an enum, since a case without payload is stored as just the case's name.
   override var isSelfNaming: Bool { !record.isEnum }
 
   override func encode(_ value: Value, to session: EncodingSession) throws -> Reference {
@@ -55,7 +55,7 @@ final class RecordPlan<Value: Archivable>: Plan<Value>, @unchecked Sendable {
   }
 
   /// Decodes a stored value that is not an object of this type, such as an earlier `Codable` form. It is a separate
-  /// function because one that contains a cast looks up type metadata on every call.
+  /// function because a function that contains a cast looks up type metadata on every call.
   @inline(never)
   private func decodeUnnamed(_ node: Node, from session: DecodingSession) throws -> Value {
     if let decodable,

@@ -1,7 +1,8 @@
-/// The index of an object in the binary plist.
+/// The index of an object in the binary plist. Despite the name, that object can be a container.
 typealias Leaf = BinaryPlistWriter.Reference
 
-/// A reference to an entry of `$objects`: the entry's UID, and the plist object that holds that UID.
+/// A reference to an entry (an element) of the archive's `$objects` array: the entry's UID, and the plist object that
+/// holds that UID.
 struct Reference: BitwiseCopyable {
   let uid: UInt32
   let leaf: Leaf
@@ -13,7 +14,7 @@ struct Reference: BitwiseCopyable {
 /// `FastWriter` and `EncodingSession` are its subclasses, so both give the same bytes for the same value.
 class ArchiveWriter {
   final var plist = BinaryPlistWriter()
-  /// The members of the containers that are being written, those of the innermost container last.
+  /// The members of the containers that are being written. The innermost container's members come last.
   final var stack = Buffer<Leaf>()
   /// The archive's `$objects` array: the plist object of each entry, indexed by UID.
   final var objects = Buffer<Leaf>()
@@ -24,18 +25,20 @@ class ArchiveWriter {
   private(set) final var audit: SaveAudit?
   private(set) final var null = Reference(uid: 0, leaf: 0)
 
-  /// The `$objects` entries of leaves that were not boxed right after they were written, by leaf. See `box`.
+  /// Maps a `Leaf` to its entry in `$objects`, if `box` did not add that entry right after the leaf was written.
   private var lateBoxes = SmallCache()
-  /// Frequently used objects, at the positions that `CommonLeaf` gives. Zero means not written yet.
+  /// Frequently used objects, at the positions that `CommonLeaf` gives. Zero means that the object has not been written
+  /// yet.
   private var commonLeaves = Buffer<Leaf>()
-  /// A cache of the entries of short strings, since a large archive repeats the same few keys and words.
+  /// A cache of the `$objects` entries of short strings, since a large archive repeats the same few keys and words.
   private var recentTexts = RecentTexts<Reference>()
   private var sharedNSNull: Reference?
   private var stackGuard = StackGuard()
   /// The depth from which `descend` must call `checkDepth`. At smaller depths it checks only the stack.
   private var uncheckedDepth = 0
 
-  /// Positions in `commonLeaves`. The references to Foundation's classes come first, and then their descriptions.
+  /// Positions in `commonLeaves`. The references to Foundation's classes come first, and then those classes'
+  /// descriptions.
   fileprivate enum CommonLeaf {
     static var descriptions: Int { 2 * FoundationClass.Family.count }
     static var objectsKey: Int { 2 * descriptions }
@@ -65,7 +68,8 @@ class ArchiveWriter {
       audit?.depthThatSurelyLoads(on: stackGuard, within: options.limits) ?? options.limits.maxObjectDepth
   }
 
-  /// Finishes the archive and returns its bytes. The stack must hold only the top-level keys and their values.
+  /// Finishes the archive and returns its bytes, or throws `limit` if they are too many. The stack must hold only the
+  /// top-level keys and their values.
   @inline(__always)
   final func closeArchive(in plist: inout BinaryPlistWriter, limits: ArchiveLimits, hasOwnForms: Bool) throws -> Data {
     let top = plist.dictionary(popping: &stack, from: 0)
@@ -77,7 +81,8 @@ class ArchiveWriter {
     return try plist.finish(top: plist.dictionary(popping: &stack, from: 0), limits: limits)
   }
 
-  /// Tells the audit how much repeated data a reader of the finished archive will process, and releases the audit.
+  /// Tells the `SaveAudit` how much repeated data a reader of the finished archive will process, and releases the
+  /// audit.
   @inline(__always)
   final func endAudit() {
     exchange(&audit, with: nil)?.expect(repeatedBytes: plist.repeatedBytes)
@@ -159,9 +164,9 @@ extension ArchiveWriter {
     return place
   }
 
-  /// Returns the `$objects` entry for an immutable leaf, adding one if the leaf has none.
+  /// Returns the `$objects` entry for a string, number or other immutable plist object, adding one if it has none.
   ///
-  /// The entry's UID is usually the plist object right after the leaf, so most leaves need no lookup table.
+  /// The entry's UID is usually the plist object right after `leaf`, so most calls need no lookup table.
   @inline(__always)
   func box(_ leaf: Leaf) throws -> Reference {
     if Int(leaf) == plist.objectCount - 1 { return try fill(nil, with: leaf) }

@@ -1,16 +1,17 @@
-/// The plist objects for the class and keys of each type in an archive, which are written once and shared by its
-/// records.
+/// The plist objects for the class and keys of each type in an archive. They are written once, and shared by all stored
+/// values of that type.
 struct RecordNames: ~Copyable {
-  /// One run for each type: the reference to its class (zero until first used), the class's description, and the keys
-  /// of its fields.
+  /// The names of all types, one type after the other. Each type has the reference to its class (zero until first
+  /// used), then the class's description, then the keys of its fields.
   fileprivate var leaves = Buffer<Leaf>()
-  /// The plan whose run is first in `leaves`. It is usually the only one, so it is checked before `laterStarts`.
+  /// The `AnyPlan.id` of the type whose names start at `leaves[0]`. Most archives have one type, so this saves a lookup
+  /// in `laterStarts`.
   private var firstPlanID: Int32 = 0
   private var laterStarts = SmallCache()
   /// The index and stored name of the enum case that was begun last.
   var latestCase = (index: 0, name: Reference(uid: 0, leaf: 0))
 
-  /// The start of a type's run in `leaves`, or nil if its names have not been written.
+  /// Returns where a type's names start in `leaves`, or nil if they have not been written.
   @inline(__always)
   func start(of planID: Int32) -> Int? {
     planID == firstPlanID ? 0 : laterStarts.value(for: SmallCache.key(planID))
@@ -26,7 +27,7 @@ struct RecordNames: ~Copyable {
     laterStarts.reset(to: other.laterStarts)
   }
 
-  /// Begins a type's run and returns its start. The caller must append the keys next.
+  /// Begins a type's names in `leaves`, and returns where they start. The caller must append the keys next.
   fileprivate mutating func add(_ planID: Int32, description: Leaf) -> Int {
     let start = leaves.count
     if start == 0 { firstPlanID = planID } else { laterStarts.insert(start, for: SmallCache.key(planID)) }
@@ -36,15 +37,17 @@ struct RecordNames: ~Copyable {
   }
 }
 
-// Methods that write the parts of a record other than its field values: its class, keys, versions and former keys.
+// Methods that write a record (the stored form of an `@Archivable` value), apart from its field values: its class,
+// keys, versions and former keys.
 extension ArchiveWriter {
-  /// The start of a type's names in `records`. They are written now if this is the type's first record.
+  /// Returns where a type's names start in `records`. If the archive does not have them yet, this writes them first.
   @inline(__always)
   func namesStart(of plan: AnyPlan) throws -> Int { try records.start(of: plan.id) ?? writeNames(of: plan) }
 
   func classReference(of plan: AnyPlan) throws -> Leaf { try classReference(from: namesStart(of: plan)) }
 
-  /// Ends a record of `plan`, whose fields are on the stack.
+  /// Ends the object for an `@Archivable` value whose fields are on the stack, and returns the reference to it. An enum
+  /// case without payload is usually written as just its name instead.
   @inline(__always)
   func endRecord(
     _ record: _FieldWriter, of plan: AnyPlan, layout: RecordLayout, at place: Reference? = nil,

@@ -2,8 +2,9 @@ import Foundation
 
 /// Writes a binary plist (`bplist00`) object by object, without a value tree.
 ///
-/// Leaves, which are all objects but containers, go straight into the output, and equal leaves are stored once.
-/// Containers are queued until `finish`, because the width of their references depends on the final number of objects.
+/// Leaves, which are all objects but containers, go straight into the output. Equal leaves are normally stored once,
+/// except for UIDs and `unsharedData`. Containers are queued until `finish` (but see `placesContainersEarly`), because
+/// the width of their references depends on the final number of objects.
 @usableFromInline
 package struct BinaryPlistWriter: ~Copyable {
   /// An object's index in the plist.
@@ -14,7 +15,8 @@ package struct BinaryPlistWriter: ~Copyable {
   /// The queued containers. Each takes up its object index, then `referenceCount << 2 | kind`, then its references. The
   /// kind is 0 for an array, 2 for a set and 3 for a dictionary.
   @usableFromInline var containers = Buffer<UInt32>()
-  /// The total size of the leaves of 64 bytes or more that were not stored again because an equal leaf existed.
+  /// The total size of the strings and data of 64 bytes or more that were not stored again because an equal one
+  /// existed.
   package private(set) var repeatedBytes = 0
   /// Whether queued containers are written out early, once there are so many objects that references must take four
   /// bytes. That saves memory of half the output's size, and changes where the containers lie in the file.
@@ -28,7 +30,8 @@ package struct BinaryPlistWriter: ~Copyable {
     output.append(literal: "bplist00")
   }
 
-  /// Creates a writer that looks for equal leaves only among roughly the last `count`, which bounds its memory.
+  /// Creates a writer that looks for an equal string, number or data only among roughly the last `count`, which bounds
+  /// its memory.
   init(sharingAtMost count: Int) {
     self.init()
     leaves.largestSize = count
@@ -48,7 +51,8 @@ package struct BinaryPlistWriter: ~Copyable {
     leaves.expect(factor: factor)
   }
 
-  /// Replaces this writer's contents with a copy of those of `other`, reusing the memory that is already allocated.
+  /// Replaces this writer's contents with a copy of the contents of `other`, reusing the memory that is already
+  /// allocated.
   package mutating func reset(to other: borrowing BinaryPlistWriter) {
     output.replaceAll(with: other.output)
     offsets.replaceAll(with: other.offsets)
@@ -172,7 +176,8 @@ package struct BinaryPlistWriter: ~Copyable {
     return reference
   }
 
-  /// Writes the queued containers, the offset table and the trailer, and returns the plist whose root is `top`.
+  /// Writes the queued containers, the offset table and the trailer, and returns the plist whose root is `top`. Throws
+  /// `limit` if the plist is larger than `limits` allows.
   package mutating func finish(top: Reference, limits: ArchiveLimits) throws -> Data {
     try limits.checkSize(sizeSoFar)
     guard containers.count < 1 << 30 else { throw limits.sizeError }

@@ -1,7 +1,7 @@
 /// Builds the `PlistValue` tree of a binary plist, without recursion.
 ///
-/// A container or long leaf that is referenced repeatedly is built at most twice, and cached from then on. So a file
-/// that would expand exponentially is measured, and refused, in linear time.
+/// A container, long string or long data value that is referenced repeatedly is built at most twice, and cached from
+/// then on. So a file that would expand exponentially is measured, and refused, in linear time.
 package struct BinaryTreeReader: ~Copyable {
   private enum Visit: UInt8 { case never, open, done }
 
@@ -24,7 +24,7 @@ package struct BinaryTreeReader: ~Copyable {
     let firstValue: Int
     let extentBefore: Extent
     let isRepeat: Bool
-    /// For a dictionary whose keys are cached, their index in `knownKeys`.
+    /// The index in `knownKeys` of a dictionary's keys, or nil if they are not cached.
     let keys: Int?
     var next = 0
     var height = 1
@@ -38,7 +38,7 @@ package struct BinaryTreeReader: ~Copyable {
   private var frames = Buffer<Frame>()
   private var values = Buffer<PlistValue>()
   private var knownKeys = Buffer<KnownKeys>()
-  /// Indices into `knownKeys`, by a hash of the key references. An unused slot holds -1.
+  /// A hash table from a dictionary's key references to an index in `knownKeys`. An unused slot holds -1.
   private var recentKeys = Buffer<Int32>(repeating: -1, count: 256)
   private var extent = Extent()
   private var shared: [Int32: (value: PlistValue, extent: Extent, height: Int)] = [:]

@@ -78,7 +78,7 @@ struct BinaryTreeWriter: ~Copyable {
 }
 
 extension BinaryPlistWriter {
-  /// Writes a leaf value. Traps if `value` is a container.
+  /// Writes a value that is not an array, set or dictionary. Traps if `value` is one of those.
   package mutating func leaf(_ value: PlistValue) -> Reference {
     switch value {
     case .null: null()

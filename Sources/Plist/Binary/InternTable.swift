@@ -1,5 +1,5 @@
-/// An open-addressed hash table from a leaf's bytes to its object index, with which `BinaryPlistWriter` stores equal
-/// leaves once. It is several times faster at this than `Dictionary`.
+/// An open-addressed hash table from the bytes of a leaf (a plist object that is not a container) to its object index.
+/// `BinaryPlistWriter` uses it to store equal leaves once, and it is several times faster at this than `Dictionary`.
 struct InternTable: ~Copyable {
   /// Each slot has the leaf's hash in its upper 32 bits and the object index in its lower 32.
   private var slots = Buffer<UInt64>(repeating: 0, count: 128)

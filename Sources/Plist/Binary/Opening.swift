@@ -1,6 +1,6 @@
 extension BinaryPlist {
-  /// A copy of the first objects of a plist, all of them leaves, used to recognise another plist that starts the same
-  /// way.
+  /// A copy of the first objects of a plist, none of them a container, used to recognise another plist that starts the
+  /// same way.
   package struct Opening: ~Copyable {
     package let count: Int
     fileprivate var bytes = Buffer<UInt8>()
@@ -20,7 +20,7 @@ extension BinaryPlist {
 }
 
 extension BinaryPlistWriter {
-  /// A copy of the objects written so far, which must all be leaves.
+  /// A copy of the objects written so far, none of which may be a container.
   package var opening: BinaryPlist.Opening {
     precondition(containers.count == 0)
     var opening = BinaryPlist.Opening(count: offsets.count)

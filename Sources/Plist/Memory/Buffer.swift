@@ -9,7 +9,7 @@ package struct Buffer<Element>: ~Copyable {
 
   @inlinable
   package init() {
-    // Never dereferenced while the capacity is zero.
+    // This dummy address is never dereferenced while the capacity is zero.
     base = UnsafeMutableRawPointer(bitPattern: 64).unsafelyUnwrapped.assumingMemoryBound(to: Element.self)
   }
 

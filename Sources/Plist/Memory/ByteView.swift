@@ -59,7 +59,7 @@ package struct ByteView {
   }
 
   /// Reads a big-endian number of 1 to 8 bytes. It always loads eight bytes from `start`, so that many must be in
-  /// bounds. In a binary plist they always are, because the 32-byte trailer follows all contents.
+  /// bounds. In a binary plist eight always are, because the 32-byte trailer follows all contents.
   @inlinable @inline(__always)
   package func bigEndian(at start: Int, width: Int) -> UInt64 {
     load(UInt64.self, at: start).bigEndian &>> UInt64(truncatingIfNeeded: 64 &- 8 &* width)

@@ -2,7 +2,8 @@
 ///
 /// It suits a reader that knows which kind of object to expect, and gives up on anything else. `BinaryPlist` has
 /// checked that the offset table lies in the file, with the 32-byte trailer after it. So eight bytes can be loaded from
-/// any position up to the table's end, and each method only has to check that its position is not beyond that.
+/// any position up to the table's end, and each method only has to check that its position is not beyond the table's
+/// end.
 @usableFromInline
 package struct EntryFinder {
   /// Thrown for damaged data, and for data that is valid but unusual. Reading it with `BinaryPlist` tells which it is.

@@ -1,8 +1,8 @@
 import Foundation
 
 #if os(Linux)
-  /// Declared by hand because Swift's Glibc module omits it, and a C module map would be one that every client has to
-  /// find.
+  /// This function is declared by hand because Swift's Glibc module omits it, and a C module map would be one that
+  /// every client has to find.
   @_silgen_name("pthread_getattr_np")
   private func pthreadAttributes(_ thread: pthread_t, _ attributes: UnsafeMutablePointer<pthread_attr_t>) -> Int32
 #endif

@@ -1,7 +1,8 @@
 /// Builds the `PlistValue` tree of a text plist.
 struct TreeBuilder: ~Copyable, PlistBuilder {
   private var values = Buffer<PlistValue>()
-  /// The keys of the latest dictionary of each size, modulo 32. A dictionary with the same keys shares that array.
+  /// The keys of recent dictionaries, indexed by their number of entries modulo 32. A dictionary with the same keys
+  /// shares that array.
   private var recentKeys = Buffer<[PlistValue]>(repeating: [], count: 32)
 
   var count: Int { values.count }

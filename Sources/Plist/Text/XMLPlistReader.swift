@@ -16,9 +16,10 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
   private var scanner: XMLScanner
   private var frames = Buffer<Frame>()
   private let limits: ArchiveLimits
-  /// The values that have an `ID` attribute, by that label. IOKit writes a value once and then refers to it by `IDREF`.
+  /// Maps each `ID` attribute to the value that has it. IOKit writes a value once and then refers to it by `IDREF`.
   private var labelled: [String: (value: Builder.Value, extent: Extent, isText: Bool)] = [:]
-  /// The open containers that have an `ID`, each with the totals from before it began, from which its extent follows.
+  /// The open containers that have an `ID`, each with the totals from before it began, from which its `Extent` is
+  /// computed.
   private var openLabels: [(depth: Int, label: String, before: Extent)] = []
   private var valueCount = 0
   private var copied = Extent()
@@ -71,7 +72,7 @@ struct XMLPlistReader<Builder: PlistBuilder & ~Copyable>: ~Copyable {
 
   @inline(__always)
   private mutating func open(_ tag: XMLScanner.Tag) throws {
-    // Foundation reads a misplaced <key> as a string. In a dictionary that is refused here, because after a missing
+    // Foundation reads a misplaced <key> as a string. This reader refuses that in a dictionary, because after a missing
     // value it would swap all later keys and values.
     guard expectsKey == (tag.element == .key) || frames.count == 0 || !frames[frames.count - 1].isDictionary else {
       throw scanner.cursor.error(expectsKey ? "expected <key>" : "expected a value, not <key>", at: tag.start)

@@ -81,7 +81,7 @@ package struct XMLPlistWriter: ~Copyable {
     }
     line("<dict>", depth: depth)
     var previous: PlistValue?
-    // Of two equal keys the first wins, as when a binary plist is read. The sort is stable, so it comes first.
+    // Of two equal keys the first wins, as when a binary plist is read. The sort is stable, so the winner comes first.
     for position in keys.keyOrder where keys[position] != previous {
       previous = keys[position]
       try key(keys[position], depth: depth + 1)

@@ -16,8 +16,8 @@ struct XMLScanner: ~Copyable {
   var cursor: TextCursor
   private var unescaped = Buffer<UInt8>()
   /// Whether a carriage return has been seen between tags. XML reads CR and CRLF as LF, but Foundation writes a
-  /// string's carriage returns unescaped, in a file whose own lines end in LF. So they are converted only if this is
-  /// true.
+  /// string's carriage returns unescaped, in a file whose own lines end in LF. So carriage returns in text are
+  /// converted only if this is true.
   private var markupHasCarriageReturns = false
 
   init(_ bytes: ByteView) { cursor = TextCursor(bytes) }
