@@ -20,6 +20,8 @@ public protocol ArchiveStore: Sendable {
   /// Returns one page of users' keys, in the order of their UTF-8 bytes.
   ///
   /// Return fewer keys than the range's limit only if no more follow, since callers take a short page for the last one.
+  ///
+  /// - Throws: A `storage` error if the disk or server fails.
   func keys(in range: KeyRange) throws -> [String]
 
   /// Checks a batch's conditions and makes all its changes, as one atomic and durable step.
@@ -30,30 +32,42 @@ public protocol ArchiveStore: Sendable {
 
   /// Returns whether a key has a value, even a damaged one.
   ///
-  /// The default implementation reads the value, and so throws if it is damaged.
+  /// - Throws: A `storage` error if the disk or server fails. The default implementation reads the value, and so also
+  ///   throws `corrupt` if the value is damaged.
   func contains(_ key: String) throws -> Bool
 
   /// Returns an error for each piece of damage that hides keys from listings, such as an unreadable database page.
   ///
   /// `verify` and `copy` call this method before they read, so it may take the time to examine the whole store. The
   /// default implementation returns an empty array.
+  ///
+  /// - Throws: An error if the store cannot be examined at all: `storage` if the disk or server fails, or `corrupt` if
+  ///   the store is too damaged to open. Damage that the examination finds is returned, not thrown.
   func unlistedDamage() throws -> [ArchiveError]
 
-  /// Returns the same errors as ``unlistedDamage()``, without delaying writers while it looks for them.
+  /// Returns an error for each piece of damage that hides keys from listings, without delaying writers during the
+  /// search.
   ///
-  /// A move calls this method, since programs keep writing during a move. Implement it if holding one snapshot for a
-  /// long time slows writers down. The default implementation calls ``unlistedDamage()``.
+  /// A move, an export and a comparison call this method, since other programs may keep writing meanwhile. Implement it
+  /// if holding one snapshot for a long time slows writers down. The default implementation calls ``unlistedDamage()``.
+  ///
+  /// - Throws: An error if the store cannot be examined at all, as for ``unlistedDamage()``. Damage that the
+  ///   examination finds is returned, not thrown.
   func unlistedDamageInSteps() throws -> [ArchiveError]
 
   /// Releases the store's files and connections.
   ///
   /// The default implementation does nothing.
+  ///
+  /// - Throws: A `storage` error if a file or connection cannot be released.
   func close() throws
 
   /// Gives up the file locks that the store holds between calls, because the app is about to be suspended.
   ///
   /// The store stays open: a call that is running, or that comes later, takes the locks again. By default this does
   /// nothing, which is right for a store that holds locks only during a call.
+  ///
+  /// - Throws: A `storage` error if a lock cannot be released.
   func releaseLocks() throws
 
   /// Writes a consistent copy of the whole store to a path that does not exist yet.
@@ -76,8 +90,8 @@ public protocol ArchiveStore: Sendable {
   /// state as late as the snapshot's first read. If it cannot keep that state, the snapshot's reads throw a `conflict`
   /// error.
   ///
-  /// - Throws: Whatever `body` throws. The default implementation throws `unsupported`; a store that replaces it
-  ///   declares ``StoreCapabilities/snapshots``.
+  /// - Throws: Whatever `body` throws. The default implementation throws `unsupported`. A store that implements this
+  ///   method declares ``StoreCapabilities/snapshots``.
   func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result
 
   /// Returns the values under several keys, in the order of the keys and all from one state of the store.
@@ -92,7 +106,7 @@ public protocol ArchiveStore: Sendable {
   /// Readers must be able to go on meanwhile. `makeBatch` may be called again if the store has to start over.
   ///
   /// - Throws: Whatever `makeBatch` throws, in which case nothing is written, and the errors of applying a batch. The
-  ///   default implementation throws `unsupported`; a store that replaces it declares
+  ///   default implementation throws `unsupported`. A store that implements this method declares
   ///   ``StoreCapabilities/exclusiveWrites``.
   func applyExclusively(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws
 
@@ -103,10 +117,10 @@ public protocol ArchiveStore: Sendable {
   /// costs that lookup.
   var mayHoldReservedRecords: Bool { get }
 
-  /// Whether any state that this store has read so far may have contained the record ``ReservedKey/moveMark``.
+  /// Whether any state that this store has read so far may have contained the reserved record ``ReservedKey/moveMark``.
   ///
   /// While this is false, ArchiveKit skips checking whether the store has moved. The getter must do no more than load a
-  /// flag. The default is true, which is always correct but makes some reads fetch one more record.
+  /// flag. The default is true, which is always correct but makes some reads fetch one more reserved record.
   var mayHaveMoveMark: Bool { get }
 
   /// Whether reading one key right now would wait for no lock, server or system call.
@@ -127,7 +141,7 @@ public protocol ArchiveStore: Sendable {
   ///
   /// A remote store must declare ``StoreCapabilities/records`` and check ``StoreBatch/ranges``, and should report a
   /// refused batch with ``FailedConditions``. In return, commits do not take the exclusive write lock. A layer may
-  /// return true only if it passes all of that through.
+  /// return true only if it passes the capabilities, the range conditions and those reports through.
   var isRemote: Bool { get }
 
   /// Calls `body` with a snapshot that the store need not keep, for work that can be retried.
@@ -154,13 +168,17 @@ public protocol ArchiveStore: Sendable {
 }
 
 extension ArchiveStore {
-  /// Returns whether a key has a value, by reading the whole value. Throws whatever that read throws.
+  /// Returns whether a key has a value, by reading the whole value.
+  ///
+  /// - Throws: Whatever that read throws, such as `corrupt` for a damaged value.
   public func contains(_ key: String) throws -> Bool { try read(key) != nil }
 
   /// Returns an empty array, for a store in which damage cannot hide keys from a listing.
   public func unlistedDamage() throws -> [ArchiveError] { [] }
 
   /// Returns the result of `unlistedDamage()`, which may examine the whole store in one pass.
+  ///
+  /// - Throws: Whatever `unlistedDamage()` throws.
   public func unlistedDamageInSteps() throws -> [ArchiveError] { try unlistedDamage() }
 
   /// Does nothing, for a store that has no files or connections to release.
@@ -185,7 +203,9 @@ extension ArchiveStore {
     throw lacking(.snapshots)
   }
 
-  /// Reads several keys from one snapshot. Throws `unsupported` if the store has no snapshots.
+  /// Reads several keys from one snapshot.
+  ///
+  /// - Throws: An `unsupported` error if the store has no snapshots, and the errors of the snapshot's reads.
   public func read(_ keys: [String]) throws -> [StoredValue?] { try withSnapshot { try $0.read(keys) } }
 
   /// Throws an `unsupported` error, since the store cannot lock out other writers.
@@ -193,7 +213,7 @@ extension ArchiveStore {
     throw lacking(.exclusiveWrites)
   }
 
-  /// Always true, so every read also looks up whether its value has expired.
+  /// Always true, so ArchiveKit never assumes that this store has no expired values.
   public var mayHoldReservedRecords: Bool { true }
 
   /// Always true, so reads check that the store has not moved.
@@ -208,12 +228,16 @@ extension ArchiveStore {
   /// Always false: the store is treated as local.
   public var isRemote: Bool { false }
 
-  /// Calls `body` with an ordinary snapshot. Throws `unsupported` if the store has no snapshots.
+  /// Calls `body` with an ordinary snapshot.
+  ///
+  /// - Throws: Whatever `body` throws, or an `unsupported` error if the store has no snapshots.
   public func withTentativeSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try withSnapshot(body)
   }
 
   /// Locks out all other writers with `applyExclusively(_:)`, ignoring `earlier` and `lease`.
+  ///
+  /// - Throws: Whatever `applyExclusively(_:)` throws, which is `unsupported` if the store has no exclusive writes.
   public func apply(
     reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
   ) throws { try applyExclusively(makeBatch) }

@@ -69,7 +69,7 @@ package struct Cursor: Sendable {
   /// Reads the values of the next few listed keys, without advancing.
   ///
   /// If a read fails, the cursor falls back to one key at a time, so the failing key is returned alone with its error.
-  /// `conflict` and `moved` are thrown instead, since they concern the whole state.
+  /// `conflict` and `moved` are thrown instead, since they concern the whole snapshot.
   package mutating func read(in state: some StoreSnapshot) throws -> [Item] {
     let keys = Array(listed.prefix(pace.count))
     guard let first = keys.first else { return [] }
@@ -113,8 +113,8 @@ package struct Cursor: Sendable {
     return items
   }
 
-  /// Works like ``next(in:)``, but with a single scan of the store and no listing ahead, which suits a caller that may
-  /// stop early.
+  /// Returns the next few keys with their values and advances past them, or returns nil at the end. Unlike
+  /// ``next(in:)``, this makes a single scan and does not list ahead, which suits a caller that may stop early.
   package mutating func nextScanned(in state: some StoreSnapshot, atMost count: Int = 500) throws -> [Item]? {
     guard listed.isEmpty, unlisted.limit > 0 else { return try next(in: state) }
     try Self.stopIfSuspending()
@@ -146,7 +146,8 @@ package struct Cursor: Sendable {
     return page
   }
 
-  /// All long work advances through a cursor, so this one check keeps `suspend()` from waiting for its end.
+  /// Throws `suspended` if the store is being suspended. Long work advances through a cursor, so this one check keeps
+  /// `suspend()` from waiting for the end of that work.
   private static func stopIfSuspending() throws {
     if StopSignal.current?.isRaised == true { throw ArchiveError.suspendedStore }
   }

@@ -1,4 +1,5 @@
-/// The internal error that another writer has changed what was read. It is the only error that causes a retry.
+/// The internal error that another writer has changed what was read. The engine's `Retry` loop runs work again after
+/// this error, and after no other.
 package struct StaleRead: Error {
   package init() {}
 }

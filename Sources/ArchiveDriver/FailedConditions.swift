@@ -1,7 +1,7 @@
 /// A remote store's report of which conditions of a batch failed, and what those keys hold now.
 ///
-/// The current values let ArchiveKit retry without another round trip to read them. The report must describe a single
-/// state of the store, in which all the batch's other conditions held.
+/// The current values let ArchiveKit retry without the round trip of reading those keys. The report must describe a
+/// single state of the store, in which all the batch's other conditions held.
 public struct FailedConditions: Error, CustomStringConvertible {
   /// The keys of all conditions that failed.
   public var keys: [String]

@@ -52,8 +52,8 @@ public struct KeyScan: Hashable, Sendable {
     }
   }
 
-  /// The scan split into the parts inside and outside ``ReservedKey/packedPrefix``, for a backend that stores packed
-  /// records separately.
+  /// The scan split into the parts inside and outside ``ReservedKey/packedPrefix``, for a backend that stores the
+  /// reserved records with that prefix separately.
   ///
   /// The parts are in the scan's order, and each keeps the scan's full limit.
   public var partsByPacking: [(scan: KeyScan, isPacked: Bool)] {

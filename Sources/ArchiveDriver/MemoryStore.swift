@@ -37,7 +37,7 @@ public final class MemoryStore: ArchiveStore {
   /// Whether a reserved record was ever written.
   public var mayHoldReservedRecords: Bool { hasRecords.load(ordering: .acquiring) }
 
-  /// Whether the record ``ReservedKey/moveMark`` was ever written.
+  /// Whether the reserved record ``ReservedKey/moveMark`` was ever written.
   public var mayHaveMoveMark: Bool { hasHadMoveMark.load(ordering: .acquiring) }
 
   /// Always true: a read from memory never waits, so `async` loads stay on the caller's thread.
@@ -61,8 +61,9 @@ public final class MemoryStore: ArchiveStore {
   /// - Throws: A `conflict` error if a condition does not hold.
   public func apply(_ batch: StoreBatch) throws { try writing.withLock { try commit(batch) } }
 
-  /// Calls `body` with a snapshot of the store, and rethrows what `body` throws.
+  /// Calls `body` with a snapshot of the store.
   ///
+  /// - Throws: Whatever `body` throws.
   /// - Complexity: O(1) to take the snapshot, which is a copy-on-write copy.
   public func withSnapshot<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {
     try body(state.withLock { $0 })

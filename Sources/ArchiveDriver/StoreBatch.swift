@@ -78,7 +78,7 @@ public struct StoreBatch: Sendable {
   public var changes: [Change]
   /// The conditions on single keys, all of which must hold.
   public var conditions: [Condition]
-  /// The conditions on ranges, all of which must hold. Only a store that ``ArchiveStore/isRemote`` gets any.
+  /// The conditions on ranges, all of which must hold. The array is empty unless ``ArchiveStore/isRemote`` is true.
   public var ranges: [RangeCondition] = []
 
   /// Creates a batch.

@@ -17,7 +17,8 @@ public struct StoreCapabilities: OptionSet, Hashable, Sendable, CustomStringConv
   public static let reservedRecords = Self(rawValue: 1 << 2)
   /// The store implements ``ArchiveStore/hints()``, which signals that another process may have written.
   public static let hints = Self(rawValue: 1 << 3)
-  /// The store implements ``ArchiveStore/backup(to:)``. A backend that has only snapshots is backed up as a file store.
+  /// The store implements ``ArchiveStore/backup(to:)``. A backend that lacks this but has ``snapshots`` is backed up as
+  /// a `file:` store.
   public static let backup = Self(rawValue: 1 << 4)
   /// The store implements ``ArchiveStore/compact()``.
   public static let compaction = Self(rawValue: 1 << 5)
@@ -52,7 +53,8 @@ public enum ReservedKey {
   /// Release 1.1 wrote none.
   public static var packedPrefix: String { "\u{1}#" }
 
-  /// The key of the record that marks a store as refusing calls, because it has moved or is still being filled.
+  /// The key of the reserved record whose presence shows that a store refuses calls, because it has moved or is still
+  /// being filled.
   ///
   /// This record is always written in one batch with other reserved records.
   public static var moveMark: String { "\u{1}moved" }
@@ -75,6 +77,6 @@ public protocol StoreHints: AnyObject {
 
   /// Consumes the pending hints, so that ``descriptor`` is no longer readable.
   ///
-  /// If this throws, ArchiveKit drops the subscription and subscribes again.
+  /// - Throws: Any error if the subscription has broken. ArchiveKit then drops it and subscribes again.
   func acknowledge() throws
 }

@@ -13,6 +13,8 @@ public protocol StoreSnapshot {
   /// Returns the keys in a scan, in its order.
   ///
   /// Return fewer keys than the scan's limit only if no more follow.
+  ///
+  /// - Throws: A `storage` or `conflict` error, as described under ``StoreSnapshot``.
   func keys(in scan: KeyScan) throws -> [String]
 
   /// Returns the values under several keys in the order of the keys, with nil for each absent key.
@@ -21,6 +23,9 @@ public protocol StoreSnapshot {
   func read(_ keys: [String]) throws -> [StoredValue?]
 
   /// Returns whether a key has a value, even a damaged one.
+  ///
+  /// - Throws: A `storage` or `conflict` error, as described under ``StoreSnapshot``. The default implementation reads
+  ///   the value, and so also throws `corrupt` if the value is damaged.
   func contains(_ key: String) throws -> Bool
 
   /// Calls `visit` with each key of a scan and its value, until `visit` returns false.
@@ -31,6 +36,8 @@ public protocol StoreSnapshot {
   func scan(_ scan: KeyScan, visit: (_ key: String, _ value: StoredValue) throws -> Bool) throws
 
   /// Returns the number of keys in a scan. Callers pass only scans without a limit.
+  ///
+  /// - Throws: A `storage` or `conflict` error, as described under ``StoreSnapshot``.
   func count(in scan: KeyScan) throws -> Int
 
   /// Announces reads that are likely to follow, so that a remote store can fetch them with its next round trip.
@@ -43,26 +50,33 @@ public protocol StoreSnapshot {
 }
 
 extension StoreSnapshot {
-  /// Ignores the announcement, which suits a store without round trips.
+  /// Fetches nothing in advance, which suits a store without round trips.
   public func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {}
 
   package func prefetch(keys: [String]) { prefetch(keys: keys, listings: [], scans: []) }
 
-  /// Reads the keys one at a time, and throws the error of the first read that fails.
+  /// Reads the keys one at a time.
+  ///
+  /// - Throws: The error of the first read that fails.
   public func read(_ keys: [String]) throws -> [StoredValue?] {
     try keys.map { key in try naming(key) { try read(key) } }
   }
 
-  /// Returns whether a key has a value, by reading the whole value. Throws whatever that read throws.
+  /// Returns whether a key has a value, by reading the whole value.
+  ///
+  /// - Throws: Whatever that read throws, such as `corrupt` for a damaged value.
   public func contains(_ key: String) throws -> Bool { try read(key) != nil }
 
-  /// Lists the scan's keys 1,000 at a time, and reads each value separately. Throws the first error of a read or of
-  /// `visit`.
+  /// Lists the scan's keys 1,000 at a time, and reads each value separately.
+  ///
+  /// - Throws: The first error of a listing, a read or `visit`.
   public func scan(_ scan: KeyScan, visit: (_ key: String, _ value: StoredValue) throws -> Bool) throws {
     try scanKeyByKey(scan, visit: visit)
   }
 
   /// Counts the scan's keys by listing all of them, a page at a time.
+  ///
+  /// - Throws: The first error of a listing.
   public func count(in scan: KeyScan) throws -> Int { try countKeyByKey(in: scan) }
 
   package func scanKeyByKey(_ scan: KeyScan, visit: (String, StoredValue) throws -> Bool) throws {
