@@ -1,4 +1,4 @@
-/// Cancels a move that has not been sealed, and empties its destination.
+/// Cancels a move whose source is not yet sealed (see `MoveState.Phase`), and empties its destination.
 ///
 /// The source is returned to ordinary use first, so that step works even if the destination is unavailable.
 package struct Cancellation {
@@ -7,7 +7,7 @@ package struct Cancellation {
   package init(of source: Engine) { self.source = source }
 
   /// Cancels the move, and empties `destination` if one is given. Returns false if there was nothing to cancel or to
-  /// empty.
+  /// empty. Throws `moved` if the destination has already taken over.
   package func run(emptying destination: Engine?) throws -> Bool {
     try source.checkWritable()
     WriteLock.releaseIfHeld(on: source.storage)
@@ -35,7 +35,7 @@ package struct Cancellation {
   }
 
   /// Removes what a move has copied, and returns the destination to ordinary use. Call this only for a move that can no
-  /// longer be sealed.
+  /// longer finish.
   func empty(
     _ destination: Destination, filledByMoveWithID id: String, in phases: [MoveState.Phase] = [.claimed, .filling]
   ) throws {
@@ -87,7 +87,7 @@ package struct Cancellation {
   private func removeNotes() throws {
     while source.storage.keepsRecords {
       let names: [String] = try source.storage.reading { state in
-        // If a new move has begun meanwhile, the notes are its own and must stay.
+        // If a new move has begun meanwhile, the change-log entries belong to that move and must stay.
         guard try Catalog(storedIn: state).move?.phase == .cancelled else { return [] }
         return try state.keys(in: ChangeLog.family.all.limited(to: 2000))
       }
@@ -98,8 +98,8 @@ package struct Cancellation {
 
   /// Empties the destination if this source's cancelled move was filling it, or if it has only an abandoned claim.
   ///
-  /// Otherwise this returns false. The store may belong to another source that has been sealed, and then holds the only
-  /// live copy.
+  /// Otherwise this returns false. The store may be the destination of another source that is already `sealed`, and
+  /// then holds the only live copy.
   private func emptyIfAbandoned(_ destination: Destination) throws -> Bool {
     try destination.engine.checkWritable()
     guard let filling = try destination.engine.moveState() else { return false }

@@ -1,23 +1,26 @@
 import StoreSupport
 
-/// The maintainer that logs which keys and records each commit changes while the store is being moved.
+/// The `Maintainer` that logs which users' keys and reserved records each commit changes while the store is being
+/// moved.
 ///
-/// Each log entry, called a note, is a reserved record with a unique name. So writers never conflict over the log, and
-/// the mover can remove exactly the notes that it has processed.
+/// Each change-log entry is a reserved record with a unique name. So writers never conflict over the log, and the
+/// `Mover` can remove exactly the entries that it has processed. Names in the code call an entry a "note", which has
+/// nothing to do with `Change.notes`.
 struct ChangeLog: Maintainer {
-  /// The oldest notes of one state: their record names, and the keys that they list.
+  /// The oldest change-log entries in one snapshot: the names of their reserved records, and the keys that they list.
   struct Page {
     var names: [String] = []
     var keys = Set<String>()
-    /// Whether a note is damaged, so that its keys are unknown.
+    /// Whether an entry is damaged, so that its keys are unknown.
     var hasDamage = false
-    /// Whether the state had no other notes.
+    /// Whether the log had no other entries.
     var isLast = false
   }
 
   static let family = RecordFamily(prefix: MoveState.recordPrefix + ":")
 
-  /// The most keys in one note. A larger commit writes several notes, so that the mover can process it in steps.
+  /// The most keys in one change-log entry. A larger commit writes several entries, so that the `Mover` can process
+  /// that commit in steps.
   private static var maxKeysInNote: Int { 200 }
 
   let environment: any Environment
@@ -40,7 +43,7 @@ struct ChangeLog: Maintainer {
     catalog.move = try MoveState(copyIn: state)
   }
 
-  /// Reads the oldest notes, until it has `count` notes or they list at least `count` keys.
+  /// Reads the oldest change-log entries, until it has `count` entries or they list at least `count` keys.
   static func page(ofAtMost count: Int, in state: any StoreSnapshot) throws -> Page {
     var page = Page()
     var cursor = Cursor(family.all)
@@ -62,7 +65,7 @@ struct ChangeLog: Maintainer {
     names.map { StoreBatch.Change(key: $0, data: nil) }
   }
 
-  /// Removes notes in short commits, since each commit blocks the store's writers.
+  /// Removes change-log entries in short commits, since each commit blocks the store's writers.
   static func clear(_ names: [String], in storage: Storage) throws {
     for start in stride(from: 0, to: names.count, by: 500) {
       try storage.store.apply(StoreBatch(changes: removals(of: Array(names[start...].prefix(500)))))
@@ -80,7 +83,7 @@ struct ChangeLog: Maintainer {
     }
   }
 
-  /// Returns a unique name from the time and 64 random bits. The time comes first only to keep new notes adjacent, so
+  /// Returns a unique name from the time and 64 random bits. The time comes first only to keep new entries adjacent, so
   /// that a backend writes fewer pages.
   private func newName() -> String {
     let microseconds = Int64(max(0, min(environment.date.timeIntervalSince1970, 4e9)) * 1e6)

@@ -1,12 +1,12 @@
 import StoreSupport
 
-/// Turns a store's values and records into the changes that reproduce them in another store or in an export.
+/// Turns a store's values and reserved records into the changes that reproduce them in another store or in an export.
 struct ContentReader {
   /// The result of reading one group of items.
   struct Reading {
     /// One change for each item. An item that is absent, damaged or left behind becomes a removal.
     var changes: [StoreBatch.Change] = []
-    /// An error for each value or record that cannot be transferred.
+    /// An error for each value or reserved record that cannot be transferred.
     var obstacles: [ArchiveError] = []
     /// Other programs' files in the source's folder.
     var leftBehind: [String] = []
@@ -42,8 +42,8 @@ struct ContentReader {
     return reading
   }
 
-  /// Calls `body` with all records and values in ascending order, a few megabytes at a time. If `state` is nil, each
-  /// step reads its own snapshot.
+  /// Calls `body` with all reserved records and values in ascending order, a few megabytes at a time. If `state` is
+  /// nil, each step reads its own snapshot.
   func readAll(in state: (any StoreSnapshot)?, progress: ProgressHandler, _ body: (Reading) throws -> Void) throws {
     func withState<Result>(_ work: (any StoreSnapshot) throws -> Result) throws -> Result {
       try state.map(work) ?? source.storage.reading(work)

@@ -1,10 +1,11 @@
-/// The ranges of keys that a move or an export transfers: all values, expired or not, and the records of their indexes
-/// and deadlines.
+/// The ranges of keys that a move or an export transfers: all values, expired or not, and the reserved records of their
+/// indexes and deadlines.
 ///
-/// Records are transferred as they read above the layers. So they need none of the app's code, and are valid in the
-/// destination at once. The catalog is transferred separately, because it holds each store's own `MoveState`.
+/// Reserved records are transferred as the source's layers have decoded them. So they need none of the app's code, and
+/// are valid in the destination at once. The catalog is transferred separately, because it holds each store's own
+/// `MoveState`.
 enum Contents {
-  /// The scans of all packed records, except those that track a move.
+  /// The scans of all reserved records under `ReservedKey.packedPrefix`, except those that track a move.
   static let recordScans: [KeyScan] = {
     let excluded = KeyScan(prefix: MoveState.recordPrefix)
     var before = KeyScan(prefix: ReservedKey.packedPrefix)
@@ -14,12 +15,12 @@ enum Contents {
     return [before, after]
   }()
 
-  /// `recordScans` followed by the scans of format 1, in ascending order. An export needs those too, since it does not
-  /// upgrade its store.
+  /// `recordScans` followed by the scans of format 1, in ascending order. An export needs format 1 too, since it does
+  /// not upgrade its store.
   static let recordScansOfAnyFormat =
     recordScans + Format1.scans.sorted { $0.lowerBound.lexicographicallyPrecedes($1.lowerBound) }
 
-  /// The scans that a move walks, in order: the records, and then the values.
+  /// The scans that a move walks, in order: the reserved records, and then the values.
   static let scans = recordScans + [KeyScan()]
 }
 

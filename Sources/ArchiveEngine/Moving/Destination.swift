@@ -2,8 +2,8 @@
 /// opened.
 ///
 /// A *run* is one call of the move or import, and only one run may write at a time. Each run stores its own fencing
-/// token, which is a condition of all its writes. So a run that was only paused, and was presumed dead and replaced,
-/// can never write again.
+/// token, which is a condition of the run's later writes. So a run that was only paused, and was presumed dead and
+/// replaced, can never write again.
 final class Destination {
   /// The progress that each write stores, from which a later run resumes.
   private struct Checkpoint: Codable {
@@ -20,15 +20,15 @@ final class Destination {
   /// The keys that any run has written, if the store is a defaults domain. Nothing else distinguishes them from another
   /// program's entries.
   private var writtenKeys = Set<String>()
-  /// The store's move state when this run acquired it.
+  /// The store's `MoveState` when this run acquired it.
   private var move: MoveState?
   /// The condition that the store still has this run's token.
   private var ownership: [StoreBatch.Condition] = []
 
   private static let tokenKey = MoveState.recordPrefix + "-runner"
   private static let positionKey = MoveState.recordPrefix + "-position"
-  /// The key of the record that `MoveCheck.checkEmptyStoresDiffer()` writes and removes. It remains only if that
-  /// process is killed.
+  /// The key of the reserved record that `MoveCheck.checkEmptyStoresDiffer()` writes and removes. It remains only if
+  /// that process is killed.
   static let probeKey = MoveState.recordPrefix + "-probe"
   private static let bookkeeping = [tokenKey, positionKey, probeKey].map { StoreBatch.Change(key: $0, data: nil) }
   /// A run that has made no step for this long is presumed dead.
@@ -50,7 +50,7 @@ final class Destination {
 
   private var storage: Storage { engine.storage }
 
-  /// Throws if a store with this move state may not be claimed, even if it has no values.
+  /// Throws if a store with this `MoveState` may not be claimed, even if it has no values.
   static func checkIsInNoMove(_ move: MoveState?) throws {
     switch move?.phase {
     case nil, .claimed?, .cancelled?, .arrived?: return
@@ -72,8 +72,8 @@ final class Destination {
       remedy: "Name the same store without cache+.")
   }
 
-  /// Throws if another run is active. A killed run leaves the same records as a live one, so this waits half a second
-  /// to see whether they change.
+  /// Throws if another run is active. A killed run leaves the same reserved records as a live one, so this waits half a
+  /// second to see whether those records change.
   func checkIsIdle() throws {
     func look() throws -> [Data?] {
       try storage.reading { try $0.readEach([Catalog.key, Self.tokenKey, Self.positionKey]).map(\.soundValue?.data) }
@@ -83,15 +83,15 @@ final class Destination {
     guard try look() == before else { throw Self.rivalError }
   }
 
-  /// Reserves a store without values, so that it refuses ordinary calls. Throws unless its move state is still
-  /// `expected`.
+  /// Reserves a store without values, so that it refuses ordinary calls. Throws if the store has values, or unless its
+  /// `MoveState` is still `expected`.
   func claim(id: String, in phase: MoveState.Phase, replacing expected: MoveState?) throws {
     try storage.commit(locksAtOnce: true) { attempt in
       guard try Catalog(storedIn: attempt.state).move == expected else { throw Self.rivalError }
       guard try !attempt.state.hasKeys(in: KeyScan()) else { throw Self.notEmptyError }
       var catalog = Catalog()
-      // Keep `origin`. Programs may have followed an earlier move here, and must still be able to if this one is
-      // abandoned.
+      // Keep `origin`. Programs may have followed an earlier move here, and must still be able to follow it if the new
+      // move is abandoned.
       catalog.move = MoveState(id: id, phase: phase, origin: expected?.origin)
       return StoreBatch(changes: try catalog.changes() + Self.bookkeeping)
     }
@@ -99,8 +99,8 @@ final class Destination {
 
   /// Makes this the only run that may write, and loads the progress of earlier runs.
   ///
-  /// Returns the phase at that moment, since an earlier read of it may be out of date. Throws unless it is one of
-  /// `phases`.
+  /// Returns the phase at that moment, since an earlier read of the phase may be out of date. Throws unless the phase
+  /// is one of `phases`.
   @discardableResult
   func acquire(id: String, in phases: [MoveState.Phase]) throws -> MoveState.Phase? {
     let token = RecordWriter.record(of: storage.environment.makeIdentifier())
@@ -124,7 +124,7 @@ final class Destination {
   /// Makes the next write's step number higher than `count`.
   func skipSteps(upTo count: Int) { stepCount = max(stepCount, min(count, .max / 2)) }
 
-  /// Returns another store's changes after the maintainers have adapted the reserved records among them.
+  /// Returns another store's changes after each `Maintainer` has adapted the reserved records among them.
   func adopting(_ changes: [StoreBatch.Change]) throws -> [StoreBatch.Change] {
     var adopted = changes
     for position in adopted.indices where ReservedKey.contains(adopted[position].key) {
@@ -133,9 +133,9 @@ final class Destination {
     return adopted
   }
 
-  /// Returns the changes that give this store the catalog `source`, but with its own move state in `phase`.
+  /// Returns the changes that give this store the catalog `source`, but with its own `MoveState` in `phase`.
   ///
-  /// A nil phase ends the store's role in this move, and keeps only the origin from an earlier one.
+  /// A nil phase ends the store's role in this move, and keeps only the `origin` from an earlier move.
   func changes(adopting source: Catalog, in phase: MoveState.Phase?) throws -> [StoreBatch.Change] {
     var catalog = source
     if let phase, let move {
@@ -147,7 +147,8 @@ final class Destination {
     return try catalog.changes()
   }
 
-  /// Commits `changes` together with the checkpoint, and then reads the values back to check them.
+  /// Commits `changes` together with the checkpoint, and then reads the values back to check them. Throws `conflict` if
+  /// another run has taken over.
   func write(_ changes: [StoreBatch.Change]) throws {
     stepCount += 1
     let values = changes.filter(\.writesValue)
@@ -172,7 +173,7 @@ final class Destination {
     try engine.isDomain ? writtenKeys.contains(key) : engine.isOwn(key)
   }
 
-  /// Removes the transferred records, and the values for which `isCopy` returns true. The store stays claimed.
+  /// Removes the transferred reserved records, and the values for which `isCopy` returns true. The store stays claimed.
   func empty(ofValuesWhere isCopy: (String) throws -> Bool = { _ in false }) throws {
     position = .start
     for scan in Contents.recordScansOfAnyFormat + [KeyScan()] {
@@ -186,8 +187,8 @@ final class Destination {
   /// Ends this run with a last commit, which stores `catalog`, removes the bookkeeping and allows ordinary calls again.
   func release(with catalog: Catalog) throws { try apply(changes(adopting: catalog, in: nil) + Self.bookkeeping) }
 
-  /// Allows ordinary calls, once the move's source has been sealed. Any program that has seen the seal may call this,
-  /// so it needs no token.
+  /// Allows ordinary calls, once the move's source is in the phase `sealed`. Any program that has seen that phase may
+  /// call this, so the call needs no fencing token.
   func open(id: String) throws {
     try storage.commit { attempt in
       var catalog = try Catalog(storedIn: attempt.state)

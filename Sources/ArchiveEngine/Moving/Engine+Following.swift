@@ -1,7 +1,8 @@
-// What a handle needs in order to follow a move from the sealed source to its destination.
+// What a handle needs in order to follow a move from its source to its destination. The source is *sealed* once it
+// refuses all calls because the destination has taken over; see `MoveState.Phase`.
 extension Engine {
-  /// Reads the store's move state, even if it refuses ordinary calls. If the catalog is lost or damaged, this uses the
-  /// backup copy.
+  /// Reads the store's `MoveState`, even if the store refuses ordinary calls. If the catalog is lost or damaged, this
+  /// uses the backup copy under `MoveState.copyKey`.
   func moveState() throws -> MoveState? {
     guard storage.keepsRecords else { return nil }
     return try storage.reading { state in
@@ -14,8 +15,8 @@ extension Engine {
     }
   }
 
-  /// Reads the store's move state, but returns nil if it is unreadable, as when the store was written with other layers
-  /// or encryption keys.
+  /// Reads the store's `MoveState`, but returns nil if it is unreadable, as when the store was written with other
+  /// layers or encryption keys.
   func readableMoveState() throws -> MoveState? {
     do {
       return try moveState()
@@ -24,7 +25,7 @@ extension Engine {
     }
   }
 
-  /// Returns the id of the move that has sealed the store, or nil if it is not sealed.
+  /// Returns the id of the move that has replaced this store, or nil unless the store is in the phase `sealed`.
   package func sealID() throws -> String? { try moveState().flatMap { $0.phase == .sealed ? $0.id : nil } }
 
   package func isDestination(ofMoveWithID id: String) throws -> Bool {
@@ -35,11 +36,12 @@ extension Engine {
   /// move's destination.
   package func takeOver(fromSealWithID id: String) throws -> Bool {
     guard let move = try moveState(), move.isDestination(ofMoveWithID: id) else { return false }
-    // Reading the catalog does not prove that the layers are right: it can be too small for a layer to change it.
+    // Reading the catalog does not prove that the layers are right: the catalog can be too small for a layer to change
+    // it.
     try layers.checkIsComplete()
     guard move.phase == .filling else { return true }
-    // The seal shows that this store is complete. So a read-only handle may use it, though it cannot open it for
-    // others.
+    // The source is `sealed`, which shows that this store is complete. So a read-only handle may use this store,
+    // although it cannot write the change that lets others use it.
     catalogCache.admit(moveWithID: id)
     if !options.isReadOnly { try Destination(self).open(id: id) }
     return true
@@ -55,7 +57,8 @@ extension Engine {
 
   /// Whether this store is completely empty while `other` has been filled by a move.
   ///
-  /// A program finds that if the move's source has been deleted, and the seal with it.
+  /// That happens if the move's source has been deleted, together with the `MoveState` that would send programs on to
+  /// the destination.
   package func seemsDeleted(afterMoveTo other: Engine) throws -> Bool {
     // Check `isBlank` again, in case the whole move took place between the first two reads.
     try isBlank && other.moveState()?.origin != nil && isBlank
@@ -67,8 +70,8 @@ extension Engine {
       && (try? storage.reading { try !$0.contains(Catalog.key) && !$0.hasKeys(in: KeyScan()) }) == true
   }
 
-  /// Returns an engine that can read the store even if it is sealed, for comparing or rescuing its contents. For a
-  /// sealed store, that engine is read-only.
+  /// Returns an engine that can read the store even if a move has `sealed` it, for comparing or rescuing its contents.
+  /// For a sealed store, that engine is read-only.
   package func overlookingSeal() throws -> Engine {
     guard let id = try sealID() else { return self }
     var readOnly = options

@@ -7,7 +7,7 @@ package struct Move {
   private let source: Engine
   private let destination: Destination
   private let check: MoveCheck
-  /// The store that the source's programs will switch to after the seal, if that is known.
+  /// The store that the source's programs will switch to once the move has finished, if that is known.
   private let next: Engine?
 
   package init(from source: Engine, to destination: Engine, next: Engine?) {
@@ -17,8 +17,8 @@ package struct Move {
     check = MoveCheck(source: source, destination: destination)
   }
 
-  /// Runs or rehearses the move. With `checksValues`, a value that fails `Engine.checkIsSound` within `limits` stops
-  /// it.
+  /// Runs or rehearses the move. With `checksValues`, a value that fails `Engine.checkIsSound` within `limits` makes a
+  /// real move throw, and is listed in a dry run's `obstacles`.
   package func run(
     isDryRun: Bool, limits: ArchiveLimits, checksValues: Bool, allowsPlaintext: Bool,
     progress: @escaping ProgressHandler
@@ -73,7 +73,7 @@ package struct Move {
   {
     let phase = try destination.acquire(id: id, in: [.claimed, .filling])
     if phase == .claimed {
-      // A store without values can still have records, such as a list of indexes.
+      // A store without values can still have reserved records, such as a list of indexes.
       try destination.empty()
       try destination.write(destination.changes(adopting: Catalog(), in: .filling))
     }
@@ -82,7 +82,8 @@ package struct Move {
     return try Mover(of: replica, hasOutsideWriters: hasOutsideWriters, progress: progress).copyAndSeal()
   }
 
-  /// Begins a move unless one is under way. Returns its id, which both stores then have.
+  /// Begins a move unless one is under way. Returns the move's id, which the source and the destination then have. What
+  /// a cancelled move left in the destination is removed first.
   private func beginIfNeeded() throws -> String {
     switch try check.situation() {
     case .new(let from, let to):
@@ -102,7 +103,7 @@ package struct Move {
   /// Gives both stores a new move id. The destination gets it first, so wherever a run is killed, a source with an id
   /// has a destination.
   ///
-  /// Throws unless each store still has the move state that `MoveCheck` saw.
+  /// Throws unless each store still has the `MoveState` that `MoveCheck` saw.
   private func begin(replacing sourceState: MoveState?, and destinationState: MoveState?) throws -> String {
     try source.upgradeIfNeeded()
     try check.checkEmptyStoresDiffer()
@@ -129,8 +130,8 @@ package struct Move {
     return id
   }
 
-  /// Throws unless `next` has the move's id. Different URLs can name the same store, so only the id proves that it is
-  /// the destination.
+  /// Throws unless `next` has the move's id. Different URLs can name the same store, so only the id proves that `next`
+  /// is the destination.
   private func checkNextIsDestination(id: String) throws {
     if let next, try next.readableMoveState()?.id != id { throw MoveCheck.otherNextError }
   }

@@ -3,7 +3,7 @@ import StoreSupport
 /// Decides whether one store may be moved to another, and what an earlier run has left to do. It changes no values.
 struct MoveCheck {
   enum Situation {
-    /// No move is under way. The payload has each store's state from an earlier move, if any.
+    /// No move is under way. The payload has each store's `MoveState` from an earlier move, if any.
     case new(source: MoveState?, destination: MoveState?)
     /// The destination still holds what a cancelled move has copied.
     case cancelled(id: String)
@@ -93,8 +93,8 @@ struct MoveCheck {
     if try seen.get() == token { throw Self.sameStoreError }
   }
 
-  /// Reads the destination's move state. That can fail if it is really the source opened with other layers, which gets
-  /// a clearer error.
+  /// Reads the destination's `MoveState`. That can fail if the destination is really the source opened with other
+  /// layers, which gets a clearer error.
   private func destinationState() throws -> MoveState? {
     do {
       return try destination.moveState()

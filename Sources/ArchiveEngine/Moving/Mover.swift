@@ -2,11 +2,12 @@ import StoreSupport
 
 /// Schedules the steps of a move that has begun, which `Replica` carries out.
 ///
-/// It makes one *pass* over all keys, catches up with the `ChangeLog`, and then takes *holds* until one can seal the
-/// source. A hold is a short period in which the source's writers are locked out.
+/// First comes the *pass*, a walk that copies all keys while writers go on. Then the mover copies the keys in the
+/// `ChangeLog` again. Last come *holds*, short periods in which the source's writers are locked out. The hold that
+/// empties the change log *seals* the source, which from then on refuses all calls.
 final class Mover {
-  /// The number of keys to process in one hold. Writers run between two holds, so this doubles until a hold clears more
-  /// than twice as much as they add in between.
+  /// The number of keys to process in one hold, a period in which writers are locked out. Writers run between two
+  /// holds, so the number doubles until a hold clears more than twice as much as the writers add in between.
   private struct HoldSize {
     private(set) var keyCount: Int
     var earlierBacklog: Int?
@@ -20,22 +21,24 @@ final class Mover {
 
   private let replica: Replica
   private let progress: ProgressHandler
-  /// Whether other programs can change the source without writing notes, as in a folder or a defaults domain.
+  /// Whether other programs can change the source without writing change-log entries, as in a folder or a defaults
+  /// domain.
   private let hasOutsideWriters: Bool
-  /// The number of keys in one step of the pass. It starts small, so that a store that cannot be moved fails early.
+  /// The number of keys in one step of the copying pass. It starts small, so that a store that cannot be moved fails
+  /// early.
   private var stepSize = 1
   private var clearedCount = 0
   private var longestHold = Duration.zero
-  /// How long a hold lasts without reading the source before its lock is released, so that a hung destination cannot
+  /// How long the lock on the source's writers lasts without a read of the source, so that a hung destination cannot
   /// block the writers.
   private var lease = Duration.seconds(1)
 
   private static var maxStepSize: Int { 8000 }
-  /// The most keys in one round of catching up. It is large because a key that occurs in many notes is copied only once
-  /// for each round.
+  /// The most keys in one round of catching up. It is large because a key that occurs in many change-log entries is
+  /// copied only once for each round.
   private static var keysInCatchUp: Int { 20_000 }
   private static var keysInFirstHold: Int { 1000 }
-  /// Once no more than this many notes are left, catching up stops and the holds begin.
+  /// The number of change-log entries that is small enough to process with the source's writers locked out.
   private static var fewNotes: Int { 8 }
 
   init(of replica: Replica, hasOutsideWriters: Bool, progress: @escaping ProgressHandler) {
@@ -72,8 +75,8 @@ final class Mover {
         doneCount = start?.doneCount ?? 0
       }
       let total = start?.totalCount ?? 0
-      // Writers that add keys ahead of the pass faster than it advances would keep it from ending. Then continue in
-      // holds.
+      // Writers that add keys ahead of the copying pass, faster than it advances, would keep the pass from ending. In
+      // that case, lock the writers out during each further step.
       let isOutrun = doneCount > 2 * total + 4 * Self.maxStepSize
       let keyCount = try isOutrun ? passInHold(of: &holdSize) : passBesideWriters(in: scan)
       doneCount += keyCount
@@ -82,16 +85,18 @@ final class Mover {
     }
   }
 
-  /// Makes one step of the pass while writers go on. Returns the number of keys passed.
+  /// Makes one step of the copying pass while writers go on, and processes the change log if that has grown long.
+  /// Returns the number of source keys that the step covered.
   private func passBesideWriters(in scan: KeyScan) throws -> Int {
     let keyCount = try replica.pass(scan, stepSize: stepSize)
-    // Clear notes early. A note for a key that the pass has not reached is free to clear now, but would cost a second
-    // copy later.
+    // Clear the change log early. An entry for a key that has not been copied yet can simply be deleted now, but would
+    // cost a second copy later.
     if try hasNotes(atLeast: max(stepSize / 4, 1)) { try catchUp() }
     return keyCount
   }
 
-  /// Makes steps of the pass during one hold. Returns the number of keys passed.
+  /// Makes steps of the copying pass with the source's writers locked out. Returns the number of source keys that the
+  /// steps covered.
   private func passInHold(of size: inout HoldSize) throws -> Int {
     let commit = try hold { try replica.pass(keyCount: size.keyCount, stepSize: stepSize, heldAt: $0) }
     if let rest = replica.position.rest {
@@ -107,8 +112,8 @@ final class Mover {
     return try source.reading { TransferProgress(stage, done: try $0.count(in: [passed]), of: try $0.count(in: scans)) }
   }
 
-  /// Processes notes while writers go on, until few are left or three rounds have failed to cut their number by a
-  /// quarter.
+  /// Processes change-log entries while writers go on, until few are left or three rounds have failed to cut their
+  /// number by a quarter.
   private func catchUpWhileThatHelps() throws {
     var backlog = try countNotes()
     var fruitlessRounds = 0
@@ -124,7 +129,7 @@ final class Mover {
     }
   }
 
-  /// Copies the keys of the oldest notes again, and removes those notes. Returns false if there were none.
+  /// Recopies the keys in the oldest change-log entries, and deletes those entries. Returns false if the log was empty.
   @discardableResult
   private func catchUp() throws -> Bool {
     let names = try replica.catchUp(withAtMost: Self.keysInCatchUp)
@@ -146,10 +151,12 @@ final class Mover {
     }
   }
 
-  /// Runs `work` while the source's writers are locked out, and applies the commit that it returns.
+  /// Runs `work` while the source's writers are locked out, and applies the commit that it returns. `work` runs again
+  /// if what it read has changed.
   private func hold(for work: (Recorder) throws -> Replica.HeldCommit) throws -> Replica.HeldCommit {
     try Retry(on: source).run { _ in
-      // Losing the lock early is safe: writers then add notes, which make a sealing commit fail.
+      // Losing the lock early is safe: writers then add change-log entries, which make the commit that would finish the
+      // move fail.
       try holdingWritersBack { lock in
         let (commit, reads) = try source.withOneState(under: lock) { state in
           let recorder = source.recorder(of: state)
@@ -164,7 +171,7 @@ final class Mover {
   }
 
   /// Runs `work` under a `WriteLock`. Work that outlasts the lease may have lost the lock, so that doubles the lease of
-  /// later holds, up to 32 seconds.
+  /// later locks, up to 32 seconds.
   private func holdingWritersBack<Result>(_ work: (WriteLock) throws -> Result) throws -> Result {
     let lock = try WriteLock(on: source, lease: lease)
     let start = source.environment.uptime

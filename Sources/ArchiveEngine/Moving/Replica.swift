@@ -2,11 +2,11 @@ import StoreSupport
 
 /// Makes the destination of a move equal to its source, one step at a time. `Mover` decides which step comes next.
 ///
-/// A pass walks both stores in key order. Changes behind the pass are in the source's `ChangeLog`, whose notes may be
-/// removed once the destination has those changes. So when the pass is finished and no note is left, the stores are
-/// equal.
+/// The *pass* walks both stores in key order, and copies what differs. Changes to keys that it has already passed are
+/// in the source's `ChangeLog`, whose entries may be deleted once the destination has those changes. So when the pass
+/// is finished and the log is empty, the stores are equal.
 final class Replica {
-  /// A step of the pass that has been read from the source, and not yet written.
+  /// A step of the copying pass that has been read from the source, and not yet written.
   private struct PassStep {
     /// The number of source keys that the step covers.
     let keyCount: Int
@@ -14,26 +14,27 @@ final class Replica {
     let lastKey: String?
   }
 
-  /// The commit to the source that ends a hold, a period in which its writers are locked out.
+  /// The commit to the source that ends a hold, a period in which the source's writers are locked out.
   struct HeldCommit {
     fileprivate(set) var changes: [StoreBatch.Change]
-    /// The number of notes that the commit removes, or of keys that the pass has covered.
+    /// The number of change-log entries that the commit deletes, or of keys that the copying pass has covered.
     let doneCount: Int
     fileprivate(set) var isSeal = false
     fileprivate var step: StepRecord
   }
 
-  /// The number of values that passes have written or removed. `notedCount` counts those copied again for notes.
+  /// The number of values that copying passes have written or removed. `notedCount` counts the values that were
+  /// recopied because the change log listed them.
   private(set) var passedCount = 0
   private(set) var notedCount = 0
   var leftBehind = Set<String>()
   private let reader: ContentReader
   private let destination: Destination
-  /// The step record that this run last stored in the source.
+  /// The `StepRecord` that this run last stored in the source.
   private var step: StepRecord
 
-  /// The most noted keys in one write. They are scattered, so a backend keeps a page in memory for each while it
-  /// writes.
+  /// The most keys from the change log in one write. These keys are scattered, so a backend keeps a page in memory for
+  /// each while it writes.
   private static var maxNotedKeysInWrite: Int { 2000 }
 
   /// Registers this run in the source as the active one. The caller must have acquired the destination.
@@ -44,8 +45,8 @@ final class Replica {
     let earlier = try StepRecord.stored(in: source.latest)
     let recordedCount = earlier?.moveID == id ? earlier?.stepCount ?? 0 : 0
     if recordedCount < destination.stepCount, destination.position != .start {
-      // The source knows of fewer steps than the destination, so it may have been restored from a backup. That leaves
-      // no notes, so start the pass again.
+      // The source knows of fewer steps than the destination, so it may have been restored from a backup. A restore
+      // writes no change-log entries, so compare all keys again from the start.
       destination.position = .start
       try destination.write([])
     }
@@ -58,13 +59,13 @@ final class Replica {
 
   var source: Storage { reader.source.storage }
 
-  /// How far the pass has come.
+  /// How far the copying pass has come.
   var position: ContentPosition {
     get { destination.position }
     set { destination.position = newValue }
   }
 
-  /// Makes one step of the pass while writers go on. Returns the number of source keys that it covered.
+  /// Makes one step of the copying pass while writers go on. Returns the number of source keys that it covered.
   func pass(_ scan: KeyScan, stepSize: Int) throws -> Int {
     let next = try source.reading { try readPassStep(ofAtMost: stepSize, in: scan, from: $0) }
     try recordNextStep()
@@ -72,9 +73,10 @@ final class Replica {
     return next.keyCount
   }
 
-  /// Makes steps of the pass during a hold, until they cover `keyCount` keys. Returns the commit that records them.
+  /// With the source's writers locked out, makes steps of the copying pass until they cover `keyCount` keys. Returns
+  /// the commit that counts those steps in the source's `StepRecord`.
   ///
-  /// That commit has to depend on everything read through `recorder`.
+  /// The caller must apply that commit only if nothing read through `recorder` has changed.
   func pass(keyCount: Int, stepSize: Int, heldAt recorder: Recorder) throws -> HeldCommit {
     try checkIsNotSuperseded(since: step, in: recorder)
     var doneCount = 0
@@ -86,7 +88,8 @@ final class Replica {
     return try heldCommit(of: [], doneCount: doneCount)
   }
 
-  /// Copies the keys of the oldest notes again while writers go on. Returns the notes' names, for the caller to remove.
+  /// While writers go on, recopies the keys in the oldest change-log entries. Returns the names of those entries, for
+  /// the caller to delete.
   func catchUp(withAtMost keyCount: Int) throws -> [String] {
     let (catalog, notes) = try source.reading { state in
       (try Catalog(storedIn: state), try ChangeLog.page(ofAtMost: keyCount, in: state))
@@ -95,10 +98,11 @@ final class Replica {
     return notes.names
   }
 
-  /// Copies the keys of the oldest notes again during a hold, and returns the commit that removes the notes. If they
-  /// were the last and the pass is finished, that commit also seals the source.
+  /// With the source's writers locked out, recopies the keys in the oldest change-log entries, and returns a commit
+  /// that deletes those entries. If everything has now been copied, the commit also puts the source in the phase
+  /// `sealed`, in which it refuses all calls.
   ///
-  /// That commit has to depend on everything read through `recorder`.
+  /// The caller must apply that commit only if nothing read through `recorder` has changed.
   func catchUp(withAtMost keyCount: Int, heldAt recorder: Recorder) throws -> HeldCommit {
     var catalog = try checkIsNotSuperseded(since: step, in: recorder)
     let notes = try ChangeLog.page(ofAtMost: keyCount, in: recorder)
@@ -113,15 +117,16 @@ final class Replica {
 
   func didCommit(_ commit: HeldCommit) { step = commit.step }
 
-  /// Returns the commit that ends a hold. The lock keeps this run from committing to the source too, so the hold's
-  /// steps are recorded here, afterwards.
+  /// Returns a commit of `changes` and the updated `StepRecord`. While the source's writers are locked out, this run
+  /// cannot commit to the source either, so the steps made under the lock are recorded afterwards, by this commit.
   private func heldCommit(of changes: [StoreBatch.Change], doneCount: Int) throws -> HeldCommit {
     var latest = step
     latest.stepCount = destination.stepCount
     return HeldCommit(changes: changes + [try latest.change], doneCount: doneCount, step: latest)
   }
 
-  /// Compares the next keys of both stores, and returns the changes that make the destination equal there.
+  /// Compares the next keys of both stores, and returns the changes that make the destination equal to the source for
+  /// those keys.
   private func readPassStep(ofAtMost count: Int, in scan: KeyScan, from state: any StoreSnapshot) throws -> PassStep {
     let page = try PairedPage(of: scan, count: count, in: state) { span, count in
       try destination.engine.storage.reading { try $0.firstItems(of: span, count: count) }
@@ -142,16 +147,16 @@ final class Replica {
     passedCount += next.changes.count { !ReservedKey.contains($0.key) }
   }
 
-  /// Copies the current values of the noted keys that the pass is past, and `catalog`, which was read together with the
-  /// notes.
+  /// Recopies the keys that are listed in the change-log entries `notes`, except those that the copying pass has yet to
+  /// reach. It also copies `catalog`, which was read together with the entries.
   ///
-  /// It always writes at least once. That write checks the run's token, and so proves that no other run had taken over
-  /// when the notes were read.
+  /// It always writes at least once. That write checks the run's fencing token (see `Destination`), and so proves that
+  /// no other run had taken over when the entries were read.
   private func copyAgain(
     _ notes: ChangeLog.Page, with catalog: Catalog, from state: any StoreSnapshot, beforeEachWrite: () throws -> Void
   ) throws {
     try checkIsNoting(catalog)
-    // The keys of a damaged note are unknown, so only a new pass can find them.
+    // The keys in a damaged change-log entry are unknown, so compare all keys again from the start.
     if notes.hasDamage { position = .start }
     var pending: [StoreBatch.Change] = []
     var pendingSize = 0
@@ -185,8 +190,7 @@ final class Replica {
     }
   }
 
-  /// Throws if the move has ended, or if another run has recorded a step. Returns the catalog, which it reads for that
-  /// check.
+  /// Throws if the move has ended, or if another run has recorded a step. Otherwise returns the source's catalog.
   @discardableResult
   private func checkIsNotSuperseded(since expected: StepRecord?, in state: any StoreSnapshot) throws -> Catalog {
     let catalog = try Catalog(storedIn: state)

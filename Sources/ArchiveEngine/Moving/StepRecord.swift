@@ -1,10 +1,11 @@
-/// A record in a move's source that names the active run, and counts the steps written to the destination.
+/// A reserved record in a move's source that names the active run, and counts the steps written to the destination.
 ///
-/// A run records each step after reading from the source and before writing to the destination. So a source with that
-/// count has everything that was copied, and a lower count shows that it was restored from a backup or lost commits.
+/// A run records each step after reading from the source and before writing to the destination, or, with writers locked
+/// out, in the commit that ends the lock. So a source with that count has everything that was copied, and a lower count
+/// shows that it was restored from a backup or lost commits.
 ///
-/// The seal depends on this record too, so a run that wakes from a pause cannot seal a move that another run has taken
-/// over.
+/// The commit that finishes a move is conditional on this record too, so a run that wakes from a pause cannot finish a
+/// move that another run has taken over.
 struct StepRecord: Codable, Equatable {
   static let key = MoveState.recordPrefix + "-step"
 
