@@ -1,9 +1,10 @@
 /// A commit's changes to the keys of one collection.
 final class CollectionChanges {
-  /// Consecutive changes whose notes are for the same indexes, so that one decision for each index serves them all.
+  /// Consecutive changes that each have an `IndexNote` for the same indexes, or that all have none, so that one
+  /// decision for each index serves them all.
   struct Run {
     var positions: Range<Int>
-    /// The note of the first change, which represents the whole run.
+    /// The `IndexNote` of the first change, which represents the whole run.
     let note: IndexNote?
   }
 
@@ -36,7 +37,7 @@ final class CollectionChanges {
     return collections
   }
 
-  /// The distinct index sources that the changes' notes name.
+  /// Each distinct `IndexSource` that the `IndexNote` of some change names.
   var sources: [IndexSource] {
     var seen = Set<ObjectIdentifier>()
     let parts = runs.flatMap { $0.note?.parts ?? [] }

@@ -3,15 +3,16 @@ enum IndexPurpose: Equatable {
   /// A query needs the index. Reads must not change the rules for writers, so this neither starts nor replaces a
   /// uniqueness constraint, and does not upgrade the store.
   case query
-  /// A save needs the index. This makes a unique index binding.
+  /// A save needs the index. For a unique index, this sets `StoredIndex.isBinding`, so that all writers must keep its
+  /// values unique.
   case save
   /// The app has called `buildIndex`, which replaces any other version.
   case request(afresh: Bool)
 }
 
 extension Engine {
-  /// Builds an index on the app's request. For a unique index with duplicate values this throws, and does not make the
-  /// index binding.
+  /// Builds an index on the app's request. A unique index is then enforced on all writers. If it has duplicate values,
+  /// this throws instead, and leaves `isBinding` as it is.
   package func buildIndex(_ source: IndexSource, afresh: Bool, progress: (Int) -> Void) throws {
     try checkWritable()
     try checkAllowsIndexes()
@@ -28,8 +29,9 @@ extension Engine {
     try bind(index)
   }
 
-  /// Adds an index to its collection's list if `purpose` allows that, and indexes the keys that it lacks. Returns nil
-  /// if the store keeps another version, or may not be changed for this purpose.
+  /// Adds an index to its collection's `IndexList` if `purpose` allows that, and indexes the keys that the index lacks.
+  /// For a save, only a unique index is built. Returns nil if the store keeps another version, or may not be changed
+  /// for this purpose.
   @discardableResult
   func prepare(_ source: IndexSource, for purpose: IndexPurpose, progress: (Int) -> Void = { _ in }) throws
     -> StoredIndex?
@@ -54,7 +56,7 @@ extension Engine {
     return index
   }
 
-  /// Adds an index to the list of a copy's destination, unless that has the same or a later version.
+  /// Adds an index to the `IndexList` of a copy's destination, unless that list has the same or a later version.
   func list(copyOf definition: IndexDefinition) throws {
     func isNeeded(in list: IndexList?) throws -> Bool {
       try list?[definition.name].map { [.later, .different].contains(try definition.relation(to: $0.definition)) }
@@ -70,8 +72,8 @@ extension Engine {
     try removeDroppedIndexes(of: definition.prefix)
   }
 
-  /// Makes `source` the listed version of its index if `purpose` allows that, and otherwise returns nil. Throws
-  /// `StaleRead` if another program replaces the index meanwhile.
+  /// Makes `source` the version of its index in the collection's `IndexList`, if `purpose` allows that, and otherwise
+  /// returns nil. Throws `StaleRead` if another program replaces the index meanwhile.
   private func list(_ source: IndexSource, for purpose: IndexPurpose) throws -> StoredIndex? {
     let definition = source.definition
     let (stored, role) = try storage.reading { state in
@@ -87,7 +89,8 @@ extension Engine {
     let relation = try stored.flatMap { try indexes.roles.knownRelation(of: source, to: $0) }
     let hasSameVersion = relation == .same || relation == .different
     let found = try storage.reading { try IndexSample.undeclaredVersions(of: source, in: stored, of: $0) }
-    // An earlier program that takes the index back must not inherit the type versions that a later one stored.
+    // If an earlier version of the app replaces the index, it must not inherit the type versions that a later version
+    // stored.
     let predecessor = relation == .earlier ? nil : stored?.definition
     let completed = definition.withUndeclaredVersions(found, otherwiseAsIn: predecessor)
     let now = storage.environment.date.timeIntervalSince1970
@@ -106,7 +109,7 @@ extension Engine {
     return listed
   }
 
-  /// Makes a unique index binding, so that it refuses duplicates from all writers.
+  /// Sets `isBinding` for a unique index, so that the index refuses duplicates from all writers.
   private func bind(_ index: StoredIndex) throws {
     guard index.definition.isUnique, !index.isBinding else { return }
     try commit { try $0.change(index) { $0.isBinding = true } }
@@ -122,12 +125,12 @@ extension Engine {
 }
 
 extension Draft {
-  /// Adds an index to its collection's list under a new identifier, and drops any other index with its name.
+  /// Adds an index to its collection's `IndexList` under a new identifier, and drops any other index with its name.
   @discardableResult
   fileprivate func listIndex(_ definition: IndexDefinition, configure: (inout StoredIndex) -> Void) throws
     -> StoredIndex
   {
-    // Skip identifiers that still have records. After damage to the catalog, `lastIndexID` can be too low.
+    // Skip identifiers that still have reserved records. After damage to the catalog, `lastIndexID` can be too low.
     repeat {
       catalog.lastIndexID = min(max(catalog.lastIndexID, 0), .max / 2) + 1
     } while try state.hasKeys(in: StoredIndex.allRecords(of: catalog.lastIndexID))

@@ -11,7 +11,7 @@ extension Engine {
     try removeDroppedIndexes(of: prefix)
   }
 
-  /// Replaces a damaged list with an empty one, and removes the records of the indexes that it had.
+  /// Replaces a damaged `IndexList` with an empty one, and removes the reserved records of the indexes that it had.
   func mendIndexList(of prefix: String) throws {
     guard try indexes.lists.list(of: prefix, in: storage.latest) == nil else { return }
     try commit(locksAtOnce: true) { draft in
@@ -24,8 +24,8 @@ extension Engine {
     try removeRecords(ofIndexes: storage.reading(unlistedIndexes), in: "")
   }
 
-  /// Returns the identifiers of indexes that have records but are in no list. Returns none while any list is damaged,
-  /// since that list might have them.
+  /// Returns the identifiers of indexes that have reserved records but are in no `IndexList`. Returns none while any
+  /// list is damaged, since that list might name those indexes.
   func unlistedIndexes(in state: any StoreSnapshot) throws -> [Int] {
     let lists = try indexLists(in: state).map(\.list)
     guard !lists.contains(nil) else { return [] }
@@ -45,8 +45,8 @@ extension Engine {
     }
   }
 
-  /// Removes some indexes' listings from the summaries, and then their own records. `prefix` is that of their
-  /// collection, or empty if it is unknown.
+  /// Removes some indexes from every key's `Summary`, and then removes the indexes' own reserved records. `prefix` is
+  /// that of the indexes' collection, or empty if it is unknown.
   private func removeRecords(ofIndexes identifiers: [Int], in prefix: String) throws {
     guard !identifiers.isEmpty else { return }
     var summaries = Cursor(KeyScan(prefix: Summary.family[prefix]))

@@ -1,4 +1,5 @@
-/// One pass that indexes the keys which a listed index lacks, in short commits. Several processes can share the work.
+/// One walk over a collection that indexes the keys which a `StoredIndex` lacks, in short commits. Several processes
+/// can share the work.
 ///
 /// It indexes expired values too. It throws `StaleRead` if the index is dropped or replaced meanwhile.
 struct IndexBuild {
@@ -6,7 +7,7 @@ struct IndexBuild {
   let source: IndexSource
   let engine: Engine
 
-  /// Runs the pass. `progress` gets the number of values in each commit.
+  /// Runs the build. `progress` gets the number of values in each commit.
   func run(progress: (Int) -> Void) throws {
     let latest = engine.storage.latest
     if let unreached = try index.unreached(in: latest) {
@@ -18,7 +19,8 @@ struct IndexBuild {
         cursor.advance(past: position)
       }
     }
-    // Go over the marked and undecodable keys only once, so that the build ends however fast writers mark more.
+    // Go over the keys in `StoredIndex.marks` and `undecodable` only once, so that the build ends however fast writers
+    // add more.
     for family in index.hasUndecodable ? [index.undecodable, index.marks] : [index.marks] {
       var cursor = Cursor(family.all)
       while try cursor.hasMore(in: latest) {
@@ -42,7 +44,8 @@ struct IndexBuild {
     }
     var position: String?
     try committing { index, draft in
-      // Skip values that have changed since they were decoded. Their writer has indexed or marked them.
+      // Skip values that have changed since they were decoded. Their writer has indexed them, or added them to
+      // `StoredIndex.marks`.
       let current = try draft.state.readEach(items.map(\.key))
       let unchanged = zip(updates, current).filter { $1.holdsSame(as: $0.item) }.map(\.0)
       try IndexWriter.build(index.id, of: index.definition.prefix, from: unchanged, in: draft)
@@ -68,7 +71,8 @@ struct IndexBuild {
     }
   }
 
-  /// Commits `plan`, which gets the index as it is currently listed. Throws `StaleRead` if it is not listed.
+  /// Commits `plan`, which gets the index as the `IndexList` currently has it. Throws `StaleRead` if the index has been
+  /// dropped or replaced.
   private func committing(_ plan: (StoredIndex, Draft) throws -> Void) throws {
     var isListed = false
     try engine.commit(locksAtOnce: true) { draft in

@@ -41,8 +41,8 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
     return valueType == stored.valueType || valueType == nil || stored.valueType == nil ? .same : .different
   }
 
-  /// Returns this definition with the undeclared versions in `found`. A program sees only some of those types, so the
-  /// rest keep the versions in `stored`.
+  /// Returns this definition with the undeclared versions in `found`. A program may see only some of the undeclared
+  /// types, so the other types keep the versions in `stored`.
   func withUndeclaredVersions(_ found: [String: Int], otherwiseAsIn stored: IndexDefinition?) -> IndexDefinition {
     let versions = (stored?.undeclaredVersions ?? [:]).merging(found) { $1 }.filter { $0.value > 1 }
     var definition = self
@@ -69,7 +69,8 @@ package struct IndexDefinition: Codable, Hashable, Sendable {
     let isAhead = model.contains { $1 > stored[$0] ?? .max }
     let isBehind = stored.contains { $1 > model[$0] ?? .max }
     if isAhead != isBehind { return isAhead ? .later : .earlier }
-    // A type that only one side has does not show which is later. It makes them differ if it has been migrated.
+    // A type that only one side has does not show which is later. But if that type has been migrated, the two models
+    // count as different.
     return model.filter { $1 > 1 } == stored.filter { $1 > 1 } ? nil : .different
   }
 

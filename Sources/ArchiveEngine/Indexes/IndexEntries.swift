@@ -11,11 +11,11 @@ struct IndexEntry: Equatable {
 }
 
 extension IndexKey {
-  /// The most bytes of a value that go into a record's name.
+  /// The most bytes of an index value that go into the name of an entry's reserved record.
   static var keptBytes: Int { 240 }
 
-  /// Whether the value is too long for a record's name, which then has its first bytes and a hash. Long values with the
-  /// same first bytes are adjacent, but not in order.
+  /// Whether the value is too long for the name of a reserved record, which then has its first bytes and a hash. Long
+  /// values with the same first bytes are adjacent, but not in order.
   var isLong: Bool { content.count > Self.keptBytes }
 }
 
@@ -27,7 +27,7 @@ extension IndexKey {
 /// In a unique index, the stem alone names a record that holds the key, so two writers of one value always conflict. If
 /// several keys share the value, that record holds `sharedContent`, and each key has an ordinary record.
 final class IndexEntries {
-  /// The result of parsing one record.
+  /// The result of parsing one of the index's reserved records.
   enum Reading {
     case entry(IndexEntry)
     /// The record of a unique value that several keys share.
@@ -75,7 +75,7 @@ final class IndexEntries {
   /// Returns the stem without its hash, which is the prefix shared by all long values with the same first bytes.
   func group(of value: IndexKey) -> [UInt8] { Array(stem(of: value).prefix { $0 != Self.tilde }) }
 
-  /// Returns that shared prefix for the value in a record's name, or nil unless the value is long.
+  /// Returns the stem in a reserved record's name without its hash, or nil unless the value `isLong`.
   func group(ofLongValueIn name: String) -> String? {
     let start = name.utf8.prefix { $0 != Self.space && $0 != Self.tilde }
     return name.utf8.dropFirst(start.count).first == Self.tilde ? String(decoding: start, as: UTF8.self) : nil
@@ -121,7 +121,7 @@ final class IndexEntries {
     keyPrefix + String(decoding: name.utf8.drop { $0 != Self.space }.dropFirst(), as: UTF8.self)
   }
 
-  /// Parses records into entries. Returns nil if one is damaged.
+  /// Parses reserved records into entries. Returns nil if one is damaged.
   func entries(in records: [Cursor.Item]) -> [IndexEntry]? {
     var entries: [IndexEntry] = []
     entries.reserveCapacity(records.count)
@@ -157,7 +157,8 @@ final class IndexEntries {
       let reading = ByteView.lending(name) { name in
         name.peek(stemLength) == Self.space ? entry(value: value.content, ownKey: name.dropFirst(stemLength + 1)) : nil
       }
-      // A name without a key is the record that marks a unique value as shared. It is not an entry.
+      // A name without a key is the reserved record which says that several keys share a unique value. It is not an
+      // entry.
       guard let reading else { continue }
       guard case .entry(let entry) = reading else { return nil }
       entries.append(entry)
@@ -168,7 +169,7 @@ final class IndexEntries {
   @inline(__always)
   func reading(of record: Cursor.Item) -> Reading { reading(of: record.key, content: record.soundValue?.data) }
 
-  /// Parses one record. `content` is nil if it has not been read or is unreadable.
+  /// Parses one reserved record. `content` is nil if it has not been read or is unreadable.
   func reading(of name: String, content: Data?) -> Reading {
     ByteView.lending(name) { name in
       let text = name.dropFirst(namePrefix.utf8.count)

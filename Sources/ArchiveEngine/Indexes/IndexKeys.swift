@@ -1,4 +1,4 @@
-/// The values that one stored record has in one index. There is nearly always exactly one, which needs no array.
+/// The index values that one user's value has in one index. There is nearly always exactly one, which needs no array.
 package struct IndexKeys: RandomAccessCollection, ExpressibleByArrayLiteral, Equatable, Sendable {
   /// The value, if there is exactly one.
   let only: IndexKey?

@@ -6,7 +6,7 @@ struct IndexList: Codable, Equatable, Sendable {
   static let family = RecordFamily("c")
 
   private(set) var indexes: [StoredIndex] = []
-  /// The identifiers of indexes whose records are still to be removed.
+  /// The identifiers of indexes whose reserved records are still to be removed.
   var dropped: [Int] = []
 
   init() {}
@@ -43,8 +43,8 @@ final class IndexListCache: Sendable {
 
   private static var capacity: Int { 10_000 }
 
-  /// Parses a list's record, or reuses the cached result. Returns an empty list if it is absent, and nil if it is
-  /// damaged.
+  /// Parses a list's reserved record, or reuses the cached result. Returns an empty list if the record is absent, and
+  /// nil if the record is damaged.
   func list(of prefix: String, from record: Data?) -> IndexList? {
     guard let record else { return IndexList() }
     if let last = known.withLock({ $0[prefix] }), last.record == record { return last.list }
@@ -78,7 +78,7 @@ extension Draft {
     set(try list.isEmpty ? nil : list.record(), forRecord: IndexList.family[prefix])
   }
 
-  /// Changes the state of an index, if the store still lists it.
+  /// Applies `change` to an index in its collection's `IndexList`, unless the index has been dropped or replaced.
   func change(_ index: StoredIndex, _ change: (inout StoredIndex) -> Void) throws {
     var list = try indexList(of: index.definition.prefix)
     guard let current = list[id: index.id] else { return }
@@ -98,7 +98,7 @@ extension Engine {
     }
   }
 
-  /// Returns the indexes of all collections, in either format.
+  /// Returns the indexes of all collections, in format 1 or 2.
   func allIndexes(in state: any StoreSnapshot) throws -> [StoredIndex] {
     guard storage.keepsRecords else { return [] }
     guard let earlier = try catalogCache.readableCatalog(in: state)?.indexes else {

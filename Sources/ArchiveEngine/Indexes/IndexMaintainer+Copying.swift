@@ -3,14 +3,15 @@
 extension IndexMaintainer {
   func beginCopy(from source: Inspection, to destination: Engine?) throws {
     if source.engine.storage.keepsRecords { source.damaged += try damageToLists(of: source.engine, in: source.state) }
-    // Skip a unique index that is not binding, as when only a query has built it. A copy must not make it a constraint.
+    // Skip a unique index whose `isBinding` is false, as when only a query has built it. A copy must not start to
+    // enforce its uniqueness.
     for index in try source.indexes() where index.isBinding == index.definition.isUnique {
       try destination?.list(copyOf: index.definition)
     }
   }
 
-  /// Throws for any record of an index if the destination's layers forbid indexes, since an entry's name reveals its
-  /// value.
+  /// Throws for any reserved record of an index if the destination's layers forbid indexes, since an entry's name
+  /// reveals its value.
   func adopt(_ record: inout StoreBatch.Change, at destination: Engine) throws {
     guard destination.layers.refusesIndexes, record.data != nil else { return }
     let isOfIndex = [StoredIndex.recordsOfAll, IndexList.family.all, Format1.indexRecords].contains {
@@ -24,7 +25,7 @@ extension IndexMaintainer {
     for index in try source.indexes() where index.isBinding == index.definition.isUnique {
       let positions = entries.indices.filter { index.definition.covers(entries[$0].key) }
       let values = try source.enteredValues(of: positions.map { entries[$0] }, in: index)
-      // Note the duplicates that the source has, so that the destination accepts those and refuses new ones.
+      // Pass on the duplicates that the source has, so that the destination accepts those and refuses new ones.
       let sharers = try IndexEntries(of: index).sharers(of: values.flatMap { $0 ?? [] }, in: source.state)
       let origin = IndexNote.Origin(copying: index.definition, sharers: sharers)
       for (position, values) in zip(positions, values) { parts[position].append(IndexNote.Part(values, from: origin)) }

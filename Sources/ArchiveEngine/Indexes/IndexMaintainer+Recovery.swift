@@ -5,7 +5,8 @@ extension IndexMaintainer {
     for index in try inspection.indexes() { try IndexVerification(of: index, in: inspection).run() }
   }
 
-  /// Marks the keys of damaged summaries for indexing, since only the app's code can compute their index values again.
+  /// Adds each key whose `Summary` was damaged to `StoredIndex.marks`, since only the app's code can compute the key's
+  /// index values again.
   func recover(_ summaries: [Draft.KeySummary], in draft: Draft) throws {
     let unchanged = summaries.filter { !draft.isChanging($0.key) }
     for case (let prefix?, let members) in Dictionary(
@@ -23,7 +24,8 @@ extension IndexMaintainer {
     catalog.lastIndexID = identifiers.max() ?? 0
   }
 
-  /// Removes the records of indexes whose list is lost. The app has to build those indexes afresh.
+  /// Removes the reserved records of indexes whose `IndexList` is lost, and returns errors for lost or damaged lists.
+  /// The app has to build those indexes afresh.
   func mend(in engine: Engine) throws -> [ArchiveError] {
     let damage = try engine.storage.reading { try damageToLists(of: engine, in: $0) }
     try engine.removeUnlistedIndexes()

@@ -1,10 +1,10 @@
 import StoreSupport
 
-/// The maintainer that updates the entries of all listed indexes when values change.
+/// The `Maintainer` that updates the entries of all stored indexes when values change.
 ///
 /// An index is added to its collection's `IndexList` before it is built. From then on, every writer either indexes the
-/// keys that it saves or, if it cannot, *marks* them for a program that can. So a build only has to index the values
-/// that have not changed since it read them.
+/// keys that it saves or, if it cannot, *marks* them for a program that can (see `StoredIndex.marks`). So a build only
+/// has to index the values that have not changed since it read them.
 final class IndexMaintainer: Maintainer {
   let lists = IndexListCache()
   let roles: IndexRoles
@@ -23,8 +23,8 @@ final class IndexMaintainer: Maintainer {
     var owners = Set<ObjectIdentifier>()
     var scans: [UniquenessScan] = []
     for collection in collections {
-      // An app may create its collection again for each save. The sources are then equal, so decide once for all of
-      // them.
+      // An app may create its collection again for each save. Each save then has its own but equal `IndexSource`, so
+      // decide once for all equal sources.
       var decisions: [(identity: IndexSource.Identity, isOwner: Bool)] = []
       for source in collection.sources {
         if let known = decisions.first(where: { $0.identity == source.identity }) {
@@ -44,8 +44,8 @@ final class IndexMaintainer: Maintainer {
     for scan in scans { try scan.enforce(on: changes, in: draft) }
   }
 
-  /// Returns the stored index if `source` owns it, and otherwise nil. If it has to be listed, built or checked first,
-  /// this puts the draft off and returns nil.
+  /// Returns the stored index if it matches `source` (see `IndexRoles.Role.owner`), and otherwise nil. If the index has
+  /// to be created, built or checked first, this postpones the commit and returns nil.
   private func ownIndex(of source: IndexSource, saving keys: [String], among changes: [Change], in draft: Draft) throws
     -> StoredIndex?
   {
@@ -69,8 +69,8 @@ final class IndexMaintainer: Maintainer {
   private func canJudgeSaves(of keys: [String], by index: StoredIndex, in draft: Draft) throws -> Bool {
     guard index.definition.isUnique else { return true }
     guard index.isBinding, index.isBuilt else { return false }
-    // Writers can mark keys faster than a build indexes them. So postpone the save for one build, and after that
-    // examine the marked values with a `UniquenessScan`, unless a saved key is itself marked.
+    // Writers can add keys to `StoredIndex.marks` faster than a build indexes them. So postpone the save for one build,
+    // and after that examine the marked values with a `UniquenessScan`, unless a saved key is itself marked.
     if index.hasMarks,
       try draft.mayBePutOff || draft.state.readEach(keys.map { index.marks[$0] }).contains(where: \.isPresent)
     {
@@ -82,12 +82,13 @@ final class IndexMaintainer: Maintainer {
     return !isFirstTry
   }
 
-  /// Updates the summaries and all listed indexes for one collection's changes.
+  /// Updates each key's `Summary` and all of the collection's indexes for one collection's changes. Throws if the
+  /// `IndexList` is damaged, unless all changes are removals.
   private func follow(_ changes: CollectionChanges, in draft: Draft, owners: Set<ObjectIdentifier>) throws {
     guard let list = try draft.soundIndexList(of: changes.prefix) else {
       guard changes.fingerprints.allSatisfy({ $0 == nil }) else { throw IndexList.damage(of: changes.prefix) }
-      // Allow removals despite the damaged list, so that sweeps and evictions go on. Repairing the list removes the
-      // entries that they leave.
+      // Allow removals despite the damaged list, so that expiry and eviction go on. Repairing the list removes the
+      // index entries that these removals leave behind.
       for summary in try draft.summaries(of: changes.keys) { summary.contents.listings = [] }
       return
     }
@@ -123,7 +124,8 @@ final class IndexMaintainer: Maintainer {
     }
   }
 
-  /// Refuses the saves of a writer that does not know this unique index, since they could break it unnoticed.
+  /// Refuses the saves of a writer that does not know this unique index, since those saves could add a duplicate
+  /// unnoticed.
   private func refuseUnawareWriters(among changes: CollectionChanges, to index: StoredIndex, in draft: Draft) {
     for run in changes.runs
     where run.note?.parts.contains(where: { $0.origin.definition.name == index.definition.name }) != true {

@@ -1,11 +1,11 @@
-/// A note on a `Change` with the saved value's index values, for each index that its writer knows.
+/// An attachment in `Change.notes` with the saved value's index values, for each index that its writer knows.
 package final class IndexNote: Sendable {
-  /// A writer's version of one index. The notes of many values share one instance.
+  /// A writer's version of one index. One instance is shared by the `IndexNote` of many values.
   package final class Origin: Sendable {
     let definition: IndexDefinition
     /// The app's code for the index. Nil for a copy between stores, which has none.
     let source: IndexSource?
-    /// For a copy, the keys that already share each unique value in the source store.
+    /// Maps each unique value to the keys that already share it in a copy's source store. It is empty except in a copy.
     let sharers: [IndexKey: Set<String>]
 
     package init(_ source: IndexSource) {
@@ -24,7 +24,8 @@ package final class IndexNote: Sendable {
   /// The values for one index.
   package struct Part: Sendable {
     let origin: Origin
-    /// The index values. Nil if a copy found none for these bytes in its source, so that the key gets marked.
+    /// The index values. Nil if a copy found none for these bytes in its source, so that the key is added to
+    /// `StoredIndex.marks`.
     let values: IndexKeys?
 
     package init(_ values: IndexKeys?, from origin: Origin) {
@@ -41,7 +42,7 @@ package final class IndexNote: Sendable {
     parts.first { $0.origin.definition == definition }?.values
   }
 
-  /// Whether the two have parts for the same indexes, in the same order.
+  /// Whether this note and `other` have parts for the same indexes, in the same order.
   func hasOrigins(of other: IndexNote) -> Bool {
     parts.count == other.parts.count && parts.indices.allSatisfy { parts[$0].origin === other.parts[$0].origin }
   }

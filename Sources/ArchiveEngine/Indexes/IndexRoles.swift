@@ -3,8 +3,8 @@ import StoreSupport
 /// Decides what a program may do with a stored index, which may have been built by another version of that program.
 ///
 /// A store has one version of an index at a time, and version numbers show which is later. If they are equal, a *trial*
-/// runs the program's code on a sample of stored records. That detects a changed closure, or a migration of a type that
-/// the model does not declare.
+/// runs the program's code on a sample of the collection's values. That detects a changed closure, or a migration of a
+/// type that the model does not declare.
 ///
 /// Other programs keep writing, so a trial that has passed is repeated now and then.
 final class IndexRoles: Sendable {
@@ -13,8 +13,8 @@ final class IndexRoles: Sendable {
     case owner
     /// The store lacks the index, or has one that the program may replace.
     case successor
-    /// The program has to leave the stored index alone. It scans values to answer queries, and marks the keys that it
-    /// saves.
+    /// The program has to leave the stored index alone. It scans values to answer queries, and adds the keys that it
+    /// saves to `StoredIndex.marks`.
     case guest
   }
 
@@ -25,7 +25,7 @@ final class IndexRoles: Sendable {
     var usesLeft: Int
   }
 
-  /// The latest trials, by the identifier of the stored index.
+  /// Maps the identifier of each stored index to its latest trials.
   private let trials = Monitor<[Int: [Trial]]>([:])
   private let environment: any Environment
 
@@ -35,7 +35,8 @@ final class IndexRoles: Sendable {
 
   init(environment: any Environment) { self.environment = environment }
 
-  /// Returns how `source` compares with the stored index, or nil if that takes a trial which has not been made.
+  /// Returns how `source` compares with the stored index, or nil if only a trial on an `IndexSample` can tell, and none
+  /// has been made.
   func knownRelation(of source: IndexSource, to index: StoredIndex) throws -> IndexDefinition.Relation? {
     if source.definition != index.definition {
       let assumed = source.definition.withUndeclaredVersions([:], otherwiseAsIn: index.definition)
@@ -45,7 +46,7 @@ final class IndexRoles: Sendable {
     return trials.withLock { $0[index.id]?.first { $0.source == source.identity } }?.outcome
   }
 
-  /// Returns the program's role, or nil if that takes a trial which has not been made.
+  /// Returns the program's role, or nil if only a trial on an `IndexSample` can tell, and none has been made.
   func knownRole(of source: IndexSource, in index: StoredIndex?) throws -> Role? {
     guard let index else { return .successor }
     return try knownRelation(of: source, to: index).map { role(for: $0, to: index) }
@@ -65,7 +66,7 @@ final class IndexRoles: Sendable {
     try standingRole(of: source, in: index) ?? triedRole(of: source, in: index, of: state)
   }
 
-  /// Makes a trial on a sample of records, and returns the resulting role. This runs the app's code.
+  /// Makes a trial on a sample of the collection's values, and returns the resulting role. This runs the app's code.
   func triedRole(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws -> Role {
     guard let index else { return .successor }
     let sample = try IndexSample(of: source, in: index, of: state)
@@ -73,8 +74,8 @@ final class IndexRoles: Sendable {
       sample.undeclaredVersions, otherwiseAsIn: index.definition)
     var outcome = try definition.relation(to: index.definition)
     if outcome == .same, sample.agreementCount == nil { outcome = .different }
-    // Trust the trial for longer the more records agreed. A small sample proves little and is cheap to repeat, while a
-    // large one is costly.
+    // Trust the trial for longer the more sampled values agreed. A small sample proves little and is cheap to repeat,
+    // while a large one is costly.
     note(outcome, for: source, in: index, forUses: sample.agreementCount.map { 4 * $0 * $0 } ?? 0)
     return role(for: outcome, to: index)
   }

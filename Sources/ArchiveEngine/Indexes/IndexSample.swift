@@ -1,6 +1,6 @@
-/// The result of running a program's code on the first and last records of a collection, for a trial of `IndexRoles`.
+/// The result of running a program's code on the first and last values of a collection, for a trial of `IndexRoles`.
 struct IndexSample {
-  /// The number of sampled records that agree with the stored index, or nil if any disagrees.
+  /// The number of sampled values that agree with the stored index, or nil if any disagrees.
   private(set) var agreementCount: Int? = 0
   /// The versions of the types that the model does not declare.
   private(set) var undeclaredVersions: [String: Int] = [:]
@@ -17,8 +17,8 @@ struct IndexSample {
     }
   }
 
-  /// Samples only the undeclared versions, for an index that is about to be listed. This reads the same records, but
-  /// does not run the index's closure.
+  /// Samples only the undeclared versions, for an index that is about to be added to its `IndexList`. This reads the
+  /// same values as a trial, but does not run the index's closure.
   static func undeclaredVersions(of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot) throws
     -> [String: Int]
   {
@@ -56,7 +56,7 @@ struct IndexSample {
   private static func forEachGroup(
     of source: IndexSource, in index: StoredIndex?, of state: any StoreSnapshot, visit: ([Cursor.Item]) throws -> Void
   ) throws {
-    // Any record reveals its types, but only an indexed one can reveal a changed closure. So sample both kinds.
+    // Any value reveals its types, but only an indexed one can reveal a changed closure. So sample both kinds.
     var keys = try ends(source.definition.prefix, in: state)
     if let index { keys += try enteredKeys(of: index, in: state) }
     var rest = Set(keys).sorted().filter { Key.problem(with: $0) == nil }[...]
@@ -71,7 +71,8 @@ struct IndexSample {
   private static func enteredKeys(of index: StoredIndex, in state: any StoreSnapshot) throws -> [String] {
     let keys = try ends(Summary.family[index.definition.prefix], in: state).map(Summary.family.key)
     guard !index.isBuilt else { return keys }
-    // During a build, the only indexed records may lie between the two ends. Find some from the entries.
+    // During a build, the only indexed values may lie between the collection's two ends. Find some through the index's
+    // entries.
     let layout = IndexEntries(of: index)
     var cursor = Cursor(layout.all)
     let entries = try cursor.nextScanned(in: state, atMost: countAtEachEnd).flatMap(layout.entries) ?? []

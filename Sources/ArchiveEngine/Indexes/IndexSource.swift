@@ -10,7 +10,7 @@ package final class IndexSource: Sendable {
   package typealias FindVersions = @Sendable ([Cursor.Item]) throws -> [String: Int]
 
   package let definition: IndexDefinition
-  /// Whether a record can have more than one value in the index.
+  /// Whether one key can have more than one index value.
   let isMultiValued: Bool
   /// The index's closure. Call it only inside the `transform` of `ModelDecoder.map`, where the app's code may run.
   let valuesOfModel: FindValues
@@ -21,7 +21,7 @@ package final class IndexSource: Sendable {
   private let allowedTypes: Set<ObjectIdentifier>
   private let decoder: ModelDecoder
 
-  /// The closures run the app's code, so no plan of a commit may call them.
+  /// Creates a source. The closures run the app's code, so a commit's plan closure must not call them.
   package init(
     _ definition: IndexDefinition, isMultiValued: Bool, allowedTypes: Set<ObjectIdentifier>, decoder: ModelDecoder,
     values: @escaping FindValues, undeclaredVersions: @escaping FindVersions

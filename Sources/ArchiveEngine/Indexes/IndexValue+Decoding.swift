@@ -1,9 +1,11 @@
-// Decoding of index keys back into values. A record can be damaged, so these initialisers must cope with any bytes.
+// Decoding of index keys back into values. A stored index entry can be damaged, so these initialisers must cope with
+// any bytes.
 
 extension IndexValue {
   /// Returns nil, which is the default for a type that cannot be recreated from its index key.
   ///
-  /// `counts(by:)` then loads one record for each distinct value, and gets the value from the index's closure.
+  /// `counts(by:)` then loads one of the collection's values for each distinct index value, and gets the index value
+  /// from the index's closure.
   public init?(indexKey: IndexKey) { nil }
 }
 

@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// A type whose values an `ArchiveIndex` can order and find records by.
+/// A type whose values an `ArchiveIndex` can use to order and search a collection.
 ///
 /// Strings, numbers, dates, UUIDs, Booleans and ``IndexPair`` conform. An enum whose raw value is one of those only has
 /// to declare the conformance.
@@ -12,7 +12,8 @@ public protocol IndexValue: Sendable {
 
   /// Creates the value that an index key encodes, or returns nil if it encodes none.
   ///
-  /// The default implementation always returns nil. Implement it so that `counts(by:)` need not load any record.
+  /// The default implementation always returns nil. Implement it so that `counts(by:)` need not load any of the
+  /// collection's values.
   init?(indexKey: IndexKey)
 }
 

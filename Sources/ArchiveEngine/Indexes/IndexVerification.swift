@@ -1,4 +1,4 @@
-/// Checks that an index's records agree with each other and with the values.
+/// Checks that an index's reserved records agree with each other and with the values.
 struct IndexVerification {
   private let index: StoredIndex
   private let entries: IndexEntries
@@ -14,7 +14,7 @@ struct IndexVerification {
 
   func run() throws {
     if let earlier = inspection.earlierForm(of: index) {
-      // The upgrade rebuilds the entries from the receipts, so check only those.
+      // The upgrade rebuilds the entries from `Format1.Index.receipts`, so check only the receipts.
       let waiting = try state.keys(in: earlier.waiting.all).map(earlier.waiting.key)
       let marked = try state.keys(in: index.marks.all).map(index.marks.key)
       try verifyValues(except: Set(waiting + marked), checksEntries: false)
@@ -68,8 +68,8 @@ struct IndexVerification {
     return missing + zip(ordinary, records).filter { $1.soundValue?.data != entries.ordinaryContent(of: $0) }.map(\.0)
   }
 
-  /// Reports entries that no summary accounts for. Waiting keys are exempt, since a key whose summary was rebuilt keeps
-  /// its old entries until it is indexed again.
+  /// Reports index entries that their key's `Summary` does not list. The `waiting` keys, which have yet to be indexed,
+  /// are exempt: a key whose summary was rebuilt keeps its old entries until it is indexed again.
   private func verifyEntries(except waiting: Set<String>) throws {
     var cursor = Cursor(entries.all)
     while let records = try cursor.nextScanned(in: state) {

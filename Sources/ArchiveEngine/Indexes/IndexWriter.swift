@@ -1,4 +1,5 @@
-/// Adds one index's changes to a draft: its entries, its marks, and its listings in the keys' summaries.
+/// Adds one index's changes to a draft: its entries, its `StoredIndex.marks`, and the index values in each key's
+/// `Summary`.
 struct IndexWriter {
   /// What the index should record for a key.
   enum Status {
@@ -44,7 +45,7 @@ struct IndexWriter {
     try IndexWriter(index, in: draft).write(updates.map(\.status), to: summaries, isBuilding: true)
   }
 
-  /// Marks some keys in all indexes of their collection.
+  /// Adds some keys to the `marks` of all indexes of their collection, so that the keys are indexed again.
   static func mark(_ summaries: [Draft.KeySummary], of prefix: String, in draft: Draft) throws {
     guard !summaries.isEmpty else { return }
     for index in try draft.soundIndexList(of: prefix)?.indexes ?? [] {
@@ -52,8 +53,8 @@ struct IndexWriter {
     }
   }
 
-  /// Records each key's status. A change that would give a value of a binding unique index to a second key is refused,
-  /// unless `isBuilding` is true.
+  /// Records each key's status. If the index `isBinding` and `isBuilding` is false, a change that would give a unique
+  /// value to a second key is added to the draft's `refusals`.
   func write(_ statuses: [Status], to summaries: [Draft.KeySummary], isBuilding: Bool) throws {
     try updateWaitingKeys(to: statuses, of: summaries, isBuilding: isBuilding)
     var claims: [UniqueValues.Claim] = []
@@ -86,8 +87,8 @@ struct IndexWriter {
       (hasMarks ? [(index.marks, isMarked)] : []) + (hasUndecodable ? [(index.undecodable, isUndecodable)] : [])
     for (family, isMember) in families {
       let names = summaries.map { family[$0.key] }
-      // Read the records first. A draft skips those that it knows to be unchanged, so a build that finds nothing new
-      // commits nothing.
+      // Read the reserved records first. A draft skips writing those that it knows to be unchanged, so a build that
+      // finds nothing new commits nothing.
       if isBuilding { _ = try draft.records(names) }
       for (name, isMember) in zip(names, isMember) { draft.set(isMember ? Data() : nil, forRecord: name) }
     }

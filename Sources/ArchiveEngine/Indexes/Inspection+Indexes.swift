@@ -1,5 +1,5 @@
 extension Inspection {
-  /// Returns the store's indexes, in either format.
+  /// Returns the store's indexes, in format 1 or 2.
   func indexes() throws -> [StoredIndex] { try remembering { try engine.allIndexes(in: state) } }
 
   /// Returns the index values that are stored for each entry. An element is nil if its key is not indexed, or was

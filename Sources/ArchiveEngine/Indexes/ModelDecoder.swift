@@ -16,8 +16,8 @@ package struct ModelDecoder: Sendable {
     self.run = run
   }
 
-  /// Decodes the items and passes each model to `transform`. This runs the app's code, so no plan of a commit may call
-  /// it.
+  /// Decodes the items and passes each model to `transform`. This runs the app's code, so a commit's plan closure must
+  /// not call it.
   ///
   /// An element is nil for an absent key, and for a value that cannot be read or decoded, whose error goes to
   /// `didSkip`. A failure that is not the fault of one value is thrown.

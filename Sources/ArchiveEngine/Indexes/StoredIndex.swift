@@ -1,10 +1,13 @@
-/// One index in a collection's `IndexList`: its definition, and the state of its build.
+/// One index in a collection's `IndexList`: its definition, and how far its build has come.
 struct StoredIndex: Codable, Equatable, Sendable {
-  /// The number in the names of the index's records. A rebuilt index gets a new one, so old records cannot be mistaken
-  /// for its own.
+  /// The number in the names of the index's reserved records. A rebuilt index gets a new one, so old records cannot be
+  /// mistaken for its own.
   let id: Int
   var definition: IndexDefinition
-  /// Whether writers must keep the index's values unique. A query can build a unique index, but never makes it binding.
+  /// Whether this unique index is enforced, so that a save which would add a duplicate is refused.
+  ///
+  /// A save through the index sets this, and so does `buildIndex` if it finds no duplicates. A query can build a unique
+  /// index too, but leaves this false, since reading must not restrict writers.
   var isBinding = false
   /// Whether the build has reached all keys.
   var isBuilt = false
@@ -15,14 +18,16 @@ struct StoredIndex: Codable, Equatable, Sendable {
   /// When this index replaced one that had the same version but gave other values, in seconds since 1970.
   var replacementTime: Double?
 
-  /// The records of keys that were saved by a writer that could not index them. Queries decode those values one by one.
+  /// The reserved records that mark keys as waiting to be indexed, usually because their writer could not index them.
+  /// Queries decode the values of marked keys one by one.
   var marks: RecordFamily { RecordFamily("\(id):m") }
-  /// The records of keys whose values a build could not decode.
+  /// The reserved records that name the keys whose values a build could not decode.
   var undecodable: RecordFamily { RecordFamily("\(id):u") }
-  /// The name of the record that holds the last key that the build has reached.
+  /// The name of the reserved record that holds the last key that the build has reached.
   var cursorKey: String { RecordFamily("\(id)")["cursor"] }
 
-  /// The scan of all indexes' records. Their names start with a digit, so they sort just before the summaries.
+  /// The scan of all indexes' reserved records. Their names start with a digit, so they sort just before
+  /// `Summary.family`.
   static var recordsOfAll: KeyScan {
     var scan = KeyScan(prefix: ReservedKey.packedPrefix + "1")
     scan.upperBound = Array(Summary.family.prefix.utf8)

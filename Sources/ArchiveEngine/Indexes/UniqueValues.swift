@@ -1,7 +1,8 @@
 /// Updates one unique index for a commit, and refuses the changes that would create a duplicate.
 ///
-/// A write cannot give a key a value that another key has. But two keys can already share a value, from before the
-/// index existed or from a program with an earlier version of it. Both are then indexed, and both can still be saved.
+/// If the index `isBinding`, a write cannot give a key a value that another key has. But two keys can already share a
+/// value, from before the index existed or from a program with an earlier version of it. Both keys are then indexed,
+/// and can still be saved.
 final class UniqueValues {
   /// One changed key, with its index values before and after the commit.
   struct Claim {
@@ -38,7 +39,8 @@ final class UniqueValues {
     self.refusesDuplicates = refusesDuplicates
   }
 
-  /// Writes the index's records for all claims, and adds any refusals to the draft.
+  /// Writes the index's reserved records for all claims, and adds any refusals to the draft. It also removes expired
+  /// keys whose values are claimed.
   func settle() throws {
     let isSettled = try settleIfUncontested()
     if isSettled { return }
@@ -73,11 +75,11 @@ final class UniqueValues {
     return try draft.createRecords(names, with: contents)
   }
 
-  /// Returns the values that a changed key held alone, each with that key. This saves a remote store the read of their
-  /// records.
+  /// Returns the values that a changed key held alone, each with that key. This saves a remote store the read of those
+  /// values' reserved records.
   ///
-  /// A key that shares a value has an ordinary record for it. That record is nearly always absent, so `GuessingState`
-  /// guesses it without a round trip.
+  /// A key that shares a value has an ordinary record for it (see `IndexEntries`). That record is nearly always absent,
+  /// so `GuessingState` guesses it without a round trip.
   private func soleHoldersBySummaries() throws -> [IndexKey: String] {
     let held = contests.filter { $0.earlierHolders.count == 1 && !draft.hasSeen(record: $0.name) }
       .map { IndexEntry(value: $0.value, key: claims[$0.earlierHolders[0]].key) }
@@ -114,7 +116,8 @@ final class UniqueValues {
     store(holders: standing + claimants, replacing: stored, in: contest)
   }
 
-  /// Returns the keys that have the contested value before this commit, given its unique record.
+  /// Returns the keys that have the contested value before this commit, given the reserved record under that value's
+  /// `uniqueName`.
   private func holders(in contest: Contest, storedAs record: Data?) throws -> [String] {
     guard let record else { return [] }
     switch entries.reading(of: contest.name, content: record) {
@@ -124,19 +127,20 @@ final class UniqueValues {
       if !sharers.isEmpty { return sharers }
     case .damaged: break
     }
-    // The record is damaged, so go by the changed keys whose summaries list the value.
+    // The reserved record is damaged, so go by the changed keys whose `Summary` lists the value.
     guard !contest.earlierHolders.isEmpty else { throw entries.index.damage("has a damaged entry") }
     return contest.earlierHolders.map { claims[$0].key }
   }
 
   /// Returns the keys that really still have `value`. An entry can be stale if another program deleted the key's value,
-  /// or if the key was saved while its summary was damaged.
+  /// or if the key was saved while its `Summary` was damaged. For a deleted key, this also removes `value` from the
+  /// key's summary.
   private func standing(among keys: [String], holding value: IndexKey) throws -> [String] {
     try draft.summaries(of: keys).filter { summary in
       let listed = summary.contents[indexID: entries.index.id]
       guard listed?.contains(value) != false else { return false }
       if try draft.state.contains(summary.key) { return true }
-      // The value is gone and its entry passes to another key, so remove it from this key's summary.
+      // This key has been deleted and its entry passes to another key, so remove the index value from its `Summary`.
       _ = summary.contents.replaceValues(
         inIndex: entries.index.id, with: listed.map { IndexKeys($0.filter { $0 != value }) })
       return false

@@ -2,7 +2,7 @@
 ///
 /// Decoding runs the app's code, so it happens in a `PrecommitScan`, which attaches a `Verdict` to each change.
 struct UniquenessScan: Sendable {
-  /// The scan's result for one change, which is attached to it as a note.
+  /// The scan's result for one change, which is attached to the change in `Change.notes`.
   private final class Verdict: Sendable {
     let definition: IndexDefinition
     let indexID: Int?
@@ -21,8 +21,8 @@ struct UniquenessScan: Sendable {
   }
 
   let source: IndexSource
-  /// The program's own stored index, in which case only its marked values are decoded. Nil if the store has another
-  /// version, so that the whole collection is decoded.
+  /// The stored index, if it is this program's version. Only the changed keys and those in its `marks` are then
+  /// decoded. If it is nil, the whole collection is decoded.
   let index: StoredIndex?
 
   /// Applies the changes' verdicts to the draft. Throws a `PrecommitScan` if a change has none yet.

@@ -1,12 +1,13 @@
-/// Compares what a query's closures return for its decoded records with what the indexes have stored. That catches a
+/// Compares what a query's closures return for its decoded models with what the indexes have stored. That catches a
 /// closure that was changed without raising its index's version.
 struct ClosureCheck {
-  /// The records that do not obviously agree with their entries. Either another writer has changed them, or a closure
-  /// has changed.
+  /// The loaded values that do not obviously agree with their index entries. Either another writer has changed them, or
+  /// a closure has changed.
   private var items: [Cursor.Item] = []
   private var evaluations: [QueryEvaluation] = []
 
-  /// Collects the records to check. `entry` returns the index entry through which the item at a position was found.
+  /// Collects the loaded values to check. `entry` returns the index entry through which the item at a position was
+  /// found.
   @inline(__always)
   init(of evaluations: [QueryEvaluation?], for items: [Cursor.Item], entry: (Int) -> IndexEntry) {
     for position in evaluations.indices {
@@ -17,7 +18,8 @@ struct ClosureCheck {
     }
   }
 
-  /// Throws `UnreliableIndex` if a closure has returned other values than its index has stored for the same bytes.
+  /// Throws `UnreliableIndex` if a closure has returned other values than its index has stored for the same bytes. It
+  /// then also tells `IndexRoles` that the index differs.
   ///
   /// `indexes` returns the stored index of each selection.
   func run(on query: Query, with reader: QueryReader, indexes: () throws -> [StoredIndex?]) throws {
@@ -28,7 +30,7 @@ struct ClosureCheck {
       let agrees = try reader.checkingUnrecorded {
         try IndexSample.agreements(of: values, for: items, with: index, in: $0) != nil
       }
-      // Nil means that the store has lost the snapshot, which the next read will report.
+      // `agrees` is nil if the store has lost the snapshot, which the next read will report.
       guard let agrees else { throw UnreliableIndex() }
       if agrees { continue }
       reader.engine.indexes.roles.note(.different, for: source, in: index)

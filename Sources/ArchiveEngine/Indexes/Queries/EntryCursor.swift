@@ -5,7 +5,8 @@ struct UnreliableIndex: Error {}
 /// Walks the entries of one selection, in its order.
 final class EntryCursor {
   private let selection: Selection
-  /// The index's record layout. Nil when walking in key order, where the collection's keys serve as the entries.
+  /// The layout of the index's reserved records. Nil when walking in key order, where the collection's keys serve as
+  /// the entries.
   private let layout: IndexEntries?
   private let prefix: String
   private let records: any StoreSnapshot
@@ -126,8 +127,8 @@ final class EntryCursor {
     return scan
   }
 
-  /// Returns bounds on record names around `entry`. All records below `lower` belong to lower entries, and all from
-  /// `upper` on to higher ones.
+  /// Returns bounds on the names of the reserved records around `entry`. All records below `lower` belong to lower
+  /// entries, and all from `upper` on to higher ones.
   private func names(around entry: IndexEntry, in range: ValueRange) -> (lower: [UInt8], upper: [UInt8]) {
     guard let layout else { return (Array(entry.key.utf8), entry.key.utf8 + [0]) }
     if entry.value.isLong, !range.isOneValue || range.lower != entry.value {
@@ -149,12 +150,13 @@ extension IndexEntries {
     return entries
   }
 
-  /// Returns the scan of the records whose values are in `range`. If a bound is long, it includes all long values with
-  /// the same first bytes.
+  /// Returns the scan of the index entries whose values are in `range`. If a bound is long, it includes all long values
+  /// with the same first bytes.
   func scan(of range: ValueRange, descending: Bool = false) -> KeyScan {
     var scan = KeyScan(prefix: ReservedKey.packedPrefix, descending: descending)
     if range.isOneValue {
-      // An ordinary record's name has a space after the stem. Including it lets a remote store lock just this value.
+      // In a non-unique index, an entry's name has a space after the encoded value. Including that space lets a remote
+      // store lock just this value.
       scan.lowerBound = stem(of: range.lower) + (index.definition.isUnique ? [] : [UInt8(ascii: " ")])
       scan.upperBound = scan.lowerBound + [0xFF]
     } else {

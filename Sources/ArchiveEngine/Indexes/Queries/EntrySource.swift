@@ -29,7 +29,7 @@ extension EntrySource {
 
   func matchesByKey(among entries: [IndexEntry]) throws -> [QueryMatch] {
     let matches = try matches(forKeys: entries.map(\.key))
-    // A record with several index values matches only at the first of its entries, so that it appears once.
+    // A key with several index values matches only at the first of its entries, so that it appears once.
     return entries.indices.compactMap { matches[$0]?.entry == entries[$0] ? matches[$0] : nil }
   }
 }

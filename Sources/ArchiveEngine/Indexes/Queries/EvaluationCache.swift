@@ -1,4 +1,5 @@
-/// Caches one observed query's evaluation of each record, so that its next run decodes only the records that changed.
+/// Caches one query's `QueryEvaluation` for each key, so that the query's next run decodes only the values that
+/// changed.
 ///
 /// `@unchecked Sendable` is safe because one run at a time uses it, and its owner waits for that run to end.
 package final class EvaluationCache: @unchecked Sendable {
@@ -11,7 +12,7 @@ package final class EvaluationCache: @unchecked Sendable {
 
   var isEmpty: Bool { known.isEmpty }
 
-  /// Forgets the records that no run has asked for since the last call.
+  /// Forgets the keys that no run has asked for since the last call.
   package func removeUnused() { removeAll { !usedKeys.contains($0) } }
 
   package func removeAll(where isRemoved: (_ key: String) -> Bool) {

@@ -15,7 +15,8 @@ package final class IndexCatchUp {
     self.interrupts = interrupts
   }
 
-  /// Queues an index to be built, unless the store is read-only or this call has queued it before.
+  /// Queues an index to be built, unless the store is read-only or this call has queued it before. With `interrupts`,
+  /// this throws `StaleRead` after queueing the index.
   func noteLag(of source: IndexSource) throws {
     guard !engine.options.isReadOnly else { return }
     guard tried.insert(source.definition).inserted else { return }

@@ -10,8 +10,8 @@ struct Intersection {
   private var cursor: EntryCursor?
   private var lastEntry: IndexEntry?
   private var walkedCount = 0
-  /// The number of entries to walk before trying the other selections. One of them is used if it has fewer than twice
-  /// as many. It doubles with each try.
+  /// The number of entries to walk before trying the other selections. Another selection is used if it has fewer than
+  /// twice this many entries. The number doubles with each try.
   private var patience = 160
 
   /// The most keys that are sorted in memory.

@@ -1,5 +1,5 @@
-/// A type-erased query over one collection: the records that are in all `selections` and pass all `filters`, in the
-/// order of the first selection.
+/// A type-erased query over one collection: the stored values that are in all `selections` and pass all `filters`, in
+/// the order of the first selection.
 package struct Query: Sendable {
   package typealias Filter = @Sendable (_ model: AnyObject) throws -> Bool
 
@@ -12,10 +12,11 @@ package struct Query: Sendable {
   /// The selections as the app wrote them, before any were merged. The query's `signature` is made from these.
   private(set) var writtenSelections: [Selection]
   var filters: [Filter] = []
-  /// Whether the matches are to be counted by their values in the last selection.
+  /// Whether the query counts its matches for each index value, as `counts(by:)` does. The last element of `selections`
+  /// names the index to group by.
   var isGrouped = false
 
-  /// Creates a query. Without a selection, it matches all records in key order.
+  /// Creates a query. Without a selection, it matches the whole collection, in key order.
   package init(prefix: String, decoder: ModelDecoder, selection: Selection?) {
     self.prefix = prefix
     self.decoder = decoder
@@ -45,7 +46,7 @@ package struct Query: Sendable {
   }
 
   /// An equivalent query for a caller that needs no order. It walks an index in place of all keys, which visits fewer
-  /// records.
+  /// keys.
   var inAnyOrder: Query {
     guard order.isWholeCollection, selections.count > 1 else { return self }
     var query = self
@@ -53,7 +54,7 @@ package struct Query: Sendable {
     return query
   }
 
-  /// An equivalent query in key order, in which no update can move a record.
+  /// An equivalent query in key order, in which no update can change a match's position.
   var inKeyOrder: Query {
     var query = inAnyOrder
     if let position = query.selections.firstIndex(where: \.isOneValue) {
@@ -76,14 +77,14 @@ package struct Query: Sendable {
   }
 }
 
-/// A record that a query has found. It is a class because it passes through many arrays, which would each copy a
-/// struct.
+/// A key that a query has found, with its model if that was loaded. It is a class because it passes through many
+/// arrays, which would each copy a struct.
 package final class QueryMatch {
-  /// The index entry that gives the record's place in the query's order.
+  /// The index entry that gives the match's place in the query's order.
   let entry: IndexEntry
-  /// In a grouped query, the record's values in the index of the last selection.
+  /// The match's values in the index that the query groups by. It is empty unless the query `isGrouped`.
   let groups: [IndexKey]
-  /// The boxed model, or nil unless the record was loaded.
+  /// The boxed model, or nil unless the value was loaded.
   package internal(set) var model: AnyObject?
 
   init(entry: IndexEntry, groups: [IndexKey] = []) {

@@ -18,7 +18,7 @@ package struct QueryCursor: Sendable {
     fileprivate let pace: ReadPace
   }
 
-  /// What a record has to match when it is loaded.
+  /// The query that each value must still match when it is loaded.
   private let query: Query
   /// How many more matches the limit allows.
   private var wanted: Int
@@ -34,7 +34,7 @@ package struct QueryCursor: Sendable {
     unlisted = query.order
   }
 
-  /// Creates a cursor that walks in key order, and so visits each record once even if writers change its index values.
+  /// Creates a cursor that walks in key order, and so visits each key once even if writers change its index values.
   package init(inKeyOrder query: Query, with reader: QueryReader) throws {
     self.init(try reader.withoutLimit(query).inKeyOrder)
     wanted = query.limit
@@ -54,12 +54,12 @@ package struct QueryCursor: Sendable {
     listed = page.filter { !skipped.contains($0.key) }[...]
     unlisted = nil
     guard page.count == listing.limit else { return }
-    // Fix the walk's end at the index's current last entry, so that new records cannot keep it going for ever.
+    // Fix the walk's end at the index's current last entry, so that new entries cannot keep the walk going for ever.
     let end = try listing.order.end ?? (page.count == pageSize ? lastEntry(with: reader) : nil)
     unlisted = query.order.page(after: page.last, through: end)
   }
 
-  /// Loads the next few listed records, without advancing the cursor.
+  /// Loads the values of the next few listed keys, without advancing the cursor.
   package func read(with reader: QueryReader) throws -> Step {
     let entries = Array(listed.prefix(pace.count))
     let items = try reader.currentState.readEach(entries.map(\.key))
@@ -79,7 +79,8 @@ package struct QueryCursor: Sendable {
       outcome: .checked(keyCount: entries.count), pace: pace)
   }
 
-  /// Advances past all keys that `step` has read. If it found an index stale, they are listed again instead.
+  /// Advances past all keys that `step` has read. If the step found an index stale, those keys are listed again
+  /// instead.
   package mutating func advance(past step: Step) {
     pace = step.pace
     switch step.outcome {

@@ -2,7 +2,8 @@ import StoreSupport
 
 /// A pagination token: a place in a query's results, from which a later run of that query can continue.
 ///
-/// Its text is a checksummed record in URL-safe Base64, with the query's signature, the key and the index value.
+/// Its text is the output of a `RecordWriter` in URL-safe Base64, with the query's signature, the key and the index
+/// value.
 package struct QueryPosition: Sendable, CustomStringConvertible {
   private let entry: IndexEntry
   private let signature: UInt32
@@ -52,7 +53,7 @@ extension Query {
   package var signature: UInt32 {
     var writer = RecordWriter()
     ByteView.lending(prefix) { writer.append(bytes: $0) }
-    // A record with several index values has another place in the reverse order, so then the direction counts.
+    // A key with several index values has another place in the reverse order, so then the direction counts.
     let first = writtenSelections[0]
     let hasOnePlace = first.source?.isMultiValued != true || first.isOneValue && first.hasFixedRanges
     if !hasOnePlace { writer.append(order.isDescending ? 1 : 0) }

@@ -15,7 +15,7 @@ extension QueryReader {
     }
   }
 
-  /// Counts the query's matches for each of their values in the index `source`.
+  /// Counts the query's matches for each value of the index `source`.
   package func counts(of query: Query, by source: IndexSource) throws -> [IndexKey: Int] {
     guard query.limit > 0 else { return [:] }
     let groups = Selection(source)
@@ -59,8 +59,8 @@ extension QueryReader {
 }
 
 extension Selection {
-  /// Whether counting index records gives the number of matches. It does not for a unique index, where a shared value
-  /// has an extra record, or for a long bound, whose scan includes neighbouring values.
+  /// Whether counting the index's reserved records gives the number of matches. It does not for a unique index, where a
+  /// shared value has an extra record, or for a long bound, whose scan includes neighbouring values.
   fileprivate var hasOneEntryPerRecord: Bool {
     !mayListRecordTwice && source?.definition.isUnique == false
       && ranges.allSatisfy { $0.isOneValue || !$0.lower.isLong && !$0.upper.isLong }
@@ -72,8 +72,8 @@ private struct IndexTally {
   private let selection: Selection
   private let layout: IndexEntries
   private let state: any StoreSnapshot
-  /// For each key whose entries must not be counted, its selected values. Such a key has expired, or the transaction
-  /// has changed it.
+  /// The selected index values of each key whose entries must not be counted. Such a key has expired, or the
+  /// transaction has changed it.
   private let excluded: [[IndexKey]]
 
   /// Fails unless the query's matches are exactly the entries in some ranges of one fully built index.
@@ -98,8 +98,8 @@ private struct IndexTally {
     return max(entryCount - excluded.count { !$0.isEmpty }, 0)
   }
 
-  /// Counts the entries of each value. Each step lists a few entries, has the backend count the rest of the last
-  /// value's, and then skips past that value.
+  /// Counts the entries of each value. Each step lists a few entries, has the backend count the remaining entries of
+  /// the last value listed, and then skips past that value.
   func countsByValue() throws -> [IndexKey: Int] {
     var counts: [IndexKey: Int] = [:]
     var cursor = Cursor(layout.scan(of: .all))
@@ -113,9 +113,10 @@ private struct IndexTally {
       rest.resume(after: lastName.utf8, count: 0)
       let restCount = try rest.isEmpty ? 0 : state.count(in: rest)
       counts[last.value, default: 0] += restCount
-      // A value's records have a space after the stem, and "!" is the next character, so this skips all of them.
+      // The names of a value's entries have a space after the encoded value, and "!" is the next character, so this
+      // skips all those entries.
       cursor.advance(past: layout.uniqueName(of: last.value) + "!")
-      // Where values have few records each, listing takes fewer calls than counting.
+      // Where values have few entries each, listing takes fewer calls than counting.
       stepSize = restCount < 64 ? min(stepSize * 2, 1000) : max(stepSize / 2, 1)
     }
     for value in excluded.joined() { counts[value]? -= 1 }

@@ -1,7 +1,7 @@
 /// Answers queries from one state. The answers are right even while an index is being built, or belongs to another
 /// version of the program.
 ///
-/// Each loaded record is checked against its entries. A record that cannot be decoded is left out, and reported to
+/// Each loaded value is checked against its index entries. A value that cannot be decoded is left out, and reported to
 /// `didSkip`.
 package final class QueryReader {
   /// Identifies one of a collection's indexes or, if `index` is nil, its key order.
@@ -35,7 +35,7 @@ package final class QueryReader {
   /// The state including the transaction's changes, if there is a transaction.
   var currentState: any StoreSnapshot { transaction ?? state }
 
-  /// Returns the matches with their models, in order. A cache counts each as a use.
+  /// Returns the matches with their models, in order. If the store is a cache, each match counts as a use.
   package func loadMatches(of query: Query) throws -> [QueryMatch] {
     let matches = try run(query, loadsValues: true) { try $0.matches() }
     for position in matches.indices { engine.noteUse(of: matches[position].key) }
@@ -47,10 +47,10 @@ package final class QueryReader {
     try run(query, loadsValues: false) { try $0.matches() }
   }
 
-  /// Calls `answer` with a run that uses the stored indexes. If they are missing or prove unreliable, `answer` gets a
-  /// run that decodes all values, so it can be called twice.
+  /// Calls `answer` with a run that uses the stored indexes. If the indexes are missing or prove unreliable, `answer`
+  /// gets a run that decodes all values. So `answer` can be called twice.
   func run<Answer>(_ query: Query, loadsValues: Bool, answer: (QueryRun) throws -> Answer) throws -> Answer {
-    // Repeating an `IndexRoles` trial decodes records, so skip that for a run that may not need to decode any.
+    // Repeating an `IndexRoles` trial decodes values, so skip that for a run that may not need to decode any.
     let repeatsTrials = loadsValues && cache?.isEmpty != false
     do {
       let indexes = try ownIndexes(of: query, repeatsTrials: repeatsTrials)
@@ -93,7 +93,8 @@ package final class QueryReader {
 
   /// Returns the stored index of each selection, or nil unless the store has this program's version of all of them.
   ///
-  /// It also queues a build for each index that is incomplete, or that this program may create or replace.
+  /// It also queues a build for each index that is incomplete, or that this program may create or replace. Queueing can
+  /// throw `StaleRead`; see `IndexCatchUp`.
   func ownIndexes(of query: Query, repeatsTrials: Bool) throws -> [StoredIndex?]? {
     guard query.selections.contains(where: { $0.source != nil }) else { return query.selections.map { _ in nil } }
     try engine.checkAllowsIndexes()

@@ -2,7 +2,7 @@ import StoreSupport
 
 /// One run of a query on one state.
 ///
-/// It merges matches from three places: the stored index entries, the values that those do not cover, and a
+/// It merges matches from three places: the stored index entries, the values that the indexes do not cover, and a
 /// transaction's own changes.
 final class QueryRun {
   typealias Visit = ([QueryMatch]) throws -> Void

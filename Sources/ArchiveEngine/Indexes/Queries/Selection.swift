@@ -1,7 +1,7 @@
-/// One condition of a query: the records whose values in one index lie in some ranges, in that index's order. Without
-/// an index, it is all records in key order.
+/// One condition of a query: the keys whose values in one index lie in some ranges, in that index's order. Without an
+/// index, it is the whole collection in key order.
 ///
-/// It is a class because each record of an answer is compared with it, and a struct would be copied each time.
+/// It is a class because each match of an answer is compared with it, and a struct would be copied each time.
 package final class Selection: Sendable {
   /// The index, or nil for key order.
   let source: IndexSource?
@@ -11,16 +11,16 @@ package final class Selection: Sendable {
   /// page, as from the current time.
   let hasFixedRanges: Bool
   let isDescending: Bool
-  /// If set, only records after this entry are selected, in the selection's direction.
+  /// The entry after which the selection starts, in its own direction, or nil to start at the beginning.
   let start: IndexEntry?
-  /// If set, only records up to and including this entry are selected.
+  /// The last entry that the selection includes, or nil to go on to the end.
   let end: IndexEntry?
   /// Whether the selection has a `start` or an `end`.
   let isPage: Bool
-  /// Whether exactly one index value is selected. The records are then in key order, and no update can move one.
+  /// Whether exactly one index value is selected. The matches are then in key order, and no update can move one.
   let isOneValue: Bool
 
-  /// Key order is modelled as an index in which every record has this one value.
+  /// Key order is modelled as an index in which every key has this one value.
   static let valueInKeyOrder = IndexKey(bytes: [IndexKey.ordinary])
   static let keyOrder = Selection(source: nil, ranges: [ValueRange(only: valueInKeyOrder)], hasFixedRanges: true)
 
@@ -64,7 +64,8 @@ package final class Selection: Sendable {
 
   /// Returns the intersection with `other` as one selection.
   ///
-  /// Returns nil unless both use the same single-valued index, neither is a page, and one has at most one range.
+  /// Returns nil unless the two selections use the same single-valued index, neither is a page, and one has at most one
+  /// range.
   func narrowed(to other: Selection) -> Selection? {
     guard let source, source.identity == other.source?.identity, !source.isMultiValued, !isPage, !other.isPage,
       min(ranges.count, other.ranges.count) <= 1

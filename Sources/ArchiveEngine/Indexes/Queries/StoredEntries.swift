@@ -5,10 +5,10 @@ final class StoredEntries: EntrySource {
   let indexes: [StoredIndex?]
   /// The keys that an unfinished build of one of the indexes has not reached.
   private(set) var unreached: KeyScan?
-  /// The keys outside `unreached` that one of the indexes has marked, or could not decode.
+  /// The keys outside `unreached` that are in the `marks` or the `undecodable` records of one of the indexes.
   private(set) var waitingKeys = Set<String>()
-  /// For each selection but the first, the names of its entries. Nil unless the existence of such an entry is enough to
-  /// decide a match.
+  /// The names of the entries of each selection after the first. Nil unless a match can be decided just by checking
+  /// that those entries exist.
   private let lookups: [IndexEntries.NamesOfValue]?
   private let query: Query
   private let reader: QueryReader
@@ -48,8 +48,8 @@ final class StoredEntries: EntrySource {
     if !waitingKeys.isEmpty { entries.removeAll { waitingKeys.contains($0.key) } }
   }
 
-  /// If each other selection is a single value, this only checks that the key's entry for it exists, which is quicker
-  /// than reading a summary.
+  /// Returns the matches among `entries`. If `lookups` is set, this only checks that each key has an entry in the other
+  /// selections, which is quicker than reading the key's `Summary`.
   func matches(among entries: [IndexEntry]) throws -> [QueryMatch] {
     guard let lookups else { return try matchesByKey(among: entries) }
     var positions = Array(entries.indices)
@@ -67,8 +67,8 @@ final class StoredEntries: EntrySource {
     return hidden.isEmpty ? matches : matches.filter { !hidden.contains($0.key) }
   }
 
-  /// Matches keys by their summaries. A summary has a key's values in all indexes, so one small read serves any number
-  /// of selections.
+  /// Matches each key by its `Summary`. That has a key's values in all indexes, so one small read serves any number of
+  /// selections.
   func matches(forKeys keys: [String]) throws -> [QueryMatch?] {
     let summaries = try Summary.stored(for: keys, in: state)
     let identifiers = indexes.map { $0?.id }
@@ -81,7 +81,7 @@ final class StoredEntries: EntrySource {
         return values ?? []
       }
     }
-    // If a summary is damaged or missing, decode that one record's value instead.
+    // If a key's `Summary` is damaged or lacks an index, decode the key's value instead.
     for position in unknown {
       matches[position] = try reader.evaluate(state.readEach([keys[position]]), for: query)[0]?.match
     }
