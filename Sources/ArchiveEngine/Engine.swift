@@ -8,7 +8,10 @@ import Synchronization
 /// throughout this module:
 ///
 /// - A *reserved record* is the engine's own metadata, stored beside the values under a key that no user can write. A
-///   *packed* record is one of the many small ones, which a backend may store separately.
+///   *packed* record is one of the many small ones, which a backend may store separately. In this module, "record"
+///   alone means a reserved record.
+/// - The *catalog* (`Catalog`) is the reserved record that describes all others. A *summary* (`Summary`) is the
+///   reserved record with one key's deadline, cache size and index values.
 /// - A *state* is a `StoreSnapshot`: something to read the store through.
 /// - A *hidden* value is still stored, but readers do not see it because it has expired.
 /// - A *handle* is one opened instance of a store. Several handles, in any processes, can use the same store.
@@ -67,12 +70,12 @@ package final class Engine: Sendable {
       remedy: "Use a backend that declares it. A layer that is a ValueTransform passes it on.")
   }
 
-  /// Gives up every lock that is held between calls. Call it once no call is running.
+  /// Gives up every lock that is held between calls. Call it only when no other call is running.
   package func releaseLocks() throws {
     // A write lock ends on its own thread, a moment after the call that took it.
     storage.lockQueue.waitUntilIdle(in: storage.environment)
     try layers.store.releaseLocks()
-    // A layer that does not know this method keeps it from the backend.
+    // A layer that does not implement `releaseLocks()` does not pass the call on, so call the backend directly too.
     try layers.backend.releaseLocks()
   }
 
@@ -88,8 +91,8 @@ package final class Engine: Sendable {
 
   /// Calls `body` with the `visible(_:)` view of `stored`, and then checks that the store has not moved.
   ///
-  /// If it has, this throws `moved` in place of `body`'s result or error. Stale reads and `storage` errors skip the
-  /// check.
+  /// If the store has moved, this throws `moved` in place of `body`'s result or error. Stale reads and `storage` errors
+  /// skip the check.
   package func withVisible<Result>(_ stored: any StoreSnapshot, _ body: (any StoreSnapshot) throws -> Result) throws
     -> Result
   {
@@ -125,11 +128,11 @@ package final class Engine: Sendable {
   /// Whether the deadline that `change` sets has passed already.
   func isHiddenAtOnce(_ change: Change) -> Bool { change.deadline?.time.map { $0 <= expiry.now } ?? false }
 
-  /// Whether the value that `change` has just saved may already have been evicted or swept as expired.
+  /// Whether the value that `change` has just saved may already have been evicted, or removed as expired.
   func mayDiscard(_ change: Change) -> Bool {
     if options.capacity != nil { return true }
     guard let deadline = change.deadline?.time else { return false }
-    // The program that sweeps may have a clock that runs ahead of ours, so allow a minute.
+    // The program that removes expired values may have a clock that runs ahead of ours, so allow a minute.
     return deadline <= expiry.time(after: .seconds(60))
   }
 
@@ -138,8 +141,8 @@ package final class Engine: Sendable {
     if draft.catalog.hasDeadlines { try expiry.sweep(in: draft, while: needsRoom) }
   }
 
-  /// Sweeps expired values if a sweep is due. A transaction that lists keys cannot sweep as part of its commit, so it
-  /// leaves that to the start of the next transaction.
+  /// Removes expired values, in commits of its own, if the `SweepSchedule` says that this is due. A transaction that
+  /// lists keys cannot remove them as part of its commit, so it leaves them to the start of the next transaction.
   func catchUpBeforeTransaction() throws { if storage.mayHoldRecords { try expiry.dueSweep()?(self) } }
 
   /// Throws if the store has indexes although this handle's layers forbid them, because they would expose plaintext.

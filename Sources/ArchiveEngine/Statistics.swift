@@ -1,6 +1,6 @@
 import KeyedArchive
 
-/// A summary of a store's contents, as `archivectl stats` shows it. Sizes are measured before any layer compresses or
+/// An overview of a store's contents, as `archivectl stats` shows it. Sizes are measured before any layer compresses or
 /// encrypts a value.
 package struct Statistics: Encodable {
   package struct Size: Encodable {

@@ -28,8 +28,8 @@ extension Cache {
     if try state.contains(Self.totalKey) { catalog.sizes = .counting }
   }
 
-  /// Strips the cache's bookkeeping from a moved record. The destination is not a cache, and keeping accounts there
-  /// would make all its writers conflict over the total.
+  /// Strips the cache's bookkeeping from a reserved record that a move or an import brings. The destination is not a
+  /// cache, and tracking sizes would make all its writers conflict over the total.
   func adopt(_ record: inout StoreBatch.Change, at destination: Engine) {
     guard let data = record.data else { return }
     if record.key.startsWithBytes(of: Summary.family.prefix) {
@@ -43,14 +43,14 @@ extension Cache {
 
   func adopt(_ catalog: inout Catalog) { catalog.sizes = nil }
 
-  /// The prefixes of the cache's records, in both formats.
+  /// The prefixes of the cache's reserved records, in formats 1 and 2.
   private static let ownRecords = [timeline.prefix, totalKey, cursorKey] + Format1.cachePrefixes
 
   static func size(ofKey key: String, in state: any StoreSnapshot) throws -> Int64 {
     Int64(try state.readEach([key])[0].soundValue?.data.count ?? 0)
   }
 
-  /// Adds up the sizes in all summaries. Where a summary is damaged, this reads the value for its size.
+  /// Adds up the sizes in every key's `Summary`. Where that is damaged, this reads the key's value for its size.
   static func sumOfSizes(in state: any StoreSnapshot) throws -> Int64 {
     var sum: Int64 = 0
     var cursor = Cursor(Summary.family.all)

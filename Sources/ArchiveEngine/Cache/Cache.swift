@@ -1,13 +1,13 @@
 import StoreSupport
 
-/// The maintainer that tracks each value's size and last use, in any store that has ever been opened as a cache.
+/// The `Maintainer` that tracks each value's size and last use, in any store that has ever been opened as a cache.
 ///
 /// If this handle has a capacity, it also evicts the least recently used values.
 final class Cache: Maintainer {
   static let timeline = Timeline("u", of: "last use") { $0.account?.use }
-  /// The key of the record with the sum of all values' sizes.
+  /// The key of the reserved record with the sum of all values' sizes.
   static let totalKey = ReservedKey.packedPrefix + "total"
-  /// The key of the record that says how far `countEarlierValues(in:)` has come.
+  /// The key of the reserved record that says how far `countEarlierValues(in:)` has come.
   static let cursorKey = ReservedKey.packedPrefix + "counted"
 
   let uses: UseLog
@@ -71,8 +71,8 @@ final class Cache: Maintainer {
     setTotal(max(0, try total(in: draft) - (old?.size ?? 0)) + (account?.size ?? 0), in: draft)
   }
 
-  /// Stores the times of up to 32 earlier reads in this commit, so that other processes learn of them. A read never
-  /// commits anything itself.
+  /// Stores the times of up to 32 earlier reads in this commit, so that other processes learn of those reads. Loading a
+  /// value makes no commit of its own.
   private func recordReads(in draft: Draft) throws {
     let reads = uses.borrowReads(atMost: 32)
     draft.whenEnded { [uses] isCommitted in uses.giveBack(reads, areRecorded: isCommitted) }

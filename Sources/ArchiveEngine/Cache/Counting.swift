@@ -1,16 +1,17 @@
-/// When to look next for values that another program has deleted without updating the cache's accounts.
+/// When to look next for values that another program has deleted without updating the sizes that the cache tracks.
 struct RecountSchedule {
   /// The uptime from which the next search is due.
   var next = Duration.zero
-  /// In a shared folder, how many more files than accounts there were after the last search. A change in that number
-  /// makes a search due early.
+  /// In a shared folder, how many more files there were than values that the cache tracks, after the last search. A
+  /// change in that number makes a search due early.
   var surplus: Int?
 }
 
-// The accounts can differ from the values for two reasons: the store had values before it became a cache, or another
-// program, such as a disk cleaner, has deleted some.
+// The cache tracks each value in a `Summary.Account`. These accounts can differ from the values for two reasons: the
+// store had values before it became a cache, or another program, such as a disk cleaner, has deleted values.
 extension Cache {
-  /// Gives an account to each value that lacks one, in short commits. Several processes can share the work.
+  /// Gives a `Summary.Account` to each of the store's own values that lacks one, in short commits. Several processes
+  /// can share the work.
   @Sendable func countEarlierValues(in engine: Engine) throws {
     try engine.require(.records, for: "a cache")
     var isDone = false
@@ -22,8 +23,8 @@ extension Cache {
     }
   }
 
-  /// Removes the records of values that no longer exist. The next search is scheduled so that searching takes at most a
-  /// fiftieth of the time.
+  /// Removes the reserved records of values that no longer exist. The next search is scheduled so that searching takes
+  /// at most a fiftieth of the time.
   @Sendable func forgetDeletedValues(in engine: Engine) throws {
     let environment = engine.storage.environment
     let start = environment.uptime
@@ -42,7 +43,8 @@ extension Cache {
   func isRecountDue(in draft: Draft) throws -> Bool {
     let schedule = recountSchedule.withLock { $0 }
     guard schedule.next > draft.engine.storage.environment.uptime else { return true }
-    // Other programs often change a shared folder, and its files are quick to count. So check the count in between.
+    // Other programs often change a shared folder, and its files are quick to count. So count them between scheduled
+    // searches too.
     return try schedule.surplus.map { try $0 != Self.surplus(in: draft.state) } ?? false
   }
 
@@ -55,7 +57,7 @@ extension Cache {
     var cursor = Cursor(KeyScan())
     if let position = RecordReader.text(in: try draft.record(Self.cursorKey)) { cursor.advance(past: position) }
     let keys = try cursor.nextKeys(in: draft.state, atMost: pageSize) ?? []
-    // Count only the store's own values. An app's other files get no account, so they are never evicted.
+    // Count only the store's own values. An app's other files get no `Summary.Account`, so they are never evicted.
     for summary in try draft.summaries(of: keys)
     where try summary.contents.account == nil && draft.engine.isOwn(summary.key) {
       let account = Summary.Account(size: try Self.size(ofKey: summary.key, in: draft.state), use: 0)
@@ -66,7 +68,7 @@ extension Cache {
     draft.set(position.map(RecordWriter.record), forRecord: Self.cursorKey)
   }
 
-  /// Lists the next page of summaries, and returns the keys among them that have no value. Returns nil at the end.
+  /// Lists the next page of keys that have a `Summary`, and returns those that have no value. Returns nil at the end.
   private func nextDeletedKeys(at cursor: inout Cursor, in state: any StoreSnapshot) throws -> [String]? {
     let keys = try cursor.nextKeys(in: state)?.map(Summary.family.key).filter { Key.problem(with: $0) == nil }
     guard let keys, let first = keys.first, let last = keys.last else { return keys }

@@ -1,6 +1,8 @@
 extension Cache {
   /// Brings the total size down to `capacity`, by removing expired values first and then the least recently used.
   /// `savedSize` is the size of the values that this commit saves.
+  ///
+  /// If a search for deleted values is due, this postpones the commit for that search instead of evicting.
   func makeRoom(upTo capacity: Int, besides savedSize: Int, in draft: Draft) throws {
     guard try Self.total(in: draft) > capacity else { return }
     if draft.mayBePutOff, try isRecountDue(in: draft) {
@@ -18,7 +20,7 @@ extension Cache {
       excess -= account.size
     }
     try draft.remove(victims)
-    // Everything else has been evicted and the total is still too high, so it was wrong. Reset it.
+    // Everything else has been evicted and the total is still too high, so the stored total was wrong. Reset it.
     if excess > 0 { Self.setTotal(Int64(savedSize), in: draft) }
   }
 

@@ -59,8 +59,8 @@ final class UseLog: Sendable {
 
   func lastRead(of key: String) -> Int64? { state.withLock { $0.reads[key] } }
 
-  /// Takes the next reads for a commit to store. No other commit gets them until `giveBack`, but eviction still sees
-  /// them.
+  /// Returns the next reads for a commit to store. No other commit gets these reads until `giveBack` is called, but
+  /// eviction still sees their stamps.
   func borrowReads(atMost count: Int) -> [Read] {
     state.withLock { state in
       let keys = Array(state.queue.prefix(count))

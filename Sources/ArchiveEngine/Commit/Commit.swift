@@ -1,17 +1,19 @@
-/// Thrown by a plan to ask for other work, such as an index build, that has to be committed separately first.
+/// Thrown by the plan closure of `Storage.commit` to ask for other work, such as an index build, that has to be
+/// committed separately first.
 ///
 /// `Storage.commit` calls `run`, and then runs the plan again.
 struct Prerequisite: Error {
   let run: @Sendable () throws -> Void
 }
 
-/// One run of a commit's plan: the state that it reads, and the shortcuts that it may take.
+/// One run of the plan closure that is passed to `Storage.commit`: the snapshot that the closure reads, and the
+/// shortcuts that it may take.
 final class CommitAttempt {
   /// Whether the plan may skip a read by assuming its result, which it must then add to its batch as a condition. If
   /// the assumption is wrong, the commit is refused and the next attempt reads.
   let mayAssume: Bool
-  /// Whether the plan may postpone the commit for optional work that is due, such as a sweep. This is allowed only once
-  /// for each commit.
+  /// Whether the plan may postpone the commit for optional work that is due, such as removing expired values. It is
+  /// false once the commit has been postponed, or if the caller holds a `WriteLock`.
   let mayBePutOff: Bool
   /// Records the plan's reads. It is nil under the store's exclusive write, and until the plan first asks for `state`.
   fileprivate var recorder: Recorder?
@@ -44,11 +46,12 @@ final class CommitAttempt {
   }
 }
 
-// The engine's optimistic commit. A plan reads the store and returns changes. They are applied if everything that it
-// read is unchanged, including the ranges that it listed. Otherwise the plan runs again.
+// The engine's optimistic commit. A *plan* is a closure that reads the store and returns changes. The changes are
+// applied if everything that the plan read is unchanged, including the ranges that it listed. Otherwise the plan runs
+// again.
 extension Storage {
-  /// Something that the caller read before the commit has changed. Running the plan again cannot help, so this leaves
-  /// the retry loop and reaches the caller as a `StaleRead`.
+  /// Something that the caller read before the commit has changed. Running the plan again cannot help, so this error
+  /// leaves the retry loop and reaches the caller as a `StaleRead`.
   private struct StaleEarlierReads: Error {}
 
   private enum Outcome {
@@ -57,8 +60,9 @@ extension Storage {
     case refused(FailedConditions?)
   }
 
-  /// The most bytes of revisions that a read set keeps, since a revision can be as large as its value. Further reads
-  /// are kept as digests. Those can only be checked under an exclusive write, so a store without one has no limit.
+  /// The most bytes of revisions that a `ReadSet` keeps, since a revision can be as large as its value. Further reads
+  /// are kept as digests. Digests can only be checked under an exclusive write, so there is no limit for a store that
+  /// lacks exclusive writes.
   private var revisionBudget: Int { canLock ? 16 << 20 : .max }
 
   /// Returns a recorder for reads of `state` that a commit will depend on.
@@ -75,7 +79,8 @@ extension Storage {
   ///   - locksAtOnce: Whether the first attempt already takes the store's exclusive write. Pass true for a plan that
   ///     lists ranges or is sure to compete with other writers. Other plans lock only after losing a race. On a remote
   ///     store, no plan locks before it has lost one.
-  ///   - mayGuess: Whether, on a remote store, the plan may guess the contents of records. See `GuessingState`.
+  ///   - mayGuess: Whether, on a remote store, the plan may guess the contents of reserved records. See
+  ///     `GuessingState`.
   ///   - plan: Returns the changes, with its assumptions as conditions. It may run under the store's lock, so it must
   ///     not call the app's code.
   func commit(
@@ -142,7 +147,8 @@ extension Storage {
     if hasChanges { didCommit() }
   }
 
-  /// Runs the plan outside the store's exclusive write, and applies its batch on condition that all reads still hold.
+  /// Runs the plan outside the store's exclusive write, and applies its batch on condition that nothing that was read
+  /// has changed. Otherwise this throws `StaleRead`, or `StaleEarlierReads` if `earlierReads` are out of date.
   private func planAndCheck(
     _ attempt: CommitAttempt, given earlierReads: ReadSet, under lock: WriteLock?, memory: CallMemory?,
     plan: (CommitAttempt) throws -> StoreBatch
@@ -159,8 +165,8 @@ extension Storage {
     var reads = earlierReads
     if let recorder = attempt.recorder { reads.add(recorder.reads) }
     if batch.changes.isEmpty {
-      // There is nothing to write, but the plan's reads may have seen different states. So its outcome, even an error,
-      // is valid only if all of them still hold.
+      // There is nothing to write, but the plan's reads may have seen the store at different times. So the plan's
+      // outcome, even an error, is valid only if all those reads are still current.
       lock?.release()
       reads.keys += batch.conditions.map { ($0.key, .revision($0.revision)) }
       if try holds(reads) {
@@ -184,10 +190,10 @@ extension Storage {
     throw try holds(earlierReads) ? StaleRead() : StaleEarlierReads()
   }
 
-  /// Applies `planned` if `reads` still hold.
+  /// Applies `planned` if nothing in `reads` has changed.
   ///
-  /// Every backend checks revisions itself, and a remote one also checks ranges. This checks the remaining reads under
-  /// the store's exclusive write.
+  /// Every backend checks revisions itself, and a remote one also checks ranges. This checks the remaining reads
+  /// itself, under the store's exclusive write if the store has one.
   private func apply(_ planned: StoreBatch, ifUnchanged reads: ReadSet, under lock: WriteLock?, memory: CallMemory?)
     throws -> Outcome
   {
@@ -224,7 +230,8 @@ extension Storage {
     return .refused(failed)
   }
 
-  /// Whether `error` is a conclusion that a plan drew from its reads, as opposed to a failure of the store.
+  /// Whether `error` is a conclusion that a commit's plan closure drew from its reads, as opposed to a failure of the
+  /// store.
   private static func followsFromReads(_ error: any Error) -> Bool {
     error is Refusals || (error as? ArchiveError).map { $0.kind != .storage } == true
   }

@@ -1,14 +1,14 @@
 /// A commit that is being put together: changes to values, and the changes to reserved records that follow from them.
 ///
-/// Each attempt of `Engine.commit` has a new draft. The plan adds changes, each `Maintainer` adds its records, and
-/// `finish()` turns the result into a batch.
+/// Each attempt of `Engine.commit` has a new draft. The commit's plan closure adds changes, each `Maintainer` adds its
+/// reserved records, and `finish()` turns the result into a batch.
 final class Draft {
-  /// One key's summary, which maintainers change in place.
+  /// One key's `Summary`, which each `Maintainer` changes in place.
   final class KeySummary {
     let key: String
     var contents = Summary()
     fileprivate let record: String
-    /// The summary's bytes as they are stored. Nil if there is none, or if it could not be read.
+    /// The stored bytes of the `Summary`. Nil if the key has none, or if they could not be read.
     fileprivate var stored: Data?
     fileprivate var isDamaged = false
 
@@ -29,7 +29,8 @@ final class Draft {
   /// Whether the commit depends on ranges of keys that the caller has listed.
   let dependsOnRanges: Bool
   var catalog: Catalog
-  /// The changes that break a maintainer's rule. If there are any, `finish()` throws them.
+  /// The changes that break the rule of a `Maintainer`, such as a unique index. If there are any, `finish()` throws
+  /// them.
   var refusals: [Refusals.Refusal] = []
   private let attempt: CommitAttempt
   /// The catalog as it is before this commit. Nil if the store has none.
@@ -65,15 +66,17 @@ final class Draft {
   /// The store as it is before this commit, including expired values and reserved records.
   var state: any StoreSnapshot { attempt.state }
 
-  /// Whether `putOff(until:)` may be used for optional work, such as a sweep. Required work may always use it.
+  /// Whether `putOff(until:)` may be used for optional work, such as removing expired values. Required work may always
+  /// use it.
   var mayBePutOff: Bool { attempt.mayBePutOff }
 
   var isPutOff: Bool { !prerequisites.isEmpty }
 
-  /// Abandons this draft. `work` runs first and makes commits of its own, and then the plan runs again on a new draft.
+  /// Abandons this draft. `work` runs first and makes commits of its own, and then the commit's plan closure runs again
+  /// on a new draft.
   func putOff(until work: @escaping @Sendable (Engine) throws -> Void) { prerequisites.append(work) }
 
-  /// Registers a closure to call when this attempt ends, so that a maintainer can update what it keeps in memory. An
+  /// Registers a closure to call when this attempt ends, so that a `Maintainer` can update what it keeps in memory. An
   /// unknown outcome is reported as not committed.
   func whenEnded(_ completion: @escaping (_ isCommitted: Bool) -> Void) { completions.append(completion) }
 
@@ -95,12 +98,14 @@ final class Draft {
     }
   }
 
-  /// Adds changes, and lets each maintainer update its records for them. The draft must not change these keys already.
+  /// Adds changes, and lets each `Maintainer` update its reserved records to match. The draft must not change these
+  /// keys already.
   func add(_ newChanges: [Change]) throws {
     guard !newChanges.isEmpty else { return }
     if changes.isEmpty { changes.reserveCapacity(newChanges.count) }
     for position in newChanges.indices { changes.append(newChanges[position].stored) }
-    // A store without a catalog has no records to maintain, until a change with a note or a cache needs some.
+    // A store without a catalog has no reserved records to maintain, until it is used as a cache or a change has
+    // `notes`, such as a deadline.
     hasMaintainers = hasMaintainers || storedCatalog != nil || engine.asksForRecords(newChanges)
     guard hasMaintainers else { return }
     for maintainer in engine.maintainers { try maintainer.update(for: newChanges, in: self) }
@@ -125,24 +130,26 @@ final class Draft {
 
   func record(_ key: String) throws -> Data? { try records([key])[0] }
 
-  /// Whether this draft has read or set a record.
+  /// Whether this draft has read or set a reserved record.
   func hasSeen(record key: String) -> Bool { records.contains(key) }
 
   func set(_ data: Data?, forRecord key: String) { records.set(data, forKey: key) }
 
-  /// Creates the records and returns true. If one of them exists, is named twice or has been seen by this draft before,
-  /// this sets none and returns false.
+  /// Creates the reserved records and returns true. If one already exists, is named twice or has been seen by this
+  /// draft before, this sets none and returns false.
   func createRecords(_ keys: [String], with contents: [Data]) throws -> Bool {
     try records.create(keys, with: contents, in: state)
   }
 
-  /// Sets a record without tracking it, which is faster. Nothing else in this commit may read or set that record.
+  /// Sets a reserved record without tracking it, which is faster. Nothing else in this commit may read or set that
+  /// record.
   func setOnce(_ data: Data, forRecord key: String) { records.setOnce(data, forKey: key) }
 
-  /// Lists the records in `scan`, including this draft's changes. The scan must have no limit.
+  /// Lists the reserved records in `scan`, including this draft's changes. The scan must have no limit.
   func recordNames(in scan: KeyScan) throws -> [String] { try records.names(in: scan, over: state) }
 
-  /// Returns the summaries of `keys`, including this draft's changes. The maintainers rebuild any that are damaged.
+  /// Returns the `Summary` of each of `keys`, including this draft's changes. A damaged summary is rebuilt, which can
+  /// add changes to this draft.
   func summaries(of keys: [String]) throws -> [KeySummary] {
     let firstNew = summaries.count
     let areAllNew = firstNew == 0 && keys.indices.dropFirst().allSatisfy { keys[$0 - 1] < keys[$0] }

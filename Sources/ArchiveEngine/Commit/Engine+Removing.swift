@@ -35,7 +35,7 @@ extension Engine {
   /// Calls `step` with the number of values to remove in one commit, until it returns false.
   ///
   /// Even a removal needs free space. So on a full disk the size is halved until a step succeeds, and each step frees
-  /// space for the next.
+  /// space for the next. If there is no room to remove even one value, this throws.
   func removeInSteps(_ step: (_ size: Int) throws -> Bool) throws {
     var size = 1000
     while true {

@@ -5,8 +5,8 @@ extension Engine {
     try Retry(on: storage, key: key, takesLock: true).run { retry in
       let isPresumed = retry.attempt == 1 && retry.memory?.presumeLastLoad(ofKey: key) == true
       let run = try runTransaction(in: retry) { try $0.touch(key, expiresIn: lifetime) }
-      // The remembered load says that the value has expired, but another program may have renewed it since. No commit
-      // follows that would check this, so try again with a real read.
+      // The load that `HandleMemory` remembers says that the value has expired, but another program may have renewed it
+      // since. No commit follows that would notice a renewal, so try again with a real read.
       if isPresumed, !run.result { throw StaleRead() }
       if run.result { try apply(run.write, given: run.reads, under: retry.lock) }
       return run.result

@@ -1,9 +1,10 @@
-/// Thrown by a maintainer that needs to examine the store with the app's code, which must not run inside a plan.
+/// Thrown by a `Maintainer` that needs to examine the store with the app's code, which must not run inside a commit's
+/// plan closure.
 ///
-/// The engine calls `run` outside the commit, and `run` records its findings as notes on the changes. The write is then
-/// retried with those notes, and depends on everything that the scan has read.
+/// The engine calls `run` outside the commit, and `run` attaches its findings to the changes, in `Change.notes`. The
+/// write is then retried with those findings, and depends on everything that the scan has read.
 struct PrecommitScan: Error {
-  /// Examines `state`, which includes expired values, and adds notes to `changes`.
+  /// Examines `state`, which includes expired values, and adds its findings to the `notes` of `changes`.
   let run: @Sendable (_ state: any StoreSnapshot, _ changes: inout [Change]) throws -> Void
 }
 
@@ -11,8 +12,8 @@ extension Engine {
   /// Something that the caller read before the scan has changed, so the caller has to retry, and not this loop.
   private struct StaleCaller: Error {}
 
-  /// Runs `scan` and commits the annotated write. Both are repeated if the scan's reads become stale, or if a
-  /// maintainer asks for a further scan.
+  /// Runs `scan`, and commits `write` with the scan's findings. The scan and the commit are repeated if the scan's
+  /// reads become stale, or if a `Maintainer` asks for a further scan. Throws `StaleRead` if `reads` are out of date.
   func commit(_ write: Write, after scan: PrecommitScan, given reads: ReadSet, under callersLock: WriteLock?) throws {
     var scans = [scan]
     do {

@@ -12,7 +12,8 @@ package final class Retry: @unchecked Sendable {
   private static var maxHopelessAttempts: Int { 300 }
   /// After this many failed attempts under a store-wide lock, the work counts as hopeless and gets no more locks.
   private static var maxLostLocks: Int { 4 }
-  /// On a remote store, how many attempts may reserve just their own keys before one locks out all writers.
+  /// On a remote store, how many attempts may lock just their own keys, which is called a reservation, before an
+  /// attempt locks out all writers.
   private static var maxReservations: Int { 4 }
 
   /// The number of the current attempt, starting at 1.
@@ -61,14 +62,15 @@ package final class Retry: @unchecked Sendable {
   }
 
   /// Runs one attempt of a user's closure under the current lock. Without a lock it times the attempt, to choose the
-  /// lease of a later one.
+  /// lease of a later `WriteLock`.
   ///
   /// A caller that has to `await` builds its own loop from this and `prepareNextAttempt()`.
   package func attempting<Result>(_ closure: () throws -> Result) rethrows -> Result {
     if let lock { return try lock.whileRunning(closure) }
     let start = storage.environment.uptime
     defer {
-      // Stop the clock when the commit is sent. Its wait for other writers says nothing about the lease that is needed.
+      // Stop the clock when the commit is sent. The commit's wait for other writers says nothing about the lease that
+      // is needed.
       let end = memory?.sendTimes.first { $0 >= start } ?? storage.environment.uptime
       longestAttempt = max(longestAttempt, end - start)
     }
@@ -100,8 +102,9 @@ package final class Retry: @unchecked Sendable {
 
   /// How many attempts run without a lock.
   ///
-  /// A reservation on a remote store blocks few writers, so it is taken sooner. A large batch gets one after its first
-  /// attempt, because it would probably lose again, and is slow to send.
+  /// On a remote store a `WriteLock` at first reserves only some keys and blocks few writers, so it is taken sooner. A
+  /// large batch gets the lock after its first attempt, because the batch would probably lose again, and is slow to
+  /// send.
   private var attemptsBeforeLocking: Int {
     guard let memory else { return 3 }
     return expectsRivals || memory.footprint?.conditions.count ?? 0 > 1000 ? 1 : 2

@@ -17,17 +17,17 @@ package final class Transaction: StoreSnapshot {
   /// The saves and removals so far, in the order in which they were made.
   package private(set) var changes: [Change] = []
   private let engine: Engine
-  /// The new deadlines of keys that have been touched, but not saved or removed.
+  /// The new deadlines that `touch` has given to keys which this transaction has not saved or removed.
   private var touches: [String: Touch] = [:]
-  /// The earliest stored deadline that a touch has replaced.
+  /// The earliest stored deadline that `touch` has replaced.
   private var earliestRenewedDeadline = Int64.max
-  /// For each changed key, the position of its last change in `changes`.
+  /// Maps each changed key to the position of its last change in `changes`.
   private var positions = SortedMap<Int>()
   private var savedValues = SortedMap<Data>()
-  /// For each scan, the last key of the leading run of stored keys that this transaction has replaced or removed.
+  /// Maps a scan to the last of the consecutive stored keys at its start that this transaction has replaced or removed.
   ///
-  /// Listings skip that run. Otherwise a transaction that takes one record after another from the front of a range
-  /// would list all the earlier ones again each time.
+  /// Listings skip those keys. Otherwise a transaction that removes one value after another from the front of a range
+  /// would list all the earlier keys again each time.
   private var replacedRuns: [ScanBounds: String] = [:]
 
   fileprivate init(over base: any StoreSnapshot, engine: Engine) {
@@ -153,7 +153,8 @@ package final class Transaction: StoreSnapshot {
 extension Engine {
   /// Runs `body` once on a consistent state, and returns its result, its changes and the reads that they depend on.
   ///
-  /// This does not commit them. It throws `StaleRead` if the attempt has to be repeated.
+  /// This does not commit the changes, but it may first remove expired values in commits of its own. It throws
+  /// `StaleRead` if the attempt has to be repeated.
   package func runTransaction<Result>(in retry: Retry, _ body: (Transaction) throws -> Result) throws -> (
     result: Result, write: Write, reads: ReadSet
   ) {
@@ -169,9 +170,9 @@ extension Engine {
         }
       }
       // On a store without reserved records, listings skipped the check for expired values. Read the catalog, so that
-      // the commit fails if the store has gained one since.
+      // the commit fails if the store has gained a catalog since.
       if storage.keepsRecords, !hadRecords, recorder.reads.hasRanges { _ = try recorder.read(Catalog.key) }
-      // A touch must not revive a value that others may have seen expire. Retry only once, though: with many values,
+      // `touch` must not revive a value that others may have seen expire. Retry only once, though: with many values,
       // one could expire during every attempt.
       if retry.attempt == 1, transaction.renewsTooLate { throw StaleRead() }
       var reads = recorder.reads
@@ -190,7 +191,7 @@ extension Engine {
       return (value, reads)
     }
     return try Retry(on: storage).run { retry in
-      // If the update's lock or snapshot is lost during the read, repeat just the read, without them.
+      // If the update's lock or snapshot is lost during the read, repeat just the read, without that lock or snapshot.
       let source = retry.attempt == 1 ? update : retry
       guard storage.isRemote else { return try read(from: source.lock?.state ?? storage.latest) }
       return try storage.withOneState(in: source, forWrite: true, read)

@@ -1,9 +1,9 @@
 import StoreSupport
 
-/// A save or removal of one key, with notes for the maintainers.
+/// A save or removal of one key, with attachments for each `Maintainer`, such as a deadline.
 package struct Change: Sendable {
   package var stored: StoreBatch.Change
-  /// Attachments for the maintainers, such as a deadline or index values. Each maintainer picks out its own by type.
+  /// Attachments, such as a `DeadlineNote` or an `IndexNote`. Each `Maintainer` picks out its own by type.
   package var notes: [any AnyObject & Sendable] = []
   /// Whether this is maintenance that only stores a value in another form. A cache does not count it as a use.
   package var isUpkeep = false
@@ -83,10 +83,12 @@ extension Engine {
 
   func commit(_ write: Write, given reads: ReadSet, under lock: WriteLock?) throws {
     let isWriting = write.changesAnything
-    // Without the lock each summary is read twice, to plan and to check it, so a large write locks from the start.
+    // Without the lock each key's `Summary` is read twice, once to build the batch and once to check it. So a large
+    // write locks from the start.
     let readsMuch = write.changes.count >= 100 && catalogCache.lastSeen?.catalog != nil
     let locksAtOnce = isWriting && options.capacity != nil || readsMuch
-    // A guess takes a summary to be absent. That would be wrong in a cache, where eviction reads existing summaries.
+    // `GuessingState` guesses that a key has no `Summary`. That would be wrong in a cache, where eviction reads
+    // existing summaries.
     let mayGuess = storage.isRemote && write.isSmall && options.capacity == nil
     do {
       try commit(given: reads, under: lock, locksAtOnce: locksAtOnce, mayGuess: mayGuess, upgradesFirst: isWriting) {
@@ -101,7 +103,8 @@ extension Engine {
     }
   }
 
-  /// Commits the changes that `plan` adds to a draft, together with the maintainers' records.
+  /// Commits the changes that `plan` adds to a draft, together with the reserved records that follow from those
+  /// changes.
   ///
   /// With `upgradesFirst`, a store of format 1 is upgraded before the plan runs. See `Storage.commit` for the other
   /// parameters.

@@ -63,8 +63,8 @@ package final class WriteLock: Sendable {
     }
   }
 
-  /// The state under the lock, or nil if the store has no exclusive writes. Reads throw `StaleRead` once the lock has
-  /// ended.
+  /// A snapshot that reads under the lock, or nil if the store has no exclusive writes. Reads throw `StaleRead` once
+  /// the lock has ended.
   var state: (any StoreSnapshot)? { storage.canLock ? LockedState(lock: self) : nil }
 
   var keepsAllWritersOut: Bool { storage.canLock && footprint == nil }
@@ -77,7 +77,7 @@ package final class WriteLock: Sendable {
 
   /// How long the current thread may wait for another thread to take over some work, and still keep its lock.
   ///
-  /// It is a twentieth of the lease, which grows with each lost lock. Nil if the thread has no lock.
+  /// It is a twentieth of the lease, and the lease grows with each lost lock. Nil if the thread has no lock.
   package static var graceOfCurrent: Duration? { current.value.map { $0.lease / 20 } }
 
   func whileRunning<Result>(_ closure: () throws -> Result) rethrows -> Result {
@@ -152,7 +152,7 @@ package final class WriteLock: Sendable {
     storage.environment.wait(on: monitor, upTo: nil, until: isReady) { $0.outcome }
   }
 
-  /// A state that forwards each read to the thread that holds the lock.
+  /// A snapshot that forwards each read to the thread that holds the lock.
   private struct LockedState: StoreSnapshot {
     let lock: WriteLock
 
@@ -164,8 +164,8 @@ package final class WriteLock: Sendable {
 
     func prefetch(keys: [String], listings: [KeyScan], scans: [KeyScan]) {
       guard lock.storage.isRemote, !keys.isEmpty || !listings.isEmpty else { return }
-      // Ignore errors: if the lock has ended, the next read reports that. Do not prefetch scans, because this state
-      // splits them into smaller ones.
+      // Ignore errors: if the lock has ended, the next read reports that. Do not prefetch scans, because
+      // `LockedState.scan` splits them into smaller ones.
       _ = try? ask { $0.prefetch(keys: keys, listings: listings, scans: []) }
     }
 

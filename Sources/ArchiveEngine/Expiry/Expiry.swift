@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// What a save does to its key's deadline. A save without this note clears the deadline.
+/// What a save does to its key's deadline. A `Change` that has no `Deadline` clears the key's deadline.
 package enum Deadline: Sendable {
   /// The key keeps the deadline that it has.
   case kept
@@ -10,10 +10,10 @@ package enum Deadline: Sendable {
   var time: Int64? { if case .at(let time) = self { time } else { nil } }
 }
 
-/// The maintainer of deadlines, which also owns the clock that they are compared with.
+/// The `Maintainer` of deadlines, which also owns the clock that they are compared with.
 ///
 /// The clock only decides when a value is hidden and when it is swept, that is, removed. Until then an expired value
-/// stays in its indexes and in a cache's accounts, since a program with a slower clock may still see it.
+/// stays in its indexes and counts towards a cache's size, since a program with a slower clock may still see it.
 package final class Expiry: Maintainer {
   static let timeline = Timeline("d", of: "deadline") { $0.deadline }
 
@@ -36,19 +36,21 @@ package final class Expiry: Maintainer {
     clock.withLock { $0 = source }
   }
 
-  /// Returns the time `lifetime` from now in microseconds since 1970, clamped to the range that records can hold.
+  /// Returns the time `lifetime` from now in microseconds since 1970, clamped to the range that reserved records can
+  /// hold.
   package func time(after lifetime: Duration) -> Int64 {
     let start = (clock.withLock { $0 }.call(()).timeIntervalSince1970 * 1e6).rounded()
     let microseconds = lifetime == .zero ? start : start + (lifetime / .microseconds(1)).rounded(.up)
     return microseconds > 0 ? Int64(min(microseconds, 0x1p62)) : 0
   }
 
-  /// Returns the deadline of each key. This works in both formats, and falls back to the timeline if a summary is
-  /// damaged.
+  /// Returns the deadline of each key. This works in formats 1 and 2. If a key's `Summary` is damaged, this searches
+  /// the whole `Timeline` of deadlines instead.
   func deadlines(of keys: [String], in state: any StoreSnapshot) throws -> [Int64?] {
     let catalog = try keys.isEmpty ? Catalog() : catalogCache.readableCatalog(in: state)
     guard catalog?.hasDeadlines != false else { return keys.map { _ in nil } }
-    // An upgrade moves deadlines from the old records into the summaries. Reading the old ones first misses none.
+    // An upgrade moves deadlines from the reserved records of format 1 into each key's `Summary`. Read format 1 first,
+    // so that a concurrent upgrade cannot make us miss a deadline.
     let earlier = try catalog?.isCurrent == true ? nil : Format1.deadlines(of: keys, in: state)
     let summaries = try state.readEach(keys.map { Summary.family[$0] }).map(Summary.init(in:))
     let damaged = zip(keys, summaries).filter { $1 == nil }.map(\.0)
@@ -97,7 +99,7 @@ extension Change {
 
   package var deadline: Deadline? { note(DeadlineNote.self)?.deadline }
 
-  /// Attaches a deadline note. The change must not have one yet.
+  /// Attaches a deadline to this change, which must not have one yet.
   package mutating func addDeadline(_ deadline: Deadline) { notes.append(DeadlineNote(deadline)) }
 
   /// Whether the save keeps the key's existing deadline.
@@ -112,7 +114,7 @@ extension Change {
 extension Engine {
   /// Returns a key's deadline, or nil if it has none or has no value in `state`.
   package func deadline(ofKey key: String, in state: any StoreSnapshot) throws -> Int64? {
-    // Look even if the store has no reserved records yet, so that a transaction depends on their absence.
+    // Look even if the store has no reserved records yet, so that a transaction depends on there being no deadline.
     guard try state.contains(key), storage.keepsRecords else { return nil }
     return try expiry.deadlines(of: [key], in: state)[0]
   }

@@ -14,8 +14,8 @@ struct SweepSchedule {
 
   mutating func note(saves count: Int) { saves += count }
 
-  /// Returns how many values to sweep now, or zero if no sweep is due, and then restarts the schedule. It is at least
-  /// twice the number saved since the last sweep, so that sweeping catches up.
+  /// Returns how many expired values to remove now, and restarts the schedule. Returns zero if no sweep is due. The
+  /// result is otherwise at least twice the number saved since the last sweep, so that sweeping catches up.
   mutating func allowance(at now: Int64) -> Int {
     guard saves >= savesBetweenSweeps || saves > 0 && abs(now - lastSweep) >= microsecondsBetweenSweeps else {
       return 0
@@ -26,13 +26,13 @@ struct SweepSchedule {
 }
 
 extension Expiry {
-  /// Counts saves, and postpones the draft for a sweep if one is due. The sweep runs first, so that an error from it
-  /// still means that the write was not made.
+  /// Counts saves, and postpones the commit for a sweep of expired values if one is due. The sweep runs first, so that
+  /// an error from it still means that the write was not made.
   func sweepIfDue(before draft: Draft, saving count: Int) {
     guard count > 0 else { return }
     sweepSchedule.withLock { $0.note(saves: count) }
-    // A sweep would change ranges that a transaction has listed. In that case, leave it to the next transaction's
-    // start.
+    // A sweep would change ranges that a transaction has listed. In that case, leave the sweep to the start of the next
+    // transaction.
     guard draft.mayBePutOff, !draft.dependsOnRanges, let sweep = dueSweep() else { return }
     draft.putOff(until: sweep)
   }
@@ -50,14 +50,14 @@ extension Expiry {
     }
   }
 
-  /// Removes due timeline records and their values, except for keys that the draft changes. Returns the number of
-  /// values removed.
+  /// Removes `records`, which are entries of the `Timeline` whose deadlines have passed, and the values that they refer
+  /// to, except for keys that the draft changes. Returns the number of values removed.
   @discardableResult
   func sweep(_ records: [String], in draft: Draft) throws -> Int {
     let due = records.filter { !draft.isChanging(Self.timeline.timeAndKey(of: $0).key) }
     let scheduled = due.map(Self.timeline.timeAndKey)
-    // A record that disagrees with the deadline in the key's summary is left over from damage. Remove it, but keep the
-    // value.
+    // A `Timeline` entry whose time is not the deadline in its key's `Summary` is left over from damage. Remove that
+    // entry, but keep the user's value.
     let summaries = try draft.summaries(of: scheduled.map(\.key))
     let expired = zip(scheduled, summaries).filter { $0.time == $1.contents.deadline }.map(\.0.key)
     for record in due { draft.set(nil, forRecord: record) }

@@ -1,7 +1,7 @@
 /// A view of a state in which expired values are absent. Reserved records are passed through unchanged.
 ///
-/// Only a read reveals whether the store has reserved records, and so possibly deadlines. While it seems to have none,
-/// each method reads first and then checks again.
+/// Only a read reveals whether the store has reserved records, and so possibly deadlines. While the store seems to have
+/// none, each method reads first and then checks `mayHoldRecords` again.
 ///
 /// The catalog says whether there are deadlines. Reading it also checks that the store has not moved.
 final class UnexpiredState: StateView {
@@ -15,11 +15,11 @@ final class UnexpiredState: StateView {
   /// The keys that were asked for by name and reported absent, although their expired values are still stored.
   private(set) var keysFoundExpired = Set<String>()
 
-  /// What a search of the timeline for passed deadlines has found.
+  /// What a search of the `Timeline` for passed deadlines has found.
   private enum PassedDeadlines {
     /// The keys of all expired values.
     case few([String])
-    /// There were more than the search lists, or the catalog is unreadable or of format 1.
+    /// There were more expired values than the search lists, or the catalog is unreadable or of format 1.
     case many
   }
 
@@ -32,7 +32,7 @@ final class UnexpiredState: StateView {
     case done
   }
 
-  /// The most expired keys to list. Beyond this it is quicker to check each key that is read. Writes sweep expired
+  /// The most expired keys to list. Beyond this it is quicker to check each key that is read. Writes remove expired
   /// values, so there are seldom so many.
   private static var maxListedKeys: Int { 2000 }
 
@@ -70,13 +70,14 @@ final class UnexpiredState: StateView {
     do {
       if let values = try readWithDeadlines(keys) { return values }
     } catch let error as ArchiveError where error.isAboutValue || error.kind == .configuration {
-      // A value or record is unreadable. `readSlowly` reads them one by one, and finds out whether that matters.
+      // A value or a reserved record is unreadable. `readSlowly` reads the keys one by one, and finds out whether that
+      // matters.
     }
     return try stored is LatestState ? storage.reading { try readSlowly(keys, in: $0) } : readSlowly(keys, in: stored)
   }
 
-  /// Reads the values in one call to the store, with their summaries and the catalog as far as the cached catalog calls
-  /// for them. Returns nil if that turns out not to be enough.
+  /// Reads the values in one call to the store, together with each key's `Summary` if the cached catalog has deadlines,
+  /// and usually with the catalog. Returns nil if those do not show which values have expired.
   private func readWithDeadlines(_ keys: [String]) throws -> [StoredValue?]? {
     let expected = expiry.catalogCache.lastSeen?.catalog
     let readsSummaries = expected?.hasDeadlines == true && expected?.isCurrent == true
@@ -87,7 +88,8 @@ final class UnexpiredState: StateView {
     var names: [String] = []
     names.reserveCapacity(keys.count * (readsSummaries ? 2 : 1) + 1)
     names += keys
-    // Reserved keys have no summary, so repeat the key to keep the halves aligned.
+    // A reserved key has no `Summary`, so repeat the key itself. Each summary is then `keys.count` places after its
+    // key.
     if readsSummaries { for key in keys { names.append(ReservedKey.contains(key) ? key : Summary.family[key]) } }
     if readsCatalog { names.append(Catalog.key) }
     var values = try stored.read(names)
@@ -177,8 +179,8 @@ final class UnexpiredState: StateView {
     return try keysWithPassedDeadlines().map { try expired(among: $0.filter(scan.contains), in: stored).sorted() }
   }
 
-  /// Returns the keys of all passed deadlines. Nil if there are too many, or if the catalog is unreadable or of format
-  /// 1.
+  /// Returns the keys whose deadlines have passed. Nil if there are too many, or if the catalog is unreadable or of
+  /// format 1.
   private func keysWithPassedDeadlines() throws -> [String]? {
     if case .few(let keys) = passedDeadlines { return keys }
     guard try readCatalog()?.isCurrent == true else { return nil }
@@ -203,7 +205,7 @@ final class UnexpiredState: StateView {
     }
   }
 
-  /// Whether any value in `scan` may have expired. Only false is certain.
+  /// Whether any value in `scan` may have expired. A result of true can be wrong, but false cannot.
   private func hasExpired(in scan: KeyScan) throws -> Bool {
     guard !scan.isReserved, storage.mayHoldRecords else { return false }
     passedDeadlines = try passedDeadlines ?? lookForPassedDeadlines()

@@ -13,7 +13,7 @@ extension Engine {
   /// Writes one state of the store to `output` as an export. If this throws, the stream lacks its last block, so no
   /// import accepts it as complete.
   ///
-  /// With `checksValues`, a value that fails `checkIsSound` within `limits` stops the export.
+  /// With `checksValues`, this throws at the first value that fails `checkIsSound` within `limits`.
   package func export(
     to output: @escaping (Data) throws -> Void, limits: ArchiveLimits, checksValues: Bool, progress: ProgressHandler
   )

@@ -32,7 +32,7 @@ struct ExportBlock {
     self.catalog = catalog
   }
 
-  /// Parses a block. Throws if it is malformed, or has a name that is not valid for a key or a record.
+  /// Parses a block. Throws if it is malformed, or has a name that is not valid for a user's key or a reserved record.
   init(_ data: Data) throws {
     guard let entries = RecordReader.read(data, Self.entries) else { throw Self.malformed }
     for (kind, name, content) in entries {
@@ -59,7 +59,7 @@ struct ExportBlock {
     }
     for change in changes {
       guard let data = change.data else { continue }
-      // Drop the reserved prefix, so that a record's name is ordinary text like any key.
+      // Drop the reserved prefix, so that a reserved record's name is ordinary text like any key.
       if ReservedKey.contains(change.key) {
         append(.record, change.key.droppingBytes(1), data)
       } else {

@@ -13,12 +13,12 @@ package struct Import {
   package init(into engine: Engine, from input: @escaping (Int) throws -> Data) throws {
     try engine.checkWritable()
     try engine.require(.records, for: "an import")
-    // Throw `moved` for a sealed store now. A handle with `next` then retries on that store, which only works while
-    // nothing has been read from the stream.
+    // If this store has moved, throw `moved` now. A handle with `next` then retries on the next store, which only works
+    // while nothing has been read from the stream.
     if try engine.sealID() != nil { try engine.checkIsInUse() }
     destination = Destination(engine)
     try destination.checkIsNoCache()
-    // A block holds a few megabytes, plus one more value or record that can have the maximum size.
+    // A block holds a few megabytes, plus one more value or reserved record that can have the maximum size.
     let maxBlockSize = max(engine.options.limits.maxSize, ArchiveLimits().maxSize) + (16 << 20)
     stream = try BlockStream.Reader(from: input, maxBlockSize: maxBlockSize)
     let firstBlock = try stream.readBlock()
@@ -96,7 +96,7 @@ package struct Import {
     }
     try destination.claim(id: header.id, in: .importing, replacing: earlier)
     try destination.acquire(id: header.id, in: [.importing])
-    // A store without values can still have records, such as a list of indexes.
+    // A store without values can still have reserved records, such as a list of indexes.
     try destination.empty()
   }
 

@@ -1,7 +1,9 @@
 /// An engine presented as an `ArchiveStore`, for a layer or for a program that opens a store without `Archives`.
 ///
-/// Such code may know nothing of reserved records. Going through the engine makes its reads hide expired values and its
-/// writes keep deadlines and indexes right. It also enforces `readonly=true` and `max_size`.
+/// Such code may know nothing of reserved records. So reads of one key and listings of a `KeyRange` hide expired
+/// values, and `apply(_:)` keeps deadlines and indexes right and enforces `max_size`. But snapshots and reads of
+/// several keys show expired values, and exclusive writes and batches that name a reserved record leave deadlines and
+/// indexes to the caller. All writes enforce `readonly=true`.
 package struct ExposedStore: ForwardingStore {
   package let engine: Engine
 
@@ -51,8 +53,8 @@ package struct ExposedStore: ForwardingStore {
 }
 
 extension StoreBatch {
-  /// Whether the batch names a reserved record. Its caller is then taken to maintain all records itself, so the batch
-  /// bypasses the maintainers.
+  /// Whether the batch names a reserved record. Its caller is then taken to maintain all reserved records itself, so
+  /// the batch bypasses every `Maintainer`.
   fileprivate var namesRecords: Bool {
     (conditions.map(\.key) + changes.map(\.key)).contains(where: ReservedKey.contains)
   }

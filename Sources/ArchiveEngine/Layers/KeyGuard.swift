@@ -2,25 +2,25 @@ import StoreSupport
 
 /// Decides whether a handle may write to an encrypted store, and with which encryption key.
 ///
-/// It goes by the store's `KeyList`, whose revision is a condition of every commit. A store from release 1.1, or one
-/// that cannot keep reserved records, has no list, so its values are searched for the keys that they use.
+/// It goes by the store's `KeyList`, whose revision each commit normally has as a condition. A store from release 1.1,
+/// or one that cannot keep reserved records, has no list, so its values are searched for the keys that they use.
 final class KeyGuard: Sendable {
   /// Permission for one commit: the key to encrypt with, and what the commit must check and store.
   struct Permit {
     let keyID: String
-    /// Whether the store is known to use a key already. If not, it gets a list only along with its first encrypted
-    /// value, because a list locks out plaintext writers permanently.
+    /// Whether the store is known to use a key already. If not, the store gets a `KeyList` only along with its first
+    /// encrypted value, because that list locks out plaintext writers permanently.
     let isStoreEncrypted: Bool
-    /// The condition that the list is unchanged.
+    /// The condition that the `KeyList` is unchanged.
     var conditions: [StoreBatch.Condition] = []
-    /// The new content of the list, if it has to change. Writing it takes the store's exclusive write.
+    /// The new content of the `KeyList`, if it has to change. Writing it takes the store's exclusive write.
     var newList: Data?
   }
 
   private struct StoredList {
     var list = KeyList()
     var revision: Revision?
-    /// Whether a lower layer refused to read the record. There is then no revision to use as a condition.
+    /// Whether a lower layer refused to read the `KeyList`. There is then no revision to use as a condition.
     var isUnreadable = false
   }
 
@@ -50,7 +50,7 @@ final class KeyGuard: Sendable {
   /// Stops using a `KeyList`. Call this if the backend turns out not to let this user create reserved records.
   func stopKeepingList() { state.withLock { $0.keepsList = false } }
 
-  /// Makes the next permit read the list again.
+  /// Makes the next permit read the `KeyList` again.
   func forgetList() { state.withLock { $0.known = nil } }
 
   /// Returns the permit for one commit. Throws `unknownKey` if the store uses encryption keys and the handle has none
@@ -101,7 +101,7 @@ final class KeyGuard: Sendable {
   }
 
   /// Returns one of `keyIDs` that a stored value is encrypted with, or nil if nothing shows that the store uses any
-  /// key. Throws if it uses only other keys.
+  /// key. Throws if the store uses only other keys.
   private func keyInUse(among keyIDs: [String], in store: any StoreSnapshot, beside stored: StoredList) throws
     -> String?
   {
@@ -121,7 +121,8 @@ final class KeyGuard: Sendable {
     return try outcome.get()
   }
 
-  /// Stops at the first value that needs one of `keyIDs`. Fails if there is none, and some value needs another key.
+  /// Reads values until one needs an encryption key in `keyIDs`, and returns that key's id. If no value does, the
+  /// result is a failure if some value needs another key, and otherwise nil.
   private func searchValues(for keyIDs: [String], in store: any StoreSnapshot) throws -> Result<String?, ArchiveError> {
     var outcome = Result<String?, ArchiveError>.success(nil)
     var cursor = Cursor(KeyScan())

@@ -11,7 +11,8 @@ struct KeyList: Codable, Equatable {
 
   init() {}
 
-  /// Parses the record, and fails if it is damaged. Callers then search the values for keys, as if there were no list.
+  /// Parses the reserved record, and returns nil if it is damaged. Callers then search the values for encryption keys,
+  /// as if there were no list.
   init?(_ data: Data) {
     guard let list = try? JSONDecoder().decode(Self.self, from: data) else { return nil }
     self = list

@@ -15,7 +15,8 @@ package struct LayerStack: Sendable {
   private(set) var detectsDamage = false
   /// The transforms that keep reserved records of their own, each with the store below it.
   private var recordKeepers: [(transform: any RecordKeepingTransform, base: any ArchiveStore)] = []
-  /// Nil if the store was not opened from a URL, since only a URL can leave out a layer by mistake.
+  /// The guard against mixing plaintext and encrypted values. Nil if the store was not opened from a URL, since only a
+  /// URL can leave out a layer by mistake.
   private let plaintextGuard: PlaintextGuard?
   /// The backend and then each layer, with the store's capabilities at that level.
   private var levels: [(name: String, capabilities: StoreCapabilities)]
@@ -31,8 +32,8 @@ package struct LayerStack: Sendable {
     levels = [(name, backend.capabilities)]
   }
 
-  /// The store below the lowest layer that keeps its own records. They are rewritten at this level, because higher
-  /// layers must never transform them.
+  /// The store below the lowest layer that keeps reserved records of its own. Those records are rewritten at this
+  /// level, because higher layers must never transform them.
   var layerRecordStore: (any ArchiveStore)? { recordKeepers.first?.base }
 
   /// The names of the layers, starting with the one nearest the backend.
@@ -80,7 +81,7 @@ package struct LayerStack: Sendable {
   /// Writes a consistent copy of the store to `path`, which must be absolute and new.
   package func backUp(to path: String) throws { try (backup ?? store.backup)(path) }
 
-  /// Returns the layers' own records that are needed only by values in an outdated encoding.
+  /// Returns the layers' own reserved records that are needed only by values in an outdated encoding.
   func obsoleteRecords(in state: any StoreSnapshot) throws -> [String] {
     guard !recordKeepers.isEmpty, store.capabilities.contains(.records) else { return [] }
     let scans = KeyScan(prefix: ReservedKey.prefix).partsByPacking.filter { !$0.isPacked }.map(\.scan)
@@ -115,8 +116,8 @@ package struct LayerStack: Sendable {
     if let layer = try missingLayer() { throw layer.error }
   }
 
-  /// Throws if the store has zlib dictionaries and this handle lacks the layer. A copy leaves a layer's records behind,
-  /// so the compressed values would be unreadable there.
+  /// Throws if the store has zlib dictionaries and this handle lacks the layer. A copy, a move or an export would then
+  /// transfer the values still compressed, but not the dictionaries, so the destination could not decompress them.
   func checkNeedsNoDictionaries(in state: any StoreSnapshot) throws {
     guard store.capabilities.contains(.records), plaintextGuard != nil, !zlibProbe.isLayerInUse else { return }
     if try state.hasKeys(in: KeyScan(prefix: ReservedKey.prefix + "z:")) { throw MissingLayer.zlib.error }

@@ -2,7 +2,7 @@
 enum MissingLayer: String {
   case encrypted, checked, zlib
 
-  /// Identifies the layer whose output `data` looks like. Fails if there is none.
+  /// Identifies the layer whose output `data` looks like. Returns nil if there is none.
   init?(formOf data: Data) {
     let format = DataFormat(detecting: data)
     if format == .encrypted {
@@ -16,8 +16,8 @@ enum MissingLayer: String {
     }
   }
 
-  /// Identifies the layer whose output all of a store's first eight values look like. For most stores the first value
-  /// already rules that out.
+  /// Identifies the layer whose output all of a store's first eight values look like. Returns nil if there is no such
+  /// layer, which for most stores the first value already shows.
   init?(shownBy store: any StoreSnapshot, zlibProbe: ZlibProbe) throws {
     var found: MissingLayer?
     for key in try store.keys(in: KeyScan(limit: 8)) {

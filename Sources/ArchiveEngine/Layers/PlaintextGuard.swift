@@ -78,8 +78,8 @@ final class PlaintextGuard: ForwardingStore {
     case .writesPlaintext:
       if try sample().showsEncryptedStore { throw MissingLayer.encrypted.error }
     case .encrypts:
-      // Refuse to encrypt into a plaintext store, since the first encrypted value would lock its writers out
-      // permanently.
+      // Refuse to encrypt into a plaintext store, since the first encrypted value would lock that store's plaintext
+      // writers out permanently.
       guard try !hasKeyList(), try sample().showsPlainStore else { return }
       throw ArchiveError(
         .unprotected, "this store's values are not encrypted",

@@ -6,8 +6,8 @@ package final class TransformedStore: ForwardingStore {
   /// A batch whose values are encoded for the store below.
   private struct EncodedBatch {
     var batch: StoreBatch
-    /// Whether the batch writes one of the layer's own records, such as a dictionary. That needs the exclusive write,
-    /// so that two writers cannot do it at once.
+    /// Whether the batch writes one of the layer's own reserved records, such as a dictionary. That needs the exclusive
+    /// write, so that two writers cannot do it at once.
     var addsRecords: Bool
   }
 
@@ -23,7 +23,7 @@ package final class TransformedStore: ForwardingStore {
     self.transform = transform
     self.limits = limits
     recordKeeping = transform as? any RecordKeepingTransform
-    // A store has one list of keys, which belongs to the lowest layer that encrypts.
+    // A store has one `KeyList`, which belongs to the lowest layer that encrypts.
     let keepsKeyList = base.capabilities.contains(.records) && base.confidentialLayer == nil
     keyGuard = (transform as? any ConfidentialTransform).map { KeyGuard($0, keepsList: keepsKeyList) }
   }
@@ -39,8 +39,8 @@ package final class TransformedStore: ForwardingStore {
     try readingAgain { try decoded(base.read(keys), forKeys: keys, read: base.read) }
   }
 
-  /// Retries a read once if it finds corruption. Between reading a value and reading the record that it needs, such as
-  /// a dictionary, a `rewrite` can replace the value and remove the record.
+  /// Retries a read once if it finds corruption. Between reading a value and reading the reserved record that it needs,
+  /// such as a dictionary, a `rewrite` can replace the value and remove the record.
   private func readingAgain<Result>(_ read: () throws -> Result) throws -> Result {
     do {
       return try read()
@@ -64,7 +64,8 @@ package final class TransformedStore: ForwardingStore {
         try decodingFailedConditions { try base.apply(encoded.batch) }
         return
       } catch let error as ArchiveError where keyGuard?.keepsList == true && error.mayBeConflict(over: KeyList.key) {
-        // The list of keys has changed, so the values may need another key. Encode them again under the lock, below.
+        // The `KeyList` has changed, so the values may need another encryption key. Encode them again under the lock,
+        // below.
       }
     }
     try applyExclusively { _ in batch }
@@ -79,8 +80,8 @@ package final class TransformedStore: ForwardingStore {
   package func apply(
     reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
   ) throws {
-    // Adding one of the layer's own records needs the exclusive write, and a reservation is not enough. Such a batch is
-    // applied after the reservation has ended.
+    // Adding one of the layer's own reserved records needs the exclusive write, and a reservation is not enough. Such a
+    // batch is applied after the reservation has ended.
     var postponed: StoreBatch?
     try decodingFailedConditions {
       try base.apply(reserving: earlier, for: lease) { state in
@@ -110,8 +111,8 @@ package final class TransformedStore: ForwardingStore {
     }
   }
 
-  /// Whether `data` is stored untransformed. That is so for an empty packed record, such as an index entry, which has
-  /// nothing to encrypt or check.
+  /// Whether `data` is stored untransformed. That is so for an empty reserved record under `ReservedKey.packedPrefix`,
+  /// such as an index entry, which has nothing to encrypt or check.
   static func skipsLayers(_ data: Data, forKey key: String) -> Bool { data.isEmpty && ReservedKey.isPacked(key) }
 
   /// Makes this handle's first encryption key the store's only active one, so that no writer can save with another.
@@ -126,7 +127,7 @@ package final class TransformedStore: ForwardingStore {
   }
 
   /// Applies an encoded batch that `makeBatch` builds under the exclusive write of the store below, from a freshly read
-  /// list of keys.
+  /// `KeyList`. If the backend does not let this user create that list, this tries again without one.
   private func applyLocked(_ makeBatch: (any StoreSnapshot) throws -> StoreBatch) throws {
     guard let keyGuard else { return try base.applyExclusively(makeBatch) }
     var addsOnlyKeyList = false
@@ -140,7 +141,7 @@ package final class TransformedStore: ForwardingStore {
         return batch
       }
     } catch let error as ArchiveError where error.kind == .unsupported && addsOnlyKeyList {
-      // On PostgreSQL, only the table's owner may create its first reserved record. Carry on without a list of keys.
+      // On PostgreSQL, only the table's owner may create its first reserved record. Carry on without a `KeyList`.
       keyGuard.stopKeepingList()
       try base.applyExclusively(makeBatch)
     }

@@ -1,7 +1,7 @@
 import StoreSupport
 
-/// Builds a short string or byte sequence in a temporary stack buffer. A save makes many record names and index keys,
-/// and each would otherwise allocate an array.
+/// Builds a short string or byte sequence in a temporary stack buffer. A save makes many names of reserved records and
+/// index keys, and each would otherwise allocate an array.
 struct ByteWriter {
   private let buffer: UnsafeMutableBufferPointer<UInt8>
   private var count = 0

@@ -1,5 +1,6 @@
 // The engine's plain reads. A store without reserved records has no expired values and has not moved, so it needs no
-// checks. But only a read reveals whether it has such records, so the fast paths read first and then ask again.
+// checks. But only a read reveals whether the store has reserved records, so the fast paths read first and then check
+// `mayHoldRecords` again.
 extension Engine {
   /// Calls `body` with a view without expired values, in which each read sees the store's latest state.
   package func withLatest<Result>(_ body: (any StoreSnapshot) throws -> Result) throws -> Result {

@@ -1,9 +1,9 @@
 import StoreSupport
 
-/// The keys and ranges that some work has read, with what it found there, including absences.
+/// The keys and ranges that some work has read, with the result of each read, including absences.
 ///
-/// A `Recorder` collects it. A commit checks that it still holds before writing, and an observer checks it after each
-/// hint that the store has changed.
+/// A `Recorder` collects the set. A commit checks before writing that the results are unchanged, and an observer checks
+/// the same after each hint that the store has changed.
 package struct ReadSet: Sendable {
   /// What a read found under one key.
   package enum Seen: Equatable, Sendable {
@@ -152,7 +152,8 @@ struct Digest {
 
   init(of keys: [String]) { for key in keys { hasher.combine(key) } }
 
-  /// Nil means that there were too many keys to list. It is hashed as the empty key, which no real list contains.
+  /// Hashes a list of expired keys. Nil means that there were too many to list, and is hashed as the empty key, which
+  /// no real list contains.
   init(ofHidden keys: [String]?) { self.init(of: keys ?? [""]) }
 
   var value: Int { hasher.finalize() }

@@ -2,7 +2,8 @@
 package final class Recorder: StateView {
   package private(set) var reads = ReadSet()
   private let state: any StoreSnapshot
-  /// Checks after each read that all reads so far still hold together. Only a store without snapshots needs this.
+  /// Checks after each read that the results of all reads so far are still current. Only a store without snapshots
+  /// needs this.
   private let confirm: ((ReadSet) throws -> Bool)?
   private var positions: [String: Int] = [:]
   /// How many more bytes of revisions to keep. After that, keys are remembered by their digests.

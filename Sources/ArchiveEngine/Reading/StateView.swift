@@ -1,6 +1,6 @@
-/// A state that wraps another one, in order to hide values, record reads or answer them from memory.
+/// A `StoreSnapshot` that wraps another one, in order to hide values, record reads or answer them from memory.
 protocol StateView: StoreSnapshot {
-  /// The wrapped state.
+  /// The wrapped snapshot.
   var stored: any StoreSnapshot { get }
 
   /// Implements `StoreSnapshot.hiddenKeys(in:)` for this view.
@@ -30,7 +30,7 @@ extension StoreSnapshot {
 
   /// Returns the keys in `scan` whose values this state hides, or nil if there are too many to list.
   ///
-  /// A reader that answers from reserved records, such as index entries, needs them to leave out expired values.
+  /// A reader that answers from reserved records, such as index entries, needs these keys to leave out expired values.
   func hiddenKeys(in scan: KeyScan) throws -> [String]? {
     guard let view = self as? any StateView else { return [] }
     return try view.listHiddenKeys(in: scan)

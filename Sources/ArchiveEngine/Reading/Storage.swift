@@ -24,11 +24,12 @@ package final class Storage: Sendable {
   var canLock: Bool { capabilities.contains(.exclusiveWrites) }
   private var hasSnapshots: Bool { capabilities.contains(.snapshots) }
 
-  /// False as long as no state read so far had reserved records. Any read can change it, so check it after the read.
+  /// Whether any state of the store that has been read so far may have had reserved records. Any read can make it true,
+  /// so check it after the read.
   var mayHoldRecords: Bool { keepsRecords && store.mayHoldReservedRecords }
 
-  /// False as long as no state read so far was sealed or being filled by a move or an import. While it is false, a read
-  /// need not check the catalog for that.
+  /// Whether any state read so far may have been that of a store which has moved, or is being filled by a move or an
+  /// import. While this is false, a read need not check the catalog's `MoveState`.
   var mayHaveMoved: Bool { mayHoldRecords && store.mayHaveMoveMark }
 
   /// A view in which each read sees the store's latest state, so two reads need not be consistent with each other.
@@ -66,7 +67,8 @@ package final class Storage: Sendable {
   }
 
   /// Calls `body` with one consistent state: the state under `lock`, or else a snapshot. On a store without snapshots,
-  /// each read is followed by a check that the earlier reads still hold.
+  /// each read is followed by a check that the earlier reads are still current, and this throws `StaleRead` if one is
+  /// not.
   package func withOneState<Result>(under lock: WriteLock? = nil, _ body: (any StoreSnapshot) throws -> Result) throws
     -> Result
   {
@@ -81,7 +83,7 @@ package final class Storage: Sendable {
     try hasSnapshots ? store.withSnapshot(body) : body(latest)
   }
 
-  /// Whether all of `reads` hold together in the store's current state.
+  /// Whether repeating all of `reads` in the store's current state gives the same results.
   func holds(_ reads: ReadSet) throws -> Bool {
     guard !hasSnapshots else { return try reads.isOneRead ? reads.holds(in: latest) : reading(reads.holds) }
     // Without snapshots, only a batch can check several keys atomically. This one has conditions and no changes.

@@ -1,8 +1,9 @@
 import StoreSupport
 
-/// The root reserved record, which gives the format and says which features the store has records for.
+/// The root reserved record, which gives the format and says which features the store has other reserved records for.
 ///
-/// Every write depends on the catalog's revision, so no writer can miss a change to it.
+/// Every commit of a `Draft` is conditional on the catalog's revision, so no ordinary write can miss a change to the
+/// catalog.
 struct Catalog: Codable, Equatable, Sendable {
   /// Whether a cache has finished counting the sizes of the values that the store had before.
   enum Sizes: String, Codable { case counting, counted }
@@ -15,7 +16,7 @@ struct Catalog: Codable, Equatable, Sendable {
   var hasDeadlines = false
   /// The identifier of the newest index, or zero if the store has never had one.
   var lastIndexID = 0
-  /// The state of the cache's size accounting. Nil unless the store has been used as a cache.
+  /// Whether the cache has counted the sizes of all values. Nil unless the store has been used as a cache.
   var sizes: Sizes?
   /// The indexes of format 1. It is non-nil, even if empty, until the upgrade to format 2 is complete.
   var indexes: [Format1.Index]?
@@ -98,13 +99,13 @@ final class CatalogCache: Sendable {
 
   func forget() { last.withLock { $0 = nil } }
 
-  /// Lets this handle use the store even though the move with this id has sealed it, or is still filling it.
+  /// Lets this handle use the store even though the move with this id has `sealed` it, or is still `filling` it.
   func admit(moveWithID id: String) { admittedMove.withLock { $0 = id } }
 
   func catalog(in state: any StoreSnapshot) throws -> Catalog? { try catalog(from: state.read(Catalog.key), in: state) }
 
-  /// Returns the catalog for `stored`, its record as read from `state`. Throws if it is damaged or lost, or if a move
-  /// forbids using the store.
+  /// Returns the catalog for `stored`, its reserved record as read from `state`. Throws if the catalog is damaged or
+  /// lost, or if a move forbids using the store.
   func catalog(from stored: StoredValue?, in state: any StoreSnapshot) throws -> Catalog? {
     if let known = lastSeen, known.revision == stored?.revision { return known.catalog }
     if stored == nil, try state.withoutRecording(Self.isLost) { throw Catalog.damage }
@@ -119,7 +120,7 @@ final class CatalogCache: Sendable {
     throw refusal
   }
 
-  /// Whether the catalog is missing although the store has records that only exist together with one.
+  /// Whether the catalog is missing although the store has reserved records that only exist together with a catalog.
   ///
   /// A catalog is never removed, and it is looked for last. So the answer is right even if the reads see different
   /// states.
@@ -131,7 +132,7 @@ final class CatalogCache: Sendable {
   }
 
   /// Returns the catalog, or nil if it is damaged or needs a layer that this handle lacks, so that values can still be
-  /// read. A store without a catalog gives an empty one.
+  /// read. A store without a catalog gives an empty one. It still throws `moved` if a move forbids using the store.
   func readableCatalog(in state: any StoreSnapshot) throws -> Catalog? {
     do {
       return try catalog(in: state) ?? Catalog()
@@ -143,8 +144,8 @@ final class CatalogCache: Sendable {
 }
 
 extension Engine {
-  /// Throws `moved` if the store has moved or is still being filled. Reads check that themselves, so this is for work
-  /// that reads no values through the engine.
+  /// Throws `moved` if the store has moved or is still being filled. Reads make this check themselves, so this is for
+  /// work that reads no values through the engine.
   package func checkIsInUse() throws {
     if storage.keepsRecords { _ = try catalogCache.readableCatalog(in: storage.latest) }
   }

@@ -1,6 +1,6 @@
 import StoreSupport
 
-// Records that are rarely written are JSON, framed by `RecordWriter` with a length and a checksum like any other.
+// Reserved records that are rarely written are JSON, to which `RecordWriter` adds a length and a checksum.
 extension Encodable {
   func record() throws -> Data {
     let encoder = JSONEncoder()
@@ -12,7 +12,7 @@ extension Encodable {
 }
 
 extension Decodable {
-  /// Decodes the result of `record()`. Fails if the record is absent or damaged.
+  /// Decodes the result of `record()`. Returns nil if the reserved record is absent or damaged.
   init?(record: Data?) {
     guard let record, let json = RecordReader.read(record, { $0.bytes()?.data }),
       let value = try? JSONDecoder().decode(Self.self, from: json)

@@ -3,7 +3,8 @@ import KeyedArchive
 // Verification and repair of reserved records. Most can be derived from other records or from a value, so a damaged one
 // can be rebuilt.
 extension Engine {
-  /// Rebuilds damaged records. Returns an error for each problem that only the app's code can repair.
+  /// Rebuilds damaged reserved records, and upgrades a store of format 1. Returns an error for each problem that only
+  /// the app's code can repair.
   @discardableResult
   func mendRecords() throws -> [ArchiveError] {
     guard storage.keepsRecords else { return [] }
@@ -13,7 +14,7 @@ extension Engine {
     var cursor = Cursor(Summary.family.all)
     while let items = try cursor.nextScanned(in: storage.latest) {
       let damaged = try items.filter { try Summary.stored(in: $0) == nil }.map { Summary.family.key(of: $0.key) }
-      // Loading a damaged summary into a draft is enough to rebuild it.
+      // Loading a damaged `Summary` into a `Draft` is enough to rebuild it.
       if !damaged.isEmpty { try commit(locksAtOnce: true) { _ = try $0.summaries(of: damaged) } }
     }
     return try losses + maintainers.flatMap { try $0.mend(in: self) }
@@ -37,7 +38,8 @@ extension Engine {
     }
   }
 
-  /// Whether this handle seems to have the layers that wrote the store, judged by a sample of its records or values.
+  /// Whether this handle seems to have the layers that wrote the store, judged by a sample of its reserved records or
+  /// values.
   ///
   /// With the wrong layers an intact catalog looks damaged too, and must not be replaced. One other record or value
   /// that reads correctly shows that the layers are right.

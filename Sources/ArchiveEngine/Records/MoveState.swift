@@ -1,4 +1,4 @@
-/// A store's role in a move or an import. It is part of the catalog, so every write depends on it.
+/// A store's role in a move or an import. It is part of the catalog, so ordinary writes are conditional on it.
 ///
 /// The source of a move goes from `noting` to `sealed` or `cancelled`. The destination goes from `claimed` through
 /// `filling` to `arrived`.
@@ -8,10 +8,10 @@ struct MoveState: Codable, Equatable, Sendable {
     case noting
     /// The source refuses all calls, because the destination has taken over.
     case sealed
-    /// The source is in ordinary use again. It keeps the id, which shows which destination may be emptied.
+    /// The source is in ordinary use again. It keeps the move's id, which shows which destination may be emptied.
     case cancelled
-    /// The destination is reserved, and the source may not have the id yet. No source can have been sealed for it, so
-    /// another move may still take this store.
+    /// The destination is reserved, and the source may not have the id yet. No source can have handed over to this
+    /// store yet, so another move may still take this store.
     case claimed
     /// The destination is receiving the source's contents.
     case filling
@@ -21,15 +21,16 @@ struct MoveState: Codable, Equatable, Sendable {
     case arrived
   }
 
-  /// The prefix of the records that track a move. They belong to one store, and are never copied to another.
+  /// The prefix of the reserved records that track a move. They belong to one store, and are never copied to another.
   static let recordPrefix = ReservedKey.packedPrefix + "move"
-  /// The key of a backup copy of the move state, so that damage to the catalog cannot undo a seal.
+  /// The key of a backup copy of the move state, so that damage to the catalog cannot bring a `sealed` store back into
+  /// use.
   static let copyKey = recordPrefix
 
   /// The move's identifier, which is the same in the source and the destination.
   let id: String
   var phase: Phase
-  /// The id of the move that has filled this store. It stays when the store takes part in a later one.
+  /// The id of the move that has filled this store. It stays when the store takes part in a later move.
   var origin: String?
 
   init(id: String, phase: Phase, origin: String? = nil) {
@@ -38,13 +39,13 @@ struct MoveState: Codable, Equatable, Sendable {
     self.origin = origin
   }
 
-  /// Reads the backup copy under `copyKey`. Fails if that is absent or damaged.
+  /// Reads the backup copy under `copyKey`. Returns nil if that is absent or damaged.
   init?(copyIn state: any StoreSnapshot) throws {
     guard let copy = try Self(record: state.readEach([Self.copyKey])[0].soundValue?.data) else { return nil }
     self = copy
   }
 
-  /// Whether this store takes over from the source that was sealed with `sealID`.
+  /// Whether this store takes over from a `sealed` source whose move has the id `sealID`.
   func isDestination(ofMoveWithID sealID: String) -> Bool { origin == sealID || id == sealID && phase == .filling }
 
   /// Whether the move with `moveID` has claimed this store and has not yet opened it for ordinary use.
@@ -77,7 +78,7 @@ extension Catalog {
   }
 
   /// Reads a store's catalog, or gives an empty one if it has none. Unlike `CatalogCache`, this does not refuse a store
-  /// that is sealed or being filled, so the code that carries out moves uses it.
+  /// that has moved or is being filled, so the code that carries out moves uses it.
   init(storedIn state: any StoreSnapshot) throws {
     self = try state.read(Self.key).map { try Catalog($0.data) } ?? Catalog()
   }

@@ -84,8 +84,8 @@ struct RecordReader {
 }
 
 extension Cursor.Item {
-  /// Throws `unknownKey` if the record is encrypted under a key that this handle lacks. Such a record is not damaged,
-  /// and must not be replaced.
+  /// Throws `unknownKey` if this reserved record is encrypted under a key that this handle lacks. Such a record is not
+  /// damaged, and must not be replaced.
   func checkEncryptionKeyIsKnown() throws {
     if !isReadable, let error, error.kind == .unknownKey { throw error }
   }

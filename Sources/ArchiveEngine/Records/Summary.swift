@@ -1,9 +1,10 @@
 import StoreSupport
 
-/// The reserved record with everything that the maintainers know about one key: its deadline, its cache account and its
+/// The reserved record with the engine's metadata for one key: its deadline, its size and last use in a cache, and its
 /// index values.
 ///
-/// When the key changes, they find its old records from the summary, without the app's code.
+/// When the key changes, each `Maintainer` uses the summary to find the key's other reserved records, without the app's
+/// code.
 struct Summary {
   /// A cache's bookkeeping for one value: its size in bytes, and the `UseLog` stamp of its last use.
   struct Account {
@@ -29,14 +30,14 @@ struct Summary {
 
   init() {}
 
-  /// Parses a record. Fails if it is damaged.
+  /// Parses a stored summary. Returns nil if it is damaged.
   init?(_ record: Data) {
     guard let summary = RecordReader.read(record, Self.init(from:)) else { return nil }
     self = summary
   }
 
   /// Parses the result of reading a summary. An absent record gives an empty summary, and a damaged or unreadable one
-  /// fails.
+  /// gives nil.
   init?(in item: Cursor.Item) {
     guard item.isReadable, let summary = item.soundValue.map({ Summary($0.data) }) ?? Summary() else { return nil }
     self = summary
@@ -89,10 +90,11 @@ struct Summary {
     return writer.finish()
   }
 
-  /// The key's values in an index, or nil if it has not been indexed there.
+  /// The key's values in an index, or nil if that index has not indexed the key.
   subscript(indexID id: Int) -> IndexKeys? { listings.first { $0.indexID == id }?.values }
 
-  /// Removes the listings of all indexes but `identifiers`, and reserves capacity for those.
+  /// Removes the listings of all indexes but `identifiers`, and reserves room for one listing for each of
+  /// `identifiers`.
   mutating func keepListings(of identifiers: [Int]) {
     if !listings.isEmpty { listings.removeAll { !identifiers.contains($0.indexID) } }
     listings.reserveCapacity(identifiers.count)
@@ -117,7 +119,7 @@ struct Summary {
 
   static func fingerprint(of data: Data) -> UInt32 { CRC32C.checksum(of: data) }
 
-  /// Parses a summary for a caller that would replace a damaged one, and returns nil for that. Unlike `init(in:)`, this
+  /// Parses a summary, and returns nil if it is damaged, so that the caller can replace it. Unlike `init(in:)`, this
   /// throws if the record only needs another encryption key.
   static func stored(in item: Cursor.Item) throws -> Summary? {
     try item.checkEncryptionKeyIsKnown()

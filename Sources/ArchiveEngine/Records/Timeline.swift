@@ -1,6 +1,7 @@
 import StoreSupport
 
-/// An index of keys ordered by a time in their summaries, which is used for deadlines and for last uses.
+/// A list of keys in the order of a time from each key's `Summary`. There is one timeline for deadlines, and one for a
+/// cache's last uses.
 ///
 /// Each entry is an empty reserved record whose name is the time followed by the key.
 struct Timeline: Sendable {
@@ -21,7 +22,7 @@ struct Timeline: Sendable {
   var all: KeyScan { family.all }
   var latest: KeyScan { KeyScan(prefix: family.prefix, limit: 1, descending: true) }
 
-  /// The name of the record for a key at a time. `time` must not be negative.
+  /// The name of the entry for a key at a time. `time` must not be negative.
   subscript(time: Int64, key: String) -> String {
     let bytes = ByteWriter.bytes(ofAtMost: 8) { $0.append(bigEndian: time) }
     return ByteWriter.text(ofAtMost: family.prefix.utf8.count + Self.timeLength + 1 + key.utf8.count) { name in
@@ -32,7 +33,7 @@ struct Timeline: Sendable {
     }
   }
 
-  /// Returns the scan of all records up to and including `time`.
+  /// Returns the scan of all entries up to and including `time`.
   func through(_ time: Int64) -> KeyScan {
     var scan = all
     scan.upperBound = self[time, ""].utf8 + [0xFF]
@@ -48,7 +49,7 @@ struct Timeline: Sendable {
     return (max(time, 0), record.droppingBytes(start + length + 1))
   }
 
-  /// Finds the latest time of each of `keys`, to rebuild their damaged summaries. This lists the whole timeline.
+  /// Finds the latest time of each of `keys`, to rebuild each key's damaged `Summary`. This lists the whole timeline.
   func times(of keys: Set<String>, in state: any StoreSnapshot) throws -> [String: Int64] {
     var times: [String: Int64] = [:]
     var cursor = Cursor(all)
@@ -64,7 +65,7 @@ struct Timeline: Sendable {
     if let new { draft.set(Data(), forRecord: self[new, key]) }
   }
 
-  /// Returns the names of the records that are missing, surplus or unreadable, judged by the undamaged summaries.
+  /// Returns the names of the entries that are missing, surplus or unreadable, judged by each undamaged `Summary`.
   func faultyRecords(in state: any StoreSnapshot) throws -> [String] {
     var faulty: [String] = []
     var summaries = Cursor(Summary.family.all)

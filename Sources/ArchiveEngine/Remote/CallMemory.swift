@@ -5,12 +5,13 @@ final class CallMemory: @unchecked Sendable {
   typealias Values = [String: StoredValue?]
 
   let handle: HandleMemory
-  /// The values that the call has last seen, by key. A stored nil means that the key was absent.
+  /// Maps each key to the value that the call last saw. A stored nil means that the key was absent.
   private(set) var values: Values = [:]
   /// The union of everything that the call's refused batches have written or checked, which is what a retry reserves.
   /// Nil until a batch is refused.
   private(set) var footprint: StoreBatch?
-  /// Whether a plan may still guess the records that are not in `values`. See `GuessingState`.
+  /// Whether a commit's plan closure may still guess the reserved records that are not in `values`. See
+  /// `GuessingState`.
   private(set) var mayGuess = true
   /// The uptime at which each of the call's batches was sent.
   var sendTimes: [Duration] = []
@@ -52,8 +53,8 @@ final class CallMemory: @unchecked Sendable {
     return true
   }
 
-  /// Reads the footprint's packed records and remembered values again from `state`, in which they are reserved. If
-  /// there are too many, or one is unreadable, this forgets everything instead.
+  /// Reads again those keys in the conditions of `footprint` that are packed records or are in `values`. The caller has
+  /// locked them in `state`. If there are too many such keys, or one is unreadable, this forgets everything instead.
   func refresh(from state: any StoreSnapshot) throws {
     let keys = (footprint?.conditions ?? []).map(\.key).filter { ReservedKey.isPacked($0) || values[$0] != nil }
     guard keys.count <= Self.maxRefreshedKeys else {
@@ -85,7 +86,8 @@ final class CallMemory: @unchecked Sendable {
         current[condition.key] = .some(value)
       }
     }
-    // If the store did not send back a record that failed, the same guess would fail again.
+    // If the store did not send back the value of a reserved record whose condition failed, the same guess would fail
+    // again.
     if failedKeys.contains(where: { ReservedKey.contains($0) && current[$0] == nil }) { mayGuess = false }
     noteCurrent(current)
   }

@@ -1,13 +1,13 @@
-/// The state that a plan reads on a remote store. It answers from what the call or its handle has seen, and guesses
-/// that other packed records are absent.
+/// The snapshot that a commit's plan closure reads on a remote store. It answers from the `CallMemory` and the
+/// `HandleMemory`, and guesses that other reserved records under `ReservedKey.packedPrefix` are absent.
 ///
 /// Every answer becomes a condition of the commit. If a guess is wrong, the refusal returns the right value. That costs
 /// one round trip, just as reading it would have.
 struct GuessingState: StateView {
   let stored: any StoreSnapshot
   let memory: CallMemory
-  /// Whether guessing is allowed. It is not for a plan that works on existing records, or whose batch is too large to
-  /// send twice.
+  /// Whether guessing is allowed. It is false for a commit that works on existing reserved records, or whose batch is
+  /// too large to send twice.
   let mayGuess: Bool
 
   func read(_ key: String) throws -> StoredValue? { try read([key])[0] }

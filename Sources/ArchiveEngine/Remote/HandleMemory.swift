@@ -6,7 +6,7 @@ import StoreSupport
 /// Its contents are never trusted unchecked: a commit makes them conditions, and a read confirms them in the same round
 /// trip.
 final class HandleMemory: Sendable {
-  /// The revision and summary that a load has read, in a store with deadlines. The value's bytes are not kept.
+  /// The revision and the `Summary` that a load has read, in a store with deadlines. The value's bytes are not kept.
   struct Load {
     let revision: Revision
     let summary: StoredValue

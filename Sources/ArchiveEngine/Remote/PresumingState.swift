@@ -15,7 +15,8 @@ final class PresumingState: StateView {
   private var hasDoubts = false
   private var isStale = false
 
-  /// The most keys in a read for which summaries are fetched too. A call that reads more seldom writes them all.
+  /// The most keys in a read for which each key's `Summary` is fetched too. A call that reads more keys seldom writes
+  /// them all.
   private static var maxSummaries: Int { 64 }
 
   init(
@@ -29,7 +30,8 @@ final class PresumingState: StateView {
     isForWrite = forWrite
   }
 
-  /// Runs `body` on this state, and then confirms any answer from the handle's cache that no read has confirmed.
+  /// Runs `body` on this state, and then confirms any answer from the handle's cache that no read has confirmed. Throws
+  /// `StaleRead` if such an answer was out of date.
   func lend<Result>(to body: (any StoreSnapshot) throws -> Result) throws -> Result {
     let outcome = Swift.Result { try body(self) }
     do {
@@ -49,7 +51,8 @@ final class PresumingState: StateView {
       stored.prefetch(keys: keys)
       return presumed
     }
-    // Fetch the keys' summaries in the same round trip, since the commit needs them for the keys that it writes.
+    // Fetch each key's `Summary` in the same round trip, since the commit needs the summaries of the keys that it
+    // writes.
     let wantsSummaries = isForWrite && keys.count <= Self.maxSummaries && storage.mayHoldRecords
     let summaries = wantsSummaries ? keys.filter { !ReservedKey.contains($0) }.map { Summary.family[$0] } : []
     stored.prefetch(keys: summaries)
@@ -76,8 +79,8 @@ final class PresumingState: StateView {
     if !hasDoubts, !current.isEmpty, case let known = keys.compactMap({ current[$0] }), known.count == keys.count {
       return known
     }
-    // Presume a list of indexes, which only says what to read next. Never presume the catalog from the handle's cache,
-    // since it can decide what a reader sees.
+    // Answer from the handle's cache only for an `IndexList`, which only says what to read next. Never answer from that
+    // cache for the catalog, since the catalog can decide what a reader sees.
     guard keys.count == 1, keys[0] != Catalog.key, let list = memory.handle[record: keys[0]] else { return nil }
     hasDoubts = true
     return [list]

@@ -9,7 +9,7 @@ enum Format1 {
     let isBuilt: Bool
 
     var entries: RecordFamily { family("i\(id):e") }
-    /// One record for each indexed key, with the values under which the index lists it.
+    /// One reserved record for each indexed key, with the values under which the index lists it.
     var receipts: RecordFamily { family("i\(id):r") }
     /// The keys that have no entries yet.
     var waiting: RecordFamily { family("i\(id):w") }
@@ -29,23 +29,23 @@ enum Format1 {
     }
   }
 
-  /// One record for each key with a deadline, which holds it in eight big-endian bytes.
+  /// One reserved record for each key that has a deadline, with that deadline in eight big-endian bytes.
   static let deadlines = family("d")
-  /// The same keys in the order of their deadlines. Each name is the deadline in 16 hexadecimal digits, a space and the
-  /// key.
+  /// The keys that have deadlines, in the order of those deadlines. Each name is the deadline in 16 hexadecimal digits,
+  /// a space and the key.
   static let schedule = family("e")
-  /// One record for each cached key, with its size and its last use.
+  /// One reserved record for each cached key, with its size and its last use.
   static let accounts = family("s")
 
-  /// The prefixes of a cache's records.
+  /// The prefixes of a cache's reserved records.
   static let cachePrefixes = ["s:", "l:", "total", "counted"].map { ReservedKey.prefix + $0 }
 
-  /// The scans that cover all records of this format except the catalog.
+  /// The scans that cover all reserved records of this format except the catalog.
   static var scans: [KeyScan] {
     [deadlines.all, schedule.all] + cachePrefixes.map { KeyScan(prefix: $0) } + [indexRecords]
   }
 
-  /// One scan over the records of deadlines and of indexes, which are adjacent in key order.
+  /// One scan over the reserved records of deadlines and of indexes, which are adjacent in key order.
   static var deadlinesAndIndexes: KeyScan {
     var scan = deadlines.all
     scan.upperBound = indexRecords.upperBound
@@ -56,14 +56,15 @@ enum Format1 {
 
   /// Whether a catalog that failed with `error` may be replaced.
   ///
-  /// In format 1 only the catalog defines the indexes. So if there are any, it is kept when another encryption key or
-  /// option might still read it.
+  /// In format 1 only the catalog defines the indexes. So if there are indexes, the catalog is kept when another
+  /// encryption key or option might still read it.
   static func allowsNewCatalog(despite error: ArchiveError, in state: any StoreSnapshot) throws -> Bool {
     let sample = try state.readEach(state.keys(in: indexRecords.limited(to: 20)))
     return sample.isEmpty || error.kind == .corrupt && sample.allSatisfy(\.isReadable)
   }
 
-  /// Updates a rebuilt catalog for any records left from release 1.1, so that the upgrade converts or removes them.
+  /// Updates a rebuilt catalog for any reserved records left from release 1.1, so that the upgrade converts or removes
+  /// them.
   static func recover(_ catalog: inout Catalog, from state: any StoreSnapshot) throws {
     guard try scans.contains(where: state.hasKeys) else { return }
     catalog.indexes = []
@@ -71,7 +72,8 @@ enum Format1 {
     if try state.hasKeys(in: accounts.all) { catalog.sizes = .counting }
   }
 
-  /// Returns the deadline of each key. If its record is damaged, this searches `schedule` for it.
+  /// Returns the deadline of each key. If a key's record in `deadlines` is damaged, this searches `schedule` for the
+  /// key.
   static func deadlines(of keys: [String], in state: any StoreSnapshot) throws -> [Int64?] {
     let records = try state.readEach(keys.map { deadlines[$0] })
     var times = records.map { $0.soundValue.flatMap { numbers(in: $0.data, count: 1) }?[0] }
@@ -94,7 +96,7 @@ enum Format1 {
     return try state.keys(in: later).first.map { timeAndKey(of: $0).time }
   }
 
-  /// Returns the cache account of each key, or nil where it is damaged or absent.
+  /// Returns each key's size and last use, or nil where its reserved record is damaged or absent.
   static func accounts(of keys: [String], in state: any StoreSnapshot) throws -> [Summary.Account?] {
     try state.readEach(keys.map { accounts[$0] }).map { record in
       guard let numbers = try readable(record).flatMap({ numbers(in: $0, count: 2) }) else { return nil }

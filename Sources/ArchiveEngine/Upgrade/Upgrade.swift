@@ -1,7 +1,7 @@
 /// Converts a store from format 1 to format 2, in short commits and without the app's code.
 ///
-/// Each commit removes the records that it has converted, so the remaining ones show how far the upgrade has come. Any
-/// writer that finds it unfinished joins in, and makes its own write only after the end.
+/// Each commit removes the reserved records that it has converted, so the remaining ones show how far the upgrade has
+/// come. Any writer that finds the upgrade unfinished joins in, and makes its own write only after the end.
 private struct Upgrade {
   let engine: Engine
 
@@ -30,7 +30,7 @@ private struct Upgrade {
 
   private func convertAccounts(of keys: [String], in draft: Draft) throws {
     for (summary, account) in zip(try draft.summaries(of: keys), try Format1.accounts(of: keys, in: draft.state)) {
-      // A damaged account is dropped. This makes the cache's next save count the values that have none.
+      // A damaged size is dropped. `counting` makes the cache's next save measure the values whose sizes are unknown.
       if account == nil { draft.catalog.sizes = .counting }
       try Cache.setAccount(account, in: summary, of: draft)
     }
@@ -56,8 +56,8 @@ private struct Upgrade {
     try step { try $0.change(StoredIndex(earlier)) { $0.isBuilt = earlier.isBuilt } }
   }
 
-  /// Calls `convert` with the keys of a family's records, a batch at a time, and removes those records in the same
-  /// commit.
+  /// Calls `convert` with the keys of a family's reserved records, a batch at a time, and removes those records in the
+  /// same commit.
   private func convert(_ family: RecordFamily, using convert: ([String], Draft) throws -> Void) throws {
     var cursor = Cursor(family.all)
     var stepSize = 8
@@ -87,8 +87,8 @@ extension Engine {
     guard storage.keepsRecords else { return }
     let catalog = try catalogCache.catalog(in: storage.latest)
     if catalog?.isCurrent == false { try Upgrade(engine: self).run() }
-    // Release 1.1 stored a layer's records without a catalog. Add one, since nothing else stops that release from
-    // writing more values that need those records.
+    // Release 1.1 stored a layer's reserved records without a catalog. Add a catalog, since nothing else stops that
+    // release from writing more values that need those records.
     if catalog == nil, try !layers.obsoleteRecords(in: storage.latest).isEmpty {
       try commit(upgradesFirst: false) { try $0.set($0.catalog.encoded(), forRecord: Catalog.key) }
     }

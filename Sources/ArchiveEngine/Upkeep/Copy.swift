@@ -108,8 +108,8 @@ package final class Copy {
   }
 
   private func write(_ copies: [Change]) throws {
-    // Compare without the lock first, so that repeating a copy does not block other writers for values that are there
-    // already.
+    // Compare without the lock first, so that repeating a copy does not block other writers for values that the
+    // destination already has.
     var plan = try compare(copies, with: destination.storage.latest)
     if !isDryRun, !plan.changes.isEmpty {
       try destination.checkWritable()

@@ -1,4 +1,4 @@
-/// A pass over a whole store that collects damage instead of stopping at it, for `verify`, `copy` and statistics.
+/// A walk over a whole store that collects damage instead of stopping at it, for `verify`, `copy` and statistics.
 ///
 /// It reads one snapshot if the store has snapshots.
 final class Inspection {
@@ -8,7 +8,7 @@ final class Inspection {
   /// The store's catalog, or an empty one if that is damaged.
   private(set) var catalog = Catalog()
   var damaged: [ArchiveError] = []
-  /// The names of other programs' files that the pass has found in the store's folder.
+  /// The names of other programs' files that the inspection has found in the store's folder.
   private(set) var skipped: [String] = []
   /// The keys that could not be read or have failed their check.
   private var rejectedKeys = Set<String>()
@@ -37,7 +37,7 @@ final class Inspection {
     }
   }
 
-  /// Calls `find` once for the whole pass, and caches its result. The result's type is the cache key.
+  /// Calls `find` once for the whole inspection, and caches its result. The result's type is the cache key.
   func remembering<Fact>(_ find: () throws -> Fact) rethrows -> Fact {
     if let known = facts[ObjectIdentifier(Fact.self)] as? Fact { return known }
     let fact = try find()
@@ -64,22 +64,22 @@ final class Inspection {
   }
 
   /// Reads the next few unexpired values. It reads them directly, and not through `Engine.visible`, so that damaged
-  /// reserved records cannot prevent their rescue.
+  /// reserved records cannot prevent the rescue of values.
   func nextVisible(at cursor: inout Cursor) throws -> [Cursor.Item]? {
     guard let items = try cursor.next(in: state) else { return nil }
     let hidden = try engine.hidden(among: items.map(\.key), in: state)
     return items.filter { !hidden.contains($0.key) }
   }
 
-  /// Returns the item's value if it can be read and passes `check`. Otherwise this records the failure and returns nil.
-  /// An absent key also gives nil.
+  /// Returns the item's value if it can be read and passes `check`. Otherwise this adds the failure to `damaged` or
+  /// `skipped` and returns nil, or throws it if the fault is not the value's. An absent key also gives nil.
   func soundEntry(of item: Cursor.Item, check: (StoredEntry) throws -> Void) throws -> StoredEntry? {
     guard let value = try value(of: item) else { return nil }
     return try tolerating(item.key) { try check((item.key, value)) }.map { (item.key, value) }
   }
 
-  /// Returns the item's value, and reads it again if the first read failed. If it is still unreadable, this records
-  /// that and returns nil.
+  /// Returns the item's value, and reads it again if the first read failed. If it is still unreadable, this adds it to
+  /// `damaged` or `skipped` and returns nil, or throws if the fault is not the value's.
   func value(of item: Cursor.Item) throws -> StoredValue? {
     try item.isReadable ? item.soundValue : tolerating(item.key) { try state.read(item.key) } ?? nil
   }

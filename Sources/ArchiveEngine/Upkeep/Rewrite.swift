@@ -13,8 +13,8 @@ public struct RewriteReport: Sendable {
 }
 
 extension Engine {
-  /// Repairs the reserved records, and then stores every value and record again through the current layers. The bytes
-  /// that readers get do not change.
+  /// Repairs the reserved records, and then stores every value and reserved record again through the current layers. It
+  /// also retires all encryption keys but this handle's first. The bytes that readers get do not change.
   package func rewrite(progress: (Int) -> Void) throws -> RewriteReport {
     try checkWritable()
     let unlistedDamage = try storage.store.unlistedDamage()
@@ -42,12 +42,13 @@ extension Engine {
       if damaged.isEmpty, unlistedDamage.isEmpty { try removeObsoleteRecords(unlessNeededBy: skipped) }
       let reserved = KeyScan(prefix: ReservedKey.prefix)
       damaged += try rewrite(reserved, in: storage, where: isMaintained)
-      // A layer reads its own records from the store below it. Rewrite them at that level, so that higher layers do not
-      // transform them.
+      // A layer reads its own reserved records from the store below it. Rewrite them at that level, so that higher
+      // layers do not transform them.
       let below = layers.layerRecordStore.map { Storage($0, environment: storage.environment) {} }
       damaged += try rewrite(reserved, in: below ?? storage, where: isLayerRecord)
     }
-    // Those commits did not depend on the catalog, so they would not have noticed if the store was sealed meanwhile.
+    // The commits above were not conditional on the catalog, so they would not have noticed if the store moved
+    // meanwhile.
     try checkIsInUse()
     return RewriteReport(
       rewrittenCount: rewrittenCount, damaged: unlistedDamage + damaged + unmended, skipped: skipped.sorted())
@@ -77,8 +78,8 @@ extension Engine {
     return (counts, known)
   }
 
-  /// Removes the layers' obsolete records, unless a skipped file may need them. Call this only after all other values
-  /// have been rewritten.
+  /// Removes the layers' obsolete reserved records, unless a skipped file may need them. Call this only after all other
+  /// values have been rewritten.
   private func removeObsoleteRecords(unlessNeededBy skipped: [String]) throws {
     let obsolete = try storage.reading(layers.obsoleteRecords)
     guard !obsolete.isEmpty else { return }
@@ -98,8 +99,8 @@ extension Engine {
 
   private func isLayerRecord(_ key: String) -> Bool { !isMaintained(key) && key != KeyList.key }
 
-  /// Throws if a layer below the encrypting one has plaintext records, which a rewrite would never encrypt. A zlib
-  /// dictionary reveals a model's structure, and one from release 1.1 reveals a value.
+  /// Throws if a layer below the encrypting one has reserved records in plaintext, which a rewrite would never encrypt.
+  /// A zlib dictionary reveals a model's structure, and one from release 1.1 reveals a value.
   private func checkLeavesNoPlainRecords() throws {
     guard storage.keepsRecords, let below = layers.layerRecordStore, below.confidentialLayer == nil,
       let transform = layers.encryptingLayers.first?.keyGuard?.transform, !transform.detectsDamage

@@ -3,8 +3,9 @@ import StoreSupport
 
 /// The checksum that a store puts into each binary plist that it encodes.
 ///
-/// A plist's trailer begins with five bytes that readers ignore. They get a tag, and the big-endian CRC-32C of all
-/// bytes but the checksum's own four. Other writers leave zeros there, so their files have no tag and are not checked.
+/// A plist's trailer begins with five bytes that readers ignore. Those five get a one-byte `Tag`, and the big-endian
+/// CRC-32C of all bytes but the checksum's own four. Other writers leave zeros there, so their files have no tag and
+/// are not checked.
 package enum Checksum {
   /// What the plist contains. The two raw values differ in every bit, so damage is unlikely to turn one into the other.
   package enum Tag: UInt8 {

@@ -32,7 +32,8 @@ extension Engine {
     let inflated = layers.zlibProbe.contents(of: raw) ?? raw
     if try inflated.hasMarkOfLayer || isArchive(raw) || isEncrypted(key) { return .certain }
 
-    // The store wrote this file earlier, and damage typically leaves zeros or a broken binary plist.
+    // The store once wrote this file, and its bytes have changed since. Damage typically leaves zeros or a broken
+    // binary plist, so treat either as the store's own damaged value, and not as another program's file.
     if origin == .changed, raw.allSatisfy({ $0 == 0 }) || DataFormat(detecting: raw) == .binary { return .certain }
 
     let decoded = try readIfPossible(key, in: storage.store) ?? raw

@@ -26,7 +26,7 @@ extension StoreBatch.Change {
   }
 
   /// Whether `stored` is the value that applying this change would leave. A domain encodes a native value afresh for
-  /// each read, so those are compared as plists and not as bytes.
+  /// each read, so native values are compared as plists and not as bytes.
   func gives(_ stored: StoredValue?) -> Bool {
     guard let data, let stored, data != stored.data else { return data == stored?.data }
     guard isNative || stored.isNative, let plist = try? PlistValue(data: data) else { return false }
@@ -39,7 +39,8 @@ extension StoreBatch.Change {
     guard data.claimsToBePlist, (try? StoredArchive.check(data)) == false, let plist = try? PlistValue(data: data)
     else { return nil }
     if Checksum.tag(of: data) != nil { return plist }
-    // XML has no checksum, nor has what earlier releases wrote. Recognise those by encoding them to the same bytes.
+    // XML has no checksum, nor has what earlier releases wrote. Such a plist is ours if encoding it again gives the
+    // same bytes.
     let format: ArchiveFormat = DataFormat(detecting: data) == .binary ? .binary : .xml
     return (try? plist.encoded(as: format)) == data ? plist : nil
   }
