@@ -84,7 +84,8 @@ final class DefaultsStore: ArchiveStore {
     snapshot.withLock { $0 = latest }
   }
 
-  /// The latest contents of the file, from the cache if its status is unchanged. A missing file is an empty domain.
+  /// Returns the latest contents of the file, from the cache if its status is unchanged. A missing file is an empty
+  /// domain. If another program is writing the file, this waits for up to about two seconds.
   private func current() throws -> Domain {
     guard let status = try FileStatus(of: path) else { return Domain() }
     if let domain = snapshot.withLock({ $0?.status == status ? $0?.domain : nil }) { return domain }

@@ -9,10 +9,10 @@ struct Domain: StoreSnapshot, Sendable {
 
   /// The file's entries as they will be written back, without `recordsEntry`.
   private var entries: [PlistDictionary.Entry] = []
-  /// The users' values by key. Swift treats all Unicode spellings of a key as equal, so if the file has several, the
-  /// last one wins.
+  /// Maps each user's key to its value. Swift treats all Unicode spellings of a key as equal, so if the file has
+  /// several, the last one wins.
   private var values: [String: PlistValue] = [:]
-  /// The reserved records, by their keys without the reserved prefix.
+  /// Maps the key of each reserved record, without the reserved prefix, to its bytes.
   private var records: [String: Data] = [:]
   /// All keys in order, sorted on first use. `apply` replaces the monitor, since copies of this value share it.
   private var listing = Monitor<SortedKeys?>(nil)

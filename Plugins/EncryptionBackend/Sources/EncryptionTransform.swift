@@ -15,7 +15,8 @@
     let migrates: Bool
     let allowsIndexes: Bool
 
-    /// False during a migration, because unencrypted values are then returned without any check.
+    /// Whether decoding detects all damage. It is false with `migrate=true`, because unencrypted values are then
+    /// returned without any check.
     var detectsDamage: Bool { !migrates }
 
     func encode(_ data: Data, forKey key: String) throws -> Data { try seal(data, forKey: key, with: ring.latest()[0]) }
@@ -61,7 +62,7 @@
 
     /// Handles stored bytes that have no label: returns them during a migration, and otherwise throws.
     private func plain(_ data: Data) throws -> Data {
-      // If at least three of the mark's four bytes match, this is taken for a damaged envelope. A migration must not
+      // If at least three of the four bytes of `mark` match, this is taken for a damaged envelope. A migration must not
       // return that as plaintext.
       let start = data.prefix(Self.mark.count)
       guard zip(start, Self.mark).count(where: ==) < Self.mark.count - 1 else { throw Self.tampering }

@@ -18,7 +18,8 @@
       try read()
     }
 
-    /// Reads the file again if it may have changed. The old keys stay in use if the file is no longer visible.
+    /// Reads the file again if it may have changed. The old keys stay in use if the file is no longer visible. If the
+    /// file has changed and cannot be read or parsed, this throws, except in the first second after the change.
     mutating func refresh() throws {
       guard let current = try visibleStatus(), current != status || !wasSettled else { return }
       do {

@@ -7,7 +7,7 @@ import ArchiveBackendKit
 /// That happens on the first look-up of a key that is not ASCII, and on each listing.
 final class FileNames: Sendable {
   private let path: String
-  /// The unusual file names in the directory, by the key that they spell. Nil until the directory has been read.
+  /// Maps each key to the unusual file names in the directory that spell it. Nil until the directory has been read.
   private let unusual = Monitor<[String: [String]]?>(nil)
 
   init(path: String) { self.path = path }
@@ -20,7 +20,8 @@ final class FileNames: Sendable {
     return SystemFile(name: key) == nil ? all : try all.filter { try SystemFile(name: $0, in: path) == nil }
   }
 
-  /// Returns the names of the directory's files that are UTF-8, without the store's own and a Mac's system files.
+  /// Returns the UTF-8 names of the directory's files, except the store's own bookkeeping and a Mac's system files.
+  /// This also refreshes `unusual`.
   ///
   /// `skipped` is called for each other item that a user would miss in a copy of the store, such as a subfolder.
   func list(skipped: (String) -> Void = { _ in }) throws -> [String] {

@@ -4,8 +4,8 @@ import Synchronization
 /// The store behind `file:` and `documents:` URLs, which keeps each value in a file of its own.
 ///
 /// ``Folder`` maps keys to files, and ``LatestFiles`` reads them. Writers run one at a time under ``Locks``. They
-/// commit a single change by renaming or removing a file, and several through the ``Journal``. Before that, they keep
-/// the old files in the ``UndoLog`` of each open snapshot. Packed records, the many small reserved records such as
+/// commit a single change by renaming or removing a file, and several through the ``Journal``. Before committing, they
+/// keep the old files in the ``UndoLog`` of each open snapshot. Packed records, the many small reserved records such as
 /// index entries and deadlines, have no files of their own and live in the ``RecordLog``.
 final class FileStore: SharedFolderStore {
   private let folder: Folder
@@ -17,7 +17,8 @@ final class FileStore: SharedFolderStore {
   private let isDurable: Bool
   /// Whether a write through this instance has created the store's directories and removed killed writers' leftovers.
   private let isPrepared = Atomic(false)
-  /// One error for each open snapshot that could not create its undo log, and holds the files lock instead.
+  /// One error for each open snapshot that could not create its undo log, and holds the shared files lock of ``Locks``
+  /// instead.
   ///
   /// A write from the closure of such a snapshot would deadlock, so all writes throw the last of these errors
   /// meanwhile.
@@ -47,7 +48,8 @@ final class FileStore: SharedFolderStore {
   var mayHoldReservedRecords: Bool { latest.hasRecords }
   var mayHaveMoveMark: Bool { latest.hasSeenMoveMark }
 
-  /// The latest state, with the packed records. Use it only under a lock that keeps writers from changing files.
+  /// The latest state, with the reserved records from the ``RecordLog``. Use it only under a lock that keeps writers
+  /// from changing files.
   private var state: FolderState { FolderState(of: latest, log: log) }
 
   func read(_ key: String) throws -> StoredValue? { try ReservedKey.isPacked(key) ? read([key])[0] : latest.read(key) }
@@ -146,7 +148,8 @@ final class FileStore: SharedFolderStore {
     }
   }
 
-  /// Commits a batch. Packed records are appended to the log, whose new head is committed with the other changes.
+  /// Commits a batch. Packed records are appended to the ``RecordLog``, whose new ``LogHead`` is committed with the
+  /// other changes.
   private func commit(_ changes: [StoreBatch.Change]) throws {
     let packed = changes.filter { ReservedKey.isPacked($0.key) }
     if changes.contains(where: { ReservedKey.contains($0.key) }) { try latest.markLayout(needsLog: !packed.isEmpty) }
@@ -154,8 +157,8 @@ final class FileStore: SharedFolderStore {
       try commitFiles(changes)
       return
     }
-    // Commit a head for a new log while it is still empty. A log with entries and no head has then always lost its
-    // head, and cannot be the uncommitted work of a killed writer.
+    // Commit a `LogHead` for a new log while the log is still empty. If a log has entries and no head, it has then lost
+    // its head, and cannot be the uncommitted work of a killed writer.
     if try !latest.contains(LogHead.key) {
       let firstHead = try log.append([], to: latest)
       try commitFiles([firstHead])
@@ -196,7 +199,8 @@ final class FileStore: SharedFolderStore {
     }
   }
 
-  /// Runs `body` under the writers' lock, after finishing any batch that an earlier writer left in the journal.
+  /// Runs `body` under the writers' lock, after finishing any batch that an earlier writer left in the journal. If the
+  /// store's directory has been removed, this creates it again and runs `body` again.
   private func whileWriting(_ body: (_ lock: borrowing OpenFile) throws -> Void) throws {
     if let error = snapshotSetupErrors.withLock({ $0.last }) { throw error }
     let isFirst = !isPrepared.load(ordering: .relaxed)

@@ -86,7 +86,7 @@ final class Folder: Sendable {
   /// The keys whose files are in the top directory, spelt as their file names are.
   func namedKeys() throws -> [String] { try names.list().filter { !ReservedKey.contains($0) } }
 
-  /// The hashed keys, by the names of their values' files.
+  /// Maps the file name of each hashed key's value to that key.
   func hashedKeys() throws -> [String: String] {
     var keys: [String: String] = [:]
     for name in try hashedNames() { keys[name] = try recordedKey(of: name) }

@@ -6,8 +6,8 @@ import ArchiveBackendKit
 final class FolderState: StoreSnapshot {
   private let files: any StoreSnapshot
   private let log: RecordLog
-  /// The packed records, once loaded. The outer nil means that the log has not been read yet, and the inner nil that it
-  /// is damaged beyond repair.
+  /// The reserved records from the ``RecordLog``, once loaded. The outer nil means that the log has not been read yet,
+  /// and the inner nil that it is damaged beyond repair.
   private var known: (any StoreSnapshot)??
 
   init(of files: any StoreSnapshot, log: RecordLog) {

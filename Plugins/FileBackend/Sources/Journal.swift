@@ -23,7 +23,7 @@ struct Journal: Sendable {
     path = folder.reservedPath + "/journal"
   }
 
-  /// The steps, by key, of a batch that is committed but not yet fully carried out. Nil if there is no journal.
+  /// The step for each key of a batch that is committed but not yet fully carried out. Nil if there is no journal.
   func pending() throws -> [String: Step]? {
     guard let status = try FileStatus(of: path) else { return nil }
     let known = cache.withLock { $0 }

@@ -7,7 +7,7 @@ import ArchiveBackendKit
 final class KeyListing: Sendable {
   private struct Known {
     var keys: SortedKeys
-    /// The keys that are stored under their hashes, by the names of their files.
+    /// Maps the name of each file that is named by a key's hash to that key.
     var hashedKeys: [String: String]
     let statuses: [FileStatus?]
     /// Whether the directories' timestamps were old enough that any further change will alter `statuses`.

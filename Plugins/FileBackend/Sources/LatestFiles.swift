@@ -3,13 +3,14 @@ import Synchronization
 
 /// Reads the latest committed state of the store's files: the ``Folder``, overlaid with any batch in the ``Journal``.
 ///
-/// It also checks and writes the layout marker. It does not cover packed records, which ``FolderState`` adds.
+/// It also checks and writes the layout marker, the file `.archivekit/format` that keeps earlier releases from opening
+/// a store that they would misread. It does not cover packed records, which ``FolderState`` adds.
 final class LatestFiles: StoreSnapshot, Sendable {
   let folder: Folder
   let journal: Journal
   /// Whether the store has been seen to have reserved records. It is never cleared.
   private let isMarked = Atomic(false)
-  /// Whether the record `ReservedKey.moveMark` has been seen. It is never cleared.
+  /// Whether the reserved record `ReservedKey.moveMark` has been seen. It is never cleared.
   private let hasMoveMark = Atomic(false)
   private let moveMarkPath: String
   /// The status of `.archivekit` when it was last seen without a journal. While the status is unchanged, there is no
@@ -72,8 +73,8 @@ final class LatestFiles: StoreSnapshot, Sendable {
     let isSettled = status.isSettled
     let steps = try journal.pending()
     try checkLayout()
-    // The move mark is always written in a batch with other records. That goes through the journal and so changes the
-    // status of `.archivekit`, which is why the early return above cannot miss the mark.
+    // `ReservedKey.moveMark` is always written in a batch with other reserved records. That batch goes through the
+    // journal and so changes the status of `.archivekit`, which is why the early return above cannot miss the mark.
     let isMarkPending = steps?[ReservedKey.moveMark].map { $0 != .remove } ?? false
     if try isMarkPending || hasRecords && Files.exists(moveMarkPath) {
       hasMoveMark.store(true, ordering: .releasing)
@@ -86,12 +87,13 @@ final class LatestFiles: StoreSnapshot, Sendable {
   func checkLayout() throws {
     let mark = try mark()
     let marksRecords = try mark == Self.logMark || LayoutMarker.hasReservedRecords(mark, at: folder.path)
-    // Honour the records even if the marker has been lost. The next write of a reserved record restores the marker.
+    // Honour the reserved records even if the marker has been lost. The next write of a reserved record restores the
+    // marker.
     if try marksRecords || Files.exists(folder.records.path) { isMarked.store(true, ordering: .releasing) }
   }
 
-  /// Writes the layout marker and creates the records' directory, if needed. Call it under the writers' lock, before a
-  /// reserved record is written.
+  /// Writes the layout marker and creates the directory for reserved records, if needed. Call it under the writers'
+  /// lock, before a reserved record is written.
   func markLayout(needsLog: Bool) throws {
     let mark = try mark()
     let hasLog = try needsLog || mark == Self.logMark || contains(LogHead.key)

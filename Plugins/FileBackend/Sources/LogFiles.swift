@@ -22,7 +22,8 @@ struct LogFiles {
 
   func paths(of head: LogHead) -> [String] { [1, 2].map { "\(directory)/\(head.generation).\($0)" } }
 
-  /// Reads the entries between two heads from each copy in turn, with nil for a copy that is missing or damaged.
+  /// Reads the entries between the positions that two ``LogHead`` values give, from each copy in turn, with nil for a
+  /// copy that is missing or damaged.
   ///
   /// It stops after the first sound copy, unless `inEveryCopy` is set.
   func entries(after start: LogHead?, upTo head: LogHead, inEveryCopy: Bool = false) throws -> [[StoreBatch.Change]?] {
@@ -47,7 +48,8 @@ struct LogFiles {
     return Set(names.map { String($0.prefix { $0 != "." }) })
   }
 
-  /// Reconstructs a lost head from the end of a generation's entries. Returns nil if no copy ends with a whole entry.
+  /// Reconstructs a lost ``LogHead`` from the end of a generation's entries. Returns nil if no copy ends with a whole
+  /// entry.
   func headAtEnd(of generation: String) throws -> LogHead? {
     var head = LogHead(generation: generation)
     let copies = try paths(of: head).compactMap { try Files.contents(of: $0, limits: ArchiveLimits(maxSize: .max)) }
@@ -93,7 +95,7 @@ struct LogFiles {
     return head
   }
 
-  /// Renames the log's files with `lostSuffix`, and adds an empty file with that suffix in case there are none.
+  /// Renames the log's files with `lostSuffix`, and adds an empty file with that suffix in case the log has no files.
   func markAllAsLost() throws {
     try Files.makeDirectory(directory, insideStore: true)
     _ = try OpenFile.lockFile(directory + "/records" + Self.lostSuffix)

@@ -3,8 +3,8 @@ import Synchronization
 
 /// A 64 KiB file that a store with reserved records deletes when it needs room to remove values from a full disk.
 ///
-/// In such a store a removal also changes records, so it goes through the ``Journal``, which needs disk space before
-/// any is freed.
+/// In such a store a removal also changes reserved records, so it goes through the ``Journal``, which needs disk space
+/// before any is freed.
 final class SpaceReserve: Sendable {
   private let folder: Folder
   private let isHeld = Atomic(false)

@@ -12,7 +12,7 @@ final class UndoLog {
   private let directory: String
   private let log: OpenFile
   private var logSize = 0
-  /// For each key that has changed since the snapshot began, whether it had a value at that time.
+  /// Maps each key that has changed since the snapshot began to whether it had a value at the beginning.
   private(set) var changed: [String: Bool] = [:]
 
   /// Creates the directory and locks its log. Call it only under a lock that keeps writers from changing files.

@@ -2,9 +2,10 @@ import ArchiveBackendKit
 
 /// Records the checksums of the values that the store wrote, so that its files can be told from an app's own.
 ///
-/// `FileStore.origin(ofKey:)` uses these notes. They are a log in `.archivekit/written`. An entry is 16 bytes,
-/// little-endian: a 64-bit hash of the key, the CRC-32C of the value, and 1 for a write or 2 for a removal. The log is
-/// never synced, because losing an entry is safe: the file is then judged by its contents, and in doubt is left alone.
+/// `FileStore.origin(ofKey:)` uses these checksums. They are kept in a log in `.archivekit/written`. An entry is 16
+/// bytes, little-endian: a 64-bit hash of the key, the CRC-32C of the value, and 1 for a write or 2 for a removal. The
+/// log is never synced, because losing an entry is safe: the file is then judged by its contents, and in doubt is left
+/// alone.
 final class WriteNotes: Sendable {
   private struct Entry {
     static var size: Int { 16 }
@@ -15,8 +16,8 @@ final class WriteNotes: Sendable {
   }
 
   private struct Contents {
-    /// The checksums of each key's last two values, by the key's hash. Two are kept because an entry is logged before
-    /// its write, which can still fail and leave the earlier value.
+    /// Maps each key's hash to the checksums of the key's last two values. Two are kept because an entry is logged
+    /// before its write, which can still fail and leave the earlier value.
     var checksums: [UInt64: [UInt32]] = [:]
     var status: FileStatus?
     /// How many bytes of the log have been read.

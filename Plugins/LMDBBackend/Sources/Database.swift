@@ -106,7 +106,8 @@ final class Database: Sendable {
 
   /// Begins a read transaction that lasts until `unpin`. Returns nil if nothing was ever saved.
   ///
-  /// Pass false for `readsPages` if the file may be damaged. The pin's `marks` are then not looked up.
+  /// Pass false for `readsPages` if the file may be damaged. The pin's ``Marks``, which say whether the store has
+  /// reserved records, are then not looked up.
   func pin(_ access: Access, readsPages: Bool = true) throws -> Pin? {
     try run(access, needsReader: true) { environment, reader in
       let lock = try environment.lockOutWriters()
@@ -164,7 +165,8 @@ final class Database: Sendable {
     try run(access, needsReader: false) { environment, _ in try body(environment) }
   }
 
-  /// Closes the environment, so that the next user opens it afresh.
+  /// Closes the environment, so that the next user opens it afresh. This waits up to five seconds for open snapshots,
+  /// and then ends them.
   func reset() {
     awaitSnapshots()
     withExclusiveAccess(close)
@@ -236,7 +238,7 @@ final class Database: Sendable {
     gate.wakeAll()
   }
 
-  /// The directory's path. Throws if the directory is no longer there, or another has taken its place.
+  /// The directory's path. Throws if the directory is no longer at that path, or another directory has taken its place.
   private func checkedPath() throws -> String {
     let path = path.withLock { $0 }
     guard try FileStatus.Identity.of(path) == identity else { throw ArchiveError.displaced(path) }
@@ -262,7 +264,8 @@ final class Database: Sendable {
     }
   }
 
-  /// Enlarges the map if `error` says that it is too small, so that the caller can retry. Rethrows any other error.
+  /// Enlarges the map if `error` says that it is too small, so that the caller can retry. Rethrows any other error, and
+  /// after `MDB_PANIC` closes the environment first.
   ///
   /// If the map no longer has `mapSize`, another thread has already enlarged it.
   private func recover(from error: ArchiveError, atMapSize mapSize: Int) throws {

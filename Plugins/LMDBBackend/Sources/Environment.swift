@@ -38,7 +38,8 @@ final class Environment {
     let presence = isAlone ? nil : try HeldLock(on: path, shared: true)
     let file = try FileStatus(of: path + "/data.mdb")
     guard try access == .creating || Self.exists(in: path) else { return nil }
-    // Remove the copy that a killed compaction leaves. No other is running, since it would hold the directory's lock.
+    // Remove the copy that a killed compaction leaves. No other compaction is running, since that would hold the
+    // directory's lock.
     if access != .readOnly, Self.mayWrite(path) { try Files.removeIfPresent(path + "/data.mdb.tmp") }
     let dataFile = try OpenFile.lockFile(path + "/data.mdb")
     let hasLockFile = try Files.exists(path + "/lock.mdb")
@@ -133,7 +134,8 @@ final class Environment {
     }
   }
 
-  /// Begins a read transaction, by renewing `reader` if there is one. Otherwise it stores the new transaction there.
+  /// Begins a read transaction, by renewing `reader` if there is one. Otherwise it begins a new transaction and stores
+  /// that in `reader`. Throws if the files have been replaced.
   @inline(__always)
   func beginReading(reusing reader: inout Transaction?) throws -> Transaction {
     try placeCheck.check(checkIsInPlace)

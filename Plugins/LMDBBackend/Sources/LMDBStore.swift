@@ -118,7 +118,8 @@ final class LMDBStore: ArchiveStore {
 
   func close() { _ = attachment.withLock { exchange(&$0, with: Attachment(isClosed: true)) } }
 
-  /// An open environment holds locks. It closes with its last user in this process, and the next call opens it again.
+  /// Lets go of the shared database, since an open environment holds locks. The environment closes with its last user
+  /// in this process, and the next call opens it again.
   func releaseLocks() throws {
     let earlier = try attachment.withLock { attachment -> Attachment? in
       guard let database = attachment.database else { return nil }
@@ -139,12 +140,13 @@ final class LMDBStore: ArchiveStore {
   private func inspect() throws -> Salvage? {
     if let known = attachment.withLock({ $0.salvage }) { return known }
     let found = try database().flatMap { try Salvage(of: $0, in: path, access: access, limits: limits) }
-    if let found {
-      attachment.withLock { if !$0.isClosed { $0.salvage = found } }
-      // The salvaged keys are not searched for reserved records or a move mark, so assume that there are both.
-      updateFlags(.recordsOfMove)
+    // The salvaged keys are not searched for reserved records or for `ReservedKey.moveMark`, so assume that the store
+    // has both.
+    if found != nil { updateFlags(.recordsOfMove) }
+    attachment.withLock { attachment in
+      if let found, !attachment.isClosed { attachment.salvage = found }
+      isDamaged.store(attachment.salvage != nil, ordering: .releasing)
     }
-    isDamaged.store(found != nil, ordering: .releasing)
     return found
   }
 

@@ -121,7 +121,7 @@ struct TransactionState: StoreSnapshot {
   }
 }
 
-/// Whether a state of the store has reserved records, and whether the mark of a move is among them.
+/// Whether a state of the store has reserved records, and whether `ReservedKey.moveMark` is among them.
 enum Marks: Int {
   case none
   case records
@@ -152,7 +152,7 @@ extension Transaction {
     try withCursor { cursor in
       if needsMarker { try cursor.set(Data(LayoutMarker.reservedRecords.utf8), forKey: StoredKeys.marker) }
       // Inserting ascending keys into the middle of the tree leaves each split page half empty. So four of every nine
-      // packed records are held back, and inserted afterwards to fill those pages.
+      // packed records, the small reserved records such as index entries, are inserted afterwards to fill those pages.
       var postponed: [Int] = []
       for position in changes.indices {
         if position % 9 % 2 == 1, ReservedKey.isPacked(changes[position].key) {

@@ -143,7 +143,8 @@
       var rows: [Rows] = []
       var failure: ServerFailure?
       var syncsLeft = syncCount
-      // libpq returns one nil result after each statement's results. Many in a row mean that no more will come.
+      // libpq returns one nil result after each statement's results, and a script ends at the first. In a pipeline,
+      // sixteen in a row mean that the expected results will never come, so that is thrown as a lost connection.
       var emptyResults = 0
       while syncCount == 0 || syncsLeft > 0 {
         try awaitResult()
@@ -203,8 +204,8 @@
       }
     }
 
-    /// Asks the server to cancel the running statement. If that were merely abandoned, it would keep running or waiting
-    /// there, and could commit at any later time.
+    /// Asks the server to cancel the running statement. A statement that was merely abandoned would keep running or
+    /// waiting on the server, and could commit at any later time.
     private func cancelStatement() {
       // The request could arrive late and cancel a later statement, so never use this connection again.
       isCancelling = true

@@ -5,7 +5,7 @@
   ///
   /// A write can wait long for a lock, and a snapshot keeps its connection while its closure runs, which may need
   /// another one. To prevent starvation and deadlock, writes and snapshots leave connections free for other kinds of
-  /// ``Use``. A kind that still has none after a short wait gets one, even if that exceeds the pool's size.
+  /// ``Use``. A kind that still has no connection after a short wait gets one, even if that exceeds the pool's size.
   final class ConnectionPool: Sendable {
     /// The kind of work that a connection is borrowed for. Each distinct value can always get at least one connection.
     enum Use: Equatable {
@@ -40,7 +40,8 @@
       func hasRoom(for use: Use, inPoolOf size: Int) -> Bool {
         guard borrowers.count < size else { return false }
         guard use != .read else { return true }
-        // Leave one connection free for reads. If this use already has one, leave another for a use that has none.
+        // Leave one connection free for reads. If this `Use` already has a connection, leave a second one free for a
+        // `Use` that has none.
         let spared = hasBorrower(for: use) ? 2 : 1
         return borrowers.count { $0.use != .read } < max(size - spared, 1)
       }
@@ -117,7 +118,7 @@
     }
 
     /// Waits until `borrower` may have a connection. Returns an idle session, or nil if the caller should open a new
-    /// one.
+    /// one. Throws `storage` once `pool_timeout` has passed.
     private func admit(_ borrower: Borrower) throws -> Session? {
       let call = StoreCall.current
       try call?.beginWaiting()

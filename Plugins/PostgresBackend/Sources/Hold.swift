@@ -14,15 +14,16 @@
     private var locks: LockSet
     private var hasBegun = false
     /// The reads so far, for a reservation on a table that releases 1.0 and 1.1 may write to. A reservation takes none
-    /// of their stripe locks and so cannot block them. It detects their writes by repeating its reads instead.
+    /// of the "stripe" locks that those releases use (see ``TableWriter``), and so cannot block them. It detects their
+    /// writes by repeating its reads instead.
     private var history: ReadHistory?
 
     /// How long a reservation waits for a lock beyond its first ones. The wait is short because it takes such locks out
     /// of order, so their holder may in turn be waiting for the reservation.
     private static var waitForFurtherLocks: Duration { .milliseconds(200) }
 
-    /// Prepares a hold on `footprint`, or on the whole table if that is nil or too large for the `history` that it
-    /// needs.
+    /// Prepares to lock the keys and ranges of `footprint`, or the whole table if `footprint` is nil or too large for
+    /// the `history` that it needs.
     ///
     /// The server ends the transaction if it hears nothing from this client for the length of `lease`.
     init(of footprint: StoreBatch?, for lease: Duration, on session: Session, in store: PostgresStore) {
@@ -51,8 +52,8 @@
 
     func commit(_ batch: StoreBatch) throws {
       guard session.isTransactionOpen else { throw Self.ended }
-      // Asking again for a lock that is held costs nothing. It makes `Session` apply the lease while a long message is
-      // being sent, which it does only for a message with locks.
+      // Asking again for a lock that is held costs nothing. The request is needed because `Session` applies the lease
+      // while a long message is being sent only if the message takes locks.
       var message = Message(locks: store.writer.locking(.wholeTable), calls: [], lease: lease)
       if isReservation {
         message.locks = store.writer.locking(

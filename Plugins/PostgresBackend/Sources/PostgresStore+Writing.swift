@@ -33,10 +33,10 @@
       reserving earlier: StoreBatch, for lease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
     ) throws { try hold(earlier, for: Self.shortestLease + lease, makeBatch) }
 
-    /// Runs `makeBatch` and commits its batch in a ``Hold``. If the server ends that, this starts over with a longer
-    /// lease.
+    /// Runs `makeBatch` and commits its batch in a ``Hold``. If the server ends that transaction, this starts over with
+    /// a longer lease.
     ///
-    /// The hold locks what the batch `footprint` reads and writes, or the whole table if that is nil.
+    /// The transaction locks what the batch `footprint` reads and writes, or the whole table if `footprint` is nil.
     private func hold(
       _ footprint: StoreBatch?, for firstLease: Duration, _ makeBatch: (any StoreSnapshot) throws -> StoreBatch
     ) throws {
@@ -59,8 +59,8 @@
         }
       }
       guard !isDone else { return }
-      // The batch has a reserved record, so the table needs the layout marker. Write it outside the hold, and start
-      // over.
+      // The batch has a reserved record, so the table needs the layout marker. Write the marker outside the `Hold`, and
+      // start over.
       try mark()
       try hold(footprint, for: firstLease, makeBatch)
     }

@@ -112,7 +112,8 @@
     /// clients.
     ///
     /// The server has no time limit for a client that stalls in the middle of sending a message or reading the answer.
-    /// So a client whose wait for a lock has timed out does this instead.
+    /// So a client whose wait for a lock has timed out terminates such sessions itself. Errors other than cancellation
+    /// are ignored.
     private func endStalledSessions() throws {
       let statement = Statement(
         unprepared: """

@@ -52,14 +52,16 @@
       let always = [
         "synchronous_commit": settings.isDurable ? durable : "'off'",
         "statement_timeout": "'\(statementSeconds)s'", "lock_timeout": "'\(Self.secondsBeforeRescue)s'",
-        // Plans are cached, and one that was made while the table was new and empty would keep scanning all of it.
+        // The server caches query plans, and one that was made while the table was new and empty would keep scanning
+        // the whole table.
         "enable_seqscan": "'off'", "plan_cache_mode": "'force_generic_plan'", "jit": "'off'",
         "client_min_messages": "'warning'",
       ]
       let ofSessionOnly = [
         // A commit has to see what was written while it waited for its locks.
         "default_transaction_isolation": "'read committed'",
-        // With these, the server notices within 20 seconds that a client's network is gone, and frees its locks.
+        // With these keep-alive settings, the server notices within 20 seconds that a client's network is gone, and
+        // frees its locks.
         "tcp_keepalives_idle": "'10'", "tcp_keepalives_interval": "'3'", "tcp_keepalives_count": "'3'",
       ]
       settingsOfTransaction = Self.expressions(setting: always, isLocal: true)

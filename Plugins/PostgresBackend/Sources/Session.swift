@@ -191,7 +191,7 @@
     }
 
     /// A call that drops those of `statements` that the server session already has, so that they can be prepared again.
-    /// Behind a pooler, another client may have prepared them there.
+    /// Behind a pooler, another client may have prepared them in that session.
     private static func deallocating(_ statements: [Statement]) -> Call {
       let names = statements.compactMap(\.name).map { "'\($0)'" }.joined(separator: ", ")
       return Statement(

@@ -2,10 +2,11 @@
   import ArchiveBackendKit
   import Synchronization
 
-  /// Creates and marks a store's table, and caches what is known about it.
+  /// Creates a store's table, writes its layout marker, and caches what is known about the table.
   ///
-  /// That is whether the table exists, has the layout marker, and has packed records. Once one of these is known to be
-  /// true, it is never checked again.
+  /// The layout marker is a row that shows that the table has reserved records. This class caches whether the table
+  /// exists, has that marker, and has records under `ReservedKey.packedPrefix`. Once one of these is known to be true,
+  /// it is never checked again.
   final class TablePresence: Sendable {
     private let table: Table
     /// The error to throw for a missing table, or nil if the store's settings allow the table to be missing.
@@ -42,10 +43,11 @@
 
     var isMarked: Bool { hasMarker.load(ordering: .acquiring) }
 
-    /// Whether releases 1.0 and 1.1 may still write to the table, so that commits must take their stripe locks too.
+    /// Whether releases 1.0 and 1.1 may still write to the table, so that commits must also take the "stripe" locks of
+    /// those releases (see ``TableWriter``).
     ///
-    /// It is false once a packed record has been seen. Those exist only with a catalog of format 2, which stops such
-    /// writes.
+    /// It is false once a packed record has been seen. Packed records exist only with a catalog of format 2, which
+    /// stops those releases from writing.
     var mayHaveEarlierWriters: Bool { !hasPackedRecords.load(ordering: .relaxed) }
 
     /// Updates what is known about the table from the fact that `key` has a row.

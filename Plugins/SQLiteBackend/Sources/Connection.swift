@@ -35,7 +35,8 @@
       waitForLocks(seconds: busySeconds)
     }
 
-    /// `sqlite3_close_v2` puts the closing off until the connection's last statement has been finalised.
+    /// Closes the connection. `sqlite3_close_v2` puts the closing off until the connection's last statement has been
+    /// finalised.
     deinit { sqlite3_close_v2(handle) }
 
     var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
@@ -57,8 +58,7 @@
         }, UnsafeMutableRawPointer(bitPattern: seconds))
     }
 
-    /// Keeps the connection from checkpointing its log into the database when it closes. It has an effect only on
-    /// Linux.
+    /// Keeps the connection from checkpointing its log into the database when it closes.
     func abandonLog() {
       #if os(Linux)
         databaseFile.flatMap(LockingFileSystem.locks)?.refusesExclusiveLock = true

@@ -55,8 +55,8 @@
           throw ArchiveError(.conflict, "\(file.path) changed while it was read without locks", remedy: "Try again.")
         }
         if case .failure(let error as ArchiveError) = outcome {
-          // Report replaced files as such. One that is being replaced looks damaged, and a removed folder looks like a
-          // failing disk.
+          // Report replaced files as such. A file that is being replaced looks damaged, and a removed folder looks like
+          // a failing disk.
           if error.kind == .corrupt || error.kind == .storage { try checkIsInPlace(database) }
           // Drop the connection instead of reusing it: one that could not open a file for writing stays read-only.
           if error.kind == .storage && !error.isBusy || error.kind == .outcomeUnknown { throw error }
@@ -106,8 +106,8 @@
       }
     }
 
-    /// Returns a connection to the pool. If its transaction cannot be rolled back, it is closed instead, which ends
-    /// that.
+    /// Returns a connection to the pool. If its transaction cannot be rolled back, the connection is closed instead,
+    /// which ends the transaction.
     private func giveBack(_ database: OpenDatabase) {
       let didRollBack = database.table.rollBack()
       guard didRollBack else { return }

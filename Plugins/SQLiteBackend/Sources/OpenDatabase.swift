@@ -1,7 +1,8 @@
 #if SQLite
   import ArchiveBackendKit
 
-  /// One entry of the ``ConnectionPool``: a connection with its ``Table``, and a record of the files that it opened.
+  /// One entry of the ``ConnectionPool``: a connection with its ``Table``, and the identities of the files that it
+  /// opened.
   final class OpenDatabase {
     let table: Table
     let footprint: Footprint
@@ -18,9 +19,9 @@
       footprint = try Footprint(of: (usesLog ? ["", "-wal", "-shm"] : [""]).map { connection.path + $0 })
     }
 
-    /// On closing, SQLite checkpoints the log into the database. This prevents that if the database has been
-    /// overwritten or the log replaced, since it would undo a restore or the commits of the newer log. A log that was
-    /// merely deleted is still checkpointed, since it holds the latest saves.
+    /// On closing, SQLite checkpoints the log into the database. This prevents the checkpoint if the database has been
+    /// overwritten or the log replaced, since it would then undo a restore or the commits of the newer log. A log that
+    /// was merely deleted is still checkpointed, since it holds the latest saves.
     deinit {
       let log = path + "-wal"
       let isLogValid = try? !isOverwritten && [nil, footprint.identities[log]].contains(FileStatus.Identity.of(log))

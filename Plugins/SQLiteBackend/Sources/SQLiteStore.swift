@@ -200,8 +200,8 @@
         let result = try body(database.table)
         let isSameState = try updateFlags(in: database.table)
         if isSameState { return result }
-        // The check for the move mark saw a later state than `body` did, and the mark may have been removed in between.
-        // Repeat both in one transaction.
+        // The check for `ReservedKey.moveMark` saw a later state than `body` did, and that record may have been removed
+        // in between. Repeat the check and `body` in one transaction.
         try beginReading(database.table)
         return try body(database.table)
       }
@@ -216,7 +216,7 @@
     }
 
     /// Updates `hasRecords` and `hasMoveMark` after a read. Returns false if a commit came between that read and the
-    /// check for the move mark, so that the check says nothing about the state that was read.
+    /// check for `ReservedKey.moveMark`, so that the check says nothing about the state that was read.
     @discardableResult
     private func updateFlags(in table: Table) throws -> Bool {
       let version = table.connection.dataVersion

@@ -4,8 +4,8 @@
   /// Reads and writes the store's keys and values through one ``Connection``, in whichever transaction that has open.
   ///
   /// Values and most reserved records are in the SQL table `archives`. Packed records, the many small ones such as
-  /// index entries, are in the table `records`, which is created with the first of them. That table has no row ids, and
-  /// so stores each key only once.
+  /// index entries, are in the table `records`, which is created with the first packed record. That table has no row
+  /// ids, and so stores each key only once.
   final class Table: StoreSnapshot {
     /// The number in the database's header that marks it as ArchiveKit's: "ArKt" in ASCII.
     static var applicationID: Int { 0x4172_4B74 }
@@ -27,12 +27,12 @@
     private let limits: ArchiveLimits
     private let archives: Statements
     private var knownRecords: Statements?
-    /// Whether the open transaction has created the table of records, which a rollback would take away again.
+    /// Whether the open transaction has created the SQL table `records`, which a rollback would take away again.
     private var hasCreatedRecords = false
     private var statements: [String: Statement] = [:]
     /// The connection's `dataVersion` at which the store was last found to have no reserved records.
     private var versionWithoutRecords: UInt32?
-    /// The connection's `dataVersion` at which the store was last found to have no move mark.
+    /// The connection's `dataVersion` at which the store was last found to have no `ReservedKey.moveMark`.
     private var versionWithoutMoveMark: UInt32?
     /// The reserved record that `readLatest` last read together with one value, and the `dataVersion` at which it did.
     private var cachedRecord: (key: String, value: StoredValue?, version: UInt32)?

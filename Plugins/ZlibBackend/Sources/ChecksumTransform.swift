@@ -5,9 +5,9 @@ extension Backend {
   /// The `checked` layer, which adds a checksum to each value of any other store, so that loading damage throws
   /// `corrupt`.
   ///
-  /// Put it in front of another scheme, as in `checked+lmdb:///dir`. The checksum takes eight bytes with its mark, and
-  /// covers the key too, so it also detects a value under the wrong key. With the option `migrate=true`, values that
-  /// were stored without the layer can be read as well.
+  /// Put it in front of another scheme, as in `checked+lmdb:///dir`. The layer adds eight bytes to each value. The
+  /// checksum covers the key too, so it also detects a value under the wrong key. With the option `migrate=true`,
+  /// values that were stored without the layer can be read as well.
   public static let checked = Backend(
     transform: "checked", summary: "Keeps a checksum of each key and value: checked+lmdb:///dir",
     options: ["migrate": "true also reads values that were stored without this layer, until a rewrite"]
@@ -17,7 +17,7 @@ extension Backend {
 /// The transform behind the `checked` layer. It appends a CRC-32 of the key, a zero byte and the value, and then
 /// `mark`.
 ///
-/// They go at the end so that decoding can drop them without copying the value.
+/// The checksum and `mark` go at the end so that decoding can drop them without copying the value.
 struct ChecksumTransform: ValueTransform {
   /// "\0AKc" in big-endian order.
   private static var mark: UInt32 { 0x0041_4B63 }

@@ -27,13 +27,13 @@ final class Dictionaries: Sendable {
   private static var hashSize: Int { 8 }
   private static var prefix: String { ReservedKey.prefix + "z:" }
 
-  /// The dictionaries that have been read from the store, by hash.
+  /// Maps the hash of each dictionary that has been read from the store to its bytes.
   private let known = Monitor<[Data: Data]>([:])
-  /// The dictionaries of release 1.1 that have been read from the store, by the keys of their records.
+  /// Maps the reserved key of each dictionary of release 1.1 that has been read from the store to its bytes.
   private let knownEarlier = Monitor<[String: Data]>([:])
 
-  /// The dictionary to compress `value` with. If the key's group has none, this makes one from `value` and puts its
-  /// records into `adding`, or returns nil if `value` is not a binary archive.
+  /// The dictionary to compress `value` with. If the key's group has none, this makes one from `value` and puts its two
+  /// reserved records into `adding`, or returns nil if `value` is not a binary archive.
   ///
   /// It reads the group's record for each write, since the store may have been restored to a state with another
   /// dictionary.
@@ -86,7 +86,7 @@ final class Dictionaries: Sendable {
 
   static func repairs(to records: any StoreSnapshot) throws -> [StoreBatch.Change] {
     func read(_ name: String) throws -> Data? { try records.read(name)?.data }
-    // If no record is readable, the store was probably opened with the wrong layers, so repair nothing.
+    // If no dictionary's record is readable, the store was probably opened with the wrong layers, so repair nothing.
     let names = try records.keys(in: KeyScan(prefix: prefix))
     guard try names.contains(where: { try soundRecord($0, read: read) != nil }) else { return [] }
     return try names.filter(KeyScan(prefix: prefix + "g").contains).compactMap { groupRecord in
@@ -124,7 +124,7 @@ final class Dictionaries: Sendable {
     try soundRecord(name(ofHash: wanted), read: read).flatMap { hash(of: $0) == wanted ? $0 : nil }
   }
 
-  /// Reads a record, and treats it as absent if a layer below finds it damaged or stored without that layer's
+  /// Reads a reserved record, and treats it as absent if a layer below finds it damaged or stored without that layer's
   /// protection.
   private static func soundRecord(_ name: String, read: (String) throws -> Data?) throws -> Data? {
     do {
@@ -134,7 +134,7 @@ final class Dictionaries: Sendable {
     }
   }
 
-  /// The key of the record that holds the current dictionary for the group of `key`.
+  /// The key of the reserved record that holds the current dictionary for the group of `key`.
   private static func groupRecord(forKey key: String) -> String { prefix + "g\(group(of: key))" }
 
   /// The group of a key, from a hash of its leading ASCII letters. Keys that start with the same letters, as those of

@@ -44,7 +44,8 @@ public struct ZlibTransform: RecordKeepingTransform {
     self.usesDictionaries = usesDictionaries
   }
 
-  /// Always true, since each zlib stream ends with a checksum of its value.
+  /// Always true, since each zlib stream ends with a checksum of its value. Uncompressed property lists, which this
+  /// transform also reads, have no such check.
   public var detectsDamage: Bool { true }
 
   /// Compresses a value without a dictionary.
@@ -67,7 +68,7 @@ public struct ZlibTransform: RecordKeepingTransform {
   ///   - data: The value's bytes.
   ///   - key: The value's key.
   ///   - records: The store below, from which the group's dictionary is read.
-  ///   - adding: The records that this commit will write. The two records of a new dictionary are added here.
+  ///   - adding: The reserved records that this commit will write. The two records of a new dictionary are added here.
   /// - Returns: The bytes to store.
   /// - Throws: The errors of `encode(_:forKey:)`, and those of reading `records`. A damaged dictionary is not an error,
   ///   and is treated as missing.
@@ -146,8 +147,8 @@ public struct ZlibTransform: RecordKeepingTransform {
 
   /// The default level for a value: 1 for a binary plist of at least 64 KiB with small objects, and otherwise 6.
   ///
-  /// Such a plist is mostly tables of numbers. There, level 6's longer search for matches takes five times as long, and
-  /// its output is larger.
+  /// Such a plist is mostly tables of numbers. For such data, level 6's longer search for matches takes five times as
+  /// long, and its output is larger.
   private static func level(for data: Data) -> Int {
     guard data.count >= 64 << 10, DataFormat(detecting: data) == .binary else { return 6 }
     let objectCount = data.suffix(24).prefix(8).reduce(UInt64(0)) { $0 << 8 | UInt64($1) }

@@ -7,7 +7,11 @@ public struct WriteCondition: Hashable, Sendable {
   /// Requires that the key has no value.
   public static let absent = WriteCondition(revision: nil)
 
-  /// Requires that the key still has the value that `loadWithRevision` returned with this revision.
+  /// Requires that the key's value still has the revision that `loadWithRevision` returned.
+  ///
+  /// A revision identifies the bytes as they are stored. So the condition can fail even for an equal value, as when an
+  /// encrypted store has saved or rewritten that value since. It can also hold for a value that was changed and then
+  /// changed back.
   public static func unchanged(since revision: Revision) -> WriteCondition { WriteCondition(revision: revision) }
 }
 

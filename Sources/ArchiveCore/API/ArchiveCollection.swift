@@ -22,7 +22,7 @@ public struct ArchiveCollection<Value>: Sendable {
   ///
   /// - Throws: An `invalidKey` error if `key` is empty.
   public func storeKey(for key: String) throws -> String {
-    // Once it has the prefix, an empty key would pass as valid, so let `Key.canonical` reject it here.
+    // With the collection's prefix in front, an empty key would pass as valid, so let `Key.canonical` reject it here.
     try prefix + (key.isEmpty ? Key.canonical(key) : key)
   }
 

@@ -6,7 +6,7 @@ public struct ArchiveEntry<Value> {
   public let value: Value
   private let queryPosition: QueryPosition?
 
-  /// This is inlined, since an ordinary call would look up the generic type's metadata for each entry.
+  /// Creates an entry. It is inlined, since an ordinary call would look up the generic type's metadata for each entry.
   @inline(__always)
   init(key: String, value: consuming Value, queryPosition: QueryPosition? = nil) {
     self.key = key

@@ -6,7 +6,7 @@ public struct ArchiveOperation: Sendable {
   public struct Kind: Hashable, Sendable, CustomStringConvertible {
     /// The kind's name in one word, suitable for a metric's label.
     public let description: String
-    /// Whether `async` calls of this kind queue in the store's write lane instead of its read lane.
+    /// Whether `async` calls of this kind wait in the store's queue for writes instead of its queue for reads.
     let writes: Bool
 
     /// A load or lookup of particular keys.

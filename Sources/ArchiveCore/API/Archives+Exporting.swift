@@ -4,8 +4,8 @@ extension Archives {
   /// Compares this store with another, and returns the keys whose values or deadlines differ, in ascending order.
   ///
   /// It compares one state of each store as readers see it, so the backends and layers may differ. Other programs'
-  /// files in a folder are ignored. A store that has been moved is compared as it was when the move sealed it, unless
-  /// it was opened with `next`.
+  /// files in a folder are ignored. A store that has been moved is compared as it was when the move finished, unless it
+  /// was opened with `next`.
   ///
   /// - Parameters:
   ///   - other: The store to compare with.

@@ -15,8 +15,9 @@ extension Archives {
   /// - Throws: A `configuration` error if the destination is not empty, is in memory, is a cache or is not the store
   ///   that `next` names; `unprotected` if it lacks this store's encryption; `unsupported` if either store cannot keep
   ///   reserved records; `conflict` if another move is under way; `moved` if this store has already moved elsewhere;
-  ///   the error of a value that cannot be copied, such as `corrupt` or `limit`; and whatever `progress` throws. These
-  ///   all come before the seal. Either store can also throw the common and write errors listed under ``Archives``.
+  ///   the error of a value that cannot be copied, such as `corrupt` or `limit`; and whatever `progress` throws. All of
+  ///   these are thrown before this run seals the store. Either store can also throw the common and write errors listed
+  ///   under ``Archives``.
   /// - Complexity: Copies every value and reads it back, and blocks the thread until it is done. Other writers usually
   ///   wait only for some milliseconds at the end.
   @discardableResult
@@ -33,25 +34,25 @@ extension Archives {
 
   /// Cancels an unfinished move of this store, and empties the move's destination.
   ///
-  /// This store returns to ordinary use first, so it does so even if the destination then fails. The error says when
-  /// that is the case. If `destination` is nil, the destination is left as it is.
+  /// This store returns to ordinary use first, so it does so even if the destination then fails. The error's message
+  /// then says that the move is cancelled. If `destination` is nil, the destination is left as it is.
   ///
   /// - Returns: False if there was nothing to cancel and nothing to empty.
-  /// - Throws: A `moved` error if the move has already sealed this store, `configuration` if `destination` is not the
-  ///   destination of the move, and the common and write errors listed under ``Archives``.
+  /// - Throws: A `moved` error if the destination has already taken over from this store, `configuration` if
+  ///   `destination` is not the destination of the move, and the common and write errors listed under ``Archives``.
   /// - Complexity: Linear in what the move has copied so far.
   @discardableResult
   public func cancelMove(to destination: Archives?) throws -> Bool { try cancellingMove(to: destination).run() }
 
   /// Asynchronously cancels an unfinished move of this store, and empties the move's destination.
   ///
-  /// This store returns to ordinary use first, so it does so even if the destination then fails. The error says when
-  /// that is the case. If `destination` is nil, the destination is left as it is.
+  /// This store returns to ordinary use first, so it does so even if the destination then fails. The error's message
+  /// then says that the move is cancelled. If `destination` is nil, the destination is left as it is.
   ///
   /// - Returns: False if there was nothing to cancel and nothing to empty.
-  /// - Throws: A `moved` error if the move has already sealed this store, `configuration` if `destination` is not the
-  ///   destination of the move, and the common and write errors listed under ``Archives``. Cancelling the task can
-  ///   throw `CancellationError`, and keeps the commits made so far.
+  /// - Throws: A `moved` error if the destination has already taken over from this store, `configuration` if
+  ///   `destination` is not the destination of the move, and the common and write errors listed under ``Archives``.
+  ///   Cancelling the task can throw `CancellationError`, and keeps the commits made so far.
   /// - Complexity: Linear in what the move has copied so far.
   @discardableResult
   public nonisolated(nonsending) func cancelMove(to destination: Archives?) async throws -> Bool {
@@ -125,12 +126,13 @@ extension Archives {
 
 extension StoreHandle {
   /// Returns the engine that a move to `destination` starts from. That is the handle's current engine, unless the call
-  /// repeats the move that sealed the handle's first store, in which case it is the first.
+  /// repeats the finished move of the handle's first store, in which case it is that first store's engine.
   fileprivate func source(ofMoveTo destination: Engine) throws -> Engine {
     try admitting { engine in
       guard follower.hasNext, let id = try follower.first.sealID() else { return engine }
       guard try !destination.isDestination(ofMoveWithID: id) else { return follower.first }
-      // If `engine` is the sealed store, this throws `moved`, which makes `admitting` run the closure again on `next`.
+      // If `engine` is the store that has moved, this throws `moved`, which makes `admitting` run the closure again on
+      // `next`.
       try engine.checkIsInUse()
       return engine
     }
@@ -139,8 +141,8 @@ extension StoreHandle {
   /// Calls `body` with an engine whose commits are synced to disk. If `engine` has `durability=relaxed`, that is a
   /// second engine opened on the same store.
   ///
-  /// Otherwise a power cut could lose copied values at the destination, while the source keeps its seal or has already
-  /// forgotten that those keys need copying.
+  /// Otherwise a power cut could lose copied values at the destination, while the source stays `sealed` or has already
+  /// deleted the change-log entries for those keys.
   fileprivate func withDurableEngine<Result>(_ engine: Engine, _ body: (Engine) throws -> Result) throws -> Result {
     try naming(nil) {
       try admission.admitMaintenance {

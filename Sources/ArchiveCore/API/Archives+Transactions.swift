@@ -31,7 +31,7 @@ extension Archives {
   ///
   /// The outcome is as if nobody else had used the store meanwhile. `body` runs again if another writer has changed
   /// what it read, or an index had to be built for it, so it should have no side effects. After a few such conflicts,
-  /// other writers are locked out so that it gets through.
+  /// other writers are locked out, if the store allows that, so that the transaction gets through.
   ///
   /// - Throws: Whatever `body` throws, in which case nothing is written; `conflict` if a unique index already has a
   ///   saved value, or if the reads are invalidated in every attempt; `unsupported` if `body` lists keys and writes, on
@@ -47,7 +47,7 @@ extension Archives {
   ///
   /// The outcome is as if nobody else had used the store meanwhile. `body` runs again if another writer has changed
   /// what it read, or an index had to be built for it, so it should have no side effects. After a few such conflicts,
-  /// other writers are locked out so that it gets through.
+  /// other writers are locked out, if the store allows that, so that the transaction gets through.
   ///
   /// `body` runs on a background thread, and so do all encoding and decoding for it.
   ///

@@ -1,4 +1,5 @@
-// An `async` call that throws `CancellationError` has written nothing.
+// An `async` call that throws `CancellationError` has written nothing, unless it needs several commits, as `removeAll`
+// does on a full disk.
 extension Archives {
   /// Encodes a value and saves it under a key.
   ///

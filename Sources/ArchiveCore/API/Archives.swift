@@ -27,8 +27,8 @@
 ///   model's own code failed. A value that ``unarchiver`` could not load again is refused with that decoding error.
 /// - **Write errors**. `readOnly`: the store was opened read-only. `limit`: a value exceeds `max_size` or a cache's
 ///   capacity. `conflict`: a unique index already has the value. `unsupported`: the store cannot keep a deadline or an
-///   index, or the write bypasses a unique index. `outcomeUnknown`: the commit may or may not have happened. After any
-///   other error, the commit has not happened.
+///   index, or a value is saved to a collection whose unique index the caller has not declared with `indexed(by:)`.
+///   `outcomeUnknown`: the commit may or may not have happened. After any other error, the commit has not happened.
 public struct Archives: Sendable {
   /// The archiver that encodes saved values. Set aliases here.
   ///

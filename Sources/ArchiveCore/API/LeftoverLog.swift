@@ -7,12 +7,13 @@ import StoreSupport
 /// records them here and writes them back with the saved value.
 final class LeftoverLog: Sendable {
   private struct Entries {
-    /// The leftovers by key and then by type, since a field that one type does not know may be known to another.
+    /// Maps a key and then a type to their leftovers. The type matters, since a field that one type does not know may
+    /// be known to another.
     var byKey: [String: [ObjectIdentifier: Leftovers]] = [:]
     /// The keys whose values had no leftovers. Saving one of these must not pick up the leftovers of an equal value
     /// from `byDigest`.
     var plainKeys: Set<String> = []
-    /// The leftovers by type and then by the digest of their value, for values that are saved under another key.
+    /// Maps a type and then a value's digest to their leftovers, for values that are saved under another key.
     var byDigest: [ObjectIdentifier: [Int: Leftovers]] = [:]
   }
 

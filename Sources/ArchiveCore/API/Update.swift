@@ -75,8 +75,8 @@ struct Update<Value> {
   private func committing(_ write: Write, after reading: UpdateReading, ticket: Admission.Ticket) -> Call<
     UpdateReading?, UpdateReading?
   > {
-    // While this update holds the write lock, commit in the read lane: every thread of the write lane may be waiting
-    // for that lock.
+    // While this update holds the write lock, commit on one of the threads for reads: every thread for writes may be
+    // waiting for that lock.
     archives.store.call(reading.retry.lock == nil ? .update : .read) { [key] store in
       try ticket.ending {
         try store.follower.run(startingAt: reading.engine) { engine in
@@ -94,7 +94,8 @@ struct Update<Value> {
   }
 }
 
-/// The result of an update's read: the key's value, and the reads that must still hold when the new value is committed.
+/// The result of an update's read: the key's value, and the reads that must still be current when the new value is
+/// committed.
 private struct UpdateReading: Sendable {
   let engine: Engine
   let retry: Retry

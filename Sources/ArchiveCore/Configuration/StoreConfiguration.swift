@@ -79,8 +79,9 @@ public struct StoreConfiguration: Codable, Hashable, Sendable {
     next = try container.decodeIfPresent(NextStore.self, forKey: AnyCodingKey(stringValue: "next"))?.configuration
   }
 
-  /// Encodes the URL, the options and the next store, in the form that ``init(from:)`` reads. Throws the encoder's
-  /// errors.
+  /// Encodes the URL, the options and the next store, in the form that ``init(from:)`` reads.
+  ///
+  /// - Throws: The encoder's errors.
   public func encode(to encoder: any Encoder) throws {
     var container = encoder.container(keyedBy: AnyCodingKey.self)
     try container.encode(url, forKey: AnyCodingKey(stringValue: "url"))

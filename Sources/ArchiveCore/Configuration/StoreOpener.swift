@@ -1,4 +1,5 @@
-/// Opens the stores that a configuration names. A handle keeps its opener, since it needs `next` only after a move.
+/// Opens the stores that a configuration names. A handle keeps its opener, since the handle needs the store `next` only
+/// after a move.
 struct StoreOpener: Sendable {
   private let configuration: StoreConfiguration
   private let backends: BackendRegistry

@@ -1,6 +1,6 @@
 import StoreSupport
 
-/// The definition of an index, which finds a collection's values by something other than their keys.
+/// The definition of an index, which finds a collection's values, or *records*, by something other than their keys.
 ///
 ///     let byEmail = ArchiveIndex<User, String>("email", unique: true) { $0.email }
 ///     let users = archives.collection("users", of: User.self).indexed(by: byEmail)
@@ -10,7 +10,7 @@ public struct ArchiveIndex<Value, Key: IndexValue>: Sendable {
   public let name: String
   package let isUnique: Bool
   package let version: Int
-  /// Returns a record's indexed values with their own type. `values` returns the same in the store's sortable encoding.
+  /// Returns a model's index values as `Key`. The closure `values` returns them in the store's sortable encoding.
   let typedValues: @Sendable (Value) -> [Key]
   private let values: @Sendable (Value) -> IndexKeys
   private let isMultiValued: Bool

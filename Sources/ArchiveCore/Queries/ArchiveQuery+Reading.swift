@@ -92,8 +92,8 @@ extension ArchiveQuery {
     return counts
   }
 
-  /// Finds the typed value for an index key by decoding one record that has it, for types that cannot be created from
-  /// their index key. Returns nil if no such record can be decoded.
+  /// Finds the typed value for an index key by decoding one model that has that key, for types that cannot be created
+  /// from their index key. Returns nil if no such model can be decoded.
   private func findValue<Key>(withKey indexKey: IndexKey, in index: ArchiveIndex<Value, Key>, from reader: QueryReader)
     throws -> Key?
   {

@@ -1,4 +1,5 @@
-/// A description of which records of a collection to read, and in what order. Creating a query reads nothing.
+/// A description of which of a collection's values, or *records*, to read, and in what order. Creating a query reads
+/// nothing.
 ///
 ///     let unread = articles.query(byUnread, equals: true)
 ///     let page = articles.query(byFeedAndDay, first: "news").and(unread).reversed().limit(50)
@@ -18,7 +19,8 @@
 ///   its version.
 /// - `unsupported`, if the store cannot keep indexes, or is encrypted without `indexes=exposed`.
 public struct ArchiveQuery<Value>: Sendable {
-  /// Decodes the records. The query holds its collection through this reference, which keeps it cheap to copy.
+  /// Decodes the collection's values. The query holds its collection through this reference, which keeps it cheap to
+  /// copy.
   private var decoder: CollectionDecoder<Value>
   private var query: Query
   /// The argument of `after(_:)`. It is checked only when the query runs, since later calls can still change the query.
@@ -82,7 +84,7 @@ public struct ArchiveQuery<Value>: Sendable {
     (descending ? reversed() : self).after(position).limit(count)
   }
 
-  /// Returns a copy that keeps the unknown fields of decoded records in `log`, or this query if `log` is nil.
+  /// Returns a copy that keeps the unknown fields of decoded values in `log`, or this query if `log` is nil.
   func keepingLeftovers(in log: LeftoverLog?) -> ArchiveQuery {
     guard let log else { return self }
     var collection = collection
@@ -107,7 +109,8 @@ public struct ArchiveQuery<Value>: Sendable {
     entries(of: matches, boxedIn: Decoded<Value>.self)
   }
 
-  /// Taking the box's type as a generic parameter avoids looking up its metadata again for each match.
+  /// Unboxes the matches' models. Taking the box's type as a generic parameter avoids looking up its metadata again for
+  /// each match.
   @inline(never)
   private func entries<Box: Decoded<Value>>(of matches: [QueryMatch], boxedIn _: Box.Type) -> [ArchiveEntry<Value>] {
     let signature = query.signature

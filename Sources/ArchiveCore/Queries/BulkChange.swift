@@ -1,7 +1,7 @@
 /// Runs a query's `updateAll` or `removeAll`.
 ///
-/// Each step either lists a page of matching keys, or runs a transaction that loads a few of those records, checks that
-/// they still match, and changes them.
+/// Each step either lists a page of matching keys, or runs a transaction that loads the values of a few of those keys,
+/// checks that they still match, and changes them.
 ///
 /// `@unchecked Sendable` is safe because `change` runs only on the caller, and the steps, which use the other
 /// properties, run one at a time.
@@ -11,8 +11,8 @@ final class BulkChange<Value>: @unchecked Sendable {
   /// The position in the query's results, or nil before the first step.
   private var cursor: QueryCursor?
   private var doneCount = 0
-  /// The changes that have been computed but not committed, by key. With these, a retry after a conflict decodes and
-  /// transforms only the records that another writer has changed.
+  /// Maps each key to the change that has been computed for it but not committed. With these changes, a retry after a
+  /// conflict decodes and transforms only the values that another writer has changed.
   private var pending: [String: (match: QueryMatch, change: Change?)] = [:]
   private let evaluations = EvaluationCache()
 
@@ -43,7 +43,7 @@ final class BulkChange<Value>: @unchecked Sendable {
 
   private var store: StoreHandle { query.store }
 
-  /// The call that makes the next step. Its result is whether the step visited any record.
+  /// The call that makes the next step. Its result is whether the step visited any value.
   private var step: Call<Bool, Bool> {
     store.call(.update) { [self] store in
       try store.follower.engine.checkWritable()
@@ -53,7 +53,7 @@ final class BulkChange<Value>: @unchecked Sendable {
     }
   }
 
-  /// Lists the next page of keys outside any transaction, so that records which other writers add cause no conflict.
+  /// Lists the next page of keys outside any transaction, so that values which other writers add cause no conflict.
   private func listNextKeys() throws {
     pending = [:]
     cursor = try query.call { [query, cursor] reader in

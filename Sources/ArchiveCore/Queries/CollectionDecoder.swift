@@ -1,7 +1,8 @@
 /// Decodes a collection's values on behalf of the engine, which knows no model types.
 final class CollectionDecoder<Value>: Sendable {
   let collection: ArchiveCollection<Value>
-  /// Cached, since looking up the generic type's metadata for each value is slow.
+  /// The type of the box for decoded models. It is cached, since looking up the generic type's metadata for each value
+  /// is slow.
   private let boxType = Decoded<Value>.self
 
   init(_ collection: ArchiveCollection<Value>) { self.collection = collection }
@@ -44,7 +45,8 @@ final class Decoded<Value> {
     opening(values, boxedIn: Decoded.self)
   }
 
-  /// Taking the box's type as a generic parameter avoids looking up its metadata again for each model.
+  /// Implements `opening(_:)`. Taking the box's type as a generic parameter avoids looking up its metadata again for
+  /// each model.
   @inline(never)
   private static func opening<Box: Decoded<Value>>(
     _ values: @escaping @Sendable (Value) -> IndexKeys, boxedIn _: Box.Type

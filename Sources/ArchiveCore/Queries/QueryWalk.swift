@@ -1,6 +1,6 @@
-/// The state of a query's `forEach`: a cursor, and the records that the current step has loaded.
+/// The state of a query's `forEach`: a cursor, and the matches that the current step has loaded.
 ///
-/// If the store changes during a step, the records not yet visited are discarded and read again.
+/// If the store changes during a step, the matches not yet visited are discarded and read again.
 struct QueryWalk<Value> {
   /// The position of a walk. A storage thread advances a copy, which it can discard if the read has to be retried.
   struct Place: Sendable {
@@ -44,10 +44,10 @@ struct QueryWalk<Value> {
     visitedCount = 0
   }
 
-  /// Returns the step's next record, or nil if the step is finished or a change to the store has cut it short.
+  /// Returns the step's next match, or nil if the step is finished or a change to the store has cut it short.
   mutating func next() -> (key: String, value: Value)? {
     guard let (step, hasChanged) = current else { return nil }
-    // Always visit a step's first record, so that a busy writer cannot stop the walk from advancing.
+    // Always visit a step's first match, so that a busy writer cannot stop the walk from advancing.
     if visitedCount > 0, hasChanged() {
       if !isInTransaction { place.possiblyMoved.append(step.matches[visitedCount - 1].key) }
       place.cursor.advance(pastFirst: visitedCount, of: step)

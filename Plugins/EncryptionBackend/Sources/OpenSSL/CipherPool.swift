@@ -16,8 +16,8 @@
 
     private static let state: Monitor<State> = {
       // By default, libcrypto frees its state when the process exits, although other threads may still be using it.
-      // This call turns that off. It cannot if another library has initialised libcrypto first, and then the clean-up
-      // calls `shutDown()`, which waits for our threads.
+      // This call turns that off. That fails if another library has initialised libcrypto first, in which case the
+      // clean-up calls `shutDown()`, which waits for our threads.
       archivekit_start_libcrypto { CipherPool.shutDown() }
       return Monitor(State())
     }()

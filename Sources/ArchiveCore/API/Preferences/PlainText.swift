@@ -12,7 +12,8 @@ extension Unarchiver {
 
   static func mayBePlainText(_ type: Any.Type) -> Bool { typesOfText.contains { $0 == type } }
 
-  /// This is kept out of line, since a function that contains a cast looks up type metadata on every call.
+  /// Decodes a type for which `mayBePlainText` is true. It is kept out of line, since a function that contains a cast
+  /// looks up type metadata on every call.
   @inline(never)
   private func decodeText<Value>(_ type: Value.Type, from data: Data) throws -> Value {
     guard case .string(let text) = try PlistValue(data: data, limits: limits) else {

@@ -45,7 +45,7 @@ extension Preference {
     return change
   }
 
-  /// Decodes an archive or a plain plist.
+  /// Decodes an archive or a plain plist. Throws `typeMismatch` if a Boolean is stored for a number.
   func value(in data: Data, of archives: Archives) throws -> Value {
     let value = try archives.decode(Value.self, from: data, forKey: key) as Value
     // The unarchiver accepts a Boolean where a number is wanted, as Foundation's does. A preference must not.
@@ -69,8 +69,9 @@ extension Preference {
     return url.isFileURL && url.baseURL == nil && URL(filePath: path) == url ? .string(path) : nil
   }
 
-  /// Returns whether a value survived being encoded and decoded. Strings must be equal. Other values need only have a
-  /// plist form, since XML rounds dates to the second.
+  /// Loosely compares `original` with `copy`, the result of encoding and decoding it. Two strings must be equal.
+  /// Otherwise any `copy` but nil passes, since an exact comparison would fail for dates, which XML rounds to the
+  /// second.
   private static func isAlike(_ copy: PlistValue?, _ original: PlistValue) -> Bool {
     switch (copy, original) {
     case (nil, _): false
@@ -89,7 +90,7 @@ extension Preference {
   }
 
   /// Returns whether bytes look like a value that a store has encoded: they have a checksum trailer, valid or not, or
-  /// the mark of a layer that this handle lacks.
+  /// the signature of a layer that this handle lacks.
   private static func isEncodedByStore(_ bytes: Data, in archives: Archives) -> Bool {
     let data = archives.store.follower.engine.layers.zlibProbe.contents(of: bytes) ?? bytes
     return Checksum.hasTrailer(data) || data.hasMarkOfLayer
