@@ -5,15 +5,16 @@ TRAITS ?= $(if $(POSTGRES),Postgres)
 SIMULATE_SECONDS ?= 60
 
 ALL = Postgres,SQLite,Encryption
-SWIFT_BUILD = swift build -Xswiftc -warnings-as-errors
+# SwiftPM passes traits to the compiler in the order of a set, and builds everything again whenever that order changes.
+SWIFT_BUILD = SWIFT_DETERMINISTIC_HASHING=1 swift build -Xswiftc -warnings-as-errors
 # Each trait's library.
 libraries = liblmdb-dev zlib1g-dev $(if $(findstring Postgres,$1),libpq-dev) \
 	$(if $(findstring SQLite,$1),libsqlite3-dev) $(if $(findstring Encryption,$1),libssl-dev)
 TEST_TOOLS = $(call libraries,$(ALL)) lmdb-utils sqlite3 acl python3 python3-cryptography jq groff-base
-THREAD_TESTS = ConcurrencyTests ConformanceTests/everyBackend OperationTests TransactionTests ObservationTests ObserverIsolationTests CallerTests \
+THREAD_TESTS = ConcurrencyTests ConformanceTests/races OperationTests TransactionTests ObservationTests ObserverIsolationTests CallerTests \
 	ObservedQueryTests SuspensionTests QueryWalkTests/cancellation QueryWalkTests/busyWriters \
 	EncryptionTests KeyTests/noValueIsSealed SQLiteBackendTests BackupTests/aBackupOfABusyStore \
-	PostgresTests.PostgresTests/conformance PostgresTests.PostgresTests/transactions
+	PostgresTests.PostgresTests/races PostgresTests.PostgresTests/transactions
 # Optimisation changes nothing for these, which test the testing tools or wait for a compiler or a server.
 DEBUG_ONLY_TESTS = PostgresTests MistakeTests ReportTests ModelsTests GeneratedModelTests aMoveSurvivesAFaultAtEachStep
 INSTALLED = $(if $(filter all,$(TRAITS)),$(ALL),$(TRAITS))
@@ -46,7 +47,7 @@ test-release: ## Run the tests with optimisation
 test-threads: ## Run the concurrency tests under the thread sanitizer
 	@scripts/need-packages $(TEST_TOOLS)
 	@scripts/need-packages postgresql
-	swift build --build-tests --traits $(ALL) --sanitize thread --scratch-path .build/threads
+	$(SWIFT_BUILD) --build-tests --traits $(ALL) --sanitize thread --scratch-path .build/threads
 	TSAN_OPTIONS="halt_on_error=1" swift test --skip-build --traits $(ALL) --sanitize thread \
 		--scratch-path .build/threads $(addprefix --filter ,$(THREAD_TESTS))
 

@@ -12,7 +12,12 @@
     func conformance(layer: String) throws {
       let report = try checkConformance(of: layer + server.url("table={name}"))
       #expect(report.passed.contains("remote stores"))
-      #expect(report.passed.contains("kills") || Machine.hasThreadSanitizer)
+      #expect(report.passed.contains("kills"))
+    }
+
+    @Test(.enabled(if: Machine.hasThreadSanitizer, "Otherwise conformance has these checks"))
+    func races() throws {
+      #expect(try checkRaces(of: server.url("table={name}")).passed.contains("racing writers"))
     }
 
     @Test func randomQueriesAnswerAsAnArrayDoes() throws {

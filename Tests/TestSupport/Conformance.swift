@@ -3,9 +3,9 @@ package let conformanceTimeLimit = Duration.seconds(120)
 
 /// Whether the checks with a second process are run on a URL.
 ///
-/// The thread sanitizer sees only one process. And those checks kill writers, which not every store outlives.
+/// Those checks kill writers, which not every store outlives.
 package func usesConformanceHelper(for url: String) -> Bool {
-  !Machine.hasThreadSanitizer && Machine.freesLockOfKilledWriter(scheme: String(url.prefix { $0 != ":" }))
+  Machine.freesLockOfKilledWriter(scheme: String(url.prefix { $0 != ":" }))
 }
 
 /// Runs the whole suite on a URL of the standard backends or the tests' own.
@@ -16,4 +16,14 @@ package func checkConformance(of url: String, isPersistent: Bool = true, seed: U
     isPersistent: isPersistent,
     seed: seed,
     timeLimit: conformanceTimeLimit)
+}
+
+/// Runs only the checks in which threads race, for the thread sanitizer. The whole suite is too slow under it.
+package func checkRaces(of url: String) throws -> ConformanceReport {
+  var runner = Runner(try Subject(.withPlugins, url: url, helper: nil), timeLimit: conformanceTimeLimit)
+  runner.selection = [
+    "atomic batches", "racing writers", "racing compaction", "racing opens", "snapshots", "exclusive writes", "hints",
+    "transactions", "remote stores",
+  ]
+  return try runner.run()
 }

@@ -20,6 +20,11 @@ import Testing
     #expect(needed.allSatisfy(report.passed.contains), "\(report)")
   }
 
+  @Test(.enabled(if: Machine.hasThreadSanitizer, "Otherwise everyBackend has these checks"), arguments: Schemes.plain)
+  func races(scheme: String) throws {
+    #expect(try checkRaces(of: Self.url(scheme)).passed.contains("racing writers"))
+  }
+
   @Test func everyBackendInMemory() throws {
     #expect(try checkConformance(of: "memory:", isPersistent: false).passed.contains("workload"))
   }
