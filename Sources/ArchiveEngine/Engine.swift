@@ -145,7 +145,8 @@ package final class Engine: Sendable {
   /// lists keys cannot remove them as part of its commit, so it leaves them to the start of the next transaction.
   func catchUpBeforeTransaction() throws { if storage.mayHoldRecords { try expiry.dueSweep()?(self) } }
 
-  /// Throws if the store has indexes although this handle's layers forbid them, because they would expose plaintext.
+  /// Throws `unsupported` if the store has indexes, but this handle encrypts and does not allow any. An index is not
+  /// encrypted, so it would expose the indexed values.
   func checkLayersSuitRecords() throws {
     guard storage.keepsRecords, layers.refusesIndexes else { return }
     if try !storage.reading(allIndexes).isEmpty { try checkAllowsIndexes() }

@@ -24,7 +24,8 @@ enum StoredNames {
 
   /// The key that marks a locale as `.current`, which includes the user's preferences.
   static let current = "AK.current"
-  /// The key of a value's exact form, where Apple's own keys can store it only rounded.
+  /// The key of a full-precision copy of an `NSAffineTransform`. It is added if Apple's form, six `Float`s, would round
+  /// the value.
   static let exact = "AK.exact"
 
   /// The class of a placeholder in a `ScratchArchive`.

@@ -59,8 +59,9 @@ final class Template: @unchecked Sendable {
     opening.writeOpening(for: [plan, root].compactMap(\.self))
   }
 
-  /// Returns the `Slot` number of the field whose key is the plist object at `index`. Returns nil if that object is not
-  /// one of the template's keys, or if `layout` is not the template's.
+  /// Finds a field from its key's `index` among the plist's objects, without comparing text, and returns the number of
+  /// the `Slot` that collects the field's value. Returns nil if the template has no field's key at `index`, or if
+  /// `layout` describes another type than the one that the template was made for.
   @inline(__always)
   func slot(ofKey index: Int, in layout: RecordLayout) -> Int? {
     layout === self.layout && index < slots.count ? slots[index] : nil

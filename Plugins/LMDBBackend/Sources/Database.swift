@@ -136,7 +136,8 @@ final class Database: Sendable {
     gate.wakeAll()
   }
 
-  /// Runs `body` with a pin's transaction. Throws `conflict` if the environment has been closed since the pin was made.
+  /// Runs `body` with the read transaction that `pin` keeps for an open snapshot. Throws `conflict` if the environment
+  /// has been closed since the snapshot began, as a compaction does.
   @inline(__always)
   func use<Result>(_ pin: Pin, _ body: (Transaction) throws -> Result) throws -> Result {
     gate.withLock(when: { !$0.isShut }) { $0.users += 1 }

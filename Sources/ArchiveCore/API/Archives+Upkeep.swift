@@ -78,14 +78,18 @@ extension Archives {
 
   /// Stores every value again with the current layers and encryption key, and repairs damaged reserved records.
   ///
-  /// Other writers go on meanwhile. Values, deadlines and indexes stay the same, but revisions can change. In an
-  /// encrypted store, all encryption keys but this handle's first are retired as the rewrite starts, so no writer saves
-  /// with them afterwards.
+  /// Reserved records are ArchiveKit's own data, such as indexes. Other writers go on meanwhile. Values, deadlines and
+  /// indexes stay the same, but revisions can change.
+  ///
+  /// An encrypted store is rewritten with the first encryption key that this `Archives` was given. All other keys are
+  /// retired as the rewrite starts: no writer saves with them afterwards, and a writer that has only retired keys gets
+  /// an `unknownKey` error.
   ///
   /// - Parameter progress: Called with the number of values rewritten so far.
   /// - Returns: A report that lists the values left as they were because they could not be read.
-  /// - Throws: A `configuration` error if the store was opened without one of its layers, or if the order of the layers
-  ///   would leave plaintext behind; and the common and write errors listed under ``Archives``.
+  /// - Throws: A `configuration` error if the URL lacks the store's `encrypted+` or `checked+`, or if zlib dictionaries
+  ///   would stay unencrypted because `zlib+` comes after `encrypted+`; `unsupported` if an encrypted store has indexes
+  ///   without `indexes=exposed`; and the common and write errors listed under ``Archives``.
   /// - Complexity: Reads and writes the whole store, in commits of a few megabytes.
   public func rewrite(progress: (Int) -> Void = { _ in }) throws -> RewriteReport {
     try maintain { try $0.rewrite(progress: progress) }
@@ -94,16 +98,20 @@ extension Archives {
   /// Asynchronously stores every value again with the current layers and encryption key, and repairs damaged reserved
   /// records.
   ///
-  /// Other writers go on meanwhile. Values, deadlines and indexes stay the same, but revisions can change. In an
-  /// encrypted store, all encryption keys but this handle's first are retired as the rewrite starts, so no writer saves
-  /// with them afterwards.
+  /// Reserved records are ArchiveKit's own data, such as indexes. Other writers go on meanwhile. Values, deadlines and
+  /// indexes stay the same, but revisions can change.
+  ///
+  /// An encrypted store is rewritten with the first encryption key that this `Archives` was given. All other keys are
+  /// retired as the rewrite starts: no writer saves with them afterwards, and a writer that has only retired keys gets
+  /// an `unknownKey` error.
   ///
   /// The work runs on a background thread, and so does `progress`.
   ///
   /// - Parameter progress: Called with the number of values rewritten so far.
   /// - Returns: A report that lists the values left as they were because they could not be read.
-  /// - Throws: A `configuration` error if the store was opened without one of its layers, or if the order of the layers
-  ///   would leave plaintext behind; and the common and write errors listed under ``Archives``. Cancelling the task can
+  /// - Throws: A `configuration` error if the URL lacks the store's `encrypted+` or `checked+`, or if zlib dictionaries
+  ///   would stay unencrypted because `zlib+` comes after `encrypted+`; `unsupported` if an encrypted store has indexes
+  ///   without `indexes=exposed`; and the common and write errors listed under ``Archives``. Cancelling the task can
   ///   throw `CancellationError`, and keeps the commits made so far.
   /// - Complexity: Reads and writes the whole store, in commits of a few megabytes.
   public nonisolated(nonsending) func rewrite(progress: @escaping @Sendable (Int) -> Void = { _ in }) async throws

@@ -6,7 +6,8 @@ struct KeyList: Codable, Equatable {
 
   /// The keys that writers have used since the last `rewrite`.
   private(set) var active: [String] = []
-  /// The keys that a `rewrite` has replaced. They are about to be thrown away, so nothing may be saved under them.
+  /// The ids of the encryption keys that a `rewrite` has replaced. Those keys are about to be thrown away, so nothing
+  /// more may be encrypted with them.
   private(set) var retired: [String] = []
 
   init() {}

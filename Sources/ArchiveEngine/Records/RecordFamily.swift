@@ -1,4 +1,4 @@
-/// The names of one kind of reserved record, each of which is a common prefix followed by a key.
+/// Builds and takes apart the names of one kind of reserved record. Each name is `prefix` followed by a key.
 struct RecordFamily: Sendable {
   let prefix: String
 

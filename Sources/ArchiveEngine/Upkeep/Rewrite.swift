@@ -47,8 +47,8 @@ extension Engine {
       let below = layers.layerRecordStore.map { Storage($0, environment: storage.environment) {} }
       damaged += try rewrite(reserved, in: below ?? storage, where: isLayerRecord)
     }
-    // The commits above were not conditional on the catalog, so they would not have noticed if the store moved
-    // meanwhile.
+    // An ordinary commit checks the catalog, and so fails once the store has moved to another one. The commits above
+    // skip that check, so make it now.
     try checkIsInUse()
     return RewriteReport(
       rewrittenCount: rewrittenCount, damaged: unlistedDamage + damaged + unmended, skipped: skipped.sorted())

@@ -152,8 +152,8 @@ final class CycleResolver {
     try step()
   }
 
-  /// Whether a migration is running for an object in this node's cycle. That migration will look at the values that it
-  /// decodes at once, so they should be as complete as possible.
+  /// Whether a migration is running for an object in this node's cycle. A migration uses each value as soon as it has
+  /// decoded it, so as few of the value's properties as possible should be left to be set later.
   func isWatchedByMigration(_ node: Node) throws -> Bool {
     try components.inSameComponent(node.object.index, migrating)
   }

@@ -1,8 +1,11 @@
 extension Archives {
   /// Lets launch arguments such as `-volume 0.8 -isMuted YES` override preferences, as they do for `UserDefaults`.
   ///
-  /// The overrides apply to all copies of this value, and are never stored. Call this before reading or observing a
-  /// preference.
+  /// The overrides apply to all copies of this `Archives`, and are never stored. Call this before reading or observing
+  /// a preference. A later call replaces all earlier overrides.
+  ///
+  /// Setting an overridden preference stores the new value, but reads still return the argument. If the argument does
+  /// not fit the preference's type, reading the preference throws `typeMismatch`.
   public func overridePreferences(with arguments: [String] = CommandLine.arguments) {
     var texts: [String: String] = [:]
     for (name, text) in zip(arguments, arguments.dropFirst()) where Self.isName(name) && !Self.isName(text) {

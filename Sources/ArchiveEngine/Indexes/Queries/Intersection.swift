@@ -1,8 +1,8 @@
 /// Finds the keys that are in all of a query's selections, in the query's order and without loading values.
 ///
 /// It walks the first selection, and looks each key up in the others. If that takes long and another selection turns
-/// out to be short, it sorts that selection's keys instead. So the cost follows the smaller side, whichever the app
-/// wrote first.
+/// out to have fewer than `maxSortedKeys` entries, it sorts that selection's keys instead. So a short selection keeps
+/// the query cheap, wherever the app wrote it. If all are long, the cost follows the first.
 struct Intersection {
   private let query: Query
   private let source: any EntrySource

@@ -3,7 +3,7 @@
 ///
 /// It lists a page of keys from the indexes. Then it loads a few values at a time, and checks that they still match.
 package struct QueryCursor: Sendable {
-  /// What one step has loaded.
+  /// The result of one `read(with:)`, which loads the values of the next few listed keys.
   package struct Step {
     fileprivate enum Outcome {
       case checked(keyCount: Int)
