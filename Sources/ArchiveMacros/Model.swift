@@ -104,6 +104,8 @@ struct Model {
   }
 
   mutating func report(_ node: some SyntaxProtocol, _ message: String, fixIt: FixIt? = nil) {
+    // An attribute's argument has been trimmed, which detaches it from the source, so it has no file or line to show.
+    let node = node.root.is(ExprSyntax.self) ? Syntax(attribute) : Syntax(node)
     // Skip duplicates: a member whose attributes are under an `#if` is analysed once for each branch.
     guard !problems.contains(where: { $0.node.id == node.id && $0.message == message }) else { return }
     problems.append(
@@ -147,10 +149,10 @@ struct Model {
     if !function.modifiers.has(.static) {
       report(function.name, "a migration must be a static function")
     } else if !claim("migration from \(from)") {
-      report(from, "another migration starts from this version")
+      report(function.name, "another migration starts from this version")
     } else if let version = from.integerValue, let current, version < 1 || version >= current {
       report(
-        from,
+        function.name,
         "a migration starts from an earlier version, and this type is at version \(current); raise @Archivable(version:)"
       )
     } else {

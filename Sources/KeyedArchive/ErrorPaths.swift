@@ -27,7 +27,10 @@ extension ArchiveError {
   static func inside(_ index: Int, _ error: any Error) -> any Error { inside("[\(index)]", error) }
 
   static func missing(_ what: String) -> ArchiveError {
-    ArchiveError(.missingValue, "the archive has no \(what)", remedy: "Give the property a default value.")
+    ArchiveError(
+      .missingValue, "the archive has no \(what)",
+      remedy: "If the property is new, give it a default value. If you have renamed it, keep its old key instead, "
+        + "as @ArchiveKey(formerNames:) does.")
   }
 
   static func malformed(_ what: String) -> ArchiveError { ArchiveError(.corrupt, what) }

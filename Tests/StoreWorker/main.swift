@@ -50,6 +50,9 @@ case "cases":
   for key in try archives.keys() + ["Name"] {
     try report("\(key)=\(try archives.load(String.self, forKey: key) ?? "nil")")
   }
+case "skip":
+  for key in ["a", "b"] { try archives.save("no number", forKey: "numbers:" + key) }
+  try report("\(try archives.collection("numbers", of: Int.self).query().entries().count)")
 case "user-defaults":
   let defaults = UserDefaults(suiteName: "com.example.shared")
   try report("\(try defaults?.data(forKey: "ours").map { try Unarchiver().decode([Int].self, from: $0) } ?? [])")

@@ -50,7 +50,8 @@ extension Archives {
   /// nil.
   ///
   /// The handler applies to all copies of this value, and replaces any earlier one. It gets the error that loading the
-  /// value would throw, on whichever thread runs the query.
+  /// value would throw, on whichever thread runs the query. Without a handler, the first error of each kind is printed
+  /// as a warning on standard error.
   public func onSkippedValue(_ handler: (@Sendable (ArchiveError) -> Void)?) {
     store.operations.skipHandler.withLock { $0 = handler.map(Callback.init) }
   }

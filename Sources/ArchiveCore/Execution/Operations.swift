@@ -11,6 +11,9 @@ final class Operations: Sendable {
     var drainers: [Waiter<Void>]?
   }
 
+  /// The kinds of error for which this process has warned of a skipped value.
+  private static let warnedKinds = Monitor<Set<ArchiveError.Kind>>([])
+
   let skipHandler = Monitor<Callback<ArchiveError, Void>?>(nil)
   private let hidesKeys: Bool
   private let environment: any Environment
@@ -78,9 +81,20 @@ final class Operations: Sendable {
     }
   }
 
+  /// Tells the app's handler of a value that a query has left out. Without a handler, it warns on standard error.
   func reportSkipped(_ error: any Error) {
-    guard let error = error as? ArchiveError else { return }
-    skipHandler.withLock { $0 }?.call(hidesKeys ? error.withoutKey : error)
+    guard var error = error as? ArchiveError else { return }
+    if hidesKeys { error = error.withoutKey }
+    if let handler = skipHandler.withLock({ $0 }) {
+      handler.call(error)
+      return
+    }
+    // A mistake in a model skips every value, so each kind of error is shown only once.
+    let isFirst = Self.warnedKinds.withLock { $0.insert(error.kind).inserted }
+    guard isFirst else { return }
+    let warning = "ArchiveKit: warning: a query skipped a value (onSkippedValue reports each one): \(error)\n"
+    // A warning that cannot be written is no reason to fail the query.
+    try? FileHandle.standardError.write(contentsOf: Data(warning.utf8))
   }
 
   private func endTask() {

@@ -153,6 +153,7 @@ private class PlainBase { var lost = 1 }
     ]
     let errors = try compileErrors(in: cases.map { "@Archivable\($0.0.hasPrefix("(") ? "" : " ")\($0.0)\n" }.joined())
     for (_, message) in cases { #expect(errors.contains { $0.contains(message) }, "\(message) in \(errors)") }
+    #expect(errors.filter { $0.hasPrefix("<unknown>") } == [])
   }
 
   @Test func observationAndDefaultIsolation() throws {

@@ -14,6 +14,13 @@ private enum Earlier {
 @Suite struct IndexQueryTests {
   private let byValue = ArchiveIndex<Int, Int>("value") { $0 }
 
+  @Test func withoutAHandlerSkippedValuesGiveOneWarning() throws {
+    let outcome = try Worker.start("skip", "memory:").succeed()
+    let warnings = outcome.errors.split(separator: "\n")
+    #expect(outcome.lines == ["0"] && warnings.count == 1)
+    #expect(warnings.allSatisfy { $0.contains("a query skipped a value") && $0.contains("numbers:a") })
+  }
+
   @Test(arguments: [false, true])
   func aValueThatCannotBeDecodedIsLeftOutAndReported(isUnique: Bool) throws {
     let archives = try Archives(url: "memory:")
