@@ -47,7 +47,7 @@ extension Workload {
     Table.start("Queries on 100,000 articles in LMDB")
     try compareCounting(articles)
     try comparePages("A page of 50 from two indexes, anywhere in a feed", of: articles) { 60 + $0 * 613 % 940 }
-    try comparePages("The same, always a feed's newest", of: articles) { _ in 1000 }
+    try comparePages("A page of 50 from two indexes, always a feed's newest", of: articles) { _ in 1000 }
     try compareMarking(articles)
     try compareFirstAndLatePage(articles)
     try compareMemory(articles)

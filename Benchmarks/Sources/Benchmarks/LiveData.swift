@@ -70,7 +70,8 @@ extension Workload {
     let remote = try Archives(url: postgres + "?table=observed")
     ref_postgres_open(postgres)
     try Table.cost(
-      "PostgreSQL, the same", Echo.latency(of: remote, postgres + "?table=observed"), over: "LISTEN and a load",
+      "PostgreSQL, from a commit to another process", Echo.latency(of: remote, postgres + "?table=observed"),
+      over: "LISTEN and a load",
       Echo.latency(of: remote, postgres + "?table=observed", postgres, signal: ref_postgres_notify), atMost: 3)
 
     let quiet = try open("lmdb:\(folder)/unobserved", keys: 1000)
@@ -86,7 +87,7 @@ extension Workload {
       atMost: 1)
     let writes = try race(
       { try archives.saveData(data, forKey: next()) }, { try quiet.saveData(data, forKey: next()) }, seconds: 5)
-    Table.cost("Durable save beside them", writes[0], over: "no observers", writes[1], atMost: 1.25)
+    Table.cost("Durable save beside 1,000 observers", writes[0], over: "no observers", writes[1], atMost: 1.25)
   }
 
   func measureCache() throws {

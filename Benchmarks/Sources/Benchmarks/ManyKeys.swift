@@ -142,7 +142,9 @@ extension Workload {
       try archives.transaction { long in
         try archives.transaction { short in
           let times = try race(lookups(in: long, afterWrites: 100_000), lookups(in: short, afterWrites: 10), seconds: 2)
-          Table.cost("The same in a transaction of 100,000 writes", times[0], over: "of 10", times[1], atMost: 1.25)
+          Table.cost(
+            "Look up in a unique index, in a transaction of 100,000 writes", times[0], over: "of 10 writes", times[1],
+            atMost: 1.25)
           throw Measured()
         }
       }

@@ -59,7 +59,7 @@ func check(_ condition: Bool, line: Int = #line, file: String = #fileID) {
   exit(1)
 }
 
-/// Prints Markdown tables, ready for docs/performance.md.
+/// Prints the Markdown tables of docs/performance.md. The targets are for contributors, and that page leaves them out.
 enum Table {
   static func start(_ title: String, columns: String = "Case | ArchiveKit | Reference | Ratio | Target") {
     print(

@@ -121,20 +121,21 @@ func measureService(postgres: String, pooled: String) throws {
         Table.verdict("≥", target) { ratio >= $0 })
     }
     row("Orders a second", clients.compare(.orders(of: 0..<1000)), atLeast: 0.4)
-    row("The same, all of three products", clients.compare(.orders(of: 0..<3)), atLeast: 0.4)
+    row("Orders a second, all for the same three products", clients.compare(.orders(of: 0..<3)), atLeast: 0.4)
     row("Renewals of logins a second", clients.compare(.renewals), atLeast: 0.4)
-    row("The same, with a load of the login", clients.compare(.requests), atLeast: 0.4)
+    row("Renewals a second, each with a load of the login", clients.compare(.requests), atLeast: 0.4)
     let hot = clients.compare(.counting { _ in 8 })
     row("Updates of one key a second", hot, atLeast: 0.5)
     Table.cost(
-      "The least lucky client's share of them", hot.ours.leastShare, over: "SQL", hot.sql.leastShare, unit: Table.number
+      "The slowest client's share of those updates, against an even share", hot.ours.leastShare, over: "SQL",
+      hot.sql.leastShare, unit: Table.number
     )
-    Table.cost("The longest of them", hot.ours.longestCall, over: "SQL", hot.sql.longestCall)
+    Table.cost("The longest of those updates", hot.ours.longestCall, over: "SQL", hot.sql.longestCall)
     let eight = clients.compare(.counting { $0 })
     let one = clients.compare(.counting { $0 }, clientCount: 1)
     row("Updates of disjoint keys a second", eight, atLeast: nil)
     row(
-      "Their rate over that of one client",
+      "That rate over the rate of one client",
       (Turn(rate: eight.ours.rate / one.ours.rate), Turn(rate: eight.sql.rate / one.sql.rate)), atLeast: nil)
   }
   finish { check(try await shop.audit() == 2000 * 1_000_000_000) }

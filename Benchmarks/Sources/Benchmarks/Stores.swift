@@ -153,7 +153,8 @@ struct Workload {
     Table.faster(
       "Write \(Table.size(Double(large.count))), by default", writes[0], than: "level 6", writes[1], atLeast: 3)
     let thorough = try ZlibTransform(level: 6).encode(large, forKey: "v").count
-    Table.cost("Its size", size("v"), over: "level 6", Double(thorough), atMost: 1, unit: Table.size)
+    Table.cost(
+      "The size of that value, by default", size("v"), over: "level 6", Double(thorough), atMost: 1, unit: Table.size)
     try usual.save(Contact(PlainContact(number: 7)), forKey: "c1")
     try usual.save(contact, forKey: "c2")
     Table.cost(
