@@ -64,15 +64,14 @@ final class MoveFollower: Sendable {
   }
 
   /// Gives up the locks of the first store and, if it has been opened, of the next one.
-  func releaseLocks() throws {
-    let outcome = Result(catching: first.releaseLocks)
-    try candidate.withLock { $0 }?.releaseLocks()
-    try outcome.get()
-  }
+  func releaseLocks() throws { try forEachOpenEngine { try $0.releaseLocks() } }
 
-  @Sendable func close() throws {
-    let outcome = Result(catching: first.storage.store.close)
-    try candidate.withLock { $0 }?.storage.store.close()
+  @Sendable func close() throws { try forEachOpenEngine { try $0.storage.store.close() } }
+
+  /// Runs `body` on the first store and, if it has been opened, on the next one, even if the first has failed.
+  private func forEachOpenEngine(_ body: (Engine) throws -> Void) throws {
+    let outcome = Result { try body(first) }
+    if let next = candidate.withLock({ $0 }) { try body(next) }
     try outcome.get()
   }
 

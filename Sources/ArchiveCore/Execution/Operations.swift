@@ -92,9 +92,7 @@ final class Operations: Sendable {
     // A mistake in a model skips every value, so each kind of error is shown only once.
     let isFirst = Self.warnedKinds.withLock { $0.insert(error.kind).inserted }
     guard isFirst else { return }
-    let warning = "ArchiveKit: warning: a query skipped a value (onSkippedValue reports each one): \(error)\n"
-    // A warning that cannot be written is no reason to fail the query.
-    try? FileHandle.standardError.write(contentsOf: Data(warning.utf8))
+    printWarning("a query skipped a value (onSkippedValue reports each one): \(error)")
   }
 
   private func endTask() {

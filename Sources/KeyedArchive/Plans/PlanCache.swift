@@ -95,7 +95,7 @@ struct PlanBuilder: Sendable {
     spread(\.hidesInstances, over: values) { $0.hidesInstances }
     spread(\.needsMainActor, over: added) { $0.runsOnMainActor }
     for problem in added.flatMap(\.dormantProblems) {
-      try? FileHandle.standardError.write(contentsOf: Data("ArchiveKit: warning: \(problem)\n".utf8))
+      printWarning("\(problem)")
     }
     return root
   }

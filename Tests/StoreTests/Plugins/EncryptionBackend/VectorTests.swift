@@ -30,8 +30,8 @@
 
     init() throws {
       key = try EncryptionKey(bytes: Data(0..<32))
-      let given = Backend(scheme: "given", summary: "", capabilities: stored.capabilities) { [stored] _ in stored }
-      archives = try Archives(url: "encrypted+given:", backends: [given, .encrypted(keys: [key])])
+      archives = try Archives(
+        url: "encrypted+given:", backends: .standard(given: stored).adding(.encrypted(keys: [key])))
     }
 
     @Test func aKeyHasTheSameNameEverywhere() { #expect(key.id == "094ba89a") }
